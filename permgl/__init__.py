@@ -1,0 +1,1 @@
+"""See which features a model relies on, by watching it break."""

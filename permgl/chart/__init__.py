@@ -1,0 +1,1 @@
+"""The importance chart, as a pure function from bars to SVG text."""

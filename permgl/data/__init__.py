@@ -1,0 +1,1 @@
+"""Tables, models and the demo: everything that becomes a `Problem`."""

@@ -1,0 +1,1 @@
+"""Permutation importance itself. Nothing here loads a window or GL library."""

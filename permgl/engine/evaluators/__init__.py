@@ -1,0 +1,1 @@
+"""Ways to get the predictions of a model on shuffled rows."""

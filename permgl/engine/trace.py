@@ -1,0 +1,28 @@
+"""What playback needs from a run, captured in the pass that scored it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+# A row's outcome in a trial is 2 * (missed at baseline) + (missed in the trial).
+RIGHT, BROKEN, FIXED, STILL_WRONG = range(4)
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """The trials of F features and K repeats, for the m rows shown. m is all rows if they fit."""
+
+    rows: np.ndarray  # int32 (m,): table rows in random order, so any prefix is a fair sample
+    columns: tuple[tuple[int, ...], ...]  # the table columns that each feature shuffles
+    donors: np.ndarray  # int32 (F, K, m), broadcast if shared: the table row whose values it gets
+    baseline_miss: np.ndarray  # bool (m,)
+    miss: np.ndarray  # uint8 (F, K, ceil(m / 8)), packed with bitorder="little"
+    counts: np.ndarray  # int64 (F, K, 4): outcomes over every scored row, shown or not
+    scores: np.ndarray  # float64 (F, K): the first metric in each trial
+    miss_rule: str  # what counts as a miss, such as "error above 1,240"; empty for a wrong label
+    effects: np.ndarray  # float32 (F, m): each row's loss change, averaged over the repeats
+    effect_metric: str  # the metric whose drop `effects` average to
+
+    def importance_within(self, selected: np.ndarray) -> np.ndarray:
+        """Each feature's drop in `effect_metric` on the shown rows where `selected` is true."""
+        return self.effects @ selected.astype(np.float32) / max(1, np.count_nonzero(selected))

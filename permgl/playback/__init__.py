@@ -1,0 +1,1 @@
+"""What to draw at a given time, as plain arrays and values."""

@@ -1,0 +1,1 @@
+"""The VisPy scene. It has no window and reads no clock."""
