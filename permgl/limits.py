@@ -1,0 +1,32 @@
+"""Sizes past which permgl refuses at once, instead of running out of memory or time later."""
+
+from permgl.errors import PermglError
+
+MAX_ROWS = 100_000_000
+MAX_COLUMNS = 100_000
+MAX_REPEATS = 10_000
+
+_ALWAYS_FITS = 100_000_000  # bytes; not worth asking the operating system about
+
+
+def require_shape(rows: int, columns: int) -> None:
+    """Refuse a table with more rows or columns than the limits allow."""
+    for count, limit, unit in ((rows, MAX_ROWS, "rows"), (columns, MAX_COLUMNS, "columns")):
+        if count > limit:
+            raise PermglError(
+                f"The table has {count:,} {unit} and the limit is {limit:,}. Give fewer {unit}."
+            )
+
+
+def require_memory(n_bytes: float, what: str) -> None:
+    """Refuse work that cannot fit. `what` starts a sentence: "Shuffling 9,000 rows 10 times"."""
+    if n_bytes <= _ALWAYS_FITS:
+        return
+    import psutil
+
+    free = psutil.virtual_memory().available
+    if n_bytes > free:
+        raise PermglError(
+            f"{what} needs {n_bytes / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free. "
+            "Use fewer rows or repeats."
+        )
