@@ -1,0 +1,54 @@
+import sys
+from importlib import metadata
+
+import pytest
+
+from permgl.errors import PermglError
+from permgl.frontends import doctor, libraries, system
+
+
+@pytest.fixture
+def healthy(monkeypatch):
+    monkeypatch.setattr(system, "require", lambda mode: "")
+
+
+def test_this_machine_is_well_and_its_renderer_and_versions_are_shown():
+    text, well = doctor.report()
+    assert well, text
+    assert "ok, OpenGL " in text
+    assert f"vispy {metadata.version('vispy')}" in text
+
+
+def test_a_cure_shared_by_several_modes_is_given_once(monkeypatch):
+    def require(mode):
+        if mode != "svg":
+            raise PermglError("Install a driver.")
+        return ""
+
+    monkeypatch.setattr(system, "has_display", lambda: True)
+    monkeypatch.setattr(system, "require", require)
+    text, well = doctor.report()
+    assert not well
+    assert text.endswith("\n\nQt window, glfw window, Recording:\n  Install a driver.")
+    assert text.count("Install a driver.") == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can lack a display")
+def test_no_display_is_no_fault_but_the_window_s_missing_libraries_are(healthy, monkeypatch):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+    text, well = doctor.report()
+    assert well
+    assert "ssh -X" in text
+
+    monkeypatch.setitem(libraries.QT_ON_X11, "libxcb-absent.so.0", "libxcb-absent0")
+    text, well = doctor.report()
+    assert not well
+    assert text.endswith("apt-get install libxcb-absent0")
+
+
+def test_a_missing_optional_package_is_advice_and_no_fault(healthy, monkeypatch):
+    monkeypatch.setitem(doctor.OPTIONAL, "absent-reader", ("Odd tables", "absent-reader"))
+    text, well = doctor.report()
+    assert well
+    assert "optional: pip install absent-reader" in text
