@@ -6,7 +6,7 @@ only the standard library. On Ubuntu 24.04 and Debian 13, apt maps these names t
 
 import ctypes
 
-DRIVER = "libgl1-mesa-dri"
+DRIVER = ("libgl1-mesa-dri", "libglx-mesa0", "libegl-mesa0")
 FONTS = "fonts-dejavu-core"
 
 # Every mode draws its text with Qt, which links to all of these.
@@ -55,4 +55,4 @@ def _loads(library: str) -> bool:
 
 
 if __name__ == "__main__":
-    print(*QT.values(), *QT_ON_X11.values(), DRIVER, FONTS)
+    print(*QT.values(), *QT_ON_X11.values(), *DRIVER, FONTS)

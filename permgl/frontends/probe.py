@@ -75,6 +75,11 @@ def main(backend: str) -> None:
     else:
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     _application = QtGui.QGuiApplication(["permgl"])
+    # Loading a font takes time, and only machines with no desktop go without one.
+    if backend in ("egl", "svg") and sys.platform == "linux":
+        announce("fonts")
+        if not QtGui.QFontInfo(QtGui.QFont()).family():
+            sys.exit("fontconfig lists no fonts")
     {"qt": qt_context, "glfw": glfw_context, "egl": egl_context, "svg": finish}[backend]()
 
 

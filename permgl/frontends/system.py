@@ -13,9 +13,9 @@ PROBE = Path(__file__).with_name("probe.py")
 PROBE_SECONDS = 30
 OLDEST_GL = (2, 1)
 
-NO_WINDOW_NEEDED = "`permgl run` prints the results without one."
 HOW_TO_GET_A_DISPLAY = (
-    f"Start permgl from a desktop session, or connect with `ssh -X`. {NO_WINDOW_NEEDED}"
+    "For a window, start permgl from a desktop session or connect with `ssh -X`. "
+    "`permgl run` and `permgl record` need no display."
 )
 
 
@@ -41,7 +41,7 @@ def require(mode: str) -> str:
     Returns the OpenGL version and renderer in words, or "" for "svg", which needs neither.
     """
     if mode in ("qt", "glfw") and not has_display():
-        raise PermglError(f"There is no display to open a window on. {HOW_TO_GET_A_DISPLAY}")
+        raise PermglError(f"There is no display. {HOW_TO_GET_A_DISPLAY}")
     backend = mode
     if mode == "record":
         backend = "glfw" if has_native_desktop() else "egl"
@@ -68,7 +68,7 @@ def library_cure(mode: str) -> str:
 def _probe(backend: str) -> tuple[str, list[str], str]:
     """The last step that the probe announced, that step's details, and the probe's last words."""
     # -P keeps the probe's neighbours from hiding packages of the same name, such as glfw.
-    command = [sys.executable, "-P", PROBE, backend]
+    command = [sys.executable, "-P", str(PROBE), backend]
     try:
         child = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, timeout=PROBE_SECONDS
@@ -93,18 +93,22 @@ def _last_words(child: subprocess.CompletedProcess[bytes]) -> str:
 def _cure(step: str, mode: str) -> str:
     if step == "driver":
         return f"No OpenGL driver works here. {_driver_cure()}"
+    if step == "fonts":
+        return f"No font is installed, so no text can be drawn. {_install(libraries.FONTS)}"
     if step == "import":
         return "Qt, VisPy or glfw does not load. Install permgl into a new virtual environment."
-    cause = f"The display does not answer ({display_settings() or sys.platform})."
+    cure = f"The display does not answer ({display_settings() or sys.platform})."
     if mode == "qt" and (platform := os.environ.get("QT_QPA_PLATFORM")):
-        return f"Qt cannot start with QT_QPA_PLATFORM={printable(platform)}. Unset that variable."
-    return f"{cause} {HOW_TO_GET_A_DISPLAY}"
+        cure += f" If QT_QPA_PLATFORM={printable(platform)} does not suit it, unset that variable."
+    if mode == "glfw" and os.environ.get("WAYLAND_DISPLAY"):
+        cure += " On Wayland, try `--window qt`."
+    return f"{cure} {HOW_TO_GET_A_DISPLAY}"
 
 
 def _driver_cure() -> str:
     if has_native_desktop():
         return "Install or update the driver of your graphics card."
-    return f"Mesa provides one, with or without a graphics card. {_install(libraries.DRIVER)}"
+    return f"Mesa provides one, with or without a graphics card. {_install(*libraries.DRIVER)}"
 
 
 def _install(*packages: str) -> str:

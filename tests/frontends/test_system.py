@@ -88,6 +88,15 @@ def test_a_missing_driver_names_its_package(monkeypatch, tmp_path):
 
 
 @linux
+def test_having_no_fonts_is_refused_rather_than_drawn_blank(monkeypatch, tmp_path):
+    settings = tmp_path / "fonts.conf"
+    settings.write_text(f"<fontconfig><cachedir>{tmp_path}</cachedir></fontconfig>")
+    monkeypatch.setenv("FONTCONFIG_FILE", str(settings))
+    with pytest.raises(PermglError, match=r"(?s)No font.*install fonts-dejavu-core"):
+        system.require("svg")
+
+
+@linux
 def test_only_the_missing_libraries_of_the_mode_are_named(probe, monkeypatch):
     probe("raise ImportError")
     monkeypatch.setitem(libraries.QT, "libabsent.so.1", "libabsent1")
