@@ -1,6 +1,7 @@
 """What playback needs from a run, captured in the pass that scored it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,20 @@ class Trace:
     miss_rule: str  # what counts as a miss, such as "error above 1,240"; empty for a wrong label
     effects: np.ndarray  # float32 (F, m): each row's loss change, averaged over the repeats
     effect_metric: str  # the metric whose drop `effects` average to
+    weights: np.ndarray | None = None  # float32 (m,): the row weights in `effects`, if unequal
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickle would write shared donors out once for every feature.
+        shared = self.donors.strides[0] == 0
+        return _restored, ({**vars(self), "donors": self.donors[:1] if shared else self.donors},)
 
     def importance_within(self, selected: np.ndarray) -> np.ndarray:
         """Each feature's drop in `effect_metric` on the shown rows where `selected` is true."""
-        return self.effects @ selected.astype(np.float32) / max(1, np.count_nonzero(selected))
+        chosen = selected.astype(np.float32)
+        total = np.count_nonzero(selected) if self.weights is None else self.weights @ chosen
+        return self.effects @ chosen / np.float32(total or 1)
+
+
+def _restored(fields: dict[str, Any]) -> Trace:
+    shape = (*fields["scores"].shape, len(fields["rows"]))
+    return Trace(**{**fields, "donors": np.broadcast_to(fields["donors"], shape)})

@@ -1,0 +1,62 @@
+"""What is shuffled: single columns, and groups of them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any, NamedTuple
+
+from permgl.errors import PermglError, printable
+
+
+class Feature(NamedTuple):
+    name: str
+    columns: tuple[int, ...]
+
+
+def features_of(
+    names: Sequence[str], groups: Any, related: Sequence[tuple[int, ...]]
+) -> list[Feature]:
+    """The groups and every column outside them, in the order of their first columns."""
+    if isinstance(groups, Mapping):
+        grouped = [_named_group(str(name), members, names) for name, members in groups.items()]
+    else:
+        grouped = [_found_group(columns, names) for columns in related] if groups else []
+    taken = {column for group in grouped for column in group.columns}
+    singles = [Feature(name, (index,)) for index, name in enumerate(names) if index not in taken]
+    counts = Counter(feature.name for feature in grouped + singles)
+    for group in grouped:
+        if counts[group.name] > 1:
+            raise PermglError(
+                f"The group '{printable(group.name)}' has the name of a column outside it. "
+                "Give the group another name."
+            )
+    return sorted(grouped + singles, key=lambda feature: feature.columns[0])
+
+
+def no_such_column(name: str, names: Sequence[str], wanted_for: str) -> PermglError:
+    close = get_close_matches(name, names, n=1)
+    listed = ", ".join(names[:12]) + ("…" if len(names) > 12 else "")
+    cure = f"Did you mean '{close[0]}'?" if close else f"The columns are {listed}."
+    return PermglError(printable(f"There is no column '{name}' {wanted_for}. {cure}"))
+
+
+def _named_group(name: str, members: Any, names: Sequence[str]) -> Feature:
+    listed = hasattr(members, "__iter__") and not isinstance(members, str)
+    columns = set()
+    for member in members if listed else [members]:
+        if str(member) in names:
+            columns.add(names.index(str(member)))
+        elif hasattr(member, "__index__") and 0 <= member < len(names):
+            columns.add(int(member))
+        else:
+            raise no_such_column(str(member), names, f"for the group '{name}'")
+    if not columns:
+        raise PermglError(f"The group '{printable(name)}' is empty. List its columns.")
+    return Feature(name, tuple(sorted(columns)))
+
+
+def _found_group(columns: tuple[int, ...], names: Sequence[str]) -> Feature:
+    members = [names[column] for column in columns]
+    if len(members) > 3:
+        members[1:] = [f"{len(members) - 1} related"]
+    return Feature(" + ".join(members), columns)

@@ -1,0 +1,101 @@
+"""Turns the responses of some trials into scores, and into what each row contributed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from permgl.data.table import Patch
+from permgl.engine.evaluators.base import Responses
+from permgl.engine.metrics import Metric, RowMetric
+from permgl.engine.misses import Misses
+from permgl.engine.workers import gather, spans
+
+
+@dataclass(eq=False)
+class Tally:
+    """Consecutive trials of one feature. Keys are positions in the list of metrics."""
+
+    scores: list[list[np.ndarray]]  # for each metric, runs of trials
+    # Weighted loss changes summed over the trials: a row's own, and those of the rows it gave to.
+    received: dict[int, np.ndarray] = field(default_factory=dict)
+    given: dict[int, np.ndarray] = field(default_factory=dict)
+    miss_bits: list[np.ndarray] = field(default_factory=list)  # per trial, of the rows shown
+    outcomes: list[tuple[int, int, int, int]] = field(default_factory=list)  # per trial
+    claims: list[tuple[Patch, Responses]] = field(default_factory=list)  # to check a shortcut by
+
+    def extend(self, later: "Tally") -> None:
+        for scores, more in zip(self.scores, later.scores, strict=True):
+            scores += more
+        for key in self.received:
+            self.received[key] += later.received[key]
+            self.given[key] += later.given[key]
+        self.miss_bits += later.miss_bits
+        self.outcomes += later.outcomes
+        self.claims += later.claims
+
+
+class Judge:
+    """Compares trials with the baseline. It is not changed by use, so threads may share it."""
+
+    def __init__(
+        self,
+        metrics: Sequence[Metric],
+        baseline: Responses,
+        by_row: bool = False,
+        misses: Misses | None = None,
+        shown: np.ndarray | None = None,
+    ) -> None:
+        """`baseline` is one trial. With `misses`, outcomes are kept for the rows in `shown`."""
+        self.metrics = metrics
+        self.baseline_losses: dict[int, np.ndarray] = {}
+        self.baseline_scores = []
+        for key, metric in enumerate(metrics):
+            if by_row and isinstance(metric, RowMetric):
+                losses = metric.losses(baseline)
+                self.baseline_losses[key] = losses[0]
+                self.baseline_scores.append(metric.scores_from(losses)[0])
+            else:
+                self.baseline_scores.append(metric.scores(baseline)[0])
+        self._misses, self._shown = misses, shown
+        if misses is not None:
+            self.baseline_miss = misses.of(baseline)[0]
+            self._missed_before = np.count_nonzero(self.baseline_miss)
+
+    def new_tally(self) -> Tally:
+        return Tally([[] for _ in self.metrics])
+
+    def add(self, tally: Tally, responses: Responses, donors: np.ndarray) -> None:
+        for key, metric in enumerate(self.metrics):
+            if key in self.baseline_losses:
+                assert isinstance(metric, RowMetric)
+                losses = metric.losses(responses)
+                tally.scores[key].append(metric.scores_from(losses))
+                self._add_changes(tally, key, losses, metric.weight, donors)
+            else:
+                tally.scores[key].append(metric.scores(responses))
+        if self._misses is not None and self._shown is not None:
+            for miss in self._misses.of(responses):
+                tally.miss_bits.append(np.packbits(gather(miss, self._shown), bitorder="little"))
+                still = np.count_nonzero(miss & self.baseline_miss)
+                broken, fixed = np.count_nonzero(miss) - still, self._missed_before - still
+                tally.outcomes.append((len(miss) - broken - fixed - still, broken, fixed, still))
+
+    def _add_changes(
+        self,
+        tally: Tally,
+        key: int,
+        losses: np.ndarray,
+        weight: np.ndarray | None,
+        donors: np.ndarray,
+    ) -> None:
+        before = self.baseline_losses[key]
+        dtype = np.int16 if before.dtype == bool and weight is None else np.float64
+        if key not in tally.received:
+            tally.received[key], tally.given[key] = np.zeros((2, len(before)), dtype)
+        for span in spans(len(before)):
+            changes = np.subtract(losses[:, span], before[span], dtype=dtype)
+            if weight is not None:
+                changes *= weight[span]
+            tally.received[key][span] += changes[0] if len(changes) == 1 else changes.sum(0, dtype)
+            np.add.at(tally.given[key], donors[:, span].astype(np.intp).ravel(), changes.ravel())

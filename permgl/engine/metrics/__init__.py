@@ -1,0 +1,98 @@
+"""From scikit-learn's scorer names and callables to metrics that score many trials at once."""
+
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from permgl.engine.metrics import labels, probabilities, ranking, regression
+from permgl.engine.metrics.base import Metric, RowMetric, Truth
+from permgl.engine.metrics.scorers import Opaque, Replayed
+from permgl.engine.predictor import Predictor
+from permgl.errors import PermglError, printable
+
+__all__ = ["Metric", "Opaque", "RowMetric", "Truth", "build", "score_method"]
+
+_WORDS = {"r2": "R²", "d2": "D²", "f1": "F1", "roc": "ROC", "auc": "AUC", "brier": "Brier"}
+_WORDS |= {"ovr": "(one vs rest)", "ovo": "(one vs one)", "neg": "negative", "jaccard": "Jaccard"}
+_WORDS |= {"matthews": "Matthews", "corrcoef": "correlation", "poisson": "Poisson"}
+
+
+def build(
+    wanted: Any, predictor: Predictor, truth: Truth, given_y: Any, given_weight: Any
+) -> Metric:
+    """The quickest exact form of a scorer's name or a callable.
+
+    Scorers that are really called get the target and the weights as the user gave them.
+    """
+    metric = _batched(wanted, predictor, truth) if isinstance(wanted, str) else None
+    if metric is None:
+        metric = _called(wanted, predictor, truth, given_y, given_weight)
+    if isinstance(wanted, str):
+        metric.name = wanted
+        metric.label = " ".join(_WORDS.get(word, word) for word in wanted.split("_"))
+    else:
+        named = getattr(wanted, "_score_func", wanted)
+        metric.name = metric.label = getattr(named, "__name__", "score").replace(
+            "<lambda>", "score"
+        )
+    return metric
+
+
+def score_method(predictor: Predictor) -> str | None:
+    """The method that ranks a classifier's rows, in scikit-learn's order of preference."""
+    return next(filter(predictor.has, ("decision_function", "predict_proba")), None)
+
+
+def _batched(name: str, predictor: Predictor, truth: Truth) -> Metric | None:
+    y = truth.y
+    if truth.classes is not None:
+        # scikit-learn refuses labels that are missing, or of another type than the model's.
+        numeric = y.dtype.kind in "biuf"
+        if numeric != (truth.classes.dtype.kind in "biuf") or not _whole_labels(truth):
+            return None
+        metric = (
+            labels.build(name, truth)
+            or probabilities.build(name, truth)
+            or ranking.build(name, truth, score_method(predictor))
+        )
+    else:
+        plain = y.ndim > 0 and y.dtype.kind in "biuf" and np.isfinite(y).all()
+        metric = regression.build(name, truth) if plain else None
+    return metric if metric and metric.method and predictor.has(metric.method) else None
+
+
+def _whole_labels(truth: Truth) -> bool:
+    try:
+        found = truth.labels
+    except TypeError:  # labels that cannot be compared or sorted
+        return False
+    return found.dtype.kind != "f" or bool((found == found.round()).all())
+
+
+def _called(wanted: Any, predictor: Predictor, truth: Truth, y: Any, weight: Any) -> Metric:
+    from sklearn.metrics import get_scorer, get_scorer_names
+
+    if isinstance(wanted, str) and wanted not in (names := get_scorer_names()):
+        close = get_close_matches(wanted.lower(), names, n=1)
+        raise PermglError(
+            f"There is no metric '{printable(wanted)}'. "
+            + (f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(names)}.")
+        )
+    scorer = get_scorer(wanted)
+    methods = getattr(scorer, "_response_method", ())
+    if type(scorer) is not type(get_scorer("r2")):
+        return Opaque(truth, scorer, y, weight)
+    method = next(filter(predictor.has, [methods] if isinstance(methods, str) else methods), None)
+    # Several outputs give a list of probability tables, which does not stack into trials.
+    if method is None or (method != "predict" and truth.y.ndim != 1):
+        return Opaque(truth, scorer, y, weight)
+    metric = Replayed(truth, scorer, method, predictor, y)
+    if not isinstance(wanted, str):
+        metric.best = 0.0 if scorer._sign < 0 else None
+    elif "mutual_info" in wanted or "likelihood" in wanted:
+        metric.best = None
+    else:
+        metric.best = 0.0 if wanted.startswith("neg_") else 1.0
+    metric.ranks = "auc" in str(wanted) or "average_precision" in str(wanted)
+    return metric

@@ -1,0 +1,128 @@
+"""Metrics of how scores order the rows."""
+
+import numpy as np
+
+from permgl.engine.evaluators.base import Responses
+from permgl.engine.metrics.base import Metric, RowMetric, Truth, balanced_weight
+
+
+def second_class_scores(responses: Responses, method: str) -> np.ndarray:
+    """(trials, rows): a binary classifier's score, which is larger for its second class."""
+    scores = responses[method]
+    return scores[..., -1] if scores.ndim == 3 else scores
+
+
+def _runs(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows from the lowest score up, and where each run of equal scores starts among them."""
+    order = np.argsort(scores)
+    ascending = scores[order]
+    return order, np.flatnonzero(np.append(True, ascending[1:] != ascending[:-1]))
+
+
+def _misplaced(scores: np.ndarray, is_high: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+    """For each row, the share of the other class that is on the wrong side of it. Ties are half."""
+    order, starts = _runs(scores)
+    high = is_high[order]
+    ranked = np.ones(len(scores)) if weight is None else weight[order]
+    shares = []
+    for members in (high, ~high):
+        in_run = np.add.reduceat(ranked * members, starts)
+        below = np.cumsum(in_run)
+        shares.append(
+            np.repeat((below - in_run / 2) / below[-1], np.diff(starts, append=len(high)))
+        )
+    losses = np.empty(len(scores))
+    losses[order] = np.where(high, 1 - shares[1], shares[0])
+    return losses
+
+
+def _area(scores: np.ndarray, is_high: np.ndarray, weight: np.ndarray | None) -> float:
+    if weight is not None:
+        losses = _misplaced(scores, is_high, weight)
+        return 1 - np.average(losses[is_high], weights=weight[is_high])
+    high, low = np.sort(scores.compress(is_high)), np.sort(scores.compress(~is_high))
+    pairs = low.searchsorted(high, "left").sum() + low.searchsorted(high, "right").sum()
+    return pairs / (2 * len(high) * len(low))
+
+
+class RocAuc(RowMetric):
+    """A row's loss is one minus its placement value (DeLong et al., 1988)."""
+
+    ranks = True
+    order = 2
+    method: str
+
+    def __init__(self, truth: Truth, method: str) -> None:
+        super().__init__(truth)
+        self.method = method
+        self.weight = balanced_weight(truth)
+        self.strata = truth.codes
+        self._second = truth.codes == 1
+
+    def losses(self, responses: Responses) -> np.ndarray:
+        trials = second_class_scores(responses, self.method)
+        return np.array([_misplaced(trial, self._second, self.truth.weight) for trial in trials])
+
+    def scores(self, responses: Responses) -> np.ndarray:
+        trials = second_class_scores(responses, self.method)
+        return np.array([_area(trial, self._second, self.truth.weight) for trial in trials])
+
+
+class OneVersusRestAuc(Metric):
+    ranks = True
+    method = "predict_proba"
+
+    def __init__(self, truth: Truth, weighted: bool) -> None:
+        super().__init__(truth)
+        self._present = np.flatnonzero(truth.support)
+        self._shares = truth.support[self._present] if weighted else None
+
+    def scores(self, responses: Responses) -> np.ndarray:
+        codes, weight = self.truth.codes, self.truth.weight
+        areas = [
+            [_area(trial[:, code], codes == code, weight) for code in self._present]
+            for trial in responses["predict_proba"]
+        ]
+        return np.average(areas, axis=1, weights=self._shares)
+
+
+class AveragePrecision(Metric):
+    ranks = True
+    method: str
+
+    def __init__(self, truth: Truth, method: str) -> None:
+        super().__init__(truth)
+        self.method = method
+
+    def scores(self, responses: Responses) -> np.ndarray:
+        trials = second_class_scores(responses, self.method)
+        if self.truth.positive_code == 1:
+            trials = -trials
+        elif self.method == "predict_proba":
+            trials = -responses[self.method][..., 0]
+        return np.array([self._score(trial) for trial in trials])
+
+    def _score(self, best_first: np.ndarray) -> float:
+        order, starts = _runs(best_first)
+        weight = np.ones(len(order)) if self.truth.weight is None else self.truth.weight[order]
+        found = np.add.reduceat(
+            weight * (self.truth.codes[order] == self.truth.positive_code), starts
+        )
+        flagged = np.cumsum(np.add.reduceat(weight, starts))
+        counted = found > 0
+        return float((found * np.cumsum(found))[counted].dot(1 / flagged[counted]) / found.sum())
+
+
+def build(name: str, truth: Truth, method: str | None) -> Metric | None:
+    """`method` is the one that gives the model's scores: scikit-learn prefers decision values."""
+    if not method or truth.labels is not truth.classes or np.count_nonzero(truth.support) < 2:
+        return None
+    binary = len(truth.labels) == 2
+    if name == "roc_auc" and binary:
+        return RocAuc(truth, method)
+    if name in ("roc_auc_ovr", "roc_auc_ovr_weighted"):
+        weighted = name.endswith("weighted")
+        return RocAuc(truth, "predict_proba") if binary else OneVersusRestAuc(truth, weighted)
+    if name == "average_precision" and truth.positive_code is not None:
+        return AveragePrecision(truth, method)
+    return None

@@ -1,0 +1,88 @@
+"""Metrics of numeric predictions. Several outputs are averaged, as scikit-learn does."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from permgl.engine.evaluators.base import Responses
+from permgl.engine.metrics.base import Metric, RowMetric, Truth
+
+
+def errors(truth: Truth, responses: Responses) -> np.ndarray:
+    """A fresh float64 array of prediction minus target."""
+    return np.subtract(truth.predicted(responses), truth.y, dtype=np.float64)
+
+
+class MeanError(RowMetric):
+    """The mean of a function of each error, each optionally in its own unit."""
+
+    best = 0.0
+
+    def __init__(self, truth: Truth, size: np.ufunc, unit: np.ndarray | None = None) -> None:
+        super().__init__(truth)
+        self._size, self._unit = size, unit
+
+    def losses(self, responses: Responses) -> np.ndarray:
+        losses = errors(self.truth, responses)
+        self._size(losses, out=losses)
+        if self._unit is not None:
+            losses /= self._unit
+        return losses if losses.ndim == 2 else losses.mean(axis=2)
+
+
+class RootMeanSquaredError(MeanError):
+    linear = False
+
+    def scores_from(self, losses: np.ndarray) -> np.ndarray:
+        return -np.sqrt(self.mean_loss(losses))
+
+
+class Summary(Metric):
+    """Any other function from (trials, rows) errors to scores."""
+
+    def __init__(self, truth: Truth, summary: Callable[..., np.ndarray], best: float = 0.0) -> None:
+        super().__init__(truth)
+        self._summary, self.best = summary, best
+
+    def scores(self, responses: Responses) -> np.ndarray:
+        return self._summary(errors(self.truth, responses))
+
+
+def _r2(truth: Truth) -> Metric | None:
+    y = truth.y.astype(np.float64, copy=False)
+    squares = np.square(y - np.average(y, axis=0, weights=truth.weight))
+    variance = np.average(squares, axis=0, weights=truth.weight)
+    if len(y) < 2 or not np.all(variance > 0):
+        return None  # scikit-learn has its own conventions where R² is undefined
+    if y.ndim == 1:
+        metric = MeanError(truth, np.square)
+        metric.scale, metric.scale_rows = float(variance), squares
+    else:
+        metric = MeanError(truth, np.square, variance)
+        metric.scale_rows = (squares / variance).mean(axis=1)
+    metric.best = 1.0
+    return metric
+
+
+def build(name: str, truth: Truth) -> Metric | None:
+    if name == "r2":
+        return _r2(truth)
+    if name == "neg_mean_squared_error":
+        return MeanError(truth, np.square)
+    if name == "neg_mean_absolute_error":
+        return MeanError(truth, np.abs)
+    if name == "neg_mean_absolute_percentage_error":
+        return MeanError(truth, np.abs, np.maximum(np.abs(truth.y), np.finfo(np.float64).eps))
+    if truth.y.ndim > 1:
+        return None
+    if name == "neg_root_mean_squared_error":
+        return RootMeanSquaredError(truth, np.square)
+    if truth.weight is not None:
+        return None
+    if name == "neg_median_absolute_error":
+        return Summary(truth, lambda errors: -np.median(np.abs(errors), axis=1))
+    if name == "neg_max_error":
+        return Summary(truth, lambda errors: -np.abs(errors).max(axis=1))
+    if name == "explained_variance" and (variance := truth.y.var(dtype=np.float64)) > 0:
+        return Summary(truth, lambda errors: 1 - errors.var(axis=1) / variance, best=1.0)
+    return None

@@ -1,0 +1,134 @@
+"""The trial loop, shared by `explain` and the drop-in."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from permgl.data.table import Patch, Table
+from permgl.engine.evaluators.base import Responses, Shuffle, baseline_of
+from permgl.engine.evaluators.choose import agrees, choose, generic
+from permgl.engine.evaluators.generic import Predict
+from permgl.engine.judge import Judge, Tally
+from permgl.engine.metrics import Metric, Opaque
+from permgl.engine.predictor import Predictor
+from permgl.engine.workers import BLOCK, evenly, ordered_map, spans
+from permgl.progress import Progress
+
+T = TypeVar("T")
+
+PIECE_VALUES = 1 << 22  # responses that an evaluator hands over at a time
+_WORKING_BYTES = 1 << 29  # for the row-sized arrays of all the scoring threads together
+_FEWEST_PIECES = 6  # so that a table of few columns still spreads over the cores
+_CHECKED_PIECES, _CHECKED_ROWS = 32, 4
+
+
+class Inexact(Exception):
+    """A shortcut gave another answer than the model."""
+
+
+class Trials:
+    """A model on a table, with the evaluator chosen for it."""
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        table: Table,
+        metrics: Sequence[Metric],
+        methods: set[str],
+        workers: int,
+        progress: Progress,
+        shortcuts: bool,
+    ) -> None:
+        """`methods` are those needed besides the metrics' own."""
+        self._predictor, self._table, self._progress = predictor, table, progress
+        self._done = 0.0
+        called = predictor.methods_to_call(methods | {m.method for m in metrics if m.method})
+        scorers = {m.key: m.call for m in metrics if isinstance(m, Opaque)}
+        self._predict = Predict(predictor.model, table, called)
+        self._pulse()
+        if shortcuts and not scorers:
+            self._evaluator = choose(predictor.model, table, called, workers, self._pulse)
+        else:
+            self._evaluator = generic(predictor.model, table, called, scorers, workers, self._pulse)
+        self.name = self._evaluator.name
+        known = baseline_of(self._evaluator, table.rows)
+        self._width = max([1, *(values[0].size for key, values in known.items() if key in called)])
+        self._workers = min(workers, max(2, _WORKING_BYTES // (32 * self._width * table.rows)))
+        self.baseline = predictor.read({key: values[None] for key, values in known.items()})
+        rows = evenly(table.rows, 4 * _CHECKED_ROWS)
+        self._claims = []
+        if self.name != "generic":
+            self._claims.append((Patch((), rows, rows), {key: known[key][rows] for key in known}))
+
+    def run(self, judge: Judge, shuffles: Sequence[Shuffle], share: float = 1.0) -> Iterator[Tally]:
+        """One tally for each shuffle. They are `share` of all the work that progress is told of."""
+        rows, repeats = self._table.rows, len(shuffles[0].donors)
+        reentrant = getattr(self._evaluator, "reentrant", False)
+        at_once = PIECE_VALUES // (rows * self._width)
+        if reentrant:
+            balanced = -(-len(shuffles) * repeats // _FEWEST_PIECES)
+            at_once = min(max(at_once, 2), max(balanced, 2 * BLOCK // rows))
+        cut = spans(repeats, at_once)
+        # Evaluators save work where features share one array of donors, so they still do.
+        parts = {id(s.donors): [s.donors[trials] for trials in cut] for s in shuffles}
+        pieces = [Shuffle(s.columns, part) for s in shuffles for part in parts[id(s.donors)]]
+        checked = set(evenly(len(pieces), _CHECKED_PIECES).tolist()) if self._claims else set()
+        answers = [None] * len(pieces) if reentrant else self._evaluator.respond(pieces)
+        work = (
+            (piece, answer, index in checked)
+            for index, (piece, answer) in enumerate(zip(pieces, answers, strict=True))
+        )
+        # Threads that run only short numpy calls spend their time passing the GIL around.
+        threaded = pieces[0].donors.size * self._width >= BLOCK // 2 and len(pieces) > 1
+        tallies = ordered_map(partial(self._tally, judge), work, self._workers if threaded else 1)
+        for index, tally in enumerate(tallies):
+            self._done += share / len(pieces)
+            self._pulse()
+            if index % len(cut) == 0:
+                total = tally
+            else:
+                total.extend(tally)
+            if (index + 1) % len(cut) == 0:
+                self._claims += total.claims
+                yield total
+
+    def check(self) -> None:
+        """Raise `Inexact` unless the model agrees with a few rows of the shortcut's trials."""
+        kept = evenly(len(self._claims), 2 * _CHECKED_PIECES) if self._claims else []
+        if len(kept) and not agrees(self._predict, [self._claims[index] for index in kept]):
+            raise Inexact
+
+    def _pulse(self) -> None:
+        self._progress("Scoring shuffles", min(1.0, self._done))
+
+    def _tally(self, judge: Judge, work: tuple[Shuffle, Responses | None, bool]) -> Tally:
+        piece, answer, checked = work
+        cut = spans(len(piece.donors), 2 * BLOCK // (self._table.rows * self._width))
+        slices: Iterable[Responses]
+        if answer is None:
+            slices = self._evaluator.respond([Shuffle(piece.columns, piece.donors[t]) for t in cut])
+        else:
+            slices = ({key: values[trials] for key, values in answer.items()} for trials in cut)
+        tally = judge.new_tally()
+        for trials, responses in zip(cut, slices, strict=True):
+            donors = piece.donors[trials]
+            if checked and not tally.claims:
+                rows = donors[-1, evenly(self._table.rows, _CHECKED_ROWS)]  # any few will do
+                claimed = {key: values[0, rows] for key, values in responses.items()}
+                tally.claims.append((Patch(piece.columns, rows, donors[0, rows]), claimed))
+            judge.add(tally, self._predictor.read(responses), donors)
+        return tally
+
+
+def exactly(attempt: Callable[[bool], T]) -> T:
+    """Run `attempt(shortcuts=True)`, and again without shortcuts if the model disowns one."""
+    try:
+        return attempt(True)
+    except Inexact:
+        return attempt(False)
+
+
+def scores_of(tally: Tally) -> list[np.ndarray]:
+    return [np.concatenate(runs) for runs in tally.scores]

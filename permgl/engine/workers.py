@@ -1,0 +1,73 @@
+"""Threads for numpy work, and when a costly helper is worth starting."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+BLOCK = 1 << 16  # values in an array that is to stay in a core's own cache
+
+
+def worker_count(n_jobs: int) -> int:
+    """Read `n_jobs` as joblib does: -1 is every core, -2 all but one."""
+    from joblib import cpu_count
+
+    return n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs)
+
+
+def ordered_map(work: Callable[[T], U], items: Iterable[T], workers: int) -> Iterator[U]:
+    """`map` on threads. It reads only a few items ahead, so memory is bounded and stops are quick."""
+    if workers == 1:
+        yield from map(work, items)
+        return
+    pool = ThreadPoolExecutor(workers, thread_name_prefix="permgl")
+    pending: deque[Future[U]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def spans(count: int, size: int = BLOCK) -> list[slice]:
+    """Cut `range(count)` into the fewest slices of at most `size`, as even as they can be."""
+    parts = -(-count // max(1, size))
+    return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+
+
+def evenly(count: int, wanted: int) -> np.ndarray:
+    """At most `wanted` distinct positions, spread over `range(count)`."""
+    wanted = min(count, wanted)
+    return np.arange(wanted) * count // wanted
+
+
+def gather(values: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """`values[index]` for a 1-D int32 index, without widening all of the index to 64 bits."""
+    taken = np.empty(len(index), values.dtype)
+    for span in spans(len(index)):
+        values.take(index[span], out=taken[span], mode="clip")
+    return taken
+
+
+class Outlay:
+    """A cost paid once per process, such as loading a compiler or starting worker processes.
+
+    It is put off until the time it would have saved covers it, so a small job never pays it and a
+    long session never loses more than the cost itself.
+    """
+
+    def __init__(self, seconds: float) -> None:
+        self._uncovered = seconds
+
+    def pays(self, seconds_saved: float) -> bool:
+        self._uncovered -= seconds_saved
+        return self._uncovered <= 0
