@@ -96,18 +96,16 @@ def _finite(values: Any) -> np.ndarray:
 
 def _sample(table: Table, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The columns read, their values (columns, rows), and which of them are categories."""
-    X, columns = table.X, np.arange(len(table.names))
-    if hasattr(X, "tocsr"):
-        X = X.tocsr()[rows]
+    sampled, columns = table.take(rows), np.arange(len(table.names))
+    X = sampled.X
+    if table.kind == "sparse":
+        X = X.tocsr()
         filled = np.bincount(X.indices, minlength=len(columns))
         columns = np.sort(np.argsort(-filled, kind="stable")[:MAX_DIRECTIONS])
         X = X[:, columns].toarray()
-    else:
-        X = X.iloc[rows] if hasattr(X, "iloc") else X[rows]
     dtypes = [X.dtype] if isinstance(X, np.ndarray) else set(X.dtypes)
     if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
         return columns, _finite(np.asarray(X).T), np.zeros(len(columns), bool)
-    sampled = Table.of(X)
     values, categorical = zip(
         *(as_numbers(sampled.column(j)) for j in columns.tolist()), strict=True
     )

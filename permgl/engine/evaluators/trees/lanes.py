@@ -1,0 +1,55 @@
+"""Vector operations on a row's trials, which numba would not derive from plain loops.
+
+They are written in LLVM's portable vector types. Bit k of a mask stands for trial k.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from permgl.engine.evaluators.trees.layout import LANES, QUAD
+
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+
+
+@intrinsic
+def greater_mask(typing: Any, keys: Any, start: Any, threshold: Any) -> Any:
+    """The mask of `keys[start : start + LANES] > threshold`, for int32 keys."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array, start, threshold = arguments
+        kind = ir.VectorType(_INT32, LANES)
+        values = builder.load(_address(context, builder, keys, array, start, kind), align=4)
+        greater = builder.icmp_signed(">", values, _repeat(builder, threshold, kind))
+        return builder.zext(builder.bitcast(greater, ir.IntType(LANES)), _INT64)
+
+    return types.int64(keys, types.int64, types.int32), generate
+
+
+@intrinsic
+def add_masked(typing: Any, sums: Any, start: Any, mask: Any, amount: Any) -> Any:
+    """Add `amount` to those of `sums[start : start + QUAD]` that the mask's lowest bits name."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array, start, mask, amount = arguments
+        kind = ir.VectorType(_INT64, QUAD)
+        bits = kind([1 << lane for lane in range(QUAD)])
+        named = builder.icmp_signed("==", builder.and_(_repeat(builder, mask, kind), bits), bits)
+        amounts = builder.select(named, _repeat(builder, amount, kind), kind(None))
+        address = _address(context, builder, sums, array, start, kind)
+        builder.store(builder.add(builder.load(address, align=8), amounts), address, align=8)
+        return context.get_dummy_value()
+
+    return types.void(sums, types.int64, types.int64, types.int64), generate
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, start: Any, kind: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [start]), kind.as_pointer())
+
+
+def _repeat(builder: Any, scalar: Any, kind: Any) -> Any:
+    first = builder.insert_element(kind(None), scalar, _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, kind.count)(None))

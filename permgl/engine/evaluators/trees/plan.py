@@ -1,0 +1,111 @@
+"""Which shuffles share a pass over the rows, and the arrays that describe a pass to the kernel."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from permgl.engine.evaluators.base import Shuffle
+from permgl.engine.evaluators.trees.layout import (
+    LANES,
+    MAX_BLOCK,
+    MAX_GROUPS,
+    QUAD,
+    Layout,
+    Plan,
+    Scratch,
+)
+
+PASS_BYTES = 1 << 28  # for one pass's outputs, donors and donors' keys
+CACHE_BYTES = 1 << 18  # what a block's working arrays should stay within
+MIN_BLOCK = 16
+MAX_SUMS = 1 << 14  # groups × channels, which with MIN_BLOCK bounds a thread's working arrays
+
+
+@dataclass(eq=False)
+class Batch:
+    """Consecutive shuffles. Those that move no column that a split reads are not walked."""
+
+    shuffles: list[Shuffle] = field(default_factory=list)
+    walked: list[Shuffle] = field(default_factory=list)
+
+
+def batches(shuffles: Iterable[Shuffle], layout: Layout, trial_bytes: int) -> Iterator[Batch]:
+    """A column can be in only one group of a pass, so shuffles that overlap go in separate ones."""
+    slot_counts = dict(
+        zip(layout.columns.tolist(), np.bincount(layout.slots.source).tolist(), strict=True)
+    )
+    most = max(1, min(MAX_GROUPS - 1, MAX_SUMS // len(layout.forest.intercept)))
+    batch, taken, size = Batch(), set[int](), 0
+    for shuffle in shuffles:
+        used = slot_counts.keys() & shuffle.columns
+        trials, rows = shuffle.donors.shape
+        cost = trials * trial_bytes * bool(used) + 4 * rows * sum(slot_counts[j] for j in used)
+        if batch.shuffles and shuffle.donors is not batch.shuffles[-1].donors:
+            cost += shuffle.donors.nbytes
+        continues = bool(batch.walked) and shuffle.columns == batch.walked[-1].columns
+        overlaps = not continues and not taken.isdisjoint(used)
+        if batch.shuffles and (overlaps or size + cost > PASS_BYTES or len(batch.walked) >= most):
+            yield batch
+            batch, taken, size = Batch(), set(), 0
+        batch.shuffles.append(shuffle)
+        if used:
+            batch.walked.append(shuffle)
+        taken |= used
+        size += cost
+    if batch.shuffles:
+        yield batch
+
+
+def plan_for(shuffles: list[Shuffle], layout: Layout) -> tuple[Plan, list[np.ndarray]]:
+    """A pass's plan, and the distinct arrays of donors whose stacked rows it refers to."""
+    group_of_column: dict[int, int] = {}
+    first_trial: list[int] = []
+    donor_list: list[int] = []
+    donors: list[np.ndarray] = []
+    first_list: dict[int, int] = {}
+    lists = 0
+    for index, shuffle in enumerate(shuffles):
+        if index == 0 or shuffle.columns != shuffles[index - 1].columns:
+            group_of_column |= dict.fromkeys(shuffle.columns, len(first_trial))
+            first_trial.append(len(donor_list))
+        if id(shuffle.donors) not in first_list:
+            first_list[id(shuffle.donors)] = lists
+            donors.append(shuffle.donors)
+            lists += len(shuffle.donors)
+        first = first_list[id(shuffle.donors)]
+        donor_list.extend(range(first, first + len(shuffle.donors)))
+    first_trial.append(len(donor_list))
+
+    groups = np.array([group_of_column.get(j, -1) for j in layout.columns.tolist()], np.int32)
+    group_of = groups[layout.slots.source]
+    moved = np.flatnonzero(group_of >= 0)
+    most = int(np.diff(first_trial).max())
+    rounds = -(-most // LANES)
+    lanes = QUAD * -(-most // (rounds * QUAD))
+    row_bytes = lanes * (8 * (len(first_trial) - 1) * layout.forest.width + 4 * len(moved))
+    plan = Plan(
+        group_of,
+        np.cumsum(group_of >= 0, dtype=np.int32) - 1,
+        moved,
+        np.array(first_trial),
+        np.array(donor_list),
+        lanes,
+        min(MAX_BLOCK, max(MIN_BLOCK, CACHE_BYTES // row_bytes)),
+    )
+    return plan, donors
+
+
+def scratch_for(plan: Plan, layout: Layout) -> Scratch:
+    groups, channels = len(plan.first_trial) - 1, len(layout.forest.intercept)
+    # A row's walkers hold distinct trials, and distinct leaves lie below them. A queue is also
+    # written one place past its end.
+    walkers = plan.block * min(groups * plan.lanes, layout.most_leaves) + 1
+    return Scratch(
+        np.zeros(plan.block * len(plan.moved) * plan.lanes + LANES, np.int32),
+        np.empty(plan.block * groups, np.uint16),
+        np.empty(plan.block, np.int64),
+        np.empty(channels * plan.block, np.int64),
+        np.empty(channels * plan.block * groups * plan.lanes, np.int64),
+        *np.empty((3, walkers), np.int64),
+    )

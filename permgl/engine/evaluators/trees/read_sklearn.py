@@ -1,0 +1,137 @@
+"""scikit-learn's trees, forests, gradient boosting and histogram boosting."""
+
+from typing import Any
+
+import numpy as np
+
+from permgl.data.table import Table
+from permgl.engine.evaluators.trees.ensemble import (
+    Cells,
+    Ensemble,
+    Link,
+    Nodes,
+    Unsupported,
+    both_classes,
+    class_name,
+    exponential,
+    identity,
+    set_bits,
+    sigmoid,
+    softmax,
+)
+from permgl.engine.workers import spans
+
+TREES = {
+    f"sklearn.{kind}Tree{task}"
+    for kind in ("Decision", "Extra")
+    for task in ("Classifier", "Regressor")
+}
+
+# By the class of a boosted model's link: what its scores become.
+_REGRESSION_LINKS: dict[str, Link] = {"IdentityLink": identity, "LogLink": exponential}
+_PROBABILITY_LINKS: dict[str, Link] = {
+    "LogitLink": lambda scores: both_classes(sigmoid(scores)),
+    "HalfLogitLink": lambda scores: both_classes(sigmoid(2 * scores)),
+    "MultinomialLogit": softmax,
+}
+
+
+def read_forest(model: Any, table: Table) -> Ensemble:
+    """A single tree, or the mean of several."""
+    trees = getattr(model, "estimators_", [model])
+    values = np.concatenate([tree.tree_.value for tree in trees])
+    cut, links = None, dict[str, Link](predict=identity)
+    if not hasattr(model, "classes_"):
+        values = values[:, :, 0]
+    elif model.n_outputs_ > 1 or model.n_classes_ < 2:
+        raise Unsupported("a classifier with several outputs or one class")
+    elif model.n_classes_ == 2:
+        values, cut = values[:, 0, 1:], 0.5
+        links = {"predict_proba": lambda scores: both_classes(identity(scores))}
+    else:
+        values, cut, links = values[:, 0], 0.0, {"predict_proba": identity}
+    return Ensemble(
+        _nodes(trees, values),
+        Cells(single=True),
+        np.zeros(values.shape[1]),
+        links,
+        divisor=len(trees),
+        cut=cut,
+        averages=True,
+    )
+
+
+def read_gradient_boosting(model: Any, table: Table) -> Ensemble:
+    if not (model.init is None or isinstance(model.init, str)):
+        raise Unsupported("an initial estimator of the user's")
+    trees = model.estimators_.ravel()
+    values = model.learning_rate * np.concatenate([tree.tree_.value[:, 0] for tree in trees])
+    intercept = model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0]
+    return _boosted(model, _nodes(trees, values), Cells(single=True), intercept)
+
+
+def read_histogram_boosting(model: Any, table: Table) -> Ensemble:
+    trees = [tree for iteration in model._predictors for tree in iteration]
+    # Joining records as bytes spares numpy from comparing their fields for every tree.
+    records = np.frombuffer(b"".join(tree.nodes.tobytes() for tree in trees), trees[0].nodes.dtype)
+    sizes = np.array([len(tree.nodes) for tree in trees])
+    is_leaf = records["is_leaf"].astype(bool)
+
+    order, coded = np.arange(len(table.names)), {}
+    if model.is_categorical_ is not None:
+        # The model moves the categorical columns to the front, and numbers their levels.
+        order = np.argsort(~model.is_categorical_, kind="stable")
+        count = np.count_nonzero(model.is_categorical_)
+        parts = (table.take(np.arange(rows.start, rows.stop)).X for rows in spans(table.rows))
+        codes = [model._preprocess_X(X, reset=False)[:, :count].astype(np.float32) for X in parts]
+        coded = dict(zip(order.tolist(), np.concatenate(codes).T, strict=False))
+
+    # The model lists the categories that go left, so those splits are mirrored.
+    mirrored = records["is_categorical"].astype(bool) & ~is_leaf
+    tree_of = np.repeat(np.arange(len(trees)), sizes)
+    categories = {
+        node: set_bits(trees[tree_of[node]].raw_left_cat_bitsets[records["bitset_idx"][node]])
+        for node in np.flatnonzero(mirrored).tolist()
+    }
+    nodes = Nodes(
+        sizes,
+        np.where(is_leaf, -1, records["left"].astype(np.intp)),
+        records["right"].astype(np.intp),
+        order[records["feature_idx"]],
+        records["num_threshold"],
+        records["missing_go_to_left"] == 0,
+        records["value"][:, None],
+        categories,
+    )
+    cells = Cells(single=False, coded=coded)
+    return _boosted(model, nodes.mirror(mirrored), cells, model._baseline_prediction.ravel())
+
+
+def _nodes(trees: Any, values: np.ndarray) -> Nodes:
+    if any(class_name(tree) not in TREES for tree in trees):
+        raise Unsupported("members that are not plain trees")
+    cores = [tree.tree_ for tree in trees]
+    fields = "children_left", "children_right", "feature", "threshold", "missing_go_to_left"
+    left, right, column, threshold, missing_left = (
+        np.concatenate([getattr(core, name) for core in cores]) for name in fields
+    )
+    sizes = np.array([core.node_count for core in cores])
+    return Nodes(sizes, left, right, column, threshold, missing_left == 0, values)
+
+
+def _boosted(model: Any, nodes: Nodes, cells: Cells, intercept: np.ndarray) -> Ensemble:
+    classifies = hasattr(model, "classes_")
+    link = (_PROBABILITY_LINKS if classifies else _REGRESSION_LINKS).get(
+        type(model._loss.link).__name__
+    )
+    if link is None or not isinstance(model.loss, str):
+        raise Unsupported("a loss of the user's")
+    links = {"decision_function": identity, "predict_proba": link}
+    return Ensemble(
+        nodes,
+        cells,
+        intercept,
+        links if classifies else {"predict": link},
+        channel=np.arange(len(nodes.sizes)) % len(intercept),
+        cut=0.0 if classifies else None,
+    )
