@@ -136,7 +136,7 @@ def _rank_directions(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _level_directions(codes: np.ndarray) -> tuple[np.ndarray, float]:
     """Orthonormal contrasts of the levels, and the share of rows outside the commonest one."""
-    levels = min(np.count_nonzero(np.bincount(codes) >= MIN_LEVEL_ROWS), MAX_LEVELS)
+    levels = min(int(np.sum(np.bincount(codes) >= MIN_LEVEL_ROWS)), MAX_LEVELS)
     pooled = np.minimum(codes, levels)
     counts = np.bincount(pooled)
     contrasts = np.linalg.qr(np.sqrt(counts)[:, None], mode="complete").Q[:, 1:]

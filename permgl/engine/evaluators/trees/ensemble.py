@@ -56,7 +56,7 @@ class Ensemble:
     cells: Cells
     intercept: np.ndarray  # (channels,)
     links: Mapping[str, Link]
-    channel: np.ndarray | None = None  # (trees,): where each adds its leaf, if not at channel 0
+    channel: np.ndarray  # (trees,): the first that each adds its leaves to
     divisor: int = 1
     # A classifier picks its largest channel or, with only one, the second class above this score.
     cut: float | None = None

@@ -8,9 +8,10 @@ import numpy as np
 from permgl.data.table import Patch, Table
 from permgl.engine.calls import call
 from permgl.engine.evaluators.base import CLASS_INDEX, Responses, Shuffle
-from permgl.engine.evaluators.trees import kernel
 from permgl.engine.evaluators.trees.cells import Numbers
+from permgl.engine.evaluators.trees.encoding import encode
 from permgl.engine.evaluators.trees.ensemble import Link
+from permgl.engine.evaluators.trees.kernel import walk
 from permgl.engine.evaluators.trees.layout import Layout
 from permgl.engine.evaluators.trees.plan import Batch, batches, plan_for, scratch_for
 from permgl.engine.workers import ordered_map, spans
@@ -104,7 +105,7 @@ class TreeEvaluator:
         def work(chunk: slice) -> None:
             own = self._keys(self._every_slot, chunk) if kept is None else kept[chunk]
             donors = np.concatenate([each[:, chunk] for each in donor_lists], dtype=np.int32)
-            kernel.walk(
+            walk(
                 layout.forest,
                 plan,
                 scratch_for(plan, layout),
@@ -123,7 +124,7 @@ class TreeEvaluator:
         used, source = np.unique(self._layout.slots.source[slots], return_inverse=True)
         cells = self._numbers.block(chunk, self._layout.columns[used])
         keys = np.empty((len(cells), len(slots)), np.int32)
-        kernel.encode(self._layout.slots, slots, source, cells, keys)
+        encode(self._layout.slots, slots, source, cells, keys)
         return keys
 
     def _keys_of_all_rows(self, slots: np.ndarray) -> np.ndarray:

@@ -10,21 +10,20 @@ walkers of a block by one level at a time, and append to a queue by writing alwa
 advancing its end by 0 or 1.
 """
 
-from contextlib import suppress
-from typing import Any
-
 import numpy as np
-from numba import njit
-from numpy import uint64 as at  # an unsigned index spares numba's check for a negative one
 
-from permgl.engine.evaluators.trees.lanes import add_masked, greater_mask
+from permgl.engine.evaluators.trees.compiling import (
+    add_masked,
+    at,
+    entry,
+    greater_mask,
+    inline,
+    step,
+    wide,
+)
 from permgl.engine.evaluators.trees.layout import (
-    CATEGORIES,
-    FIRST_LEVEL,
+    LANES,
     LEFT,
-    MISSING_LEFT,
-    MISSING_LEVEL,
-    OTHER_LEVEL,
     QUAD,
     RIGHT,
     SLOT,
@@ -32,68 +31,15 @@ from permgl.engine.evaluators.trees.layout import (
     Forest,
     Plan,
     Scratch,
-    Slots,
 )
 
 # A walker is one integer: its node, its row in the block, its group and the mask of its trials.
 NODE, ROW, GROUP = 36, 28, 16
 ROW_BITS, GROUP_BITS, TRIAL_BITS = 0xFF, 0xFFF, 0xFFFF
 BELOW_NODE = (1 << NODE) - 1
-LOWEST_KEY, HIGHEST_KEY = -(2**31), 2**31 - 1
-
-# Nothing here allocates, and counting references to arrays that threads share would be slow.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_step = njit(no_cpython_wrapper=True, **_OPTIONS)
-_inline = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
 
 
-def _entry(function: Any) -> Any:
-    compiled = njit(nogil=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # there is no folder that the user may write to
-        compiled.enable_caching()
-    return compiled
-
-
-@_entry
-def encode(slots: Slots, chosen: np.ndarray, source: np.ndarray, cells: Any, keys: Any) -> None:
-    """Fill `keys` (rows, chosen slots) from `cells`, where slot `chosen[i]` reads `source[i]`."""
-    for start in range(0, len(keys), 256):
-        for place in range(len(chosen)):
-            slot = chosen[place]
-            kind, first = slots.kind[slot], slots.first_edge[slot]
-            count = slots.first_edge[slot + 1] - first
-            for row in range(start, min(start + 256, len(keys))):
-                cell = cells[at(row), at(source[place])]
-                if slots.single:
-                    cell = np.float64(np.float32(cell))
-                missing = (cell != cell) | (slots.missing_low <= cell <= slots.missing_high)
-                if kind == CATEGORIES:
-                    key = MISSING_LEVEL if missing else OTHER_LEVEL
-                    if not missing and cell >= slots.lowest_category:
-                        rank = _edges_below(slots.edges, first, count, np.trunc(cell))
-                        if rank < count and slots.edges[first + rank] == np.trunc(cell):
-                            key = FIRST_LEVEL + rank
-                elif missing:
-                    key = LOWEST_KEY if kind == MISSING_LEFT else HIGHEST_KEY
-                elif slots.single:
-                    bits = np.float32(cell).view(np.int32)
-                    key = ((bits & HIGHEST_KEY) ^ (bits >> 31)) - (bits >> 31)
-                else:
-                    key = _edges_below(slots.edges, first, count, cell)
-                keys[at(row), at(place)] = key
-
-
-@_inline
-def _edges_below(edges: np.ndarray, first: int, count: int, value: float) -> int:
-    low = first
-    while count > 1:
-        half = count >> 1
-        low += half * (edges[at(low + half - 1)] < value)
-        count -= half
-    return low - first + (count > 0 and edges[at(low)] < value)
-
-
-@_entry
+@entry
 def walk(
     forest: Forest,
     plan: Plan,
@@ -117,21 +63,28 @@ def walk(
         keys = own[start : start + plan.block]
         for trial in range(0, most, plan.lanes):
             _deal(forest, plan, scratch, moved, donors, start, len(keys), trial)
-            for tree in range(len(forest.roots)):
+            for tree in forest.order:
                 count = _follow_rows(forest, plan, scratch, keys, forest.roots[tree])
+                if forest.width > 1:
+                    _leave_own_leaves(forest, plan, scratch, len(keys), count)
                 count = _follow_walkers(forest, plan, scratch, keys, count)
-                _add_leaves(forest, plan, scratch, len(keys), count, forest.channel[tree])
+                if forest.width > 1:
+                    _enter_leaves(forest, plan, scratch, count)
+                else:
+                    _add_single_leaves(
+                        forest, plan, scratch, len(keys), count, forest.channel[tree]
+                    )
             _report(forest, plan, scratch, first_row + start, len(keys), trial, scores, labels)
 
 
-@_inline
+@inline
 def _trials(plan: Plan, group: int, trial: int) -> tuple[int, int]:
     """The first of a group's trials that are being walked, and how many they are."""
     first = plan.first_trial[group] + trial
     return first, max(0, min(plan.lanes, plan.first_trial[group + 1] - first))
 
 
-@_step
+@step
 def _deal(
     forest: Forest,
     plan: Plan,
@@ -161,17 +114,17 @@ def _deal(
         scratch.own_sum[index] = forest.intercept[index // plan.block]
 
 
-@_inline
+@inline
 def _own_side(forest: Forest, keys: np.ndarray, row: int, slot: int, threshold: int) -> int:
     key = keys[at(row), at(slot)]
-    side = np.int64(key > threshold)
+    side = wide(key > threshold)
     if len(forest.sides) > 2:
-        categorical = -np.int64(slot >= forest.first_categorical)
-        side = np.int64(forest.sides[at(side ^ ((side ^ (threshold + key)) & categorical))])
+        categorical = -wide(slot >= forest.first_categorical)
+        side = wide(forest.sides[at(side ^ ((side ^ (threshold + key)) & categorical))])
     return side
 
 
-@_inline
+@inline
 def _going_right(
     forest: Forest, plan: Plan, scratch: Scratch, row: int, slot: int, threshold: int
 ) -> int:
@@ -181,11 +134,11 @@ def _going_right(
         return greater_mask(scratch.offered, start, threshold)
     mask = 0
     for lane in range(plan.lanes):
-        mask |= np.int64(forest.sides[at(threshold + scratch.offered[at(start + lane)])]) << lane
+        mask |= wide(forest.sides[at(threshold + scratch.offered[at(start + lane)])]) << lane
     return mask
 
 
-@_step
+@step
 def _follow_rows(forest: Forest, plan: Plan, scratch: Scratch, keys: np.ndarray, root: int) -> int:
     """Find each row's own leaf. Returns how many walkers left on the way, into `forking`."""
     splits, queue, departed = forest.splits, scratch.walking, scratch.forking
@@ -200,25 +153,25 @@ def _follow_rows(forest: Forest, plan: Plan, scratch: Scratch, keys: np.ndarray,
             split, row = 2 * (queue[at(index)] >> NODE), queue[at(index)] & ROW_BITS
             slot, threshold = splits[at(split + SLOT)], splits[at(split + THRESHOLD)]
             side = _own_side(forest, keys, row, slot, threshold)
-            node = np.int64(splits[at(split + side)])
+            node = wide(splits[at(split + side)])
             scratch.own_leaf[at(row)] = node
             queue[at(kept)] = node << NODE | row
             kept += ~node & 1
             group = plan.group_of[at(slot)]
             if group >= 0:
-                staying = np.int64(scratch.staying[at(row * groups + group)])
+                staying = wide(scratch.staying[at(row * groups + group)])
                 leaving = staying & (
                     _going_right(forest, plan, scratch, row, slot, threshold) ^ -side
                 )
                 scratch.staying[at(row * groups + group)] = staying ^ leaving
-                other = np.int64(splits[at(split + (side ^ 1))])
+                other = wide(splits[at(split + (side ^ 1))])
                 departed[at(total)] = other << NODE | row << ROW | group << GROUP | leaving
                 total += leaving != 0
         count = kept
     return total
 
 
-@_step
+@step
 def _follow_walkers(
     forest: Forest, plan: Plan, scratch: Scratch, keys: np.ndarray, departed: int
 ) -> int:
@@ -246,9 +199,9 @@ def _follow_walkers(
             split = 2 * (walker >> NODE)
             slot, threshold = splits[at(split + SLOT)], splits[at(split + THRESHOLD)]
             side = _own_side(forest, keys, walker >> ROW & ROW_BITS, slot, threshold)
-            node = np.int64(splits[at(split + side)])
+            node = wide(splits[at(split + side)])
             walking[at(kept)] = landed[at(done)] = node << NODE | walker & BELOW_NODE
-            onward = np.int64(plan.group_of[at(slot)] != walker >> GROUP & GROUP_BITS)
+            onward = wide(plan.group_of[at(slot)] != walker >> GROUP & GROUP_BITS)
             forks += onward ^ 1
             kept += onward & ~node
             done += onward & node
@@ -258,43 +211,65 @@ def _follow_walkers(
             slot, threshold = splits[at(split + SLOT)], splits[at(split + THRESHOLD)]
             right = walker & _going_right(forest, plan, scratch, row, slot, threshold)
             for side, trials in ((LEFT, walker & TRIAL_BITS ^ right), (RIGHT, right)):
-                node = np.int64(splits[at(split + side)])
+                node = wide(splits[at(split + side)])
                 who = walker & (BELOW_NODE ^ TRIAL_BITS)
                 walking[at(kept)] = landed[at(done)] = node << NODE | who | trials
-                kept += np.int64(trials != 0) & ~node
-                done += np.int64(trials != 0) & node
+                kept += wide(trials != 0) & ~node
+                done += wide(trials != 0) & node
         count = kept
     return done
 
 
-@_step
-def _add_leaves(
+@inline
+def _change(plan: Plan, scratch: Scratch, walker: int, channel: int, amount: int) -> None:
+    cell = channel * plan.block + (walker >> ROW & ROW_BITS)
+    start = (cell * (len(plan.first_trial) - 1) + (walker >> GROUP & GROUP_BITS)) * plan.lanes
+    for quad in range(0, LANES, QUAD):
+        if quad < plan.lanes:
+            add_masked(scratch.changes, start + quad, walker >> quad, amount)
+
+
+@step
+def _add_single_leaves(
     forest: Forest, plan: Plan, scratch: Scratch, rows: int, landed: int, channel: int
 ) -> None:
-    groups, lanes, width = len(plan.first_trial) - 1, plan.lanes, forest.width
-    leaves, changes = forest.leaves, scratch.changes
-    for part in range(width):
-        first = (channel + part) * plan.block
-        for row in range(rows):
-            scratch.own_sum[at(first + row)] += leaves[
-                at((scratch.own_leaf[at(row)] >> 1) * width + part)
-            ]
-        for index in range(landed):
-            walker = scratch.landed[at(index)]
-            row = walker >> ROW & ROW_BITS
-            change = leaves[at((walker >> NODE + 1) * width + part)]
-            change -= leaves[at((scratch.own_leaf[at(row)] >> 1) * width + part)]
-            start = ((first + row) * groups + (walker >> GROUP & GROUP_BITS)) * lanes
-            add_masked(changes, start, walker, change)
-            if lanes > QUAD:
-                add_masked(changes, start + QUAD, walker >> QUAD, change)
-            if lanes > 2 * QUAD:
-                add_masked(changes, start + 2 * QUAD, walker >> 2 * QUAD, change)
-            if lanes > 3 * QUAD:
-                add_masked(changes, start + 3 * QUAD, walker >> 3 * QUAD, change)
+    amounts, own_leaf = forest.amounts, scratch.own_leaf
+    for row in range(rows):
+        scratch.own_sum[at(channel * plan.block + row)] += amounts[at(own_leaf[at(row)] >> 1)]
+    for walker in scratch.landed[:landed]:
+        own = own_leaf[at(walker >> ROW & ROW_BITS)] >> 1
+        _change(plan, scratch, walker, channel, amounts[at(walker >> NODE + 1)] - amounts[at(own)])
 
 
-@_step
+@step
+def _leave_own_leaves(forest: Forest, plan: Plan, scratch: Scratch, rows: int, left: int) -> None:
+    """For leaves with several channels: count each row's own, except in the trials that left."""
+    for row in range(rows):
+        for index in _entries(forest, scratch.own_leaf[at(row)]):
+            cell = forest.entry_channel[at(index)] * plan.block + row
+            scratch.own_sum[at(cell)] += forest.amounts[at(index)]
+    for walker in scratch.forking[:left]:
+        for index in _entries(forest, scratch.own_leaf[at(walker >> ROW & ROW_BITS)]):
+            _change(
+                plan, scratch, walker, forest.entry_channel[at(index)], -forest.amounts[at(index)]
+            )
+
+
+@step
+def _enter_leaves(forest: Forest, plan: Plan, scratch: Scratch, landed: int) -> None:
+    for walker in scratch.landed[:landed]:
+        for index in _entries(forest, walker >> NODE):
+            _change(
+                plan, scratch, walker, forest.entry_channel[at(index)], forest.amounts[at(index)]
+            )
+
+
+@inline
+def _entries(forest: Forest, leaf: int) -> range:
+    return range(forest.first_entry[at(leaf >> 1)], forest.first_entry[at((leaf >> 1) + 1)])
+
+
+@step
 def _report(
     forest: Forest,
     plan: Plan,

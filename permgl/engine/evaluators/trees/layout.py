@@ -9,7 +9,7 @@ reach equal leaves get equal scores, on any number of threads.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,10 +46,14 @@ class Forest(NamedTuple):
     splits: np.ndarray  # int32 (splits * 4,); one on categories has its place in `sides`
     sides: np.ndarray  # uint8: 1 where a key goes right. It opens with 0, 1 for comparisons
     first_categorical: int  # slot
+    order: np.ndarray  # int64 (trees,): by channel, so that one channel's sums stay in the cache
     roots: np.ndarray  # int64 (trees,)
     channel: np.ndarray  # int64 (trees,)
-    leaves: np.ndarray  # int64 (leaves * width,)
-    width: int
+    width: int  # channels that one leaf can add to
+    # What the leaves add. Leaves wider than 1 list only their entries that are not zero.
+    amounts: np.ndarray  # int64 (entries,)
+    entry_channel: np.ndarray  # int32 (entries,)
+    first_entry: np.ndarray  # int64 (leaves + 1,)
     intercept: np.ndarray  # int64 (channels,)
     unit: np.ndarray  # float64 (channels,): the sum that stands for a score of 1
     cut: int
@@ -137,7 +141,9 @@ class Layout:
             splits.ravel(),
             sides,
             int(np.count_nonzero(slot_kind != CATEGORIES)),
-            *_fixed_point(ensemble, names[starts], nodes.value[leaves], first_leaves),
+            np.argsort(ensemble.channel, kind="stable"),
+            names[starts].astype(np.int64),
+            **_sums(ensemble, nodes.value[leaves], first_leaves),
         )
         return cls(columns, slots, forest, int(np.diff(first_leaves, append=len(leaves)).max()))
 
@@ -186,36 +192,39 @@ def _tabulate_categories(
     return np.concatenate(tables)
 
 
-def _fixed_point(
-    ensemble: Ensemble, roots: np.ndarray, values: np.ndarray, first_leaves: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, int, np.ndarray, np.ndarray, int, int]:
-    """The fields of `Forest` from `roots` on."""
-    trees, width = len(roots), values.shape[1]
-    channel = np.zeros(trees, np.int64) if ensemble.channel is None else ensemble.channel
-    targets = channel[:, None] + np.arange(width)
+def _sums(ensemble: Ensemble, values: np.ndarray, first_leaves: np.ndarray) -> dict[str, Any]:
+    """The fields of `Forest` that concern the leaves, whose `values` are (leaves, width)."""
+    width, channel = values.shape[1], ensemble.channel
     largest = np.abs(ensemble.intercept).astype(np.float64)
-    np.add.at(largest, targets, np.maximum.reduceat(np.abs(values), first_leaves))
+    peaks = np.maximum.reduceat(np.abs(values), first_leaves)
+    np.add.at(largest, channel[:, None] + np.arange(width), peaks)
     if not np.isfinite(largest).all():
         raise Unsupported("leaves that are not finite")
     if ensemble.cut is not None:
         largest[:] = max(largest.max(), ensemble.cut * ensemble.divisor)
     scale = np.ldexp(1.0, np.minimum(61 - np.frexp(largest)[1], 900))
-    per_tree = np.diff(first_leaves, append=len(values))
-    leaves = np.rint(values * np.repeat(scale[targets], per_tree, axis=0)).astype(np.int64)
+
+    if width > 1:
+        leaf, entry_channel = np.divmod(np.flatnonzero(values != 0), width)
+        amounts = values[leaf, entry_channel]
+        first_entry = np.searchsorted(leaf, np.arange(len(values) + 1))
+    else:
+        entry_channel = np.repeat(channel, np.diff(first_leaves, append=len(values)))
+        amounts, first_entry = values[:, 0], np.arange(len(values) + 1)
 
     # Each of the model's additions is off by at most half an epsilon of the largest possible sum.
     additions = np.bincount(channel).max() + 4
     doubt = ensemble.epsilon * (additions * largest[0] + 8 * ensemble.slack * ensemble.divisor)
     # Votes such as 0, ½ and 1 add up without rounding, so their ties are the model's ties.
-    exact = ensemble.averages and not (values * 2**20 % 1).any()
-    order = np.argsort(channel, kind="stable")
-    return (
-        roots[order].astype(np.int64),
-        channel[order].astype(np.int64),
-        leaves.ravel(),
-        width,
-        np.rint(ensemble.intercept * scale).astype(np.int64),
-        scale * ensemble.divisor,
-        int((ensemble.cut or 0) * scale[0] * ensemble.divisor),
-        -1 if exact else int(min(doubt * scale[0], 2.0**62)),
-    )
+    exact = ensemble.averages and np.array_equal(amounts * 2**20, np.rint(amounts * 2**20))
+    return {
+        "channel": channel.astype(np.int64),
+        "width": width,
+        "amounts": np.rint(amounts * scale[entry_channel]).astype(np.int64),
+        "entry_channel": entry_channel.astype(np.int32),
+        "first_entry": first_entry,
+        "intercept": np.rint(ensemble.intercept * scale).astype(np.int64),
+        "unit": scale * ensemble.divisor,
+        "cut": int((ensemble.cut or 0) * scale[0] * ensemble.divisor),
+        "doubt": -1 if exact else int(min(doubt * scale[0], 2.0**62)),
+    }

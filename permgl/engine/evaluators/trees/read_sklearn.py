@@ -55,6 +55,7 @@ def read_forest(model: Any, table: Table) -> Ensemble:
         Cells(single=True),
         np.zeros(values.shape[1]),
         links,
+        channel=np.zeros(len(trees), np.intp),
         divisor=len(trees),
         cut=cut,
         averages=True,

@@ -1,20 +1,44 @@
-"""Vector operations on a row's trials, which numba would not derive from plain loops.
+"""What the compiled loops are made with: numba's settings, and two vector operations.
 
-They are written in LLVM's portable vector types. Bit k of a mask stands for trial k.
+The operations work on a row's trials, where bit k of a mask stands for trial k. numba would not
+derive them from plain loops, so they are written in LLVM's portable vector types.
 """
 
+from contextlib import suppress
 from typing import Any
 
+import numba
+import numba.extending
+import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from permgl.engine.evaluators.trees.layout import LANES, QUAD
+
+at: Any = np.uint64  # an unsigned index spares numba's check for a negative one
+wide: Any = np.int64
+
+# numba's own annotations lack these options, and the hidden first argument of an intrinsic.
+_njit: Any = numba.njit
+_intrinsic: Any = numba.extending.intrinsic
+
+# The loops never allocate, and counting references to arrays that threads share would be slow.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+step = _njit(no_cpython_wrapper=True, **_OPTIONS)
+inline = _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
 
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
-@intrinsic
+def entry(function: Any) -> Any:
+    """Compile a function that Python calls, and keep it on disk."""
+    compiled = _njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # there is no folder that the user may write to
+        compiled.enable_caching()
+    return compiled
+
+
+@_intrinsic
 def greater_mask(typing: Any, keys: Any, start: Any, threshold: Any) -> Any:
     """The mask of `keys[start : start + LANES] > threshold`, for int32 keys."""
 
@@ -28,7 +52,7 @@ def greater_mask(typing: Any, keys: Any, start: Any, threshold: Any) -> Any:
     return types.int64(keys, types.int64, types.int32), generate
 
 
-@intrinsic
+@_intrinsic
 def add_masked(typing: Any, sums: Any, start: Any, mask: Any, amount: Any) -> Any:
     """Add `amount` to those of `sums[start : start + QUAD]` that the mask's lowest bits name."""
 
