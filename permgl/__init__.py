@@ -1,1 +1,34 @@
 """See which features a model relies on, by watching it break."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from permgl.errors import PermglError
+
+if TYPE_CHECKING:
+    from permgl.api import explain, record, show
+    from permgl.engine.dropin import permutation_importance
+    from permgl.engine.result import Result
+
+__version__ = "0.1.0"
+__all__ = ["PermglError", "Result", "explain", "permutation_importance", "record", "show"]
+
+# Each is imported on first use, so that importing permgl costs nothing.
+_HOMES = {
+    "explain": "permgl.api",
+    "show": "permgl.api",
+    "record": "permgl.api",
+    "permutation_importance": "permgl.engine.dropin",
+    "Result": "permgl.engine.result",
+}
+
+if not TYPE_CHECKING:  # a type checker would otherwise accept any misspelled name
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'permgl' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

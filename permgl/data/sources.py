@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from permgl.data.presets import MAX_DEMO_ROWS, MAX_NOISE, MIN_DEMO_ROWS, PRESETS
 from permgl.errors import PermglError
@@ -40,6 +40,17 @@ class Demo:
                 f"not {self.noise!r}."
             )
 
+    @classmethod
+    def chosen(cls, **choices: Any) -> Demo:
+        """The demo with a user's own choices, each of which must have an effect."""
+        demo = cls(**choices)
+        if not PRESETS[demo.preset].generated and choices.keys() & {"rows", "noise"}:
+            raise PermglError(
+                f"The {demo.preset} preset is real data, so rows and noise cannot be chosen. "
+                "Leave them out."
+            )
+        return demo
+
     def load(self, progress: Progress = silent) -> Problem:
         from permgl.data import demo
 
@@ -58,8 +69,10 @@ class Files:
     task: Task | None = None
     positive: Any = None
     ignore: tuple[str, ...] = ()  # columns kept from the default model
-    trust: tuple[str, ...] = ()  # types that a skops file may hold
+    trust: tuple[str, ...] = ()  # types that a skops file may hold; "*" is any
     seed: int = 0  # of the default model and its split
+    decimal: Literal[".", ","] | None = None  # settles numbers such as 1.234
+    dates: Literal["dmy", "mdy"] | None = None  # settles dates such as 01/02/2024
 
     def load(self, progress: Progress = silent) -> Problem:
         from permgl.data.loading import load_files

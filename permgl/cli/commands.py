@@ -1,0 +1,159 @@
+"""What each command does with its arguments."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from typing import TYPE_CHECKING, Any
+
+from permgl.cli.parser import DEMO_OPTIONS, TABLE_OPTIONS
+from permgl.data.sources import Demo, Files, Source
+from permgl.engine.options import Options
+from permgl.errors import printable
+from permgl.meter import meter
+from permgl.progress import Progress
+
+if TYPE_CHECKING:
+    from permgl.engine.result import Result
+
+_MOST_LIBRARY_WARNINGS = 5
+
+
+def view(arguments: Namespace) -> int:
+    from permgl.frontends import system
+
+    source, options = _source(arguments), _options(arguments)
+    if arguments.implied and arguments.window is None and not system.has_display():
+        _print(_compute(source, options, None), "table")
+        _say(f"There is no display, so the results were printed. {system.HOW_TO_GET_A_DISPLAY}")
+        return 0
+    from permgl.frontends import launch
+
+    launch.show(source, options, **_given(arguments, "window"))
+    return 0
+
+
+def run(arguments: Namespace) -> int:
+    source, options = _source(arguments), _options(arguments)
+    if arguments.chart is not None:
+        from permgl.frontends import export
+
+        export.check_chart_path(arguments.chart)
+    result = _compute(source, options, arguments.scheduler)
+    try:
+        _print(result, arguments.format)
+    finally:  # the chart is wanted even if the reader of stdout has gone
+        if arguments.chart is not None:
+            export.save_chart(result, arguments.chart)
+    return 0
+
+
+def record(arguments: Namespace) -> int:
+    source, options = _source(arguments), _options(arguments)
+    from permgl.frontends.record import record as write
+
+    picture = _given(arguments, "seconds", "fps", "size")
+    with _working() as progress:
+        write(arguments.out, source, options, progress=progress, **picture)
+    _say(f"Wrote {printable(arguments.out)}.")
+    return 0
+
+
+def doctor(arguments: Namespace) -> int:
+    from permgl.frontends.doctor import report
+
+    text, well = report()
+    print(text)
+    return 0 if well else 1
+
+
+COMMANDS = {"view": view, "run": run, "record": record, "doctor": doctor}
+
+
+def _given(arguments: Namespace, *names: str) -> dict[str, Any]:
+    values = {name: getattr(arguments, name, None) for name in names}
+    return {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in values.items()
+        if value is not None
+    }
+
+
+def _source(arguments: Namespace) -> Source:
+    if arguments.table is None:
+        return Demo.chosen(**_given(arguments, *DEMO_OPTIONS))
+    return Files(**_given(arguments, "table", "seed", *TABLE_OPTIONS))
+
+
+def _options(arguments: Namespace) -> Options:
+    groups = arguments.group
+    return Options(
+        metrics=tuple(arguments.metric or ()),
+        groups=None if groups is None else "auto" if None in groups else dict(groups),
+        n_jobs=-1 if arguments.jobs is None else arguments.jobs,
+        **_given(arguments, "repeats", "seed", "conditional", "ratio", "max_rows"),
+        **_given(arguments, "by", "worst_rows"),
+    )
+
+
+def _compute(source: Source, options: Options, scheduler: str | None) -> Result:
+    with ExitStack() as stack:
+        progress = stack.enter_context(_working())
+        if scheduler is not None:
+            from permgl.engine.cluster import connected
+
+            stack.enter_context(connected(scheduler))
+        from permgl.engine.run import run as run_trials
+
+        return run_trials(source.load(progress), options, progress)
+
+
+@contextmanager
+def _working() -> Iterator[Progress]:
+    """Show progress, keep a talkative model off stdout, and give each of its warnings once."""
+    with (
+        warnings.catch_warnings(record=True) as caught,
+        redirect_stdout(sys.stderr),
+        meter(always=True) as progress,
+    ):
+        yield progress
+    messages = dict.fromkeys(" ".join(str(warning.message).split()) for warning in caught)
+    for message in list(messages)[:_MOST_LIBRARY_WARNINGS]:
+        _say(f"Warning from a library: {printable(message)}")
+
+
+def _print(result: Result, form: str) -> None:
+    from permgl.engine import report
+
+    details = {} if form == "json" else _details(result)
+    if form == "json":
+        print(result.to_json())
+    elif form == "csv":
+        print("".join(map(report.csv_text, details.values())) or result.to_csv(), end="")
+    else:
+        print(result.to_text())
+        for heading, frame in details.items():
+            print(f"\n{heading}\n\n{_aligned(frame)}")
+    print(end="", flush=True)
+    for remark in report.remarks(result):
+        _say(remark)
+
+
+def _details(result: Result) -> dict[str, Any]:
+    """The frames that --by and --worst-rows asked for, by heading."""
+    frames = {f"By {printable(name)}": result.by(name) for name in result.levels}
+    return frames if result.worst is None else {**frames, "Worst rows": result.worst_rows()}
+
+
+def _aligned(frame: Any) -> str:
+    if frame.empty:
+        return "None."
+    safe = frame.map(lambda cell: printable(cell) if isinstance(cell, str) else cell)
+    return str(safe.to_string(index=False, float_format="{:.4f}".format))
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)

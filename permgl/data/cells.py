@@ -1,0 +1,133 @@
+"""What a file's text columns hold: numbers, dates or levels. Each distinct text is read once."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from permgl.data.dates import is_date, read_dates
+from permgl.data.numbers import NO_NUMBER, read_numbers
+from permgl.data.remarks import Remarks
+from permgl.data.spelling import MISSING_WORDS, counted, fold, quoted
+from permgl.errors import PermglError
+
+MOSTLY = 0.9  # of the filled cells; a column with this many numbers is one of numbers
+
+_SAMPLED_CELLS = 300
+_TIDIED_LEVELS = 50_000
+_CODE = re.compile(r"0\d+")
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A column as its distinct texts and, for each row, which one it holds (-1 for none)."""
+
+    name: str
+    index: Any  # each row's position in the file
+    codes: np.ndarray
+    texts: Any  # a pandas Series
+
+    @classmethod
+    def of(cls, column: Any) -> "Cells":
+        codes, values = pd.factorize(column)
+        return cls(column.name, column.index, codes, pd.Series(values).astype(str))
+
+    def sample(self) -> list[str]:
+        """The texts of some filled rows, from all over the column."""
+        codes = self.codes[self.codes >= 0]
+        codes = codes[:: max(1, len(codes) // _SAMPLED_CELLS)]
+        return [text for text in self.texts.take(codes) if fold(text) not in NO_NUMBER]
+
+    def spread(self, values: Any) -> Any:
+        """A Series with each row's entry of `values`, which has one for each distinct text."""
+        rows = pd.Series(values).array.take(self.codes, allow_fill=True)
+        return pd.Series(rows, self.index, name=self.name)
+
+    def rows_of(self, chosen: np.ndarray) -> np.ndarray:
+        """Whether each row holds one of the chosen texts."""
+        return np.append(chosen, False)[self.codes]
+
+    def first(self, chosen: np.ndarray) -> str:
+        """Such as "Column 'age' holds 'old' in data row 7 and 2 other rows"."""
+        rows = np.flatnonzero(self.rows_of(chosen))
+        others = f" and the like in {counted(len(rows) - 1, 'other row')}" if len(rows) > 1 else ""
+        return (
+            f"Column {quoted(self.name)} holds {quoted(self.texts[self.codes[rows[0]]])} "
+            f"in data row {self.index[rows[0]] + 1:,}{others}"
+        )
+
+
+def is_text(column: Any) -> bool:
+    """Whether a column or its type is not one of numbers, truth values or times."""
+    return bool(getattr(column, "dtype", column).kind == "O")
+
+
+def looks_numeric(cells: Cells, units: bool) -> bool:
+    """Whether a column is of numbers. With leading zeros they are codes."""
+    sample = cells.sample()
+    if sum(any(map(str.isdigit, text)) or len(text) in (4, 5) for text in sample) < len(sample) / 2:
+        return False
+    if any(_CODE.fullmatch(text.strip()) for text in sample):
+        return False
+    _, bad = read_numbers(cells.name, pd.Series(sample, dtype=str), ".", units)
+    return bool(bad.sum() <= (1 - MOSTLY) * len(sample))
+
+
+def looks_dated(cells: Cells) -> bool:
+    sample = cells.sample()
+    return bool(sample) and sum(map(is_date, sample)) >= MOSTLY * len(sample)
+
+
+def as_numbers(cells: Cells, decimal: str | None, units: bool, remarks: Remarks | None) -> Any:
+    """The column's numbers. Other text is refused, or with `remarks` is reported and missing."""
+    numbers, bad = read_numbers(cells.name, cells.texts, decimal, units)
+    if bad.any():
+        if remarks is None:
+            raise PermglError(
+                f"{cells.first(bad)}, where a plain number is needed. Mend or empty such cells."
+            )
+        remarks.warnings.append(f"{cells.first(bad)}. That is no number, and was read as missing.")
+    column = cells.spread(numbers)
+    whole = (column == column.round()).all() and column.abs().max() < 2**53
+    return column.astype(np.int64) if whole else column
+
+
+def as_dates(cells: Cells, order: str | None, remarks: Remarks) -> Any:
+    times = read_dates(cells.name, cells.texts, order)
+    bad = times.isna().to_numpy(copy=True)
+    bad[bad] = [fold(text) not in NO_NUMBER for text in cells.texts[bad]]
+    if bad.any():
+        remarks.warnings.append(f"{cells.first(bad)}. That is no date, and was read as missing.")
+    return cells.spread(times)
+
+
+def as_text(cells: Cells) -> Any:
+    """The column as `pandas.read_csv` gives it, which is how a model is likeliest to know it."""
+    texts = cells.texts.str.strip()
+    return cells.spread(texts.mask(texts.str.lower().isin(MISSING_WORDS))).astype(object)
+
+
+def as_levels(cells: Cells, remarks: Remarks) -> Any:
+    """A category column in which each level has one spelling, its commonest."""
+    if len(cells.texts) > _TIDIED_LEVELS:
+        codes, levels = cells.codes, cells.texts
+        if levels.is_unique:
+            return pd.Series(pd.Categorical.from_codes(codes, levels), cells.index, name=cells.name)
+    counts = np.bincount(cells.codes + 1, minlength=len(cells.texts) + 1)[1:]
+    texts = cells.texts.str.normalize("NFC").str.strip().tolist()
+    keys = list(map(fold, texts))
+    # Short codes such as the genotypes AA, Aa and aa differ only in case, and on purpose.
+    short = max(map(len, keys), default=0) <= 2
+    leaders: dict[str, int] = {}
+    merged = []
+    for i in np.argsort(-counts, kind="stable"):
+        leader = leaders.setdefault(keys[i], i)
+        if texts[i] != texts[leader] and not (short and counts[i] > counts[leader] / 10):
+            merged.append(f"{quoted(texts[i])} as {quoted(texts[leader])}")
+            texts[i] = texts[leader]
+    if merged:
+        more = " and so on" if len(merged) > 1 else ""
+        remarks.notes.append(f"In column {quoted(cells.name)}, read {merged[0]}{more}.")
+    return cells.spread(pd.Categorical([text or None for text in texts]))
