@@ -1,0 +1,30 @@
+"""The colours and the typeface shared by the scene, the chart and the widgets."""
+
+BACKGROUND = "#0c1117"
+PANEL = "#141b24"
+RAISED = "#202a37"
+LINE = "#2c3848"
+TEXT = "#e8eef5"
+MUTED = "#97a5b7"
+FAINT = "#66758a"
+ACCENT = "#5b9cf5"
+HIGHLIGHT = "#f5c451"
+
+# Teal is much lighter than red, so the two differ without colour vision too.
+TEAL = "#4fdcc8"
+RED = "#f0384a"
+VIOLET = "#a796ff"
+GREY = "#5d6878"
+OUTCOMES = (TEAL, RED, VIOLET, GREY)  # in the order of `engine.trace`: right, broken, fixed, wrong
+
+# Evenly spaced colours for the square root of a share of broken rows. Going round the hues avoids
+# the grey that lies on the straight line from teal to red.
+RAMP = (TEAL, "#8fdc78", "#e9b63f", "#f2663c", RED)
+
+FONT = "Open Sans"
+
+
+def rgb(colour: str) -> tuple[float, float, float]:
+    """A "#rrggbb" colour as three numbers from 0 to 1."""
+    red, green, blue = bytes.fromhex(colour[1:])
+    return red / 255, green / 255, blue / 255
