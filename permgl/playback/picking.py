@@ -1,0 +1,35 @@
+"""Finding rows by where they are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from permgl.playback.cloud import Cloud
+from permgl.playback.sample import CHUNK
+from permgl.playback.view import View
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A rectangle on the scatter's two columns, or a stretch of the rail's one."""
+
+    columns: tuple[int, ...]
+    area: View
+
+    def rows(self, cloud: Cloud) -> np.ndarray:
+        """Whether each shown row's original values lie inside."""
+        x, *y = (cloud.places(column) for column in self.columns)
+        return self.area.holds(x, y[0]) if y else (x >= self.area.left) & (x <= self.area.right)
+
+
+def nearest(x: np.ndarray, y: np.ndarray, reach: View) -> int | None:
+    """The point closest to the middle of `reach`, if any lies within it."""
+    middle_x, middle_y = (reach.left + reach.right) / 2, (reach.bottom + reach.top) / 2
+    best, least = None, np.inf
+    for start in range(0, len(x), CHUNK):  # in pieces that stay in the processor's cache
+        chunk = slice(start, start + CHUNK)
+        rows = start + np.flatnonzero(reach.holds(x[chunk], y[chunk]))
+        distance = np.hypot((x[rows] - middle_x) / reach.width, (y[rows] - middle_y) / reach.height)
+        if rows.size and distance.min() < least:
+            best, least = int(rows[distance.argmin()]), distance.min()
+    return best

@@ -1,0 +1,65 @@
+"""A finished run, with all that is needed to show it and nothing that calls the model."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from permgl.data.problem import Problem
+from permgl.engine.options import Options
+from permgl.engine.result import Result
+from permgl.engine.trace import Trace
+from permgl.errors import printable
+from permgl.progress import Progress, silent
+
+
+class Trial(NamedTuple):
+    feature: int
+    repeat: int
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """The rows, their scores and their trace."""
+
+    problem: Problem  # without its model, so that a study can go to another process
+    result: Result
+    trace: Trace
+
+    @classmethod
+    def of(cls, problem: Problem, options: Options, progress: Progress = silent) -> "Study":
+        from permgl.engine.run import run_traced
+
+        return cls(replace(problem, model=None), *run_traced(problem, options, progress))
+
+    @property
+    def shown(self) -> int:
+        return len(self.trace.rows)
+
+    @cached_property
+    def ranking(self) -> tuple[int, ...]:
+        """The features, most important first."""
+        return tuple(np.argsort(-self.result.mean, kind="stable").tolist())
+
+    @cached_property
+    def order(self) -> tuple[int, ...]:
+        """The features as they are played and charted. A demo's keep their places."""
+        return tuple(sorted(self.ranking)) if self.problem.screen_names else self.ranking
+
+    @cached_property
+    def columns(self) -> tuple[int, ...]:
+        """The table's columns, in the order in which they get an axis."""
+        ranked = (column for feature in self.order for column in self.trace.columns[feature])
+        return tuple(dict.fromkeys(ranked))
+
+    def column_name(self, column: int) -> str:
+        return self._on_screen(self.problem.table.names[column])
+
+    def feature_name(self, feature: int) -> str:
+        return self._on_screen(self.result.features[feature])
+
+    def _on_screen(self, name: str) -> str:
+        for plain, pretty in self.problem.screen_names.items():
+            name = name.replace(plain, pretty)
+        return printable(name)

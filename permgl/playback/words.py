@@ -1,0 +1,93 @@
+"""The captions that explain a frame."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from permgl.chart.numbers import short
+from permgl.engine.trace import BROKEN, FIXED
+from permgl.playback.study import Study, Trial
+from permgl.playback.timeline import Frame
+
+OUTCOMES = ("stays right", "broken", "fixed", "already wrong")
+METHOD = (
+    "Shuffling one feature cuts its link to the target. The further the score falls, the more "
+    "the model relies on that feature."
+)
+MOST_VALUES = 4  # of a group's columns on a row's card
+
+
+def counts(study: Study, trial: Trial | None) -> list[int]:
+    """How many of all rows have each outcome."""
+    if trial is not None:
+        return study.trace.counts[trial].tolist()
+    right, broken, fixed, wrong = study.trace.counts[0, 0].tolist()
+    return [right + broken, 0, 0, fixed + wrong]
+
+
+def title(study: Study, frame: Frame, previewing: bool) -> str:
+    repeats = study.result.repeats
+    if frame.trial is None:
+        return study.problem.title or "Baseline"
+    name = study.feature_name(frame.trial.feature)
+    if frame.concluded:
+        if study.result.indistinct[frame.trial.feature]:
+            return "No feature clearly matters"
+        return f"The model relies most on {name}"
+    if previewing:
+        return f"Preview: shuffling {name}"
+    return f"Shuffling {name}, trial {frame.trial.repeat + 1} of {repeats}"
+
+
+def score(study: Study, frame: Frame) -> str:
+    result = study.result
+    baseline = f"{result.metric_label} {short(result.baseline)}"
+    if frame.trial is None:
+        return f"baseline {baseline}"
+    return f"{baseline} → {short(study.trace.scores[frame.trial]) if frame.landed else '…'}"
+
+
+def explanation(study: Study, frame: Frame) -> str:
+    if frame.trial is None:
+        return study.problem.lesson or METHOD
+    name = study.feature_name(frame.trial.feature)
+    if not frame.landed:
+        other = "a similar row" if study.result.conditional else "another row"
+        return f"Each row takes its {name} from {other}. Its other values and its target stay."
+    tally = counts(study, frame.trial)
+    change = (tally[BROKEN] - tally[FIXED]) / sum(tally)
+    equation = f"({tally[BROKEN]:,} broken − {tally[FIXED]:,} fixed) ÷ {sum(tally):,} rows"
+    drop = study.result.baseline - study.trace.scores[frame.trial]
+    if study.result.metric == "accuracy" and math.isclose(change, drop, abs_tol=1e-9):
+        return f"{equation} = {short(change)} drop in accuracy"
+    return f"{equation} = {short(change)} rise in the share of misses"
+
+
+def card(study: Study, row: int, columns: tuple[int, ...], trial: Trial | None) -> list[str]:
+    """A shown row's number, its values and those it was given, and its target."""
+    problem, trace = study.problem, study.trace
+    own = int(trace.rows[row])
+    shuffled = trace.columns[trial.feature] if trial else ()
+    donor = int(trace.donors[trial][row]) if trial else own
+    pair = problem.table.take(np.array([own, donor]))
+    ids = [own, donor] if problem.row_ids is None else problem.row_ids[[own, donor]].tolist()
+    lines = [f"Row {ids[0]:,}"]
+    for column in dict.fromkeys((*columns, *shuffled[:MOST_VALUES])):
+        before, after = map(_value, pair.column(column))
+        given = f" → {after}" if column in shuffled else ""
+        lines.append(f"{study.column_name(column)}: {before}{given}")
+    lines.append(f"{problem.target}: {_value(problem.y[own])}")
+    return lines + ([f"given the value of row {ids[1]:,}"] if trial else [])
+
+
+def _value(value: Any) -> str:
+    import pandas as pd
+
+    if np.ndim(value):
+        return ", ".join(map(_value, value))
+    if pd.isna(value):
+        return "missing"
+    if isinstance(value, float | np.floating):
+        return f"{value:,.5g}" if abs(value) < 1e4 else f"{value:,.15g}"
+    return str(value).removesuffix(" 00:00:00")
