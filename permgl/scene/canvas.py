@@ -1,0 +1,208 @@
+"""The one scene that every front end shows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from vispy import gloo, scene
+
+from permgl import theme
+from permgl.chart import draw
+from permgl.playback import words
+from permgl.playback.recent import Recent
+from permgl.playback.view import HOME
+from permgl.scene import axes, marks, overlay
+from permgl.scene.layout import MARGIN, Box, Layout, arrange
+from permgl.scene.panel import Panel, enter
+from permgl.scene.picture import Picture
+from permgl.scene.rail import Rail
+from permgl.scene.scatter import Drawn, Scatter
+from permgl.scene.sheets import Sheets
+from permgl.scene.visuals import LinesVisual, Segment
+
+REFERENCE_SIZE = (1280, 720)  # at which a unit of a standalone scene is one pixel
+
+
+class Scene(scene.SceneCanvas):
+    """Draws `picture`. A `standalone` scene has the chart too, and its text grows with its size."""
+
+    def __init__(self, standalone: bool, **canvas: Any) -> None:
+        self.standalone = standalone
+        self.picture: Picture | None = None
+        self.status = ""  # what is going on, on a card
+        self.keys: Sequence[tuple[str, str]] = ()  # the key list, while it is on show
+        self.fixed_size: tuple[int, int] | None = None  # of an off-screen buffer
+        self.drawn = Drawn()
+        self.pending = False  # whether another drawing would show more rows
+        self.scatter, self.rail = Scatter(), Rail()
+        self._sheets = Sheets()
+        self._lines = [LinesVisual() for _ in range(4)]
+        self._drawings = Recent(24)
+        self.panels: tuple[Panel, ...] = ()
+        super().__init__(config={"depth_size": 0}, **canvas)
+        self.panels = (Panel(self.scene, flat=False), Panel(self.scene, flat=True))
+
+    def present(self, picture: Picture | None) -> None:
+        """Set what the next drawing shows."""
+        before, self.picture = self.picture, picture
+        if before is not None and (picture is None or picture.cloud is not before.cloud):
+            self.scatter.forget()
+            self.rail.forget()
+            self._drawings = Recent(24)
+        if picture is not None and before is not None and picture.rail != before.rail:
+            self.panels[1].view = HOME
+
+    def reset_view(self) -> None:
+        for panel in self.panels:
+            panel.view = HOME
+
+    def panel_at(self, position: Sequence[float]) -> Panel | None:
+        """The panel under a mouse position, which is in logical pixels."""
+        x, y = (side * self.pixel_scale for side in position[:2])
+        return next((panel for panel in self.panels if panel.box.holds(x, y)), None)
+
+    def visual_at(self, pos: Sequence[float]) -> Any:
+        """VisPy would draw the whole scene again to find out who gets a mouse event."""
+        panel = self.panel_at(pos)
+        return panel and panel.viewbox
+
+    def _draw_scene(self, bgcolor: Any = None) -> None:
+        self.paint()
+
+    def paint(self) -> None:
+        """Draw the parts in a fixed order, in place of VisPy's walk over the nodes."""
+        layout = self.arrange()
+        gloo.clear(color=theme.BACKGROUND, depth=False, stencil=False)
+        if self.picture is not None:
+            self._paint_panels(self.picture, layout)
+            self._paint_words(self.picture, layout)
+        self._paint_notices(layout)
+        gloo.set_state(scissor_test=False)
+        gloo.set_viewport(*layout.whole)
+        self.context.flush_commands()
+
+    def arrange(self) -> Layout:
+        size = self.fixed_size or (int(self.physical_size[0]), int(self.physical_size[1]))
+        fitted = min(size[0] / REFERENCE_SIZE[0], size[1] / REFERENCE_SIZE[1])
+        labels = 0.0
+        if self.picture is not None:
+            up = self.picture.cloud.axis(self.picture.columns[1])
+            labels = self._drawings.get(up, lambda: axes.label_width(up))
+        layout = arrange(
+            size, fitted if self.standalone else self.pixel_scale, labels, self.standalone
+        )
+        for panel, box in zip(self.panels, (layout.scatter, layout.rail), strict=False):
+            if box != panel.box:
+                panel.move(box, self.pixel_scale)
+        return layout
+
+    def _paint_panels(self, picture: Picture, layout: Layout) -> None:
+        scatter, rail = self.panels
+        x, y = picture.columns
+        grids = (
+            self._axis("x", picture, x, scatter, layout)
+            + self._axis("y", picture, y, scatter, layout),
+            self._axis("rail", picture, picture.rail, rail, layout),
+        )
+        for panel, grid, lines in zip(self.panels, grids, self._lines, strict=False):
+            enter(panel.box, layout.whole, clear=True)
+            lines.paint(grid, panel.box[2:])
+        self.drawn = self.scatter.paint(picture, scatter.view, layout)
+        self.pending = self.rail.paint(picture, rail.view, layout) or self.drawn.pending
+        for panel, columns, lines in zip(
+            self.panels, (picture.columns, (picture.rail,)), self._lines[2:], strict=True
+        ):
+            on_top = marks.boundary(panel, picture, layout.scale) if panel is scatter else []
+            if picture.selection is not None and picture.selection.columns == columns:
+                on_top += marks.selection(panel, picture.selection, layout.scale)
+            if picture.pinned is not None:
+                on_top += marks.trail(
+                    *marks.path(panel, picture, picture.pinned, panel is rail), layout.scale
+                )
+            enter(panel.box, layout.whole)
+            lines.paint(on_top, panel.box[2:])
+
+    def _axis(
+        self, name: str, picture: Picture, column: int, panel: Panel, layout: Layout
+    ) -> list[Segment]:
+        """Paint an axis's labels, and return its grid lines."""
+        cloud, box, view = picture.cloud, panel.box, panel.view
+        upright, lit = name == "y", cloud.moves(column, picture.frame.trial)
+
+        def make() -> tuple[str, list[Segment]]:
+            axis, title = cloud.axis(column), cloud.study.column_name(column)
+            width, height = layout.units(box)
+            inset = box.x / layout.scale
+            if upright:
+                ticks = axes.labels(axis, view[2:], height, upright)
+                drawing = axes.upright(ticks, title, lit, inset, height)
+            else:
+                ticks = axes.labels(axis, view[:2], width)
+                drawing = axes.across(ticks, title, lit, width, inset)
+            return drawing, marks.grid(panel, axis, ticks, layout.scale, upright)
+
+        drawing, grid = self._drawings.get((name, column, view, lit, layout), make)
+        self._sheets.paint(name, drawing, layout, (0, box.y if upright else box.y + box.height))
+        return grid
+
+    def _paint_words(self, picture: Picture, layout: Layout) -> None:
+        paint, box, gap = self._sheets.paint, layout.scatter, 8 * layout.scale
+        width = layout.units(layout.header)[0]
+        paint("header", overlay.header(picture, width), layout, layout.header)
+        paint("footer", overlay.footer(picture, self.drawn, width), layout, layout.footer)
+        if remark := overlay.sampling(picture, self.drawn):
+            corner = (box.x + box.width - gap, box.y + gap)
+            paint("sampling", overlay.card([remark], size=11), layout, corner, (1, 0))
+        if layout.chart is not None:
+            size, frame = layout.units(layout.chart), picture.frame
+            key = (picture.chart, frame.done, frame.trial and frame.trial.feature, size)
+            chart = self._drawings.get(
+                key, lambda: draw.render(picture.chart.fitted(frame, *size), *size)
+            )
+            paint("chart", chart, layout, layout.chart)
+        if picture.pinned is not None:
+            for on_rail in (False, True):
+                self._paint_ring(f"pin{on_rail}", picture, picture.pinned, on_rail, layout)
+            paint("pinned", _card(picture, picture.pinned), layout, (box.x + gap, box.y + gap))
+        if picture.hovered is not None and picture.hovered[0] != picture.pinned:
+            x, y = self._paint_ring("hover", picture, *picture.hovered, layout)
+            paint(
+                "hovered",
+                _card(picture, picture.hovered[0]),
+                layout,
+                (x + gap * 2, y - gap),
+                (0, 1),
+            )
+
+    def _paint_ring(
+        self, name: str, picture: Picture, row: int, on_rail: bool, layout: Layout
+    ) -> tuple[float, float]:
+        panel = self.panels[on_rail]
+        across, up = marks.path(panel, picture, row, on_rail)[1]
+        pixel = (panel.box.x + across, panel.box.y + panel.box.height - up)
+        if panel.box.holds(*pixel):
+            ring = overlay.ring(theme.OUTCOMES[_outcome(picture, row)])
+            self._sheets.paint(name, ring, layout, pixel, (0.5, 0.5))
+        return pixel
+
+    def _paint_notices(self, layout: Layout) -> None:
+        box: Box = layout.whole if self.picture is None else layout.scatter
+        middle = (box.x + box.width / 2, box.y + box.height / 2)
+        if self.status:
+            low = (middle[0], box.y + box.height - MARGIN * layout.scale)
+            at, anchor = (middle, (0.5, 0.5)) if self.picture is None else (low, (0.5, 1.0))
+            self._sheets.paint("status", overlay.notice(self.status), layout, at, anchor)
+        if self.keys:
+            self._sheets.paint("keys", overlay.key_list(self.keys), layout, middle, (0.5, 0.5))
+
+
+def _outcome(picture: Picture, row: int) -> int:
+    trial = picture.frame.trial if picture.frame.landed else None
+    return int(picture.cloud.outcomes(trial, np.array([row]))[0])
+
+
+def _card(picture: Picture, row: int) -> str:
+    outcome = _outcome(picture, row)
+    columns = (*picture.columns, picture.rail)
+    name, *values = words.card(picture.cloud.study, row, columns, picture.frame.trial)
+    return overlay.card([f"{name}: {words.OUTCOMES[outcome]}", *values], theme.OUTCOMES[outcome])

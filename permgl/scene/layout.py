@@ -1,0 +1,75 @@
+"""Where the scene's parts lie. Sizes here are units; a `Box` is physical pixels."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+MARGIN = 16
+HEADER = 92
+AXIS = 38
+FOOTER = 26
+TITLE = 26  # room for the scatter's upright title
+SMALLEST = (560, 420)
+
+
+class Box(NamedTuple):
+    """From the canvas's top left."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    def holds(self, x: float, y: float) -> bool:
+        return 0 <= x - self.x < self.width and 0 <= y - self.y < self.height
+
+
+@dataclass(frozen=True)
+class Layout:
+    scale: float  # pixels to a unit
+    whole: Box
+    header: Box
+    scatter: Box
+    rail: Box
+    footer: Box
+    chart: Box | None
+
+    @property
+    def cell(self) -> int:
+        return cell(self.scale)
+
+    def units(self, box: Box) -> tuple[float, float]:
+        return box.width / self.scale, box.height / self.scale
+
+
+def cell(scale: float) -> int:
+    """The side of a density cell in pixels: small, but a lone row is still seen."""
+    return max(1, round(1.5 * scale + 0.01))
+
+
+def arrange(size: tuple[int, int], scale: float, labels: float, with_chart: bool) -> Layout:
+    """`labels` is the width that the scatter's vertical tick labels need."""
+    scale = max(0.05, min(scale, size[0] / SMALLEST[0], size[1] / SMALLEST[1]))
+    width, height = size[0] / scale, size[1] / scale
+
+    def box(x: float, y: float, w: float, h: float, step: int = 1) -> Box:
+        sides = (max(1, round(side * scale) // step) * step for side in (w, h))
+        return Box(round(x * scale), round(y * scale), *sides)
+
+    chart = None
+    if with_chart:
+        side = min(420, 0.33 * width)
+        width -= side + MARGIN
+        chart = box(width, MARGIN, side, height - 2 * MARGIN)
+    left = TITLE + labels
+    across = width - left - MARGIN
+    rail = min(120, max(56, 0.125 * height))
+    rail_top = height - FOOTER - AXIS - rail
+    return Layout(
+        scale,
+        Box(0, 0, *size),
+        box(MARGIN, 0, width - 2 * MARGIN, HEADER),
+        box(left, HEADER, across, rail_top - AXIS - 4 - HEADER, cell(scale)),
+        box(left, rail_top, across, rail, cell(scale)),
+        box(MARGIN, height - FOOTER, width - 2 * MARGIN, FOOTER),
+        chart,
+    )

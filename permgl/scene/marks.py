@@ -1,0 +1,91 @@
+"""Lines on the panels, and where single rows are."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from permgl import theme
+from permgl.playback import sample
+from permgl.playback.axis import Axis
+from permgl.playback.picking import Selection
+from permgl.scene.axes import Label
+from permgl.scene.panel import Panel
+from permgl.scene.picture import Picture
+from permgl.scene.rail import strip_view
+from permgl.scene.visuals import Segment
+
+Pixel = tuple[float, float]
+
+
+def grid(
+    panel: Panel, axis: Axis, ticks: list[Label], scale: float, upright: bool
+) -> list[Segment]:
+    """A faint line at each tick, and a stronger one where the axis stops being linear."""
+    width, height = panel.box[2:]
+    lines = [(at * scale, 0.4) for at, _ in ticks]
+    lines += [(panel.pixel_at(place, place)[upright], 1.0) for place in axis.breaks]
+    thickness = max(1, round(scale))
+    segments = []
+    for pixel, strength in lines:
+        at = round(pixel) + thickness % 2 / 2
+        ends = (0, at, width, at) if upright else (at, 0, at, height)
+        colour = theme.FAINT if strength == 1 else theme.LINE
+        segments.append(Segment(*ends, thickness, colour, 0.6))
+    return segments
+
+
+def boundary(panel: Panel, picture: Picture, scale: float) -> list[Segment]:
+    """Where a demo's model changes its mind, with the columns off the scatter held at 0."""
+    rule, (x, y) = picture.cloud.study.problem.boundary, picture.columns
+    if rule is None or x == y:
+        return []
+    across, up, view = picture.cloud.axis(x), picture.cloud.axis(y), panel.view
+
+    def margin(left: float, bottom: float) -> float:
+        return rule[0][x] * across.value(left) + rule[0][y] * up.value(bottom) + rule[1]
+
+    # The margin is linear, so the line crosses the view's edges where its sign changes.
+    corners = [(view[a], view[b]) for a, b in ((0, 2), (1, 2), (1, 3), (0, 3), (0, 2))]
+    ends: list[float] = []
+    for start, end in pairwise(corners):
+        before, after = margin(*start), margin(*end)
+        if (before < 0) != (after < 0):
+            ends += panel.pixel_at(
+                *np.add(start, np.subtract(end, start) * before / (before - after))
+            )
+    if len(ends) != 4:
+        return []
+    return _outlined(Segment(ends[0], ends[1], ends[2], ends[3], 1.4 * scale, theme.TEXT), scale)
+
+
+def selection(panel: Panel, chosen: Selection, scale: float) -> list[Segment]:
+    left, bottom = panel.pixel_at(chosen.area.left, chosen.area.bottom)
+    right, top = panel.pixel_at(chosen.area.right, chosen.area.top)
+    if len(chosen.columns) == 1:
+        bottom, top = scale, panel.box.height - scale
+    middle = (bottom + top) / 2
+    corners = [(left, bottom), (right, bottom), (right, top), (left, top), (left, bottom)]
+    edges = [
+        Segment(*start, *end, 1.5 * scale, theme.HIGHLIGHT) for start, end in pairwise(corners)
+    ]
+    return [Segment(left, middle, right, middle, top - bottom, theme.HIGHLIGHT, 0.12), *edges]
+
+
+def path(panel: Panel, picture: Picture, row: int, on_rail: bool) -> tuple[Pixel, Pixel]:
+    """A row's original pixel and its present one, from the panel's bottom left."""
+    columns = (picture.rail, None) if on_rail else picture.columns
+    point = sample.points(picture.cloud, columns, picture.frame.trial, np.array([row]))
+    start, end = np.hstack([point.from_x, point.from_y]), np.hstack([point.to_x, point.to_y])
+    view = strip_view(panel.view) if on_rail else panel.view
+    origin, stretch = (view.left, view.bottom), np.divide(panel.box[2:], (view.width, view.height))
+    home, now = (np.array([start, start + (end - start) * picture.frame.blend]) - origin) * stretch
+    return (home[0], home[1]), (now[0], now[1])
+
+
+def trail(home: Pixel, now: Pixel, scale: float) -> list[Segment]:
+    return _outlined(Segment(*home, *now, 1.5 * scale, theme.HIGHLIGHT), scale)
+
+
+def _outlined(line: Segment, scale: float) -> list[Segment]:
+    """A dark edge keeps a light line visible on light points."""
+    return [line._replace(width=line.width + 2 * scale, colour=theme.BACKGROUND, opacity=0.6), line]

@@ -1,0 +1,140 @@
+"""The scene's captions, legends and cards, as SVG."""
+
+from collections.abc import Sequence
+
+from permgl import theme
+from permgl.chart import svg
+from permgl.playback import words
+from permgl.scene.density import FLOOR
+from permgl.scene.glyphs import SHAPED
+from permgl.scene.layout import FOOTER, HEADER
+from permgl.scene.picture import Picture
+from permgl.scene.scatter import Drawn
+
+# The outlines of shaders/shape.frag, after the circle.
+_CROSS = [(-1.5, -4.5), (1.5, -4.5), (1.5, -1.5), (4.5, -1.5), (4.5, 1.5), (1.5, 1.5)]
+_OUTLINES = (
+    [(0, -4.5), (4.6, 3.6), (-4.6, 3.6)],
+    [(-3.5, -3.5), (3.5, -3.5), (3.5, 3.5), (-3.5, 3.5)],
+    [(0, -4.7), (4.7, 0), (0, 4.7), (-4.7, 0)],
+    _CROSS + [(-x, -y) for x, y in _CROSS],
+)
+
+
+def header(picture: Picture, width: float) -> str:
+    """The caption, the score, a sentence, and the legend with its counts."""
+    study, frame = picture.cloud.study, picture.frame
+    score = words.score(study, frame)
+    room = width - svg.text_width(score, 16) - 16
+    title = svg.elide(words.title(study, frame, picture.previewing), room, 19.5)
+    parts = [svg.text(0, 29, title, 18, bold=True), svg.text(width, 29, score, 15, anchor="end")]
+    lines = svg.wrap(words.explanation(study, frame), width, 12.5, 2)
+    for index, line in enumerate(lines):
+        baseline = 52 if len(lines) == 1 else 47 + 15 * index
+        parts.append(svg.text(0, baseline, line, 12.5, theme.MUTED))
+    counts = words.counts(study, frame.trial if frame.landed else None)
+    widest = svg.text_width(f"{sum(counts):,}", 13)
+    x = 0.0
+    for count, name, colour in zip(counts, words.OUTCOMES, theme.OUTCOMES, strict=True):
+        parts.append(svg.circle(x + 5, 76, 4.5, colour))
+        parts.append(svg.text(x + 15, 80.5, name, 12, theme.MUTED))
+        x += 19 + svg.text_width(name, 12)
+        parts.append(svg.text(x, 80.5, f"{count:,}", 12, bold=True))
+        x += widest + 14
+    if rule := study.trace.miss_rule:
+        rule = svg.elide(f"wrong: {rule}", max(60, width - x), 12)
+        parts.append(svg.text(width, 80.5, rule, 12, theme.MUTED, "end"))
+    return svg.document(width, HEADER, parts)
+
+
+def footer(picture: Picture, drawn: Drawn, width: float) -> str:
+    """The key to whatever else is on the scatter."""
+    cloud, study = picture.cloud, picture.cloud.study
+    entries = _density_key(drawn.peak) if drawn.peak else []
+    if drawn.size >= SHAPED and len(cloud.classes) > 1:
+        entries.append(svg.keyed("", -5, svg.elide(f"true {study.problem.target}:", 130, 11)))
+        shapes = [svg.circle(0, 0, 4, theme.MUTED)]
+        shapes += [svg.polygon(outline, theme.MUTED) for outline in _OUTLINES]
+        for shape, label in zip(shapes, cloud.classes, strict=False):
+            entries.append(svg.keyed(svg.moved(5, 0, shape), 10, svg.elide(str(label), 80, 11)))
+    if study.problem.boundary is not None and len(set(picture.columns)) == 2:
+        others = (c for c in range(len(study.problem.boundary[0])) if c not in picture.columns)
+        held = ", ".join(f"{study.column_name(column)} = 0" for column in others)
+        line = svg.line(0, 0, 16, 0, theme.TEXT, 1.5)
+        entries.append(svg.keyed(line, 16, f"model's boundary, {held} slice"))
+    return svg.document(width, FOOTER, [svg.moved(0, 11, svg.flow(entries, width, FOOTER)[0])])
+
+
+def _density_key(peak: float) -> list[tuple[str, float]]:
+    def ramp(
+        name: str, stops: Sequence[tuple[str, float]], low: str, high: str
+    ) -> tuple[str, float]:
+        gradient = "".join(
+            svg.element(
+                "stop", offset=i / (len(stops) - 1), stop_color=colour, stop_opacity=opacity
+            )
+            for i, (colour, opacity) in enumerate(stops)
+        )
+        start = svg.text_width(low, 11) + 4
+        symbol = svg.element("linearGradient", gradient, id=name)
+        symbol += svg.text(0, 4, low, 11, theme.MUTED)
+        symbol += svg.rect(start, -4, 64, 8, f"url(#{name})", rx=2)
+        if name == "hue":  # the scale is a square root, so its middle is worth naming
+            symbol += svg.rect(start + 19, -6, 26, 12, theme.RAMP[2], rx=3)
+            symbol += svg.text(start + 32, 3.5, "25%", 9.5, theme.BACKGROUND, "middle")
+        return svg.keyed(symbol, start + 64, high)
+
+    most = f"{float(f'{peak:.2g}'):,.0f}+ rows a cell (log)"
+    return [
+        ramp("rows", [(theme.TEAL, FLOOR), (theme.TEAL, 1)], "1", most),
+        ramp("hue", [(colour, 1) for colour in theme.RAMP], "0%", "100% broken"),
+        svg.keyed(svg.rect(0, -1.5, 3, 3, theme.RED), 3, "lone broken row"),
+    ]
+
+
+def sampling(picture: Picture, drawn: Drawn) -> str:
+    """Says so whenever the scatter shows fewer rows than were scored."""
+    shown, rows = picture.cloud.size, picture.cloud.study.result.rows
+    remarks = [f"showing {shown:,} of {rows:,} rows"] if shown < rows else []
+    if drawn.share < 1:
+        remarks.append(f"sample of {100 * drawn.share:.2g}%" if drawn.share < 0.99 else "sample")
+    return " · ".join(remarks)
+
+
+def card(lines: Sequence[str], dot: str | None = None, size: float = 12) -> str:
+    """Lines of text on a raised card. With a `dot` of colour, the first is a heading."""
+    lines = [svg.elide(line, 420, size) for line in lines]
+    width = max(svg.text_width(line, size) for line in lines) + (44 if dot else 20)
+    height = 1.45 * size * len(lines) + 11
+    parts = [_plate(width, height)]
+    for index, line in enumerate(lines):
+        heading = bool(dot) and index == 0
+        baseline = 5.5 + 1.45 * size * index + 1.08 * size
+        parts.append(svg.text(24 if heading else 10, baseline, line, size, bold=heading))
+    if dot:
+        parts.append(svg.circle(14, 5.5 + 0.72 * size, 4.5, dot))
+    return svg.document(round(width), round(height), parts)
+
+
+def key_list(keys: Sequence[tuple[str, str]]) -> str:
+    width, height = 400, 54 + 21 * len(keys)
+    parts = [_plate(width, height), svg.text(20, 30, "Keys", 15, bold=True)]
+    for index, (key, meaning) in enumerate(keys):
+        parts.append(svg.text(104, 54 + 21 * index, key, 12.5, theme.HIGHLIGHT, "end", bold=True))
+        parts.append(svg.text(118, 54 + 21 * index, meaning, 12.5))
+    return svg.document(width, height, parts)
+
+
+def ring(colour: str) -> str:
+    outline = svg.circle(11, 11, 8, "none", stroke=theme.BACKGROUND, stroke_width=5)
+    inner = svg.circle(11, 11, 8, "none", stroke=theme.TEXT, stroke_width=2)
+    return svg.document(22, 22, [outline, inner, svg.circle(11, 11, 3.5, colour)])
+
+
+def _plate(width: float, height: float) -> str:
+    more = {"rx": 6, "stroke": theme.LINE, "fill_opacity": 0.96}
+    return svg.rect(0.5, 0.5, round(width) - 1, round(height) - 1, theme.RAISED, **more)  # type: ignore[arg-type]
+
+
+def notice(message: str) -> str:
+    return card(svg.wrap(message, 410, 13, 8), size=13)

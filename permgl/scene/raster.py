@@ -1,0 +1,36 @@
+"""SVG text to pixels. All lettering takes this way, since VisPy's own lacks most scripts."""
+
+import sys
+from functools import cache
+from importlib.resources import files
+
+from PyQt6.QtCore import QCoreApplication, QRectF, Qt
+from PyQt6.QtGui import QFontDatabase, QGuiApplication, QImage, QPainter
+from PyQt6.QtSvg import QSvgRenderer
+
+from permgl import theme
+from permgl.chart.svg import FONTS
+
+
+@cache
+def prepare_fonts() -> QCoreApplication:
+    """Load the typeface that VisPy ships. Fonts need an application; the cache keeps it alive."""
+    platform = ["-platform", "offscreen"] if sys.platform == "linux" else []
+    application = QGuiApplication.instance() or QGuiApplication(["permgl", *platform])
+    for style in ("Regular", "Bold"):
+        font = files("vispy") / "util" / "fonts" / "data" / f"OpenSans-{style}.ttf"
+        QFontDatabase.addApplicationFont(str(font))
+    return application
+
+
+def rasterise(svg: str, scale: float) -> QImage:
+    """Premultiplied RGBA, `scale` pixels to each of the drawing's units."""
+    prepare_fonts()
+    renderer = QSvgRenderer(svg.replace(FONTS, theme.FONT, 1).encode())  # takes no font list
+    width, height = (side * scale for side in renderer.viewBoxF().getRect()[2:])  # type: ignore[operator]
+    image = QImage(round(width), round(height), QImage.Format.Format_RGBA8888_Premultiplied)
+    image.fill(Qt.GlobalColor.transparent)
+    painter = QPainter(image)
+    renderer.render(painter, QRectF(0, 0, width, height))
+    painter.end()
+    return image
