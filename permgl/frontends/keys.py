@@ -1,0 +1,86 @@
+"""The key map of both windows. Keys are named as Qt's shortcuts are."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from permgl.data.presets import PRESETS
+from permgl.frontends import settings
+from permgl.frontends.settings import beside
+
+if TYPE_CHECKING:
+    from permgl.frontends.live import Live
+
+
+@dataclass(frozen=True)
+class Binding:
+    label: str
+    meaning: str
+    keys: tuple[str, ...]
+    action: Callable[[Live, int], None]  # is told which of the keys was pressed
+
+
+def _speed(live: Live, key: int) -> None:
+    live.session.speed = beside(settings.SPEEDS, live.session.speed, key > 0)
+
+
+def _repeats(live: Live, key: int) -> None:
+    now = live.session.options.repeats
+    live.session.set_options(repeats=beside(settings.REPEAT_STRIDES, now, key > 0))
+
+
+def _rows(live: Live, key: int) -> None:
+    if live.session.generated and (demo := live.session.demo):
+        live.session.set_demo(rows=beside(settings.ROW_STRIDES, demo.rows, key > 0))
+
+
+def _noise(live: Live, key: int) -> None:
+    if live.session.generated and (demo := live.session.demo):
+        live.session.set_demo(noise=beside(settings.NOISE_STRIDES, demo.noise, key > 0))
+
+
+def _preset(live: Live, key: int) -> None:
+    if demo := live.session.demo:
+        names = list(PRESETS)
+        live.session.set_demo(preset=names[(names.index(demo.preset) + 1) % len(names)])
+
+
+def _toggle(live: Live, key: int) -> None:
+    options = live.session.options
+    changes = [
+        {"conditional": not options.conditional},
+        {"groups": None if options.groups else "auto"},
+        {"ratio": not options.ratio},
+    ]
+    live.session.set_options(**changes[key])
+
+
+def _selecting(live: Live, key: int) -> None:
+    live.session.selecting = not live.session.selecting
+
+
+BINDINGS = (
+    Binding("Space", "run or pause", ("Space",), lambda live, _: live.session.run_or_pause()),
+    Binding("← →", "step a trial", ("Left", "Right"), lambda live, key: live.session.step(key > 0)),
+    Binding("End", "skip to the result", ("End",), lambda live, _: live.session.seek(1)),
+    Binding("− +", "slower, faster", ("-", "+", "="), _speed),
+    Binding(
+        "1–9", "preview a feature", tuple("123456789"), lambda live, key: live.session.preview(key)
+    ),
+    Binding("N", "new dataset", ("N",), lambda live, _: live.session.new_dataset()),
+    Binding("P", "next preset", ("P",), _preset),
+    Binding("K", "fewer repeats; with Shift, more", ("K", "Shift+K"), _repeats),
+    Binding("D", "smaller dataset; with Shift, larger", ("D", "Shift+D"), _rows),
+    Binding("L", "less label noise; with Shift, more", ("L", "Shift+L"), _noise),
+    Binding("C G R", "conditional, groups, ratio: on or off", ("C", "G", "R"), _toggle),
+    Binding("S", "dragging selects rows (or hold Shift)", ("S",), _selecting),
+    Binding("Esc", "clear the selection and the pin", ("Escape",), lambda live, _: live.dismiss()),
+    Binding("Home", "reset the view", ("Home",), lambda live, _: live.scene.reset_view()),
+    Binding("F", "full screen", ("F",), lambda live, _: live.window.toggle_full_screen()),
+    Binding("?", "this list", ("?",), lambda live, _: live.toggle_keys()),
+    Binding("Q", "quit", ("Q",), lambda live, _: live.window.quit()),
+)
+ACTIONS = {key: (b.action, index) for b in BINDINGS for index, key in enumerate(b.keys)}
+LIST = tuple((binding.label, binding.meaning) for binding in BINDINGS)

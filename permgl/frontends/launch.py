@@ -1,0 +1,31 @@
+"""Opening a window, from a script, a terminal or a notebook."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from permgl.data.sources import Source
+from permgl.engine.options import Options
+from permgl.errors import PermglError
+from permgl.frontends import system
+
+
+def show(source: Source, options: Options, window: str = "qt") -> Any:
+    """Block until the window closes, unless an event loop is at hand; then return the window."""
+    if window not in ("qt", "glfw"):
+        raise PermglError(f"There is no {window!r} window. Choose 'qt' or 'glfw'.")
+    # The check is another process, so it runs while this one imports.
+    with ThreadPoolExecutor(1) as pool:
+        check = pool.submit(system.require, window)
+        try:
+            from permgl.frontends.session import Session
+        finally:
+            check.result()
+    session = Session(source, options)
+    if window == "qt":
+        from permgl.frontends.qt import application
+
+        return application.show(session)
+    from permgl.frontends.presenter import Presenter
+
+    Presenter(session).run()
+    return None

@@ -1,0 +1,131 @@
+"""Joins a session to a scene, the clock, the mouse and the keys. Both windows are built on this."""
+
+from dataclasses import replace
+from time import perf_counter
+from typing import Any, Protocol
+
+from vispy import gloo
+
+from permgl.frontends import keys
+from permgl.frontends.budget import Budget
+from permgl.frontends.pointer import Pointer
+from permgl.frontends.session import Session
+from permgl.playback.timeline import Frame
+from permgl.scene.canvas import Scene
+
+SETTLE = 0.1  # seconds after the camera's last move at which it counts as still
+PATIENCE = 0.08  # how long a still picture waits for the count of every row
+POLL = 0.04
+LONGEST_STEP = 0.25  # after a stall, playback carries on rather than jumping
+
+
+class Window(Protocol):
+    def wake(self) -> None:
+        """Call `Live.tick` soon."""
+
+    def toggle_full_screen(self) -> None: ...
+
+    def quit(self) -> None: ...
+
+
+class Live:
+    def __init__(self, window: Window, scene: Scene, session: Session) -> None:
+        self.window, self.scene, self.session = window, scene, session
+        self.pointer = Pointer(scene, session)
+        self.budget = Budget()
+        self._ticked: float | None = None  # None while nothing plays
+        self._camera_moved = self._draw_began = 0.0
+        self._views = self._current_views()
+        self._shown: tuple = ()
+        self._names: tuple[str, ...] = ()
+        events = scene.events
+        for name in ("press", "move", "release"):
+            getattr(events, f"mouse_{name}").connect(getattr(self.pointer, name), position="first")
+        for event in (events.mouse_move, events.mouse_release, events.mouse_wheel):
+            event.connect(self._wake, position="last")
+        events.draw.connect(self._before_draw, position="first")
+        events.draw.connect(self._after_draw, position="last")
+
+    def press(self, key: str) -> None:
+        if key in keys.ACTIONS:
+            action, index = keys.ACTIONS[key]
+            action(self, index)
+            self.window.wake()
+
+    def toggle_keys(self) -> None:
+        self.scene.keys = () if self.scene.keys else keys.LIST
+
+    def dismiss(self) -> None:
+        session = self.session
+        self.scene.keys, session.error, session.pinned, session.selecting = (), "", None, False
+        session.select(None)
+
+    def tick(self) -> float | None:
+        """Move on, and ask for a drawing if need be. Returns the seconds to the next tick."""
+        now, session = perf_counter(), self.session
+        session.advance(min(now - self._ticked, LONGEST_STEP) if self._ticked else 0.0)
+        self._ticked = now if session.playing else None
+        if self._refresh() or self.scene.pending:
+            self.scene.update()
+        if session.playing:
+            return 0.0 if self.scene.picture and self.scene.picture.frame.sliding else 0.01
+        unsettled = self.scene.picture is not None and self.scene.picture.camera_moving
+        return POLL if session.jobs.busy or self.scene.pending or unsettled else None
+
+    def _refresh(self) -> bool:
+        """Hand the scene the present picture. Returns whether it differs from the last."""
+        now, session, scene = perf_counter(), self.session, self.scene
+        picture = session.picture()
+        if picture is not None:
+            names = tuple(picture.cloud.study.problem.table.names[c] for c in picture.axes)
+            if names != self._names:
+                scene.reset_view()
+                self._names, self._views = names, self._current_views()
+            if self._views != (views := self._current_views()):
+                self._views, self._camera_moved = views, now
+            moving = now - self._camera_moved < SETTLE
+            hovered = None if moving or session.playing else self.pointer.hovered(picture)
+            picture = replace(picture, camera_moving=moving, hovered=hovered)
+        scene.status = self._status()
+        changed = self._shown != (shown := (picture, scene.status, scene.keys, self._views))
+        self._shown = shown
+        if picture is not None:
+            patience = 0.0 if session.playing or picture.camera_moving else PATIENCE
+            scene.present(replace(picture, limit=self.budget.rows, patience=patience))
+        return changed
+
+    def _status(self) -> str:
+        session, jobs = self.session, self.session.jobs
+        if jobs.busy:
+            share = f" {jobs.done:.0%}" if jobs.done else ""
+            return f"{jobs.stage}…{share}{', then playing' if session.play_when_ready else ''}"
+        if session.selecting and session.selection is None:
+            return "Drag a rectangle on the scatter or the rail"
+        if not self.scene.standalone:
+            return "" if session.run else "Open a table with File ▸ Open, or drop one here"
+        picture = session.picture()
+        if session.error or picture is None or picture.frame != Frame() or session.playing:
+            return session.error
+        demo, repeats = session.demo, session.options.repeats
+        data = f"{demo.rows:,} rows, {demo.noise:.0%} noise, " if demo and session.generated else ""
+        return f"{data}K = {repeats}. Space runs the test; ? lists the keys."
+
+    def _current_views(self) -> tuple:
+        return tuple(panel.view for panel in self.scene.panels)
+
+    def _wake(self, event: Any) -> None:
+        self.window.wake()
+
+    def _before_draw(self, event: Any) -> None:
+        if self._views != self._current_views():  # a camera asked for this drawing, not a tick
+            self._refresh()
+            self.window.wake()
+        self._draw_began = perf_counter()
+
+    def _after_draw(self, event: Any) -> None:
+        picture = self.scene.picture
+        if self.scene.drawn.moving and picture is not None:
+            gloo.finish()
+            self.budget.spent(perf_counter() - self._draw_began, self.scene.drawn.share < 1)
+        if self.scene.pending:
+            self.window.wake()

@@ -1,0 +1,84 @@
+"""The presenter's glfw window: the scene with its chart, driven by keys."""
+
+from typing import Any
+
+import glfw
+from vispy import app
+
+from permgl.errors import PermglError
+from permgl.frontends.live import Live
+from permgl.frontends.session import Session
+from permgl.scene.canvas import REFERENCE_SIZE, Scene
+
+INTERRUPTIBLE = 0.5  # Python sees a Ctrl-C only once glfw stops waiting
+
+
+class Presenter:
+    def __init__(self, session: Session) -> None:
+        self._app = app.Application("glfw")
+        self._open, self._woken = True, True
+        self._windowed: tuple[int, ...] | None = None  # the place and size to return to
+        self.scene = Scene(True, app=self._app, title="permgl", size=REFERENCE_SIZE, vsync=True)
+        self.live = Live(self, self.scene, session)
+        self.scene.events.key_press.connect(self._on_key)
+        self.scene.events.resize.connect(lambda _: self.scene.update())
+        self._handle = self.scene.native._id  # VisPy offers no full screen with glfw
+        glfw.set_window_close_callback(self._handle, lambda _: self.quit())
+        glfw.set_cursor_enter_callback(self._handle, self._on_enter_or_leave)
+        self.scene.show()
+
+    def wake(self) -> None:
+        self._woken = True
+
+    def quit(self) -> None:
+        self._open = False
+
+    def toggle_full_screen(self) -> None:
+        if self._windowed:
+            glfw.set_window_monitor(self._handle, None, *self._windowed, glfw.DONT_CARE)
+            self._windowed = None
+            return
+        x, y = glfw.get_window_pos(self._handle)
+        self._windowed = (x, y, *glfw.get_window_size(self._handle))
+        monitor = _monitor_at(x + self._windowed[2] // 2, y + self._windowed[3] // 2)
+        mode = glfw.get_video_mode(monitor)
+        glfw.set_window_monitor(self._handle, monitor, 0, 0, *mode.size, mode.refresh_rate)
+
+    def run(self) -> None:
+        """Show the window until it is closed. VisPy's own loop would spin while nothing happens."""
+        session = self.live.session
+        session.request()
+        try:
+            while self._open:
+                self._woken = False
+                pause = self.live.tick()
+                if session.error and session.run is None:
+                    raise PermglError(session.error)
+                self._app.process_events()
+                if self._open and not self._woken and pause != 0:
+                    glfw.wait_events_timeout(pause or INTERRUPTIBLE)
+        finally:
+            session.jobs.cancel()
+            self.scene.close()
+
+    def _on_key(self, event: Any) -> None:
+        if event.key is None:
+            return
+        if event.text.isalpha():
+            shift = "Shift+" if "Shift" in event.modifiers else ""
+            self.live.press(shift + event.text.upper())
+        else:
+            self.live.press("Space" if event.text == " " else event.text or event.key.name)
+
+    def _on_enter_or_leave(self, handle: Any, entered: int) -> None:
+        self.live.pointer.leave()
+        self.wake()
+
+
+def _monitor_at(x: int, y: int) -> Any:
+    """The monitor that holds a point, so that full screen stays on the projector."""
+    for monitor in glfw.get_monitors():
+        left, top, width, height = glfw.get_monitor_workarea(monitor)
+        if 0 <= x - left < width and 0 <= y - top < height:
+            return monitor
+    return glfw.get_primary_monitor()

@@ -1,0 +1,59 @@
+"""The Qt application and its event loop."""
+
+import signal
+import sys
+from threading import current_thread, main_thread
+
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QSurfaceFormat
+from PyQt6.QtWidgets import QApplication
+
+from permgl.errors import PermglError
+from permgl.frontends.qt.window import MainWindow
+from permgl.frontends.session import Session
+from permgl.scene.raster import prepare_fonts
+
+_open_windows: set[MainWindow] = set()  # in a notebook nothing else keeps them alive
+
+
+def prepare() -> QApplication:
+    application = QApplication.instance()
+    if application is None:
+        # Without shared contexts a canvas goes blank when its window is rearranged.
+        QApplication.setAttribute(Qt.ApplicationAttribute.AA_ShareOpenGLContexts)
+        surface = QSurfaceFormat()
+        surface.setRenderableType(QSurfaceFormat.RenderableType.OpenGL)  # Wayland may pick GLES
+        QSurfaceFormat.setDefaultFormat(surface)
+        application = QApplication(["permgl"])
+        application.setStyle("Fusion")
+    if not isinstance(application, QApplication):
+        raise PermglError(
+            "The Qt window cannot open after the glfw window in one program. Restart Python."
+        )
+    prepare_fonts()
+    return application
+
+
+def show(session: Session) -> MainWindow | None:
+    """In IPython, hand the loop to the shell and return the window; else run it until closed."""
+    application = prepare()
+    window = MainWindow(session)
+    _open_windows.add(window)
+    window.closed.connect(lambda: _open_windows.discard(window))
+    window.show()
+    if shell := "IPython" in sys.modules and sys.modules["IPython"].get_ipython():
+        if not str(shell.active_eventloop).startswith("qt"):
+            shell.enable_gui("qt")
+        return window
+    if application.thread().loopLevel():  # type: ignore[union-attr]
+        return window  # another Qt program is running the loop
+    if current_thread() is not main_thread():
+        application.exec()
+        return None
+    # Python would not see a Ctrl-C until Qt returned, so let the signal end the program.
+    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        application.exec()
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    return None

@@ -1,0 +1,124 @@
+"""Where the model breaks: importance by class or column, and the rows that break most."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from PyQt6.QtCore import QAbstractTableModel, QModelIndex, Qt
+from PyQt6.QtGui import QColor
+from PyQt6.QtWidgets import QTableView, QTabWidget, QWidget
+
+from permgl import theme
+from permgl.chart.numbers import short
+from permgl.engine.report import csv_text
+from permgl.engine.result import Result
+from permgl.errors import printable
+from permgl.frontends import export
+from permgl.frontends.jobs import Jobs
+from permgl.frontends.qt.files import ask_to_save
+from permgl.frontends.qt.form import Background, Form
+from permgl.frontends.qt.widgets import Choice, button, label, row
+from permgl.frontends.run_request import Run
+
+WORST_ROWS = 20
+Role = Qt.ItemDataRole
+
+
+class Cells(QAbstractTableModel):
+    """A pandas frame as text. In a `shaded` one, larger importances are brighter."""
+
+    def __init__(self, parent: QWidget, frame: Any, shaded: bool) -> None:
+        super().__init__(parent)
+        self._frame, self._shaded = frame, shaded
+        self._largest = float(frame.select_dtypes(float).abs().max(axis=None)) if shaded else None
+
+    def rowCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self._frame)
+
+    def columnCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self._frame.columns)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
+        names = (
+            self._frame.columns if orientation == Qt.Orientation.Horizontal else self._frame.index
+        )
+        return printable(names[section]) if role == Role.DisplayRole else None
+
+    def data(self, index: QModelIndex, role: int = 0) -> Any:
+        value = self._frame.iat[index.row(), index.column()]
+        if role == Role.DisplayRole:
+            return short(value, self._largest) if isinstance(value, float) else printable(value)
+        if role == Role.TextAlignmentRole:
+            return Qt.AlignmentFlag.AlignCenter
+        if role == Role.BackgroundRole and self._largest and value > 0:
+            shade = QColor(theme.ACCENT)
+            shade.setAlphaF(0.7 * value / self._largest)
+            return shade
+        return None
+
+
+class BreakdownDialog(Form):
+    def __init__(self, parent: QWidget, run: Run) -> None:
+        super().__init__(parent, "Where the model breaks")
+        self.resize(720, 480)
+        self._run = run
+        self._frames: list[Any] = []
+        problem = run.problem
+        self._columns = list(dict.fromkeys([problem.target, *problem.table.names, *problem.aside]))
+        self._background = Background(self, self._show, self._fail, self._going)
+        self.column = Choice(self.split_by, [printable(name) for name in self._columns])
+        self.status = label(role="muted", wrap=True)
+        self.tables = (QTableView(), QTableView())
+        self.pages = QTabWidget()
+        for table, title in zip(self.tables, ("By level", "Rows that break most"), strict=True):
+            self.pages.addTab(table, title)
+        self.tables[1].verticalHeader().hide()  # type: ignore[union-attr]
+        self.save = button("Save CSV…", self._save)
+        self.field("Split by", self.column)
+        self.form.addRow(self.pages)
+        self.form.addRow(row(self.status, self.save, button("Close", self.reject), stretch=0))
+        self.split_by(self._columns.index(run.options.by[0]) if run.options.by else 0)
+
+    def split_by(self, index: int) -> None:
+        from permgl.engine.run import run
+
+        self.column.setCurrentIndex(index)
+        worst = self._run.options.worst_rows or WORST_ROWS
+        options = replace(self._run.options, by=(self._columns[index],), worst_rows=worst)
+        self.save.setEnabled(False)
+        self._background.submit(partial(run, self._run.problem, options))
+
+    def _show(self, result: Result) -> None:
+        import pandas as pd
+
+        levels, worst = self._frames = [result.by(next(iter(result.levels))), result.worst_rows()]
+        study, features = self._run.cloud.study, len(result.features)
+        heads = levels.iloc[::features]
+        grid = pd.DataFrame(
+            levels["importance"].to_numpy(float).reshape(-1, features).T[list(study.order)],
+            [study.feature_name(feature) for feature in study.order],
+            [
+                f"{level} ({rows:,} rows)"
+                for level, rows in zip(heads["level"], heads["rows"], strict=True)
+            ],
+        )
+        for table, frame in zip(self.tables, (grid, worst), strict=True):
+            table.setModel(Cells(table, frame, shaded=frame is grid))
+            table.resizeColumnsToContents()
+        self.status.setText(
+            f"Each feature's drop in {study.trace.effect_metric} within those rows."
+        )
+        self.save.setEnabled(True)
+
+    def _going(self, jobs: Jobs) -> None:
+        self.status.setText(f"{jobs.stage}… {jobs.done:.0%}")
+
+    def _fail(self, message: str) -> None:
+        for table in self.tables:
+            table.setModel(None)
+        self.status.setText(message)
+
+    def _save(self) -> None:
+        page = self.pages.currentIndex()
+        save = partial(export.save_text, csv_text(self._frames[page]))
+        ask_to_save(self, ("by-level", "worst-rows")[page], (".csv",), save)

@@ -1,0 +1,88 @@
+"""The menus, and what their entries do."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PyQt6.QtGui import QAction, QKeySequence
+from PyQt6.QtWidgets import QMainWindow
+
+from permgl.data.sources import Demo
+from permgl.frontends import export
+from permgl.frontends.live import Live
+from permgl.frontends.qt.breakdown import BreakdownDialog
+from permgl.frontends.qt.files import ask_to_save
+from permgl.frontends.qt.open_dialog import OpenDialog
+from permgl.frontends.qt.recorder import RecordDialog, Recorder
+
+
+class Menus:
+    def __init__(self, window: QMainWindow, live: Live) -> None:
+        self._window, self._live = window, live
+        self._session = session = live.session
+        self.recorder = Recorder(window)
+        self._need_a_run: list[QAction] = []
+        bar: Any = window.menuBar()
+
+        file = bar.addMenu("&File")
+        self._add(file, "&Open Table…", self.open_table, "Ctrl+O")
+        self._add(file, "Open the &Demo", lambda: session.open(Demo()))
+        file.addSeparator()
+        self._need_a_run = [
+            self._add(file, "&Record Video…", self._record, "Ctrl+R"),
+            self._add(file, "Save &Screenshot…", self._screenshot, "Ctrl+S"),
+            self._add(
+                file,
+                "Export &Chart…",
+                partial(self._export, export.save_chart, "importance", ".svg", ".png"),
+            ),
+            self._add(
+                file,
+                "Export &Numbers…",
+                partial(self._export, export.save_numbers, "importance", ".csv", ".json"),
+            ),
+        ]
+        file.addSeparator()
+        self._add(file, "&Quit\tQ", window.close)
+        file.aboutToShow.connect(self._enable)
+
+        view = bar.addMenu("&View")
+        for text, key in (("&Reset View", "Home"), ("&Full Screen", "F"), ("List the &Keys", "?")):
+            self._add(view, f"{text}\t{key}", partial(live.press, key))
+
+    def open_table(self, paths: Sequence[Path] = ()) -> None:
+        dialog = OpenDialog(self._window, paths)
+        dialog.accepted.connect(lambda: self._session.open(dialog.source()))
+        dialog.accepted.connect(self._live.window.wake)
+        dialog.open()
+
+    def show_breakdown(self) -> None:
+        if self._session.run is not None:
+            BreakdownDialog(self._window, self._session.run).show()
+
+    def _add(self, menu: Any, text: str, action: Callable[[], Any], shortcut: str = "") -> QAction:
+        entry = menu.addAction(text)
+        entry.setShortcut(QKeySequence(shortcut))
+        entry.triggered.connect(lambda: action())
+        entry.triggered.connect(self._live.window.wake)
+        return entry
+
+    def _enable(self) -> None:
+        for entry in self._need_a_run:
+            entry.setEnabled(self._session.run is not None)
+
+    def _record(self) -> None:
+        if (picture := self._live.scene.picture) and not self.recorder.busy:
+            views = tuple(panel.view for panel in self._live.scene.panels)
+            RecordDialog(self._window, self.recorder, picture, views).open()
+
+    def _screenshot(self) -> None:
+        image = self._window.grab().toImage()
+        ask_to_save(self._window, "permgl", (".png",), partial(export.save_image, image))
+
+    def _export(self, save: Callable[..., None], name: str, *suffixes: str) -> None:
+        if self._session.run is not None:
+            ask_to_save(
+                self._window, name, suffixes, partial(save, self._session.run.cloud.study.result)
+            )

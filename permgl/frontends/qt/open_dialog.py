@@ -1,0 +1,82 @@
+"""Choosing a table, its target and perhaps a model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PyQt6.QtWidgets import QLineEdit, QWidget
+
+from permgl.data.sources import Files
+from permgl.errors import printable
+from permgl.frontends.qt.files import ask_to_open
+from permgl.frontends.qt.form import Background, Form
+from permgl.frontends.qt.widgets import Choice, button, label, row
+
+TASKS = {
+    "Decide from the target": None,
+    "Classification": "classification",
+    "Regression": "regression",
+}
+
+
+class OpenDialog(Form):
+    def __init__(self, parent: QWidget, dropped: Sequence[Path] = ()) -> None:
+        from permgl.data.files import TABLE_SUFFIXES
+        from permgl.data.models import MODEL_SUFFIXES
+
+        super().__init__(parent, "Open a table")
+        self.setMinimumWidth(520)
+        self._names: list[str] = []
+        self._reader = Background(self, self._offer, self._refuse)
+        self.table, self.model = QLineEdit(), QLineEdit()
+        self.table.setPlaceholderText("CSV, TSV, Parquet or xlsx")
+        self.model.setPlaceholderText("None: fit a default model on part of the rows")
+        self.target = Choice(lambda _: None)
+        self.task = Choice(lambda _: None, list(TASKS))
+        self.problem = label(role="warning", wrap=True)
+        self.problem.hide()
+        browse_table = button(
+            "Browse…", lambda: ask_to_open(self, "table", TABLE_SUFFIXES, self.table.setText)
+        )
+        browse_model = button(
+            "Browse…", lambda: ask_to_open(self, "model", MODEL_SUFFIXES, self.model.setText)
+        )
+        self.field("Table", row(self.table, browse_table, stretch=0))
+        self.field("Target", self.target)
+        self.field("Model", row(self.model, browse_model, stretch=0))
+        self.field(
+            "",
+            label(
+                "A joblib or pickle file runs code when opened. Open only those you trust.", "muted"
+            ),
+        )
+        self.field("Task", self.task)
+        self.form.addRow(self.problem)
+        self.finish("Open")
+        self.ok.setEnabled(False)
+        self.table.textChanged.connect(self._read_names)
+        for path in dropped:
+            (self.model if path.suffix.lower() in MODEL_SUFFIXES else self.table).setText(str(path))
+
+    def source(self) -> Files:
+        model = Path(self.model.text()).expanduser() if self.model.text() else None
+        target, task = self._names[self.target.currentIndex()], TASKS[self.task.currentText()]
+        return Files(Path(self.table.text()).expanduser(), target, model, task)  # type: ignore[arg-type]
+
+    def _read_names(self, text: str) -> None:
+        from permgl.data.files import column_names
+
+        self._offer([])
+        self._reader.jobs.cancel()
+        if (path := Path(text).expanduser()).is_file():
+            self._reader.submit(lambda _: column_names(path))
+
+    def _offer(self, names: list[str]) -> None:
+        self._names = names
+        self.target.offer([printable(name) for name in names])
+        self.target.setCurrentIndex(len(names) - 1)  # a target is most often the last column
+        self.ok.setEnabled(bool(names))
+        self.problem.hide()
+
+    def _refuse(self, message: str) -> None:
+        self.problem.setText(message)
+        self.problem.show()

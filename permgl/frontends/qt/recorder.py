@@ -1,0 +1,101 @@
+"""Recording from the window, in the background."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PyQt6.QtWidgets import QMainWindow, QProgressBar, QSpinBox, QWidget
+
+from permgl.errors import printable
+from permgl.frontends.jobs import Jobs
+from permgl.frontends.qt.files import ask_to_save
+from permgl.frontends.qt.form import Background, Form
+from permgl.frontends.qt.widgets import Choice, button, complain, label, row
+from permgl.frontends.record import SECONDS, Clip, film
+from permgl.playback.study import Study
+from permgl.playback.view import HOME, View
+from permgl.scene.picture import Picture
+
+SIZES = ((854, 480), (1280, 720), (1920, 1080), (3840, 2160))
+
+
+class Recorder(QWidget):
+    """The status bar's account of a recording."""
+
+    def __init__(self, window: QMainWindow) -> None:
+        super().__init__()
+        self._status: Any = window.statusBar()
+        self._background = Background(self, self._saved, self._failed, self._going)
+        self.text, self.bar = label(), QProgressBar()
+        self.bar.setTextVisible(False)
+        self.cancel = button("Cancel", self._dismiss)
+        layout = row(self.text, self.bar, QWidget(), self.cancel, stretch=2, spacing=12)
+        layout.setContentsMargins(14, 2, 8, 2)
+        self.setLayout(layout)
+        self._status.setSizeGripEnabled(False)
+        self._status.addWidget(self, 1)
+        self._status.hide()
+
+    @property
+    def busy(self) -> bool:
+        return self._background.jobs.busy
+
+    def start(self, study: Study, clip: Clip, path: Path) -> None:
+        self._background.submit(partial(film, path, lambda _: study, clip))
+        self._say(f"Recording {printable(path.name)}", "Cancel")
+        self.bar.setValue(0)
+
+    def stop(self) -> None:
+        """Cancel, and wait until the unfinished file is gone."""
+        self._dismiss()
+        self._background.jobs.wait(10)
+
+    def _dismiss(self) -> None:
+        self._background.jobs.cancel()
+        self._status.hide()
+
+    def _say(self, text: str, verb: str) -> None:
+        self.text.setText(text)
+        self.cancel.setText(verb)
+        self.bar.setVisible(self.busy)
+        self._status.show()
+
+    def _going(self, jobs: Jobs) -> None:
+        self.bar.setValue(round(100 * jobs.done))
+
+    def _saved(self, path: Path) -> None:
+        self._say(f"Saved {printable(path.name)}", "OK")
+
+    def _failed(self, message: str) -> None:
+        self._status.hide()
+        complain(self, message)
+
+
+class RecordDialog(Form):
+    def __init__(
+        self, parent: QWidget, recorder: Recorder, picture: Picture, views: tuple[View, ...]
+    ) -> None:
+        super().__init__(parent, "Record a video")
+        self.seconds = QSpinBox()
+        self.seconds.setRange(*SECONDS)
+        self.seconds.setValue(20)
+        self.seconds.setSuffix(" seconds")
+        self.frame_size = Choice(lambda _: None, [f"{w} × {h}" for w, h in SIZES])
+        self.frame_size.setCurrentIndex(1)
+        self.form.addRow(label("Films the whole test with the present axes and camera.", "muted"))
+        self.field("Length", self.seconds)
+        self.field("Size", self.frame_size)
+        self.finish("Record…")
+        views = (views[0], views[1] if picture.rail == picture.axes[2] else HOME)
+
+        def ask() -> None:
+            size = SIZES[self.frame_size.currentIndex()]
+            clip = Clip(self.seconds.value(), size=size, axes=picture.axes, views=views)
+            ask_to_save(
+                parent,
+                "permgl",
+                (".mp4", ".gif"),
+                partial(recorder.start, picture.cloud.study, clip),
+            )
+
+        self.accepted.connect(ask)

@@ -1,0 +1,126 @@
+"""The widgets' look: one style sheet, and icons drawn from the theme."""
+
+from PyQt6.QtGui import QColor, QIcon, QPalette, QPixmap
+
+from permgl import theme
+from permgl.chart import svg
+from permgl.scene.raster import rasterise
+
+SHEET = """
+* { font-family: "@FONT"; font-size: 12px; color: @TEXT; }
+QMainWindow, QDialog, QMenuBar, QStatusBar, #inner { background: @BACKGROUND; }
+QMainWindow::separator { background: @BACKGROUND; width: 4px; }
+QMainWindow::separator:hover { background: @LINE; }
+QScrollArea, QStatusBar::item { border: none; }
+*:disabled { color: @FAINT; }
+QToolTip { background: @RAISED; border: 1px solid @LINE; padding: 4px; }
+
+QMenuBar { border-bottom: 1px solid @PANEL; }
+QMenuBar::item { padding: 4px 10px; background: transparent; }
+QMenu { background: @RAISED; border: 1px solid @LINE; padding: 4px; }
+QMenu::item { padding: 5px 24px 5px 12px; }
+QMenuBar::item:selected, QMenu::item:selected { background: @LINE; border-radius: 4px; }
+QMenu::separator { height: 1px; background: @LINE; margin: 4px; }
+
+QLabel[role="muted"] { color: @MUTED; }
+QLabel[role="figure"] { font-size: 20px; font-weight: bold; }
+QLabel[role="warning"] { color: @HIGHLIGHT; background: #2a2414; padding: 6px 16px; }
+#card { background: @PANEL; border-radius: 8px; }
+
+QPushButton, QComboBox, QLineEdit, QSpinBox {
+    background: @RAISED; border: 1px solid @LINE; border-radius: 5px; padding: 3px 9px;
+    min-height: 18px; selection-background-color: @ACCENT; outline: none;
+}
+QPushButton:hover, QComboBox:hover { border-color: @FAINT; }
+QPushButton:focus, QComboBox:focus, QLineEdit:focus, QSpinBox:focus { border-color: @ACCENT; }
+QPushButton:pressed { background: @LINE; }
+QPushButton:checked { border-color: @HIGHLIGHT; color: @HIGHLIGHT; }
+QPushButton[role="main"] {
+    background: @ACCENT; border-color: @ACCENT; color: @BACKGROUND; font-weight: bold;
+}
+QPushButton[role="main"]:hover, QPushButton[role="main"]:focus { border-color: @TEXT; }
+QPushButton[role="main"]:disabled { background: @RAISED; border-color: @LINE; color: @FAINT; }
+QPushButton[role="flat"] { background: transparent; border: none; padding: 0 4px; }
+QComboBox { combobox-popup: 0; padding-right: 20px; }
+QComboBox::drop-down { border: none; }
+QSpinBox::up-button, QSpinBox::down-button { width: 0; border: none; }
+QAbstractItemView, QPlainTextEdit {
+    background: @PANEL; border: 1px solid @LINE; gridline-color: @RAISED;
+    selection-background-color: @LINE; outline: none;
+}
+QHeaderView { background: @PANEL; border: none; }
+QHeaderView::section { background: @RAISED; border: none; padding: 4px 8px; font-weight: bold; }
+QTabWidget QPlainTextEdit { border: none; color: @MUTED; }
+
+QSlider { min-height: 18px; }
+QSlider::groove:horizontal { height: 4px; background: @LINE; border-radius: 2px; }
+QSlider::sub-page:horizontal { background: @ACCENT; border-radius: 2px; }
+QSlider::handle:horizontal { background: @TEXT; width: 12px; margin: -4px 0; border-radius: 6px; }
+QSlider::handle:horizontal:focus { background: @ACCENT; }
+QSlider::handle:horizontal:disabled, QSlider::sub-page:horizontal:disabled { background: @LINE; }
+QProgressBar { background: @LINE; border: none; border-radius: 2px; max-height: 4px; }
+QProgressBar::chunk { background: @ACCENT; border-radius: 2px; }
+
+QTabWidget::pane { background: @PANEL; border-radius: 8px; }
+QTabBar::tab {
+    color: @MUTED; padding: 3px 11px; border-bottom: 2px solid transparent; margin-bottom: 3px;
+}
+QTabBar::tab:selected { color: @TEXT; border-color: @ACCENT; }
+
+QScrollBar { background: transparent; }
+QScrollBar:vertical { width: 9px; }
+QScrollBar:horizontal { height: 9px; }
+QScrollBar::handle { background: @LINE; border-radius: 4px; min-height: 24px; min-width: 9px; }
+QScrollBar::add-line, QScrollBar::sub-line { width: 0; height: 0; }
+QScrollBar::add-page, QScrollBar::sub-page { background: transparent; }
+"""
+
+_TRIANGLE = [(4, 2.5), (13, 8), (4, 13.5)]
+_ICONS = {
+    "play": [_TRIANGLE],
+    "pause": [[(x, 3), (x + 3, 3), (x + 3, 13), (x, 13)] for x in (3.5, 9.5)],
+    "forward": [[(3, 3), (10.5, 8), (3, 13)], [(11, 3), (13, 3), (13, 13), (11, 13)]],
+    "back": [[(13, 3), (5.5, 8), (13, 13)], [(3, 3), (5, 3), (5, 13), (3, 13)]],
+    "end": [
+        [(1, 3), (7, 8), (1, 13)],
+        [(7, 3), (13, 8), (7, 13)],
+        [(13, 3), (15, 3), (15, 13), (13, 13)],
+    ],
+}
+
+
+def sheet() -> str:
+    text = SHEET
+    for name, value in vars(theme).items():
+        if name.isupper() and isinstance(value, str):
+            text = text.replace(f"@{name}", value)
+    return text
+
+
+def palette() -> QPalette:
+    """For whatever the sheet does not reach, such as the inside of a file dialog."""
+    colours = QPalette(QColor(theme.RAISED), QColor(theme.BACKGROUND))
+    colours.setColor(QPalette.ColorRole.Base, QColor(theme.PANEL))
+    colours.setColor(QPalette.ColorRole.Highlight, QColor(theme.ACCENT))
+    colours.setColor(QPalette.ColorRole.PlaceholderText, QColor(theme.FAINT))
+    return colours
+
+
+def icon(name: str, colour: str = theme.TEXT) -> QIcon:
+    return _drawn([svg.polygon(corners, colour) for corners in _ICONS[name]])
+
+
+def logo() -> QIcon:
+    dots = (
+        (4.5, 5, theme.TEAL),
+        (11.5, 5, theme.TEAL),
+        (4.5, 11, theme.TEAL),
+        (11.5, 11, theme.RED),
+    )
+    return _drawn(
+        [svg.rect(0, 0, 16, 16, theme.PANEL, rx=3), *(svg.circle(x, y, 2.4, c) for x, y, c in dots)]
+    )
+
+
+def _drawn(parts: list[str]) -> QIcon:
+    return QIcon(QPixmap.fromImage(rasterise(svg.document(16, 16, parts), 4)))

@@ -1,0 +1,1 @@
+"""What runs in the recording process: drawing with no window, and encoding."""

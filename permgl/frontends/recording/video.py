@@ -1,0 +1,118 @@
+"""RGBA arrays to MP4, GIF and PNG, through the FFmpeg inside PyAV."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+X264 = {"preset": "veryfast", "crf": "20"}
+BT709 = 1  # FFmpeg's number for the primaries, transfer and matrix that players assume for HD
+WAITING = 3  # frames drawn but not yet encoded, at most
+
+
+def write_png(path: Path, pixels: np.ndarray) -> None:
+    codec: Any = av.CodecContext.create("png", "w")
+    codec.height, codec.width, codec.pix_fmt = *pixels.shape[:2], "rgb24"
+    packets = codec.encode(_frame(pixels)) + codec.encode(None)
+    path.write_bytes(b"".join(map(bytes, packets)))
+
+
+def write_mp4(path: Path, frames: Iterable[np.ndarray], fps: int, size: tuple[int, int]) -> None:
+    converter = av.video.reformatter.VideoReformatter()
+
+    def convert(frame: av.VideoFrame) -> av.VideoFrame:
+        return converter.reformat(
+            frame, format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG"
+        )
+
+    with av.open(str(path), "w", options={"movflags": "+faststart"}) as container:
+        stream: Any = container.add_stream("libx264", rate=fps, options=X264)
+        stream.width, stream.height, stream.pix_fmt = *size, "yuv420p"
+        codec = stream.codec_context
+        codec.colorspace = codec.color_primaries = codec.color_trc = BT709
+        codec.thread_type = "FRAME"  # PyAV's default, slices, is slower and compresses worse
+        _encode(container, stream, frames, fps, convert)
+
+
+def palette(samples: Iterable[np.ndarray]) -> av.VideoFrame:
+    """The 255 colours that best serve some frames of a clip."""
+    stacked = _frame(np.concatenate([pixels[::2, ::2] for pixels in samples]))
+    graph: Any = av.filter.Graph()
+    source = _source(graph, stacked.width, stacked.height, "rgba")
+    graph.link_nodes(source, graph.add("palettegen"), graph.add("buffersink")).configure()
+    graph.push(stacked)
+    graph.push(None)
+    return graph.pull()
+
+
+def write_gif(
+    path: Path,
+    frames: Iterable[np.ndarray],
+    fps: int,
+    size: tuple[int, int],
+    colours: av.VideoFrame,
+) -> None:
+    graph: Any = av.filter.Graph()
+    pictures, palettes = _source(graph, *size, "rgba"), _source(graph, 16, 16, colours.format.name)
+    use = graph.add("paletteuse", "dither=none")  # dithering would swell the file and shimmer
+    pictures.link_to(use, 0, 0)
+    palettes.link_to(use, 0, 1)
+    use.link_to(graph.add("buffersink"))
+    graph.configure()
+    colours.pts = 0
+    palettes.push(colours)
+    palettes.push(None)
+    pushed = 0
+
+    def convert(frame: av.VideoFrame) -> av.VideoFrame:
+        nonlocal pushed
+        frame.pts, pushed = pushed, pushed + 1
+        pictures.push(frame)
+        return graph.pull()
+
+    with av.open(str(path), "w") as container:
+        stream: Any = container.add_stream("gif", rate=fps)
+        stream.width, stream.height, stream.pix_fmt = *size, "pal8"
+        _encode(container, stream, frames, fps, convert)
+
+
+def _encode(
+    container: Any,
+    stream: Any,
+    frames: Iterable[np.ndarray],
+    fps: int,
+    convert: Callable[[av.VideoFrame], av.VideoFrame],
+) -> None:
+    """Convert and encode on another thread while this one draws. A repeat is converted once."""
+    last: tuple[Any, Any] = (None, None)
+
+    def encode(number: int, pixels: np.ndarray) -> None:
+        nonlocal last
+        if pixels is not last[0]:
+            last = (pixels, convert(_frame(pixels)))
+        frame = last[1]
+        frame.pts, frame.time_base = number, Fraction(1, fps)
+        container.mux(stream.encode(frame))
+
+    waiting: deque[Future[None]] = deque()
+    with ThreadPoolExecutor(1) as encoder:
+        for number, pixels in enumerate(frames):
+            waiting.append(encoder.submit(encode, number, pixels))
+            if len(waiting) > WAITING:
+                waiting.popleft().result()
+        for future in waiting:
+            future.result()
+    container.mux(stream.encode(None))
+
+
+def _frame(pixels: np.ndarray) -> av.VideoFrame:
+    return av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), format="rgba")
+
+
+def _source(graph: Any, width: int, height: int, layout: str) -> Any:
+    return graph.add_buffer(width=width, height=height, format=layout, time_base=Fraction(1, 100))

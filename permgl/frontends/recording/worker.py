@@ -1,0 +1,93 @@
+"""The recording process: reads a study and a clip from stdin, and writes the file it is named."""
+
+import pickle
+import signal
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from permgl.frontends.record import MARK, Clip
+from permgl.frontends.recording import video
+from permgl.frontends.recording.offscreen import Offscreen
+from permgl.playback import timeline
+from permgl.playback.cloud import Cloud
+from permgl.playback.growth import GrowingChart
+from permgl.playback.study import Study
+from permgl.playback.view import HOME
+from permgl.progress import Progress
+from permgl.scene.picture import Picture, default_axes
+
+PALETTE_FRAMES = 12
+
+
+class Film:
+    """A clip's frames, as a pure function of their number."""
+
+    def __init__(self, offscreen: Offscreen, study: Study, clip: Clip) -> None:
+        cloud = Cloud(study)
+        self._offscreen, self._clip = offscreen, clip
+        self._still = Picture(cloud, GrowingChart(study), clip.axes or default_axes(cloud))
+        repeats, top = study.result.repeats, study.ranking[0]
+        self._timeline = timeline.clip(study.order, repeats, top, clip.seconds)
+        self.length = max(2, round(self._timeline.duration * clip.fps))
+
+    def picture(self, number: int) -> Picture:
+        last = number == self.length - 1  # always the result, however few frames there are
+        time = self._timeline.duration if last else number / self._clip.fps
+        return replace(self._still, frame=self._timeline.at(time))
+
+    def draw(self, number: int) -> np.ndarray:
+        picture = self.picture(number)
+        scatter, rail = self._clip.views
+        views = (scatter, rail if picture.rail == picture.axes[2] else HOME)
+        return self._offscreen.draw(picture, self._clip.size, views)
+
+    def frames(self, progress: Progress) -> Iterator[np.ndarray]:
+        """Every frame in turn. One that is like the last is the very same array."""
+        shown, pixels = None, np.empty(0)
+        for number in range(self.length):
+            if (picture := self.picture(number)) != shown:
+                shown, pixels = picture, self.draw(number)
+            yield pixels
+            progress("Recording", (number + 1) / self.length)
+
+
+def write(path: Path, offscreen: Offscreen, study: Study, clip: Clip, progress: Progress) -> None:
+    if path.suffix == ".mp4":  # H.264 for browsers needs even sides
+        clip = replace(
+            clip, size=(clip.size[0] + clip.size[0] % 2, clip.size[1] + clip.size[1] % 2)
+        )
+    film = Film(offscreen, study, clip)
+    if path.suffix == ".png":
+        video.write_png(path, film.draw(film.length - 1))
+    elif path.suffix == ".mp4":
+        video.write_mp4(path, film.frames(progress), clip.fps, clip.size)
+    else:
+        numbers = np.linspace(0, film.length - 1, PALETTE_FRAMES).astype(int).tolist()
+        palette = video.palette(map(film.draw, numbers))
+        video.write_gif(path, film.frames(progress), clip.fps, clip.size, palette)
+
+
+def _report(stage: str, done: float) -> None:
+    sys.stdout.buffer.write(b"\n%b%f\n" % (MARK, done))
+    sys.stdout.buffer.flush()
+
+
+def main() -> None:
+    path = Path(sys.argv[1])
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        offscreen = Offscreen()
+        study, clip = pickle.load(sys.stdin.buffer)
+        write(path, offscreen, study, clip, _report)
+        _report("Recording", 1.0)
+    except BaseException:  # a parent that was killed cannot clean up; writing to it then fails
+        path.unlink(missing_ok=True)
+        raise
+
+
+if __name__ == "__main__":
+    main()

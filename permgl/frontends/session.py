@@ -1,0 +1,198 @@
+"""What a window shows and all that a user can do to it, free of any toolkit or clock."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from permgl.data.presets import PRESETS
+from permgl.data.sources import Demo, Source
+from permgl.engine.options import Options
+from permgl.errors import PermglError
+from permgl.frontends.jobs import Jobs
+from permgl.frontends.run_request import Run, compute
+from permgl.playback import timeline
+from permgl.playback.growth import GrowingChart
+from permgl.playback.picking import Selection
+from permgl.playback.player import Player
+from permgl.playback.study import Trial
+from permgl.scene.picture import Picture, default_axes
+
+
+class Session:
+    """Input moves a player or asks for a new run, which replaces the frozen values whole."""
+
+    def __init__(self, source: Source, options: Options) -> None:
+        self.source, self.options = source, options  # as last asked for; `run` may lag behind
+        self.jobs = Jobs()
+        self.run: Run | None = None
+        self.chart: GrowingChart | None = None
+        self.player: Player | None = None
+        self.error = ""  # why the last request failed
+        self.speed = 1.0
+        self.axes = (0, 0, 0)
+        self.pinned: int | None = None
+        self.selection: Selection | None = None
+        self.selecting = False  # whether a plain drag selects rather than pans
+        self.play_when_ready = False
+        self._preview: Player | None = None
+        self._at_home = False  # shows the original places, whatever the playhead says
+
+    @property
+    def demo(self) -> Demo | None:
+        return self.source if isinstance(self.source, Demo) else None
+
+    @property
+    def generated(self) -> bool:
+        """Whether the rows and the noise can be chosen."""
+        return self.demo is not None and PRESETS[self.demo.preset].generated
+
+    @property
+    def playing(self) -> bool:
+        player = self._preview or self.player
+        return player is not None and player.playing
+
+    def picture(self) -> Picture | None:
+        player = self._preview or self.player
+        if self.run is None or self.chart is None or player is None:
+            return None
+        frame = timeline.Frame(done=player.frame.done) if self._at_home else player.frame
+        return Picture(
+            self.run.cloud,
+            self.chart,
+            self.axes,
+            frame,
+            previewing=self._preview is not None,
+            pinned=self.pinned,
+            selection=self.selection,
+        )
+
+    def advance(self, seconds: float) -> None:
+        """Let time pass, and take a finished run."""
+        if player := self._preview or self.player:
+            player.advance(seconds * self.speed)
+        try:
+            if run := self.jobs.take():
+                self._adopt(run)
+        except PermglError as error:
+            self.error, self.play_when_ready = str(error), False
+            if self.run is not None:
+                self.source, self.options = self.run.source, self.run.options
+
+    def request(self, source: Source | None = None, options: Options | None = None) -> None:
+        """Start a run with a new source, new options or neither. The old view stays meanwhile."""
+        self.source, self.options, self.error = source or self.source, options or self.options, ""
+        loaded = self.run.problem if self.run and self.run.source is self.source else None
+        self.jobs.submit(partial(compute, self.source, self.options, loaded))
+
+    def open(self, source: Source) -> None:
+        """Turn to another table, dropping the options that concern the last one."""
+        options = self.options
+        kept = Options(repeats=options.repeats, seed=options.seed, n_jobs=options.n_jobs)
+        self.request(source, kept)
+
+    def set_options(self, **changes: Any) -> None:
+        if any(getattr(self.options, name) != value for name, value in changes.items()):
+            self.request(options=replace(self.options, **changes))
+
+    def set_demo(self, **changes: Any) -> None:
+        if self.demo is not None and (demo := replace(self.demo, **changes)) != self.demo:
+            (self.request if demo.preset == self.demo.preset else self.open)(demo)
+
+    def new_dataset(self) -> None:
+        if self.demo is not None:
+            self.set_demo(sample=self.demo.sample + 1)
+
+    def run_or_pause(self) -> None:
+        if self.player is not None and self.player.playing:
+            self.player.seek(self.player.time)
+        elif self.jobs.busy:
+            self.play_when_ready = not self.play_when_ready
+        elif player := self._test():
+            self.select(None)
+            player.play()
+
+    def step(self, forward: bool) -> None:
+        if player := self._test():
+            player.step_forward() if forward else player.step_back()
+
+    def seek(self, share: float) -> None:
+        if player := self._test():
+            player.seek(share * player.timeline.duration)
+
+    def preview(self, rank: int) -> None:
+        """Play one shuffle of the feature at a place in the chart; asked again, the next one."""
+        if self.run is None or self.player is None or rank >= len(self.run.cloud.study.order):
+            return
+        study = self.run.cloud.study
+        last = self._preview.timeline.at(float("inf")).trial if self._preview else None
+        repeat = last.repeat + 1 if last and last.feature == study.order[rank] else 0
+        self.player.seek(self.player.time)
+        trial = Trial(study.order[rank], repeat % study.result.repeats)
+        self._preview, self._at_home = (
+            Player(timeline.preview(trial, self.player.frame.done)),
+            False,
+        )
+        self._preview.play()
+
+    def outline(self, selection: Selection) -> None:
+        """Show a rectangle being dragged. It selects by original values, so those are shown."""
+        self.seek(1)
+        self.selection, self._at_home = selection, True
+
+    def select(self, selection: Selection | None) -> None:
+        self.selection = selection
+        if self.chart is not None and self.run is not None:
+            rows = selection.rows(self.run.cloud) if selection else None
+            self.chart = replace(self.chart, selected=rows)
+
+    def set_axis(self, place: int, column: int) -> None:
+        """Put a column across, up or on the rail; if it has another axis, the two swap."""
+        axes = [self.axes[place] if other == column else other for other in self.axes]
+        axes[place] = column
+        self.axes = (axes[0], axes[1], axes[2])
+        self.select(None)
+
+    def _test(self) -> Player | None:
+        """Return from a preview or a selection to the whole test."""
+        self._preview, self._at_home = None, False
+        return self.player
+
+    def _adopt(self, run: Run) -> None:
+        old, before, study = self.run, self.picture(), run.cloud.study
+        finished = self.player is not None and self.player.finished
+        resume = self.play_when_ready or (self.player is not None and self.player.playing)
+        same_rows = old is not None and old.problem is run.problem
+        alike = old is not None and (same_rows or _same_demo(old.source, run.source))
+        previous = {}
+        if old and before and alike and _same_units(old, run):
+            result = old.cloud.study.result
+            means = dict(zip(result.features, result.mean.tolist(), strict=True))
+            previous = means if before.frame.done else dict(before.chart.previous)
+
+        self.run, self.chart, self.pinned = run, GrowingChart(study, previous), None
+        self.player = Player(timeline.whole_test(study.order, study.result.repeats))
+        at_home, self.play_when_ready = self._at_home, False
+        self._test()
+        if not alike or (old and self.axes == default_axes(old.cloud)):
+            self.axes = default_axes(run.cloud)
+        self.select(self.selection if same_rows and not resume else None)
+        if resume:
+            self.player.play()
+        elif alike and old and before:
+            # A changed setting shows its effect at once; a new dataset is for running afresh.
+            resampled = getattr(old.source, "sample", 0) != getattr(run.source, "sample", 0)
+            self.seek(float(finished and not resampled))
+            self._at_home = at_home and same_rows
+            if before.previewing and before.frame.trial and same_rows:
+                column = old.cloud.trace.columns[before.frame.trial.feature][0]
+                holds = [column in study.trace.columns[feature] for feature in study.order]
+                self.preview(holds.index(True))
+
+
+def _same_demo(one: Source, other: Source) -> bool:
+    return isinstance(one, Demo) and isinstance(other, Demo) and one.preset == other.preset
+
+
+def _same_units(one: Run, other: Run) -> bool:
+    first, second = one.cloud.study.result, other.cloud.study.result
+    return (first.metric, first.ratio) == (second.metric, second.ratio)
