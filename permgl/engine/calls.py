@@ -7,20 +7,20 @@ import numpy as np
 
 from permgl.errors import PermglError, printable
 
+_CHECK_THE_TABLE = "Check that the table is in the form that the model was fitted on."
+
 
 class ModelError(PermglError):
     """The model or a scorer raised. The original is kept, also across processes."""
 
-    def __init__(self, what: str, original: Exception) -> None:
-        super().__init__(what, original)
+    def __init__(self, what: str, original: Exception, cure: str = _CHECK_THE_TABLE) -> None:
+        super().__init__(what, original, cure)
         self.original = original
 
     def __str__(self) -> str:
-        reason = printable(" ".join(str(self.original).split()))
-        return (
-            f"{self.args[0]} failed with {type(self.original).__name__}: {reason} "
-            "(Check that the table and labels are in the form that the model was fitted on.)"
-        )
+        what, original, cure = self.args
+        reason = printable(" ".join(str(original).split())).rstrip(".")
+        return f"{what} failed with {type(original).__name__}: {reason}. {cure}"
 
 
 def is_booster(model: Any) -> bool:

@@ -101,11 +101,13 @@ def _thread_pools(modules_loaded: int) -> Any:
 
 
 def _on_threads(job: Callable[[Any], Any], tasks: Iterator[Any], workers: int) -> Iterator[Any]:
-    pools = _thread_pools(len(sys.modules))
+    from sklearn import config_context, get_config
+
+    pools, config = _thread_pools(len(sys.modules)), get_config()
 
     def alone(task: Any) -> Any:
-        # OpenMP's limit belongs to a thread, and BLAS's to the process.
-        with pools.select(user_api="openmp").limit(limits=1):
+        # OpenMP's limit and scikit-learn's settings belong to a thread, BLAS's to the process.
+        with pools.select(user_api="openmp").limit(limits=1), config_context(**config):
             return job(task)
 
     with pools.limit(limits=1, user_api="blas"):
@@ -115,8 +117,8 @@ def _on_threads(job: Callable[[Any], Any], tasks: Iterator[Any], workers: int) -
 def _through_joblib(
     job: Callable[[Any], Any], tasks: Iterator[Any], n_jobs: int, backend: Any
 ) -> Iterator[Any]:
+    import cloudpickle
     from joblib import effective_n_jobs
-    from joblib.externals import cloudpickle
     from sklearn.utils.parallel import Parallel, delayed
 
     if getattr(backend, "supports_sharedmem", False):

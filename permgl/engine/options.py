@@ -26,11 +26,11 @@ class Options:
     n_jobs: int = -1
 
     def __post_init__(self) -> None:
-        _require_whole("repeats", self.repeats, 1, MAX_REPEATS)
-        _require_whole("seed", self.seed, 0, 2**32 - 1)
-        _require_whole("worst_rows", self.worst_rows, 0, MAX_ROWS)
+        require_whole("repeats", self.repeats, 1, MAX_REPEATS)
+        require_whole("seed", self.seed, 0, 2**32 - 1)
+        require_whole("worst_rows", self.worst_rows, 0, MAX_ROWS)
         if self.max_rows is not None:
-            _require_whole("max_rows", self.max_rows, 2, MAX_ROWS)
+            require_whole("max_rows", self.max_rows, 2, MAX_ROWS)
         if not _is_whole(self.n_jobs) or self.n_jobs == 0:
             raise _bad("n_jobs", "a number of workers, or -1 for every core", self.n_jobs)
         for name in ("conditional", "ratio"):
@@ -47,7 +47,7 @@ def _is_whole(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
-def _require_whole(name: str, value: Any, low: int, high: int) -> None:
+def require_whole(name: str, value: Any, low: int, high: int) -> None:
     if not (_is_whole(value) and low <= value <= high):
         raise _bad(name, f"a whole number from {low:,} to {high:,}", value)
 

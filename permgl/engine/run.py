@@ -59,7 +59,8 @@ def _run(
     split = bool(options.by or options.worst_rows)
 
     methods = {method_for_misses(metrics[0])} if traced or split else set()
-    trials = Trials(setting.predictor, table, metrics, methods, workers, progress, shortcuts)
+    count = len(features) * repeats
+    trials = Trials(setting.predictor, table, metrics, methods, count, workers, progress, shortcuts)
     shuffles = draw_shuffles(rng, table.rows, repeats, workers, progress)
     misses = tracer = None
     if traced or split:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from permgl.engine.workers import Outlay, gather, ordered_map
+from permgl.engine.workers import Outlay, gather
 from permgl.progress import Progress, silent
 
 NUMBA = Outlay(seconds=0.4)

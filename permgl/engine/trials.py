@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
-import numpy as np
-
 from permgl.data.table import Patch, Table
 from permgl.engine.evaluators.base import Responses, Shuffle, baseline_of
 from permgl.engine.evaluators.choose import agrees, choose, generic
@@ -37,11 +35,12 @@ class Trials:
         table: Table,
         metrics: Sequence[Metric],
         methods: set[str],
+        count: int,
         workers: int,
         progress: Progress,
         shortcuts: bool,
     ) -> None:
-        """`methods` are those needed besides the metrics' own."""
+        """`methods` are those needed besides the metrics' own; `count` trials will be run."""
         self._predictor, self._table, self._progress = predictor, table, progress
         self._done = 0.0
         called = predictor.methods_to_call(methods | {m.method for m in metrics if m.method})
@@ -49,12 +48,12 @@ class Trials:
         self._predict = Predict(predictor.model, table, called)
         self._pulse()
         if shortcuts and not scorers:
-            self._evaluator = choose(predictor.model, table, called, workers, self._pulse)
+            self._evaluator = choose(predictor.model, table, called, count, workers, self._pulse)
         else:
             self._evaluator = generic(predictor.model, table, called, scorers, workers, self._pulse)
         self.name = self._evaluator.name
         known = baseline_of(self._evaluator, table.rows)
-        self._width = max([1, *(values[0].size for key, values in known.items() if key in called)])
+        self._width = max([1, *(values[:1].size for key, values in known.items() if key in called)])
         self._workers = min(workers, max(2, _WORKING_BYTES // (32 * self._width * table.rows)))
         self.baseline = predictor.read({key: values[None] for key, values in known.items()})
         rows = evenly(table.rows, 4 * _CHECKED_ROWS)
@@ -128,7 +127,3 @@ def exactly(attempt: Callable[[bool], T]) -> T:
         return attempt(True)
     except Inexact:
         return attempt(False)
-
-
-def scores_of(tally: Tally) -> list[np.ndarray]:
-    return [np.concatenate(runs) for runs in tally.scores]

@@ -3,9 +3,13 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from numbers import Integral
 from typing import TypeVar
 
 import numpy as np
+
+from permgl.errors import PermglError
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -13,11 +17,24 @@ U = TypeVar("U")
 BLOCK = 1 << 16  # values in an array that is to stay in a core's own cache
 
 
-def worker_count(n_jobs: int) -> int:
-    """Read `n_jobs` as joblib does: -1 is every core, -2 all but one."""
+def worker_count(n_jobs: int | None) -> int:
+    """Read `n_jobs` as joblib does, but None is every core unless `parallel_config` says."""
+    from joblib.parallel import get_active_backend
+
+    if n_jobs is None:
+        n_jobs = get_active_backend()[1] or -1
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise PermglError(
+            f"n_jobs must be a number of workers, or -1 for every core, not {n_jobs!r}."
+        )
+    return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
+
+
+@cache
+def _cores() -> int:
     from joblib import cpu_count
 
-    return n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs)
+    return int(cpu_count())
 
 
 def ordered_map(work: Callable[[T], U], items: Iterable[T], workers: int) -> Iterator[U]:

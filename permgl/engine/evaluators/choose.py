@@ -16,26 +16,31 @@ from permgl.engine.workers import evenly
 from permgl.errors import PermglError
 
 _PROBED_ROWS = 24
-_SEARCHES = ("GridSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV", "RandomizedSearchCV")
+SEARCHES = ("GridSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV", "RandomizedSearchCV")
 
 
 def unwrapped(model: Any) -> Any:
     """The model that a search or a frozen estimator hands all its predictions to."""
     name = stock_name(model)
-    if name in _SEARCHES and hasattr(model, "best_estimator_"):
+    if name in SEARCHES and hasattr(model, "best_estimator_"):
         return unwrapped(model.best_estimator_)
     return unwrapped(model.estimator) if name == "FrozenEstimator" else model
 
 
 def choose(
-    model: Any, table: Table, methods: tuple[str, ...], workers: int, pulse: Callable[[], None]
+    model: Any,
+    table: Table,
+    methods: tuple[str, ...],
+    trials: int,
+    workers: int,
+    pulse: Callable[[], None],
 ) -> Evaluator:
     """`pulse` is called often during slow work, and whatever it raises ends that work."""
     model = unwrapped(model)
     return (
         linear.build(model, table, methods, workers)
-        or pipeline.build(model, table, lambda m, t: choose(m, t, methods, workers, pulse))
-        or trees.build(model, table, methods, workers)
+        or pipeline.build(model, table, lambda m, t: choose(m, t, methods, trials, workers, pulse))
+        or trees.build(model, table, methods, workers, trials=trials)
         or generic(model, table, methods, {}, workers, pulse)
     )
 
@@ -103,7 +108,7 @@ def agrees(predict: Predict, claims: Sequence[tuple[Patch, Responses]]) -> bool:
         if claimed.shape != expected.shape:
             return False
         if expected.dtype.kind == "f":
-            rounding = np.finfo(expected.dtype).eps ** 0.5 * np.abs(expected).max()
+            rounding = max(1e-6, np.finfo(expected.dtype).eps ** 0.5) * np.abs(expected).max()
             if not (np.abs(claimed - expected) <= rounding).all():
                 return False
         elif not (claimed == expected).all():

@@ -86,7 +86,9 @@ class Linear:
         self._margins += self._rounded(intercept.copy())[:, None]
         usual = np.median(np.abs(self._margins[:, evenly(table.rows, 255)]))
         self.precise = bool(usual == 0 or bound < _WIDEST_RANGE * usual)
-        self._doubt = 4 * (len(table.names) + 2) * np.finfo(example.dtype).eps * bound
+        # With float32 coefficients the sum may be float32 whatever the type of the answer.
+        eps = max(np.finfo(example.dtype).eps, np.finfo(np.result_type(model.coef_.dtype, 0.0)).eps)
+        self._doubt = 4 * (len(table.names) + 2) * eps * bound
 
     def respond(self, shuffles: Sequence[Shuffle]) -> Iterator[Responses]:
         columns, contribution = None, self._margins

@@ -84,7 +84,7 @@ class Sweep:
                 tidy = tidy and _untouched(X, table, span)
             parts.append(part)
             pulse()
-        self.baseline = {key: values[0] for key, values in _side_by_side(parts).items()}
+        self.baseline = {key: values[0, ...] for key, values in _side_by_side(parts).items()}
         self._sweeper = replace(sweeper, tidy=tidy)
 
     def respond(self, shuffles: Sequence[Shuffle]) -> Iterator[Responses]:

@@ -1,6 +1,7 @@
 """From scikit-learn's scorer names and callables to metrics that score many trials at once."""
 
 from difflib import get_close_matches
+from inspect import isfunction
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from permgl.engine.metrics.scorers import Opaque, Replayed
 from permgl.engine.predictor import Predictor
 from permgl.errors import PermglError, printable
 
-__all__ = ["Metric", "Opaque", "RowMetric", "Truth", "build", "score_method"]
+__all__ = ["Metric", "Opaque", "RowMetric", "Truth", "build", "is_for_regression", "score_method"]
 
 _WORDS = {"r2": "R²", "d2": "D²", "f1": "F1", "roc": "ROC", "auc": "AUC", "brier": "Brier"}
 _WORDS |= {"ovr": "(one vs rest)", "ovo": "(one vs one)", "neg": "negative", "jaccard": "Jaccard"}
@@ -37,6 +38,10 @@ def build(
             "<lambda>", "score"
         )
     return metric
+
+
+def is_for_regression(name: str) -> bool:
+    return name in ("r2", "explained_variance") or "error" in name or "deviance" in name
 
 
 def score_method(predictor: Predictor) -> str | None:
@@ -78,6 +83,11 @@ def _called(wanted: Any, predictor: Predictor, truth: Truth, y: Any, weight: Any
         raise PermglError(
             f"There is no metric '{printable(wanted)}'. "
             + (f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(names)}.")
+        )
+    if isfunction(wanted) and wanted.__module__.startswith("sklearn.metrics."):
+        raise PermglError(
+            f"{wanted.__name__} compares labels, but a metric is called as metric(model, X, y). "
+            "Give a scorer's name, or wrap it in sklearn.metrics.make_scorer."
         )
     scorer = get_scorer(wanted)
     methods = getattr(scorer, "_response_method", ())

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from permgl.engine.evaluators.base import CLASS_INDEX, Responses
+from permgl.errors import PermglError
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +63,12 @@ class Truth:
         if "predict" not in responses:
             return self.labels[responses[CLASS_INDEX]]
         predicted = responses["predict"]
-        same_size = predicted[0].size == self.y.size
-        return predicted.reshape(-1, *self.y.shape) if same_size else predicted
+        if predicted[0].size != self.y.size:
+            raise PermglError(
+                f"The shape of the model's predictions, {predicted.shape[1:]}, does not match the "
+                f"target's, {self.y.shape}. Give one target column for each output."
+            )
+        return predicted.reshape(-1, *self.y.shape)
 
     @cached_property
     def _known_codes(self) -> np.ndarray:

@@ -1,0 +1,252 @@
+"""Time permgl beside scikit-learn and YDF, after checking that the answers are equal.
+
+    python scripts/bench_engine.py                  every case, in about six minutes
+    python scripts/bench_engine.py forest linear    the cases whose names start with these
+    python scripts/bench_engine.py --list
+
+Times are warm and include the whole call, at K = 10. scikit-learn gets the better of n_jobs 1 and 2.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+import tracemalloc
+import warnings
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from bench_engine_cases import CASES, Case, boosting_data, linear_data, ydf_analysis
+from sklearn.inspection import permutation_importance as theirs
+
+from permgl.data.problem import Problem
+from permgl.data.sources import Demo
+from permgl.data.table import Table
+from permgl.engine.dropin import permutation_importance as ours
+from permgl.engine.options import Options
+from permgl.engine.run import run
+from permgl.progress import silent
+
+K = 10
+REPEAT_BELOW = 0.7  # seconds; a slower peer is timed once
+
+
+def timed(work: Callable[[], Any], seconds: float, most: int = 7) -> tuple[float, int, Any]:
+    """The best time of the runs that fit in `seconds`, how many there were, and the answer."""
+    times: list[float] = []
+    while not times or (sum(times) + min(times) < seconds and len(times) < most):
+        started = time.perf_counter()
+        answer = work()
+        times.append(time.perf_counter() - started)
+    return min(times), len(times), answer
+
+
+def warm(work: Callable[[], Any]) -> tuple[float, Any]:
+    work()
+    seconds, _, answer = timed(work, 1.0, most=25)
+    return seconds, answer
+
+
+def span(seconds: float) -> str:
+    return f"{seconds * 1e3:.1f} ms" if seconds < 0.1 else f"{seconds:.2f} s"
+
+
+def peer_time(name: str, case: Case, cache: Path | None) -> tuple[float, str, np.ndarray]:
+    """scikit-learn's time, a remark on how it was taken, and its importances."""
+    stored = json.loads(cache.read_text()) if cache and cache.exists() else {}
+    if name not in stored:
+        call = partial(theirs, case.model, case.X, case.y, scoring=case.scoring, random_state=0)
+        # Start its worker processes, and have them import the model's library.
+        few = Table.of(case.X).take(np.arange(min(200, len(case.y))))
+        theirs(case.model, few.X, case.y[: few.rows], n_repeats=1, n_jobs=2, scoring=case.scoring)
+        repeats = case.peer_repeats
+        runs = [timed(partial(call, n_repeats=repeats, n_jobs=n), 2 * REPEAT_BELOW) for n in (1, 2)]
+        seconds, count, answer = min(runs, key=lambda each: each[0])
+        remark = "single run" if count == 1 else ""
+        if repeats < K:
+            # Its time is the baseline's plus the same for every trial.
+            once = timed(partial(call, n_repeats=1, n_jobs=1 + (seconds < runs[0][0])), 0)[0]
+            seconds += (seconds - once) * (K - repeats) / (repeats - 1)
+            remark = f"single runs at K = 1 and {repeats}, extended to {K}"
+        stored[name] = seconds, remark, answer.importances.tolist()
+        if cache:
+            cache.write_text(json.dumps(stored))
+    seconds, remark, importances = stored[name]
+    return seconds, remark, np.array(importances)
+
+
+def problem_of(model: Any, X: Any, y: Any) -> Problem:
+    task = "classification" if hasattr(model, "classes_") else "regression"
+    return Problem(model, Table.of(X), np.asarray(y), task)
+
+
+def compare(name: str, case: Case, cache: Path | None) -> None:
+    peer, remark, expected = peer_time(name, case, cache)
+    call = partial(ours, case.model, case.X, case.y, scoring=case.scoring, random_state=0)
+    problem = problem_of(case.model, case.X, case.y)
+    metric = case.scoring or ("accuracy" if problem.task == "classification" else "r2")
+    explain = partial(run, problem, Options(metrics=(metric,), repeats=K))
+    result = explain()
+    for drops in (call(n_repeats=K).importances, result.drops):
+        tolerance = 0 if metric == "accuracy" else case.rounding
+        np.testing.assert_allclose(drops[:, : expected.shape[1]], expected, rtol=0, atol=tolerance)
+    cells = []
+    for work in (partial(call, n_repeats=K), explain):
+        seconds = timed(work, 0.8, most=25)[0]
+        cells.append(f"{span(seconds):>9} {peer / seconds:6.1f}×")
+    print(
+        f"{name:<22}{span(peer):>9} {cells[0]} {cells[1]} {case.target:>5g}×  "
+        f"{result.evaluator:<19}{remark}"
+    )
+
+
+def against_ydf() -> None:
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    X_fit, y_fit, X, y = boosting_data()
+    model = HistGradientBoostingClassifier(random_state=0).fit(X_fit, y_fit)
+    seconds, _ = warm(partial(ours, model, X, y, n_repeats=K, random_state=0))
+    peer, count, _ = timed(ydf_analysis(X_fit, y_fit, X, y, K), 4.0)
+    print(
+        f"YDF on its own model of 100 trees with 31 leaves: {span(peer)} (best of {count}); "
+        f"permgl {span(seconds)}, {peer / seconds:.1f}×, target 10×"
+    )
+
+
+def in_new_process(code: str) -> str:
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    return done.stdout
+
+
+def tiny_job() -> None:
+    """From the import to the answer, in a process that has only just fitted the model."""
+    for model in (
+        "linear_model.LogisticRegression(max_iter=999)",
+        "ensemble.RandomForestClassifier()",
+    ):
+        seconds = []
+        for module in ("sklearn.inspection", "permgl"):
+            code = (
+                f"import time, sklearn.datasets, sklearn.{model.partition('.')[0]}\n"
+                "X, y = sklearn.datasets.load_iris(return_X_y=True)\n"
+                f"model = sklearn.{model}.fit(X, y)\n"
+                "started = time.perf_counter()\n"
+                f"from {module} import permutation_importance\n"
+                "permutation_importance(model, X, y, n_repeats=10, random_state=0)\n"
+                "print(time.perf_counter() - started)"
+            )
+            seconds.append(min(float(in_new_process(code)) for _ in range(2)))
+        print(
+            f"New process, iris, {model.split('.')[1].partition('(')[0]}: scikit-learn "
+            f"{span(seconds[0])}, permgl {span(seconds[1])}, {seconds[0] / seconds[1]:.1f}×"
+        )
+
+
+def memory() -> None:
+    from sklearn.linear_model import Ridge
+    from sklearn.naive_bayes import GaussianNB
+
+    for rows, columns in ((1_000_000, 50), (1_400, 7_000)):
+        X, y, _ = linear_data(rows, columns)
+        jobs = [(Ridge().fit(X[:1000], y[:1000]), None, K)]
+        # The generic path holds the same batches however many features are left to do.
+        jobs += [(GaussianNB().fit(X[:1000], y[:1000]), {"a": [0], "b": range(1, columns)}, 2)]
+        for model, groups, repeats in jobs:
+            tracemalloc.start()
+            result = run(problem_of(model, X, y), Options(repeats=repeats, groups=groups))
+            peak = tracemalloc.get_traced_memory()[1] - 4 * rows * repeats
+            tracemalloc.stop()
+            print(
+                f"Memory beyond the input and shuffles, {rows:,} × {columns:,}, "
+                f"{result.evaluator}: {peak / 1e6:.0f} MB"
+            )
+
+
+def ten_million() -> None:
+    load = (
+        "import resource, time\n"
+        "from permgl.data.sources import Demo\n"
+        "from permgl.progress import silent\n"
+        "problem = Demo(rows=10_000_000).load(silent)\n"
+        "started = time.perf_counter()\n"
+    )
+    report = (
+        "print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,"
+        " *drops.ravel())"
+    )
+    mine = (
+        "from permgl.engine.run import Options, run_traced\n"
+        "drops = run_traced(problem, Options(repeats=5))[0].drops\n"
+    )
+    peer = (
+        "from sklearn.inspection import permutation_importance\n"
+        "drops = permutation_importance(problem.model, problem.table.X, problem.y, n_repeats=5,"
+        " random_state=0, n_jobs=2).importances\n"
+    )
+    a, b = (np.array(in_new_process(load + code + report).split(), float) for code in (mine, peer))
+    np.testing.assert_array_equal(a[2:], b[2:])
+    gibibytes = a[1] / (2**30 if sys.platform == "darwin" else 2**20)
+    print(
+        f"10,000,000-row demo, K = 5, new process, single runs: traced in {span(a[0])} with a peak "
+        f"of {gibibytes:.2f} GiB; scikit-learn's scores (2 jobs) {span(b[0])}, {b[0] / a[0]:.1f}×"
+    )
+
+
+def options() -> None:
+    variants: dict[str, dict[str, Any]] = {
+        "plain, with intervals": {},
+        "a named group": {"groups": {"twins": ["x1", "x2"]}},
+        "automatic groups": {"groups": "auto"},
+        "conditional": {"conditional": True},
+        "ratio": {"ratio": True},
+        "by class": {"by": ("label",)},
+        "by a column": {"by": ("x3",)},
+        "worst rows": {"worst_rows": 10},
+    }
+    problems = [Demo(preset="twin", rows=rows).load(silent) for rows in (1_000, 1_000_000)]
+    print(f"{'Twin preset':<24}{'1,000 rows':>12}{'1,000,000':>12}")
+    for name, chosen in variants.items():
+        times = [timed(partial(run, each, Options(**chosen)), 1.0)[0] for each in problems]
+        print(f"{name:<24}" + "".join(f"{span(seconds):>12}" for seconds in times))
+
+
+EXTRAS = {
+    "ydf": against_ydf,
+    "new-process": tiny_job,
+    "memory": memory,
+    "ten-million": ten_million,
+    "options": options,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("names", nargs="*", help="beginnings of the names of the cases to run")
+    parser.add_argument("--list", action="store_true", help="print the names of the cases")
+    parser.add_argument("--cache", type=Path, help="a file that keeps scikit-learn's times")
+    arguments = parser.parse_args()
+    names = [n for n in (*CASES, *EXTRAS) if n.startswith(tuple(arguments.names) or "")]
+    if arguments.list or not names:
+        print("\n".join([*CASES, *EXTRAS]))
+        return
+    warnings.simplefilter("ignore")
+    print(f"{os.cpu_count()} cores, K = {K}. `explain` also computes intervals and warnings.")
+    if names[0] in CASES:
+        print(f"{'':<19}scikit-learn {'drop-in':>17} {'explain':>17} target  evaluator")
+    for name in names:
+        if name in CASES:
+            compare(name, CASES[name](), arguments.cache)
+        else:
+            EXTRAS[name]()
+        sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main()

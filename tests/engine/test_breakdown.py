@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from permgl.engine.shuffles import draw_shuffles, stream
+from permgl.errors import PermglError
+
+MSE = ("neg_mean_squared_error",)
+
+
+@pytest.fixture
+def case(explain):
+    """A model that relies on `x` only where `on` is 1."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=400), "on": np.arange(400) % 2})
+    aside = {
+        "site": pd.Series(["b", "a", None, "a"] * 100, index=np.arange(400)[::-1]),
+        "day": pd.Series(pd.date_range("2020", periods=400)),
+    }
+    problem = {"aside": aside, "row_ids": 10 * np.arange(400)}
+
+    def run(**options):
+        return explain(lambda X: X.x * X.on, X, X.x * X.on, metrics=MSE, problem=problem, **options)
+
+    return X, run
+
+
+def test_levels_split_the_importance_and_add_up_to_it(case):
+    _, run = case
+    result = run(by=("on", "site", "x", "day", "y"))
+    on = result.by("on").query("feature == 'x'")
+    assert on.level.tolist() == [0, 1] and on.importance.iloc[0] == 0 < on.importance.iloc[1]
+    site = result.by("site").query("feature == 'x'")
+    assert site.level.tolist() == ["a", "b", "(missing)"] and site.rows.tolist() == [200, 100, 100]
+    assert result.by("x").rows.tolist() == result.by("day").rows.tolist() == [80] * 10
+    for column in result.levels:
+        frame = result.by(column)
+        total = (frame.importance * frame.rows).groupby(frame.feature, sort=False).sum() / 400
+        np.testing.assert_allclose(total, result.mean)
+
+
+def test_importance_by_class_is_the_drop_in_its_recall(explain, numeric):
+    from sklearn.linear_model import LogisticRegression
+
+    X, y = numeric[0], numeric[1]["binary"]
+    result = explain(
+        LogisticRegression().fit(X, y), X, y, metrics=("accuracy", "recall"), by=("y",)
+    )
+    np.testing.assert_allclose(result.by("y").query("level == 1").importance, result["recall"].mean)
+
+
+def test_the_worst_rows_are_named_as_in_the_users_table(case):
+    X, run = case
+    x = X.x.to_numpy()
+    hurt = (((x[draw_shuffles(stream(0), 400, 10)] - x) * X.on.to_numpy()) ** 2).mean(axis=0)
+    worst = run(worst_rows=5).worst_rows().query("feature == 'x'")
+    assert worst.row.tolist() == (10 * np.argsort(-hurt)[:5]).tolist()
+    np.testing.assert_allclose(worst.importance, np.sort(hurt)[:-6:-1])
+
+
+def test_a_subsample_keeps_rows_and_levels_aligned(case):
+    _, run = case
+    result = run(worst_rows=20, by=("site",), max_rows=100)
+    assert (result.worst_rows().query("feature == 'x'").row % 20 == 10).all()
+    assert result.by("site").query("feature == 'x' and importance > 0").level.tolist() == ["a"]
+
+
+def test_what_was_not_asked_for_says_how_to_ask(case):
+    _, run = case
+    with pytest.raises(PermglError, match="Did you mean 'site'"):
+        run(by=("sites",))
+    with pytest.raises(PermglError, match="by='on'"):
+        run().by("on")
+    with pytest.raises(PermglError, match="worst_rows="):
+        run().worst_rows()

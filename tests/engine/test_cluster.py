@@ -1,0 +1,94 @@
+import os
+import socket
+import threading
+
+import joblib
+import numpy as np
+import pytest
+
+from permgl.engine import cluster
+from permgl.engine.workers import Outlay
+from permgl.errors import PermglError
+
+
+@pytest.fixture
+def data():
+    X = np.random.default_rng(0).normal(size=(3000, 3))
+    return X, X[:, 0] * X[:, 1]
+
+
+def signing(folder):
+    """A model that leaves a file named for each process that calls it."""
+
+    def predict(X):
+        (folder / str(os.getpid())).touch()
+        return X[:, 0] * X[:, 1]
+
+    return predict
+
+
+def test_a_dask_cluster_gives_equal_numbers_and_may_lose_a_worker(explain, data, tmp_path):
+    from distributed import LocalCluster
+
+    sign, here, flag = signing(tmp_path), os.getpid(), tmp_path / "lose one"
+
+    def fragile(X):
+        if os.getpid() != here:
+            try:
+                flag.unlink()
+                os._exit(1)
+            except FileNotFoundError:
+                pass
+        return sign(X)
+
+    expected = explain(sign, *data, n_jobs=1).drops
+    arguments = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **arguments) as local,
+        cluster.connected(local.scheduler_address),
+    ):
+        np.testing.assert_array_equal(explain(fragile, *data).drops, expected)
+        assert len({path.name for path in tmp_path.iterdir()} - {str(here)}) == 2
+        flag.touch()
+        np.testing.assert_array_equal(explain(fragile, *data).drops, expected)
+        assert not flag.exists()
+
+
+def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(PermglError, match=address), cluster.connected(address):
+            pass
+
+
+@pytest.mark.parametrize("backend", ["threading", "sequential"])
+def test_a_chosen_backend_gives_equal_numbers(explain, data, tmp_path, backend):
+    expected = explain(signing(tmp_path), *data).drops
+    with joblib.parallel_config(backend=backend):
+        np.testing.assert_array_equal(explain(signing(tmp_path), *data, n_jobs=2).drops, expected)
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    monkeypatch.setattr(cluster, "PROCESSES", Outlay(0))
+    monkeypatch.setattr(cluster, "_LEAST_SECONDS", 0)
+
+
+def test_a_users_model_is_spread_over_processes(explain, data, tmp_path, eager):
+    found = explain(signing(tmp_path), *data, n_jobs=2).drops
+    assert {path.name for path in tmp_path.iterdir()} - {str(os.getpid())}
+    np.testing.assert_array_equal(found, explain(signing(tmp_path), *data, n_jobs=1).drops)
+
+
+def test_a_model_that_cannot_travel_stays_on_one_thread(explain, data, eager):
+    lock, threads = threading.Lock(), set()
+
+    def predict(X):
+        with lock:
+            threads.add(threading.get_ident())
+        return X[:, 0]
+
+    assert explain(predict, *data, n_jobs=2).mean[0] != 0
+    assert threads == {threading.get_ident()}

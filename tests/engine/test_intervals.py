@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
+
+WEIGHTS = np.array([2.0, 1.0])
+
+
+def sample(rng, rows, classify):
+    X = rng.standard_normal((rows, 2))
+    signal = X @ WEIGHTS + 0.5 * rng.standard_normal(rows)
+    return X, (signal > 1).astype(int) if classify else signal
+
+
+@pytest.mark.parametrize(
+    ("metrics", "options"),
+    [
+        (("accuracy", "balanced_accuracy", "roc_auc"), {}),
+        (("neg_mean_squared_error", "r2", "neg_root_mean_squared_error"), {}),
+        (("neg_mean_absolute_error", "neg_root_mean_squared_error"), {"ratio": True}),
+        (("r2",), {"sample_weight": np.resize([1.0, 3.0], 500)}),
+    ],
+    ids=["classes", "numbers", "ratios", "weights"],
+)
+def test_intervals_cover_the_importance_on_new_data(explain, metrics, options):
+    rng, classify = np.random.default_rng(0), "accuracy" in metrics
+    model = (LogisticRegression() if classify else Ridge()).fit(*sample(rng, 2000, classify))
+    ratio = options.get("ratio", False)
+    population = explain(
+        model, *sample(rng, 300_000, classify), metrics=metrics, repeats=2, ratio=ratio
+    )
+    covered = {name: [] for name in metrics}
+    for seed in range(250):
+        result = explain(model, *sample(rng, 500, classify), metrics=metrics, seed=seed, **options)
+        for name in metrics:
+            low, high = result[name].interval.T
+            covered[name].append((low <= population[name].mean) & (population[name].mean <= high))
+    for name in metrics:
+        assert 0.92 <= np.mean(covered[name]) <= 0.98, name
+
+
+def test_an_absent_interval_is_explained(explain, numeric):
+    X, y = numeric[0], numeric[1]["binary"]
+    model = LogisticRegression().fit(X, y)
+    model.coef_[0, 3] = 0
+    result = explain(model, X, y, metrics=("accuracy", "f1"))
+    assert np.isfinite(result.interval[0]).all() and np.isnan(result.interval[3]).all()
+    assert np.isnan(result["f1"].interval).all()
+    assert "x3: fewer than 20 rows" in result.notes[0] and "F1" in result.notes[1]
+    for each in (result, result["f1"]):
+        assert each.indistinct[3] and not each.indistinct[0]
+
+
+def test_only_the_standard_error_shrinks_with_more_repeats(explain, numeric):
+    X, y = numeric[0], numeric[1]["number"]
+    one, few, many = (explain(Ridge().fit(X, y), X, y, repeats=k) for k in (1, 20, 500))
+    np.testing.assert_array_equal(many.drops[:, :20], few.drops)
+    assert np.isnan(one.sem).all() and (many.sem < few.sem / 3).all()
+    np.testing.assert_allclose(np.diff(many.interval), np.diff(few.interval), rtol=0.2)

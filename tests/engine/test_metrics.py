@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
+from sklearn.metrics import get_scorer, get_scorer_names, make_scorer, recall_score
+from sklearn.neighbors import KNeighborsClassifier
+
+from permgl.engine.metrics import is_for_regression
+from permgl.errors import PermglError
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [
+        (LogisticRegression(), "binary"),
+        (KNeighborsClassifier(), "binary"),  # its scores are full of ties
+        (LogisticRegression(), "multiclass"),
+        (PoissonRegressor(), "positive"),
+        (Ridge(), "outputs"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else type(value).__name__,
+)
+def test_every_named_scorer_equals_scikit_learns(equals_sklearn, numeric, model, target, weighted):
+    X, y = numeric[0][:, :2], numeric[1][target]
+    weight = np.linspace(0.1, 3, len(y)) if weighted else None
+    model.fit(X, y)
+    names = []
+    for name in get_scorer_names():
+        if is_for_regression(name) != hasattr(model, "classes_"):
+            try:
+                get_scorer(name)(model, X, y, **({"sample_weight": weight} if weighted else {}))
+            except (ValueError, TypeError):
+                continue
+            names.append(name)
+    assert len(names) >= 7
+    equals_sklearn(model, X, y, scoring=names, n_repeats=2, sample_weight=weight)
+
+
+def test_labels_that_the_model_or_the_rows_lack_are_scored(equals_sklearn, numeric):
+    X, y = numeric[0], numeric[1]["multiclass"]
+    model = LogisticRegression().fit(X, y)
+    names = ["accuracy", "balanced_accuracy", "f1_macro", "recall_weighted", "matthews_corrcoef"]
+    equals_sklearn(model, X, np.where(y == 1, 7, y), scoring=names)
+
+
+def test_many_string_classes_are_scored(equals_sklearn, numeric):
+    X = numeric[0]
+    y = np.array(list("abcdefghijkl"), object)[np.digitize(X[:, 0], np.linspace(-1.5, 1.5, 11))]
+    equals_sklearn(KNeighborsClassifier().fit(X, y), X, y, scoring=["accuracy", "f1_macro"])
+
+
+@pytest.mark.parametrize("positive", ["no", "yes"])
+@pytest.mark.parametrize("model", [LogisticRegression(), KNeighborsClassifier()])
+def test_binary_metrics_follow_the_positive_string_label(explain, numeric, model, positive):
+    X, y = numeric[0], np.array(["no", "yes"])[numeric[1]["binary"]]
+    names = ("recall", "average_precision", "roc_auc", "neg_brier_score")
+    found = explain(model.fit(X, y), X, y, metrics=names, problem={"positive": positive})
+    assert found.positive == positive
+    for name in names:
+        scorer = get_scorer(name)
+        coded = (y == positive).astype(int)
+        expected = scorer(type(model)().fit(X, coded), X, coded)
+        assert found[name].baseline == pytest.approx(expected, abs=1e-6)
+
+
+def test_callables_are_named_and_kept_apart(explain, numeric):
+    X, y = numeric[0], numeric[1]["binary"]
+    metrics = (make_scorer(recall_score), lambda m, X, y: m.score(X, y), lambda m, X, y: 1.0)
+    result = explain(LogisticRegression().fit(X, y), X, y, metrics=(*metrics, "accuracy"))
+    assert result.metrics == ("recall_score", "score", "score 3", "accuracy")
+    np.testing.assert_array_equal(result["score"].drops, result["accuracy"].drops)
+    assert np.isnan(result["score"].constant)
+
+
+@pytest.mark.parametrize(
+    ("metric", "message"),
+    [
+        ("acuracy", "Did you mean 'accuracy'"),
+        (recall_score, "make_scorer"),
+        ("roc_auc", "roc_auc_ovr"),
+        (lambda model, X, y: np.nan, "one finite number"),
+    ],
+)
+def test_an_unusable_metric_is_refused_with_the_cure(explain, numeric, metric, message):
+    X, y = numeric[0], numeric[1]["multiclass"]
+    with pytest.raises(PermglError, match=message):
+        explain(LogisticRegression().fit(X, y), X, y, metrics=(metric,))
