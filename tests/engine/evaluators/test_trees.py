@@ -17,7 +17,7 @@ from sklearn.linear_model import LinearRegression
 from permgl.data.table import Table
 from permgl.engine.calls import call
 from permgl.engine.evaluators.base import CLASS_INDEX, Shuffle
-from permgl.engine.evaluators.trees import build, evaluator, plan
+from permgl.engine.evaluators.trees import build, keys, plan
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 
@@ -305,7 +305,7 @@ def test_workers_and_memory_budgets_change_no_bit(monkeypatch):
 
     wanted = run(1)
     np.testing.assert_array_equal(run(3), wanted)
-    monkeypatch.setattr(evaluator, "KEY_BYTES", 0)
+    monkeypatch.setattr(keys, "KEPT_BYTES", 0)
     monkeypatch.setattr(plan, "PASS_BYTES", 150_000)
     np.testing.assert_array_equal(run(2), wanted)
 

@@ -43,11 +43,18 @@ _READERS: dict[str, Callable[[Any, Table], Ensemble]] = {
 
 
 def build(
-    model: Any, table: Table, methods: Sequence[str], workers: int, *, trials: int | None = None
+    model: Any,
+    table: Table,
+    methods: Sequence[str],
+    workers: int,
+    *,
+    trials: int | None = None,
+    pulse: Callable[[], None] = lambda: None,
 ) -> Evaluator | None:
     """The shortcut, or None where it is not known to be exact.
 
     Given the number of `trials` over all features, it is also None where it would not pay.
+    `pulse` is called often during the work, and whatever it raises ends that work.
     """
     reader = _READERS.get(class_name(model))
     if reader is None or not vars(model).keys().isdisjoint(("predict", *methods)):
@@ -68,7 +75,9 @@ def build(
         return None
 
     from permgl.engine.evaluators.trees.evaluator import TreeEvaluator
+    from permgl.engine.evaluators.trees.keys import Keys
 
     links = {method: link for method, link in ensemble.links.items() if method in methods}
     decides = "predict" in methods and ensemble.cut is not None
-    return TreeEvaluator(model, table, numbers, layout, links, decides, workers)
+    keys = Keys(numbers, layout, table.rows, workers, pulse)
+    return TreeEvaluator(model, table, layout, keys, links, decides)

@@ -12,6 +12,7 @@ advancing its end by 0 or 1.
 
 import numpy as np
 
+from permgl.engine.evaluators.trees.blocks import deal, report
 from permgl.engine.evaluators.trees.compiling import (
     add_masked,
     at,
@@ -22,7 +23,9 @@ from permgl.engine.evaluators.trees.compiling import (
     wide,
 )
 from permgl.engine.evaluators.trees.layout import (
+    ANY_SPLIT,
     LANES,
+    LEADS_TO_SHUFFLE,
     LEFT,
     QUAD,
     RIGHT,
@@ -30,6 +33,7 @@ from permgl.engine.evaluators.trees.layout import (
     THRESHOLD,
     Forest,
     Plan,
+    Rows,
     Scratch,
 )
 
@@ -40,78 +44,55 @@ BELOW_NODE = (1 << NODE) - 1
 
 
 @entry
+def add_up(
+    forest: Forest, keys: np.ndarray, sums: np.ndarray, nodes: np.ndarray, queue: np.ndarray
+) -> None:
+    """Add each row's own leaves to `sums`. `nodes` and `queue` are room for a block of rows."""
+    splits = forest.splits
+    for start in range(0, len(keys), len(nodes)):
+        block = keys[start : start + len(nodes)]
+        for root in forest.roots:
+            for row in range(len(block)):
+                nodes[at(row)], queue[at(row)] = root, row
+            count = 0 if root & 1 else len(block)
+            while count:
+                kept = 0
+                for index in range(count):
+                    row = queue[at(kept)] = queue[at(index)]
+                    split = 2 * nodes[at(row)]
+                    slot, threshold = splits[at(split + SLOT)], splits[at(split + THRESHOLD)]
+                    side = _own_side(forest, block, row, slot, threshold)
+                    node = nodes[at(row)] = splits[at(split + side)]
+                    kept += ~node & 1
+                count = kept
+            for row in range(len(block)):
+                for index in _entries(forest, nodes[at(row)]):
+                    channel = forest.entry_channel[at(index)]
+                    sums[at(start + row), at(channel)] += forest.amounts[at(index)]
+
+
+@entry
 def walk(
-    forest: Forest,
-    plan: Plan,
-    scratch: Scratch,
-    own: np.ndarray,
-    moved: np.ndarray,
-    donors: np.ndarray,
-    first_row: int,
-    scores: np.ndarray,
-    labels: np.ndarray,
+    forest: Forest, plan: Plan, scratch: Scratch, rows: Rows, scores: np.ndarray, labels: np.ndarray
 ) -> None:
     """Fill in `scores` (trials, rows, channels) and `labels` (trials, rows), unless empty.
 
-    `own` holds the keys of the rows from `first_row` on, and `donors` their donors. `moved` holds
-    every row's keys in the shuffled slots. A doubtful label is one past the last class.
+    A doubtful label is one past the last class.
     """
-    most = 0
-    for group in range(len(plan.first_trial) - 1):
-        most = max(most, plan.first_trial[group + 1] - plan.first_trial[group])
-    for start in range(0, len(own), plan.block):
-        keys = own[start : start + plan.block]
-        for trial in range(0, most, plan.lanes):
-            _deal(forest, plan, scratch, moved, donors, start, len(keys), trial)
+    for start in range(0, len(rows.keys), plan.block):
+        keys = rows.keys[start : start + plan.block]
+        for trial in range(0, plan.most_trials, plan.lanes):
+            deal(plan, scratch, rows, start, len(keys), trial)
             for tree in forest.order:
                 count = _follow_rows(forest, plan, scratch, keys, forest.roots[tree])
                 if forest.width > 1:
-                    _leave_own_leaves(forest, plan, scratch, len(keys), count)
+                    _leave_own_leaves(forest, plan, scratch, count)
                 count = _follow_walkers(forest, plan, scratch, keys, count)
                 if forest.width > 1:
                     _enter_leaves(forest, plan, scratch, count)
                 else:
-                    _add_single_leaves(
-                        forest, plan, scratch, len(keys), count, forest.channel[tree]
-                    )
-            _report(forest, plan, scratch, first_row + start, len(keys), trial, scores, labels)
-
-
-@inline
-def _trials(plan: Plan, group: int, trial: int) -> tuple[int, int]:
-    """The first of a group's trials that are being walked, and how many they are."""
-    first = plan.first_trial[group] + trial
-    return first, max(0, min(plan.lanes, plan.first_trial[group + 1] - first))
-
-
-@step
-def _deal(
-    forest: Forest,
-    plan: Plan,
-    scratch: Scratch,
-    moved: np.ndarray,
-    donors: np.ndarray,
-    start: int,
-    rows: int,
-    trial: int,
-) -> None:
-    """Gather the keys that the block's rows are offered, and start their sums."""
-    groups, places = len(plan.first_trial) - 1, len(plan.moved)
-    for place in range(places):
-        first, count = _trials(plan, plan.group_of[plan.moved[place]], trial)
-        for lane in range(count):
-            givers = donors[plan.donor_list[first + lane]]
-            for row in range(rows):
-                key = moved[at(givers[at(start + row)]), at(place)]
-                scratch.offered[at((row * places + place) * plan.lanes + lane)] = key
-    for group in range(groups):
-        everyone = (1 << _trials(plan, group, trial)[1]) - 1
-        for row in range(rows):
-            scratch.staying[at(row * groups + group)] = everyone
-    for index in range(len(scratch.changes)):
-        scratch.changes[at(index)] = 0
-    for index in range(len(scratch.own_sum)):
-        scratch.own_sum[index] = forest.intercept[index // plan.block]
+                    _swap_leaves(forest, plan, scratch, count, forest.channel[tree])
+            report(forest, plan, scratch, rows, start, len(keys), trial, scores, labels)
 
 
 @inline
@@ -140,33 +121,36 @@ def _going_right(
 
 @step
 def _follow_rows(forest: Forest, plan: Plan, scratch: Scratch, keys: np.ndarray, root: int) -> int:
-    """Find each row's own leaf. Returns how many walkers left on the way, into `forking`."""
+    """Take rows down their own paths. Returns how many walkers left on the way, into `forking`.
+
+    A row's lowest bits are the marks that it heeds. It stops where no shuffled split lies below,
+    unless a walker has left it, which will need its leaf.
+    """
     splits, queue, departed = forest.splits, scratch.walking, scratch.forking
     groups = len(plan.first_trial) - 1
     for row in range(len(keys)):
-        queue[at(row)] = root << NODE | row
-        scratch.own_leaf[at(row)] = root
-    count, total = len(keys) * (1 - (root & 1)), 0
+        queue[at(row)] = root << NODE | row << ROW | LEADS_TO_SHUFFLE
+    count, total = len(keys) if plan.marks[root] & LEADS_TO_SHUFFLE else 0, 0
     while count:
         kept = 0
         for index in range(count):
-            split, row = 2 * (queue[at(index)] >> NODE), queue[at(index)] & ROW_BITS
+            walker = queue[at(index)]
+            split, row = 2 * (walker >> NODE), walker >> ROW & ROW_BITS
             slot, threshold = splits[at(split + SLOT)], splits[at(split + THRESHOLD)]
             side = _own_side(forest, keys, row, slot, threshold)
-            node = wide(splits[at(split + side)])
-            scratch.own_leaf[at(row)] = node
-            queue[at(kept)] = node << NODE | row
-            kept += ~node & 1
             group = plan.group_of[at(slot)]
             if group >= 0:
                 staying = wide(scratch.staying[at(row * groups + group)])
-                leaving = staying & (
-                    _going_right(forest, plan, scratch, row, slot, threshold) ^ -side
-                )
+                right = _going_right(forest, plan, scratch, row, slot, threshold)
+                leaving = staying & (right ^ -side)
                 scratch.staying[at(row * groups + group)] = staying ^ leaving
                 other = wide(splits[at(split + (side ^ 1))])
                 departed[at(total)] = other << NODE | row << ROW | group << GROUP | leaving
                 total += leaving != 0
+                walker |= ANY_SPLIT * (leaving != 0)
+            node = scratch.own_leaf[at(row)] = wide(splits[at(split + side)])
+            queue[at(kept)] = node << NODE | walker & BELOW_NODE
+            kept += plan.marks[at(node)] & walker != 0
         count = kept
     return total
 
@@ -176,13 +160,8 @@ def _follow_walkers(
     forest: Forest, plan: Plan, scratch: Scratch, keys: np.ndarray, departed: int
 ) -> int:
     """Take the walkers in `forking` down to their leaves. Returns how many are in `landed`."""
-    splits, walking, forking, landed = (
-        forest.splits,
-        scratch.walking,
-        scratch.forking,
-        scratch.landed,
-    )
-    groups = len(plan.first_trial) - 1
+    walking, forking, landed = scratch.walking, scratch.forking, scratch.landed
+    splits, groups = forest.splits, len(plan.first_trial) - 1
     count = done = 0
     for index in range(departed):
         walker = forking[at(index)]
@@ -230,24 +209,16 @@ def _change(plan: Plan, scratch: Scratch, walker: int, channel: int, amount: int
 
 
 @step
-def _add_single_leaves(
-    forest: Forest, plan: Plan, scratch: Scratch, rows: int, landed: int, channel: int
-) -> None:
+def _swap_leaves(forest: Forest, plan: Plan, scratch: Scratch, landed: int, channel: int) -> None:
     amounts, own_leaf = forest.amounts, scratch.own_leaf
-    for row in range(rows):
-        scratch.own_sum[at(channel * plan.block + row)] += amounts[at(own_leaf[at(row)] >> 1)]
     for walker in scratch.landed[:landed]:
         own = own_leaf[at(walker >> ROW & ROW_BITS)] >> 1
         _change(plan, scratch, walker, channel, amounts[at(walker >> NODE + 1)] - amounts[at(own)])
 
 
 @step
-def _leave_own_leaves(forest: Forest, plan: Plan, scratch: Scratch, rows: int, left: int) -> None:
-    """For leaves with several channels: count each row's own, except in the trials that left."""
-    for row in range(rows):
-        for index in _entries(forest, scratch.own_leaf[at(row)]):
-            cell = forest.entry_channel[at(index)] * plan.block + row
-            scratch.own_sum[at(cell)] += forest.amounts[at(index)]
+def _leave_own_leaves(forest: Forest, plan: Plan, scratch: Scratch, left: int) -> None:
+    """Leaves with several channels are swapped in two steps, as each lists different ones."""
     for walker in scratch.forking[:left]:
         for index in _entries(forest, scratch.own_leaf[at(walker >> ROW & ROW_BITS)]):
             _change(
@@ -267,38 +238,3 @@ def _enter_leaves(forest: Forest, plan: Plan, scratch: Scratch, landed: int) -> 
 @inline
 def _entries(forest: Forest, leaf: int) -> range:
     return range(forest.first_entry[at(leaf >> 1)], forest.first_entry[at((leaf >> 1) + 1)])
-
-
-@step
-def _report(
-    forest: Forest,
-    plan: Plan,
-    scratch: Scratch,
-    first_row: int,
-    rows: int,
-    trial: int,
-    scores: np.ndarray,
-    labels: np.ndarray,
-) -> None:
-    groups, channels = len(plan.first_trial) - 1, len(forest.intercept)
-    stride = groups * plan.lanes
-    for group in range(groups):
-        first, count = _trials(plan, group, trial)
-        for lane in range(count):
-            for row in range(rows):
-                # With one channel, the cut stands in for the first class.
-                best, second, label = forest.cut if channels == 1 else -(2**62), -(2**62), 0
-                for channel in range(channels):
-                    cell = channel * plan.block + row
-                    total = scratch.own_sum[at(cell)]
-                    total += scratch.changes[at(cell * stride + group * plan.lanes + lane)]
-                    if len(scores):
-                        place = at(first + lane), at(first_row + row), at(channel)
-                        scores[place] = total / forest.unit[at(channel)]
-                    label += (total > best) * (channel + (channels == 1) - label)
-                    best, second = max(best, total), max(second, min(best, total))
-                if len(labels):
-                    doubtful = best - second <= forest.doubt
-                    labels[at(first + lane), at(first_row + row)] = (
-                        max(2, channels) if doubtful else label
-                    )

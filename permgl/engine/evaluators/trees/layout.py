@@ -24,6 +24,7 @@ MAX_CLASSES = 255  # a label is a byte, with one value kept for doubt
 MISSING_LEFT, MISSING_RIGHT, CATEGORIES = range(3)  # the kinds of slot
 MISSING_LEVEL, OTHER_LEVEL, FIRST_LEVEL = range(3)  # the keys of a slot of categories
 LEFT, RIGHT, SLOT, THRESHOLD = range(4)  # the fields of a split
+ANY_SPLIT, LEADS_TO_SHUFFLE = 1, 2  # marks; the second is for shuffled splits and those above them
 
 
 class Slots(NamedTuple):
@@ -68,8 +69,20 @@ class Plan(NamedTuple):
     moved: np.ndarray  # int64: the slots that are shuffled
     first_trial: np.ndarray  # int64 (groups + 1,): each group's share of the outputs
     donor_list: np.ndarray  # int64 (trials,): each trial's row in the array of donors
+    marks: np.ndarray  # uint8, by a node's name; none on a leaf
+    most_trials: int  # of any group
     lanes: int  # trials walked together, a multiple of QUAD
     block: int  # rows walked together
+
+
+class Rows(NamedTuple):
+    """The rows that a thread works on."""
+
+    first: int
+    keys: np.ndarray  # int32 (rows, slots)
+    sums: np.ndarray  # int64 (rows, channels): of the intercept and each row's own leaves
+    donors: np.ndarray  # int32 (lists, rows)
+    moved: np.ndarray  # int32 (the whole table's rows, moved slots): the keys that donors give
 
 
 class Scratch(NamedTuple):
@@ -78,7 +91,6 @@ class Scratch(NamedTuple):
     offered: np.ndarray  # int32 (block, moved, lanes), flat and padded: the donors' keys
     staying: np.ndarray  # uint16 (block, groups), flat: trials still on the row's own path
     own_leaf: np.ndarray  # int64 (block,)
-    own_sum: np.ndarray  # int64 (channels, block), flat
     changes: np.ndarray  # int64 (channels, block, groups, lanes), flat
     walking: np.ndarray  # int64 queues of walkers
     forking: np.ndarray
@@ -90,6 +102,7 @@ class Layout:
     columns: np.ndarray  # the table's columns that some split reads, sorted
     slots: Slots
     forest: Forest
+    parents: np.ndarray  # int32, by a node's name: its parent's name, or its own in a root
     most_leaves: int  # of any one tree
 
     @classmethod
@@ -145,7 +158,10 @@ class Layout:
             names[starts].astype(np.int64),
             **_sums(ensemble, nodes.value[leaves], first_leaves),
         )
-        return cls(columns, slots, forest, int(np.diff(first_leaves, append=len(leaves)).max()))
+        parents = np.arange(2 * len(leaves), dtype=np.int32)
+        parents[splits[:, LEFT]] = parents[splits[:, RIGHT]] = names[inner]
+        most_leaves = int(np.diff(first_leaves, append=len(leaves)).max())
+        return cls(columns, slots, forest, parents, most_leaves)
 
 
 def _single_keys(thresholds: np.ndarray) -> np.ndarray:

@@ -7,10 +7,13 @@ import numpy as np
 
 from permgl.engine.evaluators.base import Shuffle
 from permgl.engine.evaluators.trees.layout import (
+    ANY_SPLIT,
     LANES,
+    LEADS_TO_SHUFFLE,
     MAX_BLOCK,
     MAX_GROUPS,
     QUAD,
+    SLOT,
     Layout,
     Plan,
     Scratch,
@@ -35,7 +38,7 @@ def batches(shuffles: Iterable[Shuffle], layout: Layout, trial_bytes: int) -> It
     slot_counts = dict(
         zip(layout.columns.tolist(), np.bincount(layout.slots.source).tolist(), strict=True)
     )
-    most = max(1, min(MAX_GROUPS - 1, MAX_SUMS // len(layout.forest.intercept)))
+    most = max(1, min(MAX_GROUPS, MAX_SUMS // len(layout.forest.intercept)))
     batch, taken, size = Batch(), set[int](), 0
     for shuffle in shuffles:
         used = slot_counts.keys() & shuffle.columns
@@ -90,10 +93,25 @@ def plan_for(shuffles: list[Shuffle], layout: Layout) -> tuple[Plan, list[np.nda
         moved,
         np.array(first_trial),
         np.array(donor_list),
+        _marks(layout, group_of >= 0),
+        most,
         lanes,
         min(MAX_BLOCK, max(MIN_BLOCK, CACHE_BYTES // row_bytes)),
     )
     return plan, donors
+
+
+def _marks(layout: Layout, is_moved: np.ndarray) -> np.ndarray:
+    """They let a pass that shuffles few columns skip most of every tree."""
+    slots = layout.forest.splits[SLOT::4]
+    marks = np.zeros(len(layout.parents), np.uint8)
+    marks[: 2 * len(slots) : 2] = ANY_SPLIT
+    reached = 2 * np.flatnonzero(is_moved[slots])
+    while len(reached):
+        marks[reached] = ANY_SPLIT | LEADS_TO_SHUFFLE
+        reached = layout.parents[reached]
+        reached = reached[marks[reached] == ANY_SPLIT]
+    return marks
 
 
 def scratch_for(plan: Plan, layout: Layout) -> Scratch:
@@ -105,7 +123,6 @@ def scratch_for(plan: Plan, layout: Layout) -> Scratch:
         np.zeros(plan.block * len(plan.moved) * plan.lanes + LANES, np.int32),
         np.empty(plan.block * groups, np.uint16),
         np.empty(plan.block, np.int64),
-        np.empty(channels * plan.block, np.int64),
         np.empty(channels * plan.block * groups * plan.lanes, np.int64),
         *np.empty((3, walkers), np.int64),
     )
