@@ -21,14 +21,14 @@ class Geometry:
 
     top: float
     row: float
-    room: int  # how many rows fit
+    room: int  # how many of the bars fit
 
 
 def geometry(chart: Chart, width: float, height: float) -> Geometry:
     top = _heading(chart, width)[1]
     free = height - top - AXIS - _foot(chart, width)[1]
-    row = min(TALLEST_ROW, max(ROW, free / max(1, len(chart.bars))))
-    return Geometry(top, row, max(1, int(free / row + 1e-6)))
+    room = max(1, min(len(chart.bars), int(free / ROW)))
+    return Geometry(top, min(TALLEST_ROW, max(ROW, free / room)), room)
 
 
 def bar_at(chart: Chart, width: float, height: float, y: float) -> int | None:
@@ -140,12 +140,12 @@ def _dot(x: float, y: float) -> str:
 
 
 def _sigma(left: float, right: float, y: float) -> str:
-    caps = (svg.line(x, y - 2.5, x, y + 2.5, theme.TEXT) for x in (left, right))
-    return svg.line(left, y, right, y, theme.TEXT) + "".join(caps)
+    caps = (svg.line(x, y - 3, x, y + 3, theme.MUTED) for x in (left, right))
+    return svg.line(left, y, right, y, theme.MUTED) + "".join(caps)
 
 
 def _error(left: float, right: float, y: float) -> str:
-    return svg.line(left - 0.3, y, right + 0.3, y, theme.HIGHLIGHT, 3.5)
+    return svg.line(left - 0.3, y, right + 0.3, y, theme.TEXT, 3.5)
 
 
 def _interval(left: float, right: float, y: float) -> str:

@@ -70,8 +70,10 @@ def _ems(char: str) -> float:
     if unicodedata.east_asian_width(char) in "WF" or char in "mwMW%@…→":
         return 0.95
     if char in " .,:;'|!ijlI()·":
-        return 0.28
-    return 0.68 if char.isupper() else 0.4 if char in "frt-" else 0.59
+        return 0.27
+    return (
+        0.66 if char.isupper() else 0.4 if char in "frt-₁₂₃" else 0.5 if char in "csvxyz" else 0.59
+    )
 
 
 def text_width(words: str, size: float = 12) -> float:
@@ -81,7 +83,7 @@ def text_width(words: str, size: float = 12) -> float:
 
 def elide(words: str, room: float, size: float = 12) -> str:
     """Shorten in the middle, since columns' names often differ only at the end."""
-    keep = min(len(words), int(room / (0.28 * size)) + 1)
+    keep = min(len(words), int(room / (0.27 * size)) + 1)
     short = words
     while keep > 1 and text_width(short, size) > room + 0.01:
         keep -= 1

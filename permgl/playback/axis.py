@@ -11,9 +11,10 @@ from permgl.playback import calendar
 
 Tick = tuple[float, str]
 
-MISSING_LANE = 0.1  # the width kept, at the low end, for missing values
+MISSING_LANE = 0.1  # the least width kept, at the low end, for missing values
 GUTTER = 0.07  # the width into which the outliers of one side are squeezed
-FEW_VALUES = 24  # numbers with no more distinct values than this are spread like categories
+FEW_STEPS = 100  # numbers that come in no more steps than this are scattered like categories
+FILLED = 0.7  # the share of a lane's width over which its rows are scattered
 SAMPLE = 50_000
 
 
@@ -86,33 +87,32 @@ def project(column: Any) -> Axis:
 
 
 def _continuous(values: np.ndarray, dates: bool = False) -> Axis:
-    finite = values if np.isfinite(values.sum(dtype=float)) else values[np.isfinite(values)]
+    finite = values[np.isfinite(values)] if values.dtype.kind == "f" else values
     if not finite.size:
         return _fitted(values, -1, 1, 0)
     low, high = float(finite.min()), float(finite.max())
     sample = np.sort(finite[:: -(-finite.size // SAMPLE)]).astype(float)
     distinct = np.unique(np.append(sample, (low, high)))
     gap = np.diff(distinct).min() if distinct.size > 1 else max(1.0, abs(low) * 1e-9)
-    if high - low <= 2 * FEW_VALUES * gap and distinct.size <= min(FEW_VALUES, 1 + sample.size / 4):
-        return _fitted(values, low - gap / 2, high + gap / 2, gap, dates=dates)
     # A far outlier would squash all other rows into a line, so it goes to a gutter.
     trimmed = max(1, sample.size // 100) if sample.size >= 10 else 0
     bottom, top = sample[trimmed], sample[-1 - trimmed]
     if reach := top - bottom:
         low = bottom - 0.1 * reach if low < bottom - 0.9 * reach else low
         high = top + 0.1 * reach if high > top + 0.9 * reach else high
-    return _fitted(values, low, high, 0, dates=dates)
+    repeated = distinct.size <= 1 + sample.size / 2
+    gap = gap if repeated and high - low <= FEW_STEPS * gap else 0
+    margin = gap / 2 or 0.01 * (high - low)
+    return _fitted(values, low - margin, high + margin, gap, dates=dates)
 
 
 def _fitted(values: np.ndarray, low: float, high: float, gap: float, **kind: Any) -> Axis:
     """Lay `low` to `high` between the gutters and the lane that `values` need."""
     missing = np.flatnonzero(np.isnan(values))
-    below, above = (
-        np.flatnonzero(values < np.float64(low)),
-        np.flatnonzero(values > np.float64(high)),
-    )
-    start = MISSING_LANE * bool(missing.size) + GUTTER * bool(below.size)
-    end = 1 - GUTTER * bool(above.size)
+    below = np.flatnonzero(values < np.float64(low))
+    above = np.flatnonzero(values > np.float64(high))
+    lane = max(MISSING_LANE, gap / (high - low + gap)) if missing.size else 0.0
+    start, end = lane + GUTTER * bool(below.size), 1 - GUTTER * bool(above.size)
     stretch = (end - start) / (high - low)
     # Centring in float64 first keeps values with a huge offset, such as timestamps, apart.
     exact = np.subtract(values, low, dtype=float)
@@ -121,18 +121,15 @@ def _fitted(values: np.ndarray, low: float, high: float, gap: float, **kind: Any
     extras = []
     for rows, edge, sign in ((below, start, -1), (above, end, 1)):
         if rows.size:
-            excess = np.log1p(np.minimum(np.abs(exact[rows] - edge), 1e30) * 10)
+            excess = np.log1p(np.minimum(np.abs(exact[rows] - edge), 1e30) * 10) + 1e-12
             exact[rows] = edge + sign * GUTTER * excess / excess.max()
             farthest = float(values[rows[excess.argmax()]])
             label = calendar.day(farthest) if kind.get("dates") else f"{farthest:,.4g}"
             extras.append((edge + sign * GUTTER, label.replace("-", "−", farthest < 0)))
-    spread = 0.7 * gap * stretch
+    spread = FILLED * gap * stretch
     if missing.size:
-        middle, width = 0.4 * MISSING_LANE, 0.6 * MISSING_LANE
-        spread = min(spread, width)
-        exact[missing] = middle + (np.random.default_rng(0).random(missing.size) - 0.5) * (
-            width - spread
-        )
-        extras.append((middle, "missing"))
+        scattered = np.random.default_rng(0).random(missing.size) - 0.5
+        exact[missing] = lane / 2 + scattered * max(0.0, FILLED * lane - spread)
+        extras.append((lane / 2, "missing"))
     places = exact.astype(np.float32)
     return Axis(places, low, high, start, end, spread, gap, extras=tuple(extras), **kind)

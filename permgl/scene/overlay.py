@@ -103,8 +103,8 @@ def sampling(picture: Picture, drawn: Drawn) -> str:
 
 def card(lines: Sequence[str], dot: str | None = None, size: float = 12) -> str:
     """Lines of text on a raised card. With a `dot` of colour, the first is a heading."""
-    lines = [svg.elide(line, 420, size) for line in lines]
-    width = max(svg.text_width(line, size) for line in lines) + (44 if dot else 20)
+    lines = [svg.elide(line, 520, size) for line in lines]
+    width = max(svg.text_width(line, size) for line in lines) + (40 if dot else 20)
     height = 1.45 * size * len(lines) + 11
     parts = [_plate(width, height)]
     for index, line in enumerate(lines):
@@ -137,4 +137,4 @@ def _plate(width: float, height: float) -> str:
 
 
 def notice(message: str) -> str:
-    return card(svg.wrap(message, 410, 13, 8), size=13)
+    return card(svg.wrap(message, 480, 13, 8), size=13)

@@ -40,6 +40,7 @@ QPushButton[role="main"] {
 }
 QPushButton[role="main"]:hover, QPushButton[role="main"]:focus { border-color: @TEXT; }
 QPushButton[role="main"]:disabled { background: @RAISED; border-color: @LINE; color: @FAINT; }
+QPushButton[role="feature"] { padding: 3px 2px; }
 QPushButton[role="flat"] { background: transparent; border: none; padding: 0 4px; }
 QComboBox { combobox-popup: 0; padding-right: 20px; }
 QComboBox::drop-down { border: none; }

@@ -3,11 +3,11 @@
 import math
 from functools import partial
 
-from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QFrame, QSizePolicy, QWidget
 
 from permgl import theme
 from permgl.chart.numbers import short
+from permgl.chart.svg import elide
 from permgl.frontends import settings
 from permgl.frontends.qt import style
 from permgl.frontends.qt.widgets import Choice, Slider, button, column, label, row
@@ -64,11 +64,12 @@ class Transport(QWidget):
         ]
         for feature in self.features:
             feature.setCheckable(True)
+            feature.setProperty("role", "feature")
             feature.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             feature.setEnabled(False)
         self.more = Choice(session.preview)
         self.more.setPlaceholderText("More")
-        self.more.setFixedWidth(72)
+        self.more.setFixedWidth(80)
         self.more.hide()
         self.run = button(
             "Run Permutation Test", session.run_or_pause, "Run or pause (Space)", "main"
@@ -85,7 +86,7 @@ class Transport(QWidget):
         )
         self.speed = Choice(self._set_speed, [f"{speed:g}×" for speed in settings.SPEEDS])
         self.speed.setToolTip("Speed (− and +)")
-        self.speed.setFixedWidth(72)
+        self.speed.setFixedWidth(80)
 
         previews = row(label("Preview", "muted"), *self.features, self.more)
         for index in range(FEATURE_BUTTONS):
@@ -118,15 +119,12 @@ class Transport(QWidget):
         names = [study.feature_name(feature) for feature in study.order]
         self.more.offer(names)
         self.more.setVisible(len(names) > FEATURE_BUTTONS)
-        room = (self.width() - 56 - 78 * (len(names) > FEATURE_BUTTONS)) // FEATURE_BUTTONS - 24
+        room = (self.width() - 56 - 86 * (len(names) > FEATURE_BUTTONS)) // FEATURE_BUTTONS - 16
         for rank, feature in enumerate(self.features):
             feature.setVisible(rank < len(names))
             feature.setEnabled(True)
             if rank < len(names):
-                fitted = feature.fontMetrics().elidedText(
-                    names[rank], Qt.TextElideMode.ElideMiddle, room
-                )
-                feature.setText(fitted.replace("&", "&&"))
+                feature.setText(elide(names[rank], room).replace("&", "&&"))
                 feature.setAccessibleName(names[rank])
 
     def _set_speed(self, index: int) -> None:

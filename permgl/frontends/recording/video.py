@@ -31,12 +31,16 @@ def write_mp4(path: Path, frames: Iterable[np.ndarray], fps: int, size: tuple[in
         )
 
     with av.open(str(path), "w", options={"movflags": "+faststart"}) as container:
-        stream: Any = container.add_stream("libx264", rate=fps, options=X264)
-        stream.width, stream.height, stream.pix_fmt = *size, "yuv420p"
-        codec = stream.codec_context
-        codec.colorspace = codec.color_primaries = codec.color_trc = BT709
-        codec.thread_type = "FRAME"  # PyAV's default, slices, is slower and compresses worse
-        _encode(container, stream, frames, fps, convert)
+        _encode(container, h264_stream(container, fps, size), frames, fps, convert)
+
+
+def h264_stream(container: Any, fps: int, size: tuple[int, int]) -> Any:
+    stream = container.add_stream("libx264", rate=fps, options=X264)
+    stream.width, stream.height, stream.pix_fmt = *size, "yuv420p"
+    codec = stream.codec_context
+    codec.colorspace = codec.color_primaries = codec.color_trc = BT709
+    codec.thread_type = "FRAME"  # PyAV's default, slices, is slower and compresses worse
+    return stream
 
 
 def palette(samples: Iterable[np.ndarray]) -> av.VideoFrame:

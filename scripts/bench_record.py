@@ -1,0 +1,102 @@
+"""Recording beside matplotlib's FuncAnimation in its fast form, one scatter for each colour.
+
+python scripts/bench_record.py [ROWS ...]
+
+Both film the same timeline at 720p and use the same encoder and settings. matplotlib draws less:
+the scatter and a caption, with no rail, legend or chart.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import av
+import numpy as np
+from matplotlib.animation import AbstractMovieWriter, FuncAnimation
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from scenes import SIZE, demo_picture, require_lit
+
+from permgl import theme
+from permgl.frontends.record import Clip, film
+from permgl.frontends.recording import video
+from permgl.frontends.recording.offscreen import Offscreen
+from permgl.frontends.recording.worker import Film, write
+from permgl.playback.view import HOME
+from permgl.progress import silent
+from permgl.scene.glyphs import size_for
+
+SECONDS, FPS = 10, 30
+
+
+class Writer(AbstractMovieWriter):
+    """Gives each frame to x264 with permgl's settings, in this process, so no pipe slows it."""
+
+    def setup(self, fig, outfile, dpi=None):
+        super().setup(fig, outfile, dpi)
+        self.container = av.open(str(outfile), "w")
+        self.stream = video.h264_stream(self.container, FPS, SIZE)
+
+    def grab_frame(self, **options):
+        self.fig.canvas.draw()
+        frame = av.VideoFrame.from_ndarray(np.asarray(self.fig.canvas.buffer_rgba()), format="rgba")
+        self.container.mux(self.stream.encode(frame))
+
+    def finish(self):
+        self.container.mux(self.stream.encode(None))
+        self.container.close()
+
+
+def with_matplotlib(path, frames, cloud):
+    figure = Figure((SIZE[0] / 100, SIZE[1] / 100), 100, facecolor=theme.BACKGROUND)
+    FigureCanvasAgg(figure).draw_idle = lambda: None  # or every frame would be drawn twice
+    axes = figure.add_subplot(xlim=HOME[:2], ylim=HOME[2:], facecolor=theme.PANEL)
+    area = (max(1.0, size_for(cloud.size)) * 72 / 100) ** 2
+    scatters = [axes.scatter([], [], area, colour, linewidths=0) for colour in theme.OUTCOMES]
+    caption = axes.set_title("", color=theme.TEXT)
+    home = np.c_[cloud.places(0), cloud.places(1)]
+
+    def update(frame):
+        end = np.c_[cloud.places(0, frame.trial), cloud.places(1, frame.trial)]
+        places = home + (end - home) * np.float32(frame.blend)
+        outcomes = cloud.outcomes(frame.trial if frame.landed else None)
+        for outcome, scatter in enumerate(scatters):
+            scatter.set_offsets(places[outcomes == outcome])
+        caption.set_text(str(frame.trial))
+
+    FuncAnimation(figure, update, frames, cache_frame_data=False).save(path, Writer(FPS))
+
+
+def rate(path, record):
+    """Frames a second, once the file is known to hold lit frames."""
+    start = time.perf_counter()
+    record()
+    seconds = time.perf_counter() - start
+    with av.open(str(path)) as container:
+        count = container.streams.video[0].frames
+        require_lit(next(container.decode(video=0)).to_ndarray(format="rgb24"))
+    return count / seconds
+
+
+def compare(rows, screen, path):
+    picture, clip = demo_picture(rows, repeats=10), Clip(SECONDS, FPS, SIZE)
+    study = picture.cloud.study
+    frames = [Film(screen, study, clip).picture(n).frame for n in range(SECONDS * FPS)]
+    screen.draw(picture, SIZE)  # both sides are timed warm
+    ours = rate(path, lambda: write(path, screen, study, clip, silent))
+    whole = rate(path, lambda: film(path, lambda _: study, clip, silent))
+    some = frames if rows <= 100_000 else frames[::5]
+    peer = rate(path, lambda: with_matplotlib(path, some, picture.cloud))
+    print(
+        f"{rows:>9,} rows: permgl {ours:.1f} fps ({whole:.1f} with its process's start), "
+        f"matplotlib {peer:.1f} fps over {len(some)} frames, {ours / peer:.1f}× ({whole / peer:.1f}×). "
+        f"Points slide in {sum(frame.sliding for frame in frames)} of {len(frames)} frames."
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        offscreen = Offscreen()
+        for count in map(int, sys.argv[1:] or (50_000, 1_000_000)):
+            compare(count, offscreen, Path(folder, "clip.mp4"))

@@ -1,0 +1,142 @@
+"""Frame times in the real Qt window while playing, panning and zooming. Needs a display.
+
+python scripts/bench_window.py [ROWS ...]
+
+A frame's time runs from one buffer swap to the next, so it holds all that a user waits for.
+"""
+
+import sys
+import time
+
+import numpy as np
+import psutil
+from PyQt6.QtCore import QEventLoop, QPoint, QPointF, Qt, QTimer
+from PyQt6.QtGui import QImage, QWheelEvent
+from PyQt6.QtTest import QTest
+from scenes import SIZE, require_lit
+
+from permgl.data.sources import Demo
+from permgl.engine.options import Options
+from permgl.frontends.qt import application
+from permgl.frontends.qt.window import MainWindow
+from permgl.frontends.session import Session
+from permgl.playback.picking import Selection
+from permgl.playback.view import View
+
+MIDDLE = QPoint(450, 280)
+LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+
+
+def wait(until):
+    loop, timer = QEventLoop(), QTimer()
+    timer.timeout.connect(lambda: until() and loop.quit())
+    timer.start(5)
+    loop.exec()
+
+
+def watch(window, frames, nudge=None):
+    """The gaps between moving frames, and the shares of rows that they drew."""
+    swaps = []
+
+    def swapped():
+        scene = window.scene
+        moving = scene.picture.frame.sliding or scene.picture.camera_moving
+        swaps.append((time.perf_counter(), moving, scene.drawn.share))
+        if nudge:
+            QTimer.singleShot(0, lambda: nudge(len(swaps)))
+
+    window.scene.native.frameSwapped.connect(swapped)
+    window.scene.update()
+    wait(lambda: len(swaps) >= frames or not (nudge or window.session.playing))
+    window.scene.native.frameSwapped.disconnect(swapped)
+    times, moving, shares = np.array(swaps).T
+    moving = moving[:-1] > 0  # this keeps the frame that lands, and the one that starts a trial
+    return 1000 * np.diff(times)[moving], shares[:-1][moving]
+
+
+def report(name, gaps, shares):
+    median, p95, worst = np.percentile(gaps, (50, 95, 100))
+    print(
+        f"  {name:<16} median {median:5.1f} ms, p95 {p95:5.1f}, worst {worst:5.1f}; "
+        f"drew {np.median(shares):.1%} of the rows in view"
+    )
+
+
+def measure(rows):
+    start = time.perf_counter()
+    window = MainWindow(Session(Demo(rows=rows), Options(repeats=5)))
+    window.resize(*SIZE)
+    window.show()
+    canvas, session = window.scene.native, window.session
+    wait(lambda: window.scene.picture is not None)
+    print(f"{rows:,} rows: ready to play after {time.perf_counter() - start:.1f} s")
+    QTest.qWait(500)
+    window.live.press("Space")
+    report("playing", *watch(window, 330))
+    window.live.press("End")
+    QTest.qWait(300)
+    image = canvas.grabFramebuffer().convertToFormat(QImage.Format.Format_RGBA8888)
+    require_lit(
+        np.frombuffer(image.constBits().asstring(image.sizeInBytes()), np.uint8).reshape(-1, 4)
+    )
+
+    def pan(name):
+        def drag(step):
+            QTest.mouseMove(canvas, MIDDLE + QPoint(4 * abs(step % 80 - 40) - 80, step % 2))
+
+        QTest.mousePress(canvas, LEFT, PLAIN, MIDDLE)
+        report(name, *watch(window, 80, drag))
+        QTest.mouseRelease(canvas, LEFT, PLAIN, MIDDLE)
+
+    def zoom(step):
+        at, turn = QPointF(MIDDLE), QPoint(0, 30)
+        wheel = QWheelEvent(
+            at,
+            at,
+            QPoint(),
+            turn,
+            Qt.MouseButton.NoButton,
+            PLAIN,
+            Qt.ScrollPhase.NoScrollPhase,
+            False,
+        )
+        application.prepare().sendEvent(canvas, wheel)
+
+    pan("panning")
+    report("zooming in 100×", *watch(window, 88, zoom))
+    pan("panning, zoomed")
+
+    start = time.perf_counter()
+    session.select(Selection((0, 1), View(0.4, 0.6, 0.4, 0.6)))
+    window.dock.chart.present(session.picture())
+    window.dock.chart.repaint()
+    print(f"  a selection reaches the chart in {1000 * (time.perf_counter() - start):.0f} ms")
+    print(f"  peak memory {peak_memory() / 2**30:.2f} GiB")
+    problem = session.run.problem
+    window.close()
+    return problem
+
+
+def peak_memory():
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+
+
+def scikit_learn(problem):
+    from sklearn.inspection import permutation_importance
+
+    start = time.perf_counter()
+    permutation_importance(problem.model, problem.table.X, problem.y, n_repeats=5, random_state=0)
+    print(f"  scikit-learn's scores alone take {time.perf_counter() - start:.1f} s")
+
+
+if __name__ == "__main__":
+    application.prepare().setQuitOnLastWindowClosed(False)
+    for count in map(int, sys.argv[1:] or (50_000, 1_000_000, 10_000_000)):
+        last = measure(count)
+    scikit_learn(last)
