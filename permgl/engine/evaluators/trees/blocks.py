@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from permgl.engine.evaluators.trees.compiling import at, inline, step
+from permgl.engine.evaluators.trees.compiling import at, inline, step, wide
 from permgl.engine.evaluators.trees.layout import Forest, Plan, Rows, Scratch
 
 BELOW_ANY_SUM = -(2**62)
@@ -30,7 +30,8 @@ def deal(plan: Plan, scratch: Scratch, rows: Rows, start: int, count: int, trial
         everyone = (1 << _trials(plan, group, trial)[1]) - 1
         for row in range(count):
             scratch.staying[at(row * groups + group)] = everyone
-    scratch.changes[:] = 0
+    for index in range(scratch.changes.size):
+        scratch.changes.flat[at(index)] = 0
 
 
 @step
@@ -46,22 +47,38 @@ def report(
     labels: np.ndarray,
 ) -> None:
     """Turn the block's sums into scores and labels."""
-    groups, channels = len(plan.first_trial) - 1, len(forest.unit)
-    # With one channel, the cut stands in for the first class.
-    opening, first_class = (forest.cut, 1) if channels == 1 else (BELOW_ANY_SUM, 0)
+    groups, changes = len(plan.first_trial) - 1, scratch.changes
+    sums, block = rows.sums[start : start + count], slice(rows.first + start, None)
     for group in range(groups):
         first, lanes = _trials(plan, group, trial)
         for lane in range(lanes):
-            for row in range(count):
-                out_trial, out_row = at(first + lane), at(rows.first + start + row)
-                best, second, label = opening, BELOW_ANY_SUM, 0
-                for channel in range(channels):
-                    cell = ((channel * plan.block + row) * groups + group) * plan.lanes + lane
-                    total = rows.sums[at(start + row), at(channel)] + scratch.changes[at(cell)]
-                    if len(scores):
-                        scores[out_trial, out_row, at(channel)] = total / forest.unit[at(channel)]
-                    label += (total > best) * (first_class + channel - label)
-                    best, second = max(best, total), max(second, min(best, total))
-                if len(labels):
-                    doubtful = best - second <= forest.doubt
-                    labels[out_trial, out_row] = first_class + channels if doubtful else label
+            if len(scores):
+                _score(forest, sums, changes[:, :, group, lane], scores[first + lane, block])
+            if len(labels):
+                _label(forest, sums, changes[:, :, group, lane], labels[first + lane, block])
+
+
+@inline
+def _score(forest: Forest, sums: np.ndarray, changes: np.ndarray, scores: np.ndarray) -> None:
+    for channel in range(len(forest.unit)):
+        unit = forest.unit[channel]
+        for row in range(len(sums)):
+            total = sums[at(row), at(channel)] + changes[at(channel), at(row)]
+            scores[at(row), at(channel)] = total / unit
+
+
+@inline
+def _label(forest: Forest, sums: np.ndarray, changes: np.ndarray, labels: np.ndarray) -> None:
+    channels = len(forest.unit)
+    if channels == 1:
+        for row in range(len(sums)):
+            lead = sums[at(row), 0] + changes[0, at(row)] - forest.cut
+            labels[at(row)] = 2 if abs(lead) <= forest.doubt else wide(lead > 0)
+        return
+    for row in range(len(sums)):
+        best, second, label = BELOW_ANY_SUM, BELOW_ANY_SUM, 0
+        for channel in range(channels):
+            total = sums[at(row), at(channel)] + changes[at(channel), at(row)]
+            label += (total > best) * (channel - label)
+            best, second = max(best, total), max(second, min(best, total))
+        labels[at(row)] = channels if best - second <= forest.doubt else label

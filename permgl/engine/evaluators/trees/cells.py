@@ -15,7 +15,7 @@ class Numbers:
     """Reads blocks without converting the whole table."""
 
     def __init__(self, table: Table, cells: Cells) -> None:
-        self._absent = cells.absent
+        self._absent, self._dtype = cells.absent, np.float32 if cells.single else np.float64
         self._sparse = self._array = None
         self._columns: list[np.ndarray] = []
         if table.kind == "sparse":
@@ -35,9 +35,10 @@ class Numbers:
         if not np.isnan(cells.missing[0]) or (self._sparse is not None and np.isnan(cells.absent)):
             self.has_gaps[:] = True
 
+    @np.errstate(over="ignore")
     def block(self, rows: slice, columns: np.ndarray) -> np.ndarray:
-        """A new float64 array (rows, columns)."""
-        block = np.empty((rows.stop - rows.start, len(columns)))
+        """A new float64 array (rows, columns), rounded as the model rounds it."""
+        block = np.empty((rows.stop - rows.start, len(columns)), self._dtype)
         if self._sparse is not None:
             stored = self._sparse[rows][:, columns].tocoo()
             block[:] = self._absent
@@ -48,7 +49,7 @@ class Numbers:
         else:
             for place, column in enumerate(columns.tolist()):
                 block[:, place] = self._columns[column][rows]
-        return block
+        return block.astype(np.float64, copy=False)
 
     def _survey(self) -> None:
         if self._sparse is not None:

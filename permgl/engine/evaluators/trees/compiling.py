@@ -54,7 +54,7 @@ def greater_mask(typing: Any, keys: Any, start: Any, threshold: Any) -> Any:
 
 @_intrinsic
 def add_masked(typing: Any, sums: Any, start: Any, mask: Any, amount: Any) -> Any:
-    """Add `amount` to those of `sums[start : start + QUAD]` that the mask's lowest bits name."""
+    """Add `amount` to those of `sums.flat[start : start + QUAD]` that the mask's lowest bits name."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array, start, mask, amount = arguments

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from permgl.engine.evaluators.trees.compiling import at, entry, inline
+from permgl.engine.evaluators.trees.compiling import at, entry, step
 from permgl.engine.evaluators.trees.layout import (
     CATEGORIES,
     FIRST_LEVEL,
-    MISSING_LEFT,
     MISSING_LEVEL,
     OTHER_LEVEL,
     Slots,
 )
 
 LOWEST_KEY, HIGHEST_KEY = -(2**31), 2**31 - 1
+MISSING_KEYS = LOWEST_KEY, HIGHEST_KEY, MISSING_LEVEL  # by the kind of slot
 TILE = 256  # rows that stay in the cache while every slot reads them
 
 
@@ -23,35 +23,33 @@ def encode(
     """Fill `keys` (rows, chosen slots) from `cells`, where slot `chosen[i]` reads `source[i]`."""
     for start in range(0, len(keys), TILE):
         for place in range(len(chosen)):
-            slot = chosen[place]
-            kind, first = slots.kind[slot], slots.first_edge[slot]
-            count = slots.first_edge[slot + 1] - first
-            for row in range(start, min(start + TILE, len(keys))):
-                cell = cells[at(row), at(source[place])]
-                if slots.single:
-                    cell = np.float64(np.float32(cell))
-                missing = (cell != cell) | (slots.missing_low <= cell <= slots.missing_high)
-                if kind == CATEGORIES:
-                    key = MISSING_LEVEL if missing else OTHER_LEVEL
-                    if not missing and cell >= slots.lowest_category:
-                        rank = _edges_below(slots.edges, first, count, np.trunc(cell))
-                        if rank < count and slots.edges[first + rank] == np.trunc(cell):
-                            key = FIRST_LEVEL + rank
-                elif missing:
-                    key = LOWEST_KEY if kind == MISSING_LEFT else HIGHEST_KEY
-                elif slots.single:
-                    bits = int(np.float32(cell).view(np.int32))
-                    key = ((bits & HIGHEST_KEY) ^ (bits >> 31)) - (bits >> 31)
-                else:
-                    key = _edges_below(slots.edges, first, count, cell)
-                keys[at(row), at(place)] = key
+            slot, tile = chosen[place], slice(start, start + TILE)
+            edges = slots.edges[slots.first_edge[slot] : slots.first_edge[slot + 1]]
+            _encode(slots, slots.kind[slot], edges, cells[tile, source[place]], keys[tile, place])
 
 
-@inline
-def _edges_below(edges: np.ndarray, first: int, count: int, value: float) -> int:
-    low = first
+@step
+def _encode(
+    slots: Slots, kind: int, edges: np.ndarray, cells: np.ndarray, keys: np.ndarray
+) -> None:
+    # All rows halve their range in step, as one row's search alone would wait on every load.
+    keys[:] = 0
+    count = len(edges) + 1
     while count > 1:
         half = count >> 1
-        low += half * (edges[at(low + half - 1)] < value)
+        for row in range(len(keys)):
+            cell = np.trunc(cells[at(row)]) if kind == CATEGORIES else cells[at(row)]
+            keys[at(row)] += half * (edges[at(keys[at(row)] + half - 1)] < cell)
         count -= half
-    return low - first + (count > 0 and edges[at(low)] < value)
+
+    for row in range(len(keys)):
+        cell, rank = cells[at(row)], keys[at(row)]
+        if (cell != cell) | (slots.missing_low <= cell <= slots.missing_high):
+            keys[at(row)] = MISSING_KEYS[kind]
+        elif kind == CATEGORIES:
+            known = cell >= slots.lowest_category and rank < len(edges)
+            known = known and edges[at(rank)] == np.trunc(cell)
+            keys[at(row)] = FIRST_LEVEL + rank if known else OTHER_LEVEL
+        elif not len(edges):
+            bits = int(np.float32(cell).view(np.int32))
+            keys[at(row)] = ((bits & HIGHEST_KEY) ^ (bits >> 31)) - (bits >> 31)

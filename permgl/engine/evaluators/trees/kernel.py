@@ -56,14 +56,18 @@ def add_up(
                 nodes[at(row)], queue[at(row)] = root, row
             count = 0 if root & 1 else len(block)
             while count:
-                kept = 0
                 for index in range(count):
-                    row = queue[at(kept)] = queue[at(index)]
+                    row = queue[at(index)]
                     split = 2 * nodes[at(row)]
                     slot, threshold = splits[at(split + SLOT)], splits[at(split + THRESHOLD)]
                     side = _own_side(forest, block, row, slot, threshold)
                     node = nodes[at(row)] = splits[at(split + side)]
-                    kept += ~node & 1
+                    queue[at(index)] = row << 1 | node & 1
+                kept = 0
+                for index in range(count):
+                    row = queue[at(index)]
+                    queue[at(kept)] = row >> 1
+                    kept += ~row & 1
                 count = kept
             for row in range(len(block)):
                 for index in _entries(forest, nodes[at(row)]):

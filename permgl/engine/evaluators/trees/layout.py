@@ -35,7 +35,6 @@ class Slots(NamedTuple):
     # Each slot's sorted thresholds or categories. Without any, a key is a float32's own bits.
     edges: np.ndarray  # float64
     first_edge: np.ndarray  # int64 (slots + 1,)
-    single: bool
     missing_low: float
     missing_high: float
     lowest_category: float
@@ -91,7 +90,7 @@ class Scratch(NamedTuple):
     offered: np.ndarray  # int32 (block, moved, lanes), flat and padded: the donors' keys
     staying: np.ndarray  # uint16 (block, groups), flat: trials still on the row's own path
     own_leaf: np.ndarray  # int64 (block,)
-    changes: np.ndarray  # int64 (channels, block, groups, lanes), flat
+    changes: np.ndarray  # int64 (channels, block, groups, lanes)
     walking: np.ndarray  # int64 queues of walkers
     forking: np.ndarray
     landed: np.ndarray
@@ -146,7 +145,6 @@ class Layout:
             slot_kind,
             np.concatenate([np.empty(0), *edges]),
             np.cumsum([0, *map(len, edges)]),
-            cells.single,
             *cells.missing,
             cells.lowest_category,
         )

@@ -123,6 +123,6 @@ def scratch_for(plan: Plan, layout: Layout) -> Scratch:
         np.zeros(plan.block * len(plan.moved) * plan.lanes + LANES, np.int32),
         np.empty(plan.block * groups, np.uint16),
         np.empty(plan.block, np.int64),
-        np.empty(channels * plan.block * groups * plan.lanes, np.int64),
+        np.empty((channels, plan.block, groups, plan.lanes), np.int64),
         *np.empty((3, walkers), np.int64),
     )
