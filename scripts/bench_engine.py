@@ -4,7 +4,7 @@
     python scripts/bench_engine.py forest linear    the cases whose names start with these
     python scripts/bench_engine.py --list
 
-Times are warm and include the whole call, at K = 10. scikit-learn gets the better of n_jobs 1 and 2.
+Times are warm and include the whole call, at K = 10. scikit-learn gets the better of 1 and 2 jobs.
 """
 
 import argparse

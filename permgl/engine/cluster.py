@@ -1,19 +1,17 @@
 """Spreads calls of a model over threads, processes or a Dask cluster."""
 
 import pickle
-import sys
 import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from permgl.engine.workers import Outlay, ordered_map, worker_count
+from permgl.engine.workers import Outlay, native_pools, ordered_map, worker_count
 from permgl.errors import PermglError, printable
 
 PROCESSES = Outlay(seconds=1.0)
@@ -73,7 +71,7 @@ def spread(
         yield from map(job, tasks)
         return
     first = list(islice(tasks, 1))
-    with _thread_pools(len(sys.modules)).limit(limits=1 if threadsafe else None):
+    with native_pools().limit(limits=1 if threadsafe else None):
         started, spent = time.perf_counter(), time.process_time()
         answers = list(map(job, first))
         seconds = time.perf_counter() - started
@@ -92,18 +90,10 @@ def spread(
         yield from map(job, tasks)
 
 
-@lru_cache(maxsize=1)
-def _thread_pools(modules_loaded: int) -> Any:
-    """Finding the BLAS and OpenMP libraries is slow, so it is redone only after an import."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
 def _on_threads(job: Callable[[Any], Any], tasks: Iterator[Any], workers: int) -> Iterator[Any]:
     from sklearn import config_context, get_config
 
-    pools, config = _thread_pools(len(sys.modules)), get_config()
+    pools, config = native_pools(), get_config()
 
     def alone(task: Any) -> Any:
         # OpenMP's limit and scikit-learn's settings belong to a thread, BLAS's to the process.
@@ -147,11 +137,12 @@ def _through_joblib(
             yield from parallel(run(*arguments, task) for task in some)
 
 
-def _open_and_run(token: str, parcel: np.ndarray, task: Any) -> Any:
+def _open_and_run(token: str, parcel: Any, task: Any) -> Any:
     # A job for each of a worker's threads, as the model may not be safe to share.
     key = f"{token} {threading.get_ident()}"
     if key not in _opened:
         for stale in [name for name in list(_opened) if not name.startswith(token)]:
             _opened.pop(stale, None)
-        _opened[key] = pickle.loads(parcel.data)
+        # joblib runs tasks here, not on the cluster, while that has only one thread.
+        _opened[key] = pickle.loads((parcel.result() if hasattr(parcel, "result") else parcel).data)
     return _opened[key](task)

@@ -38,7 +38,7 @@ def _no_better_than_constant(result: Result) -> list[str]:
 
 
 def _relied_on_ids(result: Result, table: Table, features: Sequence[Feature]) -> list[str]:
-    carrying = np.flatnonzero(~result.indistinct & (result.mean > result.null))
+    carrying = np.flatnonzero(~result.indistinct & (result.mean > result.null)).tolist()
     return [
         f"'{printable(table.names[column])}' looks like a row number or ID, yet it carries "
         "importance. It may leak the target or the order of the rows: fit the model without it."

@@ -1,6 +1,7 @@
 """scikit-learn's `permutation_importance`, over this engine."""
 
 from collections.abc import Iterable
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,11 +15,12 @@ from permgl.engine.calls import ModelError, is_bare, stock_name
 from permgl.engine.evaluators.base import Shuffle
 from permgl.engine.evaluators.choose import SEARCHES
 from permgl.engine.judge import Judge
+from permgl.engine.loops import expect
 from permgl.engine.metrics import Metric, Truth, build, is_for_regression
 from permgl.engine.options import require_whole
 from permgl.engine.predictor import Predictor
 from permgl.engine.setting import checked_weight
-from permgl.engine.shuffles import draw_rows, draw_shuffles, stream
+from permgl.engine.shuffles import Shuffles, draw_rows, stream
 from permgl.engine.trials import Trials, exactly
 from permgl.engine.workers import worker_count
 from permgl.errors import PermglError
@@ -71,6 +73,8 @@ def permutation_importance(
             table, y = table.take(kept), None if y is None else _safe_indexing(y, kept)
             if weight is not None:
                 weight, sample_weight = weight[kept], _safe_indexing(sample_weight, kept)
+        expect(rows, n_repeats, len(table.names))
+        shuffles = Shuffles(rng, rows, n_repeats, workers)
         if scoring is None:
             wanted = {None: _own_scoring(predictor)}
         metrics = []
@@ -80,8 +84,7 @@ def permutation_importance(
                 metrics.append(build(scorer, predictor, unweighted, y, None))
             else:
                 metrics.append(build(scorer, predictor, weighted, y, sample_weight))
-        shuffles = draw_shuffles(rng, rows, n_repeats, workers)
-        found = exactly(lambda fast: _bunches(predictor, table, metrics, shuffles, workers, fast))
+        found = exactly(partial(_bunches, predictor, table, metrics, shuffles, workers))
     except ModelError as error:
         original = error.original
     else:
@@ -93,15 +96,15 @@ def _bunches(
     predictor: Predictor,
     table: Table,
     metrics: list[Metric],
-    shuffles: np.ndarray,
+    shuffles: Shuffles,
     workers: int,
     shortcuts: bool,
 ) -> list[Any]:
-    columns = [Shuffle((column,), shuffles) for column in range(len(table.names))]
-    count = len(columns) * len(shuffles)
+    count = len(table.names) * len(shuffles.donors)
     trials = Trials(predictor, table, metrics, set(), count, workers, silent, shortcuts)
     judge = Judge(metrics, trials.baseline)
-    scores = [tally.scores for tally in trials.run(judge, columns)]
+    columns = [Shuffle((column,), shuffles.donors) for column in range(len(table.names))]
+    scores = [tally.scores for tally in trials.run(judge, columns, shuffles.wait)]
     trials.check()
     return [
         _bunch(baseline, np.array([np.concatenate(column[key]) for column in scores]))

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from permgl.data.table import Patch
 from permgl.engine.evaluators.base import Responses
+from permgl.engine.loops import add_changes, gather
 from permgl.engine.metrics import Metric, RowMetric
+from permgl.engine.metrics.labels import Accuracy
 from permgl.engine.misses import Misses
-from permgl.engine.workers import gather, spans
 
 
 @dataclass(eq=False)
@@ -21,7 +23,7 @@ class Tally:
     received: dict[int, np.ndarray] = field(default_factory=dict)
     given: dict[int, np.ndarray] = field(default_factory=dict)
     miss_bits: list[np.ndarray] = field(default_factory=list)  # per trial, of the rows shown
-    outcomes: list[tuple[int, int, int, int]] = field(default_factory=list)  # per trial
+    outcomes: list[tuple[Any, ...]] = field(default_factory=list)  # per trial
     claims: list[tuple[Patch, Responses]] = field(default_factory=list)  # to check a shortcut by
 
     def extend(self, later: "Tally") -> None:
@@ -32,7 +34,6 @@ class Tally:
             self.given[key] += later.given[key]
         self.miss_bits += later.miss_bits
         self.outcomes += later.outcomes
-        self.claims += later.claims
 
 
 class Judge:
@@ -62,6 +63,11 @@ class Judge:
             self.baseline_miss = misses.of(baseline)[0]
             self._missed_before = np.count_nonzero(self.baseline_miss)
 
+    @property
+    def bytes_per_row(self) -> int:
+        """Roughly what a thread holds while it scores a trial."""
+        return 20 if all(isinstance(metric, Accuracy) for metric in self.metrics) else 64
+
     def new_tally(self) -> Tally:
         return Tally([[] for _ in self.metrics])
 
@@ -90,12 +96,7 @@ class Judge:
         donors: np.ndarray,
     ) -> None:
         before = self.baseline_losses[key]
-        dtype = np.int16 if before.dtype == bool and weight is None else np.float64
         if key not in tally.received:
+            dtype = np.int16 if before.dtype == bool and weight is None else np.float64
             tally.received[key], tally.given[key] = np.zeros((2, len(before)), dtype)
-        for span in spans(len(before)):
-            changes = np.subtract(losses[:, span], before[span], dtype=dtype)
-            if weight is not None:
-                changes *= weight[span]
-            tally.received[key][span] += changes[0] if len(changes) == 1 else changes.sum(0, dtype)
-            np.add.at(tally.given[key], donors[:, span].astype(np.intp).ravel(), changes.ravel())
+        add_changes(losses, before, weight, donors, tally.received[key], tally.given[key])

@@ -93,4 +93,4 @@ def _thinned(values: np.ndarray) -> np.ndarray:
 
 
 def _any_output(wrong: np.ndarray) -> np.ndarray:
-    return wrong if wrong.ndim == 2 else wrong.any(axis=2)
+    return wrong if wrong.ndim == 2 else np.asarray(wrong.any(axis=2))

@@ -13,17 +13,18 @@ from permgl.engine.diagnostics import warnings_for
 from permgl.engine.evaluators.base import Shuffle
 from permgl.engine.features import Feature, features_of
 from permgl.engine.judge import Judge, Tally
+from permgl.engine.loops import expect
 from permgl.engine.misses import Missed, fix_misses, method_for_misses, splitting_metric
 from permgl.engine.options import Options
 from permgl.engine.related import related_groups
 from permgl.engine.result import Result
 from permgl.engine.setting import Setting
-from permgl.engine.shuffles import draw_shuffles, stream
+from permgl.engine.shuffles import Shuffles, stream
 from permgl.engine.summary import Summary
 from permgl.engine.trace import Trace
 from permgl.engine.tracing import Tracer, rows_shown, trace_bytes
 from permgl.engine.trials import Trials, exactly
-from permgl.engine.workers import ordered_map, spans, worker_count
+from permgl.engine.workers import native_pools, ordered_map, spans, worker_count
 from permgl.limits import require_memory
 from permgl.progress import Progress, silent
 
@@ -53,7 +54,9 @@ def _run(
     rng, workers, repeats = stream(options.seed), worker_count(options.n_jobs), options.repeats
     setting = Setting.of(problem, options, rng)
     table, metrics = setting.table, list(setting.metrics)
-    related = related_groups(table)
+    expect(table.rows, repeats, len(table.names))
+    shuffles = Shuffles(rng, table.rows, repeats, workers, progress)
+    related = _related(table)
     features = features_of(table.names, options.groups, related)
     breakdown = Breakdown(problem, setting.kept, options.by, options.worst_rows)
     split = bool(options.by or options.worst_rows)
@@ -61,7 +64,6 @@ def _run(
     methods = {method_for_misses(metrics[0])} if traced or split else set()
     count = len(features) * repeats
     trials = Trials(setting.predictor, table, metrics, methods, count, workers, progress, shortcuts)
-    shuffles = draw_shuffles(rng, table.rows, repeats, workers, progress)
     misses = tracer = None
     if traced or split:
         misses = fix_misses(metrics[0], trials.baseline, problem.task == "classification")
@@ -100,7 +102,17 @@ def _run(
     if not (tracer and misses):
         return result, None
     miss, rule = judge.baseline_miss, misses.rule
-    return result, tracer.finish(shuffles, setting.kept, miss, rule, effect.label, effect.weight)
+    return result, tracer.finish(
+        shuffles.wait(), setting.kept, miss, rule, effect.label, effect.weight
+    )
+
+
+def _related(table: Table) -> list[tuple[int, ...]]:
+    if table.rows < 10_000 or not 8 < len(table.names) < 500:
+        return related_groups(table)
+    # After these small products BLAS's threads would spin on, in the way of the trials'.
+    with native_pools().limit(limits=1, user_api="blas"):
+        return related_groups(table)
 
 
 def _require_room(table: Table, options: Options, traced: bool) -> None:
@@ -119,7 +131,7 @@ def _tallies(
     judge: Judge,
     table: Table,
     features: Sequence[Feature],
-    shuffles: np.ndarray,
+    shuffles: Shuffles,
     options: Options,
     workers: int,
     progress: Progress,
@@ -127,17 +139,20 @@ def _tallies(
     """Each feature's donors and tally."""
 
     def within_leaves(feature: Feature) -> np.ndarray:
-        return conditional_donors(table, feature.columns, shuffles, options.seed)
+        return conditional_donors(table, feature.columns, shuffles.donors, options.seed)
 
-    at_once = _CONDITIONAL_DONORS // shuffles.size if options.conditional else len(features)
+    at_once = _CONDITIONAL_DONORS // shuffles.donors.size if options.conditional else len(features)
     for span in spans(len(features), at_once):
-        wave, donors = features[span], [shuffles] * (span.stop - span.start)
+        wave, donors = features[span], [shuffles.donors] * (span.stop - span.start)
         if options.conditional:
+            shuffles.wait()
             for index, found in enumerate(ordered_map(within_leaves, wave, workers)):
                 donors[index] = found
                 progress("Finding similar rows", (span.start + index + 1) / len(features))
         work = [Shuffle(feature.columns, each) for feature, each in zip(wave, donors, strict=True)]
-        yield from zip(donors, trials.run(judge, work, len(wave) / len(features)), strict=True)
+        yield from zip(
+            donors, trials.run(judge, work, shuffles.wait, len(wave) / len(features)), strict=True
+        )
 
 
 def _result(

@@ -101,7 +101,7 @@ def checked_weight(given: Any, rows: int) -> np.ndarray | None:
         raise PermglError("sample_weight must hold numbers, one for each row.") from None
     if weight.shape != (rows,):
         raise PermglError(
-            f"sample_weight has shape {weight.shape}. It needs one number for each of {rows:,} rows."
+            f"sample_weight has shape {weight.shape}. Give one number for each of {rows:,} rows."
         )
     if not (np.isfinite(weight).all() and weight.min() >= 0 and weight.any()):
         raise PermglError("sample_weight must be finite, not negative and not all zero.")

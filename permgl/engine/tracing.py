@@ -6,9 +6,10 @@ import numpy as np
 
 from permgl.engine.features import Feature
 from permgl.engine.judge import Tally
-from permgl.engine.shuffles import draw_shuffles
+from permgl.engine.loops import gather
+from permgl.engine.shuffles import Shuffles
 from permgl.engine.trace import Trace
-from permgl.engine.workers import gather, ordered_map
+from permgl.engine.workers import ordered_map
 
 BUDGET_BYTES = 700_000_000  # holds all 10,000,000 rows of the demo at 10 repeats
 _FEWEST_SHOWN = 100
@@ -36,7 +37,7 @@ class Tracer:
     ) -> None:
         count = rows_shown(rows, len(features), repeats, conditional)
         # A stream of its own, so that which rows are shown says nothing about their donors.
-        order = draw_shuffles(np.random.RandomState([seed, 1]), rows, 1)[0]
+        order = Shuffles(np.random.RandomState([seed, 1]), rows, 1).wait()[0]
         self.shown = order if count == rows else order[:count].copy()
         self._columns = tuple(feature.columns for feature in features)
         self._workers = workers if rows > 1 << 18 else 1
@@ -65,7 +66,7 @@ class Tracer:
         effect_weight: np.ndarray | None,
     ) -> Trace:
         """`kept` maps scored rows to the table's. This reuses the memory of `shuffles`."""
-        donors = self._donors
+        donors: np.ndarray | None = self._donors
         if donors is None:
             whole = len(self.shown) == shuffles.shape[1]
             donors = shuffles if whole else np.empty((len(shuffles), len(self.shown)), np.int32)
@@ -86,7 +87,7 @@ class Tracer:
             effect_metric=effect_metric,
             weights=None
             if effect_weight is None
-            else gather(np.float32(effect_weight), self.shown),
+            else gather(effect_weight, self.shown).astype(np.float32),
         )
 
     def _reorder(self, donors: np.ndarray, out: np.ndarray) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import product
 from typing import TypeVar
 
 from permgl.data.table import Patch, Table
@@ -18,7 +19,8 @@ T = TypeVar("T")
 
 PIECE_VALUES = 1 << 22  # responses that an evaluator hands over at a time
 _WORKING_BYTES = 1 << 29  # for the row-sized arrays of all the scoring threads together
-_FEWEST_PIECES = 6  # so that a table of few columns still spreads over the cores
+_SLICE_VALUES = 4 * BLOCK  # responses that are scored at a time
+_FEWEST_PIECES = 9  # so that a table of few columns still spreads over the cores
 _CHECKED_PIECES, _CHECKED_ROWS = 32, 4
 
 
@@ -54,15 +56,24 @@ class Trials:
         self.name = self._evaluator.name
         known = baseline_of(self._evaluator, table.rows)
         self._width = max([1, *(values[:1].size for key, values in known.items() if key in called)])
-        self._workers = min(workers, max(2, _WORKING_BYTES // (32 * self._width * table.rows)))
+        self._workers = workers
         self.baseline = predictor.read({key: values[None] for key, values in known.items()})
         rows = evenly(table.rows, 4 * _CHECKED_ROWS)
         self._claims = []
         if self.name != "generic":
             self._claims.append((Patch((), rows, rows), {key: known[key][rows] for key in known}))
 
-    def run(self, judge: Judge, shuffles: Sequence[Shuffle], share: float = 1.0) -> Iterator[Tally]:
-        """One tally for each shuffle. They are `share` of all the work that progress is told of."""
+    def run(
+        self,
+        judge: Judge,
+        shuffles: Sequence[Shuffle],
+        wait: Callable[[int], object],
+        share: float = 1.0,
+    ) -> Iterator[Tally]:
+        """One tally for each shuffle. They are `share` of all the work that progress is told of.
+
+        `wait(k)` returns once the donors of the first k trials are drawn.
+        """
         rows, repeats = self._table.rows, len(shuffles[0].donors)
         reentrant = getattr(self._evaluator, "reentrant", False)
         at_once = PIECE_VALUES // (rows * self._width)
@@ -70,33 +81,44 @@ class Trials:
             balanced = -(-len(shuffles) * repeats // _FEWEST_PIECES)
             at_once = min(max(at_once, 2), max(balanced, 2 * BLOCK // rows))
         cut = spans(repeats, at_once)
+        places = list(product(range(len(shuffles)), range(len(cut))))
+        if reentrant and len(shuffles) * rows <= PIECE_VALUES:
+            places.sort(key=lambda place: place[1])  # so as to begin before all donors are drawn
+        else:
+            wait(repeats)
         # Evaluators save work where features share one array of donors, so they still do.
         parts = {id(s.donors): [s.donors[trials] for trials in cut] for s in shuffles}
-        pieces = [Shuffle(s.columns, part) for s in shuffles for part in parts[id(s.donors)]]
+        pieces = [Shuffle(shuffles[i].columns, parts[id(shuffles[i].donors)][j]) for i, j in places]
         checked = set(evenly(len(pieces), _CHECKED_PIECES).tolist()) if self._claims else set()
-        answers = [None] * len(pieces) if reentrant else self._evaluator.respond(pieces)
-        work = (
-            (piece, answer, index in checked)
-            for index, (piece, answer) in enumerate(zip(pieces, answers, strict=True))
-        )
+
+        def work() -> Iterator[tuple[Shuffle, Responses | None, bool]]:
+            answers = [None] * len(pieces) if reentrant else self._evaluator.respond(pieces)
+            for index, answer in enumerate(answers):
+                wait(cut[places[index][1]].stop)
+                yield pieces[index], answer, index in checked
+
         # Threads that run only short numpy calls spend their time passing the GIL around.
         threaded = pieces[0].donors.size * self._width >= BLOCK // 2 and len(pieces) > 1
-        tallies = ordered_map(partial(self._tally, judge), work, self._workers if threaded else 1)
-        for index, tally in enumerate(tallies):
+        fitting = max(1, _WORKING_BYTES // (judge.bytes_per_row * self._width * rows))
+        workers = min(self._workers, fitting) if threaded else 1
+        totals: dict[int, Tally] = {}
+        tallies = ordered_map(partial(self._tally, judge), work(), workers)
+        for (feature, part), tally in zip(places, tallies, strict=True):
             self._done += share / len(pieces)
             self._pulse()
-            if index % len(cut) == 0:
-                total = tally
+            self._claims += tally.claims
+            if part:
+                totals[feature].extend(tally)
             else:
-                total.extend(tally)
-            if (index + 1) % len(cut) == 0:
-                self._claims += total.claims
-                yield total
+                totals[feature] = tally
+            del tally  # its sums are as long as the table
+            if part == len(cut) - 1:
+                yield totals.pop(feature)
 
     def check(self) -> None:
         """Raise `Inexact` unless the model agrees with a few rows of the shortcut's trials."""
-        kept = evenly(len(self._claims), 2 * _CHECKED_PIECES) if self._claims else []
-        if len(kept) and not agrees(self._predict, [self._claims[index] for index in kept]):
+        claims = self._claims[:: 1 + len(self._claims) // (2 * _CHECKED_PIECES)]
+        if claims and not agrees(self._predict, claims):
             raise Inexact
 
     def _pulse(self) -> None:
@@ -104,7 +126,7 @@ class Trials:
 
     def _tally(self, judge: Judge, work: tuple[Shuffle, Responses | None, bool]) -> Tally:
         piece, answer, checked = work
-        cut = spans(len(piece.donors), 2 * BLOCK // (self._table.rows * self._width))
+        cut = spans(len(piece.donors), _SLICE_VALUES // (self._table.rows * self._width))
         slices: Iterable[Responses]
         if answer is None:
             slices = self._evaluator.respond([Shuffle(piece.columns, piece.donors[t]) for t in cut])

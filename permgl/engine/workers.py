@@ -1,11 +1,11 @@
 """Threads for numpy work, and when a costly helper is worth starting."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
-from numbers import Integral
-from typing import TypeVar
+from functools import cache, lru_cache
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,7 +23,7 @@ def worker_count(n_jobs: int | None) -> int:
 
     if n_jobs is None:
         n_jobs = get_active_backend()[1] or -1
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+    if not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
         raise PermglError(
             f"n_jobs must be a number of workers, or -1 for every core, not {n_jobs!r}."
         )
@@ -37,8 +37,21 @@ def _cores() -> int:
     return int(cpu_count())
 
 
+def native_pools() -> Any:
+    """The thread pools of the BLAS and OpenMP libraries that are loaded."""
+    return _native_pools(len(sys.modules))
+
+
+@lru_cache(maxsize=1)
+def _native_pools(modules_loaded: int) -> Any:
+    """Finding them is slow, so it is redone only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
 def ordered_map(work: Callable[[T], U], items: Iterable[T], workers: int) -> Iterator[U]:
-    """`map` on threads. It reads only a few items ahead, so memory is bounded and stops are quick."""
+    """`map` on threads. It reads few items ahead, so memory is bounded and stops are quick."""
     if workers == 1:
         yield from map(work, items)
         return
@@ -67,14 +80,6 @@ def evenly(count: int, wanted: int) -> np.ndarray:
     return np.arange(wanted) * count // wanted
 
 
-def gather(values: np.ndarray, index: np.ndarray) -> np.ndarray:
-    """`values[index]` for a 1-D int32 index, without widening all of the index to 64 bits."""
-    taken = np.empty(len(index), values.dtype)
-    for span in spans(len(index)):
-        values.take(index[span], out=taken[span], mode="clip")
-    return taken
-
-
 class Outlay:
     """A cost paid once per process, such as loading a compiler or starting worker processes.
 
@@ -88,3 +93,6 @@ class Outlay:
     def pays(self, seconds_saved: float) -> bool:
         self._uncovered -= seconds_saved
         return self._uncovered <= 0
+
+
+NUMBA = Outlay(seconds=0.5)  # importing it, and loading kernels from its cache

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from permgl.engine.shuffles import draw_shuffles, stream
+from permgl.engine.shuffles import Shuffles, stream
 from permgl.errors import PermglError
 
 MSE = ("neg_mean_squared_error",)
@@ -52,7 +52,7 @@ def test_importance_by_class_is_the_drop_in_its_recall(explain, numeric):
 def test_the_worst_rows_are_named_as_in_the_users_table(case):
     X, run = case
     x = X.x.to_numpy()
-    hurt = (((x[draw_shuffles(stream(0), 400, 10)] - x) * X.on.to_numpy()) ** 2).mean(axis=0)
+    hurt = (((x[Shuffles(stream(0), 400, 10).wait()] - x) * X.on.to_numpy()) ** 2).mean(axis=0)
     worst = run(worst_rows=5).worst_rows().query("feature == 'x'")
     assert worst.row.tolist() == (10 * np.argsort(-hurt)[:5]).tolist()
     np.testing.assert_allclose(worst.importance, np.sort(hurt)[:-6:-1])

@@ -151,7 +151,9 @@ def test_a_subsample_has_the_same_rows_and_its_own_baseline(numeric, max_samples
     np.testing.assert_allclose(found, theirs - theirs[3], atol=1e-12)
 
 
-@pytest.mark.parametrize("model", [LogisticRegression(), KNeighborsClassifier(1, algorithm="brute")])
+@pytest.mark.parametrize(
+    "model", [LogisticRegression(), KNeighborsClassifier(1, algorithm="brute")]
+)
 def test_every_container_gives_the_same_numbers(equals_sklearn, numeric, model, tmp_path):
     X, y = numeric[0] * (numeric[0] > -0.5), np.array(["no", "yes"])[numeric[1]["binary"]]
     model.fit(X, y)

@@ -41,5 +41,5 @@ def baseline_of(evaluator: Evaluator, rows: int) -> Responses:
     known: Responses | None = getattr(evaluator, "baseline", None)
     if known is not None:
         return known
-    (responses,) = evaluator.respond([Shuffle((0,), np.arange(rows, dtype=np.int32)[None])])
+    (responses,) = evaluator.respond([Shuffle((), np.arange(rows, dtype=np.int32)[None])])
     return {key: values[0] for key, values in responses.items()}

@@ -40,7 +40,7 @@ def choose(
     return (
         linear.build(model, table, methods, workers)
         or pipeline.build(model, table, lambda m, t: choose(m, t, methods, trials, workers, pulse))
-        or trees.build(model, table, methods, workers, trials=trials)
+        or trees.build(model, table, methods, workers, trials=trials, pulse=pulse)
         or generic(model, table, methods, {}, workers, pulse)
     )
 

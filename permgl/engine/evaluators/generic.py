@@ -37,7 +37,7 @@ class Predict:
 
 
 def batch_rows(table: Table) -> int:
-    """The most rows for one call. A model may need memory in proportion, so it follows the table."""
+    """The most rows for one call: few more than the table's, as a model's memory may follow."""
     width = table.X.nnz // table.rows + 1 if table.kind == "sparse" else len(table.names)
     return int(
         min(max(BATCH_CELLS // width, _FEWEST_ROWS), np.clip(table.rows, _USUAL_ROWS, _MOST_ROWS))

@@ -13,6 +13,7 @@ from permgl.data.table import Patch, Table
 from permgl.engine.calls import call, stock_name
 from permgl.engine.evaluators.base import CLASS_INDEX, Responses, Shuffle
 from permgl.engine.evaluators.generic import batch_rows
+from permgl.engine.loops import moved_margins
 from permgl.engine.workers import BLOCK, evenly, ordered_map, spans
 
 _REGRESSORS = frozenset(
@@ -48,8 +49,11 @@ def build(model: Any, table: Table, methods: tuple[str, ...], workers: int) -> "
     # The model shows the type and shape of its answers, and refuses a table that it cannot take.
     first = table.take(np.zeros(1, np.intp))
     example = call(model, "decision_function" if name in _CLASSIFIERS else "predict", first.X)
-    if name in _CLASSIFIERS and call(model, "predict", first.X).ndim > 1:
-        return None
+    if (
+        name in ("RidgeClassifier", "RidgeClassifierCV")
+        and call(model, "predict", first.X).ndim > 1
+    ):
+        return None  # several labels a row
     try:
         linear = Linear(model, table, methods, weights, example, workers)
     except (TypeError, ValueError):  # a later row is not numeric, which the model will report
@@ -96,11 +100,10 @@ class Linear:
             if shuffle.columns != columns:
                 columns, contribution = shuffle.columns, self._contribution(shuffle.columns)
             trials, rows = shuffle.donors.shape
-            cut = spans(rows, 2 * BLOCK // (trials * len(contribution)))
+            cut = spans(rows, 4 * BLOCK // (trials * len(contribution)))
             responses: Responses = {}
             for span in cut:
-                margins = contribution.take(shuffle.donors[:, span], axis=1, mode="clip")
-                margins += (self._margins[:, span] - contribution[:, span])[:, None]
+                margins = moved_margins(self._margins, contribution, shuffle.donors, span)
                 for key, part in self._finish(margins, shuffle, span).items():
                     if len(cut) == 1:
                         responses[key] = part
@@ -125,6 +128,8 @@ class Linear:
 
     def _contribution(self, columns: tuple[int, ...] | None, workers: int = 1) -> np.ndarray:
         """(outputs, rows): what some columns, or all, add to the margins."""
+        if columns == ():
+            return np.zeros_like(self._margins)
         if columns is not None and len(columns) == 1:
             values = self._table.column(columns[0])
             return self._rounded(self._weights[:, columns] * np.asarray(values, np.float64))

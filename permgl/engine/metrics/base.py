@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from permgl.engine.evaluators.base import CLASS_INDEX, Responses
+from permgl.engine.workers import spans
 from permgl.errors import PermglError
 
 
@@ -136,7 +137,11 @@ class RowMetric(Metric):
     def mean_loss(self, losses: np.ndarray) -> np.ndarray:
         # No BLAS here: its rounding depends on a trial's place in the batch, and a trial that
         # changes nothing must score exactly the baseline.
-        return (losses if self.weight is None else losses * self.weight).mean(axis=-1)
+        if self.weight is None:
+            return losses.mean(axis=-1)
+        rows = len(self.weight)
+        sums = [(losses[..., span] * self.weight[span]).sum(axis=-1) for span in spans(rows)]
+        return np.asarray(sum(sums)) / rows
 
 
 def balanced_weight(truth: Truth) -> np.ndarray:

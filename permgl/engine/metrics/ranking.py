@@ -3,6 +3,7 @@
 import numpy as np
 
 from permgl.engine.evaluators.base import Responses
+from permgl.engine.loops import misplaced, tied_runs
 from permgl.engine.metrics.base import Metric, RowMetric, Truth, balanced_weight
 
 
@@ -10,39 +11,6 @@ def second_class_scores(responses: Responses, method: str) -> np.ndarray:
     """(trials, rows): a binary classifier's score, which is larger for its second class."""
     scores = responses[method]
     return scores[..., -1] if scores.ndim == 3 else scores
-
-
-def _runs(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows from the lowest score up, and where each run of equal scores starts among them."""
-    order = np.argsort(scores)
-    ascending = scores[order]
-    return order, np.flatnonzero(np.append(True, ascending[1:] != ascending[:-1]))
-
-
-def _misplaced(scores: np.ndarray, is_high: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
-    """For each row, the share of the other class that is on the wrong side of it. Ties are half."""
-    order, starts = _runs(scores)
-    high = is_high[order]
-    ranked = np.ones(len(scores)) if weight is None else weight[order]
-    shares = []
-    for members in (high, ~high):
-        in_run = np.add.reduceat(ranked * members, starts)
-        below = np.cumsum(in_run)
-        shares.append(
-            np.repeat((below - in_run / 2) / below[-1], np.diff(starts, append=len(high)))
-        )
-    losses = np.empty(len(scores))
-    losses[order] = np.where(high, 1 - shares[1], shares[0])
-    return losses
-
-
-def _area(scores: np.ndarray, is_high: np.ndarray, weight: np.ndarray | None) -> float:
-    if weight is not None:
-        losses = _misplaced(scores, is_high, weight)
-        return 1 - np.average(losses[is_high], weights=weight[is_high])
-    high, low = np.sort(scores.compress(is_high)), np.sort(scores.compress(~is_high))
-    pairs = low.searchsorted(high, "left").sum() + low.searchsorted(high, "right").sum()
-    return pairs / (2 * len(high) * len(low))
 
 
 class RocAuc(RowMetric):
@@ -61,11 +29,14 @@ class RocAuc(RowMetric):
 
     def losses(self, responses: Responses) -> np.ndarray:
         trials = second_class_scores(responses, self.method)
-        return np.array([_misplaced(trial, self._second, self.truth.weight) for trial in trials])
+        losses = np.empty(trials.shape)
+        for trial, out in zip(trials, losses, strict=True):
+            misplaced(trial, self._second, self.truth.weight, out)
+        return losses
 
     def scores(self, responses: Responses) -> np.ndarray:
         trials = second_class_scores(responses, self.method)
-        return np.array([_area(trial, self._second, self.truth.weight) for trial in trials])
+        return 1 - np.array([misplaced(trial, self._second, self.truth.weight) for trial in trials])
 
 
 class OneVersusRestAuc(Metric):
@@ -80,7 +51,7 @@ class OneVersusRestAuc(Metric):
     def scores(self, responses: Responses) -> np.ndarray:
         codes, weight = self.truth.codes, self.truth.weight
         areas = [
-            [_area(trial[:, code], codes == code, weight) for code in self._present]
+            [1 - misplaced(trial[:, code], codes == code, weight) for code in self._present]
             for trial in responses["predict_proba"]
         ]
         return np.average(areas, axis=1, weights=self._shares)
@@ -103,7 +74,7 @@ class AveragePrecision(Metric):
         return np.array([self._score(trial) for trial in trials])
 
     def _score(self, best_first: np.ndarray) -> float:
-        order, starts = _runs(best_first)
+        order, starts = tied_runs(best_first)
         weight = np.ones(len(order)) if self.truth.weight is None else self.truth.weight[order]
         found = np.add.reduceat(
             weight * (self.truth.codes[order] == self.truth.positive_code), starts

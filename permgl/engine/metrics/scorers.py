@@ -87,5 +87,7 @@ def score(scorer: Callable[..., Any], model: Any, X: Any, y: Any, weight: Any) -
             return scorer(model, X, y)
         return scorer(model, X, y, sample_weight=weight)
     except Exception as error:
-        cure = "Choose one that suits the target: for over two classes, say, f1_macro or roc_auc_ovr."
+        cure = (
+            "Choose one that suits the target: for over two classes, say, f1_macro or roc_auc_ovr."
+        )
         raise ModelError("The metric", error, cure) from error

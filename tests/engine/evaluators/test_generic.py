@@ -121,8 +121,8 @@ def test_frames_keep_their_types_and_their_kinds_of_gap(explain):
 
 def test_polars_nulls_differ_from_nan(explain):
     X = pl.DataFrame({"a": [None, np.nan, 1.0] * 10, "b": ["x", None] * 15})
-    y = (X["a"].is_null() * 2 + X["b"].is_null()).to_numpy()
-    found = explain(lambda X: X["a"].is_null() * 2 + X["b"].is_null(), X, y, task="regression")
+    y = 2 * X["a"].is_null().to_numpy() + X["b"].is_null().to_numpy()
+    found = explain(lambda X: np.array(X.select(pl.all().is_null())) @ [2, 1], X, y)
     plain = np.column_stack([X["a"].is_null(), X["b"].is_null()])
     np.testing.assert_allclose(found.drops, explain(lambda X: X @ [2, 1], plain, y).drops)
 

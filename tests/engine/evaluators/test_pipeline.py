@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import SVC
 
-from permgl.engine.evaluators import pipeline
+from permgl.engine.evaluators import pipeline, trees
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -68,14 +68,13 @@ def test_transforming_once_changes_no_answer(
 
 
 @pytest.mark.parametrize("sparse_threshold", [0, 1])
-def test_one_hot_columns_reach_the_trees_as_blocks(explain, mixed, sparse_threshold):
-    import permgl.engine.evaluators.trees.kernel  # noqa: F401 (a small job would not load it)
-
+def test_one_hot_columns_reach_the_trees_as_blocks(explain, mixed, monkeypatch, sparse_threshold):
+    monkeypatch.setattr(trees, "is_worth_it", lambda *job: True)
     X, y = mixed
     forest = RandomForestClassifier(20, random_state=0)
     model = model_of("passthrough", LEVELS[0], forest, sparse_threshold).fit(X, y)
     result = explain(model, X, y, repeats=2)
-    assert result.evaluator.startswith("pipeline + ")
+    assert result.evaluator == "pipeline + trees"
     expected = permutation_importance(model, X, y, n_repeats=2, random_state=0)
     np.testing.assert_array_equal(result.drops, expected.importances)
 
