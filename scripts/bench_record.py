@@ -90,7 +90,8 @@ def compare(rows, screen, path):
     peer = rate(path, lambda: with_matplotlib(path, some, picture.cloud))
     print(
         f"{rows:>9,} rows: permgl {ours:.1f} fps ({whole:.1f} with its process's start), "
-        f"matplotlib {peer:.1f} fps over {len(some)} frames, {ours / peer:.1f}× ({whole / peer:.1f}×). "
+        f"matplotlib {peer:.1f} fps over {len(some)} frames, "
+        f"{ours / peer:.1f}× ({whole / peer:.1f}×). "
         f"Points slide in {sum(frame.sliding for frame in frames)} of {len(frames)} frames."
     )
 

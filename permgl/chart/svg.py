@@ -3,6 +3,7 @@
 import textwrap
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from html import escape
 
 from permgl import theme
@@ -76,6 +77,7 @@ def _ems(char: str) -> float:
     )
 
 
+@lru_cache(1024)
 def text_width(words: str, size: float = 12) -> float:
     """A slightly generous estimate; measuring needs a font engine, which computing never loads."""
     return size * sum(map(_ems, printable(words)))

@@ -3,7 +3,7 @@
 from collections import deque
 from statistics import median
 
-SECONDS = 0.018  # for drawing; putting the frame on screen takes time too
+SECONDS = 0.021  # for drawing; putting the frame on screen takes time too
 FEWEST = 50_000
 
 
@@ -20,6 +20,6 @@ class Budget:
         if len(self._times) < 3:
             return
         spare = SECONDS / median(self._times)
-        if spare < 0.85 or (spare > 1.15 and sampled):
+        if spare < 0.9 or (spare > 1.1 and sampled):
             self.rows = max(FEWEST, round(self.rows * min(4.0, max(0.6, spare))))
             self._times.clear()

@@ -170,7 +170,9 @@ class Session:
             previous = means if before.frame.done else dict(before.chart.previous)
 
         self.run, self.chart, self.pinned = run, GrowingChart(study, previous), None
-        self.player = Player(timeline.whole_test(study.order, study.result.repeats))
+        self.player = Player(
+            timeline.whole_test(study.order, study.result.repeats, study.ranking[0])
+        )
         at_home, self.play_when_ready = self._at_home, False
         self._test()
         if not alike or (old and self.axes == default_axes(old.cloud)):

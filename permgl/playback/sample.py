@@ -47,10 +47,19 @@ class Batch:
         return self.total / (count if self.rows is None else int(self.rows[count - 1]) + 1)
 
 
-def rows_in_view(cloud: Cloud, columns: tuple[int, int], view: View) -> float:
-    """How many rows lie in view at the baseline: exact for small tables, else an estimate."""
+def crowding(cloud: Cloud, columns: tuple[int, int], view: View) -> tuple[float, float]:
+    """The rows in view at the baseline, and how far their thickest part exceeds their mean.
+
+    Both come from the first rows alone, so they are the same whatever is drawn.
+    """
     x, y = (cloud.places(column, None, slice(0, PROBE)) for column in columns)
-    return np.count_nonzero(view.holds(x, y)) * cloud.size / len(x)
+    inside = np.flatnonzero(view.holds(x, y))
+    some = inside[:8000]
+    side = max(1, round((len(some) / 50) ** 0.5))
+    across = ((x[some] - view.left) * (side / view.width)).astype(int)
+    up = ((y[some] - view.bottom) * (side / view.height)).astype(int)
+    thickest = np.bincount(across * (side + 1) + up, minlength=1).max() * side**2
+    return len(inside) * cloud.size / len(x), float(thickest / max(1, len(some)))
 
 
 def points(

@@ -24,7 +24,7 @@ class Frame:
     blend: float = 0.0  # 0 at the original positions, 1 at the shuffled ones
     done: float = 0.0  # trials on the chart, in playing order; a fraction while a bar grows
     upcoming: Trial | None = field(default=None, compare=False)  # worth preparing now
-    concluded: bool = False  # a clip's closing picture
+    concluded: bool = False  # the closing picture, once every trial is on the chart
 
     @property
     def tint(self) -> float:
@@ -59,8 +59,9 @@ class Timeline:
         self._ends = list(accumulate(beat.seconds * stretch for beat in beats))
         self.duration = self._ends[-1]
         pairs = zip(beats, beats[1:], self._ends[1:], strict=False)
-        # Where stepping stops: at the start, and wherever a trial has just joined the chart.
-        self.stops = [0.0, *(end for last, beat, end in pairs if beat.done > last.done)]
+        # Where stepping stops: at both ends, and wherever a trial has just joined the chart.
+        landings = [end for last, beat, end in pairs if beat.done > last.done]
+        self.stops = [0.0, *landings, self.duration]
 
     def at(self, time: float) -> Frame:
         index = min(bisect_right(self._ends, max(time, 0.0)), len(self._beats) - 1)
@@ -90,11 +91,15 @@ def _played(trial: Trial, done: float) -> list[_Beat]:
     ]
 
 
-def whole_test(order: Sequence[int], repeats: int) -> Timeline:
-    """Every trial in turn, ending on the last one landed."""
+def _conclusion(top: int, total: int, seconds: float) -> _Beat:
+    return _Beat(seconds, Trial(top, 0), 1, total, concluded=True)
+
+
+def whole_test(order: Sequence[int], repeats: int, top: int) -> Timeline:
+    """Every trial in turn, ending on a landed trial of the feature `top`."""
     trials = [Trial(feature, repeat) for feature in order for repeat in range(repeats)]
     beats = [beat for done, trial in enumerate(trials) for beat in _played(trial, done)]
-    return Timeline([_Beat(0, None, 0, 0), *beats[:-2]])
+    return Timeline([_Beat(0, None, 0, 0), *beats, _conclusion(top, len(trials), OUT)])
 
 
 def preview(trial: Trial, done: float) -> Timeline:
@@ -119,6 +124,5 @@ def clip(order: Sequence[int], repeats: int, top: int, seconds: float | None) ->
             beats += [_Beat(FILL, back.trial, 1, done), _Beat(BACK, back.trial, 0, done)]
     if features < len(order):
         beats.append(_Beat(FILL, None, 0, total))
-    beats.append(_Beat(OUT, Trial(top, 0), 1, total, concluded=True))
-    beats.append(_Beat(ENDING, Trial(top, 0), 1, total, concluded=True))
+    beats += [_conclusion(top, total, OUT), _conclusion(top, total, ENDING)]
     return Timeline(beats, seconds / sum(beat.seconds for beat in beats))

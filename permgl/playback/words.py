@@ -33,7 +33,7 @@ def title(study: Study, frame: Frame, previewing: bool) -> str:
     name = study.feature_name(frame.trial.feature)
     if frame.concluded:
         if study.result.indistinct[frame.trial.feature]:
-            return "No feature clearly matters"
+            return f"{name} comes first, but that could be chance"
         return f"The model relies most on {name}"
     if previewing:
         return f"Preview: shuffling {name}"
@@ -58,6 +58,7 @@ def explanation(study: Study, frame: Frame) -> str:
     tally = counts(study, frame.trial)
     change = (tally[BROKEN] - tally[FIXED]) / sum(tally)
     equation = f"({tally[BROKEN]:,} broken − {tally[FIXED]:,} fixed) ÷ {sum(tally):,} rows"
+    equation = f"Its first shuffle: {equation}" if frame.concluded else equation
     drop = study.result.baseline - study.trace.scores[frame.trial]
     if study.result.metric == "accuracy" and math.isclose(change, drop, abs_tol=1e-9):
         return f"{equation} = {short(change)} drop in accuracy"

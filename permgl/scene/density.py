@@ -10,7 +10,7 @@ from permgl.playback.view import View
 from permgl.scene.visuals import OUTCOME_PALETTE, REPLACE, PointsVisual, QuadVisual, palette
 
 FLOOR = 0.35  # the opacity of a cell with one row
-COARSEST = 5
+COARSEST = 3
 
 
 class Density:

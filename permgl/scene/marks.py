@@ -1,5 +1,6 @@
 """Lines on the panels, and where single rows are."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
@@ -46,16 +47,21 @@ def boundary(panel: Panel, picture: Picture, scale: float) -> list[Segment]:
 
     # The margin is linear, so the line crosses the view's edges where its sign changes.
     corners = [(view[a], view[b]) for a, b in ((0, 2), (1, 2), (1, 3), (0, 3), (0, 2))]
-    ends: list[float] = []
+    ends = []
     for start, end in pairwise(corners):
         before, after = margin(*start), margin(*end)
         if (before < 0) != (after < 0):
-            ends += panel.pixel_at(
-                *np.add(start, np.subtract(end, start) * before / (before - after))
-            )
-    if len(ends) != 4:
+            crossing = np.add(start, np.subtract(end, start) * before / (before - after))
+            ends.append(panel.pixel_at(*crossing))
+    if len(ends) != 2:
         return []
-    return _outlined(Segment(ends[0], ends[1], ends[2], ends[3], 1.4 * scale, theme.TEXT), scale)
+    # Dashes let a thin band of broken rows along the line show through.
+    stops = np.linspace(ends[0], ends[1], 2 + 2 * int(math.dist(*ends) / (16 * scale))).tolist()
+    dashes = (
+        Segment(*a, *b, 1.4 * scale, theme.TEXT)
+        for a, b in zip(stops[::2], stops[1::2], strict=True)
+    )
+    return [part for dash in dashes for part in _outlined(dash, scale)]
 
 
 def selection(panel: Panel, chosen: Selection, scale: float) -> list[Segment]:

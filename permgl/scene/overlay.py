@@ -60,7 +60,7 @@ def footer(picture: Picture, drawn: Drawn, width: float) -> str:
     if study.problem.boundary is not None and len(set(picture.columns)) == 2:
         others = (c for c in range(len(study.problem.boundary[0])) if c not in picture.columns)
         held = ", ".join(f"{study.column_name(column)} = 0" for column in others)
-        line = svg.line(0, 0, 16, 0, theme.TEXT, 1.5)
+        line = "".join(svg.line(x, 0, x + 6, 0, theme.TEXT, 1.5) for x in (0, 10))
         entries.append(svg.keyed(line, 16, f"model's boundary, {held} slice"))
     return svg.document(width, FOOTER, [svg.moved(0, 11, svg.flow(entries, width, FOOTER)[0])])
 
@@ -75,14 +75,13 @@ def _density_key(peak: float) -> list[tuple[str, float]]:
             )
             for i, (colour, opacity) in enumerate(stops)
         )
-        start = svg.text_width(low, 11) + 4
+        start, length = svg.text_width(low, 11) + 4, 16 * len(stops) + 12
         symbol = svg.element("linearGradient", gradient, id=name)
         symbol += svg.text(0, 4, low, 11, theme.MUTED)
-        symbol += svg.rect(start, -4, 64, 8, f"url(#{name})", rx=2)
+        symbol += svg.rect(start, -6, length, 12, f"url(#{name})", rx=3)
         if name == "hue":  # the scale is a square root, so its middle is worth naming
-            symbol += svg.rect(start + 19, -6, 26, 12, theme.RAMP[2], rx=3)
-            symbol += svg.text(start + 32, 3.5, "25%", 9.5, theme.BACKGROUND, "middle")
-        return svg.keyed(symbol, start + 64, high)
+            symbol += svg.text(start + length / 2, 3.5, "25%", 9.5, theme.BACKGROUND, "middle")
+        return svg.keyed(symbol, start + length, high)
 
     most = f"{float(f'{peak:.2g}'):,.0f}+ rows a cell (log)"
     return [

@@ -19,7 +19,6 @@ from permgl.scene.picture import Picture
 # Between these numbers of rows in view, single points fade into the density.
 MOST_SINGLE, FEWEST_DENSE = 100_000, 150_000
 QUICK = 1 << 18  # the largest batch that is gathered between two frames
-PEAK = 16  # full opacity is this many times the mean density in view
 
 
 @dataclass(frozen=True)
@@ -42,15 +41,18 @@ class Scatter:
     def forget(self) -> None:
         """Let go of the last study's arrays."""
         self._small, self._large, self._counts = Recent(2), Ahead(3), Ahead(4)
+        self._crowding = Recent(1)
 
     def paint(self, picture: Picture, view: View, layout: Layout) -> Drawn:
         cloud, frame = picture.cloud, picture.frame
-        in_view = sample.rows_in_view(cloud, picture.columns, view)
+        in_view, thickest = self._crowding.get(
+            (picture.columns, view), lambda: sample.crowding(cloud, picture.columns, view)
+        )
         dense = min(1.0, max(0.0, (in_view - MOST_SINGLE) / (FEWEST_DENSE - MOST_SINGLE)))
         sliding = frame.sliding and any(cloud.moves(c, frame.trial) for c in picture.columns)
         moving = sliding or picture.camera_moving
         shape = (layout.scatter.height // layout.cell, layout.scatter.width // layout.cell)
-        peak = max(8.0, PEAK * in_view / (shape[0] * shape[1]))
+        peak = max(3.0, thickest * in_view / (shape[0] * shape[1]))
 
         counts = self._every_row(picture, view, shape, sliding) if dense else None
         weight = 1.0

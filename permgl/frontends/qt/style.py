@@ -12,6 +12,7 @@ QMainWindow, QDialog, QMenuBar, QStatusBar, #inner { background: @BACKGROUND; }
 QMainWindow::separator { background: @BACKGROUND; width: 4px; }
 QMainWindow::separator:hover { background: @LINE; }
 QScrollArea, QStatusBar::item { border: none; }
+QDialogButtonBox { dialogbuttonbox-buttons-have-icons: 0; }
 *:disabled { color: @FAINT; }
 QToolTip { background: @RAISED; border: 1px solid @LINE; padding: 4px; }
 
@@ -50,7 +51,9 @@ QAbstractItemView, QPlainTextEdit {
     selection-background-color: @LINE; outline: none;
 }
 QHeaderView { background: @PANEL; border: none; }
-QHeaderView::section { background: @RAISED; border: none; padding: 4px 8px; font-weight: bold; }
+QTableCornerButton::section, QHeaderView::section {
+    background: @RAISED; border: none; padding: 4px 8px; font-weight: bold;
+}
 QTabWidget QPlainTextEdit { border: none; color: @MUTED; }
 
 QSlider { min-height: 18px; }
