@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from permgl.data.sources import Demo, Given, Source
@@ -135,8 +134,6 @@ def show(
     until the window is closed.
     """
     source, options = _source(locals()), _options(locals())
-    if window not in ("qt", "glfw"):
-        raise PermglError(f"window must be 'qt' or 'glfw', not {window!r}.")
     from permgl.frontends import launch
 
     return launch.show(source, options, window)
@@ -165,7 +162,7 @@ def record(
     sample_weight: Any = None,
     max_rows: int | None = None,
     n_jobs: int = -1,
-) -> Any:
+) -> None:
     """Record the permutation test of a model, or with only a path of the demo. Needs no display.
 
     Parameters
@@ -185,9 +182,7 @@ def record(
     from permgl.frontends.record import record as write
 
     with meter() as progress:
-        return write(
-            Path(path), source, options, seconds=seconds, fps=fps, size=size, progress=progress
-        )
+        write(path, source, options, seconds=seconds, fps=fps, size=size, progress=progress)
 
 
 def _source(arguments: Mapping[str, Any]) -> Source:

@@ -174,7 +174,7 @@ def _size(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def _explain_stray(strays: list[str], command: str, parsers: dict[str, ArgumentParser]) -> str:
+def _explain_stray(strays: list[str], command: str, parsers: dict[str, _Parser]) -> str:
     from difflib import get_close_matches
 
     option = strays[0].partition("=")[0]

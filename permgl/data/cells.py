@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ MOSTLY = 0.9  # of the filled cells; a column with this many numbers is one of n
 
 _SAMPLED_CELLS = 300
 _TIDIED_LEVELS = 50_000
+_NUMERIC = re.compile(r"\d|true|false", re.IGNORECASE)
 _CODE = re.compile(r"0\d+")
 
 
@@ -34,11 +36,14 @@ class Cells:
         codes, values = pd.factorize(column)
         return cls(column.name, column.index, codes, pd.Series(values).astype(str))
 
+    @cached_property
     def sample(self) -> list[str]:
         """The texts of some filled rows, from all over the column."""
-        codes = self.codes[self.codes >= 0]
-        codes = codes[:: max(1, len(codes) // _SAMPLED_CELLS)]
-        return [text for text in self.texts.take(codes) if fold(text) not in NO_NUMBER]
+        blank = self.texts.str.strip().str.lower().isin(NO_NUMBER).to_numpy()
+        codes = self.codes
+        if blank.any() or (codes < 0).any():
+            codes = codes[~np.append(blank, True)[codes]]
+        return list(self.texts.take(codes[:: max(1, len(codes) // _SAMPLED_CELLS)]).tolist())
 
     def spread(self, values: Any) -> Any:
         """A Series with each row's entry of `values`, which has one for each distinct text."""
@@ -66,18 +71,21 @@ def is_text(column: Any) -> bool:
 
 def looks_numeric(cells: Cells, units: bool) -> bool:
     """Whether a column is of numbers. With leading zeros they are codes."""
-    sample = cells.sample()
-    if sum(any(map(str.isdigit, text)) or len(text) in (4, 5) for text in sample) < len(sample) / 2:
+    sample = cells.sample
+    if sample and not any(map(_NUMERIC.search, sample)):
         return False
     if any(_CODE.fullmatch(text.strip()) for text in sample):
         return False
-    _, bad = read_numbers(cells.name, pd.Series(sample, dtype=str), ".", units)
-    return bool(bad.sum() <= (1 - MOSTLY) * len(sample))
+    texts = pd.Series(sample, dtype=str)
+    _, bad = read_numbers(cells.name, texts, ".", units)
+    # Many numbers beside a word or two, such as "unknown", are still amounts.
+    amounts = texts[bad].nunique() <= 2 and texts[~bad].nunique() > 20
+    return bool(amounts or bad.sum() <= (1 - MOSTLY) * len(sample))
 
 
 def looks_dated(cells: Cells) -> bool:
-    sample = cells.sample()
-    return bool(sample) and sum(map(is_date, sample)) >= MOSTLY * len(sample)
+    sample = cells.sample
+    return any(map(is_date, sample[:20])) and sum(map(is_date, sample)) >= MOSTLY * len(sample)
 
 
 def as_numbers(cells: Cells, decimal: str | None, units: bool, remarks: Remarks | None) -> Any:
@@ -115,9 +123,15 @@ def as_levels(cells: Cells, remarks: Remarks) -> Any:
         codes, levels = cells.codes, cells.texts
         if levels.is_unique:
             return pd.Series(pd.Categorical.from_codes(codes, levels), cells.index, name=cells.name)
-    counts = np.bincount(cells.codes + 1, minlength=len(cells.texts) + 1)[1:]
     texts = cells.texts.str.normalize("NFC").str.strip().tolist()
     keys = list(map(fold, texts))
+    if len(set(keys)) < len(keys):
+        _merge(cells, texts, keys, remarks)
+    return cells.spread(pd.Categorical([text or None for text in texts]))
+
+
+def _merge(cells: Cells, texts: list[str], keys: list[str], remarks: Remarks) -> None:
+    counts = np.bincount(cells.codes[cells.codes >= 0], minlength=len(texts))
     # Short codes such as the genotypes AA, Aa and aa differ only in case, and on purpose.
     short = max(map(len, keys), default=0) <= 2
     leaders: dict[str, int] = {}
@@ -130,4 +144,3 @@ def as_levels(cells: Cells, remarks: Remarks) -> Any:
     if merged:
         more = " and so on" if len(merged) > 1 else ""
         remarks.notes.append(f"In column {quoted(cells.name)}, read {merged[0]}{more}.")
-    return cells.spread(pd.Categorical([text or None for text in texts]))

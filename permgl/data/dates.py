@@ -16,6 +16,7 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"(?:,?[ t]+\d{1,2}:\d\d.*)?"
 _YEAR_FIRST = re.compile(rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}", re.IGNORECASE)
 _YEAR_LAST = re.compile(rf"(\d\d?)(?:[-/]|\.(?=\d\d?\.\d{{4}}))(\d\d?)[-/.](?:\d\d){{1,2}}{_TIME}")
+_DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.]"
 _MONTH_NAMED = re.compile(
     rf"(?:[a-z]+,? )?(?:\d\d?[-. ]+{_MONTH}|{_MONTH} \d\d?)[-, ]+(?:\d\d){{1,2}}{_TIME}",
     re.IGNORECASE,
@@ -65,9 +66,15 @@ def same_dates(values: Sequence[Any], known: Sequence[Any]) -> np.ndarray:
 def _day_comes_first(name: str, texts: Any, first: str, order: str | None) -> bool:
     if order is not None:
         return order == "dmy"
-    for match in filter(None, map(_YEAR_LAST.fullmatch, texts)):
-        if max(int(match[1]), int(match[2])) > 12:
-            return int(match[1]) > 12
+    starts = texts.str[:10].drop_duplicates().str.extract(_DAY_AND_MONTH).astype(float)
+    day, month = (texts[starts.index[starts[part] > 12]].tolist()[:1] for part in starts)
+    if day and month:
+        raise PermglError(
+            f"Column {quoted(name)} holds both {quoted(day[0])} and {quoted(month[0])}, so its "
+            "dates have no one order. Write them as 2024-01-31."
+        )
+    if day or month:
+        return bool(day)
     if "." in first[:3]:  # nobody puts the month first between dots
         return True
     raise PermglError(

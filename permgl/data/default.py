@@ -39,7 +39,8 @@ def why_unusable(column: Any) -> str | None:
     filled = column.count()
     if filled == 0:
         return "they are empty"
-    if column.dtype.kind == "O" and filled >= 2 * MIN_ROWS and column.nunique() > 0.9 * filled:
+    levels = len(column.cat.categories) if column.dtype == "category" else 0
+    if filled >= 2 * MIN_ROWS and levels > 0.9 * filled:
         return "nearly every row has its own text"
     return None
 

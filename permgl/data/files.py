@@ -2,29 +2,21 @@
 
 from __future__ import annotations
 
-import csv
-import re
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from permgl.data.layout import Layout, column_labels, csv_layout, header_row
-from permgl.data.numbers import proven_mark
+from permgl.data.delimited import COMPRESSED, read_csv, read_layout
+from permgl.data.layout import HEAD_ROWS, column_labels, header_row
 from permgl.data.spelling import match_names, quoted, suggestion
 from permgl.errors import PermglError, printable
-from permgl.limits import MAX_ROWS, require_memory, require_shape
+from permgl.limits import require_memory, require_shape
 
 _PARQUET = (".parquet", ".pq")
 _SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
-_COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *_COMPRESSED, *_PARQUET, *_SHEETS)
-
-_HEAD_ROWS = 100
-_SAMPLED_CELLS = 5000
-_BLANKS = ["", "NA", "N/A", "NaN", "nan", "NULL", "null", "None", "#N/A", "?"]
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *COMPRESSED, *_PARQUET, *_SHEETS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,17 +30,21 @@ class Sheet:
     index: tuple[str, ...] = ()  # columns that were saved as an index
 
 
-def read_table(
-    path: Path, target: str, text: Sequence[str] = (), decimal: str | None = None
-) -> Sheet:
-    """Read a table that has a `target` column. Columns named in `text` are never made numbers."""
+def read_table(path: Path, target: str, text: Sequence[str] | None, decimal: str | None) -> Sheet:
+    """Read a table that has a `target` column.
+
+    `text` names the columns that a model takes as levels or text, and is None with no model.
+    """
     with _reading(path):
         require_memory(path.stat().st_size, f"Reading {printable(path.name)}")
         if path.suffix.lower() in _PARQUET:
-            return _read_parquet(path, target)
+            return _read_parquet(path, target, text)
         if path.suffix.lower() in _SHEETS:
             return _read_sheet(path, target, decimal)
-        return _read_csv(path, target, text, decimal)
+        layout = read_layout(path, target)
+        target = _find_target(path, layout.names, target)
+        frame, decimal = read_csv(path, layout, text or (), decimal)
+        return Sheet(frame, target, decimal)
 
 
 def column_names(path: Path) -> list[str]:
@@ -58,8 +54,8 @@ def column_names(path: Path) -> list[str]:
         if path.suffix.lower() in _PARQUET:
             return _parquet_shape(path)[1]
         if path.suffix.lower() in _SHEETS:
-            return max((names for _, _, names in _sheets(path, None, _HEAD_ROWS)), key=len)
-        return _layout(path, None).names
+            return max((names for _, _, names in _sheets(path, None, HEAD_ROWS)), key=len)
+        return read_layout(path, None).names
 
 
 def require_file(path: Path) -> None:
@@ -111,99 +107,6 @@ def _no_column(path: Path, names: Sequence[str], target: str) -> PermglError:
     return PermglError(f"{printable(path.name)} has no column {quoted(target)}. {hint}")
 
 
-def _layout(path: Path, target: str | None) -> Layout:
-    import pandas as pd
-
-    # Read as one column, the lines come decompressed and decoded just as the table will.
-    lines = pd.read_csv(
-        path,
-        sep="\x1f",
-        names=["line"],
-        usecols=[0],
-        nrows=_HEAD_ROWS,
-        dtype=object,
-        na_filter=False,
-        quoting=csv.QUOTE_NONE,
-        skip_blank_lines=False,
-    )["line"]
-    layout = csv_layout([f"{line}\n" for line in lines], target)
-    if not layout.names:
-        raise PermglError(f"{printable(path.name)} is empty or binary: it has no line of text.")
-    return layout
-
-
-def _read_csv(path: Path, target: str, text: Sequence[str], decimal: str | None) -> Sheet:
-    import pandas as pd
-
-    layout = _layout(path, target)
-    names, width = layout.names, len(layout.names)
-    target = _find_target(path, names, target)
-    _require_whole_last_line(path, layout)
-    rows = layout.sample[: max(3, _SAMPLED_CELLS // width)]
-    samples = [[row[j].strip() for row in rows if j < len(row)] for j in range(width)]
-    decimal = decimal or proven_mark(cell for row in rows for cell in row[:_SAMPLED_CELLS])
-    if decimal is None and layout.separator == ",":
-        decimal = "."
-    # Between semicolons, 1.234 is as likely to be a thousand as to be one.
-    doubtful = decimal is None and layout.separator == ";"
-    is_plain = _plain_numbers("" if doubtful else decimal or ".")
-    texts = {j for j, cells in enumerate(samples) if not is_plain(cells)}
-    texts.update(j for j in match_names(text, names) if j is not None)
-
-    def read(text_columns: set[int], only: bool) -> Any:
-        # Categories are the quickest form for text that repeats, and the slowest for the rest.
-        unique = {j for j in text_columns if len(set(samples[j])) > 0.9 * len(samples[j])}
-        blanks = {j: [""] if j in text_columns else _BLANKS for j in range(width)}
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            warnings.simplefilter("error", pd.errors.ParserWarning)
-            return pd.read_csv(
-                path,
-                sep=layout.separator,
-                skiprows=layout.skipped,
-                names=range(width),
-                usecols=sorted(text_columns) if only else None,
-                index_col=False,
-                nrows=MAX_ROWS + 1,
-                dtype={j: object if j in unique else "category" for j in text_columns},
-                keep_default_na=False,
-                na_values=blanks if text_columns else _BLANKS,
-                decimal=decimal or ".",
-                skipinitialspace=True,
-            )
-
-    frame = read(texts, only=False)
-    # Columns that began as numbers and went on otherwise have lost their spelling.
-    if late := {j for j, dtype in enumerate(frame.dtypes) if dtype.kind == "O"} - texts:
-        for j, column in read(late, only=True).items():
-            frame[j] = column
-    frame.columns = names
-    return Sheet(frame, target, decimal)
-
-
-def _plain_numbers(mark: str) -> Any:
-    """A test of whether pandas reads all of some cells rightly as numbers."""
-    fraction = rf"(?:[{mark}]\d*)?" if mark else ""
-    number = rf"[-+]?(?:0|[1-9]\d*){fraction}(?:[eE][-+]?\d+)?"
-    cell = re.compile(rf"{number}|(?i:true|false)|{'|'.join(map(re.escape, _BLANKS))}").fullmatch
-    # Words for a blank, with no number beside them, may be levels.
-    return lambda cells: all(map(cell, cells)) and set(cells) - {""} - set(_BLANKS) != set()
-
-
-def _require_whole_last_line(path: Path, layout: Layout) -> None:
-    """pandas fills up a short line, which would hide a download that broke off."""
-    if path.suffix.lower() in _COMPRESSED:
-        return
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 65536))
-        _, newline, last = file.read().replace(b"\r", b"\n").rpartition(b"\n")
-    cells = last.count(layout.separator.encode()) + 1
-    if newline and last.strip() and b'"' not in last and cells < len(layout.names):
-        raise PermglError(
-            f"{printable(path.name)} looks truncated: its last line stops after {cells:,} of "
-            f"{len(layout.names):,} cells. Export it again, or remove that line."
-        )
-
-
 def _parquet_shape(path: Path) -> tuple[int, list[str]]:
     from pyarrow import parquet
 
@@ -212,13 +115,17 @@ def _parquet_shape(path: Path) -> tuple[int, list[str]]:
         return file.metadata.num_rows, names
 
 
-def _read_parquet(path: Path, target: str) -> Sheet:
+def _read_parquet(path: Path, target: str, text: Sequence[str] | None) -> Sheet:
     import pandas as pd
 
     rows, names = _parquet_shape(path)
     require_shape(rows, len(names))
     target = _find_target(path, names, target)
-    frame = pd.read_parquet(path)
+    # Parquet stores repeated text as codes, and keeping them saves finding the levels again.
+    packed = (
+        names if text is None else [names[j] for j in match_names(text, names) if j is not None]
+    )
+    frame = pd.read_parquet(path, read_dictionary=packed)
     index = [name for name in frame.index.names if name is not None and name not in frame]
     frame = (frame.reset_index(index) if index else frame).reset_index(drop=True)
     frame.columns = list(map(str, frame.columns))
@@ -233,8 +140,10 @@ def _sheets(
 
     with pd.ExcelFile(path, engine="calamine") as book:
         for sheet in book.sheet_names:
-            cells = book.parse(sheet, header=None, dtype=object, na_filter=False, nrows=rows)
-            head = [list(map(str, row)) for row in cells[:_HEAD_ROWS].fillna("").to_numpy()] or [[]]
+            cells = pd.read_excel(
+                book, sheet, header=None, dtype=object, na_filter=False, nrows=rows
+            )
+            head = [list(map(str, row)) for row in cells[:HEAD_ROWS].fillna("").to_numpy()] or [[]]
             at = header_row(head, target)
             yield cells, at, column_labels(head[at])
 

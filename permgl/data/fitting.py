@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from permgl.data import labels
-from permgl.data.expected import Expected, expected_by
+from permgl.data.expected import Expected
+from permgl.data.inspection import expected_by
 from permgl.data.levels import fit_levels, place
 from permgl.data.problem import Problem, Task
 from permgl.data.remarks import Remarks
@@ -52,8 +53,7 @@ def fit_to_model(
     answers = _answers(model, table) if expected.task is None and task != "regression" else None
     task = task or _task_of_unknown_model(truth, answers, target, remarks)
     if task == "regression" or truth.ndim > 1:
-        if positive is not None:
-            raise PermglError("A positive class applies to a task with two classes. Leave it out.")
+        positive = labels.positive_class((), positive)
         truth = labels.as_amounts(truth, target) if task == "regression" else truth
     else:
         classes = expected.classes

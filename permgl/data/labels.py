@@ -156,9 +156,7 @@ def positive_class(classes: Sequence[Any], chosen: Any) -> Any:
     if chosen is None:
         return None if len(classes) != 2 else classes[0] if classes[0] == 1 else classes[1]
     if len(classes) != 2:
-        raise PermglError(
-            f"A positive class applies to two classes, and there are {len(classes)}. Leave it out."
-        )
+        raise PermglError("A positive class applies only to a task with two classes. Leave it out.")
     [found] = match_values([chosen], classes)
     if found < 0:
         raise PermglError(

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 from permgl.data.spelling import fold_name
 
+HEAD_ROWS = 100  # in which the header is looked for
+
 _SEPARATORS = ",;\t|"
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d\s*")
 
@@ -20,6 +22,7 @@ class Layout:
     """How the first lines of a CSV file divide into a header and data."""
 
     separator: str
+    padded: bool  # a space follows each separator
     skipped: int  # the rows before the data, the header among them
     names: list[str]
     sample: Rows  # the first data rows
@@ -45,7 +48,10 @@ def csv_layout(lines: Sequence[str], target: str | None) -> Layout:
             header += [""] * (len(sample[0]) - len(header))
         elif all(len(row) == len(header) + 1 for row in sample[:-1] or sample):
             header.insert(0, "")  # R writes no name above its row names
-    return Layout(separator, at + 1, column_labels(header), sample)
+    padded = any(
+        f'{separator} "' in line or line.count(f"{separator} ") >= len(header) - 1 for line in lines
+    )
+    return Layout(separator, padded, at + 1, column_labels(header), sample)
 
 
 def header_row(rows: Rows, target: str | None) -> int:

@@ -26,6 +26,8 @@ def fit_levels(name: str, column: Any, levels: Levels, typed: bool, remarks: Rem
 
     import pandas as pd
 
+    if not (plain or levels.categorical or column.hasnans) and column.isin(known).all():
+        return None
     codes, distinct = pd.factorize(column)
     values = distinct.tolist()
     found = _match(values, known)
@@ -59,7 +61,8 @@ def fit_levels(name: str, column: Any, levels: Levels, typed: bool, remarks: Rem
     found = np.append(found, empty)
     if levels.categorical:
         return pd.Categorical.from_codes(found[codes], pd.Index(known))
-    if typed and not changed and empty < 0:
+    gaps = blank.any() or (not typed and levels.blank is None)
+    if not (changed or gaps or empty >= 0):
         return None
     spelled = np.full(len(found), levels.blank, object)
     spelled[found >= 0] = np.array(known, object)[found[found >= 0]]

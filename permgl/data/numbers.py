@@ -40,6 +40,9 @@ def read_numbers(
     texts = texts.str.normalize("NFKC").str.strip().str.lower()
     blank = texts.isin(NO_NUMBER).to_numpy()
     texts = texts.str.replace("−", "-").str.replace("’", "'")
+    if texts.str.endswith((")", "-")).any():  # how accountants write negative numbers
+        texts = texts.str.replace(r"^\((.+)\)$", r"-\1", regex=True)
+        texts = texts.str.replace(r"^(.+)-$", r"-\1", regex=True)
     if units and (unit := _UNIT.fullmatch(next(iter(texts[~blank]), ""))):
         for part in filter(None, unit.groups()):
             texts = texts.str.replace(part, "", n=1)

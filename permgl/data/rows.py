@@ -14,12 +14,16 @@ from permgl.data.problem import Task
 from permgl.data.remarks import Remarks
 from permgl.data.spelling import MISSING_WORDS, counted, fold, listing, match_values, quoted
 
+_MOST_FOOTER_LINES = 10
 _TOTALS = frozenset({"total", "totals", "total:", "grand total", "sum"})
 
 
 def targets(sheet: Sheet, expected: Expected, task: Task | None, remarks: Remarks) -> Any:
     """The target of the rows that have one, as a Series indexed by their positions in the file."""
     frame = sheet.frame
+    if footer := _footer(frame):
+        remarks.notes.append(f"Left out {counted(footer, 'line')} of text below the table.")
+        frame = frame[:-footer]
     y = frame[sheet.target]
     if cells.is_text(y):
         y = _read_text(y, sheet, expected, task, remarks)
@@ -33,6 +37,19 @@ def targets(sheet: Sheet, expected: Expected, task: Task | None, remarks: Remark
         remarks.notes.append("Left out the last row, which holds totals.")
         y = y.iloc[:-1]
     return y
+
+
+def _footer(frame: Any) -> int:
+    """How many of the last rows hold one remark, in the first column, such as a source."""
+    if frame.shape[1] < 3 or not cells.is_text(first := frame.iloc[:, 0]):
+        return 0
+    count = 0
+    while count < min(_MOST_FOOTER_LINES, len(frame) - 1):
+        remark, *rest = frame.iloc[-1 - count].notna()
+        if not remark or any(rest) or (first == first.iloc[-1 - count]).sum() > 1:
+            break
+        count += 1
+    return count
 
 
 def _read_text(

@@ -59,7 +59,7 @@ def match_values(values: Sequence[Any], known: Sequence[Any]) -> np.ndarray:
     for key, taken in steps:
         if (found < 0).any():
             index = _index((key(value), position) for position, value in enumerate(known))
-            for i in np.flatnonzero(found < 0):
+            for i in np.flatnonzero(found < 0).tolist():
                 position = index.get(key(values[i]), -1)
                 found[i] = -1 if position in taken else position
     return found

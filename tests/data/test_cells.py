@@ -1,0 +1,120 @@
+"""Text in a file is read as the numbers, dates or levels that it spells."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from permgl import PermglError
+
+
+@pytest.fixture
+def read(columns):
+    """Read some cells as a file's only feature."""
+
+    def read(cells, sep=",", **options):
+        frame = pd.DataFrame({"a": cells, "status": np.arange(len(cells)) % 2})
+        return columns(frame.to_csv(index=False, sep=sep), **options)[0].a
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["1,234", "12", "1,000,000"], [1234, 12, 1e6]),
+        (["1,5", "1.234,5"], [1.5, 1234.5]),
+        (["1'234.5", "−2", "１２"], [1234.5, -2, 12]),
+        (["(27.5)", "3-", "4"], [-27.5, -3, 4]),
+        (["$1,200.50", "-$3", "$4"], [1200.5, -3, 4]),
+        (["12%", "7.5%"], [12, 7.5]),
+        (["39.1 mm", "40 mm"], [39.1, 40]),
+        (["1.5", "?", "n/a", "-", "NA", ""], [1.5, *[np.nan] * 5]),
+        (["TRUE", "false", ""], [1, 0, np.nan]),
+    ],
+)
+def test_numbers_are_read_however_they_are_written(read, cells, numbers):
+    assert_array_equal(read(cells), numbers)
+
+
+@pytest.mark.parametrize(
+    "cells", [["001", "002"], ["A1", "A2"], ["1 kg", "2 lb"], ["1.2.3", "1.2.4"]]
+)
+def test_codes_are_not_numbers(read, cells):
+    assert read(cells).tolist() == cells
+
+
+@pytest.mark.parametrize(("cell", "mark"), [("1.234", "."), ("1,234", ",")])
+def test_a_mark_that_could_be_either_is_never_guessed(read, cell, mark):
+    with pytest.raises(PermglError, match=f"'a' holds '{cell}'.*--decimal"):
+        read([cell, "12"], sep=";")
+    assert read([cell, "12"], sep=";", decimal=mark).tolist() == [1.234, 12]
+    assert read([cell, "12"], sep=";", decimal=".,".replace(mark, "")).tolist() == [1234, 12]
+
+
+def test_a_few_words_among_numbers_are_reported_with_their_row(read, remarks):
+    numbers = read([*range(30), *["unknown"] * 10])
+    assert_array_equal(numbers, [*range(30), *[np.nan] * 10])
+    assert "'unknown' in data row 31 and the like in 9 other rows" in remarks.warnings[0]
+
+
+DAYS = pd.Series(pd.to_datetime(["2024-02-01", "2024-01-31", None, "2023-12-05"]))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%d",
+        "%Y/%m/%d",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%m/%d/%y",
+        "%d.%m.%Y",
+        "%d %b %Y",
+        "%B %d, %Y",
+    ],
+)
+def test_dates_are_read_however_they_are_written(read, form):
+    assert read(DAYS.dt.strftime(form)).tolist() == DAYS.tolist()
+
+
+def test_times_with_offsets_are_the_same_instants(read):
+    times = read(["2024-01-01T05:00:00-05:00", "2024-07-01 06:00:00-04:00", "2024-07-01T10:00:00Z"])
+    assert times.dt.hour.tolist() == [10, 10, 10]
+
+
+def test_a_date_that_could_be_either_is_never_guessed(read):
+    cells = ["01/02/2024", "03/04/2024"]
+    with pytest.raises(PermglError, match=r"'01/02/2024'.*--dates"):
+        read(cells)
+    assert read(cells, dates="dmy").dt.month.tolist() == [2, 4]
+    assert read(cells, dates="mdy").dt.month.tolist() == [1, 3]
+
+
+def test_dates_that_contradict_each_other_are_refused(read):
+    with pytest.raises(PermglError, match=r"'31/01/2024' and '01/31/2024'"):
+        read(["31/01/2024", "01/31/2024", "01/02/2024"])
+
+
+def test_spellings_of_a_level_merge_but_short_codes_keep_their_case(read, remarks):
+    assert read(["male", "male", " Male", "female"]).tolist() == ["male"] * 3 + ["female"]
+    assert "read 'Male' as 'male'" in remarks.notes[0]
+    assert read(["AA", "Aa", "aa", "AA"]).tolist() == ["AA", "Aa", "aa", "AA"]
+
+
+def test_rows_without_a_target_are_left_out_and_counted(loans, pipeline, load):
+    loans.loc[[1, 5], "status"] = ["", "NA"]
+    problem = load(loans, pipeline)
+    assert problem.row_ids[:5].tolist() == [0, 2, 3, 4, 6]
+    assert problem.table.X.age.tolist() == loans.age.drop([1, 5]).tolist()
+    assert "Left out 2 rows with no value for 'status'." in problem.notes
+
+
+def test_a_class_called_none_stays_a_class(columns):
+    assert columns("a,status\n1,None\n2,Apnea\n3,NA\n")[1].tolist() == ["None", "Apnea"]
+    assert columns("a,status\n1,NA\n2,EU\n3,\n")[1].tolist() == ["NA", "EU"]
+
+
+def test_a_row_of_sums_is_left_out_in_any_language(columns):
+    rows = "".join(f"r{n % 3},{n}\n" for n in range(20))
+    assert columns(f"a,status\n{rows}Summe,190\n")[1].max() == 19

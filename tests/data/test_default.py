@@ -1,0 +1,92 @@
+"""The model that is fitted when none is given."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.inspection import permutation_importance
+
+from permgl import PermglError
+from permgl.data import default
+from permgl.engine.options import Options
+from permgl.engine.run import run
+
+
+def test_it_is_judged_on_rows_that_it_was_not_fitted_on_and_says_so(loans, load):
+    loans["status"] = np.random.default_rng(1).permutation(loans.status)
+    problem = load(loans)
+    assert problem.model.score(problem.table.X, problem.y) < 0.7
+    assert f"fitted on {160 - len(problem.y)} rows and is judged on the other" in problem.notes[0]
+    assert_array_equal(problem.y, loans.status[problem.row_ids])
+    assert_array_equal(problem.table.X.age, loans.age[problem.row_ids])
+
+
+def test_it_learns_from_weekdays_and_many_levels_and_copes_with_the_rest(load):
+    rng, rows = np.random.default_rng(0), 2400
+    day = pd.Series(pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 2000, rows), "D"))
+    shop = rng.integers(0, 300, rows)
+    frame = pd.DataFrame(
+        {
+            "day": day.mask(rng.random(rows) < 0.02),
+            "shop": [f"s{n}" for n in shop],
+            "noise": np.where(rng.random(rows) < 0.2, np.nan, rng.normal(size=rows)),
+            "colour": rng.choice(["red", "", "blue"], rows),
+            "comment": [f"remark number {n}" for n in range(rows)],
+            "nothing": np.nan,
+            "status": 2.0 * (day.dt.day_of_week >= 5) + rng.normal(size=300)[shop],
+        }
+    )
+    problem = load(frame)
+    assert problem.table.names == ("day", "shop", "noise", "colour")
+    assert set(problem.aside) == {"comment", "nothing"}
+    assert "own text: 'comment'" in problem.notes[1]
+    result = run(problem, Options(repeats=1, n_jobs=1))
+    assert result.baseline > 0.8
+    assert result.mean[:2].min() > 0.5 > 10 * result.mean[2:].max()
+    reference = permutation_importance(
+        problem.model, problem.table.X, problem.y, n_repeats=1, random_state=0
+    )
+    assert_allclose(result.drops, reference.importances, atol=1e-9)
+
+
+def test_a_tiny_table_with_a_lone_class_is_fitted(load):
+    frame = pd.DataFrame({"a": range(11), "status": [*"aaaaabbbbb", "c"]})
+    problem = load(frame)
+    assert problem.model.classes_.tolist() == ["a", "b", "c"]
+    assert problem.y.tolist() == ["a", "a", "b", "b"]
+    assert "'c' has a single row" in problem.warnings[0]
+    with pytest.raises(PermglError, match="at least 8"):
+        load(frame[2:8])
+
+
+def test_a_huge_table_is_fitted_on_a_bounded_share_of_each_class():
+    y = (np.arange(1_000_000) % 100 == 0).astype(np.int8)
+    fitted, judged = default.split(y, "classification", "y", seed=0)
+    assert (len(fitted), y[fitted].sum()) == (default.MAX_FITTED_ROWS, 2000)
+    assert_array_equal(np.sort(np.concatenate([fitted, judged])), np.arange(len(y)))
+
+
+def test_task_settles_a_target_of_few_whole_numbers(loans, load):
+    loans["status"] = loans.age // 20
+    guessed = load(loans)
+    assert guessed.task == "classification"
+    assert "taken for classes" in guessed.notes[1]
+    assert load(loans, task="regression").task == "regression"
+
+
+def test_a_target_of_unique_text_is_refused(loans, load):
+    with pytest.raises(PermglError, match="too many to be classes"):
+        load(loans.assign(status=[f"name {n}" for n in loans.index]))
+
+
+def test_ignored_columns_are_kept_from_the_model_but_not_from_breakdowns(loans, load):
+    problem = load(loans, ignore=("Branch", "age"))
+    assert list(problem.model.feature_names_in_) == ["region", "loan size"]
+    assert problem.aside["branch"].tolist() == loans.branch[problem.row_ids].tolist()
+    with pytest.raises(PermglError, match="Did you mean 'region'"):
+        load(loans, ignore=("regoin",))
+
+
+def test_infinity_is_reported_with_its_row(loans, load):
+    loans.loc[4, "loan size"] = np.inf
+    assert "infinity in 'loan size', first in data row 5" in load(loans).warnings[0]
