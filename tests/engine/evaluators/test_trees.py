@@ -11,13 +11,15 @@ import xgboost as xgb
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
-from sklearn import ensemble, tree
+from sklearn import ensemble, inspection, tree
 from sklearn.linear_model import LinearRegression
 
 from permgl.data.table import Table
 from permgl.engine.calls import call
+from permgl.engine.dropin import permutation_importance
 from permgl.engine.evaluators.base import CLASS_INDEX, Shuffle
 from permgl.engine.evaluators.trees import build, keys, plan
+from permgl.progress import Cancelled
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 
@@ -267,16 +269,24 @@ def test_a_native_softmax_booster_gives_labels():
     assert_exact(Xgb(objective="multi:softmax").fit(X, y).get_booster(), X)
 
 
-def test_the_model_settles_votes_that_only_rounding_decides():
+def test_the_model_settles_labels_that_only_rounding_decides():
     X, y = data("binary")
-    model = Forest().fit(X, np.array(["no", "yes"])[y])
+    model = Boost(init="zero", n_estimators=6).fit(X, np.array(["no", "yes"])[y])
     rng = np.random.default_rng(0)
-    for member in model.estimators_:
-        share = rng.integers(3, 8, member.tree_.node_count) / 10
-        member.tree_.value[:, 0] = np.c_[1 - share, share]
-    near_tie = np.isclose(model.predict_proba(X)[:, 1], 0.5)
+    for member in model.estimators_.ravel():
+        member.tree_.value[:, 0, 0] = rng.integers(-3, 4, member.tree_.node_count)
+    near_tie = np.isclose(model.decision_function(X), 0)
     assert set(model.predict(X)[near_tie]) == {"no", "yes"}
     assert_exact(model, X)
+
+
+@pytest.mark.parametrize("target", ["binary", "classes"])
+def test_a_forests_fractional_votes_are_the_models_to_the_bit(target):
+    X, y = data(target)
+    model, (shuffle,) = Forest(min_samples_leaf=3).fit(X, y), shuffles_of([(0,)], 200)
+    (responses,) = build(model, Table.of(X), ["predict_proba"], 1).respond([shuffle])
+    wanted = model.predict_proba(shuffled(X, shuffle))
+    np.testing.assert_array_equal(np.concatenate(responses["predict_proba"]), wanted)
 
 
 @pytest.mark.parametrize("make", [Forest, Hist, Light, Xgb])
@@ -319,6 +329,33 @@ def test_a_shuffle_that_changes_no_leaf_repeats_the_baseline_bit_for_bit():
     assert all((other == baseline).all() for other in others)
 
 
+@pytest.mark.parametrize("make", [Forest, Hist, Light, Xgb])
+def test_importances_are_scikit_learns_and_an_unused_column_has_none(make, monkeypatch):
+    monkeypatch.setattr("permgl.engine.evaluators.trees.is_worth_it", lambda *job: True)
+    monkeypatch.delattr("permgl.engine.evaluators.choose.generic")
+    model = make() if make is Forest else make(max_depth=2)
+    model, (X, y) = model.fit(*data("binary")), data("binary", seed=1)
+    options = {"scoring": ["f1", "roc_auc", "neg_log_loss"], "n_repeats": 2, "random_state": 0}
+    wanted = inspection.permutation_importance(model, X, y, **options)
+    for name, found in permutation_importance(model, X, y, **options).items():
+        rounding = 0 if name == "f1" else 1e-6 if make is Xgb else 1e-12
+        assert found.importances == pytest.approx(wanted[name].importances, abs=rounding + 1e-15)
+        assert not found.importances[5].any()
+
+
+def test_more_columns_than_one_pass_can_name_are_all_shuffled():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 4500)).astype(np.float32)
+    model = ensemble.ExtraTreesRegressor(40, max_features=1, random_state=0).fit(X, X[:, 0])
+    donors = np.array([[1, 2, 0]], np.int32)
+    shuffles = [Shuffle((j,), donors) for j in range(4500)]
+    assert np.count_nonzero(model.feature_importances_) > plan.MAX_GROUPS
+    found = list(build(model, Table.of(X[:3]), ["predict"], 1).respond(shuffles))
+    for j in (0, 4000, 4250, 4499):
+        wanted = model.predict(shuffled(X[:3], shuffles[j]))
+        assert found[j]["predict"][0] == pytest.approx(wanted, abs=1e-12)
+
+
 class Overriding(ensemble.RandomForestRegressor):
     def predict(self, X):
         return -super().predict(X)
@@ -341,6 +378,26 @@ class Overriding(ensemble.RandomForestRegressor):
 def test_what_is_not_known_to_be_exact_is_declined(make, target):
     X, y = data(target)
     assert build(make().fit(X, y), Table.of(X), ["predict"], 1) is None
+
+
+def test_leaves_that_fixed_point_would_blur_are_declined():
+    X, y = data("number")
+    y[0] = 1e15
+    assert build(tree.DecisionTreeRegressor().fit(X, y), Table.of(X), ["predict"], 1) is None
+
+
+def test_a_pass_can_be_stopped_before_its_first_answer():
+    X, y = data("binary")
+    stop = []
+
+    def pulse():
+        if stop:
+            raise Cancelled
+
+    shortcut = build(Forest().fit(X, y), Table.of(X), ["predict"], 2, pulse=pulse)
+    stop.append(True)
+    with pytest.raises(Cancelled):
+        next(shortcut.respond(shuffles_of([(0,)], 200)))
 
 
 def test_what_the_model_would_refuse_is_declined():

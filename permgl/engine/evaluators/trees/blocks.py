@@ -52,10 +52,35 @@ def report(
     for group in range(groups):
         first, lanes = _trials(plan, group, trial)
         for lane in range(lanes):
+            if forest.width > 1:
+                totals = scratch.totals[:, :count, group, lane]
+                _average(forest, totals, scores, labels, first + lane, rows.first + start)
+                continue
             if len(scores):
                 _score(forest, sums, changes[:, :, group, lane], scores[first + lane, block])
             if len(labels):
                 _label(forest, sums, changes[:, :, group, lane], labels[first + lane, block])
+
+
+@inline
+def _average(
+    forest: Forest,
+    totals: np.ndarray,
+    scores: np.ndarray,
+    labels: np.ndarray,
+    trial: int,
+    first: int,
+) -> None:
+    for row in range(totals.shape[1]):
+        best, label = -np.inf, 0
+        for channel in range(len(totals)):
+            score = totals[at(channel), at(row)] / forest.unit[at(channel)]
+            if len(scores):
+                scores[at(trial), at(first + row), at(channel)] = score
+            label += (score > best) * (channel - label)
+            best = max(best, score)
+        if len(labels):
+            labels[at(trial), at(first + row)] = label
 
 
 @inline

@@ -31,7 +31,11 @@ _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
 def entry(function: Any) -> Any:
-    """Compile a function that Python calls, and keep it on disk."""
+    """Compile a function that Python calls, and keep it on disk.
+
+    numba renews the copy only when the function's own file changes. After editing anything that
+    it calls in another file, touch that one too.
+    """
     compiled = _njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # there is no folder that the user may write to
         compiled.enable_caching()
@@ -54,19 +58,20 @@ def greater_mask(typing: Any, keys: Any, start: Any, threshold: Any) -> Any:
 
 @_intrinsic
 def add_masked(typing: Any, sums: Any, start: Any, mask: Any, amount: Any) -> Any:
-    """Add `amount` to those of `sums.flat[start : start + QUAD]` that the mask's lowest bits name."""
+    """Add `amount` to `sums.flat[start : start + QUAD]` where the mask's lowest bits are set."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array, start, mask, amount = arguments
-        kind = ir.VectorType(_INT64, QUAD)
-        bits = kind([1 << lane for lane in range(QUAD)])
-        named = builder.icmp_signed("==", builder.and_(_repeat(builder, mask, kind), bits), bits)
+        masks, kind = ir.VectorType(_INT64, QUAD), ir.VectorType(amount.type, QUAD)
+        bits = masks([1 << lane for lane in range(QUAD)])
+        named = builder.icmp_signed("==", builder.and_(_repeat(builder, mask, masks), bits), bits)
         amounts = builder.select(named, _repeat(builder, amount, kind), kind(None))
         address = _address(context, builder, sums, array, start, kind)
-        builder.store(builder.add(builder.load(address, align=8), amounts), address, align=8)
+        add = builder.add if amount.type == _INT64 else builder.fadd
+        builder.store(add(builder.load(address, align=8), amounts), address, align=8)
         return context.get_dummy_value()
 
-    return types.void(sums, types.int64, types.int64, types.int64), generate
+    return types.void(sums, types.int64, types.int64, sums.dtype), generate
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, start: Any, kind: Any) -> Any:

@@ -62,7 +62,9 @@ class Ensemble:
     cut: float | None = None
     epsilon: float = float(np.finfo(np.float64).eps)  # of the numbers that the model adds in
     slack: float = 1.0  # in epsilons, the scores that its link may be unable to tell apart
-    averages: bool = False  # whether it compares the sums themselves, so exact ones can tie
+    # Whether it is a plain mean of trees. Only then may leaves be wider than 1, and a classifier's
+    # single channel must then add up without rounding.
+    averages: bool = False
 
 
 def class_name(model: object) -> str:

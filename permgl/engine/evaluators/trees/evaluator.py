@@ -73,7 +73,7 @@ class TreeEvaluator:
             yield responses
 
     def _add_up(self) -> np.ndarray:
-        """The sums of the intercept and each row's own leaves, int64 (rows, channels)."""
+        """The fixed-point sums of the intercept and each row's own leaves, (rows, channels)."""
         forest = self._layout.forest
         sums = np.tile(forest.intercept, (self._table.rows, 1))
 
@@ -81,7 +81,8 @@ class TreeEvaluator:
             room = np.empty((2, MAX_BLOCK), np.int64)
             add_up(forest, self._keys.of_rows(chunk), sums[chunk], *room)
 
-        self._keys.over_rows(work)
+        if forest.width == 1:
+            self._keys.over_rows(work)
         return sums
 
     def _walk(self, shuffles: list[Shuffle]) -> tuple[np.ndarray, np.ndarray]:

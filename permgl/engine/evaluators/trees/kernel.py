@@ -2,8 +2,8 @@
 
 Each row follows its own path down a tree once. Where a split on a shuffled column sends some of
 the row's trials the other way, those trials leave together as one *walker*, which forks again only
-at splits on the same group of columns. Where it lands, it adds the difference from the row's own
-leaf to its trials. Columns off the path cost nothing, and more trials cost little.
+at splits on the same group of columns. Where it lands, its trials take that leaf instead of the
+row's own. Columns off the path need no walking, and more trials cost little.
 
 Which way a row goes is unpredictable, so the loops avoid branching on it. They advance all the
 walkers of a block by one level at a time, and append to a queue by writing always and then
@@ -51,7 +51,7 @@ def add_up(
     splits = forest.splits
     for start in range(0, len(keys), len(nodes)):
         block = keys[start : start + len(nodes)]
-        for root in forest.roots:
+        for tree, root in enumerate(forest.roots):
             for row in range(len(block)):
                 nodes[at(row)], queue[at(row)] = root, row
             count = 0 if root & 1 else len(block)
@@ -70,9 +70,9 @@ def add_up(
                     kept += ~row & 1
                 count = kept
             for row in range(len(block)):
-                for index in _entries(forest, nodes[at(row)]):
-                    channel = forest.entry_channel[at(index)]
-                    sums[at(start + row), at(channel)] += forest.amounts[at(index)]
+                sums[at(start + row), at(forest.channel[tree])] += forest.amounts[
+                    at(nodes[at(row)] >> 1)
+                ]
 
 
 @entry
@@ -90,10 +90,10 @@ def walk(
             for tree in forest.order:
                 count = _follow_rows(forest, plan, scratch, keys, forest.roots[tree])
                 if forest.width > 1:
-                    _leave_own_leaves(forest, plan, scratch, count)
+                    _add_own_leaves(forest, plan, scratch, len(keys))
                 count = _follow_walkers(forest, plan, scratch, keys, count)
                 if forest.width > 1:
-                    _enter_leaves(forest, plan, scratch, count)
+                    _add_reached_leaves(forest, plan, scratch, count)
                 else:
                     _swap_leaves(forest, plan, scratch, count, forest.channel[tree])
             report(forest, plan, scratch, rows, start, len(keys), trial, scores, labels)
@@ -134,6 +134,7 @@ def _follow_rows(forest: Forest, plan: Plan, scratch: Scratch, keys: np.ndarray,
     groups = len(plan.first_trial) - 1
     for row in range(len(keys)):
         queue[at(row)] = root << NODE | row << ROW | LEADS_TO_SHUFFLE
+        scratch.own_leaf[at(row)] = root
     count, total = len(keys) if plan.marks[root] & LEADS_TO_SHUFFLE else 0, 0
     while count:
         kept = 0
@@ -203,42 +204,47 @@ def _follow_walkers(
     return done
 
 
-@inline
-def _change(plan: Plan, scratch: Scratch, walker: int, channel: int, amount: int) -> None:
-    cell = channel * plan.block + (walker >> ROW & ROW_BITS)
-    start = (cell * (len(plan.first_trial) - 1) + (walker >> GROUP & GROUP_BITS)) * plan.lanes
-    for quad in range(0, LANES, QUAD):
-        if quad < plan.lanes:
-            add_masked(scratch.changes, start + quad, walker >> quad, amount)
-
-
 @step
 def _swap_leaves(forest: Forest, plan: Plan, scratch: Scratch, landed: int, channel: int) -> None:
-    amounts, own_leaf = forest.amounts, scratch.own_leaf
+    """In fixed point, add to each walker's trials what its leaf differs by from the row's own."""
     for walker in scratch.landed[:landed]:
-        own = own_leaf[at(walker >> ROW & ROW_BITS)] >> 1
-        _change(plan, scratch, walker, channel, amounts[at(walker >> NODE + 1)] - amounts[at(own)])
+        row, group = walker >> ROW & ROW_BITS, walker >> GROUP & GROUP_BITS
+        amount = forest.amounts[at(walker >> NODE + 1)]
+        amount -= forest.amounts[at(scratch.own_leaf[at(row)] >> 1)]
+        _add(plan, scratch.changes, channel, row, group, walker, amount)
 
 
 @step
-def _leave_own_leaves(forest: Forest, plan: Plan, scratch: Scratch, left: int) -> None:
-    """Leaves with several channels are swapped in two steps, as each lists different ones."""
-    for walker in scratch.forking[:left]:
-        for index in _entries(forest, scratch.own_leaf[at(walker >> ROW & ROW_BITS)]):
-            _change(
-                plan, scratch, walker, forest.entry_channel[at(index)], -forest.amounts[at(index)]
-            )
+def _add_own_leaves(forest: Forest, plan: Plan, scratch: Scratch, rows: int) -> None:
+    """In floating point, add each row's own leaf to the trials that stayed with it."""
+    groups = len(plan.first_trial) - 1
+    for row in range(rows):
+        for index in _entries(forest, scratch.own_leaf[at(row)]):
+            channel, value = forest.entry_channel[at(index)], forest.entry_value[at(index)]
+            for group in range(groups):
+                staying = wide(scratch.staying[at(row * groups + group)])
+                _add(plan, scratch.totals, channel, row, group, staying, value)
 
 
 @step
-def _enter_leaves(forest: Forest, plan: Plan, scratch: Scratch, landed: int) -> None:
+def _add_reached_leaves(forest: Forest, plan: Plan, scratch: Scratch, landed: int) -> None:
     for walker in scratch.landed[:landed]:
+        row, group = walker >> ROW & ROW_BITS, walker >> GROUP & GROUP_BITS
         for index in _entries(forest, walker >> NODE):
-            _change(
-                plan, scratch, walker, forest.entry_channel[at(index)], forest.amounts[at(index)]
-            )
+            channel, value = forest.entry_channel[at(index)], forest.entry_value[at(index)]
+            _add(plan, scratch.totals, channel, row, group, walker, value)
 
 
 @inline
 def _entries(forest: Forest, leaf: int) -> range:
     return range(forest.first_entry[at(leaf >> 1)], forest.first_entry[at((leaf >> 1) + 1)])
+
+
+@inline
+def _add(
+    plan: Plan, sums: np.ndarray, channel: int, row: int, group: int, trials: int, amount: float
+) -> None:
+    start = ((channel * plan.block + row) * (len(plan.first_trial) - 1) + group) * plan.lanes
+    for quad in range(0, LANES, QUAD):
+        if quad < plan.lanes:
+            add_masked(sums, start + quad, trials >> quad, amount)

@@ -3,17 +3,15 @@
 Cells are turned into int32 *keys* that compare as the cells would. A column has one *slot* of keys
 for each way in which splits read it: missing values going left, going right, or as categories.
 That leaves the walk one integer comparison per split, whatever the library.
-
-Leaves are summed in 64-bit fixed point, where the order of the terms cannot matter. So rows that
-reach equal leaves get equal scores, on any number of threads.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from permgl.engine.evaluators.trees.ensemble import Ensemble, Nodes, Unsupported
+from permgl.engine.evaluators.trees.leaves import leaf_fields
 
 LANES = 16  # trials that are walked together
 QUAD = 4  # trials that are summed together
@@ -50,14 +48,16 @@ class Forest(NamedTuple):
     roots: np.ndarray  # int64 (trees,)
     channel: np.ndarray  # int64 (trees,)
     width: int  # channels that one leaf can add to
-    # What the leaves add. Leaves wider than 1 list only their entries that are not zero.
-    amounts: np.ndarray  # int64 (entries,)
-    entry_channel: np.ndarray  # int32 (entries,)
-    first_entry: np.ndarray  # int64 (leaves + 1,)
-    intercept: np.ndarray  # int64 (channels,)
     unit: np.ndarray  # float64 (channels,): the sum that stands for a score of 1
-    cut: int
-    doubt: int  # a class that leads by no more than this might not lead in the model's own sums
+    # With a width of 1, in fixed point:
+    amounts: np.ndarray = np.empty(0, np.int64)  # (leaves,)
+    intercept: np.ndarray = np.empty(0, np.int64)  # (channels,)
+    cut: int = 0
+    doubt: int = -1  # a class that leads by no more than this might not in the model's own sums
+    # With more, in floating point, each leaf's entries that are not zero:
+    first_entry: np.ndarray = np.empty(0, np.int64)  # (leaves + 1,)
+    entry_channel: np.ndarray = np.empty(0, np.int64)
+    entry_value: np.ndarray = np.empty(0)
 
 
 class Plan(NamedTuple):
@@ -91,6 +91,7 @@ class Scratch(NamedTuple):
     staying: np.ndarray  # uint16 (block, groups), flat: trials still on the row's own path
     own_leaf: np.ndarray  # int64 (block,)
     changes: np.ndarray  # int64 (channels, block, groups, lanes)
+    totals: np.ndarray  # the same memory as float64, for a forest that is summed in floating point
     walking: np.ndarray  # int64 queues of walkers
     forking: np.ndarray
     landed: np.ndarray
@@ -154,7 +155,9 @@ class Layout:
             int(np.count_nonzero(slot_kind != CATEGORIES)),
             np.argsort(ensemble.channel, kind="stable"),
             names[starts].astype(np.int64),
-            **_sums(ensemble, nodes.value[leaves], first_leaves),
+            ensemble.channel.astype(np.int64),
+            nodes.value.shape[1],
+            **leaf_fields(ensemble, nodes.value[leaves], first_leaves),
         )
         parents = np.arange(2 * len(leaves), dtype=np.int32)
         parents[splits[:, LEFT]] = parents[splits[:, RIGHT]] = names[inner]
@@ -204,41 +207,3 @@ def _tabulate_categories(
         tables.append(table.ravel())
         size += table.size
     return np.concatenate(tables)
-
-
-def _sums(ensemble: Ensemble, values: np.ndarray, first_leaves: np.ndarray) -> dict[str, Any]:
-    """The fields of `Forest` that concern the leaves, whose `values` are (leaves, width)."""
-    width, channel = values.shape[1], ensemble.channel
-    largest = np.abs(ensemble.intercept).astype(np.float64)
-    peaks = np.maximum.reduceat(np.abs(values), first_leaves)
-    np.add.at(largest, channel[:, None] + np.arange(width), peaks)
-    if not np.isfinite(largest).all():
-        raise Unsupported("leaves that are not finite")
-    if ensemble.cut is not None:
-        largest[:] = max(largest.max(), ensemble.cut * ensemble.divisor)
-    scale = np.ldexp(1.0, np.minimum(61 - np.frexp(largest)[1], 900))
-
-    if width > 1:
-        leaf, entry_channel = np.divmod(np.flatnonzero(values != 0), width)
-        amounts = values[leaf, entry_channel]
-        first_entry = np.searchsorted(leaf, np.arange(len(values) + 1))
-    else:
-        entry_channel = np.repeat(channel, np.diff(first_leaves, append=len(values)))
-        amounts, first_entry = values[:, 0], np.arange(len(values) + 1)
-
-    # Each of the model's additions is off by at most half an epsilon of the largest possible sum.
-    additions = np.bincount(channel).max() + 4
-    doubt = ensemble.epsilon * (additions * largest[0] + 8 * ensemble.slack * ensemble.divisor)
-    # Votes such as 0, ½ and 1 add up without rounding, so their ties are the model's ties.
-    exact = ensemble.averages and np.array_equal(amounts * 2**20, np.rint(amounts * 2**20))
-    return {
-        "channel": channel.astype(np.int64),
-        "width": width,
-        "amounts": np.rint(amounts * scale[entry_channel]).astype(np.int64),
-        "entry_channel": entry_channel.astype(np.int32),
-        "first_entry": first_entry,
-        "intercept": np.rint(ensemble.intercept * scale).astype(np.int64),
-        "unit": scale * ensemble.divisor,
-        "cut": int((ensemble.cut or 0) * scale[0] * ensemble.divisor),
-        "doubt": -1 if exact else int(min(doubt * scale[0], 2.0**62)),
-    }

@@ -38,7 +38,7 @@ def batches(shuffles: Iterable[Shuffle], layout: Layout, trial_bytes: int) -> It
     slot_counts = dict(
         zip(layout.columns.tolist(), np.bincount(layout.slots.source).tolist(), strict=True)
     )
-    most = max(1, min(MAX_GROUPS, MAX_SUMS // len(layout.forest.intercept)))
+    most = max(1, min(MAX_GROUPS, MAX_SUMS // len(layout.forest.unit)))
     batch, taken, size = Batch(), set[int](), 0
     for shuffle in shuffles:
         used = slot_counts.keys() & shuffle.columns
@@ -86,7 +86,7 @@ def plan_for(shuffles: list[Shuffle], layout: Layout) -> tuple[Plan, list[np.nda
     most = int(np.diff(first_trial).max())
     rounds = -(-most // LANES)
     lanes = QUAD * -(-most // (rounds * QUAD))
-    row_bytes = lanes * (8 * (len(first_trial) - 1) * layout.forest.width + 4 * len(moved))
+    row_bytes = lanes * (8 * (len(first_trial) - 1) * min(2, layout.forest.width) + 4 * len(moved))
     plan = Plan(
         group_of,
         np.cumsum(group_of >= 0, dtype=np.int32) - 1,
@@ -106,7 +106,8 @@ def _marks(layout: Layout, is_moved: np.ndarray) -> np.ndarray:
     slots = layout.forest.splits[SLOT::4]
     marks = np.zeros(len(layout.parents), np.uint8)
     marks[: 2 * len(slots) : 2] = ANY_SPLIT
-    reached = 2 * np.flatnonzero(is_moved[slots])
+    # Wide leaves are added to every trial, so every row must reach its own.
+    reached = 2 * np.flatnonzero(is_moved[slots] | (layout.forest.width > 1))
     while len(reached):
         marks[reached] = ANY_SPLIT | LEADS_TO_SHUFFLE
         reached = layout.parents[reached]
@@ -115,14 +116,16 @@ def _marks(layout: Layout, is_moved: np.ndarray) -> np.ndarray:
 
 
 def scratch_for(plan: Plan, layout: Layout) -> Scratch:
-    groups, channels = len(plan.first_trial) - 1, len(layout.forest.intercept)
+    groups, channels = len(plan.first_trial) - 1, len(layout.forest.unit)
     # A row's walkers hold distinct trials, and distinct leaves lie below them. A queue is also
     # written one place past its end.
     walkers = plan.block * min(groups * plan.lanes, layout.most_leaves) + 1
+    changes = np.empty((channels, plan.block, groups, plan.lanes), np.int64)
     return Scratch(
         np.zeros(plan.block * len(plan.moved) * plan.lanes + LANES, np.int32),
         np.empty(plan.block * groups, np.uint16),
         np.empty(plan.block, np.int64),
-        np.empty((channels, plan.block, groups, plan.lanes), np.int64),
+        changes,
+        changes.view(np.float64),
         *np.empty((3, walkers), np.int64),
     )

@@ -45,7 +45,8 @@ def read_forest(model: Any, table: Table) -> Ensemble:
         values = values[:, :, 0]
     elif model.n_outputs_ > 1 or model.n_classes_ < 2:
         raise Unsupported("a classifier with several outputs or one class")
-    elif model.n_classes_ == 2:
+    elif model.n_classes_ == 2 and np.array_equal(values * 2**20, np.rint(values * 2**20)):
+        # Votes such as 0, ½ and 1 add up without rounding, so one class's tell both.
         values, cut = values[:, 0, 1:], 0.5
         links = {"predict_proba": lambda scores: both_classes(identity(scores))}
     else:

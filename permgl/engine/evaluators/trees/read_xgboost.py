@@ -56,10 +56,13 @@ def read_xgboost(model: Any, table: Table) -> Ensemble:
         base = np.log(base)
 
     missing = np.nan if not wrapped or model.missing is None else float(np.float32(model.missing))
+    coded = _coded(forest, table)
+    if coded and not np.isnan(missing):
+        raise Unsupported("a number for missing values that could also be a level's code")
     decides = link is softmax or (channels == 1 and (link is sigmoid or "logitraw" in objective))
     return Ensemble(
         _nodes(trees, booster.get("weight_drop", np.ones(len(trees)))[: len(trees)]),
-        Cells(True, _coded(forest, table), missing=(missing, missing), absent=np.nan),
+        Cells(True, coded, missing=(missing, missing), absent=np.nan),
         base.astype(np.float64),
         _links(objective, channels, classifies=hasattr(model, "predict_proba")),
         channel=np.array(forest["tree_info"][: len(trees)]),
