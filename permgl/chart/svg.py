@@ -20,7 +20,7 @@ def document(width: float, height: float, parts: Iterable[str]) -> str:
     )
 
 
-def element(tag: str, content: str = "", **attributes: float | str) -> str:
+def element(tag: str, content: str = "", /, **attributes: float | str) -> str:
     """Underscores in attribute names become hyphens. Only `text` may carry users' words."""
     pairs = " ".join(
         f'{name.replace("_", "-")}="{value if isinstance(value, str) else round(value, 2)}"'

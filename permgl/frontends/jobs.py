@@ -24,7 +24,8 @@ class Jobs:
         return self._wanted is not None
 
     def submit(self, work: Callable[[Progress], Any]) -> None:
-        self._wanted = future = Future()
+        future: Future = Future()
+        self._wanted = future
         self.stage, self.done = "Starting", 0.0
         # A daemon, so that a model stuck in one long prediction cannot keep the program open.
         Thread(target=self._run, args=(work, future), name="permgl-job", daemon=True).start()

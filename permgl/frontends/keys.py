@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from permgl.data.presets import PRESETS
 from permgl.frontends import settings
@@ -49,7 +49,7 @@ def _preset(live: Live, key: int) -> None:
 
 def _toggle(live: Live, key: int) -> None:
     options = live.session.options
-    changes = [
+    changes: list[dict[str, Any]] = [
         {"conditional": not options.conditional},
         {"groups": None if options.groups else "auto"},
         {"ratio": not options.ratio},

@@ -30,7 +30,9 @@ class Window(Protocol):
 
 class Live:
     def __init__(self, window: Window, scene: Scene, session: Session) -> None:
-        self.window, self.scene, self.session = window, scene, session
+        self.window: Window = window
+        self.scene: Scene = scene
+        self.session: Session = session
         self.pointer = Pointer(scene, session)
         self.budget = Budget()
         self._ticked: float | None = None  # None while nothing plays

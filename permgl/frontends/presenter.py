@@ -17,10 +17,13 @@ class Presenter:
     def __init__(self, session: Session) -> None:
         self._app = app.Application("glfw")
         self._open, self._woken = True, True
-        self._windowed: tuple[int, ...] | None = None  # the place and size to return to
+        self._windowed: tuple[int, int, int, int] | None = None  # the place and size before
         self.scene = Scene(True, app=self._app, title="permgl", size=REFERENCE_SIZE, vsync=True)
         self.live = Live(self, self.scene, session)
         self.scene.events.key_press.connect(self._on_key)
+        self._cursor: Any = None
+        for name in ("mouse_move", "mouse_press", "mouse_release"):
+            self.scene.events[name].connect(self._on_mouse, position="first")
         self.scene.events.resize.connect(lambda _: self.scene.update())
         self._handle = self.scene.native._id  # VisPy offers no full screen with glfw
         glfw.set_window_close_callback(self._handle, lambda _: self.quit())
@@ -35,7 +38,8 @@ class Presenter:
 
     def toggle_full_screen(self) -> None:
         if self._windowed:
-            glfw.set_window_monitor(self._handle, None, *self._windowed, glfw.DONT_CARE)
+            no_monitor: Any = None
+            glfw.set_window_monitor(self._handle, no_monitor, *self._windowed, glfw.DONT_CARE)
             self._windowed = None
             return
         x, y = glfw.get_window_pos(self._handle)
@@ -69,6 +73,13 @@ class Presenter:
             self.live.press(shift + event.text.upper())
         else:
             self.live.press("Space" if event.text == " " else event.text or event.key.name)
+
+    def _on_mouse(self, event: Any) -> None:
+        """VisPy gives a press the cursor's place now, which after a slow frame is further on."""
+        if event.type == "mouse_move":
+            self._cursor = event.pos
+        elif self._cursor is not None:
+            event.pos[:] = self._cursor
 
     def _on_enter_or_leave(self, handle: Any, entered: int) -> None:
         self.live.pointer.leave()

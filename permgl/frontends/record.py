@@ -85,7 +85,7 @@ def film(
         raise PermglError(f"A GIF plays at most {MOST_GIF_FPS} frames a second, not {clip.fps}.")
     with export.replacing(target) as temporary, tempfile.TemporaryFile() as complaints:
         # -P keeps a file in the working folder from hiding a package of the same name.
-        command = [sys.executable, "-P", "-m", "permgl.frontends.recording.worker", temporary]
+        command = [sys.executable, "-P", "-m", "permgl.frontends.recording.worker", str(temporary)]
         pipe = subprocess.PIPE
         child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=complaints)
         assert child.stdin and child.stdout

@@ -163,7 +163,7 @@ class Session:
         resume = self.play_when_ready or (self.player is not None and self.player.playing)
         same_rows = old is not None and old.problem is run.problem
         alike = old is not None and (same_rows or _same_demo(old.source, run.source))
-        previous = {}
+        previous: dict[str, float] = {}
         if old and before and alike and _same_units(old, run):
             result = old.cloud.study.result
             means = dict(zip(result.features, result.mean.tolist(), strict=True))

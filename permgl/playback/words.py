@@ -90,5 +90,5 @@ def _value(value: Any) -> str:
     if pd.isna(value):
         return "missing"
     if isinstance(value, float | np.floating):
-        return f"{value:,.5g}" if abs(value) < 1e4 else f"{value:,.15g}"
+        return f"{value:,.5g}" if abs(float(value)) < 1e4 else f"{value:,.15g}"
     return str(value).removesuffix(" 00:00:00")

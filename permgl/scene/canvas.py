@@ -66,6 +66,10 @@ class Scene(scene.SceneCanvas):
         panel = self.panel_at(pos)
         return panel and panel.viewbox
 
+    def on_mouse_move(self, event: Any) -> None:
+        # VisPy drops a move that follows another within 10 ms, even the last of a quick drag.
+        self._backend._last_time = 0
+
     def _draw_scene(self, bgcolor: Any = None) -> None:
         self.paint()
 

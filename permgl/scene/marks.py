@@ -22,16 +22,16 @@ def grid(
     panel: Panel, axis: Axis, ticks: list[Label], scale: float, upright: bool
 ) -> list[Segment]:
     """A faint line at each tick, and a stronger one where the axis stops being linear."""
-    width, height = panel.box[2:]
+    width, height = panel.box.width, panel.box.height
     lines = [(at * scale, 0.4) for at, _ in ticks]
     lines += [(panel.pixel_at(place, place)[upright], 1.0) for place in axis.breaks]
     thickness = max(1, round(scale))
     segments = []
     for pixel, strength in lines:
         at = round(pixel) + thickness % 2 / 2
-        ends = (0, at, width, at) if upright else (at, 0, at, height)
+        x1, y1, x2, y2 = (0, at, width, at) if upright else (at, 0, at, height)
         colour = theme.FAINT if strength == 1 else theme.LINE
-        segments.append(Segment(*ends, thickness, colour, 0.6))
+        segments.append(Segment(x1, y1, x2, y2, thickness, colour, 0.6))
     return segments
 
 
@@ -57,10 +57,8 @@ def boundary(panel: Panel, picture: Picture, scale: float) -> list[Segment]:
         return []
     # Dashes let a thin band of broken rows along the line show through.
     stops = np.linspace(ends[0], ends[1], 2 + 2 * int(math.dist(*ends) / (16 * scale))).tolist()
-    dashes = (
-        Segment(*a, *b, 1.4 * scale, theme.TEXT)
-        for a, b in zip(stops[::2], stops[1::2], strict=True)
-    )
+    pairs = zip(stops[::2], stops[1::2], strict=True)
+    dashes = (Segment(x1, y1, x2, y2, 1.4 * scale, theme.TEXT) for (x1, y1), (x2, y2) in pairs)
     return [part for dash in dashes for part in _outlined(dash, scale)]
 
 

@@ -131,8 +131,8 @@ def ring(colour: str) -> str:
 
 
 def _plate(width: float, height: float) -> str:
-    more = {"rx": 6, "stroke": theme.LINE, "fill_opacity": 0.96}
-    return svg.rect(0.5, 0.5, round(width) - 1, round(height) - 1, theme.RAISED, **more)  # type: ignore[arg-type]
+    inner = (0.5, 0.5, round(width) - 1, round(height) - 1)
+    return svg.rect(*inner, theme.RAISED, rx=6, stroke=theme.LINE, fill_opacity=0.96)
 
 
 def notice(message: str) -> str:

@@ -27,7 +27,7 @@ def rasterise(svg: str, scale: float) -> QImage:
     """Premultiplied RGBA, `scale` pixels to each of the drawing's units."""
     prepare_fonts()
     renderer = QSvgRenderer(svg.replace(FONTS, theme.FONT, 1).encode())  # takes no font list
-    width, height = (side * scale for side in renderer.viewBoxF().getRect()[2:])  # type: ignore[operator]
+    width, height = renderer.viewBoxF().width() * scale, renderer.viewBoxF().height() * scale
     image = QImage(round(width), round(height), QImage.Format.Format_RGBA8888_Premultiplied)
     image.fill(Qt.GlobalColor.transparent)
     painter = QPainter(image)

@@ -2,9 +2,8 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from PyQt6.QtWidgets import QMainWindow, QProgressBar, QSpinBox, QWidget
+from PyQt6.QtWidgets import QMainWindow, QProgressBar, QSpinBox, QStatusBar, QWidget
 
 from permgl.errors import printable
 from permgl.frontends.jobs import Jobs
@@ -24,7 +23,8 @@ class Recorder(QWidget):
 
     def __init__(self, window: QMainWindow) -> None:
         super().__init__()
-        self._status: Any = window.statusBar()
+        self._status = QStatusBar()
+        window.setStatusBar(self._status)
         self._background = Background(self, self._saved, self._failed, self._going)
         self.text, self.bar = label(), QProgressBar()
         self.bar.setTextVisible(False)

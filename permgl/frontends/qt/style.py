@@ -79,9 +79,8 @@ QScrollBar::add-line, QScrollBar::sub-line { width: 0; height: 0; }
 QScrollBar::add-page, QScrollBar::sub-page { background: transparent; }
 """
 
-_TRIANGLE = [(4, 2.5), (13, 8), (4, 13.5)]
-_ICONS = {
-    "play": [_TRIANGLE],
+_ICONS: dict[str, list[list[tuple[float, float]]]] = {
+    "play": [[(4, 2.5), (13, 8), (4, 13.5)]],
     "pause": [[(x, 3), (x + 3, 3), (x + 3, 13), (x, 13)] for x in (3.5, 9.5)],
     "forward": [[(3, 3), (10.5, 8), (3, 13)], [(11, 3), (13, 3), (13, 13), (11, 13)]],
     "back": [[(13, 3), (5.5, 8), (13, 13)], [(3, 3), (5, 3), (5, 13), (3, 13)]],

@@ -23,7 +23,7 @@ def write_png(path: Path, pixels: np.ndarray) -> None:
 
 
 def write_mp4(path: Path, frames: Iterable[np.ndarray], fps: int, size: tuple[int, int]) -> None:
-    converter = av.video.reformatter.VideoReformatter()
+    converter: Any = av.video.reformatter.VideoReformatter()
 
     def convert(frame: av.VideoFrame) -> av.VideoFrame:
         return converter.reformat(

@@ -1,0 +1,103 @@
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+
+from permgl import theme
+from permgl.chart import draw, numbers, svg
+from permgl.chart.bars import Bar, Chart
+
+BAR = Bar("a", (0.1, 0.3, 0.2, 0.2), 4, interval=(0.12, 0.28))
+
+
+def drawn(*bars, **more):
+    chart = Chart("Title", "facts", bars, (-0.2, 0.3), **more)
+    return ElementTree.fromstring(draw.render(chart, 500, 300))
+
+
+def find(root, tag, **attributes):
+    wanted = {(name.replace("_", "-"), value) for name, value in attributes.items()}
+    return [node for node in root.iterfind(f".//{{*}}{tag}") if wanted <= set(node.attrib.items())]
+
+
+def words(root):
+    return [node.text for node in find(root, "text")]
+
+
+def solid(bar):
+    (node,) = find(drawn(bar), "rect", fill_opacity="0.85")
+    return float(node.get("x")), float(node.get("width"))
+
+
+def test_a_bar_grows_to_its_mean_as_trials_land():
+    lengths = [solid(replace(BAR, landed=landed))[1] for landed in (1, 1.5, 2, 4)]
+    assert [length / lengths[-1] for length in lengths] == pytest.approx(
+        [0.125, 0.3125, 0.5, 1], abs=0.001
+    )
+
+
+def test_a_negative_bar_runs_left_from_the_same_zero():
+    zero, length = solid(BAR)
+    left, other = solid(replace(BAR, drops=(-0.2,) * 4))
+    assert (left + other, other) == pytest.approx((zero, length), abs=0.02)
+
+
+def test_each_landed_trial_has_a_dot_and_each_error_bar_a_label():
+    root = drawn(replace(BAR, landed=3))
+    assert len(find(root, "circle")) == 3 + 1  # one is in the key
+    assert {"±σ", "± standard error", "95% on new data", "3 of 4"} <= set(words(root))
+
+
+def test_the_standard_error_shrinks_with_repeats_and_sigma_does_not():
+    def lengths(repeats):
+        root = drawn(Bar("a", (0.1, 0.3) * (repeats // 2), repeats))
+        lines = find(root, "line", stroke=theme.MUTED)[0], find(root, "line", stroke=theme.TEXT)[0]
+        return [float(line.get("x2")) - float(line.get("x1")) for line in lines]
+
+    (sigma, error), (later_sigma, later_error) = lengths(10), lengths(82)
+    assert later_sigma == pytest.approx(sigma)
+    assert (later_error - 0.6) / (error - 0.6) == pytest.approx(1 / 3, abs=0.01)
+
+
+def test_a_feature_that_could_be_chance_is_marked_against_the_null():
+    assert "≈ 0" in words(drawn(replace(BAR, indistinct=True)))
+    assert "≈ 1" in words(drawn(replace(BAR, indistinct=True), null=1.0))
+
+
+@pytest.mark.parametrize(("name", "shown"), [("<b>&", "<b>&"), ("\x1b[2J", "\\x1b[2J")])
+def test_names_stay_text(name, shown):
+    assert shown in words(drawn(replace(BAR, name=name)))
+
+
+def test_a_click_finds_the_row_under_it():
+    chart = Chart("Title", "facts", (BAR,) * 500, (0, 0.3))
+    where = draw.geometry(chart, 400, 300)
+    assert 3 < where.room < 10
+    assert draw.bar_at(chart, 400, 300, where.top + 2.5 * where.row) == 2
+    assert draw.bar_at(chart, 400, 300, 2) is None
+
+
+def test_eliding_keeps_both_ends_within_the_room():
+    short = svg.elide("sensor_reading_number_0042", 100)
+    assert short.startswith("sensor") and short.endswith("42") and svg.text_width(short) <= 100
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "labels"),
+    [
+        (-0.11, 0.21, ["−0.1", "0", "0.1", "0.2"]),
+        (1.7e9, 1.7e9 + 500, ["1,700,000,000", "1,700,000,200", "1,700,000,400"]),
+        (0, 3e-9, ["0", "1e−09", "2e−09", "3e−09"]),
+    ],
+)
+def test_ticks_are_round_and_distinct(low, high, labels):
+    assert [label for _, label in numbers.ticks(low, high, 4)] == labels
+
+
+def test_teal_and_red_differ_in_lightness():
+    def luminance(colour):
+        return sum(
+            w * c**2.2 for w, c in zip((0.2126, 0.7152, 0.0722), theme.rgb(colour), strict=True)
+        )
+
+    assert luminance(theme.TEAL) > 2 * luminance(theme.RED)

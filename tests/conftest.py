@@ -1,0 +1,83 @@
+import logging
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from permgl.data.sources import Demo
+from permgl.engine.options import Options
+from permgl.playback.study import Study
+
+
+@pytest.fixture(scope="session")
+def demo_study():
+    @cache
+    def make(rows=2000, repeats=3, **demo):
+        return Study.of(Demo(rows=rows, **demo).load(), Options(repeats=repeats))
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def picture_of():
+    from permgl.playback.cloud import Cloud
+    from permgl.playback.growth import GrowingChart
+    from permgl.scene.picture import Picture, default_axes
+
+    def make(study, **changes):
+        cloud = Cloud(study)
+        return replace(Picture(cloud, GrowingChart(study), default_axes(cloud)), **changes)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def near():
+    """Which pixels are about a theme colour."""
+    from permgl.theme import rgb
+
+    def mask(pixels, colour, within=40):
+        return np.abs(pixels[..., :3] - 255 * np.array(rgb(colour))).max(axis=-1) <= within
+
+    return mask
+
+
+@pytest.fixture(scope="session")
+def qapp():
+    """One application serves every test; with no display it can only draw SVG."""
+    from permgl.frontends import system
+    from permgl.frontends.qt import application
+    from permgl.scene.raster import prepare_fonts
+
+    return application.prepare() if system.has_display() else prepare_fonts()
+
+
+@pytest.fixture
+def strict_gl():
+    """VisPy logs what goes wrong in a drawing and carries on. Here that fails the test."""
+    records = []
+    handler = logging.Handler(logging.WARNING)
+    handler.emit = records.append
+    logging.getLogger("vispy").addHandler(handler)
+    yield
+    logging.getLogger("vispy").removeHandler(handler)
+    assert [record.getMessage() for record in records] == []
+
+
+@pytest.fixture
+def screen(qapp, strict_gl):
+    """The standalone scene, off screen."""
+    from PyQt6.QtGui import QOpenGLContext
+
+    from permgl.frontends.recording.offscreen import Offscreen
+
+    # A thread cannot hold a GLX context and an EGL one at once.
+    if context := QOpenGLContext.currentContext():
+        context.doneCurrent()
+    offscreen = Offscreen()
+    yield offscreen
+    offscreen.scene.close()
+    if offscreen.scene.app.backend_name == "egl":
+        egl = offscreen.scene.app.native
+        egl.eglMakeCurrent(egl.eglGetDisplay(), None, None, None)

@@ -1,0 +1,130 @@
+import json
+import os
+from xml.etree import ElementTree
+
+import av
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from PyQt6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PyQt6.QtGui import QAction, QDropEvent, QImage
+from PyQt6.QtWidgets import QFileDialog, QLineEdit, QMessageBox
+from sklearn.linear_model import LogisticRegression
+
+from permgl.frontends.qt.breakdown import BreakdownDialog
+from permgl.frontends.qt.open_dialog import OpenDialog
+from permgl.frontends.qt.recorder import RecordDialog
+from permgl.playback.view import View
+from permgl.theme import TEAL
+
+
+def pick(app, text):
+    (action,) = (a for a in app.window.findChildren(QAction) if text in a.text().replace("&", ""))
+    action.trigger()
+
+
+def save_as(app, path):
+    dialog = app.dialog(QFileDialog)
+    dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
+    dialog.accept()
+
+
+@pytest.fixture
+def files(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["<b>&", "noise"])
+    table.insert(0, "sick", np.where(table["<b>&"] > 0, "yes", "no"))
+    table.to_csv(tmp_path / "t.csv", index=False)
+    joblib.dump(LogisticRegression().fit(table.iloc[:, 1:], table["sick"]), tmp_path / "m.joblib")
+    return tmp_path / "t.csv", tmp_path / "m.joblib"
+
+
+def confirm(app, target):
+    dialog = app.dialog(OpenDialog)
+    app.qtbot.waitUntil(dialog.ok.isEnabled)
+    dialog.target.setCurrentText(target)
+    app.click(dialog.ok)
+
+
+def test_a_dropped_table_and_model_open(app, files):
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(str(path)) for path in files])
+    plain = (Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier)
+    app.window.dropEvent(QDropEvent(QPointF(9, 9), Qt.DropAction.CopyAction, data, *plain))
+    confirm(app, "sick")
+    assert (app.result.features, app.result.rows) == (("<b>&", "noise"), 200)
+    assert app.transport.features[0].text() == "<b>&&" and not app.tabs.rows.isVisible()
+    pick(app, "Open the Demo")
+    app.settle()
+    assert app.result.rows == 20_000 and app.tabs.rows.isVisible()
+
+
+def test_an_error_is_a_plain_dialog_and_the_view_lives_on(app, files):
+    pick(app, "Open Table")
+    dialog = app.dialog(OpenDialog)
+    dialog.table.setText(str(files[0]))
+    dialog.model.setText(str(files[1]))
+    confirm(app, "<b>&")
+    box = app.dialog(QMessageBox)
+    assert "<b>&" in box.text() and box.textFormat() == Qt.TextFormat.PlainText
+    box.accept()
+    app.click(app.tabs.new_dataset)
+    assert app.result.features == ("x1", "x2", "x3")
+
+
+def test_exports_and_a_screenshot(app, tmp_path):
+    names = {"a.svg": "Chart", "a.png": "Chart", "a.csv": "Numbers", "a.json": "Numbers"}
+    for name, entry in {**names, "shot.png": "Screenshot"}.items():
+        pick(app, entry)
+        save_as(app, tmp_path / name)
+    assert f"{app.result.mean[0]:.3f}" in ElementTree.parse(tmp_path / "a.svg").getroot().itertext()
+    assert QImage(str(tmp_path / "a.png")).width() == 1360
+    assert pd.read_csv(tmp_path / "a.csv")["mean"].tolist() == pytest.approx(app.result.mean)
+    assert json.loads((tmp_path / "a.json").read_text())["rows"] == 500
+    assert QImage(str(tmp_path / "shot.png")).size() == app.window.size()
+
+
+def record(app, path, seconds):
+    pick(app, "Record Video")
+    dialog = app.dialog(RecordDialog)
+    dialog.seconds.setValue(seconds)
+    dialog.frame_size.setCurrentIndex(0)
+    dialog.ok.click()
+    save_as(app, path)
+    return app.window.menus.recorder
+
+
+def test_a_video_is_recorded_with_the_present_camera(app, tmp_path, near):
+    app.scene.panels[0].view = View(0, 3, 0, 1)
+    recorder = record(app, tmp_path / "a.mp4", 1)
+    app.click(app.transport.end)
+    app.qtbot.waitUntil(lambda: recorder.text.text() == "Saved a.mp4", timeout=60_000)
+    with av.open(str(tmp_path / "a.mp4")) as container:
+        teal = near(next(container.decode(video=0)).to_ndarray(format="rgb24"), TEAL)[70:340]
+    assert teal[:, :240].sum() > 500 and not teal[:, 240:550].any()
+
+
+def test_a_recording_can_be_cancelled(app, tmp_path):
+    recorder = record(app, tmp_path / "a.mp4", 600)
+    app.qtbot.waitUntil(lambda: bool(os.listdir(tmp_path)), timeout=60_000)
+    app.click(recorder.cancel)
+    app.qtbot.waitUntil(lambda: not os.listdir(tmp_path))
+    assert not recorder.isVisible()
+
+
+def test_importance_by_class_and_the_worst_rows(app, tmp_path):
+    app.tabs.setCurrentIndex(1)
+    app.click(app.tabs.breakdown)
+    dialog = app.dialog(BreakdownDialog)
+    for page, name in enumerate(("levels.csv", "rows.csv")):
+        app.qtbot.waitUntil(dialog.save.isEnabled)
+        dialog.pages.setCurrentIndex(page)
+        dialog.save.click()
+        save_as(app, tmp_path / name)
+    first = pd.read_csv(tmp_path / "levels.csv").query("feature == 'x1'")
+    assert np.average(first["importance"], weights=first["rows"]) == pytest.approx(
+        app.result.mean[0]
+    )
+    cells = dialog.tables[0].model()
+    assert cells.index(0, 1).data() == f"{first['importance'].iloc[1]:.3f}"
+    assert len(pd.read_csv(tmp_path / "rows.csv").query("feature == 'x1'")) == 20

@@ -1,0 +1,42 @@
+import threading
+import time
+
+import pytest
+
+from permgl.errors import PermglError
+from permgl.frontends.budget import FEWEST, Budget
+from permgl.frontends.jobs import Jobs
+
+
+def answer(jobs):
+    while (found := jobs.take()) is None:
+        time.sleep(0.002)
+    return found
+
+
+def test_only_the_newest_of_many_requests_runs():
+    jobs, started, release, ran = Jobs(), threading.Event(), threading.Event(), []
+    jobs.submit(lambda progress: started.set() or (release.wait() and "stale"))
+    started.wait()
+    for number in range(1, 20):
+        jobs.submit(lambda progress, number=number: ran.append(number) or number)
+    release.set()
+    assert (answer(jobs), ran, jobs.busy) == (19, [19], False)
+
+
+def test_a_crash_becomes_a_message():
+    jobs = Jobs()
+    jobs.submit(lambda progress: 1 / 0)
+    with pytest.raises(PermglError, match="ZeroDivisionError"):
+        answer(jobs)
+
+
+@pytest.mark.parametrize(
+    ("per_row", "least", "most"),
+    [(1e-9, 10**7, 10**8), (1e-7, 120_000, 200_000), (1e-5, FEWEST, FEWEST)],
+)
+def test_the_budget_follows_the_machine(per_row, least, most):
+    budget = Budget()
+    for _ in range(30):
+        budget.spent(0.005 + per_row * min(budget.rows, 10**7), budget.rows < 10**7)
+    assert least <= budget.rows <= most

@@ -1,0 +1,123 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.tree import DecisionTreeRegressor
+from vispy import gloo
+
+from permgl import theme
+from permgl.data.sources import Given
+from permgl.engine.options import Options
+from permgl.playback.study import Study, Trial
+from permgl.playback.timeline import Frame
+from permgl.playback.view import HOME, View
+from permgl.scene import axes, marks, overlay
+
+SIZE = (960, 540)
+LANDED = Frame(Trial(0, 0), 1, 1)
+
+
+def part(pixels, box):
+    return pixels[box.y : box.y + box.height, box.x : box.x + box.width]
+
+
+def panels(screen, picture, views=(HOME, HOME)):
+    pixels = screen.draw(picture, SIZE, views)
+    return [part(pixels, panel.box) for panel in screen.scene.panels]
+
+
+@pytest.mark.parametrize("rows", [100, 20_000, 100_000, 300_000])
+def test_a_landed_trial_recolours_both_views(screen, demo_study, picture_of, near, rows):
+    picture = picture_of(demo_study(rows))
+    for before, after in zip(
+        panels(screen, picture), panels(screen, replace(picture, frame=LANDED)), strict=True
+    ):
+        assert near(before, theme.TEAL, 70).sum() > 100 and not near(before, theme.RED).any()
+        assert near(after, theme.RED, 70).sum() > 100
+
+
+@pytest.mark.parametrize(("feature", "moving"), [(0, 0), (1, 0), (2, 1)])
+def test_a_feature_slides_only_on_its_own_panel(screen, demo_study, picture_of, feature, moving):
+    picture = picture_of(demo_study())
+    slid = panels(screen, replace(picture, frame=Frame(Trial(feature, 0), 0.5)))
+    same = [np.array_equal(*pair) for pair in zip(panels(screen, picture), slid, strict=True)]
+    assert same == [panel != moving for panel in range(2)]
+
+
+def test_within_a_trial_no_vertex_is_uploaded(screen, demo_study, picture_of, monkeypatch):
+    picture = picture_of(demo_study())
+    screen.draw(replace(picture, frame=Frame(Trial(0, 0), 0.1)), SIZE)
+    uploads = []
+    monkeypatch.setattr(gloo.VertexBuffer, "set_data", lambda *call, **_: uploads.append(call))
+    images = [screen.draw(replace(picture, frame=Frame(Trial(0, 0), b)), SIZE) for b in (0.5, 1)]
+    assert not uploads and not np.array_equal(*images)
+
+
+@pytest.mark.parametrize("size", [(854, 480), (1601, 777)])
+def test_a_point_is_drawn_at_its_values_on_the_axes(screen, demo_study, picture_of, near, size):
+    picture, view = picture_of(demo_study(100)), View(0.2, 1.1, -0.1, 0.9)
+    image = part(screen.draw(picture, size, (view, HOME)), screen.scene.panels[0].box)
+    height, width = image.shape[:2]
+
+    def pixel(column, span, length, values):
+        ticks = axes.labels(picture.cloud.axis(column), span, length)
+        numbers = [float(label.replace("−", "-")) for _, label in ticks]
+        return np.polyval(np.polyfit(numbers, [at for at, _ in ticks], 1), values).astype(int)
+
+    X = picture.cloud.study.problem.table.X
+    x, y = pixel(0, view[:2], width, X[:, 0]), height - pixel(1, view[2:], height, X[:, 1])
+    inside = (x > 2) & (x < width - 2) & (y > 2) & (y < height - 2)
+    lit = near(image, theme.TEAL) | near(image, theme.GREY, 20)
+    assert inside.sum() > 60 and lit[y[inside], x[inside]].mean() > 0.9  # a few lie under others
+
+
+def test_the_boundary_is_where_the_model_changes_its_mind(screen, demo_study, picture_of):
+    picture = picture_of(demo_study())
+    screen.draw(picture, SIZE)
+    panel, (weights, intercept) = screen.scene.panels[0], picture.cloud.study.problem.boundary
+    dashes = marks.boundary(panel, picture, 1)
+    for dash in (dashes[0], dashes[-1]):
+        places = panel.place_at(panel.box.x + dash.x1, panel.box.y + panel.box.height - dash.y1)
+        values = [picture.cloud.axis(column).value(place) for column, place in enumerate(places)]
+        assert weights[:2] @ values + intercept == pytest.approx(0, abs=1e-6)
+    assert "x₃ = 0 slice" in overlay.footer(picture, screen.scene.drawn, 800)
+
+
+@pytest.mark.parametrize("zoom", [0, -0.35, -0.42])
+def test_a_sample_says_so_and_is_as_bright_as_every_row(screen, demo_study, picture_of, zoom):
+    picture, views = picture_of(demo_study(1_000_000, 1), frame=LANDED), (HOME.padded(zoom), HOME)
+    still = panels(screen, picture, views)[0]
+    assert overlay.sampling(picture, screen.scene.drawn) == ""
+    moving = panels(screen, replace(picture, camera_moving=True, limit=50_000), views)[0]
+    assert "sample of" in overlay.sampling(picture, screen.scene.drawn)
+    assert moving[..., :3].mean() == pytest.approx(still[..., :3].mean(), rel=0.06)
+
+
+def test_zooming_in_resolves_to_single_points_and_loses_none(screen, demo_study, picture_of, near):
+    picture = picture_of(demo_study(1_000_000, 1), frame=LANDED, camera_moving=True)
+    view = View(0.6, 0.605, 0.6, 0.605)
+    image = panels(screen, picture, (view, HOME))[0]
+    assert screen.scene.drawn.share == 1 and screen.scene.drawn.size > 6
+    x, y = picture.cloud.places(0, LANDED.trial), picture.cloud.places(1)
+    inside = view.padded(-0.01).holds(x, y)
+    across, up = screen.scene.panels[0].pixel_at(x[inside], y[inside])
+    under = near(image, theme.PANEL, 0)[len(image) - 1 - up.astype(int), across.astype(int)]
+    assert inside.sum() > 20 and not under.any()
+
+
+def test_a_table_cut_to_the_budget_says_how_many_rows_it_shows(screen, demo_study, picture_of):
+    study = demo_study()
+    picture = picture_of(replace(study, result=replace(study.result, rows=5_000_000)))
+    assert overlay.sampling(picture, screen.scene.drawn) == "showing 2,000 of 5,000,000 rows"
+
+
+def test_any_other_column_takes_the_rail_and_regression_states_its_misses(screen, picture_of, near):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(300, 40))).add_prefix("<c>&")
+    y = X.iloc[:, 30:34] @ [1, 2, 4, 8]
+    study = Study.of(Given(DecisionTreeRegressor(max_depth=7).fit(X, y), X, y).load(), Options())
+    picture = picture_of(study, frame=Frame(Trial(30, 0), 1, 31))
+    assert (picture.columns, picture.rail) == ((33, 32), 30)
+    assert near(panels(screen, picture)[1], theme.TEAL).any()
+    assert f"wrong: {study.trace.miss_rule}" in overlay.header(picture, 900)
