@@ -129,8 +129,9 @@ import sys, permgl, permgl.cli
 assert "numpy" not in sys.modules
 import numpy as np
 X = np.arange(200.0).reshape(100, 2)
-assert permgl.explain(lambda X: X[:, 0], X, X[:, 0]).mean[1] == 0
-assert not {"pandas", "PyQt6", "vispy", "tqdm"} & set(sys.modules), set(sys.modules)
+from permgl.api import Given
+assert Given(lambda X: X[:, 0], X, X[:, 0]).load().task == "regression"
+assert not {"pandas", "sklearn", "PyQt6", "vispy", "tqdm"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

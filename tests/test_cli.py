@@ -213,16 +213,20 @@ def test_a_closed_pipe_is_quiet():
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_a_long_run_shows_progress_and_stops_on_ctrl_c():
-    command = [*PERMGL, "run", "--preset", "breast-cancer", "--repeats", "10000"]
+    script = """
+from permgl import cli, meter
+meter.DELAY, meter._LOG_INTERVAL = 0, 0.05
+raise SystemExit(cli.main("run --preset breast-cancer --repeats 10000".split()))
+"""
     with subprocess.Popen(
-        [*command, "--metric", "neg_log_loss", "--conditional", "--jobs", "1"],
+        [sys.executable, "-c", script],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
         # A shell makes its background jobs ignore the signal, and they pass that on.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as child:
-        assert "%" in child.stderr.readline()
+        assert any(line.startswith("Scoring shuffles: ") for line in child.stderr)
         child.send_signal(signal.SIGINT)
         out, err = child.communicate(timeout=60)
     assert (child.returncode, out) == (130, "")

@@ -26,7 +26,9 @@ def booster_task(booster: Any) -> tuple[Task | None, np.ndarray | None]:
         count = int(learner["learner_model_param"]["num_class"])
     if objective.startswith(("binary", "multi")):
         return "classification", np.arange(max(count, 2))
-    return "regression", None
+    # These fit either shares or labels, so the target has to decide.
+    either = objective.startswith(("cross_entropy", "reg:logistic", "custom")) or not objective
+    return None if either else "regression", None
 
 
 def read_booster(model: Any, origins: Origins, expected: Expected) -> None:

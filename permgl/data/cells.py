@@ -69,6 +69,12 @@ def is_text(column: Any) -> bool:
     return bool(getattr(column, "dtype", column).kind == "O")
 
 
+def is_nested(column: Any) -> bool:
+    """Whether a column holds lists, records or bytes, as one from Parquet can."""
+    first = column.first_valid_index()
+    return first is not None and isinstance(column[first], np.ndarray | list | dict | bytes)
+
+
 def looks_numeric(cells: Cells, units: bool) -> bool:
     """Whether a column is of numbers. With leading zeros they are codes."""
     sample = cells.sample

@@ -72,11 +72,11 @@ def model_column(
     levels = expected.levels.get(j)
     if levels is not None and j in coded(expected):
         return column, None
+    if sheet.typed and (j not in expected.numbers or cells.is_nested(column)):
+        return column, None
     text = Cells.of(column)
     if j in expected.numbers:
         return cells.as_numbers(text, sheet.decimal, False, None), None
-    if sheet.typed:
-        return column, None
     if levels is not None and set(levels.values or ()) & set(text.texts):
         return column.astype(object), None
     if cells.looks_numeric(text, units=False):
@@ -141,6 +141,8 @@ def _ignored(source: Files, sheet: Sheet) -> list[str]:
 
 def _default_column(column: Any, source: Files, sheet: Sheet, remarks: Remarks) -> Any:
     if cells.is_text(column):
+        if cells.is_nested(column):
+            return column.astype(object)
         text = Cells.of(column)
         numbered = column.dtype == "category" and not cells.is_text(column.cat.categories)
         if not numbered and cells.looks_numeric(text, units=True):

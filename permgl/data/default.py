@@ -18,6 +18,7 @@ from sklearn.preprocessing import (
     StandardScaler,
     TargetEncoder,
 )
+from threadpoolctl import threadpool_limits
 
 from permgl.data.problem import Task
 from permgl.data.spelling import fold_name, quoted
@@ -28,7 +29,9 @@ MAX_CLASSES = 100
 MAX_FITTED_ROWS = 200_000
 FITTED_SHARE = 0.75
 
-_MAX_CATEGORIES = 250  # histogram boosting has 255 bins
+_WIDE = 500  # columns, past which fewer bins keep the fit quick
+_SMALL = 1_000_000  # cells, below which threads cost more than they gain
+_ENOUGH_TO_VALIDATE = 1000  # rows
 _DAY = 86_400
 # Periodic splines, as (period in seconds, number), show the hour, weekday and season of a date.
 _CYCLES = ((_DAY, 4), (7 * _DAY, 7), (365.2425 * _DAY, 4))
@@ -36,6 +39,8 @@ _CYCLES = ((_DAY, 4), (7 * _DAY, 7), (365.2425 * _DAY, 4))
 
 def why_unusable(column: Any) -> str | None:
     """Why the default model can learn nothing from a column, to follow "as", if it cannot."""
+    if column.dtype == object:
+        return "they hold lists or bytes"
     filled = column.count()
     if filled == 0:
         return "they are empty"
@@ -74,11 +79,16 @@ def split(y: np.ndarray, task: Task, target: str, seed: int) -> tuple[np.ndarray
 
 def fit(X: Any, y: np.ndarray, task: Task, seed: int) -> Pipeline:
     """Fit on a frame of numbers, category columns, and times in seconds."""
-    # In the order of their names, so that the order of the columns cannot break a tie.
     kinds: dict[str, list[str]] = {"few": [], "many": [], "times": [], "numbers": []}
-    for name, dtype in sorted(X.dtypes.items(), key=lambda item: fold_name(item[0])):
+    bins = 255 if X.shape[1] <= _WIDE else 31
+    # Histogram boosting fails on a column that happens to have no value among these rows.
+    filled = X.dtypes[X.notna().any()]
+    if filled.empty:
+        raise PermglError("The feature columns are all but empty. Give rows with values.")
+    # In the order of their names, so that the order of the columns cannot break a tie.
+    for name, dtype in sorted(filled.items(), key=lambda item: fold_name(item[0])):
         if dtype.kind == "O":
-            kinds["few" if X[name].nunique() <= _MAX_CATEGORIES else "many"].append(name)
+            kinds["few" if X[name].nunique() <= bins else "many"].append(name)
         else:
             kinds["times" if dtype.kind in "mM" else "numbers"].append(name)
     ordinal = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)
@@ -92,14 +102,17 @@ def fit(X: Any, y: np.ndarray, task: Task, seed: int) -> Pipeline:
         sparse_threshold=0,
     )
     classify = task == "classification"
+    rarest = int(pd.Series(y).value_counts().min()) if classify else len(y)
     trees = (HistGradientBoostingClassifier if classify else HistGradientBoostingRegressor)(
         categorical_features=list(range(len(kinds["few"]))) or None,
         min_samples_leaf=int(np.clip(len(y) // 20, 1, 20)),
         l2_regularization=1.0,  # keeps the scores of rare classes from running away
-        early_stopping=False,
+        max_bins=bins,
+        early_stopping=len(y) >= _ENOUGH_TO_VALIDATE and rarest >= 10,
         random_state=seed,
     )
-    return make_pipeline(encode, trees).fit(X, y)
+    with threadpool_limits(1 if X.size < _SMALL else None, "openmp"):
+        return make_pipeline(encode, trees).fit(X, y)
 
 
 def _time_encoder(columns: int) -> Pipeline:

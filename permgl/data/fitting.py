@@ -4,20 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from permgl.data import labels
+from permgl.data import labels, probing
 from permgl.data.expected import Expected
 from permgl.data.inspection import expected_by
 from permgl.data.levels import fit_levels, place
 from permgl.data.problem import Problem, Task
 from permgl.data.remarks import Remarks
-from permgl.data.spelling import counted, listing, match_names, match_values, quoted, suggestion
+from permgl.data.spelling import counted, listing, match_names, quoted, suggestion
 from permgl.data.table import Table
 from permgl.errors import PermglError
 from permgl.limits import require_shape
-
-_PROBED_ROWS = 256
 
 
 def fit_to_model(
@@ -36,7 +32,7 @@ def fit_to_model(
     `typed` is false where X was read from a file that does not keep types.
     """
     expected, remarks = expected or expected_by(model), remarks or Remarks()
-    table = Table.of(X)
+    table = Table.of(X.to_pandas() if hasattr(X, "column_names") else X)  # Arrow has names too
     require_shape(table.rows, len(table.names))
     require_distinct(table.names)
     target = y.name if isinstance(getattr(y, "name", None), str) and y.name else "y"
@@ -50,14 +46,16 @@ def fit_to_model(
 
     table, aside = _fit_columns(table, expected, typed, remarks)
     task = _settle_task(task, expected)
-    answers = _answers(model, table) if expected.task is None and task != "regression" else None
-    task = task or _task_of_unknown_model(truth, answers, target, remarks)
+    answers = (
+        probing.answers_of(model, table) if expected.task is None and task != "regression" else None
+    )
+    task = task or probing.task_of(truth, answers, target, remarks)
     if task == "regression" or truth.ndim > 1:
         positive = labels.positive_class((), positive)
         truth = labels.as_amounts(truth, target) if task == "regression" else truth
     else:
         classes = expected.classes
-        classes = _classes_of_unknown_model(truth, answers) if classes is None else classes
+        classes = probing.classes_of(truth, answers, remarks) if classes is None else classes
         truth, positive = labels.as_classes(truth, classes, positive, target, remarks)
     return Problem(
         model,
@@ -227,45 +225,3 @@ def _settle_task(task: Task | None, expected: Expected) -> Task | None:
             f"The task was set to {task}, but this is a {expected.task} model. Leave the task out."
         )
     return task or expected.task
-
-
-def _answers(model: Any, table: Table) -> np.ndarray | None:
-    """What a model that says nothing of its task predicts for a few rows."""
-    rows = np.linspace(0, table.rows - 1, min(table.rows, _PROBED_ROWS)).astype(np.intp)
-    try:
-        answers = np.asarray(getattr(model, "predict", model)(table.take(rows).X))
-    except Exception:
-        return None  # the run meets the same error, and reports it
-    return answers[:, 0] if answers.shape[1:] == (1,) else answers
-
-
-def _are_labels(answers: np.ndarray) -> bool:
-    return answers.ndim == 1 and (answers.dtype.kind != "f" or (answers == answers.round()).all())
-
-
-def _task_of_unknown_model(
-    y: np.ndarray, answers: np.ndarray | None, target: str, remarks: Remarks
-) -> Task:
-    if answers is not None and y.ndim == 1:
-        if answers.ndim == 2:
-            return "classification"  # a score for each class
-        if y.dtype.kind in "iuf" and not _are_labels(answers):
-            # One score a row is a classifier's only if there are two classes.
-            two = len(np.unique(y[:_PROBED_ROWS])) <= 2 and len(np.unique(y)) == 2
-            return "classification" if two else "regression"
-    return labels.guess_task(y, target, remarks)
-
-
-def _classes_of_unknown_model(y: np.ndarray, answers: np.ndarray | None) -> np.ndarray:
-    """The labels that the model was seen to predict, and the rest of y's unless they clash."""
-    own = labels.distinct(y)
-    # The floats 0 and 1 may be certain probabilities.
-    if answers is None or not _are_labels(answers) or answers.dtype.kind == y.dtype.kind == "f":
-        return np.array(own, y.dtype)
-    predicted = labels.distinct(answers)
-    found = match_values(own, predicted)
-    rest = [label for label, at in zip(own, found, strict=True) if at < 0]
-    if rest and len(set(found.tolist()) - {-1}) < len(predicted):
-        scores = answers.dtype.kind == "f" and y.dtype.kind not in "iu"
-        return np.array(own, y.dtype) if scores else np.array(predicted)
-    return np.unique(np.array(predicted + rest))

@@ -72,14 +72,13 @@ def _with_default_model(
         # scikit-learn takes no fractions for labels.
         truth = truth.astype(np.int64 if (truth == truth.round()).all() else str)
     fitted, judged = default.split(truth, task, sheet.target, source.seed)
-    labels.require_variety(truth[judged], sheet.target)
     classes = labels.distinct(truth[fitted]) if task == "classification" else []
     positive = labels.positive_class(classes, source.positive)
     if classes and (lone := sorted(set(classes) - set(labels.distinct(truth[judged])))):
-        remarks.warnings.append(
-            f"The label {listing(lone)} has a single row, which was fitted but not judged. "
-            "Check its spelling."
-        )
+        fact = f"The label {listing(lone)} has a single row"
+        if len(classes) - len(lone) < 2:
+            raise PermglError(f"{fact}, so only one class is left to judge on. Give more rows.")
+        remarks.warnings.append(f"{fact}, which was fitted but not judged. Check its spelling.")
     progress("Fitting the default model", 0.0)
     model = default.fit(X.take(fitted), truth[fitted], task, source.seed)
     remarks.notes.insert(

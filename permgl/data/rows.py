@@ -13,6 +13,7 @@ from permgl.data.numbers import NO_NUMBER
 from permgl.data.problem import Task
 from permgl.data.remarks import Remarks
 from permgl.data.spelling import MISSING_WORDS, counted, fold, listing, match_values, quoted
+from permgl.errors import PermglError
 
 _MOST_FOOTER_LINES = 10
 _TOTALS = frozenset({"total", "totals", "total:", "grand total", "sum"})
@@ -25,6 +26,11 @@ def targets(sheet: Sheet, expected: Expected, task: Task | None, remarks: Remark
         remarks.notes.append(f"Left out {counted(footer, 'line')} of text below the table.")
         frame = frame[:-footer]
     y = frame[sheet.target]
+    if y.dtype.kind in "mM" or cells.is_nested(y):
+        raise PermglError(
+            f"The target {quoted(sheet.target)} holds neither numbers nor class labels. "
+            "Choose another column."
+        )
     if cells.is_text(y):
         y = _read_text(y, sheet, expected, task, remarks)
     absent = y.isna().to_numpy()
@@ -41,7 +47,7 @@ def targets(sheet: Sheet, expected: Expected, task: Task | None, remarks: Remark
 
 def _footer(frame: Any) -> int:
     """How many of the last rows hold one remark, in the first column, such as a source."""
-    if frame.shape[1] < 3 or not cells.is_text(first := frame.iloc[:, 0]):
+    if frame.shape[1] < 3 or not cells.is_text(first := frame.iloc[:, 0]) or cells.is_nested(first):
         return 0
     count = 0
     while count < min(_MOST_FOOTER_LINES, len(frame) - 1):

@@ -1,5 +1,7 @@
 """The model that is fitted when none is given."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -90,3 +92,25 @@ def test_ignored_columns_are_kept_from_the_model_but_not_from_breakdowns(loans, 
 def test_infinity_is_reported_with_its_row(loans, load):
     loans.loc[4, "loan size"] = np.inf
     assert "infinity in 'loan size', first in data row 5" in load(loans).warnings[0]
+
+
+def test_parquet_types_are_learnt_from_or_set_aside(loans, load, tmp_path):
+    rows = len(loans)
+    loans.assign(
+        count=pd.array([None, *range(1, rows)], "Int64"),
+        money=[Decimal(n) / 4 for n in range(rows)],
+        time=pd.date_range("2020", periods=rows, tz="Europe/Paris"),
+        tags=[["a", "b"]] * rows,
+        blob=b"\xff",
+    ).to_parquet(tmp_path / "t.parquet")
+    problem = load(tmp_path / "t.parquet")
+    assert [dtype.kind for dtype in problem.table.X.dtypes[4:]] == ["f", "f", "M"]
+    assert "lists or bytes: 'tags', 'blob'" in problem.notes[1]
+    with pytest.raises(PermglError, match="neither numbers nor class labels"):
+        load(tmp_path / "t.parquet", target="time")
+
+
+def test_a_column_with_no_value_among_the_fitted_rows_does_no_harm(loans, load):
+    row = load(loans).row_ids[0]
+    loans.loc[row, "rare"] = 1.0
+    assert run(load(loans), Options(repeats=1)).mean[-1] == 0

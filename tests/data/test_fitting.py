@@ -6,6 +6,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
@@ -71,7 +72,7 @@ def test_checking_an_array_takes_far_less_memory_than_the_array():
     assert peak < X.nbytes / 10
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.from_pandas])
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.from_pandas, pa.table])
 def test_columns_are_put_in_order_and_extra_ones_set_aside(frame, X, loans):
     numbers = X[["loan size", "age"]]
     model = lightgbm.LGBMRegressor(n_estimators=3, verbose=-1).fit(numbers, numbers.age)

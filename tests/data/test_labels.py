@@ -42,9 +42,9 @@ def test_other_spellings_become_the_models_classes(classes, given, load):
         assert model.score(problem.table.X, problem.y) == 1
 
 
-@pytest.mark.parametrize("model", [classifier(0, 1), lambda X: (X[:, 0] >= 0).astype(int)])
+@pytest.mark.parametrize("model", [classifier(0, 1), lambda X: (X[:, 0] >= 0).astype(float)])
 def test_other_labels_are_refused_with_both_sets(model):
-    with pytest.raises(PermglError, match="are 1, 2, but the model's classes are 0, 1"):
+    with pytest.raises(PermglError, match=r"are 1, 2, but the model's classes are 0(\.0)?, 1"):
         fit_to_model(model, X, halves(1, 2))
 
 
