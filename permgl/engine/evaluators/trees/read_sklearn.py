@@ -1,5 +1,6 @@
 """scikit-learn's trees, forests, gradient boosting and histogram boosting."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -39,22 +40,23 @@ _PROBABILITY_LINKS: dict[str, Link] = {
 def read_forest(model: Any, table: Table) -> Ensemble:
     """A single tree, or the mean of several."""
     trees = getattr(model, "estimators_", [model])
-    values = np.concatenate([tree.tree_.value for tree in trees])
-    cut, links = None, dict[str, Link](predict=identity)
-    if not hasattr(model, "classes_"):
-        values = values[:, :, 0]
-    elif model.n_outputs_ > 1 or model.n_classes_ < 2:
+    classifies = hasattr(model, "classes_")
+    if classifies and (model.n_outputs_ > 1 or model.n_classes_ < 2):
         raise Unsupported("a classifier with several outputs or one class")
-    elif model.n_classes_ == 2 and np.array_equal(values * 2**20, np.rint(values * 2**20)):
+    values = np.concatenate([tree.tree_.value for tree in trees])
+    nodes = _nodes(trees, values.reshape(len(values), -1))
+    links: dict[str, Link] = {"predict_proba" if classifies else "predict": identity}
+    cut = 0.0 if classifies else None
+    if classifies and model.n_classes_ == 2:
         # Votes such as 0, ½ and 1 add up without rounding, so one class's tell both.
-        values, cut = values[:, 0, 1:], 0.5
-        links = {"predict_proba": lambda scores: both_classes(identity(scores))}
-    else:
-        values, cut, links = values[:, 0], 0.0, {"predict_proba": identity}
+        votes = nodes.value[nodes.left < 0] * 2**20
+        if np.array_equal(votes, np.rint(votes)):
+            nodes, cut = replace(nodes, value=nodes.value[:, 1:]), 0.5
+            links = {"predict_proba": lambda scores: both_classes(identity(scores))}
     return Ensemble(
-        _nodes(trees, values),
+        nodes,
         Cells(single=True),
-        np.zeros(values.shape[1]),
+        np.zeros(nodes.value.shape[1]),
         links,
         channel=np.zeros(len(trees), np.intp),
         divisor=len(trees),
