@@ -30,7 +30,8 @@ def is_booster(model: Any) -> bool:
 def is_bare(model: Any) -> bool:
     """Whether the model is a function or a native booster, which knows nothing of classes."""
     return is_booster(model) or not any(
-        hasattr(model, name) for name in ("fit", "classes_", "predict_proba", "score")
+        hasattr(model, name)
+        for name in ("fit", "classes_", "predict_proba", "decision_function", "score")
     )
 
 
@@ -78,6 +79,16 @@ def is_stock(part: Any) -> bool:
         library = (getattr(part, "__module__", None) or "").partition(".")[0]
         return isinstance(part, type | np.ufunc) or library in ("sklearn", "numpy")
     return is_booster(part) or not hasattr(part, "predict")
+
+
+def has_own_workers(model: Any) -> bool:
+    """Whether a model of those libraries spreads one prediction over the cores by itself."""
+    settings = model.get_params() if hasattr(model, "get_params") else {}
+    jobs = [value for name, value in settings.items() if name.rpartition("__")[2] == "n_jobs"]
+    libraries = {type(part).__module__.partition(".")[0] for part in (model, *settings.values())}
+    # Unlike scikit-learn, the boosting libraries read None as every core.
+    alone = (1,) if libraries & {"lightgbm", "xgboost"} else (1, None)
+    return is_booster(model) or any(value not in alone for value in jobs)
 
 
 def stock_name(model: Any) -> str | None:

@@ -5,21 +5,28 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import islice
+from multiprocessing import active_children
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-
-from permgl.engine.workers import Outlay, native_pools, ordered_map, worker_count
+from permgl.engine.calls import has_own_workers
+from permgl.engine.workers import Outlay, native_pools, ordered_map, single_blas
 from permgl.errors import PermglError, printable
 
-PROCESSES = Outlay(seconds=1.0)
+Job = Callable[[Any], Any]
+
+PROCESSES = Outlay(seconds=1.5)
 _LEAST_SECONDS = 0.02  # less work than this is not worth sharing out
-_TASKS_AHEAD = 16  # per worker; joblib would otherwise keep every answer not yet read
+_TASK_SECONDS = 0.002  # for sending a task to a process and its answer back
+_SPIN_SECONDS = 0.1  # for which BLAS's threads stay busy after their last work
+_TASKS_AHEAD = 64  # per worker; joblib would otherwise keep every answer not yet read
 _CONNECT_SECONDS = 10
 
-_opened: dict[str, Callable[[Any], Any]] = {}  # in a worker: the latest run's job, unpacked
+_opened = threading.local()  # in a worker: the latest run's job, unpacked
 
 
 @contextmanager
@@ -58,91 +65,126 @@ def chosen_backend() -> Any:
     return backend if type(backend) is type(other) else None
 
 
-def spread(
-    job: Callable[[Any], Any], tasks: Iterable[Any], count: int, workers: int, threadsafe: bool
-) -> Iterator[Any]:
-    """`map(job, tasks)`, by the quickest safe means. `count` is about how many tasks there are."""
-    tasks = iter(tasks)
-    if count > 1 and (backend := chosen_backend()) is not None:
-        remote = hasattr(backend, "client")
-        yield from _through_joblib(job, tasks, -1 if remote else workers, backend)
-        return
-    if workers == 1 or count == 1:
-        yield from map(job, tasks)
-        return
-    first = list(islice(tasks, 1))
-    with native_pools().limit(limits=1 if threadsafe else None):
+class Crew:
+    """Runs the calls of one model by the quickest safe means, judged by how long one call takes."""
+
+    def __init__(self, model: Any, workers: int, stock: bool) -> None:
+        """`stock` says that no code of the user's runs, so that threads may share the model."""
+        self._stock = stock
+        self._workers = 1 if stock and has_own_workers(model) else workers
+        self._seconds = self._spent = 0.0
+
+    def _timed(self, job: Job, tasks: Iterator[Any]) -> list[Any]:
+        """Run the next task here, and note how long it took and the CPU time that it spent."""
         started, spent = time.perf_counter(), time.process_time()
-        answers = list(map(job, first))
-        seconds = time.perf_counter() - started
-        # A model that keeps the cores busy by itself gains nothing from more workers.
-        cores = (time.process_time() - spent) / seconds if seconds > _LEAST_SECONDS else 1
-    yield from answers
-    workers = max(1, round(workers / max(1.0, cores)))
-    seconds *= count - 1
-    if workers > 1 and seconds > _LEAST_SECONDS and threadsafe:
-        yield from _on_threads(job, tasks, workers)
-    elif (
-        workers > 1 and seconds > 5 * _LEAST_SECONDS and PROCESSES.pays(seconds - seconds / workers)
-    ):
-        yield from _through_joblib(job, tasks, workers, None)
-    else:
-        yield from map(job, tasks)
+        answers = list(map(job, islice(tasks, 1)))
+        self._seconds = time.perf_counter() - started
+        self._spent = time.process_time() - spent
+        return answers
+
+    def map(self, job: Job, tasks: Iterable[Any], count: int) -> Iterator[Any]:
+        """`count` is about how many tasks there are."""
+        tasks = iter(tasks)
+        if count > 1 and (backend := chosen_backend()) is not None:
+            n_jobs = -1 if hasattr(backend, "client") else self._workers
+            yield from _through_joblib(job, tasks, n_jobs, backend)
+            return
+        if not self._seconds:
+            yield from self._timed(job, tasks)
+            count -= 1
+        if self._workers == 1 or count < 2 or self._seconds * count < _LEAST_SECONDS:
+            yield from map(job, tasks)
+        elif self._stock:
+            yield from _on_threads(job, tasks, self._workers)
+        else:
+            yield from self._on_processes(job, tasks, count)
+
+    def _on_processes(self, job: Job, tasks: Iterator[Any], count: int) -> Iterator[Any]:
+        yield from self._timed(job, tasks)
+        here, workers = self._seconds, self._workers
+        if self._spent > 1.2 * here:
+            # A worker has no BLAS threads. If the model still keeps cores busy, it needs fewer.
+            with _single_openmp(), single_blas():
+                answers = self._timed(job, tasks)
+            yield from answers
+            cores = (self._spent - _SPIN_SECONDS * (workers - 1)) / self._seconds
+            workers = max(1, round(workers / max(1.0, cores)))
+        saved = count * (here - (self._seconds + _TASK_SECONDS) / workers) - 2 * _LEAST_SECONDS
+        running = any(child.name.startswith("Loky") for child in active_children())
+        if workers > 1 and saved > 0 and (running or PROCESSES.pays(saved)):
+            PROCESSES.renew()  # joblib stops its workers when they have been idle for a while
+            yield from _through_joblib(job, tasks, workers, None)
+        else:
+            yield from map(job, tasks)
 
 
-def _on_threads(job: Callable[[Any], Any], tasks: Iterator[Any], workers: int) -> Iterator[Any]:
+def _single_openmp() -> Any:
+    return native_pools().select(user_api="openmp").limit(limits=1)
+
+
+def _on_threads(job: Job, tasks: Iterator[Any], workers: int) -> Iterator[Any]:
     from sklearn import config_context, get_config
 
-    pools, config = native_pools(), get_config()
+    config = get_config()
 
     def alone(task: Any) -> Any:
         # OpenMP's limit and scikit-learn's settings belong to a thread, BLAS's to the process.
-        with pools.select(user_api="openmp").limit(limits=1), config_context(**config):
+        with _single_openmp(), config_context(**config):
             return job(task)
 
-    with pools.limit(limits=1, user_api="blas"):
+    with single_blas():
         yield from ordered_map(alone, tasks, workers)
 
 
-def _through_joblib(
-    job: Callable[[Any], Any], tasks: Iterator[Any], n_jobs: int, backend: Any
-) -> Iterator[Any]:
+def _through_joblib(job: Job, tasks: Iterator[Any], n_jobs: int, backend: Any) -> Iterator[Any]:
+    """`backend` is None for joblib's default, which is local processes."""
     import cloudpickle
     from joblib import effective_n_jobs
     from sklearn.utils.parallel import Parallel, delayed
 
-    if getattr(backend, "supports_sharedmem", False):
-        run = delayed(job)
-        arguments: tuple[Any, ...] = ()
-    else:
-        try:
-            # As an array, joblib shares it between local processes through one mapped file.
-            parcel = np.frombuffer(cloudpickle.dumps(job), np.uint8)
-        except (pickle.PicklingError, TypeError, AttributeError) as error:
-            if backend is not None:
+    with ExitStack() as stack:
+        if not getattr(backend, "supports_sharedmem", False):
+            try:
+                pickled = cloudpickle.dumps(job)
+            except (pickle.PicklingError, TypeError, AttributeError, ValueError) as error:
+                if backend is None:
+                    yield from map(job, tasks)
+                    return
                 raise PermglError(
                     f"The model cannot be sent to other processes ({printable(error)}). "
                     "Run without a scheduler or joblib backend."
                 ) from error
-            yield from map(job, tasks)
-            return
-        if hasattr(backend, "client"):
-            # Unlike scattered data, a task's result is made again if its worker is lost.
-            parcel = backend.client.submit(np.asarray, parcel, pure=False)
-        run, arguments = delayed(_open_and_run), (uuid.uuid4().hex, parcel)
-    wave = _TASKS_AHEAD * max(effective_n_jobs(n_jobs), worker_count(n_jobs))
-    stream = "generator" if getattr(backend, "supports_return_generator", True) else "list"
-    with Parallel(n_jobs, return_as=stream) as parallel:
+            run = partial(
+                delayed(_open_and_run), uuid.uuid4().hex, _parcel(pickled, backend, stack)
+            )
+            del pickled
+        else:
+            run = delayed(job)
+        form = "generator" if getattr(backend, "supports_return_generator", True) else "list"
+        parallel = stack.enter_context(Parallel(n_jobs, return_as=form, batch_size=1))
+        wave = _TASKS_AHEAD * effective_n_jobs(n_jobs)
         while some := list(islice(tasks, wave)):
-            yield from parallel(run(*arguments, task) for task in some)
+            yield from parallel(map(run, some))
+
+
+def _parcel(pickled: bytes, backend: Any, stack: ExitStack) -> Any:
+    """A small stand-in for the model and the table, which each worker then fetches only once."""
+    if hasattr(backend, "client"):
+        # Unlike scattered data, a task's result is made again if its worker is lost.
+        return backend.client.submit(bytes, pickled, pure=False)
+    if backend is not None and not type(backend).__module__.startswith("joblib."):
+        return pickled  # its workers may not see this machine's files
+    path = Path(stack.enter_context(TemporaryDirectory(prefix="permgl-")), "job")
+    path.write_bytes(pickled)
+    return path
 
 
 def _open_and_run(token: str, parcel: Any, task: Any) -> Any:
     # A job for each of a worker's threads, as the model may not be safe to share.
-    key = f"{token} {threading.get_ident()}"
-    if key not in _opened:
-        for stale in [name for name in list(_opened) if not name.startswith(token)]:
-            _opened.pop(stale, None)
-        # joblib runs tasks here, not on the cluster, while that has only one thread.
-        _opened[key] = pickle.loads((parcel.result() if hasattr(parcel, "result") else parcel).data)
-    return _opened[key](task)
+    if getattr(_opened, "token", None) != token:
+        if isinstance(parcel, Path):
+            parcel = parcel.read_bytes()
+        elif not isinstance(parcel, bytes):
+            parcel = parcel.result()  # joblib runs tasks here while a cluster has only one thread
+        _opened.job, _opened.token = pickle.loads(parcel), token
+    return _opened.job(task)

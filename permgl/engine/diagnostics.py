@@ -53,7 +53,11 @@ def _looks_like_id(table: Table, column: int) -> bool:
     if table.rows < _FEWEST_ID_ROWS:
         return False
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", table.names[column]).lower())
-    named = not words or words[-1] in _ID_WORDS or words[0] in ("id", "row")
+    named = (
+        not table.names[column].strip()
+        or not _ID_WORDS.isdisjoint(words[-1:])
+        or words[:1] in (["id"], ["row"])
+    )
     values = table.column(column)
     if not isinstance(values, np.ndarray):
         if values.dtype.kind not in "iuf":

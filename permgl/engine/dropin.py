@@ -11,7 +11,7 @@ from sklearn.metrics import check_scoring, d2_tweedie_score, get_scorer, make_sc
 from sklearn.utils import Bunch, _safe_indexing, check_consistent_length
 
 from permgl.data.table import Table
-from permgl.engine.calls import ModelError, is_bare, stock_name
+from permgl.engine.calls import ModelError, is_bare, is_stock, stock_name
 from permgl.engine.evaluators.base import Shuffle
 from permgl.engine.evaluators.choose import SEARCHES
 from permgl.engine.judge import Judge
@@ -57,6 +57,8 @@ def permutation_importance(
     table, workers = Table.of(X), worker_count(n_jobs)
     if not (table.rows and table.names):
         raise PermglError(f"X has shape {table.X.shape}. It needs at least one row and column.")
+    if table.kind == "polars" and _expects_an_array(estimator, table):
+        table = Table.of(np.asarray(X))
     check_consistent_length(table.X, y)
     weight = checked_weight(sample_weight, table.rows)
     rng, rows = stream(random_state), _rows_wanted(max_samples, table.rows)
@@ -127,6 +129,17 @@ def _bunch(baseline: Any, scores: np.ndarray) -> Any:
 def _plain(y: Any) -> np.ndarray:
     y = np.asarray(y)
     return y[:, 0] if y.shape[1:] == (1,) else y
+
+
+def _expects_an_array(estimator: Any, table: Table) -> bool:
+    """scikit-learn hands a model an array for a polars frame, and a user's may rely on that."""
+    if is_bare(estimator) or is_stock(estimator):
+        return False
+    try:
+        estimator.predict(table.X.head())
+    except Exception:
+        return True
+    return False
 
 
 def _rows_wanted(max_samples: Any, rows: int) -> int:

@@ -13,6 +13,8 @@ from permgl.engine.metrics import Metric, RowMetric
 from permgl.engine.metrics.labels import Accuracy
 from permgl.engine.misses import Misses
 
+_TALL = 1 << 21  # rows from which their sums are kept in single precision, to save memory
+
 
 @dataclass(eq=False)
 class Tally:
@@ -34,6 +36,12 @@ class Tally:
             self.given[key] += later.given[key]
         self.miss_bits += later.miss_bits
         self.outcomes += later.outcomes
+        later.release()
+
+    def release(self) -> None:
+        """Free the sums, which are as long as the table, whoever still refers to this."""
+        self.received.clear()
+        self.given.clear()
 
 
 class Judge:
@@ -43,16 +51,22 @@ class Judge:
         self,
         metrics: Sequence[Metric],
         baseline: Responses,
-        by_row: bool = False,
+        repeats: int | None = None,
         misses: Misses | None = None,
         shown: np.ndarray | None = None,
     ) -> None:
-        """`baseline` is one trial. With `misses`, outcomes are kept for the rows in `shown`."""
+        """`baseline` is one trial.
+
+        Given the number of `repeats`, each row's changes of loss are summed over them. With
+        `misses`, outcomes are kept for the rows in `shown`.
+        """
+        self._count_type = np.min_scalar_type(-1 - (repeats or 0))
+        self._sum_type = np.dtype(float if metrics[0].truth.y.size < _TALL else np.float32)
         self.metrics = metrics
         self.baseline_losses: dict[int, np.ndarray] = {}
         self.baseline_scores = []
         for key, metric in enumerate(metrics):
-            if by_row and isinstance(metric, RowMetric):
+            if repeats and isinstance(metric, RowMetric):
                 losses = metric.losses(baseline)
                 self.baseline_losses[key] = losses[0]
                 self.baseline_scores.append(metric.scores_from(losses)[0])
@@ -66,7 +80,7 @@ class Judge:
     @property
     def bytes_per_row(self) -> int:
         """Roughly what a thread holds while it scores a trial."""
-        return 20 if all(isinstance(metric, Accuracy) for metric in self.metrics) else 64
+        return 20 if all(type(metric) is Accuracy for metric in self.metrics) else 64
 
     def new_tally(self) -> Tally:
         return Tally([[] for _ in self.metrics])
@@ -97,6 +111,6 @@ class Judge:
     ) -> None:
         before = self.baseline_losses[key]
         if key not in tally.received:
-            dtype = np.int16 if before.dtype == bool and weight is None else np.float64
+            dtype = self._count_type if before.dtype == bool and weight is None else self._sum_type
             tally.received[key], tally.given[key] = np.zeros((2, len(before)), dtype)
         add_changes(losses, before, weight, donors, tally.received[key], tally.given[key])

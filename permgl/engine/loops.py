@@ -13,15 +13,16 @@ from permgl.engine.workers import NUMBA, spans
 _SECONDS_SAVED = 1.2e-8, 2e-9  # for each row of a shuffle, and of a trial
 _ROWS_THAT_STALL = 1 << 21  # numpy would hold the GIL so long that a window stutters
 
+# glibc hands freed arrays back to the system, and faults them in again for the next trial, until it
+# has seen a larger one freed. This one is never touched, and so costs nothing.
+np.empty(30 << 20, np.uint8)
+
 
 def expect(rows: int, repeats: int, features: int) -> None:
     """Announce a run, so that it is compiled if that pays."""
     per_shuffle, per_trial = _SECONDS_SAVED
     saved = rows * repeats * (per_shuffle + features * per_trial)
     NUMBA.pays(np.inf if rows > _ROWS_THAT_STALL else saved)
-    # glibc hands freed arrays back to the system, and faults them in again for the next trial,
-    # until it has seen a larger one freed. This one is never touched, and so costs nothing.
-    np.empty(30 << 20, np.uint8)
 
 
 def compiled() -> ModuleType | None:

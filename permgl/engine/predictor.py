@@ -27,12 +27,12 @@ class Predictor:
     def of(cls, model: Any, table: Table, y: np.ndarray | None, classify: bool) -> "Predictor":
         if not classify or y is None or y.ndim != 1:
             return cls(model)
-        if not is_bare(model) and hasattr(model, "classes_"):
+        if hasattr(model, "classes_"):
             classes = model.classes_
             several = any(np.ndim(first) for first in classes[:1])
             return cls(model, None if several else np.asarray(classes))
         classes = np.unique(y)
-        if not is_bare(model):
+        if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
             return cls(model, classes)
         output = _probe(model, table)
         gives = _kind_of_output(output, classes)
@@ -59,7 +59,7 @@ class Predictor:
         return ("predict",) if self.gives and wanted else tuple(sorted(wanted))
 
     def read(self, responses: Responses) -> Responses:
-        """Turn a bare model's output into what a classifier's methods would have returned."""
+        """Turn such a model's output into what a classifier's methods would have returned."""
         if self.gives is None or "predict" not in responses:
             return responses
         responses = dict(responses)

@@ -24,7 +24,7 @@ from permgl.engine.summary import Summary
 from permgl.engine.trace import Trace
 from permgl.engine.tracing import Tracer, rows_shown, trace_bytes
 from permgl.engine.trials import Trials, exactly
-from permgl.engine.workers import native_pools, ordered_map, spans, worker_count
+from permgl.engine.workers import ordered_map, single_blas, spans, worker_count
 from permgl.limits import require_memory
 from permgl.progress import Progress, silent
 
@@ -73,7 +73,7 @@ def _run(
         metrics += [Missed(replace(setting.truth, weight=None), misses)] * split
     if traced:
         tracer = Tracer(table.rows, features, repeats, options.conditional, options.seed, workers)
-    judge = Judge(metrics, trials.baseline, True, misses, tracer.shown if tracer else None)
+    judge = Judge(metrics, trials.baseline, repeats, misses, tracer.shown if tracer else None)
     summaries = [
         Summary(judge, key, setting.constant_score(metric), options.ratio)
         for key, metric in enumerate(setting.metrics)
@@ -89,6 +89,7 @@ def _run(
             effects = tally.received[effect_key] / (repeats * effect.scale)
             missed = tally.received[len(metrics) - 1] / repeats
             breakdown.add(features[index].name, effect.label, effects, effect.weight, missed)
+        tally.release()
     trials.check()
 
     result = _result(problem, options, setting, features, summaries, trials.name, shortcuts)
@@ -111,7 +112,7 @@ def _related(table: Table) -> list[tuple[int, ...]]:
     if table.rows < 10_000 or not 8 < len(table.names) < 500:
         return related_groups(table)
     # After these small products BLAS's threads would spin on, in the way of the trials'.
-    with native_pools().limit(limits=1, user_api="blas"):
+    with single_blas():
         return related_groups(table)
 
 

@@ -1,8 +1,10 @@
 """The trial loop, shared by `explain` and the drop-in."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import product
+from traceback import walk_tb
 from typing import TypeVar
 
 from permgl.data.table import Patch, Table
@@ -21,7 +23,7 @@ PIECE_VALUES = 1 << 22  # responses that an evaluator hands over at a time
 _WORKING_BYTES = 1 << 29  # for the row-sized arrays of all the scoring threads together
 _SLICE_VALUES = 4 * BLOCK  # responses that are scored at a time
 _FEWEST_PIECES = 9  # so that a table of few columns still spreads over the cores
-_CHECKED_PIECES, _CHECKED_ROWS = 32, 4
+_CHECKED_PIECES, _CHECKED_ROWS = 32, 8
 
 
 class Inexact(Exception):
@@ -58,7 +60,7 @@ class Trials:
         self._width = max([1, *(values[:1].size for key, values in known.items() if key in called)])
         self._workers = workers
         self.baseline = predictor.read({key: values[None] for key, values in known.items()})
-        rows = evenly(table.rows, 4 * _CHECKED_ROWS)
+        rows = evenly(table.rows, 2 * _CHECKED_ROWS)
         self._claims = []
         if self.name != "generic":
             self._claims.append((Patch((), rows, rows), {key: known[key][rows] for key in known}))
@@ -79,7 +81,7 @@ class Trials:
         at_once = PIECE_VALUES // (rows * self._width)
         if reentrant:
             balanced = -(-len(shuffles) * repeats // _FEWEST_PIECES)
-            at_once = min(max(at_once, 2), max(balanced, 2 * BLOCK // rows))
+            at_once = min(at_once, max(balanced, 2 * BLOCK // rows))
         cut = spans(repeats, at_once)
         places = list(product(range(len(shuffles)), range(len(cut))))
         if reentrant and len(shuffles) * rows <= PIECE_VALUES:
@@ -111,7 +113,6 @@ class Trials:
                 totals[feature].extend(tally)
             else:
                 totals[feature] = tally
-            del tally  # its sums are as long as the table
             if part == len(cut) - 1:
                 yield totals.pop(feature)
 
@@ -146,6 +147,13 @@ class Trials:
 def exactly(attempt: Callable[[bool], T]) -> T:
     """Run `attempt(shortcuts=True)`, and again without shortcuts if the model disowns one."""
     try:
-        return attempt(True)
-    except Inexact:
+        with suppress(Inexact):
+            return attempt(True)
         return attempt(False)
+    except BaseException as error:
+        # A notebook keeps the traceback, and its frames would keep arrays and workers alive.
+        for frame, _ in walk_tb(error.__traceback__):
+            if frame.f_globals.get("__name__", "").startswith("permgl.engine."):
+                with suppress(RuntimeError):  # this frame, which is still running
+                    frame.clear()
+        raise

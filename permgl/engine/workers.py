@@ -1,9 +1,11 @@
 """Threads for numpy work, and when a costly helper is worth starting."""
 
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 
@@ -15,6 +17,9 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 BLOCK = 1 << 16  # values in an array that is to stay in a core's own cache
+
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
 
 
 def worker_count(n_jobs: int | None) -> int:
@@ -48,6 +53,18 @@ def _native_pools(modules_loaded: int) -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
+
+
+@contextmanager
+def single_blas() -> Iterator[None]:
+    """Hold BLAS to one thread. That is the process's setting, so the last run out restores it."""
+    with _blas_lock:
+        _blas_limits.append(native_pools().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_limits.pop().restore_original_limits()
 
 
 def ordered_map(work: Callable[[T], U], items: Iterable[T], workers: int) -> Iterator[U]:
@@ -88,7 +105,10 @@ class Outlay:
     """
 
     def __init__(self, seconds: float) -> None:
-        self._uncovered = seconds
+        self._cost = self._uncovered = seconds
+
+    def renew(self) -> None:
+        self._uncovered = self._cost
 
     def pays(self, seconds_saved: float) -> bool:
         self._uncovered -= seconds_saved

@@ -73,7 +73,7 @@ def test_a_chosen_backend_gives_equal_numbers(explain, data, tmp_path, backend):
 @pytest.fixture
 def eager(monkeypatch):
     monkeypatch.setattr(cluster, "PROCESSES", Outlay(0))
-    monkeypatch.setattr(cluster, "_LEAST_SECONDS", 0)
+    monkeypatch.setattr(cluster, "_LEAST_SECONDS", -np.inf)
 
 
 def test_a_users_model_is_spread_over_processes(explain, data, tmp_path, eager):

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse
 import sklearn.inspection
@@ -215,3 +216,12 @@ def test_bad_arguments_are_refused(numeric, bad):
     X, y = numeric[0], numeric[1]["number"]
     with pytest.raises(PermglError):
         permutation_importance(Ridge().fit(X, y), X, y, **bad)
+
+
+def test_a_model_that_expects_an_array_gets_one_for_polars(equals_sklearn, numeric):
+    class Product(Ridge):
+        def predict(self, X):
+            return X.dot(self.coef_)
+
+    X, y = numeric[0], numeric[1]["number"]
+    equals_sklearn(Product().fit(X, y), pl.DataFrame(X), y)

@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,10 +8,12 @@ from sklearn.dummy import DummyClassifier
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
+from threadpoolctl import threadpool_info
 
 from permgl.data.problem import Problem
 from permgl.data.sources import Demo
 from permgl.data.table import Table
+from permgl.engine import cluster
 from permgl.engine.options import Options
 from permgl.engine.run import run, run_traced
 from permgl.errors import PermglError
@@ -208,3 +212,34 @@ def test_a_request_that_cannot_fit_is_refused_before_any_prediction(explain):
 def test_a_bad_option_is_refused_by_name(bad):
     with pytest.raises(PermglError, match=next(iter(bad))):
         Options(**bad)
+
+
+def test_an_interrupted_run_leaves_no_thread_and_no_limit_behind(monkeypatch):
+    monkeypatch.setattr(cluster, "_LEAST_SECONDS", 0)
+    X = np.random.default_rng(0).normal(size=(20_000, 4))
+    problem = Problem(GaussianNB().fit(X, X[:, 0] > 0), Table.of(X), X[:, 0] > 0, "classification")
+
+    def interrupt(stage, done):
+        if done > 0.2:
+            raise KeyboardInterrupt
+
+    def state():
+        ours = [t for t in threading.enumerate() if t.name.startswith("permgl")]
+        return ours, {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}
+
+    before = state()[1]
+    with pytest.raises(KeyboardInterrupt) as kept:
+        run(problem, Options(n_jobs=2), interrupt)
+    assert kept.traceback and state() == ([], before)
+
+
+def test_a_network_whose_predict_gives_probabilities_is_read_so(explain, numeric):
+    X, y = numeric[0], numeric[1]["multiclass"]
+    model = LogisticRegression().fit(X, y)
+
+    class Network:
+        fit, predict = None, staticmethod(model.predict_proba)
+
+    found = explain(Network(), X, y, task="classification", metrics=("accuracy", "roc_auc_ovo"))
+    np.testing.assert_array_equal(found.drops, explain(model, X, y).drops)
+    assert found["roc_auc_ovo"].baseline > 0.8

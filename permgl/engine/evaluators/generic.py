@@ -13,14 +13,14 @@ import numpy as np
 
 from permgl.data.table import Patch, Table
 from permgl.engine.calls import call, is_stock
-from permgl.engine.cluster import spread
+from permgl.engine.cluster import Crew
 from permgl.engine.evaluators.base import Responses, Shuffle
 from permgl.engine.evaluators.distinct import Plan, plan, value_codes
 from permgl.engine.workers import spans
 
 BATCH_CELLS = 1 << 20
-_FEWEST_ROWS, _USUAL_ROWS, _MOST_ROWS = 1 << 10, 1 << 14, 1 << 17
-_BATCHES = 48  # enough to share out evenly; fixed, so that workers never change the rounding
+_FEWEST_ROWS, _USUAL_ROWS, _MOST_ROWS = 1 << 10, 1 << 12, 1 << 15
+_BATCHES = 96  # enough to share out evenly; fixed, so that workers never change the rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +48,8 @@ class Stacked:
     name = "generic"
 
     def __init__(self, predict: Predict, workers: int, pulse: Callable[[], None]) -> None:
-        self._predict, self._workers, self._pulse = predict, workers, pulse
-        self._threadsafe = is_stock(predict.model)
+        self._predict, self._pulse = predict, pulse
+        self._crew = Crew(predict.model, workers, is_stock(predict.model))
         table = predict.table
         self._codes = lru_cache(maxsize=1)(lambda columns: value_codes(table, columns))
         rows = np.arange(table.rows, dtype=np.int32)
@@ -73,7 +73,7 @@ class Stacked:
                 count -= len(done.rows)
 
     def _answers(self, batches: Iterable[list[Patch]], count: int) -> Iterator[Responses]:
-        for answer in spread(self._predict, batches, count, self._workers, self._threadsafe):
+        for answer in self._crew.map(self._predict, batches, count):
             self._pulse()
             yield answer
 

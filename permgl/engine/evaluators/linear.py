@@ -88,6 +88,8 @@ class Linear:
         self._rounder = np.ldexp(3.0, np.frexp(bound)[1])
         self._margins = self._contribution(None, workers)
         self._margins += self._rounded(intercept.copy())[:, None]
+        # Threads that work on one feature at the same time share its contribution.
+        self._latest: tuple[tuple[int, ...] | None, np.ndarray] = None, self._margins
         usual = np.median(np.abs(self._margins[:, evenly(table.rows, 255)]))
         self.precise = bool(usual == 0 or bound < _WIDEST_RANGE * usual)
         # With float32 coefficients the sum may be float32 whatever the type of the answer.
@@ -95,10 +97,11 @@ class Linear:
         self._doubt = 4 * (len(table.names) + 2) * eps * bound
 
     def respond(self, shuffles: Sequence[Shuffle]) -> Iterator[Responses]:
-        columns, contribution = None, self._margins
+        columns, contribution = self._latest
         for shuffle in shuffles:
             if shuffle.columns != columns:
                 columns, contribution = shuffle.columns, self._contribution(shuffle.columns)
+                self._latest = columns, contribution
             trials, rows = shuffle.donors.shape
             cut = spans(rows, 4 * BLOCK // (trials * len(contribution)))
             responses: Responses = {}
@@ -129,7 +132,7 @@ class Linear:
     def _contribution(self, columns: tuple[int, ...] | None, workers: int = 1) -> np.ndarray:
         """(outputs, rows): what some columns, or all, add to the margins."""
         if columns == ():
-            return np.zeros_like(self._margins)
+            return np.zeros(self._margins.shape)
         if columns is not None and len(columns) == 1:
             values = self._table.column(columns[0])
             return self._rounded(self._weights[:, columns] * np.asarray(values, np.float64))

@@ -12,7 +12,7 @@ import numpy as np
 
 from permgl.data.table import Patch, Table
 from permgl.engine.calls import call, is_stock
-from permgl.engine.cluster import spread
+from permgl.engine.cluster import Crew
 from permgl.engine.evaluators.base import Responses, Shuffle
 from permgl.engine.workers import BLOCK, spans
 
@@ -74,7 +74,7 @@ class Sweep:
     ) -> None:
         sweeper = _Sweeper(model, table, methods, scorers)
         self._spans = spans(table.rows, block_rows)
-        self._workers, self._pulse = workers, pulse
+        self._crew, self._pulse = Crew(model, workers, not scorers and is_stock(model)), pulse
         tidy, parts = table.kind in ("array", "pandas"), []
         for span in self._spans:
             rows, part = np.arange(span.start, span.stop), {}
@@ -99,8 +99,7 @@ class Sweep:
             for rows in self._spans
         )
         count = sum(map(len, cuts)) * len(self._spans)
-        threadsafe = not sweeper.scorers and is_stock(sweeper.model)
-        answers = spread(sweeper, tasks, count, self._workers, threadsafe)
+        answers = self._crew.map(sweeper, tasks, count)
 
         def next_answer() -> Responses:
             self._pulse()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from permgl.engine.calls import ModelError, is_bare
+from permgl.engine.calls import ModelError
 from permgl.engine.evaluators.base import Responses
 from permgl.engine.metrics.base import Metric, Truth
 from permgl.engine.predictor import Predictor
@@ -45,7 +45,7 @@ class Replayed(Metric):
         self.method = method
         self._scorer, self._y = scorer, y
         self._like, self._classes = predictor.model, predictor.classes
-        if is_bare(predictor.model) or not hasattr(predictor.model, "__sklearn_tags__"):
+        if not hasattr(predictor.model, "__sklearn_tags__") or (predictor.classes is not None):
             self._like = _Regressor() if predictor.classes is None else _Classifier()
         elif predictor.classes is None:
             self._classes = getattr(predictor.model, "classes_", None)
