@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -30,11 +31,15 @@ class Cells:
     index: Any  # each row's position in the file
     codes: np.ndarray
     texts: Any  # a pandas Series
+    stored: np.ndarray  # the number, where a spreadsheet holds one among the text, else NaN
 
     @classmethod
     def of(cls, column: Any) -> "Cells":
         codes, values = pd.factorize(column)
-        return cls(column.name, column.index, codes, pd.Series(values).astype(str))
+        stored = np.full(len(values), np.nan)
+        if values.dtype == object:
+            stored[:] = [value if isinstance(value, Real) else np.nan for value in values]
+        return cls(column.name, column.index, codes, pd.Series(values).astype(str), stored)
 
     @cached_property
     def sample(self) -> list[str]:
@@ -96,7 +101,9 @@ def looks_dated(cells: Cells) -> bool:
 
 def as_numbers(cells: Cells, decimal: str | None, units: bool, remarks: Remarks | None) -> Any:
     """The column's numbers. Other text is refused, or with `remarks` is reported and missing."""
-    numbers, bad = read_numbers(cells.name, cells.texts, decimal, units)
+    written = np.isnan(cells.stored)
+    numbers, bad = read_numbers(cells.name, cells.texts.where(written, ""), decimal, units)
+    numbers = np.where(written, numbers, cells.stored)
     if bad.any():
         if remarks is None:
             raise PermglError(
@@ -106,6 +113,11 @@ def as_numbers(cells: Cells, decimal: str | None, units: bool, remarks: Remarks 
     column = cells.spread(numbers)
     whole = (column == column.round()).all() and column.abs().max() < 2**53
     return column.astype(np.int64) if whole else column
+
+
+def as_model_numbers(cells: Cells, decimal: str | None) -> Any:
+    """The numbers that a saved model needs. It may have known 12% as 12 or as 0.12."""
+    return as_numbers(cells, decimal, not any("%" in text for text in cells.sample), None)
 
 
 def as_dates(cells: Cells, order: str | None, remarks: Remarks) -> Any:

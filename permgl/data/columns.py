@@ -76,7 +76,7 @@ def model_column(
         return column, None
     text = Cells.of(column)
     if j in expected.numbers:
-        return cells.as_numbers(text, sheet.decimal, False, None), None
+        return cells.as_model_numbers(text, sheet.decimal), None
     if levels is not None and set(levels.values or ()) & set(text.texts):
         return column.astype(object), None
     if cells.looks_numeric(text, units=False):

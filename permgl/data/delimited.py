@@ -116,9 +116,10 @@ def _text_columns(
         rf"[-+]?(?:0|[1-9]\d*){fraction}(?:[eE][-+]?\d+)?|(?i:true|false)"
     ).fullmatch
     is_word = re.compile(r"(?i)(?![-+]?(?:inf|nan)|true|false).*(?:[^-+.,\de\s]|\d-\d)").match
-    words, codes, blanks = set(), set(), set(_BLANKS)
+    words: set[int] = set()
+    codes: set[int] = set()
     for j in range(width):
-        cells = {row[j].strip() for row in rows if j < len(row)} - blanks
+        cells = {row[j].strip() for row in rows if j < len(row)}.difference(_BLANKS)
         if not all(map(is_plain, cells)):
             (words if any(map(is_word, cells)) else codes).add(j)
     return words, codes

@@ -10,6 +10,7 @@ from typing import Any
 
 from permgl.data.delimited import COMPRESSED, read_csv, read_layout
 from permgl.data.layout import HEAD_ROWS, column_labels, header_row
+from permgl.data.numbers import proven_mark
 from permgl.data.spelling import match_names, quoted, suggestion
 from permgl.errors import PermglError, printable
 from permgl.limits import require_memory, require_shape
@@ -154,6 +155,8 @@ def _read_sheet(path: Path, target: str, decimal: str | None) -> Sheet:
         if match_names([target], names) != [None]:
             body = cells[at + 1 :].reset_index(drop=True)
             frame = body.mask(body == "").infer_objects().set_axis(names, axis=1)
-            return Sheet(frame, _find_target(path, names, target), decimal or ".")
+            head = body[:HEAD_ROWS].to_numpy().ravel()
+            decimal = decimal or proven_mark(cell for cell in head if isinstance(cell, str))
+            return Sheet(frame, _find_target(path, names, target), decimal)
         widest = max(widest, names, key=len)
     raise _no_column(path, widest, target)

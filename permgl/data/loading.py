@@ -20,6 +20,7 @@ from permgl.data.rows import targets
 from permgl.data.sources import Files
 from permgl.data.spelling import listing
 from permgl.data.table import Table
+from permgl.errors import PermglError
 from permgl.limits import require_shape
 from permgl.progress import Progress
 

@@ -68,7 +68,8 @@ def _read_text(
         blank &= match_values(words, expected.classes.tolist()) < 0
         if expected.classes.dtype.kind in "OU" or not cells.looks_numeric(column, units=False):
             return column.spread(column.texts.mask(blank))
-    task = task or expected.task
+    if expected.task == "regression":
+        return cells.as_model_numbers(column, sheet.decimal)
     units = expected.task is None
     if task == "regression" or cells.looks_numeric(column, units):
         return cells.as_numbers(column, sheet.decimal, units, None)

@@ -118,3 +118,19 @@ def test_a_class_called_none_stays_a_class(columns):
 def test_a_row_of_sums_is_left_out_in_any_language(columns):
     rows = "".join(f"r{n % 3},{n}\n" for n in range(20))
     assert columns(f"a,status\n{rows}Summe,190\n")[1].max() == 19
+
+
+def test_a_spreadsheets_own_numbers_say_nothing_of_the_mark_in_its_text(columns, tmp_path):
+    path = tmp_path / "t.xlsx"
+    pd.DataFrame({"a": [1.125, 39.5, "3.750"], "status": [0, 1, 0]}).to_excel(path, index=False)
+    with pytest.raises(PermglError, match="--decimal"):
+        columns(path)
+    assert columns(path, decimal=",")[0].a.tolist() == [1.125, 39.5, 3750]
+
+
+def test_a_saved_model_gets_amounts_of_money_but_no_percentage(loans, pipeline, load):
+    assert load(loans.assign(age=loans.age.map("${}".format)), pipeline).table.X.age.equals(
+        loans.age
+    )
+    with pytest.raises(PermglError, match=r"'age' holds '\d+%' in data row 1"):
+        load(loans.assign(age=loans.age.map("{}%".format)), pipeline)

@@ -57,6 +57,8 @@ def test_a_tiny_table_with_a_lone_class_is_fitted(load):
     assert problem.model.classes_.tolist() == ["a", "b", "c"]
     assert problem.y.tolist() == ["a", "a", "b", "b"]
     assert "'c' has a single row" in problem.warnings[0]
+    with pytest.raises(PermglError, match="only one class is left"):
+        load(frame.replace("b", "a"))
     with pytest.raises(PermglError, match="at least 8"):
         load(frame[2:8])
 
