@@ -19,7 +19,7 @@ from permgl.engine.evaluators.trees.layout import (
     Scratch,
 )
 
-PASS_BYTES = 1 << 28  # for one pass's outputs, donors and donors' keys
+PASS_BYTES = 1 << 28  # for one pass's outputs and its donors' keys
 CACHE_BYTES = 1 << 18  # what a block's working arrays should stay within
 MIN_BLOCK = 16
 MAX_SUMS = 1 << 14  # groups × channels, which with MIN_BLOCK bounds a thread's working arrays
@@ -39,25 +39,34 @@ def batches(shuffles: Iterable[Shuffle], layout: Layout, trial_bytes: int) -> It
         zip(layout.columns.tolist(), np.bincount(layout.slots.source).tolist(), strict=True)
     )
     most = max(1, min(MAX_GROUPS, MAX_SUMS // len(layout.forest.unit)))
-    batch, taken, size = Batch(), set[int](), 0
-    for shuffle in shuffles:
-        used = slot_counts.keys() & shuffle.columns
-        trials, rows = shuffle.donors.shape
-        cost = trials * trial_bytes * bool(used) + 4 * rows * sum(slot_counts[j] for j in used)
-        if batch.shuffles and shuffle.donors is not batch.shuffles[-1].donors:
-            cost += shuffle.donors.nbytes
-        continues = bool(batch.walked) and shuffle.columns == batch.walked[-1].columns
-        overlaps = not continues and not taken.isdisjoint(used)
-        if batch.shuffles and (overlaps or size + cost > PASS_BYTES or len(batch.walked) >= most):
+    batch, taken, size, groups = Batch(), set[int](), 0, 0
+    for run in _runs(shuffles, PASS_BYTES // max(1, trial_bytes)):
+        used = slot_counts.keys() & run[0].columns
+        cost = sum(len(shuffle.donors) for shuffle in run) * trial_bytes * bool(used)
+        cost += 4 * run[0].donors.shape[1] * sum(slot_counts[j] for j in used)
+        full = size + cost > PASS_BYTES or groups >= most
+        if batch.shuffles and (full or not taken.isdisjoint(used)):
             yield batch
-            batch, taken, size = Batch(), set(), 0
-        batch.shuffles.append(shuffle)
-        if used:
-            batch.walked.append(shuffle)
+            batch, taken, size, groups = Batch(), set(), 0, 0
+        batch.shuffles += run
+        batch.walked += run if used else []
         taken |= used
-        size += cost
+        size, groups = size + cost, groups + bool(used)
     if batch.shuffles:
         yield batch
+
+
+def _runs(shuffles: Iterable[Shuffle], most_trials: int) -> Iterator[list[Shuffle]]:
+    """Consecutive shuffles of the same columns, which are walked as one group."""
+    run: list[Shuffle] = []
+    for shuffle in shuffles:
+        trials = sum(len(each.donors) for each in (*run, shuffle))
+        if run and (shuffle.columns != run[0].columns or trials > most_trials):
+            yield run
+            run = []
+        run.append(shuffle)
+    if run:
+        yield run
 
 
 def plan_for(shuffles: list[Shuffle], layout: Layout) -> tuple[Plan, list[np.ndarray]]:
