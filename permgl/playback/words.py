@@ -48,18 +48,25 @@ def score(study: Study, frame: Frame) -> str:
     return f"{baseline} → {short(study.trace.scores[frame.trial]) if frame.landed else '…'}"
 
 
-def explanation(study: Study, frame: Frame) -> str:
+def explanation(study: Study, frame: Frame, previewing: bool) -> str:
     if frame.trial is None:
         return study.problem.lesson or METHOD
     name = study.feature_name(frame.trial.feature)
     if not frame.landed:
         other = "a similar row" if study.result.conditional else "another row"
         return f"Each row takes its {name} from {other}. Its other values and its target stay."
-    tally = counts(study, frame.trial)
+    played = study.order.index(frame.trial.feature) * study.result.repeats + frame.trial.repeat + 1
+    if frame.concluded:
+        return f"Its first shuffle: {_equation(study, frame.trial)}"
+    skipping = frame.done > played and not previewing
+    return _equation(study, frame.trial) + (". Its other trials fill in." if skipping else "")
+
+
+def _equation(study: Study, trial: Trial) -> str:
+    tally = counts(study, trial)
     change = (tally[BROKEN] - tally[FIXED]) / sum(tally)
     equation = f"({tally[BROKEN]:,} broken − {tally[FIXED]:,} fixed) ÷ {sum(tally):,} rows"
-    equation = f"Its first shuffle: {equation}" if frame.concluded else equation
-    drop = study.result.baseline - study.trace.scores[frame.trial]
+    drop = study.result.baseline - study.trace.scores[trial]
     if study.result.metric == "accuracy" and math.isclose(change, drop, abs_tol=1e-9):
         return f"{equation} = {short(change)} drop in accuracy"
     return f"{equation} = {short(change)} rise in the share of misses"

@@ -92,4 +92,7 @@ def trail(home: Pixel, now: Pixel, scale: float) -> list[Segment]:
 
 def _outlined(line: Segment, scale: float) -> list[Segment]:
     """A dark edge keeps a light line visible on light points."""
-    return [line._replace(width=line.width + 2 * scale, colour=theme.BACKGROUND, opacity=0.6), line]
+    return [
+        line._replace(width=line.width + 2.4 * scale, colour=theme.BACKGROUND, opacity=0.9),
+        line,
+    ]

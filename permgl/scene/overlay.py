@@ -28,7 +28,7 @@ def header(picture: Picture, width: float) -> str:
     room = width - svg.text_width(score, 16) - 16
     title = svg.elide(words.title(study, frame, picture.previewing), room, 19.5)
     parts = [svg.text(0, 29, title, 18, bold=True), svg.text(width, 29, score, 15, anchor="end")]
-    lines = svg.wrap(words.explanation(study, frame), width, 12.5, 2)
+    lines = svg.wrap(words.explanation(study, frame, picture.previewing), width, 12.5, 2)
     for index, line in enumerate(lines):
         baseline = 52 if len(lines) == 1 else 47 + 15 * index
         parts.append(svg.text(0, baseline, line, 12.5, theme.MUTED))
