@@ -54,7 +54,7 @@ class GrowingChart:
             trace.effect_metric == result.metric_label and not result.ratio
         ):
             return None
-        return trace.effects.mean(axis=1, dtype=float)
+        return trace.importance_within(np.ones(self.study.shown, bool))
 
     @cached_property
     def _frame(self) -> Chart:

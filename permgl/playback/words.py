@@ -32,6 +32,8 @@ def title(study: Study, frame: Frame, previewing: bool) -> str:
         return study.problem.title or "Baseline"
     name = study.feature_name(frame.trial.feature)
     if frame.concluded:
+        if study.result.mean[frame.trial.feature] <= study.result.null:
+            return "No shuffle hurts this model"
         if study.result.indistinct[frame.trial.feature]:
             return f"{name} comes first, but that could be chance"
         return f"The model relies most on {name}"
