@@ -316,8 +316,9 @@ def test_workers_and_memory_budgets_change_no_bit(monkeypatch):
     wanted = run(1)
     np.testing.assert_array_equal(run(3), wanted)
     monkeypatch.setattr(keys, "KEPT_BYTES", 0)
-    monkeypatch.setattr(plan, "PASS_BYTES", 150_000)
-    np.testing.assert_array_equal(run(2), wanted)
+    for budget in (150_000, 1):
+        monkeypatch.setattr(plan, "PASS_BYTES", budget)
+        np.testing.assert_array_equal(run(2), wanted)
 
 
 def test_a_shuffle_that_changes_no_leaf_repeats_the_baseline_bit_for_bit():

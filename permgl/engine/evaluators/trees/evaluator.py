@@ -54,7 +54,7 @@ class TreeEvaluator:
     def _answer(self, shuffles: list[Shuffle]) -> Iterator[Responses]:
         scores, labels = self._walk(shuffles)
         firsts = np.cumsum([0, *(len(shuffle.donors) for shuffle in shuffles)])
-        trial, row = np.divmod(np.flatnonzero(labels == max(2, self._channels)), self._table.rows)
+        trial, row = np.divmod(_positions(labels.ravel(), max(2, self._channels)), self._table.rows)
         verdicts = self._ask_model(shuffles, firsts, trial, row)
         bounds = np.searchsorted(trial, firsts)
         for index in range(len(shuffles)):
@@ -115,3 +115,9 @@ class TreeEvaluator:
             ]
             verdicts.append(call(self._model, "predict", self._table.assemble(patches)))
         return np.concatenate(verdicts) if verdicts else np.empty(0)
+
+
+def _positions(values: np.ndarray, wanted: int) -> np.ndarray:
+    """Where `values` equals `wanted`, without a second array of its size."""
+    found = [span.start + np.flatnonzero(values[span] == wanted) for span in spans(len(values))]
+    return np.concatenate([np.empty(0, np.intp), *found])
