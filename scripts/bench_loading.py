@@ -35,9 +35,12 @@ READERS = {
 }
 
 
-def table(rows: int, numbers: int, texts: int) -> pd.DataFrame:
+def table(rows: int, numbers: int, texts: int, stamped: bool = False) -> pd.DataFrame:
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(rows, numbers)).round(6)).add_prefix("n")
+    if stamped:
+        frame["when"] = pd.date_range("2020", periods=rows, freq="min")
+        frame["id"] = [f"id{row:09}" for row in range(rows)]
     levels = np.array([f"level {letter}" for letter in "abcdefghijkl"])
     return frame.assign(**{f"t{j}": rng.choice(levels, rows) for j in range(texts)}, y=frame.n0 * 2)
 
@@ -52,6 +55,7 @@ def save(frame: pd.DataFrame, path: Path) -> Path:
         compression = {"method": "gzip", "compresslevel": 1} if path.suffix == ".gz" else None
         frame.to_csv(path, index=False, compression=compression)
     X, y = frame.drop(columns="y")[:500], frame.y[:500]
+    X = X.filter(regex=r"^[nt]\d")
     texts = [name for name in X if name.startswith("t")]
     encode = make_column_transformer((OneHotEncoder(), texts), remainder="passthrough")
     joblib.dump(make_pipeline(encode, Ridge()).fit(X, y), path.with_suffix(".joblib"))
@@ -74,15 +78,16 @@ def best(work: Callable[[], object]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=300_000)
+    parser.add_argument("--rows", type=int, default=500_000)
     rows = parser.parse_args().rows
     cases = [
         ("numbers.csv", rows, 20, 0),
         ("mixed.csv", rows, 15, 5),
-        ("mixed.csv.gz", rows // 3, 15, 5),
-        ("wide.csv", rows // 300, 5000, 0),
+        ("ids_times.csv", rows, 15, 3, True),
+        ("mixed.csv.gz", rows // 2, 15, 5),
+        ("wide.csv", rows // 400, 5000, 0),
         ("mixed.parquet", rows, 15, 5),
-        ("mixed.xlsx", rows // 30, 15, 5),
+        ("mixed.xlsx", rows // 50, 15, 5),
     ]
     print(f"{'file':14} {'shape':>15} {'bare read':>10} {'with a model':>16} {'without':>16}")
     with tempfile.TemporaryDirectory() as folder:

@@ -18,7 +18,7 @@ from permgl.errors import PermglError
 MOSTLY = 0.9  # of the filled cells; a column with this many numbers is one of numbers
 
 _SAMPLED_CELLS = 300
-_TIDIED_LEVELS = 50_000
+_ENOUGH_TO_REPEAT = 16  # rows
 _NUMERIC = re.compile(r"\d|true|false", re.IGNORECASE)
 _CODE = re.compile(r"0\d+")
 
@@ -44,11 +44,11 @@ class Cells:
     @cached_property
     def sample(self) -> list[str]:
         """The texts of some filled rows, from all over the column."""
-        blank = self.texts.str.strip().str.lower().isin(NO_NUMBER).to_numpy()
-        codes = self.codes
-        if blank.any() or (codes < 0).any():
-            codes = codes[~np.append(blank, True)[codes]]
-        return list(self.texts.take(codes[:: max(1, len(codes) // _SAMPLED_CELLS)]).tolist())
+        codes = self.codes[:: max(1, len(self.codes) // _SAMPLED_CELLS)]
+        texts = self.texts.take(codes[codes >= 0])
+        if len(texts := _filled(texts)) < len(codes) / 10:  # mostly blank, so look at every text
+            texts = _filled(self.texts)[:_SAMPLED_CELLS]
+        return list(texts.tolist())
 
     def spread(self, values: Any) -> Any:
         """A Series with each row's entry of `values`, which has one for each distinct text."""
@@ -67,6 +67,10 @@ class Cells:
             f"Column {quoted(self.name)} holds {quoted(self.texts[self.codes[rows[0]]])} "
             f"in data row {self.index[rows[0]] + 1:,}{others}"
         )
+
+
+def _filled(texts: Any) -> Any:
+    return texts[~texts.str.strip().str.lower().isin(NO_NUMBER)]
 
 
 def is_text(column: Any) -> bool:
@@ -92,6 +96,12 @@ def looks_numeric(cells: Cells, units: bool) -> bool:
     # Many numbers beside a word or two, such as "unknown", are still amounts.
     amounts = texts[bad].nunique() <= 2 and texts[~bad].nunique() > 20
     return bool(amounts or bad.sum() <= (1 - MOSTLY) * len(sample))
+
+
+def is_free_text(cells: Cells) -> bool:
+    """Whether nearly every row has a text of its own, as with names, IDs and remarks."""
+    filled = np.count_nonzero(cells.codes >= 0)
+    return bool(filled >= _ENOUGH_TO_REPEAT and len(cells.texts) > MOSTLY * filled)
 
 
 def looks_dated(cells: Cells) -> bool:
@@ -137,10 +147,6 @@ def as_text(cells: Cells) -> Any:
 
 def as_levels(cells: Cells, remarks: Remarks) -> Any:
     """A category column in which each level has one spelling, its commonest."""
-    if len(cells.texts) > _TIDIED_LEVELS:
-        codes, levels = cells.codes, cells.texts
-        if levels.is_unique:
-            return pd.Series(pd.Categorical.from_codes(codes, levels), cells.index, name=cells.name)
     texts = cells.texts.str.normalize("NFC").str.strip().tolist()
     keys = list(map(fold, texts))
     if len(set(keys)) < len(keys):

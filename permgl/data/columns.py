@@ -22,19 +22,21 @@ _INDEX_NAMES = ("index", "level_0", "__index_level_0__")
 
 def default_columns(source: Files, sheet: Sheet, remarks: Remarks) -> Any:
     """The frame that the default model gets: numbers, categories and times in seconds."""
-    from permgl.data.default import why_unusable
-
-    X, reasons = sheet.frame[_features(source, sheet, remarks)].copy(deep=False), defaultdict(list)
+    X, unusable = sheet.frame[_features(source, sheet, remarks)].copy(deep=False), defaultdict(list)
     for (name, dtype), gap in zip(X.dtypes.items(), X[:1].isna().any(), strict=True):
-        if not (isinstance(dtype, np.dtype) and dtype.kind in "iuf"):
-            X[name] = _default_column(X[name], source, sheet, remarks)
-            reasons[why_unusable(X[name])].append(name)
-        elif gap:
-            reasons[why_unusable(X[name])].append(name)
-    for reason, names in reasons.items():
-        if reason is not None:
-            remarks.notes.append(f"Set aside, as {reason}: {listing(names)}.")
-            X = X.drop(columns=names)
+        if gap and X[name].isna().all():
+            unusable["they are empty"].append(name)
+        elif cells.is_text(dtype) and cells.is_nested(X[name]):
+            unusable["they hold lists or bytes"].append(name)
+        elif not (isinstance(dtype, np.dtype) and dtype.kind in "iuf"):
+            column = _default_column(X[name], source, sheet, remarks)
+            if column is None:
+                unusable["nearly every row has its own text"].append(name)
+            else:
+                X[name] = column
+    for reason, names in unusable.items():
+        remarks.notes.append(f"Set aside, as {reason}: {listing(names)}.")
+        X = X.drop(columns=names)
     if X.columns.empty:
         raise PermglError(
             " ".join(["The table has no feature columns to learn from.", *remarks.notes])
@@ -140,15 +142,14 @@ def _ignored(source: Files, sheet: Sheet) -> list[str]:
 
 
 def _default_column(column: Any, source: Files, sheet: Sheet, remarks: Remarks) -> Any:
+    """A column that is not of plain numbers, as the default model takes it; None if it cannot."""
     if cells.is_text(column):
-        if cells.is_nested(column):
-            return column.astype(object)
         text = Cells.of(column)
         numbered = column.dtype == "category" and not cells.is_text(column.cat.categories)
         if not numbered and cells.looks_numeric(text, units=True):
             return cells.as_numbers(text, sheet.decimal, True, remarks)
         if not cells.looks_dated(text):
-            return cells.as_levels(text, remarks)
+            return None if cells.is_free_text(text) else cells.as_levels(text, remarks)
         column = cells.as_dates(text, source.dates, remarks)
     if column.dtype.kind == "M":
         return (column.dt.tz_convert(None) if column.dt.tz else column).astype("datetime64[s]")

@@ -37,19 +37,6 @@ _DAY = 86_400
 _CYCLES = ((_DAY, 4), (7 * _DAY, 7), (365.2425 * _DAY, 4))
 
 
-def why_unusable(column: Any) -> str | None:
-    """Why the default model can learn nothing from a column, to follow "as", if it cannot."""
-    if column.dtype == object:
-        return "they hold lists or bytes"
-    filled = column.count()
-    if filled == 0:
-        return "they are empty"
-    levels = len(column.cat.categories) if column.dtype == "category" else 0
-    if filled >= 2 * MIN_ROWS and levels > 0.9 * filled:
-        return "nearly every row has its own text"
-    return None
-
-
 def split(y: np.ndarray, task: Task, target: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows to fit on and those to judge on. Each class is divided in the same proportion."""
     if len(y) < MIN_ROWS:

@@ -86,15 +86,17 @@ def _unused(model: Any, names: tuple[str, ...]) -> set[int]:
     first: Any = model.steps[0][1] if hasattr(model, "steps") else None
     if type(first).__name__ != "ColumnTransformer" or library_of(first) != "sklearn":
         return set()
-    used = [
+    if first.remainder != "drop":
+        return set()
+    used = {
         key
         for _, branch, selector in first.transformers_
         if not (isinstance(branch, str) and branch == "drop")
-        for key in np.atleast_1d(selector).tolist()
-    ]
+        for key in ([None] if isinstance(selector, slice) else np.atleast_1d(selector).tolist())
+    }
     if not all(isinstance(key, str) for key in used):
         return set()
-    return {j for j, name in enumerate(names) if name not in set(used)}
+    return {j for j, name in enumerate(names) if name not in used}
 
 
 def _guess_behind_custom_steps(model: Any, names: tuple[str, ...], expected: Expected) -> None:

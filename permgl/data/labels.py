@@ -12,7 +12,7 @@ from permgl.errors import PermglError
 
 FEW_CLASSES = 10  # whole numbers with more values than this are taken for amounts
 
-_GLANCE = 1000  # rows that usually show a target to have many values, which saves sorting it
+_GLANCE = 1000  # rows that usually settle a question about the target, which saves sorting it
 
 
 def require_same_order(X: Any, values: Any, name: str) -> None:
@@ -31,6 +31,9 @@ def as_target(y: Any, rows: int) -> np.ndarray:
     """y as an array of shape (rows,) or (rows, outputs)."""
     if y is None or isinstance(y, str):
         raise PermglError(f"y must hold the true value of each row of X, but is {quoted(y)}.")
+    if hasattr(y, "factorize") and y.dtype == "str":
+        codes, values = y.factorize()  # rows then share each label, which is far quicker to compare
+        y = np.append(np.asarray(values, object), np.array([None]))[codes]
     target = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
     if target.ndim not in (1, 2) or len(target) != rows:
         raise PermglError(
@@ -84,7 +87,9 @@ def distinct(y: np.ndarray) -> list[Any]:
     """The values of y, in order."""
     if y.dtype.kind == "O":
         return sorted(set(y.tolist()), key=str)
-    return np.unique(y).tolist()
+    first = np.unique(y[:_GLANCE])
+    complete = len(first) <= 3 and sum(np.count_nonzero(y == label) for label in first) == len(y)
+    return (first if complete else np.unique(y)).tolist()
 
 
 def guess_task(y: np.ndarray, target: str, remarks: Remarks) -> Task:

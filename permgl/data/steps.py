@@ -56,10 +56,9 @@ def follow(
 
 
 def _follow_branches(step: Any, origins: Origins, expected: Expected, imputed: bool) -> Origins:
-    names = list(getattr(step, "feature_names_in_", ()))
     outputs: Origins = [None] * max(place.stop for place in step.output_indices_.values())
-    for label, branch, selector in step.transformers_:
-        chosen = [origins[j] for j in _selected(selector, names, len(origins))]
+    for label, branch, _ in step.transformers_:
+        chosen = [origins[j] for j in step._transformer_to_input_indices[label]]
         carried = follow(branch, chosen, expected, imputed) if chosen else None
         place = step.output_indices_[label]
         if carried is not None and len(carried) == place.stop - place.start:
@@ -74,20 +73,6 @@ def _follow_imputer(step: Any, origins: Origins, expected: Expected) -> Origins 
     kept = [o for o, fill in zip(origins, step.statistics_, strict=False) if not is_missing(fill)]
     added = len(step.indicator_.features_) if step.add_indicator else 0
     return kept + [None] * added if is_missing(step.missing_values) else None
-
-
-def _selected(selector: Any, names: list[str], count: int) -> list[int]:
-    """The positions that a ColumnTransformer's selector picks."""
-    if isinstance(selector, slice):
-        start, stop = selector.start, selector.stop
-        start = names.index(start) if isinstance(start, str) else start
-        stop = names.index(stop) + 1 if isinstance(stop, str) else stop
-        return list(range(count))[start : stop : selector.step]
-    keys = np.atleast_1d(selector).tolist()
-    if keys and isinstance(keys[0], str):
-        positions = {name: j for j, name in enumerate(names)}
-        return [positions[key] for key in keys]
-    return np.arange(count)[keys].tolist()
 
 
 def _inner_models(step: Any) -> list[Any]:
