@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from PyQt6.QtWidgets import QLineEdit, QWidget
 
@@ -11,10 +12,11 @@ from permgl.frontends.qt.files import ask_to_open
 from permgl.frontends.qt.form import Background, Form
 from permgl.frontends.qt.widgets import Choice, button, label, row
 
-TASKS = {
-    "Decide from the target": None,
-    "Classification": "classification",
-    "Regression": "regression",
+# Fields of `Files` that settle what a table leaves open: their labels, and the values on offer.
+SETTINGS: dict[str, tuple[str, dict[str, str]]] = {
+    "task": ("Task", {"Classification": "classification", "Regression": "regression"}),
+    "decimal": ("Decimals", {"1,234.5": ".", "1.234,5": ","}),
+    "dates": ("Dates", {"Day first": "dmy", "Month first": "mdy"}),
 }
 
 
@@ -31,7 +33,12 @@ class OpenDialog(Form):
         self.table.setPlaceholderText("CSV, TSV, Parquet or xlsx")
         self.model.setPlaceholderText("None: fit a default model on part of the rows")
         self.target = Choice(lambda _: None)
-        self.task = Choice(lambda _: None, list(TASKS))
+        self.positive = QLineEdit()
+        self.positive.setPlaceholderText("Of two classes: 1, or the later in sorted order")
+        self.settings = {
+            name: Choice(lambda _: None, ["Decide from the table", *values])
+            for name, (_, values) in SETTINGS.items()
+        }
         self.problem = label(role="warning", wrap=True)
         self.problem.hide()
         browse_table = button(
@@ -49,7 +56,9 @@ class OpenDialog(Form):
                 "A joblib or pickle file runs code when opened. Open only those you trust.", "muted"
             ),
         )
-        self.field("Task", self.task)
+        self.field("Positive", self.positive)
+        for name, choice in self.settings.items():
+            self.field(SETTINGS[name][0], choice)
         self.form.addRow(self.problem)
         self.finish("Open")
         self.ok.setEnabled(False)
@@ -59,8 +68,15 @@ class OpenDialog(Form):
 
     def source(self) -> Files:
         model = Path(self.model.text()).expanduser() if self.model.text() else None
-        target, task = self._names[self.target.currentIndex()], TASKS[self.task.currentText()]
-        return Files(Path(self.table.text()).expanduser(), target, model, task)  # type: ignore[arg-type]
+        table, target = (
+            Path(self.table.text()).expanduser(),
+            self._names[self.target.currentIndex()],
+        )
+        chosen: dict[str, Any] = {
+            name: SETTINGS[name][1].get(choice.currentText())
+            for name, choice in self.settings.items()
+        }
+        return Files(table, target, model, positive=self.positive.text() or None, **chosen)
 
     def _read_names(self, text: str) -> None:
         from permgl.data.files import column_names

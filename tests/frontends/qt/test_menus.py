@@ -59,6 +59,17 @@ def test_a_dropped_table_and_model_open(app, files):
     assert app.result.rows == 20_000 and app.tabs.rows.isVisible()
 
 
+def test_the_open_dialog_settles_what_a_table_leaves_open(app, files):
+    pick(app, "Open Table")
+    dialog = app.dialog(OpenDialog)
+    dialog.table.setText(str(files[0]))
+    dialog.positive.setText("no")
+    dialog.settings["dates"].setCurrentText("Day first")
+    confirm(app, "sick")
+    assert (app.result.positive, app.session.run.source.dates) == ("no", "dmy")
+    assert app.result.rows == 50  # a default model took the others
+
+
 def test_an_error_is_a_plain_dialog_and_the_view_lives_on(app, files):
     pick(app, "Open Table")
     dialog = app.dialog(OpenDialog)
