@@ -209,6 +209,8 @@ def options() -> None:
         "worst rows": {"worst_rows": 10},
     }
     problems = [Demo(preset="twin", rows=rows).load(silent) for rows in (1_000, 1_000_000)]
+    for _ in range(4):  # enough work for the engine to load its compiled loops
+        run(problems[-1], Options())
     print(f"{'Twin preset':<24}{'1,000 rows':>12}{'1,000,000':>12}")
     for name, chosen in variants.items():
         times = [timed(partial(run, each, Options(**chosen)), 1.0)[0] for each in problems]

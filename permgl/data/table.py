@@ -140,9 +140,16 @@ class Table:
             return X.with_columns(self.X.to_series(column).gather(donors) for column in columns)
         for column in columns:
             if self.kind == "array":
-                X[:, column] = self.X[:, column][donors]
+                values = self.X[:, column]
+                # `take` first packs the whole column, after which its scattered reads are quick.
+                X[:, column] = (
+                    values.take(donors) if 4 * len(donors) > self.rows else values[donors]
+                )
             else:
-                X.isetitem(column, self.X.iloc[:, column].take(donors).set_axis(X.index))
+                series = self.X.iloc[:, column]
+                values = series.array.take(donors)
+                # Given its type, pandas does not infer another for objects.
+                X.isetitem(column, type(series)(values, X.index, series.dtype, copy=False))
         return X
 
     def _assemble_sparse(self, patches: Sequence[Patch]) -> Any:

@@ -14,16 +14,19 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from permgl.engine.calls import has_own_workers
+from permgl.engine.evaluators.base import Responses
 from permgl.engine.workers import Outlay, native_pools, ordered_map, single_blas
 from permgl.errors import PermglError, printable
 
-Job = Callable[[Any], Any]
+Job = Callable[[Any], Responses]
 
 PROCESSES = Outlay(seconds=1.5)
 _LEAST_SECONDS = 0.02  # less work than this is not worth sharing out
 _TASK_SECONDS = 0.002  # for sending a task to a process and its answer back
+_BYTE_SECONDS = 4e-9  # for each byte of that answer
 _SPIN_SECONDS = 0.1  # for which BLAS's threads stay busy after their last work
 _TASKS_AHEAD = 64  # per worker; joblib would otherwise keep every answer not yet read
+_LIGHT_CELLS = 1 << 23  # a larger table is not copied to processes if threads can share it
 _CONNECT_SECONDS = 10
 
 _opened = threading.local()  # in a worker: the latest run's job, unpacked
@@ -68,18 +71,20 @@ def chosen_backend() -> Any:
 class Crew:
     """Runs the calls of one model by the quickest safe means, judged by how long one call takes."""
 
-    def __init__(self, model: Any, workers: int, stock: bool) -> None:
+    def __init__(self, model: Any, cells: int, workers: int, stock: bool) -> None:
         """`stock` says that no code of the user's runs, so that threads may share the model."""
-        self._stock = stock
+        self._stock, self._light = stock, cells < _LIGHT_CELLS
         self._workers = 1 if stock and has_own_workers(model) else workers
-        self._seconds = self._spent = 0.0
+        self.seconds = self._spent = 0.0
+        self._answer_bytes = 0
 
     def _timed(self, job: Job, tasks: Iterator[Any]) -> list[Any]:
         """Run the next task here, and note how long it took and the CPU time that it spent."""
         started, spent = time.perf_counter(), time.process_time()
         answers = list(map(job, islice(tasks, 1)))
-        self._seconds = time.perf_counter() - started
+        self.seconds = time.perf_counter() - started
         self._spent = time.process_time() - spent
+        self._answer_bytes = sum(part.nbytes for answer in answers for part in answer.values())
         return answers
 
     def map(self, job: Job, tasks: Iterable[Any], count: int) -> Iterator[Any]:
@@ -89,33 +94,58 @@ class Crew:
             n_jobs = -1 if hasattr(backend, "client") else self._workers
             yield from _through_joblib(job, tasks, n_jobs, backend)
             return
-        if not self._seconds:
+        if not self.seconds:
             yield from self._timed(job, tasks)
             count -= 1
-        if self._workers == 1 or count < 2 or self._seconds * count < _LEAST_SECONDS:
+        if self._workers == 1 or count < 2 or self.seconds * count < _LEAST_SECONDS:
             yield from map(job, tasks)
         elif self._stock:
-            yield from _on_threads(job, tasks, self._workers)
+            yield from self._on_threads_if_they_help(job, tasks, count)
         else:
             yield from self._on_processes(job, tasks, count)
 
+    def _on_threads_if_they_help(self, job: Job, tasks: Iterator[Any], count: int) -> Iterator[Any]:
+        workers, tried = self._workers, 4 * self._workers
+        if count > 3 * tried and self._light:
+            some = list(islice(tasks, tried))
+            started, spent = time.perf_counter(), time.process_time()
+            answers = list(_on_threads(job, iter(some), workers))
+            here, cpu = (
+                (time.perf_counter() - started) / tried,
+                (time.process_time() - spent) / tried,
+            )
+            yield from answers
+            # Threads that wait for the GIL leave cores idle.
+            if cpu < 0.75 * workers * here and self._processes_pay(
+                here, min(cpu, here), workers, count - tried
+            ):
+                yield from _through_joblib(job, tasks, workers, None)
+        yield from _on_threads(job, tasks, workers)
+
     def _on_processes(self, job: Job, tasks: Iterator[Any], count: int) -> Iterator[Any]:
         yield from self._timed(job, tasks)
-        here, workers = self._seconds, self._workers
+        here, workers = self.seconds, self._workers
         if self._spent > 1.2 * here:
             # A worker has no BLAS threads. If the model still keeps cores busy, it needs fewer.
             with _single_openmp(), single_blas():
                 answers = self._timed(job, tasks)
             yield from answers
-            cores = (self._spent - _SPIN_SECONDS * (workers - 1)) / self._seconds
+            cores = (self._spent - _SPIN_SECONDS * (workers - 1)) / self.seconds
             workers = max(1, round(workers / max(1.0, cores)))
-        saved = count * (here - (self._seconds + _TASK_SECONDS) / workers) - 2 * _LEAST_SECONDS
-        running = any(child.name.startswith("Loky") for child in active_children())
-        if workers > 1 and saved > 0 and (running or PROCESSES.pays(saved)):
-            PROCESSES.renew()  # joblib stops its workers when they have been idle for a while
+        if self._processes_pay(here, self.seconds, workers, count):
             yield from _through_joblib(job, tasks, workers, None)
         else:
             yield from map(job, tasks)
+
+    def _processes_pay(self, here: float, there: float, workers: int, count: int) -> bool:
+        """From the seconds that a task takes in this process and in a worker."""
+        there += _TASK_SECONDS + _BYTE_SECONDS * self._answer_bytes
+        saved = count * (here - there / workers) - 2 * _LEAST_SECONDS
+        running = any(child.name.startswith("Loky") for child in active_children())
+        if workers == 1 or saved <= 0 or not (running or PROCESSES.pays(saved)):
+            return False
+        PROCESSES.renew()  # joblib stops its workers when they have been idle for a while
+        return True
 
 
 def _single_openmp() -> Any:

@@ -54,7 +54,9 @@ class Trials:
         if shortcuts and not scorers:
             self._evaluator = choose(predictor.model, table, called, count, workers, self._pulse)
         else:
-            self._evaluator = generic(predictor.model, table, called, scorers, workers, self._pulse)
+            self._evaluator = generic(
+                predictor.model, table, called, scorers, count, workers, self._pulse
+            )
         self.name = self._evaluator.name
         known = baseline_of(self._evaluator, table.rows)
         self._width = max([1, *(values[:1].size for key, values in known.items() if key in called)])

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_diabetes
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge, TweedieRegressor
 from sklearn.metrics import accuracy_score, fbeta_score, make_scorer
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.naive_bayes import GaussianNB
@@ -79,6 +79,7 @@ class OwnScore(Ridge):
     ("model", "target"),
     [
         (PoissonRegressor(), "positive"),
+        (TweedieRegressor(power=1.5), "positive"),
         (OwnScore(), "number"),
         (Ridge(), "outputs"),
         (KNeighborsClassifier(), "labels"),
@@ -105,6 +106,8 @@ def test_scorers_of_every_form_agree(equals_sklearn, numeric):
     f2 = make_scorer(fbeta_score, beta=2, pos_label=0)
     for scoring in (
         f2,
+        make_scorer(accuracy_score),
+        make_scorer(accuracy_score, greater_is_better=False),
         uses_the_table,
         ("f1", "roc_auc"),
         {"a": f2, "b": uses_the_table, "c": "f1"},

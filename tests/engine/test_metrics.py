@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge, TweedieRegressor
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer, recall_score
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -43,6 +43,12 @@ def test_labels_that_the_model_or_the_rows_lack_are_scored(equals_sklearn, numer
     model = LogisticRegression().fit(X, y)
     names = ["accuracy", "balanced_accuracy", "f1_macro", "recall_weighted", "matthews_corrcoef"]
     equals_sklearn(model, X, np.where(y == 1, 7, y), scoring=names)
+
+
+def test_counts_with_zeros_have_a_deviance(equals_sklearn, numeric):
+    X, y = numeric[0], numeric[1]["positive"].astype(int)
+    for model in (PoissonRegressor(), TweedieRegressor(power=1.3)):
+        equals_sklearn(model.fit(X, y), X, y, sample_weight=np.linspace(1, 2, len(y)))
 
 
 def test_many_string_classes_are_scored(equals_sklearn, numeric):

@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 
 from permgl.data.table import Patch, Table
-from permgl.engine.calls import is_stock, stock_name
+from permgl.engine.calls import stock_name
 from permgl.engine.evaluators import linear, pipeline, trees
 from permgl.engine.evaluators.base import CLASS_INDEX, Evaluator, Responses
-from permgl.engine.evaluators.distinct import value_codes
-from permgl.engine.evaluators.generic import Predict, Stacked, batch_rows
-from permgl.engine.evaluators.sweep import WIDE, Scorers, Sweep
+from permgl.engine.evaluators.distinct import new_share
+from permgl.engine.evaluators.generic import Predict, Stacked, block_rows
+from permgl.engine.evaluators.sweep import Scorers, Sweep
 from permgl.engine.workers import evenly
 from permgl.errors import PermglError
 
 _PROBED_ROWS = 24
+_CELL_SECONDS = 1.5e-9  # for copying one cell into a batch
+_FEWEST_SWEPT_CELLS = 1 << 16
 SEARCHES = ("GridSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV", "RandomizedSearchCV")
 
 
@@ -41,7 +43,7 @@ def choose(
         linear.build(model, table, methods, workers)
         or pipeline.build(model, table, lambda m, t: choose(m, t, methods, trials, workers, pulse))
         or trees.build(model, table, methods, workers, trials=trials, pulse=pulse)
-        or generic(model, table, methods, {}, workers, pulse)
+        or generic(model, table, methods, {}, trials, workers, pulse)
     )
 
 
@@ -50,32 +52,33 @@ def generic(
     table: Table,
     methods: tuple[str, ...],
     scorers: Scorers,
+    trials: int,
     workers: int,
     pulse: Callable[[], None],
 ) -> Evaluator:
     """The reference: an evaluator that only ever calls the model."""
+    predict = Predict(model, table, methods)
     if not scorers:
-        predict = Predict(model, table, methods)
         try:
-            evaluator: Stacked | Sweep
-            if _copying_dominates(model, table):
-                evaluator = Sweep(model, table, methods, {}, workers, pulse, batch_rows(table))
-            else:
-                evaluator = Stacked(predict, workers, pulse)
-            if _treats_rows_alone(predict, evaluator.baseline):
-                return evaluator
+            stacked = Stacked(predict, workers, pulse)
+            if _treats_rows_alone(predict, stacked.baseline):
+                if _copying_dominates(table, stacked.row_seconds, trials):
+                    return Sweep(predict, {}, workers, pulse, block_rows(table))
+                return stacked
         except PermglError:
             pass  # it may need the whole table; if not, it is about to fail on that as well
-    return Sweep(model, table, methods, scorers, workers, pulse, table.rows)
+    return Sweep(predict, scorers, workers, pulse, table.rows)
 
 
-def _copying_dominates(model: Any, table: Table) -> bool:
-    """scikit-learn's models read every cell to validate it, but a user's may read very few."""
+def _copying_dominates(table: Table, row_seconds: float, trials: int) -> bool:
+    """Whether a model is so quick that stacking rows costs more than skipping repeats saves."""
     width = len(table.names)
-    if width < WIDE or table.rows < 1000 or table.kind in ("sparse", "polars") or is_stock(model):
+    if table.rows * width < _FEWEST_SWEPT_CELLS or table.kind in ("sparse", "polars"):
         return False
-    sample = table.take(evenly(table.rows, 1000))
-    return sum(value_codes(sample, [column]) is None for column in evenly(width, 7).tolist()) > 3
+    copying = _CELL_SECONDS * (width + 20)
+    if row_seconds > 20 * copying:
+        return False
+    return new_share(table, max(1, trials // width)) * row_seconds > row_seconds - copying
 
 
 def _treats_rows_alone(predict: Predict, baseline: Responses) -> bool:

@@ -26,7 +26,7 @@ class Plan:
         answers = answers[: len(self.rows)]
         if self.places is None:
             return answers.reshape(*self.shape, *answers.shape[1:])
-        return np.concatenate([baseline, answers]).take(self.places, axis=0)
+        return np.concatenate([baseline, answers]).take(self.places, axis=0, mode="clip")
 
 
 def value_codes(table: Table, columns: Sequence[int]) -> np.ndarray | None:
@@ -46,29 +46,42 @@ def value_codes(table: Table, columns: Sequence[int]) -> np.ndarray | None:
     return codes
 
 
-def plan(codes: np.ndarray | None, donors: np.ndarray) -> Plan:
+def plan(codes: np.ndarray | None, donors: np.ndarray, thorough: bool) -> Plan:
+    """Among many values, finding repeats takes a sort, which is done only if `thorough`."""
     trials, count = donors.shape
     own = np.arange(count, dtype=np.int32)
-    if codes is None:
+    levels = 0 if codes is None else int(codes.max()) + 1
+    few = levels <= 4 * trials
+    if codes is None or not (few or thorough):
         return Plan(np.tile(own, trials), donors.ravel(), (trials, count))
-    levels = int(codes.max()) + 1
-    given = codes[donors]
-    changed = given != codes
-    pairs = (given * count + own)[changed]
-    if levels <= 4 * trials:
+    # A pair's number is its value's code times the number of rows, plus its row.
+    starts = codes * count
+    pairs, unchanged = starts.take(donors, mode="clip"), starts + own
+    pairs += own
+    if few:
         seen = np.zeros(levels * count, bool)
-        seen[pairs] = True
-        distinct, inverse = np.flatnonzero(seen), np.cumsum(seen, dtype=np.int32)[pairs] - 1
-    elif trials > 1:
-        distinct, inverse = np.unique(pairs, return_inverse=True)
+        seen[pairs], seen[unchanged] = True, False
+        distinct, place = np.flatnonzero(seen), np.empty(len(seen), np.int32)
+        place[distinct], place[unchanged] = np.arange(count, count + len(distinct)), own
+        places = place.take(pairs, mode="clip")
     else:
-        distinct, inverse = pairs, np.arange(len(pairs))
-    places = np.tile(own, (trials, 1))
-    places[changed] = count + inverse
+        changed, places = pairs != unchanged, np.tile(own, (trials, 1))
+        distinct, inverse = np.unique(pairs[changed], return_inverse=True)
+        places[changed] = count + inverse
     holder = np.empty(levels, np.int32)
     holder[codes] = own
-    level, rows = np.divmod(distinct, count)
-    return Plan(rows.astype(np.int32), holder[level], (trials, count), places)
+    level = distinct // count
+    return Plan((distinct - level * count).astype(np.int32), holder[level], (trials, count), places)
+
+
+def new_share(table: Table, repeats: int) -> float:
+    """About which share of the rows of all trials a plan leaves to be predicted."""
+    sample = table.take(evenly(table.rows, _SAMPLED_ROWS // 4))
+    shape = min(repeats, 30), sample.rows
+    donors = np.random.default_rng(0).integers(sample.rows, size=shape, dtype=np.int32)
+    columns = evenly(len(table.names), 9).tolist()
+    plans = [plan(value_codes(sample, [column]), donors, False) for column in columns]
+    return float(np.mean([len(each.rows) for each in plans])) / donors.size
 
 
 def _column_codes(table: Table, index: int) -> np.ndarray | None:

@@ -20,6 +20,7 @@ from permgl.engine.workers import spans
 
 BATCH_CELLS = 1 << 20
 _FEWEST_ROWS, _USUAL_ROWS, _MOST_ROWS = 1 << 10, 1 << 12, 1 << 15
+_SORT_SECONDS = 3e-7  # a row; a quicker model predicts a repeated row sooner than it is found
 _BATCHES = 96  # enough to share out evenly; fixed, so that workers never change the rounding
 
 
@@ -36,12 +37,18 @@ class Predict:
         return {m: call(self.model, m, self.table.assemble(patches)) for m in methods}
 
 
-def batch_rows(table: Table) -> int:
-    """The most rows for one call: few more than the table's, as a model's memory may follow."""
+def block_rows(table: Table) -> int:
+    """As many rows as make a call's own cost small, within a fixed amount of memory."""
     width = table.X.nnz // table.rows + 1 if table.kind == "sparse" else len(table.names)
-    return int(
-        min(max(BATCH_CELLS // width, _FEWEST_ROWS), np.clip(table.rows, _USUAL_ROWS, _MOST_ROWS))
-    )
+    # Handing over a frame costs as much for each column as thousands of rows do.
+    frame = table.kind in ("pandas", "polars")
+    fewest = min(_USUAL_ROWS, 16 * BATCH_CELLS // width) if frame else 0
+    return int(max(BATCH_CELLS // width, fewest, _FEWEST_ROWS // 4))
+
+
+def batch_rows(table: Table) -> int:
+    """The same for a model that may be slow, or need memory in proportion to the rows."""
+    return min(block_rows(table), max(_USUAL_ROWS, min(table.rows, _MOST_ROWS)))
 
 
 class Stacked:
@@ -49,12 +56,14 @@ class Stacked:
 
     def __init__(self, predict: Predict, workers: int, pulse: Callable[[], None]) -> None:
         self._predict, self._pulse = predict, pulse
-        self._crew = Crew(predict.model, workers, is_stock(predict.model))
-        table = predict.table
+        model, table = predict.model, predict.table
+        self._crew = Crew(model, table.rows * len(table.names), workers, is_stock(model))
         self._codes = lru_cache(maxsize=1)(lambda columns: value_codes(table, columns))
         rows = np.arange(table.rows, dtype=np.int32)
         batches = [[Patch((), rows[s], rows[s])] for s in spans(table.rows, batch_rows(table))]
         self.baseline = _joined(list(self._answers(batches, len(batches))))
+        # On a cluster nothing is timed, and the model is taken to be slow.
+        self.row_seconds = (self._crew.seconds or np.inf) / len(batches[0][0].rows)
 
     def respond(self, shuffles: Sequence[Shuffle]) -> Iterator[Responses]:
         total = sum(shuffle.donors.size for shuffle in shuffles)
@@ -83,7 +92,9 @@ class Stacked:
         batch: list[Patch] = []
         room, waiting = size, 0
         for shuffle in shuffles:
-            needed = plan(self._codes(shuffle.columns), shuffle.donors)
+            needed = plan(
+                self._codes(shuffle.columns), shuffle.donors, self.row_seconds > _SORT_SECONDS
+            )
             plans.append(needed)
             start = 0
             while start < len(needed.rows):

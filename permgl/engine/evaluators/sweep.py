@@ -1,9 +1,10 @@
 """One call per trial, on a working copy of the table in which only the shuffled columns change.
 
 On all rows at once this is scikit-learn's own way, which suits any model and any scorer. On blocks
-of rows it spares a quick model on a wide table from copying every column for every trial.
+of rows it spares a quick model from copying every column for every trial.
 """
 
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,9 +15,11 @@ from permgl.data.table import Patch, Table
 from permgl.engine.calls import call, is_stock
 from permgl.engine.cluster import Crew
 from permgl.engine.evaluators.base import Responses, Shuffle
+from permgl.engine.evaluators.generic import Predict
 from permgl.engine.workers import BLOCK, spans
 
-WIDE = 24  # columns from which a copy of the table costs more than a quick model's prediction
+_WIDE = 24  # columns from which a copy of the table costs more than a quick model's prediction
+_QUICK_SECONDS = 0.02  # for one call
 
 Scorers = Mapping[str, Callable[[Any, Any], Any]]  # from a response's key to scorer(model, X)
 
@@ -64,17 +67,18 @@ class Sweep:
 
     def __init__(
         self,
-        model: Any,
-        table: Table,
-        methods: tuple[str, ...],
+        predict: Predict,
         scorers: Scorers,
         workers: int,
         pulse: Callable[[], None],
         block_rows: int,
     ) -> None:
-        sweeper = _Sweeper(model, table, methods, scorers)
+        model, table = predict.model, predict.table
+        sweeper = _Sweeper(model, table, predict.methods, scorers)
         self._spans = spans(table.rows, block_rows)
-        self._crew, self._pulse = Crew(model, workers, not scorers and is_stock(model)), pulse
+        self._pulse, stock = pulse, not scorers and is_stock(model)
+        self._crew = Crew(model, table.rows * len(table.names), workers, stock)
+        started = time.perf_counter()
         tidy, parts = table.kind in ("array", "pandas"), []
         for span in self._spans:
             rows, part = np.arange(span.start, span.stop), {}
@@ -85,12 +89,14 @@ class Sweep:
             parts.append(part)
             pulse()
         self.baseline = {key: values[0, ...] for key, values in _side_by_side(parts).items()}
+        self._quick = time.perf_counter() - started < _QUICK_SECONDS * len(self._spans)
         self._sweeper = replace(sweeper, tidy=tidy)
 
     def respond(self, shuffles: Sequence[Shuffle]) -> Iterator[Responses]:
         sweeper = self._sweeper
-        wide = sweeper.tidy and len(sweeper.table.names) >= WIDE
-        at_once = max(16 if wide else 1, BLOCK // self._spans[0].stop)
+        # One copy serves several trials where it would otherwise be much of the work.
+        reused = sweeper.tidy and (len(sweeper.table.names) >= _WIDE or self._quick)
+        at_once = max(16 if reused else 1, BLOCK // self._spans[0].stop)
         cuts = [spans(len(shuffle.donors), at_once) for shuffle in shuffles]
         tasks = (
             (rows, Shuffle(shuffle.columns, shuffle.donors[trials, rows]))

@@ -1,10 +1,12 @@
 """From scikit-learn's scorer names and callables to metrics that score many trials at once."""
 
 from difflib import get_close_matches
+from functools import cache
 from inspect import isfunction
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import d2_tweedie_score, get_scorer, get_scorer_names, make_scorer
 
 from permgl.engine.metrics import labels, probabilities, ranking, regression
 from permgl.engine.metrics.base import Metric, RowMetric, Truth
@@ -26,7 +28,7 @@ def build(
 
     Scorers that are really called get the target and the weights as the user gave them.
     """
-    metric = _batched(wanted, predictor, truth) if isinstance(wanted, str) else None
+    metric = _batched(_as_name(wanted), predictor, truth)
     if metric is None:
         metric = _called(wanted, predictor, truth, given_y, given_weight)
     if isinstance(wanted, str):
@@ -49,9 +51,25 @@ def score_method(predictor: Predictor) -> str | None:
     return next(filter(predictor.has, ("decision_function", "predict_proba")), None)
 
 
-def _batched(name: str, predictor: Predictor, truth: Truth) -> Metric | None:
+def _as_name(scorer: Any) -> Any:
+    """The name of a scorer object that is the same as a named one. Anything else is returned."""
+    if not hasattr(scorer, "_score_func"):
+        return scorer
+    for name, named in _named_scorers().items():
+        same = type(scorer) is type(named) and scorer._score_func is named._score_func
+        if same and repr(scorer) == repr(named):
+            return name
+    return scorer
+
+
+@cache
+def _named_scorers() -> dict[str, Any]:
+    return {name: get_scorer(name) for name in get_scorer_names()}
+
+
+def _batched(name: Any, predictor: Predictor, truth: Truth) -> Metric | None:
     y = truth.y
-    if truth.classes is not None:
+    if truth.classes is not None and isinstance(name, str):
         # scikit-learn refuses labels that are missing, or of another type than the model's.
         numeric = y.dtype.kind in "biuf"
         if numeric != (truth.classes.dtype.kind in "biuf") or not _whole_labels(truth):
@@ -63,8 +81,23 @@ def _batched(name: str, predictor: Predictor, truth: Truth) -> Metric | None:
         )
     else:
         plain = y.ndim > 0 and y.dtype.kind in "biuf" and np.isfinite(y).all()
-        metric = regression.build(name, truth) if plain else None
+        if not plain or truth.classes is not None:
+            return None
+        if isinstance(name, str):
+            metric = regression.build(name, truth)
+        else:
+            metric = _tweedie_skill(name, truth)
     return metric if metric and metric.method and predictor.has(metric.method) else None
+
+
+def _tweedie_skill(scorer: Any, truth: Truth) -> Metric | None:
+    """What the `score` of a generalised linear model computes."""
+    if getattr(scorer, "_score_func", None) is not d2_tweedie_score:
+        return None
+    power = scorer._kwargs.get("power", 0)
+    if repr(scorer) != repr(make_scorer(d2_tweedie_score, power=power)):
+        return None
+    return regression.deviance(truth, power, as_skill=True)
 
 
 def _whole_labels(truth: Truth) -> bool:
@@ -76,8 +109,6 @@ def _whole_labels(truth: Truth) -> bool:
 
 
 def _called(wanted: Any, predictor: Predictor, truth: Truth, y: Any, weight: Any) -> Metric:
-    from sklearn.metrics import get_scorer, get_scorer_names
-
     if isinstance(wanted, str) and wanted not in (names := get_scorer_names()):
         close = get_close_matches(wanted.lower(), names, n=1)
         raise PermglError(

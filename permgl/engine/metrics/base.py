@@ -134,6 +134,11 @@ class RowMetric(Metric):
         assert self.best is not None
         return self.best - self.mean_loss(losses) / self.scale
 
+    def measure_from(self, guess: Responses) -> None:
+        """Score the share that is saved of the loss of one trial's `guess`."""
+        self.scale_rows = self.losses(guess)[0]
+        self.scale, self.best = float(self.mean_loss(self.scale_rows)), 1.0
+
     def mean_loss(self, losses: np.ndarray) -> np.ndarray:
         # No BLAS here: its rounding depends on a trial's place in the batch, and a trial that
         # changes nothing must score exactly the baseline.

@@ -17,19 +17,17 @@ class _ProbabilityLoss(RowMetric):
             # scikit-learn reads the second column only, and takes the first to be the rest.
             own = probabilities[..., 1] - (self.truth.codes == 0)
             return np.abs(own, out=own)
-        return probabilities.reshape(len(probabilities), -1).take(self._true_cells, axis=1)
+        return np.ascontiguousarray(probabilities[:, self._rows, self.truth.codes])
 
     @cached_property
-    def _true_cells(self) -> np.ndarray:
-        codes = self.truth.codes
-        return np.arange(len(codes)) * len(self.truth.labels) + codes
+    def _rows(self) -> np.ndarray:
+        return np.arange(len(self.truth.codes))
 
     def as_skill(self) -> "_ProbabilityLoss":
         """Turn the loss into D²: the share that it saves of always guessing the class shares."""
         support = self.truth.support
         guess = np.broadcast_to(support / support.sum(), (1, len(self.truth.y), len(support)))
-        self.scale_rows = self.losses({"predict_proba": guess})[0]
-        self.scale, self.best = float(self.mean_loss(self.scale_rows)), 1.0
+        self.measure_from({"predict_proba": guess})
         return self
 
 

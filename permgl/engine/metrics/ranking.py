@@ -74,14 +74,18 @@ class AveragePrecision(Metric):
         return np.array([self._score(trial) for trial in trials])
 
     def _score(self, best_first: np.ndarray) -> float:
+        positive, weight = self.truth.codes == self.truth.positive_code, self.truth.weight
+        if weight is None:
+            found, rest = (
+                np.sort(best_first.compress(positive)),
+                np.sort(best_first.compress(~positive)),
+            )
+            hits = found.searchsorted(found, "right")
+            return float(np.mean(hits / (hits + rest.searchsorted(found, "right"))))
         order, starts = tied_runs(best_first)
-        weight = np.ones(len(order)) if self.truth.weight is None else self.truth.weight[order]
-        found = np.add.reduceat(
-            weight * (self.truth.codes[order] == self.truth.positive_code), starts
-        )
-        flagged = np.cumsum(np.add.reduceat(weight, starts))
-        counted = found > 0
-        return float((found * np.cumsum(found))[counted].dot(1 / flagged[counted]) / found.sum())
+        found = np.add.reduceat((weight * positive)[order], starts)
+        flagged, counted = np.cumsum(np.add.reduceat(weight[order], starts)), found > 0
+        return float(((found * np.cumsum(found))[counted] / flagged[counted]).sum() / found.sum())
 
 
 def build(name: str, truth: Truth, method: str | None) -> Metric | None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from permgl.engine.evaluators.base import Responses
 from permgl.engine.metrics.base import Metric, RowMetric, Truth
+from permgl.errors import PermglError
 
 
 def errors(truth: Truth, responses: Responses) -> np.ndarray:
@@ -35,6 +36,46 @@ class RootMeanSquaredError(MeanError):
 
     def scores_from(self, losses: np.ndarray) -> np.ndarray:
         return -np.sqrt(self.mean_loss(losses))
+
+
+class Deviance(RowMetric):
+    """The Poisson (power 1), gamma (2) or Tweedie (between) deviance of positive predictions."""
+
+    best = 0.0
+
+    def __init__(self, truth: Truth, power: float) -> None:
+        super().__init__(truth)
+        self._power, self._y = power, truth.y.astype(np.float64, copy=False)
+        self._least = self._varying(np.where(self._y > 0, self._y, 1)) * (self._y > 0)
+
+    def losses(self, responses: Responses) -> np.ndarray:
+        predicted = self.truth.predicted(responses).astype(np.float64, copy=False)
+        if predicted.min() <= 0:
+            raise PermglError("A deviance needs predictions above zero. Choose another metric.")
+        return 2 * (self._varying(predicted) - self._least)
+
+    def _varying(self, predicted: np.ndarray) -> np.ndarray:
+        """The terms of half the deviance that depend on the prediction."""
+        y, power = self._y, self._power
+        if power == 1:
+            return predicted - y * np.log(predicted)
+        if power == 2:
+            return y / predicted + np.log(predicted)
+        return predicted ** (1 - power) * (predicted / (2 - power) - y / (1 - power))
+
+
+def deviance(truth: Truth, power: float, as_skill: bool = False) -> Metric | None:
+    """With `as_skill`, D²: the share that is saved of always guessing the mean."""
+    y = truth.y
+    if y.ndim > 1 or not 1 <= power <= 2 or y.min() < 0 or (power == 2 and y.min() == 0):
+        return None
+    metric = Deviance(truth, power)
+    if as_skill:
+        if y.min() == y.max():
+            return None
+        mean = np.average(y.astype(np.float64), weights=truth.weight)
+        metric.measure_from({"predict": np.full((1, len(y)), mean)})
+    return metric
 
 
 class Summary(Metric):
@@ -73,6 +114,8 @@ def build(name: str, truth: Truth) -> Metric | None:
         return MeanError(truth, np.abs)
     if name == "neg_mean_absolute_percentage_error":
         return MeanError(truth, np.abs, np.maximum(np.abs(truth.y), np.finfo(np.float64).eps))
+    if name in ("neg_mean_poisson_deviance", "neg_mean_gamma_deviance"):
+        return deviance(truth, 1 if "poisson" in name else 2)
     if truth.y.ndim > 1:
         return None
     if name == "neg_root_mean_squared_error":

@@ -12,7 +12,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import SVC
 
-from permgl.engine.evaluators import generic
+from permgl.engine.evaluators import choose, generic
 from permgl.errors import PermglError
 
 
@@ -27,20 +27,29 @@ class Formula(RegressorMixin, BaseEstimator):
         return self.function(X)
 
 
-@settings(derandomize=True, deadline=None, max_examples=30, database=None)
+@settings(derandomize=True, deadline=None, max_examples=50, database=None)
 @given(
     rows=st.sampled_from([2, 7, 60, 1500]),
     levels=st.lists(st.sampled_from([1, 2, 5, 40, 10**9]), min_size=1, max_size=4),
     repeats=st.integers(1, 5),
     seed=st.integers(0, 999),
     form=st.sampled_from([np.asarray, pd.DataFrame]),
+    sweep=st.booleans(),
+    sort_seconds=st.sampled_from([0, np.inf]),
 )
-def test_numbers_equal_scikit_learns(equals_sklearn, rows, levels, repeats, seed, form):
+def test_numbers_equal_scikit_learns(
+    equals_sklearn, rows, levels, repeats, seed, form, sweep, sort_seconds
+):
     rng = np.random.default_rng(seed)
     X = form(rng.integers(levels, size=(rows, len(levels))) / levels)
     model = Formula(lambda X: np.sin(np.asarray(X).cumsum(axis=1)).prod(axis=1))
     y = np.arange(rows) % 3
-    equals_sklearn(model, X, y, n_repeats=repeats, random_state=seed)
+    with pytest.MonkeyPatch.context() as patch:
+        # Which way is taken otherwise depends on how quick the model proves to be.
+        patch.setattr(choose, "_copying_dominates", lambda *job: sweep)
+        patch.setattr(generic, "_SORT_SECONDS", sort_seconds)
+        patch.setattr(generic, "BATCH_CELLS", 512)
+        equals_sklearn(model, X, y, n_repeats=repeats, random_state=seed)
 
 
 def test_each_distinct_changed_row_is_predicted_once(explain):
@@ -56,10 +65,12 @@ def test_each_distinct_changed_row_is_predicted_once(explain):
     assert not result.drops[1].any()
 
 
-@pytest.mark.parametrize("columns", [3, 30])
+@pytest.mark.parametrize("sweep", [False, True])
 @pytest.mark.parametrize("form", [np.array, pd.DataFrame])
 @pytest.mark.parametrize("metric", ["r2", lambda model, X, y: model.score(X, y)])
-def test_a_model_may_alter_and_lock_what_it_is_handed(explain, columns, form, metric):
+def test_a_model_may_alter_and_lock_what_it_is_handed(explain, monkeypatch, sweep, form, metric):
+    monkeypatch.setattr(choose, "_copying_dominates", lambda *job: sweep)
+
     def spoil(X):
         answer = np.asarray(X).sum(axis=1)
         X *= 0
@@ -67,7 +78,7 @@ def test_a_model_may_alter_and_lock_what_it_is_handed(explain, columns, form, me
             X.flags.writeable = False
         return answer
 
-    values = np.random.default_rng(0).normal(size=(1000, columns))
+    values = np.random.default_rng(0).normal(size=(1000, 3))
     X, y = form(values.copy()), values.sum(axis=1)
     found = explain(Formula(spoil), X, y, metrics=(metric,), repeats=2, n_jobs=1)
     expected = explain(lambda X: X.sum(axis=1), values, y, repeats=2, n_jobs=1)

@@ -57,7 +57,7 @@ def test_responses_equal_the_generic_ones(model, seed, classes, discrete, dtype,
     donors = rng.integers(40, size=(3, 40), dtype=np.int32)
     shuffles = [Shuffle(columns, donors) for columns in [(0,), (3,), (1, 2)]]
     found = linear.build(model, table, methods, 1).respond(shuffles)
-    expected = generic(model, table, methods, {}, 1, lambda: None).respond(shuffles)
+    expected = generic(model, table, methods, {}, 9, 1, lambda: None).respond(shuffles)
     for ours, theirs in zip(found, expected, strict=True):
         if classify:
             np.testing.assert_array_equal(model.classes_[ours[CLASS_INDEX]], theirs.pop("predict"))
