@@ -87,7 +87,7 @@ def _hiding(
     apart.sort(key=len, reverse=True)
     named = [listed([table.names[column] for column in cluster]) for cluster in apart]
     if len(named) > _MOST_CLUSTERS:
-        named[_MOST_CLUSTERS:] = [f"{len(named) - _MOST_CLUSTERS:,} more sets"]
+        named[_MOST_CLUSTERS:] = [f"and {len(named) - _MOST_CLUSTERS:,} more"]
     return [
         f"Strongly related columns can hide each other's importance: {'; '.join(named)}. "
         "Automatic groups shuffle them together."

@@ -24,6 +24,10 @@ def half_width(
     from scipy.special import stdtrit
 
     changed, rows = np.count_nonzero(received != 0), len(received)
+    if metric.order == 2 and metric.strata is not None:
+        # One row that moves changes the pairs of all the other class, so the rarer side counts.
+        second = np.count_nonzero((received != 0) & (metric.strata == 1))
+        changed = min(second, changed - second)
     if changed < FEWEST_CHANGED_ROWS:
         return np.nan
     change = received.sum(dtype=np.float64) / (rows * repeats)

@@ -28,7 +28,7 @@ def number(value: float, like: float | None = None) -> str:
     size = abs(value if like is None else like) or 1.0
     if not 1e-4 <= size < 1e9:
         return f"{value:.3e}"
-    decimals = int(np.clip(3 - np.floor(np.log10(size)), 0, 4 if size >= 0.01 else 7))
+    decimals = int(np.clip(4 - np.ceil(np.log10(size)), 0, 4 if size >= 0.01 else 7))
     return f"{value:z,.{decimals}f}"
 
 

@@ -64,7 +64,7 @@ class Summary:
             return []
         return [
             f"There is no interval for {listed(absent)}: fewer than {FEWEST_CHANGED_ROWS} rows "
-            f"changed in {self._label}."
+            f"{'of one class ' * (self._metric.order == 2)}changed in {self._label}."
         ]
 
     def _baseline_loss(self) -> float | None:

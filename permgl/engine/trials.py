@@ -46,7 +46,7 @@ class Trials:
     ) -> None:
         """`methods` are those needed besides the metrics' own; `count` trials will be run."""
         self._predictor, self._table, self._progress = predictor, table, progress
-        self._done = 0.0
+        self._done = self._begun = self._share = 0.0
         called = predictor.methods_to_call(methods | {m.method for m in metrics if m.method})
         scorers = {m.key: m.call for m in metrics if isinstance(m, Opaque)}
         self._predict = Predict(predictor.model, table, called)
@@ -79,6 +79,7 @@ class Trials:
         `wait(k)` returns once the donors of the first k trials are drawn.
         """
         rows, repeats = self._table.rows, len(shuffles[0].donors)
+        self._begun, self._share = self._begun + self._share, share
         reentrant = getattr(self._evaluator, "reentrant", False)
         at_once = PIECE_VALUES // (rows * self._width)
         if reentrant:
@@ -107,9 +108,8 @@ class Trials:
         workers = min(self._workers, fitting) if threaded else 1
         totals: dict[int, Tally] = {}
         tallies = ordered_map(partial(self._tally, judge), work(), workers)
-        for (feature, part), tally in zip(places, tallies, strict=True):
-            self._done += share / len(pieces)
-            self._pulse()
+        for done, ((feature, part), tally) in enumerate(zip(places, tallies, strict=True), 1):
+            self._pulse(done / len(pieces))
             self._claims += tally.claims
             if part:
                 totals[feature].extend(tally)
@@ -124,7 +124,8 @@ class Trials:
         if claims and not agrees(self._predict, claims):
             raise Inexact
 
-    def _pulse(self) -> None:
+    def _pulse(self, done: float = 0.0) -> None:
+        self._done = max(self._done, self._begun + done * self._share)
         self._progress("Scoring shuffles", min(1.0, self._done))
 
     def _tally(self, judge: Judge, work: tuple[Shuffle, Responses | None, bool]) -> Tally:

@@ -50,6 +50,12 @@ def test_an_absent_interval_is_explained(explain, numeric):
         assert each.indistinct[3] and not each.indistinct[0]
 
 
+def test_auc_has_no_interval_with_a_handful_of_positives(explain, numeric):
+    X, y = numeric[0], numeric[1]["number"] > 4.5
+    result = explain(LogisticRegression().fit(X, y), X, y, metrics=("roc_auc",))
+    assert np.isnan(result.interval).all() and "rows of one class" in result.notes[0]
+
+
 def test_only_the_standard_error_shrinks_with_more_repeats(explain, numeric):
     X, y = numeric[0], numeric[1]["number"]
     one, few, many = (explain(Ridge().fit(X, y), X, y, repeats=k) for k in (1, 20, 500))

@@ -1,6 +1,6 @@
 """What the trial loop asks of an evaluator."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -13,6 +13,10 @@ Responses = dict[str, np.ndarray]
 # In place of a classifier's "predict", an evaluator may give each label's position in `classes_`
 # under this key, as small unsigned integers. That spares it from spelling out every label.
 CLASS_INDEX = "class_index"
+
+# Called often during slow work, if possible with the share done of the shuffles being answered.
+# Whatever it raises ends that work.
+Pulse = Callable[..., None]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """Picks the quickest evaluator that is known to be exact, and checks it against the model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from permgl.data.table import Patch, Table
 from permgl.engine.calls import stock_name
 from permgl.engine.evaluators import linear, pipeline, trees
-from permgl.engine.evaluators.base import CLASS_INDEX, Evaluator, Responses
+from permgl.engine.evaluators.base import CLASS_INDEX, Evaluator, Pulse, Responses
 from permgl.engine.evaluators.distinct import new_share
 from permgl.engine.evaluators.generic import Predict, Stacked, block_rows
 from permgl.engine.evaluators.sweep import Scorers, Sweep
@@ -35,9 +35,9 @@ def choose(
     methods: tuple[str, ...],
     trials: int,
     workers: int,
-    pulse: Callable[[], None],
+    pulse: Pulse,
 ) -> Evaluator:
-    """`pulse` is called often during slow work, and whatever it raises ends that work."""
+    """`trials` is their number over all features, by which a shortcut judges whether it pays."""
     model = unwrapped(model)
     return (
         linear.build(model, table, methods, workers)
@@ -54,7 +54,7 @@ def generic(
     scorers: Scorers,
     trials: int,
     workers: int,
-    pulse: Callable[[], None],
+    pulse: Pulse,
 ) -> Evaluator:
     """The reference: an evaluator that only ever calls the model."""
     predict = Predict(model, table, methods)

@@ -4,7 +4,7 @@ Each distinct pair of a row and a new value is predicted once, and an unchanged 
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -14,7 +14,7 @@ import numpy as np
 from permgl.data.table import Patch, Table
 from permgl.engine.calls import call, is_stock
 from permgl.engine.cluster import Crew
-from permgl.engine.evaluators.base import Responses, Shuffle
+from permgl.engine.evaluators.base import Pulse, Responses, Shuffle
 from permgl.engine.evaluators.distinct import Plan, plan, value_codes
 from permgl.engine.workers import spans
 
@@ -54,7 +54,7 @@ def batch_rows(table: Table) -> int:
 class Stacked:
     name = "generic"
 
-    def __init__(self, predict: Predict, workers: int, pulse: Callable[[], None]) -> None:
+    def __init__(self, predict: Predict, workers: int, pulse: Pulse) -> None:
         self._predict, self._pulse = predict, pulse
         model, table = predict.model, predict.table
         self._crew = Crew(model, table.rows * len(table.names), workers, is_stock(model))
@@ -71,6 +71,7 @@ class Stacked:
         plans: deque[Plan] = deque()  # of the shuffles that are sent but not yet yielded
         answers = self._answers(self._batches(shuffles, size, plans), -(-total // size))
         held, count = [{method: known[:0] for method, known in self.baseline.items()}], 0
+        finished = 0
         for answer in answers:
             if answer:
                 held.append(answer)
@@ -79,7 +80,9 @@ class Stacked:
                 done, known = plans.popleft(), _joined(held)
                 yield {m: done.fill(self.baseline[m], known[m]) for m in known}
                 held = [{method: known[method][len(done.rows) :] for method in known}]
-                count -= len(done.rows)
+                count, finished = count - len(done.rows), finished + 1
+            if plans:
+                self._pulse((finished + count / len(plans[0].rows)) / len(shuffles))
 
     def _answers(self, batches: Iterable[list[Patch]], count: int) -> Iterator[Responses]:
         for answer in self._crew.map(self._predict, batches, count):

@@ -14,7 +14,7 @@ import numpy as np
 from permgl.data.table import Patch, Table
 from permgl.engine.calls import call, is_stock
 from permgl.engine.cluster import Crew
-from permgl.engine.evaluators.base import Responses, Shuffle
+from permgl.engine.evaluators.base import Pulse, Responses, Shuffle
 from permgl.engine.evaluators.generic import Predict
 from permgl.engine.workers import BLOCK, spans
 
@@ -70,7 +70,7 @@ class Sweep:
         predict: Predict,
         scorers: Scorers,
         workers: int,
-        pulse: Callable[[], None],
+        pulse: Pulse,
         block_rows: int,
     ) -> None:
         model, table = predict.model, predict.table
@@ -107,8 +107,10 @@ class Sweep:
         count = sum(map(len, cuts)) * len(self._spans)
         answers = self._crew.map(sweeper, tasks, count)
 
+        shares = (done / count for done in range(count))
+
         def next_answer() -> Responses:
-            self._pulse()
+            self._pulse(next(shares))
             return next(answers)
 
         for cut in cuts:
