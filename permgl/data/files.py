@@ -18,6 +18,11 @@ from permgl.limits import require_memory, require_shape
 _PARQUET = (".parquet", ".pq")
 _SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *COMPRESSED, *_PARQUET, *_SHEETS)
+_READERS = {
+    ".zst": "zstandard",
+    **dict.fromkeys(_PARQUET, "pyarrow"),
+    **dict.fromkeys(_SHEETS, "python-calamine"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +82,10 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except (PermglError, MemoryError):
         raise
-    except ImportError:
-        extra = "zstandard" if path.suffix.lower() == ".zst" else "'permgl[files]'"
-        raise PermglError(f"Reading {name} needs another package: pip install {extra}") from None
+    except ImportError as error:
+        reader = _READERS.get(path.suffix.lower())
+        cure = f"pip install {reader}" if reader else printable(error)
+        raise PermglError(f"Reading {name} needs another package: {cure}") from None
     except UnicodeDecodeError:
         raise PermglError(
             f"{name} is binary, or text that is not UTF-8. Save it as CSV in UTF-8, or give it "

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import sys
 import unicodedata
 
 import numpy as np
@@ -155,6 +156,21 @@ def test_a_bad_file_gets_its_own_message(case, load):
 def test_a_truncated_archive_is_named(name, loans, load):
     with pytest.raises(PermglError, match=f"{name} is damaged, truncated"):
         load(gzip.compress(text(loans).encode())[:-200], name=name)
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "package"),
+    [
+        ("t.parquet", "pyarrow", "pyarrow"),
+        ("t.xlsx", "python_calamine", "python-calamine"),
+        ("t.csv.zst", "zstandard", "zstandard"),
+    ],
+)
+def test_a_missing_reader_is_named(name, module, package, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    (tmp_path / name).write_bytes(b"never read")
+    with pytest.raises(PermglError, match=f"pip install {package}$"):
+        column_names(tmp_path / name)
 
 
 def test_a_path_must_be_a_file(load, tmp_path):
