@@ -10,6 +10,7 @@ from permgl.data.expected import Expected, Levels, Origins, library_of
 from permgl.data.spelling import is_missing
 
 _TEXT_READERS = ("CountVectorizer", "TfidfVectorizer", "HashingVectorizer")
+_FORESTS = ("RandomForest", "ExtraTrees")
 
 
 def follow(
@@ -46,12 +47,10 @@ def follow(
     elif inners := _inner_models(step):
         for inner in inners:
             follow(inner, origins, expected, imputed)
-    elif not kind.startswith("Dummy") and not hasattr(step, "estimator"):
+    elif kind.startswith(_FORESTS) or not (kind.startswith("Dummy") or hasattr(step, "estimator")):
         expected.numbers.update(own)
-        # Histogram boosting encodes its categorical columns with a private transformer.
+        # Trees, forests and histogram boosting encode their categories with a private transformer.
         follow(getattr(step, "_preprocessor", None), origins, expected, imputed)
-    elif kind.startswith(("RandomForest", "ExtraTrees")):
-        expected.numbers.update(own)
     return None
 
 

@@ -10,6 +10,7 @@ import skops.io
 import xgboost
 from numpy.testing import assert_array_equal
 from sklearn import base
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -56,6 +57,16 @@ def test_a_native_xgboost_file_gets_its_categories(
     model.fit(categories, y)
     (model if wrapped else model.get_booster()).save_model(tmp_path / name)
     assert_same_drops(load(loans.assign(status=y), tmp_path / name), model, categories, y)
+
+
+@pytest.mark.skipif(
+    "categorical_features" not in RandomForestClassifier().get_params(),
+    reason="needs scikit-learn 1.10",
+)
+def test_a_forest_gets_its_own_categories(categories, loans, load):
+    model = RandomForestClassifier(5, categorical_features="from_dtype", random_state=0)
+    model.fit(categories, loans.status)
+    assert_same_drops(load(loans, model), model, categories, loans.status)
 
 
 def test_categories_that_xgboost_did_not_keep_are_not_guessed(loans, load):

@@ -33,6 +33,10 @@ Light, LightRegressor = partial(lgb.LGBMClassifier, **LIGHT), partial(lgb.LGBMRe
 Xgb = partial(xgb.XGBClassifier, n_estimators=5, n_jobs=1)
 XgbRegressor = partial(xgb.XGBRegressor, n_estimators=5, n_jobs=1)
 
+categorical_trees = pytest.mark.skipif(
+    "categorical_features" not in Forest().get_params(), reason="needs scikit-learn 1.10"
+)
+
 
 def data(target, rows=200, seed=0, gaps=0.0):
     """Coarse values, so that many cells sit on thresholds and many rows tie. Column 5 is unused."""
@@ -238,6 +242,33 @@ def test_strange_numbers_in_a_column_of_categories_go_the_models_way():
     assert_exact(Light(max_cat_to_onehot=9).fit(X, y, categorical_feature=[3]), test)
     assert_exact(Xgb(feature_types=list("qqqcqq"), enable_categorical=True).fit(X, y), test)
     assert_exact(Hist(categorical_features=[3]).fit(X, y), test)
+
+
+@categorical_trees
+@pytest.mark.parametrize("gaps", [0, 0.1])
+@pytest.mark.parametrize(
+    ("make", "target"),
+    [
+        (Forest, "binary"),
+        (tree.DecisionTreeClassifier, "binary"),
+        (partial(ensemble.RandomForestRegressor, 5), "number"),
+    ],
+)
+def test_a_forests_own_categories_go_the_models_way(make, target, gaps):
+    def named(X):
+        return frame(X).assign(d=[None if np.isnan(code) else f"is {code}" for code in X[:, 3]])
+
+    (X, y), test = data(target, gaps=gaps), data(target, 90, seed=1, gaps=0.1)[0]
+    X[:, 3], test[:, 3] = 5 - 2 * X[:, 3], 7 - 2 * test[:, 3]  # not codes, and one is new
+    assert_exact(make(categorical_features=[3]).fit(X, y), test)
+    assert_exact(make(categorical_features=["d"]).fit(named(X), y), named(test))
+
+
+@categorical_trees
+def test_categories_that_are_split_by_a_hash_are_declined():
+    X, y = data("binary")
+    model = ensemble.ExtraTreesClassifier(4, categorical_features=[3]).fit(X, y)
+    assert build(model, Table.of(X), ["predict"], 1) is None
 
 
 def test_early_stopping_ends_where_each_predict_does():

@@ -36,6 +36,8 @@ _PROBABILITY_LINKS: dict[str, Link] = {
     "MultinomialLogit": softmax,
 }
 
+_SPLIT_BY_BITSET = 1  # the higher kinds of split send a category by its hash
+
 
 def read_forest(model: Any, table: Table) -> Ensemble:
     """A single tree, or the mean of several."""
@@ -53,9 +55,13 @@ def read_forest(model: Any, table: Table) -> Ensemble:
         if np.array_equal(votes, np.rint(votes)):
             nodes, cut = replace(nodes, value=nodes.value[:, 1:]), 0.5
             links = {"predict_proba": lambda scores: both_classes(identity(scores))}
+    coded = {}
+    if getattr(model, "is_categorical_", None) is not None:  # from scikit-learn 1.10
+        nodes = _with_categories(nodes, trees)
+        coded = _coded(model, table, model.is_categorical_)
     return Ensemble(
         nodes,
-        Cells(single=True),
+        Cells(single=True, coded=coded),
         np.zeros(nodes.value.shape[1]),
         links,
         channel=np.zeros(len(trees), np.intp),
@@ -83,12 +89,9 @@ def read_histogram_boosting(model: Any, table: Table) -> Ensemble:
 
     order, coded = np.arange(len(table.names)), {}
     if model.is_categorical_ is not None:
-        # The model moves the categorical columns to the front, and numbers their levels.
+        # The model moves the categorical columns to the front.
         order = np.argsort(~model.is_categorical_, kind="stable")
-        count = np.count_nonzero(model.is_categorical_)
-        parts = (table.take(np.arange(rows.start, rows.stop)).X for rows in spans(table.rows))
-        codes = [model._preprocess_X(X, reset=False)[:, :count].astype(np.float32) for X in parts]
-        coded = dict(zip(order.tolist(), np.concatenate(codes).T, strict=False))
+        coded = _coded(model, table, model.is_categorical_[order])
 
     # The model lists the categories that go left, so those splits are mirrored.
     mirrored = records["is_categorical"].astype(bool) & ~is_leaf
@@ -121,6 +124,25 @@ def _nodes(trees: Any, values: np.ndarray) -> Nodes:
     )
     sizes = np.array([core.node_count for core in cores])
     return Nodes(sizes, left, right, column, threshold, missing_left == 0, values)
+
+
+def _with_categories(nodes: Nodes, trees: Any) -> Nodes:
+    """The trees list the categories that go left, so those splits are mirrored."""
+    kinds = np.concatenate([tree.tree_.split_kind for tree in trees])
+    if (kinds > _SPLIT_BY_BITSET).any():
+        raise Unsupported("categories that are split by a hash")
+    mirrored = kinds == _SPLIT_BY_BITSET
+    bitsets = np.concatenate([tree.tree_._left_cat_bitset for tree in trees])
+    categories = {node: set_bits(bitsets[node]) for node in np.flatnonzero(mirrored).tolist()}
+    return replace(nodes, categories=categories).mirror(mirrored)
+
+
+def _coded(model: Any, table: Table, encoded: np.ndarray) -> dict[int, np.ndarray]:
+    """The model's numbers for each categorical column's levels, which it puts at `encoded`."""
+    parts = (table.take(np.arange(rows.start, rows.stop)).X for rows in spans(table.rows))
+    codes = [model._preprocess_X(X, reset=False)[:, encoded].astype(np.float32) for X in parts]
+    columns = np.flatnonzero(model.is_categorical_).tolist()
+    return dict(zip(columns, np.concatenate(codes).T, strict=True))
 
 
 def _boosted(model: Any, nodes: Nodes, cells: Cells, intercept: np.ndarray) -> Ensemble:

@@ -60,8 +60,10 @@ def read_xgboost(model: Any, table: Table) -> Ensemble:
     if coded and not np.isnan(missing):
         raise Unsupported("a number for missing values that could also be a level's code")
     decides = link is softmax or (channels == 1 and (link is sigmoid or "logitraw" in objective))
+    # Older versions keep dropout's weights in a booster of its own, and newer ones with the trees.
+    weights = booster.get("weight_drop") or forest.get("weight_drop") or np.ones(len(trees))
     return Ensemble(
-        _nodes(trees, booster.get("weight_drop", np.ones(len(trees)))[: len(trees)]),
+        _nodes(trees, weights[: len(trees)]),
         Cells(True, coded, missing=(missing, missing), absent=np.nan),
         base.astype(np.float64),
         _links(objective, channels, classifies=hasattr(model, "predict_proba")),
