@@ -63,7 +63,7 @@ def test_small_tables_link_nothing_by_chance(rows):
 
 
 def test_a_sparse_table_links_twins_but_not_coinciding_rare_words():
-    X = sparse.random(400, 1500, density=0.004, rng=0, format="lil")
+    X = sparse.random(400, 1500, density=0.004, random_state=0, format="lil")
     X[::3, 7] = X[::3, 1200] = 1
     assert related_groups(Table.of(X.tocsc())) == [(7, 1200)]
 
