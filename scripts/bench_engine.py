@@ -1,6 +1,6 @@
 """Time permgl beside scikit-learn and YDF, after checking that the answers are equal.
 
-    python scripts/bench_engine.py                  every case, in about six minutes
+    python scripts/bench_engine.py                  every case, in about seven minutes
     python scripts/bench_engine.py forest linear    the cases whose names start with these
     python scripts/bench_engine.py --list
 
@@ -30,6 +30,7 @@ from permgl.data.table import Table
 from permgl.engine.dropin import permutation_importance as ours
 from permgl.engine.options import Options
 from permgl.engine.run import run
+from permgl.engine.workers import NUMBA
 from permgl.progress import silent
 
 K = 10
@@ -91,13 +92,15 @@ def compare(name: str, case: Case, cache: Path | None) -> None:
     problem = problem_of(case.model, case.X, case.y)
     metric = case.scoring or ("accuracy" if problem.task == "classification" else "r2")
     explain = partial(run, problem, Options(metrics=(metric,), repeats=K))
-    result = explain()
-    for drops in (call(n_repeats=K).importances, result.drops):
+    works = partial(call, n_repeats=K), explain
+    (first, _, bunch), (second, _, result) = (timed(work, 0) for work in works)
+    for drops in (bunch.importances, result.drops):
         tolerance = 0 if metric == "accuracy" else case.rounding
         np.testing.assert_allclose(drops[:, : expected.shape[1]], expected, rtol=0, atol=tolerance)
     cells = []
-    for work in (partial(call, n_repeats=K), explain):
-        seconds = timed(work, 0.8, most=25)[0]
+    for work, seconds in zip(works, (first, second), strict=True):
+        if seconds < 4 * REPEAT_BELOW:
+            seconds = min(seconds, timed(work, 0.8, most=25)[0])
         cells.append(f"{span(seconds):>9} {peer / seconds:6.1f}×")
     print(
         f"{name:<22}{span(peer):>9} {cells[0]} {cells[1]} {case.target:>5g}×  "
@@ -145,6 +148,26 @@ def tiny_job() -> None:
             f"New process, iris, {model.split('.')[1].partition('(')[0]}: scikit-learn "
             f"{span(seconds[0])}, permgl {span(seconds[1])}, {seconds[0] / seconds[1]:.1f}×"
         )
+
+
+def uncompiled_demo() -> None:
+    """A process that has done little work has not loaded numba, and runs the loops in numpy."""
+    code = (
+        "import sys, timeit\n"
+        "from sklearn.inspection import permutation_importance\n"
+        "from permgl.data.sources import Demo\n"
+        "from permgl.engine.run import Options, run, silent\n"
+        "p = Demo(rows=50_000).load(silent)\n"
+        "theirs = lambda: permutation_importance(p.model, p.table.X, p.y, n_repeats=10)\n"
+        "for work in (theirs, lambda: run(p, Options())):\n"
+        "    print(min(timeit.repeat(work, number=1, repeat=15)))\n"
+        "assert 'numba' not in sys.modules"
+    )
+    peer, seconds = map(float, in_new_process(code).split())
+    print(
+        f"50,000-row demo before numba is loaded: scikit-learn {span(peer)}, "
+        f"explain {span(seconds)}, {peer / seconds:.1f}×"
+    )
 
 
 def memory() -> None:
@@ -209,8 +232,6 @@ def options() -> None:
         "worst rows": {"worst_rows": 10},
     }
     problems = [Demo(preset="twin", rows=rows).load(silent) for rows in (1_000, 1_000_000)]
-    for _ in range(4):  # enough work for the engine to load its compiled loops
-        run(problems[-1], Options())
     print(f"{'Twin preset':<24}{'1,000 rows':>12}{'1,000,000':>12}")
     for name, chosen in variants.items():
         times = [timed(partial(run, each, Options(**chosen)), 1.0)[0] for each in problems]
@@ -218,6 +239,7 @@ def options() -> None:
 
 
 EXTRAS = {
+    "demo-uncompiled": uncompiled_demo,
     "ydf": against_ydf,
     "new-process": tiny_job,
     "memory": memory,
@@ -239,7 +261,11 @@ def main() -> None:
         print("\n".join([*CASES, *EXTRAS]))
         return
     warnings.simplefilter("ignore")
-    print(f"{os.cpu_count()} cores, K = {K}. `explain` also computes intervals and warnings.")
+    NUMBA.pays(np.inf)
+    print(
+        f"{os.cpu_count()} cores, K = {K}, compiled loops loaded unless a line says otherwise. "
+        "`explain` also computes intervals and warnings."
+    )
     if names[0] in CASES:
         print(f"{'':<19}scikit-learn {'drop-in':>17} {'explain':>17} target  evaluator")
     for name in names:
