@@ -1,5 +1,5 @@
 #version 120
-// Turns counts of outcomes into a picture: opacity for rows, hue for the share that is broken.
+// Turns counts of outcomes into each cell's opacity and shares, which hues.frag then colours.
 //
 // The counts are either those of every row, or those of a sample on a coarser grid. A sample is
 // smoothed and scaled up, and a cell gets the chance that it is occupied (Poisson), so that both
@@ -11,17 +11,8 @@ uniform float u_weight;      // rows in a full-resolution cell for each count
 uniform float u_sampled;     // 1 for a sample, 0 for every row
 uniform float u_peak;        // the rows in a cell that reach full opacity
 uniform float u_floor;       // the opacity of a single row
-uniform mat4 u_palette;
-uniform mat4 u_ramp;         // the hues after the first, which is the colour of a right row
 
 varying vec2 v_uv;
-
-vec3 hue(float broken_share) {
-    vec4 reached = clamp(4.0 * sqrt(broken_share) - vec4(0.0, 1.0, 2.0, 3.0), 0.0, 1.0);
-    vec4 color = u_palette[0];
-    for (int i = 0; i < 4; i++) color = mix(color, u_ramp[i], reached[i]);
-    return color.rgb;
-}
 
 void main() {
     vec4 own = texture2D(u_counts, v_uv);
@@ -36,16 +27,10 @@ void main() {
     float crowding = min(log(max(rows, 1.0)) / log(u_peak), 1.0);
     float opacity = u_floor * occupied + (1.0 - u_floor) * crowding;
 
-    // Colours are chosen, never averaged, since teal and red average to grey.
     vec4 share = near / max(dot(near, vec4(1.0)), 1e-9);
-    vec3 color = hue(share.y);
-    if (share.z > 0.5) color = u_palette[2].rgb;
-    if (share.w > 0.5) color = u_palette[3].rgb;
+    gl_FragColor = vec4(sqrt(share.y), share.zw, opacity);
 
-    // A broken row with no other nearby would vanish in the share, so it is drawn on top.
-    if (u_sampled < 0.5 && own.y > 0.5 && near.y < 0.26) {
-        color = u_palette[1].rgb;
-        opacity = max(opacity, 0.6);
-    }
-    gl_FragColor = vec4(color, 1.0) * opacity;
+    // A broken row with no other nearby would vanish in the share, so it takes its cell.
+    if (u_sampled < 0.5 && own.y > 0.5 && near.y < 0.26)
+        gl_FragColor = vec4(1.0, 0.0, 0.0, max(opacity, 0.6));
 }

@@ -13,5 +13,5 @@ void main() {
     vec4 after = texture2D(u_tops, vec2(v_uv.x, 0.75));
     vec4 under = vec4(lessThan(vec4(v_uv.y), mix(before, after, u_tint)));
     vec4 layer = under - vec4(0.0, under.xyz);
-    gl_FragColor = u_palette * vec4(0.5 * layer.w, layer.xyz);
+    gl_FragColor = u_palette * vec4(0.8 * layer.w, layer.xyz);
 }

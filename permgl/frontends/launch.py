@@ -1,6 +1,7 @@
 """Opening a window, from a script, a terminal or a notebook."""
 
 from concurrent.futures import ThreadPoolExecutor
+from threading import current_thread, main_thread
 from typing import Any
 
 from permgl.data.sources import Source
@@ -13,6 +14,8 @@ def show(source: Source, options: Options, window: str = "qt") -> Any:
     """Block until the window closes, unless an event loop is at hand; then return the window."""
     if window not in ("qt", "glfw"):
         raise PermglError(f"There is no {window!r} window. Choose 'qt' or 'glfw'.")
+    if current_thread() is not main_thread():
+        raise PermglError("A window can open only on the main thread. Call show from there.")
     # The check is another process, so it runs while this one imports.
     with ThreadPoolExecutor(1) as pool:
         check = pool.submit(system.require, window)

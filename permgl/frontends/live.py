@@ -79,7 +79,7 @@ class Live:
         now, session, scene = perf_counter(), self.session, self.scene
         picture = session.picture()
         if picture is not None:
-            names = tuple(picture.cloud.study.problem.table.names[c] for c in picture.axes)
+            names = tuple(map(picture.cloud.study.column_name, picture.axes))
             if names != self._names:
                 scene.reset_view()
                 self._names, self._views = names, self._current_views()

@@ -161,40 +161,35 @@ class Session:
         old, before, study = self.run, self.picture(), run.cloud.study
         finished = self.player is not None and self.player.finished
         resume = self.play_when_ready or (self.player is not None and self.player.playing)
-        same_rows = old is not None and old.problem is run.problem
-        alike = old is not None and (same_rows or _same_demo(old.source, run.source))
-        previous: dict[str, float] = {}
-        if old and before and alike and _same_units(old, run):
-            result = old.cloud.study.result
-            means = dict(zip(result.features, result.mean.tolist(), strict=True))
-            previous = means if before.frame.done else dict(before.chart.previous)
-
-        self.run, self.chart, self.pinned = run, GrowingChart(study, previous), None
+        at_home, selection = self._at_home, self.selection
+        self.run, self.chart = run, GrowingChart(study)
         self.player = Player(
             timeline.whole_test(study.order, study.result.repeats, study.ranking[0])
         )
-        at_home, self.play_when_ready = self._at_home, False
-        self._test()
-        if not alike or (old and self.axes == default_axes(old.cloud)):
-            self.axes = default_axes(run.cloud)
-        self.select(self.selection if same_rows and not resume else None)
+        self.axes, self.pinned, self.selection = default_axes(run.cloud), None, None
+        self._preview, self._at_home, self.play_when_ready = None, False, False
+
+        if old and before and (old.problem is run.problem or _same_demo(old.source, run.source)):
+            self.chart = before.chart.followed_by(study, before.frame)
+            if before.axes != default_axes(before.cloud):
+                self.axes = before.axes
+            # A changed setting shows its effect at once; a new dataset is for running afresh.
+            if finished and getattr(old.source, "sample", 0) == getattr(run.source, "sample", 0):
+                self.seek(1)
+            if old.problem is run.problem and not resume:
+                self.select(selection)
+                self._at_home = at_home
+                self._preview_again(before)
         if resume:
             self.player.play()
-        elif alike and old and before:
-            # A changed setting shows its effect at once; a new dataset is for running afresh.
-            resampled = getattr(old.source, "sample", 0) != getattr(run.source, "sample", 0)
-            self.seek(float(finished and not resampled))
-            self._at_home = at_home and same_rows
-            if before.previewing and before.frame.trial and same_rows:
-                column = old.cloud.trace.columns[before.frame.trial.feature][0]
-                holds = [column in study.trace.columns[feature] for feature in study.order]
-                self.preview(holds.index(True))
+
+    def _preview_again(self, before: Picture) -> None:
+        """Preview whichever feature now shuffles the column that was on show."""
+        if self.run and before.previewing and before.frame.trial:
+            study = self.run.cloud.study
+            column = before.cloud.trace.columns[before.frame.trial.feature][0]
+            self.preview([column in study.trace.columns[f] for f in study.order].index(True))
 
 
 def _same_demo(one: Source, other: Source) -> bool:
     return isinstance(one, Demo) and isinstance(other, Demo) and one.preset == other.preset
-
-
-def _same_units(one: Run, other: Run) -> bool:
-    first, second = one.cloud.study.result, other.cloud.study.result
-    return (first.metric, first.ratio) == (second.metric, second.ratio)

@@ -83,13 +83,13 @@ def project(column: Any) -> Axis:
         series = series.astype("string")
     codes, levels = pd.factorize(series, sort=True)
     values = np.where(codes < 0, np.nan, codes)
-    return _fitted(values, -0.5, max(1, len(levels)) - 0.5, 1, levels=levels.tolist())
+    return _fitted(values, -0.5, max(1, len(levels)) - 0.5, 1, levels=levels.tolist() or [""])
 
 
 def _continuous(values: np.ndarray, dates: bool = False) -> Axis:
     finite = values[np.isfinite(values)] if values.dtype.kind == "f" else values
     if not finite.size:
-        return _fitted(values, -1, 1, 0)
+        return _fitted(values, -0.5, 0.5, 1, levels=[""])
     low, high = float(finite.min()), float(finite.max())
     sample = np.sort(finite[:: -(-finite.size // SAMPLE)]).astype(float)
     distinct = np.unique(np.append(sample, (low, high)))

@@ -25,7 +25,7 @@ class Cloud:
         self._axes, self._homes, self._trials = Recent(5), Recent(5), Recent(4)
 
     def axis(self, column: int) -> Axis:
-        return self._axes.get(column, lambda: project(self.study.problem.table.column(column)))
+        return self._axes.get(column, lambda: project(self.study.values(column)))
 
     def moves(self, column: int, trial: Trial | None) -> bool:
         return trial is not None and column in self.trace.columns[trial.feature]

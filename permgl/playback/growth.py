@@ -28,6 +28,15 @@ class GrowingChart:
         bars = tuple(self._bar(rank, frame) for rank in ranks)
         return replace(self._frame, bars=bars, first=first)
 
+    def followed_by(self, study: Study, frame: Frame) -> "GrowingChart":
+        """The next study's chart, marked with the bars that were finished by `frame`."""
+        result, marks = self.study.result, dict(self.previous)
+        if (result.metric, result.ratio) != (study.result.metric, study.result.ratio):
+            return GrowingChart(study)
+        for feature in self.study.order[: int(frame.done) // result.repeats]:
+            marks[result.features[feature]] = float(result.mean[feature])
+        return GrowingChart(study, {n: marks[n] for n in study.result.features if n in marks})
+
     def fitted(self, frame: Frame, width: float, height: float) -> Chart:
         """As many bars as fit, where nobody can scroll. They follow the feature being played."""
         order = self.study.order

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from permgl.data.problem import Problem
+from permgl.data.table import Table
 from permgl.engine.options import Options
 from permgl.engine.result import Result
 from permgl.engine.trace import Trace
@@ -53,8 +54,19 @@ class Study:
         ranked = (column for feature in self.order for column in self.trace.columns[feature])
         return tuple(dict.fromkeys(ranked))
 
+    @property
+    def target_column(self) -> int:
+        """The target can have an axis too. It counts as the column after the last."""
+        return len(self.problem.table.names)
+
+    def values(self, column: int) -> Any:
+        if column < self.target_column:
+            return self.problem.table.column(column)
+        return Table.of(self.problem.y.reshape(len(self.problem.y), -1)).column(0)
+
     def column_name(self, column: int) -> str:
-        return self._on_screen(self.problem.table.names[column])
+        names = self.problem.table.names
+        return self._on_screen(names[column] if column < len(names) else self.problem.target)
 
     def feature_name(self, feature: int) -> str:
         return self._on_screen(self.result.features[feature])

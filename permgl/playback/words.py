@@ -32,14 +32,22 @@ def title(study: Study, frame: Frame, previewing: bool) -> str:
         return study.problem.title or "Baseline"
     name = study.feature_name(frame.trial.feature)
     if frame.concluded:
-        if study.result.mean[frame.trial.feature] <= study.result.null:
-            return "No shuffle hurts this model"
-        if study.result.indistinct[frame.trial.feature]:
-            return f"{name} comes first, but that could be chance"
-        return f"The model relies most on {name}"
+        return _conclusion(study)
     if previewing:
         return f"Preview: shuffling {name}"
     return f"Shuffling {name}, trial {frame.trial.repeat + 1} of {repeats}"
+
+
+def _conclusion(study: Study) -> str:
+    result, (top, *others) = study.result, study.ranking
+    name = study.feature_name(top)
+    if result.mean[top] <= result.null:
+        return "No shuffle hurts this model"
+    if result.indistinct[top]:
+        return f"{name} comes first, but that could be chance"
+    if others and result.interval[top, 0] < result.mean[others[0]]:
+        return f"{name} comes first, with {study.feature_name(others[0])} close behind"
+    return f"The model relies most on {name}"
 
 
 def score(study: Study, frame: Frame) -> str:
@@ -83,7 +91,8 @@ def card(study: Study, row: int, columns: tuple[int, ...], trial: Trial | None) 
     pair = problem.table.take(np.array([own, donor]))
     ids = [own, donor] if problem.row_ids is None else problem.row_ids[[own, donor]].tolist()
     lines = [f"Row {ids[0]:,}"]
-    for column in dict.fromkeys((*columns, *shuffled[:MOST_VALUES])):
+    inputs = (column for column in columns if column != study.target_column)
+    for column in dict.fromkeys((*inputs, *shuffled[:MOST_VALUES])):
         before, after = map(_value, pair.column(column))
         given = f" → {after}" if column in shuffled else ""
         lines.append(f"{study.column_name(column)}: {before}{given}")

@@ -78,8 +78,9 @@ class Scene(scene.SceneCanvas):
         layout = self.arrange()
         gloo.clear(color=theme.BACKGROUND, depth=False, stencil=False)
         if self.picture is not None:
-            self._paint_panels(self.picture, layout)
-            self._paint_words(self.picture, layout)
+            boundary = marks.boundary(self.panels[0], self.picture, layout.scale)
+            self._paint_panels(self.picture, layout, boundary)
+            self._paint_words(self.picture, layout, bool(boundary))
         self._paint_notices(layout)
         gloo.set_state(scissor_test=False)
         gloo.set_viewport(*layout.whole)
@@ -87,7 +88,7 @@ class Scene(scene.SceneCanvas):
 
     def arrange(self) -> Layout:
         size = self.fixed_size or (int(self.physical_size[0]), int(self.physical_size[1]))
-        fitted = min(size[0] / REFERENCE_SIZE[0], size[1] / REFERENCE_SIZE[1])
+        fitted = min(max(size) / REFERENCE_SIZE[0], min(size) / REFERENCE_SIZE[1])
         labels = 0.0
         if self.picture is not None:
             up = self.picture.cloud.axis(self.picture.columns[1])
@@ -100,7 +101,7 @@ class Scene(scene.SceneCanvas):
                 panel.move(box, self.pixel_scale)
         return layout
 
-    def _paint_panels(self, picture: Picture, layout: Layout) -> None:
+    def _paint_panels(self, picture: Picture, layout: Layout, boundary: list[Segment]) -> None:
         scatter, rail = self.panels
         x, y = picture.columns
         grids = (
@@ -116,7 +117,7 @@ class Scene(scene.SceneCanvas):
         for panel, columns, lines in zip(
             self.panels, (picture.columns, (picture.rail,)), self._lines[2:], strict=True
         ):
-            on_top = marks.boundary(panel, picture, layout.scale) if panel is scatter else []
+            on_top = [*boundary] if panel is scatter else []
             if picture.selection is not None and picture.selection.columns == columns:
                 on_top += marks.selection(panel, picture.selection, layout.scale)
             if picture.pinned is not None:
@@ -149,11 +150,11 @@ class Scene(scene.SceneCanvas):
         self._sheets.paint(name, drawing, layout, (0, box.y if upright else box.y + box.height))
         return grid
 
-    def _paint_words(self, picture: Picture, layout: Layout) -> None:
+    def _paint_words(self, picture: Picture, layout: Layout, boundary: bool) -> None:
         paint, box, gap = self._sheets.paint, layout.scatter, 8 * layout.scale
         width = layout.units(layout.header)[0]
         paint("header", overlay.header(picture, width), layout, layout.header)
-        paint("footer", overlay.footer(picture, self.drawn, width), layout, layout.footer)
+        paint("footer", overlay.footer(picture, self.drawn, boundary, width), layout, layout.footer)
         if remark := overlay.sampling(picture, self.drawn):
             corner = (box.x + box.width - gap, box.y + gap)
             paint("sampling", overlay.card([remark], size=11), layout, corner, (1, 0))

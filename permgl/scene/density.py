@@ -19,10 +19,11 @@ class Density:
     def __init__(self) -> None:
         self._counter = PointsVisual("count")
         self._toner = QuadVisual("density", REPLACE)
-        self._toner.set(palette=OUTCOME_PALETTE, ramp=palette(theme.RAMP[1:]), floor=FLOOR)
-        self._shower = QuadVisual("image")
+        self._toner.set(floor=FLOOR)
+        self._shower = QuadVisual("hues")
+        self._shower.set(palette=OUTCOME_PALETTE, ramp=palette(theme.RAMP[1:]))
         self._counts = gloo.FrameBuffer(gloo.Texture2D((1, 1, 4), internalformat="rgba32f"))
-        self._colours = gloo.FrameBuffer(gloo.Texture2D((1, 1, 4), interpolation="linear"))
+        self._shares = gloo.FrameBuffer(gloo.Texture2D((1, 1, 4)))
         self._toned: np.ndarray | None = None
 
     def from_sample(
@@ -55,19 +56,21 @@ class Density:
             self._tone(1, False, peak)
             self._toned = counts
 
-    def paint(self, opacity: float) -> None:
-        self._shower.paint(image=self._colours.color_buffer, opacity=opacity)
+    def paint(self, shape: tuple[int, int], opacity: float) -> None:
+        shares = self._shares.color_buffer
+        shares.interpolation = "nearest" if self._shares.shape == shape else "linear"
+        self._shower.paint(shares=shares, grid=shape[::-1], opacity=opacity)
 
     def _resize(self, grid: tuple[int, ...]) -> None:
         if self._counts.shape != grid:
             self._counts.color_buffer.resize((*grid, 4), internalformat="rgba32f")
-            self._colours.color_buffer.resize((*grid, 4))
+            self._shares.color_buffer.resize((*grid, 4))
         gloo.set_state(scissor_test=False)
         gloo.set_viewport(0, 0, grid[1], grid[0])
 
     def _tone(self, weight: float, sampled: bool, peak: float) -> None:
         height, width = self._counts.shape
-        with self._colours:
+        with self._shares:
             self._toner.paint(
                 counts=self._counts.color_buffer,
                 cell=(1 / width, 1 / height),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 MARGIN = 16
 HEADER = 92
 AXIS = 38
-FOOTER = 26
+FOOTER = 30
 TITLE = 26  # room for the scatter's upright title
 SMALLEST = (560, 420)
 
@@ -56,7 +56,11 @@ def arrange(size: tuple[int, int], scale: float, labels: float, with_chart: bool
         return Box(round(x * scale), round(y * scale), *sides)
 
     chart = None
-    if with_chart:
+    if with_chart and height > width:
+        tall = 0.36 * height
+        height -= tall + MARGIN
+        chart = box(MARGIN, height, width - 2 * MARGIN, tall)
+    elif with_chart:
         side = min(420, 0.33 * width)
         width -= side + MARGIN
         chart = box(width, MARGIN, side, height - 2 * MARGIN)

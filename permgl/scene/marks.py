@@ -38,7 +38,7 @@ def grid(
 def boundary(panel: Panel, picture: Picture, scale: float) -> list[Segment]:
     """Where a demo's model changes its mind, with the columns off the scatter held at 0."""
     rule, (x, y) = picture.cloud.study.problem.boundary, picture.columns
-    if rule is None or x == y:
+    if rule is None or x == y or picture.cloud.study.target_column in (x, y):
         return []
     across, up, view = picture.cloud.axis(x), picture.cloud.axis(y), panel.view
 

@@ -41,28 +41,28 @@ def header(picture: Picture, width: float) -> str:
         x += 19 + svg.text_width(name, 12)
         parts.append(svg.text(x, 80.5, f"{count:,}", 12, bold=True))
         x += widest + 14
-    if rule := study.trace.miss_rule:
-        rule = svg.elide(f"wrong: {rule}", max(60, width - x), 12)
-        parts.append(svg.text(width, 80.5, rule, 12, theme.MUTED, "end"))
     return svg.document(width, HEADER, parts)
 
 
-def footer(picture: Picture, drawn: Drawn, width: float) -> str:
+def footer(picture: Picture, drawn: Drawn, boundary: bool, width: float) -> str:
     """The key to whatever else is on the scatter."""
     cloud, study = picture.cloud, picture.cloud.study
-    entries = _density_key(drawn.peak) if drawn.peak else []
+    rule = study.trace.miss_rule
+    entries = [svg.keyed("", -5, f"counted as wrong: {rule}")] if rule else []
+    entries += _density_key(drawn.peak) if drawn.peak else []
     if drawn.size >= SHAPED and len(cloud.classes) > 1:
         entries.append(svg.keyed("", -5, svg.elide(f"true {study.problem.target}:", 130, 11)))
         shapes = [svg.circle(0, 0, 4, theme.MUTED)]
         shapes += [svg.polygon(outline, theme.MUTED) for outline in _OUTLINES]
         for shape, label in zip(shapes, cloud.classes, strict=False):
             entries.append(svg.keyed(svg.moved(5, 0, shape), 10, svg.elide(str(label), 80, 11)))
-    if study.problem.boundary is not None and len(set(picture.columns)) == 2:
-        others = (c for c in range(len(study.problem.boundary[0])) if c not in picture.columns)
+    if boundary:
+        others = (c for c in range(study.target_column) if c not in picture.columns)
         held = ", ".join(f"{study.column_name(column)} = 0" for column in others)
         line = "".join(svg.line(x, 0, x + 6, 0, theme.TEXT, 1.5) for x in (0, 10))
         entries.append(svg.keyed(line, 16, f"model's boundary, {held} slice"))
-    return svg.document(width, FOOTER, [svg.moved(0, 11, svg.flow(entries, width, FOOTER)[0])])
+    key, height = svg.flow(entries, width, 14)
+    return svg.document(width, FOOTER, [svg.moved(0, 7 if height > 14 else 14, key)])
 
 
 def _density_key(peak: float) -> list[tuple[str, float]]:
@@ -78,7 +78,7 @@ def _density_key(peak: float) -> list[tuple[str, float]]:
         start, length = svg.text_width(low, 11) + 4, 16 * len(stops) + 12
         symbol = svg.element("linearGradient", gradient, id=name)
         symbol += svg.text(0, 4, low, 11, theme.MUTED)
-        symbol += svg.rect(start, -6, length, 12, f"url(#{name})", rx=3)
+        symbol += svg.rect(start, -5.5, length, 11, f"url(#{name})", rx=3)
         if name == "hue":  # the scale is a square root, so its middle is worth naming
             symbol += svg.text(start + length / 2, 3.5, "25%", 9.5, theme.BACKGROUND, "middle")
         return svg.keyed(symbol, start + length, high)

@@ -6,6 +6,7 @@ from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
 from permgl.playback.picking import Selection
 from permgl.playback.timeline import Frame
+from permgl.playback.view import HOME, View
 
 FIXED_LIMIT = 100_000
 
@@ -36,9 +37,13 @@ class Picture:
         hidden = [column for column in shuffled if column not in self.columns]
         return hidden[0] if hidden and self.axes[2] not in hidden else self.axes[2]
 
+    def own_views(self, views: tuple[View, ...]) -> tuple[View, ...]:
+        """The rail's camera belongs to its own column, not to one that has it for a turn."""
+        return views if self.rail == self.axes[2] else (views[0], HOME)
+
 
 def default_axes(cloud: Cloud) -> tuple[int, int, int]:
-    """The leading columns; a table with fewer than three repeats its last."""
+    """The leading columns. The target fills in where there are fewer than three."""
     ranked = cloud.study.columns
-    across, up, rail = (ranked[min(place, len(ranked) - 1)] for place in range(3))
+    across, up, rail = (*ranked, cloud.study.target_column, *ranked)[:3]
     return across, up, rail

@@ -68,7 +68,7 @@ class Scatter:
         enter(layout.scatter, layout.whole)
         size = 0.0
         if dense:
-            self._density.paint(dense)
+            self._density.paint(shape, dense)
         if dense < 1:
             # Fewer points are drawn larger, so that they cover as much as all of them would.
             size = glyphs.size_for(in_view) * min(weight**0.5, 1.5)

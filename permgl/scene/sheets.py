@@ -12,7 +12,6 @@ from permgl.scene.visuals import QuadVisual
 class Sheets:
     def __init__(self) -> None:
         self._quad = QuadVisual("image")
-        self._quad.set(opacity=1)
         self._textures: dict[str, gloo.Texture2D] = {}
         self._drawings: dict[str, tuple[str, float]] = {}
 

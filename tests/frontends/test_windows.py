@@ -68,7 +68,7 @@ def test_a_lecture_by_keys_and_mouse(desktop, near, window):
         until(
             lambda: time.sleep(0.25) or looks.append(desktop.look()) or np.array_equal(*looks[-2:])
         )
-        return near(looks[-1], theme.TEAL)
+        return near(looks[-1], theme.TEAL, 20)
 
     def size():
         return desktop.do("getactivewindow", "getwindowgeometry").split()[-1]
@@ -116,6 +116,34 @@ def test_a_lecture_by_keys_and_mouse(desktop, near, window):
         until(lambda: size() == windowed)
         desktop.do("key", "q")
         assert (app.wait(20), app.stderr.read()) == (0, b"")
+
+
+@pytest.mark.parametrize("window", ["glfw", "qt"])
+def test_a_mistake_on_the_command_line_ends_in_a_message_and_a_failure(desktop, window):
+    command = (
+        sys.executable,
+        "-m",
+        "permgl",
+        "view",
+        "no.csv",
+        "--target",
+        "y",
+        "--window",
+        window,
+    )
+    with running(*command, env=desktop.env, stderr=subprocess.PIPE, text=True) as app:
+        if window == "qt":  # it shows a dialog, and stays open for another table
+            until(
+                lambda: len(desktop.do("search", "--onlyvisible", "--name", "permgl").split()) > 1
+            )
+            until(
+                lambda: (
+                    desktop.do("key", "Return", "sleep", 0.3, "key", "q") or app.poll() is not None
+                )
+            )
+        app.wait(40)
+        message = app.stderr.read()
+        assert app.returncode == 1 and "no.csv" in message and "Traceback" not in message
 
 
 def test_a_notebook_stays_alive_through_two_windows(desktop, near):

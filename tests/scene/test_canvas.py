@@ -81,7 +81,7 @@ def test_the_boundary_is_where_the_model_changes_its_mind(screen, demo_study, pi
         places = panel.place_at(panel.box.x + dash.x1, panel.box.y + panel.box.height - dash.y1)
         values = [picture.cloud.axis(column).value(place) for column, place in enumerate(places)]
         assert weights[:2] @ values + intercept == pytest.approx(0, abs=1e-6)
-    assert "x₃ = 0 slice" in overlay.footer(picture, screen.scene.drawn, 800)
+    assert "x₃ = 0 slice" in overlay.footer(picture, screen.scene.drawn, True, 800)
 
 
 @pytest.mark.parametrize("zoom", [0, -0.35, -0.42])
@@ -120,4 +120,5 @@ def test_any_other_column_takes_the_rail_and_regression_states_its_misses(screen
     picture = picture_of(study, frame=Frame(Trial(30, 0), 1, 31))
     assert (picture.columns, picture.rail) == ((33, 32), 30)
     assert near(panels(screen, picture)[1], theme.TEAL).any()
-    assert f"wrong: {study.trace.miss_rule}" in overlay.header(picture, 900)
+    assert study.trace.miss_rule.startswith("error above")
+    assert study.trace.miss_rule in overlay.footer(picture, screen.scene.drawn, False, 900)

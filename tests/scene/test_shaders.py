@@ -76,7 +76,7 @@ def toned(pixels, fill):
     def paint():
         fill(density)
         gloo.set_viewport(0, 0, 100, 100)
-        density.paint(1)
+        density.paint((100, 100), 1)
 
     return pixels(paint)
 
@@ -101,6 +101,13 @@ def test_no_share_of_red_mixes_to_grey(pixels, near):
     image = toned(pixels, lambda density: density.from_counts(counts, 1000))
     assert np.ptp(image[..., :3].astype(int), axis=2).min() > 80
     assert near(image, theme.TEAL)[50, 0] and near(image, theme.RED)[50, -1]
+
+
+def test_wrong_and_fixed_rows_get_their_share_of_a_dense_area(pixels, near):
+    counts = np.full((100, 100, 4), (600, 0, 100, 300), np.float32)
+    image = toned(pixels, lambda density: density.from_counts(counts, 1000))
+    shares = [near(image, colour, 3).mean() for colour in theme.OUTCOMES]
+    assert shares == pytest.approx([0.6, 0, 0.1, 0.3], abs=0.01)
 
 
 def test_one_broken_row_among_millions_is_red(pixels, near):

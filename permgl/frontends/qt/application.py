@@ -2,7 +2,6 @@
 
 import signal
 import sys
-from threading import current_thread, main_thread
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QSurfaceFormat
@@ -47,13 +46,12 @@ def show(session: Session) -> MainWindow | None:
         return window
     if application.thread().loopLevel():  # type: ignore[union-attr]
         return window  # another Qt program is running the loop
-    if current_thread() is not main_thread():
-        application.exec()
-        return None
     # Python would not see a Ctrl-C until Qt returned, so let the signal end the program.
     handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         application.exec()
     finally:
         signal.signal(signal.SIGINT, handler)
+    if window.failure:
+        raise PermglError(window.failure)
     return None

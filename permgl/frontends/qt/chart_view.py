@@ -33,6 +33,9 @@ class ChartView(QAbstractScrollArea):
 
     def present(self, picture: Picture) -> None:
         before, self._picture = self._picture, picture
+        if before is not None and before.cloud is not picture.cloud:
+            before = None
+            self._bar.setValue(0)
         self._redraw()
         feature = picture.frame.trial and picture.frame.trial.feature
         if (

@@ -22,7 +22,7 @@ class Menus:
         self._window, self._live = window, live
         self._session = session = live.session
         self.recorder = Recorder(window)
-        self._need_a_run: list[QAction] = []
+        self._run = session.run
         bar: Any = window.menuBar()
 
         file = bar.addMenu("&File")
@@ -45,11 +45,18 @@ class Menus:
         ]
         file.addSeparator()
         self._add(file, "&Quit\tQ", window.close)
-        file.aboutToShow.connect(self._enable)
 
         view = bar.addMenu("&View")
         for text, key in (("&Reset View", "Home"), ("&Full Screen", "F"), ("List the &Keys", "?")):
             self._add(view, f"{text}\t{key}", partial(live.press, key))
+
+    def refresh(self) -> None:
+        if self._run is not self._session.run:
+            self._run = self._session.run
+            for dialog in self._window.findChildren(BreakdownDialog):
+                dialog.close()  # it tells of the last run
+        for entry in self._need_a_run:
+            entry.setEnabled(self._run is not None)
 
     def open_table(self, paths: Sequence[Path] = ()) -> None:
         dialog = OpenDialog(self._window, paths)
@@ -67,10 +74,6 @@ class Menus:
         entry.triggered.connect(lambda: action())
         entry.triggered.connect(self._live.window.wake)
         return entry
-
-    def _enable(self) -> None:
-        for entry in self._need_a_run:
-            entry.setEnabled(self._session.run is not None)
 
     def _record(self) -> None:
         if (picture := self._live.scene.picture) and not self.recorder.busy:

@@ -12,7 +12,7 @@ from permgl.frontends.qt.form import Background, Form
 from permgl.frontends.qt.widgets import Choice, button, complain, label, row
 from permgl.frontends.record import SECONDS, Clip, film
 from permgl.playback.study import Study
-from permgl.playback.view import HOME, View
+from permgl.playback.view import View
 from permgl.scene.picture import Picture
 
 SIZES = ((854, 480), (1280, 720), (1920, 1080), (3840, 2160))
@@ -86,11 +86,12 @@ class RecordDialog(Form):
         self.field("Length", self.seconds)
         self.field("Size", self.frame_size)
         self.finish("Record…")
-        views = (views[0], views[1] if picture.rail == picture.axes[2] else HOME)
 
         def ask() -> None:
             size = SIZES[self.frame_size.currentIndex()]
-            clip = Clip(self.seconds.value(), size=size, axes=picture.axes, views=views)
+            clip = Clip(
+                self.seconds.value(), size=size, axes=picture.axes, views=picture.own_views(views)
+            )
             ask_to_save(
                 parent,
                 "permgl",

@@ -95,7 +95,7 @@ class Tabs(QTabWidget):
         self.breakdown.setEnabled(session.run is not None)
         if session.run is not None and (study := session.run.cloud.study) is not self._study:
             self._study = study
-            names = [study.column_name(c) for c in range(len(study.problem.table.names))]
+            names = [study.column_name(c) for c in range(study.target_column + 1)]
             for choice in self.axes:
                 choice.offer(names)
             remarks = [f"Warning: {warning}" for warning in study.result.warnings]

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from html import escape
 
 from PyQt6.QtWidgets import QFrame, QSizePolicy, QWidget
 
@@ -42,11 +43,11 @@ class Scores(QFrame):
     def present(self, picture: Picture) -> None:
         study, frame = picture.cloud.study, picture.frame
         result, trial = study.result, frame.trial if frame.landed else None
-        if trial is None and frame.done and not picture.previewing:
+        if trial is None and frame.done and frame.trial and not picture.previewing:
             rank, repeat = divmod(math.ceil(frame.done) - 1, result.repeats)
             trial = Trial(study.order[rank], repeat)
         score = math.nan if trial is None else study.trace.scores[trial]
-        self.names[0].setText(f"Baseline {result.metric_label}")
+        self.names[0].setText(f"Baseline {elide(result.metric_label, self.names[0].width() - 60)}")
         self.names[1].setText("This trial" if frame.landed or trial is None else "Last trial")
         values = (result.baseline, score, result.baseline - score)
         for figure, value in zip(self.figures, values, strict=True):
@@ -59,8 +60,7 @@ class Transport(QWidget):
         self._session = session
         self._study: Study | None = None
         self.features = [
-            button("", partial(session.preview, rank), f"Preview one shuffle ({rank + 1})")
-            for rank in range(FEATURE_BUTTONS)
+            button("", partial(session.preview, rank)) for rank in range(FEATURE_BUTTONS)
         ]
         for feature in self.features:
             feature.setCheckable(True)
@@ -126,6 +126,7 @@ class Transport(QWidget):
             if rank < len(names):
                 feature.setText(elide(names[rank], room).replace("&", "&&"))
                 feature.setAccessibleName(names[rank])
+                feature.setToolTip(f"<p>Preview {escape(names[rank])} ({rank + 1})</p>")
 
     def _set_speed(self, index: int) -> None:
         self._session.speed = settings.SPEEDS[index]

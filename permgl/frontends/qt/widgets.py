@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from PyQt6.QtCore import QPointF, QSignalBlocker, Qt
-from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
+from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
 from PyQt6.QtWidgets import (
     QBoxLayout,
     QComboBox,
@@ -71,16 +71,20 @@ def complain(parent: QWidget, message: str) -> None:
     box.open()
 
 
+def _pass_on(event: QWheelEvent | None) -> None:
+    """The wheel scrolls the dock; a control that slid under the cursor must not start a run."""
+    if event:
+        event.ignore()
+
+
 class Choice(QComboBox):
     """A drop-down list whose width does not depend on its longest entry."""
 
-    def __init__(
-        self, chosen: Callable[[int], Any], names: Sequence[str] = (), chars: int = 4
-    ) -> None:
+    def __init__(self, chosen: Callable[[int], Any], names: Sequence[str] = ()) -> None:
         super().__init__()
         self._names: Sequence[str] = ()
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.setMinimumContentsLength(chars)
+        self.setMinimumContentsLength(4)
         self.setMaxVisibleItems(18)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.offer(names)
@@ -93,6 +97,9 @@ class Choice(QComboBox):
             self.addItems(names)
             longest = self.fontMetrics().horizontalAdvance(max(names, key=len, default=""))
             self.view().setMinimumWidth(min(420, longest + 36))  # type: ignore[union-attr]
+
+    def wheelEvent(self, event: QWheelEvent | None) -> None:
+        _pass_on(event)
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
         """A style sheet can take its arrow only from a file, so draw it."""
@@ -120,6 +127,9 @@ class Slider(QSlider):
         if not self.isSliderDown():
             with QSignalBlocker(self):
                 self.setValue(min(bisect_left(self.values, value), self.maximum()))
+
+    def wheelEvent(self, event: QWheelEvent | None) -> None:
+        _pass_on(event)
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
         if event and event.button() == Qt.MouseButton.LeftButton:

@@ -29,6 +29,7 @@ class MainWindow(QMainWindow):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
+        self.failure = ""  # why there is nothing to show
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle("permgl")
         self.setWindowIcon(style.logo())
@@ -79,8 +80,10 @@ class MainWindow(QMainWindow):
         self.dock.refresh()
         if session.error:
             complain(self, session.error)
-            session.error = ""
+            self.failure, session.error = session.error, ""
+        self.menus.refresh()
         if session.run is not None:
+            self.failure = ""
             warnings = session.run.cloud.study.result.warnings
             lines = [printable(warning) for warning in warnings[:MOST_WARNINGS]]
             lines += ["More warnings are under Notes."] * (len(warnings) > MOST_WARNINGS)

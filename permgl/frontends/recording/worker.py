@@ -16,7 +16,6 @@ from permgl.playback import timeline
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
 from permgl.playback.study import Study
-from permgl.playback.view import HOME
 from permgl.progress import Progress
 from permgl.scene.picture import Picture, default_axes
 
@@ -41,9 +40,7 @@ class Film:
 
     def draw(self, number: int) -> np.ndarray:
         picture = self.picture(number)
-        scatter, rail = self._clip.views
-        views = (scatter, rail if picture.rail == picture.axes[2] else HOME)
-        return self._offscreen.draw(picture, self._clip.size, views)
+        return self._offscreen.draw(picture, self._clip.size, picture.own_views(self._clip.views))
 
     def frames(self, progress: Progress) -> Iterator[np.ndarray]:
         """Every frame in turn. One that is like the last is the very same array."""
@@ -78,7 +75,8 @@ def _report(stage: str, done: float) -> None:
 
 def main() -> None:
     path = Path(sys.argv[1])
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):
+        signal.signal(getattr(signal, name), signal.default_int_handler)
     try:
         offscreen = Offscreen()
         study, clip = pickle.load(sys.stdin.buffer)

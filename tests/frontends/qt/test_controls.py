@@ -194,6 +194,27 @@ def test_500_columns_scroll_and_the_demos_controls_go(drive):
     assert app.scene.picture.columns[1] == 7
 
 
+def test_a_scrolled_chart_starts_at_the_top_of_the_next_run(drive):
+    app = drive(Demo("breast-cancer"))
+    app.dock.chart.verticalScrollBar().setValue(25)
+    app.choose(app.tabs.preset, "Basic demo")
+    assert [bar.name for bar in app.dock.chart.chart.bars] == ["x₁", "x₂", "x₃"]
+
+
+def test_only_finished_bars_leave_marks(app):
+    for _ in range(3):
+        app.click(app.transport.forward)
+    first = app.result.mean[0]
+    app.click(app.tabs.new_dataset)
+    assert [bar.previous for bar in app.dock.chart.chart.bars] == [first, None, None]
+
+
+def test_a_single_column_is_plotted_against_the_target(drive):
+    X = np.random.default_rng(0).normal(size=(200, 1))
+    app = drive(Given(LinearRegression().fit(X, X[:, 0] ** 3), X, X[:, 0] ** 3))
+    assert [choice.currentText() for choice in app.tabs.axes] == ["x0", "y", "x0"]
+
+
 def test_the_scene_survives_resizing_and_a_floated_dock(app, near):
     for change in (
         app.dock.floater.click,
