@@ -47,12 +47,14 @@ class Batch:
         return self.total / (count if self.rows is None else int(self.rows[count - 1]) + 1)
 
 
-def crowding(cloud: Cloud, columns: tuple[int, int], view: View) -> tuple[float, float]:
-    """The rows in view at the baseline, and how far their thickest part exceeds their mean.
+def crowding(
+    cloud: Cloud, columns: tuple[int, int], trial: Trial | None, view: View
+) -> tuple[float, float]:
+    """The rows in view once `trial` has landed, and how far their thickest part exceeds their mean.
 
     Both come from the first rows alone, so they are the same whatever is drawn.
     """
-    x, y = (cloud.places(column, None, slice(0, PROBE)) for column in columns)
+    x, y = (cloud.places(column, trial, slice(0, PROBE)) for column in columns)
     inside = np.flatnonzero(view.holds(x, y))
     some = inside[:8000]
     side = max(1, round((len(some) / 50) ** 0.5))

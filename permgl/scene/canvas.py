@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from vispy import gloo, scene
 
 from permgl import theme
-from permgl.chart import draw
-from permgl.playback import words
 from permgl.playback.recent import Recent
 from permgl.playback.view import HOME
-from permgl.scene import axes, marks, overlay
-from permgl.scene.layout import MARGIN, Box, Layout, arrange
+from permgl.scene import axes, marks
+from permgl.scene.captions import Captions
+from permgl.scene.layout import Layout, arrange
 from permgl.scene.panel import Panel, enter
 from permgl.scene.picture import Picture
 from permgl.scene.rail import Rail
@@ -36,6 +34,7 @@ class Scene(scene.SceneCanvas):
         self.pending = False  # whether another drawing would show more rows
         self.scatter, self.rail = Scatter(), Rail()
         self._sheets = Sheets()
+        self._captions = Captions(self._sheets)
         self._lines = [LinesVisual() for _ in range(4)]
         self._drawings = Recent(24)
         self.panels: tuple[Panel, ...] = ()
@@ -80,8 +79,10 @@ class Scene(scene.SceneCanvas):
         if self.picture is not None:
             boundary = marks.boundary(self.panels[0], self.picture, layout.scale)
             self._paint_panels(self.picture, layout, boundary)
-            self._paint_words(self.picture, layout, bool(boundary))
-        self._paint_notices(layout)
+            self._captions.legends(self.picture, self.drawn, bool(boundary), layout)
+            self._captions.chart(self.picture, layout)
+            self._captions.rows(self.picture, self.panels, layout)
+        self._captions.notices(self.status, self.keys, self.picture is None, layout)
         gloo.set_state(scissor_test=False)
         gloo.set_viewport(*layout.whole)
         self.context.flush_commands()
@@ -149,65 +150,3 @@ class Scene(scene.SceneCanvas):
         drawing, grid = self._drawings.get((name, column, view, lit, layout), make)
         self._sheets.paint(name, drawing, layout, (0, box.y if upright else box.y + box.height))
         return grid
-
-    def _paint_words(self, picture: Picture, layout: Layout, boundary: bool) -> None:
-        paint, box, gap = self._sheets.paint, layout.scatter, 8 * layout.scale
-        width = layout.units(layout.header)[0]
-        paint("header", overlay.header(picture, width), layout, layout.header)
-        paint("footer", overlay.footer(picture, self.drawn, boundary, width), layout, layout.footer)
-        if remark := overlay.sampling(picture, self.drawn):
-            corner = (box.x + box.width - gap, box.y + gap)
-            paint("sampling", overlay.card([remark], size=11), layout, corner, (1, 0))
-        if layout.chart is not None:
-            size, frame = layout.units(layout.chart), picture.frame
-            key = (picture.chart, frame.done, frame.trial and frame.trial.feature, size)
-            chart = self._drawings.get(
-                key, lambda: draw.render(picture.chart.fitted(frame, *size), *size)
-            )
-            paint("chart", chart, layout, layout.chart)
-        if picture.pinned is not None:
-            for on_rail in (False, True):
-                self._paint_ring(f"pin{on_rail}", picture, picture.pinned, on_rail, layout)
-            paint("pinned", _card(picture, picture.pinned), layout, (box.x + gap, box.y + gap))
-        if picture.hovered is not None and picture.hovered[0] != picture.pinned:
-            x, y = self._paint_ring("hover", picture, *picture.hovered, layout)
-            paint(
-                "hovered",
-                _card(picture, picture.hovered[0]),
-                layout,
-                (x + gap * 2, y - gap),
-                (0, 1),
-            )
-
-    def _paint_ring(
-        self, name: str, picture: Picture, row: int, on_rail: bool, layout: Layout
-    ) -> tuple[float, float]:
-        panel = self.panels[on_rail]
-        across, up = marks.path(panel, picture, row, on_rail)[1]
-        pixel = (panel.box.x + across, panel.box.y + panel.box.height - up)
-        if panel.box.holds(*pixel):
-            ring = overlay.ring(theme.OUTCOMES[_outcome(picture, row)])
-            self._sheets.paint(name, ring, layout, pixel, (0.5, 0.5))
-        return pixel
-
-    def _paint_notices(self, layout: Layout) -> None:
-        box: Box = layout.whole if self.picture is None else layout.scatter
-        middle = (box.x + box.width / 2, box.y + box.height / 2)
-        if self.status:
-            low = (middle[0], box.y + box.height - MARGIN * layout.scale)
-            at, anchor = (middle, (0.5, 0.5)) if self.picture is None else (low, (0.5, 1.0))
-            self._sheets.paint("status", overlay.notice(self.status), layout, at, anchor)
-        if self.keys:
-            self._sheets.paint("keys", overlay.key_list(self.keys), layout, middle, (0.5, 0.5))
-
-
-def _outcome(picture: Picture, row: int) -> int:
-    trial = picture.frame.trial if picture.frame.landed else None
-    return int(picture.cloud.outcomes(trial, np.array([row]))[0])
-
-
-def _card(picture: Picture, row: int) -> str:
-    outcome = _outcome(picture, row)
-    columns = (*picture.columns, picture.rail)
-    name, *values = words.card(picture.cloud.study, row, columns, picture.frame.trial)
-    return overlay.card([f"{name}: {words.OUTCOMES[outcome]}", *values], theme.OUTCOMES[outcome])

@@ -1,5 +1,6 @@
 """The rail: a stacked histogram of every row, over a strip of single points."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,6 +11,7 @@ from permgl.playback import sample
 from permgl.playback.histogram import histogram
 from permgl.playback.recent import Ahead, Recent
 from permgl.playback.study import Trial
+from permgl.playback.timeline import Frame
 from permgl.playback.view import EVERYWHERE, HOME, View
 from permgl.scene import glyphs
 from permgl.scene.layout import Box, Layout
@@ -40,6 +42,7 @@ class Rail:
     def forget(self) -> None:
         """Let go of the last study's arrays."""
         self._batches, self._quick, self._counts = Recent(2), Recent(3), Ahead(4)
+        self._columns = Ahead(1)
 
     def batch(self, picture: Picture, view: View) -> sample.Batch:
         """The points on the strip."""
@@ -54,6 +57,10 @@ class Rail:
         box, frame = layout.rail, picture.frame
         bins = max(8, round(min(layout.units(box)[0] / BIN, 3 * picture.cloud.size**0.5)))
         answers = [self._histogram(picture, trial, view, bins) for trial in (None, frame.trial)]
+        if picture.cloud.size > QUICK and frame.upcoming:
+            # Placing a new column's values takes long enough to stall a change of trial.
+            column = replace(picture, frame=Frame(frame.upcoming)).rail
+            self._columns.start(column, partial(picture.cloud.places, column))
         margin = round(4 * layout.scale)
         height = max(1, round(box.height * (1 - STRIP)) - margin)
         self._upload([counts for counts, _ in answers], height)

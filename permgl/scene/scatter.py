@@ -46,7 +46,7 @@ class Scatter:
     def paint(self, picture: Picture, view: View, layout: Layout) -> Drawn:
         cloud, frame = picture.cloud, picture.frame
         in_view, thickest = self._crowding.get(
-            (picture.columns, view), lambda: sample.crowding(cloud, picture.columns, view)
+            (picture.columns, frame.trial, view), lambda: _crowding(picture, view)
         )
         dense = min(1.0, max(0.0, (in_view - MOST_SINGLE) / (FEWEST_DENSE - MOST_SINGLE)))
         sliding = frame.sliding and any(cloud.moves(c, frame.trial) for c in picture.columns)
@@ -127,6 +127,15 @@ class Scatter:
         elif not self._region.covers(view) or self._region.width > 2 * view.width:
             self._region = view.padded(0.2)
         return self._region
+
+
+def _crowding(picture: Picture, view: View) -> tuple[float, float]:
+    """The baseline sets the look, unless a shuffle of related columns floods an empty view."""
+    before, after = (
+        sample.crowding(picture.cloud, picture.columns, trial, view)
+        for trial in (None, picture.frame.trial)
+    )
+    return after if after[0] > 1.5 * before[0] else before
 
 
 def count(

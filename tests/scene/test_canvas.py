@@ -106,6 +106,15 @@ def test_zooming_in_resolves_to_single_points_and_loses_none(screen, demo_study,
     assert inside.sum() > 20 and not under.any()
 
 
+def test_a_shuffle_that_floods_an_empty_view_is_drawn_as_a_density(screen, demo_study, picture_of):
+    picture = picture_of(demo_study(1_000_000, 1, preset="twin"))
+    views = (View(0.54, 1, 0, 0.46), HOME)
+    screen.draw(picture, SIZE, views)
+    assert screen.scene.drawn.size > 6
+    screen.draw(replace(picture, frame=LANDED), SIZE, views)
+    assert screen.scene.drawn.peak and screen.scene.drawn.size < 2
+
+
 def test_a_table_cut_to_the_budget_says_how_many_rows_it_shows(screen, demo_study, picture_of):
     study = demo_study()
     picture = picture_of(replace(study, result=replace(study.result, rows=5_000_000)))

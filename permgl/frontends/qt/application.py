@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import traceback
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QSurfaceFormat
@@ -48,9 +49,12 @@ def show(session: Session) -> MainWindow | None:
         return window  # another Qt program is running the loop
     # Python would not see a Ctrl-C until Qt returned, so let the signal end the program.
     handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # Under Python's own hook, PyQt would abort the user's program on any fault in a slot.
+    hook, sys.excepthook = sys.excepthook, traceback.print_exception
     try:
         application.exec()
     finally:
+        sys.excepthook = hook
         signal.signal(signal.SIGINT, handler)
     if window.failure:
         raise PermglError(window.failure)

@@ -1,0 +1,90 @@
+"""Puts the captions, the chart and the cards on the canvas."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from permgl import theme
+from permgl.chart import draw
+from permgl.playback import words
+from permgl.playback.recent import Recent
+from permgl.scene import marks, overlay
+from permgl.scene.layout import MARGIN, Layout
+from permgl.scene.panel import Panel
+from permgl.scene.picture import Picture
+from permgl.scene.scatter import Drawn
+from permgl.scene.sheets import Sheets
+
+GAP = 8  # units between a card and what it belongs to
+
+
+class Captions:
+    def __init__(self, sheets: Sheets) -> None:
+        self._paint = sheets.paint
+        self._chart = Recent(1)
+
+    def legends(self, picture: Picture, drawn: Drawn, boundary: bool, layout: Layout) -> None:
+        width, box, gap = layout.units(layout.header)[0], layout.scatter, GAP * layout.scale
+        self._paint("header", overlay.header(picture, width), layout, layout.header)
+        self._paint(
+            "footer", overlay.footer(picture, drawn, boundary, width), layout, layout.footer
+        )
+        if remark := overlay.sampling(picture, drawn):
+            corner = (box.x + box.width - gap, box.y + gap)
+            self._paint("sampling", overlay.card([remark], size=11), layout, corner, (1, 0))
+
+    def chart(self, picture: Picture, layout: Layout) -> None:
+        if layout.chart is not None:
+            size, frame = layout.units(layout.chart), picture.frame
+            key = (picture.chart, frame.done, frame.trial and frame.trial.feature, size)
+            svg = self._chart.get(
+                key, lambda: draw.render(picture.chart.fitted(frame, *size), *size)
+            )
+            self._paint("chart", svg, layout, layout.chart)
+
+    def rows(self, picture: Picture, panels: Sequence[Panel], layout: Layout) -> None:
+        """A ring and a card for the pinned row, and for the one under the cursor."""
+
+        def ring(name: str, row: int, on_rail: bool) -> tuple[float, float]:
+            box = panels[on_rail].box
+            across, up = marks.path(panels[on_rail], picture, row, on_rail)[1]
+            pixel = (box.x + across, box.y + box.height - up)
+            if box.holds(*pixel):
+                svg = overlay.ring(theme.OUTCOMES[_outcome(picture, row)])
+                self._paint(name, svg, layout, pixel, (0.5, 0.5))
+            return pixel
+
+        gap = GAP * layout.scale
+        if picture.pinned is not None:
+            ring("pin", picture.pinned, False)
+            ring("pin", picture.pinned, True)
+            corner = (layout.scatter.x + gap, layout.scatter.y + gap)
+            self._paint("pinned", _card(picture, picture.pinned), layout, corner)
+        if picture.hovered is not None and picture.hovered[0] != picture.pinned:
+            x, y = ring("hover", *picture.hovered)
+            card = _card(picture, picture.hovered[0])
+            self._paint("hovered", card, layout, (x + 2 * gap, y - gap), (0, 1))
+
+    def notices(
+        self, status: str, keys: Sequence[tuple[str, str]], alone: bool, layout: Layout
+    ) -> None:
+        """The status is in the middle when it is `alone`, and else low on the scatter."""
+        box = layout.whole if alone else layout.scatter
+        x, y = box.x + box.width / 2, box.y + box.height / 2
+        if status:
+            bottom = y if alone else box.y + box.height - MARGIN * layout.scale
+            self._paint("status", overlay.notice(status), layout, (x, bottom), (0.5, 1))
+        if keys:
+            self._paint("keys", overlay.key_list(keys), layout, (x, y), (0.5, 0.5))
+
+
+def _outcome(picture: Picture, row: int) -> int:
+    trial = picture.frame.trial if picture.frame.landed else None
+    return int(picture.cloud.outcomes(trial, np.array([row]))[0])
+
+
+def _card(picture: Picture, row: int) -> str:
+    outcome = _outcome(picture, row)
+    columns = (*picture.columns, picture.rail)
+    name, *values = words.card(picture.cloud.study, row, columns, picture.frame.trial)
+    return overlay.card([f"{name}: {words.OUTCOMES[outcome]}", *values], theme.OUTCOMES[outcome])
