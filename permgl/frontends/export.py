@@ -1,10 +1,9 @@
 """Writing files so that a failure leaves no partial file and harms no existing one."""
 
 import os
-import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,7 +29,10 @@ def checked(path: str | os.PathLike[str], suffixes: Sequence[str]) -> Path:
             f"Cannot write '{name}': it is a folder or read-only. Choose another name."
         )
     try:
-        tempfile.TemporaryFile(dir=target.resolve().parent).close()
+        # On Windows, tempfile would try names for hours in a folder that refuses them.
+        trial = _beside(target)
+        trial.touch(exist_ok=False)
+        trial.unlink()
     except OSError as error:
         raise PermglError(
             f"Cannot write '{name}': {error.strerror}. Choose another folder."
@@ -41,15 +43,19 @@ def checked(path: str | os.PathLike[str], suffixes: Sequence[str]) -> Path:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a temporary name beside `path`, and puts that file in its place if all goes well."""
-    target = path.resolve()
-    temporary = target.with_name(f".permgl-{uuid.uuid4().hex}{path.suffix.lower()}")
+    temporary = _beside(path)
     try:
         yield temporary
-        temporary.replace(target)
+        temporary.replace(path.resolve())
     except OSError as error:
         raise PermglError(f"Cannot write '{printable(path)}': {error.strerror or error}.") from None
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):  # it was moved or, on Windows, is still open elsewhere
+            temporary.unlink()
+
+
+def _beside(path: Path) -> Path:
+    return path.resolve().with_name(f".permgl-{uuid.uuid4().hex}{path.suffix.lower()}")
 
 
 def save_text(text: str, path: Path) -> None:

@@ -98,7 +98,7 @@ def film(
         try:
             order = (study(watched), clip)
             progress("Recording", 0.0)
-            with suppress(BrokenPipeError), child.stdin:
+            with suppress(OSError), child.stdin:  # a broken pipe is EINVAL on Windows
                 pickle.dump(order, child.stdin, protocol=5)
             for line in child.stdout:
                 if line.startswith(MARK):
@@ -108,9 +108,11 @@ def film(
         finally:
             child.kill()
             child.wait()
-            child.stdout.close()
-            with suppress(BrokenPipeError):
+            with suppress(OSError):
                 child.stdin.close()
+            # On Windows, that may have killed only a launcher. The recorder ends with its pipe.
+            with child.stdout:
+                child.stdout.read()
     return target
 
 

@@ -15,7 +15,8 @@ from permgl.chart.svg import FONTS
 @cache
 def prepare_fonts() -> QCoreApplication:
     """Load the typeface that VisPy ships. Fonts need an application; the cache keeps it alive."""
-    platform = ["-platform", "offscreen"] if sys.platform == "linux" else []
+    # Off screen, Qt leaves macOS's one application to glfw. On Windows it would find no fonts.
+    platform = [] if sys.platform == "win32" else ["-platform", "offscreen"]
     application = QGuiApplication.instance() or QGuiApplication(["permgl", *platform])
     for style in ("Regular", "Bold"):
         font = files("vispy") / "util" / "fonts" / "data" / f"OpenSans-{style}.ttf"

@@ -25,8 +25,10 @@ def no_display(monkeypatch):
 
 
 def decoded(path):
+    # PyAV before 17 heeds the colour matrix of a file only when the range changes too.
+    rgb = {"format": "rgb24", "dst_color_range": "JPEG"}
     with av.open(str(path)) as container:
-        return np.array([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
+        return np.array([frame.to_ndarray(**rgb) for frame in container.decode(video=0)])
 
 
 @pytest.mark.parametrize(("suffix", "size"), [(".mp4", (642, 362)), (".gif", (641, 361))])
