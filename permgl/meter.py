@@ -31,9 +31,9 @@ def meter(always: bool = False) -> Iterator[Progress]:
         if finished.wait(DELAY):
             return
         if not watched:
-            while not finished.is_set():
-                print(f"{latest[0]}: {latest[1]:.0%}", file=stream, flush=True)
-                finished.wait(_LOG_INTERVAL)
+            while not finished.wait(_LOG_INTERVAL):
+                stage, done = latest
+                print(f"{stage}: {done:.0%}" if done else f"{stage}...", file=stream, flush=True)
             return
         from tqdm import tqdm
 

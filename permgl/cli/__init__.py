@@ -14,7 +14,9 @@ _INTERRUPTED, _BROKEN_PIPE = 130, 141
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # Windows would write to a file or a pipe in a code page that lacks most scripts.
+        encoding = "utf-8" if sys.platform == "win32" else None
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         arguments = parse(sys.argv[1:] if argv is None else argv)
         from permgl.cli.commands import COMMANDS

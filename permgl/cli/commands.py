@@ -152,7 +152,7 @@ def _aligned(frame: Any) -> str:
     if frame.empty:
         return "None."
     safe = frame.map(lambda cell: printable(cell) if isinstance(cell, str) else cell)
-    return str(safe.to_string(index=False, float_format="{:.4f}".format))
+    return str(safe.to_string(index=False, float_format="{:z.4f}".format))
 
 
 def _say(text: str) -> None:

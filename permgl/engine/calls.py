@@ -23,6 +23,10 @@ class ModelError(PermglError):
         return f"{what} failed with {type(original).__name__}: {reason}. {cure}"
 
 
+class NotFinite(PermglError):
+    """The model answered with NaN or infinity."""
+
+
 def is_booster(model: Any) -> bool:
     return _is_booster_of("lightgbm", model) or _is_booster_of("xgboost", model)
 
@@ -55,7 +59,7 @@ def call(model: Any, method: str, X: Any) -> np.ndarray:
             "It must return one prediction per row."
         )
     if response.dtype.kind == "f" and not np.isfinite(response).all():
-        raise PermglError(
+        raise NotFinite(
             f"The model's {method} returned NaN or infinity, which no metric can score. Fill in "
             "missing values, and check that the model copes with any mix of the columns' values."
         )

@@ -40,7 +40,7 @@ def connected(address: str) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError:
-        raise PermglError("A scheduler needs Dask: pip install 'permgl[dask]'") from None
+        raise PermglError('A scheduler needs Dask: pip install "dask[distributed]"') from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:

@@ -1,7 +1,7 @@
 """Reasons to distrust a result that show only once it is computed."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -15,15 +15,20 @@ _ID_WORDS = {"id", "idx", "index", "key", "row", "rowid", "rowname", "rownames",
 _FEWEST_ID_ROWS = 30
 _SAMPLED_ROWS = 2000
 _MOST_CLUSTERS = 3
+_HIDDEN_SHARE = 0.1  # of the largest importance; less than this changes no conclusion
 
 
 def warnings_for(
-    result: Result, table: Table, features: Sequence[Feature], related: Sequence[tuple[int, ...]]
+    result: Result,
+    table: Table,
+    features: Sequence[Feature],
+    together: Mapping[tuple[int, ...], np.ndarray],
 ) -> list[str]:
+    """`together` has the drops of the first few repeats for each cluster of related columns."""
     return [
         *_no_better_than_constant(result),
         *_relied_on_ids(result, table, features),
-        *_hiding(table, features, related),
+        *_hiding(result, table, features, together),
     ]
 
 
@@ -78,17 +83,25 @@ def _looks_like_id(table: Table, column: int) -> bool:
 
 
 def _hiding(
-    table: Table, features: Sequence[Feature], related: Sequence[tuple[int, ...]]
+    result: Result,
+    table: Table,
+    features: Sequence[Feature],
+    together: Mapping[tuple[int, ...], np.ndarray],
 ) -> list[str]:
-    grouped = [set(feature.columns) for feature in features if len(feature.columns) > 1]
-    apart = [cluster for cluster in related if not any(set(cluster) <= g for g in grouped)]
-    if not apart:
+    """Names the clusters that matter clearly more than any of their columns does alone."""
+    joint = {cluster: drops.mean() for cluster, drops in together.items()}
+    largest = max([result.mean.max(), *joint.values()]) - result.null
+    named = []
+    for cluster in sorted(joint, key=lambda cluster: -joint[cluster]):
+        parts = [not set(cluster).isdisjoint(feature.columns) for feature in features]
+        alone = result.drops[parts, : len(together[cluster])].mean(axis=1).max()
+        if joint[cluster] - max(alone, result.null) > _HIDDEN_SHARE * largest > 0:
+            named.append(listed([table.names[column] for column in cluster]))
+    if not named:
         return []
-    apart.sort(key=len, reverse=True)
-    named = [listed([table.names[column] for column in cluster]) for cluster in apart]
     if len(named) > _MOST_CLUSTERS:
         named[_MOST_CLUSTERS:] = [f"and {len(named) - _MOST_CLUSTERS:,} more"]
     return [
-        f"Strongly related columns can hide each other's importance: {'; '.join(named)}. "
-        "Automatic groups shuffle them together."
+        f"Related columns hide each other's importance: {'; '.join(named)}. Shuffle them together "
+        'with groups="auto", --group auto or, in the window, Group related (G).'
     ]

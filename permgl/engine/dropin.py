@@ -11,12 +11,12 @@ from sklearn.metrics import check_scoring, d2_tweedie_score, get_scorer, make_sc
 from sklearn.utils import Bunch, _safe_indexing, check_consistent_length
 
 from permgl.data.table import Table
-from permgl.engine.calls import ModelError, is_bare, is_stock, stock_name
+from permgl.engine.calls import ModelError, NotFinite, is_bare, is_stock, stock_name
 from permgl.engine.evaluators.base import Shuffle
 from permgl.engine.evaluators.choose import SEARCHES
 from permgl.engine.judge import Judge
 from permgl.engine.loops import expect
-from permgl.engine.metrics import Metric, Truth, build, is_for_regression
+from permgl.engine.metrics import Metric, Opaque, Truth, build, is_for_regression
 from permgl.engine.options import require_whole
 from permgl.engine.predictor import Predictor
 from permgl.engine.setting import checked_weight
@@ -79,14 +79,22 @@ def permutation_importance(
         shuffles = Shuffles(rng, rows, n_repeats, workers)
         if scoring is None:
             wanted = {None: _own_scoring(predictor)}
-        metrics = []
         weighted, unweighted = (Truth(_plain(y), w, predictor.classes, 1) for w in (weight, None))
-        for scorer in wanted.values():
-            if several and weight is not None and not _takes_weights(scorer):
-                metrics.append(build(scorer, predictor, unweighted, y, None))
-            else:
-                metrics.append(build(scorer, predictor, weighted, y, sample_weight))
-        found = exactly(partial(_bunches, predictor, table, metrics, shuffles, workers))
+        tasks = [
+            (scorer, unweighted, None)
+            if several and weight is not None and not _takes_weights(scorer)
+            else (scorer, weighted, sample_weight)
+            for scorer in wanted.values()
+        ]
+        metrics = [build(scorer, predictor, truth, y, w) for scorer, truth, w in tasks]
+        try:
+            found = exactly(partial(_bunches, predictor, table, metrics, shuffles, workers))
+        except NotFinite:
+            if is_bare(estimator):
+                raise
+            # A scorer may cope with NaN, or else will refuse it as it does in scikit-learn.
+            metrics = [Opaque(truth, get_scorer(scorer), y, w) for scorer, truth, w in tasks]
+            found = _bunches(predictor, table, metrics, shuffles, workers, False)
     except ModelError as error:
         original = error.original
     else:

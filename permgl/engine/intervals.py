@@ -19,17 +19,15 @@ def half_width(
     repeats: int,
     baseline_losses: np.ndarray,
     ratio: bool,
-) -> float:
-    """From loss changes summed over the repeats. NaN where too few rows changed."""
-    from scipy.special import stdtrit
-
+) -> tuple[float, int]:
+    """From loss changes summed over the repeats. Also returns how many changed rows it rests on."""
     changed, rows = np.count_nonzero(received != 0), len(received)
     if metric.order == 2 and metric.strata is not None:
         # One row that moves changes the pairs of all the other class, so the rarer side counts.
         second = np.count_nonzero((received != 0) & (metric.strata == 1))
         changed = min(second, changed - second)
-    if changed < FEWEST_CHANGED_ROWS:
-        return np.nan
+    if changed < 2:
+        return np.inf, changed
     change = received.sum(dtype=np.float64) / (rows * repeats)
     slope, companion, companion_slope = _slopes(metric, change, baseline_losses, ratio)
     weight, strata = metric.weight, metric.strata
@@ -55,7 +53,21 @@ def half_width(
         total += influence.sum()
         squares += np.square(influence, out=influence).sum()
     variance = max(0.0, squares - total**2 / rows) / (rows - 1)
-    return float(stdtrit(changed - 1, 0.975) * metric.order * np.sqrt(variance / rows))
+    return float(_student(changed) * metric.order * np.sqrt(variance / rows)), changed
+
+
+def chance_margin(drops: np.ndarray) -> float:
+    """How far from their mean 95% of shuffles land, as the baseline would for a useless feature."""
+    repeats = len(drops)
+    if repeats < 2:
+        return np.inf
+    return float(_student(repeats) * drops.std(ddof=1) * np.sqrt(1 + 1 / repeats))
+
+
+def _student(count: int) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(count - 1, 0.975))
 
 
 def _slopes(

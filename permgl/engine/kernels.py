@@ -60,12 +60,6 @@ def swap_with_partners(order: np.ndarray, partners: np.ndarray) -> None:
 
 
 @entry
-def gather(values: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(index)):
-        out[i] = values[np.uint32(index[i])]
-
-
-@entry
 def moved_margins(
     margins: np.ndarray, part: np.ndarray, donors: np.ndarray, start: int, out: np.ndarray
 ) -> None:

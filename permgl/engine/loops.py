@@ -1,7 +1,7 @@
 """The loops that run once per row and trial.
 
-Each is plain numpy until enough work has come by to pay for loading numba, and from then on its
-twin in `kernels`. Both give the same bits.
+They are plain numpy until enough work has come by to pay for loading numba. From then on those
+that gain much by it use a twin in `kernels`, which gives the same bits.
 """
 
 from types import ModuleType
@@ -36,11 +36,8 @@ def compiled() -> ModuleType | None:
 def gather(values: np.ndarray, index: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """`values[index]` for a 1-D index. `out` may be the index itself."""
     out = np.empty(len(index), values.dtype) if out is None else out
-    if kernels := compiled():
-        kernels.gather(values, index, out)
-    else:
-        for span in spans(len(index)):  # numpy first widens the index to 64 bits
-            out[span] = values.take(index[span], mode="clip")
+    for span in spans(len(index)):  # numpy first widens the index to 64 bits
+        out[span] = values.take(index[span], mode="clip")
     return out
 
 

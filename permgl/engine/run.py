@@ -30,6 +30,7 @@ from permgl.progress import Progress, silent
 
 _CONDITIONAL_DONORS = 1 << 25  # held at a time, as each feature has its own
 _WORKING_BYTES_PER_ROW = 64
+_MOST_PROBES = 3  # shuffles of a whole cluster of related columns
 
 
 def run(problem: Problem, options: Options, progress: Progress = silent) -> Result:
@@ -56,7 +57,7 @@ def _run(
     table, metrics = setting.table, list(setting.metrics)
     expect(table.rows, repeats, len(table.names))
     shuffles = Shuffles(rng, table.rows, repeats, workers, progress)
-    related = _related(table)
+    related = _related(table) if options.groups == "auto" or not options.conditional else []
     features = features_of(table.names, options.groups, related)
     breakdown = Breakdown(problem, setting.kept, options.by, options.worst_rows)
     split = bool(options.by or options.worst_rows)
@@ -90,10 +91,17 @@ def _run(
             missed = tally.received[len(metrics) - 1] / repeats
             breakdown.add(features[index].name, effect.label, effects, effect.weight, missed)
         tally.release()
+    together = {}
+    if apart := _left_apart(related, features):
+        # A few more trials show whether these really hide each other.
+        few = shuffles.wait()[: min(_MOST_PROBES, -(-repeats // 4))]
+        plain = Judge(metrics[:1], trials.baseline)
+        tallies = trials.run(plain, [Shuffle(each, few) for each in apart], shuffles.wait, 0.0)
+        together = dict(zip(apart, map(summaries[0].drops_of, tallies), strict=True))
     trials.check()
 
     result = _result(problem, options, setting, features, summaries, trials.name, shortcuts)
-    found = warnings_for(result, table, features, related)
+    found = warnings_for(result, table, features, together)
     result = replace(
         result,
         warnings=(*result.warnings, *found),
@@ -114,6 +122,13 @@ def _related(table: Table) -> list[tuple[int, ...]]:
     # After these small products BLAS's threads would spin on, in the way of the trials'.
     with single_blas():
         return related_groups(table)
+
+
+def _left_apart(
+    related: Sequence[tuple[int, ...]], features: Sequence[Feature]
+) -> list[tuple[int, ...]]:
+    grouped = [set(feature.columns) for feature in features if len(feature.columns) > 1]
+    return [cluster for cluster in related if not any(set(cluster) <= each for each in grouped)]
 
 
 def _require_room(table: Table, options: Options, traced: bool) -> None:
@@ -167,6 +182,8 @@ def _result(
 ) -> Result:
     table, names = setting.table, tuple(feature.name for feature in features)
     notes = [*problem.notes, *setting.notes]
+    if options.ratio and (options.by or options.worst_rows):
+        notes.append("Importances by level and by row are differences, not ratios.")
     if not shortcuts:
         notes.append("A shortcut disagreed with the model, so the model itself ran every trial.")
     first, *others = (
@@ -179,7 +196,7 @@ def _result(
             positive=setting.truth.positive,
             conditional=bool(options.conditional),
             title=problem.title,
-            notes=(*notes, *summary.notes(names)),
+            notes=(*notes, *summary.notes()),
             warnings=(*problem.warnings, *summary.warnings),
             **summary.fields(),
         )

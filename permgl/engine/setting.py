@@ -1,6 +1,7 @@
 """From a problem and options to the rows, truth and metrics of one run."""
 
 from dataclasses import dataclass
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,16 @@ from permgl.engine import metrics as scoring
 from permgl.engine.calls import ModelError
 from permgl.engine.evaluators.base import CLASS_INDEX, Responses
 from permgl.engine.metrics import Metric, Opaque, RowMetric, Truth
+from permgl.engine.metrics.labels import AllRight
 from permgl.engine.metrics.regression import MeanError
 from permgl.engine.options import Options
 from permgl.engine.predictor import Predictor
 from permgl.engine.shuffles import draw_rows
+from permgl.engine.workers import evenly
 from permgl.errors import PermglError, printable
 
 DOMINANT_SHARE = 0.9  # of one class, from which accuracy hardly moves whatever the model does
+_SAMPLED_ROWS = 10_000  # enough to find the commonest row of labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +37,8 @@ class Setting:
     def of(cls, problem: Problem, options: Options, rng: np.random.RandomState) -> "Setting":
         table, y, kept, notes = problem.table, np.asarray(problem.y), None, []
         weight = checked_weight(options.sample_weight, table.rows)
+        if weight is not None and weight.min() < 0:
+            raise PermglError("sample_weight must not be negative, or no interval would hold.")
         if y.shape[1:] == (1,):
             y = y[:, 0]
         classify = problem.task == "classification"
@@ -75,8 +81,10 @@ class Setting:
             return {key: np.broadcast_to(value, (1, rows, *np.shape(value)))}
 
         if truth.classes is None:
-            if truth.y.dtype.kind not in "biuf":
-                return [always("predict", truth.y[0])]
+            if isinstance(metric, AllRight) or truth.y.dtype.kind not in "biuf":
+                some = truth.y[evenly(rows, _SAMPLED_ROWS)]
+                keys = list(map(str, some.tolist()))
+                return [always("predict", some[keys.index(mode(keys))])]
             y = truth.y.astype(np.float64, copy=False)
             mean = np.average(y, axis=0, weights=truth.weight)
             if isinstance(metric, MeanError) and "squared" in metric.name:
@@ -103,8 +111,8 @@ def checked_weight(given: Any, rows: int) -> np.ndarray | None:
         raise PermglError(
             f"sample_weight has shape {weight.shape}. Give one number for each of {rows:,} rows."
         )
-    if not (np.isfinite(weight).all() and weight.min() >= 0 and weight.any()):
-        raise PermglError("sample_weight must be finite, not negative and not all zero.")
+    if not (np.isfinite(weight).all() and weight.any()):
+        raise PermglError("sample_weight must be finite and not all zero.")
     return weight
 
 

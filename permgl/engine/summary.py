@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from permgl.engine.intervals import FEWEST_CHANGED_ROWS, half_width
+from permgl.engine.intervals import FEWEST_CHANGED_ROWS, chance_margin, half_width
 from permgl.engine.judge import Judge, Tally
 from permgl.engine.metrics import RowMetric
-from permgl.engine.report import listed
 from permgl.errors import PermglError, printable
 
 _ROUNDING = 1e-12  # relative; a smaller loss or importance is the arithmetic's, not the model's
@@ -23,27 +22,32 @@ class Summary:
         self._baseline = float(self._checked(np.array([judge.baseline_scores[key]]))[0])
         self._constant = constant
         self._drops: list[np.ndarray] = []
-        self._half_widths: list[float] = []
+        self._margins: list[float] = []  # within which an importance cannot be told from none
+        self._has_interval: list[bool] = []
         self.warnings: list[str] = []
         self._loss = self._baseline_loss() if ratio else None
 
+    def drops_of(self, tally: Tally) -> np.ndarray:
+        drops = self._baseline - self._checked(np.concatenate(tally.scores[self._key]))
+        return drops if self._loss is None else 1 + drops / self._loss
+
     def add(self, tally: Tally) -> None:
-        key, metric = self._key, self._metric
-        drops = self._baseline - self._checked(np.concatenate(tally.scores[key]))
-        self._drops.append(drops if self._loss is None else 1 + drops / self._loss)
-        width = np.nan
+        key, metric, drops = self._key, self._metric, self.drops_of(tally)
         if isinstance(metric, RowMetric) and self._baseline_losses is not None:
             changes = tally.received[key], tally.given[key]
             ratio = self._loss is not None
-            width = half_width(metric, *changes, len(drops), self._baseline_losses, ratio)
-        self._half_widths.append(width)
+            margin, changed = half_width(metric, *changes, len(drops), self._baseline_losses, ratio)
+        else:
+            margin, changed = chance_margin(drops), 0
+        self._drops.append(drops)
+        self._margins.append(margin)
+        self._has_interval.append(changed >= FEWEST_CHANGED_ROWS)
 
     def fields(self) -> dict[str, Any]:
         """Those of a `Result` that depend on the metric."""
-        drops, width = np.array(self._drops), np.array(self._half_widths)
+        drops, margin = np.array(self._drops), np.array(self._margins)
         mean, null = drops.mean(axis=1), float(self._loss is not None)
-        # Without an interval, scikit-learn's guide asks for two standard deviations.
-        margin = np.where(np.isnan(width), 2 * drops.std(axis=1), width)
+        width = np.where(self._has_interval, margin, np.nan)
         rounding = _ROUNDING * max(null, abs(self._baseline), np.abs(mean).max())
         return {
             "metric": self._metric.name,
@@ -56,16 +60,13 @@ class Summary:
             "ratio": self._loss is not None,
         }
 
-    def notes(self, features: tuple[str, ...]) -> list[str]:
+    def notes(self) -> list[str]:
         if not isinstance(self._metric, RowMetric):
-            return [f"There are no intervals for {self._label}, which is not a mean over rows."]
-        absent = [features[index] for index in np.flatnonzero(np.isnan(self._half_widths))]
-        if not absent:
+            return [f"No intervals for {self._label}: it is not a mean over rows."]
+        if all(self._has_interval):
             return []
-        return [
-            f"There is no interval for {listed(absent)}: fewer than {FEWEST_CHANGED_ROWS} rows "
-            f"{'of one class ' * (self._metric.order == 2)}changed in {self._label}."
-        ]
+        rows = "rows of a class" if self._metric.order == 2 else "rows"
+        return [f"No interval where under {FEWEST_CHANGED_ROWS} {rows} changed."]
 
     def _baseline_loss(self) -> float | None:
         best = self._metric.best

@@ -203,6 +203,18 @@ def test_a_models_own_error_reaches_the_caller(numeric):
         permutation_importance(Broken(), numeric[0], numeric[1]["number"])
 
 
+def test_it_is_up_to_the_scorer_whether_a_model_may_abstain(equals_sklearn, numeric):
+    class Abstaining(Ridge):
+        def predict(self, X):
+            return np.where(X[:, 0] > 1, np.nan, super().predict(X))
+
+    X, y = numeric[0], numeric[1]["number"]
+    model = Abstaining().fit(X, y)
+    equals_sklearn(model, X, y, scoring=make_scorer(lambda y, guess: np.nanmean(y * guess)))
+    with pytest.raises(ValueError, match="NaN"):
+        permutation_importance(model, X, y)
+
+
 @pytest.mark.parametrize(
     "bad",
     [

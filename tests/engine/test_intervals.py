@@ -45,15 +45,27 @@ def test_an_absent_interval_is_explained(explain, numeric):
     result = explain(model, X, y, metrics=("accuracy", "f1"))
     assert np.isfinite(result.interval[0]).all() and np.isnan(result.interval[3]).all()
     assert np.isnan(result["f1"].interval).all()
-    assert "x3: fewer than 20 rows" in result.notes[0] and "F1" in result.notes[1]
+    assert "under 20 rows changed" in result.notes[0] and "F1" in result.notes[1]
     for each in (result, result["f1"]):
         assert each.indistinct[3] and not each.indistinct[0]
+
+
+@pytest.mark.parametrize(("metric", "repeats"), [("accuracy", 1), ("accuracy", 10), ("f1", 1)])
+def test_one_row_that_always_breaks_is_no_evidence(explain, numeric, metric, repeats):
+    X = numeric[0]
+
+    def model(rows):
+        return (rows[:, 0] > 0) ^ ((rows[:, 0] == X[0, 0]) & (rows[:, 1] != X[0, 1]))
+
+    result = explain(model, X, model(X), task="classification", metrics=(metric,), repeats=repeats)
+    assert result.drops[1].min() > 0 and result.indistinct[1]
+    assert metric == "f1" or not result.indistinct[0]
 
 
 def test_auc_has_no_interval_with_a_handful_of_positives(explain, numeric):
     X, y = numeric[0], numeric[1]["number"] > 4.5
     result = explain(LogisticRegression().fit(X, y), X, y, metrics=("roc_auc",))
-    assert np.isnan(result.interval).all() and "rows of one class" in result.notes[0]
+    assert np.isnan(result.interval).all() and "rows of a class" in result.notes[0]
 
 
 def test_only_the_standard_error_shrinks_with_more_repeats(explain, numeric):

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge, TweedieRegressor
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer, recall_score
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 from permgl.engine.metrics import is_for_regression
@@ -71,6 +73,33 @@ def test_binary_metrics_follow_the_positive_string_label(explain, numeric, model
         assert found[name].baseline == pytest.approx(expected, abs=1e-6)
 
 
+def test_a_weight_of_zero_leaves_the_positive_class_as_chosen(explain, numeric):
+    X, y, weight = numeric[0], numeric[1]["binary"], np.arange(200) % 3
+    model = LogisticRegression().fit(X, y)
+    found = explain(model, X, y, metrics=("recall",), sample_weight=weight, problem={"positive": 0})
+    expected = recall_score(y, model.predict(X), pos_label=0, sample_weight=weight)
+    assert found.baseline == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("weight", [np.arange(200) % 3, np.linspace(-0.2, 1, 200)])
+def test_zero_and_negative_weights_are_read_as_scikit_learn_does(equals_sklearn, numeric, weight):
+    X, y = numeric[0][:, :2], numeric[1]["multiclass"]
+    names = ["accuracy", "f1_macro", "f1_weighted", "matthews_corrcoef", "neg_log_loss"]
+    weight = weight * (y != 1)
+    equals_sklearn(LogisticRegression().fit(X, y), X, y, scoring=names, sample_weight=weight)
+    equals_sklearn(Ridge().fit(X, y), X, y, sample_weight=weight)
+
+
+def test_several_outputs_of_labels_must_all_be_right(explain, numeric):
+    X, targets = numeric
+    y = np.array(list("abc"))[np.column_stack([targets["multiclass"], targets["binary"]])]
+    model = MultiOutputClassifier(LogisticRegression()).fit(X, y)
+    found = explain(model, X, y, repeats=2)
+    expected = permutation_importance(model, X, y, n_repeats=2, random_state=0)
+    np.testing.assert_allclose(found.drops, expected.importances, atol=1e-12)
+    assert found.constant == np.unique(y, axis=0, return_counts=True)[1].max() / len(y)
+
+
 def test_callables_are_named_and_kept_apart(explain, numeric):
     X, y = numeric[0], numeric[1]["binary"]
     metrics = (make_scorer(recall_score), lambda m, X, y: m.score(X, y), lambda m, X, y: 1.0)
@@ -84,6 +113,7 @@ def test_callables_are_named_and_kept_apart(explain, numeric):
     ("metric", "message"),
     [
         ("acuracy", "Did you mean 'accuracy'"),
+        ("RMSE", "Did you mean 'neg_root_mean_squared_error'"),
         (recall_score, "make_scorer"),
         ("roc_auc", "roc_auc_ovr"),
         (lambda model, X, y: np.nan, "one finite number"),

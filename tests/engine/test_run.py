@@ -76,6 +76,24 @@ def test_automatic_groups_reveal_what_single_columns_hide():
 
 
 @pytest.mark.parametrize(
+    ("weights", "options", "hiding"),
+    [
+        ([1, 1, 1], {}, True),
+        ([1, 1, 1], {"ratio": True, "repeats": 1}, True),
+        ([1, 1, 1], {"conditional": True}, False),
+        ([1, 1, 1], {"groups": {"twins": ["x0", "x1"]}}, False),
+        ([2, 0, 1], {}, False),
+        ([0.05, 0.05, 1], {}, False),
+    ],
+)
+def test_related_columns_are_named_only_if_they_hide(explain, numeric, weights, options, hiding):
+    X = numeric[0][:, [0, 0, 2]] + numeric[0][:, [1]] * [0, 0.1, 0]
+    y = X @ weights + numeric[0][:, 3] / 4
+    warnings = explain(lambda X: X @ weights, X, y, **options).warnings
+    assert ["x0 and x1" in text and "--group auto" in text for text in warnings] == [True] * hiding
+
+
+@pytest.mark.parametrize(
     ("groups", "message"),
     [({"g": ["x0", "x11"]}, "Did you mean 'x1'"), ({"g": []}, "empty"), ({"x1": "x0"}, "name")],
 )

@@ -19,6 +19,8 @@ __all__ = ["Metric", "Opaque", "RowMetric", "Truth", "build", "is_for_regression
 _WORDS = {"r2": "R²", "d2": "D²", "f1": "F1", "roc": "ROC", "auc": "AUC", "brier": "Brier"}
 _WORDS |= {"ovr": "(one vs rest)", "ovo": "(one vs one)", "neg": "negative", "jaccard": "Jaccard"}
 _WORDS |= {"matthews": "Matthews", "corrcoef": "correlation", "poisson": "Poisson"}
+_SHORT_FOR = {"mse": "neg_mean_squared_error", "rmse": "neg_root_mean_squared_error"}
+_SHORT_FOR |= {"mae": "neg_mean_absolute_error", "mcc": "matthews_corrcoef", "acc": "accuracy"}
 
 
 def build(
@@ -69,6 +71,11 @@ def _named_scorers() -> dict[str, Any]:
 
 def _batched(name: Any, predictor: Predictor, truth: Truth) -> Metric | None:
     y = truth.y
+    if truth.weight is not None and truth.weight.min() < 0:
+        return None  # what a negative weight means is up to each of scikit-learn's metrics
+    if name == "accuracy" and y.ndim == 2 and hasattr(predictor.model, "classes_"):
+        kinds = {np.asarray(each).dtype.kind in "biuf" for each in (y, *predictor.model.classes_)}
+        return labels.AllRight(truth) if len(kinds) == 1 else None
     if truth.classes is not None and isinstance(name, str):
         # scikit-learn refuses labels that are missing, or of another type than the model's.
         numeric = y.dtype.kind in "biuf"
@@ -110,7 +117,7 @@ def _whole_labels(truth: Truth) -> bool:
 
 def _called(wanted: Any, predictor: Predictor, truth: Truth, y: Any, weight: Any) -> Metric:
     if isinstance(wanted, str) and wanted not in (names := get_scorer_names()):
-        close = get_close_matches(wanted.lower(), names, n=1)
+        close = get_close_matches(_SHORT_FOR.get(wanted.lower(), wanted.lower()), names, n=1)
         raise PermglError(
             f"There is no metric '{printable(wanted)}'. "
             + (f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(names)}.")

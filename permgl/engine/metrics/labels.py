@@ -20,6 +20,13 @@ class Accuracy(RowMetric):
         return np.array([rows - np.count_nonzero(trial) for trial in losses]) / rows
 
 
+class AllRight(Accuracy):
+    """With several outputs, a row is right only if all its labels are."""
+
+    def losses(self, responses: Responses) -> np.ndarray:
+        return np.asarray((self.truth.predicted(responses) != self.truth.y).any(axis=2))
+
+
 class BalancedAccuracy(Accuracy):
     def __init__(self, truth: Truth) -> None:
         super().__init__(truth)
@@ -96,11 +103,11 @@ def build(name: str, truth: Truth) -> Metric | None:
         return Accuracy(truth)
     if name == "balanced_accuracy":
         return BalancedAccuracy(truth)
-    if truth.weight is not None and not truth.weight.all():
-        return None  # scikit-learn averages over classes that have rows but no weight
     if name == "matthews_corrcoef":
         return Confusion(truth, _matthews)
     rate, _, average = name.partition("_")
+    if average == "macro" and truth.weight is not None and not truth.weight.all():
+        return None  # scikit-learn averages over classes that have rows but no weight
     if rate in RATES and average in ("macro", "micro", "weighted"):
         return Confusion(truth, partial(_averaged, RATES[rate], average))
     if (positive := truth.positive_code) is None:

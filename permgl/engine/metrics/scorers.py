@@ -29,8 +29,11 @@ class _Recording:
 
         respond.__name__ = method
         setattr(self, method, respond)
-        self.__sklearn_tags__ = like.__sklearn_tags__
-        self.classes_ = classes
+        self._like, self.classes_ = like, classes
+
+    def __sklearn_tags__(self) -> Any:
+        """A method, since scikit-learn 1.6 looks for it on the class."""
+        return self._like.__sklearn_tags__()
 
 
 class Replayed(Metric):
@@ -88,6 +91,7 @@ def score(scorer: Callable[..., Any], model: Any, X: Any, y: Any, weight: Any) -
         return scorer(model, X, y, sample_weight=weight)
     except Exception as error:
         cure = (
-            "Choose one that suits the target: for over two classes, say, f1_macro or roc_auc_ovr."
+            "Choose one that suits the target, such as r2 for numbers, or f1_macro or roc_auc_ovr "
+            "for over two classes."
         )
         raise ModelError("The metric", error, cure) from error
