@@ -2,7 +2,8 @@
 
 python scripts/bench_tables.py [TABLE ...]        (needs a display)
 
-Each command is timed once in a new process, imports and loading included.
+Each command is timed once in a new process, imports and loading included. scikit-learn gets the
+better of 1 and 2 jobs.
 """
 
 import json
@@ -43,7 +44,7 @@ from sklearn.inspection import permutation_importance
 X = pandas.read_csv("t.csv", keep_default_na=False, na_values=[""])
 y = X.pop(sys.argv[1])
 model = joblib.load("m.joblib")
-result = permutation_importance(model, X, y, n_repeats=10, random_state=0, n_jobs=2)
+result = permutation_importance(model, X, y, n_repeats=10, random_state=0, n_jobs=int(sys.argv[2]))
 print(result.importances_mean.tolist())
 """
 # Runs the real command, and ends it at the first frame that shows rows.
@@ -86,7 +87,7 @@ def measure(name, folder):
 
     target, title = save(name, folder)
     given = ["t.csv", "--target", target, "--model", "m.joblib"]
-    peer, theirs = timed("-c", PEER, target)
+    peer, theirs = min(timed("-c", PEER, target, jobs) for jobs in "12")
     run, ours = timed("-m", "permgl", "run", *given, "--format", "json")
     means = [feature["mean"] for feature in json.loads(ours)["metrics"][0]["features"]]
     np.testing.assert_allclose(means, json.loads(theirs), atol=1e-9)
