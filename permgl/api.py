@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -204,9 +205,13 @@ def _source(arguments: Mapping[str, Any]) -> Source:
 
 
 def _options(arguments: Mapping[str, Any]) -> Options:
-    plain = ("repeats", "seed", "groups", "conditional", "ratio", "max_rows", "n_jobs")
+    plain = ("repeats", "seed", "conditional", "ratio", "max_rows", "n_jobs")
+    X, groups = arguments["X"], arguments["groups"]
+    if isinstance(groups, Mapping):
+        groups = {name: _by_name(members, X) for name, members in groups.items()}
     return Options(
         metrics=_several(arguments["metric"]),
+        groups=groups,
         by=_several(arguments.get("by")),
         worst_rows=arguments.get("worst_rows", 0),
         sample_weight=_weights(arguments["sample_weight"], arguments["X"], arguments["y"]),
@@ -216,6 +221,17 @@ def _options(arguments: Mapping[str, Any]) -> Options:
 
 def _several(value: Any) -> tuple[Any, ...]:
     return () if value is None else tuple(value) if isinstance(value, list | tuple) else (value,)
+
+
+def _by_name(members: Any, X: Any) -> list[Any]:
+    """Positions in a frame become names here, before its columns are put in the model's order."""
+    names = list(getattr(X, "columns", ()))
+    at = dict(enumerate(names)) if all(isinstance(name, str) for name in names) else {}
+    listed = isinstance(members, Iterable) and not isinstance(members, str)
+    return [
+        at.get(int(member), member) if isinstance(member, Integral) else member
+        for member in (members if listed else [members])
+    ]
 
 
 def _weights(weights: Any, X: Any, y: Any) -> Any:

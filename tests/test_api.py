@@ -109,6 +109,15 @@ def test_show_and_record_hand_on_their_source_and_options(case, monkeypatch):
     )
 
 
+def test_columns_are_named_or_counted_as_in_the_callers_frame(case):
+    model, X, y = case
+    X = X[["c", "a", "b"]]
+    result = permgl.explain(model, X, y, groups={"first two": [0, 1]}, repeats=1)
+    assert result.members == (("a", "c"), ("b",))
+    with pytest.raises(PermglError, match="add them to X"):
+        permgl.explain(model, X, y, by=X.a)
+
+
 def test_options_that_would_do_nothing_are_refused(case):
     for arguments, options, message in [
         (case, {"rows": 500}, "Only the demo takes rows"),

@@ -95,7 +95,8 @@ def _hiding(
     for cluster in sorted(joint, key=lambda cluster: -joint[cluster]):
         parts = [not set(cluster).isdisjoint(feature.columns) for feature in features]
         alone = result.drops[parts, : len(together[cluster])].mean(axis=1).max()
-        if joint[cluster] - max(alone, result.null) > _HIDDEN_SHARE * largest > 0:
+        least = max(_HIDDEN_SHARE * largest, 2 * result.std[parts].max())
+        if joint[cluster] - max(alone, result.null) > least > 0:
             named.append(listed([table.names[column] for column in cluster]))
     if not named:
         return []

@@ -1,6 +1,7 @@
 """scikit-learn's `permutation_importance`, over this engine."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
@@ -10,6 +11,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring, d2_tweedie_score, get_scorer, make_scorer
 from sklearn.utils import Bunch, _safe_indexing, check_consistent_length
 
+from permgl.data.boosters import booster_task, is_booster
 from permgl.data.table import Table
 from permgl.engine.calls import ModelError, NotFinite, is_bare, is_stock, stock_name
 from permgl.engine.evaluators.base import Shuffle
@@ -18,7 +20,7 @@ from permgl.engine.judge import Judge
 from permgl.engine.loops import expect
 from permgl.engine.metrics import Metric, Opaque, Truth, build, is_for_regression
 from permgl.engine.options import require_whole
-from permgl.engine.predictor import Predictor
+from permgl.engine.predictor import Predictor, probe
 from permgl.engine.setting import checked_weight
 from permgl.engine.shuffles import Shuffles, draw_rows, stream
 from permgl.engine.trials import Trials, exactly
@@ -176,14 +178,17 @@ def _predictor(estimator: Any, table: Table, y: np.ndarray, scorers: Iterable[An
     names = [name for name in scorers if isinstance(name, str)]
     if names:
         return Predictor.of(estimator, table, y, not all(map(is_for_regression, names)))
-    if y.ndim != 1 or y.dtype.kind not in "iuf":
-        return Predictor.of(estimator, table, y, True)
+    task = booster_task(estimator)[0] if is_booster(estimator) else None
+    if task or y.ndim != 1 or y.dtype.kind not in "iuf":
+        return Predictor.of(estimator, table, y, task != "regression")
     values = np.unique(y)
     if len(values) <= _MOST_CLASSES and (values == values.round()).all():
-        try:
-            return Predictor.of(estimator, table, y, True)
-        except PermglError:
-            pass  # its output does not fit that many classes
+        with suppress(PermglError):  # its output may not fit that many classes
+            predictor = Predictor.of(estimator, table, y, True)
+            # Margins part the classes at zero, so numbers that all lie above it are amounts.
+            margins = predictor.gives == "decision_function" and len(values) == 2
+            if not (margins and probe(estimator, table).min() > 0):
+                return predictor
     return Predictor(estimator)
 
 

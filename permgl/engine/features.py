@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
 from typing import Any, NamedTuple
 
+from permgl.data.spelling import quoted, suggestion
 from permgl.errors import PermglError, printable
 
 
@@ -34,16 +34,13 @@ def features_of(
 
 
 def no_such_column(name: str, names: Sequence[str], wanted_for: str) -> PermglError:
-    close = get_close_matches(name, names, n=1)
-    listed = ", ".join(names[:12]) + ("…" if len(names) > 12 else "")
-    cure = f"Did you mean '{close[0]}'?" if close else f"The columns are {listed}."
-    return PermglError(printable(f"There is no column '{name}' {wanted_for}. {cure}"))
+    missing = f"The table has no column {quoted(name)} {printable(wanted_for)}."
+    return PermglError(f"{missing} {suggestion(name, names)}")
 
 
 def _named_group(name: str, members: Any, names: Sequence[str]) -> Feature:
-    listed = hasattr(members, "__iter__") and not isinstance(members, str)
     columns = set()
-    for member in members if listed else [members]:
+    for member in members:
         if str(member) in names:
             columns.add(names.index(str(member)))
         elif hasattr(member, "__index__") and 0 <= member < len(names):

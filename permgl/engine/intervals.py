@@ -21,10 +21,10 @@ def half_width(
     ratio: bool,
 ) -> tuple[float, int]:
     """From loss changes summed over the repeats. Also returns how many changed rows it rests on."""
-    changed, rows = np.count_nonzero(received != 0), len(received)
+    changed, rows = int(np.count_nonzero(received != 0)), len(received)
     if metric.order == 2 and metric.strata is not None:
         # One row that moves changes the pairs of all the other class, so the rarer side counts.
-        second = np.count_nonzero((received != 0) & (metric.strata == 1))
+        second = int(np.count_nonzero((received != 0) & (metric.strata == 1)))
         changed = min(second, changed - second)
     if changed < 2:
         return np.inf, changed

@@ -39,6 +39,12 @@ class Options:
         for metric in self.metrics:
             if not (isinstance(metric, str) or callable(metric)):
                 raise _bad("metric", "a scorer's name or a callable(model, X, y)", metric)
+        for name in self.by:
+            if not isinstance(name, str):
+                raise PermglError(
+                    f"by takes a column's name or a list of names as str, not {type(name).__name__}"
+                    ". To split by other values, add them to X as a column."
+                )
         if not (self.groups is None or isinstance(self.groups, Mapping) or self.groups == "auto"):
             raise _bad("groups", '"auto" or a dict such as {"size": ["x", "y"]}', self.groups)
 

@@ -34,7 +34,7 @@ class Predictor:
         classes = np.unique(y)
         if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
             return cls(model, classes)
-        output = _probe(model, table)
+        output = probe(model, table)
         gives = _kind_of_output(output, classes)
         if gives == "predict":
             return cls(model, np.union1d(classes, output), gives)
@@ -78,7 +78,8 @@ class Predictor:
         return {**responses, self.gives: output, CLASS_INDEX: index}
 
 
-def _probe(model: Any, table: Table) -> np.ndarray:
+def probe(model: Any, table: Table) -> np.ndarray:
+    """(rows, values): what the model answers for some of the rows."""
     try:
         output = call(model, "predict", table.take(evenly(table.rows, _PROBED_ROWS)).X)
     except PermglError:  # it may accept nothing but the whole table

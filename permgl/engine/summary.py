@@ -62,7 +62,7 @@ class Summary:
 
     def notes(self) -> list[str]:
         if not isinstance(self._metric, RowMetric):
-            return [f"No intervals for {self._label}: it is not a mean over rows."]
+            return [f"No intervals for {self._label}: they need a loss for each row."]
         if all(self._has_interval):
             return []
         rows = "rows of a class" if self._metric.order == 2 else "rows"

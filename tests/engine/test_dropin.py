@@ -192,6 +192,18 @@ def test_functions_and_boosters_need_no_wrapper(numeric):
             )
 
 
+def test_a_bare_regressor_of_a_target_with_two_values_is_no_classifier(numeric):
+    import lightgbm
+
+    X, y = numeric[0], numeric[1]["binary"]
+    light = lightgbm.LGBMRegressor(n_estimators=3, verbose=-1, n_jobs=1).fit(X, y)
+    ridge = Ridge().fit(X, y + 10)
+    for wrapper, bare, target in ((light, light.booster_, y), (ridge, ridge.predict, y + 10)):
+        found = permutation_importance(bare, X, target, random_state=0)
+        expected = sklearn.inspection.permutation_importance(wrapper, X, target, random_state=0)
+        np.testing.assert_allclose(found.importances, expected.importances, atol=1e-9)
+
+
 def test_a_models_own_error_reaches_the_caller(numeric):
     class Broken(RegressorMixin, BaseEstimator):
         def fit(self, X, y): ...

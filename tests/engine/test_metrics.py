@@ -115,6 +115,7 @@ def test_callables_are_named_and_kept_apart(explain, numeric):
         ("acuracy", "Did you mean 'accuracy'"),
         ("RMSE", "Did you mean 'neg_root_mean_squared_error'"),
         (recall_score, "make_scorer"),
+        (lambda y, predicted: 0.0, "make_scorer"),
         ("roc_auc", "roc_auc_ovr"),
         (lambda model, X, y: np.nan, "one finite number"),
     ],

@@ -95,7 +95,7 @@ def test_related_columns_are_named_only_if_they_hide(explain, numeric, weights, 
 
 @pytest.mark.parametrize(
     ("groups", "message"),
-    [({"g": ["x0", "x11"]}, "Did you mean 'x1'"), ({"g": []}, "empty"), ({"x1": "x0"}, "name")],
+    [({"g": ["x0", "x11"]}, "Did you mean 'x1'"), ({"g": []}, "empty"), ({"x1": ["x0"]}, "name")],
 )
 def test_a_bad_group_is_refused(explain, numeric, groups, message):
     with pytest.raises(PermglError, match=message):

@@ -2,7 +2,7 @@
 
 from difflib import get_close_matches
 from functools import cache
-from inspect import isfunction
+from inspect import isfunction, signature
 from typing import Any
 
 import numpy as np
@@ -115,6 +115,15 @@ def _whole_labels(truth: Truth) -> bool:
     return found.dtype.kind != "f" or bool((found == found.round()).all())
 
 
+def _compares_labels(function: Any) -> bool:
+    """Whether it is a metric of (y, predictions), as it cannot take a scorer's three arguments."""
+    try:
+        signature(function).bind_partial(None, None, None)
+    except TypeError:
+        return True
+    return False
+
+
 def _called(wanted: Any, predictor: Predictor, truth: Truth, y: Any, weight: Any) -> Metric:
     if isinstance(wanted, str) and wanted not in (names := get_scorer_names()):
         close = get_close_matches(_SHORT_FOR.get(wanted.lower(), wanted.lower()), names, n=1)
@@ -122,7 +131,7 @@ def _called(wanted: Any, predictor: Predictor, truth: Truth, y: Any, weight: Any
             f"There is no metric '{printable(wanted)}'. "
             + (f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(names)}.")
         )
-    if isfunction(wanted) and wanted.__module__.startswith("sklearn.metrics."):
+    if isfunction(wanted) and _compares_labels(wanted):
         raise PermglError(
             f"{wanted.__name__} compares labels, but a metric is called as metric(model, X, y). "
             "Give a scorer's name, or wrap it in sklearn.metrics.make_scorer."
