@@ -124,7 +124,8 @@ def _fitted(values: np.ndarray, low: float, high: float, gap: float, **kind: Any
             excess = np.log1p(np.minimum(np.abs(exact[rows] - edge), 1e30) * 10) + 1e-12
             exact[rows] = edge + sign * GUTTER * excess / excess.max()
             farthest = float(values[rows[excess.argmax()]])
-            label = calendar.day(farthest) if kind.get("dates") else f"{farthest:,.4g}"
+            number = f"{farthest:,.0f}" if 1e3 <= abs(farthest) < 1e10 else f"{farthest:.3g}"
+            label = calendar.day(farthest) if kind.get("dates") else number
             extras.append((edge + sign * GUTTER, label.replace("-", "−", farthest < 0)))
     spread = FILLED * gap * stretch
     if missing.size:

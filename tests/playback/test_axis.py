@@ -26,7 +26,7 @@ def test_a_huge_offset_keeps_values_apart():
 def test_outliers_and_infinities_go_to_a_labelled_gutter():
     axis = project(np.append(RNG.uniform(size=500), [1e6, -np.inf]))
     assert np.ptp(axis.places[:-2]) > 0.6
-    assert labels(axis)["1e+06"] == pytest.approx(axis.places[-2]) == 1
+    assert labels(axis)["1,000,000"] == pytest.approx(axis.places[-2]) == 1
     assert axis.places[-1] == pytest.approx(0, abs=1e-6)
 
 
