@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from permgl.engine.result import Result
 
 _MOST_LIBRARY_WARNINGS = 5
+_MOST_LEVELS_ACROSS = 6
 
 
 def view(arguments: Namespace) -> int:
@@ -128,7 +129,7 @@ def _working() -> Iterator[Progress]:
 def _print(result: Result, form: str) -> None:
     from permgl.engine import report
 
-    details = {} if form == "json" else _details(result)
+    details = {} if form == "json" else _details(result, wide=form == "table")
     if form == "json":
         print(result.to_json())
     elif form == "csv":
@@ -142,9 +143,16 @@ def _print(result: Result, form: str) -> None:
         _say(remark)
 
 
-def _details(result: Result) -> dict[str, Any]:
+def _details(result: Result, wide: bool) -> dict[str, Any]:
     """The frames that --by and --worst-rows asked for, by heading."""
-    frames = {f"By {printable(name)}": result.by(name) for name in result.levels}
+    from permgl.engine.report import level_grid
+
+    frames = {}
+    for name in result.levels:
+        levels = result.by(name)
+        heading = f"Drop in {printable(levels['metric'][0])} by {printable(name)}"
+        few = wide and len(levels) <= _MOST_LEVELS_ACROSS * len(result.features)
+        frames[heading] = level_grid(result, name).reset_index() if few else levels
     return frames if result.worst is None else {**frames, "Worst rows": result.worst_rows()}
 
 

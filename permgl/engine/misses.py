@@ -18,6 +18,7 @@ _USUAL_ERRORS = 0.9  # the share of baseline errors that the regression threshol
 class Misses:
     rule: str  # empty for a wrong label
     of: Callable[[Responses], np.ndarray]  # bool (trials, rows)
+    margin: float = 0.0  # the log odds, or decision value, from which a row counts as flagged
 
 
 class Missed(RowMetric):
@@ -34,7 +35,8 @@ class Missed(RowMetric):
 
 def splitting_metric(metric: Metric, misses: Misses, classify: bool) -> RowMetric:
     """The metric itself if its drop is a mean over rows, else a stand-in whose drop is."""
-    if isinstance(metric, RowMetric) and metric.linear:
+    # AUC's terms compare a row with all others, so their mean over some rows is not their AUC.
+    if isinstance(metric, RowMetric) and metric.linear and not metric.ranks:
         return metric
     if classify:
         return Missed(metric.truth, misses)
@@ -67,25 +69,32 @@ def fix_misses(metric: Metric, baseline: Responses, classify: bool) -> Misses:
 
 
 def _wrong_side(truth: Truth, baseline: Responses, method: str, ranks: bool) -> Misses:
+    from scipy.special import logit
+
     second = truth.codes == 1
     rule, cut = "", 0.5 if method == "predict_proba" else 0.0
     if ranks:
         # With a rare class the model's own cut may flag no row at all, whatever is shuffled.
         scores = _thinned(second_class_scores(baseline, method)[0])
-        cut = float(np.quantile(scores, 1 - second.mean(), method="lower"))
-        if cut == scores.max() > scores.min():
-            cut = float(scores[scores < cut].max())
-        rule = f"score on the wrong side of {cut:.3g}"
-    return Misses(rule, lambda r: (second_class_scores(r, method) > cut) != second)
+        usual = np.quantile(scores, 1 - second.mean(), method="lower")
+        levels = np.unique(scores)
+        # Halfway between two scores, so that rounding puts no row on the other side.
+        below = max(0, min(int(levels.searchsorted(usual)), len(levels) - 2))
+        cut = float(levels[below : below + 2].mean())
+        rule = f"score on the wrong side of {cut:.3g}".replace(" -", " −")
+    margin = float(logit(cut)) if method == "predict_proba" else cut
+    return Misses(rule, lambda r: (second_class_scores(r, method) > cut) != second, margin)
 
 
 def _large_errors(truth: Truth, baseline: Responses) -> Misses:
-    usual = np.quantile(_thinned(np.abs(errors(truth, baseline)[0])), _USUAL_ERRORS)
+    """Each output has a threshold of its own, as their units may differ."""
+    usual = np.quantile(_thinned(np.abs(errors(truth, baseline)[0])), _USUAL_ERRORS, axis=0)
     # A perfect model's errors are mere rounding, which must not decide the colours.
-    least = 1e-3 * float(_thinned(truth.y).std()) or 1e-9
-    threshold = float(f"{max(usual, least):.3g}")
-    shown = f"{threshold:,.0f}" if 1e3 <= threshold < 1e12 else f"{threshold:g}"
-    return Misses(f"error above {shown}", lambda r: _any_output(abs(errors(truth, r)) > threshold))
+    least = 1e-3 * _thinned(truth.y).std(axis=0, dtype=float)
+    limits = [float(f"{limit or 1e-9:.3g}") for limit in np.ravel(np.maximum(usual, least))]
+    shown = [f"{limit:,.0f}" if 1e3 <= limit < 1e12 else f"{limit:g}" for limit in limits]
+    rule = f"error above {shown[0] if len(shown) == 1 else 'the usual for any output'}"
+    return Misses(rule, lambda r: _any_output(abs(errors(truth, r)) > limits))
 
 
 def _thinned(values: np.ndarray) -> np.ndarray:

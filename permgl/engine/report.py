@@ -102,6 +102,20 @@ def frame(result: "Result") -> Any:
     return pd.concat(parts, ignore_index=True)
 
 
+def level_grid(result: "Result", column: str) -> Any:
+    """`Result.by` with a row for each feature, largest first, and a column for each level."""
+    import pandas as pd
+
+    levels, count = result.by(column), len(result.features)
+    heads = levels.iloc[::count]
+    grid = pd.DataFrame(
+        levels["importance"].to_numpy(float).reshape(-1, count).T,
+        pd.Index(result.features, name="feature"),
+        [f"{printable(head.level)} ({head.rows:,} rows)" for head in heads.itertuples()],
+    )
+    return grid.iloc[np.argsort(-result.mean, kind="stable")]
+
+
 def csv_text(table: Any) -> str:
     """A pandas frame as CSV in which no text can run as a formula or steer a terminal."""
     safe = table.copy()

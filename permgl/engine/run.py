@@ -110,9 +110,8 @@ def _run(
     )
     if not (tracer and misses):
         return result, None
-    miss, rule = judge.baseline_miss, misses.rule
     return result, tracer.finish(
-        shuffles.wait(), setting.kept, miss, rule, effect.label, effect.weight
+        shuffles.wait(), setting.kept, judge.baseline_miss, misses, effect.label, effect.weight
     )
 
 

@@ -21,6 +21,7 @@ class Trace:
     counts: np.ndarray  # int64 (F, K, 4): outcomes over every scored row, shown or not
     scores: np.ndarray  # float64 (F, K): the first metric in each trial
     miss_rule: str  # what counts as a miss, such as "error above 1,240"; empty for a wrong label
+    miss_margin: float  # the decision value that the rule cuts at; 0 is the model's own
     effects: np.ndarray  # float32 (F, m): each row's loss change, averaged over the repeats
     effect_metric: str  # the metric whose drop `effects` average to
     weights: np.ndarray | None = None  # float32 (m,): the row weights in `effects`, if unequal

@@ -7,6 +7,7 @@ import numpy as np
 from permgl.engine.features import Feature
 from permgl.engine.judge import Tally
 from permgl.engine.loops import gather
+from permgl.engine.misses import Misses
 from permgl.engine.shuffles import Shuffles
 from permgl.engine.trace import Trace
 from permgl.engine.workers import ordered_map
@@ -61,7 +62,7 @@ class Tracer:
         shuffles: np.ndarray,
         kept: np.ndarray | None,
         baseline_miss: np.ndarray,
-        miss_rule: str,
+        misses: Misses,
         effect_metric: str,
         effect_weight: np.ndarray | None,
     ) -> Trace:
@@ -82,7 +83,8 @@ class Tracer:
             miss=self._miss,
             counts=self._counts,
             scores=self._scores,
-            miss_rule=miss_rule,
+            miss_rule=misses.rule,
+            miss_margin=misses.margin,
             effects=self._effects,
             effect_metric=effect_metric,
             weights=None

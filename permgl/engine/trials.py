@@ -14,7 +14,7 @@ from permgl.engine.evaluators.generic import Predict
 from permgl.engine.judge import Judge, Tally
 from permgl.engine.metrics import Metric, Opaque
 from permgl.engine.predictor import Predictor
-from permgl.engine.workers import BLOCK, evenly, ordered_map, spans
+from permgl.engine.workers import BLOCK, evenly, kept_warning_filters, ordered_map, spans
 from permgl.progress import Progress
 
 T = TypeVar("T")
@@ -150,9 +150,10 @@ class Trials:
 def exactly(attempt: Callable[[bool], T]) -> T:
     """Run `attempt(shortcuts=True)`, and again without shortcuts if the model disowns one."""
     try:
-        with suppress(Inexact):
-            return attempt(True)
-        return attempt(False)
+        with kept_warning_filters():
+            with suppress(Inexact):
+                return attempt(True)
+            return attempt(False)
     except BaseException as error:
         # A notebook keeps the traceback, and its frames would keep arrays and workers alive.
         for frame, _ in walk_tb(error.__traceback__):

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -65,6 +66,23 @@ def single_blas() -> Iterator[None]:
     finally:
         with _blas_lock:
             _blas_limits.pop().restore_original_limits()
+
+
+@contextmanager
+def kept_warning_filters() -> Iterator[None]:
+    """scikit-learn's ensembles empty and refill the process's warning filters for every tree.
+
+    On several threads they can lose the filters, and then complain that there are none.
+    """
+    with warnings.catch_warnings():
+        show = warnings.showwarning
+
+        def unless_spurious(message: Warning | str, *place: Any, **more: Any) -> None:
+            if not str(message).startswith("`sklearn.utils.parallel.delayed` should be used"):
+                show(message, *place, **more)
+
+        warnings.showwarning = unless_spurious
+        yield
 
 
 def ordered_map(work: Callable[[T], U], items: Iterable[T], workers: int) -> Iterator[U]:

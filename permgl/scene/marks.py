@@ -43,7 +43,8 @@ def boundary(panel: Panel, picture: Picture, scale: float) -> list[Segment]:
     across, up, view = picture.cloud.axis(x), picture.cloud.axis(y), panel.view
 
     def margin(left: float, bottom: float) -> float:
-        return rule[0][x] * across.value(left) + rule[0][y] * up.value(bottom) + rule[1]
+        score = rule[0][x] * across.value(left) + rule[0][y] * up.value(bottom) + rule[1]
+        return score - picture.cloud.trace.miss_margin
 
     # The margin is linear, so the line crosses the view's edges where its sign changes.
     corners = [(view[a], view[b]) for a, b in ((0, 2), (1, 2), (1, 3), (0, 3), (0, 2))]

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -51,7 +52,7 @@ def test_shared_donors_are_held_and_pickled_once():
 @pytest.mark.parametrize(
     ("metric", "stand_in"),
     [
-        *[(name, name) for name in ("accuracy", "balanced_accuracy", "roc_auc", "neg_log_loss")],
+        *[(name, name) for name in ("accuracy", "balanced_accuracy", "neg_log_loss")],
         *[(name, name) for name in ("neg_brier_score", "r2", "neg_mean_absolute_error")],
         ("f1", "accuracy"),
         ("neg_root_mean_squared_error", "neg_mean_squared_error"),
@@ -82,6 +83,36 @@ def test_colours_show_the_damage_where_no_label_changes(explain):
     _, trace = explain(model, X, y, traced=True)
     assert "wrong side" in trace.miss_rule
     assert (trace.counts[0, :, BROKEN] > 1.5 * trace.counts[0, :, FIXED]).all()
+
+
+def test_under_auc_effects_are_misses_at_the_traces_margin(explain, numeric):
+    X, y = numeric[0], numeric[1]["binary"]
+    model = LogisticRegression().fit(X, y)
+    _, trace = explain(model, X, y, metrics=("roc_auc",), traced=True)
+    flagged = model.decision_function(X) > trace.miss_margin
+    missed = flagged != (y == model.classes_[1])
+    np.testing.assert_array_equal(trace.baseline_miss, missed[trace.rows])
+    rise = (trace.counts[..., BROKEN] - trace.counts[..., FIXED]).mean(axis=1) / len(y)
+    assert trace.effect_metric == "share not missed"
+    np.testing.assert_allclose(trace.effects.mean(axis=1), rise, atol=1e-6)
+
+
+def test_a_small_output_can_break_beside_a_large_one(explain):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 2))
+    y = (X + rng.normal(size=X.shape) / 10) * (1e5, 1)
+    _, trace = explain(Ridge().fit(X, y), X, y, traced=True)
+    assert (trace.counts[..., BROKEN] > 600).all()
+
+
+def test_the_callers_warning_filters_outlive_a_model_that_loses_them(explain, numeric):
+    def careless(X):
+        warnings.resetwarnings()
+        return X[:, 0]
+
+    before = list(warnings.filters)
+    explain(careless, numeric[0], numeric[1]["number"], traced=True)
+    assert warnings.filters == before != []
 
 
 def test_a_regression_miss_is_an_error_above_the_stated_threshold(explain, numeric):

@@ -10,7 +10,7 @@ from PyQt6.QtWidgets import QTableView, QTabWidget, QWidget
 
 from permgl import theme
 from permgl.chart.numbers import short
-from permgl.engine.report import csv_text
+from permgl.engine.report import csv_text, level_grid
 from permgl.engine.result import Result
 from permgl.errors import printable
 from permgl.frontends import export
@@ -89,24 +89,14 @@ class BreakdownDialog(Form):
         self._background.submit(partial(run, self._run.problem, options))
 
     def _show(self, result: Result) -> None:
-        import pandas as pd
-
-        levels, worst = self._frames = [result.by(next(iter(result.levels))), result.worst_rows()]
-        study, features = self._run.cloud.study, len(result.features)
-        heads = levels.iloc[::features]
-        grid = pd.DataFrame(
-            levels["importance"].to_numpy(float).reshape(-1, features).T[list(study.order)],
-            [study.feature_name(feature) for feature in study.order],
-            [
-                f"{level} ({rows:,} rows)"
-                for level, rows in zip(heads["level"], heads["rows"], strict=True)
-            ],
-        )
+        column = next(iter(result.levels))
+        grid, worst = level_grid(result, column), result.worst_rows()
+        self._frames = [result.by(column), worst]
         for table, frame in zip(self.tables, (grid, worst), strict=True):
             table.setModel(Cells(table, frame, shaded=frame is grid))
             table.resizeColumnsToContents()
         self.status.setText(
-            f"Each feature's drop in {study.trace.effect_metric} within those rows."
+            f"Each feature's drop in {self._run.cloud.trace.effect_metric} within those rows."
         )
         self.save.setEnabled(True)
 
