@@ -38,7 +38,8 @@ class Cloud:
         donors = self.trace.donors[trial]
         if rows is ALL:
             return self._trials.get((column, trial), lambda: self._placed(column, donors, ALL))
-        return self._placed(column, donors, rows)
+        landed = self._trials.peek((column, trial))
+        return self._placed(column, donors, rows) if landed is None else landed[rows]
 
     def outcomes(self, trial: Trial | None, rows: Rows = ALL) -> np.ndarray:
         """Each row's uint8 outcome, as `engine.trace` numbers them."""

@@ -29,6 +29,10 @@ class Recent:
                 self._dropped(self._values.popitem(last=False)[1])
         return made
 
+    def peek(self, key: Hashable) -> Any:
+        """The value if it is at hand, else None."""
+        return self._values.get(key)
+
     def _dropped(self, value: Any) -> None:
         pass
 

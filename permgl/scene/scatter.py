@@ -92,7 +92,8 @@ class Scatter:
         if not sliding:
             trial = frame.trial if frame.tint >= 0.5 else None
             counts = self._counts.fetch(*job(trial), picture.patience)
-        self._counts.start(*job(frame.trial if frame.sliding else frame.upcoming))
+        if following := frame.trial if frame.sliding else frame.upcoming:
+            self._counts.start(*job(following))
         return counts
 
     def _batch(
@@ -100,7 +101,8 @@ class Scatter:
     ) -> sample.Batch:
         cloud, frame = picture.cloud, picture.frame
         all_fit = limit >= cloud.size and in_view >= FEWEST_DENSE
-        if cloud.size <= sample.MOST_SHAPED or in_view > cloud.size / 2 or all_fit:
+        small = cloud.size <= sample.MOST_SHAPED
+        if small or in_view > cloud.size / 2 or all_fit:
             region, sliding = EVERYWHERE, False
         else:
             region = self._region_for(view, picture.camera_moving)
@@ -110,10 +112,10 @@ class Scatter:
             return key, partial(sample.batch, cloud, *key)
 
         # Rounding up lets the limit follow the frame time without a new upload.
-        most = min(cloud.size, max(sample.MOST_SHAPED, 1 << (limit - 1).bit_length()))
+        most = cloud.size if small else min(cloud.size, 1 << (limit - 1).bit_length())
         if most > QUICK and (frame.sliding or picture.camera_moving or in_view >= FEWEST_DENSE):
             large = self._large.fetch(*job(frame.trial, most), picture.patience)
-            if region == EVERYWHERE:
+            if region == EVERYWHERE and frame.upcoming:
                 self._large.start(*job(frame.upcoming, most))
             if large is not None:
                 return large
@@ -131,10 +133,10 @@ class Scatter:
 
 def _crowding(picture: Picture, view: View) -> tuple[float, float]:
     """The baseline sets the look, unless a shuffle of related columns floods an empty view."""
-    before, after = (
-        sample.crowding(picture.cloud, picture.columns, trial, view)
-        for trial in (None, picture.frame.trial)
-    )
+    cloud, columns, trial = picture.cloud, picture.columns, picture.frame.trial
+    before = after = sample.crowding(cloud, columns, None, view)
+    if 1.5 * before[0] < cloud.size and any(cloud.moves(column, trial) for column in columns):
+        after = sample.crowding(cloud, columns, trial, view)
     return after if after[0] > 1.5 * before[0] else before
 
 

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import threading
 import time
 
@@ -22,6 +25,19 @@ def test_only_the_newest_of_many_requests_runs():
         jobs.submit(lambda progress, number=number: ran.append(number) or number)
     release.set()
     assert (answer(jobs), ran, jobs.busy) == (19, [19], False)
+
+
+def test_a_job_adds_no_environment_variable_under_the_drivers_feet():
+    code = """
+import os
+from permgl.data.sources import Demo
+from permgl.frontends.run_request import Options, compute
+before = set(os.environ)
+compute(Demo(rows=100), Options(), None, lambda *_: None)
+print(set(os.environ) - before)
+"""
+    clean = {name: value for name, value in os.environ.items() if not name.startswith("KMP_")}
+    assert subprocess.check_output([sys.executable, "-c", code], env=clean).strip() == b"set()"
 
 
 def test_a_crash_becomes_a_message():
