@@ -38,7 +38,8 @@ class Scene(scene.SceneCanvas):
         self._lines = [LinesVisual() for _ in range(4)]
         self._drawings = Recent(24)
         self.panels: tuple[Panel, ...] = ()
-        super().__init__(config={"depth_size": 0}, **canvas)
+        # Nothing here is sized in inches; with no dpi, VisPy runs X tools to find it, or warns.
+        super().__init__(config={"depth_size": 0}, dpi=96, **canvas)
         self.panels = (Panel(self.scene, flat=False), Panel(self.scene, flat=True))
 
     def present(self, picture: Picture | None) -> None:
