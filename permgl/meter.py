@@ -16,7 +16,8 @@ _LOG_INTERVAL = 5.0
 def meter(always: bool = False) -> Iterator[Progress]:
     """Report progress in a terminal or a notebook; with `always`, into a log too."""
     stream = sys.stderr
-    watched = stream is not None and (stream.isatty() or "ipykernel" in sys.modules)
+    in_notebook = type(stream).__module__.startswith("ipykernel")
+    watched = in_notebook or (stream is not None and stream.isatty())
     if stream is None or not (watched or always):
         yield silent
         return
