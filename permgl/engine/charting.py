@@ -56,7 +56,6 @@ def left_out(count: int) -> str:
 
 def result_svg(result: Result, most: int = 20) -> str:
     """The finished chart of the `most` most important features."""
-    ranking = np.argsort(-result.mean, kind="stable")
-    bars = tuple(bar(result, feature) for feature in ranking[:most])
-    finished = chart(result, bars, left_out(len(ranking) - most))
+    bars = tuple(bar(result, feature) for feature in result.ranking[:most])
+    finished = chart(result, bars, left_out(len(result.features) - most))
     return draw.render(finished, WIDTH, draw.natural_height(finished, WIDTH))

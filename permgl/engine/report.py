@@ -113,7 +113,7 @@ def level_grid(result: "Result", column: str) -> Any:
         pd.Index(result.features, name="feature"),
         [f"{printable(head.level)} ({head.rows:,} rows)" for head in heads.itertuples()],
     )
-    return grid.iloc[np.argsort(-result.mean, kind="stable")]
+    return grid.iloc[result.ranking]
 
 
 def csv_text(table: Any) -> str:
@@ -163,7 +163,7 @@ def _scores(result: "Result") -> str:
 def _cells(result: "Result", limit: int | None) -> tuple[list[list[str]], list[str]]:
     """The table's header and rows, and its footnotes."""
     mean, std, sem = result.mean, result.std, result.sem
-    order = np.argsort(-mean, kind="stable")[:limit]
+    order = result.ranking[:limit]
     like = float(np.abs(mean).max())
     cells = [["feature", "loss ratio" if result.ratio else "importance", "std", "sem"]]
     cells[0] += ["95% interval", ""]

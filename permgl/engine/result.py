@@ -70,6 +70,11 @@ class Result:
         return self.std / np.sqrt(self.repeats - 1 or np.nan)
 
     @property
+    def ranking(self) -> np.ndarray:
+        """The features' positions, most important first; equals keep their order."""
+        return np.argsort(-self.mean, kind="stable")
+
+    @property
     def metrics(self) -> tuple[str, ...]:
         return tuple(result.metric for result in (self, *self.others))
 

@@ -37,7 +37,7 @@ class Live:
         self.budget = Budget()
         self._ticked: float | None = None  # None while nothing plays
         self._camera_moved = self._draw_began = 0.0
-        self._views = self._current_views()
+        self._views = self.scene.views
         self._shown: tuple = ()
         self._names: tuple[str, ...] = ()
         events = scene.events
@@ -82,8 +82,8 @@ class Live:
             names = tuple(map(picture.cloud.study.column_name, picture.axes))
             if names != self._names:
                 scene.reset_view()
-                self._names, self._views = names, self._current_views()
-            if self._views != (views := self._current_views()):
+                self._names, self._views = names, self.scene.views
+            if self._views != (views := self.scene.views):
                 self._views, self._camera_moved = views, now
             moving = now - self._camera_moved < SETTLE
             hovered = None if moving or session.playing else self.pointer.hovered(picture)
@@ -112,14 +112,11 @@ class Live:
         data = f"{demo.rows:,} rows, {demo.noise:.0%} noise, " if demo and session.generated else ""
         return f"{data}K = {repeats}. Space runs the test; ? lists the keys."
 
-    def _current_views(self) -> tuple:
-        return tuple(panel.view for panel in self.scene.panels)
-
     def _wake(self, event: Any) -> None:
         self.window.wake()
 
     def _before_draw(self, event: Any) -> None:
-        if self._views != self._current_views():  # a camera asked for this drawing, not a tick
+        if self._views != self.scene.views:  # a camera asked for this drawing, not a tick
             self._refresh()
             self.window.wake()
         self._draw_began = perf_counter()

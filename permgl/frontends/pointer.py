@@ -30,8 +30,7 @@ class Pointer:
         cursor = self._cursor
         if cursor is None or picture.frame.sliding:
             return None
-        views = tuple(panel.view for panel in self._scene.panels)
-        key = (cursor, id(picture.cloud), picture.axes, picture.frame.trial, views)
+        key = (cursor, id(picture.cloud), picture.axes, picture.frame.trial, self._scene.views)
         return self._found.get(key, lambda: self._find(picture, cursor))
 
     def leave(self) -> None:
@@ -82,7 +81,7 @@ class Pointer:
             return None
         on_rail, trial = panel is self._scene.panels[1], picture.frame.trial
         landed = picture.frame.blend >= 0.5
-        view, box, rows = panel.view, panel.box, None
+        view, rows = panel.view, None
         if on_rail:
             batch = self._scene.rail.batch(picture, view)
             x, y = batch.points.to_x if landed else batch.points.from_x, batch.points.from_y
@@ -90,10 +89,9 @@ class Pointer:
         else:
             x, y = (picture.cloud.places(c, trial if landed else None) for c in picture.columns)
         (across, down), reach = self._pixel(at), REACH * self._scene.arrange().scale
-        left = view.left + (across - reach - box.x) / box.width * view.width
-        top = view.top - (down - reach - box.y) / box.height * view.height
-        width, height = 2 * reach / box.width * view.width, 2 * reach / box.height * view.height
-        index = nearest(x, y, View(left, left + width, top - height, top))
+        left, top = panel.place_at(across - reach, down - reach, view)
+        right, bottom = panel.place_at(across + reach, down + reach, view)
+        index = nearest(x, y, View(left, right, bottom, top))
         return None if index is None else (index if rows is None else int(rows[index]), on_rail)
 
     def _pixel(self, at: Any) -> tuple[float, float]:

@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from permgl.data.problem import Problem
 from permgl.data.table import Table
 from permgl.engine.options import Options
@@ -41,7 +39,7 @@ class Study:
     @cached_property
     def ranking(self) -> tuple[int, ...]:
         """The features, most important first."""
-        return tuple(np.argsort(-self.result.mean, kind="stable").tolist())
+        return tuple(self.result.ranking.tolist())
 
     @cached_property
     def order(self) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ from vispy import gloo, scene
 
 from permgl import theme
 from permgl.playback.recent import Recent
-from permgl.playback.view import HOME
+from permgl.playback.view import HOME, View
 from permgl.scene import axes, marks
 from permgl.scene.captions import Captions
 from permgl.scene.layout import Layout, arrange
@@ -51,6 +51,11 @@ class Scene(scene.SceneCanvas):
             self._drawings = Recent(24)
         if picture is not None and before is not None and picture.rail != before.rail:
             self.panels[1].view = HOME
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        """What the scatter's and the rail's cameras show."""
+        return tuple(panel.view for panel in self.panels)
 
     def reset_view(self) -> None:
         for panel in self.panels:

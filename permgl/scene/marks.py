@@ -82,9 +82,8 @@ def path(panel: Panel, picture: Picture, row: int, on_rail: bool) -> tuple[Pixel
     point = sample.points(picture.cloud, columns, picture.frame.trial, np.array([row]))
     start, end = np.hstack([point.from_x, point.from_y]), np.hstack([point.to_x, point.to_y])
     view = strip_view(panel.view) if on_rail else panel.view
-    origin, stretch = (view.left, view.bottom), np.divide(panel.box[2:], (view.width, view.height))
-    home, now = (np.array([start, start + (end - start) * picture.frame.blend]) - origin) * stretch
-    return (home[0], home[1]), (now[0], now[1])
+    now = start + (end - start) * picture.frame.blend
+    return panel.pixel_at(start[0], start[1], view), panel.pixel_at(now[0], now[1], view)
 
 
 def trail(home: Pixel, now: Pixel, scale: float) -> list[Segment]:

@@ -53,15 +53,15 @@ class Panel:
         x, y, width, height = (side / pixel_scale for side in box)
         self.viewbox.pos, self.viewbox.size = (x, y), (width, height)
 
-    def place_at(self, x: float, y: float) -> tuple[float, float]:
-        """The place under a pixel of the canvas."""
-        view, box = self.view, self.box
+    def place_at(self, x: float, y: float, view: View | None = None) -> tuple[float, float]:
+        """The place under a pixel of the canvas, in the camera's view unless given another."""
+        view, box = view or self.view, self.box
         across, down = (x - box.x) / box.width, (y - box.y) / box.height
         return view.left + across * view.width, view.top - down * view.height
 
-    def pixel_at(self, x: float, y: float) -> tuple[float, float]:
+    def pixel_at(self, x: float, y: float, view: View | None = None) -> tuple[float, float]:
         """A place's pixel, counted from the panel's bottom left."""
-        view, box = self.view, self.box
+        view, box = view or self.view, self.box
         return (x - view.left) / view.width * box.width, (
             y - view.bottom
         ) / view.height * box.height

@@ -29,7 +29,7 @@ class Cells(QAbstractTableModel):
 
     def __init__(self, parent: QWidget, frame: Any, shaded: bool) -> None:
         super().__init__(parent)
-        self._frame, self._shaded = frame, shaded
+        self._frame = frame
         self._largest = float(frame.select_dtypes(float).abs().max(axis=None)) if shaded else None
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:

@@ -77,7 +77,7 @@ class Menus:
 
     def _record(self) -> None:
         if (picture := self._live.scene.picture) and not self.recorder.busy:
-            views = tuple(panel.view for panel in self._live.scene.panels)
+            views = self._live.scene.views
             RecordDialog(self._window, self.recorder, picture, views).open()
 
     def _screenshot(self) -> None:
