@@ -7,10 +7,10 @@ from numbers import Integral
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
-from permgl.data.sources import Demo, Given, Source
-from permgl.engine.options import Options
 from permgl.errors import PermglError
 from permgl.meter import meter
+from permgl.options import Options
+from permgl.sources import Demo, Given, Source
 
 if TYPE_CHECKING:
     from permgl.data.problem import Task
@@ -180,7 +180,7 @@ def record(
     The other parameters are those of `show` and `explain`.
     """
     source, options = _source(locals()), _options(locals())
-    from permgl.frontends.record import record as write
+    from permgl.frontends.recording.record import record as write
 
     with meter() as progress:
         write(path, source, options, seconds=seconds, fps=fps, size=size, progress=progress)
@@ -240,7 +240,7 @@ def _weights(weights: Any, X: Any, y: Any) -> Any:
         return None
     import numpy as np
 
-    from permgl.data import labels
+    from permgl.data import target as labels
 
     labels.require_same_order(X, weights, "sample_weight")
     weights, truth = np.asarray(weights), np.asarray(y)

@@ -25,13 +25,13 @@ from bench_engine_cases import CASES, Case, boosting_data, linear_data, ydf_anal
 from sklearn.inspection import permutation_importance as theirs
 
 from permgl.data.problem import Problem
-from permgl.data.sources import Demo
-from permgl.data.table import Table
 from permgl.engine.dropin import permutation_importance as ours
-from permgl.engine.options import Options
 from permgl.engine.run import run
-from permgl.engine.workers import NUMBA
+from permgl.options import Options
+from permgl.parallel.threads import NUMBA
 from permgl.progress import silent
+from permgl.sources import Demo
+from permgl.tables.table import Table
 
 K = 10
 REPEAT_BELOW = 0.7  # seconds; a slower peer is timed once
@@ -155,7 +155,7 @@ def uncompiled_demo() -> None:
     code = (
         "import sys, timeit\n"
         "from sklearn.inspection import permutation_importance\n"
-        "from permgl.data.sources import Demo\n"
+        "from permgl.sources import Demo\n"
         "from permgl.engine.run import Options, run, silent\n"
         "p = Demo(rows=50_000).load(silent)\n"
         "theirs = lambda: permutation_importance(p.model, p.table.X, p.y, n_repeats=10)\n"
@@ -193,7 +193,7 @@ def memory() -> None:
 def ten_million() -> None:
     load = (
         "import resource, time\n"
-        "from permgl.data.sources import Demo\n"
+        "from permgl.sources import Demo\n"
         "from permgl.progress import silent\n"
         "problem = Demo(rows=10_000_000).load(silent)\n"
         "started = time.perf_counter()\n"

@@ -25,8 +25,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
-from permgl.data.sources import Demo
 from permgl.progress import silent
+from permgl.sources import Demo
 
 
 @dataclass(frozen=True)

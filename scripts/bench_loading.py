@@ -21,11 +21,11 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from permgl.data.columns import default_columns
 from permgl.data.expected import Expected
-from permgl.data.loading import read_rows
 from permgl.data.remarks import Remarks
-from permgl.data.sources import Files
+from permgl.io.columns import default_columns
+from permgl.io.loading import read_rows
+from permgl.sources import Files
 
 READERS = {
     ".csv": pd.read_csv,

@@ -19,9 +19,9 @@ from matplotlib.figure import Figure
 from scenes import SIZE, demo_picture, require_lit
 
 from permgl import theme
-from permgl.frontends.record import Clip, film
 from permgl.frontends.recording import video
 from permgl.frontends.recording.offscreen import Offscreen
+from permgl.frontends.recording.record import Clip, film
 from permgl.frontends.recording.worker import Film, write
 from permgl.playback.view import HOME
 from permgl.progress import silent

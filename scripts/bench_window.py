@@ -15,13 +15,13 @@ from PyQt6.QtGui import QImage, QWheelEvent
 from PyQt6.QtTest import QTest
 from scenes import SIZE, require_lit
 
-from permgl.data.sources import Demo
-from permgl.engine.options import Options
 from permgl.frontends.qt import application
 from permgl.frontends.qt.window import MainWindow
 from permgl.frontends.session import Session
+from permgl.options import Options
 from permgl.playback.picking import Selection
 from permgl.playback.view import View
+from permgl.sources import Demo
 
 MIDDLE = QPoint(450, 280)
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier

@@ -9,15 +9,15 @@ from bench_window import wait
 from PyQt6.QtTest import QTest
 
 import permgl
-from permgl.data.sources import Demo
-from permgl.engine.options import Options
 from permgl.engine.run import run
 from permgl.frontends import export
 from permgl.frontends.qt import application
 from permgl.frontends.qt.window import MainWindow
 from permgl.frontends.session import Session
+from permgl.options import Options
 from permgl.playback.picking import Selection
 from permgl.playback.view import View
+from permgl.sources import Demo
 
 FOLDER = Path(__file__).parents[1] / "docs" / "pictures"
 

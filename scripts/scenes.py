@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from permgl.data.sources import Demo
-from permgl.engine.options import Options
+from permgl.options import Options
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
 from permgl.playback.study import Study, Trial
 from permgl.playback.timeline import Frame
 from permgl.scene.picture import Picture, default_axes
+from permgl.sources import Demo
 
 SIZE = (1280, 720)
 TRIAL = Trial(0, 0)

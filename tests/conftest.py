@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 import pytest
 
-from permgl.data.sources import Demo
-from permgl.engine.options import Options
+from permgl.options import Options
 from permgl.playback.study import Study
+from permgl.sources import Demo
 
 
 @pytest.fixture(scope="session")
@@ -46,7 +46,7 @@ def near():
 @pytest.fixture(scope="session")
 def qapp():
     """One application serves every test; with no display it can only draw SVG."""
-    from permgl.frontends import system
+    from permgl.frontends.platform import system
     from permgl.frontends.qt import application
     from permgl.scene.raster import prepare_fonts
 

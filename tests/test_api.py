@@ -16,8 +16,9 @@ from sklearn.metrics import f1_score, make_scorer
 
 import permgl
 from permgl import PermglError, meter
-from permgl.data.sources import Demo
-from permgl.frontends import launch, record
+from permgl.frontends import launch
+from permgl.frontends.recording import record
+from permgl.sources import Demo
 
 
 @pytest.fixture(scope="module")

@@ -19,8 +19,10 @@ from sklearn.linear_model import LinearRegression
 
 import permgl
 from permgl.cli import main
-from permgl.data.sources import Demo, Files
-from permgl.frontends import doctor, launch, record, system
+from permgl.frontends import launch
+from permgl.frontends.platform import doctor, system
+from permgl.frontends.recording import record
+from permgl.sources import Demo, Files
 
 PERMGL = [sys.executable, "-m", "permgl"]
 AUDIT = ("run", "t.csv", "--target", "y", "--model", "m.joblib")
@@ -106,7 +108,7 @@ def test_the_chart_is_saved_and_its_path_checked_first(cli, saved):
 
 
 def test_a_scheduler_surrounds_the_run(cli, monkeypatch):
-    from permgl.engine import cluster
+    from permgl.parallel import executor as cluster
 
     def refuse(address):
         raise permgl.PermglError(f"asked for {address}")

@@ -10,11 +10,11 @@ from contextlib import ExitStack, contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 from permgl.cli.parser import DEMO_OPTIONS, TABLE_OPTIONS
-from permgl.data.sources import Demo, Files, Source
-from permgl.engine.options import Options
 from permgl.errors import printable
 from permgl.meter import meter
+from permgl.options import Options
 from permgl.progress import Progress
+from permgl.sources import Demo, Files, Source
 
 if TYPE_CHECKING:
     from permgl.engine.result import Result
@@ -24,7 +24,7 @@ _MOST_LEVELS_ACROSS = 6
 
 
 def view(arguments: Namespace) -> int:
-    from permgl.frontends import system
+    from permgl.frontends.platform import system
 
     source, options = _source(arguments), _options(arguments)
     if arguments.implied and arguments.window is None and not system.has_display():
@@ -54,7 +54,7 @@ def run(arguments: Namespace) -> int:
 
 def record(arguments: Namespace) -> int:
     source, options = _source(arguments), _options(arguments)
-    from permgl.frontends.record import record as write
+    from permgl.frontends.recording.record import record as write
 
     picture = _given(arguments, "seconds", "fps", "size")
     with _working() as progress:
@@ -64,7 +64,7 @@ def record(arguments: Namespace) -> int:
 
 
 def doctor(arguments: Namespace) -> int:
-    from permgl.frontends.doctor import report
+    from permgl.frontends.platform.doctor import report
 
     text, well = report()
     print(text)
@@ -104,7 +104,7 @@ def _compute(source: Source, options: Options, scheduler: str | None) -> Result:
     with ExitStack() as stack:
         progress = stack.enter_context(_working())
         if scheduler is not None:
-            from permgl.engine.cluster import connected
+            from permgl.parallel.executor import connected
 
             stack.enter_context(connected(scheduler))
         from permgl.engine.run import run as run_trials
@@ -127,7 +127,7 @@ def _working() -> Iterator[Progress]:
 
 
 def _print(result: Result, form: str) -> None:
-    from permgl.engine import report
+    from permgl.report import text as report
 
     details = {} if form == "json" else _details(result, wide=form == "table")
     if form == "json":
@@ -145,7 +145,7 @@ def _print(result: Result, form: str) -> None:
 
 def _details(result: Result, wide: bool) -> dict[str, Any]:
     """The frames that --by and --worst-rows asked for, by heading."""
-    from permgl.engine.report import level_grid
+    from permgl.report.text import level_grid
 
     frames = {}
     for name in result.levels:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from permgl import __version__
-from permgl.data.presets import MAX_DEMO_ROWS, MAX_NOISE, MIN_DEMO_ROWS, PRESETS
+from permgl.datasets.presets import MAX_DEMO_ROWS, MAX_NOISE, MIN_DEMO_ROWS, PRESETS
 from permgl.errors import printable
 
 # Options are None unless given, so that defaults have one home and a stray option can be refused.

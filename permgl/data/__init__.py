@@ -1,1 +1,1 @@
-"""Tables, models and the demo: everything that becomes a `Problem`."""
+"""A table and its target, checked against a model: the `Problem` that the engine scores."""

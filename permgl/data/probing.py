@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from permgl.data import labels
+from permgl.data import target as labels
 from permgl.data.problem import Task
 from permgl.data.remarks import Remarks
-from permgl.data.spelling import listing, match_values
-from permgl.data.table import Table
+from permgl.tables.table import Table
+from permgl.text.matching import listing, match_values
 
 _PROBED_ROWS = 256
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from permgl.data.table import Table
+from permgl.tables.table import Table
 
 Task = Literal["classification", "regression"]
 

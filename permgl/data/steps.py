@@ -7,7 +7,7 @@ import numpy as np
 
 from permgl.data.boosters import read_booster
 from permgl.data.expected import Expected, Levels, Origins, library_of
-from permgl.data.spelling import is_missing
+from permgl.text.matching import is_missing
 
 _TEXT_READERS = ("CountVectorizer", "TfidfVectorizer", "HashingVectorizer")
 _FORESTS = ("RandomForest", "ExtraTrees")

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from permgl.data.table import Table
 from permgl.engine.features import Feature
-from permgl.engine.report import listed, number
 from permgl.engine.result import Result
 from permgl.errors import printable
+from permgl.report.text import listed, number
+from permgl.tables.table import Table
 
 _ID_WORDS = {"id", "idx", "index", "key", "row", "rowid", "rowname", "rownames", "unnamed", "uuid"}
 _FEWEST_ID_ROWS = 30

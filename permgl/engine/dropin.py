@@ -12,22 +12,22 @@ from sklearn.metrics import check_scoring, d2_tweedie_score, get_scorer, make_sc
 from sklearn.utils import Bunch, _safe_indexing, check_consistent_length
 
 from permgl.data.boosters import booster_task, is_booster
-from permgl.data.table import Table
 from permgl.engine.calls import ModelError, NotFinite, is_bare, is_stock, stock_name
 from permgl.engine.evaluators.base import Shuffle
 from permgl.engine.evaluators.choose import SEARCHES
 from permgl.engine.judge import Judge
-from permgl.engine.loops import expect
-from permgl.engine.metrics import Metric, Opaque, Truth, build, is_for_regression
-from permgl.engine.options import require_whole
+from permgl.engine.permutations.plain import Shuffles, draw_rows, stream
 from permgl.engine.predictor import Predictor, probe
 from permgl.engine.setting import checked_weight
-from permgl.engine.shuffles import Shuffles, draw_rows, stream
 from permgl.engine.trials import Trials, exactly
-from permgl.engine.workers import worker_count
 from permgl.errors import PermglError
+from permgl.kernels.loops import expect
 from permgl.limits import require_memory
+from permgl.metrics import Metric, Opaque, Truth, build, is_for_regression
+from permgl.options import require_whole
+from permgl.parallel.threads import worker_count
 from permgl.progress import silent
+from permgl.tables.table import Table
 
 _POWERS = {"PoissonRegressor": 1, "GammaRegressor": 2}
 _MOST_CLASSES = 20  # of a function's whole-number target, before it is taken to be a count

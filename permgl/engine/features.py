@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from permgl.data.spelling import quoted, suggestion
 from permgl.errors import PermglError, printable
+from permgl.text.matching import quoted, suggestion
 
 
 class Feature(NamedTuple):

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from permgl.data.table import Patch
 from permgl.engine.evaluators.base import Responses
-from permgl.engine.loops import add_changes, gather
-from permgl.engine.metrics import Metric, RowMetric
-from permgl.engine.metrics.labels import Accuracy
 from permgl.engine.misses import Misses
+from permgl.kernels.loops import add_changes, gather
+from permgl.metrics import Metric, RowMetric
+from permgl.metrics.labels import Accuracy
+from permgl.tables.table import Patch
 
 _TALL = 1 << 21  # rows from which their sums are kept in single precision, to save memory
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from permgl.engine.evaluators.base import Responses
-from permgl.engine.metrics import Metric, RowMetric, Truth
-from permgl.engine.metrics.ranking import second_class_scores
-from permgl.engine.metrics.regression import MeanError, errors
+from permgl.metrics import Metric, RowMetric, Truth
+from permgl.metrics.ranking import second_class_scores
+from permgl.metrics.regression import MeanError, errors
 
 _SAMPLED_ROWS = 1 << 20  # enough to place a threshold that is then rounded
 _USUAL_ERRORS = 0.9  # the share of baseline errors that the regression threshold lets pass

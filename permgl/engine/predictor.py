@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from permgl.data.table import Table
 from permgl.engine.calls import call, is_bare, is_booster
 from permgl.engine.evaluators.base import CLASS_INDEX, Responses
-from permgl.engine.workers import evenly
 from permgl.errors import PermglError
+from permgl.parallel.threads import evenly
+from permgl.tables.table import Table
 
 _PROBED_ROWS = 1024
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from permgl.engine import report
 from permgl.errors import PermglError, printable
+from permgl.report import text as report
 
 # A small table as plain columns, so that holding one does not load pandas.
 Columns = Mapping[str, Any]
@@ -124,6 +124,6 @@ class Result:
         return "\n".join([report.text(self, limit=report.GLANCE), *report.remarks(self)])
 
     def _repr_html_(self) -> str:
-        from permgl.engine.charting import result_svg
+        from permgl.report.charting import result_svg
 
         return report.html(self, result_svg(self))

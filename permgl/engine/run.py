@@ -5,28 +5,28 @@ from dataclasses import replace
 
 import numpy as np
 
+from permgl.analysis.segments import Breakdown
 from permgl.data.problem import Problem
-from permgl.data.table import Table
-from permgl.engine.breakdown import Breakdown
-from permgl.engine.conditional import conditional_donors
+from permgl.data.related import related_groups
 from permgl.engine.diagnostics import warnings_for
 from permgl.engine.evaluators.base import Shuffle
 from permgl.engine.features import Feature, features_of
 from permgl.engine.judge import Judge, Tally
-from permgl.engine.loops import expect
 from permgl.engine.misses import Missed, fix_misses, method_for_misses, splitting_metric
-from permgl.engine.options import Options
-from permgl.engine.related import related_groups
+from permgl.engine.permutations.conditional import conditional_donors
+from permgl.engine.permutations.plain import Shuffles, stream
 from permgl.engine.result import Result
 from permgl.engine.setting import Setting
-from permgl.engine.shuffles import Shuffles, stream
 from permgl.engine.summary import Summary
 from permgl.engine.trace import Trace
 from permgl.engine.tracing import Tracer, rows_shown, trace_bytes
 from permgl.engine.trials import Trials, exactly
-from permgl.engine.workers import ordered_map, single_blas, spans, worker_count
+from permgl.kernels.loops import expect
 from permgl.limits import require_memory
+from permgl.options import Options
+from permgl.parallel.threads import ordered_map, single_blas, spans, worker_count
 from permgl.progress import Progress, silent
+from permgl.tables.table import Table
 
 _CONDITIONAL_DONORS = 1 << 25  # held at a time, as each feature has its own
 _WORKING_BYTES_PER_ROW = 64

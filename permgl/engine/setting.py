@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from permgl import metrics as scoring
 from permgl.data.problem import Problem
-from permgl.data.table import Table
-from permgl.engine import metrics as scoring
 from permgl.engine.calls import ModelError
 from permgl.engine.evaluators.base import CLASS_INDEX, Responses
-from permgl.engine.metrics import Metric, Opaque, RowMetric, Truth
-from permgl.engine.metrics.labels import AllRight
-from permgl.engine.metrics.regression import MeanError
-from permgl.engine.options import Options
+from permgl.engine.permutations.plain import draw_rows
 from permgl.engine.predictor import Predictor
-from permgl.engine.shuffles import draw_rows
-from permgl.engine.workers import evenly
 from permgl.errors import PermglError, printable
+from permgl.metrics import Metric, Opaque, RowMetric, Truth
+from permgl.metrics.labels import AllRight
+from permgl.metrics.regression import MeanError
+from permgl.options import Options
+from permgl.parallel.threads import evenly
+from permgl.tables.table import Table
 
 DOMINANT_SHARE = 0.9  # of one class, from which accuracy hardly moves whatever the model does
 _SAMPLED_ROWS = 10_000  # enough to find the commonest row of labels

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from permgl.engine.intervals import FEWEST_CHANGED_ROWS, chance_margin, half_width
+from permgl.analysis.intervals import FEWEST_CHANGED_ROWS, chance_margin, half_width
 from permgl.engine.judge import Judge, Tally
-from permgl.engine.metrics import RowMetric
 from permgl.errors import PermglError, printable
+from permgl.metrics import RowMetric
 
 _ROUNDING = 1e-12  # relative; a smaller loss or importance is the arithmetic's, not the model's
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from permgl.engine.features import Feature
 from permgl.engine.judge import Tally
-from permgl.engine.loops import gather
 from permgl.engine.misses import Misses
-from permgl.engine.shuffles import Shuffles
+from permgl.engine.permutations.plain import Shuffles
 from permgl.engine.trace import Trace
-from permgl.engine.workers import ordered_map
+from permgl.kernels.loops import gather
+from permgl.parallel.threads import ordered_map
 
 BUDGET_BYTES = 700_000_000  # holds all 10,000,000 rows of the demo at 10 repeats
 _FEWEST_SHOWN = 100

@@ -7,15 +7,15 @@ from itertools import product
 from traceback import walk_tb
 from typing import TypeVar
 
-from permgl.data.table import Patch, Table
 from permgl.engine.evaluators.base import Responses, Shuffle, baseline_of
 from permgl.engine.evaluators.choose import agrees, choose, generic
 from permgl.engine.evaluators.generic import Predict
 from permgl.engine.judge import Judge, Tally
-from permgl.engine.metrics import Metric, Opaque
 from permgl.engine.predictor import Predictor
-from permgl.engine.workers import BLOCK, evenly, kept_warning_filters, ordered_map, spans
+from permgl.metrics import Metric, Opaque
+from permgl.parallel.threads import BLOCK, evenly, kept_warning_filters, ordered_map, spans
 from permgl.progress import Progress
+from permgl.tables.table import Patch, Table
 
 T = TypeVar("T")
 

@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from permgl.engine.charting import result_svg
 from permgl.engine.result import Result
 from permgl.errors import PermglError, printable
-from permgl.frontends import system
+from permgl.frontends.platform import system
+from permgl.report.charting import result_svg
 
 if TYPE_CHECKING:
     from PyQt6.QtGui import QImage

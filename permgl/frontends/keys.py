@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from permgl.data.presets import PRESETS
+from permgl.datasets.presets import PRESETS
 from permgl.frontends import settings
 from permgl.frontends.settings import beside
 

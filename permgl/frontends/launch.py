@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import current_thread, main_thread
 from typing import Any
 
-from permgl.data.sources import Source
-from permgl.engine.options import Options
 from permgl.errors import PermglError
-from permgl.frontends import system
+from permgl.frontends.platform import system
+from permgl.options import Options
+from permgl.sources import Source
 
 
 def show(source: Source, options: Options, window: str = "qt") -> Any:
@@ -28,7 +28,7 @@ def show(source: Source, options: Options, window: str = "qt") -> Any:
         from permgl.frontends.qt import application
 
         return application.show(session)
-    from permgl.frontends.presenter import Presenter
+    from permgl.frontends.glfw import Presenter
 
     Presenter(session).run()
     return None

@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from permgl.chart import draw
 from permgl.frontends.session import Session
 from permgl.playback.picking import Selection, nearest
 from permgl.playback.recent import Recent
 from permgl.playback.view import View
+from permgl.report.chart import draw
 from permgl.scene.canvas import Scene
 from permgl.scene.panel import Panel
 from permgl.scene.picture import Picture

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from permgl.data.problem import Problem
-from permgl.data.sources import Source
-from permgl.engine.options import Options
+from permgl.options import Options
 from permgl.playback.cloud import Cloud
 from permgl.playback.study import Study
 from permgl.progress import Progress
 from permgl.scene.picture import default_axes
 from permgl.scene.scatter import MOST_SINGLE
+from permgl.sources import Source
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,18 +4,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from permgl.data.presets import PRESETS
-from permgl.data.sources import Demo, Source
-from permgl.engine.options import Options
+from permgl.datasets.presets import PRESETS
 from permgl.errors import PermglError
 from permgl.frontends.jobs import Jobs
 from permgl.frontends.run_request import Run, compute
+from permgl.options import Options
 from permgl.playback import timeline
 from permgl.playback.growth import GrowingChart
 from permgl.playback.picking import Selection
 from permgl.playback.player import Player
 from permgl.playback.study import Trial
 from permgl.scene.picture import Picture, default_axes
+from permgl.sources import Demo, Source
 
 
 class Session:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from permgl.chart import numbers
 from permgl.playback import calendar
+from permgl.report.chart import numbers
 
 Tick = tuple[float, str]
 

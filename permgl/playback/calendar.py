@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from permgl.chart import numbers
+from permgl.report.chart import numbers
 
 _DAY = 86_400
 # Each numpy unit, its length in seconds, and the multiples of it that make good steps.

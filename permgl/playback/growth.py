@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from permgl.chart import draw
-from permgl.chart.bars import Bar, Chart
-from permgl.engine import charting
 from permgl.playback import words
 from permgl.playback.study import Study
 from permgl.playback.timeline import Frame
+from permgl.report import charting
+from permgl.report.chart import draw
+from permgl.report.chart.bars import Bar, Chart
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from permgl.data.problem import Problem
-from permgl.data.table import Table
-from permgl.engine.options import Options
 from permgl.engine.result import Result
 from permgl.engine.trace import Trace
 from permgl.errors import printable
+from permgl.options import Options
 from permgl.progress import Progress, silent
+from permgl.tables.table import Table
 
 
 class Trial(NamedTuple):

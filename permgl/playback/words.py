@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from permgl.chart.numbers import short
 from permgl.engine.trace import BROKEN, FIXED
 from permgl.playback.study import Study, Trial
 from permgl.playback.timeline import Frame
+from permgl.report.chart.numbers import short
 
 OUTCOMES = ("stays right", "broken", "fixed", "already wrong")
 METHOD = (

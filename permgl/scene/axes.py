@@ -1,9 +1,9 @@
 """The panels' tick labels and titles, as SVG."""
 
 from permgl import theme
-from permgl.chart import svg
 from permgl.playback.axis import Axis
 from permgl.playback.view import HOME
+from permgl.report.chart import svg
 from permgl.scene.layout import AXIS, TITLE
 
 SIZE = 11

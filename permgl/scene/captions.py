@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from permgl import theme
-from permgl.chart import draw
 from permgl.playback import words
 from permgl.playback.recent import Recent
+from permgl.report.chart import draw
 from permgl.scene import marks, overlay
 from permgl.scene.layout import MARGIN, Layout
 from permgl.scene.panel import Panel

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from permgl import theme
-from permgl.chart import svg
 from permgl.playback import words
+from permgl.report.chart import svg
 from permgl.scene.density import FLOOR
 from permgl.scene.glyphs import SHAPED
 from permgl.scene.layout import FOOTER, HEADER

@@ -9,7 +9,7 @@ from PyQt6.QtGui import QFontDatabase, QGuiApplication, QImage, QPainter
 from PyQt6.QtSvg import QSvgRenderer
 
 from permgl import theme
-from permgl.chart.svg import FONTS
+from permgl.report.chart.svg import FONTS
 
 
 @cache

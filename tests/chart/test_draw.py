@@ -4,8 +4,8 @@ from xml.etree import ElementTree
 import pytest
 
 from permgl import theme
-from permgl.chart import draw, numbers, svg
-from permgl.chart.bars import Bar, Chart
+from permgl.report.chart import draw, numbers, svg
+from permgl.report.chart.bars import Bar, Chart
 
 BAR = Bar("a", (0.1, 0.3, 0.2, 0.2), 4, interval=(0.12, 0.28))
 

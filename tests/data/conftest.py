@@ -11,11 +11,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
-from permgl.data.columns import default_columns
 from permgl.data.expected import Expected
-from permgl.data.loading import read_rows
 from permgl.data.remarks import Remarks
-from permgl.data.sources import Files
+from permgl.io.columns import default_columns
+from permgl.io.loading import read_rows
+from permgl.sources import Files
 
 
 @pytest.fixture(autouse=True)

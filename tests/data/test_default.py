@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.inspection import permutation_importance
 
 from permgl import PermglError
-from permgl.data import default
-from permgl.engine.options import Options
 from permgl.engine.run import run
+from permgl.models import default
+from permgl.options import Options
 
 
 def test_it_is_judged_on_rows_that_it_was_not_fitted_on_and_says_so(loans, load):

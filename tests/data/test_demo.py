@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from permgl import PermglError
-from permgl.data.demo import WEIGHTS
-from permgl.data.sources import Demo
-from permgl.engine.options import Options
+from permgl.datasets.demo import WEIGHTS
 from permgl.engine.run import run
+from permgl.options import Options
 from permgl.progress import Cancelled
+from permgl.sources import Demo
 
 
 def result_of(demo, **options):

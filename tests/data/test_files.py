@@ -11,8 +11,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from permgl import PermglError, limits
-from permgl.data import delimited
-from permgl.data.files import column_names, read_table
+from permgl.io import csv as delimited
+from permgl.io.tables import column_names, read_table
 
 
 def text(frame, **options):

@@ -21,7 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from permgl import PermglError
-from permgl.data.fitting import fit_to_model
+from permgl.data.align import fit_to_model
 
 CODED = ["branch", "region"]
 

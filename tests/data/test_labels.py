@@ -6,7 +6,7 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from permgl import PermglError
-from permgl.data.fitting import fit_to_model
+from permgl.data.align import fit_to_model
 
 X = np.arange(-3.0, 3.0)[:, None]
 

@@ -17,8 +17,8 @@ from sklearn.preprocessing import StandardScaler
 
 import permgl
 from permgl import PermglError
-from permgl.engine.options import Options
 from permgl.engine.run import run
+from permgl.options import Options
 
 
 @pytest.fixture

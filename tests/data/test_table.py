@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 import scipy.sparse
 
-from permgl.data.table import Patch, Table
 from permgl.errors import PermglError
+from permgl.tables.table import Patch, Table
 
 VALUES = np.arange(12.0).reshape(4, 3)
 FORMS = {

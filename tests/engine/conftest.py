@@ -4,10 +4,10 @@ import pytest
 from sklearn.inspection import permutation_importance as reference
 
 from permgl.data.problem import Problem
-from permgl.data.table import Table
 from permgl.engine.dropin import permutation_importance
-from permgl.engine.options import Options
 from permgl.engine.run import run, run_traced
+from permgl.options import Options
+from permgl.tables.table import Table
 
 
 @pytest.fixture(scope="session")

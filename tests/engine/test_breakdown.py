@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from permgl.engine.shuffles import Shuffles, stream
+from permgl.engine.permutations.plain import Shuffles, stream
 from permgl.errors import PermglError
 
 MSE = ("neg_mean_squared_error",)

@@ -6,9 +6,9 @@ import joblib
 import numpy as np
 import pytest
 
-from permgl.engine import cluster
-from permgl.engine.workers import Outlay
 from permgl.errors import PermglError
+from permgl.parallel import executor as cluster
+from permgl.parallel.threads import Outlay
 
 
 @pytest.fixture

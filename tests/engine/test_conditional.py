@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from permgl.data.table import Table
-from permgl.engine.conditional import conditional_donors
+from permgl.engine.permutations.conditional import conditional_donors
+from permgl.tables.table import Table
 
 STROBL_WEIGHTS = np.array([5, 5, 2, 0, -5, -5, -2, 0, 0, 0, 0, 0])
 
@@ -78,8 +78,8 @@ def test_a_twin_is_found_among_many_columns(convert):
 
 
 def test_rows_beyond_the_fitted_sample_are_sorted_too(monkeypatch):
-    monkeypatch.setattr("permgl.engine.conditional.MAX_FIT_ROWS", 500)
-    monkeypatch.setattr("permgl.engine.conditional.CHUNK", 700)
+    monkeypatch.setattr("permgl.engine.permutations.conditional.MAX_FIT_ROWS", 500)
+    monkeypatch.setattr("permgl.engine.permutations.conditional.CHUNK", 700)
     X = strobl(5000)
     donors = conditional_donors(Table.of(X), (0,), plain(5000), 0)
     assert 25 * np.mean((X[donors, 0] - X[:, 0]) ** 2) == pytest.approx(6.607, rel=0.2)

@@ -3,8 +3,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 
-from permgl.engine import loops
-from permgl.engine.workers import Outlay
+from permgl.kernels import loops
+from permgl.parallel.threads import Outlay
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from sklearn.metrics import get_scorer, get_scorer_names, make_scorer, recall_sc
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
-from permgl.engine.metrics import is_for_regression
 from permgl.errors import PermglError
+from permgl.metrics import is_for_regression
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -9,10 +9,10 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
 
-from permgl.data.table import Table
-from permgl.engine import related
-from permgl.engine.association import Associations
-from permgl.engine.related import related_groups
+from permgl.data import related
+from permgl.data.association import Associations
+from permgl.data.related import related_groups
+from permgl.tables.table import Table
 
 
 def mixed_frame(rows=600):

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from permgl.engine.report import csv_text, number
 from permgl.errors import PermglError
+from permgl.report.text import csv_text, number
 
 NAMES = ["<b>&", "=1+1", "\x1b[31mred\n", "名前"]
 

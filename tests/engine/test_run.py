@@ -11,13 +11,13 @@ from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import threadpool_info
 
 from permgl.data.problem import Problem
-from permgl.data.sources import Demo
-from permgl.data.table import Table
-from permgl.engine import cluster
-from permgl.engine.options import Options
 from permgl.engine.run import run, run_traced
 from permgl.errors import PermglError
+from permgl.options import Options
+from permgl.parallel import executor as cluster
 from permgl.progress import Cancelled, silent
+from permgl.sources import Demo
+from permgl.tables.table import Table
 
 MSE = ("neg_mean_squared_error",)
 

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from permgl.engine import loops, shuffles
-from permgl.engine.workers import Outlay
+from permgl.engine.permutations import plain as shuffles
+from permgl.kernels import loops
+from permgl.parallel.threads import Outlay
 
 
 def test_seed_zero_gives_scikit_learns_permutations():

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from permgl.data.sources import Demo
 from permgl.engine import tracing
-from permgl.engine.options import Options
 from permgl.engine.run import run, run_traced
 from permgl.engine.trace import BROKEN, FIXED
+from permgl.options import Options
 from permgl.progress import silent
+from permgl.sources import Demo
 
 
 def missed(trace, feature, repeat):

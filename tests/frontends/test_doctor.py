@@ -4,7 +4,7 @@ from importlib import metadata
 import pytest
 
 from permgl.errors import PermglError
-from permgl.frontends import doctor, libraries, system
+from permgl.frontends.platform import doctor, libraries, system
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def test_only_the_newest_of_many_requests_runs():
 def test_a_job_adds_no_environment_variable_under_the_drivers_feet():
     code = """
 import os
-from permgl.data.sources import Demo
+from permgl.sources import Demo
 from permgl.frontends.run_request import Options, compute
 before = set(os.environ)
 compute(Demo(rows=100), Options(), None, lambda *_: None)

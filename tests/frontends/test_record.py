@@ -11,11 +11,11 @@ from sklearn.linear_model import LinearRegression
 
 import permgl
 from permgl import theme
-from permgl.data.sources import Demo
-from permgl.engine.options import Options
-from permgl.frontends.record import Clip, film, record
+from permgl.frontends.recording.record import Clip, film, record
 from permgl.frontends.recording.worker import Film
+from permgl.options import Options
 from permgl.progress import Cancelled, silent
+from permgl.sources import Demo
 
 
 @pytest.fixture(autouse=True)

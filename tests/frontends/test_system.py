@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from permgl.errors import PermglError
-from permgl.frontends import libraries, system
+from permgl.frontends.platform import libraries, system
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="X11 and Mesa are Linux's")
 windowed = pytest.mark.skipif(not system.has_display(), reason="needs a display")
@@ -136,6 +136,8 @@ def test_checking_loads_nothing_heavy_and_leaves_the_environment_alone():
     before = dict(os.environ)
     system.require("svg")
     assert dict(os.environ) == before
-    code = "import sys, permgl.frontends.system as s; s.require('svg'); print(*sys.modules)"
+    code = (
+        "import sys, permgl.frontends.platform.system as s; s.require('svg'); print(*sys.modules)"
+    )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"PyQt6", "vispy", "glfw", "sklearn", "pandas"} & set(loaded)

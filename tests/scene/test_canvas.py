@@ -7,12 +7,12 @@ from sklearn.tree import DecisionTreeRegressor
 from vispy import gloo
 
 from permgl import theme
-from permgl.data.sources import Given
-from permgl.engine.options import Options
+from permgl.options import Options
 from permgl.playback.study import Study, Trial
 from permgl.playback.timeline import Frame
 from permgl.playback.view import HOME, View
 from permgl.scene import axes, marks, overlay
+from permgl.sources import Given
 
 SIZE = (960, 540)
 LANDED = Frame(Trial(0, 0), 1, 1)

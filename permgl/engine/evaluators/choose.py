@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from permgl.data.table import Patch, Table
 from permgl.engine.calls import stock_name
 from permgl.engine.evaluators import linear, pipeline, trees
 from permgl.engine.evaluators.base import CLASS_INDEX, Evaluator, Pulse, Responses
 from permgl.engine.evaluators.distinct import new_share
 from permgl.engine.evaluators.generic import Predict, Stacked, block_rows
 from permgl.engine.evaluators.sweep import Scorers, Sweep
-from permgl.engine.workers import evenly
 from permgl.errors import PermglError
+from permgl.parallel.threads import evenly
+from permgl.tables.table import Patch, Table
 
 _PROBED_ROWS = 24
 _CELL_SECONDS = 1.5e-9  # for copying one cell into a batch

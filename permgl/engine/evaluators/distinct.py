@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from permgl.data.table import Table
-from permgl.engine.workers import evenly
+from permgl.parallel.threads import evenly
+from permgl.tables.table import Table
 
 _SAMPLED_ROWS = 2048
 _RARE = 0.02  # a share of repeated values below which finding them costs more than it saves

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from permgl.data.table import Patch, Table
 from permgl.engine.calls import call, is_stock
-from permgl.engine.cluster import Crew
 from permgl.engine.evaluators.base import Pulse, Responses, Shuffle
 from permgl.engine.evaluators.distinct import Plan, plan, value_codes
-from permgl.engine.workers import spans
+from permgl.parallel.executor import Crew
+from permgl.parallel.threads import spans
+from permgl.tables.table import Patch, Table
 
 BATCH_CELLS = 1 << 20
 _FEWEST_ROWS, _USUAL_ROWS, _MOST_ROWS = 1 << 10, 1 << 12, 1 << 15

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from permgl.data.table import Patch, Table
 from permgl.engine.calls import call, stock_name
 from permgl.engine.evaluators.base import CLASS_INDEX, Responses, Shuffle
 from permgl.engine.evaluators.generic import batch_rows
-from permgl.engine.loops import moved_margins
-from permgl.engine.workers import BLOCK, evenly, ordered_map, spans
+from permgl.kernels.loops import moved_margins
+from permgl.parallel.threads import BLOCK, evenly, ordered_map, spans
+from permgl.tables.table import Patch, Table
 
 _REGRESSORS = frozenset(
     """ARDRegression BayesianRidge ElasticNet ElasticNetCV HuberRegressor Lars LarsCV Lasso LassoCV

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from permgl.data.table import Table
 from permgl.engine.calls import ModelError, stock_name
 from permgl.engine.evaluators.base import Evaluator, Responses, Shuffle, baseline_of
 from permgl.engine.evaluators.columnwise import origins
-from permgl.engine.workers import evenly
+from permgl.parallel.threads import evenly
+from permgl.tables.table import Table
 
 MOST_BYTES = 1 << 30  # of the transformed table; a larger one is transformed batch by batch
 

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from permgl.data.table import Patch, Table
 from permgl.engine.calls import call, is_stock
-from permgl.engine.cluster import Crew
 from permgl.engine.evaluators.base import Pulse, Responses, Shuffle
 from permgl.engine.evaluators.generic import Predict
-from permgl.engine.workers import BLOCK, spans
+from permgl.parallel.executor import Crew
+from permgl.parallel.threads import BLOCK, spans
+from permgl.tables.table import Patch, Table
 
 _WIDE = 24  # columns from which a copy of the table costs more than a quick model's prediction
 _QUICK_SECONDS = 0.02  # for one call

@@ -9,8 +9,6 @@ from PyQt6.QtGui import QColor
 from PyQt6.QtWidgets import QTableView, QTabWidget, QWidget
 
 from permgl import theme
-from permgl.chart.numbers import short
-from permgl.engine.report import csv_text, level_grid
 from permgl.engine.result import Result
 from permgl.errors import printable
 from permgl.frontends import export
@@ -19,6 +17,8 @@ from permgl.frontends.qt.files import ask_to_save
 from permgl.frontends.qt.form import Background, Form
 from permgl.frontends.qt.widgets import Choice, button, label, row
 from permgl.frontends.run_request import Run
+from permgl.report.chart.numbers import short
+from permgl.report.text import csv_text, level_grid
 
 WORST_ROWS = 20
 Role = Qt.ItemDataRole

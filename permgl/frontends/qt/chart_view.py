@@ -7,8 +7,8 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
 from PyQt6.QtWidgets import QAbstractScrollArea, QFrame, QScrollBar, QWidget
 
-from permgl.chart import draw
-from permgl.chart.bars import Chart
+from permgl.report.chart import draw
+from permgl.report.chart.bars import Chart
 from permgl.scene.picture import Picture
 from permgl.scene.raster import rasterise
 

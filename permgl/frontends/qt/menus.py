@@ -8,13 +8,13 @@ from typing import Any
 from PyQt6.QtGui import QAction, QKeySequence
 from PyQt6.QtWidgets import QMainWindow
 
-from permgl.data.sources import Demo
 from permgl.frontends import export
 from permgl.frontends.live import Live
 from permgl.frontends.qt.breakdown import BreakdownDialog
 from permgl.frontends.qt.files import ask_to_save
 from permgl.frontends.qt.open_dialog import OpenDialog
 from permgl.frontends.qt.recorder import RecordDialog, Recorder
+from permgl.sources import Demo
 
 
 class Menus:

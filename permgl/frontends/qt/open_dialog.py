@@ -6,11 +6,11 @@ from typing import Any
 
 from PyQt6.QtWidgets import QLineEdit, QWidget
 
-from permgl.data.sources import Files
 from permgl.errors import printable
 from permgl.frontends.qt.files import ask_to_open
 from permgl.frontends.qt.form import Background, Form
 from permgl.frontends.qt.widgets import Choice, button, label, row
+from permgl.sources import Files
 
 # Fields of `Files` that settle what a table leaves open: their labels, and the values on offer.
 SETTINGS: dict[str, tuple[str, dict[str, str]]] = {
@@ -22,8 +22,8 @@ SETTINGS: dict[str, tuple[str, dict[str, str]]] = {
 
 class OpenDialog(Form):
     def __init__(self, parent: QWidget, dropped: Sequence[Path] = ()) -> None:
-        from permgl.data.files import TABLE_SUFFIXES
-        from permgl.data.models import MODEL_SUFFIXES
+        from permgl.io.model_files import MODEL_SUFFIXES
+        from permgl.io.tables import TABLE_SUFFIXES
 
         super().__init__(parent, "Open a table")
         self.setMinimumWidth(520)
@@ -79,7 +79,7 @@ class OpenDialog(Form):
         return Files(table, target, model, positive=self.positive.text() or None, **chosen)
 
     def _read_names(self, text: str) -> None:
-        from permgl.data.files import column_names
+        from permgl.io.tables import column_names
 
         self._offer([])
         self._reader.jobs.cancel()

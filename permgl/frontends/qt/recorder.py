@@ -10,7 +10,7 @@ from permgl.frontends.jobs import Jobs
 from permgl.frontends.qt.files import ask_to_save
 from permgl.frontends.qt.form import Background, Form
 from permgl.frontends.qt.widgets import Choice, button, complain, label, row
-from permgl.frontends.record import SECONDS, Clip, film
+from permgl.frontends.recording.record import SECONDS, Clip, film
 from permgl.playback.study import Study
 from permgl.playback.view import View
 from permgl.scene.picture import Picture

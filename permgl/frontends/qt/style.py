@@ -3,7 +3,7 @@
 from PyQt6.QtGui import QColor, QIcon, QPalette, QPixmap
 
 from permgl import theme
-from permgl.chart import svg
+from permgl.report.chart import svg
 from permgl.scene.raster import rasterise
 
 SHEET = """

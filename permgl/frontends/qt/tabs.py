@@ -6,7 +6,7 @@ from functools import partial
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QFormLayout, QLayout, QPlainTextEdit, QTabWidget, QWidget
 
-from permgl.data.presets import PRESETS
+from permgl.datasets.presets import PRESETS
 from permgl.errors import printable
 from permgl.frontends import settings
 from permgl.frontends.qt.widgets import Choice, Slider, button, label, row

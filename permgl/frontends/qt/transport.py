@@ -7,14 +7,14 @@ from html import escape
 from PyQt6.QtWidgets import QFrame, QSizePolicy, QWidget
 
 from permgl import theme
-from permgl.chart.numbers import short
-from permgl.chart.svg import elide
 from permgl.frontends import settings
 from permgl.frontends.qt import style
 from permgl.frontends.qt.widgets import Choice, Slider, button, column, label, row
 from permgl.frontends.session import Session
 from permgl.playback import words
 from permgl.playback.study import Study, Trial
+from permgl.report.chart.numbers import short
+from permgl.report.chart.svg import elide
 from permgl.scene.picture import Picture
 
 FEATURE_BUTTONS = 3

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from vispy import app, gloo
 
-from permgl.frontends.system import has_native_desktop
+from permgl.frontends.platform.system import has_native_desktop
 from permgl.playback.view import HOME, View
 from permgl.scene.canvas import Scene
 from permgl.scene.picture import Picture

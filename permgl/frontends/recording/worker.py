@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from permgl.frontends.record import MARK, Clip
 from permgl.frontends.recording import video
 from permgl.frontends.recording.offscreen import Offscreen
+from permgl.frontends.recording.record import MARK, Clip
 from permgl.playback import timeline
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart

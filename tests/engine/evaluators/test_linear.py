@@ -8,10 +8,10 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.inspection import permutation_importance
 from sklearn.svm import LinearSVC, LinearSVR
 
-from permgl.data.table import Table
 from permgl.engine.evaluators import linear
 from permgl.engine.evaluators.base import CLASS_INDEX, Shuffle
 from permgl.engine.evaluators.choose import generic
+from permgl.tables.table import Table
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -14,12 +14,12 @@ from scipy import sparse
 from sklearn import ensemble, inspection, tree
 from sklearn.linear_model import LinearRegression
 
-from permgl.data.table import Table
 from permgl.engine.calls import call
 from permgl.engine.dropin import permutation_importance
 from permgl.engine.evaluators.base import CLASS_INDEX, Shuffle
 from permgl.engine.evaluators.trees import build, keys, plan
 from permgl.progress import Cancelled
+from permgl.tables.table import Table
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 
@@ -447,7 +447,7 @@ def test_a_small_job_in_a_new_process_never_loads_numba():
 import sys
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
-from permgl.data.table import Table
+from permgl.tables.table import Table
 from permgl.engine.evaluators.trees import build
 X = np.random.default_rng(0).normal(size=(300, 4))
 model = RandomForestRegressor(5).fit(X, X[:, 0])

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from PyQt6.QtGui import QImage
 
-from permgl.data.sources import Demo
-from permgl.engine.options import Options
 from permgl.frontends.qt.window import MainWindow
 from permgl.frontends.session import Session
+from permgl.options import Options
+from permgl.sources import Demo
 
 
 class Driver:

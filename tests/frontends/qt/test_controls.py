@@ -10,10 +10,10 @@ from PyQt6.QtTest import QTest
 from sklearn.linear_model import LinearRegression
 
 from permgl import theme
-from permgl.chart import draw
-from permgl.data.sources import Demo, Given
 from permgl.playback.study import Trial
 from permgl.playback.view import HOME
+from permgl.report.chart import draw
+from permgl.sources import Demo, Given
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from permgl.data.table import Table
 from permgl.engine.calls import call
 from permgl.engine.evaluators.base import Evaluator
 from permgl.engine.evaluators.trees import read_sklearn
 from permgl.engine.evaluators.trees.cells import Numbers
-from permgl.engine.evaluators.trees.ensemble import Ensemble, Unsupported, class_name
 from permgl.engine.evaluators.trees.layout import Layout
 from permgl.engine.evaluators.trees.read_lightgbm import read_lightgbm
 from permgl.engine.evaluators.trees.read_xgboost import read_xgboost
 from permgl.engine.evaluators.trees.worth import is_worth_it
+from permgl.models.ensemble import Ensemble, Unsupported, class_name
+from permgl.tables.table import Table
 
 _TASKS = "Classifier", "Regressor"
 

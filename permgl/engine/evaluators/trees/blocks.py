@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from permgl.engine.evaluators.trees.compiling import at, inline, step, wide
 from permgl.engine.evaluators.trees.layout import Forest, Plan, Rows, Scratch
+from permgl.kernels.compiling import at, inline, step, wide
 
 BELOW_ANY_SUM = -(2**62)
 

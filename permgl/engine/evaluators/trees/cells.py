@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from permgl.data.table import Table
-from permgl.engine.evaluators.trees.ensemble import Cells, Unsupported
-from permgl.engine.workers import spans
+from permgl.models.ensemble import Cells, Unsupported
+from permgl.parallel.threads import spans
+from permgl.tables.table import Table
 
 _LARGEST = np.finfo(np.float32).max
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from permgl.engine.evaluators.trees.compiling import at, entry, step
 from permgl.engine.evaluators.trees.layout import (
     CATEGORIES,
     FIRST_LEVEL,
@@ -10,6 +9,7 @@ from permgl.engine.evaluators.trees.layout import (
     OTHER_LEVEL,
     Slots,
 )
+from permgl.kernels.compiling import at, entry, step
 
 LOWEST_KEY, HIGHEST_KEY = -(2**31), 2**31 - 1
 MISSING_KEYS = LOWEST_KEY, HIGHEST_KEY, MISSING_LEVEL  # by the kind of slot

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from permgl.data.table import Patch, Table
 from permgl.engine.calls import call
 from permgl.engine.evaluators.base import CLASS_INDEX, Responses, Shuffle
-from permgl.engine.evaluators.trees.ensemble import Link
 from permgl.engine.evaluators.trees.kernel import add_up, walk
 from permgl.engine.evaluators.trees.keys import Keys
 from permgl.engine.evaluators.trees.layout import MAX_BLOCK, Layout, Rows
 from permgl.engine.evaluators.trees.plan import batches, plan_for, scratch_for
-from permgl.engine.workers import spans
+from permgl.models.ensemble import Link
+from permgl.parallel.threads import spans
+from permgl.tables.table import Patch, Table
 
 ASKED_CELLS = 1 << 22  # of the rows that the model is asked about at a time
 

@@ -13,15 +13,6 @@ advancing its end by 0 or 1.
 import numpy as np
 
 from permgl.engine.evaluators.trees.blocks import deal, report
-from permgl.engine.evaluators.trees.compiling import (
-    add_masked,
-    at,
-    entry,
-    greater_mask,
-    inline,
-    step,
-    wide,
-)
 from permgl.engine.evaluators.trees.layout import (
     ANY_SPLIT,
     LANES,
@@ -35,6 +26,15 @@ from permgl.engine.evaluators.trees.layout import (
     Plan,
     Rows,
     Scratch,
+)
+from permgl.kernels.compiling import (
+    add_masked,
+    at,
+    entry,
+    greater_mask,
+    inline,
+    step,
+    wide,
 )
 
 # A walker is one integer: its node, its row in the block, its group and the mask of its trials.

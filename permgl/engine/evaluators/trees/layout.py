@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from permgl.engine.evaluators.trees.ensemble import Ensemble, Nodes, Unsupported
 from permgl.engine.evaluators.trees.leaves import leaf_fields
+from permgl.models.ensemble import Ensemble, Nodes, Unsupported
 
 LANES = 16  # trials that are walked together
 QUAD = 4  # trials that are summed together

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from permgl.engine.evaluators.trees.ensemble import Ensemble, Unsupported
+from permgl.models.ensemble import Ensemble, Unsupported
 
 FEWEST_BITS = 24  # that most of a forest's leaves must keep in fixed point
 

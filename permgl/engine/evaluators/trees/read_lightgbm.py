@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from permgl.data.table import Table
 from permgl.engine.evaluators.trees.cells import categorical_columns, category_codes
-from permgl.engine.evaluators.trees.ensemble import (
+from permgl.models.ensemble import (
     Cells,
     Ensemble,
     Link,
@@ -20,6 +19,7 @@ from permgl.engine.evaluators.trees.ensemble import (
     sigmoid,
     softmax,
 )
+from permgl.tables.table import Table
 
 _LINKS: dict[str, Link] = {
     **dict.fromkeys(("regression", "regression_l1", "huber", "fair", "quantile"), identity),

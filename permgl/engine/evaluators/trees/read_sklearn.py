@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from permgl.data.table import Table
-from permgl.engine.evaluators.trees.ensemble import (
+from permgl.models.ensemble import (
     Cells,
     Ensemble,
     Link,
@@ -20,7 +19,8 @@ from permgl.engine.evaluators.trees.ensemble import (
     sigmoid,
     softmax,
 )
-from permgl.engine.workers import spans
+from permgl.parallel.threads import spans
+from permgl.tables.table import Table
 
 TREES = {
     f"sklearn.{kind}Tree{task}"

@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from permgl.engine.evaluators.trees.ensemble import class_name
-from permgl.engine.workers import Outlay
+from permgl.models.ensemble import class_name
+from permgl.parallel.threads import Outlay
 
 MIN_PREDICTIONS = 5_000  # reading a tree takes about as long as sending this many rows down it
 

@@ -1,0 +1,1 @@
+"""Questions that are answered from stored arrays, with no model."""

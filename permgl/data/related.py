@@ -1,0 +1,70 @@
+"""Clusters of columns that can stand in for each other, and so hide each other's importance."""
+
+import numpy as np
+
+from permgl.data.association import Associations
+from permgl.tables.table import Table
+
+STRONG = 0.7  # the least mean strength (such as Spearman's |ρ|) between two parts of a cluster
+FALSE_ALARM = 0.01  # the chance of any link in a table of unrelated columns is below this
+BLOCK = 512  # columns compared with all the others at a time
+SLAB = 2048  # columns clustered at a time; clustering needs memory in their square
+
+
+def related_groups(table: Table) -> list[tuple[int, ...]]:
+    """Disjoint clusters of two or more strongly related columns, in the table's order."""
+    if len(table.names) < 2:
+        return []
+    associations = Associations.of(table)
+    linked = _linked(associations)
+    groups = [
+        tuple(sorted(associations.columns[cluster].tolist()))
+        for start in range(0, len(linked) - 1, SLAB)
+        for cluster in _clusters(associations, linked[start : start + SLAB])
+    ]
+    return sorted(group for group in groups if len(group) > 1)
+
+
+def _linked(associations: Associations) -> np.ndarray:
+    """The columns that have a strong partner, ordered so that partners lie close together."""
+    count = len(associations.columns)
+    first_partner = np.arange(count)
+    linked = np.zeros(count, bool)
+    for start in range(0, count, BLOCK):
+        left, right = np.arange(start, min(start + BLOCK, count)), np.arange(start, count)
+        squares = associations.between(left, right)
+        np.fill_diagonal(squares, 0)
+        news = (squares >= STRONG**2) & ~(linked[left, None] & linked[right])
+        i, j = np.divmod(np.flatnonzero(news), len(right))
+        real = _beyond_chance(associations, left[i], right[j], squares[i, j])
+        a, b = left[i[real]], right[j[real]]
+        linked[a] = linked[b] = True
+        np.minimum.at(first_partner, b, a)
+    columns = np.flatnonzero(linked)
+    return columns[np.argsort(first_partner[columns], kind="stable")]
+
+
+def _beyond_chance(
+    associations: Associations, a: np.ndarray, b: np.ndarray, squares: np.ndarray
+) -> np.ndarray:
+    """Whether each pair shares more information than the luckiest of all pairs would.
+
+    The shared information is about half a χ² variable, whose tail is bounded as by Laurent and
+    Massart. Scaling it by the columns' own keeps two rare values from linking by coinciding once.
+    """
+    shared = squares * np.minimum(associations.information[a], associations.information[b])
+    spare = associations.sizes[a] * associations.sizes[b] - 1
+    surprise = np.log(len(associations.columns) ** 2 / 2 / FALSE_ALARM)
+    return shared >= spare / 2 + np.sqrt(spare * surprise) + surprise
+
+
+def _clusters(associations: Associations, members: np.ndarray) -> list[np.ndarray]:
+    """Average linkage, which does not chain distant columns through their neighbours."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    squares = associations.between(members, members)
+    real = _beyond_chance(associations, members[:, None], members[None], squares)
+    distances = 1 - np.sqrt(np.minimum(squares, 1)) * real
+    tree = linkage(distances[~np.tri(len(members), dtype=bool)], "average")
+    labels = fcluster(tree, 1 - STRONG, "distance")
+    return [members[labels == label] for label in np.unique(labels)]

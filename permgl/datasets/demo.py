@@ -1,0 +1,100 @@
+"""The data and models of the presets."""
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from permgl.data.problem import Problem
+from permgl.datasets.presets import PRESETS
+from permgl.progress import Progress, silent
+from permgl.tables.table import Table
+
+WEIGHTS = np.array([2.6, 2.2, 0.15])
+TRAINING_ROWS = 50_000  # enough for the fitted boundary to lie on the true one
+
+_CHUNK_ROWS = 100_000
+_TWIN_WEIGHTS = np.array([1.3, 1.3, 1.0])
+_TWIN_CORRELATION = 0.98
+_RARE_SHARE = 0.05
+_RARE_CUT = 1.6449  # a standard normal exceeds this with probability _RARE_SHARE
+
+
+def generated(preset: str, rows: int, noise: float, sample: int, progress: Progress) -> Problem:
+    """Draw `rows` rows to judge on, and train a logistic regression on a separate sample."""
+    training, shown = np.random.default_rng(sample).spawn(2)
+    progress("Training the model", 0.0)
+    model = _fit(*_draw(preset, TRAINING_ROWS, noise, rows, training, silent))
+    X, y = _draw(preset, rows, noise, rows, shown, progress)
+    while y.min() == y.max():  # a small sample can miss a rare class
+        X, y = _draw(preset, rows, noise, rows, shown, progress)
+    return Problem(
+        model,
+        Table(X, ("x1", "x2", "id" if preset == "leak" else "x3")),
+        y,
+        "classification",
+        target="label",
+        positive=1,
+        title=PRESETS[preset].title,
+        lesson=PRESETS[preset].lesson,
+        notes=(f"A logistic regression was trained on {TRAINING_ROWS:,} other rows.",),
+        screen_names={"x1": "x₁", "x2": "x₂", "x3": "x₃"},
+        boundary=(model.coef_[0], float(model.intercept_[0])),
+    )
+
+
+def breast_cancer(sample: int, progress: Progress) -> Problem:
+    """Judge a random forest on a quarter of scikit-learn's breast cancer data."""
+    from sklearn.datasets import load_breast_cancer
+    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.model_selection import train_test_split
+
+    progress("Training the model", 0.0)
+    data = load_breast_cancer()
+    seed = 42 + sample  # the first sample is the split and forest of scikit-learn's own example
+    X_fit, X, y_fit, y = train_test_split(
+        data.data, data.target_names[data.target], random_state=seed
+    )
+    preset = PRESETS["breast-cancer"]
+    return Problem(
+        RandomForestClassifier(random_state=seed).fit(X_fit, y_fit),
+        Table(X, tuple(data.feature_names.tolist())),
+        y,
+        "classification",
+        target="diagnosis",
+        positive="malignant",
+        title=preset.title,
+        lesson=preset.lesson,
+        notes=(f"A random forest was trained on {len(y_fit)} other rows.",),
+    )
+
+
+def _draw(
+    preset: str, rows: int, noise: float, ids: int, rng: np.random.Generator, progress: Progress
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draw a sample in chunks. A leaked ID has `ids` values for each class to choose from."""
+    # With a stream each, a change of noise or size leaves the points already seen in place.
+    points, flips = rng.spawn(2)
+    weights = _TWIN_WEIGHTS if preset == "twin" else WEIGHTS
+    share, cut = (_RARE_SHARE, _RARE_CUT) if preset == "imbalanced" else (0.5, 0.0)
+    X, y = np.empty((rows, 3)), np.empty(rows, np.int8)
+    for start in range(0, rows, _CHUNK_ROWS):
+        progress("Generating rows", start / rows)
+        x = points.standard_normal(out=X[start : start + _CHUNK_ROWS])
+        if preset == "twin":
+            x[:, 1] = _TWIN_CORRELATION * x[:, 0] + np.sqrt(1 - _TWIN_CORRELATION**2) * x[:, 1]
+        # Redrawing a share 2p of the labels flips p of even classes, and keeps a rare class rare.
+        luck = flips.random(len(x))
+        rule = x @ weights > cut * np.linalg.norm(weights)
+        label = np.where(luck < 2 * noise, luck < 2 * noise * share, rule)
+        y[start : start + len(x)] = label
+        if preset == "leak":
+            x[:, 2] = label * ids + np.arange(start, start + len(x)) * ids // rows + 1
+    return X, y
+
+
+def _fit(X: np.ndarray, y: np.ndarray) -> LogisticRegression:
+    """Fit on standardised columns, since an ID is huge, then return to the original units."""
+    centre, scale = X.mean(axis=0), X.std(axis=0)
+    model = LogisticRegression(solver="newton-cholesky").fit((X - centre) / scale, y)
+    model.coef_ /= scale
+    model.intercept_ -= model.coef_ @ centre
+    return model

@@ -1,0 +1,1 @@
+"""Which row takes its value from which, in every trial."""

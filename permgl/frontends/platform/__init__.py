@@ -1,0 +1,1 @@
+"""What the machine offers for drawing, and the cure for what it lacks."""

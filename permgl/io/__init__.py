@@ -1,0 +1,1 @@
+"""Reading tables and models from files, and writing files."""

@@ -1,0 +1,170 @@
+"""What a file's text columns hold: numbers, dates or levels. Each distinct text is read once."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from permgl.data.dates import is_date, read_dates
+from permgl.data.remarks import Remarks
+from permgl.errors import PermglError
+from permgl.io.numbers import NO_NUMBER, read_numbers
+from permgl.text.matching import MISSING_WORDS, counted, fold, quoted
+
+MOSTLY = 0.9  # of the filled cells; a column with this many numbers is one of numbers
+
+_SAMPLED_CELLS = 300
+_ENOUGH_TO_REPEAT = 16  # rows
+_NUMERIC = re.compile(r"\d|true|false", re.IGNORECASE)
+_CODE = re.compile(r"0\d+")
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A column as its distinct texts and, for each row, which one it holds (-1 for none)."""
+
+    name: str
+    index: Any  # each row's position in the file
+    codes: np.ndarray
+    texts: Any  # a pandas Series
+    stored: np.ndarray  # the number, where a spreadsheet holds one among the text, else NaN
+
+    @classmethod
+    def of(cls, column: Any) -> "Cells":
+        codes, values = pd.factorize(column)
+        stored = np.full(len(values), np.nan)
+        if values.dtype == object:
+            stored[:] = [value if isinstance(value, Real) else np.nan for value in values]
+        return cls(column.name, column.index, codes, pd.Series(values).astype(str), stored)
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """The texts of some filled rows, from all over the column."""
+        codes = self.codes[:: max(1, len(self.codes) // _SAMPLED_CELLS)]
+        texts = self.texts.take(codes[codes >= 0])
+        if len(texts := _filled(texts)) < len(codes) / 10:  # mostly blank, so look at every text
+            texts = _filled(self.texts)[:_SAMPLED_CELLS]
+        return list(texts.tolist())
+
+    def spread(self, values: Any) -> Any:
+        """A Series with each row's entry of `values`, which has one for each distinct text."""
+        rows = pd.Series(values).array.take(self.codes, allow_fill=True)
+        return pd.Series(rows, self.index, name=self.name)
+
+    def rows_of(self, chosen: np.ndarray) -> np.ndarray:
+        """Whether each row holds one of the chosen texts."""
+        return np.append(chosen, False)[self.codes]
+
+    def first(self, chosen: np.ndarray) -> str:
+        """Such as "Column 'age' holds 'old' in data row 7 and 2 other rows"."""
+        rows = np.flatnonzero(self.rows_of(chosen))
+        others = f" and the like in {counted(len(rows) - 1, 'other row')}" if len(rows) > 1 else ""
+        return (
+            f"Column {quoted(self.name)} holds {quoted(self.texts[self.codes[rows[0]]])} "
+            f"in data row {self.index[rows[0]] + 1:,}{others}"
+        )
+
+
+def _filled(texts: Any) -> Any:
+    return texts[~texts.str.strip().str.lower().isin(NO_NUMBER)]
+
+
+def is_text(column: Any) -> bool:
+    """Whether a column or its type is not one of numbers, truth values or times."""
+    return bool(getattr(column, "dtype", column).kind == "O")
+
+
+def is_nested(column: Any) -> bool:
+    """Whether a column holds lists, records or bytes, as one from Parquet can."""
+    first = column.first_valid_index()
+    return first is not None and isinstance(column[first], np.ndarray | list | dict | bytes)
+
+
+def looks_numeric(cells: Cells, units: bool) -> bool:
+    """Whether a column is of numbers. With leading zeros they are codes."""
+    sample = cells.sample
+    if sample and not any(map(_NUMERIC.search, sample)):
+        return False
+    if any(_CODE.fullmatch(text.strip()) for text in sample):
+        return False
+    texts = pd.Series(sample, dtype=str)
+    _, bad = read_numbers(cells.name, texts, ".", units)
+    # Many numbers beside a word or two, such as "unknown", are still amounts.
+    amounts = texts[bad].nunique() <= 2 and texts[~bad].nunique() > 20
+    return bool(amounts or bad.sum() <= (1 - MOSTLY) * len(sample))
+
+
+def is_free_text(cells: Cells) -> bool:
+    """Whether nearly every row has a text of its own, as with names, IDs and remarks."""
+    filled = np.count_nonzero(cells.codes >= 0)
+    return bool(filled >= _ENOUGH_TO_REPEAT and len(cells.texts) > MOSTLY * filled)
+
+
+def looks_dated(cells: Cells) -> bool:
+    sample = cells.sample
+    return any(map(is_date, sample[:20])) and sum(map(is_date, sample)) >= MOSTLY * len(sample)
+
+
+def as_numbers(cells: Cells, decimal: str | None, units: bool, remarks: Remarks | None) -> Any:
+    """The column's numbers. Other text is refused, or with `remarks` is reported and missing."""
+    written = np.isnan(cells.stored)
+    numbers, bad = read_numbers(cells.name, cells.texts.where(written, ""), decimal, units)
+    numbers = np.where(written, numbers, cells.stored)
+    if bad.any():
+        if remarks is None:
+            raise PermglError(
+                f"{cells.first(bad)}, where a plain number is needed. Mend or empty such cells."
+            )
+        remarks.warnings.append(f"{cells.first(bad)}. That is no number, and was read as missing.")
+    column = cells.spread(numbers)
+    whole = (column == column.round()).all() and column.abs().max() < 2**53
+    return column.astype(np.int64) if whole else column
+
+
+def as_model_numbers(cells: Cells, decimal: str | None) -> Any:
+    """The numbers that a saved model needs. It may have known 12% as 12 or as 0.12."""
+    return as_numbers(cells, decimal, not any("%" in text for text in cells.sample), None)
+
+
+def as_dates(cells: Cells, order: str | None, remarks: Remarks) -> Any:
+    times = read_dates(cells.name, cells.texts, order)
+    bad = times.isna().to_numpy(copy=True)
+    bad[bad] = [fold(text) not in NO_NUMBER for text in cells.texts[bad]]
+    if bad.any():
+        remarks.warnings.append(f"{cells.first(bad)}. That is no date, and was read as missing.")
+    return cells.spread(times)
+
+
+def as_text(cells: Cells) -> Any:
+    """The column as `pandas.read_csv` gives it, which is how a model is likeliest to know it."""
+    texts = cells.texts.str.strip()
+    return cells.spread(texts.mask(texts.str.lower().isin(MISSING_WORDS))).astype(object)
+
+
+def as_levels(cells: Cells, remarks: Remarks) -> Any:
+    """A category column in which each level has one spelling, its commonest."""
+    texts = cells.texts.str.normalize("NFC").str.strip().tolist()
+    keys = list(map(fold, texts))
+    if len(set(keys)) < len(keys):
+        _merge(cells, texts, keys, remarks)
+    return cells.spread(pd.Categorical([text or None for text in texts]))
+
+
+def _merge(cells: Cells, texts: list[str], keys: list[str], remarks: Remarks) -> None:
+    counts = np.bincount(cells.codes[cells.codes >= 0], minlength=len(texts))
+    # Short codes such as the genotypes AA, Aa and aa differ only in case, and on purpose.
+    short = max(map(len, keys), default=0) <= 2
+    leaders: dict[str, int] = {}
+    merged = []
+    for i in np.argsort(-counts, kind="stable"):
+        leader = leaders.setdefault(keys[i], i)
+        if texts[i] != texts[leader] and not (short and counts[i] > counts[leader] / 10):
+            merged.append(f"{quoted(texts[i])} as {quoted(texts[leader])}")
+            texts[i] = texts[leader]
+    if merged:
+        more = " and so on" if len(merged) > 1 else ""
+        remarks.notes.append(f"In column {quoted(cells.name)}, read {merged[0]}{more}.")

@@ -1,0 +1,158 @@
+"""Which of a file's columns a model gets, and in what form."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from permgl.data.align import find_columns
+from permgl.data.dates import is_iso
+from permgl.data.expected import Expected
+from permgl.data.remarks import Remarks
+from permgl.errors import PermglError
+from permgl.io import cells
+from permgl.io.cells import Cells
+from permgl.io.header import is_unnamed
+from permgl.io.tables import Sheet
+from permgl.sources import Files
+from permgl.text.matching import listing, match_names, quoted, suggestion
+
+_INDEX_NAMES = ("index", "level_0", "__index_level_0__")
+
+
+def default_columns(source: Files, sheet: Sheet, remarks: Remarks) -> Any:
+    """The frame that the default model gets: numbers, categories and times in seconds."""
+    X, unusable = sheet.frame[_features(source, sheet, remarks)].copy(deep=False), defaultdict(list)
+    for (name, dtype), gap in zip(X.dtypes.items(), X[:1].isna().any(), strict=True):
+        if gap and X[name].isna().all():
+            unusable["they are empty"].append(name)
+        elif cells.is_text(dtype) and cells.is_nested(X[name]):
+            unusable["they hold lists or bytes"].append(name)
+        elif not (isinstance(dtype, np.dtype) and dtype.kind in "iuf"):
+            column = _default_column(X[name], source, sheet, remarks)
+            if column is None:
+                unusable["nearly every row has its own text"].append(name)
+            else:
+                X[name] = column
+    for reason, names in unusable.items():
+        remarks.notes.append(f"Set aside, as {reason}: {listing(names)}.")
+        X = X.drop(columns=names)
+    if X.columns.empty:
+        raise PermglError(
+            " ".join(["The table has no feature columns to learn from.", *remarks.notes])
+        )
+    return X
+
+
+def model_columns(
+    source: Files, sheet: Sheet, expected: Expected, remarks: Remarks
+) -> dict[int, str]:
+    """The file's name for each of the model's columns, in the file's order."""
+    if expected.names is None:
+        names = _features(source, sheet, remarks)
+        return {j: names[at] for j, at in find_columns(names, expected).items()}
+    names = sheet.frame.columns.tolist()
+    found = sorted(find_columns(names, expected).items(), key=lambda pair: pair[1])
+    barred = {sheet.target: "be the target"} | dict.fromkeys(_ignored(source, sheet), "be ignored")
+    for j, at in found:
+        if names[at] in barred and j not in expected.unused:
+            raise PermglError(
+                f"The model takes {quoted(names[at])} as an input, so it cannot "
+                f"{barred[names[at]]}. Choose another column, or fit a model without it."
+            )
+    chosen = {j: names[at] for j, at in found if names[at] not in barred}
+    taken = {sheet.target, *chosen.values()}
+    if spare := [name for name in names if name not in taken]:
+        remarks.notes.append(f"Set aside, as the model does not take them: {listing(spare)}.")
+    return chosen
+
+
+def model_column(
+    column: Any, j: int, expected: Expected, source: Files, sheet: Sheet, remarks: Remarks
+) -> tuple[Any, Any]:
+    """A text column as the model probably takes it and, for dates, the other likely form."""
+    levels = expected.levels.get(j)
+    if levels is not None and j in coded(expected):
+        return column, None
+    if sheet.typed and (j not in expected.numbers or cells.is_nested(column)):
+        return column, None
+    text = Cells.of(column)
+    if j in expected.numbers:
+        return cells.as_model_numbers(text, sheet.decimal), None
+    if levels is not None and set(levels.values or ()) & set(text.texts):
+        return column.astype(object), None
+    if cells.looks_numeric(text, units=False):
+        return cells.as_numbers(text, sheet.decimal, False, None), None
+    if levels is not None or expected.unplaced:
+        return column.astype(object), None
+    if not cells.looks_dated(text):
+        return cells.as_text(text), None
+    # Code that parses text itself can only be trusted with dates that start with the year.
+    times = cells.as_dates(text, source.dates, remarks)
+    if is_iso(text.sample[0]):
+        return cells.as_text(text), times
+    return times, times.astype(str).where(times.notna()).astype(object)
+
+
+def coded(expected: Expected) -> list[int]:
+    """The model's columns that hold text, however much it may look like numbers."""
+    spelled = [
+        j
+        for j, levels in expected.levels.items()
+        if levels.certain and any(isinstance(level, str) for level in levels.values or ())
+    ]
+    return [*spelled, *expected.texts]
+
+
+def _features(source: Files, sheet: Sheet, remarks: Remarks) -> list[str]:
+    """The columns other than the target, the ignored ones, padding and a saved index."""
+    frame = sheet.frame
+    names = [name for name in frame.columns.tolist() if name != sheet.target]
+    left_out = set(_ignored(source, sheet))
+    index = [name for name in sheet.index if name != sheet.target]
+    for at, name in enumerate(frame.columns.tolist()):
+        if is_unnamed(name) and frame[name].isna().all():
+            left_out.add(name)
+        elif name != sheet.target and _is_index(frame, name, at):
+            index.append(name)
+    if index:
+        remarks.notes.append(f"Set aside, as a saved index: {listing(index)}.")
+    left_out.update(index)
+    return [name for name in names if name not in left_out]
+
+
+def _is_index(frame: Any, name: str, position: int) -> bool:
+    if is_unnamed(name):
+        return position == 0 or name.startswith("Unnamed: 0")
+    return name in _INDEX_NAMES and frame[name].dtype.kind == "i" and frame[name].is_unique
+
+
+def _ignored(source: Files, sheet: Sheet) -> list[str]:
+    names, ignored = sheet.frame.columns.tolist(), []
+    for name in source.ignore:
+        [at] = match_names([name], names)
+        if at is None:
+            raise PermglError(
+                f"There is no column {quoted(name)} to ignore. {suggestion(name, names)}"
+            )
+        if names[at] == sheet.target:
+            raise PermglError(f"{quoted(name)} is the target, so it cannot be ignored.")
+        ignored.append(names[at])
+    return ignored
+
+
+def _default_column(column: Any, source: Files, sheet: Sheet, remarks: Remarks) -> Any:
+    """A column that is not of plain numbers, as the default model takes it; None if it cannot."""
+    if cells.is_text(column):
+        text = Cells.of(column)
+        numbered = column.dtype == "category" and not cells.is_text(column.cat.categories)
+        if not numbered and cells.looks_numeric(text, units=True):
+            return cells.as_numbers(text, sheet.decimal, True, remarks)
+        if not cells.looks_dated(text):
+            return None if cells.is_free_text(text) else cells.as_levels(text, remarks)
+        column = cells.as_dates(text, source.dates, remarks)
+    if column.dtype.kind == "M":
+        return (column.dt.tz_convert(None) if column.dt.tz else column).astype("datetime64[s]")
+    if column.dtype.kind == "m":
+        return column.dt.total_seconds()
+    return column.astype(np.float64)

@@ -1,0 +1,94 @@
+"""Which rows of a file are data with a target, and what that target is."""
+
+from typing import Any
+
+import numpy as np
+
+from permgl.data.align import no_target
+from permgl.data.expected import Expected
+from permgl.data.problem import Task
+from permgl.data.remarks import Remarks
+from permgl.errors import PermglError
+from permgl.io import cells
+from permgl.io.cells import Cells
+from permgl.io.numbers import NO_NUMBER
+from permgl.io.tables import Sheet
+from permgl.text.matching import MISSING_WORDS, counted, fold, listing, match_values, quoted
+
+_MOST_FOOTER_LINES = 10
+_TOTALS = frozenset({"total", "totals", "total:", "grand total", "sum"})
+
+
+def targets(sheet: Sheet, expected: Expected, task: Task | None, remarks: Remarks) -> Any:
+    """The target of the rows that have one, as a Series indexed by their positions in the file."""
+    frame = sheet.frame
+    if footer := _footer(frame):
+        remarks.notes.append(f"Left out {counted(footer, 'line')} of text below the table.")
+        frame = frame[:-footer]
+    y = frame[sheet.target]
+    if y.dtype.kind in "mM" or cells.is_nested(y):
+        raise PermglError(
+            f"The target {quoted(sheet.target)} holds neither numbers nor class labels. "
+            "Choose another column."
+        )
+    if cells.is_text(y):
+        y = _read_text(y, sheet, expected, task, remarks)
+    absent = y.isna().to_numpy()
+    if absent.any():
+        # Rows of bare separators are how spreadsheets pad a table.
+        if lacking := int(frame[absent].notna().any(axis=1).sum()):
+            remarks.notes.append(no_target(lacking, sheet.target))
+        y = y[~absent]
+    if len(y) > 3 and _ends_with_totals(frame.iloc[:, 0], y):
+        remarks.notes.append("Left out the last row, which holds totals.")
+        y = y.iloc[:-1]
+    return y
+
+
+def _footer(frame: Any) -> int:
+    """How many of the last rows hold one remark, in the first column, such as a source."""
+    if frame.shape[1] < 3 or not cells.is_text(first := frame.iloc[:, 0]) or cells.is_nested(first):
+        return 0
+    count = 0
+    while count < min(_MOST_FOOTER_LINES, len(frame) - 1):
+        remark, *rest = frame.iloc[-1 - count].notna()
+        if not remark or any(rest) or (first == first.iloc[-1 - count]).sum() > 1:
+            break
+        count += 1
+    return count
+
+
+def _read_text(
+    y: Any, sheet: Sheet, expected: Expected, task: Task | None, remarks: Remarks
+) -> Any:
+    column = Cells.of(y)
+    words = column.texts.tolist()
+    if expected.classes is not None:
+        blank = np.array([fold(word) in NO_NUMBER for word in words], bool)
+        blank &= match_values(words, expected.classes.tolist()) < 0
+        if expected.classes.dtype.kind in "OU" or not cells.looks_numeric(column, units=False):
+            return column.spread(column.texts.mask(blank))
+    if expected.task == "regression":
+        return cells.as_model_numbers(column, sheet.decimal)
+    units = expected.task is None
+    if task == "regression" or cells.looks_numeric(column, units):
+        return cells.as_numbers(column, sheet.decimal, units, None)
+    # "None" is a common class. "NA" is one too where the file marks missing labels otherwise.
+    missing = MISSING_WORDS - {"none"} if (column.codes >= 0).all() and not sheet.typed else {""}
+    blank = np.array([fold(word) in missing for word in words], bool)
+    if spelled := [word for word in column.texts[blank] if word.strip()]:
+        remarks.warnings.append(
+            f"In {counted(int(column.rows_of(blank).sum()), 'row')}, {quoted(sheet.target)} is "
+            f"{listing(spelled)}, which was read as missing. If that is a class, rename it."
+        )
+    return cells.as_levels(Cells.of(y.mask(column.rows_of(blank))), remarks)
+
+
+def _ends_with_totals(first_column: Any, y: Any) -> bool:
+    last = first_column[y.index[-1]]
+    if fold(last) in _TOTALS and (first_column == last).sum() == 1:
+        return True
+    if y.dtype.kind not in "iuf" or len(y) < 10:
+        return False
+    rest, total = y.iloc[:-1], y.iloc[-1]
+    return bool(np.isclose(rest.sum(), total, rtol=1e-6) and abs(total) > 3 * rest.abs().max())

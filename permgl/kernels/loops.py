@@ -1,0 +1,129 @@
+"""The loops that run once per row and trial.
+
+They are plain numpy until enough work has come by to pay for loading numba. From then on those
+that gain much by it use a twin in `kernels`, which gives the same bits.
+"""
+
+from types import ModuleType
+
+import numpy as np
+
+from permgl.parallel.threads import NUMBA, spans
+
+_SECONDS_SAVED = 1.2e-8, 2e-9  # for each row of a shuffle, and of a trial
+_ROWS_THAT_STALL = 1 << 21  # numpy would hold the GIL so long that a window stutters
+
+# glibc hands freed arrays back to the system, and faults them in again for the next trial, until it
+# has seen a larger one freed. This one is never touched, and so costs nothing.
+np.empty(30 << 20, np.uint8)
+
+
+def expect(rows: int, repeats: int, features: int) -> None:
+    """Announce a run, so that it is compiled if that pays."""
+    per_shuffle, per_trial = _SECONDS_SAVED
+    saved = rows * repeats * (per_shuffle + features * per_trial)
+    NUMBA.pays(np.inf if rows > _ROWS_THAT_STALL else saved)
+
+
+def compiled() -> ModuleType | None:
+    if not NUMBA.pays(0):
+        return None
+    from permgl.kernels import compiled as kernels
+
+    return kernels
+
+
+def gather(values: np.ndarray, index: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """`values[index]` for a 1-D index. `out` may be the index itself."""
+    out = np.empty(len(index), values.dtype) if out is None else out
+    for span in spans(len(index)):  # numpy first widens the index to 64 bits
+        out[span] = values.take(index[span], mode="clip")
+    return out
+
+
+def moved_margins(
+    margins: np.ndarray, part: np.ndarray, donors: np.ndarray, rows: slice
+) -> np.ndarray:
+    """(outputs, trials, rows): the margins once each row has its donor's `part` for its own."""
+    if kernels := compiled():
+        moved = np.empty((len(part), len(donors), rows.stop - rows.start))
+        kernels.moved_margins(margins, part, donors, rows.start, moved)
+    else:
+        moved = part.take(donors[:, rows], axis=1, mode="clip")
+        moved += (margins[:, rows] - part[:, rows])[:, None]
+    return moved
+
+
+def add_changes(
+    losses: np.ndarray,
+    before: np.ndarray,
+    weight: np.ndarray | None,
+    donors: np.ndarray,
+    received: np.ndarray,
+    given: np.ndarray,
+) -> None:
+    """Add each row's weighted change of loss in each trial to its own sum and to its donor's."""
+    if kernels := compiled():
+        if before.dtype == bool:
+            losses, before = losses.view(np.int8), before.view(np.int8)
+        kernels.add_changes(np.ascontiguousarray(losses), before, weight, donors, received, given)
+        return
+    if received.dtype.kind == "i":
+        # Most labels stay as they were, and only the others need to reach their donors.
+        changes = losses.view(np.int8) - before.view(np.int8)
+        received += changes.sum(axis=0, dtype=received.dtype)
+        moved = np.flatnonzero(losses != before)
+        np.add.at(given, donors.take(moved), changes.take(moved).astype(given.dtype))
+        return
+    changes = np.subtract(losses, before, dtype=received.dtype)
+    if weight is not None:
+        changes *= weight
+    for change in changes:
+        received += change
+    np.add.at(given, donors.astype(np.intp).ravel(), changes.ravel())
+
+
+def misplaced(
+    scores: np.ndarray,
+    is_high: np.ndarray,
+    weight: np.ndarray | None,
+    out: np.ndarray | None = None,
+) -> float:
+    """The share of pairs of a high and a low row that the scores put the wrong way round.
+
+    A tie counts as half. `out` receives the same share among each row's own pairs.
+    """
+    highs = np.count_nonzero(is_high)
+    pairs = highs * (len(scores) - highs)
+    if weight is None and (kernels := compiled()):
+        scores = np.ascontiguousarray(scores, np.float64)
+        keys, spare = np.empty(len(scores), np.int64), len(scores).bit_length() + 1
+        kernels.pack_ranks(scores.view(np.int64), is_high, spare, keys)
+        keys.sort()
+        wrong = kernels.count_misplaced(
+            keys, spare, scores, highs, np.empty(0) if out is None else out
+        )
+        if wrong >= 0:
+            return wrong / pairs
+    if weight is None and out is None:
+        high, low = np.sort(scores.compress(is_high)), np.sort(scores.compress(~is_high))
+        right = low.searchsorted(high, "left").sum() + low.searchsorted(high, "right").sum()
+        return (pairs - right / 2) / pairs
+    order, starts = tied_runs(scores)
+    high = is_high[order]
+    ranked = np.ones(len(scores)) if weight is None else weight[order]
+    in_high, in_low = (np.add.reduceat(ranked * side, starts) for side in (high, ~high))
+    upto_high, upto_low = np.cumsum(in_high), np.cumsum(in_low)
+    highs_below, lows_above = upto_high - in_high / 2, upto_low[-1] - upto_low + in_low / 2
+    if out is not None:
+        shares = np.stack([highs_below * (1 / upto_high[-1]), lows_above * (1 / upto_low[-1])])
+        shares = shares.repeat(np.diff(starts, append=len(high)), axis=1)
+        out[order] = np.where(high, shares[1], shares[0])
+    return float((in_high * lows_above).sum() / (upto_high[-1] * upto_low[-1]))
+
+
+def tied_runs(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows from the lowest score up, and where each run of equal scores starts among them."""
+    order = np.argsort(scores)
+    ascending = scores[order]
+    return order, np.flatnonzero(np.append(True, ascending[1:] != ascending[:-1]))

@@ -1,0 +1,1 @@
+"""One adapter for each model library. Nothing outside this package names one."""

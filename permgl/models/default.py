@@ -1,0 +1,116 @@
+"""The model that is fitted when none is given: column-wise encoding, then histogram boosting.
+
+Every step is a stock scikit-learn one, so the engine's exact shortcuts apply.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import sklearn
+from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.model_selection import KFold
+from sklearn.pipeline import Pipeline, make_pipeline, make_union
+from sklearn.preprocessing import (
+    OrdinalEncoder,
+    SplineTransformer,
+    StandardScaler,
+    TargetEncoder,
+)
+from threadpoolctl import threadpool_limits
+
+from permgl.data.problem import Task
+from permgl.errors import PermglError
+from permgl.text.matching import fold_name, quoted
+
+MIN_ROWS = 8
+MAX_CLASSES = 100
+MAX_FITTED_ROWS = 200_000
+FITTED_SHARE = 0.75
+
+_WIDE = 500  # columns, past which fewer bins keep the fit quick
+_SMALL = 1_000_000  # cells, below which threads cost more than they gain
+_ENOUGH_TO_VALIDATE = 1000  # rows
+_DAY = 86_400
+# Periodic splines, as (period in seconds, number), show the hour, weekday and season of a date.
+_CYCLES = ((_DAY, 4), (7 * _DAY, 7), (365.2425 * _DAY, 4))
+
+
+def split(y: np.ndarray, task: Task, target: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to fit on and those to judge on. Each class is divided in the same proportion."""
+    if len(y) < MIN_ROWS:
+        raise PermglError(
+            f"The table has {len(y)} rows with a target, and fitting a model takes at least "
+            f"{MIN_ROWS}. Give more rows, or a saved model with --model."
+        )
+    classes = np.zeros(len(y), np.uint8)
+    if task == "classification":
+        codes, labels = pd.factorize(y)
+        if len(labels) > min(MAX_CLASSES, len(y) / 2):
+            raise PermglError(
+                f"The target {quoted(target)} has {len(labels):,} different values in {len(y):,} "
+                "rows, too many to be classes. Choose another target, or --task regression for "
+                "numbers."
+            )
+        classes = codes.astype(np.uint8)
+    share = min(FITTED_SHARE, MAX_FITTED_ROWS / len(y))
+    order = np.random.default_rng(seed).permutation(len(y))
+    order = order[np.argsort(classes[order], kind="stable")]
+    fitted = np.zeros(len(y), bool)
+    for rows in np.split(order, np.cumsum(np.bincount(classes))[:-1]):
+        # The model must meet every class, even one with a single row.
+        fitted[rows[: max(1, int(share * len(rows)))]] = True
+    return np.flatnonzero(fitted), np.flatnonzero(~fitted)
+
+
+def fit(X: Any, y: np.ndarray, task: Task, seed: int) -> Pipeline:
+    """Fit on a frame of numbers, category columns, and times in seconds."""
+    kinds: dict[str, list[str]] = {"few": [], "many": [], "times": [], "numbers": []}
+    bins = 255 if X.shape[1] <= _WIDE else 31
+    # Histogram boosting fails on a column that happens to have no value among these rows.
+    filled = X.dtypes[X.notna().any()]
+    if filled.empty:
+        raise PermglError("The feature columns are all but empty. Give rows with values.")
+    # In the order of their names, so that the order of the columns cannot break a tie.
+    for name, dtype in sorted(filled.items(), key=lambda item: fold_name(item[0])):
+        if dtype.kind == "O":
+            kinds["few" if X[name].nunique() <= bins else "many"].append(name)
+        else:
+            kinds["times" if dtype.kind in "mM" else "numbers"].append(name)
+    ordinal = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)
+    encode = ColumnTransformer(
+        [
+            ("few", ordinal, kinds["few"]),
+            ("many", _target_encoder(task, seed), kinds["many"]),
+            ("numbers", "passthrough", kinds["numbers"]),
+            ("times", _time_encoder(len(kinds["times"])), kinds["times"]),
+        ],
+        sparse_threshold=0,
+    )
+    classify = task == "classification"
+    rarest = int(pd.Series(y).value_counts().min()) if classify else len(y)
+    trees = (HistGradientBoostingClassifier if classify else HistGradientBoostingRegressor)(
+        categorical_features=list(range(len(kinds["few"]))) or None,
+        min_samples_leaf=int(np.clip(len(y) // 20, 1, 20)),
+        l2_regularization=1.0,  # keeps the scores of rare classes from running away
+        max_bins=bins,
+        early_stopping=len(y) >= _ENOUGH_TO_VALIDATE and rarest >= 10,
+        random_state=seed,
+    )
+    with threadpool_limits(1 if X.size < _SMALL else None, "openmp"):
+        return make_pipeline(encode, trees).fit(X, y)
+
+
+def _time_encoder(columns: int) -> Pipeline:
+    seconds = StandardScaler(with_mean=False, with_std=False)  # only turns times into floats
+    knots = (np.linspace([0] * columns, period, count + 1) for period, count in _CYCLES)
+    cycles = (SplineTransformer(degree=1, knots=at, extrapolation="periodic") for at in knots)
+    return make_pipeline(seconds, make_union("passthrough", *cycles))
+
+
+def _target_encoder(task: Task, seed: int) -> TargetEncoder:
+    kind = "continuous" if task == "regression" else "auto"
+    if tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9):
+        return TargetEncoder(target_type=kind, random_state=seed)
+    return TargetEncoder(target_type=kind, cv=KFold(shuffle=True, random_state=seed))

@@ -1,0 +1,1 @@
+"""One view of arrays, pandas and polars frames, and sparse matrices."""

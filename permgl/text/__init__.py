@@ -1,0 +1,1 @@
+"""Matching users' names and values, and writing them and numbers into sentences."""
