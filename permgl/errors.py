@@ -7,6 +7,24 @@ class PermglError(ValueError):
     """A mistake that the user can mend. The message names the cause and the cure."""
 
 
+class ModelError(PermglError):
+    """The model or a scorer raised. The original is kept, also across processes."""
+
+    def __init__(
+        self,
+        what: str,
+        original: Exception,
+        cure: str = "Check that the table is in the form that the model was fitted on.",
+    ) -> None:
+        super().__init__(what, original, cure)
+        self.original = original
+
+    def __str__(self) -> str:
+        what, original, cure = self.args
+        reason = printable(" ".join(str(original).split())).rstrip(".")
+        return f"{what} failed with {type(original).__name__}: {reason}. {cure}"
+
+
 def printable(text: object) -> str:
     """Spell out control characters, so that a name can steer neither a terminal nor XML."""
     return "".join(

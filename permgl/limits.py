@@ -30,3 +30,10 @@ def require_memory(n_bytes: float, what: str) -> None:
             f"{what} needs {n_bytes / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free. "
             "Use fewer rows or repeats."
         )
+
+
+def total_memory() -> int:
+    """The machine's memory, in bytes."""
+    import psutil
+
+    return int(psutil.virtual_memory().total)

@@ -1,44 +1,154 @@
-"""How a permutation test is run."""
+"""How a permutation test is run, and the one way in which any option is declared.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+A field made by `option` is a keyword of the Python functions, a flag of the command and a line of
+their help. This module imports nothing heavy, so that `--help` is instant.
+"""
+
+import csv
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import Field, dataclass, field, fields
 from numbers import Integral
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from permgl.errors import PermglError, printable
 from permgl.limits import MAX_REPEATS, MAX_ROWS
 
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Option:
+    """How a field is offered to users."""
+
+    help: str
+    flag: str | None  # on the command line; None where only Python has the option
+    python: bool  # whether it is a keyword of the Python functions
+    only_results: bool  # whether it concerns only the calls and commands that give a result
+    # For argparse: metavar, choices, type, action and so on. `gather` then finishes the value.
+    argparse: Mapping[str, Any]
+    gather: Callable[[Any], Any] | None
+
+
+def option(
+    default: Any,
+    help: str,
+    *,
+    flag: str | None = "",
+    python: bool = True,
+    only_results: bool = False,
+    gather: Callable[[Any], Any] | None = None,
+    **argparse: Any,
+) -> Any:
+    """A dataclass field that users can set. By default its flag is its name."""
+    described = Option(help, flag, python, only_results, argparse, gather)
+    return field(default=default, metadata={"option": described})
+
+
+def declared(kind: Any) -> list[tuple[Field[Any], Option]]:
+    """The fields of a dataclass that are options."""
+    return [(each, each.metadata["option"]) for each in fields(kind) if "option" in each.metadata]
+
+
+def pick(kind: Callable[..., T], values: Mapping[str, Any], **more: Any) -> T:
+    """A dataclass from those of the values that it has a field for."""
+    names = {each.name for each in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: values[name] for name in values.keys() & names}, **more)
+
+
+def name_list(text: str) -> list[str]:
+    """Names between commas. One that holds a comma is put in double quotes, as in CSV."""
+    names = [name.strip() for row in csv.reader(text.splitlines()) for name in row if name.strip()]
+    if not names:
+        raise PermglError("expected at least one name")
+    return names
+
+
+def _groups(texts: Sequence[str]) -> Any:
+    """From the values of all the --group flags."""
+    if "auto" in texts:
+        if len(texts) > 1:
+            raise PermglError("auto cannot be combined with other groups")
+        return "auto"
+    groups = {}
+    for text in texts:
+        name, equals, columns = (part.strip() for part in text.partition("="))
+        if not (name and equals):
+            raise PermglError(f"expected auto or NAME=A,B, not {text!r}")
+        if name in groups:
+            raise PermglError("each group needs its own name")
+        groups[name] = name_list(columns)
+    return groups
+
 
 @dataclass(frozen=True, eq=False)
 class Options:
-    """The choices of `permgl.explain` that do not concern reading the input."""
+    """The choices that concern the test itself, and not its input."""
 
-    metrics: tuple[Any, ...] = ()  # scorer names or callables; empty picks the default
-    repeats: int = 10
-    seed: int = 0
-    groups: Mapping[str, Sequence[str]] | Literal["auto"] | None = None
-    conditional: bool = False
-    ratio: bool = False
-    by: tuple[str, ...] = ()  # columns, or the target, whose levels get their own importances
-    worst_rows: int = 0  # how many of the rows that each feature breaks most are kept
-    sample_weight: Any = None
-    max_rows: int | None = None
-    n_jobs: int = -1
+    metric: Any = option(
+        (),
+        "A scikit-learn scorer's name; several give several results. Python also takes scorers "
+        "f(model, X, y). By default R², accuracy, or for two classes ROC AUC and accuracy.",
+        action="append",
+        metavar="NAME",
+    )
+    repeats: int = option(10, "Shuffles of each feature.", type=int, metavar="K")
+    seed: int = option(
+        0, "Gives the shuffles of scikit-learn's random_state.", type=int, metavar="S"
+    )
+    groups: Mapping[str, Sequence[str]] | Literal["auto"] | None = option(
+        None,
+        "Columns to shuffle together, under a name of their own. auto groups related columns.",
+        flag="group",
+        action="append",
+        metavar="NAME=A,B",
+        gather=_groups,
+    )
+    conditional: bool = option(False, "Swap values only among rows that are alike otherwise.")
+    ratio: bool = option(False, "Report the loss over the baseline loss, not the difference.")
+    by: Any = option(
+        (),
+        "Columns, or the target, whose levels get importances of their own from every row.",
+        only_results=True,
+        action="append",
+        metavar="COLUMN",
+    )
+    worst_rows: int = option(
+        0,
+        "How many of the rows that each feature breaks most are listed.",
+        only_results=True,
+        type=int,
+        metavar="N",
+    )
+    max_rows: int | None = option(
+        None, "Score a random sample of at most this many rows.", type=int, metavar="N"
+    )
+    evaluator: Literal["auto", "model"] = option(
+        "auto",
+        "model takes no shortcut, and calls the model on the whole table once for each trial.",
+        choices=("auto", "model"),
+    )
+    n_jobs: int = option(
+        -1,
+        "Workers; -1 is every core. No result depends on it.",
+        flag="jobs",
+        type=int,
+        metavar="N",
+    )
 
     def __post_init__(self) -> None:
+        for name in ("metric", "by"):  # each becomes a tuple
+            object.__setattr__(self, name, _several(getattr(self, name)))
         require_whole("repeats", self.repeats, 1, MAX_REPEATS)
         require_whole("seed", self.seed, 0, 2**32 - 1)
         require_whole("worst_rows", self.worst_rows, 0, MAX_ROWS)
         if self.max_rows is not None:
             require_whole("max_rows", self.max_rows, 2, MAX_ROWS)
         if not _is_whole(self.n_jobs) or self.n_jobs == 0:
-            raise _bad("n_jobs", "a number of workers, or -1 for every core", self.n_jobs)
-        for name in ("conditional", "ratio"):
-            if getattr(self, name) not in (True, False):
-                raise _bad(name, "True or False", getattr(self, name))
-        for metric in self.metrics:
+            raise bad_option("n_jobs", "a number of workers, or -1 for every core", self.n_jobs)
+        require_choices(self)
+        for metric in self.metric:
             if not (isinstance(metric, str) or callable(metric)):
-                raise _bad("metric", "a scorer's name or a callable(model, X, y)", metric)
+                raise bad_option("metric", "a scorer's name or a callable(model, X, y)", metric)
         for name in self.by:
             if not isinstance(name, str):
                 raise PermglError(
@@ -46,17 +156,30 @@ class Options:
                     ". To split by other values, add them to X as a column."
                 )
         if not (self.groups is None or isinstance(self.groups, Mapping) or self.groups == "auto"):
-            raise _bad("groups", '"auto" or a dict such as {"size": ["x", "y"]}', self.groups)
+            raise bad_option("groups", '"auto" or a dict such as {"size": ["x", "y"]}', self.groups)
+
+
+def require_choices(chosen: Any) -> None:
+    """Refuse a switch that is not True or False, and a value that is not on offer."""
+    for each, described in declared(chosen):
+        value, choices = getattr(chosen, each.name), described.argparse.get("choices")
+        choices = (True, False) if each.default is False else choices
+        if choices and value is not each.default and value not in tuple(choices):
+            raise bad_option(each.name, " or ".join(map(repr, choices)), value)
+
+
+def require_whole(name: str, value: Any, low: int, high: int) -> None:
+    if not (_is_whole(value) and low <= value <= high):
+        raise bad_option(name, f"a whole number from {low:,} to {high:,}", value)
+
+
+def bad_option(name: str, wanted: str, value: Any) -> PermglError:
+    return PermglError(f"{name} must be {wanted}, not {printable(repr(value))}.")
 
 
 def _is_whole(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
-def require_whole(name: str, value: Any, low: int, high: int) -> None:
-    if not (_is_whole(value) and low <= value <= high):
-        raise _bad(name, f"a whole number from {low:,} to {high:,}", value)
-
-
-def _bad(name: str, wanted: str, value: Any) -> PermglError:
-    return PermglError(f"{name} must be {wanted}, not {printable(repr(value))}.")
+def _several(value: Any) -> tuple[Any, ...]:
+    return () if value is None else tuple(value) if isinstance(value, list | tuple) else (value,)

@@ -1,28 +1,25 @@
-"""Where a `Problem` comes from. Importing this is quick; the heavy imports wait for `load`."""
+"""Where a `Problem` comes from, as the user describes it. `permgl.loading` then loads it."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-from permgl.datasets.presets import MAX_DEMO_ROWS, MAX_NOISE, MIN_DEMO_ROWS, PRESETS
 from permgl.errors import PermglError
-from permgl.progress import Progress, silent
-
-if TYPE_CHECKING:
-    from permgl.data.problem import Problem, Task
+from permgl.options import name_list, option, require_choices
+from permgl.presets import MAX_DEMO_ROWS, MAX_NOISE, MIN_DEMO_ROWS, PRESETS
 
 
 @dataclass(frozen=True)
 class Demo:
-    """A built-in example. `sample` seeds its data; `noise` is the share of flipped labels."""
+    """A built-in example."""
 
-    preset: str = "basic"
-    rows: int = 20_000
-    noise: float = 0.1
-    sample: int = 0
+    preset: str = option("basic", "The example.", choices=tuple(PRESETS))
+    rows: int = option(20_000, f"From {MIN_DEMO_ROWS} to {MAX_DEMO_ROWS}.", type=int, metavar="N")
+    noise: float = option(
+        0.1, f"The share of flipped labels, up to {MAX_NOISE}.", type=float, metavar="P"
+    )
+    sample: int = 0  # seeds the data
 
     def __post_init__(self) -> None:
         if self.preset not in PRESETS:
@@ -41,7 +38,7 @@ class Demo:
             )
 
     @classmethod
-    def chosen(cls, **choices: Any) -> Demo:
+    def chosen(cls, **choices: Any) -> "Demo":
         """The demo with a user's own choices, each of which must have an effect."""
         demo = cls(**choices)
         if not PRESETS[demo.preset].generated and choices.keys() & {"rows", "noise"}:
@@ -51,49 +48,73 @@ class Demo:
             )
         return demo
 
-    def load(self, progress: Progress = silent) -> Problem:
-        from permgl.datasets import demo
 
-        if PRESETS[self.preset].generated:
-            return demo.generated(self.preset, self.rows, self.noise, self.sample, progress)
-        return demo.breast_cancer(self.sample, progress)
+@dataclass(frozen=True, eq=False)
+class Own:
+    """The choices that concern a user's own table, whether it is in a file or in memory."""
+
+    _: KW_ONLY
+    task: Literal["classification", "regression"] | None = option(
+        None,
+        "Needed only where neither the model nor the target settles it.",
+        choices=("classification", "regression"),
+    )
+    positive: Any = option(
+        None,
+        "The positive one of two classes, and the class of a function's single score. By default "
+        "1, or else the later in sorted order.",
+        metavar="LABEL",
+    )
+    seed: int = 0  # of any model that is fitted here, and of its split
+    n_jobs: int = -1
+
+    def __post_init__(self) -> None:
+        require_choices(self)
 
 
 @dataclass(frozen=True)
-class Files:
+class Files(Own):
     """A table on disk, with a saved model or else a default one fitted on part of the rows."""
 
     table: Path
-    target: str
-    model: Path | None = None
-    task: Task | None = None
-    positive: Any = None
-    ignore: tuple[str, ...] = ()  # columns kept from the default model
-    trust: tuple[str, ...] = ()  # types that a skops file may hold; "*" is any
-    seed: int = 0  # of the default model and its split
-    decimal: Literal[".", ","] | None = None  # settles numbers such as 1.234
-    dates: Literal["dmy", "mdy"] | None = None  # settles dates such as 01/02/2024
-
-    def load(self, progress: Progress = silent) -> Problem:
-        from permgl.io.loading import load_files
-
-        return load_files(self, progress)
+    target: str = option("", "The column of true values.", metavar="COLUMN")
+    model: Path | None = option(
+        None,
+        "A saved model. Loading joblib or pickle runs code, so name only one that you "
+        "trust. Without it, a default model is fitted and judged on rows that it has not seen.",
+        type=Path,
+        metavar="FILE",
+    )
+    _: KW_ONLY
+    trust: tuple[str, ...] = option(
+        (),
+        "Let a skops file load these unknown types; with none named, all of them.",
+        nargs="?",
+        const=["*"],
+        type=name_list,
+        action="extend",
+        metavar="TYPES",
+    )
+    ignore: tuple[str, ...] = option(
+        (), "Columns to leave out.", type=name_list, action="extend", metavar="A,B"
+    )
+    decimal: Literal[".", ","] | None = option(
+        None, "The decimal mark, where 1.234 is ambiguous.", choices=(".", ","), metavar="MARK"
+    )
+    dates: Literal["dmy", "mdy"] | None = option(
+        None, "The order, where 01/02/2024 is ambiguous.", choices=("dmy", "mdy")
+    )
 
 
 @dataclass(frozen=True, eq=False)
-class Given:
+class Given(Own):
     """A model and its rows, already in memory."""
 
     model: Any
     X: Any
-    y: Any
-    task: Task | None = None
-    positive: Any = None
-
-    def load(self, progress: Progress = silent) -> Problem:
-        from permgl.data.align import fit_to_model
-
-        return fit_to_model(self.model, self.X, self.y, task=self.task, positive=self.positive)
+    y: Any = None
+    _: KW_ONLY
+    sample_weight: Any = option(None, "One weight for each row.", flag=None)
 
 
 Source = Demo | Files | Given

@@ -15,7 +15,12 @@ TEAL = "#4fdcc8"
 RED = "#f0384a"
 VIOLET = "#a796ff"
 GREY = "#5d6878"
-OUTCOMES = (TEAL, RED, VIOLET, GREY)  # in the order of `engine.trace`: right, broken, fixed, wrong
+OUTCOMES = (
+    TEAL,
+    RED,
+    VIOLET,
+    GREY,
+)  # in the order of `analysis.trace`: right, broken, fixed, wrong
 
 # Evenly spaced colours for the square root of a share of broken rows. Going round the hues avoids
 # the grey that lies on the straight line from teal to red.

@@ -27,11 +27,11 @@ from sklearn.inspection import permutation_importance as theirs
 from permgl.data.problem import Problem
 from permgl.engine.dropin import permutation_importance as ours
 from permgl.engine.run import run
+from permgl.loading import load
 from permgl.options import Options
 from permgl.parallel.threads import NUMBA
-from permgl.progress import silent
 from permgl.sources import Demo
-from permgl.tables.table import Table
+from permgl.tables import Table
 
 K = 10
 REPEAT_BELOW = 0.7  # seconds; a slower peer is timed once
@@ -91,7 +91,7 @@ def compare(name: str, case: Case, cache: Path | None) -> None:
     call = partial(ours, case.model, case.X, case.y, scoring=case.scoring, random_state=0)
     problem = problem_of(case.model, case.X, case.y)
     metric = case.scoring or ("accuracy" if problem.task == "classification" else "r2")
-    explain = partial(run, problem, Options(metrics=(metric,), repeats=K))
+    explain = partial(run, problem, Options(metric=(metric,), repeats=K))
     works = partial(call, n_repeats=K), explain
     (first, _, bunch), (second, _, result) = (timed(work, 0) for work in works)
     for drops in (bunch.importances, result.drops):
@@ -157,7 +157,7 @@ def uncompiled_demo() -> None:
         "from sklearn.inspection import permutation_importance\n"
         "from permgl.sources import Demo\n"
         "from permgl.engine.run import Options, run, silent\n"
-        "p = Demo(rows=50_000).load(silent)\n"
+        "p = load(Demo(rows=50_000))\n"
         "theirs = lambda: permutation_importance(p.model, p.table.X, p.y, n_repeats=10)\n"
         "for work in (theirs, lambda: run(p, Options())):\n"
         "    print(min(timeit.repeat(work, number=1, repeat=15)))\n"
@@ -195,7 +195,7 @@ def ten_million() -> None:
         "import resource, time\n"
         "from permgl.sources import Demo\n"
         "from permgl.progress import silent\n"
-        "problem = Demo(rows=10_000_000).load(silent)\n"
+        "problem = load(Demo(rows=10_000_000))\n"
         "started = time.perf_counter()\n"
     )
     report = (
@@ -231,7 +231,7 @@ def options() -> None:
         "by a column": {"by": ("x3",)},
         "worst rows": {"worst_rows": 10},
     }
-    problems = [Demo(preset="twin", rows=rows).load(silent) for rows in (1_000, 1_000_000)]
+    problems = [load(Demo(preset="twin", rows=rows)) for rows in (1_000, 1_000_000)]
     print(f"{'Twin preset':<24}{'1,000 rows':>12}{'1,000,000':>12}")
     for name, chosen in variants.items():
         times = [timed(partial(run, each, Options(**chosen)), 1.0)[0] for each in problems]

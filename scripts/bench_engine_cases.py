@@ -25,7 +25,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
-from permgl.progress import silent
+from permgl.loading import load
 from permgl.sources import Demo
 
 
@@ -92,8 +92,8 @@ def ridge() -> Case:
 
 
 def demo() -> Case:
-    problem = Demo(rows=50_000).load(silent)
-    return Case(problem.model, problem.table.X, problem.y, 5)
+    problem = load(Demo(rows=50_000))
+    return Case(problem.model.model, problem.table.X, problem.y, 5)
 
 
 def credit(last: Any, target: float) -> Case:

@@ -21,10 +21,10 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from permgl.data.expected import Expected
 from permgl.data.remarks import Remarks
 from permgl.io.columns import default_columns
-from permgl.io.loading import read_rows
+from permgl.io.problems import read_rows
+from permgl.models.schema import Schema
 from permgl.sources import Files
 
 READERS = {
@@ -64,7 +64,7 @@ def save(frame: pd.DataFrame, path: Path) -> Path:
 
 def without_model(path: Path) -> None:
     source, remarks = Files(path, "y"), Remarks()
-    default_columns(source, read_rows(source, Expected(), remarks)[0], remarks)
+    default_columns(source, read_rows(source, Schema(), remarks)[0], remarks)
 
 
 def best(work: Callable[[], object]) -> float:

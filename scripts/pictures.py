@@ -14,6 +14,7 @@ from permgl.frontends import export
 from permgl.frontends.qt import application
 from permgl.frontends.qt.window import MainWindow
 from permgl.frontends.session import Session
+from permgl.loading import load
 from permgl.options import Options
 from permgl.playback.picking import Selection
 from permgl.playback.view import View
@@ -47,6 +48,6 @@ if __name__ == "__main__":
     screenshot("ten-million.png", Demo(rows=10_000_000), [])
     screenshot("conditional.png", Demo("twin", rows=3000), ["1", "C"])
     screenshot("selection.png", Demo(rows=500), [], Selection((0, 1), View(0.05, 0.35, 0.4, 0.65)))
-    export.save_chart(run(Demo(rows=300).load(), Options()), FOLDER / "chart.png")
+    export.save_chart(run(load(Demo(rows=300)), Options()), FOLDER / "chart.png")
     permgl.record(FOLDER / "demo.gif", rows=1500, repeats=5, seconds=10, fps=20, size=(1024, 576))
     assert (FOLDER / "demo.gif").stat().st_size < 3_000_000

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from permgl.loading import load
 from permgl.options import Options
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
@@ -19,7 +20,7 @@ TRIAL = Trial(0, 0)
 
 
 def demo_picture(rows, repeats=1):
-    study = Study.of(Demo(rows=rows).load(), Options(repeats=repeats))
+    study = Study.of(load(Demo(rows=rows)), Options(repeats=repeats))
     cloud = Cloud(study)
     return Picture(cloud, GrowingChart(study), default_axes(cloud))
 

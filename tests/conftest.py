@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from permgl.loading import load
 from permgl.options import Options
 from permgl.playback.study import Study
 from permgl.sources import Demo
@@ -14,9 +15,16 @@ from permgl.sources import Demo
 def demo_study():
     @cache
     def make(rows=2000, repeats=3, **demo):
-        return Study.of(Demo(rows=rows, **demo).load(), Options(repeats=repeats))
+        return Study.of(load(Demo(rows=rows, **demo)), Options(repeats=repeats))
 
     return make
+
+
+@pytest.fixture
+def any_size(monkeypatch):
+    """Shortcuts are taken however small the job."""
+    for name in ("FEWEST_TREE_WALKS", "FEWEST_PREDICTIONS", "FEWEST_KERNEL_TERMS"):
+        monkeypatch.setattr(f"permgl.engine.evaluators.choose.{name}", 0)
 
 
 @pytest.fixture(scope="session")

@@ -18,6 +18,7 @@ import permgl
 from permgl import PermglError, meter
 from permgl.frontends import launch
 from permgl.frontends.recording import record
+from permgl.loading import load
 from permgl.sources import Demo
 
 
@@ -36,7 +37,7 @@ def test_numbers_equal_scikit_learns_whatever_the_order_of_the_columns(case):
         model, X[["c", "a", "b"]].assign(extra=1), y, repeats=4, seed=3, sample_weight=weights
     )
     expected = permutation_importance(
-        model, X, y, n_repeats=4, random_state=3, sample_weight=weights
+        model, X, y, scoring="roc_auc", n_repeats=4, random_state=3, sample_weight=weights
     )
     assert isinstance(result, permgl.Result)
     assert result.features == ("a", "b", "c")
@@ -102,7 +103,7 @@ def test_show_and_record_hand_on_their_source_and_options(case, monkeypatch):
     permgl.record("out.gif", *case, positive="ill", metric="f1", fps=5)
     (demo, options, window), (path, given, filmed, film) = calls
     assert (demo, options.repeats, window) == (Demo("twin", noise=0), 3, "glfw")
-    assert (path, given.load().positive, filmed.metrics, film["fps"]) == (
+    assert (path, load(given).positive, filmed.metric, film["fps"]) == (
         "out.gif",
         "ill",
         ("f1",),
@@ -122,7 +123,7 @@ def test_columns_are_named_or_counted_as_in_the_callers_frame(case):
 def test_options_that_would_do_nothing_are_refused(case):
     for arguments, options, message in [
         (case, {"rows": 500}, "Only the demo takes rows"),
-        (case[:2], {}, "together"),
+        (case[:1], {}, "together"),
         ((), {"positive": 1}, "demo takes no positive"),
         ((), {"preset": "breast-cancer", "noise": 0.2}, "real data"),
         (case, {"repeats": 0}, "repeats must be"),
@@ -139,8 +140,8 @@ import sys, permgl, permgl.cli
 assert "numpy" not in sys.modules
 import numpy as np
 X = np.arange(200.0).reshape(100, 2)
-from permgl.api import Given
-assert Given(lambda X: X[:, 0], X, X[:, 0]).load().task == "regression"
+from permgl.api import Given, load
+assert load(Given(lambda X: X[:, 0], X, X[:, 0])).task == "regression"
 assert not {"pandas", "sklearn", "PyQt6", "vispy", "tqdm"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

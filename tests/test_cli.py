@@ -108,7 +108,7 @@ def test_the_chart_is_saved_and_its_path_checked_first(cli, saved):
 
 
 def test_a_scheduler_surrounds_the_run(cli, monkeypatch):
-    from permgl.parallel import executor as cluster
+    from permgl.parallel import processes as cluster
 
     def refuse(address):
         raise permgl.PermglError(f"asked for {address}")

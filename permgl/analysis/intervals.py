@@ -1,90 +1,178 @@
 """95% intervals for an importance on new data.
 
-Each row acts twice, as the recipient of a value and as a donor, so its influence on the importance
-is the sum of both. An interval from the recipients alone covers about 75% on an accurate model.
+An importance is a mean of loss changes, each of which involves two rows: the recipient of a value
+and its donor. A row's influence is the sum of its parts in both roles, and the variance comes from
+the squares of those sums. Each change is then counted twice, so its square is taken off once.
+
+Loss changes are often skewed, so the interval is too (Hall, 1992). Where a few rows hold most of
+the variance, nothing can be said of the rows that the table happens to lack.
 """
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from permgl.metrics import RowMetric
-from permgl.parallel.threads import spans
+from permgl.kernels.loops import add_changes
 
-FEWEST_CHANGED_ROWS = 20  # with fewer, the normal approximation covers far less than it claims
+_SMALL_SHARE, _SMALL_TABLE = 1 / 32, 4096  # a smaller segment's donors hardly ever repeat
+_TALL = 1 << 21  # rows from which their sums are kept in single precision, to save memory
+_LEAST_VARIANCE = 0.25  # of the doubly counted one; taking off the squares must not leave less
 
 
-def half_width(
-    metric: RowMetric,
-    received: np.ndarray,
-    given: np.ndarray,
-    repeats: int,
-    baseline_losses: np.ndarray,
-    ratio: bool,
-) -> tuple[float, int]:
-    """From loss changes summed over the repeats. Also returns how many changed rows it rests on."""
-    changed, rows = int(np.count_nonzero(received != 0)), len(received)
-    if metric.order == 2 and metric.strata is not None:
-        # One row that moves changes the pairs of all the other class, so the rarer side counts.
-        second = int(np.count_nonzero((received != 0) & (metric.strata == 1)))
-        changed = min(second, changed - second)
-    if changed < 2:
-        return np.inf, changed
-    change = received.sum(dtype=np.float64) / (rows * repeats)
-    slope, companion, companion_slope = _slopes(metric, change, baseline_losses, ratio)
-    weight, strata = metric.weight, metric.strata
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Which of a table's rows receive values, and which rows depend on each other."""
 
-    def own(span: slice) -> np.ndarray:
-        influence = received[span] * (slope / repeats)
-        if companion is not None:
-            weighted = companion[span] if weight is None else companion[span] * weight[span]
-            influence += weighted * companion_slope
-        return influence
+    size: int  # the rows of the table, any of which may be a donor
+    rows: np.ndarray | None = None  # the recipients' positions; None is all rows, in order
+    units: np.ndarray | None = None  # (size,): codes from 0 up, equal for dependent rows
+    compiled: bool = False
 
-    centres = np.zeros(1)
-    if weight is not None:
-        strata = np.zeros(rows, np.uint8) if strata is None else strata
-        totals = np.bincount(strata, weight)
-        centres = np.bincount(strata, own(slice(None))) / np.where(totals > 0, totals, 1)
-    total = squares = 0.0
-    for span in spans(rows):
-        influence = own(span)
-        influence += given[span] * (slope / repeats)
-        if weight is not None and strata is not None:
-            influence -= centres[strata[span]] * weight[span]
-        total += influence.sum()
-        squares += np.square(influence, out=influence).sum()
-    variance = max(0.0, squares - total**2 / rows) / (rows - 1)
-    return float(_student(changed) * metric.order * np.sqrt(variance / rows)), changed
+    def within(self, some: np.ndarray) -> "Design":
+        """The design for some of the recipients."""
+        rows = some if self.rows is None else self.rows[some]
+        return Design(self.size, rows, self.units, self.compiled)
+
+    @property
+    def recipient_units(self) -> np.ndarray | None:
+        return self.units if self.units is None or self.rows is None else self.units[self.rows]
+
+    @property
+    def counts_donors(self) -> bool:
+        """False for a segment so small that each of its donors is as good as a new row."""
+        small = self.rows is not None and len(self.rows) < _SMALL_SHARE * self.size
+        return not (small and self.size > _SMALL_TABLE)
+
+
+class Sums:
+    """One feature's weighted loss changes, summed over the trials so far."""
+
+    def __init__(
+        self, design: Design, before: np.ndarray, weight: np.ndarray | None, repeats: int
+    ) -> None:
+        """`before` holds the recipients' baseline losses."""
+        self.design, self._before, self.weight = design, before, weight
+        dtype = np.dtype(float if design.size < _TALL else np.float32)
+        if before.dtype == bool and weight is None:
+            dtype = np.min_scalar_type(-1 - 2 * repeats)
+        self.received = np.zeros(len(before), dtype)
+        self.given = np.zeros(design.size if design.counts_donors else len(before), dtype)
+        # How often each row was a donor, where that is not once in every trial.
+        self.donations: np.ndarray | int = 0
+        self.squares, self.trials = 0.0, 0
+
+    def add(self, losses: np.ndarray, donors: np.ndarray) -> None:
+        """Both are (trials, recipients)."""
+        design = self.design
+        if not design.counts_donors:
+            donors = np.zeros(donors.shape, np.int32)
+        elif design.rows is not None:
+            self.donations += np.bincount(donors.ravel(), minlength=design.size)
+        sums = self.received, self.given
+        self.squares += add_changes(
+            losses, self._before, self.weight, donors, *sums, design.compiled
+        )
+        self.trials += len(losses)
+
+    def extend(self, later: "Sums") -> None:
+        self.received += later.received
+        self.given += later.given
+        self.donations += later.donations
+        self.squares += later.squares
+        self.trials += later.trials
+
+    @property
+    def mean(self) -> float:
+        return float(self.received.sum(dtype=np.float64)) / (len(self.received) * self.trials)
+
+
+class Spread(NamedTuple):
+    """The sampling distribution of a mean loss change."""
+
+    error: float  # the standard error
+    skew: float
+    effective: float  # about how many rows, or units, share the variance between them
+    size: int  # the rows or units that there are
+
+    @property
+    def rests_on_few(self) -> bool:
+        """Whether so few rows decide the variance that it cannot be trusted.
+
+        Among a hundred rows, a few always do. Among thousands, that is the sign of a heavy tail.
+        """
+        return self.size < 8 or self.effective < min(0.5 * self.size**0.45, 16)
+
+    def reach(self) -> tuple[float, float]:
+        """How far the 95% interval reaches below the estimate, and above it."""
+        from scipy.special import stdtrit
+
+        if not self.error > 0:
+            return 0.0, 0.0
+        excess = max(1 / self.effective - 1 / self.size, 1e-12)
+        limit = float(stdtrit(max(1.0, min(self.size - 1, 2 / excess)), 0.975))
+        skew = float(np.clip(self.skew, -0.3, 0.3))
+        below, above = (
+            3 / skew * (np.cbrt(1 + skew * (t - skew / 6)) - 1) if abs(skew) > 1e-6 else t
+            for t in (limit, -limit)
+        )
+        return self.error * below, -self.error * above
+
+
+def spread_of(sums: Sums, expected: np.ndarray | None = None) -> Spread:
+    """`expected`, (recipients,), is each row's share of the mean, which it has no influence by.
+
+    That is the mean times its weight by default. For a ratio such as R², it is the mean times the
+    row's share of the denominator.
+    """
+    design, mean, trials, rows = sums.design, sums.mean, sums.trials, len(sums.received)
+    if expected is None and sums.weight is not None:
+        expected = mean * sums.weight
+    own = mean if expected is None else expected
+    twice = max(0.0, sums.squares - rows * trials * mean**2)
+    if design.rows is None:
+        influence = np.subtract(sums.received + sums.given, trials * (own + mean), dtype=np.float64)
+    elif design.counts_donors:
+        influence = sums.given - mean * np.asarray(sums.donations)
+        influence[design.rows] += sums.received - trials * own
+    else:
+        influence, twice = np.subtract(sums.received, trials * own, dtype=np.float64), 0.0
+    count = rows
+    if (units := design.recipient_units) is not None and design.units is not None:
+        influence = np.bincount(design.units if design.counts_donors else units, influence).astype(
+            float
+        )
+        count = int(np.count_nonzero(np.bincount(units)))
+    total = float(np.einsum("i,i->", influence, influence))
+    if not total > 0 or count < 2:
+        return Spread(0.0, 0.0, 0.0, count)
+    influence *= 1 / np.sqrt(total)
+    squares = influence * influence
+    skew, fourth = (float(np.einsum("i,i->", squares, each)) for each in (influence, squares))
+    variance = max(total - twice, _LEAST_VARIANCE * total) * count / (count - 1)
+    return Spread(float(np.sqrt(variance)) / (rows * trials), skew, 1 / fourth, count)
+
+
+def holds_without_the_few(sums: Sums) -> bool:
+    """Whether the mean stays clear of zero once the largest changes are cut down to the others."""
+    changes, units = sums.received.astype(np.float64), sums.design.recipient_units
+    if units is not None:
+        changes = np.bincount(units, changes).astype(float)
+    sizes = np.abs(changes[changes != 0])
+    if not len(sizes):
+        return False
+    # One extreme value reaches another row in every trial.
+    kept = max(len(sizes) // 2, len(sizes) - 16 - 2 * sums.trials)
+    limit = np.partition(sizes, kept)[kept]
+    changes = changes.clip(-limit, limit) / limit
+    return bool(changes.sum() * np.sign(sums.mean) > 3 * np.sqrt(np.square(changes).sum()))
 
 
 def chance_margin(drops: np.ndarray) -> float:
     """How far from their mean 95% of shuffles land, as the baseline would for a useless feature."""
+    from scipy.special import stdtrit
+
     repeats = len(drops)
     if repeats < 2:
         return np.inf
-    return float(_student(repeats) * drops.std(ddof=1) * np.sqrt(1 + 1 / repeats))
-
-
-def _student(count: int) -> float:
-    from scipy.special import stdtrit
-
-    return float(stdtrit(count - 1, 0.975))
-
-
-def _slopes(
-    metric: RowMetric, change: float, baseline_losses: np.ndarray, ratio: bool
-) -> tuple[float, np.ndarray | None, float]:
-    """The delta method's terms, for an importance made of the mean loss change and one other mean.
-
-    Returns its slope in the first, the rows that the second is the mean of, and its slope in that.
-    """
-    if metric.linear and not ratio:
-        return 1 / metric.scale, metric.scale_rows, -change / metric.scale**2
-    before = float(metric.mean_loss(baseline_losses))
-    if metric.linear:
-        return 1 / before, baseline_losses, -change / before**2
-    # The score is minus the root of the mean loss.
-    slope = 0.5 / np.sqrt(before + change)
-    if ratio:
-        slope /= np.sqrt(before)
-        return slope, baseline_losses, -slope * change / before
-    return slope, baseline_losses, (slope - 0.5 / np.sqrt(before) if before else 0.0)
+    return float(stdtrit(repeats - 1, 0.975) * drops.std(ddof=1) * np.sqrt(1 + 1 / repeats))

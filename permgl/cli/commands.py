@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
-from permgl.cli.parser import DEMO_OPTIONS, TABLE_OPTIONS
 from permgl.errors import printable
+from permgl.loading import load
 from permgl.meter import meter
-from permgl.options import Options
+from permgl.options import Options, declared, pick
 from permgl.progress import Progress
 from permgl.sources import Demo, Files, Source
 
@@ -75,41 +75,31 @@ COMMANDS = {"view": view, "run": run, "record": record, "doctor": doctor}
 
 
 def _given(arguments: Namespace, *names: str) -> dict[str, Any]:
-    values = {name: getattr(arguments, name, None) for name in names}
-    return {
-        name: tuple(value) if isinstance(value, list) else value
-        for name, value in values.items()
-        if value is not None
-    }
+    """The options that were given: those named, or all."""
+    values = {name: getattr(arguments, name) for name in names or vars(arguments)}
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def _source(arguments: Namespace) -> Source:
     if arguments.table is None:
-        return Demo.chosen(**_given(arguments, *DEMO_OPTIONS))
-    return Files(**_given(arguments, "table", "seed", *TABLE_OPTIONS))
+        return Demo.chosen(**_given(arguments, *(field.name for field, _ in declared(Demo))))
+    return pick(Files, _given(arguments))
 
 
 def _options(arguments: Namespace) -> Options:
-    groups = arguments.group
-    return Options(
-        metrics=tuple(arguments.metric or ()),
-        groups=None if groups is None else "auto" if None in groups else dict(groups),
-        n_jobs=-1 if arguments.jobs is None else arguments.jobs,
-        **_given(arguments, "repeats", "seed", "conditional", "ratio", "max_rows"),
-        **_given(arguments, "by", "worst_rows"),
-    )
+    return pick(Options, _given(arguments))
 
 
 def _compute(source: Source, options: Options, scheduler: str | None) -> Result:
     with ExitStack() as stack:
         progress = stack.enter_context(_working())
         if scheduler is not None:
-            from permgl.parallel.executor import connected
+            from permgl.parallel.processes import connected
 
             stack.enter_context(connected(scheduler))
         from permgl.engine.run import run as run_trials
 
-        return run_trials(source.load(progress), options, progress)
+        return run_trials(load(source, progress), options, progress)
 
 
 @contextmanager
@@ -127,32 +117,33 @@ def _working() -> Iterator[Progress]:
 
 
 def _print(result: Result, form: str) -> None:
-    from permgl.report import text as report
+    from permgl.report import frames, text
 
     details = {} if form == "json" else _details(result, wide=form == "table")
     if form == "json":
         print(result.to_json())
     elif form == "csv":
-        print("".join(map(report.csv_text, details.values())) or result.to_csv(), end="")
+        print("".join(map(frames.csv_text, details.values())) or result.to_csv(), end="")
     else:
         print(result.to_text())
         for heading, frame in details.items():
             print(f"\n{heading}\n\n{_aligned(frame)}")
     print(end="", flush=True)
-    for remark in report.remarks(result):
+    for remark in text.remarks(result):
         _say(remark)
 
 
 def _details(result: Result, wide: bool) -> dict[str, Any]:
     """The frames that --by and --worst-rows asked for, by heading."""
-    from permgl.report.text import level_grid
+    from permgl.report.frames import level_grid
 
     frames = {}
     for name in result.levels:
         levels = result.by(name)
-        heading = f"Drop in {printable(levels['metric'][0])} by {printable(name)}"
+        metrics = " or ".join(levels["metric"].unique())
+        heading = printable(f"{'Drop in ' * result.labelled}{metrics} by {name}")
         few = wide and len(levels) <= _MOST_LEVELS_ACROSS * len(result.features)
-        frames[heading] = level_grid(result, name).reset_index() if few else levels
+        frames[heading] = level_grid(result, levels).reset_index() if few else levels
     return frames if result.worst is None else {**frames, "Worst rows": result.worst_rows()}
 
 

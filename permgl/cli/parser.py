@@ -1,19 +1,15 @@
 """The command line's grammar. It imports nothing heavy, so that `--help` is instant."""
 
-import csv
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from permgl import __version__
-from permgl.datasets.presets import MAX_DEMO_ROWS, MAX_NOISE, MIN_DEMO_ROWS, PRESETS
-from permgl.errors import printable
-
-# Options are None unless given, so that defaults have one home and a stray option can be refused.
-TABLE_OPTIONS = ("target", "model", "trust", "task", "positive", "ignore", "decimal", "dates")
-DEMO_OPTIONS = ("preset", "rows", "noise")
+from permgl.errors import PermglError, printable
+from permgl.options import Options, declared
+from permgl.sources import Demo, Files
 
 _SUMMARIES = {
     "view": "watch the test in a window (the default)",
@@ -64,6 +60,7 @@ def parse(argv: Sequence[str]) -> Namespace:
     if strays:
         parser.error(_explain_stray(strays, command, parsers))
     if command != "doctor":
+        _gather(arguments, parser)
         _check(arguments, parser)
     arguments.command, arguments.implied = command, implied
     return arguments
@@ -78,10 +75,8 @@ def _add_run(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--format", choices=("table", "json", "csv"), default="table", help="default: table")
     add("--chart", type=Path, metavar="FILE", help="also save the chart, as .svg or .png")
-    add("--by", action="append", metavar="COLUMN", help="importance within each of its levels")
-    add("--worst-rows", type=int, metavar="N", help="the N rows that each feature breaks most")
     add("--scheduler", metavar="ADDRESS", help="spread a slow model over this Dask cluster")
-    _add_input(parser)
+    _add_input(parser, results=True)
 
 
 def _add_record(parser: ArgumentParser) -> None:
@@ -93,7 +88,7 @@ def _add_record(parser: ArgumentParser) -> None:
     _add_input(parser)
 
 
-def _add_input(parser: ArgumentParser) -> None:
+def _add_input(parser: ArgumentParser, results: bool = False) -> None:
     parser.add_argument(
         "table",
         nargs="?",
@@ -101,71 +96,49 @@ def _add_input(parser: ArgumentParser) -> None:
         metavar="TABLE",
         help="a CSV or TSV (also compressed), Parquet or xlsx file; without one, the demo",
     )
-    add = parser.add_argument_group("with a TABLE").add_argument
-    add("--target", metavar="COLUMN", help="the column of true values (required)")
-    add(
-        "--model",
-        type=Path,
-        metavar="FILE",
-        help="a joblib, pickle, skops, LightGBM or XGBoost file. Loading joblib or pickle runs "
-        "code, so name only a file that you trust. Without it, a default model is fitted on "
-        "part of the rows and judged on the rest",
-    )
-    add(
-        "--trust",
-        nargs="?",
-        const=["*"],
-        type=_names,
-        action="extend",
-        metavar="TYPES",
-        help="let a skops file load these unknown types; with none named, all of them",
-    )
-    add("--task", choices=("classification", "regression"), help="settles an ambiguous target")
-    add("--positive", metavar="LABEL", help="the positive one of two classes")
-    add("--ignore", type=_names, action="extend", metavar="A,B", help="columns to leave out")
-    add("--decimal", choices=(".", ","), metavar="MARK", help=". or , where 1.234 is ambiguous")
-    add("--dates", choices=("dmy", "mdy"), help="the order, where 01/02/2024 is ambiguous")
-
-    add = parser.add_argument_group("without a TABLE (the demo)").add_argument
-    add("--preset", choices=PRESETS, metavar="NAME", help=f"{', '.join(PRESETS)} (default: basic)")
-    add(
-        "--rows", type=int, metavar="N", help=f"{MIN_DEMO_ROWS} to {MAX_DEMO_ROWS} (default: 20000)"
-    )
-    add("--noise", type=float, metavar="P", help=f"flipped labels, 0 to {MAX_NOISE} (default: 0.1)")
-
-    add = parser.add_argument_group("the test").add_argument
-    add("--repeats", type=int, metavar="K", help="shuffles of each feature (default: 10)")
-    add("--seed", type=int, metavar="S", help="as scikit-learn's random_state (default: 0)")
-    add("--metric", action="append", metavar="NAME", help="a scikit-learn scorer; repeatable")
-    add(
-        "--group",
-        type=_group,
-        action="append",
-        metavar="NAME=A,B",
-        help="shuffle these columns together; repeatable. `--group auto` groups related columns",
-    )
-    add("--conditional", action="store_true", help="swap values only among similar rows")
-    add("--ratio", action="store_true", help="loss over baseline loss, instead of the difference")
-    add("--max-rows", type=int, metavar="N", help="score a random sample of at most N rows")
-    add("--jobs", type=int, metavar="N", help="workers (default: -1, every core)")
+    _add_options(parser, "with a TABLE", Files, results)
+    _add_options(parser, "without a TABLE (the demo)", Demo, results)
+    _add_options(parser, "the test", Options, results)
 
 
-def _names(text: str) -> list[str]:
-    """Names between commas. One that holds a comma is put in double quotes, as in CSV."""
-    names = [name.strip() for row in csv.reader(text.splitlines()) for name in row if name.strip()]
-    if not names:
-        raise ArgumentTypeError("expected at least one name")
-    return names
+def _add_options(parser: ArgumentParser, title: str, kind: Any, results: bool) -> None:
+    """An option is None unless given, so that its default has one home and a stray is noticed."""
+    group = parser.add_argument_group(title)
+    for field, option in declared(kind):
+        if option.flag is None or (option.only_results and not results):
+            continue
+        settings = dict(option.argparse)
+        if field.default is False:
+            settings["action"] = "store_true"
+        if settings.get("type") not in (None, int, float):
+            settings["type"] = _explaining(settings["type"])
+        text = option.help + (f" Default: {field.default}." if field.default else "")
+        flag = option.flag or field.name.replace("_", "-")
+        group.add_argument(
+            f"--{flag}", dest=field.name, default=None, help=text.replace("%", "%%"), **settings
+        )
 
 
-def _group(text: str) -> tuple[str, list[str]] | None:
-    """A group's name and columns, or None for automatic groups."""
-    if text == "auto":
-        return None
-    name, equals, columns = text.partition("=")
-    if not (name.strip() and equals):
-        raise ArgumentTypeError(f"expected auto or NAME=A,B, not {text!r}")
-    return name.strip(), _names(columns)
+def _explaining(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+    """argparse shows the message of its own errors only."""
+
+    def parsed(text: str) -> Any:
+        try:
+            return parse(text)
+        except PermglError as error:
+            raise ArgumentTypeError(str(error)) from None
+
+    return parsed
+
+
+def _gather(arguments: Namespace, parser: ArgumentParser) -> None:
+    """Turn the lists that argparse has made of repeated flags into the options' values."""
+    for field, option in (*declared(Files), *declared(Options)):
+        if isinstance(values := getattr(arguments, field.name, None), list):
+            try:
+                setattr(arguments, field.name, (option.gather or tuple)(values))
+            except PermglError as error:
+                parser.error(f"--{option.flag or field.name}: {error}")
 
 
 def _size(text: str) -> tuple[int, int]:
@@ -189,22 +162,18 @@ def _explain_stray(strays: list[str], command: str, parsers: dict[str, _Parser])
 def _check(arguments: Namespace, parser: ArgumentParser) -> None:
     """Refuse options that would have no effect together."""
     given = {name for name, value in vars(arguments).items() if value is not None}
-    if arguments.table is None:
-        for name in given.intersection(TABLE_OPTIONS):
-            parser.error(f"--{name} applies to a table, so name a TABLE file too")
-    else:
-        for name in given.intersection(DEMO_OPTIONS):
-            hint = " (--max-rows samples a table)" if name == "rows" else ""
-            parser.error(f"--{name} applies only to the demo, not to a table{hint}")
+    for field, option in declared(Demo if arguments.table else Files):
+        flag = option.flag or field.name.replace("_", "-")
+        if field.name in given and arguments.table:
+            hint = " (--max-rows samples a table)" if flag == "rows" else ""
+            parser.error(f"--{flag} applies only to the demo, not to a table{hint}")
+        elif field.name in given:
+            parser.error(f"--{flag} applies to a table, so name a TABLE file too")
+    if arguments.table is not None:
         if "target" not in given:
             parser.error("a table needs --target COLUMN, the column of true values")
         if "trust" in given and "model" not in given:
             parser.error("--trust applies only to a skops file given with --model")
-    groups = arguments.group or []
-    if None in groups and len(groups) > 1:
-        parser.error("--group auto cannot be combined with other groups")
-    if None not in groups and len(dict(groups)) < len(groups):
-        parser.error("each --group needs its own name")
     if getattr(arguments, "format", None) == "csv":
         if len(arguments.by or ()) + bool(arguments.worst_rows) > 1:
             parser.error("CSV holds one table, so give one --by or --worst-rows, or use JSON")

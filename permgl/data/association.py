@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from permgl.tables.table import Table
+from permgl.tables import Table
 
 MIN_ROWS, MAX_ROWS = 160, 1000
 PAIR_BUDGET = 8e9  # rows × columns², which bounds the time on wide tables
@@ -96,16 +96,12 @@ def _finite(values: Any) -> np.ndarray:
 
 def _sample(table: Table, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The columns read, their values (columns, rows), and which of them are categories."""
-    sampled, columns = table.take(rows), np.arange(len(table.names))
-    X = sampled.X
-    if table.kind == "sparse":
-        X = X.tocsr()
-        filled = np.bincount(X.indices, minlength=len(columns))
-        columns = np.sort(np.argsort(-filled, kind="stable")[:MAX_DIRECTIONS])
-        X = X[:, columns].toarray()
-    dtypes = [X.dtype] if isinstance(X, np.ndarray) else set(X.dtypes)
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
-        return columns, _finite(np.asarray(X).T), np.zeros(len(columns), bool)
+    sampled = table.take(rows)
+    columns = sampled.fullest_columns(MAX_DIRECTIONS)
+    if sampled.is_numeric:
+        block = sampled.numbers(slice(None), columns.tolist() if sampled.is_sparse else None)
+        block = block.toarray() if sampled.is_sparse else block
+        return columns, _finite(block.T), np.zeros(len(columns), bool)
     values, categorical = zip(
         *(as_numbers(sampled.column(j)) for j in columns.tolist()), strict=True
     )

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from permgl.data.expected import Levels
 from permgl.data.remarks import Remarks
 from permgl.errors import PermglError
-from permgl.tables.table import Table
-from permgl.text.matching import MISSING_WORDS, counted, fold, listing, match_values, quoted
+from permgl.models.schema import Levels
+from permgl.tables import Table
+from permgl.text.matching import MISSING_WORDS, fold, match_values
+from permgl.text.phrases import counted, listing, quoted
 
 
 def fit_levels(name: str, column: Any, levels: Levels, typed: bool, remarks: Remarks) -> Any:

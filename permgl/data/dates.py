@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from permgl.errors import PermglError
-from permgl.text.matching import quoted
+from permgl.text.phrases import quoted
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"(?:,?[ t]+\d{1,2}:\d\d.*)?"

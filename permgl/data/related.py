@@ -3,7 +3,8 @@
 import numpy as np
 
 from permgl.data.association import Associations
-from permgl.tables.table import Table
+from permgl.parallel.threads import single_blas
+from permgl.tables import Table
 
 STRONG = 0.7  # the least mean strength (such as Spearman's |ρ|) between two parts of a cluster
 FALSE_ALARM = 0.01  # the chance of any link in a table of unrelated columns is below this
@@ -15,6 +16,14 @@ def related_groups(table: Table) -> list[tuple[int, ...]]:
     """Disjoint clusters of two or more strongly related columns, in the table's order."""
     if len(table.names) < 2:
         return []
+    if table.rows < 10_000 or not 8 < len(table.names) < 500:
+        return _groups(table)
+    # After these small products BLAS's threads would spin on, in the way of the trials'.
+    with single_blas:
+        return _groups(table)
+
+
+def _groups(table: Table) -> list[tuple[int, ...]]:
     associations = Associations.of(table)
     linked = _linked(associations)
     groups = [

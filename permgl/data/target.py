@@ -1,16 +1,14 @@
-"""The target: its rows, its task, and its labels as the model spells them."""
+"""The target: its rows, their weights, and its labels as the model spells them."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from permgl.data.problem import Task
 from permgl.data.remarks import Remarks
 from permgl.errors import PermglError
-from permgl.text.matching import is_missing, listing, match_values, quoted
-
-FEW_CLASSES = 10  # whole numbers with more values than this are taken for amounts
+from permgl.text.matching import is_missing, match_values
+from permgl.text.phrases import listing, quoted
 
 _GLANCE = 1000  # rows that usually settle a question about the target, which saves sorting it
 
@@ -40,6 +38,23 @@ def as_target(y: Any, rows: int) -> np.ndarray:
             f"X has {rows:,} rows but y has shape {target.shape}. Give one true value per row."
         )
     return target[:, 0] if target.shape[1:] == (1,) else target
+
+
+def checked_weight(given: Any, rows: int) -> np.ndarray | None:
+    """A user's `sample_weight` as float64 (rows,)."""
+    if given is None:
+        return None
+    try:
+        weight = np.asarray(given, np.float64)
+    except (TypeError, ValueError):
+        raise PermglError("sample_weight must hold numbers, one for each row.") from None
+    if weight.shape != (rows,):
+        raise PermglError(
+            f"sample_weight has shape {weight.shape}. Give one number for each of {rows:,} rows."
+        )
+    if not (np.isfinite(weight).all() and weight.any()):
+        raise PermglError("sample_weight must be finite and not all zero.")
+    return weight
 
 
 def present(y: np.ndarray) -> np.ndarray | None:
@@ -90,23 +105,6 @@ def distinct(y: np.ndarray) -> list[Any]:
     first = np.unique(y[:_GLANCE])
     complete = len(first) <= 3 and sum(np.count_nonzero(y == label) for label in first) == len(y)
     return (first if complete else np.unique(y)).tolist()
-
-
-def guess_task(y: np.ndarray, target: str, remarks: Remarks) -> Task:
-    """The task that the target alone suggests."""
-    if y.dtype.kind not in "iuf":
-        return "classification"
-    if len(np.unique(y[:_GLANCE])) > FEW_CLASSES:
-        return "regression"
-    values = np.unique(y)
-    if len(values) > FEW_CLASSES or (values != values.round()).any():
-        return "regression"
-    if len(values) > 2:
-        remarks.notes.append(
-            f"The {len(values)} whole numbers of {quoted(target)} were taken for classes. "
-            "If they are amounts, set the task to regression (--task)."
-        )
-    return "classification"
 
 
 def as_amounts(y: np.ndarray, target: str) -> np.ndarray:

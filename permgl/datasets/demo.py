@@ -4,9 +4,11 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from permgl.data.problem import Problem
-from permgl.datasets.presets import PRESETS
+from permgl.models import Adapter
+from permgl.presets import PRESETS
 from permgl.progress import Progress, silent
-from permgl.tables.table import Table
+from permgl.sources import Demo
+from permgl.tables import Table
 
 WEIGHTS = np.array([2.6, 2.2, 0.15])
 TRAINING_ROWS = 50_000  # enough for the fitted boundary to lie on the true one
@@ -18,7 +20,14 @@ _RARE_SHARE = 0.05
 _RARE_CUT = 1.6449  # a standard normal exceeds this with probability _RARE_SHARE
 
 
-def generated(preset: str, rows: int, noise: float, sample: int, progress: Progress) -> Problem:
+def demo_problem(demo: Demo, progress: Progress) -> Problem:
+    """A preset's rows, and a model that was trained on others."""
+    if PRESETS[demo.preset].generated:
+        return _generated(demo.preset, demo.rows, demo.noise, demo.sample, progress)
+    return _breast_cancer(demo.sample, progress)
+
+
+def _generated(preset: str, rows: int, noise: float, sample: int, progress: Progress) -> Problem:
     """Draw `rows` rows to judge on, and train a logistic regression on a separate sample."""
     training, shown = np.random.default_rng(sample).spawn(2)
     progress("Training the model", 0.0)
@@ -27,12 +36,13 @@ def generated(preset: str, rows: int, noise: float, sample: int, progress: Progr
     while y.min() == y.max():  # a small sample can miss a rare class
         X, y = _draw(preset, rows, noise, rows, shown, progress)
     return Problem(
-        model,
-        Table(X, ("x1", "x2", "id" if preset == "leak" else "x3")),
+        Adapter.of(model),
+        Table.of(X, ("x1", "x2", "id" if preset == "leak" else "x3")),
         y,
         "classification",
         target="label",
         positive=1,
+        metric=PRESETS[preset].metric,
         title=PRESETS[preset].title,
         lesson=PRESETS[preset].lesson,
         notes=(f"A logistic regression was trained on {TRAINING_ROWS:,} other rows.",),
@@ -41,7 +51,7 @@ def generated(preset: str, rows: int, noise: float, sample: int, progress: Progr
     )
 
 
-def breast_cancer(sample: int, progress: Progress) -> Problem:
+def _breast_cancer(sample: int, progress: Progress) -> Problem:
     """Judge a random forest on a quarter of scikit-learn's breast cancer data."""
     from sklearn.datasets import load_breast_cancer
     from sklearn.ensemble import RandomForestClassifier
@@ -55,12 +65,13 @@ def breast_cancer(sample: int, progress: Progress) -> Problem:
     )
     preset = PRESETS["breast-cancer"]
     return Problem(
-        RandomForestClassifier(random_state=seed).fit(X_fit, y_fit),
-        Table(X, tuple(data.feature_names.tolist())),
+        Adapter.of(RandomForestClassifier(random_state=seed).fit(X_fit, y_fit)),
+        Table.of(X, tuple(data.feature_names.tolist())),
         y,
         "classification",
         target="diagnosis",
         positive="malignant",
+        metric=preset.metric,
         title=preset.title,
         lesson=preset.lesson,
         notes=(f"A random forest was trained on {len(y_fit)} other rows.",),

@@ -5,51 +5,121 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from permgl.engine.features import Feature
-from permgl.engine.result import Result
-from permgl.errors import printable
-from permgl.report.text import listed, number
-from permgl.tables.table import Table
+from permgl.analysis.importances import Importances
+from permgl.analysis.study import Study
+from permgl.data.problem import Problem
+from permgl.engine.evaluators.checks import agrees
+from permgl.errors import PermglError, printable
+from permgl.metrics import registry
+from permgl.metrics.base import RowMetric
+from permgl.models.responses import PREDICT, PROBA
+from permgl.parallel.threads import evenly
+from permgl.tables import Table
+from permgl.text.numbers import number
+from permgl.text.phrases import listed
 
 _ID_WORDS = {"id", "idx", "index", "key", "row", "rowid", "rowname", "rownames", "unnamed", "uuid"}
 _FEWEST_ID_ROWS = 30
 _SAMPLED_ROWS = 2000
 _MOST_CLUSTERS = 3
 _HIDDEN_SHARE = 0.1  # of the largest importance; less than this changes no conclusion
+_NEARLY_PERFECT = 0.02  # of a constant guess's loss
+_CLEAR_LEAD = 0.3  # of a constant guess's loss; a model that saves this much is of some use
 
 
 def warnings_for(
-    result: Result,
-    table: Table,
-    features: Sequence[Feature],
+    result: Importances,
+    problem: Problem,
+    study: Study,
     together: Mapping[tuple[int, ...], np.ndarray],
 ) -> list[str]:
-    """`together` has the drops of the first few repeats for each cluster of related columns."""
+    """The most serious come first.
+
+    `together` has the drops of the first few repeats for each cluster of related columns.
+    """
+    ids = _relied_on_ids(result, problem.table, study.columns)
     return [
-        *_no_better_than_constant(result),
-        *_relied_on_ids(result, table, features),
-        *_hiding(result, table, features, together),
+        *_answers_at_random(problem),
+        *(_no_better_than_constant(result, study) if problem.labelled else []),
+        *(ids or _one_column_is_enough(result)),
+        *_hiding(result, problem.table, study.columns, together),
     ]
 
 
-def _no_better_than_constant(result: Result) -> list[str]:
-    if not result.baseline <= result.constant + 1e-12 * abs(result.constant):
+def _answers_at_random(problem: Problem) -> list[str]:
+    model = problem.model
+    if model is None or model.is_trusted:
+        return []
+    rows = problem.table.take(evenly(problem.table.rows, 256))
+    method = PROBA if model.has(PROBA) and problem.y.ndim == 1 else PREDICT
+    try:
+        if agrees(model.call(method, rows.copy()), model.call(method, rows.copy())):
+            return []
+    except PermglError:  # it takes nothing but the whole table
         return []
     return [
-        f"The model is no better than a constant guess ({printable(result.metric_label)} "
-        f"{number(result.baseline)} against {number(result.constant)}), so its importances say "
+        "The model gives different answers to the same rows, so some of each importance is its own "
+        "noise. Switch off its dropout or sampling, or fix its seed."
+    ]
+
+
+def _no_better_than_constant(result: Importances, study: Study) -> list[str]:
+    """A good classifier can have a constant's accuracy, so it gets a metric that can tell."""
+    label, score, constant = result.metric_label, result.baseline, result.constant
+    if study.classes is None:
+        useless = score <= constant + 1e-12 * abs(constant)
+    elif _saved(result) > _CLEAR_LEAD and result.rows >= 100:
+        useless = False
+    else:
+        truth, baseline = study.truth, study.before()
+        names = "roc_auc", "roc_auc_ovr", "balanced_accuracy"
+        found = (registry.defined_on(name, truth, baseline) for name in names)
+        metric = next((each for each in found if isinstance(each, RowMetric)), None)
+        if metric is None:
+            return []
+        (score,), losses = metric.evaluate(baseline)
+        label, constant = metric.label, metric.chance or 1 / np.count_nonzero(truth.support)
+        influence = (losses[0] - (1 - score)) * (1 if metric.weight is None else metric.weight)
+        useless = score <= constant + 1.64 * np.linalg.norm(influence) / len(influence)
+    if not useless:
+        return []
+    return [
+        f"The model is no better than a constant guess, as far as these rows can tell "
+        f"({printable(label)} {number(score)} against {number(constant)}), so its importances say "
         "little about the data."
     ]
 
 
-def _relied_on_ids(result: Result, table: Table, features: Sequence[Feature]) -> list[str]:
-    carrying = np.flatnonzero(~result.indistinct & (result.mean > result.null)).tolist()
+def _saved(result: Importances) -> float:
+    """The share of a constant guess's loss that the model saves; NaN if that is unknown."""
+    room = np.nan if result.best is None else result.best - result.constant
+    return (result.baseline - result.constant) / room if room > 0 else np.nan
+
+
+def _one_column_is_enough(result: Importances) -> list[str]:
+    top, *others = result.ranking.tolist()
+    if not (others and _saved(result) >= 1 - _NEARLY_PERFECT and len(result.members[top]) == 1):
+        return []
+    drops = (result.baseline - result.trial_scores).mean(axis=1)
+    lead = result.baseline - result.constant
+    if drops[top] < 0.8 * lead or drops[others].clip(0).sum() > _NEARLY_PERFECT * lead:
+        return []
+    return [
+        f"'{printable(result.features[top])}' alone gives an almost perfect score. If it is known "
+        "only after the outcome, or is computed from it, it leaks the target: fit the model "
+        "without it."
+    ]
+
+
+def _relied_on_ids(
+    result: Importances, table: Table, features: Sequence[tuple[int, ...]]
+) -> list[str]:
     return [
         f"'{printable(table.names[column])}' looks like a row number or ID, yet it carries "
         "importance. It may leak the target or the order of the rows: fit the model without it."
-        for index in carrying
-        for column in features[index].columns
-        if table.kind != "sparse" and _looks_like_id(table, column)
+        for index in np.flatnonzero(result.matters).tolist()
+        for column in features[index]
+        if not table.is_sparse and _looks_like_id(table, column)
     ]
 
 
@@ -83,9 +153,9 @@ def _looks_like_id(table: Table, column: int) -> bool:
 
 
 def _hiding(
-    result: Result,
+    result: Importances,
     table: Table,
-    features: Sequence[Feature],
+    features: Sequence[tuple[int, ...]],
     together: Mapping[tuple[int, ...], np.ndarray],
 ) -> list[str]:
     """Names the clusters that matter clearly more than any of their columns does alone."""
@@ -93,7 +163,7 @@ def _hiding(
     largest = max([result.mean.max(), *joint.values()]) - result.null
     named = []
     for cluster in sorted(joint, key=lambda cluster: -joint[cluster]):
-        parts = [not set(cluster).isdisjoint(feature.columns) for feature in features]
+        parts = [not set(cluster).isdisjoint(columns) for columns in features]
         alone = result.drops[parts, : len(together[cluster])].mean(axis=1).max()
         least = max(_HIDDEN_SHARE * largest, 2 * result.std[parts].max())
         if joint[cluster] - max(alone, result.null) > least > 0:

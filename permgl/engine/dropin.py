@@ -1,36 +1,36 @@
 """scikit-learn's `permutation_importance`, over this engine."""
 
 from collections.abc import Iterable
-from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import check_scoring, d2_tweedie_score, get_scorer, make_scorer
+from sklearn.metrics import check_scoring, get_scorer
 from sklearn.utils import Bunch, _safe_indexing, check_consistent_length
 
-from permgl.data.boosters import booster_task, is_booster
-from permgl.engine.calls import ModelError, NotFinite, is_bare, is_stock, stock_name
-from permgl.engine.evaluators.base import Shuffle
-from permgl.engine.evaluators.choose import SEARCHES
-from permgl.engine.judge import Judge
-from permgl.engine.permutations.plain import Shuffles, draw_rows, stream
-from permgl.engine.predictor import Predictor, probe
-from permgl.engine.setting import checked_weight
-from permgl.engine.trials import Trials, exactly
-from permgl.errors import PermglError
-from permgl.kernels.loops import expect
+from permgl.analysis.estimator import Progression
+from permgl.data.problem import Problem
+from permgl.data.remarks import Remarks
+from permgl.data.target import checked_weight
+from permgl.data.task import answers_of, guess_task
+from permgl.engine.collectors.scores import Scores
+from permgl.engine.evaluators.base import Job, Shuffle
+from permgl.engine.passes import exactly, start_passes
+from permgl.engine.permutations.plain import Permutations, draw_rows, stream
+from permgl.errors import ModelError, PermglError
 from permgl.limits import require_memory
-from permgl.metrics import Metric, Opaque, Truth, build, is_for_regression
+from permgl.metrics import registry
+from permgl.metrics.base import Metric, Truth
+from permgl.metrics.scorers import Opaque, Scorer
+from permgl.models import Adapter
+from permgl.models.adapter import NotFinite
+from permgl.models.predictor import Predictor
 from permgl.options import require_whole
-from permgl.parallel.threads import worker_count
+from permgl.parallel.workers import Workers
 from permgl.progress import silent
-from permgl.tables.table import Table
-
-_POWERS = {"PoissonRegressor": 1, "GammaRegressor": 2}
-_MOST_CLASSES = 20  # of a function's whole-number target, before it is taken to be a count
+from permgl.tables import Table
 
 
 def permutation_importance(
@@ -56,11 +56,10 @@ def permutation_importance(
     so that a column which the model ignores gets exactly 0.
     """
     require_whole("n_repeats", n_repeats, 1, 2**31 - 1)
-    table, workers = Table.of(X), worker_count(n_jobs)
+    model, table, workers = Adapter.of(estimator), Table.of(X), Workers(n_jobs)
     if not (table.rows and table.names):
         raise PermglError(f"X has shape {table.X.shape}. It needs at least one row and column.")
-    if table.kind == "polars" and _expects_an_array(estimator, table):
-        table = Table.of(np.asarray(X))
+    table = table.as_array() if _expects_an_array(model, table) else table
     check_consistent_length(table.X, y)
     weight = checked_weight(sample_weight, table.rows)
     rng, rows = stream(random_state), _rows_wanted(max_samples, table.rows)
@@ -71,32 +70,35 @@ def permutation_importance(
     wanted = {name: name for name in scoring} if several else {None: scoring}
     wanted = scoring if isinstance(scoring, dict) else wanted
     try:
-        predictor = _predictor(estimator, table, _plain(y), wanted.values())
+        predictor = _predictor(model, table, _plain(y), wanted.values())
         if rows < table.rows:
             kept = draw_rows(rng, table.rows, rows)
             table, y = table.take(kept), None if y is None else _safe_indexing(y, kept)
             if weight is not None:
                 weight, sample_weight = weight[kept], _safe_indexing(sample_weight, kept)
-        expect(rows, n_repeats, len(table.names))
-        shuffles = Shuffles(rng, rows, n_repeats, workers)
+        job = Job((), rows, len(table.names), n_repeats, workers)
+        donors = Permutations(rng, rows, n_repeats, workers.count, compiled=job.compiled)
         if scoring is None:
-            wanted = {None: _own_scoring(predictor)}
-        weighted, unweighted = (Truth(_plain(y), w, predictor.classes, 1) for w in (weight, None))
+            wanted = {None: _own_scoring(model, predictor)}
+        truth = Truth(_plain(y), weight, predictor.classes, 1, predictor.methods, job.compiled)
         tasks = [
-            (scorer, unweighted, None)
+            (scorer, replace(truth, weight=None), None)
             if several and weight is not None and not _takes_weights(scorer)
-            else (scorer, weighted, sample_weight)
+            else (scorer, truth, sample_weight)
             for scorer in wanted.values()
         ]
-        metrics = [build(scorer, predictor, truth, y, w) for scorer, truth, w in tasks]
+        metrics = [registry.build(scorer, own, estimator, (y, w)) for scorer, own, w in tasks]
+        score = partial(
+            _bunches, Problem(model, table, truth.y, "regression"), predictor, job, donors
+        )
         try:
-            found = exactly(partial(_bunches, predictor, table, metrics, shuffles, workers))
+            found = exactly(partial(score, metrics))
         except NotFinite:
-            if is_bare(estimator):
+            if model.is_bare:
                 raise
             # A scorer may cope with NaN, or else will refuse it as it does in scikit-learn.
-            metrics = [Opaque(truth, get_scorer(scorer), y, w) for scorer, truth, w in tasks]
-            found = _bunches(predictor, table, metrics, shuffles, workers, False)
+            scorers = [Scorer(get_scorer(scorer), y, w) for scorer, _, w in tasks]
+            found = score([Opaque(truth, each, str(i)) for i, each in enumerate(scorers)], False)
     except ModelError as error:
         original = error.original
     else:
@@ -104,24 +106,30 @@ def permutation_importance(
     raise original  # as scikit-learn would, and outside the handler so that it stands alone
 
 
+class _RawScores(Scores):
+    """Keeps the scores as they come: scikit-learn allows NaN, and a dict of several."""
+
+    estimates: list[Any]
+
+    def finish(self, feature: int, part: Progression) -> None:
+        self.estimates.append(np.concatenate(part.scores)[:, 0])
+
+
 def _bunches(
+    problem: Problem,
     predictor: Predictor,
-    table: Table,
+    job: Job,
+    donors: Permutations,
     metrics: list[Metric],
-    shuffles: Shuffles,
-    workers: int,
     shortcuts: bool,
 ) -> list[Any]:
-    count = len(table.names) * len(shuffles.donors)
-    trials = Trials(predictor, table, metrics, set(), count, workers, silent, shortcuts)
-    judge = Judge(metrics, trials.baseline)
-    columns = [Shuffle((column,), shuffles.donors) for column in range(len(table.names))]
-    scores = [tally.scores for tally in trials.run(judge, columns, shuffles.wait)]
-    trials.check()
-    return [
-        _bunch(baseline, np.array([np.concatenate(column[key]) for column in scores]))
-        for key, baseline in enumerate(judge.baseline_scores)
-    ]
+    scores = [_RawScores(metric, job.repeats, None) for metric in metrics]
+    shuffles = [Shuffle((column,), donors.donors) for column in range(job.features)]
+    with job.workers:
+        for trials, own in start_passes(problem, predictor, job, scores, shortcuts, silent):
+            trials.run(own, shuffles, donors.wait)
+            trials.check()
+    return [_bunch(each.estimator.baseline_scores[0], np.array(each.estimates)) for each in scores]
 
 
 def _bunch(baseline: Any, scores: np.ndarray) -> Any:
@@ -141,15 +149,11 @@ def _plain(y: Any) -> np.ndarray:
     return y[:, 0] if y.shape[1:] == (1,) else y
 
 
-def _expects_an_array(estimator: Any, table: Table) -> bool:
-    """scikit-learn hands a model an array for a polars frame, and a user's may rely on that."""
-    if is_bare(estimator) or is_stock(estimator):
+def _expects_an_array(model: Adapter, table: Table) -> bool:
+    """scikit-learn hands a model an array for any frame but pandas', and a user's may need it."""
+    if not table.is_frame or table.has_categories or model.is_bare or model.is_library_code:
         return False
-    try:
-        estimator.predict(table.X.head())
-    except Exception:
-        return True
-    return False
+    return answers_of(model, table.take(np.arange(min(5, table.rows)))) is None
 
 
 def _rows_wanted(max_samples: Any, rows: int) -> int:
@@ -169,58 +173,25 @@ def _takes_weights(scorer: Any) -> bool:
     return bool(getattr(get_scorer(scorer), "_accept_sample_weight", lambda: True)())
 
 
-def _predictor(estimator: Any, table: Table, y: np.ndarray, scorers: Iterable[Any]) -> Predictor:
-    if not is_bare(estimator):
-        return Predictor.of(estimator, table, y, hasattr(estimator, "classes_"))
-    if not (callable(estimator) or hasattr(estimator, "predict")):
+def _predictor(model: Adapter, table: Table, y: np.ndarray, scorers: Iterable[Any]) -> Predictor:
+    if not model.is_bare:
+        return Predictor.of(model, table, y, hasattr(model.model, "classes_"))
+    if not (callable(model.model) or hasattr(model.model, "predict")):
         raise PermglError("estimator must be a fitted estimator, a booster or a predict function.")
     # Such a model does not say what it is, so the scorers or else the target must.
-    names = [name for name in scorers if isinstance(name, str)]
-    if names:
-        return Predictor.of(estimator, table, y, not all(map(is_for_regression, names)))
-    task = booster_task(estimator)[0] if is_booster(estimator) else None
-    if task or y.ndim != 1 or y.dtype.kind not in "iuf":
-        return Predictor.of(estimator, table, y, task != "regression")
-    values = np.unique(y)
-    if len(values) <= _MOST_CLASSES and (values == values.round()).all():
-        with suppress(PermglError):  # its output may not fit that many classes
-            predictor = Predictor.of(estimator, table, y, True)
-            # Margins part the classes at zero, so numbers that all lie above it are amounts.
-            margins = predictor.gives == "decision_function" and len(values) == 2
-            if not (margins and probe(estimator, table).min() > 0):
-                return predictor
-    return Predictor(estimator)
+    if names := [name for name in scorers if isinstance(name, str)]:
+        return Predictor.of(model, table, y, not all(map(registry.is_for_regression, names)))
+    task = model.task or (y.ndim == 1 and guess_task(y, answers_of(model, table), "y", Remarks()))
+    return Predictor.of(model, table, y, task == "classification")
 
 
-def _own_scoring(predictor: Predictor) -> Any:
+def _own_scoring(model: Adapter, predictor: Predictor) -> Any:
     """What the model's `score` computes: a scorer where that is known, else `score` itself."""
-    model = predictor.model
-    if is_bare(model):
+    if model.is_bare:
         return "r2" if predictor.classes is None else "accuracy"
-    if stock_name(model) in SEARCHES and isinstance(model.scoring, str):
-        return model.scoring
-    model = _scoring_step(model)
-    name, score = stock_name(model), getattr(getattr(model, "score", None), "__func__", None)
-    if score is ClassifierMixin.score or name in ("KNeighborsClassifier", "DummyClassifier"):
-        return "accuracy"
-    if name == "LogisticRegressionCV" and model.scoring in (None, "warn"):
-        return "accuracy"
-    if score is RegressorMixin.score:
-        return "r2"
-    if name in (*_POWERS, "TweedieRegressor"):
-        return make_scorer(d2_tweedie_score, power=_POWERS.get(name) or model.power)
-    check_scoring(predictor.model)  # refuses a model with no `score`
-    return _score
-
-
-def _scoring_step(model: Any) -> Any:
-    """The model that `score` is handed on to."""
-    name = stock_name(model)
-    if name == "Pipeline":
-        return _scoring_step(model.steps[-1][1])
-    if name in SEARCHES and model.scoring is None and hasattr(model, "best_estimator_"):
-        return _scoring_step(model.best_estimator_)
-    return _scoring_step(model.estimator) if name == "FrozenEstimator" else model
+    if model.scoring is None:
+        check_scoring(model.model)  # refuses a model with no `score`
+    return model.scoring or _score
 
 
 def _score(model: Any, X: Any, y: Any, **weights: Any) -> Any:

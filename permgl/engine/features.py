@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from permgl.errors import PermglError, printable
-from permgl.text.matching import quoted, suggestion
+from permgl.text.phrases import find_column
 
 
 class Feature(NamedTuple):
@@ -33,20 +33,13 @@ def features_of(
     return sorted(grouped + singles, key=lambda feature: feature.columns[0])
 
 
-def no_such_column(name: str, names: Sequence[str], wanted_for: str) -> PermglError:
-    missing = f"The table has no column {quoted(name)} {printable(wanted_for)}."
-    return PermglError(f"{missing} {suggestion(name, names)}")
-
-
 def _named_group(name: str, members: Any, names: Sequence[str]) -> Feature:
     columns = set()
     for member in members:
-        if str(member) in names:
-            columns.add(names.index(str(member)))
-        elif hasattr(member, "__index__") and 0 <= member < len(names):
+        if str(member) not in names and hasattr(member, "__index__") and 0 <= member < len(names):
             columns.add(int(member))
         else:
-            raise no_such_column(str(member), names, f"for the group '{name}'")
+            columns.add(find_column(str(member), names, f"for the group '{name}'"))
     if not columns:
         raise PermglError(f"The group '{printable(name)}' is empty. List its columns.")
     return Feature(name, tuple(sorted(columns)))

@@ -1,129 +1,119 @@
 """The answer to a permutation test."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from permgl.analysis.importances import Importances
+from permgl.analysis.study import Study
+from permgl.engine import questions
 from permgl.errors import PermglError, printable
-from permgl.report import text as report
+from permgl.options import Options, require_whole
+from permgl.report import frames, html, json, text
 
-# A small table as plain columns, so that holding one does not load pandas.
-Columns = Mapping[str, Any]
+WORST_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(Importances):
     """The importances of F features over K repeats, in the input's column order.
 
-    With several metrics the fields describe the first, and `result[name]` gives the others.
+    With several metrics the fields describe the first, and `result[name]` gives the others. Later
+    questions are answered from the `study`, with no call to the model. A pickle leaves it out.
     """
 
-    features: tuple[str, ...]
-    members: tuple[tuple[str, ...], ...]  # the columns that each feature shuffles
-    metric: str  # the scorer's name, such as "r2"
-    metric_label: str  # the same for people, such as "R²"
-    baseline: float
-    constant: float  # the score of a constant guess; NaN if the metric cannot score one
-    drops: np.ndarray  # (F, K): baseline minus score, or with `ratio` loss over baseline loss
-    interval: np.ndarray  # (F, 2): 95%, for new data; NaN where absent, and a note says why
-    indistinct: np.ndarray  # bool (F,): cannot be told from `null`
-    rows: int
-    seed: int
-    evaluator: str
-    positive: Any = None
-    ratio: bool = False
-    conditional: bool = False
-    title: str = ""
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    others: tuple["Result", ...] = ()
-    levels: Mapping[str, Columns] = field(default_factory=dict)
-    worst: Columns | None = None
-
-    def __post_init__(self) -> None:
-        for array in (self.drops, self.interval, self.indistinct):
-            array.flags.writeable = False
-
-    @property
-    def repeats(self) -> int:
-        return int(self.drops.shape[1])
-
-    @property
-    def null(self) -> float:
-        """The importance of a feature that the model ignores."""
-        return float(self.ratio)
-
-    @property
-    def mean(self) -> np.ndarray:
-        return self.drops.mean(axis=1)
-
-    @property
-    def std(self) -> np.ndarray:
-        """The spread of the shuffles (ddof 0, as in scikit-learn)."""
-        return self.drops.std(axis=1)
-
-    @property
-    def sem(self) -> np.ndarray:
-        """The standard error of the mean on this table. NaN with a single repeat."""
-        return self.std / np.sqrt(self.repeats - 1 or np.nan)
-
-    @property
-    def ranking(self) -> np.ndarray:
-        """The features' positions, most important first; equals keep their order."""
-        return np.argsort(-self.mean, kind="stable")
-
-    @property
-    def metrics(self) -> tuple[str, ...]:
-        return tuple(result.metric for result in (self, *self.others))
+    study: Study | None = None
 
     def __getitem__(self, metric: str) -> "Result":
-        for result in (self, *self.others):
-            if result.metric == metric:
-                return replace(result, others=())
-        raise PermglError(
-            f"This result has no metric '{printable(metric)}'. "
-            f"It has {printable(', '.join(self.metrics))}."
-        )
+        """The result for one metric. One that was not computed is taken from the study."""
+        results = self, *self.others
+        if metric not in self.metrics and self.study is None:
+            raise PermglError(
+                f"This result has no metric '{printable(metric)}'. "
+                f"It has {printable(', '.join(self.metrics))}."
+            )
+        if metric not in self.metrics:
+            return self.rescore(metric)
+        if (index := self.metrics.index(metric)) == 0:
+            return replace(self, others=(), study=self._study_for(self._wanted()[:1]))
+        study = self._study_for(self._wanted()[index : index + 1])
+        return replace(results[index], notes=self.notes, warnings=self.warnings, study=study)
 
-    def to_frame(self) -> Any:
-        """A pandas frame with one row per metric and feature."""
-        return report.frame(self)
+    def rescore(self, metric: Any = None, *, ratio: bool | None = None) -> "Result":
+        """The same trials under other metrics, or as ratios or differences."""
+        study, ratio = self.stored("Another metric"), self.ratio if ratio is None else ratio
+        wanted = Options(metric=metric, ratio=ratio).metric or study.metric
+        found = questions.rescored(self, study, wanted, ratio)
+        if study.sampled and tuple(wanted) == study.metric:
+            found = questions.on_all_rows(found, self, study)
+        notes = tuple(dict.fromkeys((*study.problem.notes, *found.notes)))
+        warnings = tuple(dict.fromkeys((*self.warnings, *found.warnings)))
+        return replace(found, notes=notes, warnings=warnings, study=self._study_for(wanted))
 
-    def to_text(self) -> str:
-        """A table for people, largest importance first, without the notes and warnings."""
-        return report.text(self)
-
-    def to_csv(self) -> str:
-        return report.csv_text(report.frame(self))
-
-    def to_json(self) -> str:
-        return report.json_text(self)
+    def within(self, selected: Any) -> "Result":
+        """The result among some rows: a mask over the input's rows, or their positions."""
+        study, selected = self.stored("A selection"), np.asarray(selected)
+        if selected.ndim != 1 or selected.dtype.kind not in "biu":
+            raise PermglError("Select rows by one True or False for each, or by their positions.")
+        ids = study.rows if study.problem.row_ids is None else study.problem.row_ids[study.rows]
+        if selected.dtype == bool and len(selected) <= ids.max():
+            raise PermglError(
+                f"The mask has {len(selected):,} entries, and needs one for each row."
+            )
+        chosen = selected[ids] if selected.dtype == bool else np.isin(ids, selected)
+        return questions.within(self, study, np.flatnonzero(chosen))
 
     def by(self, column: str) -> Any:
         """A pandas frame of each feature's importance within each level of a column."""
-        import pandas as pd
+        if column in self.levels:
+            return frames.of(self.levels[column])
+        study = self.stored(f"Importance by '{printable(column)}'")
+        return frames.of(questions.segments(self, study, column))
 
-        if column not in self.levels:
-            raise PermglError(
-                f"Importance by '{printable(column)}' was not computed. "
-                f"Run again with by={column!r}."
-            )
-        return pd.DataFrame(self.levels[column])
-
-    def worst_rows(self) -> Any:
+    def worst_rows(self, count: int | None = None) -> Any:
         """A pandas frame of the rows that each feature's shuffles hurt most."""
-        import pandas as pd
+        if count is None and self.worst is not None:
+            return frames.of(self.worst)
+        count = WORST_ROWS if count is None else count
+        require_whole("count", count, 1, 2**31)
+        return frames.of(questions.worst_rows(self, self.stored("The worst rows"), count))
 
-        if self.worst is None:
-            raise PermglError("The worst rows were not kept. Run again with worst_rows=10, say.")
-        return pd.DataFrame(self.worst)
+    def to_frame(self) -> Any:
+        """A pandas frame with one row per metric and feature."""
+        return frames.importances(self)
+
+    def to_text(self) -> str:
+        """A table for people, largest importance first, without the notes and warnings."""
+        return text.table(self)
+
+    def to_csv(self) -> str:
+        return frames.csv_text(self.to_frame())
+
+    def to_json(self) -> str:
+        return json.dumps(self)
 
     def __repr__(self) -> str:
-        return "\n".join([report.text(self, limit=report.GLANCE), *report.remarks(self)])
+        return "\n".join([text.table(self, limit=text.GLANCE), *text.remarks(self)])
 
     def _repr_html_(self) -> str:
-        from permgl.report.charting import result_svg
+        return html.fragment(self)
 
-        return report.html(self, result_svg(self))
+    def __getstate__(self) -> dict[str, Any]:
+        """The table's rows must not travel unnoticed."""
+        return {**vars(self), "study": None}
+
+    def stored(self, what: str) -> Study:
+        """The study, or else a refusal that begins with `what` needs it."""
+        if self.study is None:
+            raise PermglError(
+                f"{what} needs the trials' predictions, which a pickle and JSON leave out. "
+                "Run again, or keep them with save()."
+            )
+        return self.study
+
+    def _wanted(self) -> tuple[Any, ...]:
+        return self.study.metric if self.study else ()
+
+    def _study_for(self, wanted: Any) -> Study | None:
+        return self.study and replace(self.study, metric=tuple(wanted))

@@ -1,209 +1,257 @@
-"""A whole permutation test: from a problem and options to a result, and a trace if wanted."""
+"""A whole permutation test: from a problem and options to a result."""
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from permgl.analysis.segments import Breakdown
+from permgl.analysis.intervals import Design
+from permgl.analysis.refits import refit_variance
+from permgl.analysis.segments import segments_of
+from permgl.analysis.study import Study
+from permgl.analysis.verdicts import Allowance
 from permgl.data.problem import Problem
 from permgl.data.related import related_groups
+from permgl.engine.collectors.base import Collector
+from permgl.engine.collectors.predictions import BUDGET_BYTES, Predictions
+from permgl.engine.collectors.scores import Scores
+from permgl.engine.collectors.segments import Segments
+from permgl.engine.collectors.tracer import Tracer, rows_shown, trace_bytes
+from permgl.engine.collectors.worst_rows import WorstRows
 from permgl.engine.diagnostics import warnings_for
-from permgl.engine.evaluators.base import Shuffle
-from permgl.engine.features import Feature, features_of
-from permgl.engine.judge import Judge, Tally
-from permgl.engine.misses import Missed, fix_misses, method_for_misses, splitting_metric
-from permgl.engine.permutations.conditional import conditional_donors
-from permgl.engine.permutations.plain import Shuffles, stream
+from permgl.engine.evaluators.base import Job, Shuffle
+from permgl.engine.features import features_of
+from permgl.engine.passes import exactly, start_passes
+from permgl.engine.permutations.donors import Donors
+from permgl.engine.permutations.plain import draw_rows, stream
 from permgl.engine.result import Result
-from permgl.engine.setting import Setting
-from permgl.engine.summary import Summary
-from permgl.engine.trace import Trace
-from permgl.engine.tracing import Tracer, rows_shown, trace_bytes
-from permgl.engine.trials import Trials, exactly
-from permgl.kernels.loops import expect
+from permgl.engine.scoring import Scoring
+from permgl.engine.summary import summarise
+from permgl.engine.trials import Trials
 from permgl.limits import require_memory
+from permgl.metrics.base import Truth
+from permgl.metrics.scorers import Opaque
+from permgl.models.predictor import Predictor
 from permgl.options import Options
-from permgl.parallel.threads import ordered_map, single_blas, spans, worker_count
+from permgl.parallel.workers import Workers
 from permgl.progress import Progress, silent
-from permgl.tables.table import Table
+from permgl.text.phrases import find_column
 
-_CONDITIONAL_DONORS = 1 << 25  # held at a time, as each feature has its own
+# Is told each feature's name and its drops under the first metric, as soon as they are known.
+Finished = Callable[[str, np.ndarray], None]
+
 _WORKING_BYTES_PER_ROW = 64
 _MOST_PROBES = 3  # shuffles of a whole cluster of related columns
+_SLOW_SECONDS, _MANY_PREDICTIONS = 2.0, 1_000_000  # from which a missed shortcut is worth a note
 
 
-def run(problem: Problem, options: Options, progress: Progress = silent) -> Result:
-    """Score every shuffle of every feature."""
-    return exactly(lambda shortcuts: _run(problem, options, progress, shortcuts, False))[0]
+def run(
+    problem: Problem,
+    options: Options,
+    progress: Progress = silent,
+    *,
+    trace: bool = False,
+    finished: Finished | None = None,
+) -> Result:
+    """Score every shuffle of every feature.
+
+    With `trace`, the result's study is for a window: it can play every row that fits in memory,
+    and refers to the problem's own table instead of a copy.
+    """
+    _require_room(problem, options, trace)
+
+    def attempt(shortcuts: bool) -> Result:
+        with Workers(options.n_jobs) as workers:
+            return _Run(problem, options, workers, progress).result(shortcuts, trace, finished)
+
+    return exactly(attempt, options.evaluator == "auto")
 
 
-def run_traced(
-    problem: Problem, options: Options, progress: Progress = silent
-) -> tuple[Result, Trace]:
-    """The same, and what playback needs of those very trials."""
-    result, trace = exactly(lambda shortcuts: _run(problem, options, progress, shortcuts, True))
-    assert trace is not None
-    return result, trace
+class _Run:
+    """One attempt. It chooses the rows and features, and then has collectors gather the trials."""
 
+    def __init__(
+        self, problem: Problem, options: Options, workers: Workers, progress: Progress
+    ) -> None:
+        progress("Preparing", 0.0)
+        workers.pulse = partial(_preparing, progress)
+        self.options, self.progress, rng = options, progress, stream(options.seed)
+        assert problem.model is not None
+        classify = problem.task == "classification"
+        self.predictor = Predictor.of(
+            problem.model, problem.table, problem.y, classify, problem.positive
+        )
+        self.problem = problem = _sampled(_with_positive(problem, self.predictor), options, rng)
+        table = problem.table
+        self.related = (
+            related_groups(table) if options.groups == "auto" or not options.conditional else []
+        )
+        self.features = features_of(table.names, options.groups, self.related)
+        self.job = Job((), table.rows, len(self.features), options.repeats, workers)
+        self.donors = Donors(problem, self.job, rng, options.seed, progress)
+        classes, methods = self.predictor.classes, self.predictor.methods
+        truth = Truth(
+            problem.y, problem.weight, classes, problem.positive, methods, self.job.compiled
+        )
+        design = Design(table.rows, None, problem.units, self.job.compiled)
+        folds = [fold.rows for fold in problem.folds]
+        self.scoring = Scoring(problem, truth, design, options.repeats, options.metric, folds)
 
-def _run(
-    problem: Problem, options: Options, progress: Progress, shortcuts: bool, traced: bool
-) -> tuple[Result, Trace | None]:
-    progress("Preparing", 0.0)
-    _require_room(problem.table, options, traced)
-    rng, workers, repeats = stream(options.seed), worker_count(options.n_jobs), options.repeats
-    setting = Setting.of(problem, options, rng)
-    table, metrics = setting.table, list(setting.metrics)
-    expect(table.rows, repeats, len(table.names))
-    shuffles = Shuffles(rng, table.rows, repeats, workers, progress)
-    related = _related(table) if options.groups == "auto" or not options.conditional else []
-    features = features_of(table.names, options.groups, related)
-    breakdown = Breakdown(problem, setting.kept, options.by, options.worst_rows)
-    split = bool(options.by or options.worst_rows)
+    def result(self, shortcuts: bool, trace: bool, finished: Finished | None) -> Result:
+        problem, options, scoring, features = (
+            self.problem,
+            self.options,
+            self.scoring,
+            self.features,
+        )
+        started, names = time.perf_counter(), tuple(feature.name for feature in features)
+        scores = [
+            Scores(m, options.repeats, scoring.design, options.ratio) for m in scoring.metrics
+        ]
+        if finished:
+            scores[0].finished = lambda index, found: finished(
+                names[index], found.drops.mean(axis=1)
+            )
+        predictions = Predictions(scoring, features, options.conditional, options.seed)
+        segments = {name: self._segments(name) for name in options.by}
+        worst = WorstRows(scoring, options.worst_rows) if options.worst_rows else None
+        columns = [feature.columns for feature in features]
+        tracer = Tracer(scoring, columns, options.conditional, options.seed) if trace else None
+        extras = [each for each in (predictions, *segments.values(), worst, tracer) if each]
+        evaluator, together = self._collect(scores, extras, shortcuts)
 
-    methods = {method_for_misses(metrics[0])} if traced or split else set()
-    count = len(features) * repeats
-    trials = Trials(setting.predictor, table, metrics, methods, count, workers, progress, shortcuts)
-    misses = tracer = None
-    if traced or split:
-        misses = fix_misses(metrics[0], trials.baseline, problem.task == "classification")
-        effect = splitting_metric(metrics[0], misses, problem.task == "classification")
-        metrics += [effect] * (effect is not metrics[0])
-        effect_key = metrics.index(effect)
-        metrics += [Missed(replace(setting.truth, weight=None), misses)] * split
-    if traced:
-        tracer = Tracer(table.rows, features, repeats, options.conditional, options.seed, workers)
-    judge = Judge(metrics, trials.baseline, repeats, misses, tracer.shown if tracer else None)
-    summaries = [
-        Summary(judge, key, setting.constant_score(metric), options.ratio)
-        for key, metric in enumerate(setting.metrics)
-    ]
-
-    scored = _tallies(trials, judge, table, features, shuffles, options, workers, progress)
-    for index, (donors, tally) in enumerate(scored):
-        for summary in summaries:
-            summary.add(tally)
+        bias = [Allowance(bias=self.donors.bias.get(index, 0.0)) for index in range(len(features))]
+        study = _allowing_for_refits(predictions.study(bias, borrow=trace), scores[0])
+        result = summarise(
+            Result, scores, study.allowances, scoring, features=names, **self._facts()
+        )
         if tracer:
-            tracer.add(index, tally, donors, effect_key, 1 / (repeats * effect.scale))
-        if split:
-            effects = tally.received[effect_key] / (repeats * effect.scale)
-            missed = tally.received[len(metrics) - 1] / repeats
-            breakdown.add(features[index].name, effect.label, effects, effect.weight, missed)
-        tally.release()
-    together = {}
-    if apart := _left_apart(related, features):
-        # A few more trials show whether these really hide each other.
-        few = shuffles.wait()[: min(_MOST_PROBES, -(-repeats // 4))]
-        plain = Judge(metrics[:1], trials.baseline)
-        tallies = trials.run(plain, [Shuffle(each, few) for each in apart], shuffles.wait, 0.0)
-        together = dict(zip(apart, map(summaries[0].drops_of, tallies), strict=True))
-    trials.check()
+            found = tracer.trace(
+                self.donors.wait(None), result.trial_scores, self.job.workers.count
+            )
+            study = replace(study, trace=found)
+        notes = [
+            *problem.notes,
+            *result.notes,
+            *self._notes(shortcuts, time.perf_counter() - started),
+        ]
+        return replace(
+            result,
+            evaluator="model" if options.evaluator == "model" else evaluator,
+            notes=tuple(notes),
+            warnings=(
+                *problem.warnings,
+                *result.warnings,
+                *warnings_for(result, problem, study, together),
+            ),
+            levels={name: each.columns(names, study.allowances) for name, each in segments.items()},
+            worst=worst.columns(names, problem.row_ids) if worst else None,
+            study=study,
+        )
 
-    result = _result(problem, options, setting, features, summaries, trials.name, shortcuts)
-    found = warnings_for(result, table, features, together)
-    result = replace(
-        result,
-        warnings=(*result.warnings, *found),
-        levels=breakdown.levels(),
-        worst=breakdown.worst(),
+    def _collect(
+        self, scores: list[Scores], extras: Sequence[Collector], shortcuts: bool
+    ) -> tuple[str, dict[tuple[int, ...], np.ndarray]]:
+        """Run the trials. Returns the evaluator's name, and the drops of related clusters."""
+        collectors = [*scores, *extras]
+        passes = start_passes(
+            self.problem, self.predictor, self.job, collectors, shortcuts, self.progress
+        )
+        for first, wave in self.donors.waves(self.features, self.options.conditional):
+            for trials, own in passes:
+                trials.run(own, wave, self.donors.wait, first, len(wave) / len(self.features))
+        leading = next(trials for trials, own in passes if scores[0] in own)
+        together = self._together(leading, scores[0])
+        for trials, _ in passes:
+            trials.check()
+        return leading.name, together
+
+    def _together(self, trials: Trials, first: Scores) -> dict[tuple[int, ...], np.ndarray]:
+        """A few more trials show whether related columns really hide each other."""
+        grouped = [set(feature.columns) for feature in self.features if len(feature.columns) > 1]
+        apart = [each for each in self.related if not any(set(each) <= group for group in grouped)]
+        if not apart or self.options.conditional:
+            return {}
+        few = self.donors.wait(None)[: min(_MOST_PROBES, -(-self.options.repeats // 4))]
+        probe = Scores(first.metric, len(few), None)
+        probe.start(trials.baseline)
+        probe.estimator.loss = first.estimator.loss
+        trials.run([probe], [Shuffle(each, few) for each in apart], self.donors.wait, share=0.0)
+        return {
+            c: found.drops.mean(axis=1) for c, found in zip(apart, probe.estimates, strict=True)
+        }
+
+    def _segments(self, name: str) -> Segments:
+        names = self.problem.column_names
+        column = self.problem.column(names[find_column(name, names, "to split the importance by")])
+        return Segments(self.scoring, *segments_of(name, column))
+
+    def _facts(self) -> dict[str, object]:
+        names = self.problem.table.names
+        return {
+            "members": tuple(tuple(names[j] for j in feature.columns) for feature in self.features),
+            "seed": int(self.options.seed),
+            "evaluator": "",
+            "conditional": bool(self.options.conditional),
+        }
+
+    def _notes(self, shortcuts: bool, seconds: float) -> list[str]:
+        options, notes = self.options, []
+        if options.ratio and (options.by or options.worst_rows):
+            notes.append("Importances by level and by row are differences, not ratios.")
+        if not shortcuts and options.evaluator == "auto":
+            notes.append(
+                "A shortcut disagreed with the model, so the model itself ran every trial."
+            )
+        if seconds > _SLOW_SECONDS or self.job.predictions >= _MANY_PREDICTIONS:
+            notes += dict.fromkeys(self.job.declined)
+            if any(isinstance(metric, Opaque) for metric in self.scoring.metrics):
+                notes.append("The scorer took no shortcut, as it may do anything with the model.")
+        return notes
+
+
+def _preparing(progress: Progress, done: float = 0.0) -> None:
+    progress("Preparing", 0.0)
+
+
+def _with_positive(problem: Problem, predictor: Predictor) -> Problem:
+    if problem.positive is None and predictor.classes is not None and len(predictor.classes) == 2:
+        return replace(problem, positive=predictor.classes.tolist()[1])
+    return problem
+
+
+def _sampled(problem: Problem, options: Options, rng: np.random.RandomState) -> Problem:
+    """The rows that scikit-learn draws for `max_samples`."""
+    rows, wanted = problem.table.rows, options.max_rows
+    if wanted is None or wanted >= rows:
+        return problem
+    kept = draw_rows(rng, rows, wanted)
+    note = f"{wanted:,} of {rows:,} rows were drawn to be scored."
+    return replace(
+        problem.take(np.sort(kept) if problem.folds else kept), notes=(*problem.notes, note)
     )
-    if not (tracer and misses):
-        return result, None
-    return result, tracer.finish(
-        shuffles.wait(), setting.kept, judge.baseline_miss, misses, effect.label, effect.weight
-    )
 
 
-def _related(table: Table) -> list[tuple[int, ...]]:
-    if table.rows < 10_000 or not 8 < len(table.names) < 500:
-        return related_groups(table)
-    # After these small products BLAS's threads would spin on, in the way of the trials'.
-    with single_blas():
-        return related_groups(table)
+def _allowing_for_refits(study: Study, first: Scores) -> Study:
+    if not study.problem.folds:
+        return study
+    factors = refit_variance(study, first.estimates)
+    pairs = zip(study.allowances, factors, strict=True)
+    return replace(study, allowances=tuple(each._replace(variance=f) for each, f in pairs))
 
 
-def _left_apart(
-    related: Sequence[tuple[int, ...]], features: Sequence[Feature]
-) -> list[tuple[int, ...]]:
-    grouped = [set(feature.columns) for feature in features if len(feature.columns) > 1]
-    return [cluster for cluster in related if not any(set(cluster) <= each for each in grouped)]
-
-
-def _require_room(table: Table, options: Options, traced: bool) -> None:
+def _require_room(problem: Problem, options: Options, trace: bool) -> None:
+    table = problem.table
     rows, columns = min(table.rows, options.max_rows or table.rows), len(table.names)
     repeats, conditional = options.repeats, options.conditional
     needed: float = rows * (4 * repeats * (2 if conditional else 1) + _WORKING_BYTES_PER_ROW)
-    needed += 32 * columns * repeats
-    if traced:
+    needed += 32 * columns * repeats + min(BUDGET_BYTES, 8 * rows * columns * repeats)
+    if trace:
         shown = rows_shown(rows, columns, repeats, conditional)
-        needed += trace_bytes(shown, columns, repeats, conditional)
+        # A trace of all rows takes over the memory of the plain shuffles.
+        needed += trace_bytes(shown, columns, repeats, conditional) - 4 * repeats * rows * (
+            shown == rows
+        )
     require_memory(needed, f"Shuffling {rows:,} rows {repeats:,} times")
-
-
-def _tallies(
-    trials: Trials,
-    judge: Judge,
-    table: Table,
-    features: Sequence[Feature],
-    shuffles: Shuffles,
-    options: Options,
-    workers: int,
-    progress: Progress,
-) -> Iterator[tuple[np.ndarray, Tally]]:
-    """Each feature's donors and tally."""
-
-    def within_leaves(feature: Feature) -> np.ndarray:
-        return conditional_donors(table, feature.columns, shuffles.donors, options.seed)
-
-    at_once = _CONDITIONAL_DONORS // shuffles.donors.size if options.conditional else len(features)
-    for span in spans(len(features), at_once):
-        wave, donors = features[span], [shuffles.donors] * (span.stop - span.start)
-        if options.conditional:
-            shuffles.wait()
-            for index, found in enumerate(ordered_map(within_leaves, wave, workers)):
-                donors[index] = found
-                progress("Finding similar rows", (span.start + index + 1) / len(features))
-        work = [Shuffle(feature.columns, each) for feature, each in zip(wave, donors, strict=True)]
-        yield from zip(
-            donors, trials.run(judge, work, shuffles.wait, len(wave) / len(features)), strict=True
-        )
-
-
-def _result(
-    problem: Problem,
-    options: Options,
-    setting: Setting,
-    features: Sequence[Feature],
-    summaries: Sequence[Summary],
-    evaluator: str,
-    shortcuts: bool,
-) -> Result:
-    table, names = setting.table, tuple(feature.name for feature in features)
-    notes = [*problem.notes, *setting.notes]
-    if options.ratio and (options.by or options.worst_rows):
-        notes.append("Importances by level and by row are differences, not ratios.")
-    if not shortcuts:
-        notes.append("A shortcut disagreed with the model, so the model itself ran every trial.")
-    first, *others = (
-        Result(
-            features=names,
-            members=tuple(tuple(table.names[c] for c in feature.columns) for feature in features),
-            rows=table.rows,
-            seed=int(options.seed),
-            evaluator=evaluator,
-            positive=setting.truth.positive,
-            conditional=bool(options.conditional),
-            title=problem.title,
-            notes=(*notes, *summary.notes()),
-            warnings=(*problem.warnings, *summary.warnings),
-            **summary.fields(),
-        )
-        for summary in summaries
-    )
-    return replace(
-        first,
-        others=tuple(others),
-        notes=tuple(dict.fromkeys(note for each in (first, *others) for note in each.notes)),
-        warnings=tuple(dict.fromkeys(text for each in (first, *others) for text in each.warnings)),
-    )

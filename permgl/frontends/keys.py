@@ -1,17 +1,25 @@
 """The key map of both windows. Keys are named as Qt's shortcuts are."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from permgl.datasets.presets import PRESETS
 from permgl.frontends import settings
+from permgl.frontends.session import Session
 from permgl.frontends.settings import beside
+from permgl.presets import PRESETS
 
-if TYPE_CHECKING:
-    from permgl.frontends.live import Live
+
+class Live(Protocol):
+    """What keys act on: a window's session, its scene and the window itself."""
+
+    session: Session
+    scene: Any
+    window: Any
+
+    def dismiss(self) -> None: ...
+
+    def toggle_keys(self) -> None: ...
 
 
 @dataclass(frozen=True)

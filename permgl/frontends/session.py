@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from permgl.datasets.presets import PRESETS
 from permgl.errors import PermglError
 from permgl.frontends.jobs import Jobs
 from permgl.frontends.run_request import Run, compute
@@ -14,6 +13,7 @@ from permgl.playback.growth import GrowingChart
 from permgl.playback.picking import Selection
 from permgl.playback.player import Player
 from permgl.playback.study import Trial
+from permgl.presets import PRESETS
 from permgl.scene.picture import Picture, default_axes
 from permgl.sources import Demo, Source
 
@@ -81,8 +81,7 @@ class Session:
     def request(self, source: Source | None = None, options: Options | None = None) -> None:
         """Start a run with a new source, new options or neither. The old view stays meanwhile."""
         self.source, self.options, self.error = source or self.source, options or self.options, ""
-        loaded = self.run.problem if self.run and self.run.source is self.source else None
-        self.jobs.submit(partial(compute, self.source, self.options, loaded))
+        self.jobs.submit(partial(compute, self.source, self.options, self.run))
 
     def open(self, source: Source) -> None:
         """Turn to another table, dropping the options that concern the last one."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from permgl.datasets.presets import MAX_DEMO_ROWS, MAX_NOISE
+from permgl.presets import MAX_DEMO_ROWS, MAX_NOISE
 
 T = TypeVar("T", int, float)
 

@@ -13,7 +13,8 @@ from permgl.data.dates import is_date, read_dates
 from permgl.data.remarks import Remarks
 from permgl.errors import PermglError
 from permgl.io.numbers import NO_NUMBER, read_numbers
-from permgl.text.matching import MISSING_WORDS, counted, fold, quoted
+from permgl.text.matching import MISSING_WORDS, fold
+from permgl.text.phrases import counted, quoted
 
 MOSTLY = 0.9  # of the filled cells; a column with this many numbers is one of numbers
 

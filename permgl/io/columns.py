@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from permgl.data.align import find_columns
+from permgl.data.columns import find_columns
 from permgl.data.dates import is_iso
-from permgl.data.expected import Expected
 from permgl.data.remarks import Remarks
 from permgl.errors import PermglError
 from permgl.io import cells
 from permgl.io.cells import Cells
 from permgl.io.header import is_unnamed
 from permgl.io.tables import Sheet
+from permgl.models.schema import Schema
 from permgl.sources import Files
-from permgl.text.matching import listing, match_names, quoted, suggestion
+from permgl.text.phrases import find_column, listing, quoted
 
 _INDEX_NAMES = ("index", "level_0", "__index_level_0__")
 
@@ -44,18 +44,16 @@ def default_columns(source: Files, sheet: Sheet, remarks: Remarks) -> Any:
     return X
 
 
-def model_columns(
-    source: Files, sheet: Sheet, expected: Expected, remarks: Remarks
-) -> dict[int, str]:
+def model_columns(source: Files, sheet: Sheet, schema: Schema, remarks: Remarks) -> dict[int, str]:
     """The file's name for each of the model's columns, in the file's order."""
-    if expected.names is None:
+    if schema.names is None:
         names = _features(source, sheet, remarks)
-        return {j: names[at] for j, at in find_columns(names, expected).items()}
+        return {j: names[at] for j, at in find_columns(names, schema).items()}
     names = sheet.frame.columns.tolist()
-    found = sorted(find_columns(names, expected).items(), key=lambda pair: pair[1])
+    found = sorted(find_columns(names, schema).items(), key=lambda pair: pair[1])
     barred = {sheet.target: "be the target"} | dict.fromkeys(_ignored(source, sheet), "be ignored")
     for j, at in found:
-        if names[at] in barred and j not in expected.unused:
+        if names[at] in barred and j not in schema.unused:
             raise PermglError(
                 f"The model takes {quoted(names[at])} as an input, so it cannot "
                 f"{barred[names[at]]}. Choose another column, or fit a model without it."
@@ -68,22 +66,22 @@ def model_columns(
 
 
 def model_column(
-    column: Any, j: int, expected: Expected, source: Files, sheet: Sheet, remarks: Remarks
+    column: Any, j: int, schema: Schema, source: Files, sheet: Sheet, remarks: Remarks
 ) -> tuple[Any, Any]:
     """A text column as the model probably takes it and, for dates, the other likely form."""
-    levels = expected.levels.get(j)
-    if levels is not None and j in coded(expected):
+    levels = schema.levels.get(j)
+    if levels is not None and j in coded(schema):
         return column, None
-    if sheet.typed and (j not in expected.numbers or cells.is_nested(column)):
+    if sheet.typed and (j not in schema.numbers or cells.is_nested(column)):
         return column, None
     text = Cells.of(column)
-    if j in expected.numbers:
+    if j in schema.numbers:
         return cells.as_model_numbers(text, sheet.decimal), None
     if levels is not None and set(levels.values or ()) & set(text.texts):
         return column.astype(object), None
     if cells.looks_numeric(text, units=False):
         return cells.as_numbers(text, sheet.decimal, False, None), None
-    if levels is not None or expected.unplaced:
+    if levels is not None or schema.unplaced:
         return column.astype(object), None
     if not cells.looks_dated(text):
         return cells.as_text(text), None
@@ -94,14 +92,14 @@ def model_column(
     return times, times.astype(str).where(times.notna()).astype(object)
 
 
-def coded(expected: Expected) -> list[int]:
+def coded(schema: Schema) -> list[int]:
     """The model's columns that hold text, however much it may look like numbers."""
     spelled = [
         j
-        for j, levels in expected.levels.items()
+        for j, levels in schema.levels.items()
         if levels.certain and any(isinstance(level, str) for level in levels.values or ())
     ]
-    return [*spelled, *expected.texts]
+    return [*spelled, *schema.texts]
 
 
 def _features(source: Files, sheet: Sheet, remarks: Remarks) -> list[str]:
@@ -130,11 +128,7 @@ def _is_index(frame: Any, name: str, position: int) -> bool:
 def _ignored(source: Files, sheet: Sheet) -> list[str]:
     names, ignored = sheet.frame.columns.tolist(), []
     for name in source.ignore:
-        [at] = match_names([name], names)
-        if at is None:
-            raise PermglError(
-                f"There is no column {quoted(name)} to ignore. {suggestion(name, names)}"
-            )
+        at = find_column(name, names, "to ignore")
         if names[at] == sheet.target:
             raise PermglError(f"{quoted(name)} is the target, so it cannot be ignored.")
         ignored.append(names[at])

@@ -8,7 +8,8 @@ import numpy as np
 from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
 from permgl.errors import PermglError
-from permgl.text.matching import listing
+from permgl.models.responses import PREDICT
+from permgl.text.phrases import listing
 
 
 def warn_of_infinity(X: Any, remarks: Remarks) -> list[str]:
@@ -45,10 +46,10 @@ def require_gaps_accepted(problem: Problem, X: Any, infinite: list[str]) -> None
 
 def fails(problem: Problem, rows: Any) -> bool:
     """Whether the model raises on these rows."""
-    model = problem.model
+    assert problem.model is not None
     try:
         with warnings.catch_warnings(action="ignore"):
-            getattr(model, "predict", model)(problem.table.take(np.asarray(rows)).X)
+            problem.model.respond(PREDICT, problem.table.take(np.asarray(rows)).X)
     except Exception:
         return True
     return False

@@ -1,7 +1,6 @@
 """Read a saved model. Only a file that is named as a pickle is ever unpickled."""
 
 import importlib.util
-import json
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,16 +9,19 @@ from typing import Any
 from permgl.data.remarks import Remarks
 from permgl.errors import PermglError, printable
 from permgl.io.tables import require_file
+from permgl.models import Adapter
+from permgl.text.phrases import listed
 
 _PICKLES = (".joblib", ".pkl", ".pickle", ".sav")
-MODEL_SUFFIXES = (*_PICKLES, ".skops", ".txt", ".json", ".ubj", ".model")
+_OWN_FORMATS = dict.fromkeys(suffix for kind in Adapter.kinds() for suffix in kind.suffixes)
+MODEL_SUFFIXES = (*_PICKLES, ".skops", *_OWN_FORMATS)
 
 _PACKAGES = {"sklearn": "scikit-learn", "imblearn": "imbalanced-learn"}
 _SAME_VERSIONS = "Install the versions that saved it, or fit and save it again with these."
 
 
 def read_model(path: Path, trust: Sequence[str], remarks: Remarks) -> Any:
-    """Load a joblib, pickle, skops, LightGBM or XGBoost file."""
+    """Load a joblib, pickle or skops file, or one in a model library's own format."""
     from sklearn.exceptions import InconsistentVersionWarning
 
     name, failure = printable(path.name), None
@@ -58,14 +60,14 @@ def _read(path: Path, trust: Sequence[str]) -> Any:
 
         return joblib.load(path)
     with path.open("rb") as file:
-        start = file.read(4)
-    if start == b"tree":
-        return _read_lightgbm(path)
-    if start.startswith(b"{"):
-        return _read_xgboost(path)
+        start = file.read(64)
+    for kind in Adapter.kinds():
+        if kind.reads(path, start):
+            return kind.read(path)
+    formats = listed([kind.file_format for kind in Adapter.kinds() if kind.file_format])
     raise PermglError(
-        f"{printable(path.name)} is no LightGBM text file or XGBoost JSON file. If it is a "
-        "pickle that you trust, name it .pkl or .joblib; a skops file must be named .skops."
+        f"{printable(path.name)} is in none of these formats: {formats}. If it is a pickle that "
+        "you trust, name it .pkl or .joblib; a skops file must be named .skops."
     )
 
 
@@ -80,28 +82,6 @@ def _read_skops(path: Path, trust: Sequence[str]) -> Any:
             f"them can run code. If you trust them, add: --trust {printable(','.join(refused))}"
         )
     return skops.io.load(path, trusted=unknown)
-
-
-def _read_lightgbm(path: Path) -> Any:
-    lightgbm = importlib.import_module("lightgbm")
-    text = path.read_text(encoding="utf-8")
-    # LightGBM crashes on trees that break off, and without the last lines forgets its categories.
-    if "end of trees" not in text or ("\nparameters:" in text and "end of parameters" not in text):
-        raise EOFError("the file ends too early")
-    return lightgbm.Booster(model_str=text)
-
-
-def _read_xgboost(path: Path) -> Any:
-    xgboost = importlib.import_module("xgboost")
-    content = bytearray(path.read_bytes())
-    booster = xgboost.Booster(model_file=content)
-    # A file from XGBoost's scikit-learn classes predicts as they do, at its best iteration.
-    kind = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
-    if kind not in ("classifier", "regressor"):
-        return booster
-    model = xgboost.XGBClassifier() if kind == "classifier" else xgboost.XGBRegressor()
-    model.load_model(content)
-    return model
 
 
 def _explain(name: str, error: Exception) -> str:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from permgl.errors import PermglError
-from permgl.text.matching import MISSING_WORDS, quoted
+from permgl.text.matching import MISSING_WORDS
+from permgl.text.phrases import quoted
 
 NO_NUMBER = MISSING_WORDS | {"?", "-", "–", "—", "."}
 

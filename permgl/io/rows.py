@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 
 from permgl.data.align import no_target
-from permgl.data.expected import Expected
-from permgl.data.problem import Task
 from permgl.data.remarks import Remarks
 from permgl.errors import PermglError
 from permgl.io import cells
 from permgl.io.cells import Cells
 from permgl.io.numbers import NO_NUMBER
 from permgl.io.tables import Sheet
-from permgl.text.matching import MISSING_WORDS, counted, fold, listing, match_values, quoted
+from permgl.models.schema import Schema, Task
+from permgl.text.matching import MISSING_WORDS, fold, match_values
+from permgl.text.phrases import counted, listing, quoted
 
 _MOST_FOOTER_LINES = 10
 _TOTALS = frozenset({"total", "totals", "total:", "grand total", "sum"})
 
 
-def targets(sheet: Sheet, expected: Expected, task: Task | None, remarks: Remarks) -> Any:
+def targets(sheet: Sheet, schema: Schema, task: Task | None, remarks: Remarks) -> Any:
     """The target of the rows that have one, as a Series indexed by their positions in the file."""
     frame = sheet.frame
     if footer := _footer(frame):
@@ -32,7 +32,7 @@ def targets(sheet: Sheet, expected: Expected, task: Task | None, remarks: Remark
             "Choose another column."
         )
     if cells.is_text(y):
-        y = _read_text(y, sheet, expected, task, remarks)
+        y = _read_text(y, sheet, schema, task, remarks)
     absent = y.isna().to_numpy()
     if absent.any():
         # Rows of bare separators are how spreadsheets pad a table.
@@ -58,19 +58,17 @@ def _footer(frame: Any) -> int:
     return count
 
 
-def _read_text(
-    y: Any, sheet: Sheet, expected: Expected, task: Task | None, remarks: Remarks
-) -> Any:
+def _read_text(y: Any, sheet: Sheet, schema: Schema, task: Task | None, remarks: Remarks) -> Any:
     column = Cells.of(y)
     words = column.texts.tolist()
-    if expected.classes is not None:
+    if schema.classes is not None:
         blank = np.array([fold(word) in NO_NUMBER for word in words], bool)
-        blank &= match_values(words, expected.classes.tolist()) < 0
-        if expected.classes.dtype.kind in "OU" or not cells.looks_numeric(column, units=False):
+        blank &= match_values(words, schema.classes.tolist()) < 0
+        if schema.classes.dtype.kind in "OU" or not cells.looks_numeric(column, units=False):
             return column.spread(column.texts.mask(blank))
-    if expected.task == "regression":
+    if schema.task == "regression":
         return cells.as_model_numbers(column, sheet.decimal)
-    units = expected.task is None
+    units = schema.task is None
     if task == "regression" or cells.looks_numeric(column, units):
         return cells.as_numbers(column, sheet.decimal, units, None)
     # "None" is a common class. "NA" is one too where the file marks missing labels otherwise.

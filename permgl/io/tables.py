@@ -13,7 +13,8 @@ from permgl.io.csv import COMPRESSED, read_csv, read_layout
 from permgl.io.header import HEAD_ROWS, column_labels, header_row
 from permgl.io.numbers import proven_mark
 from permgl.limits import require_memory, require_shape
-from permgl.text.matching import match_names, quoted, suggestion
+from permgl.text.matching import match_names
+from permgl.text.phrases import quoted, suggestion
 
 _PARQUET = (".parquet", ".pq")
 _SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")

@@ -60,12 +60,12 @@ def swap_with_partners(order: np.ndarray, partners: np.ndarray) -> None:
 
 
 @entry
-def moved_margins(
-    margins: np.ndarray, part: np.ndarray, donors: np.ndarray, start: int, out: np.ndarray
+def moved_scores(
+    scores: np.ndarray, part: np.ndarray, donors: np.ndarray, start: int, out: np.ndarray
 ) -> None:
     outputs, trials, rows = out.shape
     for output in range(outputs):
-        whole, given = margins[output, start:], part[output]
+        whole, given = scores[output, start:], part[output]
         own = given[start:]
         for trial in range(trials):
             source, target = donors[trial, start:], out[output, trial]
@@ -86,14 +86,18 @@ def add_changes(
     donors: np.ndarray,
     received: np.ndarray,
     given: np.ndarray,
-) -> None:
+) -> float:
+    squares = _change(before, before, weight, 0)  # zero, in the type of the changes
     for trial in range(len(losses)):
         after, source = losses[trial], donors[trial]
         # Apart from the scatter, this loop is vectorised.
         for i in range(len(before)):
             received[i] += _change(after, before, weight, i)
         for i in range(len(before)):
-            given[np.uint32(source[i])] += _change(after, before, weight, i)
+            change = _change(after, before, weight, i)
+            given[np.uint32(source[i])] += change
+            squares += change * change
+    return squares
 
 
 @entry

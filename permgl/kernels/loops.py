@@ -1,36 +1,29 @@
 """The loops that run once per row and trial.
 
-They are plain numpy until enough work has come by to pay for loading numba. From then on those
-that gain much by it use a twin in `kernels`, which gives the same bits.
+They are plain numpy, so that a small job never waits for numba. With `compiled`, those that gain
+much by it use a twin in the module of that name, which gives the same bits.
 """
 
 from types import ModuleType
 
 import numpy as np
 
-from permgl.parallel.threads import NUMBA, spans
-
-_SECONDS_SAVED = 1.2e-8, 2e-9  # for each row of a shuffle, and of a trial
-_ROWS_THAT_STALL = 1 << 21  # numpy would hold the GIL so long that a window stutters
-
-# glibc hands freed arrays back to the system, and faults them in again for the next trial, until it
-# has seen a larger one freed. This one is never touched, and so costs nothing.
-np.empty(30 << 20, np.uint8)
+from permgl.parallel.threads import spans
 
 
-def expect(rows: int, repeats: int, features: int) -> None:
-    """Announce a run, so that it is compiled if that pays."""
-    per_shuffle, per_trial = _SECONDS_SAVED
-    saved = rows * repeats * (per_shuffle + features * per_trial)
-    NUMBA.pays(np.inf if rows > _ROWS_THAT_STALL else saved)
+def twins() -> ModuleType:
+    """The compiled twins. The first call loads numba."""
+    from permgl.kernels import compiled
+
+    return compiled
 
 
-def compiled() -> ModuleType | None:
-    if not NUMBA.pays(0):
-        return None
-    from permgl.kernels import compiled as kernels
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each trial's arrays back to the system and faulting them in again.
 
-    return kernels
+    It does so until it has seen a larger array freed. This one is never touched, and costs nothing.
+    """
+    np.empty(30 << 20, np.uint8)
 
 
 def gather(values: np.ndarray, index: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
@@ -41,16 +34,16 @@ def gather(values: np.ndarray, index: np.ndarray, out: np.ndarray | None = None)
     return out
 
 
-def moved_margins(
-    margins: np.ndarray, part: np.ndarray, donors: np.ndarray, rows: slice
+def moved_scores(
+    scores: np.ndarray, part: np.ndarray, donors: np.ndarray, rows: slice, compiled: bool
 ) -> np.ndarray:
-    """(outputs, trials, rows): the margins once each row has its donor's `part` for its own."""
-    if kernels := compiled():
+    """(channels, trials, rows): the scores once each row has its donor's `part` for its own."""
+    if compiled:
         moved = np.empty((len(part), len(donors), rows.stop - rows.start))
-        kernels.moved_margins(margins, part, donors, rows.start, moved)
+        twins().moved_scores(scores, part, donors, rows.start, moved)
     else:
         moved = part.take(donors[:, rows], axis=1, mode="clip")
-        moved += (margins[:, rows] - part[:, rows])[:, None]
+        moved += (scores[:, rows] - part[:, rows])[:, None]
     return moved
 
 
@@ -61,32 +54,38 @@ def add_changes(
     donors: np.ndarray,
     received: np.ndarray,
     given: np.ndarray,
-) -> None:
-    """Add each row's weighted change of loss in each trial to its own sum and to its donor's."""
-    if kernels := compiled():
+    compiled: bool,
+) -> float:
+    """Add each row's weighted change of loss in each trial to its own sum and to its donor's.
+
+    Returns the sum of the changes' squares.
+    """
+    if compiled:
         if before.dtype == bool:
             losses, before = losses.view(np.int8), before.view(np.int8)
-        kernels.add_changes(np.ascontiguousarray(losses), before, weight, donors, received, given)
-        return
+        losses, donors = np.ascontiguousarray(losses), np.ascontiguousarray(donors)
+        return twins().add_changes(losses, before, weight, donors, received, given)
     if received.dtype.kind == "i":
         # Most labels stay as they were, and only the others need to reach their donors.
         changes = losses.view(np.int8) - before.view(np.int8)
         received += changes.sum(axis=0, dtype=received.dtype)
         moved = np.flatnonzero(losses != before)
         np.add.at(given, donors.take(moved), changes.take(moved).astype(given.dtype))
-        return
+        return len(moved)
     changes = np.subtract(losses, before, dtype=received.dtype)
     if weight is not None:
         changes *= weight
     for change in changes:
         received += change
     np.add.at(given, donors.astype(np.intp).ravel(), changes.ravel())
+    return float(np.einsum("ij,ij->", changes, changes, dtype=np.float64))
 
 
 def misplaced(
     scores: np.ndarray,
     is_high: np.ndarray,
     weight: np.ndarray | None,
+    compiled: bool,
     out: np.ndarray | None = None,
 ) -> float:
     """The share of pairs of a high and a low row that the scores put the wrong way round.
@@ -95,7 +94,8 @@ def misplaced(
     """
     highs = np.count_nonzero(is_high)
     pairs = highs * (len(scores) - highs)
-    if weight is None and (kernels := compiled()):
+    if weight is None and compiled:
+        kernels = twins()
         scores = np.ascontiguousarray(scores, np.float64)
         keys, spare = np.empty(len(scores), np.int64), len(scores).bit_length() + 1
         kernels.pack_ranks(scores.view(np.int64), is_high, spare, keys)

@@ -1,13 +1,14 @@
 """The labels that trials are scored against, and what every metric provides."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from permgl.engine.evaluators.base import CLASS_INDEX, Responses
 from permgl.errors import PermglError
+from permgl.models.responses import CLASS_INDEX, DECISION, METHODS, PREDICT, PROBA, Responses
 from permgl.parallel.threads import spans
 
 
@@ -19,6 +20,24 @@ class Truth:
     weight: np.ndarray | None = None  # float64 (rows,)
     classes: np.ndarray | None = None  # the model's, in the order of its columns of scores
     positive: Any = None
+    methods: frozenset[str] = frozenset(METHODS)  # those whose responses can be had
+    compiled: bool = False  # whether the job is large enough for the compiled loops
+
+    def take(self, rows: np.ndarray | slice) -> "Truth":
+        """The target of some of the rows."""
+        return replace(
+            self, y=self.y[rows], weight=None if self.weight is None else self.weight[rows]
+        )
+
+    @property
+    def score_method(self) -> str | None:
+        """The method that ranks a classifier's rows, in scikit-learn's order of preference."""
+        return next((method for method in (DECISION, PROBA) if method in self.methods), None)
+
+    @property
+    def has_contrast(self) -> bool:
+        """Whether the rows hold at least two classes."""
+        return bool(np.count_nonzero(self.support) >= 2)
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -32,7 +51,7 @@ class Truth:
     @cached_property
     def codes(self) -> np.ndarray:
         """Each row's position in `labels`."""
-        return self._known_codes if self.labels is self.classes else _encode(self.y, self.labels)
+        return self._known_codes if self.labels is self.classes else encode(self.y, self.labels)
 
     @cached_property
     def support(self) -> np.ndarray:
@@ -56,14 +75,14 @@ class Truth:
     def predicted_codes(self, responses: Responses) -> np.ndarray:
         """(trials, rows) positions in `labels`; one past the end for any other label."""
         if CLASS_INDEX not in responses:
-            responses[CLASS_INDEX] = _encode(self.predicted(responses), self.labels)
+            responses[CLASS_INDEX] = encode(self.predicted(responses), self.labels)
         return responses[CLASS_INDEX]
 
     def predicted(self, responses: Responses) -> np.ndarray:
         """What `predict` returned in each trial. A single output has no axis of its own."""
-        if "predict" not in responses:
+        if PREDICT not in responses:
             return self.labels[responses[CLASS_INDEX]]
-        predicted = responses["predict"]
+        predicted = responses[PREDICT]
         if predicted[0].size != self.y.size:
             raise PermglError(
                 f"The shape of the model's predictions, {predicted.shape[1:]}, does not match the "
@@ -74,10 +93,11 @@ class Truth:
     @cached_property
     def _known_codes(self) -> np.ndarray:
         assert self.classes is not None
-        return _encode(self.y, self.classes)
+        return encode(self.y, self.classes)
 
 
-def _encode(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def encode(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each value's position among the labels, or one past the end."""
     dtype = np.min_scalar_type(len(labels))
     if len(labels) <= 8:
         codes = np.full(values.shape, len(labels), dtype)
@@ -93,51 +113,57 @@ def _encode(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
 class Metric:
     """Scores many trials at once. Larger is better."""
 
-    name: str
-    label: str
-    method: str | None = "predict"  # the model's method whose responses it reads
+    name: str  # the scorer's, such as "r2"
+    label: str  # the same for people, such as "R²"
+    method: str | None = PREDICT  # the model's method whose responses it reads
     best: float | None = 1.0  # a perfect score, from which losses are measured; None if unknown
+    chance: float | None = None  # the score of a constant guess, where no rows can change that
     ranks = False  # whether it looks at the order of the scores, not at any one cut
+    needs_contrast = False  # whether it means nothing on rows of a single class
+    folds: Sequence[slice] = ()  # the runs of rows that it scores apart
 
     def __init__(self, truth: Truth) -> None:
         self.truth = truth
 
+    def anchor(self, baseline: Responses) -> None:
+        """Is shown the unshuffled responses before any trial."""
+
     def scores(self, responses: Responses) -> np.ndarray:
+        """(trials,), or under cross-validation (trials, folds)."""
         raise NotImplementedError
 
 
 class RowMetric(Metric):
-    """A metric that falls with the weighted mean of one loss per row.
+    """A metric that is `best - weighted mean of one loss per row / scale`, and so has an interval.
 
-    That gives it an interval, and an importance within any set of rows.
+    Where a row has no loss of its own, as under F1 or ROC AUC, its pseudo-value serves: the whole
+    loss plus the row's influence on it. Those have the same mean, and the right variance.
     """
 
-    # The score is `best - mean loss / scale`. A metric that is not says so in `linear`.
-    linear = True
+    own_losses = True  # whether each row's loss is its own, and not a pseudo-value
     scale = 1.0
     scale_rows: np.ndarray | None = None  # what `scale` is the weighted mean of, if it is estimated
-    strata: np.ndarray | None = None  # codes of groups of rows whose total weight is fixed
-    order = 1  # how many rows meet in one term of the loss
 
     def __init__(self, truth: Truth) -> None:
         super().__init__(truth)
         self.weight = truth.unit_weight  # averages 1
 
+    def evaluate(self, responses: Responses) -> tuple[np.ndarray, np.ndarray]:
+        """The scores, (trials,), and the losses, (trials, rows) of bool or float64."""
+        losses = self.losses(responses)
+        return (self.best or 0) - self.mean_loss(losses) / self.scale, losses
+
     def losses(self, responses: Responses) -> np.ndarray:
-        """(trials, rows): bool or float64."""
+        """All that a metric with `own_losses` has to define."""
         raise NotImplementedError
 
     def scores(self, responses: Responses) -> np.ndarray:
-        return self.scores_from(self.losses(responses))
-
-    def scores_from(self, losses: np.ndarray) -> np.ndarray:
-        assert self.best is not None
-        return self.best - self.mean_loss(losses) / self.scale
+        return self.evaluate(responses)[0]
 
     def measure_from(self, guess: Responses) -> None:
         """Score the share that is saved of the loss of one trial's `guess`."""
         self.scale_rows = self.losses(guess)[0]
-        self.scale, self.best = float(self.mean_loss(self.scale_rows)), 1.0
+        self.scale, self.best, self.chance = float(self.mean_loss(self.scale_rows)), 1.0, 0.0
 
     def mean_loss(self, losses: np.ndarray) -> np.ndarray:
         # No BLAS here: its rounding depends on a trial's place in the batch, and a trial that
@@ -147,10 +173,3 @@ class RowMetric(Metric):
         rows = len(self.weight)
         sums = [(losses[..., span] * self.weight[span]).sum(axis=-1) for span in spans(rows)]
         return np.asarray(sum(sums)) / rows
-
-
-def balanced_weight(truth: Truth) -> np.ndarray:
-    """Row weights that average 1 and give every class that is present the same total."""
-    support = truth.support
-    share = len(truth.codes) / np.count_nonzero(support) / np.where(support > 0, support, np.inf)
-    return share[truth.codes] if truth.weight is None else share[truth.codes] * truth.weight

@@ -5,19 +5,22 @@ from functools import partial
 
 import numpy as np
 
-from permgl.engine.evaluators.base import Responses
-from permgl.metrics.base import Metric, RowMetric, Truth, balanced_weight
+from permgl.metrics.base import Metric, RowMetric, Truth
+from permgl.models.responses import Responses
+
+_STEP = 1e-7  # of the total weight, by which a count is moved to find a formula's slope
 
 
 class Accuracy(RowMetric):
     def losses(self, responses: Responses) -> np.ndarray:
         return self.truth.predicted_codes(responses) != self.truth.codes
 
-    def scores_from(self, losses: np.ndarray) -> np.ndarray:
+    def evaluate(self, responses: Responses) -> tuple[np.ndarray, np.ndarray]:
         if self.weight is not None:
-            return super().scores_from(losses)
+            return super().evaluate(responses)
+        losses = self.losses(responses)
         rows = losses.shape[1]
-        return np.array([rows - np.count_nonzero(trial) for trial in losses]) / rows
+        return np.array([rows - np.count_nonzero(trial) for trial in losses]) / rows, losses
 
 
 class AllRight(Accuracy):
@@ -27,34 +30,50 @@ class AllRight(Accuracy):
         return np.asarray((self.truth.predicted(responses) != self.truth.y).any(axis=2))
 
 
-class BalancedAccuracy(Accuracy):
-    def __init__(self, truth: Truth) -> None:
-        super().__init__(truth)
-        self.weight = balanced_weight(truth)
-        self.strata = truth.codes
-
-
-# From (trials, labels) weights of hits, of predictions and of true rows, to the trials' scores.
+# From (..., labels) weights of hits, of predictions and of true rows, to the (...) scores.
 Formula = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
-class Confusion(Metric):
+class Confusion(RowMetric):
     """Any metric of the confusion matrix's diagonal and margins."""
+
+    own_losses = False
+    needs_contrast = True
 
     def __init__(self, truth: Truth, formula: Formula, best: float | None = 1.0) -> None:
         super().__init__(truth)
-        self._formula = formula
-        self.best = best
+        self._formula, self.best = formula, best
 
     def scores(self, responses: Responses) -> np.ndarray:
+        return self._formula(*self._counts(responses))
+
+    def evaluate(self, responses: Responses) -> tuple[np.ndarray, np.ndarray]:
+        """A row adds to its class's support, to its label's predictions and, if right, to hits."""
+        counts, truth = self._counts(responses), self.truth
+        scores, predicted = self._formula(*counts), truth.predicted_codes(responses)
+        labels, step = counts.shape[-1], _STEP * truth.support.sum()
+        steps = step * np.eye(3 * labels).reshape(-1, 3, 1, labels).swapaxes(0, 1)
+        moved = self._formula(*(counts[:, None] + steps).reshape(3, -1, labels))
+        slopes = (moved.reshape(3, labels, -1) - scores) / _STEP
+        losses = np.empty(predicted.shape)
+        for trial, (out, said) in enumerate(zip(losses, predicted, strict=True)):
+            of_hit, of_said, of_class = slopes[..., trial]
+            loss = (self.best or 0) - scores[trial]
+            by_class = loss - np.column_stack([of_class, of_class + of_hit]).ravel()
+            cells = 2 * truth.codes.astype(np.intp) + (said == truth.codes)
+            np.subtract(by_class[cells], of_said[said], out=out)
+        return scores, losses
+
+    def _counts(self, responses: Responses) -> np.ndarray:
+        """(3, trials, labels + 1): the weights of hits, of predictions and of true rows."""
         truth = self.truth
         count = len(truth.labels) + 1
         predicted = truth.predicted_codes(responses).astype(np.min_scalar_type(2 * count))
         cells = 2 * predicted + (predicted == truth.codes)
-        tallies = np.array([np.bincount(trial, truth.weight, 2 * count) for trial in cells], float)
-        hits = tallies[:, 1::2]
+        sums = np.array([np.bincount(trial, truth.weight, 2 * count) for trial in cells], float)
+        hits = sums[:, 1::2]
         support = np.broadcast_to(np.append(truth.support, 0), hits.shape)
-        return self._formula(hits, hits + tallies[:, ::2], support)
+        return np.stack([hits, hits + sums[:, ::2], support])
 
 
 def _share(part: np.ndarray, whole: np.ndarray, undefined: float = 0.0) -> np.ndarray:
@@ -80,6 +99,10 @@ def _averaged(rate: Formula, average: str | int, *counts: np.ndarray) -> np.ndar
     return (rates * weights).sum(axis=1) / weights.sum(axis=1)
 
 
+def _balanced_accuracy(hits: np.ndarray, predicted: np.ndarray, support: np.ndarray) -> np.ndarray:
+    return _share(hits, support).sum(axis=1) / np.count_nonzero(support, axis=1)
+
+
 def _matthews(hits: np.ndarray, predicted: np.ndarray, support: np.ndarray) -> np.ndarray:
     total = support.sum(axis=1)
     covariance = hits.sum(axis=1) * total - (predicted * support).sum(axis=1)
@@ -99,10 +122,11 @@ def _likelihood_ratio(
 
 
 def build(name: str, truth: Truth) -> Metric | None:
+    """The metric of that name, or None if it is not here or is not defined on these rows."""
     if name == "accuracy":
         return Accuracy(truth)
     if name == "balanced_accuracy":
-        return BalancedAccuracy(truth)
+        return Confusion(truth, _balanced_accuracy)
     if name == "matthews_corrcoef":
         return Confusion(truth, _matthews)
     rate, _, average = name.partition("_")

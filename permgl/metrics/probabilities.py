@@ -4,12 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from permgl.engine.evaluators.base import Responses
 from permgl.metrics.base import Metric, RowMetric, Truth
+from permgl.models.responses import PROBA, Responses
 
 
 class _ProbabilityLoss(RowMetric):
-    method = "predict_proba"
+    method = PROBA
     best = 0.0
 
     def _of_true_class(self, probabilities: np.ndarray) -> np.ndarray:
@@ -27,13 +27,13 @@ class _ProbabilityLoss(RowMetric):
         """Turn the loss into D²: the share that it saves of always guessing the class shares."""
         support = self.truth.support
         guess = np.broadcast_to(support / support.sum(), (1, len(self.truth.y), len(support)))
-        self.measure_from({"predict_proba": guess})
+        self.measure_from({PROBA: guess})
         return self
 
 
 class LogLoss(_ProbabilityLoss):
     def losses(self, responses: Responses) -> np.ndarray:
-        own = self._of_true_class(responses["predict_proba"])
+        own = self._of_true_class(responses[PROBA])
         eps = np.finfo(own.dtype).eps
         own = np.clip(own, eps, 1 - eps, out=own).astype(np.float64, copy=False)
         return np.negative(np.log(own, out=own), out=own)
@@ -41,7 +41,7 @@ class LogLoss(_ProbabilityLoss):
 
 class Brier(_ProbabilityLoss):
     def losses(self, responses: Responses) -> np.ndarray:
-        probabilities = responses["predict_proba"].astype(np.float64, copy=False)
+        probabilities = responses[PROBA].astype(np.float64, copy=False)
         own = self._of_true_class(probabilities)
         if probabilities.shape[-1] == 2:
             return np.square(1 - own)
@@ -49,12 +49,15 @@ class Brier(_ProbabilityLoss):
 
 
 def build(name: str, truth: Truth) -> Metric | None:
-    if truth.labels is not truth.classes or np.count_nonzero(truth.support) < 2:
+    """The metric of that name, or None if it is not here or is not defined on these rows."""
+    if truth.labels is not truth.classes:
         return None
     if name == "neg_log_loss":
         return LogLoss(truth)
     if name == "neg_brier_score":
         return Brier(truth)
+    if not truth.has_contrast:
+        return None
     if name == "d2_log_loss_score":
         return LogLoss(truth).as_skill()
     if name == "d2_brier_score":

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from permgl.engine.evaluators.base import Responses
 from permgl.errors import PermglError
 from permgl.metrics.base import Metric, RowMetric, Truth
+from permgl.models.responses import PREDICT, Responses
 
 
 def errors(truth: Truth, responses: Responses) -> np.ndarray:
@@ -32,10 +32,14 @@ class MeanError(RowMetric):
 
 
 class RootMeanSquaredError(MeanError):
-    linear = False
+    own_losses = False
 
-    def scores_from(self, losses: np.ndarray) -> np.ndarray:
-        return -np.sqrt(self.mean_loss(losses))
+    def evaluate(self, responses: Responses) -> tuple[np.ndarray, np.ndarray]:
+        losses = self.losses(responses)
+        mean = self.mean_loss(losses)[:, None]
+        losses += mean
+        losses /= 2 * np.sqrt(np.maximum(mean, np.finfo(float).tiny))
+        return -np.sqrt(mean[:, 0]), losses
 
 
 class Deviance(RowMetric):
@@ -74,11 +78,11 @@ def deviance(truth: Truth, power: float, as_skill: bool = False) -> Metric | Non
         if y.min() == y.max():
             return None
         mean = np.average(y.astype(np.float64), weights=truth.weight)
-        metric.measure_from({"predict": np.full((1, len(y)), mean)})
+        metric.measure_from({PREDICT: np.full((1, len(y)), mean)})
     return metric
 
 
-class Summary(Metric):
+class OfErrors(Metric):
     """Any other function from (trials, rows) errors to scores."""
 
     def __init__(self, truth: Truth, summary: Callable[..., np.ndarray], best: float = 0.0) -> None:
@@ -101,11 +105,12 @@ def _r2(truth: Truth) -> Metric | None:
     else:
         metric = MeanError(truth, np.square, variance)
         metric.scale_rows = (squares / variance).mean(axis=1)
-    metric.best = 1.0
+    metric.best, metric.chance = 1.0, 0.0
     return metric
 
 
 def build(name: str, truth: Truth) -> Metric | None:
+    """The metric of that name, or None if it is not here or is not defined on these rows."""
     if name == "r2":
         return _r2(truth)
     if name == "neg_mean_squared_error":
@@ -123,9 +128,9 @@ def build(name: str, truth: Truth) -> Metric | None:
     if truth.weight is not None:
         return None
     if name == "neg_median_absolute_error":
-        return Summary(truth, lambda errors: -np.median(np.abs(errors), axis=1))
+        return OfErrors(truth, lambda errors: -np.median(np.abs(errors), axis=1))
     if name == "neg_max_error":
-        return Summary(truth, lambda errors: -np.abs(errors).max(axis=1))
+        return OfErrors(truth, lambda errors: -np.abs(errors).max(axis=1))
     if name == "explained_variance" and (variance := truth.y.var(dtype=np.float64)) > 0:
-        return Summary(truth, lambda errors: 1 - errors.var(axis=1) / variance, best=1.0)
+        return OfErrors(truth, lambda errors: 1 - errors.var(axis=1) / variance, best=1.0)
     return None

@@ -1,1 +1,10 @@
-"""One adapter for each model library. Nothing outside this package names one."""
+"""One adapter for each model library. Nothing outside this package knows one library from another.
+
+Importing a library's file registers its adapter with `Adapter.of`. None of them imports its library
+until it is handed one of that library's models.
+"""
+
+from permgl.models import lightgbm, sklearn, transformers, xgboost  # noqa: F401
+from permgl.models.adapter import Adapter
+
+__all__ = ["Adapter"]

@@ -20,9 +20,10 @@ from sklearn.preprocessing import (
 )
 from threadpoolctl import threadpool_limits
 
-from permgl.data.problem import Task
 from permgl.errors import PermglError
-from permgl.text.matching import fold_name, quoted
+from permgl.models.schema import Task
+from permgl.text.matching import fold_name
+from permgl.text.phrases import quoted
 
 MIN_ROWS = 8
 MAX_CLASSES = 100

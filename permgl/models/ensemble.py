@@ -1,16 +1,12 @@
-"""A tree ensemble of any library, as the readers describe it."""
+"""A tree ensemble of any library, as its adapter describes it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-# From scores, float64 (trials, rows, channels), to what one of the model's methods returns.
-Link = Callable[[np.ndarray], np.ndarray]
-
-
-class Unsupported(Exception):
-    """The model or the table has something for which the shortcut is not known to be exact."""
+from permgl.models.structures import Head, Structure
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +34,7 @@ class Nodes:
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class Reading:
     """How the model reads a table's cells."""
 
     single: bool  # whether it first rounds them to float32
@@ -49,27 +45,15 @@ class Cells:
 
 
 @dataclass(frozen=True, eq=False)
-class Ensemble:
-    """A row's score in a channel is (intercept + the sum of its leaves) / divisor."""
+class Ensemble(Structure):
+    """A row's score in a channel is (intercept + its leaves, added in order) / divisor."""
 
     nodes: Nodes
-    cells: Cells
-    intercept: np.ndarray  # (channels,)
-    links: Mapping[str, Link]
+    reading: Reading
+    intercept: np.ndarray  # (channels,), of the type that the model adds in
+    head: Head
     channel: np.ndarray  # (trees,): the first that each adds its leaves to
-    divisor: int = 1
-    # A classifier picks its largest channel or, with only one, the second class above this score.
-    cut: float | None = None
-    epsilon: float = float(np.finfo(np.float64).eps)  # of the numbers that the model adds in
-    slack: float = 1.0  # in epsilons, the scores that its link may be unable to tell apart
-    # Whether it is a plain mean of trees. Only then may leaves be wider than 1, and a classifier's
-    # single channel must then add up without rounding.
-    averages: bool = False
-
-
-def class_name(model: object) -> str:
-    """Such as "xgboost.Booster". A subclass, which may predict otherwise, has another name."""
-    return f"{type(model).__module__.partition('.')[0]}.{type(model).__name__}"
+    divisor: float = 1
 
 
 def set_bits(words: np.ndarray) -> np.ndarray:
@@ -77,35 +61,10 @@ def set_bits(words: np.ndarray) -> np.ndarray:
     return np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little").nonzero()[0]
 
 
-def identity(scores: np.ndarray) -> np.ndarray:
-    """The scores themselves. A single channel has no axis of its own."""
-    return scores[..., 0] if scores.shape[-1] == 1 else scores
+def category_codes(column: Any, levels: Any) -> np.ndarray:
+    """A pandas categorical's positions among a model's `levels`; NaN for any other value."""
+    import pandas as pd
 
-
-def sigmoid(scores: np.ndarray) -> np.ndarray:
-    shares = np.negative(identity(scores))
-    with np.errstate(over="ignore"):
-        np.exp(shares, out=shares)
-    shares += 1
-    return np.reciprocal(shares, out=shares)
-
-
-def softmax(scores: np.ndarray) -> np.ndarray:
-    # numpy is many times quicker along a long axis than along the short last one.
-    shares = np.moveaxis(scores, -1, 0).copy()
-    shares -= shares.max(axis=0)
-    np.exp(shares, out=shares)
-    shares /= sum(shares)
-    return np.moveaxis(shares, 0, -1)
-
-
-def exponential(scores: np.ndarray) -> np.ndarray:
-    return np.exp(identity(scores))
-
-
-def both_classes(second: np.ndarray) -> np.ndarray:
-    """The two columns of probabilities, given those of the second class."""
-    shares = np.empty((2, *second.shape), second.dtype)
-    np.subtract(1, second, out=shares[0])
-    shares[1] = second
-    return np.moveaxis(shares, 0, -1)
+    found = pd.Index(levels).get_indexer(column.cat.categories)
+    codes = np.append(np.where(found < 0, np.nan, found), np.nan).astype(np.float32)
+    return codes[column.cat.codes]

@@ -1,91 +1,26 @@
-"""Threads for numpy work, and when a costly helper is worth starting."""
+"""Threads for numpy work, and the process-wide settings that they need."""
 
 import sys
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache, lru_cache
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
-
-from permgl.errors import PermglError
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 BLOCK = 1 << 16  # values in an array that is to stay in a core's own cache
 
-_blas_lock = threading.Lock()
-_blas_limits: list[Any] = []
 
-
-def worker_count(n_jobs: int | None) -> int:
-    """Read `n_jobs` as joblib does, but None is every core unless `parallel_config` says."""
-    from joblib.parallel import get_active_backend
-
-    if n_jobs is None:
-        n_jobs = get_active_backend()[1] or -1
-    if not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
-        raise PermglError(
-            f"n_jobs must be a number of workers, or -1 for every core, not {n_jobs!r}."
-        )
-    return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
-
-
-@cache
-def _cores() -> int:
-    from joblib import cpu_count
-
-    return int(cpu_count())
-
-
-def native_pools() -> Any:
-    """The thread pools of the BLAS and OpenMP libraries that are loaded."""
-    return _native_pools(len(sys.modules))
-
-
-@lru_cache(maxsize=1)
-def _native_pools(modules_loaded: int) -> Any:
-    """Finding them is slow, so it is redone only after an import."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-@contextmanager
-def single_blas() -> Iterator[None]:
-    """Hold BLAS to one thread. That is the process's setting, so the last run out restores it."""
-    with _blas_lock:
-        _blas_limits.append(native_pools().limit(limits=1, user_api="blas"))
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_limits.pop().restore_original_limits()
-
-
-@contextmanager
-def kept_warning_filters() -> Iterator[None]:
-    """scikit-learn's ensembles empty and refill the process's warning filters for every tree.
-
-    On several threads they can lose the filters, and then complain that there are none.
-    """
-    with warnings.catch_warnings():
-        show = warnings.showwarning
-
-        def unless_spurious(message: Warning | str, *place: Any, **more: Any) -> None:
-            if not str(message).startswith("`sklearn.utils.parallel.delayed` should be used"):
-                show(message, *place, **more)
-
-        warnings.showwarning = unless_spurious
-        yield
-
-
-def ordered_map(work: Callable[[T], U], items: Iterable[T], workers: int) -> Iterator[U]:
+def ordered_map(
+    work: Callable[[T], U], items: Iterable[T], workers: int
+) -> Generator[U, None, None]:
     """`map` on threads. It reads few items ahead, so memory is bounded and stops are quick."""
     if workers == 1:
         yield from map(work, items)
@@ -115,22 +50,76 @@ def evenly(count: int, wanted: int) -> np.ndarray:
     return np.arange(wanted) * count // wanted
 
 
-class Outlay:
-    """A cost paid once per process, such as loading a compiler or starting worker processes.
+def native_pools() -> Any:
+    """The thread pools of the BLAS and OpenMP libraries that are loaded."""
+    return _native_pools(len(sys.modules))
 
-    It is put off until the time it would have saved covers it, so a small job never pays it and a
-    long session never loses more than the cost itself.
+
+@lru_cache(maxsize=1)
+def _native_pools(modules_loaded: int) -> Any:
+    """Finding them is slow, so it is redone only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def single_openmp() -> Any:
+    """A context in which OpenMP starts no threads. The limit belongs to the calling thread."""
+    return native_pools().select(user_api="openmp").limit(limits=1)
+
+
+class _SharedSetting:
+    """A setting of the whole process. The first run in makes it, and the last one out undoes it."""
+
+    def __init__(self, setting: Callable[[], AbstractContextManager[Any]]) -> None:
+        self._setting, self._stack = setting, ExitStack()
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._stack.enter_context(self._setting())
+            self._users += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._stack.close()
+
+
+@contextmanager
+def _kept_warning_filters() -> Iterator[None]:
+    """scikit-learn's ensembles empty and refill the process's warning filters for every tree.
+
+    On several threads they can lose the filters, and then complain that there are none.
     """
+    with warnings.catch_warnings():
+        show = warnings.showwarning
 
-    def __init__(self, seconds: float) -> None:
-        self._cost = self._uncovered = seconds
+        def unless_spurious(message: Warning | str, *place: Any, **more: Any) -> None:
+            if not str(message).startswith("`sklearn.utils.parallel.delayed` should be used"):
+                show(message, *place, **more)
 
-    def renew(self) -> None:
-        self._uncovered = self._cost
-
-    def pays(self, seconds_saved: float) -> bool:
-        self._uncovered -= seconds_saved
-        return self._uncovered <= 0
+        warnings.showwarning = unless_spurious
+        yield
 
 
-NUMBA = Outlay(seconds=0.5)  # importing it, and loading kernels from its cache
+single_blas = _SharedSetting(lambda: native_pools().limit(limits=1, user_api="blas"))
+kept_warning_filters = _SharedSetting(_kept_warning_filters)
+
+
+def models_on_threads(
+    work: Callable[[T], U], items: Iterable[T], workers: int
+) -> Generator[U, None, None]:
+    """`ordered_map` for work that fits or calls models, which then start no threads themselves."""
+    from sklearn import config_context, get_config
+
+    config = get_config()
+
+    def alone(item: T) -> U:
+        with single_openmp(), config_context(**config):
+            return work(item)
+
+    with single_blas:
+        yield from ordered_map(alone, items, workers)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from permgl.playback import calendar
-from permgl.report.chart import numbers
+from permgl.text import numbers
 
 Tick = tuple[float, str]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from permgl.report.chart import numbers
+from permgl.text import numbers
 
 _DAY = 86_400
 # Each numpy unit, its length in seconds, and the multiples of it that make good steps.

@@ -42,7 +42,7 @@ class Cloud:
         return self._placed(column, donors, rows) if landed is None else landed[rows]
 
     def outcomes(self, trial: Trial | None, rows: Rows = ALL) -> np.ndarray:
-        """Each row's uint8 outcome, as `engine.trace` numbers them."""
+        """Each row's uint8 outcome, as `analysis.trace` numbers them."""
         if rows is ALL:
             return self._trials.get(trial, lambda: self.outcomes(trial, slice(0, self.size)))
         before = self.trace.baseline_miss[rows].view(np.uint8)

@@ -6,12 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
+from permgl.analysis.importances import Importances
+from permgl.engine import questions
+from permgl.errors import PermglError
 from permgl.playback import words
 from permgl.playback.study import Study
 from permgl.playback.timeline import Frame
 from permgl.report import charting
 from permgl.report.chart import draw
 from permgl.report.chart.bars import Bar, Chart
+
+AT_ONCE = 1 << 22  # predictions that a selection is answered from, so that no frame waits long
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,47 +55,48 @@ class GrowingChart:
         return replace(self.at(frame, first, room), footer=footer)
 
     @cached_property
-    def _within(self) -> np.ndarray | None:
-        if self.selected is None or not self.selected.any():
+    def _within(self) -> Importances | None:
+        """The result in the selected rows, of those whose predictions were kept."""
+        result, study = self.study.result, self.study.result.study
+        if self.selected is None or study is None:
             return None
-        return self.study.trace.importance_within(self.selected)
+        chosen = np.zeros(study.problem.table.rows, bool)
+        chosen[self.study.trace.rows.compress(self.selected)] = True
+        some = np.flatnonzero(chosen[study.rows])
+        try:
+            return questions.within(result, study, some, AT_ONCE)
+        except PermglError:  # none of them, or none with any weight
+            return None
 
     @cached_property
-    def _overall(self) -> np.ndarray | None:
-        """Stands in for the result where a selection is measured in other units than its bars."""
-        result, trace = self.study.result, self.study.trace
-        if self._within is None or (
-            trace.effect_metric == result.metric_label and not result.ratio
-        ):
-            return None
-        return trace.importance_within(np.ones(self.study.shown, bool))
+    def _overall(self) -> Importances:
+        """The result over all rows, in the units of the selection's if those are other ones."""
+        result, within = self.study.result, self._within
+        if not (within and result.study) or within.measure == result.measure:
+            return result
+        study = questions.thinned(result.study, AT_ONCE)
+        return questions.rescored(result, study, [within.metric], within.ratio)
 
     @cached_property
     def _frame(self) -> Chart:
-        chart = charting.chart(self.study.result, ())
-        marks = np.array(list(self.previous.values()))
-        chart = replace(chart, span=charting.span(np.array(chart.span), marks))
-        if self._overall is not None:
-            title = f"Importance: drop in {self.study.trace.effect_metric}"
-            chart = replace(chart, title=title, null=0.0, span=charting.span(self._overall))
-        if self.selected is not None:
-            count = np.count_nonzero(self.selected)
-            chart = replace(chart, selection=f"in the {count:,} selected rows")
-        if self._within is not None:
-            chart = replace(chart, span=charting.span(np.array(chart.span), self._within))
-        return chart
+        chart, within = charting.chart(self._overall, ()), self._within
+        marks = np.array(list(self.previous.values()) if self._overall is self.study.result else [])
+        reach = charting.span(np.array(chart.span), marks, within.mean if within else marks)
+        if self.selected is None:
+            return replace(chart, span=reach)
+        count = np.count_nonzero(self.selected)
+        sample = f"{within.rows:,} of " if within and within.rows < count else ""
+        return replace(chart, span=reach, selection=f"in {sample}the {count:,} selected rows")
 
     def _bar(self, rank: int, frame: Frame) -> Bar:
         result, feature = self.study.result, self.study.order[rank]
-        if self._overall is None:
+        bar = charting.bar(self._overall, feature)
+        if self._overall is result:
             landed = min(max(frame.done - rank * result.repeats, 0), result.repeats)
-            earlier = self.previous.get(result.features[feature])
-            bar = replace(charting.bar(result, feature), landed=landed, previous=earlier)
-        else:
-            bar = Bar("", (float(self._overall[feature]),), 1)
+            bar = replace(bar, landed=landed, previous=self.previous.get(result.features[feature]))
         return replace(
             bar,
             name=self.study.feature_name(feature),
-            selection=None if self._within is None else float(self._within[feature]),
+            selection=None if self._within is None else float(self._within.mean[feature]),
             active=frame.trial is not None and frame.trial.feature == feature,
         )

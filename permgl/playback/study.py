@@ -1,16 +1,17 @@
 """A finished run, with all that is needed to show it and nothing that calls the model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from permgl.analysis.trace import Trace
 from permgl.data.problem import Problem
+from permgl.engine.questions import trace_of
 from permgl.engine.result import Result
-from permgl.engine.trace import Trace
 from permgl.errors import printable
 from permgl.options import Options
 from permgl.progress import Progress, silent
-from permgl.tables.table import Table
+from permgl.tables import Table
 
 
 class Trial(NamedTuple):
@@ -28,9 +29,14 @@ class Study:
 
     @classmethod
     def of(cls, problem: Problem, options: Options, progress: Progress = silent) -> "Study":
-        from permgl.engine.run import run_traced
+        from permgl.engine.run import run
 
-        return cls(replace(problem, model=None), *run_traced(problem, options, progress))
+        return cls.of_result(run(problem, options, progress, trace=True))
+
+    @classmethod
+    def of_result(cls, result: Result) -> "Study":
+        study = result.stored("Playback")
+        return cls(study.problem, result, trace_of(result, study))
 
     @property
     def shown(self) -> int:

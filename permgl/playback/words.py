@@ -1,14 +1,14 @@
 """The captions that explain a frame."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from permgl.engine.trace import BROKEN, FIXED
+from permgl.analysis.trace import BROKEN, FIXED
 from permgl.playback.study import Study, Trial
 from permgl.playback.timeline import Frame
-from permgl.report.chart.numbers import short
+from permgl.report.captions import conclusion
+from permgl.text.numbers import cell, short
 
 OUTCOMES = ("stays right", "broken", "fixed", "already wrong")
 METHOD = (
@@ -32,22 +32,10 @@ def title(study: Study, frame: Frame, previewing: bool) -> str:
         return study.problem.title or "Baseline"
     name = study.feature_name(frame.trial.feature)
     if frame.concluded:
-        return _conclusion(study)
+        return conclusion(study.result, study.feature_name)
     if previewing:
         return f"Preview: shuffling {name}"
     return f"Shuffling {name}, trial {frame.trial.repeat + 1} of {repeats}"
-
-
-def _conclusion(study: Study) -> str:
-    result, (top, *others) = study.result, study.ranking
-    name = study.feature_name(top)
-    if result.mean[top] <= result.null:
-        return "No shuffle hurts this model"
-    if result.indistinct[top]:
-        return f"{name} comes first, but that could be chance"
-    if others and result.interval[top, 0] < result.mean[others[0]]:
-        return f"{name} comes first, with {study.feature_name(others[0])} close behind"
-    return f"The model relies most on {name}"
 
 
 def score(study: Study, frame: Frame) -> str:
@@ -93,20 +81,8 @@ def card(study: Study, row: int, columns: tuple[int, ...], trial: Trial | None) 
     lines = [f"Row {ids[0]:,}"]
     inputs = (column for column in columns if column != study.target_column)
     for column in dict.fromkeys((*inputs, *shuffled[:MOST_VALUES])):
-        before, after = map(_value, pair.column(column))
+        before, after = (cell(value, 5) for value in pair.column(column))
         given = f" → {after}" if column in shuffled else ""
         lines.append(f"{study.column_name(column)}: {before}{given}")
-    lines.append(f"{problem.target}: {_value(problem.y[own])}")
+    lines.append(f"{problem.target}: {cell(problem.y[own])}")
     return lines + ([f"given the value of row {ids[1]:,}"] if trial else [])
-
-
-def _value(value: Any) -> str:
-    import pandas as pd
-
-    if np.ndim(value):
-        return ", ".join(map(_value, value))
-    if pd.isna(value):
-        return "missing"
-    if isinstance(value, float | np.floating):
-        return f"{value:,.5g}" if abs(float(value)) < 1e4 else f"{value:,.15g}"
-    return str(value).removesuffix(" 00:00:00")

@@ -1,21 +1,16 @@
-"""From a `Result` to the chart's bars and words."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""From a result to the chart's bars and words."""
 
 import numpy as np
 
-from permgl.report.chart import draw, numbers
+from permgl.analysis.importances import Importances
+from permgl.report.chart import draw
 from permgl.report.chart.bars import Bar, Chart
-
-if TYPE_CHECKING:
-    from permgl.engine.result import Result
+from permgl.text import numbers
 
 WIDTH = 680
 
 
-def bar(result: Result, feature: int) -> Bar:
+def bar(result: Importances, feature: int) -> Bar:
     """A feature with all its trials landed."""
     low, high = result.interval[feature].tolist()
     return Bar(
@@ -33,12 +28,9 @@ def span(*arrays: np.ndarray) -> tuple[float, float]:
     return (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
 
 
-def chart(result: Result, bars: tuple[Bar, ...], footer: str = "") -> Chart:
+def chart(result: Importances, bars: tuple[Bar, ...], footer: str = "") -> Chart:
     kind = "Conditional importance" if result.conditional else "Importance"
-    unit = (
-        f"loss ratio ({result.metric_label})" if result.ratio else f"drop in {result.metric_label}"
-    )
-    facts = [f"baseline {numbers.short(result.baseline)}"]
+    facts = [f"baseline {numbers.short(result.baseline)}"] if result.labelled else []
     if np.isfinite(result.constant):
         facts.append(f"constant guess {numbers.short(result.constant)}")
     if result.positive is not None:
@@ -47,14 +39,16 @@ def chart(result: Result, bars: tuple[Bar, ...], footer: str = "") -> Chart:
     # No-break spaces keep each fact on one line.
     line = " · ".join(fact.replace(" ", "\N{NO-BREAK SPACE}") for fact in facts)
     reach = span(result.drops, result.interval, result.mean - result.std, result.mean + result.std)
-    return Chart(f"{kind}: {unit}", line, bars, reach, result.null, footer, result.warnings)
+    return Chart(
+        f"{kind}: {result.measure}", line, bars, reach, result.null, footer, result.warnings
+    )
 
 
 def left_out(count: int) -> str:
     return f"and {count:,} more, none of them larger" if count > 0 else ""
 
 
-def result_svg(result: Result, most: int = 20) -> str:
+def result_svg(result: Importances, most: int = 20) -> str:
     """The finished chart of the `most` most important features."""
     bars = tuple(bar(result, feature) for feature in result.ranking[:most])
     finished = chart(result, bars, left_out(len(result.features) - most))

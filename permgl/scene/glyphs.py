@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from permgl.engine.trace import BROKEN
+from permgl.analysis.trace import BROKEN
 from permgl.playback.recent import Recent
 from permgl.playback.sample import Points
 from permgl.playback.timeline import Frame

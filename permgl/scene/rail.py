@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from vispy import gloo
 
-from permgl.engine.trace import BROKEN, FIXED, RIGHT, STILL_WRONG
+from permgl.analysis.trace import BROKEN, FIXED, RIGHT, STILL_WRONG
 from permgl.playback import sample
 from permgl.playback.histogram import histogram
 from permgl.playback.recent import Ahead, Recent

@@ -1,1 +1,10 @@
-"""One view of arrays, pandas and polars frames, and sparse matrices."""
+"""One view of arrays, pandas and polars frames, and sparse matrices.
+
+All that differs between those kinds is in this package, one file for each. Importing a file
+registers its class with `Table.of`.
+"""
+
+from permgl.tables import array, pandas, polars, sparse  # noqa: F401
+from permgl.tables.table import Patch, Table
+
+__all__ = ["Patch", "Table"]

@@ -1,16 +1,13 @@
-"""One view of arrays, pandas and polars frames, and sparse matrices."""
+"""What every kind of table offers."""
 
-import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from permgl.errors import PermglError
-
-Kind = Literal["array", "pandas", "polars", "sparse"]
+from permgl.tables.codes import combined, value_codes
 
 
 class Patch(NamedTuple):
@@ -21,160 +18,152 @@ class Patch(NamedTuple):
     donors: np.ndarray
 
 
-def _kind_of(X: Any) -> Kind:
-    if hasattr(X, "iloc"):
-        return "pandas"
-    if hasattr(X, "tocsr"):
-        return "sparse"
-    polars = sys.modules.get("polars")
-    return "polars" if polars and isinstance(X, polars.DataFrame) else "array"
-
-
 @dataclass(frozen=True, eq=False)
 class Table:
-    """The feature columns, held in the very form that the model takes."""
+    """The feature columns, held in the very form that the model takes. It is never changed."""
 
     X: Any
     names: tuple[str, ...]
 
-    @classmethod
-    def of(cls, X: Any) -> "Table":
+    is_frame: ClassVar[bool] = False  # whether X has column labels, and a type for each column
+    is_sparse: ClassVar[bool] = False
+    has_categories: ClassVar[bool] = False  # whether a column can have pandas' category type
+
+    @staticmethod
+    def of(X: Any, names: Sequence[str] | None = None) -> "Table":
         """Wrap X without copying it. Columns without names are called x0, x1…"""
-        kind = _kind_of(X)
-        if kind == "array":
-            X = np.asarray(X)
+        for kind in Table.__subclasses__():
+            if kind.supports(X):
+                break
+        else:
+            is_arrow = type(X).__module__.startswith("pyarrow")
+            return Table.of(X.to_pandas() if is_arrow else np.asarray(X), names)
         if len(X.shape) != 2:
-            raise PermglError(
-                f"X must be a table of rows and columns, but its shape is {tuple(X.shape)}. "
+            cure = (
                 "For a single feature, pass a table with one column."
+                if len(X.shape) < 2
+                else "Flatten it with X.reshape(len(X), -1), and pass a function that restores "
+                "the shape before it calls the model."
             )
-        if kind in ("pandas", "polars"):
-            return cls(X, tuple(str(name) for name in X.columns))
-        return cls(X, tuple(f"x{index}" for index in range(X.shape[1])))
+            raise PermglError(
+                f"X must be a table of rows and columns, but its shape is {tuple(X.shape)}. {cure}"
+            )
+        if names is None:
+            names = X.columns if kind.is_frame else [f"x{j}" for j in range(X.shape[1])]
+        return kind(X, tuple(map(str, names)))
+
+    @staticmethod
+    def supports(X: Any) -> bool:
+        raise NotImplementedError
 
     @property
     def rows(self) -> int:
         return int(self.X.shape[0])
 
-    @cached_property
-    def kind(self) -> Kind:
-        return _kind_of(self.X)
+    @property
+    def row_cells(self) -> int:
+        """How many values a row stores."""
+        return len(self.names)
+
+    @property
+    def dtype(self) -> np.dtype | None:
+        """The type of all cells, where the table is one dense array."""
+        return None
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether every column has one of numpy's types for numbers."""
+        return bool(self.X.dtype.kind in "biuf")
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the columns have names of their own, and not just positions."""
+        return self.is_frame and any(isinstance(label, str) for label in self.X.columns)
 
     def column(self, index: int) -> Any:
         """One column: a 1-D numpy array where it holds plain numbers, else a pandas Series."""
-        if self.kind == "sparse":
-            columns = self._by_column
-            stored = slice(*columns.indptr[index : index + 2])
-            dense = np.zeros(self.rows, columns.dtype)
-            dense[columns.indices[stored]] = columns.data[stored]
-            return dense
-        if self.kind == "pandas":
-            values = self.X.iloc[:, index]
-        elif self.kind == "polars":
-            values = self.X.to_series(index).to_numpy()
-        else:
-            values = self.X[:, index]
-        if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
-            return np.asarray(values)
-        if self.kind == "pandas":
-            return values.reset_index(drop=True)
+        raise NotImplementedError
+
+    def categorical_columns(self) -> list[int]:
+        """The columns that have pandas' category type."""
+        return []
+
+    def fullest_columns(self, most: int) -> np.ndarray:
+        """Every column, or of a sparse table the `most` that store the most values."""
+        return np.arange(len(self.names))
+
+    def numbers(self, rows: slice, columns: Sequence[int] | None = None) -> Any:
+        """Part of a numeric table as a float64 array, or as a CSR matrix. It may be a view."""
+        part = self.X[rows] if columns is None else self.X[rows, list(columns)]
+        return np.asarray(part, np.float64)
+
+    def value_codes(self, columns: Sequence[int]) -> np.ndarray | None:
+        """(rows,): equal codes for rows that are identical in `columns`; None if hardly any are."""
+        return combined(map(self._column_codes, columns))
+
+    def take(self, rows: np.ndarray) -> "Table":
+        """A copy of some rows. A pandas frame keeps their index labels."""
+        return replace(self, X=self.X[rows])
+
+    def select(self, columns: Sequence[int]) -> "Table":
+        """Some columns, in that order."""
+        return type(self)(self.X[:, list(columns)], tuple(self.names[j] for j in columns))
+
+    def renamed(self, names: Sequence[str]) -> "Table":
+        """The table with these names, in a form that shows them to a model if it has one."""
+        return replace(self, names=tuple(names))
+
+    def replaced(self, columns: Mapping[int, Any]) -> "Table":
+        """The table with other values, as arrays or pandas Series, in some columns."""
+        return self
+
+    def as_array(self) -> "Table":
+        """A frame as a plain array."""
+        return Table.of(self.X.to_numpy(), self.names) if self.is_frame else self
+
+    def copy(self) -> Any:
+        """X, as a copy that a model may alter or lock."""
+        return self.X.copy()
+
+    def equals(self, X: Any) -> bool:
+        """Whether a copy is known to be as it was, and can be overwritten again."""
+        return False
+
+    def overwrite(self, X: Any, columns: Sequence[int], donors: np.ndarray) -> Any:
+        """Give a copy of X the donors' `columns`, in place where possible."""
+        raise NotImplementedError
+
+    def assemble(self, patches: Sequence[Patch]) -> Any:
+        """A new X of the same type that stacks the patches. A pandas index counts from 0."""
+        rows = np.concatenate([patch.rows for patch in patches], dtype=np.intp)
+        sources: dict[int, np.ndarray] = {}
+        for patch, place in zip(patches, places(patches), strict=True):
+            for column in patch.columns:
+                if column not in sources:
+                    sources[column] = rows.copy()
+                sources[column][place] = patch.donors
+        X = self._stacked(rows)
+        for column, source in sources.items():
+            X = self.overwrite(X, [column], source)
+        return X
+
+    def _stacked(self, rows: np.ndarray) -> Any:
+        return self.take(rows).X
+
+    def _column_codes(self, index: int) -> np.ndarray | None:
+        return value_codes(self.column(index))
+
+    def _as_column(self, values: np.ndarray, index: int) -> Any:
+        if values.dtype.kind in "biuf":
+            return values
         import pandas as pd
 
         # Left to infer a type, pandas would turn None into NaN, which encoders tell apart.
         dtype = object if values.dtype.kind in "OUST" else None
         return pd.Series(values, name=self.names[index], dtype=dtype)
 
-    def take(self, rows: np.ndarray) -> "Table":
-        """A copy of some rows. A pandas frame keeps their index labels."""
-        if self.kind == "sparse":
-            return Table(self._by_row[rows].asformat(self.X.format), self.names)
-        return Table(self.X.take(rows) if self.kind == "pandas" else self.X[rows], self.names)
 
-    def numbers(self, rows: slice, columns: Sequence[int] | None = None) -> Any:
-        """Part of a numeric table as a float64 array, or as a CSR matrix. It may be a view."""
-        if self.kind == "sparse":
-            part = self._by_row if columns is None else self.stored(columns)
-            return part[rows].astype(np.float64)
-        X = self.X.iloc if self.kind == "pandas" else self.X
-        part = X[rows] if columns is None else X[rows, list(columns)]
-        return np.asarray(part, np.float64)
-
-    def stored(self, columns: Sequence[int]) -> Any:
-        """Some columns of a sparse table, as a CSR matrix."""
-        return self._by_column[:, list(columns)].tocsr()
-
-    def copy(self) -> Any:
-        """X, as a copy that a model may alter or lock."""
-        if self.kind == "polars":
-            return self.X.clone()
-        return self.X.copy(order="K") if self.kind == "array" else self.X.copy()
-
-    def assemble(self, patches: Sequence[Patch]) -> Any:
-        """A new X of the same type that stacks the patches. A pandas index counts from 0."""
-        if self.kind == "sparse":
-            return self._assemble_sparse(patches)
-        rows = np.concatenate([patch.rows for patch in patches], dtype=np.intp)
-        ends = np.cumsum([len(patch.rows) for patch in patches])
-        places = [slice(end - len(p.rows), end) for p, end in zip(patches, ends, strict=True)]
-        if self.kind == "array":
-            # `take` is the quicker, but it would first copy all of an X that is not in C order.
-            X = self.X.take(rows, axis=0) if self.X.flags.c_contiguous else self.X[rows]
-            for patch, place in zip(patches, places, strict=True):
-                for column in patch.columns:
-                    X[place, column] = self.X[:, column][patch.donors]
-            return X
-        sources: dict[int, np.ndarray] = {}
-        for patch, place in zip(patches, places, strict=True):
-            for column in patch.columns:
-                if column not in sources:
-                    sources[column] = rows.copy()
-                sources[column][place] = patch.donors
-        X = self.X.take(rows).reset_index(drop=True) if self.kind == "pandas" else self.X[rows]
-        for column, source in sources.items():
-            X = self.overwrite(X, [column], source)
-        return X
-
-    def overwrite(self, X: Any, columns: Sequence[int], donors: np.ndarray) -> Any:
-        """Give a dense copy of some rows the donors' `columns`, in place where possible."""
-        if self.kind == "polars":
-            return X.with_columns(self.X.to_series(column).gather(donors) for column in columns)
-        for column in columns:
-            if self.kind == "array":
-                values = self.X[:, column]
-                # `take` first packs the whole column, after which its scattered reads are quick.
-                X[:, column] = (
-                    values.take(donors) if 4 * len(donors) > self.rows else values[donors]
-                )
-            else:
-                series = self.X.iloc[:, column]
-                values = series.array.take(donors)
-                # Given its type, pandas does not infer another for objects.
-                X.isetitem(column, type(series)(values, X.index, series.dtype, copy=False))
-        return X
-
-    def _assemble_sparse(self, patches: Sequence[Patch]) -> Any:
-        # Entries are moved, never added up: some models tell a stored zero from an absent one.
-        entries, start = [], 0
-        for patch in patches:
-            moved = np.zeros(self.X.shape[1], bool)
-            moved[list(patch.columns)] = True
-            for rows, wanted in ((patch.rows, ~moved), (patch.donors, moved)):
-                part = self._by_row[rows].tocoo()
-                kept = wanted[part.col]
-                entries.append((part.data[kept], part.row[kept] + start, part.col[kept]))
-            start += len(patch.rows)
-        data, row, column = (np.concatenate(arrays) for arrays in zip(*entries, strict=True))
-        stacked = type(self._by_row)((data, (row, column)), shape=(start, self.X.shape[1]))
-        return stacked.asformat(self.X.format)
-
-    @cached_property
-    def _by_row(self) -> Any:
-        return self.X.tocsr()
-
-    @cached_property
-    def _by_column(self) -> Any:
-        columns = self.X.tocsc()
-        if not columns.has_canonical_format:
-            columns = columns.copy()
-            columns.sum_duplicates()
-        return columns
+def places(patches: Sequence[Patch]) -> list[slice]:
+    """Where each patch lies once they are stacked."""
+    ends = np.cumsum([len(patch.rows) for patch in patches]).tolist()
+    return [slice(end - len(patch.rows), end) for patch, end in zip(patches, ends, strict=True)]

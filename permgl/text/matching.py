@@ -1,6 +1,5 @@
-"""When two spellings mean the same name or value, and how messages quote them."""
+"""When two spellings mean the same name or value."""
 
-import difflib
 import re
 import unicodedata
 from collections import defaultdict
@@ -9,8 +8,6 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
-
-from permgl.errors import printable
 
 # How programs write a missing value, as `fold` spells it. Each can also be a real level.
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"})
@@ -63,34 +60,6 @@ def match_values(values: Sequence[Any], known: Sequence[Any]) -> np.ndarray:
                 position = index.get(key(values[i]), -1)
                 found[i] = -1 if position in taken else position
     return found
-
-
-def quoted(value: object) -> str:
-    """A name or value for a message. Text is quoted, so that "1" can be told from 1."""
-    text = printable(value)
-    text = text if len(text) <= 60 else text[:59] + "…"
-    return f"'{text}'" if isinstance(value, str) else text
-
-
-def listing(values: Iterable[object], most: int = 8) -> str:
-    """The first few names or values, and how many more there are."""
-    values = list(values)
-    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(map(quoted, values[:most])) + rest
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 row" or "2,000 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def suggestion(name: str, names: Sequence[str]) -> str:
-    """A sentence that offers the nearest of `names`, or else lists them."""
-    folded = {fold_name(other): other for other in names}
-    nearest = difflib.get_close_matches(fold_name(name), folded, n=1)
-    if nearest:
-        return f"Did you mean {quoted(folded[nearest[0]])}?"
-    return f"Its columns are {listing(names, 20)}."
 
 
 def _number(value: object) -> Decimal | None:

@@ -4,8 +4,9 @@ from xml.etree import ElementTree
 import pytest
 
 from permgl import theme
-from permgl.report.chart import draw, numbers, svg
+from permgl.report.chart import draw, svg
 from permgl.report.chart.bars import Bar, Chart
+from permgl.text import numbers
 
 BAR = Bar("a", (0.1, 0.3, 0.2, 0.2), 4, interval=(0.12, 0.28))
 

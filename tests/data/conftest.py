@@ -11,10 +11,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
-from permgl.data.expected import Expected
+from permgl import loading
 from permgl.data.remarks import Remarks
 from permgl.io.columns import default_columns
-from permgl.io.loading import read_rows
+from permgl.io.problems import read_rows
+from permgl.models.schema import Schema
 from permgl.sources import Files
 
 
@@ -76,7 +77,7 @@ def files(tmp_path):
 
 @pytest.fixture
 def load(files):
-    return lambda *arguments, **options: files(*arguments, **options).load()
+    return lambda *arguments, **options: loading.load(files(*arguments, **options))
 
 
 @pytest.fixture
@@ -90,7 +91,7 @@ def columns(files, remarks):
 
     def columns(table, **options):
         source = files(table, **options)
-        sheet, y = read_rows(source, Expected(), remarks)
+        sheet, y = read_rows(source, Schema(), remarks)
         return default_columns(source, sheet, remarks), y
 
     return columns

@@ -17,7 +17,7 @@ from permgl.options import Options
 def test_it_is_judged_on_rows_that_it_was_not_fitted_on_and_says_so(loans, load):
     loans["status"] = np.random.default_rng(1).permutation(loans.status)
     problem = load(loans)
-    assert problem.model.score(problem.table.X, problem.y) < 0.7
+    assert problem.model.model.score(problem.table.X, problem.y) < 0.7
     assert f"fitted on {160 - len(problem.y)} rows and is judged on the other" in problem.notes[0]
     assert_array_equal(problem.y, loans.status[problem.row_ids])
     assert_array_equal(problem.table.X.age, loans.age[problem.row_ids])
@@ -46,7 +46,7 @@ def test_it_learns_from_weekdays_and_many_levels_and_copes_with_the_rest(load):
     assert result.baseline > 0.8
     assert result.mean[:2].min() > 0.5 > 10 * result.mean[2:].max()
     reference = permutation_importance(
-        problem.model, problem.table.X, problem.y, n_repeats=1, random_state=0
+        problem.model.model, problem.table.X, problem.y, n_repeats=1, random_state=0
     )
     assert_allclose(result.drops, reference.importances, atol=1e-9)
 
@@ -54,7 +54,7 @@ def test_it_learns_from_weekdays_and_many_levels_and_copes_with_the_rest(load):
 def test_a_tiny_table_with_a_lone_class_is_fitted(load):
     frame = pd.DataFrame({"a": range(11), "status": [*"aaaaabbbbb", "c"]})
     problem = load(frame)
-    assert problem.model.classes_.tolist() == ["a", "b", "c"]
+    assert problem.model.model.classes_.tolist() == ["a", "b", "c"]
     assert problem.y.tolist() == ["a", "a", "b", "b"]
     assert "'c' has a single row" in problem.warnings[0]
     with pytest.raises(PermglError, match="only one class is left"):
@@ -85,7 +85,7 @@ def test_a_target_of_unique_text_is_refused(loans, load):
 
 def test_ignored_columns_are_kept_from_the_model_but_not_from_breakdowns(loans, load):
     problem = load(loans, ignore=("Branch", "age"))
-    assert list(problem.model.feature_names_in_) == ["region", "loan size"]
+    assert list(problem.model.model.feature_names_in_) == ["region", "loan size"]
     assert problem.aside["branch"].tolist() == loans.branch[problem.row_ids].tolist()
     with pytest.raises(PermglError, match="Did you mean 'region'"):
         load(loans, ignore=("regoin",))

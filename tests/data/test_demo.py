@@ -7,13 +7,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from permgl import PermglError
 from permgl.datasets.demo import WEIGHTS
 from permgl.engine.run import run
+from permgl.loading import load
 from permgl.options import Options
 from permgl.progress import Cancelled
 from permgl.sources import Demo
 
 
 def result_of(demo, **options):
-    return run(demo.load(), Options(repeats=3, n_jobs=1, **options))
+    return run(load(demo), Options(repeats=3, n_jobs=1, **options))
 
 
 @pytest.mark.parametrize("noise", [0, 0.1, 0.3])
@@ -27,16 +28,16 @@ def test_the_basic_demo_matches_its_closed_form(noise):
 
 @pytest.mark.parametrize("preset", ["basic", "leak"])
 def test_the_boundary_is_the_models_own(preset):
-    problem = Demo(preset, rows=500).load()
+    problem = load(Demo(preset, rows=500))
     weights, intercept = problem.boundary
     X = problem.table.X
-    assert_array_equal(X @ weights + intercept > 0, problem.model.predict(X))
+    assert_array_equal(X @ weights + intercept > 0, problem.model.model.predict(X))
 
 
 def test_only_a_new_sample_moves_the_points():
-    points = Demo(rows=100).load().table.X
-    assert_array_equal(Demo(rows=200, noise=0.4).load().table.X[:100], points)
-    assert not np.isin(Demo(rows=100, sample=1).load().table.X, points).any()
+    points = load(Demo(rows=100)).table.X
+    assert_array_equal(load(Demo(rows=200, noise=0.4)).table.X[:100], points)
+    assert not np.isin(load(Demo(rows=100, sample=1)).table.X, points).any()
 
 
 def test_generating_can_be_cancelled_midway():
@@ -45,7 +46,7 @@ def test_generating_can_be_cancelled_midway():
             raise Cancelled(done)
 
     with pytest.raises(Cancelled, match=r"0\.01$"):
-        Demo(rows=10_000_000).load(progress)
+        load(Demo(rows=10_000_000), progress)
 
 
 @pytest.mark.parametrize(
@@ -71,14 +72,14 @@ def test_a_leaked_id_hides_the_real_causes():
 
 
 def test_auc_shows_what_accuracy_hides_in_imbalanced_classes():
-    auc, accuracy = (result_of(Demo("imbalanced"), metrics=m) for m in [(), ("accuracy",)])
+    auc, accuracy = (result_of(Demo("imbalanced"), metric=m) for m in [(), ("accuracy",)])
     assert auc.metric == "roc_auc"
     assert accuracy.constant == pytest.approx(0.95, abs=0.005)
     assert auc.mean[:2].min() > 0.1 > 3 * accuracy.mean.max()
 
 
 def test_groups_reveal_what_the_breast_cancer_forest_relies_on():
-    problem = Demo("breast-cancer").load()
+    problem = load(Demo("breast-cancer"))
     single, grouped = (run(problem, Options(repeats=3, groups=g)) for g in (None, "auto"))
     assert single.baseline > 0.95
     assert grouped.mean.max() > 0.15 > 5 * single.mean.max()

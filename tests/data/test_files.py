@@ -65,7 +65,7 @@ SPELLINGS = {
 
 
 def probabilities(problem):
-    return problem.model.predict_proba(problem.table.X)
+    return problem.model.model.predict_proba(problem.table.X)
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)

@@ -21,9 +21,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from permgl import PermglError
-from permgl.data.align import fit_to_model
+from permgl.data.align import align
+from permgl.sources import Given
 
 CODED = ["branch", "region"]
+
+
+def fit_to_model(*arguments, **options):
+    return align(Given(*arguments, **options))
 
 
 @pytest.fixture
@@ -32,7 +37,9 @@ def X(loans):
 
 
 def assert_same_predictions(problem, X):
-    assert_array_equal(problem.model.predict_proba(problem.table.X), problem.model.predict_proba(X))
+    assert_array_equal(
+        problem.model.model.predict_proba(problem.table.X), problem.model.model.predict_proba(X)
+    )
 
 
 def encoded(*before, columns=CODED, remainder="drop"):

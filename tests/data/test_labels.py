@@ -6,9 +6,14 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from permgl import PermglError
-from permgl.data.align import fit_to_model
+from permgl.data.align import align
+from permgl.sources import Given
 
 X = np.arange(-3.0, 3.0)[:, None]
+
+
+def fit_to_model(*arguments, **options):
+    return align(Given(*arguments, **options))
 
 
 def halves(low, high):

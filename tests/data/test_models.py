@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import permgl
-from permgl import PermglError
+from permgl import PermglError, loading
 from permgl.engine.run import run
 from permgl.options import Options
 
@@ -31,9 +31,11 @@ def categories(loans):
 
 
 def assert_same_drops(problem, model, X, y):
-    expected = permgl.explain(model, X, y, repeats=2, n_jobs=1)
+    expected = permgl.explain(model, X, y, metric="accuracy", repeats=2, n_jobs=1)
     assert expected.mean[0] > 0.05
-    assert_array_equal(run(problem, Options(repeats=2, n_jobs=1)).drops, expected.drops)
+    assert_array_equal(
+        run(problem, Options(metric="accuracy", repeats=2, n_jobs=1)).drops, expected.drops
+    )
 
 
 @pytest.mark.parametrize("ordered", [False, True])
@@ -83,7 +85,7 @@ def test_skops_loads_unknown_types_only_when_trusted(loans, pipeline, load, tmp_
     with pytest.raises(PermglError, match=f"--trust {unknown[0]}"):
         load(loans, path, trust=("another.Type",))
     for trust in unknown, ("*",):
-        assert_array_equal(load(loans, path, trust=trust).model[-1].coef_, pipeline[-1].coef_)
+        assert_array_equal(load(loans, path, trust=trust).model.model[-1].coef_, pipeline[-1].coef_)
     with pytest.raises(PermglError, match=r"only to a \.skops"):
         load(loans, pipeline, trust=("*",))
 
@@ -139,5 +141,5 @@ def test_another_version_of_scikit_learn_is_named(loans, pipeline, files, monkey
     with monkeypatch.context() as patch:
         patch.setattr(base, "__version__", "1.0.2")
         source = files(loans, pipeline)
-    [warning] = source.load().warnings
+    [warning] = loading.load(source).warnings
     assert "saved with scikit-learn 1.0.2" in warning

@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse
 
 from permgl.errors import PermglError
-from permgl.tables.table import Patch, Table
+from permgl.tables import Patch, Table
 
 VALUES = np.arange(12.0).reshape(4, 3)
 FORMS = {

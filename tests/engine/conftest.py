@@ -5,9 +5,10 @@ from sklearn.inspection import permutation_importance as reference
 
 from permgl.data.problem import Problem
 from permgl.engine.dropin import permutation_importance
-from permgl.engine.run import run, run_traced
+from permgl.engine.run import run
+from permgl.models import Adapter
 from permgl.options import Options
-from permgl.tables.table import Table
+from permgl.tables import Table
 
 
 @pytest.fixture(scope="session")
@@ -16,8 +17,11 @@ def explain():
 
     def explain(model, X, y, *, task=None, traced=False, problem=None, **options):
         task = task or ("classification" if hasattr(model, "classes_") else "regression")
-        given = Problem(model, Table.of(X), np.asarray(y), task, **(problem or {}))
-        return (run_traced if traced else run)(given, Options(**options))
+        weight = options.pop("sample_weight", None)
+        more = {"weight": None if weight is None else np.asarray(weight, float), **(problem or {})}
+        given = Problem(Adapter.of(model), Table.of(X), np.asarray(y), task, **more)
+        result = run(given, Options(**options), trace=traced)
+        return (result, result.study.trace) if traced else result
 
     return explain
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from permgl.engine.permutations.plain import Shuffles, stream
+from permgl.engine.permutations.plain import Permutations, stream
 from permgl.errors import PermglError
 
 MSE = ("neg_mean_squared_error",)
@@ -20,7 +20,7 @@ def case(explain):
     problem = {"aside": aside, "row_ids": 10 * np.arange(400)}
 
     def run(**options):
-        return explain(lambda X: X.x * X.on, X, X.x * X.on, metrics=MSE, problem=problem, **options)
+        return explain(lambda X: X.x * X.on, X, X.x * X.on, metric=MSE, problem=problem, **options)
 
     return X, run
 
@@ -43,16 +43,14 @@ def test_importance_by_class_is_the_drop_in_its_recall(explain, numeric):
     from sklearn.linear_model import LogisticRegression
 
     X, y = numeric[0], numeric[1]["binary"]
-    result = explain(
-        LogisticRegression().fit(X, y), X, y, metrics=("accuracy", "recall"), by=("y",)
-    )
+    result = explain(LogisticRegression().fit(X, y), X, y, metric=("accuracy", "recall"), by="y")
     np.testing.assert_allclose(result.by("y").query("level == 1").importance, result["recall"].mean)
 
 
 def test_the_worst_rows_are_named_as_in_the_users_table(case):
     X, run = case
     x = X.x.to_numpy()
-    hurt = (((x[Shuffles(stream(0), 400, 10).wait()] - x) * X.on.to_numpy()) ** 2).mean(axis=0)
+    hurt = (((x[Permutations(stream(0), 400, 10).wait()] - x) * X.on.to_numpy()) ** 2).mean(axis=0)
     worst = run(worst_rows=5).worst_rows().query("feature == 'x'")
     assert worst.row.tolist() == (10 * np.argsort(-hurt)[:5]).tolist()
     np.testing.assert_allclose(worst.importance, np.sort(hurt)[:-6:-1])
@@ -65,11 +63,8 @@ def test_a_subsample_keeps_rows_and_levels_aligned(case):
     assert result.by("site").query("feature == 'x' and importance > 0").level.tolist() == ["a"]
 
 
-def test_what_was_not_asked_for_says_how_to_ask(case):
+def test_a_misspelt_column_is_refused(case):
     _, run = case
-    with pytest.raises(PermglError, match="Did you mean 'site'"):
-        run(by=("sites",))
-    with pytest.raises(PermglError, match="by='on'"):
-        run().by("on")
-    with pytest.raises(PermglError, match="worst_rows="):
-        run().worst_rows()
+    for ask in (lambda: run(by="sites"), lambda: run().by("sites")):
+        with pytest.raises(PermglError, match="Did you mean 'site'"):
+            ask()

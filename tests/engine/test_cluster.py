@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from permgl.errors import PermglError
-from permgl.parallel import executor as cluster
-from permgl.parallel.threads import Outlay
+from permgl.parallel import executor, processes
 
 
 @pytest.fixture
@@ -45,7 +44,7 @@ def test_a_dask_cluster_gives_equal_numbers_and_may_lose_a_worker(explain, data,
     arguments = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **arguments) as local,
-        cluster.connected(local.scheduler_address),
+        processes.connected(local.scheduler_address),
     ):
         np.testing.assert_array_equal(explain(fragile, *data).drops, expected)
         assert len({path.name for path in tmp_path.iterdir()} - {str(here)}) == 2
@@ -55,11 +54,11 @@ def test_a_dask_cluster_gives_equal_numbers_and_may_lose_a_worker(explain, data,
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
-    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(processes, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
-        with pytest.raises(PermglError, match=address), cluster.connected(address):
+        with pytest.raises(PermglError, match=address), processes.connected(address):
             pass
 
 
@@ -72,8 +71,8 @@ def test_a_chosen_backend_gives_equal_numbers(explain, data, tmp_path, backend):
 
 @pytest.fixture
 def eager(monkeypatch):
-    monkeypatch.setattr(cluster, "PROCESSES", Outlay(0))
-    monkeypatch.setattr(cluster, "_LEAST_SECONDS", -np.inf)
+    monkeypatch.setattr(executor, "_START_SECONDS", -np.inf)
+    monkeypatch.setattr(executor, "_LEAST_SECONDS", -np.inf)
 
 
 def test_a_users_model_is_spread_over_processes(explain, data, tmp_path, eager):

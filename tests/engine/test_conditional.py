@@ -3,10 +3,15 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from permgl.engine.permutations.conditional import conditional_donors
-from permgl.tables.table import Table
+from permgl.engine.permutations.conditional import Matcher
+from permgl.tables import Table
 
 STROBL_WEIGHTS = np.array([5, 5, 2, 0, -5, -5, -2, 0, 0, 0, 0, 0])
+
+
+def conditional_donors(table, columns, shuffles, seed):
+    found = Matcher(table, len(shuffles), seed).donors(columns)
+    return shuffles if found is None else found[0]
 
 
 def plain(rows, repeats=4):

@@ -26,11 +26,11 @@ def test_intervals_cover_the_importance_on_new_data(explain, metrics, options):
     model = (LogisticRegression() if classify else Ridge()).fit(*sample(rng, 2000, classify))
     ratio = options.get("ratio", False)
     population = explain(
-        model, *sample(rng, 300_000, classify), metrics=metrics, repeats=2, ratio=ratio
+        model, *sample(rng, 300_000, classify), metric=metrics, repeats=2, ratio=ratio
     )
     covered = {name: [] for name in metrics}
     for seed in range(250):
-        result = explain(model, *sample(rng, 500, classify), metrics=metrics, seed=seed, **options)
+        result = explain(model, *sample(rng, 500, classify), metric=metrics, seed=seed, **options)
         for name in metrics:
             low, high = result[name].interval.T
             covered[name].append((low <= population[name].mean) & (population[name].mean <= high))
@@ -42,11 +42,11 @@ def test_an_absent_interval_is_explained(explain, numeric):
     X, y = numeric[0], numeric[1]["binary"]
     model = LogisticRegression().fit(X, y)
     model.coef_[0, 3] = 0
-    result = explain(model, X, y, metrics=("accuracy", "f1"))
+    result = explain(model, X, y, metric=("accuracy", "roc_auc_ovo"))
     assert np.isfinite(result.interval[0]).all() and np.isnan(result.interval[3]).all()
-    assert np.isnan(result["f1"].interval).all()
-    assert "under 20 rows changed" in result.notes[0] and "F1" in result.notes[1]
-    for each in (result, result["f1"]):
+    assert np.isnan(result["roc_auc_ovo"].interval).all()
+    assert result.withheld[3] == "no row's loss changed" and "one vs one" in result.notes[-1]
+    for each in (result, result["roc_auc_ovo"]):
         assert each.indistinct[3] and not each.indistinct[0]
 
 
@@ -57,15 +57,15 @@ def test_one_row_that_always_breaks_is_no_evidence(explain, numeric, metric, rep
     def model(rows):
         return (rows[:, 0] > 0) ^ ((rows[:, 0] == X[0, 0]) & (rows[:, 1] != X[0, 1]))
 
-    result = explain(model, X, model(X), task="classification", metrics=(metric,), repeats=repeats)
+    result = explain(model, X, model(X), task="classification", metric=(metric,), repeats=repeats)
     assert result.drops[1].min() > 0 and result.indistinct[1]
     assert metric == "f1" or not result.indistinct[0]
 
 
 def test_auc_has_no_interval_with_a_handful_of_positives(explain, numeric):
     X, y = numeric[0], numeric[1]["number"] > 4.5
-    result = explain(LogisticRegression().fit(X, y), X, y, metrics=("roc_auc",))
-    assert np.isnan(result.interval).all() and "rows of a class" in result.notes[0]
+    result = explain(LogisticRegression().fit(X, y), X, y, metric=("roc_auc",))
+    assert np.isnan(result.interval).all() and "a few rows decide" in result.notes[0]
 
 
 def test_only_the_standard_error_shrinks_with_more_repeats(explain, numeric):

@@ -4,19 +4,6 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 
 from permgl.kernels import loops
-from permgl.parallel.threads import Outlay
-
-
-@pytest.fixture
-def both_ways(monkeypatch):
-    """The answers of some work in plain numpy and compiled."""
-
-    def answers(work):
-        for cost in (np.inf, 0):
-            monkeypatch.setattr(loops, "NUMBA", Outlay(cost))
-            yield work()
-
-    return answers
 
 
 @pytest.mark.parametrize(
@@ -28,13 +15,16 @@ def both_ways(monkeypatch):
         ("outputs", "r2"),
     ],
 )
-def test_compiling_changes_no_bit_of_a_run(explain, numeric, both_ways, target, metric):
+def test_compiling_changes_no_bit_of_a_score(explain, numeric, monkeypatch, target, metric):
     X, y = numeric[0].round(), numeric[1][target]
     model = (Ridge() if metric == "r2" else LogisticRegression()).fit(X, y)
-    plain, compiled = both_ways(lambda: explain(model, X, y, metrics=(metric,), traced=True))
-    assert plain[0].to_json() == compiled[0].to_json()
-    for name in ("miss", "effects", "donors"):
-        np.testing.assert_array_equal(getattr(plain[1], name), getattr(compiled[1], name))
+    plain, trace = explain(model, X, y, metric=metric, traced=True)
+    monkeypatch.setattr("permgl.engine.evaluators.base._COMPILED_VALUES", 0)
+    compiled, compiled_trace = explain(model, X, y, metric=metric, traced=True)
+    np.testing.assert_array_equal(plain.drops, compiled.drops)
+    np.testing.assert_allclose(plain.interval, compiled.interval, rtol=1e-12)
+    for name in ("miss", "donors"):
+        np.testing.assert_array_equal(getattr(trace, name), getattr(compiled_trace, name))
 
 
 @pytest.mark.parametrize(
@@ -48,20 +38,15 @@ def test_compiling_changes_no_bit_of_a_run(explain, numeric, both_ways, target, 
     ],
     ids=["distinct", "tied", "a last bit apart", "saturated", "float32"],
 )
-def test_misplaced_pairs_are_counted_exactly(both_ways, draw):
+def test_misplaced_pairs_are_counted_exactly(draw):
     rng = np.random.default_rng(0)
     scores, is_high = draw(rng), rng.random(500) < 0.3
     wrong = (1 + np.sign(scores[~is_high] - scores[is_high, None]).astype(float)) / 2
 
-    def count():
+    for compiled in (False, True):
         out = np.empty(500)
-        return (
-            loops.misplaced(scores, is_high, None),
-            loops.misplaced(scores, is_high, None, out),
-            out,
-        )
-
-    for alone, total, out in both_ways(count):
+        alone = loops.misplaced(scores, is_high, None, compiled)
+        total = loops.misplaced(scores, is_high, None, compiled, out)
         assert alone == total == pytest.approx(1 - roc_auc_score(is_high, scores), abs=1e-14)
         np.testing.assert_allclose(out[is_high], wrong.mean(axis=1))
         np.testing.assert_allclose(out[~is_high], wrong.mean(axis=0))

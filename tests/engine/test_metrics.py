@@ -7,7 +7,7 @@ from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 from permgl.errors import PermglError
-from permgl.metrics import is_for_regression
+from permgl.metrics.registry import is_for_regression
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -64,7 +64,7 @@ def test_many_string_classes_are_scored(equals_sklearn, numeric):
 def test_binary_metrics_follow_the_positive_string_label(explain, numeric, model, positive):
     X, y = numeric[0], np.array(["no", "yes"])[numeric[1]["binary"]]
     names = ("recall", "average_precision", "roc_auc", "neg_brier_score")
-    found = explain(model.fit(X, y), X, y, metrics=names, problem={"positive": positive})
+    found = explain(model.fit(X, y), X, y, metric=names, problem={"positive": positive})
     assert found.positive == positive
     for name in names:
         scorer = get_scorer(name)
@@ -76,7 +76,7 @@ def test_binary_metrics_follow_the_positive_string_label(explain, numeric, model
 def test_a_weight_of_zero_leaves_the_positive_class_as_chosen(explain, numeric):
     X, y, weight = numeric[0], numeric[1]["binary"], np.arange(200) % 3
     model = LogisticRegression().fit(X, y)
-    found = explain(model, X, y, metrics=("recall",), sample_weight=weight, problem={"positive": 0})
+    found = explain(model, X, y, metric=("recall",), sample_weight=weight, problem={"positive": 0})
     expected = recall_score(y, model.predict(X), pos_label=0, sample_weight=weight)
     assert found.baseline == pytest.approx(expected)
 
@@ -103,7 +103,7 @@ def test_several_outputs_of_labels_must_all_be_right(explain, numeric):
 def test_callables_are_named_and_kept_apart(explain, numeric):
     X, y = numeric[0], numeric[1]["binary"]
     metrics = (make_scorer(recall_score), lambda m, X, y: m.score(X, y), lambda m, X, y: 1.0)
-    result = explain(LogisticRegression().fit(X, y), X, y, metrics=(*metrics, "accuracy"))
+    result = explain(LogisticRegression().fit(X, y), X, y, metric=(*metrics, "accuracy"))
     assert result.metrics == ("recall_score", "score", "score 3", "accuracy")
     np.testing.assert_array_equal(result["score"].drops, result["accuracy"].drops)
     assert np.isnan(result["score"].constant)
@@ -123,4 +123,4 @@ def test_callables_are_named_and_kept_apart(explain, numeric):
 def test_an_unusable_metric_is_refused_with_the_cure(explain, numeric, metric, message):
     X, y = numeric[0], numeric[1]["multiclass"]
     with pytest.raises(PermglError, match=message):
-        explain(LogisticRegression().fit(X, y), X, y, metrics=(metric,))
+        explain(LogisticRegression().fit(X, y), X, y, metric=(metric,))

@@ -12,7 +12,7 @@ from sklearn.model_selection import train_test_split
 from permgl.data import related
 from permgl.data.association import Associations
 from permgl.data.related import related_groups
-from permgl.tables.table import Table
+from permgl.tables import Table
 
 
 def mixed_frame(rows=600):

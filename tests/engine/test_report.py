@@ -2,6 +2,7 @@ import csv
 import dataclasses
 import io
 import json
+import pickle
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,7 +10,8 @@ import pandas as pd
 import pytest
 
 from permgl.errors import PermglError
-from permgl.report.text import csv_text, number
+from permgl.report.frames import csv_text
+from permgl.text.numbers import number
 
 NAMES = ["<b>&", "=1+1", "\x1b[31mred\n", "名前"]
 
@@ -18,7 +20,7 @@ NAMES = ["<b>&", "=1+1", "\x1b[31mred\n", "名前"]
 def result(explain, numeric):
     X, y = pd.DataFrame(numeric[0], columns=NAMES), numeric[1]["number"]
     problem = {"title": NAMES[2], "notes": (NAMES[0],), "warnings": (NAMES[2],)}
-    options = {"metrics": ("r2", "neg_max_error"), "repeats": 1, "by": ("=1+1",), "worst_rows": 2}
+    options = {"metric": ("r2", "neg_max_error"), "repeats": 1, "by": ("=1+1",), "worst_rows": 2}
     return explain(lambda X: X @ [2, 1, 0.3, 0], X, y, problem=problem, **options)
 
 
@@ -71,7 +73,7 @@ def test_a_result_is_frozen_and_gives_its_metrics_by_name(result):
         result.drops[0] = 0
     assert result["neg_max_error"].baseline < 0 < result["r2"].baseline
     with pytest.raises(PermglError, match="r2, neg_max_error"):
-        result["f1"]
+        pickle.loads(pickle.dumps(result))["f1"]
 
 
 @pytest.mark.parametrize(

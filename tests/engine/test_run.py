@@ -11,20 +11,22 @@ from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import threadpool_info
 
 from permgl.data.problem import Problem
-from permgl.engine.run import run, run_traced
+from permgl.engine.run import run
 from permgl.errors import PermglError
+from permgl.loading import load
+from permgl.models import Adapter
 from permgl.options import Options
 from permgl.parallel import executor as cluster
-from permgl.progress import Cancelled, silent
+from permgl.progress import Cancelled
 from permgl.sources import Demo
-from permgl.tables.table import Table
+from permgl.tables import Table
 
 MSE = ("neg_mean_squared_error",)
 
 
 @pytest.mark.parametrize("noise", [0, 0.2])
 def test_the_demo_meets_its_closed_form(noise):
-    result = run(Demo(rows=200_000, noise=noise).load(silent), Options(repeats=2))
+    result = run(load(Demo(rows=200_000, noise=noise)), Options(repeats=2))
     expected = (1 - 2 * noise) * np.array([0.362602, 0.301657, 0.019810])
     np.testing.assert_allclose(result.mean, expected, atol=0.005)
     assert result.baseline == pytest.approx(1 - noise, abs=0.01)
@@ -36,7 +38,7 @@ def test_a_linear_model_meets_its_closed_form(explain, numeric):
     model = Ridge(50).fit(X, y)
     covariance = (X - X.mean(axis=0)).T @ (y - model.predict(X)) / len(y)
     expected = 2 * model.coef_**2 * X.var(axis=0) + 2 * model.coef_ * covariance
-    result = explain(model, X, y, metrics=MSE, repeats=1000)
+    result = explain(model, X, y, metric=MSE, repeats=1000)
     assert (np.abs(result.mean - expected) < 4 * result.sem).all()
 
 
@@ -46,9 +48,9 @@ def test_friedmans_function_meets_its_closed_form(explain):
         return wave + 20 * (X[:, 2] - 0.5) ** 2 + 10 * X[:, 3] + 5 * X[:, 4]
 
     X, y = make_friedman1(50_000, 6, random_state=0)
-    single = explain(truth, X, y, metrics=MSE, repeats=2, n_jobs=1)
+    single = explain(truth, X, y, metric=MSE, repeats=2, n_jobs=1)
     np.testing.assert_allclose(single.mean, [12.9727, 12.9727, 4.4444, 16.6667, 4.1667, 0], 0.03)
-    both = explain(truth, X, y, metrics=MSE, repeats=2, n_jobs=1, groups={"wave": ["x1", "x0"]})
+    both = explain(truth, X, y, metric=MSE, repeats=2, n_jobs=1, groups={"wave": ["x1", "x0"]})
     assert both.features[:2] == ("wave", "x2") and both.members[0] == ("x0", "x1")
     assert both.mean[0] == pytest.approx(22.3751, rel=0.03)
     np.testing.assert_allclose(both.drops[1:], single.drops[2:])
@@ -60,14 +62,14 @@ def test_strobls_design_meets_its_closed_forms(explain):
     X = np.random.default_rng(0).multivariate_normal(np.zeros(8), covariance, 6000)
     y = X @ [5, 5, 2, 0, -5, -5, -2, 0]
     model = LinearRegression().fit(X, y)
-    plain, within = (explain(model, X, y, metrics=MSE, conditional=c) for c in (False, True))
+    plain, within = (explain(model, X, y, metric=MSE, conditional=c) for c in (False, True))
     np.testing.assert_allclose(plain.mean, [50, 50, 8, 0, 50, 50, 8, 0], 0.06, 1e-9)
     np.testing.assert_allclose(within.mean, [6.607, 6.607, 1.057, 0, 50, 50, 8, 0], 0.12, 1e-9)
     assert within.conditional and within.indistinct.tolist() == [0, 0, 0, 1] * 2
 
 
 def test_automatic_groups_reveal_what_single_columns_hide():
-    problem = Demo(preset="breast-cancer").load(silent)
+    problem = load(Demo(preset="breast-cancer"))
     single, grouped = (run(problem, Options(groups=groups)) for groups in (None, "auto"))
     assert single.mean.max() < 0.02 < 0.2 < grouped.mean.max()
     assert "hide each other" in single.warnings[0] and "mean radius" in single.warnings[0]
@@ -102,25 +104,31 @@ def test_a_bad_group_is_refused(explain, numeric, groups, message):
         explain(lambda X: X[:, 0], numeric[0], numeric[1]["number"], groups=groups)
 
 
-def test_a_rare_class_switches_the_default_to_auc_if_there_are_scores(explain, numeric):
-    X, y = numeric[0], (numeric[1]["number"] > 4).astype(int)
-    model = LogisticRegression().fit(X, y)
+@pytest.mark.parametrize("cut", [0, 2.5, 4])
+def test_two_classes_get_auc_and_accuracy_however_rare_one_is(explain, numeric, cut):
+    X, y = numeric[0], (numeric[1]["number"] > cut).astype(int)
+    model = LogisticRegression(C=0.003).fit(X, y)
     result = explain(model, X, y)
-    assert (result.metric_label, result.constant) == ("ROC AUC", 0.5)
-    assert f"{1 - y.mean():.1%}" in result.notes[0]
+    assert (result.metrics, result.constant) == (("roc_auc", "accuracy"), 0.5)
+    assert not result.warnings and not explain(model, X, y, metric="accuracy").warnings
     labels_only = explain(model.predict, X, y, task="classification")
-    assert (labels_only.metric, labels_only.constant) == ("accuracy", 1 - y.mean())
+    assert labels_only.metric == "accuracy"
+    assert labels_only.constant == pytest.approx(max(y.mean(), 1 - y.mean()))
+
+
+def test_a_dominant_one_of_many_classes_puts_auc_first(explain, numeric):
+    X, y = numeric[0], (numeric[1]["number"] > 4).astype(int)
     y[:3] = 2
-    assert explain(LogisticRegression().fit(X, y), X, y).metric == "roc_auc_ovr"
+    assert explain(LogisticRegression().fit(X, y), X, y).metrics == ("roc_auc_ovr", "accuracy")
 
 
 def test_the_constant_guess_is_the_best_one(explain, numeric):
     X, y = numeric[0], numeric[1]["positive"]
-    result = explain(Ridge().fit(X, y), X, y, metrics=("r2", *MSE, "neg_mean_absolute_error"))
+    result = explain(Ridge().fit(X, y), X, y, metric=("r2", *MSE, "neg_mean_absolute_error"))
     expected = [0, -y.var(), -np.abs(y - np.median(y)).mean()]
     assert [result[name].constant for name in result.metrics] == pytest.approx(expected)
     y = numeric[1]["binary"]
-    result = explain(GaussianNB().fit(X, y), X, y, metrics=("f1", "neg_log_loss"))
+    result = explain(GaussianNB().fit(X, y), X, y, metric=("f1", "neg_log_loss"))
     p = y.mean()
     expected = [2 * p / (1 + p), p * np.log(p) + (1 - p) * np.log(1 - p)]
     assert [result[name].constant for name in result.metrics] == pytest.approx(expected)
@@ -144,8 +152,12 @@ def test_a_model_no_better_than_a_constant_is_flagged(explain, numeric):
 def test_an_id_is_flagged_only_if_it_carries_importance(explain, name, values, flagged):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({name: values(rng), "other": rng.random(500)})
-    assert bool(explain(lambda X: X[name], X, X[name]).warnings) == flagged
-    assert not explain(lambda X: X.other, X, X.other).warnings
+    for column in X:
+        y = X[column] + X[column].std() * rng.normal(size=500) / 3
+        warnings = explain(lambda X, column=column: X[column], X, y).warnings
+        assert ["row number or ID" in text for text in warnings] == [True] * (
+            flagged and column == name
+        )
 
 
 @pytest.mark.parametrize("output", ["predict", "predict_proba", "decision_function", "second"])
@@ -154,16 +166,16 @@ def test_a_function_may_give_labels_probabilities_or_margins(explain, numeric, o
     model = LogisticRegression().fit(X, y)
     function = getattr(model, output, lambda X: model.predict_proba(X)[:, 1])
     metrics = ("accuracy",) if output == "predict" else ("accuracy", "roc_auc")
-    found = explain(function, X, y, task="classification", metrics=metrics)
+    found = explain(function, X, y, task="classification", metric=metrics)
     for name in metrics:
-        np.testing.assert_allclose(found[name].drops, explain(model, X, y, metrics=(name,)).drops)
+        np.testing.assert_allclose(found[name].drops, explain(model, X, y, metric=(name,)).drops)
 
 
 def test_a_ratio_compares_losses(explain, numeric):
     X, y = numeric[0], numeric[1]["number"]
     model = Ridge().fit(X, y)
-    plain = explain(model, X, y, metrics=MSE)
-    ratio = explain(model, X, y, metrics=(*MSE, "r2"), ratio=True)
+    plain = explain(model, X, y, metric=MSE)
+    ratio = explain(model, X, y, metric=(*MSE, "r2"), ratio=True)
     np.testing.assert_allclose(ratio.drops, 1 - plain.drops / plain.baseline)
     np.testing.assert_allclose(ratio["r2"].interval, ratio.interval)
     assert ratio.null == 1 and ratio.indistinct[3] and not ratio.indistinct[0]
@@ -171,7 +183,7 @@ def test_a_ratio_compares_losses(explain, numeric):
 
 def test_a_perfect_model_gets_differences_in_place_of_ratios(explain, numeric):
     X, y = numeric[0], numeric[0] @ [1, 2, 3, 4]
-    result = explain(LinearRegression().fit(X, y), X, y, metrics=MSE, ratio=True)
+    result = explain(LinearRegression().fit(X, y), X, y, metric=MSE, ratio=True)
     assert not result.ratio and "no loss to divide by" in result.warnings[0]
     assert result.mean.max() < 40
 
@@ -190,8 +202,8 @@ def test_max_rows_draws_scikit_learns_rows(explain, numeric):
 @pytest.mark.parametrize("model", [LogisticRegression(), GaussianNB()])
 def test_progress_rises_and_cancels_wherever_it_raises(numeric, model):
     X, y = numeric[0], numeric[1]["binary"]
-    problem, calls = Problem(model.fit(X, y), Table.of(X), y, "classification"), []
-    run_traced(problem, Options(), lambda *call: calls.append(call))
+    problem, calls = Problem(Adapter.of(model.fit(X, y)), Table.of(X), y, "classification"), []
+    run(problem, Options(), lambda *call: calls.append(call), trace=True)
     shares = [done for stage, done in calls if stage == calls[-1][0]]
     assert shares == sorted(shares) and shares[-1] == pytest.approx(1)
     for stop in range(len(calls)):
@@ -202,7 +214,7 @@ def test_progress_rises_and_cancels_wherever_it_raises(numeric, model):
                 raise Cancelled
 
         with pytest.raises(Cancelled):
-            run_traced(problem, Options(), progress)
+            run(problem, Options(), progress, trace=True)
 
 
 def test_a_request_that_cannot_fit_is_refused_before_any_prediction(explain):
@@ -235,7 +247,9 @@ def test_a_bad_option_is_refused_by_name(bad):
 def test_an_interrupted_run_leaves_no_thread_and_no_limit_behind(monkeypatch):
     monkeypatch.setattr(cluster, "_LEAST_SECONDS", 0)
     X = np.random.default_rng(0).normal(size=(20_000, 4))
-    problem = Problem(GaussianNB().fit(X, X[:, 0] > 0), Table.of(X), X[:, 0] > 0, "classification")
+    problem = Problem(
+        Adapter.of(GaussianNB().fit(X, X[:, 0] > 0)), Table.of(X), X[:, 0] > 0, "classification"
+    )
 
     def interrupt(stage, done):
         if done > 0.2:
@@ -258,6 +272,6 @@ def test_a_network_whose_predict_gives_probabilities_is_read_so(explain, numeric
     class Network:
         fit, predict = None, staticmethod(model.predict_proba)
 
-    found = explain(Network(), X, y, task="classification", metrics=("accuracy", "roc_auc_ovo"))
+    found = explain(Network(), X, y, task="classification", metric=("accuracy", "roc_auc_ovo"))
     np.testing.assert_array_equal(found.drops, explain(model, X, y).drops)
     assert found["roc_auc_ovo"].baseline > 0.8

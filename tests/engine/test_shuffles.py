@@ -2,12 +2,10 @@ import numpy as np
 import pytest
 
 from permgl.engine.permutations import plain as shuffles
-from permgl.kernels import loops
-from permgl.parallel.threads import Outlay
 
 
 def test_seed_zero_gives_scikit_learns_permutations():
-    donors = shuffles.Shuffles(shuffles.stream(0), 6, 3).wait()
+    donors = shuffles.Permutations(shuffles.stream(0), 6, 3).wait()
     assert donors.tolist() == [[1, 5, 0, 2, 3, 4], [5, 3, 2, 0, 4, 1], [3, 0, 2, 1, 5, 4]]
 
 
@@ -22,7 +20,8 @@ def test_every_way_of_shuffling_continues_numpys_legacy_stream(monkeypatch, rows
         column = column[order]
         expected.append(column)
     for cost in (np.inf, 0):
-        monkeypatch.setattr(loops, "NUMBA", Outlay(cost))
         rng = shuffles.stream(7)
         shuffles.draw_rows(rng, 1000, 13)
-        np.testing.assert_array_equal(shuffles.Shuffles(rng, rows, 4, workers).wait(), expected)
+        np.testing.assert_array_equal(
+            shuffles.Permutations(rng, rows, 4, workers, compiled=not cost).wait(), expected
+        )

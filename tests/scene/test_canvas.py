@@ -7,6 +7,7 @@ from sklearn.tree import DecisionTreeRegressor
 from vispy import gloo
 
 from permgl import theme
+from permgl.loading import load
 from permgl.options import Options
 from permgl.playback.study import Study, Trial
 from permgl.playback.timeline import Frame
@@ -125,7 +126,7 @@ def test_any_other_column_takes_the_rail_and_regression_states_its_misses(screen
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(300, 40))).add_prefix("<c>&")
     y = X.iloc[:, 30:34] @ [1, 2, 4, 8]
-    study = Study.of(Given(DecisionTreeRegressor(max_depth=7).fit(X, y), X, y).load(), Options())
+    study = Study.of(load(Given(DecisionTreeRegressor(max_depth=7).fit(X, y), X, y)), Options())
     picture = picture_of(study, frame=Frame(Trial(30, 0), 1, 31))
     assert (picture.columns, picture.rail) == ((33, 32), 30)
     assert near(panels(screen, picture)[1], theme.TEAL).any()

@@ -1,22 +1,14 @@
 """What the trial loop asks of an evaluator."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-# From a method's name ("predict", "predict_proba", "decision_function") to what it returns.
-# A native booster or a plain function has only "predict", which is whatever it returns itself.
-Responses = dict[str, np.ndarray]
+from permgl.models.responses import CLASS_INDEX, PREDICT, Responses
+from permgl.parallel.workers import Workers
 
-# In place of a classifier's "predict", an evaluator may give each label's position in `classes_`
-# under this key, as small unsigned integers. That spares it from spelling out every label.
-CLASS_INDEX = "class_index"
-
-# Called often during slow work, if possible with the share done of the shuffles being answered.
-# Whatever it raises ends that work.
-Pulse = Callable[..., None]
+_COMPILED_VALUES, _STALLING_ROWS = 10_000_000, 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,24 +18,59 @@ class Shuffle:
     columns: tuple[int, ...]
     donors: np.ndarray  # int32 (trials, rows); often the same object for every feature
 
+    @classmethod
+    def none(cls, rows: int) -> "Shuffle":
+        """One trial that changes nothing."""
+        return cls((), np.arange(rows, dtype=np.int32)[None])
 
-class Evaluator(Protocol):
-    """Built from a model, a table, the methods wanted and a number of workers.
 
-    It may also have `baseline`, the responses to the unshuffled table, and `reentrant = True` if
-    `respond` starts no workers and may be called from several threads at once.
-    """
+@dataclass(frozen=True, eq=False)
+class Job:
+    """All that the choice of an evaluator depends on, besides the model and the table."""
+
+    methods: tuple[str, ...]  # all that may be asked for
+    rows: int
+    features: int
+    repeats: int
+    workers: Workers = field(default_factory=Workers)
+    declined: list[str] = field(default_factory=list)  # why shortcuts were not taken
+
+    @property
+    def predictions(self) -> int:
+        return self.rows * self.features * self.repeats
+
+    @property
+    def compiled(self) -> bool:
+        """Whether the compiled loops are worth loading numba. They give numpy's very bits."""
+        # On very many rows, numpy would also hold the GIL so long that a window stutters.
+        return self.predictions >= _COMPILED_VALUES or self.rows > _STALLING_ROWS
+
+
+class Evaluator:
+    """Gives a model's responses to shuffles of one table."""
 
     name: str
+    baseline: Responses  # one trial: the unshuffled table, rounded as trials are
+    reentrant = False  # whether `respond` starts no workers, and may run on several threads at once
+    keeps_ties = False  # whether it promises that scores tie exactly where the model's do
 
-    def respond(self, shuffles: Sequence[Shuffle]) -> Iterator[Responses]:
-        """Yield each shuffle's responses in order, with a leading axis of trials."""
+    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
+        """Yield each shuffle's responses in order, for some of the job's methods."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        """Once all trials are done, raise `Inexact` if the model disowns any response."""
+
+    def unchanged(self, trials: int, methods: Sequence[str]) -> Responses:
+        """The responses to some trials that change nothing which the model reads."""
+        return {key: known.repeat(trials, 0) for key, known in only(self.baseline, methods).items()}
 
 
-def baseline_of(evaluator: Evaluator, rows: int) -> Responses:
-    """The responses to the unshuffled table, rounded as the evaluator rounds those of trials."""
-    known: Responses | None = getattr(evaluator, "baseline", None)
-    if known is not None:
-        return known
-    (responses,) = evaluator.respond([Shuffle((), np.arange(rows, dtype=np.int32)[None])])
-    return {key: values[0] for key, values in responses.items()}
+class Inexact(Exception):
+    """A shortcut gave another answer than the model."""
+
+
+def only(responses: Responses, methods: Sequence[str]) -> Responses:
+    """The responses of some methods, whichever form a classifier's labels are in."""
+    keys = {*methods, CLASS_INDEX} if PREDICT in methods else methods
+    return {key: values for key, values in responses.items() if key in keys}

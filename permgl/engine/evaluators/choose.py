@@ -1,119 +1,104 @@
-"""Picks the quickest evaluator that is known to be exact, and checks it against the model."""
-
-from collections.abc import Sequence
-from typing import Any
+"""Picks the quickest evaluator that is known to be exact, from the model and the job alone."""
 
 import numpy as np
 
-from permgl.engine.calls import stock_name
-from permgl.engine.evaluators import linear, pipeline, trees
-from permgl.engine.evaluators.base import CLASS_INDEX, Evaluator, Pulse, Responses
+from permgl.engine.evaluators.base import Evaluator, Job
+from permgl.engine.evaluators.batched import BatchedEvaluator
+from permgl.engine.evaluators.checks import CheckedEvaluator, treats_rows_alone
 from permgl.engine.evaluators.distinct import new_share
-from permgl.engine.evaluators.generic import Predict, Stacked, block_rows
-from permgl.engine.evaluators.sweep import Scorers, Sweep
-from permgl.errors import PermglError
+from permgl.engine.evaluators.lineage import can_compare, learnt_lineage
+from permgl.engine.evaluators.linear import LinearEvaluator
+from permgl.engine.evaluators.pipeline import ColumnwiseEvaluator, RecomputingEvaluator
+from permgl.engine.evaluators.whole_table import WholeTableEvaluator
+from permgl.engine.evaluators.wrapper import WrapperEvaluator
+from permgl.models import Adapter
+from permgl.models.ensemble import Ensemble
+from permgl.models.structures import Chain, Linear, RbfMachine, Unsupported, Wrapper
 from permgl.parallel.threads import evenly
-from permgl.tables.table import Patch, Table
+from permgl.tables import Table
 
-_PROBED_ROWS = 24
-_CELL_SECONDS = 1.5e-9  # for copying one cell into a batch
-_FEWEST_SWEPT_CELLS = 1 << 16
-SEARCHES = ("GridSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV", "RandomizedSearchCV")
-
-
-def unwrapped(model: Any) -> Any:
-    """The model that a search or a frozen estimator hands all its predictions to."""
-    name = stock_name(model)
-    if name in SEARCHES and hasattr(model, "best_estimator_"):
-        return unwrapped(model.best_estimator_)
-    return unwrapped(model.estimator) if name == "FrozenEstimator" else model
+# Smaller jobs are done by the model sooner than numba loads, or than the trees are read.
+FEWEST_TREE_WALKS, FEWEST_PREDICTIONS = 1_000_000, 5_000
+FEWEST_KERNEL_TERMS = 10_000_000
+MOST_BYTES = 1 << 30  # of a transformed table; a larger one is transformed batch by batch
+_SHORT_TABLE = 2048  # rows, up to which the cost of a call is worth sharing between trials
+_FEW_NEW_ROWS = 0.7
 
 
-def choose(
-    model: Any,
-    table: Table,
-    methods: tuple[str, ...],
-    trials: int,
-    workers: int,
-    pulse: Pulse,
-) -> Evaluator:
-    """`trials` is their number over all features, by which a shortcut judges whether it pays."""
-    model = unwrapped(model)
-    return (
-        linear.build(model, table, methods, workers)
-        or pipeline.build(model, table, lambda m, t: choose(m, t, methods, trials, workers, pulse))
-        or trees.build(model, table, methods, workers, trials=trials, pulse=pulse)
-        or generic(model, table, methods, {}, trials, workers, pulse)
-    )
+def choose(model: Adapter, table: Table, job: Job) -> Evaluator:
+    """The evaluator for a run. It is checked against the model unless it only ever calls that."""
+    evaluator = _quickest(model, table, job)
+    certain = isinstance(evaluator, BatchedEvaluator) and model.is_trusted
+    if certain or isinstance(evaluator, WholeTableEvaluator):
+        return evaluator
+    return CheckedEvaluator(evaluator, model, table, job)
 
 
-def generic(
-    model: Any,
-    table: Table,
-    methods: tuple[str, ...],
-    scorers: Scorers,
-    trials: int,
-    workers: int,
-    pulse: Pulse,
-) -> Evaluator:
-    """The reference: an evaluator that only ever calls the model."""
-    predict = Predict(model, table, methods)
-    if not scorers:
-        try:
-            stacked = Stacked(predict, workers, pulse)
-            if _treats_rows_alone(predict, stacked.baseline):
-                if _copying_dominates(table, stacked.row_seconds, trials):
-                    return Sweep(predict, {}, workers, pulse, block_rows(table))
-                return stacked
-        except PermglError:
-            pass  # it may need the whole table; if not, it is about to fail on that as well
-    return Sweep(predict, scorers, workers, pulse, table.rows)
+def shortcut(model: Adapter, table: Table, job: Job) -> Evaluator:
+    """The evaluator for the model's structure. Raises `Unsupported`, with the reason."""
+    try:
+        walks = job.predictions * model.tree_count
+        if walks and (walks < FEWEST_TREE_WALKS or job.predictions < FEWEST_PREDICTIONS):
+            raise Unsupported("the job is too small to repay reading the trees")
+        structure = model.structure(table)
+        if isinstance(structure, Linear):
+            return LinearEvaluator(structure, model, table, job)
+        if isinstance(structure, Ensemble):
+            from permgl.engine.evaluators.trees.evaluator import TreeEvaluator
+
+            return TreeEvaluator(structure, model, table, job)
+        if isinstance(structure, RbfMachine):
+            if job.predictions * len(structure.vectors) < FEWEST_KERNEL_TERMS:
+                raise Unsupported("the job is too small to repay loading the compiled kernel")
+            from permgl.engine.evaluators.rbf import RbfEvaluator
+
+            return RbfEvaluator(structure, model, table, job)
+        if isinstance(structure, Wrapper):
+            return WrapperEvaluator(structure, model, table, job, _quickest)
+        assert isinstance(structure, Chain)
+        return _pipeline(structure, table, job)
+    # Adapters read private attributes, which an unfitted model or another version may lack. Where
+    # the model itself refuses the table, the generic evaluator is about to report that.
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise Unsupported(f"it could not be read ({type(error).__name__}: {error})") from error
 
 
-def _copying_dominates(table: Table, row_seconds: float, trials: int) -> bool:
-    """Whether a model is so quick that stacking rows costs more than skipping repeats saves."""
-    width = len(table.names)
-    if table.rows * width < _FEWEST_SWEPT_CELLS or table.kind in ("sparse", "polars"):
-        return False
-    copying = _CELL_SECONDS * (width + 20)
-    if row_seconds > 20 * copying:
-        return False
-    return new_share(table, max(1, trials // width)) * row_seconds > row_seconds - copying
+def _quickest(model: Adapter, table: Table, job: Job) -> Evaluator:
+    try:
+        return shortcut(model, table, job)
+    except Unsupported as reason:
+        job.declined.append(f"{model.name} took no shortcut, as {reason}.")
+    if model.is_trusted:
+        return BatchedEvaluator(model, table, job)
+    whole = WholeTableEvaluator(model, table, job)
+    pays = table.rows <= _SHORT_TABLE or new_share(table, job.repeats) < _FEW_NEW_ROWS
+    if pays and treats_rows_alone(model, table, whole.baseline):
+        return BatchedEvaluator(model, table, job, whole.baseline)
+    return whole
 
 
-def _treats_rows_alone(predict: Predict, baseline: Responses) -> bool:
-    """Whether rows get the same answers in other company, in another order and under a new index.
-
-    Rows with like answers are asked together, which a model that ranks or scales within a batch
-    cannot help pulling apart.
-    """
-    spread = evenly(predict.table.rows, 40 * _PROBED_ROWS)
-    first = next(iter(baseline.values()))[spread].reshape(len(spread), -1)[:, 0]
-    ranked = spread[np.argsort(first if first.dtype.kind in "biuf" else first.astype(str))]
-    count = min(_PROBED_ROWS, (len(ranked) + 1) // 2)
-    for rows in (ranked[:count], ranked[-count:]):
-        rows = np.append(np.random.default_rng(0).permutation(rows), rows[0])
-        known = {method: answers[rows] for method, answers in baseline.items()}
-        if not agrees(predict, [(Patch((), rows, rows), known)]):
-            return False
-    return True
-
-
-def agrees(predict: Predict, claims: Sequence[tuple[Patch, Responses]]) -> bool:
-    """Whether the model itself gives the responses claimed for some patches, to its rounding."""
-    for method, expected in predict([patch for patch, _ in claims]).items():
-        claimed = np.concatenate(
-            [
-                known[method] if method in known else predict.model.classes_[known[CLASS_INDEX]]
-                for _, known in claims
-            ]
-        )
-        if claimed.shape != expected.shape:
-            return False
-        if expected.dtype.kind == "f":
-            rounding = max(1e-6, np.finfo(expected.dtype).eps ** 0.5) * np.abs(expected).max()
-            if not (np.abs(claimed - expected) <= rounding).all():
-                return False
-        elif not (claimed == expected).all():
-            return False
-    return True
+def _pipeline(chain: Chain, table: Table, job: Job) -> Evaluator:
+    step: Adapter = chain.first
+    step_name = type(step.model).__name__
+    lineage = step.lineage(table)
+    if lineage is None and step.is_trusted and step.is_library_code:
+        raise Unsupported(f"its step {step_name} mixes columns")
+    # Encoded levels may well be stored sparsely, which only a sample can show.
+    width = max(table.row_cells, 0 if lineage is None else len(lineage))
+    if 8 * table.rows * width > MOST_BYTES:
+        sample = step.transform(table.take(evenly(table.rows, 256)).X)
+        if 8 * table.rows * sample.row_cells > MOST_BYTES:
+            raise Unsupported("its transformed table would take over 1 GiB")
+    output = step.transform(table.copy())
+    if output.rows != table.rows or (not can_compare(output) and lineage is None):
+        raise Unsupported(f"the output of its step {step_name} cannot be followed")
+    if lineage is None and step.is_library_code:
+        lineage = learnt_lineage(step, table, output)
+    if lineage is not None and len(lineage) != len(output.names):
+        raise Unsupported(f"its step {step_name} has other outputs than expected")
+    inner = _quickest(chain.rest, output, job)
+    if lineage is not None:
+        return ColumnwiseEvaluator(inner, np.asarray(lineage))
+    if inner.name.endswith("generic"):
+        raise Unsupported(f"nothing behind its step {step_name} has one")
+    return RecomputingEvaluator(inner, chain, table, output, job)

@@ -1,86 +1,118 @@
-"""Column-wise steps run once. A shuffle then moves each input's block of output columns."""
+"""A pipeline's first step, in front of an evaluator for all that follows it.
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+Where each of the step's outputs follows one input, the step runs once, and a shuffle moves that
+input's block of outputs. Any other step is called on the whole table in every trial, so it may do
+anything. Where it turns out to have only moved some outputs, the rest keeps its shortcut.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from permgl.engine.calls import ModelError, stock_name
-from permgl.engine.evaluators.base import Evaluator, Responses, Shuffle, baseline_of
-from permgl.engine.evaluators.columnwise import origins
-from permgl.parallel.threads import evenly
-from permgl.tables.table import Table
+from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
+from permgl.engine.evaluators.lineage import Outputs
+from permgl.engine.evaluators.whole_table import executor_for, shuffled_copies
+from permgl.models import Adapter
+from permgl.models.responses import Responses, joined
+from permgl.models.structures import Chain
+from permgl.parallel.threads import spans
+from permgl.tables import Table
 
-MOST_BYTES = 1 << 30  # of the transformed table; a larger one is transformed batch by batch
-
-
-def build(model: Any, table: Table, choose: Callable[[Any, Table], Evaluator]) -> "Piped | None":
-    """`choose` picks the evaluator for what is left of the pipeline."""
-    if stock_name(model) != "Pipeline":
-        return None
-    sources, done = np.arange(len(table.names)), 0
-    for _, step in model.steps[:-1]:
-        try:
-            outputs = origins(step, sources) if done else _first_origins(step, table)
-        except (AttributeError, IndexError, KeyError, ValueError):
-            break  # not fitted, fitted on another table, or laid out as in another release
-        if outputs is None or not len(outputs):
-            break
-        sources, done = outputs, done + 1
-    rest = model.steps[done][1] if done == len(model.steps) - 1 else model[done:]
-    if not done:
-        return None if len(model.steps) > 1 else Piped(choose(rest, table), sources, table.rows)
-    steps = [step for _, step in model.steps[:done] if step not in (None, "passthrough")]
-    if table.rows * len(sources) * 8 > MOST_BYTES:
-        sample = _transformed(steps, table.take(evenly(table.rows, 256)).X)
-        if sample.kind != "sparse" or sample.X.nnz * 12 * table.rows > MOST_BYTES * sample.rows:
-            return None
-    transformed = _transformed(steps, table.copy())
-    if (transformed.rows, len(transformed.names)) != (table.rows, len(sources)):
-        return None
-    return Piped(choose(rest, transformed), sources, table.rows)
+_HELD_VALUES = 1 << 24  # of responses that wait for those of earlier shuffles
+_MOVED = "moved"
 
 
-def _first_origins(step: Any, table: Table) -> np.ndarray | None:
-    inputs = np.arange(len(table.names))
-    if stock_name(step) == "ColumnTransformer" and table.kind in ("pandas", "polars"):
-        # It selects by name, so the table may have other columns, in any order.
-        position = {name: index for index, name in enumerate(table.X.columns)}
-        names = getattr(step, "feature_names_in_", table.X.columns)
-        inputs = np.array([position.get(name, -1) for name in names])
-    return origins(step, inputs)
+class _Piped(Evaluator):
+    def __init__(self, inner: Evaluator) -> None:
+        self._inner, self.baseline, self.keeps_ties = inner, inner.baseline, inner.keeps_ties
+        self.name = f"pipeline + {inner.name.removeprefix('pipeline + ')}"
 
-
-def _transformed(steps: list[Any], X: Any) -> Table:
-    try:
-        for step in steps:
-            X = step.transform(X)
-    except Exception as error:
-        raise ModelError("The model's preprocessing", error) from error
-    return Table.of(X)
-
-
-class Piped:
-    def __init__(self, inner: Evaluator, sources: np.ndarray, rows: int) -> None:
-        self.name = f"pipeline + {inner.name}"
-        self.reentrant = getattr(inner, "reentrant", False)
-        self._inner = inner
-        self.baseline = baseline_of(inner, rows)
-        self._outputs: dict[int, list[int]] = {}
-        for output, source in enumerate(sources.tolist()):
-            self._outputs.setdefault(source, []).append(output)
-
-    def respond(self, shuffles: Sequence[Shuffle]) -> Iterator[Responses]:
-        blocks = [
-            tuple(output for column in shuffle.columns for output in self._outputs.get(column, ()))
-            for shuffle in shuffles
-        ]
-        moved = [Shuffle(b, s.donors) for b, s in zip(blocks, shuffles, strict=True) if b]
-        answers = self._inner.respond(moved) if moved else iter(())
-        for block, shuffle in zip(blocks, shuffles, strict=True):
-            if block:
-                yield next(answers)
-            else:
-                trials = len(shuffle.donors)
-                yield {key: known[None].repeat(trials, 0) for key, known in self.baseline.items()}
+    def _passed_on(
+        self, shuffles: Sequence[Shuffle], methods: Sequence[str]
+    ) -> Iterator[Responses]:
+        """The responses to shuffles of the step's outputs, of which some may move none."""
+        moved = [shuffle for shuffle in shuffles if shuffle.columns]
+        answers = self._inner.respond(moved, methods) if moved else iter(())
+        for shuffle in shuffles:
+            yield next(answers) if shuffle.columns else self.unchanged(len(shuffle.donors), methods)
         yield from answers  # none are left, but reaching the end releases the workers
+
+
+class ColumnwiseEvaluator(_Piped):
+    def __init__(self, inner: Evaluator, lineage: np.ndarray) -> None:
+        """`lineage` gives, for each output, the input that it follows."""
+        super().__init__(inner)
+        self.reentrant = inner.reentrant
+        self._outputs: dict[int, list[int]] = defaultdict(list)
+        for output, source in enumerate(lineage.tolist()):
+            self._outputs[source].append(output)
+
+    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
+        blocks = (tuple(j for i in s.columns for j in self._outputs.get(i, ())) for s in shuffles)
+        moved = [Shuffle(block, s.donors) for block, s in zip(blocks, shuffles, strict=True)]
+        return self._passed_on(moved, methods)
+
+
+@dataclass(frozen=True, eq=False)
+class _Recompute:
+    """What a worker needs to send some trials through the step."""
+
+    chain: Chain
+    table: Table
+    outputs: Outputs  # for the unshuffled table
+    methods: Sequence[str]
+
+    def __call__(self, shuffle: Shuffle) -> Responses:
+        """The outputs that moved with the donors in every trial, or else the responses."""
+        moved = self._moved(shuffle)
+        if moved is not None:
+            return {_MOVED: moved}
+        rest: Adapter = self.chain.rest
+        answers = []
+        for X in shuffled_copies(self.table, shuffle, reuse=False):
+            output = self.chain.first.transform(X)
+            answers.append({m: rest.call(m, output.copy())[None] for m in self.methods})
+        return joined(answers)
+
+    def _moved(self, shuffle: Shuffle) -> np.ndarray | None:
+        moved = np.zeros(len(self.outputs.table.names), bool)
+        copies = shuffled_copies(self.table, shuffle, reuse=False)
+        for trial, (X, donors) in enumerate(zip(copies, shuffle.donors, strict=True)):
+            outputs = Outputs(self.chain.first.transform(X))
+            if not outputs.is_like(self.outputs):
+                return None
+            changed = np.flatnonzero(outputs.differing(self.outputs) | moved)
+            if outputs.differing(self.outputs, donors, changed).any():
+                return None
+            # An output that first changes now must have been the same for donors and rows before.
+            late = changed[~moved[changed]]
+            for earlier in shuffle.donors[: trial if len(late) else 0]:
+                if self.outputs.differing(self.outputs, earlier, late).any():
+                    return None
+            moved[changed] = True
+        return np.flatnonzero(moved)
+
+
+class RecomputingEvaluator(_Piped):
+    def __init__(
+        self, inner: Evaluator, chain: Chain, table: Table, output: Table, job: Job
+    ) -> None:
+        super().__init__(inner)
+        self._chain, self._table, self._outputs = chain, table, Outputs(output)
+        self._executor = executor_for(chain.first, table, job, only_the_model=False)
+
+    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
+        recompute = _Recompute(self._chain, self._table, self._outputs, methods)
+        for some in spans(len(shuffles), _HELD_VALUES // shuffles[0].donors.size):
+            wave = shuffles[some]
+            found = list(self._executor.map(recompute, wave, len(wave)))
+            moved = [
+                Shuffle(tuple(each[_MOVED].tolist()), shuffle.donors)
+                for shuffle, each in zip(wave, found, strict=True)
+                if _MOVED in each
+            ]
+            answers = self._passed_on(moved, methods)
+            yield from (next(answers) if _MOVED in each else each for each in found)
+            yield from answers

@@ -1,80 +1,89 @@
 """Shuffles that swap values only among rows that look alike in the other columns.
 
-Rows are alike when they share a leaf of a tree that predicts the shuffled columns from the others.
-Each half of the rows is sorted by a tree fitted to the other half: a tree that had seen a row's
-own value would put it beside equal values, and so shrink every importance.
+Rows are alike when the other columns predict about the same for the shuffled ones. They are sorted
+into small cells by that prediction, and each takes its value from another row of its cell.
+
+A prediction that had seen a row's own value would put it beside equal values, and so shrink every
+importance; one that had seen nothing like it would inflate them. The regression's residuals are
+therefore scaled to the variance of the true ones, and its correction by a tree is cross-fitted.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from permgl.data.association import Associations, as_numbers
-from permgl.tables.table import Table
+from permgl.parallel.threads import spans
+from permgl.tables import Table
 
-MAX_FIT_ROWS = 10_000  # for each of the two trees
+MAX_FIT_ROWS = 20_000
+MIN_ROWS = 20
 MAX_PREDICTORS = 20  # of more, those most related to the shuffled columns are taken
 MAX_LEVELS = 24  # of a category, that get an indicator each
 MAX_TARGETS = 8  # more are projected onto this many random directions
-MIN_LEAF = 5
 CHUNK = 1 << 15  # rows encoded at a time
-NEEDED_Z = 3.0  # how clearly rows in a leaf must agree for the columns to count as predictable
-
-_ASSOCIATIONS: WeakKeyDictionary[Table, Associations] = WeakKeyDictionary()
-
-
-def conditional_donors(
-    table: Table, columns: Sequence[int], shuffles: np.ndarray, seed: int
-) -> np.ndarray:
-    """Turn plain `shuffles`, int32 (K, rows), into permutations that stay within leaves.
-
-    Returns `shuffles` itself where the other columns say nothing about `columns`.
-    """
-    others = _predictors(table, columns)
-    if not others or table.rows < 4 * MIN_LEAF:
-        return shuffles
-    rng = np.random.default_rng(seed)
-    fitted = rng.choice(table.rows, min(table.rows, 2 * MAX_FIT_ROWS), replace=False)
-    halves = np.array_split(fitted, 2)
-
-    targets = [_encode([_Column.of(table, j, fitted)], fitted) for j in columns]
-    y = np.hstack(targets)
-    if y.shape[1] > MAX_TARGETS:
-        y = y @ rng.standard_normal((y.shape[1], MAX_TARGETS), np.float32)
-    predictors = [_Column.of(table, j, fitted) for j in others]
-    X = _encode(predictors, fitted)
-
-    (X0, X1), (y0, y1) = np.array_split(X, 2), np.array_split(y, 2)
-    sorters = _Sorter.fit(X1, y1), _Sorter.fit(X0, y0)
-    if not _alike(np.concatenate([2 * sorters[0].leaves(X0), 2 * sorters[1].leaves(X1) + 1]), y):
-        return shuffles
-
-    side = rng.integers(2, size=table.rows)
-    side[halves[0]], side[halves[1]] = 0, 1
-    cells = np.empty(table.rows, np.uint16)  # 16 bits get numpy's radix sort
-    for half, sorter in enumerate(sorters):
-        rows = np.flatnonzero(side == half)
-        for chunk in np.split(rows, range(CHUNK, len(rows), CHUNK)):
-            cells[chunk] = 2 * sorter.leaves(_encode(predictors, chunk)) + half
-    return _within(cells, shuffles)
+NEEDED_Z = 3.0  # how clearly a prediction must beat none for the columns to count as predictable
+_MIN_CELL = 3
 
 
-def _predictors(table: Table, columns: Sequence[int]) -> list[int]:
-    if len(table.names) - len(columns) <= MAX_PREDICTORS:
-        return [j for j in range(len(table.names)) if j not in columns]
-    if table not in _ASSOCIATIONS:
-        _ASSOCIATIONS[table] = Associations.of(table)
-    associations = _ASSOCIATIONS[table]
-    own = np.isin(associations.columns, columns)
-    if own.all() or not own.any():
-        return []
-    rest = np.flatnonzero(~own)
-    strengths = associations.between(np.flatnonzero(own), rest).max(axis=0)
-    closest = rest[np.argsort(-strengths, kind="stable")[:MAX_PREDICTORS]]
-    return associations.columns[closest].tolist()
+class Matcher:
+    """Finds similar rows in one table. Threads may share it."""
+
+    def __init__(self, table: Table, repeats: int, seed: int, folds: Sequence[slice] = ()) -> None:
+        """With `folds`, a row's donors are in its own fold."""
+        self._table, self._repeats, self._seed = table, repeats, seed
+        self._folds = folds or [slice(0, table.rows)]
+        count = min(table.rows, MAX_FIT_ROWS)
+        self._fitted = np.random.default_rng(seed).choice(table.rows, count, replace=False)
+        self._column = lru_cache(2 * MAX_PREDICTORS)(
+            partial(_Column.of, table, fitted=self._fitted)
+        )
+
+    def donors(self, columns: Sequence[int]) -> tuple[np.ndarray, float] | None:
+        """Permutations, int32 (K, rows), and the share by which they may overstate an importance.
+
+        None where the other columns say nothing about `columns`.
+        """
+        others = self._predictors(columns)
+        if not others or self._table.rows < MIN_ROWS:
+            return None
+        rng, fitted = np.random.default_rng(self._seed), self._fitted
+        y = _encode([self._column(j) for j in columns], fitted).astype(np.float64)
+        if y.shape[1] > MAX_TARGETS:
+            y = y @ rng.standard_normal((y.shape[1], MAX_TARGETS))
+        predictors = [self._column(j) for j in others]
+        fit = _Regression(_encode(predictors, fitted), y - y.mean(axis=0))
+        if not fit.is_useful:
+            return None
+        guesses = np.empty((self._table.rows, y.shape[1]), np.float32)
+        for chunk in spans(len(guesses), CHUNK) if len(fitted) < len(guesses) else ():
+            guesses[chunk] = fit.predict(_encode(predictors, chunk))
+        guesses[fitted] = fit.guesses
+        donors = np.empty((self._repeats, len(guesses)), np.int32)
+        for rows in self._folds:
+            _fill_within(_cells(guesses[rows], rng), rows.start, rng, donors[:, rows])
+        apart = np.square(guesses[donors[0, fitted]] - guesses[fitted]).sum(axis=1).mean() / 2
+        return donors, float((apart + fit.doubt) / max(fit.noise, 1e-30))
+
+    def _predictors(self, columns: Sequence[int]) -> list[int]:
+        count = len(self._table.names)
+        if count - len(columns) <= MAX_PREDICTORS:
+            return [j for j in range(count) if j not in columns]
+        associations = self._associations
+        own = np.isin(associations.columns, columns)
+        if own.all() or not own.any():
+            return []
+        rest = np.flatnonzero(~own)
+        strengths = associations.between(np.flatnonzero(own), rest).max(axis=0)
+        closest = rest[np.argsort(-strengths, kind="stable")[:MAX_PREDICTORS]]
+        return associations.columns[closest].tolist()
+
+    @cached_property
+    def _associations(self) -> Associations:
+        return Associations.of(self._table)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,70 +109,86 @@ class _Column:
         values = (values.clip(low, high) - seen.mean()) / (seen.std() or 1)
         return cls(values.astype(np.float32), 0, bool(np.isnan(values[fitted]).any()))
 
-    def spell(self, rows: np.ndarray) -> list[np.ndarray]:
+    def spell(self, rows: np.ndarray | slice) -> list[np.ndarray]:
         values = self.values[rows]
         if self.levels:
             return [values / self.levels, *(values == c for c in range(self.levels)[:MAX_LEVELS])]
         missing = np.isnan(values)
-        values[missing] = 0
+        values = np.where(missing, 0, values)
         return [values, missing] if self.gaps else [values]
 
 
-def _encode(columns: list[_Column], rows: np.ndarray) -> np.ndarray:
+def _encode(columns: list[_Column], rows: np.ndarray | slice) -> np.ndarray:
     return np.array([part for column in columns for part in column.spell(rows)], np.float32).T
 
 
-@dataclass(frozen=True, eq=False)
-class _Sorter:
-    """A tree that also sees a ridge regression's guess, so its leaves can follow a slope."""
+class _Regression:
+    """A ridge regression of centred y on X, and trees of its residuals where those help."""
 
-    weights: np.ndarray
-    tree: Any
+    def __init__(self, X: np.ndarray, y: np.ndarray) -> None:
+        rows, self._centre = len(X), X.mean(axis=0, dtype=np.float64)
+        centred = X - self._centre
+        inverse = np.linalg.inv(centred.T @ centred + 0.1 * np.eye(X.shape[1]))
+        self._weights = inverse @ (centred.T @ y)
+        leverage = np.minimum(np.einsum("ij,ij->i", centred @ inverse, centred) + 1 / rows, 0.99)
+        linear = centred @ self._weights
+        residuals = (y - linear) / np.sqrt(1 - leverage)[:, None]
+        wide = np.hstack([X, linear], dtype=np.float32)
 
-    @classmethod
-    def fit(cls, X: np.ndarray, y: np.ndarray) -> "_Sorter":
-        from sklearn.tree import DecisionTreeRegressor
+        halves = slice(0, rows // 2), slice(rows // 2, rows)
+        leaf = max(5, round((rows / 2) ** 0.5 / 3))
+        trees = [_tree(wide[half], residuals[half], leaf) for half in halves]
+        both = np.array([tree.predict(wide).reshape(y.shape) for tree in trees])
+        unseen = np.concatenate([both[1, halves[0]], both[0, halves[1]]])
+        helps = _power(residuals - unseen) < 0.97 * _power(residuals)
+        self._trees = trees if helps else []
+        residuals = residuals - unseen if helps else residuals
 
-        centred = X - X.mean(axis=0, dtype=np.float64)
-        weights = np.linalg.solve(centred.T @ centred + np.eye(X.shape[1]), centred.T @ y)
-        leaf = max(MIN_LEAF, round(len(X) ** 0.5 / 3))
-        tree = DecisionTreeRegressor(min_samples_leaf=leaf, random_state=0)
-        sorter = cls(weights.astype(np.float32), tree)
-        tree.fit(sorter._widen(X), y)
-        return sorter
+        self.guesses = y - residuals  # for the fitted rows
+        # The variance that the trees' own errors add, and what is left without it.
+        self.doubt = _power(both[0] - both[1]) / 2 if helps else 0.0
+        self.noise = max(_power(residuals) - self.doubt, 0.0)
+        chance = NEEDED_Z * np.sqrt(2 * leverage.sum()) / rows + 2 / rows
+        self.is_useful = _power(residuals) < (1 - chance) * _power(y)
 
-    def leaves(self, X: np.ndarray) -> np.ndarray:
-        return self.tree.apply(self._widen(X))
-
-    def _widen(self, X: np.ndarray) -> np.ndarray:
-        return np.hstack([X, X @ self.weights])
-
-
-def _alike(cells: np.ndarray, y: np.ndarray) -> bool:
-    """Whether rows that share a cell agree in `y` by more than chance (Moran's test)."""
-    centred = y - y.mean(axis=0, dtype=np.float64)
-    counts = np.bincount(cells)
-    shared = counts > 1
-    agreement = sum(
-        (np.bincount(cells, part) ** 2 - np.bincount(cells, part**2))[shared] / counts[shared]
-        for part in centred.T
-    )
-    covariance = centred.T @ centred / len(y)
-    variance = 2 * np.sum(covariance**2) * np.sum(1 - 1 / counts[shared])
-    return bool(np.sum(agreement) > NEEDED_Z * np.sqrt(variance))
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        linear = (X - self._centre.astype(np.float32)) @ self._weights.astype(np.float32)
+        if not self._trees:
+            return linear
+        return linear + self._trees[0].predict(np.hstack([X, linear])).reshape(linear.shape)
 
 
-def _within(cells: np.ndarray, shuffles: np.ndarray) -> np.ndarray:
-    """Each row takes from the next row of its cell, in the order that each shuffle lists them.
+def _power(values: np.ndarray) -> float:
+    return float(np.square(values).sum() / len(values))
+
+
+def _tree(X: np.ndarray, y: np.ndarray, leaf: int) -> Any:
+    from sklearn.tree import DecisionTreeRegressor
+
+    return DecisionTreeRegressor(min_samples_leaf=leaf, random_state=0).fit(X, y)
+
+
+def _cells(guesses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """uint16 (rows,): leaves of a tree of the guesses on themselves, which cuts at their gaps."""
+    some = guesses[rng.choice(len(guesses), min(len(guesses), MAX_FIT_ROWS // 4), replace=False)]
+    leaf = max(_MIN_CELL, round(len(some) ** (1 / 3) / 2))
+    return _tree(some, some, leaf).apply(guesses).astype(np.uint16)  # for numpy's radix sort
+
+
+def _fill_within(cells: np.ndarray, first: int, rng: np.random.Generator, out: np.ndarray) -> None:
+    """Put each cell's rows on a ring in random order, and in each trial turn it by some steps.
 
     A free shuffle would leave one row of every cell in place, which in small cells is a bias.
     """
-    counts = np.bincount(cells)
-    counts = counts[counts > 0]
-    following = np.arange(1, len(cells) + 1)
-    following[np.cumsum(counts) - 1] -= counts
-    donors = np.empty(shuffles.shape, np.int32)
-    for trial, shuffle in zip(donors, shuffles, strict=True):
-        ring = shuffle[np.argsort(cells[shuffle], kind="stable")]
-        trial[ring] = ring[following]
-    return donors
+    order = rng.permutation(len(cells)).astype(np.int32)
+    order = order[np.argsort(cells[order], kind="stable")]
+    sizes = np.bincount(cells)
+    starts = (np.cumsum(sizes) - sizes).astype(np.int32)
+    # Each ring is laid out twice over, so that a turn is a plain step forward.
+    places = np.arange(len(cells), dtype=np.int32) + starts.repeat(sizes)
+    rings, home = np.empty(2 * len(cells), np.int32), np.empty_like(places)
+    rings[places] = rings[places + sizes.repeat(sizes)] = order + first
+    home[order] = places
+    for trial in out:
+        steps = rng.integers(1, np.maximum(sizes, 2)).astype(np.int32)
+        trial[:] = rings.take(home + steps.take(cells), mode="clip")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from permgl.kernels.loops import compiled, gather
+from permgl.kernels.loops import gather, twins
 from permgl.parallel.threads import BLOCK
 from permgl.progress import Progress, silent
 
@@ -28,7 +28,7 @@ def draw_rows(rng: np.random.RandomState, rows: int, wanted: int) -> np.ndarray:
     return sample_without_replacement(rows, wanted, random_state=rng)
 
 
-class Shuffles:
+class Permutations:
     """The donors, int32 (repeats, rows). Drawing them uses up `rng`.
 
     A short job is drawn at once on another thread, so that its first trials need not wait for the
@@ -42,11 +42,12 @@ class Shuffles:
         repeats: int,
         workers: int = 1,
         progress: Progress = silent,
+        compiled: bool = False,
     ) -> None:
         self.donors = np.empty((repeats, rows), np.int32)
         self._progress, self._done = progress, 0
-        if rows >= BLOCK // 8 and (kernels := compiled()):
-            self._steps = _draw_compiled(kernels, rng, self.donors, workers)
+        if rows >= BLOCK // 8 and compiled:
+            self._steps = _draw_compiled(twins(), rng, self.donors, workers)
         else:
             self._steps = _draw_plain(rng, self.donors)
         if workers > 1 and BLOCK < self.donors.size <= _SHORT:

@@ -1,6 +1,5 @@
 """Where the model breaks: importance by class or column, and the rows that break most."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +8,6 @@ from PyQt6.QtGui import QColor
 from PyQt6.QtWidgets import QTableView, QTabWidget, QWidget
 
 from permgl import theme
-from permgl.engine.result import Result
 from permgl.errors import printable
 from permgl.frontends import export
 from permgl.frontends.jobs import Jobs
@@ -17,8 +15,8 @@ from permgl.frontends.qt.files import ask_to_save
 from permgl.frontends.qt.form import Background, Form
 from permgl.frontends.qt.widgets import Choice, button, label, row
 from permgl.frontends.run_request import Run
-from permgl.report.chart.numbers import short
-from permgl.report.text import csv_text, level_grid
+from permgl.report.frames import csv_text, level_grid
+from permgl.text.numbers import short
 
 WORST_ROWS = 20
 Role = Qt.ItemDataRole
@@ -63,8 +61,7 @@ class BreakdownDialog(Form):
         self.resize(720, 480)
         self._run = run
         self._frames: list[Any] = []
-        problem = run.problem
-        self._columns = list(dict.fromkeys([problem.target, *problem.table.names, *problem.aside]))
+        self._columns = run.problem.column_names
         self._background = Background(self, self._show, self._fail, self._going)
         self.column = Choice(self.split_by, [printable(name) for name in self._columns])
         self.status = label(role="muted", wrap=True)
@@ -80,23 +77,19 @@ class BreakdownDialog(Form):
         self.split_by(self._columns.index(run.options.by[0]) if run.options.by else 0)
 
     def split_by(self, index: int) -> None:
-        from permgl.engine.run import run
-
         self.column.setCurrentIndex(index)
-        worst = self._run.options.worst_rows or WORST_ROWS
-        options = replace(self._run.options, by=(self._columns[index],), worst_rows=worst)
         self.save.setEnabled(False)
-        self._background.submit(partial(run, self._run.problem, options))
+        result, column = self._run.cloud.study.result, self._columns[index]
+        self._background.submit(lambda _: [result.by(column), result.worst_rows(WORST_ROWS)])
 
-    def _show(self, result: Result) -> None:
-        column = next(iter(result.levels))
-        grid, worst = level_grid(result, column), result.worst_rows()
-        self._frames = [result.by(column), worst]
+    def _show(self, frames: list[Any]) -> None:
+        self._frames = levels, worst = frames
+        grid = level_grid(self._run.cloud.study.result, levels)
         for table, frame in zip(self.tables, (grid, worst), strict=True):
             table.setModel(Cells(table, frame, shaded=frame is grid))
             table.resizeColumnsToContents()
         self.status.setText(
-            f"Each feature's drop in {self._run.cloud.trace.effect_metric} within those rows."
+            f"Each feature's drop in {' or '.join(levels.metric.unique())} within those rows."
         )
         self.save.setEnabled(True)
 

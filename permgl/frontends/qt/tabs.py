@@ -6,12 +6,12 @@ from functools import partial
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QFormLayout, QLayout, QPlainTextEdit, QTabWidget, QWidget
 
-from permgl.datasets.presets import PRESETS
 from permgl.errors import printable
 from permgl.frontends import settings
 from permgl.frontends.qt.widgets import Choice, Slider, button, label, row
 from permgl.frontends.session import Session
 from permgl.playback.study import Study
+from permgl.presets import PRESETS
 
 NOTES_HEIGHT = 124
 

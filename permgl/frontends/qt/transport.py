@@ -13,9 +13,9 @@ from permgl.frontends.qt.widgets import Choice, Slider, button, column, label, r
 from permgl.frontends.session import Session
 from permgl.playback import words
 from permgl.playback.study import Study, Trial
-from permgl.report.chart.numbers import short
 from permgl.report.chart.svg import elide
 from permgl.scene.picture import Picture
+from permgl.text.numbers import short
 
 FEATURE_BUTTONS = 3
 SCRUB_STEPS = 2000

@@ -19,6 +19,7 @@ from typing import IO
 from permgl.errors import PermglError, printable
 from permgl.frontends import export
 from permgl.frontends.platform import system
+from permgl.loading import load
 from permgl.options import Options
 from permgl.playback.study import Study
 from permgl.playback.view import HOME, View
@@ -72,7 +73,7 @@ def record(
     progress: Progress = silent,
 ) -> None:
     def study(watched: Progress) -> Study:
-        return Study.of(source.load(watched), options, watched)
+        return Study.of(load(source, watched), options, watched)
 
     film(path, study, Clip(seconds, fps, size), progress)
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from permgl import theme
-from permgl.report.chart import numbers, svg
+from permgl.report.chart import svg
 from permgl.report.chart.bars import Bar, Chart
+from permgl.text import numbers
 
 MARGIN = 12
 ROW, TALLEST_ROW = 30, 150

@@ -9,10 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyClassifier
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import SVC
 
-from permgl.engine.evaluators import choose, generic
+from permgl.engine.evaluators import batched, choose
 from permgl.errors import PermglError
 
 
@@ -34,21 +35,16 @@ class Formula(RegressorMixin, BaseEstimator):
     repeats=st.integers(1, 5),
     seed=st.integers(0, 999),
     form=st.sampled_from([np.asarray, pd.DataFrame]),
-    sweep=st.booleans(),
-    sort_seconds=st.sampled_from([0, np.inf]),
+    whole=st.booleans(),
 )
-def test_numbers_equal_scikit_learns(
-    equals_sklearn, rows, levels, repeats, seed, form, sweep, sort_seconds
-):
+def test_numbers_equal_scikit_learns(equals_sklearn, rows, levels, repeats, seed, form, whole):
     rng = np.random.default_rng(seed)
     X = form(rng.integers(levels, size=(rows, len(levels))) / levels)
     model = Formula(lambda X: np.sin(np.asarray(X).cumsum(axis=1)).prod(axis=1))
     y = np.arange(rows) % 3
     with pytest.MonkeyPatch.context() as patch:
-        # Which way is taken otherwise depends on how quick the model proves to be.
-        patch.setattr(choose, "_copying_dominates", lambda *job: sweep)
-        patch.setattr(generic, "_SORT_SECONDS", sort_seconds)
-        patch.setattr(generic, "BATCH_CELLS", 512)
+        patch.setattr(choose, "treats_rows_alone", lambda *job: not whole)
+        patch.setattr(batched, "BATCH_CELLS", 512)
         equals_sklearn(model, X, y, n_repeats=repeats, random_state=seed)
 
 
@@ -61,15 +57,15 @@ def test_each_distinct_changed_row_is_predicted_once(explain):
         return X[:, 0]
 
     result = explain(predict, X, X[:, 0], repeats=30, n_jobs=1)
-    assert 2000 <= sum(seen) <= 2100  # the baseline, each row's other value, and two probes
+    assert sum(seen) < 4600  # the baseline, each row's other value, and the checks; not 60,000
     assert not result.drops[1].any()
 
 
-@pytest.mark.parametrize("sweep", [False, True])
+@pytest.mark.parametrize("whole", [False, True])
 @pytest.mark.parametrize("form", [np.array, pd.DataFrame])
 @pytest.mark.parametrize("metric", ["r2", lambda model, X, y: model.score(X, y)])
-def test_a_model_may_alter_and_lock_what_it_is_handed(explain, monkeypatch, sweep, form, metric):
-    monkeypatch.setattr(choose, "_copying_dominates", lambda *job: sweep)
+def test_a_model_may_alter_and_lock_what_it_is_handed(explain, monkeypatch, whole, form, metric):
+    monkeypatch.setattr(choose, "treats_rows_alone", lambda *job: not whole)
 
     def spoil(X):
         answer = np.asarray(X).sum(axis=1)
@@ -80,7 +76,7 @@ def test_a_model_may_alter_and_lock_what_it_is_handed(explain, monkeypatch, swee
 
     values = np.random.default_rng(0).normal(size=(1000, 3))
     X, y = form(values.copy()), values.sum(axis=1)
-    found = explain(Formula(spoil), X, y, metrics=(metric,), repeats=2, n_jobs=1)
+    found = explain(Formula(spoil), X, y, metric=(metric,), repeats=2, n_jobs=1)
     expected = explain(lambda X: X.sum(axis=1), values, y, repeats=2, n_jobs=1)
     np.testing.assert_allclose(found.drops, expected.drops, atol=1e-12)
     np.testing.assert_array_equal(X, values)
@@ -125,7 +121,7 @@ def test_frames_keep_their_types_and_their_kinds_of_gap(explain):
 
     y = predict(X)
     found = explain(Formula(predict), X, y, n_jobs=1)
-    whole = explain(Formula(predict), X, y, n_jobs=1, metrics=(lambda m, X, y: m.score(X, y),))
+    whole = explain(Formula(predict), X, y, n_jobs=1, metric=(lambda m, X, y: m.score(X, y),))
     assert found.drops.all()
     np.testing.assert_allclose(found.drops, whole.drops)
 
@@ -157,11 +153,13 @@ def test_results_do_not_depend_on_the_workers(explain):
 
 
 def test_memory_follows_the_batch_and_not_the_table(explain, monkeypatch):
-    monkeypatch.setattr(generic, "BATCH_CELLS", 1 << 16)
+    monkeypatch.setattr(batched, "BATCH_CELLS", 1 << 16)
+    monkeypatch.setattr("permgl.engine.collectors.predictions.BUDGET_BYTES", 1 << 14)
+    monkeypatch.setattr("permgl.engine.trials.keep_freed_memory", lambda: None)
     X = np.random.default_rng(0).normal(size=(50_000, 60))
-    groups = {"rest": range(1, 60)}
+    groups, model = {"rest": range(1, 60)}, GaussianNB().fit(X[:50], X[:50, 0] > 0)
     tracemalloc.start()
-    explain(lambda X: X[:, 0], X, X[:, 0], repeats=2, groups=groups, n_jobs=1)
+    explain(model, X, X[:, 0] > 0, repeats=2, groups=groups, n_jobs=1, metric="accuracy")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes / 2

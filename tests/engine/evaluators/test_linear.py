@@ -8,10 +8,12 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.inspection import permutation_importance
 from sklearn.svm import LinearSVC, LinearSVR
 
-from permgl.engine.evaluators import linear
-from permgl.engine.evaluators.base import CLASS_INDEX, Shuffle
-from permgl.engine.evaluators.choose import generic
-from permgl.tables.table import Table
+from permgl.engine.evaluators.base import Job, Shuffle
+from permgl.engine.evaluators.choose import shortcut
+from permgl.engine.evaluators.whole_table import WholeTableEvaluator
+from permgl.models import Adapter
+from permgl.models.responses import CLASS_INDEX
+from permgl.tables import Table
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -56,8 +58,10 @@ def test_responses_equal_the_generic_ones(model, seed, classes, discrete, dtype,
     table = Table.of(form(X))
     donors = rng.integers(40, size=(3, 40), dtype=np.int32)
     shuffles = [Shuffle(columns, donors) for columns in [(0,), (3,), (1, 2)]]
-    found = linear.build(model, table, methods, 1).respond(shuffles)
-    expected = generic(model, table, methods, {}, 9, 1, lambda: None).respond(shuffles)
+    job = Adapter.of(model), table, Job(methods, 40, 3, 3)
+    assert shortcut(*job).name == "linear"
+    found = shortcut(*job).respond(shuffles, methods)
+    expected = WholeTableEvaluator(*job).respond(shuffles, methods)
     for ours, theirs in zip(found, expected, strict=True):
         if classify:
             np.testing.assert_array_equal(model.classes_[ours[CLASS_INDEX]], theirs.pop("predict"))
@@ -72,7 +76,7 @@ def test_exact_ties_are_settled_as_the_model_settles_them(explain, classes):
     X, y = rng.integers(-2, 3, (300, 3)).astype(float), rng.integers(classes, size=300)
     model = lm.LogisticRegression().fit(X, y)
     model.coef_, model.intercept_ = np.sign(model.coef_), 0 * model.intercept_
-    result = explain(model, X, y)
+    result = explain(model, X, y, metric="accuracy")
     assert result.evaluator == "linear"
     expected = permutation_importance(model, X, y, n_repeats=10, random_state=0)
     np.testing.assert_array_equal(result.drops, expected.importances)
@@ -89,9 +93,9 @@ def test_many_blocks_on_threads_give_the_same_bits(explain):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(140_000, 2))
     y = X @ [1, 0.5] + rng.normal(size=len(X))
-    for model, target in ((lm.Ridge(), y), (lm.RidgeClassifier(), y > 0)):
+    for model, target, metric in ((lm.Ridge(), y, "r2"), (lm.RidgeClassifier(), y > 0, "accuracy")):
         model.fit(X[:500], target[:500])
-        one, three = (explain(model, X, target, repeats=3, n_jobs=n) for n in (1, 3))
+        one, three = (explain(model, X, target, repeats=3, n_jobs=n, metric=metric) for n in (1, 3))
         np.testing.assert_array_equal(one.drops, three.drops)
         np.testing.assert_array_equal(one.interval, three.interval)
         expected = permutation_importance(model, X, target, n_repeats=3, random_state=0)
@@ -115,6 +119,6 @@ def test_a_shortcut_that_the_model_disowns_is_dropped(explain, numeric, monkeypa
     model = lm.Ridge().fit(X, y)
     monkeypatch.setattr(lm.Ridge, "predict", lambda self, X: np.tanh(X @ self.coef_))
     result = explain(model, X, y)
-    assert result.evaluator == "generic" and "disagreed" in result.notes[0]
+    assert result.evaluator == "generic" and "disagreed" in result.notes[-1]
     expected = permutation_importance(model, X, y, n_repeats=10, random_state=0)
     np.testing.assert_allclose(result.drops, expected.importances, atol=1e-12)

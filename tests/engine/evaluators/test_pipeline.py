@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import SVC
 
-from permgl.engine.evaluators import pipeline, trees
+from permgl.engine.evaluators import choose
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -61,19 +61,18 @@ def test_transforming_once_changes_no_answer(
 ):
     X, y = mixed
     model = model_of(numbers, levels, last, sparse_threshold).fit(X, y)
-    result = explain(model, X, y, repeats=1)
+    result = explain(model, X, y, repeats=1, metric="accuracy")
     assert result.evaluator == "pipeline + " + ("generic" if isinstance(last, SVC) else "linear")
     expected = permutation_importance(model, X, y, n_repeats=1, random_state=0)
     np.testing.assert_array_equal(result.drops, expected.importances)
 
 
 @pytest.mark.parametrize("sparse_threshold", [0, 1])
-def test_one_hot_columns_reach_the_trees_as_blocks(explain, mixed, monkeypatch, sparse_threshold):
-    monkeypatch.setattr(trees, "is_worth_it", lambda *job: True)
+def test_one_hot_columns_reach_the_trees_as_blocks(explain, mixed, any_size, sparse_threshold):
     X, y = mixed
     forest = RandomForestClassifier(20, random_state=0)
     model = model_of("passthrough", LEVELS[0], forest, sparse_threshold).fit(X, y)
-    result = explain(model, X, y, repeats=2)
+    result = explain(model, X, y, repeats=2, metric="accuracy")
     assert result.evaluator == "pipeline + trees"
     expected = permutation_importance(model, X, y, n_repeats=2, random_state=0)
     np.testing.assert_array_equal(result.drops, expected.importances)
@@ -84,11 +83,11 @@ def test_one_hot_columns_reach_the_trees_as_blocks(explain, mixed, monkeypatch, 
     [
         ([pre.Normalizer()], "generic"),
         ([KNNImputer()], "generic"),
-        ([pre.FunctionTransformer(lambda X: X - X[:, :1])], "generic"),
+        ([pre.FunctionTransformer(lambda X: X - X[:, :1])], "pipeline + linear"),
         ([pre.StandardScaler(), PCA(2)], "pipeline + generic"),
         ([make_column_transformer((PCA(1), [0, 1]), remainder="passthrough")], "generic"),
         ([VarianceThreshold(1.0), "passthrough", pre.RobustScaler()], "pipeline + linear"),
-        ([], "pipeline + linear"),
+        ([], "linear"),
     ],
 )
 def test_only_steps_that_commute_with_a_shuffle_run_once(explain, numeric, steps, evaluator):
@@ -119,7 +118,7 @@ def test_columns_are_found_by_name_in_pandas_and_polars(explain, mixed):
 
 
 def test_a_table_too_large_to_transform_at_once_goes_generic(explain, numeric, monkeypatch):
-    monkeypatch.setattr(pipeline, "MOST_BYTES", 1000)
+    monkeypatch.setattr(choose, "MOST_BYTES", 1000)
     X, y = numeric[0], numeric[1]["number"]
     assert (
         explain(make_pipeline(pre.StandardScaler(), Ridge()).fit(X, y), X, y).evaluator == "generic"

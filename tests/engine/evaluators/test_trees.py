@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from functools import partial
+from types import SimpleNamespace
 
 import lightgbm as lgb
 import numpy as np
@@ -14,12 +15,16 @@ from scipy import sparse
 from sklearn import ensemble, inspection, tree
 from sklearn.linear_model import LinearRegression
 
-from permgl.engine.calls import call
 from permgl.engine.dropin import permutation_importance
-from permgl.engine.evaluators.base import CLASS_INDEX, Shuffle
-from permgl.engine.evaluators.trees import build, keys, plan
+from permgl.engine.evaluators import choose
+from permgl.engine.evaluators.base import Job, Shuffle
+from permgl.engine.evaluators.trees import keys, passes
+from permgl.models import Adapter
+from permgl.models.responses import CLASS_INDEX
+from permgl.models.structures import Unsupported
+from permgl.parallel.workers import Workers
 from permgl.progress import Cancelled
-from permgl.tables.table import Table
+from permgl.tables import Table
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 
@@ -56,6 +61,23 @@ def data(target, rows=200, seed=0, gaps=0.0):
     return X, targets[target]
 
 
+def build(model, table, methods, workers):
+    """The shortcut for a large job, as a function from shuffles to responses; None if declined."""
+    job = Job(
+        tuple(methods),
+        table.rows,
+        10**4,
+        10**4,
+        workers if isinstance(workers, Workers) else Workers(workers),
+    )
+    try:
+        evaluator = choose.shortcut(Adapter.of(model), table, job)
+    except Unsupported:
+        return None
+    assert evaluator.name == "trees"
+    return SimpleNamespace(respond=partial(evaluator.respond, methods=methods))
+
+
 def shuffles_of(groups, rows, trials=3, seed=0):
     rng = np.random.default_rng(seed)
     return [
@@ -84,7 +106,7 @@ def assert_exact(model, X, shuffles=None, workers=1):
     assert shortcut is not None
     for shuffle, responses in zip(shuffles, shortcut.respond(shuffles), strict=True):
         for method in methods:
-            wanted = call(model, method, shuffled(X, shuffle))
+            wanted = Adapter.of(model).call(method, shuffled(X, shuffle))
             wanted = wanted.reshape(*shuffle.donors.shape, *wanted.shape[1:])
             if method == "predict" and hasattr(model, "classes_"):
                 np.testing.assert_array_equal(model.classes_[responses[CLASS_INDEX]], wanted)
@@ -93,7 +115,9 @@ def assert_exact(model, X, shuffles=None, workers=1):
                 wanted.dtype,
                 wanted.shape,
             )
-            rounding = 50 * np.finfo(wanted.dtype).eps * np.abs(wanted).max(axis=(0, 1))
+            # XGBoost rounds dropout's weights in a way of its own. All else is equal to the bit.
+            dart = getattr(model, "booster", None) == "dart"
+            rounding = dart * 50 * np.finfo(wanted.dtype).eps * np.abs(wanted).max(axis=(0, 1))
             assert (np.abs(responses[method] - wanted) <= rounding).all()
 
 
@@ -142,6 +166,14 @@ WITHOUT_GAPS = [
     (partial(Boost, loss="exponential", init="zero"), "binary"),
     (partial(BoostRegressor, loss="huber", n_iter_no_change=1), "number"),
     (partial(Xgb, missing=0.0), "binary"),
+    (
+        partial(ensemble.BaggingClassifier, max_features=0.6, max_samples=8, random_state=0),
+        "classes",
+    ),
+    (partial(ensemble.BaggingRegressor, bootstrap_features=True, random_state=0), "number"),
+    (partial(ensemble.AdaBoostClassifier, n_estimators=9, random_state=0), "binary"),
+    (partial(ensemble.AdaBoostClassifier, n_estimators=9, random_state=0), "classes"),
+    (partial(ensemble.AdaBoostRegressor, n_estimators=9, random_state=0), "number"),
 ]
 
 
@@ -348,7 +380,7 @@ def test_workers_and_memory_budgets_change_no_bit(monkeypatch):
     np.testing.assert_array_equal(run(3), wanted)
     monkeypatch.setattr(keys, "KEPT_BYTES", 0)
     for budget in (150_000, 1):
-        monkeypatch.setattr(plan, "PASS_BYTES", budget)
+        monkeypatch.setattr(passes, "PASS_BYTES", budget)
         np.testing.assert_array_equal(run(2), wanted)
 
 
@@ -362,9 +394,9 @@ def test_a_shuffle_that_changes_no_leaf_repeats_the_baseline_bit_for_bit():
 
 
 @pytest.mark.parametrize("make", [Forest, Hist, Light, Xgb])
-def test_importances_are_scikit_learns_and_an_unused_column_has_none(make, monkeypatch):
-    monkeypatch.setattr("permgl.engine.evaluators.trees.is_worth_it", lambda *job: True)
-    monkeypatch.delattr("permgl.engine.evaluators.choose.generic")
+def test_importances_are_scikit_learns_and_an_unused_column_has_none(make, monkeypatch, any_size):
+    monkeypatch.delattr("permgl.engine.passes.WholeTableEvaluator")
+    monkeypatch.setattr(choose, "BatchedEvaluator", type("Absent", (), {}))
     model = make() if make is Forest else make(max_depth=2)
     model, (X, y) = model.fit(*data("binary")), data("binary", seed=1)
     options = {"scoring": ["f1", "roc_auc", "neg_log_loss"], "n_repeats": 2, "random_state": 0}
@@ -381,7 +413,7 @@ def test_more_columns_than_one_pass_can_name_are_all_shuffled():
     model = ensemble.ExtraTreesRegressor(40, max_features=1, random_state=0).fit(X, X[:, 0])
     donors = np.array([[1, 2, 0]], np.int32)
     shuffles = [Shuffle((j,), donors) for j in range(4500)]
-    assert np.count_nonzero(model.feature_importances_) > plan.MAX_GROUPS
+    assert np.count_nonzero(model.feature_importances_) > passes.MAX_GROUPS
     found = list(build(model, Table.of(X[:3]), ["predict"], 1).respond(shuffles))
     for j in (0, 4000, 4250, 4499):
         wanted = model.predict(shuffled(X[:3], shuffles[j]))
@@ -412,22 +444,21 @@ def test_what_is_not_known_to_be_exact_is_declined(make, target):
     assert build(make().fit(X, y), Table.of(X), ["predict"], 1) is None
 
 
-def test_leaves_that_fixed_point_would_blur_are_declined():
+def test_leaves_far_apart_in_size_keep_their_precision():
     X, y = data("number")
     y[0] = 1e15
-    assert build(tree.DecisionTreeRegressor().fit(X, y), Table.of(X), ["predict"], 1) is None
+    assert_exact(tree.DecisionTreeRegressor().fit(X, y), X)
 
 
 def test_a_pass_can_be_stopped_before_its_first_answer():
     X, y = data("binary")
-    stop = []
+    workers = Workers(2)
 
     def pulse():
-        if stop:
-            raise Cancelled
+        raise Cancelled
 
-    shortcut = build(Forest().fit(X, y), Table.of(X), ["predict"], 2, pulse=pulse)
-    stop.append(True)
+    shortcut = build(Forest().fit(X, y), Table.of(X), ["predict"], workers)
+    workers.pulse = pulse
     with pytest.raises(Cancelled):
         next(shortcut.respond(shuffles_of([(0,)], 200)))
 
@@ -442,17 +473,17 @@ def test_what_the_model_would_refuse_is_declined():
     assert all(build(make(), Table.of(X), ["predict"], 1) is None for make in (Forest, Light, Xgb))
 
 
-def test_a_small_job_in_a_new_process_never_loads_numba():
+def test_the_evaluator_depends_on_the_job_and_not_on_what_ran_before():
     script = """
 import sys
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
-from permgl.tables.table import Table
-from permgl.engine.evaluators.trees import build
+from permgl import explain
 X = np.random.default_rng(0).normal(size=(300, 4))
 model = RandomForestRegressor(5).fit(X, X[:, 0])
-assert build(model, Table.of(X), ["predict"], 1, trials=40) is None
+assert explain(model, X, X[:, 0]).evaluator == "generic"
 assert "numba" not in sys.modules
-assert build(model, Table.of(X), ["predict"], 1, trials=10**6) is not None
+assert explain(model, X, X[:, 0], repeats=200).evaluator == "trees"
+assert explain(model, X, X[:, 0]).evaluator == "generic"
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

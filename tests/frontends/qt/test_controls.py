@@ -176,7 +176,9 @@ def test_a_dragged_rectangle_puts_its_importance_beside_the_bars(app, on_rail):
     assert 5 < rows.sum() < 250 and panel.view == pytest.approx(HOME)
     assert cloud.places(2 * on_rail)[rows].min() >= 0.499
     bars = app.dock.chart.chart.bars
-    assert [bar.selection for bar in bars] == cloud.trace.importance_within(rows).tolist()
+    assert [bar.selection for bar in bars] == cloud.study.result.within(
+        cloud.trace.rows[rows]
+    ).mean.tolist()
     assert all(bar.finished for bar in bars)
 
 

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from permgl.models.ensemble import Cells, Unsupported
+from permgl.models.ensemble import Reading
+from permgl.models.structures import Unsupported
 from permgl.parallel.threads import spans
-from permgl.tables.table import Table
+from permgl.tables import Table
 
 _LARGEST = np.finfo(np.float32).max
 
@@ -14,17 +15,17 @@ _LARGEST = np.finfo(np.float32).max
 class Numbers:
     """Reads blocks without converting the whole table."""
 
-    def __init__(self, table: Table, cells: Cells) -> None:
-        self._absent, self._dtype = cells.absent, np.float32 if cells.single else np.float64
+    def __init__(self, table: Table, reading: Reading) -> None:
+        self._absent, self._dtype = reading.absent, np.float32 if reading.single else np.float64
         self._sparse = self._array = None
         self._columns: list[np.ndarray] = []
-        if table.kind == "sparse":
+        if table.is_sparse:
             self._sparse = _without_duplicates(table.X)
-        elif table.kind == "array" and table.X.dtype.kind in "biuf" and not cells.coded:
+        elif table.dtype is not None and table.is_numeric and not reading.coded:
             self._array = table.X
         else:
             self._columns = [
-                cells.coded[j] if j in cells.coded else _plain(table.column(j))
+                reading.coded[j] if j in reading.coded else _plain(table.column(j))
                 for j in range(len(table.names))
             ]
         # For each column, whether a cell may be missing.
@@ -32,7 +33,9 @@ class Numbers:
         # A row with a NaN and one with a huge number, if any: some models refuse these.
         self.odd_rows: dict[str, int] = {}
         self._survey()
-        if not np.isnan(cells.missing[0]) or (self._sparse is not None and np.isnan(cells.absent)):
+        if not np.isnan(reading.missing[0]) or (
+            self._sparse is not None and np.isnan(reading.absent)
+        ):
             self.has_gaps[:] = True
 
     @np.errstate(over="ignore")
@@ -74,22 +77,6 @@ class Numbers:
                 self.odd_rows[kind] = int(rows[found.argmax()])
 
 
-def category_codes(column: Any, levels: Any) -> np.ndarray:
-    """A pandas categorical's positions among a model's `levels`; NaN for any other value."""
-    import pandas as pd
-
-    found = pd.Index(levels).get_indexer(column.cat.categories)
-    return np.append(np.where(found < 0, np.nan, found), np.nan).astype(np.float32)[
-        column.cat.codes
-    ]
-
-
-def categorical_columns(table: Table) -> list[int]:
-    """Where a pandas frame has categoricals."""
-    dtypes = table.X.dtypes if table.kind == "pandas" else ()
-    return [j for j, dtype in enumerate(dtypes) if dtype.name == "category"]
-
-
 def _is_odd(values: np.ndarray) -> np.ndarray:
     return ~(np.abs(values) <= _LARGEST) if values.dtype.kind == "f" else np.zeros(0, bool)
 
@@ -103,7 +90,7 @@ def _plain(column: Any) -> np.ndarray:
         column = column.astype(object)
     kinds = "floating", "integer", "mixed-integer-float", "boolean", "empty"
     if pd.api.types.infer_dtype(column) not in kinds:
-        raise Unsupported("a column that does not hold numbers")
+        raise Unsupported("a column does not hold numbers")
     return column.to_numpy(np.float64, na_value=np.nan)
 
 
@@ -113,5 +100,5 @@ def _without_duplicates(X: Any) -> Any:
         summed = rows.copy()
         summed.sum_duplicates()
         if summed.nnz != rows.nnz:
-            raise Unsupported("a sparse cell that is stored twice")
+            raise Unsupported("a sparse cell is stored twice")
     return rows

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from permgl.engine.evaluators.trees.layout import (
+from permgl.engine.evaluators.trees.forest import (
     CATEGORIES,
     FIRST_LEVEL,
     MISSING_LEVEL,

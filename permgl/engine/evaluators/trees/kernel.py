@@ -2,8 +2,23 @@
 
 Each row follows its own path down a tree once. Where a split on a shuffled column sends some of
 the row's trials the other way, those trials leave together as one *walker*, which forks again only
-at splits on the same group of columns. Where it lands, its trials take that leaf instead of the
-row's own. Columns off the path need no walking, and more trials cost little.
+at splits on the same group of columns. Where it lands, its trials take that leaf, and all other
+trials take the row's own. Columns off the path need no walking, and more trials cost little.
+
+A worked example, with the row (a = 1, b = 5) and three trials of each column:
+
+            a > 2                The donors offer a = 0, 3, 9 and b = 7, 1, 8.
+           /     \\
+       b > 4     a > 6           The row goes left, then right, to leaf Q.
+       /   \\     /   \\
+      P     Q   R     S
+
+At "a > 2", trials 1 and 2 of a would go right. They leave as one walker with the mask 110, which
+forks at "a > 6" and lands in R (010) and S (100). At "b > 4", trial 1 of b leaves for P. So a's
+trials get Q, R, S and b's get Q, P, Q, from three comparisons of vectors and no walk of six rows.
+
+Leaves are added to every trial in the model's own order and precision. That gives the model's very
+bits, so scores tie exactly where its own do.
 
 Which way a row goes is unpredictable, so the loops avoid branching on it. They advance all the
 walkers of a block by one level at a time, and append to a queue by writing always and then
@@ -12,13 +27,8 @@ advancing its end by 0 or 1.
 
 import numpy as np
 
-from permgl.engine.evaluators.trees.blocks import deal, report
-from permgl.engine.evaluators.trees.layout import (
-    ANY_SPLIT,
-    LANES,
-    LEADS_TO_SHUFFLE,
+from permgl.engine.evaluators.trees.forest import (
     LEFT,
-    QUAD,
     RIGHT,
     SLOT,
     THRESHOLD,
@@ -27,15 +37,8 @@ from permgl.engine.evaluators.trees.layout import (
     Rows,
     Scratch,
 )
-from permgl.kernels.compiling import (
-    add_masked,
-    at,
-    entry,
-    greater_mask,
-    inline,
-    step,
-    wide,
-)
+from permgl.engine.evaluators.trees.vectors import add_to_4, add_to_8, greater_mask
+from permgl.kernels.compiling import at, entry, inline, step, wide
 
 # A walker is one integer: its node, its row in the block, its group and the mask of its trials.
 NODE, ROW, GROUP = 36, 28, 16
@@ -44,59 +47,62 @@ BELOW_NODE = (1 << NODE) - 1
 
 
 @entry
-def add_up(
-    forest: Forest, keys: np.ndarray, sums: np.ndarray, nodes: np.ndarray, queue: np.ndarray
-) -> None:
-    """Add each row's own leaves to `sums`. `nodes` and `queue` are room for a block of rows."""
-    splits = forest.splits
-    for start in range(0, len(keys), len(nodes)):
-        block = keys[start : start + len(nodes)]
-        for tree, root in enumerate(forest.roots):
-            for row in range(len(block)):
-                nodes[at(row)], queue[at(row)] = root, row
-            count = 0 if root & 1 else len(block)
-            while count:
-                for index in range(count):
-                    row = queue[at(index)]
-                    split = 2 * nodes[at(row)]
-                    slot, threshold = splits[at(split + SLOT)], splits[at(split + THRESHOLD)]
-                    side = _own_side(forest, block, row, slot, threshold)
-                    node = nodes[at(row)] = splits[at(split + side)]
-                    queue[at(index)] = row << 1 | node & 1
-                kept = 0
-                for index in range(count):
-                    row = queue[at(index)]
-                    queue[at(kept)] = row >> 1
-                    kept += ~row & 1
-                count = kept
-            for row in range(len(block)):
-                sums[at(start + row), at(forest.channel[tree])] += forest.amounts[
-                    at(nodes[at(row)] >> 1)
-                ]
-
-
-@entry
-def walk(
-    forest: Forest, plan: Plan, scratch: Scratch, rows: Rows, scores: np.ndarray, labels: np.ndarray
-) -> None:
-    """Fill in `scores` (trials, rows, channels) and `labels` (trials, rows), unless empty.
-
-    A doubtful label is one past the last class.
-    """
+def walk(forest: Forest, plan: Plan, scratch: Scratch, rows: Rows, scores: np.ndarray) -> None:
+    """Fill `scores`, (channels, trials, rows), with the intercept plus each trial's leaves."""
     for start in range(0, len(rows.keys), plan.block):
         keys = rows.keys[start : start + plan.block]
         for trial in range(0, plan.most_trials, plan.lanes):
-            deal(plan, scratch, rows, start, len(keys), trial)
-            for tree in forest.order:
-                count = _follow_rows(forest, plan, scratch, keys, forest.roots[tree])
-                if forest.width > 1:
-                    _add_own_leaves(forest, plan, scratch, len(keys))
-                count = _follow_walkers(forest, plan, scratch, keys, count)
-                if forest.width > 1:
-                    _add_reached_leaves(forest, plan, scratch, count)
-                else:
-                    _swap_leaves(forest, plan, scratch, count, forest.channel[tree])
-            report(forest, plan, scratch, rows, start, len(keys), trial, scores, labels)
+            _deal(forest, plan, scratch, rows, start, len(keys), trial)
+            for root in forest.roots:
+                departed = _follow_rows(forest, plan, scratch, keys, root)
+                _add_own_leaves(forest, plan, scratch, len(keys))
+                landed = _follow_walkers(forest, plan, scratch, keys, departed)
+                _add_reached_leaves(forest, plan, scratch, landed)
+            _report(plan, scratch, start, len(keys), trial, scores)
+
+
+@inline
+def _trials(plan: Plan, group: int, trial: int) -> tuple[int, int]:
+    """The first of a group's trials that are being walked, and how many they are."""
+    first = plan.first_trial[group] + trial
+    return first, max(0, min(plan.lanes, plan.first_trial[group + 1] - first))
+
+
+@step
+def _deal(
+    forest: Forest, plan: Plan, scratch: Scratch, rows: Rows, start: int, count: int, trial: int
+) -> None:
+    """Gather the keys that the block's rows are offered, and put every trial on its row's path."""
+    groups, places = len(plan.first_trial) - 1, len(plan.moved)
+    for place in range(places):
+        first, lanes = _trials(plan, plan.group_of[plan.moved[place]], trial)
+        for lane in range(lanes):
+            donors = rows.donors[plan.donor_list[first + lane]]
+            for row in range(count):
+                key = rows.moved[at(donors[at(start + row)]), at(place)]
+                scratch.offered[at((row * places + place) * plan.lanes + lane)] = key
+    for group in range(groups):
+        everyone = (1 << _trials(plan, group, trial)[1]) - 1
+        for row in range(count):
+            scratch.staying[at(row * groups + group)] = everyone
+    for channel in range(len(forest.intercept)):
+        sums, intercept = scratch.sums[channel], forest.intercept[channel]
+        for index in range(sums.size):
+            sums.flat[at(index)] = intercept
+
+
+@step
+def _report(
+    plan: Plan, scratch: Scratch, start: int, count: int, trial: int, scores: np.ndarray
+) -> None:
+    """Copy the block's sums to their places among all trials and rows."""
+    for channel in range(len(scores)):
+        for group in range(len(plan.first_trial) - 1):
+            first, lanes = _trials(plan, group, trial)
+            for lane in range(lanes):
+                sums, out = scratch.sums[channel, :, group, lane], scores[channel, first + lane]
+                for row in range(count):
+                    out[at(start + row)] = sums[at(row)]
 
 
 @inline
@@ -125,22 +131,17 @@ def _going_right(
 
 @step
 def _follow_rows(forest: Forest, plan: Plan, scratch: Scratch, keys: np.ndarray, root: int) -> int:
-    """Take rows down their own paths. Returns how many walkers left on the way, into `forking`.
-
-    A row's lowest bits are the marks that it heeds. It stops where no shuffled split lies below,
-    unless a walker has left it, which will need its leaf.
-    """
+    """Take rows down their own paths. Returns how many walkers left on the way, into `forking`."""
     splits, queue, departed = forest.splits, scratch.walking, scratch.forking
     groups = len(plan.first_trial) - 1
     for row in range(len(keys)):
-        queue[at(row)] = root << NODE | row << ROW | LEADS_TO_SHUFFLE
+        queue[at(row)] = root << NODE | row
         scratch.own_leaf[at(row)] = root
-    count, total = len(keys) if plan.marks[root] & LEADS_TO_SHUFFLE else 0, 0
+    count, total = 0 if root & 1 else len(keys), 0
     while count:
         kept = 0
         for index in range(count):
-            walker = queue[at(index)]
-            split, row = 2 * (walker >> NODE), walker >> ROW & ROW_BITS
+            split, row = 2 * (queue[at(index)] >> NODE), queue[at(index)] & ROW_BITS
             slot, threshold = splits[at(split + SLOT)], splits[at(split + THRESHOLD)]
             side = _own_side(forest, keys, row, slot, threshold)
             group = plan.group_of[at(slot)]
@@ -152,10 +153,9 @@ def _follow_rows(forest: Forest, plan: Plan, scratch: Scratch, keys: np.ndarray,
                 other = wide(splits[at(split + (side ^ 1))])
                 departed[at(total)] = other << NODE | row << ROW | group << GROUP | leaving
                 total += leaving != 0
-                walker |= ANY_SPLIT * (leaving != 0)
             node = scratch.own_leaf[at(row)] = wide(splits[at(split + side)])
-            queue[at(kept)] = node << NODE | walker & BELOW_NODE
-            kept += plan.marks[at(node)] & walker != 0
+            queue[at(kept)] = node << NODE | row
+            kept += ~node & 1
         count = kept
     return total
 
@@ -205,34 +205,32 @@ def _follow_walkers(
 
 
 @step
-def _swap_leaves(forest: Forest, plan: Plan, scratch: Scratch, landed: int, channel: int) -> None:
-    """In fixed point, add to each walker's trials what its leaf differs by from the row's own."""
-    for walker in scratch.landed[:landed]:
-        row, group = walker >> ROW & ROW_BITS, walker >> GROUP & GROUP_BITS
-        amount = forest.amounts[at(walker >> NODE + 1)]
-        amount -= forest.amounts[at(scratch.own_leaf[at(row)] >> 1)]
-        _add(plan, scratch.changes, channel, row, group, walker, amount)
-
-
-@step
 def _add_own_leaves(forest: Forest, plan: Plan, scratch: Scratch, rows: int) -> None:
-    """In floating point, add each row's own leaf to the trials that stayed with it."""
-    groups = len(plan.first_trial) - 1
+    """Add each row's own leaf to the trials that stayed with it."""
+    groups, lanes, sums, staying = (
+        len(plan.first_trial) - 1,
+        plan.lanes,
+        scratch.sums,
+        scratch.staying,
+    )
     for row in range(rows):
         for index in _entries(forest, scratch.own_leaf[at(row)]):
-            channel, value = forest.entry_channel[at(index)], forest.entry_value[at(index)]
+            start = (forest.entry_channel[at(index)] * plan.block + row) * groups * lanes
+            value = forest.entry_value[at(index)]
             for group in range(groups):
-                staying = wide(scratch.staying[at(row * groups + group)])
-                _add(plan, scratch.totals, channel, row, group, staying, value)
+                trials = wide(staying[at(row * groups + group)])
+                _add(sums, start + group * lanes, lanes, trials, value)
 
 
 @step
 def _add_reached_leaves(forest: Forest, plan: Plan, scratch: Scratch, landed: int) -> None:
+    """Add the leaf in which each walker landed to its trials."""
+    groups, lanes = len(plan.first_trial) - 1, plan.lanes
     for walker in scratch.landed[:landed]:
         row, group = walker >> ROW & ROW_BITS, walker >> GROUP & GROUP_BITS
         for index in _entries(forest, walker >> NODE):
-            channel, value = forest.entry_channel[at(index)], forest.entry_value[at(index)]
-            _add(plan, scratch.totals, channel, row, group, walker, value)
+            start = ((forest.entry_channel[at(index)] * plan.block + row) * groups + group) * lanes
+            _add(scratch.sums, start, lanes, walker, forest.entry_value[at(index)])
 
 
 @inline
@@ -241,10 +239,11 @@ def _entries(forest: Forest, leaf: int) -> range:
 
 
 @inline
-def _add(
-    plan: Plan, sums: np.ndarray, channel: int, row: int, group: int, trials: int, amount: float
-) -> None:
-    start = ((channel * plan.block + row) * (len(plan.first_trial) - 1) + group) * plan.lanes
-    for quad in range(0, LANES, QUAD):
-        if quad < plan.lanes:
-            add_masked(sums, start + quad, trials >> quad, amount)
+def _add(sums: np.ndarray, start: int, lanes: int, trials: int, value: float) -> None:
+    """Add `value` to those of `sums.flat[start : start + lanes]` that the mask `trials` names."""
+    if lanes >= 8:
+        add_to_8(sums, start, trials, value)
+    if lanes == 16:
+        add_to_8(sums, start + 8, trials >> 8, value)
+    if lanes & 4:
+        add_to_4(sums, start + lanes - 4, trials >> lanes - 4, value)

@@ -1,0 +1,108 @@
+"""Which rows count as missed in a trial: what the colours show."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from permgl.metrics.base import Metric, Truth
+from permgl.metrics.ranking import second_class_scores
+from permgl.metrics.regression import errors
+from permgl.models.responses import PREDICT, PROBA, Responses
+from permgl.text.numbers import short
+
+_SAMPLED_ROWS = 1 << 18  # enough to place a threshold
+_USUAL_ERRORS = 0.9  # the share of baseline errors that the regression threshold lets pass
+_BANDS, _BAND_ROWS = 20, 50  # of the target, each with a threshold of its own
+_NOTICEABLE = 0.25  # of the predictions' standard deviation, where there is no target
+
+
+@dataclass(frozen=True, eq=False)
+class Misses:
+    """A rule that is settled on the unshuffled responses, and so is the same in every trial."""
+
+    rule: str  # what counts as a miss; empty for a wrong label
+    of: Callable[[Responses], np.ndarray]  # bool (trials, rows)
+    margin: float = 0.0  # the log odds, or decision value, that it cuts at; 0 is the model's own
+
+
+def miss_methods(metric: Metric) -> set[str]:
+    """The methods whose responses the rule for a run's first metric may read."""
+    return {PREDICT, metric.method} if metric.ranks and metric.method else {PREDICT}
+
+
+def miss_rule(
+    metric: Metric, truth: Truth, baseline: Responses, classify: bool, labelled: bool = True
+) -> Misses:
+    """A miss is a wrong label or an unusually large error, unless the labels could not show it."""
+    if not classify:
+        return _large_errors(truth, baseline) if labelled else _large_moves(truth)
+    if truth.classes is None:
+        return Misses("any label wrong", lambda r: _any_output(truth.predicted(r) != truth.y))
+    if metric.ranks and metric.method in baseline and _ignores_a_class(truth, baseline):
+        if len(truth.classes) == 2:
+            return _wrong_side(truth, baseline, str(metric.method))
+        if metric.method == PROBA:
+            usual = np.maximum(baseline[PROBA][0].mean(axis=0), np.finfo(float).tiny)
+            rule = "another class's probability is further above its usual level"
+            return Misses(rule, lambda r: (r[PROBA] / usual).argmax(axis=-1) != truth.codes)
+    rule = "" if labelled else "the label changes"
+    return Misses(rule, lambda r: truth.predicted_codes(r) != truth.codes)
+
+
+def _ignores_a_class(truth: Truth, baseline: Responses) -> bool:
+    """With a rare class the model's own cut may flag hardly any row, whatever is shuffled."""
+    count = len(truth.labels) + 1
+    said = np.bincount(_thinned(truth.predicted_codes(baseline)[0]), minlength=count)
+    return bool((said < np.bincount(_thinned(truth.codes), minlength=count) / 2).any())
+
+
+def _wrong_side(truth: Truth, baseline: Responses, method: str) -> Misses:
+    """The cut flags as many rows as are of the second class."""
+    from scipy.special import logit
+
+    second = truth.codes == 1
+    scores = _thinned(second_class_scores(baseline, method)[0])
+    usual, levels = np.quantile(scores, 1 - second.mean(), method="lower"), np.unique(scores)
+    # Halfway between two scores, so that rounding puts no row on the other side.
+    below = max(0, min(int(levels.searchsorted(usual)), len(levels) - 2))
+    cut = float(levels[below : below + 2].mean())
+    rule = f"score on the wrong side of {short(cut)}, permgl's cut for a rare class"
+    margin = float(logit(cut)) if method == PROBA else cut
+    return Misses(rule, lambda r: (second_class_scores(r, method) > cut) != second, margin)
+
+
+def _large_errors(truth: Truth, baseline: Responses) -> Misses:
+    """Errors often grow with the target, so each band of it has a threshold of its own."""
+    y = truth.y.reshape(len(truth.y), -1)
+    sizes = np.abs(_thinned(errors(truth, baseline)[0])).reshape(-1, y.shape[1])
+    limits = np.empty(y.shape, np.float64)
+    for output, (values, own) in enumerate(zip(_thinned(y).T, sizes.T, strict=True)):
+        bands = int(np.clip(len(values) // _BAND_ROWS, 1, _BANDS))
+        edges = np.unique(np.quantile(values, np.arange(1, bands) / bands, method="lower"))
+        edges = edges[edges < values.max()]
+        band = edges.searchsorted(values)
+        usual = [np.quantile(own[band == each], _USUAL_ERRORS) for each in range(len(edges) + 1)]
+        # A perfect model's errors are mere rounding, which must not decide the colours.
+        least = 1e-3 * values.std(dtype=float) or 1e-9
+        limits[:, output] = np.maximum(usual, least)[edges.searchsorted(y[:, output])]
+    rule = f"error above that of {_USUAL_ERRORS:.0%} of unshuffled rows with a similar target"
+    return Misses(rule, _beyond(truth, limits.reshape(truth.y.shape)))
+
+
+def _large_moves(truth: Truth) -> Misses:
+    limits = _NOTICEABLE * _thinned(truth.y).std(axis=0, dtype=float)
+    amount = short(float(limits)) if truth.y.ndim == 1 else "a quarter of a standard deviation"
+    return Misses(f"prediction moves by over {amount}", _beyond(truth, limits))
+
+
+def _beyond(truth: Truth, limits: np.ndarray) -> Callable[[Responses], np.ndarray]:
+    return lambda responses: _any_output(np.abs(errors(truth, responses)) > limits)
+
+
+def _thinned(values: np.ndarray) -> np.ndarray:
+    return values[:: 1 + len(values) // _SAMPLED_ROWS]
+
+
+def _any_output(wrong: np.ndarray) -> np.ndarray:
+    return wrong if wrong.ndim == 2 else np.asarray(wrong.any(axis=2))

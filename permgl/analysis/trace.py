@@ -1,0 +1,34 @@
+"""What playback needs from a run, captured in the pass that scored it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+# A row's outcome in a trial is 2 * (missed at baseline) + (missed in the trial).
+RIGHT, BROKEN, FIXED, STILL_WRONG = range(4)
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """The trials of F features and K repeats, for the m rows shown. m is all rows if they fit."""
+
+    rows: np.ndarray  # int32 (m,): table rows in random order, so any prefix is a fair sample
+    columns: tuple[tuple[int, ...], ...]  # the table columns that each feature shuffles
+    donors: np.ndarray  # int32 (F, K, m), broadcast if shared: the table row whose values it gets
+    baseline_miss: np.ndarray  # bool (m,)
+    miss: np.ndarray  # uint8 (F, K, ceil(m / 8)), packed with bitorder="little"
+    counts: np.ndarray  # int64 (F, K, 4): outcomes over every scored row, shown or not
+    scores: np.ndarray  # float64 (F, K): the first metric in each trial
+    miss_rule: str  # what counts as a miss, such as "error above 1,240"; empty for a wrong label
+    miss_margin: float  # the decision value that the rule cuts at; 0 is the model's own
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickle would write shared donors out once for every feature.
+        shared = self.donors.strides[0] == 0
+        return _restored, ({**vars(self), "donors": self.donors[:1] if shared else self.donors},)
+
+
+def _restored(fields: dict[str, Any]) -> Trace:
+    shape = (*fields["scores"].shape, len(fields["rows"]))
+    return Trace(**{**fields, "donors": np.broadcast_to(fields["donors"], shape)})

@@ -1,0 +1,111 @@
+"""A table's columns in the model's order, names and levels."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from permgl.data.categories import fit_levels, place
+from permgl.data.remarks import Remarks
+from permgl.errors import PermglError
+from permgl.models.schema import Schema
+from permgl.tables import Table
+from permgl.text.matching import match_names
+from permgl.text.phrases import counted, listing, suggestion
+
+
+def align_columns(
+    table: Table, schema: Schema, typed: bool, remarks: Remarks
+) -> tuple[Table, dict[str, Any]]:
+    """The table as the model takes it, and the columns that are left over, by name."""
+    named = table.is_named or (table.is_frame and set(table.names) == set(schema.names or ()))
+    aside = {}
+    if named and schema.names is not None:
+        found = find_columns(table.names, schema)
+        taken = set(found.values())
+        aside = {n: table.column(at) for at, n in enumerate(table.names) if at not in taken}
+        table = _arrange(table, found, schema, remarks)
+        if aside:
+            remarks.notes.append(f"Set aside, as the model does not take them: {listing(aside)}.")
+    else:
+        found = _in_order(table.names, schema.count)
+        if schema.names is not None:
+            remarks.notes.append("X has no column names, so the model's order was assumed.")
+            table = table.renamed(schema.names)  # the model may pick its columns by them
+        elif named and (schema.count is not None or not typed):
+            remarks.notes.append("The model knows no column names, so their order was assumed.")
+
+    levels = {at: schema.levels[j] for at, j in enumerate(found) if j in schema.levels}
+    levels.update(place(table, schema.unplaced) if schema.unplaced and named else ())
+    mended = {
+        at: fit_levels(table.names[at], table.column(at), levels[at], typed, remarks)
+        for at in sorted(levels)
+        if table.has_categories or not levels[at].categorical
+    }
+    if mended := {at: new for at, new in mended.items() if new is not None}:
+        table = table.replaced(mended)
+    # A model that was fitted on an array warns about a frame at every call, or refuses it.
+    understood = len(schema.numbers) + len(schema.levels) == schema.count
+    categories = any(column.categorical for column in levels.values())
+    if named and schema.names is None and understood and not categories:
+        table = table.as_array()
+    return table, aside
+
+
+def require_distinct(names: Sequence[str]) -> None:
+    """Refuse a table without columns, or with two of one name."""
+    if not names:
+        raise PermglError("The table has no feature columns. Give at least one beside the target.")
+    if len(set(names)) < len(names):
+        twice = [name for name, count in Counter(names).items() if count > 1]
+        raise PermglError(
+            f"The table has duplicate column names: {listing(twice)}. Give each its own name."
+        )
+
+
+def find_columns(names: Sequence[str], schema: Schema) -> dict[int, int]:
+    """From each of the model's columns to its position among `names`, in the model's order."""
+    if schema.names is None:
+        return _in_order(names, schema.count)
+    found = match_names(schema.names, names)
+    absent = [
+        name
+        for j, (name, at) in enumerate(zip(schema.names, found, strict=True))
+        if at is None and j not in schema.unused
+    ]
+    if absent:
+        taken = set(found)
+        spare = [name for at, name in enumerate(names) if at not in taken]
+        hint = suggestion(absent[0], spare) if spare else ""
+        raise PermglError(
+            f"The table lacks {counted(len(absent), 'column')} that the model needs: "
+            f"{listing(absent, 20)}. {hint if hint.endswith('?') else 'Add or rename them.'}"
+        )
+    return {j: at for j, at in enumerate(found) if at is not None}
+
+
+def _in_order(names: Sequence[str], count: int | None) -> dict[int, int]:
+    if count is not None and count != len(names):
+        raise PermglError(
+            f"The model takes {counted(count, 'column')} and the table has {len(names):,}: "
+            f"{listing(names)}. They cannot be matched by name, so give exactly the model's "
+            "columns, in its order (--ignore leaves a file's columns out)."
+        )
+    return {j: j for j in range(len(names))}
+
+
+def _arrange(table: Table, found: dict[int, int], schema: Schema, remarks: Remarks) -> Table:
+    wanted, order = schema.names or (), list(found.values())
+    if order != sorted(order):
+        remarks.notes.append("The columns were put in the model's order.")
+    if order != list(range(len(table.names))):
+        table = table.select(order)
+    names = [
+        name if schema.underscored and name.replace(" ", "_") == wanted[j] else wanted[j]
+        for j, name in zip(found, table.names, strict=True)
+    ]
+    renamed = {old: new for old, new in zip(table.names, names, strict=True) if old != new}
+    if renamed:
+        remarks.notes.append(
+            f"Matched {listing(renamed, 3)} to the model's {listing(renamed.values(), 3)}."
+        )
+    return table.renamed(names) if renamed else table

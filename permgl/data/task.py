@@ -1,0 +1,79 @@
+"""The task and classes of a model that states neither, such as a function, from its answers."""
+
+import numpy as np
+
+from permgl.data.remarks import Remarks
+from permgl.data.target import distinct
+from permgl.errors import PermglError
+from permgl.models import Adapter
+from permgl.models.predictor import probe
+from permgl.models.schema import Task
+from permgl.tables import Table
+from permgl.text.matching import match_values
+from permgl.text.phrases import listing, quoted
+
+FEW_CLASSES = 10  # whole numbers with more values than this are taken for amounts
+
+_GLANCE = 1000  # rows that usually settle a question about the target, which saves sorting it
+
+
+def answers_of(model: Adapter, table: Table) -> np.ndarray | None:
+    """What the model predicts for a few rows: (rows,) or (rows, values)."""
+    try:
+        answers = probe(model, table)
+    except PermglError:
+        return None  # the run meets the same error, and reports it
+    return answers[:, 0] if answers.shape[1] == 1 else answers
+
+
+def guess_task(y: np.ndarray, answers: np.ndarray | None, target: str, remarks: Remarks) -> Task:
+    """The task that the target suggests, and the model's answers if there are any."""
+    if y.dtype.kind not in "iuf" or (answers is not None and answers.ndim > y.ndim):
+        return "classification"  # by its labels, or by a score for each class
+    if len(np.unique(y[:_GLANCE])) > FEW_CLASSES:
+        return "regression"
+    values = np.unique(y)
+    if len(values) > FEW_CLASSES or (values != values.round()).any():
+        return "regression"
+    if answers is not None and y.ndim == 1 and not _are_labels(answers):
+        # One score a row is a classifier's only if there are two classes, and if it can be a
+        # probability or a margin. Margins part the classes at zero.
+        scores = answers.max() <= 1 or answers.min() <= 0
+        return "classification" if len(values) == 2 and scores else "regression"
+    if len(values) > 2:
+        remarks.notes.append(
+            f"The {len(values)} whole numbers of {quoted(target)} were taken for classes. "
+            "If they are amounts, set the task to regression (--task)."
+        )
+    return "classification"
+
+
+def classes_of(y: np.ndarray, answers: np.ndarray | None) -> np.ndarray:
+    """The labels that the model was seen to predict, and the rest of y's unless they clash."""
+    own = distinct(y)
+    if answers is None or are_scores(y, answers):
+        return np.array(own, y.dtype)
+    predicted = distinct(answers)
+    found = match_values(own, predicted)
+    rest = [label for label, at in zip(own, found, strict=True) if at < 0]
+    if rest and len(set(found.tolist()) - {-1}) < len(predicted):
+        return np.array(predicted)
+    return np.unique(np.array(predicted + rest))
+
+
+def note_scored_classes(
+    answers: np.ndarray, classes: list[object], positive: object, remarks: Remarks
+) -> None:
+    """Say whose scores a function's were taken for, unless that goes without saying."""
+    scored = [positive] if answers.ndim == 1 else classes
+    if classes != list(range(len(classes))) or scored == [0]:
+        remarks.notes.append(f"The model's scores were read as those of {listing(scored)}.")
+
+
+def are_scores(y: np.ndarray, answers: np.ndarray) -> bool:
+    """Whether a classifier's answers are scores. Beside text labels, even 0.0 and 1.0 are."""
+    return (answers.dtype.kind == "f" and y.dtype.kind not in "biuf") or not _are_labels(answers)
+
+
+def _are_labels(answers: np.ndarray) -> bool:
+    return answers.ndim == 1 and (answers.dtype.kind != "f" or (answers == answers.round()).all())

@@ -1,0 +1,112 @@
+"""Keeps the trials' predictions for a `Study`, within a memory budget."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from permgl.analysis.study import Study, logistic
+from permgl.analysis.verdicts import Allowance
+from permgl.engine.collectors.base import Batch, Collector
+from permgl.engine.features import Feature
+from permgl.engine.scoring import Scoring
+from permgl.models.responses import CLASS_INDEX, DECISION, PREDICT, PROBA, Responses, of_rows
+from permgl.parallel.threads import evenly
+
+# The same on every machine, so that a later question gets the same answer on each.
+BUDGET_BYTES = 1 << 27
+_FEWEST_ROWS = 50
+
+
+class Predictions(Collector):
+    def __init__(
+        self, scoring: Scoring, features: Sequence[Feature], conditional: bool, seed: int
+    ) -> None:
+        self._scoring, self._features, self._conditional = scoring, features, conditional
+        self._seed, self._logistic, truth = seed, False, scoring.truth
+        self.methods = frozenset({PREDICT}) if truth.classes is None else truth.methods
+        self._shape = len(features), scoring.repeats
+
+    def start(self, baseline: Responses) -> None:
+        if {DECISION, PROBA} <= self.methods:
+            self.methods -= self._spare_score(baseline)
+        rows = len(self._scoring.truth.y)
+        example = self._short(of_rows(baseline, slice(0, 1)))
+        trial_bytes = sum(values.nbytes for values in example.values()) + 4 * self._conditional
+        fitting = max(_FEWEST_ROWS, BUDGET_BYTES // (math.prod(self._shape) * trial_bytes))
+        self._rows: np.ndarray | None = None
+        if fitting < rows:
+            # A row's luck depends on the seed alone, so a smaller sample lies within a larger one.
+            luck = np.random.default_rng([self._seed, 2]).random(rows, np.float32)
+            self._rows = np.flatnonzero(luck < fitting / rows)
+        self._baseline = {
+            k: v[0].copy() for k, v in self._short(of_rows(baseline, self._rows)).items()
+        }
+        self._trials = {
+            k: np.empty(self._shape + v.shape, v.dtype) for k, v in self._baseline.items()
+        }
+        count = rows if self._rows is None else len(self._rows)
+        self._donors = np.empty(
+            (self._shape[0] if self._conditional else 1, self._shape[1], count), np.int32
+        )
+
+    def add(self, part: None, batch: Batch) -> None:
+        wanted = {key: values for key, values in batch.responses.items() if self._keeps(key)}
+        for key, values in self._short(of_rows(wanted, self._rows)).items():
+            self._trials[key][batch.feature, batch.trials] = values
+        if batch.feature < len(self._donors):
+            donors = batch.donors if self._rows is None else batch.donors.take(self._rows, axis=1)
+            self._donors[batch.feature, batch.trials] = donors
+
+    def study(self, allowances: Sequence[Allowance], borrow: bool) -> Study:
+        """Unless the study may `borrow` the table, it gets a copy of the rows that it needs."""
+        problem, donors = self._scoring.problem.without_model(), self._donors
+        scored = problem.table.rows
+        rows = np.arange(scored) if self._rows is None else self._rows
+        if not borrow and len(rows) + donors.size < scored // 2:
+            needed, places = np.unique(np.append(rows, donors), return_inverse=True)
+            problem, rows = problem.take(needed), places[: len(rows)]
+            donors = places[len(rows) :].astype(np.int32).reshape(donors.shape)
+        elif not borrow:
+            problem = problem.copy()
+        return Study(
+            problem,
+            rows,
+            tuple(feature.columns for feature in self._features),
+            np.broadcast_to(donors, (*self._shape, len(rows))),
+            self._baseline,
+            self._trials,
+            self._scoring.truth.classes,
+            self._logistic,
+            scored,
+            self._scoring.wanted,
+            tuple(allowances),
+        )
+
+    def _spare_score(self, baseline: Responses) -> set[str]:
+        """Which of a classifier's two scores need not be kept, and so need not be asked for."""
+        some = of_rows(baseline, evenly(len(self._scoring.truth.y), 512))
+        derived, own = logistic(some[DECISION]), some[PROBA]
+        follows = derived.shape == own.shape and np.allclose(
+            derived, own, 0, 8 * np.finfo(own.dtype).eps
+        )
+        asked = {metric.method for metric in self._scoring.metrics}
+        self._logistic = follows and PROBA not in asked
+        return {PROBA} if self._logistic else {DECISION} - asked
+
+    def _keeps(self, key: str) -> bool:
+        return key in self.methods or key == CLASS_INDEX
+
+    def _short(self, responses: Responses) -> Responses:
+        """The form in which `Study` keeps responses."""
+        truth = self._scoring.truth
+        if truth.classes is None:
+            return {PREDICT: responses[PREDICT]}
+        short = {key: responses[key] for key in self.methods - {PREDICT}}
+        if PROBA in short and short[PROBA].shape[2:] == (2,):
+            short[PROBA] = short[PROBA][..., 1]
+        codes = truth.predicted_codes(responses)
+        return {
+            **short,
+            CLASS_INDEX: codes.astype(np.min_scalar_type(len(truth.labels)), copy=False),
+        }

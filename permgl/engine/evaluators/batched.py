@@ -1,0 +1,120 @@
+"""Any model that predicts each row by itself: trials are stacked into bounded batches.
+
+Each distinct pair of a row and a new value is predicted once, and an unchanged row never.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
+from permgl.engine.evaluators.distinct import Pairs, new_pairs
+from permgl.engine.evaluators.whole_table import executor_for
+from permgl.models import Adapter
+from permgl.models.responses import DECISION, PREDICT, PROBA, Responses, joined
+from permgl.parallel.threads import spans
+from permgl.tables import Patch, Table
+
+BATCH_CELLS = 1 << 20
+_FEWEST_ROWS, _USUAL_ROWS, _MOST_ROWS = 1 << 10, 1 << 12, 1 << 15
+_BATCHES = 96  # enough to share out evenly; fixed, so that workers never change the rounding
+
+
+@dataclass(frozen=True, eq=False)
+class Predict:
+    """What a worker needs to answer for any patches of a table: (rows, ...) for each method."""
+
+    model: Adapter
+    table: Table
+    methods: Sequence[str]
+
+    def __call__(self, patches: Sequence[Patch]) -> Responses:
+        answers: Responses = {}
+        for method in sorted(self.methods if patches else (), key=lambda method: method == PREDICT):
+            scores = answers.get(DECISION, answers.get(PROBA))
+            if method == PREDICT and scores is not None and self.model.labels_follow_scores:
+                answers[method] = self._labels(scores, patches)
+            else:
+                answers[method] = self.model.call(method, self.table.assemble(patches))
+        return answers
+
+    def _labels(self, scores: np.ndarray, patches: Sequence[Patch]) -> np.ndarray:
+        """The class with the highest score. Only rows near a tie need a second prediction."""
+        scores = np.stack([-scores, scores]) if scores.ndim == 1 else scores.T.copy()
+        leading = scores >= scores.max(axis=0) - 100 * np.finfo(scores.dtype).eps
+        labels = np.asarray(self.model.classes)[leading.argmax(axis=0)]
+        if len(tied := np.flatnonzero(leading.sum(axis=0) > 1)):
+            rows = Table.of(self.table.assemble(patches)).take(tied)
+            labels[tied] = self.model.call(PREDICT, rows.X)
+        return labels
+
+
+def batch_rows(table: Table) -> int:
+    """As many rows as make a call's own cost small, within a fixed amount of memory."""
+    # Handing over a frame costs as much for each column as thousands of rows do.
+    fewest = min(_USUAL_ROWS, 16 * BATCH_CELLS // table.row_cells) if table.is_frame else 0
+    fitting = max(BATCH_CELLS // table.row_cells, fewest, _FEWEST_ROWS // 4)
+    return min(fitting, max(_USUAL_ROWS, min(table.rows, _MOST_ROWS)))
+
+
+class BatchedEvaluator(Evaluator):
+    name = "generic"
+
+    def __init__(
+        self, model: Adapter, table: Table, job: Job, baseline: Responses | None = None
+    ) -> None:
+        self._model, self._table, self._workers = model, table, job.workers
+        self._executor = executor_for(model, table, job)
+        self._codes = lru_cache(maxsize=1)(table.value_codes)
+        if baseline is None:
+            rows = np.arange(table.rows, dtype=np.int32)
+            batches = [[Patch((), rows[s], rows[s])] for s in spans(table.rows, batch_rows(table))]
+            answers = self._executor.map(Predict(model, table, job.methods), batches, len(batches))
+            baseline = {method: values[None] for method, values in joined(list(answers)).items()}
+        self.baseline = baseline
+
+    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
+        total = sum(shuffle.donors.size for shuffle in shuffles)
+        # A library's model is quick on a few rows but slow to call. Anyone else's may be either.
+        fewest = _USUAL_ROWS if self._model.is_trusted else _FEWEST_ROWS
+        size = min(batch_rows(self._table), max(fewest, total // _BATCHES))
+        sent: deque[Pairs] = deque()  # of the shuffles that are not yet yielded
+        predict, batches = Predict(self._model, self._table, methods), self._batches
+        held, count, finished = [{m: self.baseline[m][0, :0] for m in methods}], 0, 0
+        for answer in self._executor.map(predict, batches(shuffles, size, sent), -(-total // size)):
+            if answer:
+                held.append(answer)
+                count += len(answer[methods[0]])
+            while sent and len(sent[0].rows) <= count:
+                done, known = sent.popleft(), joined(held)
+                yield {m: done.fill(self.baseline[m][0], known[m]) for m in methods}
+                held = [{method: known[method][len(done.rows) :] for method in methods}]
+                count, finished = count - len(done.rows), finished + 1
+            if sent:
+                self._workers.pulse((finished + count / len(sent[0].rows)) / len(shuffles))
+
+    def _batches(
+        self, shuffles: Sequence[Shuffle], size: int, sent: deque[Pairs]
+    ) -> Iterator[list[Patch]]:
+        batch: list[Patch] = []
+        room, waiting = size, 0
+        for shuffle in shuffles:
+            needed = new_pairs(self._codes(shuffle.columns), shuffle.donors)
+            sent.append(needed)
+            start = 0
+            while start < len(needed.rows):
+                span = slice(start, start + room)
+                batch.append(Patch(shuffle.columns, needed.rows[span], needed.donors[span]))
+                start, room = span.stop, room - len(batch[-1].rows)
+                if not room:
+                    yield batch
+                    batch, room, waiting = [], size, 0
+            # Columns that hardly change fill no batch, and their pairs must not pile up.
+            waiting += shuffle.donors.size
+            if waiting > 8 * BATCH_CELLS:
+                yield batch
+                batch, room, waiting = [], size, 0
+        yield batch

@@ -1,0 +1,130 @@
+"""Every run that takes a shortcut, batches included, compares it with the model itself."""
+
+import threading
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from permgl.engine.evaluators.base import Evaluator, Inexact, Job, Shuffle
+from permgl.engine.evaluators.batched import batch_rows
+from permgl.engine.evaluators.whole_table import shuffled_copies
+from permgl.errors import PermglError
+from permgl.models import Adapter
+from permgl.models.responses import CLASS_INDEX, PREDICT, Responses
+from permgl.parallel.threads import evenly, spans
+from permgl.tables import Patch, Table
+
+_CHECKED_ROWS, _CHECKED_FEATURES = 256, 32
+_TRIALS_PER_CHECK = 100  # where whole trials are checked
+
+
+class CheckedEvaluator(Evaluator):
+    """Passes an evaluator's responses on, and keeps some of them for `check`.
+
+    A trusted model is asked about some rows of many features. Any other may look at other rows, so
+    it is asked about whole trials, of the features that move its answers most.
+    """
+
+    def __init__(self, inner: Evaluator, model: Adapter, table: Table, job: Job) -> None:
+        self._inner, self._model, self._table = inner, model, table
+        self.name, self.baseline, self.reentrant = inner.name, inner.baseline, inner.reentrant
+        self._whole = not model.is_trusted
+        trials = job.features * job.repeats
+        self._most = 1 + trials // _TRIALS_PER_CHECK if self._whole else _CHECKED_FEATURES
+        self._rows = _CHECKED_ROWS // min(self._most, job.features)
+        self._lock = threading.Lock()
+        # For each feature: how far its answers moved, which rows, and the answers, (rows, ...).
+        self._claims: dict[tuple[int, ...], tuple[float, Patch, Responses]] = {}
+        self._seen: set[tuple[int, ...]] = set()
+
+    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
+        for shuffle, answer in zip(shuffles, self._inner.respond(shuffles, methods), strict=True):
+            if shuffle.columns not in self._seen:
+                self._seen.add(shuffle.columns)
+                self._keep(shuffle, answer)
+            yield answer
+
+    def check(self) -> None:
+        from joblib import parallel_config
+
+        claims = [claim[1:] for claim in self._claims.values()]
+        # A forest that predicts on several threads adds its trees in no fixed order.
+        with parallel_config(backend="sequential"):
+            for method in {method for _, answer in claims for method in answer}:
+                own = [(patch, answer[method]) for patch, answer in claims if method in answer]
+                for some in [[claim] for claim in own] if self._whole else [own]:
+                    patches, claimed = zip(*some, strict=True)
+                    found = self._ask(method, list(patches))
+                    if not agrees(np.concatenate(claimed), found, self._inner.keeps_ties):
+                        raise Inexact
+
+    def _keep(self, shuffle: Shuffle, answer: Responses) -> None:
+        donors, count = shuffle.donors[0], self._table.rows
+        others = sum(shuffle.columns)  # an offset, so that each feature is checked on other rows
+        rows = np.arange(count) if self._whole else (evenly(count, self._rows) + others) % count
+        claimed, moved = {}, 0.0
+        for key, values in answer.items():
+            claimed[key], before = values[0, rows], self.baseline.get(key)
+            if before is not None and values.dtype.kind == "f":
+                moved += float(np.abs(claimed[key] - before[0, rows]).sum())
+            elif before is not None:
+                moved += np.count_nonzero(claimed[key] != before[0, rows])
+        if CLASS_INDEX in claimed:
+            claimed[PREDICT] = np.asarray(self._model.classes)[claimed.pop(CLASS_INDEX)]
+        with self._lock:
+            self._claims[shuffle.columns] = (
+                moved,
+                Patch(shuffle.columns, rows, donors[rows]),
+                claimed,
+            )
+            if len(self._claims) > self._most:
+                del self._claims[min(self._claims, key=lambda columns: self._claims[columns][0])]
+
+    def _ask(self, method: str, patches: list[Patch]) -> np.ndarray:
+        if not self._whole:
+            return self._model.call(method, self._table.assemble(patches))
+        shuffle = Shuffle(patches[0].columns, patches[0].donors[None])
+        return self._model.call(method, next(shuffled_copies(self._table, shuffle, False)))
+
+
+def agrees(claimed: np.ndarray, found: np.ndarray, same_ties: bool = False) -> bool:
+    """Whether some answers are the model's own, `found`, to its rounding.
+
+    Rounding is judged by how far the answers spread and not by their size, since a score depends
+    on the spread alone. With `same_ties`, the answers must also rank alike.
+    """
+    if claimed.shape != found.shape:
+        return False
+    if found.dtype.kind != "f":
+        return bool((claimed == found).all())
+    epsilon, spread = np.finfo(found.dtype).eps, np.ptp(found, axis=0)
+    rounding = np.where(spread > 0, max(1e-6, epsilon**0.5) * spread, 16 * epsilon * abs(found[0]))
+    if not (np.abs(claimed - found) <= rounding).all():
+        return False
+    if not same_ties or (claimed == found).all():
+        return True
+    order = np.argsort(found, axis=0, kind="stable")
+    ours, theirs = (np.diff(np.take_along_axis(a, order, axis=0), axis=0) for a in (claimed, found))
+    return np.array_equal(np.sign(ours), np.sign(theirs))
+
+
+def treats_rows_alone(model: Adapter, table: Table, baseline: Responses) -> bool:
+    """Whether every row gets the same answer in other company, order and index as in the whole.
+
+    Rows with like answers are asked together, in parts of very unequal size. A model that fills,
+    ranks or scales by what else is in the batch cannot give the same answers to those.
+    """
+    method, answers = next(iter(baseline.items()))
+    first = answers[0].reshape(table.rows, -1)[:, 0]
+    ranked = np.argsort(first if first.dtype.kind in "biuf" else first.astype(str))
+    few = max(1, min(24, table.rows // 8))
+    middle = ranked[few:-few]
+    parts = [middle[some] for some in spans(len(middle), min(batch_rows(table), len(middle) - 1))]
+    found = np.empty_like(answers[0])
+    try:
+        for part in (ranked[:few], ranked[-few:], *parts):
+            rows = np.random.default_rng(0).permutation(part)
+            found[rows] = model.call(method, table.assemble([Patch((), rows, rows)]))
+    except (PermglError, ValueError):
+        return False  # it may need the whole table
+    return agrees(answers[0], found)

@@ -1,0 +1,100 @@
+"""From the raw scores that a shortcut finds to the model's responses."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from permgl.engine.evaluators.base import Shuffle
+from permgl.models import Adapter
+from permgl.models.responses import CLASS_INDEX, PREDICT, Responses
+from permgl.models.structures import Head, Unsupported
+from permgl.parallel.threads import spans
+from permgl.tables import Patch, Table
+
+_ASKED_CELLS = 1 << 22  # of the rows that the model is asked about at a time
+_FEW_CLASSES = 16
+
+
+class Finisher:
+    """Applies a model's head. A label that lies within rounding of a tie is left to the model."""
+
+    def __init__(self, head: Head, model: Adapter, table: Table, methods: Sequence[str]) -> None:
+        known = {*head.links, *([] if head.cut is None else [PREDICT])}
+        if lacking := sorted(set(methods) - known):
+            raise Unsupported(f"its {lacking[0]} is not known to the shortcut")
+        self._head, self._model, self._table = head, model, table
+        self._classes = np.asarray(model.classes if head.cut is not None else [])
+
+    def finish(self, scores: np.ndarray, methods: Sequence[str]) -> Responses:
+        """From (channels, trials, rows) scores. Doubtful labels are marked, for `settle`."""
+        links = self._head.links
+        responses = {method: links[method](scores) for method in methods if method in links}
+        if PREDICT in methods and PREDICT not in links:
+            responses[CLASS_INDEX] = self._labels(scores)
+        return responses
+
+    def settle(self, shuffles: Sequence[Shuffle], answers: Sequence[Responses]) -> None:
+        """Have the model itself replace the doubtful labels among some shuffles' answers."""
+        if self._head.doubt < 0 or not answers or CLASS_INDEX not in answers[0]:
+            return
+        doubtful, size = len(self._classes), max(1, _ASKED_CELLS // self._table.row_cells)
+        waiting: list[tuple[np.ndarray, np.ndarray, Patch]] = []
+        for shuffle, answer in zip(shuffles, answers, strict=True):
+            labels = answer[CLASS_INDEX]
+            if labels.max() < doubtful:
+                continue
+            trials, rows = np.nonzero(labels == doubtful)
+            for some in spans(len(rows), size):
+                donors = shuffle.donors[trials[some], rows[some]]
+                waiting.append((labels, trials[some], Patch(shuffle.columns, rows[some], donors)))
+                if sum(len(patch.rows) for *_, patch in waiting) >= size:
+                    self._ask(waiting)
+        if waiting:
+            self._ask(waiting)
+
+    def _ask(self, waiting: list[tuple[np.ndarray, np.ndarray, Patch]]) -> None:
+        verdicts = self._model.call(PREDICT, self._table.assemble([each[2] for each in waiting]))
+        found = (verdicts.reshape(-1, 1) == self._classes).argmax(axis=1)
+        while waiting:
+            labels, trials, patch = waiting.pop()
+            found, labels[trials, patch.rows] = np.split(found, [len(found) - len(trials)])
+
+    def _labels(self, scores: np.ndarray) -> np.ndarray:
+        """Each label's position among the classes, or one past the last if it is in doubt."""
+        cut, doubt, count = self._head.cut or 0.0, self._head.doubt, len(scores)
+        if count == 1 and doubt < 0:
+            return (scores[0] > cut).view(np.uint8)
+        if count == 1:
+            possible = (scores[0] >= cut - doubt).view(np.uint8)
+            return possible + possible - (scores[0] > cut + doubt).view(np.uint8)
+        dtype = np.min_scalar_type(count)
+        leading = scores >= scores.max(axis=0) - max(doubt, 0)
+        if count > _FEW_CLASSES:
+            labels = leading.argmax(axis=0).astype(dtype)
+        else:  # the same, without argmax's walk along a short axis
+            labels = count - (leading * np.arange(count, 0, -1, dtype=dtype)[:, None, None]).max(
+                axis=0
+            )
+        if doubt >= 0:
+            labels[leading.sum(axis=0, dtype=dtype) > 1] = count
+        return labels
+
+
+def gather_rows(
+    parts: Iterable[Responses], chunks: Sequence[slice], trials: Sequence[int]
+) -> list[Responses]:
+    """Join the responses for chunks of rows, and split them into runs of so many `trials`."""
+    ends = np.cumsum(trials).tolist()
+    runs = [slice(end - count, end) for end, count in zip(ends, trials, strict=True)]
+    if len(chunks) == 1:
+        (whole,) = parts
+        return [{key: values[run] for key, values in whole.items()} for run in runs]
+    answers: list[Responses] = [{} for _ in runs]
+    for part, chunk in zip(parts, chunks, strict=True):
+        for key, values in part.items():
+            for answer, run in zip(answers, runs, strict=True):
+                if key not in answer:
+                    shape = run.stop - run.start, chunks[-1].stop, *values.shape[2:]
+                    answer[key] = np.empty_like(values, shape=shape)
+                answer[key][:, chunk] = values[run]
+    return answers

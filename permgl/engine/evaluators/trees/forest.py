@@ -1,0 +1,185 @@
+"""The flat arrays that the kernel reads, and how an ensemble becomes them.
+
+Cells are turned into int32 *keys* that compare as the cells would. A column has one *slot* of keys
+for each way in which splits read it: missing values going left, going right, or as categories.
+That leaves the walk one integer comparison per split, whatever the library.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from permgl.models.ensemble import Ensemble, Nodes
+from permgl.models.structures import Unsupported
+
+LANES = 16  # trials that are walked together
+QUAD = 4  # trials that are summed together
+MAX_BLOCK, MAX_GROUPS, MAX_NODES = 1 << 8, 1 << 12, 1 << 26  # what a walker's 64 bits can name
+MAX_SIDES = 1 << 27
+
+MISSING_LEFT, MISSING_RIGHT, CATEGORIES = range(3)  # the kinds of slot
+MISSING_LEVEL, OTHER_LEVEL, FIRST_LEVEL = range(3)  # the keys of a slot of categories
+LEFT, RIGHT, SLOT, THRESHOLD = range(4)  # the fields of a split
+
+
+class Slots(NamedTuple):
+    """How cells become keys. Slots of categories come last."""
+
+    column: np.ndarray  # int64 (slots,): of the table
+    kind: np.ndarray  # int64 (slots,)
+    # Each slot's sorted thresholds or categories. Without any, a key is a float32's own bits.
+    edges: np.ndarray  # float64
+    first_edge: np.ndarray  # int64 (slots + 1,)
+    missing_low: float
+    missing_high: float
+    lowest_category: float
+
+
+class Forest(NamedTuple):
+    """A node is named by twice its position among the splits, or among the leaves plus one."""
+
+    splits: np.ndarray  # int32 (splits * 4,); one on categories has its place in `sides`
+    sides: np.ndarray  # uint8: 1 where a key goes right. It opens with 0, 1 for comparisons
+    first_categorical: int  # slot
+    roots: np.ndarray  # int64 (trees,): by channel, so that one channel's sums stay in the cache
+    # What each leaf adds, in the type that the model adds in. Most leaves have one such entry.
+    first_entry: np.ndarray  # int32 (leaves + 1,)
+    entry_channel: np.ndarray  # int32 (entries,)
+    entry_value: np.ndarray  # (entries,)
+    intercept: np.ndarray  # (channels,)
+    most_leaves: int  # of any one tree
+
+
+class Plan(NamedTuple):
+    """One pass over the rows. A *group* is some columns that are shuffled together."""
+
+    group_of: np.ndarray  # int32 (slots,): -1 where not shuffled
+    place_of: np.ndarray  # int32 (slots,): position in `moved`
+    moved: np.ndarray  # int64: the slots that are shuffled
+    first_trial: np.ndarray  # int64 (groups + 1,): each group's share of the outputs
+    donor_list: np.ndarray  # int64 (trials,): each trial's row in the array of donors
+    most_trials: int  # of any group
+    lanes: int  # trials walked together, a multiple of QUAD
+    block: int  # rows walked together
+
+
+class Rows(NamedTuple):
+    """The rows that a thread works on."""
+
+    keys: np.ndarray  # int32 (rows, slots)
+    donors: np.ndarray  # int32 (lists, rows)
+    moved: np.ndarray  # int32 (the whole table's rows, moved slots): the keys that donors give
+
+
+class Scratch(NamedTuple):
+    """One thread's working arrays, for a block of rows."""
+
+    offered: np.ndarray  # int32 (block, moved, lanes), flat and padded: the donors' keys
+    staying: np.ndarray  # uint16 (block, groups), flat: trials still on the row's own path
+    own_leaf: np.ndarray  # int64 (block,)
+    sums: np.ndarray  # (channels, block, groups, lanes)
+    walking: np.ndarray  # int64 queues of walkers
+    forking: np.ndarray
+    landed: np.ndarray
+
+
+def flatten(ensemble: Ensemble, has_gaps: np.ndarray) -> tuple[Forest, Slots]:
+    """`has_gaps` tells, for each of the table's columns, whether any cell is missing."""
+    nodes, reading = ensemble.nodes, ensemble.reading
+    if not 0 < len(nodes.left) < MAX_NODES:
+        raise Unsupported(f"it has no trees, or over {MAX_NODES:,} nodes")
+    is_leaf = nodes.left < 0
+    inner, leaves = np.flatnonzero(~is_leaf), np.flatnonzero(is_leaf)
+    names = np.empty(len(is_leaf), np.int32)
+    names[inner] = np.arange(0, 2 * len(inner), 2)
+    names[leaves] = np.arange(1, 2 * len(leaves), 2)
+    starts = np.cumsum(nodes.sizes) - nodes.sizes
+    leaf_counts = np.diff(np.searchsorted(leaves, starts), append=len(leaves))
+    offset = np.repeat(starts, nodes.sizes - leaf_counts)
+
+    column = nodes.column[inner]
+    kind = (nodes.missing_right[inner] & has_gaps[column]).astype(np.intp)
+    kind[names[list(nodes.categories)] // 2] = CATEGORIES
+    wanted = kind * len(has_gaps) + column
+    in_use = np.bincount(wanted) > 0
+    slot_kind, slot_column = np.divmod(np.flatnonzero(in_use), len(has_gaps))
+
+    splits = np.empty((len(inner), 4), np.int32)
+    splits[:, LEFT] = names[nodes.left[inner] + offset]
+    splits[:, RIGHT] = names[nodes.right[inner] + offset]
+    splits[:, SLOT] = (np.cumsum(in_use) - 1)[wanted]
+    edges = [np.empty(0)] * len(slot_column)
+    if reading.single:
+        splits[:, THRESHOLD] = _single_keys(nodes.threshold[inner])
+    else:
+        _rank_thresholds(splits, nodes.threshold[inner], edges)
+    sides = _tabulate_categories(splits, nodes, names, edges)
+
+    forest = Forest(
+        splits.ravel(),
+        sides,
+        int(np.count_nonzero(slot_kind != CATEGORIES)),
+        names[starts].astype(np.int64)[np.argsort(ensemble.channel, kind="stable")],
+        *_entries(nodes.value[leaves], np.repeat(ensemble.channel, leaf_counts)),
+        np.array(ensemble.intercept, nodes.value.dtype),
+        int(leaf_counts.max()),
+    )
+    first_edge = np.cumsum([0, *map(len, edges)])
+    all_edges = np.concatenate([np.empty(0), *edges])
+    limits = *reading.missing, reading.lowest_category
+    return forest, Slots(slot_column, slot_kind, all_edges, first_edge, *limits)
+
+
+def _entries(values: np.ndarray, channel: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From each leaf's values, (leaves, width), and the first channel that they are added to."""
+    if not np.isfinite(values).all():
+        raise Unsupported("it has leaves that are not finite")
+    # A wide leaf of class shares is mostly zeros. Skipping a narrow one would only cost a branch.
+    kept = (values != 0) | (values.shape[1] == 1)
+    leaf, place = np.divmod(np.flatnonzero(kept), values.shape[1])
+    first = np.append(0, np.cumsum(np.bincount(leaf, minlength=len(values))))
+    return first.astype(np.int32), (channel[leaf] + place).astype(np.int32), values[kept]
+
+
+def _single_keys(thresholds: np.ndarray) -> np.ndarray:
+    """The keys of the largest float32 numbers that do not exceed the thresholds."""
+    with np.errstate(over="ignore"):
+        rounded = thresholds.astype(np.float32)
+    bits = rounded.view(np.int32)
+    return np.where(bits < 0, -(bits & 0x7FFFFFFF), bits) - (rounded > thresholds)
+
+
+def _members(slot_of: np.ndarray) -> list[np.ndarray]:
+    """The positions that hold each distinct slot."""
+    order = np.argsort(slot_of, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(slot_of[order])) + 1) if len(order) else []
+
+
+def _rank_thresholds(splits: np.ndarray, thresholds: np.ndarray, edges: list[np.ndarray]) -> None:
+    """A float64 has no 32-bit key of its own, so its key is how many thresholds it exceeds."""
+    for members in _members(splits[:, SLOT]):
+        distinct, splits[members, THRESHOLD] = np.unique(thresholds[members], return_inverse=True)
+        edges[splits[members[0], SLOT]] = distinct
+
+
+def _tabulate_categories(
+    splits: np.ndarray, nodes: Nodes, names: np.ndarray, edges: list[np.ndarray]
+) -> np.ndarray:
+    """For each split on categories, a run of bytes that says where every key goes."""
+    positions = np.fromiter(nodes.categories, np.intp)
+    tables, size = [np.array([0, 1], np.uint8)], 2
+    for members in _members(splits[names[positions] // 2, SLOT]):
+        chosen = [nodes.categories[position] for position in positions[members].tolist()]
+        levels, level_of = np.unique(np.concatenate(chosen), return_inverse=True)
+        shape = len(chosen), FIRST_LEVEL + len(levels)
+        if size + shape[0] * shape[1] > MAX_SIDES:
+            raise Unsupported("it has too many categories")
+        table = np.zeros(shape, np.uint8)
+        table[np.repeat(np.arange(shape[0]), list(map(len, chosen))), FIRST_LEVEL + level_of] = 1
+        table[:, MISSING_LEVEL] = nodes.missing_right[positions[members]]
+        at = names[positions[members]] // 2
+        splits[at, THRESHOLD] = size + shape[1] * np.arange(shape[0])
+        edges[splits[at[0], SLOT]] = levels
+        tables.append(table.ravel())
+        size += table.size
+    return np.concatenate(tables)

@@ -1,0 +1,194 @@
+"""From scikit-learn's scorer names and callables to metrics."""
+
+import warnings
+from collections.abc import Sequence
+from difflib import get_close_matches
+from functools import cache
+from inspect import isfunction, signature
+from typing import Any
+
+import numpy as np
+
+from permgl.errors import PermglError, printable
+from permgl.metrics import change, labels, probabilities, ranking, regression
+from permgl.metrics.base import Metric, RowMetric, Truth
+from permgl.metrics.folds import FoldMean, RowFoldMean
+from permgl.metrics.scorers import Opaque, Replayed, Scorer, blank_estimator
+from permgl.models.responses import PREDICT, PROBA, Responses
+
+_WORDS = {"r2": "R²", "d2": "D²", "f1": "F1", "roc": "ROC", "auc": "AUC", "brier": "Brier"}
+_WORDS |= {"ovr": "(one vs rest)", "ovo": "(one vs one)", "neg": "negative", "jaccard": "Jaccard"}
+_WORDS |= {"matthews": "Matthews", "corrcoef": "correlation", "poisson": "Poisson"}
+_SHORT_FOR = {"mse": "neg_mean_squared_error", "rmse": "neg_root_mean_squared_error"}
+_SHORT_FOR |= {"mae": "neg_mean_absolute_error", "mcc": "matthews_corrcoef", "acc": "accuracy"}
+_UNBOUNDED = ("mutual_info_score", "positive_likelihood_ratio")
+
+
+def build(
+    wanted: Any, truth: Truth, model: Any = None, given: tuple[Any, Any] | None = None
+) -> Metric:
+    """The quickest exact form of a scorer's name or a callable.
+
+    Scorers that are really called get the target and the weights as `given`, if they are. They see
+    the kind and classes of `model` where `truth` cannot tell them, as with several outputs.
+    """
+    metric = _batched(_as_name(wanted), truth) or _called(wanted, truth, model, given)
+    if isinstance(wanted, str):
+        metric.name, label = wanted, label_of(wanted)
+    else:
+        named = getattr(wanted, "_score_func", wanted)
+        metric.name = label = getattr(named, "__name__", "score").replace("<lambda>", "score")
+    metric.label = getattr(metric, "label", label)
+    return metric
+
+
+def label_of(name: str) -> str:
+    """A scorer's name for people, such as "ROC AUC"."""
+    return " ".join(_WORDS.get(word, word) for word in name.split("_"))
+
+
+def defined_on(wanted: Any, truth: Truth, baseline: Responses) -> Metric | None:
+    """The metric on some rows, or None if it means nothing there or needs the model itself."""
+    if truth.weight is not None and not truth.weight.any():
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            metric = build(wanted, truth)
+            one_class = truth.classes is not None and not truth.has_contrast
+            if isinstance(metric, Opaque) or (metric.needs_contrast and one_class):
+                return None
+            if isinstance(metric, Replayed) and (truth.y == truth.y[0]).all():
+                return None  # scikit-learn has conventions for this, such as an R² of 0
+            metric.anchor(baseline)
+            return metric if np.isfinite(metric.scores(baseline)).all() else None
+    except PermglError:
+        return None
+
+
+def row_loss(truth: Truth) -> str:
+    """The name of a proper metric that is a mean of each row's own loss, on any rows at all."""
+    if truth.classes is None:
+        numbers = truth.y.dtype.kind in "iuf"
+        return "neg_mean_squared_error" if numbers else "accuracy"
+    known = PROBA in truth.methods and truth.labels is truth.classes
+    return "neg_brier_score" if known else "accuracy"
+
+
+def over_folds(
+    wanted: Any, truth: Truth, folds: Sequence[slice], model: Any = None
+) -> Metric | None:
+    """The mean of a metric over the folds, or None if some fold's rows cannot be scored alone."""
+    parts = [build(wanted, truth.take(rows), model) for rows in folds]
+    if any(type(part) is not type(parts[0]) for part in parts):
+        return None
+    if truth.classes is not None and not all(
+        p.truth.has_contrast for p in parts if p.needs_contrast
+    ):
+        return None
+    if type(parts[0]) is not type(build(wanted, truth, model)):
+        return None
+    rows = [part for part in parts if isinstance(part, RowMetric)]
+    return RowFoldMean(truth, rows, folds) if rows else FoldMean(truth, parts, folds)
+
+
+def is_for_regression(name: str) -> bool:
+    """Whether a scorer of that name compares amounts."""
+    function = getattr(_named_scorers().get(name), "_score_func", None)
+    return getattr(function, "__module__", "").endswith("._regression")
+
+
+def _as_name(scorer: Any) -> Any:
+    """The name of a scorer object that is the same as a named one. Anything else is returned."""
+    if not hasattr(scorer, "_score_func"):
+        return scorer
+    for name, named in _named_scorers().items():
+        same = type(scorer) is type(named) and scorer._score_func is named._score_func
+        if same and repr(scorer) == repr(named):
+            return name
+    return scorer
+
+
+@cache
+def _named_scorers() -> dict[str, Any]:
+    from sklearn.metrics import get_scorer, get_scorer_names
+
+    return {name: get_scorer(name) for name in get_scorer_names()}
+
+
+def _batched(name: Any, truth: Truth) -> Metric | None:
+    y = truth.y
+    if truth.weight is not None and truth.weight.min() < 0:
+        return None  # what a negative weight means is up to each of scikit-learn's metrics
+    if name == change.NAME:
+        return change.PredictionChange(truth)
+    if name == "accuracy" and y.ndim == 2 and (y.dtype.kind != "f" or (y == y.round()).all()):
+        return labels.AllRight(truth)
+    metric = None
+    if truth.classes is None and y.ndim and y.dtype.kind in "biuf" and np.isfinite(y).all():
+        metric = regression.build(name, truth) if isinstance(name, str) else _tweedie(name, truth)
+    elif truth.classes is not None and isinstance(name, str) and _comparable_labels(truth):
+        found = (module.build(name, truth) for module in (labels, probabilities, ranking))
+        metric = next(filter(None, found), None)
+    return metric if metric and metric.method in truth.methods else None
+
+
+def _tweedie(scorer: Any, truth: Truth) -> Metric | None:
+    """What the `score` of a generalised linear model computes."""
+    from sklearn.metrics import d2_tweedie_score, make_scorer
+
+    if getattr(scorer, "_score_func", None) is not d2_tweedie_score:
+        return None
+    power = scorer._kwargs.get("power", 0)
+    if repr(scorer) != repr(make_scorer(d2_tweedie_score, power=power)):
+        return None
+    return regression.deviance(truth, power, as_skill=True)
+
+
+def _comparable_labels(truth: Truth) -> bool:
+    """scikit-learn refuses labels that are missing, or of another type than the model's."""
+    assert truth.classes is not None
+    if (truth.y.dtype.kind in "biuf") != (truth.classes.dtype.kind in "biuf"):
+        return False
+    try:
+        found = truth.labels
+    except TypeError:  # labels that cannot be compared or sorted
+        return False
+    return found.dtype.kind != "f" or bool((found == found.round()).all())
+
+
+def _compares_labels(function: Any) -> bool:
+    """Whether it is a metric of (y, predictions), as it cannot take a scorer's three arguments."""
+    try:
+        signature(function).bind_partial(None, None, None)
+    except TypeError:
+        return True
+    return False
+
+
+def _called(wanted: Any, truth: Truth, model: Any, given: tuple[Any, Any] | None) -> Metric:
+    names = _named_scorers()
+    if isinstance(wanted, str) and wanted not in names:
+        close = get_close_matches(_SHORT_FOR.get(wanted.lower(), wanted.lower()), names, n=1)
+        raise PermglError(
+            f"There is no metric '{printable(wanted)}'. "
+            + (f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(names)}.")
+        )
+    if isfunction(wanted) and _compares_labels(wanted):
+        raise PermglError(
+            f"{wanted.__name__} compares labels, but a metric is called as metric(model, X, y). "
+            "Give a scorer's name, or wrap it in sklearn.metrics.make_scorer."
+        )
+    function = names[wanted] if isinstance(wanted, str) else wanted
+    scorer = Scorer(function, *(given or (truth.y, truth.weight)))
+    methods = function._response_method if type(function) is type(names["r2"]) else ()
+    methods = [methods] if isinstance(methods, str) else methods
+    method = next((method for method in methods if method in truth.methods), None)
+    # Several outputs give a list of probability tables, which does not stack into trials.
+    if method is None or (method != PREDICT and truth.y.ndim != 1):
+        return Opaque(truth, scorer, f"score {id(wanted)}")
+    own_kind = truth.classes is None and hasattr(model, "__sklearn_tags__")
+    metric = Replayed(truth, scorer, method, model if own_kind else blank_estimator(truth, method))
+    bounded = isinstance(wanted, str) and wanted not in _UNBOUNDED
+    metric.best = 0.0 if function._sign < 0 else 1.0 if bounded else None
+    metric.ranks = method != PREDICT and function._score_func.__module__.endswith("._ranking")
+    return metric

@@ -1,0 +1,270 @@
+"""The one face of every model, and the one place where a user's model is called."""
+
+import inspect
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from permgl.errors import ModelError, PermglError
+from permgl.models.responses import METHODS, PREDICT
+from permgl.models.schema import Origins, Schema, Task
+from permgl.models.structures import Structure, Unsupported
+from permgl.tables import Table
+
+
+class NotFinite(PermglError):
+    """The model answered with NaN or infinity."""
+
+
+class Adapter:
+    """Answers every question about one fitted model, or about one step of a pipeline.
+
+    This class serves plain functions, and any object that follows scikit-learn's conventions. A
+    library's subclass names its `libraries` and overrides what it knows better.
+    """
+
+    libraries: ClassVar[tuple[str, ...]] = ()  # the top-level packages whose classes it adapts
+    suffixes: ClassVar[tuple[str, ...]] = ()  # of the library's own model files
+    file_format: ClassVar[str] = ""  # the same in words, such as "LightGBM text"
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    @staticmethod
+    def of(model: Any) -> "Adapter":
+        """The adapter of a model's library. A user's subclass may do anything, and so has none."""
+        return next((kind for kind in Adapter.kinds() if kind.supports(model)), Adapter)(model)
+
+    @classmethod
+    def kinds(cls) -> list[type["Adapter"]]:
+        """Every library's adapter class, the more specific ones first."""
+        return [each for kind in cls.__subclasses__() for each in (*kind.kinds(), kind)]
+
+    @classmethod
+    def supports(cls, model: Any) -> bool:
+        patched = not {*METHODS, "transform", "score"}.isdisjoint(getattr(model, "__dict__", ()))
+        return library_of(model) in cls.libraries and not patched
+
+    # What the model is
+
+    @property
+    def name(self) -> str:
+        """The name of a function, of a model's class, or of a pipeline's last step."""
+        if self.steps:
+            return self.steps[-1].name
+        name = getattr(self.model, "__name__", type(self.model).__name__)
+        return "Function" if name == "<lambda>" else name
+
+    @cached_property
+    def steps(self) -> list["Adapter"]:
+        """The steps of a pipeline that act when it predicts, the model last; else empty."""
+        named = getattr(self.model, "steps", None) if hasattr(self.model, "named_steps") else None
+        steps = [step for _, step in named or () if not (step is None or isinstance(step, str))]
+        # Samplers act only while a pipeline is fitted.
+        return [Adapter.of(step) for step in steps if not hasattr(step, "fit_resample")]
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether the model only predicts, and does not say if that gives labels or amounts."""
+        signs = "fit", "classes_", "predict_proba", "decision_function", "score"
+        return not any(hasattr(self.model, name) for name in signs)
+
+    @property
+    def task(self) -> Task | None:
+        """None where the model does not say."""
+        if len(getattr(self.model, "classes_", ())):
+            return "classification"
+        if hasattr(self.model, "__sklearn_tags__") and hasattr(self.model, "get_params"):
+            from sklearn.base import is_classifier, is_regressor
+
+            if is_regressor(self.model) or is_classifier(self.model):
+                return "regression" if is_regressor(self.model) else "classification"
+        return None
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        """The labels of a classifier with one output, in the order of its columns of scores."""
+        classes: Any = getattr(self.model, "classes_", ())
+        return np.asarray(classes) if len(classes) and np.ndim(classes[0]) == 0 else None
+
+    @property
+    def scoring(self) -> Any:
+        """The scorer that the model's `score` is known to equal, or None."""
+        from sklearn.base import ClassifierMixin, RegressorMixin
+
+        score = getattr(getattr(self.model, "score", None), "__func__", None)
+        return {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}.get(score)
+
+    def require_model(self) -> None:
+        """Refuse what is no model."""
+        model = self.model
+        if isinstance(model, type):
+            raise PermglError(
+                f"The model is the class {model.__name__}. Give a fitted instance of it."
+            )
+        if not (hasattr(model, PREDICT) or hasattr(type(model), PREDICT) or callable(model)):
+            raise PermglError(
+                f"The model is a {type(model).__name__}, which cannot predict. "
+                "Give a fitted estimator or a predict function."
+            )
+
+    @property
+    def is_fitted(self) -> bool:
+        """False only where that is certain: a model may keep its fitted state anywhere."""
+        return self.steps[-1].is_fitted if self.steps else True
+
+    # The table that it takes
+
+    def schema(self) -> Schema:
+        """All that the model remembers of its training table."""
+        model = self.model
+        if inspect.ismethod(model) and hasattr(model.__self__, PREDICT):
+            # A method such as `model.predict_proba` takes its owner's table, but is any function.
+            return replace(Adapter.of(model.__self__).schema(), task=None, classes=None)
+        self.require_model()
+        if not self.is_fitted:
+            raise PermglError(
+                f"This {type(model).__name__} is not fitted. Call its fit method first, or give "
+                "cv to have it fitted on folds."
+            )
+        names, count = self.columns()
+        schema = Schema(names, count, task=self.task, classes=self.classes)
+        if count is not None:
+            self.follow(list(range(count)), schema, False)
+            schema.numbers -= schema.levels.keys()
+        if names is not None and self.steps:
+            schema.unused = self.steps[0].unused(names)
+            self._guess_behind_custom_steps(names, schema)
+        return schema
+
+    def columns(self) -> tuple[tuple[str, ...] | None, int | None]:
+        """The names and the number of the model's columns, where it knows them."""
+        if self.steps:
+            return self.steps[0].columns()
+        names = getattr(self.model, "feature_names_in_", None)
+        if names is None:
+            return None, getattr(self.model, "n_features_in_", None)
+        return tuple(map(str, names)), len(names)
+
+    def follow(self, origins: Origins, schema: Schema, imputed: bool) -> Origins | None:
+        """Note in `schema` what this step expects of the columns that reach it unchanged.
+
+        Returns the origins of its output columns, if any of them are still unchanged. `imputed`
+        says that an earlier step may have filled in missing values.
+        """
+        carried: Origins | None = origins if self.steps else None
+        for index, step in enumerate(self.steps):
+            if carried is not None:
+                carried = step.follow(carried, schema, imputed or index > 0)
+        return carried
+
+    def unused(self, names: tuple[str, ...]) -> set[int]:
+        """The columns that this first step can do without."""
+        return set()
+
+    def _guess_behind_custom_steps(self, names: tuple[str, ...], schema: Schema) -> None:
+        """A later step's column probably holds the input column of the same name."""
+        positions = {name: j for j, name in enumerate(names)}
+        for step in self.steps[1:]:
+            if seen := [positions.get(name) for name in step.columns()[0] or ()]:
+                later = Schema()
+                step.follow(seen, later, True)
+                for j, levels in later.levels.items():
+                    schema.levels.setdefault(j, replace(levels, certain=False))
+
+    # Calling it
+
+    def has(self, method: str) -> bool:
+        """Whether the model answers "predict", "predict_proba" or "decision_function"."""
+        return method == PREDICT if self.is_bare else hasattr(self.model, method)
+
+    def call(self, method: str, X: Any) -> np.ndarray:
+        """(rows, ...): one response for each row of X, which the model is free to alter."""
+        rows = X.shape[0]
+        try:
+            response = self.respond(method, X)
+        except Exception as error:
+            raise ModelError(f"The model's {method}", error) from error
+        # Copied, as it may be a view of X or a buffer that the model fills again.
+        response = np.array(response.toarray() if hasattr(response, "toarray") else response)
+        if response.shape[:1] != (rows,):
+            raise PermglError(
+                f"The model's {method} returned shape {response.shape} for {rows:,} rows. "
+                "It must return one prediction per row."
+            )
+        if response.dtype.kind == "f" and not np.isfinite(response).all():
+            raise NotFinite(
+                f"The model's {method} returned NaN or infinity, which no metric can score. Fill "
+                "in missing values, and check that the model copes with any mix of the columns' "
+                "values."
+            )
+        return response
+
+    def respond(self, method: str, X: Any) -> Any:
+        """The library's own call behind `call`."""
+        if method == PREDICT and not hasattr(self.model, PREDICT):
+            return self.model(X)
+        return getattr(self.model, method)(X)
+
+    def transform(self, X: Any) -> Table:
+        """The output of a pipeline's step."""
+        try:
+            return Table.of(self.model.transform(X))
+        except Exception as error:
+            raise ModelError("The model's preprocessing", error) from error
+
+    @property
+    def is_library_code(self) -> bool:
+        """Whether predicting runs only the code of libraries that have an adapter."""
+        return False
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether it is known to treat each row by itself, and to be safe on many threads."""
+        return False
+
+    @property
+    def has_own_workers(self) -> bool:
+        """Whether one prediction is spread over the cores."""
+        return False
+
+    @property
+    def labels_follow_scores(self) -> bool:
+        """Whether `predict` is known to pick the class with the highest score."""
+        return False
+
+    # Its structure, for a shortcut
+
+    def structure(self, table: Table) -> Structure:
+        """The model in a library-neutral form. Raises `Unsupported`, with the reason."""
+        own = "a function" if inspect.isroutine(self.model) else type(self.model).__name__
+        raise Unsupported(f"permgl cannot see inside {own}")
+
+    @property
+    def tree_count(self) -> int:
+        """About how many trees `structure` would read, found without reading them; else 0."""
+        return 0
+
+    def lineage(self, table: Table) -> np.ndarray | None:
+        """For each output of a step, the one column of `table` that it depends on, if known."""
+        return None
+
+    # Its files
+
+    @classmethod
+    def reads(cls, path: Path, start: bytes) -> bool:
+        """Whether a file, whose first bytes are `start`, is in the library's own format."""
+        return False
+
+    @classmethod
+    def read(cls, path: Path) -> Any:
+        """The model in such a file. It must not run code from the file."""
+        raise NotImplementedError
+
+
+def library_of(model: Any) -> str:
+    """The package that defines a model's class, such as "sklearn"."""
+    return type(model).__module__.partition(".")[0]

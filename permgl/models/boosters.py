@@ -1,0 +1,45 @@
+"""What boosting libraries have in common: a native booster, and scikit-learn wrappers around it."""
+
+from typing import Any
+
+import numpy as np
+
+from permgl.models.library import LibraryAdapter
+from permgl.models.schema import Task
+
+
+class BoosterAdapter(LibraryAdapter):
+    @property
+    def booster(self) -> Any:
+        """The native booster: the model itself, or the one inside a wrapper."""
+        raise NotImplementedError
+
+    def objective(self) -> tuple[str, int]:
+        """The name of the booster's objective, and how many classes it scores."""
+        raise NotImplementedError
+
+    @property
+    def is_bare(self) -> bool:
+        return not hasattr(self.model, "fit")
+
+    @property
+    def task(self) -> Task | None:
+        if not self.is_bare:
+            return super().task
+        objective = self.objective()[0]
+        if objective.startswith(("binary", "multi")):
+            return "classification"
+        # These fit either shares or labels, so the target has to decide.
+        either = objective.startswith(("cross_entropy", "reg:logistic", "custom")) or not objective
+        return None if either else "regression"
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        if not self.is_bare:
+            return super().classes
+        return np.arange(max(2, self.objective()[1])) if self.task == "classification" else None
+
+    @property
+    def has_own_workers(self) -> bool:
+        """Unlike scikit-learn, these libraries read `n_jobs=None` as every core."""
+        return getattr(self.model, "n_jobs", None) != 1

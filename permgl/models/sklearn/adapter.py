@@ -1,0 +1,85 @@
+"""The adapter of scikit-learn's own estimators, which hands each question to its subject's file."""
+
+from typing import Any
+
+import numpy as np
+
+from permgl.models.adapter import Adapter
+from permgl.models.library import LibraryAdapter
+from permgl.models.schema import Origins, Schema
+from permgl.models.sklearn import columnwise, linear, pipelines, schema, svm, trees, wrappers
+from permgl.models.structures import Structure, Unsupported
+from permgl.tables import Table
+
+_READERS = {**linear.READERS, **svm.READERS, **trees.READERS, **wrappers.READERS}
+_POWERS = {"PoissonRegressor": 1, "GammaRegressor": 2}
+
+
+class SklearnAdapter(LibraryAdapter):
+    libraries = ("sklearn",)
+
+    @property
+    def _kind(self) -> str:
+        return type(self.model).__name__
+
+    @property
+    def _delegate(self) -> Adapter | None:
+        """The model that a pipeline, a search or a frozen estimator leaves its last word to."""
+        inner = wrappers.delegate(self.model)
+        return self.steps[-1] if self.steps else None if inner is None else Adapter.of(inner)
+
+    @property
+    def scoring(self) -> Any:
+        model, kind = self.model, self._kind
+        if kind in wrappers.SEARCHES and model.scoring is not None:
+            return model.scoring if isinstance(model.scoring, str) else None
+        if delegate := self._delegate:
+            return delegate.scoring
+        if kind in ("KNeighborsClassifier", "DummyClassifier"):
+            return "accuracy"
+        if kind == "LogisticRegressionCV" and model.scoring in (None, "warn"):
+            return "accuracy"
+        if kind in (*_POWERS, "TweedieRegressor"):
+            from sklearn.metrics import d2_tweedie_score, make_scorer
+
+            return make_scorer(d2_tweedie_score, power=_POWERS.get(kind) or model.power)
+        return super().scoring
+
+    def follow(self, origins: Origins, expected: Schema, imputed: bool) -> Origins | None:
+        if self.steps:
+            return super().follow(origins, expected, imputed)
+        return schema.follow(self.model, origins, expected, imputed)
+
+    def unused(self, names: tuple[str, ...]) -> set[int]:
+        return schema.dropped(self.model, names) if self._kind == "ColumnTransformer" else set()
+
+    @property
+    def is_trusted(self) -> bool:
+        draws_lots = getattr(self.model, "strategy", None) in ("stratified", "uniform")
+        return super().is_trusted and not (self._kind == "DummyClassifier" and draws_lots)
+
+    @property
+    def labels_follow_scores(self) -> bool:
+        if delegate := self._delegate:
+            return delegate.labels_follow_scores
+        # scikit-learn's common tests hold every other classifier to this.
+        exempt = "Threshold", "Dummy", "Radius", "SVC", "OneVs", "Stacking", "SelfTraining", "RFE"
+        return self.classes is not None and not any(word in self._kind for word in exempt)
+
+    def structure(self, table: Table) -> Structure:
+        if self.steps:
+            return pipelines.chain_of(self.steps, table)
+        if delegate := self._delegate:
+            return delegate.structure(table)
+        if self._kind not in _READERS:
+            raise Unsupported(f"there is none for {self._kind}")
+        return _READERS[self._kind](self.model, table)
+
+    @property
+    def tree_count(self) -> int:
+        if delegate := self._delegate:
+            return 0 if len(self.steps) > 1 else delegate.tree_count
+        return trees.tree_count(self.model) if self._kind in trees.READERS else 0
+
+    def lineage(self, table: Table) -> np.ndarray | None:
+        return columnwise.lineage(self.model, table)

@@ -1,0 +1,101 @@
+"""scikit-learn's support vector machines with the RBF kernel, which libsvm computes."""
+
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from permgl.models import links
+from permgl.models.responses import DECISION, PREDICT, PROBA
+from permgl.models.structures import Head, Link, RbfMachine, Unsupported
+from permgl.tables import Table
+
+_MOST_CLASSES = 12  # each pair of classes is a channel
+
+
+def read_svm(model: Any, table: Table) -> RbfMachine:
+    if model.kernel != "rbf":
+        raise Unsupported("its kernel is not RBF")
+    if table.is_sparse or model._sparse:
+        raise Unsupported("its rows are sparse")
+    weights, head = model.dual_coef_, Head({PREDICT: links.identity})
+    classes = len(getattr(model, "classes_", ()))
+    if classes > _MOST_CLASSES:
+        raise Unsupported(f"it has over {_MOST_CLASSES} classes")
+    if classes == 2:
+        head = Head({DECISION: links.identity, **_probabilities(model, -1)}, cut=0.0)
+    elif classes:
+        weights, head = _pairwise_weights(model), _pairwise_head(model)
+    return RbfMachine(model.support_vectors_, weights, model.intercept_, model._gamma, head)
+
+
+def _pairwise_weights(model: Any) -> np.ndarray:
+    """(pairs of classes, vectors). libsvm packs them into one row fewer than there are classes."""
+    ends = np.cumsum(model.n_support_)
+    of_class = [slice(end - count, end) for end, count in zip(ends, model.n_support_, strict=True)]
+    pairs = list(combinations(range(len(of_class)), 2))
+    weights = np.zeros((len(pairs), ends[-1]))
+    for row, (i, j) in zip(weights, pairs, strict=True):
+        row[of_class[i]] = model.dual_coef_[j - 1, of_class[i]]
+        row[of_class[j]] = model.dual_coef_[i, of_class[j]]
+    return weights
+
+
+def _pairwise_head(model: Any) -> Head:
+    from sklearn.utils.multiclass import _ovr_decision_function
+
+    count = len(model.classes_)
+    against_the_rest = links.on_rows(lambda rows: _ovr_decision_function(rows < 0, -rows, count))
+
+    def predict(scores: np.ndarray) -> np.ndarray:
+        # The votes are the whole part of these scores, and the rest only breaks ties.
+        votes = against_the_rest(scores)
+        return model.classes_[(votes if model.break_ties else votes.round()).argmax(axis=-1)]
+
+    decision = against_the_rest if model.decision_function_shape == "ovr" else links.identity
+    return Head({PREDICT: predict, DECISION: decision, **_probabilities(model, 1)})
+
+
+def _probabilities(model: Any, sign: int) -> dict[str, Link]:
+    """scikit-learn turns the sign of libsvm's scores where there are two classes."""
+    if not hasattr(model, PROBA):
+        return {}
+    return {PROBA: partial(_coupled, sign * model._probA, model._probB, len(model.classes_))}
+
+
+def _coupled(slopes: np.ndarray, offsets: np.ndarray, count: int, scores: np.ndarray) -> np.ndarray:
+    """libsvm's probabilities: a sigmoid for each pair of classes, coupled by iteration.
+
+    This is the second method of Wu, Lin and Weng (2004). It stops well short of convergence, so
+    each row must stop after the very step at which libsvm stops.
+    """
+    from scipy.special import expit
+
+    flat = scores.reshape(len(scores), -1)
+    wins = expit(-(flat * slopes[:, None] + offsets[:, None])).clip(1e-7, 1 - 1e-7)
+    Q = np.zeros((count, count, flat.shape[1]))
+    for win, (i, j) in zip(wins, combinations(range(count), 2), strict=True):
+        Q[i, i] += (1 - win) ** 2
+        Q[j, j] += win**2
+        Q[i, j] = Q[j, i] = -win * (1 - win)
+    shares, rows = np.full(Q.shape[1:], 1 / count), np.arange(flat.shape[1])
+    for _ in range(max(100, count)):
+        p = shares[:, rows]
+        Qp = np.einsum("ijr,jr->ir", Q, p)
+        pQp = (p * Qp).sum(axis=0)
+        going = np.abs(Qp - pQp).max(axis=0) >= 0.005 / count
+        if not going.any():
+            break
+        rows, Q, p, Qp, pQp = rows[going], Q[..., going], p[:, going], Qp[:, going], pQp[going]
+        for i in range(count):
+            step = (pQp - Qp[i]) / Q[i, i]
+            p[i] += step
+            pQp = (pQp + step * (step * Q[i, i] + 2 * Qp[i])) / (1 + step) ** 2
+            Qp = (Qp + step * Q[i]) / (1 + step)
+            p /= 1 + step
+        shares[:, rows] = p
+    return links.identity(shares.reshape(count, *scores.shape[1:]))
+
+
+READERS = dict.fromkeys(("SVC", "NuSVC", "SVR", "NuSVR"), read_svm)

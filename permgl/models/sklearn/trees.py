@@ -1,0 +1,219 @@
+"""scikit-learn's trees, forests, bagging, AdaBoost, gradient boosting and histogram boosting."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from permgl.models import links
+from permgl.models.adapter import library_of
+from permgl.models.ensemble import Ensemble, Nodes, Reading, set_bits
+from permgl.models.responses import DECISION, PREDICT, PROBA
+from permgl.models.structures import Head, Unsupported
+from permgl.parallel.threads import spans
+from permgl.tables import Table
+
+_TASKS = "Classifier", "Regressor"
+_TREES = {f"{kind}Tree{task}" for kind in ("Decision", "Extra") for task in _TASKS}
+_SPLIT_BY_BITSET = 1  # the higher kinds of split send a category by its hash
+_FIRST_WINS = -1.0  # a head's doubt where the model takes the largest of these very scores
+
+
+def tree_count(model: Any) -> int:
+    rounds = len(getattr(model, "estimators_", getattr(model, "_predictors", [model])))
+    return rounds * getattr(model, "n_trees_per_iteration_", 1)
+
+
+def read_forest(model: Any, table: Table) -> Ensemble:
+    """A single tree, or the mean of several."""
+    trees = _plain_trees(getattr(model, "estimators_", [model]))
+    if hasattr(model, "classes_") and (model.n_outputs_ > 1 or model.n_classes_ < 2):
+        raise Unsupported("it is a classifier with several outputs or one class")
+    values = np.concatenate([tree.tree_.value for tree in trees])
+    nodes, coded = _nodes(trees, values.reshape(len(values), -1)), {}
+    if getattr(model, "is_categorical_", None) is not None:  # from scikit-learn 1.10
+        nodes = _with_categories(nodes, trees)
+        coded = _coded(model, table, model.is_categorical_)
+    return _mean(model, nodes, Reading(single=True, coded=coded))
+
+
+def read_bagging(model: Any, table: Table) -> Ensemble:
+    """A forest in which each tree has seen only some of the columns, and perhaps of the classes."""
+    trees = _plain_trees(model.estimators_, categories=False)
+    values = [tree.tree_.value[:, 0] for tree in trees]
+    if hasattr(model, "classes_"):
+        every_class = np.eye(model.n_classes_)
+        values = [own @ every_class[t.classes_] for own, t in zip(values, trees, strict=True)]
+    elif trees[0].n_outputs_ > 1:
+        raise Unsupported("it has several outputs")
+    seen = zip(trees, model.estimators_features_, strict=True)
+    column = np.concatenate([own.take(tree.tree_.feature, mode="clip") for tree, own in seen])
+    nodes = replace(_nodes(trees, np.concatenate(values)), column=column)
+    return _mean(model, nodes, Reading(single=True))
+
+
+def read_adaboost_classifier(model: Any, table: Table) -> Ensemble:
+    """Each tree gives its weight to the class that it picks, and takes it from the others."""
+    trees, count = _plain_trees(model.estimators_, categories=False), model.n_classes_
+    if count < 2:
+        raise Unsupported("it has one class")
+    votes = []
+    for tree, weight in zip(trees, model.estimator_weights_, strict=False):
+        picked = tree.classes_[tree.tree_.value[:, 0].argmax(axis=1)][:, None] == model.classes_
+        votes.append(np.where(picked, weight, -1 / (count - 1) * weight))
+    # With two classes the sums mirror each other, and the model's score is their difference.
+    values = 2 * np.concatenate(votes)[:, 1:] if count == 2 else np.concatenate(votes)
+    proba = links.on_rows(
+        lambda rows: model._compute_proba_from_decision(rows[:, 0] if count == 2 else rows, count)
+    )
+    return Ensemble(
+        _nodes(trees, values),
+        Reading(single=True),
+        np.zeros(values.shape[1]),
+        Head({DECISION: links.identity, PROBA: proba}, 0.0, _FIRST_WINS),
+        channel=np.zeros(len(trees), np.intp),
+        divisor=model.estimator_weights_.sum(),
+    )
+
+
+def read_adaboost_regressor(model: Any, table: Table) -> Ensemble:
+    """The weighted median of the trees, each of which has a channel of its own."""
+    trees = _plain_trees(model.estimators_, categories=False)
+    weights = model.estimator_weights_[: len(trees)]
+
+    def median(scores: np.ndarray) -> np.ndarray:
+        from permgl.kernels.median import weighted_median
+
+        return weighted_median(scores, weights)
+
+    nodes = _nodes(trees, np.concatenate([tree.tree_.value[:, 0] for tree in trees]))
+    zeros, channel = np.zeros(len(trees)), np.arange(len(trees))
+    return Ensemble(nodes, Reading(single=True), zeros, Head({PREDICT: median}), channel)
+
+
+def read_gradient_boosting(model: Any, table: Table) -> Ensemble:
+    if not (model.init is None or isinstance(model.init, str)):
+        raise Unsupported("it starts from an estimator of your own")
+    trees = _plain_trees(model.estimators_.ravel(), categories=False)
+    values = model.learning_rate * np.concatenate([tree.tree_.value[:, 0] for tree in trees])
+    intercept = model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0]
+    return _boosted(model, _nodes(trees, values), Reading(single=True), intercept)
+
+
+def read_histogram_boosting(model: Any, table: Table) -> Ensemble:
+    trees = [tree for iteration in model._predictors for tree in iteration]
+    # Joining records as bytes spares numpy from comparing their fields for every tree.
+    records = np.frombuffer(b"".join(tree.nodes.tobytes() for tree in trees), trees[0].nodes.dtype)
+    sizes = np.array([len(tree.nodes) for tree in trees])
+    is_leaf = records["is_leaf"].astype(bool)
+
+    order, coded = np.arange(len(table.names)), {}
+    if model.is_categorical_ is not None:
+        # The model moves the categorical columns to the front.
+        order = np.argsort(~model.is_categorical_, kind="stable")
+        coded = _coded(model, table, model.is_categorical_[order])
+
+    # The model lists the categories that go left, so those splits are mirrored.
+    mirrored = records["is_categorical"].astype(bool) & ~is_leaf
+    tree_of = np.repeat(np.arange(len(trees)), sizes)
+    categories = {
+        node: set_bits(trees[tree_of[node]].raw_left_cat_bitsets[records["bitset_idx"][node]])
+        for node in np.flatnonzero(mirrored).tolist()
+    }
+    nodes = Nodes(
+        sizes,
+        np.where(is_leaf, -1, records["left"].astype(np.intp)),
+        records["right"].astype(np.intp),
+        order[records["feature_idx"]],
+        records["num_threshold"],
+        records["missing_go_to_left"] == 0,
+        records["value"][:, None],
+        categories,
+    )
+    reading = Reading(single=False, coded=coded)
+    return _boosted(model, nodes.mirror(mirrored), reading, model._baseline_prediction.ravel())
+
+
+def _plain_trees(trees: Any, categories: bool = True) -> Any:
+    for tree in trees:
+        if library_of(tree) != "sklearn" or type(tree).__name__ not in _TREES:
+            raise Unsupported("its members are not plain trees")
+        if not categories and getattr(tree, "is_categorical_", None) is not None:
+            raise Unsupported("its members encode categories of their own")
+    return trees
+
+
+def _nodes(trees: Any, values: np.ndarray) -> Nodes:
+    cores = [tree.tree_ for tree in trees]
+    fields = "children_left", "children_right", "feature", "threshold", "missing_go_to_left"
+    left, right, column, threshold, missing_left = (
+        np.concatenate([getattr(core, name) for core in cores]) for name in fields
+    )
+    sizes = np.array([core.node_count for core in cores])
+    return Nodes(sizes, left, right, column, threshold, missing_left == 0, values)
+
+
+def _with_categories(nodes: Nodes, trees: Any) -> Nodes:
+    """The trees list the categories that go left, so those splits are mirrored."""
+    kinds = np.concatenate([tree.tree_.split_kind for tree in trees])
+    if (kinds > _SPLIT_BY_BITSET).any():
+        raise Unsupported("its categories are split by a hash")
+    mirrored = kinds == _SPLIT_BY_BITSET
+    bitsets = np.concatenate([tree.tree_._left_cat_bitset for tree in trees])
+    categories = {node: set_bits(bitsets[node]) for node in np.flatnonzero(mirrored).tolist()}
+    return replace(nodes, categories=categories).mirror(mirrored)
+
+
+def _coded(model: Any, table: Table, encoded: np.ndarray) -> dict[int, np.ndarray]:
+    """The model's numbers for each categorical column's levels, which it puts at `encoded`."""
+    parts = (table.take(np.arange(rows.start, rows.stop)).X for rows in spans(table.rows))
+    codes = [model._preprocess_X(X, reset=False)[:, encoded].astype(np.float32) for X in parts]
+    columns = np.flatnonzero(model.is_categorical_).tolist()
+    return dict(zip(columns, np.concatenate(codes).T, strict=True))
+
+
+def _mean(model: Any, nodes: Nodes, reading: Reading) -> Ensemble:
+    trees = divisor = len(nodes.sizes)
+    head = Head({PREDICT: links.identity})
+    if hasattr(model, "classes_"):
+        head = Head({PROBA: links.identity}, 0.0, _FIRST_WINS)
+        # Votes such as 0, ½ and 1 add up without rounding, so one class's tell both.
+        votes = nodes.value[nodes.left < 0] * 2**20
+        if model.n_classes_ == 2 and np.array_equal(votes, np.rint(votes)):
+            nodes, divisor = replace(nodes, value=nodes.value[:, 1:]), 1
+            both = {
+                PROBA: lambda sums: links.identity(np.concatenate([trees - sums, sums]) / trees)
+            }
+            head = Head(both, trees / 2, _FIRST_WINS)
+    intercept = np.zeros(nodes.value.shape[1])
+    return Ensemble(nodes, reading, intercept, head, np.zeros(trees, np.intp), divisor)
+
+
+def _boosted(model: Any, nodes: Nodes, reading: Reading, intercept: np.ndarray) -> Ensemble:
+    if not isinstance(model.loss, str):
+        raise Unsupported("it has a loss of your own")
+    if hasattr(model, "classes_"):
+        proba = links.on_rows(model._loss.predict_proba)
+        head = Head({DECISION: links.identity, PROBA: proba}, cut=0.0)
+    else:
+        head = Head({PREDICT: lambda scores: model._loss.link.inverse(scores[0])})
+    return Ensemble(nodes, reading, intercept, head, np.arange(len(nodes.sizes)) % len(intercept))
+
+
+READERS: dict[str, Callable[[Any, Table], Any]] = {
+    **dict.fromkeys(_TREES, read_forest),
+    "AdaBoostClassifier": read_adaboost_classifier,
+    "AdaBoostRegressor": read_adaboost_regressor,
+    **{
+        f"{family}{task}": reader
+        for family, reader in {
+            "RandomForest": read_forest,
+            "ExtraTrees": read_forest,
+            "Bagging": read_bagging,
+            "GradientBoosting": read_gradient_boosting,
+            "HistGradientBoosting": read_histogram_boosting,
+        }.items()
+        for task in _TASKS
+    },
+}

@@ -1,0 +1,80 @@
+"""scikit-learn's models that hand their table to other models, and combine the answers."""
+
+from collections.abc import Sequence
+from copy import copy
+from typing import Any
+
+from permgl.models.adapter import Adapter
+from permgl.models.structures import Wrapper
+from permgl.tables import Table
+
+SEARCHES = ("GridSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV", "RandomizedSearchCV")
+
+# For each class, its kind in a word and the attribute that holds its member or its list of them.
+_MEMBERS = {
+    "CalibratedClassifierCV": ("calibration", "calibrated_classifiers_"),
+    "_CalibratedClassifier": ("calibration", "estimator"),
+    "FixedThresholdClassifier": ("threshold", "estimator_"),
+    "TunedThresholdClassifierCV": ("threshold", "estimator_"),
+    "TransformedTargetRegressor": ("target transform", "regressor_"),
+    "OneVsRestClassifier": ("one-vs-rest", "estimators_"),
+    "OneVsOneClassifier": ("one-vs-one", "estimators_"),
+    **{
+        f"{family}{task}": (kind, "estimators_")
+        for family, kind in {
+            "Voting": "voting",
+            "Stacking": "stacking",
+            "MultiOutput": "multi-output",
+        }.items()
+        for task in ("Classifier", "Regressor")
+    },
+}
+
+
+def delegate(model: Any) -> Any:
+    """The model that a search or a frozen estimator hands all its predictions to, or None."""
+    kind = type(model).__name__
+    if kind == "FrozenEstimator":
+        return model.estimator
+    return getattr(model, "best_estimator_", None) if kind in SEARCHES else None
+
+
+def members(model: Any) -> list[Any]:
+    """The fitted models to which a wrapper hands its table as it is; empty for any other model."""
+    if (inner := delegate(model)) is not None:
+        return [inner]
+    if type(model).__name__ not in _MEMBERS:
+        return []
+    held = getattr(model, _attribute(model))
+    if type(model).__name__ == "CalibratedClassifierCV":
+        return [each.estimator for each in held]
+    return list(held) if isinstance(held, list | tuple) else [held]
+
+
+def read_wrapper(model: Any, table: Table) -> Wrapper:
+    return Wrapper(
+        _MEMBERS[type(model).__name__][0],
+        [Adapter.of(member) for member in members(model)],
+        lambda stand_ins: Adapter.of(_with_members(model, stand_ins)),
+        reads_table=getattr(model, "passthrough", "OneVsOne" in type(model).__name__),
+    )
+
+
+def _attribute(model: Any) -> str:
+    """A fixed threshold around a model that was already fitted has no copy of it."""
+    name = _MEMBERS[type(model).__name__][1]
+    return name if name != "estimator_" or hasattr(model, name) else "estimator"
+
+
+def _with_members(model: Any, stand_ins: Sequence[Any]) -> Any:
+    twin, name = copy(model), _attribute(model)
+    held = getattr(model, name)
+    if type(model).__name__ == "CalibratedClassifierCV":
+        stand_ins = [_with_members(each, [s]) for each, s in zip(held, stand_ins, strict=True)]
+    setattr(twin, name, list(stand_ins) if isinstance(held, list | tuple) else stand_ins[0])
+    if hasattr(twin, "n_jobs"):
+        twin.n_jobs = None  # the stand-ins answer at once, and need not travel to other processes
+    return twin
+
+
+READERS = dict.fromkeys(_MEMBERS, read_wrapper)

@@ -1,0 +1,71 @@
+"""Models in library-neutral forms. Each form has one evaluator that makes use of it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+# From raw scores, (channels, trials, rows), to what one of the model's methods returns.
+Link = Callable[[np.ndarray], np.ndarray]
+
+
+class Unsupported(Exception):
+    """No shortcut is known to be exact. The message completes "No shortcut was taken, as …"."""
+
+
+class Structure:
+    """What `Adapter.structure` returns."""
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """How a model turns raw scores into its answers."""
+
+    links: Mapping[str, Link] = field(default_factory=dict)
+    # A classifier with no link for "predict" picks its largest channel or, with only one, the
+    # second class above this score.
+    cut: float | None = None
+    # A class that leads by no more than this may not be the model's choice, so the model is asked.
+    # Below zero, a tie is known to go to the first class.
+    doubt: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(Structure):
+    """A row's score in a channel is intercept + weights · row."""
+
+    weights: np.ndarray  # float64 (channels, columns)
+    intercept: np.ndarray  # float64 (channels,)
+    head: Head
+    epsilon: float  # of the numbers that the model adds in
+
+
+@dataclass(frozen=True, eq=False)
+class RbfMachine(Structure):
+    """A row's score in a channel is intercept + Σ weight · exp(−gamma ‖row − vector‖²)."""
+
+    vectors: np.ndarray  # float64 (vectors, columns)
+    weights: np.ndarray  # float64 (channels, vectors)
+    intercept: np.ndarray  # float64 (channels,)
+    gamma: float
+    head: Head
+
+
+@dataclass(frozen=True, eq=False)
+class Chain(Structure):
+    """A pipeline: one step, and all that follows it. Both are adapters."""
+
+    first: Any
+    rest: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Wrapper(Structure):
+    """A model that hands its table to some members as it is, and combines their answers."""
+
+    kind: str  # in a word, such as "voting"
+    members: Sequence[Any]  # adapters
+    # The adapter of a copy of the model in which these objects stand in for the members.
+    with_members: Callable[[Sequence[Any]], Any]
+    reads_table: bool = False  # whether it also looks at the table's values itself

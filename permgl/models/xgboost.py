@@ -1,0 +1,213 @@
+"""XGBoost's boosters and their scikit-learn wrappers. Trees are read from a model's JSON form.
+
+XGBoost adds leaves in float32 and in the trees' order. Any more precise sum is another model when
+the target is far from zero, so the ensemble is described in float32 too.
+"""
+
+import importlib
+import json
+from functools import partial
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from permgl.models import links
+from permgl.models.boosters import BoosterAdapter
+from permgl.models.ensemble import Ensemble, Nodes, Reading, category_codes
+from permgl.models.responses import PREDICT, PROBA
+from permgl.models.schema import Levels, Origins, Schema
+from permgl.models.structures import Head, Link, Unsupported
+from permgl.tables import Table
+
+_EXP, _SIGMOID, _PROBABILITIES = (
+    partial(link, exp=links.c_exp)
+    for link in (links.exponential, links.sigmoid, links.probabilities)
+)
+_LINKS: dict[str, Link] = {
+    **dict.fromkeys(("reg:squarederror", "reg:squaredlogerror"), links.identity),
+    **dict.fromkeys(("reg:absoluteerror", "reg:pseudohubererror"), links.identity),
+    **dict.fromkeys(("reg:quantileerror", "binary:logitraw"), links.identity),
+    **dict.fromkeys(("rank:ndcg", "rank:map", "rank:pairwise"), links.identity),
+    **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), _EXP),
+    **dict.fromkeys(("binary:logistic", "reg:logistic"), _SIGMOID),
+    **dict.fromkeys(("multi:softprob", "multi:softmax"), _PROBABILITIES),
+}
+_DOUBT = 1e-6  # the model compares float32 probabilities, which tie where scores are this close
+
+
+class XGBoostAdapter(BoosterAdapter):
+    libraries = ("xgboost",)
+    suffixes = (".json", ".ubj", ".model")
+    file_format = "XGBoost JSON or UBJSON"
+
+    @property
+    def booster(self) -> Any:
+        return self.model if self.is_bare else self.model.get_booster()
+
+    def objective(self) -> tuple[str, int]:
+        learner = json.loads(self.booster.save_config())["learner"]
+        return learner["objective"]["name"], int(learner["learner_model_param"]["num_class"])
+
+    def columns(self) -> tuple[tuple[str, ...] | None, int | None]:
+        names = self.booster.feature_names
+        return tuple(names) if names else None, self.booster.num_features()
+
+    def follow(self, origins: Origins, schema: Schema, imputed: bool) -> None:
+        places = [j for j, kind in enumerate(self.booster.feature_types or ()) if kind == "c"]
+        # The documented `get_categories` needs pyarrow, and is absent before XGBoost 3.1.
+        forest = _forest(self._learner()) if places else {}
+        schema.note(origins, {j: Levels(_levels(forest, j), categorical=True) for j in places})
+
+    def respond(self, method: str, X: Any) -> Any:
+        if self.is_bare:
+            X = importlib.import_module("xgboost").DMatrix(X, enable_categorical=True)
+        return super().respond(method, X)
+
+    @property
+    def tree_count(self) -> int:
+        # A random forest is one round of many trees.
+        forest = self.model.n_estimators or 100 if "XGBRF" in self.name else 1
+        return int(self.booster.num_boosted_rounds() * forest)
+
+    def structure(self, table: Table) -> Ensemble:
+        learner = self._learner()
+        booster, objective = learner["gradient_booster"], learner["objective"]["name"]
+        if booster["name"] not in ("gbtree", "dart") or objective not in _LINKS:
+            raise Unsupported(f"it is a {booster['name']} booster with the objective {objective}")
+        forest = _forest(learner)
+        trees = forest["trees"]
+        # A wrapper predicts up to the best iteration, and a native booster with all its trees.
+        if not self.is_bare and (best := learner["attributes"].get("best_iteration")) is not None:
+            trees = trees[: forest["iteration_indptr"][int(best) + 1]]
+        if not trees or any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in trees):
+            raise Unsupported("its leaves have several outputs, or it has no trees")
+        settings = learner["learner_model_param"]
+        channels = max(int(settings["num_class"]), int(settings["num_target"]))
+        if objective == "reg:quantileerror" and channels > 1:
+            raise Unsupported("it predicts several quantiles, which it is free to put in order")
+
+        missing = getattr(self.model, "missing", None)
+        missing = np.nan if missing is None else float(np.float32(missing))
+        coded = _coded(forest, table)
+        if coded and not np.isnan(missing):
+            raise Unsupported("its number for missing values could also be a level's code")
+        # Older versions keep dropout's weights in a booster of its own, newer ones with the trees.
+        weights = booster.get("weight_drop") or forest.get("weight_drop") or np.ones(len(trees))
+        return Ensemble(
+            _nodes(trees, weights[: len(trees)]),
+            Reading(True, coded, missing=(missing, missing), absent=np.nan),
+            _intercept(json.loads(settings["base_score"]), channels, _LINKS[objective]),
+            self._head(objective, channels),
+            channel=np.array(forest["tree_info"][: len(trees)]),
+        )
+
+    def _learner(self) -> dict[str, Any]:
+        return json.loads(self.booster.save_raw("json"))["learner"]
+
+    def _head(self, objective: str, channels: int) -> Head:
+        link = _LINKS[objective]
+        if not self.has(PROBA) and objective == "multi:softmax":
+            return Head({PREDICT: lambda scores: scores.argmax(axis=0).astype(np.float32)})
+        if not self.has(PROBA):
+            return Head({PREDICT: link})
+        if objective == "multi:softmax":
+            from scipy.special import softmax
+
+            return Head({PROBA: links.on_rows(partial(softmax, axis=1))}, 0.0, _DOUBT)
+        # With two classes, `predict` under multi:softprob returns a column for each.
+        if (link is _SIGMOID and channels == 1) or (link is _PROBABILITIES and channels > 2):
+            return Head({PROBA: _PROBABILITIES}, 0.0, _DOUBT)
+        raise Unsupported("it predicts several labels a row, or gives no probabilities")
+
+    @classmethod
+    def reads(cls, path: Path, start: bytes) -> bool:
+        return start.startswith(b"{")
+
+    @classmethod
+    def read(cls, path: Path) -> Any:
+        xgboost = importlib.import_module("xgboost")
+        content = bytearray(path.read_bytes())
+        booster = xgboost.Booster(model_file=content)
+        # A file from XGBoost's scikit-learn classes predicts as they do, at its best iteration.
+        kind = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
+        if kind not in ("classifier", "regressor"):
+            return booster
+        model = xgboost.XGBClassifier() if kind == "classifier" else xgboost.XGBRegressor()
+        model.load_model(content)
+        return model
+
+
+def _forest(learner: dict[str, Any]) -> dict[str, Any]:
+    booster = learner["gradient_booster"]
+    return booster.get("gbtree", booster)["model"]
+
+
+def _intercept(base_score: Any, channels: int, link: Link) -> np.ndarray:
+    """float32 (channels,): the raw score that the link turns into the base score."""
+    base: np.ndarray = np.full(channels, base_score, np.float32)
+    if link not in (_SIGMOID, _EXP):
+        return base
+    from permgl.kernels import c_math
+
+    base = 1 / base - 1 if link is _SIGMOID else base
+    c_math.log(base)
+    return -base if link is _SIGMOID else base
+
+
+def _nodes(trees: list[dict[str, Any]], weights: Any) -> Nodes:
+    def numbers(name: str, dtype: type = np.intp) -> np.ndarray:
+        return np.fromiter(chain.from_iterable(tree[name] for tree in trees), dtype)
+
+    sizes = np.array([len(tree["left_children"]) for tree in trees])
+    left = numbers("left_children")
+    categories = {
+        start + node: np.array(tree["categories"][first : first + count])
+        for tree, start in zip(trees, (np.cumsum(sizes) - sizes).tolist(), strict=True)
+        for node, first, count in zip(
+            tree["categories_nodes"],
+            tree["categories_segments"],
+            tree["categories_sizes"],
+            strict=True,
+        )
+        if left[start + node] >= 0
+    }
+    # This holds a split's threshold, which itself goes right, or a leaf's value.
+    conditions = numbers("split_conditions", np.float32)
+    return Nodes(
+        sizes,
+        left,
+        numbers("right_children"),
+        numbers("split_indices"),
+        np.nextafter(conditions.astype(np.float64), -np.inf),
+        ~numbers("default_left", bool),
+        (conditions * np.repeat(np.float32(weights), sizes))[:, None],
+        categories,
+    )
+
+
+def _coded(forest: dict[str, Any], table: Table) -> dict[int, np.ndarray]:
+    """From version 3.1 a model keeps its levels, and renumbers a frame's to match."""
+    coded = {}
+    for j in table.categorical_columns():
+        column = table.column(j)
+        levels = _levels(forest, j) if forest.get("cats", {}).get("enc") else column.cat.categories
+        if levels is None or not column.cat.categories.isin(levels).all():
+            raise Unsupported("a column has levels that cannot be matched to the model's")
+        coded[j] = category_codes(column, levels)
+    return coded
+
+
+def _levels(forest: dict[str, Any], column: int) -> tuple[Any, ...] | None:
+    """A categorical column's levels, or None where the model has not kept them whole."""
+    if not (columns := forest.get("cats", {}).get("enc")):
+        return None
+    stored = columns[column]
+    if "offsets" not in stored:
+        return tuple(stored["values"])
+    text = bytes(byte % 256 for byte in stored["values"])
+    # XGBoost counts characters where it should count bytes, which cuts other scripts short.
+    if not text.isascii():
+        return None
+    return tuple(text[start:end].decode() for start, end in pairwise(stored["offsets"])) or None

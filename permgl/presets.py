@@ -1,0 +1,48 @@
+"""The built-in examples by name. `permgl.datasets.demo` builds them."""
+
+from dataclasses import dataclass
+
+MIN_DEMO_ROWS = 100
+MAX_DEMO_ROWS = 10_000_000
+MAX_NOISE = 0.5
+
+
+@dataclass(frozen=True)
+class Preset:
+    """How an example is presented."""
+
+    title: str
+    lesson: str  # what to notice in its result
+    generated: bool = True  # whether the number of rows and the label noise can be chosen
+    metric: tuple[str, ...] = ("accuracy",)  # what its lesson needs
+
+
+PRESETS = {
+    "basic": Preset(
+        "Basic demo",
+        "The label follows 2.6·x₁ + 2.2·x₂ + 0.15·x₃, so shuffling x₁ or x₂ breaks many "
+        "predictions and shuffling x₃ hardly any.",
+    ),
+    "twin": Preset(
+        "Correlated twin",
+        "x₁ and x₂ are near copies that share the credit: as a group they matter more than either "
+        "bar says, yet a conditional shuffle shows that neither adds much to the other.",
+    ),
+    "leak": Preset(
+        "Leaked ID",
+        "The rows were numbered by class, so id gives the label away: the model looks almost "
+        "perfect while it neglects the real causes, x₁ and x₂.",
+    ),
+    "imbalanced": Preset(
+        "Imbalanced classes",
+        "One row in twenty is positive, so always guessing negative is 95% accurate and accuracy "
+        "moves little; ROC AUC shows how much x₁ and x₂ matter.",
+        metric=("roc_auc", "accuracy"),
+    ),
+    "breast-cancer": Preset(
+        "Breast cancer",
+        "The forest is accurate, yet no single column matters much, because related columns stand "
+        "in for each other; automatic groups reveal what it relies on.",
+        generated=False,
+    ),
+}

@@ -1,0 +1,70 @@
+"""A result as strict JSON."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from permgl.analysis.importances import Importances
+
+
+def dumps(result: Importances) -> str:
+    document = {
+        "format": 1,
+        "rows": result.rows,
+        "repeats": result.repeats,
+        "seed": result.seed,
+        "evaluator": result.evaluator,
+        "conditional": result.conditional,
+        "positive": result.positive,
+        "notes": result.notes,
+        "warnings": result.warnings,
+        "metrics": [_metric(each) for each in (result, *result.others)],
+    }
+    if result.levels:
+        document["by"] = {name: _records(columns) for name, columns in result.levels.items()}
+    if result.worst is not None:
+        document["worst_rows"] = _records(result.worst)
+    return json.dumps(_plain(document), indent=2, allow_nan=False)
+
+
+def _metric(result: Importances) -> dict[str, Any]:
+    columns = {
+        "name": result.features,
+        "columns": result.members,
+        "mean": result.mean,
+        "std": result.std,
+        "sem": result.sem,
+        "interval": [None if np.isnan(ends[0]) else ends for ends in result.interval],
+        "indistinct": result.indistinct,
+        "uncertain": result.uncertain,
+        "withheld": [why or None for why in result.withheld] or [None] * len(result.features),
+        "drops": result.drops,
+    }
+    if result.folds is not None:
+        columns["folds"] = result.folds
+    return {
+        "name": result.metric,
+        "baseline": result.baseline,
+        "constant": result.constant,
+        "ratio": result.ratio,
+        "features": _records(columns),
+    }
+
+
+def _records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _plain(value: Any) -> Any:
+    """JSON's own types, with null for a number that is not finite."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if np.isfinite(value) else None
+    return value if value is None or isinstance(value, str | int) else str(value)

@@ -1,0 +1,65 @@
+"""A pandas frame."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from permgl.tables.table import Table
+
+
+class PandasTable(Table):
+    is_frame = has_categories = True
+
+    @staticmethod
+    def supports(X: Any) -> bool:
+        return hasattr(X, "iloc")
+
+    @property
+    def is_numeric(self) -> bool:
+        return all(map(_is_plain, set(self.X.dtypes)))
+
+    def column(self, index: int) -> Any:
+        values = self.X.iloc[:, index]
+        return np.asarray(values) if _is_plain(values.dtype) else values.reset_index(drop=True)
+
+    def categorical_columns(self) -> list[int]:
+        return [j for j, dtype in enumerate(self.X.dtypes) if dtype.name == "category"]
+
+    def numbers(self, rows: slice, columns: Sequence[int] | None = None) -> Any:
+        part = self.X.iloc[rows] if columns is None else self.X.iloc[rows, list(columns)]
+        return np.asarray(part, np.float64)
+
+    def take(self, rows: np.ndarray) -> Table:
+        return replace(self, X=self.X.take(rows))
+
+    def select(self, columns: Sequence[int]) -> Table:
+        return Table.of(self.X.iloc[:, list(columns)], [self.names[j] for j in columns])
+
+    def renamed(self, names: Sequence[str]) -> Table:
+        return Table.of(self.X.set_axis(list(names), axis=1))
+
+    def replaced(self, columns: Mapping[int, Any]) -> Table:
+        X = self.X.copy(deep=False)
+        for index, values in columns.items():
+            X.isetitem(index, values.set_axis(X.index) if hasattr(values, "iloc") else values)
+        return replace(self, X=X)
+
+    def equals(self, X: Any) -> bool:
+        return bool(X.equals(self.X))
+
+    def overwrite(self, X: Any, columns: Sequence[int], donors: np.ndarray) -> Any:
+        for column in columns:
+            series = self.X.iloc[:, column]
+            values = series.array.take(donors)
+            # Given its type, pandas does not infer another for objects.
+            X.isetitem(column, type(series)(values, X.index, series.dtype, copy=False))
+        return X
+
+    def _stacked(self, rows: np.ndarray) -> Any:
+        return self.X.take(rows).reset_index(drop=True)
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"

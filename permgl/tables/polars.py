@@ -1,0 +1,51 @@
+"""A polars frame."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from permgl.tables.codes import numbered
+from permgl.tables.table import Table
+
+
+class PolarsTable(Table):
+    is_frame = True
+
+    @staticmethod
+    def supports(X: Any) -> bool:
+        return type(X).__module__.startswith("polars.") and hasattr(X, "to_series")
+
+    @property
+    def is_numeric(self) -> bool:
+        return all(dtype.is_float() or dtype.is_integer() for dtype in self.X.dtypes)
+
+    def column(self, index: int) -> Any:
+        return self._as_column(self.X.to_series(index).to_numpy(), index)
+
+    def renamed(self, names: Sequence[str]) -> Table:
+        return Table.of(self.X.rename(dict(zip(self.X.columns, names, strict=True))))
+
+    def replaced(self, columns: Mapping[int, Any]) -> Table:
+        series = type(self.X.to_series(0))
+        X = self.X.with_columns(
+            series(self.names[index], values.astype(object).where(values.notna(), None).tolist())
+            for index, values in columns.items()
+        )
+        return replace(self, X=X)
+
+    def copy(self) -> Any:
+        return self.X.clone()
+
+    def overwrite(self, X: Any, columns: Sequence[int], donors: np.ndarray) -> Any:
+        return X.with_columns(self.X.to_series(column).gather(donors) for column in columns)
+
+    def _column_codes(self, index: int) -> np.ndarray | None:
+        series = self.X.to_series(index)
+        if not series.null_count():
+            return super()._column_codes(index)
+        # Its nulls read as NaN and its integers then as floats, so polars does the comparing.
+        if series.dtype.is_nested() or series.dtype.is_object():
+            return None
+        return numbered(series.rank("dense").fill_null(0).to_numpy())

@@ -1,0 +1,86 @@
+"""A SciPy sparse matrix or array."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from permgl.tables.codes import combined, numbered
+from permgl.tables.table import Patch, Table
+
+
+class SparseTable(Table):
+    is_sparse = True
+
+    @staticmethod
+    def supports(X: Any) -> bool:
+        return type(X).__module__.startswith("scipy.sparse")
+
+    @property
+    def row_cells(self) -> int:
+        return int(self.X.nnz // self.rows + 1)
+
+    def column(self, index: int) -> Any:
+        columns = self._by_column
+        stored = slice(*columns.indptr[index : index + 2])
+        dense = np.zeros(self.rows, columns.dtype)
+        dense[columns.indices[stored]] = columns.data[stored]
+        return dense
+
+    def fullest_columns(self, most: int) -> np.ndarray:
+        filled = np.diff(self._by_column.indptr)
+        return np.sort(np.argsort(-filled, kind="stable")[:most])
+
+    def numbers(self, rows: slice, columns: Sequence[int] | None = None) -> Any:
+        return (self._by_row if columns is None else self._stored(columns))[rows].astype(np.float64)
+
+    def value_codes(self, columns: Sequence[int]) -> np.ndarray | None:
+        """Rows are told apart by their one stored entry. A row with several is taken as unique."""
+        stored = self._stored(columns)
+        counts = np.diff(stored.indptr).astype(np.intp)
+        codes = np.where(counts > 1, np.arange(len(counts)), 0)
+        first = stored.indptr[:-1][counts == 1]
+        values = numbered(stored.data[first].astype(np.float64).view(np.uint64))
+        codes[counts == 1] = values * stored.shape[1] + stored.indices[first]
+        return combined([counts, numbered(codes)])
+
+    def take(self, rows: np.ndarray) -> Table:
+        return replace(self, X=self._by_row[rows].asformat(self.X.format))
+
+    def select(self, columns: Sequence[int]) -> Table:
+        return Table.of(self._stored(columns), [self.names[j] for j in columns])
+
+    def overwrite(self, X: Any, columns: Sequence[int], donors: np.ndarray) -> Any:
+        return self.assemble([Patch(tuple(columns), np.arange(self.rows), donors)])
+
+    def assemble(self, patches: Sequence[Patch]) -> Any:
+        # Entries are moved, never added up: some models tell a stored zero from an absent one.
+        entries, start = [], 0
+        for patch in patches:
+            moved = np.zeros(self.X.shape[1], bool)
+            moved[list(patch.columns)] = True
+            for rows, wanted in ((patch.rows, ~moved), (patch.donors, moved)):
+                part = self._by_row[rows].tocoo()
+                kept = wanted[part.col]
+                entries.append((part.data[kept], part.row[kept] + start, part.col[kept]))
+            start += len(patch.rows)
+        data, row, column = (np.concatenate(arrays) for arrays in zip(*entries, strict=True))
+        stacked = type(self._by_row)((data, (row, column)), shape=(start, self.X.shape[1]))
+        return stacked.asformat(self.X.format)
+
+    def _stored(self, columns: Sequence[int]) -> Any:
+        return self._by_column[:, list(columns)].tocsr()
+
+    @cached_property
+    def _by_row(self) -> Any:
+        return self.X.tocsr()
+
+    @cached_property
+    def _by_column(self) -> Any:
+        columns = self.X.tocsc()
+        if not columns.has_canonical_format:
+            columns = columns.copy()
+            columns.sum_duplicates()
+        return columns
