@@ -23,8 +23,8 @@ def demo_study():
 @pytest.fixture
 def any_size(monkeypatch):
     """Shortcuts are taken however small the job."""
-    for name in ("FEWEST_TREE_WALKS", "FEWEST_PREDICTIONS", "FEWEST_KERNEL_TERMS"):
-        monkeypatch.setattr(f"permgl.engine.evaluators.choose.{name}", 0)
+    monkeypatch.setattr("permgl.engine.evaluators.base.Job.repays", lambda job, trees: trees > 0)
+    monkeypatch.setattr("permgl.engine.evaluators.choose.FEWEST_KERNEL_TERMS", 0)
 
 
 @pytest.fixture(scope="session")

@@ -76,7 +76,14 @@ def permutation_importance(
             table, y = table.take(kept), None if y is None else _safe_indexing(y, kept)
             if weight is not None:
                 weight, sample_weight = weight[kept], _safe_indexing(sample_weight, kept)
-        job = Job((), rows, len(table.names), n_repeats, workers)
+        job = Job(
+            (),
+            rows,
+            len(table.names),
+            n_repeats,
+            workers,
+            model.tree_count if model.is_fitted else 0,
+        )
         donors = Permutations(rng, rows, n_repeats, workers.count, compiled=job.compiled)
         if scoring is None:
             wanted = {None: _own_scoring(model, predictor)}

@@ -78,18 +78,19 @@ class _Run:
         progress("Preparing", 0.0)
         workers.pulse = partial(_preparing, progress)
         self.options, self.progress, rng = options, progress, stream(options.seed)
-        assert problem.model is not None
+        model = problem.model
+        assert model is not None
         classify = problem.task == "classification"
-        self.predictor = Predictor.of(
-            problem.model, problem.table, problem.y, classify, problem.positive
-        )
+        self.predictor = Predictor.of(model, problem.table, problem.y, classify, problem.positive)
         self.problem = problem = _sampled(_with_positive(problem, self.predictor), options, rng)
         table = problem.table
         self.related = (
             related_groups(table) if options.groups == "auto" or not options.conditional else []
         )
         self.features = features_of(table.names, options.groups, self.related)
-        self.job = Job((), table.rows, len(self.features), options.repeats, workers)
+        self.job = Job(
+            (), table.rows, len(self.features), options.repeats, workers, model.tree_count
+        )
         self.donors = Donors(problem, self.job, rng, options.seed, progress)
         classes, methods = self.predictor.classes, self.predictor.methods
         truth = Truth(

@@ -77,7 +77,7 @@ def add_changes(
         changes *= weight
     for change in changes:
         received += change
-    np.add.at(given, donors.astype(np.intp).ravel(), changes.ravel())
+    given += np.bincount(donors.ravel(), changes.ravel(), len(given))
     return float(np.einsum("ij,ij->", changes, changes, dtype=np.float64))
 
 

@@ -14,7 +14,7 @@ from permgl.models.responses import CLASS_INDEX, DECISION, PREDICT, PROBA, Respo
 from permgl.parallel.threads import evenly
 
 # The same on every machine, so that a later question gets the same answer on each.
-BUDGET_BYTES = 1 << 27
+BUDGET_BYTES = 1 << 26
 _FEWEST_ROWS = 50
 
 
@@ -51,12 +51,10 @@ class Predictions(Collector):
         )
 
     def add(self, part: None, batch: Batch) -> None:
-        wanted = {key: values for key, values in batch.responses.items() if self._keeps(key)}
-        for key, values in self._short(of_rows(wanted, self._rows)).items():
-            self._trials[key][batch.feature, batch.trials] = values
+        for key, values in self._short(batch.responses).items():
+            self._keep(values, self._trials[key][batch.feature, batch.trials])
         if batch.feature < len(self._donors):
-            donors = batch.donors if self._rows is None else batch.donors.take(self._rows, axis=1)
-            self._donors[batch.feature, batch.trials] = donors
+            self._keep(batch.donors, self._donors[batch.feature, batch.trials])
 
     def study(self, allowances: Sequence[Allowance], borrow: bool) -> Study:
         """Unless the study may `borrow` the table, it gets a copy of the rows that it needs."""
@@ -94,8 +92,13 @@ class Predictions(Collector):
         self._logistic = follows and PROBA not in asked
         return {PROBA} if self._logistic else {DECISION} - asked
 
-    def _keeps(self, key: str) -> bool:
-        return key in self.methods or key == CLASS_INDEX
+    def _keep(self, values: np.ndarray, out: np.ndarray) -> None:
+        """Copy the kept rows of some trials."""
+        if self._rows is None or values.dtype != out.dtype:
+            out[:] = values if self._rows is None else values[:, self._rows]
+            return
+        for trial, place in zip(values, out, strict=True):
+            trial.take(self._rows, axis=0, out=place, mode="clip")
 
     def _short(self, responses: Responses) -> Responses:
         """The form in which `Study` keeps responses."""

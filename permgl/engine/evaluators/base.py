@@ -8,6 +8,7 @@ import numpy as np
 from permgl.models.responses import CLASS_INDEX, PREDICT, Responses
 from permgl.parallel.workers import Workers
 
+FEWEST_TREE_WALKS, FEWEST_PREDICTIONS = 1_000_000, 5_000
 _COMPILED_VALUES, _STALLING_ROWS = 10_000_000, 1 << 21
 
 
@@ -33,6 +34,7 @@ class Job:
     features: int
     repeats: int
     workers: Workers = field(default_factory=Workers)
+    trees: int = 0  # of the model, about
     declined: list[str] = field(default_factory=list)  # why shortcuts were not taken
 
     @property
@@ -43,7 +45,14 @@ class Job:
     def compiled(self) -> bool:
         """Whether the compiled loops are worth loading numba. They give numpy's very bits."""
         # On very many rows, numpy would also hold the GIL so long that a window stutters.
-        return self.predictions >= _COMPILED_VALUES or self.rows > _STALLING_ROWS
+        large = self.predictions >= _COMPILED_VALUES or self.rows > _STALLING_ROWS
+        return large or self.repays(self.trees)
+
+    def repays(self, trees: int) -> bool:
+        """Whether so many trees are walked sooner by the kernel, once read, than by their model."""
+        return (
+            self.predictions >= FEWEST_PREDICTIONS and self.predictions * trees >= FEWEST_TREE_WALKS
+        )
 
 
 class Evaluator:

@@ -34,19 +34,19 @@ class Predict:
     def __call__(self, patches: Sequence[Patch]) -> Responses:
         answers: Responses = {}
         for method in sorted(self.methods if patches else (), key=lambda method: method == PREDICT):
-            scores = answers.get(DECISION, answers.get(PROBA))
-            if method == PREDICT and scores is not None and self.model.labels_follow_scores:
-                answers[method] = self._labels(scores, patches)
+            scored = next((each for each in (PROBA, DECISION) if each in answers), None)
+            if method == PREDICT and scored and self.model.labels_follow_scores:
+                answers[method] = self._labels(answers[scored], scored == PROBA, patches)
             else:
                 answers[method] = self.model.call(method, self.table.assemble(patches))
         return answers
 
-    def _labels(self, scores: np.ndarray, patches: Sequence[Patch]) -> np.ndarray:
-        """The class with the highest score. Only rows near a tie need a second prediction."""
-        scores = np.stack([-scores, scores]) if scores.ndim == 1 else scores.T.copy()
-        leading = scores >= scores.max(axis=0) - 100 * np.finfo(scores.dtype).eps
-        labels = np.asarray(self.model.classes)[leading.argmax(axis=0)]
-        if len(tied := np.flatnonzero(leading.sum(axis=0) > 1)):
+    def _labels(self, scores: np.ndarray, first_wins: bool, patches: Sequence[Patch]) -> np.ndarray:
+        """The class with the highest score. Models differ on a margin of 0, and so are asked."""
+        scores = np.stack([-scores, scores], axis=1) if scores.ndim == 1 else scores
+        index = scores[:, 1] > scores[:, 0] if scores.shape[1] == 2 else scores.argmax(axis=1)
+        labels = np.asarray(self.model.classes).take(index)
+        if not first_wins and len(tied := np.flatnonzero(~scores.any(axis=1))):
             rows = Table.of(self.table.assemble(patches)).take(tied)
             labels[tied] = self.model.call(PREDICT, rows.X)
         return labels

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from permgl.engine.evaluators.base import Evaluator, Inexact, Job, Shuffle
-from permgl.engine.evaluators.batched import batch_rows
+from permgl.engine.evaluators.batched import Predict, batch_rows
 from permgl.engine.evaluators.whole_table import shuffled_copies
 from permgl.errors import PermglError
 from permgl.models import Adapter
-from permgl.models.responses import CLASS_INDEX, PREDICT, Responses
+from permgl.models.responses import CLASS_INDEX, PREDICT, Responses, joined
 from permgl.parallel.threads import evenly, spans
 from permgl.tables import Patch, Table
 
@@ -33,7 +33,7 @@ class CheckedEvaluator(Evaluator):
         self._most = 1 + trials // _TRIALS_PER_CHECK if self._whole else _CHECKED_FEATURES
         self._rows = _CHECKED_ROWS // min(self._most, job.features)
         self._lock = threading.Lock()
-        # For each feature: how far its answers moved, which rows, and the answers, (rows, ...).
+        # For each feature: how well worth checking it is, which rows, and the answers, (rows, ...).
         self._claims: dict[tuple[int, ...], tuple[float, Patch, Responses]] = {}
         self._seen: set[tuple[int, ...]] = set()
 
@@ -50,41 +50,49 @@ class CheckedEvaluator(Evaluator):
         claims = [claim[1:] for claim in self._claims.values()]
         # A forest that predicts on several threads adds its trees in no fixed order.
         with parallel_config(backend="sequential"):
-            for method in {method for _, answer in claims for method in answer}:
-                own = [(patch, answer[method]) for patch, answer in claims if method in answer]
+            for methods in {tuple(answer) for _, answer in claims}:
+                own = [claim for claim in claims if tuple(claim[1]) == methods]
                 for some in [[claim] for claim in own] if self._whole else [own]:
-                    patches, claimed = zip(*some, strict=True)
-                    found = self._ask(method, list(patches))
-                    if not agrees(np.concatenate(claimed), found, self._inner.keeps_ties):
+                    patches, answers = zip(*some, strict=True)
+                    claimed, found = joined(list(answers)), self._ask(methods, patches)
+                    if not all(
+                        agrees(claimed[m], found[m], self._inner.keeps_ties) for m in methods
+                    ):
                         raise Inexact
 
     def _keep(self, shuffle: Shuffle, answer: Responses) -> None:
         donors, count = shuffle.donors[0], self._table.rows
-        others = sum(shuffle.columns)  # an offset, so that each feature is checked on other rows
-        rows = np.arange(count) if self._whole else (evenly(count, self._rows) + others) % count
-        claimed, moved = {}, 0.0
-        for key, values in answer.items():
-            claimed[key], before = values[0, rows], self.baseline.get(key)
-            if before is not None and values.dtype.kind == "f":
-                moved += float(np.abs(claimed[key] - before[0, rows]).sum())
-            elif before is not None:
-                moved += np.count_nonzero(claimed[key] != before[0, rows])
+        offset = sum(shuffle.columns)  # so that each feature is checked on other rows
+        rows = np.arange(count) if self._whole else (evenly(count, self._rows) + offset) % count
+        claimed = {key: values[0, rows] for key, values in answer.items()}
+        # Of a trusted model, features from all over the table are kept.
+        rank = self._movement(claimed) if self._whole else offset * 0.618 % 1
         if CLASS_INDEX in claimed:
             claimed[PREDICT] = np.asarray(self._model.classes)[claimed.pop(CLASS_INDEX)]
         with self._lock:
             self._claims[shuffle.columns] = (
-                moved,
+                rank,
                 Patch(shuffle.columns, rows, donors[rows]),
                 claimed,
             )
             if len(self._claims) > self._most:
                 del self._claims[min(self._claims, key=lambda columns: self._claims[columns][0])]
 
-    def _ask(self, method: str, patches: list[Patch]) -> np.ndarray:
+    def _movement(self, claimed: Responses) -> float:
+        key = next(iter(claimed))
+        after, before = claimed[key], self.baseline.get(key, claimed[key])
+        return float(
+            np.abs(after - before).sum() if after.dtype.kind == "f" else (after != before).sum()
+        )
+
+    def _ask(self, methods: Sequence[str], patches: Sequence[Patch]) -> Responses:
         if not self._whole:
-            return self._model.call(method, self._table.assemble(patches))
+            return Predict(self._model, self._table, methods)(patches)
         shuffle = Shuffle(patches[0].columns, patches[0].donors[None])
-        return self._model.call(method, next(shuffled_copies(self._table, shuffle, False)))
+        return {
+            m: self._model.call(m, next(shuffled_copies(self._table, shuffle, False)))
+            for m in methods
+        }
 
 
 def agrees(claimed: np.ndarray, found: np.ndarray, same_ties: bool = False) -> bool:

@@ -17,9 +17,7 @@ from permgl.models.structures import Chain, Linear, RbfMachine, Unsupported, Wra
 from permgl.parallel.threads import evenly
 from permgl.tables import Table
 
-# Smaller jobs are done by the model sooner than numba loads, or than the trees are read.
-FEWEST_TREE_WALKS, FEWEST_PREDICTIONS = 1_000_000, 5_000
-FEWEST_KERNEL_TERMS = 10_000_000
+FEWEST_KERNEL_TERMS = 10_000_000  # a smaller job is done by the model sooner than numba loads
 MOST_BYTES = 1 << 30  # of a transformed table; a larger one is transformed batch by batch
 _SHORT_TABLE = 2048  # rows, up to which the cost of a call is worth sharing between trials
 _FEW_NEW_ROWS = 0.7
@@ -37,8 +35,7 @@ def choose(model: Adapter, table: Table, job: Job) -> Evaluator:
 def shortcut(model: Adapter, table: Table, job: Job) -> Evaluator:
     """The evaluator for the model's structure. Raises `Unsupported`, with the reason."""
     try:
-        walks = job.predictions * model.tree_count
-        if walks and (walks < FEWEST_TREE_WALKS or job.predictions < FEWEST_PREDICTIONS):
+        if len(model.steps) < 2 and (trees := model.tree_count) and not job.repays(trees):
             raise Unsupported("the job is too small to repay reading the trees")
         structure = model.structure(table)
         if isinstance(structure, Linear):

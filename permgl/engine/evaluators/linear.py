@@ -13,13 +13,14 @@ from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
 from permgl.engine.evaluators.finish import Finisher, gather_rows
 from permgl.kernels.loops import moved_scores
 from permgl.models import Adapter
-from permgl.models.responses import Responses
+from permgl.models.responses import DECISION, PROBA, Responses
 from permgl.models.structures import Linear, Unsupported
 from permgl.parallel.threads import BLOCK, evenly, ordered_map, spans
 from permgl.tables import Table
 
 _WIDEST_RANGE = 1e6  # of the largest sum to a usual score; past it the grid would be too coarse
 _MANY_CHANNELS = 16
+_SLAB = 8  # columns
 
 
 class LinearEvaluator(Evaluator):
@@ -48,6 +49,8 @@ class LinearEvaluator(Evaluator):
             raise Unsupported("some rows' terms are a million times its usual score")
         # Threads that work on one feature at the same time share its contribution.
         self._latest: tuple[tuple[int, ...] | None, np.ndarray] = None, self._scores
+        self._regresses = linear.head.cut is None
+        self._slab = -1, np.empty(0)
         # So near a tie, the label depends on the model's own order of summation.
         head = replace(linear.head, doubt=4 * (columns + 2) * linear.epsilon * bound)
         self._finisher = Finisher(head, model, table, job.methods)
@@ -63,7 +66,9 @@ class LinearEvaluator(Evaluator):
 
     def _answer(self, shuffle: Shuffle, part: np.ndarray, methods: Sequence[str]) -> Responses:
         trials, rows = shuffle.donors.shape
-        chunks = spans(rows, 4 * BLOCK // (trials * len(part)))
+        # Scores that are handed on as they are would only be copied together again.
+        whole = len(part) == 1 and PROBA not in methods and (DECISION in methods or self._regresses)
+        chunks = spans(rows, rows if whole else 4 * BLOCK // (trials * len(part)))
         scores = (
             moved_scores(self._scores, part, shuffle.donors, c, self._compiled) for c in chunks
         )
@@ -83,11 +88,24 @@ class LinearEvaluator(Evaluator):
         values -= self._rounder
         return values
 
+    def _column(self, index: int) -> np.ndarray:
+        """Neighbouring columns of an array share their cache lines, and so are read together."""
+        table = self._table
+        if table.dtype is None or table.row_cells < 2 * _SLAB or table.rows > 8 * BLOCK:
+            return np.asarray(table.column(index), np.float64)
+        first, slab = self._slab
+        if first != index - index % _SLAB:
+            first = index - index % _SLAB
+            slab = np.empty((min(_SLAB, table.row_cells - first), table.rows))
+            for rows in spans(table.rows, 512):
+                slab[:, rows] = table.X[rows, first : first + _SLAB].T
+            self._slab = first, slab
+        return slab[index - first]
+
     def _contribution(self, columns: tuple[int, ...] | None, workers: int = 1) -> np.ndarray:
         """(channels, rows): what some columns, or all, add to the scores."""
         if columns is not None and len(columns) == 1:
-            values = self._table.column(columns[0])
-            return self._rounded(self._weights[:, columns] * np.asarray(values, np.float64))
+            return self._rounded(self._weights[:, columns] * self._column(columns[0]))
         weights = self._weights if columns is None else self._weights[:, columns]
         total, ones = np.empty((len(weights), self._table.rows)), np.ones(weights.shape[1])
 

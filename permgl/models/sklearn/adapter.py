@@ -78,7 +78,7 @@ class SklearnAdapter(LibraryAdapter):
     @property
     def tree_count(self) -> int:
         if delegate := self._delegate:
-            return 0 if len(self.steps) > 1 else delegate.tree_count
+            return delegate.tree_count
         return trees.tree_count(self.model) if self._kind in trees.READERS else 0
 
     def lineage(self, table: Table) -> np.ndarray | None:

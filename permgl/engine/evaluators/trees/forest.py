@@ -13,7 +13,6 @@ from permgl.models.ensemble import Ensemble, Nodes
 from permgl.models.structures import Unsupported
 
 LANES = 16  # trials that are walked together
-QUAD = 4  # trials that are summed together
 MAX_BLOCK, MAX_GROUPS, MAX_NODES = 1 << 8, 1 << 12, 1 << 26  # what a walker's 64 bits can name
 MAX_SIDES = 1 << 27
 
@@ -59,7 +58,7 @@ class Plan(NamedTuple):
     first_trial: np.ndarray  # int64 (groups + 1,): each group's share of the outputs
     donor_list: np.ndarray  # int64 (trials,): each trial's row in the array of donors
     most_trials: int  # of any group
-    lanes: int  # trials walked together, a multiple of QUAD
+    lanes: int  # trials walked together: 8, 10 or 16
     block: int  # rows walked together
 
 
@@ -77,7 +76,10 @@ class Scratch(NamedTuple):
     offered: np.ndarray  # int32 (block, moved, lanes), flat and padded: the donors' keys
     staying: np.ndarray  # uint16 (block, groups), flat: trials still on the row's own path
     own_leaf: np.ndarray  # int64 (block,)
-    sums: np.ndarray  # (channels, block, groups, lanes)
+    # The sums, (channels, block, groups, lanes), in two parts so that no vector of them straddles
+    # two cache lines: the first eight lanes, and the rest.
+    low: np.ndarray
+    high: np.ndarray
     walking: np.ndarray  # int64 queues of walkers
     forking: np.ndarray
     landed: np.ndarray

@@ -37,7 +37,7 @@ from permgl.engine.evaluators.trees.forest import (
     Rows,
     Scratch,
 )
-from permgl.engine.evaluators.trees.vectors import add_to_4, add_to_8, greater_mask
+from permgl.engine.evaluators.trees.vectors import add_to_2, add_to_8, greater_mask
 from permgl.kernels.compiling import at, entry, inline, step, wide
 
 # A walker is one integer: its node, its row in the block, its group and the mask of its trials.
@@ -86,9 +86,9 @@ def _deal(
         for row in range(count):
             scratch.staying[at(row * groups + group)] = everyone
     for channel in range(len(forest.intercept)):
-        sums, intercept = scratch.sums[channel], forest.intercept[channel]
-        for index in range(sums.size):
-            sums.flat[at(index)] = intercept
+        for sums in (scratch.low[channel], scratch.high[channel]):
+            for index in range(sums.size):
+                sums.flat[at(index)] = forest.intercept[channel]
 
 
 @step
@@ -100,7 +100,8 @@ def _report(
         for group in range(len(plan.first_trial) - 1):
             first, lanes = _trials(plan, group, trial)
             for lane in range(lanes):
-                sums, out = scratch.sums[channel, :, group, lane], scores[channel, first + lane]
+                sums = (scratch.low if lane < 8 else scratch.high)[channel, :, group, lane & 7]
+                out = scores[channel, first + lane]
                 for row in range(count):
                     out[at(start + row)] = sums[at(row)]
 
@@ -207,30 +208,32 @@ def _follow_walkers(
 @step
 def _add_own_leaves(forest: Forest, plan: Plan, scratch: Scratch, rows: int) -> None:
     """Add each row's own leaf to the trials that stayed with it."""
-    groups, lanes, sums, staying = (
-        len(plan.first_trial) - 1,
-        plan.lanes,
-        scratch.sums,
-        scratch.staying,
-    )
+    groups, staying = len(plan.first_trial) - 1, scratch.staying
+    low, high, rest = scratch.low, scratch.high, scratch.high.shape[3]
     for row in range(rows):
         for index in _entries(forest, scratch.own_leaf[at(row)]):
-            start = (forest.entry_channel[at(index)] * plan.block + row) * groups * lanes
-            value = forest.entry_value[at(index)]
-            for group in range(groups):
-                trials = wide(staying[at(row * groups + group)])
-                _add(sums, start + group * lanes, lanes, trials, value)
+            first = (forest.entry_channel[at(index)] * plan.block + row) * groups
+            value, masks = forest.entry_value[at(index)], staying[row * groups :]
+            if rest == 2:
+                for group in range(groups):
+                    _add(low, high, 2, first + group, wide(masks[at(group)]), value)
+            elif rest == 0:
+                for group in range(groups):
+                    _add(low, high, 0, first + group, wide(masks[at(group)]), value)
+            else:
+                for group in range(groups):
+                    _add(low, high, 8, first + group, wide(masks[at(group)]), value)
 
 
 @step
 def _add_reached_leaves(forest: Forest, plan: Plan, scratch: Scratch, landed: int) -> None:
     """Add the leaf in which each walker landed to its trials."""
-    groups, lanes = len(plan.first_trial) - 1, plan.lanes
+    groups, low, high = len(plan.first_trial) - 1, scratch.low, scratch.high
     for walker in scratch.landed[:landed]:
         row, group = walker >> ROW & ROW_BITS, walker >> GROUP & GROUP_BITS
         for index in _entries(forest, walker >> NODE):
-            start = ((forest.entry_channel[at(index)] * plan.block + row) * groups + group) * lanes
-            _add(scratch.sums, start, lanes, walker, forest.entry_value[at(index)])
+            cell = (forest.entry_channel[at(index)] * plan.block + row) * groups + group
+            _add(low, high, high.shape[3], cell, walker, forest.entry_value[at(index)])
 
 
 @inline
@@ -239,11 +242,12 @@ def _entries(forest: Forest, leaf: int) -> range:
 
 
 @inline
-def _add(sums: np.ndarray, start: int, lanes: int, trials: int, value: float) -> None:
-    """Add `value` to those of `sums.flat[start : start + lanes]` that the mask `trials` names."""
-    if lanes >= 8:
-        add_to_8(sums, start, trials, value)
-    if lanes == 16:
-        add_to_8(sums, start + 8, trials >> 8, value)
-    if lanes & 4:
-        add_to_4(sums, start + lanes - 4, trials >> lanes - 4, value)
+def _add(
+    low: np.ndarray, high: np.ndarray, rest: int, cell: int, trials: int, value: float
+) -> None:
+    """Add `value` to a cell's sums for the trials in a mask. `high` holds `rest` of them."""
+    add_to_8(low, 8 * cell, trials, value)
+    if rest == 2:
+        add_to_2(high, 2 * cell, trials >> 8, value)
+    elif rest:
+        add_to_8(high, 8 * cell, trials >> 8, value)

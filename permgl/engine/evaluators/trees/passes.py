@@ -1,5 +1,6 @@
 """Which shuffles share a pass over the rows, and the arrays that describe a pass to the kernel."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -11,7 +12,6 @@ from permgl.engine.evaluators.trees.forest import (
     LANES,
     MAX_BLOCK,
     MAX_GROUPS,
-    QUAD,
     Forest,
     Plan,
     Scratch,
@@ -94,7 +94,7 @@ def plan_for(
     moved = np.flatnonzero(group_of >= 0)
     most = int(np.diff(first_trial).max())
     rounds = -(-most // LANES)
-    lanes = QUAD * -(-most // (rounds * QUAD))
+    lanes = next(lanes for lanes in (8, 10, LANES) if lanes * rounds >= most)
     sum_bytes = forest.intercept.itemsize * (len(first_trial) - 1) * min(2, len(forest.intercept))
     row_bytes = lanes * (sum_bytes + 4 * len(moved))
     plan = Plan(
@@ -120,6 +120,14 @@ def scratch_for(plan: Plan, forest: Forest) -> Scratch:
         np.zeros(plan.block * len(plan.moved) * plan.lanes + LANES, np.int32),
         np.empty(plan.block * groups, np.uint16),
         np.empty(plan.block, np.int64),
-        np.empty((channels, plan.block, groups, plan.lanes), forest.intercept.dtype),
+        _aligned((channels, plan.block, groups, 8), forest.intercept.dtype),
+        _aligned((channels, plan.block, groups, plan.lanes - 8), forest.intercept.dtype),
         *np.empty((3, walkers), np.int64),
     )
+
+
+def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """An empty array that starts at a cache line."""
+    size = math.prod(shape) * dtype.itemsize
+    room = np.empty(size + 64, np.uint8)
+    return room[-room.ctypes.data % 64 :][:size].view(dtype).reshape(shape)

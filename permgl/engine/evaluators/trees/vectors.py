@@ -49,7 +49,7 @@ def _masked_adder(count: int) -> Any:
     return add
 
 
-add_to_4, add_to_8 = _masked_adder(4), _masked_adder(8)
+add_to_2, add_to_8 = _masked_adder(2), _masked_adder(8)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, start: Any, kind: Any) -> Any:
