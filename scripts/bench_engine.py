@@ -24,12 +24,11 @@ import numpy as np
 from bench_engine_cases import CASES, Case, boosting_data, linear_data, ydf_analysis
 from sklearn.inspection import permutation_importance as theirs
 
-from permgl.data.problem import Problem
-from permgl.engine.dropin import permutation_importance as ours
+import permgl
+from permgl import permutation_importance as ours
 from permgl.engine.run import run
 from permgl.loading import load
 from permgl.options import Options
-from permgl.parallel.threads import NUMBA
 from permgl.sources import Demo
 from permgl.tables import Table
 
@@ -81,31 +80,29 @@ def peer_time(name: str, case: Case, cache: Path | None) -> tuple[float, str, np
     return seconds, remark, np.array(importances)
 
 
-def problem_of(model: Any, X: Any, y: Any) -> Problem:
-    task = "classification" if hasattr(model, "classes_") else "regression"
-    return Problem(model, Table.of(X), np.asarray(y), task)
-
-
-def compare(name: str, case: Case, cache: Path | None) -> None:
+def compare(name: str, case: Case, cache: Path | None) -> list[float]:
+    """Print a case's line, and return the speed-ups of the drop-in and of `explain`."""
     peer, remark, expected = peer_time(name, case, cache)
-    call = partial(ours, case.model, case.X, case.y, scoring=case.scoring, random_state=0)
-    problem = problem_of(case.model, case.X, case.y)
-    metric = case.scoring or ("accuracy" if problem.task == "classification" else "r2")
-    explain = partial(run, problem, Options(metric=(metric,), repeats=K))
-    works = partial(call, n_repeats=K), explain
+    given = case.model, case.X, case.y
+    metric = case.scoring or ("accuracy" if hasattr(case.model, "classes_") else "r2")
+    works = (
+        partial(ours, *given, scoring=case.scoring, random_state=0, n_repeats=K),
+        partial(permgl.explain, *given, metric=metric, repeats=K),
+    )
     (first, _, bunch), (second, _, result) = (timed(work, 0) for work in works)
     for drops in (bunch.importances, result.drops):
         tolerance = 0 if metric == "accuracy" else case.rounding
         np.testing.assert_allclose(drops[:, : expected.shape[1]], expected, rtol=0, atol=tolerance)
-    cells = []
-    for work, seconds in zip(works, (first, second), strict=True):
-        if seconds < 4 * REPEAT_BELOW:
-            seconds = min(seconds, timed(work, 0.8, most=25)[0])
-        cells.append(f"{span(seconds):>9} {peer / seconds:6.1f}×")
+    times = [
+        min(seconds, timed(work, 0.8, most=25)[0]) if seconds < 12 * REPEAT_BELOW else seconds
+        for work, seconds in zip(works, (first, second), strict=True)
+    ]
+    cells = " ".join(f"{span(seconds):>9} {peer / seconds:6.1f}×" for seconds in times)
     print(
-        f"{name:<22}{span(peer):>9} {cells[0]} {cells[1]} {case.target:>5g}×  "
-        f"{result.evaluator:<19}{remark}"
+        f"{name:<26}{span(peer):>9} {cells} {case.target:>5g}×  {result.evaluator}  {remark}",
+        flush=True,
     )
+    return [peer / seconds for seconds in times]
 
 
 def against_ydf() -> None:
@@ -150,26 +147,6 @@ def tiny_job() -> None:
         )
 
 
-def uncompiled_demo() -> None:
-    """A process that has done little work has not loaded numba, and runs the loops in numpy."""
-    code = (
-        "import sys, timeit\n"
-        "from sklearn.inspection import permutation_importance\n"
-        "from permgl.sources import Demo\n"
-        "from permgl.engine.run import Options, run, silent\n"
-        "p = load(Demo(rows=50_000))\n"
-        "theirs = lambda: permutation_importance(p.model, p.table.X, p.y, n_repeats=10)\n"
-        "for work in (theirs, lambda: run(p, Options())):\n"
-        "    print(min(timeit.repeat(work, number=1, repeat=15)))\n"
-        "assert 'numba' not in sys.modules"
-    )
-    peer, seconds = map(float, in_new_process(code).split())
-    print(
-        f"50,000-row demo before numba is loaded: scikit-learn {span(peer)}, "
-        f"explain {span(seconds)}, {peer / seconds:.1f}×"
-    )
-
-
 def memory() -> None:
     from sklearn.linear_model import Ridge
     from sklearn.naive_bayes import GaussianNB
@@ -181,7 +158,7 @@ def memory() -> None:
         jobs += [(GaussianNB().fit(X[:1000], y[:1000]), {"a": [0], "b": range(1, columns)}, 2)]
         for model, groups, repeats in jobs:
             tracemalloc.start()
-            result = run(problem_of(model, X, y), Options(repeats=repeats, groups=groups))
+            result = permgl.explain(model, X, y, repeats=repeats, groups=groups)
             peak = tracemalloc.get_traced_memory()[1] - 4 * rows * repeats
             tracemalloc.stop()
             print(
@@ -191,10 +168,10 @@ def memory() -> None:
 
 
 def ten_million() -> None:
-    load = (
+    start = (
         "import resource, time\n"
+        "from permgl.loading import load\n"
         "from permgl.sources import Demo\n"
-        "from permgl.progress import silent\n"
         "problem = load(Demo(rows=10_000_000))\n"
         "started = time.perf_counter()\n"
     )
@@ -203,15 +180,15 @@ def ten_million() -> None:
         " *drops.ravel())"
     )
     mine = (
-        "from permgl.engine.run import Options, run_traced\n"
-        "drops = run_traced(problem, Options(repeats=5))[0].drops\n"
+        "from permgl.engine.run import Options, run\n"
+        "drops = run(problem, Options(repeats=5), trace=True).drops\n"
     )
     peer = (
         "from sklearn.inspection import permutation_importance\n"
-        "drops = permutation_importance(problem.model, problem.table.X, problem.y, n_repeats=5,"
-        " random_state=0, n_jobs=2).importances\n"
+        "drops = permutation_importance(problem.model.model, problem.table.X, problem.y,"
+        " n_repeats=5, random_state=0, n_jobs=2).importances\n"
     )
-    a, b = (np.array(in_new_process(load + code + report).split(), float) for code in (mine, peer))
+    a, b = (np.array(in_new_process(start + code + report).split(), float) for code in (mine, peer))
     np.testing.assert_array_equal(a[2:], b[2:])
     gibibytes = a[1] / (2**30 if sys.platform == "darwin" else 2**20)
     print(
@@ -239,7 +216,6 @@ def options() -> None:
 
 
 EXTRAS = {
-    "demo-uncompiled": uncompiled_demo,
     "ydf": against_ydf,
     "new-process": tiny_job,
     "memory": memory,
@@ -261,13 +237,12 @@ def main() -> None:
         print("\n".join([*CASES, *EXTRAS]))
         return
     warnings.simplefilter("ignore")
-    NUMBA.pays(np.inf)
     print(
-        f"{os.cpu_count()} cores, K = {K}, compiled loops loaded unless a line says otherwise. "
-        "`explain` also computes intervals and warnings."
+        f"{os.cpu_count()} cores, K = {K}. `explain` also keeps predictions, and computes "
+        "intervals and warnings."
     )
     if names[0] in CASES:
-        print(f"{'':<19}scikit-learn {'drop-in':>17} {'explain':>17} target  evaluator")
+        print(f"{'':<23}scikit-learn {'drop-in':>17} {'explain':>17} target  evaluator")
     for name in names:
         if name in CASES:
             compare(name, CASES[name](), arguments.cache)

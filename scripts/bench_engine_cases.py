@@ -68,17 +68,17 @@ def lightgbm() -> Case:
 def xgboost() -> Case:
     from xgboost import XGBClassifier
 
-    return fitted(XGBClassifier(), 10)
+    return fitted(XGBClassifier(), 15)
 
 
 def boosting(**case: Any) -> Case:
-    return fitted(HistGradientBoostingClassifier(random_state=0), 60, **case)
+    return fitted(HistGradientBoostingClassifier(random_state=0), 40, **case)
 
 
 def boosted_regression() -> Case:
     X, _, y = linear_data(20_000, 30)
     model = HistGradientBoostingRegressor(random_state=0).fit(X[:10_000], y[:10_000])
-    return Case(model, X[10_000:], y[10_000:], 60, peer_repeats=3)
+    return Case(model, X[10_000:], y[10_000:], 40, peer_repeats=3)
 
 
 def linear(rows: int, columns: int, target: float, **case: Any) -> Case:
@@ -147,19 +147,19 @@ def hit_rate(model: Any, X: Any, y: Any) -> float:
 
 
 CASES: dict[str, Callable[[], Case]] = {
-    "forest": lambda: fitted(RandomForestClassifier(random_state=0), 30),
+    "forest": lambda: fitted(RandomForestClassifier(random_state=0), 40),
     "boosting": boosting,
     "lightgbm": lightgbm,
     "xgboost": xgboost,
     "linear-100k×50": lambda: linear(100_000, 50, 20),
     "linear-1M×3": lambda: linear(1_000_000, 3, 5),
     "credit-logistic": lambda: credit(LogisticRegression(max_iter=1000), 10),
-    "credit-svc": lambda: credit(SVC(), 2),
+    "credit-svc": lambda: credit(SVC(), 20),
     "demo-50k": demo,
     "auc-boosting": lambda: boosting(scoring="roc_auc", peer_repeats=3),
     "auc-linear": lambda: linear(100_000, 50, 20, scoring="roc_auc", peer_repeats=3),
     "log-loss-boosting": lambda: boosting(scoring="neg_log_loss", peer_repeats=3),
-    "log-loss-linear": lambda: linear(100_000, 50, 20, scoring="neg_log_loss", peer_repeats=3),
+    "log-loss-linear": lambda: linear(100_000, 50, 25, scoring="neg_log_loss", peer_repeats=3),
     "r2-boosting": boosted_regression,
     "r2-linear": ridge,
     "small-logistic": lambda: iris(LogisticRegression(max_iter=1000)),

@@ -93,12 +93,12 @@ class Estimator:
         metric, sums = self.metric, done.sums
         if sums is None or self._losses is None or not isinstance(metric, RowMetric):
             return Estimate(drops)
-        zero = size = spread_of(sums)
+        zero = size = spread_of(sums, metric.bounded)
         unit = metric.scale * (self.loss or 1)
         denominator = metric.scale_rows if self.loss is None else self._losses
         if denominator is not None:
             weighted = denominator if metric.weight is None else denominator * metric.weight
-            size = spread_of(sums, weighted * (sums.mean / unit))
+            size = spread_of(sums, metric.bounded, weighted * (sums.mean / unit))
         size, zero = (
             spread._replace(error=spread.error / unit, effective=min(spread.effective, self._most))
             for spread in (size, zero)

@@ -4,8 +4,10 @@ An importance is a mean of loss changes, each of which involves two rows: the re
 and its donor. A row's influence is the sum of its parts in both roles, and the variance comes from
 the squares of those sums. Each change is then counted twice, so its square is taken off once.
 
-Loss changes are often skewed, so the interval is too (Hall, 1992). Where a few rows hold most of
-the variance, nothing can be said of the rows that the table happens to lack.
+Loss changes are often skewed, so the interval is too (Hall, 1992). A heavy tail has more to give
+than the table shows, so the interval reaches further on its side. Where a few rows hold most of the
+variance, nothing can be said of the rows that the table happens to lack. The constants for tails
+were chosen by the simulations in scripts/interval_coverage.py.
 """
 
 from dataclasses import dataclass
@@ -17,6 +19,7 @@ from permgl.kernels.loops import add_changes
 
 _SMALL_SHARE, _SMALL_TABLE = 1 / 32, 4096  # a smaller segment's donors hardly ever repeat
 _TALL = 1 << 21  # rows from which their sums are kept in single precision, to save memory
+_MANY_ROWS = 100  # that share the variance; then no tail is heavy enough to matter
 _LEAST_VARIANCE = 0.25  # of the doubly counted one; taking off the squares must not leave less
 
 
@@ -94,6 +97,8 @@ class Spread(NamedTuple):
     skew: float
     effective: float  # about how many rows, or units, share the variance between them
     size: int  # the rows or units that there are
+    tail: float = 0.0  # Hill's index of the largest influences; from 0.5 the variance is infinite
+    upward: float = 0.5  # the share of those that are positive
 
     @property
     def rests_on_few(self) -> bool:
@@ -101,7 +106,8 @@ class Spread(NamedTuple):
 
         Among a hundred rows, a few always do. Among thousands, that is the sign of a heavy tail.
         """
-        return self.size < 8 or self.effective < min(0.5 * self.size**0.45, 16)
+        needed = max(min(0.5 * self.size**0.45, 16), 10 * (self.tail > 0.7))
+        return self.size < 8 or self.effective < needed or self.tail > 1.1
 
     def reach(self) -> tuple[float, float]:
         """How far the 95% interval reaches below the estimate, and above it."""
@@ -116,14 +122,16 @@ class Spread(NamedTuple):
             3 / skew * (np.cbrt(1 + skew * (t - skew / 6)) - 1) if abs(skew) > 1e-6 else t
             for t in (limit, -limit)
         )
-        return self.error * below, -self.error * above
+        more = 6 * max(0.0, self.tail - 0.5) * min(1.0, 20 / self.effective)
+        down, up = (1 + more * min(1.0, 3 * share) for share in (1 - self.upward, self.upward))
+        return self.error * below * down, -self.error * above * up
 
 
-def spread_of(sums: Sums, expected: np.ndarray | None = None) -> Spread:
-    """`expected`, (recipients,), is each row's share of the mean, which it has no influence by.
+def spread_of(sums: Sums, bounded: bool, expected: np.ndarray | None = None) -> Spread:
+    """A `bounded` loss has no tail to allow for.
 
-    That is the mean times its weight by default. For a ratio such as R², it is the mean times the
-    row's share of the denominator.
+    `expected`, (recipients,), is the change at which a row has no influence. By default that is the
+    mean times its weight, and for a ratio such as R² the mean times its share of the denominator.
     """
     design, mean, trials, rows = sums.design, sums.mean, sums.trials, len(sums.received)
     if expected is None and sums.weight is not None:
@@ -150,7 +158,19 @@ def spread_of(sums: Sums, expected: np.ndarray | None = None) -> Spread:
     squares = influence * influence
     skew, fourth = (float(np.einsum("i,i->", squares, each)) for each in (influence, squares))
     variance = max(total - twice, _LEAST_VARIANCE * total) * count / (count - 1)
-    return Spread(float(np.sqrt(variance)) / (rows * trials), skew, 1 / fourth, count)
+    tail = () if bounded or 1 / fourth > _MANY_ROWS else _tail(influence)
+    return Spread(float(np.sqrt(variance)) / (rows * trials), skew, 1 / fourth, count, *tail)
+
+
+def _tail(influence: np.ndarray) -> tuple[float, ...]:
+    """`Spread.tail` and `upward`, from the rows that lie farthest from the usual one."""
+    away = influence - np.median(influence[:: 1 + len(influence) // 4096])
+    away = away[away != 0]
+    count = int(min(len(away) / 5, 2 * len(away) ** 0.5))
+    if count < 10:
+        return ()
+    farthest = away[np.argpartition(np.abs(away), -count - 1)[-count - 1 :]]
+    return float(np.log(np.abs(farthest[1:] / farthest[0])).mean()), float(np.mean(farthest > 0))
 
 
 def holds_without_the_few(sums: Sums) -> bool:

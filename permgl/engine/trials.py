@@ -35,7 +35,7 @@ class Trials:
     ) -> None:
         self._evaluator, self._predictor, self._job = evaluator, predictor, job
         self._progress, self._done, self._begun, self._share = progress, 0.0, 0.0, 0.0
-        self.baseline = predictor.read(evaluator.baseline)
+        self.baseline = predictor.read(dict(evaluator.baseline))  # metrics add to it
         self.name, self.check = evaluator.name, evaluator.check
         keep_freed_memory()
 
@@ -46,6 +46,7 @@ class Trials:
         known = self._evaluator.baseline
         for key in known.keys() - only(known, self._predictor.calls(methods_of(collectors))):
             del known[key]
+            self.baseline.pop(key, None)
 
     def run(
         self,

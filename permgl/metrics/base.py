@@ -141,6 +141,7 @@ class RowMetric(Metric):
     """
 
     own_losses = True  # whether each row's loss is its own, and not a pseudo-value
+    bounded = False  # whether no single row's loss can be arbitrarily large
     scale = 1.0
     scale_rows: np.ndarray | None = None  # what `scale` is the weighted mean of, if it is estimated
 

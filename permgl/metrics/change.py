@@ -16,6 +16,7 @@ class PredictionChange(RowMetric):
     def __init__(self, truth: Truth) -> None:
         super().__init__(truth)
         self.method = PROBA if truth.classes is not None and PROBA in truth.methods else PREDICT
+        self.bounded = truth.classes is not None
         what = "prediction" if truth.classes is None else "label"
         self.label = f"mean change in {'probability' if self.method == PROBA else what}"
 

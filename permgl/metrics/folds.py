@@ -31,7 +31,7 @@ class RowFoldMean(FoldMean, RowMetric):
 
     def __init__(self, truth: Truth, parts: Sequence[RowMetric], folds: Sequence[slice]) -> None:
         super().__init__(truth, parts, folds)
-        self.own_losses = parts[0].own_losses
+        self.own_losses, self.bounded = parts[0].own_losses, parts[0].bounded
         self.weight = np.empty(len(truth.y))
         for part, rows in zip(parts, folds, strict=True):
             self.weight[rows] = 1 if part.weight is None else part.weight

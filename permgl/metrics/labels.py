@@ -12,6 +12,8 @@ _STEP = 1e-7  # of the total weight, by which a count is moved to find a formula
 
 
 class Accuracy(RowMetric):
+    bounded = True
+
     def losses(self, responses: Responses) -> np.ndarray:
         return self.truth.predicted_codes(responses) != self.truth.codes
 
@@ -38,7 +40,7 @@ class Confusion(RowMetric):
     """Any metric of the confusion matrix's diagonal and margins."""
 
     own_losses = False
-    needs_contrast = True
+    bounded = needs_contrast = True
 
     def __init__(self, truth: Truth, formula: Formula, best: float | None = 1.0) -> None:
         super().__init__(truth)

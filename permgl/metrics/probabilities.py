@@ -40,6 +40,8 @@ class LogLoss(_ProbabilityLoss):
 
 
 class Brier(_ProbabilityLoss):
+    bounded = True
+
     def losses(self, responses: Responses) -> np.ndarray:
         probabilities = responses[PROBA].astype(np.float64, copy=False)
         own = self._of_true_class(probabilities)

@@ -31,17 +31,15 @@ class Predictions(Collector):
         if {DECISION, PROBA} <= self.methods:
             self.methods -= self._spare_score(baseline)
         rows = len(self._scoring.truth.y)
-        example = self._short(of_rows(baseline, slice(0, 1)))
-        trial_bytes = sum(values.nbytes for values in example.values()) + 4 * self._conditional
+        short = self._short(baseline)
+        trial_bytes = sum(values[0, :1].nbytes for values in short.values()) + 4 * self._conditional
         fitting = max(_FEWEST_ROWS, BUDGET_BYTES // (math.prod(self._shape) * trial_bytes))
         self._rows: np.ndarray | None = None
         if fitting < rows:
             # A row's luck depends on the seed alone, so a smaller sample lies within a larger one.
             luck = np.random.default_rng([self._seed, 2]).random(rows, np.float32)
             self._rows = np.flatnonzero(luck < fitting / rows)
-        self._baseline = {
-            k: v[0].copy() for k, v in self._short(of_rows(baseline, self._rows)).items()
-        }
+        self._baseline = {k: v[0].copy() for k, v in of_rows(short, self._rows).items()}
         self._trials = {
             k: np.empty(self._shape + v.shape, v.dtype) for k, v in self._baseline.items()
         }
