@@ -7,11 +7,21 @@ from permgl.errors import PermglError
 
 if TYPE_CHECKING:
     from permgl.api import explain, record, show
+    from permgl.engine.comparison import Comparison, compare
     from permgl.engine.dropin import permutation_importance
     from permgl.engine.result import Result
 
 __version__ = "0.1.0"
-__all__ = ["PermglError", "Result", "explain", "permutation_importance", "record", "show"]
+__all__ = [
+    "Comparison",
+    "PermglError",
+    "Result",
+    "compare",
+    "explain",
+    "permutation_importance",
+    "record",
+    "show",
+]
 
 # Each is imported on first use, so that importing permgl costs nothing.
 _HOMES = {
@@ -20,6 +30,8 @@ _HOMES = {
     "record": "permgl.api",
     "permutation_importance": "permgl.engine.dropin",
     "Result": "permgl.engine.result",
+    "compare": "permgl.engine.comparison",
+    "Comparison": "permgl.engine.comparison",
 }
 
 if not TYPE_CHECKING:  # a type checker would otherwise accept any misspelled name

@@ -6,7 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from permgl.analysis.curves import Effect
 from permgl.metrics import change
+
+# Reports describe so many of the leading features.
+MOST_EFFECTS, MOST_REGIONS = 100, 5
 
 # A small table as plain columns, so that holding one does not load pandas.
 Columns = Mapping[str, Any]
@@ -45,6 +49,9 @@ class Importances:
     unsized: tuple[int, ...] = ()  # the features that may be large or may be chance
     best: float | None = None  # the metric's perfect score, if it is known
     folds: np.ndarray | None = None  # (F, folds): the importance in each, under cross-validation
+    # By feature, what was worked out before the study was left behind, as in a pickle.
+    kept_effects: Mapping[int, Effect] | None = None
+    kept_regions: Mapping[int, Columns] | None = None
 
     def __post_init__(self) -> None:
         for array in (self.drops, self.interval, self.indistinct):
@@ -99,6 +106,19 @@ class Importances:
     @property
     def metrics(self) -> tuple[str, ...]:
         return tuple(result.metric for result in (self, *self.others))
+
+    @property
+    def leading(self) -> list[int]:
+        """The features that matter, most important first."""
+        return self.ranking[self.matters[self.ranking]].tolist()
+
+    def effect_of(self, feature: int) -> Effect | None:
+        """The effect of the feature at a position, if there is one to be had."""
+        return (self.kept_effects or {}).get(feature)
+
+    def regions_of(self, feature: int) -> Columns | None:
+        """The regions of the feature at a position, if they can be had. There may be none."""
+        return (self.kept_regions or {}).get(feature)
 
     @property
     def labelled(self) -> bool:

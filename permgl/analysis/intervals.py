@@ -106,7 +106,7 @@ class Spread(NamedTuple):
 
         Among a hundred rows, a few always do. Among thousands, that is the sign of a heavy tail.
         """
-        needed = max(min(0.5 * self.size**0.45, 16), 10 * (self.tail > 0.7))
+        needed = min(0.5 * self.size**0.45, 7 if self.tail else 16)
         return self.size < 8 or self.effective < needed or self.tail > 1.1
 
     def reach(self) -> tuple[float, float]:
@@ -122,7 +122,7 @@ class Spread(NamedTuple):
             3 / skew * (np.cbrt(1 + skew * (t - skew / 6)) - 1) if abs(skew) > 1e-6 else t
             for t in (limit, -limit)
         )
-        more = 6 * max(0.0, self.tail - 0.5) * min(1.0, 20 / self.effective)
+        more = 5 * max(0.0, self.tail - 0.5) * min(1.0, 20 / self.effective)
         down, up = (1 + more * min(1.0, 3 * share) for share in (1 - self.upward, self.upward))
         return self.error * below * down, -self.error * above * up
 

@@ -1,6 +1,6 @@
 """What remains of a run: named arrays, and no model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from permgl.data.problem import Problem
 from permgl.metrics.base import Truth
 from permgl.models import links
 from permgl.models.responses import CLASS_INDEX, DECISION, PREDICT, PROBA, Responses
+from permgl.parallel.threads import evenly
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,7 @@ class Study:
     metric: tuple[Any, ...]  # the result's metrics, as scorers or their names
     allowances: tuple[Allowance, ...]  # (F,)
     trace: Trace | None = None  # of more rows than m, where the run was made for a window
+    answers: dict[Any, Any] = field(default_factory=dict)  # of questions that have been asked
 
     @property
     def sampled(self) -> bool:
@@ -99,7 +101,28 @@ class Study:
             baseline={key: values[some] for key, values in self.baseline.items()},
             trials={key: values.take(some, axis=2) for key, values in self.trials.items()},
             trace=None,
+            answers={},
         )
+
+    def only(self, feature: int) -> "Study":
+        """The study of one feature."""
+        own = slice(feature, feature + 1)
+        return replace(
+            self,
+            columns=self.columns[own],
+            donors=self.donors[own],
+            trials={key: values[own] for key, values in self.trials.items()},
+            allowances=self.allowances[own],
+            trace=None,
+            answers={},
+        )
+
+    def thinned(self, predictions: int | None, some: np.ndarray | None = None) -> "Study":
+        """The study of `some` rows or all, cut to so many predictions for an answer at once."""
+        some = np.arange(len(self.rows)) if some is None else some
+        if predictions is not None:
+            some = some[evenly(len(some), max(200, predictions // self.donors[:, :, 0].size))]
+        return self if len(some) == len(self.rows) else self.take(some)
 
     def _in_full(self, kept: Responses, methods: frozenset[str] | set[str] | None) -> Responses:
         wanted = self.methods if methods is None else methods

@@ -125,7 +125,7 @@ def _print(result: Result, form: str) -> None:
     elif form == "csv":
         print("".join(map(frames.csv_text, details.values())) or result.to_csv(), end="")
     else:
-        print(result.to_text())
+        print(result.to_text(), *text.regions(result), sep="\n")
         for heading, frame in details.items():
             print(f"\n{heading}\n\n{_aligned(frame)}")
     print(end="", flush=True)

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from permgl.analysis.changes import RowChanges
 from permgl.analysis.importances import Columns, Importances
+from permgl.analysis.regions import Region, find_regions, halves
 from permgl.analysis.segments import segments_of
 from permgl.analysis.study import Study
 from permgl.analysis.trace import Trace
@@ -18,12 +20,20 @@ from permgl.engine.collectors.worst_rows import WorstRows
 from permgl.engine.scoring import Scoring
 from permgl.engine.summary import summarise
 from permgl.errors import PermglError, printable
+from permgl.metrics import registry
 from permgl.metrics.scorers import Opaque
-from permgl.parallel.threads import BLOCK, evenly, ordered_map
+from permgl.parallel.threads import BLOCK, ordered_map
 from permgl.parallel.workers import worker_count
 from permgl.text.phrases import find_column
 
 T = TypeVar("T", bound=Importances)
+
+
+class Regions(NamedTuple):
+    """A feature's regions, the one where it matters most first, and `Result.regions`' table."""
+
+    regions: list[Region]
+    columns: Columns
 
 
 def replay(study: Study, collectors: Sequence[Collector]) -> None:
@@ -48,12 +58,6 @@ def replay(study: Study, collectors: Sequence[Collector]) -> None:
             collector.finish(feature, part)
 
 
-def thinned(study: Study, most: int | None) -> Study:
-    """A study of at most about `most` predictions, for an answer that must come at once."""
-    some = _at_most(study, np.arange(len(study.rows)), most)
-    return study if len(some) == len(study.rows) else study.take(some)
-
-
 def rescored(result: T, study: Study, wanted: Sequence[Any], ratio: bool) -> T:
     """The result under other metrics, or as ratios."""
     scoring = _scoring(study, wanted, study.folds)
@@ -69,7 +73,7 @@ def rescored(result: T, study: Study, wanted: Sequence[Any], ratio: bool) -> T:
 
 
 def on_all_rows(sample: T, result: T, study: Study) -> T:
-    """A result's ratios as differences, or the reverse, with the intervals that its `sample` found.
+    """A result's ratios as differences, or the reverse, with the intervals of its `sample`.
 
     The drops and the marks follow from those on every row. Only the intervals need the study.
     """
@@ -93,11 +97,11 @@ def on_all_rows(sample: T, result: T, study: Study) -> T:
 
 
 def within(result: T, study: Study, some: np.ndarray, most: int | None = None) -> T:
-    """The result within `some` of the study's rows, in ascending order. `most` is `thinned`'s."""
+    """The result within `some` of the study's rows, in ascending order. `most` is `Study.thinned`'s."""
     if not len(some):
         raise PermglError("No row is selected. Choose at least one.")
     scored = study.scored if study.sampled else len(some)
-    study = replace(study.take(_at_most(study, some, most)), scored=scored)
+    study = replace(study.thinned(most, some), scored=scored)
     scoring = _scoring(study, study.metric[:1])
     metric = scoring.within(np.arange(len(study.rows)), study.before())
     if metric is None:
@@ -128,6 +132,37 @@ def worst_rows(result: Importances, study: Study, count: int) -> Columns:
     return _marked(collector.columns(result.features, rows), study)
 
 
+def regions(study: Study, feature: int) -> Regions:
+    """Rules are chosen on half of the rows, and their importances come from the other half."""
+    scoring = _scoring(study, study.metric[:1])
+    metric = scoring.row_metric()
+    if metric.scale_rows is not None:  # R² would differ between regions by their variances alone
+        scoring = _scoring(study, [registry.row_loss(study.truth)])
+        metric = scoring.row_metric()
+    choosing = halves(study)
+    changes = RowChanges(study, metric).of(feature).values.mean(axis=0)
+    found = find_regions(study, feature, changes, choosing)
+    masks = [region.mask(study.problem) for region in found]
+    values = np.empty((len(found), 3))
+    if found:
+        alone = study.only(feature)
+        judged = [np.flatnonzero(mask[study.rows] & ~choosing) for mask in masks]
+        collector = Segments(_scoring(alone, [metric.name]), judged, np.arange(len(found)))
+        replay(alone, [collector])
+        table = collector.columns([""], alone.allowances)
+        values = np.column_stack([table[name] for name in ("importance", "low", "high")])
+    order = np.argsort(-values[:, 0], kind="stable")
+    share = study.scored / study.problem.table.rows
+    columns = {
+        "rule": np.array([region.rule for region in found], object)[order],
+        "rows": np.array([round(mask.sum() * share) for mask in masks], int)[order],
+        **dict(zip(("importance", "low", "high"), values[order].T, strict=True)),
+        "relative": values[order, 0] / (changes.mean() or 1),
+        "metric": np.full(len(found), metric.label, object),
+    }
+    return Regions([found[index] for index in order], columns)
+
+
 def trace_of(result: Importances, study: Study) -> Trace:
     """What playback needs, with the result's own scores."""
     scores = result.trial_scores
@@ -137,12 +172,6 @@ def trace_of(result: Importances, study: Study) -> Trace:
     tracer = Tracer(_scoring(study, study.metric[:1]), study.columns, conditional, result.seed)
     replay(study, [tracer])
     return tracer.trace(study.donors[0].copy(), scores)
-
-
-def _at_most(study: Study, some: np.ndarray, predictions: int | None) -> np.ndarray:
-    if predictions is None:
-        return some
-    return some[evenly(len(some), max(200, predictions // study.donors[:, :, 0].size))]
 
 
 def _scoring(study: Study, wanted: Sequence[Any], folds: Sequence[slice] = ()) -> Scoring:

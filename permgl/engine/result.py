@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from permgl.analysis.importances import Importances
+from permgl.analysis.curves import Effect
+from permgl.analysis.effects import effect_of
+from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS, Columns, Importances
 from permgl.analysis.study import Study
 from permgl.engine import questions
 from permgl.errors import PermglError, printable
 from permgl.options import Options, require_whole
 from permgl.report import frames, html, json, text
+from permgl.text.phrases import find_column, quoted
 
 WORST_ROWS = 10
 
@@ -79,6 +82,50 @@ class Result(Importances):
         require_whole("count", count, 1, 2**31)
         return frames.of(questions.worst_rows(self, self.stored("The worst rows"), count))
 
+    def effect(self, feature: str | int) -> Any:
+        """A pandas frame of a feature's partial dependence: the mean prediction at each value."""
+        index = self._position(feature)
+        if (effect := self.effect_of(index)) is not None:
+            return frames.of(effect.columns())
+        if self.conditional:
+            raise PermglError(
+                "Conditional shuffles give no partial dependence, as each row only meets values "
+                "near its own. Run again without them."
+            )
+        self.stored("This effect")
+        raise PermglError(
+            f"{quoted(self.features[index])} has no one value to plot against: it is a group of "
+            "columns, or each of its values is in only a few rows. Run again without the group."
+        )
+
+    @property
+    def interaction(self) -> np.ndarray:
+        """(F,): the share of each feature's effect that depends on other columns, or NaN."""
+        effects = map(self.effect_of, range(len(self.features)))
+        return np.array([np.nan if effect is None else effect.interaction for effect in effects])
+
+    def regions(self, feature: str | int) -> Any:
+        """A pandas frame of rules under which a feature matters much more or less, if any."""
+        index = self._position(feature)
+        return frames.of(self.regions_of(index) or self.found_regions(index).columns)
+
+    def effect_of(self, feature: int) -> Effect | None:
+        if self.study is None or self.conditional:
+            return super().effect_of(feature)
+        if ("effect", feature) not in self.study.answers:
+            self.study.answers["effect", feature] = effect_of(self.study, feature)
+        return self.study.answers["effect", feature]
+
+    def regions_of(self, feature: int) -> Columns | None:
+        return self.found_regions(feature).columns if self.study else super().regions_of(feature)
+
+    def found_regions(self, feature: int) -> questions.Regions:
+        """The regions of the feature at a position, with the means to select their rows."""
+        study, key = self.stored("This feature's regions"), ("regions", self.metric, feature)
+        if key not in study.answers:
+            study.answers[key] = questions.regions(study, feature)
+        return study.answers[key]
+
     def to_frame(self) -> Any:
         """A pandas frame with one row per metric and feature."""
         return frames.importances(self)
@@ -100,8 +147,20 @@ class Result(Importances):
         return html.fragment(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The table's rows must not travel unnoticed."""
-        return {**vars(self), "study": None}
+        """The table's rows must not travel unnoticed, so only what sums them up does."""
+        if self.study is None:
+            return vars(self)
+        effects = {j: self.effect_of(j) for j in self.ranking[:MOST_EFFECTS].tolist()}
+        regions = {j: self.regions_of(j) for j in self.leading[:MOST_REGIONS]}
+        return {**vars(self), "study": None, "kept_effects": effects, "kept_regions": regions}
+
+    def __copy__(self) -> "Result":
+        return replace(self)
+
+    def _position(self, feature: str | int) -> int:
+        if not isinstance(feature, str) and 0 <= feature < len(self.features):
+            return int(feature)
+        return find_column(str(feature), self.features, "among its features")
 
     def stored(self, what: str) -> Study:
         """The study, or else a refusal that begins with `what` needs it."""

@@ -1,34 +1,43 @@
 """The weighted median of many short lists at once. Importing this loads numba."""
 
+from functools import partial
+
 import numpy as np
 
-from permgl.kernels.compiling import entry
-
-_TILE = 64  # lists that stay in the nearest cache
+from permgl.kernels.compiling import at, entry
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Along the first axis: the least value that, with all below it, has half of the weight."""
     flat = np.ascontiguousarray(values).reshape(len(values), -1)
-    medians = np.full(flat.shape[1], np.inf)
-    _fill(flat, weights, weights.sum() / 2, np.empty(_TILE), medians)
+    medians = np.empty(flat.shape[1])
+    _fill(flat, weights, weights.sum() / 2, np.empty(len(values)), medians)
     return medians.reshape(values.shape[1:])
 
 
-@entry
+@partial(entry, fastmath={"reassoc"})
 def _fill(
-    values: np.ndarray, weights: np.ndarray, half: float, below: np.ndarray, medians: np.ndarray
+    values: np.ndarray, weights: np.ndarray, half: float, own: np.ndarray, medians: np.ndarray
 ) -> None:
-    # Comparing every pair needs no branch, and so is quicker than sorting such short lists.
-    for start in range(0, len(medians), _TILE):
-        tile = slice(start, start + _TILE)
-        best = medians[tile]
-        for candidate in range(len(values)):
-            own = values[candidate, tile]
-            below[:] = 0
-            for other in range(len(values)):
-                others, weight = values[other, tile], weights[other]
-                for i in range(len(own)):
-                    below[i] += weight if others[i] <= own[i] else 0.0
-            for i in range(len(own)):
-                best[i] = min(best[i], own[i] if below[i] >= half else np.inf)
+    """Narrows a range around each median by weighing pivots, which needs no sort."""
+    pivot_at = 0  # the last list's median is a good first guess
+    for i in range(len(medians)):
+        for j in range(len(own)):
+            own[at(j)] = values[at(j), at(i)]
+        low, high, j = -np.inf, np.inf, pivot_at
+        while True:
+            pivot, below, equal = own[at(j)], 0.0, 0.0
+            for k in range(len(own)):
+                below += weights[at(k)] * (own[at(k)] < pivot)
+                equal += weights[at(k)] * (own[at(k)] == pivot)
+            if below < half <= below + equal:
+                break
+            low, high = (low, pivot) if below >= half else (pivot, high)
+            following = -1
+            for k in range(len(own)):
+                following = max(following, k if (low < own[at(k)]) & (own[at(k)] < high) else -1)
+            if following < 0:  # rounding has put the half between two values
+                pivot = high
+                break
+            j = following
+        medians[at(i)], pivot_at = pivot, j

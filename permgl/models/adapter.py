@@ -1,6 +1,7 @@
 """The one face of every model, and the one place where a user's model is called."""
 
 import inspect
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from permgl.errors import ModelError, PermglError
-from permgl.models.responses import METHODS, PREDICT
+from permgl.models.responses import DECISION, METHODS, PREDICT, PROBA, Responses
 from permgl.models.schema import Origins, Schema, Task
 from permgl.models.structures import Structure, Unsupported
 from permgl.tables import Table
@@ -203,6 +204,19 @@ class Adapter:
             )
         return response
 
+    def answers(self, methods: Sequence[str], make_X: Callable[[], Any]) -> Responses:
+        """`call` for several methods, each on a fresh X. Labels are read off scores if possible."""
+        answers: Responses = {}
+        for method in sorted(methods, key=lambda method: method == PREDICT):
+            scores = answers.get(PROBA, answers.get(DECISION))
+            derivable = method == PREDICT and scores is not None and self.labels_follow_scores
+            # Models differ on which class a margin of exactly 0 goes to.
+            if scores is None or not derivable or (PROBA not in answers and not scores.all()):
+                answers[method] = self.call(method, make_X())
+            else:
+                answers[method] = np.asarray(self.classes).take(_highest(scores))
+        return answers
+
     def respond(self, method: str, X: Any) -> Any:
         """The library's own call behind `call`."""
         if method == PREDICT and not hasattr(self.model, PREDICT):
@@ -263,6 +277,12 @@ class Adapter:
     def read(cls, path: Path) -> Any:
         """The model in such a file. It must not run code from the file."""
         raise NotImplementedError
+
+
+def _highest(scores: np.ndarray) -> np.ndarray:
+    if scores.ndim == 1:
+        return scores > 0
+    return scores[:, 1] > scores[:, 0] if scores.shape[1] == 2 else scores.argmax(axis=1)
 
 
 def library_of(model: Any) -> str:

@@ -74,7 +74,7 @@ class GrowingChart:
         result, within = self.study.result, self._within
         if not (within and result.study) or within.measure == result.measure:
             return result
-        study = questions.thinned(result.study, AT_ONCE)
+        study = result.study.thinned(AT_ONCE)
         return questions.rescored(result, study, [within.metric], within.ratio)
 
     @cached_property

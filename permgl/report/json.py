@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from permgl.analysis.importances import Importances
+from permgl.analysis.curves import Effect
+from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS, Importances
 
 
 def dumps(result: Importances) -> str:
@@ -15,6 +16,7 @@ def dumps(result: Importances) -> str:
         "rows": result.rows,
         "repeats": result.repeats,
         "seed": result.seed,
+        "title": result.title,
         "evaluator": result.evaluator,
         "conditional": result.conditional,
         "positive": result.positive,
@@ -23,10 +25,25 @@ def dumps(result: Importances) -> str:
         "metrics": [_metric(each) for each in (result, *result.others)],
     }
     if result.levels:
-        document["by"] = {name: _records(columns) for name, columns in result.levels.items()}
+        document["by"] = {name: records(columns) for name, columns in result.levels.items()}
     if result.worst is not None:
-        document["worst_rows"] = _records(result.worst)
+        document["worst_rows"] = records(result.worst)
+    effects = ((j, result.effect_of(j)) for j in result.leading[:MOST_EFFECTS])
+    document["effects"] = {result.features[j]: _effect(effect) for j, effect in effects if effect}
+    regions = ((j, result.regions_of(j)) for j in result.leading[:MOST_REGIONS])
+    document["regions"] = {result.features[j]: records(found) for j, found in regions if found}
+    return strict(document)
+
+
+def strict(document: Any) -> str:
     return json.dumps(_plain(document), indent=2, allow_nan=False)
+
+
+def _effect(effect: Effect) -> dict[str, Any]:
+    described = {
+        name: getattr(effect, name) for name in ("kind", "scale", "direction", "interaction")
+    }
+    return {**described, "curve": records(effect.columns())}
 
 
 def _metric(result: Importances) -> dict[str, Any]:
@@ -49,11 +66,13 @@ def _metric(result: Importances) -> dict[str, Any]:
         "baseline": result.baseline,
         "constant": result.constant,
         "ratio": result.ratio,
-        "features": _records(columns),
+        "label": result.metric_label,
+        "best": result.best,
+        "features": records(columns),
     }
 
 
-def _records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 

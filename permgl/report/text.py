@@ -1,14 +1,17 @@
 """A result as a table for people. Users' text stays text."""
 
 import unicodedata
+from collections.abc import Sequence
 
 import numpy as np
 
-from permgl.analysis.importances import Importances
+from permgl.analysis.curves import Effect
+from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS, Importances
 from permgl.errors import printable
 from permgl.text.numbers import number
 
 GLANCE = 20  # features in a repr or a notebook cell
+_LONGEST_WORDS = 40
 _MARK, _DOUBT = "~", "?"
 
 
@@ -21,11 +24,12 @@ def table(result: Importances, limit: int | None = None) -> str:
     lines = heading(result)
     for each in (result, *result.others):
         cells, footnotes = cells_of(each, limit)
-        widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-        lines += ["", scores(each), ""]
-        for name, *values in cells:
-            right = [value.rjust(width) for value, width in zip(values, widths[1:], strict=True)]
-            lines.append("  ".join([name + " " * (widths[0] - _width(name)), *right]).rstrip())
+        lines += [
+            "",
+            scores(each),
+            "",
+            *aligned(cells, left=(0, -2) if "effect" in cells[0] else (0,)),
+        ]
         lines += ["", *footnotes] if footnotes else []
     return "\n".join(lines)
 
@@ -53,14 +57,20 @@ def cells_of(result: Importances, limit: int | None) -> tuple[list[list[str]], l
     like = float(np.abs(mean).max())
     cells = [["feature", "loss ratio" if result.ratio else "importance", "std", "sem"]]
     cells[0] += ["95% interval", ""]
+    effects = {
+        j: result.effect_of(j) for j in result.leading[: min(limit or MOST_EFFECTS, MOST_EFFECTS)]
+    }
+    described = any(effects.values())
+    cells[0] += ["effect", "interaction"] * described
     for index in order:
         low, high = result.interval[index]
         cells.append(
             [
                 printable(result.features[index]),
                 *(number(values[index], like) for values in (mean, std, sem)),
-                "n/a" if np.isnan(low) else f"{number(low, like)} to {number(high, like)}",
+                span(low, high, like),
                 _MARK if result.indistinct[index] else _DOUBT if uncertain[index] else "",
+                *(_effect_cells(effects.get(index)) if described else ()),
             ]
         )
     footnotes = []
@@ -68,6 +78,9 @@ def cells_of(result: Importances, limit: int | None) -> tuple[list[list[str]], l
         footnotes.append(f"… and {len(mean) - len(order):,} more features; see to_frame()")
     if result.indistinct[order].any():
         footnotes.append(f"{_MARK} cannot be told from {'one' if result.ratio else 'zero'}")
+    if effect := next(filter(None, effects.values()), None):
+        footnotes.append(printable(f"effect: on the {effect.scale}"))
+        footnotes.append("interaction: the share of the effect that depends on other columns")
     if uncertain[order].any():
         footnotes.append(f"{_DOUBT} too uncertain to size: it may be large, or may be chance")
     for index in order:
@@ -75,6 +88,58 @@ def cells_of(result: Importances, limit: int | None) -> tuple[list[list[str]], l
         if len(members) > 1 and name != " + ".join(members):
             footnotes.append(printable(f"{name}: {', '.join(members)}"))
     return cells, footnotes
+
+
+def regions(result: Importances) -> list[str]:
+    """Lines on where the leading features matter much more or less; none if they do not."""
+    lines = []
+    for feature in result.leading[:MOST_REGIONS]:
+        if (found := result.regions_of(feature)) and len(found["rule"]):
+            like = float(np.abs(found["importance"]).max())
+            cells = [["rule", "rows", "importance", "95% interval", "against all rows"]] + [
+                [
+                    printable(rule),
+                    f"{rows:,}",
+                    number(importance, like),
+                    span(low, high, like),
+                    f"{relative:z.1f}×",
+                ]
+                for rule, rows, importance, low, high, relative, _ in zip(
+                    *found.values(), strict=True
+                )
+            ]
+            measure = f"{'drop in ' * result.labelled}{found['metric'][0]}"
+            lines += [
+                "",
+                printable(f"Where {result.features[feature]} matters ({measure})"),
+                "",
+                *aligned(cells),
+            ]
+    return lines
+
+
+def span(low: float, high: float, like: float) -> str:
+    """An interval, with the decimals that suit `like`."""
+    return "n/a" if np.isnan(low) else f"{number(low, like)} to {number(high, like)}"
+
+
+def aligned(cells: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
+    """Rows of cells as lines. All columns but those at `left` are set to the right."""
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    lefts = {place % len(widths) for place in left}
+
+    def padded(place: int, cell: str) -> str:
+        room = " " * (widths[place] - _width(cell))
+        return cell + room if place in lefts else room + cell
+
+    return ["  ".join(map(padded, range(len(row)), row)).rstrip() for row in cells]
+
+
+def _effect_cells(effect: Effect | None) -> list[str]:
+    if effect is None:
+        return ["", ""]
+    share = "" if np.isnan(effect.interaction) else f"{effect.interaction:.0%}"
+    return [printable(effect.direction[:_LONGEST_WORDS]), share]
 
 
 def _width(cell: str) -> int:

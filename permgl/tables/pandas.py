@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ class PandasTable(Table):
         return all(map(_is_plain, set(self.X.dtypes)))
 
     def column(self, index: int) -> Any:
-        values = self.X.iloc[:, index]
+        values = self._series[index]
         return np.asarray(values) if _is_plain(values.dtype) else values.reset_index(drop=True)
 
     def categorical_columns(self) -> list[int]:
@@ -51,11 +52,20 @@ class PandasTable(Table):
 
     def overwrite(self, X: Any, columns: Sequence[int], donors: np.ndarray) -> Any:
         for column in columns:
-            series = self.X.iloc[:, column]
+            series = self._series[column]
             values = series.array.take(donors)
             # Given its type, pandas does not infer another for objects.
             X.isetitem(column, type(series)(values, X.index, series.dtype, copy=False))
         return X
+
+    @cached_property
+    def _series(self) -> list[Any]:
+        """Views of the columns. Asking pandas for one takes as long as shuffling a short one."""
+        return [series for _, series in self.X.items()]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle would write the views out as copies."""
+        return {"X": self.X, "names": self.names}
 
     def _stacked(self, rows: np.ndarray) -> Any:
         return self.X.take(rows).reset_index(drop=True)

@@ -15,6 +15,7 @@ from permgl.parallel.threads import evenly
 
 # The same on every machine, so that a later question gets the same answer on each.
 BUDGET_BYTES = 1 << 26
+MOST_CLASSES = 32  # of more, only the labels and what the metrics read are kept
 _FEWEST_ROWS = 50
 
 
@@ -24,7 +25,9 @@ class Predictions(Collector):
     ) -> None:
         self._scoring, self._features, self._conditional = scoring, features, conditional
         self._seed, self._logistic, truth = seed, False, scoring.truth
-        self.methods = frozenset({PREDICT}) if truth.classes is None else truth.methods
+        scored = truth.classes is not None and len(truth.classes) <= MOST_CLASSES
+        asked = {metric.method for metric in scoring.metrics}
+        self.methods = truth.methods if scored else truth.methods & {PREDICT, *asked}
         self._shape = len(features), scoring.repeats
 
     def start(self, baseline: Responses) -> None:

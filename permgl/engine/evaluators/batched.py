@@ -14,7 +14,7 @@ from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
 from permgl.engine.evaluators.distinct import Pairs, new_pairs
 from permgl.engine.evaluators.whole_table import executor_for
 from permgl.models import Adapter
-from permgl.models.responses import DECISION, PREDICT, PROBA, Responses, joined
+from permgl.models.responses import Responses, joined
 from permgl.parallel.threads import spans
 from permgl.tables import Patch, Table
 
@@ -32,24 +32,9 @@ class Predict:
     methods: Sequence[str]
 
     def __call__(self, patches: Sequence[Patch]) -> Responses:
-        answers: Responses = {}
-        for method in sorted(self.methods if patches else (), key=lambda method: method == PREDICT):
-            scored = next((each for each in (PROBA, DECISION) if each in answers), None)
-            if method == PREDICT and scored and self.model.labels_follow_scores:
-                answers[method] = self._labels(answers[scored], scored == PROBA, patches)
-            else:
-                answers[method] = self.model.call(method, self.table.assemble(patches))
-        return answers
-
-    def _labels(self, scores: np.ndarray, first_wins: bool, patches: Sequence[Patch]) -> np.ndarray:
-        """The class with the highest score. Models differ on a margin of 0, and so are asked."""
-        scores = np.stack([-scores, scores], axis=1) if scores.ndim == 1 else scores
-        index = scores[:, 1] > scores[:, 0] if scores.shape[1] == 2 else scores.argmax(axis=1)
-        labels = np.asarray(self.model.classes).take(index)
-        if not first_wins and len(tied := np.flatnonzero(~scores.any(axis=1))):
-            rows = Table.of(self.table.assemble(patches)).take(tied)
-            labels[tied] = self.model.call(PREDICT, rows.X)
-        return labels
+        return self.model.answers(
+            self.methods if patches else (), lambda: self.table.assemble(patches)
+        )
 
 
 def batch_rows(table: Table) -> int:

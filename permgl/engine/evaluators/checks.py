@@ -2,11 +2,13 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from permgl.engine.evaluators.base import Evaluator, Inexact, Job, Shuffle
-from permgl.engine.evaluators.batched import Predict, batch_rows
+from permgl.engine.evaluators.batched import batch_rows
 from permgl.engine.evaluators.whole_table import shuffled_copies
 from permgl.errors import PermglError
 from permgl.models import Adapter
@@ -14,7 +16,7 @@ from permgl.models.responses import CLASS_INDEX, PREDICT, Responses, joined
 from permgl.parallel.threads import evenly, spans
 from permgl.tables import Patch, Table
 
-_CHECKED_ROWS, _CHECKED_FEATURES = 256, 32
+_CHECKED_ROWS, _CHECKED_FEATURES = 256, 8
 _TRIALS_PER_CHECK = 100  # where whole trials are checked
 
 
@@ -36,10 +38,12 @@ class CheckedEvaluator(Evaluator):
         # For each feature: how well worth checking it is, which rows, and the answers, (rows, ...).
         self._claims: dict[tuple[int, ...], tuple[float, Patch, Responses]] = {}
         self._seen: set[tuple[int, ...]] = set()
+        self._methods: Sequence[str] = ()
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
+        self._methods = self._methods or methods  # a later pass asks for fewer
         for shuffle, answer in zip(shuffles, self._inner.respond(shuffles, methods), strict=True):
-            if shuffle.columns not in self._seen:
+            if shuffle.columns not in self._seen and methods == self._methods:
                 self._seen.add(shuffle.columns)
                 self._keep(shuffle, answer)
             yield answer
@@ -50,15 +54,12 @@ class CheckedEvaluator(Evaluator):
         claims = [claim[1:] for claim in self._claims.values()]
         # A forest that predicts on several threads adds its trees in no fixed order.
         with parallel_config(backend="sequential"):
-            for methods in {tuple(answer) for _, answer in claims}:
-                own = [claim for claim in claims if tuple(claim[1]) == methods]
-                for some in [[claim] for claim in own] if self._whole else [own]:
-                    patches, answers = zip(*some, strict=True)
-                    claimed, found = joined(list(answers)), self._ask(methods, patches)
-                    if not all(
-                        agrees(claimed[m], found[m], self._inner.keeps_ties) for m in methods
-                    ):
-                        raise Inexact
+            for some in [[claim] for claim in claims] if self._whole else [claims]:
+                patches, answers = zip(*some, strict=True)
+                claimed = joined(list(answers))
+                found = self._model.answers(list(claimed), partial(self._assemble, patches))
+                if not all(agrees(claimed[m], found[m], self._inner.keeps_ties) for m in claimed):
+                    raise Inexact
 
     def _keep(self, shuffle: Shuffle, answer: Responses) -> None:
         donors, count = shuffle.donors[0], self._table.rows
@@ -85,14 +86,11 @@ class CheckedEvaluator(Evaluator):
             np.abs(after - before).sum() if after.dtype.kind == "f" else (after != before).sum()
         )
 
-    def _ask(self, methods: Sequence[str], patches: Sequence[Patch]) -> Responses:
+    def _assemble(self, patches: Sequence[Patch]) -> Any:
         if not self._whole:
-            return Predict(self._model, self._table, methods)(patches)
+            return self._table.assemble(patches)
         shuffle = Shuffle(patches[0].columns, patches[0].donors[None])
-        return {
-            m: self._model.call(m, next(shuffled_copies(self._table, shuffle, False)))
-            for m in methods
-        }
+        return next(shuffled_copies(self._table, shuffle, False))
 
 
 def agrees(claimed: np.ndarray, found: np.ndarray, same_ties: bool = False) -> bool:

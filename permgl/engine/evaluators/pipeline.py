@@ -73,7 +73,9 @@ class _Recompute:
         answers = []
         for X in shuffled_copies(self.table, shuffle, reuse=False):
             output = self.chain.first.transform(X)
-            answers.append({m: rest.call(m, output.copy())[None] for m in self.methods})
+            answers.append(
+                {m: own[None] for m, own in rest.answers(self.methods, output.copy).items()}
+            )
         return joined(answers)
 
     def _moved(self, shuffle: Shuffle) -> np.ndarray | None:

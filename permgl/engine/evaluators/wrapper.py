@@ -7,6 +7,7 @@ stand-ins, so they are combined exactly as the wrapper would.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from permgl.models.responses import CLASS_INDEX, Responses
 from permgl.models.stand_in import StandIn
 from permgl.models.structures import Unsupported, Wrapper
 from permgl.tables import Patch, Table
+from permgl.tables.codes import combined
 
 Choose = Callable[[Adapter, Table, Job], Evaluator]
 
@@ -58,9 +60,18 @@ class WrapperEvaluator(Evaluator):
                 changed |= np.any(differs, axis=tuple(range(2, np.ndim(differs))))
         responses, places = self.unchanged(len(shuffle.donors), methods), np.flatnonzero(changed)
         if len(places):
-            for method, found in self._combine(answers, shuffle, places, methods).items():
-                responses[method].reshape(-1, *found.shape[1:])[places] = found
+            distinct, copies = self._distinct(answers, places)
+            for method, found in self._combine(answers, shuffle, distinct, methods).items():
+                responses[method].reshape(-1, *found.shape[1:])[places] = found[copies]
         return responses
+
+    def _distinct(self, answers: Sequence[Responses], places: np.ndarray) -> tuple[np.ndarray, Any]:
+        """Members that only vote give few different ballots. Returns one place for each ballot."""
+        if self._wrapper.reads_table or any(answer.keys() != {CLASS_INDEX} for answer in answers):
+            return places, slice(None)
+        ballots = combined(answer[CLASS_INDEX].take(places).astype(np.intp) for answer in answers)
+        _, first, copies = np.unique(np.asarray(ballots), return_index=True, return_inverse=True)
+        return places[first], copies
 
     def _combine(
         self,
@@ -85,7 +96,7 @@ class WrapperEvaluator(Evaluator):
             X = self._table.assemble([Patch(shuffle.columns, rows, donors)])
         else:
             X = np.broadcast_to(np.float32(0), (len(places), len(self._table.names)))
-        return {method: model.call(method, X) for method in methods}
+        return model.answers(methods, lambda: X)
 
     def _members_asked(self, method: str) -> list[set[str]]:
         """Which of each member's methods the wrapper calls to answer one of its own."""

@@ -62,8 +62,13 @@ class SklearnAdapter(LibraryAdapter):
     def labels_follow_scores(self) -> bool:
         if delegate := self._delegate:
             return delegate.labels_follow_scores
+        if hasattr(self.model, "final_estimator_"):
+            return (
+                Adapter.of(self.model.final_estimator_).labels_follow_scores
+                and self.classes is not None
+            )
         # scikit-learn's common tests hold every other classifier to this.
-        exempt = "Threshold", "Dummy", "Radius", "SVC", "OneVs", "Stacking", "SelfTraining", "RFE"
+        exempt = "Threshold", "Dummy", "Radius", "SVC", "OneVs", "SelfTraining", "RFE"
         return self.classes is not None and not any(word in self._kind for word in exempt)
 
     def structure(self, table: Table) -> Structure:
