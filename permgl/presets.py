@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 MIN_DEMO_ROWS = 100
-MAX_DEMO_ROWS = 10_000_000
+MAX_DEMO_ROWS = 100_000_000
 MAX_NOISE = 0.5
 
 

@@ -22,6 +22,15 @@ OUTCOMES = (
     GREY,
 )  # in the order of `analysis.trace`: right, broken, fixed, wrong
 
+# The teal and the red of each true class, where there are two to five.
+CLASS_SHADES = (
+    ("#1592a8", "#e02848"),
+    ("#60eccc", "#ff6e70"),
+    ("#c0fbdf", "#ffb3b0"),
+    ("#1e9c78", "#b5402a"),
+    ("#5cc0f5", "#ff6fa5"),
+)
+
 # Evenly spaced colours for the square root of a share of broken rows. Going round the hues avoids
 # the grey that lies on the straight line from teal to red.
 RAMP = (TEAL, "#8fdc78", "#e9b63f", "#f2663c", RED)

@@ -3,12 +3,14 @@
 python scripts/bench_record.py [ROWS ...]
 
 Both film the same timeline at 720p and use the same encoder and settings. matplotlib draws less:
-the scatter and a caption, with no rail, legend or chart.
+the scatter and a caption, with no rail, legend or chart. permgl's time includes the start of its
+recording process; matplotlib is already imported.
 """
 
 import sys
 import tempfile
 import time
+from functools import lru_cache
 from pathlib import Path
 
 import av
@@ -20,14 +22,13 @@ from scenes import SIZE, demo_picture, require_lit
 
 from permgl import theme
 from permgl.frontends.recording import video
-from permgl.frontends.recording.offscreen import Offscreen
 from permgl.frontends.recording.record import Clip, film
-from permgl.frontends.recording.worker import Film, write
+from permgl.playback import timeline
 from permgl.playback.view import HOME
 from permgl.progress import silent
 from permgl.scene.glyphs import size_for
 
-SECONDS, FPS = 10, 30
+FPS = 30
 
 
 class Writer(AbstractMovieWriter):
@@ -57,10 +58,13 @@ def with_matplotlib(path, frames, cloud):
     caption = axes.set_title("", color=theme.TEXT)
     home = np.c_[cloud.places(0), cloud.places(1)]
 
+    @lru_cache(2)
+    def landed(trial):
+        return np.c_[cloud.places(0, trial), cloud.places(1, trial)], cloud.outcomes(trial)
+
     def update(frame):
-        end = np.c_[cloud.places(0, frame.trial), cloud.places(1, frame.trial)]
-        places = home + (end - home) * np.float32(frame.blend)
-        outcomes = cloud.outcomes(frame.trial if frame.landed else None)
+        places = home + (landed(frame.trial)[0] - home) * np.float32(frame.blend)
+        outcomes = landed(frame.trial if frame.landed else None)[1]
         for outcome, scatter in enumerate(scatters):
             scatter.set_offsets(places[outcomes == outcome])
         caption.set_text(str(frame.trial))
@@ -79,25 +83,23 @@ def rate(path, record):
     return count / seconds
 
 
-def compare(rows, screen, path):
-    picture, clip = demo_picture(rows, repeats=10), Clip(SECONDS, FPS, SIZE)
+def compare(rows, seconds, path):
+    picture, clip = demo_picture(rows, repeats=10), Clip(seconds, FPS, SIZE)
     study = picture.cloud.study
-    frames = [Film(screen, study, clip).picture(n).frame for n in range(SECONDS * FPS)]
-    screen.draw(picture, SIZE)  # both sides are timed warm
-    ours = rate(path, lambda: write(path, screen, study, clip, silent))
-    whole = rate(path, lambda: film(path, lambda _: study, clip, silent))
-    some = frames if rows <= 100_000 else frames[::5]
+    line = timeline.clip(study.order, study.result.repeats, study.ranking[0], seconds)
+    frames = [line.at(number / FPS) for number in range(seconds * FPS)]
+    ours = rate(path, lambda: film(path, lambda _: study, clip, silent))
+    some = frames if rows <= 100_000 else frames[::10]
     peer = rate(path, lambda: with_matplotlib(path, some, picture.cloud))
     print(
-        f"{rows:>9,} rows: permgl {ours:.1f} fps ({whole:.1f} with its process's start), "
-        f"matplotlib {peer:.1f} fps over {len(some)} frames, "
-        f"{ours / peer:.1f}× ({whole / peer:.1f}×). "
+        f"{rows:>9,} rows, {seconds} s: permgl {ours:.1f} fps, matplotlib {peer:.1f} fps over "
+        f"{len(some)} frames, {ours / peer:.1f}×. "
         f"Points slide in {sum(frame.sliding for frame in frames)} of {len(frames)} frames."
     )
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        offscreen = Offscreen()
         for count in map(int, sys.argv[1:] or (50_000, 1_000_000)):
-            compare(count, offscreen, Path(folder, "clip.mp4"))
+            for length in (10, 30):
+                compare(count, length, Path(folder, "clip.mp4"))

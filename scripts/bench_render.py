@@ -1,10 +1,11 @@
 """Frame times beside VisPy's Markers and datashader, with no window.
 
-python scripts/bench_render.py [markers] [datashader] [all-rows]
+python scripts/bench_render.py [markers] [datashader] [all-rows] [hundred-million]
+
+The last is run only when named, and needs about 12 GB of memory.
 """
 
 import sys
-from dataclasses import replace
 
 import numpy as np
 from scenes import SIZE, TRIAL, demo_picture, median_ms, require_lit, sliding
@@ -12,10 +13,9 @@ from vispy import gloo, scene
 
 from permgl import theme
 from permgl.frontends.recording.offscreen import Offscreen
-from permgl.playback.timeline import Frame
+from permgl.playback.points import Snapshot
 from permgl.playback.view import HOME
-from permgl.scene import scatter
-from permgl.scene.visuals import OUTCOME_PALETTE
+from permgl.scene.visuals import state_colours
 
 
 def moving_ms(screen, picture, steps):
@@ -40,7 +40,7 @@ def markers_ms(screen, picture, size, steps):
     markers.set_gl_state("translucent", depth_test=False)
     cloud = picture.cloud
     start, end = (np.c_[cloud.places(0, trial), cloud.places(1)] for trial in (None, TRIAL))
-    colours = OUTCOME_PALETTE[cloud.outcomes(TRIAL)]
+    colours = state_colours(len(cloud.classes))[cloud.states(TRIAL)]
 
     def draw(step):
         places = start + (end - start) * np.float32((step + 1) / (steps + 1))
@@ -67,50 +67,50 @@ def markers(screen):
 
 
 def datashader(screen):
+    """The peer gets the same cells, slides the rows with numpy, and draws no more than an image."""
     import datashader as ds
     import pandas as pd
 
-    picture = replace(demo_picture(10_000_000), frame=Frame(TRIAL, 1))
-    cloud, views = picture.cloud, [HOME.padded(-0.001 * step) for step in range(12)]
-    require_lit(screen.draw(picture, SIZE))
-    layout = screen.scene.arrange()
+    picture, steps = demo_picture(10_000_000), 20
+    ours = moving_ms(screen, picture, steps)
+    layout, points = screen.scene.arrange(), picture.cloud.points((0, 1), TRIAL)
     shape = (layout.scatter.height // layout.cell, layout.scatter.width // layout.cell)
-    outcomes = pd.Categorical.from_codes(cloud.outcomes(TRIAL), range(4))
-    table = pd.DataFrame({"x": cloud.places(0, TRIAL), "y": cloud.places(1), "c": outcomes})
+    canvas = ds.Canvas(*shape[::-1], HOME[:2], HOME[2:])
+    states = pd.Categorical.from_codes(points.state, range(4 * points.classes))
+    colours = [tuple(rgb) for rgb in (255 * state_colours(points.classes)).astype(int).tolist()]
+    path, x = points.to_x - points.from_x, np.empty_like(points.from_x)
 
-    def aggregate(view):
-        return ds.Canvas(*shape[::-1], view[:2], view[2:]).points(
-            table, "x", "y", ds.count_cat("c")
-        )
+    def aggregate(blend):
+        np.add(points.from_x, np.multiply(path, np.float32(blend), out=x), out=x)
+        table = pd.DataFrame({"x": x, "y": points.from_y, "state": states}, copy=False)
+        return canvas.points(table, "x", "y", ds.count_cat("state"))
 
-    counts = scatter.count(cloud, (0, 1), TRIAL, HOME, shape)
-    assert abs(aggregate(HOME).to_numpy() - counts).sum() < 1e-4 * cloud.size  # rounding at edges
-    turns = iter(views)
-
-    def ours_draw(step):
-        screen.paint(picture, SIZE, (next(turns).padded(0.0001), HOME))
-        gloo.finish()
-
-    ours = median_ms(ours_draw, 10)
-    peer = median_ms(lambda step: ds.tf.shade(aggregate(views[step]), color_key=theme.OUTCOMES), 10)
+    counts = np.dstack(screen.scene.counter.count(Snapshot.of(points, 0.5, HOME), shape))
+    difference = aggregate(0.5).to_numpy().astype(int) - counts
+    assert abs(difference).sum() < 1e-4 * len(points)  # rounding at the cells' edges
+    peer = median_ms(
+        lambda step: ds.tf.shade(aggregate((step + 1) / (steps + 1)), color_key=colours), steps
+    )
     print(
-        f"10,000,000 rows at rest, {shape[1]}×{shape[0]} cells: permgl {ours:.1f} ms, "
+        f"10,000,000 rows, all moving, {shape[1]}×{shape[0]} cells: permgl {ours:.1f} ms, "
         f"datashader {peer:.1f} ms, {peer / ours:.1f}×"
     )
 
 
-def all_rows(screen):
-    ours = moving_ms(screen, demo_picture(10_000_000), 5 if "llvmpipe" in renderer() else 100)
-    print(f"10,000,000 rows, all moving: permgl {ours:.1f} ms, {1000 / ours:.1f} frames a second")
-
-
-def renderer():
-    return gloo.gl.glGetParameter(gloo.gl.GL_RENDERER)
+def all_rows(screen, rows):
+    ours = moving_ms(screen, demo_picture(rows), 40)
+    path = "compute shader" if screen.scene.counter.card else "numba kernel"
+    print(f"{rows:,} rows, all moving, by the {path}: permgl {ours:.1f} ms")
 
 
 if __name__ == "__main__":
-    cases = {"markers": markers, "datashader": datashader, "all-rows": all_rows}
+    cases = {
+        "markers": markers,
+        "datashader": datashader,
+        "all-rows": lambda screen: all_rows(screen, 10_000_000),
+        "hundred-million": lambda screen: all_rows(screen, 100_000_000),
+    }
     offscreen = Offscreen(standalone=False)
-    print(renderer())
-    for name in sys.argv[1:] or cases:
+    print(gloo.gl.glGetParameter(gloo.gl.GL_RENDERER))
+    for name in sys.argv[1:] or list(cases)[:-1]:
         cases[name](offscreen)

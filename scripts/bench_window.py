@@ -3,10 +3,13 @@
 python scripts/bench_window.py [ROWS ...]
 
 A frame's time runs from one buffer swap to the next, so it holds all that a user waits for.
+The whole test is played, at double speed.
 """
 
 import sys
 import time
+from collections import namedtuple
+from itertools import pairwise
 
 import numpy as np
 import psutil
@@ -23,8 +26,11 @@ from permgl.playback.picking import Selection
 from permgl.playback.view import View
 from permgl.sources import Demo
 
+REPEATS = 5
 MIDDLE = QPoint(450, 280)
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+
+Gap = namedtuple("Gap", "ms drawn changes_trial")
 
 
 def wait(until):
@@ -34,46 +40,49 @@ def wait(until):
     loop.exec()
 
 
-def watch(window, frames, nudge=None):
-    """The gaps between moving frames, and the shares of rows that they drew."""
-    swaps = []
+def watch(window, frames=0, nudge=None):
+    """The time from each moving frame to the next, and what both frames showed."""
+    scene, swaps = window.scene, []
 
     def swapped():
-        scene = window.scene
-        moving = scene.picture.frame.sliding or scene.picture.camera_moving
-        swaps.append((time.perf_counter(), moving, scene.drawn.share))
+        swaps.append((time.perf_counter(), scene.picture, scene.drawn))
         if nudge:
             QTimer.singleShot(0, lambda: nudge(len(swaps)))
 
-    window.scene.native.frameSwapped.connect(swapped)
-    window.scene.update()
-    wait(lambda: len(swaps) >= frames or not (nudge or window.session.playing))
-    window.scene.native.frameSwapped.disconnect(swapped)
-    times, moving, shares = np.array(swaps).T
-    moving = moving[:-1] > 0  # this keeps the frame that lands, and the one that starts a trial
-    return 1000 * np.diff(times)[moving], shares[:-1][moving]
+    scene.native.frameSwapped.connect(swapped)
+    scene.update()
+    wait(lambda: len(swaps) >= frames if nudge else not window.session.playing)
+    scene.native.frameSwapped.disconnect(swapped)
+    return [
+        Gap(1000 * (end - start), drawn, picture.frame.trial != later.frame.trial)
+        for (start, picture, drawn), (end, later, _) in pairwise(swaps)
+        if picture.frame.sliding or picture.camera_moving
+    ]
 
 
-def report(name, gaps, shares):
-    median, p95, worst = np.percentile(gaps, (50, 95, 100))
+def report(name, gaps):
+    median, p95, worst = np.percentile([gap.ms for gap in gaps], (50, 95, 100))
     print(
-        f"  {name:<16} median {median:5.1f} ms, p95 {p95:5.1f}, worst {worst:5.1f}; "
-        f"drew {np.median(shares):.1%} of the rows in view"
+        f"  {name:<22} median {median:5.1f} ms, p95 {p95:5.1f}, worst {worst:5.1f}; "
+        f"drew at least {min(gap.drawn.share for gap in gaps):.0%} of the rows in view"
     )
 
 
 def measure(rows):
     start = time.perf_counter()
-    window = MainWindow(Session(Demo(rows=rows), Options(repeats=5)))
+    window = MainWindow(Session(Demo(rows=rows), Options(repeats=REPEATS)))
     window.resize(*SIZE)
     window.show()
     canvas, session = window.scene.native, window.session
     wait(lambda: window.scene.picture is not None)
     print(f"{rows:,} rows: ready to play after {time.perf_counter() - start:.1f} s")
     QTest.qWait(500)
+    session.speed = 2.0
     window.live.press("Space")
-    report("playing", *watch(window, 330))
-    window.live.press("End")
+    gaps = watch(window)
+    report("sliding on the scatter", [gap for gap in gaps if gap.drawn.moving])
+    report("sliding on the rail", [gap for gap in gaps if not gap.drawn.moving])
+    report("a change of trial", [gap for gap in gaps if gap.changes_trial])
     QTest.qWait(300)
     image = canvas.grabFramebuffer().convertToFormat(QImage.Format.Format_RGBA8888)
     require_lit(
@@ -85,7 +94,7 @@ def measure(rows):
             QTest.mouseMove(canvas, MIDDLE + QPoint(4 * abs(step % 80 - 40) - 80, step % 2))
 
         QTest.mousePress(canvas, LEFT, PLAIN, MIDDLE)
-        report(name, *watch(window, 80, drag))
+        report(name, watch(window, 80, drag))
         QTest.mouseRelease(canvas, LEFT, PLAIN, MIDDLE)
 
     def zoom(step):
@@ -103,7 +112,7 @@ def measure(rows):
         application.prepare().sendEvent(canvas, wheel)
 
     pan("panning")
-    report("zooming in 100×", *watch(window, 88, zoom))
+    report("zooming in 100×", watch(window, 88, zoom))
     pan("panning, zoomed")
 
     start = time.perf_counter()
@@ -131,7 +140,9 @@ def scikit_learn(problem):
     from sklearn.inspection import permutation_importance
 
     start = time.perf_counter()
-    permutation_importance(problem.model, problem.table.X, problem.y, n_repeats=5, random_state=0)
+    permutation_importance(
+        problem.model, problem.table.X, problem.y, n_repeats=REPEATS, random_state=0
+    )
     print(f"  scikit-learn's scores alone take {time.perf_counter() - start:.1f} s")
 
 

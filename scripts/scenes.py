@@ -22,13 +22,13 @@ TRIAL = Trial(0, 0)
 def demo_picture(rows, repeats=1):
     study = Study.of(load(Demo(rows=rows)), Options(repeats=repeats))
     cloud = Cloud(study)
+    assert cloud.size == rows, "this machine's memory does not hold that many rows"
     return Picture(cloud, GrowingChart(study), default_axes(cloud))
 
 
 def sliding(picture, step, steps):
-    """One of `steps` moments of the first trial, with every row drawn."""
-    frame = Frame(TRIAL, (step + 1) / (steps + 1))
-    return replace(picture, frame=frame, limit=picture.cloud.size)
+    """One of `steps` moments of the first trial."""
+    return replace(picture, frame=Frame(TRIAL, (step + 1) / (steps + 1)))
 
 
 def median_ms(draw, steps):

@@ -1,36 +1,68 @@
 #version 120
-// Turns counts of outcomes into each cell's opacity and shares, which hues.frag then colours.
+// Colours one cell of the density from its counts.
 //
-// The counts are either those of every row, or those of a sample on a coarser grid. A sample is
-// smoothed and scaled up, and a cell gets the chance that it is occupied (Poisson), so that both
-// give the same brightness on average.
+// Opacity tells the number of rows. Teal and red would average to grey, so the broken share picks a
+// hue on a ramp instead. The ramp's ends are the mean shades of the cell's right and broken rows,
+// which tell their true classes. Fixed and still wrong rows get their share of the cells as specks.
 
-uniform sampler2D u_counts;  // right, broken, fixed, still wrong
-uniform vec2 u_cell;         // one cell, in texture coordinates
-uniform float u_weight;      // rows in a full-resolution cell for each count
-uniform float u_sampled;     // 1 for a sample, 0 for every row
+uniform sampler2D u_counts;  // right, broken, fixed, still wrong; one grid above another by class
+uniform vec3 u_cells;        // across, up, and the number of classes
+uniform float u_tint;        // 0 for the baseline's outcomes, 1 for the trial's
+uniform float u_weight;      // the rows that each count stands for
 uniform float u_peak;        // the rows in a cell that reach full opacity
 uniform float u_floor;       // the opacity of a single row
+uniform vec3 u_colors[20];   // by the outcome + 4 * the class
+uniform vec3 u_ramp[3];      // the hues between teal and red
 
 varying vec2 v_uv;
 
+vec4 counts(vec2 cell, int label) {
+    vec2 inside = clamp(cell, vec2(0.0), u_cells.xy - 1.0) + 0.5;
+    return texture2D(u_counts, (inside / u_cells.xy + vec2(0.0, label)) / vec2(1.0, u_cells.z));
+}
+
+// Before the trial, a broken row was right and a fixed one was wrong.
+vec4 tinted(vec4 after) {
+    return mix(vec4(after.x + after.y, 0.0, 0.0, after.z + after.w), after, u_tint);
+}
+
 void main() {
-    vec4 own = texture2D(u_counts, v_uv);
-    vec4 near = vec4(0.0);
-    for (float y = -1.0; y < 1.5; y++)
-        for (float x = -1.0; x < 1.5; x++)
-            near += texture2D(u_counts, v_uv + vec2(x, y) * u_cell)
-                * (2.0 - abs(x)) * (2.0 - abs(y)) / 16.0;
-
-    float rows = dot(mix(own, near, u_sampled), vec4(u_weight));
-    float occupied = mix(min(rows, 1.0), 1.0 - exp(-rows), u_sampled);
-    float crowding = min(log(max(rows, 1.0)) / log(u_peak), 1.0);
-    float opacity = u_floor * occupied + (1.0 - u_floor) * crowding;
-
+    vec2 cell = floor(v_uv * u_cells.xy);
+    vec4 own = vec4(0.0), near = vec4(0.0);
+    vec3 teal = 1e-3 * u_colors[0], red = vec3(0.0);
+    for (int label = 0; label < int(u_cells.z); label++) {
+        // Shares are smoothed over the four neighbours, which each weigh half as much as the cell.
+        vec4 here = counts(cell, label);
+        vec4 around = 2.0 * here;
+        around += counts(cell + vec2(1.0, 0.0), label) + counts(cell - vec2(1.0, 0.0), label);
+        around += counts(cell + vec2(0.0, 1.0), label) + counts(cell - vec2(0.0, 1.0), label);
+        own += here;
+        near += around;
+        teal += tinted(around).x * u_colors[4 * label];
+        red += around.y * u_colors[4 * label + 1];
+    }
+    bool lone = own.y > 0.5 && near.y < 2.5;
+    red /= max(near.y, 1e-9);
+    if (near.y < 1.5) near.y = 0.0;  // a neighbour's lone row is shown in its own cell
+    near = tinted(near);
+    teal /= near.x + 1e-3;
     vec4 share = near / max(dot(near, vec4(1.0)), 1e-9);
-    gl_FragColor = vec4(sqrt(share.y), share.zw, opacity);
+
+    vec4 reached = clamp(4.0 * sqrt(share.y) - vec4(0.0, 1.0, 2.0, 3.0), 0.0, 1.0);
+    vec3 color = teal;
+    float shade = min(1.0, 0.25 + teal.g);  // a deep teal darkens the ramp's hues too
+    for (int i = 0; i < 3; i++) color = mix(color, u_ramp[i] * shade, reached[i]);
+    color = mix(color, red, reached.w);
+
+    // Irrational steps spread the specks evenly, and keep them still from frame to frame.
+    float turn = fract(dot(cell, vec2(0.7548777, 0.5698403)));
+    if (turn < share.z + share.w) color = turn < share.z ? u_colors[2] : u_colors[3];
+
+    float rows = u_weight * dot(own, vec4(1.0));
+    float crowding = min(log(max(rows, 1.0)) / log(u_peak), 1.0);
+    float opacity = min(rows, 1.0) * mix(u_floor, 1.0, crowding);
+    gl_FragColor = vec4(color, 1.0) * opacity;
 
     // A broken row with no other nearby would vanish in the share, so it takes its cell.
-    if (u_sampled < 0.5 && own.y > 0.5 && near.y < 0.26)
-        gl_FragColor = vec4(1.0, 0.0, 0.0, max(opacity, 0.6));
+    if (lone) gl_FragColor = mix(gl_FragColor, vec4(red, 1.0) * max(opacity, 0.6), u_tint);
 }

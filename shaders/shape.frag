@@ -6,7 +6,7 @@ uniform float u_size;
 uniform float u_opacity;
 uniform vec3 u_rim;
 
-varying vec4 v_color;
+varying vec3 v_color;
 varying float v_shape;
 
 float distance_outside(vec2 p) {
@@ -20,6 +20,6 @@ float distance_outside(vec2 p) {
 
 void main() {
     float outside = distance_outside(gl_PointCoord - 0.5) * u_size;
-    vec3 color = mix(v_color.rgb, u_rim, clamp(outside + 0.5, 0.0, 1.0));
+    vec3 color = mix(v_color, u_rim, clamp(outside + 0.5, 0.0, 1.0));
     gl_FragColor = vec4(color, u_opacity * clamp(1.2 - outside, 0.0, 1.0));
 }

@@ -4,6 +4,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from permgl.data.problem import Problem
+from permgl.limits import require_memory
 from permgl.models import Adapter
 from permgl.presets import PRESETS
 from permgl.progress import Progress, silent
@@ -29,6 +30,7 @@ def demo_problem(demo: Demo, progress: Progress) -> Problem:
 
 def _generated(preset: str, rows: int, noise: float, sample: int, progress: Progress) -> Problem:
     """Draw `rows` rows to judge on, and train a logistic regression on a separate sample."""
+    require_memory(25 * rows, f"A demo of {rows:,} rows")
     training, shown = np.random.default_rng(sample).spawn(2)
     progress("Training the model", 0.0)
     model = _fit(*_draw(preset, TRAINING_ROWS, noise, rows, training, silent))

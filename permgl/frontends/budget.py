@@ -3,23 +3,24 @@
 from collections import deque
 from statistics import median
 
-SECONDS = 0.021  # for drawing; putting the frame on screen takes time too
-FEWEST = 50_000
+SECONDS = 0.04  # for drawing: 25 frames a second
+FEWEST = 10_000_000  # counting these is a small part of a frame, so fewer would gain little
 
 
 class Budget:
-    """Grows to every row on a real GPU, and settles on a sample without one."""
+    """Allows every row, until frames prove too slow for that."""
 
     def __init__(self) -> None:
-        self.rows = FEWEST
-        self._times: deque[float] = deque(maxlen=3)
+        self.rows: int | None = None
+        self._times: deque[float] = deque(maxlen=5)
 
-    def spent(self, seconds: float, sampled: bool) -> None:
-        """Learn from a moving frame. The median of a few ignores the odd slow one."""
+    def spent(self, seconds: float, size: int) -> None:
+        """Learn from a moving frame of `size` rows. The median of a few ignores a slow one."""
         self._times.append(seconds)
-        if len(self._times) < 3:
+        if len(self._times) < 5:
             return
         spare = SECONDS / median(self._times)
-        if spare < 0.9 or (spare > 1.1 and sampled):
-            self.rows = max(FEWEST, round(self.rows * min(4.0, max(0.6, spare))))
+        rows = min(size, self.rows or size)
+        if spare < 0.85 or (spare > 1.15 and rows < size):
+            self.rows = max(FEWEST, round(rows * spare))
             self._times.clear()

@@ -7,14 +7,14 @@ from typing import Any, Protocol
 from vispy import gloo
 
 from permgl.frontends import keys
-from permgl.frontends.budget import Budget
+from permgl.frontends.budget import FEWEST, Budget
 from permgl.frontends.pointer import Pointer
 from permgl.frontends.session import Session
 from permgl.playback.timeline import Frame
 from permgl.scene.canvas import Scene
+from permgl.scene.picture import Picture
 
 SETTLE = 0.1  # seconds after the camera's last move at which it counts as still
-PATIENCE = 0.08  # how long a still picture waits for the count of every row
 POLL = 0.04
 LONGEST_STEP = 0.25  # after a stall, playback carries on rather than jumping
 
@@ -36,6 +36,7 @@ class Live:
         self.pointer = Pointer(scene, session)
         self.budget = Budget()
         self._ticked: float | None = None  # None while nothing plays
+        self._waiting = False  # for the points of the picture that the session wants
         self._camera_moved = self._draw_began = 0.0
         self._views = self.scene.views
         self._shown: tuple = ()
@@ -66,18 +67,20 @@ class Live:
         """Move on, and ask for a drawing if need be. Returns the seconds to the next tick."""
         now, session = perf_counter(), self.session
         session.advance(min(now - self._ticked, LONGEST_STEP) if self._ticked else 0.0)
-        self._ticked = now if session.playing else None
-        if self._refresh() or self.scene.pending:
+        if self._refresh() or self.scene.supply.uploading:
             self.scene.update()
+        self._ticked = now if session.playing and not self._waiting else None
+        if self._waiting:
+            return 0.005
         if session.playing:
             return 0.0 if self.scene.picture and self.scene.picture.frame.sliding else 0.01
         unsettled = self.scene.picture is not None and self.scene.picture.camera_moving
-        return POLL if session.jobs.busy or self.scene.pending or unsettled else None
+        return POLL if session.jobs.busy or unsettled else None
 
     def _refresh(self) -> bool:
         """Hand the scene the present picture. Returns whether it differs from the last."""
         now, session, scene = perf_counter(), self.session, self.scene
-        picture = session.picture()
+        picture = self._drawable(session.picture())
         if picture is not None:
             names = tuple(map(picture.cloud.study.column_name, picture.axes))
             if names != self._names:
@@ -87,14 +90,21 @@ class Live:
                 self._views, self._camera_moved = views, now
             moving = now - self._camera_moved < SETTLE
             hovered = None if moving or session.playing else self.pointer.hovered(picture)
-            picture = replace(picture, camera_moving=moving, hovered=hovered)
+            limit = self.budget.rows if moving or session.playing else None
+            picture = replace(picture, camera_moving=moving, hovered=hovered, limit=limit)
         scene.status = self._status()
         changed = self._shown != (shown := (picture, scene.status, scene.keys, self._views))
         self._shown = shown
-        if picture is not None:
-            patience = 0.0 if session.playing or picture.camera_moving else PATIENCE
-            scene.present(replace(picture, limit=self.budget.rows, patience=patience))
+        scene.present(picture)
         return changed
+
+    def _drawable(self, wanted: Picture | None) -> Picture | None:
+        """While a large table's points are being made, the last picture stays and still pans."""
+        scene = self.scene
+        if wanted and not (scene.picture and scene.picture.cloud is wanted.cloud):
+            scene.present(wanted)  # a new study does not wait: the last one's rows are gone
+        self._waiting = wanted is not None and not scene.supply.ready(wanted)
+        return scene.picture if self._waiting else wanted
 
     def _status(self) -> str:
         session, jobs = self.session, self.session.jobs
@@ -122,9 +132,9 @@ class Live:
         self._draw_began = perf_counter()
 
     def _after_draw(self, event: Any) -> None:
-        picture = self.scene.picture
-        if self.scene.drawn.moving and picture is not None:
+        picture, drawn = self.scene.picture, self.scene.drawn
+        if picture is not None and picture.cloud.size > FEWEST and drawn.moving and drawn.peak:
             gloo.finish()
-            self.budget.spent(perf_counter() - self._draw_began, self.scene.drawn.share < 1)
-        if self.scene.pending:
+            self.budget.spent(perf_counter() - self._draw_began, picture.cloud.size)
+        if self.scene.supply.uploading:
             self.window.wake()

@@ -9,6 +9,7 @@ from permgl.playback.recent import Recent
 from permgl.playback.view import View
 from permgl.report.chart import draw
 from permgl.scene.canvas import Scene
+from permgl.scene.marks import points_of
 from permgl.scene.panel import Panel
 from permgl.scene.picture import Picture
 from permgl.scene.rail import strip_view
@@ -83,9 +84,8 @@ class Pointer:
         landed = picture.frame.blend >= 0.5
         view, rows = panel.view, None
         if on_rail:
-            batch = self._scene.rail.batch(picture, view)
-            x, y = batch.points.to_x if landed else batch.points.from_x, batch.points.from_y
-            view, rows = strip_view(view), batch.rows
+            view, rows = strip_view(view), self._scene.rail.rows
+            x, y = points_of(picture, rows, on_rail).places(landed, slice(None))
         else:
             x, y = (picture.cloud.places(c, trial if landed else None) for c in picture.columns)
         (across, down), reach = self._pixel(at), REACH * self._scene.arrange().scale

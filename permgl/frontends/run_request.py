@@ -1,6 +1,5 @@
 """A window's request for a run, and the answer that it gets."""
 
-from copy import copy
 from dataclasses import dataclass, replace
 
 from permgl.data.problem import Problem
@@ -11,8 +10,7 @@ from permgl.options import Options
 from permgl.playback.cloud import Cloud
 from permgl.playback.study import Study
 from permgl.progress import Progress
-from permgl.scene.picture import default_axes
-from permgl.scene.scatter import MOST_SINGLE
+from permgl.scene.supply import warm_up
 from permgl.sources import Source
 
 
@@ -29,20 +27,10 @@ def compute(source: Source, options: Options, last: Run | None, progress: Progre
     if last is not None and last.source is not source:
         last = None
     if last is not None and (result := _from_the_study(last, options)):
-        cloud = copy(last.cloud)  # it keeps the points' places
-        cloud.study = Study.of_result(result)
-        cloud.trace = cloud.study.trace
-        return replace(last, options=options, cloud=cloud)
+        return replace(last, options=options, cloud=last.cloud.rescored(Study.of_result(result)))
     problem = last.problem if last else load(source, progress)
     cloud = Cloud(Study.of(problem, options, progress))
-    for step, column in enumerate(default_axes(cloud)):
-        progress("Placing the points", step / 3)
-        cloud.places(column)
-    cloud.shapes(slice(0, 1))
-    if cloud.size > MOST_SINGLE:
-        from permgl.playback import binning
-
-        binning.warm_up()
+    warm_up(cloud, progress)
     return Run(source, options, problem, cloud)
 
 

@@ -8,7 +8,7 @@ from permgl.presets import MAX_DEMO_ROWS, MAX_NOISE
 T = TypeVar("T", int, float)
 
 REPEATS = tuple(range(1, 101))
-ROWS = (*(digit * 10**power for power in range(2, 7) for digit in (1, 2, 3, 5, 7)), MAX_DEMO_ROWS)
+ROWS = (*(digit * 10**power for power in range(2, 8) for digit in (1, 2, 3, 5, 7)), MAX_DEMO_ROWS)
 NOISE = tuple(percent / 100 for percent in range(round(100 * MAX_NOISE) + 1))
 SPEEDS = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from permgl.playback.cloud import Cloud
-from permgl.playback.sample import CHUNK
+from permgl.playback.points import CHUNK
 from permgl.playback.view import View
 
 

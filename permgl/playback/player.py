@@ -1,6 +1,7 @@
 """A playhead on a timeline. It is told how much time has passed; it reads no clock."""
 
 from bisect import bisect_left, bisect_right
+from dataclasses import replace
 
 from permgl.playback.timeline import Frame, Timeline
 
@@ -21,7 +22,10 @@ class Player:
 
     @property
     def frame(self) -> Frame:
-        return self.timeline.at(self.time)
+        """Someone who pauses or steps has time to read, so no frame is quick then."""
+        frame = self.timeline.at(self.time)
+        running = self.playing and self._until == self.timeline.duration
+        return frame if running else replace(frame, quick=False)
 
     def play(self) -> None:
         """Play to the end; from the start if already there."""

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -17,6 +17,9 @@ class Recent:
         self._values: OrderedDict[Hashable, Any] = OrderedDict()
         self._lock = Lock()
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._values
+
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
         with self._lock:
             if key in self._values:
@@ -29,10 +32,6 @@ class Recent:
                 self._dropped(self._values.popitem(last=False)[1])
         return made
 
-    def peek(self, key: Hashable) -> Any:
-        """The value if it is at hand, else None."""
-        return self._values.get(key)
-
     def _dropped(self, value: Any) -> None:
         pass
 
@@ -43,12 +42,8 @@ class Ahead(Recent):
     _thread = ThreadPoolExecutor(1, thread_name_prefix="permgl-ahead")
 
     def start(self, key: Hashable, make: Callable[[], T]) -> Future[T]:
+        """The value to come; `make` is queued unless it already was."""
         return self.get(key, lambda: self._thread.submit(make))
-
-    def fetch(self, key: Hashable, make: Callable[[], T], patience: float | None) -> T | None:
-        """The value, or None if it takes more than `patience` seconds. None waits for it."""
-        future = self.start(key, make)
-        return future.result() if wait([future], patience).done else None
 
     def _dropped(self, value: Any) -> None:
         value.cancel()

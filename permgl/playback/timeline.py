@@ -1,18 +1,34 @@
 """The whole test as a function of time."""
 
-import math
-from bisect import bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import accumulate
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 from permgl.playback.study import Trial
 
-# Seconds at normal speed: sliding out, the bar growing, looking at the result, sliding back.
-OUT, GROW, HOLD, BACK = 0.6, 0.15, 0.5, 0.3
-TRIAL = OUT + GROW + HOLD + BACK
-FILL, OPENING, ENDING = 0.5, 1.2, 2.5
-FASTEST = 1.5  # a clip hurries no more than this; it plays fewer trials instead
+
+class Pace(NamedTuple):
+    """The seconds that each part of a trial takes at normal speed."""
+
+    wait: float  # before anything moves, to find the followed rows
+    out: float  # sliding to the shuffled places
+    grow: float  # the bar growing
+    hold: float  # looking at the result
+    back: float
+
+
+# The very first shuffle leaves time to read its two captions, at about four words a second. Those
+# of later features repeat them with another name and other numbers.
+FIRST = Pace(1.2, 2.6, 0.3, 3.0, 0.5)
+SLOW = Pace(0.6, 2.0, 0.3, 1.8, 0.4)
+QUICK = Pace(0.0, 0.6, 0.15, 0.5, 0.3)
+SPEED_UP, QUICKEST = 0.85, 0.5  # each repeat takes this share of the last one's time, down to half
+READING = 3.0  # a feature's repeats share one caption, and together last at least this long
+FILL, OPENING, ENDING = 0.6, 5.0, 3.4
+LONGEST_DEFAULT = 30.0  # seconds of a clip
+FASTEST = 1.2  # a clip hurries no more than this; it plays fewer trials instead
 RECOLOUR = 0.85  # the blend at which the points start to take the trial's colours
 
 
@@ -25,6 +41,9 @@ class Frame:
     done: float = 0.0  # trials on the chart, in playing order; a fraction while a bar grows
     upcoming: Trial | None = field(default=None, compare=False)  # worth preparing now
     concluded: bool = False  # the closing picture, once every trial is on the chart
+    followed: bool = False  # a slow shuffle, in which a few rows have trails
+    quick: bool = False  # a repeat that passes too quickly for captions of its own
+    returning: bool = False  # on the way back to the original positions
 
     @property
     def tint(self) -> float:
@@ -33,22 +52,27 @@ class Frame:
 
     @property
     def landed(self) -> bool:
+        """Whether the points rest at their shuffled positions."""
         return self.blend == 1
 
     @property
     def sliding(self) -> bool:
+        """Whether the points are between their two positions."""
         return 0 < self.blend < 1
 
+    @property
+    def scored(self) -> bool:
+        """Whether the caption tells the trial's result, which stays up while the points return."""
+        return self.landed or self.returning or self.concluded
 
-@dataclass(frozen=True)
-class _Beat:
+
+class _Beat(NamedTuple):
     """A stretch of time that ends at this blend and count, and starts where the last one ended."""
 
     seconds: float
-    trial: Trial | None
+    frame: Frame  # all that stays the same meanwhile
     blend: float
     done: float
-    concluded: bool = False
 
 
 class Timeline:
@@ -58,71 +82,85 @@ class Timeline:
         self._beats = beats
         self._ends = list(accumulate(beat.seconds * stretch for beat in beats))
         self.duration = self._ends[-1]
-        pairs = zip(beats, beats[1:], self._ends[1:], strict=False)
-        # Where stepping stops: at both ends, and wherever a trial has just joined the chart.
-        landings = [end for last, beat, end in pairs if beat.done > last.done]
+        # Where stepping stops: at both ends, and wherever a landed trial is about to return.
+        pairs = zip(self._ends, pairwise(beats), strict=False)
+        landings = [end for end, (beat, later) in pairs if later.blend < beat.blend]
         self.stops = [0.0, *landings, self.duration]
 
     def at(self, time: float) -> Frame:
-        index = min(bisect_right(self._ends, max(time, 0.0)), len(self._beats) - 1)
+        """The frame after `time` seconds."""
+        index = min(bisect_left(self._ends, time), len(self._beats) - 1)
         beat, last = self._beats[index], self._beats[max(index - 1, 0)]
         start = self._ends[index - 1] if index else 0.0
         length = self._ends[index] - start
         share = min(1.0, max(0.0, (time - start) / length)) if length else 1.0
         eased = share * share * (3 - 2 * share)
-        blend = last.blend + (beat.blend - last.blend) * eased
-        later = (other.trial for other in self._beats[index : index + 7])
-        trial = beat.trial if blend else None
-        return Frame(
-            trial,
-            blend,
-            last.done + (beat.done - last.done) * eased,
-            next((other for other in later if other not in (trial, None)), None),
-            beat.concluded,
+        later = (other.frame.trial for other in self._beats[index : index + 8])
+        return replace(
+            beat.frame,
+            blend=last.blend + (beat.blend - last.blend) * eased,
+            done=last.done + (beat.done - last.done) * eased,
+            upcoming=next((trial for trial in later if trial != beat.frame.trial), None),
+            returning=beat.blend < last.blend,
         )
-
-
-def _played(trial: Trial, done: float) -> list[_Beat]:
-    return [
-        _Beat(OUT, trial, 1, done),
-        _Beat(GROW, trial, 1, done + 1),
-        _Beat(HOLD, trial, 1, done + 1),
-        _Beat(BACK, trial, 0, done + 1),
-    ]
-
-
-def _conclusion(top: int, total: int, seconds: float) -> _Beat:
-    return _Beat(seconds, Trial(top, 0), 1, total, concluded=True)
 
 
 def whole_test(order: Sequence[int], repeats: int, top: int) -> Timeline:
     """Every trial in turn, ending on a landed trial of the feature `top`."""
-    trials = [Trial(feature, repeat) for feature in order for repeat in range(repeats)]
-    beats = [beat for done, trial in enumerate(trials) for beat in _played(trial, done)]
-    return Timeline([_Beat(0, None, 0, 0), *beats, _conclusion(top, len(trials), OUT)])
+    closing = _conclusion(QUICK.out, top, len(order) * repeats)
+    return Timeline([_Beat(0, Frame(), 0, 0), *_trials(order, repeats, repeats), closing])
 
 
 def preview(trial: Trial, done: float) -> Timeline:
     """One shuffle that leaves the chart as it is."""
-    return Timeline([_Beat(0, None, 0, done), _Beat(OUT * 1.5, trial, 1, done)])
+    frame = Frame(trial, followed=trial.repeat == 0)
+    pace = SLOW if frame.followed else QUICK
+    return Timeline([_Beat(pace.wait, frame, 0, done), _Beat(pace.out, frame, 1, done)])
 
 
 def clip(order: Sequence[int], repeats: int, top: int, seconds: float | None) -> Timeline:
     """The test in `seconds`: the leading trials play and the rest fill in. It ends on `top`."""
-    if seconds is None:
-        seconds = min(20.0, OPENING + TRIAL * len(order) * repeats + OUT + ENDING)
-    room = seconds * FASTEST - OPENING - OUT - ENDING - FILL
-    features = max(1, min(len(order), int(room / (TRIAL + FILL * (repeats > 1)))))
-    each = max(1, min(repeats, math.floor((room / features - FILL) / TRIAL)))
-    total = len(order) * repeats
-    beats = [_Beat(OPENING, None, 0, 0)]
-    for rank, feature in enumerate(order[:features]):
-        for repeat in range(each):
-            beats += _played(Trial(feature, repeat), rank * repeats + repeat)
-        if each < repeats:
-            back, done = beats.pop(), (rank + 1) * repeats
-            beats += [_Beat(FILL, back.trial, 1, done), _Beat(BACK, back.trial, 0, done)]
-    if features < len(order):
-        beats.append(_Beat(FILL, None, 0, total))
-    beats += [_conclusion(top, total, OUT), _conclusion(top, total, ENDING)]
-    return Timeline(beats, seconds / sum(beat.seconds for beat in beats))
+    length = seconds or LONGEST_DEFAULT
+    opening = _Beat(min(OPENING, length / 6), Frame(), 0, 0)
+    closing = [_conclusion(time, top, len(order) * repeats) for time in (QUICK.out, ENDING)]
+
+    def beats(features: int, played: int) -> list[_Beat]:
+        return [opening, *_trials(order[:features], repeats, played), *closing]
+
+    def duration(features: int, played: int) -> float:
+        return sum(beat.seconds for beat in beats(features, played))
+
+    def fitting(most: int, taking: Callable[[int], float]) -> int:
+        return max(1, bisect_right(range(1, most + 1), length * FASTEST, key=taking))
+
+    bound = round(2 * length)  # more trials than could ever fit
+    features = fitting(min(len(order), bound), lambda count: duration(count, 1))
+    played = fitting(min(repeats, bound // features), lambda count: duration(features, count))
+    natural = duration(features, played)
+    return Timeline(beats(features, played), (seconds or min(length, natural)) / natural)
+
+
+def _trials(order: Sequence[int], repeats: int, played: int) -> list[_Beat]:
+    """The first `played` trials of each feature. Its others fill in during the last of those."""
+    shares = [max(QUICKEST, SPEED_UP**index) for index in range(played - 1)]
+    slower = max(1.0, READING / (sum(QUICK) * (sum(shares) or 1)))
+    later = [Pace(*(seconds * share * slower for seconds in QUICK)) for share in shares]
+    beats = []
+    for rank, feature in enumerate(order):
+        for repeat, pace in enumerate([SLOW if rank else FIRST, *later]):
+            frame = Frame(Trial(feature, repeat), followed=repeat == 0, quick=repeat > 0)
+            skipped = repeats - played if repeat == played - 1 else 0
+            before = rank * repeats + repeat
+            after = before + 1 + skipped
+            beats += [
+                _Beat(pace.wait, frame, 0, before),
+                _Beat(pace.out, frame, 1, before),
+                _Beat(pace.grow + FILL * bool(skipped), frame, 1, after),
+                _Beat(pace.hold, frame, 1, after),
+                _Beat(pace.back, frame, 0, after),
+            ]
+    return beats
+
+
+def _conclusion(seconds: float, top: int, total: int) -> _Beat:
+    return _Beat(seconds, Frame(Trial(top, 0), concluded=True), 1, total)

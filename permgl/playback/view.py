@@ -25,13 +25,8 @@ class View(NamedTuple):
         x, y = share * self.width, share * self.height
         return View(self.left - x, self.right + x, self.bottom - y, self.top + y)
 
-    def covers(self, other: "View") -> bool:
-        across = self.left <= other.left and other.right <= self.right
-        return across and self.bottom <= other.bottom and other.top <= self.top
-
     def holds(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return (x >= self.left) & (x <= self.right) & (y >= self.bottom) & (y <= self.top)
 
 
 HOME = View(-0.03, 1.03, -0.04, 1.04)
-EVERYWHERE = View(-np.inf, np.inf, -np.inf, np.inf)

@@ -50,7 +50,9 @@ def explanation(study: Study, frame: Frame, previewing: bool) -> str:
     if frame.trial is None:
         return study.problem.lesson or METHOD
     name = study.feature_name(frame.trial.feature)
-    if not frame.landed:
+    if frame.quick:
+        return f"The same again, with other shuffles of {name}. Its bar is the mean of the trials."
+    if not frame.scored:
         other = "a similar row" if study.result.conditional else "another row"
         return f"Each row takes its {name} from {other}. Its other values and its target stay."
     played = study.order.index(frame.trial.feature) * study.result.repeats + frame.trial.repeat + 1

@@ -10,12 +10,15 @@ from permgl.playback.recent import Recent
 from permgl.playback.view import HOME, View
 from permgl.scene import axes, marks
 from permgl.scene.captions import Captions
+from permgl.scene.counter import Counter
 from permgl.scene.layout import Layout, arrange
 from permgl.scene.panel import Panel, enter
 from permgl.scene.picture import Picture
 from permgl.scene.rail import Rail
 from permgl.scene.scatter import Drawn, Scatter
 from permgl.scene.sheets import Sheets
+from permgl.scene.supply import Supply
+from permgl.scene.trails import Trails
 from permgl.scene.visuals import LinesVisual, Segment
 
 REFERENCE_SIZE = (1280, 720)  # at which a unit of a standalone scene is one pixel
@@ -31,23 +34,26 @@ class Scene(scene.SceneCanvas):
         self.keys: Sequence[tuple[str, str]] = ()  # the key list, while it is on show
         self.fixed_size: tuple[int, int] | None = None  # of an off-screen buffer
         self.drawn = Drawn()
-        self.pending = False  # whether another drawing would show more rows
-        self.scatter, self.rail = Scatter(), Rail()
         self._sheets = Sheets()
         self._captions = Captions(self._sheets)
         self._lines = [LinesVisual() for _ in range(4)]
         self._drawings = Recent(24)
+        self._trails = (Trails(on_rail=False), Trails(on_rail=True))
         self.panels: tuple[Panel, ...] = ()
         # Nothing here is sized in inches; with no dpi, VisPy runs X tools to find it, or warns.
         super().__init__(config={"depth_size": 0}, dpi=96, **canvas)
         self.panels = (Panel(self.scene, flat=False), Panel(self.scene, flat=True))
+        self.unfreeze()  # VisPy forbids new attributes, but these need its context
+        self.counter = Counter(self.context)
+        self.supply = Supply(self.counter)
+        self.scatter, self.rail = Scatter(self.counter), Rail(self.counter)
 
     def present(self, picture: Picture | None) -> None:
         """Set what the next drawing shows."""
         before, self.picture = self.picture, picture
         if before is not None and (picture is None or picture.cloud is not before.cloud):
-            self.scatter.forget()
-            self.rail.forget()
+            for part in (self.supply, self.scatter, self.rail):
+                part.forget()
             self._drawings = Recent(24)
         if picture is not None and before is not None and picture.rail != before.rail:
             self.panels[1].view = HOME
@@ -75,6 +81,12 @@ class Scene(scene.SceneCanvas):
         # VisPy drops a move that follows another within 10 ms, even the last of a quick drag.
         self._backend._last_time = 0
 
+    def on_close(self, event: Any) -> None:
+        if self.counter.card is not None:
+            self.set_current()
+            self.counter.release()
+        super().on_close(event)
+
     def _draw_scene(self, bgcolor: Any = None) -> None:
         self.paint()
 
@@ -88,6 +100,7 @@ class Scene(scene.SceneCanvas):
             self._captions.legends(self.picture, self.drawn, bool(boundary), layout)
             self._captions.chart(self.picture, layout)
             self._captions.rows(self.picture, self.panels, layout)
+            self.supply.look_ahead(self.picture)
         self._captions.notices(self.status, self.keys, self.picture is None, layout)
         gloo.set_state(scissor_test=False)
         gloo.set_viewport(*layout.whole)
@@ -119,10 +132,12 @@ class Scene(scene.SceneCanvas):
         for panel, grid, lines in zip(self.panels, grids, self._lines, strict=False):
             enter(panel.box, layout.whole, clear=True)
             lines.paint(grid, panel.box[2:])
-        self.drawn = self.scatter.paint(picture, scatter.view, layout)
-        self.pending = self.rail.paint(picture, rail.view, layout) or self.drawn.pending
-        for panel, columns, lines in zip(
-            self.panels, (picture.columns, (picture.rail,)), self._lines[2:], strict=True
+        points = self.supply.points(picture)
+        self.drawn = self.scatter.paint(points.scatter, picture, scatter.view, layout)
+        self.rail.paint(points.rail, picture, rail.view, layout)
+        shown = (picture.columns, (picture.rail,))
+        for panel, columns, lines, trails in zip(
+            self.panels, shown, self._lines[2:], self._trails, strict=True
         ):
             on_top = [*boundary] if panel is scatter else []
             if picture.selection is not None and picture.selection.columns == columns:
@@ -133,6 +148,7 @@ class Scene(scene.SceneCanvas):
                 )
             enter(panel.box, layout.whole)
             lines.paint(on_top, panel.box[2:])
+            trails.paint(picture, panel, layout.scale)
 
     def _axis(
         self, name: str, picture: Picture, column: int, panel: Panel, layout: Layout

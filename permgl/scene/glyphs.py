@@ -3,8 +3,8 @@
 import numpy as np
 
 from permgl.analysis.trace import BROKEN
+from permgl.playback.points import Points
 from permgl.playback.recent import Recent
-from permgl.playback.sample import Points
 from permgl.playback.timeline import Frame
 from permgl.playback.view import View
 from permgl.scene.visuals import PointsVisual
@@ -20,6 +20,8 @@ def size_for(count: float) -> float:
 
 
 class Glyphs:
+    """Dots or, where they are large enough, a shape for each class."""
+
     def __init__(self) -> None:
         self._visuals = {
             (style, rare): PointsVisual(style)
@@ -31,24 +33,23 @@ class Glyphs:
     def paint(
         self,
         points: Points,
-        count: int,
         view: View,
         frame: Frame,
         size: float,
         scale: float,
         opacity: float = 1,
     ) -> None:
+        """`size` is in units, and `scale` is the pixels to a unit."""
         # An outline fills less of its square than a dot does.
         style, pixels = ("shape", 1.3 * size * scale) if size >= SHAPED else ("dot", size * scale)
         uniforms = {"view": view, "blend": frame.blend, "tint": frame.tint, "opacity": opacity}
         uniforms["size"] = min(LARGEST, max(1.0, pixels))
-        self._visuals[style, False].paint(points, count, **uniforms)
-        rows, rare = self._rare.get(points, lambda: _rare(points))
+        self._visuals[style, False].paint(points, **uniforms)
         if frame.tint:
-            self._visuals[style, True].paint(rare, int(np.searchsorted(rows, count)), **uniforms)
+            rare = self._rare.get(points, lambda: _rare(points))
+            self._visuals[style, True].paint(rare, **uniforms)
 
 
-def _rare(points: Points) -> tuple[np.ndarray, Points]:
-    rows = np.flatnonzero(points.state.astype(np.uint8) & 3 == BROKEN)
-    rows = rows if len(rows) <= RARE * len(points) else rows[:0]
-    return rows, points.take(rows)
+def _rare(points: Points) -> Points:
+    rows = np.flatnonzero(points.state & 3 == BROKEN)
+    return points.take(rows if len(rows) <= RARE * len(points) else rows[:0])

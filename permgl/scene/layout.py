@@ -1,5 +1,6 @@
 """Where the scene's parts lie. Sizes here are units; a `Box` is physical pixels."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ AXIS = 38
 FOOTER = 30
 TITLE = 26  # room for the scatter's upright title
 SMALLEST = (560, 420)
+MOST_CELLS = 1_000_000  # of a density, were it to fill the canvas; this bounds a frame's work
 
 
 class Box(NamedTuple):
@@ -26,6 +28,7 @@ class Box(NamedTuple):
 @dataclass(frozen=True)
 class Layout:
     scale: float  # pixels to a unit
+    cell: int  # the side of a density cell, in pixels
     whole: Box
     header: Box
     scatter: Box
@@ -33,23 +36,16 @@ class Layout:
     footer: Box
     chart: Box | None
 
-    @property
-    def cell(self) -> int:
-        return cell(self.scale)
-
     def units(self, box: Box) -> tuple[float, float]:
         return box.width / self.scale, box.height / self.scale
-
-
-def cell(scale: float) -> int:
-    """The side of a density cell in pixels: small, but a lone row is still seen."""
-    return max(1, round(1.5 * scale + 0.01))
 
 
 def arrange(size: tuple[int, int], scale: float, labels: float, with_chart: bool) -> Layout:
     """`labels` is the width that the scatter's vertical tick labels need."""
     scale = max(0.05, min(scale, size[0] / SMALLEST[0], size[1] / SMALLEST[1]))
     width, height = size[0] / scale, size[1] / scale
+    # Small, but a lone row is still seen.
+    cell = max(1, round(1.5 * scale + 0.01), math.ceil(math.sqrt(size[0] * size[1] / MOST_CELLS)))
 
     def box(x: float, y: float, w: float, h: float, step: int = 1) -> Box:
         sides = (max(1, round(side * scale) // step) * step for side in (w, h))
@@ -70,10 +66,11 @@ def arrange(size: tuple[int, int], scale: float, labels: float, with_chart: bool
     rail_top = height - FOOTER - AXIS - rail
     return Layout(
         scale,
+        cell,
         Box(0, 0, *size),
         box(MARGIN, 0, width - 2 * MARGIN, HEADER),
-        box(left, HEADER, across, rail_top - AXIS - 4 - HEADER, cell(scale)),
-        box(left, rail_top, across, rail, cell(scale)),
+        box(left, HEADER, across, rail_top - AXIS - 4 - HEADER, cell),
+        box(left, rail_top, across, rail, cell),
         box(MARGIN, height - FOOTER, width - 2 * MARGIN, FOOTER),
         chart,
     )

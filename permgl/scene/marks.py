@@ -6,13 +6,14 @@ from itertools import pairwise
 import numpy as np
 
 from permgl import theme
-from permgl.playback import sample
 from permgl.playback.axis import Axis
 from permgl.playback.picking import Selection
+from permgl.playback.points import Points
+from permgl.playback.view import View
 from permgl.scene.axes import Label
 from permgl.scene.panel import Panel
 from permgl.scene.picture import Picture
-from permgl.scene.rail import strip_view
+from permgl.scene.rail import on_strip, strip_view
 from permgl.scene.visuals import Segment
 
 Pixel = tuple[float, float]
@@ -76,18 +77,36 @@ def selection(panel: Panel, chosen: Selection, scale: float) -> list[Segment]:
     return [Segment(left, middle, right, middle, top - bottom, theme.HIGHLIGHT, 0.12), *edges]
 
 
+def points_of(picture: Picture, rows: np.ndarray, on_rail: bool) -> Points:
+    """Some shown rows, as they lie on the scatter or on the rail's strip."""
+    cloud, trial = picture.cloud, picture.frame.trial
+    if on_rail:
+        return on_strip(cloud, cloud.points((picture.rail, picture.rail), trial, rows), rows)
+    return cloud.points(picture.columns, trial, rows)
+
+
+def paths(panel: Panel, points: Points, blend: float, view: View) -> list[tuple[Pixel, Pixel]]:
+    """Each point's original pixel and its present one, from the panel's bottom left."""
+    home, now = (np.c_[points.places(share, slice(None))].tolist() for share in (0, blend))
+    return [
+        (panel.pixel_at(x, y, view), panel.pixel_at(to_x, to_y, view))
+        for (x, y), (to_x, to_y) in zip(home, now, strict=True)
+    ]
+
+
 def path(panel: Panel, picture: Picture, row: int, on_rail: bool) -> tuple[Pixel, Pixel]:
-    """A row's original pixel and its present one, from the panel's bottom left."""
-    columns = (picture.rail, None) if on_rail else picture.columns
-    point = sample.points(picture.cloud, columns, picture.frame.trial, np.array([row]))
-    start, end = np.hstack([point.from_x, point.from_y]), np.hstack([point.to_x, point.to_y])
+    """The same for one shown row."""
     view = strip_view(panel.view) if on_rail else panel.view
-    now = start + (end - start) * picture.frame.blend
-    return panel.pixel_at(start[0], start[1], view), panel.pixel_at(now[0], now[1], view)
+    return paths(panel, points_of(picture, np.array([row]), on_rail), picture.frame.blend, view)[0]
 
 
-def trail(home: Pixel, now: Pixel, scale: float) -> list[Segment]:
-    return _outlined(Segment(*home, *now, 1.5 * scale, theme.HIGHLIGHT), scale)
+def trail(home: Pixel, now: Pixel, scale: float, colour: str = theme.HIGHLIGHT) -> list[Segment]:
+    """A line along a row's path, from a short bar across its start."""
+    along = np.subtract(now, home) * 4 * scale / max(math.dist(home, now), 1e-9)
+    ends = (home[0] - along[1], home[1] + along[0], home[0] + along[1], home[1] - along[0])
+    lines = (Segment(*home, *now, 1.5 * scale, colour), Segment(*ends, 1.5 * scale, colour))
+    edges, cores = zip(*(_outlined(line, scale) for line in lines), strict=True)
+    return [*edges, *cores]
 
 
 def _outlined(line: Segment, scale: float) -> list[Segment]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from permgl import theme
 from permgl.playback import words
+from permgl.playback.cloud import Cloud
 from permgl.report.chart import svg
 from permgl.scene.density import FLOOR
 from permgl.scene.glyphs import SHAPED
@@ -50,12 +51,7 @@ def footer(picture: Picture, drawn: Drawn, boundary: bool, width: float) -> str:
     rule = study.trace.miss_rule
     entries = [svg.keyed("", -5, f"counted as wrong: {rule}")] if rule else []
     entries += _density_key(drawn.peak) if drawn.peak else []
-    if drawn.size >= SHAPED and len(cloud.classes) > 1:
-        entries.append(svg.keyed("", -5, svg.elide(f"true {study.problem.target}:", 130, 11)))
-        shapes = [svg.circle(0, 0, 4, theme.MUTED)]
-        shapes += [svg.polygon(outline, theme.MUTED) for outline in _OUTLINES]
-        for shape, label in zip(shapes, cloud.classes, strict=False):
-            entries.append(svg.keyed(svg.moved(5, 0, shape), 10, svg.elide(str(label), 80, 11)))
+    entries += _class_key(cloud, drawn.size >= SHAPED) if len(cloud.classes) > 1 else []
     if boundary:
         others = (c for c in range(study.target_column) if c not in picture.columns)
         held = ", ".join(f"{study.column_name(column)} = 0" for column in others)
@@ -63,6 +59,21 @@ def footer(picture: Picture, drawn: Drawn, boundary: bool, width: float) -> str:
         entries.append(svg.keyed(line, 16, f"model's boundary, {held} slice"))
     key, height = svg.flow(entries, width, 14)
     return svg.document(width, FOOTER, [svg.moved(0, 7 if height > 14 else 14, key)])
+
+
+def _class_key(cloud: Cloud, shaped: bool) -> list[tuple[str, float]]:
+    """Each class in its teal and its red."""
+
+    def point(index: int, colour: str) -> str:
+        if shaped and index:
+            return svg.polygon(_OUTLINES[index - 1], colour)
+        return svg.circle(0, 0, 4, colour)
+
+    entries = [svg.keyed("", -5, svg.elide(f"true {cloud.study.problem.target}:", 130, 11))]
+    for index, (label, shades) in enumerate(zip(cloud.classes, theme.CLASS_SHADES, strict=False)):
+        pair = (svg.moved(5 + 11 * i, 0, point(index, colour)) for i, colour in enumerate(shades))
+        entries.append(svg.keyed("".join(pair), 21, svg.elide(str(label), 80, 11)))
+    return entries
 
 
 def _density_key(peak: float) -> list[tuple[str, float]]:

@@ -8,8 +8,6 @@ from permgl.playback.picking import Selection
 from permgl.playback.timeline import Frame
 from permgl.playback.view import HOME, View
 
-FIXED_LIMIT = 100_000
-
 
 @dataclass(frozen=True)
 class Picture:
@@ -19,8 +17,7 @@ class Picture:
     frame: Frame = field(default_factory=Frame)
     previewing: bool = False
     camera_moving: bool = False
-    limit: int = FIXED_LIMIT  # the most rows drawn while anything moves
-    patience: float | None = None  # seconds to wait for the count of every row; None is for ever
+    limit: int | None = None  # the most rows in view that a moving density counts
     hovered: tuple[int, bool] | None = None  # a shown row, and whether on the rail
     pinned: int | None = None
     selection: Selection | None = None

@@ -40,4 +40,4 @@ class Sheets:
         x = max(0, min(round(at[0] - anchor[0] * width), layout.whole.width - width))
         y = max(0, min(round(at[1] - anchor[1] * height), layout.whole.height - height))
         enter(Box(x, y, width, height), layout.whole)
-        self._quad.paint(image=texture)
+        self._quad.paint(image=texture, opacity=1)

@@ -1,79 +1,87 @@
 """The VisPy visuals. Each draws into the current viewport; their GLSL is in `shaders/`."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
 import numpy as np
-from vispy import gloo
 from vispy.visuals import Visual
 
 from permgl import theme
-from permgl.playback.sample import Points
+from permgl.playback.cloud import MOST_CLASSES
+from permgl.playback.points import Points
 
 # Blending leaves the picture's own opacity alone, or the desktop would show through.
 OVER = ("src_alpha", "one_minus_src_alpha", "one", "one_minus_src_alpha")
 PREMULTIPLIED = ("one", "one_minus_src_alpha")
-ADD = ("one", "one")
 REPLACE = ("one", "zero")
 
 
-def palette(colours: Sequence[str]) -> np.ndarray:
-    """Four colours as the columns of a GLSL mat4."""
-    return np.array([(*theme.rgb(colour), 1) for colour in colours], np.float32)
+STATES = 4 * MOST_CLASSES  # the length of the shaders' u_colors
 
-
-OUTCOME_PALETTE = palette(theme.OUTCOMES)
+OUTCOME_PALETTE = np.array([(*theme.rgb(colour), 1) for colour in theme.OUTCOMES], np.float32)
 
 
 @cache
-def _source(name: str) -> str:
-    return files("permgl_shaders").joinpath(name).read_text(encoding="utf-8")
+def state_colours(classes: int) -> np.ndarray:
+    """(STATES, RGB): the colour of each outcome + 4 * class, in a study of so many classes."""
+    shades = theme.CLASS_SHADES if classes > 1 else [theme.OUTCOMES[:2]] * MOST_CLASSES
+    return np.array([theme.rgb(c) for pair in shades for c in (*pair, *theme.OUTCOMES[2:])])
+
+
+@cache
+def source(name: str) -> str:
+    """A file of `shaders/`, with those that it names in `#include` lines put in."""
+    text = files("permgl_shaders").joinpath(name).read_text(encoding="utf-8")
+    return re.sub(r'#include "(.+)"', lambda match: source(match[1]), text)
 
 
 class _Shaded(Visual):
     def __init__(self, vertex: str, fragment: str, mode: str, blending: tuple[str, ...]) -> None:
-        super().__init__(_source(f"{vertex}.vert"), _source(f"{fragment}.frag"))
+        super().__init__(source(f"{vertex}.vert"), source(f"{fragment}.frag"))
         self._draw_mode = mode
+        self._colours: np.ndarray | None = None
         self.set_gl_state(depth_test=False, blend=True, blend_func=blending)
 
     def set(self, **uniforms: Any) -> None:
         for name, value in uniforms.items():
             self.shared_program[f"u_{name}"] = value
 
+    def set_colours(self, colours: np.ndarray) -> None:
+        """Fill u_colors one by one: given a whole array again, VisPy sets only its first."""
+        if colours is not self._colours:
+            self._colours = colours
+            self.set(**{f"colors[{index}]": colour for index, colour in enumerate(colours)})
+
     def _prepare_transforms(self, view: Visual) -> None:
         """The shaders take the camera's rectangle as a uniform instead."""
 
 
 class PointsVisual(_Shaded):
-    """Rows on their way between two places, as "dot", "shape" or "count" points."""
+    """Rows on their way between two places, as "dot" or "shape" points.
 
-    def __init__(self, style: str) -> None:
-        counting = style == "count"
-        super().__init__("points", style, "points", ADD if counting else OVER)
-        self._buffers: dict[str, gloo.VertexBuffer] = {}
-        self._uploaded: dict[str, np.ndarray] = {}
-        self._count = 0
-        self.set(palette=np.eye(4) if counting else OUTCOME_PALETTE)
+    Their colours tell their states, unless all are to have one `colour`.
+    """
+
+    def __init__(self, style: str, colour: str | None = None) -> None:
+        super().__init__("points", style, "points", OVER)
+        self._uploaded: Points | None = None
+        self._plain = None if colour is None else np.tile(theme.rgb(colour), (STATES, 1))
         if style == "shape":
             self.set(rim=theme.rgb(theme.PANEL))
 
-    def paint(self, points: Points, count: int, **uniforms: Any) -> None:
-        """Draw the first `count` points. Only arrays that are new get uploaded."""
-        count = min(count, len(points))
-        if not count:
+    def paint(self, points: Points, **uniforms: Any) -> None:
+        """Draw the points, which are uploaded only if they are not those of the last call."""
+        if not len(points):
             return
-        for name, values in vars(points).items():
-            fresh = self._uploaded.get(name) is not values
-            if fresh:
-                self._uploaded[name] = values
-                if name not in self._buffers:
-                    self._buffers[name] = gloo.VertexBuffer()
-                self._buffers[name].set_data(values)
-            if fresh or count != self._count:
-                self.shared_program[f"a_{name}"] = self._buffers[name][:count]
-        self._count = count
+        if points is not self._uploaded:
+            self._uploaded = points
+            names = ("a_from_x", "a_from_y", "a_to_x", "a_to_y", "a_state")
+            for name, values in zip(names, points.arrays, strict=True):
+                self.shared_program[name] = values.astype(np.float32, copy=False)
+        self.set_colours(state_colours(points.classes) if self._plain is None else self._plain)
         self.set(**uniforms)
         self.draw()
 

@@ -19,6 +19,30 @@ def test_this_machine_is_well_and_its_renderer_and_versions_are_shown():
     assert f"vispy {metadata.version('vispy')}" in text
 
 
+@pytest.mark.parametrize(
+    ("driver", "setting", "path"),
+    [
+        ("4.6.0 NVIDIA 550.54 on NVIDIA GeForce RTX 3060/PCIe/SSE2", "", "compute shader"),
+        ("4.6 (Compatibility Profile) Mesa 24 on AMD (radeonsi, LLVM 17)", "", "compute shader"),
+        ("4.6.0 NVIDIA 550.54 on NVIDIA GeForce RTX 3060/PCIe/SSE2", "kernel", "numba kernel"),
+        ("4.5 (Compatibility Profile) Mesa 22.3.6 on llvmpipe", "", "numba kernel"),
+        ("4.5 (Compatibility Profile) Mesa 22.3.6 on llvmpipe", "shader", "compute shader"),
+        ("4.2 (Compatibility Profile) Mesa 22.3.6 on Intel HD 4000", "", "numba kernel"),
+        ("2.1 Metal - 88 on Apple M2", "shader", "numba kernel"),
+    ],
+)
+def test_the_way_of_counting_is_named(monkeypatch, driver, setting, path):
+    monkeypatch.setattr(system, "require", lambda mode: f"OpenGL {driver}")
+    monkeypatch.setenv("PERMGL_COUNTING", setting)
+    assert f"counts large tables with the {path}" in doctor.report()[0]
+
+
+def test_an_unknown_way_of_counting_is_a_fault(healthy, monkeypatch):
+    monkeypatch.setenv("PERMGL_COUNTING", "gpu")
+    text, well = doctor.report()
+    assert not well and "Set PERMGL_COUNTING to 'shader' or 'kernel'" in text
+
+
 def test_a_cure_shared_by_several_modes_is_given_once(monkeypatch):
     def require(mode):
         if mode != "svg":

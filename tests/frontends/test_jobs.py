@@ -7,7 +7,6 @@ import time
 import pytest
 
 from permgl.errors import PermglError
-from permgl.frontends.budget import FEWEST, Budget
 from permgl.frontends.jobs import Jobs
 
 
@@ -45,14 +44,3 @@ def test_a_crash_becomes_a_message():
     jobs.submit(lambda progress: 1 / 0)
     with pytest.raises(PermglError, match="ZeroDivisionError"):
         answer(jobs)
-
-
-@pytest.mark.parametrize(
-    ("per_row", "least", "most"),
-    [(1e-9, 10**7, 10**8), (1e-7, 120_000, 200_000), (1e-5, FEWEST, FEWEST)],
-)
-def test_the_budget_follows_the_machine(per_row, least, most):
-    budget = Budget()
-    for _ in range(30):
-        budget.spent(0.005 + per_row * min(budget.rows, 10**7), budget.rows < 10**7)
-    assert least <= budget.rows <= most

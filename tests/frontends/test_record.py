@@ -37,8 +37,8 @@ def test_a_clip_goes_from_the_baseline_to_the_result(tmp_path, demo_study, near,
     frames = decoded(path)
     assert frames.shape == (40, size[1], size[0], 3)
     scatter, chart = frames[:, 50:260, 40:410], frames[:, :, 425:]
-    assert near(scatter[0], theme.TEAL).sum() > 500 and not near(scatter[0], theme.RED).any()
-    assert near(scatter[-1], theme.RED).sum() > 200
+    assert near(scatter[0], theme.TEAL).sum() > 250 and not near(scatter[0], theme.RED).any()
+    assert near(scatter[-1], theme.RED).sum() > 90
     assert near(chart[-1], theme.ACCENT).sum() > 1000 > 50 > near(chart[0], theme.ACCENT).sum()
     moved = abs(np.diff(scatter.astype(int), axis=0)).mean(axis=(1, 2, 3)) > 1
     assert moved.sum() >= 6 and not moved[:3].any() and not moved[-8:].any()

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from permgl.playback import binning, sample, words
+from permgl.analysis.trace import BROKEN, RIGHT
+from permgl.playback import crowding, following, words
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
-from permgl.playback.histogram import histogram
 from permgl.playback.picking import Selection, nearest
+from permgl.playback.points import Snapshot
 from permgl.playback.study import Trial
 from permgl.playback.timeline import Frame
 from permgl.playback.view import View
@@ -31,38 +32,41 @@ def test_the_points_show_the_very_trial_that_was_scored(cloud):
     assert np.bincount(cloud.outcomes(TRIAL)).tolist() == words.counts(cloud.study, TRIAL)
 
 
-def test_the_counts_at_rest_equal_numpys(cloud):
-    x, y, outcomes = cloud.places(0, TRIAL), cloud.places(1), cloud.outcomes(TRIAL)
-    view = View(0.25, 0.75, 0.375, 0.625)
-    expected, _ = np.histogramdd((y, x, outcomes), (32, 64, 4), (view[2:], view[:2], (0, 4)))
-    assert np.array_equal(binning.count(x, y, outcomes, view, (32, 64)), expected)
+@pytest.mark.parametrize("rows", [slice(16, 99), slice(13, 99), np.array([299_999, 5, 262_144])])
+def test_some_rows_are_those_of_the_whole(cloud, rows):
+    some, whole = cloud.points((0, 1), TRIAL, rows), cloud.points((0, 1), TRIAL).take(rows)
+    assert all(map(np.array_equal, some.arrays, whole.arrays))
 
 
-def test_the_rail_counts_every_row(cloud):
-    trial = Trial(2, 0)
-    rows = (cloud.places(2, trial), cloud.outcomes(trial))
-    expected, _ = np.histogramdd(rows, (16, 4), ((0.25, 0.75), (0, 4)))
-    assert abs(histogram(cloud, 2, trial, (0.25, 0.75), 16) - expected).sum() <= 2  # float32 edges
+def test_a_rows_state_holds_its_true_class(cloud):
+    labels = np.array(cloud.classes)[cloud.states(TRIAL) >> 2]
+    assert np.array_equal(labels, cloud.study.problem.y[cloud.trace.rows])
 
 
-def test_a_batch_holds_exactly_the_rows_in_view_if_they_fit(cloud):
-    batch = sample.batch(cloud, (0, 1), TRIAL, WINDOW, False, cloud.size)
-    inside = WINDOW.holds(cloud.places(0, TRIAL), cloud.places(1))
-    assert np.array_equal(batch.rows, np.flatnonzero(inside))
-    assert batch.weight(cloud.size) == 1
+def test_an_axis_that_stands_still_gives_one_snapshot(cloud):
+    still, moving = cloud.points((1, 2), TRIAL), cloud.points((0, 1), TRIAL)
+    assert Snapshot.of(still, 0.3, WINDOW) == Snapshot.of(still, 0.6, WINDOW)
+    assert Snapshot.of(moving, 0.3, WINDOW) != Snapshot.of(moving, 0.6, WINDOW)
 
 
-def test_a_sample_is_fair_and_knows_its_weight(cloud):
-    batch = sample.batch(cloud, (0, 1), TRIAL, WINDOW, False, 20_000)
-    inside = WINDOW.holds(cloud.places(0, TRIAL), cloud.places(1))
-    estimate = np.bincount(batch.points.state[:10_000].astype(int) & 3) * batch.weight(10_000)
-    assert estimate == pytest.approx(np.bincount(cloud.outcomes(TRIAL)[inside]), rel=0.1)
+def test_crowding_is_estimated_closely(cloud):
+    snapshot = Snapshot.of(cloud.points((0, 1), TRIAL), 1, WINDOW)
+    inside = WINDOW.holds(cloud.places(0, TRIAL), cloud.places(1)).sum()
+    assert crowding.in_view(snapshot) == pytest.approx(inside, rel=0.02)
+    assert 1.2 * inside < crowding.thickest(snapshot) < 3 * inside
 
 
-def test_a_sliding_batch_holds_the_rows_that_only_pass_through(cloud):
-    batch = sample.batch(cloud, (0, 1), TRIAL, WINDOW, True, cloud.size)
-    halfway = (cloud.places(0) + cloud.places(0, TRIAL)) / 2
-    assert np.isin(np.flatnonzero(WINDOW.holds(halfway, cloud.places(1))), batch.rows).all()
+@pytest.mark.parametrize(("feature", "broken"), [(0, 2), (1, 2), (2, 1)])
+def test_followed_rows_break_in_proportion_and_keep_apart(cloud, feature, broken):
+    points = cloud.points((feature, int(feature != 1)), Trial(feature, 0), slice(4096))
+    chosen = points.take(following.choose(points, 5, 0.04))
+    assert (chosen.state & 3).tolist() == [BROKEN] * broken + [RIGHT] * (5 - broken)
+    assert np.diff(np.sort(chosen.from_y)).min() >= 0.04
+    assert abs(chosen.to_x - chosen.from_x).min() > 0.05
+
+
+def test_no_row_is_followed_where_none_moves(cloud):
+    assert not len(following.choose(cloud.points((1, 2), TRIAL, slice(4096)), 5, 0.04))
 
 
 def test_the_nearest_point_is_found_only_within_reach():

@@ -3,13 +3,13 @@ from itertools import groupby
 import numpy as np
 import pytest
 
-from permgl.playback import timeline
+from permgl.playback import timeline, words
 from permgl.playback.player import Player
 from permgl.playback.study import Trial
 
 
 def frames(line, count=3000):
-    return [line.at(time) for time in np.linspace(0, line.duration, count)]
+    return [line.at(time) for time in np.linspace(0, line.duration, count).tolist()]
 
 
 def landings(line):
@@ -35,13 +35,13 @@ def test_a_bar_grows_only_while_its_trial_is_landed():
 def test_a_clip_fits_its_time_from_the_baseline_to_the_result(features, repeats, seconds):
     line = timeline.clip(range(features), repeats, 0, seconds)
     assert line.duration == pytest.approx(seconds)
-    assert line.at(0.1).trial is None
+    assert line.at(0.01).trial is None
     assert line.at(0.98 * seconds) == timeline.Frame(Trial(0, 0), 1, features * repeats, None, True)
 
 
 def test_a_crowded_clip_plays_its_leading_trials_at_a_watchable_pace():
     played = landings(timeline.clip(range(500), 100, 0, 20))
-    assert 5 <= len(played) <= 20
+    assert 2 <= len(played) <= 5
     assert [trial.feature for trial in played] == list(range(len(played)))
 
 
@@ -53,3 +53,43 @@ def test_stepping_stops_at_each_landing():
         assert (player.frame.done, player.frame.landed, player.playing) == (done, True, False)
     player.step_back()
     assert player.frame == timeline.Frame(Trial(0, 1), 1, 2)
+
+
+def seconds_of(line, key):
+    """Each value of `key` in turn, with how long it lasts."""
+    runs = groupby(frames(line), key)
+    return [(value, len(list(run)) * line.duration / 3000) for value, run in runs]
+
+
+def test_a_features_first_shuffle_is_slow_and_followed_and_its_repeats_speed_up():
+    line = timeline.whole_test((0, 1), 6, top=0)
+    slides = seconds_of(line, lambda f: f.sliding and not f.scored and (f.trial, f.followed))
+    for feature in range(2):
+        own = [(key[1], time) for key, time in slides if key and key[0].feature == feature]
+        followed, times = zip(*own, strict=True)
+        assert followed == (True, *[False] * 5)
+        assert times[0] > 1.9 and times[1] < 0.7 and np.all(np.diff(times) < 0)
+
+
+@pytest.mark.parametrize("repeats", [1, 2, 10])
+@pytest.mark.parametrize("filmed", [False, True])
+def test_every_caption_stays_long_enough_to_read(demo_study, repeats, filmed):
+    study = demo_study(200, repeats)
+    line = timeline.whole_test(study.order, repeats, 0)
+    line = timeline.clip(study.order, repeats, 0, None) if filmed else line
+
+    def sentence(frame):
+        return words.explanation(study, frame, False).removesuffix(". Its other trials fill in.")
+
+    times = [time for _, time in seconds_of(line, sentence)]
+    times = times if filmed else times[1:-1]  # a window rests on its first and last frames
+    assert min(times) > 2 and min(times[:2]) > 3
+
+
+def test_a_paused_repeat_tells_its_own_result(demo_study):
+    player = Player(timeline.whole_test((0, 1, 2), 3, top=0))
+    player.play()
+    player.advance(player.timeline.stops[2])
+    assert "broken" not in words.explanation(demo_study(), player.frame, False)
+    player.seek(player.time)
+    assert "broken" in words.explanation(demo_study(), player.frame, False)

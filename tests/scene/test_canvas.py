@@ -9,10 +9,12 @@ from vispy import gloo
 from permgl import theme
 from permgl.loading import load
 from permgl.options import Options
+from permgl.playback.recent import Ahead
 from permgl.playback.study import Study, Trial
 from permgl.playback.timeline import Frame
 from permgl.playback.view import HOME, View
 from permgl.scene import axes, marks, overlay
+from permgl.scene.scatter import Scatter
 from permgl.sources import Given
 
 SIZE = (960, 540)
@@ -28,7 +30,7 @@ def panels(screen, picture, views=(HOME, HOME)):
     return [part(pixels, panel.box) for panel in screen.scene.panels]
 
 
-@pytest.mark.parametrize("rows", [100, 20_000, 100_000, 300_000])
+@pytest.mark.parametrize("rows", [100, 20_000, 80_000, 300_000])
 def test_a_landed_trial_recolours_both_views(screen, demo_study, picture_of, near, rows):
     picture = picture_of(demo_study(rows))
     for before, after in zip(
@@ -69,7 +71,7 @@ def test_a_point_is_drawn_at_its_values_on_the_axes(screen, demo_study, picture_
     X = picture.cloud.study.problem.table.X
     x, y = pixel(0, view[:2], width, X[:, 0]), height - pixel(1, view[2:], height, X[:, 1])
     inside = (x > 2) & (x < width - 2) & (y > 2) & (y < height - 2)
-    lit = near(image, theme.TEAL) | near(image, theme.GREY, 20)
+    lit = near(image, theme.TEAL, 75) | near(image, theme.GREY, 20)
     assert inside.sum() > 60 and lit[y[inside], x[inside]].mean() > 0.9  # a few lie under others
 
 
@@ -85,14 +87,80 @@ def test_the_boundary_is_where_the_model_changes_its_mind(screen, demo_study, pi
     assert "x₃ = 0 slice" in overlay.footer(picture, screen.scene.drawn, True, 800)
 
 
-@pytest.mark.parametrize("zoom", [0, -0.35, -0.42])
-def test_a_sample_says_so_and_is_as_bright_as_every_row(screen, demo_study, picture_of, zoom):
-    picture, views = picture_of(demo_study(1_000_000, 1), frame=LANDED), (HOME.padded(zoom), HOME)
+@pytest.mark.parametrize(("zoom", "label"), [(0, "sample of 50%"), (-0.42, "")])
+def test_only_a_crowded_view_is_sampled_and_it_says_so(screen, demo_study, picture_of, zoom, label):
+    picture = picture_of(demo_study(1_000_000, 1), frame=LANDED, limit=500_000)
+    views = (HOME.padded(zoom), HOME)
     still = panels(screen, picture, views)[0]
     assert overlay.sampling(picture, screen.scene.drawn) == ""
-    moving = panels(screen, replace(picture, camera_moving=True, limit=50_000), views)[0]
-    assert "sample of" in overlay.sampling(picture, screen.scene.drawn)
-    assert moving[..., :3].mean() == pytest.approx(still[..., :3].mean(), rel=0.06)
+    moving = panels(screen, replace(picture, camera_moving=True), views)[0]
+    assert overlay.sampling(picture, screen.scene.drawn) == label
+    assert moving[..., :3].mean() == pytest.approx(still[..., :3].mean(), rel=0.05)
+
+
+@pytest.mark.parametrize("rows", [80_000, 1_000_000])
+@pytest.mark.parametrize("zoom", [0, -0.42, -0.48])
+def test_motion_and_rest_look_alike(screen, demo_study, picture_of, rows, zoom):
+    picture, view = picture_of(demo_study(rows, 1)), HOME.padded(zoom)
+    views = (view, View(*view[:2], *HOME[2:]))
+    for feature in (0, 2):
+        for rest, blend in ((Frame(), 1e-7), (Frame(Trial(feature, 0), 1), 1 - 1e-7)):
+            still = panels(screen, replace(picture, frame=rest), views)
+            moving = replace(picture, frame=Frame(Trial(feature, 0), blend), camera_moving=True)
+            for one, other in zip(still, panels(screen, moving, views), strict=True):
+                assert (abs(one.astype(int) - other).max(axis=2) > 8).mean() < 0.003
+            assert screen.scene.drawn.share == 1
+
+
+def test_the_rails_histogram_slides_too(screen, demo_study, picture_of, near):
+    picture = picture_of(demo_study(300_000))
+    widths = []
+    for blend in (0, 0.5):
+        rail = panels(screen, replace(picture, frame=Frame(Trial(2, 0), blend)))[1]
+        widths.append(near(rail[len(rail) // 3], theme.TEAL, 50).sum())
+    assert widths[1] == pytest.approx(widths[0] / 2**0.5, rel=0.1)  # the mean of two draws
+
+
+@pytest.mark.parametrize("rows", [2000, 300_000])
+def test_the_boundary_parts_two_shades(screen, demo_study, picture_of, rows):
+    picture = picture_of(demo_study(rows))
+    image = panels(screen, picture)[0].astype(int)
+    below, above = image[len(image) // 2 :, : image.shape[1] // 2], image[::-1, ::-1]
+    above = above[len(image) // 2 :, : image.shape[1] // 2]
+    assert np.percentile(above[..., 1], 99) > np.percentile(below[..., 1], 99) + 50
+    key = overlay.footer(picture, screen.scene.drawn, True, 800)
+    assert all(shade in key for pair in theme.CLASS_SHADES[:2] for shade in pair)
+
+
+@pytest.mark.parametrize(("feature", "trailed"), [(0, 0), (2, 1)])
+def test_followed_rows_leave_trails_where_they_move(
+    screen, demo_study, picture_of, feature, trailed
+):
+    picture = picture_of(demo_study(), frame=Frame(Trial(feature, 0), 0.7))
+    followed = replace(picture, frame=replace(picture.frame, followed=True))
+    pairs = zip(panels(screen, picture), panels(screen, followed), strict=True)
+    changed = [(one != other).any(axis=2).sum() for one, other in pairs]
+    assert changed[trailed] > 500 and changed[1 - trailed] == 0
+
+
+@pytest.mark.parametrize("rows", [2000, 300_000])
+def test_the_shades_follow_a_change_of_study(screen, demo_study, picture_of, rows):
+    study = demo_study(rows)
+    unlabelled = replace(study, problem=replace(study.problem, task="regression"))
+    first, other, again = (
+        panels(screen, picture_of(shown, frame=LANDED))[0] for shown in (study, unlabelled, study)
+    )
+    assert np.array_equal(first, again)
+    screen.scene.scatter = Scatter(screen.scene.counter)  # one that has drawn no classes
+    assert np.array_equal(other, panels(screen, picture_of(unlabelled, frame=LANDED))[0])
+    assert not np.array_equal(first, other)
+
+
+def test_the_next_trial_is_gathered_while_the_points_rest(screen, demo_study, picture_of):
+    picture, supply = picture_of(demo_study(300_000)), screen.scene.supply
+    screen.draw(replace(picture, frame=replace(LANDED, upcoming=Trial(1, 0))), SIZE)
+    Ahead._thread.submit(int).result()  # all that was queued has run
+    assert supply.ready(replace(picture, frame=Frame(Trial(1, 0), 0.1)))
 
 
 def test_zooming_in_resolves_to_single_points_and_loses_none(screen, demo_study, picture_of, near):

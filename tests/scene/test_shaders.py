@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 from vispy import gloo
 
 from permgl import theme
-from permgl.playback.sample import Points
-from permgl.playback.timeline import Frame
+from permgl.playback.points import Points, Snapshot
 from permgl.playback.view import View
 from permgl.scene.density import Density
 from permgl.scene.visuals import PointsVisual
@@ -12,8 +12,9 @@ from permgl.scene.visuals import PointsVisual
 UNIT = View(0, 1, 0, 1)
 
 
-def points(*rows):
-    return Points(*np.array(rows, np.float32).T.copy())
+def points(*rows, classes=1):
+    *places, state = np.array(rows, np.float32).T.copy()
+    return Points(*places, state.astype(np.uint8), classes)
 
 
 @pytest.fixture
@@ -40,7 +41,7 @@ def pixels(screen):
 def test_a_broken_point_slides_and_turns_red(pixels, near, blend, tint, column, row, colour):
     point, visual = points((0.1, 0.2, 0.9, 0.6, 1)), PointsVisual("dot")
     image = pixels(
-        lambda: visual.paint(point, 1, view=UNIT, blend=blend, tint=tint, size=6, opacity=1)
+        lambda: visual.paint(point, view=UNIT, blend=blend, tint=tint, size=6, opacity=1)
     )
     assert near(image, colour, 2)[row, column]
     assert np.argwhere(image[..., :3].any(axis=2)).mean(axis=0) + 0.5 == pytest.approx(
@@ -52,7 +53,7 @@ def test_a_broken_point_slides_and_turns_red(pixels, near, blend, tint, column, 
 def test_each_outcome_has_its_colour(pixels, near, tint, colours):
     row = points(*((x / 5, 0.5, x / 5, 0.5, x - 1) for x in range(1, 5)))
     visual = PointsVisual("dot")
-    image = pixels(lambda: visual.paint(row, 4, view=UNIT, blend=1, tint=tint, size=6, opacity=1))
+    image = pixels(lambda: visual.paint(row, view=UNIT, blend=1, tint=tint, size=6, opacity=1))
     assert all(near(image, theme.OUTCOMES[c], 2)[50, 20 * (i + 1)] for i, c in enumerate(colours))
 
 
@@ -62,7 +63,7 @@ def test_each_class_has_its_own_outline(pixels, near):
         {"view": UNIT, "blend": 0, "tint": 0, "size": 40, "opacity": 1},
     )
     images = [
-        pixels(lambda shape=shape: visual.paint(points((0.5,) * 4 + (4 * shape,)), 1, **uniforms))
+        pixels(lambda shape=shape: visual.paint(points((0.5,) * 4 + (4 * shape,)), **uniforms))
         for shape in range(5)
     ]
     masks = [near(image, theme.TEAL) for image in images]
@@ -70,48 +71,70 @@ def test_each_class_has_its_own_outline(pixels, near):
     assert masks[1][40].sum() < masks[1][60].sum()  # the triangle points up, as in the key
 
 
-def toned(pixels, fill):
-    density = Density()
+@pytest.mark.parametrize("tint", [0, 1])
+def test_even_a_small_dot_has_its_classes_shade(pixels, near, tint):
+    row = points(*(((10.5 + 20 * c) / 100, 0.505) * 2 + (4 * c + 1,) for c in range(5)), classes=5)
+    visual = PointsVisual("dot")
+    image = pixels(lambda: visual.paint(row, view=UNIT, blend=1, tint=tint, size=1, opacity=1))
+    assert all(near(image, theme.CLASS_SHADES[c][tint], 2)[49, 10 + 20 * c] for c in range(5))
+
+
+def test_the_shades_differ_but_stay_teal_and_red():
+    teals, reds = (np.array([theme.rgb(pair[i]) for pair in theme.CLASS_SHADES]) for i in (0, 1))
+    assert np.all(teals[:, 0] < teals[:, 1:].min(axis=1)) and np.all(reds.argmax(axis=1) == 0)
+    assert pdist(teals).min() > 0.18 and pdist(reds).min() > 0.18
+
+
+class Given:
+    """Stands in for the counter."""
+
+    def __init__(self, counts):
+        self.counts = counts
+
+    def count_into(self, texture, snapshot, shape):
+        texture.resize(self.counts.shape, internalformat="rgba32f")
+        texture.set_data(self.counts)
+
+
+def toned(pixels, counts, tint=1):
+    density = Density(Given(counts))
+    snapshot = Snapshot.of(points((0,) * 5, classes=len(counts) // 100), 0, UNIT)
 
     def paint():
-        fill(density)
-        gloo.set_viewport(0, 0, 100, 100)
-        density.paint((100, 100), 1)
+        density.update(snapshot, (100, 100), tint, 1000)
+        density.paint(1)
 
     return pixels(paint)
-
-
-def test_the_gpu_and_the_cpu_count_alike(pixels):
-    rng = np.random.default_rng(0)
-    cells, state = rng.integers(0, 100, (2, 40_000)), rng.integers(0, 4, 40_000)
-    x, y = (cells + 0.5) / 100
-    counts = np.zeros((100, 100, 4), np.float32)
-    np.add.at(counts, (cells[1], cells[0], state), 1)
-    cloud, frame = points(*zip(y, x, x, y, state, strict=True)), Frame(blend=1)
-    drawn = toned(pixels, lambda d: d.from_sample(cloud, len(x), 1, UNIT, frame, (100, 100), 9))
-    assert drawn[..., :3].any() and np.array_equal(
-        drawn, toned(pixels, lambda d: d.from_counts(counts, 9))
-    )
 
 
 def test_no_share_of_red_mixes_to_grey(pixels, near):
     counts = np.zeros((100, 100, 4), np.float32)
     counts[..., 1] = np.linspace(0, 1000, 100).round()
     counts[..., 0] = 1000 - counts[..., 1]
-    image = toned(pixels, lambda density: density.from_counts(counts, 1000))
+    image = toned(pixels, counts)
     assert np.ptp(image[..., :3].astype(int), axis=2).min() > 80
     assert near(image, theme.TEAL)[50, 0] and near(image, theme.RED)[50, -1]
+    assert near(toned(pixels, counts, tint=0), theme.TEAL, 2).all()
 
 
-def test_wrong_and_fixed_rows_get_their_share_of_a_dense_area(pixels, near):
-    counts = np.full((100, 100, 4), (600, 0, 100, 300), np.float32)
-    image = toned(pixels, lambda density: density.from_counts(counts, 1000))
-    shares = [near(image, colour, 3).mean() for colour in theme.OUTCOMES]
-    assert shares == pytest.approx([0.6, 0, 0.1, 0.3], abs=0.01)
+@pytest.mark.parametrize("outcome", [0, 1])
+def test_a_dense_area_has_its_classes_shade(pixels, near, outcome):
+    counts = np.zeros((3, 100, 100, 4), np.float32)
+    for label in range(3):
+        counts[label, :, 30 * label : 30 * label + 30, outcome] = 1000
+    image = toned(pixels, counts.reshape(300, 100, 4))
+    for label in range(3):
+        assert near(image, theme.CLASS_SHADES[label][outcome], 2)[:, 30 * label + 15].all()
+
+
+@pytest.mark.parametrize(("tint", "shares"), [(0, [0.6, 0, 0, 0.4]), (1, [0.6, 0, 0.1, 0.3])])
+def test_wrong_and_fixed_rows_get_their_share_of_a_dense_area(pixels, near, tint, shares):
+    image = toned(pixels, np.full((100, 100, 4), (600, 0, 100, 300), np.float32), tint)
+    found = [near(image, colour, 3).mean() for colour in theme.OUTCOMES]
+    assert found == pytest.approx(shares, abs=0.01)
 
 
 def test_one_broken_row_among_millions_is_red(pixels, near):
     counts = np.zeros((100, 100, 4), np.float32)
     counts[..., 0], counts[30, 70, 1] = 1000, 1
-    image = toned(pixels, lambda density: density.from_counts(counts, 1000))
-    assert np.argwhere(near(image, theme.RED)).tolist() == [[69, 70]]
+    assert np.argwhere(near(toned(pixels, counts), theme.RED)).tolist() == [[69, 70]]

@@ -6,6 +6,7 @@ from importlib import metadata
 
 from permgl.errors import PermglError
 from permgl.frontends.platform import system
+from permgl.scene.graphics import counts_by_shader, wanted_counting
 
 CORE = ("permgl", "numpy", "scikit-learn", "vispy", "PyQt6", "glfw", "av")
 MODES = {"qt": "Qt window", "glfw": "glfw window", "record": "Recording", "svg": "Chart as PNG"}
@@ -56,9 +57,13 @@ def _try(mode: str) -> tuple[str, str]:
     """A mode's status if it works, and its cure if it does not."""
     try:
         graphics = system.require(mode)
+        by_shader = counts_by_shader(graphics, wanted_counting())
     except PermglError as error:
         return "", str(error)
-    return f"ok, {graphics}" if graphics else "ok", ""
+    if not graphics:
+        return "ok", ""
+    counting = "the compute shader" if by_shader else "the numba kernel"
+    return f"ok, {graphics}\n{'':{LABEL_WIDTH}}counts large tables with {counting}", ""
 
 
 def _version(name: str) -> str | None:

@@ -36,7 +36,7 @@ class Tabs(QTabWidget):
         self.noise = Slider("Label noise", settings.NOISE, lambda p: session.set_demo(noise=p))
         self._values = {slider: label() for slider in (self.repeats, self.rows, self.noise)}
         for value in self._values.values():
-            value.setFixedWidth(66)
+            value.setFixedWidth(76)
             value.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self._setup = self._page(
             "Setup",

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from fractions import Fraction
+from itertools import count, groupby
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 
 X264 = {"preset": "veryfast", "crf": "20"}
 BT709 = 1  # FFmpeg's number for the primaries, transfer and matrix that players assume for HD
-WAITING = 3  # frames drawn but not yet encoded, at most
+WAITING_BYTES = 64 << 20  # of frames that are drawn but not yet encoded
 
 
 def write_png(path: Path, pixels: np.ndarray) -> None:
@@ -92,22 +93,24 @@ def _encode(
     fps: int,
     convert: Callable[[av.VideoFrame], av.VideoFrame],
 ) -> None:
-    """Convert and encode on another thread while this one draws. A repeat is converted once."""
-    last: tuple[Any, Any] = (None, None)
+    """Convert and encode on another thread while this one draws.
 
-    def encode(number: int, pixels: np.ndarray) -> None:
-        nonlocal last
-        if pixels is not last[0]:
-            last = (pixels, convert(_frame(pixels)))
-        frame = last[1]
-        frame.pts, frame.time_base = number, Fraction(1, fps)
-        container.mux(stream.encode(frame))
+    A run of repeats is one task, so drawing goes on while a still stretch is being encoded.
+    """
+    numbers = count()
+
+    def encode(pixels: np.ndarray, repeats: int) -> None:
+        frame = convert(_frame(pixels))
+        for _ in range(repeats):
+            frame.pts, frame.time_base = next(numbers), Fraction(1, fps)
+            container.mux(stream.encode(frame))
 
     waiting: deque[Future[None]] = deque()
     with ThreadPoolExecutor(1) as encoder:
-        for number, pixels in enumerate(frames):
-            waiting.append(encoder.submit(encode, number, pixels))
-            if len(waiting) > WAITING:
+        for _, run in groupby(frames, id):
+            alike = list(run)
+            waiting.append(encoder.submit(encode, alike[0], len(alike)))
+            if len(waiting) > max(2, WAITING_BYTES // alike[0].nbytes):
                 waiting.popleft().result()
         for future in waiting:
             future.result()

@@ -77,6 +77,9 @@ def main() -> None:
     path = Path(sys.argv[1])
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):
         signal.signal(getattr(signal, name), signal.default_int_handler)
+    # glibc would hand each frame's memory back to the system and fault it in again, until it has
+    # seen a larger block freed. This one is never touched, and so costs nothing.
+    np.empty(30 << 20, np.uint8)
     try:
         offscreen = Offscreen()
         study, clip = pickle.load(sys.stdin.buffer)

@@ -10,6 +10,7 @@ from PyQt6.QtTest import QTest
 from sklearn.linear_model import LinearRegression
 
 from permgl import theme
+from permgl.playback.recent import Ahead
 from permgl.playback.study import Trial
 from permgl.playback.view import HOME
 from permgl.report.chart import draw
@@ -32,7 +33,7 @@ def drag(app, start, by, modifier=PLAIN):
 
 
 def test_run_plays_to_the_finished_chart(app, near):
-    assert not near(app.pixels()[100:], theme.RED).any()
+    assert not near(app.pixels()[100:-30], theme.RED).any()  # between the two legends
     app.click(app.transport.run)
     assert [bar.shown for bar in app.dock.chart.chart.bars] == list(map(tuple, app.result.drops))
     assert near(app.pixels()[100:], theme.RED).sum() > 1000
@@ -51,7 +52,7 @@ def test_pause_step_scrub_speed_and_skip(app, qtbot):
     for button, trial in (("forward", 0), ("forward", 1), ("back", 0)):
         app.click(getattr(app.transport, button))
         assert (app.frame.trial, app.frame.done) == (Trial(0, trial), trial + 1)
-    app.slide(app.transport.scrub, 0.5)
+    app.slide(app.transport.scrub, 0.6)
     assert app.frame.done == 3
     app.click(app.transport.end)
     assert app.frame.done == 6
@@ -229,11 +230,35 @@ def test_the_scene_survives_resizing_and_a_floated_dock(app, near):
     assert not app.dock.isFloating()
 
 
-def test_a_large_table_is_sampled_in_motion_and_whole_at_rest(drive):
-    app = drive(Demo(rows=2_000_000), repeats=1)
-    app.window.live.budget.spent = lambda *_: None  # as on a machine too slow for more
-    app.slide(app.transport.scrub, 0.05)
+@pytest.mark.parametrize("way", ["kernel", "shader"])
+def test_every_row_of_a_large_table_moves(drive, monkeypatch, near, way):
+    monkeypatch.setenv("PERMGL_COUNTING", way)
+    app, frames = drive(Demo(rows=400_000)), []
+    app.scene.events.draw.connect(lambda _: frames.append(app.scene.drawn), position="last")
+    app.click(app.transport.run)
+    drag(app, middle(app.scene.panels[0]), QPoint(40, 20))
+    assert sum(drawn.moving for drawn in frames) > 3
+    assert all(drawn.share == 1 and drawn.peak for drawn in frames)
+    assert app.frame.concluded and near(app.pixels()[100:], theme.RED).sum() > 3000
+    assert (app.scene.counter.card is not None) == (way == "shader")
+
+
+def test_a_slow_machine_samples_in_motion_and_counts_every_row_at_rest(drive, qtbot):
+    app = drive(Demo(rows=400_000), repeats=1)
+    app.window.live.budget.rows, app.session.speed = 100_000, 1.0
+    app.transport.run.click()
+    qtbot.waitUntil(lambda: app.scene.drawn.share < 0.26)
+    app.click(app.transport.run)
     app.pixels()
-    assert app.frame.sliding and app.scene.drawn.share == pytest.approx(0.025)
-    app.click(app.transport.end)
-    app.qtbot.waitUntil(lambda: app.scene.drawn.share == 1 and not app.scene.pending)
+    assert app.frame.sliding and app.scene.drawn.share == 1
+
+
+def test_playback_waits_for_a_late_trial_while_the_window_goes_on(drive, qtbot):
+    app, late = drive(Demo(rows=400_000)), threading.Event()
+    Ahead._thread.submit(late.wait, 30)
+    app.transport.features[1].click()
+    qtbot.wait(300)  # at this speed, the whole preview twice over
+    waited = app.frame
+    late.set()
+    app.settle()
+    assert waited.trial is None and (app.frame.trial, app.frame.landed) == (Trial(1, 0), True)

@@ -1,0 +1,91 @@
+"""Makes each trial's points ahead of time, so that a change of trial holds up no frame."""
+
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from permgl.limits import require_memory
+from permgl.playback import binning
+from permgl.playback.cloud import Cloud
+from permgl.playback.points import Points
+from permgl.playback.recent import Ahead, Recent
+from permgl.playback.timeline import Frame
+from permgl.progress import Progress
+from permgl.scene.counter import Counter
+from permgl.scene.picture import Picture, default_axes
+
+BYTES_PER_ROW = 40  # three axes in two orders, and the places and states of three trials
+
+
+class Plotted(NamedTuple):
+    """Every shown row, on the scatter's two columns and with the rail's one on both axes."""
+
+    scatter: Points
+    rail: Points
+
+
+class Supply:
+    """A large table's points are gathered on another thread, then uploaded a part each frame."""
+
+    def __init__(self, counter: Counter) -> None:
+        self._counter = counter
+        self.forget()
+
+    def forget(self) -> None:
+        """Let go of the last study's arrays."""
+        self._shown, self._ahead = Recent(1), Ahead(2)
+        self._next: Future[Plotted] | None = None  # the points to upload
+
+    def points(self, picture: Picture) -> Plotted:
+        """The picture's points, however long they take."""
+        return self._shown.get(_key(picture), lambda: self._start(picture).result())
+
+    def ready(self, picture: Picture) -> bool:
+        """Whether the picture can be drawn with no wait. If not, its points are begun."""
+        if picture.cloud.size <= binning.FEW or _key(picture) in self._shown:
+            return True
+        self._next = self._start(picture)
+        return self._next.done() and not self.uploading
+
+    @property
+    def uploading(self) -> bool:
+        """Whether points wait for `look_ahead`, and so for another drawing."""
+        return not self._counter.holds(self._gathered())
+
+    def look_ahead(self, picture: Picture) -> None:
+        """Work towards the next picture's points. Call this at the end of each drawing."""
+        frame = picture.frame
+        self._counter.upload_some(self._gathered())
+        idle = self._next is None or (self._next.done() and not self.uploading)
+        # Gathering would compete with counting for the processor, so it begins at rest.
+        if idle and frame.upcoming and not frame.sliding and picture.cloud.size > binning.FEW:
+            self._next = self._start(replace(picture, frame=Frame(frame.upcoming)))
+
+    def _start(self, picture: Picture) -> Future[Plotted]:
+        return self._ahead.start(_key(picture), lambda: _plotted(picture))
+
+    def _gathered(self) -> list[np.ndarray]:
+        if self._next is None or not self._next.done() or self._next.cancelled():
+            return []
+        return [array for points in self._next.result() for array in points.arrays]
+
+
+def warm_up(cloud: Cloud, progress: Progress) -> None:
+    """Make what the first frames of a study would otherwise wait for."""
+    require_memory(BYTES_PER_ROW * cloud.size, f"Drawing {cloud.size:,} rows")
+    for step, column in enumerate(default_axes(cloud)):
+        progress("Placing the points", step / 3)
+        cloud.places(column)
+    cloud.states(None)
+    binning.warm_up(cloud.size)
+
+
+def _key(picture: Picture) -> tuple:
+    return picture.columns, picture.rail, picture.frame.trial
+
+
+def _plotted(picture: Picture) -> Plotted:
+    columns, rail, trial = _key(picture)
+    return Plotted(picture.cloud.points(columns, trial), picture.cloud.points((rail, rail), trial))

@@ -1,0 +1,139 @@
+"""The compute shader, the numba kernel and numpy must agree in every cell."""
+
+import gc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from vispy import gloo
+
+from permgl.playback import binning
+from permgl.playback.points import Points, Snapshot
+from permgl.playback.study import Trial
+from permgl.playback.timeline import Frame
+from permgl.playback.view import HOME, View
+from permgl.scene import compute, gl43
+from permgl.scene.counter import Counter
+
+ROWS = 300_001  # fills neither the last word of states, nor a work group, nor a block
+DEEP = View(0.5, 0.5001, 0.3, 0.7)
+
+
+@pytest.fixture
+def counter(screen, monkeypatch):
+    """Counts on the card, in several parts."""
+    monkeypatch.setenv("PERMGL_COUNTING", "shader")
+    monkeypatch.setattr(compute, "PART", 1 << 17)
+    screen.scene.set_current()
+    screen.scene.context.flush_commands()
+    screen.scene.counter.__init__(screen.scene.context)
+    return screen.scene.counter
+
+
+def random_points(classes, rows=ROWS):
+    """Both axes move. A tenth of the rows lie on the very edges of cells, and some far away."""
+    rng = np.random.default_rng(classes)
+    places = rng.normal(0.5, 0.2, (4, rows)).astype(np.float32)
+    places[:, ::10] = np.round(places[:, ::10] * 64) / 64
+    places[:, :4] = np.diag([1e30, -1e30, np.nan, 1e9])
+    return Points(*places, rng.integers(0, 4 * classes, rows, np.uint8), classes)
+
+
+def by_numpy(function, monkeypatch, *arguments):
+    with monkeypatch.context() as patch:
+        patch.setattr(binning, "FEW", np.inf)
+        return function(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("classes", "blend", "view", "shape", "first"),
+    [
+        (1, 0, View(0, 1, 0, 1), (64, 64), ROWS),
+        (2, 0.37, HOME, (217, 389), ROWS),
+        (5, 1, View(0.4, 0.7, -2, 0.5), (33, 501), ROWS),
+        (3, 0.81, DEEP, (50, 70), ROWS),
+        (2, 0.5, HOME, (1, 130), 140_003),
+    ],
+)
+def test_all_three_agree_cell_by_cell(counter, monkeypatch, classes, blend, view, shape, first):
+    snapshot = Snapshot.of(random_points(classes), blend, view)._replace(rows=first)
+    expected = by_numpy(binning.count, monkeypatch, snapshot, shape)
+    assert expected.shape == (classes, *shape, 4) and expected.sum() > 20
+    assert np.array_equal(binning.count(snapshot, shape), expected)
+    for _ in range(2):  # the second count starts from zero too
+        assert np.array_equal(counter.count(snapshot, shape), expected)
+    rows = by_numpy(binning.find, monkeypatch, snapshot)
+    assert np.array_equal(binning.find(snapshot), rows)
+    assert np.array_equal(counter.find(snapshot), rows)
+    assert counter.card is not None
+
+
+def test_the_counts_are_those_of_a_histogram_on_several_threads():
+    points, view = random_points(2, 2_500_000), View(0.25, 0.75, 0.375, 0.625)
+    x, y = points.places(0.5, slice(None))
+    inside = (x < view.right) & (y < view.top)  # numpy's last bins hold their upper edges
+    columns = [values[inside] for values in (points.state >> 2, y, x, points.state & 3)]
+    expected, _ = np.histogramdd(columns, (2, 32, 64, 4), ((0, 2), view[2:], view[:2], (0, 4)))
+    snapshot = Snapshot.of(points, 0.5, view)
+    assert np.array_equal(binning.count(snapshot, (32, 64)), expected)
+    assert np.array_equal(binning.find(snapshot), np.flatnonzero(inside & view.holds(x, y)))
+
+
+def test_the_texture_gets_the_counts_whatever_its_size_was(counter):
+    snapshot = Snapshot.of(random_points(2), 0.4, HOME)
+    texture = gloo.Texture2D((1, 1, 4), internalformat="rgba32f")
+    for shape in ((40, 75), (600, 700), (31, 9)):
+        counter.count_into(texture, snapshot, shape)
+        with gloo.FrameBuffer(texture):
+            counts = gloo.read_pixels((0, 0, shape[1], 2 * shape[0]), out_type="float")[::-1]
+        assert np.array_equal(counts.reshape(2, *shape, 4), binning.count(snapshot, shape))
+    assert counter.card is not None
+
+
+@pytest.mark.parametrize("zoom", [0, -0.47])
+def test_the_scene_has_the_same_pixels_either_way(screen, counter, demo_study, picture_of, zoom):
+    picture, views = picture_of(demo_study(300_000)), (HOME.padded(zoom), HOME)
+    frames = (Frame(), Frame(Trial(0, 0), 0.4), Frame(Trial(1, 2), 0.9), Frame(Trial(2, 0), 1))
+
+    def film():
+        return [screen.draw(replace(picture, frame=frame), (640, 360), views) for frame in frames]
+
+    by_shader = film()
+    assert counter.card is not None
+    counter.release()
+    assert np.array_equal(by_shader, film())
+
+
+def test_uploads_are_spread_over_calls_and_freed_with_their_arrays(counter, monkeypatch):
+    counter.count(Snapshot.of(random_points(1), 0, HOME), (1, 1))
+    arrays, calls = [np.zeros(ROWS, np.float32), np.zeros(ROWS, np.uint8)], 0
+    while not counter.holds(arrays):
+        counter.card.upload(arrays, compute.PART)
+        calls += 1
+    assert calls >= 5
+    deleted = []
+    monkeypatch.setattr(gl43.Buffer, "delete", lambda buffer: deleted.append(buffer.size))
+    arrays.pop(0)
+    gc.collect()
+    counter.upload_some(arrays)
+    assert sum(deleted) == 4 * ROWS
+
+
+@pytest.mark.parametrize("fault", ["memory", "compiler"])
+def test_the_kernel_takes_over_from_a_card_that_fails(counter, monkeypatch, caplog, fault):
+    if fault == "memory":
+        monkeypatch.setattr(gl43, "STATIC_DRAW", 1)  # glBufferData fails, as on a full card
+    else:
+        monkeypatch.setattr(gl43, "source", lambda name: "#version 430\nnonsense")
+    snapshot = Snapshot.of(random_points(2), 0.4, HOME)
+    for _ in range(2):
+        assert np.array_equal(counter.count(snapshot, (9, 9)), binning.count(snapshot, (9, 9)))
+    assert counter.card is None and caplog.text.count("so the processor does") == 1
+
+
+def test_a_software_renderer_counts_by_the_kernel(screen, monkeypatch):
+    monkeypatch.delenv("PERMGL_COUNTING", raising=False)
+    monkeypatch.setattr(gloo.gl, "glGetParameter", lambda name: "4.5 llvmpipe")
+    counter = Counter(screen.scene.context)
+    assert counter.count(Snapshot.of(random_points(1), 0, HOME), (1, 1)).any()
+    assert counter.card is None
