@@ -42,13 +42,13 @@ void main() {
         red += around.y * u_colors[4 * label + 1];
     }
     bool lone = own.y > 0.5 && near.y < 2.5;
+    float spread = step(1.5, near.y);  // a neighbour's lone broken row stays in its own cell
     red /= max(near.y, 1e-9);
-    if (near.y < 1.5) near.y = 0.0;  // a neighbour's lone row is shown in its own cell
     near = tinted(near);
     teal /= near.x + 1e-3;
     vec4 share = near / max(dot(near, vec4(1.0)), 1e-9);
 
-    vec4 reached = clamp(4.0 * sqrt(share.y) - vec4(0.0, 1.0, 2.0, 3.0), 0.0, 1.0);
+    vec4 reached = clamp(4.0 * sqrt(spread * share.y) - vec4(0.0, 1.0, 2.0, 3.0), 0.0, 1.0);
     vec3 color = teal;
     float shade = min(1.0, 0.25 + teal.g);  // a deep teal darkens the ramp's hues too
     for (int i = 0; i < 3; i++) color = mix(color, u_ramp[i] * shade, reached[i]);

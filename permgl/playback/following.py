@@ -8,7 +8,7 @@ from permgl.analysis.trace import BROKEN, RIGHT
 from permgl.playback.points import Points
 
 CANDIDATES = 4096  # the first rows, among which to choose
-FEW = 40  # of each outcome; the longest path among many more would lie far out in the tails
+PER_OUTCOME = 40  # of those; the longest path among many more would lie far out in the tails
 SHORTEST = 0.02  # a path, in places, that can be seen
 
 
@@ -23,7 +23,7 @@ def choose(points: Points, most: int, gap: float) -> np.ndarray:
     lane = points.from_y if across.sum() >= up.sum() else points.from_x
     chosen: list[int] = []
     for outcome, quota in ((BROKEN, math.ceil(most * np.mean(outcomes == BROKEN))), (RIGHT, most)):
-        rows = np.flatnonzero((outcomes == outcome) & (length > SHORTEST))[:FEW]
+        rows = np.flatnonzero((outcomes == outcome) & (length > SHORTEST))[:PER_OUTCOME]
         for row in rows[np.argsort(-length[rows], kind="stable")]:
             if len(chosen) < quota and np.all(abs(lane[chosen] - lane[row]) >= gap):
                 chosen.append(row)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -41,6 +43,14 @@ def test_some_rows_are_those_of_the_whole(cloud, rows):
 def test_a_rows_state_holds_its_true_class(cloud):
     labels = np.array(cloud.classes)[cloud.states(TRIAL) >> 2]
     assert np.array_equal(labels, cloud.study.problem.y[cloud.trace.rows])
+
+
+def test_a_rescored_cloud_keeps_its_places_but_not_its_outcomes(cloud):
+    trace = replace(cloud.trace, baseline_miss=~cloud.trace.baseline_miss)
+    held = cloud.states(TRIAL)
+    other = cloud.rescored(replace(cloud.study, trace=trace))
+    assert other.places(0) is cloud.places(0)
+    assert np.array_equal(other.states(TRIAL), held ^ 2)
 
 
 def test_an_axis_that_stands_still_gives_one_snapshot(cloud):
