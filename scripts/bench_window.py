@@ -141,7 +141,7 @@ def scikit_learn(problem):
 
     start = time.perf_counter()
     permutation_importance(
-        problem.model, problem.table.X, problem.y, n_repeats=REPEATS, random_state=0
+        problem.model.model, problem.table.X, problem.y, n_repeats=REPEATS, random_state=0
     )
     print(f"  scikit-learn's scores alone take {time.perf_counter() - start:.1f} s")
 

@@ -4,9 +4,10 @@
 // Opacity tells the number of rows. Teal and red would average to grey, so the broken share picks a
 // hue on a ramp instead. The ramp's ends are the mean shades of the cell's right and broken rows,
 // which tell their true classes. Fixed and still wrong rows get their share of the cells as specks.
+// CLASSES is defined when the shader is compiled.
 
 uniform sampler2D u_counts;  // right, broken, fixed, still wrong; one grid above another by class
-uniform vec3 u_cells;        // across, up, and the number of classes
+uniform vec2 u_cells;        // across and up
 uniform float u_tint;        // 0 for the baseline's outcomes, 1 for the trial's
 uniform float u_weight;      // the rows that each count stands for
 uniform float u_peak;        // the rows in a cell that reach full opacity
@@ -17,8 +18,8 @@ uniform vec3 u_ramp[3];      // the hues between teal and red
 varying vec2 v_uv;
 
 vec4 counts(vec2 cell, int label) {
-    vec2 inside = clamp(cell, vec2(0.0), u_cells.xy - 1.0) + 0.5;
-    return texture2D(u_counts, (inside / u_cells.xy + vec2(0.0, label)) / vec2(1.0, u_cells.z));
+    vec2 inside = clamp(cell, vec2(0.0), u_cells - 1.0) + 0.5;
+    return texture2D(u_counts, (inside / u_cells + vec2(0.0, label)) / vec2(1.0, CLASSES));
 }
 
 // Before the trial, a broken row was right and a fixed one was wrong.
@@ -27,10 +28,10 @@ vec4 tinted(vec4 after) {
 }
 
 void main() {
-    vec2 cell = floor(v_uv * u_cells.xy);
+    vec2 cell = floor(v_uv * u_cells);
     vec4 own = vec4(0.0), near = vec4(0.0);
     vec3 teal = 1e-3 * u_colors[0], red = vec3(0.0);
-    for (int label = 0; label < int(u_cells.z); label++) {
+    for (int label = 0; label < CLASSES; label++) {
         // Shares are smoothed over the four neighbours, which each weigh half as much as the cell.
         vec4 here = counts(cell, label);
         vec4 around = 2.0 * here;

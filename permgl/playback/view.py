@@ -21,10 +21,6 @@ class View(NamedTuple):
     def height(self) -> float:
         return self.top - self.bottom
 
-    def padded(self, share: float) -> "View":
-        x, y = share * self.width, share * self.height
-        return View(self.left - x, self.right + x, self.bottom - y, self.top + y)
-
     def holds(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return (x >= self.left) & (x <= self.right) & (y >= self.bottom) & (y <= self.top)
 

@@ -1,6 +1,7 @@
 """The one scene that every front end shows."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from vispy import gloo, scene
@@ -95,7 +96,8 @@ class Scene(scene.SceneCanvas):
         layout = self.arrange()
         gloo.clear(color=theme.BACKGROUND, depth=False, stencil=False)
         if self.picture is not None:
-            boundary = marks.boundary(self.panels[0], self.picture, layout.scale)
+            dashes = partial(marks.boundary, self.panels[0], self.picture, layout.scale)
+            boundary = self._drawings.get((self.picture.columns, self.views[0], layout), dashes)
             self._paint_panels(self.picture, layout, boundary)
             self._captions.legends(self.picture, self.drawn, bool(boundary), layout)
             self._captions.chart(self.picture, layout)

@@ -3,7 +3,9 @@
 from vispy import gloo
 
 from permgl import theme
+from permgl.playback.cloud import MOST_CLASSES
 from permgl.playback.points import Snapshot
+from permgl.playback.recent import Recent
 from permgl.scene.counter import Counter
 from permgl.scene.visuals import REPLACE, QuadVisual, state_colours
 
@@ -15,8 +17,7 @@ class Density:
 
     def __init__(self, counter: Counter) -> None:
         self._counter = counter
-        self._colourer = QuadVisual("density", REPLACE)
-        self._colourer.set(floor=FLOOR, ramp=[theme.rgb(colour) for colour in theme.RAMP[1:-1]])
+        self._colourers = Recent(MOST_CLASSES)
         self._shower = QuadVisual("image")
         self._counts = gloo.Texture2D((1, 1, 4), internalformat="rgba32f")
         self._cells = gloo.FrameBuffer(gloo.Texture2D((1, 1, 4)))
@@ -40,11 +41,11 @@ class Density:
             self._cells.color_buffer.resize((*shape, 4))
         gloo.set_state(scissor_test=False)
         gloo.set_viewport(0, 0, shape[1], shape[0])
-        self._colourer.set_colours(state_colours(points.classes))
+        colourer = self._colourers.get(points.classes, lambda: _colourer(points.classes))
         with self._cells:
-            self._colourer.paint(
+            colourer.paint(
                 counts=self._counts,
-                cells=(shape[1], shape[0], points.classes),
+                cells=shape[::-1],
                 weight=len(points) / snapshot.rows,
                 tint=tint,
                 peak=peak,
@@ -53,3 +54,10 @@ class Density:
     def paint(self, opacity: float) -> None:
         """Fill the viewport."""
         self._shower.paint(image=self._cells.color_buffer, opacity=opacity)
+
+
+def _colourer(classes: int) -> QuadVisual:
+    visual = QuadVisual("density", REPLACE, CLASSES=classes)
+    ramp = [theme.rgb(colour) for colour in theme.RAMP[1:-1]]
+    visual.set(floor=FLOOR, ramp=ramp, colors=state_colours(classes))
+    return visual

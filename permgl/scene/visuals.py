@@ -39,21 +39,18 @@ def source(name: str) -> str:
 
 
 class _Shaded(Visual):
-    def __init__(self, vertex: str, fragment: str, mode: str, blending: tuple[str, ...]) -> None:
-        super().__init__(source(f"{vertex}.vert"), source(f"{fragment}.frag"))
+    def __init__(
+        self, vertex: str, fragment: str, mode: str, blending: tuple[str, ...], **constants: int
+    ) -> None:
+        version, rest = source(f"{fragment}.frag").split("\n", 1)
+        defines = [f"#define {name} {value}" for name, value in constants.items()]
+        super().__init__(source(f"{vertex}.vert"), "\n".join([version, *defines, rest]))
         self._draw_mode = mode
-        self._colours: np.ndarray | None = None
         self.set_gl_state(depth_test=False, blend=True, blend_func=blending)
 
     def set(self, **uniforms: Any) -> None:
         for name, value in uniforms.items():
             self.shared_program[f"u_{name}"] = value
-
-    def set_colours(self, colours: np.ndarray) -> None:
-        """Fill u_colors one by one: given a whole array again, VisPy sets only its first."""
-        if colours is not self._colours:
-            self._colours = colours
-            self.set(**{f"colors[{index}]": colour for index, colour in enumerate(colours)})
 
     def _prepare_transforms(self, view: Visual) -> None:
         """The shaders take the camera's rectangle as a uniform instead."""
@@ -68,6 +65,7 @@ class PointsVisual(_Shaded):
     def __init__(self, style: str, colour: str | None = None) -> None:
         super().__init__("points", style, "points", OVER)
         self._uploaded: Points | None = None
+        self._colours: np.ndarray | None = None
         self._plain = None if colour is None else np.tile(theme.rgb(colour), (STATES, 1))
         if style == "shape":
             self.set(rim=theme.rgb(theme.PANEL))
@@ -81,7 +79,11 @@ class PointsVisual(_Shaded):
             names = ("a_from_x", "a_from_y", "a_to_x", "a_to_y", "a_state")
             for name, values in zip(names, points.arrays, strict=True):
                 self.shared_program[name] = values.astype(np.float32, copy=False)
-        self.set_colours(state_colours(points.classes) if self._plain is None else self._plain)
+        colours = state_colours(points.classes) if self._plain is None else self._plain
+        if colours is not self._colours:
+            self._colours = colours
+            # One by one: given a whole array for a second time, VisPy sets only its first.
+            self.set(**{f"colors[{index}]": colour for index, colour in enumerate(colours)})
         self.set(**uniforms)
         self.draw()
 
@@ -89,8 +91,10 @@ class PointsVisual(_Shaded):
 class QuadVisual(_Shaded):
     """A fragment shader run over the whole viewport."""
 
-    def __init__(self, fragment: str, blending: tuple[str, ...] = PREMULTIPLIED) -> None:
-        super().__init__("quad", fragment, "triangle_strip", blending)
+    def __init__(
+        self, fragment: str, blending: tuple[str, ...] = PREMULTIPLIED, **constants: int
+    ) -> None:
+        super().__init__("quad", fragment, "triangle_strip", blending, **constants)
         self.shared_program["a_corner"] = np.array([(0, 0), (1, 0), (0, 1), (1, 1)], np.float32)
 
     def paint(self, **uniforms: Any) -> None:

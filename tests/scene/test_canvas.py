@@ -25,6 +25,11 @@ def part(pixels, box):
     return pixels[box.y : box.y + box.height, box.x : box.x + box.width]
 
 
+def padded(view, share):
+    x, y = share * view.width, share * view.height
+    return View(view.left - x, view.right + x, view.bottom - y, view.top + y)
+
+
 def panels(screen, picture, views=(HOME, HOME)):
     pixels = screen.draw(picture, SIZE, views)
     return [part(pixels, panel.box) for panel in screen.scene.panels]
@@ -90,7 +95,7 @@ def test_the_boundary_is_where_the_model_changes_its_mind(screen, demo_study, pi
 @pytest.mark.parametrize(("zoom", "label"), [(0, "sample of 50%"), (-0.42, "")])
 def test_only_a_crowded_view_is_sampled_and_it_says_so(screen, demo_study, picture_of, zoom, label):
     picture = picture_of(demo_study(1_000_000, 1), frame=LANDED, limit=500_000)
-    views = (HOME.padded(zoom), HOME)
+    views = (padded(HOME, zoom), HOME)
     still = panels(screen, picture, views)[0]
     assert overlay.sampling(picture, screen.scene.drawn) == ""
     moving = panels(screen, replace(picture, camera_moving=True), views)[0]
@@ -101,7 +106,7 @@ def test_only_a_crowded_view_is_sampled_and_it_says_so(screen, demo_study, pictu
 @pytest.mark.parametrize("rows", [80_000, 1_000_000])
 @pytest.mark.parametrize("zoom", [0, -0.42, -0.48])
 def test_motion_and_rest_look_alike(screen, demo_study, picture_of, rows, zoom):
-    picture, view = picture_of(demo_study(rows, 1)), HOME.padded(zoom)
+    picture, view = picture_of(demo_study(rows, 1)), padded(HOME, zoom)
     views = (view, View(*view[:2], *HOME[2:]))
     for feature in (0, 2):
         for rest, blend in ((Frame(), 1e-7), (Frame(Trial(feature, 0), 1), 1 - 1e-7)):
@@ -169,7 +174,7 @@ def test_zooming_in_resolves_to_single_points_and_loses_none(screen, demo_study,
     image = panels(screen, picture, (view, HOME))[0]
     assert screen.scene.drawn.share == 1 and screen.scene.drawn.size > 6
     x, y = picture.cloud.places(0, LANDED.trial), picture.cloud.places(1)
-    inside = view.padded(-0.01).holds(x, y)
+    inside = padded(view, -0.01).holds(x, y)
     across, up = screen.scene.panels[0].pixel_at(x[inside], y[inside])
     under = near(image, theme.PANEL, 0)[len(image) - 1 - up.astype(int), across.astype(int)]
     assert inside.sum() > 20 and not under.any()

@@ -90,9 +90,9 @@ def test_the_texture_gets_the_counts_whatever_its_size_was(counter):
     assert counter.card is not None
 
 
-@pytest.mark.parametrize("zoom", [0, -0.47])
-def test_the_scene_has_the_same_pixels_either_way(screen, counter, demo_study, picture_of, zoom):
-    picture, views = picture_of(demo_study(300_000)), (HOME.padded(zoom), HOME)
+@pytest.mark.parametrize("view", [HOME, View(0.47, 0.53, 0.47, 0.53)])
+def test_the_scene_has_the_same_pixels_either_way(screen, counter, demo_study, picture_of, view):
+    picture, views = picture_of(demo_study(300_000)), (view, HOME)
     frames = (Frame(), Frame(Trial(0, 0), 0.4), Frame(Trial(1, 2), 0.9), Frame(Trial(2, 0), 1))
 
     def film():
