@@ -1,9 +1,10 @@
 """Frame times in the real Qt window while playing, panning and zooming. Needs a display.
 
-python scripts/bench_window.py [ROWS ...]
+python scripts/bench_window.py [ROWS ... | in-turn]
 
 A frame's time runs from one buffer swap to the next, so it holds all that a user waits for.
-The whole test is played, at double speed.
+The whole test is played, at double speed. `in-turn` slides the smallest and the largest table in
+turn, so that a machine whose speed drifts still gives a fair ratio.
 """
 
 import sys
@@ -26,7 +27,7 @@ from permgl.playback.picking import Selection
 from permgl.playback.view import View
 from permgl.sources import Demo
 
-REPEATS = 5
+ROWS, REPEATS = (50_000, 1_000_000, 10_000_000), 5
 MIDDLE = QPoint(450, 280)
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
@@ -68,13 +69,31 @@ def report(name, gaps):
     )
 
 
-def measure(rows):
-    start = time.perf_counter()
+def opened(rows):
     window = MainWindow(Session(Demo(rows=rows), Options(repeats=REPEATS)))
     window.resize(*SIZE)
     window.show()
-    canvas, session = window.scene.native, window.session
     wait(lambda: window.scene.picture is not None)
+    return window
+
+
+def in_turn():
+    gaps = {opened(rows): [] for rows in (ROWS[0], ROWS[-1])}
+    for key in "12" * 10:
+        for window, found in gaps.items():
+            window.raise_()
+            window.session.speed = 2.0
+            QTest.qWait(200)
+            window.live.press(key)
+            found += [gap.ms for gap in watch(window)]
+    few, many = map(np.median, gaps.values())
+    print(f"{ROWS[0]:,} rows {few:.1f} ms, {ROWS[-1]:,} rows {many:.1f} ms, {many / few:.2f}×")
+
+
+def measure(rows):
+    start = time.perf_counter()
+    window = opened(rows)
+    canvas, session = window.scene.native, window.session
     print(f"{rows:,} rows: ready to play after {time.perf_counter() - start:.1f} s")
     QTest.qWait(500)
     session.speed = 2.0
@@ -148,6 +167,9 @@ def scikit_learn(problem):
 
 if __name__ == "__main__":
     application.prepare().setQuitOnLastWindowClosed(False)
-    for count in map(int, sys.argv[1:] or (50_000, 1_000_000, 10_000_000)):
-        last = measure(count)
-    scikit_learn(last)
+    if sys.argv[1:] == ["in-turn"]:
+        in_turn()
+    else:
+        for count in map(int, sys.argv[1:] or ROWS):
+            last = measure(count)
+        scikit_learn(last)
