@@ -50,7 +50,7 @@ def test_generating_can_be_cancelled_midway():
 
 
 @pytest.mark.parametrize(
-    "choice", [{"rows": 99}, {"rows": 10**7 + 1}, {"rows": 500.0}, {"noise": 10}, {"preset": "x"}]
+    "choice", [{"rows": 99}, {"rows": 10**8 + 1}, {"rows": 500.0}, {"noise": 10}, {"preset": "x"}]
 )
 def test_choices_out_of_range_are_refused(choice):
     with pytest.raises(PermglError, match=next(iter(choice))):
