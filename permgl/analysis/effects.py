@@ -52,11 +52,13 @@ def effect_of(study: Study, feature: int) -> Effect | None:
     )
     share = min(1.0, unexplained / total) if total > 1e-24 * np.square(prediction).max() else np.nan
     classes = range(len(before)) if study.classes is None else study.classes.tolist()
+    # Pooled bins agree only as far as their noise can tell, so they may hide a step of that size.
+    hidden = noise * np.array([[2 * (len(window) > 1)] for window in windows])
     return Effect(
         column.kind,
         values,
         prediction,
-        1.96 * np.sqrt(noise + [fit.level for fit in curves.fits]),
+        1.96 * np.sqrt(noise + hidden + [fit.level for fit in curves.fits]),
         np.rint(counts).astype(int),
         tuple(classes) if len(before) > 1 else (),
         scale_name(study),

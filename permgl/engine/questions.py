@@ -97,7 +97,7 @@ def on_all_rows(sample: T, result: T, study: Study) -> T:
 
 
 def within(result: T, study: Study, some: np.ndarray, most: int | None = None) -> T:
-    """The result within `some` of the study's rows, in ascending order. `most` is `Study.thinned`'s."""
+    """The result within `some` of the rows (ascending). Past `most` rows, a sample is used."""
     if not len(some):
         raise PermglError("No row is selected. Choose at least one.")
     scored = study.scored if study.sampled else len(some)

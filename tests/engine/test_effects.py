@@ -1,0 +1,111 @@
+"""Which way and where: effects, interaction and regions."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression
+
+import permgl
+
+
+def table(rows=4000, seed=0):
+    return pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, 3)), columns=list("abc"))
+
+
+def explained(model, X, seed=0, **options):
+    noise = np.random.default_rng([seed, 1]).normal(size=len(X)) / 2
+    return permgl.explain(model, X, model(X) + noise, **options)
+
+
+def brute(predict, X, name, values):
+    return np.array([predict(X.assign(**{name: value})).mean(axis=0) for value in values])
+
+
+def test_an_effect_is_the_partial_dependence():
+    X = table(5000)
+    y = np.sin(2 * X.a) + X.b * (1 + X.c / 2)
+    model = HistGradientBoostingRegressor(max_iter=30, random_state=0).fit(X, y)
+    result = permgl.explain(model, X, y)
+    for name in "ab":
+        effect = result.effect(name)
+        expected = brute(model.predict, X, name, effect.value)
+        assert np.abs(effect.prediction - expected).max() < 0.03 * np.ptp(expected)
+        assert effect.rows.sum() == pytest.approx(5000, abs=len(effect))
+        assert ((effect.low <= expected) & (expected <= effect.high)).mean() > 0.85
+
+
+def test_effects_of_categories_dates_and_missing_values():
+    X = table().assign(
+        plan=np.resize(["free", "pro", "team"], 4000),
+        day=pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(4000) * 7 % 900, "D"),
+    )
+    X.loc[X.c > 1, "a"] = np.nan
+
+    def model(rows):
+        days = (rows.day - pd.Timestamp("2020-01-01")).dt.days
+        return rows.a.fillna(-3) + 2 * (rows.plan == "pro") - days / 300
+
+    result = explained(model, X)
+    for name in ("plan", "day", "a"):
+        effect = result.effect(name)
+        expected = brute(model, X, name, effect.value)
+        np.testing.assert_allclose(effect.prediction, expected, atol=0.06, err_msg=name)
+    assert np.isnan(result.effect("a").value.iloc[-1])
+    assert "highest at pro" in result.to_text() and "falls" in result.to_text()
+
+
+@pytest.mark.parametrize("cuts", [[0], [-1, 1]])
+def test_a_classifiers_effect_is_on_its_probabilities(cuts):
+    X = table()
+    y = np.array(["low", "mid", "top"])[np.digitize(X.a + X.b + X.c, cuts)]
+    model = LogisticRegression(C=0.01).fit(X, y)
+    effect = permgl.explain(model, X, y, **({"positive": "low"} if cuts == [0] else {})).effect("a")
+    for index, label in enumerate(model.classes_[: 1 if cuts == [0] else 3]):
+        own = effect[effect["class"] == label] if "class" in effect else effect
+        expected = brute(model.predict_proba, X, "a", own.value)[:, index]
+        np.testing.assert_allclose(own.prediction, expected, atol=0.025)
+
+
+@pytest.mark.parametrize(
+    ("model", "shares"),
+    [
+        (lambda X: X.a + np.sin(X.b), [0, 0, np.nan]),
+        (lambda X: X.a * X.b + X.c, [1, 1, 0]),
+        (lambda X: X.a * (1 + X.b), [0.5, 1, np.nan]),
+        (lambda X: X.a * (2 + X.b) + X.b, [0.2, 0.5, np.nan]),
+    ],
+)
+def test_interaction_equals_its_closed_form(model, shares):
+    np.testing.assert_allclose(explained(model, table(8000)).interaction, shares, atol=0.04)
+
+
+@pytest.mark.parametrize(
+    ("shape", "word"),
+    [(np.tanh, "rises"), (np.negative, "falls"), (np.square, "dips"), (np.cos, "peaks")],
+)
+def test_a_direction_in_a_word(shape, word):
+    assert explained(lambda X: shape(X.a) + X.b, table()).effect_of(0).direction == word
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"conditional": True}, "Conditional"), ({"groups": {"both": ["a", "b"]}}, "group of col")],
+)
+def test_an_effect_is_refused_where_there_is_none(options, cause):
+    with pytest.raises(permgl.PermglError, match=cause):
+        explained(lambda X: X.a + X.b, table(300), **options).effect(0)
+
+
+def test_regions_find_where_a_feature_matters():
+    X = table().assign(term=np.resize(["36 months"] * 3 + ["60 months"], 4000))
+    result = explained(lambda X: X.a * np.where(X.term == "60 months", 3, 1) + X.b, X)
+    regions = result.regions("a")
+    assert regions.rule.tolist() == ["term = 60 months", "term = 36 months"]
+    assert regions.rows.tolist() == [1000, 3000]
+    assert ((regions.low < [18, 2]) & (regions.high > [18, 2])).all()
+
+
+def test_an_additive_model_has_no_regions():
+    results = [explained(lambda X: X.a + X.b**2 + X.c, table(1500, s), s) for s in range(30)]
+    assert np.mean([result.regions(name).empty for result in results for name in "ab"]) >= 0.9

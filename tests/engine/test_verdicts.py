@@ -1,0 +1,101 @@
+"""What is said about the numbers: marks, warnings and the conclusion."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import f1_score, make_scorer, roc_auc_score
+
+import permgl
+from permgl.report.captions import conclusion
+
+MSE = "neg_mean_squared_error"
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize("offset", [0, 1.5, 2, 2.5, 3])
+def test_the_default_metric_does_not_depend_on_the_classes_shares(rng, offset):
+    X = rng.normal(size=(3000, 3))
+    y = (rng.logistic(size=3000) < 0.6 * X[:, 0] - offset) * 1
+    result = permgl.explain(LogisticRegression().fit(X, y), X, y)
+    assert result.metrics == ("roc_auc", "accuracy") and result.leading[0] == 0
+    assert not result.warnings
+    assert not permgl.explain(LogisticRegression().fit(X, y), X, y, metric="accuracy").warnings
+
+
+def test_positive_names_the_class_of_a_functions_score(rng):
+    X = rng.normal(size=(300, 2))
+    y = np.where(X[:, 0] + rng.normal(size=300) > 0, "yes", "no")
+
+    def chance_of_no(rows):
+        return 1 / (1 + np.exp(3 * rows[:, 0]))
+
+    result = permgl.explain(chance_of_no, X, y, positive="no")
+    assert result.baseline == pytest.approx(roc_auc_score(y == "no", chance_of_no(X)))
+
+
+def test_positive_is_never_ignored_by_a_scorer(numeric):
+    X, y = numeric[0], numeric[1]["binary"]
+    model = LogisticRegression().fit(X, y)
+    result = permgl.explain(model, X, y, metric=make_scorer(f1_score, pos_label=0), positive=0)
+    assert result.baseline == pytest.approx(f1_score(y, model.predict(X), pos_label=0))
+    with pytest.raises(permgl.PermglError, match="positive"):
+        permgl.explain(model, X, y, metric=make_scorer(f1_score), positive=0)
+
+
+def test_one_large_row_hides_no_feature_and_r2_agrees_with_squared_error(rng):
+    X = rng.normal(size=(2000, 3))
+    X[-1, 0] = 100
+    y = 3 * X[:, 0] + X[:, 1] + rng.normal(size=2000)
+    result = permgl.explain(Ridge().fit(X[:500], y[:500]), X[500:], y[500:], metric=["r2", MSE])
+    assert result.matters.tolist() == result[MSE].matters.tolist() == [True, True, False]
+
+
+def test_under_heavy_tails_an_interval_covers_or_is_withheld_with_a_reason(rng):
+    truth, covered = 2 * np.expm1(1) * np.e, []
+    for _ in range(150):
+        X = rng.lognormal(size=(1000, 2))
+        result = permgl.explain(lambda Z: Z.sum(1), X, X.sum(1), metric=MSE, repeats=3)
+        low, high = result.interval[0]
+        assert result.matters[0] and bool(result.withheld[0]) == np.isnan(low)
+        covered += [low <= truth <= high] * (not result.withheld[0])
+    assert len(covered) > 30 and np.mean(covered) > 0.9
+
+
+def test_a_model_that_answers_at_random_is_pointed_out(rng):
+    X = rng.normal(size=(300, 2))
+    result = permgl.explain(lambda Z: Z[:, 0] + rng.normal(size=len(Z)) / 3, X, X[:, 0])
+    assert "different answers to the same rows" in result.warnings[0]
+
+
+def test_a_column_that_gives_the_outcome_away_is_pointed_out(rng):
+    X = pd.DataFrame({"age": rng.normal(size=500), "refund": rng.random(500) < 0.3})
+    result = permgl.explain(LogisticRegression().fit(X, X.refund), X, X.refund)
+    assert "'refund' alone gives an almost perfect score" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("second", "options", "words"),
+    [
+        (0.3, {}, "The model relies most on x0"),
+        (1.0, {"metric": "f1"}, "close behind"),
+        (0.3, {"conditional": True}, "x0 adds most to what the other columns tell"),
+    ],
+)
+def test_the_conclusion_claims_no_more_than_was_found(rng, second, options, words):
+    X = rng.normal(size=(1000, 2))
+    y = (X @ [1, second] + rng.normal(size=1000) / 2 > 0) * 1
+    assert words in conclusion(permgl.explain(LogisticRegression().fit(X, y), X, y, **options))
+
+
+def test_a_miss_is_as_likely_for_small_amounts_as_for_large(explain, rng):
+    X = rng.lognormal(size=(4000, 1))
+    y = X[:, 0] * rng.lognormal(0, 0.2, 4000)
+    _, trace = explain(lambda Z: Z[:, 0], X, y, traced=True)
+    cheap = y[trace.rows] < np.median(y)
+    shares = trace.baseline_miss[cheap].mean(), trace.baseline_miss[~cheap].mean()
+    assert shares[0] == pytest.approx(shares[1], rel=0.3) and min(shares) > 0.03
