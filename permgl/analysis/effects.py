@@ -11,13 +11,14 @@ import numpy as np
 
 from permgl.analysis.backfit import Backfit, Fitted
 from permgl.analysis.binning import FEWEST_ROWS, Bins, Column
-from permgl.analysis.curves import CLEAR, FLAT, MISSING, OTHER, Effect, direction_of
+from permgl.analysis.curves import FLAT, MISSING, OTHER, Effect, direction_of
 from permgl.analysis.scale import on_scale, scale_methods, scale_name
 from permgl.analysis.study import Study
 from permgl.models.responses import PREDICT
 
 _ALL_INTERACTION = 0.98  # what little is left of a curve then comes and goes with the sample
 _BINS, _POINTS = 400, 25  # bins are fitted, and then averaged around fewer points
+_DISAGREE = 3.3  # standard errors; fewer would often leave a noisy bin alone by chance
 
 
 def effect_of(study: Study, feature: int) -> Effect | None:
@@ -107,23 +108,29 @@ class _Curves:
     def _windows(self, along: np.ndarray) -> list[np.ndarray]:
         """Each point's own bin, and then as many neighbours as agree with it (Lepski's method)."""
         ends, reach = np.cumsum(self._weights[along]), len(along) // (2 * _POINTS)
-        scatter = (self._noise.sum(axis=0) * self._weights)[along]
+        # Pooling blurs a step, so each point moves a little, to where the curve is most level.
+        steepness, shift = self._steepness(along, reach), max(0, reach - 1)
         windows: list[np.ndarray] = []
         for place in ends.searchsorted(np.linspace(0.02, 0.98, _POINTS) * ends[-1]).tolist():
-            # A bin that a step runs through has no one value, and gives way to a calmer neighbour.
-            first = max(0, place - 1)
-            if reach and scatter[place] > 2 * scatter[first : place + 2].min():
-                place = first + int(scatter[first : place + 2].argmin())
+            near = np.arange(max(0, place - shift), min(len(along), place + shift + 1))
+            place = int(near[steepness[near].argmin()])
             window = along[[place]]
             for step in range(1, min(reach, place, len(along) - 1 - place) + 1):
                 pair = along[[place - step, place + step]]
                 (own, noise), (theirs, more) = self.pooled(window), self.pooled(pair)
-                if (np.square(theirs - own) > CLEAR**2 * (noise + more)).any():
+                if (np.square(theirs - own) > _DISAGREE**2 * (noise + more)).any():
                     break
                 window = np.append(window, pair)
             if not windows or window[0] > windows[-1][0]:
                 windows.append(window)
         return windows
+
+    def _steepness(self, along: np.ndarray, reach: int) -> np.ndarray:
+        """For each bin, how far the `reach` bins on its two sides differ. Inf near the ends."""
+        sums = np.cumsum(np.pad(self._means[:, along], ((0, 0), (1, 0))), axis=1)
+        at = np.arange(reach, len(along) - reach)
+        sides = (sums[:, at + reach + 1] - sums[:, at + 1]) - (sums[:, at] - sums[:, at - reach])
+        return np.pad(np.abs(sides).sum(axis=0), reach, constant_values=np.inf)
 
 
 def _column(study: Study, columns: tuple[int, ...]) -> Column | None:
