@@ -8,23 +8,33 @@ from permgl.kernels.compiling import at, entry
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Along the first axis: the least value that, with all below it, has half of the weight."""
+    """Along the first axis: the least value that, with all below it, has half of the weight.
+
+    `values` is (members, trials, rows). A row's median seldom moves, so each search starts at the
+    member that had it in the trial before.
+    """
     flat = np.ascontiguousarray(values).reshape(len(values), -1)
     medians = np.empty(flat.shape[1])
-    _fill(flat, weights, weights.sum() / 2, np.empty(len(values)), medians)
+    guesses = np.zeros(values.shape[-1], np.intp)
+    _fill(flat, weights, weights.sum() / 2, np.empty(len(values)), guesses, medians)
     return medians.reshape(values.shape[1:])
 
 
 @partial(entry, fastmath={"reassoc"})
 def _fill(
-    values: np.ndarray, weights: np.ndarray, half: float, own: np.ndarray, medians: np.ndarray
+    values: np.ndarray,
+    weights: np.ndarray,
+    half: float,
+    own: np.ndarray,
+    guesses: np.ndarray,
+    medians: np.ndarray,
 ) -> None:
     """Narrows a range around each median by weighing pivots, which needs no sort."""
-    pivot_at = 0  # the last list's median is a good first guess
     for i in range(len(medians)):
         for j in range(len(own)):
             own[at(j)] = values[at(j), at(i)]
-        low, high, j = -np.inf, np.inf, pivot_at
+        row = i % len(guesses)
+        low, high, j = -np.inf, np.inf, guesses[at(row)]
         while True:
             pivot, below, equal = own[at(j)], 0.0, 0.0
             for k in range(len(own)):
@@ -40,4 +50,4 @@ def _fill(
                 pivot = high
                 break
             j = following
-        medians[at(i)], pivot_at = pivot, j
+        medians[at(i)], guesses[at(row)] = pivot, j
