@@ -15,6 +15,7 @@ from permgl.io.header import is_unnamed
 from permgl.io.tables import Sheet
 from permgl.models.schema import Schema
 from permgl.sources import Files
+from permgl.tables import Table
 from permgl.text.phrases import find_column, listing, quoted
 
 _INDEX_NAMES = ("index", "level_0", "__index_level_0__")
@@ -100,6 +101,13 @@ def coded(schema: Schema) -> list[int]:
         if levels.certain and any(isinstance(level, str) for level in levels.values or ())
     ]
     return [*spelled, *schema.texts]
+
+
+def aside_columns(sheet: Sheet, taken: Any, rows: np.ndarray | None) -> dict[str, Any]:
+    """The columns that are neither the target nor `taken`, for some rows or all."""
+    frame = sheet.frame.drop(columns=[sheet.target, *taken])
+    table = Table.of(frame if rows is None else frame.take(rows))
+    return {name: table.column(j) for j, name in enumerate(table.names)}
 
 
 def _features(source: Files, sheet: Sheet, remarks: Remarks) -> list[str]:
