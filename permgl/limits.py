@@ -5,6 +5,7 @@ from permgl.errors import PermglError
 MAX_ROWS = 100_000_000
 MAX_COLUMNS = 100_000
 MAX_REPEATS = 10_000
+MAX_FOLDS = 1_000
 
 _ALWAYS_FITS = 100_000_000  # bytes; not worth asking the operating system about
 

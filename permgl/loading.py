@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from permgl.errors import PermglError
 from permgl.progress import Progress, silent
 from permgl.sources import Demo, Files, Source
 
@@ -17,10 +18,18 @@ def load(source: Source, progress: Progress = silent) -> Problem:
         from permgl.datasets.demo import demo_problem
 
         return demo_problem(source, progress)
+    from permgl.data.folds import validated
+
     if isinstance(source, Files):
         from permgl.io.problems import file_problem
 
-        return file_problem(source, progress)
+        problem = file_problem(source, progress)
+        # The default model's problem has its units and folds already.
+        return problem if source.model is None else validated(problem, source, progress)
     from permgl.data.align import align
+    from permgl.models.refit import refit_schema
 
-    return align(source)
+    if source.refits and source.y is None:
+        raise PermglError("cv refits the model, which takes the true values. Give y too.")
+    schema = refit_schema(source.model, True) if source.refits else None
+    return validated(align(source, schema), source, progress)

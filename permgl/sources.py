@@ -1,12 +1,14 @@
 """Where a `Problem` comes from, as the user describes it. `permgl.loading` then loads it."""
 
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal
 
 from permgl.errors import PermglError
-from permgl.options import name_list, option, require_choices
+from permgl.limits import MAX_FOLDS
+from permgl.options import bad_option, name_list, option, require_choices, require_whole
 from permgl.presets import MAX_DEMO_ROWS, MAX_NOISE, MIN_DEMO_ROWS, PRESETS
 
 
@@ -49,6 +51,13 @@ class Demo:
         return demo
 
 
+def _folds(text: str) -> int | str:
+    """From the value of --cv."""
+    if text != "none" and not (text.isdecimal() and len(text) < 10):
+        raise PermglError(f"expected a number of folds or none, not {text!r}")
+    return text if text == "none" else int(text)
+
+
 @dataclass(frozen=True, eq=False)
 class Own:
     """The choices that concern a user's own table, whether it is in a file or in memory."""
@@ -65,11 +74,43 @@ class Own:
         "1, or else the later in sorted order.",
         metavar="LABEL",
     )
+    cv: Any = option(
+        None,
+        "Refit the model on this many folds, and judge each row by the fit that left it out. "
+        "Python also takes a scikit-learn splitter. The default model does so on a small table, "
+        "unless this is none.",
+        type=_folds,
+        metavar="N",
+    )
+    unit: Any = option(
+        "auto",
+        "The column that names what has several rows, such as a customer. auto looks for one, and "
+        "for duplicated rows; none does not. Python also takes an array, or None.",
+        metavar="COLUMN",
+    )
+    time: Any = option(
+        "auto",
+        "The column that puts the rows of a series in order. auto looks for one; none does not. "
+        "Python also takes an array, or None.",
+        metavar="COLUMN",
+    )
     seed: int = 0  # of any model that is fitted here, and of its split
     n_jobs: int = -1
 
     def __post_init__(self) -> None:
         require_choices(self)
+        if isinstance(self.cv, Real):
+            require_whole("cv", self.cv, 2, MAX_FOLDS)
+        elif self.refits and (
+            isinstance(self.cv, str | bytes)
+            or not (hasattr(self.cv, "split") or isinstance(self.cv, Iterable))
+        ):
+            raise bad_option("cv", "a number of folds or a scikit-learn splitter", self.cv)
+
+    @property
+    def refits(self) -> bool:
+        """Whether cross-validation was asked for."""
+        return not (self.cv is None or (isinstance(self.cv, str) and self.cv == "none"))
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ from permgl.engine.result import Result
 from permgl.engine.scoring import Scoring
 from permgl.engine.summary import summarise
 from permgl.engine.trials import Trials
+from permgl.errors import PermglError
 from permgl.limits import require_memory
 from permgl.metrics.base import Truth
 from permgl.metrics.scorers import Opaque
@@ -230,9 +231,10 @@ def _sampled(problem: Problem, options: Options, rng: np.random.RandomState) -> 
         return problem
     kept = draw_rows(rng, rows, wanted)
     note = f"{wanted:,} of {rows:,} rows were drawn to be scored."
-    return replace(
-        problem.take(np.sort(kept) if problem.folds else kept), notes=(*problem.notes, note)
-    )
+    problem = problem.take(np.sort(kept) if problem.folds else kept)
+    if any(fold.rows.stop - fold.rows.start < 2 for fold in problem.folds):
+        raise PermglError(f"{wanted:,} rows leave a fold nothing to shuffle. Raise max_rows.")
+    return replace(problem, notes=(*problem.notes, note))
 
 
 def _allowing_for_refits(study: Study, first: Scores) -> Study:

@@ -103,10 +103,9 @@ def coded(schema: Schema) -> list[int]:
     return [*spelled, *schema.texts]
 
 
-def aside_columns(sheet: Sheet, taken: Any, rows: np.ndarray | None) -> dict[str, Any]:
-    """The columns that are neither the target nor `taken`, for some rows or all."""
-    frame = sheet.frame.drop(columns=[sheet.target, *taken])
-    table = Table.of(frame if rows is None else frame.take(rows))
+def aside_columns(sheet: Sheet, taken: Any) -> dict[str, Any]:
+    """The columns that are neither the target nor `taken`."""
+    table = Table.of(sheet.frame.drop(columns=[sheet.target, *taken]))
     return {name: table.column(j) for j, name in enumerate(table.names)}
 
 

@@ -1,29 +1,56 @@
 """From a table without a model to a `Problem`, by fitting the default model."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from permgl.data import target as labels
+from permgl.data.dependence import Dependence, dependence_of
+from permgl.data.folds import fit_rows, judged, judged_how, splits_by
 from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
+from permgl.data.splits import Split, hold_out
 from permgl.data.task import guess_task
-from permgl.errors import PermglError
 from permgl.io.columns import aside_columns, default_columns
 from permgl.io.missing import warn_of_infinity
 from permgl.io.tables import Sheet
-from permgl.models import Adapter
+from permgl.parallel.fits import fit_each
 from permgl.progress import Progress
 from permgl.sources import Files
 from permgl.tables import Table
-from permgl.text.phrases import listing
+from permgl.text.phrases import quoted
+
+SMALL = 2000  # independent rows or units, up to which a quarter of them is too few to judge on
+_MOST_FOLDED_ROWS = 50_000  # past which five fits take too long to be the default
+_FOLDS, _FEWEST_IN_A_FOLD = 5, 10  # rows or units; a shuffle among fewer moves too little
 
 
 def default_problem(
     source: Files, sheet: Sheet, y: Any, remarks: Remarks, progress: Progress
 ) -> Problem:
+    """Fit the default model, and judge it on rows that it has not seen."""
     from permgl.models import default
 
+    problem = whole_problem(source, sheet, y, remarks)
+    default.require_learnable(problem.y, problem.task, problem.target)
+    dependence = dependence_of(problem, source)
+    problem = _without_key(problem, dependence.key, remarks)
+    splits = _splits(problem, dependence, source, remarks)
+    remarks.notes.insert(
+        0,
+        "No model was given, so a default one (histogram boosting) was fitted "
+        f"{judged_how(splits, len(problem.y))}.",
+    )
+    fit = partial(fit_rows, partial(default.fit, task=problem.task, seed=source.seed), problem)
+    fitting = partial(progress, "Fitting the default model")
+    models = fit_each(fit, [split.train for split in splits], source.n_jobs, fitting, True, False)
+    return judged(problem, dependence, splits, models, remarks)
+
+
+def whole_problem(source: Files, sheet: Sheet, y: Any, remarks: Remarks) -> Problem:
+    """All the rows, with no model yet."""
     X, truth = default_columns(source, sheet, remarks), labels.plain(np.asarray(y))
     warn_of_infinity(X, remarks)
     task = source.task or guess_task(truth, None, sheet.target, remarks)
@@ -32,31 +59,43 @@ def default_problem(
     elif truth.dtype.kind == "f":
         # scikit-learn takes no fractions for labels.
         truth = truth.astype(np.int64 if (truth == truth.round()).all() else str)
-    fitted, judged = default.split(truth, task, sheet.target, source.seed)
-    classes = labels.distinct(truth[fitted]) if task == "classification" else []
-    positive = labels.positive_class(classes, source.positive)
-    if classes and (lone := sorted(set(classes) - set(labels.distinct(truth[judged])))):
-        fact = f"The label {listing(lone)} has a single row"
-        if len(classes) - len(lone) < 2:
-            raise PermglError(f"{fact}, so only one class is left to judge on. Give more rows.")
-        remarks.warnings.append(f"{fact}, which was fitted but not judged. Check its spelling.")
-    progress("Fitting the default model", 0.0)
-    model = default.fit(X.take(fitted), truth[fitted], task, source.seed)
-    remarks.notes.insert(
-        0,
-        f"No model was given, so a default one (histogram boosting) was fitted on {len(fitted):,} "
-        f"rows and is judged on the other {len(judged):,}.",
-    )
+    classes = labels.distinct(truth) if task == "classification" else []
     return Problem(
-        Adapter.of(model),
-        Table.of(X.take(judged).reset_index(drop=True)),
-        truth[judged],
+        None,
+        Table.of(X.reset_index(drop=True)),
+        truth,
         task,
         target=sheet.target,
-        positive=positive,
+        positive=labels.positive_class(classes, source.positive),
         title="Default model",
-        notes=tuple(remarks.notes),
-        warnings=tuple(remarks.warnings),
-        aside=aside_columns(sheet, X.columns, judged),
-        row_ids=y.index.to_numpy()[judged],
+        aside=aside_columns(sheet, X.columns),
+        row_ids=y.index.to_numpy(),
     )
+
+
+def _without_key(problem: Problem, key: str | None, remarks: Remarks) -> Problem:
+    """The names of units would only let the model learn by heart what it is never asked."""
+    names = problem.table.names
+    if key not in names or len(names) == 1:
+        return problem
+    remarks.notes.append(f"Set aside, as it names the units: {quoted(key)}.")
+    table = problem.table.select([j for j, name in enumerate(names) if name != key])
+    return replace(problem, table=table, aside={key: problem.column(key), **problem.aside})
+
+
+def _splits(
+    problem: Problem, dependence: Dependence, source: Files, remarks: Remarks
+) -> list[Split]:
+    from permgl.models.default import MAX_FITTED_ROWS
+
+    rows, units = len(problem.y), dependence.units()
+    independent = rows if units is None else int(units.max()) + 1
+    if source.refits:
+        return splits_by(source.cv, problem, dependence, source.seed, remarks)
+    if source.cv is None and independent <= SMALL and rows <= _MOST_FOLDED_ROWS:
+        movable = rows if dependence.in_time else independent
+        folds = max(2, min(_FOLDS, movable // _FEWEST_IN_A_FOLD, independent))
+        return splits_by(folds, problem, dependence, source.seed, remarks)
+    told = replace(dependence, held_out="the latest rows") if dependence.in_time else dependence
+    remarks.notes.extend(told.notes(split=True))
+    return [hold_out(problem, dependence, MAX_FITTED_ROWS, source.seed, remarks)]

@@ -20,6 +20,7 @@ from permgl.io.rows import targets
 from permgl.io.tables import Sheet, read_table
 from permgl.limits import require_shape
 from permgl.models import Adapter
+from permgl.models.refit import refit_schema
 from permgl.models.schema import Schema
 from permgl.progress import Progress
 from permgl.sources import Files, Given
@@ -31,7 +32,7 @@ def file_problem(source: Files, progress: Progress) -> Problem:
     if source.model is not None:
         progress("Reading the model", 0.0)
         model = read_model(Path(source.model), source.trust, remarks)
-        schema = Adapter.of(model).schema()
+        schema = refit_schema(model, False) if source.refits else Adapter.of(model).schema()
     progress("Reading the table", 0.0)
     sheet, y = read_rows(source, schema, remarks)
     progress("Reading the table", 0.7)
@@ -85,6 +86,6 @@ def _with_saved_model(
     rows = y.index.to_numpy()
     return replace(
         problem,
-        aside=aside_columns(sheet, X.columns, None),
+        aside=aside_columns(sheet, X.columns),
         row_ids=None if rows[-1] == len(rows) - 1 else rows,
     )

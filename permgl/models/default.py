@@ -3,6 +3,7 @@
 Every step is a stock scikit-learn one, so the engine's exact shortcuts apply.
 """
 
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -18,17 +19,16 @@ from sklearn.preprocessing import (
     StandardScaler,
     TargetEncoder,
 )
-from threadpoolctl import threadpool_limits
 
 from permgl.errors import PermglError
 from permgl.models.schema import Task
+from permgl.parallel.threads import single_openmp
 from permgl.text.matching import fold_name
 from permgl.text.phrases import quoted
 
 MIN_ROWS = 8
 MAX_CLASSES = 100
 MAX_FITTED_ROWS = 200_000
-FITTED_SHARE = 0.75
 
 _WIDE = 500  # columns, past which fewer bins keep the fit quick
 _SMALL = 1_000_000  # cells, below which threads cost more than they gain
@@ -38,31 +38,19 @@ _DAY = 86_400
 _CYCLES = ((_DAY, 4), (7 * _DAY, 7), (365.2425 * _DAY, 4))
 
 
-def split(y: np.ndarray, task: Task, target: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows to fit on and those to judge on. Each class is divided in the same proportion."""
+def require_learnable(y: np.ndarray, task: Task, target: str) -> None:
+    """Refuse a target with too few rows, or too many classes."""
     if len(y) < MIN_ROWS:
         raise PermglError(
             f"The table has {len(y)} rows with a target, and fitting a model takes at least "
             f"{MIN_ROWS}. Give more rows, or a saved model with --model."
         )
-    classes = np.zeros(len(y), np.uint8)
-    if task == "classification":
-        codes, labels = pd.factorize(y)
-        if len(labels) > min(MAX_CLASSES, len(y) / 2):
-            raise PermglError(
-                f"The target {quoted(target)} has {len(labels):,} different values in {len(y):,} "
-                "rows, too many to be classes. Choose another target, or --task regression for "
-                "numbers."
-            )
-        classes = codes.astype(np.uint8)
-    share = min(FITTED_SHARE, MAX_FITTED_ROWS / len(y))
-    order = np.random.default_rng(seed).permutation(len(y))
-    order = order[np.argsort(classes[order], kind="stable")]
-    fitted = np.zeros(len(y), bool)
-    for rows in np.split(order, np.cumsum(np.bincount(classes))[:-1]):
-        # The model must meet every class, even one with a single row.
-        fitted[rows[: max(1, int(share * len(rows)))]] = True
-    return np.flatnonzero(fitted), np.flatnonzero(~fitted)
+    classes = len(pd.unique(y)) if task == "classification" else 1
+    if classes > min(MAX_CLASSES, len(y) / 2):
+        raise PermglError(
+            f"The target {quoted(target)} has {classes:,} different values in {len(y):,} rows, too "
+            "many to be classes. Choose another target, or --task regression for numbers."
+        )
 
 
 def fit(X: Any, y: np.ndarray, task: Task, seed: int) -> Pipeline:
@@ -99,7 +87,7 @@ def fit(X: Any, y: np.ndarray, task: Task, seed: int) -> Pipeline:
         early_stopping=len(y) >= _ENOUGH_TO_VALIDATE and rarest >= 10,
         random_state=seed,
     )
-    with threadpool_limits(1 if X.size < _SMALL else None, "openmp"):
+    with single_openmp() if X.size < _SMALL else nullcontext():
         return make_pipeline(encode, trees).fit(X, y)
 
 

@@ -1,5 +1,6 @@
 """The model that is fitted when none is given."""
 
+import threading
 from decimal import Decimal
 
 import numpy as np
@@ -8,15 +9,20 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.inspection import permutation_importance
 
-from permgl import PermglError
+from permgl import PermglError, loading
+from permgl.data.dependence import Dependence
+from permgl.data.problem import Problem
+from permgl.data.splits import hold_out
 from permgl.engine.run import run
 from permgl.models import default
 from permgl.options import Options
+from permgl.progress import Cancelled
+from permgl.tables import Table
 
 
 def test_it_is_judged_on_rows_that_it_was_not_fitted_on_and_says_so(loans, load):
     loans["status"] = np.random.default_rng(1).permutation(loans.status)
-    problem = load(loans)
+    problem = load(loans, cv="none")
     assert problem.model.model.score(problem.table.X, problem.y) < 0.7
     assert f"fitted on {160 - len(problem.y)} rows and is judged on the other" in problem.notes[0]
     assert_array_equal(problem.y, loans.status[problem.row_ids])
@@ -38,7 +44,7 @@ def test_it_learns_from_weekdays_and_many_levels_and_copes_with_the_rest(load):
             "status": 2.0 * (day.dt.day_of_week >= 5) + rng.normal(size=300)[shop],
         }
     )
-    problem = load(frame)
+    problem = load(frame, time="none")
     assert problem.table.names == ("day", "shop", "noise", "colour")
     assert set(problem.aside) == {"comment", "nothing"}
     assert "own text: 'comment'" in problem.notes[1]
@@ -55,17 +61,18 @@ def test_a_tiny_table_with_a_lone_class_is_fitted(load):
     frame = pd.DataFrame({"a": range(11), "status": [*"aaaaabbbbb", "c"]})
     problem = load(frame)
     assert problem.model.model.classes_.tolist() == ["a", "b", "c"]
-    assert problem.y.tolist() == ["a", "a", "b", "b"]
+    assert sorted(problem.y) == [*"aaaaabbbbb"]
     assert "'c' has a single row" in problem.warnings[0]
-    with pytest.raises(PermglError, match="only one class is left"):
+    with pytest.raises(PermglError, match="under two classes are left"):
         load(frame.replace("b", "a"))
     with pytest.raises(PermglError, match="at least 8"):
         load(frame[2:8])
 
 
-def test_a_huge_table_is_fitted_on_a_bounded_share_of_each_class():
+def test_a_huge_table_is_fitted_on_a_bounded_share_of_each_class(remarks):
     y = (np.arange(1_000_000) % 100 == 0).astype(np.int8)
-    fitted, judged = default.split(y, "classification", "y", seed=0)
+    problem = Problem(None, Table.of(y[:, None]), y, "classification")
+    fitted, judged = hold_out(problem, Dependence(), default.MAX_FITTED_ROWS, 0, remarks)
     assert (len(fitted), y[fitted].sum()) == (default.MAX_FITTED_ROWS, 2000)
     assert_array_equal(np.sort(np.concatenate([fitted, judged])), np.arange(len(y)))
 
@@ -116,3 +123,35 @@ def test_a_column_with_no_value_among_the_fitted_rows_does_no_harm(loans, load):
     row = load(loans).row_ids[0]
     loans.loc[row, "rare"] = 1.0
     assert run(load(loans), Options(repeats=1)).mean[-1] == 0
+
+
+def test_a_small_table_is_cross_validated_so_that_every_row_is_judged(loans, load):
+    loans["status"] = np.random.default_rng(1).permutation(loans.status)
+    problem = load(loans)
+    assert [fold.fitted for fold in problem.folds] == [128] * 5
+    assert "each of 5 folds" in problem.notes[0]
+    assert sorted(problem.row_ids) == list(range(160))
+    assert_array_equal(problem.table.X.age, loans.age[problem.row_ids])
+    assert run(problem, Options(repeats=1))["accuracy"].baseline < 0.7
+    assert len(load(loans, cv=3).folds) == 3
+
+
+def test_a_fit_is_cancelled_midway_and_leaves_no_thread(loans, files, monkeypatch):
+    started, fit = threading.Event(), default.fit
+
+    def endless(*arguments, **options):
+        while True:
+            fit(*arguments, **options)
+            started.set()
+
+    def progress(stage, done):
+        if started.is_set():
+            raise Cancelled
+
+    monkeypatch.setattr(default, "fit", endless)
+    threads = set(threading.enumerate())
+    for cv in (None, "none"):
+        started.clear()
+        with pytest.raises(Cancelled):
+            loading.load(files(loans, cv=cv), progress)
+        assert set(threading.enumerate()) <= threads

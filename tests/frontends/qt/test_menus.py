@@ -67,7 +67,7 @@ def test_the_open_dialog_settles_what_a_table_leaves_open(app, files):
     dialog.settings["dates"].setCurrentText("Day first")
     confirm(app, "sick")
     assert (app.result.positive, app.session.run.source.dates) == ("no", "dmy")
-    assert app.result.rows == 50  # a default model took the others
+    assert app.result.folds.shape[1] == 5  # a default model was fitted
 
 
 def test_an_error_is_a_plain_dialog_and_the_view_lives_on(app, files):

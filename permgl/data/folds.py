@@ -1,0 +1,115 @@
+"""From a problem with all of a table's rows to the one that is scored, with its units and folds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from permgl.data.dependence import Dependence, dependence_of
+from permgl.data.problem import Fold, Problem
+from permgl.data.remarks import Remarks
+from permgl.data.splits import Split, given_splits, k_folds
+from permgl.models import Adapter
+from permgl.models.refit import Refit
+from permgl.parallel.fits import fit_each
+from permgl.progress import Progress
+from permgl.sources import Own
+
+_MOST_STAYING = 0.15  # of the values, that a shuffle may leave as they are without a warning
+
+
+def validated(problem: Problem, source: Own, progress: Progress) -> Problem:
+    """A user's model and rows, with the units found and, if asked for, refitted on folds."""
+    dependence, remarks = dependence_of(problem, source), Remarks()
+    if not source.refits:
+        remarks.notes.extend(dependence.notes(split=False))
+        return _remarked(replace(problem, units=dependence.units()), dependence, remarks)
+    assert problem.model is not None
+    refit = Refit(problem.model.model, source.seed)
+    splits = splits_by(source.cv, problem, dependence, source.seed, remarks)
+    remarks.notes.insert(0, f"A copy of the model was fitted {judged_how(splits, len(problem.y))}.")
+    if problem.weight is not None and refit.weight_keyword is None:
+        remarks.notes.append("Its fit takes no sample_weight, so the weights count only in scores.")
+    fitting = partial(progress, "Fitting the folds")
+    fit = partial(fit_rows, refit, problem.without_model())
+    trains = [split.train for split in splits]
+    models = fit_each(fit, trains, source.n_jobs, fitting, refit.is_thread_safe, refit.is_parallel)
+    return judged(problem, dependence, splits, models, remarks)
+
+
+def splits_by(
+    cv: Any, problem: Problem, dependence: Dependence, seed: int, remarks: Remarks
+) -> list[Split]:
+    """The splits for a number of folds, or those of a splitter."""
+    remarks.notes.extend(dependence.notes(split=isinstance(cv, Integral)))
+    if isinstance(cv, Integral):
+        return k_folds(problem, dependence, int(cv), seed, remarks)
+    return given_splits(problem, dependence, cv, remarks)
+
+
+def judged_how(splits: Sequence[Split], rows: int) -> str:
+    """The end of a sentence that starts "The model was fitted"."""
+    if len(splits) == 1:
+        [(train, test)] = splits
+        others = "the other" if len(train) + len(test) == rows else "another"
+        return f"on {len(train):,} rows and is judged on {others} {len(test):,}"
+    times = np.bincount(np.concatenate([test for _, test in splits]), minlength=rows)
+    start = f"for each of {len(splits)} folds, and"
+    if (times == 1).all():
+        return f"{start} each row is judged by the fit that left it out"
+    some = "all" if times.all() else f"{np.count_nonzero(times):,} of the"
+    return f"{start} {some} {rows:,} rows are judged by fits that left them out"
+
+
+def judged(
+    problem: Problem,
+    dependence: Dependence,
+    splits: Sequence[Split],
+    models: Sequence[Any],
+    remarks: Remarks,
+) -> Problem:
+    """The problem of the test rows, fold after fold, each with the model that never saw it."""
+    rows = np.concatenate([test for _, test in splits])
+    units = dependence.units(rows)
+    if units is None and np.bincount(rows).max() > 1:
+        units = np.unique(rows, return_inverse=True)[1]  # a row that is judged twice counts once
+    ends = np.cumsum([len(test) for _, test in splits]).tolist()
+    folds = tuple(
+        Fold(slice(end - len(test), end), Adapter.of(model), len(train))
+        for end, (train, test), model in zip(ends, splits, models, strict=True)
+    )
+    remarks.warnings.extend(_unshuffled(dependence, splits))
+    problem = replace(
+        problem.take(rows), model=folds[0].model, units=units, folds=folds if len(folds) > 1 else ()
+    )
+    return _remarked(problem, dependence, remarks)
+
+
+def fit_rows(fit: Callable[..., Any], problem: Problem, rows: np.ndarray) -> Any:
+    """The model that `fit` makes of the X and y of some rows, with their weights if any."""
+    weights = [] if problem.weight is None else [problem.weight[rows]]
+    return fit(problem.table.take(rows).X, problem.y[rows], *weights)
+
+
+def _unshuffled(dependence: Dependence, splits: Sequence[Split]) -> list[str]:
+    """A shuffle within a fold leaves a value in place as often as the donor is of the same unit."""
+    groups = None if dependence.in_time else dependence.groups
+    sizes = (np.ones(len(t)) if groups is None else np.bincount(groups[t]) for _, t in splits)
+    staying = np.mean([np.square(each / each.sum()).sum() for each in sizes])
+    if staying <= _MOST_STAYING:
+        return []
+    what = "rows that importances"
+    if groups is not None:
+        what = "units that columns which are constant within one"
+    return [
+        f"Values are shuffled within a fold, and the folds hold so few {what} come out about "
+        f"{staying:.0%} too low."
+    ]
+
+
+def _remarked(problem: Problem, dependence: Dependence, remarks: Remarks) -> Problem:
+    warnings = (*problem.warnings, *remarks.warnings, *filter(None, [dependence.doubt]))
+    return replace(problem, notes=(*problem.notes, *remarks.notes), warnings=warnings)

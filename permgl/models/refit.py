@@ -1,0 +1,97 @@
+"""Fitting copies of a user's estimator, which itself stays as it is."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from permgl.errors import ModelError, PermglError
+from permgl.models.adapter import Adapter
+from permgl.models.schema import Schema
+
+
+class Refit:
+    """Called with X, y and any weights, it returns a fitted copy."""
+
+    def __init__(self, model: Any, seed: int) -> None:
+        """Every `random_state` that is None becomes the `seed`, so that a run can be repeated."""
+        self._model = _clone(model)
+        settings = self._model.get_params()
+        unseeded = (k for k, v in settings.items() if k.endswith("random_state") and v is None)
+        if seeds := dict.fromkeys(unseeded, seed):
+            self._model.set_params(**seeds)
+        self.weight_keyword = _weight_keyword(self._model)
+        adapter = Adapter.of(self._model)
+        self.is_parallel = adapter.has_own_workers
+        parts = [self._model, *settings.values()]
+        self.is_thread_safe = adapter.is_trusted and not any(map(_shares_a_generator, parts))
+
+    def __call__(self, X: Any, y: np.ndarray, weight: np.ndarray | None = None) -> Any:
+        model = _clone(self._model)
+        weights = {} if weight is None or not self.weight_keyword else {self.weight_keyword: weight}
+        try:
+            model.fit(X, y, **weights)
+        except Exception as error:
+            cure = "Check that its fit method takes this X and y, and any part of their rows."
+            raise ModelError("The model's fit", error, cure) from error
+        return model
+
+
+def refit_schema(model: Any, typed: bool) -> Schema:
+    """The table for a model that is to be fitted again: its columns, if it has had any.
+
+    Its levels help only to read a file, which is not `typed`.
+    """
+    adapter, fresh = Adapter.of(model), Adapter.of(_clone(model))
+    if not (adapter.is_fitted and adapter.columns()[1]):
+        return Schema(task=fresh.task)
+    schema = adapter.schema()
+    return replace(schema, levels={}, unplaced=[], classes=None) if typed else schema
+
+
+def _clone(model: Any) -> Any:
+    from sklearn.base import clone
+
+    Adapter.of(model).require_model()
+    cure = "Give an estimator that follows scikit-learn's conventions, or leave cv out."
+    if not (hasattr(model, "fit") and hasattr(model, "get_params")):
+        raise PermglError(f"cv refits the model, and {Adapter.of(model).name} cannot be. {cure}")
+    try:
+        copy = clone(model)
+    except Exception as error:
+        raise ModelError("Copying the model", error, cure) from error
+    if copy is model:
+        raise PermglError(f"cv refits the model, and this one is frozen. {cure}")
+    return copy
+
+
+def _weight_keyword(model: Any) -> str | None:
+    """The keyword by which weights reach the fit of the last estimator."""
+    from sklearn import get_config
+    from sklearn.utils.validation import has_fit_parameter
+
+    if get_config()["enable_metadata_routing"] or has_fit_parameter(model, "sample_weight"):
+        return "sample_weight"
+    if hasattr(model, "named_steps"):
+        name, last = model.steps[-1]
+        keyword = _weight_keyword(last)
+        return keyword and f"{name}__{keyword}"
+    # A search, a voter or a transformed target hands its keywords on.
+    if any(has_fit_parameter(model, name) for name in ("params", "fit_params")):
+        keywords = set(map(_weight_keyword, _members(model)))
+        return keywords.pop() if len(keywords) == 1 else None
+    return None
+
+
+def _members(model: Any) -> Iterator[Any]:
+    settings = model.get_params(False)
+    inner = [settings.get("estimator"), settings.get("regressor")]
+    inner += [member for _, member in settings.get("estimators", ())]
+    return (member for member in inner if hasattr(member, "fit"))
+
+
+def _shares_a_generator(part: Any) -> bool:
+    """libsvm and liblinear draw from one random generator for the whole process."""
+    in_svm = type(part).__module__.startswith("sklearn.svm")
+    return in_svm or (isinstance(part, str) and part == "liblinear")

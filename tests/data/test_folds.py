@@ -1,0 +1,284 @@
+"""Cross-validation of a user's model."""
+
+import os
+import pickle
+
+import joblib
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from lightgbm import LGBMClassifier
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import model_selection as selection
+from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.inspection import permutation_importance
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from xgboost import XGBRegressor
+
+import permgl
+from permgl import PermglError, loading
+from permgl.engine.run import run
+from permgl.options import Options
+from permgl.parallel import executor, processes
+from permgl.sources import Given
+
+RNG = np.random.default_rng(0)
+X = pd.DataFrame(RNG.normal(size=(200, 3)), columns=["a", "b", "c"])
+AMOUNTS = (2 * X.a + X.b + RNG.normal(size=200)).to_numpy()
+TWO, THREE = (AMOUNTS > 1) * 1, np.array(["low", "mid", "top"])[np.digitize(AMOUNTS, [-1, 1])]
+UNITS = np.arange(200) % 50
+
+
+def by_hand(model, y, splits, scoring=None, weight=None, keyword="sample_weight"):
+    """(folds, features, repeats): a scikit-learn loop of fits and permutation tests."""
+    found = []
+    for train, test in splits:
+        weights = {} if weight is None else {keyword: weight[train]}
+        fitted = clone(model).fit(X.iloc[train], y[train], **weights)
+        options = {"scoring": scoring, "sample_weight": None if weight is None else weight[test]}
+        result = permutation_importance(
+            fitted, X.iloc[test], y[test], n_repeats=2, random_state=3, **options
+        )
+        found.append(result.importances)
+    return np.array(found)
+
+
+def explain(model, y=AMOUNTS, X=X, **options):
+    return permgl.explain(model, X, y, **{"cv": 3, "repeats": 2, "seed": 3} | options)
+
+
+def problem_of(model, y=AMOUNTS, **options):
+    return loading.load(Given(model, X, y, **options))
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "metric"),
+    [
+        (Ridge(), AMOUNTS, "r2"),
+        (Ridge(), np.c_[AMOUNTS, X.c], "r2"),
+        (make_pipeline(StandardScaler(), KNeighborsRegressor()), AMOUNTS, "neg_max_error"),
+        (RandomForestRegressor(5, random_state=0), AMOUNTS, "neg_root_mean_squared_error"),
+        (XGBRegressor(n_estimators=5), AMOUNTS, "neg_mean_absolute_error"),
+        (GaussianNB(), TWO, "roc_auc"),
+        (LogisticRegression(), TWO, make_scorer(fbeta_score, beta=2)),
+        (LogisticRegression(), THREE, lambda model, X, y: model.score(X, y)),
+        (HistGradientBoostingClassifier(max_iter=5), THREE, "neg_log_loss"),
+        (LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1), THREE, "f1_macro"),
+    ],
+)
+def test_it_equals_a_scikit_learn_loop(model, y, metric, any_size):
+    kind = selection.KFold if y.dtype.kind == "f" else selection.StratifiedKFold
+    expected = by_hand(model, y, kind(3, shuffle=True, random_state=3).split(X, y), metric)
+    result = explain(model, y, metric=metric)
+    assert_allclose(result.drops, expected.mean(axis=0), atol=1e-6)
+    assert_allclose(result.folds, expected.mean(axis=2).T, atol=1e-6)
+    assert not hasattr(model, "n_features_in_")
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.coo_matrix, pl.from_pandas])
+def test_every_kind_of_table_gives_the_same(form):
+    assert_allclose(explain(Ridge(tol=1e-9), X=form(X)).drops, explain(Ridge()).drops, atol=1e-6)
+
+
+def test_a_fitted_model_keeps_its_columns_and_is_left_as_it_was():
+    model = Ridge().fit(X[["b", "a"]][:20], AMOUNTS[:20])
+    before = pickle.dumps(model)
+    result = explain(model)
+    assert pickle.dumps(model) == before
+    assert_array_equal(result.drops, explain(Ridge(), X=X[["b", "a"]]).drops)
+    assert explain(LogisticRegression().fit(X, TWO), THREE).baseline > 0.6
+
+
+@pytest.mark.parametrize("fitted", [True, False])
+def test_a_saved_model_is_refitted(loans, load, pipeline, fitted):
+    loans["branch"] = "b" + loans.branch
+    model = clone(pipeline).fit(loans.iloc[:, :4], loans.status) if fitted else clone(pipeline)
+    problem = load(loans, model, cv=4)
+    assert [fold.fitted for fold in problem.folds] == [120] * 4
+    assert run(problem, Options(repeats=1)).baseline > 0.85
+
+
+@pytest.mark.parametrize(
+    ("model", "keyword"),
+    [
+        (Ridge(), "sample_weight"),
+        (make_pipeline(StandardScaler(), Ridge()), "ridge__sample_weight"),
+        (selection.GridSearchCV(Ridge(), {"alpha": [1, 9]}, cv=2), "sample_weight"),
+    ],
+)
+def test_weights_reach_the_fit(model, keyword):
+    weight, cv = np.random.default_rng(1).exponential(size=200), selection.KFold(3)
+    expected = by_hand(model, AMOUNTS, cv.split(X), "r2", weight, keyword).mean(axis=0)
+    assert_allclose(explain(model, cv=cv, sample_weight=weight).drops, expected, atol=1e-9)
+
+
+def test_weights_that_cannot_reach_the_fit_are_noted():
+    result = explain(KNeighborsRegressor(), sample_weight=1.0 + UNITS)
+    assert any("only in scores" in note for note in result.notes)
+
+
+def test_a_model_without_a_seed_gets_the_runs():
+    found = [explain(RandomForestRegressor(3), n_jobs=jobs).drops for jobs in (1, 2)]
+    assert_array_equal(*found)
+
+
+@pytest.mark.parametrize(
+    "cv", [selection.ShuffleSplit(4, test_size=0.4, random_state=0), selection.TimeSeriesSplit(3)]
+)
+def test_test_folds_may_overlap_or_leave_rows_out(cv):
+    expected = by_hand(Ridge(), AMOUNTS, cv.split(X)).mean(axis=0)
+    assert_allclose(explain(Ridge(), cv=cv).drops, expected, atol=1e-9)
+    assert_allclose(explain(Ridge(), cv=list(cv.split(X))).drops, expected, atol=1e-9)
+
+
+def test_a_row_that_is_judged_twice_counts_once():
+    once = list(selection.KFold(2).split(X))
+    problem = problem_of(Ridge(), cv=once * 4)
+    assert_array_equal(problem.units, problem.row_ids)
+    widths = [np.ptp(explain(Ridge(), cv=cv, repeats=10).interval[0]) for cv in (once, once * 4)]
+    assert widths[1] > 0.7 * widths[0]
+
+
+def test_folds_keep_units_whole_and_share_out_the_classes():
+    y = (UNITS < 10) * 1
+    problem = problem_of(LogisticRegression(), y, cv=5, unit=UNITS)
+    assert_array_equal(problem.units, UNITS[problem.row_ids])
+    for fold in problem.folds:
+        assert (len(set(problem.units[fold.rows])), problem.y[fold.rows].sum()) == (10, 8)
+    other = problem_of(LogisticRegression(), y, cv=5, unit=UNITS, seed=1)
+    assert (other.row_ids != problem.row_ids).any()
+
+
+def test_folds_of_a_series_are_stretches_of_time():
+    time = np.random.default_rng(1).permutation(200) // 2
+    problem = problem_of(Ridge(), cv=5, time=time)
+    spans = [set(time[problem.row_ids[fold.rows]]) for fold in problem.folds]
+    assert spans == [set(range(start, start + 20)) for start in range(0, 100, 20)]
+    assert_array_equal(problem.units, time[problem.row_ids] // 10)
+
+
+def test_a_splitter_gets_the_units_as_groups_or_is_warned_of():
+    cv = selection.GroupKFold(3)
+    result = explain(Ridge(), cv=cv, unit=UNITS)
+    expected = by_hand(Ridge(), AMOUNTS, cv.split(X, groups=UNITS)).mean(axis=0)
+    assert_allclose(result.drops, expected, atol=1e-9)
+    assert not result.warnings
+    assert "GroupKFold" in explain(Ridge(), cv=selection.KFold(3), unit=UNITS).warnings[0]
+    assert not explain(Ridge(), cv=selection.TimeSeriesSplit(3), time=range(200)).warnings
+    shuffled = selection.KFold(3, shuffle=True, random_state=0)
+    assert "TimeSeriesSplit" in explain(Ridge(), cv=shuffled, time=range(200)).warnings[0]
+
+
+def test_folds_too_small_to_shuffle_well_are_warned_of():
+    assert "25% too low" in explain(Ridge(), cv=50).warnings[0]
+    assert "100% too low" in explain(Ridge(), cv=5, unit=UNITS % 5).warnings[0]
+
+
+def test_a_class_that_a_fit_would_lack_is_fitted_and_not_judged():
+    y = np.where(UNITS == 7, "odd", THREE)
+    result = explain(LogisticRegression(), y, unit=UNITS, metric="neg_log_loss")
+    assert result.rows == 196
+    assert "'odd'" in result.warnings[0]
+    with pytest.raises(PermglError, match="no row of the class 'odd'"):
+        explain(LogisticRegression(), y, unit=UNITS, cv=selection.GroupKFold(3))
+
+
+def test_rows_keep_the_users_numbers():
+    y = np.where(np.arange(200) < 9, np.nan, AMOUNTS)
+    outlier = X.assign(a=X.a.mask(X.index == 150, 30.0))
+    y[150] = 60
+    result = explain(Ridge(), y, outlier, worst_rows=1, repeats=10)
+    assert 150 in result.worst_rows().row.tolist()
+    assert_array_equal(result.worst_rows().target, y[result.worst_rows().row])
+    assert result.within(np.arange(200) < 100).rows == 91
+    halves = selection.PredefinedSplit(np.arange(200) >= 100)
+    for cv in (halves, list(halves.split())):
+        problem = problem_of(Ridge(), y, cv=cv)
+        assert_array_equal(problem.row_ids[problem.folds[0].rows], np.arange(9, 100))
+
+
+def test_the_other_options_work_on_folds():
+    table = X.assign(twin=X.a + X.c / 9, side=(X.c > 0) * 1)
+    result = explain(LogisticRegression(), TWO, table, by="side", groups="auto", ratio=True)
+    assert result.members[result.ranking[0]] == ("a", "twin")
+    assert result.by("side").rows.sum() == 200 * len(result.features)
+    rescored = result.rescore("neg_log_loss", ratio=False)
+    again = explain(LogisticRegression(), TWO, table, groups="auto", metric="neg_log_loss")
+    assert_allclose(rescored.drops, again.drops, atol=1e-9)
+    plain, given = (explain(Ridge(), X=table, conditional=each) for each in (False, True))
+    assert given.mean[0] < plain.mean[0] / 2
+    assert explain(Ridge(), max_rows=60).rows == 60
+    assert pickle.loads(pickle.dumps(plain)).folds.shape == (5, 3)
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        (Ridge(), {"cv": 1}, "from 2"),
+        (Ridge(), {"cv": 2.5}, "whole number"),
+        (Ridge(), {"cv": "five"}, "splitter"),
+        (Ridge(), {"cv": 101}, "at most 100"),
+        (Ridge(), {"cv": 5, "unit": UNITS % 3}, r"\(3 units\).*at most 3"),
+        (Ridge(), {"cv": selection.LeaveOneOut()}, "shuffled within a fold"),
+        (Ridge(), {"cv": selection.LeavePOut(2)}, "over 1,000 folds"),
+        (Ridge(), {"cv": selection.GroupKFold()}, "unit="),
+        (Ridge(), {"cv": selection.StratifiedKFold()}, "Splitting the rows"),
+        (Ridge(), {"cv": [([0, 1], [999, 2])]}, "Splitting the rows"),
+        (Ridge(), {"cv": iter([])}, "no folds"),
+        (Ridge(), {"y": None}, "Give y"),
+        (Ridge(), {"max_rows": 3}, "Raise max_rows"),
+        (Ridge(alpha=-1), {}, "The model's fit failed"),
+        (Ridge, {}, "instance"),
+        (lambda X: X.a, {}, "leave cv out"),
+        (FrozenEstimator(Ridge().fit(X, AMOUNTS)), {}, "frozen"),
+    ],
+)
+def test_what_cannot_be_cross_validated_is_refused(model, options, message):
+    with pytest.raises(PermglError, match=message):
+        explain(model, **options)
+
+
+def signing():
+    class Signed(Ridge):
+        """A user's own estimator, which records the process that fitted it."""
+
+        def fit(self, X, y):
+            self.process_ = os.getpid()
+            return super().fit(X, y)
+
+    return Signed()
+
+
+def fitters(**options):
+    return {fold.model.model.process_ for fold in problem_of(signing(), cv=5, **options).folds}
+
+
+def test_a_users_own_estimator_is_fitted_in_processes_where_that_pays(monkeypatch):
+    assert fitters(n_jobs=2) == {os.getpid()}
+    monkeypatch.setattr(executor, "_START_SECONDS", -np.inf)
+    monkeypatch.setattr(executor, "_LEAST_SECONDS", -np.inf)
+    assert fitters(n_jobs=2) - {os.getpid()}
+    with joblib.parallel_config(backend="sequential"):
+        assert fitters(n_jobs=2) == {os.getpid()}
+
+
+def test_folds_are_fitted_on_a_dask_cluster():
+    from distributed import LocalCluster
+
+    arguments = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    expected = explain(Ridge()).drops
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=2, **arguments) as local,
+        processes.connected(local.scheduler_address),
+    ):
+        assert os.getpid() not in fitters()
+        assert_allclose(explain(Ridge()).drops, expected, atol=1e-12)
