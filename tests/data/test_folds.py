@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from joblib.externals.loky import get_reusable_executor
 from lightgbm import LGBMClassifier
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -262,7 +263,10 @@ def fitters(**options):
     return {fold.model.model.process_ for fold in problem_of(signing(), cv=5, **options).folds}
 
 
-def test_a_users_own_estimator_is_fitted_in_processes_where_that_pays(monkeypatch):
+def test_a_users_own_estimator_is_fitted_in_processes_where_that_pays(monkeypatch, request):
+    # Idle workers would draw in later tests' classes, which they cannot import.
+    request.addfinalizer(lambda: get_reusable_executor(reuse=True).shutdown())
+    get_reusable_executor(reuse=True).shutdown()
     assert fitters(n_jobs=2) == {os.getpid()}
     monkeypatch.setattr(executor, "_START_SECONDS", -np.inf)
     monkeypatch.setattr(executor, "_LEAST_SECONDS", -np.inf)
