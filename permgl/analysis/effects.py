@@ -33,24 +33,30 @@ def effect_of(study: Study, feature: int) -> Effect | None:
         bins.codes(column.values)[donors] if given.size > len(column.values) else bins.codes(given)
     )
     given = np.nan_to_num(given, copy=False, posinf=0, neginf=0)
-    backfit = Backfit(
-        codes, given, bins.missing + 1, study.truth.unit_weight, study.design.recipient_units
-    )
     methods = scale_methods(study)
     before, after = (
         on_scale(study, each) for each in (study.before(methods), study.after(feature, methods))
     )
-    curves = _Curves(backfit, list(map(backfit.fit, before[:, 0], after)))
 
+    def fitted(some: slice) -> _Curves:
+        weight, units = (
+            None if each is None else each[some]
+            for each in (study.truth.unit_weight, study.design.recipient_units)
+        )
+        backfit = Backfit(codes[:, some], given[:, some], bins.missing + 1, weight, units)
+        return _Curves(backfit, list(map(backfit.fit, before[:, 0, some], after[:, :, some])))
+
+    curves = fitted(slice(None))
     rows = np.bincount(codes.ravel(), minlength=bins.missing + 1) * (study.scored / codes.size)
     points = curves.points(column, bins, rows)
     if not points:
         return None
     values, windows, counts = zip(*points, strict=True)
     prediction, noise = np.moveaxis(np.array([curves.pooled(window) for window in windows]), 1, 0)
-    total, unexplained = (
-        sum(getattr(fit, name) for fit in curves.fits) for name in ("total", "unexplained")
-    )
+    fits = curves.fits
+    if study.folds:  # that their models differ from each other is no interaction
+        fits = [fit for fold in study.folds for fit in fitted(fold).fits]
+    total, unexplained = np.sum([(fit.total, fit.unexplained) for fit in fits], axis=0)
     share = min(1.0, unexplained / total) if total > 1e-24 * np.square(prediction).max() else np.nan
     classes = range(len(before)) if study.classes is None else study.classes.tolist()
     # Pooled bins agree only as far as their noise can tell, so they may hide a step of that size.

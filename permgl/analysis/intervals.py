@@ -145,12 +145,13 @@ def spread_of(sums: Sums, bounded: bool, expected: np.ndarray | None = None) -> 
         influence[design.rows] += sums.received - trials * own
     else:
         influence, twice = np.subtract(sums.received, trials * own, dtype=np.float64), 0.0
-    count = rows
+    count, sizes = rows, np.ones(1, int)
     if (units := design.recipient_units) is not None and design.units is not None:
         influence = np.bincount(design.units if design.counts_donors else units, influence).astype(
             float
         )
         count = int(np.count_nonzero(np.bincount(units)))
+        sizes = np.bincount(units, minlength=len(influence)).clip(1)
     total = float(np.einsum("i,i->", influence, influence))
     if not total > 0 or count < 2:
         return Spread(0.0, 0.0, 0.0, count)
@@ -158,7 +159,8 @@ def spread_of(sums: Sums, bounded: bool, expected: np.ndarray | None = None) -> 
     squares = influence * influence
     skew, fourth = (float(np.einsum("i,i->", squares, each)) for each in (influence, squares))
     variance = max(total - twice, _LEAST_VARIANCE * total) * count / (count - 1)
-    tail = () if bounded or 1 / fourth > _MANY_ROWS else _tail(influence)
+    # A large unit weighs more, which is no sign of a heavy tail.
+    tail = () if bounded or 1 / fourth > _MANY_ROWS else _tail(influence / sizes)
     return Spread(float(np.sqrt(variance)) / (rows * trials), skew, 1 / fourth, count, *tail)
 
 

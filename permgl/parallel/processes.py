@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 from permgl.errors import PermglError, printable
 
@@ -17,6 +17,12 @@ _TASKS_AHEAD = 64  # per worker; joblib would otherwise keep every answer not ye
 _CONNECT_SECONDS = 10
 
 _opened = threading.local()  # in a worker: the latest run's job, unpacked
+
+
+class _Unopened(NamedTuple):
+    """A worker's answer when it cannot import the model's classes."""
+
+    reason: str
 
 
 @contextmanager
@@ -86,7 +92,13 @@ def through_joblib(
         parallel = stack.enter_context(Parallel(n_jobs, return_as=form, batch_size=1))
         wave = _TASKS_AHEAD * effective_n_jobs(n_jobs)
         while some := list(islice(tasks, wave)):
-            yield from parallel(map(run, some))
+            for task, answer in zip(some, parallel(map(run, some)), strict=True):
+                if isinstance(answer, _Unopened) and backend is not None:
+                    raise PermglError(
+                        f"A worker could not open the model ({printable(answer.reason)}). Install "
+                        "its libraries there, or run without a scheduler or joblib backend."
+                    )
+                yield job(task) if isinstance(answer, _Unopened) else answer
 
 
 def _parcel(pickled: bytes, backend: Any, stack: ExitStack) -> Any:
@@ -108,5 +120,8 @@ def _open_and_run(token: str, parcel: Any, task: Any) -> Any:
             parcel = parcel.read_bytes()
         elif not isinstance(parcel, bytes):
             parcel = parcel.result()  # joblib runs tasks here while a cluster has only one thread
-        _opened.job, _opened.token = pickle.loads(parcel), token
+        try:
+            _opened.job, _opened.token = pickle.loads(parcel), token
+        except (ImportError, AttributeError) as error:
+            return _Unopened(str(error))
     return _opened.job(task)
