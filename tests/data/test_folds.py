@@ -263,9 +263,7 @@ def fitters(**options):
     return {fold.model.model.process_ for fold in problem_of(signing(), cv=5, **options).folds}
 
 
-def test_a_users_own_estimator_is_fitted_in_processes_where_that_pays(monkeypatch, request):
-    # Idle workers would draw in later tests' classes, which they cannot import.
-    request.addfinalizer(lambda: get_reusable_executor(reuse=True).shutdown())
+def test_a_users_own_estimator_is_fitted_in_processes_where_that_pays(monkeypatch):
     get_reusable_executor(reuse=True).shutdown()
     assert fitters(n_jobs=2) == {os.getpid()}
     monkeypatch.setattr(executor, "_START_SECONDS", -np.inf)

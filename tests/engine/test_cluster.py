@@ -1,6 +1,8 @@
 import os
 import socket
+import sys
 import threading
+import types
 
 import joblib
 import numpy as np
@@ -91,3 +93,11 @@ def test_a_model_that_cannot_travel_stays_on_one_thread(explain, data, eager):
 
     assert explain(predict, *data, n_jobs=2).mean[0] != 0
     assert threads == {threading.get_ident()}
+
+
+def test_a_model_that_workers_cannot_import_runs_here(explain, data, eager, monkeypatch):
+    module = types.ModuleType("only_in_this_process")
+    exec("def predict(X): return X[:, 0]", vars(module))
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    found, expected = (explain(module.predict, *data, n_jobs=n).drops for n in (2, 1))
+    np.testing.assert_array_equal(found, expected)

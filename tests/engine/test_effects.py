@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
 import permgl
 
@@ -109,3 +109,9 @@ def test_regions_find_where_a_feature_matters():
 def test_an_additive_model_has_no_regions():
     results = [explained(lambda X: X.a + X.b**2 + X.c, table(1500, s), s) for s in range(30)]
     assert np.mean([result.regions(name).empty for result in results for name in "ab"]) >= 0.9
+
+
+def test_folds_whose_models_differ_add_no_interaction():
+    X = table(200)
+    result = permgl.explain(Ridge(), X, X.a + np.random.default_rng(1).normal(size=200), cv=5)
+    assert result.interaction.max() < 0.05

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import f1_score, make_scorer, roc_auc_score
+from sklearn.model_selection import KFold
 
 import permgl
 from permgl.report.captions import conclusion
@@ -99,3 +100,10 @@ def test_a_miss_is_as_likely_for_small_amounts_as_for_large(explain, rng):
     cheap = y[trace.rows] < np.median(y)
     shares = trace.baseline_miss[cheap].mean(), trace.baseline_miss[~cheap].mean()
     assert shares[0] == pytest.approx(shares[1], rel=0.3) and min(shares) > 0.03
+
+
+def test_a_constant_guess_is_the_same_in_every_fold(rng):
+    X = np.sort(rng.normal(size=(500, 1)), axis=0)
+    result = permgl.explain(Ridge(), X, X[:, 0] + rng.normal(size=500) / 2, cv=KFold(5))
+    assert result.constant < min(result.baseline, -1)
+    assert not any("constant guess" in warning for warning in result.warnings)
