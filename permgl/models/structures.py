@@ -53,6 +53,24 @@ class RbfMachine(Structure):
 
 
 @dataclass(frozen=True, eq=False)
+class SymmetricTrees(Structure):
+    """A row's score in a channel is scale · (the sum of its leaves) + bias.
+
+    A tree has one split for each level. The n-th sets bit n of the number of the row's leaf, if the
+    row's value as a float32 is greater than the threshold.
+    """
+
+    depths: np.ndarray  # (trees,)
+    column: np.ndarray  # (splits,): the trees' splits, end to end
+    threshold: np.ndarray  # (splits,)
+    missing_right: np.ndarray  # bool (columns,): whether a missing value counts as greater
+    leaves: np.ndarray  # float64 (channels, leaves)
+    scale: float
+    bias: np.ndarray  # (channels,)
+    head: Head
+
+
+@dataclass(frozen=True, eq=False)
 class Chain(Structure):
     """A pipeline: one step, and all that follows it. Both are adapters."""
 

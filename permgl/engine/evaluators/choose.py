@@ -13,7 +13,7 @@ from permgl.engine.evaluators.whole_table import WholeTableEvaluator
 from permgl.engine.evaluators.wrapper import WrapperEvaluator
 from permgl.models import Adapter
 from permgl.models.ensemble import Ensemble
-from permgl.models.structures import Chain, Linear, RbfMachine, Unsupported, Wrapper
+from permgl.models.structures import Chain, Linear, RbfMachine, SymmetricTrees, Unsupported, Wrapper
 from permgl.parallel.threads import evenly
 from permgl.tables import Table
 
@@ -44,6 +44,10 @@ def shortcut(model: Adapter, table: Table, job: Job) -> Evaluator:
             from permgl.engine.evaluators.trees.evaluator import TreeEvaluator
 
             return TreeEvaluator(structure, model, table, job)
+        if isinstance(structure, SymmetricTrees):
+            from permgl.engine.evaluators.symmetric import SymmetricEvaluator
+
+            return SymmetricEvaluator(structure, model, table, job)
         if isinstance(structure, RbfMachine):
             if job.predictions * len(structure.vectors) < FEWEST_KERNEL_TERMS:
                 raise Unsupported("the job is too small to repay loading the compiled kernel")

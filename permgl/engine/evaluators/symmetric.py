@@ -1,0 +1,150 @@
+"""Symmetric trees, in which all the splits of one level are the same.
+
+A row's score is a step function of any one column, with a step for each split on that column. The
+height of a step is the difference of two leaves, so the row's whole curve costs two look-ups a
+split, and each trial then only reads it off. Leaves are rounded to a grid on which their sums are
+exact, so rows that reach the same leaves tie, as they do for the model.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
+from permgl.engine.evaluators.finish import Finisher, gather_rows
+from permgl.engine.evaluators.trees.cells import Numbers
+from permgl.kernels import symmetric as kernel
+from permgl.models import Adapter
+from permgl.models.ensemble import Reading
+from permgl.models.responses import Responses
+from permgl.models.structures import SymmetricTrees, Unsupported
+from permgl.parallel.threads import spans
+from permgl.tables import Table
+
+_PASS_VALUES = 1 << 23  # scores of the shuffles that share one pass over the rows
+_CHUNK_VALUES = 1 << 18  # scores that a thread finds at a time
+
+
+class SymmetricEvaluator(Evaluator):
+    name = "trees"
+
+    def __init__(self, trees: SymmetricTrees, model: Adapter, table: Table, job: Job) -> None:
+        if not np.isfinite(trees.leaves).all():
+            raise Unsupported("it has leaves that are not finite")
+        self._trees, self._workers, self._rows = trees, job.workers, table.rows
+        self._tree_of = np.repeat(np.arange(len(trees.depths)), trees.depths)
+        self._bins, border = _binned(trees, table, job)
+        self._splits, grid = _splits(trees, border)
+        self._steps = _steps(self._splits, self._tree_of, len(table.names))
+        doubt = trees.head.doubt + grid * len(trees.depths) * abs(trees.scale)
+        self._finisher = Finisher(replace(trees.head, doubt=doubt), model, table, job.methods)
+        self._sums = np.empty((len(trees.leaves), table.rows))
+
+        def add_up(rows: slice) -> None:
+            self._sums[:, rows] = self._sum(np.arange(len(trees.depths)), self._bins[:, rows])
+
+        job.workers.over_rows(add_up, table.rows, _CHUNK_VALUES // len(table.names))
+        self.baseline = self._finish(self._sums[:, None].copy(), job.methods)
+        self._finisher.settle([Shuffle.none(table.rows)], [self.baseline])
+
+    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
+        values = len(self._sums) * max(shuffle.donors.size for shuffle in shuffles)
+        for some in spans(len(shuffles), _PASS_VALUES // values):
+            yield from self._answer(shuffles[some], methods)
+
+    def _answer(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> list[Responses]:
+        """One pass over the rows."""
+        trials = [len(shuffle.donors) for shuffle in shuffles]
+        single = np.repeat([len(shuffle.columns) == 1 for shuffle in shuffles], trials)
+        alone = [shuffle for shuffle in shuffles if len(shuffle.columns) == 1]
+        groups = [shuffle for shuffle in shuffles if len(shuffle.columns) != 1]
+
+        def work(rows: slice) -> Responses:
+            if alone and not groups:
+                scores = self._column_changes(alone, rows)
+            else:
+                scores = np.empty((len(self._sums), len(single), rows.stop - rows.start))
+                scores[:, ~single] = np.hstack([self._group_changes(s, rows) for s in groups])
+                if alone:
+                    scores[:, single] = self._column_changes(alone, rows)
+            scores += self._sums[:, None, rows]
+            return self._finish(scores, methods)
+
+        size = max(kernel.BLOCK, _CHUNK_VALUES // (len(self._sums) * len(single)))
+        chunks = self._workers.chunks(self._rows, size, 2)
+        answers = gather_rows(self._workers.map(work, chunks), chunks, trials)
+        self._finisher.settle(shuffles, answers)
+        return answers
+
+    def _column_changes(self, shuffles: Sequence[Shuffle], rows: slice) -> np.ndarray:
+        """(channels, trials, rows): how far the sums move in shuffles of one column each."""
+        columns = np.concatenate([shuffle.columns * len(shuffle.donors) for shuffle in shuffles])
+        given = np.vstack([self._bins[s.columns[0]].take(s.donors[:, rows]) for s in shuffles])
+        leaf = np.empty((len(self._trees.depths), kernel.BLOCK), np.uint16)
+        curve = np.empty((int(self._splits.border.max(initial=0)) + 2, kernel.BLOCK))
+        out, bins = np.empty((len(self._sums), *given.shape)), self._bins[:, rows].copy()
+        kernel.changes(self._splits, self._steps, bins, columns, given, leaf, curve, out)
+        return out
+
+    def _group_changes(self, shuffle: Shuffle, rows: slice) -> np.ndarray:
+        """The same for several columns, whose trees are added up again."""
+        trees = np.unique(self._tree_of[np.isin(self._splits.column, shuffle.columns)])
+        bins, columns = self._bins[:, rows].copy(), np.array(shuffle.columns, np.intp)
+        before, changes = self._sum(trees, bins), []
+        for donors in shuffle.donors[:, rows]:
+            bins[columns] = self._bins[np.ix_(columns, donors)]
+            changes.append(self._sum(trees, bins) - before)
+        return np.stack(changes, axis=1)
+
+    def _sum(self, trees: np.ndarray, bins: np.ndarray) -> np.ndarray:
+        sums, leaf = np.zeros((len(self._sums), bins.shape[1])), np.empty(kernel.BLOCK, np.uint16)
+        kernel.add_leaves(self._splits, trees, np.ascontiguousarray(bins), leaf, sums)
+        return sums
+
+    def _finish(self, sums: np.ndarray, methods: Sequence[str]) -> Responses:
+        sums *= self._trees.scale
+        sums += self._trees.bias[:, None, None]
+        return self._finisher.finish(sums, methods)
+
+
+def _binned(trees: SymmetricTrees, table: Table, job: Job) -> tuple[np.ndarray, np.ndarray]:
+    """The cells' bins, (columns, rows), and each split's place among its column's borders."""
+    numbers, border = Numbers(table, Reading(True)), np.empty(len(trees.column), np.uint16)
+    bins = np.zeros((len(table.names), table.rows), np.uint16)
+
+    def fill(column: int) -> None:
+        own = trees.column == column
+        borders, border[own] = np.unique(trees.threshold[own], return_inverse=True)
+        cells = numbers.block(slice(0, table.rows), np.array([column]))[:, 0]
+        bins[column] = borders.searchsorted(cells)  # this puts a missing value last
+        if numbers.has_gaps[column] and not trees.missing_right[column]:
+            bins[column, np.isnan(cells)] = 0
+
+    for _ in job.workers.map(fill, np.unique(trees.column).tolist()):
+        pass
+    return bins, border
+
+
+def _splits(trees: SymmetricTrees, border: np.ndarray) -> tuple[kernel.Splits, float]:
+    """The kernel's form of the trees, and the spacing of the grid that their leaves are put on."""
+    first_leaf = np.cumsum(1 << trees.depths) - (1 << trees.depths)
+    largest = np.maximum.reduceat(np.abs(trees.leaves).max(axis=0), first_leaf).sum()
+    grid = float(np.spacing(4 * largest))
+    leaves = np.ascontiguousarray(np.rint(trees.leaves / grid) * grid)
+    first = np.append(0, np.cumsum(trees.depths))
+    return kernel.Splits(first, trees.column, border, first_leaf, leaves), grid
+
+
+def _steps(splits: kernel.Splits, tree_of: np.ndarray, columns: int) -> kernel.Steps:
+    bit = 1 << (np.arange(len(tree_of)) - splits.first[tree_of])
+    # A tree's splits on one column form a run, whose bits are set one by one as the value rises.
+    order = np.lexsort((splits.border, splits.column, tree_of))
+    tree, column, border, bit = (a[order] for a in (tree_of, splits.column, splits.border, bit))
+    _, starts, run = np.unique(tree * columns + column, return_index=True, return_inverse=True)
+    before = np.cumsum(bit) - bit
+    before -= before[starts][run]
+    kept = ~np.bincount(run, bit).astype(np.intp)[run]
+    order = np.lexsort((border, column))
+    first = np.append(0, np.cumsum(np.bincount(column, minlength=columns)))
+    return kernel.Steps(first, *(a[order] for a in (border, tree, kept, before, before + bit)))
