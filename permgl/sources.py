@@ -118,11 +118,16 @@ class Files(Own):
     """A table on disk, with a saved model or else a default one fitted on part of the rows."""
 
     table: Path
-    target: str = option("", "The column of true values.", metavar="COLUMN")
+    target: str = option(
+        "",
+        "The column of true values, or several as A,B. Without it, an importance is how far the "
+        "predictions of --model move.",
+        metavar="COLUMN",
+    )
     model: Path | None = option(
         None,
-        "A saved model. Loading joblib or pickle runs code, so name only one that you "
-        "trust. Without it, a default model is fitted and judged on rows that it has not seen.",
+        "A saved model. Loading joblib, PyTorch or pickle runs code, so name only one that you "
+        "trust. Without it, a default model is fitted and judged on unseen rows.",
         type=Path,
         metavar="FILE",
     )

@@ -130,12 +130,7 @@ class Study:
             key: kept[key] for key in kept if (PREDICT if key == CLASS_INDEX else key) in wanted
         }
         if PROBA in wanted and self.logistic and PROBA not in kept:
-            full[PROBA] = logistic(kept[DECISION])
+            full[PROBA] = links.logistic(kept[DECISION])
         elif PROBA in full and full[PROBA].ndim == 2:
             full[PROBA] = links.both_classes(full[PROBA])
         return full
-
-
-def logistic(scores: np.ndarray) -> np.ndarray:
-    """(trials, rows, classes): the probabilities that go with a `decision_function`'s scores."""
-    return links.probabilities(scores[None] if scores.ndim == 2 else np.moveaxis(scores, -1, 0))

@@ -170,8 +170,8 @@ def _check(arguments: Namespace, parser: ArgumentParser) -> None:
         elif field.name in given:
             parser.error(f"--{flag} applies to a table, so name a TABLE file too")
     if arguments.table is not None:
-        if "target" not in given:
-            parser.error("a table needs --target COLUMN, the column of true values")
+        if not given & {"target", "model"}:
+            parser.error("a table needs --target COLUMN, the column of true values, or a --model")
         if "trust" in given and "model" not in given:
             parser.error("--trust applies only to a skops file given with --model")
     if getattr(arguments, "format", None) == "csv":

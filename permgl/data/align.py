@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from permgl.data import structured
 from permgl.data import target as targets
 from permgl.data import task as tasks
-from permgl.data.columns import align_columns, require_distinct
+from permgl.data.columns import align_columns, require_distinct, unlisted_columns
+from permgl.data.one_hot import one_hot_labels
 from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
+from permgl.data.spellings import spell_unlisted
 from permgl.errors import PermglError
 from permgl.limits import require_shape
 from permgl.models import Adapter
-from permgl.models.responses import PREDICT
 from permgl.models.schema import Schema, Task
 from permgl.sources import Given
 from permgl.tables import Table
@@ -29,36 +31,78 @@ def align(
     """
     model, remarks = Adapter.of(given.model), remarks or Remarks()
     schema = schema or model.schema()
-    table = Table.of(given.X)
+    X, truth, weights = map(model.as_data, (given.X, given.y, given.sample_weight))
+    table = Table.of(X)
     require_shape(table.rows, len(table.names))
     require_distinct(table.names)
     task = _stated_task(given.task, schema)
-    weight = _weight(given, table.rows)
-    name = getattr(given.y, "name", None)
-    target, kept = name if isinstance(name, str) and name else "y", None
-    if given.y is not None:
-        y = targets.as_target(given.y, table.rows)
-        targets.require_same_order(given.X, given.y, "y")
-        if (kept := targets.present(y)) is not None:
-            remarks.notes.append(no_target(table.rows - len(kept), target))
-            table, y, weight = table.take(kept), y[kept], None if weight is None else weight[kept]
-        y = targets.plain(y)
-        targets.require_variety(y, target)
-    table, aside = align_columns(table, schema, typed, remarks)
-    problem = Problem(model, table, np.empty(0), "regression", target, weight=weight)
-    if given.y is None:
-        problem = _without_target(problem, model, schema, remarks)
+    problem = Problem(model, table, np.empty(0), "regression", _name_of(truth))
+    problem = replace(problem, weight=_weight(X, weights, table.rows))
+    if truth is not None:
+        problem = _rows_with_target(problem, truth, remarks)
+    table, aside = align_columns(problem.table, schema, typed, remarks)
+    table = spell_unlisted(model, table, unlisted_columns(table, schema), remarks)
+    problem = replace(problem, table=table, aside=aside, title=model.name)
+    remarks.notes.extend(schema.notes)
+    if truth is None:
+        problem = _without_target(problem, model, task, given.positive, remarks)
     else:
-        problem = _with_target(replace(problem, y=y), model, schema, task, given.positive, remarks)
-    notes, warnings = tuple(remarks.notes), tuple(remarks.warnings)
-    return replace(
-        problem, title=model.name, notes=notes, warnings=warnings, aside=aside, row_ids=kept
-    )
+        problem = _with_outputs(problem, model, schema, truth, task, remarks)
+    if problem.labelled and problem.structured is None:
+        problem = _with_target(problem, model, schema, task, given.positive, remarks)
+    return replace(problem, notes=tuple(remarks.notes), warnings=tuple(remarks.warnings))
 
 
 def no_target(rows: int, target: str) -> str:
     """The note on rows that were left out."""
     return f"Left out {counted(rows, 'row')} with no value for {quoted(target)}."
+
+
+def _name_of(y: Any) -> str:
+    names: list[Any] = list(getattr(y, "columns", ()))
+    names = names if len(names) > 1 else [getattr(y, "name", None)]
+    return ", ".join(names) if all(isinstance(name, str) and name for name in names) else "y"
+
+
+def _rows_with_target(problem: Problem, truth: Any, remarks: Remarks) -> Problem:
+    """The problem with its y, less the rows that have none."""
+    records = structured.nested(truth)
+    y = targets.as_target(truth if records is None else records, problem.table.rows)
+    targets.require_same_order(problem.table.X, truth, "y")
+    problem = replace(problem, y=y)
+    if records is not None:
+        return problem
+    if (kept := targets.present(y)) is not None:
+        remarks.notes.append(no_target(len(y) - len(kept), problem.target))
+        problem = problem.take(kept)
+    problem = replace(problem, y=targets.plain(problem.y))
+    targets.require_variety(problem.y, problem.target)
+    return problem
+
+
+def _with_outputs(
+    problem: Problem,
+    model: Adapter,
+    schema: Schema,
+    truth: Any,
+    task: Task | None,
+    remarks: Remarks,
+) -> Problem:
+    """Give y a column for each of the model's outputs, or else leave it to the scorers."""
+    y = problem.y
+    fits = model.purpose in (None, "outlier detector") and structured.nested(y) is None
+    if fits and y.ndim == 2 and (answers := tasks.answers_of(model, problem.table)) is not None:
+        names = getattr(truth, "columns", ())
+        if task != "regression":
+            labels = one_hot_labels(y, names, answers, schema.classes, remarks)
+            if labels is not None:
+                return replace(problem, y=labels, target="class")
+        fits = answers.shape[1:] == y.shape[1:]
+    if fits:
+        return problem
+    if y.ndim == 2 and hasattr(truth, "iloc"):
+        y = truth if problem.row_ids is None else truth.take(problem.row_ids)
+    return replace(problem, structured=y)
 
 
 def _with_target(
@@ -71,12 +115,17 @@ def _with_target(
 ) -> Problem:
     """Settle the task, and spell the target as the model does."""
     y, target = problem.y, problem.target
-    unknown = schema.task is None and task != "regression"
+    unknown = schema.classes is None and task != "regression"
     answers = tasks.answers_of(model, problem.table) if unknown else None
     task = task or tasks.guess_task(y, answers, target, remarks)
+    if task == "regression":
+        y = model.on_own_scale(targets.as_amounts(y, target), problem.table, remarks.notes)
+    elif y.ndim > 1 and answers is not None:
+        y = tasks.labels_of_outputs(y, answers, target, remarks)
     if task == "regression" or y.ndim > 1:
-        y = targets.as_amounts(y, target) if task == "regression" else y
         return replace(problem, y=y, task=task, positive=targets.positive_class((), positive))
+    if model.purpose == "outlier detector":
+        y, positive = targets.as_outliers(y, positive, model.name, target)
     classes = tasks.classes_of(y, answers) if schema.classes is None else schema.classes
     labels, positive = targets.as_classes(y, classes, positive, target, remarks)
     if answers is not None and tasks.are_scores(y, answers):
@@ -84,24 +133,25 @@ def _with_target(
     return replace(problem, y=labels, task=task, positive=positive)
 
 
-def _without_target(problem: Problem, model: Adapter, schema: Schema, remarks: Remarks) -> Problem:
+def _without_target(
+    problem: Problem, model: Adapter, task: Task | None, positive: Any, remarks: Remarks
+) -> Problem:
     """The model's own answers stand for the target, so that a shuffle can only move them away."""
     if problem.table.rows < 2:
         raise PermglError("The table has under two rows, so there is nothing to shuffle.")
-    y = model.call(PREDICT, problem.table.copy())
-    y = y[:, 0] if y.shape[1:] == (1,) else y
-    labels = y.dtype.kind not in "iuf" or (schema.task == "classification" and not model.is_bare)
+    y, task = tasks.own_target(model, problem.table, task)
+    classes = model.classes if task == "classification" else None
     remarks.notes.append(
         "No target was given, so an importance is how far the model's own predictions move, "
         "rightly or wrongly."
     )
-    task: Task = "classification" if labels else "regression"
-    return replace(problem, y=y, task=task, target="prediction", labelled=False)
+    positive = targets.positive_class(() if classes is None else classes.tolist(), positive)
+    return replace(problem, y=y, task=task, positive=positive, target="prediction", labelled=False)
 
 
-def _weight(given: Given, rows: int) -> np.ndarray | None:
-    targets.require_same_order(given.X, given.sample_weight, "sample_weight")
-    weight = targets.checked_weight(given.sample_weight, rows)
+def _weight(X: Any, given: Any, rows: int) -> np.ndarray | None:
+    targets.require_same_order(X, given, "sample_weight")
+    weight = targets.checked_weight(given, rows)
     if weight is not None and weight.min() < 0:
         raise PermglError("sample_weight must not be negative, or no interval would hold.")
     return weight

@@ -32,7 +32,7 @@ class Associations:
     def of(cls, table: Table) -> "Associations":
         count = int(np.clip(PAIR_BUDGET / len(table.names) ** 2, MIN_ROWS, MAX_ROWS))
         rows = np.random.default_rng(0).choice(table.rows, min(count, table.rows), replace=False)
-        columns, values, categorical = _sample(table, np.sort(rows))
+        columns, values, categorical = sample(table, np.sort(rows))
 
         ranks, spread = _rank_directions(values)
         blocks = list(ranks[:, None])
@@ -94,7 +94,7 @@ def _finite(values: Any) -> np.ndarray:
     return numbers
 
 
-def _sample(table: Table, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def sample(table: Table, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The columns read, their values (columns, rows), and which of them are categories."""
     sampled = table.take(rows)
     columns = sampled.fullest_columns(MAX_DIRECTIONS)

@@ -1,6 +1,6 @@
 """A categorical column, spelled as the model knew it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,12 @@ import numpy as np
 from permgl.data.remarks import Remarks
 from permgl.errors import PermglError
 from permgl.models.schema import Levels
+from permgl.parallel.threads import evenly
 from permgl.tables import Table
 from permgl.text.matching import MISSING_WORDS, fold, match_values
 from permgl.text.phrases import counted, listing, quoted
+
+_SAMPLED_ROWS = 10_000
 
 
 def fit_levels(name: str, column: Any, levels: Levels, typed: bool, remarks: Remarks) -> Any:
@@ -43,7 +46,7 @@ def fit_levels(name: str, column: Any, levels: Levels, typed: bool, remarks: Rem
             f"{listing(values, 5) or 'no values'}, and the model knows {listing(known, 5)}. "
             "Check that it is the same column, in the same coding."
         )
-    if unseen.any() and levels.certain:
+    if unseen.any() and levels.certain and not levels.partial:
         remarks.warnings.append(
             f"Column {quoted(name)} has levels that the model never saw, in "
             f"{counted(int(np.append(unseen, False)[codes].sum()), 'row')}: "
@@ -75,22 +78,69 @@ def fit_levels(name: str, column: Any, levels: Levels, typed: bool, remarks: Rem
     return pd.Series(spelled[codes]).infer_objects()
 
 
-def place(table: Table, unplaced: Sequence[Levels]) -> Iterator[tuple[int, Levels]]:
-    """Find the columns of some lists of levels, of which only the order is known."""
-    columns = [table.column(j) for j in range(len(table.names))]
-    textual = [not isinstance(c, np.ndarray) and c.dtype.kind == "O" for c in columns]
-    waiting = list(unplaced)
-    for j, column in enumerate(columns):
-        spare = len(waiting) > sum(textual[j:])
-        if waiting and (textual[j] or (spare and _all_known(column, waiting[0]))):
-            yield j, waiting.pop(0)
+def as_plain_numbers(column: Any) -> np.ndarray | None:
+    """A column of category type as numbers, if its levels are numbers."""
+    return np.asarray(column) if column.cat.categories.dtype.kind in "iuf" else None
 
 
-def _all_known(column: Any, levels: Levels) -> bool:
+def place(
+    table: Table, lists: Sequence[Levels], spans: Mapping[int, tuple[int, int]]
+) -> dict[int, Levels]:
+    """Find the columns of some lists of levels, of which only the order is known.
+
+    `spans` has the columns that they may belong to, each with its range of codes in training.
+    """
+    columns, categorical = list(spans), set(table.categorical_columns())
+    typed = [j for j in columns if j in categorical]
+    if len(typed) == len(lists):
+        return dict(zip(typed, lists, strict=True))
+    rows = table.take(evenly(table.rows, _SAMPLED_ROWS))
+    merits = np.array([_merits(rows.column(j), spans[j], lists) for j in columns])
+    chosen = _best_in_order(merits)
+    mirrored = _best_in_order(merits[::-1, ::-1])[::-1]
+    for levels, first, last in zip(lists, chosen, len(columns) - 1 - mirrored, strict=True):
+        # Levels that equal their codes mean the same in whichever column they are.
+        codes = range(len(levels.values or ()))
+        if first != last and (match_values(levels.values or (), codes) != codes).any():
+            raise PermglError(
+                f"The model does not say which column had the levels {listing(levels.values or ())}"
+                f", and both {listing(table.names[columns[at]] for at in (first, last))} fit. In "
+                "Python, give each column the category type that it had in training, and no other."
+            )
+    return {columns[at]: levels for at, levels in zip(chosen, lists, strict=True)}
+
+
+def _merits(column: Any, span: tuple[int, int], lists: Sequence[Levels]) -> list[float]:
+    """For each list, how much better a column fits as its levels than as numbers within `span`."""
     import pandas as pd
 
-    values = pd.Series(column).dropna().unique().tolist()
-    return bool((match_values(values, levels.values or ()) >= 0).all())
+    shares = pd.Series(column).value_counts(normalize=True).fillna(0)
+    values = shares.index.tolist()
+    numbers = pd.to_numeric(pd.Series(values, dtype=object), errors="coerce").astype(float)
+    plain = shares.to_numpy() @ np.where(numbers.isna(), -1, numbers.between(*span))
+    merits = []
+    for levels in lists:
+        codes = _match(values, levels.values or ())
+        # A known level counts in full if training saw its code in that column.
+        seen = (span[0] <= codes) & (codes <= span[1])
+        merit = shares.to_numpy() @ ((codes >= 0) / 2 + seen / 2) - plain
+        merits.append(round(merit, 9) if span[1] < len(levels.values or ()) else -np.inf)
+    return merits
+
+
+def _best_in_order(merits: np.ndarray) -> np.ndarray:
+    """From (columns, lists): each list's column, in rising order and of the greatest total merit.
+
+    Among equals, it takes the first.
+    """
+    totals, before = np.empty(merits.shape), np.zeros(len(merits))
+    for index, own in enumerate(merits.T):
+        totals[:, index] = (before + own).round(6)
+        before = np.append(-np.inf, np.maximum.accumulate(totals[:-1, index]))
+    chosen = [len(merits)]
+    for own in totals.T[::-1]:
+        chosen.append(int(own[: chosen[-1]].argmax()))
+    return np.array(chosen[:0:-1])
 
 
 def _are_numbers(values: Sequence[Any]) -> bool:

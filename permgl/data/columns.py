@@ -4,13 +4,20 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from permgl.data.categories import fit_levels, place
+import numpy as np
+
+from permgl.data.association import sample
+from permgl.data.categories import as_plain_numbers, fit_levels, place
 from permgl.data.remarks import Remarks
 from permgl.errors import PermglError
 from permgl.models.schema import Schema
+from permgl.parallel.threads import evenly
 from permgl.tables import Table
 from permgl.text.matching import match_names
 from permgl.text.phrases import counted, listing, suggestion
+
+_MARKERS = (-99, -999, -9999, -99999, -999999, 999, 9999, 99999, 999999)  # of a missing value
+_SAMPLED_CELLS = 1 << 17
 
 
 def align_columns(
@@ -27,22 +34,33 @@ def align_columns(
         if aside:
             remarks.notes.append(f"Set aside, as the model does not take them: {listing(aside)}.")
     else:
-        found = _in_order(table.names, schema.count)
+        found = _in_order(table.names, schema)
         if schema.names is not None:
             remarks.notes.append("X has no column names, so the model's order was assumed.")
-            table = table.renamed(schema.names)  # the model may pick its columns by them
+            table = table.renamed([schema.names[j] for j in found])  # it may pick by them
         elif named and (schema.count is not None or not typed):
             remarks.notes.append("The model knows no column names, so their order was assumed.")
 
-    levels = {at: schema.levels[j] for at, j in enumerate(found) if j in schema.levels}
-    levels.update(place(table, schema.unplaced) if schema.unplaced and named else ())
+    position = {j: at for at, j in enumerate(found)}
+    levels = {position[j]: own for j, own in schema.levels.items() if j in position}
+    if schema.unplaced and table.has_categories:
+        levels |= place(table, schema.unplaced, {position[j]: s for j, s in schema.spans.items()})
     mended = {
         at: fit_levels(table.names[at], table.column(at), levels[at], typed, remarks)
         for at in sorted(levels)
         if table.has_categories or not levels[at].categorical
     }
+    # Boosters would read the codes of a category where they were fitted on plain numbers.
+    numbers = {position.get(j) for j in schema.numbers} - levels.keys()
+    mended |= {
+        at: as_plain_numbers(table.column(at))
+        for at in table.categorical_columns()
+        if at in numbers
+    }
     if mended := {at: new for at, new in mended.items() if new is not None}:
         table = table.replaced(mended)
+    if schema.forgot_missing:
+        _warn_of_markers(table, remarks)
     # A model that was fitted on an array warns about a frame at every call, or refuses it.
     understood = len(schema.numbers) + len(schema.levels) == schema.count
     categories = any(column.categorical for column in levels.values())
@@ -65,7 +83,7 @@ def require_distinct(names: Sequence[str]) -> None:
 def find_columns(names: Sequence[str], schema: Schema) -> dict[int, int]:
     """From each of the model's columns to its position among `names`, in the model's order."""
     if schema.names is None:
-        return _in_order(names, schema.count)
+        return _in_order(names, schema)
     found = match_names(schema.names, names)
     absent = [
         name
@@ -83,7 +101,33 @@ def find_columns(names: Sequence[str], schema: Schema) -> dict[int, int]:
     return {j: at for j, at in enumerate(found) if at is not None}
 
 
-def _in_order(names: Sequence[str], count: int | None) -> dict[int, int]:
+def unlisted_columns(table: Table, schema: Schema) -> list[int]:
+    """Where the schema's `unlisted` columns are in a table that has been aligned."""
+    if not schema.unlisted:
+        return []
+    return [at for j, at in find_columns(table.names, schema).items() if j in schema.unlisted]
+
+
+def _warn_of_markers(table: Table, remarks: Remarks) -> None:
+    """Name the columns in which a number such as -999 lies far from all the others."""
+    columns, values, categorical = sample(
+        table, evenly(table.rows, _SAMPLED_CELLS // len(table.names) + 50)
+    )
+    for marker in _MARKERS:
+        marked = values == marker
+        apart = ~(~marked & (values * np.sign(marker) > abs(marker) / 2)).any(axis=1)
+        if names := [table.names[j] for j in columns[marked.any(axis=1) & apart & ~categorical]]:
+            remarks.warnings.append(
+                f"There is {marker} in {listing(names)}, and the model does not record which "
+                f"number stood for a missing value. If it was fitted with missing={marker}, make "
+                "those cells empty or NaN."
+            )
+
+
+def _in_order(names: Sequence[str], schema: Schema) -> dict[int, int]:
+    count = schema.count
+    if schema.unused and count == len(names) + len(schema.unused):
+        return {j: at for at, j in enumerate(sorted(set(range(count)) - schema.unused))}
     if count is not None and count != len(names):
         raise PermglError(
             f"The model takes {counted(count, 'column')} and the table has {len(names):,}: "

@@ -31,6 +31,8 @@ class Problem:
     positive: Any = None  # the positive class of a binary task
     weight: np.ndarray | None = None  # float64 (rows,)
     labelled: bool = True  # false where no y was given, and the model's own answers stand for it
+    # Where only a scorer can hold the target against the predictions: y as it was given.
+    structured: Any = None
     # Rows that depend on each other, such as one customer's, share a code from 0 up.
     units: np.ndarray | None = None  # (rows,)
     folds: tuple[Fold, ...] = ()  # under cross-validation; they cover the rows in order
@@ -73,6 +75,7 @@ class Problem:
             self,
             table=self.table.take(rows),
             y=self.y[rows],
+            structured=some(self.structured),
             weight=some(self.weight),
             units=some(self.units),
             folds=tuple(map(narrowed, self.folds)),

@@ -26,14 +26,14 @@ def require_same_order(X: Any, values: Any, name: str) -> None:
 
 
 def as_target(y: Any, rows: int) -> np.ndarray:
-    """y as an array of shape (rows,) or (rows, outputs)."""
+    """y as an array of shape (rows,) or (rows, outputs, ...)."""
     if y is None or isinstance(y, str):
         raise PermglError(f"y must hold the true value of each row of X, but is {quoted(y)}.")
     if hasattr(y, "factorize") and y.dtype == "str":
         codes, values = y.factorize()  # rows then share each label, which is far quicker to compare
         y = np.append(np.asarray(values, object), np.array([None]))[codes]
     target = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
-    if target.ndim not in (1, 2) or len(target) != rows:
+    if not target.ndim or len(target) != rows:
         raise PermglError(
             f"X has {rows:,} rows but y has shape {target.shape}. Give one true value per row."
         )
@@ -142,6 +142,20 @@ def as_classes(
         )
     y = respell(y, dict(zip(labels, classes[found], strict=True)), classes.dtype, remarks)
     return y, positive_class(known, positive)
+
+
+def as_outliers(y: np.ndarray, positive: Any, model: str, target: str) -> tuple[np.ndarray, Any]:
+    """y and the positive class as an outlier detector's -1 and 1. Its outliers are the positive."""
+    labels = distinct(y)
+    if labels == [-1, 1]:
+        return y, -1 if positive is None else positive
+    if len(labels) != 2 or positive is None:
+        raise PermglError(
+            f"{model} is an outlier detector, which calls outliers -1 and other rows 1, but "
+            f"{quoted(target)} holds {listing(labels)}. Give two labels, and name that of the "
+            "outliers as the positive class (--positive). Or leave the target out."
+        )
+    return np.where(y == positive_class(labels, positive), -1, 1), -1
 
 
 def respell(y: np.ndarray, spellings: dict[Any, Any], dtype: Any, remarks: Remarks) -> np.ndarray:

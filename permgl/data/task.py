@@ -3,10 +3,11 @@
 import numpy as np
 
 from permgl.data.remarks import Remarks
-from permgl.data.target import distinct
+from permgl.data.target import as_classes, distinct, plain
 from permgl.errors import PermglError
 from permgl.models import Adapter
-from permgl.models.predictor import probe
+from permgl.models.predictor import Predictor, probe
+from permgl.models.responses import CLASS_INDEX, PREDICT
 from permgl.models.schema import Task
 from permgl.tables import Table
 from permgl.text.matching import match_values
@@ -59,6 +60,36 @@ def classes_of(y: np.ndarray, answers: np.ndarray | None) -> np.ndarray:
     if rest and len(set(found.tolist()) - {-1}) < len(predicted):
         return np.array(predicted)
     return np.unique(np.array(predicted + rest))
+
+
+def labels_of_outputs(
+    y: np.ndarray, answers: np.ndarray, target: str, remarks: Remarks
+) -> np.ndarray:
+    """(rows, outputs): each column of labels, spelled as the model's answers for that output."""
+    if y.dtype.kind in "biuf" and answers.dtype.kind in "biuf":
+        return y
+    columns = [
+        as_classes(own, classes_of(own, given), None, target, remarks)[0]
+        for own, given in zip(map(plain, y.T), answers.T, strict=True)
+    ]
+    alike = len({column.dtype for column in columns}) == 1
+    return np.array(columns, None if alike else object).T
+
+
+def own_target(model: Adapter, table: Table, task: Task | None) -> tuple[np.ndarray, Task]:
+    """The model's own labels or amounts for every row, and which of the two they are."""
+    answers = model.call(PREDICT, table.copy()).reshape(table.rows, -1)
+    y, count = answers[:, 0] if answers.shape[1] == 1 else answers, max(2, answers.shape[1])
+    labels = task == "classification" or model.purpose == "clustering model"
+    if y.dtype.kind not in "iuf":
+        return y, "classification"
+    if not (labels and model.is_bare and y.dtype.kind == "f"):
+        return y, "classification" if labels else "regression"
+    classes = np.arange(count) if model.classes is None else model.classes
+    if y.ndim > 1 and len(classes) != count:  # a score for each of several labels
+        return y, "regression"
+    read = Predictor.of(model, table, classes, True).read({PREDICT: y[None]})
+    return (classes[read[CLASS_INDEX][0]] if CLASS_INDEX in read else y), "classification"
 
 
 def note_scored_classes(

@@ -30,19 +30,21 @@ _CLEAR_LEAD = 0.3  # of a constant guess's loss; a model that saves this much is
 def warnings_for(
     result: Importances,
     problem: Problem,
-    study: Study,
+    study: Study | None,
+    columns: Sequence[tuple[int, ...]],
     together: Mapping[tuple[int, ...], np.ndarray],
 ) -> list[str]:
     """The most serious come first.
 
-    `together` has the drops of the first few repeats for each cluster of related columns.
+    `columns` are those of each feature. `together` has the drops of the first few repeats for each
+    cluster of related columns.
     """
-    ids = _relied_on_ids(result, problem.table, study.columns)
+    ids = _relied_on_ids(result, problem.table, columns)
     return [
         *_answers_at_random(problem),
-        *(_no_better_than_constant(result, study) if problem.labelled else []),
+        *(_no_better_than_constant(result, study) if study and problem.labelled else []),
         *(ids or _one_column_is_enough(result)),
-        *_hiding(result, problem.table, study.columns, together),
+        *_hiding(result, problem.table, columns, together),
     ]
 
 

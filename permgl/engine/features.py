@@ -1,11 +1,17 @@
 """What is shuffled: single columns, and groups of them."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from os.path import commonprefix
 from typing import Any, NamedTuple
 
 from permgl.errors import PermglError, printable
-from permgl.text.phrases import find_column
+from permgl.text.phrases import find_column, listed
+
+Sets = Sequence[tuple[int, ...]]  # of columns
+
+_MOST_SETS = 3  # that a warning names
 
 
 class Feature(NamedTuple):
@@ -14,13 +20,14 @@ class Feature(NamedTuple):
 
 
 def features_of(
-    names: Sequence[str], groups: Any, related: Sequence[tuple[int, ...]]
+    names: Sequence[str], groups: Any, related: Sets, dummies: Sets = ()
 ) -> list[Feature]:
     """The groups and every column outside them, in the order of their first columns."""
     if isinstance(groups, Mapping):
         grouped = [_named_group(str(name), members, names) for name, members in groups.items()]
     else:
-        grouped = [_found_group(columns, names) for columns in related] if groups else []
+        found = _merged([*related, *dummies]) if groups else []
+        grouped = [_found_group(columns, names, columns in dummies) for columns in found]
     taken = {column for group in grouped for column in group.columns}
     singles = [Feature(name, (index,)) for index, name in enumerate(names) if index not in taken]
     counts = Counter(feature.name for feature in grouped + singles)
@@ -31,6 +38,30 @@ def features_of(
                 "Give the group another name."
             )
     return sorted(grouped + singles, key=lambda feature: feature.columns[0])
+
+
+def dummies_apart(names: Sequence[str], features: Sequence[Feature], dummies: Sets) -> list[str]:
+    """The warning on the dummies of a category that are not shuffled together, if there are any."""
+    groups = [set(feature.columns) for feature in features if len(feature.columns) > 1]
+    apart = [each for each in dummies if not any(group.issuperset(each) for group in groups)]
+    if not apart:
+        return []
+    named = [listed([names[column] for column in each]) for each in apart[:_MOST_SETS]]
+    more = f"; and {len(apart) - _MOST_SETS:,} more" if len(apart) > _MOST_SETS else ""
+    return [
+        f"Dummy columns of one category are shuffled apart: {'; '.join(named)}{more}. That makes "
+        "rows with two levels at once, and splits the category's importance. Shuffle them "
+        'together with groups="auto", --group auto or, in the window, Group related (G).'
+    ]
+
+
+def _merged(sets: Sets) -> list[tuple[int, ...]]:
+    """Sets that share a column become one."""
+    owner: dict[int, tuple[int, ...]] = {}
+    for each in sets:
+        whole = tuple(sorted(set(each).union(*{owner.get(column, ()) for column in each})))
+        owner |= dict.fromkeys(whole, whole)
+    return list(dict.fromkeys(owner.values()))
 
 
 def _named_group(name: str, members: Any, names: Sequence[str]) -> Feature:
@@ -45,8 +76,12 @@ def _named_group(name: str, members: Any, names: Sequence[str]) -> Feature:
     return Feature(name, tuple(sorted(columns)))
 
 
-def _found_group(columns: tuple[int, ...], names: Sequence[str]) -> Feature:
+def _found_group(columns: tuple[int, ...], names: Sequence[str], dummies: bool) -> Feature:
     members = [names[column] for column in columns]
+    stem = re.match(r"(.+)[_=\[]", commonprefix(members)) if dummies else None  # noqa: RUF071
+    # Another category may start alike, so the stem must be this one's alone.
+    if stem and sum(name.startswith(stem[0]) for name in names) == len(members):
+        return Feature(f"{stem[1]} ({len(members)} dummies)", columns)
     if len(members) > 3:
         members[1:] = [f"{len(members) - 1} related"]
     return Feature(" + ".join(members), columns)

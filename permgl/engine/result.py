@@ -167,7 +167,8 @@ class Result(Importances):
         if self.study is None:
             raise PermglError(
                 f"{what} needs the trials' predictions, which a pickle and JSON leave out. "
-                "Run again, or keep them with save()."
+                "Run again, or keep them with save(). With a target that only a scorer can read, "
+                "there are none."
             )
         return self.study
 

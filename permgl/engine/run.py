@@ -12,6 +12,8 @@ from permgl.analysis.refits import refit_variance
 from permgl.analysis.segments import segments_of
 from permgl.analysis.study import Study
 from permgl.analysis.verdicts import Allowance
+from permgl.data import structured
+from permgl.data.dummies import dummy_sets
 from permgl.data.problem import Problem
 from permgl.data.related import related_groups
 from permgl.engine.collectors.base import Collector
@@ -22,7 +24,7 @@ from permgl.engine.collectors.tracer import Tracer, rows_shown, trace_bytes
 from permgl.engine.collectors.worst_rows import WorstRows
 from permgl.engine.diagnostics import warnings_for
 from permgl.engine.evaluators.base import Job, Shuffle
-from permgl.engine.features import features_of
+from permgl.engine.features import dummies_apart, features_of
 from permgl.engine.passes import exactly, start_passes
 from permgl.engine.permutations.donors import Donors
 from permgl.engine.permutations.plain import draw_rows, stream
@@ -88,7 +90,8 @@ class _Run:
         self.related = (
             related_groups(table) if options.groups == "auto" or not options.conditional else []
         )
-        self.features = features_of(table.names, options.groups, self.related)
+        self.dummies = dummy_sets(table)
+        self.features = features_of(table.names, options.groups, self.related, self.dummies)
         self.job = Job(
             (), table.rows, len(self.features), options.repeats, workers, model.tree_count
         )
@@ -116,7 +119,11 @@ class _Run:
             scores[0].finished = lambda index, found: finished(
                 names[index], found.drops.mean(axis=1)
             )
-        predictions = Predictions(scoring, features, options.conditional, options.seed)
+        predictions = None
+        if problem.structured is None:
+            predictions = Predictions(scoring, features, options.conditional, options.seed)
+        elif trace or options.by or options.worst_rows:
+            raise structured.no_rows(trace)
         segments = {name: self._segments(name) for name in options.by}
         worst = WorstRows(scoring, options.worst_rows) if options.worst_rows else None
         columns = [feature.columns for feature in features]
@@ -125,11 +132,14 @@ class _Run:
         evaluator, together = self._collect(scores, extras, shortcuts)
 
         bias = [Allowance(bias=self.donors.bias.get(index, 0.0)) for index in range(len(features))]
-        study = _allowing_for_refits(predictions.study(bias, borrow=trace), scores[0])
-        result = summarise(
-            Result, scores, study.allowances, scoring, features=names, **self._facts()
+        study = (
+            _allowing_for_refits(predictions.study(bias, borrow=trace), scores[0])
+            if predictions
+            else None
         )
-        if tracer:
+        allowances = study.allowances if study else bias
+        result = summarise(Result, scores, allowances, scoring, features=names, **self._facts())
+        if tracer and study:
             found = tracer.trace(
                 self.donors.wait(None), result.trial_scores, self.job.workers.count
             )
@@ -146,9 +156,10 @@ class _Run:
             warnings=(
                 *problem.warnings,
                 *result.warnings,
-                *warnings_for(result, problem, study, together),
+                *warnings_for(result, problem, study, columns, together),
+                *dummies_apart(problem.table.names, features, self.dummies),
             ),
-            levels={name: each.columns(names, study.allowances) for name, each in segments.items()},
+            levels={name: each.columns(names, allowances) for name, each in segments.items()},
             worst=worst.columns(names, problem.row_ids) if worst else None,
             study=study,
         )
@@ -173,6 +184,7 @@ class _Run:
     def _together(self, trials: Trials, first: Scores) -> dict[tuple[int, ...], np.ndarray]:
         """A few more trials show whether related columns really hide each other."""
         grouped = [set(feature.columns) for feature in self.features if len(feature.columns) > 1]
+        grouped += map(set, self.dummies)  # these get a warning of their own
         apart = [each for each in self.related if not any(set(each) <= group for group in grouped)]
         if not apart or self.options.conditional:
             return {}

@@ -7,6 +7,7 @@ import numpy as np
 
 from permgl.analysis.intervals import Design
 from permgl.analysis.misses import Misses, miss_methods, miss_rule
+from permgl.data import structured
 from permgl.data.problem import Problem
 from permgl.errors import PermglError, printable
 from permgl.metrics import change, registry
@@ -85,7 +86,13 @@ class Scoring:
             raise PermglError(
                 "A metric needs true values to score. Give y, or leave the metric out."
             )
-        metric = registry.build(wanted, self.truth, model)
+        given = None
+        if problem.structured is not None:
+            structured.require_readable(problem, wanted)
+            given = problem.structured, problem.weight
+        metric = registry.build(wanted, self.truth, model, given)
+        if given:
+            metric.chance = np.nan  # no constant guess at such a target is known
         if isinstance(metric, Opaque):
             metric.folds = folds
             return metric
@@ -100,8 +107,10 @@ class Scoring:
         )
         return metric
 
-    def _default(self) -> tuple[str, ...]:
+    def _default(self) -> tuple[Any, ...]:
         truth = self.truth
+        if self.problem.structured is not None:
+            return (structured.proper_metric(self.problem),)
         if not self.problem.labelled:
             return (change.NAME,)
         if self.problem.task == "regression":

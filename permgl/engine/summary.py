@@ -41,6 +41,8 @@ def summarise(
     warnings = [
         f"The model makes no error in {printable(result.metric_label)} on these rows, so there is "
         "no loss to divide by. Differences are given in place of ratios."
+        if problem.labelled
+        else "With no target there is no loss to divide by, so there are no ratios."
         for result, each in zip(results, scores, strict=True)
         if each.ratio and not result.ratio
     ]

@@ -52,7 +52,9 @@ def model_columns(source: Files, sheet: Sheet, schema: Schema, remarks: Remarks)
         return {j: names[at] for j, at in find_columns(names, schema).items()}
     names = sheet.frame.columns.tolist()
     found = sorted(find_columns(names, schema).items(), key=lambda pair: pair[1])
-    barred = {sheet.target: "be the target"} | dict.fromkeys(_ignored(source, sheet), "be ignored")
+    barred = dict.fromkeys(sheet.targets, "be the target") | dict.fromkeys(
+        _ignored(source, sheet), "be ignored"
+    )
     for j, at in found:
         if names[at] in barred and j not in schema.unused:
             raise PermglError(
@@ -60,7 +62,7 @@ def model_columns(source: Files, sheet: Sheet, schema: Schema, remarks: Remarks)
                 f"{barred[names[at]]}. Choose another column, or fit a model without it."
             )
     chosen = {j: names[at] for j, at in found if names[at] not in barred}
-    taken = {sheet.target, *chosen.values()}
+    taken = {*sheet.targets, *chosen.values()}
     if spare := [name for name in names if name not in taken]:
         remarks.notes.append(f"Set aside, as the model does not take them: {listing(spare)}.")
     return chosen
@@ -71,18 +73,19 @@ def model_column(
 ) -> tuple[Any, Any]:
     """A text column as the model probably takes it and, for dates, the other likely form."""
     levels = schema.levels.get(j)
-    if levels is not None and j in coded(schema):
+    if j in schema.unlisted or (levels is not None and j in coded(schema)):
         return column, None
     if sheet.typed and (j not in schema.numbers or cells.is_nested(column)):
         return column, None
     text = Cells.of(column)
     if j in schema.numbers:
         return cells.as_model_numbers(text, sheet.decimal), None
-    if levels is not None and set(levels.values or ()) & set(text.texts):
+    lists = [levels] if levels else schema.unplaced if j in schema.spans else []
+    if any(set(each.values or ()) & set(text.texts) for each in lists):
         return column.astype(object), None
     if cells.looks_numeric(text, units=False):
         return cells.as_numbers(text, sheet.decimal, False, None), None
-    if levels is not None or schema.unplaced:
+    if lists:
         return column.astype(object), None
     if not cells.looks_dated(text):
         return cells.as_text(text), None
@@ -100,25 +103,25 @@ def coded(schema: Schema) -> list[int]:
         for j, levels in schema.levels.items()
         if levels.certain and any(isinstance(level, str) for level in levels.values or ())
     ]
-    return [*spelled, *schema.texts]
+    return [*spelled, *schema.texts, *schema.unlisted]
 
 
 def aside_columns(sheet: Sheet, taken: Any) -> dict[str, Any]:
     """The columns that are neither the target nor `taken`."""
-    table = Table.of(sheet.frame.drop(columns=[sheet.target, *taken]))
+    table = Table.of(sheet.frame.drop(columns=[*sheet.targets, *taken]))
     return {name: table.column(j) for j, name in enumerate(table.names)}
 
 
 def _features(source: Files, sheet: Sheet, remarks: Remarks) -> list[str]:
     """The columns other than the target, the ignored ones, padding and a saved index."""
     frame = sheet.frame
-    names = [name for name in frame.columns.tolist() if name != sheet.target]
+    names = [name for name in frame.columns.tolist() if name not in sheet.targets]
     left_out = set(_ignored(source, sheet))
-    index = [name for name in sheet.index if name != sheet.target]
+    index = [name for name in sheet.index if name not in sheet.targets]
     for at, name in enumerate(frame.columns.tolist()):
         if is_unnamed(name) and frame[name].isna().all():
             left_out.add(name)
-        elif name != sheet.target and _is_index(frame, name, at):
+        elif name not in sheet.targets and _is_index(frame, name, at):
             index.append(name)
     if index:
         remarks.notes.append(f"Set aside, as a saved index: {listing(index)}.")
@@ -136,7 +139,7 @@ def _ignored(source: Files, sheet: Sheet) -> list[str]:
     names, ignored = sheet.frame.columns.tolist(), []
     for name in source.ignore:
         at = find_column(name, names, "to ignore")
-        if names[at] == sheet.target:
+        if names[at] in sheet.targets:
             raise PermglError(f"{quoted(name)} is the target, so it cannot be ignored.")
         ignored.append(names[at])
     return ignored

@@ -16,7 +16,7 @@ _PICKLES = (".joblib", ".pkl", ".pickle", ".sav")
 _OWN_FORMATS = dict.fromkeys(suffix for kind in Adapter.kinds() for suffix in kind.suffixes)
 MODEL_SUFFIXES = (*_PICKLES, ".skops", *_OWN_FORMATS)
 
-_PACKAGES = {"sklearn": "scikit-learn", "imblearn": "imbalanced-learn"}
+_PACKAGES = {"sklearn": "scikit-learn", "imblearn": "imbalanced-learn", "sksurv": "scikit-survival"}
 _SAME_VERSIONS = "Install the versions that saved it, or fit and save it again with these."
 
 

@@ -1,5 +1,6 @@
 """From the files that the user names to a `Problem`."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from permgl.data.align import align
 from permgl.data.columns import require_distinct
 from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
+from permgl.errors import ModelError, PermglError
 from permgl.io import cells
 from permgl.io.columns import aside_columns, coded, model_column, model_columns
 from permgl.io.default_problem import default_problem
@@ -44,7 +46,7 @@ def file_problem(source: Files, progress: Progress) -> Problem:
 
 
 def read_rows(source: Files, schema: Schema, remarks: Remarks) -> tuple[Sheet, Any]:
-    """The rows that have a target, and that target."""
+    """The rows that have a target, and that target: a Series, a frame of several, or None."""
     text = [schema.names[j] for j in coded(schema)] if schema.names else []
     if schema.classes is not None and schema.classes.dtype.kind in "OU":
         text.append(source.target)
@@ -56,6 +58,14 @@ def read_rows(source: Files, schema: Schema, remarks: Remarks) -> tuple[Sheet, A
     y = targets(sheet, schema, source.task, remarks)
     if len(y) < len(sheet.frame):
         sheet = replace(sheet, frame=sheet.frame.take(y.index))
+    if len(sheet.targets) != 1 and source.model is None:
+        raise PermglError(
+            "The default model is fitted to exactly one target. Choose one column (--target), or "
+            "give a saved model (--model)."
+        )
+    if not sheet.targets:
+        return sheet, None
+    y = y if len(sheet.targets) > 1 else y[sheet.target]
     labels.require_variety(np.asarray(y), sheet.target)
     return sheet, y
 
@@ -67,23 +77,25 @@ def _with_saved_model(
     X, dated = sheet.frame[list(names.values())].copy(deep=False), {}
     for (j, name), dtype in zip(names.items(), X.dtypes, strict=True):
         if j in schema.texts:
-            X[name] = X[name].astype(object).fillna("").astype(str)
+            X[name] = X[name].astype(object).fillna(schema.texts[j]).astype(str)
         elif cells.is_text(dtype):
             X[name], other = model_column(X[name], j, schema, source, sheet, remarks)
             dated.update({} if other is None else {name: other})
     infinite = warn_of_infinity(X, remarks)
 
     def fitted(X: Any) -> Problem:
-        rows = X.reset_index(drop=True), y.reset_index(drop=True)
+        rows = X.reset_index(drop=True), None if y is None else y.reset_index(drop=True)
         given = Given(model, *rows, task=source.task, positive=source.positive)
         return align(given, schema, False, Remarks(list(remarks.notes), list(remarks.warnings)))
 
-    problem = fitted(X)
     # Nothing records whether custom code took dates as text or as times, so both are tried.
-    if dated and fails(problem, [0]):
-        problem = fitted(X.assign(**dated))
+    problem = None
+    if dated:
+        with suppress(ModelError):  # with no target, aligning already calls the model
+            problem = None if fails(first := fitted(X), [0]) else first
+    problem = problem or fitted(X.assign(**dated))
     require_gaps_accepted(problem, X, infinite)
-    rows = y.index.to_numpy()
+    rows = X.index.to_numpy()
     return replace(
         problem,
         aside=aside_columns(sheet, X.columns),

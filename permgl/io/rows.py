@@ -20,20 +20,21 @@ _TOTALS = frozenset({"total", "totals", "total:", "grand total", "sum"})
 
 
 def targets(sheet: Sheet, schema: Schema, task: Task | None, remarks: Remarks) -> Any:
-    """The target of the rows that have one, as a Series indexed by their positions in the file."""
+    """A frame of the targets of the rows that have them, indexed by their positions in the file."""
     frame = sheet.frame
     if footer := _footer(frame):
         remarks.notes.append(f"Left out {counted(footer, 'line')} of text below the table.")
         frame = frame[:-footer]
-    y = frame[sheet.target]
-    if y.dtype.kind in "mM" or cells.is_nested(y):
-        raise PermglError(
-            f"The target {quoted(sheet.target)} holds neither numbers nor class labels. "
-            "Choose another column."
-        )
-    if cells.is_text(y):
-        y = _read_text(y, sheet, schema, task, remarks)
-    absent = y.isna().to_numpy()
+    y = frame[list(sheet.targets)].copy()
+    for name in sheet.targets:
+        if y[name].dtype.kind in "mM" or cells.is_nested(y[name]):
+            raise PermglError(
+                f"The target {quoted(name)} holds neither numbers nor class labels. "
+                "Choose another column."
+            )
+        if cells.is_text(y[name]):
+            y[name] = _read_text(y[name], sheet, schema, task, remarks)
+    absent = (y.isna().any(axis=1) if sheet.targets else frame.isna().all(axis=1)).to_numpy()
     if absent.any():
         # Rows of bare separators are how spreadsheets pad a table.
         if lacking := int(frame[absent].notna().any(axis=1).sum()):
@@ -76,7 +77,7 @@ def _read_text(y: Any, sheet: Sheet, schema: Schema, task: Task | None, remarks:
     blank = np.array([fold(word) in missing for word in words], bool)
     if spelled := [word for word in column.texts[blank] if word.strip()]:
         remarks.warnings.append(
-            f"In {counted(int(column.rows_of(blank).sum()), 'row')}, {quoted(sheet.target)} is "
+            f"In {counted(int(column.rows_of(blank).sum()), 'row')}, {quoted(column.name)} is "
             f"{listing(spelled)}, which was read as missing. If that is a class, rename it."
         )
     return cells.as_levels(Cells.of(y.mask(column.rows_of(blank))), remarks)
@@ -86,7 +87,7 @@ def _ends_with_totals(first_column: Any, y: Any) -> bool:
     last = first_column[y.index[-1]]
     if fold(last) in _TOTALS and (first_column == last).sum() == 1:
         return True
-    if y.dtype.kind not in "iuf" or len(y) < 10:
+    if y.empty or y.dtypes.iloc[0].kind not in "iuf" or len(y) < 10:
         return False
-    rest, total = y.iloc[:-1], y.iloc[-1]
+    rest, total = y.iloc[:-1, 0], y.iloc[-1, 0]
     return bool(np.isclose(rest.sum(), total, rtol=1e-6) and abs(total) > 3 * rest.abs().max())

@@ -13,6 +13,7 @@ from permgl.io.csv import COMPRESSED, read_csv, read_layout
 from permgl.io.header import HEAD_ROWS, column_labels, header_row
 from permgl.io.numbers import proven_mark
 from permgl.limits import require_memory, require_shape
+from permgl.options import name_list
 from permgl.text.matching import match_names
 from permgl.text.phrases import quoted, suggestion
 
@@ -31,14 +32,19 @@ class Sheet:
     """A file's table as a pandas frame."""
 
     frame: Any
-    target: str  # as the file spells it
+    targets: tuple[str, ...]  # as the file spells them; there may be none
     decimal: str | None = "."  # the mark of numbers that would fit either; None if unknown
     typed: bool = False  # the file keeps each column's type
     index: tuple[str, ...] = ()  # columns that were saved as an index
 
+    @property
+    def target(self) -> str:
+        """The target's name; with several, all of them."""
+        return ", ".join(self.targets)
+
 
 def read_table(path: Path, target: str, text: Sequence[str] | None, decimal: str | None) -> Sheet:
-    """Read a table that has a `target` column.
+    """Read a table that has the `target` column, or the columns that it lists between commas.
 
     `text` names the columns that a model takes as levels or text, and is None with no model.
     """
@@ -48,10 +54,10 @@ def read_table(path: Path, target: str, text: Sequence[str] | None, decimal: str
             return _read_parquet(path, target, text)
         if path.suffix.lower() in _SHEETS:
             return _read_sheet(path, target, decimal)
-        layout = read_layout(path, target)
-        target = _find_target(path, layout.names, target)
+        layout = read_layout(path, target or None)
+        targets = _find_targets(path, layout.names, target)
         frame, decimal = read_csv(path, layout, text or (), decimal)
-        return Sheet(frame, target, decimal)
+        return Sheet(frame, targets, decimal)
 
 
 def column_names(path: Path) -> list[str]:
@@ -102,12 +108,20 @@ def _reading(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _find_target(path: Path, names: Sequence[str], target: str) -> str:
+def _find_targets(path: Path, names: Sequence[str], target: str) -> tuple[str, ...]:
     require_shape(0, len(names))
-    [at] = match_names([target], names)
-    if at is None:
-        raise _no_column(path, names, target)
-    return names[at]
+    found = _match_targets(names, target)
+    for name, at in found.items():
+        if at is None:
+            raise _no_column(path, names, name)
+    return tuple(names[at] for at in found.values() if at is not None)
+
+
+def _match_targets(names: Sequence[str], target: str) -> dict[str, int | None]:
+    """Where each target is. A comma parts names, unless a column has it in its own."""
+    several = "," in target and match_names([target], names) == [None]
+    wanted = name_list(target) if several else [target] if target else []
+    return dict(zip(wanted, match_names(wanted, names), strict=True))
 
 
 def _no_column(path: Path, names: Sequence[str], target: str) -> PermglError:
@@ -128,7 +142,7 @@ def _read_parquet(path: Path, target: str, text: Sequence[str] | None) -> Sheet:
 
     rows, names = _parquet_shape(path)
     require_shape(rows, len(names))
-    target = _find_target(path, names, target)
+    targets = _find_targets(path, names, target)
     # Parquet stores repeated text as codes, and keeping them saves finding the levels again.
     packed = (
         names if text is None else [names[j] for j in match_names(text, names) if j is not None]
@@ -137,7 +151,7 @@ def _read_parquet(path: Path, target: str, text: Sequence[str] | None) -> Sheet:
     index = [name for name in frame.index.names if name is not None and name not in frame]
     frame = (frame.reset_index(index) if index else frame).reset_index(drop=True)
     frame.columns = list(map(str, frame.columns))
-    return Sheet(frame, target, typed=True, index=tuple(map(str, index)))
+    return Sheet(frame, targets, typed=True, index=tuple(map(str, index)))
 
 
 def _sheets(
@@ -158,12 +172,12 @@ def _sheets(
 
 def _read_sheet(path: Path, target: str, decimal: str | None) -> Sheet:
     widest: list[str] = []
-    for cells, at, names in _sheets(path, target, None):
-        if match_names([target], names) != [None]:
+    for cells, at, names in _sheets(path, target or None, None):
+        if names and None not in _match_targets(names, target).values():
             body = cells[at + 1 :].reset_index(drop=True)
             frame = body.mask(body == "").infer_objects().set_axis(names, axis=1)
             head = body[:HEAD_ROWS].to_numpy().ravel()
             decimal = decimal or proven_mark(cell for cell in head if isinstance(cell, str))
-            return Sheet(frame, _find_target(path, names, target), decimal)
+            return Sheet(frame, _find_targets(path, names, target), decimal)
         widest = max(widest, names, key=len)
     raise _no_column(path, widest, target)

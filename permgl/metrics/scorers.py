@@ -29,6 +29,8 @@ class Scorer:
                 "Choose one that suits the target, such as r2 for numbers, or f1_macro or "
                 "roc_auc_ovr for over two classes."
             )
+            if not hasattr(self.function, "_score_func"):
+                cure = "Check that it takes the model, X and this target."
             raise ModelError("The metric", error, cure) from error
 
 

@@ -4,7 +4,17 @@ Importing a library's file registers its adapter with `Adapter.of`. None of them
 until it is handed one of that library's models.
 """
 
-from permgl.models import lightgbm, sklearn, transformers, xgboost  # noqa: F401
+from permgl.models import (  # noqa: F401
+    catboost,
+    lightgbm,
+    onnx,
+    sklearn,
+    statsmodels,
+    survival,
+    torch,
+    transformers,
+    xgboost,
+)
 from permgl.models.adapter import Adapter
 
 __all__ = ["Adapter"]

@@ -10,10 +10,19 @@ from typing import Any, ClassVar
 import numpy as np
 
 from permgl.errors import ModelError, PermglError
+from permgl.models.bundles import predicts, way_out
 from permgl.models.responses import DECISION, METHODS, PREDICT, PROBA, Responses
-from permgl.models.schema import Origins, Schema, Task
+from permgl.models.schema import Origins, Purpose, Schema, Task
 from permgl.models.structures import Structure, Unsupported
 from permgl.tables import Table
+
+# By the type that scikit-learn's tags give.
+_TASKS: dict[str | None, Task] = {"classifier": "classification", "regressor": "regression"}
+_PURPOSES: dict[str | None, Purpose] = {
+    "clusterer": "clustering model",
+    "density_estimator": "clustering model",
+    "outlier_detector": "outlier detector",
+}
 
 
 class NotFinite(PermglError):
@@ -30,6 +39,8 @@ class Adapter:
     libraries: ClassVar[tuple[str, ...]] = ()  # the top-level packages whose classes it adapts
     suffixes: ClassVar[tuple[str, ...]] = ()  # of the library's own model files
     file_format: ClassVar[str] = ""  # the same in words, such as "LightGBM text"
+    gives_logits: ClassVar[bool] = False  # whether scores that are no probabilities are log odds
+    travels: ClassVar[bool] = True  # whether copies of it may be run in other processes unasked
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -68,6 +79,11 @@ class Adapter:
         return [Adapter.of(step) for step in steps if not hasattr(step, "fit_resample")]
 
     @property
+    def final(self) -> "Adapter":
+        """The model that has the last word: this one, or the one that ends a pipeline."""
+        return self.steps[-1].final if self.steps else self
+
+    @property
     def is_bare(self) -> bool:
         """Whether the model only predicts, and does not say if that gives labels or amounts."""
         signs = "fit", "classes_", "predict_proba", "decision_function", "score"
@@ -76,18 +92,31 @@ class Adapter:
     @property
     def task(self) -> Task | None:
         """None where the model does not say."""
-        if len(getattr(self.model, "classes_", ())):
+        if len(getattr(self.model, "classes_", ())) or self.classes is not None:
             return "classification"
-        if hasattr(self.model, "__sklearn_tags__") and hasattr(self.model, "get_params"):
-            from sklearn.base import is_classifier, is_regressor
+        return _TASKS.get(self._estimator_type)
 
-            if is_regressor(self.model) or is_classifier(self.model):
-                return "regression" if is_regressor(self.model) else "classification"
-        return None
+    @property
+    def purpose(self) -> Purpose | None:
+        """None for a classifier, a regressor, and a model that does not say."""
+        return _PURPOSES.get(self._estimator_type) if self.final is self else self.final.purpose
+
+    @property
+    def _estimator_type(self) -> str | None:
+        if not (hasattr(self.model, "__sklearn_tags__") and hasattr(self.model, "get_params")):
+            return None
+        from sklearn.utils import get_tags
+
+        try:
+            return get_tags(self.model).estimator_type
+        except AttributeError:  # it inherits only part of scikit-learn's tags
+            return None
 
     @property
     def classes(self) -> np.ndarray | None:
         """The labels of a classifier with one output, in the order of its columns of scores."""
+        if self.purpose == "outlier detector":
+            return np.array([-1, 1])
         classes: Any = getattr(self.model, "classes_", ())
         return np.asarray(classes) if len(classes) and np.ndim(classes[0]) == 0 else None
 
@@ -99,6 +128,18 @@ class Adapter:
         score = getattr(getattr(self.model, "score", None), "__func__", None)
         return {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}.get(score)
 
+    def scorable(self, y: Any) -> Any:
+        """A target that is no plain labels or amounts, in the form that `score` takes."""
+        return y
+
+    def on_own_scale(self, y: np.ndarray, table: Table, notes: list[str]) -> np.ndarray:
+        """A regression's target as the model predicts it, such as its logarithm."""
+        return y
+
+    def as_data(self, values: Any) -> Any:
+        """X, y or the weights, as an array if they are in a container of the library's own."""
+        return values
+
     def require_model(self) -> None:
         """Refuse what is no model."""
         model = self.model
@@ -106,10 +147,9 @@ class Adapter:
             raise PermglError(
                 f"The model is the class {model.__name__}. Give a fitted instance of it."
             )
-        if not (hasattr(model, PREDICT) or hasattr(type(model), PREDICT) or callable(model)):
+        if not predicts(model):
             raise PermglError(
-                f"The model is a {type(model).__name__}, which cannot predict. "
-                "Give a fitted estimator or a predict function."
+                f"The model is a {type(model).__name__}, which cannot predict. {way_out(model)}"
             )
 
     @property
@@ -124,7 +164,7 @@ class Adapter:
         model = self.model
         if inspect.ismethod(model) and hasattr(model.__self__, PREDICT):
             # A method such as `model.predict_proba` takes its owner's table, but is any function.
-            return replace(Adapter.of(model.__self__).schema(), task=None, classes=None)
+            return replace(Adapter.of(model.__self__).schema(), task=None, classes=None, notes=[])
         self.require_model()
         if not self.is_fitted:
             raise PermglError(
@@ -146,7 +186,7 @@ class Adapter:
         if self.steps:
             return self.steps[0].columns()
         names = getattr(self.model, "feature_names_in_", None)
-        if names is None:
+        if names is None or not all(isinstance(name, str) for name in names):
             return None, getattr(self.model, "n_features_in_", None)
         return tuple(map(str, names)), len(names)
 
@@ -275,7 +315,7 @@ class Adapter:
 
     @classmethod
     def read(cls, path: Path) -> Any:
-        """The model in such a file. It must not run code from the file."""
+        """The model in such a file. It runs no code from it, unless `reads` goes by its name."""
         raise NotImplementedError
 
 

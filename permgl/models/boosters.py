@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from permgl.models.library import LibraryAdapter
-from permgl.models.schema import Task
+from permgl.models.schema import Purpose, Task
 
 
 class BoosterAdapter(LibraryAdapter):
@@ -34,9 +34,17 @@ class BoosterAdapter(LibraryAdapter):
         return None if either else "regression"
 
     @property
+    def purpose(self) -> Purpose | None:
+        objective = self.objective()[0] if self.is_bare else self.model.objective
+        objective = objective if isinstance(objective, str) else ""
+        if objective.startswith("survival"):
+            return "survival model"
+        return "ranker" if "rank" in objective or self.name.endswith("Ranker") else None
+
+    @property
     def classes(self) -> np.ndarray | None:
         if not self.is_bare:
-            return super().classes
+            return np.asarray(self.model.classes_) if hasattr(self.model, "classes_") else None
         return np.arange(max(2, self.objective()[1])) if self.task == "classification" else None
 
     @property

@@ -21,6 +21,10 @@ class LibraryAdapter(Adapter):
         return all(part.is_trusted for part in self.parts)
 
     @property
+    def classes(self) -> np.ndarray | None:
+        return super().classes if self.final is self else self.final.classes
+
+    @property
     def has_own_workers(self) -> bool:
         jobs = getattr(self.model, "n_jobs", None)
         return jobs not in (1, None) or any(part.has_own_workers for part in self.parts)
@@ -43,7 +47,7 @@ class LibraryAdapter(Adapter):
         """The estimators and functions that predicting may call."""
         if self.steps:
             return self.steps
-        settings = self.model.get_params(False) if hasattr(self.model, "get_params") else {}
+        settings = self.model.get_params(deep=False) if hasattr(self.model, "get_params") else {}
         # These choose, split or score during the fit, and are never called afterwards.
         for name in ("scoring", "cv", "score_func", "refit", "objective", "eval_metric"):
             settings.pop(name, None)

@@ -4,7 +4,7 @@ import importlib
 import re
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -60,13 +60,34 @@ class LightGBMAdapter(BoosterAdapter):
         untouched = origins == list(range(len(origins))) and len(origins) == schema.count
         schema.underscored = untouched and schema.names == tuple(booster.feature_name())
         lists = [Levels(tuple(v), categorical=True) for v in booster.pandas_categorical or ()]
-        params = booster.params
-        places = params.get("categorical_column") or params.get("categorical_feature") or ()
-        # LightGBM lists the levels of an ordered category, but not which column it was.
-        if lists and len(places) != len(lists):
-            schema.unplaced = lists if untouched else []
-        else:
-            schema.note(origins, dict(zip(places, lists, strict=False)))
+        # LightGBM lists the levels of every column of category type, but not which columns those
+        # were. The columns that it splits as categories may be any others.
+        spans, split = self._code_spans(max((len(each.values or [0]) for each in lists), default=0))
+        if len(spans) == len(lists):
+            schema.note(origins, dict(zip(spans, lists, strict=True)))
+        elif len(spans) > len(lists) and all(origins[j] is not None for j in spans):
+            schema.note((None if j in spans else each for j, each in enumerate(origins)), {})
+            schema.unplaced = lists
+            schema.spans = {cast(int, origins[j]): span for j, span in spans.items()}
+        elif len(split) == len(lists):
+            schema.note(origins, dict(zip(split, lists, strict=True)))
+
+    def _code_spans(self, levels: int) -> tuple[dict[int, tuple[int, int]], list[int]]:
+        """The range of each column that may have held the codes of so many levels.
+
+        Also returns the columns that are split as categories.
+        """
+        found = re.search("\nfeature_infos=(.*)", self.booster.model_to_string(1))
+        spans, split = {}, []
+        # "[0:4]" is a range of numbers, "-1:2:0:1" lists categories, and "none" never varied.
+        for j, info in enumerate(found[1].split() if found and levels else ()):
+            values = np.array(info.strip("[]").replace("none", "0").split(":"), float)
+            if info[0] != "[" and info != "none":
+                values = values[values >= 0] if values.max() >= 0 else np.zeros(1)
+                split.append(j)
+            if np.isin(values, np.arange(levels)).all():
+                spans[j] = int(values.min()), int(values.max())
+        return spans, split
 
     @property
     def tree_count(self) -> int:

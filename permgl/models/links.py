@@ -37,6 +37,11 @@ def probabilities(scores: np.ndarray, exp: Exp = np.exp) -> np.ndarray:
     return np.moveaxis(shares, 0, -1)
 
 
+def logistic(scores: np.ndarray) -> np.ndarray:
+    """(trials, rows, classes): the probabilities that go with a `decision_function`'s scores."""
+    return probabilities(scores[None] if scores.ndim == 2 else np.moveaxis(scores, -1, 0))
+
+
 def both_classes(second: np.ndarray) -> np.ndarray:
     """(..., 2): the two columns of probabilities, given those of the second class."""
     return np.moveaxis(np.stack([1 - second, second]), 0, -1)

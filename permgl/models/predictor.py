@@ -8,7 +8,7 @@ import numpy as np
 
 from permgl.errors import PermglError
 from permgl.models.adapter import Adapter
-from permgl.models.links import both_classes
+from permgl.models.links import both_classes, logistic
 from permgl.models.responses import CLASS_INDEX, DECISION, METHODS, PREDICT, PROBA, Responses
 from permgl.parallel.threads import evenly
 from permgl.tables import Table
@@ -25,6 +25,7 @@ class Predictor:
     # For a classifier with `predict` alone: the method whose answer that really is.
     gives: str | None = None
     first: bool = False  # whether its single score is that of the first class, not the second
+    logits: bool = False  # whether its margins are log odds, which give probabilities too
 
     @classmethod
     def of(
@@ -32,10 +33,14 @@ class Predictor:
     ) -> "Predictor":
         """`positive` is the class of a function's single score; by default the later one."""
         methods = frozenset(filter(model.has, METHODS))
-        if not classify or y.ndim != 1:
+        if not classify or (y.ndim != 1 and not model.is_bare):
             return cls(methods)
-        if hasattr(model.model, "classes_"):
-            return cls(methods, model.classes)
+        if y.ndim != 1:  # several labels a row, each with a score of its own
+            gives = _kind_of_output(probe(model, table).reshape(-1, 1), np.unique(y))
+            return cls(methods, None, None if gives == PREDICT else gives)
+        known = model.classes
+        if not model.is_bare and (known is not None or hasattr(model.model, "classes_")):
+            return cls(methods, known)
         classes = np.unique(y)
         if methods & {PROBA, DECISION}:
             return cls(methods, classes)
@@ -45,7 +50,9 @@ class Predictor:
             return cls(frozenset({PREDICT}), np.union1d(classes, output), gives)
         count = max(2, output.shape[1])
         numbered = classes.dtype.kind in "biuf" and np.isin(classes, np.arange(count)).all()
-        if numbered and (len(classes) != count or model.classes is not None):
+        if known is not None and np.isin(classes, known).all():
+            classes = known.astype(classes.dtype) if numbered else known
+        elif numbered and len(classes) != count:
             classes = np.arange(count).astype(classes.dtype)
         if len(classes) != count:
             raise PermglError(
@@ -54,8 +61,11 @@ class Predictor:
                 "regression."
             )
         # A model that knows its classes always scores the second.
-        first = output.shape[1] == 1 and model.classes is None and positive == classes[0]
-        return cls(frozenset({PREDICT, gives}), classes, gives, bool(first))
+        first = output.shape[1] == 1 and known is None and positive == classes[0]
+        logits = gives == DECISION and model.gives_logits
+        return cls(
+            frozenset({PREDICT, gives, *[PROBA] * logits}), classes, gives, bool(first), logits
+        )
 
     def calls(self, wanted: Iterable[str]) -> tuple[str, ...]:
         """The model's own methods that give the wanted ones."""
@@ -71,9 +81,24 @@ class Predictor:
             output = output[..., 0]
         if self.gives == PREDICT:
             return {PREDICT: output}
+        if self.classes is None:
+            return {PREDICT: (output > self._cut).view(np.uint8)}
+        read = self._scores(output)
+        if self.logits:
+            read[PROBA] = logistic(read[DECISION])
+        return read
+
+    @property
+    def _cut(self) -> float:
+        return 0.0 if self.gives == DECISION else 0.5
+
+    def _scores(self, output: np.ndarray) -> Responses:
+        assert self.gives is not None
+        if self.gives == DECISION and output.shape[2:] == (2,):
+            output = output[..., 1] - output[..., 0]  # neither margin ranks the rows by itself
         if output.ndim == 3:
             return {self.gives: output, CLASS_INDEX: output.argmax(axis=-1)}
-        chosen = output > (0 if self.gives == DECISION else 0.5)
+        chosen = output > self._cut
         if self.gives == DECISION:
             output = -output if self.first else output
         else:

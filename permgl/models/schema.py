@@ -1,12 +1,16 @@
 """What a fitted model remembers of its training table: names, levels, and what were numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
+from permgl.text.matching import is_missing
+
 Task = Literal["classification", "regression"]
+# What a model is for, where that is neither to predict the target's labels nor its amounts.
+Purpose = Literal["ranker", "survival model", "clustering model", "outlier detector"]
 
 # For each column that a step sees, the model's input column that it holds, or None if derived.
 Origins = list[int | None]
@@ -21,6 +25,17 @@ class Levels:
     blank: Any = np.nan  # how the model spells a missing value
     complete: bool = False  # no value was missing in training
     certain: bool = True  # false behind a custom step, which may have changed the values
+    partial: bool = False  # training had other values too, which the model did not list
+
+    @classmethod
+    def of(cls, values: Sequence[Any], imputed: bool) -> "Levels":
+        """From an encoder's list, which may hold a missing value. See `Adapter.follow`."""
+        blanks = [value for value in values if is_missing(value)]
+        return cls(
+            tuple(value for value in values if not is_missing(value)),
+            blank=None if blanks and all(blank is None for blank in blanks) else np.nan,
+            complete=not blanks and not imputed,
+        )
 
 
 @dataclass(eq=False)
@@ -31,12 +46,18 @@ class Schema:
     count: int | None = None
     levels: dict[int, Levels] = field(default_factory=dict)
     numbers: set[int] = field(default_factory=set)
-    texts: set[int] = field(default_factory=set)  # free text
+    texts: dict[int, str] = field(default_factory=dict)  # free text, and that for an empty cell
+    # Categories that the model takes as text, and whose levels it does not reveal.
+    unlisted: set[int] = field(default_factory=set)
     unused: set[int] = field(default_factory=set)  # may be absent from the table
     unplaced: list[Levels] = field(default_factory=list)  # in column order, of unknown columns
+    # The columns that those may belong to, in that order, with their least and greatest codes.
+    spans: dict[int, tuple[int, int]] = field(default_factory=dict)
     underscored: bool = False  # the model wrote the spaces in its names as underscores
     classes: np.ndarray | None = None
     task: Task | None = None
+    notes: list[str] = field(default_factory=list)  # on how the model is called
+    forgot_missing: bool = False  # it may have had a number for missing values, which is lost
 
     def note(self, origins: Iterable[int | None], levels: dict[int, Levels]) -> None:
         """Record that a step takes its columns as `levels`, by position, or else as numbers."""

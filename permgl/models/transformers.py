@@ -1,6 +1,11 @@
 """Libraries of preprocessing steps: skrub, category_encoders, feature-engine, imbalanced-learn."""
 
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from permgl.models.adapter import Adapter
 from permgl.models.library import LibraryAdapter
+from permgl.models.schema import Levels, Origins, Schema
 from permgl.models.sklearn.pipelines import chain_of
 from permgl.models.structures import Structure
 from permgl.tables import Table
@@ -9,7 +14,7 @@ from permgl.tables import Table
 class TransformerAdapter(LibraryAdapter):
     """A step whose lineage can be learnt by calling it. Some such steps look at other rows."""
 
-    libraries = ("skrub", "category_encoders", "feature_engine", "imblearn")
+    libraries: ClassVar[tuple[str, ...]] = ("imblearn",)
 
     @property
     def is_trusted(self) -> bool:
@@ -25,3 +30,86 @@ class TransformerAdapter(LibraryAdapter):
 
     def structure(self, table: Table) -> Structure:
         return chain_of(self.steps, table) if self.steps else super().structure(table)
+
+    def follow(self, origins: Origins, schema: Schema, imputed: bool) -> Origins | None:
+        """These steps work on named columns, and pass the others on under the same names."""
+        names = list(getattr(self.model, "feature_names_in_", ()))
+        if self.steps or len(names) != len(origins):
+            return super().follow(origins, schema, imputed)
+        inputs = dict(zip(names, origins, strict=True))
+        for name, levels in self._levels(imputed).items():
+            if name in inputs:
+                schema.note([inputs[name]], {0: levels})
+        if (changed := self._changed()) is None:
+            return None
+        outputs = self.model.get_feature_names_out()
+        return [None if name in changed else inputs.get(name) for name in outputs]
+
+    def _levels(self, imputed: bool) -> dict[Any, Levels]:
+        """Those of each column that the step encodes, by the column's name."""
+        return {}
+
+    def _changed(self) -> Any:
+        """The names of the columns whose values it changes; None if they are not known."""
+        return None
+
+
+class CategoryEncodersAdapter(TransformerAdapter):
+    libraries = ("category_encoders",)
+
+    def follow(self, origins: Origins, schema: Schema, imputed: bool) -> Origins | None:
+        if self.name == "HashingEncoder" and not imputed:  # it hashes each value's text
+            pairs = zip(self.model.feature_names_in_, origins, strict=False)
+            schema.texts |= {
+                j: "nan" for name, j in pairs if name in self.model.cols and j is not None
+            }
+        return super().follow(origins, schema, imputed)
+
+    def _levels(self, imputed: bool) -> dict[Any, Levels]:
+        # Most of them number the levels first, and a summary encoder is several encoders.
+        encoder = next(iter(getattr(self.model, "encoder_list", None) or [self.model]))
+        mapping = getattr(getattr(encoder, "ordinal_encoder", None) or encoder, "mapping", None)
+        if isinstance(mapping, list):
+            mapping = {each["col"]: each["mapping"] for each in mapping}
+        known = {n: getattr(own, "index", own) for n, own in (mapping or {}).items()}
+        # They list a missing value whether or not they met one.
+        return {name: Levels.of(list(values), True) for name, values in known.items()}
+
+    def _changed(self) -> Any:
+        return getattr(self.model, "cols", None)
+
+
+class FeatureEngineAdapter(TransformerAdapter):
+    libraries = ("feature_engine",)
+
+    def _levels(self, imputed: bool) -> dict[Any, Levels]:
+        # An encoder that keeps a list may have left out rare levels, or the last one.
+        known = getattr(self.model, "encoder_dict_", {})
+        return {
+            name: replace(
+                Levels.of(list(values), imputed),
+                partial=isinstance(values, list),
+                certain="Similarity" not in self.name,
+            )
+            for name, values in known.items()
+        }
+
+    def _changed(self) -> Any:
+        if type(self.model).__module__.split(".")[1] in ("imputation", "selection"):
+            return ()
+        return getattr(self.model, "variables_", None)
+
+
+class SkrubAdapter(TransformerAdapter):
+    libraries = ("skrub",)
+
+    def _levels(self, imputed: bool) -> dict[Any, Levels]:
+        found = {}
+        for name, encoder in getattr(self.model, "transformers_", {}).items():
+            Adapter.of(encoder).follow([0], own := Schema(), True)
+            if own.levels:  # skrub turns words such as "N/A" into missing values first
+                found[name] = replace(own.levels[0], partial=True)
+        return found
+
+    def _changed(self) -> Any:
+        return getattr(self.model, "used_inputs_", None)

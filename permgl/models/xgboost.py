@@ -34,6 +34,7 @@ _LINKS: dict[str, Link] = {
     **dict.fromkeys(("binary:logistic", "reg:logistic"), _SIGMOID),
     **dict.fromkeys(("multi:softprob", "multi:softmax"), _PROBABILITIES),
 }
+_LEVEL_TYPES = {9: "int8", 10: "uint8", 11: "int16", 13: "int32", 15: "int64"}  # by its own codes
 _DOUBT = 1e-6  # the model compares float32 probabilities, which tie where scores are this close
 
 
@@ -59,6 +60,17 @@ class XGBoostAdapter(BoosterAdapter):
         # The documented `get_categories` needs pyarrow, and is absent before XGBoost 3.1.
         forest = _forest(self._learner()) if places else {}
         schema.note(origins, {j: Levels(_levels(forest, j), categorical=True) for j in places})
+        # Only a wrapper keeps `missing`, and only until it is saved. Loading one sets `base_score`.
+        schema.forgot_missing = self.is_bare or (
+            isinstance(self.model.base_score, list | float) and np.isnan(self.model.missing)
+        )
+        rounds, best = self.booster.num_boosted_rounds(), self.booster.attr("best_iteration")
+        if self.is_bare and best is not None and int(best) + 1 < rounds:
+            schema.notes.append(
+                f"As in its own predict, the booster uses all its {rounds:,} rounds, though early "
+                f"stopping chose {int(best) + 1:,}. To judge those, give or save "
+                f"booster[:{int(best) + 1}]."
+            )
 
     def respond(self, method: str, X: Any) -> Any:
         if self.is_bare:
@@ -205,7 +217,9 @@ def _levels(forest: dict[str, Any], column: int) -> tuple[Any, ...] | None:
         return None
     stored = columns[column]
     if "offsets" not in stored:
-        return tuple(stored["values"])
+        # It refuses levels in any other type than the one that they had in training.
+        dtype = _LEVEL_TYPES.get(stored.get("type"))
+        return None if dtype is None else tuple(np.array(stored["values"], dtype))
     text = bytes(byte % 256 for byte in stored["values"])
     # XGBoost counts characters where it should count bytes, which cuts other scripts short.
     if not text.isascii():

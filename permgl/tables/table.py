@@ -42,8 +42,8 @@ class Table:
             cure = (
                 "For a single feature, pass a table with one column."
                 if len(X.shape) < 2
-                else "Flatten it with X.reshape(len(X), -1), and pass a function that restores "
-                "the shape before it calls the model."
+                else f"For such a {len(X.shape)}-D array, pass X.reshape(len(X), -1), and as the "
+                f"model a function that predicts from its input's reshape{(-1, *X.shape[1:])}."
             )
             raise PermglError(
                 f"X must be a table of rows and columns, but its shape is {tuple(X.shape)}. {cure}"

@@ -51,7 +51,7 @@ def match_values(values: Sequence[Any], known: Sequence[Any]) -> np.ndarray:
     codes = {position for position in codes if isinstance(known[position], str)}
     steps: tuple[tuple[Callable[[Any], Hashable], set[int]], ...] = (
         (fold, set()),
-        (_number, codes),
+        (as_number, codes),
     )
     for key, taken in steps:
         if (found < 0).any():
@@ -62,7 +62,8 @@ def match_values(values: Sequence[Any], known: Sequence[Any]) -> np.ndarray:
     return found
 
 
-def _number(value: object) -> Decimal | None:
+def as_number(value: object) -> Decimal | None:
+    """The finite number that a value spells, with true as 1 and false as 0."""
     text = fold(value)
     try:
         number = Decimal({"true": "1", "false": "0"}.get(text, text))

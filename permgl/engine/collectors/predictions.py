@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from permgl.analysis.study import Study, logistic
+from permgl.analysis.study import Study
 from permgl.analysis.verdicts import Allowance
 from permgl.engine.collectors.base import Batch, Collector
 from permgl.engine.features import Feature
 from permgl.engine.scoring import Scoring
+from permgl.models.links import logistic
 from permgl.models.responses import CLASS_INDEX, DECISION, PREDICT, PROBA, Responses, of_rows
 from permgl.parallel.threads import evenly
 

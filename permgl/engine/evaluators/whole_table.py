@@ -22,6 +22,8 @@ _FEWEST_TASKS = 32  # enough to share out evenly
 
 def executor_for(model: Adapter, table: Table, job: Job, only_the_model: bool = True) -> Executor:
     """An executor for calls of a model, or else of unknown code around it."""
+    if not model.travels:  # as if one call were all that the cores could take
+        return Executor(job.workers, 0, True, True)
     safe = only_the_model and model.is_trusted
     return Executor(job.workers, table.rows * table.row_cells, safe, model.has_own_workers)
 

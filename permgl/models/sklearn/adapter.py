@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from permgl.errors import PermglError
 from permgl.models.adapter import Adapter
 from permgl.models.library import LibraryAdapter
 from permgl.models.schema import Origins, Schema
@@ -29,6 +30,10 @@ class SklearnAdapter(LibraryAdapter):
         return self.steps[-1] if self.steps else None if inner is None else Adapter.of(inner)
 
     @property
+    def final(self) -> Adapter:
+        return delegate.final if (delegate := self._delegate) else self
+
+    @property
     def scoring(self) -> Any:
         model, kind = self.model, self._kind
         if kind in wrappers.SEARCHES and model.scoring is not None:
@@ -44,6 +49,14 @@ class SklearnAdapter(LibraryAdapter):
 
             return make_scorer(d2_tweedie_score, power=_POWERS.get(kind) or model.power)
         return super().scoring
+
+    def require_model(self) -> None:
+        if getattr(self.final.model, "novelty", None) is False:
+            raise PermglError(
+                f"{self.name} is an outlier detector that judges only the rows that it was fitted "
+                "on. Fit it with novelty=True."
+            )
+        super().require_model()
 
     def follow(self, origins: Origins, expected: Schema, imputed: bool) -> Origins | None:
         if self.steps:

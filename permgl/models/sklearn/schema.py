@@ -1,6 +1,5 @@
 """Follow a model's input columns through its steps, to where they are encoded or computed on."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -25,9 +24,9 @@ def follow(step: Any, origins: Origins, schema: Schema, imputed: bool) -> Origin
     if kind == "SimpleImputer":
         return _follow_imputer(step, origins, schema)
     if kind in _TEXT_READERS:
-        schema.texts.update(own)
+        schema.texts |= dict.fromkeys(own, "")
     elif hasattr(step, "categories_"):
-        schema.note(origins, {j: _levels(v, imputed) for j, v in enumerate(step.categories_)})
+        schema.note(origins, {j: Levels.of(v, imputed) for j, v in enumerate(step.categories_)})
     elif inners := members(step) or [each for _, each in getattr(step, "transformer_list", ())]:
         for inner in inners:
             _follow_any(inner, origins, schema, imputed)
@@ -75,12 +74,3 @@ def _follow_imputer(step: Any, origins: Origins, schema: Schema) -> Origins | No
     kept = [o for o, fill in zip(origins, step.statistics_, strict=False) if not is_missing(fill)]
     added = len(step.indicator_.features_) if step.add_indicator else 0
     return kept + [None] * added if is_missing(step.missing_values) else None
-
-
-def _levels(values: Sequence[Any], imputed: bool) -> Levels:
-    blanks = [value for value in values if is_missing(value)]
-    return Levels(
-        tuple(value for value in values if not is_missing(value)),
-        blank=None if blanks and all(blank is None for blank in blanks) else np.nan,
-        complete=not blanks and not imputed,
-    )

@@ -1,0 +1,54 @@
+"""Libraries of survival models: scikit-survival and lifelines."""
+
+from typing import Any
+
+import numpy as np
+
+from permgl.errors import PermglError
+from permgl.models.adapter import Adapter
+from permgl.models.library import LibraryAdapter
+from permgl.models.schema import Levels, Origins, Purpose, Schema
+
+
+class ScikitSurvivalAdapter(LibraryAdapter):
+    libraries = ("sksurv",)
+
+    @property
+    def purpose(self) -> Purpose:
+        return "survival model"
+
+    def follow(self, origins: Origins, schema: Schema, imputed: bool) -> None:
+        """Its one-hot encoder takes the columns of category type."""
+        known = getattr(self.model, "categories_", {})
+        for name, origin in zip(
+            getattr(self.model, "feature_names_in_", ()), origins, strict=False
+        ):
+            if name in known:
+                schema.note([origin], {0: Levels(tuple(known[name]), categorical=True)})
+
+    def scorable(self, y: Any) -> Any:
+        """From two plain columns in either order, of which the event is the one of 0 and 1."""
+        columns = np.asarray(y).T
+        if columns.dtype.names:
+            return y
+        events = np.isin(columns, (0, 1)).all(axis=-1)
+        if events.shape != (2,) or not events.any():
+            raise PermglError(
+                f"{self.name} is a survival model. Give two columns as its target: the event, as "
+                "0 and 1 or False and True, and the time (--target EVENT,TIME)."
+            )
+        records = np.empty(columns.shape[1], [("event", bool), ("time", float)])
+        records["event"], records["time"] = columns if events[0] else columns[::-1]
+        return records
+
+
+class LifelinesAdapter(Adapter):
+    libraries = ("lifelines",)
+
+    def require_model(self) -> None:
+        raise PermglError(
+            f"{self.name} is a survival model of lifelines, which has no predict method. In "
+            "Python, give model.predict_expectation as the model, the time and event columns as y, "
+            "and metric=lambda f, X, y: concordance_index(y.iloc[:, 0], f(X), y.iloc[:, 1]), from "
+            "lifelines.utils."
+        )

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from sklearn.inspection import permutation_importance
+from sklearn.metrics import log_loss
+
+import permgl
+from permgl import PermglError
+
+catboost = pytest.importorskip("catboost")
+QUIET = {"iterations": 20, "verbose": 0, "allow_writing_files": False, "thread_count": 1}
+
+
+@pytest.mark.parametrize("saved", [None, "m.cbm"])
+def test_categories_and_text_from_a_file(saved, X, rng, audit, tmp_path):
+    X["shop"] = rng.choice(["001", "NA", "1.0"], 300)
+    X["floor"], X["new"] = rng.integers(1, 4, 300), rng.random(300) < 0.5
+    X["review"] = rng.choice(["good food here", "bad food there", ""], 300)
+    signs = X.shop == "001", X.shop == "NA", X.floor == 2, X.new, X.review.str.contains("bad")
+    y = np.array(["no", "maybe", "yes"])[np.clip(sum(signs), 1, 3) - 1]
+    kinds = {"cat_features": ["shop", "floor", "new"], "text_features": ["review"]}
+    model = catboost.CatBoostClassifier(**kinds, **QUIET).fit(X, y)
+    model.save_model(tmp_path / "m.cbm")
+    result = audit(model, X, y, "neg_log_loss", saved and tmp_path / saved)
+    assert not result.warnings
+
+
+def test_codes_that_pandas_read_as_numbers(X, rng):
+    X["shop"] = rng.choice(["001", "002", "nan"], 300)
+    y = X.a + 3 * (X.shop == "001") - 2 * (X.shop == "nan")
+    model = catboost.CatBoostRegressor(cat_features=["shop"], **QUIET).fit(X, y)
+    result = permgl.explain(model, X.astype({"shop": float}), y)
+    assert result.baseline == pytest.approx(model.score(X, y))
+
+
+@pytest.mark.parametrize(
+    ("loss", "metric"),
+    [
+        ("RMSE", None),
+        ("Poisson", "r2"),
+        ("MultiRMSE", "r2"),
+        ("Logloss", None),
+        ("Logloss", "roc_auc"),
+        ("MultiClass", "f1_macro"),
+        ("MultiClass", "neg_log_loss"),
+        ("MultiClassOneVsAll", "accuracy"),
+    ],
+)
+def test_symmetric_trees_take_the_shortcut(loss, metric, X, any_size, tmp_path):
+    amounts = np.exp(X.a / 2) + (X.b * X.c > 0)
+    X.loc[::7, "b"] = np.nan
+    y = {"MultiRMSE": np.c_[amounts, X.c], "Logloss": np.where(amounts > 1.5, "u", "v")}.get(
+        loss, np.digitize(amounts, [1, 2]) if "Class" in loss else amounts
+    )
+    kind = catboost.CatBoostRegressor if y.dtype.kind == "f" else catboost.CatBoostClassifier
+    model = kind(loss_function=loss, nan_mode="Max" if metric else "Min", **QUIET).fit(X, y)
+    if loss == "Logloss":
+        model.set_probability_threshold(0.7)
+    options = {"scoring": metric, "n_repeats": 2, "random_state": 0}
+    wanted = permutation_importance(model, X, y, **options).importances
+    found = permgl.permutation_importance(model, X, y, **options).importances
+    np.testing.assert_allclose(found, wanted, atol=1e-12)
+    result = permgl.explain(model, X, y, metric=metric, repeats=2)
+    assert result.evaluator == "trees"
+
+
+@pytest.mark.parametrize("settings", [{"grow_policy": "Lossguide"}, {"loss_function": "MultiRMSE"}])
+def test_the_drop_in_keeps_its_own_score(settings, X, any_size):
+    y = np.c_[X.a, 9 * X.b] if "loss_function" in settings else X.a
+    model = catboost.CatBoostRegressor(**settings, **QUIET).fit(X.to_numpy(), y)
+    wanted = permutation_importance(model, X, y, n_repeats=2, random_state=0).importances
+    found = permgl.permutation_importance(model, X, y, n_repeats=2, random_state=0).importances
+    np.testing.assert_allclose(found, wanted, atol=1e-12)
+
+
+def test_a_file_keeps_the_link_of_its_loss(X, audit, tmp_path):
+    model = catboost.CatBoostRegressor(loss_function="Poisson", **QUIET).fit(X, np.exp(X.a))
+    for form in "cbm", "json":
+        model.save_model(tmp_path / f"m.{form}", format=form)
+        audit(model, X, np.exp(X.a), saved=tmp_path / f"m.{form}")
+
+
+def test_a_sum_of_models(X, any_size):
+    parts = [catboost.CatBoostRegressor(**QUIET).fit(X, X[name]) for name in "ab"]
+    result = permgl.explain(catboost.sum_models(parts), X, X.a + X.b)
+    assert result.evaluator == "trees" and result.baseline > 0.9
+
+
+def test_the_plain_model_is_read_as_log_odds(X):
+    y = np.where(X.a > 0, "up", "down")
+    model = catboost.train(catboost.Pool(X, y), {"loss_function": "Logloss", **QUIET})
+    wanted = -log_loss(y, model.predict(X, prediction_type="Probability"))
+    assert permgl.explain(model, X, y, metric="neg_log_loss").baseline == pytest.approx(wanted)
+
+
+def test_a_ranker_and_an_unfitted_model_are_refused(X, tmp_path, from_files):
+    y = (X.a > 0) * 1
+    catboost.CatBoostRanker(**QUIET).fit(X, y, group_id=np.arange(300) // 10).save_model(
+        tmp_path / "m.cbm"
+    )
+    with pytest.raises(PermglError, match="CatBoostRanker is a ranker"):
+        from_files(tmp_path / "m.cbm", X.assign(y=y))
+    with pytest.raises(PermglError, match="not fitted"):
+        permgl.explain(catboost.CatBoostClassifier(), X, y)

@@ -1,0 +1,107 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import r2_score, roc_auc_score
+
+import permgl
+from permgl import PermglError
+
+sm = pytest.importorskip("statsmodels.api")
+smf = sm.formula
+
+
+@pytest.fixture
+def noisy(X, rng):
+    return 2 * X.a + X.b + rng.normal(size=300)
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, np.asarray])
+def test_the_constant_may_be_in_the_table_or_not(form, X, noisy, from_files):
+    model = sm.OLS(noisy + 5, form(sm.add_constant(X))).fit()
+    for table in X, sm.add_constant(X), X.to_numpy(), sm.add_constant(X.to_numpy()):
+        assert permgl.explain(model, table, noisy + 5).baseline == pytest.approx(model.rsquared)
+    assert from_files(model, X.assign(y=noisy + 5)).baseline == pytest.approx(model.rsquared)
+    assert permgl.permutation_importance(model, X, noisy + 5).importances_mean[0] > 1
+    with pytest.raises(PermglError, match="3 columns beside its constant"):
+        permgl.explain(model, np.c_[np.arange(300), X], noisy)
+
+
+@pytest.mark.parametrize("engine", ["patsy", "formulaic"])
+def test_a_formula_gets_its_columns_and_levels(engine, X, rng, noisy, from_files, monkeypatch):
+    pytest.importorskip(engine)
+    monkeypatch.setattr("statsmodels.formula.options.formula_engine", engine)
+    frame = X.assign(C1=1, shop=rng.choice(["1", "2", "NA"], 300), floor=rng.integers(1, 4, 300))
+    frame["loan size"] = rng.uniform(1, 2, 300)
+    frame["y"] = noisy + 2 * (frame.shop == "2") + (frame.floor == 2)
+    model = smf.ols('y ~ center(a) + b:np.log(Q("loan size")) + shop + C(floor)', frame).fit()
+    result = from_files(model, frame.iloc[:, ::-1])
+    assert result.features == ("a", "b", "shop", "floor", "loan size")
+    assert result.baseline == pytest.approx(model.rsquared)
+    typed = frame.astype({"shop": pd.CategoricalDtype(["NA", "2", "1"])}).set_axis([0] * 300)
+    assert permgl.explain(model, typed, frame.y.to_numpy()).baseline == pytest.approx(
+        model.rsquared
+    )
+
+
+@pytest.mark.parametrize("labels", [("no", "yes"), ("yes", "no"), (False, True), (0, 1)])
+def test_which_level_a_binomial_predicts(labels, X, noisy, from_files):
+    frame = X.assign(y=np.array(labels)[(noisy > 0) * 1])
+    model = smf.glm("y ~ a + b", frame, family=sm.families.Binomial()).fit()
+    area = roc_auc_score(noisy > 0, model.fittedvalues)
+    for result in from_files(model, frame), permgl.explain(model, X, frame.y):
+        assert result.baseline == pytest.approx(max(area, 1 - area))
+        assert result["accuracy"].baseline > 0.8
+
+
+def test_several_classes_keep_their_order(X, noisy):
+    from statsmodels.miscmodels.ordinal_model import OrderedModel
+
+    y = pd.cut(noisy, [-99, -1, 1, 99], labels=["low", "mid", "high"])
+    ordered = OrderedModel(y, X).fit(method="bfgs", disp=0)
+    for model, design in (ordered, X), (sm.MNLogit(y, sm.add_constant(X)).fit(disp=0), None):
+        shares = np.asarray(model.predict(design))
+        result = permgl.explain(model, X, y, metric=["accuracy", "neg_log_loss"])
+        assert result.baseline == (shares.argmax(axis=1) == y.cat.codes).mean()
+        assert result["neg_log_loss"].baseline == pytest.approx(model.llf / 300)
+
+
+def test_a_transformed_response_is_scored_on_its_own_scale(X, noisy, from_files):
+    frame = X.assign(y=np.exp(noisy / 4), size=np.exp(X.c) + 9)
+    model = smf.ols("np.log(y) ~ a + b", frame).fit()
+    for result in from_files(model, frame), permgl.explain(model, X, np.log(frame.y)):
+        assert result.baseline == pytest.approx(model.rsquared)
+    model = smf.ols("I(y / size) ~ a + b", frame).fit()
+    assert permgl.explain(model, X, frame.y / frame["size"]).baseline == pytest.approx(
+        model.rsquared
+    )
+    with pytest.raises(PermglError, match=r"predicts I\(y / size\)"):
+        from_files(model, frame)
+
+
+@pytest.mark.parametrize("kind", ["exposure", "offset"])
+def test_an_exposure_is_found_in_the_training_table(kind, X, rng, from_files):
+    X["years"] = rng.uniform(0.5, 3, 300)
+    frame = X.assign(y=rng.poisson(X.years * np.exp(0.7 * X.a)).clip(0, 1))
+    settings = {kind: X.years if kind == "exposure" else np.log(X.years)}
+    model = smf.glm("y ~ a + b", frame, family=sm.families.Poisson(), **settings).fit()
+    result = from_files(model, frame)
+    assert result.features == ("a", "b", "years")
+    assert result.baseline == pytest.approx(r2_score(frame.y, model.fittedvalues))
+    with pytest.raises(PermglError, match=f"{kind}=X"):
+        permgl.explain(sm.Poisson(frame.y, X[["a"]], **settings).fit(disp=0), X, frame.y)
+
+
+def test_other_parameters_are_no_columns(X, rng):
+    y = rng.negative_binomial(2, 1 / (1 + np.exp(X.a)))
+    model = sm.NegativeBinomial(y, sm.add_constant(X.to_numpy())).fit(disp=0)
+    assert permgl.explain(model, X, y).baseline == pytest.approx(r2_score(y, model.predict()))
+
+
+def test_what_cannot_be_scored_says_what_it_is(X, noisy):
+    for model, message in (
+        (sm.OLS(noisy, X), "results of its fit method"),
+        (sm.tsa.AutoReg(noisy, 1, exog=X).fit(), "time series"),
+        (sm.PHReg(np.exp(noisy), X).fit(), "survival model"),
+    ):
+        with pytest.raises(PermglError, match=message):
+            permgl.explain(model, X, np.exp(noisy))
