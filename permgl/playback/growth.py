@@ -46,7 +46,7 @@ class GrowingChart:
         """As many bars as fit, where nobody can scroll. They follow the feature being played."""
         order = self.study.order
         most = self.at(frame, 0, int(height / draw.ROW))
-        for footer in (f"{words.METHOD} {self.study.problem.lesson}", ""):
+        for footer in (f"{words.method(self.study)} {self.study.problem.lesson}", ""):
             if draw.geometry(replace(most, footer=footer), width, height).room >= len(order):
                 return replace(most, footer=footer)
         room = draw.geometry(replace(most, footer="…"), width, height).room

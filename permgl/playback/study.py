@@ -70,7 +70,8 @@ class Study:
 
     def column_name(self, column: int) -> str:
         names = self.problem.table.names
-        return self._on_screen(names[column] if column < len(names) else self.problem.target)
+        target = "first of " * (self.problem.y.ndim > 1) + self.problem.target
+        return self._on_screen(names[column] if column < len(names) else target)
 
     def feature_name(self, feature: int) -> str:
         return self._on_screen(self.result.features[feature])

@@ -18,6 +18,21 @@ METHOD = (
 MOST_VALUES = 4  # of a group's columns on a row's card
 
 
+def outcomes(study: Study) -> tuple[str, ...]:
+    """The names of the outcomes. With no target, every row starts out right, so two suffice."""
+    return OUTCOMES if study.result.labelled else ("stays", "moved")
+
+
+def method(study: Study) -> str:
+    """The method in two sentences."""
+    if study.result.labelled:
+        return METHOD
+    return (
+        "There is no target. The further a feature's shuffle moves the model's own predictions, "
+        "the more the model relies on it."
+    )
+
+
 def counts(study: Study, trial: Trial | None) -> list[int]:
     """How many of all rows have each outcome."""
     if trial is not None:
@@ -40,6 +55,9 @@ def title(study: Study, frame: Frame, previewing: bool) -> str:
 
 def score(study: Study, frame: Frame) -> str:
     result = study.result
+    if not result.labelled:
+        moved = short(-study.trace.scores[frame.trial]) if frame.trial and frame.landed else "…"
+        return f"{result.metric_label} {moved}" if frame.trial else "no target"
     baseline = f"{result.metric_label} {short(result.baseline)}"
     if frame.trial is None:
         return f"baseline {baseline}"
@@ -48,13 +66,14 @@ def score(study: Study, frame: Frame) -> str:
 
 def explanation(study: Study, frame: Frame, previewing: bool) -> str:
     if frame.trial is None:
-        return study.problem.lesson or METHOD
+        return study.problem.lesson or method(study)
     name = study.feature_name(frame.trial.feature)
     if frame.quick:
         return f"The same again, with other shuffles of {name}. Its bar is the mean of the trials."
     if not frame.scored:
         other = "a similar row" if study.result.conditional else "another row"
-        return f"Each row takes its {name} from {other}. Its other values and its target stay."
+        kept = "other values and its target" if study.result.labelled else "other values"
+        return f"Each row takes its {name} from {other}. Its {kept} stay."
     played = study.order.index(frame.trial.feature) * study.result.repeats + frame.trial.repeat + 1
     if frame.concluded:
         return f"Its first shuffle: {_equation(study, frame.trial)}"
@@ -65,6 +84,8 @@ def explanation(study: Study, frame: Frame, previewing: bool) -> str:
 def _equation(study: Study, trial: Trial) -> str:
     tally = counts(study, trial)
     change = (tally[BROKEN] - tally[FIXED]) / sum(tally)
+    if not study.result.labelled:
+        return f"{tally[BROKEN]:,} of {sum(tally):,} rows moved ({change:.0%})"
     equation = f"({tally[BROKEN]:,} broken − {tally[FIXED]:,} fixed) ÷ {sum(tally):,} rows"
     drop = study.result.baseline - study.trace.scores[trial]
     if study.result.metric == "accuracy" and math.isclose(change, drop, abs_tol=1e-9):

@@ -87,4 +87,7 @@ def _card(picture: Picture, row: int) -> str:
     outcome = _outcome(picture, row)
     columns = (*picture.columns, picture.rail)
     name, *values = words.card(picture.cloud.study, row, columns, picture.frame.trial)
-    return overlay.card([f"{name}: {words.OUTCOMES[outcome]}", *values], theme.OUTCOMES[outcome])
+    fates = words.outcomes(picture.cloud.study)
+    return overlay.card(
+        [f"{name}: {fates[outcome % len(fates)]}", *values], theme.OUTCOMES[outcome]
+    )

@@ -36,7 +36,7 @@ def header(picture: Picture, width: float) -> str:
     counts = words.counts(study, frame.trial if frame.landed else None)
     widest = svg.text_width(f"{sum(counts):,}", 13)
     x = 0.0
-    for count, name, colour in zip(counts, words.OUTCOMES, theme.OUTCOMES, strict=True):
+    for count, name, colour in zip(counts, words.outcomes(study), theme.OUTCOMES, strict=False):
         parts.append(svg.circle(x + 5, 76, 4.5, colour))
         parts.append(svg.text(x + 15, 80.5, name, 12, theme.MUTED))
         x += 19 + svg.text_width(name, 12)
@@ -49,7 +49,8 @@ def footer(picture: Picture, drawn: Drawn, boundary: bool, width: float) -> str:
     """The key to whatever else is on the scatter."""
     cloud, study = picture.cloud, picture.cloud.study
     rule = study.trace.miss_rule
-    entries = [svg.keyed("", -5, f"counted as wrong: {rule}")] if rule else []
+    miss = "wrong" if study.result.labelled else "moved"
+    entries = [svg.keyed("", -5, f"counted as {miss}: {rule}")] if rule else []
     entries += _density_key(drawn.peak) if drawn.peak else []
     entries += _class_key(cloud, drawn.size >= SHAPED) if len(cloud.classes) > 1 else []
     if boundary:
@@ -69,7 +70,8 @@ def _class_key(cloud: Cloud, shaped: bool) -> list[tuple[str, float]]:
             return svg.polygon(_OUTLINES[index - 1], colour)
         return svg.circle(0, 0, 4, colour)
 
-    entries = [svg.keyed("", -5, svg.elide(f"true {cloud.study.problem.target}:", 130, 11))]
+    which = "true" if cloud.study.result.labelled else "unshuffled"
+    entries = [svg.keyed("", -5, svg.elide(f"{which} {cloud.study.problem.target}:", 130, 11))]
     for index, (label, shades) in enumerate(zip(cloud.classes, theme.CLASS_SHADES, strict=False)):
         pair = (svg.moved(5 + 11 * i, 0, point(index, colour)) for i, colour in enumerate(shades))
         entries.append(svg.keyed("".join(pair), 21, svg.elide(str(label), 80, 11)))

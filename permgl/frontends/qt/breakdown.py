@@ -88,9 +88,8 @@ class BreakdownDialog(Form):
         for table, frame in zip(self.tables, (grid, worst), strict=True):
             table.setModel(Cells(table, frame, shaded=frame is grid))
             table.resizeColumnsToContents()
-        self.status.setText(
-            f"Each feature's drop in {' or '.join(levels.metric.unique())} within those rows."
-        )
+        measure = "drop in " * self._run.problem.labelled + " or ".join(levels.metric.unique())
+        self.status.setText(f"Each feature's {measure} within those rows.")
         self.save.setEnabled(True)
 
     def _going(self, jobs: Jobs) -> None:

@@ -18,6 +18,7 @@ SETTINGS: dict[str, tuple[str, dict[str, str]]] = {
     "decimal": ("Decimals", {"1,234.5": ".", "1.234,5": ","}),
     "dates": ("Dates", {"Day first": "dmy", "Month first": "mdy"}),
 }
+NO_TARGET = "None: see how far the model's predictions move"
 
 
 class OpenDialog(Form):
@@ -53,7 +54,7 @@ class OpenDialog(Form):
         self.field(
             "",
             label(
-                "A joblib or pickle file runs code when opened. Open only those you trust.", "muted"
+                "A joblib, pickle or PyTorch file runs code. Open only those you trust.", "muted"
             ),
         )
         self.field("Positive", self.positive)
@@ -68,10 +69,8 @@ class OpenDialog(Form):
 
     def source(self) -> Files:
         model = Path(self.model.text()).expanduser() if self.model.text() else None
-        table, target = (
-            Path(self.table.text()).expanduser(),
-            self._names[self.target.currentIndex()],
-        )
+        table = Path(self.table.text()).expanduser()
+        target = [*self._names, ""][self.target.currentIndex()]
         chosen: dict[str, Any] = {
             name: SETTINGS[name][1].get(choice.currentText())
             for name, choice in self.settings.items()
@@ -88,7 +87,7 @@ class OpenDialog(Form):
 
     def _offer(self, names: list[str]) -> None:
         self._names = names
-        self.target.offer([printable(name) for name in names])
+        self.target.offer([*map(printable, names), NO_TARGET] if names else [])
         self.target.setCurrentIndex(len(names) - 1)  # a target is most often the last column
         self.ok.setEnabled(bool(names))
         self.problem.hide()

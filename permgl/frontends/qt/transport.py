@@ -36,7 +36,8 @@ class Scores(QFrame):
         )
         for index, share in enumerate((4, 3, 2)):
             cells.setStretch(index, share)
-        layout = column(cells, label(words.METHOD, "muted", wrap=True), spacing=2)
+        self.method = label(words.METHOD, "muted", wrap=True)
+        layout = column(cells, self.method, spacing=2)
         layout.setContentsMargins(12, 7, 12, 8)
         self.setLayout(layout)
 
@@ -50,6 +51,11 @@ class Scores(QFrame):
         self.names[0].setText(f"Baseline {elide(result.metric_label, self.names[0].width() - 60)}")
         self.names[1].setText("This trial" if frame.landed or trial is None else "Last trial")
         values = (result.baseline, score, result.baseline - score)
+        self.names[2].setText("Drop" if result.labelled else "Rise")
+        self.method.setText(words.method(study))
+        if not result.labelled:  # its score is minus the change
+            self.names[0].setText("Unshuffled change")
+            values = (0.0, -score, -score)
         for figure, value in zip(self.figures, values, strict=True):
             figure.setText(short(value, max(abs(value), abs(result.baseline))))
 

@@ -13,7 +13,7 @@ from PyQt6.QtWidgets import QFileDialog, QLineEdit, QMessageBox
 from sklearn.linear_model import LogisticRegression
 
 from permgl.frontends.qt.breakdown import BreakdownDialog
-from permgl.frontends.qt.open_dialog import OpenDialog
+from permgl.frontends.qt.open_dialog import NO_TARGET, OpenDialog
 from permgl.frontends.qt.recorder import RecordDialog
 from permgl.playback.view import View
 from permgl.theme import TEAL
@@ -57,6 +57,20 @@ def test_a_dropped_table_and_model_open(app, files):
     pick(app, "Open the Demo")
     app.settle()
     assert app.result.rows == 20_000 and app.tabs.rows.isVisible()
+
+
+def test_a_model_opens_with_no_target(app, files):
+    pick(app, "Open Table")
+    dialog = app.dialog(OpenDialog)
+    dialog.table.setText(str(files[0]))
+    dialog.model.setText(str(files[1]))
+    confirm(app, NO_TARGET)
+    app.session.seek(1)
+    app.window.wake()
+    app.settle()
+    assert app.result.metric_label == "mean change in probability"
+    assert "no target" in app.dock.scores.method.text()
+    assert float(app.dock.scores.figures[1].text()) >= 0
 
 
 def test_the_open_dialog_settles_what_a_table_leaves_open(app, files):
