@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 
@@ -78,6 +79,7 @@ class TorchAdapter(Adapter):
     def read(cls, path: Path) -> Any:
         torch = importlib.import_module("torch")
         if path.suffix.lower() == ".pt2":
+            ZipFile(path).close()  # PyTorch would print a traceback for a damaged archive
             return torch.export.load(path).module()
         with warnings.catch_warnings(action="ignore"):  # that it hands TorchScript to `jit.load`
             device = None if torch.cuda.is_available() else "cpu"
