@@ -20,6 +20,8 @@ def load(source: Source, progress: Progress = silent) -> Problem:
         return demo_problem(source, progress)
     from permgl.data.folds import validated
 
+    if source.refits and (not source.target if isinstance(source, Files) else source.y is None):
+        raise PermglError("cv refits the model, which takes the true values. Give y or --target.")
     if isinstance(source, Files):
         from permgl.io.problems import file_problem
 
@@ -29,7 +31,5 @@ def load(source: Source, progress: Progress = silent) -> Problem:
     from permgl.data.align import align
     from permgl.models.refit import refit_schema
 
-    if source.refits and source.y is None:
-        raise PermglError("cv refits the model, which takes the true values. Give y too.")
     schema = refit_schema(source.model, True) if source.refits else None
     return validated(align(source, schema), source, progress)

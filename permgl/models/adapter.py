@@ -129,7 +129,7 @@ class Adapter:
         return {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}.get(score)
 
     def scorable(self, y: Any) -> Any:
-        """A target that is no plain labels or amounts, in the form that `score` takes."""
+        """A target that is no plain labels or amounts, in the form that `fit` and `score` take."""
         return y
 
     def on_own_scale(self, y: np.ndarray, table: Table, notes: list[str]) -> np.ndarray:
@@ -156,6 +156,12 @@ class Adapter:
     def is_fitted(self) -> bool:
         """False only where that is certain: a model may keep its fitted state anywhere."""
         return self.steps[-1].is_fitted if self.steps else True
+
+    def unfitted(self) -> Any:
+        """A new estimator with the same settings."""
+        from sklearn.base import clone
+
+        return clone(self.model)
 
     # The table that it takes
 

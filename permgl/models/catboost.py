@@ -38,6 +38,11 @@ class CatBoostAdapter(LibraryAdapter):
     def is_fitted(self) -> bool:
         return bool(self.model.is_fitted())
 
+    def unfitted(self) -> Any:
+        """scikit-learn's `clone` refuses it once a setting is a list, such as `cat_features`."""
+        settings = self.model.get_params()
+        return type(self.model)(settings) if self.is_bare else type(self.model)(**settings)
+
     @property
     def task(self) -> Task | None:
         labels = len(self.model.classes_) if self.is_fitted else self.has(PROBA)

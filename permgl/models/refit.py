@@ -30,6 +30,7 @@ class Refit:
     def __call__(self, X: Any, y: np.ndarray, weight: np.ndarray | None = None) -> Any:
         model = _clone(self._model)
         weights = {} if weight is None or not self.weight_keyword else {self.weight_keyword: weight}
+        y = Adapter.of(model).final.scorable(y)
         try:
             model.fit(X, y, **weights)
         except Exception as error:
@@ -51,14 +52,12 @@ def refit_schema(model: Any, typed: bool) -> Schema:
 
 
 def _clone(model: Any) -> Any:
-    from sklearn.base import clone
-
     Adapter.of(model).require_model()
     cure = "Give an estimator that follows scikit-learn's conventions, or leave cv out."
     if not (hasattr(model, "fit") and hasattr(model, "get_params")):
         raise PermglError(f"cv refits the model, and {Adapter.of(model).name} cannot be. {cure}")
     try:
-        copy = clone(model)
+        copy = Adapter.of(model).unfitted()
     except Exception as error:
         raise ModelError("Copying the model", error, cure) from error
     if copy is model:

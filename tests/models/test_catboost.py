@@ -30,6 +30,7 @@ def test_codes_that_pandas_read_as_numbers(X, rng):
     model = catboost.CatBoostRegressor(cat_features=["shop"], **QUIET).fit(X, y)
     result = permgl.explain(model, X.astype({"shop": float}), y)
     assert result.baseline == pytest.approx(model.score(X, y))
+    assert permgl.explain(model, X, y, cv=3, n_jobs=1).baseline > 0.8
 
 
 @pytest.mark.parametrize(

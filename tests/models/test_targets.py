@@ -120,6 +120,8 @@ def test_lists_of_unequal_length_reach_a_scorer(X):
     def hits(model, Z, y):
         return np.mean([(value > 0) == (len(own) > 1) for value, own in zip(Z.a, y, strict=True)])
 
+    X["customer"] = np.arange(300) // 5
+    X["age"] = X.customer % 7
     y = [[1, 2] if value > 0 else [1] for value in X.a]
     assert permgl.explain(lambda Z: Z.a, X, y, metric=hits, repeats=1).baseline == 1
 
@@ -186,6 +188,8 @@ def test_no_target_on_the_command_line(X, tmp_path, capsys):
     wanted = np.abs(model.coef_) * 2 * X.std() / np.sqrt(np.pi)
     np.testing.assert_allclose(sorted(moved), sorted(wanted), rtol=0.06)
     assert "how far the model's own predictions move" in said
+    with pytest.raises(PermglError, match="takes the true values"):
+        load(Files(tmp_path / "t.csv", "", tmp_path / "m.pkl", cv=3))
 
 
 def test_no_target_with_dates_that_a_function_takes_as_times(from_files, tmp_path):

@@ -82,7 +82,7 @@ class Target:
         self.labels = problem.task == "classification"
         if y.dtype.kind not in "biuf":
             seen: dict[object, int] = {}
-            y = np.array([seen.setdefault(label, len(seen)) for label in y.tolist()])
+            y = np.array([seen.setdefault(str(label), len(seen)) for label in y.tolist()])
         _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
         self.values = (np.cumsum(counts) - counts / 2)[codes]
         chance = 1 - np.square(counts / len(y)).sum() if self.labels else 2 * self.values.var()
