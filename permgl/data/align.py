@@ -115,7 +115,7 @@ def _with_target(
 ) -> Problem:
     """Settle the task, and spell the target as the model does."""
     y, target = problem.y, problem.target
-    unknown = schema.classes is None and task != "regression"
+    unknown = model.classes is None and task != "regression"
     answers = tasks.answers_of(model, problem.table) if unknown else None
     task = task or tasks.guess_task(y, answers, target, remarks)
     if task == "regression":
