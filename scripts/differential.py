@@ -86,7 +86,8 @@ def compare(seed: int) -> tuple[str, str]:
     gap = max(np.abs(found - expected).max() for found in (result.drops, bunch.importances))
     # The metrics themselves are summed in another order, and by scikit-learn perhaps in float32.
     allowed = case.summing * max(1.0, abs(result.baseline), np.abs(expected).max())
-    if gap > allowed and (result.evaluator == "trees" or gap > allowed + rounding(case, expected)):
+    to_the_bit = result.evaluator == "trees" and "CatBoost" not in case.name
+    if gap > allowed and (to_the_bit or gap > allowed + rounding(case, expected)):
         return result.evaluator, f"{case.name}, {case.metric}: off by {gap:.3g}"
     if any("disagreed" in note for note in result.notes) and not case.may_disagree:
         return result.evaluator, f"{case.name}, {case.metric}: the run's own check failed"

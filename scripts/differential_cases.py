@@ -40,7 +40,7 @@ class Case:
     repeats: int
     epsilon: float  # of the table's numbers
     summing: float  # the relative rounding of the metric itself
-    may_disagree: bool  # whether the model rounds so coarsely that no shortcut can follow it
+    may_disagree: bool  # whether it may take the run's own check to rule a shortcut out
 
 
 class Step(TransformerMixin, BaseEstimator):
@@ -64,6 +64,9 @@ OWN_STEPS = {
     "group mean": lambda X: X.assign(z=X.a.groupby(X.b.round()).transform("mean")),
     "batch ranks": lambda X: X.assign(a=X.a.rank(pct=True)),
 }
+
+
+MIXING_STEPS = "fill by median", "group mean", "batch ranks"  # these look at other rows
 
 
 def pick(rng: np.random.Generator, choices: Any) -> Any:
@@ -104,6 +107,11 @@ def base_model(rng: np.random.Generator, classify: bool) -> Any:
         (GaussianNB, linear_model.BayesianRidge, {}),
     ]
     classifier, regressor, settings = pick(rng, pairs)
+    if rng.random() < 0.07 and find_spec("catboost"):
+        from catboost import CatBoostClassifier, CatBoostRegressor
+
+        classifier, regressor = CatBoostClassifier, CatBoostRegressor
+        settings = {**boosted, "verbose": 0, "thread_count": 1, "allow_writing_files": False}
     return (classifier if classify else regressor)(**settings)
 
 
@@ -200,5 +208,5 @@ def random_case(seed: int) -> Case:
         pick(rng, [1, 3, 11]),
         float(np.finfo(dtype).eps),
         summing,
-        may_disagree=bool(offset) and dtype == np.float32,
+        may_disagree=(bool(offset) and dtype == np.float32) or name.startswith(MIXING_STEPS),
     )
