@@ -13,7 +13,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.feature_selection import RFE
 from sklearn.impute import SimpleImputer
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
@@ -104,6 +106,7 @@ def base_model(rng: np.random.Generator, classify: bool) -> Any:
         (linear_model.RidgeClassifier, linear_model.LinearRegression, {}),
         (svm.SVC, svm.SVR, {"C": pick(rng, [0.3, 10])}),
         (KNeighborsClassifier, KNeighborsRegressor, {"algorithm": "kd_tree"}),
+        (svm.NuSVC, KernelRidge, {"kernel": "rbf"}),
         (GaussianNB, linear_model.BayesianRidge, {}),
     ]
     classifier, regressor, settings = pick(rng, pairs)
@@ -124,6 +127,8 @@ def wrapped(rng: np.random.Generator, classes: int) -> Any:
                 model, func=np.arcsinh, inverse_func=np.sinh, check_inverse=False
             ),
             lambda: TransformedTargetRegressor(model, transformer=preprocessing.StandardScaler()),
+            lambda: ensemble.BaggingRegressor(model, 3, max_features=0.7, random_state=0),
+            lambda: RFE(ensemble.ExtraTreesRegressor(3, random_state=0)),
             lambda: ensemble.VotingRegressor(members, weights=[1, 2]),
             lambda: ensemble.StackingRegressor(members, cv=2, passthrough=rng.random() < 0.3),
         ]
@@ -132,6 +137,8 @@ def wrapped(rng: np.random.Generator, classes: int) -> Any:
     wrappers = [
         lambda: CalibratedClassifierCV(model, method=pick(rng, ["sigmoid", "isotonic"]), cv=2),
         lambda: ensemble.VotingClassifier(members, voting="soft" if soft else "hard"),
+        lambda: ensemble.BaggingClassifier(model, 3, bootstrap_features=True, random_state=0),
+        lambda: RFE(linear_model.LogisticRegression(), n_features_to_select=2),
         lambda: ensemble.StackingClassifier(members, cv=2),
         lambda: pick(rng, [OneVsRestClassifier, OneVsOneClassifier])(model),
     ]
@@ -206,7 +213,8 @@ def random_case(seed: int) -> Case:
         weight,
         metric,
         pick(rng, [1, 3, 11]),
-        float(np.finfo(dtype).eps),
+        # Turning a logarithm back magnifies its last bit.
+        float(np.finfo(dtype).eps) * (16 if "arcsinh" in described else 1),
         summing,
         may_disagree=(bool(offset) and dtype == np.float32) or name.startswith(MIXING_STEPS),
     )

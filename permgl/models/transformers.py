@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from permgl.models.adapter import Adapter
 from permgl.models.library import LibraryAdapter
 from permgl.models.schema import Levels, Origins, Schema
+from permgl.models.sklearn.adapter import SklearnAdapter
 from permgl.models.sklearn.pipelines import chain_of
 from permgl.models.structures import Structure
 from permgl.tables import Table
@@ -52,6 +53,17 @@ class TransformerAdapter(LibraryAdapter):
     def _changed(self) -> Any:
         """The names of the columns whose values it changes; None if they are not known."""
         return None
+
+
+class BalancedForestAdapter(SklearnAdapter):
+    """imbalanced-learn's forest differs from scikit-learn's only in how it is fitted."""
+
+    libraries = ("imblearn",)
+    _kind = "RandomForestClassifier"
+
+    @classmethod
+    def supports(cls, model: Any) -> bool:
+        return type(model).__name__ == "BalancedRandomForestClassifier" and super().supports(model)
 
 
 class CategoryEncodersAdapter(TransformerAdapter):

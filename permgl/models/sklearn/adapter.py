@@ -1,6 +1,6 @@
 """The adapter of scikit-learn's own estimators, which hands each question to its subject's file."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,7 +17,7 @@ _POWERS = {"PoissonRegressor": 1, "GammaRegressor": 2}
 
 
 class SklearnAdapter(LibraryAdapter):
-    libraries = ("sklearn",)
+    libraries: ClassVar[tuple[str, ...]] = ("sklearn",)
 
     @property
     def _kind(self) -> str:
@@ -40,6 +40,8 @@ class SklearnAdapter(LibraryAdapter):
             return model.scoring if isinstance(model.scoring, str) else None
         if delegate := self._delegate:
             return delegate.scoring
+        if kind in wrappers.SELECTORS:
+            return Adapter.of(model.estimator_).scoring
         if kind in ("KNeighborsClassifier", "DummyClassifier"):
             return "accuracy"
         if kind == "LogisticRegressionCV" and model.scoring in (None, "warn"):

@@ -1,4 +1,4 @@
-"""scikit-learn's support vector machines with the RBF kernel, which libsvm computes."""
+"""scikit-learn's machines with the RBF kernel: libsvm's, and kernel ridge regression."""
 
 from functools import partial
 from itertools import combinations
@@ -28,6 +28,16 @@ def read_svm(model: Any, table: Table) -> RbfMachine:
     elif classes:
         weights, head = _pairwise_weights(model), _pairwise_head(model)
     return RbfMachine(model.support_vectors_, weights, model.intercept_, model._gamma, head)
+
+
+def read_kernel_ridge(model: Any, table: Table) -> RbfMachine:
+    vectors, weights = model.X_fit_, np.atleast_2d(model.dual_coef_.T)
+    if model.kernel != "rbf" or table.is_sparse or not isinstance(vectors, np.ndarray):
+        raise Unsupported("its kernel is not RBF, or its rows are sparse")
+    if vectors.dtype != np.float64 or model.dual_coef_.ndim > 1:
+        raise Unsupported("it has several outputs, or computes in single precision")
+    gamma = 1 / vectors.shape[1] if model.gamma is None else model.gamma
+    return RbfMachine(vectors, weights, np.zeros(1), gamma, Head({PREDICT: links.identity}))
 
 
 def _pairwise_weights(model: Any) -> np.ndarray:
@@ -98,4 +108,7 @@ def _coupled(slopes: np.ndarray, offsets: np.ndarray, count: int, scores: np.nda
     return links.identity(shares.reshape(count, *scores.shape[1:]))
 
 
-READERS = dict.fromkeys(("SVC", "NuSVC", "SVR", "NuSVR"), read_svm)
+READERS = {
+    "KernelRidge": read_kernel_ridge,
+    **dict.fromkeys(("SVC", "NuSVC", "SVR", "NuSVR"), read_svm),
+}

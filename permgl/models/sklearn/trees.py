@@ -25,6 +25,11 @@ def tree_count(model: Any) -> int:
     return rounds * getattr(model, "n_trees_per_iteration_", 1)
 
 
+def is_plain(tree: Any) -> bool:
+    """Whether it is one of scikit-learn's own single trees."""
+    return library_of(tree) == "sklearn" and type(tree).__name__ in _TREES
+
+
 def read_forest(model: Any, table: Table) -> Ensemble:
     """A single tree, or the mean of several."""
     trees = _plain_trees(getattr(model, "estimators_", [model]))
@@ -137,7 +142,7 @@ def read_histogram_boosting(model: Any, table: Table) -> Ensemble:
 
 def _plain_trees(trees: Any, categories: bool = True) -> Any:
     for tree in trees:
-        if library_of(tree) != "sklearn" or type(tree).__name__ not in _TREES:
+        if not is_plain(tree):
             raise Unsupported("its members are not plain trees")
         if not categories and getattr(tree, "is_categorical_", None) is not None:
             raise Unsupported("its members encode categories of their own")

@@ -1,13 +1,20 @@
 """scikit-learn's models that hand their table to other models, and combine the answers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
+from functools import partial
 from typing import Any
 
+import numpy as np
+
 from permgl.models.adapter import Adapter
-from permgl.models.structures import Wrapper
+from permgl.models.sklearn import trees
+from permgl.models.structures import Chain, Structure, Unsupported, Wrapper
 from permgl.tables import Table
 
+_MOST_BAGGED_CELLS = 1 << 26
+
+SELECTORS = ("RFE", "RFECV")
 SEARCHES = ("GridSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV", "RandomizedSearchCV")
 
 # For each class, its kind in a word and the attribute that holds its member or its list of them.
@@ -55,14 +62,41 @@ def read_wrapper(model: Any, table: Table) -> Wrapper:
     return Wrapper(
         _MEMBERS[type(model).__name__][0],
         [Adapter.of(member) for member in members(model)],
-        lambda stand_ins: Adapter.of(_with_members(model, stand_ins)),
+        partial(_adapter_with, model),
         reads_table=getattr(model, "passthrough", "OneVsOne" in type(model).__name__),
     )
 
 
+def read_selector(model: Any, table: Table) -> Chain:
+    """Recursive feature elimination picks columns, and then asks the model that it last fitted."""
+    return Chain(Adapter.of(model), Adapter.of(model.estimator_))
+
+
+def read_bagging(model: Any, table: Table) -> Structure:
+    """Members other than plain trees each get a step that picks their columns."""
+    from sklearn.compose import make_column_transformer
+    from sklearn.pipeline import make_pipeline
+
+    if trees.is_plain(model.estimators_[0]):
+        return trees.read_bagging(model, table)
+    if table.dtype is None and not table.is_numeric:
+        raise Unsupported("the table holds more than numbers")
+    if len(model.estimators_) * table.rows * table.row_cells > _MOST_BAGGED_CELLS:
+        raise Unsupported("its members' copies of the table would take too much memory")
+    first, held = table.take(np.zeros(1, np.intp)).X, []
+    for member, columns in zip(model.estimators_, model.estimators_features_, strict=True):
+        step = make_column_transformer(("passthrough", columns)).set_output(transform="default")
+        held.append(Adapter.of(make_pipeline(step.fit(first), member)))
+    return Wrapper("bagging", held, partial(_adapter_with, model), reads_table=True)
+
+
+def _adapter_with(model: Any, stand_ins: Sequence[Any]) -> Adapter:
+    return Adapter.of(_with_members(model, stand_ins))
+
+
 def _attribute(model: Any) -> str:
     """A fixed threshold around a model that was already fitted has no copy of it."""
-    name = _MEMBERS[type(model).__name__][1]
+    name = _MEMBERS.get(type(model).__name__, ("", "estimators_"))[1]
     return name if name != "estimator_" or hasattr(model, name) else "estimator"
 
 
@@ -77,4 +111,8 @@ def _with_members(model: Any, stand_ins: Sequence[Any]) -> Any:
     return twin
 
 
-READERS = dict.fromkeys(_MEMBERS, read_wrapper)
+READERS: dict[str, Callable[[Any, Table], Structure]] = {
+    **dict.fromkeys(_MEMBERS, read_wrapper),
+    **dict.fromkeys(SELECTORS, read_selector),
+    **dict.fromkeys(("BaggingClassifier", "BaggingRegressor"), read_bagging),
+}

@@ -8,7 +8,9 @@ from sklearn import ensemble, svm
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.feature_selection import RFE
 from sklearn.inspection import permutation_importance
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsRestClassifier
@@ -40,6 +42,9 @@ DERIVED = make_pipeline(Step(lambda X: X.assign(z=X.a * X.b)), BOOSTING)
         (ensemble.BaggingClassifier(max_features=3), "multiclass", "accuracy", "trees"),
         (ensemble.AdaBoostClassifier(n_estimators=5), "binary", "roc_auc", "trees"),
         (ensemble.AdaBoostRegressor(n_estimators=9), "number", "r2", "trees"),
+        (ensemble.BaggingRegressor(BOOSTING, 3, max_features=3), "number", "r2", "+ trees"),
+        (RFE(FOREST), "binary", "roc_auc", "+ trees"),
+        (KernelRidge(kernel="rbf"), "number", "r2", "rbf"),
         (DERIVED, "number", "r2", "+ trees"),
         (svm.SVR(), "number", "r2", "rbf"),
         (svm.NuSVC(), "binary", "roc_auc", "rbf"),
