@@ -85,7 +85,10 @@ def compare(seed: int) -> tuple[str, str]:
     )
     gap = max(np.abs(found - expected).max() for found in (result.drops, bunch.importances))
     # The metrics themselves are summed in another order, and by scikit-learn perhaps in float32.
-    allowed = case.summing * max(1.0, abs(result.baseline), np.abs(expected).max())
+    # RBF distances are put on a grid of about 1e-12, so that equal rows tie.
+    allowed = max(case.summing, 1e-9 * ("rbf" in result.evaluator)) * max(
+        1.0, abs(result.baseline), np.abs(expected).max()
+    )
     to_the_bit = result.evaluator == "trees" and "CatBoost" not in case.name
     if gap > allowed and (to_the_bit or gap > allowed + rounding(case, expected)):
         return result.evaluator, f"{case.name}, {case.metric}: off by {gap:.3g}"

@@ -17,7 +17,7 @@ from permgl.parallel.threads import evenly, spans
 from permgl.tables import Patch, Table
 
 _CHECKED_ROWS, _CHECKED_FEATURES = 256, 8
-_TRIALS_PER_CHECK = 100  # where whole trials are checked
+_TRIALS_PER_CHECK = 50  # where whole trials are checked
 
 
 class CheckedEvaluator(Evaluator):
@@ -32,7 +32,7 @@ class CheckedEvaluator(Evaluator):
         self.name, self.baseline, self.reentrant = inner.name, inner.baseline, inner.reentrant
         self._whole = not model.is_trusted
         trials = job.features * job.repeats
-        self._most = 1 + trials // _TRIALS_PER_CHECK if self._whole else _CHECKED_FEATURES
+        self._most = 2 + trials // _TRIALS_PER_CHECK if self._whole else _CHECKED_FEATURES
         self._rows = _CHECKED_ROWS // min(self._most, job.features)
         self._lock = threading.Lock()
         # For each feature: how well worth checking it is, which rows, and the answers, (rows, ...).

@@ -100,6 +100,7 @@ def _pipeline(chain: Chain, table: Table, job: Job) -> Evaluator:
     inner = _quickest(chain.rest, output, job)
     if lineage is not None:
         return ColumnwiseEvaluator(inner, np.asarray(lineage))
-    if inner.name.endswith("generic"):
+    # Batches would hide from the user's step which rows belong together.
+    if inner.name.endswith("generic") and step.is_trusted:
         raise Unsupported(f"nothing behind its step {step_name} has one")
     return RecomputingEvaluator(inner, chain, table, output, job)

@@ -57,7 +57,7 @@ def test_each_distinct_changed_row_is_predicted_once(explain):
         return X[:, 0]
 
     result = explain(predict, X, X[:, 0], repeats=30, n_jobs=1)
-    assert sum(seen) < 4600  # the baseline, each row's other value, and the checks; not 60,000
+    assert sum(seen) < 5600  # the baseline, each row's other value, and the checks; not 60,000
     assert not result.drops[1].any()
 
 
