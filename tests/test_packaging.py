@@ -6,6 +6,9 @@ import sys
 import tomllib
 from pathlib import Path
 
+import pytest
+from packaging.requirements import Requirement
+
 ROOT = Path(__file__).parents[1]
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 PROJECT, SETUPTOOLS = PYPROJECT["project"], PYPROJECT["tool"]["setuptools"]
@@ -33,6 +36,17 @@ def test_the_dependencies_are_those_that_are_imported():
     imported = {DISTRIBUTIONS.get(module, module) for module in modules}
     extras = PROJECT["optional-dependencies"]
     assert imported - _names(extras["files"] + extras["dask"]) == _names(PROJECT["dependencies"])
+
+
+@pytest.mark.parametrize(
+    ("machine", "kernel", "capped"),
+    [("x86_64", 24, {"numba"}), ("arm64", 22, {"av", "PyQt6"}), ("arm64", 24, set())],
+)
+def test_older_macs_get_versions_that_have_wheels(machine, kernel, capped):
+    mac = {"sys_platform": "darwin", "platform_machine": machine}
+    mac["platform_version"] = f"Darwin Kernel Version {kernel}.6.0: Mon Apr 22 20:49:37 PDT 2024"
+    requirements = map(Requirement, PROJECT["dependencies"])
+    assert {r.name for r in requirements if r.marker and r.marker.evaluate(mac)} == capped
 
 
 def _imports():

@@ -99,6 +99,11 @@ def _explain(name: str, error: Exception) -> str:
             f"{name} uses code from the script that saved it ({reason}). Move that code to a "
             "module on PYTHONPATH and save the model again, or call permgl.explain in the script."
         )
+    if "libomp" in str(error) or "libgomp" in str(error):
+        return (
+            f"The library of {name} needs OpenMP, which is not installed. Run `brew install "
+            "libomp` on macOS, or `sudo apt-get install libgomp1` on Debian or Ubuntu."
+        )
     if isinstance(error, ImportError | AttributeError):
         return f"{name} was saved with another version of a library ({reason}). {_SAME_VERSIONS}"
     return (

@@ -79,7 +79,8 @@ def test_a_cancelled_recording_keeps_the_old_file(tmp_path, demo_study):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a.mp4", "old")]
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
+@pytest.mark.parametrize("sent", ["SIGINT", "SIGKILL"])
 def test_an_interrupted_command_leaves_nothing_behind(tmp_path, sent):
     options = ["--seconds", "600", "--rows", "100", "--size", "320x240"]
     command = [sys.executable, "-m", "permgl", "record", "a.mp4", *options]
@@ -88,7 +89,7 @@ def test_an_interrupted_command_leaves_nothing_behind(tmp_path, sent):
         while not os.listdir(tmp_path) and time.monotonic() < deadline:
             time.sleep(0.05)
         assert os.listdir(tmp_path)
-        child.send_signal(sent)
+        child.send_signal(signal.Signals[sent])
         assert "Traceback" not in child.communicate()[1]
     while os.listdir(tmp_path) and time.monotonic() < deadline:
         time.sleep(0.05)

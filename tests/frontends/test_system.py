@@ -4,8 +4,10 @@ import sys
 
 import pytest
 
+from permgl.data.remarks import Remarks
 from permgl.errors import PermglError
 from permgl.frontends.platform import libraries, system
+from permgl.io.model_files import read_model
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="X11 and Mesa are Linux's")
 windowed = pytest.mark.skipif(not system.has_display(), reason="needs a display")
@@ -141,3 +143,11 @@ def test_checking_loads_nothing_heavy_and_leaves_the_environment_alone():
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"PyQt6", "vispy", "glfw", "sklearn", "pandas"} & set(loaded)
+
+
+def test_a_missing_openmp_is_not_blamed_on_the_model(tmp_path, monkeypatch):
+    (tmp_path / "needs_openmp.py").write_text("raise OSError('not loaded: @rpath/libomp.dylib')")
+    (tmp_path / "model.pkl").write_bytes(b"cneeds_openmp\nModel\n.")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(PermglError, match="brew install libomp"):
+        read_model(tmp_path / "model.pkl", (), Remarks())

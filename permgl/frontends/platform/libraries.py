@@ -5,6 +5,7 @@ only the standard library. On Ubuntu 24.04 and Debian 13, apt maps these names t
 """
 
 import ctypes
+import os
 
 DRIVER = ("libgl1-mesa-dri", "libglx-mesa0", "libegl-mesa0")
 FONTS = "fonts-dejavu-core"
@@ -38,11 +39,14 @@ QT_ON_X11 = {
     "libxcb-xkb.so.1": "libxcb-xkb1",
     "libxkbcommon-x11.so.0": "libxkbcommon-x11-0",
 }
+WAYLAND = {"libwayland-egl.so.1": "libwayland-egl1", "libwayland-cursor.so.0": "libwayland-cursor0"}
 
 
 def missing(mode: str) -> dict[str, str]:
     """The libraries that `mode` needs and that do not load, each with its package."""
     needed = QT | QT_ON_X11 if mode == "qt" else QT
+    if mode in ("qt", "glfw") and os.environ.get("WAYLAND_DISPLAY"):
+        needed = needed | WAYLAND
     return {library: package for library, package in needed.items() if not _loads(library)}
 
 
@@ -55,4 +59,4 @@ def _loads(library: str) -> bool:
 
 
 if __name__ == "__main__":
-    print(*QT.values(), *QT_ON_X11.values(), *DRIVER, FONTS)
+    print(*QT.values(), *QT_ON_X11.values(), *WAYLAND.values(), *DRIVER, FONTS)

@@ -67,13 +67,14 @@ def egl_context() -> None:
 
 def main(backend: str) -> None:
     announce("import")
-    from PyQt6 import QtGui, QtSvg  # noqa: F401
+    from PyQt6 import QtCore, QtGui, QtSvg  # noqa: F401
 
     os.environ["QT_MAC_DISABLE_FOREGROUND_APPLICATION_TRANSFORM"] = "1"  # No icon in the Dock.
     if backend == "qt":
         announce("display")
-    else:
+    elif sys.platform != "win32":  # as in `scene.raster.prepare_fonts`
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    QtCore.QCoreApplication.setAttribute(QtCore.Qt.ApplicationAttribute.AA_UseDesktopOpenGL)
     _application = QtGui.QGuiApplication(["permgl"])
     # Loading a font takes time, and only machines with no desktop go without one.
     if backend in ("egl", "svg") and sys.platform == "linux":

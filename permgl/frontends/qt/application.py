@@ -21,6 +21,8 @@ def prepare() -> QApplication:
     if application is None:
         # Without shared contexts a canvas goes blank when its window is rearranged.
         QApplication.setAttribute(Qt.ApplicationAttribute.AA_ShareOpenGLContexts)
+        # On Windows, Qt would fall back to a GL library of its own, which VisPy does not load.
+        QApplication.setAttribute(Qt.ApplicationAttribute.AA_UseDesktopOpenGL)
         surface = QSurfaceFormat()
         surface.setRenderableType(QSurfaceFormat.RenderableType.OpenGL)  # Wayland may pick GLES
         QSurfaceFormat.setDefaultFormat(surface)
