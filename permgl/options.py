@@ -1,7 +1,8 @@
 """How a permutation test is run, and the one way in which any option is declared.
 
 A field made by `option` is a keyword of the Python functions, a flag of the command and a line of
-their help. This module imports nothing heavy, so that `--help` is instant.
+their help. The first sentence of that help is also the window's tooltip. This module
+imports nothing heavy, so that `--help` is instant.
 """
 
 import csv
@@ -27,6 +28,12 @@ class Option:
     # For argparse: metavar, choices, type, action and so on. `gather` then finishes the value.
     argparse: Mapping[str, Any]
     gather: Callable[[Any], Any] | None
+    limits: tuple[Any, Any] | None  # the least and the greatest value
+
+    @property
+    def summary(self) -> str:
+        """The help's first sentence, which names no syntax."""
+        return self.help.split(". ")[0].removesuffix(".") + "."
 
 
 def option(
@@ -37,16 +44,29 @@ def option(
     python: bool = True,
     only_results: bool = False,
     gather: Callable[[Any], Any] | None = None,
+    limits: tuple[Any, Any] | None = None,
     **argparse: Any,
 ) -> Any:
     """A dataclass field that users can set. By default its flag is its name."""
-    described = Option(help, flag, python, only_results, argparse, gather)
+    described = Option(help, flag, python, only_results, argparse, gather, limits)
     return field(default=default, metadata={"option": described})
 
 
 def declared(kind: Any) -> list[tuple[Field[Any], Option]]:
     """The fields of a dataclass that are options."""
     return [(each, each.metadata["option"]) for each in fields(kind) if "option" in each.metadata]
+
+
+def declaration(kind: Any, name: str) -> Option:
+    """That of a dataclass's option."""
+    return next(described for each, described in declared(kind) if each.name == name)
+
+
+def limits_of(kind: Any, name: str) -> tuple[Any, Any]:
+    """The least and the greatest value of a dataclass's option."""
+    limits = declaration(kind, name).limits
+    assert limits is not None
+    return limits
 
 
 def pick(kind: Callable[..., T], values: Mapping[str, Any], **more: Any) -> T:
@@ -86,18 +106,22 @@ class Options:
 
     metric: Any = option(
         (),
-        "A scikit-learn scorer's name; several give several results. Python also takes scorers "
-        "f(model, X, y). By default R², accuracy, or for two classes ROC AUC and accuracy.",
+        "The score whose drop is a feature's importance. Give a scikit-learn scorer's name; "
+        "several give several results. Python also takes scorers f(model, X, y). By default R², "
+        "accuracy, or for two classes ROC AUC and accuracy.",
         action="append",
         metavar="NAME",
     )
-    repeats: int = option(10, "Shuffles of each feature.", type=int, metavar="K")
+    repeats: int = option(
+        10, "Shuffles of each feature.", limits=(1, MAX_REPEATS), type=int, metavar="K"
+    )
     seed: int = option(
         0, "Gives the shuffles of scikit-learn's random_state.", type=int, metavar="S"
     )
     groups: Mapping[str, Sequence[str]] | Literal["auto"] | None = option(
         None,
-        "Columns to shuffle together, under a name of their own. auto groups related columns.",
+        "Shuffle related columns together, as one feature. Name each group and its columns, or "
+        "let auto find them.",
         flag="group",
         action="append",
         metavar="NAME=A,B",
@@ -138,7 +162,7 @@ class Options:
     def __post_init__(self) -> None:
         for name in ("metric", "by"):  # each becomes a tuple
             object.__setattr__(self, name, _several(getattr(self, name)))
-        require_whole("repeats", self.repeats, 1, MAX_REPEATS)
+        require_whole("repeats", self.repeats, *limits_of(self, "repeats"))
         require_whole("seed", self.seed, 0, 2**32 - 1)
         require_whole("worst_rows", self.worst_rows, 0, MAX_ROWS)
         if self.max_rows is not None:

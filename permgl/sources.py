@@ -17,9 +17,19 @@ class Demo:
     """A built-in example."""
 
     preset: str = option("basic", "The example.", choices=tuple(PRESETS))
-    rows: int = option(20_000, f"From {MIN_DEMO_ROWS} to {MAX_DEMO_ROWS}.", type=int, metavar="N")
+    rows: int = option(
+        20_000,
+        f"How many rows are drawn, from {MIN_DEMO_ROWS} to {MAX_DEMO_ROWS:,}.",
+        limits=(MIN_DEMO_ROWS, MAX_DEMO_ROWS),
+        type=int,
+        metavar="N",
+    )
     noise: float = option(
-        0.1, f"The share of flipped labels, up to {MAX_NOISE}.", type=float, metavar="P"
+        0.1,
+        f"The share of flipped labels, up to {MAX_NOISE}.",
+        limits=(0, MAX_NOISE),
+        type=float,
+        metavar="P",
     )
     sample: int = 0  # seeds the data
 

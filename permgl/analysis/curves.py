@@ -9,7 +9,7 @@ from permgl.text.numbers import cell
 
 MISSING, OTHER = "(missing)", "(other)"
 PREDICTION = "prediction"  # the scale of a regression's curves
-FLAT = "no net effect"
+FLAT, HIGHEST = "no net effect", "highest at "
 CLEAR = 2.5  # standard errors by which two estimates must differ to count as different
 
 _TURN = 0.25  # of a curve's range; a smaller move against its direction is not worth a word
@@ -61,7 +61,7 @@ def direction_of(kind: str, values: list[Any], prediction: np.ndarray, errors: n
     if (curve - slack).max() <= (curve + slack).min():
         return FLAT
     if kind == "category":
-        return f"highest at {cell(values[int((curve - slack).argmax())])}"
+        return HIGHEST + cell(values[int((curve - slack).argmax())])
     count = sum(not isinstance(value, str) for value in values)
     least = _TURN * np.ptp(curve)
     # The least that the curve can be at each point, and the most.

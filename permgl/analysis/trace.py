@@ -1,6 +1,6 @@
 """What playback needs from a run, captured in the pass that scored it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,18 @@ class Trace:
     scores: np.ndarray  # float64 (F, K): the first metric in each trial
     miss_rule: str  # what counts as a miss, such as "error above 1,240"; empty for a wrong label
     miss_margin: float  # the decision value that the rule cuts at; 0 is the model's own
+
+    def take(self, some: np.ndarray) -> "Trace":
+        """A copy that shows only some of the m rows, in ascending order."""
+        donors = (self.donors[:1] if self.donors.strides[0] == 0 else self.donors).take(some, 2)
+        missed = self.miss.take(some >> 3, 2) & (1 << (some & 7)).astype(np.uint8)
+        return replace(
+            self,
+            rows=self.rows[some],
+            donors=np.broadcast_to(donors, (*self.scores.shape, len(some))),
+            baseline_miss=self.baseline_miss[some],
+            miss=np.packbits(missed, 2, "little"),
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickle would write shared donors out once for every feature.

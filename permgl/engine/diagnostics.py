@@ -8,6 +8,7 @@ import numpy as np
 from permgl.analysis.importances import Importances
 from permgl.analysis.study import Study
 from permgl.data.problem import Problem
+from permgl.data.remarks import HIDES, MISLEADS, Cure, Remark
 from permgl.engine.evaluators.checks import agrees
 from permgl.errors import PermglError, printable
 from permgl.metrics import registry
@@ -16,7 +17,7 @@ from permgl.models.responses import PREDICT, PROBA
 from permgl.parallel.threads import evenly
 from permgl.tables import Table
 from permgl.text.numbers import number
-from permgl.text.phrases import listed
+from permgl.text.phrases import listed, quoted
 
 _ID_WORDS = {"id", "idx", "index", "key", "row", "rowid", "rowname", "rownames", "unnamed", "uuid"}
 _FEWEST_ID_ROWS = 30
@@ -59,10 +60,11 @@ def _answers_at_random(problem: Problem) -> list[str]:
             return []
     except PermglError:  # it takes nothing but the whole table
         return []
-    return [
+    fact = (
         "The model gives different answers to the same rows, so some of each importance is its own "
         "noise. Switch off its dropout or sampling, or fix its seed."
-    ]
+    )
+    return [Remark(fact, weight=MISLEADS)]
 
 
 def _no_better_than_constant(result: Importances, study: Study) -> list[str]:
@@ -85,11 +87,12 @@ def _no_better_than_constant(result: Importances, study: Study) -> list[str]:
         useless = score <= constant + 1.64 * np.linalg.norm(influence) / len(influence)
     if not useless:
         return []
-    return [
+    fact = (
         f"The model is no better than a constant guess, as far as these rows can tell "
         f"({printable(label)} {number(score)} against {number(constant)}), so its importances say "
         "little about the data."
-    ]
+    )
+    return [Remark(fact, weight=MISLEADS)]
 
 
 def _saved(result: Importances) -> float:
@@ -106,19 +109,29 @@ def _one_column_is_enough(result: Importances) -> list[str]:
     lead = result.baseline - result.constant
     if drops[top] < 0.8 * lead or drops[others].clip(0).sum() > _NEARLY_PERFECT * lead:
         return []
-    return [
+    fact = (
         f"'{printable(result.features[top])}' alone gives an almost perfect score. If it is known "
         "only after the outcome, or is computed from it, it leaks the target: fit the model "
         "without it."
-    ]
+    )
+    return [_may_leak(fact, result.members[top][0])]
+
+
+def _may_leak(fact: str, column: str) -> str:
+    cure = Cure(f"Leave out {quoted(column)}", {"ignore": (column,)})
+    return Remark(fact, "", cure, weight=MISLEADS)
 
 
 def _relied_on_ids(
     result: Importances, table: Table, features: Sequence[tuple[int, ...]]
 ) -> list[str]:
     return [
-        f"'{printable(table.names[column])}' looks like a row number or ID, yet it carries "
-        "importance. It may leak the target or the order of the rows: fit the model without it."
+        _may_leak(
+            f"'{printable(table.names[column])}' looks like a row number or ID, yet it carries "
+            "importance. It may leak the target or the order of the rows: fit the model without "
+            "it.",
+            table.names[column],
+        )
         for index in np.flatnonzero(result.matters).tolist()
         for column in features[index]
         if not table.is_sparse and _looks_like_id(table, column)
@@ -174,7 +187,6 @@ def _hiding(
         return []
     if len(named) > _MOST_CLUSTERS:
         named[_MOST_CLUSTERS:] = [f"and {len(named) - _MOST_CLUSTERS:,} more"]
-    return [
-        f"Related columns hide each other's importance: {'; '.join(named)}. Shuffle them together "
-        'with groups="auto", --group auto or, in the window, Group related (G).'
-    ]
+    fact = f"Related columns hide each other's importance: {'; '.join(named)}."
+    how = 'Shuffle them together with groups="auto" or --group auto.'
+    return [Remark(fact, how, Cure("Group related", {"groups": "auto"}), weight=HIDES)]

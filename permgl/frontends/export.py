@@ -77,7 +77,8 @@ def check_chart_path(path: str | os.PathLike[str]) -> Path:
 
 
 def save_chart(result: Result, path: str | os.PathLike[str]) -> None:
-    target, svg = checked(path, (".svg", ".png")), result_svg(result, MOST_BARS)
+    demo = bool(result.study and result.study.problem.lesson)
+    target, svg = checked(path, (".svg", ".png")), result_svg(result, MOST_BARS, trials=demo)
     if target.suffix.lower() == ".svg":
         save_text(svg, target)
     else:

@@ -62,7 +62,7 @@ class Presenter:
                 if self._open and not self._woken and pause != 0:
                     glfw.wait_events_timeout(pause or INTERRUPTIBLE)
         finally:
-            session.jobs.cancel()
+            session.stop()
             self.scene.close()
 
     def _on_key(self, event: Any) -> None:

@@ -1,13 +1,17 @@
 """Long work off the GUI thread. Only the newest request matters."""
 
 import logging
+import math
 from collections.abc import Callable
 from concurrent.futures import Future
 from threading import Lock, Thread
+from time import monotonic
 from typing import Any
 
 from permgl.errors import PermglError
 from permgl.progress import Cancelled, Progress
+
+_SETTLING = 1.0  # seconds of progress, from which its pace is trusted
 
 
 class Jobs:
@@ -17,16 +21,33 @@ class Jobs:
         self.stage, self.done = "", 0.0
         self._wanted: Future | None = None
         self._turn = Lock()
+        self._first: tuple[float, float] | None = None  # when the stage first got on, and how far
+        self._last = 0.0  # when it last did
 
     @property
     def busy(self) -> bool:
         """True until the answer has been taken."""
         return self._wanted is not None
 
+    @property
+    def seconds_left(self) -> float | None:
+        """Of the present stage, once that has run long enough to tell."""
+        first, done = self._first, self.done
+        if not self.busy or first is None or self._last - first[0] < _SETTLING or done <= first[1]:
+            return None
+        whole = (1 - done) * (self._last - first[0]) / (done - first[1])
+        return max(0.0, whole - (monotonic() - self._last))
+
+    @property
+    def status(self) -> str:
+        """Such as "Scoring shuffles… 40%, about 20 s left"."""
+        share, left = f" {self.done:.0%}" if self.done else "", self.seconds_left
+        return f"{self.stage}…{share}{f', about {_duration(left)} left' if left else ''}"
+
     def submit(self, work: Callable[[Progress], Any]) -> None:
         future: Future = Future()
         self._wanted = future
-        self.stage, self.done = "Starting", 0.0
+        self.stage, self.done, self._first = "Starting", 0.0, None
         # A daemon, so that a model stuck in one long prediction cannot keep the program open.
         Thread(target=self._run, args=(work, future), name="permgl-job", daemon=True).start()
 
@@ -49,6 +70,11 @@ class Jobs:
         def progress(stage: str, done: float) -> None:
             if self._wanted is not future:
                 raise Cancelled
+            if stage != self.stage or done < self.done:
+                self._first = None
+            if done and (done > self.done or self._first is None):
+                self._last = monotonic()
+                self._first = self._first or (self._last, done)
             self.stage, self.done = stage, done
 
         with self._turn:
@@ -59,6 +85,14 @@ class Jobs:
                 pass
             except PermglError as error:
                 future.set_exception(error)
-            except Exception as error:  # whatever goes wrong, the window must outlive it
-                logging.getLogger("permgl").exception("A background job failed")
+            except BaseException as error:  # the window must outlive even a model's sys.exit
+                if self._wanted is future:  # else it may only have met the program's end
+                    logging.getLogger("permgl").exception("A background job failed")
                 future.set_exception(PermglError(f"{type(error).__name__}: {error}"))
+
+
+def _duration(seconds: float) -> str:
+    """Rounded, so that it holds still long enough to be read."""
+    if seconds < 90:
+        return f"{math.ceil(seconds) if seconds < 10 else 5 * round(seconds / 5)} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -75,7 +75,7 @@ class Live:
         if session.playing:
             return 0.0 if self.scene.picture and self.scene.picture.frame.sliding else 0.01
         unsettled = self.scene.picture is not None and self.scene.picture.camera_moving
-        return POLL if session.jobs.busy or unsettled else None
+        return POLL if session.busy or unsettled else None
 
     def _refresh(self) -> bool:
         """Hand the scene the present picture. Returns whether it differs from the last."""
@@ -109,8 +109,7 @@ class Live:
     def _status(self) -> str:
         session, jobs = self.session, self.session.jobs
         if jobs.busy:
-            share = f" {jobs.done:.0%}" if jobs.done else ""
-            return f"{jobs.stage}…{share}{', then playing' if session.play_when_ready else ''}"
+            return jobs.status + ", then playing" * session.play_when_ready
         if session.selecting and session.selection is None:
             return "Drag a rectangle on the scatter or the rail"
         if not self.scene.standalone:

@@ -1,46 +1,91 @@
 """A window's request for a run, and the answer that it gets."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from permgl.data.problem import Problem
 from permgl.engine.result import Result
+from permgl.engine.run import Finished, run
 from permgl.errors import PermglError
 from permgl.loading import load
+from permgl.metrics.offers import on_offer
 from permgl.options import Options
 from permgl.playback.cloud import Cloud
 from permgl.playback.study import Study
 from permgl.progress import Progress
+from permgl.report import charting
 from permgl.scene.supply import warm_up
 from permgl.sources import Source
+
+RESCORING = frozenset({"metric", "ratio"})  # the options that need no call to the model
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
+    """What a window shows, and what it keeps in order to answer the next request sooner."""
+
     source: Source
     options: Options
     problem: Problem  # with its model, so that other options need no second load
     cloud: Cloud
+    scored: Result  # as it came from the model, whatever metric is on show
+    metrics: Mapping[str, Any]  # scorers or their names to choose from, by label
 
 
-def compute(source: Source, options: Options, last: Run | None, progress: Progress) -> Run:
+def compute(
+    source: Source,
+    options: Options,
+    last: Run | None,
+    progress: Progress,
+    finished: Finished | None = None,
+) -> Run:
     """Score, and make what the first frames would wait for. The `last` run's work is reused."""
     if last is not None and last.source is not source:
         last = None
-    if last is not None and (result := _from_the_study(last, options)):
+    if last is not None and (result := _rescored(last, options, progress)):
+        charting.effects(result)
         return replace(last, options=options, cloud=last.cloud.rescored(Study.of_result(result)))
     problem = last.problem if last else load(source, progress)
-    cloud = Cloud(Study.of(problem, options, progress))
+    result = run(problem, options, progress, trace=True, finished=finished)
+    progress("Finding the effects", 0.0)
+    charting.effects(result)
+    cloud = Cloud(Study.of_result(result))
     warm_up(cloud, progress)
-    return Run(source, options, problem, cloud)
+    return Run(source, options, problem, cloud, result, last.metrics if last else _metrics(result))
 
 
-def _from_the_study(last: Run, options: Options) -> Result | None:
+def changed(one: Options, other: Options) -> set[str]:
+    """The names of the options that differ."""
+    return {name for name, value in vars(one).items() if value != vars(other)[name]}
+
+
+def _metrics(result: Result) -> dict[str, Any]:
+    """The result's own, and the usual ones that its predictions can serve."""
+    study = result.stored("Another metric")
+    labels = (each.metric_label for each in (result, *result.others))
+    usual = on_offer(study.truth, study.problem.task == "classification") if result.labelled else {}
+    return dict(zip(labels, study.metric, strict=True)) | usual
+
+
+def _rescored(last: Run, options: Options, progress: Progress) -> Result | None:
     """The result, if only the metric or the ratio has changed and the stored predictions serve."""
-    changed = {name for name, value in vars(options).items() if value != vars(last.options)[name]}
-    if not changed or changed - {"metric", "ratio"}:
+    if changed(options, last.options) - RESCORING:
         return None
+    progress("Scoring the same trials again", 0.0)
+    result, own = last.scored, last.scored.stored("Another metric").metric
+    wanted = options.metric or own
     try:
-        metric = options.metric if "metric" in changed else None
-        return last.cloud.study.result.rescore(metric, ratio=options.ratio)
+        # The run's own metrics were scored on every row, and others only on those that were kept.
+        if len(wanted) == 1 and wanted != own and wanted[0] in own:
+            result, own = result[result.metrics[own.index(wanted[0])]], wanted
+        if wanted != own or options.ratio != result.ratio:
+            result = result.rescore(wanted, ratio=options.ratio)
     except PermglError:
+        if last.problem.model is None:
+            raise
         return None
+    study = result.stored("Playback")
+    if study.sampled or result.metric == last.scored.metric:
+        return result
+    return replace(result, study=replace(study, trace=None))  # what counts as a miss may differ

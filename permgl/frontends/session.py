@@ -1,21 +1,29 @@
 """What a window shows and all that a user can do to it, free of any toolkit or clock."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from permgl.data.remarks import Cure
 from permgl.errors import PermglError
+from permgl.frontends.changes import changed_request, refusal
 from permgl.frontends.jobs import Jobs
-from permgl.frontends.run_request import Run, compute
+from permgl.frontends.run_request import RESCORING, Run, changed, compute
 from permgl.options import Options
 from permgl.playback import timeline
+from permgl.playback.answers import AT_ONCE, Answer, answer
+from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
-from permgl.playback.picking import Selection
+from permgl.playback.picking import Selection, Subset
 from permgl.playback.player import Player
 from permgl.playback.study import Trial
 from permgl.presets import PRESETS
+from permgl.progress import Progress
 from permgl.scene.picture import Picture, default_axes
-from permgl.sources import Demo, Source
+from permgl.sources import Demo, Files, Source
 
 
 class Session:
@@ -24,6 +32,7 @@ class Session:
     def __init__(self, source: Source, options: Options) -> None:
         self.source, self.options = source, options  # as last asked for; `run` may lag behind
         self.jobs = Jobs()
+        self.finished: dict[str, np.ndarray] = {}  # the drops of the run under way, by feature
         self.run: Run | None = None
         self.chart: GrowingChart | None = None
         self.player: Player | None = None
@@ -31,11 +40,13 @@ class Session:
         self.speed = 1.0
         self.axes = (0, 0, 0)
         self.pinned: int | None = None
-        self.selection: Selection | None = None
+        self.selection: Selection | Subset | None = None
         self.selecting = False  # whether a plain drag selects rather than pans
         self.play_when_ready = False
         self._preview: Player | None = None
         self._at_home = False  # shows the original places, whatever the playhead says
+        self._refining = Jobs()  # completes the first answer to a selection
+        self._subset: Cloud | None = None  # shown in place of the run's own
 
     @property
     def demo(self) -> Demo | None:
@@ -47,9 +58,29 @@ class Session:
         return self.demo is not None and PRESETS[self.demo.preset].generated
 
     @property
+    def left_out(self) -> tuple[str, ...]:
+        """The file's columns that the user keeps from the model."""
+        return tuple(self.source.ignore) if isinstance(self.source, Files) else ()
+
+    @property
     def playing(self) -> bool:
         player = self._preview or self.player
         return player is not None and player.playing
+
+    @property
+    def busy(self) -> bool:
+        """Whether `advance` has an answer to wait for."""
+        return self.jobs.busy or self._refining.busy
+
+    @property
+    def feature(self) -> int | None:
+        """The one being looked into: the one previewed, or else the most important."""
+        trial = self._preview and self._preview.timeline.at(float("inf")).trial
+        return trial.feature if trial else self.run.cloud.study.ranking[0] if self.run else None
+
+    def refusal(self, *names: str) -> str:
+        """Why the options of these names cannot be changed; empty if they can."""
+        return next(filter(None, (refusal(self.run, self.source, name) for name in names)), "")
 
     def picture(self) -> Picture | None:
         player = self._preview or self.player
@@ -57,13 +88,13 @@ class Session:
             return None
         frame = timeline.Frame(done=player.frame.done) if self._at_home else player.frame
         return Picture(
-            self.run.cloud,
+            self._subset or self.run.cloud,
             self.chart,
             self.axes,
             frame,
             previewing=self._preview is not None,
             pinned=self.pinned,
-            selection=self.selection,
+            selection=self.selection if isinstance(self.selection, Selection) else None,
         )
 
     def advance(self, seconds: float) -> None:
@@ -73,15 +104,25 @@ class Session:
         try:
             if run := self.jobs.take():
                 self._adopt(run)
+            if refined := self._refining.take():
+                self._show(*refined)
         except PermglError as error:
             self.error, self.play_when_ready = str(error), False
             if self.run is not None:
                 self.source, self.options = self.run.source, self.run.options
+                self.select(None)
 
     def request(self, source: Source | None = None, options: Options | None = None) -> None:
         """Start a run with a new source, new options or neither. The old view stays meanwhile."""
         self.source, self.options, self.error = source or self.source, options or self.options, ""
-        self.jobs.submit(partial(compute, self.source, self.options, self.run))
+        self.finished = {}
+        work = partial(compute, self.source, self.options, self.run)
+        self.jobs.submit(partial(work, finished=self.finished.__setitem__))
+
+    def stop(self) -> None:
+        """Give up all work in the background."""
+        self.jobs.cancel()
+        self._refining.cancel()
 
     def open(self, source: Source) -> None:
         """Turn to another table, dropping the options that concern the last one."""
@@ -90,8 +131,32 @@ class Session:
         self.request(source, kept)
 
     def set_options(self, **changes: Any) -> None:
-        if any(getattr(self.options, name) != value for name, value in changes.items()):
-            self.request(options=replace(self.options, **changes))
+        """Change options of the test, or of the user's own table."""
+        if why := self.refusal(*changes):
+            self.error = why
+            return
+        source, options = changed_request(self.source, self.options, changes)
+        if source is not self.source or changed(options, self.options):
+            self._answer_first(source, options)
+            self.request(source, options)
+
+    def leave_out(self, *columns: str) -> None:
+        """Fit the default model again, without some more columns."""
+        self.set_options(ignore=(*self.left_out, *columns))
+
+    def put_back(self, column: str) -> None:
+        self.set_options(ignore=tuple(name for name in self.left_out if name != column))
+
+    def apply(self, cure: Cure) -> None:
+        """Do what a warning proposes. Columns that were left out stay out."""
+        changes = dict(cure.changes)
+        if "ignore" in changes:
+            changes["ignore"] = (*self.left_out, *changes["ignore"])
+        self.set_options(**changes)
+
+    def set_chart(self, **changes: Any) -> None:
+        """Change how the chart is drawn: its `filter`, or whether it has the `trials`."""
+        self.chart = self.chart and replace(self.chart, **changes)
 
     def set_demo(self, **changes: Any) -> None:
         if self.demo is not None and (demo := replace(self.demo, **changes)) != self.demo:
@@ -136,20 +201,66 @@ class Session:
     def outline(self, selection: Selection) -> None:
         """Show a rectangle being dragged. It selects by original values, so those are shown."""
         self.seek(1)
+        if isinstance(self.selection, Subset):
+            self.select(None)
         self.selection, self._at_home = selection, True
 
-    def select(self, selection: Selection | None) -> None:
+    def select(self, selection: Selection | Subset | None) -> None:
+        """Chart the importances in some rows: at once from a sample, and soon from all."""
         self.selection = selection
-        if self.chart is not None and self.run is not None:
-            rows = selection.rows(self.run.cloud) if selection else None
-            self.chart = replace(self.chart, selected=rows)
+        self._refining.cancel()
+        if self.run is None or selection is None:
+            self._show(None, None)
+            return
+        cloud, result = self.run.cloud, self.run.cloud.study.result
+        ask = partial(answer, result, selection.positions(cloud), selection.name)
+        first, subset = ask(AT_ONCE), isinstance(selection, Subset)
+
+        def refined(progress: Progress) -> tuple[Answer, Cloud | None]:
+            alone = selection.alone(cloud) if isinstance(selection, Subset) else None
+            progress("Scoring the selection", 0.0)
+            return ask() if first.rough else first, alone
+
+        self._show(first, self._subset if subset else None)
+        if first.rough or subset:
+            self._refining.submit(refined)
+
+    def pin(self, position: int | None) -> None:
+        """Follow the row at a position in the study's table if it is shown, or else none."""
+        if self.run is not None:
+            self.select(None)
+            found = np.flatnonzero(self.run.cloud.trace.rows == position)
+            self.pinned = int(found[0]) if len(found) else None
 
     def set_axis(self, place: int, column: int) -> None:
         """Put a column across, up or on the rail; if it has another axis, the two swap."""
         axes = [self.axes[place] if other == column else other for other in self.axes]
         axes[place] = column
         self.axes = (axes[0], axes[1], axes[2])
-        self.select(None)
+        if isinstance(self.selection, Selection):
+            self.select(None)
+
+    def _show(self, found: Answer | None, subset: Cloud | None) -> None:
+        if subset is not self._subset:
+            self._subset, self.pinned = subset, None
+        if self.chart is not None and self.chart.answer is not found:
+            self.set_chart(answer=found)
+
+    def _answer_first(self, source: Source, options: Options) -> None:
+        """Chart another metric from a sample, while all of a large study is scored."""
+        run, selection = self.run, self.selection
+        if not (run and self.player and self.player.finished and source is run.source):
+            return
+        result = run.cloud.study.result
+        large = result.stored("Another metric").donors.size > AT_ONCE
+        if large and not changed(options, run.options) - RESCORING:
+            self._refining.cancel()
+            rows, name = (
+                (selection.positions(run.cloud), selection.name) if selection else (None, "")
+            )
+            with suppress(PermglError):  # the job tries with more rows, and then with the model
+                metric = next(iter(options.metric), None)
+                self.set_chart(answer=answer(result, rows, name, AT_ONCE, metric, options.ratio))
 
     def _test(self) -> Player | None:
         """Return from a preview or a selection to the whole test."""
@@ -167,10 +278,15 @@ class Session:
         )
         self.axes, self.pinned, self.selection = default_axes(run.cloud), None, None
         self._preview, self._at_home, self.play_when_ready = None, False, False
+        self.select(None)
+        if not isinstance(run.source, Demo) and not resume:
+            self.seek(1)  # a user's own table opens on the answer
 
-        if old and before and (old.problem is run.problem or _same_demo(old.source, run.source)):
+        if old and before and (old.problem is run.problem or same_table(old.source, run.source)):
             self.chart = before.chart.followed_by(study, before.frame)
-            if before.axes != default_axes(before.cloud):
+            self.set_chart(trials=before.chart.trials, filter=before.chart.filter)
+            same_columns = old.problem.table.names == run.problem.table.names
+            if same_columns and before.axes != default_axes(before.cloud):
                 self.axes = before.axes
             # A changed setting shows its effect at once; a new dataset is for running afresh.
             if finished and getattr(old.source, "sample", 0) == getattr(run.source, "sample", 0):
@@ -190,5 +306,10 @@ class Session:
             self.preview([column in study.trace.columns[f] for f in study.order].index(True))
 
 
-def _same_demo(one: Source, other: Source) -> bool:
+def same_table(one: Source, other: Source) -> bool:
+    """Whether two sources differ only in their options."""
+    if one is other:
+        return True
+    if isinstance(one, Files) and isinstance(other, Files):
+        return (one.table, one.target) == (other.table, other.target)
     return isinstance(one, Demo) and isinstance(other, Demo) and one.preset == other.preset

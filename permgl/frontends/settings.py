@@ -3,17 +3,25 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from permgl.presets import MAX_DEMO_ROWS, MAX_NOISE
+from permgl.options import Options, limits_of
+from permgl.sources import Demo
 
 T = TypeVar("T", int, float)
 
-REPEATS = tuple(range(1, 101))
-ROWS = (*(digit * 10**power for power in range(2, 8) for digit in (1, 2, 3, 5, 7)), MAX_DEMO_ROWS)
-NOISE = tuple(percent / 100 for percent in range(round(100 * MAX_NOISE) + 1))
+
+def _round_numbers(low: int, high: int) -> tuple[int, ...]:
+    """The limits, and about five round numbers in each power of ten between them."""
+    numbers = (digit * 10**power for power in range(len(str(high))) for digit in (1, 2, 3, 5, 7))
+    return (low, *(number for number in numbers if low < number < high), high)
+
+
+REPEATS = tuple(sorted({*range(1, 21), *_round_numbers(*limits_of(Options, "repeats"))}))
+ROWS = _round_numbers(*limits_of(Demo, "rows"))
+NOISE = tuple(percent / 100 for percent in range(round(100 * limits_of(Demo, "noise")[1]) + 1))
 SPEEDS = (0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0)
 
 # A key press should make a visible difference, so keys take longer strides than sliders.
-REPEAT_STRIDES = (1, 2, 3, 5, 10, 20, 50, 100)
+REPEAT_STRIDES = tuple(k for k in REPEATS if k == 3 or str(k).rstrip("0") in ("1", "2", "5"))
 ROW_STRIDES = tuple(rows for rows in ROWS if str(rows)[0] in "125")
 NOISE_STRIDES = NOISE[::5]
 

@@ -4,49 +4,63 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-import numpy as np
-
+from permgl.analysis.curves import Effect
 from permgl.analysis.importances import Importances
-from permgl.engine import questions
-from permgl.errors import PermglError
 from permgl.playback import words
+from permgl.playback.answers import Answer, row_count
 from permgl.playback.study import Study
 from permgl.playback.timeline import Frame
 from permgl.report import charting
 from permgl.report.chart import draw
 from permgl.report.chart.bars import Bar, Chart
 
-AT_ONCE = 1 << 22  # predictions that a selection is answered from, so that no frame waits long
-
 
 @dataclass(frozen=True, eq=False)
 class GrowingChart:
-    """A study's chart, perhaps beside an earlier result or the importance in some rows."""
+    """A study's chart, perhaps beside an earlier result, or with an `answer` in its place."""
 
     study: Study
     previous: Mapping[str, float] = field(default_factory=dict)  # means, by feature
-    selected: np.ndarray | None = None  # bool, for each shown row
+    previous_baseline: float | None = None
+    answer: Answer | None = None
+    trials: bool | None = None  # whether they are drawn; by default only for a demo
+    filter: str = ""  # text that a feature's name must hold for it to be listed
+
+    @cached_property
+    def ranks(self) -> list[int]:
+        """The places in playing order of the features that are listed."""
+        wanted, names = self.filter.strip().casefold(), self.study.result.features
+        return [
+            rank
+            for rank, feature in enumerate(self.study.order)
+            if wanted in names[feature].casefold()
+        ]
+
+    @property
+    def shows_trials(self) -> bool:
+        return bool(self.study.problem.lesson) if self.trials is None else self.trials
 
     def at(self, frame: Frame, first: int, count: int) -> Chart:
-        """`count` bars, from the `first` in playing order."""
-        ranks = range(first, min(first + count, len(self.study.order)))
-        bars = tuple(self._bar(rank, frame) for rank in ranks)
+        """`count` bars, from the `first` of those listed."""
+        bars = tuple(self._bar(rank, frame) for rank in self.ranks[first : first + count])
         return replace(self._frame, bars=bars, first=first)
 
     def followed_by(self, study: Study, frame: Frame) -> "GrowingChart":
         """The next study's chart, marked with the bars that were finished by `frame`."""
         result, marks = self.study.result, dict(self.previous)
-        if (result.metric, result.ratio) != (study.result.metric, study.result.ratio):
+        if result.measure != study.result.measure:
             return GrowingChart(study)
         for feature in self.study.order[: int(frame.done) // result.repeats]:
             marks[result.features[feature]] = float(result.mean[feature])
-        return GrowingChart(study, {n: marks[n] for n in study.result.features if n in marks})
+        kept = {name: marks[name] for name in study.result.features if name in marks}
+        return GrowingChart(study, kept, result.baseline if kept else None)
 
     def fitted(self, frame: Frame, width: float, height: float) -> Chart:
         """As many bars as fit, where nobody can scroll. They follow the feature being played."""
         order = self.study.order
         most = self.at(frame, 0, int(height / draw.ROW))
-        for footer in (f"{words.method(self.study)} {self.study.problem.lesson}", ""):
+        lesson = most.footer or f"{words.method(self.study)} {self.study.problem.lesson}"
+        for footer in (lesson, most.footer):
             if draw.geometry(replace(most, footer=footer), width, height).room >= len(order):
                 return replace(most, footer=footer)
         room = draw.geometry(replace(most, footer="…"), width, height).room
@@ -55,48 +69,62 @@ class GrowingChart:
         return replace(self.at(frame, first, room), footer=footer)
 
     @cached_property
-    def _within(self) -> Importances | None:
-        """The result in the selected rows, of those whose predictions were kept."""
-        result, study = self.study.result, self.study.result.study
-        if self.selected is None or study is None:
-            return None
-        chosen = np.zeros(study.problem.table.rows, bool)
-        chosen[self.study.trace.rows.compress(self.selected)] = True
-        some = np.flatnonzero(chosen[study.rows])
-        try:
-            return questions.within(result, study, some, AT_ONCE)
-        except PermglError:  # none of them, or none with any weight
-            return None
+    def _shown(self) -> Importances:
+        return (self.answer and self.answer.result) or self.study.result
 
     @cached_property
-    def _overall(self) -> Importances:
-        """The result over all rows, in the units of the selection's if those are other ones."""
-        result, within = self.study.result, self._within
-        if not (within and result.study) or within.measure == result.measure:
-            return result
-        study = result.study.thinned(AT_ONCE)
-        return questions.rescored(result, study, [within.metric], within.ratio)
+    def _selected(self) -> bool:
+        return bool(self.answer and self.answer.result and self.answer.where)
+
+    @cached_property
+    def _effects(self) -> Mapping[int, Effect]:
+        """They are those of all rows, so a selection has none."""
+        return {} if self._selected else charting.effects(self.study.result)
+
+    @cached_property
+    def _marks(self) -> Mapping[str, float]:
+        """What the bars are compared with. It must be in the same units as they are."""
+        result = self.study.result
+        if self._shown is result:
+            return self.previous
+        same = self._selected and self._shown.measure == result.measure
+        return dict(zip(result.features, result.mean.tolist(), strict=True)) if same else {}
 
     @cached_property
     def _frame(self) -> Chart:
-        chart, within = charting.chart(self._overall, ()), self._within
-        marks = np.array(list(self.previous.values()) if self._overall is self.study.result else [])
-        reach = charting.span(np.array(chart.span), marks, within.mean if within else marks)
-        if self.selected is None:
-            return replace(chart, span=reach)
-        count = np.count_nonzero(self.selected)
-        sample = f"{within.rows:,} of " if within and within.rows < count else ""
-        return replace(chart, span=reach, selection=f"in {sample}the {count:,} selected rows")
+        result, shown, answer = self.study.result, self._shown, self.answer
+        asked = answer.rows if answer and answer.result else result.stored("A chart").scored
+        chart = charting.chart(
+            shown,
+            self.shows_trials,
+            next(iter(self._effects.values()), None),
+            row_count(shown.rows, asked),
+            self.previous_baseline if shown is result else None,
+        )
+        names = tuple(self.study.feature_name(self.study.order[rank]) for rank in self.ranks)
+        span = charting.span(chart.span, list(self._marks.values()))
+        chart = replace(chart, names=names, span=span, selection=self._selected)
+        if self._marks:
+            meaning = "all rows" if self._selected else "previous result"
+            chart = replace(chart, key=(*chart.key, ("mark", meaning)))
+        if answer and self._selected:
+            kind = "conditional " * shown.conditional
+            chart = replace(chart, title=f"{answer.where}: {kind}{shown.measure}")
+        return replace(chart, key=chart.key if names else (), footer=self._footer())
+
+    def _footer(self) -> str:
+        if not self.ranks:
+            return "No feature has that in its name."
+        return self.answer.remark if self.answer else ""
 
     def _bar(self, rank: int, frame: Frame) -> Bar:
-        result, feature = self.study.result, self.study.order[rank]
-        bar = charting.bar(self._overall, feature)
-        if self._overall is result:
-            landed = min(max(frame.done - rank * result.repeats, 0), result.repeats)
-            bar = replace(bar, landed=landed, previous=self.previous.get(result.features[feature]))
+        result, feature = self._shown, self.study.order[rank]
+        bar = charting.bar(result, feature, self._effects.get(feature))
+        landed = min(max(frame.done - rank * result.repeats, 0), result.repeats)
         return replace(
             bar,
             name=self.study.feature_name(feature),
-            selection=None if self._within is None else float(self._within.mean[feature]),
+            landed=landed if result is self.study.result else bar.landed,
+            mark=self._marks.get(bar.name),
             active=frame.trial is not None and frame.trial.feature == feature,
         )

@@ -1,12 +1,14 @@
-"""Finding rows by where they are."""
+"""Choosing rows: by where they are, or by a rule."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from permgl.playback.cloud import Cloud
 from permgl.playback.points import CHUNK
 from permgl.playback.view import View
+
+_MOST_OUTCOMES = 1 << 27  # of rows in trials, that are copied to show a subset
 
 
 @dataclass(frozen=True)
@@ -16,10 +18,35 @@ class Selection:
     columns: tuple[int, ...]
     area: View
 
+    name = "In the selected rows"
+
     def rows(self, cloud: Cloud) -> np.ndarray:
         """Whether each shown row's original values lie inside."""
         x, *y = (cloud.places(column) for column in self.columns)
         return self.area.holds(x, y[0]) if y else (x >= self.area.left) & (x <= self.area.right)
+
+    def positions(self, cloud: Cloud) -> np.ndarray:
+        """Of those rows, in the study's table."""
+        return cloud.trace.rows.compress(self.rows(cloud))
+
+
+@dataclass(frozen=True, eq=False)
+class Subset:
+    """The rows of a region or a segment."""
+
+    name: str  # as the start of a heading: "Where term is 60 months"
+    members: np.ndarray  # positions in the study's table
+
+    def positions(self, cloud: Cloud) -> np.ndarray:
+        """As `Selection.positions`."""
+        return self.members
+
+    def alone(self, cloud: Cloud) -> Cloud:
+        """A cloud that shows only these rows, or a random sample of very many."""
+        trace, inside = cloud.trace, np.zeros(cloud.study.problem.table.rows, bool)
+        inside[self.members] = True
+        some = np.flatnonzero(inside[trace.rows])[: max(1000, _MOST_OUTCOMES // trace.scores.size)]
+        return cloud.rescored(replace(cloud.study, trace=trace.take(some))) if len(some) else cloud
 
 
 def nearest(x: np.ndarray, y: np.ndarray, reach: View) -> int | None:

@@ -71,12 +71,13 @@ class Study:
     def column_name(self, column: int) -> str:
         names = self.problem.table.names
         target = "first of " * (self.problem.y.ndim > 1) + self.problem.target
-        return self._on_screen(names[column] if column < len(names) else target)
+        return self.on_screen(names[column] if column < len(names) else target)
 
     def feature_name(self, feature: int) -> str:
-        return self._on_screen(self.result.features[feature])
+        return self.on_screen(self.result.features[feature])
 
-    def _on_screen(self, name: str) -> str:
+    def on_screen(self, name: str) -> str:
+        """A name or a rule as it is shown."""
         for plain, pretty in self.problem.screen_names.items():
             name = name.replace(plain, pretty)
         return printable(name)

@@ -1,16 +1,24 @@
 """From a result to the chart's bars and words."""
 
-import numpy as np
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
-from permgl.analysis.importances import Importances
+import numpy as np
+from numpy.typing import ArrayLike
+
+from permgl.analysis.curves import FLAT, HIGHEST, Effect
+from permgl.analysis.importances import MOST_EFFECTS, Importances
+from permgl.data.remarks import in_plain_words, most_serious_first
 from permgl.report.chart import draw
-from permgl.report.chart.bars import Bar, Chart
+from permgl.report.chart.bars import Bar, Chart, Symbol, Trend
 from permgl.text import numbers
+from permgl.text.phrases import counted
 
 WIDTH = 680
+INTERVAL, UNCERTAIN = "95% on new data", "too uncertain to size"
 
 
-def bar(result: Importances, feature: int) -> Bar:
+def bar(result: Importances, feature: int, effect: Effect | None = None) -> Bar:
     """A feature with all its trials landed."""
     low, high = result.interval[feature].tolist()
     return Bar(
@@ -19,37 +27,119 @@ def bar(result: Importances, feature: int) -> Bar:
         result.repeats,
         (low, high) if np.isfinite(low + high) else None,
         bool(result.indistinct[feature]),
+        feature in result.unsized,
+        result.withheld[feature] if result.withheld else "",
+        () if result.folds is None else tuple(result.folds[feature].tolist()),
+        _trend(effect) if effect else None,
     )
 
 
-def span(*arrays: np.ndarray) -> tuple[float, float]:
+def effects(result: Importances) -> dict[int, Effect]:
+    """Those of the features that matter, by position."""
+    found = {feature: result.effect_of(feature) for feature in result.leading[:MOST_EFFECTS]}
+    return {feature: effect for feature, effect in found.items() if effect}
+
+
+def span(*arrays: ArrayLike) -> tuple[float, float]:
+    """The least and the greatest finite value."""
     values = np.concatenate([np.ravel(array) for array in arrays])
     values = values[np.isfinite(values)]
     return (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
 
 
-def chart(result: Importances, bars: tuple[Bar, ...], footer: str = "") -> Chart:
-    kind = "Conditional importance" if result.conditional else "Importance"
-    facts = [f"baseline {numbers.short(result.baseline)}"] if result.labelled else []
+def title(result: Importances) -> str:
+    return f"{'Conditional importance' if result.conditional else 'Importance'}: {result.measure}"
+
+
+def fact_line(facts: Iterable[str]) -> str:
+    """No-break spaces keep each fact on one line."""
+    return " · ".join(fact.replace(" ", "\N{NO-BREAK SPACE}") for fact in facts if fact)
+
+
+def chart(
+    result: Importances,
+    trials: bool = False,
+    effect: Effect | None = None,
+    rows: str = "",
+    before: float | None = None,
+) -> Chart:
+    """A result's chart with no bars yet. `effect` is any of those that its bars will show.
+
+    `rows` says which rows were scored, and `before` is an earlier result's baseline.
+    """
+    facts = []
+    if result.labelled:
+        now, was = numbers.short(result.baseline), before is not None and numbers.short(before)
+        facts.append(f"baseline {now}" + (f" (was {was})" if was and was != now else ""))
     if np.isfinite(result.constant):
         facts.append(f"constant guess {numbers.short(result.constant)}")
     if result.positive is not None:
         facts.append(f"positive class {result.positive}")
-    facts += [f"{result.rows:,} rows", f"K = {result.repeats}", f"seed {result.seed}"]
-    # No-break spaces keep each fact on one line.
-    line = " · ".join(fact.replace(" ", "\N{NO-BREAK SPACE}") for fact in facts)
-    reach = span(result.drops, result.interval, result.mean - result.std, result.mean + result.std)
+    facts += [rows or f"{result.rows:,} rows", f"K = {result.repeats}", f"seed {result.seed}"]
+    needed = [result.mean, result.interval, *([] if result.folds is None else [result.folds])]
+    if trials:
+        needed += [result.drops, result.mean - result.std, result.mean + result.std]
     return Chart(
-        f"{kind}: {result.measure}", line, bars, reach, result.null, footer, result.warnings
+        title(result),
+        fact_line(facts),
+        (),
+        span(*needed),
+        result.null,
+        key=_key(result, trials, effect),
+        warnings=tuple(map(in_plain_words, most_serious_first(result.warnings))),
+        trials=trials,
     )
 
 
-def left_out(count: int) -> str:
-    return f"and {count:,} more, none of them larger" if count > 0 else ""
+def so_far(drops: Mapping[str, np.ndarray], ratio: bool, status: str) -> Chart:
+    """The features that a run has finished, the largest first. Their intervals come at its end."""
+    bars = [Bar(name, tuple(own.tolist()), len(own)) for name, own in drops.items()]
+    bars.sort(key=lambda bar: -bar.mean)
+    facts = fact_line([f"{counted(len(bars), 'feature')} done", status])
+    reach = span([bar.mean for bar in bars])
+    return Chart("Importance so far", facts, tuple(bars), reach, float(ratio))
 
 
-def result_svg(result: Importances, most: int = 20) -> str:
-    """The finished chart of the `most` most important features."""
-    bars = tuple(bar(result, feature) for feature in result.ranking[:most])
-    finished = chart(result, bars, left_out(len(result.features) - most))
-    return draw.render(finished, WIDTH, draw.natural_height(finished, WIDTH))
+def result_svg(result: Importances, most: int = 20, trials: bool = False) -> str:
+    """The finished chart of the `most` most important features.
+
+    `trials` adds a dot for each trial, ±σ and the standard error.
+    """
+    features, rest = result.ranking[:most].tolist(), len(result.features) - most
+    matters = result.matters
+    found = {j: result.effect_of(j) for j in features[:MOST_EFFECTS] if matters[j]}
+    finished = replace(
+        chart(result, trials, next(filter(None, found.values()), None)),
+        bars=tuple(bar(result, feature, found.get(feature)) for feature in features),
+        footer=f"and {rest:,} more, none of them larger" if rest > 0 else "",
+    )
+    return draw.render(finished, WIDTH, draw.natural_height(finished, WIDTH), tips=True)
+
+
+def _key(
+    result: Importances, trials: bool, effect: Effect | None
+) -> tuple[tuple[Symbol, str], ...]:
+    spread, bounded = trials and result.repeats > 1, np.isfinite(result.interval).all(axis=1)
+    folds = 0 if result.folds is None else result.folds.shape[1]
+    entries: list[tuple[Symbol, str, object]] = [
+        ("trial", "trial", spread),
+        ("sigma", "±σ", spread),
+        ("error", "± standard error", spread),
+        ("interval", INTERVAL, bounded.any()),
+        ("none", "* no interval", (~bounded & ~result.indistinct & ~result.uncertain).any()),
+        ("fold", f"{folds} folds", folds),
+        ("chance", "could be chance", result.indistinct.any()),
+        ("uncertain", UNCERTAIN, result.unsized),
+        ("trend", f"effect on the {effect.scale}" if effect else "", effect),
+    ]
+    return tuple((symbol, words) for symbol, words, needed in entries if needed)
+
+
+def _trend(effect: Effect) -> Trend:
+    words, curve = effect.direction, effect.prediction[: effect.ordered]
+    if words.startswith(HIGHEST):
+        return Trend(words, highest=words.removeprefix(HIGHEST))
+    # A sparkline fills its height, so it would make a shape out of a flat curve's noise.
+    if words == FLAT or words.endswith("missing") or curve.shape[1] > 1 or len(curve) < 2:
+        return Trend(words)
+    return Trend(words, tuple(((curve[:, 0] - curve.min()) / (np.ptp(curve) or 1)).tolist()))

@@ -1,66 +1,87 @@
-"""The dock's chart. It scrolls by rows, so the axis and the key stay in sight."""
+"""A chart as a widget. It scrolls by rows, so the axis and the key stay in sight."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
+from html import escape
 
-from PyQt6.QtCore import Qt
-from PyQt6.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent
-from PyQt6.QtWidgets import QAbstractScrollArea, QFrame, QScrollBar, QWidget
+from PyQt6.QtCore import QEvent, Qt
+from PyQt6.QtGui import (
+    QHelpEvent,
+    QImage,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+)
+from PyQt6.QtWidgets import QAbstractScrollArea, QFrame, QScrollBar, QToolTip, QWidget
 
+from permgl.errors import printable
 from permgl.report.chart import draw
 from permgl.report.chart.bars import Chart
-from permgl.scene.picture import Picture
 from permgl.scene.raster import rasterise
+
+Stretch = Callable[[int, int], Chart]  # gives so many bars from a first one
 
 
 class ChartView(QAbstractScrollArea):
-    def __init__(self, clicked: Callable[[int], None]) -> None:
+    """`chosen` is told the place in the whole list of a bar that is clicked or stepped to."""
+
+    def __init__(self, name: str, chosen: Callable[[int], object]) -> None:
         super().__init__()
-        self.chart: Chart | None = None
-        self._clicked = clicked
-        self._picture: Picture | None = None
-        self._key: tuple = ()
+        self.chart: Chart | None = None  # the stretch in view
+        self._chosen = chosen
+        self._stretch: Stretch | None = None
+        self._key: Hashable = None
+        self._active: int | None = None
         self._image: QImage | None = None
         self._bar, self._area = QScrollBar(), QWidget()
         self.setVerticalScrollBar(self._bar)
         self.setViewport(self._area)
         self.setFrameShape(QFrame.Shape.NoFrame)
-        self.setMinimumHeight(200)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setAccessibleName("Importance chart")
+        self.setAccessibleName(name)
         self._area.setCursor(Qt.CursorShape.PointingHandCursor)
-        self.setToolTip("Click a bar to preview its feature")
 
-    def present(self, picture: Picture) -> None:
-        before, self._picture = self._picture, picture
-        if before is not None and before.cloud is not picture.cloud:
-            before = None
-            self._bar.setValue(0)
-        self._redraw()
-        feature = picture.frame.trial and picture.frame.trial.feature
-        if (
-            feature is not None
-            and (before and before.frame.trial and before.frame.trial.feature) != feature
-        ):
-            rank = picture.cloud.study.order.index(feature)
-            self._bar.setValue(min(rank, max(self._bar.value(), rank - self._bar.pageStep() + 1)))
+    def present(self, key: Hashable, stretch: Stretch, active: int | None = None) -> None:
+        """Draw anew if `key` has changed, and bring the bar at `active` into view if that has."""
+        if key != self._key:
+            self._key, self._stretch = key, stretch
+            self._redraw()
+        if active is not None and active != self._active:
+            lowest = active - self._bar.pageStep() + 1
+            self._bar.setValue(min(active, max(self._bar.value(), lowest)))
+        self._active = active
+
+    def present_whole(self, chart: Chart, active: int | None = None) -> None:
+        """`present` for a chart that holds all its bars."""
+
+        def stretch(first: int, count: int) -> Chart:
+            some = enumerate(chart.bars[first : first + count], first)
+            bars = tuple(replace(bar, active=index == active) for index, bar in some)
+            return replace(chart, names=chart.all_names, bars=bars, first=first)
+
+        self.present((chart, active), stretch, active)
+
+    def rewind(self) -> None:
+        """Scroll to the top."""
+        self._bar.setValue(0)
+        self._active = None
 
     def _redraw(self) -> None:
-        if self._picture is None:
+        if self._stretch is None:
             return
-        picture, size = self._picture, (self._area.width(), self._area.height())
-        frame, first = picture.frame, self._bar.value()
-        key = (picture.chart, frame.done, frame.trial and frame.trial.feature, size, first)
-        if key == self._key:
-            return
-        self._key, self._image = key, None
+        width, height = self._area.width(), self._area.height()
         # The window shows the warnings in a banner.
-        chart = replace(picture.chart.at(frame, first, size[1] // draw.ROW + 1), warnings=())
-        room = draw.geometry(chart, *size).room
-        self.chart = chart
+        chart = replace(self._stretch(self._bar.value(), height // draw.ROW + 1), warnings=())
+        room = draw.geometry(chart, width, height).room
+        self.chart, self._image = chart, None
         self._bar.setPageStep(room)
-        self._bar.setRange(0, max(0, len(picture.cloud.study.order) - room))
+        self._bar.setRange(0, max(0, len(chart.all_names) - room))
         self._area.update()
+
+    def _index_at(self, y: float) -> int | None:
+        size = self._area.width(), self._area.height()
+        return draw.bar_at(self.chart, *size, y) if self.chart else None
 
     def scrollContentsBy(self, dx: int, dy: int) -> None:
         self._redraw()
@@ -80,8 +101,28 @@ class ChartView(QAbstractScrollArea):
         QPainter(self._area).drawImage(0, 0, self._image)
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
-        if event and self.chart is not None:
-            size = (self._area.width(), self._area.height())
-            index = draw.bar_at(self.chart, *size, event.position().y())
-            if index is not None:
-                self._clicked(self.chart.first + index)
+        if event and self.chart and (index := self._index_at(event.position().y())) is not None:
+            self._chosen(self.chart.first + index)
+
+    def keyPressEvent(self, event: QKeyEvent | None) -> None:
+        step = {Qt.Key.Key_Up.value: -1, Qt.Key.Key_Down.value: 1}.get(event.key() if event else 0)
+        if step is None or self.chart is None:
+            super().keyPressEvent(event)
+            return
+        index = self.chart.first if self._active is None else self._active + step
+        if 0 <= index < len(self.chart.all_names):
+            self._chosen(index)
+
+    def viewportEvent(self, event: QEvent | None) -> bool:
+        if not (isinstance(event, QHelpEvent) and self.chart):
+            return super().viewportEvent(event)
+        index = self._index_at(event.y())
+        lines = [] if index is None else draw.details(self.chart.bars[index], self.chart)
+        safe = [escape(printable(line)) for line in lines]
+        text = (
+            f"<p style='white-space:pre'><b>{safe[0]}</b><br>{'<br>'.join(safe[1:])}"
+            if safe
+            else ""
+        )
+        QToolTip.showText(event.globalPos(), text.removesuffix("<br>"), self)
+        return True

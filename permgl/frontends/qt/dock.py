@@ -1,17 +1,23 @@
 """The dock that holds the controls and the chart."""
 
-from collections.abc import Callable
+from functools import partial
 
 from PyQt6.QtCore import QSize, Qt
 from PyQt6.QtWidgets import QAbstractButton, QComboBox, QDockWidget, QScrollArea, QSlider, QWidget
 
 from permgl.frontends.live import Live
+from permgl.frontends.qt.chart_tools import ChartTools
 from permgl.frontends.qt.chart_view import ChartView
 from permgl.frontends.qt.tabs import Tabs
 from permgl.frontends.qt.transport import Scores, Transport
-from permgl.frontends.qt.widgets import button, column, label, row
+from permgl.frontends.qt.widgets import column
+from permgl.frontends.session import same_table
+from permgl.report import charting
+from permgl.scene.picture import Picture
+from permgl.sources import Demo, Source
 
-WIDTH = 400
+WIDTH = 440
+ROOMY = 14  # features, whose bars leave room for an open page
 
 
 class _Scroller(QScrollArea):
@@ -20,9 +26,13 @@ class _Scroller(QScrollArea):
 
 
 class Dock(QDockWidget):
-    def __init__(self, live: Live, breakdown: Callable[[], None]) -> None:
+    """A demo leads with the means to teach the method, and a user's table with the answer."""
+
+    def __init__(self, live: Live) -> None:
         super().__init__("Permutation test")
-        self._live = live
+        self._live, self._session = live, live.session
+        self._source: Source | None = None  # of the run on show
+        self._listed: tuple = ()  # what the chart's list was made from
         self.setFeatures(
             QDockWidget.DockWidgetFeature.DockWidgetMovable
             | QDockWidget.DockWidgetFeature.DockWidgetFloatable
@@ -32,22 +42,28 @@ class Dock(QDockWidget):
         )
         self.scores = Scores()
         self.transport = Transport(live.session)
-        self.chart = ChartView(self._preview)
-        self.tabs = Tabs(live.session, live.press, breakdown)
+        self.tools = ChartTools(live.session)
+        self.chart = ChartView("Importance chart", self._preview)
+        self.chart.setMinimumHeight(200)
+        self.tabs = Tabs(live.session, live.window.wake)
 
         inner = QWidget()
         inner.setObjectName("inner")
-        layout = column(self.scores, self.transport, self.chart, self.tabs, stretch=2, spacing=7)
-        layout.setContentsMargins(6, 0, 10, 8)
+        parts = self.scores, self.transport, self.tools, self.chart, self.tabs
+        layout = column(*parts, stretch=3)
+        layout.setContentsMargins(6, 8, 10, 6)
         inner.setLayout(layout)
         scroller = _Scroller()
         scroller.setWidgetResizable(True)
         scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        scroller.setMinimumWidth(360)
+        scroller.setMinimumWidth(380)
         scroller.setWidget(inner)
         self.setWidget(scroller)
-        self.setTitleBarWidget(self._title_bar())
+        # Docked, it needs no title. Afloat, it has the desktop's own, to be dragged by.
+        self._no_title = QWidget(self)
+        self.setTitleBarWidget(self._no_title)
+        self.topLevelChanged.connect(self._floated)
 
         # Every control acts on the session, and the next tick shows what came of it.
         for control in inner.findChildren(QAbstractButton):
@@ -56,27 +72,51 @@ class Dock(QDockWidget):
             slider.valueChanged.connect(live.window.wake)
         for choice in inner.findChildren(QComboBox):
             choice.activated.connect(live.window.wake)
+        self.tools.filter.textEdited.connect(live.window.wake)
 
     def refresh(self) -> None:
-        picture = self._live.scene.picture
-        self.transport.refresh(picture)
+        session, picture = self._session, self._live.scene.picture
+        if session.run is not None and session.run.source is not self._source:
+            self._arrange(session.run.source, len(session.run.cloud.study.order))
+        teaching = isinstance(self._source or session.source, Demo)
+        self.scores.setVisible(teaching)
+        self.transport.refresh(picture, teaching)
+        self.tools.refresh()
         self.tabs.refresh()
-        if picture is not None:
+        if picture is not None and teaching:
             self.scores.present(picture)
-            self.chart.present(picture)
+        if session.demo is None and session.finished and session.jobs.seconds_left is not None:
+            self._listed = ()
+            so_far = dict(session.finished)
+            self.chart.present_whole(
+                charting.so_far(so_far, session.options.ratio, session.jobs.status)
+            )
+        elif picture is not None:
+            self._present(picture)
 
-    def _preview(self, rank: int) -> None:
-        self._live.session.preview(rank)
-        self._live.window.wake()
+    def _arrange(self, source: Source, features: int) -> None:
+        """Open the page that suits a new table."""
+        if self._source is None or not same_table(self._source, source):
+            own = "Where" if features <= ROOMY else None
+            self.tabs.open("Setup" if isinstance(source, Demo) else own)
+        self._source = source
 
-    def _title_bar(self) -> QWidget:
-        self.floater = button("Float", lambda: self.setFloating(not self.isFloating()), role="flat")
-        self.topLevelChanged.connect(
-            lambda afloat: self.floater.setText("Dock" if afloat else "Float")
-        )
-        bar = QWidget()
-        bar.setObjectName("inner")
-        layout = row(label(self.windowTitle(), "muted"), self.floater, stretch=0)
-        layout.setContentsMargins(10, 3, 10, 3)
-        bar.setLayout(layout)
-        return bar
+    def _present(self, picture: Picture) -> None:
+        # The scene's picture may wait for a large table's points, which the chart need not.
+        frame, chart = picture.frame, self._session.chart
+        chart = chart if chart and chart.study is picture.chart.study else picture.chart
+        if self._listed != (listed := (chart.study, chart.filter)):
+            self._listed = listed
+            self.chart.rewind()
+        feature = frame.trial and frame.trial.feature
+        rank = None if feature is None else chart.study.order.index(feature)
+        active = chart.ranks.index(rank) if rank in chart.ranks else None
+        self.chart.present((chart, frame.done, feature), partial(chart.at, frame), active)
+
+    def _preview(self, index: int) -> None:
+        if self._listed and self._session.chart:
+            self._session.preview(self._session.chart.ranks[index])
+            self._live.window.wake()
+
+    def _floated(self, afloat: bool) -> None:
+        self.setTitleBarWidget(None if afloat else self._no_title)

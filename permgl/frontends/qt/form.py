@@ -50,7 +50,7 @@ class Background(QTimer):
 
     def submit(self, work: Callable[[Progress], Any]) -> None:
         self.jobs.submit(work)
-        self.start(40)
+        self.start(10)
 
     def _poll(self) -> None:
         try:

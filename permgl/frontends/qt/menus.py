@@ -10,7 +10,7 @@ from PyQt6.QtWidgets import QMainWindow
 
 from permgl.frontends import export
 from permgl.frontends.live import Live
-from permgl.frontends.qt.breakdown import BreakdownDialog
+from permgl.frontends.qt.dock import Dock
 from permgl.frontends.qt.files import ask_to_save
 from permgl.frontends.qt.open_dialog import OpenDialog
 from permgl.frontends.qt.recorder import RecordDialog, Recorder
@@ -18,11 +18,11 @@ from permgl.sources import Demo
 
 
 class Menus:
-    def __init__(self, window: QMainWindow, live: Live) -> None:
+    def __init__(self, window: QMainWindow, live: Live, dock: Dock) -> None:
         self._window, self._live = window, live
         self._session = session = live.session
         self.recorder = Recorder(window)
-        self._run = session.run
+        self._dock = dock
         bar: Any = window.menuBar()
 
         file = bar.addMenu("&File")
@@ -49,14 +49,26 @@ class Menus:
         view = bar.addMenu("&View")
         for text, key in (("&Reset View", "Home"), ("&Full Screen", "F"), ("List the &Keys", "?")):
             self._add(view, f"{text}\t{key}", partial(live.press, key))
+        view.addSeparator()
+        self._add(view, "F&ilter the Features", self._filter, "Ctrl+F")
+        self.trials = self._add(
+            view,
+            "Show Each &Trial, ±σ and the Standard Error",
+            lambda: session.set_chart(trials=self.trials.isChecked()),
+            "Ctrl+T",
+        )
+        self.afloat = self._add(
+            view, "Float the &Panel", lambda: dock.setFloating(self.afloat.isChecked())
+        )
+        for entry in (self.trials, self.afloat):
+            entry.setCheckable(True)
+        dock.topLevelChanged.connect(self.afloat.setChecked)
 
     def refresh(self) -> None:
-        if self._run is not self._session.run:
-            self._run = self._session.run
-            for dialog in self._window.findChildren(BreakdownDialog):
-                dialog.close()  # it tells of the last run
-        for entry in self._need_a_run:
-            entry.setEnabled(self._run is not None)
+        chart = self._session.chart
+        for entry in (*self._need_a_run, self.trials):
+            entry.setEnabled(self._session.run is not None)
+        self.trials.setChecked(chart is not None and chart.shows_trials)
 
     def open_table(self, paths: Sequence[Path] = ()) -> None:
         dialog = OpenDialog(self._window, paths)
@@ -64,9 +76,9 @@ class Menus:
         dialog.accepted.connect(self._live.window.wake)
         dialog.open()
 
-    def show_breakdown(self) -> None:
-        if self._session.run is not None:
-            BreakdownDialog(self._window, self._session.run).show()
+    def _filter(self) -> None:
+        self._dock.tools.filter.setFocus()
+        self._dock.tools.filter.selectAll()
 
     def _add(self, menu: Any, text: str, action: Callable[[], Any], shortcut: str = "") -> QAction:
         entry = menu.addAction(text)

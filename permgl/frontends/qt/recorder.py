@@ -11,6 +11,7 @@ from permgl.frontends.qt.files import ask_to_save
 from permgl.frontends.qt.form import Background, Form
 from permgl.frontends.qt.widgets import Choice, button, complain, label, row
 from permgl.frontends.recording.record import SECONDS, Clip, film
+from permgl.playback import timeline
 from permgl.playback.study import Study
 from permgl.playback.view import View
 from permgl.scene.picture import Picture
@@ -78,7 +79,9 @@ class RecordDialog(Form):
         super().__init__(parent, "Record a video")
         self.seconds = QSpinBox()
         self.seconds.setRange(*SECONDS)
-        self.seconds.setValue(20)
+        study = picture.chart.study
+        usual = timeline.clip(study.order, study.result.repeats, study.ranking[0], None).duration
+        self.seconds.setValue(round(usual))
         self.seconds.setSuffix(" seconds")
         self.frame_size = Choice(lambda _: None, [f"{w} × {h}" for w, h in SIZES])
         self.frame_size.setCurrentIndex(1)
@@ -89,14 +92,13 @@ class RecordDialog(Form):
 
         def ask() -> None:
             size = SIZES[self.frame_size.currentIndex()]
-            clip = Clip(
-                self.seconds.value(), size=size, axes=picture.axes, views=picture.own_views(views)
-            )
+            seconds = None if self.seconds.value() == round(usual) else self.seconds.value()
+            clip = Clip(seconds, size=size, axes=picture.axes, views=picture.own_views(views))
             ask_to_save(
                 parent,
                 "permgl",
                 (".mp4", ".gif"),
-                partial(recorder.start, picture.cloud.study, clip),
+                partial(recorder.start, study, clip),
             )
 
         self.accepted.connect(ask)

@@ -26,6 +26,8 @@ QMenu::separator { height: 1px; background: @LINE; margin: 4px; }
 QLabel[role="muted"] { color: @MUTED; }
 QLabel[role="figure"] { font-size: 20px; font-weight: bold; }
 QLabel[role="warning"] { color: @HIGHLIGHT; background: #2a2414; padding: 6px 16px; }
+QLabel[role="name"] { font-weight: bold; }
+#banner { background: #2a2414; }
 #card { background: @PANEL; border-radius: 8px; }
 
 QPushButton, QComboBox, QLineEdit, QSpinBox {
@@ -43,6 +45,17 @@ QPushButton[role="main"]:hover, QPushButton[role="main"]:focus { border-color: @
 QPushButton[role="main"]:disabled { background: @RAISED; border-color: @LINE; color: @FAINT; }
 QPushButton[role="feature"] { padding: 3px 2px; }
 QPushButton[role="flat"] { background: transparent; border: none; padding: 0 4px; }
+QPushButton[role="replay"] { min-width: 66px; }
+QPushButton[role="cure"]:enabled, QPushButton[role="selection"] {
+    background: transparent; border-color: @HIGHLIGHT; color: @HIGHLIGHT;
+}
+QPushButton[role="cure"]:hover, QPushButton[role="selection"]:hover { background: @LINE; }
+QPushButton[role="tab"] {
+    background: transparent; color: @MUTED; padding: 2px 11px;
+    border: none; border-radius: 0; border-bottom: 2px solid transparent;
+}
+QPushButton[role="tab"]:hover, QPushButton[role="tab"]:focus { color: @TEXT; border-color: @LINE; }
+QPushButton[role="tab"]:checked { color: @TEXT; border-color: @ACCENT; }
 QComboBox { combobox-popup: 0; padding-right: 20px; }
 QComboBox::drop-down { border: none; }
 QSpinBox::up-button, QSpinBox::down-button { width: 0; border: none; }
@@ -54,7 +67,7 @@ QHeaderView { background: @PANEL; border: none; }
 QTableCornerButton::section, QHeaderView::section {
     background: @RAISED; border: none; padding: 4px 8px; font-weight: bold;
 }
-QTabWidget QPlainTextEdit { border: none; color: @MUTED; }
+#card QPlainTextEdit { background: transparent; border: none; padding: 4px; color: @MUTED; }
 
 QSlider { min-height: 18px; }
 QSlider::groove:horizontal { height: 4px; background: @LINE; border-radius: 2px; }
@@ -64,12 +77,6 @@ QSlider::handle:horizontal:focus { background: @ACCENT; }
 QSlider::handle:horizontal:disabled, QSlider::sub-page:horizontal:disabled { background: @LINE; }
 QProgressBar { background: @LINE; border: none; border-radius: 2px; max-height: 4px; }
 QProgressBar::chunk { background: @ACCENT; border-radius: 2px; }
-
-QTabWidget::pane { background: @PANEL; border-radius: 8px; }
-QTabBar::tab {
-    color: @MUTED; padding: 3px 11px; border-bottom: 2px solid transparent; margin-bottom: 3px;
-}
-QTabBar::tab:selected { color: @TEXT; border-color: @ACCENT; }
 
 QScrollBar { background: transparent; }
 QScrollBar:vertical { width: 9px; }
@@ -84,6 +91,10 @@ _ICONS: dict[str, list[list[tuple[float, float]]]] = {
     "pause": [[(x, 3), (x + 3, 3), (x + 3, 13), (x, 13)] for x in (3.5, 9.5)],
     "forward": [[(3, 3), (10.5, 8), (3, 13)], [(11, 3), (13, 3), (13, 13), (11, 13)]],
     "back": [[(13, 3), (5.5, 8), (13, 13)], [(3, 3), (5, 3), (5, 13), (3, 13)]],
+    "close": [
+        [(4, 5), (5, 4), (12, 11), (11, 12)],
+        [(11, 4), (12, 5), (5, 12), (4, 11)],
+    ],
     "end": [
         [(1, 3), (7, 8), (1, 13)],
         [(7, 3), (13, 8), (7, 13)],

@@ -4,7 +4,7 @@ import math
 from functools import partial
 from html import escape
 
-from PyQt6.QtWidgets import QFrame, QSizePolicy, QWidget
+from PyQt6.QtWidgets import QBoxLayout, QFrame, QSizePolicy, QWidget
 
 from permgl import theme
 from permgl.frontends import settings
@@ -78,7 +78,7 @@ class Transport(QWidget):
         self.more.setFixedWidth(80)
         self.more.hide()
         self.run = button(
-            "Run Permutation Test", session.run_or_pause, "Run or pause (Space)", "main"
+            "Run Permutation Test", session.run_or_pause, "Play or pause (Space)", "main"
         )
         self.back = button("", partial(session.step, False), "Step back a trial (←)")
         self.forward = button("", partial(session.step, True), "Step forward a trial (→)")
@@ -97,14 +97,27 @@ class Transport(QWidget):
         previews = row(label("Preview", "muted"), *self.features, self.more)
         for index in range(FEATURE_BUTTONS):
             previews.setStretch(index + 1, 1)
+        self._previews = QWidget()
+        self._previews.setLayout(previews)
         controls = row(self.run, self.back, self.forward, self.end, stretch=0)
-        self.setLayout(column(previews, controls, row(self.scrub, self.speed, stretch=0)))
+        self._playing = column(controls, row(self.scrub, self.speed, stretch=0), stretch=1)
+        self.setLayout(column(self._previews, self._playing))
 
-    def refresh(self, picture: Picture | None) -> None:
+    def refresh(self, picture: Picture | None, teaching: bool) -> None:
+        """Unless it is for `teaching`, all of it shrinks to one row."""
         session, player = self._session, self._session.player
+        if self._previews.isHidden() == teaching:
+            self._previews.setVisible(teaching)
+            ways = QBoxLayout.Direction
+            self._playing.setDirection(ways.TopToBottom if teaching else ways.LeftToRight)
+            self.run.setProperty("role", "main" if teaching else "replay")
+            self.run.setStyleSheet(" " * teaching)  # any change makes Qt read the role again
+            colour = theme.BACKGROUND if teaching else theme.TEXT
+            self._icons = [style.icon(name, colour) for name in ("play", "pause")]
         running = session.play_when_ready or bool(player and player.playing)
         midway = bool(player and player.time and not player.finished)
-        text = "Pause" if running else "Resume" if midway else "Run Permutation Test"
+        start = "Run Permutation Test" if teaching else "Replay"
+        text = "Pause" if running else "Resume" if midway else start
         if self.run.text() != text:
             self.run.setText(text)
             self.run.setIcon(self._icons[running])
@@ -112,7 +125,9 @@ class Transport(QWidget):
         if picture is None or player is None:
             return
         self.scrub.point_at(player.time / player.timeline.duration)
-        study, trial = picture.cloud.study, picture.frame.trial
+        if not teaching:
+            return
+        study, trial = picture.chart.study, picture.frame.trial
         if study is not self._study:
             self._study = study
             self._name_features(study)

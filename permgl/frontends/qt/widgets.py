@@ -9,6 +9,7 @@ from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QWheel
 from PyQt6.QtWidgets import (
     QBoxLayout,
     QComboBox,
+    QFormLayout,
     QHBoxLayout,
     QLabel,
     QLayout,
@@ -75,6 +76,25 @@ def _pass_on(event: QWheelEvent | None) -> None:
     """The wheel scrolls the dock; a control that slid under the cursor must not start a run."""
     if event:
         event.ignore()
+
+
+class Page(QWidget):
+    """Rows of controls, each behind its name."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._form = QFormLayout(self)
+        self._form.setContentsMargins(12, 8, 12, 8)
+        self._form.setVerticalSpacing(4)
+        self._form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+
+    def add(self, name: str, content: QLayout) -> QLayout:
+        self._form.addRow(label(name, "muted"), content)
+        return content
+
+    def show_row(self, content: QLayout, shown: bool) -> None:
+        if self._form.isRowVisible(content) != shown:
+            self._form.setRowVisible(content, shown)
 
 
 class Choice(QComboBox):

@@ -12,15 +12,17 @@ from permgl.errors import printable
 from permgl.frontends import keys
 from permgl.frontends.live import Live
 from permgl.frontends.qt import style
+from permgl.frontends.qt.banner import Banner
 from permgl.frontends.qt.dock import Dock
 from permgl.frontends.qt.menus import Menus
-from permgl.frontends.qt.widgets import column, complain, label
+from permgl.frontends.qt.widgets import column, complain
 from permgl.frontends.session import Session
 from permgl.scene.canvas import Scene
 from permgl.scene.layout import SMALLEST
 
 SIZE = (1360, 840)
-MOST_WARNINGS = 2  # in the banner; the Notes tab has them all
+# Qt has this event from 6.6 on.
+_SCALE_CHANGED = getattr(QEvent.Type, "DevicePixelRatioChange", None)
 
 
 class MainWindow(QMainWindow):
@@ -46,13 +48,12 @@ class MainWindow(QMainWindow):
         self.live = Live(self, self.scene, session)
         self.scene.native.setMinimumSize(SMALLEST[0] // 2, SMALLEST[1] // 2)
         self.scene.native.installEventFilter(self)
-        self.banner = label(role="warning", wrap=True)
-        self.banner.hide()
+        self.banner = Banner(session, self.wake)
         centre = QWidget()
         centre.setLayout(column(self.banner, self.scene.native, stretch=1, spacing=0))
         self.setCentralWidget(centre)
-        self.menus = Menus(self, self.live)
-        self.dock = Dock(self.live, self.menus.show_breakdown)
+        self.dock = Dock(self.live)
+        self.menus = Menus(self, self.live, self.dock)
         self.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.dock)
         for key in keys.ACTIONS:
             QShortcut(QKeySequence(key), self).activated.connect(partial(self.live.press, key))
@@ -82,13 +83,9 @@ class MainWindow(QMainWindow):
             complain(self, session.error)
             self.failure, session.error = session.error, ""
         self.menus.refresh()
+        self.banner.refresh()
         if session.run is not None:
             self.failure = ""
-            warnings = session.run.cloud.study.result.warnings
-            lines = [printable(warning) for warning in warnings[:MOST_WARNINGS]]
-            lines += ["More warnings are under Notes."] * (len(warnings) > MOST_WARNINGS)
-            self.banner.setText("\n".join(lines))
-            self.banner.setVisible(bool(lines))
             self.setWindowTitle(f"{printable(session.run.problem.title)} – permgl".lstrip(" –"))
         shape = Qt.CursorShape.CrossCursor if session.selecting else Qt.CursorShape.ArrowCursor
         if self.scene.native.cursor().shape() != shape:
@@ -98,6 +95,9 @@ class MainWindow(QMainWindow):
         if event and event.type() == QEvent.Type.Leave:
             self.live.pointer.leave()
             self.wake()
+        elif event and event.type() == _SCALE_CHANGED:
+            # Qt makes buffers of the new size without telling the canvas.
+            self.scene.native.resizeGL(self.scene.native.width(), self.scene.native.height())
         return False
 
     def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
@@ -111,7 +111,7 @@ class MainWindow(QMainWindow):
     def closeEvent(self, event: QCloseEvent | None) -> None:
         self.scene.native.removeEventFilter(self)
         self._timer.timeout.disconnect()
-        self.session.jobs.cancel()
+        self.session.stop()
         self.menus.recorder.stop()
         self.scene.close()
         self.closed.emit()

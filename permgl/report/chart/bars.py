@@ -2,6 +2,20 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+# The symbols that a chart's key can explain.
+Symbol = Literal[
+    "trial", "sigma", "error", "interval", "fold", "chance", "uncertain", "mark", "trend", "none"
+]
+
+
+class Trend(NamedTuple):
+    """Which way a feature moves the prediction."""
+
+    words: str  # such as "rises"
+    curve: tuple[float, ...] = ()  # from 0 to 1, at the feature's values from low to high
+    highest: str = ""  # the category with the highest prediction
 
 
 @dataclass(frozen=True)
@@ -13,29 +27,48 @@ class Bar:
     landed: float  # how many trials are on show; a fraction grows the bar between two
     interval: tuple[float, float] | None = None
     indistinct: bool = False
-    previous: float | None = None
-    selection: float | None = None
+    uncertain: bool = False  # too uncertain to size
+    withheld: str = ""  # why there is no interval
+    folds: tuple[float, ...] = ()  # the importance in each, under cross-validation
+    trend: Trend | None = None
+    mark: float | None = None  # another result to compare with
+    note: str = ""  # a few words after the value
+    instead: str = ""  # words in place of a bar that does not belong on this axis
     active: bool = False
 
     @property
     def shown(self) -> tuple[float, ...]:
+        """The trials that have landed."""
         return self.drops[: math.ceil(self.landed)]
 
     @property
     def finished(self) -> bool:
         return self.landed >= len(self.drops)
 
+    @property
+    def mean(self) -> float:
+        """Of the trials that have landed."""
+        return sum(self.shown) / len(self.shown) if self.shown else math.nan
+
 
 @dataclass(frozen=True)
 class Chart:
-    """Some bars and their words."""
+    """A list of bars, or a stretch of it, and its words. Only `bars` changes as it scrolls."""
 
     title: str
     facts: str
     bars: tuple[Bar, ...]
-    span: tuple[float, float]  # the least and the greatest value that any feature needs
+    span: tuple[float, float]  # the least and the greatest value that any bar needs
     null: float = 0.0  # where a feature that does not matter lies
+    names: tuple[str, ...] = ()  # of the whole list, if `bars` is only a part
+    first: int = 0  # how many of the list come before these bars
+    key: tuple[tuple[Symbol, str], ...] = ()
     footer: str = ""
     warnings: tuple[str, ...] = ()
-    selection: str = ""  # the key's words for the selection's bars
-    first: int = 0  # how many features come before these bars
+    trials: bool = False  # whether each trial, ±σ and the standard error are drawn
+    selection: bool = False  # whether the bars are those of selected rows
+    stacked: bool = False  # whether the names are so long that they stand above their bars
+
+    @property
+    def all_names(self) -> tuple[str, ...]:
+        return self.names or tuple(bar.name for bar in self.bars)

@@ -1,79 +1,80 @@
 """The chart of a comparison: for each feature, every result's importance and its interval."""
 
-import numpy as np
-
 from permgl import theme
 from permgl.analysis.comparison import SideBySide
-from permgl.report.chart import svg
+from permgl.analysis.importances import Importances
+from permgl.report import charting
+from permgl.report.chart import draw, marks, svg
+from permgl.report.chart.bars import Chart, Symbol
+from permgl.report.chart.draw import AXIS, MARGIN
+from permgl.report.chart.names import shortened
+from permgl.report.charting import WIDTH
 from permgl.text import numbers
 
-WIDTH, MARGIN, LANE = 680, 12, 9
-COLOURS = theme.MUTED, theme.ACCENT, theme.HIGHLIGHT, theme.TEAL, theme.VIOLET, theme.RED
+LANE, GAP = 14, 9
+COLOURS = theme.GREY, theme.ACCENT, theme.HIGHLIGHT, theme.TEAL, theme.VIOLET, theme.RED
 
 
 def comparison_svg(comparison: SideBySide, most: int = 20) -> str:
     """The `most` leading features. A difference beyond chance is written at the right."""
-    features, results, first = comparison.features[:most], comparison.results, comparison.results[0]
-    colours = [COLOURS[index % len(COLOURS)] for index in range(len(results))]
-    entries = [
-        svg.keyed(svg.circle(4, 0, 3.5, c), 8, svg.elide(n, 200, 11))
-        for n, c in zip(comparison.names, colours, strict=True)
+    features, results = tuple(comparison.features[:most]), comparison.results
+    places = [{name: j for j, name in enumerate(result.features)} for result in results]
+    lanes = [
+        {name: charting.bar(result, own[name]) for name in features if name in own}
+        for result, own in zip(results, places, strict=True)
     ]
-    entries.append(svg.keyed(svg.line(0, 0, 12, 0, theme.MUTED, 1.5), 12, "95% on new data"))
-    key, top = svg.flow(entries, WIDTH - 2 * MARGIN, 16)
-    top, row = top + 40, LANE * len(results) + 12
-    bottom = top + row * len(features)
-
-    places = [[r.features.index(f) if f in r.features else None for f in features] for r in results]
-    values = np.concatenate(
-        [
-            np.r_[r.mean[j], r.interval[j]]
-            for r, own in zip(results, places, strict=True)
-            for j in own
-            if j is not None
-        ]
+    bars = [bar for lane in lanes for bar in lane.values()]
+    span = charting.span(*([bar.mean, *(bar.interval or ())] for bar in bars))
+    facts = "A difference from the first is given where its 95% interval leaves out zero."
+    key: list[tuple[Symbol, str]] = []
+    key += [("interval", charting.INTERVAL)] * any(bar.interval for bar in bars)
+    key += [("uncertain", charting.UNCERTAIN)] * any(bar.uncertain for bar in bars)
+    chart = Chart(
+        charting.title(results[0]),
+        facts,
+        (),
+        span,
+        results[0].null,
+        key=tuple(key),
+        footer=f"and {rest:,} more" if (rest := len(comparison.features) - most) > 0 else "",
     )
-    low, high = min(np.nanmin(values), first.null), max(np.nanmax(values), first.null)
-    names = min(0.33 * WIDTH, max(svg.text_width(feature, 12.5) for feature in features) + 4)
-    left, right = MARGIN + names + 16, WIDTH - MARGIN - 76
-
-    def x(value: float) -> float:
-        return left + (value - low) / (high - low or 1) * (right - left)
-
-    parts = [svg.rect(0, 0, WIDTH, bottom + 26, theme.PANEL, rx=8), svg.moved(MARGIN, 42, key)]
-    parts.append(
-        svg.text(MARGIN, 23, svg.elide(f"Importance: {first.measure}", 520, 14), 13, bold=True)
+    colours = [COLOURS[index % len(COLOURS)] for index in range(len(results))]
+    (heading, top), (foot, foot_height) = draw.heading(chart, WIDTH), draw.foot(chart, WIDTH)
+    legend, legend_height = svg.flow(
+        map(_entry, comparison.names, results, colours), WIDTH - 100, 16
     )
-    parts.append(svg.text(WIDTH - MARGIN, top - 4, "differs by", 10.5, theme.MUTED, "end"))
-    for value, label in numbers.ticks(low, high, (right - left) / 70):
-        parts.append(
-            svg.line(
-                x(value),
-                top,
-                x(value),
-                bottom + 3,
-                theme.FAINT if value == first.null else theme.LINE,
-            )
-        )
-        parts.append(svg.text(x(value), bottom + 16, label, 10.5, theme.MUTED, "middle"))
+    row, first = LANE * len(results) + GAP, top + legend_height + 4
+    bottom, height = first + row * len(features), first + row * len(features) + AXIS + foot_height
+
+    largest, names = max(map(abs, span)), draw.name_room(features, WIDTH)
+    column = max(64, svg.text_width(numbers.short(-largest)) + 14)
+    right = WIDTH - MARGIN
+    x = draw.Scale(span, chart.null, MARGIN + names + 6, right - 2 * column)
+    parts = [svg.rect(0, 0, WIDTH, height, theme.PANEL, rx=8), heading]
+    parts += [svg.moved(MARGIN, top + 8, legend), x.grid(first, bottom)]
+    parts.append(svg.text(right, first - 8, "difference", 10.5, theme.MUTED, "end"))
     for rank, feature in enumerate(features):
-        middle = top + (rank + 0.5) * row
+        middle = first + (rank + 0.5) * row
         parts.append(
-            svg.text(
-                MARGIN + names, middle + 4, svg.elide(feature, names, 12.5), 12.5, anchor="end"
-            )
+            svg.text(MARGIN + names, middle + 4, shortened(feature, features, names), anchor="end")
         )
-        for index, (result, found) in enumerate(
-            zip(results, (None, *comparison.differences), strict=True)
-        ):
-            if (j := places[index][rank]) is None:
-                continue
-            y, (start, end) = middle + (index - (len(results) - 1) / 2) * LANE, result.interval[j]
-            if not np.isnan(start):
-                parts.append(svg.line(x(start), y, x(end), y, colours[index], 1.5))
-            parts.append(svg.circle(x(result.mean[j]), y, 3.2, colours[index]))
-            if found and found.real[j]:
-                gap = f"{'+' * bool(found.mean[j] > 0)}{numbers.short(found.mean[j], high - low)}"
-                line = middle + 4 + (index - len(results) / 2) * (LANE + 2)
-                parts.append(svg.text(WIDTH - MARGIN, line, gap, 11, colours[index], "end", True))
-    return svg.document(WIDTH, bottom + 26, parts)
+        for index, found in enumerate((None, *comparison.differences)):
+            bar, lane = lanes[index].get(feature), []
+            if bar:
+                shape = marks.outline if bar.uncertain else marks.block
+                lane.append(shape(x(chart.null), x(bar.mean), LANE - 3, colours[index]))
+            if bar and bar.interval:
+                lane.append(marks.whisker(x(bar.interval[0]), x(bar.interval[1])))
+            value = numbers.short(bar.mean, largest) if bar else "absent"
+            lane.append(svg.text(right - column, 4, value, 11, theme.MUTED, "end"))
+            if bar and found and found.real[j := places[index][feature]]:
+                gap = "+" * bool(found.mean[j] > 0) + numbers.short(found.mean[j], largest)
+                lane.append(svg.text(right, 4, gap, 11.5, anchor="end", bold=True))
+            y = middle + (index - (len(results) - 1) / 2) * LANE
+            parts.append(svg.moved(0, y, "".join(lane)))
+    return svg.document(WIDTH, height, [*parts, svg.moved(MARGIN, bottom + AXIS, foot)])
+
+
+def _entry(name: str, result: Importances, colour: str) -> tuple[str, float]:
+    score = f" (baseline {numbers.short(result.baseline)})" * result.labelled
+    return svg.keyed(marks.block(0, 12, 9, colour), 12, svg.elide(name, 200, 11) + score)

@@ -1,4 +1,4 @@
-"""The one drawing of the chart, for the dock, the overlay, files and notebooks."""
+"""The one layout of the chart, for the dock, the overlay, files, notebooks and reports."""
 
 import math
 from dataclasses import dataclass
@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from permgl import theme
-from permgl.report.chart import svg
+from permgl.report.chart import marks, svg
 from permgl.report.chart.bars import Bar, Chart
+from permgl.report.chart.names import shortened
 from permgl.text import numbers
 
-MARGIN = 12
-ROW, TALLEST_ROW = 30, 150
-AXIS = 22
-MOST_DOTS = 100
+MARGIN, AXIS = 12, 20
+ROW = 19  # the lowest that any row can be
+_MEASURED_NAMES = 200
 
 
 @dataclass(frozen=True)
@@ -22,14 +22,45 @@ class Geometry:
 
     top: float
     row: float
-    room: int  # how many of the bars fit
+    room: int  # how many bars fit
+
+
+class Scale:
+    """From a value to x. There is always room left of the null line, for negative bars."""
+
+    def __init__(self, span: tuple[float, float], null: float, left: float, right: float) -> None:
+        low, high = min(span[0], null), max(span[1], null)
+        reach = high - low or 0.1
+        self.low = min(low - 0.03 * reach, null - 0.05 * reach)
+        self.high = low + 1.03 * reach
+        self.null, self.left, self.right = null, left, max(right, left + 1)
+
+    def __call__(self, value: float) -> float:
+        share = min(1.0, max(0.0, (value - self.low) / (self.high - self.low)))
+        return self.left + share * (self.right - self.left)
+
+    def grid(self, top: float, bottom: float, lines: bool = True) -> str:
+        """The ticks' labels under `bottom`, and their lines up to `top`."""
+        parts, length = [], self.right - self.left
+        widest = 0.0
+        for _ in range(2):  # the labels' width is known only once there are some
+            ticks = numbers.ticks(self.low, self.high, length / max(36, widest + 8))
+            widest = max((svg.text_width(label, 10.5) for _, label in ticks), default=0)
+        top = top if lines else bottom
+        for value, label in ticks:
+            parts.append(svg.line(self(value), top, self(value), bottom + 3, theme.LINE))
+            parts.append(svg.text(self(value), bottom + 14, label, 10.5, theme.MUTED, "middle"))
+        null = self(self.null)
+        return "".join(parts) + svg.line(null, top, null, bottom + 3, theme.FAINT)
 
 
 def geometry(chart: Chart, width: float, height: float) -> Geometry:
-    top = _heading(chart, width)[1]
-    free = height - top - AXIS - _foot(chart, width)[1]
-    room = max(1, min(len(chart.bars), int(free / ROW)))
-    return Geometry(top, min(TALLEST_ROW, max(ROW, free / room)), room)
+    """Rows are as low as they can be, and grow only where all of them fit."""
+    top = heading(chart, width)[1]
+    free = height - top - AXIS - foot(chart, width)[1]
+    lowest, tallest = _row_heights(chart)
+    room = max(1, min(len(chart.all_names), int(free / lowest)))
+    return Geometry(top, min(tallest, max(lowest, free / room)), room)
 
 
 def bar_at(chart: Chart, width: float, height: float, y: float) -> int | None:
@@ -41,154 +72,155 @@ def bar_at(chart: Chart, width: float, height: float, y: float) -> int | None:
 
 def natural_height(chart: Chart, width: float) -> int:
     """A height at which every bar has comfortable room."""
-    rows = len(chart.bars) * (ROW + 6 if len(chart.bars) > 6 else 48)
-    return math.ceil(_heading(chart, width)[1] + rows + AXIS + _foot(chart, width)[1])
+    count = len(chart.all_names)
+    rows = count * _row_heights(chart)[0] * (1.1 if count > 6 else 1.5)
+    return math.ceil(heading(chart, width)[1] + rows + AXIS + foot(chart, width)[1])
 
 
-def render(chart: Chart, width: float, height: float) -> str:
-    """The chart as SVG text. Bars that do not fit are left out; `geometry` says how many do."""
-    where = geometry(chart, width, height)
+def render(chart: Chart, width: float, height: float, tips: bool = False) -> str:
+    """The chart as SVG text. Bars that do not fit are left out; `geometry` says how many do.
+
+    With `tips`, a browser shows a bar's `details` when the mouse rests on it.
+    """
+    where, columns = geometry(chart, width, height), _Columns(chart, width)
     bars = chart.bars[: where.room]
-    names = min(0.36 * width, max(svg.text_width(bar.name, 12.5) for bar in bars) + 4)
-    scale = _Scale(chart, MARGIN + names + 10, width - MARGIN - 56)
     bottom = where.top + len(bars) * where.row
-    parts = [svg.rect(0, 0, width, height, theme.PANEL, rx=8), _heading(chart, width)[0]]
+    parts = [svg.rect(0, 0, width, height, theme.PANEL, rx=8), heading(chart, width)[0]]
     for index, bar in enumerate(bars):
         if bar.active:
             top = where.top + index * where.row
-            parts.append(svg.rect(5, top, width - 10, where.row, theme.RAISED, rx=5))
-    for value, label in numbers.ticks(scale.low, scale.high, (scale.right - scale.left) / 44):
-        parts.append(svg.line(scale(value), where.top, scale(value), bottom + 3, theme.LINE))
-        parts.append(svg.text(scale(value), bottom + 15, label, 10.5, theme.MUTED, "middle"))
-    parts.append(svg.line(scale(chart.null), where.top, scale(chart.null), bottom + 3, theme.FAINT))
+            parts.append(svg.rect(5, top, width - 10, where.row, theme.RAISED, rx=4))
+    if bars:
+        parts.append(columns.scale.grid(where.top, bottom, lines=not chart.stacked))
     for index, bar in enumerate(bars):
-        row = _marks(bar, chart.null, scale, where.row) + _labels(bar, chart, names, width)
+        row = columns.row(bar, where.row)
+        if tips:
+            row += svg.tip(0, -where.row / 2, width, where.row, details(bar, chart))
         parts.append(svg.moved(0, where.top + (index + 0.5) * where.row, row))
-    parts.append(svg.moved(MARGIN, bottom + AXIS, _foot(chart, width)[0]))
+    parts.append(svg.moved(MARGIN, bottom + AXIS, foot(chart, width)[0]))
     return svg.document(width, height, parts)
 
 
-class _Scale:
-    """From a value to x. There is always room left of the null line, for negative bars."""
+def details(bar: Bar, chart: Chart) -> list[str]:
+    """All that is known of a bar, as lines of text."""
+    lines = [f"{bar.name} ({bar.note})" if bar.note else bar.name]
+    if bar.instead or not bar.finished:
+        return [*lines, bar.instead] if bar.instead else lines
+    like = max(map(abs, (bar.mean, *bar.drops, *(bar.interval or ()))))
 
-    def __init__(self, chart: Chart, left: float, right: float) -> None:
-        low, high = min(chart.span[0], chart.null), max(chart.span[1], chart.null)
-        reach = high - low or 0.1
-        self.low = min(low - 0.03 * reach, chart.null - 0.08 * reach)
-        self.high = low + 1.03 * reach
-        self.left, self.right = left, right
+    def short(value: float) -> str:
+        return numbers.short(value, like)
 
-    def __call__(self, value: float) -> float:
-        return self.left + (value - self.low) / (self.high - self.low) * (self.right - self.left)
-
-
-def _marks(bar: Bar, null: float, scale: _Scale, row: float) -> str:
-    """A row's bar, dots and error bars, around y = 0."""
-    thick = min(row * 0.38, 14 + row * 0.2)
-    top = -thick / 2 - 5
-
-    def block(value: float, y: float, height: float, colour: str, opacity: float = 1) -> str:
-        left, right = sorted((scale(null), scale(value)))
-        return svg.rect(left, y, right - left, height, colour, rx=1.5, fill_opacity=opacity)
-
-    parts = []
-    shown = np.array([drop for drop in bar.shown if math.isfinite(drop)])
-    if shown.size:
-        mean, spread = shown.mean(), shown.std()
-        weights = np.clip(bar.landed - np.arange(shown.size), 0, 1)
-        grown = null + (shown - null) @ weights / len(bar.drops)
-        colour = theme.FAINT if bar.finished and bar.indistinct else theme.ACCENT
-        height = thick if bar.selection is None else thick / 2
-        parts += [block(mean, top, height, colour, 0.2), block(grown, top, height, colour, 0.85)]
-        if bar.selection is not None:
-            parts.append(block(bar.selection, top + height + 0.5, height, theme.HIGHLIGHT))
-        for index, drop in enumerate(shown[: MOST_DOTS if len(bar.drops) > 1 else 0]):
-            parts.append(_dot(scale(drop), top + 2 + (0.5 + index * 0.618) % 1 * (height - 4)))
-        lane = top + thick + 4.5
-        if shown.size > 1:
-            error = shown.std(ddof=1) / math.sqrt(shown.size)
-            parts.append(_sigma(scale(mean - spread), scale(mean + spread), lane))
-            parts.append(_error(scale(mean - error), scale(mean + error), lane))
-        if bar.finished and bar.interval:
-            parts.append(_interval(scale(bar.interval[0]), scale(bar.interval[1]), lane + 5.5))
-    if bar.previous is not None:
-        parts.append(_previous(scale(bar.previous), top - 2, thick + 4))
-    return "".join(parts)
+    lines.append(short(bar.mean))
+    if bar.interval:
+        lines[-1] += f", 95% on new data: {short(bar.interval[0])} to {short(bar.interval[1])}"
+    if bar.uncertain:
+        lines.append("Too uncertain to size: it may be large, or may be chance")
+    elif bar.indistinct:
+        lines.append(f"Cannot be told from {chart.null:g}")
+    if bar.withheld:
+        lines.append(f"No interval, as {bar.withheld}")
+    if (count := len(bar.drops)) > 1:
+        spread = float(np.std(bar.drops))
+        error = short(spread / math.sqrt(count - 1))
+        lines.append(f"{count:,} trials: σ {short(spread)}, standard error {error}")
+    if bar.folds:
+        lines.append(f"{len(bar.folds)} folds: {short(min(bar.folds))} to {short(max(bar.folds))}")
+    if bar.trend:
+        lines.append(f"Effect: {bar.trend.words}")
+    if bar.mark is not None:
+        lines.append(f"{dict(chart.key)['mark'].capitalize()}: {short(bar.mark)}")
+    return lines
 
 
-def _labels(bar: Bar, chart: Chart, names: float, width: float) -> str:
-    largest = max(map(abs, chart.span))
-    name = svg.text(MARGIN + names, 0, svg.elide(bar.name, names, 12.5), 12.5, anchor="end")
-    if not bar.shown:
-        return name
-    right = width - MARGIN
-    value = numbers.short(sum(bar.shown) / len(bar.shown), largest)
-    if bar.selection is not None:
-        remark, colour = numbers.short(bar.selection, largest), theme.HIGHLIGHT
-    elif not bar.finished:
-        remark, colour = f"{len(bar.shown)} of {len(bar.drops)}", theme.FAINT
-    else:
-        remark, colour = f"≈ {chart.null:g}" if bar.indistinct else "", theme.MUTED
-    return (
-        name
-        + svg.text(right, 0, value, 12, theme.TEXT if bar.finished else theme.MUTED, "end", True)
-        + svg.text(right, 12, remark, 10.5, colour, "end")
-    )
+def heading(chart: Chart, width: float) -> tuple[str, float]:
+    """The title and the facts, and their height."""
+    lines = svg.wrap(chart.title, width - 2 * MARGIN, 14, 2)
+    title = "".join(svg.text(0, 21 + 17 * i, line, 13, bold=True) for i, line in enumerate(lines))
+    facts, bottom = _lines(chart.facts, width, 8 + 17 * len(lines) if lines else 0, theme.MUTED, 3)
+    return svg.moved(MARGIN, 0, title + facts), bottom + 5
 
 
-def _dot(x: float, y: float) -> str:
-    return svg.circle(x, y, 1.7, theme.TEXT, fill_opacity=0.75)
+def foot(chart: Chart, width: float) -> tuple[str, float]:
+    """The key, the footer and the warnings, and their height."""
+    key, bottom = marks.key(chart.key, chart.trials, width - 2 * MARGIN)
+    footer, bottom = _lines(chart.footer, width, bottom + 6 * bool(chart.footer), theme.MUTED, 8)
+    parts = [svg.moved(0, 8, key), footer]
+    for warning in chart.warnings[:3]:
+        lines, bottom = _lines(f"Warning: {warning}", width, bottom + 5, theme.HIGHLIGHT, 4)
+        parts.append(lines)
+    return "".join(parts), bottom + 6 * bool(bottom)
 
 
-def _sigma(left: float, right: float, y: float) -> str:
-    caps = (svg.line(x, y - 3, x, y + 3, theme.MUTED) for x in (left, right))
-    return svg.line(left, y, right, y, theme.MUTED) + "".join(caps)
+def name_room(names: tuple[str, ...], width: float) -> float:
+    """The width of the column of names."""
+    widest = max(map(svg.text_width, names[:_MEASURED_NAMES]), default=0)
+    return min(0.3 * width, widest + 2)
 
 
-def _error(left: float, right: float, y: float) -> str:
-    return svg.line(left - 0.3, y, right + 0.3, y, theme.TEXT, 3.5)
+class _Columns:
+    """A row from left to right: the name, the bar, the value, and the trend or a note."""
+
+    def __init__(self, chart: Chart, width: float) -> None:
+        self._chart, self._right = chart, width - MARGIN
+        self._names = 0 if chart.stacked else name_room(chart.all_names, width)
+        self._largest = max(map(abs, chart.span))
+        self._side = 0.0
+        if "trend" in dict(chart.key):
+            self._side = max(62, 0.3 * width - 66)
+        elif not chart.stacked and any(bar.note for bar in chart.bars):
+            self._side = 0.19 * width
+        self._values = self._right - (self._side + 12 if self._side else 5)
+        value = svg.text_width(numbers.short(-self._largest), 12)
+        left = MARGIN + self._names + 6 * bool(self._names)
+        self.scale = Scale(chart.span, chart.null, left, self._values - value - 6)
+
+    def row(self, bar: Bar, height: float) -> str:
+        """Around y = 0."""
+        chart, scale = self._chart, self.scale
+        quiet = bar.finished and bar.indistinct
+        colour = theme.MUTED if quiet else theme.TEXT
+        if bar.instead:
+            left = scale(chart.null) + 4
+            words = svg.elide(bar.instead, self._values - left, 10.5)
+            body = svg.text(left, 4, words, 10.5, theme.MUTED)
+        else:
+            body = marks.of_bar(bar, chart, scale, height - 14 * chart.stacked) + self._value(bar)
+        if bar.trend and bar.finished:
+            body += svg.moved(self._right - self._side, 0, marks.trend(bar.trend, self._side + 6))
+        note = svg.text(self._right, 4, bar.note, 10.5, theme.MUTED, "end") if bar.note else ""
+        if chart.stacked:
+            room = self._right - MARGIN - svg.text_width(bar.note, 10.5) - 8
+            name = svg.text(MARGIN, 4, shortened(bar.name, chart.all_names, room), 12, colour)
+            return svg.moved(0, -7, name + note) + svg.moved(0, 8, body)
+        words = shortened(bar.name, chart.all_names, self._names)
+        return svg.text(MARGIN + self._names, 4, words, 12, colour, "end") + body + note
+
+    def _value(self, bar: Bar) -> str:
+        if not bar.shown:
+            return ""
+        sure = bar.finished and not bar.indistinct
+        words = numbers.short(bar.mean, self._largest)
+        if bar.finished and bar.uncertain and not words.strip("−0.,"):
+            words = "?"  # rounding must not make it look like zero
+        value = svg.text(
+            self._values, 4, words, 11.5, theme.TEXT if sure else theme.MUTED, "end", sure
+        )
+        if not bar.finished and self._chart.trials:
+            count = f"{len(bar.shown)} of {len(bar.drops)}"
+            return value + svg.text(self._values, 15, count, 10, theme.FAINT, "end")
+        star = sure and bar.withheld and not bar.uncertain
+        return value + (svg.text(self._values + 1, 4, "*", 11, theme.MUTED) if star else "")
 
 
-def _interval(left: float, right: float, y: float) -> str:
-    return svg.line(left - 0.3, y, right + 0.3, y, theme.VIOLET, 2)
-
-
-def _previous(x: float, top: float, height: float) -> str:
-    return svg.rect(x - 1.5, top, 3, height, "none", stroke=theme.MUTED, stroke_opacity=0.8, rx=1.5)
+def _row_heights(chart: Chart) -> tuple[float, float]:
+    """The lowest and the tallest."""
+    if chart.stacked:
+        return 32, 36
+    return (30, 150) if chart.trials else (ROW, 36)
 
 
 def _lines(words: str, width: float, top: float, colour: str, most: int) -> tuple[str, float]:
     lines = [line.strip(" ·") for line in svg.wrap(words, width - 2 * MARGIN, 11, most)]
     parts = (svg.text(0, top + 15 * i + 11, line, 11, colour) for i, line in enumerate(lines))
     return "".join(parts), top + 15 * len(lines)
-
-
-def _heading(chart: Chart, width: float) -> tuple[str, float]:
-    title = svg.text(0, 23, svg.elide(chart.title, width - 2 * MARGIN, 14), 13, bold=True)
-    facts, bottom = _lines(chart.facts, width, 29, theme.MUTED, 3)
-    return svg.moved(MARGIN, 0, title + facts), bottom + 6
-
-
-def _foot(chart: Chart, width: float) -> tuple[str, float]:
-    """The key, the footer and the warnings, and their height."""
-    bars, entries = chart.bars, []
-    if len(bars[0].drops) > 1:
-        entries.append(svg.keyed(_dot(2, 0), 4, "trial"))
-        entries.append(svg.keyed(_sigma(0, 14, 0), 14, "±σ"))
-        entries.append(svg.keyed(_error(0, 10, 0), 10, "± standard error"))
-    if any(bar.interval for bar in bars):
-        entries.append(svg.keyed(_interval(0, 12, 0), 12, "95% on new data"))
-    if any(bar.indistinct for bar in bars):
-        words = f"≈ {chart.null:g}: could be chance"
-        entries.append(svg.keyed(svg.rect(0, -4, 10, 8, theme.FAINT, rx=1.5), 10, words))
-    if any(bar.previous is not None for bar in bars):
-        entries.append(svg.keyed(_previous(2, -5, 10), 4, "previous result"))
-    if chart.selection:
-        entries.append(svg.keyed(svg.rect(0, -4, 10, 8, theme.HIGHLIGHT), 10, chart.selection))
-    key, bottom = svg.flow(entries, width - 2 * MARGIN, 16)
-    footer, bottom = _lines(chart.footer, width, bottom + 6 * bool(chart.footer), theme.MUTED, 8)
-    parts = [svg.moved(0, 8, key), footer]
-    for warning in chart.warnings[:3]:
-        lines, bottom = _lines(f"Warning: {warning}", width, bottom + 5, theme.HIGHLIGHT, 4)
-        parts.append(lines)
-    return "".join(parts), bottom + 8

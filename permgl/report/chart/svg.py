@@ -21,7 +21,7 @@ def document(width: float, height: float, parts: Iterable[str]) -> str:
 
 
 def element(tag: str, content: str = "", /, **attributes: float | str) -> str:
-    """Underscores in attribute names become hyphens. Only `text` may carry users' words."""
+    """Underscores in attributes become hyphens. Only `text` and `tip` may carry users' words."""
     pairs = " ".join(
         f'{name.replace("_", "-")}="{value if isinstance(value, str) else round(value, 2)}"'
         for name, value in attributes.items()
@@ -61,6 +61,19 @@ def circle(x: float, y: float, radius: float, fill: str, **more: float | str) ->
 def polygon(corners: Iterable[tuple[float, float]], fill: str, **more: float | str) -> str:
     points = " ".join(f"{x:.2f},{y:.2f}" for x, y in corners)
     return element("polygon", points=points, fill=fill, **more)
+
+
+def polyline(points: Iterable[tuple[float, float]], colour: str, width: float = 1) -> str:
+    corners = " ".join(f"{x:.2f},{y:.2f}" for x, y in points)
+    stroke = {"stroke": colour, "stroke_linejoin": "round", "stroke_linecap": "round"}
+    return element("polyline", points=corners, fill="none", stroke_width=width, **stroke)
+
+
+def tip(x: float, y: float, width: float, height: float, lines: Iterable[str]) -> str:
+    """An unseen area over which a browser shows some lines of text."""
+    words = escape("\n".join(map(printable, lines)), quote=False)
+    box = {"x": x, "y": y, "width": width, "height": height}
+    return element("rect", f"<title>{words}</title>", fill="none", pointer_events="all", **box)
 
 
 def moved(x: float, y: float, content: str, turn: float = 0) -> str:

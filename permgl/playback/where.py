@@ -1,0 +1,154 @@
+"""Where one feature matters: in its regions, in a column's segments, or in single rows."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from permgl.analysis.importances import Importances
+from permgl.analysis.segments import segments_of
+from permgl.analysis.study import Study as Kept
+from permgl.engine import questions
+from permgl.engine.result import Result
+from permgl.errors import PermglError, printable
+from permgl.playback.picking import Subset
+from permgl.playback.study import Study
+from permgl.progress import Progress
+from permgl.report import charting
+from permgl.report.chart.bars import Bar, Chart
+from permgl.text.numbers import cell, short
+from permgl.text.phrases import counted
+
+WORST_ROWS = 20
+
+
+class Split(Enum):
+    """The ways to split the rows, besides a column's name."""
+
+    REGIONS = "its regions"
+    WORST = "the rows it breaks most"
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """A chart, and for each of its bars the rows behind it."""
+
+    chart: Chart
+    subsets: tuple[Subset, ...] = ()
+    rough: bool = False  # whether more of the kept rows could be used
+
+
+def places(
+    study: Study, feature: int, split: Split | str, most: int | None, progress: Progress
+) -> Places:
+    """Segments are scored on at `most` so many predictions."""
+    if split is Split.REGIONS:
+        return _regions(study, feature)
+    if split is Split.WORST:
+        return _worst_rows(study, feature)
+    return _segments(study, feature, split, most, progress)
+
+
+def table(result: Result, feature: int, split: Split | str) -> Any:
+    """The pandas frame to export. Those of segments and of rows hold every feature."""
+    if split is Split.REGIONS:
+        return result.regions(feature)
+    return result.worst_rows(WORST_ROWS) if split is Split.WORST else result.by(split)
+
+
+def _regions(study: Study, feature: int) -> Places:
+    regions, found = study.result.found_regions(feature)
+    if not regions:
+        name = study.feature_name(feature)
+        return nothing(f"No short rule was found under which {name} matters much more or less.")
+    bars, subsets = [], []
+    for index, region in enumerate(regions):
+        rule, rows = study.on_screen(region.rule), np.flatnonzero(region.mask(study.problem))
+        value, low, high = (float(found[name][index]) for name in ("importance", "low", "high"))
+        note = f"{counted(len(rows), 'row')} · {found['relative'][index]:z.1f}× overall"
+        bars.append(Bar(rule, (value,), 1, None if np.isnan(low) else (low, high), note=note))
+        subsets.append(Subset(f"Where {rule}", rows))
+    facts = _measure(study.result, found["metric"][0]), "95% intervals", "on held-out rows"
+    return Places(replace(_chart(facts, bars), stacked=True), tuple(subsets))
+
+
+def _segments(
+    study: Study, feature: int, column: str, most: int | None, progress: Progress
+) -> Places:
+    result, kept = _alone(study.result, feature)
+    segments, labels = segments_of(column, study.problem.column(column))
+    place = np.full(study.problem.table.rows, -1, np.int32)
+    place[kept.rows] = np.arange(len(kept.rows))
+    found: list[Importances | None] = []
+    rough = False
+    for rows in segments:
+        progress("Scoring segments", len(found) / len(segments))
+        some = place[rows]
+        some = some[some >= 0]
+        try:
+            found.append(questions.within(result, kept, some, most and most // len(segments)))
+            rough |= found[-1] is not None and found[-1].rows < len(some)
+        except PermglError:  # none of its rows was kept, or none has any weight
+            found.append(None)
+    # One axis holds one metric: the chosen one, unless no segment has it.
+    metrics = Counter(each.metric_label for each in found if each)
+    metric = max(metrics, key=lambda label: (label == result.metric_label, metrics[label]))
+    bars, subsets = [], []
+    for label, rows, each in zip(labels, segments, found, strict=True):
+        bar = Bar("", (), 0, instead="no row to score") if each is None else charting.bar(each, 0)
+        if each and each.metric_label != metric:
+            bar = Bar("", (), 0, instead=f"{short(bar.mean)} {_measure(each, each.metric_label)}")
+        level = printable(cell(label))
+        bars.append(replace(bar, name=level, note=counted(len(rows), "row")))
+        subsets.append(Subset(f"Where {study.on_screen(column)} is {level}", rows))
+    used = sum(each.rows for each in found if each)
+    sample = f"from a sample of {used:,} rows" if rough or kept.sampled else ""
+    facts = _measure(result, metric), "95% intervals", sample
+    return Places(_chart(facts, bars), tuple(subsets), rough)
+
+
+def _worst_rows(study: Study, feature: int) -> Places:
+    result, kept = _alone(study.result, feature)
+    problem = study.problem
+    found = questions.worst_rows(
+        result, replace(kept, problem=replace(problem, row_ids=None)), WORST_ROWS
+    )
+    if not len(found["row"]):
+        return nothing(f"No row is hurt by shuffling {study.feature_name(feature)}.")
+    ids = found["row"] if problem.row_ids is None else problem.row_ids[found["row"]]
+    bars = [
+        Bar(f"Row {row:,}", (float(value),), 1, note=printable(cell(target)))
+        for row, value, target in zip(ids, found["importance"], found["target"], strict=True)
+    ]
+    subsets = tuple(
+        Subset(bar.name, row) for bar, row in zip(bars, found["row"][:, None], strict=True)
+    )
+    sample = f"among a sample of {len(kept.rows):,}" * kept.sampled
+    measure = f"each row's {_measure(result, found['metric'][0])}"
+    return Places(_chart((measure, f"and its {printable(problem.target)}", sample), bars), subsets)
+
+
+def _alone(result: Result, feature: int) -> tuple[Result, Kept]:
+    """A result and its study for one feature, in differences as the exported tables are."""
+    own = slice(feature, feature + 1)
+    one = replace(result, features=result.features[own], members=result.members[own], ratio=False)
+    return one, result.stored("Where a feature matters").only(feature)
+
+
+def _measure(result: Importances, label: str) -> str:
+    if not result.labelled:
+        return label
+    loss = label.removeprefix("negative ")
+    return f"drop in {label}" if loss == label else f"rise in {loss}"
+
+
+def _chart(facts: tuple[str, ...], bars: list[Bar]) -> Chart:
+    span = charting.span(*([bar.mean, *(bar.interval or ())] for bar in bars))
+    return Chart("", charting.fact_line(facts), tuple(bars), span)
+
+
+def nothing(why: str) -> Places:
+    """No bars, but some words."""
+    return Places(Chart("", why, (), (0, 0)))
