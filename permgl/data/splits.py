@@ -9,7 +9,7 @@ import numpy as np
 from permgl.data.dependence import Dependence
 from permgl.data.dependence.finding import stretches
 from permgl.data.problem import Problem
-from permgl.data.remarks import Remarks
+from permgl.data.remarks import MISLEADS, Remark, Remarks
 from permgl.errors import ModelError, PermglError
 from permgl.limits import MAX_FOLDS
 from permgl.tables.codes import numbered
@@ -107,8 +107,12 @@ def given_splits(
     ):
         kind = "TimeSeriesSplit" if dependence.in_time else "GroupKFold"
         remarks.warnings.append(
-            f"{dependence.found}, but cv does not hold out {dependence.held_out}, so noise may "
-            f"look important. Give a number of folds, or a splitter such as {kind}."
+            Remark(
+                f"{dependence.found}, but the folds do not hold out {dependence.held_out}, so "
+                "noise may look important.",
+                f"Give cv a number of folds, or a splitter such as {kind}.",
+                weight=MISLEADS,
+            )
         )
     return splits
 

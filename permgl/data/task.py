@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from permgl.data.remarks import Remarks
+from permgl.data.remarks import Remark, Remarks
 from permgl.data.target import as_classes, distinct, plain
 from permgl.errors import PermglError
 from permgl.models import Adapter
@@ -43,8 +43,11 @@ def guess_task(y: np.ndarray, answers: np.ndarray | None, target: str, remarks: 
         return "classification" if len(values) == 2 and scores else "regression"
     if len(values) > 2:
         remarks.notes.append(
-            f"The {len(values)} whole numbers of {quoted(target)} were taken for classes. "
-            "If they are amounts, set the task to regression (--task)."
+            Remark(
+                f"The {len(values)} whole numbers of {quoted(target)} were taken for classes. "
+                "If they are amounts, set the task to regression.",
+                "The command takes --task.",
+            )
         )
     return "classification"
 

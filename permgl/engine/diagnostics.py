@@ -107,7 +107,7 @@ def _one_column_is_enough(result: Importances) -> list[str]:
         return []
     drops = (result.baseline - result.trial_scores).mean(axis=1)
     lead = result.baseline - result.constant
-    if drops[top] < 0.8 * lead or drops[others].clip(0).sum() > _NEARLY_PERFECT * lead:
+    if drops[top] < 0.5 * lead or drops[others].clip(0).sum() > _NEARLY_PERFECT * lead:
         return []
     fact = (
         f"'{printable(result.features[top])}' alone gives an almost perfect score. If it is known "

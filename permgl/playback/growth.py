@@ -97,7 +97,7 @@ class GrowingChart:
         chart = charting.chart(
             shown,
             self.shows_trials,
-            next(iter(self._effects.values()), None),
+            self._effects.values(),
             row_count(shown.rows, asked),
             self.previous_baseline if shown is result else None,
         )

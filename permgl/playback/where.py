@@ -28,7 +28,7 @@ class Split(Enum):
     """The ways to split the rows, besides a column's name."""
 
     REGIONS = "its regions"
-    WORST = "the rows it breaks most"
+    WORST = "its worst rows"
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +68,10 @@ def _regions(study: Study, feature: int) -> Places:
         rule, rows = study.on_screen(region.rule), np.flatnonzero(region.mask(study.problem))
         value, low, high = (float(found[name][index]) for name in ("importance", "low", "high"))
         note = f"{counted(len(rows), 'row')} · {found['relative'][index]:z.1f}× overall"
-        bars.append(Bar(rule, (value,), 1, None if np.isnan(low) else (low, high), note=note))
+        interval = None if np.isnan(low) else (low, high)
+        bars.append(Bar(rule, (value,), 1, interval, low <= 0 <= high, note=note))
         subsets.append(Subset(f"Where {rule}", rows))
-    facts = _measure(study.result, found["metric"][0]), "95% intervals", "on held-out rows"
+    facts = _measure(study.result, found["metric"][0]), "95% intervals", "judged on half the rows"
     return Places(replace(_chart(facts, bars), stacked=True), tuple(subsets))
 
 
@@ -97,9 +98,10 @@ def _segments(
     metric = max(metrics, key=lambda label: (label == result.metric_label, metrics[label]))
     bars, subsets = [], []
     for label, rows, each in zip(labels, segments, found, strict=True):
-        bar = Bar("", (), 0, instead="no row to score") if each is None else charting.bar(each, 0)
+        bar = charting.bar(each, 0) if each else Bar("", (), 0, instead=("no row to score",))
         if each and each.metric_label != metric:
-            bar = Bar("", (), 0, instead=f"{short(bar.mean)} {_measure(each, each.metric_label)}")
+            own = f"{short(bar.mean)} {_measure(each, each.metric_label)}"
+            bar = Bar("", (), 0, instead=(f"no {metric} here", own))
         level = printable(cell(label))
         bars.append(replace(bar, name=level, note=counted(len(rows), "row")))
         subsets.append(Subset(f"Where {study.on_screen(column)} is {level}", rows))
@@ -126,8 +128,8 @@ def _worst_rows(study: Study, feature: int) -> Places:
         Subset(bar.name, row) for bar, row in zip(bars, found["row"][:, None], strict=True)
     )
     sample = f"among a sample of {len(kept.rows):,}" * kept.sampled
-    measure = f"each row's {_measure(result, found['metric'][0])}"
-    return Places(_chart((measure, f"and its {printable(problem.target)}", sample), bars), subsets)
+    measure = f"each row's {_measure(result, found['metric'][0])}, and its {problem.target}"
+    return Places(_chart((measure, sample), bars), subsets)
 
 
 def _alone(result: Result, feature: int) -> tuple[Result, Kept]:
@@ -146,7 +148,8 @@ def _measure(result: Importances, label: str) -> str:
 
 def _chart(facts: tuple[str, ...], bars: list[Bar]) -> Chart:
     span = charting.span(*([bar.mean, *(bar.interval or ())] for bar in bars))
-    return Chart("", charting.fact_line(facts), tuple(bars), span)
+    largest = charting.largest([bar.mean for bar in bars])
+    return Chart("", charting.fact_line(facts), tuple(bars), span, largest=largest)
 
 
 def nothing(why: str) -> Places:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from permgl.analysis.curves import FLAT, HIGHEST, Effect
+from permgl.analysis.curves import FLAT, HIGHEST, PREDICTION, Effect
 from permgl.analysis.importances import MOST_EFFECTS, Importances
 from permgl.data.remarks import in_plain_words, most_serious_first
 from permgl.report.chart import draw
@@ -47,6 +47,11 @@ def span(*arrays: ArrayLike) -> tuple[float, float]:
     return (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
 
 
+def largest(means: ArrayLike) -> float:
+    """The greatest finite size."""
+    return max(map(abs, span(means)))
+
+
 def title(result: Importances) -> str:
     return f"{'Conditional importance' if result.conditional else 'Importance'}: {result.measure}"
 
@@ -59,11 +64,11 @@ def fact_line(facts: Iterable[str]) -> str:
 def chart(
     result: Importances,
     trials: bool = False,
-    effect: Effect | None = None,
+    shown: Iterable[Effect] = (),
     rows: str = "",
     before: float | None = None,
 ) -> Chart:
-    """A result's chart with no bars yet. `effect` is any of those that its bars will show.
+    """A result's chart with no bars yet. `shown` are the effects that its bars will have.
 
     `rows` says which rows were scored, and `before` is an earlier result's baseline.
     """
@@ -71,7 +76,7 @@ def chart(
     if result.labelled:
         now, was = numbers.short(result.baseline), before is not None and numbers.short(before)
         facts.append(f"baseline {now}" + (f" (was {was})" if was and was != now else ""))
-    if np.isfinite(result.constant):
+    if np.isfinite(result.constant) and result.constant != result.best:  # as within one class
         facts.append(f"constant guess {numbers.short(result.constant)}")
     if result.positive is not None:
         facts.append(f"positive class {result.positive}")
@@ -85,7 +90,8 @@ def chart(
         (),
         span(*needed),
         result.null,
-        key=_key(result, trials, effect),
+        largest(result.mean),
+        key=_key(result, trials, list(shown)),
         warnings=tuple(map(in_plain_words, most_serious_first(result.warnings))),
         trials=trials,
     )
@@ -109,16 +115,14 @@ def result_svg(result: Importances, most: int = 20, trials: bool = False) -> str
     matters = result.matters
     found = {j: result.effect_of(j) for j in features[:MOST_EFFECTS] if matters[j]}
     finished = replace(
-        chart(result, trials, next(filter(None, found.values()), None)),
+        chart(result, trials, filter(None, found.values())),
         bars=tuple(bar(result, feature, found.get(feature)) for feature in features),
         footer=f"and {rest:,} more, none of them larger" if rest > 0 else "",
     )
     return draw.render(finished, WIDTH, draw.natural_height(finished, WIDTH), tips=True)
 
 
-def _key(
-    result: Importances, trials: bool, effect: Effect | None
-) -> tuple[tuple[Symbol, str], ...]:
+def _key(result: Importances, trials: bool, shown: list[Effect]) -> tuple[tuple[Symbol, str], ...]:
     spread, bounded = trials and result.repeats > 1, np.isfinite(result.interval).all(axis=1)
     folds = 0 if result.folds is None else result.folds.shape[1]
     entries: list[tuple[Symbol, str, object]] = [
@@ -130,7 +134,8 @@ def _key(
         ("fold", f"{folds} folds", folds),
         ("chance", "could be chance", result.indistinct.any()),
         ("uncertain", UNCERTAIN, result.unsized),
-        ("trend", f"effect on the {effect.scale}" if effect else "", effect),
+        ("trend", f"effect on the {shown[0].scale}" if shown else "", shown),
+        ("highest", "highest category", any(each.direction.startswith(HIGHEST) for each in shown)),
     ]
     return tuple((symbol, words) for symbol, words, needed in entries if needed)
 
@@ -139,6 +144,10 @@ def _trend(effect: Effect) -> Trend:
     words, curve = effect.direction, effect.prediction[: effect.ordered]
     if words.startswith(HIGHEST):
         return Trend(words, highest=words.removeprefix(HIGHEST))
+    if len(curve) > 1 and len(effect.outputs) > 1 and effect.scale != PREDICTION:
+        gains = curve[-1] - curve[0]
+        clear = gains.max() > 0.5 * np.ptp(curve, axis=0).max()
+        return Trend(f"raises {effect.outputs[gains.argmax()]}" if clear else words)
     # A sparkline fills its height, so it would make a shape out of a flat curve's noise.
     if words == FLAT or words.endswith("missing") or curve.shape[1] > 1 or len(curve) < 2:
         return Trend(words)

@@ -5,6 +5,7 @@ import numpy as np
 from permgl.data.dependence.finding import Dependence
 from permgl.data.dependence.sample import Sample, beyond_chance, middle_rows
 from permgl.data.dependence.values import MISSING, words_of
+from permgl.data.remarks import MISLEADS, Cure, Remark
 from permgl.text.phrases import quoted
 
 _DATE_WORDS = {"date", "datetime", "timestamp"}
@@ -57,9 +58,14 @@ def series(sample: Sample, times: list[int], within: int | None = None) -> Depen
             return in_time(sample.whole(at), quoted(name))
         if sample.kinds[at] == "date" and shared > _CLEARLY_SHARED and not doubt:
             doubt = Dependence(
-                doubt=f"Rows that are close in {quoted(name)} have much the same target. If that "
-                "is when they were observed, the result is too sure: name it with --time or time=. "
-                "If not, give --time none or time=None."
+                doubt=Remark(
+                    f"Rows that are close in {quoted(name)} have much the same target. If that is "
+                    "when they were observed, the result is too sure.",
+                    "Then name it with --time or time=. If not, give --time none or time=None.",
+                    Cure("It is the time", {"time": name}),
+                    Cure("It is not", {"time": "none"}),
+                    weight=MISLEADS,
+                )
             )
     return doubt
 
@@ -92,9 +98,14 @@ def undated_series(sample: Sample) -> Dependence | None:
     if not any(map(_wanders, amounts)):
         return None
     return Dependence(
-        doubt="Neighbouring rows have much the same target and features, as in a time series. If "
-        "it is one, the result is too sure: name a column that orders the rows with --time, or "
-        "give time=range(len(X)). If not, give --time none or time=None."
+        doubt=Remark(
+            "Neighbouring rows have much the same target and features, as in a time series. If it "
+            "is one, the result is too sure.",
+            "Then name a column that orders the rows with --time, or give time=range(len(X)). If "
+            "not, give --time none or time=None.",
+            Cure("It is no series", {"time": "none"}),
+            weight=MISLEADS,
+        )
     )
 
 

@@ -13,6 +13,7 @@ from permgl.data.dependence.finding import Dependence
 from permgl.data.dependence.sample import Sample, beyond_chance
 from permgl.data.dependence.series import FEWEST_TIMES, concerns_time
 from permgl.data.dependence.values import MISSING, as_codes, row_hashes, words_of
+from permgl.data.remarks import MISLEADS, Cure, Remark
 from permgl.text.phrases import quoted
 
 _KEY_WORDS = {"id", "uuid", "guid", "key"}
@@ -167,10 +168,16 @@ def unnamed_unit(found: list[Candidate]) -> Dependence | None:
             return by_unit(each.groups, f"{quoted(each.name)} and {quoted(other)}")
         if each.shared_alone > _CLEARLY_SHARED and not doubt:
             doubt = Dependence(
-                doubt=f"Rows with the same {quoted(each.name)} have much the same target. If it "
-                "stands for a unit, such as a customer, and the model is meant for new ones, the "
-                "result is too sure: name it with --unit or unit=. If it is a plain category, "
-                "give --unit none or unit=None."
+                doubt=Remark(
+                    f"Rows with the same {quoted(each.name)} have much the same target. If it "
+                    "stands for a unit, such as a customer, and the model is meant for new ones, "
+                    "the result is too sure.",
+                    "Then name it with --unit or unit=. If it is a plain category, give --unit "
+                    "none or unit=None.",
+                    Cure("It is a unit", {"unit": each.name}),
+                    Cure("It is a category", {"unit": "none"}),
+                    weight=MISLEADS,
+                )
             )
     return doubt
 

@@ -9,7 +9,7 @@ from PyQt6.QtWidgets import QLineEdit, QWidget
 
 from permgl.errors import printable
 from permgl.frontends.qt.controls import Toggle, allow, tip_of
-from permgl.frontends.qt.widgets import Choice, button, row
+from permgl.frontends.qt.widgets import Choice, button, label, row
 from permgl.frontends.session import Session
 from permgl.options import Options
 
@@ -45,15 +45,14 @@ class ChartTools(QWidget):
         self._session = session
         self.metrics = Choice(self._choose)
         self.metrics.setAccessibleName("Metric")
-        self.metrics.setPlaceholderText("Metric")
         self.ratio = Toggle(session, "Ratio", "ratio", "R")
         self.filter = Filter(lambda text: session.set_chart(filter=text))
         self.all_rows = button(
             "All rows", partial(session.select, None), "Clear the selection (Esc)", "selection"
         )
-        layout = row(self.metrics, self.ratio, self.filter, self.all_rows)
-        layout.setStretch(0, 3)
-        layout.setStretch(2, 2)
+        layout = row(label("Metric", "muted"), self.metrics, self.ratio, self.filter, self.all_rows)
+        layout.setStretch(1, 5)
+        layout.setStretch(3, 4)
         self.setLayout(layout)
 
     def refresh(self) -> None:
@@ -69,7 +68,9 @@ class ChartTools(QWidget):
         wanted = (session.options.metric or run.cloud.study.result.stored("A metric").metric)[0]
         offered = list(run.metrics.values())
         self.metrics.setCurrentIndex(offered.index(wanted) if wanted in offered else -1)
-        self.filter.setPlaceholderText(f"Filter {count:,} features")
+        self.filter.setPlaceholderText(
+            f"Filter {count:,} features" if self.all_rows.isHidden() else "Filter"
+        )
         if self.filter.text() != chart.filter:
             self.filter.setText(chart.filter)
 

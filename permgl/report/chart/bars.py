@@ -6,7 +6,17 @@ from typing import Literal, NamedTuple
 
 # The symbols that a chart's key can explain.
 Symbol = Literal[
-    "trial", "sigma", "error", "interval", "fold", "chance", "uncertain", "mark", "trend", "none"
+    "trial",
+    "sigma",
+    "error",
+    "interval",
+    "fold",
+    "chance",
+    "uncertain",
+    "mark",
+    "trend",
+    "highest",
+    "none",
 ]
 
 
@@ -33,7 +43,8 @@ class Bar:
     trend: Trend | None = None
     mark: float | None = None  # another result to compare with
     note: str = ""  # a few words after the value
-    instead: str = ""  # words in place of a bar that does not belong on this axis
+    # Where a bar does not belong on this axis: words in its place, and more for its details.
+    instead: tuple[str, ...] = ()
     active: bool = False
 
     @property
@@ -60,6 +71,7 @@ class Chart:
     bars: tuple[Bar, ...]
     span: tuple[float, float]  # the least and the greatest value that any bar needs
     null: float = 0.0  # where a feature that does not matter lies
+    largest: float | None = None  # the size that values are rounded for; by default the span's
     names: tuple[str, ...] = ()  # of the whole list, if `bars` is only a part
     first: int = 0  # how many of the list come before these bars
     key: tuple[tuple[Symbol, str], ...] = ()

@@ -44,7 +44,7 @@ class Scale:
         parts, length = [], self.right - self.left
         widest = 0.0
         for _ in range(2):  # the labels' width is known only once there are some
-            ticks = numbers.ticks(self.low, self.high, length / max(36, widest + 8))
+            ticks = numbers.ticks(self.low, self.high, length / max(44, widest + 10))
             widest = max((svg.text_width(label, 10.5) for _, label in ticks), default=0)
         top = top if lines else bottom
         for value, label in ticks:
@@ -105,7 +105,7 @@ def details(bar: Bar, chart: Chart) -> list[str]:
     """All that is known of a bar, as lines of text."""
     lines = [f"{bar.name} ({bar.note})" if bar.note else bar.name]
     if bar.instead or not bar.finished:
-        return [*lines, bar.instead] if bar.instead else lines
+        return [*lines, *bar.instead]
     like = max(map(abs, (bar.mean, *bar.drops, *(bar.interval or ()))))
 
     def short(value: float) -> str:
@@ -143,7 +143,7 @@ def heading(chart: Chart, width: float) -> tuple[str, float]:
 
 def foot(chart: Chart, width: float) -> tuple[str, float]:
     """The key, the footer and the warnings, and their height."""
-    key, bottom = marks.key(chart.key, chart.trials, width - 2 * MARGIN)
+    key, bottom = marks.key(chart, width - 2 * MARGIN)
     footer, bottom = _lines(chart.footer, width, bottom + 6 * bool(chart.footer), theme.MUTED, 8)
     parts = [svg.moved(0, 8, key), footer]
     for warning in chart.warnings[:3]:
@@ -164,12 +164,12 @@ class _Columns:
     def __init__(self, chart: Chart, width: float) -> None:
         self._chart, self._right = chart, width - MARGIN
         self._names = 0 if chart.stacked else name_room(chart.all_names, width)
-        self._largest = max(map(abs, chart.span))
+        self._largest = chart.largest or max(map(abs, chart.span))
         self._side = 0.0
         if "trend" in dict(chart.key):
-            self._side = max(62, 0.3 * width - 66)
+            self._side = max(66, 0.3 * width - 66)
         elif not chart.stacked and any(bar.note for bar in chart.bars):
-            self._side = 0.19 * width
+            self._side = 66
         self._values = self._right - (self._side + 12 if self._side else 5)
         value = svg.text_width(numbers.short(-self._largest), 12)
         left = MARGIN + self._names + 6 * bool(self._names)
@@ -182,7 +182,7 @@ class _Columns:
         colour = theme.MUTED if quiet else theme.TEXT
         if bar.instead:
             left = scale(chart.null) + 4
-            words = svg.elide(bar.instead, self._values - left, 10.5)
+            words = svg.elide(bar.instead[0], self._values - left, 10.5)
             body = svg.text(left, 4, words, 10.5, theme.MUTED)
         else:
             body = marks.of_bar(bar, chart, scale, height - 14 * chart.stacked) + self._value(bar)
@@ -199,18 +199,18 @@ class _Columns:
     def _value(self, bar: Bar) -> str:
         if not bar.shown:
             return ""
+        words, sign = numbers.short(bar.mean, self._largest), ""
         sure = bar.finished and not bar.indistinct
-        words = numbers.short(bar.mean, self._largest)
-        if bar.finished and bar.uncertain and not words.strip("−0.,"):
-            words = "?"  # rounding must not make it look like zero
-        value = svg.text(
-            self._values, 4, words, 11.5, theme.TEXT if sure else theme.MUTED, "end", sure
-        )
+        if sure and not words.strip("0.") and bar.mean:  # rounding must not make it look like zero
+            words = f"{'<' if bar.mean > 0 else '>−'}{words[:-1]}1"
+        if sure:
+            sign = "?" if bar.uncertain else "*" * bool(bar.withheld)
+        colour = theme.TEXT if sure else theme.MUTED
+        value = svg.text(self._values, 4, words, 11.5, colour, "end", sure and not bar.uncertain)
         if not bar.finished and self._chart.trials:
             count = f"{len(bar.shown)} of {len(bar.drops)}"
             return value + svg.text(self._values, 15, count, 10, theme.FAINT, "end")
-        star = sure and bar.withheld and not bar.uncertain
-        return value + (svg.text(self._values + 1, 4, "*", 11, theme.MUTED) if star else "")
+        return value + (svg.text(self._values + 1, 4, sign, 11, theme.MUTED) if sign else "")
 
 
 def _row_heights(chart: Chart) -> tuple[float, float]:

@@ -1,13 +1,13 @@
 """The bars, error bars and small symbols of a chart. Each is drawn around y = 0."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from permgl import theme
 from permgl.report.chart import svg
-from permgl.report.chart.bars import Bar, Chart, Symbol, Trend
+from permgl.report.chart.bars import Bar, Chart, Trend
 
 MOST_DOTS = 100
 SPARKLINE = 34  # wide
@@ -28,38 +28,42 @@ def of_bar(bar: Bar, chart: Chart, x: Place, row: float) -> str:
     if bar.finished and bar.interval:
         low, high = bar.interval
         parts.append(_interval(x(low), x(high), thick / 2 + 10, chart.trials))
-    if bar.mark is not None:
+    # Where both results are next to nothing, a mark would only hide the bar.
+    if bar.mark is not None and max(abs(x(v) - x(chart.null)) for v in (bar.mark, bar.mean)) > 3:
         parts.append(_mark(x(bar.mark), thick + 4))
     return svg.moved(0, middle, "".join(parts))
 
 
-def key(entries: Iterable[tuple[Symbol, str]], trials: bool, room: float) -> tuple[str, float]:
+def key(chart: Chart, room: float) -> tuple[str, float]:
     """The symbols with their meanings, and the height that they take."""
     symbols = {
         "trial": (_dot(2, 0), 4),
         "sigma": (whisker(0, 14, 0, theme.MUTED, 1), 14),
         "error": (_error(0, 10, 0), 10),
-        "interval": (_interval(0, 14, 0, trials), 14),
+        "interval": (_interval(0, 14, 0, chart.trials), 14),
         "fold": (_fold(3, -2), 6),
         "chance": (block(0, 10, 8, theme.FAINT), 10),
-        "uncertain": (outline(0, 12, 8, theme.ACCENT), 12),
+        "uncertain": (outline(0, 12, 8, _colour(chart)), 12),
         "mark": (_mark(2, 10), 4),
         "trend": (_sparkline((0, 0.1, 0.6, 0.9, 1), 14, 8), 14),
+        "highest": (_highest(), 7),
         "none": ("", -5),
     }
-    keyed = (svg.keyed(*symbols[name], svg.elide(words, room - 20, 11)) for name, words in entries)
+    keyed = (
+        svg.keyed(*symbols[name], svg.elide(words, room - 20, 11)) for name, words in chart.key
+    )
     return svg.flow(keyed, room, 15)
 
 
 def trend(found: Trend, room: float) -> str:
     """From x = 0: a sparkline, and words as far as there is room for them."""
     if found.curve:
-        fits = svg.text_width(found.words, 11) <= room - SPARKLINE - 8
+        fits = room > 2.5 * SPARKLINE
         words = svg.text(SPARKLINE + 8, 4, found.words, 11, theme.MUTED) if fits else ""
         return _sparkline(found.curve, SPARKLINE, 11) + words
     if found.highest:
-        top = svg.polygon([(0, 3), (3.5, -3.5), (7, 3)], theme.TEAL)
-        return top + svg.text(11, 4, svg.elide(found.highest, room - 11, 10.5), 10.5, theme.MUTED)
+        level = svg.elide(found.highest, room - 11, 10.5)
+        return _highest() + svg.text(11, 4, level, 10.5, theme.MUTED)
     return svg.text(0, 4, svg.elide(found.words, room, 10.5), 10.5, theme.MUTED)
 
 
@@ -77,9 +81,17 @@ def whisker(
     return svg.line(left, y, right, y, colour, width) + "".join(caps)
 
 
+def _colour(chart: Chart) -> str:
+    return theme.HIGHLIGHT if chart.selection else theme.ACCENT
+
+
+def _highest() -> str:
+    return svg.polygon([(0, 3), (3.5, -3.5), (7, 3)], theme.TEAL)
+
+
 def _blocks(bar: Bar, chart: Chart, x: Place, thick: float) -> str:
     """The solid bar grows as trials land, towards a pale one at their mean so far."""
-    null, colour = chart.null, theme.HIGHLIGHT if chart.selection else theme.ACCENT
+    null, colour = chart.null, _colour(chart)
     if bar.finished and bar.uncertain:
         return outline(x(null), x(bar.mean), thick, colour)
     if bar.finished:
