@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,15 @@ MOST_EFFECTS, MOST_REGIONS = 100, 5
 
 # A small table as plain columns, so that holding one does not load pandas.
 Columns = Mapping[str, Any]
+
+
+class Early(NamedTuple):
+    """What is known of one feature before its run has ended."""
+
+    name: str
+    drops: np.ndarray  # (K,)
+    metric_label: str
+    ratio: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)

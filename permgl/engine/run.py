@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from permgl.analysis.importances import Early
 from permgl.analysis.intervals import Design
 from permgl.analysis.refits import refit_variance
 from permgl.analysis.segments import segments_of
@@ -42,8 +43,8 @@ from permgl.parallel.workers import Workers
 from permgl.progress import Progress, silent
 from permgl.text.phrases import find_column
 
-# Is told each feature's name and its drops under the first metric, as soon as they are known.
-Finished = Callable[[str, np.ndarray], None]
+# Is told of each feature under the first metric, as soon as its drops are known.
+Finished = Callable[[Early], None]
 
 _WORKING_BYTES_PER_ROW = 64
 _MOST_PROBES = 3  # shuffles of a whole cluster of related columns
@@ -116,8 +117,14 @@ class _Run:
             Scores(m, options.repeats, scoring.design, options.ratio) for m in scoring.metrics
         ]
         if finished:
-            scores[0].finished = lambda index, found: finished(
-                names[index], found.drops.mean(axis=1)
+            first = scores[0]
+            first.finished = lambda index, found: finished(
+                Early(
+                    names[index],
+                    found.drops.mean(axis=1),
+                    first.metric.label,
+                    first.estimator.loss is not None,
+                )
             )
         predictions = None
         if problem.structured is None:

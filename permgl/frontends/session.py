@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from permgl.analysis.importances import Early
 from permgl.data.remarks import Cure
 from permgl.errors import PermglError
 from permgl.frontends.changes import changed_request, refusal
@@ -32,7 +33,7 @@ class Session:
     def __init__(self, source: Source, options: Options) -> None:
         self.source, self.options = source, options  # as last asked for; `run` may lag behind
         self.jobs = Jobs()
-        self.finished: dict[str, np.ndarray] = {}  # the drops of the run under way, by feature
+        self.finished: dict[str, Early] = {}  # the features that the run under way has done
         self.run: Run | None = None
         self.chart: GrowingChart | None = None
         self.player: Player | None = None
@@ -115,9 +116,9 @@ class Session:
     def request(self, source: Source | None = None, options: Options | None = None) -> None:
         """Start a run with a new source, new options or neither. The old view stays meanwhile."""
         self.source, self.options, self.error = source or self.source, options or self.options, ""
-        self.finished = {}
+        self.finished = finished = {}
         work = partial(compute, self.source, self.options, self.run)
-        self.jobs.submit(partial(work, finished=self.finished.__setitem__))
+        self.jobs.submit(partial(work, finished=lambda early: finished.update({early.name: early})))
 
     def stop(self) -> None:
         """Give up all work in the background."""

@@ -82,6 +82,10 @@ class GrowingChart:
         return {} if self._selected else charting.effects(self.study.result)
 
     @cached_property
+    def _matters(self) -> list[bool]:
+        return self._shown.matters.tolist()
+
+    @cached_property
     def _marks(self) -> Mapping[str, float]:
         """What the bars are compared with. It must be in the same units as they are."""
         result = self.study.result
@@ -93,17 +97,22 @@ class GrowingChart:
     @cached_property
     def _frame(self) -> Chart:
         result, shown, answer = self.study.result, self._shown, self.answer
-        asked = answer.rows if answer and answer.result else result.stored("A chart").scored
+        scored = result.study.scored if result.study else result.rows
+        listed = [self.study.order[rank] for rank in self.ranks]
+        asked = answer.rows if answer and answer.result else scored
         chart = charting.chart(
             shown,
             self.shows_trials,
             self._effects.values(),
             row_count(shown.rows, asked),
             self.previous_baseline if shown is result else None,
+            listed,
         )
-        names = tuple(self.study.feature_name(self.study.order[rank]) for rank in self.ranks)
-        span = charting.span(chart.span, list(self._marks.values()))
-        chart = replace(chart, names=names, span=span, selection=self._selected)
+        names = tuple(map(self.study.feature_name, listed))
+        unlisted = tuple(map(self.study.feature_name, set(self.study.order).difference(listed)))
+        marks = [self._marks.get(result.features[feature], shown.null) for feature in listed]
+        span = charting.span(chart.span, marks)
+        chart = replace(chart, names=names, unlisted=unlisted, span=span, selection=self._selected)
         if self._marks:
             meaning = "all rows" if self._selected else "previous result"
             chart = replace(chart, key=(*chart.key, ("mark", meaning)))
@@ -119,7 +128,11 @@ class GrowingChart:
 
     def _bar(self, rank: int, frame: Frame) -> Bar:
         result, feature = self._shown, self.study.order[rank]
-        bar = charting.bar(result, feature, self._effects.get(feature))
+        # Those of a long list's minor features are found only once they come into view.
+        directed = self._effects and self._matters[feature]
+        bar = charting.bar(
+            result, feature, self.study.result.effect_of(feature) if directed else None
+        )
         landed = min(max(frame.done - rank * result.repeats, 0), result.repeats)
         return replace(
             bar,

@@ -1,13 +1,13 @@
 """From a result to the chart's bars and words."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from permgl.analysis.curves import FLAT, HIGHEST, PREDICTION, Effect
-from permgl.analysis.importances import MOST_EFFECTS, Importances
+from permgl.analysis.importances import MOST_EFFECTS, Early, Importances
 from permgl.data.remarks import in_plain_words, most_serious_first
 from permgl.report.chart import draw
 from permgl.report.chart.bars import Bar, Chart, Symbol, Trend
@@ -67,17 +67,20 @@ def chart(
     shown: Iterable[Effect] = (),
     rows: str = "",
     before: float | None = None,
+    features: list[int] | slice = slice(None),
 ) -> Chart:
     """A result's chart with no bars yet. `shown` are the effects that its bars will have.
 
-    `rows` says which rows were scored, and `before` is an earlier result's baseline.
+    `rows` says which rows were scored, and `before` is an earlier result's baseline. The axis
+    is for the `features` at some positions.
     """
     facts = []
     if result.labelled:
         now, was = numbers.short(result.baseline), before is not None and numbers.short(before)
         facts.append(f"baseline {now}" + (f" (was {was})" if was and was != now else ""))
     if np.isfinite(result.constant) and result.constant != result.best:  # as within one class
-        facts.append(f"constant guess {numbers.short(result.constant)}")
+        like = max(abs(result.baseline), abs(result.constant))
+        facts.append(f"constant guess {numbers.short(result.constant, like)}")
     if result.positive is not None:
         facts.append(f"positive class {result.positive}")
     facts += [rows or f"{result.rows:,} rows", f"K = {result.repeats}", f"seed {result.seed}"]
@@ -88,22 +91,23 @@ def chart(
         title(result),
         fact_line(facts),
         (),
-        span(*needed),
+        span(*(values[features] for values in needed)),
         result.null,
-        largest(result.mean),
+        largest(result.mean[features]),
         key=_key(result, trials, list(shown)),
         warnings=tuple(map(in_plain_words, most_serious_first(result.warnings))),
         trials=trials,
     )
 
 
-def so_far(drops: Mapping[str, np.ndarray], ratio: bool, status: str) -> Chart:
+def so_far(features: Sequence[Early], status: str) -> Chart:
     """The features that a run has finished, the largest first. Their intervals come at its end."""
-    bars = [Bar(name, tuple(own.tolist()), len(own)) for name, own in drops.items()]
+    bars = [Bar(each.name, tuple(each.drops.tolist()), len(each.drops)) for each in features]
     bars.sort(key=lambda bar: -bar.mean)
+    _, _, metric, ratio = features[0]
+    heading = f"{'Loss ratio' if ratio else 'Importance'} so far, by {metric}"
     facts = fact_line([f"{counted(len(bars), 'feature')} done", status])
-    reach = span([bar.mean for bar in bars])
-    return Chart("Importance so far", facts, tuple(bars), reach, float(ratio))
+    return Chart(heading, facts, tuple(bars), span([bar.mean for bar in bars]), float(ratio))
 
 
 def result_svg(result: Importances, most: int = 20, trials: bool = False) -> str:

@@ -59,6 +59,7 @@ class ChartTools(QWidget):
         session, run, chart = self._session, self._session.run, self._session.chart
         self.ratio.refresh()
         allow(self.metrics, session, ["metric"], tip_of(Options, "metric"))
+        self.setEnabled(run is not None)
         self.all_rows.setVisible(bool(chart and chart.answer and chart.answer.where))
         count = len(chart.study.order) if chart else 0
         self.filter.setVisible(count > FEW or bool(chart and chart.filter))

@@ -87,10 +87,8 @@ class Dock(QDockWidget):
             self.scores.present(picture)
         if session.demo is None and session.finished and session.jobs.seconds_left is not None:
             self._listed = ()
-            so_far = dict(session.finished)
-            self.chart.present_whole(
-                charting.so_far(so_far, session.options.ratio, session.jobs.status)
-            )
+            done = list(session.finished.values())
+            self.chart.present_whole(charting.so_far(done, session.jobs.status))
         elif picture is not None:
             self._present(picture)
 

@@ -73,6 +73,7 @@ class Chart:
     null: float = 0.0  # where a feature that does not matter lies
     largest: float | None = None  # the size that values are rounded for; by default the span's
     names: tuple[str, ...] = ()  # of the whole list, if `bars` is only a part
+    unlisted: tuple[str, ...] = ()  # names that a filter hides; shortened ones differ from them too
     first: int = 0  # how many of the list come before these bars
     key: tuple[tuple[Symbol, str], ...] = ()
     footer: str = ""

@@ -122,8 +122,10 @@ def details(bar: Bar, chart: Chart) -> list[str]:
         lines.append(f"No interval, as {bar.withheld}")
     if (count := len(bar.drops)) > 1:
         spread = float(np.std(bar.drops))
-        error = short(spread / math.sqrt(count - 1))
-        lines.append(f"{count:,} trials: σ {short(spread)}, standard error {error}")
+        sigma, error = (
+            numbers.short(value, spread) for value in (spread, spread / (count - 1) ** 0.5)
+        )
+        lines.append(f"{count:,} trials: σ {sigma}, standard error {error}")
     if bar.folds:
         lines.append(f"{len(bar.folds)} folds: {short(min(bar.folds))} to {short(max(bar.folds))}")
     if bar.trend:
@@ -155,7 +157,7 @@ def foot(chart: Chart, width: float) -> tuple[str, float]:
 def name_room(names: tuple[str, ...], width: float) -> float:
     """The width of the column of names."""
     widest = max(map(svg.text_width, names[:_MEASURED_NAMES]), default=0)
-    return min(0.3 * width, widest + 2)
+    return min(0.32 * width, widest + 2)
 
 
 class _Columns:
@@ -165,7 +167,7 @@ class _Columns:
         self._chart, self._right = chart, width - MARGIN
         self._names = 0 if chart.stacked else name_room(chart.all_names, width)
         self._largest = chart.largest or max(map(abs, chart.span))
-        self._side = 0.0
+        self._rivals, self._side = chart.all_names + chart.unlisted, 0.0
         if "trend" in dict(chart.key):
             self._side = max(66, 0.3 * width - 66)
         elif not chart.stacked and any(bar.note for bar in chart.bars):
@@ -191,9 +193,9 @@ class _Columns:
         note = svg.text(self._right, 4, bar.note, 10.5, theme.MUTED, "end") if bar.note else ""
         if chart.stacked:
             room = self._right - MARGIN - svg.text_width(bar.note, 10.5) - 8
-            name = svg.text(MARGIN, 4, shortened(bar.name, chart.all_names, room), 12, colour)
+            name = svg.text(MARGIN, 4, shortened(bar.name, self._rivals, room), 12, colour)
             return svg.moved(0, -7, name + note) + svg.moved(0, 8, body)
-        words = shortened(bar.name, chart.all_names, self._names)
+        words = shortened(bar.name, self._rivals, self._names)
         return svg.text(MARGIN + self._names, 4, words, 12, colour, "end") + body + note
 
     def _value(self, bar: Bar) -> str:

@@ -41,7 +41,7 @@ def key(chart: Chart, room: float) -> tuple[str, float]:
         "sigma": (whisker(0, 14, 0, theme.MUTED, 1), 14),
         "error": (_error(0, 10, 0), 10),
         "interval": (_interval(0, 14, 0, chart.trials), 14),
-        "fold": (_fold(3, -2), 6),
+        "fold": ("".join(_fold(x, -2) for x in (1, 4, 10)), 11),
         "chance": (block(0, 10, 8, theme.FAINT), 10),
         "uncertain": (outline(0, 12, 8, _colour(chart)), 12),
         "mark": (_mark(2, 10), 4),
@@ -142,7 +142,7 @@ def _dot(x: float, y: float) -> str:
 
 
 def _fold(x: float, top: float) -> str:
-    return svg.polygon([(x, top - 0.5), (x + 2.4, top + 3.5), (x - 2.4, top + 3.5)], theme.MUTED)
+    return svg.line(x, top, x, top + 3.5, theme.MUTED, 1.2)
 
 
 def _error(left: float, right: float, y: float) -> str:

@@ -1,34 +1,38 @@
 """Shortening names so that they can still be told apart."""
 
+import re
 from functools import lru_cache
 from itertools import groupby
 
 from permgl.report.chart import svg
 
-_LONGEST = 400  # characters that are searched for a difference
+_WORD = re.compile(r"[A-Z]*[^\W\d_A-Z]+|[A-Z]+|\d+|.", re.DOTALL)
+_LONGEST = 400  # characters of a name that is searched for its differences
 
 
 @lru_cache(512)
 def shortened(name: str, names: tuple[str, ...], room: float, size: float = 12) -> str:
-    """`name` within `room`, keeping the places where it differs from others of `names`."""
+    """`name` within `room`, keeping the words in which it differs from others of `names`."""
     short = svg.elide(name, room, size)
-    if short == name:
-        return name
-    head, _, tail = short.rpartition("…")
-    rivals = (other for other in names if other.startswith(head) and other.endswith(tail))
-    forks = {_fork(name, other) for other in rivals if other != name}
-    if not forks or len(name) > _LONGEST:
+    if short == name or len(name) > _LONGEST:
         return short
-
-    def remoteness(at: int) -> float:
-        # What follows a fork tells more than what leads up to it, and the start more than the end.
-        near = min(0.6 * (at - fork) if at >= fork else 1.5 * (fork - at) for fork in forks)
-        return min(near, 0.8 * at + 1, 2.0 * (len(name) - at))
-
-    kept = sorted(range(len(name)), key=remoteness)
-    while len(kept) > 1 and svg.text_width(short := _only(name, set(kept)), size) > room:
-        kept.pop()
-    return short
+    head, _, tail = short.rpartition("…")
+    if not any(o.startswith(head) and o.endswith(tail) for o in names if o != name):
+        return short
+    forks = {_fork(name, other) for other in names if other != name}
+    # Other words go whole, the furthest from a fork first. Only then do its own lose letters.
+    pieces: list[tuple[bool, float, range]] = []
+    for word in (range(*match.span()) for match in _WORD.finditer(name)):
+        if forks.isdisjoint(word):
+            pieces.append((True, _distance(word[0], forks), word))
+        else:
+            pieces += [(False, _distance(at, forks), range(at, at + 1)) for at in word]
+    pieces.sort(key=lambda piece: piece[:2])
+    while True:
+        short = _only(name, {at for piece in pieces for at in piece[2]})
+        if len(pieces) == 1 or svg.text_width(short, size) <= room:
+            return short
+        pieces.pop()
 
 
 def _fork(name: str, other: str) -> int:
@@ -36,7 +40,13 @@ def _fork(name: str, other: str) -> int:
     return next((at for at, char in enumerate(name) if char != other[at : at + 1]), len(name) - 1)
 
 
+def _distance(at: int, forks: set[int]) -> float:
+    """What follows a fork tells more than what leads up to it."""
+    return min(at - fork if at >= fork else 2.0 * (fork - at) for fork in forks)
+
+
 def _only(name: str, kept: set[int]) -> str:
-    """Each run of characters that is not kept becomes an ellipsis."""
+    """Each run of characters that is not kept becomes an ellipsis, with the marks next to it."""
     runs = groupby(range(len(name)), kept.__contains__)
-    return "".join("".join(name[at] for at in run) if stays else "…" for stays, run in runs)
+    short = "".join("".join(name[at] for at in run) if stays else "…" for stays, run in runs)
+    return re.sub(r"[_ …]*…[_ …]*", "…", short)
