@@ -1,23 +1,27 @@
 """Frame times in the real Qt window while playing, panning and zooming. Needs a display.
 
-python scripts/bench_window.py [ROWS ... | in-turn]
+python scripts/bench_window.py [ROWS ... | in-turn | questions [ROWS]]
 
 A frame's time runs from one buffer swap to the next, so it holds all that a user waits for.
 The whole test is played, at double speed. `in-turn` slides the smallest and the largest table in
-turn, so that a machine whose speed drifts still gives a fair ratio.
+turn, so that a machine whose speed drifts still gives a fair ratio. `questions` times a change of
+metric, of segment and of selection on a table with numbers and categories, up to the painted chart.
 """
 
 import sys
 import time
 from collections import namedtuple
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import psutil
 from PyQt6.QtCore import QEventLoop, QPoint, QPointF, Qt, QTimer
 from PyQt6.QtGui import QImage, QWheelEvent
 from PyQt6.QtTest import QTest
 from scenes import SIZE, require_lit
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from permgl.frontends.qt import application
 from permgl.frontends.qt.window import MainWindow
@@ -25,7 +29,7 @@ from permgl.frontends.session import Session
 from permgl.options import Options
 from permgl.playback.picking import Selection
 from permgl.playback.view import View
-from permgl.sources import Demo
+from permgl.sources import Demo, Given
 
 ROWS, REPEATS = (50_000, 1_000_000, 10_000_000), 5
 MIDDLE = QPoint(450, 280)
@@ -134,15 +138,90 @@ def measure(rows):
     report("zooming in 100×", watch(window, 88, zoom))
     pan("panning, zoomed")
 
-    start = time.perf_counter()
-    session.select(Selection((0, 1), View(0.4, 0.6, 0.4, 0.6)))
-    window.dock.chart.present(session.picture())
-    window.dock.chart.repaint()
-    print(f"  a selection reaches the chart in {1000 * (time.perf_counter() - start):.0f} ms")
     print(f"  peak memory {peak_memory() / 2**30:.2f} GiB")
     problem = session.run.problem
     window.close()
     return problem
+
+
+def questions(rows):
+    """The time to the first answer, which may come from a sample, and to the last."""
+    for classify in (True, False):
+        window = MainWindow(Session(loans(rows, classify), Options()))
+        window.resize(*SIZE)
+        window.show()
+        wait(lambda window=window: window.scene.picture is not None)
+        print(f"{rows:,} rows, {window.session.run.problem.task}")
+        ask(window)
+        window.close()
+
+
+def loans(rows, classify):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(rows, 10)), columns=[f"x{j}" for j in range(10)])
+    X["grade"] = pd.Categorical.from_codes(rng.integers(7, size=rows), list("ABCDEFG"))
+    X["state"] = pd.Categorical.from_codes(
+        rng.integers(50, size=rows), [f"s{j}" for j in range(50)]
+    )
+    y = X.x0 * (1 + (X.grade == "A")) + X.x1 + X.x2**2 / 2 + rng.normal(size=rows)
+    kind = HistGradientBoostingClassifier if classify else HistGradientBoostingRegressor
+    y = y > 1 if classify else y
+    return Given(kind(max_iter=30).fit(X[:50_000], y[:50_000]), X, y)
+
+
+def ask(window):
+    session, dock, where = window.session, window.dock, window.dock.tabs.where
+
+    def idle():
+        return not (session.busy or window._timer.isActive() or where.background.isActive())
+
+    def timed(view, act, answered):
+        wait(idle)
+        start = time.perf_counter()
+        act()
+        window.wake()
+        wait(lambda: answered(view.chart))
+        view.viewport().repaint()
+        first = time.perf_counter()
+        wait(idle)
+        return 1000 * (first - start), 1000 * (time.perf_counter() - start)
+
+    def tell(name, times):
+        (first, last), (slowest, latest) = np.median(times, axis=0), np.max(times, axis=0)
+        print(
+            f"  {name:<22} first answer: median {first:3.0f} ms, worst {slowest:3.0f}; "
+            f"last: median {last:4.0f} ms, worst {latest:4.0f}"
+        )
+
+    def choose(choice, text):
+        choice.setCurrentText(text)
+        choice.activated.emit(choice.currentIndex())
+
+    def metric(label):
+        act = partial(choose, dock.tools.metrics, label)
+        return timed(dock.chart, act, lambda chart: chart.title.endswith(f"in {label}"))
+
+    def column(name):
+        before = where.chart.chart.names
+        act = partial(choose, where.split, name)
+        return timed(where.chart, act, lambda chart: chart.names not in ((), before))
+
+    def select(selection):
+        session.select(None)
+        window.wake()
+        act = partial(session.select, selection)
+        return timed(dock.chart, act, lambda chart: chart.title.startswith(selection.name))
+
+    first, *others = session.run.metrics
+    tell("a metric", [metric(label) for label in (*others, first)])
+    areas = View(0.4, 0.6, 0.4, 0.6), View(0, 0.5, 0, 1), View(0, 1, 0, 1)
+    tell("a rectangle", [select(Selection(session.axes[:2], area)) for area in areas])
+    dock.tabs.open("Where")
+    window.wake()
+    wait(idle)
+    subsets = where.places.subsets
+    tell("a column to split by", [column(name) for name in ("state", "x1", "x2", "grade")])
+    tell("a region or a segment", [select(each) for each in (*subsets, *where.places.subsets)])
 
 
 def peak_memory():
@@ -169,6 +248,8 @@ if __name__ == "__main__":
     application.prepare().setQuitOnLastWindowClosed(False)
     if sys.argv[1:] == ["in-turn"]:
         in_turn()
+    elif sys.argv[1:2] == ["questions"]:
+        questions(int(sys.argv[2]) if sys.argv[2:] else 1_000_000)
     else:
         for count in map(int, sys.argv[1:] or ROWS):
             last = measure(count)

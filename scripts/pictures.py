@@ -35,7 +35,7 @@ def screenshot(name, demo, keys, selection=None):
     if selection:
         session.outline(selection)
         session.select(selection)
-        window.dock.tabs.setCurrentIndex(1)
+        window.dock.tabs.open("Where")
         window.wake()
     QTest.qWait(1000)
     window.grab().save(str(FOLDER / name))

@@ -6,13 +6,14 @@ import pytest
 from permgl import theme
 from permgl.report.chart import draw, svg
 from permgl.report.chart.bars import Bar, Chart
+from permgl.report.chart.names import shortened
 from permgl.text import numbers
 
 BAR = Bar("a", (0.1, 0.3, 0.2, 0.2), 4, interval=(0.12, 0.28))
 
 
 def drawn(*bars, **more):
-    chart = Chart("Title", "facts", bars, (-0.2, 0.3), **more)
+    chart = Chart("Title", "facts", bars, (-0.2, 0.3), **{"trials": True, **more})
     return ElementTree.fromstring(draw.render(chart, 500, 300))
 
 
@@ -43,10 +44,10 @@ def test_a_negative_bar_runs_left_from_the_same_zero():
     assert (left + other, other) == pytest.approx((zero, length), abs=0.02)
 
 
-def test_each_landed_trial_has_a_dot_and_each_error_bar_a_label():
+def test_each_landed_trial_has_a_dot():
     root = drawn(replace(BAR, landed=3))
-    assert len(find(root, "circle")) == 3 + 1  # one is in the key
-    assert {"±σ", "± standard error", "95% on new data", "3 of 4"} <= set(words(root))
+    assert len(find(root, "circle")) == 3 and "3 of 4" in words(root)
+    assert not find(drawn(BAR, trials=False), "circle")
 
 
 def test_the_standard_error_shrinks_with_repeats_and_sigma_does_not():
@@ -60,9 +61,22 @@ def test_the_standard_error_shrinks_with_repeats_and_sigma_does_not():
     assert (later_error - 0.6) / (error - 0.6) == pytest.approx(1 / 3, abs=0.01)
 
 
-def test_a_feature_that_could_be_chance_is_marked_against_the_null():
-    assert "≈ 0" in words(drawn(replace(BAR, indistinct=True)))
-    assert "≈ 1" in words(drawn(replace(BAR, indistinct=True), null=1.0))
+def test_chance_is_grey_and_what_is_too_uncertain_never_reads_as_zero():
+    tiny = Bar("a", (0.0001,), 1)
+    chance = drawn(replace(tiny, indistinct=True), trials=False)
+    assert find(chance, "rect", fill=theme.FAINT) and "0.000" in words(chance)
+    unsized = drawn(replace(tiny, uncertain=True), trials=False)
+    assert find(unsized, "rect", stroke_dasharray="3,2") and "0.000" not in words(unsized)
+    assert {"<0.001", "?"} <= set(words(unsized))
+
+
+@pytest.mark.parametrize("room", [80, 130, 200])
+def test_long_names_stay_distinct(room):
+    kinds = "average", "maximum", "minimum"
+    names = tuple(f"customer_{k}_balance_{d}_days_rolling_mean" for k in kinds for d in range(120))
+    names += tuple(f"{'x' * 60}{digit}{'y' * 40}" for digit in range(3))
+    short = [shortened(name, names, room) for name in names]
+    assert len(set(short)) == len(names) and max(map(svg.text_width, short)) <= room
 
 
 @pytest.mark.parametrize(("name", "shown"), [("<b>&", "<b>&"), ("\x1b[2J", "\\x1b[2J")])
@@ -73,7 +87,7 @@ def test_names_stay_text(name, shown):
 def test_a_click_finds_the_row_under_it():
     chart = Chart("Title", "facts", (BAR,) * 500, (0, 0.3))
     where = draw.geometry(chart, 400, 300)
-    assert 3 < where.room < 10
+    assert 10 < where.room < 15
     assert draw.bar_at(chart, 400, 300, where.top + 2.5 * where.row) == 2
     assert draw.bar_at(chart, 400, 300, 2) is None
 

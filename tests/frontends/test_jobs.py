@@ -44,3 +44,40 @@ def test_a_crash_becomes_a_message():
     jobs.submit(lambda progress: 1 / 0)
     with pytest.raises(PermglError, match="ZeroDivisionError"):
         answer(jobs)
+
+
+def test_a_model_that_exits_leaves_nothing_busy():
+    jobs = Jobs()
+    jobs.submit(lambda progress: sys.exit(3))
+    with pytest.raises(PermglError, match="SystemExit"):
+        answer(jobs)
+    assert not jobs.busy
+
+
+def test_a_cancelled_job_that_meets_the_programs_end_says_nothing():
+    code = """
+import atexit, threading
+from concurrent.futures import ThreadPoolExecutor
+from permgl.frontends.jobs import Jobs
+jobs, started, ending = Jobs(), threading.Event(), threading.Event()
+jobs.submit(lambda _: started.set() or (ending.wait() and ThreadPoolExecutor().submit(print)))
+started.wait()
+jobs.cancel()
+atexit.register(lambda: ending.set() or jobs.wait(5))
+"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr == b""
+
+
+def test_the_time_left_follows_the_pace_of_the_stage(monkeypatch):
+    jobs, now, told = Jobs(), [0.0], []
+    monkeypatch.setattr("permgl.frontends.jobs.monotonic", lambda: now[0])
+
+    def work(progress):
+        for now[0], stage, done in ((50, "Scoring", 0.1), (60, "Scoring", 0.3), (61, "Next", 0.1)):
+            progress(stage, done)
+            told.append(jobs.status)
+        return True
+
+    jobs.submit(work)
+    answer(jobs)
+    assert told == ["Scoring… 10%", "Scoring… 30%, about 35 s left", "Next… 10%"]

@@ -5,9 +5,10 @@ import pytest
 
 from permgl.analysis.trace import BROKEN, RIGHT
 from permgl.playback import crowding, following, words
+from permgl.playback.answers import answer
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
-from permgl.playback.picking import Selection, nearest
+from permgl.playback.picking import Selection, Subset, nearest
 from permgl.playback.points import Snapshot
 from permgl.playback.study import Trial
 from permgl.playback.timeline import Frame
@@ -87,10 +88,19 @@ def test_the_nearest_point_is_found_only_within_reach():
 
 def test_a_selections_bars_are_the_drop_in_its_rows(cloud):
     rows = Selection((0, 1), WINDOW).rows(cloud)
-    chart = GrowingChart(cloud.study, selected=rows).at(Frame(done=9), 0, 3)
+    found = answer(cloud.study.result, cloud.trace.rows[rows], "Here")
+    chart = GrowingChart(cloud.study, answer=found).at(Frame(done=9), 0, 3)
     for feature, bar in enumerate(chart.bars):
         outcomes = np.array([cloud.outcomes(Trial(feature, k))[rows] for k in range(3)])
-        assert bar.selection == pytest.approx(np.mean(outcomes == 1) - np.mean(outcomes == 2), 1e-4)
+        assert bar.mean == pytest.approx(np.mean(outcomes == 1) - np.mean(outcomes == 2), 1e-4)
+
+
+def test_a_subsets_cloud_has_its_rows_as_they_are_in_the_whole(cloud):
+    members = np.arange(3, cloud.size, 7)
+    alone, inside = Subset("", members).alone(cloud), np.isin(cloud.trace.rows, members)
+    assert sorted(alone.trace.rows) == members.tolist()
+    assert np.array_equal(alone.states(TRIAL), cloud.states(TRIAL)[inside])
+    assert np.array_equal(alone.places(0, TRIAL), cloud.places(0, TRIAL)[inside])
 
 
 def test_a_rows_card_names_the_value_it_was_given(cloud):

@@ -113,6 +113,7 @@ class MainWindow(QMainWindow):
         self._timer.timeout.disconnect()
         self.session.stop()
         self.menus.recorder.stop()
+        self.dock.tabs.where.background.jobs.cancel()
         self.scene.close()
         self.closed.emit()
 

@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtGui import QImage
+from PyQt6.QtTest import QTest
 
 from permgl.frontends.qt.window import MainWindow
 from permgl.frontends.session import Session
 from permgl.options import Options
+from permgl.report.chart import draw
 from permgl.sources import Demo
 
 
@@ -16,6 +19,7 @@ class Driver:
         self.window = window = MainWindow(Session(source, Options(**options)))
         self.session, self.scene, self.dock = window.session, window.scene, window.dock
         self.transport, self.tabs = self.dock.transport, self.dock.tabs
+        self.tools, self.setup, self.where = self.dock.tools, self.tabs.setup, self.tabs.where
         self.session.speed = 16.0
         window.resize(1280, 720)
         with qtbot.waitExposed(window):
@@ -30,10 +34,27 @@ class Driver:
     def result(self):
         return self.scene.picture.cloud.study.result
 
+    @property
+    def chart(self):
+        return self.dock.chart.chart
+
     def settle(self):
         """Wait until the window has gone to sleep."""
         self.qtbot.wait(10)
-        self.qtbot.waitUntil(lambda: not self.window._timer.isActive(), timeout=60_000)
+        timers = self.window._timer, self.where.background
+        self.qtbot.waitUntil(lambda: not any(t.isActive() for t in timers), timeout=60_000)
+
+    def open(self, page):
+        self.tabs.open(page)
+        self.window.wake()
+        self.settle()
+
+    def click_bar(self, view, index):
+        area = view.viewport()
+        where = draw.geometry(view.chart, area.width(), area.height())
+        at = QPoint(150, round(where.top + (index + 0.5) * where.row))
+        QTest.mouseClick(area, Qt.MouseButton.LeftButton, pos=at)
+        self.settle()
 
     def click(self, button):
         assert button.isVisible() and button.isEnabled()
@@ -45,6 +66,7 @@ class Driver:
         self.settle()
 
     def choose(self, choice, text):
+        assert choice.isEnabled() and choice.findText(text) >= 0
         choice.setCurrentText(text)
         choice.activated.emit(choice.findText(text))
         self.settle()

@@ -4,16 +4,16 @@ import weakref
 
 import numpy as np
 import pytest
-from PyQt6.QtCore import QPoint, QPointF, Qt
+from PyQt6.QtCore import QEvent, QPoint, QPointF, Qt
 from PyQt6.QtGui import QWheelEvent
 from PyQt6.QtTest import QTest
+from PyQt6.QtWidgets import QApplication
 from sklearn.linear_model import LinearRegression
 
 from permgl import theme
 from permgl.playback.recent import Ahead
 from permgl.playback.study import Trial
 from permgl.playback.view import HOME
-from permgl.report.chart import draw
 from permgl.sources import Demo, Given
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
@@ -35,7 +35,7 @@ def drag(app, start, by, modifier=PLAIN):
 def test_run_plays_to_the_finished_chart(app, near):
     assert not near(app.pixels()[100:-30], theme.RED).any()  # between the two legends
     app.click(app.transport.run)
-    assert [bar.shown for bar in app.dock.chart.chart.bars] == list(map(tuple, app.result.drops))
+    assert [bar.shown for bar in app.chart.bars] == list(map(tuple, app.result.drops))
     assert near(app.pixels()[100:], theme.RED).sum() > 1000
     baseline, drop = app.result.baseline, app.result.drops[0, 0]
     shown = [figure.text() for figure in app.dock.scores.figures]
@@ -61,19 +61,16 @@ def test_pause_step_scrub_speed_and_skip(app, qtbot):
 def test_a_feature_button_or_its_bar_previews_and_leaves_the_chart(app):
     app.click(app.transport.features[1])
     assert (app.frame.trial, app.frame.landed, app.frame.done) == (Trial(1, 0), True, 0)
-    area = app.dock.chart.viewport()
-    where = draw.geometry(app.dock.chart.chart, area.width(), area.height())
-    QTest.mouseClick(area, LEFT, PLAIN, QPoint(150, round(where.top + 2.5 * where.row)))
-    app.settle()
+    app.click_bar(app.dock.chart, 2)
     assert app.frame.trial == Trial(2, 0) and app.transport.features[2].isChecked()
 
 
 def test_the_sliders_give_a_new_run_and_the_last_value_wins(app):
-    app.slide(app.tabs.repeats, 7)
+    app.slide(app.setup.repeats, 7)
     for rows in (10_000_000, 100, 5_000_000):
-        app.tabs.rows.setValue(app.tabs.rows.values.index(rows))
-    app.slide(app.tabs.rows, 3000)
-    app.slide(app.tabs.noise, 0.4)
+        app.setup.rows.setValue(app.setup.rows.values.index(rows))
+    app.slide(app.setup.rows, 3000)
+    app.slide(app.setup.noise, 0.4)
     assert (app.result.repeats, app.result.rows) == (7, 3000)
     assert app.result.baseline == pytest.approx(0.6, abs=0.03)
 
@@ -85,20 +82,20 @@ def test_keys_change_repeats_size_noise_and_preset(app):
     assert (app.result.repeats, app.session.run.source) == (3, Demo(rows=1000, noise=0.05))
     app.window.live.press("P")
     app.settle()
-    assert app.tabs.preset.currentText() == app.result.title == "Correlated twin"
+    assert app.setup.preset.currentText() == app.result.title == "Correlated twin"
 
 
 def test_a_new_dataset_keeps_the_last_result_as_marks(app):
     app.click(app.transport.end)
     before = app.result.mean
-    app.click(app.tabs.new_dataset)
-    assert [bar.previous for bar in app.dock.chart.chart.bars] == before.tolist()
+    app.click(app.setup.new_dataset)
+    assert [bar.mark for bar in app.chart.bars] == before.tolist()
     assert not np.array_equal(app.result.mean, before) and app.frame.done == 0
 
 
 def test_new_datasets_leak_no_studies_threads_or_gl_objects(app):
     def held():
-        app.click(app.tabs.new_dataset)
+        app.click(app.setup.new_dataset)
         app.click(app.transport.end)
         app.pixels()
         gc.collect()
@@ -116,19 +113,18 @@ def test_conditional_grouped_and_ratio_shuffles(app):
         cloud = app.scene.picture.cloud
         return np.corrcoef(*(cloud.places(column, app.frame.trial) for column in (0, 1)))[0, 1]
 
-    app.choose(app.tabs.preset, "Correlated twin")
-    assert "x1 and x2" in app.window.banner.text() and app.window.banner.isVisible()
+    app.choose(app.setup.preset, "Correlated twin")
+    assert "x1 and x2" in app.window.banner.text.text() and app.window.banner.isVisible()
     app.click(app.transport.features[0])
     assert abs(likeness()) < 0.2
-    app.tabs.setCurrentIndex(1)
-    app.click(app.tabs.conditional)
+    app.click(app.setup.conditional)
     assert likeness() > 0.85
-    app.click(app.tabs.conditional)
-    app.click(app.tabs.groups)
+    app.click(app.setup.conditional)
+    app.click(app.setup.groups)
     assert app.result.members[0] == ("x1", "x2") and likeness() > 0.95
     assert all(app.scene.picture.cloud.moves(column, app.frame.trial) for column in (0, 1))
-    app.click(app.tabs.ratio)
-    assert app.dock.chart.chart.null == 1 and app.result.mean[0] > 2
+    app.click(app.tools.ratio)
+    assert app.chart.null == 1 and app.result.mean[0] > 2
 
 
 def test_drag_pans_the_wheel_zooms_at_the_cursor_and_the_rail_keeps_its_y(app):
@@ -165,34 +161,39 @@ def test_hovering_finds_a_row_and_a_click_pins_it_through_the_trials(app, near):
 
 
 @pytest.mark.parametrize("on_rail", [False, True])
-def test_a_dragged_rectangle_puts_its_importance_beside_the_bars(app, on_rail):
+def test_a_dragged_rectangle_gets_a_chart_of_its_own(app, on_rail):
     if on_rail:
-        app.tabs.setCurrentIndex(1)
-        app.click(app.tabs.select)
+        app.open("Where")
+        app.click(app.where.select)
     panel, cloud = app.scene.panels[on_rail], app.scene.picture.cloud
     drag(
         app, middle(panel), QPoint(150, 20), PLAIN if on_rail else Qt.KeyboardModifier.ShiftModifier
     )
-    rows = app.scene.picture.chart.selected
+    rows = app.session.selection.rows(cloud)
     assert 5 < rows.sum() < 250 and panel.view == pytest.approx(HOME)
     assert cloud.places(2 * on_rail)[rows].min() >= 0.499
-    bars = app.dock.chart.chart.bars
-    assert [bar.selection for bar in bars] == cloud.study.result.within(
-        cloud.trace.rows[rows]
-    ).mean.tolist()
-    assert all(bar.finished for bar in bars)
+    within = app.result.within(cloud.trace.rows[rows])
+    assert [bar.mean for bar in app.chart.bars] == pytest.approx(within.mean)
+    assert [bar.mark for bar in app.chart.bars] == app.result.mean.tolist()
+    assert f"baseline\N{NO-BREAK SPACE}{within.baseline:.3f}" in app.chart.facts
 
 
 def test_500_columns_scroll_and_the_demos_controls_go(drive):
     X = np.random.default_rng(0).normal(size=(700, 500))
     y = X @ np.arange(500) ** 3
     app = drive(Given(LinearRegression().fit(X, y), X, y))
-    hidden = (app.tabs.rows, app.tabs.noise, app.tabs.new_dataset, app.tabs.preset)
-    assert app.tabs.repeats.isVisible() and not any(control.isVisible() for control in hidden)
+    app.open("Setup")
+    hidden = (app.setup.rows, app.setup.noise, app.setup.new_dataset, app.setup.preset)
+    assert app.setup.repeats.isVisible() and not any(control.isVisible() for control in hidden)
     assert app.scene.picture.columns == tuple(np.argsort(-app.result.mean)[:2])
-    app.choose(app.transport.more, "x42")
+    assert len(app.chart.bars) > 15 and not app.dock.scores.isVisible()
+    app.session.preview(app.result.ranking.tolist().index(42))
+    app.window.wake()
+    app.settle()
     assert app.scene.picture.rail == 42
-    assert "x42" in [bar.name for bar in app.dock.chart.chart.bars if bar.active]
+    assert "x42" in [bar.name for bar in app.chart.bars if bar.active]
+    offered = [app.tabs.axes[0].itemText(index) for index in range(501)]
+    assert offered == [*(f"x{j}" for j in app.result.ranking), "y"]
     app.choose(app.tabs.axes[1], "x7")
     assert app.scene.picture.columns[1] == 7
 
@@ -200,16 +201,16 @@ def test_500_columns_scroll_and_the_demos_controls_go(drive):
 def test_a_scrolled_chart_starts_at_the_top_of_the_next_run(drive):
     app = drive(Demo("breast-cancer"))
     app.dock.chart.verticalScrollBar().setValue(25)
-    app.choose(app.tabs.preset, "Basic demo")
-    assert [bar.name for bar in app.dock.chart.chart.bars] == ["x₁", "x₂", "x₃"]
+    app.choose(app.setup.preset, "Basic demo")
+    assert [bar.name for bar in app.chart.bars] == ["x₁", "x₂", "x₃"]
 
 
 def test_only_finished_bars_leave_marks(app):
     for _ in range(3):
         app.click(app.transport.forward)
     first = app.result.mean[0]
-    app.click(app.tabs.new_dataset)
-    assert [bar.previous for bar in app.dock.chart.chart.bars] == [first, None, None]
+    app.click(app.setup.new_dataset)
+    assert [bar.mark for bar in app.chart.bars] == [first, None, None]
 
 
 def test_a_single_column_is_plotted_against_the_target(drive):
@@ -218,11 +219,18 @@ def test_a_single_column_is_plotted_against_the_target(drive):
     assert [choice.currentText() for choice in app.tabs.axes] == ["x0", "y", "x0"]
 
 
+def test_the_scene_fills_its_buffer_after_a_change_of_scale(app, monkeypatch):
+    canvas = app.scene.native
+    monkeypatch.setattr(canvas, "devicePixelRatioF", lambda: 2.0)
+    QApplication.sendEvent(canvas, QEvent(QEvent.Type.DevicePixelRatioChange))
+    assert tuple(app.scene.physical_size) == (2 * canvas.width(), 2 * canvas.height())
+
+
 def test_the_scene_survives_resizing_and_a_floated_dock(app, near):
     for change in (
-        app.dock.floater.click,
+        app.window.menus.afloat.trigger,
         lambda: app.window.resize(700, 420),
-        app.dock.floater.click,
+        app.window.menus.afloat.trigger,
     ):
         change()
         app.qtbot.wait(100)

@@ -12,9 +12,9 @@ from PyQt6.QtGui import QAction, QDropEvent, QImage
 from PyQt6.QtWidgets import QFileDialog, QLineEdit, QMessageBox
 from sklearn.linear_model import LogisticRegression
 
-from permgl.frontends.qt.breakdown import BreakdownDialog
 from permgl.frontends.qt.open_dialog import NO_TARGET, OpenDialog
 from permgl.frontends.qt.recorder import RecordDialog
+from permgl.playback import timeline
 from permgl.playback.view import View
 from permgl.theme import TEAL
 
@@ -53,10 +53,10 @@ def test_a_dropped_table_and_model_open(app, files):
     app.window.dropEvent(QDropEvent(QPointF(9, 9), Qt.DropAction.CopyAction, data, *plain))
     confirm(app, "sick")
     assert (app.result.features, app.result.rows) == (("<b>&", "noise"), 200)
-    assert app.transport.features[0].text() == "<b>&&" and not app.tabs.rows.isVisible()
+    assert app.where.feature.text() == "<b>&" and not app.setup.rows.isVisible()
     pick(app, "Open the Demo")
     app.settle()
-    assert app.result.rows == 20_000 and app.tabs.rows.isVisible()
+    assert app.result.rows == 20_000 and app.setup.rows.isVisible()
 
 
 def test_a_model_opens_with_no_target(app, files):
@@ -93,7 +93,7 @@ def test_an_error_is_a_plain_dialog_and_the_view_lives_on(app, files):
     box = app.dialog(QMessageBox)
     assert "<b>&" in box.text() and box.textFormat() == Qt.TextFormat.PlainText
     box.accept()
-    app.click(app.tabs.new_dataset)
+    app.click(app.setup.new_dataset)
     assert app.result.features == ("x1", "x2", "x3")
 
 
@@ -137,19 +137,19 @@ def test_a_recording_can_be_cancelled(app, tmp_path):
     assert not recorder.isVisible()
 
 
-def test_importance_by_class_and_the_worst_rows(app, tmp_path):
-    app.tabs.setCurrentIndex(1)
-    app.click(app.tabs.breakdown)
-    dialog = app.dialog(BreakdownDialog)
-    for page, name in enumerate(("levels.csv", "rows.csv")):
-        app.qtbot.waitUntil(dialog.save.isEnabled)
-        dialog.pages.setCurrentIndex(page)
-        dialog.save.click()
+def test_the_record_dialog_starts_at_the_recorders_own_length(drive):
+    app = drive(repeats=1)
+    pick(app, "Record Video")
+    own = timeline.clip((0, 1, 2), 1, 0, None).duration
+    assert app.dialog(RecordDialog).seconds.value() == round(own) < timeline.LONGEST_DEFAULT
+
+
+def test_importance_by_class_and_the_worst_rows_are_saved(app, tmp_path):
+    app.open("Where")
+    for split, name in (("its worst rows", "rows.csv"), ("label", "levels.csv")):
+        app.choose(app.where.split, split)
+        app.click(app.where.save)
         save_as(app, tmp_path / name)
     first = pd.read_csv(tmp_path / "levels.csv").query("feature == 'x1'")
-    assert np.average(first["importance"], weights=first["rows"]) == pytest.approx(
-        app.result.mean[0]
-    )
-    cells = dialog.tables[0].model()
-    assert cells.index(0, 1).data() == f"{first['importance'].iloc[1]:.3f}"
+    assert [bar.mean for bar in app.where.chart.chart.bars] == pytest.approx(list(first.importance))
     assert len(pd.read_csv(tmp_path / "rows.csv").query("feature == 'x1'")) == 20

@@ -1,0 +1,219 @@
+"""A user's own table, from the window alone."""
+
+import pickle
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from PyQt6.QtCore import Qt
+from PyQt6.QtTest import QTest
+from sklearn.linear_model import LogisticRegression
+
+from permgl.frontends import run_request
+from permgl.limits import MAX_REPEATS
+from permgl.options import Options, declaration
+from permgl.playback.picking import Selection
+from permgl.playback.view import View
+from permgl.sources import Files, Given
+
+
+class Counted:
+    """A model in which `rate` matters only for long loans."""
+
+    calls = 0
+
+    def __call__(self, X):
+        self.calls += 1
+        return 3 * X.rate * (X.term == "long") + X.income
+
+
+@pytest.fixture
+def loans():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(900, 12))).add_prefix("noise_")
+    X["rate"], X["income"] = rng.normal(size=(2, 900))
+    X["term"] = pd.Categorical(rng.choice(["long", "short"], 900))
+    return Given(Counted(), X, Counted()(X) + rng.normal(size=900) / 2)
+
+
+def facts(chart):
+    return chart.facts.replace("\N{NO-BREAK SPACE}", " ")
+
+
+def test_it_opens_on_the_answer_with_replay_one_key_away(drive, loans):
+    app = drive(loans)
+    assert app.frame.concluded and all(bar.finished for bar in app.chart.bars)
+    assert app.chart.bars[0].trend.words == "rises" and not app.chart.trials
+    app.window.menus.trials.trigger()
+    app.settle()
+    assert app.chart.trials and app.transport.run.text() == "Replay"
+    app.window.live.press("Space")
+    assert app.session.playing and app.session.picture().frame.done == 0
+
+
+def test_the_metric_and_the_ratio_change_without_the_model(drive, loans):
+    app = drive(loans)
+    first, calls = app.result, loans.model.calls
+    app.choose(app.tools.metrics, "negative mean absolute error")
+    app.click(app.tools.ratio)
+    wanted = first.rescore("neg_mean_absolute_error", ratio=True)
+    assert app.chart.title == "Importance: loss ratio (negative mean absolute error)"
+    assert app.chart.bars[0].mean == pytest.approx(wanted.mean.max())
+    app.click(app.tools.ratio)
+    app.choose(app.tools.metrics, "R²")
+    assert app.result is first and loans.model.calls == calls
+
+
+def test_a_model_of_labels_is_offered_no_metric_of_scores(drive, loans):
+    app = drive(
+        Given(lambda X: np.where(X.rate > 0, "a", "b"), loans.X, np.where(loans.y > 0, "a", "b"))
+    )
+    assert "F1" in app.session.run.metrics and "ROC AUC" not in app.session.run.metrics
+
+
+def test_a_large_study_answers_first_from_a_labelled_sample(drive, loans, monkeypatch):
+    monkeypatch.setattr("permgl.frontends.session.AT_ONCE", 9000)
+    app = drive(loans)
+    for ask in (
+        lambda: app.session.set_options(metric="neg_mean_squared_error"),
+        lambda: app.session.select(Selection((0, 1), View(-1, 2, -1, 2))),
+    ):
+        ask()
+        first = app.session.chart.at(app.frame, 0, 1)
+        assert "a sample of 300 of 900 rows" in facts(first) and "squared error" in first.title
+        app.window.wake()
+        app.settle()
+        assert "· 900 rows" in facts(app.chart) and "squared error" in app.chart.title
+
+
+def test_clicking_a_region_selects_its_rows(drive, loans):
+    app, long = drive(loans), (loans.X.term == "long").to_numpy()
+    app.open("Where")
+    app.click_bar(app.dock.chart, app.chart.names.index("rate"))
+    shown, regions = app.where.chart.chart, app.result.regions("rate")
+    assert shown.names == tuple(regions.rule) and shown.names[0] == "term = long"
+    assert shown.bars[0].interval == (regions.low[0], regions.high[0])
+    assert "mean squared error" in facts(shown)
+    app.click_bar(app.where.chart, 0)
+    within = app.result.within(long)
+    assert app.chart.title == "Where term = long: drop in R²"
+    assert f"baseline {within.baseline:.3f}" in facts(app.chart)
+    assert sorted(app.scene.picture.cloud.trace.rows) == np.flatnonzero(long).tolist()
+    app.choose(app.tools.metrics, "negative mean absolute error")
+    assert app.chart.title.startswith("Where term = long") and app.where.chart.chart.bars[0].active
+    app.click(app.tools.all_rows)
+    assert app.chart.title.startswith("Importance") and app.scene.picture.cloud.size == 900
+
+
+def test_a_segment_without_the_metric_names_the_one_that_it_has(drive, loans):
+    X, y = loans.X[["rate", "income"]], loans.y > 0
+    band = np.where(y & (X.rate > 1), "sure", "open")
+    app = drive(Given(LogisticRegression().fit(X, y), X.assign(band=band), y))
+    app.choose(app.where.split, "band")
+    shown = app.where.chart.chart
+    assert "drop in ROC AUC" in facts(shown) and shown.bars[0].interval
+    assert shown.bars[1].instead[0] == "no ROC AUC here" and "Brier" in shown.bars[1].instead[1]
+    app.click_bar(app.where.chart, 1)
+    assert app.chart.title == "Where band is sure: drop in negative Brier score"
+    assert all(bar.mark is None for bar in app.chart.bars)
+
+
+def test_clicking_a_worst_row_pins_it(drive, loans):
+    app = drive(loans)
+    app.open("Where")
+    app.choose(app.where.split, "its worst rows")
+    app.click_bar(app.where.chart, 0)
+    top = app.result.features[app.result.ranking[0]]
+    worst = app.result.worst_rows(1).set_index("feature").row[top]
+    assert app.scene.picture.cloud.trace.rows[app.session.pinned] == worst
+
+
+def test_an_empty_selection_says_so(drive, loans):
+    app = drive(loans)
+    app.session.select(Selection((0, 1), View(5, 6, 5, 6)))
+    app.window.wake()
+    app.settle()
+    assert "no row" in app.chart.footer and app.chart.title.startswith("Importance")
+
+
+def test_the_filter_takes_letters_that_are_otherwise_keys(drive, loans):
+    app = drive(loans)
+    QTest.keyClicks(app.tools.filter, "INC")
+    app.settle()
+    app.click_bar(app.dock.chart, 0)
+    assert app.chart.names == ("income",) and app.frame.trial.feature == 13
+    QTest.keyClicks(app.tools.filter, "q")
+    app.settle()
+    assert not app.chart.bars and "No feature" in app.chart.footer
+    assert not app.dock.chart.grab().isNull()
+    QTest.keyClick(app.tools.filter, Qt.Key.Key_Escape)
+    app.settle()
+    assert len(app.chart.names) == 15 and not app.tools.filter.text()
+
+
+def test_the_banner_leads_with_a_leak_and_its_button_refits_without_it(drive, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"size": rng.normal(size=400).round(3).astype(object)})
+    table["price"] = table["size"].astype(float) + rng.normal(size=400)
+    table["tax"], table.loc[7, "size"] = table.price / 5, "dunno"
+    table.to_csv(tmp_path / "t.csv", index=False)
+    app = drive(Files(tmp_path / "t.csv", "price", cv="none"))
+    banner = app.window.banner
+    assert "'tax' alone" in banner.text.text() and banner.next.text() == "1 more"
+    app.click(banner.cures[0])
+    assert app.result.features == ("size",) and "(was 0.9" in facts(app.chart)
+    assert "dunno" in banner.text.text() and not banner.cures[0].isVisible()
+    app.click(banner.dismiss)
+    assert not banner.isVisible() and "dunno" in app.tabs.notes.toPlainText()
+    app.open("Setup")
+    app.choose(app.setup.put_back, "tax")
+    assert app.result.features == ("size", "tax") and not app.setup.put_back.isVisible()
+    app.choose(app.setup.leave_out, "size")
+    assert app.result.features == ("tax",)
+
+
+def test_a_warning_is_a_string_with_syntax_and_the_window_has_a_button_instead(app):
+    app.choose(app.setup.preset, "Correlated twin")
+    (warning,), banner = pickle.loads(pickle.dumps(app.result)).warnings, app.window.banner
+    assert warning == app.result.warnings[0] and "--group auto" in warning and warning.cures
+    assert "auto" not in banner.text.text() + app.tabs.notes.toPlainText()
+    app.click(banner.cures[0])
+    assert app.result.members[0] == ("x1", "x2") and not banner.isVisible()
+
+
+def test_without_a_model_what_needs_it_is_disabled_with_the_reason(drive, loans, monkeypatch):
+    app = drive(loans)
+    setup = app.setup
+    assert not setup.leave_out.isEnabled() and "default model" in setup.leave_out.toolTip()
+    assert declaration(Options, "conditional").summary[:-1] in setup.conditional.toolTip()
+    assert setup.repeats.values[-1] == MAX_REPEATS
+    app.session.run = replace(app.session.run, problem=app.session.run.problem.without_model())
+    monkeypatch.delattr(run_request, "run")
+    app.choose(app.tools.metrics, "negative mean squared error")
+    assert app.result.metric == "neg_mean_squared_error"
+    for control in (setup.repeats, setup.conditional, setup.groups):
+        assert not control.isEnabled() and "needs the model" in control.toolTip()
+    app.session.set_options(repeats=5)
+    assert "needs the model" in app.session.error and not app.session.busy
+
+
+def test_a_slow_run_shows_its_bars_as_they_come(app, loans, monkeypatch):
+    monkeypatch.setattr("permgl.frontends.jobs._SETTLING", 0.0)
+    go_on = threading.Event()
+
+    def model(X):
+        if len(app.session.finished) >= 5:
+            go_on.wait(30)
+        return loans.model(X)
+
+    app.session.request(replace(loans, model=model), Options(evaluator="model", n_jobs=1))
+    app.window.wake()
+    try:
+        app.qtbot.waitUntil(lambda: "5 features done" in facts(app.chart), timeout=30_000)
+        assert app.chart.title == "Importance so far, by R²" and len(app.chart.bars) == 5
+    finally:
+        go_on.set()
+    app.settle()
+    assert app.chart.title == "Importance: drop in R²"
