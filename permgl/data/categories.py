@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from permgl.data.remarks import Remarks
+from permgl.data.remarks import Remark, Remarks
 from permgl.errors import PermglError
 from permgl.models.schema import Levels
 from permgl.parallel.threads import evenly
@@ -196,8 +196,10 @@ def _level_of_empty(
         return lost[0]
     if lost:
         remarks.warnings.append(
-            f"Column {quoted(name)} has missing values and never the level "
-            f"{listing(known[at] for at in lost)}. If pandas read that level as missing, "
-            "read the original file with keep_default_na=False."
+            Remark(
+                f"Column {quoted(name)} has missing values and never the level "
+                f"{listing(known[at] for at in lost)}, which may have been read as missing.",
+                "If pandas did that, read the original file with keep_default_na=False.",
+            )
         )
     return -1

@@ -119,7 +119,7 @@ def _warn_of_markers(table: Table, remarks: Remarks) -> None:
         if names := [table.names[j] for j in columns[marked.any(axis=1) & apart & ~categorical]]:
             remarks.warnings.append(
                 f"There is {marker} in {listing(names)}, and the model does not record which "
-                f"number stood for a missing value. If it was fitted with missing={marker}, make "
+                f"number stood for a missing value. If {marker} did, make "
                 "those cells empty or NaN."
             )
 

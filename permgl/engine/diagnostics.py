@@ -8,8 +8,9 @@ import numpy as np
 from permgl.analysis.importances import Importances
 from permgl.analysis.study import Study
 from permgl.data.problem import Problem
-from permgl.data.remarks import HIDES, MISLEADS, Cure, Remark
+from permgl.data.remarks import MISLEADS, Cure, Remark
 from permgl.engine.evaluators.checks import agrees
+from permgl.engine.features import asking_for_groups
 from permgl.errors import PermglError, printable
 from permgl.metrics import registry
 from permgl.metrics.base import RowMetric
@@ -187,6 +188,4 @@ def _hiding(
         return []
     if len(named) > _MOST_CLUSTERS:
         named[_MOST_CLUSTERS:] = [f"and {len(named) - _MOST_CLUSTERS:,} more"]
-    fact = f"Related columns hide each other's importance: {'; '.join(named)}."
-    how = 'Shuffle them together with groups="auto" or --group auto.'
-    return [Remark(fact, how, Cure("Group related", {"groups": "auto"}), weight=HIDES)]
+    return [asking_for_groups(f"Related columns hide each other's importance: {'; '.join(named)}.")]

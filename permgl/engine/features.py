@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from os.path import commonprefix
 from typing import Any, NamedTuple
 
+from permgl.data.remarks import HIDES, Cure, Remark
 from permgl.errors import PermglError, printable
 from permgl.text.phrases import find_column, listed
 
@@ -48,11 +49,17 @@ def dummies_apart(names: Sequence[str], features: Sequence[Feature], dummies: Se
         return []
     named = [listed([names[column] for column in each]) for each in apart[:_MOST_SETS]]
     more = f"; and {len(apart) - _MOST_SETS:,} more" if len(apart) > _MOST_SETS else ""
-    return [
+    fact = (
         f"Dummy columns of one category are shuffled apart: {'; '.join(named)}{more}. That makes "
-        "rows with two levels at once, and splits the category's importance. Shuffle them "
-        'together with groups="auto", --group auto or, in the window, Group related (G).'
-    ]
+        "rows with two levels at once, and splits the category's importance."
+    )
+    return [asking_for_groups(fact)]
+
+
+def asking_for_groups(fact: str) -> str:
+    """A warning that automatic groups would answer."""
+    how = 'Shuffle them together with groups="auto" or --group auto.'
+    return Remark(fact, how, Cure("Group related", {"groups": "auto"}), weight=HIDES)
 
 
 def _merged(sets: Sets) -> list[tuple[int, ...]]:
