@@ -199,7 +199,10 @@ def ask(window):
 
     def metric(label):
         act = partial(choose, dock.tools.metrics, label)
-        return timed(dock.chart, act, lambda chart: chart.title.endswith(f"in {label}"))
+        times = timed(dock.chart, act, lambda chart: chart.title.endswith(f"in {label}"))
+        wanted = session.run.scored[session.run.metrics[label]].mean.max()
+        assert np.isclose(dock.chart.chart.bars[0].mean, wanted)
+        return times
 
     def column(name):
         before = where.chart.chart.names

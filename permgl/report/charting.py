@@ -148,11 +148,17 @@ def _trend(effect: Effect) -> Trend:
     words, curve = effect.direction, effect.prediction[: effect.ordered]
     if words.startswith(HIGHEST):
         return Trend(words, highest=words.removeprefix(HIGHEST))
-    if len(curve) > 1 and len(effect.outputs) > 1 and effect.scale != PREDICTION:
-        gains = curve[-1] - curve[0]
-        clear = gains.max() > 0.5 * np.ptp(curve, axis=0).max()
-        return Trend(f"raises {effect.outputs[gains.argmax()]}" if clear else words)
     # A sparkline fills its height, so it would make a shape out of a flat curve's noise.
-    if words == FLAT or words.endswith("missing") or curve.shape[1] > 1 or len(curve) < 2:
+    if words == FLAT or words.endswith("missing") or len(curve) < 2:
         return Trend(words)
-    return Trend(words, tuple(((curve[:, 0] - curve.min()) / (np.ptp(curve) or 1)).tolist()))
+    if not effect.outputs:
+        return Trend(words, _to_unit(curve[:, 0]))
+    gains = curve[-1] - curve[0]
+    if effect.scale == PREDICTION or gains.max() < 0.5 * np.ptp(curve, axis=0).max():
+        return Trend(words)
+    gainer = str(effect.outputs[gains.argmax()])
+    return Trend(f"rises most for {gainer}", _to_unit(curve[:, gains.argmax()]), gainer)
+
+
+def _to_unit(curve: np.ndarray) -> tuple[float, ...]:
+    return tuple(((curve - curve.min()) / (np.ptp(curve) or 1)).tolist())

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import permgl
 from permgl import theme
@@ -44,6 +44,14 @@ def test_only_features_that_matter_have_a_sparkline_and_it_runs_their_way(result
         j: charting.bar(result, j, e).trend.curve for j, e in charting.effects(result).items()
     }
     assert {j: (curve[0], curve[-1]) for j, curve in curves.items()} == {0: (0, 1), 1: (1, 0)}
+
+
+def test_of_many_classes_the_one_that_gains_is_named(rows):
+    X, y = rows
+    labels = np.array(["low", "middle", "high"])[np.digitize(y, (-2, 2))]
+    found = permgl.explain(LogisticRegression().fit(X, labels), X, labels)
+    trends = [charting.bar(found, j, found.effect_of(j)).trend for j in (0, 1)]
+    assert [trend.of for trend in trends] == ["high", "low"]
 
 
 def test_a_pickled_result_has_the_same_chart(result):

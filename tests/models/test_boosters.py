@@ -67,7 +67,7 @@ def test_xgboosts_number_for_missing_values(X, audit, tmp_path, from_files):
     model = xgboost.XGBRegressor(missing=-999, **SMALL).fit(X, y)
     assert not audit(model, X, y).warnings
     model.save_model(path := tmp_path / "m.json")
-    assert "fitted with missing=-999" in from_files(path, X.assign(y=y)).warnings[0]
+    assert "If -999 did" in from_files(path, X.assign(y=y)).warnings[0]
     assert not audit(model, X, y, saved=path, table=X.mask(X == -999)).warnings
 
 

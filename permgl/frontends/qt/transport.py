@@ -22,7 +22,7 @@ SCRUB_STEPS = 2000
 
 
 class Scores(QFrame):
-    """The baseline, the latest trial's score and their difference, over the method in words."""
+    """A demo's baseline, latest score and their difference, over the method in words."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -36,8 +36,7 @@ class Scores(QFrame):
         )
         for index, share in enumerate((4, 3, 2)):
             cells.setStretch(index, share)
-        self.method = label(words.METHOD, "muted", wrap=True)
-        layout = column(cells, self.method, spacing=2)
+        layout = column(cells, label(words.METHOD, "muted", wrap=True), spacing=2)
         layout.setContentsMargins(12, 7, 12, 8)
         self.setLayout(layout)
 
@@ -51,11 +50,6 @@ class Scores(QFrame):
         self.names[0].setText(f"Baseline {elide(result.metric_label, self.names[0].width() - 60)}")
         self.names[1].setText("This trial" if frame.landed or trial is None else "Last trial")
         values = (result.baseline, score, result.baseline - score)
-        self.names[2].setText("Drop" if result.labelled else "Rise")
-        self.method.setText(words.method(study))
-        if not result.labelled:  # its score is minus the change
-            self.names[0].setText("Unshuffled change")
-            values = (0.0, -score, -score)
         for figure, value in zip(self.figures, values, strict=True):
             figure.setText(short(value, max(abs(value), abs(result.baseline))))
 

@@ -25,6 +25,7 @@ class Trend(NamedTuple):
 
     words: str  # such as "rises"
     curve: tuple[float, ...] = ()  # from 0 to 1, at the feature's values from low to high
+    of: str = ""  # the class that the curve is for, where there are more than two
     highest: str = ""  # the category with the highest prediction
 
 

@@ -57,6 +57,9 @@ def key(chart: Chart, room: float) -> tuple[str, float]:
 
 def trend(found: Trend, room: float) -> str:
     """From x = 0: a sparkline, and words as far as there is room for them."""
+    if found.of:
+        name = svg.text(18, 4, svg.elide(found.of, room - 18, 10.5), 10.5, theme.MUTED)
+        return _sparkline(found.curve, 14, 11) + name
     if found.curve:
         fits = room > 2.5 * SPARKLINE
         words = svg.text(SPARKLINE + 8, 4, found.words, 11, theme.MUTED) if fits else ""

@@ -120,6 +120,13 @@ def test_a_segment_without_the_metric_names_the_one_that_it_has(drive, loans):
     assert all(bar.mark is None for bar in app.chart.bars)
 
 
+def test_a_segment_with_no_weight_has_no_bar(drive, loans):
+    app = drive(replace(loans, sample_weight=(loans.X.term == "long") * 1.0))
+    app.open("Where")
+    app.choose(app.where.split, "term")
+    assert [bar.instead for bar in app.where.chart.chart.bars] == [(), ("no row to score",)]
+
+
 def test_clicking_a_worst_row_pins_it(drive, loans):
     app = drive(loans)
     app.open("Where")

@@ -65,12 +65,9 @@ def test_a_model_opens_with_no_target(app, files):
     dialog.table.setText(str(files[0]))
     dialog.model.setText(str(files[1]))
     confirm(app, NO_TARGET)
-    app.session.seek(1)
-    app.window.wake()
-    app.settle()
     assert app.result.metric_label == "mean change in probability"
-    assert "no target" in app.dock.scores.method.text()
-    assert float(app.dock.scores.figures[1].text()) >= 0
+    assert app.chart.title == "Importance: mean change in probability"
+    assert "no target" in app.tools.metrics.toolTip() and not app.tools.ratio.isEnabled()
 
 
 def test_the_open_dialog_settles_what_a_table_leaves_open(app, files):
