@@ -3,27 +3,26 @@
 python scripts/pictures.py
 """
 
+import tempfile
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 from bench_window import wait
 from PyQt6.QtTest import QTest
 
 import permgl
-from permgl.engine.run import run
 from permgl.frontends import export
 from permgl.frontends.qt import application
 from permgl.frontends.qt.window import MainWindow
 from permgl.frontends.session import Session
-from permgl.loading import load
 from permgl.options import Options
-from permgl.playback.picking import Selection
-from permgl.playback.view import View
-from permgl.sources import Demo
+from permgl.sources import Demo, Files
 
 FOLDER = Path(__file__).parents[1] / "docs" / "pictures"
 
 
-def screenshot(name, demo, keys, selection=None):
+def screenshot(name, demo, keys):
     window = MainWindow(Session(demo, Options()))
     window.resize(1280, 760)
     window.show()
@@ -32,13 +31,34 @@ def screenshot(name, demo, keys, selection=None):
         wait(lambda: not session.jobs.busy and not session.playing)
         window.live.press(key)
     wait(lambda: not session.jobs.busy and not session.playing)
-    if selection:
-        session.outline(selection)
-        session.select(selection)
-        window.dock.tabs.open("Where")
-        window.wake()
     QTest.qWait(1000)
     window.grab().save(str(FOLDER / name))
+    window.close()
+
+
+def audit():
+    """Made-up loans, where the rate matters most for the long ones."""
+    rng, rows = np.random.default_rng(0), 12_000
+    names = "interest_rate", "income", "debt_to_income", "open_accounts", "age", "amount", "savings"
+    loans = pd.DataFrame(rng.normal(size=(rows, len(names))), columns=names)
+    loans["term"] = rng.choice(["short", "long"], rows, p=(0.7, 0.3))
+    loans["purpose"] = rng.choice(["car", "business", "house", "other"], rows)
+    risk = loans.interest_rate * np.where(loans.term == "long", 2.5, 0.5) - loans.income
+    risk += 0.7 * loans.debt_to_income.clip(0) + 0.3 * loans.age**2 + (loans.purpose == "business")
+    loans["defaulted"] = np.where(risk + rng.logistic(size=rows) > 2, "yes", "no")
+    loans["interest_rate"], loans["income"] = 12 + 3 * loans.interest_rate, 60 + 14 * loans.income
+    with tempfile.TemporaryDirectory() as folder:
+        loans.to_csv(path := Path(folder) / "loans.csv", index=False)
+        window = MainWindow(Session(Files(path, "defaulted"), Options()))
+        window.resize(1280, 760)
+        window.show()
+        where = window.dock.tabs.where
+        wait(lambda: where.places.subsets)
+    export.save_chart(window.session.run.scored, FOLDER / "chart.png")
+    window.session.select(where.places.subsets[0])
+    window.wake()
+    QTest.qWait(1000)
+    window.grab().save(str(FOLDER / "audit.png"))
     window.close()
 
 
@@ -47,7 +67,6 @@ if __name__ == "__main__":
     screenshot("window.png", Demo(), [])
     screenshot("ten-million.png", Demo(rows=10_000_000), [])
     screenshot("conditional.png", Demo("twin", rows=3000), ["1", "C"])
-    screenshot("selection.png", Demo(rows=500), [], Selection((0, 1), View(0.05, 0.35, 0.4, 0.65)))
-    export.save_chart(run(load(Demo(rows=300)), Options()), FOLDER / "chart.png")
+    audit()
     permgl.record(FOLDER / "demo.gif", rows=1500, repeats=5, seconds=10, fps=20, size=(1024, 576))
     assert (FOLDER / "demo.gif").stat().st_size < 3_000_000

@@ -22,6 +22,7 @@ from permgl.text.numbers import cell, short
 from permgl.text.phrases import counted
 
 WORST_ROWS = 20
+_MANY = 13  # segments, past which they are listed by size and not in their own order
 
 
 class Split(Enum):
@@ -33,7 +34,7 @@ class Split(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Places:
-    """A chart, and for each of its bars the rows behind it."""
+    """A chart that `charting.stretch` gives an axis, and for each of its bars the rows behind it."""
 
     chart: Chart
     subsets: tuple[Subset, ...] = ()
@@ -80,6 +81,9 @@ def _segments(
 ) -> Places:
     result, kept = _alone(study.result, feature)
     segments, labels = segments_of(column, study.problem.column(column))
+    if len(segments) > _MANY:
+        order = np.argsort([-len(rows) for rows in segments], kind="stable")
+        segments, labels = [segments[index] for index in order], labels[order]
     place = np.full(study.problem.table.rows, -1, np.int32)
     place[kept.rows] = np.arange(len(kept.rows))
     found: list[Importances | None] = []
@@ -103,7 +107,7 @@ def _segments(
             own = f"{short(bar.mean)} {_measure(each, each.metric_label)}"
             bar = Bar("", (), 0, instead=(f"no {metric} here", own))
         level = printable(cell(label))
-        bars.append(replace(bar, name=level, note=counted(len(rows), "row")))
+        bars.append(replace(bar, name=level, members=(), note=counted(len(rows), "row")))
         subsets.append(Subset(f"Where {study.on_screen(column)} is {level}", rows))
     used = sum(each.rows for each in found if each)
     sample = f"from a sample of {used:,} rows" if rough or kept.sampled else ""
@@ -147,11 +151,16 @@ def _measure(result: Importances, label: str) -> str:
 
 
 def _chart(facts: tuple[str, ...], bars: list[Bar]) -> Chart:
-    span = charting.span(*([bar.mean, *(bar.interval or ())] for bar in bars))
-    largest = charting.largest([bar.mean for bar in bars])
-    return Chart("", charting.fact_line(facts), tuple(bars), span, largest=largest)
+    # The signs beside the values are explained here, as there is no room for a key.
+    sized = [bar for bar in bars if not (bar.uncertain or bar.indistinct)]
+    signs = (
+        "* no interval" * any(bar.withheld for bar in sized),
+        f"? {charting.UNCERTAIN}" * any(bar.uncertain for bar in bars),
+    )
+    facts += signs
+    return Chart("", charting.fact_line(facts), tuple(bars))
 
 
 def nothing(why: str) -> Places:
     """No bars, but some words."""
-    return Places(Chart("", why, (), (0, 0)))
+    return Places(Chart("", why, ()))

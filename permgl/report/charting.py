@@ -31,6 +31,7 @@ def bar(result: Importances, feature: int, effect: Effect | None = None) -> Bar:
         result.withheld[feature] if result.withheld else "",
         () if result.folds is None else tuple(result.folds[feature].tolist()),
         _trend(effect) if effect else None,
+        result.members[feature],
     )
 
 
@@ -107,7 +108,24 @@ def so_far(features: Sequence[Early], status: str) -> Chart:
     _, _, metric, ratio = features[0]
     heading = f"{'Loss ratio' if ratio else 'Importance'} so far, by {metric}"
     facts = fact_line([f"{counted(len(bars), 'feature')} done", status])
-    return Chart(heading, facts, tuple(bars), span([bar.mean for bar in bars]), float(ratio))
+    return Chart(heading, facts, tuple(bars), null=float(ratio))
+
+
+def stretch(whole: Chart, active: int | None, first: int, count: int) -> Chart:
+    """Some of a chart's bars, on an axis that fits them and those before.
+
+    The wild values of a list's smallest segments then squash no bar until they come into view.
+    """
+    seen = whole.bars[: first + count]
+    means = [bar.mean for bar in seen]
+    return replace(
+        whole,
+        bars=tuple(replace(bar, active=at == active) for at, bar in enumerate(seen[first:], first)),
+        span=span(means, [end for bar in seen for end in bar.interval or ()]),
+        largest=largest(means),
+        names=whole.all_names,
+        first=first,
+    )
 
 
 def result_svg(result: Importances, most: int = 20, trials: bool = False) -> str:

@@ -79,6 +79,11 @@ def test_long_names_stay_distinct(room):
     assert len(set(short)) == len(names) and max(map(svg.text_width, short)) <= room
 
 
+def test_a_shortened_group_still_looks_like_one():
+    names = "Gr_Liv_Area + TotRms_AbvGrd", "Garage_Cars"
+    assert shortened(names[0], names, 120) == "Gr_Liv_Area + …"
+
+
 @pytest.mark.parametrize(("name", "shown"), [("<b>&", "<b>&"), ("\x1b[2J", "\\x1b[2J")])
 def test_names_stay_text(name, shown):
     assert shown in words(drawn(replace(BAR, name=name)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import partial
 from html import escape
 
 from PyQt6.QtCore import QEvent, Qt
@@ -17,6 +18,7 @@ from PyQt6.QtGui import (
 from PyQt6.QtWidgets import QAbstractScrollArea, QFrame, QScrollBar, QToolTip, QWidget
 
 from permgl.errors import printable
+from permgl.report import charting
 from permgl.report.chart import draw
 from permgl.report.chart.bars import Chart
 from permgl.scene.raster import rasterise
@@ -54,13 +56,7 @@ class ChartView(QAbstractScrollArea):
 
     def present_whole(self, chart: Chart, active: int | None = None) -> None:
         """`present` for a chart that holds all its bars."""
-
-        def stretch(first: int, count: int) -> Chart:
-            some = enumerate(chart.bars[first : first + count], first)
-            bars = tuple(replace(bar, active=index == active) for index, bar in some)
-            return replace(chart, names=chart.all_names, bars=bars, first=first)
-
-        self.present((chart, active), stretch, active)
+        self.present((chart, active), partial(charting.stretch, chart, active), active)
 
     def rewind(self) -> None:
         """Scroll to the top."""

@@ -44,7 +44,7 @@ class Dock(QDockWidget):
         self.transport = Transport(live.session)
         self.tools = ChartTools(live.session)
         self.chart = ChartView("Importance chart", self._preview)
-        self.chart.setMinimumHeight(200)
+        self.chart.setMinimumHeight(180)
         self.tabs = Tabs(live.session, live.window.wake)
 
         inner = QWidget()

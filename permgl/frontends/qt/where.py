@@ -16,7 +16,7 @@ from permgl.playback import where
 from permgl.playback.answers import AT_ONCE
 from permgl.playback.study import Study
 from permgl.playback.where import Places, Split
-from permgl.report.chart.svg import elide
+from permgl.report.chart.names import shortened
 from permgl.report.frames import csv_text
 
 HEIGHT = 214
@@ -60,7 +60,8 @@ class Where(QWidget):
             self._offer(study)
         if self._asked != (study, feature, self._split):
             self._asked = study, feature, self._split
-            self.feature.setText(elide(study.feature_name(feature), 120))
+            name = study.feature_name(feature)
+            self.feature.setText(shortened(name, study.result.features, 120))
             self._show(where.nothing("Working…"))
             self.background.submit(partial(where.places, *self._asked, AT_ONCE))
         self.chart.present_whole(self.places.chart, self._active())

@@ -42,6 +42,7 @@ class Bar:
     withheld: str = ""  # why there is no interval
     folds: tuple[float, ...] = ()  # the importance in each, under cross-validation
     trend: Trend | None = None
+    members: tuple[str, ...] = ()  # the columns that it shuffles
     mark: float | None = None  # another result to compare with
     note: str = ""  # a few words after the value
     # Where a bar does not belong on this axis: words in its place, and more for its details.
@@ -65,12 +66,12 @@ class Bar:
 
 @dataclass(frozen=True)
 class Chart:
-    """A list of bars, or a stretch of it, and its words. Only `bars` changes as it scrolls."""
+    """A list of bars, or a stretch of it, and its words."""
 
     title: str
     facts: str
     bars: tuple[Bar, ...]
-    span: tuple[float, float]  # the least and the greatest value that any bar needs
+    span: tuple[float, float] = (0, 0)  # the least and the greatest value that any bar needs
     null: float = 0.0  # where a feature that does not matter lies
     largest: float | None = None  # the size that values are rounded for; by default the span's
     names: tuple[str, ...] = ()  # of the whole list, if `bars` is only a part

@@ -10,6 +10,7 @@ from permgl.report.chart import marks, svg
 from permgl.report.chart.bars import Bar, Chart
 from permgl.report.chart.names import shortened
 from permgl.text import numbers
+from permgl.text.phrases import listing
 
 MARGIN, AXIS = 12, 20
 ROW = 19  # the lowest that any row can be
@@ -128,6 +129,8 @@ def details(bar: Bar, chart: Chart) -> list[str]:
         lines.append(f"{count:,} trials: σ {sigma}, standard error {error}")
     if bar.folds:
         lines.append(f"{len(bar.folds)} folds: {short(min(bar.folds))} to {short(max(bar.folds))}")
+    if len(bar.members) > 1 and bar.name != " + ".join(bar.members):
+        lines += svg.wrap(f"Shuffles {listing(bar.members, 20)}", 360, lines=8)
     if bar.trend:
         lines.append(f"Effect: {bar.trend.words}")
     if bar.mark is not None:

@@ -16,6 +16,11 @@ def shortened(name: str, names: tuple[str, ...], room: float, size: float = 12) 
     short = svg.elide(name, room, size)
     if short == name or len(name) > _LONGEST:
         return short
+    first, plus, _ = name.partition(" + ")
+    if plus and not any(other.startswith(first + plus) for other in names if other != name):
+        # A group must not pass for a single column.
+        others = tuple(other.partition(" + ")[0] for other in names)
+        return shortened(first, others, room - svg.text_width(" + …", size), size) + " + …"
     head, _, tail = short.rpartition("…")
     if not any(o.startswith(head) and o.endswith(tail) for o in names if o != name):
         return short
