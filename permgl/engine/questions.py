@@ -102,11 +102,12 @@ def within(result: T, study: Study, some: np.ndarray, most: int | None = None) -
         raise PermglError("No row is selected. Choose at least one.")
     scored = study.scored if study.sampled else len(some)
     study = replace(study.thinned(most, some), scored=scored)
-    weightless = study.truth.weight is not None and not study.truth.weight.any()
-    scoring = None if weightless else _scoring(study, study.metric[:1])
-    metric = scoring and scoring.within(np.arange(len(study.rows)), study.before())
-    if scoring is None or metric is None:
+    if study.truth.weight is not None and not study.truth.weight.any():
         raise PermglError("The selected rows have no weight. Choose others.")
+    scoring = _scoring(study, study.metric[:1])
+    metric = scoring.within(np.arange(len(study.rows)), study.before())
+    if metric is None:
+        raise PermglError("The selected rows cannot be scored. Choose others.")
     scores = Scores(metric, study.repeats, study.design, result.ratio)
     replay(study, [scores])
     found = _like(result, study, scoring, [scores])

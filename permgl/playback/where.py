@@ -17,7 +17,7 @@ from permgl.playback.picking import Subset
 from permgl.playback.study import Study
 from permgl.progress import Progress
 from permgl.report import charting
-from permgl.report.chart.bars import Bar, Chart
+from permgl.report.chart.bars import UNCERTAIN, Bar, Chart
 from permgl.text.numbers import cell, short
 from permgl.text.phrases import counted
 
@@ -34,7 +34,7 @@ class Split(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Places:
-    """A chart that `charting.stretch` gives an axis, and for each of its bars the rows behind it."""
+    """A chart, and the rows behind each of its bars. `charting.stretch` gives it its axis."""
 
     chart: Chart
     subsets: tuple[Subset, ...] = ()
@@ -155,7 +155,7 @@ def _chart(facts: tuple[str, ...], bars: list[Bar]) -> Chart:
     sized = [bar for bar in bars if not (bar.uncertain or bar.indistinct)]
     signs = (
         "* no interval" * any(bar.withheld for bar in sized),
-        f"? {charting.UNCERTAIN}" * any(bar.uncertain for bar in bars),
+        f"? {UNCERTAIN}" * any(bar.uncertain for bar in bars),
     )
     facts += signs
     return Chart("", charting.fact_line(facts), tuple(bars))

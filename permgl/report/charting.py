@@ -10,12 +10,10 @@ from permgl.analysis.curves import FLAT, HIGHEST, PREDICTION, Effect
 from permgl.analysis.importances import MOST_EFFECTS, Early, Importances
 from permgl.data.remarks import in_plain_words, most_serious_first
 from permgl.report.chart import draw
-from permgl.report.chart.bars import Bar, Chart, Symbol, Trend
+from permgl.report.chart.bars import INTERVAL, UNCERTAIN, Bar, Chart, Symbol, Trend
+from permgl.report.chart.draw import WIDTH
 from permgl.text import numbers
 from permgl.text.phrases import counted
-
-WIDTH = 680
-INTERVAL, UNCERTAIN = "95% on new data", "too uncertain to size"
 
 
 def bar(result: Importances, feature: int, effect: Effect | None = None) -> Bar:
@@ -53,10 +51,6 @@ def largest(means: ArrayLike) -> float:
     return max(map(abs, span(means)))
 
 
-def title(result: Importances) -> str:
-    return f"{'Conditional importance' if result.conditional else 'Importance'}: {result.measure}"
-
-
 def fact_line(facts: Iterable[str]) -> str:
     """No-break spaces keep each fact on one line."""
     return " · ".join(fact.replace(" ", "\N{NO-BREAK SPACE}") for fact in facts if fact)
@@ -89,7 +83,7 @@ def chart(
     if trials:
         needed += [result.drops, result.mean - result.std, result.mean + result.std]
     return Chart(
-        title(result),
+        f"{'Conditional importance' if result.conditional else 'Importance'}: {result.measure}",
         fact_line(facts),
         (),
         span(*(values[features] for values in needed)),

@@ -27,7 +27,7 @@ def words(root):
 
 
 def solid(bar):
-    (node,) = find(drawn(bar), "rect", fill_opacity="0.85")
+    (node,) = find(drawn(bar), "rect", fill_opacity="0.9")
     return float(node.get("x")), float(node.get("width"))
 
 

@@ -19,6 +19,8 @@ Symbol = Literal[
     "none",
 ]
 
+INTERVAL, UNCERTAIN = "95% on new data", "too uncertain to size"
+
 
 class Trend(NamedTuple):
     """Which way a feature moves the prediction."""

@@ -1,14 +1,14 @@
 """The chart of a comparison: for each feature, every result's importance and its interval."""
 
+import math
+
 from permgl import theme
 from permgl.analysis.comparison import SideBySide
 from permgl.analysis.importances import Importances
-from permgl.report import charting
 from permgl.report.chart import draw, marks, svg
-from permgl.report.chart.bars import Chart, Symbol
-from permgl.report.chart.draw import AXIS, MARGIN
+from permgl.report.chart.bars import INTERVAL, UNCERTAIN, Bar, Chart, Symbol
+from permgl.report.chart.draw import AXIS, MARGIN, WIDTH
 from permgl.report.chart.names import shortened
-from permgl.report.charting import WIDTH
 from permgl.text import numbers
 
 LANE, GAP = 14, 9
@@ -20,17 +20,18 @@ def comparison_svg(comparison: SideBySide, most: int = 20) -> str:
     features, results = tuple(comparison.features[:most]), comparison.results
     places = [{name: j for j, name in enumerate(result.features)} for result in results]
     lanes = [
-        {name: charting.bar(result, own[name]) for name in features if name in own}
+        {name: _bar(result, own[name]) for name in features if name in own}
         for result, own in zip(results, places, strict=True)
     ]
     bars = [bar for lane in lanes for bar in lane.values()]
-    span = charting.span(*([bar.mean, *(bar.interval or ())] for bar in bars))
+    values = [value for bar in bars for value in (bar.mean, *(bar.interval or ()))]
+    span = min(values), max(values)
     facts = "A difference from the first is given where its 95% interval leaves out zero."
     key: list[tuple[Symbol, str]] = []
-    key += [("interval", charting.INTERVAL)] * any(bar.interval for bar in bars)
-    key += [("uncertain", charting.UNCERTAIN)] * any(bar.uncertain for bar in bars)
+    key += [("interval", INTERVAL)] * any(bar.interval for bar in bars)
+    key += [("uncertain", UNCERTAIN)] * any(bar.uncertain for bar in bars)
     chart = Chart(
-        charting.title(results[0]),
+        f"Importance: {results[0].measure}",
         facts,
         (),
         span,
@@ -73,6 +74,12 @@ def comparison_svg(comparison: SideBySide, most: int = 20) -> str:
             y = middle + (index - (len(results) - 1) / 2) * LANE
             parts.append(svg.moved(0, y, "".join(lane)))
     return svg.document(WIDTH, height, [*parts, svg.moved(MARGIN, bottom + AXIS, foot)])
+
+
+def _bar(result: Importances, feature: int) -> Bar:
+    low, high = result.interval[feature].tolist()
+    interval = None if math.isnan(low) else (low, high)
+    return Bar("", (float(result.mean[feature]),), 1, interval, uncertain=feature in result.unsized)
 
 
 def _entry(name: str, result: Importances, colour: str) -> tuple[str, float]:

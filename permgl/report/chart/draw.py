@@ -12,6 +12,7 @@ from permgl.report.chart.names import shortened
 from permgl.text import numbers
 from permgl.text.phrases import listing
 
+WIDTH = 680  # of a chart in a file or a page
 MARGIN, AXIS = 12, 20
 ROW = 19  # the lowest that any row can be
 _MEASURED_NAMES = 200

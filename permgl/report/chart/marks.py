@@ -70,7 +70,7 @@ def trend(found: Trend, room: float) -> str:
     return svg.text(0, 4, svg.elide(found.words, room, 10.5), 10.5, theme.MUTED)
 
 
-def block(start: float, end: float, thick: float, colour: str, opacity: float = 0.85) -> str:
+def block(start: float, end: float, thick: float, colour: str, opacity: float = 0.9) -> str:
     """A bar between two places."""
     left, right = sorted((start, end))
     return svg.rect(left, -thick / 2, right - left, thick, colour, rx=1.5, fill_opacity=opacity)
@@ -98,7 +98,7 @@ def _blocks(bar: Bar, chart: Chart, x: Place, thick: float) -> str:
     if bar.finished and bar.uncertain:
         return outline(x(null), x(bar.mean), thick, colour)
     if bar.finished:
-        opacity = 0.65 if chart.selection else 0.85  # yellow would drown the whisker
+        opacity = 0.65 if chart.selection else 0.9  # yellow would drown the whisker
         return block(
             x(null), x(bar.mean), thick, theme.FAINT if bar.indistinct else colour, opacity
         )
