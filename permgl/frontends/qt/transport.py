@@ -4,7 +4,7 @@ import math
 from functools import partial
 from html import escape
 
-from PyQt6.QtWidgets import QFrame, QSizePolicy, QWidget
+from PyQt6.QtWidgets import QBoxLayout, QFrame, QSizePolicy, QWidget
 
 from permgl import theme
 from permgl.frontends import settings
@@ -22,7 +22,7 @@ SCRUB_STEPS = 2000
 
 
 class Scores(QFrame):
-    """The baseline, the latest trial's score and their difference, over the method in words."""
+    """A demo's baseline, latest score and their difference, over the method in words."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -36,8 +36,7 @@ class Scores(QFrame):
         )
         for index, share in enumerate((4, 3, 2)):
             cells.setStretch(index, share)
-        self.method = label(words.METHOD, "muted", wrap=True)
-        layout = column(cells, self.method, spacing=2)
+        layout = column(cells, label(words.METHOD, "muted", wrap=True), spacing=2)
         layout.setContentsMargins(12, 7, 12, 8)
         self.setLayout(layout)
 
@@ -51,11 +50,6 @@ class Scores(QFrame):
         self.names[0].setText(f"Baseline {elide(result.metric_label, self.names[0].width() - 60)}")
         self.names[1].setText("This trial" if frame.landed or trial is None else "Last trial")
         values = (result.baseline, score, result.baseline - score)
-        self.names[2].setText("Drop" if result.labelled else "Rise")
-        self.method.setText(words.method(study))
-        if not result.labelled:  # its score is minus the change
-            self.names[0].setText("Unshuffled change")
-            values = (0.0, -score, -score)
         for figure, value in zip(self.figures, values, strict=True):
             figure.setText(short(value, max(abs(value), abs(result.baseline))))
 
@@ -78,7 +72,7 @@ class Transport(QWidget):
         self.more.setFixedWidth(80)
         self.more.hide()
         self.run = button(
-            "Run Permutation Test", session.run_or_pause, "Run or pause (Space)", "main"
+            "Run Permutation Test", session.run_or_pause, "Play or pause (Space)", "main"
         )
         self.back = button("", partial(session.step, False), "Step back a trial (←)")
         self.forward = button("", partial(session.step, True), "Step forward a trial (→)")
@@ -97,14 +91,27 @@ class Transport(QWidget):
         previews = row(label("Preview", "muted"), *self.features, self.more)
         for index in range(FEATURE_BUTTONS):
             previews.setStretch(index + 1, 1)
+        self._previews = QWidget()
+        self._previews.setLayout(previews)
         controls = row(self.run, self.back, self.forward, self.end, stretch=0)
-        self.setLayout(column(previews, controls, row(self.scrub, self.speed, stretch=0)))
+        self._playing = column(controls, row(self.scrub, self.speed, stretch=0), stretch=1)
+        self.setLayout(column(self._previews, self._playing))
 
-    def refresh(self, picture: Picture | None) -> None:
+    def refresh(self, picture: Picture | None, teaching: bool) -> None:
+        """Unless it is for `teaching`, all of it shrinks to one row."""
         session, player = self._session, self._session.player
+        if self._previews.isHidden() == teaching:
+            self._previews.setVisible(teaching)
+            ways = QBoxLayout.Direction
+            self._playing.setDirection(ways.TopToBottom if teaching else ways.LeftToRight)
+            self.run.setProperty("role", "main" if teaching else "replay")
+            self.run.setStyleSheet(" " * teaching)  # any change makes Qt read the role again
+            colour = theme.BACKGROUND if teaching else theme.TEXT
+            self._icons = [style.icon(name, colour) for name in ("play", "pause")]
         running = session.play_when_ready or bool(player and player.playing)
         midway = bool(player and player.time and not player.finished)
-        text = "Pause" if running else "Resume" if midway else "Run Permutation Test"
+        start = "Run Permutation Test" if teaching else "Replay"
+        text = "Pause" if running else "Resume" if midway else start
         if self.run.text() != text:
             self.run.setText(text)
             self.run.setIcon(self._icons[running])
@@ -112,7 +119,9 @@ class Transport(QWidget):
         if picture is None or player is None:
             return
         self.scrub.point_at(player.time / player.timeline.duration)
-        study, trial = picture.cloud.study, picture.frame.trial
+        if not teaching:
+            return
+        study, trial = picture.chart.study, picture.frame.trial
         if study is not self._study:
             self._study = study
             self._name_features(study)
