@@ -24,6 +24,7 @@ from sklearn.preprocessing import OneHotEncoder
 from permgl.data.remarks import Remarks
 from permgl.io.columns import default_columns
 from permgl.io.problems import read_rows
+from permgl.loading import load
 from permgl.models.schema import Schema
 from permgl.sources import Files
 
@@ -95,7 +96,7 @@ def main() -> None:
             path, frame = Path(folder, name), table(*shape)
             source = Files(path, "y", save(frame, path))
             bare = best(partial(READERS[path.suffix], path))
-            times = best(source.load), best(partial(without_model, path))
+            times = best(partial(load, source)), best(partial(without_model, path))
             size = "{:,} × {:,}".format(*frame.shape)
             cells = (f"{seconds:.3f} s {seconds / bare:5.2f}×".rjust(16) for seconds in times)
             print(f"{name:14} {size:>15} {bare:8.3f} s", *cells, flush=True)
