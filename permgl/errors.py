@@ -2,6 +2,11 @@
 
 import unicodedata
 
+# These change the direction of the text that follows, so that a line reads other than it is.
+_DIRECTION_CONTROLS = "\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+# Controls, lone surrogates, unassigned characters, and separators of lines and paragraphs.
+_UNPRINTABLE = ("Cc", "Cs", "Cn", "Zl", "Zp")
+
 
 class PermglError(ValueError):
     """A mistake that the user can mend. The message names the cause and the cure."""
@@ -28,6 +33,8 @@ class ModelError(PermglError):
 def printable(text: object) -> str:
     """Spell out control characters, so that a name can steer neither a terminal nor XML."""
     return "".join(
-        ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs", "Cn") else char
+        ascii(char)[1:-1]
+        if char in _DIRECTION_CONTROLS or unicodedata.category(char) in _UNPRINTABLE
+        else char
         for char in str(text)
     )

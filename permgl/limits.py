@@ -6,6 +6,8 @@ MAX_ROWS = 100_000_000
 MAX_COLUMNS = 100_000
 MAX_REPEATS = 10_000
 MAX_FOLDS = 1_000
+MAX_LINE_BYTES = 20_000_000  # of a CSV file
+MAX_EMPTY_CELLS = 10_000_000  # in the rectangle around a sheet's values
 
 _ALWAYS_FITS = 100_000_000  # bytes; not worth asking the operating system about
 
@@ -19,7 +21,7 @@ def require_shape(rows: int, columns: int) -> None:
             )
 
 
-def require_memory(n_bytes: float, what: str) -> None:
+def require_memory(n_bytes: float, what: str, cure: str = "Use fewer rows or repeats.") -> None:
     """Refuse work that cannot fit. `what` starts a sentence: "Shuffling 9,000 rows 10 times"."""
     if n_bytes <= _ALWAYS_FITS:
         return
@@ -29,8 +31,13 @@ def require_memory(n_bytes: float, what: str) -> None:
     if n_bytes > free:
         raise PermglError(
             f"{what} needs {n_bytes / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free. "
-            "Use fewer rows or repeats."
+            + cure
         )
+
+
+def require_room_to_read(n_bytes: float, name: str) -> None:
+    """Refuse a file whose table would take about this many bytes, if they are not free."""
+    require_memory(n_bytes, f"Reading {name}", "Give a file with fewer rows or columns.")
 
 
 def total_memory() -> int:

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal
 
-from permgl.errors import PermglError
+from permgl.errors import PermglError, printable
 from permgl.limits import MAX_FOLDS
 from permgl.options import bad_option, name_list, option, require_choices, require_whole
 from permgl.presets import MAX_DEMO_ROWS, MAX_NOISE, MIN_DEMO_ROWS, PRESETS
@@ -160,6 +160,33 @@ class Files(Own):
     dates: Literal["dmy", "mdy"] | None = option(
         None, "The order, where 01/02/2024 is ambiguous.", choices=("dmy", "mdy")
     )
+    missing: tuple[str, ...] = option(
+        (),
+        "A value that stands for a missing one, such as -999. COLUMN=VALUE confines it to a "
+        "column, and none says that no number does. Repeat it for several.",
+        action="append",
+        metavar="VALUE",
+    )
+    encoding: str = option("utf-8", "The encoding of a text file, such as cp1252.", metavar="NAME")
+    sheet: str | None = option(
+        None,
+        "The sheet of a workbook. By default, the first visible one that has the target.",
+        metavar="NAME",
+    )
+    no_header: bool = option(
+        False, "The first row is data. The columns are then called column_1, column_2 and so on."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "table", Path(self.table))
+        try:
+            "a".encode(self.encoding)
+        except (LookupError, ValueError):
+            raise PermglError(
+                f"There is no encoding {printable(repr(self.encoding))}. Name one (--encoding) "
+                "such as utf-8, cp1252, latin-1, utf-16 or shift-jis."
+            ) from None
 
 
 @dataclass(frozen=True, eq=False)

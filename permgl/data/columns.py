@@ -1,14 +1,13 @@
 """A table's columns in the model's order, names and levels."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from permgl.data.association import sample
 from permgl.data.categories import as_plain_numbers, fit_levels, place
 from permgl.data.remarks import Remarks
+from permgl.data.sentinels import find_sentinels, spelled
 from permgl.errors import PermglError
 from permgl.models.schema import Schema
 from permgl.parallel.threads import evenly
@@ -16,7 +15,6 @@ from permgl.tables import Table
 from permgl.text.matching import match_names
 from permgl.text.phrases import counted, listing, suggestion
 
-_MARKERS = (-99, -999, -9999, -99999, -999999, 999, 9999, 99999, 999999)  # of a missing value
 _SAMPLED_CELLS = 1 << 17
 
 
@@ -60,7 +58,7 @@ def align_columns(
     if mended := {at: new for at, new in mended.items() if new is not None}:
         table = table.replaced(mended)
     if schema.forgot_missing:
-        _warn_of_markers(table, remarks)
+        _warn_of_sentinels(table, typed, remarks)
     # A model that was fitted on an array warns about a frame at every call, or refuses it.
     understood = len(schema.numbers) + len(schema.levels) == schema.count
     categories = any(column.categorical for column in levels.values())
@@ -108,20 +106,20 @@ def unlisted_columns(table: Table, schema: Schema) -> list[int]:
     return [at for j, at in find_columns(table.names, schema).items() if j in schema.unlisted]
 
 
-def _warn_of_markers(table: Table, remarks: Remarks) -> None:
-    """Name the columns in which a number such as -999 lies far from all the others."""
+def _warn_of_sentinels(table: Table, typed: bool, remarks: Remarks) -> None:
+    """Name the columns that hold a number such as -999, for a model that may have lost it."""
     columns, values, categorical = sample(
         table, evenly(table.rows, _SAMPLED_CELLS // len(table.names) + 50)
     )
-    for marker in _MARKERS:
-        marked = values == marker
-        apart = ~(~marked & (values * np.sign(marker) > abs(marker) / 2)).any(axis=1)
-        if names := [table.names[j] for j in columns[marked.any(axis=1) & apart & ~categorical]]:
-            remarks.warnings.append(
-                f"There is {marker} in {listing(names)}, and the model does not record which "
-                f"number stood for a missing value. If {marker} did, make "
-                "those cells empty or NaN."
-            )
+    names = defaultdict(list)
+    for at, number in find_sentinels(values[~categorical].T).items():
+        names[spelled(number)].append(table.names[columns[~categorical][at]])
+    for sentinel, own in names.items():
+        cure = "make those cells NaN" if typed else f"call it missing (--missing {sentinel})"
+        remarks.warnings.append(
+            f"There is {sentinel} in {listing(own)}, and the model does not record which number "
+            f"stood for a missing value. If {sentinel} did, {cure}."
+        )
 
 
 def _in_order(names: Sequence[str], schema: Schema) -> dict[int, int]:

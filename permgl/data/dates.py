@@ -79,5 +79,6 @@ def _day_comes_first(name: str, texts: Any, first: str, order: str | None) -> bo
         return True
     raise PermglError(
         f"Column {quoted(name)} holds dates such as {quoted(first)}, where either the day or the "
-        "month could come first. Give --dates dmy or --dates mdy, or write them as 2024-01-31."
+        "month could come first. Choose their order (--dates dmy or --dates mdy), or write them "
+        "as 2024-01-31."
     )

@@ -1,6 +1,7 @@
 """Which of a file's columns a model gets, and in what form."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,10 @@ from permgl.data.columns import find_columns
 from permgl.data.dates import is_iso
 from permgl.data.remarks import Remarks
 from permgl.errors import PermglError
-from permgl.io import cells
-from permgl.io.cells import Cells
+from permgl.io import text_columns
+from permgl.io.file_table import FileTable
 from permgl.io.header import is_unnamed
-from permgl.io.tables import Sheet
+from permgl.io.text_columns import TextColumn
 from permgl.models.schema import Schema
 from permgl.sources import Files
 from permgl.tables import Table
@@ -21,16 +22,16 @@ from permgl.text.phrases import find_column, listing, quoted
 _INDEX_NAMES = ("index", "level_0", "__index_level_0__")
 
 
-def default_columns(source: Files, sheet: Sheet, remarks: Remarks) -> Any:
+def default_columns(source: Files, file: FileTable, remarks: Remarks) -> Any:
     """The frame that the default model gets: numbers, categories and times in seconds."""
-    X, unusable = sheet.frame[_features(source, sheet, remarks)].copy(deep=False), defaultdict(list)
-    for (name, dtype), gap in zip(X.dtypes.items(), X[:1].isna().any(), strict=True):
-        if gap and X[name].isna().all():
+    X, unusable = file.frame[_features(source, file, remarks)].copy(deep=False), defaultdict(list)
+    for (name, dtype), starts_empty in zip(X.dtypes.items(), X[:1].isna().any(), strict=True):
+        if starts_empty and X[name].isna().all():
             unusable["they are empty"].append(name)
-        elif cells.is_text(dtype) and cells.is_nested(X[name]):
+        elif text_columns.is_text(dtype) and text_columns.is_nested(X[name]):
             unusable["they hold lists or bytes"].append(name)
         elif not (isinstance(dtype, np.dtype) and dtype.kind in "iuf"):
-            column = _default_column(X[name], source, sheet, remarks)
+            column = _default_column(X[name], source, file, remarks)
             if column is None:
                 unusable["nearly every row has its own text"].append(name)
             else:
@@ -45,15 +46,17 @@ def default_columns(source: Files, sheet: Sheet, remarks: Remarks) -> Any:
     return X
 
 
-def model_columns(source: Files, sheet: Sheet, schema: Schema, remarks: Remarks) -> dict[int, str]:
+def model_columns(
+    source: Files, file: FileTable, schema: Schema, remarks: Remarks
+) -> dict[int, str]:
     """The file's name for each of the model's columns, in the file's order."""
     if schema.names is None:
-        names = _features(source, sheet, remarks)
+        names = _features(source, file, remarks)
         return {j: names[at] for j, at in find_columns(names, schema).items()}
-    names = sheet.frame.columns.tolist()
+    names = file.frame.columns.tolist()
     found = sorted(find_columns(names, schema).items(), key=lambda pair: pair[1])
-    barred = dict.fromkeys(sheet.targets, "be the target") | dict.fromkeys(
-        _ignored(source, sheet), "be ignored"
+    barred = dict.fromkeys(file.targets, "be the target") | dict.fromkeys(
+        _ignored(source, file), "be ignored"
     )
     for j, at in found:
         if names[at] in barred and j not in schema.unused:
@@ -62,37 +65,47 @@ def model_columns(source: Files, sheet: Sheet, schema: Schema, remarks: Remarks)
                 f"{barred[names[at]]}. Choose another column, or fit a model without it."
             )
     chosen = {j: names[at] for j, at in found if names[at] not in barred}
-    taken = {*sheet.targets, *chosen.values()}
+    taken = {*file.targets, *chosen.values()}
     if spare := [name for name in names if name not in taken]:
         remarks.notes.append(f"Set aside, as the model does not take them: {listing(spare)}.")
     return chosen
 
 
+def named_as_model(source: Files, file: FileTable, schema: Schema, remarks: Remarks) -> FileTable:
+    """A table without a header, with the model's names given to its features in order."""
+    assert schema.names is not None
+    names = _features(source, file, Remarks())
+    found = find_columns(names, replace(schema, names=None, count=len(schema.names)))
+    remarks.notes.append("The table has no header, so the model's order of columns was assumed.")
+    renamed = {names[at]: schema.names[j] for j, at in found.items()}
+    return replace(file, frame=file.frame.rename(columns=renamed))
+
+
 def model_column(
-    column: Any, j: int, schema: Schema, source: Files, sheet: Sheet, remarks: Remarks
+    column: Any, j: int, schema: Schema, source: Files, file: FileTable, remarks: Remarks
 ) -> tuple[Any, Any]:
     """A text column as the model probably takes it and, for dates, the other likely form."""
     levels = schema.levels.get(j)
     if j in schema.unlisted or (levels is not None and j in coded(schema)):
         return column, None
-    if sheet.typed and (j not in schema.numbers or cells.is_nested(column)):
+    if file.typed and (j not in schema.numbers or text_columns.is_nested(column)):
         return column, None
-    text = Cells.of(column)
+    text = TextColumn.of(column)
     if j in schema.numbers:
-        return cells.as_model_numbers(text, sheet.decimal), None
+        return text_columns.as_model_numbers(text, file.decimal), None
     lists = [levels] if levels else schema.unplaced if j in schema.spans else []
     if any(set(each.values or ()) & set(text.texts) for each in lists):
         return column.astype(object), None
-    if cells.looks_numeric(text, units=False):
-        return cells.as_numbers(text, sheet.decimal, False, None), None
+    if text_columns.looks_numeric(text, units=False):
+        return text_columns.as_numbers(text, file.decimal, False, None), None
     if lists:
         return column.astype(object), None
-    if not cells.looks_dated(text):
-        return cells.as_text(text), None
+    if not text_columns.looks_dated(text):
+        return text_columns.as_text(text), None
     # Code that parses text itself can only be trusted with dates that start with the year.
-    times = cells.as_dates(text, source.dates, remarks)
+    times = text_columns.as_dates(text, source.dates, remarks)
     if is_iso(text.sample[0]):
-        return cells.as_text(text), times
+        return text_columns.as_text(text), times
     return times, times.astype(str).where(times.notna()).astype(object)
 
 
@@ -106,22 +119,22 @@ def coded(schema: Schema) -> list[int]:
     return [*spelled, *schema.texts, *schema.unlisted]
 
 
-def aside_columns(sheet: Sheet, taken: Any) -> dict[str, Any]:
+def aside_columns(file: FileTable, taken: Any) -> dict[str, Any]:
     """The columns that are neither the target nor `taken`."""
-    table = Table.of(sheet.frame.drop(columns=[*sheet.targets, *taken]))
+    table = Table.of(file.frame.drop(columns=[*file.targets, *taken]))
     return {name: table.column(j) for j, name in enumerate(table.names)}
 
 
-def _features(source: Files, sheet: Sheet, remarks: Remarks) -> list[str]:
+def _features(source: Files, file: FileTable, remarks: Remarks) -> list[str]:
     """The columns other than the target, the ignored ones, padding and a saved index."""
-    frame = sheet.frame
-    names = [name for name in frame.columns.tolist() if name not in sheet.targets]
-    left_out = set(_ignored(source, sheet))
-    index = [name for name in sheet.index if name not in sheet.targets]
+    frame = file.frame
+    names = [name for name in frame.columns.tolist() if name not in file.targets]
+    left_out = set(_ignored(source, file))
+    index = [name for name in file.index if name not in file.targets]
     for at, name in enumerate(frame.columns.tolist()):
         if is_unnamed(name) and frame[name].isna().all():
             left_out.add(name)
-        elif name not in sheet.targets and _is_index(frame, name, at):
+        elif name not in file.targets and _is_index(frame, name, at):
             index.append(name)
     if index:
         remarks.notes.append(f"Set aside, as a saved index: {listing(index)}.")
@@ -135,26 +148,28 @@ def _is_index(frame: Any, name: str, position: int) -> bool:
     return name in _INDEX_NAMES and frame[name].dtype.kind == "i" and frame[name].is_unique
 
 
-def _ignored(source: Files, sheet: Sheet) -> list[str]:
-    names, ignored = sheet.frame.columns.tolist(), []
+def _ignored(source: Files, file: FileTable) -> list[str]:
+    names, ignored = file.frame.columns.tolist(), []
     for name in source.ignore:
         at = find_column(name, names, "to ignore")
-        if names[at] in sheet.targets:
+        if names[at] in file.targets:
             raise PermglError(f"{quoted(name)} is the target, so it cannot be ignored.")
         ignored.append(names[at])
     return ignored
 
 
-def _default_column(column: Any, source: Files, sheet: Sheet, remarks: Remarks) -> Any:
+def _default_column(column: Any, source: Files, file: FileTable, remarks: Remarks) -> Any:
     """A column that is not of plain numbers, as the default model takes it; None if it cannot."""
-    if cells.is_text(column):
-        text = Cells.of(column)
-        numbered = column.dtype == "category" and not cells.is_text(column.cat.categories)
-        if not numbered and cells.looks_numeric(text, units=True):
-            return cells.as_numbers(text, sheet.decimal, True, remarks)
-        if not cells.looks_dated(text):
-            return None if cells.is_free_text(text) else cells.as_levels(text, remarks)
-        column = cells.as_dates(text, source.dates, remarks)
+    if text_columns.is_text(column):
+        text = TextColumn.of(column)
+        numbered = column.dtype == "category" and not text_columns.is_text(column.cat.categories)
+        if not numbered and text_columns.looks_numeric(text, units=True):
+            return text_columns.as_numbers(text, file.decimal, True, remarks)
+        if not text_columns.looks_dated(text):
+            return (
+                None if text_columns.is_free_text(text) else text_columns.as_levels(text, remarks)
+            )
+        column = text_columns.as_dates(text, source.dates, remarks)
     if column.dtype.kind == "M":
         return (column.dt.tz_convert(None) if column.dt.tz else column).astype("datetime64[s]")
     if column.dtype.kind == "m":

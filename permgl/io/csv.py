@@ -1,88 +1,98 @@
-"""Read a CSV file with pandas, so that no text loses its spelling."""
+"""Read a CSV file with pandas, so that no text loses its spelling and no number a digit."""
 
-import csv
 import re
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
 
 from permgl.errors import PermglError, printable
-from permgl.io.header import HEAD_ROWS, Layout, csv_layout
+from permgl.io.compression import is_compressed, open_bytes
+from permgl.io.csv_head import CsvHead, open_text, split
+from permgl.io.file_table import FileTable, find_targets
+from permgl.io.header import Rows
 from permgl.io.numbers import proven_mark
-from permgl.limits import MAX_ROWS
+from permgl.limits import MAX_ROWS, require_room_to_read
+from permgl.sources import Files
 from permgl.text.matching import match_names
 
-COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
-
-_HEAD_CHARACTERS = 100_000
 _TAIL_BYTES = 1 << 18
 _SAMPLED_CELLS = 2000
 _WIDE = 200  # columns, from which pandas' work for each one outweighs its work for each cell
 _BLANKS = ["", "NA", "N/A", "NaN", "nan", "NULL", "null", "None", "#N/A"]
+# Before 3.1, pandas' quick parser gets the last digits of many floats wrong.
+_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+_EXACT = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
 
 
-def read_layout(path: Path, target: str | None) -> Layout:
-    """The layout of the file's first lines."""
-    import pandas as pd
-
-    # Read as one column, the lines come decompressed and decoded just as the table will.
-    lines = pd.read_csv(
-        path,
-        sep="\x1f",
-        names=["line"],
-        usecols=[0],
-        nrows=HEAD_ROWS,
-        dtype=object,
-        na_filter=False,
-        quoting=csv.QUOTE_NONE,
-        skip_blank_lines=False,
-    )["line"].tolist()
-    enough = max(8, int(np.searchsorted(np.cumsum(list(map(len, lines))), _HEAD_CHARACTERS)))
-    layout = csv_layout([f"{line}\n" for line in lines[:enough]], target)
-    if not layout.names or any("\0" in name for name in layout.names):
-        raise PermglError(
-            f"{printable(path.name)} is empty or binary: it has no header of text. "
-            "Save it as CSV in UTF-8."
-        )
-    return layout
+def column_names(source: Files) -> list[str]:
+    """From the top of the file alone."""
+    header = CsvHead.of(source).header
+    header.require_names(source)
+    return header.names
 
 
-def read_csv(
-    path: Path, layout: Layout, text: Sequence[str], decimal: str | None
-) -> tuple[Any, str | None]:
-    """The table, with all but plain numbers as text, and its decimal mark if that is known."""
-    import pandas as pd
-
-    if path.suffix.lower() not in COMPRESSED:
-        _check_the_end(path, layout)
-    width = len(layout.names)
-    rows = layout.sample[: max(3, _SAMPLED_CELLS // width)]
-    decimal = decimal or proven_mark(cell for row in rows for cell in row[:_WIDE])
-    decimal = decimal or ("." if layout.separator == "," else None)
+def read(source: Files, text: Sequence[str] | None) -> FileTable:
+    """The table, with all but plain numbers as text. The columns in `text` are never numbers."""
+    head = CsvHead.of(source)
+    head.header.require_names(source)
+    names = head.header.names
+    targets = find_targets(source, names)
+    if not is_compressed(source.table):
+        _check_the_end(source, head)
+    rows = [row for row in head.header.sample if row != head.header.cells]
+    rows = rows[: max(3, _SAMPLED_CELLS // len(names))]
+    decimal = source.decimal or proven_mark(cell for row in rows for cell in row[:_WIDE])
+    decimal = decimal or ("." if head.separator == "," else None)
     # Between semicolons, 1.234 is as likely to be a thousand as to be one.
-    words, codes = _text_columns(rows, width, decimal or ("" if layout.separator == ";" else "."))
-    codes |= {j for j in match_names(text, layout.names) if j is not None} - words
-    texts = words | codes
+    mark = decimal or ("" if head.separator == ";" else ".")
+    words, codes = _text_columns(rows, len(names), mark)
+    codes |= {j for j in match_names(text or (), names) if j is not None} - words
 
-    def read(**options: Any) -> Any:
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            warnings.simplefilter("error", pd.errors.ParserWarning)
-            return pd.read_csv(
-                path,
-                sep=layout.separator,
-                skiprows=layout.skipped,
-                names=range(width),
-                index_col=False,
-                decimal=decimal or ".",
-                skipinitialspace=layout.padded,
-                **options,
-            )
+    def parsed(head: CsvHead, skipped: int | list[int]) -> Any:
+        read = partial(_read_csv, source, head, skiprows=skipped, decimal=decimal or ".")
+        return _keeping_text(read, len(names), words, codes)
 
+    frame, notes = parsed(head, head.header.start), head.header.notes
+    if head.separator == " " and frame[len(names) - 1].hasnans and _has_empty_cells(source, head):
+        head = replace(head, padded=False)
+        frame = parsed(head, head.header.start)
+    if repeats := _repeated_headers(source, head, frame):
+        frame = parsed(head, [*range(head.header.start), *repeats])
+        notes += ("Left out the rows that repeat the header.",)
+    frame.columns = names
+    return FileTable(frame, targets, decimal, notes=notes)
+
+
+def _read_csv(source: Files, head: CsvHead, **options: Any) -> Any:
+    """pandas' read, with the columns numbered from 0."""
+    path, width = source.table, len(head.header.names)
+    # Given a path, pandas can read several parts of a file at once.
+    room = partial(_require_room, source, width)
+    opened = open_bytes(path, room) if is_compressed(path) else nullcontext(path)
+    with opened as file, warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        warnings.simplefilter("error", pd.errors.ParserWarning)
+        return pd.read_csv(
+            file,
+            sep=r"\s+" if head.separator == " " and head.padded else head.separator,
+            names=range(width),
+            index_col=False,
+            skipinitialspace=head.padded,
+            encoding=source.encoding,
+            **_EXACT,
+            **options,
+        )
+
+
+def _keeping_text(read: Any, width: int, words: set[int], codes: set[int]) -> Any:
+    """What `read` gives, with every column of text spelled as in the file."""
     # Naming a type slows pandas down, and as a category "001" would become 1.
-    types = dict.fromkeys(codes, str) or None
+    types, texts = dict.fromkeys(codes, str) or None, words | codes
     if width < _WIDE:
         blanks = {j: [""] if j in texts else _BLANKS for j in range(width)}
         frame, lost = read(dtype=types, keep_default_na=False, na_values=blanks), set()
@@ -91,25 +101,18 @@ def read_csv(
         lost = {j for j in texts if frame[j].hasnans}
     # pandas settles types chunk by chunk, so a column that changes midway is part numbers.
     for j, dtype in enumerate(frame.dtypes):
-        if dtype.kind == "O" and (j not in texts or _is_mixed(frame[j])):
+        if dtype.kind == "O" and (
+            j not in texts or infer_dtype(frame[j]) not in ("string", "empty")
+        ):
             lost.add(j)
     if lost:
         again = read(usecols=sorted(lost), dtype=str, keep_default_na=False, na_values=[""])
         for j, column in again.items():
             frame[j] = column
-    frame.columns = layout.names
-    return frame, decimal
+    return frame
 
 
-def _is_mixed(column: Any) -> bool:
-    from pandas.api.types import infer_dtype
-
-    return bool(infer_dtype(column) not in ("string", "empty"))
-
-
-def _text_columns(
-    rows: Sequence[Sequence[str]], width: int, mark: str
-) -> tuple[set[int], set[int]]:
+def _text_columns(rows: Rows, width: int, mark: str) -> tuple[set[int], set[int]]:
     """The columns that pandas will see to be text, and those that it might misread as numbers."""
     fraction = rf"(?:[{mark}]\d*)?" if mark else ""
     is_plain = re.compile(
@@ -125,22 +128,59 @@ def _text_columns(
     return words, codes
 
 
-def _check_the_end(path: Path, layout: Layout) -> None:
-    """Refuse a file that has far too many lines or that breaks off, which pandas would hide."""
-    size = path.stat().st_size
-    with path.open("rb") as file:
+def _repeated_headers(source: Files, head: CsvHead, frame: Any) -> list[int]:
+    """The rows of the file that hold the header again."""
+    header = head.header
+    # Such a row turns the last column into text, whatever else it holds.
+    last = max((j for j, name in enumerate(header.names) if name in header.cells), default=None)
+    if last is None or frame[last].dtype.kind != "O" or not frame[last].isin(header.cells).any():
+        return []
+    with open_text(source) as file:
+        rows = enumerate(split(file, head.separator, head.padded or head.separator != " "))
+        return [at for at, row in rows if at >= header.start and header.is_repeated_in(row, source)]
+
+
+def _has_empty_cells(source: Files, head: CsvHead) -> bool:
+    """Whether two spaces in a row hold an empty cell. Otherwise they only align the columns."""
+    width, uneven = len(head.header.names), []
+    for padded in (True, False):
+        with open_text(source) as file:
+            rows = enumerate(split(file, " ", padded))
+            data = ((at, len(row)) for at, row in rows if at >= head.header.start and any(row))
+            uneven.append(next((each for each in data if each[1] != width), None))
+        if uneven[-1] is None:
+            return not padded
+    at, cells = uneven[0] or (0, 0)
+    raise PermglError(
+        f"{printable(source.table.name)} has spaces between its cells, and line {at + 1:,} has "
+        f"{cells:,} cells where the header has {width:,}. Names and values with spaces, and empty "
+        "cells, cannot be told apart. Save it with commas or tabs."
+    )
+
+
+def _require_room(source: Files, width: int, size: int, lines: int) -> None:
+    """Refuse a file by its estimated size. One near the limit of rows is counted once read."""
+    name = printable(source.table.name)
+    if lines > 2 * MAX_ROWS:
+        raise PermglError(
+            f"{name} has about {lines:,} rows and the limit is {MAX_ROWS:,}. Give fewer rows."
+        )
+    require_room_to_read(max(size, 8 * width * lines), name)
+
+
+def _check_the_end(source: Files, head: CsvHead) -> None:
+    """Refuse a plain file that is far too long, or that breaks off, which pandas would hide."""
+    size, width = source.table.stat().st_size, len(head.header.names)
+    with source.table.open("rb") as file:
         file.seek(max(0, size - _TAIL_BYTES))
         lines = file.read().splitlines(keepends=True)
-    if (estimate := size * sum(len(line) > 2 for line in lines) // _TAIL_BYTES) > 2 * MAX_ROWS:
-        raise PermglError(
-            f"{printable(path.name)} has about {estimate:,} rows and the limit is {MAX_ROWS:,}. "
-            "Give fewer rows."
-        )
-    last = lines[-1]
+    _require_room(source, width, size, size * sum(len(line) > 2 for line in lines) // _TAIL_BYTES)
+    # In UTF-16, a zero byte goes with each plain character.
+    last = lines[-1].replace(b"\0", b"")
     broken = len(lines) > 1 and last.strip() and not last.endswith((b"\n", b"\r"))
-    cells = last.count(layout.separator.encode()) + 1
-    if broken and b'"' not in last and cells < len(layout.names):
+    cells = last.count(head.separator.encode()) + 1
+    if broken and b'"' not in last and cells < width:
         raise PermglError(
-            f"{printable(path.name)} looks truncated: its last line stops after {cells:,} of "
-            f"{len(layout.names):,} cells. Export it again, or remove that line."
+            f"{printable(source.table.name)} looks truncated: its last line stops after "
+            f"{cells:,} of {width:,} cells. Export it again, or remove that line."
         )

@@ -14,8 +14,9 @@ from permgl.data.remarks import Remarks
 from permgl.data.splits import Split, hold_out
 from permgl.data.task import guess_task
 from permgl.io.columns import aside_columns, default_columns
-from permgl.io.missing import warn_of_infinity
-from permgl.io.tables import Sheet
+from permgl.io.file_table import FileTable
+from permgl.io.missing import without_sentinels
+from permgl.io.nonfinite import warn_of_infinity
 from permgl.parallel.fits import fit_each
 from permgl.progress import Progress
 from permgl.sources import Files
@@ -28,12 +29,12 @@ _FOLDS, _FEWEST_IN_A_FOLD = 5, 10  # rows or units; a shuffle among fewer moves 
 
 
 def default_problem(
-    source: Files, sheet: Sheet, y: Any, remarks: Remarks, progress: Progress
+    source: Files, file: FileTable, y: Any, remarks: Remarks, progress: Progress
 ) -> Problem:
     """Fit the default model, and judge it on rows that it has not seen."""
     from permgl.models import default
 
-    problem = whole_problem(source, sheet, y, remarks)
+    problem = whole_problem(source, file, y, remarks)
     default.require_learnable(problem.y, problem.task, problem.target)
     dependence = dependence_of(problem, source)
     problem = _without_key(problem, dependence.key, remarks)
@@ -49,13 +50,14 @@ def default_problem(
     return judged(problem, dependence, splits, models, remarks)
 
 
-def whole_problem(source: Files, sheet: Sheet, y: Any, remarks: Remarks) -> Problem:
+def whole_problem(source: Files, file: FileTable, y: Any, remarks: Remarks) -> Problem:
     """All the rows, with no model yet."""
-    X, truth = default_columns(source, sheet, remarks), labels.plain(np.asarray(y))
+    X, truth = default_columns(source, file, remarks), labels.plain(np.asarray(y))
+    X = without_sentinels(X, source, remarks)
     warn_of_infinity(X, remarks)
-    task = source.task or guess_task(truth, None, sheet.target, remarks)
+    task = source.task or guess_task(truth, None, file.target, remarks)
     if task == "regression":
-        truth = labels.as_amounts(truth, sheet.target)
+        truth = labels.as_amounts(truth, file.target)
     elif truth.dtype.kind == "f":
         # scikit-learn takes no fractions for labels.
         truth = truth.astype(np.int64 if (truth == truth.round()).all() else str)
@@ -65,10 +67,10 @@ def whole_problem(source: Files, sheet: Sheet, y: Any, remarks: Remarks) -> Prob
         Table.of(X.reset_index(drop=True)),
         truth,
         task,
-        target=sheet.target,
+        target=file.target,
         positive=labels.positive_class(classes, source.positive),
         title="Default model",
-        aside=aside_columns(sheet, X.columns),
+        aside=aside_columns(file, X.columns),
         row_ids=y.index.to_numpy(),
     )
 

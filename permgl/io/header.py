@@ -1,60 +1,85 @@
-"""Where the table is in a file: its separator, its header row and its column names."""
+"""Where the column names and the data are, among the first rows of a text file or a sheet."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+
+from permgl.errors import PermglError, printable
+from permgl.io.numbers import NO_NUMBER
+from permgl.sources import Files
 from permgl.text.matching import fold_name
+from permgl.text.phrases import listing
 
 HEAD_ROWS = 100  # in which the header is looked for
 
-_SEPARATORS = ",;\t|"
-_NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d\s*")
+_NUMBER = re.compile(r"\s*[-+−]?[\d.,]*\d\.?(?:[eE][-+]?\d+)?\s*")
+_JUDGED_COLUMNS = 200  # enough to tell names from values
 
 Rows = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
-    """How the first lines of a CSV file divide into a header and data."""
+class Header:
+    """A table's column names, and the data that follows them."""
 
-    separator: str
-    padded: bool  # a space follows each separator
-    skipped: int  # the rows before the data, the header among them
     names: list[str]
+    cells: Sequence[str]  # the header row as it stands; empty if the file has none
+    start: int  # the position of the first data row
     sample: Rows  # the first data rows
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, rows: Rows, target: str, absent: bool) -> "Header":
+        """Find it in a file's first rows. If it is `absent`, the columns are numbered."""
+        rows = rows or [[]]
+        at = header_row(rows, "" if absent else target)
+        start = at if absent else at + 1
+        notes: tuple[str, ...] = ()
+        if not absent and start < len(rows) and _holds_units(rows[start], rows[start + 1 :]):
+            units = listing((cell for cell in rows[start] if cell.strip()), 4)
+            notes, start = (f"Left out the row of units below the header: {units}.",), start + 1
+        sample = [row for row in rows[start:] if _filled(row)]
+        if absent:
+            width = max(map(len, sample), default=0)
+            return cls([f"column_{j + 1}" for j in range(width)], (), start, sample)
+        cells = list(rows[at])
+        if sample and len(sample[0]) > len(cells):
+            if not any(_filled(row[len(cells) :]) for row in sample):
+                cells += [""] * (len(sample[0]) - len(cells))
+            elif all(len(row) == len(cells) + 1 for row in sample[:-1] or sample):
+                cells.insert(0, "")  # R writes no name above its row names
+        # An empty name gets the one that pandas would give it.
+        names = [cell.strip() or f"Unnamed: {j}" for j, cell in enumerate(cells)]
+        return cls(names, rows[at], start, sample, notes)
+
+    def is_repeated_in(self, row: Sequence[str], source: Files) -> bool:
+        """Whether a later row is the header again, as where files were joined end to end."""
+        own, other = ([c.strip('\ufeff \t"') for c in each] for each in (self.cells, row))
+        if not own or sorted(own) != sorted(other):
+            return False
+        if own != other:
+            raise PermglError(
+                f"{printable(source.table.name)} repeats its header with the columns in another "
+                f"order: {listing(other)}. Join the tables by their columns' names."
+            )
+        return True
+
+    def require_names(self, source: Files) -> None:
+        """Refuse a header that is really the first row of data."""
+        sample = [row for row in self.sample if row != self.cells]
+        if _is_data(self.cells, sample, source.target):
+            raise PermglError(
+                f"{printable(source.table.name)} seems to have no header: its first row, "
+                f"{listing(self.cells, 5)}, looks like data. If so, say that it has none "
+                f"(--no-header), and its columns are called column_1 to column_{len(self.names)}. "
+                "If those are names, rename one in words."
+            )
 
 
-def csv_layout(lines: Sequence[str], target: str | None) -> Layout:
-    """Choose the separator that shows the target, or else the one that gives the most even rows."""
-    splits = {separator: _split(lines, separator) for separator in _SEPARATORS}
-    if not any(_evenness(rows) for rows in splits.values()):
-        splits[" "] = _split(lines, " ")
-
-    def merit(separator: str) -> tuple[bool, int, int]:
-        rows = splits[separator]
-        header = rows[header_row(rows, target)] if rows else ()
-        return len(header) > 1 and _holds(header, target), _evenness(rows), len(header)
-
-    separator = max(splits, key=merit)
-    rows = splits[separator] or [[]]
-    at = header_row(rows, target)
-    header, sample = list(rows[at]), [row for row in rows[at + 1 :] if _filled(row)]
-    if sample and len(sample[0]) > len(header):
-        if not any(_filled(row[len(header) :]) for row in sample):
-            header += [""] * (len(sample[0]) - len(header))
-        elif all(len(row) == len(header) + 1 for row in sample[:-1] or sample):
-            header.insert(0, "")  # R writes no name above its row names
-    padded = any(
-        f'{separator} "' in line or line.count(f"{separator} ") >= len(header) - 1 for line in lines
-    )
-    return Layout(separator, padded, at + 1, column_labels(header), sample)
-
-
-def header_row(rows: Rows, target: str | None) -> int:
+def header_row(rows: Rows, target: str) -> int:
     """The row of column names, which a title, comments or a row of group names may precede."""
     filled = [_filled(row) for row in rows]
     usual = Counter(count for count in filled if count).most_common(1)
@@ -72,41 +97,71 @@ def header_row(rows: Rows, target: str | None) -> int:
         for at in range(full + 1, min(full + 6, len(rows)))
         if filled[at] >= enough and not any(map(_NUMBER.fullmatch, rows[at]))
     ]
-    named = [at for at in near if _holds(rows[at], target)]
+    named = [at for at in near if holds(rows[at], target)]
     return full if full in named or not named else max(named, key=lambda at: filled[at])
 
 
-def column_labels(header: Sequence[str]) -> list[str]:
-    """Names without stray spaces. An empty one gets the name that pandas would give it."""
-    return [name.strip() or f"Unnamed: {at}" for at, name in enumerate(header)]
+def holds(row: Sequence[str], name: str) -> bool:
+    """Whether a row has a cell with this name, in any case."""
+    return bool(name) and (name in row or fold_name(name) in map(fold_name, row))
 
 
 def is_unnamed(name: str) -> bool:
+    """Whether a name stands for an empty cell of the header."""
     return bool(re.fullmatch(r"Unnamed: \d+(\.\d+)?", name))
-
-
-def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
-    rows = []
-    with suppress(csv.Error):  # a cell too long for the csv module ends the sample
-        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
-            rows.append(row)
-    return rows
-
-
-def _evenness(rows: Rows) -> int:
-    """How many rows have the commonest width above one, if most do."""
-    widths = Counter(len(row) for row in rows if row)
-    even = max((count for width, count in widths.items() if width > 1), default=0)
-    return even if even >= widths[1] else 0
 
 
 def _filled(row: Sequence[str]) -> int:
     return sum(map(bool, map(str.strip, row)))
 
 
-def _holds(row: Sequence[str], target: str | None) -> bool:
-    return target is not None and (target in row or fold_name(target) in map(fold_name, row))
+def _is_remark(row: Sequence[str], target: str) -> bool:
+    return row[0].startswith("# ") and not holds(row, target)
 
 
-def _is_remark(row: Sequence[str], target: str | None) -> bool:
-    return row[0].startswith("# ") and not _holds(row, target)
+def _columns(top: Sequence[str], rows: Rows) -> list[tuple[str, set[str], bool]]:
+    """For each filled cell of `top`: it, the values below it, and whether those are numbers."""
+    found = []
+    for j, cell in enumerate(top[:_JUDGED_COLUMNS]):
+        below = {row[j].strip() for row in rows if j < len(row)}
+        values = [value for value in below if value.lower() not in NO_NUMBER]
+        if values and cell.strip().lower() not in NO_NUMBER:
+            found.append((cell.strip(), below, all(map(_NUMBER.fullmatch, values))))
+    return found
+
+
+def _holds_units(row: Sequence[str], below: Rows) -> bool:
+    """Whether a row has words such as kg above several columns of numbers, and no value."""
+    if any(map(_NUMBER.fullmatch, row)):
+        return False
+    columns = _columns(row, below)
+    recurs = any(cell in values for cell, values, _ in columns)
+    return not recurs and sum(numeric for *_, numeric in columns) > 1
+
+
+def _is_data(top: Sequence[str], rows: Rows, target: str) -> bool:
+    """Whether a row is like the rows below it, and unlike a list of names."""
+    if target and holds(top, target) and not _NUMBER.fullmatch(target):
+        at = [fold_name(cell) for cell in top].index(fold_name(target))
+        if not any(row[at : at + 1] == top[at : at + 1] for row in rows):
+            return False
+    columns = _columns(top, rows)
+    numbers = [cell for cell, _, numeric in columns if numeric]
+    if not all(map(_NUMBER.fullmatch, numbers)):
+        return False
+    recurring = [cell in values for cell, values, numeric in columns if not numeric]
+    if not numbers:
+        return len(recurring) > 1 and sum(recurring) > len(recurring) / 2
+    return any(recurring) or not _count_up(numbers, named_beside=bool(recurring))
+
+
+def _count_up(numbers: list[str], named_beside: bool) -> bool:
+    """Whether numbers can be names, as are 0, 1, 2, years or a spectrum's wavelengths."""
+    try:
+        steps = np.diff([float(number.replace(",", ".")) for number in numbers])
+    except ValueError:
+        return False
+    if not len(steps):
+        return named_beside
+    ordered = (steps > 0).all() or (steps < 0).all()
+    return bool((steps == 1).all() or (ordered and len(steps) > 7))

@@ -1,55 +1,127 @@
-"""Missing and infinite values in a file, which a model may refuse without saying where."""
+"""Values that stand for missing ones in a file: those that the user names, and likely others."""
 
-import warnings
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
+from permgl.data.sentinels import find_sentinels, spelled
 from permgl.errors import PermglError
-from permgl.models.responses import PREDICT
-from permgl.text.phrases import listing
+from permgl.io.file_table import FileTable
+from permgl.io.numbers import read_numbers
+from permgl.io.text_columns import is_nested, is_text
+from permgl.sources import Files
+from permgl.text.matching import as_number, fold
+from permgl.text.phrases import counted, find_column, listing, quoted
+
+_NO_SENTINELS = "none"  # as a value of --missing
 
 
-def warn_of_infinity(X: Any, remarks: Remarks) -> list[str]:
-    """Warn of the columns that hold infinity, and return their names."""
-    infinite = np.isinf(X.select_dtypes("floating")).any()
-    names: list[str] = infinite.index[infinite.to_numpy(bool)].tolist()
-    if names:
-        row = X.index[np.isinf(X[names[0]]).argmax()] + 1
+def without_named(table: FileTable, source: Files, remarks: Remarks) -> FileTable:
+    """The table with the values of --missing emptied. Each is VALUE or COLUMN=VALUE."""
+    frame = table.frame.copy(deep=False)
+    names = frame.columns.tolist()
+    for entry in source.missing:
+        if entry == _NO_SENTINELS:
+            continue
+        column, _, value = entry.rpartition("=")
+        chosen = [names[find_column(column, names, "with missing values")]] if column else names
+        counts = {}
+        for name in chosen:
+            if (found := _holds(frame[name], value, table.decimal)).any():
+                frame[name], counts[name] = frame[name].mask(found), int(found.sum())
+        if counts:
+            cells = counted(sum(counts.values()), "cell")
+            remarks.notes.append(f"Read {quoted(value)} as missing in {cells}: {listing(counts)}.")
+        else:
+            remarks.warnings.append(f"{quoted(entry)} was to be missing, but no cell holds it.")
+    return replace(table, frame=frame)
+
+
+def without_sentinels(X: Any, source: Files, remarks: Remarks) -> Any:
+    """The default model's columns with likely sentinels emptied.
+
+    Trees give an extreme value a branch of its own, as they do a missing one, so a mistake here
+    does little harm. Left in, a sentinel would stretch every axis and pass for an outlier.
+    """
+    for sentinel, names in _sentinels(X, source).items():
+        X = X.assign(**{name: X[name].mask(X[name] == sentinel) for name in names})
         remarks.warnings.append(
-            f"There is infinity in {listing(names)}, first in data row {row:,}. "
-            "If it stands for a missing value, empty those cells."
+            f"There is {spelled(sentinel)} in {listing(names)}, far from the other values, and it "
+            f"was read as missing. Confirm that (--missing {spelled(sentinel)}), or have it kept "
+            f"(--missing {_NO_SENTINELS})."
         )
-    return names
+    return X
 
 
-def require_gaps_accepted(problem: Problem, X: Any, infinite: list[str]) -> None:
-    """Name the column whose missing or infinite values the model refuses, as it does not."""
-    gaps = X.isna()
-    for name in infinite:
-        gaps[name] |= np.isinf(X[name])
-    holed = gaps.any()
-    firsts = {name: int(gaps[name].to_numpy().argmax()) for name in holed.index[holed]}
-    if not firsts or not fails(problem, list(firsts.values())):
-        return
-    whole = np.flatnonzero(~gaps.any(axis=1).to_numpy())[:1]
-    if len(whole) and not fails(problem, whole):
-        names = [name for name, row in firsts.items() if fails(problem, [row])] or list(firsts)
-        what = "infinite" if set(names) <= set(infinite) else "missing or infinite"
-        raise PermglError(
-            f"The model cannot take the {what} values in {listing(names)}, first in data row "
-            f"{X.index[firsts[names[0]]] + 1:,}. Fill them in or leave those rows out."
+def note_sentinels(X: Any, source: Files, remarks: Remarks) -> None:
+    """Name the likely sentinels that a saved model gets, as it may have been fitted on them."""
+    for sentinel, names in _sentinels(X, source).items():
+        remarks.notes.append(
+            f"The model was given the {spelled(sentinel)} in {listing(names)} as a number. If it "
+            f"was fitted with those cells empty, call it missing (--missing {spelled(sentinel)})."
         )
 
 
-def fails(problem: Problem, rows: Any) -> bool:
-    """Whether the model raises on these rows."""
-    assert problem.model is not None
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            problem.model.respond(PREDICT, problem.table.take(np.asarray(rows)).X)
-    except Exception:
-        return True
-    return False
+def check_target(y: Any, source: Files, remarks: Remarks) -> None:
+    """A sentinel in a frame of targets would dominate the fit and the score, so none is guessed at.
+
+    It is refused for the default model, and gets a warning with a saved one.
+    """
+    for sentinel, names in _sentinels(y, source).items():
+        text, rows = spelled(sentinel), int((y[names[0]] == sentinel).sum())
+        fact = (
+            f"The target {quoted(names[0])} is {text} in {counted(rows, 'row')}, far from its "
+            "other values."
+        )
+        if source.model is None:
+            raise PermglError(
+                f"{fact} If that stands for a missing value, call it missing (--missing {text}). "
+                f"If it is real, say that {_NO_SENTINELS} is (--missing {_NO_SENTINELS})."
+            )
+        remarks.warnings.append(
+            f"{fact} If that stands for a missing value, it distorts every score: leave those rows "
+            f"out (--missing {quoted(f'{names[0]}={text}')})."
+        )
+
+
+def _sentinels(frame: Any, source: Files) -> dict[float, list[str]]:
+    """Each likely sentinel, and the columns that hold it."""
+    found = defaultdict(list)
+    if _NO_SENTINELS not in source.missing:
+        for names, values in _blocks(frame):
+            for j, sentinel in find_sentinels(values).items():
+                found[sentinel].append(names[j])
+    return found
+
+
+def _blocks(frame: Any) -> list[tuple[Sequence[str], np.ndarray]]:
+    """The columns of numbers as arrays (rows, columns), which are views if the frame is long."""
+    numeric = [isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in frame.dtypes]
+    names = frame.columns[numeric].tolist()
+    if len(frame) < 10_000:  # asking pandas for each column would take longer than one copy
+        return [(names, frame.loc[:, numeric].to_numpy(np.float64))]
+    return [([name], frame[name].to_numpy()[:, None]) for name in names]
+
+
+def _holds(column: Any, value: str, decimal: str | None) -> np.ndarray:
+    """(rows,): whether each cell is the value, as a number, a time or text."""
+    number = as_number(value.replace("−", "-").replace(",", "." if decimal == "," else ","))
+    if column.dtype.kind in "iuf":
+        found = column == (np.nan if number is None else float(number))
+    elif column.dtype.kind == "M":
+        found = column.dt.strftime("%Y-%m-%d") == value
+    elif not is_text(column) or is_nested(column):
+        found = pd.Series(False, column.index)
+    else:
+        codes, values = pd.factorize(column)
+        texts = pd.Series(values).astype(str)
+        same = np.array([fold(text) == fold(value) for text in texts], bool)
+        if number is not None:
+            same |= read_numbers(column.name, texts, decimal or ".", False)[0] == float(number)
+        return np.append(same, False)[codes]
+    return found.to_numpy(bool, na_value=False)

@@ -55,7 +55,8 @@ def read_numbers(
         if len(unclear):
             raise PermglError(
                 f"Column {quoted(name)} holds {quoted(unclear.iloc[0])}, where the mark could be "
-                "a decimal or a thousands mark. Give the decimal mark: --decimal . or --decimal ,"
+                "a decimal or a thousands mark. Choose the decimal mark "
+                "(--decimal . or --decimal ,)."
             )
         mark = "."
     digits = texts[fits[mark]].str.replace(f"[{',' if mark == '.' else '.'} ']", "", regex=True)

@@ -13,14 +13,15 @@ from permgl.data.columns import require_distinct
 from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
 from permgl.errors import ModelError, PermglError
-from permgl.io import cells
-from permgl.io.columns import aside_columns, coded, model_column, model_columns
+from permgl.io import text_columns
+from permgl.io.columns import aside_columns, coded, model_column, model_columns, named_as_model
 from permgl.io.default_problem import default_problem
-from permgl.io.missing import fails, require_gaps_accepted, warn_of_infinity
+from permgl.io.file_table import FileTable
+from permgl.io.missing import check_target, note_sentinels, without_named
 from permgl.io.model_files import read_model
+from permgl.io.nonfinite import fails, require_missing_accepted, warn_of_infinity
 from permgl.io.rows import targets
-from permgl.io.tables import Sheet, read_table
-from permgl.limits import require_shape
+from permgl.io.tables import read_table
 from permgl.models import Adapter
 from permgl.models.refit import refit_schema
 from permgl.models.schema import Schema
@@ -36,52 +37,58 @@ def file_problem(source: Files, progress: Progress) -> Problem:
         model = read_model(Path(source.model), source.trust, remarks)
         schema = refit_schema(model, False) if source.refits else Adapter.of(model).schema()
     progress("Reading the table", 0.0)
-    sheet, y = read_rows(source, schema, remarks)
+    file, y = read_rows(source, schema, remarks)
     progress("Reading the table", 0.7)
     if source.model is None:
-        problem = default_problem(source, sheet, y, remarks, progress)
+        problem = default_problem(source, file, y, remarks, progress)
     else:
-        problem = _with_saved_model(source, sheet, y, model, schema, remarks)
-    return replace(problem, title=f"{problem.title} on {Path(source.table).name}")
+        problem = _with_saved_model(source, file, y, model, schema, remarks)
+    return replace(problem, title=f"{problem.title} on {source.table.name}")
 
 
-def read_rows(source: Files, schema: Schema, remarks: Remarks) -> tuple[Sheet, Any]:
+def read_rows(source: Files, schema: Schema, remarks: Remarks) -> tuple[FileTable, Any]:
     """The rows that have a target, and that target: a Series, a frame of several, or None."""
     text = [schema.names[j] for j in coded(schema)] if schema.names else []
     if schema.classes is not None and schema.classes.dtype.kind in "OU":
         text.append(source.target)
-    sheet = read_table(
-        Path(source.table), source.target, text if source.model else None, source.decimal
-    )
-    require_shape(*sheet.frame.shape)
-    require_distinct(list(sheet.frame.columns))
-    y = targets(sheet, schema, source.task, remarks)
-    if len(y) < len(sheet.frame):
-        sheet = replace(sheet, frame=sheet.frame.take(y.index))
-    if len(sheet.targets) != 1 and source.model is None:
+    file = read_table(source, text if source.model else None)
+    remarks.notes.extend(file.notes)
+    require_distinct(file.frame.columns.tolist())
+    if source.missing:
+        file = without_named(file, source, remarks)
+    y = targets(file, schema, source.task, remarks)
+    if schema.classes is None:
+        check_target(y, source, remarks)
+    if len(y) < len(file.frame):
+        file = replace(file, frame=file.frame.take(y.index))
+    if len(file.targets) != 1 and source.model is None:
         raise PermglError(
             "The default model is fitted to exactly one target. Choose one column (--target), or "
             "give a saved model (--model)."
         )
-    if not sheet.targets:
-        return sheet, None
-    y = y if len(sheet.targets) > 1 else y[sheet.target]
-    labels.require_variety(np.asarray(y), sheet.target)
-    return sheet, y
+    if not file.targets:
+        return file, None
+    y = y if len(file.targets) > 1 else y[file.target]
+    labels.require_variety(np.asarray(y), file.target)
+    return file, y
 
 
 def _with_saved_model(
-    source: Files, sheet: Sheet, y: Any, model: Any, schema: Schema, remarks: Remarks
+    source: Files, file: FileTable, y: Any, model: Any, schema: Schema, remarks: Remarks
 ) -> Problem:
-    names = model_columns(source, sheet, schema, remarks)
-    X, dated = sheet.frame[list(names.values())].copy(deep=False), {}
+    if source.no_header and schema.names is not None:
+        file = named_as_model(source, file, schema, remarks)
+    names = model_columns(source, file, schema, remarks)
+    X, dated = file.frame[list(names.values())].copy(deep=False), {}
     for (j, name), dtype in zip(names.items(), X.dtypes, strict=True):
         if j in schema.texts:
             X[name] = X[name].astype(object).fillna(schema.texts[j]).astype(str)
-        elif cells.is_text(dtype):
-            X[name], other = model_column(X[name], j, schema, source, sheet, remarks)
+        elif text_columns.is_text(dtype):
+            X[name], other = model_column(X[name], j, schema, source, file, remarks)
             dated.update({} if other is None else {name: other})
     infinite = warn_of_infinity(X, remarks)
+    if not schema.forgot_missing:  # which gets a warning of its own
+        note_sentinels(X, source, remarks)
 
     def fitted(X: Any) -> Problem:
         rows = X.reset_index(drop=True), None if y is None else y.reset_index(drop=True)
@@ -94,10 +101,10 @@ def _with_saved_model(
         with suppress(ModelError):  # with no target, aligning already calls the model
             problem = None if fails(first := fitted(X), [0]) else first
     problem = problem or fitted(X.assign(**dated))
-    require_gaps_accepted(problem, X, infinite)
+    require_missing_accepted(problem, X, infinite)
     rows = X.index.to_numpy()
     return replace(
         problem,
-        aside=aside_columns(sheet, X.columns),
+        aside=aside_columns(file, X.columns),
         row_ids=None if rows[-1] == len(rows) - 1 else rows,
     )

@@ -7,10 +7,10 @@ import numpy as np
 from permgl.data.align import no_target
 from permgl.data.remarks import Remarks
 from permgl.errors import PermglError
-from permgl.io import cells
-from permgl.io.cells import Cells
+from permgl.io import text_columns
+from permgl.io.file_table import FileTable
 from permgl.io.numbers import NO_NUMBER
-from permgl.io.tables import Sheet
+from permgl.io.text_columns import TextColumn
 from permgl.models.schema import Schema, Task
 from permgl.text.matching import MISSING_WORDS, fold, match_values
 from permgl.text.phrases import counted, listing, quoted
@@ -19,26 +19,26 @@ _MOST_FOOTER_LINES = 10
 _TOTALS = frozenset({"total", "totals", "total:", "grand total", "sum"})
 
 
-def targets(sheet: Sheet, schema: Schema, task: Task | None, remarks: Remarks) -> Any:
+def targets(file: FileTable, schema: Schema, task: Task | None, remarks: Remarks) -> Any:
     """A frame of the targets of the rows that have them, indexed by their positions in the file."""
-    frame = sheet.frame
+    frame = file.frame
     if footer := _footer(frame):
         remarks.notes.append(f"Left out {counted(footer, 'line')} of text below the table.")
         frame = frame[:-footer]
-    y = frame[list(sheet.targets)].copy()
-    for name in sheet.targets:
-        if y[name].dtype.kind in "mM" or cells.is_nested(y[name]):
+    y = frame[list(file.targets)].copy()
+    for name in file.targets:
+        if y[name].dtype.kind in "mM" or text_columns.is_nested(y[name]):
             raise PermglError(
                 f"The target {quoted(name)} holds neither numbers nor class labels. "
                 "Choose another column."
             )
-        if cells.is_text(y[name]):
-            y[name] = _read_text(y[name], sheet, schema, task, remarks)
-    absent = (y.isna().any(axis=1) if sheet.targets else frame.isna().all(axis=1)).to_numpy()
+        if text_columns.is_text(y[name]):
+            y[name] = _read_text(y[name], file, schema, task, remarks)
+    absent = (y.isna().any(axis=1) if file.targets else frame.isna().all(axis=1)).to_numpy()
     if absent.any():
         # Rows of bare separators are how spreadsheets pad a table.
         if lacking := int(frame[absent].notna().any(axis=1).sum()):
-            remarks.notes.append(no_target(lacking, sheet.target))
+            remarks.notes.append(no_target(lacking, file.target))
         y = y[~absent]
     if len(y) > 3 and _ends_with_totals(frame.iloc[:, 0], y):
         remarks.notes.append("Left out the last row, which holds totals.")
@@ -48,7 +48,11 @@ def targets(sheet: Sheet, schema: Schema, task: Task | None, remarks: Remarks) -
 
 def _footer(frame: Any) -> int:
     """How many of the last rows hold one remark, in the first column, such as a source."""
-    if frame.shape[1] < 3 or not cells.is_text(first := frame.iloc[:, 0]) or cells.is_nested(first):
+    if (
+        frame.shape[1] < 3
+        or not text_columns.is_text(first := frame.iloc[:, 0])
+        or text_columns.is_nested(first)
+    ):
         return 0
     count = 0
     while count < min(_MOST_FOOTER_LINES, len(frame) - 1):
@@ -59,28 +63,28 @@ def _footer(frame: Any) -> int:
     return count
 
 
-def _read_text(y: Any, sheet: Sheet, schema: Schema, task: Task | None, remarks: Remarks) -> Any:
-    column = Cells.of(y)
+def _read_text(y: Any, file: FileTable, schema: Schema, task: Task | None, remarks: Remarks) -> Any:
+    column = TextColumn.of(y)
     words = column.texts.tolist()
     if schema.classes is not None:
         blank = np.array([fold(word) in NO_NUMBER for word in words], bool)
         blank &= match_values(words, schema.classes.tolist()) < 0
-        if schema.classes.dtype.kind in "OU" or not cells.looks_numeric(column, units=False):
+        if schema.classes.dtype.kind in "OU" or not text_columns.looks_numeric(column, units=False):
             return column.spread(column.texts.mask(blank))
     if schema.task == "regression":
-        return cells.as_model_numbers(column, sheet.decimal)
+        return text_columns.as_model_numbers(column, file.decimal)
     units = schema.task is None
-    if task == "regression" or cells.looks_numeric(column, units):
-        return cells.as_numbers(column, sheet.decimal, units, None)
+    if task == "regression" or text_columns.looks_numeric(column, units):
+        return text_columns.as_numbers(column, file.decimal, units, None)
     # "None" is a common class. "NA" is one too where the file marks missing labels otherwise.
-    missing = MISSING_WORDS - {"none"} if (column.codes >= 0).all() and not sheet.typed else {""}
+    missing = MISSING_WORDS - {"none"} if (column.codes >= 0).all() and not file.typed else {""}
     blank = np.array([fold(word) in missing for word in words], bool)
     if spelled := [word for word in column.texts[blank] if word.strip()]:
         remarks.warnings.append(
             f"In {counted(int(column.rows_of(blank).sum()), 'row')}, {quoted(column.name)} is "
             f"{listing(spelled)}, which was read as missing. If that is a class, rename it."
         )
-    return cells.as_levels(Cells.of(y.mask(column.rows_of(blank))), remarks)
+    return text_columns.as_levels(TextColumn.of(y.mask(column.rows_of(blank))), remarks)
 
 
 def _ends_with_totals(first_column: Any, y: Any) -> bool:

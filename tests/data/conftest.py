@@ -91,7 +91,7 @@ def columns(files, remarks):
 
     def columns(table, **options):
         source = files(table, **options)
-        sheet, y = read_rows(source, Schema(), remarks)
-        return default_columns(source, sheet, remarks), y
+        file, y = read_rows(source, Schema(), remarks)
+        return default_columns(source, file, remarks), y
 
     return columns

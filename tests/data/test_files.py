@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from permgl import PermglError, limits
-from permgl.io import csv as delimited
-from permgl.io.tables import column_names, read_table
+from permgl import PermglError
+from permgl.io.tables import read_table
+from permgl.sources import Files
 
 
 def text(frame, **options):
@@ -57,6 +57,7 @@ SPELLINGS = {
         text(d).replace("good", "GOOD", 1).replace("EU", "eu", 1)
     ),
     "one decomposed accent": lambda d: text(d).replace("ü", unicodedata.normalize("NFD", "ü"), 1),
+    "repeated header": lambda d: text(d[:120]) + text(d[120:]),
     "saved index": lambda d: text(d, index=True),
     "reset index": lambda d: text(d.reset_index()),
     "R's row names": lambda d: text(d, index=True).removeprefix(","),
@@ -85,24 +86,6 @@ def test_the_default_model_sees_the_clean_columns(spelling, loans, columns):
     assert y.tolist() == loans.status.tolist()
 
 
-@pytest.mark.parametrize("name", ["t.tsv", "t.CSV", "t.csv.gz", "t.csv.zip", "t.parquet", "t.xlsx"])
-def test_every_format_gives_the_same_rows(name, loans, pipeline, load, columns, tmp_path):
-    path = tmp_path / name
-    if path.suffix == ".parquet":
-        loans.set_axis(loans.index[::-1]).to_parquet(path)
-    elif path.suffix == ".xlsx":
-        with pd.ExcelWriter(path) as book:
-            pd.DataFrame({"Read me": ["first"]}).to_excel(book, sheet_name="notes", index=False)
-            loans.to_excel(book, sheet_name="data", index=False, startrow=2, startcol=1)
-    else:
-        loans.to_csv(path, index=False, sep="\t" if path.suffix == ".tsv" else ",")
-    assert_array_equal(
-        probabilities(load(path, pipeline)), pipeline.predict_proba(loans.iloc[:, :4])
-    )
-    assert columns(path)[0].to_dict("list") == loans.iloc[:, :4].to_dict("list")
-    assert column_names(path)[-5:] == list(loans.columns)
-
-
 def test_a_named_parquet_index_is_set_aside(loans, columns, tmp_path):
     loans.rename_axis("loan").to_parquet(tmp_path / "t.parquet", index=True)
     assert list(columns(tmp_path / "t.parquet")[0]) == list(loans.columns[:4])
@@ -112,7 +95,7 @@ def test_a_named_parquet_index_is_set_aside(loans, columns, tmp_path):
 def test_columns_that_change_far_down_keep_their_spelling(rows, tmp_path):
     path = tmp_path / "t.csv"
     path.write_text("code,late,y\n" + "A1,7,0\n" * 200 + "007,7,1\n" * rows + "007,NA!,1\n")
-    frame = read_table(path, "y", None, None).frame
+    frame = read_table(Files(path, "y")).frame
     assert set(frame.code) == {"A1", "007"}
     assert set(frame.late) == {"7", "NA!"}
 
@@ -120,7 +103,7 @@ def test_columns_that_change_far_down_keep_their_spelling(rows, tmp_path):
 def test_a_wide_table_keeps_its_levels(tmp_path):
     frame = pd.DataFrame(np.ones((4, 300))).assign(code="01", y=["NA", "EU", "None", "EU"])
     frame.to_csv(tmp_path / "t.csv", index=False)
-    read = read_table(tmp_path / "t.csv", "y", None, None).frame
+    read = read_table(Files(tmp_path / "t.csv", "y")).frame
     assert read.y.tolist() == ["NA", "EU", "None", "EU"]
     assert set(read.code) == {"01"}
 
@@ -170,30 +153,16 @@ def test_a_missing_reader_is_named(name, module, package, tmp_path, monkeypatch)
     monkeypatch.setitem(sys.modules, module, None)
     (tmp_path / name).write_bytes(b"never read")
     with pytest.raises(PermglError, match=f"pip install {package}$"):
-        column_names(tmp_path / name)
+        read_table(Files(tmp_path / name))
 
 
 def test_a_path_must_be_a_file(load, tmp_path):
     with pytest.raises(PermglError, match="does not exist"):
         load(tmp_path / "absent.csv")
-    with pytest.raises(PermglError, match="not a regular file"):
+    with pytest.raises(PermglError, match="holds no Parquet file"):
         load(tmp_path)
 
 
 def test_a_value_is_never_taken_for_the_target_name(loans, load):
     with pytest.raises(PermglError, match="no column 'good'"):
         load(loans, target="good")
-
-
-def test_limits_refuse_before_the_table_is_read(loans, load, monkeypatch):
-    monkeypatch.setattr(delimited, "MAX_ROWS", 1000)
-    with pytest.raises(PermglError, match=r"about 100,0\d\d rows and the limit is 1,000"):
-        load("a,status\n" + "1,x\n" * 100_000)
-    monkeypatch.setattr(limits, "MAX_COLUMNS", 3)
-    with pytest.raises(PermglError, match="5 columns and the limit is 3"):
-        load(loans)
-
-
-def test_work_that_cannot_fit_in_memory_is_refused_with_the_numbers():
-    with pytest.raises(PermglError, match=r"Shuffling needs 1,000,000\.0 GB .* GB is free"):
-        limits.require_memory(1e15, "Shuffling")

@@ -23,6 +23,7 @@ class Menus:
         self._session = session = live.session
         self.recorder = Recorder(window)
         self._dock = dock
+        self._opening: OpenDialog | None = None  # while its table is being read
         bar: Any = window.menuBar()
 
         file = bar.addMenu("&File")
@@ -65,16 +66,31 @@ class Menus:
         dock.topLevelChanged.connect(self.afloat.setChecked)
 
     def refresh(self) -> None:
+        if not self._session.jobs.busy:
+            self._opening = None
         chart = self._session.chart
         for entry in (*self._need_a_run, self.trials):
             entry.setEnabled(self._session.run is not None)
         self.trials.setChecked(chart is not None and chart.shows_trials)
 
     def open_table(self, paths: Sequence[Path] = ()) -> None:
-        dialog = OpenDialog(self._window, paths)
-        dialog.accepted.connect(lambda: self._session.open(dialog.source()))
+        for old in self._window.findChildren(OpenDialog):
+            old.deleteLater()
+        dialog, self._opening = OpenDialog(self._window, paths), None
+        dialog.accepted.connect(lambda: self._open(dialog))
         dialog.accepted.connect(self._live.window.wake)
         dialog.open()
+
+    def reopen(self, refusal: str) -> bool:
+        """Bring the Open dialog back with a refusal, if it was its table that was being read."""
+        if self._opening is not None:
+            self._opening.refuse(refusal)
+            self._opening.open()
+        return self._opening is not None
+
+    def _open(self, dialog: OpenDialog) -> None:
+        self._session.open(dialog.source())
+        self._opening = dialog
 
     def _filter(self) -> None:
         self._dock.tools.filter.setFocus()

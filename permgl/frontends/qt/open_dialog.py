@@ -1,97 +1,248 @@
-"""Choosing a table, its target and perhaps a model."""
+"""Choosing a table, its target and perhaps a model. Rarer choices are folded away."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from PyQt6.QtWidgets import QLineEdit, QWidget
+from PyQt6.QtCore import Qt
+from PyQt6.QtWidgets import QGridLayout, QLayout, QLineEdit, QWidget
 
-from permgl.errors import printable
+from permgl import theme
+from permgl.errors import PermglError, printable
 from permgl.frontends.qt.files import ask_to_open
 from permgl.frontends.qt.form import Background, Form
 from permgl.frontends.qt.widgets import Choice, button, label, row
+from permgl.options import declared, name_list
 from permgl.sources import Files
 
-# Fields of `Files` that settle what a table leaves open: their labels, and the values on offer.
-SETTINGS: dict[str, tuple[str, dict[str, str]]] = {
-    "task": ("Task", {"Classification": "classification", "Regression": "regression"}),
-    "decimal": ("Decimals", {"1,234.5": ".", "1.234,5": ","}),
-    "dates": ("Dates", {"Day first": "dmy", "Month first": "mdy"}),
-}
+SEVERAL = "Several columns…"
 NO_TARGET = "None: see how far the model's predictions move"
+
+_AUTO = "Decide from the table"
+_COLUMN_CHOICES = {_AUTO: "auto", "None": "none"}  # the table's columns follow
+# The folded options of `Files`, in two columns. Each has a label, and either the values on offer
+# or a hint at what to type.
+_FOLDED: tuple[dict[str, tuple[str, str | dict[str, Any]]], ...] = (
+    {
+        "encoding": ("Encoding", "utf-8"),
+        "no_header": ("Header", {"Names the columns": False, "None": True}),
+        "decimal": ("Decimals", {_AUTO: None, "1,234.5": ".", "1.234,5": ","}),
+        "dates": ("Dates", {_AUTO: None, "Day first": "dmy", "Month first": "mdy"}),
+        "missing": ("Missing", "Such as -999, or none"),
+        "ignore": ("Leave out", "Columns, between commas"),
+    },
+    {
+        "task": (
+            "Task",
+            {_AUTO: None, "Classification": "classification", "Regression": "regression"},
+        ),
+        "positive": ("Positive", "1, or the later class"),
+        "cv": ("Folds", "A number, or none"),
+        "unit": ("Unit", _COLUMN_CHOICES),
+        "time": ("Time", _COLUMN_CHOICES),
+        "trust": ("Trust", "Types in a skops file"),
+    },
+)
+_WIDTH = 580
+_FLAG = re.compile(r"(?<![\w-])--([a-z][a-z-]*)")
+_FLAGS_IN_BRACKETS = re.compile(r" \(--[^)]*\)")
+
+
+class _Values(Choice):
+    """A drop-down list in which each entry stands for a value."""
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        super().__init__(lambda _: None)
+        self.set_values(list(values.items()))
+
+    def set_values(self, entries: list[tuple[str, Any]], default: int = 0) -> None:
+        """Offer (text, value) pairs. The chosen entry stays if it is still among them."""
+        chosen, texts = self.currentText(), [printable(text) for text, _ in entries]
+        self._values = [value for _, value in entries]
+        self.offer(texts)
+        self.setCurrentIndex(texts.index(chosen) if chosen in texts else default)
+
+    def value(self) -> Any:
+        return self._values[self.currentIndex()] if self._values else None
 
 
 class OpenDialog(Form):
+    """Offers every option of `Files`. It outlives its Open button, so a refusal can reopen it."""
+
     def __init__(self, parent: QWidget, dropped: Sequence[Path] = ()) -> None:
+        from permgl.io.formats import TABLE_SUFFIXES
         from permgl.io.model_files import MODEL_SUFFIXES
-        from permgl.io.tables import TABLE_SUFFIXES
 
         super().__init__(parent, "Open a table")
-        self.setMinimumWidth(520)
-        self._names: list[str] = []
-        self._reader = Background(self, self._offer, self._refuse)
-        self.table, self.model = QLineEdit(), QLineEdit()
-        self.table.setPlaceholderText("CSV, TSV, Parquet or xlsx")
-        self.model.setPlaceholderText("None: fit a default model on part of the rows")
-        self.target = Choice(lambda _: None)
-        self.positive = QLineEdit()
-        self.positive.setPlaceholderText("Of two classes: 1, or the later in sorted order")
-        self.settings = {
-            name: Choice(lambda _: None, ["Decide from the table", *values])
-            for name, (_, values) in SETTINGS.items()
-        }
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, False)
+        self.form.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
+        self._reader = Background(self, self._offer, self.refuse)
+        self.table = _text_field("CSV, Parquet, xlsx, JSON, Feather, Stata or SAS")
+        self.model = _text_field("None: fit a default model and judge it on unseen rows")
+        self.sheet, self.target = _Values({}), _Values({})
+        self.targets = _text_field("Their names, between commas, in the order of the outputs")
+        self.caution = label(
+            "A joblib, pickle or PyTorch file runs code. Open only those you trust.", "muted"
+        )
+        self.fields: dict[str, Any] = {"sheet": self.sheet, "target": self.target}
+        self.fields["model"] = self.model
+        self.folded = self._folded_fields()
+        self.more = button("", lambda: self._unfold(self.folded.isHidden()), role="flat")
         self.problem = label(role="warning", wrap=True)
-        self.problem.hide()
-        browse_table = button(
-            "Browse…", lambda: ask_to_open(self, "table", TABLE_SUFFIXES, self.table.setText)
-        )
-        browse_model = button(
-            "Browse…", lambda: ask_to_open(self, "model", MODEL_SUFFIXES, self.model.setText)
-        )
-        self.field("Table", row(self.table, browse_table, stretch=0))
+        for wide in (self.folded, self.problem):
+            wide.setFixedWidth(_WIDTH)
+
+        self.field("Table", self._with_browse(self.table, "table", TABLE_SUFFIXES))
+        self.field("Sheet", self.sheet)
         self.field("Target", self.target)
-        self.field("Model", row(self.model, browse_model, stretch=0))
-        self.field(
-            "",
-            label(
-                "A joblib, pickle or PyTorch file runs code. Open only those you trust.", "muted"
-            ),
-        )
-        self.field("Positive", self.positive)
-        for name, choice in self.settings.items():
-            self.field(SETTINGS[name][0], choice)
+        self.field("", self.targets)
+        self.field("Model", self._with_browse(self.model, "model", MODEL_SUFFIXES))
+        self.field("", self.caution)
+        spacer = QWidget()
+        spacer.setMinimumWidth(_WIDTH - 120)
+        self.form.addRow(row(self.more, spacer, stretch=1))
+        self.form.addRow(self.folded)
         self.form.addRow(self.problem)
         self.finish("Open")
-        self.ok.setEnabled(False)
-        self.table.textChanged.connect(self._read_names)
-        for path in dropped:
-            (self.model if path.suffix.lower() in MODEL_SUFFIXES else self.table).setText(str(path))
+        for field, option in declared(Files):
+            self.fields[field.name].setToolTip(option.help.split(". ")[0].removesuffix(".") + ".")
+
+        self._unfold(False)
+        self._offer(None)
+        self.table.textChanged.connect(self._table_changed)
+        self.table.editingFinished.connect(self._table_typed)
+        self.fields["encoding"].textChanged.connect(self._read_names)
+        for choice in (self.sheet, self.fields["no_header"]):
+            choice.activated.connect(self._read_names)
+        self.target.currentIndexChanged.connect(self._show_rows)
+        self.model.textChanged.connect(self._show_rows)
+        # A .json or .txt may be either, and is the model only beside another table.
+        tables = sorted(dropped, key=lambda path: path.suffix.lower() in MODEL_SUFFIXES)
+        for at, path in enumerate(tables):
+            suffix = path.suffix.lower()
+            is_model = suffix in MODEL_SUFFIXES and (at > 0 or suffix not in TABLE_SUFFIXES)
+            (self.model if is_model else self.table).setText(str(path))
 
     def source(self) -> Files:
+        """What the fields describe. Raises PermglError if one cannot be understood."""
+        chosen = self._chosen(*(name for part in _FOLDED for name in part))
+        target = self.targets.text() if self.target.value() is None else self.target.value()
         model = Path(self.model.text()).expanduser() if self.model.text() else None
-        table = Path(self.table.text()).expanduser()
-        target = [*self._names, ""][self.target.currentIndex()]
-        chosen: dict[str, Any] = {
-            name: SETTINGS[name][1].get(choice.currentText())
-            for name, choice in self.settings.items()
-        }
-        return Files(table, target, model, positive=self.positive.text() or None, **chosen)
+        return Files(self._path(), target, model, sheet=self.sheet.value(), **chosen)
 
-    def _read_names(self, text: str) -> None:
-        from permgl.io.tables import column_names
+    def accept(self) -> None:
+        try:
+            self.source()
+        except PermglError as error:
+            self.refuse(str(error))
+        else:
+            self.refuse("")
+            super().accept()
 
-        self._offer([])
+    def refuse(self, message: str) -> None:
+        """Show why the table cannot be opened, and mark the fields whose flags that names."""
+        named = {flag.replace("-", "_") for flag in _FLAG.findall(message)}
+        for name, field in self.fields.items():
+            field.setStyleSheet(f"border-color: {theme.HIGHLIGHT};" if name in named else "")
+        if any(named & part.keys() for part in _FOLDED):
+            self._unfold(True)
+        self.problem.setText(_FLAGS_IN_BRACKETS.sub("", message))
+        self.form.setRowVisible(self.problem, bool(message))
+
+    def _folded_fields(self) -> QWidget:
+        page = QWidget()
+        grid = QGridLayout(page)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(9)
+        grid.setColumnMinimumWidth(2, 6)
+        for left, part in zip((0, 3), _FOLDED, strict=True):
+            grid.setColumnStretch(left + 1, 1)
+            for at, (name, (text, offered)) in enumerate(part.items()):
+                field = _text_field(offered) if isinstance(offered, str) else _Values(offered)
+                field.setAccessibleName(text)
+                grid.addWidget(label(text, "muted"), at, left)
+                grid.addWidget(field, at, left + 1)
+                self.fields[name] = field
+        return page
+
+    def _with_browse(self, field: QLineEdit, what: str, suffixes: Sequence[str]) -> QLayout:
+        browse = button("Browse…", lambda: ask_to_open(self, what, suffixes, field.setText))
+        return row(field, browse, stretch=0)
+
+    def _unfold(self, shown: bool) -> None:
+        self.more.setText("− Fewer options" if shown else "+ More options")
+        self.form.setRowVisible(self.folded, shown)
+
+    def _show_rows(self) -> None:
+        several = self.target.count() > 0 and self.target.value() is None
+        for at, shown in {1: self.sheet.count() > 1, 3: several, 5: self.model.text()}.items():
+            self.form.setRowVisible(at, bool(shown))
+
+    def _path(self) -> Path:
+        return Path(self.table.text()).expanduser()
+
+    def _chosen(self, *names: str) -> dict[str, Any]:
+        """The values of those of these fields that are filled in, read as the command would."""
+        chosen = {}
+        for field, option in declared(Files):
+            widget = self.fields[field.name]
+            if field.name not in names or not widget.isEnabled():
+                continue
+            if isinstance(widget, _Values):
+                chosen[field.name] = widget.value()
+            elif text := widget.text().strip():
+                several = isinstance(field.default, tuple)
+                parse = option.argparse.get("type", str)
+                try:
+                    chosen[field.name] = tuple(name_list(text)) if several else parse(text)
+                except PermglError as error:
+                    flag = f"(--{field.name})"
+                    raise PermglError(f"{widget.accessibleName()} {flag}: {error}.") from None
+        return chosen
+
+    def _table_changed(self) -> None:
+        for choice in (self.sheet, self.target):
+            choice.set_values([])
+        for name in ("encoding", "no_header"):
+            self.fields[name].setEnabled(True)
+        self._read_names()
+
+    def _table_typed(self) -> None:
+        if self.table.isModified() and self._path().is_dir():
+            self.table.setModified(False)
+            self._read_names()
+
+    def _read_names(self) -> None:
+        from permgl.io.tables import preview
+
+        self.ok.setEnabled(False)
+        self.refuse("")
         self._reader.jobs.cancel()
-        if (path := Path(text).expanduser()).is_file():
-            self._reader.submit(lambda _: column_names(path))
+        # A path passes through many folders as it is typed.
+        path, typing = self._path(), self.table.isModified()
+        if self.table.text() and (path.is_file() or (path.is_dir() and not typing)):
+            chosen = {"sheet": self.sheet.value(), **self._chosen("encoding", "no_header")}
+            self._reader.submit(lambda _: preview(Files(path, **chosen)))
 
-    def _offer(self, names: list[str]) -> None:
-        self._names = names
-        self.target.offer([*map(printable, names), NO_TARGET] if names else [])
-        self.target.setCurrentIndex(len(names) - 1)  # a target is most often the last column
+    def _offer(self, found: Any) -> None:
+        """Fill the lists from a `Preview`, or empty them."""
+        names, sheets = (found.names, found.sheets) if found else ([], [])
+        columns = [(name, name) for name in names]
+        at = sheets.index(found.sheet) if sheets and found.sheet in sheets else 0
+        self.sheet.set_values([(name, name) for name in sheets], at)
+        others = [(SEVERAL, None), (NO_TARGET, "")] if names else []
+        self.target.set_values(columns + others, len(names) - 1)  # most often the last column
+        for name in ("unit", "time"):
+            self.fields[name].set_values([*_COLUMN_CHOICES.items(), *columns])
+        for name in ("encoding", "no_header"):
+            self.fields[name].setEnabled(not found or name in found.options)
         self.ok.setEnabled(bool(names))
-        self.problem.hide()
+        self.refuse(found.refusal if found else "")
+        self._show_rows()
 
-    def _refuse(self, message: str) -> None:
-        self.problem.setText(message)
-        self.problem.show()
+
+def _text_field(hint: str) -> QLineEdit:
+    field = QLineEdit()
+    field.setPlaceholderText(hint)
+    return field

@@ -80,7 +80,8 @@ class MainWindow(QMainWindow):
             self._timer.start(round(1000 * pause))
         self.dock.refresh()
         if session.error:
-            complain(self, session.error)
+            if not self.menus.reopen(session.error):
+                complain(self, session.error)
             self.failure, session.error = session.error, ""
         self.menus.refresh()
         self.banner.refresh()

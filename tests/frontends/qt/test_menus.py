@@ -75,7 +75,7 @@ def test_the_open_dialog_settles_what_a_table_leaves_open(app, files):
     dialog = app.dialog(OpenDialog)
     dialog.table.setText(str(files[0]))
     dialog.positive.setText("no")
-    dialog.settings["dates"].setCurrentText("Day first")
+    dialog.fields["dates"].setCurrentText("Day first")
     confirm(app, "sick")
     assert (app.result.positive, app.session.run.source.dates) == ("no", "dmy")
     assert app.result.folds.shape[1] == 5  # a default model was fitted

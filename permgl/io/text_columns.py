@@ -25,17 +25,18 @@ _CODE = re.compile(r"0\d+")
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class TextColumn:
     """A column as its distinct texts and, for each row, which one it holds (-1 for none)."""
 
     name: str
     index: Any  # each row's position in the file
-    codes: np.ndarray
-    texts: Any  # a pandas Series
-    stored: np.ndarray  # the number, where a spreadsheet holds one among the text, else NaN
+    codes: np.ndarray  # (rows,)
+    texts: Any  # a pandas Series (distinct,)
+    stored: np.ndarray  # (distinct,): the number that a sheet holds among the text, else NaN
 
     @classmethod
-    def of(cls, column: Any) -> "Cells":
+    def of(cls, column: Any) -> "TextColumn":
+        """From a pandas Series whose cells can be compared."""
         codes, values = pd.factorize(column)
         stored = np.full(len(values), np.nan)
         if values.dtype == object:
@@ -85,78 +86,82 @@ def is_nested(column: Any) -> bool:
     return first is not None and isinstance(column[first], np.ndarray | list | dict | bytes)
 
 
-def looks_numeric(cells: Cells, units: bool) -> bool:
+def looks_numeric(column: TextColumn, units: bool) -> bool:
     """Whether a column is of numbers. With leading zeros they are codes."""
-    sample = cells.sample
+    sample = column.sample
     if sample and not any(map(_NUMERIC.search, sample)):
         return False
     if any(_CODE.fullmatch(text.strip()) for text in sample):
         return False
     texts = pd.Series(sample, dtype=str)
-    _, bad = read_numbers(cells.name, texts, ".", units)
+    _, bad = read_numbers(column.name, texts, ".", units)
     # Many numbers beside a word or two, such as "unknown", are still amounts.
     amounts = texts[bad].nunique() <= 2 and texts[~bad].nunique() > 20
     return bool(amounts or bad.sum() <= (1 - MOSTLY) * len(sample))
 
 
-def is_free_text(cells: Cells) -> bool:
+def is_free_text(column: TextColumn) -> bool:
     """Whether nearly every row has a text of its own, as with names, IDs and remarks."""
-    filled = np.count_nonzero(cells.codes >= 0)
-    return bool(filled >= _ENOUGH_TO_REPEAT and len(cells.texts) > MOSTLY * filled)
+    filled = np.count_nonzero(column.codes >= 0)
+    return bool(filled >= _ENOUGH_TO_REPEAT and len(column.texts) > MOSTLY * filled)
 
 
-def looks_dated(cells: Cells) -> bool:
-    sample = cells.sample
+def looks_dated(column: TextColumn) -> bool:
+    """Whether a column is of dates."""
+    sample = column.sample
     return any(map(is_date, sample[:20])) and sum(map(is_date, sample)) >= MOSTLY * len(sample)
 
 
-def as_numbers(cells: Cells, decimal: str | None, units: bool, remarks: Remarks | None) -> Any:
+def as_numbers(
+    column: TextColumn, decimal: str | None, units: bool, remarks: Remarks | None
+) -> Any:
     """The column's numbers. Other text is refused, or with `remarks` is reported and missing."""
-    written = np.isnan(cells.stored)
-    numbers, bad = read_numbers(cells.name, cells.texts.where(written, ""), decimal, units)
-    numbers = np.where(written, numbers, cells.stored)
+    written = np.isnan(column.stored)
+    numbers, bad = read_numbers(column.name, column.texts.where(written, ""), decimal, units)
+    numbers = np.where(written, numbers, column.stored)
     if bad.any():
         if remarks is None:
             raise PermglError(
-                f"{cells.first(bad)}, where a plain number is needed. Mend or empty such cells."
+                f"{column.first(bad)}, where a plain number is needed. Mend or empty such cells."
             )
-        remarks.warnings.append(f"{cells.first(bad)}. That is no number, and was read as missing.")
-    column = cells.spread(numbers)
-    whole = (column == column.round()).all() and column.abs().max() < 2**53
-    return column.astype(np.int64) if whole else column
+        remarks.warnings.append(f"{column.first(bad)}. That is no number, and was read as missing.")
+    values = column.spread(numbers)
+    whole = (values == values.round()).all() and values.abs().max() < 2**53
+    return values.astype(np.int64) if whole else values
 
 
-def as_model_numbers(cells: Cells, decimal: str | None) -> Any:
+def as_model_numbers(column: TextColumn, decimal: str | None) -> Any:
     """The numbers that a saved model needs. It may have known 12% as 12 or as 0.12."""
-    return as_numbers(cells, decimal, not any("%" in text for text in cells.sample), None)
+    return as_numbers(column, decimal, not any("%" in text for text in column.sample), None)
 
 
-def as_dates(cells: Cells, order: str | None, remarks: Remarks) -> Any:
-    times = read_dates(cells.name, cells.texts, order)
+def as_dates(column: TextColumn, order: str | None, remarks: Remarks) -> Any:
+    """The column's times. Other text is reported and missing."""
+    times = read_dates(column.name, column.texts, order)
     bad = times.isna().to_numpy(copy=True)
-    bad[bad] = [fold(text) not in NO_NUMBER for text in cells.texts[bad]]
+    bad[bad] = [fold(text) not in NO_NUMBER for text in column.texts[bad]]
     if bad.any():
-        remarks.warnings.append(f"{cells.first(bad)}. That is no date, and was read as missing.")
-    return cells.spread(times)
+        remarks.warnings.append(f"{column.first(bad)}. That is no date, and was read as missing.")
+    return column.spread(times)
 
 
-def as_text(cells: Cells) -> Any:
+def as_text(column: TextColumn) -> Any:
     """The column as `pandas.read_csv` gives it, which is how a model is likeliest to know it."""
-    texts = cells.texts.str.strip()
-    return cells.spread(texts.mask(texts.str.lower().isin(MISSING_WORDS))).astype(object)
+    texts = column.texts.str.strip()
+    return column.spread(texts.mask(texts.str.lower().isin(MISSING_WORDS))).astype(object)
 
 
-def as_levels(cells: Cells, remarks: Remarks) -> Any:
+def as_levels(column: TextColumn, remarks: Remarks) -> Any:
     """A category column in which each level has one spelling, its commonest."""
-    texts = cells.texts.str.normalize("NFC").str.strip().tolist()
+    texts = column.texts.str.normalize("NFC").str.strip().tolist()
     keys = list(map(fold, texts))
     if len(set(keys)) < len(keys):
-        _merge(cells, texts, keys, remarks)
-    return cells.spread(pd.Categorical([text or None for text in texts]))
+        _merge(column, texts, keys, remarks)
+    return column.spread(pd.Categorical([text or None for text in texts]))
 
 
-def _merge(cells: Cells, texts: list[str], keys: list[str], remarks: Remarks) -> None:
-    counts = np.bincount(cells.codes[cells.codes >= 0], minlength=len(texts))
+def _merge(column: TextColumn, texts: list[str], keys: list[str], remarks: Remarks) -> None:
+    counts = np.bincount(column.codes[column.codes >= 0], minlength=len(texts))
     # Short codes such as the genotypes AA, Aa and aa differ only in case, and on purpose.
     short = max(map(len, keys), default=0) <= 2
     leaders: dict[str, int] = {}
@@ -168,4 +173,4 @@ def _merge(cells: Cells, texts: list[str], keys: list[str], remarks: Remarks) ->
             texts[i] = texts[leader]
     if merged:
         more = " and so on" if len(merged) > 1 else ""
-        remarks.notes.append(f"In column {quoted(cells.name)}, read {merged[0]}{more}.")
+        remarks.notes.append(f"In column {quoted(column.name)}, read {merged[0]}{more}.")

@@ -1,0 +1,79 @@
+"""Read JSON and JSON lines. Python's own parser keeps every digit, and guesses at no type."""
+
+import io
+import json
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+import pandas as pd
+
+from permgl.errors import PermglError, printable
+from permgl.io.compression import open_bytes
+from permgl.io.file_table import FileTable, find_targets
+from permgl.io.grid import grid_header, grid_table
+from permgl.limits import require_room_to_read
+from permgl.sources import Files
+
+_BYTES_PER_BYTE = 10  # of memory, while the values are Python objects
+_GLANCE = 1000  # records, in which nested ones are looked for
+
+
+def read(source: Files, text: Sequence[str] | None) -> FileTable:
+    """A table in any of the layouts that pandas' `to_json` writes, or one record on each line."""
+    data = _parse(source)
+    if isinstance(data, dict):
+        lists = [value for value in data.values() if _is_list_of(value, dict)]
+        data = lists[0] if len(lists) == 1 else data  # such as {"count": 2, "items": [...]}
+    if _is_list_of(data, list) and len(set(map(len, data))) == 1:
+        grid = [["" if cell is None else cell for cell in row] for row in data]
+        return grid_table(grid, grid_header(grid, source), source)
+    frame = _frame(data)
+    if frame is None:
+        raise PermglError(
+            f"{printable(source.table.name)} holds no table. Give a list of records, such as "
+            '[{"a": 1, "y": 0}, …], or one record on each line.'
+        )
+    frame = frame.reset_index(drop=True).rename(columns=str)
+    return FileTable(frame, find_targets(source, list(frame)), source.decimal or ".")
+
+
+def _parse(source: Files) -> Any:
+    def require_room(size: int, lines: int = 0) -> None:
+        require_room_to_read(_BYTES_PER_BYTE * size, printable(source.table.name))
+
+    require_room(source.table.stat().st_size)
+    with open_bytes(source.table, require_room, short_lines=False) as stream:
+        content = io.TextIOWrapper(stream, source.encoding).read().removeprefix("\ufeff")
+    try:
+        return json.loads(content)
+    except json.JSONDecodeError as error:
+        if error.msg != "Extra data":
+            raise
+    # Blank lines stay in, so that a mistake is reported at its own line.
+    lines = (line + "," * bool(line.strip()) for line in content.rstrip().split("\n"))
+    return json.loads("[" + "\n".join(lines).removesuffix(",") + "]")
+
+
+def _frame(data: Any) -> Any:
+    """None if the data has no shape of a table."""
+    if _is_list_of(data, dict):
+        values = (value for record in islice(data, _GLANCE) for value in record.values())
+        nested = any(isinstance(value, dict) for value in values)
+        return pd.json_normalize(data) if nested else pd.DataFrame(data)
+    if not (isinstance(data, dict) and data):
+        return None
+    if _is_list_of(data.get("data"), list) and "columns" in data:
+        return pd.DataFrame(data["data"], columns=data["columns"])
+    parts = list(data.values())
+    if _is_list_of(parts, list):
+        return pd.DataFrame(data)
+    if not _is_list_of(parts, dict):
+        return None
+    # Either level may be the rows: it is the one that is numbered, or else the longer one.
+    outer, inner = ((all(map(str.isdigit, keys)), len(keys)) for keys in (data, parts[0]))
+    return _frame(parts) if outer > inner else pd.DataFrame(data)
+
+
+def _is_list_of(data: Any, kind: type) -> bool:
+    return isinstance(data, list) and set(map(type, data)) == {kind}

@@ -1,0 +1,151 @@
+"""Read a sheet of an Excel or OpenDocument workbook, with calamine."""
+
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from permgl.errors import PermglError, printable
+from permgl.io.file_table import FileTable, match_targets
+from permgl.io.grid import Grid, grid_header, grid_table
+from permgl.io.header import HEAD_ROWS, Header
+from permgl.limits import MAX_EMPTY_CELLS, require_room_to_read
+from permgl.sources import Files
+from permgl.text.matching import match_names
+from permgl.text.phrases import listing, quoted
+
+_BYTES_PER_XML_BYTE = 3  # of memory, while a sheet's cells are Python objects
+_DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]+)(\d+)"')
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c (?:[^>]*? )?r="([A-Z]+)(\d+)"[^>/]*>\s*<[^/]')
+
+
+def sheet_names(path: Path) -> list[str]:
+    """The sheets that the workbook shows."""
+    with closing(_open(path)) as book:
+        return _visible(book)
+
+
+def top(source: Files) -> tuple[str, Header]:
+    """The name and the header of the sheet that `read` would choose."""
+    name, _, header = _choose(source, HEAD_ROWS)
+    return name, header
+
+
+def read(source: Files, text: Sequence[str] | None) -> FileTable:
+    """The sheet that was named, or else the first visible one that has the target."""
+    name, grid, header = _choose(source, None)
+    table = grid_table(grid, header, source)
+    others = [] if source.sheet else [each for each in sheet_names(source.table) if each != name]
+    more = f" Another can be chosen (--sheet): {listing(others)}." if others else ""
+    return replace(table, notes=(f"Read the sheet {quoted(name)}.{more}", *table.notes))
+
+
+def _choose(source: Files, rows: int | None) -> tuple[str, Grid, Header]:
+    """A sheet's name, its first `rows` rows or all of them, and its header."""
+    best: tuple[Any, ...] = ((), "", [], grid_header([], source))
+    with closing(_open(source.table)) as book:
+        for name in _candidates(book, source):
+            grid = _grid(book, name, source.table, rows)
+            header = grid_header(grid, source)
+            found = None not in match_targets(header.names, source.target).values()
+            # A sheet of notes may name the target too, but it holds no numbers.
+            numbers = any(isinstance(cell, float) for row in grid[:HEAD_ROWS] for cell in row)
+            merit = found, numbers, len(header.names)
+            if merit > best[0]:
+                best = merit, name, grid, header
+            if found and numbers and len(header.names) > 1:
+                break
+    return best[1:]
+
+
+def _open(path: Path) -> Any:
+    from python_calamine import CalamineWorkbook
+
+    return CalamineWorkbook.from_path(path)
+
+
+def _visible(book: Any) -> list[str]:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    return [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+    ]
+
+
+def _candidates(book: Any, source: Files) -> list[str]:
+    if source.sheet is None:
+        return _visible(book)
+    [at] = match_names([source.sheet], book.sheet_names)
+    if at is None:
+        raise PermglError(
+            f"{printable(source.table.name)} has no sheet {quoted(source.sheet)}. Choose one "
+            f"(--sheet) of {listing(book.sheet_names, 20)}."
+        )
+    return [book.sheet_names[at]]
+
+
+def _grid(book: Any, name: str, path: Path, rows: int | None) -> Grid:
+    """A sheet's rows, less the empty ones."""
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        _require_compact(path, name)
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        sheet = book.get_sheet_by_name(name)
+    return [row for row in sheet.to_python(nrows=rows) if row.count("") < len(row)]
+
+
+def _require_compact(path: Path, sheet: str) -> None:
+    """Refuse a sheet with a value far from the rest, as calamine stores every cell in between."""
+    with zipfile.ZipFile(path) as archive:
+        member = _member(archive, sheet)
+        size = archive.getinfo(member).file_size
+        require_room_to_read(_BYTES_PER_XML_BYTE * size, printable(path.name))
+        with archive.open(member) as file:
+            stated = _DIMENSION.search(file.read(4096))
+        # A filled cell takes over 20 bytes. The stated size also counts cells that have only a
+        # format, so a large one calls for a look at the cells themselves.
+        if stated and _column_number(stated[1]) * int(stated[2]) <= MAX_EMPTY_CELLS + size // 20:
+            return
+        count, rows, columns = 0, 0, {b"A"}
+        for cells in _filled_cells(archive, member):
+            count += len(cells)
+            rows = max(rows, int(cells[-1][1]))
+            columns.update(letters for letters, _ in cells)
+    last = max(columns, key=_column_number)
+    if rows * _column_number(last) - count > MAX_EMPTY_CELLS:
+        raise PermglError(
+            f"The sheet {quoted(sheet)} of {printable(path.name)} has only {count:,} values, but "
+            f"they reach to row {rows:,} and to column {last.decode()}. Delete any stray "
+            "cell outside the table (Ctrl+End goes there), or save the table as CSV."
+        )
+
+
+def _member(archive: zipfile.ZipFile, sheet: str) -> str:
+    """The file within a workbook that holds a sheet."""
+    book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+    entry = next(each for each in book.iterfind(".//{*}sheet") if each.get("name") == sheet)
+    key = next(value for name, value in entry.items() if name.endswith("}id"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    target = next(link.attrib["Target"] for link in links if link.get("Id") == key)
+    return "xl/" + target.removeprefix("/").removeprefix("xl/")
+
+
+def _filled_cells(archive: zipfile.ZipFile, member: str) -> Iterator[list[tuple[bytes, bytes]]]:
+    """Batches of (column letters, row number), for the cells that hold a value."""
+    with archive.open(member) as file:
+        rest = b""
+        while block := file.read(1 << 20):
+            whole, _, rest = (rest[-(1 << 20) :] + block).rpartition(b"row>")
+            if cells := _FILLED_CELL.findall(whole):
+                yield cells
+
+
+def _column_number(letters: bytes) -> int:
+    """1 for A, and 27 for AA."""
+    return sum((letter - ord("A") + 1) * 26**at for at, letter in enumerate(reversed(letters)))
