@@ -23,6 +23,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from permgl.data.remarks import Remarks
 from permgl.io.columns import default_columns
+from permgl.io.missing import without_sentinels
 from permgl.io.problems import read_rows
 from permgl.loading import load
 from permgl.models.schema import Schema
@@ -32,6 +33,9 @@ READERS = {
     ".csv": pd.read_csv,
     ".gz": pd.read_csv,
     ".parquet": pd.read_parquet,
+    ".feather": pd.read_feather,
+    ".jsonl": partial(pd.read_json, lines=True),
+    ".dta": pd.read_stata,
     ".xlsx": partial(pd.read_excel, engine="calamine"),
 }
 
@@ -50,6 +54,12 @@ def save(frame: pd.DataFrame, path: Path) -> Path:
     """Write the table, and return the path of a model that was fitted on its first rows."""
     if path.suffix == ".parquet":
         frame.to_parquet(path)
+    elif path.suffix == ".feather":
+        frame.to_feather(path)
+    elif path.suffix == ".jsonl":
+        frame.to_json(path, orient="records", lines=True)
+    elif path.suffix == ".dta":
+        frame.to_stata(path, write_index=False)
     elif path.suffix == ".xlsx":
         frame.to_excel(path, index=False)
     else:
@@ -65,7 +75,8 @@ def save(frame: pd.DataFrame, path: Path) -> Path:
 
 def without_model(path: Path) -> None:
     source, remarks = Files(path, "y"), Remarks()
-    default_columns(source, read_rows(source, Schema(), remarks)[0], remarks)
+    X = default_columns(source, read_rows(source, Schema(), remarks)[0], remarks)
+    without_sentinels(X, source, remarks)
 
 
 def best(work: Callable[[], object]) -> float:
@@ -86,8 +97,12 @@ def main() -> None:
         ("mixed.csv", rows, 15, 5),
         ("ids_times.csv", rows, 15, 3, True),
         ("mixed.csv.gz", rows // 2, 15, 5),
+        ("small.csv", 500, 15, 5),
         ("wide.csv", rows // 400, 5000, 0),
         ("mixed.parquet", rows, 15, 5),
+        ("mixed.feather", rows, 15, 5),
+        ("mixed.jsonl", rows // 10, 15, 5),
+        ("mixed.dta", rows // 4, 15, 5),
         ("mixed.xlsx", rows // 50, 15, 5),
     ]
     print(f"{'file':14} {'shape':>15} {'bare read':>10} {'with a model':>16} {'without':>16}")
@@ -95,6 +110,8 @@ def main() -> None:
         for name, *shape in cases:
             path, frame = Path(folder, name), table(*shape)
             source = Files(path, "y", save(frame, path))
+            saved, loaded = READERS[path.suffix](path), load(source)
+            assert np.allclose(loaded.table.X.n1, saved.n1) and np.allclose(loaded.y, saved.y)
             bare = best(partial(READERS[path.suffix], path))
             times = best(partial(load, source)), best(partial(without_model, path))
             size = "{:,} × {:,}".format(*frame.shape)

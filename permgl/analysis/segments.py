@@ -51,7 +51,7 @@ def _bins(series: Any) -> tuple[np.ndarray, list[str]]:
     import pandas as pd
 
     known = series.notna().to_numpy()
-    values = series[known]
+    values = series[known].astype(np.float64) if series.dtype == np.longdouble else series[known]
     edges = values.quantile(np.arange(1, _BINS) / _BINS, interpolation="lower").unique()
     codes = np.full(len(series), -1)
     codes[known] = pd.factorize(pd.Index(edges).searchsorted(values), sort=True)[0]

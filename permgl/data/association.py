@@ -30,6 +30,7 @@ class Associations:
 
     @classmethod
     def of(cls, table: Table) -> "Associations":
+        """From a sample of rows that is the same on every call."""
         count = int(np.clip(PAIR_BUDGET / len(table.names) ** 2, MIN_ROWS, MAX_ROWS))
         rows = np.random.default_rng(0).choice(table.rows, min(count, table.rows), replace=False)
         columns, values, categorical = sample(table, np.sort(rows))

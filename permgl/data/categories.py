@@ -65,8 +65,8 @@ def fit_levels(name: str, column: Any, levels: Levels, typed: bool, remarks: Rem
     found = np.append(found, empty)
     if levels.categorical:
         return pd.Categorical.from_codes(found[codes], pd.Index(known))
-    gaps = blank.any() or (not typed and levels.blank is None)
-    if not (changed or gaps or empty >= 0):
+    respelled_blanks = blank.any() or (not typed and levels.blank is None)
+    if not (changed or respelled_blanks or empty >= 0):
         return None
     spelled = np.full(len(found), levels.blank, object)
     spelled[found >= 0] = np.array(known, object)[found[found >= 0]]

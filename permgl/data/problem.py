@@ -94,4 +94,5 @@ class Problem:
         )
 
     def without_model(self) -> "Problem":
+        """The rows alone, as a study keeps them."""
         return replace(self, model=None, folds=tuple(f._replace(model=None) for f in self.folds))

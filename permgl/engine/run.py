@@ -38,6 +38,7 @@ from permgl.limits import require_memory
 from permgl.metrics.base import Truth
 from permgl.metrics.scorers import Opaque
 from permgl.models.predictor import Predictor
+from permgl.models.responses import PREDICT
 from permgl.options import Options
 from permgl.parallel.workers import Workers
 from permgl.progress import Progress, silent
@@ -47,6 +48,7 @@ from permgl.text.phrases import find_column
 Finished = Callable[[Early], None]
 
 _WORKING_BYTES_PER_ROW = 64
+_BYTES_PER_SCORE = 24  # the baseline's, a trial's, and the model's working copy
 _MOST_PROBES = 3  # shuffles of a whole cluster of related columns
 _SLOW_SECONDS, _MANY_PREDICTIONS = 2.0, 1_000_000  # from which a missed shortcut is worth a note
 
@@ -104,6 +106,7 @@ class _Run:
         design = Design(table.rows, None, problem.units, self.job.compiled)
         folds = [fold.rows for fold in problem.folds]
         self.scoring = Scoring(problem, truth, design, options.repeats, options.metric, folds)
+        _require_room_for_scores(self.scoring, options)
 
     def result(self, shortcuts: bool, trace: bool, finished: Finished | None) -> Result:
         problem, options, scoring, features = (
@@ -277,3 +280,15 @@ def _require_room(problem: Problem, options: Options, trace: bool) -> None:
             shown == rows
         )
     require_memory(needed, f"Shuffling {rows:,} rows {repeats:,} times")
+
+
+def _require_room_for_scores(scoring: Scoring, options: Options) -> None:
+    """Labels alone are predicted in batches. Scores take a number for every row and class."""
+    rows, classes = len(scoring.truth.y), scoring.truth.classes
+    whole = options.evaluator == "model" or any(m.method != PREDICT for m in scoring.metrics)
+    if whole and classes is not None and len(classes) > 2:
+        require_memory(
+            _BYTES_PER_SCORE * rows * len(classes),
+            f"Scoring {rows:,} rows of {len(classes):,} classes",
+            "Score a sample of the rows (--max-rows).",
+        )

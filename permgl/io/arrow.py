@@ -1,5 +1,6 @@
 """Read Parquet, Feather and ORC files, and folders of Parquet files, with pyarrow."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -33,15 +34,28 @@ def read(source: Files, text: Sequence[str] | None) -> FileTable:
     wanted = (
         names if text is None else [names[j] for j in match_names(text, names) if j is not None]
     )
-    table = _dataset(source.table, wanted).to_table()
-    for j, kind in enumerate(table.schema.types):
-        if pa.types.is_decimal(kind):  # by way of its digits, which gives the nearest float
-            table = table.set_column(j, table.field(j).name, table[j].cast("string").cast("double"))
-    frame = table.to_pandas(date_as_object=False)
+    frame = _in_plain_types(_dataset(source.table, wanted).to_table())
     index = [name for name in frame.index.names if name is not None and name not in frame]
     frame = (frame.reset_index(index) if index else frame).reset_index(drop=True)
     frame.columns = list(map(str, frame.columns))
     return FileTable(frame, targets, typed=True, index=tuple(map(str, index)))
+
+
+def _in_plain_types(table: Any) -> Any:
+    """An Arrow table as a frame of the types that pandas and scikit-learn know best."""
+    import pyarrow as pa
+
+    saved = table.schema.pandas_metadata
+    for j, kind in enumerate(table.schema.types):
+        if pa.types.is_decimal(kind):  # by way of its digits, which gives the nearest float
+            table = table.set_column(j, table.field(j).name, table[j].cast("string").cast("double"))
+    if saved:
+        # pandas notes Arrow's own types too, but cannot restore all of them.
+        for column in saved["columns"]:
+            if str(column["numpy_type"]).endswith("[pyarrow]"):
+                column["numpy_type"] = "object"
+        table = table.replace_schema_metadata({"pandas": json.dumps(saved)})
+    return table.to_pandas(date_as_object=False)
 
 
 def _named(names: Sequence[str]) -> list[str]:

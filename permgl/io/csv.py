@@ -45,8 +45,7 @@ def read(source: Files, text: Sequence[str] | None) -> FileTable:
     targets = find_targets(source, names)
     if not is_compressed(source.table):
         _check_the_end(source, head)
-    rows = [row for row in head.header.sample if row != head.header.cells]
-    rows = rows[: max(3, _SAMPLED_CELLS // len(names))]
+    rows = head.header.sample[: max(3, _SAMPLED_CELLS // len(names))]
     decimal = source.decimal or proven_mark(cell for row in rows for cell in row[:_WIDE])
     decimal = decimal or ("." if head.separator == "," else None)
     # Between semicolons, 1.234 is as likely to be a thousand as to be one.

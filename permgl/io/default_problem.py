@@ -17,6 +17,7 @@ from permgl.io.columns import aside_columns, default_columns
 from permgl.io.file_table import FileTable
 from permgl.io.missing import without_sentinels
 from permgl.io.nonfinite import warn_of_infinity
+from permgl.limits import require_memory
 from permgl.parallel.fits import fit_each
 from permgl.progress import Progress
 from permgl.sources import Files
@@ -44,6 +45,7 @@ def default_problem(
         "No model was given, so a default one (histogram boosting) was fitted "
         f"{judged_how(splits, len(problem.y))}.",
     )
+    _require_room(problem, max(len(split.train) for split in splits))
     fit = partial(fit_rows, partial(default.fit, task=problem.task, seed=source.seed), problem)
     fitting = partial(progress, "Fitting the default model")
     models = fit_each(fit, [split.train for split in splits], source.n_jobs, fitting, True, False)
@@ -72,6 +74,16 @@ def whole_problem(source: Files, file: FileTable, y: Any, remarks: Remarks) -> P
         title="Default model",
         aside=aside_columns(file, X.columns),
         row_ids=y.index.to_numpy(),
+    )
+
+
+def _require_room(problem: Problem, rows: int) -> None:
+    """Boosting keeps a score, a gradient and a curvature for each fitted row and class."""
+    classes = len(labels.distinct(problem.y)) if problem.task == "classification" else 1
+    require_memory(
+        rows * (24 * classes + 16 * len(problem.table.names)),
+        f"Fitting the default model on {rows:,} rows",
+        "Fit it once (--cv none), which takes a sample of the rows.",
     )
 
 

@@ -41,7 +41,10 @@ class Header:
         if not absent and start < len(rows) and _holds_units(rows[start], rows[start + 1 :]):
             units = listing((cell for cell in rows[start] if cell.strip()), 4)
             notes, start = (f"Left out the row of units below the header: {units}.",), start + 1
-        sample = [row for row in rows[start:] if _filled(row)]
+        repeat = None if absent else _bare(rows[at][:_JUDGED_COLUMNS])
+        sample = [
+            row for row in rows[start:] if _filled(row) and _bare(row[:_JUDGED_COLUMNS]) != repeat
+        ]
         if absent:
             width = max(map(len, sample), default=0)
             return cls([f"column_{j + 1}" for j in range(width)], (), start, sample)
@@ -57,7 +60,7 @@ class Header:
 
     def is_repeated_in(self, row: Sequence[str], source: Files) -> bool:
         """Whether a later row is the header again, as where files were joined end to end."""
-        own, other = ([c.strip('\ufeff \t"') for c in each] for each in (self.cells, row))
+        own, other = _bare(self.cells), _bare(row)
         if not own or sorted(own) != sorted(other):
             return False
         if own != other:
@@ -69,8 +72,7 @@ class Header:
 
     def require_names(self, source: Files) -> None:
         """Refuse a header that is really the first row of data."""
-        sample = [row for row in self.sample if row != self.cells]
-        if _is_data(self.cells, sample, source.target):
+        if _is_data(self.cells, self.sample, source.target):
             raise PermglError(
                 f"{printable(source.table.name)} seems to have no header: its first row, "
                 f"{listing(self.cells, 5)}, looks like data. If so, say that it has none "
@@ -113,6 +115,11 @@ def is_unnamed(name: str) -> bool:
 
 def _filled(row: Sequence[str]) -> int:
     return sum(map(bool, map(str.strip, row)))
+
+
+def _bare(row: Sequence[str]) -> list[str]:
+    """A file's byte-order mark stays in front of its header when it is joined to another."""
+    return [cell.strip('\ufeff \t"') for cell in row]
 
 
 def _is_remark(row: Sequence[str], target: str) -> bool:

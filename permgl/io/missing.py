@@ -80,8 +80,9 @@ def check_target(y: Any, source: Files, remarks: Remarks) -> None:
         )
         if source.model is None:
             raise PermglError(
-                f"{fact} If that stands for a missing value, call it missing (--missing {text}). "
-                f"If it is real, say that {_NO_SENTINELS} is (--missing {_NO_SENTINELS})."
+                f"{fact} If that stands for a missing value, give {text} as missing "
+                f"(--missing {text}). If it is real, give {_NO_SENTINELS} "
+                f"(--missing {_NO_SENTINELS})."
             )
         remarks.warnings.append(
             f"{fact} If that stands for a missing value, it distorts every score: leave those rows "

@@ -85,6 +85,12 @@ def _reading(source: Files) -> Iterator[Format]:
         ) from None
     except PermissionError:
         raise PermglError(f"There is no permission to read {name}.") from None
+    except NotImplementedError as error:
+        reason = printable(str(error).rpartition(": ")[2][:200]).rstrip(".")
+        raise PermglError(
+            f"{name} holds something that its reader cannot take ({reason}). Save it again with "
+            "plain types, such as numbers of 64 bits and text."
+        ) from error
     except Exception as error:
         reason = str(error).removeprefix("Error tokenizing data. C error: ").strip().rstrip(".")
         raise PermglError(

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from permgl.data.dates import is_date, read_dates
 from permgl.data.remarks import Remarks
@@ -81,9 +82,11 @@ def is_text(column: Any) -> bool:
 
 
 def is_nested(column: Any) -> bool:
-    """Whether a column holds lists, records or bytes, as one from Parquet can."""
-    first = column.first_valid_index()
-    return first is not None and isinstance(column[first], np.ndarray | list | dict | bytes)
+    """Whether a column holds lists, records or bytes, as one from Parquet or JSON can."""
+    values = column.cat.categories if column.dtype == "category" else column
+    if values.dtype != object or infer_dtype(values) == "string":
+        return False
+    return not set(map(type, values)).isdisjoint((np.ndarray, list, dict, bytes))
 
 
 def looks_numeric(column: TextColumn, units: bool) -> bool:

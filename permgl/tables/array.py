@@ -10,6 +10,8 @@ from permgl.tables.table import Patch, Table, places
 
 
 class ArrayTable(Table):
+    """All cells have one type."""
+
     @staticmethod
     def supports(X: Any) -> bool:
         return type(X) is np.ndarray

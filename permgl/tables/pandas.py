@@ -11,6 +11,8 @@ from permgl.tables.table import Table
 
 
 class PandasTable(Table):
+    """Columns keep their own types, and rows their index labels."""
+
     is_frame = has_categories = True
 
     @staticmethod
@@ -23,7 +25,11 @@ class PandasTable(Table):
 
     def column(self, index: int) -> Any:
         values = self._series[index]
-        return np.asarray(values) if _is_plain(values.dtype) else values.reset_index(drop=True)
+        if _is_awkward_arrow(values.dtype):
+            values = values.array.__arrow_array__().to_pandas(date_as_object=False)
+        if _is_plain(values.dtype):
+            return self._as_column(np.asarray(values), index)
+        return values.reset_index(drop=True)
 
     def categorical_columns(self) -> list[int]:
         return [j for j, dtype in enumerate(self.X.dtypes) if dtype.name == "category"]
@@ -73,3 +79,11 @@ class PandasTable(Table):
 
 def _is_plain(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def _is_awkward_arrow(dtype: Any) -> bool:
+    """Whether it is one of Arrow's types that pandas can hold, but hardly compute with."""
+    kind = getattr(dtype, "pyarrow_dtype", None)
+    if kind is None:
+        return False
+    return bool(kind.num_fields) or str(kind).startswith(("halffloat", "date", "extension"))

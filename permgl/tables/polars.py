@@ -11,6 +11,8 @@ from permgl.tables.table import Table
 
 
 class PolarsTable(Table):
+    """polars frames never change, so `overwrite` gives a new one."""
+
     is_frame = True
 
     @staticmethod
@@ -22,7 +24,12 @@ class PolarsTable(Table):
         return all(dtype.is_float() or dtype.is_integer() for dtype in self.X.dtypes)
 
     def column(self, index: int) -> Any:
-        return self._as_column(self.X.to_series(index).to_numpy(), index)
+        series = self.X.to_series(index)
+        if series.dtype.is_nested():  # `to_numpy` would give some of these a second axis
+            return self._as_column(np.fromiter(series.to_list(), object), index)
+        if str(series.dtype).endswith("Int128"):  # which numpy lacks
+            return self._as_column(np.array(series.to_list(), object), index)
+        return self._as_column(series.to_numpy(), index)
 
     def renamed(self, names: Sequence[str]) -> Table:
         return Table.of(self.X.rename(dict(zip(self.X.columns, names, strict=True))))

@@ -12,6 +12,8 @@ from permgl.tables.table import Patch, Table
 
 
 class SparseTable(Table):
+    """X keeps its format; copies by row and by column are made on first use."""
+
     is_sparse = True
 
     @staticmethod

@@ -54,6 +54,7 @@ class Table:
 
     @staticmethod
     def supports(X: Any) -> bool:
+        """Whether X is of this kind. It imports no library to find out."""
         raise NotImplementedError
 
     @property
@@ -155,7 +156,8 @@ class Table:
 
     def _as_column(self, values: np.ndarray, index: int) -> Any:
         if values.dtype.kind in "biuf":
-            return values
+            # Neither pandas nor numba computes with float16, and float32 holds it exactly.
+            return values.astype(np.float32) if values.dtype == np.float16 else values
         import pandas as pd
 
         # Left to infer a type, pandas would turn None into NaN, which encoders tell apart.

@@ -16,7 +16,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from pyarrow import parquet
 
-from permgl import PermglError
+from permgl import PermglError, explain
 from permgl.engine.run import run
 from permgl.io.tables import preview, read_table
 from permgl.options import Options
@@ -145,7 +145,7 @@ def test_a_stray_cell_far_away_is_refused_but_a_far_format_is_not(loans, files, 
     assert read_table(files(path)).frame.shape == loans.shape
     book.active["CA1000000"] = "x"
     book.save(path)
-    with pytest.raises(PermglError, match="806 values, .* row 1,000,000 and to column CA"):
+    with pytest.raises(PermglError, match=r"806 values, .* row 1,000,000 and to column CA"):
         read_table(files(path))
 
 
@@ -253,14 +253,19 @@ def test_rare_column_types_are_used_or_set_aside(load, tmp_path):
         "pairs": pa.array([[("n", n)] for n in a], pa.map_(pa.string(), pa.int64())),
         "status": (a + rng.normal(size=60)).astype(np.float16),
     }
-    wide = pl.from_arrow(pa.table(table)).with_columns(huge=pl.Series(a).cast(pl.Int128))
-    for write in (
-        lambda: parquet.write_table(pa.table(table), path),
-        lambda: wide.write_parquet(path),
-    ):
-        write()
+    frame = pa.table(table).to_pandas(types_mapper=pd.ArrowDtype)
+    for saved in (pa.table(table), pa.Table.from_pandas(frame)):
+        parquet.write_table(saved, path)
         problem = load(path, cv="none")
-        assert problem.table.names[:4] == ("half", "money", "day", "clock")
+        assert problem.table.names == ("half", "money", "day", "clock")
         assert set(problem.table.X.money) <= set(a / 10)
         assert "'bytes', 'lists', 'records', 'pairs'" in " ".join(problem.notes)
         assert run(problem, Options(repeats=2, by="half")).baseline > 0.5
+
+    polars = pl.from_arrow(pa.table(table)).with_columns(huge=pl.Series(a).cast(pl.Int128))
+    for X in (frame, polars):
+        result = explain(lambda X: np.array(X["half"], float), X, a, task="regression", by="half")
+        assert (result.mean > 0).tolist() == [name == "half" for name in X.columns]
+    polars.write_parquet(path)
+    with pytest.raises(PermglError, match="more than 64 bits"):
+        load(path)

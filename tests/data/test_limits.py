@@ -3,11 +3,13 @@
 import gzip
 from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from sklearn.dummy import DummyClassifier
 
-from permgl import PermglError, limits
+from permgl import PermglError, explain, limits
 from permgl.errors import printable
 from permgl.io import csv
 
@@ -45,6 +47,15 @@ def test_the_rows_of_a_parquet_file_are_counted_first(load, tmp_path, monkeypatc
     monkeypatch.setattr(limits, "MAX_ROWS", 1)
     with pytest.raises(PermglError, match="2 rows and the limit is 1"):
         load(tmp_path / "t.parquet")
+
+
+def test_many_classes_need_room(load, monkeypatch):
+    X, y = np.zeros((200_000, 1)), np.arange(200_000) % 100
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=2 * 10**8))
+    with pytest.raises(PermglError, match=r"200,000 rows of 100 classes needs 0\.5 GB.*--max-rows"):
+        explain(DummyClassifier().fit(X, y), X, y, metric="neg_log_loss")
+    with pytest.raises(PermglError, match=r"default model on 160,000 rows.*--cv none"):
+        load(pd.DataFrame({"a": y % 7, "status": y}), cv=5, task="classification", unit="none")
 
 
 def test_work_that_cannot_fit_in_memory_is_refused_with_the_numbers():

@@ -84,8 +84,7 @@ class Menus:
     def reopen(self, refusal: str) -> bool:
         """Bring the Open dialog back with a refusal, if it was its table that was being read."""
         if self._opening is not None:
-            self._opening.refuse(refusal)
-            self._opening.open()
+            self._opening.reopen(refusal)
         return self._opening is not None
 
     def _open(self, dialog: OpenDialog) -> None:

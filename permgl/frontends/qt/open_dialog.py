@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QGridLayout, QLayout, QLineEdit, QWidget
+from PyQt6.QtWidgets import QFormLayout, QGridLayout, QLayout, QLineEdit, QWidget
 
 from permgl import theme
 from permgl.errors import PermglError, printable
@@ -44,7 +44,7 @@ _FOLDED: tuple[dict[str, tuple[str, str | dict[str, Any]]], ...] = (
         "trust": ("Trust", "Types in a skops file"),
     },
 )
-_WIDTH = 580
+_WIDTH, _LABEL_WIDTH = 580, 60
 _FLAG = re.compile(r"(?<![\w-])--([a-z][a-z-]*)")
 _FLAGS_IN_BRACKETS = re.compile(r" \(--[^)]*\)")
 
@@ -76,6 +76,7 @@ class OpenDialog(Form):
 
         super().__init__(parent, "Open a table")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, False)
+        self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         self.form.setSizeConstraint(QLayout.SizeConstraint.SetFixedSize)
         self._reader = Background(self, self._offer, self.refuse)
         self.table = _text_field("CSV, Parquet, xlsx, JSON, Feather, Stata or SAS")
@@ -90,21 +91,23 @@ class OpenDialog(Form):
         self.folded = self._folded_fields()
         self.more = button("", lambda: self._unfold(self.folded.isHidden()), role="flat")
         self.problem = label(role="warning", wrap=True)
-        for wide in (self.folded, self.problem):
-            wide.setFixedWidth(_WIDTH)
 
-        self.field("Table", self._with_browse(self.table, "table", TABLE_SUFFIXES))
-        self.field("Sheet", self.sheet)
+        first = label("Table", "muted")
+        first.setMinimumWidth(_LABEL_WIDTH)  # so the folded fields start where the others do
+        self.form.addRow(first, self._with_browse(self.table, "table", TABLE_SUFFIXES))
+        self.form.addRow(label("Sheet", "muted"), self.sheet)
         self.field("Target", self.target)
-        self.field("", self.targets)
+        self.form.addRow(label(), self.targets)
         self.field("Model", self._with_browse(self.model, "model", MODEL_SUFFIXES))
-        self.field("", self.caution)
-        spacer = QWidget()
-        spacer.setMinimumWidth(_WIDTH - 120)
-        self.form.addRow(row(self.more, spacer, stretch=1))
+        self.form.addRow(label(), self.caution)
+        fold = QWidget()
+        fold.setLayout(row(self.more, QWidget(), stretch=1))
+        self.form.addRow(fold)
         self.form.addRow(self.folded)
         self.form.addRow(self.problem)
         self.finish("Open")
+        for wide in (fold, self.folded, self.problem):
+            wide.setFixedWidth(_WIDTH)
         for field, option in declared(Files):
             self.fields[field.name].setToolTip(option.help.split(". ")[0].removesuffix(".") + ".")
 
@@ -150,11 +153,18 @@ class OpenDialog(Form):
         self.problem.setText(_FLAGS_IN_BRACKETS.sub("", message))
         self.form.setRowVisible(self.problem, bool(message))
 
+    def reopen(self, message: str) -> None:
+        """Come back with a refusal, and put the cursor in the first field that it names."""
+        self.refuse(message)
+        self.open()
+        next((each for each in self.fields.values() if each.styleSheet()), self.ok).setFocus()
+
     def _folded_fields(self) -> QWidget:
         page = QWidget()
         grid = QGridLayout(page)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setSpacing(9)
+        grid.setColumnMinimumWidth(0, _LABEL_WIDTH)
         grid.setColumnMinimumWidth(2, 6)
         for left, part in zip((0, 3), _FOLDED, strict=True):
             grid.setColumnStretch(left + 1, 1)
@@ -176,8 +186,9 @@ class OpenDialog(Form):
 
     def _show_rows(self) -> None:
         several = self.target.count() > 0 and self.target.value() is None
-        for at, shown in {1: self.sheet.count() > 1, 3: several, 5: self.model.text()}.items():
-            self.form.setRowVisible(at, bool(shown))
+        self.form.setRowVisible(self.sheet, self.sheet.count() > 1)
+        self.form.setRowVisible(self.targets, several)
+        self.form.setRowVisible(self.caution, bool(self.model.text()))
 
     def _path(self) -> Path:
         return Path(self.table.text()).expanduser()

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from PyQt6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PyQt6.QtGui import QAction, QDropEvent, QImage
-from PyQt6.QtWidgets import QFileDialog, QLineEdit, QMessageBox
+from PyQt6.QtWidgets import QFileDialog, QLineEdit
 from sklearn.linear_model import LogisticRegression
 
 from permgl.frontends.qt.open_dialog import NO_TARGET, OpenDialog
@@ -74,22 +74,23 @@ def test_the_open_dialog_settles_what_a_table_leaves_open(app, files):
     pick(app, "Open Table")
     dialog = app.dialog(OpenDialog)
     dialog.table.setText(str(files[0]))
-    dialog.positive.setText("no")
+    dialog.fields["positive"].setText("no")
     dialog.fields["dates"].setCurrentText("Day first")
     confirm(app, "sick")
     assert (app.result.positive, app.session.run.source.dates) == ("no", "dmy")
     assert app.result.folds.shape[1] == 5  # a default model was fitted
 
 
-def test_an_error_is_a_plain_dialog_and_the_view_lives_on(app, files):
+def test_a_refusal_reopens_the_dialog_and_the_view_lives_on(app, files):
     pick(app, "Open Table")
     dialog = app.dialog(OpenDialog)
     dialog.table.setText(str(files[0]))
     dialog.model.setText(str(files[1]))
     confirm(app, "<b>&")
-    box = app.dialog(QMessageBox)
-    assert "<b>&" in box.text() and box.textFormat() == Qt.TextFormat.PlainText
-    box.accept()
+    assert dialog.isVisible() and dialog.folded.isHidden()
+    assert "<b>&" in dialog.problem.text()
+    assert dialog.problem.textFormat() == Qt.TextFormat.PlainText
+    dialog.reject()
     app.click(app.setup.new_dataset)
     assert app.result.features == ("x1", "x2", "x3")
 
