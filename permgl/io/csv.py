@@ -129,10 +129,10 @@ def _text_columns(rows: Rows, width: int, mark: str) -> tuple[set[int], set[int]
 
 def _repeated_headers(source: Files, head: CsvHead, frame: Any) -> list[int]:
     """The rows of the file that hold the header again."""
-    header = head.header
+    header, names = head.header, {cell.strip() for cell in head.header.cells}
     # Such a row turns the last column into text, whatever else it holds.
-    last = max((j for j, name in enumerate(header.names) if name in header.cells), default=None)
-    if last is None or frame[last].dtype.kind != "O" or not frame[last].isin(header.cells).any():
+    last = max((j for j, name in enumerate(header.names) if name in names), default=None)
+    if last is None or frame[last].dtype.kind != "O" or not frame[last].isin({*names, *header.cells}).any():
         return []
     with open_text(source) as file:
         rows = enumerate(split(file, head.separator, head.padded or head.separator != " "))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from permgl.data.dates import is_date
 from permgl.errors import PermglError, printable
 from permgl.io.numbers import NO_NUMBER
 from permgl.sources import Files
@@ -35,19 +36,21 @@ class Header:
     def of(cls, rows: Rows, target: str, absent: bool) -> "Header":
         """Find it in a file's first rows. If it is `absent`, the columns are numbered."""
         rows = rows or [[]]
-        at = header_row(rows, "" if absent else target)
-        start = at if absent else at + 1
+        if absent:
+            start = _first_data_row(rows)
+            sample = [row for row in rows[start:] if _filled(row)]
+            width = max(map(len, sample), default=0)
+            return cls([f"column_{j + 1}" for j in range(width)], (), start, sample)
+        at = header_row(rows, target)
+        start = at + 1
         notes: tuple[str, ...] = ()
-        if not absent and start < len(rows) and _holds_units(rows[start], rows[start + 1 :]):
+        if start < len(rows) and _holds_units(rows[start], rows[start + 1 :]):
             units = listing((cell for cell in rows[start] if cell.strip()), 4)
             notes, start = (f"Left out the row of units below the header: {units}.",), start + 1
-        repeat = None if absent else _bare(rows[at][:_JUDGED_COLUMNS])
+        repeat = _bare(rows[at][:_JUDGED_COLUMNS])
         sample = [
             row for row in rows[start:] if _filled(row) and _bare(row[:_JUDGED_COLUMNS]) != repeat
         ]
-        if absent:
-            width = max(map(len, sample), default=0)
-            return cls([f"column_{j + 1}" for j in range(width)], (), start, sample)
         cells = list(rows[at])
         if sample and len(sample[0]) > len(cells):
             if not any(_filled(row[len(cells) :]) for row in sample):
@@ -113,6 +116,16 @@ def is_unnamed(name: str) -> bool:
     return bool(re.fullmatch(r"Unnamed: \d+(\.\d+)?", name))
 
 
+def _first_data_row(rows: Rows) -> int:
+    """Where there is no header: the first row that is as wide as most, and is no lone title."""
+    usual = Counter(len(row) for row in rows if row).most_common(1)
+    for at, row in enumerate(rows):
+        valued = _filled(row) > 1 or any(map(_NUMBER.fullmatch, row))
+        if valued and len(row) >= usual[0][0] and not _is_remark(row, ""):
+            return at
+    return 0
+
+
 def _filled(row: Sequence[str]) -> int:
     return sum(map(bool, map(str.strip, row)))
 
@@ -156,19 +169,21 @@ def _is_data(top: Sequence[str], rows: Rows, target: str) -> bool:
     numbers = [cell for cell, _, numeric in columns if numeric]
     if not all(map(_NUMBER.fullmatch, numbers)):
         return False
-    recurring = [cell in values for cell, values, numeric in columns if not numeric]
+    recurring = [
+        cell in values or is_date(cell) for cell, values, numeric in columns if not numeric
+    ]
     if not numbers:
         return len(recurring) > 1 and sum(recurring) > len(recurring) / 2
-    return any(recurring) or not _count_up(numbers, named_beside=bool(recurring))
+    return any(recurring) or not _are_labels(numbers, named_beside=bool(recurring))
 
 
-def _count_up(numbers: list[str], named_beside: bool) -> bool:
+def _are_labels(numbers: list[str], named_beside: bool) -> bool:
     """Whether numbers can be names, as are 0, 1, 2, years or a spectrum's wavelengths."""
     try:
         steps = np.diff([float(number.replace(",", ".")) for number in numbers])
     except ValueError:
         return False
     if not len(steps):
-        return named_beside
+        return named_beside and bool(re.fullmatch(r"0|(19|20)\d\d", numbers[0]))
     ordered = (steps > 0).all() or (steps < 0).all()
     return bool((steps == 1).all() or (ordered and len(steps) > 7))

@@ -38,7 +38,13 @@ class TextColumn:
     @classmethod
     def of(cls, column: Any) -> "TextColumn":
         """From a pandas Series whose cells can be compared."""
-        codes, values = pd.factorize(column)
+        top = column[:_SAMPLED_CELLS]
+        stamps = len(top) == _SAMPLED_CELLS and is_date(str(top.iloc[0])) and top.is_unique
+        if stamps and all(is_date(str(text)) for text in top) and not column.hasnans:
+            # Timestamps hardly repeat, and looking for those that do costs as much as parsing.
+            codes, values = np.arange(len(column)), column.array
+        else:
+            codes, values = pd.factorize(column)
         stored = np.full(len(values), np.nan)
         if values.dtype == object:
             stored[:] = [value if isinstance(value, Real) else np.nan for value in values]
