@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from permgl.data.remarks import Remarks
-from permgl.io.columns import default_columns
+from permgl.io.default_columns import default_columns
 from permgl.io.missing import without_sentinels
 from permgl.io.problems import read_rows
 from permgl.loading import load

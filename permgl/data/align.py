@@ -12,7 +12,7 @@ from permgl.data.columns import align_columns, require_distinct, unlisted_column
 from permgl.data.one_hot import one_hot_labels
 from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
-from permgl.data.spellings import spell_unlisted
+from permgl.data.unlisted_levels import spell_unlisted
 from permgl.errors import PermglError
 from permgl.limits import require_shape
 from permgl.models import Adapter

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from permgl.data.association import sample
-from permgl.data.categories import as_plain_numbers, fit_levels, place
+from permgl.data.categories import as_plain_numbers, fit_levels
 from permgl.data.remarks import Remarks
 from permgl.data.sentinels import find_sentinels, spelled
+from permgl.data.unplaced_levels import place_levels
 from permgl.errors import PermglError
 from permgl.models.schema import Schema
 from permgl.parallel.threads import evenly
@@ -42,7 +43,8 @@ def align_columns(
     position = {j: at for at, j in enumerate(found)}
     levels = {position[j]: own for j, own in schema.levels.items() if j in position}
     if schema.unplaced and table.has_categories:
-        levels |= place(table, schema.unplaced, {position[j]: s for j, s in schema.spans.items()})
+        spans = {position[j]: span for j, span in schema.spans.items()}
+        levels |= place_levels(table, schema.unplaced, spans)
     mended = {
         at: fit_levels(table.names[at], table.column(at), levels[at], typed, remarks)
         for at in sorted(levels)
@@ -115,7 +117,7 @@ def _warn_of_sentinels(table: Table, typed: bool, remarks: Remarks) -> None:
     for at, number in find_sentinels(values[~categorical].T).items():
         names[spelled(number)].append(table.names[columns[~categorical][at]])
     for sentinel, own in names.items():
-        cure = "make those cells NaN" if typed else f"call it missing (--missing {sentinel})"
+        cure = "make those cells empty or NaN" if typed else f"give --missing {sentinel}"
         remarks.warnings.append(
             f"There is {sentinel} in {listing(own)}, and the model does not record which number "
             f"stood for a missing value. If {sentinel} did, {cure}."

@@ -10,7 +10,7 @@ from permgl.errors import PermglError
 from permgl.text.matching import is_missing, match_values
 from permgl.text.phrases import listing, quoted
 
-_GLANCE = 1000  # rows that usually settle a question about the target, which saves sorting it
+FIRST_ROWS = 1000  # which usually settle a question about the target, which saves sorting it
 
 
 def require_same_order(X: Any, values: Any, name: str) -> None:
@@ -91,7 +91,7 @@ def require_variety(y: np.ndarray, target: str) -> None:
             f"The target {quoted(target)} holds infinity, which no metric can score. "
             "Leave those rows out."
         )
-    if (y[:_GLANCE] == y[0]).all() and (y == y[0]).all():
+    if (y[:FIRST_ROWS] == y[0]).all() and (y == y[0]).all():
         raise PermglError(
             f"The target {quoted(target)} has only one class or value, {quoted(y[0])}. "
             "Give rows with different outcomes."
@@ -102,7 +102,7 @@ def distinct(y: np.ndarray) -> list[Any]:
     """The values of y, in order."""
     if y.dtype.kind == "O":
         return sorted(set(y.tolist()), key=str)
-    first = np.unique(y[:_GLANCE])
+    first = np.unique(y[:FIRST_ROWS])
     complete = len(first) <= 3 and sum(np.count_nonzero(y == label) for label in first) == len(y)
     return (first if complete else np.unique(y)).tolist()
 

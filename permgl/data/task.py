@@ -3,7 +3,7 @@
 import numpy as np
 
 from permgl.data.remarks import Remark, Remarks
-from permgl.data.target import as_classes, distinct, plain
+from permgl.data.target import FIRST_ROWS, as_classes, distinct, plain
 from permgl.errors import PermglError
 from permgl.models import Adapter
 from permgl.models.predictor import Predictor, probe
@@ -14,8 +14,6 @@ from permgl.text.matching import match_values
 from permgl.text.phrases import listing, quoted
 
 FEW_CLASSES = 10  # whole numbers with more values than this are taken for amounts
-
-_GLANCE = 1000  # rows that usually settle a question about the target, which saves sorting it
 
 
 def answers_of(model: Adapter, table: Table) -> np.ndarray | None:
@@ -31,7 +29,7 @@ def guess_task(y: np.ndarray, answers: np.ndarray | None, target: str, remarks: 
     """The task that the target suggests, and the model's answers if there are any."""
     if y.dtype.kind not in "iuf" or (answers is not None and answers.ndim > y.ndim):
         return "classification"  # by its labels, or by a score for each class
-    if len(np.unique(y[:_GLANCE])) > FEW_CLASSES:
+    if len(np.unique(y[:FIRST_ROWS])) > FEW_CLASSES:
         return "regression"
     values = np.unique(y)
     if len(values) > FEW_CLASSES or (values != values.round()).any():

@@ -132,7 +132,11 @@ def _repeated_headers(source: Files, head: CsvHead, frame: Any) -> list[int]:
     header, names = head.header, {cell.strip() for cell in head.header.cells}
     # Such a row turns the last column into text, whatever else it holds.
     last = max((j for j, name in enumerate(header.names) if name in names), default=None)
-    if last is None or frame[last].dtype.kind != "O" or not frame[last].isin({*names, *header.cells}).any():
+    if (
+        last is None
+        or frame[last].dtype.kind != "O"
+        or not frame[last].isin({*names, *header.cells}).any()
+    ):
         return []
     with open_text(source) as file:
         rows = enumerate(split(file, head.separator, head.padded or head.separator != " "))

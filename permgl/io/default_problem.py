@@ -13,7 +13,8 @@ from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
 from permgl.data.splits import Split, hold_out
 from permgl.data.task import guess_task
-from permgl.io.columns import aside_columns, default_columns
+from permgl.io.columns import aside_columns
+from permgl.io.default_columns import default_columns
 from permgl.io.file_table import FileTable
 from permgl.io.missing import without_sentinels
 from permgl.io.nonfinite import warn_of_infinity

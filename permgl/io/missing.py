@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from permgl.data.remarks import Remarks
+from permgl.data.remarks import MISLEADS, Cure, Remark, Remarks
 from permgl.data.sentinels import find_sentinels, spelled
 from permgl.errors import PermglError
 from permgl.io.file_table import FileTable
@@ -51,9 +51,13 @@ def without_sentinels(X: Any, source: Files, remarks: Remarks) -> Any:
     for sentinel, names in _sentinels(X, source).items():
         X = X.assign(**{name: X[name].mask(X[name] == sentinel) for name in names})
         remarks.warnings.append(
-            f"There is {spelled(sentinel)} in {listing(names)}, far from the other values, and it "
-            f"was read as missing. Confirm that (--missing {spelled(sentinel)}), or have it kept "
-            f"(--missing {_NO_SENTINELS})."
+            Remark(
+                f"There is {spelled(sentinel)} in {listing(names)}, far from the other values, and "
+                "it was read as missing.",
+                f"--missing {spelled(sentinel)} confirms that; --missing {_NO_SENTINELS} keeps it.",
+                _is_missing(source, names, sentinel),
+                Cure("It is real", {"missing": (*source.missing, _NO_SENTINELS)}),
+            )
         )
     return X
 
@@ -62,8 +66,10 @@ def note_sentinels(X: Any, source: Files, remarks: Remarks) -> None:
     """Name the likely sentinels that a saved model gets, as it may have been fitted on them."""
     for sentinel, names in _sentinels(X, source).items():
         remarks.notes.append(
-            f"The model was given the {spelled(sentinel)} in {listing(names)} as a number. If it "
-            f"was fitted with those cells empty, call it missing (--missing {spelled(sentinel)})."
+            Remark(
+                f"The model was given the {spelled(sentinel)} in {listing(names)} as a number.",
+                f"If it was fitted with those cells empty, give --missing {spelled(sentinel)}.",
+            )
         )
 
 
@@ -85,9 +91,18 @@ def check_target(y: Any, source: Files, remarks: Remarks) -> None:
                 f"(--missing {_NO_SENTINELS})."
             )
         remarks.warnings.append(
-            f"{fact} If that stands for a missing value, it distorts every score: leave those rows "
-            f"out (--missing {quoted(f'{names[0]}={text}')})."
+            Remark(
+                f"{fact} If that stands for a missing value, it distorts every score.",
+                f"--missing {quoted(f'{names[0]}={text}')} leaves those rows out.",
+                _is_missing(source, names, sentinel),
+                weight=MISLEADS,
+            )
         )
+
+
+def _is_missing(source: Files, names: Sequence[str], sentinel: float) -> Cure:
+    entries = (f"{name}={spelled(sentinel)}" for name in names)
+    return Cure("It is missing", {"missing": (*source.missing, *entries)})
 
 
 def _sentinels(frame: Any, source: Files) -> dict[float, list[str]]:

@@ -14,10 +14,11 @@ from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
 from permgl.errors import ModelError, PermglError
 from permgl.io import text_columns
-from permgl.io.columns import aside_columns, coded, model_column, model_columns, named_as_model
+from permgl.io.columns import aside_columns
 from permgl.io.default_problem import default_problem
 from permgl.io.file_table import FileTable
 from permgl.io.missing import check_target, note_sentinels, without_named
+from permgl.io.model_columns import model_column, model_columns, named_as_model, text_positions
 from permgl.io.model_files import read_model
 from permgl.io.nonfinite import fails, require_missing_accepted, warn_of_infinity
 from permgl.io.rows import targets
@@ -48,7 +49,7 @@ def file_problem(source: Files, progress: Progress) -> Problem:
 
 def read_rows(source: Files, schema: Schema, remarks: Remarks) -> tuple[FileTable, Any]:
     """The rows that have a target, and that target: a Series, a frame of several, or None."""
-    text = [schema.names[j] for j in coded(schema)] if schema.names else []
+    text = [schema.names[j] for j in text_positions(schema)] if schema.names else []
     if schema.classes is not None and schema.classes.dtype.kind in "OU":
         text.append(source.target)
     file = read_table(source, text if source.model else None)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from permgl.data.remarks import Remark
 from permgl.errors import PermglError, printable
 from permgl.io.file_table import FileTable, match_targets
 from permgl.io.grid import Grid, grid_header, grid_table
@@ -41,8 +42,10 @@ def read(source: Files, text: Sequence[str] | None) -> FileTable:
     name, grid, header = _choose(source, None)
     table = grid_table(grid, header, source)
     others = [] if source.sheet else [each for each in sheet_names(source.table) if each != name]
-    more = f" Another can be chosen (--sheet): {listing(others)}." if others else ""
-    return replace(table, notes=(f"Read the sheet {quoted(name)}.{more}", *table.notes))
+    note = f"Read the sheet {quoted(name)}."
+    if others:
+        note = Remark(f"{note} The workbook also has {listing(others)}.", "--sheet chooses.")
+    return replace(table, notes=(note, *table.notes))
 
 
 def _choose(source: Files, rows: int | None) -> tuple[str, Grid, Header]:

@@ -59,6 +59,7 @@ class Table:
 
     @property
     def rows(self) -> int:
+        """How many rows there are."""
         return int(self.X.shape[0])
 
     @property

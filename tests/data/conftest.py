@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from permgl import loading
 from permgl.data.remarks import Remarks
-from permgl.io.columns import default_columns
+from permgl.io.default_columns import default_columns
 from permgl.io.problems import read_rows
 from permgl.models.schema import Schema
 from permgl.sources import Files

@@ -121,7 +121,7 @@ def test_floats_come_back_exactly(name, files, tmp_path):
 def test_the_sheet_is_named_and_can_be_chosen(loans, files, tmp_path):
     workbook(loans, path := tmp_path / "t.xlsx")
     [note] = read_table(files(path)).notes
-    assert note == "Read the sheet 'data'. Another can be chosen (--sheet): 'notes'."
+    assert note == "Read the sheet 'data'. The workbook also has 'notes'. --sheet chooses."
     assert not read_table(files(path, sheet="OLD")).frame.age.any()
     assert preview(files(path, target=""))[1:3] == (["notes", "data"], "data")
     with pytest.raises(PermglError, match=r"no sheet 'new'.*'old', 'notes', 'data'"):

@@ -109,7 +109,7 @@ class OpenDialog(Form):
         for wide in (fold, self.folded, self.problem):
             wide.setFixedWidth(_WIDTH)
         for field, option in declared(Files):
-            self.fields[field.name].setToolTip(option.help.split(". ")[0].removesuffix(".") + ".")
+            self.fields[field.name].setToolTip(option.summary)
 
         self._unfold(False)
         self._offer(None)
