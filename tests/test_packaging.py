@@ -13,7 +13,11 @@ ROOT = Path(__file__).parents[1]
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 PROJECT, SETUPTOOLS = PYPROJECT["project"], PYPROJECT["tool"]["setuptools"]
 FOLDERS = {package: ROOT / folder for package, folder in SETUPTOOLS["package-dir"].items()}
-DISTRIBUTIONS = {"sklearn": "scikit-learn", "distributed": "dask"}
+DISTRIBUTIONS = {
+    "python_calamine": "python-calamine",
+    "sklearn": "scikit-learn",
+    "distributed": "dask",
+}
 
 
 def test_every_package_is_listed():

@@ -72,7 +72,10 @@ def as_json(orient, **options):
 SAVED = {
     "t.tsv": lambda d, path: d.to_csv(path, index=False, sep="\t"),
     "t.CSV": lambda d, path: d.to_csv(path, index=False),
-    **{f"t.csv.{s}": lambda d, path: d.to_csv(path, index=False) for s in ("gz", "bz2", "xz")},
+    **{
+        f"t.csv.{s}": lambda d, path: d.to_csv(path, index=False)
+        for s in ("gz", "bz2", "xz", "zst")
+    },
     "finder.zip": finder_zip,
     "t.tar.gz": tarball,
     "t.parquet": lambda d, path: d.set_axis(d.index[::-1]).to_parquet(path),
