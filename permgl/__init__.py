@@ -4,20 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from permgl.errors import PermglError
+from permgl.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from permgl.api import explain, record, show
     from permgl.engine.comparison import Comparison, compare
     from permgl.engine.dropin import permutation_importance
     from permgl.engine.result import Result
+    from permgl.engine.results import load
 
-__version__ = "0.1.0"
 __all__ = [
     "Comparison",
     "PermglError",
     "Result",
     "compare",
     "explain",
+    "load",
     "permutation_importance",
     "record",
     "show",
@@ -30,6 +32,7 @@ _HOMES = {
     "record": "permgl.api",
     "permutation_importance": "permgl.engine.dropin",
     "Result": "permgl.engine.result",
+    "load": "permgl.engine.results",
     "compare": "permgl.engine.comparison",
     "Comparison": "permgl.engine.comparison",
 }

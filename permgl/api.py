@@ -8,13 +8,15 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from numbers import Integral
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
+from permgl.clip import ClipOptions
 from permgl.errors import PermglError
 from permgl.loading import load
 from permgl.meter import meter
 from permgl.options import Options, declared, pick
-from permgl.sources import Demo, Given, Source
+from permgl.sources import Demo, Given, Saved, Source
 
 if TYPE_CHECKING:
     from permgl.engine.result import Result
@@ -96,17 +98,18 @@ def show(
     X: Any = None,
     y: Any = None,
     *,
-    window: Literal["qt", "glfw"] = "qt",
+    window: Literal["qt", "glfw", "notebook"] = "qt",
     **options: Any,
 ) -> Any:
-    """Watch the permutation test of a model in a window; with no model, that of the demo.
+    """Watch the permutation test of a model or a finished result; with neither, of the demo.
 
     Parameters
     ----------
     model, X, y
-        As in `explain`.
-    window : "qt" or "glfw"
-        The explorer with its dock, or a bare window that is driven by keys.
+        As in `explain`. In place of all three, a `Result` or the path of a saved one.
+    window : "qt", "glfw" or "notebook"
+        The explorer with its dock, a bare window that is driven by keys, or that scene in a
+        notebook's cell. A notebook with no display always gets the last.
     {options}
 
     Returns
@@ -120,39 +123,30 @@ def show(
     return launch.show(source, chosen, window)
 
 
-@_taking(Demo, Options, Given)
+@_taking(ClipOptions, Demo, Options, Given)
 def record(
-    path: str | PathLike[str],
-    model: Any = None,
-    X: Any = None,
-    y: Any = None,
-    *,
-    seconds: float | None = None,
-    fps: int = 30,
-    size: tuple[int, int] = (1280, 720),
-    **options: Any,
+    path: str | PathLike[str], model: Any = None, X: Any = None, y: Any = None, **options: Any
 ) -> None:
-    """Record the permutation test of a model, or with only a path of the demo. Needs no display.
+    """Record the permutation test of a model or a finished result, or else of the demo.
+
+    It needs no display. A notebook also shows the clip in its cell.
 
     Parameters
     ----------
     path : str or path
         A .mp4 or .gif file for the animation, or a .png for one picture.
     model, X, y
-        As in `explain`.
-    seconds : float, optional
-        The animation's length. By default it suits the number of trials.
-    fps : int
-        Frames a second.
-    size : (width, height)
-        In pixels.
+        As in `show`.
     {options}
     """
     source, chosen = _source(model, X, y, options), _options(options, X)
+    clip = vars(pick(ClipOptions, options))
+    from permgl.frontends.notebook.cell import show_clip
     from permgl.frontends.recording.record import record as write
 
     with meter() as progress:
-        write(path, source, chosen, seconds=seconds, fps=fps, size=size, progress=progress)
+        written = write(path, source, chosen, progress=progress, **clip)
+    show_clip(written)
 
 
 def _source(model: Any, X: Any, y: Any, options: Mapping[str, Any]) -> Source:
@@ -160,12 +154,21 @@ def _source(model: Any, X: Any, y: Any, options: Mapping[str, Any]) -> Source:
         values = {field.name: options.get(field.name) for field, _ in declared(kind)}
         return {name: value for name, value in values.items() if value is not None}
 
+    if model is not None and X is None and y is None:
+        from permgl.engine import results
+
+        path = Path(model) if isinstance(model, str | PathLike) else None
+        if isinstance(result := results.load(path) if path else model, results.Result):
+            asked = given(Demo) | given(Given) | given(Options)
+            return Saved(results.answering(result, asked), path)
     if model is None and X is None and y is None:
         if stray := given(Given):
             raise PermglError(f"The demo takes no {', '.join(stray)}. Give a model, X and y too.")
         return Demo.chosen(**given(Demo))
     if model is None or X is None:
-        raise PermglError("Give the model, X and y together, or none of them for the demo.")
+        raise PermglError(
+            "Give the model, X and y together, or a result, or none of them for the demo."
+        )
     if stray := given(Demo):
         raise PermglError(
             f"Only the demo takes {', '.join(stray)}. To score fewer of your rows, use max_rows."

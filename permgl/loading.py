@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from permgl.errors import PermglError
 from permgl.progress import Progress, silent
-from permgl.sources import Demo, Files, Source
+from permgl.sources import Demo, Files, Saved, Source
 
 if TYPE_CHECKING:
     from permgl.data.problem import Problem
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 def load(source: Source, progress: Progress = silent) -> Problem:
     """Read or make the rows and the model, and check them against each other."""
+    assert not isinstance(source, Saved), "a finished result has no model to load"
     if isinstance(source, Demo):
         from permgl.datasets.demo import demo_problem
 

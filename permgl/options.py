@@ -16,6 +16,8 @@ from permgl.limits import MAX_REPEATS, MAX_ROWS
 
 T = TypeVar("T")
 
+FROM_A_STUDY = ("metric", "ratio", "by", "worst_rows")  # the options that need no model
+
 
 @dataclass(frozen=True)
 class Option:

@@ -11,6 +11,8 @@ from permgl.limits import MAX_FOLDS
 from permgl.options import bad_option, name_list, option, require_choices, require_whole
 from permgl.presets import MAX_DEMO_ROWS, MAX_NOISE, MIN_DEMO_ROWS, PRESETS
 
+STUDY_SUFFIX = ".permgl"
+
 
 @dataclass(frozen=True)
 class Demo:
@@ -173,4 +175,12 @@ class Given(Own):
     sample_weight: Any = option(None, "One weight for each row.", flag=None)
 
 
-Source = Demo | Files | Given
+@dataclass(frozen=True, eq=False)
+class Saved:
+    """A finished `Result`, perhaps from a file. It has no model, so no new trial can be run."""
+
+    result: Any
+    path: Path | None = None
+
+
+Source = Demo | Files | Given | Saved

@@ -35,6 +35,23 @@ CLASS_SHADES = (
 # the grey that lies on the straight line from teal to red.
 RAMP = (TEAL, "#8fdc78", "#e9b63f", "#f2663c", RED)
 
+# What each colour of a chart becomes on paper and in the report.
+LIGHT = {
+    BACKGROUND: "#ffffff",
+    PANEL: "#ffffff",
+    RAISED: "#eef2f7",
+    LINE: "#e2e8f0",
+    TEXT: "#17202b",
+    MUTED: "#556274",
+    FAINT: "#9aa7b8",
+    ACCENT: "#3b7fe0",
+    HIGHLIGHT: "#b26a00",
+    TEAL: "#0f9a8a",
+    RED: "#d02438",
+    VIOLET: "#6f56d9",
+    GREY: "#b4bdc9",
+}
+
 FONT = "Open Sans"
 
 

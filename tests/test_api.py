@@ -111,6 +111,19 @@ def test_show_and_record_hand_on_their_source_and_options(case, monkeypatch):
     )
 
 
+def test_show_takes_a_result_or_its_file(case, monkeypatch, tmp_path):
+    sources = []
+    monkeypatch.setattr(launch, "show", lambda source, *rest: sources.append(source))
+    result = permgl.explain(*case, repeats=2)
+    result.save(tmp_path / "a.permgl")
+    permgl.show(result)
+    permgl.show(tmp_path / "a.permgl", metric="f1")
+    assert sources[0].result is result
+    assert_array_equal(sources[1].result.drops, result["f1"].drops)
+    with pytest.raises(PermglError, match="holds no model, so it cannot take repeats"):
+        permgl.show(result, repeats=5)
+
+
 def test_columns_are_named_or_counted_as_in_the_callers_frame(case):
     model, X, y = case
     X = X[["c", "a", "b"]]

@@ -107,6 +107,35 @@ def test_the_chart_is_saved_and_its_path_checked_first(cli, saved):
     assert ".svg" in err
 
 
+def test_a_saved_study_answers_without_its_model_or_table(cli, saved):
+    status, out, err = cli(*AUDIT, "--save", "a.permgl", "--report", "a.html", "--by", "kind")
+    assert status == 0 and "It holds rows of the table" in err and "kind" in err
+    later = [
+        ("--metric", "neg_max_error", "--metric", "r2", "--format", "json", "--by", "kind"),
+        ("--ratio", "--by", "kind"),
+        ("--worst-rows", "2", "--format", "csv"),
+    ]
+    expected = [cli(*AUDIT, *options)[1] for options in later]
+    os.remove("t.csv")
+    os.remove("m.joblib")
+    assert cli("run", "a.permgl", "--report", "b.html")[1] == out
+    assert Path("a.html").read_bytes() == Path("b.html").read_bytes()
+    assert "t.csv" in Path("a.html").read_text(encoding="utf-8")
+    assert [cli("run", "a.permgl", *options)[1] for options in later] == expected
+
+
+def test_compare_takes_studies_and_json(cli, saved):
+    cli(*AUDIT, "--save", "old.permgl")
+    Path("new.json").write_text(cli(*AUDIT, "--seed", "1", "--format", "json")[1])
+    assert cli("run", "new.json")[1] == cli(*AUDIT, "--seed", "1")[1]
+    files = "--chart", "c.svg", "--light", "--report", "c.html"
+    status, out, _ = cli("compare", "old.permgl", "new.json", "--format", "csv", *files)
+    expected = permgl.compare({"old": permgl.load("old.permgl"), "new": permgl.load("new.json")})
+    assert (status, out) == (0, expected.to_csv())
+    assert Path("c.html").read_text(encoding="utf-8") == expected.to_html()
+    assert 'fill="#ffffff"' in Path("c.svg").read_text(encoding="utf-8")
+
+
 def test_a_scheduler_surrounds_the_run(cli, monkeypatch):
     from permgl.parallel import processes as cluster
 
@@ -140,6 +169,15 @@ def test_a_scheduler_surrounds_the_run(cli, monkeypatch):
         ("run --group auto --group a=x1", "cannot be combined"),
         ("run --group a=x1 --group a=x2", "its own name"),
         ("run --format csv --by x1 --worst-rows 3", "one table"),
+        ("run a.permgl --repeats 3", "holds no model"),
+        ("view a.permgl --target y", "holds no model"),
+        ("run absent.permgl", "No such file"),
+        ("run --save a.zip", ".permgl"),
+        ("run --report a.pdf", ".html"),
+        ("run --light", "--chart"),
+        ("compare a.permgl", "two or more"),
+        ("compare a.permgl a.permgl", "named twice"),
+        ("compare t.csv m.joblib", "not a result that permgl saved"),
         ("record a.png --fps 5", "not to a .png"),
         ("record a.gif --size big", "1280x720"),
         ("record a.avi", ".mp4"),

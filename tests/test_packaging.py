@@ -11,6 +11,7 @@ PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 PROJECT, SETUPTOOLS = PYPROJECT["project"], PYPROJECT["tool"]["setuptools"]
 FOLDERS = {package: ROOT / folder for package, folder in SETUPTOOLS["package-dir"].items()}
 DISTRIBUTIONS = {"sklearn": "scikit-learn", "distributed": "dask"}
+DISTRIBUTIONS |= {"IPython": "ipython", "markupsafe": "jinja2"}
 
 
 def test_every_package_is_listed():
@@ -32,7 +33,9 @@ def test_the_dependencies_are_those_that_are_imported():
     modules = _imports() - {*FOLDERS, *sys.stdlib_module_names}
     imported = {DISTRIBUTIONS.get(module, module) for module in modules}
     extras = PROJECT["optional-dependencies"]
-    assert imported - _names(extras["files"] + extras["dask"]) == _names(PROJECT["dependencies"])
+    assert imported - _names(extras["files"] + extras["dask"] + extras["notebook"]) == _names(
+        PROJECT["dependencies"]
+    )
 
 
 def _imports():

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from permgl.analysis.curves import Effect
+from permgl.analysis.origin import Origin
 from permgl.metrics import change
 
 # Reports describe so many of the leading features.
@@ -61,6 +62,7 @@ class Importances:
     # By feature, what was worked out before the study was left behind, as in a pickle.
     kept_effects: Mapping[int, Effect] | None = None
     kept_regions: Mapping[int, Columns] | None = None
+    origin: Origin | None = None  # JSON leaves it out, so that equal runs give equal text
 
     def __post_init__(self) -> None:
         for array in (self.drops, self.interval, self.indistinct):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from permgl.analysis.binning import Bins, Column
+from permgl.analysis.binning import FEWEST_ROWS, Bins, Column
 from permgl.analysis.study import Study
 from permgl.data.problem import Problem
 from permgl.text.numbers import cell
@@ -52,7 +52,9 @@ class Condition(NamedTuple):
         if not self.levels:
             return f"{name} is {'missing' if holds else 'known'}"
         others = [level for level in column.levels if level not in self.levels]
-        if holds or len(others) <= len(self.levels):
+        # A level with hardly any rows is not named, as that would give their values away.
+        sizes = np.unique(column.values[~self.holds(column)], return_counts=True)[1]
+        if holds or (len(others) <= len(self.levels) and (sizes >= FEWEST_ROWS).all()):
             listed = " or ".join(map(cell, self.levels if holds else others))
             return f"{name} = {listed}{'' if holds else gaps}"
         return f"{name} ≠ {', '.join(map(cell, self.levels))}"

@@ -47,7 +47,7 @@ def _levels(name: str, series: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _bins(series: Any) -> tuple[np.ndarray, list[str]]:
-    """About equally full bins, named by the least and the greatest value in each."""
+    """About equally full bins, named by their ends. The extremes, each a row's own, are not."""
     import pandas as pd
 
     known = series.notna().to_numpy()
@@ -56,4 +56,8 @@ def _bins(series: Any) -> tuple[np.ndarray, list[str]]:
     codes = np.full(len(series), -1)
     codes[known] = pd.factorize(pd.Index(edges).searchsorted(values), sort=True)[0]
     ranges = values.groupby(codes[known]).agg(["min", "max"])
-    return codes, [f"{cell(low)} to {cell(high)}" for low, high in ranges.itertuples(index=False)]
+    ends = [(cell(low), cell(high)) for low, high in ranges.itertuples(index=False)]
+    if len(ends) == 1:
+        return codes, ["any value"]
+    inner = (f"{low} to {high}" for low, high in ends[1:-1])
+    return codes, [f"up to {ends[0][1]}", *inner, f"from {ends[-1][0]}"]

@@ -16,6 +16,11 @@ from permgl.models.responses import CLASS_INDEX, DECISION, PREDICT, PROBA, Respo
 from permgl.parallel.threads import evenly
 
 
+def _unshared(donors: np.ndarray) -> np.ndarray:
+    """(F or 1, K, rows): the donors, with those that all features share only once."""
+    return donors[:1] if donors.strides[0] == 0 else donors
+
+
 @dataclass(frozen=True, eq=False)
 class Study:
     """The predictions of F features over K repeats for m rows: all that were scored, if they fit.
@@ -92,8 +97,7 @@ class Study:
 
     def take(self, some: np.ndarray) -> "Study":
         """A copy for some of the m rows, in ascending order. Donors stay where they are."""
-        shared = self.donors.strides[0] == 0
-        donors = (self.donors[:1] if shared else self.donors).take(some, axis=2)
+        donors = _unshared(self.donors).take(some, axis=2)
         return replace(
             self,
             rows=self.rows[some],
@@ -103,6 +107,26 @@ class Study:
             trace=None,
             answers={},
         )
+
+    def trimmed(self) -> "Study":
+        """The study with a copy of just the table's rows that it uses; itself if that is all."""
+        size, trace = self.problem.table.rows, self.trace
+        if size in (len(self.rows), trace and len(trace.rows)):
+            return self
+        used = np.zeros(size, bool)
+        used[self.rows] = used[_unshared(self.donors)] = True
+        if trace is not None:
+            used[trace.rows] = used[_unshared(trace.donors)] = True
+        if used.all():
+            return self
+        places = np.cumsum(used, dtype=np.int32) - np.int32(1)
+
+        def renumbered(part: Any) -> Any:
+            donors = np.broadcast_to(places[_unshared(part.donors)], part.donors.shape)
+            return replace(part, rows=places[part.rows].astype(part.rows.dtype), donors=donors)
+
+        problem = self.problem.take(np.flatnonzero(used))
+        return replace(renumbered(self), problem=problem, trace=trace and renumbered(trace))
 
     def only(self, feature: int) -> "Study":
         """The study of one feature."""

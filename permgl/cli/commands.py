@@ -5,18 +5,22 @@ from __future__ import annotations
 import sys
 import warnings
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from permgl.errors import printable
-from permgl.loading import load
+from permgl import writing
+from permgl.clip import ClipOptions
+from permgl.errors import PermglError, printable
 from permgl.meter import meter
-from permgl.options import Options, declared, pick
+from permgl.options import FROM_A_STUDY, Options, declared, pick
 from permgl.progress import Progress
-from permgl.sources import Demo, Files, Source
+from permgl.sources import STUDY_SUFFIX, Demo, Files, Saved, Source
 
 if TYPE_CHECKING:
+    from permgl.engine.comparison import Comparison
     from permgl.engine.result import Result
 
 _MOST_LIBRARY_WARNINGS = 5
@@ -28,7 +32,7 @@ def view(arguments: Namespace) -> int:
 
     source, options = _source(arguments), _options(arguments)
     if arguments.implied and arguments.window is None and not system.has_display():
-        _print(_compute(source, options, None), "table")
+        _print(_compute(source, options), "table", options)
         _say(f"There is no display, so the results were printed. {system.HOW_TO_GET_A_DISPLAY}")
         return 0
     from permgl.frontends import launch
@@ -38,17 +42,10 @@ def view(arguments: Namespace) -> int:
 
 
 def run(arguments: Namespace) -> int:
+    writers = _writers(arguments)
     source, options = _source(arguments), _options(arguments)
-    if arguments.chart is not None:
-        from permgl.frontends import export
-
-        export.check_chart_path(arguments.chart)
-    result = _compute(source, options, arguments.scheduler)
-    try:
-        _print(result, arguments.format)
-    finally:  # the chart is wanted even if the reader of stdout has gone
-        if arguments.chart is not None:
-            export.save_chart(result, arguments.chart)
+    result = _compute(source, options, arguments.scheduler, trace=arguments.save is not None)
+    _deliver(result, writers, partial(_print, result, arguments.format, options))
     return 0
 
 
@@ -56,10 +53,29 @@ def record(arguments: Namespace) -> int:
     source, options = _source(arguments), _options(arguments)
     from permgl.frontends.recording.record import record as write
 
-    picture = _given(arguments, "seconds", "fps", "size")
+    clip = _given(arguments, *(field.name for field, _ in declared(ClipOptions)))
     with _working() as progress:
-        write(arguments.out, source, options, progress=progress, **picture)
+        write(arguments.out, source, options, progress=progress, **clip)
     _say(f"Wrote {printable(arguments.out)}.")
+    return 0
+
+
+def compare(arguments: Namespace) -> int:
+    from permgl.engine import comparison, results
+
+    writers, paths = _writers(arguments), arguments.studies
+    names = [path.stem for path in paths]
+    if len(set(names)) < len(names):
+        names = [str(path) for path in paths]
+    if len(set(names)) < len(names):
+        raise PermglError("A study is named twice. Name each once.")
+    with _working():
+        found = comparison.compare(dict(zip(names, map(results.load, paths), strict=True)))
+    text = {"table": found.to_text, "json": found.to_json, "csv": found.to_csv}[arguments.format]
+    _deliver(found, writers, lambda: print(text().rstrip("\n"), flush=True))
+    for name, result in zip(names, found.results, strict=True):
+        for warning in result.warnings:
+            _say(printable(f"Warning on {name}: {warning}"))
     return 0
 
 
@@ -71,7 +87,7 @@ def doctor(arguments: Namespace) -> int:
     return 0 if well else 1
 
 
-COMMANDS = {"view": view, "run": run, "record": record, "doctor": doctor}
+COMMANDS = {"view": view, "run": run, "record": record, "compare": compare, "doctor": doctor}
 
 
 def _given(arguments: Namespace, *names: str) -> dict[str, Any]:
@@ -83,6 +99,11 @@ def _given(arguments: Namespace, *names: str) -> dict[str, Any]:
 def _source(arguments: Namespace) -> Source:
     if arguments.table is None:
         return Demo.chosen(**_given(arguments, *(field.name for field, _ in declared(Demo))))
+    if arguments.saved:
+        from permgl.engine import results
+
+        asked = {name: value for name, value in _given(arguments).items() if name in FROM_A_STUDY}
+        return Saved(results.answering(results.load(arguments.table), asked), arguments.table)
     return pick(Files, _given(arguments))
 
 
@@ -90,16 +111,51 @@ def _options(arguments: Namespace) -> Options:
     return pick(Options, _given(arguments))
 
 
-def _compute(source: Source, options: Options, scheduler: str | None) -> Result:
+def _writers(arguments: Namespace) -> list[Callable[[Any], None]]:
+    """What writes each file that was asked for. A bad path is refused now, before any work."""
+    from permgl.frontends import export
+
+    writers: list[Callable[[Any], None]] = []
+    if (study := getattr(arguments, "save", None)) is not None:
+        writers.append(partial(_save, path=writing.checked(study, (STUDY_SUFFIX,))))
+    if arguments.chart is not None:
+        chart = export.check_chart_path(arguments.chart)
+        writers.append(partial(export.save_chart, path=chart, light=arguments.light))
+    if arguments.report is not None:
+        report = writing.checked(arguments.report, export.REPORT_SUFFIXES)
+        writers.append(partial(export.save_report, path=report))
+    return writers
+
+
+def _save(result: Result, path: Path) -> None:
+    from permgl.engine.study_file import contents
+
+    result.save(path)
+    _say(f"Wrote {printable(path)}. {contents(result, result.study)}")
+
+
+def _deliver(
+    result: Result | Comparison, writers: list[Callable[[Any], None]], show: Callable[[], None]
+) -> None:
+    """Print and then write. A long run's files are wanted even if an earlier step has failed."""
+    with ExitStack() as stack:
+        for write in reversed(writers):
+            stack.callback(write, result)
+        show()
+
+
+def _compute(
+    source: Source, options: Options, scheduler: str | None = None, trace: bool = False
+) -> Result:
     with ExitStack() as stack:
         progress = stack.enter_context(_working())
         if scheduler is not None:
             from permgl.parallel.processes import connected
 
             stack.enter_context(connected(scheduler))
-        from permgl.engine.run import run as run_trials
+        from permgl.engine.results import result_of
 
-        return run_trials(load(source, progress), options, progress)
+        return result_of(source, options, progress, trace)
 
 
 @contextmanager
@@ -116,24 +172,24 @@ def _working() -> Iterator[Progress]:
         _say(f"Warning from a library: {printable(message)}")
 
 
-def _print(result: Result, form: str) -> None:
+def _print(result: Result, form: str, asked: Options) -> None:
     from permgl.report import frames, text
 
-    details = {} if form == "json" else _details(result, wide=form == "table")
     if form == "json":
         print(result.to_json())
-    elif form == "csv":
-        print("".join(map(frames.csv_text, details.values())) or result.to_csv(), end="")
+    elif form == "csv":  # one table, though a saved study may hold others
+        table = result.by(asked.by[0]) if asked.by else result.to_frame()
+        print(frames.csv_text(result.worst_rows() if asked.worst_rows else table), end="")
     else:
         print(result.to_text(), *text.regions(result), sep="\n")
-        for heading, frame in details.items():
+        for heading, frame in _details(result).items():
             print(f"\n{heading}\n\n{_aligned(frame)}")
     print(end="", flush=True)
     for remark in text.remarks(result):
         _say(remark)
 
 
-def _details(result: Result, wide: bool) -> dict[str, Any]:
+def _details(result: Result) -> dict[str, Any]:
     """The frames that --by and --worst-rows asked for, by heading."""
     from permgl.report.frames import level_grid
 
@@ -142,7 +198,7 @@ def _details(result: Result, wide: bool) -> dict[str, Any]:
         levels = result.by(name)
         metrics = " or ".join(levels["metric"].unique())
         heading = printable(f"{'Drop in ' * result.labelled}{metrics} by {name}")
-        few = wide and len(levels) <= _MOST_LEVELS_ACROSS * len(result.features)
+        few = len(levels) <= _MOST_LEVELS_ACROSS * len(result.features)
         frames[heading] = level_grid(result, levels).reset_index() if few else levels
     return frames if result.worst is None else {**frames, "Worst rows": result.worst_rows()}
 

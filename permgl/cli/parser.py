@@ -7,20 +7,24 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from permgl import __version__
+from permgl.clip import ClipOptions
 from permgl.errors import PermglError, printable
-from permgl.options import Options, declared
-from permgl.sources import Demo, Files
+from permgl.options import FROM_A_STUDY, Options, declared
+from permgl.sources import STUDY_SUFFIX, Demo, Files
 
 _SUMMARIES = {
     "view": "watch the test in a window (the default)",
     "run": "print the importances",
     "record": "write the animation to a file, with no display",
+    "compare": "set saved studies side by side",
     "doctor": "check the display, the GL driver and the system libraries",
 }
 _EXAMPLES = """examples:
   permgl
   permgl run table.csv --target price
   permgl view test.csv --target label --model model.joblib
+  permgl run test.csv --target label --model model.joblib --save new.permgl --report audit.html
+  permgl compare old.permgl new.permgl
   permgl record demo.mp4 --preset twin
 
 `permgl COMMAND --help` lists a command's options."""
@@ -49,6 +53,7 @@ def parse(argv: Sequence[str]) -> Namespace:
     _add_view(parsers["view"])
     _add_run(parsers["run"])
     _add_record(parsers["record"])
+    _add_compare(parsers["compare"])
 
     first = argv[0] if argv else "--"
     implied = first not in parsers
@@ -59,7 +64,11 @@ def parse(argv: Sequence[str]) -> Namespace:
     arguments, strays = parser.parse_known_intermixed_args(argv[0 if implied else 1 :])
     if strays:
         parser.error(_explain_stray(strays, command, parsers))
-    if command != "doctor":
+    if getattr(arguments, "light", False) and arguments.chart is None:
+        parser.error("--light applies to a chart, so give --chart FILE too")
+    if command == "compare" and len(arguments.studies) < 2:
+        parser.error("compare takes two or more studies")
+    if command not in ("compare", "doctor"):
         _gather(arguments, parser)
         _check(arguments, parser)
     arguments.command, arguments.implied = command, implied
@@ -72,20 +81,41 @@ def _add_view(parser: ArgumentParser) -> None:
 
 
 def _add_run(parser: ArgumentParser) -> None:
+    _add_output(parser)
     add = parser.add_argument
-    add("--format", choices=("table", "json", "csv"), default="table", help="default: table")
-    add("--chart", type=Path, metavar="FILE", help="also save the chart, as .svg or .png")
+    add(
+        "--save",
+        type=Path,
+        metavar="FILE",
+        help=f"also save the study, as {STUDY_SUFFIX}; it holds the table's rows",
+    )
     add("--scheduler", metavar="ADDRESS", help="spread a slow model over this Dask cluster")
     _add_input(parser, results=True)
 
 
 def _add_record(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("out", type=Path, metavar="OUT", help="a .mp4, .gif or .png file")
-    add("--seconds", type=float, metavar="S", help="length (default: to suit the trials)")
-    add("--fps", type=int, metavar="N", help="frames a second (default: 30)")
-    add("--size", type=_size, metavar="WxH", help="in pixels (default: 1280x720)")
+    parser.add_argument("out", type=Path, metavar="OUT", help="a .mp4, .gif or .png file")
+    _add_options(parser, "the clip", ClipOptions, False)
     _add_input(parser)
+
+
+def _add_compare(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "studies",
+        nargs="+",
+        type=Path,
+        metavar="STUDY",
+        help=f"a {STUDY_SUFFIX} file, or a result as .json; each is compared with the first",
+    )
+    _add_output(parser)
+
+
+def _add_output(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--format", choices=("table", "json", "csv"), default="table", help="default: table")
+    add("--chart", type=Path, metavar="FILE", help="also save the chart, as .svg or .png")
+    add("--light", action="store_true", help="give that chart colours for paper")
+    add("--report", type=Path, metavar="FILE", help="also save a report, as .html")
 
 
 def _add_input(parser: ArgumentParser, results: bool = False) -> None:
@@ -94,7 +124,8 @@ def _add_input(parser: ArgumentParser, results: bool = False) -> None:
         nargs="?",
         type=Path,
         metavar="TABLE",
-        help="a CSV or TSV (also compressed), Parquet or xlsx file; without one, the demo",
+        help="a CSV or TSV (also compressed), Parquet or xlsx file, or a saved study "
+        f"({STUDY_SUFFIX}); without one, the demo",
     )
     _add_options(parser, "with a TABLE", Files, results)
     _add_options(parser, "without a TABLE (the demo)", Demo, results)
@@ -112,7 +143,8 @@ def _add_options(parser: ArgumentParser, title: str, kind: Any, results: bool) -
             settings["action"] = "store_true"
         if settings.get("type") not in (None, int, float):
             settings["type"] = _explaining(settings["type"])
-        text = option.help + (f" Default: {field.default}." if field.default else "")
+        usual = "x".join(map(str, field.default)) if type(field.default) is tuple else field.default
+        text = option.help + (f" Default: {usual}." if usual else "")
         flag = option.flag or field.name.replace("_", "-")
         group.add_argument(
             f"--{flag}", dest=field.name, default=None, help=text.replace("%", "%%"), **settings
@@ -141,12 +173,6 @@ def _gather(arguments: Namespace, parser: ArgumentParser) -> None:
                 parser.error(f"--{option.flag or field.name}: {error}")
 
 
-def _size(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"(\d{1,9})[xX×](\d{1,9})", text)):
-        raise ArgumentTypeError(f"expected a size such as 1280x720, not {text!r}")
-    return int(match[1]), int(match[2])
-
-
 def _explain_stray(strays: list[str], command: str, parsers: dict[str, _Parser]) -> str:
     from difflib import get_close_matches
 
@@ -162,6 +188,20 @@ def _explain_stray(strays: list[str], command: str, parsers: dict[str, _Parser])
 def _check(arguments: Namespace, parser: ArgumentParser) -> None:
     """Refuse options that would have no effect together."""
     given = {name for name, value in vars(arguments).items() if value is not None}
+    suffix = arguments.table.suffix.lower() if arguments.table else ""
+    arguments.saved = suffix == STUDY_SUFFIX or (
+        suffix == ".json" and not given & {"target", "model"}
+    )
+    (_check_study if arguments.saved else _check_table)(arguments, given, parser)
+    if getattr(arguments, "format", None) == "csv":
+        if len(arguments.by or ()) + bool(arguments.worst_rows) > 1:
+            parser.error("CSV holds one table, so give one --by or --worst-rows, or use JSON")
+    elif "out" in given and arguments.out.suffix.lower() == ".png":
+        for name in given.intersection(("seconds", "fps")):
+            parser.error(f"--{name} applies to an animation, not to a .png")
+
+
+def _check_table(arguments: Namespace, given: set[str], parser: ArgumentParser) -> None:
     for field, option in declared(Demo if arguments.table else Files):
         flag = option.flag or field.name.replace("_", "-")
         if field.name in given and arguments.table:
@@ -174,9 +214,11 @@ def _check(arguments: Namespace, parser: ArgumentParser) -> None:
             parser.error("a table needs --target COLUMN, the column of true values, or a --model")
         if "trust" in given and "model" not in given:
             parser.error("--trust applies only to a skops file given with --model")
-    if getattr(arguments, "format", None) == "csv":
-        if len(arguments.by or ()) + bool(arguments.worst_rows) > 1:
-            parser.error("CSV holds one table, so give one --by or --worst-rows, or use JSON")
-    elif "out" in given and arguments.out.suffix.lower() == ".png":
-        for name in given.intersection(("seconds", "fps")):
-            parser.error(f"--{name} applies to an animation, not to a .png")
+
+
+def _check_study(arguments: Namespace, given: set[str], parser: ArgumentParser) -> None:
+    options = (*declared(Files), *declared(Demo), *declared(Options))
+    flags = {field.name: option.flag or field.name.replace("_", "-") for field, option in options}
+    for name, flag in {**flags, "scheduler": "scheduler"}.items():
+        if name in given and name not in FROM_A_STUDY:
+            parser.error(f"--{flag} needs a new run, and a saved study holds no model")

@@ -8,7 +8,7 @@ from permgl.analysis.comparison import SideBySide, differences
 from permgl.engine.result import Result
 from permgl.errors import PermglError
 from permgl.report import comparison as report
-from permgl.report import frames
+from permgl.report import frames, html
 from permgl.report.text import GLANCE
 from permgl.text.phrases import quoted
 
@@ -30,11 +30,15 @@ class Comparison(SideBySide):
     def to_json(self) -> str:
         return report.dumps(self)
 
+    def to_html(self) -> str:
+        """The report: one page that needs no network and no script."""
+        return html.comparison_page(self)
+
     def __repr__(self) -> str:
         return report.table(self, GLANCE)
 
     def _repr_html_(self) -> str:
-        return report.fragment(self)
+        return html.compact_comparison(self)
 
 
 def compare(results: Mapping[str, Result] | Sequence[Result]) -> Comparison:
@@ -51,7 +55,7 @@ def compare(results: Mapping[str, Result] | Sequence[Result]) -> Comparison:
     Returns
     -------
     Comparison
-        With `to_frame`, `to_text`, `to_csv` and `to_json`. A notebook shows it with its chart.
+        With `to_frame`, `to_text`, `to_csv`, `to_json` and `to_html`. A notebook shows its chart.
     """
     listed = list(
         results.values()

@@ -181,7 +181,7 @@ def _scoring(study: Study, wanted: Sequence[Any], folds: Sequence[slice] = ()) -
 
 
 def _like(result: T, study: Study, scoring: Scoring, scores: Sequence[Scores]) -> T:
-    kept = "features", "members", "seed", "evaluator", "conditional", "title"
+    kept = "features", "members", "seed", "evaluator", "conditional", "title", "origin"
     facts = {name: getattr(result, name) for name in kept}
     found = summarise(type(result), scores, study.allowances, scoring, **facts)
     note = f"This is from a random sample of {len(study.rows):,} rows, whose predictions were kept."

@@ -1,6 +1,7 @@
 """The answer to a permutation test."""
 
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from permgl.analysis.curves import Effect
 from permgl.analysis.effects import effect_of
 from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS, Columns, Importances
 from permgl.analysis.study import Study
-from permgl.engine import questions
+from permgl.engine import audit, questions, study_file
 from permgl.errors import PermglError, printable
 from permgl.options import Options, require_whole
 from permgl.report import frames, html, json, text
@@ -69,10 +70,22 @@ class Result(Importances):
 
     def by(self, column: str) -> Any:
         """A pandas frame of each feature's importance within each level of a column."""
+        return frames.of(self.segments(column))
+
+    def segments(self, column: str) -> Columns:
+        """The table of `by`, as plain columns."""
         if column in self.levels:
-            return frames.of(self.levels[column])
+            return self.levels[column]
         study = self.stored(f"Importance by '{printable(column)}'")
-        return frames.of(questions.segments(self, study, column))
+        aside = self.origin.columns if self.origin else ()
+        if column in aside and column not in study.problem.column_names:
+            raise PermglError(
+                f"The saved study leaves out {quoted(column)}, which the model does not take. "
+                "Run again, and split by that column before you save."
+            )
+        found = questions.segments(self, study, column)
+        study.answers["by", column] = None  # a saved study and the report keep this column
+        return found
 
     def worst_rows(self, count: int | None = None) -> Any:
         """A pandas frame of the rows that each feature's shuffles hurt most."""
@@ -140,11 +153,25 @@ class Result(Importances):
     def to_json(self) -> str:
         return json.dumps(self)
 
+    def to_html(self) -> str:
+        """The report: one page that needs no network and no script, and holds no row's values."""
+        return html.page(
+            self, audit.shuffle_picture(self, self.study), audit.segments(self, self.study)
+        )
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a .permgl file, which `permgl.load` opens with neither the model nor its library.
+
+        The file holds the table's rows: the target, the model's columns, and any other column
+        that the result was split by or that a region names.
+        """
+        study_file.write(self, self.study, path)
+
     def __repr__(self) -> str:
         return "\n".join([text.table(self, limit=text.GLANCE), *text.remarks(self)])
 
     def _repr_html_(self) -> str:
-        return html.fragment(self)
+        return html.compact(self)
 
     def __getstate__(self) -> dict[str, Any]:
         """The table's rows must not travel unnoticed, so only what sums them up does."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from permgl.analysis.importances import Early
 from permgl.analysis.intervals import Design
+from permgl.analysis.origin import origin_of
 from permgl.analysis.refits import refit_variance
 from permgl.analysis.segments import segments_of
 from permgl.analysis.study import Study
@@ -84,6 +85,7 @@ class _Run:
         self.options, self.progress, rng = options, progress, stream(options.seed)
         model = problem.model
         assert model is not None
+        self.origin = origin_of(problem, options)
         classify = problem.task == "classification"
         self.predictor = Predictor.of(model, problem.table, problem.y, classify, problem.positive)
         self.problem = problem = _sampled(_with_positive(problem, self.predictor), options, rng)
@@ -215,6 +217,7 @@ class _Run:
             "members": tuple(tuple(names[j] for j in feature.columns) for feature in self.features),
             "seed": int(self.options.seed),
             "evaluator": "",
+            "origin": self.origin,
             "conditional": bool(self.options.conditional),
         }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from time import monotonic
 from typing import Any
 
 from permgl.data.problem import Problem
@@ -16,7 +17,7 @@ from permgl.playback.study import Study
 from permgl.progress import Progress
 from permgl.report import charting
 from permgl.scene.supply import warm_up
-from permgl.sources import Source
+from permgl.sources import Saved, Source
 
 RESCORING = frozenset({"metric", "ratio"})  # the options that need no call to the model
 
@@ -31,6 +32,7 @@ class Run:
     cloud: Cloud
     scored: Result  # as it came from the model, whatever metric is on show
     metrics: Mapping[str, Any]  # scorers or their names to choose from, by label
+    seconds: float  # how long it took to load and to score
 
 
 def compute(
@@ -46,13 +48,19 @@ def compute(
     if last is not None and (result := _rescored(last, options, progress)):
         charting.effects(result)
         return replace(last, options=options, cloud=last.cloud.rescored(Study.of_result(result)))
-    problem = last.problem if last else load(source, progress)
-    result = run(problem, options, progress, trace=True, finished=finished)
+    started = monotonic()
+    if isinstance(source, Saved):
+        result, problem = source.result, source.result.stored("Playback").problem
+    else:
+        problem = last.problem if last else load(source, progress)
+        result = run(problem, options, progress, trace=True, finished=finished)
+    seconds = monotonic() - started
     progress("Finding the effects", 0.0)
     charting.effects(result)
     cloud = Cloud(Study.of_result(result))
     warm_up(cloud, progress)
-    return Run(source, options, problem, cloud, result, last.metrics if last else _metrics(result))
+    metrics = last.metrics if last else _metrics(result)
+    return Run(source, options, problem, cloud, result, metrics, seconds)
 
 
 def changed(one: Options, other: Options) -> set[str]:

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from permgl.playback import calendar
-from permgl.text import numbers
+from permgl.text import calendar, numbers
 
 Tick = tuple[float, str]
 

@@ -1,13 +1,18 @@
 """What a result shows, in sentences that are true of it."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from permgl.analysis.importances import Importances
+from permgl.analysis.curves import FLAT, MISSING, OTHER, PREDICTION, Effect
+from permgl.analysis.importances import Columns, Importances
 from permgl.errors import printable
+from permgl.text.numbers import cell, short
+from permgl.text.phrases import listed
 
 _CLOSE = 0.75  # of the leader's importance, from which the runner-up is close behind it
+_NOTABLE_SHARE = 0.2  # of an effect, from which its interaction is worth a sentence
 
 
 def conclusion(result: Importances, name: Callable[[int], str] | None = None) -> str:
@@ -41,3 +46,130 @@ def _leads(result: Importances, top: int, second: int) -> bool:
         2.5 * result.std[[top, second]] if result.repeats > 1 else mean[[top, second]] - result.null
     )
     return bool(mean[top] - mean[second] > np.hypot(*np.where(np.isnan(reaches), scatter, reaches)))
+
+
+def findings(result: Importances) -> list[str]:
+    """The sentences that follow the `conclusion`: its size, what else matters, and the score."""
+    return [*_size(result), *_census(result), *_score(result)]
+
+
+def _size(result: Importances) -> list[str]:
+    top, label = int(result.ranking[0]), result.metric_label
+    mean, (low, high) = result.mean[top], result.interval[top]
+    if not mean > result.null:
+        return []
+    among = " among similar rows" * result.conditional
+    if result.ratio:
+        change = f"multiplies the loss in {label} by {short(mean)}"
+    elif result.labelled:
+        before, after = result.baseline, result.baseline - mean
+        like = max(abs(before), abs(after))
+        change = (
+            f"lowers {label} by {short(mean)}, from {short(before, like)} to {short(after, like)}"
+        )
+    else:
+        change = f"gives a {label} of {short(mean)}"
+    sentence = f"Shuffling {result.features[top]}{among} {change}."
+    if np.isfinite(low + high):
+        what = "factor" if result.ratio else "drop" if result.labelled else "change"
+        ends = f"{short(low, mean)} to {short(high, mean)}"
+        sentence += f" On new rows like these, expect a {what} of {ends} (95% interval)."
+    return [printable(sentence)]
+
+
+def _census(result: Importances) -> list[str]:
+    """Every feature is counted once."""
+    total, better = len(result.features), ~(result.matters | result.indistinct | result.uncertain)
+    if total == 1:
+        return []
+
+    def names(chosen: np.ndarray) -> str:
+        return listed([result.features[j] for j in result.ranking if chosen[j]])
+
+    count, one = int(result.matters.sum()), result.matters.sum() == 1
+    share = "All" if count == total else f"{count:,} of the"
+    lines = [
+        f"{share} {total:,} features {'matters' if one else 'matter'} beyond chance: "
+        f"{names(result.matters)}."
+        if count
+        else f"None of the {total:,} features is shown to matter beyond chance."
+    ]
+    if count and result.indistinct.any():
+        lines.append(f"The importance of {names(result.indistinct)} could be chance.")
+    if result.uncertain.any():
+        lines.append(
+            f"These rows cannot tell how much the model relies on {names(result.uncertain)}."
+        )
+    if better.any():
+        which = "any of " * bool(better.sum() > 1) + names(better)
+        lines.append(f"The model does better on these rows when {which} is shuffled.")
+    return lines
+
+
+def _score(result: Importances) -> list[str]:
+    if not result.labelled:
+        return ["No true values were given, so this says what moves the model, not if it is right."]
+    score = f"The model's {result.metric_label} on these rows is {short(result.baseline)}"
+    guess = f", where a constant guess gets {short(result.constant, result.baseline)}"
+    return [printable(f"{score}{guess * bool(np.isfinite(result.constant))}.")]
+
+
+def effect_in_words(name: str, effect: Effect) -> str:
+    """Which way a feature moves the prediction, and how much of that depends on other columns."""
+    if effect.direction == FLAT:
+        course = f"On average, {name} has no clear effect on the {effect.scale}."
+        more = " It moves some rows up and others down."
+    else:
+        course = _course(name, effect)
+        more = f" About {effect.interaction:.0%} of its effect depends on other columns."
+    return printable(course + more if effect.interaction > _NOTABLE_SHARE else course)
+
+
+def _course(name: str, effect: Effect) -> str:
+    output = int(np.ptp(effect.prediction, axis=0).argmax())
+    curve, last = effect.prediction[:, output], effect.ordered - 1
+    subject, reach = f"The average {effect.scale}", float(np.abs(curve).max())
+    if effect.scale != PREDICTION:  # the estimate of a share can stray past its bounds
+        curve = curve.clip(0, 1)
+    if effect.outputs:
+        own = cell(effect.outputs[output])
+        scale = effect.scale.replace("each class", own)
+        scale = f"prediction of output {own}" if effect.scale == PREDICTION else scale
+        subject = f"{name} moves the average {scale} most. That"
+
+    def amount(point: int | np.integer) -> str:
+        return short(curve[point], reach)
+
+    def value(point: int | np.integer) -> str:
+        own, values = effect.values[point], effect.values
+        if effect.kind == "date" and point <= last and (values[last] - values[0]).days > 30:
+            return str(own.date())
+        return _rough(own)
+
+    if effect.direction in ("rises", "falls"):
+        return (
+            f"{subject} {effect.direction} from {amount(0)} to {amount(last)} as {name} goes from "
+            f"{value(0)} to {value(last)}."
+        )
+    high, low = curve.argmax(), curve.argmin()
+    return (
+        f"{subject} is highest ({amount(high)}) where {name} is {value(high)}, and lowest "
+        f"({amount(low)}) where it is {value(low)}."
+    )
+
+
+def _rough(value: Any) -> str:
+    """A point of a curve, which stands for the values around it."""
+    if isinstance(value, float):
+        written = short(value) if abs(value) >= 10_000 else short(value).replace(",", "")  # years
+        return written.rstrip("0").rstrip(".") if "." in written and "e" not in written else written
+    return {MISSING: "missing", OTHER: "a rare level"}.get(cell(value), cell(value))
+
+
+def regions_in_words(name: str, regions: Columns) -> str:
+    """Where a feature matters most and least. `regions` is a table of `Result.regions`."""
+    rules, relative = regions["rule"], regions["relative"]
+    return printable(
+        f"{name} matters most where {rules[0]} ({relative[0]:z.1f} times as much as over all "
+        f"rows), and least where {rules[-1]} ({relative[-1]:z.1f} times)."
+    )

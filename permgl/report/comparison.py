@@ -1,4 +1,4 @@
-"""A comparison as a table, as JSON and for a notebook."""
+"""A comparison as sentences, as a table and as JSON."""
 
 from typing import Any
 
@@ -6,13 +6,13 @@ import numpy as np
 
 from permgl.analysis.comparison import SideBySide
 from permgl.errors import printable
-from permgl.report import html, json
-from permgl.report.chart.comparison import comparison_svg
-from permgl.report.text import GLANCE, aligned, span
-from permgl.text.numbers import number
+from permgl.report import json
+from permgl.report.text import aligned, span
+from permgl.text.numbers import number, short
 from permgl.text.phrases import listed
 
 _REAL = "*"
+_MOST_CHANGES = 3
 
 
 def columns(comparison: SideBySide) -> dict[str, Any]:
@@ -60,18 +60,30 @@ def findings(comparison: SideBySide) -> list[str]:
     return lines
 
 
+def changes(comparison: SideBySide) -> list[str]:
+    """For each later result, its largest differences beyond chance, and its features of its own."""
+    (name, *names), (first, *later), lines = comparison.names, comparison.results, []
+    for own, result, found in zip(names, later, comparison.differences, strict=True):
+        real = np.flatnonzero(found.real)
+        for j in real[np.argsort(-np.abs(found.mean[real]))][:_MOST_CHANGES].tolist():
+            now, before = result.mean[j], result.mean[j] - found.mean[j]
+            like = max(abs(now), abs(before))
+            lines.append(
+                f"{result.features[j]} matters {'more' if now > before else 'less'} in {own}: "
+                f"{short(now, like)}, against {short(before, like)} in {name}."
+            )
+        for title, one, other in ((own, result, first), (name, first, result)):
+            shared = set(other.features)
+            if alone := [one.features[j] for j in one.ranking if one.features[j] not in shared]:
+                absent = name if one is result else own
+                lines.append(f"{title} has {listed(alone)}, which {absent} lacks.")
+    return list(map(printable, lines))
+
+
 def table(comparison: SideBySide, limit: int | None = None) -> str:
     cells, footnotes = cells_of(comparison, limit)
     return "\n".join(
         [*heading(comparison), *findings(comparison), "", *aligned(cells), "", *footnotes]
-    )
-
-
-def fragment(comparison: SideBySide) -> str:
-    cells, footnotes = cells_of(comparison, GLANCE)
-    top = html.paragraphs([*heading(comparison), *findings(comparison)])
-    return html.wrapped(
-        [top, comparison_svg(comparison), html.table(cells), html.paragraphs(footnotes)]
     )
 
 

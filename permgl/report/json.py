@@ -9,10 +9,12 @@ import numpy as np
 from permgl.analysis.curves import Effect
 from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS, Importances
 
+FORMAT = 1
+
 
 def dumps(result: Importances) -> str:
     document = {
-        "format": 1,
+        "format": FORMAT,
         "rows": result.rows,
         "repeats": result.repeats,
         "seed": result.seed,

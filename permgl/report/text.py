@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from permgl.analysis.curves import Effect
-from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS, Importances
+from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS, Columns, Importances
 from permgl.errors import printable
 from permgl.text.numbers import number
 
@@ -95,27 +95,32 @@ def regions(result: Importances) -> list[str]:
     lines = []
     for feature in result.leading[:MOST_REGIONS]:
         if (found := result.regions_of(feature)) and len(found["rule"]):
-            like = float(np.abs(found["importance"]).max())
-            cells = [["rule", "rows", "importance", "95% interval", "against all rows"]] + [
-                [
-                    printable(rule),
-                    f"{rows:,}",
-                    number(importance, like),
-                    span(low, high, like),
-                    f"{relative:z.1f}×",
-                ]
-                for rule, rows, importance, low, high, relative, _ in zip(
-                    *found.values(), strict=True
-                )
-            ]
-            measure = f"{'drop in ' * result.labelled}{found['metric'][0]}"
-            lines += [
-                "",
-                printable(f"Where {result.features[feature]} matters ({measure})"),
-                "",
-                *aligned(cells),
-            ]
+            measure = measure_of(result, found["metric"][0])
+            title = printable(f"Where {result.features[feature]} matters ({measure})")
+            lines += ["", title, "", *aligned(region_cells(found))]
     return lines
+
+
+def region_cells(found: Columns) -> list[list[str]]:
+    """A table of `Result.regions` as a header and rows."""
+    like = float(np.abs(found["importance"]).max())
+    return [["rule", "rows", "importance", "95% interval", "against all rows"]] + [
+        [
+            printable(rule),
+            f"{rows:,}",
+            number(importance, like),
+            span(low, high, like),
+            f"{relative:z.1f}×",
+        ]
+        for rule, rows, importance, low, high, relative, _ in zip(*found.values(), strict=True)
+    ]
+
+
+def measure_of(result: Importances, label: str) -> str:
+    """What an importance within some rows is, under the metric with that label."""
+    if label.startswith("negative ") and " or " not in label:
+        return f"rise in {label.removeprefix('negative ')}"
+    return f"{'drop in ' * result.labelled}{label}"
 
 
 def span(low: float, high: float, like: float) -> str:

@@ -34,6 +34,7 @@ class Scene(scene.SceneCanvas):
         self.status = ""  # what is going on, on a card
         self.keys: Sequence[tuple[str, str]] = ()  # the key list, while it is on show
         self.fixed_size: tuple[int, int] | None = None  # of an off-screen buffer
+        self.fixed_scale: float | None = None  # pixels to a unit, where text must not shrink
         self.drawn = Drawn()
         self._sheets = Sheets()
         self._captions = Captions(self._sheets)
@@ -111,6 +112,7 @@ class Scene(scene.SceneCanvas):
     def arrange(self) -> Layout:
         size = self.fixed_size or (int(self.physical_size[0]), int(self.physical_size[1]))
         fitted = min(max(size) / REFERENCE_SIZE[0], min(size) / REFERENCE_SIZE[1])
+        fitted = self.fixed_scale or fitted
         labels = 0.0
         if self.picture is not None:
             up = self.picture.cloud.axis(self.picture.columns[1])

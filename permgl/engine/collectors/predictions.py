@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -63,13 +64,7 @@ class Predictions(Collector):
         problem, donors = self._scoring.problem.without_model(), self._donors
         scored = problem.table.rows
         rows = np.arange(scored) if self._rows is None else self._rows
-        if not borrow and len(rows) + donors.size < scored // 2:
-            needed, places = np.unique(np.append(rows, donors), return_inverse=True)
-            problem, rows = problem.take(needed), places[: len(rows)]
-            donors = places[len(rows) :].astype(np.int32).reshape(donors.shape)
-        elif not borrow:
-            problem = problem.copy()
-        return Study(
+        study = Study(
             problem,
             rows,
             tuple(feature.columns for feature in self._features),
@@ -82,6 +77,10 @@ class Predictions(Collector):
             self._scoring.wanted,
             tuple(allowances),
         )
+        if borrow:
+            return study
+        own = study.trimmed()
+        return replace(study, problem=problem.copy()) if own is study else own
 
     def _spare_score(self, baseline: Responses) -> set[str]:
         """Which of a classifier's two scores need not be kept, and so need not be asked for."""

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from PyQt6.QtWidgets import QMainWindow, QProgressBar, QSpinBox, QStatusBar, QWidget
 
+from permgl.clip import SECONDS
 from permgl.errors import printable
 from permgl.frontends.jobs import Jobs
 from permgl.frontends.qt.files import ask_to_save
 from permgl.frontends.qt.form import Background, Form
 from permgl.frontends.qt.widgets import Choice, button, complain, label, row
-from permgl.frontends.recording.record import SECONDS, Clip, film
+from permgl.frontends.recording.record import Clip, film
 from permgl.playback import timeline
 from permgl.playback.study import Study
 from permgl.playback.view import View

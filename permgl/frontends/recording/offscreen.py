@@ -37,10 +37,14 @@ class Offscreen:
         scene.present(picture)
         for panel, view in zip(scene.panels, views, strict=True):
             panel.view = view
-        scene.set_current()
-        scene.context.flush_commands()
-        if scene.fixed_size != size:
-            scene.fixed_size = size
-            self.buffer.resize(size[::-1])
-        with self.buffer:
+        with self.target(size):
             scene.paint()
+
+    def target(self, size: tuple[int, int]) -> gloo.FrameBuffer:
+        """The buffer at a size, to be entered for drawing."""
+        self.scene.set_current()
+        self.scene.context.flush_commands()
+        if self.scene.fixed_size != size:
+            self.scene.fixed_size = size
+            self.buffer.resize(size[::-1])
+        return self.buffer

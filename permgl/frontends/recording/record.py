@@ -12,14 +12,14 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from numbers import Integral, Real
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+from permgl import writing
+from permgl.clip import ClipOptions
+from permgl.engine.results import result_of
 from permgl.errors import PermglError, printable
-from permgl.frontends import export
 from permgl.frontends.platform import system
-from permgl.loading import load
 from permgl.options import Options
 from permgl.playback.study import Study
 from permgl.playback.view import HOME, View
@@ -27,39 +27,16 @@ from permgl.progress import Progress, silent
 from permgl.sources import Source
 
 SUFFIXES = (".mp4", ".gif", ".png")
-SMALLEST, LARGEST_SIDE = (320, 240), 8192
-SECONDS = (1, 3600)
-MOST_FPS, MOST_GIF_FPS = 120, 50  # browsers slow a faster GIF down to a crawl
+MOST_GIF_FPS = 50  # browsers slow a faster GIF down to a crawl
 MARK = b"permgl\t"  # starts a line of progress; drivers print to stdout too
 
 
 @dataclass(frozen=True)
-class Clip:
+class Clip(ClipOptions):
     """How a study is filmed."""
 
-    seconds: float | None = None
-    fps: int = 30
-    size: tuple[int, int] = (1280, 720)
     axes: tuple[int, int, int] | None = None
     views: tuple[View, ...] = (HOME, HOME)  # of the scatter and the rail
-
-    def __post_init__(self) -> None:
-        seconds = SECONDS[0] if self.seconds is None else self.seconds
-        if not (isinstance(seconds, Real) and SECONDS[0] <= float(seconds) <= SECONDS[1]):
-            raise PermglError(
-                f"A clip lasts {SECONDS[0]} to {SECONDS[1]:,} seconds, not {seconds!r}."
-            )
-        if not (isinstance(self.fps, Integral) and 1 <= self.fps <= MOST_FPS):
-            raise PermglError(f"fps must be a whole number from 1 to {MOST_FPS}, not {self.fps!r}.")
-        sides = self.size if isinstance(self.size, tuple | list) else ()
-        if len(sides) != 2 or not all(
-            isinstance(side, Integral) and least <= side <= LARGEST_SIDE
-            for side, least in zip(sides, SMALLEST, strict=True)
-        ):
-            raise PermglError(
-                f"The size must be a width and a height from {SMALLEST[0]}x{SMALLEST[1]} to "
-                f"{LARGEST_SIDE}x{LARGEST_SIDE}, not {self.size!r}."
-            )
 
 
 def record(
@@ -67,25 +44,25 @@ def record(
     source: Source,
     options: Options,
     *,
-    seconds: float | None = None,
-    fps: int = 30,
-    size: tuple[int, int] = (1280, 720),
     progress: Progress = silent,
-) -> None:
-    def study(watched: Progress) -> Study:
-        return Study.of(load(source, watched), options, watched)
+    **clip: Any,
+) -> Path:
+    """Record a source. `clip` holds fields of `Clip`."""
 
-    film(path, study, Clip(seconds, fps, size), progress)
+    def study(watched: Progress) -> Study:
+        return Study.of_result(result_of(source, options, watched, trace=True))
+
+    return film(path, study, Clip(**clip), progress)
 
 
 def film(
     path: str | os.PathLike[str], study: Callable[[Progress], Study], clip: Clip, progress: Progress
 ) -> Path:
     """Record the study that `study` makes; the recorder starts up meanwhile."""
-    target = export.checked(path, SUFFIXES)
+    target = writing.checked(path, SUFFIXES)
     if target.suffix.lower() == ".gif" and clip.fps > MOST_GIF_FPS:
         raise PermglError(f"A GIF plays at most {MOST_GIF_FPS} frames a second, not {clip.fps}.")
-    with export.replacing(target) as temporary, tempfile.TemporaryFile() as complaints:
+    with writing.replacing(target) as temporary, tempfile.TemporaryFile() as complaints:
         # -P keeps a file in the working folder from hiding a package of the same name.
         command = [sys.executable, "-P", "-m", "permgl.frontends.recording.worker", str(temporary)]
         pipe = subprocess.PIPE

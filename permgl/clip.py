@@ -1,0 +1,49 @@
+"""The options of a recording."""
+
+import re
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from permgl.errors import PermglError
+from permgl.options import option
+
+SMALLEST, LARGEST_SIDE = (320, 240), 8192
+SECONDS = (1, 3600)
+MOST_FPS = 120
+
+
+def _size(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d{1,9})[xX×](\d{1,9})", text)):
+        raise PermglError(f"expected a size such as 1280x720, not {text!r}")
+    return int(match[1]), int(match[2])
+
+
+@dataclass(frozen=True)
+class ClipOptions:
+    """How long and how large a clip is."""
+
+    seconds: float | None = option(
+        None, "The clip's length. By default it suits the trials.", type=float, metavar="S"
+    )
+    fps: int = option(30, "Frames a second.", type=int, metavar="N")
+    size: tuple[int, int] = option(
+        (1280, 720), "The width and the height in pixels.", type=_size, metavar="WxH"
+    )
+
+    def __post_init__(self) -> None:
+        seconds = SECONDS[0] if self.seconds is None else self.seconds
+        if not (isinstance(seconds, Real) and SECONDS[0] <= float(seconds) <= SECONDS[1]):
+            raise PermglError(
+                f"A clip lasts {SECONDS[0]} to {SECONDS[1]:,} seconds, not {seconds!r}."
+            )
+        if not (isinstance(self.fps, Integral) and 1 <= self.fps <= MOST_FPS):
+            raise PermglError(f"fps must be a whole number from 1 to {MOST_FPS}, not {self.fps!r}.")
+        sides = self.size if isinstance(self.size, tuple | list) else ()
+        if len(sides) != 2 or not all(
+            isinstance(side, Integral) and least <= side <= LARGEST_SIDE
+            for side, least in zip(sides, SMALLEST, strict=True)
+        ):
+            raise PermglError(
+                f"The size must be a width and a height from {SMALLEST[0]}x{SMALLEST[1]} to "
+                f"{LARGEST_SIDE}x{LARGEST_SIDE}, not {self.size!r}."
+            )

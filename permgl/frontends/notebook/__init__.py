@@ -1,0 +1,1 @@
+"""The scene, charts and clips in a notebook's cell."""

@@ -1,0 +1,119 @@
+"""What `show` and `record` put into a notebook's cell. It needs neither GL nor widgets."""
+
+import sys
+import time
+from html import escape
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from permgl.errors import PermglError, printable
+from permgl.frontends.platform import system
+from permgl.meter import meter
+from permgl.options import Options
+from permgl.sources import Source
+
+LARGEST_CLIP = 20 << 20  # bytes; the notebook's own file takes in the whole clip
+
+_NO_WIDGET = "For the live scene in this cell, install the jupyter_rfb package and restart Jupyter."
+_NO_GL = "There is no live scene, as OpenGL does not work here; the command permgl doctor says why."
+_NOT_RUNNING = "The live scene needs a running kernel and a page that can show widgets."
+
+# Each live scene's cell, and the request that ran that cell. Its widget keeps a scene alive.
+_shown: WeakKeyDictionary[Any, tuple[str | None, str]] = WeakKeyDictionary()
+
+
+def in_notebook() -> bool:
+    """Whether this code runs in a Jupyter kernel."""
+    return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+
+
+def show(source: Source, options: Options) -> Any:
+    """Show the live scene and return it; where it cannot be had, show the chart and say why."""
+    if not in_notebook():
+        raise PermglError("This is not a notebook. Choose the 'qt' or the 'glfw' window.")
+    from IPython.display import display
+
+    if obstacle := _obstacle():
+        from permgl.engine.results import result_of
+
+        with meter() as progress:
+            result = result_of(source, options, progress)
+        display(_chart(result, obstacle), raw=True)
+        return None
+    from permgl.frontends.notebook.view import Inline
+
+    session = _finished_session(source, options)
+    view = Inline(session)
+    _replace_earlier(view)
+    # A page takes the richest form that it can show, so one without widgets gets the chart.
+    display(_chart(session.run.cloud.study.result, _NOT_RUNNING) | view.widget.forms(), raw=True)
+    return view
+
+
+def show_clip(path: Path) -> None:
+    """In a notebook, show a file that was just recorded."""
+    if not in_notebook():
+        return
+    from IPython.display import Image, Video, display
+
+    if path.stat().st_size > LARGEST_CLIP:
+        print(f"{printable(path)} was written. It is too large to be kept in the notebook.")
+    elif path.suffix.lower() == ".mp4":
+        style = 'controls loop muted style="max-width: 100%"'
+        display(
+            Video(data=path.read_bytes(), embed=True, mimetype="video/mp4", html_attributes=style)
+        )
+    else:
+        display(Image(data=path.read_bytes(), format=path.suffix.lower()[1:]))
+
+
+def _replace_earlier(view: Any) -> None:
+    """Running a cell again clears its output, but would leave that scene's rows in memory."""
+    request = sys.modules["IPython"].get_ipython().kernel.get_parent()
+    cell, run = request["metadata"].get("cellId"), request["header"]["msg_id"]
+    for earlier, (own_cell, own_run) in list(_shown.items()):
+        if cell is not None and own_cell == cell and own_run != run:
+            earlier.quit()
+    _shown[view] = cell, run
+
+
+def _obstacle() -> str:
+    """A sentence on why there can be no live scene; empty if there can."""
+    if find_spec("jupyter_rfb") is None:
+        return _NO_WIDGET
+    try:
+        system.require("record")
+    except PermglError:
+        return _NO_GL
+    return ""
+
+
+def _finished_session(source: Source, options: Options) -> Any:
+    """The cell lasts as long as the run, so that an error ends it and it can be interrupted."""
+    from permgl.frontends.session import Session
+
+    session = Session(source, options)
+    session.request()
+    try:
+        with meter() as progress:
+            while session.jobs.busy:
+                time.sleep(0.02)
+                progress(session.jobs.stage, session.jobs.done)
+                session.advance(0)
+    finally:
+        session.jobs.cancel()
+    if session.run is None:
+        raise PermglError(session.error)
+    return session
+
+
+def _chart(result: Any, sentence: str) -> dict[str, str]:
+    from permgl.report.charting import result_svg
+
+    page = f"{result_svg(result)}<p>{escape(sentence)}</p>"
+    return {
+        "text/html": f'<div class="tex2jax_ignore mathjax_ignore">{page}</div>',
+        "text/plain": f"{result!r}\n{sentence}",
+    }

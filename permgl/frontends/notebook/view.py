@@ -1,0 +1,143 @@
+"""The scene in a notebook: drawn off screen in the kernel, and sent to the page by jupyter_rfb.
+
+VisPy's own jupyter_rfb back end opens a hidden window, which a server with no display cannot do.
+"""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from jupyter_rfb import RemoteFrameBuffer
+from vispy.util import keys
+
+from permgl.frontends.live import Live
+from permgl.frontends.recording.offscreen import Offscreen
+from permgl.frontends.session import Session
+
+HEIGHT, TALL = "600px", "88vh"
+MOST_PIXELS = 3_000_000  # of a frame, each of which is compressed and sent
+
+_KEY_NAMES = {" ": "Space", **{f"Arrow{side}": side for side in ("Left", "Right", "Up", "Down")}}
+_MOUSE = {"pointer_down": "press", "pointer_up": "release", "pointer_move": "move"}
+
+
+class Widget(RemoteFrameBuffer):
+    """Hands events and requests for frames to the thread that made it, which owns the GL context.
+
+    A kernel may deliver a widget's messages on another thread.
+    """
+
+    _event_compatibility = 2
+
+    def __init__(self, draw: Callable[[], Any], handle: Callable[[dict[str, Any]], None]) -> None:
+        super().__init__(css_width="100%", css_height=HEIGHT)
+        self._draw, self._handle = draw, handle
+        self._thread, self.loop = threading.current_thread(), asyncio.get_running_loop()
+
+    def forms(self) -> dict[str, Any]:
+        """What a cell's output needs to show the widget."""
+        data = self._repr_mimebundle_()[0]
+        return {kind: form for kind, form in data.items() if kind.startswith("application/")}
+
+    def handle_event(self, event: dict[str, Any]) -> None:
+        self.loop.call_soon_threadsafe(self._handle, event)
+
+    def get_frame(self) -> np.ndarray | None:
+        if threading.current_thread() is self._thread:
+            return self._draw()
+        self.loop.call_soon_threadsafe(self.request_draw)
+        return None
+
+
+class Inline:
+    """A session's scene as a widget, driven by the mouse and the keys of the glfw window."""
+
+    def __init__(self, session: Session) -> None:
+        self._offscreen = Offscreen()
+        self.scene = self._offscreen.scene
+        self.widget = Widget(self._draw, self._handle)
+        self.scene.update = lambda node=None: self.widget.request_draw()
+        self.live = Live(self, self.scene, session)
+        self._open, self._ratio = True, 1.0
+        self._size: tuple[int, int] | None = None  # in pixels, once the page has told it
+        self._next: asyncio.Handle | None = None
+        self.wake()
+
+    def wake(self) -> None:
+        """Tick soon."""
+        self._tick_in(0)
+
+    def toggle_full_screen(self) -> None:
+        """A cell cannot fill the screen, but it can fill the page."""
+        self.widget.css_height = HEIGHT if self.widget.css_height == TALL else TALL
+
+    def quit(self) -> None:
+        """Take the scene off the page, and free its rows and its GL context."""
+        if self._open:
+            self._open = False
+            self.live.session.jobs.cancel()
+            self.widget.close()
+            self.live.session.run = self.live.session.chart = None
+            self.scene.present(None)
+            self.scene.close()
+
+    def _ipython_display_(self) -> None:
+        """`show` has put it on the page already."""
+
+    def _tick_in(self, seconds: float) -> None:
+        if self._next is not None:
+            self._next.cancel()
+        self._next = self.widget.loop.call_later(seconds, self._tick)
+
+    def _tick(self) -> None:
+        if self._open and (pause := self.live.tick()) is not None:
+            self._tick_in(max(pause, 0.01))  # frames go out at the page's pace, not at this one
+
+    def _draw(self) -> np.ndarray | None:
+        if not (self._open and self._size):
+            return None
+        with self._offscreen.target(self._size) as buffer:
+            self.scene.events.draw(region=None)
+            return buffer.read()
+
+    def _handle(self, event: dict[str, Any]) -> None:
+        kind = event["type"]
+        if not self._open:
+            return
+        if kind == "close":
+            self.quit()
+        elif kind == "resize":
+            self._resize(event["width"], event["height"], event["ratio"])
+        elif kind == "key_down":
+            self._key(event["key"], event["modifiers"])
+        elif kind == "pointer_leave":
+            self.live.pointer.leave()
+        elif kind == "wheel":
+            self.scene.events.mouse_wheel(delta=(0, -event["dy"] / 100), **self._place(event))
+        elif kind in _MOUSE:
+            # These are what a back end calls. They link a drag's events, as the cameras need.
+            send = getattr(self.scene._backend, f"_vispy_mouse_{_MOUSE[kind]}")
+            send(button=event["button"], buttons=list(event["buttons"]), **self._place(event))
+        self.wake()
+
+    def _resize(self, width: float, height: float, ratio: float) -> None:
+        if min(width, height) >= 1:  # a hidden cell has no size
+            self._ratio = min(ratio, (MOST_PIXELS / (width * height)) ** 0.5)
+            self._size = round(width * self._ratio), round(height * self._ratio)
+            self.scene.fixed_scale = self._ratio
+            self.widget.request_draw()
+
+    def _key(self, key: str, modifiers: tuple[str, ...]) -> None:
+        if set(modifiers) <= {"Shift"}:  # the others belong to the notebook
+            letter = len(key) == 1 and key.isalpha()
+            shift = "Shift+" * ("Shift" in modifiers)
+            self.live.press(shift + key.upper() if letter else _KEY_NAMES.get(key, key))
+
+    def _place(self, event: dict[str, Any]) -> dict[str, Any]:
+        scale = self._ratio / self.scene.pixel_scale
+        return {
+            "pos": (event["x"] * scale, event["y"] * scale),
+            "modifiers": tuple(getattr(keys, name.upper()) for name in event["modifiers"]),
+        }
