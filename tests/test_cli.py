@@ -109,7 +109,7 @@ def test_the_chart_is_saved_and_its_path_checked_first(cli, saved):
 
 def test_a_saved_study_answers_without_its_model_or_table(cli, saved):
     status, out, err = cli(*AUDIT, "--save", "a.permgl", "--report", "a.html", "--by", "kind")
-    assert status == 0 and "It holds rows of the table" in err and "kind" in err
+    assert status == 0 and "The file holds the table's rows" in err and "kind" in err
     later = [
         ("--metric", "neg_max_error", "--metric", "r2", "--format", "json", "--by", "kind"),
         ("--ratio", "--by", "kind"),

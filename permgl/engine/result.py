@@ -1,5 +1,6 @@
 """The answer to a permutation test."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
@@ -81,7 +82,7 @@ class Result(Importances):
         if column in aside and column not in study.problem.column_names:
             raise PermglError(
                 f"The saved study leaves out {quoted(column)}, which the model does not take. "
-                "Run again, and split by that column before you save."
+                "Run again, and save with that column in keep or in --by."
             )
         found = questions.segments(self, study, column)
         study.answers["by", column] = None  # a saved study and the report keep this column
@@ -159,13 +160,13 @@ class Result(Importances):
             self, audit.shuffle_picture(self, self.study), audit.segments(self, self.study)
         )
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: str | PathLike[str], *, keep: str | Sequence[str] = ()) -> None:
         """Write a .permgl file, which `permgl.load` opens with neither the model nor its library.
 
         The file holds the table's rows: the target, the model's columns, and any other column
-        that the result was split by or that a region names.
+        that the result was split by, that a region names, or that is named in `keep`.
         """
-        study_file.write(self, self.study, path)
+        study_file.write(self, self.study, path, [keep] if isinstance(keep, str) else keep)
 
     def __repr__(self) -> str:
         return "\n".join([text.table(self, limit=text.GLANCE), *text.remarks(self)])

@@ -1,7 +1,7 @@
 """A result and its study in a .permgl file. docs/sharing.md describes the format."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +17,7 @@ from permgl.analysis.study import Study
 from permgl.analysis.trace import Trace
 from permgl.analysis.verdicts import Allowance
 from permgl.data.problem import Fold, Problem
+from permgl.data.remarks import Cure
 from permgl.engine.questions import Regions, trace_of
 from permgl.errors import PermglError, printable
 from permgl.metrics import saved
@@ -25,7 +26,7 @@ from permgl.sources import STUDY_SUFFIX
 from permgl.store import archive
 from permgl.store.values import Decoder, Encoder
 from permgl.text.matching import match_names
-from permgl.text.phrases import counted, listed
+from permgl.text.phrases import counted, find_column, listed, quoted
 from permgl.version import __version__
 
 T = TypeVar("T", bound=Importances)
@@ -33,17 +34,19 @@ T = TypeVar("T", bound=Importances)
 # A new field with a default needs no new format. Renaming a field or one of these classes does.
 FORMAT = 1
 RECORDS = (
-    *(Study, Trace, Problem, Fold, Allowance, Origin),
+    *(Study, Trace, Problem, Fold, Allowance, Origin, Cure),
     *(Effect, Regions, Region, Condition),
     *(saved.MadeScorer, saved.LostScorer),
 )
 
 
-def write(result: Importances, study: Study | None, path: str | os.PathLike[str]) -> Path:
-    """Write a result with no more of its study's table than the study needs."""
+def write(
+    result: Importances, study: Study | None, path: str | os.PathLike[str], keep: Sequence[str]
+) -> None:
+    """Write a result with no more of its table than its study needs, and the columns to `keep`."""
     target = writing.checked(path, (STUDY_SUFFIX,))
     encode = Encoder((*RECORDS, type(result)))
-    fields: dict[str, Any] = {"study": study and _to_store(result, study)}
+    fields: dict[str, Any] = {"study": study and _to_store(result, study, keep)}
     document = {
         "format": FORMAT,
         "written_by": f"permgl {__version__}",
@@ -51,7 +54,6 @@ def write(result: Importances, study: Study | None, path: str | os.PathLike[str]
     }
     with writing.replacing(target) as temporary:
         archive.write(temporary, document, encode.arrays)
-    return target
 
 
 def read(path: str | os.PathLike[str], kind: type[T]) -> T:
@@ -76,13 +78,18 @@ def read(path: str | os.PathLike[str], kind: type[T]) -> T:
 def contents(result: Importances, study: Study | None) -> str:
     """A sentence on which of the user's data a saved study holds."""
     if study is None:
-        return "It holds the numbers, and none of the table's rows."
-    parts = [counted(len(study.problem.table.names), "column") + " of the model"]
-    parts += ["the target"] * study.problem.labelled + _columns_used(result, study)
-    return f"It holds rows of the table ({listed(parts)}), so share it only as you would the table."
+        return "The file holds the numbers, and none of the table's rows."
+    parts = [f"the model's {counted(len(study.problem.table.names), 'column')}"]
+    parts += ["the target"] * study.problem.labelled + list(
+        map(quoted, columns_used(result, study))
+    )
+    return (
+        f"The file holds the table's rows, with {listed(parts)}. Share it only as you would the "
+        "table."
+    )
 
 
-def _columns_used(result: Importances, study: Study) -> list[str]:
+def columns_used(result: Importances, study: Study) -> list[str]:
     """The columns set aside that the result was split by, or that one of its regions names."""
     aside = list(study.problem.aside)
     if not aside:
@@ -98,8 +105,10 @@ def _columns_used(result: Importances, study: Study) -> list[str]:
     return [name for name in aside if name in used]
 
 
-def _to_store(result: Importances, study: Study) -> Study:
-    aside = {name: study.problem.aside[name] for name in _columns_used(result, study)}
+def _to_store(result: Importances, study: Study, keep: Sequence[str]) -> Study:
+    names = study.problem.column_names
+    kept = {*columns_used(result, study), *(names[find_column(n, names, "to keep")] for n in keep)}
+    aside = {name: values for name, values in study.problem.aside.items() if name in kept}
     # A search for regions would take another turn without the columns that are left out.
     answers = {k: v for k, v in study.answers.items() if isinstance(v, Effect | Regions)}
     answers |= {key: None for key in study.answers if key[0] == "by"}

@@ -1,5 +1,6 @@
 """What a window shows and all that a user can do to it, free of any toolkit or clock."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -44,6 +45,8 @@ class Session:
         self.selection: Selection | Subset | None = None
         self.selecting = False  # whether a plain drag selects rather than pans
         self.play_when_ready = False
+        # Is asked before a run is replaced. If it says no, it may repeat the request later.
+        self.may_discard: Callable[[Callable[[], Any]], bool] = lambda again: True
         self._preview: Player | None = None
         self._at_home = False  # shows the original places, whatever the playhead says
         self._refining = Jobs()  # completes the first answer to a selection
@@ -115,7 +118,11 @@ class Session:
 
     def request(self, source: Source | None = None, options: Options | None = None) -> None:
         """Start a run with a new source, new options or neither. The old view stays meanwhile."""
-        self.source, self.options, self.error = source or self.source, options or self.options, ""
+        source, options, run = source or self.source, options or self.options, self.run
+        replaces = run and (source is not run.source or changed(options, run.options) - RESCORING)
+        if replaces and not self.may_discard(partial(self.request, source, options)):
+            return
+        self.source, self.options, self.error = source, options, ""
         self.finished = finished = {}
         work = partial(compute, self.source, self.options, self.run)
         self.jobs.submit(partial(work, finished=lambda early: finished.update({early.name: early})))

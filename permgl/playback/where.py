@@ -18,6 +18,7 @@ from permgl.playback.study import Study
 from permgl.progress import Progress
 from permgl.report import charting
 from permgl.report.chart.bars import UNCERTAIN, Bar, Chart
+from permgl.report.text import measure_of
 from permgl.text.numbers import cell, short
 from permgl.text.phrases import counted
 
@@ -72,7 +73,7 @@ def _regions(study: Study, feature: int) -> Places:
         interval = None if np.isnan(low) else (low, high)
         bars.append(Bar(rule, (value,), 1, interval, low <= 0 <= high, note=note))
         subsets.append(Subset(f"Where {rule}", rows))
-    facts = _measure(study.result, found["metric"][0]), "95% intervals", "judged on half the rows"
+    facts = measure_of(study.result, found["metric"][0]), "95% intervals", "judged on half the rows"
     return Places(replace(_chart(facts, bars), stacked=True), tuple(subsets))
 
 
@@ -104,14 +105,14 @@ def _segments(
     for label, rows, each in zip(labels, segments, found, strict=True):
         bar = charting.bar(each, 0) if each else Bar("", (), 0, instead=("no row to score",))
         if each and each.metric_label != metric:
-            own = f"{short(bar.mean)} {_measure(each, each.metric_label)}"
+            own = f"{short(bar.mean)} {measure_of(each, each.metric_label)}"
             bar = Bar("", (), 0, instead=(f"no {metric} here", own))
         level = printable(cell(label))
         bars.append(replace(bar, name=level, members=(), note=counted(len(rows), "row")))
         subsets.append(Subset(f"Where {study.on_screen(column)} is {level}", rows))
     used = sum(each.rows for each in found if each)
     sample = f"from a sample of {used:,} rows" if rough or kept.sampled else ""
-    facts = _measure(result, metric), "95% intervals", sample
+    facts = measure_of(result, metric), "95% intervals", sample
     return Places(_chart(facts, bars), tuple(subsets), rough)
 
 
@@ -132,7 +133,7 @@ def _worst_rows(study: Study, feature: int) -> Places:
         Subset(bar.name, row) for bar, row in zip(bars, found["row"][:, None], strict=True)
     )
     sample = f"among a sample of {len(kept.rows):,}" * kept.sampled
-    measure = f"each row's {_measure(result, found['metric'][0])}, and its {problem.target}"
+    measure = f"each row's {measure_of(result, found['metric'][0])}, and its {problem.target}"
     return Places(_chart((measure, sample), bars), subsets)
 
 
@@ -141,13 +142,6 @@ def _alone(result: Result, feature: int) -> tuple[Result, Kept]:
     own = slice(feature, feature + 1)
     one = replace(result, features=result.features[own], members=result.members[own], ratio=False)
     return one, result.stored("Where a feature matters").only(feature)
-
-
-def _measure(result: Importances, label: str) -> str:
-    if not result.labelled:
-        return label
-    loss = label.removeprefix("negative ")
-    return f"drop in {label}" if loss == label else f"rise in {loss}"
 
 
 def _chart(facts: tuple[str, ...], bars: list[Bar]) -> Chart:

@@ -9,6 +9,7 @@ import numpy as np
 from permgl.analysis.binning import FEWEST_ROWS
 from permgl.analysis.grid import Grid
 from permgl.analysis.importances import MOST_REGIONS, Columns, Importances
+from permgl.data.remarks import in_plain_words, most_serious_first
 from permgl.report import captions, text
 from permgl.report.chart.effect import effect_svg, shared_span
 from permgl.report.chart.shuffle import shuffle_svg
@@ -61,11 +62,12 @@ def shuffle(result: Importances, grid: Grid) -> str:
 
 
 def remarks(result: Importances, lines: Sequence[str]) -> list[str]:
-    """Notes or warnings, without the cells that they quote."""
+    """Notes or warnings in plain words, without the cells that they quote."""
     origin = result.origin
     names = [*result.features, *(name for own in result.members for name in own), *result.levels]
     names += [origin.target, origin.table, *origin.columns] if origin else []
-    return [without_values(line, [*names, result.positive]) for line in lines]
+    plain = map(in_plain_words, most_serious_first(lines))
+    return [without_values(line, [*names, result.positive]) for line in plain]
 
 
 def facts(result: Importances) -> dict[str, str]:

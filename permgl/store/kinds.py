@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from permgl.data.remarks import Remark
 from permgl.store import columns
 from permgl.tables import Table
 
@@ -94,6 +95,11 @@ KINDS: Mapping[str, Kind] = {
     "float": Kind(lambda value: type(value) is float, lambda value: [repr(value)], float),
     "tuple": Kind(lambda value: type(value) is tuple, list, lambda *items: items),
     "dict": Kind(_is(Mapping), lambda d: [list(pair) for pair in d.items()], lambda *p: dict(p)),
+    "remark": Kind(
+        _is(Remark),
+        lambda own: [own.fact, own.removeprefix(own.fact).strip(), own.weight, *own.cures],
+        lambda fact, how, weight, *cures: Remark(fact, how, *cures, weight=weight),
+    ),
     "slice": Kind(_is(slice), lambda value: [value.start, value.stop, value.step], slice),
     "broadcast": Kind(_is_broadcast, _split_broadcast, np.broadcast_to),
     "objects": Kind(

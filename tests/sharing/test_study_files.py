@@ -30,6 +30,9 @@ FILES = Path(__file__).with_name("files")
 
 def assert_same(found, result):
     assert found.to_json() == result.to_json()
+    assert [vars(each) for each in found.warnings if type(each) is not str] == [
+        vars(each) for each in result.warnings if type(each) is not str
+    ]
     assert found.to_html() == result.to_html()
     one, other = (vars(Study.of_result(each).trace) for each in (found, result))
     for name in one:
@@ -53,6 +56,12 @@ def test_a_reopened_study_gives_the_same_answers(loans, reopened, options):
     assert_frame_equal(found.by("home"), result.by("home"))
     assert_array_equal(found["accuracy"].interval, result["accuracy"].interval)
     assert_same(reopened(found), result)
+
+
+def test_a_warning_keeps_its_cure(reopened):
+    result = result_of(Demo("twin", rows=2000), Options(repeats=2), silent)
+    assert result.warnings[0].cures
+    assert_same(reopened(result), result)
 
 
 def test_a_study_with_no_target_reopens(loans, reopened):

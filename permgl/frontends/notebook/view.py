@@ -77,7 +77,7 @@ class Inline:
         """Take the scene off the page, and free its rows and its GL context."""
         if self._open:
             self._open = False
-            self.live.session.jobs.cancel()
+            self.live.session.stop()
             self.widget.close()
             self.live.session.run = self.live.session.chart = None
             self.scene.present(None)

@@ -7,8 +7,8 @@ from typing import Any
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QFileDialog, QWidget
 
+from permgl import writing
 from permgl.errors import PermglError
-from permgl.frontends import export
 from permgl.frontends.qt.widgets import complain
 
 
@@ -28,7 +28,7 @@ def ask_to_save(
 ) -> None:
     def chosen(path: str) -> None:
         try:
-            save(export.checked(path, suffixes))
+            save(writing.checked(path, suffixes))
         except PermglError as error:
             complain(parent, str(error))
 

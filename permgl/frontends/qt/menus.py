@@ -14,7 +14,8 @@ from permgl.frontends.qt.dock import Dock
 from permgl.frontends.qt.files import ask_to_save
 from permgl.frontends.qt.open_dialog import OpenDialog
 from permgl.frontends.qt.recorder import RecordDialog, Recorder
-from permgl.sources import Demo
+from permgl.frontends.qt.studies import Studies
+from permgl.sources import STUDY_SUFFIX, Demo
 
 
 class Menus:
@@ -22,20 +23,31 @@ class Menus:
         self._window, self._live = window, live
         self._session = session = live.session
         self.recorder = Recorder(window)
+        self.studies = studies = Studies(window, live, self.open_table)
         self._dock = dock
         bar: Any = window.menuBar()
 
         file = bar.addMenu("&File")
         self._add(file, "&Open Table…", self.open_table, "Ctrl+O")
+        self._add(file, "Open S&tudy…", studies.ask_to_open, "Ctrl+Shift+O")
+        file.addMenu(studies.recent)
         self._add(file, "Open the &Demo", lambda: session.open(Demo()))
         file.addSeparator()
+        for_paper = partial(export.save_chart, light=True)
         self._need_a_run = [
+            self._add(file, "&Save Study…", studies.save, "Ctrl+S"),
+            self._add(file, "Export Re&port…", lambda: studies.report(dock.tabs.where.column)),
             self._add(file, "&Record Video…", self._record, "Ctrl+R"),
-            self._add(file, "Save &Screenshot…", self._screenshot, "Ctrl+S"),
+            self._add(file, "Save Screens&hot…", self._screenshot, "Ctrl+Shift+S"),
             self._add(
                 file,
                 "Export &Chart…",
                 partial(self._export, export.save_chart, "importance", ".svg", ".png"),
+            ),
+            self._add(
+                file,
+                "Export &Light Chart…",
+                partial(self._export, for_paper, "importance", ".svg", ".png"),
             ),
             self._add(
                 file,
@@ -65,12 +77,15 @@ class Menus:
         dock.topLevelChanged.connect(self.afloat.setChecked)
 
     def refresh(self) -> None:
+        self.studies.refresh()
         chart = self._session.chart
         for entry in (*self._need_a_run, self.trials):
             entry.setEnabled(self._session.run is not None)
         self.trials.setChecked(chart is not None and chart.shows_trials)
 
     def open_table(self, paths: Sequence[Path] = ()) -> None:
+        if paths and paths[0].suffix.lower() == STUDY_SUFFIX:
+            return self.studies.open(paths[0])
         dialog = OpenDialog(self._window, paths)
         dialog.accepted.connect(lambda: self._session.open(dialog.source()))
         dialog.accepted.connect(self._live.window.wake)

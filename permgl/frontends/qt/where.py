@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PyQt6.QtWidgets import QWidget
 
-from permgl.frontends import export
+from permgl import writing
 from permgl.frontends.qt.chart_view import ChartView
 from permgl.frontends.qt.files import ask_to_save
 from permgl.frontends.qt.form import Background
@@ -44,6 +44,11 @@ class Where(QWidget):
         top.setContentsMargins(12, 8, 8, 0)
         self.setLayout(column(top, self.chart, stretch=1))
         self.setFixedHeight(HEIGHT)
+
+    @property
+    def column(self) -> str | None:
+        """The one that the rows are split by, if any."""
+        return self._split if isinstance(self._split, str) else None
 
     def refresh(self) -> None:
         session, feature = self._session, self._session.feature
@@ -121,6 +126,6 @@ class Where(QWidget):
             name = split.name.lower() if isinstance(split, Split) else "segments"
 
             def save(path: Path) -> None:
-                export.save_text(csv_text(where.table(study.result, feature, split)), path)
+                writing.save_text(csv_text(where.table(study.result, feature, split)), path)
 
             ask_to_save(self, name, (".csv",), save)

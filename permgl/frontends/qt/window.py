@@ -109,9 +109,12 @@ class MainWindow(QMainWindow):
             self.menus.open_table(_dropped(event))
 
     def closeEvent(self, event: QCloseEvent | None) -> None:
+        if event and not self.session.may_discard(self.close):
+            return event.ignore()
         self.scene.native.removeEventFilter(self)
         self._timer.timeout.disconnect()
         self.session.stop()
+        self.menus.studies.background.jobs.wait(60)  # a file may be half written
         self.menus.recorder.stop()
         self.dock.tabs.where.background.jobs.cancel()
         self.scene.close()

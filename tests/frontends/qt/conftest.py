@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PyQt6.QtCore import QPoint, Qt
+from PyQt6.QtCore import QPoint, QSettings, Qt
 from PyQt6.QtGui import QImage
 from PyQt6.QtTest import QTest
 
@@ -41,7 +41,7 @@ class Driver:
     def settle(self):
         """Wait until the window has gone to sleep."""
         self.qtbot.wait(10)
-        timers = self.window._timer, self.where.background
+        timers = self.window._timer, self.where.background, self.window.menus.studies.background
         self.qtbot.waitUntil(lambda: not any(t.isActive() for t in timers), timeout=60_000)
 
     def open(self, page):
@@ -84,6 +84,13 @@ class Driver:
         return shown()[-1]
 
 
+@pytest.fixture(autouse=True)
+def own_settings(tmp_path_factory):
+    """Recent files go to an empty folder, and not among the user's."""
+    folder = str(tmp_path_factory.mktemp("settings"))
+    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, folder)
+
+
 @pytest.fixture
 def drive(qtbot, strict_gl):
     drivers = []
@@ -94,6 +101,7 @@ def drive(qtbot, strict_gl):
 
     yield start
     for driver in drivers:
+        driver.session.may_discard = lambda again: True
         driver.window.close()
 
 

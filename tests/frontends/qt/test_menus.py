@@ -12,10 +12,13 @@ from PyQt6.QtGui import QAction, QDropEvent, QImage
 from PyQt6.QtWidgets import QFileDialog, QLineEdit, QMessageBox
 from sklearn.linear_model import LogisticRegression
 
+import permgl
+from permgl.frontends.qt import studies
 from permgl.frontends.qt.open_dialog import NO_TARGET, OpenDialog
 from permgl.frontends.qt.recorder import RecordDialog
 from permgl.playback import timeline
 from permgl.playback.view import View
+from permgl.sources import Demo, Files
 from permgl.theme import TEAL
 
 
@@ -150,3 +153,76 @@ def test_importance_by_class_and_the_worst_rows_are_saved(app, tmp_path):
     first = pd.read_csv(tmp_path / "levels.csv").query("feature == 'x1'")
     assert [bar.mean for bar in app.where.chart.chart.bars] == pytest.approx(list(first.importance))
     assert len(pd.read_csv(tmp_path / "rows.csv").query("feature == 'x1'")) == 20
+
+
+@pytest.fixture
+def audit(drive, files):
+    """A window on a table with two columns that its model does not take."""
+    table, model = files
+    pd.read_csv(table).assign(ward=np.resize([1, 2], 200), name="secret").to_csv(table, index=False)
+    return drive(Files(table, "sick", model))
+
+
+def test_a_saved_study_reopens_from_the_recent_files(audit, drive, files, tmp_path):
+    pick(audit, "Save Study")
+    dialog = audit.dialog(studies.SaveDialog)
+    assert "holds the table's rows" in dialog.warning.text()
+    dialog.columns.item(0).setCheckState(Qt.CheckState.Checked)
+    dialog.ok.click()
+    save_as(audit, tmp_path / "a&b.permgl")
+    audit.settle()
+    assert list(permgl.load(tmp_path / "a&b.permgl").study.problem.aside) == ["ward"]
+
+    later = drive()
+    study, table = later.window.menus.studies.recent.actions()[:2]
+    assert study.text().startswith("a&&b.permgl") and table.text().startswith("t.csv with m.joblib")
+    for path in files:
+        path.unlink()
+    study.trigger()
+    later.settle()
+    assert later.result.to_json() == audit.result.to_json()
+    assert (later.pixels() == audit.pixels()).all()
+    assert not later.setup.repeats.isEnabled() and "model" in later.setup.repeats.toolTip()
+    later.session.set_options(metric=("f1",))
+    later.window.wake()
+    later.settle()
+    assert later.result.metric == "f1"
+
+
+def test_a_damaged_study_is_refused_and_the_run_stays(app, tmp_path):
+    (tmp_path / "a.permgl").write_text("no zip")
+    pick(app, "Open Study")
+    save_as(app, tmp_path / "a.permgl")
+    assert "damaged" in app.dialog(QMessageBox).text()
+    assert isinstance(app.session.run.source, Demo)
+
+
+def test_the_report_has_the_segments_on_show(audit, tmp_path):
+    audit.open(audit.where)
+    audit.choose(audit.where.split, "ward")
+    pick(audit, "Export Report")
+    save_as(audit, tmp_path / "a.html")
+    audit.settle()
+    assert "By ward" in (tmp_path / "a.html").read_text(encoding="utf-8")
+
+
+def test_a_slow_run_is_not_discarded_unasked(audit, monkeypatch, tmp_path):
+    monkeypatch.setattr(studies, "SLOW", 0)
+    audit.session.set_options(metric=("f1",))  # this keeps the run
+    audit.window.wake()
+    audit.settle()
+    assert audit.result.metric == "f1"
+    assert not audit.window.close()
+    audit.dialog(studies.DiscardDialog).reject()
+
+    audit.session.set_options(repeats=3)
+    audit.click(audit.dialog(studies.DiscardDialog).discard)
+    assert audit.result.repeats == 3
+
+    pick(audit, "Open the Demo")
+    audit.dialog(studies.DiscardDialog).ok.click()
+    audit.dialog(studies.SaveDialog).ok.click()
+    save_as(audit, tmp_path / "a.permgl")
+    audit.settle()
+    assert isinstance(audit.session.run.source, Demo)
+    assert permgl.load(tmp_path / "a.permgl").repeats == 3
