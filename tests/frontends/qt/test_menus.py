@@ -98,7 +98,12 @@ def test_an_error_is_a_plain_dialog_and_the_view_lives_on(app, files):
 
 
 def test_exports_and_a_screenshot(app, tmp_path):
-    names = {"a.svg": "Chart", "a.png": "Chart", "a.csv": "Numbers", "a.json": "Numbers"}
+    names = {
+        "a.svg": "Light Chart",
+        "a.png": "Export Chart",
+        "a.csv": "Numbers",
+        "a.json": "Numbers",
+    }
     for name, entry in {**names, "shot.png": "Screenshot"}.items():
         pick(app, entry)
         save_as(app, tmp_path / name)
