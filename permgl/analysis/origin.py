@@ -20,7 +20,7 @@ class Origin:
     table: str  # the file's name; empty for a table in memory
     shape: tuple[int, int]  # the rows and the model's columns, before any rows were drawn
     target: str
-    columns: tuple[str, ...]  # the names of those that were set aside
+    aside: tuple[str, ...]  # the names of the columns that the model does not take
     options: Mapping[str, Any]  # by their names in Python, with a scorer as its description
     versions: Mapping[str, str]  # of Python, permgl and the libraries that did the work
     date: str  # ISO 8601, in UTC

@@ -78,7 +78,7 @@ class Result(Importances):
         if column in self.levels:
             return self.levels[column]
         study = self.stored(f"Importance by '{printable(column)}'")
-        aside = self.origin.columns if self.origin else ()
+        aside = self.origin.aside if self.origin else ()
         if column in aside and column not in study.problem.column_names:
             raise PermglError(
                 f"The saved study leaves out {quoted(column)}, which the model does not take. "

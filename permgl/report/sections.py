@@ -65,7 +65,7 @@ def remarks(result: Importances, lines: Sequence[str]) -> list[str]:
     """Notes or warnings in plain words, without the cells that they quote."""
     origin = result.origin
     names = [*result.features, *(name for own in result.members for name in own), *result.levels]
-    names += [origin.target, origin.table, *origin.columns] if origin else []
+    names += [origin.target, origin.table, *origin.aside] if origin else []
     plain = map(in_plain_words, most_serious_first(lines))
     return [without_values(line, [*names, result.positive]) for line in plain]
 
