@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from permgl.data.problem import Problem
+from permgl.metrics.saved import scorer_name
 from permgl.models.adapter import library_of
 from permgl.options import Options
 
@@ -21,7 +22,7 @@ class Origin:
     shape: tuple[int, int]  # the rows and the model's columns, before any rows were drawn
     target: str
     aside: tuple[str, ...]  # the names of the columns that the model does not take
-    options: Mapping[str, Any]  # by their names in Python, with a scorer as its description
+    options: Mapping[str, Any]  # by their names in Python, with a scorer as its name
     versions: Mapping[str, str]  # of Python, permgl and the libraries that did the work
     date: str  # ISO 8601, in UTC
 
@@ -32,7 +33,7 @@ def origin_of(problem: Problem, options: Options) -> Origin:
     library = library_of((problem.model.steps or [problem.model])[-1].model)
     modules = {name: sys.modules.get(name) for name in ("permgl", library, "sklearn", "numpy")}
     versions = {name: getattr(module, "__version__", None) for name, module in modules.items()}
-    metric = [getattr(each, "__name__", None) or str(each) for each in options.metric]
+    metric = [each if isinstance(each, str) else scorer_name(each) for each in options.metric]
     return Origin(
         problem.model.name,
         problem.title.partition(" on ")[2],

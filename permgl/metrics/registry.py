@@ -13,6 +13,7 @@ from permgl.errors import PermglError, printable
 from permgl.metrics import change, labels, probabilities, ranking, regression
 from permgl.metrics.base import Metric, RowMetric, Truth
 from permgl.metrics.folds import FoldMean, RowFoldMean
+from permgl.metrics.saved import scorer_name
 from permgl.metrics.scorers import Opaque, Replayed, Scorer, blank_estimator
 from permgl.models.responses import PREDICT, PROBA, Responses
 
@@ -36,8 +37,7 @@ def build(
     if isinstance(wanted, str):
         metric.name, label = wanted, label_of(wanted)
     else:
-        named = getattr(wanted, "_score_func", wanted)
-        metric.name = label = getattr(named, "__name__", "score").replace("<lambda>", "score")
+        metric.name = label = scorer_name(wanted)
     metric.label = getattr(metric, "label", label)
     return metric
 

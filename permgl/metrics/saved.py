@@ -31,12 +31,17 @@ class MadeScorer:
     keywords: dict[str, Any]
 
 
+def scorer_name(scorer: Any) -> str:
+    """That of a scorer's function."""
+    function = getattr(scorer, "_score_func", scorer)
+    return str(getattr(function, "__name__", "score")).replace("<lambda>", "score")
+
+
 def storable(scorer: Any) -> str | MadeScorer | LostScorer:
     """A scorer, or a scorer's name, as plain values."""
     if isinstance(scorer, str | LostScorer):
         return scorer
-    function = getattr(scorer, "_score_func", scorer)
-    name = getattr(function, "__name__", "score")
+    function, name = getattr(scorer, "_score_func", scorer), scorer_name(scorer)
     if function is scorer or function is not _metric(name):
         return LostScorer(name)
     if any(callable(value) for value in scorer._kwargs.values()):
