@@ -23,14 +23,19 @@ def require_memory(n_bytes: float, what: str) -> None:
     """Refuse work that cannot fit. `what` starts a sentence: "Shuffling 9,000 rows 10 times"."""
     if n_bytes <= _ALWAYS_FITS:
         return
-    import psutil
-
-    free = psutil.virtual_memory().available
+    free = free_memory()
     if n_bytes > free:
         raise PermglError(
             f"{what} needs {n_bytes / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free. "
             "Use fewer rows or repeats."
         )
+
+
+def free_memory() -> int:
+    """What could be had now without swapping, in bytes."""
+    import psutil
+
+    return int(psutil.virtual_memory().available)
 
 
 def total_memory() -> int:

@@ -15,6 +15,7 @@ from permgl.analysis.curves import FLAT, MISSING, OTHER, Effect, direction_of
 from permgl.analysis.scale import on_scale, scale_methods, scale_name
 from permgl.analysis.study import Study
 from permgl.models.responses import PREDICT
+from permgl.tables import Table
 
 _ALL_INTERACTION = 0.98  # what little is left of a curve then comes and goes with the sample
 _BINS, _POINTS = 400, 25  # bins are fitted, and then averaged around fewer points
@@ -23,7 +24,10 @@ _DISAGREE = 3.3  # standard errors; fewer would often leave a noisy bin alone by
 
 def effect_of(study: Study, feature: int) -> Effect | None:
     """None for a group of columns that has no single value, or for labels of several outputs."""
-    column, donors = _column(study, study.columns[feature]), study.donors[feature]
+    column, donors = (
+        feature_column(study.problem.table, study.columns[feature]),
+        study.donors[feature],
+    )
     if column is None or (
         study.classes is None and study.baseline[PREDICT].dtype.kind not in "biuf"
     ):
@@ -139,9 +143,8 @@ class _Curves:
         return np.pad(np.abs(sides).sum(axis=0), reach, constant_values=np.inf)
 
 
-def _column(study: Study, columns: tuple[int, ...]) -> Column | None:
+def feature_column(table: Table, columns: tuple[int, ...]) -> Column | None:
     """A feature's values. Dummy columns count as the one category that they encode."""
-    table = study.problem.table
     if len(columns) == 1:
         return Column.of(table.column(columns[0]))
     codes = np.full(table.rows, len(columns))

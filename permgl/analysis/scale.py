@@ -1,5 +1,7 @@
 """The scale on which predictions are shown: the target's, or that of a class's probability."""
 
+from typing import Any
+
 import numpy as np
 
 from permgl.analysis.curves import PREDICTION
@@ -12,7 +14,7 @@ def on_scale(study: Study, responses: Responses) -> np.ndarray:
     if study.classes is None:
         values = responses[PREDICT].astype(np.float64, copy=False)
         return np.moveaxis(values.reshape(*values.shape[:2], -1), -1, 0)
-    classes = _classes(study)
+    classes = curve_classes(study.classes, study.problem.positive)
     if PROBA in responses:
         return np.moveaxis(responses[PROBA], -1, 0)[classes].astype(np.float64, copy=False)
     return (responses[CLASS_INDEX] == classes[:, None, None]).astype(np.float64)
@@ -31,9 +33,8 @@ def scale_name(study: Study) -> str:
     return f"{what} {study.problem.positive if len(study.classes) == 2 else 'each class'}"
 
 
-def _classes(study: Study) -> np.ndarray:
+def curve_classes(classes: np.ndarray, positive: Any) -> np.ndarray:
     """The positions of the classes that get a curve: of two, only the positive one."""
-    assert study.classes is not None
-    if len(study.classes) != 2:
-        return np.arange(len(study.classes))
-    return np.array([int(study.classes[1] == study.problem.positive)])
+    if len(classes) != 2:
+        return np.arange(len(classes))
+    return np.array([int(classes[1] == positive)])

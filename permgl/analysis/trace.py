@@ -22,6 +22,14 @@ class Trace:
     scores: np.ndarray  # float64 (F, K): the first metric in each trial
     miss_rule: str  # what counts as a miss, such as "error above 1,240"; empty for a wrong label
     miss_margin: float  # the decision value that the rule cuts at; 0 is the model's own
+    # Predictions are kept for the first p of the m rows; p is m if they fit. There are O of them
+    # for a row: amounts, or the probabilities of the classes that have an effect curve. L is 1 if
+    # a classifier has many classes or gives no probabilities, and otherwise 0.
+    predicted_at: np.ndarray  # int32 (p,): each of those rows' position along the last axes below
+    baseline_predictions: np.ndarray  # float32 (O, p)
+    predictions: np.ndarray  # float32 (F, K, O, p)
+    baseline_labels: np.ndarray  # unsigned (L, p): positions among the model's classes
+    labels: np.ndarray  # unsigned (F, K, L, p)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickle would write shared donors out once for every feature.

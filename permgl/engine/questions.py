@@ -169,7 +169,8 @@ def trace_of(result: Importances, study: Study) -> Trace:
     if study.trace is not None:
         return replace(study.trace, scores=scores)
     conditional = study.donors.strides[0] != 0 and len(study.columns) > 1
-    tracer = Tracer(_scoring(study, study.metric[:1]), study.columns, conditional, result.seed)
+    scoring = _scoring(study, study.metric[:1])
+    tracer = Tracer(scoring, study, study.columns, conditional, result.seed)
     replay(study, [tracer])
     return tracer.trace(study.donors[0].copy(), scores)
 

@@ -127,7 +127,8 @@ class _Run:
         segments = {name: self._segments(name) for name in options.by}
         worst = WorstRows(scoring, options.worst_rows) if options.worst_rows else None
         columns = [feature.columns for feature in features]
-        tracer = Tracer(scoring, columns, options.conditional, options.seed) if trace else None
+        traced = scoring, predictions, columns, options.conditional, options.seed
+        tracer = Tracer(*traced) if trace else None
         extras = [each for each in (predictions, *segments.values(), worst, tracer) if each]
         evaluator, together = self._collect(scores, extras, shortcuts)
 

@@ -25,7 +25,7 @@ class Predictions(Collector):
         self, scoring: Scoring, features: Sequence[Feature], conditional: bool, seed: int
     ) -> None:
         self._scoring, self._features, self._conditional = scoring, features, conditional
-        self._seed, self._logistic, truth = seed, False, scoring.truth
+        self._seed, self.logistic, truth = seed, False, scoring.truth
         scored = truth.classes is not None and len(truth.classes) <= MOST_CLASSES
         asked = {metric.method for metric in scoring.metrics}
         self.methods = truth.methods if scored else truth.methods & {PREDICT, *asked}
@@ -77,7 +77,7 @@ class Predictions(Collector):
             self._baseline,
             self._trials,
             self._scoring.truth.classes,
-            self._logistic,
+            self.logistic,
             scored,
             self._scoring.wanted,
             tuple(allowances),
@@ -91,8 +91,8 @@ class Predictions(Collector):
             derived, own, 0, 8 * np.finfo(own.dtype).eps
         )
         asked = {metric.method for metric in self._scoring.metrics}
-        self._logistic = follows and PROBA not in asked
-        return {PROBA} if self._logistic else {DECISION} - asked
+        self.logistic = follows and PROBA not in asked
+        return {PROBA} if self.logistic else {DECISION} - asked
 
     def _keep(self, values: np.ndarray, out: np.ndarray) -> None:
         """Copy the kept rows of some trials."""

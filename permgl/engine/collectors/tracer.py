@@ -1,4 +1,4 @@
-"""Keeps what playback needs: each shown row's donor and outcome in every trial."""
+"""Keeps what playback needs: each shown row's donor, outcome and prediction in every trial."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,19 +7,22 @@ import numpy as np
 
 from permgl.analysis.trace import Trace
 from permgl.engine.collectors.base import Batch, Collector
+from permgl.engine.collectors.shown_predictions import Kept, ShownPredictions
 from permgl.engine.permutations.plain import Permutations
 from permgl.engine.scoring import Scoring
 from permgl.kernels.loops import gather
-from permgl.limits import total_memory
+from permgl.limits import free_memory, total_memory
 from permgl.models.responses import Responses
 from permgl.parallel.threads import ordered_map
 
 MEMORY_SHARE = 0.25  # of the machine's; with 24 GiB, all 100,000,000 rows of the largest demo
+# The predictions get what the rest of a trace leaves of that share, within these bounds.
+PREDICTION_BYTES = (1 << 24, 3 << 29)
 _FEWEST_SHOWN = 100
 
 
 def trace_bytes(shown: int, features: int, repeats: int, conditional: bool) -> float:
-    """About how much memory a trace of so many rows takes."""
+    """About how much memory a trace of so many rows takes, apart from its predictions."""
     return shown * (5 + 4 * repeats * (features if conditional else 1) + features * repeats / 8)
 
 
@@ -33,10 +36,14 @@ class Tracer(Collector):
     bytes_per_row = 4
 
     def __init__(
-        self, scoring: Scoring, columns: Sequence[tuple[int, ...]], conditional: bool, seed: int
+        self,
+        scoring: Scoring,
+        kept: Kept,
+        columns: Sequence[tuple[int, ...]],
+        conditional: bool,
+        seed: int,
     ) -> None:
         self._scoring, self._columns = scoring, tuple(columns)
-        self.methods = scoring.miss_methods
         rows, shape = len(scoring.truth.y), (len(columns), scoring.repeats)
         count = rows_shown(rows, *shape, conditional)
         # A stream of its own, so that which rows are shown says nothing about their donors.
@@ -46,8 +53,14 @@ class Tracer(Collector):
         self._donors = np.empty((*shape, count), np.int32) if conditional else None
         self._miss = np.empty((*shape, -(-count // 8)), np.uint8)
         self._counts = np.empty((*shape, 4), np.int64)
+        spare = MEMORY_SHARE * total_memory() - trace_bytes(count, *shape, conditional)
+        budget = float(np.clip(min(spare, MEMORY_SHARE * free_memory()), *PREDICTION_BYTES))
+        self._predictions = ShownPredictions(scoring, kept, self._shown, len(columns), budget)
+        self.methods = scoring.miss_methods | self._predictions.methods
 
     def start(self, baseline: Responses) -> None:
+        self._predictions.start(baseline)
+        self.methods = self._scoring.miss_methods | self._predictions.methods
         self._misses = self._scoring.misses(baseline)
         self._missed = self._misses.of(baseline)[0]
         self._missed_count = np.count_nonzero(self._missed)
@@ -61,6 +74,7 @@ class Tracer(Collector):
             self._counts[trial] = len(miss) - broken - fixed - still, broken, fixed, still
             if self._donors is not None:
                 gather(batch.donors[offset], self._shown, self._donors[trial])
+        self._predictions.add(part, batch)
 
     def trace(self, shared: np.ndarray, scores: np.ndarray, workers: int = 1) -> Trace:
         """`shared`, (K, rows), holds the donors of plain shuffles. Its memory is reused."""
@@ -82,4 +96,5 @@ class Tracer(Collector):
             scores=scores,
             miss_rule=self._misses.rule,
             miss_margin=self._misses.margin,
+            **self._predictions.fields(),
         )
