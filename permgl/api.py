@@ -130,6 +130,7 @@ def record(
     seconds: float | None = None,
     fps: int = 30,
     size: tuple[int, int] = (1280, 720),
+    plot: Literal["columns", "prediction", "change"] = "columns",
     **options: Any,
 ) -> None:
     """Record the permutation test of a model, or with only a path of the demo. Needs no display.
@@ -146,13 +147,17 @@ def record(
         Frames a second.
     size : (width, height)
         In pixels.
+    plot : "columns", "prediction" or "change"
+        Two columns, or each feature against the prediction, or that coloured by its change.
     {options}
     """
     source, chosen = _source(model, X, y, options), _options(options, X)
     from permgl.frontends.recording.record import record as write
 
     with meter() as progress:
-        write(path, source, chosen, seconds=seconds, fps=fps, size=size, progress=progress)
+        write(
+            path, source, chosen, seconds=seconds, fps=fps, size=size, plot=plot, progress=progress
+        )
 
 
 def _source(model: Any, X: Any, y: Any, options: Mapping[str, Any]) -> Source:

@@ -31,7 +31,7 @@ PRESETS = {
     "leak": Preset(
         "Leaked ID",
         "The rows were numbered by class, so id gives the label away: the model looks almost "
-        "perfect while it neglects the real causes, x₁ and x₂.",
+        "perfect, and neglects x₁ and x₂, which are the real causes.",
     ),
     "imbalanced": Preset(
         "Imbalanced classes",

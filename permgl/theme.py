@@ -35,6 +35,9 @@ CLASS_SHADES = (
 # the grey that lies on the straight line from teal to red.
 RAMP = (TEAL, "#8fdc78", "#e9b63f", "#f2663c", RED)
 
+# A prediction's change in seven steps, from a large fall to a large rise.
+CHANGES = ("#8fd0ff", "#3d93f5", "#4a6ea8", "#5d6470", "#a87c48", "#f08c22", "#ffd36b")
+
 FONT = "Open Sans"
 
 

@@ -69,6 +69,17 @@ def report(name, gaps):
     )
 
 
+def switch(window, key, name):
+    """How long a key takes to show, and the longest that the window is deaf meanwhile."""
+    beats, drawn, scene = [time.perf_counter()], [], window.scene
+    scene.native.frameSwapped.connect(swapped := lambda: drawn.append(scene.picture.look))
+    window.live.press(key)
+    wait(lambda: beats.append(time.perf_counter()) or window.session.look in drawn)
+    scene.native.frameSwapped.disconnect(swapped)
+    shown, deaf = 1000 * (beats[-1] - beats[0]), 1000 * np.diff(beats).max()
+    print(f"  {name:<22} shows after {shown:.0f} ms; longest pause {deaf:.0f} ms")
+
+
 def opened(rows):
     window = MainWindow(Session(Demo(rows=rows), Options(repeats=REPEATS)))
     window.resize(*SIZE)
@@ -102,6 +113,14 @@ def measure(rows):
     report("sliding on the scatter", [gap for gap in gaps if gap.drawn.moving])
     report("sliding on the rail", [gap for gap in gaps if not gap.drawn.moving])
     report("a change of trial", [gap for gap in gaps if gap.changes_trial])
+    for key, name in (("P", "the prediction view"), ("O", "coloured by change")):
+        switch(window, key, name)
+        window.live.press("Space")
+        gaps = watch(window)
+        report("  sliding", gaps)
+        report("  a change of trial", [gap for gap in gaps if gap.changes_trial])
+    window.live.press("P")
+    switch(window, "O", "back to two columns")
     QTest.qWait(300)
     image = canvas.grabFramebuffer().convertToFormat(QImage.Format.Format_RGBA8888)
     require_lit(

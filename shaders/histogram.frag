@@ -1,17 +1,16 @@
 #version 120
-// The rail's histogram. From the bottom, each bin stacks its broken, fixed, still wrong and right
-// rows, so the broken share is read against a common baseline.
+// The rail's histogram: in each column of pixels, up to eight layers stacked from the bottom.
 
-uniform sampler2D u_tops;  // each layer's top from 0 to 1; row 0 at baseline, row 1 in the trial
-uniform float u_tint;
-uniform mat4 u_palette;
+uniform sampler2D u_tops;  // each layer's top from 0 to 1: four in row 0, the next four in row 1
+uniform mat4 u_lower;      // the colours of the first four layers
+uniform mat4 u_upper;
 
 varying vec2 v_uv;
 
 void main() {
-    vec4 before = texture2D(u_tops, vec2(v_uv.x, 0.25));
-    vec4 after = texture2D(u_tops, vec2(v_uv.x, 0.75));
-    vec4 under = vec4(lessThan(vec4(v_uv.y), mix(before, after, u_tint)));
-    vec4 layer = under - vec4(0.0, under.xyz);
-    gl_FragColor = u_palette * vec4(0.8 * layer.w, layer.xyz);
+    vec4 lower = vec4(lessThan(vec4(v_uv.y), texture2D(u_tops, vec2(v_uv.x, 0.25))));
+    vec4 upper = vec4(lessThan(vec4(v_uv.y), texture2D(u_tops, vec2(v_uv.x, 0.75))));
+    // A pixel lies in the first layer whose top is above it.
+    gl_FragColor = u_lower * (lower - vec4(0.0, lower.xyz));
+    gl_FragColor += u_upper * (upper - vec4(lower.w, upper.xyz));
 }

@@ -56,7 +56,7 @@ def record(arguments: Namespace) -> int:
     source, options = _source(arguments), _options(arguments)
     from permgl.frontends.recording.record import record as write
 
-    picture = _given(arguments, "seconds", "fps", "size")
+    picture = _given(arguments, "seconds", "fps", "size", "plot")
     with _working() as progress:
         write(arguments.out, source, options, progress=progress, **picture)
     _say(f"Wrote {printable(arguments.out)}.")

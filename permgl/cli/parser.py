@@ -85,6 +85,12 @@ def _add_record(parser: ArgumentParser) -> None:
     add("--seconds", type=float, metavar="S", help="length (default: to suit the trials)")
     add("--fps", type=int, metavar="N", help="frames a second (default: 30)")
     add("--size", type=_size, metavar="WxH", help="in pixels (default: 1280x720)")
+    add(
+        "--plot",
+        choices=("columns", "prediction", "change"),
+        help="two columns (the default), each feature against the prediction, or that coloured "
+        "by the prediction's change",
+    )
     _add_input(parser)
 
 

@@ -43,7 +43,7 @@ class Problem:
     warnings: tuple[str, ...] = ()  # reasons to distrust the result
     aside: Mapping[str, Any] = field(default_factory=dict)  # columns the model does not take
     row_ids: np.ndarray | None = None  # each row's position in the user's table, if not 0, 1, 2…
-    screen_names: Mapping[str, str] = field(default_factory=dict)  # "x1" -> "x₁"
+    screen_names: Mapping[str, str] = field(default_factory=dict)  # "x1" -> "x₁", in axis order
     boundary: tuple[np.ndarray, float] | None = None  # a demo model's weights and intercept
 
     @property

@@ -37,6 +37,7 @@ def _generated(preset: str, rows: int, noise: float, sample: int, progress: Prog
     X, y = _draw(preset, rows, noise, rows, shown, progress)
     while y.min() == y.max():  # a small sample can miss a rare class
         X, y = _draw(preset, rows, noise, rows, shown, progress)
+    names = {"x1": "x₁", "x2": "x₂"}
     return Problem(
         Adapter.of(model),
         Table.of(X, ("x1", "x2", "id" if preset == "leak" else "x3")),
@@ -48,7 +49,7 @@ def _generated(preset: str, rows: int, noise: float, sample: int, progress: Prog
         title=PRESETS[preset].title,
         lesson=PRESETS[preset].lesson,
         notes=(f"A logistic regression was trained on {TRAINING_ROWS:,} other rows.",),
-        screen_names={"x1": "x₁", "x2": "x₂", "x3": "x₃"},
+        screen_names={"id": "id", **names} if preset == "leak" else {**names, "x3": "x₃"},
         boundary=(model.coef_[0], float(model.intercept_[0])),
     )
 

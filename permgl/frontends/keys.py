@@ -1,7 +1,7 @@
 """The key map of both windows. Keys are named as Qt's shortcuts are."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from permgl.frontends import settings
@@ -57,12 +57,28 @@ def _preset(live: Live, key: int) -> None:
 
 def _toggle(live: Live, key: int) -> None:
     options = live.session.options
+    # An automatic group holds all of a column's relatives, and leaves nothing to condition on.
+    named = None if options.groups == "auto" else options.groups
     changes: list[dict[str, Any]] = [
-        {"conditional": not options.conditional},
-        {"groups": None if options.groups else "auto"},
+        {"conditional": False} if options.conditional else {"conditional": True, "groups": named},
+        {"groups": None} if options.groups else {"groups": "auto", "conditional": False},
         {"ratio": not options.ratio},
     ]
     live.session.set_options(**changes[key])
+
+
+def _prediction(live: Live, key: int) -> None:
+    session, picture = live.session, live.session.picture()
+    if key == 0:
+        session.look = replace(session.look, prediction=not session.look.prediction, output=None)
+    elif picture is not None and picture.output is not None:
+        session.look = replace(session.look, output=picture.output + 1)
+    if session.selection is not None and len(session.selection.columns) == 2:
+        session.select(None)  # its rectangle was on other axes
+
+
+def _change(live: Live, key: int) -> None:
+    live.session.look = replace(live.session.look, change=not live.session.look.change)
 
 
 def _selecting(live: Live, key: int) -> None:
@@ -77,8 +93,10 @@ BINDINGS = (
     Binding(
         "1–9", "preview a feature", tuple("123456789"), lambda live, key: live.session.preview(key)
     ),
+    Binding("P", "plot the prediction; with Shift, next class", ("P", "Shift+P"), _prediction),
+    Binding("O", "colour by the change in prediction", ("O",), _change),
     Binding("N", "new dataset", ("N",), lambda live, _: live.session.new_dataset()),
-    Binding("P", "next preset", ("P",), _preset),
+    Binding("E", "next preset example", ("E",), _preset),
     Binding("K", "fewer repeats; with Shift, more", ("K", "Shift+K"), _repeats),
     Binding("D", "smaller dataset; with Shift, larger", ("D", "Shift+D"), _rows),
     Binding("L", "less label noise; with Shift, more", ("L", "Shift+L"), _noise),

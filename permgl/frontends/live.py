@@ -133,8 +133,8 @@ class Live:
 
     def _after_draw(self, event: Any) -> None:
         picture, drawn = self.scene.picture, self.scene.drawn
-        if picture is not None and picture.cloud.size > FEWEST and drawn.moving and drawn.peak:
+        if picture is not None and picture.shown.size > FEWEST and drawn.moving and drawn.peak:
             gloo.finish()
-            self.budget.spent(perf_counter() - self._draw_began, picture.cloud.size)
+            self.budget.spent(perf_counter() - self._draw_began, picture.shown.size)
         if self.scene.supply.uploading:
             self.window.wake()

@@ -6,6 +6,7 @@ from typing import Any
 from permgl.frontends.session import Session
 from permgl.playback.picking import Selection, nearest
 from permgl.playback.recent import Recent
+from permgl.playback.study import Column
 from permgl.playback.view import View
 from permgl.report.chart import draw
 from permgl.scene.canvas import Scene
@@ -23,7 +24,7 @@ class Pointer:
         self._scene, self._session = scene, session
         self._cursor: tuple[float, float] | None = None
         self._pressed = (0.0, 0.0)
-        self._selecting: tuple[Panel, tuple[int, ...]] | None = None
+        self._selecting: tuple[Panel, tuple[Column, ...]] | None = None
         self._found = Recent(1)
 
     def hovered(self, picture: Picture) -> tuple[int, bool] | None:
@@ -31,7 +32,8 @@ class Pointer:
         cursor = self._cursor
         if cursor is None or picture.frame.sliding:
             return None
-        key = (cursor, id(picture.cloud), picture.axes, picture.frame.trial, self._scene.views)
+        shown = id(picture.shown), picture.columns, picture.rail, picture.frame.trial
+        key = (cursor, shown, picture.frame.landed, self._scene.views)
         return self._found.get(key, lambda: self._find(picture, cursor))
 
     def leave(self) -> None:
@@ -50,7 +52,8 @@ class Pointer:
         self._cursor = None if event.buttons else (event.pos[0], event.pos[1])
         if self._selecting and math.dist(event.pos[:2], self._pressed) > SLIP:
             panel, columns = self._selecting
-            if len(columns) == 1:  # a column that had the rail only for its turn keeps it
+            # A column that had the rail only for its turn keeps it.
+            if len(columns) == 1 and isinstance(columns[0], int):
                 self._session.axes = (*self._session.axes[:2], columns[0])
             ends = (panel.place_at(*self._pixel(at)) for at in (self._pressed, event.pos))
             across, up = map(sorted, zip(*ends, strict=True))
@@ -85,9 +88,10 @@ class Pointer:
         view, rows = panel.view, None
         if on_rail:
             view, rows = strip_view(view), self._scene.rail.rows
+            rows = rows[rows < picture.shown.size]  # they are those of the last drawing
             x, y = points_of(picture, rows, on_rail).places(landed, slice(None))
         else:
-            x, y = (picture.cloud.places(c, trial if landed else None) for c in picture.columns)
+            x, y = (picture.shown.places(c, trial if landed else None) for c in picture.columns)
         (across, down), reach = self._pixel(at), REACH * self._scene.arrange().scale
         left, top = panel.place_at(across - reach, down - reach, view)
         right, bottom = panel.place_at(across + reach, down + reach, view)

@@ -10,6 +10,7 @@ from permgl.frontends.run_request import Run, compute
 from permgl.options import Options
 from permgl.playback import timeline
 from permgl.playback.growth import GrowingChart
+from permgl.playback.look import Look
 from permgl.playback.picking import Selection
 from permgl.playback.player import Player
 from permgl.playback.study import Trial
@@ -30,6 +31,7 @@ class Session:
         self.error = ""  # why the last request failed
         self.speed = 1.0
         self.axes = (0, 0, 0)
+        self.look = Look()
         self.pinned: int | None = None
         self.selection: Selection | None = None
         self.selecting = False  # whether a plain drag selects rather than pans
@@ -64,6 +66,7 @@ class Session:
             previewing=self._preview is not None,
             pinned=self.pinned,
             selection=self.selection,
+            look=self.look,
         )
 
     def advance(self, seconds: float) -> None:

@@ -2,17 +2,22 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 
+from permgl.analysis.curves import Effect
 from permgl.parallel.threads import ordered_map
+from permgl.playback import ordering
 from permgl.playback.axis import Axis, project
+from permgl.playback.curve import Curve
+from permgl.playback.outputs import Outputs
 from permgl.playback.points import CHUNK, Points, Rows
 from permgl.playback.recent import Recent
-from permgl.playback.study import Study, Trial
+from permgl.playback.study import Column, Dummies, Output, Study, Trial
 
 ALL = slice(None)
 MOST_CLASSES = 5
@@ -24,11 +29,13 @@ class Cloud:
     The last few columns are kept, and a trial's arrays for as long as anybody holds them.
     """
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, size: int | None = None) -> None:
+        """Of the first `size` shown rows, or all."""
         self.study = study
         self.trace = study.trace
-        self.size = study.shown
-        self._axes, self._homes = Recent(5), Recent(5)
+        self.size = size or study.shown
+        self.outputs = Outputs(study)
+        self._axes, self._homes, self._curves = Recent(5), Recent(5), Recent(5)
         self._landed: WeakValueDictionary[tuple, np.ndarray] = WeakValueDictionary()
 
     def rescored(self, study: Study) -> "Cloud":
@@ -36,39 +43,94 @@ class Cloud:
         cloud = Cloud(study)
         cloud._axes = self._axes
         if study.trace.rows is self.trace.rows:
-            cloud._homes = self._homes
+            cloud._homes, cloud.outputs = self._homes, self.outputs
         return cloud
 
-    def axis(self, column: int) -> Axis:
+    @property
+    def predicted(self) -> "Cloud":
+        """The cloud of the rows whose predictions were kept. Only it can place an `Output`."""
+        return self if self.outputs.size == self.size else self._sample
+
+    def axis(self, column: Column) -> Axis:
         """How a column's values map to places."""
-        return self._axes.get(column, lambda: project(self.study.values(column)))
+        if isinstance(column, Output):
+            return self.outputs.axis(column.index)
+        return self._axes.get(column, lambda: self._project(column))
 
-    def moves(self, column: int, trial: Trial | None) -> bool:
-        """Whether a trial shuffles a column."""
-        return trial is not None and column in self.trace.columns[trial.feature]
+    def name(self, column: Column) -> str:
+        """What an axis shows."""
+        if isinstance(column, Output):
+            return self.outputs.name(column.index)
+        return self.study.short(self.study.column_name(column))
 
-    def points(self, columns: tuple[int, int], trial: Trial | None, rows: Rows = ALL) -> Points:
-        """Rows on two columns' axes, from their own values to those that `trial` gives them."""
+    def effect(self, column: int | Dummies) -> Effect | None:
+        """The effect that goes with a column's own values, if there is one."""
+        study, feature = self.study, self.study.feature_of(column)
+        if feature is None or study.across[feature] != column:
+            return None
+        return study.result.effect_of(feature)
+
+    def curve(self, columns: tuple[Column, Column]) -> Curve | None:
+        """The effect on the prediction view's axes, if there is one."""
+        across, up = columns
+        if isinstance(across, Output) or not isinstance(up, Output):
+            return None
+
+        def make() -> Curve | None:
+            effect = self.effect(across)
+            return Curve.of(effect, up.index, *map(self.axis, columns)) if effect else None
+
+        return self._curves.get(columns, make)
+
+    def moves(self, column: Column, trial: Trial | None) -> bool:
+        """Whether a trial moves the rows along an axis."""
+        if trial is None or isinstance(column, Output):
+            return trial is not None
+        shuffled = self.trace.columns[trial.feature]
+        return column.columns == shuffled if isinstance(column, Dummies) else column in shuffled
+
+    def points(
+        self,
+        columns: tuple[Column, Column],
+        trial: Trial | None,
+        rows: Rows = ALL,
+        change: int | None = None,
+    ) -> Points:
+        """Rows on two axes, from their own places to those that `trial` gives them.
+
+        Their states tell their outcomes, or else the change in the output `change`.
+        """
         from_x, from_y = (self.places(column, None, rows) for column in columns)
         to_x, to_y = (self.places(column, trial, rows) for column in columns)
-        return Points(from_x, from_y, to_x, to_y, self.states(trial, rows), len(self.classes) or 1)
+        ends = from_x, from_y, to_x, to_y
+        if change is None:
+            return Points(*ends, self.states(trial, rows), len(self.classes) or 1)
+        step = partial(self.outputs.steps, change, trial)
+        steps = (
+            self._shared(("steps", change, trial), step, np.uint8) if rows is ALL else step(rows)
+        )
+        return Points(*ends, steps, 2, signed=True)
 
-    def places(self, column: int, trial: Trial | None = None, rows: Rows = ALL) -> np.ndarray:
+    def places(self, column: Column, trial: Trial | None = None, rows: Rows = ALL) -> np.ndarray:
         """Float32 places on a column's axis once `trial` has landed; None is the baseline."""
-        axis = self.axis(column)
+        axis, trial = self.axis(column), trial if self.moves(column, trial) else None
 
-        def placed(sources: np.ndarray, rows: Rows) -> np.ndarray:
-            places = axis.places.take(sources[rows])
+        def placed(rows: Rows) -> np.ndarray:
+            if isinstance(column, Output):
+                places, lane = axis.locate(self.outputs.values(column.index, trial, rows)), -1
+            else:
+                sources = self.trace.donors[trial] if trial else self.trace.rows
+                places = axis.places.take(sources[rows])
+                lane = column + 1 if isinstance(column, int) else -2
             if axis.spread:
-                places += np.float32(axis.spread) * self.jitter(column + 1, rows)
+                places += np.float32(axis.spread) * self.jitter(lane, rows)
             return places
 
-        if trial is None or not self.moves(column, trial):
-            own = partial(placed, self.trace.rows)
-            home = self._homes.get(column, lambda: self._in_chunks(own, np.float32))
-            return home if rows is ALL else home[rows]
-        given = partial(placed, self.trace.donors[trial])
-        return self._shared((column, trial), given, np.float32) if rows is ALL else given(rows)
+        if rows is not ALL:
+            return placed(rows)
+        if trial is None:
+            return self._homes.get(column, lambda: self._in_chunks(placed, np.float32))
+        return self._shared((column, trial), placed, np.float32)
 
     def states(self, trial: Trial | None, rows: Rows = ALL) -> np.ndarray:
         """Uint8: each row's outcome plus four times its index in `classes`."""
@@ -111,6 +173,21 @@ class Cloud:
             mixed *= np.uint32(odd)
         return mixed.view(np.int32).astype(np.float32) / np.float32(2**32)
 
+    def _project(self, column: int | Dummies) -> Axis:
+        values = self.study.values(column)
+        if values.ordered or not 1 < len(values.levels) <= ordering.MOST_LEVELS:
+            return project(values)
+        order, note = ordering.own_order(values.levels), ""
+        if order is None and len(values.levels) > 2 and (effect := self.effect(column)):
+            order, note = ordering.effect_order(values.levels, effect), "ordered by effect"
+        return replace(project(values if order is None else values.in_order(order)), note=note)
+
+    @cached_property
+    def _sample(self) -> "Cloud":
+        sample = Cloud(self.study, self.outputs.size)
+        sample._axes, sample.outputs = self._axes, self.outputs
+        return sample
+
     @cached_property
     def _baseline(self) -> np.ndarray:
         others, y = self.classes[1:], self.study.problem.y
@@ -137,7 +214,8 @@ class Cloud:
         whole: np.ndarray = np.empty(self.size, dtype)
 
         def fill(start: int) -> None:
-            whole[start : start + CHUNK] = make(slice(start, start + CHUNK))
+            rows = slice(start, min(start + CHUNK, self.size))
+            whole[rows] = make(rows)
 
         starts = range(0, self.size, CHUNK)
         list(ordered_map(fill, starts, max(1, min(len(starts), (os.cpu_count() or 1) // 2))))

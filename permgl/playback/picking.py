@@ -6,6 +6,7 @@ import numpy as np
 
 from permgl.playback.cloud import Cloud
 from permgl.playback.points import CHUNK
+from permgl.playback.study import Column, Output
 from permgl.playback.view import View
 
 
@@ -13,13 +14,20 @@ from permgl.playback.view import View
 class Selection:
     """A rectangle on the scatter's two columns, or a stretch of the rail's one."""
 
-    columns: tuple[int, ...]
+    columns: tuple[Column, ...]
     area: View
+
+    @property
+    def by_prediction(self) -> bool:
+        """Whether it was drawn in the prediction view."""
+        return isinstance(self.columns[-1], Output)
 
     def rows(self, cloud: Cloud) -> np.ndarray:
         """Whether each shown row's original values lie inside."""
-        x, *y = (cloud.places(column) for column in self.columns)
-        return self.area.holds(x, y[0]) if y else (x >= self.area.left) & (x <= self.area.right)
+        placed = cloud.predicted if self.by_prediction else cloud
+        x, *y = (placed.places(column) for column in self.columns)
+        inside = self.area.holds(x, y[0]) if y else (x >= self.area.left) & (x <= self.area.right)
+        return np.pad(inside, (0, cloud.size - placed.size))
 
 
 def nearest(x: np.ndarray, y: np.ndarray, reach: View) -> int | None:

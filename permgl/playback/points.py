@@ -24,6 +24,7 @@ class Points:
     to_y: np.ndarray
     state: np.ndarray  # uint8: the outcome, from 0 to 3, plus four times the class
     classes: int = 1
+    signed: bool = False  # a state is then a step of `Outputs.steps`, counted as two classes' are
 
     def __len__(self) -> int:
         return len(self.state)
@@ -41,7 +42,7 @@ class Points:
     def take(self, rows: Rows) -> "Points":
         """Some of the rows."""
         from_x, from_y, to_x, to_y, state = (values[rows] for values in self.arrays)
-        return Points(from_x, from_y, to_x, to_y, state, self.classes)
+        return Points(from_x, from_y, to_x, to_y, state, self.classes, self.signed)
 
     def only(self, rows: np.ndarray) -> "Points":
         """As `take`, for distinct rows. All of them give these very points, to spare an upload."""

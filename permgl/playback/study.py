@@ -1,22 +1,47 @@
 """A finished run, with all that is needed to show it and nothing that calls the model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from permgl.analysis.effects import feature_column
 from permgl.analysis.trace import Trace
 from permgl.data.problem import Problem
 from permgl.engine.questions import trace_of
 from permgl.engine.result import Result
 from permgl.errors import printable
 from permgl.options import Options
+from permgl.playback.values import Values
 from permgl.progress import Progress, silent
 from permgl.tables import Table
+from permgl.text.shortening import shortened
+
+LONGEST_NAME = 36  # characters of a name in a caption
 
 
 class Trial(NamedTuple):
     feature: int
     repeat: int
+
+
+@dataclass(frozen=True)
+class Output:
+    """One of the model's outputs, as `playback.outputs` numbers them."""
+
+    index: int
+
+
+@dataclass(frozen=True)
+class Dummies:
+    """The one category that a group's dummy columns encode."""
+
+    columns: tuple[int, ...]
+    name: str
+
+
+Column = int | Output | Dummies  # what an axis can show; a number is a column of the table
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +51,7 @@ class Study:
     problem: Problem  # without its model, so that a study can go to another process
     result: Result
     trace: Trace
+    classes: np.ndarray | None = None  # the model's, if it is a classifier with one output
 
     @classmethod
     def of(cls, problem: Problem, options: Options, progress: Progress = silent) -> "Study":
@@ -36,7 +62,14 @@ class Study:
     @classmethod
     def of_result(cls, result: Result) -> "Study":
         study = result.stored("Playback")
-        return cls(study.problem, result, trace_of(result, study))
+        return cls(study.problem, result, trace_of(result, study), study.classes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The recorder's process gets every effect, where a pickled result has the leading ones."""
+        result = self.result
+        effects = {feature: result.effect_of(feature) for feature in self.ranking}
+        kept = {feature: effect for feature, effect in effects.items() if effect}
+        return {**vars(self), "result": replace(result, study=None, kept_effects=kept)}
 
     @property
     def shown(self) -> int:
@@ -54,7 +87,9 @@ class Study:
 
     @cached_property
     def columns(self) -> tuple[int, ...]:
-        """The table's columns, in the order in which they get an axis."""
+        """The table's columns, in the order in which they get an axis. A demo names its own."""
+        if self.problem.screen_names:
+            return tuple(map(self.problem.table.names.index, self.problem.screen_names))
         ranked = (column for feature in self.order for column in self.trace.columns[feature])
         return tuple(dict.fromkeys(ranked))
 
@@ -63,18 +98,55 @@ class Study:
         """The target can have an axis too. It counts as the column after the last."""
         return len(self.problem.table.names)
 
-    def values(self, column: int) -> Any:
-        if column < self.target_column:
-            return self.problem.table.column(column)
-        return Table.of(self.problem.y.reshape(len(self.problem.y), -1)).column(0)
+    @cached_property
+    def across(self) -> tuple[int | Dummies, ...]:
+        """What each feature's predictions are plotted against. A group has its first column."""
 
-    def column_name(self, column: int) -> str:
+        def column(feature: int, members: tuple[int, ...]) -> int | Dummies:
+            encoded = len(members) > 1 and feature_column(self.problem.table, members)
+            return Dummies(members, self.feature_name(feature)) if encoded else members[0]
+
+        return tuple(column(*each) for each in enumerate(self.trace.columns))
+
+    def feature_of(self, column: int | Dummies) -> int | None:
+        """The feature that shuffles a column; None for the target."""
+        return self._features.get(column.columns[0] if isinstance(column, Dummies) else column)
+
+    def values(self, column: int | Dummies) -> Values:
+        """A column's values, for all of the table's rows."""
+        if isinstance(column, Dummies):
+            encoded = feature_column(self.problem.table, column.columns)
+            assert encoded is not None
+            used = encoded.levels[: int(encoded.values.max()) + 1]
+            return Values(encoded.values, used)
+        if column < self.target_column:
+            return Values.of(self.problem.table.column(column))
+        return Values.of(Table.of(self.problem.y.reshape(len(self.problem.y), -1)).column(0))
+
+    def column_name(self, column: int | Dummies) -> str:
+        if isinstance(column, Dummies):
+            return column.name
         names = self.problem.table.names
         target = "first of " * (self.problem.y.ndim > 1) + self.problem.target
         return self._on_screen(names[column] if column < len(names) else target)
 
     def feature_name(self, feature: int) -> str:
         return self._on_screen(self.result.features[feature])
+
+    def short(self, name: str) -> str:
+        """A column's or a feature's name, cut for a caption but still unlike every other."""
+        return name if len(name) <= LONGEST_NAME else self._short_names.get(name, name)
+
+    @cached_property
+    def _features(self) -> dict[int, int]:
+        features = {c: feature for feature, own in enumerate(self.trace.columns) for c in own}
+        return features | {own[0]: f for f, own in enumerate(self.trace.columns) if len(own) == 1}
+
+    @cached_property
+    def _short_names(self) -> dict[str, str]:
+        names = [*map(self.column_name, range(self.target_column + 1))]
+        names += map(self.feature_name, self.ranking)
+        return dict(zip(names, shortened(names, lambda cut: len(cut) <= LONGEST_NAME), strict=True))
 
     def _on_screen(self, name: str) -> str:
         for plain, pretty in self.problem.screen_names.items():

@@ -1,26 +1,20 @@
 """The captions that explain a frame."""
 
 import math
-
-import numpy as np
+from collections.abc import Sequence
+from functools import partial
 
 from permgl.analysis.trace import BROKEN, FIXED
-from permgl.playback.study import Study, Trial
+from permgl.playback.cloud import Cloud
+from permgl.playback.study import Column, Output, Study, Trial
 from permgl.playback.timeline import Frame
 from permgl.report.captions import conclusion
-from permgl.text.numbers import cell, short
+from permgl.text.numbers import short
 
-OUTCOMES = ("stays right", "broken", "fixed", "already wrong")
 METHOD = (
     "Shuffling one feature cuts its link to the target. The further the score falls, the more "
     "the model relies on that feature."
 )
-MOST_VALUES = 4  # of a group's columns on a row's card
-
-
-def outcomes(study: Study) -> tuple[str, ...]:
-    """The names of the outcomes. With no target, every row starts out right, so two suffice."""
-    return OUTCOMES if study.result.labelled else ("stays", "moved")
 
 
 def method(study: Study) -> str:
@@ -31,6 +25,19 @@ def method(study: Study) -> str:
         "There is no target. The further a feature's shuffle moves the model's own predictions, "
         "the more the model relies on it."
     )
+
+
+def outcomes(study: Study) -> tuple[str, ...]:
+    """The outcomes' names. With no target, a row is neither right nor wrong."""
+    if study.problem.labelled:
+        return "stays right", "broken", "fixed", "already wrong"
+    return "stays", "moved"
+
+
+def rule(study: Study) -> str:
+    """What makes a row red, unless it is plainly a wrong label."""
+    text = study.trace.miss_rule
+    return text and f"counted as {'wrong' if study.problem.labelled else 'moved'}: {text}"
 
 
 def counts(study: Study, trial: Trial | None) -> list[int]:
@@ -45,67 +52,92 @@ def title(study: Study, frame: Frame, previewing: bool) -> str:
     repeats = study.result.repeats
     if frame.trial is None:
         return study.problem.title or "Baseline"
-    name = study.feature_name(frame.trial.feature)
+    name = _name(study, frame.trial.feature)
     if frame.concluded:
-        return conclusion(study.result, study.feature_name)
+        return conclusion(study.result, partial(_name, study))
     if previewing:
         return f"Preview: shuffling {name}"
     return f"Shuffling {name}, trial {frame.trial.repeat + 1} of {repeats}"
 
 
-def score(study: Study, frame: Frame) -> str:
-    result = study.result
-    if not result.labelled:
-        moved = short(-study.trace.scores[frame.trial]) if frame.trial and frame.landed else "…"
-        return f"{result.metric_label} {moved}" if frame.trial else "no target"
-    baseline = f"{result.metric_label} {short(result.baseline)}"
-    if frame.trial is None:
-        return f"baseline {baseline}"
-    return f"{baseline} → {short(study.trace.scores[frame.trial]) if frame.landed else '…'}"
+def scores(study: Study, frame: Frame) -> list[str]:
+    """The first two metrics, before the trial and once it has landed."""
+    lines = []
+    for result in (study.result, *study.result.others[:1]):
+        after = result.trial_scores[frame.trial] if frame.trial else result.baseline
+        if not result.labelled:  # the score is then the change, negated
+            moved = short(-after) if frame.landed else "…"
+            lines.append(f"{result.metric_label} {moved}" if frame.trial else "no target")
+        elif frame.trial is None:
+            lines.append(f"baseline {result.metric_label} {short(after)}")
+        else:
+            shown = short(after) if frame.landed else "…"
+            lines.append(f"{result.metric_label} {short(result.baseline)} → {shown}")
+    return lines
 
 
-def explanation(study: Study, frame: Frame, previewing: bool) -> str:
+def explanation(cloud: Cloud, frame: Frame, columns: Sequence[Column], previewing: bool) -> str:
+    """What is happening on the scatter's `columns`, or what came of it."""
+    study, predicted = cloud.study, isinstance(columns[1], Output)
+    if frame.trial is None and predicted:
+        across, up = map(cloud.name, columns)
+        return f"Each point is a row, with its {across} across and the model's {up} up."
     if frame.trial is None:
         return study.problem.lesson or method(study)
-    name = study.feature_name(frame.trial.feature)
+    name = _name(study, frame.trial.feature)
     if frame.quick:
         return f"The same again, with other shuffles of {name}. Its bar is the mean of the trials."
     if not frame.scored:
-        other = "a similar row" if study.result.conditional else "another row"
-        kept = "other values and its target" if study.result.labelled else "other values"
-        return f"Each row takes its {name} from {other}. Its {kept} stay."
+        other = "a similar row" if study.result.conditional else "a random row"
+        if predicted:
+            return f"Each row takes its {name} from {other}, and moves to its new prediction."
+        stay = "Its other values and its target" if study.problem.labelled else "Its other values"
+        return f"Each row takes its {name} from {other}. {stay} stay."
     played = study.order.index(frame.trial.feature) * study.result.repeats + frame.trial.repeat + 1
     if frame.concluded:
-        return f"Its first shuffle: {_equation(study, frame.trial)}"
+        return f"The first shuffle of {name}: {_equation(study, frame.trial)}"
     skipping = frame.done > played and not previewing
     return _equation(study, frame.trial) + (". Its other trials fill in." if skipping else "")
+
+
+def boundary(study: Study, columns: Sequence[Column]) -> str:
+    """What a demo's dashed line is."""
+    others = (column for column in range(study.target_column) if column not in columns)
+    held = ", ".join(f"{study.column_name(column)} = 0" for column in others)
+    whose = "permgl's cut" if study.trace.miss_margin else "model's boundary"
+    return f"{whose}, {held} slice"
+
+
+def curve(cloud: Cloud, columns: tuple[Column, Column]) -> str:
+    """What the prediction view's curve is, or why there is none."""
+    study, (across, up) = cloud.study, columns
+    assert not isinstance(across, Output) and isinstance(up, Output)
+    feature = study.feature_of(across)
+    if cloud.curve(columns):
+        what = "mean prediction"
+        if cloud.outputs.labels_only:
+            what = f"share labelled {cloud.outputs.subject(up.index)}"
+        return f"{what} if all rows had that value, 95% band"
+    if feature is None:
+        return "no curve: the model does not take this column"
+    if isinstance(across, int) and (count := len(study.trace.columns[feature])) > 1:
+        return f"no curve: {cloud.name(across)} is one of {count} columns shuffled together"
+    if study.result.conditional:
+        return "no curve: in a conditional shuffle, a row only meets values like its own"
+    return "no curve: each value is in only a few rows"
+
+
+def _name(study: Study, feature: int) -> str:
+    return study.short(study.feature_name(feature))
 
 
 def _equation(study: Study, trial: Trial) -> str:
     tally = counts(study, trial)
     change = (tally[BROKEN] - tally[FIXED]) / sum(tally)
-    if not study.result.labelled:
+    if not study.problem.labelled:
         return f"{tally[BROKEN]:,} of {sum(tally):,} rows moved ({change:.0%})"
     equation = f"({tally[BROKEN]:,} broken − {tally[FIXED]:,} fixed) ÷ {sum(tally):,} rows"
     drop = study.result.baseline - study.trace.scores[trial]
     if study.result.metric == "accuracy" and math.isclose(change, drop, abs_tol=1e-9):
         return f"{equation} = {short(change)} drop in accuracy"
-    return f"{equation} = {short(change)} rise in the share of misses"
-
-
-def card(study: Study, row: int, columns: tuple[int, ...], trial: Trial | None) -> list[str]:
-    """A shown row's number, its values and those it was given, and its target."""
-    problem, trace = study.problem, study.trace
-    own = int(trace.rows[row])
-    shuffled = trace.columns[trial.feature] if trial else ()
-    donor = int(trace.donors[trial][row]) if trial else own
-    pair = problem.table.take(np.array([own, donor]))
-    ids = [own, donor] if problem.row_ids is None else problem.row_ids[[own, donor]].tolist()
-    lines = [f"Row {ids[0]:,}"]
-    inputs = (column for column in columns if column != study.target_column)
-    for column in dict.fromkeys((*inputs, *shuffled[:MOST_VALUES])):
-        before, after = (cell(value, 5) for value in pair.column(column))
-        given = f" → {after}" if column in shuffled else ""
-        lines.append(f"{study.column_name(column)}: {before}{given}")
-    lines.append(f"{problem.target}: {cell(problem.y[own])}")
-    return lines + ([f"given the value of row {ids[1]:,}"] if trial else [])
+    return f"{equation} = {short(change)} change in the share of misses"

@@ -1,18 +1,22 @@
 """The one scene that every front end shows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from vispy import gloo, scene
 
 from permgl import theme
+from permgl.playback.points import Points
 from permgl.playback.recent import Recent
+from permgl.playback.study import Column, Output
 from permgl.playback.view import HOME, View
-from permgl.scene import axes, marks
+from permgl.scene import axes, marks, rates
 from permgl.scene.captions import Captions
 from permgl.scene.counter import Counter
-from permgl.scene.layout import Layout, arrange
+from permgl.scene.curve import CurvePainter
+from permgl.scene.layout import TITLE, Layout, arrange
 from permgl.scene.panel import Panel, enter
 from permgl.scene.picture import Picture
 from permgl.scene.rail import Rail
@@ -40,6 +44,7 @@ class Scene(scene.SceneCanvas):
         self._lines = [LinesVisual() for _ in range(4)]
         self._drawings = Recent(24)
         self._trails = (Trails(on_rail=False), Trails(on_rail=True))
+        self._curve = CurvePainter()
         self.panels: tuple[Panel, ...] = ()
         # Nothing here is sized in inches; with no dpi, VisPy runs X tools to find it, or warns.
         super().__init__(config={"depth_size": 0}, dpi=96, **canvas)
@@ -56,8 +61,11 @@ class Scene(scene.SceneCanvas):
             for part in (self.supply, self.scatter, self.rail):
                 part.forget()
             self._drawings = Recent(24)
-        if picture is not None and before is not None and picture.rail != before.rail:
-            self.panels[1].view = HOME
+        if picture is not None and before is not None:
+            if picture.columns != before.columns:
+                self.panels[0].view = HOME
+            if picture.rail != before.rail:
+                self.panels[1].view = HOME
 
     @property
     def views(self) -> tuple[View, ...]:
@@ -99,7 +107,7 @@ class Scene(scene.SceneCanvas):
             dashes = partial(marks.boundary, self.panels[0], self.picture, layout.scale)
             boundary = self._drawings.get((self.picture.columns, self.views[0], layout), dashes)
             self._paint_panels(self.picture, layout, boundary)
-            self._captions.legends(self.picture, self.drawn, bool(boundary), layout)
+            self._captions.legends(self.picture, self.drawn, layout)
             self._captions.chart(self.picture, layout)
             self._captions.rows(self.picture, self.panels, layout)
             self.supply.look_ahead(self.picture)
@@ -111,13 +119,18 @@ class Scene(scene.SceneCanvas):
     def arrange(self) -> Layout:
         size = self.fixed_size or (int(self.physical_size[0]), int(self.physical_size[1]))
         fitted = min(max(size) / REFERENCE_SIZE[0], min(size) / REFERENCE_SIZE[1])
-        labels = 0.0
-        if self.picture is not None:
-            up = self.picture.cloud.axis(self.picture.columns[1])
-            labels = self._drawings.get(up, lambda: axes.label_width(up))
-        layout = arrange(
-            size, fitted if self.standalone else self.pixel_scale, labels, self.standalone
-        )
+        scale = fitted if self.standalone else self.pixel_scale
+        layout = arrange(size, scale, 0, self.standalone)
+        if (picture := self.picture) is not None:
+
+            def with_labels() -> Layout:
+                x, y, rail = map(picture.cloud.axis, (*picture.columns, picture.rail))
+                labels = axes.label_width(y)
+                length = layout.units(layout.scatter)[0] - labels
+                depths = axes.extra_depth(x, length), axes.extra_depth(rail, length)
+                return arrange(size, scale, labels, self.standalone, depths)
+
+            layout = self._drawings.get((picture.columns, picture.rail, layout), with_labels)
         for panel, box in zip(self.panels, (layout.scatter, layout.rail), strict=False):
             if box != panel.box:
                 panel.move(box, self.pixel_scale)
@@ -136,6 +149,10 @@ class Scene(scene.SceneCanvas):
             lines.paint(grid, panel.box[2:])
         points = self.supply.points(picture)
         self.drawn = self.scatter.paint(points.scatter, picture, scatter.view, layout)
+        if points.curve:
+            self._curve.paint(points.curve, scatter, layout.scale)
+        rated = rates.wanted(picture) and self._paint_rates(points.scatter, picture, layout)
+        self.drawn = replace(self.drawn, boundary=bool(boundary), rates=rated)
         self.rail.paint(points.rail, picture, rail.view, layout)
         shown = (picture.columns, (picture.rail,))
         for panel, columns, lines, trails in zip(
@@ -144,7 +161,7 @@ class Scene(scene.SceneCanvas):
             on_top = [*boundary] if panel is scatter else []
             if picture.selection is not None and picture.selection.columns == columns:
                 on_top += marks.selection(panel, picture.selection, layout.scale)
-            if picture.pinned is not None:
+            if picture.pinned is not None and picture.pinned < picture.shown.size:
                 on_top += marks.trail(
                     *marks.path(panel, picture, picture.pinned, panel is rail), layout.scale
                 )
@@ -152,24 +169,37 @@ class Scene(scene.SceneCanvas):
             lines.paint(on_top, panel.box[2:])
             trails.paint(picture, panel, layout.scale)
 
+    def _paint_rates(self, points: Points, picture: Picture, layout: Layout) -> bool:
+        """Returns whether any cell has room for its rate."""
+        view, size = self.views[0], layout.units(layout.scatter)
+
+        def make() -> str:
+            return rates.drawing(rates.cells(self.counter, points, picture, view, size), size)
+
+        drawing = self._drawings.get((picture.columns, picture.frame.trial, view, size), make)
+        if drawing:
+            self._sheets.paint("rates", drawing, layout, layout.scatter)
+        return bool(drawing)
+
     def _axis(
-        self, name: str, picture: Picture, column: int, panel: Panel, layout: Layout
+        self, name: str, picture: Picture, column: Column, panel: Panel, layout: Layout
     ) -> list[Segment]:
         """Paint an axis's labels, and return its grid lines."""
         cloud, box, view = picture.cloud, panel.box, panel.view
-        upright, lit = name == "y", cloud.moves(column, picture.frame.trial)
+        upright = name == "y"
+        lit = cloud.moves(column, picture.frame.trial) and not isinstance(column, Output)
 
         def make() -> tuple[str, list[Segment]]:
-            axis, title = cloud.axis(column), cloud.study.column_name(column)
-            width, height = layout.units(box)
-            inset = box.x / layout.scale
+            axis, (width, height) = cloud.axis(column), layout.units(box)
+            inset, depth = box.x / layout.scale, layout.depths[name == "rail"]
+            title = axes.title(cloud.name(column), axis.note, lit, height if upright else width)
             if upright:
-                ticks = axes.labels(axis, view[2:], height, upright)
-                drawing = axes.upright(ticks, title, lit, inset, height)
+                lettering = axes.lettering_upright(axis, view[2:], height, inset - TITLE - 9)
+                drawing = axes.upright(lettering, title, inset, height)
             else:
-                ticks = axes.labels(axis, view[:2], width)
-                drawing = axes.across(ticks, title, lit, width, inset)
-            return drawing, marks.grid(panel, axis, ticks, layout.scale, upright)
+                lettering = axes.lettering_across(axis, view[:2], width, depth)
+                drawing = axes.across(lettering, title, width, inset, depth)
+            return drawing, marks.grid(panel, axis, lettering.ticks, layout.scale, upright)
 
         drawing, grid = self._drawings.get((name, column, view, lit, layout), make)
         self._sheets.paint(name, drawing, layout, (0, box.y if upright else box.y + box.height))

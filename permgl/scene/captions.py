@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from permgl import theme
-from permgl.playback import words
+from permgl.playback import card
 from permgl.playback.recent import Recent
 from permgl.report.chart import draw
-from permgl.scene import marks, overlay
+from permgl.scene import legend, marks, overlay
 from permgl.scene.layout import MARGIN, Layout
 from permgl.scene.panel import Panel
 from permgl.scene.picture import Picture
@@ -23,12 +23,10 @@ class Captions:
         self._paint = sheets.paint
         self._chart = Recent(1)
 
-    def legends(self, picture: Picture, drawn: Drawn, boundary: bool, layout: Layout) -> None:
+    def legends(self, picture: Picture, drawn: Drawn, layout: Layout) -> None:
         width, box, gap = layout.units(layout.header)[0], layout.scatter, GAP * layout.scale
         self._paint("header", overlay.header(picture, width), layout, layout.header)
-        self._paint(
-            "footer", overlay.footer(picture, drawn, boundary, width), layout, layout.footer
-        )
+        self._paint("footer", legend.footer(picture, drawn, width), layout, layout.footer)
         if remark := overlay.sampling(picture, drawn):
             corner = (box.x + box.width - gap, box.y + gap)
             self._paint("sampling", overlay.card([remark], size=11), layout, corner, (1, 0))
@@ -50,12 +48,12 @@ class Captions:
             across, up = marks.path(panels[on_rail], picture, row, on_rail)[1]
             pixel = (box.x + across, box.y + box.height - up)
             if box.holds(*pixel):
-                svg = overlay.ring(theme.OUTCOMES[_outcome(picture, row)])
+                svg = overlay.ring(_colour(picture, row))
                 self._paint(name, svg, layout, pixel, (0.5, 0.5))
             return pixel
 
         gap = GAP * layout.scale
-        if picture.pinned is not None:
+        if picture.pinned is not None and picture.pinned < picture.shown.size:
             ring("pin", picture.pinned, False)
             ring("pin", picture.pinned, True)
             corner = (layout.scatter.x + gap, layout.scatter.y + gap)
@@ -78,16 +76,14 @@ class Captions:
             self._paint("keys", overlay.key_list(keys), layout, (x, y), (0.5, 0.5))
 
 
-def _outcome(picture: Picture, row: int) -> int:
-    trial = picture.frame.trial if picture.frame.landed else None
-    return int(picture.cloud.outcomes(trial, np.array([row]))[0])
+def _colour(picture: Picture, row: int) -> str:
+    trial, rows = picture.frame.trial if picture.frame.landed else None, np.array([row])
+    if picture.change is None:
+        return theme.OUTCOMES[picture.cloud.outcomes(trial, rows)[0]]
+    return theme.CHANGES[picture.cloud.outputs.steps(picture.change, trial, rows)[0]]
 
 
 def _card(picture: Picture, row: int) -> str:
-    outcome = _outcome(picture, row)
     columns = (*picture.columns, picture.rail)
-    name, *values = words.card(picture.cloud.study, row, columns, picture.frame.trial)
-    fates = words.outcomes(picture.cloud.study)
-    return overlay.card(
-        [f"{name}: {fates[outcome % len(fates)]}", *values], theme.OUTCOMES[outcome]
-    )
+    lines = card.lines(picture.cloud, row, columns, picture.frame, picture.output)
+    return overlay.card(lines, _colour(picture, row))

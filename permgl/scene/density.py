@@ -17,7 +17,7 @@ class Density:
 
     def __init__(self, counter: Counter) -> None:
         self._counter = counter
-        self._colourers = Recent(MOST_CLASSES)
+        self._colourers = Recent(MOST_CLASSES + 1)
         self._shower = QuadVisual("image")
         self._counts = gloo.Texture2D((1, 1, 4), internalformat="rgba32f")
         self._cells = gloo.FrameBuffer(gloo.Texture2D((1, 1, 4)))
@@ -41,7 +41,8 @@ class Density:
             self._cells.color_buffer.resize((*shape, 4))
         gloo.set_state(scissor_test=False)
         gloo.set_viewport(0, 0, shape[1], shape[0])
-        colourer = self._colourers.get(points.classes, lambda: _colourer(points.classes))
+        kind = points.classes, points.signed
+        colourer = self._colourers.get(kind, lambda: _colourer(*kind))
         with self._cells:
             colourer.paint(
                 counts=self._counts,
@@ -56,7 +57,11 @@ class Density:
         self._shower.paint(image=self._cells.color_buffer, opacity=opacity)
 
 
-def _colourer(classes: int) -> QuadVisual:
+def _colourer(classes: int, signed: bool) -> QuadVisual:
+    if signed:
+        visual = QuadVisual("change", REPLACE)
+        visual.set(floor=FLOOR, colors=state_colours(classes, signed))
+        return visual
     visual = QuadVisual("density", REPLACE, CLASSES=classes)
     ramp = [theme.rgb(colour) for colour in theme.RAMP[1:-1]]
     visual.set(floor=FLOOR, ramp=ramp, colors=state_colours(classes))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from permgl.analysis.trace import BROKEN
+from permgl.playback.outputs import UNCHANGED
 from permgl.playback.points import Points
 from permgl.playback.recent import Recent
 from permgl.playback.timeline import Frame
@@ -10,7 +11,9 @@ from permgl.playback.view import View
 from permgl.scene.visuals import PointsVisual
 
 SHAPED = 6.0  # the least size, in units, at which a shape can be made out
-RARE = 0.02  # broken rows up to this share are drawn again on top, or others would bury them
+RARE = (
+    0.02  # broken or changed rows up to this share are drawn again on top, or they would be buried
+)
 LARGEST = 60  # pixels; some drivers draw no larger point
 
 
@@ -51,5 +54,7 @@ class Glyphs:
 
 
 def _rare(points: Points) -> Points:
-    rows = np.flatnonzero(points.state & 3 == BROKEN)
+    rows = np.flatnonzero(
+        points.state != UNCHANGED if points.signed else points.state & 3 == BROKEN
+    )
     return points.take(rows if len(rows) <= RARE * len(points) else rows[:0])

@@ -35,13 +35,23 @@ class Layout:
     rail: Box
     footer: Box
     chart: Box | None
+    depths: tuple[int, int]  # what the scatter's and the rail's axes have beyond AXIS, in units
 
     def units(self, box: Box) -> tuple[float, float]:
         return box.width / self.scale, box.height / self.scale
 
 
-def arrange(size: tuple[int, int], scale: float, labels: float, with_chart: bool) -> Layout:
-    """`labels` is the width that the scatter's vertical tick labels need."""
+def arrange(
+    size: tuple[int, int],
+    scale: float,
+    labels: float,
+    with_chart: bool,
+    depths: tuple[int, int] = (0, 0),
+) -> Layout:
+    """`labels` is the width that the scatter's vertical tick labels need.
+
+    Slanted labels take their `depths` from their own panel, so the other one stays as it is.
+    """
     scale = max(0.05, min(scale, size[0] / SMALLEST[0], size[1] / SMALLEST[1]))
     width, height = size[0] / scale, size[1] / scale
     # Small, but a lone row is still seen.
@@ -62,15 +72,16 @@ def arrange(size: tuple[int, int], scale: float, labels: float, with_chart: bool
         chart = box(width, MARGIN, side, height - 2 * MARGIN)
     left = TITLE + labels
     across = width - left - MARGIN
-    rail = min(120, max(56, 0.125 * height))
+    rail = min(120, max(72, 0.125 * height))
     rail_top = height - FOOTER - AXIS - rail
     return Layout(
         scale,
         cell,
         Box(0, 0, *size),
         box(MARGIN, 0, width - 2 * MARGIN, HEADER),
-        box(left, HEADER, across, rail_top - AXIS - 4 - HEADER, cell),
-        box(left, rail_top, across, rail, cell),
+        box(left, HEADER, across, rail_top - AXIS - 4 - HEADER - depths[0], cell),
+        box(left, rail_top, across, rail - depths[1], cell),
         box(MARGIN, height - FOOTER, width - 2 * MARGIN, FOOTER),
         chart,
+        depths,
     )

@@ -22,9 +22,9 @@ Pixel = tuple[float, float]
 def grid(
     panel: Panel, axis: Axis, ticks: list[Label], scale: float, upright: bool
 ) -> list[Segment]:
-    """A faint line at each tick, and a stronger one where the axis stops being linear."""
+    """A faint line at each tick of a scale, and a stronger one where the axis leaves it."""
     width, height = panel.box.width, panel.box.height
-    lines = [(at * scale, 0.4) for at, _ in ticks]
+    lines = [(at * scale, 0.4) for at, _ in ticks if not axis.levels]
     lines += [(panel.pixel_at(place, place)[upright], 1.0) for place in axis.breaks]
     thickness = max(1, round(scale))
     segments = []
@@ -37,9 +37,11 @@ def grid(
 
 
 def boundary(panel: Panel, picture: Picture, scale: float) -> list[Segment]:
-    """Where a demo's model changes its mind, with the columns off the scatter held at 0."""
+    """Where a demo's rows turn from right to wrong, with the columns off the scatter held at 0."""
     rule, (x, y) = picture.cloud.study.problem.boundary, picture.columns
-    if rule is None or x == y or picture.cloud.study.target_column in (x, y):
+    if rule is None or not (isinstance(x, int) and isinstance(y, int)):
+        return []
+    if x == y or picture.cloud.study.target_column in (x, y):
         return []
     across, up, view = picture.cloud.axis(x), picture.cloud.axis(y), panel.view
 
@@ -61,7 +63,7 @@ def boundary(panel: Panel, picture: Picture, scale: float) -> list[Segment]:
     stops = np.linspace(ends[0], ends[1], 2 + 2 * int(math.dist(*ends) / (16 * scale))).tolist()
     pairs = zip(stops[::2], stops[1::2], strict=True)
     dashes = (Segment(x1, y1, x2, y2, 1.4 * scale, theme.TEXT) for (x1, y1), (x2, y2) in pairs)
-    return [part for dash in dashes for part in _outlined(dash, scale)]
+    return [part for dash in dashes for part in outlined(dash, scale)]
 
 
 def selection(panel: Panel, chosen: Selection, scale: float) -> list[Segment]:
@@ -79,10 +81,9 @@ def selection(panel: Panel, chosen: Selection, scale: float) -> list[Segment]:
 
 def points_of(picture: Picture, rows: np.ndarray, on_rail: bool) -> Points:
     """Some shown rows, as they lie on the scatter or on the rail's strip."""
-    cloud, trial = picture.cloud, picture.frame.trial
-    if on_rail:
-        return on_strip(cloud, cloud.points((picture.rail, picture.rail), trial, rows), rows)
-    return cloud.points(picture.columns, trial, rows)
+    cloud, columns = picture.shown, (picture.rail, picture.rail) if on_rail else picture.columns
+    points = cloud.points(columns, picture.frame.trial, rows, picture.change)
+    return on_strip(cloud, points, rows) if on_rail else points
 
 
 def paths(panel: Panel, points: Points, blend: float, view: View) -> list[tuple[Pixel, Pixel]]:
@@ -105,11 +106,11 @@ def trail(home: Pixel, now: Pixel, scale: float, colour: str = theme.HIGHLIGHT) 
     along = np.subtract(now, home) * 4 * scale / max(math.dist(home, now), 1e-9)
     ends = (home[0] - along[1], home[1] + along[0], home[0] + along[1], home[1] - along[0])
     lines = (Segment(*home, *now, 1.5 * scale, colour), Segment(*ends, 1.5 * scale, colour))
-    edges, cores = zip(*(_outlined(line, scale) for line in lines), strict=True)
+    edges, cores = zip(*(outlined(line, scale) for line in lines), strict=True)
     return [*edges, *cores]
 
 
-def _outlined(line: Segment, scale: float) -> list[Segment]:
+def outlined(line: Segment, scale: float) -> list[Segment]:
     """A dark edge keeps a light line visible on light points."""
     return [
         line._replace(width=line.width + 2.4 * scale, colour=theme.BACKGROUND, opacity=0.9),

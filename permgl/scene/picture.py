@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
+from permgl.playback.look import Look
 from permgl.playback.picking import Selection
+from permgl.playback.study import Column, Dummies, Output
 from permgl.playback.timeline import Frame
 from permgl.playback.view import HOME, View
 
@@ -21,22 +23,54 @@ class Picture:
     hovered: tuple[int, bool] | None = None  # a shown row, and whether on the rail
     pinned: int | None = None
     selection: Selection | None = None
+    look: Look = field(default_factory=Look)
 
     @property
-    def columns(self) -> tuple[int, int]:
-        return self.axes[:2]
+    def shown(self) -> Cloud:
+        """The rows that are drawn. Predictions may have been kept for only the first of them."""
+        return self.cloud if self.output is None else self.cloud.predicted
+
+    @property
+    def output(self) -> int | None:
+        """The output that places or colours the rows, if the look needs one and there is one."""
+        outputs, study, trial = self.cloud.outputs, self.cloud.study, self.frame.trial
+        if not (self.look.reads_predictions and outputs.count):
+            return None
+        if self.look.output is not None:
+            return self.look.output % outputs.count
+        feature = trial.feature if trial else study.feature_of(self.axes[0])
+        return outputs.most_moved(study.ranking[0] if feature is None else feature)
+
+    @property
+    def change(self) -> int | None:
+        """The output whose change colours the rows; None for teal and red."""
+        return self.output if self.look.change else None
+
+    @property
+    def columns(self) -> tuple[Column, Column]:
+        """What the scatter has across and up. In the prediction view, the shuffle decides."""
+        output, trial, selection = self.output, self.frame.trial, self.selection
+        if output is None or not self.look.prediction:
+            return self.axes[:2]
+        if trial:
+            return self.cloud.study.across[trial.feature], Output(output)
+        if selection and selection.by_prediction:  # the axes on which it is drawn stay
+            return selection.columns[0], selection.columns[1]
+        return self.axes[0], Output(output)
 
     @property
     def rail(self) -> int:
         """A shuffled column that has no axis takes the rail for its turn."""
-        trial = self.frame.trial
-        shuffled = self.cloud.trace.columns[trial.feature] if trial else ()
-        hidden = [column for column in shuffled if column not in self.columns]
+        trial, columns = self.frame.trial, self.columns
+        whole = isinstance(columns[0], Dummies)
+        shuffled = self.cloud.trace.columns[trial.feature] if trial and not whole else ()
+        hidden = [column for column in shuffled if column not in columns]
         return hidden[0] if hidden and self.axes[2] not in hidden else self.axes[2]
 
     def own_views(self, views: tuple[View, ...]) -> tuple[View, ...]:
-        """The rail's camera belongs to its own column, not to one that has it for a turn."""
-        return views if self.rail == self.axes[2] else (views[0], HOME)
+        """A camera belongs to its own column, not to one that has it for a turn."""
+        scatter = views[0] if self.columns[0] == self.axes[0] else HOME
+        return scatter, views[1] if self.rail == self.axes[2] else HOME
 
 
 def default_axes(cloud: Cloud) -> tuple[int, int, int]:

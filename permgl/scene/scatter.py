@@ -23,12 +23,14 @@ FLOOD = 1.5  # a shuffle that makes a view this much more crowded rescales its b
 
 @dataclass(frozen=True)
 class Drawn:
-    """How the rows were last drawn."""
+    """How the scatter was last drawn."""
 
     share: float = 1.0  # of the rows in view
     size: float = 0.0  # of single points, in units; 0 if there are none
     peak: float = 0.0  # the rows in a cell at full opacity; 0 if there is no density
     moving: bool = False  # whether the rows or the camera were in motion
+    boundary: bool = False  # whether a demo's dashed line crosses the view
+    rates: bool = False  # whether cells are labelled with their rates
 
 
 class Scatter:

@@ -2,6 +2,7 @@
 
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from permgl.limits import require_memory
 from permgl.playback import binning
 from permgl.playback.cloud import Cloud
+from permgl.playback.curve import Curve
 from permgl.playback.points import Points
 from permgl.playback.recent import Ahead, Recent
 from permgl.playback.timeline import Frame
@@ -24,6 +26,7 @@ class Plotted(NamedTuple):
 
     scatter: Points
     rail: Points
+    curve: Curve | None  # of the prediction view
 
 
 class Supply:
@@ -44,7 +47,7 @@ class Supply:
 
     def ready(self, picture: Picture) -> bool:
         """Whether the picture can be drawn with no wait. If not, its points are begun."""
-        if picture.cloud.size <= binning.FEW or _key(picture) in self._shown:
+        if _quick(picture) or _key(picture) in self._shown:
             return True
         self._next = self._start(picture)
         return self._next.done() and not self.uploading
@@ -60,7 +63,7 @@ class Supply:
         self._counter.upload_some(self._gathered())
         idle = self._next is None or (self._next.done() and not self.uploading)
         # Gathering would compete with counting for the processor, so it begins at rest.
-        if idle and frame.upcoming and not frame.sliding and picture.cloud.size > binning.FEW:
+        if idle and frame.upcoming and not frame.sliding and not _quick(picture):
             self._next = self._start(replace(picture, frame=Frame(frame.upcoming)))
 
     def _start(self, picture: Picture) -> Future[Plotted]:
@@ -69,7 +72,7 @@ class Supply:
     def _gathered(self) -> list[np.ndarray]:
         if self._next is None or not self._next.done() or self._next.cancelled():
             return []
-        return [array for points in self._next.result() for array in points.arrays]
+        return [array for points in self._next.result()[:2] for array in points.arrays]
 
 
 def warm_up(cloud: Cloud, progress: Progress) -> None:
@@ -79,13 +82,20 @@ def warm_up(cloud: Cloud, progress: Progress) -> None:
         progress("Placing the points", step / 3)
         cloud.places(column)
     cloud.states(None)
+    _ = cloud.study.across
     binning.warm_up(cloud.size)
 
 
+def _quick(picture: Picture) -> bool:
+    """Whether a frame can wait for its points. A curve takes longer."""
+    return picture.cloud.size <= binning.FEW and not picture.look.prediction
+
+
 def _key(picture: Picture) -> tuple:
-    return picture.columns, picture.rail, picture.frame.trial
+    return picture.columns, picture.rail, picture.frame.trial, picture.change
 
 
 def _plotted(picture: Picture) -> Plotted:
-    columns, rail, trial = _key(picture)
-    return Plotted(picture.cloud.points(columns, trial), picture.cloud.points((rail, rail), trial))
+    columns, rail, trial, change = _key(picture)
+    points = partial(picture.shown.points, trial=trial, change=change)
+    return Plotted(points(columns), points((rail, rail)), picture.cloud.curve(columns))

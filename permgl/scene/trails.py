@@ -1,6 +1,7 @@
 """The few rows that a slow shuffle follows: each a large point, with a trail back to its start."""
 
 import weakref
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,7 +34,13 @@ class Trails:
         frame = picture.frame
         if not frame.followed:
             return
-        key = (weakref.ref(picture.cloud), picture.axes, frame.trial)
+        key = (
+            weakref.ref(picture.cloud),
+            picture.columns,
+            picture.rail,
+            picture.change,
+            frame.trial,
+        )
         points = self._chosen.get(key, lambda: self._choose(picture))
         view = strip_view(panel.view) if self._on_rail else panel.view
         paths = marks.paths(panel, points, frame.blend, view)
@@ -45,7 +52,8 @@ class Trails:
             dot.paint(points, size=size * unit, **uniforms)
 
     def _choose(self, picture: Picture) -> Points:
-        rows = np.arange(min(picture.cloud.size, following.CANDIDATES))
+        rows = np.arange(min(picture.shown.size, following.CANDIDATES))
         points = marks.points_of(picture, rows, self._on_rail)
         most, gap = (2, 0.55) if self._on_rail else (5, 0.06)
-        return points.take(following.choose(points, most, gap))
+        outcomes = replace(points, state=picture.shown.states(picture.frame.trial, rows))
+        return points.take(following.choose(outcomes, most, gap))

@@ -11,6 +11,7 @@ from vispy.visuals import Visual
 
 from permgl import theme
 from permgl.playback.cloud import MOST_CLASSES
+from permgl.playback.outputs import UNCHANGED
 from permgl.playback.points import Points
 
 # Blending leaves the picture's own opacity alone, or the desktop would show through.
@@ -21,12 +22,12 @@ REPLACE = ("one", "zero")
 
 STATES = 4 * MOST_CLASSES  # the length of the shaders' u_colors
 
-OUTCOME_PALETTE = np.array([(*theme.rgb(colour), 1) for colour in theme.OUTCOMES], np.float32)
-
 
 @cache
-def state_colours(classes: int) -> np.ndarray:
-    """(STATES, RGB): the colour of each outcome + 4 * class, in a study of so many classes."""
+def state_colours(classes: int, signed: bool = False) -> np.ndarray:
+    """(STATES, RGB): the colour of each state of some `Points`."""
+    if signed:
+        return np.resize([theme.rgb(colour) for colour in theme.CHANGES], (STATES, 3))
     shades = theme.CLASS_SHADES if classes > 1 else [theme.OUTCOMES[:2]] * MOST_CLASSES
     return np.array([theme.rgb(c) for pair in shades for c in (*pair, *theme.OUTCOMES[2:])])
 
@@ -79,12 +80,14 @@ class PointsVisual(_Shaded):
             names = ("a_from_x", "a_from_y", "a_to_x", "a_to_y", "a_state")
             for name, values in zip(names, points.arrays, strict=True):
                 self.shared_program[name] = values.astype(np.float32, copy=False)
-        colours = state_colours(points.classes) if self._plain is None else self._plain
+        colours = (
+            state_colours(points.classes, points.signed) if self._plain is None else self._plain
+        )
         if colours is not self._colours:
             self._colours = colours
             # One by one: given a whole array for a second time, VisPy sets only its first.
             self.set(**{f"colors[{index}]": colour for index, colour in enumerate(colours)})
-        self.set(**uniforms)
+        self.set(unchanged=UNCHANGED if points.signed else -1, **uniforms)
         self.draw()
 
 
@@ -149,3 +152,30 @@ class LinesVisual(_Shaded):
         }
         for name, values in attributes.items():
             self.shared_program[name] = values.astype(np.float32)
+
+
+class BandVisual(_Shaded):
+    """A see-through area between two lines."""
+
+    def __init__(self, colour: str, opacity: float) -> None:
+        super().__init__("lines", "lines", "triangles", OVER)
+        self._colour = (*theme.rgb(colour), opacity)
+
+    def upload(self, steps: np.ndarray) -> None:
+        """`steps` is (steps, 2 ends, 3): the pixel across, and those of the bottom and the top."""
+        far, side = np.array([(0, 0, 1, 1, 0, 1), (-1, 1, -1, -1, 1, 1)])
+        across, bottom, top = np.moveaxis(steps[:, far], -1, 0)
+        half = (top - bottom) / 2
+        offset = side * (half + 0.5)
+        attributes = {
+            "a_pixel": np.dstack([across, bottom + half + offset]).reshape(-1, 2),
+            "a_edge": np.dstack([offset, half]).reshape(-1, 2),
+            "a_color": np.tile(self._colour, (offset.size, 1)),
+        }
+        for name, values in attributes.items():
+            self.shared_program[name] = values.astype(np.float32)
+
+    def paint(self, viewport: tuple[int, int]) -> None:
+        """Draw what was last uploaded."""
+        self.set(viewport=viewport)
+        self.draw()

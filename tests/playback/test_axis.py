@@ -1,12 +1,26 @@
 import datetime
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
-from permgl.playback.axis import project
+from permgl.playback import axis as axes
+from permgl.playback.bars import Bars
+from permgl.playback.ordering import own_order
+from permgl.playback.values import Values
+from permgl.text.shortening import shortened
 
 RNG = np.random.default_rng(0)
+
+
+def arrow(values, kind):
+    return pd.Series(pa.array(values, kind), dtype=pd.ArrowDtype(kind))
+
+
+def project(column):
+    return axes.project(Values.of(column))
 
 
 def labels(axis):
@@ -68,9 +82,114 @@ def test_dates_get_calendar_ticks(dates):
         pd.Series([1, "a", (2, 3)]),
         pd.Series([1, None, 3], dtype="Int64"),
         pd.Series(pd.to_timedelta([1, None, 500], "s")),
+        np.array([1, np.inf, -6e4, 6e4], np.float16),
+        np.array([-1.7e308, 0, 1.7e308]),
+        np.array([1, 2, 5], np.longdouble),
+        pd.Series([2**100, -(2**100), 3]),
+        pd.Series([Decimal("1.5"), None, Decimal(10) ** 30]),
+        pd.Series([1j, 2]),
+        pd.Series([b"\xff\x00", b"a", None]),
+        pd.Series([[1, 2], [], None]),
+        pd.Series([np.arange(2), np.arange(3)]),
+        pd.Series([{"a": 1}, {"a": [2]}]),
+        pd.Series([datetime.time(1), datetime.time(2)]),
+        pd.Series([datetime.timedelta(1), None, datetime.timedelta(900_000)], dtype=object),
+        pd.Series(pd.period_range("2020-01", periods=3, freq="M")),
+        pd.Series(pd.cut([1, 5, 30], [0, 2, 10, 100])),
+        arrow([b"\xff", None], pa.binary()),
+        arrow([[1], [2, 3], None], pa.list_(pa.int8())),
+        arrow([{"a": 1}, None], pa.struct([("a", pa.int8())])),
+        arrow([Decimal("1.25"), None], pa.decimal128(38, 2)),
+        arrow([1, None, 9], pa.duration("s")),
+        arrow([None, None], pa.timestamp("s")),
     ],
 )
 def test_every_column_has_a_place_and_a_label(column):
     axis = project(column)
     assert np.all((axis.places >= 0) & (axis.places <= 1))
     assert labels(axis)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda days: pd.Series(days, dtype=object),
+        lambda days: pd.Series([day.date() for day in days]),
+        lambda days: pd.Series([day.replace(tzinfo=datetime.UTC) for day in days], dtype=object),
+        lambda days: pd.Series(np.array(days, "M8[s]")),
+        lambda days: arrow(days, pa.timestamp("us")),
+        lambda days: arrow(days, pa.timestamp("ms", "UTC")),
+        lambda days: arrow([day.date() for day in days], pa.date32()),
+    ],
+)
+def test_a_common_open_ended_date_leaves_room_for_the_real_ones(saved):
+    days = [datetime.datetime(2020, 1, 1) + datetime.timedelta(day) for day in range(1462)]
+    axis = project(saved(days + [datetime.datetime(9999, 12, 31)] * 400))
+    assert labels(axis)["2021"] == pytest.approx(axis.places[366])
+    assert labels(axis)["9999-12-31"] == pytest.approx(axis.places[-1]) == 1
+    assert np.ptp(axis.places[:1462]) > 0.7
+
+
+@pytest.mark.parametrize("zeros", [0, 2, 600])
+def test_a_skewed_column_gets_a_log_axis_that_keeps_its_zeros(zeros):
+    axis = project(np.concatenate([[1000], np.exp(RNG.normal(7, 1.5, 2000)), np.zeros(zeros)]))
+    assert axis.note == "log scale" and 0.3 < np.median(axis.places[:2000]) < 0.7
+    assert labels(axis)["1,000"] == pytest.approx(axis.places[0])
+    assert axis.value(axis.places[0]) == pytest.approx(1000, rel=1e-4)
+    assert labels(axis).get("0") == (pytest.approx(axis.places[-1], abs=1e-6) if zeros else None)
+
+
+def test_other_columns_stay_linear():
+    for column in (RNG.normal(size=999), RNG.uniform(size=999), RNG.exponential(size=999) - 1):
+        assert not project(column).note
+
+
+def test_years_have_no_comma_and_amounts_do():
+    assert "1960" in labels(project(RNG.integers(1872, 2011, 500)))
+    assert "2,000" in labels(project(RNG.integers(400, 4000, 500)))
+
+
+def test_outliers_of_a_count_keep_out_of_its_lanes():
+    axis = project(np.append(RNG.integers(0, 4, 999), [300, 900]))
+    assert len(axis.lanes) == 5 and labels(axis)["to 900"] == pytest.approx(axis.lanes[-1].mean())
+    assert axis.places[-2:].min() - axis.spread / 2 > axis.end
+
+
+@pytest.mark.parametrize(
+    "order",
+    [
+        "-3|2|10|1,200",
+        "Jan|Feb|Dec",
+        "monday|Friday|SUNDAY",
+        "6 months|12 months",
+        "<18|18-24|25-34|100+",
+        "A2|A10|B1",
+        "Low|Medium|High",
+    ],
+)
+def test_text_with_an_order_of_its_own_keeps_it(order):
+    levels = sorted(order.split("|"))
+    assert [levels[index] for index in own_order(levels)] == order.split("|")
+
+
+def test_mere_names_have_no_order():
+    assert own_order(["CA", "NY", "TX"]) is own_order(["I1", "IF", "SI1", "VVS2"]) is None
+
+
+def test_a_lane_is_one_bar_that_counts_all_its_rows():
+    axis = project(pd.Series([*"abc", None]))
+    bars = Bars.of(axis, (-0.03, 1.03), 500, 6)
+    cells = ((axis.lanes + 0.03) / 1.06 * 500).astype(int)
+    owners = bars.starts.searchsorted(cells, "right") - 1
+    assert owners.T.tolist() == [np.flatnonzero(bars.is_lane).tolist()] * 2
+    assert np.ptp(bars.widths[bars.is_lane]) < 1e-6 and (bars.covering < 0).sum() > 100
+
+
+@pytest.mark.parametrize("room", [8, 14, 30])
+def test_shortened_names_stay_distinct(room):
+    pattern = "customer_total_payments_{}_in_the_last_{}_months_before_the_loan_was_given"
+    names = [pattern.format(kind, n) for kind in ("late", "early") for n in (3, 6, 12)] + ["age"]
+    short = shortened(names, lambda cut: len(cut) <= room)
+    assert len(set(short)) == len(names) and short[-1] == "age"
+    assert max(map(len, short)) <= room
+    assert room < 30 or ("late…12" in short[2] and not any("#" in name for name in short))

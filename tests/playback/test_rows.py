@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from permgl.analysis.trace import BROKEN, RIGHT
-from permgl.playback import crowding, following, words
+from permgl.playback import card, crowding, following, words
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
 from permgl.playback.picking import Selection, nearest
@@ -95,6 +95,7 @@ def test_a_selections_bars_are_the_drop_in_its_rows(cloud):
 
 def test_a_rows_card_names_the_value_it_was_given(cloud):
     X, own, donor = cloud.study.problem.table.X, cloud.trace.rows[7], cloud.trace.donors[TRIAL][7]
-    lines = words.card(cloud.study, 7, (0, 1, 2), TRIAL)
-    assert lines[:2] == [f"Row {own:,}", f"x₁: {X[own, 0]:.5g} → {X[donor, 0]:.5g}"]
+    lines = card.lines(cloud, 7, (0, 1, 2), Frame(TRIAL, 1))
+    assert lines[0].startswith(f"Row {own:,}: ")
+    assert lines[1] == f"x₁: {X[own, 0]:.5g} → {X[donor, 0]:.5g}"
     assert lines[-1] == f"given the value of row {donor:,}"

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from permgl.playback import timeline, words
+from permgl.playback.cloud import Cloud
 from permgl.playback.player import Player
 from permgl.playback.study import Trial
 
@@ -79,7 +80,9 @@ def test_every_caption_stays_long_enough_to_read(demo_study, repeats, filmed):
     line = timeline.clip(study.order, repeats, 0, None) if filmed else line
 
     def sentence(frame):
-        return words.explanation(study, frame, False).removesuffix(". Its other trials fill in.")
+        return words.explanation(Cloud(study), frame, (0, 1), False).removesuffix(
+            ". Its other trials fill in."
+        )
 
     times = [time for _, time in seconds_of(line, sentence)]
     times = times if filmed else times[1:-1]  # a window rests on its first and last frames
@@ -90,6 +93,6 @@ def test_a_paused_repeat_tells_its_own_result(demo_study):
     player = Player(timeline.whole_test((0, 1, 2), 3, top=0))
     player.play()
     player.advance(player.timeline.stops[2])
-    assert "broken" not in words.explanation(demo_study(), player.frame, False)
+    assert "broken" not in words.explanation(Cloud(demo_study()), player.frame, (0, 1), False)
     player.seek(player.time)
-    assert "broken" in words.explanation(demo_study(), player.frame, False)
+    assert "broken" in words.explanation(Cloud(demo_study()), player.frame, (0, 1), False)

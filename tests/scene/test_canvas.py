@@ -13,7 +13,7 @@ from permgl.playback.recent import Ahead
 from permgl.playback.study import Study, Trial
 from permgl.playback.timeline import Frame
 from permgl.playback.view import HOME, View
-from permgl.scene import axes, marks, overlay
+from permgl.scene import axes, legend, marks, overlay
 from permgl.scene.scatter import Scatter
 from permgl.sources import Given
 
@@ -89,7 +89,7 @@ def test_the_boundary_is_where_the_model_changes_its_mind(screen, demo_study, pi
         places = panel.place_at(panel.box.x + dash.x1, panel.box.y + panel.box.height - dash.y1)
         values = [picture.cloud.axis(column).value(place) for column, place in enumerate(places)]
         assert weights[:2] @ values + intercept == pytest.approx(0, abs=1e-6)
-    assert "x₃ = 0 slice" in overlay.footer(picture, screen.scene.drawn, True, 800)
+    assert "x₃ = 0 slice" in legend.footer(picture, screen.scene.drawn, 800)
 
 
 @pytest.mark.parametrize(("zoom", "label"), [(0, "sample of 50%"), (-0.42, "")])
@@ -133,7 +133,7 @@ def test_the_boundary_parts_two_shades(screen, demo_study, picture_of, rows):
     below, above = image[len(image) // 2 :, : image.shape[1] // 2], image[::-1, ::-1]
     above = above[len(image) // 2 :, : image.shape[1] // 2]
     assert np.percentile(above[..., 1], 99) > np.percentile(below[..., 1], 99) + 50
-    key = overlay.footer(picture, screen.scene.drawn, True, 800)
+    key = legend.footer(picture, screen.scene.drawn, 800)
     assert all(shade in key for pair in theme.CLASS_SHADES[:2] for shade in pair)
 
 
@@ -204,4 +204,4 @@ def test_any_other_column_takes_the_rail_and_regression_states_its_misses(screen
     assert (picture.columns, picture.rail) == ((33, 32), 30)
     assert near(panels(screen, picture)[1], theme.TEAL).any()
     assert study.trace.miss_rule.startswith("error above")
-    assert study.trace.miss_rule in overlay.footer(picture, screen.scene.drawn, False, 900)
+    assert study.trace.miss_rule in legend.footer(picture, screen.scene.drawn, 900)

@@ -6,9 +6,9 @@ from typing import Protocol
 import numpy as np
 
 from permgl.analysis.scale import curve_classes
-from permgl.analysis.study import logistic
 from permgl.engine.collectors.base import Batch, Collector
 from permgl.engine.scoring import Scoring
+from permgl.models.links import logistic
 from permgl.models.responses import DECISION, PREDICT, PROBA, Responses, of_rows
 from permgl.parallel.threads import spans
 

@@ -21,6 +21,7 @@ from permgl.frontends import export
 from permgl.frontends.platform import system
 from permgl.loading import load
 from permgl.options import Options
+from permgl.playback.look import Look
 from permgl.playback.study import Study
 from permgl.playback.view import HOME, View
 from permgl.progress import Progress, silent
@@ -30,6 +31,7 @@ SUFFIXES = (".mp4", ".gif", ".png")
 SMALLEST, LARGEST_SIDE = (320, 240), 8192
 SECONDS = (1, 3600)
 MOST_FPS, MOST_GIF_FPS = 120, 50  # browsers slow a faster GIF down to a crawl
+LOOKS = {"columns": Look(), "prediction": Look(True), "change": Look(True, True)}
 MARK = b"permgl\t"  # starts a line of progress; drivers print to stdout too
 
 
@@ -42,6 +44,7 @@ class Clip:
     size: tuple[int, int] = (1280, 720)
     axes: tuple[int, int, int] | None = None
     views: tuple[View, ...] = (HOME, HOME)  # of the scatter and the rail
+    look: Look = LOOKS["columns"]
 
     def __post_init__(self) -> None:
         seconds = SECONDS[0] if self.seconds is None else self.seconds
@@ -70,12 +73,16 @@ def record(
     seconds: float | None = None,
     fps: int = 30,
     size: tuple[int, int] = (1280, 720),
+    plot: str = "columns",
     progress: Progress = silent,
 ) -> None:
+    if not isinstance(plot, str) or plot not in LOOKS:
+        raise PermglError(f"There is no plot {plot!r}. Choose from: {', '.join(LOOKS)}.")
+
     def study(watched: Progress) -> Study:
         return Study.of(load(source, watched), options, watched)
 
-    film(path, study, Clip(seconds, fps, size), progress)
+    film(path, study, Clip(seconds, fps, size, look=LOOKS[plot]), progress)
 
 
 def film(

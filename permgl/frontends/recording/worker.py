@@ -28,7 +28,8 @@ class Film:
     def __init__(self, offscreen: Offscreen, study: Study, clip: Clip) -> None:
         cloud = Cloud(study)
         self._offscreen, self._clip = offscreen, clip
-        self._still = Picture(cloud, GrowingChart(study), clip.axes or default_axes(cloud))
+        axes = clip.axes or default_axes(cloud)
+        self._still = Picture(cloud, GrowingChart(study), axes, look=clip.look)
         repeats, top = study.result.repeats, study.ranking[0]
         self._timeline = timeline.clip(study.order, repeats, top, clip.seconds)
         self.length = max(2, round(self._timeline.duration * clip.fps))

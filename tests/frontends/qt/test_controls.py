@@ -83,7 +83,7 @@ def test_keys_change_repeats_size_noise_and_preset(app):
         app.window.live.press(key)
     app.settle()
     assert (app.result.repeats, app.session.run.source) == (3, Demo(rows=1000, noise=0.05))
-    app.window.live.press("P")
+    app.window.live.press("E")
     app.settle()
     assert app.tabs.preset.currentText() == app.result.title == "Correlated twin"
 
