@@ -45,6 +45,7 @@ def screenshot(name, demo, keys, selection=None):
 if __name__ == "__main__":
     application.prepare().setQuitOnLastWindowClosed(False)
     screenshot("window.png", Demo(), [])
+    screenshot("prediction.png", Demo(rows=5000), ["P", "O"])
     screenshot("ten-million.png", Demo(rows=10_000_000), [])
     screenshot("conditional.png", Demo("twin", rows=3000), ["1", "C"])
     screenshot("selection.png", Demo(rows=500), [], Selection((0, 1), View(0.05, 0.35, 0.4, 0.65)))

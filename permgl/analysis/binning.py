@@ -11,6 +11,37 @@ MOST_LEVELS = 60
 _SAMPLED_ROWS = 50_000
 
 
+def as_numbers(column: Any) -> tuple[np.ndarray, bool] | None:
+    """A `Table.column` as numbers with NaN where missing, and whether they are dates.
+
+    Durations become seconds, and dates seconds since 1970 on their own clock. None for a category.
+    """
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
+        return column, False
+    import pandas as pd
+
+    series = pd.Series(column)
+    if isinstance(series.dtype, pd.ArrowDtype) and series.dtype.kind in "mM":
+        series = series.array.__arrow_array__().to_pandas(date_as_object=False)
+    kind = pd.api.types.infer_dtype(series, skipna=True)
+    if kind in ("integer", "floating", "mixed-integer-float", "decimal"):
+        return series.to_numpy(np.float64, na_value=np.nan), False
+    if series.dtype.kind == "m":
+        return series.to_numpy() / np.timedelta64(1, "s"), False
+    if kind not in ("datetime64", "datetime", "date"):
+        return None
+    # numpy reaches dates such as 9999-12-31, which pandas' nanoseconds do not.
+    if series.dtype == object:
+        moments = np.array(list(map(_on_its_clock, series.where(series.notna(), None))), "M8[us]")
+    else:
+        moments = series.dt.tz_localize(None).to_numpy()
+    return (moments - np.datetime64(0, "s")) / np.timedelta64(1, "s"), True
+
+
+def _on_its_clock(moment: Any) -> Any:
+    return moment.replace(tzinfo=None) if getattr(moment, "tzinfo", None) else moment
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """A column as floats: its numbers, its times in seconds, or the positions of its levels."""
@@ -22,18 +53,11 @@ class Column:
     @classmethod
     def of(cls, column: Any) -> "Column":
         """From a `Table.column`."""
-        if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
-            return cls("number", column.astype(np.float64, copy=False))
+        if found := as_numbers(column):
+            return cls("date" if found[1] else "number", found[0].astype(np.float64, copy=False))
         import pandas as pd
 
         series = pd.Series(column).infer_objects()
-        if series.dtype.kind in "iuf":
-            return cls("number", series.to_numpy(np.float64, na_value=np.nan))
-        if series.dtype.kind == "m":
-            return cls("number", series.dt.total_seconds().to_numpy(np.float64, na_value=np.nan))
-        if series.dtype.kind == "M":
-            times = (series.dt.tz_localize(None) if series.dt.tz else series).to_numpy("M8[us]")
-            return cls("date", np.where(np.isnat(times), np.nan, times.view(np.int64) / 1e6))
         try:
             codes, levels = pd.factorize(series, sort=True)
         except (TypeError, NotImplementedError):  # values that cannot be ordered or compared

@@ -16,6 +16,7 @@ from permgl.scene.picture import Picture
 
 SETTLE = 0.1  # seconds after the camera's last move at which it counts as still
 POLL = 0.04
+PATIENCE = 0.3  # seconds for which a picture may be late before the scene says so
 LONGEST_STEP = 0.25  # after a stall, playback carries on rather than jumping
 
 
@@ -37,7 +38,7 @@ class Live:
         self.budget = Budget()
         self._ticked: float | None = None  # None while nothing plays
         self._waiting = False  # for the points of the picture that the session wants
-        self._camera_moved = self._draw_began = 0.0
+        self._camera_moved = self._draw_began = self._wait_began = 0.0
         self._views = self.scene.views
         self._shown: tuple = ()
         self._names: tuple[str, ...] = ()
@@ -103,6 +104,8 @@ class Live:
         scene = self.scene
         if wanted and not (scene.picture and scene.picture.cloud is wanted.cloud):
             scene.present(wanted)  # a new study does not wait: the last one's rows are gone
+        if not self._waiting:
+            self._wait_began = perf_counter()
         self._waiting = wanted is not None and not scene.supply.ready(wanted)
         return scene.picture if self._waiting else wanted
 
@@ -111,6 +114,8 @@ class Live:
         if jobs.busy:
             share = f" {jobs.done:.0%}" if jobs.done else ""
             return f"{jobs.stage}…{share}{', then playing' if session.play_when_ready else ''}"
+        if self._waiting and perf_counter() - self._wait_began > PATIENCE:
+            return "Placing the points…"
         if session.selecting and session.selection is None:
             return "Drag a rectangle on the scatter or the rail"
         if not self.scene.standalone:

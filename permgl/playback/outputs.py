@@ -30,7 +30,7 @@ class Outputs:
         if classes is not None:
             self._codes = curve_classes(classes, study.problem.positive)
             self.count = len(self._codes)
-        self._settled = Recent(256)
+        self._settled, self._before = Recent(256), Recent(1)
 
     def axis(self, output: int) -> Axis:
         """It holds every prediction at baseline and in the leading features' first shuffles."""
@@ -77,8 +77,12 @@ class Outputs:
 
     def steps(self, output: int, trial: Trial | None, rows: Rows) -> np.ndarray:
         """Uint8 from 0 to 6: how many of `edges` each row's change in a trial passes."""
+        if isinstance(rows, slice):  # all rows are asked for, a chunk at a time
+            before = self._before.get(output, lambda: self.values(output, None, slice(None)))[rows]
+        else:
+            before = self.values(output, None, rows)
         with np.errstate(invalid="ignore"):
-            change = self.values(output, trial, rows) - self.values(output, None, rows)
+            change = self.values(output, trial, rows) - before
         steps = np.full(len(change), UNCHANGED, np.uint8)
         for edge in self.edges(output):
             steps += change > edge

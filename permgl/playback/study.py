@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from permgl.analysis.binning import as_numbers
 from permgl.analysis.effects import feature_column
 from permgl.analysis.trace import Trace
 from permgl.data.problem import Problem
@@ -107,6 +108,11 @@ class Study:
             return Dummies(members, self.feature_name(feature)) if encoded else members[0]
 
         return tuple(column(*each) for each in enumerate(self.trace.columns))
+
+    def is_category(self, column: int) -> bool:
+        """Whether a column holds neither numbers nor dates, to judge by its first rows."""
+        head = self.problem.table.take(np.arange(min(100, self.problem.table.rows)))
+        return as_numbers(head.column(column)) is None
 
     def feature_of(self, column: int | Dummies) -> int | None:
         """The feature that shuffles a column; None for the target."""

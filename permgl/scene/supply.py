@@ -38,7 +38,7 @@ class Supply:
 
     def forget(self) -> None:
         """Let go of the last study's arrays."""
-        self._shown, self._ahead = Recent(1), Ahead(2)
+        self._shown, self._ahead, self._effects = Recent(1), Ahead(2), Ahead(1)
         self._next: Future[Plotted] | None = None  # the points to upload
 
     def points(self, picture: Picture) -> Plotted:
@@ -65,6 +65,10 @@ class Supply:
         # Gathering would compete with counting for the processor, so it begins at rest.
         if idle and frame.upcoming and not frame.sliding and not _quick(picture):
             self._next = self._start(replace(picture, frame=Frame(frame.upcoming)))
+        # An effect takes longer than a quick trial, so it is made during the slow one before.
+        if frame.trial and frame.followed and frame.upcoming:
+            key = frame.trial.feature, picture.look.prediction
+            self._effects.start(key, partial(_next_effect, picture.cloud, *key))
 
     def _start(self, picture: Picture) -> Future[Plotted]:
         return self._ahead.start(_key(picture), lambda: _plotted(picture))
@@ -84,6 +88,14 @@ def warm_up(cloud: Cloud, progress: Progress) -> None:
     cloud.states(None)
     _ = cloud.study.across
     binning.warm_up(cloud.size)
+
+
+def _next_effect(cloud: Cloud, feature: int, plotted: bool) -> None:
+    """Work out the effect of the next feature, if it is to be plotted or may order some lanes."""
+    study = cloud.study
+    for later in study.order[study.order.index(feature) + 1 :][:1]:
+        if plotted or study.is_category(study.trace.columns[later][0]):
+            study.result.effect_of(later)
 
 
 def _quick(picture: Picture) -> bool:

@@ -119,3 +119,12 @@ def test_a_missing_driver_gets_its_cure(tmp_path, demo_study, monkeypatch):
     with pytest.raises(permgl.PermglError, match="apt-get install"):
         film(tmp_path / "a.png", lambda _: demo_study(), Clip(), silent)
     assert not os.listdir(tmp_path)
+
+
+def test_a_picture_of_the_prediction_coloured_by_its_change(tmp_path, near):
+    permgl.record(tmp_path / "a.png", rows=500, repeats=2, plot="change")
+    scatter = decoded(tmp_path / "a.png")[0, 95:520, 90:825]
+    assert near(scatter, theme.CHANGES[0], 2).sum() > 500 and not near(scatter, theme.RED).any()
+    assert near(scatter, theme.TEXT, 2).sum() > 700  # the curve
+    with pytest.raises(permgl.PermglError, match="columns, prediction, change"):
+        permgl.record(tmp_path / "a.png", plot="curve")
