@@ -56,10 +56,10 @@ def footer(picture: Picture, drawn: Drawn, width: float) -> str:
         entries.append(
             svg.keyed(svg.moved(13, 0, rates.label(0.25)), 26, f"of a cell's rows {what}")
         )
-    if plain and len(cloud.classes) > 1:
-        entries += _class_key(cloud, drawn.size >= SHAPED)
     if drawn.peak:
         entries += _density_key(drawn.peak, words.outcomes(study)[1] if plain else None)
+    if plain and len(cloud.classes) > 1:
+        entries += _class_key(cloud, drawn.size >= SHAPED)
     if plain and (rule := words.rule(study)):
         entries.append(_plain(rule))
     key, height = svg.flow(entries, width, 14)

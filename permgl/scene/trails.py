@@ -9,6 +9,7 @@ from permgl import theme
 from permgl.playback import following
 from permgl.playback.points import Points
 from permgl.playback.recent import Recent
+from permgl.playback.study import Output
 from permgl.scene import marks
 from permgl.scene.glyphs import LARGEST
 from permgl.scene.panel import Panel
@@ -44,7 +45,10 @@ class Trails:
         points = self._chosen.get(key, lambda: self._choose(picture))
         view = strip_view(panel.view) if self._on_rail else panel.view
         paths = marks.paths(panel, points, frame.blend, view)
-        trails = [line for path in paths for line in marks.trail(*path, scale, theme.TEXT)]
+        colour = (
+            theme.MUTED if picture.cloud.curve(picture.columns) else theme.TEXT
+        )  # curves are white
+        trails = [line for path in paths for line in marks.trail(*path, scale, colour)]
         self._lines.paint(trails, panel.box[2:])
         uniforms = {"view": view, "blend": frame.blend, "tint": frame.tint, "opacity": 1}
         unit = min(scale, LARGEST / DOTS[0][0])
@@ -55,5 +59,7 @@ class Trails:
         rows = np.arange(min(picture.shown.size, following.CANDIDATES))
         points = marks.points_of(picture, rows, self._on_rail)
         most, gap = (2, 0.55) if self._on_rail else (5, 0.06)
+        if not self._on_rail and isinstance(picture.columns[1], Output):
+            most, gap = 3, 0.15  # slanting paths cross
         outcomes = replace(points, state=picture.shown.states(picture.frame.trial, rows))
         return points.take(following.choose(outcomes, most, gap))

@@ -108,6 +108,10 @@ def test_a_lecture_by_keys_and_mouse(desktop, near, window):
         until(lambda: count(theme.RED) < 30)
         desktop.do("key", "2")
         until(lambda: count(theme.RED) > 100)
+        desktop.do("key", "p", "o")
+        until(lambda: count(theme.CHANGES[0]) > 100 and count(theme.RED) < 30)
+        desktop.do("key", "p", "o")
+        until(lambda: count(theme.RED) > 100)
 
         windowed = size()
         desktop.do("key", "f")

@@ -89,9 +89,8 @@ class RecordDialog(Form):
 
         def ask() -> None:
             size = SIZES[self.frame_size.currentIndex()]
-            clip = Clip(
-                self.seconds.value(), size=size, axes=picture.axes, views=picture.own_views(views)
-            )
+            shown = picture.axes, picture.own_views(views), picture.look
+            clip = Clip(self.seconds.value(), Clip.fps, size, *shown)
             ask_to_save(
                 parent,
                 "permgl",
