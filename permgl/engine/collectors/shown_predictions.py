@@ -8,6 +8,7 @@ import numpy as np
 from permgl.analysis.scale import curve_classes
 from permgl.engine.collectors.base import Batch, Collector
 from permgl.engine.scoring import Scoring
+from permgl.kernels.loops import gather
 from permgl.models.links import logistic
 from permgl.models.responses import DECISION, PREDICT, PROBA, Responses, of_rows
 from permgl.parallel.threads import spans
@@ -45,8 +46,10 @@ class ShownPredictions(Collector):
         # They are stored in the table's order, since reordering every trial would slow the run.
         self._rows, self._at = None, self._shown
         if count < len(self._truth.y):
-            self._rows, at = np.unique(self._shown[:count], return_inverse=True)
-            self._at = at.astype(np.int32)
+            chosen = np.zeros(len(self._truth.y), bool)
+            chosen[self._shown[:count]] = True
+            self._rows = np.flatnonzero(chosen)
+            self._at = gather(chosen.cumsum(dtype=np.int32), self._shown[:count]) - 1
         self._before = [np.empty((*v.shape[:2], count), v.dtype) for v in (values, labels)]
         self._after = [np.empty((*self._trials, *v.shape[1:]), v.dtype) for v in self._before]
         self._keep(baseline, self._before)
@@ -66,7 +69,9 @@ class ShownPredictions(Collector):
 
     def _keep(self, responses: Responses, out: list[np.ndarray]) -> None:
         for span in spans(len(self._at)):  # in pieces that stay in the processor's cache
-            some = of_rows(responses, span if self._rows is None else self._rows[span])
+            rows = span if self._rows is None else self._rows[span]
+            # Unlike `take`, indexing does not first copy all of an array that has gaps.
+            some = {key: values[:, rows] for key, values in responses.items()}
             for place, values in zip(out, self._read(some), strict=True):
                 place[..., span] = values
 
