@@ -127,8 +127,9 @@ class _Run:
         segments = {name: self._segments(name) for name in options.by}
         worst = WorstRows(scoring, options.worst_rows) if options.worst_rows else None
         columns = [feature.columns for feature in features]
-        traced = scoring, predictions, columns, options.conditional, options.seed
-        tracer = Tracer(*traced) if trace else None
+        tracer = None
+        if trace and predictions:
+            tracer = Tracer(scoring, predictions, columns, options.conditional, options.seed)
         extras = [each for each in (predictions, *segments.values(), worst, tracer) if each]
         evaluator, together = self._collect(scores, extras, shortcuts)
 
