@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 
 from permgl.errors import PermglError
-from permgl.options import option
+from permgl.options import option, require_choices
 
 SMALLEST, LARGEST_SIDE = (320, 240), 8192
 SECONDS = (1, 3600)
@@ -20,7 +20,7 @@ def _size(text: str) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class ClipOptions:
-    """How long and how large a clip is."""
+    """How long and how large a clip is, and what it plots."""
 
     seconds: float | None = option(
         None, "The clip's length. By default it suits the trials.", type=float, metavar="S"
@@ -29,8 +29,14 @@ class ClipOptions:
     size: tuple[int, int] = option(
         (1280, 720), "The width and the height in pixels.", type=_size, metavar="WxH"
     )
+    plot: str = option(
+        "columns",
+        "Two columns, each feature against the prediction, or that coloured by its change.",
+        choices=("columns", "prediction", "change"),
+    )
 
     def __post_init__(self) -> None:
+        require_choices(self)
         seconds = SECONDS[0] if self.seconds is None else self.seconds
         if not (isinstance(seconds, Real) and SECONDS[0] <= float(seconds) <= SECONDS[1]):
             raise PermglError(

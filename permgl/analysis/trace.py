@@ -22,6 +22,14 @@ class Trace:
     scores: np.ndarray  # float64 (F, K): the first metric in each trial
     miss_rule: str  # what counts as a miss, such as "error above 1,240"; empty for a wrong label
     miss_margin: float  # the decision value that the rule cuts at; 0 is the model's own
+    # Predictions are kept for the first p of the m rows; p is m if they fit. There are O of them
+    # for a row: amounts, or the probabilities of the classes that have an effect curve. L is 1 if
+    # a classifier has many classes or gives no probabilities, and otherwise 0.
+    predicted_at: np.ndarray  # int32 (p,): each of those rows' position along the last axes below
+    baseline_predictions: np.ndarray  # float32 (O, p)
+    predictions: np.ndarray  # float32 (F, K, O, p)
+    baseline_labels: np.ndarray  # unsigned (L, p): positions among the model's classes
+    labels: np.ndarray  # unsigned (F, K, L, p)
 
     def take(self, some: np.ndarray) -> "Trace":
         """A copy that shows only some of the m rows, in ascending order."""
@@ -33,6 +41,7 @@ class Trace:
             donors=np.broadcast_to(donors, (*self.scores.shape, len(some))),
             baseline_miss=self.baseline_miss[some],
             miss=np.packbits(missed, 2, "little"),
+            predicted_at=self.predicted_at[some[some < len(self.predicted_at)]],
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -165,4 +165,6 @@ def _check(result: Any, kind: type) -> None:
         positions(trace.rows, (shown,), size)
         positions(trace.donors, (*shape, shown), size)
         require(trace.miss.shape == (features, repeats, -(-shown // 8)))
+        predicted = trace.predictions.shape[-1]
+        positions(trace.predicted_at, (min(shown, predicted),), predicted)
         require(trace.baseline_miss.shape == (shown,))

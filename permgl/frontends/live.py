@@ -16,6 +16,7 @@ from permgl.scene.picture import Picture
 
 SETTLE = 0.1  # seconds after the camera's last move at which it counts as still
 POLL = 0.04
+PATIENCE = 0.3  # seconds for which a picture may be late before the scene says so
 LONGEST_STEP = 0.25  # after a stall, playback carries on rather than jumping
 
 
@@ -37,7 +38,7 @@ class Live:
         self.budget = Budget()
         self._ticked: float | None = None  # None while nothing plays
         self._waiting = False  # for the points of the picture that the session wants
-        self._camera_moved = self._draw_began = 0.0
+        self._camera_moved = self._draw_began = self._wait_began = 0.0
         self._views = self.scene.views
         self._shown: tuple = ()
         self._names: tuple[str, ...] = ()
@@ -103,6 +104,8 @@ class Live:
         scene = self.scene
         if wanted and not (scene.picture and scene.picture.cloud is wanted.cloud):
             scene.present(wanted)  # a new study does not wait: the last one's rows are gone
+        if not self._waiting:
+            self._wait_began = perf_counter()
         self._waiting = wanted is not None and not scene.supply.ready(wanted)
         return scene.picture if self._waiting else wanted
 
@@ -110,6 +113,8 @@ class Live:
         session, jobs = self.session, self.session.jobs
         if jobs.busy:
             return jobs.status + ", then playing" * session.play_when_ready
+        if self._waiting and perf_counter() - self._wait_began > PATIENCE:
+            return "Placing the points…"
         if session.selecting and session.selection is None:
             return "Drag a rectangle on the scatter or the rail"
         if not self.scene.standalone:
@@ -132,8 +137,8 @@ class Live:
 
     def _after_draw(self, event: Any) -> None:
         picture, drawn = self.scene.picture, self.scene.drawn
-        if picture is not None and picture.cloud.size > FEWEST and drawn.moving and drawn.peak:
+        if picture is not None and picture.shown.size > FEWEST and drawn.moving and drawn.peak:
             gloo.finish()
-            self.budget.spent(perf_counter() - self._draw_began, picture.cloud.size)
+            self.budget.spent(perf_counter() - self._draw_began, picture.shown.size)
         if self.scene.supply.uploading:
             self.window.wake()

@@ -19,6 +19,7 @@ from permgl.playback import timeline
 from permgl.playback.answers import AT_ONCE, Answer, answer
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
+from permgl.playback.look import Look
 from permgl.playback.picking import Selection, Subset
 from permgl.playback.player import Player
 from permgl.playback.study import Trial
@@ -41,6 +42,7 @@ class Session:
         self.error = ""  # why the last request failed
         self.speed = 1.0
         self.axes = (0, 0, 0)
+        self.look = Look()
         self.pinned: int | None = None
         self.selection: Selection | Subset | None = None
         self.selecting = False  # whether a plain drag selects rather than pans
@@ -99,6 +101,7 @@ class Session:
             previewing=self._preview is not None,
             pinned=self.pinned,
             selection=self.selection if isinstance(self.selection, Selection) else None,
+            look=self.look,
         )
 
     def advance(self, seconds: float) -> None:

@@ -2,6 +2,7 @@
 
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from permgl.limits import require_memory
 from permgl.playback import binning
 from permgl.playback.cloud import Cloud
+from permgl.playback.curve import Curve
 from permgl.playback.points import Points
 from permgl.playback.recent import Ahead, Recent
 from permgl.playback.timeline import Frame
@@ -24,6 +26,7 @@ class Plotted(NamedTuple):
 
     scatter: Points
     rail: Points
+    curve: Curve | None  # of the prediction view
 
 
 class Supply:
@@ -35,7 +38,7 @@ class Supply:
 
     def forget(self) -> None:
         """Let go of the last study's arrays."""
-        self._shown, self._ahead = Recent(1), Ahead(2)
+        self._shown, self._ahead, self._effects = Recent(1), Ahead(2), Ahead(1)
         self._next: Future[Plotted] | None = None  # the points to upload
 
     def points(self, picture: Picture) -> Plotted:
@@ -44,7 +47,7 @@ class Supply:
 
     def ready(self, picture: Picture) -> bool:
         """Whether the picture can be drawn with no wait. If not, its points are begun."""
-        if picture.cloud.size <= binning.FEW or _key(picture) in self._shown:
+        if _quick(picture) or _key(picture) in self._shown:
             return True
         self._next = self._start(picture)
         return self._next.done() and not self.uploading
@@ -60,8 +63,12 @@ class Supply:
         self._counter.upload_some(self._gathered())
         idle = self._next is None or (self._next.done() and not self.uploading)
         # Gathering would compete with counting for the processor, so it begins at rest.
-        if idle and frame.upcoming and not frame.sliding and picture.cloud.size > binning.FEW:
+        if idle and frame.upcoming and not frame.sliding and not _quick(picture):
             self._next = self._start(replace(picture, frame=Frame(frame.upcoming)))
+        # An effect takes longer than a quick trial, so it is made during the slow one before.
+        if frame.trial and frame.followed and frame.upcoming:
+            key = frame.trial.feature, picture.look.prediction
+            self._effects.start(key, partial(_next_effect, picture.cloud, *key))
 
     def _start(self, picture: Picture) -> Future[Plotted]:
         return self._ahead.start(_key(picture), lambda: _plotted(picture))
@@ -69,7 +76,7 @@ class Supply:
     def _gathered(self) -> list[np.ndarray]:
         if self._next is None or not self._next.done() or self._next.cancelled():
             return []
-        return [array for points in self._next.result() for array in points.arrays]
+        return [array for points in self._next.result()[:2] for array in points.arrays]
 
 
 def warm_up(cloud: Cloud, progress: Progress) -> None:
@@ -79,13 +86,28 @@ def warm_up(cloud: Cloud, progress: Progress) -> None:
         progress("Placing the points", step / 3)
         cloud.places(column)
     cloud.states(None)
+    _ = cloud.study.across
     binning.warm_up(cloud.size)
 
 
+def _next_effect(cloud: Cloud, feature: int, plotted: bool) -> None:
+    """Work out the effect of the next feature, if it is to be plotted or may order some lanes."""
+    study = cloud.study
+    for later in study.order[study.order.index(feature) + 1 :][:1]:
+        if plotted or study.is_category(study.trace.columns[later][0]):
+            study.result.effect_of(later)
+
+
+def _quick(picture: Picture) -> bool:
+    """Whether a frame can wait for its points. A curve takes longer."""
+    return picture.cloud.size <= binning.FEW and not picture.look.prediction
+
+
 def _key(picture: Picture) -> tuple:
-    return picture.columns, picture.rail, picture.frame.trial
+    return picture.columns, picture.rail, picture.frame.trial, picture.change
 
 
 def _plotted(picture: Picture) -> Plotted:
-    columns, rail, trial = _key(picture)
-    return Plotted(picture.cloud.points(columns, trial), picture.cloud.points((rail, rail), trial))
+    columns, rail, trial, change = _key(picture)
+    points = partial(picture.shown.points, trial=trial, change=change)
+    return Plotted(points(columns), points((rail, rail)), picture.cloud.curve(columns))

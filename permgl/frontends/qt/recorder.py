@@ -94,7 +94,8 @@ class RecordDialog(Form):
         def ask() -> None:
             size = SIZES[self.frame_size.currentIndex()]
             seconds = None if self.seconds.value() == round(usual) else self.seconds.value()
-            clip = Clip(seconds, size=size, axes=picture.axes, views=picture.own_views(views))
+            own = picture.own_views(views)
+            clip = Clip(seconds, size=size, axes=picture.axes, views=own, look=picture.look)
             ask_to_save(
                 parent,
                 "permgl",

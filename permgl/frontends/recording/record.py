@@ -21,6 +21,7 @@ from permgl.engine.results import result_of
 from permgl.errors import PermglError, printable
 from permgl.frontends.platform import system
 from permgl.options import Options
+from permgl.playback.look import Look
 from permgl.playback.study import Study
 from permgl.playback.view import HOME, View
 from permgl.progress import Progress, silent
@@ -28,6 +29,7 @@ from permgl.sources import Source
 
 SUFFIXES = (".mp4", ".gif", ".png")
 MOST_GIF_FPS = 50  # browsers slow a faster GIF down to a crawl
+LOOKS = {"columns": Look(), "prediction": Look(True), "change": Look(True, True)}
 MARK = b"permgl\t"  # starts a line of progress; drivers print to stdout too
 
 
@@ -37,6 +39,7 @@ class Clip(ClipOptions):
 
     axes: tuple[int, int, int] | None = None
     views: tuple[View, ...] = (HOME, HOME)  # of the scatter and the rail
+    look: Look | None = None  # a window's own, in the place of `plot`
 
 
 def record(

@@ -11,7 +11,7 @@ import numpy as np
 
 from permgl.frontends.recording import video
 from permgl.frontends.recording.offscreen import Offscreen
-from permgl.frontends.recording.record import MARK, Clip
+from permgl.frontends.recording.record import LOOKS, MARK, Clip
 from permgl.playback import timeline
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
@@ -28,7 +28,8 @@ class Film:
     def __init__(self, offscreen: Offscreen, study: Study, clip: Clip) -> None:
         cloud = Cloud(study)
         self._offscreen, self._clip = offscreen, clip
-        self._still = Picture(cloud, GrowingChart(study), clip.axes or default_axes(cloud))
+        axes = clip.axes or default_axes(cloud)
+        self._still = Picture(cloud, GrowingChart(study), axes, look=clip.look or LOOKS[clip.plot])
         repeats, top = study.result.repeats, study.ranking[0]
         self._timeline = timeline.clip(study.order, repeats, top, clip.seconds)
         self.length = max(2, round(self._timeline.duration * clip.fps))
