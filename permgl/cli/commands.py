@@ -30,13 +30,14 @@ _MOST_LEVELS_ACROSS = 6
 def view(arguments: Namespace) -> int:
     from permgl.frontends.platform import system
 
-    source, options = _source(arguments), _options(arguments)
+    options = _options(arguments)
     if arguments.implied and arguments.window is None and not system.has_display():
-        _print(_compute(source, options), "table", options)
+        _print(_compute(_source(arguments), options), "table", options)
         _say(f"There is no display, so the results were printed. {system.HOW_TO_GET_A_DISPLAY}")
         return 0
     from permgl.frontends import launch
 
+    source = partial(_source, arguments) if arguments.saved else _source(arguments)
     launch.show(source, options, **_given(arguments, "window"))
     return 0
 

@@ -21,7 +21,7 @@ from permgl.data.remarks import Cure
 from permgl.engine.questions import Regions, trace_of
 from permgl.errors import PermglError, printable
 from permgl.metrics import saved
-from permgl.report import json_reader
+from permgl.report import charting, json_reader
 from permgl.sources import STUDY_SUFFIX
 from permgl.store import archive
 from permgl.store.values import Decoder, Encoder
@@ -109,6 +109,7 @@ def _to_store(result: Importances, study: Study, keep: Sequence[str]) -> Study:
     names = study.problem.column_names
     kept = {*columns_used(result, study), *(names[find_column(n, names, "to keep")] for n in keep)}
     aside = {name: values for name, values in study.problem.aside.items() if name in kept}
+    charting.effects(result)  # a window waits for these before its first picture
     # A search for regions would take another turn without the columns that are left out.
     answers = {k: v for k, v in study.answers.items() if isinstance(v, Effect | Regions)}
     answers |= {key: None for key in study.answers if key[0] == "by"}

@@ -1,6 +1,8 @@
 """Opening a window, from a script, a terminal or a notebook."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from threading import current_thread, main_thread
 from typing import Any
 
@@ -11,36 +13,47 @@ from permgl.options import Options
 from permgl.sources import Saved, Source
 
 
-def show(source: Source, options: Options, window: str = "qt") -> Any:
-    """Block until the window closes, unless an event loop is at hand; then return the window."""
+def show(source: Source | Callable[[], Source], options: Options, window: str = "qt") -> Any:
+    """Block until the window closes, unless an event loop is at hand; then return the window.
+
+    A source that takes time to open can be given as a function, to be called during start-up.
+    """
     if window not in ("qt", "glfw", "notebook"):
         raise PermglError(f"There is no {window!r} window. Choose 'qt', 'glfw' or 'notebook'.")
-    if isinstance(source, Saved):
-        from permgl.engine.results import options_of
-
-        source.result.stored("Playback")
-        options = options_of(source.result)
     if window == "notebook" or (cell.in_notebook() and not system.has_display()):
-        return cell.show(source, options)
+        return cell.show(*_opened(source, options))
     if current_thread() is not main_thread():
         raise PermglError("A window can open only on the main thread. Call show from there.")
-    # The check is another process, so it runs while this one imports.
-    with ThreadPoolExecutor(1) as pool:
+    # The check is another process and a file is read without the GIL, so both run during imports.
+    with ThreadPoolExecutor(2) as pool:
         check = pool.submit(system.require, window)
+        import_module("permgl.engine.results")  # which both threads need
+        opening = pool.submit(_opened, source, options)
         try:
             from permgl.frontends.session import Session
         except Exception:
             check.result()  # names the cause
             raise
-    if check.exception() and cell.in_notebook():  # such as a display of a login long gone
-        return cell.show(source, options)
-    check.result()
-    session = Session(source, options)
+        if check.exception() and cell.in_notebook():  # such as the display of a login long gone
+            return cell.show(*opening.result())
+        check.result()
+        if window == "qt":
+            from permgl.frontends.qt import application
+        session = Session(*opening.result())
     if window == "qt":
-        from permgl.frontends.qt import application
-
         return application.show(session)
     from permgl.frontends.glfw import Presenter
 
     Presenter(session).run()
     return None
+
+
+def _opened(source: Source | Callable[[], Source], options: Options) -> tuple[Source, Options]:
+    """A finished result brings its own options, and is refused if it cannot be played."""
+    from permgl.engine.results import options_of
+
+    source = source() if callable(source) else source
+    if not isinstance(source, Saved):
+        return source, options
+    source.result.stored("Playback")
+    return source, options_of(source.result)
