@@ -25,9 +25,7 @@ def require_memory(n_bytes: float, what: str, cure: str = "Use fewer rows or rep
     """Refuse work that cannot fit. `what` starts a sentence: "Shuffling 9,000 rows 10 times"."""
     if n_bytes <= _ALWAYS_FITS:
         return
-    import psutil
-
-    free = psutil.virtual_memory().available
+    free = free_memory()
     if n_bytes > free:
         raise PermglError(
             f"{what} needs {n_bytes / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free. "
@@ -38,6 +36,13 @@ def require_memory(n_bytes: float, what: str, cure: str = "Use fewer rows or rep
 def require_room_to_read(n_bytes: float, name: str) -> None:
     """Refuse a file whose table would take about this many bytes, if they are not free."""
     require_memory(n_bytes, f"Reading {name}", "Give a file with fewer rows or columns.")
+
+
+def free_memory() -> int:
+    """What could be had now without swapping, in bytes."""
+    import psutil
+
+    return int(psutil.virtual_memory().available)
 
 
 def total_memory() -> int:

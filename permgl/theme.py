@@ -35,6 +35,26 @@ CLASS_SHADES = (
 # the grey that lies on the straight line from teal to red.
 RAMP = (TEAL, "#8fdc78", "#e9b63f", "#f2663c", RED)
 
+# A prediction's change in seven steps, from a large fall to a large rise.
+CHANGES = ("#8fd0ff", "#3d93f5", "#4a6ea8", "#5d6470", "#a87c48", "#f08c22", "#ffd36b")
+
+# What each colour of a chart becomes on paper and in the report.
+LIGHT = {
+    BACKGROUND: "#ffffff",
+    PANEL: "#ffffff",
+    RAISED: "#eef2f7",
+    LINE: "#e2e8f0",
+    TEXT: "#17202b",
+    MUTED: "#556274",
+    FAINT: "#9aa7b8",
+    ACCENT: "#3b7fe0",
+    HIGHLIGHT: "#b26a00",
+    TEAL: "#0f9a8a",
+    RED: "#d02438",
+    VIOLET: "#6f56d9",
+    GREY: "#b4bdc9",
+}
+
 FONT = "Open Sans"
 
 

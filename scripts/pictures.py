@@ -65,6 +65,7 @@ def audit():
 if __name__ == "__main__":
     application.prepare().setQuitOnLastWindowClosed(False)
     screenshot("window.png", Demo(), [])
+    screenshot("prediction.png", Demo(rows=5000), ["P", "O"])
     screenshot("ten-million.png", Demo(rows=10_000_000), [])
     screenshot("conditional.png", Demo("twin", rows=3000), ["1", "C"])
     audit()

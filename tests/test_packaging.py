@@ -17,6 +17,8 @@ DISTRIBUTIONS = {
     "python_calamine": "python-calamine",
     "sklearn": "scikit-learn",
     "distributed": "dask",
+    "IPython": "ipython",
+    "markupsafe": "jinja2",
 }
 
 
@@ -39,7 +41,9 @@ def test_the_dependencies_are_those_that_are_imported():
     modules = _imports() - {*FOLDERS, *sys.stdlib_module_names}
     imported = {DISTRIBUTIONS.get(module, module) for module in modules}
     extras = PROJECT["optional-dependencies"]
-    assert imported - _names(extras["files"] + extras["dask"]) == _names(PROJECT["dependencies"])
+    assert imported - _names(extras["files"] + extras["dask"] + extras["notebook"]) == _names(
+        PROJECT["dependencies"]
+    )
 
 
 @pytest.mark.parametrize(

@@ -171,7 +171,8 @@ def trace_of(result: Importances, study: Study) -> Trace:
     if study.trace is not None:
         return replace(study.trace, scores=scores)
     conditional = study.donors.strides[0] != 0 and len(study.columns) > 1
-    tracer = Tracer(_scoring(study, study.metric[:1]), study.columns, conditional, result.seed)
+    scoring = _scoring(study, study.metric[:1])
+    tracer = Tracer(scoring, study, study.columns, conditional, result.seed)
     replay(study, [tracer])
     return tracer.trace(study.donors[0].copy(), scores)
 
@@ -181,7 +182,7 @@ def _scoring(study: Study, wanted: Sequence[Any], folds: Sequence[slice] = ()) -
 
 
 def _like(result: T, study: Study, scoring: Scoring, scores: Sequence[Scores]) -> T:
-    kept = "features", "members", "seed", "evaluator", "conditional", "title"
+    kept = "features", "members", "seed", "evaluator", "conditional", "title", "origin"
     facts = {name: getattr(result, name) for name in kept}
     found = summarise(type(result), scores, study.allowances, scoring, **facts)
     note = f"This is from a random sample of {len(study.rows):,} rows, whose predictions were kept."

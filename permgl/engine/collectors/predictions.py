@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Predictions(Collector):
         self, scoring: Scoring, features: Sequence[Feature], conditional: bool, seed: int
     ) -> None:
         self._scoring, self._features, self._conditional = scoring, features, conditional
-        self._seed, self._logistic, truth = seed, False, scoring.truth
+        self._seed, self.logistic, truth = seed, False, scoring.truth
         scored = truth.classes is not None and len(truth.classes) <= MOST_CLASSES
         asked = {metric.method for metric in scoring.metrics}
         self.methods = truth.methods if scored else truth.methods & {PREDICT, *asked}
@@ -63,13 +64,7 @@ class Predictions(Collector):
         problem, donors = self._scoring.problem.without_model(), self._donors
         scored = problem.table.rows
         rows = np.arange(scored) if self._rows is None else self._rows
-        if not borrow and len(rows) + donors.size < scored // 2:
-            needed, places = np.unique(np.append(rows, donors), return_inverse=True)
-            problem, rows = problem.take(needed), places[: len(rows)]
-            donors = places[len(rows) :].astype(np.int32).reshape(donors.shape)
-        elif not borrow:
-            problem = problem.copy()
-        return Study(
+        study = Study(
             problem,
             rows,
             tuple(feature.columns for feature in self._features),
@@ -77,11 +72,15 @@ class Predictions(Collector):
             self._baseline,
             self._trials,
             self._scoring.truth.classes,
-            self._logistic,
+            self.logistic,
             scored,
             self._scoring.wanted,
             tuple(allowances),
         )
+        if borrow:
+            return study
+        own = study.trimmed()
+        return replace(study, problem=problem.copy()) if own is study else own
 
     def _spare_score(self, baseline: Responses) -> set[str]:
         """Which of a classifier's two scores need not be kept, and so need not be asked for."""
@@ -91,8 +90,8 @@ class Predictions(Collector):
             derived, own, 0, 8 * np.finfo(own.dtype).eps
         )
         asked = {metric.method for metric in self._scoring.metrics}
-        self._logistic = follows and PROBA not in asked
-        return {PROBA} if self._logistic else {DECISION} - asked
+        self.logistic = follows and PROBA not in asked
+        return {PROBA} if self.logistic else {DECISION} - asked
 
     def _keep(self, values: np.ndarray, out: np.ndarray) -> None:
         """Copy the kept rows of some trials."""

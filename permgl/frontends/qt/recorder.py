@@ -5,12 +5,13 @@ from pathlib import Path
 
 from PyQt6.QtWidgets import QMainWindow, QProgressBar, QSpinBox, QStatusBar, QWidget
 
+from permgl.clip import SECONDS
 from permgl.errors import printable
 from permgl.frontends.jobs import Jobs
 from permgl.frontends.qt.files import ask_to_save
 from permgl.frontends.qt.form import Background, Form
 from permgl.frontends.qt.widgets import Choice, button, complain, label, row
-from permgl.frontends.recording.record import SECONDS, Clip, film
+from permgl.frontends.recording.record import Clip, film
 from permgl.playback import timeline
 from permgl.playback.study import Study
 from permgl.playback.view import View
@@ -93,7 +94,8 @@ class RecordDialog(Form):
         def ask() -> None:
             size = SIZES[self.frame_size.currentIndex()]
             seconds = None if self.seconds.value() == round(usual) else self.seconds.value()
-            clip = Clip(seconds, size=size, axes=picture.axes, views=picture.own_views(views))
+            own = picture.own_views(views)
+            clip = Clip(seconds, size=size, axes=picture.axes, views=own, look=picture.look)
             ask_to_save(
                 parent,
                 "permgl",
