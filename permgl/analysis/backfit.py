@@ -1,10 +1,12 @@
 """Fits a feature's trials as a level for each row plus one curve of the value that it was given."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 _ROUNDS = 3
+_KNOTS = 8  # of the broken line that joins the folds
 
 
 class Fitted(NamedTuple):
@@ -37,13 +39,46 @@ class Backfit:
         spread = self._sums(self._offsets**2)
         varies = spread > 1e-20 * self.weights * self.centres**2
         self._slope_unit = 1 / np.where(varies, spread, np.inf)
+        self._folds: Sequence[slice] = ()
+
+    def join_folds(self, folds: Sequence[slice], ordered: int) -> None:
+        """Allow for values that moved only within folds. The first `ordered` bins lie on a scale.
+
+        A row's mean prediction holds the mean of the curve over its own fold's values. Where folds
+        have different values, as in a series, backfitting would take that for the row's level, and
+        give a saw in place of the curve. So a broken line is first fitted within the folds, by
+        least squares, and each fold's mean of that line is taken off its rows' levels.
+        """
+        filled = np.flatnonzero(self.weights[:ordered])
+        if len(filled) < 2:
+            return
+        self._folds = folds
+        ones = np.ones(self._codes.shape)
+        weights = np.array([self._sums(ones, rows) for rows in folds])  # (folds, bins)
+        self._shares = weights / weights.sum(axis=1, keepdims=True).clip(1e-300)
+
+        along = self.centres[filled]
+        along = (along - along[0]) / (np.ptp(along) or 1)
+        knots = along[np.arange(_KNOTS) * len(along) // _KNOTS]
+        basis = np.zeros((self._bins, _KNOTS + 1))
+        basis[filled, :-1] = np.maximum(along[:, None] - knots, 0)
+        basis[ordered:, -1] = 1  # missing values lie off the line
+        gram = basis.T @ (np.diag(self.weights) - weights.T @ self._shares) @ basis
+        # Where the folds cannot tell, the line runs straight on.
+        bends = np.arange(1, _KNOTS)
+        gram[bends, bends] *= 1.001
+        line = basis @ np.linalg.pinv(gram, hermitian=True) @ basis.T
+        self._to_offsets = (self._shares - self.weights / self.weights.sum()) @ line
 
     def fit(self, before: np.ndarray, after: np.ndarray) -> Fitted:
         """From one output's unshuffled predictions, (m,), and those in the trials, (K, m)."""
-        codes, offsets, (trials, rows) = self._codes, self._offsets, after.shape
+        codes, offsets = self._codes, self._offsets
+        trials, rows = after.shape
         several = trials > 1  # else a row's level is its unshuffled prediction
         level = after.mean(axis=0) if several else before
         total = self._power(after - level) * trials / (trials - 1) if several else 0.0
+        if self._folds:
+            level = level - self._fold_offsets(after - level)
         for _ in range(_ROUNDS if several else 1):
             rest = after - level
             means = self._sums(rest) * self._inverse
@@ -54,10 +89,8 @@ class Backfit:
         # Residuals are smaller than the errors by the share of the data that the fit has used up.
         used = np.count_nonzero(self.weights) + np.count_nonzero(self._slope_unit) + rows * several
         stretch = after.size / max(1, after.size - used)
-        unexplained, weight = (
-            self._power(residuals) * stretch,
-            1 if self._weight is None else self._weight,
-        )
+        unexplained = self._power(residuals) * stretch
+        weight = 1 if self._weight is None else self._weight
         if trials > 2:
             means, residuals = self._sharpened(means, after - rest, residuals, level)
         noise = self._sums(residuals**2 * weight) * self._inverse**2 * stretch * (1 + 1 / trials)
@@ -67,6 +100,12 @@ class Backfit:
         return Fitted(
             height + means, noise, float(np.square(influence).sum()) / rows**2, total, unexplained
         )
+
+    def _fold_offsets(self, changes: np.ndarray) -> np.ndarray:
+        """(m,): how far the curve's mean over each row's fold lies above that over all folds."""
+        sums = np.array([self._sums(changes, rows) for rows in self._folds])
+        within = sums.sum(axis=0) - sums.sum(axis=1) @ self._shares
+        return (self._to_offsets @ within).repeat([rows.stop - rows.start for rows in self._folds])
 
     def _sharpened(
         self, means: np.ndarray, curve: np.ndarray, residuals: np.ndarray, level: np.ndarray
@@ -78,7 +117,8 @@ class Backfit:
         """
         trials = len(curve)
         own = curve - curve.mean(axis=0)
-        spread, lift = np.einsum("ki,ki->i", own, own), trials / (trials - 1)
+        spread = np.einsum("ki,ki->i", own, own)
+        lift = trials / (trials - 1)
         if not spread.any():
             return means, residuals
         errors = lift * residuals  # against the level of the row's other trials
@@ -97,11 +137,12 @@ class Backfit:
             corrections += slopes * centres
         return means - corrections, errors / lift
 
-    def _sums(self, values: np.ndarray) -> np.ndarray:
-        weighted = values if self._weight is None else values * self._weight
-        return np.bincount(self._codes.ravel(), weighted.ravel(), self._bins)
+    def _sums(self, values: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
+        """(bins,): the weighted sums of (K, m) values, over all rows or some."""
+        weighted = values[:, rows] if self._weight is None else values[:, rows] * self._weight[rows]
+        return np.bincount(self._codes[:, rows].ravel(), weighted.ravel(), self._bins)
 
     def _power(self, values: np.ndarray) -> float:
-        return float(np.average(np.einsum("ki,ki->i", values, values), weights=self._weight)) / len(
-            values
-        )
+        """The weighted mean square of (K, m) values."""
+        squares = np.einsum("ki,ki->i", values, values)
+        return float(np.average(squares, weights=self._weight)) / len(values)

@@ -5,6 +5,7 @@ fitted as a level for each row plus one curve for all rows. That curve is the pa
 and what it leaves unexplained is the feature's interaction with the other columns.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,72 +20,99 @@ from permgl.models.responses import PREDICT
 _ALL_INTERACTION = 0.98  # what little is left of a curve then comes and goes with the sample
 _BINS, _POINTS = 400, 25  # bins are fitted, and then averaged around fewer points
 _DISAGREE = 3.3  # standard errors; fewer would often leave a noisy bin alone by chance
+# That are fitted, of each output and of all together. More would hardly narrow the band.
+_MOST_PREDICTIONS, _MOST_VALUES = 1 << 18, 1 << 23
 
 
 def effect_of(study: Study, feature: int) -> Effect | None:
     """None for a group of columns that has no single value, or for labels of several outputs."""
-    column, donors = _column(study, study.columns[feature]), study.donors[feature]
+    column = _column(study, study.columns[feature])
     if column is None or (
         study.classes is None and study.baseline[PREDICT].dtype.kind not in "biuf"
     ):
         return None
-    bins, given = Bins.of(column, _BINS), column.values[donors]
-    codes = (
-        bins.codes(column.values)[donors] if given.size > len(column.values) else bins.codes(given)
-    )
-    given = np.nan_to_num(given, copy=False, posinf=0, neginf=0)
-    methods = scale_methods(study)
-    before, after = (
-        on_scale(study, each) for each in (study.before(methods), study.after(feature, methods))
-    )
-
-    def fitted(some: slice) -> _Curves:
-        weight, units = (
-            None if each is None else each[some]
-            for each in (study.truth.unit_weight, study.design.recipient_units)
-        )
-        backfit = Backfit(codes[:, some], given[:, some], bins.missing + 1, weight, units)
-        return _Curves(backfit, list(map(backfit.fit, before[:, 0, some], after[:, :, some])))
-
-    curves = fitted(slice(None))
-    rows = np.bincount(codes.ravel(), minlength=bins.missing + 1) * (study.scored / codes.size)
-    points = curves.points(column, bins, rows)
+    outputs = study.baseline[PREDICT][0].size if study.classes is None else len(study.classes)
+    study = study.only(feature).thinned(min(_MOST_PREDICTIONS, _MOST_VALUES // outputs))
+    trials = _Trials(study, column)
+    curves = trials.fitted(slice(None), study.folds)
+    points = curves.points(column, trials.bins, trials.draws, study.scored)
     if not points:
         return None
     values, windows, counts = zip(*points, strict=True)
     prediction, noise = np.moveaxis(np.array([curves.pooled(window) for window in windows]), 1, 0)
-    fits = curves.fits
-    if study.folds:  # that their models differ from each other is no interaction
-        fits = [fit for fold in study.folds for fit in fitted(fold).fits]
-    total, unexplained = np.sum([(fit.total, fit.unexplained) for fit in fits], axis=0)
-    share = min(1.0, unexplained / total) if total > 1e-24 * np.square(prediction).max() else np.nan
-    classes = range(len(before)) if study.classes is None else study.classes.tolist()
+    interaction = trials.interaction(curves, prediction)
+    direction = direction_of(column.kind, list(values), prediction, np.sqrt(noise))
     # Pooled bins agree only as far as their noise can tell, so they may hide a step of that size.
     hidden = noise * np.array([[2 * (len(window) > 1)] for window in windows])
+    names = range(outputs) if study.classes is None else study.classes.tolist()
     return Effect(
-        column.kind,
-        values,
-        prediction,
-        1.96 * np.sqrt(noise + hidden + [fit.level for fit in curves.fits]),
-        np.rint(counts).astype(int),
-        tuple(classes) if len(before) > 1 else (),
-        scale_name(study),
-        share,
-        FLAT
-        if share > _ALL_INTERACTION
-        else direction_of(column.kind, list(values), prediction, np.sqrt(noise)),
+        kind=column.kind,
+        values=values,
+        prediction=prediction,
+        margin=1.96 * np.sqrt(noise + hidden + [fit.level for fit in curves.fits]),
+        rows=np.rint(counts).astype(int),
+        outputs=tuple(names) if len(curves.fits) > 1 else (),
+        scale=scale_name(study),
+        interaction=interaction,
+        direction=FLAT if interaction > _ALL_INTERACTION else direction,
     )
+
+
+class _Trials:
+    """A study of one feature: the values that its rows were given, and the predictions for them."""
+
+    def __init__(self, study: Study, column: Column) -> None:
+        self._study, self.bins = study, Bins.of(column, _BINS)
+        self._scaled = column.kind != "category"
+        given = column.values[study.donors[0]]  # (K, m)
+        if given.size > len(column.values):
+            self._codes = self.bins.codes(column.values)[study.donors[0]]
+        else:
+            self._codes = self.bins.codes(given)
+        # An infinite value is in an outer bin, and counts as the finite one that is nearest to it.
+        finite = given[np.isfinite(given)]
+        ends = (finite.min(), finite.max()) if len(finite) else (0, 0)
+        self._given = np.nan_to_num(given, copy=False, neginf=ends[0], posinf=ends[1])
+        self.draws = np.bincount(self._codes.ravel(), minlength=self.bins.missing + 1)  # by bin
+        methods = scale_methods(study)
+        self._before = on_scale(study, study.before(methods))[:, 0]  # (outputs, m)
+        self._after = on_scale(study, study.after(0, methods))  # (outputs, K, m)
+
+    def fitted(self, some: slice, folds: Sequence[slice] = ()) -> "_Curves":
+        """The curves of `some` rows, whose values moved only within their `folds`."""
+        weight, units = (
+            None if each is None else each[some]
+            for each in (self._study.truth.unit_weight, self._study.design.recipient_units)
+        )
+        backfit = Backfit(
+            self._codes[:, some], self._given[:, some], len(self.draws), weight, units
+        )
+        if folds and self._scaled:
+            backfit.join_folds(folds, self.bins.rare)
+        fits = map(backfit.fit, self._before[:, some], self._after[:, :, some])
+        return _Curves(backfit, list(fits))
+
+    def interaction(self, curves: "_Curves", prediction: np.ndarray) -> float:
+        """The share of the predictions' variance within a row that the curves leave unexplained."""
+        fits = curves.fits
+        if folds := self._study.folds:  # that their models differ from each other is no interaction
+            weight = self._study.truth.weight
+            weight = np.ones(len(self._study.rows)) if weight is None else weight
+            fits = [fit for rows in folds if weight[rows].any() for fit in self.fitted(rows).fits]
+        total, unexplained = np.sum([(fit.total, fit.unexplained) for fit in fits], axis=0)
+        if total <= 1e-24 * np.square(prediction).max():
+            return np.nan
+        return float(min(1.0, unexplained / total))
 
 
 class _Curves:
     """The fitted bins of all outputs, and the points at which they are reported."""
 
     def __init__(self, backfit: Backfit, fits: list[Fitted]) -> None:
-        self._weights, self._centres, self.fits = backfit.weights, backfit.centres, fits
-        self._means, self._noise = (
-            np.array([f.means for f in fits]),
-            np.array([f.noise for f in fits]),
-        )
+        self.fits = fits
+        self._weights, self._centres = backfit.weights, backfit.centres
+        self._means = np.array([fit.means for fit in fits])
+        self._noise = np.array([fit.noise for fit in fits])
 
     def pooled(self, window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean over some bins and its variance, each (outputs,)."""
@@ -92,10 +120,15 @@ class _Curves:
         return self._means[:, window] @ shares, self._noise[:, window] @ shares**2
 
     def points(
-        self, column: Column, bins: Bins, rows: np.ndarray
+        self, column: Column, bins: Bins, draws: np.ndarray, scored: int
     ) -> list[tuple[Any, np.ndarray, float]]:
-        """For each point its value, its bins, and the rows that are nearest to it."""
-        shown = np.flatnonzero((rows >= FEWEST_ROWS - 0.5) & (self._weights > 0))
+        """For each point its value, its bins, and the rows that are nearest to it.
+
+        `draws` counts the donors in each bin, which stand for the `scored` rows.
+        """
+        rows = draws * (scored / draws.sum())
+        enough = np.minimum(rows, draws) >= FEWEST_ROWS - 0.5
+        shown = np.flatnonzero(enough & (self._weights > 0))
         along = shown[shown < bins.rare]
         windows = (
             list(along[:, None]) if bins.single or len(along) <= _POINTS else self._windows(along)
@@ -113,9 +146,11 @@ class _Curves:
 
     def _windows(self, along: np.ndarray) -> list[np.ndarray]:
         """Each point's own bin, and then as many neighbours as agree with it (Lepski's method)."""
-        ends, reach = np.cumsum(self._weights[along]), len(along) // (2 * _POINTS)
+        ends = np.cumsum(self._weights[along])
+        reach = len(along) // (2 * _POINTS)  # the most neighbours on each side
         # Pooling blurs a step, so each point moves a little, to where the curve is most level.
-        steepness, shift = self._steepness(along, reach), max(0, reach - 1)
+        steepness = self._steepness(along, reach)
+        shift = max(0, reach - 1)
         windows: list[np.ndarray] = []
         for place in ends.searchsorted(np.linspace(0.02, 0.98, _POINTS) * ends[-1]).tolist():
             near = np.arange(max(0, place - shift), min(len(along), place + shift + 1))

@@ -41,11 +41,12 @@ class Condition(NamedTuple):
 
     def words(self, column: Column, holds: bool) -> str:
         """The condition, or its opposite."""
-        name, gaps = self.column, " or missing" * bool(np.isnan(column.values).any())
+        name = self.column
+        gaps = " or missing" if np.isnan(column.values).any() else ""
         if self.limit is not None:
             present = np.unique(column.values[: 1 << 16])
-            sides = present[present <= self.limit], present[present > self.limit]
-            side, rest = sides[not holds], "" if holds else gaps
+            side = present[present <= self.limit] if holds else present[present > self.limit]
+            rest = "" if holds else gaps
             if len(side) == 1 and len(column.values) <= 1 << 16:
                 return f"{name} = {cell(column.value(side[0]))}{rest}"
             return f"{name} {'≤' if holds else '>'} {cell(column.value(self.limit))}{rest}"
@@ -114,6 +115,8 @@ def _rule(path: Path, columns: dict[str, Column]) -> str:
             low, high = sorted(cast(float, each.limit) for each in (first, last))
             between = (cell(columns[last.column].value(limit)) for limit in (low, high))
             return f" < {last.column} ≤ ".join(between)
+    if len(parts) > 1:
+        parts = [f"({part})" if " or " in part else part for part in parts]
     return " and ".join(parts)
 
 

@@ -36,7 +36,9 @@ def align(
     require_shape(table.rows, len(table.names))
     require_distinct(table.names)
     task = _stated_task(given.task, schema)
-    problem = Problem(model, table, np.empty(0), "regression", _name_of(truth))
+    problem = Problem(
+        model, table, np.empty(0), "regression", _name_of(truth), input_rows=table.rows
+    )
     problem = replace(problem, weight=_weight(X, weights, table.rows))
     if truth is not None:
         problem = _rows_with_target(problem, truth, remarks)

@@ -61,7 +61,8 @@ def judged_how(splits: Sequence[Split], rows: int) -> str:
     if (times == 1).all():
         return f"{start} each row is judged by the fit that left it out"
     some = "all" if times.all() else f"{np.count_nonzero(times):,} of the"
-    return f"{start} {some} {rows:,} rows are judged by fits that left them out"
+    again = f", which makes {times.sum():,} with repeats" if times.max() > 1 else ""
+    return f"{start} {some} {rows:,} rows are judged by fits that left them out{again}"
 
 
 def judged(

@@ -43,6 +43,7 @@ class Problem:
     warnings: tuple[str, ...] = ()  # reasons to distrust the result
     aside: Mapping[str, Any] = field(default_factory=dict)  # columns the model does not take
     row_ids: np.ndarray | None = None  # each row's position in the user's table, if not 0, 1, 2…
+    input_rows: int | None = None  # how many rows that table has, where it was given in memory
     screen_names: Mapping[str, str] = field(default_factory=dict)  # "x1" -> "x₁"
     boundary: tuple[np.ndarray, float] | None = None  # a demo model's weights and intercept
 
@@ -57,6 +58,10 @@ class Problem:
         if name in self.table.names:
             return self.table.column(self.table.names.index(name))
         return self.aside[name] if name in self.aside else Table.of(self.y[:, None]).column(0)
+
+    def ids(self, rows: np.ndarray) -> np.ndarray:
+        """Positions in the table as those in the user's. Overlapping test folds repeat some."""
+        return rows if self.row_ids is None else self.row_ids[rows]
 
     def take(self, rows: np.ndarray) -> "Problem":
         """A copy of some rows. With folds, they must be in ascending order."""
@@ -80,7 +85,7 @@ class Problem:
             units=some(self.units),
             folds=tuple(map(narrowed, self.folds)),
             aside={name: some(values) for name, values in self.aside.items()},
-            row_ids=rows if self.row_ids is None else self.row_ids[rows],
+            row_ids=self.ids(rows),
         )
 
     def copy(self) -> "Problem":

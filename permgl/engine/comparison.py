@@ -63,6 +63,8 @@ def compare(results: Mapping[str, Result] | Sequence[Result]) -> Comparison:
     if len(listed) < 2 or not all(isinstance(result, Result) for result in listed):
         raise PermglError('compare takes two or more results, as {"old": a, "new": b}.')
     names = tuple(map(str, results if isinstance(results, Mapping) else range(1, len(listed) + 1)))
+    if len(set(names)) < len(names):
+        raise PermglError("Two of the results have the same name. Give each its own.")
     shared = [name for name in listed[0].metrics if all(name in each.metrics for each in listed)]
     first, *later = chosen = [each[shared[0]] for each in listed] if shared else listed
     for name, result in zip(names[1:], later, strict=True):
@@ -79,6 +81,6 @@ def compare(results: Mapping[str, Result] | Sequence[Result]) -> Comparison:
 
 def _kind(result: Result) -> str:
     """What must agree between results for their importances to mean the same."""
-    one_sided = result.metric in ("f1", "precision", "recall", "jaccard", "average_precision")
+    one_sided = result.metric_label in ("F1", "precision", "recall", "Jaccard", "average precision")
     positive = f" for the class {quoted(result.positive)}" * one_sided
     return f"{'conditional ' * result.conditional}{result.measure}{positive}"

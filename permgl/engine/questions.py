@@ -73,27 +73,69 @@ def rescored(result: T, study: Study, wanted: Sequence[Any], ratio: bool) -> T:
 
 
 def on_all_rows(sample: T, result: T, study: Study) -> T:
-    """A result's ratios as differences, or the reverse, with the intervals of its `sample`.
+    """The rescored `sample` of a study, with the numbers from every row if `result` has them.
 
-    The drops and the marks follow from those on every row. Only the intervals need the study.
+    Ratios and differences follow from each other. Only their intervals need the study.
     """
+    wholes = {each.metric: each for each in (result, *result.others) if each.rows == study.scored}
+    if not wholes.keys() >= set(sample.metrics):
+        return sample
+    share = len(study.rows) / study.scored
+    first, *others = (
+        _converted(wholes[each.metric], each, share) for each in (sample, *sample.others)
+    )
+    notes = tuple(note for note in sample.notes if note != _sample_note(study))
+    if first.ratio == result.ratio:
+        notes = result.notes
+    return replace(first, others=tuple(others), notes=notes, warnings=sample.warnings)
 
-    def converted(found: T, whole: T) -> T:
-        scores = whole.trial_scores
-        drops = whole.baseline - scores
-        if found.ratio and whole.best is not None:
-            drops = 1 + drops / (whole.best - whole.baseline)
-        reach = (found.interval - found.mean[:, None]) * np.sqrt(len(study.rows) / study.scored)
-        interval = drops.mean(axis=1, keepdims=True) + reach
-        changed: dict[str, Any] = {"interval": interval, "withheld": found.withheld, "folds": None}
-        return (
-            whole
-            if found.ratio == whole.ratio
-            else replace(whole, drops=drops, ratio=found.ratio, **changed)
-        )
 
-    first, *others = map(converted, (sample, *sample.others), (result, *result.others))
-    return replace(first, others=tuple(others))
+def _converted(whole: T, sample: T, share: float) -> T:
+    """`whole` in the units of `sample`, which holds that share of its rows."""
+    if sample.ratio == whole.ratio or whole.best is None:
+        return whole
+    loss = whole.best - whole.baseline
+
+    def convert(values: np.ndarray) -> np.ndarray:
+        return 1 + values / loss if sample.ratio else (values - 1) * loss
+
+    drops = convert(whole.drops)
+    reach = (sample.interval - sample.mean[:, None]) * np.sqrt(share)
+    return replace(
+        whole,
+        ratio=sample.ratio,
+        drops=drops,
+        folds=None if whole.folds is None else convert(whole.folds),
+        interval=drops.mean(axis=1, keepdims=True) + reach,
+        withheld=sample.withheld,
+    )
+
+
+def selected_rows(study: Study, selected: Any) -> np.ndarray:
+    """Positions among the study's rows, from a mask over the user's rows or positions in them."""
+    selected = np.asarray(selected)
+    if selected.ndim != 1 or (selected.dtype.kind not in "biu" and len(selected)):
+        raise PermglError("Select rows by one True or False for each, or by their positions.")
+    ids, count = study.problem.ids(study.rows), study.problem.input_rows
+    if selected.dtype == bool:
+        if len(selected) != count if count else len(selected) <= ids.max():
+            rows = f"of the table's {count:,} rows" if count else "row"
+            raise PermglError(
+                f"The mask has {len(selected):,} entries, and needs one for each {rows}."
+            )
+        some, any_asked = np.flatnonzero(selected[ids]), selected.any()
+    else:
+        outside = selected[(selected < 0) | (selected >= (count or np.inf))]
+        if len(outside):
+            raise PermglError(
+                f"The table has no row {outside[0]:,}. Give positions, which count its rows from "
+                "0, and not the labels of an index."
+            )
+        some, any_asked = np.flatnonzero(np.isin(ids, selected)), len(selected)
+    if any_asked and not len(some):
+        what = "in the sample whose predictions were kept" if study.sampled else "scored"
+        raise PermglError(f"None of the selected rows was {what}. Select more rows.")
+    return some
 
 
 def within(result: T, study: Study, some: np.ndarray, most: int | None = None) -> T:
@@ -111,10 +153,13 @@ def within(result: T, study: Study, some: np.ndarray, most: int | None = None) -
     scores = Scores(metric, study.repeats, study.design, result.ratio)
     replay(study, [scores])
     found = _like(result, study, scoring, [scores])
-    if metric.name == scoring.metrics[0].name:
-        return found
-    note = f"These rows have no {result.metric_label} of their own, so {metric.label} is used."
-    return replace(found, notes=(printable(note), *found.notes))
+    notes = []
+    if metric.name != scoring.metrics[0].name:
+        label = result.metric_label
+        notes.append(f"These rows have no {label} of their own, so {metric.label} is used.")
+    if study.folds:
+        notes.append("These rows are scored together, whichever fold each was in.")
+    return replace(found, notes=(*map(printable, notes), *found.notes))
 
 
 def segments(result: Importances, study: Study, column: str) -> Columns:
@@ -128,19 +173,16 @@ def segments(result: Importances, study: Study, column: str) -> Columns:
 
 def worst_rows(result: Importances, study: Study, count: int) -> Columns:
     """The table of `Result.worst_rows`."""
-    collector, ids = WorstRows(_scoring(study, study.metric[:1]), count), study.problem.row_ids
+    collector = WorstRows(_scoring(study, study.metric[:1]), count, study.rows)
     replay(study, [collector])
-    rows = study.rows if ids is None else ids[study.rows]
-    return _marked(collector.columns(result.features, rows), study)
+    return _marked(collector.columns(result.features), study)
 
 
 def regions(study: Study, feature: int) -> Regions:
     """Rules are chosen on half of the rows, and their importances come from the other half."""
-    scoring = _scoring(study, study.metric[:1])
-    metric = scoring.row_metric()
+    scorer, metric = _scoring(study, study.metric[:1]).row_scorer()
     if metric.scale_rows is not None:  # R² would differ between regions by their variances alone
-        scoring = _scoring(study, [registry.row_loss(study.truth)])
-        metric = scoring.row_metric()
+        scorer, metric = _scoring(study, [registry.row_loss(study.truth)]).row_scorer()
     choosing = halves(study)
     changes = RowChanges(study, metric).of(feature).values.mean(axis=0)
     found = find_regions(study, feature, changes, choosing)
@@ -149,7 +191,7 @@ def regions(study: Study, feature: int) -> Regions:
     if found:
         alone = study.only(feature)
         judged = [np.flatnonzero(mask[study.rows] & ~choosing) for mask in masks]
-        collector = Segments(_scoring(alone, [metric.name]), judged, np.arange(len(found)))
+        collector = Segments(_scoring(alone, [scorer]), judged, np.arange(len(found)))
         replay(alone, [collector])
         table = collector.columns([""], alone.allowances)
         values = np.column_stack([table[name] for name in ("importance", "low", "high")])
@@ -184,11 +226,15 @@ def _like(result: T, study: Study, scoring: Scoring, scores: Sequence[Scores]) -
     kept = "features", "members", "seed", "evaluator", "conditional", "title"
     facts = {name: getattr(result, name) for name in kept}
     found = summarise(type(result), scores, study.allowances, scoring, **facts)
-    note = f"This is from a random sample of {len(study.rows):,} rows, whose predictions were kept."
-    return replace(found, notes=(note, *found.notes)) if study.sampled else found
+    return replace(found, notes=(_sample_note(study), *found.notes)) if study.sampled else found
+
+
+def _sample_note(study: Study) -> str:
+    return f"This is from a random sample of {len(study.rows):,} rows, whose predictions were kept."
 
 
 def _marked(columns: Columns, study: Study) -> Columns:
-    return (
-        {**columns, "sampled": np.ones(len(columns["feature"]), bool)} if study.sampled else columns
-    )
+    """A table that is from a sample of the rows gets a column that says so."""
+    if not study.sampled:
+        return columns
+    return {**columns, "sampled": np.ones(len(columns["feature"]), bool)}

@@ -10,8 +10,9 @@ from permgl.analysis.effects import effect_of
 from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS, Columns, Importances
 from permgl.analysis.study import Study
 from permgl.engine import questions
+from permgl.engine.summary import no_ratio_warning
 from permgl.errors import PermglError, printable
-from permgl.options import Options, require_whole
+from permgl.options import Options, bad_option, require_whole
 from permgl.report import frames, html, json, text
 from permgl.text.phrases import find_column, quoted
 
@@ -48,27 +49,23 @@ class Result(Importances):
         study, ratio = self.stored("Another metric"), self.ratio if ratio is None else ratio
         wanted = Options(metric=metric, ratio=ratio).metric or study.metric
         found = questions.rescored(self, study, wanted, ratio)
-        if study.sampled and tuple(wanted) == study.metric:
+        if study.sampled:
             found = questions.on_all_rows(found, self, study)
         notes = tuple(dict.fromkeys((*study.problem.notes, *found.notes)))
-        warnings = tuple(dict.fromkeys((*self.warnings, *found.warnings)))
+        outdated = set(map(no_ratio_warning, (self, *self.others)))
+        standing = (warning for warning in self.warnings if warning not in outdated)
+        warnings = tuple(dict.fromkeys((*standing, *found.warnings)))
         return replace(found, notes=notes, warnings=warnings, study=self._study_for(wanted))
 
     def within(self, selected: Any) -> "Result":
         """The result among some rows: a mask over the input's rows, or their positions."""
-        study, selected = self.stored("A selection"), np.asarray(selected)
-        if selected.ndim != 1 or selected.dtype.kind not in "biu":
-            raise PermglError("Select rows by one True or False for each, or by their positions.")
-        ids = study.rows if study.problem.row_ids is None else study.problem.row_ids[study.rows]
-        if selected.dtype == bool and len(selected) <= ids.max():
-            raise PermglError(
-                f"The mask has {len(selected):,} entries, and needs one for each row."
-            )
-        chosen = selected[ids] if selected.dtype == bool else np.isin(ids, selected)
-        return questions.within(self, study, np.flatnonzero(chosen))
+        study = self.stored("A selection")
+        return questions.within(self, study, questions.selected_rows(study, selected))
 
     def by(self, column: str) -> Any:
         """A pandas frame of each feature's importance within each level of a column."""
+        if not isinstance(column, str):
+            raise bad_option("by", "one column's name", type(column))
         if column in self.levels:
             return frames.of(self.levels[column])
         study = self.stored(f"Importance by '{printable(column)}'")
@@ -93,10 +90,10 @@ class Result(Importances):
                 "near its own. Run again without them."
             )
         self.stored("This effect")
-        raise PermglError(
-            f"{quoted(self.features[index])} has no one value to plot against: it is a group of "
-            "columns, or each of its values is in only a few rows. Run again without the group."
-        )
+        why = "Each of its values is in only a few rows, or the model gives several labels at once."
+        if len(self.members[index]) > 1:
+            why = "It is a group of columns, with no one value. Run again without the group."
+        raise PermglError(f"{quoted(self.features[index])} has no curve. {why}")
 
     @property
     def interaction(self) -> np.ndarray:
@@ -158,7 +155,7 @@ class Result(Importances):
         return replace(self)
 
     def _position(self, feature: str | int) -> int:
-        if not isinstance(feature, str) and 0 <= feature < len(self.features):
+        if isinstance(feature, int | np.integer) and 0 <= feature < len(self.features):
             return int(feature)
         return find_column(str(feature), self.features, "among its features")
 
@@ -166,9 +163,9 @@ class Result(Importances):
         """The study, or else a refusal that begins with `what` needs it."""
         if self.study is None:
             raise PermglError(
-                f"{what} needs the trials' predictions, which a pickle and JSON leave out. "
-                "Run again, or keep them with save(). With a target that only a scorer can read, "
-                "there are none."
+                f"{what} needs the trials' predictions, which a pickle, JSON and the result of "
+                "within() leave out. Run again, or keep them with save(). With a target that only "
+                "a scorer can read, there are none."
             )
         return self.study
 

@@ -167,7 +167,7 @@ class _Run:
                 *dummies_apart(problem.table.names, features, self.dummies),
             ),
             levels={name: each.columns(names, allowances) for name, each in segments.items()},
-            worst=worst.columns(names, problem.row_ids) if worst else None,
+            worst=worst.columns(names) if worst else None,
             study=study,
         )
 

@@ -31,6 +31,10 @@ class Scoring:
         folds: Sequence[slice] = (),
     ) -> None:
         """`wanted` holds scorers or their names; without any, the default ones are taken."""
+        if truth.weight is not None and not truth.weight.any():
+            raise PermglError(
+                "None of the sampled rows has any weight. Leave out the rows whose weight is zero."
+            )
         self.problem, self.truth, self.design, self.repeats = problem, truth, design, repeats
         self.notes: list[str] = []
         self.wanted = tuple(dict.fromkeys(wanted or problem.metric or self._default()))
@@ -42,20 +46,21 @@ class Scoring:
 
     @property
     def miss_methods(self) -> frozenset[str]:
+        """The methods whose responses `misses` may read."""
         return frozenset(miss_methods(self.metrics[0]))
 
     @property
     def segment_methods(self) -> frozenset[str]:
-        """All that `within`, `row_metric` and `misses` may read."""
+        """The methods whose responses `within`, `row_metric` and `misses` may read."""
         methods = self.metrics[0].method, self.row_metric().method
         return self.miss_methods.union(filter(None, methods))
 
     def misses(self, baseline: Responses) -> Misses:
         """The rule for what counts as a miss."""
-        problem, classify = self.problem, self.problem.task == "classification"
         if self._misses is None:
+            classify = self.problem.task == "classification"
             self._misses = miss_rule(
-                self.metrics[0], self.truth, baseline, classify, problem.labelled
+                self.metrics[0], self.truth, baseline, classify, self.problem.labelled
             )
         return self._misses
 
@@ -70,10 +75,14 @@ class Scoring:
 
     def row_metric(self) -> RowMetric:
         """The first metric if each row has a loss of its own under it, or else one that has."""
-        for name in (self.wanted[0], self._row_loss()):
-            metric = registry.build(name, self.truth)
+        return self.row_scorer()[1]
+
+    def row_scorer(self) -> tuple[Any, RowMetric]:
+        """The scorer, or its name, from which `row_metric` is built, and that metric."""
+        for scorer in (self.wanted[0], self._row_loss()):
+            metric = registry.build(scorer, self.truth)
             if isinstance(metric, RowMetric) and metric.own_losses:
-                return metric
+                return scorer, metric
         raise PermglError("No loss for each row is known for this target. Give numbers or labels.")
 
     def _row_loss(self) -> str:
@@ -81,7 +90,8 @@ class Scoring:
         return "accuracy" if labels else registry.row_loss(self.truth)
 
     def _built(self, wanted: Any, folds: Sequence[slice]) -> Metric:
-        problem, model = self.problem, self.problem.model and self.problem.model.model
+        problem = self.problem
+        model = problem.model and problem.model.model
         if not problem.labelled and wanted != change.NAME:
             raise PermglError(
                 "A metric needs true values to score. Give y, or leave the metric out."

@@ -25,28 +25,29 @@ def summarise(
 ) -> T:
     """One result for all the metrics. `facts` are the fields that the scores do not tell."""
     problem = scoring.problem
-    facts = {
-        "rows": len(scoring.truth.y),
-        "positive": problem.positive,
-        "title": problem.title,
-    } | facts
-    first, *others = results = [
-        kind(**facts, **_fields(each, allowances, problem.units is not None)) for each in scores
-    ]
-    notes = [
-        *scoring.notes,
-        *_interval_notes(first),
-        *(n for r in others for n in _interval_notes(r, True)),
-    ]
+    known = {"rows": len(scoring.truth.y), "positive": problem.positive, "title": problem.title}
+    by_units = problem.units is not None
+    results = [kind(**(known | facts), **_fields(each, allowances, by_units)) for each in scores]
+    first, *others = results
+    notes = [*scoring.notes, *_interval_notes(first)]
+    for other in others:
+        notes += _interval_notes(other, name_the_metric=True)
     warnings = [
-        f"The model makes no error in {printable(result.metric_label)} on these rows, so there is "
-        "no loss to divide by. Differences are given in place of ratios."
-        if problem.labelled
-        else "With no target there is no loss to divide by, so there are no ratios."
+        no_ratio_warning(result)
         for result, each in zip(results, scores, strict=True)
         if each.ratio and not result.ratio
     ]
     return replace(first, others=tuple(others), notes=tuple(notes), warnings=tuple(warnings))
+
+
+def no_ratio_warning(result: Importances) -> str:
+    """Why a result has differences, although ratios were asked for."""
+    if not result.labelled:
+        return "With no target there is no loss to divide by, so there are no ratios."
+    return (
+        f"The model makes no error in {printable(result.metric_label)} on these rows, so there is "
+        "no loss to divide by. Differences are given in place of ratios."
+    )
 
 
 def _fields(scores: Scores, allowances: Sequence[Allowance], units: bool) -> dict[str, Any]:

@@ -100,4 +100,5 @@ def _with_saved_model(
         problem,
         aside=aside_columns(sheet, X.columns),
         row_ids=None if rows[-1] == len(rows) - 1 else rows,
+        input_rows=None,
     )

@@ -38,8 +38,15 @@ def build(
     else:
         named = getattr(wanted, "_score_func", wanted)
         metric.name = label = getattr(named, "__name__", "score").replace("<lambda>", "score")
-    metric.label = getattr(metric, "label", label)
+    metric.label = getattr(metric, "label", None) or _scorer_label(wanted, label)
     return metric
+
+
+def _scorer_label(scorer: Any, name: str) -> str:
+    """A scorer object is labelled as its named twin is. One made of a loss gives its negative."""
+    if isinstance(twin := _as_name(scorer), str):
+        return label_of(twin)
+    return f"negative {name}" if getattr(scorer, "_sign", 1) < 0 else name
 
 
 def label_of(name: str) -> str:
@@ -78,14 +85,18 @@ def over_folds(
     wanted: Any, truth: Truth, folds: Sequence[slice], model: Any = None
 ) -> Metric | None:
     """The mean of a metric over the folds, or None if some fold's rows cannot be scored alone."""
-    parts = [build(wanted, truth.take(rows), model) for rows in folds]
-    if any(type(part) is not type(parts[0]) for part in parts):
-        return None
-    if truth.classes is not None and not all(
-        p.truth.has_contrast for p in parts if p.needs_contrast
+    truths = [truth.take(rows) for rows in folds]
+    if any(
+        len(each.y) < 2 or (each.weight is not None and not each.weight.any()) for each in truths
     ):
         return None
-    if type(parts[0]) is not type(build(wanted, truth, model)):
+    parts = [build(wanted, each, model) for each in truths]
+    # Where a metric is undefined, as R² is for a constant target, `build` gives another class.
+    kind = type(build(wanted, truth, model))
+    if any(type(part) is not kind for part in parts):
+        return None
+    needs_contrast = truth.classes is not None and parts[0].needs_contrast
+    if needs_contrast and not all(each.has_contrast for each in truths):
         return None
     rows = [part for part in parts if isinstance(part, RowMetric)]
     return RowFoldMean(truth, rows, folds) if rows else FoldMean(truth, parts, folds)

@@ -118,18 +118,16 @@ def _segments(
 def _worst_rows(study: Study, feature: int) -> Places:
     result, kept = _alone(study.result, feature)
     problem = study.problem
-    found = questions.worst_rows(
-        result, replace(kept, problem=replace(problem, row_ids=None)), WORST_ROWS
-    )
+    found = questions.worst_rows(result, kept, WORST_ROWS)
     if not len(found["row"]):
         return nothing(f"No row is hurt by shuffling {study.feature_name(feature)}.")
-    ids = found["row"] if problem.row_ids is None else problem.row_ids[found["row"]]
+    ids, targets = problem.ids(kept.rows), found.get("prediction", found["target"])
     bars = [
         Bar(f"Row {row:,}", (float(value),), 1, note=printable(cell(target)))
-        for row, value, target in zip(ids, found["importance"], found["target"], strict=True)
+        for row, value, target in zip(found["row"], found["importance"], targets, strict=True)
     ]
     subsets = tuple(
-        Subset(bar.name, row) for bar, row in zip(bars, found["row"][:, None], strict=True)
+        Subset(bar.name, kept.rows[ids == row]) for bar, row in zip(bars, found["row"], strict=True)
     )
     sample = f"among a sample of {len(kept.rows):,}" * kept.sampled
     measure = f"each row's {_measure(result, found['metric'][0])}, and its {problem.target}"
