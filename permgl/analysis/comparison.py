@@ -99,14 +99,14 @@ class _Pair:
         """None unless the studies are of the same rows. Each result is from so many `rows`."""
         if not (one and other) or (one.scored, one.repeats) != (other.scored, other.repeats):
             return None
-        ids = [study.problem.ids(study.rows) for study in (one, other)]
-        if np.array_equal(*ids):
+        ours, theirs = (study.problem.ids(study.rows) for study in (one, other))
+        if np.array_equal(ours, theirs):
             studies = [one, other]
         else:  # the smaller sample lies within the larger one
-            studies = [one.take(np.flatnonzero(np.isin(*ids)))]
-            studies.append(other.take(np.flatnonzero(np.isin(*ids[::-1]))))
+            studies = [one.take(np.flatnonzero(np.isin(ours, theirs)))]
+            studies.append(other.take(np.flatnonzero(np.isin(theirs, ours))))
         kept = {len(study.rows) for study in studies}
-        if kept != {min(map(len, ids))} or not _same_rows(*studies):
+        if kept != {min(len(ours), len(theirs))} or not _same_rows(*studies):
             return None
         metrics = [metric for metric in map(_metric, studies) if isinstance(metric, RowMetric)]
         return cls(studies, metrics, ratio, rows) if len(metrics) == 2 else None

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from PyQt6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PyQt6.QtGui import QAction, QDropEvent, QImage
-from PyQt6.QtWidgets import QFileDialog, QLineEdit
+from PyQt6.QtWidgets import QFileDialog, QLineEdit, QMessageBox
 from sklearn.linear_model import LogisticRegression
 
 import permgl
