@@ -267,5 +267,5 @@ def test_todays_json_keeps_effects_and_regions(result, tmp_path):
         assert_frame_equal(found.effect(name), result.effect(name))
         assert found.regions(name).rule.tolist() == result.regions(name).rule.tolist()
     assert "home = rent" in found.to_html()
-    with pytest.raises(PermglError, match="JSON and .* leave out"):
+    with pytest.raises(PermglError, match=r"JSON and .* leave out"):
         permgl.show(found)
