@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 _ROUNDS = 3
-_KNOTS = 8  # of the broken line that joins the folds
+_KNOTS = 24  # of the broken line that joins the folds
 
 
 class Fitted(NamedTuple):
@@ -29,6 +29,7 @@ class Backfit:
         bins: int,
         weight: np.ndarray | None,
         units: np.ndarray | None,
+        folds: Sequence[slice] = (),
     ) -> None:
         """`codes` and `given`, (K, m), are the donors' bins and values. The rest are the rows'."""
         self._codes, self._bins, self._weight, self._units = codes, bins, weight, units
@@ -39,9 +40,10 @@ class Backfit:
         spread = self._sums(self._offsets**2)
         varies = spread > 1e-20 * self.weights * self.centres**2
         self._slope_unit = 1 / np.where(varies, spread, np.inf)
-        self._folds: Sequence[slice] = ()
+        self._folds = folds or [slice(0, codes.shape[1])]
+        self._joins: np.ndarray | None = None  # (folds, bins), once the folds are joined
 
-    def join_folds(self, folds: Sequence[slice], ordered: int) -> None:
+    def join_folds(self, ordered: int) -> None:
         """Allow for values that moved only within folds. The first `ordered` bins lie on a scale.
 
         A row's mean prediction holds the mean of the curve over its own fold's values. Where folds
@@ -52,9 +54,8 @@ class Backfit:
         filled = np.flatnonzero(self.weights[:ordered])
         if len(filled) < 2:
             return
-        self._folds = folds
         ones = np.ones(self._codes.shape)
-        weights = np.array([self._sums(ones, rows) for rows in folds])  # (folds, bins)
+        weights = np.array([self._sums(ones, rows) for rows in self._folds])  # (folds, bins)
         self._shares = weights / weights.sum(axis=1, keepdims=True).clip(1e-300)
 
         along = self.centres[filled]
@@ -68,7 +69,7 @@ class Backfit:
         bends = np.arange(1, _KNOTS)
         gram[bends, bends] *= 1.001
         line = basis @ np.linalg.pinv(gram, hermitian=True) @ basis.T
-        self._to_offsets = (self._shares - self.weights / self.weights.sum()) @ line
+        self._joins = (self._shares - self.weights / self.weights.sum()) @ line
 
     def fit(self, before: np.ndarray, after: np.ndarray) -> Fitted:
         """From one output's unshuffled predictions, (m,), and those in the trials, (K, m)."""
@@ -76,9 +77,10 @@ class Backfit:
         trials, rows = after.shape
         several = trials > 1  # else a row's level is its unshuffled prediction
         level = after.mean(axis=0) if several else before
-        total = self._power(after - level) * trials / (trials - 1) if several else 0.0
-        if self._folds:
-            level = level - self._fold_offsets(after - level)
+        lift = trials / (trials - 1) if several else 1  # a row's mean takes up some of each change
+        total = self._power(after - level) * lift if several else 0.0
+        if self._joins is not None:
+            level = level - self._fold_offsets(self._joins, after - level) * lift
         for _ in range(_ROUNDS if several else 1):
             rest = after - level
             means = self._sums(rest) * self._inverse
@@ -101,11 +103,11 @@ class Backfit:
             height + means, noise, float(np.square(influence).sum()) / rows**2, total, unexplained
         )
 
-    def _fold_offsets(self, changes: np.ndarray) -> np.ndarray:
+    def _fold_offsets(self, joins: np.ndarray, changes: np.ndarray) -> np.ndarray:
         """(m,): how far the curve's mean over each row's fold lies above that over all folds."""
         sums = np.array([self._sums(changes, rows) for rows in self._folds])
         within = sums.sum(axis=0) - sums.sum(axis=1) @ self._shares
-        return (self._to_offsets @ within).repeat([rows.stop - rows.start for rows in self._folds])
+        return (joins @ within).repeat([rows.stop - rows.start for rows in self._folds])
 
     def _sharpened(
         self, means: np.ndarray, curve: np.ndarray, residuals: np.ndarray, level: np.ndarray
@@ -124,10 +126,12 @@ class Backfit:
         errors = lift * residuals  # against the level of the row's other trials
         steepness = np.einsum("ki,ki->i", own, residuals) - own * errors
         steepness /= spread - lift * own**2 + spread.mean() / 4
-        usual = np.average(level, weights=self._weight)
+        weight = np.ones(len(level)) if self._weight is None else self._weight
         corrections = np.zeros(self._bins)
-        for control in (steepness, level - usual - residuals / (trials - 1)):
-            control = control - np.average(control.mean(axis=0), weights=self._weight)
+        for control in (steepness, level - residuals / (trials - 1)):
+            for rows in self._folds:  # which fold a bin's rows are from is not left to chance
+                total = weight[rows].sum() or 1
+                control[:, rows] -= control[:, rows].mean(axis=0) @ weight[rows] / total
             centres = self._sums(control) * self._inverse
             control -= centres[self._codes]
             squares = self._sums(control**2)

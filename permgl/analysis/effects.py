@@ -86,10 +86,10 @@ class _Trials:
             for each in (self._study.truth.unit_weight, self._study.design.recipient_units)
         )
         backfit = Backfit(
-            self._codes[:, some], self._given[:, some], len(self.draws), weight, units
+            self._codes[:, some], self._given[:, some], len(self.draws), weight, units, folds
         )
         if folds and self._scaled:
-            backfit.join_folds(folds, self.bins.rare)
+            backfit.join_folds(self.bins.rare)
         fits = map(backfit.fit, self._before[:, some], self._after[:, :, some])
         return _Curves(backfit, list(fits))
 

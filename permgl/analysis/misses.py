@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from permgl.data.problem import Problem
 from permgl.metrics.base import Metric, Truth
 from permgl.metrics.ranking import second_class_scores
 from permgl.metrics.regression import errors
@@ -19,7 +20,7 @@ _NOTICEABLE = 0.25  # of the predictions' standard deviation, where there is no 
 
 @dataclass(frozen=True, eq=False)
 class Misses:
-    """A rule that is settled on the unshuffled responses, and so is the same in every trial."""
+    """A rule that is settled on the unshuffled responses."""
 
     rule: str  # what counts as a miss; empty for a wrong label
     of: Callable[[Responses], np.ndarray]  # bool (trials, rows)
@@ -31,17 +32,17 @@ def miss_methods(metric: Metric) -> set[str]:
     return {PREDICT, metric.method} if metric.ranks and metric.method else {PREDICT}
 
 
-def miss_rule(
-    metric: Metric, truth: Truth, baseline: Responses, classify: bool, labelled: bool = True
-) -> Misses:
+def miss_rule(metric: Metric, truth: Truth, baseline: Responses, problem: Problem) -> Misses:
     """A miss is a wrong label or an unusually large error, unless the labels could not show it."""
-    if not classify:
+    labelled = problem.labelled
+    if problem.task != "classification":
         return _large_errors(truth, baseline) if labelled else _large_moves(truth)
     if truth.classes is None:
         return Misses("any label wrong", lambda r: _any_output(truth.predicted(r) != truth.y))
     if metric.ranks and metric.method in baseline and _ignores_a_class(truth, baseline):
         if len(truth.classes) == 2:
-            return _wrong_side(truth, baseline, str(metric.method))
+            drawn = problem.boundary is not None
+            return _wrong_side(truth, str(metric.method), baseline if drawn else None)
         if metric.method == PROBA:
             usual = np.maximum(baseline[PROBA][0].mean(axis=0), np.finfo(float).tiny)
             rule = "another class's probability is further above its usual level"
@@ -57,19 +58,37 @@ def _ignores_a_class(truth: Truth, baseline: Responses) -> bool:
     return bool((said < np.bincount(_thinned(truth.codes), minlength=count) / 2).any())
 
 
-def _wrong_side(truth: Truth, baseline: Responses, method: str) -> Misses:
-    """The cut flags as many rows as are of the second class."""
+def _wrong_side(truth: Truth, method: str, baseline: Responses | None) -> Misses:
+    """The cut flags as many rows as are of the second class.
+
+    It is placed anew in each trial: a shuffle that only narrows the scores would otherwise seem to
+    fix rows. A cut that is drawn must stand still, and is placed once, on the `baseline`.
+    """
     from scipy.special import logit
 
     second = truth.codes == 1
-    scores = _thinned(second_class_scores(baseline, method)[0])
-    usual, levels = np.quantile(scores, 1 - second.mean(), method="lower"), np.unique(scores)
-    # Halfway between two scores, so that rounding puts no row on the other side.
-    below = max(0, min(int(levels.searchsorted(usual)), len(levels) - 2))
-    cut = float(levels[below : below + 2].mean())
-    rule = f"score on the wrong side of {short(cut)}, permgl's cut for a rare class"
-    margin = float(logit(cut)) if method == PROBA else cut
-    return Misses(rule, lambda r: (second_class_scores(r, method) > cut) != second, margin)
+    share = second.mean()
+    drawn = None if baseline is None else _cut(second_class_scores(baseline, method)[0], share)
+
+    def missed(responses: Responses) -> np.ndarray:
+        scores = second_class_scores(responses, method)
+        cuts = [_cut(each, share) for each in scores] if drawn is None else [drawn]
+        return np.asarray((scores > np.array(cuts)[:, None]) != second)
+
+    rule = "score on the wrong side of permgl's cut for a rare class"
+    if drawn is None:
+        return Misses(rule, missed)
+    return Misses(rule, missed, float(logit(drawn)) if method == PROBA else drawn)
+
+
+def _cut(scores: np.ndarray, share: float) -> float:
+    """Has that share of the scores above it, and lies between two, out of reach of rounding."""
+    ordered = np.sort(_thinned(scores))
+    usual = ordered[int((1 - share) * (len(ordered) - 1))]
+    above = ordered.searchsorted(usual, "right")
+    if above == len(ordered):  # the highest scores tie, and must be flagged all together
+        above = max(1, ordered.searchsorted(usual))
+    return float(ordered[above - 1 : above + 1].mean(dtype=float))
 
 
 def _large_errors(truth: Truth, baseline: Responses) -> Misses:

@@ -14,7 +14,8 @@ FEW_UNITS = "a few units decide the result"
 NO_ROW_LOSS = "the metric has no loss for each row"
 UNLIKE_ROWS = "too few rows are alike in the other columns"
 
-_SLIGHT = 0.1  # of the largest importance; a smaller one changes no conclusion
+# An importance changes no conclusion if it is under either of these shares.
+_OF_LARGEST, _OF_LOSS = 0.1, 0.01
 _MOST_BIAS = 0.5
 
 
@@ -46,12 +47,15 @@ def verdicts(
     means = np.array([estimate.drops.mean() for estimate in estimates]) - null
     largest = np.abs(means).max()
     rounding = ROUNDING * max(null, abs(estimator.baseline), largest)
+    best = estimator.metric.best
+    loss = 0.0 if best is None else (best - estimator.baseline) / (estimator.loss or 1)
+    slight = max(_OF_LARGEST * largest, _OF_LOSS * loss)
     rows = []
     for index, (estimate, mean) in enumerate(zip(estimates, means, strict=True)):
         allowance = allowances[index] if allowances else Allowance()
         low, high, why, distinct = _judged(estimate, mean, null, allowance)
         distinct = False if abs(mean) <= rounding else distinct
-        doubt = distinct is None and abs(mean) > _SLIGHT * largest
+        doubt = distinct is None and abs(mean) > slight
         why = FEW_UNITS if units and why == FEW_ROWS else why
         error = (
             np.nan if why or not estimate.size else estimate.size.error * allowance.variance**0.5

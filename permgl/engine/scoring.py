@@ -58,10 +58,7 @@ class Scoring:
     def misses(self, baseline: Responses) -> Misses:
         """The rule for what counts as a miss."""
         if self._misses is None:
-            classify = self.problem.task == "classification"
-            self._misses = miss_rule(
-                self.metrics[0], self.truth, baseline, classify, self.problem.labelled
-            )
+            self._misses = miss_rule(self.metrics[0], self.truth, baseline, self.problem)
         return self._misses
 
     def within(self, rows: np.ndarray, baseline: Responses) -> Metric | None:

@@ -63,3 +63,13 @@ def test_unlike_importances_are_refused(options):
     results = [permgl.explain(old, *sample(0)), permgl.explain(old, *sample(0), **options)]
     with pytest.raises(permgl.PermglError, match="cannot be compared"):
         permgl.compare(results)
+
+
+def test_tables_that_are_sorted_by_class_are_not_taken_for_the_same_rows():
+    y = np.arange(600) >= 300
+
+    def result(seed):
+        return permgl.explain(lambda X: X.a > 0.5, sample(seed)[0].add(y, axis=0), y)
+
+    assert not permgl.compare([result(0), result(1)]).differences[0].paired.any()
+    assert permgl.compare([result(0), result(0)]).differences[0].paired.all()

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 
@@ -115,3 +116,41 @@ def test_folds_whose_models_differ_add_no_interaction():
     X = table(200)
     result = permgl.explain(Ridge(), X, X.a + np.random.default_rng(1).normal(size=200), cv=5)
     assert result.interaction.max() < 0.05
+
+
+class Wave(RegressorMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.fitted_ = True
+        return self
+
+    def predict(self, X):
+        return np.asarray(5 * np.sin(X.b / 3) + X.a)
+
+
+def series():
+    X = table(2000)
+    return X.assign(b=np.arange(2000) / 100 + X.b / 10, c=np.arange(2000) / 100 + X.c)
+
+
+def test_the_folds_of_a_series_join_into_one_curve():
+    X = series()
+    result = permgl.explain(Wave(), X, Wave().predict(X) + table(2000, 1).a, cv=5, time=X.index)
+    effect = result.effect("b")
+    np.testing.assert_allclose(effect.prediction, 5 * np.sin(effect.value / 3), atol=0.2)
+    assert np.ptp(result.effect("c").prediction) < 1e-9, "it drifts too, but is not used"
+
+
+def test_folds_at_different_levels_leave_another_features_curve_alone():
+    X = series()
+    model = HistGradientBoostingRegressor(max_iter=30)
+    result = permgl.explain(model, X, X.a + X.b + table(2000, 1).a, cv=5, time=X.index)
+    assert result.effect_of(0).direction == "rises"
+    assert np.diff(result.effect("a").prediction).min() > -0.5
+
+
+def test_an_infinite_value_bends_no_curve():
+    X = table()
+    X.loc[::40, "a"] = np.inf
+    effect = explained(lambda X: X.a.clip(upper=5), X).effect("a")
+    inner = effect[effect.value < 1.5]
+    np.testing.assert_allclose(inner.prediction, inner.value, atol=0.05)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.model_selection import RepeatedKFold
 
 import permgl
 
@@ -132,3 +133,34 @@ def test_a_pickle_holds_aggregates_and_no_rows(loans):
     pd.testing.assert_frame_equal(pickle.loads(data).effect("rate"), result.effect("rate"))
     with pytest.raises(permgl.PermglError, match="save"):
         pickle.loads(data).by("long")
+
+
+@pytest.mark.parametrize(
+    ("selected", "cause"),
+    [(np.ones(3001, bool), "3,001 entries"), ([3000], "no row 3,000"), ([-1], "no row -1")],
+)
+def test_a_selection_of_other_rows_is_refused(loans, selected, cause):
+    with pytest.raises(permgl.PermglError, match=cause):
+        permgl.explain(*loans, repeats=2).within(selected)
+
+
+def test_a_row_that_is_judged_twice_is_among_the_worst_once(loans):
+    _, X, y = loans
+    folds = RepeatedKFold(n_splits=2, n_repeats=2, random_state=0)
+    worst = permgl.explain(Ridge(), X, X.rate + y, cv=folds, repeats=2).worst_rows(20)
+    assert len(worst) == 60 and not worst.duplicated(["feature", "row"]).any()
+    np.testing.assert_array_equal(worst.target, (X.rate + y)[worst.row])
+
+
+def test_with_no_target_the_worst_rows_show_none(loans):
+    model, X, _ = loans
+    worst = permgl.explain(model, X, repeats=2).worst_rows()
+    assert worst.target.isna().all() and worst.prediction.notna().all()
+
+
+def test_a_sampled_study_turns_into_ratios_of_every_row(loans, small_budget):
+    result = permgl.explain(*loans, metric=["roc_auc", "neg_log_loss"])
+    ratios = result.rescore("neg_log_loss", ratio=True)
+    assert result.study.sampled and ratios.rows == 3000
+    direct = permgl.explain(*loans, metric="neg_log_loss", ratio=True)
+    np.testing.assert_allclose(ratios.drops, direct.drops)

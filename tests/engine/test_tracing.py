@@ -94,3 +94,11 @@ def test_a_regression_miss_is_as_likely_for_a_small_target_as_for_a_large_one(ex
     _, trace = explain(lambda X: np.exp(X[:, 0]), X, y, traced=True)
     for fifth in np.split(np.argsort(y[trace.rows]), 5):
         assert trace.baseline_miss[fifth].mean() == pytest.approx(0.1, abs=0.01)
+
+
+def test_a_shuffle_that_narrows_a_rare_classs_scores_does_not_seem_to_fix_rows(explain):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((6000, 1)) + rng.standard_normal((6000, 2)) / 5
+    y = (X[:, 0] + 2 * rng.standard_normal(6000) > 3.6).astype(int)
+    _, trace = explain(LogisticRegression(C=0.002).fit(X, y), X, y, traced=True)
+    assert (trace.counts[..., BROKEN].sum(axis=1) > trace.counts[..., FIXED].sum(axis=1)).all()

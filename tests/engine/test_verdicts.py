@@ -107,3 +107,10 @@ def test_a_constant_guess_is_the_same_in_every_fold(rng):
     result = permgl.explain(Ridge(), X, X[:, 0] + rng.normal(size=500) / 2, cv=KFold(5))
     assert result.constant < min(result.baseline, -1)
     assert not any("constant guess" in warning for warning in result.warnings)
+
+
+def test_a_row_or_two_under_accuracy_is_not_said_to_be_maybe_large(rng):
+    X = rng.normal(size=(3000, 2))
+    y = (rng.random(3000) < 0.2) | (X[:, 0] == X[:, 0].max())
+    result = permgl.explain(lambda rows: rows[:, 0] == X[:, 0].max(), X, y, metric="accuracy")
+    assert result.mean[0] > 0 and result.indistinct.all() and not result.uncertain.any()
