@@ -1,4 +1,4 @@
-"""A progress bar on stderr, which appears only once the work has lasted."""
+"""A progress bar that appears only once the work has lasted."""
 
 import sys
 import threading
@@ -17,6 +17,7 @@ def meter(always: bool = False) -> Iterator[Progress]:
     """Report progress in a terminal or a notebook; with `always`, into a log too."""
     stream = sys.stderr
     in_notebook = type(stream).__module__.startswith("ipykernel")
+    stream = sys.stdout if in_notebook else stream  # a notebook paints stderr red, as for an error
     watched = in_notebook or (stream is not None and stream.isatty())
     if stream is None or not (watched or always):
         yield silent

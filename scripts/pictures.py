@@ -1,8 +1,11 @@
-"""Makes the pictures of the README and the docs. Needs a display of 1400 × 900 or more.
+"""Makes the pictures of the README and the docs. Needs a display of 1400 × 900, and Chromium.
 
 python scripts/pictures.py
 """
 
+import contextlib
+import re
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -12,6 +15,7 @@ from bench_window import wait
 from PyQt6.QtTest import QTest
 
 import permgl
+from permgl.cli import main
 from permgl.frontends import export
 from permgl.frontends.qt import application
 from permgl.frontends.qt.window import MainWindow
@@ -62,6 +66,18 @@ def audit():
     window.close()
 
 
+def report():
+    """The first screen of the worked audit's report."""
+    page = (FOLDER.parent / "audit.md").read_text("utf-8")
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        exec(re.findall(r"^```python\n(.*?)^```", page, re.S | re.M)[0], {})
+        for command in re.findall(r"^permgl (.*)", page, re.M):
+            main(command.split())
+        browser = "chromium --headless --no-sandbox --hide-scrollbars --window-size=860,1200"
+        shot = f"--screenshot={FOLDER / 'report.png'}"
+        subprocess.run([*browser.split(), shot, Path("audit.html").resolve().as_uri()], check=True)
+
+
 if __name__ == "__main__":
     application.prepare().setQuitOnLastWindowClosed(False)
     screenshot("window.png", Demo(), [])
@@ -69,5 +85,6 @@ if __name__ == "__main__":
     screenshot("ten-million.png", Demo(rows=10_000_000), [])
     screenshot("conditional.png", Demo("twin", rows=3000), ["1", "C"])
     audit()
+    report()
     permgl.record(FOLDER / "demo.gif", rows=1500, repeats=5, seconds=10, fps=20, size=(1024, 576))
     assert (FOLDER / "demo.gif").stat().st_size < 3_000_000

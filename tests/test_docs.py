@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import permgl
+from permgl.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
@@ -23,7 +24,21 @@ def test_an_example_runs(page, code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     exec(compile(code, page.name, "exec"), names)
-    assert names.get("permgl") is permgl or "permutation_importance" in names
+    assert names.keys() & {"permgl", "permutation_importance"} or any(tmp_path.iterdir())
+
+
+def test_the_worked_audit_finds_what_it_says(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs" / "audit.md").read_text("utf-8")
+    exec(re.findall(r"^```python\n(.*?)^```", page, re.S | re.M)[0], {})
+    for command in re.findall(r"^permgl (.*)", page, re.M):
+        assert main(command.split()) == 0
+    printed = capsys.readouterr().out
+    for line in (r"Income .* falls", r"Records .* highest at yes", r"Age .* ~$", r"Age .* \*$"):
+        assert re.search(f"^{line}", printed, re.M)
+    income = permgl.load("test.permgl").by("Job").query("feature == 'Income'").set_index("level")
+    assert income.low["fixed"] > income.high["partime"]
+    assert "Importance" in Path("audit.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(("page", "link"), found(r"\]\((?!http)([^)#]+)"))

@@ -19,7 +19,7 @@ class Origin:
 
     model: str  # its kind, such as "LGBMClassifier"
     table: str  # the file's name; empty for a table in memory
-    shape: tuple[int, int]  # the rows and the model's columns, before any rows were drawn
+    shape: tuple[int, int]  # the rows to be judged, before any sampling, and the model's columns
     target: str
     aside: tuple[str, ...]  # the names of the columns that the model does not take
     options: Mapping[str, Any]  # by their names in Python, with a scorer as its name

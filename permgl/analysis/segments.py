@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from permgl.analysis.curves import MISSING
 from permgl.errors import PermglError, printable
 from permgl.text.numbers import cell
 
 MOST_LEVELS = 1000
 _MOST_NUMBERS = 12  # a number or date with more distinct values than this is cut into bins
 _BINS = 5
-_MISSING = "(missing)"
 
 
 def segments_of(name: str, values: Any) -> tuple[list[np.ndarray], np.ndarray]:
@@ -42,7 +42,7 @@ def _levels(name: str, series: Any) -> tuple[np.ndarray, np.ndarray]:
             f"most {MOST_LEVELS:,}. Choose a coarser column."
         )
     if (codes < 0).any():
-        codes, labels = np.where(codes < 0, len(labels), codes), [*labels, _MISSING]
+        codes, labels = np.where(codes < 0, len(labels), codes), [*labels, MISSING]
     return codes, np.fromiter(labels, object)
 
 

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from permgl.engine.result import Result
 
 _MOST_LIBRARY_WARNINGS = 5
-_MOST_LEVELS_ACROSS = 6
 
 
 def view(arguments: Namespace) -> int:
@@ -183,25 +182,13 @@ def _print(result: Result, form: str, asked: Options) -> None:
         print(frames.csv_text(result.worst_rows() if asked.worst_rows else table), end="")
     else:
         print(result.to_text(), *text.regions(result), sep="\n")
-        for heading, frame in _details(result).items():
-            print(f"\n{heading}\n\n{_aligned(frame)}")
+        for name, levels in result.levels.items():
+            print("", *text.segments(result, name, levels), sep="\n")
+        if result.worst is not None:
+            print(f"\nWorst rows\n\n{_aligned(result.worst_rows())}")
     print(end="", flush=True)
     for remark in text.remarks(result):
         _say(remark)
-
-
-def _details(result: Result) -> dict[str, Any]:
-    """The frames that --by and --worst-rows asked for, by heading."""
-    from permgl.report.frames import level_grid
-
-    frames = {}
-    for name in result.levels:
-        levels = result.by(name)
-        metrics = " or ".join(levels["metric"].unique())
-        heading = printable(f"{'Drop in ' * result.labelled}{metrics} by {name}")
-        few = len(levels) <= _MOST_LEVELS_ACROSS * len(result.features)
-        frames[heading] = level_grid(result, levels).reset_index() if few else levels
-    return frames if result.worst is None else {**frames, "Worst rows": result.worst_rows()}
 
 
 def _aligned(frame: Any) -> str:

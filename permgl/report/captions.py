@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from permgl.analysis.curves import FLAT, MISSING, OTHER, PREDICTION, Effect
+from permgl.analysis.curves import FLAT, HIGHEST, MISSING, OTHER, PREDICTION, Effect
 from permgl.analysis.importances import Columns, Importances
 from permgl.errors import printable
 from permgl.text.numbers import cell, short
@@ -147,11 +147,15 @@ def _course(name: str, effect: Effect) -> str:
         return _rough(own)
 
     if effect.direction in ("rises", "falls"):
+        gap = f" Where {name} is missing, it is {amount(-1)}." * (effect.values[-1] == MISSING)
         return (
             f"{subject} {effect.direction} from {amount(0)} to {amount(last)} as {name} goes from "
-            f"{value(0)} to {value(last)}."
+            f"{value(0)} to {value(last)}.{gap}"
         )
     high, low = curve.argmax(), curve.argmin()
+    # The chart names the category that is most clearly high, which a rare one may pass by chance.
+    named = [HIGHEST + cell(own) for own in effect.values]
+    high = np.intp(named.index(effect.direction)) if effect.direction in named else high
     return (
         f"{subject} is highest ({amount(high)}) where {name} is {value(high)}, and lowest "
         f"({amount(low)}) where it is {value(low)}."

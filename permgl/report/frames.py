@@ -45,25 +45,6 @@ def importances(result: Importances) -> Any:
     return pd.concat(parts, ignore_index=True)
 
 
-def level_grid(result: Importances, levels: Any) -> Any:
-    """`Result.by`'s frame with a row for each feature, largest first, and a column for each level.
-
-    A level's heading names its metric where the levels do not all have the same.
-    """
-    import pandas as pd
-
-    count, mixed = len(result.features), levels["metric"].nunique() > 1
-    grid = pd.DataFrame(
-        levels["importance"].to_numpy(float).reshape(-1, count).T,
-        pd.Index(result.features, name="feature"),
-        [
-            printable(f"{head.level} ({head.rows:,} rows{f', {head.metric}' * mixed})")
-            for head in levels.iloc[::count].itertuples()
-        ],
-    )
-    return grid.iloc[result.ranking]
-
-
 def csv_text(table: Any) -> str:
     """A pandas frame as CSV in which no text can run as a formula or steer a terminal."""
     safe = table.copy()

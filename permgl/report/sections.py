@@ -77,7 +77,7 @@ def facts(result: Importances) -> dict[str, str]:
     kind = "among similar rows" if result.conditional else "over all rows"
     found = {
         "Model": origin.model if origin else result.title,
-        "Table": origin and ", ".join(filter(None, (origin.table, shape))),
+        "Test data": origin and " from ".join(filter(None, (shape, origin.table))),
         "Target": origin and origin.target,
         "Positive class": None if result.positive is None else cell(result.positive),
         "Rows scored": f"{result.rows:,}"

@@ -8,10 +8,11 @@ import numpy as np
 from permgl.analysis.curves import Effect
 from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS, Columns, Importances
 from permgl.errors import printable
-from permgl.text.numbers import number
+from permgl.text.numbers import cell, number
 
 GLANCE = 20  # features in a repr or a notebook cell
 _LONGEST_WORDS = 40
+_LEVELS_ACROSS = 6
 _MARK, _DOUBT = "~", "?"
 
 
@@ -116,6 +117,36 @@ def region_cells(found: Columns) -> list[list[str]]:
     ]
 
 
+def segments(result: Importances, column: str, found: Columns) -> list[str]:
+    """A table of `Result.by` as lines: the features down, and a few levels at a time across."""
+    count, order = len(result.features), result.ranking
+    values, low, high = (
+        np.reshape(found.get(key, np.full(len(found["rows"]), np.nan)), (-1, count))[:, order]
+        for key in ("importance", "low", "high")
+    )
+    marks = np.where(np.isnan(low), _DOUBT, np.where((low <= 0) & (high >= 0), _MARK, " "))
+    metrics, like = found["metric"][::count], float(np.abs(np.nan_to_num(values)).max())
+    mixed = len(set(metrics)) > 1
+    heads = zip(found["level"][::count], found["rows"][::count], metrics, strict=True)
+    levels = [
+        [
+            *(printable(text) + "  " for text in (cell(level), f"{rows:,}", *[metric] * mixed)),
+            *(f"{number(value, like)} {mark}" for value, mark in zip(own, signs, strict=True)),
+        ]
+        for (level, rows, metric), own, signs in zip(heads, values, marks, strict=True)
+    ]
+    names = [column, "rows", *["metric"] * mixed, *(result.features[j] for j in order)]
+    measure = measure_of(result, " or ".join(dict.fromkeys(metrics)))
+    lines = [printable(f"Importance by {column} ({measure})")]
+    for start in range(0, len(levels), _LEVELS_ACROSS):
+        across = zip(map(printable, names), *levels[start : start + _LEVELS_ACROSS], strict=True)
+        lines += ["", *aligned(list(across))]
+    meanings = {_MARK: "cannot be told from zero", _DOUBT: "has no interval"}
+    footnotes = [f"{mark} {meaning}" for mark, meaning in meanings.items() if mark in marks]
+    footnotes += ["These figures come from a random sample of the rows."] * ("sampled" in found)
+    return [*lines, "", *footnotes] if footnotes else lines
+
+
 def measure_of(result: Importances, label: str) -> str:
     """What an importance within some rows is, under the metric with that label."""
     if label.startswith("negative ") and " or " not in label:
@@ -133,9 +164,9 @@ def aligned(cells: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     lefts = {place % len(widths) for place in left}
 
-    def padded(place: int, cell: str) -> str:
-        room = " " * (widths[place] - _width(cell))
-        return cell + room if place in lefts else room + cell
+    def padded(place: int, text: str) -> str:
+        room = " " * (widths[place] - _width(text))
+        return text + room if place in lefts else room + text
 
     return ["  ".join(map(padded, range(len(row)), row)).rstrip() for row in cells]
 
@@ -147,7 +178,7 @@ def _effect_cells(effect: Effect | None) -> list[str]:
     return [printable(effect.direction[:_LONGEST_WORDS]), share]
 
 
-def _width(cell: str) -> int:
+def _width(text: str) -> int:
     """The columns of a terminal that some text takes."""
-    spacing = [char for char in cell if not unicodedata.combining(char)]
+    spacing = [char for char in text if not unicodedata.combining(char)]
     return len(spacing) + sum(unicodedata.east_asian_width(char) in "WF" for char in spacing)

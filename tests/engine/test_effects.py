@@ -8,6 +8,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import permgl
+from permgl.report.captions import effect_in_words
 
 
 def table(rows=4000, seed=0):
@@ -154,3 +155,10 @@ def test_an_infinite_value_bends_no_curve():
     effect = explained(lambda X: X.a.clip(upper=5), X).effect("a")
     inner = effect[effect.value < 1.5]
     np.testing.assert_allclose(inner.prediction, inner.value, atol=0.05)
+
+
+def test_the_sentence_on_an_effect_tells_of_missing_values():
+    X = table()
+    X.loc[::10, "a"] = np.nan
+    effect = explained(lambda X: X.a.fillna(4), X).effect_of(0)
+    assert "Where a is missing, it is 4.00." in effect_in_words("a", effect)
