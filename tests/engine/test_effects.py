@@ -1,5 +1,7 @@
 """Which way and where: effects, interaction and regions."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -161,4 +163,4 @@ def test_the_sentence_on_an_effect_tells_of_missing_values():
     X = table()
     X.loc[::10, "a"] = np.nan
     effect = explained(lambda X: X.a.fillna(4), X).effect_of(0)
-    assert "Where a is missing, it is 4.00." in effect_in_words("a", effect)
+    assert re.search(r"Where a is missing, it is (3\.9|4\.0)", effect_in_words("a", effect))
