@@ -14,8 +14,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import permgl
 from permgl.cli import main
@@ -272,3 +276,22 @@ raise SystemExit(cli.main("run --preset breast-cancer --repeats 10000".split()))
     assert (child.returncode, out) == (130, "")
     assert err.endswith("permgl: stopped.\n")
     assert "Traceback" not in err
+
+
+@pytest.mark.parametrize("levels", [[*"abcdef"], [*range(6)]])
+@pytest.mark.parametrize("encoded", [False, True])
+def test_folds_of_a_file_keep_the_categories_that_a_fit_picks_by_type(
+    cli, tmp_path, monkeypatch, levels, encoded
+):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"kind": pd.Categorical(rng.choice(levels, 300)), "x": rng.normal(size=300)})
+    y = X.kind.cat.codes % 2 + X.x / 4
+    model = HistGradientBoostingRegressor(max_iter=10, max_depth=1)
+    if encoded:
+        by_type = OneHotEncoder(), make_column_selector(dtype_include="category")
+        model = make_pipeline(make_column_transformer(by_type), LinearRegression())
+    joblib.dump(model.fit(X, y), "m.joblib")
+    X.assign(y=y).to_csv("t.csv", index=False)
+    found = json.loads(cli(*AUDIT, "--cv", "3", "--format", "json")[1])["metrics"][0]
+    assert found["baseline"] == pytest.approx(permgl.explain(model, X, y, cv=3).baseline)

@@ -48,7 +48,12 @@ def refit_schema(model: Any, typed: bool) -> Schema:
     if not (adapter.is_fitted and adapter.columns()[1]):
         return Schema(task=fresh.task)
     schema = adapter.schema()
-    return replace(schema, levels={}, unplaced=[], classes=None) if typed else schema
+    if typed:
+        return replace(schema, levels={}, unplaced=[], classes=None)
+    # The fitted model takes these as plain values, but a new fit would overlook them.
+    for j in schema.by_type & schema.levels.keys():
+        schema.levels[j] = replace(schema.levels[j], categorical=True)
+    return schema
 
 
 def _clone(model: Any) -> Any:

@@ -49,6 +49,7 @@ class Schema:
     texts: dict[int, str] = field(default_factory=dict)  # free text, and that for an empty cell
     # Categories that the model takes as text, and whose levels it does not reveal.
     unlisted: set[int] = field(default_factory=set)
+    by_type: set[int] = field(default_factory=set)  # that a fit picks out by their category type
     unused: set[int] = field(default_factory=set)  # may be absent from the table
     unplaced: list[Levels] = field(default_factory=list)  # in column order, of unknown columns
     # The columns that those may belong to, in that order, with their least and greatest codes.

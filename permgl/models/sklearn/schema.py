@@ -34,6 +34,8 @@ def follow(step: Any, origins: Origins, schema: Schema, imputed: bool) -> Origin
         schema.numbers.update(own)
         # Trees, forests and histogram boosting encode their categories with a private transformer.
         _follow_any(getattr(step, "_preprocessor", None), origins, schema, imputed)
+        if str(getattr(step, "categorical_features", "")) == "from_dtype":
+            schema.by_type.update(own)
     return None
 
 
@@ -58,8 +60,11 @@ def _follow_any(step: Any, origins: Origins, schema: Schema, imputed: bool) -> O
 
 def _follow_branches(step: Any, origins: Origins, schema: Schema, imputed: bool) -> Origins:
     outputs: Origins = [None] * max(place.stop for place in step.output_indices_.values())
+    selectors = {label: selector for label, _, selector in step.transformers}
     for label, branch, _ in step.transformers_:
         chosen = [origins[j] for j in step._transformer_to_input_indices[label]]
+        if "categor" in str(getattr(selectors.get(label), "dtype_include", "")).lower():
+            schema.by_type.update(origin for origin in chosen if origin is not None)
         carried = _follow_any(branch, chosen, schema, imputed) if chosen else None
         place = step.output_indices_[label]
         if carried is not None and len(carried) == place.stop - place.start:
