@@ -126,6 +126,15 @@ def test_a_probe_that_hangs_is_given_up(probe, monkeypatch):
         system.require("record")
 
 
+def test_a_service_that_the_probe_starts_is_not_waited_for(probe, monkeypatch):
+    probe(
+        "import subprocess, sys; print('permgl\\tready')\n"
+        "subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(8)'])"
+    )
+    monkeypatch.setattr(system, "PROBE_SECONDS", 6)
+    assert system._probe("svg") == ("ready", [], "the check ended with status 0")
+
+
 def test_opengl_2_1_is_the_oldest_accepted(probe):
     probe(r"print('permgl\tready\t2.1 Metal - 88\tApple M2')")
     assert system.require("record") == "OpenGL 2.1 Metal - 88 on Apple M2"

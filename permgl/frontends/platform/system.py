@@ -5,6 +5,8 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 from permgl.errors import PermglError, printable
 from permgl.frontends.platform import libraries
@@ -69,25 +71,37 @@ def _probe(backend: str) -> tuple[str, list[str], str]:
     """The last step that the probe announced, that step's details, and the probe's last words."""
     # -P keeps the probe's neighbours from hiding packages of the same name, such as glfw.
     command = [sys.executable, "-P", str(PROBE), backend]
-    try:
-        child = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=PROBE_SECONDS
-        )
-        out, complaint = child.stdout, _last_words(child)
-    except subprocess.TimeoutExpired as expired:
-        out, complaint = expired.stdout or b"", f"no answer in {PROBE_SECONDS} seconds"
+    # Not pipes: a service that the probe starts, as a desktop may, would hold them open for ever.
+    with TemporaryFile() as output, TemporaryFile() as errors:
+        try:
+            status = subprocess.call(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=errors,
+                timeout=PROBE_SECONDS,
+            )
+            complaint = _last_words(_text(errors), status)
+        except subprocess.TimeoutExpired:
+            complaint = f"no answer in {PROBE_SECONDS} seconds"
+        out = _text(output)
     # Drivers print to stdout too, so only marked lines count.
-    steps = re.findall(r"^permgl\t([^\r\n]+)", out.decode(errors="replace"), re.MULTILINE)
+    steps = re.findall(r"^permgl\t([^\r\n]+)", out, re.MULTILINE)
     step, *details = steps[-1].split("\t") if steps else ["import"]
     return step, details, complaint
 
 
-def _last_words(child: subprocess.CompletedProcess[bytes]) -> str:
-    lines = child.stderr.decode(errors="replace").strip().splitlines()
+def _text(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read().decode(errors="replace")
+
+
+def _last_words(errors: str, status: int) -> str:
+    lines = errors.strip().splitlines()
     if not lines:
-        return f"the check ended with status {child.returncode}"
+        return f"the check ended with status {status}"
     # Python ends with the cause. Qt begins with it, and goes on to blame libxcb-cursor regardless.
-    return printable(lines[-1] if child.returncode == 1 else lines[0])
+    return printable(lines[-1] if status == 1 else lines[0])
 
 
 def _cure(step: str, mode: str) -> str:
