@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,9 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"(?:,?[ t]+\d{1,2}:\d\d.*)?"
 _YEAR_FIRST = re.compile(rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}", re.IGNORECASE)
 _YEAR_LAST = re.compile(rf"(\d\d?)(?:[-/]|\.(?=\d\d?\.\d{{4}}))(\d\d?)[-/.](?:\d\d){{1,2}}{_TIME}")
-_DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.]"
+_DAY_FIRST = re.compile(r"^(?:1[3-9]|[23]\d)[-/.]\d\d?[-/.].*", re.MULTILINE)
+_MONTH_FIRST = re.compile(r"^\d\d?[-/.](?:1[3-9]|[23]\d)[-/.].*", re.MULTILINE)
+_SHORT_ENDS = re.compile(r"^(\d\d)[-/.]\d\d[-/.](\d\d)\b", re.MULTILINE)
 _MONTH_NAMED = re.compile(
     rf"(?:[a-z]+,? )?(?:\d\d?[-. ]+{_MONTH}|{_MONTH} \d\d?)[-, ]+(?:\d\d){{1,2}}{_TIME}",
     re.IGNORECASE,
@@ -33,41 +35,48 @@ def is_iso(text: str) -> bool:
     return bool(_YEAR_FIRST.fullmatch(text.strip()))
 
 
-def read_dates(name: str, texts: Any, order: str | None) -> Any:
-    """The times that a pandas Series of texts spells, NaT for the rest, in the first's offset.
+def read_dates(name: str, texts: Iterable[str], order: str | None) -> Any:
+    """The times that texts spell, as a pandas index in the first one's offset, with NaT for others.
 
     `order` is "dmy" or "mdy", and settles dates that would fit both.
     """
-    texts = texts.str.strip()
-    first = next(filter(is_date, texts))
-    dayfirst = bool(_YEAR_LAST.fullmatch(first)) and _day_comes_first(name, texts, first, order)
+    cells = [text.strip() for text in texts]
+    first = next(filter(is_date, cells))
+    dayfirst = bool(_YEAR_LAST.fullmatch(first)) and _day_comes_first(name, cells, first, order)
     with warnings.catch_warnings(action="ignore"):
         form = "ISO8601" if is_iso(first) else guess_datetime_format(first, dayfirst) or "mixed"
-        times = pd.to_datetime(texts, "coerce", dayfirst, utc=True, format=form)
-        others = [at for at, text in texts[times.isna()].items() if is_date(text)]
-        for at in others:  # one at a time, since "day first" must not reach a year-first date
-            times[at] = pd.to_datetime(
-                texts[at], "coerce", dayfirst and not is_iso(texts[at]), utc=True
-            )
-        zone = pd.to_datetime(first, "coerce").tzinfo
-    return times.dt.tz_convert(zone)
+        times = pd.to_datetime(cells, "coerce", dayfirst, utc=True, format=form, cache=False)
+        if others := [at for at in np.flatnonzero(times.isna()) if is_date(cells[at])]:
+            mended = times.array.copy()
+            for at in others:  # one at a time, since "day first" must not reach a year-first date
+                own_order = dayfirst and not is_iso(cells[at])
+                mended[at] = pd.to_datetime(cells[at], "coerce", own_order, utc=True)
+            times = pd.Index(mended)
+        zone = pd.to_datetime(first, "coerce", format=form).tzinfo if ":" in first else None
+    return times.tz_convert(zone)
 
 
 def same_dates(values: Sequence[Any], known: Sequence[Any]) -> np.ndarray:
     """Where each value is among the `known` ones if both are read as dates, or -1."""
-    sides = [pd.Series(list(map(str, side)), dtype=str) for side in (values, known)]
+    sides = [list(map(str, side)) for side in (values, known)]
     if not all(is_date(side[0]) for side in sides):
         return np.full(len(values), -1)
     times, known_times = (read_dates("of dates", side, None) for side in sides)
-    positions = {time: at for at, time in known_times.dropna().items()}
+    positions = {time: at for at, time in enumerate(known_times) if time is not pd.NaT}
     return np.array([positions.get(time, -1) for time in times])
 
 
-def _day_comes_first(name: str, texts: Any, first: str, order: str | None) -> bool:
+def _day_comes_first(name: str, texts: list[str], first: str, order: str | None) -> bool:
     if order is not None:
         return order == "dmy"
-    starts = texts.str[:10].drop_duplicates().str.extract(_DAY_AND_MONTH).astype(float)
-    day, month = (texts[starts.index[starts[part] > 12]].tolist()[:1] for part in starts)
+    lines = "\n".join(texts)
+    if _SHORT_ENDS.match(first) and _ends_like_days(lines):
+        raise PermglError(
+            f"Column {quoted(name)} holds dates such as {quoted(first)}, where the year may come "
+            "first. If so, write them as 2024-01-31. If not, choose their order (--dates dmy or "
+            "--dates mdy)."
+        )
+    day, month = _DAY_FIRST.search(lines), _MONTH_FIRST.search(lines)
     if day and month:
         raise PermglError(
             f"Column {quoted(name)} holds both {quoted(day[0])} and {quoted(month[0])}, so its "
@@ -82,3 +91,9 @@ def _day_comes_first(name: str, texts: Any, first: str, order: str | None) -> bo
         "month could come first. Choose their order (--dates dmy or --dates mdy), or write them "
         "as 2024-01-31."
     )
+
+
+def _ends_like_days(lines: str) -> bool:
+    """Whether dates such as 24-01-31 vary more at their end than at their start, and up to 31."""
+    starts, ends = map(set, zip(*_SHORT_ENDS.findall(lines), strict=True))
+    return len(ends) > max(12, len(starts)) and min(ends) >= "01" and max(ends) <= "31"

@@ -146,8 +146,8 @@ def as_model_numbers(column: TextColumn, decimal: str | None) -> Any:
 
 def as_dates(column: TextColumn, order: str | None, remarks: Remarks) -> Any:
     """The column's times. Other text is reported and missing."""
-    times = read_dates(column.name, column.texts, order)
-    bad = times.isna().to_numpy(copy=True)
+    times = read_dates(column.name, column.texts.tolist(), order)
+    bad = times.isna().copy()
     bad[bad] = [fold(text) not in NO_NUMBER for text in column.texts[bad]]
     if bad.any():
         remarks.warnings.append(f"{column.first(bad)}. That is no date, and was read as missing.")

@@ -134,3 +134,10 @@ def test_a_saved_model_gets_amounts_of_money_but_no_percentage(loans, pipeline, 
     )
     with pytest.raises(PermglError, match=r"'age' holds '\d+%' in data row 1"):
         load(loans.assign(age=loans.age.map("{}%".format)), pipeline)
+
+
+def test_a_short_year_that_comes_first_is_not_taken_for_the_day(read):
+    days = pd.date_range("2023-01-01", periods=60, freq="7D")
+    with pytest.raises(PermglError, match="'23-01-01', where the year may come first"):
+        read(days.strftime("%y-%m-%d"))
+    assert read(days.strftime("%d-%m-%y")).tolist() == days.tolist()

@@ -7,7 +7,7 @@ import numpy as np
 
 from permgl.data.dependence.finding import Dependence
 from permgl.data.dependence.sample import Sample, Target
-from permgl.data.dependence.values import as_numbers, row_hashes
+from permgl.data.dependence.values import as_numbers, count_repeats, row_hashes
 from permgl.tables import Table
 
 _FEWEST_COPIES = 20
@@ -51,16 +51,11 @@ def _copies(columns: Iterable[np.ndarray], count: int, y: np.ndarray, wanted: fl
     columns = iter(columns)
     left = row_hashes(next(columns) for _ in range((count + 1) // 2))
     right = row_hashes([y, row_hashes(columns).view(np.float64)] if count > 1 else [y]) << 1
-    copies = _repeats(left + right)
+    copies = count_repeats(left + right)
     if copies < wanted:
         return None
-    by_chance = _repeats(np.random.default_rng(0).permutation(left) + right)
+    by_chance = count_repeats(np.random.default_rng(0).permutation(left) + right)
     return left + right if by_chance <= _MOST_BY_CHANCE * copies else None
-
-
-def _repeats(hashes: np.ndarray) -> int:
-    hashes = np.sort(hashes)
-    return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
 
 
 def _sums(table: Table) -> np.ndarray:

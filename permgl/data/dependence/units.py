@@ -12,7 +12,7 @@ import numpy as np
 from permgl.data.dependence.finding import Dependence
 from permgl.data.dependence.sample import Sample, beyond_chance
 from permgl.data.dependence.series import FEWEST_TIMES, concerns_time
-from permgl.data.dependence.values import MISSING, as_codes, row_hashes, words_of
+from permgl.data.dependence.values import MISSING, as_codes, count_repeats, row_hashes, words_of
 from permgl.data.remarks import MISLEADS, Cure, Remark
 from permgl.text.phrases import quoted
 
@@ -109,7 +109,7 @@ class Candidate:
         if by_chance < 10:
             return False
         both = row_hashes(values[[self.columns[0], time]])[self._order]
-        return bool(rows - len(np.unique(both)) <= 0.02 * min(by_chance, rows))
+        return count_repeats(both) <= 0.02 * min(by_chance, rows)
 
     @cached_property
     def groups(self) -> np.ndarray:

@@ -66,6 +66,12 @@ def row_hashes(columns: Iterable[np.ndarray]) -> Any:
     return hashes
 
 
+def count_repeats(hashes: np.ndarray) -> int:
+    """How many values equal an earlier one."""
+    hashes = np.sort(hashes)
+    return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
+
+
 def _read(distinct: Any, dates: str | None) -> tuple[np.ndarray, Kind]:
     """The number that stands for each of some distinct objects."""
     import pandas as pd
@@ -79,12 +85,12 @@ def _read(distinct: Any, dates: str | None) -> tuple[np.ndarray, Kind]:
             return numbers, "number"
     elif isinstance(first, date | str) and is_date(str(first)):
         try:
-            times = read_dates("", pd.Series(distinct).astype(str), dates)
-            return as_numbers(times)
+            times = read_dates("", map(str, distinct.tolist()), dates)
+            return np.where(times.isna(), MISSING, times.asi8), "date"
         except PermglError:
             pass
     elif _YEAR_AND_PERIOD.fullmatch(str(first)):
-        texts = list(map(str, distinct))
+        texts = list(map(str, distinct.tolist()))
         if all(len(text) == len(texts[0]) and _YEAR_AND_PERIOD.fullmatch(text) for text in texts):
             return np.argsort(np.argsort(texts)).astype(np.float64), "date"
     return np.arange(len(distinct), dtype=np.float64), "label"
