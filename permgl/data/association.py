@@ -78,7 +78,8 @@ def as_numbers(column: Any) -> tuple[np.ndarray, bool]:
 
     series = pd.Series(column).infer_objects()
     if series.dtype.kind in "mM":
-        return _finite((series - series.min()).dt.total_seconds()), False
+        ticks = np.where(series.isna(), np.nan, series.array.asi8)
+        return ticks - np.fmin.reduce(ticks), False
     if series.dtype.kind in "biuf":
         return _finite(series.to_numpy(np.float64, na_value=np.nan)), False
     try:

@@ -7,6 +7,7 @@ import numpy as np
 
 from permgl.analysis.importances import Importances
 from permgl.analysis.study import Study
+from permgl.data.association import as_numbers
 from permgl.data.problem import Problem
 from permgl.data.remarks import MISLEADS, Cure, Remark
 from permgl.engine.evaluators.checks import agrees
@@ -152,8 +153,8 @@ def _looks_like_id(table: Table, column: int) -> bool:
     values = table.column(column)
     if not isinstance(values, np.ndarray):
         if values.dtype.kind not in "iuf":
-            head = values.iloc[:_SAMPLED_ROWS].astype(str)
-            return named and values.dtype.kind not in "mM" and head.nunique() > 0.95 * len(head)
+            codes, categorical = as_numbers(values.iloc[:_SAMPLED_ROWS])
+            return named and categorical and bool(codes.max() + 1 > 0.95 * len(codes))
         values = values.to_numpy(np.float64, na_value=np.nan)
     if values.dtype.kind == "b" or not (values[:8] == np.round(values[:8])).all():
         return False

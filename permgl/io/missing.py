@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from permgl.data.dates import is_iso
 from permgl.data.remarks import MISLEADS, Cure, Remark, Remarks
 from permgl.data.sentinels import find_sentinels, spelled
 from permgl.errors import PermglError
@@ -129,8 +130,9 @@ def _holds(column: Any, value: str, decimal: str | None) -> np.ndarray:
     number = as_number(value.replace("−", "-").replace(",", "." if decimal == "," else ","))
     if column.dtype.kind in "iuf":
         found = column == (np.nan if number is None else float(number))
-    elif column.dtype.kind == "M":
-        found = column.dt.strftime("%Y-%m-%d") == value
+    elif column.dtype.kind == "M" and (when := _as_time(value)) is not None:
+        # In the value's own unit, so that a day takes in all its hours.
+        return np.equal(column.dt.tz_localize(None).to_numpy().astype(when.dtype), when)
     elif not is_text(column) or is_nested(column):
         found = pd.Series(False, column.index)
     else:
@@ -141,3 +143,10 @@ def _holds(column: Any, value: str, decimal: str | None) -> np.ndarray:
             same |= read_numbers(column.name, texts, decimal or ".", False)[0] == float(number)
         return np.append(same, False)[codes]
     return found.to_numpy(bool, na_value=False)
+
+
+def _as_time(value: str) -> np.datetime64 | None:
+    try:
+        return np.datetime64(value) if is_iso(value) else None
+    except ValueError:
+        return None

@@ -20,11 +20,8 @@ def split(series: Any) -> list[Any]:
         levels = pd.Series(dtype.categories, dtype=dtype.categories.dtype)
         return ["categories", series.cat.codes.to_numpy(), levels, bool(dtype.ordered)]
     if dtype.kind in "biuf":
-        return [
-            "nullable",
-            series.to_numpy(dtype.numpy_dtype, na_value=0),
-            series.isna().to_numpy(),
-        ]
+        filled = series.to_numpy(dtype.numpy_dtype, na_value=False if dtype.kind == "b" else 0)
+        return ["nullable", filled, series.isna().to_numpy()]
     if dtype.kind in "mM":
         times = pd.DatetimeIndex(series) if dtype.kind == "M" else pd.TimedeltaIndex(series)
         if getattr(times, "tz", None) is None:

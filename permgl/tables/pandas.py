@@ -86,4 +86,6 @@ def _is_awkward_arrow(dtype: Any) -> bool:
     kind = getattr(dtype, "pyarrow_dtype", None)
     if kind is None:
         return False
-    return bool(kind.num_fields) or str(kind).startswith(("halffloat", "date", "extension"))
+    return bool(kind.num_fields or dtype.kind in "mM") or str(kind).startswith(
+        ("halffloat", "extension")
+    )

@@ -16,6 +16,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from pyarrow import parquet
 
+import permgl
 from permgl import PermglError, explain
 from permgl.engine.run import run
 from permgl.io.tables import preview, read_table
@@ -272,3 +273,29 @@ def test_rare_column_types_are_used_or_set_aside(load, tmp_path):
     polars.write_parquet(path)
     with pytest.raises(PermglError, match="more than 64 bits"):
         load(path)
+
+
+K = np.arange(60) % 3
+ODD_COLUMNS = {
+    "times to 9999": pa.array(np.array(["0001", "2024", "9999"], "datetime64[us]")[K]),
+    "durations": pa.array(np.array([0, 1, 10**17], "timedelta64[us]")[K]),
+    "bytes": pa.array([bytes([200 + k]) for k in K]),
+    "truth with gaps": pa.array([[True, False, None][k] for k in K]),
+    "lists": pa.array([[k] for k in K]),
+}
+
+
+@pytest.mark.parametrize("name", ODD_COLUMNS)
+@pytest.mark.parametrize("kind", [pd.ArrowDtype, None, pl], ids=["arrow", "pandas", "polars"])
+def test_a_model_may_rely_on_a_column_of_any_type(name, kind, tmp_path):
+    table = pa.table({"a": np.arange(60.0) % 7, "id": ODD_COLUMNS[name]})
+    X = pl.from_arrow(table) if kind is pl else table.to_pandas(types_mapper=kind)
+
+    def model(X):
+        return np.array([str(cell) == first for cell in X["id"].to_list()], float)
+
+    first = str(X["id"].to_list()[0])
+    result = explain(model, X, K == 0, repeats=2, metric="accuracy")
+    assert (result.mean > 0).tolist() == [False, True]
+    result.save(tmp_path / "s.permgl")
+    assert permgl.load(tmp_path / "s.permgl").to_json() == result.to_json()

@@ -73,3 +73,10 @@ def test_a_named_value_is_missing_however_it_is_written(columns, remarks):
     X, _ = columns(rows, missing=("-9", "unknown", "9999-12-31", "-7"))
     assert X.isna().to_numpy().tolist() == [[1, 1, 0], [0, 0, 1], [0, 1, 0]]
     assert remarks.warnings == ["'-7' was to be missing, but no cell holds it."]
+
+
+@pytest.mark.parametrize("value", ["9999-12-31", "9999-12-31 23:59:59"])
+def test_a_named_time_is_missing(value, columns, tmp_path):
+    ends = np.array(["2024-01-31", "9999-12-31T23:59:59"], "datetime64[us]")
+    pd.DataFrame({"ends": ends, "status": [0, 1]}).to_parquet(path := tmp_path / "t.parquet")
+    assert columns(path, missing=(value, "-1"))[0].ends.isna().tolist() == [False, True]
