@@ -181,7 +181,7 @@ class Files(Own):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "table", Path(self.table))
+        object.__setattr__(self, "table", Path(self.table).expanduser())
         try:
             "a".encode(self.encoding)
         except (LookupError, ValueError):

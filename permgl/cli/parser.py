@@ -32,6 +32,8 @@ _EXAMPLES = """examples:
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        if message.endswith("expected one argument"):
+            message += ", after = if it starts with -"
         self.exit(2, f"permgl: error: {printable(message)}. See `{self.prog} --help`.\n")
 
 
@@ -57,7 +59,8 @@ def parse(argv: Sequence[str]) -> Namespace:
 
     first = argv[0] if argv else "--"
     implied = first not in parsers
-    if first in ("-h", "--help", "--version") or (implied and first.isalpha()):
+    mistyped = implied and first.isalpha() and not Path(first).exists()
+    if first in ("-h", "--help", "--version") or mistyped:
         top.parse_args(argv[:1])  # prints the help or the version, or refuses the word
     command = "view" if implied else first
     parser = parsers[command]
@@ -124,8 +127,8 @@ def _add_input(parser: ArgumentParser, results: bool = False) -> None:
         nargs="?",
         type=Path,
         metavar="TABLE",
-        help="a CSV or TSV (also compressed), Parquet or xlsx file, or a saved study "
-        f"({STUDY_SUFFIX}); without one, the demo",
+        help="a CSV, JSON, Parquet, Feather, ORC, Excel, Stata or SAS file, a folder of Parquet "
+        f"files, or a saved study ({STUDY_SUFFIX}); without one, the demo",
     )
     _add_options(parser, "with a TABLE", Files, results)
     _add_options(parser, "without a TABLE (the demo)", Demo, results)

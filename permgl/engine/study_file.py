@@ -59,9 +59,10 @@ def write(
 def read(path: str | os.PathLike[str], kind: type[T]) -> T:
     """The result in a .permgl file, or in the JSON that `to_json` gives."""
     name, source = printable(path), Path(path).expanduser()
+    is_json = source.suffix.lower() == ".json"
     try:
         with source.open("rb") as stream:
-            if source.suffix.lower() == ".json":
+            if is_json:
                 return json_reader.load(stream, kind, name)
             return _unpacked(archive.Archive(stream), kind, name)
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
@@ -71,7 +72,8 @@ def read(path: str | os.PathLike[str], kind: type[T]) -> T:
     except Exception as error:  # damage can make any step of the reading fail, in any way
         raise PermglError(
             f"'{name}' is damaged, or is not a result that permgl saved "
-            f"({printable(str(error)[:200]) or type(error).__name__}). Copy or save it again."
+            f"({printable(str(error)[:200]) or type(error).__name__}). Copy or save it again"
+            f"{', or if it is a table, name its target (--target)' * is_json}."
         ) from error
 
 

@@ -35,7 +35,7 @@ def file_problem(source: Files, progress: Progress) -> Problem:
     remarks, model, schema = Remarks(), None, Schema()
     if source.model is not None:
         progress("Reading the model", 0.0)
-        model = read_model(Path(source.model), source.trust, remarks)
+        model = read_model(Path(source.model).expanduser(), source.trust, remarks)
         schema = refit_schema(model, False) if source.refits else Adapter.of(model).schema()
     progress("Reading the table", 0.0)
     file, y = read_rows(source, schema, remarks)
