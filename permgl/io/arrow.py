@@ -13,6 +13,7 @@ from permgl.sources import Files
 from permgl.text.matching import match_names
 
 _FORMATS = {".feather": "ipc", ".arrow": "ipc", ".ipc": "ipc", ".orc": "orc"}
+_STREAM = b"\xff" * 4  # starts Arrow's streaming form, in which Hugging Face saves its tables
 
 
 def column_names(source: Files) -> list[str]:
@@ -35,6 +36,8 @@ def read(source: Files, text: Sequence[str] | None) -> FileTable:
         names if text is None else [names[j] for j in match_names(text, names) if j is not None]
     )
     frame = _in_plain_types(_dataset(source.table, wanted).to_table())
+    if frame.index.name is None and frame.index.dtype.kind == "M":
+        frame.index.name = "index"  # it may be all that shows the rows to form a series
     index = [name for name in frame.index.names if name is not None and name not in frame]
     frame = (frame.reset_index(index) if index else frame).reset_index(drop=True)
     frame.columns = list(map(str, frame.columns))
@@ -68,6 +71,8 @@ def _dataset(path: Path, as_categories: Sequence[str]) -> Any:
     from pyarrow import dataset
 
     parquet = dataset.ParquetFileFormat(dictionary_columns=as_categories)
+    if path.is_file() and _starts_with(path, _STREAM):
+        return dataset.dataset(pa.ipc.open_stream(pa.memory_map(str(path))).read_all())
     if not path.is_dir():
         return dataset.dataset(path, format=_FORMATS.get(path.suffix.lower(), parquet))
     name = printable(path.name)
@@ -96,7 +101,7 @@ def _parts(folder: Path) -> Iterator[str]:
             continue
         if path.is_dir():
             yield from _parts(path)
-        elif path.is_file() and _is_parquet(path):
+        elif path.is_file() and _starts_with(path, b"PAR1"):
             yield path.as_posix()
         else:
             raise PermglError(
@@ -105,9 +110,9 @@ def _parts(folder: Path) -> Iterator[str]:
             )
 
 
-def _is_parquet(path: Path) -> bool:
+def _starts_with(path: Path, signature: bytes) -> bool:
     with path.open("rb") as file:
-        return file.read(4) == b"PAR1"
+        return file.read(len(signature)) == signature
 
 
 def _in_natural_order(name: str) -> list[Any]:

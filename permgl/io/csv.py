@@ -20,6 +20,7 @@ from permgl.io.numbers import proven_mark
 from permgl.limits import MAX_ROWS, require_room_to_read
 from permgl.sources import Files
 from permgl.text.matching import match_names
+from permgl.text.phrases import quoted
 
 _TAIL_BYTES = 1 << 18
 _SAMPLED_CELLS = 2000
@@ -65,6 +66,7 @@ def read(source: Files, text: Sequence[str] | None) -> FileTable:
         frame = parsed(head, [*range(head.header.start), *repeats])
         notes += ("Left out the rows that repeat the header.",)
     frame.columns = names
+    _require_quotes_closed(source, frame, head.separator)
     return FileTable(frame, targets, decimal, notes=notes)
 
 
@@ -141,6 +143,24 @@ def _repeated_headers(source: Files, head: CsvHead, frame: Any) -> list[int]:
     with open_text(source) as file:
         rows = enumerate(split(file, head.separator, head.padded or head.separator != " "))
         return [at for at, row in rows if at >= header.start and header.is_repeated_in(row, source)]
+
+
+def _require_quotes_closed(source: Files, frame: Any, separator: str) -> None:
+    """Refuse a stray quote, which draws every row up to the next quote into one cell."""
+    gaps = frame.shape[1] - 1
+    for j, dtype in enumerate(frame.dtypes):
+        if dtype.kind != "O" or gaps < 2 or separator == " ":
+            continue
+        column = frame.iloc[:, j].dropna()
+        cells = column[column.str.contains("\n", regex=False)] if len(column) else column
+        # Such a cell holds the end of one row, any whole rows, and the start of another.
+        counts = ([line.count(separator) for line in cell.split("\n")] for cell in cells)
+        if len(cells) and all(own == [gaps - j, *[gaps] * (len(own) - 2), j] for own in counts):
+            raise PermglError(
+                f"{printable(source.table.name)} has a stray quotation mark in data row "
+                f"{cells.index[0] + 1:,} of column {quoted(column.name)}, which joins the next "
+                "rows into one cell. Remove it, or export the table with its text in quotes."
+            )
 
 
 def _has_empty_cells(source: Files, head: CsvHead) -> bool:

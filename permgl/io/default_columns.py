@@ -47,7 +47,9 @@ def _default_column(column: Any, source: Files, file: FileTable, remarks: Remark
     if text_columns.is_text(column):
         text = TextColumn.of(column)
         numbered = column.dtype == "category" and not text_columns.is_text(column.cat.categories)
-        if not numbered and text_columns.looks_numeric(text, units=True):
+        if text_columns.looks_numeric(text, units=True) and not (
+            numbered or text_columns.is_graded(text)
+        ):
             return text_columns.as_numbers(text, file.decimal, True, remarks)
         if not text_columns.looks_dated(text):
             return (

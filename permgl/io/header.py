@@ -52,7 +52,9 @@ class Header:
             row for row in rows[start:] if _filled(row) and _bare(row[:_JUDGED_COLUMNS]) != repeat
         ]
         cells = list(rows[at])
-        if sample and len(sample[0]) > len(cells):
+        if cells[:1] == ["#"] and sample and all(len(row) < len(cells) for row in sample):
+            del cells[0]  # numpy writes its header as a comment
+        elif sample and len(sample[0]) > len(cells):
             if not any(_filled(row[len(cells) :]) for row in sample):
                 cells += [""] * (len(sample[0]) - len(cells))
             elif all(len(row) == len(cells) + 1 for row in sample[:-1] or sample):

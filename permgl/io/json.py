@@ -3,7 +3,6 @@
 import io
 import json
 from collections.abc import Sequence
-from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -16,7 +15,6 @@ from permgl.limits import require_room_to_read
 from permgl.sources import Files
 
 _BYTES_PER_BYTE = 10  # of memory, while the values are Python objects
-_GLANCE = 1000  # records, in which nested ones are looked for
 
 
 def read(source: Files, text: Sequence[str] | None) -> FileTable:
@@ -58,9 +56,9 @@ def _parse(source: Files) -> Any:
 def _frame(data: Any) -> Any:
     """None if the data has no shape of a table."""
     if _is_list_of(data, dict):
-        values = (value for record in islice(data, _GLANCE) for value in record.values())
-        nested = any(isinstance(value, dict) for value in values)
-        return pd.json_normalize(data) if nested else pd.DataFrame(data)
+        frame = pd.DataFrame(data)
+        nested = any(dict in map(type, frame[name]) for name in frame if frame[name].dtype == "O")
+        return pd.json_normalize(data) if nested else frame
     if not (isinstance(data, dict) and data):
         return None
     if _is_list_of(data.get("data"), list) and "columns" in data:

@@ -19,7 +19,8 @@ _PATTERNS = {
 }
 _WORDS = {"true": "1", "false": "0", "inf": "inf", "+inf": "inf", "-inf": "-inf"}
 _WORDS |= {"infinity": "inf", "-infinity": "-inf"}
-_UNIT = re.compile(r"[-+]?(?P<before>[$€£¥₹] ?)?[-\d.,' ]*\d(?P<after> ?[%$€£]| [^\d\s]{1,8})?")
+_CURRENCIES = "$€£¥₹"
+_UNIT = re.compile(rf"[-+]?([{_CURRENCIES}] ?)?[-\d.,' ]*\d( ?[%{_CURRENCIES}]| [^\d\s]{{1,8}})?")
 
 
 def proven_mark(cells: Iterable[str]) -> str | None:
@@ -46,7 +47,10 @@ def read_numbers(
         texts = texts.str.replace(r"^(.+)-$", r"-\1", regex=True)
     if units and (unit := _UNIT.fullmatch(next(iter(texts[~blank]), ""))):
         for part in filter(None, unit.groups()):
-            texts = texts.str.replace(part, "", n=1)
+            bare = texts.str.replace(part, "", n=1)
+            # Beside 1.2 million or 5%, a plain number is on another scale.
+            alike = (bare != texts) | (bare == "0") | (part.strip() in _CURRENCIES)
+            texts = bare.where(alike, "")
     fits = {mark: texts.str.fullmatch(_PATTERNS[mark]).to_numpy(bool) for mark in ".,"}
     lead = int(fits["."].sum() - fits[","].sum())
     mark = decimal if lead == 0 else "." if lead > 0 else ","

@@ -16,7 +16,7 @@ from permgl.text.matching import MISSING_WORDS, fold, match_values
 from permgl.text.phrases import counted, listing, quoted
 
 _MOST_FOOTER_LINES = 10
-_TOTALS = frozenset({"total", "totals", "total:", "grand total", "sum"})
+_TOTALS = frozenset({"total", "totals", "total:", "grand total", "sum", "average", "mean"})
 
 
 def targets(file: FileTable, schema: Schema, task: Task | None, remarks: Remarks) -> Any:
@@ -40,9 +40,11 @@ def targets(file: FileTable, schema: Schema, task: Task | None, remarks: Remarks
         if lacking := int(frame[absent].notna().any(axis=1).sum()):
             remarks.notes.append(no_target(lacking, file.target))
         y = y[~absent]
-    if len(y) > 3 and _ends_with_totals(frame.iloc[:, 0], y):
-        remarks.notes.append("Left out the last row, which holds totals.")
+    rows = len(y)
+    while len(y) > 3 and _ends_with_totals(frame.iloc[:, 0], y):
         y = y.iloc[:-1]
+    if len(y) < rows:
+        remarks.notes.append(f"Left out {counted(rows - len(y), 'row')} of totals below the table.")
     return y
 
 
@@ -75,7 +77,14 @@ def _read_text(y: Any, file: FileTable, schema: Schema, task: Task | None, remar
         return text_columns.as_model_numbers(column, file.decimal)
     units = schema.task is None
     if task == "regression" or text_columns.looks_numeric(column, units):
-        return text_columns.as_numbers(column, file.decimal, units, None)
+        if task == "regression" or not text_columns.is_graded(column):
+            return text_columns.as_numbers(column, file.decimal, units, None)
+        if task is None and schema.task is None:
+            raise PermglError(
+                f"The target {quoted(column.name)} mixes numbers and text: {listing(words, 12)}. "
+                "If those are all classes, say so (--task classification). If not, mend the "
+                "text, or name it as missing (--missing)."
+            )
     # "None" is a common class. "NA" is one too where the file marks missing labels otherwise.
     missing = MISSING_WORDS - {"none"} if (column.codes >= 0).all() and not file.typed else {""}
     blank = np.array([fold(word) in missing for word in words], bool)

@@ -1,23 +1,39 @@
 """Read the files of Stata and SAS, with pandas."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from permgl.io.file_table import FileTable, find_targets
 from permgl.sources import Files
+from permgl.text.matching import match_names
+from permgl.text.phrases import listing
 
 _XPORT_ZERO = 2.0**-260  # what pandas makes of a zero in a SAS transport file
 
 
 def read_stata(source: Files, text: Sequence[str] | None) -> FileTable:
-    """The table, with a column's value labels in place of its codes."""
-    with pd.read_stata(source.table, iterator=True) as reader:
-        labels = [list(each.values()) for each in reader.value_labels().values()]
+    """The table, with value labels in place of a column's codes if every code has one."""
+    with pd.read_stata(source.table, iterator=True, convert_categoricals=False) as reader:
+        frame, labels = reader.read(), reader.value_labels().values()
     # pandas refuses a label that two codes share. The codes then stand for themselves.
-    distinct = all(len(set(each)) == len(each) for each in labels)
-    return _table(source, pd.read_stata(source.table, convert_categoricals=distinct))
+    if not labels or any(len(set(each.values())) < len(each) for each in labels):
+        return _table(source, frame)
+    known_as_text = match_names(text or (), list(frame))
+    partly = []
+    for name, column in pd.read_stata(source.table).select_dtypes("category").items():
+        # An amount may have labels for a few values, as an age does for "90 or more".
+        if infer_dtype(column.cat.categories) == "string" or (
+            frame.columns.get_loc(name) in known_as_text
+        ):
+            frame[name] = column
+        else:
+            partly.append(name)
+    note = f"Read as numbers, since only some of their values have labels: {listing(partly)}."
+    return replace(_table(source, frame), notes=(note,) if partly else ())
 
 
 def read_sas(source: Files, text: Sequence[str] | None) -> FileTable:

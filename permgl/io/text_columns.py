@@ -20,6 +20,7 @@ from permgl.text.phrases import counted, quoted
 MOSTLY = 0.9  # of the filled cells; a column with this many numbers is one of numbers
 
 _SAMPLED_CELLS = 300
+_FEW_VALUES = 20  # in a column; more distinct numbers than this are amounts
 _ENOUGH_TO_REPEAT = 16  # rows
 _NUMERIC = re.compile(r"\d|true|false", re.IGNORECASE)
 _CODE = re.compile(r"0\d+")
@@ -105,8 +106,14 @@ def looks_numeric(column: TextColumn, units: bool) -> bool:
     texts = pd.Series(sample, dtype=str)
     _, bad = read_numbers(column.name, texts, ".", units)
     # Many numbers beside a word or two, such as "unknown", are still amounts.
-    amounts = texts[bad].nunique() <= 2 and texts[~bad].nunique() > 20
+    amounts = texts[bad].nunique() <= 2 and texts[~bad].nunique() > _FEW_VALUES
     return bool(amounts or bad.sum() <= (1 - MOSTLY) * len(sample))
+
+
+def is_graded(column: TextColumn) -> bool:
+    """Whether a column has a few values that are not all numbers, such as 0, 1, 2 and 3+."""
+    few = len(column.texts) <= _FEW_VALUES
+    return few and bool(read_numbers(column.name, column.texts, ".", True)[1].any())
 
 
 def is_free_text(column: TextColumn) -> bool:

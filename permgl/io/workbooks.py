@@ -3,7 +3,7 @@
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +23,8 @@ from permgl.text.phrases import listing, quoted
 _BYTES_PER_XML_BYTE = 3  # of memory, while a sheet's cells are Python objects
 _DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]+)(\d+)"')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c (?:[^>]*? )?r="([A-Z]+)(\d+)"[^>/]*>\s*<[^/]')
+
+Cell = tuple[int, int]  # its row and column, from 0
 
 
 def sheet_names(path: Path) -> list[str]:
@@ -100,7 +102,20 @@ def _grid(book: Any, name: str, path: Path, rows: int | None) -> Grid:
         _require_compact(path, name)
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         sheet = book.get_sheet_by_name(name)
-    return [row for row in sheet.to_python(nrows=rows) if row.count("") < len(row)]
+    grid = sheet.to_python(nrows=rows)
+    filled = [row for row in grid if row.count("") < len(row)]
+    if filled and path.suffix.lower() != ".ods":  # whose merged cells calamine does not list
+        _fill_down(grid, sheet.start, sheet.merged_cell_ranges or ())
+    return filled
+
+
+def _fill_down(grid: list[list[Any]], start: Cell, merged: Iterable[tuple[Cell, Cell]]) -> None:
+    """Give the value of a merged cell to each row that it spans. The grid begins at `start`."""
+    for (top, left), (bottom, _) in merged:
+        top, bottom, j = top - start[0], bottom - start[0], left - start[1]
+        if 0 <= top < len(grid) and 0 <= j < len(grid[top]):
+            for row in grid[top + 1 : bottom + 1]:
+                row[j] = grid[top][j]
 
 
 def _require_compact(path: Path, sheet: str) -> None:

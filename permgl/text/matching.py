@@ -20,8 +20,8 @@ def fold(value: object) -> str:
 
 
 def fold_name(name: object) -> str:
-    """As `fold`; R turns the spaces in a name into dots, and LightGBM into underscores."""
-    return re.sub(r"[ _.]+", "_", fold(name))
+    """As `fold`. R turns spaces into dots, LightGBM into underscores, and numpy adds a "# "."""
+    return re.sub(r"[ _.]+", "_", fold(name).removeprefix("# "))
 
 
 def is_missing(value: object) -> bool:

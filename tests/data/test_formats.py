@@ -66,6 +66,16 @@ def stata(frame, path):
     frame.to_stata(path, write_index=False, version=118)
 
 
+def stream(frame, path):
+    table = pa.Table.from_pandas(frame)
+    with pa.ipc.new_stream(path, table.schema) as writer:
+        writer.write(table)
+
+
+def merged_cells(frame, path):
+    frame.set_index(["branch", "region"]).to_excel(path, startrow=1, startcol=2)
+
+
 def as_json(orient, **options):
     return lambda frame, path: frame.to_json(path, orient=orient, **options)
 
@@ -82,6 +92,8 @@ SAVED = {
     "t.parquet": lambda d, path: d.set_axis(d.index[::-1]).to_parquet(path),
     "folder": folder,
     "t.feather": lambda d, path: d.to_feather(path),
+    "stream.arrow": stream,
+    "merged.xlsx": merged_cells,
     "t.xlsx": workbook,
     "stacked.xlsx": stacked_sheet,
     "t.dta": stata,
@@ -172,8 +184,27 @@ def test_a_folder_gives_its_partitions_and_every_parts_columns(files, tmp_path):
 def test_nested_records_become_columns(files):
     lines = '{"who": {"age": 3}, "status": 0}\n\n{"who": {"age": 4}, "status": 1}\n'
     assert read_table(files(lines, name="t.jsonl")).frame["who.age"].tolist() == [3, 4]
+    late = '{"who": null, "status": 0}\n' * 2000 + lines
+    assert read_table(files(late, name="t.jsonl")).frame["who.age"].sum() == 7
     with pytest.raises(PermglError, match="line 4"):
         read_table(files(lines + "{", name="t.jsonl"))
+
+
+def test_an_amount_with_a_few_labels_stays_an_amount(files, tmp_path):
+    frame = pd.DataFrame({"age": [30, 50, 90], "status": [0, 1, 0]})
+    labels = {"age": {90: "90 or more"}, "status": {0: "no", 1: "yes"}}
+    frame.to_stata(path := tmp_path / "t.dta", write_index=False, value_labels=labels)
+    table = read_table(files(path))
+    assert table.frame.to_dict("list") == {"age": [30, 50, 90], "status": ["no", "yes", "no"]}
+    assert "'age'" in table.notes[0]
+    assert read_table(files(path), ["age"]).frame.age.tolist() == [30, 50, "90 or more"]
+
+
+def test_a_parquet_index_of_times_shows_a_series(load, tmp_path):
+    walk = np.random.default_rng(0).normal(size=(200, 2)).cumsum(axis=0)
+    frame = pd.DataFrame(walk, pd.date_range("2024", periods=200), ["a", "status"])
+    frame.to_parquet(path := tmp_path / "t.parquet")
+    assert "Rows form a series in 'index'" in " ".join(load(path, cv="none").notes)
 
 
 def sas_transport(rows):

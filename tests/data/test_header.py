@@ -1,5 +1,6 @@
 """A header that is missing, repeated or set with spaces."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
@@ -90,3 +91,11 @@ def test_a_row_of_units_is_left_out(files):
     table = read_table(files("mass,status\nkg,m/s\n1,2.5\n2,3.5\n"))
     assert table.frame.to_dict("list") == {"mass": [1, 2], "status": [2.5, 3.5]}
     assert "'kg', 'm/s'" in table.notes[0]
+
+
+@pytest.mark.parametrize("separator", ", ")
+def test_numpy_writes_its_header_as_a_comment(separator, files, tmp_path):
+    rows, header = [[1.5, 7], [2.5, 3]], f"status{separator}a"
+    np.savetxt(path := tmp_path / "t.txt", rows, delimiter=separator, header=header)
+    table = read_table(files(path))
+    assert_array_equal(table.frame[[table.target, "a"]], rows)

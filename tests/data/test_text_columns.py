@@ -141,3 +141,18 @@ def test_a_short_year_that_comes_first_is_not_taken_for_the_day(read):
     with pytest.raises(PermglError, match="'23-01-01', where the year may come first"):
         read(days.strftime("%y-%m-%d"))
     assert read(days.strftime("%d-%m-%y")).tolist() == days.tolist()
+
+
+def test_a_few_numbers_beside_a_word_are_levels(read, columns):
+    cells = ["0", "1", "2"] * 10 + ["3+"]
+    assert read(cells).tolist() == cells
+    table = pd.DataFrame({"a": range(31), "status": cells})
+    with pytest.raises(PermglError, match=r"'3\+'.*--task classification"):
+        columns(table)
+    assert columns(table, task="classification")[1].tolist() == cells
+
+
+def test_a_unit_is_dropped_only_if_the_numbers_share_it(read):
+    cells = ["1.2 million", "950000"]
+    assert read(cells).tolist() == cells
+    assert read(["$12", "13"]).tolist() == [12, 13] and read(["5 kg", "0"]).tolist() == [5, 0]
