@@ -1,6 +1,7 @@
 """Writing files so that a failure leaves no partial file and harms no existing one."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -36,6 +37,8 @@ def replacing(path: Path) -> Iterator[Path]:
     temporary = _beside(path)
     try:
         yield temporary
+        if path.exists():  # a file that was private stays so
+            shutil.copymode(path, temporary)
         temporary.replace(path.resolve())
     except OSError as error:
         raise PermglError(f"Cannot write '{printable(path)}': {error.strerror or error}.") from None
@@ -49,5 +52,6 @@ def _beside(path: Path) -> Path:
 
 
 def save_text(text: str, path: Path) -> None:
+    """Write UTF-8 with the text's own line ends."""
     with replacing(path) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="")

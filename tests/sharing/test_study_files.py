@@ -151,6 +151,13 @@ def test_large_arrays_are_mapped_and_outlive_a_save_over_their_file(result, reop
     assert_same(found, result)
 
 
+def test_a_private_file_stays_private(result, tmp_path):
+    (path := tmp_path / "private.permgl").touch(0o600)
+    mode = path.stat().st_mode
+    result.save(path)
+    assert path.stat().st_mode == mode
+
+
 def test_a_failed_save_harms_no_file(result, tmp_path, monkeypatch):
     def fill_the_disk(path, *_):
         path.write_bytes(b"half")
