@@ -16,7 +16,7 @@ from permgl.io.compression import is_compressed, open_bytes
 from permgl.io.csv_head import CsvHead, open_text, split
 from permgl.io.file_table import FileTable, find_targets
 from permgl.io.header import Rows
-from permgl.io.numbers import proven_mark
+from permgl.io.numbers import PANDAS_BLANKS, proven_mark
 from permgl.limits import MAX_ROWS, require_room_to_read
 from permgl.sources import Files
 from permgl.text.matching import match_names
@@ -25,7 +25,6 @@ from permgl.text.phrases import quoted
 _TAIL_BYTES = 1 << 18
 _SAMPLED_CELLS = 2000
 _WIDE = 200  # columns, from which pandas' work for each one outweighs its work for each cell
-_BLANKS = ["", "NA", "N/A", "NaN", "nan", "NULL", "null", "None", "#N/A"]
 # Before 3.1, pandas' quick parser gets the last digits of many floats wrong.
 _OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 _EXACT = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
@@ -95,7 +94,7 @@ def _keeping_text(read: Any, width: int, words: set[int], codes: set[int]) -> An
     # Naming a type slows pandas down, and as a category "001" would become 1.
     types, texts = dict.fromkeys(codes, str) or None, words | codes
     if width < _WIDE:
-        blanks = {j: [""] if j in texts else _BLANKS for j in range(width)}
+        blanks = {j: [""] if j in texts else PANDAS_BLANKS for j in range(width)}
         frame, lost = read(dtype=types, keep_default_na=False, na_values=blanks), set()
     else:
         frame = read(dtype=types).copy()  # the copy joins the columns into a few blocks
@@ -123,7 +122,7 @@ def _text_columns(rows: Rows, width: int, mark: str) -> tuple[set[int], set[int]
     words: set[int] = set()
     codes: set[int] = set()
     for j in range(width):
-        cells = {row[j].strip() for row in rows if j < len(row)}.difference(_BLANKS)
+        cells = {row[j].strip() for row in rows if j < len(row)}.difference(PANDAS_BLANKS)
         if not all(map(is_plain, cells)):
             (words if any(map(is_word, cells)) else codes).add(j)
     return words, codes

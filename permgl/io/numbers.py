@@ -11,6 +11,8 @@ from permgl.text.matching import MISSING_WORDS
 from permgl.text.phrases import quoted
 
 NO_NUMBER = MISSING_WORDS | {"?", "-", "–", "—", "."}
+# What pandas reads as missing, in these very spellings: "none" and "Na" are words to it.
+PANDAS_BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"]
 
 _PATTERNS = {
     mark: rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"

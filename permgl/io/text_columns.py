@@ -13,8 +13,8 @@ from pandas.api.types import infer_dtype
 from permgl.data.dates import is_date, read_dates
 from permgl.data.remarks import Remarks
 from permgl.errors import PermglError
-from permgl.io.numbers import NO_NUMBER, read_numbers
-from permgl.text.matching import MISSING_WORDS, fold
+from permgl.io.numbers import NO_NUMBER, PANDAS_BLANKS, read_numbers
+from permgl.text.matching import fold
 from permgl.text.phrases import counted, quoted
 
 MOSTLY = 0.9  # of the filled cells; a column with this many numbers is one of numbers
@@ -164,7 +164,7 @@ def as_dates(column: TextColumn, order: str | None, remarks: Remarks) -> Any:
 def as_text(column: TextColumn) -> Any:
     """The column as `pandas.read_csv` gives it, which is how a model is likeliest to know it."""
     texts = column.texts.str.strip()
-    return column.spread(texts.mask(texts.str.lower().isin(MISSING_WORDS))).astype(object)
+    return column.spread(texts.mask(texts.isin(PANDAS_BLANKS))).astype(object)
 
 
 def as_levels(column: TextColumn, remarks: Remarks) -> Any:

@@ -156,3 +156,13 @@ def test_a_unit_is_dropped_only_if_the_numbers_share_it(read):
     cells = ["1.2 million", "950000"]
     assert read(cells).tolist() == cells
     assert read(["$12", "13"]).tolist() == [12, 13] and read(["5 kg", "0"]).tolist() == [5, 0]
+
+
+class OwnCode:
+    def predict(self, X):
+        return (X["a"] == "none").astype(int).to_numpy()
+
+
+def test_custom_code_gets_the_words_that_pandas_would_keep(load):
+    table = pd.DataFrame({"a": ["none", "Na", "NA", "car"], "status": [1, 0, 0, 0]})
+    assert load(table, OwnCode()).table.X.a.fillna("").tolist() == ["none", "Na", "", "car"]
