@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
@@ -22,7 +24,7 @@ from permgl.sources import Files
 from permgl.text.matching import match_names
 from permgl.text.phrases import quoted
 
-_TAIL_BYTES = 1 << 18
+_BLOCK_BYTES = 1 << 18
 _SAMPLED_CELLS = 2000
 _WIDE = 200  # columns, from which pandas' work for each one outweighs its work for each cell
 # Before 3.1, pandas' quick parser gets the last digits of many floats wrong.
@@ -65,7 +67,7 @@ def read(source: Files, text: Sequence[str] | None) -> FileTable:
         frame = parsed(head, [*range(head.header.start), *repeats])
         notes += ("Left out the rows that repeat the header.",)
     frame.columns = names
-    _require_quotes_closed(source, frame, head.separator)
+    _require_quotes_closed(source, head, frame)
     return FileTable(frame, targets, decimal, notes=notes)
 
 
@@ -144,14 +146,19 @@ def _repeated_headers(source: Files, head: CsvHead, frame: Any) -> list[int]:
         return [at for at, row in rows if at >= header.start and header.is_repeated_in(row, source)]
 
 
-def _require_quotes_closed(source: Files, frame: Any, separator: str) -> None:
+def _require_quotes_closed(source: Files, head: CsvHead, frame: Any) -> None:
     """Refuse a stray quote, which draws every row up to the next quote into one cell."""
-    gaps = frame.shape[1] - 1
-    for j, dtype in enumerate(frame.dtypes):
-        if dtype.kind != "O" or gaps < 2 or separator == " ":
-            continue
-        column = frame.iloc[:, j].dropna()
-        cells = column[column.str.contains("\n", regex=False)] if len(column) else column
+    gaps, separator = frame.shape[1] - 1, head.separator
+    texts = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind == "O"]
+    if not texts or gaps < 2 or separator == " ":
+        return
+    # Counting a plain file's lines is far quicker than looking into its cells.
+    rows = head.header.start + len(frame)
+    if not is_compressed(source.table) and _count_lines(source.table) == rows:
+        return
+    for j in texts:
+        column = frame.iloc[:, j]
+        cells = column[column.str.contains("\n", regex=False, na=False)]
         # Such a cell holds the end of one row, any whole rows, and the start of another.
         counts = ([line.count(separator) for line in cell.split("\n")] for cell in cells)
         if len(cells) and all(own == [gaps - j, *[gaps] * (len(own) - 2), j] for own in counts):
@@ -160,6 +167,16 @@ def _require_quotes_closed(source: Files, frame: Any, separator: str) -> None:
                 f"{cells.index[0] + 1:,} of column {quoted(column.name)}, which joins the next "
                 "rows into one cell. Remove it, or export the table with its text in quotes."
             )
+
+
+def _count_lines(path: Path) -> int:
+    """The last line counts once, with or without a line end."""
+    ends, last = 0, b""
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK_BYTES):
+            ends += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            last = block
+    return ends + (not last.endswith(b"\n"))
 
 
 def _has_empty_cells(source: Files, head: CsvHead) -> bool:
@@ -194,9 +211,9 @@ def _check_the_end(source: Files, head: CsvHead) -> None:
     """Refuse a plain file that is far too long, or that breaks off, which pandas would hide."""
     size, width = source.table.stat().st_size, len(head.header.names)
     with source.table.open("rb") as file:
-        file.seek(max(0, size - _TAIL_BYTES))
+        file.seek(max(0, size - _BLOCK_BYTES))
         lines = file.read().splitlines(keepends=True)
-    _require_room(source, width, size, size * sum(len(line) > 2 for line in lines) // _TAIL_BYTES)
+    _require_room(source, width, size, size * sum(len(line) > 2 for line in lines) // _BLOCK_BYTES)
     # In UTF-16, a zero byte goes with each plain character.
     last = lines[-1].replace(b"\0", b"")
     broken = len(lines) > 1 and last.strip() and not last.endswith((b"\n", b"\r"))
