@@ -89,6 +89,17 @@ def test_names_stay_text_in_every_output(cli, saved, options):
         )
 
 
+def test_a_mistake_in_naming_the_input_gets_its_cure(cli, saved, monkeypatch):
+    frame = pd.read_csv("t.csv")
+    frame.to_json("t.json", orient="records")
+    assert "--target" in cli("run", "t.json")[2]
+    assert "--missing=-1e9" in cli(*AUDIT, "--missing", "-1e9")[2]
+    Path("parts").mkdir()
+    frame.to_parquet("parts/0.parquet")
+    monkeypatch.setattr(system, "has_display", lambda: False)
+    assert cli("parts", *AUDIT[2:])[0] == 0
+
+
 def test_csv_holds_the_one_table_that_was_asked_for(cli, saved):
     by = pd.read_csv(io.StringIO(cli(*AUDIT, "--format", "csv", "--by", "kind")[1]))
     assert by.rows.tolist() == [40] * 6

@@ -33,7 +33,7 @@ _EXAMPLES = """examples:
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         if message.endswith("expected one argument"):
-            message += ", after = if it starts with -"
+            message += " (join one that starts with a dash to it, as in --missing=-1e9)"
         self.exit(2, f"permgl: error: {printable(message)}. See `{self.prog} --help`.\n")
 
 
@@ -137,9 +137,9 @@ def _add_input(parser: ArgumentParser, results: bool = False) -> None:
 
 def _add_options(parser: ArgumentParser, title: str, kind: Any, results: bool) -> None:
     """An option is None unless given, so that its default has one home and a stray is noticed."""
-    group = parser.add_argument_group(title)
+    group, flags = parser.add_argument_group(title), _flags(kind)
     for field, option in declared(kind):
-        if option.flag is None or (option.only_results and not results):
+        if (flag := flags.get(field.name)) is None or (option.only_results and not results):
             continue
         settings = dict(option.argparse)
         if field.default is False:
@@ -148,10 +148,19 @@ def _add_options(parser: ArgumentParser, title: str, kind: Any, results: bool) -
             settings["type"] = _explaining(settings["type"])
         usual = "x".join(map(str, field.default)) if type(field.default) is tuple else field.default
         text = option.help + (f" Default: {usual}." if usual else "")
-        flag = option.flag or field.name.replace("_", "-")
         group.add_argument(
-            f"--{flag}", dest=field.name, default=None, help=text.replace("%", "%%"), **settings
+            flag, dest=field.name, default=None, help=text.replace("%", "%%"), **settings
         )
+
+
+def _flags(*kinds: Any) -> dict[str, str]:
+    """From the name of each option that the command has to its flag."""
+    return {
+        field.name: "--" + (option.flag or field.name.replace("_", "-"))
+        for kind in kinds
+        for field, option in declared(kind)
+        if option.flag is not None
+    }
 
 
 def _explaining(parse: Callable[[str], Any]) -> Callable[[str], Any]:
@@ -173,7 +182,7 @@ def _gather(arguments: Namespace, parser: ArgumentParser) -> None:
             try:
                 setattr(arguments, field.name, (option.gather or tuple)(values))
             except PermglError as error:
-                parser.error(f"--{option.flag or field.name}: {error}")
+                parser.error(f"{_flags(Files, Options)[field.name]}: {error}")
 
 
 def _explain_stray(strays: list[str], command: str, parsers: dict[str, _Parser]) -> str:
@@ -205,13 +214,12 @@ def _check(arguments: Namespace, parser: ArgumentParser) -> None:
 
 
 def _check_table(arguments: Namespace, given: set[str], parser: ArgumentParser) -> None:
-    for field, option in declared(Demo if arguments.table else Files):
-        flag = option.flag or field.name.replace("_", "-")
-        if field.name in given and arguments.table:
-            hint = " (--max-rows samples a table)" if flag == "rows" else ""
-            parser.error(f"--{flag} applies only to the demo, not to a table{hint}")
-        elif field.name in given:
-            parser.error(f"--{flag} applies to a table, so name a TABLE file too")
+    for name, flag in _flags(Demo if arguments.table else Files).items():
+        if name in given and arguments.table:
+            hint = " (--max-rows samples a table)" if name == "rows" else ""
+            parser.error(f"{flag} applies only to the demo, not to a table{hint}")
+        elif name in given:
+            parser.error(f"{flag} applies to a table, so name a TABLE file too")
     if arguments.table is not None:
         if not given & {"target", "model"}:
             parser.error("a table needs --target COLUMN, the column of true values, or a --model")
@@ -220,8 +228,6 @@ def _check_table(arguments: Namespace, given: set[str], parser: ArgumentParser) 
 
 
 def _check_study(arguments: Namespace, given: set[str], parser: ArgumentParser) -> None:
-    options = (*declared(Files), *declared(Demo), *declared(Options))
-    flags = {field.name: option.flag or field.name.replace("_", "-") for field, option in options}
-    for name, flag in {**flags, "scheduler": "scheduler"}.items():
+    for name, flag in {**_flags(Files, Demo, Options), "scheduler": "--scheduler"}.items():
         if name in given and name not in FROM_A_STUDY:
-            parser.error(f"--{flag} needs a new run, and a saved study holds no model")
+            parser.error(f"{flag} needs a new run, and a saved study holds no model")
