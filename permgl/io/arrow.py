@@ -70,7 +70,10 @@ def _dataset(path: Path, as_categories: Sequence[str]) -> Any:
     import pyarrow as pa
     from pyarrow import dataset
 
-    parquet = dataset.ParquetFileFormat(dictionary_columns=as_categories)
+    # In nanoseconds, Spark's 9999-12-31 would wrap around to 1816.
+    parquet = dataset.ParquetFileFormat(
+        dictionary_columns=as_categories, coerce_int96_timestamp_unit="us"
+    )
     if path.is_file() and _starts_with(path, _STREAM):
         return dataset.dataset(pa.ipc.open_stream(pa.memory_map(str(path))).read_all())
     if not path.is_dir():

@@ -50,9 +50,8 @@ def read(source: Files, text: Sequence[str] | None) -> FileTable:
     rows = head.header.sample[: max(3, _SAMPLED_CELLS // len(names))]
     decimal = source.decimal or proven_mark(cell for row in rows for cell in row[:_WIDE])
     decimal = decimal or ("." if head.separator == "," else None)
-    # Between semicolons, 1.234 is as likely to be a thousand as to be one.
-    mark = decimal or ("" if head.separator == ";" else ".")
-    words, codes = _text_columns(rows, len(names), mark)
+    # With no mark in evidence, 1.234 may as well be a thousand, so it is kept as text for now.
+    words, codes = _text_columns(rows, len(names), decimal or "")
     codes |= {j for j in match_names(text or (), names) if j is not None} - words
 
     def parsed(head: CsvHead, skipped: int | list[int]) -> Any:

@@ -47,9 +47,8 @@ def _default_column(column: Any, source: Files, file: FileTable, remarks: Remark
     if text_columns.is_text(column):
         text = TextColumn.of(column)
         numbered = column.dtype == "category" and not text_columns.is_text(column.cat.categories)
-        if text_columns.looks_numeric(text, units=True) and not (
-            numbered or text_columns.is_graded(text)
-        ):
+        amounts = not numbered and text.sample and text_columns.looks_numeric(text, units=True)
+        if amounts and not text_columns.is_graded(text):
             return text_columns.as_numbers(text, file.decimal, True, remarks)
         if not text_columns.looks_dated(text):
             return (

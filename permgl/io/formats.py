@@ -100,6 +100,8 @@ def format_of(path: Path) -> Format:
                 f"{name} is {kind}, which permgl does not read as a table. Save the table as CSV "
                 "or Parquet, or load it in Python and call permgl.explain."
             )
+    if start.startswith(b"PAR1") and not is_compressed(path):  # such as t.parquet.gzip
+        return PARQUET
     for signature, suffix in _MISNAMED.items():
         if start.startswith(signature):
             raise PermglError(f"{name} is not CSV. Give it the suffix of its format: {suffix}")

@@ -9,10 +9,10 @@ from permgl.data.remarks import Remarks
 from permgl.errors import PermglError
 from permgl.io import text_columns
 from permgl.io.file_table import FileTable
-from permgl.io.numbers import NO_NUMBER
+from permgl.io.numbers import NO_NUMBER, PANDAS_BLANKS
 from permgl.io.text_columns import TextColumn
 from permgl.models.schema import Schema, Task
-from permgl.text.matching import MISSING_WORDS, fold, match_values
+from permgl.text.matching import fold, match_values
 from permgl.text.phrases import counted, listing, quoted
 
 _MOST_FOOTER_LINES = 10
@@ -86,8 +86,8 @@ def _read_text(y: Any, file: FileTable, schema: Schema, task: Task | None, remar
                 "text, or name it as missing (--missing)."
             )
     # "None" is a common class. "NA" is one too where the file marks missing labels otherwise.
-    missing = MISSING_WORDS - {"none"} if (column.codes >= 0).all() and not file.typed else {""}
-    blank = np.array([fold(word) in missing for word in words], bool)
+    missing = {*PANDAS_BLANKS} - {"None"} if (column.codes >= 0).all() and not file.typed else {""}
+    blank = np.array([word.strip() in missing for word in words], bool)
     if spelled := [word for word in column.texts[blank] if word.strip()]:
         remarks.warnings.append(
             f"In {counted(int(column.rows_of(blank).sum()), 'row')}, {quoted(column.name)} is "

@@ -90,6 +90,7 @@ SAVED = {
     "finder.zip": finder_zip,
     "t.tar.gz": tarball,
     "t.parquet": lambda d, path: d.set_axis(d.index[::-1]).to_parquet(path),
+    "t.parquet.gzip": lambda d, path: d.to_parquet(path, compression="gzip"),
     "folder": folder,
     "t.feather": lambda d, path: d.to_feather(path),
     "stream.arrow": stream,
@@ -207,6 +208,12 @@ def test_a_parquet_index_of_times_shows_a_series(load, tmp_path):
     assert "Rows form a series in 'index'" in " ".join(load(path, cv="none").notes)
 
 
+def test_sparks_open_ended_date_keeps_its_year(files, tmp_path):
+    table = pa.table({"status": np.array(["9999-12-31"], "datetime64[us]")})
+    parquet.write_table(table, path := tmp_path / "t.pq", use_deprecated_int96_timestamps=True)
+    assert read_table(files(path)).frame.status[0].year == 9999
+
+
 def sas_transport(rows):
     """A transport file with the columns A and STATUS, whose values are 0, 1 or 2."""
 
@@ -255,7 +262,7 @@ def test_an_option_must_make_sense(loans, load):
         ("t.pkl", pickle.dumps([1]), "a pickle"),
         ("t", b"SQLite format 3\0", "a database"),
         ("t.csv", "version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
-        ("t.csv", b"PAR1\0\0", r"not CSV.*\.parquet"),
+        ("t.csv", b"ARROW1\0\0", r"not CSV.*\.feather"),
         ("t.json", '{"version": 3}', "holds no table"),
         ("t.xlsx.gz", b"x", r"holds t\.xlsx\. Unpack it"),
     ],

@@ -38,18 +38,19 @@ def test_numbers_are_read_however_they_are_written(read, cells, numbers):
 
 
 @pytest.mark.parametrize(
-    "cells", [["001", "002"], ["A1", "A2"], ["1 kg", "2 lb"], ["1.2.3", "1.2.4"]]
+    "cells", [["001", "002"], ["A1", "A2"], ["1 kg", "2 lb"], ["1.2.3", "1.2.4"], ["-", "none"]]
 )
 def test_codes_are_not_numbers(read, cells):
     assert read(cells).tolist() == cells
 
 
+@pytest.mark.parametrize("sep", ";\t")
 @pytest.mark.parametrize(("cell", "mark"), [("1.234", "."), ("1,234", ",")])
-def test_a_mark_that_could_be_either_is_never_guessed(read, cell, mark):
+def test_a_mark_that_could_be_either_is_never_guessed(read, cell, mark, sep):
     with pytest.raises(PermglError, match=f"'a' holds '{cell}'.*--decimal"):
-        read([cell, "12"], sep=";")
-    assert read([cell, "12"], sep=";", decimal=mark).tolist() == [1.234, 12]
-    assert read([cell, "12"], sep=";", decimal=".,".replace(mark, "")).tolist() == [1234, 12]
+        read([cell, "12"], sep=sep)
+    assert read([cell, "12"], sep=sep, decimal=mark).tolist() == [1.234, 12]
+    assert read([cell, "12"], sep=sep, decimal=".,".replace(mark, "")).tolist() == [1234, 12]
 
 
 def test_a_few_words_among_numbers_are_reported_with_their_row(read, remarks):
@@ -69,6 +70,8 @@ DAYS = pd.Series(pd.to_datetime(["2024-02-01", "2024-01-31", None, "2023-12-05"]
         "%d/%m/%Y",
         "%m/%d/%Y",
         "%m/%d/%y",
+        "%d/%m/%y %I:%M %p",
+        "%d-%b-%y",
         "%d.%m.%Y",
         "%d %b %Y",
         "%B %d, %Y",
@@ -112,6 +115,7 @@ def test_rows_without_a_target_are_left_out_and_counted(loans, pipeline, load):
 
 def test_a_class_called_none_stays_a_class(columns):
     assert columns("a,status\n1,None\n2,Apnea\n3,NA\n")[1].tolist() == ["None", "Apnea"]
+    assert columns("a,status\n1,Na\n2,K\n")[1].tolist() == ["Na", "K"]
     assert columns("a,status\n1,NA\n2,EU\n3,\n")[1].tolist() == ["NA", "EU"]
 
 
@@ -166,3 +170,19 @@ class OwnCode:
 def test_custom_code_gets_the_words_that_pandas_would_keep(load):
     table = pd.DataFrame({"a": ["none", "Na", "NA", "car"], "status": [1, 0, 0, 0]})
     assert load(table, OwnCode()).table.X.a.fillna("").tolist() == ["none", "Na", "", "car"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "hours"),
+    [
+        (["2024-01-31 13:05:00 UTC", "2024-02-01 01:00:00.5 UTC"], [13, 1]),
+        (["2024-01-31 1:05:00.5 PM", "2024-02-01 1:05 AM"], [13, 1]),
+        (["31/01/2024", "01/02/2024 13:05", "2024-02-01 01:00"], [0, 13, 1]),
+        (["2024-01-31 13:05:00.1234567", "9999-12-31 23:59:59.9999999"], [13, 23]),
+    ],
+)
+def test_the_times_of_a_column_may_differ_in_form(read, cells, hours):
+    if cells[1].startswith("9999") and pd.__version__ < "3":
+        pytest.skip("this pandas parses no date past 2262")
+    times = read(cells)
+    assert times.dt.hour.tolist() == hours and (times[1:] >= "2024-02-01").all()
