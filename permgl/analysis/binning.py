@@ -21,6 +21,8 @@ def as_numbers(column: Any) -> tuple[np.ndarray, bool] | None:
     import pandas as pd
 
     series = pd.Series(column)
+    if isinstance(series.dtype, pd.ArrowDtype) and series.dtype.kind in "mM":
+        series = series.array.__arrow_array__().to_pandas(date_as_object=False)
     kind = pd.api.types.infer_dtype(series, skipna=True)
     if kind in ("integer", "floating", "mixed-integer-float", "decimal"):
         return series.to_numpy(np.float64, na_value=np.nan), False
