@@ -48,7 +48,7 @@ def read_dates(name: str, texts: Iterable[str], order: str | None) -> Any:
     with warnings.catch_warnings(action="ignore"):
         form = _form_of(first, dayfirst)
         times = pd.to_datetime(cells, "coerce", dayfirst, utc=True, format=form, cache=False)
-        if others := [at for at in np.flatnonzero(times.isna()) if is_date(cells[at])]:
+        if others := [at for at in np.flatnonzero(times.isna()).tolist() if is_date(cells[at])]:
             times = _with_other_forms(times, {at: cells[at] for at in others}, dayfirst)
         zone = pd.to_datetime(first, "coerce", format=form).tzinfo if ":" in first else None
     return times.tz_convert(zone)
