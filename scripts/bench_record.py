@@ -85,10 +85,10 @@ def rate(path, record):
 
 def compare(rows, seconds, path):
     picture, clip = demo_picture(rows, repeats=10), Clip(seconds, FPS, SIZE)
-    study = picture.cloud.study
-    line = timeline.clip(study.order, study.result.repeats, study.ranking[0], seconds)
+    replay = picture.cloud.replay
+    line = timeline.clip(replay.order, replay.result.repeats, replay.ranking[0], seconds)
     frames = [line.at(number / FPS) for number in range(seconds * FPS)]
-    ours = rate(path, lambda: film(path, lambda _: study, clip, silent))
+    ours = rate(path, lambda: film(path, lambda _: replay, clip, silent))
     some = frames if rows <= 100_000 else frames[::10]
     peer = rate(path, lambda: with_matplotlib(path, some, picture.cloud))
     print(

@@ -10,7 +10,7 @@ from permgl.loading import load
 from permgl.options import Options
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
-from permgl.playback.study import Study, Trial
+from permgl.playback.replay import Replay, Trial
 from permgl.playback.timeline import Frame
 from permgl.scene.picture import Picture, default_axes
 from permgl.sources import Demo
@@ -20,10 +20,10 @@ TRIAL = Trial(0, 0)
 
 
 def demo_picture(rows, repeats=1):
-    study = Study.of(load(Demo(rows=rows)), Options(repeats=repeats))
-    cloud = Cloud(study)
+    replay = Replay.of(load(Demo(rows=rows)), Options(repeats=repeats))
+    cloud = Cloud(replay)
     assert cloud.size == rows, "this machine's memory does not hold that many rows"
-    return Picture(cloud, GrowingChart(study), default_axes(cloud))
+    return Picture(cloud, GrowingChart(replay), default_axes(cloud))
 
 
 def sliding(picture, step, steps):

@@ -7,7 +7,7 @@ import pytest
 
 from permgl.loading import load
 from permgl.options import Options
-from permgl.playback.study import Study
+from permgl.playback.replay import Replay
 from permgl.sources import Demo
 
 
@@ -15,7 +15,7 @@ from permgl.sources import Demo
 def demo_study():
     @cache
     def make(rows=2000, repeats=3, **demo):
-        return Study.of(load(Demo(rows=rows, **demo)), Options(repeats=repeats))
+        return Replay.of(load(Demo(rows=rows, **demo)), Options(repeats=repeats))
 
     return make
 

@@ -17,7 +17,7 @@ def refusal(run: Run | None, source: Source, name: str) -> str:
     Every control, key and cure asks here.
     """
     if name in RESCORING:
-        result = run and run.cloud.study.result
+        result = run and run.cloud.replay.result
         if result and not result.labelled:
             return "There is no target, so there is no score to change."
         if result and name == "ratio" and result.best is None:

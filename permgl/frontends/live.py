@@ -83,7 +83,7 @@ class Live:
         now, session, scene = perf_counter(), self.session, self.scene
         picture = self._drawable(session.picture())
         if picture is not None:
-            names = tuple(map(picture.cloud.study.column_name, picture.axes))
+            names = tuple(map(picture.cloud.replay.column_name, picture.axes))
             if names != self._names:
                 scene.reset_view()
                 self._names, self._views = names, self.scene.views
@@ -103,7 +103,7 @@ class Live:
         """While a large table's points are being made, the last picture stays and still pans."""
         scene = self.scene
         if wanted and not (scene.picture and scene.picture.cloud is wanted.cloud):
-            scene.present(wanted)  # a new study does not wait: the last one's rows are gone
+            scene.present(wanted)  # a new replay does not wait: the last one's rows are gone
         if not self._waiting:
             self._wait_began = perf_counter()
         self._waiting = wanted is not None and not scene.supply.ready(wanted)

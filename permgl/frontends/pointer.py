@@ -6,7 +6,7 @@ from typing import Any
 from permgl.frontends.session import Session
 from permgl.playback.picking import Selection, nearest
 from permgl.playback.recent import Recent
-from permgl.playback.study import Column
+from permgl.playback.replay import Column
 from permgl.playback.view import View
 from permgl.report.chart import draw
 from permgl.scene.canvas import Scene

@@ -13,7 +13,7 @@ from permgl.loading import load
 from permgl.metrics.offers import on_offer
 from permgl.options import Options
 from permgl.playback.cloud import Cloud
-from permgl.playback.study import Study
+from permgl.playback.replay import Replay
 from permgl.progress import Progress
 from permgl.report import charting
 from permgl.scene.supply import warm_up
@@ -47,7 +47,7 @@ def compute(
         last = None
     if last is not None and (result := _rescored(last, options, progress)):
         charting.effects(result)
-        return replace(last, options=options, cloud=last.cloud.rescored(Study.of_result(result)))
+        return replace(last, options=options, cloud=last.cloud.rescored(Replay.of_result(result)))
     started = monotonic()
     if isinstance(source, Saved):
         result, problem = source.result, source.result.stored("Playback").problem
@@ -57,7 +57,7 @@ def compute(
     seconds = monotonic() - started
     progress("Finding the effects", 0.0)
     charting.effects(result)
-    cloud = Cloud(Study.of_result(result))
+    cloud = Cloud(Replay.of_result(result))
     warm_up(cloud, progress)
     metrics = last.metrics if last else _metrics(result)
     return Run(source, options, problem, cloud, result, metrics, seconds)

@@ -22,7 +22,7 @@ from permgl.playback.growth import GrowingChart
 from permgl.playback.look import Look
 from permgl.playback.picking import Selection, Subset
 from permgl.playback.player import Player
-from permgl.playback.study import Trial
+from permgl.playback.replay import Trial
 from permgl.presets import PRESETS
 from permgl.progress import Progress
 from permgl.scene.picture import Picture, default_axes
@@ -82,7 +82,7 @@ class Session:
     def feature(self) -> int | None:
         """The one being looked into: the one previewed, or else the most important."""
         trial = self._preview and self._preview.timeline.at(float("inf")).trial
-        return trial.feature if trial else self.run.cloud.study.ranking[0] if self.run else None
+        return trial.feature if trial else self.run.cloud.replay.ranking[0] if self.run else None
 
     def refusal(self, *names: str) -> str:
         """Why the options of these names cannot be changed; empty if they can."""
@@ -196,13 +196,13 @@ class Session:
 
     def preview(self, rank: int) -> None:
         """Play one shuffle of the feature at a place in the chart; asked again, the next one."""
-        if self.run is None or self.player is None or rank >= len(self.run.cloud.study.order):
+        if self.run is None or self.player is None or rank >= len(self.run.cloud.replay.order):
             return
-        study = self.run.cloud.study
+        replay = self.run.cloud.replay
         last = self._preview.timeline.at(float("inf")).trial if self._preview else None
-        repeat = last.repeat + 1 if last and last.feature == study.order[rank] else 0
+        repeat = last.repeat + 1 if last and last.feature == replay.order[rank] else 0
         self.player.seek(self.player.time)
-        trial = Trial(study.order[rank], repeat % study.result.repeats)
+        trial = Trial(replay.order[rank], repeat % replay.result.repeats)
         self._preview, self._at_home = (
             Player(timeline.preview(trial, self.player.frame.done)),
             False,
@@ -223,7 +223,7 @@ class Session:
         if self.run is None or selection is None:
             self._show(None, None)
             return
-        cloud, result = self.run.cloud, self.run.cloud.study.result
+        cloud, result = self.run.cloud, self.run.cloud.replay.result
         ask = partial(answer, result, selection.positions(cloud), selection.name)
         first, subset = ask(AT_ONCE), isinstance(selection, Subset)
 
@@ -262,7 +262,7 @@ class Session:
         run, selection = self.run, self.selection
         if not (run and self.player and self.player.finished and source is run.source):
             return
-        result = run.cloud.study.result
+        result = run.cloud.replay.result
         large = result.stored("Another metric").donors.size > AT_ONCE
         if large and not changed(options, run.options) - RESCORING:
             self._refining.cancel()
@@ -279,13 +279,13 @@ class Session:
         return self.player
 
     def _adopt(self, run: Run) -> None:
-        old, before, study = self.run, self.picture(), run.cloud.study
+        old, before, replay = self.run, self.picture(), run.cloud.replay
         finished = self.player is not None and self.player.finished
         resume = self.play_when_ready or (self.player is not None and self.player.playing)
         at_home, selection = self._at_home, self.selection
-        self.run, self.chart = run, GrowingChart(study)
+        self.run, self.chart = run, GrowingChart(replay)
         self.player = Player(
-            timeline.whole_test(study.order, study.result.repeats, study.ranking[0])
+            timeline.whole_test(replay.order, replay.result.repeats, replay.ranking[0])
         )
         self.axes, self.pinned, self.selection = default_axes(run.cloud), None, None
         self._preview, self._at_home, self.play_when_ready = None, False, False
@@ -294,7 +294,7 @@ class Session:
             self.seek(1)  # a user's own table opens on the answer
 
         if old and before and (old.problem is run.problem or same_table(old.source, run.source)):
-            self.chart = before.chart.followed_by(study, before.frame)
+            self.chart = before.chart.followed_by(replay, before.frame)
             self.set_chart(trials=before.chart.trials, filter=before.chart.filter)
             same_columns = old.problem.table.names == run.problem.table.names
             if same_columns and before.axes != default_axes(before.cloud):
@@ -312,9 +312,9 @@ class Session:
     def _preview_again(self, before: Picture) -> None:
         """Preview whichever feature now shuffles the column that was on show."""
         if self.run and before.previewing and before.frame.trial:
-            study = self.run.cloud.study
+            replay = self.run.cloud.replay
             column = before.cloud.trace.columns[before.frame.trial.feature][0]
-            self.preview([column in study.trace.columns[f] for f in study.order].index(True))
+            self.preview([column in replay.trace.columns[f] for f in replay.order].index(True))
 
 
 def same_table(one: Source, other: Source) -> bool:

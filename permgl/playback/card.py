@@ -6,7 +6,7 @@ import numpy as np
 
 from permgl.playback import words
 from permgl.playback.cloud import Cloud
-from permgl.playback.study import Column, Trial
+from permgl.playback.replay import Column, Trial
 from permgl.playback.timeline import Frame
 from permgl.text.numbers import cell
 
@@ -20,16 +20,16 @@ def lines(
 
     Of many outputs, it tells the `output` on show, or else that of the class first predicted.
     """
-    study, trace, trial = cloud.study, cloud.trace, frame.trial
-    problem, own = study.problem, int(trace.rows[row])
+    replay, trace, trial = cloud.replay, cloud.trace, frame.trial
+    problem, own = replay.problem, int(trace.rows[row])
     shuffled = trace.columns[trial.feature] if trial else ()
     donor = int(trace.donors[trial][row]) if trial else own
     pair = problem.table.take(np.array([own, donor]))
     ids = [own, donor] if problem.row_ids is None else problem.row_ids[[own, donor]].tolist()
     outcome = int(cloud.outcomes(trial if frame.landed else None, np.array([row]))[0])
-    names = words.outcomes(study)
+    names = words.outcomes(replay)
     found = [f"Row {ids[0]:,}: {names[outcome % len(names)]}"]
-    inputs = [c for c in columns if isinstance(c, int) and c != study.target_column]
+    inputs = [c for c in columns if isinstance(c, int) and c != replay.target_column]
     differing = sorted(shuffled, key=lambda c: len(set(map(str, pair.column(c)))) == 1)
     for column in dict.fromkeys((*inputs, *differing[:MOST_VALUES])):
         before, after = (cell(value, 5) for value in pair.column(column))
@@ -55,6 +55,6 @@ def _predictions(cloud: Cloud, row: int, trial: Trial | None, output: int | None
     if output is None:
         shares = [outputs.values(index, None, rows)[0] for index in range(outputs.count)]
         output = int(np.argmax(shares)) if found else 0
-    digits = 5 if cloud.study.classes is None else 3
+    digits = 5 if cloud.replay.classes is None else 3
     values = (cell(outputs.values(output, each, rows)[0], digits) for each in trials)
     return [*found, f"{outputs.name(output)}: {' → '.join(values)}"]

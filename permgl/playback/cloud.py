@@ -17,7 +17,7 @@ from permgl.playback.curve import Curve
 from permgl.playback.outputs import Outputs
 from permgl.playback.points import CHUNK, Points, Rows
 from permgl.playback.recent import Recent
-from permgl.playback.study import Column, Dummies, Output, Study, Trial
+from permgl.playback.replay import Column, Dummies, Output, Replay, Trial
 
 ALL = slice(None)
 MOST_CLASSES = 5
@@ -29,20 +29,20 @@ class Cloud:
     The last few columns are kept, and a trial's arrays for as long as anybody holds them.
     """
 
-    def __init__(self, study: Study, size: int | None = None) -> None:
+    def __init__(self, replay: Replay, size: int | None = None) -> None:
         """Of the first `size` shown rows, or all."""
-        self.study = study
-        self.trace = study.trace
-        self.size = size or study.shown
-        self.outputs = Outputs(study)
+        self.replay = replay
+        self.trace = replay.trace
+        self.size = size or replay.shown
+        self.outputs = Outputs(replay)
         self._axes, self._homes, self._curves = Recent(5), Recent(5), Recent(5)
         self._landed: WeakValueDictionary[tuple, np.ndarray] = WeakValueDictionary()
 
-    def rescored(self, study: Study) -> "Cloud":
+    def rescored(self, replay: Replay) -> "Cloud":
         """The cloud of another result of the same run, which keeps the places already made."""
-        cloud = Cloud(study)
+        cloud = Cloud(replay)
         cloud._axes = self._axes
-        if study.trace.rows is self.trace.rows:
+        if replay.trace.rows is self.trace.rows:
             cloud._homes, cloud.outputs = self._homes, self.outputs
         return cloud
 
@@ -61,14 +61,14 @@ class Cloud:
         """What an axis shows."""
         if isinstance(column, Output):
             return self.outputs.name(column.index)
-        return self.study.short(self.study.column_name(column))
+        return self.replay.short(self.replay.column_name(column))
 
     def effect(self, column: int | Dummies) -> Effect | None:
         """The effect that goes with a column's own values, if there is one."""
-        study, feature = self.study, self.study.feature_of(column)
-        if feature is None or study.across[feature] != column:
+        replay, feature = self.replay, self.replay.feature_of(column)
+        if feature is None or replay.across[feature] != column:
             return None
-        return study.result.effect_of(feature)
+        return replay.result.effect_of(feature)
 
     def curve(self, columns: tuple[Column, Column]) -> Curve | None:
         """The effect on the prediction view's axes, if there is one."""
@@ -154,7 +154,7 @@ class Cloud:
     @cached_property
     def classes(self) -> list[Any]:
         """The labels that get a shade and a shape each; none where there are too many."""
-        problem = self.study.problem
+        problem = self.replay.problem
         if problem.task != "classification" or problem.y.ndim > 1:
             return []
         labels: list[Any] = []
@@ -174,7 +174,7 @@ class Cloud:
         return mixed.view(np.int32).astype(np.float32) / np.float32(2**32)
 
     def _project(self, column: int | Dummies) -> Axis:
-        values = self.study.values(column)
+        values = self.replay.values(column)
         if values.ordered or not 1 < len(values.levels) <= ordering.MOST_LEVELS:
             return project(values)
         order, note = ordering.own_order(values.levels), ""
@@ -184,13 +184,13 @@ class Cloud:
 
     @cached_property
     def _sample(self) -> "Cloud":
-        sample = Cloud(self.study, self.outputs.size)
+        sample = Cloud(self.replay, self.outputs.size)
         sample._axes, sample.outputs = self._axes, self.outputs
         return sample
 
     @cached_property
     def _baseline(self) -> np.ndarray:
-        others, y = self.classes[1:], self.study.problem.y
+        others, y = self.classes[1:], self.replay.problem.y
 
         def states(rows: slice) -> np.ndarray:
             found = self.trace.baseline_miss[rows] * np.uint8(3)

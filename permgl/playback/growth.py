@@ -8,7 +8,7 @@ from permgl.analysis.curves import Effect
 from permgl.analysis.importances import Importances
 from permgl.playback import words
 from permgl.playback.answers import Answer, row_count
-from permgl.playback.study import Study
+from permgl.playback.replay import Replay
 from permgl.playback.timeline import Frame
 from permgl.report import charting
 from permgl.report.chart import draw
@@ -17,9 +17,9 @@ from permgl.report.chart.bars import Bar, Chart
 
 @dataclass(frozen=True, eq=False)
 class GrowingChart:
-    """A study's chart, perhaps beside an earlier result, or with an `answer` in its place."""
+    """A replay's chart, perhaps beside an earlier result, or with an `answer` in its place."""
 
-    study: Study
+    replay: Replay
     previous: Mapping[str, float] = field(default_factory=dict)  # means, by feature
     previous_baseline: float | None = None
     answer: Answer | None = None
@@ -29,37 +29,37 @@ class GrowingChart:
     @cached_property
     def ranks(self) -> list[int]:
         """The places in playing order of the features that are listed."""
-        wanted, names = self.filter.strip().casefold(), self.study.result.features
+        wanted, names = self.filter.strip().casefold(), self.replay.result.features
         return [
             rank
-            for rank, feature in enumerate(self.study.order)
+            for rank, feature in enumerate(self.replay.order)
             if wanted in names[feature].casefold()
         ]
 
     @property
     def shows_trials(self) -> bool:
-        return bool(self.study.problem.lesson) if self.trials is None else self.trials
+        return bool(self.replay.problem.lesson) if self.trials is None else self.trials
 
     def at(self, frame: Frame, first: int, count: int) -> Chart:
         """`count` bars, from the `first` of those listed."""
         bars = tuple(self._bar(rank, frame) for rank in self.ranks[first : first + count])
         return replace(self._frame, bars=bars, first=first)
 
-    def followed_by(self, study: Study, frame: Frame) -> "GrowingChart":
-        """The next study's chart, marked with the bars that were finished by `frame`."""
-        result, marks = self.study.result, dict(self.previous)
-        if result.measure != study.result.measure:
-            return GrowingChart(study)
-        for feature in self.study.order[: int(frame.done) // result.repeats]:
+    def followed_by(self, replay: Replay, frame: Frame) -> "GrowingChart":
+        """The next replay's chart, marked with the bars that were finished by `frame`."""
+        result, marks = self.replay.result, dict(self.previous)
+        if result.measure != replay.result.measure:
+            return GrowingChart(replay)
+        for feature in self.replay.order[: int(frame.done) // result.repeats]:
             marks[result.features[feature]] = float(result.mean[feature])
-        kept = {name: marks[name] for name in study.result.features if name in marks}
-        return GrowingChart(study, kept, result.baseline if kept else None)
+        kept = {name: marks[name] for name in replay.result.features if name in marks}
+        return GrowingChart(replay, kept, result.baseline if kept else None)
 
     def fitted(self, frame: Frame, width: float, height: float) -> Chart:
         """As many bars as fit, where nobody can scroll. They follow the feature being played."""
-        order = self.study.order
+        order = self.replay.order
         most = self.at(frame, 0, int(height / draw.ROW))
-        lesson = most.footer or f"{words.method(self.study)} {self.study.problem.lesson}"
+        lesson = most.footer or f"{words.method(self.replay)} {self.replay.problem.lesson}"
         for footer in (lesson, most.footer):
             if draw.geometry(replace(most, footer=footer), width, height).room >= len(order):
                 return replace(most, footer=footer)
@@ -70,7 +70,7 @@ class GrowingChart:
 
     @cached_property
     def _shown(self) -> Importances:
-        return (self.answer and self.answer.result) or self.study.result
+        return (self.answer and self.answer.result) or self.replay.result
 
     @cached_property
     def _selected(self) -> bool:
@@ -79,7 +79,7 @@ class GrowingChart:
     @cached_property
     def _effects(self) -> Mapping[int, Effect]:
         """They are those of all rows, so a selection has none."""
-        return {} if self._selected else charting.effects(self.study.result)
+        return {} if self._selected else charting.effects(self.replay.result)
 
     @cached_property
     def _matters(self) -> list[bool]:
@@ -88,7 +88,7 @@ class GrowingChart:
     @cached_property
     def _marks(self) -> Mapping[str, float]:
         """What the bars are compared with. It must be in the same units as they are."""
-        result = self.study.result
+        result = self.replay.result
         if self._shown is result:
             return self.previous
         same = self._selected and self._shown.measure == result.measure
@@ -96,9 +96,9 @@ class GrowingChart:
 
     @cached_property
     def _frame(self) -> Chart:
-        result, shown, answer = self.study.result, self._shown, self.answer
+        result, shown, answer = self.replay.result, self._shown, self.answer
         scored = result.study.scored if result.study else result.rows
-        listed = [self.study.order[rank] for rank in self.ranks]
+        listed = [self.replay.order[rank] for rank in self.ranks]
         asked = answer.rows if answer and answer.result else scored
         chart = charting.chart(
             shown,
@@ -108,8 +108,8 @@ class GrowingChart:
             self.previous_baseline if shown is result else None,
             listed,
         )
-        names = tuple(map(self.study.feature_name, listed))
-        unlisted = tuple(map(self.study.feature_name, set(self.study.order).difference(listed)))
+        names = tuple(map(self.replay.feature_name, listed))
+        unlisted = tuple(map(self.replay.feature_name, set(self.replay.order).difference(listed)))
         marks = [self._marks.get(result.features[feature], shown.null) for feature in listed]
         span = charting.span(chart.span, marks)
         chart = replace(chart, names=names, unlisted=unlisted, span=span, selection=self._selected)
@@ -127,17 +127,17 @@ class GrowingChart:
         return self.answer.remark if self.answer else ""
 
     def _bar(self, rank: int, frame: Frame) -> Bar:
-        result, feature = self._shown, self.study.order[rank]
+        result, feature = self._shown, self.replay.order[rank]
         # Those of a long list's minor features are found only once they come into view.
         directed = self._effects and self._matters[feature]
         bar = charting.bar(
-            result, feature, self.study.result.effect_of(feature) if directed else None
+            result, feature, self.replay.result.effect_of(feature) if directed else None
         )
         landed = min(max(frame.done - rank * result.repeats, 0), result.repeats)
         return replace(
             bar,
-            name=self.study.feature_name(feature),
-            landed=landed if result is self.study.result else bar.landed,
+            name=self.replay.feature_name(feature),
+            landed=landed if result is self.replay.result else bar.landed,
             mark=self._marks.get(bar.name),
             active=frame.trial is not None and frame.trial.feature == feature,
         )

@@ -9,7 +9,7 @@ from permgl.analysis.scale import curve_classes
 from permgl.playback.axis import Axis, project
 from permgl.playback.points import Rows
 from permgl.playback.recent import Recent
-from permgl.playback.study import Study, Trial
+from permgl.playback.replay import Replay, Trial
 from permgl.playback.values import Values
 from permgl.text.numbers import cell
 from permgl.text.phrases import quoted
@@ -22,13 +22,13 @@ LABEL_LANE = 0.2  # the width over which the rows with one predicted label are s
 class Outputs:
     """An output is an amount, a class's probability, or 1 where that class is the label given."""
 
-    def __init__(self, study: Study) -> None:
-        self._study, self._trace, classes = study, study.trace, study.classes
+    def __init__(self, replay: Replay) -> None:
+        self._replay, self._trace, classes = replay, replay.trace, replay.classes
         self.size = len(self._trace.predicted_at)  # the first shown rows, which have predictions
         self.count = len(self._trace.baseline_predictions)
         self.labels_only = classes is not None and not self.count
         if classes is not None:
-            self._codes = curve_classes(classes, study.problem.positive)
+            self._codes = curve_classes(classes, replay.problem.positive)
             self.count = len(self._codes)
         self._settled, self._before = Recent(256), Recent(1)
 
@@ -46,7 +46,7 @@ class Outputs:
 
     def subject(self, output: int) -> str:
         """The class or the target that an output concerns."""
-        classes, target = self._study.classes, self._study.problem.target
+        classes, target = self._replay.classes, self._replay.problem.target
         if classes is None:
             return target if self.count == 1 else f"output {output}"
         label = classes.tolist()[self._codes[output]]
@@ -54,11 +54,11 @@ class Outputs:
 
     def name(self, output: int) -> str:
         """Such as "probability of 'bad'"."""
-        if self._study.classes is not None:
+        if self._replay.classes is not None:
             return (
                 "predicted label" if self.labels_only else f"probability of {self.subject(output)}"
             )
-        named = self._study.problem.labelled or self.count > 1
+        named = self._replay.problem.labelled or self.count > 1
         return f"predicted {self.subject(output)}" if named else "prediction"
 
     def values(self, output: int, trial: Trial | None, rows: Rows) -> np.ndarray:
@@ -70,9 +70,9 @@ class Outputs:
 
     def label(self, trial: Trial | None, row: int) -> str | None:
         """The class predicted for a shown row, where labels were kept."""
-        if self._study.classes is None or not len(self._trace.baseline_labels):
+        if self._replay.classes is None or not len(self._trace.baseline_labels):
             return None
-        code, classes = int(self._label_codes(trial, np.array([row]))[0]), self._study.classes
+        code, classes = int(self._label_codes(trial, np.array([row]))[0]), self._replay.classes
         return cell(classes[code]) if code < len(classes) else "another label"
 
     def steps(self, output: int, trial: Trial | None, rows: Rows) -> np.ndarray:
@@ -100,12 +100,12 @@ class Outputs:
 
     @property
     def _leading(self) -> tuple[int, ...]:
-        return self._study.ranking[:5]
+        return self._replay.ranking[:5]
 
     def _most_moved(self, feature: int) -> int:
         def moved(output: int) -> float:
             before, after = np.nan_to_num(self._probed(output, (feature,)), posinf=0, neginf=0)
-            unit = before.std() if self._study.classes is None else 1
+            unit = before.std() if self._replay.classes is None else 1
             return float(abs(after - before).mean() / (unit or 1))
 
         return max(range(self.count), key=moved) if self.count > 1 else 0
@@ -120,7 +120,7 @@ class Outputs:
 
     def _axis(self, output: int) -> Axis:
         if self.labels_only:
-            classes, own = self._study.classes, self._codes[output]
+            classes, own = self._replay.classes, self._codes[output]
             assert classes is not None
             other = cell(classes[1 - own]) if len(classes) == 2 else "any other"
             margin = LABEL_LANE / 2 / (1 - LABEL_LANE)
@@ -134,4 +134,4 @@ class Outputs:
         whole = [trace.baseline_predictions, *(trace.predictions[f, 0] for f in self._leading)]
         ends = [(np.fmin.reduce(each[output]), np.fmax.reduce(each[output])) for each in whole]
         sample = np.append(self._probed(output, self._leading), ends)
-        return project(Values(sample), linear=self._study.classes is not None)
+        return project(Values(sample), linear=self._replay.classes is not None)

@@ -6,7 +6,7 @@ import numpy as np
 
 from permgl.playback.cloud import Cloud
 from permgl.playback.points import CHUNK
-from permgl.playback.study import Column, Output
+from permgl.playback.replay import Column, Output
 from permgl.playback.view import View
 
 _MOST_OUTCOMES = 1 << 27  # of rows in trials, that are copied to show a subset
@@ -51,10 +51,10 @@ class Subset:
 
     def alone(self, cloud: Cloud) -> Cloud:
         """A cloud that shows only these rows, or a random sample of very many."""
-        trace, inside = cloud.trace, np.zeros(cloud.study.problem.table.rows, bool)
+        trace, inside = cloud.trace, np.zeros(cloud.replay.problem.table.rows, bool)
         inside[self.members] = True
         some = np.flatnonzero(inside[trace.rows])[: max(1000, _MOST_OUTCOMES // trace.scores.size)]
-        return cloud.rescored(replace(cloud.study, trace=trace.take(some))) if len(some) else cloud
+        return cloud.rescored(replace(cloud.replay, trace=trace.take(some))) if len(some) else cloud
 
 
 def nearest(x: np.ndarray, y: np.ndarray, reach: View) -> int | None:

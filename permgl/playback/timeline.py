@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from permgl.playback.study import Trial
+from permgl.playback.replay import Trial
 
 
 class Pace(NamedTuple):

@@ -9,12 +9,12 @@ import numpy as np
 
 from permgl.analysis.importances import Importances
 from permgl.analysis.segments import segments_of
-from permgl.analysis.study import Study as Kept
+from permgl.analysis.study import Study
 from permgl.engine import questions
 from permgl.engine.result import Result
 from permgl.errors import PermglError, printable
 from permgl.playback.picking import Subset
-from permgl.playback.study import Study
+from permgl.playback.replay import Replay
 from permgl.progress import Progress
 from permgl.report import charting
 from permgl.report.chart.bars import UNCERTAIN, Bar, Chart
@@ -43,14 +43,14 @@ class Places:
 
 
 def places(
-    study: Study, feature: int, split: Split | str, most: int | None, progress: Progress
+    replay: Replay, feature: int, split: Split | str, most: int | None, progress: Progress
 ) -> Places:
     """Segments are scored on at `most` so many predictions."""
     if split is Split.REGIONS:
-        return _regions(study, feature)
+        return _regions(replay, feature)
     if split is Split.WORST:
-        return _worst_rows(study, feature)
-    return _segments(study, feature, split, most, progress)
+        return _worst_rows(replay, feature)
+    return _segments(replay, feature, split, most, progress)
 
 
 def table(result: Result, feature: int, split: Split | str) -> Any:
@@ -60,32 +60,36 @@ def table(result: Result, feature: int, split: Split | str) -> Any:
     return result.worst_rows(WORST_ROWS) if split is Split.WORST else result.by(split)
 
 
-def _regions(study: Study, feature: int) -> Places:
-    regions, found = study.result.found_regions(feature)
+def _regions(replay: Replay, feature: int) -> Places:
+    regions, found = replay.result.found_regions(feature)
     if not regions:
-        name = study.feature_name(feature)
+        name = replay.feature_name(feature)
         return nothing(f"No short rule was found under which {name} matters much more or less.")
     bars, subsets = [], []
     for index, region in enumerate(regions):
-        rule, rows = study.on_screen(region.rule), np.flatnonzero(region.mask(study.problem))
+        rule, rows = replay.on_screen(region.rule), np.flatnonzero(region.mask(replay.problem))
         value, low, high = (float(found[name][index]) for name in ("importance", "low", "high"))
         note = f"{counted(len(rows), 'row')} · {found['relative'][index]:z.1f}× overall"
         interval = None if np.isnan(low) else (low, high)
         bars.append(Bar(rule, (value,), 1, interval, low <= 0 <= high, note=note))
         subsets.append(Subset(f"Where {rule}", rows))
-    facts = measure_of(study.result, found["metric"][0]), "95% intervals", "judged on half the rows"
+    facts = (
+        measure_of(replay.result, found["metric"][0]),
+        "95% intervals",
+        "judged on half the rows",
+    )
     return Places(replace(_chart(facts, bars), stacked=True), tuple(subsets))
 
 
 def _segments(
-    study: Study, feature: int, column: str, most: int | None, progress: Progress
+    replay: Replay, feature: int, column: str, most: int | None, progress: Progress
 ) -> Places:
-    result, kept = _alone(study.result, feature)
-    segments, labels = segments_of(column, study.problem.column(column))
+    result, kept = _alone(replay.result, feature)
+    segments, labels = segments_of(column, replay.problem.column(column))
     if len(segments) > _MANY:
         order = np.argsort([-len(rows) for rows in segments], kind="stable")
         segments, labels = [segments[index] for index in order], labels[order]
-    place = np.full(study.problem.table.rows, -1, np.int32)
+    place = np.full(replay.problem.table.rows, -1, np.int32)
     place[kept.rows] = np.arange(len(kept.rows))
     found: list[Importances | None] = []
     rough = False
@@ -109,19 +113,19 @@ def _segments(
             bar = Bar("", (), 0, instead=(f"no {metric} here", own))
         level = printable(cell(label))
         bars.append(replace(bar, name=level, members=(), note=counted(len(rows), "row")))
-        subsets.append(Subset(f"Where {study.on_screen(column)} is {level}", rows))
+        subsets.append(Subset(f"Where {replay.on_screen(column)} is {level}", rows))
     used = sum(each.rows for each in found if each)
     sample = f"from a sample of {used:,} rows" if rough or kept.sampled else ""
     facts = measure_of(result, metric), "95% intervals", sample
     return Places(_chart(facts, bars), tuple(subsets), rough)
 
 
-def _worst_rows(study: Study, feature: int) -> Places:
-    result, kept = _alone(study.result, feature)
-    problem = study.problem
+def _worst_rows(replay: Replay, feature: int) -> Places:
+    result, kept = _alone(replay.result, feature)
+    problem = replay.problem
     found = questions.worst_rows(result, kept, WORST_ROWS)
     if not len(found["row"]):
-        return nothing(f"No row is hurt by shuffling {study.feature_name(feature)}.")
+        return nothing(f"No row is hurt by shuffling {replay.feature_name(feature)}.")
     ids, targets = problem.ids(kept.rows), found.get("prediction", found["target"])
     bars = [
         Bar(f"Row {row:,}", (float(value),), 1, note=printable(cell(target)))
@@ -135,7 +139,7 @@ def _worst_rows(study: Study, feature: int) -> Places:
     return Places(_chart((measure, sample), bars), subsets)
 
 
-def _alone(result: Result, feature: int) -> tuple[Result, Kept]:
+def _alone(result: Result, feature: int) -> tuple[Result, Study]:
     """A result and its study for one feature, in differences as the exported tables are."""
     own = slice(feature, feature + 1)
     one = replace(result, features=result.features[own], members=result.members[own], ratio=False)

@@ -6,7 +6,7 @@ from functools import partial
 
 from permgl.analysis.trace import BROKEN, FIXED
 from permgl.playback.cloud import Cloud
-from permgl.playback.study import Column, Output, Study, Trial
+from permgl.playback.replay import Column, Output, Replay, Trial
 from permgl.playback.timeline import Frame
 from permgl.report.captions import conclusion
 from permgl.text.numbers import short
@@ -17,9 +17,9 @@ METHOD = (
 )
 
 
-def method(study: Study) -> str:
+def method(replay: Replay) -> str:
     """The method in two sentences."""
-    if study.result.labelled:
+    if replay.result.labelled:
         return METHOD
     return (
         "There is no target. The further a feature's shuffle moves the model's own predictions, "
@@ -27,43 +27,43 @@ def method(study: Study) -> str:
     )
 
 
-def outcomes(study: Study) -> tuple[str, ...]:
+def outcomes(replay: Replay) -> tuple[str, ...]:
     """The outcomes' names. With no target, a row is neither right nor wrong."""
-    if study.problem.labelled:
+    if replay.problem.labelled:
         return "stays right", "broken", "fixed", "already wrong"
     return "stays", "moved"
 
 
-def rule(study: Study) -> str:
+def rule(replay: Replay) -> str:
     """What makes a row red, unless it is plainly a wrong label."""
-    text = study.trace.miss_rule
-    return text and f"counted as {'wrong' if study.problem.labelled else 'moved'}: {text}"
+    text = replay.trace.miss_rule
+    return text and f"counted as {'wrong' if replay.problem.labelled else 'moved'}: {text}"
 
 
-def counts(study: Study, trial: Trial | None) -> list[int]:
+def counts(replay: Replay, trial: Trial | None) -> list[int]:
     """How many of all rows have each outcome."""
     if trial is not None:
-        return study.trace.counts[trial].tolist()
-    right, broken, fixed, wrong = study.trace.counts[0, 0].tolist()
+        return replay.trace.counts[trial].tolist()
+    right, broken, fixed, wrong = replay.trace.counts[0, 0].tolist()
     return [right + broken, 0, 0, fixed + wrong]
 
 
-def title(study: Study, frame: Frame, previewing: bool) -> str:
-    repeats = study.result.repeats
+def title(replay: Replay, frame: Frame, previewing: bool) -> str:
+    repeats = replay.result.repeats
     if frame.trial is None:
-        return study.problem.title or "Baseline"
-    name = _name(study, frame.trial.feature)
+        return replay.problem.title or "Baseline"
+    name = _name(replay, frame.trial.feature)
     if frame.concluded:
-        return conclusion(study.result, partial(_name, study))
+        return conclusion(replay.result, partial(_name, replay))
     if previewing:
         return f"Preview: shuffling {name}"
     return f"Shuffling {name}, trial {frame.trial.repeat + 1} of {repeats}"
 
 
-def scores(study: Study, frame: Frame) -> list[str]:
+def scores(replay: Replay, frame: Frame) -> list[str]:
     """The first two metrics, before the trial and once it has landed."""
     lines = []
-    for result in (study.result, *study.result.others[:1]):
+    for result in (replay.result, *replay.result.others[:1]):
         after = result.trial_scores[frame.trial] if frame.trial else result.baseline
         if not result.labelled:  # the score is then the change, negated
             moved = short(-after) if frame.landed else "…"
@@ -78,41 +78,43 @@ def scores(study: Study, frame: Frame) -> list[str]:
 
 def explanation(cloud: Cloud, frame: Frame, columns: Sequence[Column], previewing: bool) -> str:
     """What is happening on the scatter's `columns`, or what came of it."""
-    study, predicted = cloud.study, isinstance(columns[1], Output)
+    replay, predicted = cloud.replay, isinstance(columns[1], Output)
     if frame.trial is None and predicted:
         across, up = map(cloud.name, columns)
         return f"Each point is a row, with its {across} across and the model's {up} up."
     if frame.trial is None:
-        return study.problem.lesson or method(study)
-    name = _name(study, frame.trial.feature)
+        return replay.problem.lesson or method(replay)
+    name = _name(replay, frame.trial.feature)
     if frame.quick:
         return f"The same again, with other shuffles of {name}. Its bar is the mean of the trials."
     if not frame.scored:
-        other = "a similar row" if study.result.conditional else "a random row"
+        other = "a similar row" if replay.result.conditional else "a random row"
         if predicted:
             return f"Each row takes its {name} from {other}, and moves to its new prediction."
-        stay = "Its other values and its target" if study.problem.labelled else "Its other values"
+        stay = "Its other values and its target" if replay.problem.labelled else "Its other values"
         return f"Each row takes its {name} from {other}. {stay} stay."
-    played = study.order.index(frame.trial.feature) * study.result.repeats + frame.trial.repeat + 1
+    played = (
+        replay.order.index(frame.trial.feature) * replay.result.repeats + frame.trial.repeat + 1
+    )
     if frame.concluded:
-        return f"The first shuffle of {name}: {_equation(study, frame.trial)}"
+        return f"The first shuffle of {name}: {_equation(replay, frame.trial)}"
     skipping = frame.done > played and not previewing
-    return _equation(study, frame.trial) + (". Its other trials fill in." if skipping else "")
+    return _equation(replay, frame.trial) + (". Its other trials fill in." if skipping else "")
 
 
-def boundary(study: Study, columns: Sequence[Column]) -> str:
+def boundary(replay: Replay, columns: Sequence[Column]) -> str:
     """What a demo's dashed line is."""
-    others = (column for column in range(study.target_column) if column not in columns)
-    held = ", ".join(f"{study.column_name(column)} = 0" for column in others)
-    whose = "permgl's cut" if study.trace.miss_margin else "model's boundary"
+    others = (column for column in range(replay.target_column) if column not in columns)
+    held = ", ".join(f"{replay.column_name(column)} = 0" for column in others)
+    whose = "permgl's cut" if replay.trace.miss_margin else "model's boundary"
     return f"{whose}, {held} slice"
 
 
 def curve(cloud: Cloud, columns: tuple[Column, Column]) -> str:
     """What the prediction view's curve is, or why there is none."""
-    study, (across, up) = cloud.study, columns
+    replay, (across, up) = cloud.replay, columns
     assert not isinstance(across, Output) and isinstance(up, Output)
-    feature = study.feature_of(across)
+    feature = replay.feature_of(across)
     if cloud.curve(columns):
         what = "mean prediction"
         if cloud.outputs.labels_only:
@@ -120,24 +122,24 @@ def curve(cloud: Cloud, columns: tuple[Column, Column]) -> str:
         return f"{what} if all rows had that value, 95% band"
     if feature is None:
         return "no curve: the model does not take this column"
-    if isinstance(across, int) and (count := len(study.trace.columns[feature])) > 1:
+    if isinstance(across, int) and (count := len(replay.trace.columns[feature])) > 1:
         return f"no curve: {cloud.name(across)} is one of {count} columns shuffled together"
-    if study.result.conditional:
+    if replay.result.conditional:
         return "no curve: in a conditional shuffle, a row only meets values like its own"
     return "no curve: each value is in only a few rows"
 
 
-def _name(study: Study, feature: int) -> str:
-    return study.short(study.feature_name(feature))
+def _name(replay: Replay, feature: int) -> str:
+    return replay.short(replay.feature_name(feature))
 
 
-def _equation(study: Study, trial: Trial) -> str:
-    tally = counts(study, trial)
+def _equation(replay: Replay, trial: Trial) -> str:
+    tally = counts(replay, trial)
     change = (tally[BROKEN] - tally[FIXED]) / sum(tally)
-    if not study.problem.labelled:
+    if not replay.problem.labelled:
         return f"{tally[BROKEN]:,} of {sum(tally):,} rows moved ({change:.0%})"
     equation = f"({tally[BROKEN]:,} broken − {tally[FIXED]:,} fixed) ÷ {sum(tally):,} rows"
-    drop = study.result.baseline - study.trace.scores[trial]
-    if study.result.metric == "accuracy" and math.isclose(change, drop, abs_tol=1e-9):
+    drop = replay.result.baseline - replay.trace.scores[trial]
+    if replay.result.metric == "accuracy" and math.isclose(change, drop, abs_tol=1e-9):
         return f"{equation} = {short(change)} drop in accuracy"
     return f"{equation} = {short(change)} change in the share of misses"

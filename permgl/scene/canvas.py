@@ -10,7 +10,7 @@ from vispy import gloo, scene
 from permgl import theme
 from permgl.playback.points import Points
 from permgl.playback.recent import Recent
-from permgl.playback.study import Column, Output
+from permgl.playback.replay import Column, Output
 from permgl.playback.view import HOME, View
 from permgl.scene import axes, marks, rates
 from permgl.scene.captions import Captions

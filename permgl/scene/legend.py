@@ -6,7 +6,7 @@ from permgl import theme
 from permgl.playback import words
 from permgl.playback.cloud import Cloud
 from permgl.playback.outputs import UNCHANGED
-from permgl.playback.study import Output
+from permgl.playback.replay import Output
 from permgl.report.chart import svg
 from permgl.scene import rates
 from permgl.scene.density import FLOOR
@@ -30,13 +30,13 @@ _OUTLINES = (
 
 def colours(picture: Picture, width: float) -> str:
     """One line, centred on y = 0: the outcomes with their counts, or the steps of change."""
-    study, frame = picture.cloud.study, picture.frame
+    replay, frame = picture.cloud.replay, picture.frame
     if picture.change is not None:
         return _change_key(picture.cloud, picture.change, width)
-    counts = words.counts(study, frame.trial if frame.landed else None)
+    counts = words.counts(replay, frame.trial if frame.landed else None)
     widest = svg.text_width(f"{sum(counts):,}", 13)
     parts, x = [], 0.0
-    for count, name, colour in zip(counts, words.outcomes(study), theme.OUTCOMES, strict=False):
+    for count, name, colour in zip(counts, words.outcomes(replay), theme.OUTCOMES, strict=False):
         parts += [svg.circle(x + 5, 0, 4.5, colour), svg.text(x + 15, 4.5, name, 12, theme.MUTED)]
         x += 19 + svg.text_width(name, 12)
         parts.append(svg.text(x, 4.5, f"{count:,}", 12, bold=True))
@@ -46,21 +46,21 @@ def colours(picture: Picture, width: float) -> str:
 
 def footer(picture: Picture, drawn: Drawn, width: float) -> str:
     """The key to whatever else is on the scatter."""
-    cloud, study, plain = picture.cloud, picture.cloud.study, picture.change is None
+    cloud, replay, plain = picture.cloud, picture.cloud.replay, picture.change is None
     entries = _curve_key(picture) if isinstance(picture.columns[1], Output) else []
     if drawn.boundary:
         line = "".join(svg.line(x, 0, x + 6, 0, theme.TEXT, 1.5) for x in (0, 10))
-        entries.append(svg.keyed(line, 16, words.boundary(study, picture.columns)))
+        entries.append(svg.keyed(line, 16, words.boundary(replay, picture.columns)))
     if drawn.rates:
-        what = words.outcomes(study)[1] if picture.frame.landed else "wrong"
+        what = words.outcomes(replay)[1] if picture.frame.landed else "wrong"
         entries.append(
             svg.keyed(svg.moved(13, 0, rates.label(0.25)), 26, f"of a cell's rows {what}")
         )
     if drawn.peak:
-        entries += _density_key(drawn.peak, words.outcomes(study)[1] if plain else None)
+        entries += _density_key(drawn.peak, words.outcomes(replay)[1] if plain else None)
     if plain and len(cloud.classes) > 1:
         entries += _class_key(cloud, drawn.size >= SHAPED)
-    if plain and (rule := words.rule(study)):
+    if plain and (rule := words.rule(replay)):
         entries.append(_plain(rule))
     key, height = svg.flow(entries, width, 14)
     # A crowded key shrinks until its two lines hold it.
@@ -112,7 +112,7 @@ def _class_key(cloud: Cloud, shaped: bool) -> list[Entry]:
             return svg.polygon(_OUTLINES[index - 1], colour)
         return svg.circle(0, 0, 4, colour)
 
-    problem = cloud.study.problem
+    problem = cloud.replay.problem
     heading = f"true {problem.target}:" if problem.labelled else "unshuffled label:"
     entries = [_plain(svg.elide(heading, 130, 11))]
     labels = shortened(list(map(str, cloud.classes)), lambda cut: svg.text_width(cut, 11) <= 80)

@@ -38,10 +38,10 @@ def grid(
 
 def boundary(panel: Panel, picture: Picture, scale: float) -> list[Segment]:
     """Where a demo's rows turn from right to wrong, with the columns off the scatter held at 0."""
-    rule, (x, y) = picture.cloud.study.problem.boundary, picture.columns
+    rule, (x, y) = picture.cloud.replay.problem.boundary, picture.columns
     if rule is None or not (isinstance(x, int) and isinstance(y, int)):
         return []
-    if x == y or picture.cloud.study.target_column in (x, y):
+    if x == y or picture.cloud.replay.target_column in (x, y):
         return []
     across, up, view = picture.cloud.axis(x), picture.cloud.axis(y), panel.view
 

@@ -13,17 +13,17 @@ from permgl.scene.scatter import Drawn
 
 def header(picture: Picture, width: float) -> str:
     """The caption, the scores, a sentence, and the key to the colours."""
-    study, frame = picture.cloud.study, picture.frame
-    score, *others = words.scores(study, frame)
+    replay, frame = picture.cloud.replay, picture.frame
+    score, *others = words.scores(replay, frame)
     room = width - svg.text_width(score, 16) - 16
-    title = svg.elide(words.title(study, frame, picture.previewing), room, 19.5)
+    title = svg.elide(words.title(replay, frame, picture.previewing), room, 19.5)
     parts = [svg.text(0, 29, title, 18, bold=True), svg.text(width, 29, score, 15, anchor="end")]
     second = others[0] if others else ""
     parts.append(svg.text(width, 49, second, 12.5, theme.MUTED, "end"))
     sentence = words.explanation(picture.cloud, frame, picture.columns, picture.previewing)
     # The room does not depend on the digits, so that the sentence keeps its breaks.
     taken = (
-        svg.text_width(f"{study.result.others[0].metric_label} 0.000 → 0.000", 13) if others else 0
+        svg.text_width(f"{replay.result.others[0].metric_label} 0.000 → 0.000", 13) if others else 0
     )
     lines = svg.wrap(sentence, width - taken - 16 * bool(others), 12.5, 2)
     for index, line in enumerate(lines):
@@ -34,7 +34,7 @@ def header(picture: Picture, width: float) -> str:
 
 def sampling(picture: Picture, drawn: Drawn) -> str:
     """Says so whenever the scatter shows fewer rows than were scored."""
-    shown, rows = picture.shown.size, picture.cloud.study.result.rows
+    shown, rows = picture.shown.size, picture.cloud.replay.result.rows
     which = "showing" if picture.shown is picture.cloud else "predictions were kept for"
     remarks = [f"{which} {shown:,} of {rows:,} rows"] if shown < rows else []
     if picture.look.reads_predictions and picture.output is None:

@@ -6,7 +6,7 @@ from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
 from permgl.playback.look import Look
 from permgl.playback.picking import Selection
-from permgl.playback.study import Column, Dummies, Output
+from permgl.playback.replay import Column, Dummies, Output
 from permgl.playback.timeline import Frame
 from permgl.playback.view import HOME, View
 
@@ -33,13 +33,13 @@ class Picture:
     @property
     def output(self) -> int | None:
         """The output that places or colours the rows, if the look needs one and there is one."""
-        outputs, study, trial = self.cloud.outputs, self.cloud.study, self.frame.trial
+        outputs, replay, trial = self.cloud.outputs, self.cloud.replay, self.frame.trial
         if not (self.look.reads_predictions and outputs.count):
             return None
         if self.look.output is not None:
             return self.look.output % outputs.count
-        feature = trial.feature if trial else study.feature_of(self.axes[0])
-        return outputs.most_moved(study.ranking[0] if feature is None else feature)
+        feature = trial.feature if trial else replay.feature_of(self.axes[0])
+        return outputs.most_moved(replay.ranking[0] if feature is None else feature)
 
     @property
     def change(self) -> int | None:
@@ -53,7 +53,7 @@ class Picture:
         if output is None or not self.look.prediction:
             return self.axes[:2]
         if trial:
-            return self.cloud.study.across[trial.feature], Output(output)
+            return self.cloud.replay.across[trial.feature], Output(output)
         if selection and selection.by_prediction:  # the axes on which it is drawn stay
             return selection.columns[0], selection.columns[1]
         return self.axes[0], Output(output)
@@ -75,6 +75,6 @@ class Picture:
 
 def default_axes(cloud: Cloud) -> tuple[int, int, int]:
     """The leading columns. The target fills in where there are fewer than three."""
-    ranked = cloud.study.columns
-    across, up, rail = (*ranked, cloud.study.target_column, *ranked)[:3]
+    ranked = cloud.replay.columns
+    across, up, rail = (*ranked, cloud.replay.target_column, *ranked)[:3]
     return across, up, rail

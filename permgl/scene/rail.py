@@ -47,7 +47,7 @@ class Rail:
         self.forget()
 
     def forget(self) -> None:
-        """Let go of the last study's arrays."""
+        """Let go of the last replay's arrays."""
         self._counted: tuple = ()
         self.rows = np.empty(0, int)  # the shown rows that were last on the strip
         self._strip: Points | None = None

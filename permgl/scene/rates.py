@@ -7,7 +7,7 @@ from permgl.analysis.trace import BROKEN, FIXED, STILL_WRONG
 from permgl.playback.axis import FILLED
 from permgl.playback.bars import Bars
 from permgl.playback.points import Points, Snapshot
-from permgl.playback.study import Output
+from permgl.playback.replay import Output
 from permgl.playback.view import View
 from permgl.report.chart import svg
 from permgl.scene.counter import Counter
@@ -22,7 +22,7 @@ def wanted(picture: Picture) -> bool:
     """Whether the rows rest in cells, for long enough to read. Without a target none is wrong."""
     frame, cloud = picture.frame, picture.cloud
     plain = picture.change is None and not isinstance(picture.columns[1], Output)
-    telling = frame.landed or (frame.trial is None and cloud.study.problem.labelled)
+    telling = frame.landed or (frame.trial is None and cloud.replay.problem.labelled)
     still = not (frame.quick or picture.camera_moving)
     return plain and telling and still and all(cloud.axis(c).spread for c in picture.columns)
 

@@ -42,7 +42,7 @@ class Scatter:
         self.forget()
 
     def forget(self) -> None:
-        """Let go of the last study's arrays."""
+        """Let go of the last replay's arrays."""
         self._singles, self._crowdings = Recent(1), Recent(1)
         self._density.forget()
 

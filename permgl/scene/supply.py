@@ -37,7 +37,7 @@ class Supply:
         self.forget()
 
     def forget(self) -> None:
-        """Let go of the last study's arrays."""
+        """Let go of the last replay's arrays."""
         self._shown, self._ahead, self._effects = Recent(1), Ahead(2), Ahead(1)
         self._next: Future[Plotted] | None = None  # the points to upload
 
@@ -80,22 +80,22 @@ class Supply:
 
 
 def warm_up(cloud: Cloud, progress: Progress) -> None:
-    """Make what the first frames of a study would otherwise wait for."""
+    """Make what the first frames of a replay would otherwise wait for."""
     require_memory(BYTES_PER_ROW * cloud.size, f"Drawing {cloud.size:,} rows")
     for step, column in enumerate(default_axes(cloud)):
         progress("Placing the points", step / 3)
         cloud.places(column)
     cloud.states(None)
-    _ = cloud.study.across
+    _ = cloud.replay.across
     binning.warm_up(cloud.size)
 
 
 def _next_effect(cloud: Cloud, feature: int, plotted: bool) -> None:
     """Work out the effect of the next feature, if it is to be plotted or may order some lanes."""
-    study = cloud.study
-    for later in study.order[study.order.index(feature) + 1 :][:1]:
-        if plotted or study.is_category(study.trace.columns[later][0]):
-            study.result.effect_of(later)
+    replay = cloud.replay
+    for later in replay.order[replay.order.index(feature) + 1 :][:1]:
+        if plotted or replay.is_category(replay.trace.columns[later][0]):
+            replay.result.effect_of(later)
 
 
 def _quick(picture: Picture) -> bool:

@@ -9,7 +9,7 @@ from permgl import theme
 from permgl.playback import following
 from permgl.playback.points import Points
 from permgl.playback.recent import Recent
-from permgl.playback.study import Output
+from permgl.playback.replay import Output
 from permgl.scene import marks
 from permgl.scene.glyphs import LARGEST
 from permgl.scene.panel import Panel

@@ -25,7 +25,7 @@ from permgl import PermglError
 from permgl.cli import main
 from permgl.loading import load
 from permgl.options import Options
-from permgl.playback.study import Study
+from permgl.playback.replay import Replay
 from permgl.sources import Files, Given
 
 
@@ -99,7 +99,7 @@ def test_a_structured_target_goes_to_the_models_own_score(X, survival):
         with pytest.raises(PermglError, match=r"Leave (out by|the metric)"):
             permgl.explain(Risk(), X, survival, **asked)
     with pytest.raises(PermglError, match=r"animation needs .*permgl\.explain"):
-        Study.of(load(Given(Risk(), X, survival)), Options())
+        Replay.of(load(Given(Risk(), X, survival)), Options())
     with pytest.raises(PermglError, match="a record or a list"):
         permgl.explain(Ridge().fit(X, X.a), X, survival)
 

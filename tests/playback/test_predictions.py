@@ -16,7 +16,7 @@ from permgl.playback import card, words
 from permgl.playback.cloud import Cloud
 from permgl.playback.outputs import UNCHANGED
 from permgl.playback.picking import Selection
-from permgl.playback.study import Dummies, Output, Study, Trial
+from permgl.playback.replay import Dummies, Output, Replay, Trial
 from permgl.playback.timeline import Frame
 from permgl.playback.view import View
 from permgl.sources import Given
@@ -30,11 +30,11 @@ TRIAL, ALL = Trial(0, 1), slice(None)
 
 def cloud_of(model, X, y=None, positive=None, **options):
     problem = load(Given(model, X, y, positive=positive))
-    return Cloud(Study.of(problem, Options(repeats=3, **options)))
+    return Cloud(Replay.of(problem, Options(repeats=3, **options)))
 
 
 def shuffled(cloud, trial):
-    rows, table = cloud.trace.rows[: cloud.outputs.size], cloud.study.problem.table.X
+    rows, table = cloud.trace.rows[: cloud.outputs.size], cloud.replay.problem.table.X
     given, columns = table[rows], cloud.trace.columns[trial.feature]
     given[:, columns] = table[cloud.trace.donors[trial][: len(rows)]][:, columns]
     return table[rows], given
@@ -69,7 +69,7 @@ def test_each_row_has_the_models_own_predictions(monkeypatch, name, options, bud
 def test_the_positive_class_is_the_one_plotted_also_from_a_stored_result():
     model = LogisticRegression().fit(X, TWO)
     result = permgl.explain(model, X, TWO, positive="no", repeats=3)
-    cloud = Cloud(Study.of_result(result))
+    cloud = Cloud(Replay.of_result(result))
     assert cloud.name(Output(0)) == "probability of 'no'"
     expected = model.predict_proba(shuffled(cloud, TRIAL)[1])[:, 0]
     np.testing.assert_allclose(cloud.outputs.values(0, TRIAL, ALL), expected, atol=1e-5)
@@ -123,8 +123,8 @@ def mixed():
 
 @pytest.mark.parametrize("name", ["skewed", "day", "town", "colour"])
 def test_the_curve_runs_through_the_shuffled_points(mixed, name):
-    feature = mixed.study.result.features.index(name)
-    columns = mixed.study.across[feature], Output(0)
+    feature = mixed.replay.result.features.index(name)
+    columns = mixed.replay.across[feature], Output(0)
     assert isinstance(columns[0], Dummies) == (name == "colour")
     trials = [mixed.points(columns, Trial(feature, repeat)) for repeat in range(3)]
     x, y = (np.concatenate([points.arrays[i] for points in trials]) for i in (2, 3))
@@ -139,20 +139,20 @@ def test_the_curve_runs_through_the_shuffled_points(mixed, name):
 
 
 def test_names_are_ordered_by_effect_in_the_recorder_too(mixed):
-    for cloud in (mixed, Cloud(pickle.loads(pickle.dumps(mixed.study)))):
+    for cloud in (mixed, Cloud(pickle.loads(pickle.dumps(mixed.replay)))):
         assert cloud.axis(2).levels == ("Bath", "Cork", "Ayr")
         assert cloud.axis(2).note == "ordered by effect"
 
 
 def test_without_a_target_nothing_is_called_right_or_wrong(mixed):
-    study, frame = mixed.study, Frame(TRIAL, 1)
-    said = [*words.outcomes(study), words.rule(study), *card.lines(mixed, 0, (0, 1), frame)]
+    replay, frame = mixed.replay, Frame(TRIAL, 1)
+    said = [*words.outcomes(replay), words.rule(replay), *card.lines(mixed, 0, (0, 1), frame)]
     said += [words.explanation(mixed, f, (0, 1), False) for f in (frame, Frame(TRIAL, 0.5))]
     assert not any(
         word in " ".join(said) for word in ("right", "wrong", "broken", "target", "true")
     )
     moved = abs(mixed.outputs.values(0, TRIAL, ALL) - mixed.outputs.values(0, None, ALL)).mean()
-    assert words.scores(study, frame) == [f"mean change in prediction {moved:.2f}"]
+    assert words.scores(replay, frame) == [f"mean change in prediction {moved:.2f}"]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
 from permgl.playback.picking import Selection, Subset, nearest
 from permgl.playback.points import Snapshot
-from permgl.playback.study import Trial
+from permgl.playback.replay import Trial
 from permgl.playback.timeline import Frame
 from permgl.playback.view import View
 
@@ -24,7 +24,7 @@ def cloud(demo_study):
 
 
 def test_the_points_show_the_very_trial_that_was_scored(cloud):
-    problem = cloud.study.problem
+    problem = cloud.replay.problem
     X = np.column_stack(
         [cloud.axis(c).value(cloud.places(c, TRIAL).astype(float)) for c in range(3)]
     )
@@ -32,7 +32,7 @@ def test_the_points_show_the_very_trial_that_was_scored(cloud):
     missed = (margin > 0) != problem.y[cloud.trace.rows]
     clear = abs(margin) > 1e-4  # places are float32
     assert np.array_equal(missed[clear], cloud.outcomes(TRIAL)[clear] & 1)
-    assert np.bincount(cloud.outcomes(TRIAL)).tolist() == words.counts(cloud.study, TRIAL)
+    assert np.bincount(cloud.outcomes(TRIAL)).tolist() == words.counts(cloud.replay, TRIAL)
 
 
 @pytest.mark.parametrize("rows", [slice(16, 99), slice(13, 99), np.array([299_999, 5, 262_144])])
@@ -43,13 +43,13 @@ def test_some_rows_are_those_of_the_whole(cloud, rows):
 
 def test_a_rows_state_holds_its_true_class(cloud):
     labels = np.array(cloud.classes)[cloud.states(TRIAL) >> 2]
-    assert np.array_equal(labels, cloud.study.problem.y[cloud.trace.rows])
+    assert np.array_equal(labels, cloud.replay.problem.y[cloud.trace.rows])
 
 
 def test_a_rescored_cloud_keeps_its_places_but_not_its_outcomes(cloud):
     trace = replace(cloud.trace, baseline_miss=~cloud.trace.baseline_miss)
     held = cloud.states(TRIAL)
-    other = cloud.rescored(replace(cloud.study, trace=trace))
+    other = cloud.rescored(replace(cloud.replay, trace=trace))
     assert other.places(0) is cloud.places(0)
     assert np.array_equal(other.states(TRIAL), held ^ 2)
 
@@ -88,8 +88,8 @@ def test_the_nearest_point_is_found_only_within_reach():
 
 def test_a_selections_bars_are_the_drop_in_its_rows(cloud):
     rows = Selection((0, 1), WINDOW).rows(cloud)
-    found = answer(cloud.study.result, cloud.trace.rows[rows], "Here")
-    chart = GrowingChart(cloud.study, answer=found).at(Frame(done=9), 0, 3)
+    found = answer(cloud.replay.result, cloud.trace.rows[rows], "Here")
+    chart = GrowingChart(cloud.replay, answer=found).at(Frame(done=9), 0, 3)
     for feature, bar in enumerate(chart.bars):
         outcomes = np.array([cloud.outcomes(Trial(feature, k))[rows] for k in range(3)])
         assert bar.mean == pytest.approx(np.mean(outcomes == 1) - np.mean(outcomes == 2), 1e-4)
@@ -104,7 +104,7 @@ def test_a_subsets_cloud_has_its_rows_as_they_are_in_the_whole(cloud):
 
 
 def test_a_rows_card_names_the_value_it_was_given(cloud):
-    X, own, donor = cloud.study.problem.table.X, cloud.trace.rows[7], cloud.trace.donors[TRIAL][7]
+    X, own, donor = cloud.replay.problem.table.X, cloud.trace.rows[7], cloud.trace.donors[TRIAL][7]
     lines = card.lines(cloud, 7, (0, 1, 2), Frame(TRIAL, 1))
     assert lines[0].startswith(f"Row {own:,}: ")
     assert lines[1] == f"x₁: {X[own, 0]:.5g} → {X[donor, 0]:.5g}"

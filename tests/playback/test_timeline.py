@@ -6,7 +6,7 @@ import pytest
 from permgl.playback import timeline, words
 from permgl.playback.cloud import Cloud
 from permgl.playback.player import Player
-from permgl.playback.study import Trial
+from permgl.playback.replay import Trial
 
 
 def frames(line, count=3000):

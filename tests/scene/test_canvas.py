@@ -10,7 +10,7 @@ from permgl import theme
 from permgl.loading import load
 from permgl.options import Options
 from permgl.playback.recent import Ahead
-from permgl.playback.study import Study, Trial
+from permgl.playback.replay import Replay, Trial
 from permgl.playback.timeline import Frame
 from permgl.playback.view import HOME, View
 from permgl.scene import axes, legend, marks, overlay
@@ -73,7 +73,7 @@ def test_a_point_is_drawn_at_its_values_on_the_axes(screen, demo_study, picture_
         numbers = [float(label.replace("−", "-")) for _, label in ticks]
         return np.polyval(np.polyfit(numbers, [at for at, _ in ticks], 1), values).astype(int)
 
-    X = picture.cloud.study.problem.table.X
+    X = picture.cloud.replay.problem.table.X
     x, y = pixel(0, view[:2], width, X[:, 0]), height - pixel(1, view[2:], height, X[:, 1])
     inside = (x > 2) & (x < width - 2) & (y > 2) & (y < height - 2)
     lit = near(image, theme.TEAL, 75) | near(image, theme.GREY, 20)
@@ -83,7 +83,7 @@ def test_a_point_is_drawn_at_its_values_on_the_axes(screen, demo_study, picture_
 def test_the_boundary_is_where_the_model_changes_its_mind(screen, demo_study, picture_of):
     picture = picture_of(demo_study())
     screen.draw(picture, SIZE)
-    panel, (weights, intercept) = screen.scene.panels[0], picture.cloud.study.problem.boundary
+    panel, (weights, intercept) = screen.scene.panels[0], picture.cloud.replay.problem.boundary
     dashes = marks.boundary(panel, picture, 1)
     for dash in (dashes[0], dashes[-1]):
         places = panel.place_at(panel.box.x + dash.x1, panel.box.y + panel.box.height - dash.y1)
@@ -150,10 +150,10 @@ def test_followed_rows_leave_trails_where_they_move(
 
 @pytest.mark.parametrize("rows", [2000, 300_000])
 def test_the_shades_follow_a_change_of_study(screen, demo_study, picture_of, rows):
-    study = demo_study(rows)
-    unlabelled = replace(study, problem=replace(study.problem, task="regression"))
+    replay = demo_study(rows)
+    unlabelled = replace(replay, problem=replace(replay.problem, task="regression"))
     first, other, again = (
-        panels(screen, picture_of(shown, frame=LANDED))[0] for shown in (study, unlabelled, study)
+        panels(screen, picture_of(shown, frame=LANDED))[0] for shown in (replay, unlabelled, replay)
     )
     assert np.array_equal(first, again)
     screen.scene.scatter = Scatter(screen.scene.counter)  # one that has drawn no classes
@@ -190,8 +190,8 @@ def test_a_shuffle_that_floods_an_empty_view_is_drawn_as_a_density(screen, demo_
 
 
 def test_a_table_cut_to_the_budget_says_how_many_rows_it_shows(screen, demo_study, picture_of):
-    study = demo_study()
-    picture = picture_of(replace(study, result=replace(study.result, rows=5_000_000)))
+    replay = demo_study()
+    picture = picture_of(replace(replay, result=replace(replay.result, rows=5_000_000)))
     assert overlay.sampling(picture, screen.scene.drawn) == "showing 2,000 of 5,000,000 rows"
 
 
@@ -199,9 +199,9 @@ def test_any_other_column_takes_the_rail_and_regression_states_its_misses(screen
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(300, 40))).add_prefix("<c>&")
     y = X.iloc[:, 30:34] @ [1, 2, 4, 8]
-    study = Study.of(load(Given(DecisionTreeRegressor(max_depth=7).fit(X, y), X, y)), Options())
-    picture = picture_of(study, frame=Frame(Trial(30, 0), 1, 31))
+    replay = Replay.of(load(Given(DecisionTreeRegressor(max_depth=7).fit(X, y), X, y)), Options())
+    picture = picture_of(replay, frame=Frame(Trial(30, 0), 1, 31))
     assert (picture.columns, picture.rail) == ((33, 32), 30)
     assert near(panels(screen, picture)[1], theme.TEAL).any()
-    assert study.trace.miss_rule.startswith("error above")
-    assert study.trace.miss_rule in legend.footer(picture, screen.scene.drawn, 900)
+    assert replay.trace.miss_rule.startswith("error above")
+    assert replay.trace.miss_rule in legend.footer(picture, screen.scene.drawn, 900)

@@ -9,7 +9,7 @@ from vispy import gloo
 
 from permgl.playback import binning
 from permgl.playback.points import Points, Snapshot
-from permgl.playback.study import Trial
+from permgl.playback.replay import Trial
 from permgl.playback.timeline import Frame
 from permgl.playback.view import HOME, View
 from permgl.scene import compute, gl43

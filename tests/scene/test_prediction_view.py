@@ -11,7 +11,7 @@ from permgl.loading import load
 from permgl.options import Options
 from permgl.playback.axis import project
 from permgl.playback.look import Look
-from permgl.playback.study import Output, Study, Trial
+from permgl.playback.replay import Output, Replay, Trial
 from permgl.playback.timeline import Frame
 from permgl.playback.values import Values
 from permgl.playback.view import HOME
@@ -35,7 +35,7 @@ def test_a_point_lands_at_its_new_value_and_its_new_prediction(
     picture = picture_of(demo_study(100), frame=Frame(Trial(1, 0), 1), look=Look(prediction=True))
     assert picture.columns == (1, Output(0))
     image, panel, cloud = panels(screen, picture)[0], screen.scene.panels[0], picture.cloud
-    X, (weights, intercept) = cloud.study.problem.table.X, cloud.study.problem.boundary
+    X, (weights, intercept) = cloud.replay.problem.table.X, cloud.replay.problem.boundary
     given = X[cloud.trace.rows]
     given[:, 1] = X[cloud.trace.donors[1, 0], 1]
     shares = 1 / (1 + np.exp(-given @ weights - intercept))
@@ -69,7 +69,7 @@ def test_motion_and_rest_look_alike(screen, demo_study, picture_of, look):
 
 def test_a_sample_of_predictions_says_so(screen, picture_of, monkeypatch):
     monkeypatch.setattr(tracer, "PREDICTION_BYTES", (12_000, 12_000))
-    picture = picture_of(Study.of(load(Demo(rows=5000)), Options(repeats=1)), pinned=4999)
+    picture = picture_of(Replay.of(load(Demo(rows=5000)), Options(repeats=1)), pinned=4999)
     assert overlay.sampling(picture, screen.scene.drawn) == ""
     picture = replace(picture, frame=replace(LANDED, followed=True), look=Look(prediction=True))
     screen.draw(picture, SIZE)
@@ -82,7 +82,7 @@ def categories():
     table = pd.DataFrame({name: RNG.choice([*"abc"], 3000, p=[0.5, 0.3, 0.2]) for name in "uvw"})
     y = np.where((table.u == "a") ^ (table.v == "b") ^ (RNG.random(3000) < 0.1), "yes", "no")
     model = lambda t: np.where((t.u == "a") ^ (t.v == "b"), "yes", "no")  # noqa: E731
-    return Study.of(load(Given(model, table, y)), Options(repeats=1))
+    return Replay.of(load(Given(model, table, y)), Options(repeats=1))
 
 
 def test_the_rail_draws_a_category_as_one_level_bar(screen, categories, picture_of, near):
@@ -120,8 +120,8 @@ def test_every_lane_has_a_label_of_its_own(count, pattern):
 def test_labels_of_several_outputs_keep_the_columns_and_say_why(screen, picture_of):
     X = RNG.normal(size=(200, 3))
     y = np.where(X[:, :2] > 0, "up", "down")
-    study = Study.of(load(Given(DecisionTreeClassifier().fit(X, y), X, y)), Options(repeats=1))
-    picture = picture_of(study, frame=LANDED, look=Look(True, True), pinned=0)
+    replay = Replay.of(load(Given(DecisionTreeClassifier().fit(X, y), X, y)), Options(repeats=1))
+    picture = picture_of(replay, frame=LANDED, look=Look(True, True), pinned=0)
     screen.draw(picture, SIZE)
     assert picture.columns == picture.axes[:2]
     assert "cannot be plotted" in overlay.sampling(picture, screen.scene.drawn)

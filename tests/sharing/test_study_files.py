@@ -20,7 +20,7 @@ import permgl
 from permgl import PermglError
 from permgl.engine.results import result_of
 from permgl.options import Options
-from permgl.playback.study import Study
+from permgl.playback.replay import Replay
 from permgl.progress import silent
 from permgl.sources import Demo
 from permgl.store import archive
@@ -34,7 +34,7 @@ def assert_same(found, result):
         vars(each) for each in result.warnings if type(each) is not str
     ]
     assert found.to_html() == result.to_html()
-    one, other = (vars(Study.of_result(each).trace) for each in (found, result))
+    one, other = (vars(Replay.of_result(each).trace) for each in (found, result))
     for name in one:
         np.testing.assert_equal(one[name], other[name])
 
@@ -73,7 +73,7 @@ def test_a_windows_study_plays_every_row_as_before(reopened, monkeypatch):
     monkeypatch.setattr("permgl.engine.collectors.predictions.BUDGET_BYTES", 5000)
     result = result_of(Demo(rows=2000), Options(repeats=2), silent, trace=True)
     found = reopened(result)
-    assert found.study.sampled and Study.of_result(found).shown == 2000
+    assert found.study.sampled and Replay.of_result(found).shown == 2000
     assert_same(found, result)
 
 
@@ -135,8 +135,8 @@ def test_opening_loads_no_model_library(tmp_path):
     permgl.explain(LinearRegression().fit(X, X[:, 0]), X, X[:, 0]).save(tmp_path / "a.permgl")
     script = """
 import sys, permgl
-from permgl.playback.study import Study
-Study.of_result(permgl.load("a.permgl"))
+from permgl.playback.replay import Replay
+Replay.of_result(permgl.load("a.permgl"))
 assert not {"sklearn", "pandas", "numba"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
@@ -234,7 +234,7 @@ def test_format_1_still_opens():
     assert result.features == ("debt", "home", "age") and result.positive == "bad"
     assert_allclose(result.rescore("roc_auc").drops, result.drops, atol=1e-12)
     assert set(result.by("branch").level) == {"north", "south"}
-    assert result.effect_of(0).direction == "rises" and Study.of_result(result).shown == 200
+    assert result.effect_of(0).direction == "rises" and Replay.of_result(result).shown == 200
     assert result.origin.model in result.to_html()
 
 

@@ -48,7 +48,7 @@ def show(source: Source, options: Options) -> Any:
     view = Inline(session)
     _replace_earlier(view)
     # A page takes the richest form that it can show, so one without widgets gets the chart.
-    display(_chart(session.run.cloud.study.result, _NOT_RUNNING) | view.widget.forms(), raw=True)
+    display(_chart(session.run.cloud.replay.result, _NOT_RUNNING) | view.widget.forms(), raw=True)
     return view
 
 

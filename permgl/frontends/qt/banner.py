@@ -42,7 +42,7 @@ class Banner(QFrame):
 
     def refresh(self) -> None:
         run = self._session.run
-        warnings = run.cloud.study.result.warnings if run else ()
+        warnings = run.cloud.replay.result.warnings if run else ()
         if warnings != self._all:
             self._all, self._dismissed = warnings, self._dismissed.intersection(warnings)
             self._waiting = [w for w in most_serious_first(warnings) if w not in self._dismissed]

@@ -61,12 +61,12 @@ class ChartTools(QWidget):
         allow(self.metrics, session, ["metric"], tip_of(Options, "metric"))
         self.setEnabled(run is not None)
         self.all_rows.setVisible(bool(chart and chart.answer and chart.answer.where))
-        count = len(chart.study.order) if chart else 0
+        count = len(chart.replay.order) if chart else 0
         self.filter.setVisible(count > FEW or bool(chart and chart.filter))
         if run is None or chart is None:
             return
         self.metrics.offer([printable(label) for label in run.metrics])
-        wanted = (session.options.metric or run.cloud.study.result.stored("A metric").metric)[0]
+        wanted = (session.options.metric or run.cloud.replay.result.stored("A metric").metric)[0]
         offered = list(run.metrics.values())
         self.metrics.setCurrentIndex(offered.index(wanted) if wanted in offered else -1)
         self.filter.setPlaceholderText(

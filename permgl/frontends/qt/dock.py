@@ -77,7 +77,7 @@ class Dock(QDockWidget):
     def refresh(self) -> None:
         session, picture = self._session, self._live.scene.picture
         if session.run is not None and session.run.source is not self._source:
-            self._arrange(session.run.source, len(session.run.cloud.study.order))
+            self._arrange(session.run.source, len(session.run.cloud.replay.order))
         teaching = isinstance(self._source or session.source, Demo)
         self.scores.setVisible(teaching)
         self.transport.refresh(picture, teaching)
@@ -102,12 +102,12 @@ class Dock(QDockWidget):
     def _present(self, picture: Picture) -> None:
         # The scene's picture may wait for a large table's points, which the chart need not.
         frame, chart = picture.frame, self._session.chart
-        chart = chart if chart and chart.study is picture.chart.study else picture.chart
-        if self._listed != (listed := (chart.study, chart.filter)):
+        chart = chart if chart and chart.replay is picture.chart.replay else picture.chart
+        if self._listed != (listed := (chart.replay, chart.filter)):
             self._listed = listed
             self.chart.rewind()
         feature = frame.trial and frame.trial.feature
-        rank = None if feature is None else chart.study.order.index(feature)
+        rank = None if feature is None else chart.replay.order.index(feature)
         active = chart.ranks.index(rank) if rank in chart.ranks else None
         self.chart.present((chart, frame.done, feature), partial(chart.at, frame), active)
 

@@ -129,5 +129,5 @@ class Menus:
     def _export(self, save: Callable[..., None], name: str, *suffixes: str) -> None:
         if self._session.run is not None:
             ask_to_save(
-                self._window, name, suffixes, partial(save, self._session.run.cloud.study.result)
+                self._window, name, suffixes, partial(save, self._session.run.cloud.replay.result)
             )

@@ -13,7 +13,7 @@ from permgl.frontends.qt.form import Background, Form
 from permgl.frontends.qt.widgets import Choice, button, complain, label, row
 from permgl.frontends.recording.record import Clip, film
 from permgl.playback import timeline
-from permgl.playback.study import Study
+from permgl.playback.replay import Replay
 from permgl.playback.view import View
 from permgl.scene.picture import Picture
 
@@ -42,8 +42,8 @@ class Recorder(QWidget):
     def busy(self) -> bool:
         return self._background.jobs.busy
 
-    def start(self, study: Study, clip: Clip, path: Path) -> None:
-        self._background.submit(partial(film, path, lambda _: study, clip))
+    def start(self, replay: Replay, clip: Clip, path: Path) -> None:
+        self._background.submit(partial(film, path, lambda _: replay, clip))
         self._say(f"Recording {printable(path.name)}", "Cancel")
         self.bar.setValue(0)
 
@@ -80,8 +80,8 @@ class RecordDialog(Form):
         super().__init__(parent, "Record a video")
         self.seconds = QSpinBox()
         self.seconds.setRange(*SECONDS)
-        study = picture.chart.study
-        usual = timeline.clip(study.order, study.result.repeats, study.ranking[0], None).duration
+        replay = picture.chart.replay
+        usual = timeline.clip(replay.order, replay.result.repeats, replay.ranking[0], None).duration
         self.seconds.setValue(round(usual))
         self.seconds.setSuffix(" seconds")
         self.frame_size = Choice(lambda _: None, [f"{w} × {h}" for w, h in SIZES])
@@ -100,7 +100,7 @@ class RecordDialog(Form):
                 parent,
                 "permgl",
                 (".mp4", ".gif"),
-                partial(recorder.start, study, clip),
+                partial(recorder.start, replay, clip),
             )
 
         self.accepted.connect(ask)

@@ -9,7 +9,7 @@ from permgl.frontends.qt.controls import Toggle, allow, tip_of
 from permgl.frontends.qt.widgets import Choice, Page, Slider, button, label, row
 from permgl.frontends.session import Session
 from permgl.options import Options
-from permgl.playback.study import Study
+from permgl.playback.replay import Replay
 from permgl.presets import PRESETS
 from permgl.sources import Demo
 from permgl.text.phrases import listed
@@ -21,7 +21,7 @@ class SetupPage(Page):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._study: Study | None = None
+        self._replay: Replay | None = None
         self._columns: list[str] = []
         titles = [preset.title for preset in PRESETS.values()]
         self.preset = Choice(lambda index: session.set_demo(preset=list(PRESETS)[index]), titles)
@@ -67,9 +67,9 @@ class SetupPage(Page):
 
     def _refresh_columns(self) -> None:
         session, left_out = self._session, self._session.left_out
-        if session.run is not None and (study := session.run.cloud.study) is not self._study:
-            self._study = study
-            self._columns = [study.problem.table.names[column] for column in study.columns]
+        if session.run is not None and (replay := session.run.cloud.replay) is not self._replay:
+            self._replay = replay
+            self._columns = [replay.problem.table.names[column] for column in replay.columns]
             self.leave_out.offer([printable(name) for name in self._columns])
         allow(self.leave_out, session, ["ignore"], "Fit the default model again without a column")
         allow(self.put_back, session, ["ignore"], f"Left out: {listed(left_out)}")

@@ -91,7 +91,7 @@ class Studies:
     def report(self, column: str | None) -> None:
         """Write the report of the result on show, with the segments of a column if one is given."""
         assert self._session.run is not None
-        result = self._session.run.cloud.study.result
+        result = self._session.run.cloud.replay.result
 
         def write(path: Path) -> None:
             if column and column in result.stored("Segments").problem.column_names:

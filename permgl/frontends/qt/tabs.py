@@ -12,7 +12,7 @@ from permgl.frontends.qt.setup_page import SetupPage
 from permgl.frontends.qt.where import HEIGHT, Where
 from permgl.frontends.qt.widgets import Choice, Page, button, column, row
 from permgl.frontends.session import Session
-from permgl.playback.study import Study
+from permgl.playback.replay import Replay
 
 
 class Tabs(QWidget):
@@ -21,7 +21,7 @@ class Tabs(QWidget):
     def __init__(self, session: Session, wake: Callable[[], None]) -> None:
         super().__init__()
         self._session = session
-        self._study: Study | None = None
+        self._replay: Replay | None = None
         self._columns: list[int] = []  # as the axes' lists have them
         self.where, self.setup, axes = Where(session, wake), SetupPage(session), Page()
         self.axes = [Choice(partial(self._set_axis, place)) for place in range(3)]
@@ -59,17 +59,17 @@ class Tabs(QWidget):
         self.where.refresh()
         if session.run is None:
             return
-        if (study := session.run.cloud.study) is not self._study:
-            self._study, self._columns = study, [*study.columns, study.target_column]
-            names = [study.column_name(column) for column in self._columns]
+        if (replay := session.run.cloud.replay) is not self._replay:
+            self._replay, self._columns = replay, [*replay.columns, replay.target_column]
+            names = [replay.column_name(column) for column in self._columns]
             for choice in self.axes:
                 choice.offer(names)
-            self._write_notes(study)
+            self._write_notes(replay)
         for choice, shown in zip(self.axes, session.axes, strict=True):
             choice.setCurrentIndex(self._columns.index(shown))
 
-    def _write_notes(self, study: Study) -> None:
-        result, warnings = study.result, most_serious_first(study.result.warnings)
+    def _write_notes(self, replay: Replay) -> None:
+        result, warnings = replay.result, most_serious_first(replay.result.warnings)
         lines = [f"Warning: {in_plain_words(warning)}" for warning in warnings]
         lines += [*map(in_plain_words, result.notes), f"Evaluator: {result.evaluator}."]
         self.notes.setPlainText("\n".join(f"• {printable(line)}" for line in lines))

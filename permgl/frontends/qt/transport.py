@@ -12,7 +12,7 @@ from permgl.frontends.qt import style
 from permgl.frontends.qt.widgets import Choice, Slider, button, column, label, row
 from permgl.frontends.session import Session
 from permgl.playback import words
-from permgl.playback.study import Study, Trial
+from permgl.playback.replay import Replay, Trial
 from permgl.report.chart.svg import elide
 from permgl.scene.picture import Picture
 from permgl.text.numbers import short
@@ -41,12 +41,12 @@ class Scores(QFrame):
         self.setLayout(layout)
 
     def present(self, picture: Picture) -> None:
-        study, frame = picture.cloud.study, picture.frame
-        result, trial = study.result, frame.trial if frame.landed else None
+        replay, frame = picture.cloud.replay, picture.frame
+        result, trial = replay.result, frame.trial if frame.landed else None
         if trial is None and frame.done and frame.trial and not picture.previewing:
             rank, repeat = divmod(math.ceil(frame.done) - 1, result.repeats)
-            trial = Trial(study.order[rank], repeat)
-        score = math.nan if trial is None else study.trace.scores[trial]
+            trial = Trial(replay.order[rank], repeat)
+        score = math.nan if trial is None else replay.trace.scores[trial]
         self.names[0].setText(f"Baseline {elide(result.metric_label, self.names[0].width() - 60)}")
         self.names[1].setText("This trial" if frame.landed or trial is None else "Last trial")
         values = (result.baseline, score, result.baseline - score)
@@ -58,7 +58,7 @@ class Transport(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._study: Study | None = None
+        self._replay: Replay | None = None
         self.features = [
             button("", partial(session.preview, rank)) for rank in range(FEATURE_BUTTONS)
         ]
@@ -121,17 +121,17 @@ class Transport(QWidget):
         self.scrub.point_at(player.time / player.timeline.duration)
         if not teaching:
             return
-        study, trial = picture.chart.study, picture.frame.trial
-        if study is not self._study:
-            self._study = study
-            self._name_features(study)
-        rank = study.order.index(trial.feature) if trial and picture.previewing else -1
+        replay, trial = picture.chart.replay, picture.frame.trial
+        if replay is not self._replay:
+            self._replay = replay
+            self._name_features(replay)
+        rank = replay.order.index(trial.feature) if trial and picture.previewing else -1
         for index, feature in enumerate(self.features):
             feature.setChecked(index == rank)
         self.more.setCurrentIndex(-1)
 
-    def _name_features(self, study: Study) -> None:
-        names = [study.feature_name(feature) for feature in study.order]
+    def _name_features(self, replay: Replay) -> None:
+        names = [replay.feature_name(feature) for feature in replay.order]
         self.more.offer(names)
         self.more.setVisible(len(names) > FEATURE_BUTTONS)
         room = (self.width() - 56 - 86 * (len(names) > FEATURE_BUTTONS)) // FEATURE_BUTTONS - 16

@@ -14,7 +14,7 @@ from permgl.frontends.qt.widgets import Choice, button, column, label, row
 from permgl.frontends.session import Session
 from permgl.playback import where
 from permgl.playback.answers import AT_ONCE
-from permgl.playback.study import Study
+from permgl.playback.replay import Replay
 from permgl.playback.where import Places, Split
 from permgl.report.chart.names import shortened
 from permgl.report.frames import csv_text
@@ -30,7 +30,7 @@ class Where(QWidget):
         self._session, self._wake = session, wake
         self._splits: list[Split | str] = []
         self._split: Split | str = Split.REGIONS
-        self._asked: tuple[Study, int, Split | str] | None = None
+        self._asked: tuple[Replay, int, Split | str] | None = None
         self.places = where.nothing("")
         self.background = Background(self, self._answered, self._failed)
         self.feature = label(role="name")
@@ -55,29 +55,29 @@ class Where(QWidget):
         self.select.setChecked(session.selecting)
         if session.run is None or feature is None:
             return
-        study = session.run.cloud.study
-        if self._asked and self._asked[0] is not study:
+        replay = session.run.cloud.replay
+        if self._asked and self._asked[0] is not replay:
             self._asked, self.places = None, where.nothing("")
             self.background.jobs.cancel()
         if not self.isVisible():
             return
         if self._asked is None:
-            self._offer(study)
-        if self._asked != (study, feature, self._split):
-            self._asked = study, feature, self._split
-            name = study.feature_name(feature)
-            self.feature.setText(shortened(name, study.result.features, 120))
+            self._offer(replay)
+        if self._asked != (replay, feature, self._split):
+            self._asked = replay, feature, self._split
+            name = replay.feature_name(feature)
+            self.feature.setText(shortened(name, replay.result.features, 120))
             self._show(where.nothing("Working…"))
             self.background.submit(partial(where.places, *self._asked, AT_ONCE))
         self.chart.present_whole(self.places.chart, self._active())
 
-    def _offer(self, study: Study) -> None:
+    def _offer(self, replay: Replay) -> None:
         """The target, then the columns by importance, and last those that the model lacks."""
-        names, every = study.problem.table.names, study.problem.column_names
+        names, every = replay.problem.table.names, replay.problem.column_names
         target = [name for name in every[:1] if name not in names]
-        columns = dict.fromkeys([*target, *(names[j] for j in study.columns), *every])
+        columns = dict.fromkeys([*target, *(names[j] for j in replay.columns), *every])
         self._splits = [*Split, *columns]
-        self.split.offer([*(each.value for each in Split), *map(study.on_screen, columns)])
+        self.split.offer([*(each.value for each in Split), *map(replay.on_screen, columns)])
         self._split = self._split if self._split in self._splits else Split.REGIONS
         self.split.setCurrentIndex(self._splits.index(self._split))
 
@@ -122,10 +122,10 @@ class Where(QWidget):
 
     def _save(self) -> None:
         if self._asked:
-            study, feature, split = self._asked
+            replay, feature, split = self._asked
             name = split.name.lower() if isinstance(split, Split) else "segments"
 
             def save(path: Path) -> None:
-                writing.save_text(csv_text(where.table(study.result, feature, split)), path)
+                writing.save_text(csv_text(where.table(replay.result, feature, split)), path)
 
             ask_to_save(self, name, (".csv",), save)

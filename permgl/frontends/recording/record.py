@@ -22,7 +22,7 @@ from permgl.errors import PermglError, printable
 from permgl.frontends.platform import system
 from permgl.options import Options
 from permgl.playback.look import Look
-from permgl.playback.study import Study
+from permgl.playback.replay import Replay
 from permgl.playback.view import HOME, View
 from permgl.progress import Progress, silent
 from permgl.sources import Source
@@ -35,7 +35,7 @@ MARK = b"permgl\t"  # starts a line of progress; drivers print to stdout too
 
 @dataclass(frozen=True)
 class Clip(ClipOptions):
-    """How a study is filmed."""
+    """How a replay is filmed."""
 
     axes: tuple[int, int, int] | None = None
     views: tuple[View, ...] = (HOME, HOME)  # of the scatter and the rail
@@ -52,16 +52,19 @@ def record(
 ) -> Path:
     """Record a source. `clip` holds fields of `Clip`."""
 
-    def study(watched: Progress) -> Study:
-        return Study.of_result(result_of(source, options, watched, trace=True))
+    def replay(watched: Progress) -> Replay:
+        return Replay.of_result(result_of(source, options, watched, trace=True))
 
-    return film(path, study, Clip(**clip), progress)
+    return film(path, replay, Clip(**clip), progress)
 
 
 def film(
-    path: str | os.PathLike[str], study: Callable[[Progress], Study], clip: Clip, progress: Progress
+    path: str | os.PathLike[str],
+    replay: Callable[[Progress], Replay],
+    clip: Clip,
+    progress: Progress,
 ) -> Path:
-    """Record the study that `study` makes; the recorder starts up meanwhile."""
+    """Record the replay that `replay` makes; the recorder starts up meanwhile."""
     target = writing.checked(path, SUFFIXES)
     if target.suffix.lower() == ".gif" and clip.fps > MOST_GIF_FPS:
         raise PermglError(f"A GIF plays at most {MOST_GIF_FPS} frames a second, not {clip.fps}.")
@@ -78,7 +81,7 @@ def film(
             progress(stage, done)
 
         try:
-            order = (study(watched), clip)
+            order = (replay(watched), clip)
             progress("Recording", 0.0)
             with suppress(OSError), child.stdin:  # a broken pipe is EINVAL on Windows
                 pickle.dump(order, child.stdin, protocol=5)

@@ -1,4 +1,4 @@
-"""The recording process: reads a study and a clip from stdin, and writes the file it is named."""
+"""The recording process: reads a replay and a clip from stdin, and writes the file it is named."""
 
 import pickle
 import signal
@@ -15,7 +15,7 @@ from permgl.frontends.recording.record import LOOKS, MARK, Clip
 from permgl.playback import timeline
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
-from permgl.playback.study import Study
+from permgl.playback.replay import Replay
 from permgl.progress import Progress
 from permgl.scene.picture import Picture, default_axes
 
@@ -25,13 +25,13 @@ PALETTE_FRAMES = 12
 class Film:
     """A clip's frames, as a pure function of their number."""
 
-    def __init__(self, offscreen: Offscreen, study: Study, clip: Clip) -> None:
-        cloud = Cloud(study)
+    def __init__(self, offscreen: Offscreen, replay: Replay, clip: Clip) -> None:
+        cloud = Cloud(replay)
         self._offscreen, self._clip = offscreen, clip
         axes = clip.axes or default_axes(cloud)
-        self._still = Picture(cloud, GrowingChart(study), axes, look=clip.look or LOOKS[clip.plot])
-        repeats, top = study.result.repeats, study.ranking[0]
-        self._timeline = timeline.clip(study.order, repeats, top, clip.seconds)
+        self._still = Picture(cloud, GrowingChart(replay), axes, look=clip.look or LOOKS[clip.plot])
+        repeats, top = replay.result.repeats, replay.ranking[0]
+        self._timeline = timeline.clip(replay.order, repeats, top, clip.seconds)
         self.length = max(2, round(self._timeline.duration * clip.fps))
 
     def picture(self, number: int) -> Picture:
@@ -53,12 +53,12 @@ class Film:
             progress("Recording", (number + 1) / self.length)
 
 
-def write(path: Path, offscreen: Offscreen, study: Study, clip: Clip, progress: Progress) -> None:
+def write(path: Path, offscreen: Offscreen, replay: Replay, clip: Clip, progress: Progress) -> None:
     if path.suffix == ".mp4":  # H.264 for browsers needs even sides
         clip = replace(
             clip, size=(clip.size[0] + clip.size[0] % 2, clip.size[1] + clip.size[1] % 2)
         )
-    film = Film(offscreen, study, clip)
+    film = Film(offscreen, replay, clip)
     if path.suffix == ".png":
         video.write_png(path, film.draw(film.length - 1))
     elif path.suffix == ".mp4":
@@ -83,8 +83,8 @@ def main() -> None:
     np.empty(30 << 20, np.uint8)
     try:
         offscreen = Offscreen()
-        study, clip = pickle.load(sys.stdin.buffer)
-        write(path, offscreen, study, clip, _report)
+        replay, clip = pickle.load(sys.stdin.buffer)
+        write(path, offscreen, replay, clip, _report)
         _report("Recording", 1.0)
     except BaseException:  # a parent that was killed cannot clean up; writing to it then fails
         path.unlink(missing_ok=True)

@@ -32,7 +32,7 @@ class Driver:
 
     @property
     def result(self):
-        return self.scene.picture.cloud.study.result
+        return self.scene.picture.cloud.replay.result
 
     @property
     def chart(self):

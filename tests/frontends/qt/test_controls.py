@@ -12,7 +12,7 @@ from sklearn.linear_model import LinearRegression
 
 from permgl import theme
 from permgl.playback.recent import Ahead
-from permgl.playback.study import Trial
+from permgl.playback.replay import Trial
 from permgl.playback.view import HOME
 from permgl.sources import Demo, Given
 
@@ -102,7 +102,7 @@ def test_new_datasets_leak_no_studies_threads_or_gl_objects(app):
         return len(app.scene.context.shared.parser._objects), threading.active_count()
 
     objects, threads = held()
-    first = weakref.ref(app.scene.picture.cloud.study)
+    first = weakref.ref(app.scene.picture.cloud.replay)
     for _ in range(5):
         later = held()
     assert later[0] == objects and later[1] <= threads and first() is None

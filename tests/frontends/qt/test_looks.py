@@ -4,7 +4,7 @@ from PyQt6.QtTest import QTest
 from sklearn.linear_model import LogisticRegression
 
 from permgl import theme
-from permgl.playback.study import Output
+from permgl.playback.replay import Output
 from permgl.playback.view import HOME, View
 from permgl.sources import Demo, Given
 

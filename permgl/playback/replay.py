@@ -46,22 +46,22 @@ Column = int | Output | Dummies  # what an axis can show; a number is a column o
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class Replay:
     """The rows, their scores and their trace."""
 
-    problem: Problem  # without its model, so that a study can go to another process
+    problem: Problem  # without its model, so that a replay can go to another process
     result: Result
     trace: Trace
     classes: np.ndarray | None = None  # the model's, if it is a classifier with one output
 
     @classmethod
-    def of(cls, problem: Problem, options: Options, progress: Progress = silent) -> "Study":
+    def of(cls, problem: Problem, options: Options, progress: Progress = silent) -> "Replay":
         from permgl.engine.run import run
 
         return cls.of_result(run(problem, options, progress, trace=True))
 
     @classmethod
-    def of_result(cls, result: Result) -> "Study":
+    def of_result(cls, result: Result) -> "Replay":
         study = result.stored("Playback")
         return cls(study.problem, result, trace_of(result, study), study.classes)
 
