@@ -122,15 +122,7 @@ class _Run:
             Scores(m, options.repeats, scoring.design, options.ratio) for m in scoring.metrics
         ]
         if finished:
-            first = scores[0]
-            first.finished = lambda index, found: finished(
-                Early(
-                    names[index],
-                    found.drops.mean(axis=1),
-                    first.metric.label,
-                    first.estimator.loss is not None,
-                )
-            )
+            scores[0].finished = partial(_tell, finished, names)
         predictions = None
         if problem.structured is None:
             predictions = Predictions(scoring, features, options.conditional, options.seed)
@@ -243,6 +235,11 @@ class _Run:
 
 def _preparing(progress: Progress, done: float = 0.0) -> None:
     progress("Preparing", 0.0)
+
+
+def _tell(finished: Finished, names: Sequence[str], feature: int, scores: Scores) -> None:
+    drops, ratio = scores.estimates[-1].drops.mean(axis=1), scores.estimator.loss is not None
+    finished(Early(names[feature], drops, scores.metric.label, ratio))
 
 
 def _with_positive(problem: Problem, predictor: Predictor) -> Problem:

@@ -27,7 +27,7 @@ class Workers:
         self.count = worker_count(n_jobs)
         # Called often during slow work, if possible with the share that is done of the shuffles
         # being answered. Whatever it raises ends that work.
-        self.pulse: Callable[..., None] = lambda done=0.0: None
+        self.pulse: Callable[..., None] = _nothing
         self._open: WeakSet[Generator[Any, None, None]] = WeakSet()
 
     def __enter__(self) -> Self:
@@ -39,6 +39,7 @@ class Workers:
             for generator in list(self._open):
                 generator.close()
         finally:
+            self.pulse = _nothing  # it refers to the run, whose arrays can now be freed at once
             kept_warning_filters.__exit__()
 
     def own(self, generator: Generator[T, None, None]) -> Generator[T, None, None]:
@@ -83,3 +84,7 @@ def _cores() -> int:
     from joblib import cpu_count
 
     return int(cpu_count())
+
+
+def _nothing(done: float = 0.0) -> None:
+    pass

@@ -1,3 +1,4 @@
+import gc
 import pickle
 import warnings
 
@@ -7,7 +8,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from permgl.analysis.trace import BROKEN, FIXED
 from permgl.engine.collectors import tracer
+from permgl.engine.collectors.scores import Scores
 from permgl.engine.run import run
+from permgl.engine.trials import Trials
 from permgl.loading import load
 from permgl.options import Options
 from permgl.sources import Demo
@@ -102,3 +105,21 @@ def test_a_shuffle_that_narrows_a_rare_classs_scores_does_not_seem_to_fix_rows(e
     y = (X[:, 0] + 2 * rng.standard_normal(6000) > 3.6).astype(int)
     _, trace = explain(LogisticRegression(C=0.002).fit(X, y), X, y, traced=True)
     assert (trace.counts[..., BROKEN].sum(axis=1) > trace.counts[..., FIXED].sum(axis=1)).all()
+
+
+def test_a_runs_working_arrays_go_without_the_garbage_collector():
+    problem = load(Demo(rows=500))
+    gc.collect()
+    gc.disable()
+    try:
+        run(problem, Options(), trace=True, finished=lambda early: None)
+        assert not [each for each in gc.get_objects() if isinstance(each, Scores | Trials)]
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize(("rows", "least", "most"), [(10**6, 800, 1024), (10**7, 100, 200)])
+def test_predictions_do_not_outweigh_a_large_window(monkeypatch, rows, least, most):
+    for name in ("total_memory", "free_memory"):
+        monkeypatch.setattr(tracer, name, lambda: 64 << 30)
+    assert least < tracer.prediction_bytes(rows, 3, 5, False) / 2**20 < most

@@ -23,7 +23,7 @@ class Scores(Collector):
         self.methods = frozenset({metric.key if isinstance(metric, Opaque) else str(metric.method)})
         self.bytes_per_row = 20 if type(metric) is Accuracy else 64
         self.estimates: list[Estimate] = []
-        self.finished: Callable[[int, Estimate], None] | None = None  # is told of each
+        self.finished: Callable[[int, Scores], None] | None = None  # is told of each feature
 
     def start(self, baseline: Responses) -> None:
         self.estimator = Estimator(self.metric, baseline, self._repeats, self._design)
@@ -44,4 +44,4 @@ class Scores(Collector):
     def finish(self, feature: int, part: Progression) -> None:
         self.estimates.append(self.estimator.finish(part))
         if self.finished:
-            self.finished(feature, self.estimates[-1])
+            self.finished(feature, self)

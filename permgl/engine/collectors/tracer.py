@@ -16,8 +16,7 @@ from permgl.models.responses import Responses
 from permgl.parallel.threads import ordered_map
 
 MEMORY_SHARE = 0.25  # of the machine's; with 24 GiB, all 100,000,000 rows of the largest demo
-# The predictions get what the rest of a trace leaves of that share, within these bounds.
-PREDICTION_BYTES = (1 << 24, 3 << 29)
+PREDICTION_BYTES = (1 << 24, 3 << 29)  # the least and the most that a trace's predictions get
 _FEWEST_SHOWN = 100
 
 
@@ -30,6 +29,16 @@ def rows_shown(rows: int, features: int, repeats: int, conditional: bool) -> int
     """How many of the rows fit into a trace on this machine."""
     fitting = MEMORY_SHARE * total_memory() / trace_bytes(1, features, repeats, conditional)
     return min(rows, max(_FEWEST_SHOWN, int(fitting)))
+
+
+def prediction_bytes(shown: int, features: int, repeats: int, conditional: bool) -> float:
+    """The budget for the predictions, which must not outweigh the rest of a large window.
+
+    That rest takes about 100 bytes a row. They get what it leaves of 1 GiB, or a fifth as much.
+    """
+    wanted = max(2**30 - 100 * shown, 20 * shown)
+    spare = MEMORY_SHARE * total_memory() - trace_bytes(shown, features, repeats, conditional)
+    return float(np.clip(min(wanted, spare, MEMORY_SHARE * free_memory()), *PREDICTION_BYTES))
 
 
 class Tracer(Collector):
@@ -53,8 +62,7 @@ class Tracer(Collector):
         self._donors = np.empty((*shape, count), np.int32) if conditional else None
         self._miss = np.empty((*shape, -(-count // 8)), np.uint8)
         self._counts = np.empty((*shape, 4), np.int64)
-        spare = MEMORY_SHARE * total_memory() - trace_bytes(count, *shape, conditional)
-        budget = float(np.clip(min(spare, MEMORY_SHARE * free_memory()), *PREDICTION_BYTES))
+        budget = prediction_bytes(count, *shape, conditional)
         self._predictions = ShownPredictions(scoring, kept, self._shown, len(columns), budget)
         self.methods = scoring.miss_methods | self._predictions.methods
 
