@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_ROUNDS = 3
+_ROUNDS = {1: 1, 2: 12, 3: 5, 4: 4}  # by K, and else 3; each leaves 1/K or more still to find
 _KNOTS = 24  # of the broken line that joins the folds
 
 
@@ -81,7 +81,7 @@ class Backfit:
         total = self._power(after - level) * lift if several else 0.0
         if self._joins is not None:
             level = level - self._fold_offsets(self._joins, after - level) * lift
-        for _ in range(_ROUNDS if several else 1):
+        for _ in range(_ROUNDS.get(trials, 3)):
             rest = after - level
             means = self._sums(rest) * self._inverse
             slopes = self._sums(rest * offsets) * self._slope_unit

@@ -26,6 +26,13 @@ def brute(predict, X, name, values):
     return np.array([predict(X.assign(**{name: value})).mean(axis=0) for value in values])
 
 
+@pytest.mark.parametrize("repeats", [2, 3, 4])
+def test_few_repeats_do_not_flatten_a_curve(repeats):
+    effect = explained(lambda X: 2 * X.a, table(), repeats=repeats).effect_of(0)
+    slope = np.polyfit(np.array(effect.values, float), effect.prediction[:, 0], 1)[0]
+    assert slope == pytest.approx(2, rel=0.01)
+
+
 def test_an_effect_is_the_partial_dependence():
     X = table(5000)
     y = np.sin(2 * X.a) + X.b * (1 + X.c / 2)
