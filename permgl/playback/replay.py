@@ -16,10 +16,10 @@ from permgl.errors import printable
 from permgl.options import Options
 from permgl.playback.values import Values
 from permgl.progress import Progress, silent
+from permgl.report.chart.names import shortened
 from permgl.tables import Table
-from permgl.text.shortening import shortened
 
-LONGEST_NAME = 36  # characters of a name in a caption
+LONGEST_NAME = 235  # the width of a name in a caption, at the usual size of text
 
 
 class Trial(NamedTuple):
@@ -141,7 +141,7 @@ class Replay:
 
     def short(self, name: str) -> str:
         """A column's or a feature's name, cut for a caption but still unlike every other."""
-        return name if len(name) <= LONGEST_NAME else self._short_names.get(name, name)
+        return shortened(name, self._names, LONGEST_NAME)
 
     @cached_property
     def _features(self) -> dict[int, int]:
@@ -149,10 +149,9 @@ class Replay:
         return features | {own[0]: f for f, own in enumerate(self.trace.columns) if len(own) == 1}
 
     @cached_property
-    def _short_names(self) -> dict[str, str]:
-        names = [*map(self.column_name, range(self.target_column + 1))]
-        names += map(self.feature_name, self.ranking)
-        return dict(zip(names, shortened(names, lambda cut: len(cut) <= LONGEST_NAME), strict=True))
+    def _names(self) -> tuple[str, ...]:
+        columns = map(self.column_name, range(self.target_column + 1))
+        return (*columns, *map(self.feature_name, self.ranking))
 
     def on_screen(self, name: str) -> str:
         """A name or a rule as it is shown."""

@@ -8,8 +8,8 @@ from permgl import theme
 from permgl.playback.axis import Axis
 from permgl.playback.view import HOME
 from permgl.report.chart import svg
+from permgl.report.chart.names import shortened
 from permgl.scene.layout import AXIS, TITLE
-from permgl.text.shortening import shortened
 
 SIZE, SMALLEST = 11, 8.5  # of the lettering
 WIDEST_LABEL = 120
@@ -164,5 +164,5 @@ def _widest(ticks: list[Label]) -> float:
 
 
 def _within(ticks: list[Label], room: float, size: float) -> list[Label]:
-    names = shortened([words for _, words in ticks], lambda cut: svg.text_width(cut, size) <= room)
-    return [(at, name) for (at, _), name in zip(ticks, names, strict=True)]
+    names = tuple(words for _, words in ticks)
+    return [(at, shortened(words, names, room, size)) for at, words in ticks]

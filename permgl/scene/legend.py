@@ -8,13 +8,13 @@ from permgl.playback.cloud import Cloud
 from permgl.playback.outputs import UNCHANGED
 from permgl.playback.replay import Output
 from permgl.report.chart import svg
+from permgl.report.chart.names import shortened
 from permgl.scene import rates
 from permgl.scene.density import FLOOR
 from permgl.scene.glyphs import SHAPED
 from permgl.scene.layout import FOOTER
 from permgl.scene.picture import Picture
 from permgl.scene.scatter import Drawn
-from permgl.text.shortening import shortened
 
 Entry = tuple[str, float]  # a drawing that is centred on y = 0, and its width
 
@@ -115,10 +115,10 @@ def _class_key(cloud: Cloud, shaped: bool) -> list[Entry]:
     problem = cloud.replay.problem
     heading = f"true {problem.target}:" if problem.labelled else "unshuffled label:"
     entries = [_plain(svg.elide(heading, 130, 11))]
-    labels = shortened(list(map(str, cloud.classes)), lambda cut: svg.text_width(cut, 11) <= 80)
+    labels = tuple(map(str, cloud.classes))
     for index, (label, shades) in enumerate(zip(labels, theme.CLASS_SHADES, strict=False)):
         pair = (svg.moved(5 + 11 * i, 0, point(index, colour)) for i, colour in enumerate(shades))
-        entries.append(svg.keyed("".join(pair), 21, label))
+        entries.append(svg.keyed("".join(pair), 21, shortened(label, labels, 80, 11)))
     return entries
 
 

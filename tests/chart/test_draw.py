@@ -79,6 +79,11 @@ def test_long_names_stay_distinct(room):
     assert len(set(short)) == len(names) and max(map(svg.text_width, short)) <= room
 
 
+def test_a_long_note_keeps_clear_of_the_value():
+    shown = words(drawn(replace(BAR, note="1.23456, " * 30)))
+    assert any("…" in each and svg.text_width(each, 10.5) < 200 for each in shown)
+
+
 def test_a_shortened_group_still_looks_like_one():
     names = "Gr_Liv_Area + TotRms_AbvGrd", "Garage_Cars"
     assert shortened(names[0], names, 120) == "Gr_Liv_Area + …"

@@ -10,7 +10,6 @@ from permgl.playback import axis as axes
 from permgl.playback.bars import Bars
 from permgl.playback.ordering import own_order
 from permgl.playback.values import Values
-from permgl.text.shortening import shortened
 
 RNG = np.random.default_rng(0)
 
@@ -183,13 +182,3 @@ def test_a_lane_is_one_bar_that_counts_all_its_rows():
     owners = bars.starts.searchsorted(cells, "right") - 1
     assert owners.T.tolist() == [np.flatnonzero(bars.is_lane).tolist()] * 2
     assert np.ptp(bars.widths[bars.is_lane]) < 1e-6 and (bars.covering < 0).sum() > 100
-
-
-@pytest.mark.parametrize("room", [8, 14, 30])
-def test_shortened_names_stay_distinct(room):
-    pattern = "customer_total_payments_{}_in_the_last_{}_months_before_the_loan_was_given"
-    names = [pattern.format(kind, n) for kind in ("late", "early") for n in (3, 6, 12)] + ["age"]
-    short = shortened(names, lambda cut: len(cut) <= room)
-    assert len(set(short)) == len(names) and short[-1] == "age"
-    assert max(map(len, short)) <= room
-    assert room < 30 or ("late…12" in short[2] and not any("#" in name for name in short))

@@ -175,7 +175,8 @@ class _Columns:
         if "trend" in dict(chart.key):
             self._side = max(66, 0.3 * width - 66)
         elif not chart.stacked and any(bar.note for bar in chart.bars):
-            self._side = 66
+            widest = max(svg.text_width(bar.note, 10.5) for bar in chart.bars)
+            self._side = max(66, min(widest, 0.3 * width))
         self._values = self._right - (self._side + 12 if self._side else 5)
         value = svg.text_width(numbers.short(-self._largest), 12)
         left = MARGIN + self._names + 6 * bool(self._names)
@@ -194,7 +195,8 @@ class _Columns:
             body = marks.of_bar(bar, chart, scale, height - 14 * chart.stacked) + self._value(bar)
         if bar.trend and bar.finished:
             body += svg.moved(self._right - self._side, 0, marks.trend(bar.trend, self._side + 6))
-        note = svg.text(self._right, 4, bar.note, 10.5, theme.MUTED, "end") if bar.note else ""
+        note = svg.elide(bar.note, self._side, 10.5) if self._side else bar.note
+        note = note and svg.text(self._right, 4, note, 10.5, theme.MUTED, "end")
         if chart.stacked:
             room = self._right - MARGIN - svg.text_width(bar.note, 10.5) - 8
             name = svg.text(MARGIN, 4, shortened(bar.name, self._rivals, room), 12, colour)
