@@ -243,9 +243,12 @@ def test_every_row_of_a_large_table_moves(drive, monkeypatch, near, way):
     monkeypatch.setenv("PERMGL_COUNTING", way)
     app, frames = drive(Demo(rows=400_000)), []
     app.scene.events.draw.connect(lambda _: frames.append(app.scene.drawn), position="last")
-    app.click(app.transport.run)
+    while not app.frame.sliding:  # by the playhead, since a busy machine skips frames
+        app.slide(app.transport.scrub, app.transport.scrub.values[app.transport.scrub.value() + 20])
+    app.pixels()
+    assert frames[-1].moving
+    app.click(app.transport.end)
     drag(app, middle(app.scene.panels[0]), QPoint(40, 20))
-    assert sum(drawn.moving for drawn in frames) > 3
     assert all(drawn.share == 1 and drawn.peak for drawn in frames)
     assert app.frame.concluded and near(app.pixels()[100:], theme.RED).sum() > 3000
     assert (app.scene.counter.card is not None) == (way == "shader")
