@@ -36,6 +36,12 @@ def changed_request(
     source: Source, options: Options, changes: Mapping[str, Any]
 ) -> tuple[Source, Options]:
     """The source is the same object unless one of its own options changes."""
+    # An automatic group holds all of a column's relatives and leaves nothing to condition on, so
+    # each of the two replaces the other.
+    if changes.get("conditional") and options.groups == "auto":
+        options = replace(options, groups=None)
+    if changes.get("groups") == "auto":
+        options = replace(options, conditional=False)
     options = replace(options, **{k: v for k, v in changes.items() if k in _OF_THE_TEST})
     own = {name: value for name, value in changes.items() if name not in _OF_THE_TEST}
     if "ignore" in own and isinstance(options.groups, Mapping):

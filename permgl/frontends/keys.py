@@ -1,13 +1,12 @@
 """The key map of both windows. Keys are named as Qt's shortcuts are."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from permgl.frontends import settings
 from permgl.frontends.session import Session
 from permgl.frontends.settings import beside
-from permgl.playback.picking import Selection
 from permgl.presets import PRESETS
 
 
@@ -57,29 +56,19 @@ def _preset(live: Live, key: int) -> None:
 
 
 def _toggle(live: Live, key: int) -> None:
-    options = live.session.options
-    # An automatic group holds all of a column's relatives, and leaves nothing to condition on.
-    named = None if options.groups == "auto" else options.groups
-    changes: list[dict[str, Any]] = [
-        {"conditional": False} if options.conditional else {"conditional": True, "groups": named},
-        {"groups": None} if options.groups else {"groups": "auto", "conditional": False},
-        {"ratio": not options.ratio},
-    ]
-    live.session.set_options(**changes[key])
+    live.session.toggle(("conditional", "groups", "ratio")[key])
 
 
 def _prediction(live: Live, key: int) -> None:
     session, picture = live.session, live.session.picture()
     if key == 0:
-        session.look = replace(session.look, prediction=not session.look.prediction, output=None)
+        session.set_look(prediction=not session.look.prediction, output=None)
     elif picture is not None and picture.output is not None:
-        session.look = replace(session.look, output=picture.output + 1)
-    if isinstance(session.selection, Selection) and len(session.selection.columns) == 2:
-        session.select(None)  # its rectangle was on other axes
+        session.set_look(output=picture.output + 1)
 
 
 def _change(live: Live, key: int) -> None:
-    live.session.look = replace(live.session.look, change=not live.session.look.change)
+    live.session.set_look(change=not live.session.look.change)
 
 
 def _selecting(live: Live, key: int) -> None:

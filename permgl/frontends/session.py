@@ -151,6 +151,11 @@ class Session:
             self._answer_first(source, options)
             self.request(source, options)
 
+    def toggle(self, name: str) -> None:
+        """Switch conditional shuffles, automatic groups or ratios on or off."""
+        off, on = (None, "auto") if name == "groups" else (False, True)
+        self.set_options(**{name: off if getattr(self.options, name) else on})
+
     def leave_out(self, *columns: str) -> None:
         """Fit the default model again, without some more columns."""
         self.set_options(ignore=(*self.left_out, *columns))
@@ -248,8 +253,20 @@ class Session:
         axes = [self.axes[place] if other == column else other for other in self.axes]
         axes[place] = column
         self.axes = (axes[0], axes[1], axes[2])
-        if isinstance(self.selection, Selection):
-            self.select(None)
+        self._drop_rectangle()
+
+    def set_look(self, **changes: Any) -> None:
+        """Change what the scatter plots, or what its colours tell."""
+        before, self.look = self.picture(), replace(self.look, **changes)
+        after = self.picture()
+        moved = before and after and before.columns != after.columns
+        if moved and after and after.selection and len(after.selection.columns) == 2:
+            self._drop_rectangle()
+
+    def _drop_rectangle(self) -> None:
+        """A rectangle means nothing on other axes. Its rows stay selected, and are shown alone."""
+        if self.run is not None and isinstance(selection := self.selection, Selection):
+            self.select(Subset(selection.name, selection.positions(self.run.cloud)))
 
     def _show(self, found: Answer | None, subset: Cloud | None) -> None:
         if subset is not self._subset:

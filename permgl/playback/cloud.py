@@ -33,7 +33,7 @@ class Cloud:
         """Of the first `size` shown rows, or all."""
         self.replay = replay
         self.trace = replay.trace
-        self.size = size or replay.shown
+        self.size = replay.shown if size is None else size
         self.outputs = Outputs(replay)
         self._axes, self._homes, self._curves = Recent(5), Recent(5), Recent(5)
         self._landed: WeakValueDictionary[tuple, np.ndarray] = WeakValueDictionary()
@@ -41,9 +41,9 @@ class Cloud:
     def rescored(self, replay: Replay) -> "Cloud":
         """The cloud of another result of the same run, which keeps the places already made."""
         cloud = Cloud(replay)
-        cloud._axes = self._axes
+        cloud._axes, cloud.outputs = self._axes, Outputs(replay, self.outputs)
         if replay.trace.rows is self.trace.rows:
-            cloud._homes, cloud.outputs = self._homes, self.outputs
+            cloud._homes = self._homes
         return cloud
 
     @property

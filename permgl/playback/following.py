@@ -22,7 +22,8 @@ def choose(points: Points, most: int, gap: float) -> np.ndarray:
     length, outcomes = np.hypot(across, up), points.state & 3
     lane = points.from_y if across.sum() >= up.sum() else points.from_x
     chosen: list[int] = []
-    for outcome, quota in ((BROKEN, math.ceil(most * np.mean(outcomes == BROKEN))), (RIGHT, most)):
+    share = np.count_nonzero(outcomes == BROKEN) / max(1, len(points))
+    for outcome, quota in ((BROKEN, math.ceil(most * share)), (RIGHT, most)):
         rows = np.flatnonzero((outcomes == outcome) & (length > SHORTEST))[:PER_OUTCOME]
         for row in rows[np.argsort(-length[rows], kind="stable")]:
             if len(chosen) < quota and np.all(abs(lane[chosen] - lane[row]) >= gap):

@@ -1,6 +1,7 @@
 """The shown rows' predictions, before and after each trial, and the axes that they lie on."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from permgl.analysis.scale import curve_classes
 from permgl.playback.axis import Axis, project
 from permgl.playback.points import Rows
-from permgl.playback.recent import Recent
+from permgl.playback.recent import Recent, T
 from permgl.playback.replay import Replay, Trial
 from permgl.playback.values import Values
 from permgl.text.numbers import cell
@@ -22,7 +23,9 @@ LABEL_LANE = 0.2  # the width over which the rows with one predicted label are s
 class Outputs:
     """An output is an amount, a class's probability, or 1 where that class is the label given."""
 
-    def __init__(self, replay: Replay) -> None:
+    def __init__(self, replay: Replay, first: "Outputs | None" = None) -> None:
+        """Those of some rows, or under another metric, keep the scales of the run's `first`."""
+        self._first: Outputs | None = first and (first._first or first)
         self._replay, self._trace, classes = replay, replay.trace, replay.classes
         self.size = len(self._trace.predicted_at)  # the first shown rows, which have predictions
         self.count = len(self._trace.baseline_predictions)
@@ -34,15 +37,15 @@ class Outputs:
 
     def axis(self, output: int) -> Axis:
         """It holds every prediction at baseline and in the leading features' first shuffles."""
-        return self._settled.get(("axis", output), lambda: self._axis(output))
+        return self._settle(Outputs._axis, output)
 
     def edges(self, output: int) -> tuple[float, ...]:
         """Three rising sizes of change, such as 0.03, 0.1 and 0.3. All features share them."""
-        return self._settled.get(("edges", output), lambda: self._edges(output))
+        return self._settle(Outputs._edges, output)
 
     def most_moved(self, feature: int) -> int:
         """The output that a feature's first shuffle moves most; amounts count by their spread."""
-        return self._settled.get(feature, lambda: self._most_moved(feature))
+        return self._settle(Outputs._most_moved, feature)
 
     def subject(self, output: int) -> str:
         """The class or the target that an output concerns."""
@@ -88,6 +91,10 @@ class Outputs:
             steps += change > edge
             steps -= change < -edge
         return steps
+
+    def _settle(self, make: Callable[["Outputs", int], T], index: int) -> T:
+        first = self._first or self
+        return first._settled.get((make, index), lambda: make(first, index))
 
     def _label_codes(self, trial: Trial | None, rows: Rows) -> np.ndarray:
         stored = self._trace.labels[trial] if trial else self._trace.baseline_labels

@@ -21,14 +21,9 @@ class Selection:
 
     name = "In the selected rows"
 
-    @property
-    def by_prediction(self) -> bool:
-        """Whether it was drawn in the prediction view."""
-        return isinstance(self.columns[-1], Output)
-
     def rows(self, cloud: Cloud) -> np.ndarray:
         """Whether each shown row's original values lie inside."""
-        placed = cloud.predicted if self.by_prediction else cloud
+        placed = cloud.predicted if isinstance(self.columns[-1], Output) else cloud
         x, *y = (placed.places(column) for column in self.columns)
         inside = self.area.holds(x, y[0]) if y else (x >= self.area.left) & (x <= self.area.right)
         return np.pad(inside, (0, cloud.size - placed.size))

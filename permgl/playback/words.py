@@ -71,7 +71,7 @@ def scores(replay: Replay, frame: Frame) -> list[str]:
         elif frame.trial is None:
             lines.append(f"baseline {result.metric_label} {short(after)}")
         else:
-            shown = short(after) if frame.landed else "…"
+            shown = short(after, like=result.baseline) if frame.landed else "…"
             lines.append(f"{result.metric_label} {short(result.baseline)} → {shown}")
     return lines
 

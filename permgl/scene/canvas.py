@@ -73,6 +73,11 @@ class Scene(scene.SceneCanvas):
         """What the scatter's and the rail's cameras show."""
         return tuple(panel.view for panel in self.panels)
 
+    @property
+    def pixel_scale(self) -> float:
+        """Physical pixels to a logical one. A minimised glfw window has neither."""
+        return super().pixel_scale if min(*self.size, *self.physical_size) else 1.0
+
     def reset_view(self) -> None:
         for panel in self.panels:
             panel.view = HOME
@@ -98,7 +103,8 @@ class Scene(scene.SceneCanvas):
         super().on_close(event)
 
     def _draw_scene(self, bgcolor: Any = None) -> None:
-        self.paint()
+        if self.fixed_size or min(self.physical_size):
+            self.paint()
 
     def paint(self) -> None:
         """Draw the parts in a fixed order, in place of VisPy's walk over the nodes."""

@@ -53,9 +53,10 @@ class Captions:
             return pixel
 
         gap = GAP * layout.scale
-        if picture.pinned is not None and picture.pinned < picture.shown.size:
-            ring("pin", picture.pinned, False)
-            ring("pin", picture.pinned, True)
+        if picture.pinned is not None:
+            if picture.pinned < picture.shown.size:  # else its predictions were not kept
+                ring("pin", picture.pinned, False)
+                ring("pin", picture.pinned, True)
             corner = (layout.scatter.x + gap, layout.scatter.y + gap)
             self._paint("pinned", _card(picture, picture.pinned), layout, corner)
         if picture.hovered is not None and picture.hovered[0] != picture.pinned:
@@ -78,7 +79,7 @@ class Captions:
 
 def _colour(picture: Picture, row: int) -> str:
     trial, rows = picture.frame.trial if picture.frame.landed else None, np.array([row])
-    if picture.change is None:
+    if picture.change is None or row >= picture.shown.size:
         return theme.OUTCOMES[picture.cloud.outcomes(trial, rows)[0]]
     return theme.CHANGES[picture.cloud.outputs.steps(picture.change, trial, rows)[0]]
 

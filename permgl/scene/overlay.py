@@ -35,8 +35,9 @@ def header(picture: Picture, width: float) -> str:
 def sampling(picture: Picture, drawn: Drawn) -> str:
     """Says so whenever the scatter shows fewer rows than were scored."""
     shown, rows = picture.shown.size, picture.cloud.replay.result.rows
-    which = "showing" if picture.shown is picture.cloud else "predictions were kept for"
-    remarks = [f"{which} {shown:,} of {rows:,} rows"] if shown < rows else []
+    remarks = [f"showing {shown:,} of {rows:,} rows"] if shown < rows else []
+    if picture.shown is not picture.cloud:
+        remarks[0] += ", whose predictions were kept"
     if picture.look.reads_predictions and picture.output is None:
         remarks.append("the labels of several outputs cannot be plotted")
     if drawn.share < 1:

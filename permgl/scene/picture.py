@@ -38,6 +38,8 @@ class Picture:
             return None
         if self.look.output is not None:
             return self.look.output % outputs.count
+        if self._drawn_on:
+            return self._drawn_on[1].index
         feature = trial.feature if trial else replay.feature_of(self.axes[0])
         return outputs.most_moved(replay.ranking[0] if feature is None else feature)
 
@@ -49,14 +51,12 @@ class Picture:
     @property
     def columns(self) -> tuple[Column, Column]:
         """What the scatter has across and up. In the prediction view, the shuffle decides."""
-        output, trial, selection = self.output, self.frame.trial, self.selection
+        output, trial = self.output, self.frame.trial
         if output is None or not self.look.prediction:
             return self.axes[:2]
         if trial:
             return self.cloud.replay.across[trial.feature], Output(output)
-        if selection and selection.by_prediction:  # the axes on which it is drawn stay
-            return selection.columns[0], selection.columns[1]
-        return self.axes[0], Output(output)
+        return self._drawn_on[0] if self._drawn_on else self.axes[0], Output(output)
 
     @property
     def rail(self) -> int:
@@ -66,6 +66,14 @@ class Picture:
         shuffled = self.cloud.trace.columns[trial.feature] if trial and not whole else ()
         hidden = [column for column in shuffled if column not in columns]
         return hidden[0] if hidden and self.axes[2] not in hidden else self.axes[2]
+
+    @property
+    def _drawn_on(self) -> tuple[Column, Output] | None:
+        """Between trials, the prediction view keeps the axes on which a rectangle was drawn."""
+        if self.selection is None or self.frame.trial is not None:
+            return None
+        across, up = self.selection.columns[0], self.selection.columns[-1]
+        return (across, up) if isinstance(up, Output) else None
 
     def own_views(self, views: tuple[View, ...]) -> tuple[View, ...]:
         """A camera belongs to its own column, not to one that has it for a turn."""

@@ -61,7 +61,8 @@ class Rail:
         snapshot = Snapshot.of(points, frame.blend, View(*view[:2], *view[:2]))
         if self._strip is None or self._counted != (snapshot, layout):
             self._counted = (snapshot, layout)
-            usual = round(max(BIN * layout.scale, box.width / (3 * len(points) ** 0.5), 1))
+            most = 3 * len(points) ** 0.5 or 1  # bars
+            usual = round(max(BIN * layout.scale, box.width / most, 1))
             bars = Bars.of(picture.cloud.axis(picture.rail), view[:2], box.width, usual)
             counts = self._counter.count(snapshot, (1, box.width))[:, 0]
             self._before, self._after = _tops(_layers(counts, points.signed), bars, height)

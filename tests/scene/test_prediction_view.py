@@ -11,6 +11,7 @@ from permgl.loading import load
 from permgl.options import Options
 from permgl.playback.axis import project
 from permgl.playback.look import Look
+from permgl.playback.picking import Subset
 from permgl.playback.replay import Output, Replay, Trial
 from permgl.playback.timeline import Frame
 from permgl.playback.values import Values
@@ -74,7 +75,30 @@ def test_a_sample_of_predictions_says_so(screen, picture_of, monkeypatch):
     picture = replace(picture, frame=replace(LANDED, followed=True), look=Look(prediction=True))
     screen.draw(picture, SIZE)
     assert len(screen.scene.supply.points(picture).scatter) == 1000
-    assert "kept for 1,000 of 5,000 rows" in overlay.sampling(picture, screen.scene.drawn)
+    remark = "showing {} of 5,000 rows, whose predictions were kept"
+    assert overlay.sampling(picture, screen.scene.drawn) == remark.format("1,000")
+    unkept = Subset("", picture.cloud.trace.rows[-2:]).alone(picture.cloud)
+    picture = replace(picture, cloud=unkept, pinned=1, look=Look(True, True))
+    screen.draw(picture, SIZE)
+    assert overlay.sampling(picture, screen.scene.drawn) == remark.format(0)
+
+
+def test_some_rows_keep_the_scales_of_all(demo_study, picture_of):
+    cloud = picture_of(demo_study(100)).cloud
+    sure = cloud.trace.rows[cloud.outputs.values(0, None, slice(None)) > 0.9]
+    some = Subset("", sure).alone(cloud).outputs
+    assert some.size == len(sure) and some.axis(0) is cloud.outputs.axis(0)
+    assert some.edges(0) is cloud.outputs.edges(0)
+
+
+def test_a_minimised_window_has_no_size_to_divide_by(screen, demo_study, picture_of, monkeypatch):
+    scene = screen.scene
+    scene.present(picture_of(demo_study(100)))
+    monkeypatch.setattr(scene._backend, "_vispy_get_size", lambda: (0, 0))
+    scene.events.resize(size=(0, 0))
+    scene.events.draw(region=None)
+    scene.arrange()
+    assert scene.pixel_scale == 1 and scene.panel_at((5, 5)) is None
 
 
 @pytest.fixture(scope="module")

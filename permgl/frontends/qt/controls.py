@@ -22,20 +22,16 @@ def allow(control: QWidget, session: Session, names: list[str], tip: str) -> Non
 
 
 class Toggle(QPushButton):
-    """A button that switches an option of the test between its default and `on`."""
+    """A button that switches an option of the test on or off."""
 
-    def __init__(self, session: Session, text: str, name: str, key: str, on: object = True) -> None:
+    def __init__(self, session: Session, text: str, name: str, key: str) -> None:
         super().__init__(text)
-        self._session, self._name, self._on = session, name, on
+        self._session, self._name = session, name
         self._tip = tip_of(Options, name, key)
         self.setCheckable(True)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.clicked.connect(self._switch)
+        self.clicked.connect(lambda: session.toggle(name))
 
     def refresh(self) -> None:
         self.setChecked(bool(getattr(self._session.options, self._name)))
         allow(self, self._session, [self._name], self._tip)
-
-    def _switch(self, checked: bool) -> None:
-        value = self._on if checked else getattr(Options, self._name)
-        self._session.set_options(**{self._name: value})

@@ -60,8 +60,17 @@ class Menus:
         self._add(file, "&Quit\tQ", window.close)
 
         view = bar.addMenu("&View")
-        for text, key in (("&Reset View", "Home"), ("&Full Screen", "F"), ("List the &Keys", "?")):
-            self._add(view, f"{text}\t{key}", partial(live.press, key))
+
+        def for_key(text: str, key: str) -> QAction:
+            return self._add(view, f"{text}\t{key}", partial(live.press, key))
+
+        self.prediction = for_key("Plot the Pre&diction", "P")
+        self.change = for_key("&Colour by the Change in Prediction", "O")
+        self.next_output = for_key("&Next Class or Output", "Shift+P")
+        view.addSeparator()
+        for_key("&Reset View", "Home")
+        for_key("&Full Screen", "F")
+        for_key("List the &Keys", "?")
         view.addSeparator()
         self._add(view, "F&ilter the Features", self._filter, "Ctrl+F")
         self.trials = self._add(
@@ -73,7 +82,7 @@ class Menus:
         self.afloat = self._add(
             view, "Float the &Panel", lambda: dock.setFloating(self.afloat.isChecked())
         )
-        for entry in (self.trials, self.afloat):
+        for entry in (self.prediction, self.change, self.trials, self.afloat):
             entry.setCheckable(True)
         dock.topLevelChanged.connect(self.afloat.setChecked)
 
@@ -81,10 +90,15 @@ class Menus:
         if not self._session.jobs.busy:
             self._opening = None
         self.studies.refresh()
-        chart = self._session.chart
+        chart, look, run = self._session.chart, self._session.look, self._session.run
         for entry in (*self._need_a_run, self.trials):
-            entry.setEnabled(self._session.run is not None)
+            entry.setEnabled(run is not None)
         self.trials.setChecked(chart is not None and chart.shows_trials)
+        self.prediction.setChecked(look.prediction)
+        self.change.setChecked(look.change)
+        self.next_output.setEnabled(
+            look.reads_predictions and bool(run and run.cloud.outputs.count > 1)
+        )
 
     def open_table(self, paths: Sequence[Path] = ()) -> None:
         if paths and paths[0].suffix.lower() == STUDY_SUFFIX:

@@ -40,7 +40,7 @@ class SetupPage(Page):
         self.noise = Slider("Label noise", settings.NOISE, lambda p: session.set_demo(noise=p))
         self.noise.setToolTip(tip_of(Demo, "noise", "L"))
         self.conditional = Toggle(session, "Conditional", "conditional", "C")
-        self.groups = Toggle(session, "Group related", "groups", "G", "auto")
+        self.groups = Toggle(session, "Group related", "groups", "G")
 
         self._values = {slider: label() for slider in (self.rows, self.noise, self.repeats)}
         self._of_a_demo = self.add("Preset", row(self.preset, self.new_dataset, stretch=0))

@@ -4,6 +4,8 @@ from PyQt6.QtTest import QTest
 from sklearn.linear_model import LogisticRegression
 
 from permgl import theme
+from permgl.playback.look import Look
+from permgl.playback.picking import Selection
 from permgl.playback.replay import Output
 from permgl.playback.view import HOME, View
 from permgl.sources import Demo, Given
@@ -41,8 +43,20 @@ def test_a_drag_in_the_prediction_view_selects_on_the_axes_shown(app):
     assert app.scene.picture.columns == (1, Output(0))
     high = cloud.outputs.values(0, None, slice(None)) > 0.5
     assert np.mean(app.session.selection.rows(cloud) == high) > 0.98
+    chosen = cloud.trace.rows[app.session.selection.rows(cloud)]
+    press(app, "P")  # the rectangle's axes go, and its rows stay
+    assert app.scene.picture.selection is None and app.chart.selection
+    assert np.array_equal(app.scene.picture.cloud.trace.rows, chosen)
+
+
+def test_the_view_menu_does_what_p_and_o_do(app):
+    menus = app.window.menus
     press(app, "P")
-    assert app.session.selection is None
+    assert menus.prediction.isChecked() and not menus.next_output.isEnabled()
+    menus.prediction.trigger()
+    menus.change.trigger()
+    app.settle()
+    assert app.scene.picture.look == Look(change=True) and menus.change.isChecked()
 
 
 def test_shift_p_steps_through_the_classes(drive):
@@ -53,6 +67,9 @@ def test_shift_p_steps_through_the_classes(drive):
         press(app, key)
         seen.add(app.scene.picture.cloud.name(app.scene.picture.columns[1]))
     assert seen == {f"probability of class {label}" for label in range(3)}
+    press(app, "P", "P")
+    app.session.outline(Selection((1, Output(1)), HOME))
+    assert app.session.picture().output == 1  # the card tells the class that is plotted
 
 
 def test_the_twins_lesson_is_g_then_c(drive):
@@ -60,5 +77,7 @@ def test_the_twins_lesson_is_g_then_c(drive):
     alone = app.result.mean[:2]
     press(app, "G")
     assert app.result.mean[0] > 1.5 * alone.max()
-    press(app, "C")
+    app.click(app.setup.conditional)  # the button replaces the groups, as its key does
     assert app.result.features == ("x1", "x2", "x3") and all(app.result.mean[:2] < alone / 2)
+    app.click(app.setup.groups)
+    assert not app.result.conditional and app.result.members[0] == ("x1", "x2")
