@@ -8,6 +8,7 @@ turn, so that a machine whose speed drifts still gives a fair ratio. `questions`
 metric, of segment and of selection on a table with numbers and categories, up to the painted chart.
 """
 
+import subprocess
 import sys
 import time
 from collections import namedtuple
@@ -272,7 +273,8 @@ if __name__ == "__main__":
         in_turn()
     elif sys.argv[1:2] == ["questions"]:
         questions(int(sys.argv[2]) if sys.argv[2:] else 1_000_000)
-    else:
-        for count in map(int, sys.argv[1:] or ROWS):
-            last = measure(count)
-        scikit_learn(last)
+    elif len(sys.argv) == 2:
+        scikit_learn(measure(int(sys.argv[1])))
+    else:  # a process for each size, so that its peak memory is its own
+        for count in sys.argv[1:] or ROWS:
+            subprocess.run([sys.executable, __file__, str(count)], check=True)
