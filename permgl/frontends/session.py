@@ -81,8 +81,13 @@ class Session:
     @property
     def feature(self) -> int | None:
         """The one being looked into: the one previewed, or else the most important."""
-        trial = self._preview and self._preview.timeline.at(float("inf")).trial
-        return trial.feature if trial else self.run.cloud.replay.ranking[0] if self.run else None
+        if self._previewed:
+            return self._previewed.feature
+        return self.run.cloud.replay.ranking[0] if self.run else None
+
+    @property
+    def _previewed(self) -> Trial | None:
+        return self._preview.timeline.at(float("inf")).trial if self._preview else None
 
     def refusal(self, *names: str) -> str:
         """Why the options of these names cannot be changed; empty if they can."""
@@ -203,15 +208,12 @@ class Session:
         """Play one shuffle of the feature at a place in the chart; asked again, the next one."""
         if self.run is None or self.player is None or rank >= len(self.run.cloud.replay.order):
             return
-        replay = self.run.cloud.replay
-        last = self._preview.timeline.at(float("inf")).trial if self._preview else None
+        replay, last = self.run.cloud.replay, self._previewed
         repeat = last.repeat + 1 if last and last.feature == replay.order[rank] else 0
         self.player.seek(self.player.time)
         trial = Trial(replay.order[rank], repeat % replay.result.repeats)
-        self._preview, self._at_home = (
-            Player(timeline.preview(trial, self.player.frame.done)),
-            False,
-        )
+        self._preview = Player(timeline.preview(trial, self.player.frame.done))
+        self._at_home = False
         self._preview.play()
 
     def outline(self, selection: Selection) -> None:
@@ -258,9 +260,10 @@ class Session:
     def set_look(self, **changes: Any) -> None:
         """Change what the scatter plots, or what its colours tell."""
         before, self.look = self.picture(), replace(self.look, **changes)
-        after = self.picture()
-        moved = before and after and before.columns != after.columns
-        if moved and after and after.selection and len(after.selection.columns) == 2:
+        if before is None or before.selection is None:
+            return
+        on_scatter = len(before.selection.columns) == 2
+        if on_scatter and replace(before, look=self.look).columns != before.columns:
             self._drop_rectangle()
 
     def _drop_rectangle(self) -> None:

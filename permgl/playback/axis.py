@@ -149,14 +149,11 @@ def _without_outliers(sample: np.ndarray, extremes: np.ndarray) -> tuple[float, 
     inner = sample[trimmed : sample.size - trimmed]
     if inner.size >= 50 and top > bottom:
         cut = int(np.diff(inner).argmax()) + 1
-        rest = (
-            inner[:cut]
-            if inner[cut] == top
-            else inner[cut:]
-            if inner[cut - 1] == bottom
-            else inner[:0]
-        )
-        if len(rest) and 0 < 20 * (rest[-1] - rest[0]) < top - bottom:
+        below, above = inner[:cut], inner[cut:]  # on either side of the widest gap
+        rest = below if above[0] == top else above
+        if (above[0] == top or below[-1] == bottom) and 0 < 20 * (
+            rest[-1] - rest[0]
+        ) < top - bottom:
             bottom, top = rest[0], rest[-1]
     if reach := top - bottom:
         low = bottom - 0.1 * reach if low < bottom - 0.9 * reach else low

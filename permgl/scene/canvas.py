@@ -42,7 +42,8 @@ class Scene(scene.SceneCanvas):
         self.drawn = Drawn()
         self._sheets = Sheets()
         self._captions = Captions(self._sheets)
-        self._lines = [LinesVisual() for _ in range(4)]
+        self._grids = (LinesVisual(), LinesVisual())  # of the scatter and the rail, like the next
+        self._marks = (LinesVisual(), LinesVisual())
         self._drawings = Recent(24)
         self._trails = (Trails(on_rail=False), Trails(on_rail=True))
         self._curve = CurvePainter()
@@ -151,7 +152,7 @@ class Scene(scene.SceneCanvas):
             + self._axis("y", picture, y, scatter, layout),
             self._axis("rail", picture, picture.rail, rail, layout),
         )
-        for panel, grid, lines in zip(self.panels, grids, self._lines, strict=False):
+        for panel, grid, lines in zip(self.panels, grids, self._grids, strict=True):
             enter(panel.box, layout.whole, clear=True)
             lines.paint(grid, panel.box[2:])
         points = self.supply.points(picture)
@@ -163,7 +164,7 @@ class Scene(scene.SceneCanvas):
         self.rail.paint(points.rail, picture, rail.view, layout)
         shown = (picture.columns, (picture.rail,))
         for panel, columns, lines, trails in zip(
-            self.panels, shown, self._lines[2:], self._trails, strict=True
+            self.panels, shown, self._marks, self._trails, strict=True
         ):
             on_top = [*boundary] if panel is scatter else []
             if picture.selection is not None and picture.selection.columns == columns:

@@ -61,8 +61,8 @@ class Captions:
             self._paint("pinned", _card(picture, picture.pinned), layout, corner)
         if picture.hovered is not None and picture.hovered[0] != picture.pinned:
             x, y = ring("hover", *picture.hovered)
-            card = _card(picture, picture.hovered[0])
-            self._paint("hovered", card, layout, (x + 2 * gap, y - gap), (0, 1))
+            svg = _card(picture, picture.hovered[0])
+            self._paint("hovered", svg, layout, (x + 2 * gap, y - gap), (0, 1))
 
     def notices(
         self, status: str, keys: Sequence[tuple[str, str]], alone: bool, layout: Layout

@@ -11,9 +11,7 @@ from permgl.playback.view import View
 from permgl.scene.visuals import PointsVisual
 
 SHAPED = 6.0  # the least size, in units, at which a shape can be made out
-RARE = (
-    0.02  # broken or changed rows up to this share are drawn again on top, or they would be buried
-)
+RARE = 0.02  # broken or changed rows up to this share are drawn again on top, not left buried
 LARGEST = 60  # pixels; some drivers draw no larger point
 
 

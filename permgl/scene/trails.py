@@ -45,9 +45,8 @@ class Trails:
         points = self._chosen.get(key, lambda: self._choose(picture))
         view = strip_view(panel.view) if self._on_rail else panel.view
         paths = marks.paths(panel, points, frame.blend, view)
-        colour = (
-            theme.MUTED if picture.cloud.curve(picture.columns) else theme.TEXT
-        )  # curves are white
+        # A curve is white, so trails beside one are grey.
+        colour = theme.MUTED if picture.cloud.curve(picture.columns) else theme.TEXT
         trails = [line for path in paths for line in marks.trail(*path, scale, colour)]
         self._lines.paint(trails, panel.box[2:])
         uniforms = {"view": view, "blend": frame.blend, "tint": frame.tint, "opacity": 1}
