@@ -1,6 +1,7 @@
 """The shown rows' predictions, before and after each trial, and the axes that they lie on."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +9,8 @@ import numpy as np
 from permgl.analysis.scale import curve_classes
 from permgl.playback.axis import Axis, project
 from permgl.playback.points import Rows
-from permgl.playback.recent import Recent
-from permgl.playback.study import Study, Trial
+from permgl.playback.recent import Recent, T
+from permgl.playback.replay import Replay, Trial
 from permgl.playback.values import Values
 from permgl.text.numbers import cell
 from permgl.text.phrases import quoted
@@ -22,31 +23,33 @@ LABEL_LANE = 0.2  # the width over which the rows with one predicted label are s
 class Outputs:
     """An output is an amount, a class's probability, or 1 where that class is the label given."""
 
-    def __init__(self, study: Study) -> None:
-        self._study, self._trace, classes = study, study.trace, study.classes
+    def __init__(self, replay: Replay, first: "Outputs | None" = None) -> None:
+        """Those of some rows, or under another metric, keep the scales of the run's `first`."""
+        self._first: Outputs | None = first and (first._first or first)
+        self._replay, self._trace, classes = replay, replay.trace, replay.classes
         self.size = len(self._trace.predicted_at)  # the first shown rows, which have predictions
         self.count = len(self._trace.baseline_predictions)
         self.labels_only = classes is not None and not self.count
         if classes is not None:
-            self._codes = curve_classes(classes, study.problem.positive)
+            self._codes = curve_classes(classes, replay.problem.positive)
             self.count = len(self._codes)
         self._settled, self._before = Recent(256), Recent(1)
 
     def axis(self, output: int) -> Axis:
         """It holds every prediction at baseline and in the leading features' first shuffles."""
-        return self._settled.get(("axis", output), lambda: self._axis(output))
+        return self._settle(Outputs._axis, output)
 
     def edges(self, output: int) -> tuple[float, ...]:
         """Three rising sizes of change, such as 0.03, 0.1 and 0.3. All features share them."""
-        return self._settled.get(("edges", output), lambda: self._edges(output))
+        return self._settle(Outputs._edges, output)
 
     def most_moved(self, feature: int) -> int:
         """The output that a feature's first shuffle moves most; amounts count by their spread."""
-        return self._settled.get(feature, lambda: self._most_moved(feature))
+        return self._settle(Outputs._most_moved, feature)
 
     def subject(self, output: int) -> str:
         """The class or the target that an output concerns."""
-        classes, target = self._study.classes, self._study.problem.target
+        classes, target = self._replay.classes, self._replay.problem.target
         if classes is None:
             return target if self.count == 1 else f"output {output}"
         label = classes.tolist()[self._codes[output]]
@@ -54,11 +57,11 @@ class Outputs:
 
     def name(self, output: int) -> str:
         """Such as "probability of 'bad'"."""
-        if self._study.classes is not None:
+        if self._replay.classes is not None:
             return (
                 "predicted label" if self.labels_only else f"probability of {self.subject(output)}"
             )
-        named = self._study.problem.labelled or self.count > 1
+        named = self._replay.problem.labelled or self.count > 1
         return f"predicted {self.subject(output)}" if named else "prediction"
 
     def values(self, output: int, trial: Trial | None, rows: Rows) -> np.ndarray:
@@ -70,9 +73,9 @@ class Outputs:
 
     def label(self, trial: Trial | None, row: int) -> str | None:
         """The class predicted for a shown row, where labels were kept."""
-        if self._study.classes is None or not len(self._trace.baseline_labels):
+        if self._replay.classes is None or not len(self._trace.baseline_labels):
             return None
-        code, classes = int(self._label_codes(trial, np.array([row]))[0]), self._study.classes
+        code, classes = int(self._label_codes(trial, np.array([row]))[0]), self._replay.classes
         return cell(classes[code]) if code < len(classes) else "another label"
 
     def steps(self, output: int, trial: Trial | None, rows: Rows) -> np.ndarray:
@@ -89,6 +92,10 @@ class Outputs:
             steps -= change < -edge
         return steps
 
+    def _settle(self, make: Callable[["Outputs", int], T], index: int) -> T:
+        first = self._first or self
+        return first._settled.get((make, index), lambda: make(first, index))
+
     def _label_codes(self, trial: Trial | None, rows: Rows) -> np.ndarray:
         stored = self._trace.labels[trial] if trial else self._trace.baseline_labels
         return stored[0].take(self._trace.predicted_at[rows])
@@ -100,12 +107,12 @@ class Outputs:
 
     @property
     def _leading(self) -> tuple[int, ...]:
-        return self._study.ranking[:5]
+        return self._replay.ranking[:5]
 
     def _most_moved(self, feature: int) -> int:
         def moved(output: int) -> float:
             before, after = np.nan_to_num(self._probed(output, (feature,)), posinf=0, neginf=0)
-            unit = before.std() if self._study.classes is None else 1
+            unit = before.std() if self._replay.classes is None else 1
             return float(abs(after - before).mean() / (unit or 1))
 
         return max(range(self.count), key=moved) if self.count > 1 else 0
@@ -120,7 +127,7 @@ class Outputs:
 
     def _axis(self, output: int) -> Axis:
         if self.labels_only:
-            classes, own = self._study.classes, self._codes[output]
+            classes, own = self._replay.classes, self._codes[output]
             assert classes is not None
             other = cell(classes[1 - own]) if len(classes) == 2 else "any other"
             margin = LABEL_LANE / 2 / (1 - LABEL_LANE)
@@ -134,4 +141,4 @@ class Outputs:
         whole = [trace.baseline_predictions, *(trace.predictions[f, 0] for f in self._leading)]
         ends = [(np.fmin.reduce(each[output]), np.fmax.reduce(each[output])) for each in whole]
         sample = np.append(self._probed(output, self._leading), ends)
-        return project(Values(sample), linear=self._study.classes is not None)
+        return project(Values(sample), linear=self._replay.classes is not None)

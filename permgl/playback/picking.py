@@ -6,7 +6,7 @@ import numpy as np
 
 from permgl.playback.cloud import Cloud
 from permgl.playback.points import CHUNK
-from permgl.playback.study import Column, Output
+from permgl.playback.replay import Column, Output
 from permgl.playback.view import View
 
 _MOST_OUTCOMES = 1 << 27  # of rows in trials, that are copied to show a subset
@@ -21,14 +21,9 @@ class Selection:
 
     name = "In the selected rows"
 
-    @property
-    def by_prediction(self) -> bool:
-        """Whether it was drawn in the prediction view."""
-        return isinstance(self.columns[-1], Output)
-
     def rows(self, cloud: Cloud) -> np.ndarray:
         """Whether each shown row's original values lie inside."""
-        placed = cloud.predicted if self.by_prediction else cloud
+        placed = cloud.predicted if isinstance(self.columns[-1], Output) else cloud
         x, *y = (placed.places(column) for column in self.columns)
         inside = self.area.holds(x, y[0]) if y else (x >= self.area.left) & (x <= self.area.right)
         return np.pad(inside, (0, cloud.size - placed.size))
@@ -51,10 +46,10 @@ class Subset:
 
     def alone(self, cloud: Cloud) -> Cloud:
         """A cloud that shows only these rows, or a random sample of very many."""
-        trace, inside = cloud.trace, np.zeros(cloud.study.problem.table.rows, bool)
+        trace, inside = cloud.trace, np.zeros(cloud.replay.problem.table.rows, bool)
         inside[self.members] = True
         some = np.flatnonzero(inside[trace.rows])[: max(1000, _MOST_OUTCOMES // trace.scores.size)]
-        return cloud.rescored(replace(cloud.study, trace=trace.take(some))) if len(some) else cloud
+        return cloud.rescored(replace(cloud.replay, trace=trace.take(some))) if len(some) else cloud
 
 
 def nearest(x: np.ndarray, y: np.ndarray, reach: View) -> int | None:

@@ -10,7 +10,7 @@ from vispy import gloo, scene
 from permgl import theme
 from permgl.playback.points import Points
 from permgl.playback.recent import Recent
-from permgl.playback.study import Column, Output
+from permgl.playback.replay import Column, Output
 from permgl.playback.view import HOME, View
 from permgl.scene import axes, marks, rates
 from permgl.scene.captions import Captions
@@ -42,7 +42,8 @@ class Scene(scene.SceneCanvas):
         self.drawn = Drawn()
         self._sheets = Sheets()
         self._captions = Captions(self._sheets)
-        self._lines = [LinesVisual() for _ in range(4)]
+        self._grids = (LinesVisual(), LinesVisual())  # of the scatter and the rail, like the next
+        self._marks = (LinesVisual(), LinesVisual())
         self._drawings = Recent(24)
         self._trails = (Trails(on_rail=False), Trails(on_rail=True))
         self._curve = CurvePainter()
@@ -73,6 +74,11 @@ class Scene(scene.SceneCanvas):
         """What the scatter's and the rail's cameras show."""
         return tuple(panel.view for panel in self.panels)
 
+    @property
+    def pixel_scale(self) -> float:
+        """Physical pixels to a logical one. A minimised glfw window has neither."""
+        return super().pixel_scale if min(*self.size, *self.physical_size) else 1.0
+
     def reset_view(self) -> None:
         for panel in self.panels:
             panel.view = HOME
@@ -98,7 +104,8 @@ class Scene(scene.SceneCanvas):
         super().on_close(event)
 
     def _draw_scene(self, bgcolor: Any = None) -> None:
-        self.paint()
+        if self.fixed_size or min(self.physical_size):
+            self.paint()
 
     def paint(self) -> None:
         """Draw the parts in a fixed order, in place of VisPy's walk over the nodes."""
@@ -145,7 +152,7 @@ class Scene(scene.SceneCanvas):
             + self._axis("y", picture, y, scatter, layout),
             self._axis("rail", picture, picture.rail, rail, layout),
         )
-        for panel, grid, lines in zip(self.panels, grids, self._lines, strict=False):
+        for panel, grid, lines in zip(self.panels, grids, self._grids, strict=True):
             enter(panel.box, layout.whole, clear=True)
             lines.paint(grid, panel.box[2:])
         points = self.supply.points(picture)
@@ -157,7 +164,7 @@ class Scene(scene.SceneCanvas):
         self.rail.paint(points.rail, picture, rail.view, layout)
         shown = (picture.columns, (picture.rail,))
         for panel, columns, lines, trails in zip(
-            self.panels, shown, self._lines[2:], self._trails, strict=True
+            self.panels, shown, self._marks, self._trails, strict=True
         ):
             on_top = [*boundary] if panel is scatter else []
             if picture.selection is not None and picture.selection.columns == columns:

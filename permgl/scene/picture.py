@@ -6,7 +6,7 @@ from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
 from permgl.playback.look import Look
 from permgl.playback.picking import Selection
-from permgl.playback.study import Column, Dummies, Output
+from permgl.playback.replay import Column, Dummies, Output
 from permgl.playback.timeline import Frame
 from permgl.playback.view import HOME, View
 
@@ -33,13 +33,15 @@ class Picture:
     @property
     def output(self) -> int | None:
         """The output that places or colours the rows, if the look needs one and there is one."""
-        outputs, study, trial = self.cloud.outputs, self.cloud.study, self.frame.trial
+        outputs, replay, trial = self.cloud.outputs, self.cloud.replay, self.frame.trial
         if not (self.look.reads_predictions and outputs.count):
             return None
         if self.look.output is not None:
             return self.look.output % outputs.count
-        feature = trial.feature if trial else study.feature_of(self.axes[0])
-        return outputs.most_moved(study.ranking[0] if feature is None else feature)
+        if self._drawn_on:
+            return self._drawn_on[1].index
+        feature = trial.feature if trial else replay.feature_of(self.axes[0])
+        return outputs.most_moved(replay.ranking[0] if feature is None else feature)
 
     @property
     def change(self) -> int | None:
@@ -49,14 +51,12 @@ class Picture:
     @property
     def columns(self) -> tuple[Column, Column]:
         """What the scatter has across and up. In the prediction view, the shuffle decides."""
-        output, trial, selection = self.output, self.frame.trial, self.selection
+        output, trial = self.output, self.frame.trial
         if output is None or not self.look.prediction:
             return self.axes[:2]
         if trial:
-            return self.cloud.study.across[trial.feature], Output(output)
-        if selection and selection.by_prediction:  # the axes on which it is drawn stay
-            return selection.columns[0], selection.columns[1]
-        return self.axes[0], Output(output)
+            return self.cloud.replay.across[trial.feature], Output(output)
+        return self._drawn_on[0] if self._drawn_on else self.axes[0], Output(output)
 
     @property
     def rail(self) -> int:
@@ -67,6 +67,14 @@ class Picture:
         hidden = [column for column in shuffled if column not in columns]
         return hidden[0] if hidden and self.axes[2] not in hidden else self.axes[2]
 
+    @property
+    def _drawn_on(self) -> tuple[Column, Output] | None:
+        """Between trials, the prediction view keeps the axes on which a rectangle was drawn."""
+        if self.selection is None or self.frame.trial is not None:
+            return None
+        across, up = self.selection.columns[0], self.selection.columns[-1]
+        return (across, up) if isinstance(up, Output) else None
+
     def own_views(self, views: tuple[View, ...]) -> tuple[View, ...]:
         """A camera belongs to its own column, not to one that has it for a turn."""
         scatter = views[0] if self.columns[0] == self.axes[0] else HOME
@@ -75,6 +83,6 @@ class Picture:
 
 def default_axes(cloud: Cloud) -> tuple[int, int, int]:
     """The leading columns. The target fills in where there are fewer than three."""
-    ranked = cloud.study.columns
-    across, up, rail = (*ranked, cloud.study.target_column, *ranked)[:3]
+    ranked = cloud.replay.columns
+    across, up, rail = (*ranked, cloud.replay.target_column, *ranked)[:3]
     return across, up, rail

@@ -47,7 +47,7 @@ class Rail:
         self.forget()
 
     def forget(self) -> None:
-        """Let go of the last study's arrays."""
+        """Let go of the last replay's arrays."""
         self._counted: tuple = ()
         self.rows = np.empty(0, int)  # the shown rows that were last on the strip
         self._strip: Points | None = None
@@ -61,7 +61,8 @@ class Rail:
         snapshot = Snapshot.of(points, frame.blend, View(*view[:2], *view[:2]))
         if self._strip is None or self._counted != (snapshot, layout):
             self._counted = (snapshot, layout)
-            usual = round(max(BIN * layout.scale, box.width / (3 * len(points) ** 0.5), 1))
+            most = 3 * len(points) ** 0.5 or 1  # bars
+            usual = round(max(BIN * layout.scale, box.width / most, 1))
             bars = Bars.of(picture.cloud.axis(picture.rail), view[:2], box.width, usual)
             counts = self._counter.count(snapshot, (1, box.width))[:, 0]
             self._before, self._after = _tops(_layers(counts, points.signed), bars, height)

@@ -12,7 +12,7 @@ from sklearn.linear_model import LinearRegression
 
 from permgl import theme
 from permgl.playback.recent import Ahead
-from permgl.playback.study import Trial
+from permgl.playback.replay import Trial
 from permgl.playback.view import HOME
 from permgl.sources import Demo, Given
 
@@ -102,7 +102,7 @@ def test_new_datasets_leak_no_studies_threads_or_gl_objects(app):
         return len(app.scene.context.shared.parser._objects), threading.active_count()
 
     objects, threads = held()
-    first = weakref.ref(app.scene.picture.cloud.study)
+    first = weakref.ref(app.scene.picture.cloud.replay)
     for _ in range(5):
         later = held()
     assert later[0] == objects and later[1] <= threads and first() is None
@@ -243,9 +243,12 @@ def test_every_row_of_a_large_table_moves(drive, monkeypatch, near, way):
     monkeypatch.setenv("PERMGL_COUNTING", way)
     app, frames = drive(Demo(rows=400_000)), []
     app.scene.events.draw.connect(lambda _: frames.append(app.scene.drawn), position="last")
-    app.click(app.transport.run)
+    while not app.frame.sliding:  # by the playhead, since a busy machine skips frames
+        app.slide(app.transport.scrub, app.transport.scrub.values[app.transport.scrub.value() + 20])
+    app.pixels()
+    assert frames[-1].moving
+    app.click(app.transport.end)
     drag(app, middle(app.scene.panels[0]), QPoint(40, 20))
-    assert sum(drawn.moving for drawn in frames) > 3
     assert all(drawn.share == 1 and drawn.peak for drawn in frames)
     assert app.frame.concluded and near(app.pixels()[100:], theme.RED).sum() > 3000
     assert (app.scene.counter.card is not None) == (way == "shader")
