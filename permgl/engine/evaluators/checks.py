@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -56,10 +55,10 @@ class CheckedEvaluator(Evaluator):
         with parallel_config(backend="sequential"):
             for some in [[claim] for claim in claims] if self._whole else [claims]:
                 patches, answers = zip(*some, strict=True)
-                claimed = joined(list(answers))
-                found = self._model.answers(list(claimed), partial(self._assemble, patches))
-                if not all(agrees(claimed[m], found[m], self._inner.keeps_ties) for m in claimed):
-                    raise Inexact
+                for method, claimed in joined(list(answers)).items():
+                    found = self._model.call(method, self._assemble(patches))
+                    if not agrees(claimed, found, self._inner.keeps_ties):
+                        raise Inexact
 
     def _keep(self, shuffle: Shuffle, answer: Responses) -> None:
         donors, count = shuffle.donors[0], self._table.rows

@@ -14,6 +14,15 @@ from permgl.tables import Table
 
 _READERS = {**linear.READERS, **svm.READERS, **trees.READERS, **wrappers.READERS}
 _POWERS = {"PoissonRegressor": 1, "GammaRegressor": 2}
+# Their `predict` picks the highest of their scores. That of many others, such as NearestCentroid,
+# GaussianProcessClassifier and SGDClassifier, has arithmetic of its own.
+_PICK_THE_HIGHEST = frozenset(
+    """AdaBoostClassifier BernoulliNB CalibratedClassifierCV CategoricalNB ComplementNB
+    DecisionTreeClassifier ExtraTreeClassifier ExtraTreesClassifier GaussianNB
+    HistGradientBoostingClassifier KNeighborsClassifier LinearDiscriminantAnalysis LinearSVC
+    LogisticRegression LogisticRegressionCV MLPClassifier MultinomialNB
+    QuadraticDiscriminantAnalysis RandomForestClassifier VotingClassifier""".split()  # noqa: SIM905
+)
 
 
 class SklearnAdapter(LibraryAdapter):
@@ -70,21 +79,21 @@ class SklearnAdapter(LibraryAdapter):
 
     @property
     def is_trusted(self) -> bool:
-        draws_lots = getattr(self.model, "strategy", None) in ("stratified", "uniform")
-        return super().is_trusted and not (self._kind == "DummyClassifier" and draws_lots)
+        model, kind = self.model, self._kind
+        guesses = kind == "DummyClassifier" and model.strategy in ("stratified", "uniform")
+        draws_lots = guesses or (kind == "IterativeImputer" and model.sample_posterior)
+        # These iterate until all the rows together have converged.
+        return super().is_trusted and not draws_lots and kind not in ("NMF", "MiniBatchNMF")
 
     @property
     def labels_follow_scores(self) -> bool:
         if delegate := self._delegate:
             return delegate.labels_follow_scores
-        if hasattr(self.model, "final_estimator_"):
-            return (
-                Adapter.of(self.model.final_estimator_).labels_follow_scores
-                and self.classes is not None
-            )
-        # scikit-learn's common tests hold every other classifier to this.
-        exempt = "Threshold", "Dummy", "Radius", "SVC", "OneVs", "SelfTraining", "RFE"
-        return self.classes is not None and not any(word in self._kind for word in exempt)
+        if self.classes is None:
+            return False
+        if self._kind == "StackingClassifier":
+            return Adapter.of(self.model.final_estimator_).labels_follow_scores
+        return self._kind in _PICK_THE_HIGHEST
 
     def structure(self, table: Table) -> Structure:
         if self.steps:

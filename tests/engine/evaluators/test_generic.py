@@ -8,9 +8,13 @@ import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.decomposition import MiniBatchNMF
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import BaggingClassifier
+from sklearn.linear_model import Ridge, SGDClassifier
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsRegressor
+from sklearn.neighbors import KNeighborsRegressor, NearestCentroid
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from permgl.engine.evaluators import batched, choose
@@ -101,6 +105,25 @@ def test_a_model_that_looks_across_rows_sees_whole_tables(equals_sklearn, numeri
 def test_a_model_that_draws_lots_sees_whole_tables(equals_sklearn, numeric):
     X, y = numeric[0], numeric[1]["binary"]
     equals_sklearn(DummyClassifier(strategy="stratified", random_state=0).fit(X, y), X, y)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_step_that_iterates_on_all_rows_together_sees_whole_tables(equals_sklearn, numeric):
+    X, y = abs(numeric[0]) * [1, 30, 5, 100], numeric[1]["number"]
+    equals_sklearn(make_pipeline(MiniBatchNMF(2, random_state=0), Ridge()).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize(
+    ("model", "target", "score"),
+    [
+        (NearestCentroid(), "binary", "roc_auc"),
+        (SGDClassifier("modified_huber", random_state=0), "multiclass", "neg_log_loss"),
+        (BaggingClassifier(SVC(), 3, max_features=2, random_state=0), "binary", "roc_auc"),
+    ],
+)
+def test_a_label_need_not_have_the_highest_score(equals_sklearn, numeric, model, target, score):
+    X, y = numeric[0] * [1, 30, 5, 10], numeric[1][target]
+    equals_sklearn(model.fit(X, y), X, y, scoring=["accuracy", score])
 
 
 def test_frames_keep_their_types_and_their_kinds_of_gap(explain):
