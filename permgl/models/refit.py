@@ -15,16 +15,12 @@ class Refit:
     """Called with X, y and any weights, it returns a fitted copy."""
 
     def __init__(self, model: Any, seed: int) -> None:
-        """Every `random_state` that is None becomes the `seed`, so that a run can be repeated."""
         self._model = _clone(model)
-        settings = self._model.get_params()
-        unseeded = (k for k, v in settings.items() if k.endswith("random_state") and v is None)
-        if seeds := dict.fromkeys(unseeded, seed):
-            self._model.set_params(**seeds)
+        _seed(self._model, seed)
         self.weight_keyword = _weight_keyword(self._model)
         adapter = Adapter.of(self._model)
         self.is_parallel = adapter.has_own_workers
-        parts = [self._model, *settings.values()]
+        parts = [self._model, *self._model.get_params().values()]
         self.is_thread_safe = adapter.is_trusted and not any(map(_shares_a_generator, parts))
 
     def __call__(self, X: Any, y: np.ndarray, weight: np.ndarray | None = None) -> Any:
@@ -68,6 +64,28 @@ def _clone(model: Any) -> Any:
     if copy is model:
         raise PermglError(f"cv refits the model, and this one is frozen. {cure}")
     return copy
+
+
+def _seed(model: Any, seed: int) -> None:
+    """Give the `seed` to every part that has none, so that a run can be repeated."""
+    from sklearn.base import is_classifier
+    from sklearn.model_selection import KFold, StratifiedKFold
+    from sklearn.preprocessing import TargetEncoder
+
+    settings = model.get_params()
+    unseeded = (k for k, v in settings.items() if k.endswith("random_state") and v is None)
+    if seeds := dict.fromkeys(unseeded, seed):
+        model.set_params(**seeds)
+    for part in settings.values():
+        if hasattr(part, "get_n_splits") and getattr(part, "random_state", seed) is None:
+            part.random_state = seed  # a splitter has no `set_params`
+        # From scikit-learn 1.9, this encoder takes a seed only through a splitter.
+        elif type(part) is TargetEncoder and isinstance(part.cv, int):
+            own = [getattr(part, name, "deprecated") for name in ("shuffle", "random_state")]
+            if own == ["deprecated"] * 2:
+                stratified = is_classifier(model) and part.target_type != "continuous"
+                kind = StratifiedKFold if stratified else KFold
+                part.cv = kind(part.cv, shuffle=True, random_state=seed)
 
 
 def _weight_keyword(model: Any) -> str | None:

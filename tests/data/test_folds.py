@@ -14,7 +14,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import model_selection as selection
 from sklearn.base import clone
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegressor
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestRegressor,
+    StackingRegressor,
+)
 from sklearn.frozen import FrozenEstimator
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -22,7 +26,7 @@ from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import Binarizer, StandardScaler, TargetEncoder
 from xgboost import XGBRegressor
 
 import permgl
@@ -127,8 +131,16 @@ def test_weights_that_cannot_reach_the_fit_are_noted():
     assert any("only in scores" in note for note in result.notes)
 
 
-def test_a_model_without_a_seed_gets_the_runs():
-    found = [explain(RandomForestRegressor(3), n_jobs=jobs).drops for jobs in (1, 2)]
+@pytest.mark.parametrize(
+    "model",
+    [
+        RandomForestRegressor(3),
+        StackingRegressor([("ridge", Ridge())], cv=selection.KFold(2, shuffle=True)),
+        make_pipeline(Binarizer(), TargetEncoder(), Ridge()),
+    ],
+)
+def test_a_model_without_a_seed_gets_the_runs(model):
+    found = [explain(model, n_jobs=jobs).drops for jobs in (1, 2)]
     assert_array_equal(*found)
 
 
