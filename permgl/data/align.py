@@ -93,13 +93,14 @@ def _with_outputs(
     """Give y a column for each of the model's outputs, or else leave it to the scorers."""
     y = problem.y
     fits = model.purpose in (None, "outlier detector") and structured.nested(y) is None
-    if fits and y.ndim == 2 and (answers := tasks.answers_of(model, problem.table)) is not None:
-        names = getattr(truth, "columns", ())
-        if task != "regression":
+    if fits and y.ndim == 2:
+        answers = tasks.answers_of(model, problem.table)  # none, if cv has yet to fit it
+        if task != "regression" and (answers is not None or model.takes_one_label):
+            names = getattr(truth, "columns", ())
             labels = one_hot_labels(y, names, answers, schema.classes, remarks)
             if labels is not None:
                 return replace(problem, y=labels, target="class")
-        fits = answers.shape[1:] == y.shape[1:]
+        fits = answers is None or answers.shape[1:] == y.shape[1:]
     if fits:
         return problem
     if y.ndim == 2 and hasattr(truth, "iloc"):
@@ -119,7 +120,7 @@ def _with_target(
     y, target = problem.y, problem.target
     unknown = model.classes is None and task != "regression"
     answers = tasks.answers_of(model, problem.table) if unknown else None
-    task = task or tasks.guess_task(y, answers, target, remarks)
+    task = task or model.task or tasks.guess_task(y, answers, target, remarks)
     if task == "regression":
         y = model.on_own_scale(targets.as_amounts(y, target), problem.table, remarks.notes)
     elif y.ndim > 1 and answers is not None:

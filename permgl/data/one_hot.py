@@ -13,20 +13,22 @@ from permgl.text.phrases import listing
 def one_hot_labels(
     y: np.ndarray,
     names: Sequence[Any],
-    answers: np.ndarray,
+    answers: np.ndarray | None,
     classes: np.ndarray | None,
     remarks: Remarks,
 ) -> np.ndarray | None:
     """The labels that a 2-D y spells, if it is one-hot and the model picks a single class.
 
-    `names` are those of y's columns, if it has any, and `answers` are some of the model's.
+    `names` are those of y's columns, if it has any, and `answers` are some of the model's, or None
+    if it is known to give one label a row.
     """
     width = y.shape[1]
     if y.dtype.kind not in "biuf" or not (np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all()):
         return None
-    scores = answers.dtype.kind == "f" and not np.isin(answers, (0, 1)).all()
-    if answers.ndim > 1 and not (scores and answers.shape[1] == width):
-        return None
+    if answers is not None and answers.ndim > 1:
+        scores = answers.dtype.kind == "f" and not np.isin(answers, (0, 1)).all()
+        if not scores or answers.shape[1] != width:
+            return None
     labels = np.arange(width) if classes is None else _classes_named(names, classes)
     if labels is None and classes is not None and len(classes) == width:
         labels = classes

@@ -194,6 +194,11 @@ def _predictor(model: Adapter, table: Table, y: np.ndarray, scorers: Iterable[An
 
 def _own_scoring(model: Adapter, predictor: Predictor) -> Any:
     """What the model's `score` computes: a scorer where that is known, else `score` itself."""
+    if model.is_bare and model.purpose not in (None, "outlier detector"):
+        raise PermglError(
+            f"{model.name} is a {model.purpose}, which neither R² nor accuracy can judge. "
+            "Give scoring, a name or a scorer f(model, X, y) that suits it."
+        )
     if model.is_bare:
         return "r2" if predictor.classes is None else "accuracy"
     if model.scoring is None:

@@ -68,6 +68,8 @@ class Adapter:
         if self.steps:
             return self.steps[-1].name
         name = getattr(self.model, "__name__", type(self.model).__name__)
+        if self._owner:
+            return f"{self._owner.name}.{name}"
         return "Function" if name == "<lambda>" else name
 
     @cached_property
@@ -77,6 +79,12 @@ class Adapter:
         steps = [step for _, step in named or () if not (step is None or isinstance(step, str))]
         # Samplers act only while a pipeline is fitted.
         return [Adapter.of(step) for step in steps if not hasattr(step, "fit_resample")]
+
+    @cached_property
+    def _owner(self) -> "Adapter | None":
+        """The model that this function is a method of, as with `model.predict`."""
+        bound = inspect.ismethod(self.model) and hasattr(self.model.__self__, PREDICT)
+        return Adapter.of(self.model.__self__) if bound else None
 
     @property
     def final(self) -> "Adapter":
@@ -94,21 +102,37 @@ class Adapter:
         """None where the model does not say."""
         if len(getattr(self.model, "classes_", ())) or self.classes is not None:
             return "classification"
+        # A classifier's labels may look like amounts. A regressor's amounts may serve as scores.
+        if self._owner and self.model.__name__ == PREDICT and self._owner.classes is not None:
+            return "classification"
         return _TASKS.get(self._estimator_type)
 
     @property
     def purpose(self) -> Purpose | None:
         """None for a classifier, a regressor, and a model that does not say."""
+        if self._owner and self.model.__name__ in (PREDICT, DECISION):
+            return self._owner.purpose
         return _PURPOSES.get(self._estimator_type) if self.final is self else self.final.purpose
 
     @property
+    def takes_one_label(self) -> bool:
+        """Whether it is a classifier that is known to be fitted on just one column of labels."""
+        if self._estimator_type != "classifier":
+            return False
+        return not (self._tags.target_tags.multi_output or self._tags.classifier_tags.multi_label)
+
+    @property
     def _estimator_type(self) -> str | None:
+        return getattr(self._tags, "estimator_type", None)
+
+    @property
+    def _tags(self) -> Any:
         if not (hasattr(self.model, "__sklearn_tags__") and hasattr(self.model, "get_params")):
             return None
         from sklearn.utils import get_tags
 
         try:
-            return get_tags(self.model).estimator_type
+            return get_tags(self.model)
         except AttributeError:  # it inherits only part of scikit-learn's tags
             return None
 
@@ -151,6 +175,11 @@ class Adapter:
             raise PermglError(
                 f"The model is a {type(model).__name__}, which cannot predict. {way_out(model)}"
             )
+        if self.steps and not hasattr(model, PREDICT) and not predicts(self.final.model):
+            raise PermglError(
+                f"The pipeline ends in {self.name}, which cannot predict. Give one that ends in "
+                "its model."
+            )
 
     @property
     def is_fitted(self) -> bool:
@@ -167,15 +196,13 @@ class Adapter:
 
     def schema(self) -> Schema:
         """All that the model remembers of its training table."""
-        model = self.model
-        if inspect.ismethod(model) and hasattr(model.__self__, PREDICT):
-            # A method such as `model.predict_proba` takes its owner's table, but is any function.
-            return replace(Adapter.of(model.__self__).schema(), task=None, classes=None, notes=[])
+        if self._owner:  # a method takes its owner's table, but may answer anything
+            return replace(self._owner.schema(), task=None, classes=None, notes=[])
         self.require_model()
         if not self.is_fitted:
             raise PermglError(
-                f"This {type(model).__name__} is not fitted. Call its fit method first, or give "
-                "cv to have it fitted on folds."
+                f"This {type(self.model).__name__} is not fitted. Call its fit method first, or "
+                "give cv to have it fitted on folds."
             )
         names, count = self.columns()
         schema = Schema(names, count, task=self.task, classes=self.classes)

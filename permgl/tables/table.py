@@ -36,17 +36,11 @@ class Table:
             if kind.supports(X):
                 break
         else:
-            is_arrow = type(X).__module__.startswith("pyarrow")
-            return Table.of(X.to_pandas() if is_arrow else np.asarray(X), names)
+            return Table.of(_converted(X), names)
         if len(X.shape) != 2:
-            cure = (
-                "For a single feature, pass a table with one column."
-                if len(X.shape) < 2
-                else f"For such a {len(X.shape)}-D array, pass X.reshape(len(X), -1), and as the "
-                f"model a function that predicts from its input's reshape{(-1, *X.shape[1:])}."
-            )
             raise PermglError(
-                f"X must be a table of rows and columns, but its shape is {tuple(X.shape)}. {cure}"
+                f"X must be a table of rows and columns, but its shape is {tuple(X.shape)}. "
+                + _cure_for_shape(X)
             )
         if names is None:
             names = X.columns if kind.is_frame else [f"x{j}" for j in range(X.shape[1])]
@@ -170,3 +164,31 @@ def places(patches: Sequence[Patch]) -> list[slice]:
     """Where each patch lies once they are stacked."""
     ends = np.cumsum([len(patch.rows) for patch in patches]).tolist()
     return [slice(end - len(patch.rows), end) for patch, end in zip(patches, ends, strict=True)]
+
+
+def _converted(X: Any) -> Any:
+    """An Arrow table as a pandas frame, and anything else as an array."""
+    if type(X).__module__.startswith("pyarrow"):
+        return X.to_pandas()
+    try:
+        array = np.asarray(X)
+    except ValueError as error:
+        raise PermglError(f"X is no table ({error}). Give rows of equal length.") from None
+    if not array.ndim:
+        raise PermglError(
+            f"X is a {type(X).__name__}, not a table. Load its rows into an array, a pandas or "
+            "polars DataFrame, or a sparse matrix."
+        )
+    return array
+
+
+def _cure_for_shape(X: Any) -> str:
+    if len(X.shape) > 2:
+        return (
+            f"For such a {len(X.shape)}-D array, pass X.reshape(len(X), -1), and as the model a "
+            f"function that predicts from its input's reshape{(-1, *X.shape[1:])}."
+        )
+    return (
+        "Pass pandas.DataFrame(X). If the model takes a plain list, such as of texts, give it as "
+        "lambda X: model.predict(X.iloc[:, 0])."
+    )

@@ -14,6 +14,7 @@ from scipy.stats import kendalltau
 from sklearn.base import BaseEstimator
 from sklearn.cluster import KMeans
 from sklearn.ensemble import IsolationForest, RandomForestClassifier
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import adjusted_rand_score, make_scorer, roc_auc_score
@@ -82,6 +83,14 @@ def test_one_hot_columns_are_matched_to_the_classes_by_name(X, labels, from_file
     np.testing.assert_array_equal(permgl.explain(model, X, Y.to_numpy(), repeats=2).drops, wanted)
 
 
+def test_one_hot_columns_are_labels_for_a_classifier_that_cv_has_yet_to_fit(X, labels):
+    found, wanted = (
+        permgl.explain(make_pipeline(StandardScaler(), LogisticRegression()), X, y, cv=2, repeats=2)
+        for y in (pd.get_dummies(labels), labels)
+    )
+    np.testing.assert_array_equal(found.drops, wanted.drops)
+
+
 def test_a_functions_scores_for_one_hot_and_for_several_labels(X):
     one_hot = np.eye(3)[X.to_numpy().argmax(axis=1)]
     assert permgl.explain(lambda Z: softmax(Z.to_numpy(), axis=1), X, one_hot).baseline == 1
@@ -140,8 +149,11 @@ def test_rankers_and_survival_models_are_never_scored_by_r2(kind, native, X):
         model = model.booster_ if kind == "lightgbm" else model.get_booster()
     else:
         model = make_pipeline("passthrough", model)
-    with pytest.raises(PermglError, match="survival model" if kind == "cox" else "is a ranker"):
-        permgl.explain(model, X, y)
+    calls = [(permgl.explain, model), (permgl.explain, model.predict)]
+    calls.append((permgl.permutation_importance, model if native else model.predict))
+    for call, given in calls:
+        with pytest.raises(PermglError, match="survival model" if kind == "cox" else "is a ranker"):
+            call(given, X, y)
     agreement = make_scorer(lambda y, scores: kendalltau(y, scores).statistic)
     assert permgl.explain(model, X, y, metric=agreement, repeats=1).ranking[0] == 0
     assert permgl.explain(model, X, repeats=1).ranking[0] == 0
@@ -152,8 +164,9 @@ def test_an_outlier_detector_is_scored_by_how_it_ranks_outliers(X):
     model = make_pipeline(StandardScaler(), IsolationForest(n_estimators=10, random_state=0)).fit(X)
     wanted = roc_auc_score(odd, -model.decision_function(X))
     for y, positive in (odd, 1), (1 - 2 * odd, None), (odd.map({0: "ok", 1: "fraud"}), "fraud"):
-        result = permgl.explain(model, X, y, positive=positive, repeats=1)
-        assert (result.metric, result.baseline) == ("roc_auc", pytest.approx(wanted))
+        for given in model, model.decision_function:
+            result = permgl.explain(given, X, y, positive=positive, repeats=1)
+            assert (result.metric, result.baseline) == ("roc_auc", pytest.approx(wanted))
     with pytest.raises(PermglError, match=r"outlier detector.*--positive"):
         permgl.explain(model, X, odd)
     assert permgl.explain(model, X, repeats=1).metric_label == "mean change in label"
@@ -161,9 +174,16 @@ def test_an_outlier_detector_is_scored_by_how_it_ranks_outliers(X):
 
 def test_clusters_are_not_taken_for_amounts_or_classes(X, labels):
     model = KMeans(3, random_state=0).fit(X * [5, 1, 1])
-    result = permgl.explain(model, X, labels, repeats=1)
-    assert result.baseline == pytest.approx(adjusted_rand_score(labels, model.predict(X)))
-    assert permgl.explain(model, X, repeats=1).metric_label == "mean change in label"
+    for given in model, model.predict:
+        result = permgl.explain(given, X, labels, repeats=1)
+        assert result.baseline == pytest.approx(adjusted_rand_score(labels, model.predict(X)))
+        assert permgl.explain(given, X, repeats=1).metric_label == "mean change in label"
+
+
+def test_a_classifiers_predict_method_gives_labels_however_many(X):
+    y = pd.qcut(X.a, 15, labels=False)
+    model = LogisticRegression().fit(X, y)
+    assert permgl.explain(model.predict, X, y, repeats=1).baseline == model.score(X, y)
 
 
 def test_what_holds_a_model_is_told_how_to_give_it(X):
@@ -174,6 +194,19 @@ def test_what_holds_a_model_is_told_how_to_give_it(X):
         permgl.explain((["a"], Ridge()), X, X.a)
     with pytest.raises(PermglError, match=r"3-D array.*reshape\(-1, 3, 2\)"):
         permgl.explain(lambda Z: Z.sum(axis=(1, 2)), np.ones((300, 3, 2)), X.a)
+
+
+def test_what_is_no_table_or_no_model_is_told_what_to_give(X):
+    for given, message in ("t.csv", "is a str, not a table"), ([[1, 2], [1]], "equal length"):
+        with pytest.raises(PermglError, match=message):
+            permgl.explain(Ridge().fit(X, X.a), given, X.a)
+    with pytest.raises(PermglError, match="ends in StandardScaler, which cannot predict"):
+        permgl.explain(make_pipeline(StandardScaler()).fit(X), X, X.a)
+    texts, y = ["good one", "bad one"] * 9, [1, 0] * 9
+    model = make_pipeline(CountVectorizer(), LogisticRegression()).fit(texts, y)
+    with pytest.raises(PermglError, match=r"DataFrame\(X\).*model.predict\(X.iloc\[:, 0\]\)"):
+        permgl.explain(model, texts, y)
+    assert permgl.explain(lambda X: model.predict(X.iloc[:, 0]), pd.DataFrame(texts), y).mean > 0.3
 
 
 def test_no_target_on_the_command_line(X, tmp_path, capsys):
