@@ -3,14 +3,14 @@
 import ctypes
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, wait
 from contextlib import nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
 from permgl.parallel.executor import Executor
 from permgl.parallel.processes import chosen_backend
-from permgl.parallel.threads import single_blas, single_openmp
+from permgl.parallel.threads import single_blas, single_openmp, thread_pool
 from permgl.parallel.workers import Workers
 
 _PULSE_SECONDS = 0.1
@@ -59,9 +59,7 @@ def _on_threads(
 
     With `single`, a fit starts no threads of its own.
     """
-    from sklearn import config_context, get_config
-
-    config, lock, stopped = get_config(), threading.Lock(), threading.Event()
+    lock, stopped = threading.Lock(), threading.Event()
     fitting: set[int] = set()
 
     def work(task: Any) -> Any:
@@ -70,13 +68,13 @@ def _on_threads(
                 if stopped.is_set():
                     return None
                 fitting.add(threading.get_ident())
-            with single_openmp() if single else nullcontext(), config_context(**config):
+            with single_openmp() if single else nullcontext():
                 return fit(task)
         finally:
             with lock:
                 fitting.discard(threading.get_ident())
 
-    with single_blas if single else nullcontext(), ThreadPoolExecutor(count, "permgl") as pool:
+    with single_blas if single else nullcontext(), thread_pool(count) as pool:
         try:
             futures = [pool.submit(work, task) for task in tasks]
             while True:

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +18,15 @@ U = TypeVar("U")
 BLOCK = 1 << 16  # values in an array that is to stay in a core's own cache
 
 
+def thread_pool(workers: int) -> ThreadPoolExecutor:
+    """Threads with the caller's settings of scikit-learn, which keeps those for each thread."""
+    if "sklearn" not in sys.modules:  # it is slow to import, and then has none
+        return ThreadPoolExecutor(workers, "permgl")
+    from sklearn import get_config, set_config
+
+    return ThreadPoolExecutor(workers, "permgl", partial(set_config, **get_config()))
+
+
 def ordered_map(
     work: Callable[[T], U], items: Iterable[T], workers: int
 ) -> Generator[U, None, None]:
@@ -25,7 +34,7 @@ def ordered_map(
     if workers == 1:
         yield from map(work, items)
         return
-    pool = ThreadPoolExecutor(workers, thread_name_prefix="permgl")
+    pool = thread_pool(workers)
     pending: deque[Future[U]] = deque()
     try:
         for item in items:
@@ -113,12 +122,9 @@ def models_on_threads(
     work: Callable[[T], U], items: Iterable[T], workers: int
 ) -> Generator[U, None, None]:
     """`ordered_map` for work that fits or calls models, which then start no threads themselves."""
-    from sklearn import config_context, get_config
-
-    config = get_config()
 
     def alone(item: T) -> U:
-        with single_openmp(), config_context(**config):
+        with single_openmp():
             return work(item)
 
     with single_blas:

@@ -1,8 +1,25 @@
-"""Settings of the whole process, which runs on several threads share."""
+"""Settings that runs on several threads must share."""
 
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from sklearn import config_context
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import StackingRegressor
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+
+@pytest.mark.filterwarnings("ignore:X has feature names")
+def test_threads_have_the_callers_settings_of_scikit_learn(equals_sklearn, numeric):
+    X, y = numeric[0], numeric[1]["number"]
+    by_name = make_column_transformer(("passthrough", ["x0"]))
+    model = StackingRegressor([("a", Ridge())], make_pipeline(StandardScaler(), by_name, Ridge()))
+    with config_context(transform_output="pandas"):
+        equals_sklearn(model.fit(X, y), X, y, n_jobs=2)
 
 
 def test_runs_that_overlap_leave_the_warning_filters_as_they_were(explain, numeric):
