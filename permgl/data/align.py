@@ -122,6 +122,11 @@ def _with_target(
     answers = tasks.answers_of(model, problem.table) if unknown else None
     task = task or model.task or tasks.guess_task(y, answers, target, remarks)
     if task == "regression":
+        if answers is not None and answers.dtype.kind not in "biuf":
+            raise PermglError(
+                f"{quoted(target)} holds amounts, but the model answers {quoted(answers.flat[0])}. "
+                "Give a model that returns real numbers, or a target of its labels."
+            )
         y = model.on_own_scale(targets.as_amounts(y, target), problem.table, remarks.notes)
     elif y.ndim > 1 and answers is not None:
         y = tasks.labels_of_outputs(y, answers, target, remarks)

@@ -56,7 +56,8 @@ def permutation_importance(
     so that a column which the model ignores gets exactly 0.
     """
     require_whole("n_repeats", n_repeats, 1, 2**31 - 1)
-    model, table, workers = Adapter.of(estimator), Table.of(X), Workers(n_jobs)
+    model, workers = Adapter.of(estimator), Workers(n_jobs)
+    table, y = Table.of(model.as_data(X)), model.as_data(y)
     if not (table.rows and table.names):
         raise PermglError(f"X has shape {table.X.shape}. It needs at least one row and column.")
     table = table.as_array() if _expects_an_array(model, table) else table
@@ -71,6 +72,7 @@ def permutation_importance(
     wanted = scoring if isinstance(scoring, dict) else wanted
     try:
         predictor = _predictor(model, table, _plain(y), wanted.values())
+        y = model.on_own_scale(y, table, []) if predictor.classes is None else y
         if rows < table.rows:
             kept = draw_rows(rng, table.rows, rows)
             table, y = table.take(kept), None if y is None else _safe_indexing(y, kept)

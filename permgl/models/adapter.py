@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from permgl.errors import ModelError, PermglError
+from permgl.errors import ModelError, PermglError, printable
 from permgl.models.bundles import predicts, way_out
 from permgl.models.responses import DECISION, METHODS, PREDICT, PROBA, Responses
 from permgl.models.schema import Origins, Purpose, Schema, Task
@@ -87,6 +87,11 @@ class Adapter:
         return Adapter.of(self.model.__self__) if bound else None
 
     @property
+    def _predict_of(self) -> "Adapter | None":
+        """The owner, if this is its `predict`."""
+        return self._owner if self._owner and self.model == self._owner.model.predict else None
+
+    @property
     def final(self) -> "Adapter":
         """The model that has the last word: this one, or the one that ends a pipeline."""
         return self.steps[-1].final if self.steps else self
@@ -103,7 +108,7 @@ class Adapter:
         if len(getattr(self.model, "classes_", ())) or self.classes is not None:
             return "classification"
         # A classifier's labels may look like amounts. A regressor's amounts may serve as scores.
-        if self._owner and self.model.__name__ == PREDICT and self._owner.classes is not None:
+        if (owner := self._predict_of) and not owner.is_bare and owner.classes is not None:
             return "classification"
         return _TASKS.get(self._estimator_type)
 
@@ -156,9 +161,9 @@ class Adapter:
         """A target that is no plain labels or amounts, in the form that `fit` and `score` take."""
         return y
 
-    def on_own_scale(self, y: np.ndarray, table: Table, notes: list[str]) -> np.ndarray:
-        """A regression's target as the model predicts it, such as its logarithm."""
-        return y
+    def on_own_scale(self, y: Any, table: Table, notes: list[str]) -> Any:
+        """A regression's target as the model predicts it, such as its logarithm; often y itself."""
+        return self._predict_of.on_own_scale(y, table, notes) if self._predict_of else y
 
     def as_data(self, values: Any) -> Any:
         """X, y or the weights, as an array if they are in a container of the library's own."""
@@ -262,8 +267,13 @@ class Adapter:
             response = self.respond(method, X)
         except Exception as error:
             raise ModelError(f"The model's {method}", error) from error
-        # Copied, as it may be a view of X or a buffer that the model fills again.
-        response = np.array(response.toarray() if hasattr(response, "toarray") else response)
+        try:
+            response = _as_array(response)
+        except (RuntimeError, TypeError, ValueError) as error:
+            raise PermglError(
+                f"The model's {method} returned a {type(response).__name__} that is no array "
+                f"({printable(error)}). It must return one prediction per row."
+            ) from error
         if response.shape[:1] != (rows,):
             raise PermglError(
                 f"The model's {method} returned shape {response.shape} for {rows:,} rows. "
@@ -292,6 +302,8 @@ class Adapter:
 
     def respond(self, method: str, X: Any) -> Any:
         """The library's own call behind `call`."""
+        if self._predict_of and method == PREDICT:
+            return self._predict_of.respond(method, X)
         if method == PREDICT and not hasattr(self.model, PREDICT):
             return self.model(X)
         return getattr(self.model, method)(X)
@@ -350,6 +362,15 @@ class Adapter:
     def read(cls, path: Path) -> Any:
         """The model in such a file. It runs no code from it, unless `reads` goes by its name."""
         raise NotImplementedError
+
+
+def _as_array(response: Any) -> np.ndarray:
+    """A copy, as the response may be a view of X or a buffer that the model fills again."""
+    array = np.array(response.toarray() if hasattr(response, "toarray") else response)
+    # Arithmetic on a frame of mixed types gives its numbers as objects.
+    if array.dtype == object and array.size and isinstance(array.flat[0], float | np.floating):
+        return array.astype(float)
+    return array
 
 
 def _highest(scores: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from permgl.errors import PermglError
 from permgl.models import links
 from permgl.models.boosters import BoosterAdapter
 from permgl.models.ensemble import Ensemble, Nodes, Reading, category_codes, set_bits
@@ -42,6 +43,13 @@ class LightGBMAdapter(BoosterAdapter):
     @property
     def booster(self) -> Any:
         return self.model if self.is_bare else self.model.booster_
+
+    @classmethod
+    def supports(cls, model: Any) -> bool:
+        """`CVBooster` has every attribute, and answers each call with a list."""
+        if type(model).__name__ == "CVBooster":
+            raise PermglError("A CVBooster is one model for each fold. Give one of its boosters.")
+        return super().supports(model)
 
     def objective(self) -> tuple[str, int]:
         name = self.booster.dump_model(num_iteration=1).get("objective", "")

@@ -61,7 +61,7 @@ def _clone(model: Any) -> Any:
         copy = Adapter.of(model).unfitted()
     except Exception as error:
         raise ModelError("Copying the model", error, cure) from error
-    if copy is model:
+    if copy is model or str(getattr(copy, "cv", "")) == "prefit":
         raise PermglError(f"cv refits the model, and this one is frozen. {cure}")
     return copy
 

@@ -77,6 +77,11 @@ class StatsmodelsAdapter(Adapter):
     def classes(self) -> np.ndarray | None:
         return None if self._labels is None else np.sort(self._labels)
 
+    @property
+    def _response(self) -> Any:
+        """Its name, or one for each of its columns. `remove_data` may have lost that."""
+        return getattr(self._inner, "endog_names", None)
+
     @cached_property
     def _labels(self) -> np.ndarray | None:
         """A categorical response's levels, in the order of the model's probabilities."""
@@ -84,9 +89,9 @@ class StatsmodelsAdapter(Adapter):
         if hasattr(inner, "labels"):  # an ordered model
             return np.array(list(inner.labels))
         names = list(getattr(inner, "_ynames_map", {}).values())
-        if not names and isinstance(inner.endog_names, list):
+        if not names and isinstance(self._response, list):
             # Of two levels, a binomial predicts the first: "no" and False, not "yes" and True.
-            found = [re.fullmatch(r".+?\[(.*)\]", name) for name in inner.endog_names[::-1]]
+            found = [re.fullmatch(r".+?\[(.*)\]", name) for name in self._response[::-1]]
             names = [each[1] for each in found if each]
         return _as_written(names) if len(names) > 1 else None
 
@@ -120,9 +125,11 @@ class StatsmodelsAdapter(Adapter):
         if self._has_formula:
             used = {name for code in self._factors for name in self._variables(code)}
             return tuple(name for name in inner.data.frame if name in used)
-        # The model's own list goes on to name its other parameters.
-        names = getattr(inner.data.orig_exog, "columns", inner.exog_names)
-        return tuple(map(str, names))[: None if inner.exog is None else inner.exog.shape[1]]
+        # The model's own list goes on to name its other parameters, and `remove_data` may lose it.
+        count = len(self.model.params) - getattr(inner, "k_extra", 0)
+        count = count if inner.exog is None else inner.exog.shape[1]
+        names = getattr(inner.data.orig_exog, "columns", inner.exog_names or range(count))
+        return tuple(map(str, names))[:count]
 
     @cached_property
     def _offsets(self) -> dict[str, tuple[str, bool]]:
@@ -207,24 +214,24 @@ class StatsmodelsAdapter(Adapter):
             raise ValueError(f"it takes {len(others):,} columns beside its constant")
         return design
 
-    def on_own_scale(self, y: np.ndarray, table: Table, notes: list[str]) -> np.ndarray:
+    def on_own_scale(self, y: Any, table: Table, notes: list[str]) -> Any:
         """After `np.log(price) ~ …`, y may be either the prices or their logarithms."""
-        response = self._inner.endog_names
-        if not self._has_formula or not isinstance(response, str) or y.ndim != 1:
+        response, values = self._response, np.asarray(y)
+        if not self._has_formula or not isinstance(response, str) or values.ndim != 1:
             return y
         read = self._variables(response)
         if response in self._inner.data.frame or re.fullmatch(r"Q\([^()]+\)", response) or not read:
             return y
         rows = evenly(len(y), _PROBED_ROWS)
         predicted = self.call(PREDICT, table.take(rows).X)
-        changed = _evaluated(response, read[0], y) if len(read) == 1 else None
-        error = np.mean((y[rows] - predicted) ** 2)
+        changed = _evaluated(response, read[0], values) if len(read) == 1 else None
+        error = np.mean((values[rows] - predicted) ** 2)
         if changed is not None and np.mean((changed[rows] - predicted) ** 2) < error:
             notes.append(
                 f"The model predicts {printable(response)}, so it is scored on that scale."
             )
             return changed
-        if changed is None and error > 2 * y[rows].var():
+        if changed is None and error > 2 * values[rows].var():
             raise PermglError(
                 f"The model predicts {printable(response)}, which the target is not, and which "
                 "cannot be computed from it. Give those values as the target."

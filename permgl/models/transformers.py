@@ -11,6 +11,13 @@ from permgl.models.sklearn.pipelines import chain_of
 from permgl.models.structures import Structure
 from permgl.tables import Table
 
+_BALANCED = {
+    "BalancedBaggingClassifier": "BaggingClassifier",
+    "BalancedRandomForestClassifier": "RandomForestClassifier",
+    "EasyEnsembleClassifier": "BaggingClassifier",
+    "RUSBoostClassifier": "AdaBoostClassifier",
+}
+
 
 class TransformerAdapter(LibraryAdapter):
     """A step whose lineage can be learnt by calling it. Some such steps look at other rows."""
@@ -55,15 +62,18 @@ class TransformerAdapter(LibraryAdapter):
         return None
 
 
-class BalancedForestAdapter(SklearnAdapter):
-    """imbalanced-learn's forest differs from scikit-learn's only in how it is fitted."""
+class BalancedEnsembleAdapter(SklearnAdapter):
+    """imbalanced-learn's ensembles differ from scikit-learn's only in how they are fitted."""
 
     libraries = ("imblearn",)
-    _kind = "RandomForestClassifier"
 
     @classmethod
     def supports(cls, model: Any) -> bool:
-        return type(model).__name__ == "BalancedRandomForestClassifier" and super().supports(model)
+        return type(model).__name__ in _BALANCED and super().supports(model)
+
+    @property
+    def _kind(self) -> str:
+        return _BALANCED[type(self.model).__name__]
 
 
 class CategoryEncodersAdapter(TransformerAdapter):

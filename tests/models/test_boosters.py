@@ -88,3 +88,10 @@ def test_early_stopping(X, rng, audit, tmp_path, from_files):
     model = lightgbm.LGBMRegressor(verbose=-1, n_jobs=1)
     model.fit(X[:200], y[:200], eval_set=later, callbacks=[stop])
     audit(model, X, y, saved=model.booster_)
+
+
+def test_the_boosters_of_several_folds_are_refused(X):
+    settings, rows = {"verbose": -1}, lightgbm.Dataset(X, X.a)
+    found = lightgbm.cv(settings, rows, 1, nfold=2, stratified=False, return_cvbooster=True)
+    with pytest.raises(PermglError, match="one of its boosters"):
+        permgl.explain(found["cvbooster"], X, X.a)

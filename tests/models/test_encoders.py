@@ -70,3 +70,13 @@ def test_a_column_in_another_coding_is_refused(shops):
     model = make_pipeline(pytest.importorskip("category_encoders").TargetEncoder(), Ridge())
     with pytest.raises(PermglError, match="no level that the model knows"):
         permgl.explain(model.fit(X, y), X.assign(shop="S" + X.shop), y)
+
+
+@pytest.mark.parametrize(
+    "name", ["BalancedBagging", "BalancedRandomForest", "EasyEnsemble", "RUSBoost"]
+)
+def test_balanced_ensembles_take_the_shortcut_for_trees(name, X, audit, any_size):
+    kind = getattr(pytest.importorskip("imblearn.ensemble"), f"{name}Classifier")
+    y = (X.a + X.b / 2 > 0.7) * 1
+    model = kind(n_estimators=3, random_state=0).fit(X, y)
+    assert audit(model, X, y, "roc_auc").evaluator.endswith("trees")

@@ -105,3 +105,21 @@ def test_what_cannot_be_scored_says_what_it_is(X, noisy):
     ):
         with pytest.raises(PermglError, match=message):
             permgl.explain(model, X, np.exp(noisy))
+
+
+def test_results_without_their_data(X, noisy):
+    model = sm.OLS(noisy, sm.add_constant(X)).fit()
+    wanted = model.rsquared
+    model.remove_data()
+    assert permgl.explain(model, X, noisy).baseline == pytest.approx(wanted)
+
+
+def test_the_predict_method_and_the_drop_in_know_the_level_and_the_scale(X, noisy):
+    rows = X.assign(label=np.where(noisy > 0, "yes", "no"), price=np.exp(noisy))
+    binomial = smf.glm("label ~ a + b + c", rows, family=sm.families.Binomial()).fit()
+    logged = smf.ols("np.log(price) ~ a + b + c", rows).fit()
+    for model, y, metric in (binomial, rows.label, "roc_auc"), (logged, rows.price, "r2"):
+        wanted = permgl.explain(model, X, y, repeats=5).drops
+        np.testing.assert_allclose(permgl.explain(model.predict, X, y, repeats=5).drops, wanted)
+        found = permgl.permutation_importance(model, X, y, scoring=metric, random_state=0)
+        np.testing.assert_allclose(found.importances, wanted, atol=1e-12)

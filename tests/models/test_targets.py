@@ -209,6 +209,16 @@ def test_what_is_no_table_or_no_model_is_told_what_to_give(X):
     assert permgl.explain(lambda X: model.predict(X.iloc[:, 0]), pd.DataFrame(texts), y).mean > 0.3
 
 
+def test_a_functions_answers_are_numbers_or_are_refused(X):
+    assert (
+        permgl.explain(lambda Z: Z.assign(d=True).to_numpy() @ [1, 0, 0, 0], X, X.a).baseline == 1
+    )
+    with pytest.raises(PermglError, match="holds amounts, but the model answers"):
+        permgl.explain(lambda Z: Z.a.astype(str), X, X.a)
+    with pytest.raises(PermglError, match="a list that is no array"):
+        permgl.explain(lambda Z: [[1] * (1 + (a > 0)) for a in Z.a], X, X.a)
+
+
 def test_no_target_on_the_command_line(X, tmp_path, capsys):
     model = Ridge().fit(X, 3 * X.a + X.b)
     joblib.dump(model, tmp_path / "m.pkl")
