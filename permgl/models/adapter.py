@@ -279,6 +279,8 @@ class Adapter:
                 f"The model's {method} returned shape {response.shape} for {rows:,} rows. "
                 "It must return one prediction per row."
             )
+        if method == PREDICT and response.shape[1:] == (1,) and self.classes is not None:
+            response = response[:, 0]  # CatBoost gives labels as a column, also in a pipeline
         if response.dtype.kind == "f" and not np.isfinite(response).all():
             raise NotFinite(
                 f"The model's {method} returned NaN or infinity, which no metric can score. Fill "

@@ -86,9 +86,8 @@ class CatBoostAdapter(LibraryAdapter):
 
     def respond(self, method: str, X: Any) -> Any:
         response = super().respond(method, X)
-        # Labels of over two classes come as a column, and a mean may come with its variance.
-        uncertain = self._loss == "RMSEWithUncertainty" and not self.is_bare
-        return response[:, 0] if uncertain or response.shape[1:] == (1,) else response
+        with_variance = self._loss == "RMSEWithUncertainty" and not self.is_bare
+        return response[:, 0] if with_variance else response
 
     @property
     def has_own_workers(self) -> bool:

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from sklearn.inspection import permutation_importance
 from sklearn.metrics import log_loss
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import permgl
 from permgl import PermglError
@@ -78,6 +80,12 @@ def test_a_file_keeps_the_link_of_its_loss(X, audit, tmp_path):
     for form in "cbm", "json":
         model.save_model(tmp_path / f"m.{form}", format=form)
         audit(model, X, np.exp(X.a), saved=tmp_path / f"m.{form}")
+
+
+def test_a_pipeline_of_three_classes_keeps_its_shortcut(X, audit, any_size):
+    y = np.digitize(X.a, [-0.5, 0.5])
+    model = make_pipeline(StandardScaler(), catboost.CatBoostClassifier(**QUIET)).fit(X, y)
+    assert audit(model, X, y, "accuracy").evaluator == "pipeline + trees"
 
 
 def test_a_sum_of_models(X, any_size):

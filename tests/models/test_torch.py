@@ -65,9 +65,10 @@ def test_files(X, from_files, tmp_path):
     exported = torch.export.export(model, (torch.ones(5, 3),), dynamic_shapes=rows)
     torch.export.save(exported, tmp_path / "exported.pt2")
     torch.save(model.train(), tmp_path / "whole.pth")
-    torch.jit.script(model).save(tmp_path / "script.pt")
-    for name in "exported.pt2", "whole.pth", "script.pt":
-        assert from_files(tmp_path / name, frame).baseline > 0.9999
+    if hasattr(torch.jit, "script"):  # newer versions have dropped TorchScript
+        torch.jit.script(model).save(tmp_path / "script.pt")
+    for path in list(tmp_path.iterdir()):
+        assert from_files(path, frame).baseline > 0.9999
     with pytest.raises(PermglError, match="takes 3 columns and the table has 4"):
         from_files(model, frame.assign(id=1))
     torch.save(model.state_dict(), tmp_path / "weights.pt")
