@@ -1,11 +1,19 @@
 """What boosting libraries have in common: a native booster, and scikit-learn wrappers around it."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from permgl.models import links
 from permgl.models.library import LibraryAdapter
 from permgl.models.schema import Purpose, Task
+
+# The links, rounded as these libraries' compiled code rounds them.
+EXP, SIGMOID, PROBABILITIES = (
+    partial(link, exp=links.c_exp)
+    for link in (links.exponential, links.sigmoid, links.probabilities)
+)
 
 
 class BoosterAdapter(LibraryAdapter):

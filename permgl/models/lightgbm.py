@@ -2,7 +2,6 @@
 
 import importlib
 import re
-from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,23 +9,19 @@ import numpy as np
 
 from permgl.errors import PermglError
 from permgl.models import links
-from permgl.models.boosters import BoosterAdapter
+from permgl.models.boosters import EXP, PROBABILITIES, SIGMOID, BoosterAdapter
 from permgl.models.ensemble import Ensemble, Nodes, Reading, category_codes, set_bits
 from permgl.models.responses import DECISION, PREDICT, PROBA
 from permgl.models.schema import Levels, Origins, Schema
 from permgl.models.structures import Head, Link, Unsupported
 from permgl.tables import Table
 
-_EXP, _SIGMOID, _PROBABILITIES = (
-    partial(link, exp=links.c_exp)
-    for link in (links.exponential, links.sigmoid, links.probabilities)
-)
 _LINKS: dict[str, Link] = {
     **dict.fromkeys(("regression", "regression_l1", "huber", "fair", "quantile"), links.identity),
     **dict.fromkeys(("mape", "lambdarank", "rank_xendcg", "custom"), links.identity),
-    **dict.fromkeys(("poisson", "gamma", "tweedie"), _EXP),
-    **dict.fromkeys(("binary", "cross_entropy"), _SIGMOID),
-    "multiclass": _PROBABILITIES,
+    **dict.fromkeys(("poisson", "gamma", "tweedie"), EXP),
+    **dict.fromkeys(("binary", "cross_entropy"), SIGMOID),
+    "multiclass": PROBABILITIES,
 }
 
 # The bits of a split's `decision_type`, and the values of the two above them.
@@ -138,11 +133,11 @@ class LightGBMAdapter(BoosterAdapter):
 
         if self.classes is None or self.is_bare:
             return Head({PREDICT: scaled(link)})
-        if link not in (_SIGMOID, _PROBABILITIES):
+        if link not in (SIGMOID, PROBABILITIES):
             raise Unsupported("its objective gives no probabilities")
         # The model compares probabilities, which tie where raw scores are very close.
         doubt = 1e-14 * rounds / steepness
-        return Head({PROBA: scaled(_PROBABILITIES), DECISION: links.identity}, 0.0, doubt)
+        return Head({PROBA: scaled(PROBABILITIES), DECISION: links.identity}, 0.0, doubt)
 
     def _reads_single(self, table: Table) -> bool:
         """An array is read as float32 unless it is float64, which a wrapper makes of objects."""

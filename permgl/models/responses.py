@@ -27,3 +27,11 @@ def joined(parts: list[Responses], axis: int = 0) -> Responses:
     if len(parts) == 1:
         return parts[0]
     return {key: np.concatenate([part[key] for part in parts], axis) for key in parts[0]}
+
+
+def with_labels(responses: Responses, classes: np.ndarray | None) -> Responses:
+    """The responses with any labels spelled out under "predict"."""
+    spelled = dict(responses)
+    if CLASS_INDEX in spelled:
+        spelled[PREDICT] = np.asarray(classes)[spelled.pop(CLASS_INDEX)]
+    return spelled

@@ -11,7 +11,7 @@ Link = Callable[[np.ndarray], np.ndarray]
 
 
 class Unsupported(Exception):
-    """No shortcut is known to be exact. The message completes "No shortcut was taken, as …"."""
+    """No shortcut is known to be exact. The message completes "It took no shortcut, as …"."""
 
 
 class Structure:

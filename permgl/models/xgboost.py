@@ -14,25 +14,21 @@ from typing import Any
 import numpy as np
 
 from permgl.models import links
-from permgl.models.boosters import BoosterAdapter
+from permgl.models.boosters import EXP, PROBABILITIES, SIGMOID, BoosterAdapter
 from permgl.models.ensemble import Ensemble, Nodes, Reading, category_codes
 from permgl.models.responses import PREDICT, PROBA
 from permgl.models.schema import Levels, Origins, Schema
 from permgl.models.structures import Head, Link, Unsupported
 from permgl.tables import Table
 
-_EXP, _SIGMOID, _PROBABILITIES = (
-    partial(link, exp=links.c_exp)
-    for link in (links.exponential, links.sigmoid, links.probabilities)
-)
 _LINKS: dict[str, Link] = {
     **dict.fromkeys(("reg:squarederror", "reg:squaredlogerror"), links.identity),
     **dict.fromkeys(("reg:absoluteerror", "reg:pseudohubererror"), links.identity),
     **dict.fromkeys(("reg:quantileerror", "binary:logitraw"), links.identity),
     **dict.fromkeys(("rank:ndcg", "rank:map", "rank:pairwise"), links.identity),
-    **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), _EXP),
-    **dict.fromkeys(("binary:logistic", "reg:logistic"), _SIGMOID),
-    **dict.fromkeys(("multi:softprob", "multi:softmax"), _PROBABILITIES),
+    **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), EXP),
+    **dict.fromkeys(("binary:logistic", "reg:logistic"), SIGMOID),
+    **dict.fromkeys(("multi:softprob", "multi:softmax"), PROBABILITIES),
 }
 _LEVEL_TYPES = {9: "int8", 10: "uint8", 11: "int16", 13: "int32", 15: "int64"}  # by its own codes
 _DOUBT = 1e-6  # the model compares float32 probabilities, which tie where scores are this close
@@ -80,7 +76,7 @@ class XGBoostAdapter(BoosterAdapter):
     @property
     def tree_count(self) -> int:
         # A random forest is one round of many trees.
-        forest = self.model.n_estimators or 100 if "XGBRF" in self.name else 1
+        forest = (self.model.n_estimators or 100) if "XGBRF" in self.name else 1
         return int(self.booster.num_boosted_rounds() * forest)
 
     def structure(self, table: Table) -> Ensemble:
@@ -129,8 +125,8 @@ class XGBoostAdapter(BoosterAdapter):
 
             return Head({PROBA: links.on_rows(partial(softmax, axis=1))}, 0.0, _DOUBT)
         # With two classes, `predict` under multi:softprob returns a column for each.
-        if (link is _SIGMOID and channels == 1) or (link is _PROBABILITIES and channels > 2):
-            return Head({PROBA: _PROBABILITIES}, 0.0, _DOUBT)
+        if (link is SIGMOID and channels == 1) or (link is PROBABILITIES and channels > 2):
+            return Head({PROBA: PROBABILITIES}, 0.0, _DOUBT)
         raise Unsupported("it predicts several labels a row, or gives no probabilities")
 
     @classmethod
@@ -159,13 +155,13 @@ def _forest(learner: dict[str, Any]) -> dict[str, Any]:
 def _intercept(base_score: Any, channels: int, link: Link) -> np.ndarray:
     """float32 (channels,): the raw score that the link turns into the base score."""
     base: np.ndarray = np.full(channels, base_score, np.float32)
-    if link not in (_SIGMOID, _EXP):
+    if link not in (SIGMOID, EXP):
         return base
     from permgl.kernels import c_math
 
-    base = 1 / base - 1 if link is _SIGMOID else base
+    base = 1 / base - 1 if link is SIGMOID else base
     c_math.log(base)
-    return -base if link is _SIGMOID else base
+    return -base if link is SIGMOID else base
 
 
 def _nodes(trees: list[dict[str, Any]], weights: Any) -> Nodes:

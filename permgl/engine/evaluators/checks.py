@@ -11,7 +11,7 @@ from permgl.engine.evaluators.batched import batch_rows
 from permgl.engine.evaluators.whole_table import shuffled_copies
 from permgl.errors import PermglError
 from permgl.models import Adapter
-from permgl.models.responses import CLASS_INDEX, PREDICT, Responses, joined
+from permgl.models.responses import Responses, joined, with_labels
 from permgl.parallel.threads import evenly, spans
 from permgl.tables import Patch, Table
 
@@ -65,16 +65,11 @@ class CheckedEvaluator(Evaluator):
         offset = sum(shuffle.columns)  # so that each feature is checked on other rows
         rows = np.arange(count) if self._whole else (evenly(count, self._rows) + offset) % count
         claimed = {key: values[0, rows] for key, values in answer.items()}
-        # Of a trusted model, features from all over the table are kept.
+        # Steps of the golden ratio spread a trusted model's kept features over the whole table.
         rank = self._movement(claimed) if self._whole else offset * 0.618 % 1
-        if CLASS_INDEX in claimed:
-            claimed[PREDICT] = np.asarray(self._model.classes)[claimed.pop(CLASS_INDEX)]
+        patch = Patch(shuffle.columns, rows, donors[rows])
         with self._lock:
-            self._claims[shuffle.columns] = (
-                rank,
-                Patch(shuffle.columns, rows, donors[rows]),
-                claimed,
-            )
+            self._claims[shuffle.columns] = rank, patch, with_labels(claimed, self._model.classes)
             if len(self._claims) > self._most:
                 del self._claims[min(self._claims, key=lambda columns: self._claims[columns][0])]
 

@@ -72,9 +72,8 @@ class Finisher:
         if count > _FEW_CLASSES:
             labels = leading.argmax(axis=0).astype(dtype)
         else:  # the same, without argmax's walk along a short axis
-            labels = count - (leading * np.arange(count, 0, -1, dtype=dtype)[:, None, None]).max(
-                axis=0
-            )
+            countdown = np.arange(count, 0, -1, dtype=dtype)[:, None, None]
+            labels = count - (leading * countdown).max(axis=0)
         if doubt >= 0:
             labels[leading.sum(axis=0, dtype=dtype) > 1] = count
         return labels

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from permgl.engine.evaluators.base import Evaluator, Shuffle
-from permgl.models.responses import CLASS_INDEX, PREDICT, Responses, joined
+from permgl.models.responses import Responses, joined, with_labels
 
 
 class FoldsEvaluator(Evaluator):
@@ -32,15 +32,6 @@ class FoldsEvaluator(Evaluator):
             evaluator.check()
 
     def _joined(self, parts: Sequence[Responses]) -> Responses:
-        if any(part.keys() != parts[0].keys() for part in parts):
-            parts = [self._with_labels(part) for part in parts]
+        if any(part.keys() != parts[0].keys() for part in parts):  # evaluators give labels two ways
+            parts = [with_labels(part, self._classes) for part in parts]
         return joined(list(parts), axis=1)
-
-    def _with_labels(self, part: Responses) -> Responses:
-        """Evaluators differ in how they give labels."""
-        rest = {key: values for key, values in part.items() if key != CLASS_INDEX}
-        return (
-            part
-            if len(rest) == len(part)
-            else {**rest, PREDICT: np.asarray(self._classes)[part[CLASS_INDEX]]}
-        )

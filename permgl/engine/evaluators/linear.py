@@ -41,6 +41,7 @@ class LinearEvaluator(Evaluator):
         bound = 2 * np.max(sums) + np.abs(linear.intercept).max()
         if not bound < 1e290:
             raise Unsupported("the table holds values that are not finite")
+        # Adding a number this large, and taking it away again, rounds a value to the grid.
         self._rounder = np.ldexp(3.0, np.frexp(bound)[1])
         self._scores = self._contribution(None, workers)
         self._scores += self._rounded(linear.intercept.copy())[:, None]

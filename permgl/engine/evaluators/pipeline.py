@@ -21,7 +21,7 @@ from permgl.parallel.threads import spans
 from permgl.tables import Table
 
 _HELD_VALUES = 1 << 24  # of responses that wait for those of earlier shuffles
-_MOVED = "moved"
+_MOVED = "moved"  # in place of responses: which of the step's outputs moved with the donors
 
 
 class _Piped(Evaluator):

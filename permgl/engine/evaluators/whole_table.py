@@ -28,10 +28,6 @@ def executor_for(model: Adapter, table: Table, job: Job, only_the_model: bool = 
     return Executor(job.workers, table.rows * table.row_cells, safe, model.has_own_workers)
 
 
-def method_calls(model: Adapter, methods: Sequence[str]) -> Calls:
-    return {method: partial(model.call, method) for method in methods}
-
-
 def shuffled_copies(table: Table, shuffle: Shuffle, reuse: bool) -> Iterator[Any]:
     """X in each trial. With `reuse` it is one copy, in which only the shuffled columns change."""
     X = None
@@ -63,7 +59,7 @@ class WholeTableEvaluator(Evaluator):
     ) -> None:
         """With `scorers`, their scores are the responses, in place of the model's predictions."""
         self._table, self._workers = table, job.workers
-        self._calls = scorers or method_calls(model, job.methods)
+        self._calls = scorers or {method: partial(model.call, method) for method in job.methods}
         self._executor = executor_for(model, table, job, not scorers)
         self._reuse, self.baseline = True, {}  # a copy is reused if the model leaves it as it was
         for key, call in self._calls.items():

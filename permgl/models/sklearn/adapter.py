@@ -35,8 +35,10 @@ class SklearnAdapter(LibraryAdapter):
     @property
     def _delegate(self) -> Adapter | None:
         """The model that a pipeline, a search or a frozen estimator leaves its last word to."""
+        if self.steps:
+            return self.steps[-1]
         inner = wrappers.delegate(self.model)
-        return self.steps[-1] if self.steps else None if inner is None else Adapter.of(inner)
+        return None if inner is None else Adapter.of(inner)
 
     @property
     def final(self) -> Adapter:

@@ -59,12 +59,10 @@ def members(model: Any) -> list[Any]:
 
 
 def read_wrapper(model: Any, table: Table) -> Wrapper:
-    return Wrapper(
-        _MEMBERS[type(model).__name__][0],
-        [Adapter.of(member) for member in members(model)],
-        partial(_adapter_with, model),
-        reads_table=getattr(model, "passthrough", "OneVsOne" in type(model).__name__),
-    )
+    kind, held = _MEMBERS[type(model).__name__][0], [Adapter.of(each) for each in members(model)]
+    # A stack may show the table to its last model, and one-vs-one checks the table itself.
+    reads_table = kind == "one-vs-one" or getattr(model, "passthrough", False)
+    return Wrapper(kind, held, partial(_adapter_with, model), reads_table)
 
 
 def read_selector(model: Any, table: Table) -> Chain:
