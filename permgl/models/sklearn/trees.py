@@ -21,6 +21,9 @@ _FIRST_WINS = -1.0  # a head's doubt where the model takes the largest of these 
 
 
 def tree_count(model: Any) -> int:
+    """0 for an ensemble of other models than trees, each of which counts for itself."""
+    if hasattr(model, "estimator_") and not is_plain(model.estimator_):
+        return 0
     rounds = len(getattr(model, "estimators_", getattr(model, "_predictors", [model])))
     return rounds * getattr(model, "n_trees_per_iteration_", 1)
 

@@ -62,6 +62,12 @@ def test_the_shortcut_runs_and_is_exact(any_size, numeric, model, target, metric
     np.testing.assert_allclose(result.drops, expected.importances, 0, 1e-9)
 
 
+def test_a_bag_of_few_large_models_is_not_taken_for_a_few_trees(numeric):
+    X, y = numeric[0], numeric[1]["number"]
+    model = ensemble.BaggingRegressor(clone(BOOSTING).set_params(n_estimators=70), 2).fit(X, y)
+    assert permgl.explain(model, X, y, repeats=20).evaluator.endswith("trees")
+
+
 @pytest.mark.parametrize(
     ("function", "expected"),
     [
