@@ -1,6 +1,7 @@
 """PyTorch's modules, which take a table of numbers as one tensor."""
 
 import importlib
+import sys
 import threading
 import warnings
 from collections.abc import Iterator
@@ -80,10 +81,22 @@ class TorchAdapter(Adapter):
         torch = importlib.import_module("torch")
         if path.suffix.lower() == ".pt2":
             ZipFile(path).close()  # PyTorch would print a traceback for a damaged archive
-            return torch.export.load(path).module()
+            with without_triton():
+                return torch.export.load(path).module()
         with warnings.catch_warnings(action="ignore"):  # that it hands TorchScript to `jit.load`
             device = None if torch.cuda.is_available() else "cpu"
             return torch.load(path, map_location=device, weights_only=False)
+
+
+@contextmanager
+def without_triton() -> Iterator[None]:
+    """`torch.export` imports Triton if it can, which crashes a process that draws with Mesa."""
+    hidden = sys.modules.setdefault("triton", None) is None  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if hidden:
+            sys.modules.pop("triton", None)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import permgl
 from permgl import PermglError
+from permgl.models.torch import without_triton
 
 torch = pytest.importorskip("torch")
 nn = torch.nn
@@ -62,8 +63,9 @@ def test_files(X, from_files, tmp_path):
     model = network(1)
     frame = X.assign(y=answers(model, X).numpy())
     rows = ({0: torch.export.Dim("rows")},)
-    exported = torch.export.export(model, (torch.ones(5, 3),), dynamic_shapes=rows)
-    torch.export.save(exported, tmp_path / "exported.pt2")
+    with without_triton():  # other tests may have drawn in this process
+        exported = torch.export.export(model, (torch.ones(5, 3),), dynamic_shapes=rows)
+        torch.export.save(exported, tmp_path / "exported.pt2")
     torch.save(model.train(), tmp_path / "whole.pth")
     if hasattr(torch.jit, "script"):  # newer versions have dropped TorchScript
         torch.jit.script(model).save(tmp_path / "script.pt")
