@@ -189,6 +189,6 @@ def _cure_for_shape(X: Any) -> str:
             f"function that predicts from its input's reshape{(-1, *X.shape[1:])}."
         )
     return (
-        "Pass pandas.DataFrame(X). If the model takes a plain list, such as of texts, give it as "
-        "lambda X: model.predict(X.iloc[:, 0])."
+        "For a table of one column, pass pandas.DataFrame(X). If the model takes a plain list, "
+        "such as of texts, give it as lambda X: model.predict(X.iloc[:, 0])."
     )
