@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from permgl.errors import ModelError, PermglError
+from permgl.errors import ModelError, PermglError, printable
 from permgl.models.bundles import predicts, way_out
 from permgl.models.responses import DECISION, METHODS, PREDICT, PROBA, Responses
 from permgl.models.schema import Origins, Purpose, Schema, Task
@@ -68,6 +68,8 @@ class Adapter:
         if self.steps:
             return self.steps[-1].name
         name = getattr(self.model, "__name__", type(self.model).__name__)
+        if self._owner:
+            return f"{self._owner.name}.{name}"
         return "Function" if name == "<lambda>" else name
 
     @cached_property
@@ -77,6 +79,17 @@ class Adapter:
         steps = [step for _, step in named or () if not (step is None or isinstance(step, str))]
         # Samplers act only while a pipeline is fitted.
         return [Adapter.of(step) for step in steps if not hasattr(step, "fit_resample")]
+
+    @cached_property
+    def _owner(self) -> "Adapter | None":
+        """The model that this function is a method of, as with `model.predict`."""
+        bound = inspect.ismethod(self.model) and hasattr(self.model.__self__, PREDICT)
+        return Adapter.of(self.model.__self__) if bound else None
+
+    @property
+    def _predict_of(self) -> "Adapter | None":
+        """The owner, if this is its `predict`."""
+        return self._owner if self._owner and self.model == self._owner.model.predict else None
 
     @property
     def final(self) -> "Adapter":
@@ -94,21 +107,37 @@ class Adapter:
         """None where the model does not say."""
         if len(getattr(self.model, "classes_", ())) or self.classes is not None:
             return "classification"
+        # A classifier's labels may look like amounts. A regressor's amounts may serve as scores.
+        if (owner := self._predict_of) and not owner.is_bare and owner.classes is not None:
+            return "classification"
         return _TASKS.get(self._estimator_type)
 
     @property
     def purpose(self) -> Purpose | None:
         """None for a classifier, a regressor, and a model that does not say."""
+        if self._owner and self.model.__name__ in (PREDICT, DECISION):
+            return self._owner.purpose
         return _PURPOSES.get(self._estimator_type) if self.final is self else self.final.purpose
 
     @property
+    def takes_one_label(self) -> bool:
+        """Whether it is a classifier that is known to be fitted on just one column of labels."""
+        if self._estimator_type != "classifier":
+            return False
+        return not (self._tags.target_tags.multi_output or self._tags.classifier_tags.multi_label)
+
+    @property
     def _estimator_type(self) -> str | None:
+        return getattr(self._tags, "estimator_type", None)
+
+    @property
+    def _tags(self) -> Any:
         if not (hasattr(self.model, "__sklearn_tags__") and hasattr(self.model, "get_params")):
             return None
         from sklearn.utils import get_tags
 
         try:
-            return get_tags(self.model).estimator_type
+            return get_tags(self.model)
         except AttributeError:  # it inherits only part of scikit-learn's tags
             return None
 
@@ -132,9 +161,9 @@ class Adapter:
         """A target that is no plain labels or amounts, in the form that `fit` and `score` take."""
         return y
 
-    def on_own_scale(self, y: np.ndarray, table: Table, notes: list[str]) -> np.ndarray:
-        """A regression's target as the model predicts it, such as its logarithm."""
-        return y
+    def on_own_scale(self, y: Any, table: Table, notes: list[str]) -> Any:
+        """A regression's target as the model predicts it, such as its logarithm; often y itself."""
+        return self._predict_of.on_own_scale(y, table, notes) if self._predict_of else y
 
     def as_data(self, values: Any) -> Any:
         """X, y or the weights, as an array if they are in a container of the library's own."""
@@ -150,6 +179,11 @@ class Adapter:
         if not predicts(model):
             raise PermglError(
                 f"The model is a {type(model).__name__}, which cannot predict. {way_out(model)}"
+            )
+        if self.steps and not hasattr(model, PREDICT) and not predicts(self.final.model):
+            raise PermglError(
+                f"The pipeline ends in {self.name}, which cannot predict. Give one that ends in "
+                "its model."
             )
 
     @property
@@ -167,15 +201,13 @@ class Adapter:
 
     def schema(self) -> Schema:
         """All that the model remembers of its training table."""
-        model = self.model
-        if inspect.ismethod(model) and hasattr(model.__self__, PREDICT):
-            # A method such as `model.predict_proba` takes its owner's table, but is any function.
-            return replace(Adapter.of(model.__self__).schema(), task=None, classes=None, notes=[])
+        if self._owner:  # a method takes its owner's table, but may answer anything
+            return replace(self._owner.schema(), task=None, classes=None, notes=[])
         self.require_model()
         if not self.is_fitted:
             raise PermglError(
-                f"This {type(model).__name__} is not fitted. Call its fit method first, or give "
-                "cv to have it fitted on folds."
+                f"This {type(self.model).__name__} is not fitted. Call its fit method first, or "
+                "give cv to have it fitted on folds."
             )
         names, count = self.columns()
         schema = Schema(names, count, task=self.task, classes=self.classes)
@@ -235,13 +267,20 @@ class Adapter:
             response = self.respond(method, X)
         except Exception as error:
             raise ModelError(f"The model's {method}", error) from error
-        # Copied, as it may be a view of X or a buffer that the model fills again.
-        response = np.array(response.toarray() if hasattr(response, "toarray") else response)
+        try:
+            response = _as_array(response)
+        except (RuntimeError, TypeError, ValueError) as error:
+            raise PermglError(
+                f"The model's {method} returned a {type(response).__name__} that is no array "
+                f"({printable(error)}). It must return one prediction per row."
+            ) from error
         if response.shape[:1] != (rows,):
             raise PermglError(
                 f"The model's {method} returned shape {response.shape} for {rows:,} rows. "
                 "It must return one prediction per row."
             )
+        if method == PREDICT and response.shape[1:] == (1,) and self.classes is not None:
+            response = response[:, 0]  # CatBoost gives labels as a column, also in a pipeline
         if response.dtype.kind == "f" and not np.isfinite(response).all():
             raise NotFinite(
                 f"The model's {method} returned NaN or infinity, which no metric can score. Fill "
@@ -265,6 +304,8 @@ class Adapter:
 
     def respond(self, method: str, X: Any) -> Any:
         """The library's own call behind `call`."""
+        if self._predict_of and method == PREDICT:
+            return self._predict_of.respond(method, X)
         if method == PREDICT and not hasattr(self.model, PREDICT):
             return self.model(X)
         return getattr(self.model, method)(X)
@@ -323,6 +364,15 @@ class Adapter:
     def read(cls, path: Path) -> Any:
         """The model in such a file. It runs no code from it, unless `reads` goes by its name."""
         raise NotImplementedError
+
+
+def _as_array(response: Any) -> np.ndarray:
+    """A copy, as the response may be a view of X or a buffer that the model fills again."""
+    array = np.array(response.toarray() if hasattr(response, "toarray") else response)
+    # Arithmetic on a frame of mixed types gives its numbers as objects.
+    if array.dtype == object and array.size and isinstance(array.flat[0], float | np.floating):
+        return array.astype(float)
+    return array
 
 
 def _highest(scores: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import permgl
 from permgl import PermglError
+from permgl.models.torch import without_triton
 
 torch = pytest.importorskip("torch")
 nn = torch.nn
@@ -62,12 +63,14 @@ def test_files(X, from_files, tmp_path):
     model = network(1)
     frame = X.assign(y=answers(model, X).numpy())
     rows = ({0: torch.export.Dim("rows")},)
-    exported = torch.export.export(model, (torch.ones(5, 3),), dynamic_shapes=rows)
-    torch.export.save(exported, tmp_path / "exported.pt2")
+    with without_triton():  # other tests may have drawn in this process
+        exported = torch.export.export(model, (torch.ones(5, 3),), dynamic_shapes=rows)
+        torch.export.save(exported, tmp_path / "exported.pt2")
     torch.save(model.train(), tmp_path / "whole.pth")
-    torch.jit.script(model).save(tmp_path / "script.pt")
-    for name in "exported.pt2", "whole.pth", "script.pt":
-        assert from_files(tmp_path / name, frame).baseline > 0.9999
+    if hasattr(torch.jit, "script"):  # newer versions have dropped TorchScript
+        torch.jit.script(model).save(tmp_path / "script.pt")
+    for path in list(tmp_path.iterdir()):
+        assert from_files(path, frame).baseline > 0.9999
     with pytest.raises(PermglError, match="takes 3 columns and the table has 4"):
         from_files(model, frame.assign(id=1))
     torch.save(model.state_dict(), tmp_path / "weights.pt")

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from permgl.engine.evaluators.batched import batch_rows
 from permgl.engine.evaluators.whole_table import shuffled_copies
 from permgl.errors import PermglError
 from permgl.models import Adapter
-from permgl.models.responses import CLASS_INDEX, PREDICT, Responses, joined
+from permgl.models.responses import Responses, joined, with_labels
 from permgl.parallel.threads import evenly, spans
 from permgl.tables import Patch, Table
 
@@ -56,26 +55,21 @@ class CheckedEvaluator(Evaluator):
         with parallel_config(backend="sequential"):
             for some in [[claim] for claim in claims] if self._whole else [claims]:
                 patches, answers = zip(*some, strict=True)
-                claimed = joined(list(answers))
-                found = self._model.answers(list(claimed), partial(self._assemble, patches))
-                if not all(agrees(claimed[m], found[m], self._inner.keeps_ties) for m in claimed):
-                    raise Inexact
+                for method, claimed in joined(list(answers)).items():
+                    found = self._model.call(method, self._assemble(patches))
+                    if not agrees(claimed, found, self._inner.keeps_ties):
+                        raise Inexact
 
     def _keep(self, shuffle: Shuffle, answer: Responses) -> None:
         donors, count = shuffle.donors[0], self._table.rows
         offset = sum(shuffle.columns)  # so that each feature is checked on other rows
         rows = np.arange(count) if self._whole else (evenly(count, self._rows) + offset) % count
         claimed = {key: values[0, rows] for key, values in answer.items()}
-        # Of a trusted model, features from all over the table are kept.
+        # Steps of the golden ratio spread a trusted model's kept features over the whole table.
         rank = self._movement(claimed) if self._whole else offset * 0.618 % 1
-        if CLASS_INDEX in claimed:
-            claimed[PREDICT] = np.asarray(self._model.classes)[claimed.pop(CLASS_INDEX)]
+        patch = Patch(shuffle.columns, rows, donors[rows])
         with self._lock:
-            self._claims[shuffle.columns] = (
-                rank,
-                Patch(shuffle.columns, rows, donors[rows]),
-                claimed,
-            )
+            self._claims[shuffle.columns] = rank, patch, with_labels(claimed, self._model.classes)
             if len(self._claims) > self._most:
                 del self._claims[min(self._claims, key=lambda columns: self._claims[columns][0])]
 
