@@ -86,12 +86,12 @@ def test_another_librarys_column_keeps_its_values(column):
         np.array([[1, "a"], [None, 2.5]], object),
         np.array([["a", "bc"]]),
         sparse.random(9, 4, 0.3, "csc", random_state=0),
-        pl.DataFrame({"a": [1, None], "b": ["x", None], "c": [dt.date(2024, 1, 2), None]}),
-        pl.DataFrame({"a": pl.Series(["x", "y"], dtype=pl.Enum(["y", "x"])), "b": [True, None]}),
+        lambda: pl.DataFrame({"a": [1, None], "b": ["x", None], "c": [dt.date(2024, 1, 2), None]}),
+        lambda: pl.DataFrame({"a": ["x", "y"], "b": [True, None]}).cast({"a": pl.Enum(["y", "x"])}),
     ],
 )
 def test_any_table_gives_the_same_columns(X):
-    table = Table.of(X)
+    table = Table.of(X() if callable(X) else X)
     found = again(table)
     assert (found.names, found.is_sparse) == (table.names, table.is_sparse)
     for index in range(len(table.names)):
