@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -53,12 +54,17 @@ class CheckedEvaluator(Evaluator):
         claims = [claim[1:] for claim in self._claims.values()]
         # A forest that predicts on several threads adds its trees in no fixed order.
         with parallel_config(backend="sequential"):
-            for some in [[claim] for claim in claims] if self._whole else [claims]:
+            for index, some in enumerate(
+                [[claim] for claim in claims] if self._whole else [claims]
+            ):
                 patches, answers = zip(*some, strict=True)
-                for method, claimed in joined(list(answers)).items():
-                    found = self._model.call(method, self._assemble(patches))
-                    if not agrees(claimed, found, self._inner.keeps_ties):
-                        raise Inexact
+                claimed, table = joined(list(answers)), partial(self._assemble, patches)
+                if index:  # the first check has shown that labels may be read off the scores
+                    found = self._model.answers(list(claimed), table)
+                else:
+                    found = {method: self._model.call(method, table()) for method in claimed}
+                if not all(agrees(claimed[m], found[m], self._inner.keeps_ties) for m in claimed):
+                    raise Inexact
 
     def _keep(self, shuffle: Shuffle, answer: Responses) -> None:
         donors, count = shuffle.donors[0], self._table.rows
