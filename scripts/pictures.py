@@ -86,5 +86,5 @@ if __name__ == "__main__":
     screenshot("conditional.png", Demo("twin", rows=3000), ["1", "C"])
     audit()
     report()
-    permgl.record(FOLDER / "demo.gif", rows=1500, repeats=5, seconds=10, fps=20, size=(1024, 576))
+    permgl.record(FOLDER / "demo.gif", rows=1500, repeats=5, seconds=24, fps=15, size=(1024, 576))
     assert (FOLDER / "demo.gif").stat().st_size < 3_000_000

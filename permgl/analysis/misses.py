@@ -29,7 +29,7 @@ class Misses:
 
 def miss_methods(metric: Metric) -> set[str]:
     """The methods whose responses the rule for a run's first metric may read."""
-    return {PREDICT, metric.method} if metric.ranks and metric.method else {PREDICT}
+    return {PREDICT, metric.method or PREDICT}
 
 
 def miss_rule(metric: Metric, truth: Truth, baseline: Responses, problem: Problem) -> Misses:
@@ -39,7 +39,8 @@ def miss_rule(metric: Metric, truth: Truth, baseline: Responses, problem: Proble
         return _large_errors(truth, baseline) if labelled else _large_moves(truth)
     if truth.classes is None:
         return Misses("any label wrong", lambda r: _any_output(truth.predicted(r) != truth.y))
-    if metric.ranks and metric.method in baseline and _ignores_a_class(truth, baseline):
+    reads_scores = labelled and metric.method != PREDICT and metric.method in baseline
+    if reads_scores and _ignores_a_class(truth, baseline):
         if len(truth.classes) == 2:
             drawn = problem.boundary is not None
             return _wrong_side(truth, str(metric.method), baseline if drawn else None)

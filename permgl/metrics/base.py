@@ -118,7 +118,6 @@ class Metric:
     method: str | None = PREDICT  # the model's method whose responses it reads
     best: float | None = 1.0  # a perfect score, from which losses are measured; None if unknown
     chance: float | None = None  # the score of a constant guess, where no rows can change that
-    ranks = False  # whether it looks at the order of the scores, not at any one cut
     needs_contrast = False  # whether it means nothing on rows of a single class
     folds: Sequence[slice] = ()  # the runs of rows that it scores apart
 

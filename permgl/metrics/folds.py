@@ -12,7 +12,7 @@ class FoldMean(Metric):
     def __init__(self, truth: Truth, parts: Sequence[Metric], folds: Sequence[slice]) -> None:
         """`parts` holds the metric of each fold's rows."""
         self.truth, self.parts, self.folds = truth, parts, folds
-        for trait in ("name", "label", "method", "best", "ranks", "needs_contrast"):
+        for trait in ("name", "label", "method", "best", "needs_contrast"):
             setattr(self, trait, getattr(parts[0], trait))
         # One constant for all folds scores below R²'s usual zero, as their means differ.
         self.chance = None if truth.classes is None else parts[0].chance

@@ -14,7 +14,7 @@ def second_class_scores(responses: Responses, method: str) -> np.ndarray:
 
 
 class _Ranking(RowMetric):
-    ranks = bounded = needs_contrast = True
+    bounded = needs_contrast = True
     own_losses = False
     method: str
 

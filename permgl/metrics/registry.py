@@ -201,5 +201,4 @@ def _called(wanted: Any, truth: Truth, model: Any, given: tuple[Any, Any] | None
     metric = Replayed(truth, scorer, method, model if own_kind else blank_estimator(truth, method))
     bounded = isinstance(wanted, str) and wanted not in _UNBOUNDED
     metric.best = 0.0 if function._sign < 0 else 1.0 if bounded else None
-    metric.ranks = method != PREDICT and function._score_func.__module__.endswith("._ranking")
     return metric

@@ -142,4 +142,4 @@ def _equation(replay: Replay, trial: Trial) -> str:
     drop = replay.result.baseline - replay.trace.scores[trial]
     if replay.result.metric == "accuracy" and math.isclose(change, drop, abs_tol=1e-9):
         return f"{equation} = {short(change)} drop in accuracy"
-    return f"{equation} = {short(change)} change in the share of misses"
+    return f"{equation} = {short(change)} change in miss rate"

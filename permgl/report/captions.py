@@ -31,7 +31,7 @@ def conclusion(result: Importances, name: Callable[[int], str] | None = None) ->
             return f"{name(top)} and {second} are level"
         if sizes[others[0]] >= _CLOSE * sizes[top]:
             return f"{name(top)} comes first, with {second} close behind"
-        return f"{name(top)} comes first, but its lead over {second} could be chance"
+        return f"{name(top)} comes first, but not clearly ahead of {second}"
     if result.conditional:
         return f"{name(top)} adds most to what the other columns tell"
     return f"The model relies most on {name(top)}"

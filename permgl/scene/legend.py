@@ -1,5 +1,6 @@
 """The keys to the scene's colours and marks, as SVG."""
 
+import math
 from collections.abc import Sequence
 
 from permgl import theme
@@ -59,7 +60,7 @@ def footer(picture: Picture, drawn: Drawn, width: float) -> str:
     if drawn.peak:
         entries += _density_key(drawn.peak, words.outcomes(replay)[1] if plain else None)
     if plain and len(cloud.classes) > 1:
-        entries += _class_key(cloud, drawn.size >= SHAPED)
+        entries.append(_class_key(cloud, drawn.size >= SHAPED))
     if plain and (rule := words.rule(replay)):
         entries.append(_plain(rule))
     key, height = svg.flow(entries, width, 14)
@@ -82,7 +83,7 @@ def _change_key(cloud: Cloud, output: int, width: float) -> str:
         subject = svg.elide(outputs.subject(output), 120, 12)
         steps = {0: f"no longer {subject}", UNCHANGED: "neither", 6: f"turns into {subject}"}
         dots = ((svg.circle(5, 0, 4.5, theme.CHANGES[step]), text) for step, text in steps.items())
-        return svg.flow((svg.keyed(dot, 10, text, 12) for dot, text in dots), 1e9, 0)[0]
+        return svg.flow((svg.keyed(dot, 10, text, 12) for dot, text in dots), math.inf, 0)[0]
     sizes = [f"{edge:,.10g}" for edge in outputs.edges(output)]
     marks = [*(f"−{size}" for size in reversed(sizes)), *(f"+{size}" for size in sizes)]
     step = max(svg.text_width(mark, 10.5) for mark in marks) + 10
@@ -104,8 +105,8 @@ def _curve_key(picture: Picture) -> list[Entry]:
     return [svg.keyed(band + svg.line(0, 0, 16, 0, theme.TEXT, 2), 16, text)]
 
 
-def _class_key(cloud: Cloud, shaped: bool) -> list[Entry]:
-    """Each class in its teal and its red."""
+def _class_key(cloud: Cloud, shaped: bool) -> Entry:
+    """Each class in its teal and its red, as one entry, so that no line break parts them."""
 
     def point(index: int, colour: str) -> str:
         if shaped and index:
@@ -119,7 +120,7 @@ def _class_key(cloud: Cloud, shaped: bool) -> list[Entry]:
     for index, (label, shades) in enumerate(zip(labels, theme.CLASS_SHADES, strict=False)):
         pair = (svg.moved(5 + 11 * i, 0, point(index, colour)) for i, colour in enumerate(shades))
         entries.append(svg.keyed("".join(pair), 21, shortened(label, labels, 80, 11)))
-    return entries
+    return svg.flow(entries, math.inf, 0)[0], sum(width + 12 for _, width in entries) - 12
 
 
 def _density_key(peak: float, broken: str | None) -> list[Entry]:

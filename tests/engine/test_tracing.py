@@ -53,13 +53,14 @@ def test_shared_donors_are_held_and_pickled_once():
     assert trace.donors.strides[0] == pickle.loads(pickle.dumps(trace)).donors.strides[0] == 0
 
 
-def test_colours_show_the_damage_where_no_label_changes(explain):
+@pytest.mark.parametrize("metric", ["roc_auc", "neg_log_loss"])
+def test_colours_show_the_damage_where_no_label_changes(explain, metric):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((4000, 2))
     y = (X[:, 0] + rng.standard_normal(4000) > 2.4).astype(int)
     model = LogisticRegression(C=0.001).fit(X, y)
     assert not model.predict(X).any()
-    _, trace = explain(model, X, y, traced=True)
+    _, trace = explain(model, X, y, metric=metric, traced=True)
     assert "wrong side" in trace.miss_rule
     assert (trace.counts[0, :, BROKEN] > 1.5 * trace.counts[0, :, FIXED]).all()
 

@@ -56,7 +56,7 @@ def test_it_opens_on_the_answer_with_replay_one_key_away(drive, loans):
 def test_the_metric_and_the_ratio_change_without_the_model(drive, loans):
     app = drive(loans)
     first, calls = app.result, loans.model.calls
-    app.choose(app.tools.metrics, "negative mean absolute error")
+    app.choose(app.tools.metrics, "mean absolute error")
     app.click(app.tools.ratio)
     wanted = first.rescore("neg_mean_absolute_error", ratio=True)
     assert app.chart.title == "Importance: loss ratio (negative mean absolute error)"
@@ -101,7 +101,7 @@ def test_clicking_a_region_selects_its_rows(drive, loans):
     assert app.chart.title == "Where term = long: drop in R²"
     assert f"baseline {within.baseline:.3f}" in facts(app.chart)
     assert sorted(app.scene.picture.cloud.trace.rows) == np.flatnonzero(long).tolist()
-    app.choose(app.tools.metrics, "negative mean absolute error")
+    app.choose(app.tools.metrics, "mean absolute error")
     assert app.chart.title.startswith("Where term = long") and app.where.chart.chart.bars[0].active
     app.click(app.tools.all_rows)
     assert app.chart.title.startswith("Importance") and app.scene.picture.cloud.size == 900
@@ -198,7 +198,7 @@ def test_without_a_model_what_needs_it_is_disabled_with_the_reason(drive, loans,
     assert setup.repeats.values[-1] == MAX_REPEATS
     app.session.run = replace(app.session.run, problem=app.session.run.problem.without_model())
     monkeypatch.delattr(run_request, "run")
-    app.choose(app.tools.metrics, "negative mean squared error")
+    app.choose(app.tools.metrics, "mean squared error")
     assert app.result.metric == "neg_mean_squared_error"
     for control in (setup.repeats, setup.conditional, setup.groups):
         assert not control.isEnabled() and "needs the model" in control.toolTip()
