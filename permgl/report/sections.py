@@ -124,12 +124,7 @@ def segment(result: Importances, column: str, table: Columns) -> Listing:
     rows, metrics = np.array(table["rows"][::count]), table["metric"][::count]
     large = np.flatnonzero(rows >= FEWEST_ROWS)
     shown = np.sort(large[np.argsort(-rows[large], kind="stable")[:MOST_LEVELS]]).tolist()
-    value, low, high = (
-        np.reshape(table.get(key, np.full(len(rows) * count, np.nan)), (-1, count))[shown][
-            :, features
-        ]
-        for key in ("importance", "low", "high")
-    )
+    value, low, high = text.segment_arrays(table, count)[:, shown][:, :, features]
     used = [metrics[level] for level in shown]
     mixed = len(set(used)) > 1
     cells: list[list[Any]] = [[column, "rows", *(result.features[j] for j in features)]]
@@ -152,7 +147,7 @@ def segment(result: Importances, column: str, table: Columns) -> Listing:
     if len(large) > len(shown):
         footnotes.append(f"These are the {len(shown)} largest of {len(large):,} levels.")
     if "sampled" in table:
-        footnotes.append("These figures come from a random sample of the rows.")
+        footnotes.append(text.FROM_A_SAMPLE)
     measure = text.measure_of(result, " or ".join(dict.fromkeys(used or metrics)))
     intervals = ", with its 95% interval" * bool(np.isfinite(low).any())
     return Listing(f"By {column}", f"The {measure} within each level{intervals}.", cells, footnotes)

@@ -11,6 +11,7 @@ from permgl.errors import printable
 from permgl.text.numbers import cell, number
 
 GLANCE = 20  # features in a repr or a notebook cell
+FROM_A_SAMPLE = "These figures come from a random sample of the rows."
 _LONGEST_WORDS = 40
 _LEVELS_ACROSS = 6
 _MARK, _DOUBT = "~", "?"
@@ -120,10 +121,7 @@ def region_cells(found: Columns) -> list[list[str]]:
 def segments(result: Importances, column: str, found: Columns) -> list[str]:
     """A table of `Result.by` as lines: the features down, and a few levels at a time across."""
     count, order = len(result.features), result.ranking
-    values, low, high = (
-        np.reshape(found.get(key, np.full(len(found["rows"]), np.nan)), (-1, count))[:, order]
-        for key in ("importance", "low", "high")
-    )
+    values, low, high = segment_arrays(found, count)[:, :, order]
     marks = np.where(np.isnan(low), _DOUBT, np.where((low <= 0) & (high >= 0), _MARK, " "))
     metrics, like = found["metric"][::count], float(np.abs(np.nan_to_num(values)).max())
     mixed = len(set(metrics)) > 1
@@ -143,8 +141,15 @@ def segments(result: Importances, column: str, found: Columns) -> list[str]:
         lines += ["", *aligned(list(across))]
     meanings = {_MARK: "cannot be told from zero", _DOUBT: "has no interval"}
     footnotes = [f"{mark} {meaning}" for mark, meaning in meanings.items() if mark in marks]
-    footnotes += ["These figures come from a random sample of the rows."] * ("sampled" in found)
+    footnotes += [FROM_A_SAMPLE] * ("sampled" in found)
     return [*lines, "", *footnotes] if footnotes else lines
+
+
+def segment_arrays(found: Columns, features: int) -> np.ndarray:
+    """(3, levels, features): the importances of `Result.by`, and their intervals' two ends."""
+    absent = np.full(len(found["rows"]), np.nan)  # the first release's results have no intervals
+    columns = [found.get(key, absent) for key in ("importance", "low", "high")]
+    return np.reshape(columns, (3, -1, features))
 
 
 def measure_of(result: Importances, label: str) -> str:
