@@ -38,13 +38,15 @@ class Forest(NamedTuple):
     """A node is named by twice its position among the splits, or among the leaves plus one."""
 
     splits: np.ndarray  # int32 (splits * 4,); one on categories has its place in `sides`
-    sides: np.ndarray  # uint8: 1 where a key goes right. It opens with 0, 1 for comparisons
+    sides: np.ndarray | None  # uint8: 1 where a category goes right, after 0, 1 for comparisons
     first_categorical: int  # slot
     roots: np.ndarray  # int64 (trees,): by channel, so that one channel's sums stay in the cache
-    # What each leaf adds, in the type that the model adds in. Most leaves have one such entry.
-    first_entry: np.ndarray  # int32 (leaves + 1,)
-    entry_channel: np.ndarray  # int32 (entries,)
+    channel: np.ndarray  # int64 (trees,): the first that each adds to
+    # What the leaves add, in the type that the model adds in. Those that add to several channels
+    # have an entry for each value other than zero. All others have one, and no need of the rest.
     entry_value: np.ndarray  # (entries,)
+    first_entry: np.ndarray | None  # int32 (leaves + 1,)
+    entry_channel: np.ndarray | None  # int32 (entries,): counted from the tree's first
     intercept: np.ndarray  # (channels,)
     most_leaves: int  # of any one tree
 
@@ -117,12 +119,14 @@ def flatten(ensemble: Ensemble, has_gaps: np.ndarray) -> tuple[Forest, Slots]:
         _rank_thresholds(splits, nodes.threshold[inner], edges)
     sides = _tabulate_categories(splits, nodes, names, edges)
 
+    order = np.argsort(ensemble.channel, kind="stable")
     forest = Forest(
         splits.ravel(),
-        sides,
+        sides if nodes.categories else None,
         int(np.count_nonzero(slot_kind != CATEGORIES)),
-        names[starts].astype(np.int64)[np.argsort(ensemble.channel, kind="stable")],
-        *_entries(nodes.value[leaves], np.repeat(ensemble.channel, leaf_counts)),
+        names[starts].astype(np.int64)[order],
+        np.asarray(ensemble.channel, np.int64)[order],
+        *_entries(nodes.value[leaves]),
         np.array(ensemble.intercept, nodes.value.dtype),
         int(leaf_counts.max()),
     )
@@ -132,15 +136,15 @@ def flatten(ensemble: Ensemble, has_gaps: np.ndarray) -> tuple[Forest, Slots]:
     return forest, Slots(slot_column, slot_kind, all_edges, first_edge, *limits)
 
 
-def _entries(values: np.ndarray, channel: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """From each leaf's values, (leaves, width), and the first channel that they are added to."""
+def _entries(values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
+    """`Forest`'s fields for the leaves' values, (leaves, channels)."""
     if not np.isfinite(values).all():
         raise Unsupported("it has leaves that are not finite")
-    # A wide leaf of class shares is mostly zeros. Skipping a narrow one would only cost a branch.
-    kept = (values != 0) | (values.shape[1] == 1)
-    leaf, place = np.divmod(np.flatnonzero(kept), values.shape[1])
+    if values.shape[1] == 1:
+        return values.ravel(), None, None
+    leaf, channel = np.nonzero(values)
     first = np.append(0, np.cumsum(np.bincount(leaf, minlength=len(values))))
-    return first.astype(np.int32), (channel[leaf] + place).astype(np.int32), values[kept]
+    return values[leaf, channel], first.astype(np.int32), channel.astype(np.int32)
 
 
 def _single_keys(thresholds: np.ndarray) -> np.ndarray:

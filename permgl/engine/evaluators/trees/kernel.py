@@ -25,6 +25,8 @@ walkers of a block by one level at a time, and append to a queue by writing alwa
 advancing its end by 0 or 1.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from permgl.engine.evaluators.trees.forest import (
@@ -45,6 +47,9 @@ NODE, ROW, GROUP = 36, 28, 16
 ROW_BITS, GROUP_BITS, TRIAL_BITS = 0xFF, 0xFFF, 0xFFFF
 BELOW_NODE = (1 << NODE) - 1
 
+# An array that most forests lack. Where it is an argument, numba leaves out the code that reads it.
+MaybeArray = np.ndarray | None
+
 
 @entry
 def walk(forest: Forest, plan: Plan, scratch: Scratch, rows: Rows, scores: np.ndarray) -> None:
@@ -53,11 +58,12 @@ def walk(forest: Forest, plan: Plan, scratch: Scratch, rows: Rows, scores: np.nd
         keys = rows.keys[start : start + plan.block]
         for trial in range(0, plan.most_trials, plan.lanes):
             _deal(forest, plan, scratch, rows, start, len(keys), trial)
-            for root in forest.roots:
+            for tree, root in enumerate(forest.roots):
+                channel = forest.channel[tree]
                 departed = _follow_rows(forest, plan, scratch, keys, root)
-                _add_own_leaves(forest, plan, scratch, len(keys))
+                _add_own_leaves(forest, plan, scratch, len(keys), channel)
                 landed = _follow_walkers(forest, plan, scratch, keys, departed)
-                _add_reached_leaves(forest, plan, scratch, landed)
+                _add_reached_leaves(forest, plan, scratch, landed, channel)
             _report(plan, scratch, start, len(keys), trial, scores)
 
 
@@ -72,19 +78,19 @@ def _trials(plan: Plan, group: int, trial: int) -> tuple[int, int]:
 def _deal(
     forest: Forest, plan: Plan, scratch: Scratch, rows: Rows, start: int, count: int, trial: int
 ) -> None:
-    """Gather the keys that the block's rows are offered, and put every trial on its row's path."""
-    groups, places = len(plan.first_trial) - 1, len(plan.moved)
-    for place in range(places):
-        first, lanes = _trials(plan, plan.group_of[plan.moved[place]], trial)
-        for lane in range(lanes):
-            donors = rows.donors[plan.donor_list[first + lane]]
-            for row in range(count):
-                key = rows.moved[at(donors[at(start + row)]), at(place)]
-                scratch.offered[at((row * places + place) * plan.lanes + lane)] = key
-    for group in range(groups):
-        everyone = (1 << _trials(plan, group, trial)[1]) - 1
-        for row in range(count):
-            scratch.staying[at(row * groups + group)] = everyone
+    """Gather the keys that the block's rows are offered, and start every trial's sums."""
+    places = len(plan.moved)
+    for place, slot in enumerate(plan.moved):
+        first, lanes = _trials(plan, plan.group_of[slot], trial)
+        for lane in range(plan.lanes):
+            offered = scratch.offered[place * plan.lanes + lane :: places * plan.lanes]
+            if lane < lanes:
+                donors = rows.donors[plan.donor_list[first + lane], start:]
+                for row in range(count):
+                    offered[at(row)] = rows.moved[at(donors[at(row)]), at(place)]
+            else:  # a spare lane has the row's own key, and so never leaves its path
+                for row in range(count):
+                    offered[at(row)] = rows.keys[at(start + row), at(slot)]
     for channel in range(len(forest.intercept)):
         for sums in (scratch.low[channel], scratch.high[channel]):
             for index in range(sums.size):
@@ -107,27 +113,32 @@ def _report(
 
 
 @inline
-def _own_side(forest: Forest, keys: np.ndarray, row: int, slot: int, threshold: int) -> int:
-    key = keys[at(row), at(slot)]
+def _own_side(forest: Forest, sides: MaybeArray, key: int, slot: int, threshold: int) -> int:
     side = wide(key > threshold)
-    if len(forest.sides) > 2:
+    if sides is not None:
         categorical = -wide(slot >= forest.first_categorical)
-        side = wide(forest.sides[at(side ^ ((side ^ (threshold + key)) & categorical))])
+        side = wide(sides[at(side ^ ((side ^ (threshold + key)) & categorical))])
     return side
 
 
 @inline
 def _going_right(
-    forest: Forest, plan: Plan, scratch: Scratch, row: int, slot: int, threshold: int
+    forest: Forest,
+    sides: MaybeArray,
+    plan: Plan,
+    scratch: Scratch,
+    row: int,
+    slot: int,
+    threshold: int,
 ) -> int:
     """The mask of the row's trials that a split on a shuffled slot sends right."""
     start = (row * len(plan.moved) + plan.place_of[at(slot)]) * plan.lanes
-    if slot < forest.first_categorical:
-        return greater_mask(scratch.offered, start, threshold)
-    mask = 0
-    for lane in range(plan.lanes):
-        mask |= wide(forest.sides[at(threshold + scratch.offered[at(start + lane)])]) << lane
-    return mask
+    if sides is not None and slot >= forest.first_categorical:
+        mask = 0
+        for lane in range(plan.lanes):
+            mask |= wide(sides[at(threshold + scratch.offered[at(start + lane)])]) << lane
+        return mask
+    return greater_mask(scratch.offered, start, threshold)
 
 
 @step
@@ -135,6 +146,8 @@ def _follow_rows(forest: Forest, plan: Plan, scratch: Scratch, keys: np.ndarray,
     """Take rows down their own paths. Returns how many walkers left on the way, into `forking`."""
     splits, queue, departed = forest.splits, scratch.walking, scratch.forking
     groups = len(plan.first_trial) - 1
+    for cell in range(len(keys) * groups):
+        scratch.staying[at(cell)] = (1 << plan.lanes) - 1
     for row in range(len(keys)):
         queue[at(row)] = root << NODE | row
         scratch.own_leaf[at(row)] = root
@@ -144,11 +157,11 @@ def _follow_rows(forest: Forest, plan: Plan, scratch: Scratch, keys: np.ndarray,
         for index in range(count):
             split, row = 2 * (queue[at(index)] >> NODE), queue[at(index)] & ROW_BITS
             slot, threshold = splits[at(split + SLOT)], splits[at(split + THRESHOLD)]
-            side = _own_side(forest, keys, row, slot, threshold)
+            side = _own_side(forest, forest.sides, keys[at(row), at(slot)], slot, threshold)
             group = plan.group_of[at(slot)]
             if group >= 0:
                 staying = wide(scratch.staying[at(row * groups + group)])
-                right = _going_right(forest, plan, scratch, row, slot, threshold)
+                right = _going_right(forest, forest.sides, plan, scratch, row, slot, threshold)
                 leaving = staying & (right ^ -side)
                 scratch.staying[at(row * groups + group)] = staying ^ leaving
                 other = wide(splits[at(split + (side ^ 1))])
@@ -167,14 +180,9 @@ def _follow_walkers(
 ) -> int:
     """Take the walkers in `forking` down to their leaves. Returns how many are in `landed`."""
     walking, forking, landed = scratch.walking, scratch.forking, scratch.landed
-    splits, groups = forest.splits, len(plan.first_trial) - 1
-    count = done = 0
+    splits, count, done = forest.splits, 0, 0
     for index in range(departed):
-        walker = forking[at(index)]
-        # The next tree starts with every trial on the row's own path again.
-        cell = (walker >> ROW & ROW_BITS) * groups + (walker >> GROUP & GROUP_BITS)
-        scratch.staying[at(cell)] |= walker & TRIAL_BITS
-        walking[at(count)] = landed[at(done)] = walker
+        walker = walking[at(count)] = landed[at(done)] = forking[at(index)]
         count += ~walker >> NODE & 1
         done += walker >> NODE & 1
     while count:
@@ -183,7 +191,8 @@ def _follow_walkers(
             walker = forking[at(forks)] = walking[at(index)]
             split = 2 * (walker >> NODE)
             slot, threshold = splits[at(split + SLOT)], splits[at(split + THRESHOLD)]
-            side = _own_side(forest, keys, walker >> ROW & ROW_BITS, slot, threshold)
+            key = keys[at(walker >> ROW & ROW_BITS), at(slot)]
+            side = _own_side(forest, forest.sides, key, slot, threshold)
             node = wide(splits[at(split + side)])
             walking[at(kept)] = landed[at(done)] = node << NODE | walker & BELOW_NODE
             onward = wide(plan.group_of[at(slot)] != walker >> GROUP & GROUP_BITS)
@@ -194,7 +203,7 @@ def _follow_walkers(
             walker = forking[at(index)]
             split, row = 2 * (walker >> NODE), walker >> ROW & ROW_BITS
             slot, threshold = splits[at(split + SLOT)], splits[at(split + THRESHOLD)]
-            right = walker & _going_right(forest, plan, scratch, row, slot, threshold)
+            right = walker & _going_right(forest, forest.sides, plan, scratch, row, slot, threshold)
             for side, trials in ((LEFT, walker & TRIAL_BITS ^ right), (RIGHT, right)):
                 node = wide(splits[at(split + side)])
                 who = walker & (BELOW_NODE ^ TRIAL_BITS)
@@ -206,13 +215,13 @@ def _follow_walkers(
 
 
 @step
-def _add_own_leaves(forest: Forest, plan: Plan, scratch: Scratch, rows: int) -> None:
+def _add_own_leaves(forest: Forest, plan: Plan, scratch: Scratch, rows: int, channel: int) -> None:
     """Add each row's own leaf to the trials that stayed with it."""
     groups, staying = len(plan.first_trial) - 1, scratch.staying
     low, high, rest = scratch.low, scratch.high, scratch.high.shape[3]
     for row in range(rows):
-        for index in _entries(forest, scratch.own_leaf[at(row)]):
-            first = (forest.entry_channel[at(index)] * plan.block + row) * groups
+        for index in _entries(forest.first_entry, scratch.own_leaf[at(row)]):
+            first = (_channel(forest.entry_channel, index, channel) * plan.block + row) * groups
             value, masks = forest.entry_value[at(index)], staying[row * groups :]
             if rest == 2:
                 for group in range(groups):
@@ -226,19 +235,31 @@ def _add_own_leaves(forest: Forest, plan: Plan, scratch: Scratch, rows: int) -> 
 
 
 @step
-def _add_reached_leaves(forest: Forest, plan: Plan, scratch: Scratch, landed: int) -> None:
+def _add_reached_leaves(
+    forest: Forest, plan: Plan, scratch: Scratch, landed: int, channel: int
+) -> None:
     """Add the leaf in which each walker landed to its trials."""
     groups, low, high = len(plan.first_trial) - 1, scratch.low, scratch.high
-    for walker in scratch.landed[:landed]:
+    for place in range(landed):
+        walker = scratch.landed[at(place)]
         row, group = walker >> ROW & ROW_BITS, walker >> GROUP & GROUP_BITS
-        for index in _entries(forest, walker >> NODE):
-            cell = (forest.entry_channel[at(index)] * plan.block + row) * groups + group
+        for index in _entries(forest.first_entry, walker >> NODE):
+            cell = (
+                _channel(forest.entry_channel, index, channel) * plan.block + row
+            ) * groups + group
             _add(low, high, high.shape[3], cell, walker, forest.entry_value[at(index)])
 
 
 @inline
-def _entries(forest: Forest, leaf: int) -> range:
-    return range(forest.first_entry[at(leaf >> 1)], forest.first_entry[at((leaf >> 1) + 1)])
+def _entries(first_entry: MaybeArray, leaf: int) -> Iterable[int]:
+    if first_entry is None:
+        return (leaf >> 1,)
+    return range(first_entry[at(leaf >> 1)], first_entry[at((leaf >> 1) + 1)])
+
+
+@inline
+def _channel(entry_channel: MaybeArray, index: int, of_tree: int) -> int:
+    return of_tree if entry_channel is None else of_tree + entry_channel[at(index)]
 
 
 @inline
