@@ -13,6 +13,7 @@ from permgl.engine.collectors.scores import Scores
 from permgl.engine.evaluators.base import Evaluator, Inexact, Job
 from permgl.engine.evaluators.choose import choose
 from permgl.engine.evaluators.folds import FoldsEvaluator
+from permgl.engine.evaluators.scorer import ScorerEvaluator, Scorers, asked_of
 from permgl.engine.evaluators.whole_table import WholeTableEvaluator
 from permgl.engine.trials import Trials
 from permgl.metrics.scorers import Opaque, Scorer
@@ -45,53 +46,64 @@ def start_passes(
 
     Scorers that need the model itself get a pass of their own, so that all else keeps its shortcut.
     """
+    assert problem.model is not None
     opaque = {
         c: c.metric for c in collectors if isinstance(c, Scores) and isinstance(c.metric, Opaque)
     }
     others = [collector for collector in collectors if collector not in opaque]
+    parts = _parts(problem, list(opaque.values()))
+    # Alone, and with a model that may have no shortcut, a scorer gains nothing from a stand-in.
+    worth_asking = opaque and shortcuts and (others or problem.model.is_trusted)
+    types = asked_of(*parts[0]) if worth_asking and not predictor.gives else None
     passes: list[tuple[Trials, list[Collector]]] = []
-    if opaque:
-        evaluator = _scorer_evaluator(problem, job, list(opaque.values()))
-        passes.append((Trials(evaluator, Predictor(frozenset()), job, progress), list(opaque)))
-    if others:
-        job = replace(job, methods=predictor.calls(methods_of(others)))
-        make = choose if shortcuts else WholeTableEvaluator
-        evaluator = _per_fold(problem, job, lambda model, table, job, _: make(model, table, job))
-        passes.append((Trials(evaluator, predictor, job, progress), others))
-    for trials, own in passes:
-        trials.start(own)
+    if opaque and not types:
+        if shortcuts:
+            job.declined.append("The scorer took no shortcut, as it may need the model itself.")
+        evaluators = [_calling(job, *part) for part in parts]
+        trials = Trials(_over_folds(problem, evaluators), Predictor(frozenset()), job, progress)
+        passes.append((trials, list(opaque)))
+    if others or types:
+        job = replace(job, methods=predictor.calls(methods_of(others).union(types or ())))
+        evaluators = []
+        for model, table, scorers in parts:
+            own = (choose if shortcuts else WholeTableEvaluator)(model, table, job)
+            evaluators.append(
+                ScorerEvaluator(own, model, table, job, scorers, types) if types else own
+            )
+        trials = Trials(_over_folds(problem, evaluators), predictor, job, progress)
+        passes.append((trials, list(collectors) if types else others))
+    for trials, served in passes:
+        trials.start(served)
     return passes
 
 
-def _scorer_evaluator(problem: Problem, job: Job, metrics: Sequence[Opaque]) -> Evaluator:
-    """The evaluator whose responses are the scores of scorers that need the model itself."""
-
-    def make(model: Adapter, table: Table, job: Job, rows: slice | None) -> Evaluator:
-        calls = {
-            each.key: partial(_score, _of_rows(each.scorer, rows), model.model) for each in metrics
-        }
-        return WholeTableEvaluator(model, table, job, calls)
-
-    return _per_fold(problem, job, make)
-
-
-def _per_fold(
-    problem: Problem, job: Job, make: Callable[[Adapter, Table, Job, slice | None], Evaluator]
-) -> Evaluator:
+def _parts(problem: Problem, metrics: Sequence[Opaque]) -> list[tuple[Adapter, Table, Scorers]]:
+    """Each fold's model, rows and scorers of those rows; without folds, the problem's own."""
     assert problem.model is not None
     if not problem.folds:
-        return make(problem.model, problem.table, job, None)
-    evaluators = []
+        return [(problem.model, problem.table, {each.key: each.scorer for each in metrics})]
+    parts: list[tuple[Adapter, Table, Scorers]] = []
     for rows, model, _ in problem.folds:
         assert model is not None
         table = problem.table.take(np.arange(rows.start, rows.stop))
-        evaluators.append(make(model, table, job, rows))
+        parts.append((model, table, {each.key: _of_rows(each.scorer, rows) for each in metrics}))
+    return parts
+
+
+def _over_folds(problem: Problem, evaluators: Sequence[Evaluator]) -> Evaluator:
+    assert problem.model is not None
+    if not problem.folds:
+        return evaluators[0]
     return FoldsEvaluator(evaluators, [fold.rows for fold in problem.folds], problem.model.classes)
 
 
-def _of_rows(scorer: Scorer, rows: slice | None) -> Scorer:
-    if rows is None:
-        return scorer
+def _calling(job: Job, model: Adapter, table: Table, scorers: Scorers) -> Evaluator:
+    """The evaluator whose responses are the scores that scorers give the model itself."""
+    calls = {key: partial(_score, scorer, model.model) for key, scorer in scorers.items()}
+    return WholeTableEvaluator(model, table, job, calls)
+
+
+def _of_rows(scorer: Scorer, rows: slice) -> Scorer:
     return replace(
         scorer, y=scorer.y[rows], weight=None if scorer.weight is None else scorer.weight[rows]
     )

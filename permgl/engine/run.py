@@ -37,7 +37,6 @@ from permgl.engine.trials import Trials
 from permgl.errors import PermglError
 from permgl.limits import require_memory
 from permgl.metrics.base import Truth
-from permgl.metrics.scorers import Opaque
 from permgl.models.predictor import Predictor
 from permgl.models.responses import PREDICT
 from permgl.options import Options
@@ -228,8 +227,6 @@ class _Run:
             )
         if seconds > _SLOW_SECONDS or self.job.predictions >= _MANY_PREDICTIONS:
             notes += dict.fromkeys(self.job.declined)
-            if any(isinstance(metric, Opaque) for metric in self.scoring.metrics):
-                notes.append("The scorer took no shortcut, as it may do anything with the model.")
         return notes
 
 

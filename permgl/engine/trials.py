@@ -132,8 +132,7 @@ class Trials:
         cut = spans(len(shuffle.donors), _SLICE_VALUES // (self._job.rows * width))
         slices: Iterable[Responses]
         if answer is None:
-            some = [Shuffle(shuffle.columns, shuffle.donors[span]) for span in cut]
-            slices = self._evaluator.respond(some, methods)
+            slices = self._evaluator.respond([shuffle.part(span) for span in cut], methods)
         else:
             slices = ({key: values[span] for key, values in answer.items()} for span in cut)
         parts = [collector.new_part() for collector in collectors]

@@ -43,7 +43,7 @@ class ArrayTable(Table):
         return self.X.copy(order="K")
 
     def equals(self, X: Any) -> bool:
-        if not X.flags.writeable or X.dtype.kind == "O":
+        if not X.flags.writeable or X.dtype.kind == "O" or X.dtype != self.X.dtype:
             return False
         return np.array_equal(X, self.X) or (
             X.dtype.kind == "f" and np.array_equal(X, self.X, equal_nan=True)

@@ -45,6 +45,9 @@ class PolarsTable(Table):
     def copy(self) -> Any:
         return self.X.clone()
 
+    def equals(self, X: Any) -> bool:
+        return bool(X.schema == self.X.schema and X.equals(self.X))
+
     def overwrite(self, X: Any, columns: Sequence[int], donors: np.ndarray) -> Any:
         return X.with_columns(self.X.to_series(column).gather(donors) for column in columns)
 

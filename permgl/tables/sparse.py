@@ -54,6 +54,13 @@ class SparseTable(Table):
     def select(self, columns: Sequence[int]) -> Table:
         return Table.of(self._stored(columns), [self.names[j] for j in columns])
 
+    def equals(self, X: Any) -> bool:
+        ours, theirs = self.X.tocoo(copy=False), X.tocoo(copy=False)
+        return (X.shape, X.dtype) == (ours.shape, ours.dtype) and all(
+            np.array_equal(getattr(ours, part), getattr(theirs, part), equal_nan=True)
+            for part in ("row", "col", "data")
+        )
+
     def overwrite(self, X: Any, columns: Sequence[int], donors: np.ndarray) -> Any:
         return self.assemble([Patch(tuple(columns), np.arange(self.rows), donors)])
 

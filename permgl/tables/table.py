@@ -122,8 +122,8 @@ class Table:
         return self.X.copy()
 
     def equals(self, X: Any) -> bool:
-        """Whether a copy is known to be as it was, and can be overwritten again."""
-        return False
+        """Whether an X of this kind is known to equal the table, and can be overwritten."""
+        raise NotImplementedError
 
     def overwrite(self, X: Any, columns: Sequence[int], donors: np.ndarray) -> Any:
         """Give a copy of X the donors' `columns`, in place where possible."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from permgl.analysis.scale import curve_classes
 from permgl.engine.collectors.base import Batch, Collector
+from permgl.engine.evaluators.base import only
 from permgl.engine.scoring import Scoring
 from permgl.kernels.loops import gather
 from permgl.models.links import logistic
@@ -68,6 +69,7 @@ class ShownPredictions(Collector):
         }
 
     def _keep(self, responses: Responses, out: list[np.ndarray]) -> None:
+        responses = only(responses, list(self.methods))
         for span in spans(len(self._at)):  # in pieces that stay in the processor's cache
             rows = span if self._rows is None else self._rows[span]
             # Unlike `take`, indexing does not first copy all of an array that has gaps.

@@ -24,6 +24,10 @@ class Shuffle:
         """One trial that changes nothing."""
         return cls((), np.arange(rows, dtype=np.int32)[None])
 
+    def part(self, trials: slice) -> "Shuffle":
+        """Some of the trials."""
+        return Shuffle(self.columns, self.donors[trials])
+
 
 @dataclass(frozen=True, eq=False)
 class Job:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ from permgl.engine.evaluators.whole_table import shuffled_copies
 from permgl.errors import PermglError
 from permgl.models import Adapter
 from permgl.models.responses import Responses, joined, with_labels
-from permgl.parallel.threads import evenly, spans
+from permgl.parallel.threads import evenly, single_openmp, spans
 from permgl.tables import Patch, Table
 
 _CHECKED_ROWS, _CHECKED_FEATURES = 256, 8
@@ -33,7 +34,8 @@ class CheckedEvaluator(Evaluator):
         self._whole = not model.is_trusted
         trials = job.features * job.repeats
         self._most = 2 + trials // _TRIALS_PER_CHECK if self._whole else _CHECKED_FEATURES
-        self._rows = _CHECKED_ROWS // min(self._most, job.features)
+        few = _CHECKED_ROWS // min(self._most, job.features)
+        self._rows = np.arange(table.rows) if self._whole else evenly(table.rows, few)
         self._lock = threading.Lock()
         # For each feature: how well worth checking it is, which rows, and the answers, (rows, ...).
         self._claims: dict[tuple[int, ...], tuple[float, Patch, Responses]] = {}
@@ -52,13 +54,17 @@ class CheckedEvaluator(Evaluator):
         from joblib import parallel_config
 
         claims = [claim[1:] for claim in self._claims.values()]
+        classes = self._model.classes
+        # For so few rows, OpenMP's threads take longer to wake than to work.
+        threads = single_openmp() if self._model.tree_count and not self._whole else nullcontext()
         # A forest that predicts on several threads adds its trees in no fixed order.
-        with parallel_config(backend="sequential"):
+        with parallel_config(backend="sequential"), threads:
             for index, some in enumerate(
                 [[claim] for claim in claims] if self._whole else [claims]
             ):
                 patches, answers = zip(*some, strict=True)
-                claimed, table = joined(list(answers)), partial(self._assemble, patches)
+                claimed = joined([with_labels(answer, classes) for answer in answers])
+                table = partial(self._assemble, patches)
                 if index:  # the first check has shown that labels may be read off the scores
                     found = self._model.answers(list(claimed), table)
                 else:
@@ -67,21 +73,23 @@ class CheckedEvaluator(Evaluator):
                     raise Inexact
 
     def _keep(self, shuffle: Shuffle, answer: Responses) -> None:
-        donors, count = shuffle.donors[0], self._table.rows
-        offset = sum(shuffle.columns)  # so that each feature is checked on other rows
-        rows = np.arange(count) if self._whole else (evenly(count, self._rows) + offset) % count
-        claimed = {key: values[0, rows] for key, values in answer.items()}
+        offset = sum(shuffle.columns)
         # Steps of the golden ratio spread a trusted model's kept features over the whole table.
-        rank = self._movement(claimed) if self._whole else offset * 0.618 % 1
-        patch = Patch(shuffle.columns, rows, donors[rows])
+        rank = self._movement(answer) if self._whole else offset * 0.618 % 1
         with self._lock:
-            self._claims[shuffle.columns] = rank, patch, with_labels(claimed, self._model.classes)
-            if len(self._claims) > self._most:
-                del self._claims[min(self._claims, key=lambda columns: self._claims[columns][0])]
+            claims = self._claims
+            if len(claims) == self._most:
+                least = min(claims, key=lambda columns: claims[columns][0])
+                if rank < claims[least][0]:
+                    return
+                del claims[least]
+            rows = (self._rows + offset) % self._table.rows  # other rows for each feature
+            patch = Patch(shuffle.columns, rows, shuffle.donors[0].take(rows))
+            claims[shuffle.columns] = rank, patch, {k: v[0, rows] for k, v in answer.items()}
 
-    def _movement(self, claimed: Responses) -> float:
-        key = next(iter(claimed))
-        after, before = claimed[key], self.baseline.get(key, claimed[key])
+    def _movement(self, answer: Responses) -> float:
+        key = next(iter(answer))
+        after, before = answer[key][0], self.baseline.get(key, answer[key])[0]
         return float(
             np.abs(after - before).sum() if after.dtype.kind == "f" else (after != before).sum()
         )

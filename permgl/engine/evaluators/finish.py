@@ -1,6 +1,7 @@
 """From the raw scores that a shortcut finds to the model's responses."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from permgl.tables import Patch, Table
 
 _ASKED_CELLS = 1 << 22  # of the rows that the model is asked about at a time
 _FEW_CLASSES = 16
+_SLAB_BYTES = 1 << 24
 
 
 class Finisher:
@@ -83,17 +85,33 @@ def gather_rows(
     parts: Iterable[Responses], chunks: Sequence[slice], trials: Sequence[int]
 ) -> list[Responses]:
     """Join the responses for chunks of rows, and split them into runs of so many `trials`."""
-    ends = np.cumsum(trials).tolist()
-    runs = [slice(end - count, end) for end, count in zip(ends, trials, strict=True)]
     if len(chunks) == 1:
         (whole,) = parts
-        return [{key: values[run] for key, values in whole.items()} for run in runs]
-    answers: list[Responses] = [{} for _ in runs]
+        return _split(whole, trials)
+    slabs: list[tuple[slice, Sequence[int], Responses]] = []
     for part, chunk in zip(parts, chunks, strict=True):
-        for key, values in part.items():
-            for answer, run in zip(answers, runs, strict=True):
-                if key not in answer:
-                    shape = run.stop - run.start, chunks[-1].stop, *values.shape[2:]
-                    answer[key] = np.empty_like(values, shape=shape)
-                answer[key][:, chunk] = values[run]
-    return answers
+        slabs = slabs or list(_slabs(part, chunks[-1].stop, trials))
+        for some, _, slab in slabs:
+            for key, values in part.items():
+                slab[key][:, chunk] = values[some]
+    return [answer for _, counts, slab in slabs for answer in _split(slab, counts)]
+
+
+def _slabs(
+    like: Responses, rows: int, trials: Sequence[int]
+) -> Iterator[tuple[slice, Sequence[int], Responses]]:
+    """Room for a few runs at a time: their place among all trials, their lengths, and arrays.
+
+    Large arrays get huge pages, and so are far quicker to fill. One for all would be freed late.
+    """
+    trial_bytes = rows * sum(values[0, :1].nbytes for values in like.values())
+    for runs in spans(len(trials), _SLAB_BYTES // (trial_bytes * max(trials))):
+        first, count = sum(trials[: runs.start]), sum(trials[runs])
+        room = {k: np.empty_like(v, shape=(count, rows, *v.shape[2:])) for k, v in like.items()}
+        yield slice(first, first + count), trials[runs], room
+
+
+def _split(whole: Responses, trials: Sequence[int]) -> list[Responses]:
+    ends = accumulate(trials)
+    runs = (slice(end - count, end) for end, count in zip(ends, trials, strict=True))
+    return [{key: values[run] for key, values in whole.items()} for run in runs]

@@ -36,6 +36,13 @@ def shuffled_copies(table: Table, shuffle: Shuffle, reuse: bool) -> Iterator[Any
         yield X
 
 
+def tasks_of(shuffles: Sequence[Shuffle], table: Table, reuse: bool) -> list[list[slice]]:
+    """For each shuffle, the runs of its trials that a worker takes at a time."""
+    at_once = max(16 if reuse and table.row_cells >= _WIDE else 1, BLOCK // table.rows)
+    at_once = min(at_once, sum(len(shuffle.donors) for shuffle in shuffles) // _FEWEST_TASKS)
+    return [spans(len(shuffle.donors), at_once) for shuffle in shuffles]
+
+
 @dataclass(frozen=True, eq=False)
 class _Trials:
     """What a worker needs to run some trials."""
@@ -69,16 +76,9 @@ class WholeTableEvaluator(Evaluator):
             job.workers.pulse()
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        table = self._table
-        trials = _Trials(table, {key: self._calls[key] for key in methods}, self._reuse)
-        at_once = max(16 if self._reuse and table.row_cells >= _WIDE else 1, BLOCK // table.rows)
-        at_once = min(at_once, sum(len(shuffle.donors) for shuffle in shuffles) // _FEWEST_TASKS)
-        cuts = [spans(len(shuffle.donors), at_once) for shuffle in shuffles]
-        tasks = [
-            Shuffle(shuffle.columns, shuffle.donors[some])
-            for shuffle, cut in zip(shuffles, cuts, strict=True)
-            for some in cut
-        ]
+        trials = _Trials(self._table, {key: self._calls[key] for key in methods}, self._reuse)
+        cuts = tasks_of(shuffles, self._table, self._reuse)
+        tasks = [each.part(some) for each, cut in zip(shuffles, cuts, strict=True) for some in cut]
         waiting, parts = iter(cuts), []
         cut = next(waiting)
         for done, part in enumerate(self._executor.map(trials, tasks, len(tasks)), 1):

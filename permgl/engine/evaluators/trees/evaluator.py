@@ -16,7 +16,7 @@ from permgl.models.ensemble import Ensemble
 from permgl.models.responses import PREDICT, Responses
 from permgl.tables import Table
 
-_CHUNK_SCORES = 1 << 19  # that a thread turns into responses at a time
+_CHUNK_SCORES = 1 << 17  # that a thread turns into responses at a time
 
 
 class TreeEvaluator(Evaluator):

@@ -25,8 +25,6 @@ walkers of a block by one level at a time, and append to a queue by writing alwa
 advancing its end by 0 or 1.
 """
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from permgl.engine.evaluators.trees.forest import (
@@ -251,10 +249,11 @@ def _add_reached_leaves(
 
 
 @inline
-def _entries(first_entry: MaybeArray, leaf: int) -> Iterable[int]:
+def _entries(first_entry: MaybeArray, leaf: int) -> range:
+    first = leaf >> 1
     if first_entry is None:
-        return (leaf >> 1,)
-    return range(first_entry[at(leaf >> 1)], first_entry[at((leaf >> 1) + 1)])
+        return range(first, first + 1)
+    return range(wide(first_entry[at(first)]), wide(first_entry[at(first + 1)]))
 
 
 @inline
