@@ -65,7 +65,8 @@ class CheckedEvaluator(Evaluator):
                 patches, answers = zip(*some, strict=True)
                 claimed = joined([with_labels(answer, classes) for answer in answers])
                 table = partial(self._assemble, patches)
-                if index:  # the first check has shown that labels may be read off the scores
+                # Of one's own code, the first check shows whether its labels follow its scores.
+                if index or not self._whole:
                     found = self._model.answers(list(claimed), table)
                 else:
                     found = {method: self._model.call(method, table()) for method in claimed}

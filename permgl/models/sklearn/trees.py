@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -190,22 +191,31 @@ def _mean(model: Any, nodes: Nodes, reading: Reading) -> Ensemble:
         votes = nodes.value[nodes.left < 0] * 2**20
         if model.n_classes_ == 2 and np.array_equal(votes, np.rint(votes)):
             nodes, divisor = replace(nodes, value=nodes.value[:, 1:]), 1
-            both = {
-                PROBA: lambda sums: links.identity(np.concatenate([trees - sums, sums]) / trees)
-            }
-            head = Head(both, trees / 2, _FIRST_WINS)
+            head = Head({PROBA: partial(_shares_of_votes, trees)}, trees / 2, _FIRST_WINS)
     intercept = np.zeros(nodes.value.shape[1])
     return Ensemble(nodes, reading, intercept, head, np.zeros(trees, np.intp), divisor)
+
+
+def _shares_of_votes(trees: int, second: np.ndarray) -> np.ndarray:
+    """Both classes' probabilities, from the second one's votes."""
+    shares = np.concatenate([second, second])
+    np.subtract(trees, shares[0], out=shares[0])
+    return links.identity(np.divide(shares, trees, out=shares))
 
 
 def _boosted(model: Any, nodes: Nodes, reading: Reading, intercept: np.ndarray) -> Ensemble:
     if not isinstance(model.loss, str):
         raise Unsupported("it has a loss of your own")
+    inverse = model._loss.link.inverse
+
+    def of_two(scores: np.ndarray) -> np.ndarray:
+        return links.both_classes(inverse(scores[0]))
+
     if hasattr(model, "classes_"):
-        proba = links.on_rows(model._loss.predict_proba)
+        proba = links.on_rows(model._loss.predict_proba) if len(intercept) > 1 else of_two
         head = Head({DECISION: links.identity, PROBA: proba}, cut=0.0)
     else:
-        head = Head({PREDICT: lambda scores: model._loss.link.inverse(scores[0])})
+        head = Head({PREDICT: lambda scores: inverse(scores[0])})
     return Ensemble(nodes, reading, intercept, head, np.arange(len(nodes.sizes)) % len(intercept))
 
 

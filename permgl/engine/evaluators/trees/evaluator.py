@@ -13,10 +13,12 @@ from permgl.engine.evaluators.trees.keys import Keys
 from permgl.engine.evaluators.trees.passes import batches, plan_for, scratch_for
 from permgl.models import Adapter
 from permgl.models.ensemble import Ensemble
-from permgl.models.responses import PREDICT, Responses
+from permgl.models.responses import PREDICT, PROBA, Responses
 from permgl.tables import Table
 
 _CHUNK_SCORES = 1 << 17  # that a thread turns into responses at a time
+_FEW_SCORES = 1 << 19
+_RAW = "raw scores"
 
 
 class TreeEvaluator(Evaluator):
@@ -38,7 +40,8 @@ class TreeEvaluator(Evaluator):
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
         trial_bytes = sum(values.nbytes for values in self.unchanged(1, methods).values())
         for batch in batches(shuffles, self._slots, len(self._forest.intercept), trial_bytes):
-            walked, answers = set(batch.walked), self._answer(batch.walked, methods)
+            walked = set(batch.walked)
+            answers = self._answer(batch.walked, methods) if walked else iter(())
             for shuffle in batch.shuffles:
                 trials = len(shuffle.donors)
                 yield next(answers) if shuffle in walked else self.unchanged(trials, methods)
@@ -52,6 +55,10 @@ class TreeEvaluator(Evaluator):
             (len(forest.intercept), len(plan.donor_list)),
         )
 
+        # Two probabilities take twice the room of their one score, so they are made when wanted.
+        late = shape[0] == 1 and PROBA in methods and shape[1] * self._rows > _FEW_SCORES
+        early = [method for method in methods if not (late and method == PROBA)]
+
         def work(chunk: slice) -> Responses:
             donors = np.ascontiguousarray(np.vstack([d[:, chunk] for d in donor_lists]), np.int32)
             scores = np.empty((*shape, donors.shape[1]), forest.intercept.dtype)
@@ -59,12 +66,15 @@ class TreeEvaluator(Evaluator):
             walk(forest, plan, scratch_for(plan, forest), rows, scores)
             if self._divisor != 1:
                 scores /= self._divisor
-            return self._finisher.finish(scores, methods)
+            return {**self._finisher.finish(scores, early), **({_RAW: scores[0]} if late else {})}
 
         size = min(self._keys.chunk_rows, max(plan.block, _CHUNK_SCORES // (shape[0] * shape[1])))
         chunks = self._workers.chunks(self._rows, size, 4 if len(plan.moved) else 1)
         parts = self._workers.map(work, chunks)
         answers = gather_rows(parts, chunks, [len(shuffle.donors) for shuffle in shuffles])
         self._finisher.settle(shuffles, answers)
-        while answers:
-            yield answers.pop(0)
+        ready = (answers.pop(0) for _ in shuffles)
+        return self._workers.map(self._with_probabilities, ready) if late else ready
+
+    def _with_probabilities(self, answer: Responses) -> Responses:
+        return self._finisher.finish(answer.pop(_RAW)[None], [PROBA]) | answer
