@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from permgl.kernels.loops import add_changes
+from permgl.kernels.loops import add_changes, power_sums
 
 _SMALL_SHARE, _SMALL_TABLE = 1 / 32, 4096  # a smaller segment's donors hardly ever repeat
 _TALL = 1 << 21  # rows from which their sums are kept in single precision, to save memory
@@ -152,12 +152,12 @@ def spread_of(sums: Sums, bounded: bool, expected: np.ndarray | None = None) -> 
         )
         count = int(np.count_nonzero(np.bincount(units)))
         sizes = np.bincount(units, minlength=len(influence)).clip(1)
-    total = float(np.einsum("i,i->", influence, influence))
-    if not total > 0 or count < 2:
+    # In this unit, no fourth power can overflow or vanish.
+    unit = np.sqrt(sums.squares / rows) or 1.0
+    second, third, fourth = power_sums(influence, 1 / unit, design.compiled)
+    if not second > 0 or count < 2:
         return Spread(0.0, 0.0, 0.0, count)
-    influence *= 1 / np.sqrt(total)
-    squares = influence * influence
-    skew, fourth = (float(np.einsum("i,i->", squares, each)) for each in (influence, squares))
+    total, skew, fourth = second * unit**2, third / second**1.5, fourth / second**2
     variance = max(total - twice, _LEAST_VARIANCE * total) * count / (count - 1)
     # A large unit weighs more, which is no sign of a heavy tail.
     tail = () if bounded or 1 / fourth > _MANY_ROWS else _tail(influence / sizes)

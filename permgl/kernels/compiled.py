@@ -3,6 +3,8 @@
 Indices are cast to unsigned, which spares numba its test for negative ones.
 """
 
+from functools import partial
+
 import numpy as np
 
 from permgl.kernels.compiling import entry, inline, step
@@ -60,17 +62,28 @@ def swap_with_partners(order: np.ndarray, partners: np.ndarray) -> None:
 
 
 @entry
+def gather(values: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(index)):
+        out[i] = values[np.uint32(index[i])]
+
+
+@entry
 def moved_scores(
-    scores: np.ndarray, part: np.ndarray, donors: np.ndarray, start: int, out: np.ndarray
+    rest: np.ndarray, part: np.ndarray, donors: np.ndarray, start: int, out: np.ndarray
 ) -> None:
     outputs, trials, rows = out.shape
     for output in range(outputs):
-        whole, given = scores[output, start:], part[output]
-        own = given[start:]
+        own, given = rest[output, start:], part[output]
         for trial in range(trials):
             source, target = donors[trial, start:], out[output, trial]
             for i in range(rows):
-                target[i] = given[np.uint32(source[i])] + (whole[i] - own[i])
+                target[i] = given[np.uint32(source[i])] + own[i]
+
+
+@entry
+def sides(scores: np.ndarray, low: float, high: float, out: np.ndarray) -> None:
+    for i in range(len(scores)):
+        out[i] = 2 * (scores[i] >= low) - (scores[i] > high)
 
 
 @inline
@@ -90,14 +103,31 @@ def add_changes(
     squares = _change(before, before, weight, 0)  # zero, in the type of the changes
     for trial in range(len(losses)):
         after, source = losses[trial], donors[trial]
-        # Apart from the scatter, this loop is vectorised.
-        for i in range(len(before)):
-            received[i] += _change(after, before, weight, i)
+        if received.itemsize > 1:
+            for i in range(len(before)):
+                change = _change(after, before, weight, i)
+                received[i] += change
+                given[np.uint32(source[i])] += change
+                squares += change * change
+            continue
+        # Bytes are added many at a time, which a scatter in the same loop would prevent.
         for i in range(len(before)):
             change = _change(after, before, weight, i)
-            given[np.uint32(source[i])] += change
+            received[i] += change
             squares += change * change
+        for i in range(len(before)):
+            given[np.uint32(source[i])] += _change(after, before, weight, i)
     return squares
+
+
+@partial(entry, fastmath={"reassoc"})
+def power_sums(values: np.ndarray, unit: float) -> tuple[float, float, float]:
+    second = third = fourth = 0.0
+    for i in range(len(values)):
+        value = values[i] * unit
+        square = value * value
+        second, third, fourth = second + square, third + square * value, fourth + square * square
+    return second, third, fourth
 
 
 @entry

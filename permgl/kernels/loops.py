@@ -1,7 +1,7 @@
 """The loops that run once per row and trial.
 
 They are plain numpy, so that a small job never waits for numba. With `compiled`, those that gain
-much by it use a twin in the module of that name, which gives the same bits.
+much by it use a twin in the module of that name, which gives the same scores to the last bit.
 """
 
 from types import ModuleType
@@ -26,25 +26,50 @@ def keep_freed_memory() -> None:
     np.empty(30 << 20, np.uint8)
 
 
-def gather(values: np.ndarray, index: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+def gather(
+    values: np.ndarray, index: np.ndarray, out: np.ndarray | None = None, compiled: bool = False
+) -> np.ndarray:
     """`values[index]` for a 1-D index. `out` may be the index itself."""
     out = np.empty(len(index), values.dtype) if out is None else out
+    if compiled:
+        twins().gather(values, index, out)
+        return out
     for span in spans(len(index)):  # numpy first widens the index to 64 bits
         out[span] = values.take(index[span], mode="clip")
     return out
 
 
 def moved_scores(
-    scores: np.ndarray, part: np.ndarray, donors: np.ndarray, rows: slice, compiled: bool
+    rest: np.ndarray, part: np.ndarray, donors: np.ndarray, rows: slice, compiled: bool
 ) -> np.ndarray:
-    """(channels, trials, rows): the scores once each row has its donor's `part` for its own."""
+    """(channels, trials, rows): each row's own `rest` of its scores, plus its donor's `part`."""
     if compiled:
         moved = np.empty((len(part), len(donors), rows.stop - rows.start))
-        twins().moved_scores(scores, part, donors, rows.start, moved)
+        twins().moved_scores(rest, part, donors, rows.start, moved)
     else:
         moved = part.take(donors[:, rows], axis=1, mode="clip")
-        moved += (scores[:, rows] - part[:, rows])[:, None]
+        moved += rest[:, None, rows]
     return moved
+
+
+def sides(scores: np.ndarray, low: float, high: float, compiled: bool) -> np.ndarray:
+    """uint8: 0 for a score below `low`, 1 for one above `high`, and 2 for one in between."""
+    if compiled and scores.dtype == np.float64:
+        found = np.empty(scores.shape, np.uint8)
+        twins().sides(scores.ravel(), low, high, found.ravel())
+        return found
+    possible = (scores >= low).view(np.uint8)
+    return possible + possible - (scores > high).view(np.uint8)
+
+
+def power_sums(values: np.ndarray, unit: float, compiled: bool) -> tuple[float, ...]:
+    """The sums of the squares, cubes and fourth powers of `values * unit`."""
+    if compiled:
+        return tuple(twins().power_sums(values, unit))
+    scaled = values * unit
+    squares = scaled * scaled
+    pairs = (scaled, scaled), (squares, scaled), (squares, squares)
+    return tuple(float(np.einsum("i,i->", *pair)) for pair in pairs)
 
 
 def add_changes(

@@ -79,7 +79,8 @@ class Predictions(Collector):
         )
         if borrow:
             return study
-        own = study.trimmed()
+        # With so many donors, most rows are needed, and copying all is quicker than choosing.
+        own = study if donors.size >= scored else study.trimmed()
         return replace(study, problem=problem.copy()) if own is study else own
 
     def _spare_score(self, baseline: Responses) -> set[str]:

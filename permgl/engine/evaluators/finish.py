@@ -5,7 +5,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from permgl.engine.evaluators.base import Shuffle
+from permgl.engine.evaluators.base import Job, Shuffle
+from permgl.kernels.loops import sides
 from permgl.models import Adapter
 from permgl.models.responses import CLASS_INDEX, PREDICT, Responses
 from permgl.models.structures import Head, Unsupported
@@ -20,11 +21,11 @@ _SLAB_BYTES = 1 << 24
 class Finisher:
     """Applies a model's head. A label that lies within rounding of a tie is left to the model."""
 
-    def __init__(self, head: Head, model: Adapter, table: Table, methods: Sequence[str]) -> None:
+    def __init__(self, head: Head, model: Adapter, table: Table, job: Job) -> None:
         known = {*head.links, *([] if head.cut is None else [PREDICT])}
-        if lacking := sorted(set(methods) - known):
+        if lacking := sorted(set(job.methods) - known):
             raise Unsupported(f"its {lacking[0]} is not known to the shortcut")
-        self._head, self._model, self._table = head, model, table
+        self._head, self._model, self._table, self._compiled = head, model, table, job.compiled
         self._classes = np.asarray(model.classes if head.cut is not None else [])
 
     def finish(self, scores: np.ndarray, methods: Sequence[str]) -> Responses:
@@ -67,8 +68,7 @@ class Finisher:
         if count == 1 and doubt < 0:
             return (scores[0] > cut).view(np.uint8)
         if count == 1:
-            possible = (scores[0] >= cut - doubt).view(np.uint8)
-            return possible + possible - (scores[0] > cut + doubt).view(np.uint8)
+            return sides(scores[0], cut - doubt, cut + doubt, self._compiled)
         dtype = np.min_scalar_type(count)
         leading = scores >= scores.max(axis=0) - max(doubt, 0)
         if count > _FEW_CLASSES:

@@ -6,6 +6,7 @@ rows therefore tie in every trial, as they do for the model, which ranking metri
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,14 @@ from permgl.tables import Table
 _WIDEST_RANGE = 1e6  # of the largest sum to a usual score; past it the grid would be too coarse
 _MANY_CHANNELS = 16
 _SLAB = 8  # columns
+
+
+class _Split(NamedTuple):
+    """The scores, (channels, rows), as what some columns add and the rest."""
+
+    columns: tuple[int, ...]
+    part: np.ndarray
+    rest: np.ndarray
 
 
 class LinearEvaluator(Evaluator):
@@ -49,30 +58,29 @@ class LinearEvaluator(Evaluator):
         if usual and bound > _WIDEST_RANGE * usual:
             raise Unsupported("some rows' terms are a million times its usual score")
         # Threads that work on one feature at the same time share its contribution.
-        self._latest: tuple[tuple[int, ...] | None, np.ndarray] = None, self._scores
+        self._latest: _Split | None = None
         self._regresses = linear.head.cut is None
         self._slab = -1, np.empty(0)
         # So near a tie, the label depends on the model's own order of summation.
         head = replace(linear.head, doubt=4 * (columns + 2) * linear.epsilon * bound)
-        self._finisher = Finisher(head, model, table, job.methods)
+        self._finisher = Finisher(head, model, table, job)
         self.baseline = self._finisher.finish(self._scores[:, None], job.methods)
         self._finisher.settle([Shuffle.none(table.rows)], [self.baseline])
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        columns, part = self._latest
+        split = self._latest
         for shuffle in shuffles:
-            if shuffle.columns != columns:
-                columns, part = self._latest = shuffle.columns, self._contribution(shuffle.columns)
-            yield self._answer(shuffle, part, methods)
+            if split is None or split.columns != shuffle.columns:
+                part = self._contribution(shuffle.columns)
+                split = self._latest = _Split(shuffle.columns, part, self._scores - part)
+            yield self._answer(shuffle, split, methods)
 
-    def _answer(self, shuffle: Shuffle, part: np.ndarray, methods: Sequence[str]) -> Responses:
-        trials, rows = shuffle.donors.shape
+    def _answer(self, shuffle: Shuffle, split: _Split, methods: Sequence[str]) -> Responses:
+        (trials, rows), (_, part, rest) = shuffle.donors.shape, split
         # Scores that are handed on as they are would only be copied together again.
         whole = len(part) == 1 and PROBA not in methods and (DECISION in methods or self._regresses)
         chunks = spans(rows, rows if whole else 4 * BLOCK // (trials * len(part)))
-        scores = (
-            moved_scores(self._scores, part, shuffle.donors, c, self._compiled) for c in chunks
-        )
+        scores = (moved_scores(rest, part, shuffle.donors, c, self._compiled) for c in chunks)
         answers = gather_rows((self._finisher.finish(s, methods) for s in scores), chunks, [trials])
         self._finisher.settle([shuffle], answers)
         return answers[0]

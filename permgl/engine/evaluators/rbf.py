@@ -38,7 +38,7 @@ class RbfEvaluator(Evaluator):
         self._rounder = np.ldexp(3.0, np.frexp(kernel.FARTHEST * len(table.names))[1])
         error = np.spacing(self._rounder) * np.sqrt(len(table.names))
         doubt = error * np.abs(machine.weights).sum(axis=1).max()
-        self._finisher = Finisher(replace(machine.head, doubt=doubt), model, table, job.methods)
+        self._finisher = Finisher(replace(machine.head, doubt=doubt), model, table, job)
         (self.baseline,) = self._answer([Shuffle.none(table.rows)], job.methods)
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:

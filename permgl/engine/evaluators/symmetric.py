@@ -38,7 +38,7 @@ class SymmetricEvaluator(Evaluator):
         self._splits, grid = _splits(trees, border)
         self._steps = _steps(self._splits, self._tree_of, len(table.names))
         doubt = trees.head.doubt + grid * len(trees.depths) * abs(trees.scale)
-        self._finisher = Finisher(replace(trees.head, doubt=doubt), model, table, job.methods)
+        self._finisher = Finisher(replace(trees.head, doubt=doubt), model, table, job)
         self._sums = np.empty((len(trees.leaves), table.rows))
 
         def add_up(rows: slice) -> None:

@@ -111,5 +111,5 @@ def _draw_compiled(
             if repeat >= 0:
                 swaps.popleft().result()
                 if repeat:
-                    gather(donors[repeat - 1], donors[repeat], out=donors[repeat])
+                    gather(donors[repeat - 1], donors[repeat], donors[repeat], compiled=True)
                 yield repeat + 1

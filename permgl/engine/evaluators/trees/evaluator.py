@@ -28,7 +28,7 @@ class TreeEvaluator(Evaluator):
     keeps_ties = True
 
     def __init__(self, ensemble: Ensemble, model: Adapter, table: Table, job: Job) -> None:
-        self._finisher = Finisher(ensemble.head, model, table, job.methods)
+        self._finisher = Finisher(ensemble.head, model, table, job)
         numbers = Numbers(table, ensemble.reading)
         if numbers.odd_rows:  # some models refuse these, and should get to say so
             model.call(PREDICT, table.take(np.array([*numbers.odd_rows.values()])).X)
