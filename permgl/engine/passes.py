@@ -14,7 +14,7 @@ from permgl.engine.evaluators.base import Evaluator, Inexact, Job
 from permgl.engine.evaluators.choose import choose
 from permgl.engine.evaluators.folds import FoldsEvaluator
 from permgl.engine.evaluators.scorer import ScorerEvaluator, Scorers, asked_of
-from permgl.engine.evaluators.whole_table import WholeTableEvaluator
+from permgl.engine.evaluators.whole_table import WholeTableEvaluator, each_of
 from permgl.engine.trials import Trials
 from permgl.metrics.scorers import Opaque, Scorer
 from permgl.models import Adapter
@@ -100,7 +100,7 @@ def _over_folds(problem: Problem, evaluators: Sequence[Evaluator]) -> Evaluator:
 def _calling(job: Job, model: Adapter, table: Table, scorers: Scorers) -> Evaluator:
     """The evaluator whose responses are the scores that scorers give the model itself."""
     calls = {key: partial(_score, scorer, model.model) for key, scorer in scorers.items()}
-    return WholeTableEvaluator(model, table, job, calls)
+    return WholeTableEvaluator(model, table, replace(job, methods=tuple(calls)), each_of(calls))
 
 
 def _of_rows(scorer: Scorer, rows: slice) -> Scorer:

@@ -18,23 +18,35 @@ U = TypeVar("U")
 BLOCK = 1 << 16  # values in an array that is to stay in a core's own cache
 
 
-def thread_pool(workers: int) -> ThreadPoolExecutor:
+def thread_pool(workers: int, prepare: Callable[[], object] | None = None) -> ThreadPoolExecutor:
     """Threads with the caller's settings of scikit-learn, which keeps those for each thread."""
-    if "sklearn" not in sys.modules:  # it is slow to import, and then has none
-        return ThreadPoolExecutor(workers, "permgl")
-    from sklearn import get_config, set_config
+    steps = [prepare] if prepare else []
+    if "sklearn" in sys.modules:  # it is slow to import, and has no settings before that
+        from sklearn import get_config, set_config
 
-    return ThreadPoolExecutor(workers, "permgl", partial(set_config, **get_config()))
+        steps.append(partial(set_config, **get_config()))
+
+    def start() -> None:
+        for step in steps:
+            step()
+
+    return ThreadPoolExecutor(workers, "permgl", start)
 
 
 def ordered_map(
-    work: Callable[[T], U], items: Iterable[T], workers: int
+    work: Callable[[T], U],
+    items: Iterable[T],
+    workers: int,
+    prepare: Callable[[], object] | None = None,
 ) -> Generator[U, None, None]:
-    """`map` on threads. It reads few items ahead, so memory is bounded and stops are quick."""
+    """`map` on threads. It reads few items ahead, so memory is bounded and stops are quick.
+
+    Each new thread first calls `prepare`.
+    """
     if workers == 1:
         yield from map(work, items)
         return
-    pool = thread_pool(workers)
+    pool = thread_pool(workers, prepare)
     pending: deque[Future[U]] = deque()
     try:
         for item in items:
@@ -121,11 +133,6 @@ kept_warning_filters = _SharedSetting(_kept_warning_filters)
 def models_on_threads(
     work: Callable[[T], U], items: Iterable[T], workers: int
 ) -> Generator[U, None, None]:
-    """`ordered_map` for work that fits or calls models, which then start no threads themselves."""
-
-    def alone(item: T) -> U:
-        with single_openmp():
-            return work(item)
-
-    with single_blas:
-        yield from ordered_map(alone, items, workers)
+    """`ordered_map` for work that calls models, which then start no threads themselves."""
+    with single_blas, single_openmp():
+        yield from ordered_map(work, items, workers, single_openmp)

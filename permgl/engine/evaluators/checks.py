@@ -10,7 +10,7 @@ import numpy as np
 
 from permgl.engine.evaluators.base import Evaluator, Inexact, Job, Shuffle
 from permgl.engine.evaluators.batched import batch_rows
-from permgl.engine.evaluators.whole_table import shuffled_copies
+from permgl.engine.evaluators.whole_table import shuffled_copy
 from permgl.errors import PermglError
 from permgl.models import Adapter
 from permgl.models.responses import Responses, joined, with_labels
@@ -98,8 +98,7 @@ class CheckedEvaluator(Evaluator):
     def _assemble(self, patches: Sequence[Patch]) -> Any:
         if not self._whole:
             return self._table.assemble(patches)
-        shuffle = Shuffle(patches[0].columns, patches[0].donors[None])
-        return next(shuffled_copies(self._table, shuffle, False))
+        return shuffled_copy(self._table, patches[0].columns, patches[0].donors)
 
 
 def agrees(claimed: np.ndarray, found: np.ndarray, same_ties: bool = False) -> bool:

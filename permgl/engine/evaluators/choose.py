@@ -3,7 +3,7 @@
 import numpy as np
 
 from permgl.engine.evaluators.base import Evaluator, Job
-from permgl.engine.evaluators.batched import BatchedEvaluator
+from permgl.engine.evaluators.batched import BatchedEvaluator, batch_rows
 from permgl.engine.evaluators.checks import CheckedEvaluator, treats_rows_alone
 from permgl.engine.evaluators.distinct import new_share
 from permgl.engine.evaluators.lineage import can_compare, learnt_lineage
@@ -20,7 +20,7 @@ from permgl.tables import Table
 FEWEST_KERNEL_TERMS = 10_000_000  # a smaller job is done by the model sooner than numba loads
 MOST_BYTES = 1 << 30  # of a transformed table; a larger one is transformed batch by batch
 _SHORT_TABLE = 2048  # rows, up to which the cost of a call is worth sharing between trials
-_FEW_NEW_ROWS = 0.7
+_FEW_NEW_ROWS, _ALL_NEW_ROWS = 0.7, 0.95
 
 
 def choose(model: Adapter, table: Table, job: Job) -> Evaluator:
@@ -70,6 +70,10 @@ def _quickest(model: Adapter, table: Table, job: Job) -> Evaluator:
     except Unsupported as reason:
         job.declined.append(f"{model.name} took no shortcut, as {reason}.")
     if model.is_trusted:
+        # Where a batch would be just one whole trial, a reused copy spares assembling it.
+        is_a_batch = table.rows == batch_rows(table)
+        if is_a_batch and new_share(table, job.repeats) > _ALL_NEW_ROWS:
+            return WholeTableEvaluator(model, table, job, model.answers)
         return BatchedEvaluator(model, table, job)
     whole = WholeTableEvaluator(model, table, job)
     pays = table.rows <= _SHORT_TABLE or new_share(table, job.repeats) < _FEW_NEW_ROWS

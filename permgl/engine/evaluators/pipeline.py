@@ -13,7 +13,7 @@ import numpy as np
 
 from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
 from permgl.engine.evaluators.lineage import Outputs
-from permgl.engine.evaluators.whole_table import executor_for, shuffled_copies
+from permgl.engine.evaluators.whole_table import executor_for, shuffled_copy
 from permgl.models import Adapter
 from permgl.models.responses import Responses, joined
 from permgl.models.structures import Chain
@@ -71,7 +71,8 @@ class _Recompute:
             return {_MOVED: moved}
         rest: Adapter = self.chain.rest
         answers = []
-        for X in shuffled_copies(self.table, shuffle, reuse=False):
+        for donors in shuffle.donors:
+            X = shuffled_copy(self.table, shuffle.columns, donors)
             output = self.chain.first.transform(X)
             answers.append(
                 {m: own[None] for m, own in rest.answers(self.methods, output.copy).items()}
@@ -80,7 +81,7 @@ class _Recompute:
 
     def _moved(self, shuffle: Shuffle) -> np.ndarray | None:
         moved = np.zeros(len(self.outputs.table.names), bool)
-        copies = shuffled_copies(self.table, shuffle, reuse=False)
+        copies = (shuffled_copy(self.table, shuffle.columns, each) for each in shuffle.donors)
         for trial, (X, donors) in enumerate(zip(copies, shuffle.donors, strict=True)):
             outputs = Outputs(self.chain.first.transform(X))
             if not outputs.is_like(self.outputs):

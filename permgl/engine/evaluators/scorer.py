@@ -107,7 +107,7 @@ class _Scoring:
     def __call__(self, task: tuple[Shuffle, Responses]) -> Responses:
         shuffle, known = task[0], with_labels(task[1], self.classes)
         # The scorers get one copy, and the other shows whether they have changed it.
-        copies = (shuffled_copies(self.table, shuffle, reuse=True) for _ in range(2))
+        copies = (shuffled_copies(self.table, shuffle) for _ in range(2))
         scores: dict[str, list[Any]] = {key: [] for key in self.scorers}
         for trial, (X, intact) in enumerate(zip(*copies, strict=True)):
 

@@ -3,18 +3,20 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
 from permgl.models import Adapter
-from permgl.models.responses import Responses, joined
+from permgl.models.responses import METHODS, Responses, joined
 from permgl.parallel.executor import Executor
 from permgl.parallel.threads import BLOCK, spans
 from permgl.tables import Table
 
-Calls = Mapping[str, Callable[[Any], Any]]  # from a response's key to a function of X
+# From the keys of some responses, and a function that gives X, to those responses: (rows, ...).
+Ask = Callable[[Sequence[str], Callable[[], Any]], Responses]
 
 _WIDE = 24  # columns from which a copy of the table costs more than a quick model's prediction
 _FEWEST_TASKS = 32  # enough to share out evenly
@@ -28,11 +30,16 @@ def executor_for(model: Adapter, table: Table, job: Job, only_the_model: bool = 
     return Executor(job.workers, table.rows * table.row_cells, safe, model.has_own_workers)
 
 
-def shuffled_copies(table: Table, shuffle: Shuffle, reuse: bool) -> Iterator[Any]:
-    """X in each trial. With `reuse` it is one copy, in which only the shuffled columns change."""
-    X = None
+def shuffled_copy(table: Table, columns: Sequence[int], donors: np.ndarray) -> Any:
+    """X in one trial."""
+    return table.overwrite(table.copy(), columns, donors)
+
+
+def shuffled_copies(table: Table, shuffle: Shuffle) -> Iterator[Any]:
+    """X in each trial: one copy, in which only the shuffled columns change."""
+    X = table.copy()
     for donors in shuffle.donors:
-        X = table.overwrite(X if reuse and X is not None else table.copy(), shuffle.columns, donors)
+        X = table.overwrite(X, shuffle.columns, donors)
         yield X
 
 
@@ -43,40 +50,60 @@ def tasks_of(shuffles: Sequence[Shuffle], table: Table, reuse: bool) -> list[lis
     return [spans(len(shuffle.donors), at_once) for shuffle in shuffles]
 
 
+def each_of(calls: Mapping[str, Callable[[Any], Any]]) -> Ask:
+    """One call for each response, from a function of X for each key."""
+    return partial(_call_each, calls)
+
+
+def _call_each(
+    calls: Mapping[str, Callable[[Any], Any]], keys: Sequence[str], make_X: Callable[[], Any]
+) -> Responses:
+    return {key: np.asarray(calls[key](make_X())) for key in keys}
+
+
 @dataclass(frozen=True, eq=False)
 class _Trials:
     """What a worker needs to run some trials."""
 
     table: Table
-    calls: Calls
+    ask: Ask
+    keys: Sequence[str]
     reuse: bool
 
     def __call__(self, shuffle: Shuffle) -> Responses:
-        return {
-            key: np.array([call(X) for X in shuffled_copies(self.table, shuffle, self.reuse)])
-            for key, call in self.calls.items()
-        }
+        table = self.table
+        fresh = (partial(shuffled_copy, table, shuffle.columns, each) for each in shuffle.donors)
+        reused = (repeat(X).__next__ for X in shuffled_copies(table, shuffle))
+        answers = [self.ask(self.keys, make_X) for make_X in (reused if self.reuse else fresh)]
+        return {key: np.array([answer[key] for answer in answers]) for key in self.keys}
 
 
 class WholeTableEvaluator(Evaluator):
     name = "generic"
 
-    def __init__(
-        self, model: Adapter, table: Table, job: Job, scorers: Calls | None = None
-    ) -> None:
-        """With `scorers`, their scores are the responses, in place of the model's predictions."""
+    def __init__(self, model: Adapter, table: Table, job: Job, ask: Ask | None = None) -> None:
+        """By default it calls each of the job's methods. `ask` may give other responses."""
         self._table, self._workers = table, job.workers
-        self._calls = scorers or {method: partial(model.call, method) for method in job.methods}
-        self._executor = executor_for(model, table, job, not scorers)
-        self._reuse, self.baseline = True, {}  # a copy is reused if the model leaves it as it was
-        for key, call in self._calls.items():
-            X = table.copy()
-            self.baseline[key] = np.asarray(call(X))[None]
-            self._reuse = self._reuse and table.equals(X)
+        self._ask = ask or each_of({method: partial(model.call, method) for method in job.methods})
+        self._executor = executor_for(model, table, job, set(job.methods) <= set(METHODS))
+        handed: list[Any] = []
+        self._reuse = True  # a copy is reused if the model leaves it as it was
+
+        def settle() -> None:
+            self._reuse = self._reuse and all(map(table.equals, handed))
+            handed.clear()
             job.workers.pulse()
 
+        def make_X() -> Any:
+            settle()
+            handed.append(table.copy())
+            return handed[0]
+
+        self.baseline = {key: each[None] for key, each in self._ask(job.methods, make_X).items()}
+        settle()
+
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        trials = _Trials(self._table, {key: self._calls[key] for key in methods}, self._reuse)
+        trials = _Trials(self._table, self._ask, methods, self._reuse)
         cuts = tasks_of(shuffles, self._table, self._reuse)
         tasks = [each.part(some) for each, cut in zip(shuffles, cuts, strict=True) for some in cut]
         waiting, parts = iter(cuts), []
