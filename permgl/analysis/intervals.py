@@ -11,6 +11,7 @@ were chosen by the simulations in scripts/interval_coverage.py.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -85,8 +86,9 @@ class Sums:
         self.squares += later.squares
         self.trials += later.trials
 
-    @property
+    @cached_property
     def mean(self) -> float:
+        """To be read once all trials are added."""
         return float(self.received.sum(dtype=np.float64)) / (len(self.received) * self.trials)
 
 

@@ -124,7 +124,7 @@ class _Run:
             scores[0].finished = partial(_tell, finished, names)
         predictions = None
         if problem.structured is None:
-            predictions = Predictions(scoring, features, options.conditional, options.seed)
+            predictions = Predictions(scoring, features, options.conditional, options.seed, trace)
         elif trace or options.by or options.worst_rows:
             raise structured.no_rows(trace)
         segments = {name: self._segments(name) for name in options.by}
@@ -137,11 +137,7 @@ class _Run:
         evaluator, together = self._collect(scores, extras, shortcuts)
 
         bias = [Allowance(bias=self.donors.bias.get(index, 0.0)) for index in range(len(features))]
-        study = (
-            _allowing_for_refits(predictions.study(bias, borrow=trace), scores[0])
-            if predictions
-            else None
-        )
+        study = _allowing_for_refits(predictions.study(bias), scores[0]) if predictions else None
         allowances = study.allowances if study else bias
         result = summarise(Result, scores, allowances, scoring, features=names, **self._facts())
         if tracer and study:

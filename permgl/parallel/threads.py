@@ -59,6 +59,14 @@ def ordered_map(
         pool.shutdown(cancel_futures=True)
 
 
+def in_background(work: Callable[[], U]) -> Future[U]:
+    """Start some brief work on a thread of its own, which ends with it."""
+    pool = thread_pool(1)
+    future = pool.submit(work)
+    pool.shutdown(wait=False)
+    return future
+
+
 def spans(count: int, size: int = BLOCK) -> list[slice]:
     """Cut `range(count)` into the fewest slices of at most `size`, as even as they can be."""
     parts = -(-count // max(1, size))

@@ -13,7 +13,7 @@ from permgl.engine.features import Feature
 from permgl.engine.scoring import Scoring
 from permgl.models.links import logistic
 from permgl.models.responses import CLASS_INDEX, DECISION, PREDICT, PROBA, Responses, of_rows
-from permgl.parallel.threads import evenly
+from permgl.parallel.threads import BLOCK, evenly, in_background
 
 # The same on every machine, so that a later question gets the same answer on each.
 BUDGET_BYTES = 1 << 26
@@ -23,14 +23,25 @@ _FEWEST_ROWS = 50
 
 class Predictions(Collector):
     def __init__(
-        self, scoring: Scoring, features: Sequence[Feature], conditional: bool, seed: int
+        self,
+        scoring: Scoring,
+        features: Sequence[Feature],
+        conditional: bool,
+        seed: int,
+        borrow: bool,
     ) -> None:
+        """Unless the study may `borrow` the table, it gets a copy of the rows that it needs."""
         self._scoring, self._features, self._conditional = scoring, features, conditional
         self._seed, self.logistic, truth = seed, False, scoring.truth
         scored = truth.classes is not None and len(truth.classes) <= MOST_CLASSES
         asked = {metric.method for metric in scoring.metrics}
         self.methods = truth.methods if scored else truth.methods & {PREDICT, *asked}
         self._shape = len(features), scoring.repeats
+        self._problem, self._borrow = scoring.problem.without_model(), borrow
+        # Of a table this small most rows are needed. They are copied while the run gets ready.
+        cells = self._problem.table.rows * self._problem.table.row_cells
+        early = not borrow and 4 * BLOCK < cells <= BUDGET_BYTES // 8
+        self._copy = in_background(self._problem.copy) if early else None
 
     def start(self, baseline: Responses) -> None:
         if {DECISION, PROBA} <= self.methods:
@@ -59,16 +70,15 @@ class Predictions(Collector):
         if batch.feature < len(self._donors):
             self._keep(batch.donors, self._donors[batch.feature, batch.trials])
 
-    def study(self, allowances: Sequence[Allowance], borrow: bool) -> Study:
-        """Unless the study may `borrow` the table, it gets a copy of the rows that it needs."""
-        problem, donors = self._scoring.problem.without_model(), self._donors
+    def study(self, allowances: Sequence[Allowance]) -> Study:
+        problem = self._copy.result() if self._copy else self._problem
         scored = problem.table.rows
         rows = np.arange(scored) if self._rows is None else self._rows
         study = Study(
             problem,
             rows,
             tuple(feature.columns for feature in self._features),
-            np.broadcast_to(donors, (*self._shape, len(rows))),
+            np.broadcast_to(self._donors, (*self._shape, len(rows))),
             self._baseline,
             self._trials,
             self._scoring.truth.classes,
@@ -77,10 +87,9 @@ class Predictions(Collector):
             self._scoring.wanted,
             tuple(allowances),
         )
-        if borrow:
+        if self._borrow or self._copy:
             return study
-        # With so many donors, most rows are needed, and copying all is quicker than choosing.
-        own = study if donors.size >= scored else study.trimmed()
+        own = study.trimmed()
         return replace(study, problem=problem.copy()) if own is study else own
 
     def _spare_score(self, baseline: Responses) -> set[str]:

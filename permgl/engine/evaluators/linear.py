@@ -87,7 +87,7 @@ class LinearEvaluator(Evaluator):
 
     def _blocks(self, columns: int) -> list[slice]:
         rows = self._table.rows
-        return spans(rows, rows if self._table.is_sparse else max(64, BLOCK // columns))
+        return spans(rows, rows if self._table.is_sparse else max(64, 4 * BLOCK // columns))
 
     def _largest_sum(self, span: slice) -> float:
         return float((abs(self._table.numbers(span)) @ np.abs(self._weights).max(axis=0)).max())
