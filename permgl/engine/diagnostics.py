@@ -153,8 +153,10 @@ def _looks_like_id(table: Table, column: int) -> bool:
     values = table.column(column)
     if not isinstance(values, np.ndarray):
         if values.dtype.kind not in "iuf":
+            if not named:
+                return False
             codes, categorical = as_numbers(values.iloc[:_SAMPLED_ROWS])
-            return named and categorical and bool(codes.max() + 1 > 0.95 * len(codes))
+            return categorical and bool(codes.max() + 1 > 0.95 * len(codes))
         values = values.to_numpy(np.float64, na_value=np.nan)
     if values.dtype.kind == "b" or not (values[:8] == np.round(values[:8])).all():
         return False

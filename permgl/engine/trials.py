@@ -15,6 +15,7 @@ from permgl.progress import Progress
 
 PIECE_VALUES = 1 << 22  # responses that an evaluator hands over at a time
 _WORKING_BYTES = 1 << 29  # for the row-sized arrays of all the scoring threads together
+_THREAD_BYTES = 1 << 21  # of arrays that a piece passes through, from which it is worth a thread
 _SLICE_VALUES = 4 * BLOCK  # responses that are scored at a time
 _FEWEST_PIECES = 9  # so that a table of few columns still spreads over the cores
 
@@ -76,9 +77,10 @@ class Trials:
                 yield piece, answer
 
         # Threads that run only short numpy calls spend their time passing the GIL around.
-        threaded = pieces[0].shuffle.donors.size * width >= BLOCK // 2 and len(pieces) > 1
-        held = max(collector.bytes_per_row for collector in collectors) * width * rows
-        threads = max(1, _WORKING_BYTES // max(1, held)) if threaded else 1
+        held = max(collector.bytes_per_row for collector in collectors) * width
+        weight = max(held, 64 * width) if evaluator.reentrant else held
+        threaded = pieces[0].shuffle.donors.size * weight >= _THREAD_BYTES and len(pieces) > 1
+        threads = max(1, _WORKING_BYTES // max(1, held * rows)) if threaded else 1
         found = workers.map(partial(self._collect, collectors, methods, width), work(), threads)
         totals: dict[int, list[Any]] = {}
         for done, (piece, parts) in enumerate(zip(pieces, found, strict=True), 1):
