@@ -12,6 +12,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -61,6 +62,10 @@ def rounding(case: Case, expected: np.ndarray) -> float:
     return 2 * max(np.abs(reference(case, jittered) - expected).max() for _ in range(4))
 
 
+def call(scorer: Any, model: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    return scorer(model, X, y, sample_weight=sample_weight)
+
+
 def compare(seed: int) -> tuple[str, str]:
     """The evaluator that a case took, and what was wrong, if anything."""
     try:
@@ -78,7 +83,8 @@ def compare(seed: int) -> tuple[str, str]:
         case.model,
         case.X,
         case.y,
-        scoring=case.metric,
+        # A function hides which metric it is, and so takes a path of its own.
+        scoring=case.metric if seed % 4 else partial(call, get_scorer(case.metric)),
         n_repeats=case.repeats,
         random_state=0,
         **options,

@@ -175,7 +175,7 @@ def _nodes(body: str) -> tuple[Nodes, bool]:
         return re.findall(f"\n{name}=(.*)", body)
 
     def numbers(name: str, dtype: type = np.intp) -> np.ndarray:
-        return np.array(" ".join(lines(name)).split(), dtype)
+        return np.fromstring(" ".join(lines(name)).strip(), dtype, sep=" ")
 
     splits = numbers("num_leaves") - 1
     sizes = 2 * splits + 1

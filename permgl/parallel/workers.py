@@ -57,8 +57,9 @@ class Workers:
             yield answer
 
     def chunks(self, rows: int, most: int, each: int = 1) -> list[slice]:
-        """Slices of at most `most` rows, and if possible `each` of them for every thread."""
-        return spans(rows, min(most, max(_FEWEST_ROWS, -(-rows // (each * self.count)))))
+        """Slices of at most `most` rows, as many for every thread, and if possible `each`."""
+        count = self.count * max(each, -(-rows // (most * self.count)))  # so that all end together
+        return spans(rows, min(most, max(_FEWEST_ROWS, -(-rows // count))))
 
     def over_rows(self, work: Callable[[slice], Any], rows: int, most: int) -> None:
         """Do some work on every chunk of rows."""

@@ -74,7 +74,7 @@ class CheckedEvaluator(Evaluator):
                     raise Inexact
 
     def _keep(self, shuffle: Shuffle, answer: Responses) -> None:
-        offset = sum(shuffle.columns)
+        offset = 0 if self._whole else sum(shuffle.columns)  # other rows for each feature
         # Steps of the golden ratio spread a trusted model's kept features over the whole table.
         rank = self._movement(answer) if self._whole else offset * 0.618 % 1
         with self._lock:
@@ -84,7 +84,7 @@ class CheckedEvaluator(Evaluator):
                 if rank < claims[least][0]:
                     return
                 del claims[least]
-            rows = (self._rows + offset) % self._table.rows  # other rows for each feature
+            rows = (self._rows + offset) % self._table.rows
             patch = Patch(shuffle.columns, rows, shuffle.donors[0].take(rows))
             claims[shuffle.columns] = rank, patch, {k: v[0, rows] for k, v in answer.items()}
 

@@ -52,8 +52,10 @@ MaybeArray = np.ndarray | None
 @entry
 def walk(forest: Forest, plan: Plan, scratch: Scratch, rows: Rows, scores: np.ndarray) -> None:
     """Fill `scores`, (channels, trials, rows), with the intercept plus each trial's leaves."""
-    for start in range(0, len(rows.keys), plan.block):
-        keys = rows.keys[start : start + plan.block]
+    blocks = -(-len(rows.keys) // plan.block)
+    for block in range(blocks):
+        start = len(rows.keys) * block // blocks
+        keys = rows.keys[start : len(rows.keys) * (block + 1) // blocks]
         for trial in range(0, plan.most_trials, plan.lanes):
             _deal(forest, plan, scratch, rows, start, len(keys), trial)
             for tree, root in enumerate(forest.roots):
