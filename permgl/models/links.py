@@ -44,7 +44,10 @@ def logistic(scores: np.ndarray) -> np.ndarray:
 
 def both_classes(second: np.ndarray) -> np.ndarray:
     """(..., 2): the two columns of probabilities, given those of the second class."""
-    return np.moveaxis(np.stack([1 - second, second]), 0, -1)
+    shares = np.empty((2, *second.shape), np.result_type(second, 1))
+    shares[1] = second
+    np.subtract(1, second, out=shares[0])
+    return np.moveaxis(shares, 0, -1)
 
 
 def on_rows(function: Callable[[np.ndarray], np.ndarray]) -> Callable[[np.ndarray], np.ndarray]:

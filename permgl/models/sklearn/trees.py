@@ -18,7 +18,6 @@ from permgl.tables import Table
 _TASKS = "Classifier", "Regressor"
 _TREES = {f"{kind}Tree{task}" for kind in ("Decision", "Extra") for task in _TASKS}
 _SPLIT_BY_BITSET = 1  # the higher kinds of split send a category by its hash
-_LOGISTIC = partial(links.probabilities, exp=links.c_exp)
 _FIRST_WINS = -1.0  # a head's doubt where the model takes the largest of these very scores
 
 
@@ -207,12 +206,16 @@ def _shares_of_votes(trees: int, second: np.ndarray) -> np.ndarray:
 def _boosted(model: Any, nodes: Nodes, reading: Reading, intercept: np.ndarray) -> Ensemble:
     if not isinstance(model.loss, str):
         raise Unsupported("it has a loss of your own")
+    inverse = model._loss.link.inverse
+
+    def of_two(scores: np.ndarray) -> np.ndarray:
+        return links.both_classes(inverse(scores[0]))
+
     if hasattr(model, "classes_"):
-        logistic = model.loss == "log_loss" and len(intercept) == 1  # the same bits, but sooner
-        proba = _LOGISTIC if logistic else links.on_rows(model._loss.predict_proba)
+        proba = links.on_rows(model._loss.predict_proba) if len(intercept) > 1 else of_two
         head = Head({DECISION: links.identity, PROBA: proba}, cut=0.0)
     else:
-        head = Head({PREDICT: lambda scores: model._loss.link.inverse(scores[0])})
+        head = Head({PREDICT: lambda scores: inverse(scores[0])})
     return Ensemble(nodes, reading, intercept, head, np.arange(len(nodes.sizes)) % len(intercept))
 
 
