@@ -1,9 +1,12 @@
 """A column of any type as small whole numbers, for counting within its values."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+
+from permgl.tables.pandas import inferred
 
 FEWEST_ROWS = 5  # of a level or a bin, so that none of them gives a single row's value away
 MOST_LEVELS = 60
@@ -25,7 +28,8 @@ def as_numbers(column: Any) -> tuple[np.ndarray, bool] | None:
         series = series.array.__arrow_array__().to_pandas(date_as_object=False)
     kind = pd.api.types.infer_dtype(series, skipna=True)
     if kind in ("integer", "floating", "mixed-integer-float", "decimal"):
-        return series.to_numpy(np.float64, na_value=np.nan), False
+        with suppress(OverflowError):  # integers past any float count as levels
+            return series.to_numpy(np.float64, na_value=np.nan), False
     if series.dtype.kind == "m":
         return series.to_numpy() / np.timedelta64(1, "s"), False
     if kind not in ("datetime64", "datetime", "date"):
@@ -57,7 +61,7 @@ class Column:
             return cls("date" if found[1] else "number", found[0].astype(np.float64, copy=False))
         import pandas as pd
 
-        series = pd.Series(column).infer_objects()
+        series = inferred(column)
         try:
             codes, levels = pd.factorize(series, sort=True)
         except (TypeError, NotImplementedError):  # values that cannot be ordered or compared

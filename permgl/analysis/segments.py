@@ -6,6 +6,7 @@ import numpy as np
 
 from permgl.analysis.curves import MISSING
 from permgl.errors import PermglError, printable
+from permgl.tables.pandas import inferred
 from permgl.text.numbers import cell
 
 MOST_LEVELS = 1000
@@ -15,9 +16,7 @@ _BINS = 5
 
 def segments_of(name: str, values: Any) -> tuple[list[np.ndarray], np.ndarray]:
     """The rows of each of a column's levels, in ascending order, and the levels' names."""
-    import pandas as pd
-
-    codes, labels = _levels(name, pd.Series(values).infer_objects())
+    codes, labels = _levels(name, inferred(values))
     order = np.argsort(codes.astype(np.int16), kind="stable").astype(np.int32)
     return np.split(order, np.cumsum(np.bincount(codes))[:-1]), labels
 

@@ -32,7 +32,7 @@ def align(
     model, remarks = Adapter.of(given.model), remarks or Remarks()
     schema = schema or model.schema()
     X, truth, weights = map(model.as_data, (given.X, given.y, given.sample_weight))
-    table = Table.of(X)
+    table = Table.of(X).shufflable()
     require_shape(table.rows, len(table.names))
     require_distinct(table.names)
     task = _stated_task(given.task, schema)

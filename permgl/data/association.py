@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from permgl.tables import Table
+from permgl.tables.pandas import inferred
 
 MIN_ROWS, MAX_ROWS = 160, 1000
 PAIR_BUDGET = 8e9  # rows × columns², which bounds the time on wide tables
@@ -76,7 +77,7 @@ def as_numbers(column: Any) -> tuple[np.ndarray, bool]:
 
     import pandas as pd
 
-    series = pd.Series(column).infer_objects()
+    series = inferred(column)
     if series.dtype.kind in "mM":
         ticks = np.where(series.isna(), np.nan, series.array.asi8)
         return ticks - np.fmin.reduce(ticks), False

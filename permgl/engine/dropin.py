@@ -57,7 +57,7 @@ def permutation_importance(
     """
     require_whole("n_repeats", n_repeats, 1, 2**31 - 1)
     model, workers = Adapter.of(estimator), Workers(n_jobs)
-    table, y = Table.of(model.as_data(X)), model.as_data(y)
+    table, y = Table.of(model.as_data(X)).shufflable(), model.as_data(y)
     if not (table.rows and table.names):
         raise PermglError(f"X has shape {table.X.shape}. It needs at least one row and column.")
     table = table.as_array() if _expects_an_array(model, table) else table

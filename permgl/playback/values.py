@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from permgl.analysis.binning import as_numbers
+from permgl.tables.pandas import inferred
 from permgl.text.numbers import cell
 
 
@@ -28,7 +29,7 @@ class Values:
             )
         import pandas as pd
 
-        series = pd.Series(column)
+        series = inferred(column)
         try:
             codes, levels = pd.factorize(series, sort=True)
         except (TypeError, NotImplementedError):  # values that cannot be ordered or compared

@@ -7,7 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from permgl.errors import printable
 from permgl.tables.table import Table
+
+_WITHOUT_VIEWS = {"string_view": "large_string", "binary_view": "large_binary"}
+_FIRST_DAY, _LAST_DAY = np.datetime64("0001-01-01"), np.datetime64("9999-12-31")
 
 
 class PandasTable(Table):
@@ -29,6 +33,8 @@ class PandasTable(Table):
             values = values.array.__arrow_array__().to_pandas(date_as_object=False)
         if _is_plain(values.dtype):
             return self._as_column(np.asarray(values), index)
+        if getattr(values.dtype, "tz", None) is not None and _is_at_calendar_end(values):
+            values = values.dt.tz_convert("UTC")
         return values.reset_index(drop=True)
 
     def categorical_columns(self) -> list[int]:
@@ -37,6 +43,15 @@ class PandasTable(Table):
     def numbers(self, rows: slice, columns: Sequence[int] | None = None) -> Any:
         part = self.X.iloc[rows] if columns is None else self.X.iloc[rows, list(columns)]
         return np.asarray(part, np.float64)
+
+    def shufflable(self) -> Table:
+        # Arrow cannot take rows from its views of text and bytes.
+        cast = {}
+        for index, dtype in enumerate(self.X.dtypes):
+            if plain := _WITHOUT_VIEWS.get(str(getattr(dtype, "pyarrow_dtype", ""))):
+                values = self._series[index].array
+                cast[index] = type(values)(values.__arrow_array__().cast(plain))
+        return self.replaced(cast) if cast else self
 
     def take(self, rows: np.ndarray) -> Table:
         return replace(self, X=self.X.take(rows))
@@ -75,6 +90,23 @@ class PandasTable(Table):
 
     def _stacked(self, rows: np.ndarray) -> Any:
         return self.X.take(rows).reset_index(drop=True)
+
+
+def inferred(column: Any) -> Any:
+    """A `Table.column` as a Series. Objects get a better type, or else are spelled out."""
+    import pandas as pd
+
+    series = pd.Series(column)
+    try:
+        return series.infer_objects()
+    except UnicodeEncodeError:  # pandas' type for text holds no lone surrogates
+        return series.map(printable, na_action="ignore")
+
+
+def _is_at_calendar_end(times: Any) -> bool:
+    """Whether a zone's clock may show a year that Python lacks, as for the usual 9999-12-31."""
+    days = times.array.tz_convert(None).to_numpy().astype("M8[D]")
+    return bool(((days <= _FIRST_DAY) | (days >= _LAST_DAY)).any())
 
 
 def _is_plain(dtype: Any) -> bool:

@@ -97,6 +97,10 @@ class Table:
         """(rows,): equal codes for rows that are identical in `columns`; None if hardly any are."""
         return combined(map(self._column_codes, columns))
 
+    def shufflable(self) -> "Table":
+        """The table with each column in a type whose rows can be moved."""
+        return self
+
     def take(self, rows: np.ndarray) -> "Table":
         """A copy of some rows. A pandas frame keeps their index labels."""
         return replace(self, X=self.X[rows])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date
 from typing import Any, Literal
 
@@ -80,9 +81,10 @@ def _read(distinct: Any, dates: str | None) -> tuple[np.ndarray, Kind]:
 
     first = distinct[0] if len(distinct) else ""
     if isinstance(first, float | int):
-        numbers = pd.to_numeric(np.asarray(distinct), "coerce").astype(np.float64)
-        if not np.isnan(numbers).any():
-            return numbers, "number"
+        with suppress(OverflowError):  # integers past any float count as labels
+            numbers = pd.to_numeric(np.asarray(distinct), "coerce").astype(np.float64)
+            if not np.isnan(numbers).any():
+                return numbers, "number"
     elif isinstance(first, date | str) and is_date(str(first)):
         try:
             times = read_dates("", map(str, distinct.tolist()), dates)
