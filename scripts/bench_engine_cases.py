@@ -25,9 +25,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
-from permgl.loading import load
-from permgl.sources import Demo
-
 
 @dataclass(frozen=True)
 class Case:
@@ -92,6 +89,10 @@ def ridge() -> Case:
 
 
 def demo() -> Case:
+    # Imported late, as bench_revision.py loads this file beside other revisions of permgl.
+    from permgl.loading import load
+    from permgl.sources import Demo
+
     problem = load(Demo(rows=50_000))
     return Case(problem.model.model, problem.table.X, problem.y, 5)
 
@@ -171,6 +172,7 @@ CASES: dict[str, Callable[[], Case]] = {
     "generic-product": lambda: custom(BareProduct(), 10_000, 100),
     "generic-python": lambda: custom(PythonLoop(), 10_000, 10),
     "scorer-kappa": lambda: linear(20_000, 10, 1, scoring=make_scorer(cohen_kappa_score)),
+    "scorer-boosting": lambda: boosting(scoring=hit_rate, peer_repeats=3),
     "scorer-callable": lambda: replace(fitted(GaussianNB(), 1), scoring=hit_rate),
 }
 
