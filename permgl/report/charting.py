@@ -12,6 +12,7 @@ from permgl.data.remarks import in_plain_words, most_serious_first
 from permgl.report.chart import draw
 from permgl.report.chart.bars import INTERVAL, UNCERTAIN, Bar, Chart, Symbol, Trend
 from permgl.report.chart.draw import WIDTH
+from permgl.report.text import kind_of
 from permgl.text import numbers
 from permgl.text.phrases import counted
 
@@ -83,7 +84,7 @@ def chart(
     if trials:
         needed += [result.drops, result.mean - result.std, result.mean + result.std]
     return Chart(
-        f"{'Conditional importance' if result.conditional else 'Importance'}: {result.measure}",
+        f"{kind_of(result)}: {result.measure}",
         fact_line(facts),
         (),
         span(*(values[features] for values in needed)),

@@ -7,7 +7,7 @@ import numpy as np
 from permgl.analysis.comparison import SideBySide
 from permgl.errors import printable
 from permgl.report import json
-from permgl.report.text import aligned, span
+from permgl.report.text import aligned, kind_of, span
 from permgl.text.numbers import number, short
 from permgl.text.phrases import listed
 
@@ -45,11 +45,20 @@ def findings(comparison: SideBySide) -> list[str]:
         real = {result.features[j] for j in np.flatnonzero(found.real)}
         differing = [feature for feature in comparison.features if feature in real]
         shared = ~np.isnan(found.mean)
+        unjudged = shared & np.isnan(found.interval).any(axis=1)
+        if unjudged[shared].all():
+            why = "as no difference between them has an interval"
+            lines.append(printable(f"{name} cannot be judged against {first}, {why}."))
+            continue
         verdict = (
             f"differs from {first} in {listed(differing)}"
             if differing
             else f"shows no clear difference from {first}"
         )
+        if unjudged.any():
+            largest = [j for j in np.argsort(-np.abs(found.mean), kind="stable") if unjudged[j]]
+            names = listed([result.features[j] for j in largest])
+            verdict += f", but {names} cannot be judged, for want of an interval"
         if found.paired[shared].all():
             how = "paired row by row, as the rows and the shuffles are the same"
         elif found.paired.any():
@@ -108,7 +117,7 @@ def heading(comparison: SideBySide) -> list[str]:
         f"{n}: {f'baseline {number(r.baseline)} on ' * r.labelled}{r.rows:,} rows"
         for n, r in results
     )
-    return [printable(f"Importance as the {first.measure}. {'; '.join(facts)}.")]
+    return [printable(f"{kind_of(first)} as the {first.measure}. {'; '.join(facts)}.")]
 
 
 def cells_of(comparison: SideBySide, limit: int | None) -> tuple[list[list[str]], list[str]]:

@@ -45,6 +45,10 @@ def heading(result: Importances) -> list[str]:
     return [printable(result.title), line] if result.title else [line]
 
 
+def kind_of(result: Importances) -> str:
+    return "Conditional importance" if result.conditional else "Importance"
+
+
 def scores(result: Importances) -> str:
     metric = f"Metric: {printable(result.metric_label)}."
     if not result.labelled:

@@ -9,6 +9,7 @@ from permgl.report.chart import draw, marks, svg
 from permgl.report.chart.bars import INTERVAL, UNCERTAIN, Bar, Chart, Symbol
 from permgl.report.chart.draw import AXIS, MARGIN, WIDTH
 from permgl.report.chart.names import shortened
+from permgl.report.text import kind_of
 from permgl.text import numbers
 
 LANE, GAP = 14, 9
@@ -31,7 +32,7 @@ def comparison_svg(comparison: SideBySide, most: int = 20) -> str:
     key += [("interval", INTERVAL)] * any(bar.interval for bar in bars)
     key += [("uncertain", UNCERTAIN)] * any(bar.uncertain for bar in bars)
     chart = Chart(
-        f"Importance: {results[0].measure}",
+        f"{kind_of(results[0])}: {results[0].measure}",
         facts,
         (),
         span,
