@@ -8,10 +8,11 @@ import numpy as np
 from permgl.analysis.curves import FLAT, HIGHEST, MISSING, OTHER, PREDICTION, Effect
 from permgl.analysis.importances import Columns, Importances
 from permgl.errors import printable
-from permgl.text.numbers import cell, short
+from permgl.text.numbers import cell, number, short
 from permgl.text.phrases import listed
 
 _CLOSE = 0.75  # of the leader's importance, from which the runner-up is close behind it
+_BLUR = 0.25  # of the gap between two numbers, by which rounding may change it
 _NOTABLE_SHARE = 0.2  # of an effect, from which its interaction is worth a sentence
 
 
@@ -53,26 +54,45 @@ def findings(result: Importances) -> list[str]:
     return [*_size(result), *_census(result), *_score(result)]
 
 
+def digits_apart(one: float, other: float, like: float | None = None) -> int:
+    """The fewest digits, from three, at which rounding keeps the gap between two numbers."""
+    for digits in range(3, 13) if np.isfinite(one - other) else ():
+        ends = [float(number(end, like, digits).replace(",", "")) for end in (one, other)]
+        if abs(ends[0] - ends[1] - (one - other)) <= _BLUR * abs(one - other):
+            return digits
+    return 3
+
+
+def written(value: float, like: float | None, digits: int) -> str:
+    """`short`, with that many digits."""
+    return number(value, like, digits).replace("-", "−")
+
+
+def apart(one: float, other: float) -> tuple[str, str]:
+    """Two numbers for one sentence, with digits enough to tell them apart."""
+    like = max(abs(one), abs(other))
+    digits = digits_apart(one, other, like)
+    return written(one, like, digits), written(other, like, digits)
+
+
 def _size(result: Importances) -> list[str]:
     top, label = int(result.ranking[0]), result.metric_label
     mean, (low, high) = result.mean[top], result.interval[top]
     if not mean > result.null:
         return []
     among = " among similar rows" * result.conditional
+    digits = digits_apart(mean, result.null, mean)
     if result.ratio:
-        change = f"multiplies the loss in {label} by {short(mean)}"
+        change = f"multiplies the loss in {label} by {written(mean, mean, digits)}"
     elif result.labelled:
-        before, after = result.baseline, result.baseline - mean
-        like = max(abs(before), abs(after))
-        change = (
-            f"lowers {label} by {short(mean)}, from {short(before, like)} to {short(after, like)}"
-        )
+        before, after = apart(result.baseline, result.baseline - mean)
+        change = f"lowers {label} by {short(mean)}, from {before} to {after}"
     else:
         change = f"gives a {label} of {short(mean)}"
     sentence = f"Shuffling {result.features[top]}{among} {change}."
     if np.isfinite(low + high):
         what = "factor" if result.ratio else "drop" if result.labelled else "change"
-        ends = f"{short(low, mean)} to {short(high, mean)}"
+        ends = f"{written(low, mean, digits)} to {written(high, mean, digits)}"
         sentence += f" On new rows like these, expect a {what} of {ends} (95% interval)."
     return [printable(sentence)]
 
@@ -137,37 +157,45 @@ def _course(name: str, effect: Effect) -> str:
         scale = f"prediction of output {own}" if effect.scale == PREDICTION else scale
         subject = f"{name} moves the average {scale} most. That"
 
-    def amount(point: int | np.integer) -> str:
-        return short(curve[point], reach)
+    steady = effect.direction in ("rises", "falls")
+    high, low = int(curve.argmax()), int(curve.argmin())
+    # The chart names the category that is most clearly high, which a rare one may pass by chance.
+    named = [HIGHEST + cell(own) for own in effect.values]
+    high = named.index(effect.direction) if effect.direction in named else high
+    one, other = (0, last) if steady else (high, low)
 
-    def value(point: int | np.integer) -> str:
+    def amount(point: int) -> str:
+        return written(curve[point], reach, digits_apart(curve[one], curve[other], reach))
+
+    def value(point: int) -> str:
         own, values = effect.values[point], effect.values
         if effect.kind == "date" and point <= last and (values[last] - values[0]).days > 30:
             return str(own.date())
-        return _rough(own)
+        if effect.kind == "number" and point <= last:
+            both = max(one, other) <= last
+            ends = (values[one], values[other]) if both else (values[0], values[last])
+            return _rough(own, digits_apart(*ends))
+        return {MISSING: "missing", OTHER: "a rare level"}.get(cell(own), cell(own))
 
-    if effect.direction in ("rises", "falls"):
+    if steady:
         gap = f" Where {name} is missing, it is {amount(-1)}." * (effect.values[-1] == MISSING)
         return (
             f"{subject} {effect.direction} from {amount(0)} to {amount(last)} as {name} goes from "
             f"{value(0)} to {value(last)}.{gap}"
         )
-    high, low = curve.argmax(), curve.argmin()
-    # The chart names the category that is most clearly high, which a rare one may pass by chance.
-    named = [HIGHEST + cell(own) for own in effect.values]
-    high = np.intp(named.index(effect.direction)) if effect.direction in named else high
     return (
         f"{subject} is highest ({amount(high)}) where {name} is {value(high)}, and lowest "
         f"({amount(low)}) where it is {value(low)}."
     )
 
 
-def _rough(value: Any) -> str:
+def _rough(value: Any, digits: int) -> str:
     """A point of a curve, which stands for the values around it."""
-    if isinstance(value, float):
-        written = short(value) if abs(value) >= 10_000 else short(value).replace(",", "")  # years
-        return written.rstrip("0").rstrip(".") if "." in written and "e" not in written else written
-    return {MISSING: "missing", OTHER: "a rare level"}.get(cell(value), cell(value))
+    if not isinstance(value, float):
+        return cell(value)
+    words = written(value, None, digits)
+    words = words if abs(value) >= 10_000 else words.replace(",", "")  # years
+    return words.rstrip("0").rstrip(".") if "." in words and "e" not in words else words
 
 
 def regions_in_words(name: str, regions: Columns) -> str:

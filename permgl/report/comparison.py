@@ -7,8 +7,9 @@ import numpy as np
 from permgl.analysis.comparison import SideBySide
 from permgl.errors import printable
 from permgl.report import json
+from permgl.report.captions import apart
 from permgl.report.text import aligned, kind_of, span
-from permgl.text.numbers import number, short
+from permgl.text.numbers import number
 from permgl.text.phrases import listed
 
 _REAL = "*"
@@ -75,11 +76,10 @@ def changes(comparison: SideBySide) -> list[str]:
     for own, result, found in zip(names, later, comparison.differences, strict=True):
         real = np.flatnonzero(found.real)
         for j in real[np.argsort(-np.abs(found.mean[real]))][:_MOST_CHANGES].tolist():
-            now, before = result.mean[j], result.mean[j] - found.mean[j]
-            like = max(abs(now), abs(before))
+            now, before = apart(result.mean[j], result.mean[j] - found.mean[j])
             lines.append(
-                f"{result.features[j]} matters {'more' if now > before else 'less'} in {own}: "
-                f"{short(now, like)}, against {short(before, like)} in {name}."
+                f"{result.features[j]} matters {'more' if found.mean[j] > 0 else 'less'} in {own}: "
+                f"{now}, against {before} in {name}."
             )
         for title, one, other in ((own, result, first), (name, first, result)):
             shared = set(other.features)

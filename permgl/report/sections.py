@@ -57,7 +57,7 @@ def shuffle(result: Importances, grid: Grid) -> str:
     if result.ratio or not result.labelled:
         what = "loss ratio" if result.ratio else "mean change"
         return shuffle_svg(grid, ("", f"{what} {short(drop)}"))
-    before, after = (short(score) for score in (result.baseline, result.baseline - drop))
+    before, after = captions.apart(result.baseline, result.baseline - drop)
     return shuffle_svg(grid, (f"{result.metric_label} {before}", f"{result.metric_label} {after}"))
 
 

@@ -39,3 +39,34 @@ def test_a_comparison_of_conditional_results_says_so():
     both = permgl.compare([permgl.explain(lambda X: X.a, X, X.a + X.b, conditional=True)] * 2)
     assert both.to_text().startswith("Conditional importance as the drop in R²")
     assert "Conditional importance: drop in R²" in words(both.to_html())
+
+
+def test_rounding_keeps_the_two_ends_of_an_effect_apart():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"ph": rng.choice([7.351, 7.352, 7.354], 300)})
+    X["code"] = pd.Categorical(rng.choice([1234.25, 1234.5], 300))
+
+    def model(X):
+        return 1000 + 100 * (X.ph - 7.351) + 0.6 * (X.code == 1234.5)
+
+    result = permgl.explain(model, X, model(X))
+    text, ph = words(result.to_html()), result.effect("ph").prediction
+    assert f"from {ph[0]:,.1f} to {ph[2]:,.1f} as ph goes from 7.351 to 7.354" in text
+    assert "where code is 1234.5, and lowest" in text and "where it is 1234.25." in text
+    assert "1234.25 1234.5 code, shuffled" in text
+
+
+def test_rounding_keeps_a_small_change_of_score():
+    X = table()
+    result = permgl.explain(lambda X: X.a, X, X.a + X.b)
+    drops, interval = np.array([[2e-4], [0], [0]]), np.array([[1e-4, 3e-4], [0, 0], [0, 0]])
+    small = replace(result, study=None, baseline=0.95, drops=drops, interval=interval)
+    assert "from 0.9500 to 0.9498" in words(small.to_html())
+    ratio = words(replace(small, ratio=True, drops=1 + drops, interval=1 + interval).to_html())
+    assert "by 1.0002. On new rows like these, expect a factor of 1.0001 to 1.0003" in ratio
+    old, new = (
+        replace(small, drops=drops + size, interval=(drops + size) + np.array([-1e-5, 1e-5]))
+        for size in (0.5, 0.5002)
+    )
+    text = words(permgl.compare({"old": old, "new": new}).to_html())
+    assert "a matters more in new: 0.5004, against 0.5002" in text and "+0.000200" in text

@@ -70,7 +70,9 @@ def comparison_svg(comparison: SideBySide, most: int = 20) -> str:
             value = numbers.short(bar.mean, largest) if bar else "absent"
             lane.append(svg.text(right - column, 4, value, 11, theme.MUTED, "end"))
             if bar and found and found.real[j := places[index][feature]]:
-                gap = "+" * bool(found.mean[j] > 0) + numbers.short(found.mean[j], largest)
+                gap = numbers.short(found.mean[j], largest)
+                gap = gap if gap.strip("0.") else numbers.short(found.mean[j])  # not as zero
+                gap = "+" * bool(found.mean[j] > 0) + gap
                 lane.append(svg.text(right, 4, gap, 11.5, anchor="end", bold=True))
             y = middle + (index - (len(results) - 1) / 2) * LANE
             parts.append(svg.moved(0, y, "".join(lane)))

@@ -73,7 +73,7 @@ def _discs(grid: Grid, stage: int, wide: float) -> list[str]:
 def _ticks(side: Side, length: float) -> list[tuple[float, str]]:
     """Labels, each with its share of the way along."""
     if side.levels:
-        names = (svg.elide(numbers.cell(level, 4), 90, 10) for level in side.levels)
+        names = (svg.elide(numbers.cell(level), 90, 10) for level in side.levels)
         return [((place + 0.5) / side.cells, name) for place, name in enumerate(names)]
     found = ticks_along(side.low, side.high, length, side.dates)
     shares = (((value - side.low) / (side.high - side.low), label) for value, label in found)
