@@ -162,20 +162,23 @@ def worst_rows(result: Importances) -> Listing | None:
     order = np.argsort(ranks, kind="stable").tolist()
     shown = order[: min(MOST_WORST_ROWS, np.count_nonzero(ranks < FEWEST_BARS) or len(order))]
     like = float(np.max(table["importance"]))
-    cells = [["feature", "row", "true value", "rise in its loss"]] + [
+    outcomes = table.get("prediction", table["target"])
+    outcome, verb = ("true value", "hurt") if result.labelled else ("prediction", "move")
+    cells = [["feature", "row", outcome, "importance"]] + [
         [
             table["feature"][at],
             f"{table['row'][at]:,}",
-            cell(table["target"][at]),
+            cell(outcomes[at]),
             number(table["importance"][at], like),
         ]
         for at in shown
     ]
-    footnotes = [f"Rows are counted from 0. The loss is that of {table['metric'][0]}."]
+    measure = text.measure_of(result, table["metric"][0])
+    footnotes = [f"Rows are counted from 0. Importance here is the {measure}, for the one row."]
     if len(order) > len(shown):
         footnotes.append(f"These are {len(shown)} of {len(order):,}, for the leading features.")
     return Listing(
-        "Worst rows", "The rows that each feature's shuffles hurt most.", cells, footnotes
+        "Worst rows", f"The rows that each feature's shuffles {verb} most.", cells, footnotes
     )
 
 

@@ -70,3 +70,12 @@ def test_rounding_keeps_a_small_change_of_score():
     )
     text = words(permgl.compare({"old": old, "new": new}).to_html())
     assert "a matters more in new: 0.5004, against 0.5002" in text and "+0.000200" in text
+
+
+def test_worst_rows_name_what_they_hold():
+    X = table()
+    result = permgl.explain(lambda X: X.a, X, worst_rows=1)
+    row = result.worst_rows().row[0]
+    assert f"feature row prediction importance a {row} {X.a[row]:.6g}" in words(result.to_html())
+    result = permgl.explain(lambda X: X.a, X, X.a, metric="neg_mean_squared_error", worst_rows=1)
+    assert "is the rise in mean squared error, for the one row" in words(result.to_html())
