@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LinearRegression
 
 import permgl
 
@@ -79,3 +80,16 @@ def test_worst_rows_name_what_they_hold():
     assert f"feature row prediction importance a {row} {X.a[row]:.6g}" in words(result.to_html())
     result = permgl.explain(lambda X: X.a, X, X.a, metric="neg_mean_squared_error", worst_rows=1)
     assert "is the rise in mean squared error, for the one row" in words(result.to_html())
+
+
+def test_the_report_says_how_values_were_shuffled():
+    X = table()
+    y = X.a + X.b + X.c / 2
+    model = LinearRegression().fit(X, y)
+
+    def report(**options):
+        return words(permgl.explain(model, X, y, repeats=2, **options).to_html())
+
+    assert "2 of each feature, within each fold, with seed 0" in report(cv=2)
+    assert "its a, with the rest of both, from another row" in report(groups={"both": ["a", "b"]})
+    assert "from a similar row" in report(conditional=True)
