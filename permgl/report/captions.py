@@ -8,6 +8,7 @@ import numpy as np
 from permgl.analysis.curves import FLAT, HIGHEST, MISSING, OTHER, PREDICTION, Effect
 from permgl.analysis.importances import Columns, Importances
 from permgl.errors import printable
+from permgl.report.text import has_constant
 from permgl.text.numbers import cell, number, short
 from permgl.text.phrases import listed
 
@@ -131,7 +132,7 @@ def _score(result: Importances) -> list[str]:
         return ["No true values were given, so this says what moves the model, not if it is right."]
     score = f"The model's {result.metric_label} on these rows is {short(result.baseline)}"
     guess = f", where a constant guess gets {short(result.constant, result.baseline)}"
-    return [printable(f"{score}{guess * bool(np.isfinite(result.constant))}.")]
+    return [printable(f"{score}{guess * has_constant(result)}.")]
 
 
 def effect_in_words(name: str, effect: Effect) -> str:

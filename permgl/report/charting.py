@@ -12,7 +12,7 @@ from permgl.data.remarks import in_plain_words, most_serious_first
 from permgl.report.chart import draw
 from permgl.report.chart.bars import INTERVAL, UNCERTAIN, Bar, Chart, Symbol, Trend
 from permgl.report.chart.draw import WIDTH
-from permgl.report.text import kind_of
+from permgl.report.text import has_constant, kind_of
 from permgl.text import numbers
 from permgl.text.phrases import counted
 
@@ -74,7 +74,7 @@ def chart(
     if result.labelled:
         now, was = numbers.short(result.baseline), before is not None and numbers.short(before)
         facts.append(f"baseline {now}" + (f" (was {was})" if was and was != now else ""))
-    if np.isfinite(result.constant) and result.constant != result.best:  # as within one class
+    if has_constant(result):
         like = max(abs(result.baseline), abs(result.constant))
         facts.append(f"constant guess {numbers.short(result.constant, like)}")
     if result.positive is not None:

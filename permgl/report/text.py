@@ -53,7 +53,13 @@ def scores(result: Importances) -> str:
     metric = f"Metric: {printable(result.metric_label)}."
     if not result.labelled:
         return metric
-    return f"{metric} Baseline {number(result.baseline)}, constant guess {number(result.constant)}."
+    guess = f", constant guess {number(result.constant)}" * has_constant(result)
+    return f"{metric} Baseline {number(result.baseline)}{guess}."
+
+
+def has_constant(result: Importances) -> bool:
+    """Whether a constant guess is a yardstick. Within one class it is perfect, and so is none."""
+    return bool(np.isfinite(result.constant) and result.constant != result.best)
 
 
 def cells_of(result: Importances, limit: int | None) -> tuple[list[list[str]], list[str]]:

@@ -93,3 +93,9 @@ def test_the_report_says_how_values_were_shuffled():
     assert "2 of each feature, within each fold, with seed 0" in report(cv=2)
     assert "its a, with the rest of both, from another row" in report(groups={"both": ["a", "b"]})
     assert "from a similar row" in report(conditional=True)
+
+
+def test_a_constant_guess_is_given_only_where_it_is_a_yardstick(loans, result):
+    assert "constant guess 0.5000" in result.to_text()
+    for other in (result.within(loans[2] == "bad"), replace(result, constant=np.nan, others=())):
+        assert "constant guess" not in other.to_text() + other.to_html()
