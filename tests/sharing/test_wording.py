@@ -8,6 +8,9 @@ import pandas as pd
 from sklearn.linear_model import LinearRegression
 
 import permgl
+from permgl.analysis.curves import Effect
+from permgl.report.captions import effect_in_words
+from permgl.report.chart.effect import effect_svg
 
 
 def words(page):
@@ -99,3 +102,14 @@ def test_a_constant_guess_is_given_only_where_it_is_a_yardstick(loans, result):
     assert "constant guess 0.5000" in result.to_text()
     for other in (result.within(loans[2] == "bad"), replace(result, constant=np.nan, others=())):
         assert "constant guess" not in other.to_text() + other.to_html()
+
+
+def test_the_levels_that_a_caption_names_are_drawn():
+    levels, rows = tuple(f"L{n:02}" for n in range(15)), np.arange(100, 85, -1)
+    prediction = np.full((15, 3), 0.3)
+    prediction[[13, 14], 1] = 0.1, 0.6
+    many = Effect("category", levels, prediction, 0 * prediction, rows, (0, 1, 2), "p", 0, "varies")
+    one = replace(many, prediction=prediction[:, 1:2], outputs=(), direction="highest at L12")
+    for effect, named in ((many, ("L14", "L13")), (one, ("L12", "L13"))):
+        for level in named:
+            assert level in effect_in_words("x", effect) and level in effect_svg(effect)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from permgl import theme
-from permgl.analysis.curves import Effect
+from permgl.analysis.curves import HIGHEST, Effect
 from permgl.report.chart import svg
 from permgl.text import calendar, numbers
 
@@ -136,8 +136,10 @@ def _levels(
     effect: Effect, outputs: dict[int, str], span: tuple[float, float]
 ) -> tuple[list[str], float]:
     """Predictions go across. Of many levels, the commonest and the two extremes are drawn."""
-    priority, first = effect.rows.astype(float), effect.prediction[:, min(outputs)]
-    priority[[first.argmin(), first.argmax()]] = np.inf
+    priority = effect.rows.astype(float)
+    moved = effect.prediction[:, np.ptp(effect.prediction, axis=0).argmax()]  # as in the caption
+    priority[[moved.argmin(), moved.argmax()]] = np.inf
+    priority[[HIGHEST + numbers.cell(own) == effect.direction for own in effect.values]] = np.inf
     shown = np.sort(np.argsort(-priority, kind="stable")[:MOST_LEVELS]).tolist()
     names = [svg.elide(numbers.cell(effect.values[point]), 112, 10.5) for point in shown]
     more = len(effect.values) - len(shown)
