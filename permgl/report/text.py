@@ -14,6 +14,7 @@ GLANCE = 20  # features in a repr or a notebook cell
 FROM_A_SAMPLE = "These figures come from a random sample of the rows."
 _LONGEST_WORDS = 40
 _LEVELS_ACROSS = 6
+_NO_WIDTH = "Mn", "Me", "Cf"  # marks on a letter, and joiners
 _MARK, _DOUBT = "~", "?"
 
 
@@ -190,10 +191,12 @@ def _effect_cells(effect: Effect | None) -> list[str]:
     if effect is None:
         return ["", ""]
     share = "" if np.isnan(effect.interaction) else f"{effect.interaction:.0%}"
-    return [printable(effect.direction[:_LONGEST_WORDS]), share]
+    words = effect.direction
+    words = words if len(words) <= _LONGEST_WORDS else f"{words[: _LONGEST_WORDS - 1]}…"
+    return [printable(words), share]
 
 
 def _width(text: str) -> int:
     """The columns of a terminal that some text takes."""
-    spacing = [char for char in text if not unicodedata.combining(char)]
+    spacing = [char for char in text if unicodedata.category(char) not in _NO_WIDTH]
     return len(spacing) + sum(unicodedata.east_asian_width(char) in "WF" for char in spacing)

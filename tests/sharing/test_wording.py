@@ -11,6 +11,7 @@ import permgl
 from permgl.analysis.curves import Effect
 from permgl.report.captions import effect_in_words
 from permgl.report.chart.effect import effect_svg
+from permgl.report.text import aligned
 
 
 def words(page):
@@ -113,3 +114,11 @@ def test_the_levels_that_a_caption_names_are_drawn():
     for effect, named in ((many, ("L14", "L13")), (one, ("L12", "L13"))):
         for level in named:
             assert level in effect_in_words("x", effect) and level in effect_svg(effect)
+
+
+def test_a_table_lines_up_in_any_script_and_marks_what_it_cuts():
+    thai = "\u0e27\u0e31\u0e19"  # its vowel sits on a letter, so it takes two columns
+    assert aligned([[thai, "1"], ["ab", "2"]]) == [f"{thai}  1", "ab  2"]
+    X = pd.DataFrame({"kind": ["x" * 50, "y"] * 50})
+    result = permgl.explain(lambda X: 1.0 * (X.kind != "y"), X, np.tile([1.1, 0.1], 50))
+    assert f"highest at {'x' * 28}…" in result.to_text()
