@@ -57,7 +57,7 @@ def shuffle(result: Importances, grid: Grid) -> str:
     if result.ratio or not result.labelled:
         what = "loss ratio" if result.ratio else "mean change"
         return shuffle_svg(grid, ("", f"{what} {short(drop)}"))
-    before, after = (short(score) for score in (result.baseline, result.baseline - drop))
+    before, after = captions.apart(result.baseline, result.baseline - drop)
     return shuffle_svg(grid, (f"{result.metric_label} {before}", f"{result.metric_label} {after}"))
 
 
@@ -74,7 +74,9 @@ def facts(result: Importances) -> dict[str, str]:
     """What was tested, and how."""
     origin, groups = result.origin, sum(len(own) > 1 for own in result.members)
     shape = " × ".join(map(counted, origin.shape, ("row", "column"))) if origin else ""
-    kind = "among similar rows" if result.conditional else "over all rows"
+    limits = ["among similar rows"] * result.conditional
+    limits += ["within each fold"] * (result.folds is not None)
+    kind = " ".join(limits) or "over all rows"
     found = {
         "Model": origin.model if origin else result.title,
         "Test data": origin and " from ".join(filter(None, (shape, origin.table))),
@@ -162,20 +164,23 @@ def worst_rows(result: Importances) -> Listing | None:
     order = np.argsort(ranks, kind="stable").tolist()
     shown = order[: min(MOST_WORST_ROWS, np.count_nonzero(ranks < FEWEST_BARS) or len(order))]
     like = float(np.max(table["importance"]))
-    cells = [["feature", "row", "true value", "rise in its loss"]] + [
+    outcomes = table.get("prediction", table["target"])
+    outcome, verb = ("true value", "hurt") if result.labelled else ("prediction", "move")
+    cells = [["feature", "row", outcome, "importance"]] + [
         [
             table["feature"][at],
             f"{table['row'][at]:,}",
-            cell(table["target"][at]),
+            cell(outcomes[at]),
             number(table["importance"][at], like),
         ]
         for at in shown
     ]
-    footnotes = [f"Rows are counted from 0. The loss is that of {table['metric'][0]}."]
+    measure = text.measure_of(result, table["metric"][0])
+    footnotes = [f"Rows are counted from 0. Importance here is the {measure}, for the one row."]
     if len(order) > len(shown):
         footnotes.append(f"These are {len(shown)} of {len(order):,}, for the leading features.")
     return Listing(
-        "Worst rows", "The rows that each feature's shuffles hurt most.", cells, footnotes
+        "Worst rows", f"The rows that each feature's shuffles {verb} most.", cells, footnotes
     )
 
 

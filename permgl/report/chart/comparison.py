@@ -9,6 +9,7 @@ from permgl.report.chart import draw, marks, svg
 from permgl.report.chart.bars import INTERVAL, UNCERTAIN, Bar, Chart, Symbol
 from permgl.report.chart.draw import AXIS, MARGIN, WIDTH
 from permgl.report.chart.names import shortened
+from permgl.report.text import kind_of
 from permgl.text import numbers
 
 LANE, GAP = 14, 9
@@ -31,7 +32,7 @@ def comparison_svg(comparison: SideBySide, most: int = 20) -> str:
     key += [("interval", INTERVAL)] * any(bar.interval for bar in bars)
     key += [("uncertain", UNCERTAIN)] * any(bar.uncertain for bar in bars)
     chart = Chart(
-        f"Importance: {results[0].measure}",
+        f"{kind_of(results[0])}: {results[0].measure}",
         facts,
         (),
         span,
@@ -69,7 +70,9 @@ def comparison_svg(comparison: SideBySide, most: int = 20) -> str:
             value = numbers.short(bar.mean, largest) if bar else "absent"
             lane.append(svg.text(right - column, 4, value, 11, theme.MUTED, "end"))
             if bar and found and found.real[j := places[index][feature]]:
-                gap = "+" * bool(found.mean[j] > 0) + numbers.short(found.mean[j], largest)
+                gap = numbers.short(found.mean[j], largest)
+                gap = gap if gap.strip("0.") else numbers.short(found.mean[j])  # not as zero
+                gap = "+" * bool(found.mean[j] > 0) + gap
                 lane.append(svg.text(right, 4, gap, 11.5, anchor="end", bold=True))
             y = middle + (index - (len(results) - 1) / 2) * LANE
             parts.append(svg.moved(0, y, "".join(lane)))
