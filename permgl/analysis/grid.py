@@ -9,7 +9,7 @@ from permgl.analysis.binning import FEWEST_ROWS, Column
 from permgl.analysis.study import Study
 
 _ROWS_PER_CELL, _SIDES = 25, (4, 18)
-_MOST_LEVELS = 12
+_MOST_LEVELS, _MOST_PER_CELL = 12, 3
 _TAIL = 0.01  # the share of rows at each end of a scale that may lie outside the grid
 
 
@@ -76,8 +76,10 @@ def _side(study: Study, name: str, most: int) -> tuple[Side, np.ndarray]:
     power = 10.0 ** np.floor(np.log10(rough))
     step = next(power * times for times in (1, 2, 3, 4, 5, 10) if power * times >= rough)
     gap = np.diff(distinct).min()
-    step, shift = (gap, gap / 2) if gap > step else (step, 0.0)
-    low = np.floor(low / step) * step - shift
+    if step <= _MOST_PER_CELL * gap:  # a cell is centred on the few values that it holds
+        step, low = gap * np.ceil(step / gap - 1e-9), (np.floor(low / gap + 1e-9) - 0.5) * gap
+    else:
+        low = np.floor(low / step) * step
     count = int((high - low) // step) + 1
     cells = np.floor((values - low) / step + 1e-9)
     cells = np.where((cells >= 0) & (cells < count), cells, -1).astype(int)

@@ -40,6 +40,8 @@ def align(
         model, table, np.empty(0), "regression", _name_of(truth), input_rows=table.rows
     )
     problem = replace(problem, weight=_weight(X, weights, table.rows))
+    if problem.weight is not None:
+        remarks.notes.append("Rows are weighted by sample_weight.")
     if truth is not None:
         problem = _rows_with_target(problem, truth, remarks)
     table, aside = align_columns(problem.table, schema, typed, remarks)

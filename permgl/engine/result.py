@@ -62,7 +62,9 @@ class Result(Importances):
     def within(self, selected: Any) -> "Result":
         """The result among some rows: a mask over the input's rows, or their positions."""
         study = self.stored("A selection")
-        return questions.within(self, study, questions.selected_rows(study, selected))
+        found = questions.within(self, study, questions.selected_rows(study, selected))
+        notes = *found.notes, "This is of selected rows only.", *study.problem.notes
+        return replace(found, notes=notes)
 
     def by(self, column: str) -> Any:
         """A pandas frame of each feature's importance within each level of a column."""

@@ -150,6 +150,11 @@ class _Run:
             *result.notes,
             *self._notes(shortcuts, time.perf_counter() - started),
         ]
+        if study and study.sampled:
+            notes.append(
+                f"Effects and regions come from a random sample of {len(study.rows):,} rows, whose "
+                "predictions were kept."
+            )
         return replace(
             result,
             evaluator="model" if options.evaluator == "model" else evaluator,

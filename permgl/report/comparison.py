@@ -91,9 +91,15 @@ def changes(comparison: SideBySide) -> list[str]:
 
 def table(comparison: SideBySide, limit: int | None = None) -> str:
     cells, footnotes = cells_of(comparison, limit)
+    footnotes += [f"Warning: {printable(line)}" for line in warnings(comparison)]
     return "\n".join(
         [*heading(comparison), *findings(comparison), "", *aligned(cells), "", *footnotes]
     )
+
+
+def warnings(comparison: SideBySide) -> list[str]:
+    results = zip(comparison.names, comparison.results, strict=True)
+    return [f"{name}: {line}" for name, result in results for line in result.warnings]
 
 
 def dumps(comparison: SideBySide) -> str:

@@ -76,7 +76,8 @@ def comparison_page(comparison: SideBySide) -> str:
 
 def compact_comparison(comparison: SideBySide) -> str:
     """A comparison's findings and chart, with the numbers folded away."""
-    return _filled("comparison_in_short", **_differences(comparison, GLANCE))
+    warnings = compared.warnings(comparison)
+    return _filled("comparison_in_short", **_differences(comparison, GLANCE), warnings=warnings)
 
 
 def _summary(result: Importances, curves: int) -> dict[str, Any]:

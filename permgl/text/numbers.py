@@ -12,7 +12,7 @@ def number(value: float, like: float | None = None, digits: int = 4) -> str:
         return "n/a"
     size = abs(value if like is None else like) or 1.0
     if not 1e-4 <= size < 1e9:
-        return f"{value:.{digits - 1}e}"
+        return f"{value:.{digits - 1}e}" if value else "0"
     decimals = max(0, digits - math.ceil(math.log10(size)))
     return f"{value:z,.{min(decimals, digits) if size >= 0.01 else decimals}f}"
 

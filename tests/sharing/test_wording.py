@@ -9,6 +9,7 @@ from sklearn.linear_model import LinearRegression
 
 import permgl
 from permgl.analysis.curves import Effect
+from permgl.analysis.grid import grid_of
 from permgl.report.captions import effect_in_words
 from permgl.report.chart.effect import effect_svg
 from permgl.report.text import aligned
@@ -122,3 +123,36 @@ def test_a_table_lines_up_in_any_script_and_marks_what_it_cuts():
     X = pd.DataFrame({"kind": ["x" * 50, "y"] * 50})
     result = permgl.explain(lambda X: 1.0 * (X.kind != "y"), X, np.tile([1.1, 0.1], 50))
     assert f"highest at {'x' * 28}…" in result.to_text()
+
+
+def test_a_report_says_which_rows_count_and_how_much(monkeypatch):
+    X = table()
+    plain = permgl.explain(lambda X: X.a, X, X.a + X.b)
+    assert plain.notes == ()
+    assert "of selected rows only" in words(plain.within(X.c > 0).to_html())
+
+    weighted = permgl.explain(lambda X: X.a, X, X.a + X.b, sample_weight=X.c.abs())
+    for result in (weighted, weighted.rescore(ratio=True), weighted.within(X.c > 0)):
+        assert "Rows are weighted" in words(result.to_html())
+
+    monkeypatch.setattr("permgl.engine.collectors.predictions.BUDGET_BYTES", 30_000)
+    sampled = permgl.explain(lambda X: X.a, X, X.a + X.b)
+    kept = len(sampled.study.rows)
+    assert kept < sampled.rows == 300
+    assert f"regions come from a random sample of {kept} rows" in words(sampled.to_html())
+
+
+def test_a_comparison_repeats_its_results_warnings():
+    X = table()
+    old = permgl.explain(lambda X: X.a, X, X.a + X.b)
+    comparison = permgl.compare({"old": old, "new": replace(old, warnings=("It <leaks>.",))})
+    assert "Warning: new: It <leaks>." in comparison.to_text()
+    assert "new: It &lt;leaks&gt;." in comparison._repr_html_()
+
+
+def test_the_grid_centres_its_cells_on_whole_numbers():
+    X = table().assign(a=np.arange(300) % 6 + 1)
+    study = permgl.explain(lambda X: X.a * 1.0, X, X.a + X.b).study
+    missed = np.zeros(300, bool)
+    side = grid_of(study, 0, "b", (missed, missed), "").across
+    assert (side.low, side.high, side.cells) == (0.5, 6.5, 3)
