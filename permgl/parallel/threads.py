@@ -142,5 +142,12 @@ def models_on_threads(
     work: Callable[[T], U], items: Iterable[T], workers: int
 ) -> Generator[U, None, None]:
     """`ordered_map` for work that calls models, which then start no threads themselves."""
-    with single_blas, single_openmp():
-        yield from ordered_map(work, items, workers, single_openmp)
+
+    def alone(item: T) -> U:
+        with single_openmp():
+            return work(item)
+
+    # The caller's limit is not held between items: several of these may be under way, and end in
+    # any order. It is only put back, for those OpenMP libraries that have one for all threads.
+    with single_blas, native_pools().select(user_api="openmp").limit():
+        yield from ordered_map(work if workers > 1 else alone, items, workers, single_openmp)

@@ -12,6 +12,8 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from permgl.parallel.threads import models_on_threads, native_pools, single_blas
+
 
 @pytest.mark.filterwarnings("ignore:X has feature names")
 def test_threads_have_the_callers_settings_of_scikit_learn(equals_sklearn, numeric):
@@ -46,3 +48,16 @@ def test_runs_that_overlap_leave_the_warning_filters_as_they_were(explain, numer
         first_out.set()
         second.result()
     assert before[0] and (warnings.filters, warnings.showwarning) == before
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_folds_that_take_turns_leave_the_callers_openmp_threads(workers):
+    openmp = native_pools().select(user_api="openmp")
+
+    def limits(_=None):
+        return {pool["num_threads"] for pool in openmp.info()}
+
+    with single_blas, openmp.limit(limits=3):  # as if another run were under way
+        folds = [models_on_threads(limits, range(2), workers) for _ in range(2)]
+        assert list(zip(*folds, strict=True)) == [({1}, {1})] * 2
+        assert limits() == {3}
