@@ -164,3 +164,22 @@ def test_a_sampled_study_turns_into_ratios_of_every_row(loans, small_budget):
     assert result.study.sampled and ratios.rows == 3000
     direct = permgl.explain(*loans, metric="neg_log_loss", ratio=True)
     np.testing.assert_allclose(ratios.drops, direct.drops)
+
+
+@pytest.mark.parametrize("budget", [30_000, 1 << 26])
+def test_a_table_copied_early_gives_the_answers_of_its_file(monkeypatch, tmp_path, budget):
+    monkeypatch.setattr("permgl.engine.collectors.predictions.BLOCK", 1)
+    monkeypatch.setattr("permgl.engine.collectors.predictions.BUDGET_BYTES", budget)
+    X = np.random.default_rng(0).normal(size=(1200, 3))
+    y = X[:, 0] * (1 + (X[:, 1] > 0))
+    result = permgl.explain(lambda X: X[:, 0] * (1 + (X[:, 1] > 0)), X, y)
+    assert result.study.sampled == (budget == 30_000)
+    X[:] = 0
+    result.save(tmp_path / "study.permgl")
+    loaded = permgl.load(tmp_path / "study.permgl")
+    assert result.study.problem.table.X.all()
+    np.testing.assert_array_equal(result.study.problem.table.X, loaded.study.problem.table.X)
+    for each in (result, loaded):
+        each.study.answers.clear()
+    pd.testing.assert_frame_equal(result.effect(0), loaded.effect(0))
+    pd.testing.assert_frame_equal(result.regions(0), loaded.regions(0))

@@ -87,10 +87,10 @@ class Predictions(Collector):
             self._scoring.wanted,
             tuple(allowances),
         )
-        if self._borrow or self._copy:
+        if self._borrow:
             return study
-        own = study.trimmed()
-        return replace(study, problem=problem.copy()) if own is study else own
+        own = study.trimmed()  # as its file is, since effects and regions read the whole table
+        return replace(study, problem=problem.copy()) if own is study and not self._copy else own
 
     def _spare_score(self, baseline: Responses) -> set[str]:
         """Which of a classifier's two scores need not be kept, and so need not be asked for."""
