@@ -16,6 +16,7 @@ from permgl.engine.evaluators.folds import FoldsEvaluator
 from permgl.engine.evaluators.scorer import ScorerEvaluator, Scorers, asked_of
 from permgl.engine.evaluators.whole_table import WholeTableEvaluator, each_of
 from permgl.engine.trials import Trials
+from permgl.metrics.reach import Reach
 from permgl.metrics.scorers import Opaque, Scorer
 from permgl.models import Adapter
 from permgl.models.predictor import Predictor
@@ -54,12 +55,16 @@ def start_passes(
     parts = _parts(problem, list(opaque.values()))
     # Alone, and with a model that may have no shortcut, a scorer gains nothing from a stand-in.
     worth_asking = opaque and shortcuts and (others or problem.model.is_trusted)
-    types = asked_of(*parts[0]) if worth_asking and not predictor.gives else None
+    before = [Reach(each.scorer.function) for each in opaque.values()] if worth_asking else []
+    evaluators = [_calling(job, *parts[0])] if opaque else []
+    types = None
+    if worth_asking and not predictor.gives:
+        types = asked_of(*parts[0], evaluators[0].baseline, before)
     passes: list[tuple[Trials, list[Collector]]] = []
     if opaque and not types:
         if shortcuts:
             job.declined.append("The scorer took no shortcut, as it may need the model itself.")
-        evaluators = [_calling(job, *part) for part in parts]
+        evaluators += [_calling(job, *part) for part in parts[1:]]
         trials = Trials(_over_folds(problem, evaluators), Predictor(frozenset()), job, progress)
         passes.append((trials, list(opaque)))
     if others or types:

@@ -66,7 +66,7 @@ class Trials:
         width = max(values[0, :1].size for values in only(evaluator.baseline, methods).values())
         self._begun, self._share = self._begun + self._share, share
         workers.pulse = self._pulse
-        pieces = self._pieces(shuffles, width, wait, first)
+        pieces = self._pieces(shuffles, max(width, evaluator.width), wait, first)
 
         def work() -> Iterator[tuple[_Piece, Responses | None]]:
             answers: Iterable[Responses | None] = [None] * len(pieces)

@@ -65,6 +65,7 @@ class Evaluator:
     name: str
     baseline: Responses  # one trial: the unshuffled table, rounded as trials are
     reentrant = False  # whether `respond` starts no workers, and may run on several threads at once
+    width = 1  # values for each row and trial that it needs room for, if more than it hands over
     keeps_ties = False  # whether it promises that scores tie exactly where the model's do
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:

@@ -16,6 +16,7 @@ class FoldsEvaluator(Evaluator):
     ) -> None:
         self._evaluators, self._folds, self._classes = evaluators, folds, classes
         self.name = ", ".join(dict.fromkeys(each.name for each in evaluators))
+        self.width = max(each.width for each in evaluators)
         self.baseline = self._joined([each.baseline for each in evaluators])
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:

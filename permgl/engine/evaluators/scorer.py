@@ -14,6 +14,7 @@ import numpy as np
 from permgl.engine.evaluators.base import Evaluator, Inexact, Job, Shuffle, only
 from permgl.engine.evaluators.whole_table import executor_for, shuffled_copies, tasks_of
 from permgl.errors import PermglError
+from permgl.metrics.reach import Reach
 from permgl.metrics.scorers import Scorer
 from permgl.models import Adapter
 from permgl.models.responses import METHODS, Responses, joined, with_labels
@@ -23,15 +24,25 @@ Scorers = Mapping[str, Scorer]  # by the key of their scores among the responses
 Types = dict[str, np.dtype]  # of the model's own answers, for each method that is asked for
 
 _FACTS = "classes_", "feature_names_in_", "n_features_in_", "_estimator_type", "__sklearn_tags__"
+_ITSELF = ""  # in place of an attribute's name, for any use of the model as a whole
 _WAVE_BYTES = 1 << 25  # of the predictions that wait for the scorers
 
 
-def asked_of(model: Adapter, table: Table, scorers: Scorers) -> Types | None:
-    """What the scorers ask of the model; None unless a stand-in gives them the same scores."""
+def asked_of(
+    model: Adapter, table: Table, scorers: Scorers, baseline: Responses, before: Sequence[Reach]
+) -> Types | None:
+    """What the scorers ask of the model; None unless a stand-in gives them the same scores.
+
+    They have given the model itself the `baseline`, and could reach what `before` shows till then.
+    """
+    for scorer, reach in zip(scorers.values(), before, strict=True):
+        # One that counts, records or draws must not be called once more. `type` sees the stand-in.
+        if reach.holds(type) or not reach.is_same(Reach(scorer.function)):
+            return None
     types: Types = {}
 
     def answer(method: str) -> np.ndarray:
-        found = getattr(model.model, method)(table.copy())
+        found = model.respond(method, table.copy())  # as evaluators will answer
         if type(found) is not np.ndarray or found.shape[:1] != (table.rows,):
             raise Inexact
         if found.shape[1:] == (1,):  # which an evaluator may give without its second axis
@@ -40,10 +51,10 @@ def asked_of(model: Adapter, table: Table, scorers: Scorers) -> Types | None:
         return found
 
     with suppress(Inexact, PermglError, TypeError, ValueError):
-        for scorer in scorers.values():
+        for key, scorer in scorers.items():
             X = table.copy()
             score = _score(scorer, model.model, table, X, answer)
-            if not (table.equals(X) and np.array_equal(score, scorer(model.model, X))):
+            if not (table.equals(X) and np.array_equal(score, baseline[key][0, 0])):
                 return None
         return types or None
     return None
@@ -64,6 +75,7 @@ class ScorerEvaluator(Evaluator):
         self._inner, self._table, self.name = inner, table, inner.name
         self._scoring = _Scoring(model.model, model.classes, table, scorers, types)
         self._executor = executor_for(model, table, job, only_the_model=False)
+        self.width = max(each[0, :1].size for each in only(inner.baseline, list(types)).values())
         unshuffled = Shuffle.none(table.rows), inner.baseline
         self.baseline = {**inner.baseline, **self._scoring(unshuffled)}
 
@@ -135,7 +147,7 @@ def _score(
         raise Inexact
 
     def attribute(name: str) -> Any:
-        value = getattr(model, name)
+        value = None if name == _ITSELF else getattr(model, name)
         if name in _FACTS or name == "__class__":
             return value
         if name not in METHODS:
@@ -164,7 +176,7 @@ class _Watched:
     __slots__ = ("_attribute",)
 
     def __init__(self, attribute: Callable[[str], Any]) -> None:
-        self._attribute = attribute
+        object.__setattr__(self, "_attribute", attribute)
 
     def __getattribute__(self, name: str) -> Any:
         return object.__getattribute__(self, "_attribute")(name)
@@ -172,3 +184,9 @@ class _Watched:
     def __sklearn_tags__(self) -> Any:
         """scikit-learn looks for this on the class."""
         return self.__sklearn_tags__()
+
+    def _use(self, *_: object) -> Any:
+        """Python looks for operators on the class too."""
+        return getattr(self, _ITSELF)
+
+    __getitem__ = __iter__ = __len__ = __repr__ = __setattr__ = _use

@@ -1,6 +1,8 @@
 """A callable scorer is answered from the shortcut only where that cannot change its score."""
 
 import copy
+import itertools
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,10 +11,14 @@ import pytest
 import scipy.sparse
 from joblib import parallel_config
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer, log_loss
+from sklearn.pipeline import Pipeline
+from sklearn.tree import DecisionTreeClassifier
 
 import permgl
+from permgl.engine.evaluators.linear import LinearEvaluator
 
 
 def profit(model, X, y):
@@ -140,3 +146,120 @@ def test_scorers_may_run_in_other_processes(fitted):
     with parallel_config(backend="loky", n_jobs=2):
         there = permgl.permutation_importance(*fitted, scoring=scorer, random_state=0)
     np.testing.assert_array_equal(here.importances, there.importances)
+
+
+def drawing(generator):
+    def scorer(model, X, y):
+        rows = generator.choice(len(y), len(y))
+        return np.mean((model.predict(X) == y)[rows])
+
+    return scorer
+
+
+def drawing_globally():
+    np.random.seed(0)
+    return drawing(np.random)
+
+
+def recording():
+    log = {"scores": []}
+
+    def note(score):
+        log["scores"].append(score)
+        return len(log["scores"]) // 3
+
+    return lambda model, X, y: note(profit(model, X, y))
+
+
+class Counting:
+    calls = 0
+
+    def __call__(self, model, X, y):
+        self.calls += 1
+        return profit(model, X, y) * (self.calls // 3)
+
+
+def ticking():
+    def scorer(ticks, model, X, y):
+        return profit(model, X, y) * (next(ticks) // 3)
+
+    return partial(scorer, itertools.count())
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda: drawing(np.random.default_rng(0)), drawing_globally, recording, Counting, ticking],
+)
+def test_a_scorer_with_a_state_gets_just_scikit_learns_calls(fitted, make):
+    found, expected = (
+        each(*fitted, scoring=make(), n_jobs=1, random_state=0).importances
+        for each in (permgl.permutation_importance, permutation_importance)
+    )
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_a_scorer_that_only_reads_its_variables_keeps_the_shortcut(explain, fitted):
+    class Cost:
+        def __init__(self):
+            self.prices, self.sizes = {"yes": 5.0, "no": 1.0}, pd.Series(np.arange(200.0))
+
+        def of(self, model, X, y):
+            return (pd.Series(model.predict(X)).map(self.prices) * self.sizes).mean()
+
+    assert explain(*fitted, metric=Cost().of).evaluator == "linear"
+
+
+def has_steps(model):
+    try:
+        return model[-1] is not None
+    except TypeError:
+        return False
+
+
+@pytest.mark.parametrize(
+    "is_special",
+    [has_steps, lambda model: "Tree" in str(model), lambda model: type(model) is Pipeline],
+)
+def test_a_scorer_sees_the_kind_of_model_where_the_baseline_would_not_tell(
+    equals_sklearn, fitted, is_special
+):
+    def scorer(model, X, y):
+        right = np.mean(model.predict(X) == y)
+        return right**2 if is_special(model) else right
+
+    _, X, y = fitted
+    model = Pipeline([("tree", DecisionTreeClassifier())]).fit(X, y)
+    assert model.score(X, y) == 1
+    equals_sklearn(model, X, y, scoring=scorer)
+
+
+def test_a_scorer_gets_the_models_own_answer_and_not_its_adapters(explain, numeric):
+    catboost = pytest.importorskip("catboost")
+    X, y = numeric[0], numeric[1]["number"]
+    model = catboost.CatBoostRegressor(
+        5, loss_function="RMSEWithUncertainty", verbose=0, allow_writing_files=False
+    ).fit(X, y)
+
+    def scorer(model, X, y):
+        return np.square(model.predict(X)).mean()
+
+    found, plain = (explain(model, X, y, metric=scorer, evaluator=e) for e in ("auto", "model"))
+    assert found.baseline == scorer(model, X, y)
+    np.testing.assert_array_equal(found.drops, plain.drops)
+
+
+def test_predictions_for_a_scorer_are_made_a_few_trials_at_a_time(
+    equals_sklearn, fitted, monkeypatch
+):
+    own, sizes = LinearEvaluator.respond, []
+
+    def respond(self, shuffles, methods):
+        sizes.extend(len(shuffle.donors) for shuffle in shuffles)
+        return own(self, shuffles, methods)
+
+    monkeypatch.setattr(LinearEvaluator, "respond", respond)
+    monkeypatch.setattr("permgl.engine.trials.PIECE_VALUES", 200 * 10 * 2)
+    X, y = fitted[1], np.arange(200) % 10
+    model = LogisticRegression().fit(X, y)
+    equals_sklearn(model, X, y, scoring=lambda m, X, y: m.predict_proba(X).std(), n_repeats=8)
+    assert max(sizes) == 2
