@@ -55,6 +55,13 @@ def timed(path: Path, explains: bool) -> tuple[float, np.ndarray]:
     return time.perf_counter() - started, drops
 
 
+def stop_joblib() -> None:
+    """Its idle workers would keep this process from ending for five minutes."""
+    from joblib.externals.loky import get_reusable_executor
+
+    get_reusable_executor(reuse=True).shutdown()
+
+
 def medians(sides: list[ProcessPoolExecutor], path: Path, explains: bool) -> np.ndarray:
     theirs, ours = (side.submit(timed, path, explains).result()[1] for side in sides)
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-6)
@@ -89,6 +96,8 @@ def main() -> None:
                 ProcessPoolExecutor(1, spawn, use, (str(ROOT),)) as now,
             ):
                 pairs = [medians([then, now], path, explains) for explains in (False, True)]
+                then.submit(stop_joblib)
+                now.submit(stop_joblib)
             cells = (f"{1e3 * a:10.1f}{1e3 * b:10.1f}{b / a:6.2f}" for a, b in pairs)
             print(f"{name:<22}{''.join(cells)}", flush=True)
 
