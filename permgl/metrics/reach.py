@@ -1,5 +1,6 @@
 """What a scorer can get at besides its arguments, to see whether a call of it changes anything."""
 
+import builtins
 import gc
 import pickle
 import random
@@ -50,7 +51,7 @@ class Reach:
         if _package(value) not in self._packages:
             return []
         if isinstance(value, FunctionType):
-            known = value.__builtins__ | value.__globals__
+            known = vars(builtins) | value.__globals__
             named = [known[name] for name in _names(value.__code__) if name in known]
             return [
                 *named,

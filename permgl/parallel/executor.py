@@ -26,6 +26,8 @@ _LIGHT_CELLS = 1 << 23  # a larger table is not copied to processes if threads c
 class Executor:
     """Runs the calls of one model by the quickest safe means."""
 
+    _forgone = 0.0  # seconds that worker processes would have saved earlier runs
+
     def __init__(self, workers: Workers, cells: int, thread_safe: bool, parallel: bool) -> None:
         """`cells` is the table's size. `parallel` says that one call already uses every core."""
         self._workers, self._count = workers, 1 if thread_safe and parallel else workers.count
@@ -96,5 +98,10 @@ class Executor:
         """From the seconds that a task takes in this process and in a worker."""
         there += _TASK_SECONDS + _BYTE_SECONDS * self._answer_bytes
         running = any(child.name.startswith("Loky") for child in active_children())
-        cost = 2 * _LEAST_SECONDS if running else _START_SECONDS
-        return workers > 1 and count * (here - there / workers) > cost
+        saved = count * (here - there / workers)
+        if workers == 1 or saved <= 2 * _LEAST_SECONDS:
+            return False
+        # They stay for later runs, so several short runs repay starting them as one long run does.
+        pays = running or Executor._forgone + saved > _START_SECONDS
+        Executor._forgone = 0.0 if pays else Executor._forgone + saved
+        return pays

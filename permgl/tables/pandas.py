@@ -98,7 +98,7 @@ def inferred(column: Any) -> Any:
 
     series = pd.Series(column)
     try:
-        return series.infer_objects()
+        return series.infer_objects() if series.dtype == object else series
     except UnicodeEncodeError:  # pandas' type for text holds no lone surrogates
         return series.map(printable, na_action="ignore")
 

@@ -10,6 +10,7 @@ import pytest
 
 from permgl.errors import PermglError
 from permgl.parallel import executor, processes
+from permgl.parallel.workers import Workers
 
 
 @pytest.fixture
@@ -81,6 +82,13 @@ def test_a_users_model_is_spread_over_processes(explain, data, tmp_path, eager):
     found = explain(signing(tmp_path), *data, n_jobs=2).drops
     assert {path.name for path in tmp_path.iterdir()} - {str(os.getpid())}
     np.testing.assert_array_equal(found, explain(signing(tmp_path), *data, n_jobs=1).drops)
+
+
+def test_short_runs_together_repay_starting_processes(monkeypatch):
+    monkeypatch.setattr(executor, "active_children", list)
+    runs = [executor.Executor(Workers(2), 100, False, False) for _ in range(4)]
+    # Each would save just under 0.6 s, and starting costs 1.5 s.
+    assert [run._processes_pay(0.3, 0.3, 2, 4) for run in runs] == [False, False, True, False]
 
 
 def test_a_model_that_cannot_travel_stays_on_one_thread(explain, data, eager):

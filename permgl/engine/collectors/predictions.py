@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 
 import numpy as np
@@ -37,11 +38,8 @@ class Predictions(Collector):
         asked = {metric.method for metric in scoring.metrics}
         self.methods = truth.methods if scored else truth.methods & {PREDICT, *asked}
         self._shape = len(features), scoring.repeats
-        self._problem, self._borrow = scoring.problem.without_model(), borrow
-        # Of a table this small most rows are needed. They are copied while the run gets ready.
-        cells = self._problem.table.rows * self._problem.table.row_cells
-        early = not borrow and 4 * BLOCK < cells <= BUDGET_BYTES // 8
-        self._copy = in_background(self._problem.copy) if early else None
+        self._borrow = borrow
+        self._early: Future[Study] | None = None
 
     def start(self, baseline: Responses) -> None:
         if {DECISION, PROBA} <= self.methods:
@@ -70,8 +68,19 @@ class Predictions(Collector):
         if batch.feature < len(self._donors):
             self._keep(batch.donors, self._donors[batch.feature, batch.trials])
 
+    def finish(self, feature: int, part: None) -> None:
+        # With its donors, the rows that the study needs are known. They are copied meanwhile.
+        table = self._scoring.problem.table
+        if feature == len(self._donors) - 1 and table.rows * table.row_cells > 4 * BLOCK:
+            self._early = in_background(self._study)
+
     def study(self, allowances: Sequence[Allowance]) -> Study:
-        problem = self._copy.result() if self._copy else self._problem
+        study = self._early.result() if self._early else self._study()
+        return replace(study, allowances=tuple(allowances))
+
+    def _study(self) -> Study:
+        """It shares the arrays that later trials fill."""
+        problem = self._scoring.problem.without_model()
         scored = problem.table.rows
         rows = np.arange(scored) if self._rows is None else self._rows
         study = Study(
@@ -85,12 +94,12 @@ class Predictions(Collector):
             self.logistic,
             scored,
             self._scoring.wanted,
-            tuple(allowances),
+            (),
         )
         if self._borrow:
             return study
         own = study.trimmed()  # as its file is, since effects and regions read the whole table
-        return replace(study, problem=problem.copy()) if own is study and not self._copy else own
+        return replace(study, problem=problem.copy()) if own is study else own
 
     def _spare_score(self, baseline: Responses) -> set[str]:
         """Which of a classifier's two scores need not be kept, and so need not be asked for."""
