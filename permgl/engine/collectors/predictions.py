@@ -69,9 +69,10 @@ class Predictions(Collector):
             self._keep(batch.donors, self._donors[batch.feature, batch.trials])
 
     def finish(self, feature: int, part: None) -> None:
-        # With its donors, the rows that the study needs are known. They are copied meanwhile.
-        table = self._scoring.problem.table
-        if feature == len(self._donors) - 1 and table.rows * table.row_cells > 4 * BLOCK:
+        # With its donors, the rows that the study needs are known. They are copied meanwhile,
+        # unless the copy is so large that it would add much to the peak of memory.
+        cells = self._scoring.problem.table.rows * self._scoring.problem.table.row_cells
+        if feature == len(self._donors) - 1 and 4 * BLOCK < cells <= BUDGET_BYTES // 8:
             self._early = in_background(self._study)
 
     def study(self, allowances: Sequence[Allowance]) -> Study:
