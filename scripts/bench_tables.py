@@ -48,7 +48,7 @@ import os, sys, permgl.cli
 from vispy.app import Canvas
 swap = Canvas.swap_buffers
 Canvas.swap_buffers = lambda canvas, event=None: (swap(canvas), canvas.picture and os._exit(0))
-permgl.cli.main(sys.argv[1:])
+sys.exit(permgl.cli.main(sys.argv[1:]))
 """
 
 

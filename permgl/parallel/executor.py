@@ -87,6 +87,7 @@ class Executor:
             with single_openmp(), single_blas:
                 answers = self._timed(call, tasks)
             yield from answers
+            here = min(here, self._seconds)  # other threads may have held the first call up
             cores = (self._spent - _SPIN_SECONDS * (workers - 1)) / self._seconds
             workers = max(1, round(workers / max(1.0, cores)))
         if self._processes_pay(here, self._seconds, workers, count):
