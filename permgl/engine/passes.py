@@ -55,11 +55,10 @@ def start_passes(
     parts = _parts(problem, list(opaque.values()))
     # Alone, and with a model that may have no shortcut, a scorer gains nothing from a stand-in.
     worth_asking = opaque and shortcuts and (others or problem.model.is_trusted)
+    worth_asking = worth_asking and not predictor.gives
     before = [Reach(each.scorer.function) for each in opaque.values()] if worth_asking else []
     evaluators = [_calling(job, *parts[0])] if opaque else []
-    types = None
-    if worth_asking and not predictor.gives:
-        types = asked_of(*parts[0], evaluators[0].baseline, before)
+    types = asked_of(*parts[0], evaluators[0].baseline, before) if worth_asking else None
     passes: list[tuple[Trials, list[Collector]]] = []
     if opaque and not types:
         if shortcuts:

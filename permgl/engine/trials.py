@@ -6,7 +6,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from permgl.engine.collectors.base import Batch, Collector, methods_of
-from permgl.engine.evaluators.base import Evaluator, Job, Shuffle, only
+from permgl.engine.evaluators.base import Evaluator, Job, Shuffle, only, width_of
 from permgl.kernels.loops import keep_freed_memory
 from permgl.models.predictor import Predictor
 from permgl.models.responses import Responses
@@ -63,7 +63,7 @@ class Trials:
         """
         evaluator, workers, rows = self._evaluator, self._job.workers, self._job.rows
         methods = self._predictor.calls(methods_of(collectors))
-        width = max(values[0, :1].size for values in only(evaluator.baseline, methods).values())
+        width = width_of(evaluator.baseline, methods)
         self._begun, self._share = self._begun + self._share, share
         workers.pulse = self._pulse
         pieces = self._pieces(shuffles, max(width, evaluator.width), wait, first)

@@ -9,11 +9,10 @@ from permgl.analysis.curves import FLAT, HIGHEST, MISSING, OTHER, PREDICTION, Ef
 from permgl.analysis.importances import Columns, Importances
 from permgl.errors import printable
 from permgl.report.text import has_constant
-from permgl.text.numbers import cell, number, short
+from permgl.text.numbers import apart, cell, digits_apart, short
 from permgl.text.phrases import listed
 
 _CLOSE = 0.75  # of the leader's importance, from which the runner-up is close behind it
-_BLUR = 0.25  # of the gap between two numbers, by which rounding may change it
 _NOTABLE_SHARE = 0.2  # of an effect, from which its interaction is worth a sentence
 
 
@@ -55,27 +54,6 @@ def findings(result: Importances) -> list[str]:
     return [*_size(result), *_census(result), *_score(result)]
 
 
-def digits_apart(one: float, other: float, like: float | None = None) -> int:
-    """The fewest digits, from three, at which rounding keeps the gap between two numbers."""
-    for digits in range(3, 13) if np.isfinite(one - other) else ():
-        ends = [float(number(end, like, digits).replace(",", "")) for end in (one, other)]
-        if abs(ends[0] - ends[1] - (one - other)) <= _BLUR * abs(one - other):
-            return digits
-    return 3
-
-
-def written(value: float, like: float | None, digits: int) -> str:
-    """`short`, with that many digits."""
-    return number(value, like, digits).replace("-", "−")
-
-
-def apart(one: float, other: float) -> tuple[str, str]:
-    """Two numbers for one sentence, with digits enough to tell them apart."""
-    like = max(abs(one), abs(other))
-    digits = digits_apart(one, other, like)
-    return written(one, like, digits), written(other, like, digits)
-
-
 def _size(result: Importances) -> list[str]:
     top, label = int(result.ranking[0]), result.metric_label
     mean, (low, high) = result.mean[top], result.interval[top]
@@ -84,7 +62,7 @@ def _size(result: Importances) -> list[str]:
     among = " among similar rows" * result.conditional
     digits = digits_apart(mean, result.null, mean)
     if result.ratio:
-        change = f"multiplies the loss in {label} by {written(mean, mean, digits)}"
+        change = f"multiplies the loss in {label} by {short(mean, mean, digits)}"
     elif result.labelled:
         before, after = apart(result.baseline, result.baseline - mean)
         change = f"lowers {label} by {short(mean)}, from {before} to {after}"
@@ -93,7 +71,7 @@ def _size(result: Importances) -> list[str]:
     sentence = f"Shuffling {result.features[top]}{among} {change}."
     if np.isfinite(low + high):
         what = "factor" if result.ratio else "drop" if result.labelled else "change"
-        ends = f"{written(low, mean, digits)} to {written(high, mean, digits)}"
+        ends = f"{short(low, mean, digits)} to {short(high, mean, digits)}"
         sentence += f" On new rows like these, expect a {what} of {ends} (95% interval)."
     return [printable(sentence)]
 
@@ -166,7 +144,7 @@ def _course(name: str, effect: Effect) -> str:
     one, other = (0, last) if steady else (high, low)
 
     def amount(point: int) -> str:
-        return written(curve[point], reach, digits_apart(curve[one], curve[other], reach))
+        return short(curve[point], reach, digits_apart(curve[one], curve[other], reach))
 
     def value(point: int) -> str:
         own, values = effect.values[point], effect.values
@@ -194,7 +172,7 @@ def _rough(value: Any, digits: int) -> str:
     """A point of a curve, which stands for the values around it."""
     if not isinstance(value, float):
         return cell(value)
-    words = written(value, None, digits)
+    words = short(value, None, digits)
     words = words if abs(value) >= 10_000 else words.replace(",", "")  # years
     return words.rstrip("0").rstrip(".") if "." in words and "e" not in words else words
 

@@ -7,9 +7,8 @@ import numpy as np
 from permgl.analysis.comparison import SideBySide
 from permgl.errors import printable
 from permgl.report import json
-from permgl.report.captions import apart
 from permgl.report.text import aligned, kind_of, span
-from permgl.text.numbers import number
+from permgl.text.numbers import apart, number
 from permgl.text.phrases import listed
 
 _REAL = "*"

@@ -15,7 +15,7 @@ from permgl.report.chart.effect import effect_svg, shared_span
 from permgl.report.chart.shuffle import shuffle_svg
 from permgl.report.charting import result_svg
 from permgl.report.redaction import without_values
-from permgl.text.numbers import cell, number, short
+from permgl.text.numbers import apart, cell, number, short
 from permgl.text.phrases import counted
 
 FEWEST_BARS = 10
@@ -57,7 +57,7 @@ def shuffle(result: Importances, grid: Grid) -> str:
     if result.ratio or not result.labelled:
         what = "loss ratio" if result.ratio else "mean change"
         return shuffle_svg(grid, ("", f"{what} {short(drop)}"))
-    before, after = captions.apart(result.baseline, result.baseline - drop)
+    before, after = apart(result.baseline, result.baseline - drop)
     return shuffle_svg(grid, (f"{result.metric_label} {before}", f"{result.metric_label} {after}"))
 
 

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+_BLUR = 0.25  # of the gap between two numbers, by which rounding may change it
+
 
 def number(value: float, like: float | None = None, digits: int = 4) -> str:
     """A statistic with the decimals that suit `like`, so that a column of them lines up."""
@@ -17,9 +19,25 @@ def number(value: float, like: float | None = None, digits: int = 4) -> str:
     return f"{value:z,.{min(decimals, digits) if size >= 0.01 else decimals}f}"
 
 
-def short(value: float, like: float | None = None) -> str:
+def short(value: float, like: float | None = None, digits: int = 3) -> str:
     """`number` for a picture: a digit shorter, and with a real minus sign."""
-    return _minus(number(value, like, 3))
+    return _minus(number(value, like, digits))
+
+
+def digits_apart(one: float, other: float, like: float | None = None) -> int:
+    """The fewest digits, from three, at which rounding keeps the gap between two numbers."""
+    for digits in range(3, 13) if np.isfinite(one - other) else ():
+        ends = [float(number(end, like, digits).replace(",", "")) for end in (one, other)]
+        if abs(ends[0] - ends[1] - (one - other)) <= _BLUR * abs(one - other):
+            return digits
+    return 3
+
+
+def apart(one: float, other: float) -> tuple[str, str]:
+    """Two numbers for one sentence, with digits enough to tell them apart."""
+    like = max(abs(one), abs(other))
+    digits = digits_apart(one, other, like)
+    return short(one, like, digits), short(other, like, digits)
 
 
 def cell(value: Any, digits: int = 6) -> str:

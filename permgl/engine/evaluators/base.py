@@ -84,6 +84,11 @@ class Inexact(Exception):
     """A shortcut gave another answer than the model."""
 
 
+def width_of(responses: Responses, methods: Sequence[str]) -> int:
+    """The most values that one of the methods gives for a row in a trial."""
+    return int(max(values[0, :1].size for values in only(responses, methods).values()))
+
+
 def only(responses: Responses, methods: Sequence[str]) -> Responses:
     """The responses of some methods, whichever form a classifier's labels are in."""
     keys = {*methods, CLASS_INDEX} if PREDICT in methods else methods

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from permgl.engine.evaluators.base import Evaluator, Inexact, Job, Shuffle, only
+from permgl.engine.evaluators.base import Evaluator, Inexact, Job, Shuffle, only, width_of
 from permgl.engine.evaluators.whole_table import executor_for, shuffled_copies, tasks_of
 from permgl.errors import PermglError
 from permgl.metrics.reach import Reach
@@ -75,7 +75,7 @@ class ScorerEvaluator(Evaluator):
         self._inner, self._table, self.name = inner, table, inner.name
         self._scoring = _Scoring(model.model, model.classes, table, scorers, types)
         self._executor = executor_for(model, table, job, only_the_model=False)
-        self.width = max(each[0, :1].size for each in only(inner.baseline, list(types)).values())
+        self.width = width_of(inner.baseline, list(types))
         unshuffled = Shuffle.none(table.rows), inner.baseline
         self.baseline = {**inner.baseline, **self._scoring(unshuffled)}
 
