@@ -218,7 +218,8 @@ def ask(window):
         choice.activated.emit(choice.currentIndex())
 
     def metric(label):
-        act = partial(choose, dock.tools.metrics, label)
+        menu = dock.tools.metrics  # which shortens the labels
+        act = partial(choose, menu, menu.itemText(list(session.run.metrics).index(label)))
         times = timed(dock.chart, act, lambda chart: chart.title.endswith(f"in {label}"))
         wanted = session.run.scored[session.run.metrics[label]].mean.max()
         assert np.isclose(dock.chart.chart.bars[0].mean, wanted)
