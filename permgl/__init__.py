@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from permgl.errors import PermglError
+from permgl.support.errors import PermglError
 from permgl.version import __version__ as __version__
 
 if TYPE_CHECKING:

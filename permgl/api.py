@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from permgl.clip import ClipOptions
-from permgl.errors import PermglError
 from permgl.loading import load
-from permgl.meter import meter
 from permgl.options import Options, declared, pick
 from permgl.sources import Demo, Given, Saved, Source
+from permgl.support.errors import PermglError
+from permgl.support.meter import meter
 
 if TYPE_CHECKING:
     from permgl.engine.result import Result

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from numbers import Integral, Real
 
-from permgl.errors import PermglError
 from permgl.options import option, require_choices
+from permgl.support.errors import PermglError
 
 SMALLEST, LARGEST_SIDE = (320, 240), 8192
 SECONDS = (1, 3600)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from permgl.errors import PermglError
-from permgl.progress import Progress, silent
 from permgl.sources import Demo, Files, Saved, Source
+from permgl.support.errors import PermglError
+from permgl.support.progress import Progress, silent
 
 if TYPE_CHECKING:
     from permgl.data.problem import Problem

@@ -11,8 +11,8 @@ from dataclasses import Field, dataclass, field, fields
 from numbers import Integral
 from typing import Any, Literal, TypeVar
 
-from permgl.errors import PermglError, printable
-from permgl.limits import MAX_REPEATS, MAX_ROWS
+from permgl.support.errors import PermglError, printable
+from permgl.support.limits import MAX_REPEATS, MAX_ROWS
 
 T = TypeVar("T")
 

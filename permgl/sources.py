@@ -6,10 +6,10 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal
 
-from permgl.errors import PermglError, printable
-from permgl.limits import MAX_FOLDS
 from permgl.options import bad_option, name_list, option, require_choices, require_whole
 from permgl.presets import MAX_DEMO_ROWS, MAX_NOISE, MIN_DEMO_ROWS, PRESETS
+from permgl.support.errors import PermglError, printable
+from permgl.support.limits import MAX_FOLDS
 
 STUDY_SUFFIX = ".permgl"
 

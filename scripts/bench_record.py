@@ -20,13 +20,13 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from scenes import SIZE, demo_picture, require_lit
 
-from permgl import theme
 from permgl.frontends.recording import video
 from permgl.frontends.recording.record import Clip, film
 from permgl.playback import timeline
 from permgl.playback.view import HOME
-from permgl.progress import silent
 from permgl.scene.glyphs import size_for
+from permgl.support import theme
+from permgl.support.progress import silent
 
 FPS = 30
 

@@ -11,11 +11,11 @@ import numpy as np
 from scenes import SIZE, TRIAL, demo_picture, median_ms, require_lit, sliding
 from vispy import gloo, scene
 
-from permgl import theme
 from permgl.frontends.recording.offscreen import Offscreen
 from permgl.playback.points import Snapshot
 from permgl.playback.view import HOME
 from permgl.scene.visuals import state_colours
+from permgl.support import theme
 
 
 def moving_ms(screen, picture, steps):

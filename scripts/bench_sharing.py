@@ -16,8 +16,8 @@ import pandas as pd
 import permgl
 from permgl.engine.results import result_of
 from permgl.options import Options
-from permgl.progress import silent
 from permgl.sources import Given
+from permgl.support.progress import silent
 
 # Runs the real command, and ends it at the first frame that `{}` is true of.
 FIRST = """

@@ -1,21 +1,43 @@
+"""Fixtures that the tests of several packages use."""
+
 import logging
 from dataclasses import replace
 from functools import cache
 
+import joblib
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.inspection import permutation_importance as reference
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from threadpoolctl import threadpool_limits
 
-from permgl.loading import load
+import permgl
+from permgl import loading
+from permgl.data.problem import Problem
+from permgl.data.remarks import Remarks
+from permgl.engine.dropin import permutation_importance
+from permgl.engine.run import run
+from permgl.io.default_columns import default_columns
+from permgl.io.problems import read_rows
+from permgl.models import Adapter
+from permgl.models.schema import Schema
 from permgl.options import Options
 from permgl.playback.replay import Replay
-from permgl.sources import Demo
+from permgl.sources import Demo, Files
+from permgl.tables import Table
 
 
 @pytest.fixture(scope="session")
 def demo_study():
     @cache
     def make(rows=2000, repeats=3, **demo):
-        return Replay.of(load(Demo(rows=rows, **demo)), Options(repeats=repeats))
+        return Replay.of(loading.load(Demo(rows=rows, **demo)), Options(repeats=repeats))
 
     return make
 
@@ -23,7 +45,7 @@ def demo_study():
 @pytest.fixture(autouse=True)
 def no_earlier_runs(monkeypatch):
     """Earlier tests do not count towards starting worker processes."""
-    monkeypatch.setattr("permgl.parallel.executor.Executor._forgone", 0.0)
+    monkeypatch.setattr("permgl.support.parallel.executor.Executor._forgone", 0.0)
 
 
 @pytest.fixture
@@ -49,7 +71,7 @@ def picture_of():
 @pytest.fixture(scope="session")
 def near():
     """Which pixels are about a theme colour."""
-    from permgl.theme import rgb
+    from permgl.support.theme import rgb
 
     def mask(pixels, colour, within=40):
         return np.abs(pixels[..., :3] - 255 * np.array(rgb(colour))).max(axis=-1) <= within
@@ -95,3 +117,187 @@ def screen(qapp, strict_gl):
     if offscreen.scene.app.backend_name == "egl":
         egl = offscreen.scene.app.native
         egl.eglMakeCurrent(egl.eglGetDisplay(), None, None, None)
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """OpenMP's threads spin, which makes tiny fits crawl beside other tests."""
+    with threadpool_limits(1, "openmp"):
+        yield
+
+
+@pytest.fixture
+def loans():
+    return _loans()
+
+
+def _loans(rows=160):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "branch": rng.choice(["001", "002", "010"], rows),
+            "region": rng.choice(["NA", "None", "EU", "Zürich", "東京"], rows),
+            "loan size": rng.uniform(500, 9000, rows).round(2),
+            "age": rng.integers(20, 70, rows),
+        }
+    )
+    risk = 2 * (frame.branch == "001") + 2 * (frame.region == "NA") + frame["loan size"] / 3000
+    return frame.assign(status=np.where(risk + rng.normal(0, 0.3, rows) > 2.6, "bad", "good"))
+
+
+@pytest.fixture(scope="session")
+def pipeline():
+    frame = _loans()
+    encode = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["branch", "region"]),
+        (make_pipeline(SimpleImputer(), StandardScaler()), ["loan size", "age"]),
+    )
+    return make_pipeline(encode, LogisticRegression()).fit(frame.iloc[:, :4], frame.status)
+
+
+@pytest.fixture
+def files(tmp_path):
+    """Save a table (a frame, text, bytes or a path) and a model if given."""
+
+    def files(table, model=None, target="status", name="table.csv", **options):
+        path = tmp_path / name
+        if isinstance(table, pd.DataFrame):
+            table.to_csv(path, index=False)
+        elif isinstance(table, str | bytes):
+            path.write_bytes(table.encode() if isinstance(table, str) else table)
+        else:
+            path = table
+        if model is not None and not hasattr(model, "suffix"):
+            joblib.dump(model, tmp_path / "model.joblib")
+            model = tmp_path / "model.joblib"
+        return Files(path, target, model, **options)
+
+    return files
+
+
+@pytest.fixture
+def load(files):
+    return lambda *arguments, **options: loading.load(files(*arguments, **options))
+
+
+@pytest.fixture
+def remarks():
+    return Remarks()
+
+
+@pytest.fixture
+def columns(files, remarks):
+    """The X and y that the default model would get, without fitting it."""
+
+    def columns(table, **options):
+        source = files(table, **options)
+        file, y = read_rows(source, Schema(), remarks)
+        return default_columns(source, file, remarks), y
+
+    return columns
+
+
+@pytest.fixture(scope="session")
+def explain():
+    """Run the engine on a model as it is. The task follows from the model unless it is given."""
+
+    def explain(model, X, y, *, task=None, traced=False, problem=None, **options):
+        task = task or ("classification" if hasattr(model, "classes_") else "regression")
+        weight = options.pop("sample_weight", None)
+        more = {"weight": None if weight is None else np.asarray(weight, float), **(problem or {})}
+        given = Problem(Adapter.of(model), Table.of(X), np.asarray(y), task, **more)
+        result = run(given, Options(**options), trace=traced)
+        return (result, result.study.trace) if traced else result
+
+    return explain
+
+
+@pytest.fixture(scope="session")
+def equals_sklearn():
+    """Assert that the drop-in gives scikit-learn's numbers, which may be for another form of X."""
+
+    def check(model, X, y, *, like=None, atol=1e-10, **arguments):
+        arguments = {"n_repeats": 3, "random_state": 0, **arguments}
+        found = permutation_importance(model, X, y, **arguments)
+        expected = reference(model, X if like is None else like, y, **{**arguments, "n_jobs": 1})
+        if "importances" in expected:
+            found, expected = {"": found}, {"": expected}
+        assert list(found) == list(expected)
+        for name, bunch in expected.items():
+            assert found[name].keys() == bunch.keys()
+            for key, values in bunch.items():
+                np.testing.assert_allclose(found[name][key], values, 0, atol, err_msg=name)
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def numeric():
+    """Four columns, of which the last is unused, and targets of every kind."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((200, 4))
+    signal = X @ [2.0, 1.0, 0.3, 0.0] + rng.standard_normal(200)
+    targets = {
+        "binary": (signal > 0.5).astype(int),
+        "multiclass": np.digitize(signal, [-1, 1]),
+        "number": signal,
+        "positive": np.exp(signal / 3),
+        "outputs": np.column_stack([signal, X[:, 2] + rng.standard_normal(200)]),
+        "labels": np.column_stack([signal > 0, X[:, 2] > 0]).astype(int),
+    }
+    return X, targets
+
+
+@pytest.fixture(scope="session")
+def mixed():
+    """A frame with gaps, categories, text and an index that is neither sorted nor unique."""
+    rng = np.random.default_rng(1)
+    frame = pd.DataFrame(
+        {
+            "age": np.where(rng.random(150) < 0.1, np.nan, rng.normal(40, 10, 150)),
+            "visits": rng.poisson(2, 150),
+            "city": pd.Categorical(rng.choice(["Oslo", "Lima", "Pune"], 150)),
+            "plan": rng.choice(["free", "paid"], 150),
+            "note": rng.choice(["late fee", "no fee", "paid late twice", "new"], 150),
+            "unused": rng.random(150),
+        },
+        index=rng.integers(50, size=150),
+    )
+    signal = frame.age.fillna(40) / 10 + frame.visits / 2 + 2 * (frame.city == "Oslo")
+    signal += frame.note.str.contains("late") + rng.normal(0, 0.5, 150)
+    return frame, np.where(signal > signal.median(), "stay", "leave")
+
+
+@pytest.fixture(scope="session")
+def renters():
+    """A model whose debt matters only for renters, and a table with two columns that it ignores."""
+    rng, rows = np.random.default_rng(0), 1500
+    X = pd.DataFrame(
+        {
+            "debt": rng.normal(size=rows),
+            "home": rng.choice(["own", "rent"], rows),
+            "age": rng.uniform(20, 70, rows),
+        }
+    )
+    risk = 3 * X.debt * (X.home == "rent") - (X.age - 45) / 15 + rng.normal(size=rows) / 2
+    y = pd.Series(np.where(risk > 0, "bad", "good"), name="loan")
+    encoder = make_column_transformer((OrdinalEncoder(), ["home"]), remainder="passthrough")
+    model = make_pipeline(encoder, HistGradientBoostingClassifier(max_iter=20)).fit(X, y)
+    X = X.assign(
+        branch=rng.choice(["north", "south"], rows), email=[f"secret{i}@" for i in X.index]
+    )
+    return model, X.set_axis([f"person{i}" for i in X.index]), y.to_numpy()
+
+
+@pytest.fixture
+def result(renters):
+    return permgl.explain(*renters, positive="bad", repeats=4)
+
+
+@pytest.fixture
+def reopened(tmp_path):
+    def reopen(result):
+        result.save(tmp_path / "a.permgl")
+        return permgl.load(tmp_path / "a.permgl")
+
+    return reopen

@@ -15,11 +15,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, make_scorer
 
 import permgl
-from permgl import PermglError, meter
+from permgl import PermglError
 from permgl.frontends import launch
 from permgl.frontends.recording import record
 from permgl.loading import load
 from permgl.sources import Demo
+from permgl.support import meter
 
 
 @pytest.fixture(scope="module")

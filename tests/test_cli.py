@@ -152,7 +152,7 @@ def test_compare_takes_studies_and_json(cli, saved):
 
 
 def test_a_scheduler_surrounds_the_run(cli, monkeypatch):
-    from permgl.parallel import processes as cluster
+    from permgl.support.parallel import processes as cluster
 
     def refuse(address):
         raise permgl.PermglError(f"asked for {address}")
@@ -269,7 +269,8 @@ def test_a_closed_pipe_is_quiet():
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_a_long_run_shows_progress_and_stops_on_ctrl_c():
     script = """
-from permgl import cli, meter
+from permgl import cli
+from permgl.support import meter
 meter.DELAY, meter._LOG_INTERVAL = 0, 0.05
 raise SystemExit(cli.main("run --preset breast-cancer --repeats 10000".split()))
 """

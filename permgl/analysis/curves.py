@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from permgl.text.numbers import cell
+from permgl.support.text.numbers import cell
 
 MISSING, OTHER = "(missing)", "(other)"
 PREDICTION = "prediction"  # the scale of a regression's curves

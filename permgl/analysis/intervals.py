@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from permgl.kernels.loops import add_changes, power_sums
+from permgl.support.kernels.loops import add_changes, power_sums
 
 _SMALL_SHARE, _SMALL_TABLE = 1 / 32, 4096  # a smaller segment's donors hardly ever repeat
 _TALL = 1 << 21  # rows from which their sums are kept in single precision, to save memory

@@ -10,7 +10,7 @@ from permgl.metrics.base import Metric, Truth
 from permgl.metrics.ranking import second_class_scores
 from permgl.metrics.regression import errors
 from permgl.models.responses import PREDICT, PROBA, Responses
-from permgl.text.numbers import short
+from permgl.support.text.numbers import short
 
 _SAMPLED_ROWS = 1 << 18  # enough to place a threshold
 _USUAL_ERRORS = 0.9  # the share of baseline errors that the regression threshold lets pass

@@ -13,7 +13,7 @@ import numpy as np
 from permgl.analysis.binning import FEWEST_ROWS, Bins, Column
 from permgl.analysis.study import Study
 from permgl.data.problem import Problem
-from permgl.text.numbers import cell
+from permgl.support.text.numbers import cell
 
 _DEPTH, _BINS = 2, 64
 _FEWEST_ROWS, _LEAST_SHARE = 30, 0.04  # of a half's rows, on each side of a split

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from permgl.analysis.curves import MISSING
-from permgl.errors import PermglError, printable
+from permgl.support.errors import PermglError, printable
+from permgl.support.text.numbers import cell
 from permgl.tables.pandas import inferred
-from permgl.text.numbers import cell
 
 MOST_LEVELS = 1000
 _MOST_NUMBERS = 12  # a number or date with more distinct values than this is cut into bins

@@ -13,7 +13,7 @@ from permgl.data.problem import Problem
 from permgl.metrics.base import Truth
 from permgl.models import links
 from permgl.models.responses import CLASS_INDEX, DECISION, PREDICT, PROBA, Responses
-from permgl.parallel.threads import evenly
+from permgl.support.parallel.threads import evenly
 
 
 def _unshared(donors: np.ndarray) -> np.ndarray:

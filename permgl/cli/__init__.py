@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from permgl.cli.parser import parse
-from permgl.errors import PermglError
+from permgl.support.errors import PermglError
 
 # What a shell reports for a command that the signal had ended.
 _INTERRUPTED, _BROKEN_PIPE = 130, 141

@@ -11,13 +11,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from permgl import writing
 from permgl.clip import ClipOptions
-from permgl.errors import PermglError, printable
-from permgl.meter import meter
 from permgl.options import FROM_A_STUDY, Options, declared, pick
-from permgl.progress import Progress
 from permgl.sources import STUDY_SUFFIX, Demo, Files, Saved, Source
+from permgl.support import writing
+from permgl.support.errors import PermglError, printable
+from permgl.support.meter import meter
+from permgl.support.progress import Progress
 
 if TYPE_CHECKING:
     from permgl.engine.comparison import Comparison
@@ -150,7 +150,7 @@ def _compute(
     with ExitStack() as stack:
         progress = stack.enter_context(_working())
         if scheduler is not None:
-            from permgl.parallel.processes import connected
+            from permgl.support.parallel.processes import connected
 
             stack.enter_context(connected(scheduler))
         from permgl.engine.results import result_of

@@ -8,9 +8,9 @@ from typing import Any, NoReturn
 
 from permgl import __version__
 from permgl.clip import ClipOptions
-from permgl.errors import PermglError, printable
 from permgl.options import FROM_A_STUDY, Options, declared
 from permgl.sources import STUDY_SUFFIX, Demo, Files
+from permgl.support.errors import PermglError, printable
 
 _SUMMARIES = {
     "view": "watch the test in a window (the default)",

@@ -13,13 +13,13 @@ from permgl.data.one_hot import one_hot_labels
 from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
 from permgl.data.unlisted_levels import spell_unlisted
-from permgl.errors import PermglError
-from permgl.limits import require_shape
 from permgl.models import Adapter
 from permgl.models.schema import Schema, Task
 from permgl.sources import Given
+from permgl.support.errors import PermglError
+from permgl.support.limits import require_shape
+from permgl.support.text.phrases import counted, quoted
 from permgl.tables import Table
-from permgl.text.phrases import counted, quoted
 
 
 def align(

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from permgl.data.remarks import Remark, Remarks
-from permgl.errors import PermglError
 from permgl.models.schema import Levels
-from permgl.text.matching import MISSING_WORDS, fold, match_values
-from permgl.text.phrases import counted, listing, quoted
+from permgl.support.errors import PermglError
+from permgl.support.text.matching import MISSING_WORDS, fold, match_values
+from permgl.support.text.phrases import counted, listing, quoted
 
 
 def fit_levels(name: str, column: Any, levels: Levels, typed: bool, remarks: Remarks) -> Any:

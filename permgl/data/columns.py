@@ -9,12 +9,12 @@ from permgl.data.categories import as_plain_numbers, fit_levels
 from permgl.data.remarks import Remarks
 from permgl.data.sentinels import find_sentinels, spelled
 from permgl.data.unplaced_levels import place_levels
-from permgl.errors import PermglError
 from permgl.models.schema import Schema
-from permgl.parallel.threads import evenly
+from permgl.support.errors import PermglError
+from permgl.support.parallel.threads import evenly
+from permgl.support.text.matching import match_names
+from permgl.support.text.phrases import counted, listing, suggestion
 from permgl.tables import Table
-from permgl.text.matching import match_names
-from permgl.text.phrases import counted, listing, suggestion
 
 _SAMPLED_CELLS = 1 << 17
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from permgl.errors import PermglError
-from permgl.text.phrases import quoted
+from permgl.support.errors import PermglError
+from permgl.support.text.phrases import quoted
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"(?:,?[ t]+\d{1,2}:\d\d.*)?"

@@ -14,9 +14,9 @@ from permgl.data.remarks import Remarks
 from permgl.data.splits import Split, given_splits, k_folds
 from permgl.models import Adapter
 from permgl.models.refit import Refit
-from permgl.parallel.fits import fit_each
-from permgl.progress import Progress
 from permgl.sources import Own
+from permgl.support.parallel.fits import fit_each
+from permgl.support.progress import Progress
 
 _MOST_STAYING = 0.15  # of the values, that a shuffle may leave as they are without a warning
 

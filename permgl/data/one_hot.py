@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from permgl.data.remarks import Remarks
-from permgl.text.matching import fold_name
-from permgl.text.phrases import listing
+from permgl.support.text.matching import fold_name
+from permgl.support.text.phrases import listing
 
 
 def one_hot_labels(

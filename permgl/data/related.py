@@ -3,7 +3,7 @@
 import numpy as np
 
 from permgl.data.association import Associations
-from permgl.parallel.threads import single_blas
+from permgl.support.parallel.threads import single_blas
 from permgl.tables import Table
 
 STRONG = 0.7  # the least mean strength (such as Spearman's |ρ|) between two parts of a cluster

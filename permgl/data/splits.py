@@ -10,10 +10,10 @@ from permgl.data.dependence import Dependence
 from permgl.data.dependence.finding import stretches
 from permgl.data.problem import Problem
 from permgl.data.remarks import MISLEADS, Remark, Remarks
-from permgl.errors import ModelError, PermglError
-from permgl.limits import MAX_FOLDS
+from permgl.support.errors import ModelError, PermglError
+from permgl.support.limits import MAX_FOLDS
+from permgl.support.text.phrases import counted, listing
 from permgl.tables.codes import numbered
-from permgl.text.phrases import counted, listing
 
 FITTED_SHARE = 0.75
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from permgl.data.problem import Problem
-from permgl.errors import PermglError
 from permgl.models import Adapter
-from permgl.text.phrases import counted
+from permgl.support.errors import PermglError
+from permgl.support.text.phrases import counted
 
 _SCORER = "In Python, give metric=f, a scorer f(model, X, y) that"
 _OR_NO_TARGET = "Or leave the target out, to see how far the model's own predictions move."

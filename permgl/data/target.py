@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from permgl.data.remarks import Remarks
-from permgl.errors import PermglError
-from permgl.text.matching import is_missing, match_values
-from permgl.text.phrases import listing, quoted
+from permgl.support.errors import PermglError
+from permgl.support.text.matching import is_missing, match_values
+from permgl.support.text.phrases import listing, quoted
 
 FIRST_ROWS = 1000  # which usually settle a question about the target, which saves sorting it
 

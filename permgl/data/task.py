@@ -4,14 +4,14 @@ import numpy as np
 
 from permgl.data.remarks import Remark, Remarks
 from permgl.data.target import FIRST_ROWS, as_classes, distinct, plain
-from permgl.errors import PermglError
 from permgl.models import Adapter
 from permgl.models.predictor import Predictor, probe
 from permgl.models.responses import CLASS_INDEX, PREDICT
 from permgl.models.schema import Task
+from permgl.support.errors import PermglError
+from permgl.support.text.matching import match_values
+from permgl.support.text.phrases import listing, quoted
 from permgl.tables import Table
-from permgl.text.matching import match_values
-from permgl.text.phrases import listing, quoted
 
 FEW_CLASSES = 10  # whole numbers with more values than this are taken for amounts
 

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from permgl.data.remarks import Remarks
-from permgl.errors import PermglError
 from permgl.models import Adapter
 from permgl.models.responses import PREDICT, PROBA
-from permgl.parallel.threads import evenly
+from permgl.support.errors import PermglError
+from permgl.support.parallel.threads import evenly
+from permgl.support.text.matching import MISSING_WORDS, as_number, fold
+from permgl.support.text.phrases import counted, listing, quoted
 from permgl.tables import Table
-from permgl.text.matching import MISSING_WORDS, as_number, fold
-from permgl.text.phrases import counted, listing, quoted
 
 _PROBED_ROWS = 256
 _MADE_UP = "no such level"

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from permgl.data.categories import match_levels
-from permgl.errors import PermglError
 from permgl.models.schema import Levels
-from permgl.parallel.threads import evenly
+from permgl.support.errors import PermglError
+from permgl.support.parallel.threads import evenly
+from permgl.support.text.matching import match_values
+from permgl.support.text.phrases import listing
 from permgl.tables import Table
-from permgl.text.matching import match_values
-from permgl.text.phrases import listing
 
 _SAMPLED_ROWS = 10_000
 

@@ -4,11 +4,11 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from permgl.data.problem import Problem
-from permgl.limits import require_memory
 from permgl.models import Adapter
 from permgl.presets import PRESETS
-from permgl.progress import Progress, silent
 from permgl.sources import Demo
+from permgl.support.limits import require_memory
+from permgl.support.progress import Progress, silent
 from permgl.tables import Table
 
 WEIGHTS = np.array([2.6, 2.2, 0.15])

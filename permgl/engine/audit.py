@@ -5,7 +5,7 @@ from permgl.analysis.importances import Columns, Importances
 from permgl.analysis.study import Study
 from permgl.engine import questions
 from permgl.engine.scoring import Scoring
-from permgl.errors import PermglError
+from permgl.support.errors import PermglError
 
 _TRIED = 4  # leading features that may get an axis; some have too many levels for one
 

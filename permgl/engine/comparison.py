@@ -6,11 +6,11 @@ from typing import Any
 
 from permgl.analysis.comparison import SideBySide, differences
 from permgl.engine.result import Result
-from permgl.errors import PermglError
 from permgl.report import comparison as report
 from permgl.report import frames, html
 from permgl.report.text import GLANCE
-from permgl.text.phrases import quoted
+from permgl.support.errors import PermglError
+from permgl.support.text.phrases import quoted
 
 
 @dataclass(frozen=True, eq=False, repr=False)

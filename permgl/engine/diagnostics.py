@@ -12,14 +12,14 @@ from permgl.data.problem import Problem
 from permgl.data.remarks import MISLEADS, Cure, Remark
 from permgl.engine.evaluators.checks import agrees
 from permgl.engine.features import asking_for_groups
-from permgl.errors import PermglError, printable
 from permgl.metrics import registry
 from permgl.metrics.base import RowMetric
 from permgl.models.responses import PREDICT, PROBA
-from permgl.parallel.threads import evenly
+from permgl.support.errors import PermglError, printable
+from permgl.support.parallel.threads import evenly
+from permgl.support.text.numbers import number
+from permgl.support.text.phrases import listed, quoted
 from permgl.tables import Table
-from permgl.text.numbers import number
-from permgl.text.phrases import listed, quoted
 
 _ID_WORDS = {"id", "idx", "index", "key", "row", "rowid", "rowname", "rownames", "unnamed", "uuid"}
 _FEWEST_ID_ROWS = 30

@@ -19,8 +19,6 @@ from permgl.engine.collectors.scores import Scores
 from permgl.engine.evaluators.base import Job, Shuffle
 from permgl.engine.passes import exactly, start_passes
 from permgl.engine.permutations.plain import Permutations, draw_rows, stream
-from permgl.errors import ModelError, PermglError
-from permgl.limits import require_memory
 from permgl.metrics import registry
 from permgl.metrics.base import Metric, Truth
 from permgl.metrics.scorers import Opaque, Scorer
@@ -28,8 +26,10 @@ from permgl.models import Adapter
 from permgl.models.adapter import NotFinite
 from permgl.models.predictor import Predictor
 from permgl.options import require_whole
-from permgl.parallel.workers import Workers
-from permgl.progress import silent
+from permgl.support.errors import ModelError, PermglError
+from permgl.support.limits import require_memory
+from permgl.support.parallel.workers import Workers
+from permgl.support.progress import silent
 from permgl.tables import Table
 
 

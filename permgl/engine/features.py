@@ -7,8 +7,8 @@ from os.path import commonprefix
 from typing import Any, NamedTuple
 
 from permgl.data.remarks import HIDES, Cure, Remark
-from permgl.errors import PermglError, printable
-from permgl.text.phrases import find_column, listed
+from permgl.support.errors import PermglError, printable
+from permgl.support.text.phrases import find_column, listed
 
 Sets = Sequence[tuple[int, ...]]  # of columns
 

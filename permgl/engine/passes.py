@@ -20,7 +20,7 @@ from permgl.metrics.reach import Reach
 from permgl.metrics.scorers import Opaque, Scorer
 from permgl.models import Adapter
 from permgl.models.predictor import Predictor
-from permgl.progress import Progress
+from permgl.support.progress import Progress
 from permgl.tables import Table
 
 T = TypeVar("T")

@@ -19,12 +19,12 @@ from permgl.engine.collectors.tracer import Tracer
 from permgl.engine.collectors.worst_rows import WorstRows
 from permgl.engine.scoring import Scoring
 from permgl.engine.summary import summarise
-from permgl.errors import PermglError, printable
 from permgl.metrics import registry
 from permgl.metrics.scorers import Opaque
-from permgl.parallel.threads import BLOCK, ordered_map
-from permgl.parallel.workers import worker_count
-from permgl.text.phrases import find_column
+from permgl.support.errors import PermglError, printable
+from permgl.support.parallel.threads import BLOCK, ordered_map
+from permgl.support.parallel.workers import worker_count
+from permgl.support.text.phrases import find_column
 
 T = TypeVar("T", bound=Importances)
 

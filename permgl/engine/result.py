@@ -13,10 +13,10 @@ from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS, Columns, Imp
 from permgl.analysis.study import Study
 from permgl.engine import audit, questions, study_file
 from permgl.engine.summary import no_ratio_warning
-from permgl.errors import PermglError, printable
 from permgl.options import Options, bad_option, require_whole
 from permgl.report import frames, html, json, text
-from permgl.text.phrases import find_column, quoted
+from permgl.support.errors import PermglError, printable
+from permgl.support.text.phrases import find_column, quoted
 
 WORST_ROWS = 10
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from permgl.engine import questions, study_file
 from permgl.engine.result import Result
-from permgl.errors import PermglError
 from permgl.loading import load as load_problem
 from permgl.options import FROM_A_STUDY, Options
-from permgl.progress import Progress
 from permgl.sources import Saved, Source
+from permgl.support.errors import PermglError
+from permgl.support.progress import Progress
 
 
 def load(path: str | os.PathLike[str]) -> Result:

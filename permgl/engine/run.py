@@ -34,15 +34,15 @@ from permgl.engine.result import Result
 from permgl.engine.scoring import Scoring
 from permgl.engine.summary import summarise
 from permgl.engine.trials import Trials
-from permgl.errors import PermglError
-from permgl.limits import require_memory
 from permgl.metrics.base import Truth
 from permgl.models.predictor import Predictor
 from permgl.models.responses import PREDICT
 from permgl.options import Options
-from permgl.parallel.workers import Workers
-from permgl.progress import Progress, silent
-from permgl.text.phrases import find_column
+from permgl.support.errors import PermglError
+from permgl.support.limits import require_memory
+from permgl.support.parallel.workers import Workers
+from permgl.support.progress import Progress, silent
+from permgl.support.text.phrases import find_column
 
 # Is told of each feature under the first metric, as soon as its drops are known.
 Finished = Callable[[Early], None]

@@ -9,11 +9,11 @@ from permgl.analysis.intervals import Design
 from permgl.analysis.misses import Misses, miss_methods, miss_rule
 from permgl.data import structured
 from permgl.data.problem import Problem
-from permgl.errors import PermglError, printable
 from permgl.metrics import change, registry
 from permgl.metrics.base import Metric, RowMetric, Truth
 from permgl.metrics.scorers import Opaque
 from permgl.models.responses import PROBA, Responses
+from permgl.support.errors import PermglError, printable
 
 DOMINANT_SHARE = 0.9  # of one class, from which accuracy hardly moves whatever the model does
 

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from permgl import writing
 from permgl.analysis.curves import Effect
 from permgl.analysis.importances import MOST_REGIONS, Importances
 from permgl.analysis.origin import Origin
@@ -19,14 +18,15 @@ from permgl.analysis.verdicts import Allowance
 from permgl.data.problem import Fold, Problem
 from permgl.data.remarks import Cure
 from permgl.engine.questions import Regions, trace_of
-from permgl.errors import PermglError, printable
 from permgl.metrics import saved
 from permgl.report import charting, json_reader
 from permgl.sources import STUDY_SUFFIX
 from permgl.store import archive
 from permgl.store.values import Decoder, Encoder
-from permgl.text.matching import match_names
-from permgl.text.phrases import counted, find_column, listed, quoted
+from permgl.support import writing
+from permgl.support.errors import PermglError, printable
+from permgl.support.text.matching import match_names
+from permgl.support.text.phrases import counted, find_column, listed, quoted
 from permgl.version import __version__
 
 T = TypeVar("T", bound=Importances)

@@ -10,8 +10,8 @@ from permgl.analysis.importances import Importances
 from permgl.analysis.verdicts import NO_ROW_LOSS, UNCHANGED, Allowance, verdicts
 from permgl.engine.collectors.scores import Scores
 from permgl.engine.scoring import Scoring
-from permgl.errors import printable
-from permgl.text.phrases import listed
+from permgl.support.errors import printable
+from permgl.support.text.phrases import listed
 
 T = TypeVar("T", bound=Importances)
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from permgl.engine.collectors.base import Batch, Collector, methods_of
 from permgl.engine.evaluators.base import Evaluator, Job, Shuffle, only, width_of
-from permgl.kernels.loops import keep_freed_memory
 from permgl.models.predictor import Predictor
 from permgl.models.responses import Responses
-from permgl.parallel.threads import BLOCK, spans
-from permgl.progress import Progress
+from permgl.support.kernels.loops import keep_freed_memory
+from permgl.support.parallel.threads import BLOCK, spans
+from permgl.support.progress import Progress
 
 PIECE_VALUES = 1 << 22  # responses that an evaluator hands over at a time
 _WORKING_BYTES = 1 << 29  # for the row-sized arrays of all the scoring threads together

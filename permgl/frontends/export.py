@@ -10,7 +10,7 @@ from permgl.frontends.platform import system
 from permgl.report.chart.comparison import comparison_svg
 from permgl.report.chart.light import in_light_colours
 from permgl.report.charting import result_svg
-from permgl.writing import checked, replacing, save_text
+from permgl.support.writing import checked, replacing, save_text
 
 if TYPE_CHECKING:
     from PyQt6.QtGui import QImage

@@ -5,10 +5,10 @@ from typing import Any
 import glfw
 from vispy import app
 
-from permgl.errors import PermglError
 from permgl.frontends.live import Live
 from permgl.frontends.session import Session
 from permgl.scene.canvas import REFERENCE_SIZE, Scene
+from permgl.support.errors import PermglError
 
 INTERRUPTIBLE = 0.5  # Python sees a Ctrl-C only once glfw stops waiting
 

@@ -8,8 +8,8 @@ from threading import Lock, Thread
 from time import monotonic
 from typing import Any
 
-from permgl.errors import PermglError
-from permgl.progress import Cancelled, Progress
+from permgl.support.errors import PermglError
+from permgl.support.progress import Cancelled, Progress
 
 _SETTLING = 1.0  # seconds of progress, from which its pace is trusted
 

@@ -6,11 +6,11 @@ from importlib import import_module
 from threading import current_thread, main_thread
 from typing import Any
 
-from permgl.errors import PermglError
 from permgl.frontends.notebook import cell
 from permgl.frontends.platform import system
 from permgl.options import Options
 from permgl.sources import Saved, Source
+from permgl.support.errors import PermglError
 
 
 def show(source: Source | Callable[[], Source], options: Options, window: str = "qt") -> Any:

@@ -8,16 +8,16 @@ from typing import Any
 from permgl.data.problem import Problem
 from permgl.engine.result import Result
 from permgl.engine.run import Finished, run
-from permgl.errors import PermglError
 from permgl.loading import load
 from permgl.metrics.offers import on_offer
 from permgl.options import Options
 from permgl.playback.cloud import Cloud
 from permgl.playback.replay import Replay
-from permgl.progress import Progress
 from permgl.report import charting
 from permgl.scene.supply import warm_up
 from permgl.sources import Saved, Source
+from permgl.support.errors import PermglError
+from permgl.support.progress import Progress
 
 RESCORING = frozenset({"metric", "ratio"})  # the options that need no call to the model
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from permgl.analysis.importances import Early
 from permgl.data.remarks import Cure
-from permgl.errors import PermglError
 from permgl.frontends.changes import changed_request, refusal
 from permgl.frontends.jobs import Jobs
 from permgl.frontends.run_request import RESCORING, Run, changed, compute
@@ -24,9 +23,10 @@ from permgl.playback.picking import Selection, Subset
 from permgl.playback.player import Player
 from permgl.playback.replay import Trial
 from permgl.presets import PRESETS
-from permgl.progress import Progress
 from permgl.scene.picture import Picture, default_axes
 from permgl.sources import Demo, Files, Source
+from permgl.support.errors import PermglError
+from permgl.support.progress import Progress
 
 
 class Session:

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from permgl.errors import PermglError, printable
 from permgl.io.file_table import FileTable, find_targets
-from permgl.limits import require_room_to_read, require_shape
 from permgl.sources import Files
-from permgl.text.matching import match_names
+from permgl.support.errors import PermglError, printable
+from permgl.support.limits import require_room_to_read, require_shape
+from permgl.support.text.matching import match_names
 
 _FORMATS = {".feather": "ipc", ".arrow": "ipc", ".ipc": "ipc", ".orc": "orc"}
 _STREAM = b"\xff" * 4  # starts Arrow's streaming form, in which Hugging Face saves its tables

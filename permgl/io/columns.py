@@ -3,12 +3,12 @@
 from typing import Any
 
 from permgl.data.remarks import Remarks
-from permgl.errors import PermglError
 from permgl.io.file_table import FileTable
 from permgl.io.header import is_unnamed
 from permgl.sources import Files
+from permgl.support.errors import PermglError
+from permgl.support.text.phrases import find_column, listing, quoted
 from permgl.tables import Table
-from permgl.text.phrases import find_column, listing, quoted
 
 _INDEX_NAMES = ("index", "level_0", "__index_level_0__")
 

@@ -11,9 +11,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from permgl.errors import PermglError, printable
-from permgl.limits import MAX_LINE_BYTES
-from permgl.text.phrases import counted, listing
+from permgl.support.errors import PermglError, printable
+from permgl.support.limits import MAX_LINE_BYTES
+from permgl.support.text.phrases import counted, listing
 
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip", ".tar", ".tgz")
 

@@ -13,16 +13,16 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from permgl.errors import PermglError, printable
 from permgl.io.compression import is_compressed, open_bytes
 from permgl.io.csv_head import CsvHead, open_text, split
 from permgl.io.file_table import FileTable, find_targets
 from permgl.io.header import Rows
 from permgl.io.numbers import PANDAS_BLANKS, proven_mark
-from permgl.limits import MAX_ROWS, require_room_to_read
 from permgl.sources import Files
-from permgl.text.matching import match_names
-from permgl.text.phrases import quoted
+from permgl.support.errors import PermglError, printable
+from permgl.support.limits import MAX_ROWS, require_room_to_read
+from permgl.support.text.matching import match_names
+from permgl.support.text.phrases import quoted
 
 _BLOCK_BYTES = 1 << 18
 _SAMPLED_CELLS = 2000

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from permgl.errors import PermglError, printable
 from permgl.io.compression import line_too_long, open_bytes
 from permgl.io.header import HEAD_ROWS, Header, Rows, header_row, holds
-from permgl.limits import MAX_LINE_BYTES, require_shape
 from permgl.sources import Files
+from permgl.support.errors import PermglError, printable
+from permgl.support.limits import MAX_LINE_BYTES, require_shape
 
 _SEPARATORS = ",;\t|"
 _ENOUGH_CHARACTERS, _FEWEST_LINES = 100_000, 8

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from permgl.data.remarks import Remarks
-from permgl.errors import PermglError
 from permgl.io import text_columns
 from permgl.io.columns import feature_names
 from permgl.io.file_table import FileTable
 from permgl.io.text_columns import TextColumn
 from permgl.sources import Files
-from permgl.text.phrases import listing
+from permgl.support.errors import PermglError
+from permgl.support.text.phrases import listing
 
 
 def default_columns(source: Files, file: FileTable, remarks: Remarks) -> Any:

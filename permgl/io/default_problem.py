@@ -18,12 +18,12 @@ from permgl.io.default_columns import default_columns
 from permgl.io.file_table import FileTable
 from permgl.io.missing import without_sentinels
 from permgl.io.nonfinite import warn_of_infinity
-from permgl.limits import require_memory
-from permgl.parallel.fits import fit_each
-from permgl.progress import Progress
 from permgl.sources import Files
+from permgl.support.limits import require_memory
+from permgl.support.parallel.fits import fit_each
+from permgl.support.progress import Progress
+from permgl.support.text.phrases import quoted
 from permgl.tables import Table
-from permgl.text.phrases import quoted
 
 SMALL = 2000  # independent rows or units, up to which a quarter of them is too few to judge on
 _MOST_FOLDED_ROWS = 50_000  # past which five fits take too long to be the default

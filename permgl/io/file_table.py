@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from permgl.errors import PermglError, printable
-from permgl.limits import require_shape
 from permgl.options import name_list
 from permgl.sources import Files
-from permgl.text.matching import match_names
-from permgl.text.phrases import quoted, suggestion
+from permgl.support.errors import PermglError, printable
+from permgl.support.limits import require_shape
+from permgl.support.text.matching import match_names
+from permgl.support.text.phrases import quoted, suggestion
 
 
 @dataclass(frozen=True, eq=False)

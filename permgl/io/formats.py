@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from permgl.errors import PermglError, printable
 from permgl.io import arrow, csv, json, statistical, workbooks
 from permgl.io.compression import COMPRESSED, inner_name, is_compressed, open_bytes
 from permgl.io.file_table import FileTable
 from permgl.sources import Files
+from permgl.support.errors import PermglError, printable
 
 
 @dataclass(frozen=True)

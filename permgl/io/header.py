@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from permgl.data.dates import is_date
-from permgl.errors import PermglError, printable
 from permgl.io.numbers import NO_NUMBER
 from permgl.sources import Files
-from permgl.text.matching import fold_name
-from permgl.text.phrases import listing
+from permgl.support.errors import PermglError, printable
+from permgl.support.text.matching import fold_name
+from permgl.support.text.phrases import listing
 
 HEAD_ROWS = 100  # in which the header is looked for
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from permgl.errors import PermglError, printable
 from permgl.io.compression import open_bytes
 from permgl.io.file_table import FileTable, find_targets
 from permgl.io.grid import grid_header, grid_table
-from permgl.limits import require_room_to_read
 from permgl.sources import Files
+from permgl.support.errors import PermglError, printable
+from permgl.support.limits import require_room_to_read
 
 _BYTES_PER_BYTE = 10  # of memory, while the values are Python objects
 

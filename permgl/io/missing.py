@@ -11,13 +11,13 @@ import pandas as pd
 from permgl.data.dates import is_iso
 from permgl.data.remarks import MISLEADS, Cure, Remark, Remarks
 from permgl.data.sentinels import find_sentinels, spelled
-from permgl.errors import PermglError
 from permgl.io.file_table import FileTable
 from permgl.io.numbers import read_numbers
 from permgl.io.text_columns import is_nested, is_text
 from permgl.sources import Files
-from permgl.text.matching import as_number, fold
-from permgl.text.phrases import counted, find_column, listing, quoted
+from permgl.support.errors import PermglError
+from permgl.support.text.matching import as_number, fold
+from permgl.support.text.phrases import counted, find_column, listing, quoted
 
 _NO_SENTINELS = "none"  # as a value of --missing
 

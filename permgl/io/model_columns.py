@@ -6,14 +6,14 @@ from typing import Any
 from permgl.data.columns import find_columns
 from permgl.data.dates import is_iso
 from permgl.data.remarks import Remarks
-from permgl.errors import PermglError
 from permgl.io import text_columns
 from permgl.io.columns import feature_names, ignored_names
 from permgl.io.file_table import FileTable
 from permgl.io.text_columns import TextColumn
 from permgl.models.schema import Schema
 from permgl.sources import Files
-from permgl.text.phrases import listing, quoted
+from permgl.support.errors import PermglError
+from permgl.support.text.phrases import listing, quoted
 
 
 def model_columns(

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from permgl.data.remarks import Remarks
-from permgl.errors import PermglError, printable
 from permgl.io.tables import require_file
 from permgl.models import Adapter
-from permgl.text.phrases import listed
+from permgl.support.errors import PermglError, printable
+from permgl.support.text.phrases import listed
 
 _PICKLES = (".joblib", ".pkl", ".pickle", ".sav")
 _OWN_FORMATS = dict.fromkeys(suffix for kind in Adapter.kinds() for suffix in kind.suffixes)

@@ -7,9 +7,9 @@ import numpy as np
 
 from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
-from permgl.errors import PermglError
 from permgl.models.responses import PREDICT
-from permgl.text.phrases import listing
+from permgl.support.errors import PermglError
+from permgl.support.text.phrases import listing
 
 
 def warn_of_infinity(X: Any, remarks: Remarks) -> list[str]:

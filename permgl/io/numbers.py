@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from permgl.errors import PermglError
-from permgl.text.matching import MISSING_WORDS
-from permgl.text.phrases import quoted
+from permgl.support.errors import PermglError
+from permgl.support.text.matching import MISSING_WORDS
+from permgl.support.text.phrases import quoted
 
 NO_NUMBER = MISSING_WORDS | {"?", "-", "–", "—", "."}
 # What pandas reads as missing, in these very spellings: "none" and "Na" are words to it.

@@ -12,7 +12,6 @@ from permgl.data.align import align
 from permgl.data.columns import require_distinct
 from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
-from permgl.errors import ModelError, PermglError
 from permgl.io import text_columns
 from permgl.io.columns import aside_columns
 from permgl.io.default_problem import default_problem
@@ -26,8 +25,9 @@ from permgl.io.tables import read_table
 from permgl.models import Adapter
 from permgl.models.refit import refit_schema
 from permgl.models.schema import Schema
-from permgl.progress import Progress
 from permgl.sources import Files, Given
+from permgl.support.errors import ModelError, PermglError
+from permgl.support.progress import Progress
 
 
 def file_problem(source: Files, progress: Progress) -> Problem:

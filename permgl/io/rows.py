@@ -6,14 +6,14 @@ import numpy as np
 
 from permgl.data.align import no_target
 from permgl.data.remarks import Remarks
-from permgl.errors import PermglError
 from permgl.io import text_columns
 from permgl.io.file_table import FileTable
 from permgl.io.numbers import NO_NUMBER, PANDAS_BLANKS
 from permgl.io.text_columns import TextColumn
 from permgl.models.schema import Schema, Task
-from permgl.text.matching import fold, match_values
-from permgl.text.phrases import counted, listing, quoted
+from permgl.support.errors import PermglError
+from permgl.support.text.matching import fold, match_values
+from permgl.support.text.phrases import counted, listing, quoted
 
 _MOST_FOOTER_LINES = 10
 _TOTALS = frozenset({"total", "totals", "total:", "grand total", "sum", "average", "mean"})

@@ -9,8 +9,8 @@ from pandas.api.types import infer_dtype
 
 from permgl.io.file_table import FileTable, find_targets
 from permgl.sources import Files
-from permgl.text.matching import match_names
-from permgl.text.phrases import listing
+from permgl.support.text.matching import match_names
+from permgl.support.text.phrases import listing
 
 _XPORT_ZERO = 2.0**-260  # what pandas makes of a zero in a SAS transport file
 

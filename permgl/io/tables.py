@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from permgl.errors import PermglError, printable
 from permgl.io import workbooks
 from permgl.io.file_table import FileTable
 from permgl.io.formats import FORMAT_OPTIONS, WORKBOOK, Format, format_of
-from permgl.limits import require_room_to_read, require_shape
 from permgl.sources import Files
+from permgl.support.errors import PermglError, printable
+from permgl.support.limits import require_room_to_read, require_shape
 
 
 class Preview(NamedTuple):

@@ -12,10 +12,10 @@ from pandas.api.types import infer_dtype
 
 from permgl.data.dates import is_date, read_dates
 from permgl.data.remarks import Remarks
-from permgl.errors import PermglError
 from permgl.io.numbers import NO_NUMBER, PANDAS_BLANKS, read_numbers
-from permgl.text.matching import fold
-from permgl.text.phrases import counted, quoted
+from permgl.support.errors import PermglError
+from permgl.support.text.matching import fold
+from permgl.support.text.phrases import counted, quoted
 
 MOSTLY = 0.9  # of the filled cells; a column with this many numbers is one of numbers
 

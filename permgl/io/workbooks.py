@@ -11,14 +11,14 @@ from typing import Any
 from xml.etree import ElementTree
 
 from permgl.data.remarks import Remark
-from permgl.errors import PermglError, printable
 from permgl.io.file_table import FileTable, match_targets
 from permgl.io.grid import Grid, grid_header, grid_table
 from permgl.io.header import HEAD_ROWS, Header
-from permgl.limits import MAX_EMPTY_CELLS, require_room_to_read
 from permgl.sources import Files
-from permgl.text.matching import match_names
-from permgl.text.phrases import listing, quoted
+from permgl.support.errors import PermglError, printable
+from permgl.support.limits import MAX_EMPTY_CELLS, require_room_to_read
+from permgl.support.text.matching import match_names
+from permgl.support.text.phrases import listing, quoted
 
 _BYTES_PER_XML_BYTE = 3  # of memory, while a sheet's cells are Python objects
 _DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]+)(\d+)"')

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from permgl.errors import PermglError
 from permgl.models.responses import CLASS_INDEX, DECISION, METHODS, PREDICT, PROBA, Responses
-from permgl.parallel.threads import spans
+from permgl.support.errors import PermglError
+from permgl.support.parallel.threads import spans
 
 
 @dataclass(frozen=True, eq=False)

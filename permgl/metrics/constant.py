@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from permgl.errors import PermglError
 from permgl.metrics.base import Metric
 from permgl.metrics.labels import AllRight
 from permgl.models.responses import CLASS_INDEX, DECISION, PREDICT, Responses
-from permgl.parallel.threads import evenly
+from permgl.support.errors import PermglError
+from permgl.support.parallel.threads import evenly
 
 _SAMPLED_ROWS = 10_000  # enough to find the commonest row of labels
 

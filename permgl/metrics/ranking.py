@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from permgl.kernels.loops import misplaced, tied_runs
 from permgl.metrics.base import Metric, RowMetric, Truth
 from permgl.models.responses import PROBA, Responses
+from permgl.support.kernels.loops import misplaced, tied_runs
 
 
 def second_class_scores(responses: Responses, method: str) -> np.ndarray:

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from permgl.errors import PermglError, printable
 from permgl.metrics import change, labels, probabilities, ranking, regression
 from permgl.metrics.base import Metric, RowMetric, Truth
 from permgl.metrics.folds import FoldMean, RowFoldMean
 from permgl.metrics.saved import scorer_name
 from permgl.metrics.scorers import Opaque, Replayed, Scorer, blank_estimator
 from permgl.models.responses import PREDICT, PROBA, Responses
+from permgl.support.errors import PermglError, printable
 
 _WORDS = {"r2": "R²", "d2": "D²", "f1": "F1", "roc": "ROC", "auc": "AUC", "brier": "Brier"}
 _WORDS |= {"ovr": "(one vs rest)", "ovo": "(one vs one)", "neg": "negative", "jaccard": "Jaccard"}

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from permgl.errors import PermglError
 from permgl.metrics.base import Metric, RowMetric, Truth
 from permgl.models.responses import PREDICT, Responses
+from permgl.support.errors import PermglError
 
 
 def errors(truth: Truth, responses: Responses) -> np.ndarray:

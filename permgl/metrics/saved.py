@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from permgl.errors import PermglError
+from permgl.support.errors import PermglError
 
 _ENDINGS = "_score", "_error", "_loss", "_deviance", "_corrcoef"  # of scikit-learn's metrics
 

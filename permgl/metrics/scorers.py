@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from permgl.errors import ModelError
 from permgl.metrics.base import Metric, Truth
 from permgl.models.responses import Responses
 from permgl.models.stand_in import StandIn
+from permgl.support.errors import ModelError
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from permgl.errors import ModelError, PermglError, printable
 from permgl.models.bundles import predicts, way_out
 from permgl.models.responses import DECISION, METHODS, PREDICT, PROBA, Responses
 from permgl.models.schema import Origins, Purpose, Schema, Task
 from permgl.models.structures import Structure, Unsupported
+from permgl.support.errors import ModelError, PermglError, printable
 from permgl.tables import Table
 
 # By the type that scikit-learn's tags give.

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from permgl.errors import printable
 from permgl.models.responses import PREDICT
-from permgl.text.phrases import listing
+from permgl.support.errors import printable
+from permgl.support.text.phrases import listing
 
 
 def predicts(model: Any) -> bool:

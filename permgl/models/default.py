@@ -20,11 +20,11 @@ from sklearn.preprocessing import (
     TargetEncoder,
 )
 
-from permgl.errors import PermglError
 from permgl.models.schema import Task
-from permgl.parallel.threads import single_openmp
-from permgl.text.matching import fold_name
-from permgl.text.phrases import quoted
+from permgl.support.errors import PermglError
+from permgl.support.parallel.threads import single_openmp
+from permgl.support.text.matching import fold_name
+from permgl.support.text.phrases import quoted
 
 MIN_ROWS = 8
 MAX_CLASSES = 100

@@ -7,13 +7,13 @@ from typing import Any, cast
 
 import numpy as np
 
-from permgl.errors import PermglError
 from permgl.models import links
 from permgl.models.boosters import EXP, PROBABILITIES, SIGMOID, BoosterAdapter
 from permgl.models.ensemble import Ensemble, Nodes, Reading, category_codes, set_bits
 from permgl.models.responses import DECISION, PREDICT, PROBA
 from permgl.models.schema import Levels, Origins, Schema
 from permgl.models.structures import Head, Link, Unsupported
+from permgl.support.errors import PermglError
 from permgl.tables import Table
 
 _LINKS: dict[str, Link] = {

@@ -62,7 +62,7 @@ def on_rows(function: Callable[[np.ndarray], np.ndarray]) -> Callable[[np.ndarra
 
 def c_exp(values: np.ndarray, out: np.ndarray) -> np.ndarray:
     """C's `exp`, in place. numpy's differs in the last bit, which can make or break a tie."""
-    from permgl.kernels import c_math
+    from permgl.support.kernels import c_math
 
     c_math.exp(values.reshape(-1))
     return out

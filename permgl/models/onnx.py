@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from permgl.errors import PermglError
 from permgl.models.adapter import Adapter
 from permgl.models.responses import DECISION, PREDICT, PROBA
 from permgl.models.schema import Origins, Schema, Task
+from permgl.support.errors import PermglError
+from permgl.support.text.phrases import quoted
 from permgl.tables import Table
-from permgl.text.phrases import quoted
 
 _BATCH_ROWS = 1 << 15
 _TYPES = {"float": "float32", "double": "float64", "string": "str"}  # numpy spells the rest alike

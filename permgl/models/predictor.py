@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from permgl.errors import PermglError
 from permgl.models.adapter import Adapter
 from permgl.models.links import both_classes, logistic
 from permgl.models.responses import CLASS_INDEX, DECISION, METHODS, PREDICT, PROBA, Responses
-from permgl.parallel.threads import evenly
+from permgl.support.errors import PermglError
+from permgl.support.parallel.threads import evenly
 from permgl.tables import Table
 
 _PROBED_ROWS = 1024

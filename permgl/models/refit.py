@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from permgl.errors import ModelError, PermglError
 from permgl.models.adapter import Adapter
 from permgl.models.schema import Schema
+from permgl.support.errors import ModelError, PermglError
 
 
 class Refit:

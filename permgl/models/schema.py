@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from permgl.text.matching import is_missing
+from permgl.support.text.matching import is_missing
 
 Task = Literal["classification", "regression"]
 # What a model is for, where that is neither to predict the target's labels nor its amounts.

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from permgl.errors import PermglError, printable
 from permgl.models.adapter import Adapter
 from permgl.models.links import both_classes
 from permgl.models.responses import PREDICT
 from permgl.models.schema import Levels, Origins, Purpose, Schema, Task
-from permgl.parallel.threads import evenly
+from permgl.support.errors import PermglError, printable
+from permgl.support.parallel.threads import evenly
+from permgl.support.text.phrases import quoted
 from permgl.tables import Table
-from permgl.text.phrases import quoted
 
 # A column in a formula: Q("a b"), `a b`, or a name that is no function, attribute or keyword.
 _VARIABLE = re.compile(

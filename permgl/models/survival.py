@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from permgl.errors import PermglError
 from permgl.models.adapter import Adapter
 from permgl.models.library import LibraryAdapter
 from permgl.models.schema import Levels, Origins, Purpose, Schema
+from permgl.support.errors import PermglError
 
 
 class ScikitSurvivalAdapter(LibraryAdapter):

@@ -15,7 +15,7 @@ import numpy as np
 
 from permgl.models.adapter import Adapter
 from permgl.models.responses import PREDICT
-from permgl.parallel.threads import spans
+from permgl.support.parallel.threads import spans
 
 _BATCH_ROWS = 1 << 15  # bounds the memory that the hidden layers take
 _switching = threading.RLock()  # or one run might restore a mode that another has set

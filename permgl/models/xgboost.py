@@ -157,7 +157,7 @@ def _intercept(base_score: Any, channels: int, link: Link) -> np.ndarray:
     base: np.ndarray = np.full(channels, base_score, np.float32)
     if link not in (SIGMOID, EXP):
         return base
-    from permgl.kernels import c_math
+    from permgl.support.kernels import c_math
 
     base = 1 / base - 1 if link is SIGMOID else base
     c_math.log(base)

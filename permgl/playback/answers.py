@@ -8,9 +8,9 @@ import numpy as np
 from permgl.analysis.importances import Importances
 from permgl.engine import questions
 from permgl.engine.result import Result
-from permgl.errors import PermglError
 from permgl.metrics import registry
-from permgl.text.phrases import counted
+from permgl.support.errors import PermglError
+from permgl.support.text.phrases import counted
 
 AT_ONCE = 1 << 19  # predictions that a first answer comes from, so that no frame waits long
 _NO_ROWS = "The selection holds no row that can be scored, so this is for all rows."

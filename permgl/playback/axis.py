@@ -8,7 +8,7 @@ import numpy as np
 
 from permgl.playback import logarithm
 from permgl.playback.values import Values
-from permgl.text import calendar, numbers
+from permgl.support.text import calendar, numbers
 
 Tick = tuple[float, str]
 

@@ -13,8 +13,8 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from permgl.kernels.compiling import entry, step
 from permgl.playback.points import CHUNK, Snapshot
+from permgl.support.kernels.compiling import entry, step
 
 T = TypeVar("T")
 _intrinsic: Any = numba.extending.intrinsic  # its annotation lacks the hidden first argument

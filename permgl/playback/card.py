@@ -8,7 +8,7 @@ from permgl.playback import words
 from permgl.playback.cloud import Cloud
 from permgl.playback.replay import Column, Trial
 from permgl.playback.timeline import Frame
-from permgl.text.numbers import cell
+from permgl.support.text.numbers import cell
 
 MOST_VALUES = 4  # of a group's columns
 

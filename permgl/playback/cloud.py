@@ -10,7 +10,6 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from permgl.analysis.curves import Effect
-from permgl.parallel.threads import ordered_map
 from permgl.playback import ordering
 from permgl.playback.axis import Axis, project
 from permgl.playback.curve import Curve
@@ -18,6 +17,7 @@ from permgl.playback.outputs import Outputs
 from permgl.playback.points import CHUNK, Points, Rows
 from permgl.playback.recent import Recent
 from permgl.playback.replay import Column, Dummies, Output, Replay, Trial
+from permgl.support.parallel.threads import ordered_map
 
 ALL = slice(None)
 MOST_CLASSES = 5

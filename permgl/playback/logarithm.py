@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from permgl.text import numbers
+from permgl.support.text import numbers
 
 SKEWED = 0.27  # a median within this share of the way along a linear axis calls for a log one
 _MULTIPLES = ((1, 2, 5), (1, 3), (1,))  # of each power of ten, from most ticks to fewest

@@ -12,8 +12,8 @@ from permgl.playback.points import Rows
 from permgl.playback.recent import Recent, T
 from permgl.playback.replay import Replay, Trial
 from permgl.playback.values import Values
-from permgl.text.numbers import cell
-from permgl.text.phrases import quoted
+from permgl.support.text.numbers import cell
+from permgl.support.text.phrases import quoted
 
 UNCHANGED = 3  # the middle one of the seven steps from a large fall to a large rise
 PROBE = 4096  # the first rows, from which scales and defaults are settled

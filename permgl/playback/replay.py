@@ -12,11 +12,11 @@ from permgl.analysis.trace import Trace
 from permgl.data.problem import Problem
 from permgl.engine.questions import trace_of
 from permgl.engine.result import Result
-from permgl.errors import printable
 from permgl.options import Options
 from permgl.playback.values import Values
-from permgl.progress import Progress, silent
 from permgl.report.chart.names import shortened
+from permgl.support.errors import printable
+from permgl.support.progress import Progress, silent
 from permgl.tables import Table
 
 LONGEST_NAME = 235  # the width of a name in a caption, at the usual size of text

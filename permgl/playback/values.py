@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from permgl.analysis.binning import as_numbers
+from permgl.support.text.numbers import cell
 from permgl.tables.pandas import inferred
-from permgl.text.numbers import cell
 
 
 @dataclass(frozen=True, eq=False)

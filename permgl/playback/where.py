@@ -12,15 +12,15 @@ from permgl.analysis.segments import segments_of
 from permgl.analysis.study import Study
 from permgl.engine import questions
 from permgl.engine.result import Result
-from permgl.errors import PermglError, printable
 from permgl.playback.picking import Subset
 from permgl.playback.replay import Replay
-from permgl.progress import Progress
 from permgl.report import charting
 from permgl.report.chart.bars import UNCERTAIN, Bar, Chart
 from permgl.report.text import measure_of
-from permgl.text.numbers import cell, short
-from permgl.text.phrases import counted
+from permgl.support.errors import PermglError, printable
+from permgl.support.progress import Progress
+from permgl.support.text.numbers import cell, short
+from permgl.support.text.phrases import counted
 
 WORST_ROWS = 20
 _MANY = 13  # segments, past which they are listed by size and not in their own order

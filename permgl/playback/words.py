@@ -9,7 +9,7 @@ from permgl.playback.cloud import Cloud
 from permgl.playback.replay import Column, Output, Replay, Trial
 from permgl.playback.timeline import Frame
 from permgl.report.captions import conclusion
-from permgl.text.numbers import short
+from permgl.support.text.numbers import short
 
 METHOD = (
     "Shuffling one feature cuts its link to the target. The further the score falls, the more "

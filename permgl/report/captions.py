@@ -7,10 +7,10 @@ import numpy as np
 
 from permgl.analysis.curves import FLAT, HIGHEST, MISSING, OTHER, PREDICTION, Effect
 from permgl.analysis.importances import Columns, Importances
-from permgl.errors import printable
 from permgl.report.text import has_constant
-from permgl.text.numbers import apart, cell, digits_apart, short
-from permgl.text.phrases import listed
+from permgl.support.errors import printable
+from permgl.support.text.numbers import apart, cell, digits_apart, short
+from permgl.support.text.phrases import listed
 
 _CLOSE = 0.75  # of the leader's importance, from which the runner-up is close behind it
 _NOTABLE_SHARE = 0.2  # of an effect, from which its interaction is worth a sentence

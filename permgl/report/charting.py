@@ -13,8 +13,8 @@ from permgl.report.chart import draw
 from permgl.report.chart.bars import INTERVAL, UNCERTAIN, Bar, Chart, Symbol, Trend
 from permgl.report.chart.draw import WIDTH
 from permgl.report.text import has_constant, kind_of
-from permgl.text import numbers
-from permgl.text.phrases import counted
+from permgl.support.text import numbers
+from permgl.support.text.phrases import counted
 
 
 def bar(result: Importances, feature: int, effect: Effect | None = None) -> Bar:

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from permgl.analysis.comparison import SideBySide
-from permgl.errors import printable
 from permgl.report import json
 from permgl.report.text import aligned, kind_of, span
-from permgl.text.numbers import apart, number
-from permgl.text.phrases import listed
+from permgl.support.errors import printable
+from permgl.support.text.numbers import apart, number
+from permgl.support.text.phrases import listed
 
 _REAL = "*"
 _MOST_CHANGES = 3

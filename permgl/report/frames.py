@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from permgl.analysis.importances import Columns, Importances
-from permgl.errors import printable
+from permgl.support.errors import printable
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")

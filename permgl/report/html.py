@@ -9,12 +9,12 @@ from permgl.analysis.binning import FEWEST_ROWS
 from permgl.analysis.comparison import SideBySide
 from permgl.analysis.grid import Grid
 from permgl.analysis.importances import Columns, Importances
-from permgl.errors import printable
 from permgl.report import captions, sections, text
 from permgl.report import comparison as compared
 from permgl.report.chart.comparison import comparison_svg
 from permgl.report.chart.light import in_light_colours
 from permgl.report.text import GLANCE
+from permgl.support.errors import printable
 from permgl.version import __version__
 
 MOST_CURVES, CURVES_IN_SHORT, MOST_LISTED = 8, 4, 2000

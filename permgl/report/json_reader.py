@@ -11,10 +11,10 @@ import numpy as np
 
 from permgl.analysis.curves import MISSING, Effect
 from permgl.analysis.importances import Columns, Importances
-from permgl.errors import PermglError
-from permgl.limits import require_memory
 from permgl.metrics.registry import label_of
 from permgl.report.json import FORMAT
+from permgl.support.errors import PermglError
+from permgl.support.limits import require_memory
 
 T = TypeVar("T", bound=Importances)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from permgl.text.phrases import quoted
+from permgl.support.text.phrases import quoted
 
 # From the first opening quote to the last closing one, since a cell may hold quotes itself.
 _QUOTED = re.compile(r"(?<!\w)'.*'(?!\w)")

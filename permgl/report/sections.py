@@ -15,8 +15,8 @@ from permgl.report.chart.effect import effect_svg, shared_span
 from permgl.report.chart.shuffle import shuffle_svg
 from permgl.report.charting import result_svg
 from permgl.report.redaction import without_values
-from permgl.text.numbers import apart, cell, number, short
-from permgl.text.phrases import counted
+from permgl.support.text.numbers import apart, cell, number, short
+from permgl.support.text.phrases import counted
 
 FEWEST_BARS = 10
 MOST_LEVELS, FEATURES_ACROSS, MOST_WORST_ROWS = 40, 5, 200

@@ -7,8 +7,8 @@ import numpy as np
 
 from permgl.analysis.curves import Effect
 from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS, Columns, Importances
-from permgl.errors import printable
-from permgl.text.numbers import cell, number
+from permgl.support.errors import printable
+from permgl.support.text.numbers import cell, number
 
 GLANCE = 20  # features in a repr or a notebook cell
 FROM_A_SAMPLE = "These figures come from a random sample of the rows."

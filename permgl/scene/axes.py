@@ -4,12 +4,12 @@ import math
 from itertools import pairwise
 from typing import NamedTuple
 
-from permgl import theme
 from permgl.playback.axis import Axis
 from permgl.playback.view import HOME
 from permgl.report.chart import svg
 from permgl.report.chart.names import shortened
 from permgl.scene.layout import AXIS, TITLE
+from permgl.support import theme
 
 SIZE, SMALLEST = 11, 8.5  # of the lettering
 WIDEST_LABEL = 120

@@ -7,7 +7,6 @@ from typing import Any
 
 from vispy import gloo, scene
 
-from permgl import theme
 from permgl.playback.points import Points
 from permgl.playback.recent import Recent
 from permgl.playback.replay import Column, Output
@@ -25,6 +24,7 @@ from permgl.scene.sheets import Sheets
 from permgl.scene.supply import Supply
 from permgl.scene.trails import Trails
 from permgl.scene.visuals import LinesVisual, Segment
+from permgl.support import theme
 
 REFERENCE_SIZE = (1280, 720)  # at which a unit of a standalone scene is one pixel
 

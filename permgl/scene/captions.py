@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from permgl import theme
 from permgl.playback import card
 from permgl.playback.recent import Recent
 from permgl.report.chart import draw
@@ -14,6 +13,7 @@ from permgl.scene.panel import Panel
 from permgl.scene.picture import Picture
 from permgl.scene.scatter import Drawn
 from permgl.scene.sheets import Sheets
+from permgl.support import theme
 
 GAP = 8  # units between a card and what it belongs to
 

@@ -4,11 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from permgl import theme
 from permgl.playback.curve import Curve
 from permgl.scene.marks import outlined
 from permgl.scene.panel import Panel
 from permgl.scene.visuals import BandVisual, LinesVisual, Segment
+from permgl.support import theme
 
 
 class CurvePainter:

@@ -2,12 +2,12 @@
 
 from vispy import gloo
 
-from permgl import theme
 from permgl.playback.cloud import MOST_CLASSES
 from permgl.playback.points import Snapshot
 from permgl.playback.recent import Recent
 from permgl.scene.counter import Counter
 from permgl.scene.visuals import REPLACE, QuadVisual, state_colours
+from permgl.support import theme
 
 FLOOR = 0.45  # the opacity of a cell with one row
 

@@ -3,7 +3,7 @@
 import os
 import re
 
-from permgl.errors import PermglError
+from permgl.support.errors import PermglError
 
 SETTING = "PERMGL_COUNTING"
 SOFTWARE = re.compile("llvmpipe|softpipe|swiftshader|software|basic render", re.IGNORECASE)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 
-from permgl import theme
 from permgl.playback import words
 from permgl.playback.cloud import Cloud
 from permgl.playback.outputs import UNCHANGED
@@ -16,6 +15,7 @@ from permgl.scene.glyphs import SHAPED
 from permgl.scene.layout import FOOTER
 from permgl.scene.picture import Picture
 from permgl.scene.scatter import Drawn
+from permgl.support import theme
 
 Entry = tuple[str, float]  # a drawing that is centred on y = 0, and its width
 

@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from permgl import theme
 from permgl.playback.axis import Axis
 from permgl.playback.picking import Selection
 from permgl.playback.points import Points
@@ -15,6 +14,7 @@ from permgl.scene.panel import Panel
 from permgl.scene.picture import Picture
 from permgl.scene.rail import on_strip, strip_view
 from permgl.scene.visuals import Segment
+from permgl.support import theme
 
 Pixel = tuple[float, float]
 

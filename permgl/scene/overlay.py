@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from permgl import theme
 from permgl.playback import words
 from permgl.report.chart import svg
 from permgl.scene import legend
 from permgl.scene.layout import HEADER
 from permgl.scene.picture import Picture
 from permgl.scene.scatter import Drawn
+from permgl.support import theme
 
 
 def header(picture: Picture, width: float) -> str:

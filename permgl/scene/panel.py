@@ -5,9 +5,9 @@ from typing import Any
 from vispy import gloo, scene
 from vispy.geometry import Rect
 
-from permgl import theme
 from permgl.playback.view import HOME, View
 from permgl.scene.layout import Box
+from permgl.support import theme
 
 NARROWEST, WIDEST = 1e-4, 20.0  # any closer, and float32 places would show their steps
 

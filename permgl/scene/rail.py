@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from vispy import gloo
 
-from permgl import theme
 from permgl.analysis.trace import BROKEN, FIXED, RIGHT, STILL_WRONG
 from permgl.playback.bars import Bars
 from permgl.playback.cloud import Cloud
@@ -18,6 +17,7 @@ from permgl.scene.layout import Box, Layout
 from permgl.scene.panel import enter
 from permgl.scene.picture import Picture
 from permgl.scene.visuals import QuadVisual
+from permgl.support import theme
 
 STRIP = 0.42  # the share of the rail's height that the points take
 MOST_POINTS = 2_000  # more would merge into a band

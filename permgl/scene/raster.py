@@ -8,8 +8,8 @@ from PyQt6.QtCore import QCoreApplication, QRectF, Qt
 from PyQt6.QtGui import QFontDatabase, QGuiApplication, QImage, QPainter
 from PyQt6.QtSvg import QSvgRenderer
 
-from permgl import theme
 from permgl.report.chart.svg import FONTS
+from permgl.support import theme
 
 
 @cache

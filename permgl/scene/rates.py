@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from permgl import theme
 from permgl.analysis.trace import BROKEN, FIXED, STILL_WRONG
 from permgl.playback.axis import FILLED
 from permgl.playback.bars import Bars
@@ -12,6 +11,7 @@ from permgl.playback.view import View
 from permgl.report.chart import svg
 from permgl.scene.counter import Counter
 from permgl.scene.picture import Picture
+from permgl.support import theme
 
 FEWEST_ROWS = 10  # of a cell; fewer would give a rate that is mostly luck
 LABEL = (33, 15)  # units across and up

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from permgl.limits import require_memory
 from permgl.playback import binning
 from permgl.playback.cloud import Cloud
 from permgl.playback.curve import Curve
 from permgl.playback.points import Points
 from permgl.playback.recent import Ahead, Recent
 from permgl.playback.timeline import Frame
-from permgl.progress import Progress
 from permgl.scene.counter import Counter
 from permgl.scene.picture import Picture, default_axes
+from permgl.support.limits import require_memory
+from permgl.support.progress import Progress
 
 BYTES_PER_ROW = 40  # three axes in two orders, and the places and states of three trials
 

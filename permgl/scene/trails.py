@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from permgl import theme
 from permgl.playback import following
 from permgl.playback.points import Points
 from permgl.playback.recent import Recent
@@ -16,6 +15,7 @@ from permgl.scene.panel import Panel
 from permgl.scene.picture import Picture
 from permgl.scene.rail import strip_view
 from permgl.scene.visuals import LinesVisual, PointsVisual
+from permgl.support import theme
 
 # A followed row is three dots on top of each other: two rings, then its own colour. Sizes in units.
 DOTS = ((20, theme.BACKGROUND), (17, theme.TEXT), (12, None))

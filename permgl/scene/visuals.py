@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from vispy.visuals import Visual
 
-from permgl import theme
 from permgl.playback.cloud import MOST_CLASSES
 from permgl.playback.outputs import UNCHANGED
 from permgl.playback.points import Points
+from permgl.support import theme
 
 # Blending leaves the picture's own opacity alone, or the desktop would show through.
 OVER = ("src_alpha", "one_minus_src_alpha", "one", "one_minus_src_alpha")

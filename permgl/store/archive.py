@@ -13,9 +13,9 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from permgl.errors import PermglError
-from permgl.limits import require_memory
-from permgl.parallel.threads import ordered_map
+from permgl.support.errors import PermglError
+from permgl.support.limits import require_memory
+from permgl.support.parallel.threads import ordered_map
 
 DOCUMENT = "study.json"
 MOST_DOCUMENT_BYTES = 1 << 30

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from permgl.errors import printable
+from permgl.support.errors import printable
 from permgl.tables.table import Table
 
 _WITHOUT_VIEWS = {"string_view": "large_string", "binary_view": "large_binary"}

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from permgl.errors import PermglError
+from permgl.support.errors import PermglError
 from permgl.tables.codes import combined, value_codes
 
 

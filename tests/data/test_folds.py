@@ -33,8 +33,8 @@ import permgl
 from permgl import PermglError, loading
 from permgl.engine.run import run
 from permgl.options import Options
-from permgl.parallel import executor, processes
 from permgl.sources import Given
+from permgl.support.parallel import executor, processes
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(200, 3)), columns=["a", "b", "c"])

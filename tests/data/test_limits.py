@@ -9,9 +9,10 @@ import psutil
 import pytest
 from sklearn.dummy import DummyClassifier
 
-from permgl import PermglError, explain, limits
-from permgl.errors import printable
+from permgl import PermglError, explain
 from permgl.io import csv
+from permgl.support import limits
+from permgl.support.errors import printable
 
 
 def test_limits_refuse_before_the_table_is_read(loans, load, monkeypatch):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from permgl.engine.permutations.plain import Permutations, stream
-from permgl.errors import PermglError
+from permgl.support.errors import PermglError
 
 MSE = ("neg_mean_squared_error",)
 

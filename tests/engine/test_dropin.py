@@ -21,7 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from permgl.engine.dropin import permutation_importance
-from permgl.errors import PermglError
+from permgl.support.errors import PermglError
 
 
 def test_scikit_learns_own_tests_pass(tmp_path):

@@ -12,13 +12,13 @@ from threadpoolctl import threadpool_info
 
 from permgl.data.problem import Problem
 from permgl.engine.run import run
-from permgl.errors import PermglError
 from permgl.loading import load
 from permgl.models import Adapter
 from permgl.options import Options
-from permgl.parallel import executor as cluster
-from permgl.progress import Cancelled
 from permgl.sources import Demo
+from permgl.support.errors import PermglError
+from permgl.support.parallel import executor as cluster
+from permgl.support.progress import Cancelled
 from permgl.tables import Table
 
 MSE = ("neg_mean_squared_error",)

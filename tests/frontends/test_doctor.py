@@ -3,8 +3,8 @@ from importlib import metadata
 
 import pytest
 
-from permgl.errors import PermglError
 from permgl.frontends.platform import doctor, libraries, system
+from permgl.support.errors import PermglError
 
 
 @pytest.fixture

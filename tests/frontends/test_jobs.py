@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from permgl.errors import PermglError
 from permgl.frontends.jobs import Jobs
+from permgl.support.errors import PermglError
 
 
 def answer(jobs):

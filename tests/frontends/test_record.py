@@ -10,12 +10,12 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import permgl
-from permgl import theme
 from permgl.frontends.recording.record import Clip, film, record
 from permgl.frontends.recording.worker import Film
 from permgl.options import Options
-from permgl.progress import Cancelled, silent
 from permgl.sources import Demo
+from permgl.support import theme
+from permgl.support.progress import Cancelled, silent
 
 
 @pytest.fixture(autouse=True)

@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from permgl.data.remarks import Remarks
-from permgl.errors import PermglError
 from permgl.frontends.platform import libraries, system
 from permgl.io.model_files import read_model
+from permgl.support.errors import PermglError
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="X11 and Mesa are Linux's")
 windowed = pytest.mark.skipif(not system.has_display(), reason="needs a display")

@@ -11,7 +11,7 @@ import psutil
 import pytest
 from PIL import ImageGrab
 
-from permgl import theme
+from permgl.support import theme
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="drives X11")
 

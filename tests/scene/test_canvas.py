@@ -6,7 +6,6 @@ import pytest
 from sklearn.tree import DecisionTreeRegressor
 from vispy import gloo
 
-from permgl import theme
 from permgl.loading import load
 from permgl.options import Options
 from permgl.playback.recent import Ahead
@@ -16,6 +15,7 @@ from permgl.playback.view import HOME, View
 from permgl.scene import axes, legend, marks, overlay
 from permgl.scene.scatter import Scatter
 from permgl.sources import Given
+from permgl.support import theme
 
 SIZE = (960, 540)
 LANDED = Frame(Trial(0, 0), 1, 1)

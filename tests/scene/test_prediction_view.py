@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
-from permgl import theme
 from permgl.engine.collectors import tracer
 from permgl.loading import load
 from permgl.options import Options
@@ -18,6 +17,7 @@ from permgl.playback.values import Values
 from permgl.playback.view import HOME
 from permgl.scene import axes, overlay, rates
 from permgl.sources import Demo, Given
+from permgl.support import theme
 
 SIZE = (1280, 720)
 LANDED = Frame(Trial(0, 0), 1, 1)

@@ -3,11 +3,11 @@ import pytest
 from scipy.spatial.distance import pdist
 from vispy import gloo
 
-from permgl import theme
 from permgl.playback.points import Points, Snapshot
 from permgl.playback.view import View
 from permgl.scene.density import Density
 from permgl.scene.visuals import PointsVisual
+from permgl.support import theme
 
 UNIT = View(0, 1, 0, 1)
 

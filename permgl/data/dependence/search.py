@@ -12,10 +12,10 @@ from permgl.data.dependence.sample import Sample
 from permgl.data.dependence.values import MISSING, as_codes, as_numbers
 from permgl.data.problem import Problem
 from permgl.data.target import require_same_order
-from permgl.errors import PermglError
 from permgl.sources import Given, Own
+from permgl.support.errors import PermglError
+from permgl.support.text.phrases import find_column, quoted
 from permgl.tables import Table
-from permgl.text.phrases import find_column, quoted
 
 _FEWEST_ROWS = 30  # in which anything is looked for
 

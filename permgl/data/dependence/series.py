@@ -6,7 +6,7 @@ from permgl.data.dependence.finding import Dependence
 from permgl.data.dependence.sample import Sample, beyond_chance, middle_rows
 from permgl.data.dependence.values import MISSING, words_of
 from permgl.data.remarks import MISLEADS, Cure, Remark
-from permgl.text.phrases import quoted
+from permgl.support.text.phrases import quoted
 
 _DATE_WORDS = {"date", "datetime", "timestamp"}
 _TIME_WORDS = {*_DATE_WORDS, *words_of("t ts dt ds time day days week month quarter year yr")}

@@ -14,7 +14,7 @@ from permgl.data.dependence.sample import Sample, beyond_chance
 from permgl.data.dependence.series import FEWEST_TIMES, concerns_time
 from permgl.data.dependence.values import MISSING, as_codes, count_repeats, row_hashes, words_of
 from permgl.data.remarks import MISLEADS, Cure, Remark
-from permgl.text.phrases import quoted
+from permgl.support.text.phrases import quoted
 
 _KEY_WORDS = {"id", "uuid", "guid", "key"}
 _UNIT_WORDS = set(

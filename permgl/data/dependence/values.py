@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from permgl.errors import PermglError
+from permgl.support.errors import PermglError
 
 Kind = Literal["number", "label", "date"]
 

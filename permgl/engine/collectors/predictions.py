@@ -14,7 +14,7 @@ from permgl.engine.features import Feature
 from permgl.engine.scoring import Scoring
 from permgl.models.links import logistic
 from permgl.models.responses import CLASS_INDEX, DECISION, PREDICT, PROBA, Responses, of_rows
-from permgl.parallel.threads import BLOCK, evenly, in_background
+from permgl.support.parallel.threads import BLOCK, evenly, in_background
 
 # The same on every machine, so that a later question gets the same answer on each.
 BUDGET_BYTES = 1 << 26

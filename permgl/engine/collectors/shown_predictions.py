@@ -9,10 +9,10 @@ from permgl.analysis.scale import curve_classes
 from permgl.engine.collectors.base import Batch, Collector
 from permgl.engine.evaluators.base import only
 from permgl.engine.scoring import Scoring
-from permgl.kernels.loops import gather
 from permgl.models.links import logistic
 from permgl.models.responses import DECISION, PREDICT, PROBA, Responses, of_rows
-from permgl.parallel.threads import spans
+from permgl.support.kernels.loops import gather
+from permgl.support.parallel.threads import spans
 
 _FEWEST_ROWS = 100
 

@@ -10,10 +10,10 @@ from permgl.engine.collectors.base import Batch, Collector
 from permgl.engine.collectors.shown_predictions import Kept, ShownPredictions
 from permgl.engine.permutations.plain import Permutations
 from permgl.engine.scoring import Scoring
-from permgl.kernels.loops import gather
-from permgl.limits import free_memory, total_memory
 from permgl.models.responses import Responses
-from permgl.parallel.threads import ordered_map
+from permgl.support.kernels.loops import gather
+from permgl.support.limits import free_memory, total_memory
+from permgl.support.parallel.threads import ordered_map
 
 MEMORY_SHARE = 0.25  # of the machine's; with 24 GiB, all 100,000,000 rows of the largest demo
 PREDICTION_BYTES = (1 << 24, 3 << 29)  # the least and the most that a trace's predictions get

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from permgl.models.responses import CLASS_INDEX, PREDICT, Responses
-from permgl.parallel.workers import Workers
+from permgl.support.parallel.workers import Workers
 
 FEWEST_TREE_WALKS, FEWEST_PREDICTIONS = 1_000_000, 5_000
 _COMPILED_VALUES, _STALLING_ROWS = 10_000_000, 1 << 21

@@ -15,7 +15,7 @@ from permgl.engine.evaluators.distinct import Pairs, new_pairs
 from permgl.engine.evaluators.whole_table import executor_for
 from permgl.models import Adapter
 from permgl.models.responses import Responses, joined
-from permgl.parallel.threads import spans
+from permgl.support.parallel.threads import spans
 from permgl.tables import Patch, Table
 
 BATCH_CELLS = 1 << 20

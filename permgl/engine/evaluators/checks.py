@@ -11,10 +11,10 @@ import numpy as np
 from permgl.engine.evaluators.base import Evaluator, Inexact, Job, Shuffle
 from permgl.engine.evaluators.batched import batch_rows
 from permgl.engine.evaluators.whole_table import shuffled_copy
-from permgl.errors import PermglError
 from permgl.models import Adapter
 from permgl.models.responses import Responses, joined, with_labels
-from permgl.parallel.threads import evenly, single_openmp, spans
+from permgl.support.errors import PermglError
+from permgl.support.parallel.threads import evenly, single_openmp, spans
 from permgl.tables import Patch, Table
 
 _CHECKED_ROWS, _CHECKED_FEATURES = 256, 8

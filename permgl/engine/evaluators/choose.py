@@ -14,7 +14,7 @@ from permgl.engine.evaluators.wrapper import WrapperEvaluator
 from permgl.models import Adapter
 from permgl.models.ensemble import Ensemble
 from permgl.models.structures import Chain, Linear, RbfMachine, SymmetricTrees, Unsupported, Wrapper
-from permgl.parallel.threads import evenly
+from permgl.support.parallel.threads import evenly
 from permgl.tables import Table
 
 FEWEST_KERNEL_TERMS = 10_000_000  # a smaller job is done by the model sooner than numba loads

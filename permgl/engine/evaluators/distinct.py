@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from permgl.parallel.threads import evenly
+from permgl.support.parallel.threads import evenly
 from permgl.tables import Table
 
 _SAMPLED_ROWS = 512

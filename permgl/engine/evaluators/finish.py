@@ -6,11 +6,11 @@ from itertools import accumulate
 import numpy as np
 
 from permgl.engine.evaluators.base import Job, Shuffle
-from permgl.kernels.loops import sides
 from permgl.models import Adapter
 from permgl.models.responses import CLASS_INDEX, PREDICT, Responses
 from permgl.models.structures import Head, Unsupported
-from permgl.parallel.threads import spans
+from permgl.support.kernels.loops import sides
+from permgl.support.parallel.threads import spans
 from permgl.tables import Patch, Table
 
 _ASKED_CELLS = 1 << 22  # of the rows that the model is asked about at a time

@@ -12,11 +12,11 @@ import numpy as np
 
 from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
 from permgl.engine.evaluators.finish import Finisher, gather_rows
-from permgl.kernels.loops import moved_scores
 from permgl.models import Adapter
 from permgl.models.responses import DECISION, PROBA, Responses
 from permgl.models.structures import Linear, Unsupported
-from permgl.parallel.threads import BLOCK, evenly, ordered_map, spans
+from permgl.support.kernels.loops import moved_scores
+from permgl.support.parallel.threads import BLOCK, evenly, ordered_map, spans
 from permgl.tables import Table
 
 _WIDEST_RANGE = 1e6  # of the largest sum to a usual score; past it the grid would be too coarse

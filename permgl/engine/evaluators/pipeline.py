@@ -17,7 +17,7 @@ from permgl.engine.evaluators.whole_table import executor_for, shuffled_copy
 from permgl.models import Adapter
 from permgl.models.responses import Responses, joined
 from permgl.models.structures import Chain
-from permgl.parallel.threads import spans
+from permgl.support.parallel.threads import spans
 from permgl.tables import Table
 
 _HELD_VALUES = 1 << 24  # of responses that wait for those of earlier shuffles

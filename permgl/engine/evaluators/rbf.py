@@ -14,11 +14,11 @@ import numpy as np
 
 from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
 from permgl.engine.evaluators.finish import Finisher
-from permgl.kernels import rbf as kernel
 from permgl.models import Adapter
 from permgl.models.responses import Responses
 from permgl.models.structures import RbfMachine, Unsupported
-from permgl.parallel.threads import spans
+from permgl.support.kernels import rbf as kernel
+from permgl.support.parallel.threads import spans
 from permgl.tables import Table
 
 _PASS_VALUES = 1 << 22  # scores of the shuffles that share one computation of the distances

@@ -13,11 +13,11 @@ import numpy as np
 
 from permgl.engine.evaluators.base import Evaluator, Inexact, Job, Shuffle, only, width_of
 from permgl.engine.evaluators.whole_table import executor_for, shuffled_copies, tasks_of
-from permgl.errors import PermglError
 from permgl.metrics.reach import Reach
 from permgl.metrics.scorers import Scorer
 from permgl.models import Adapter
 from permgl.models.responses import METHODS, Responses, joined, with_labels
+from permgl.support.errors import PermglError
 from permgl.tables import Table
 
 Scorers = Mapping[str, Scorer]  # by the key of their scores among the responses

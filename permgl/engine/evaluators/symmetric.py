@@ -14,12 +14,12 @@ import numpy as np
 from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
 from permgl.engine.evaluators.finish import Finisher, gather_rows
 from permgl.engine.evaluators.trees.cells import Numbers
-from permgl.kernels import symmetric as kernel
 from permgl.models import Adapter
 from permgl.models.ensemble import Reading
 from permgl.models.responses import Responses
 from permgl.models.structures import SymmetricTrees, Unsupported
-from permgl.parallel.threads import spans
+from permgl.support.kernels import symmetric as kernel
+from permgl.support.parallel.threads import spans
 from permgl.tables import Table
 
 _PASS_VALUES = 1 << 23  # scores of the shuffles that share one pass over the rows

@@ -11,8 +11,8 @@ import numpy as np
 from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
 from permgl.models import Adapter
 from permgl.models.responses import METHODS, Responses, joined
-from permgl.parallel.executor import Executor
-from permgl.parallel.threads import BLOCK, spans
+from permgl.support.parallel.executor import Executor
+from permgl.support.parallel.threads import BLOCK, spans
 from permgl.tables import Table
 
 # From the keys of some responses, and a function that gives X, to those responses: (rows, ...).

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from permgl.data.association import Associations, as_numbers
-from permgl.parallel.threads import spans
+from permgl.support.parallel.threads import spans
 from permgl.tables import Table
 
 MAX_FIT_ROWS = 20_000

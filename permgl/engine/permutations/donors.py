@@ -9,8 +9,8 @@ from permgl.engine.evaluators.base import Job, Shuffle
 from permgl.engine.features import Feature
 from permgl.engine.permutations.conditional import Matcher
 from permgl.engine.permutations.plain import Permutations, stream
-from permgl.parallel.threads import spans
-from permgl.progress import Progress
+from permgl.support.parallel.threads import spans
+from permgl.support.progress import Progress
 
 _CONDITIONAL_DONORS = 1 << 25  # held at a time, as each feature has its own
 

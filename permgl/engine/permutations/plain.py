@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from permgl.kernels.loops import gather, twins
-from permgl.parallel.threads import BLOCK
-from permgl.progress import Progress, silent
+from permgl.support.kernels.loops import gather, twins
+from permgl.support.parallel.threads import BLOCK
+from permgl.support.progress import Progress, silent
 
 _SHORT = 1 << 24  # donors, which take under a fifth of a second to draw
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from permgl.errors import PermglError, printable
 from permgl.frontends.platform import system
-from permgl.meter import meter
 from permgl.options import Options
 from permgl.sources import Source
+from permgl.support.errors import PermglError, printable
+from permgl.support.meter import meter
 
 LARGEST_CLIP = 20 << 20  # bytes; the notebook's own file takes in the whole clip
 

@@ -4,9 +4,9 @@ import platform
 import textwrap
 from importlib import metadata
 
-from permgl.errors import PermglError
 from permgl.frontends.platform import system
 from permgl.scene.graphics import counts_by_shader, wanted_counting
+from permgl.support.errors import PermglError
 
 CORE = ("permgl", "numpy", "scikit-learn", "vispy", "PyQt6", "glfw", "av")
 MODES = {"qt": "Qt window", "glfw": "glfw window", "record": "Recording", "svg": "Chart as PNG"}

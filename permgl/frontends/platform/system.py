@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
-from permgl.errors import PermglError, printable
 from permgl.frontends.platform import libraries
+from permgl.support.errors import PermglError, printable
 
 PROBE = Path(__file__).with_name("probe.py")
 PROBE_SECONDS = 30

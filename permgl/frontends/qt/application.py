@@ -8,10 +8,10 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QSurfaceFormat
 from PyQt6.QtWidgets import QApplication
 
-from permgl.errors import PermglError
 from permgl.frontends.qt.window import MainWindow
 from permgl.frontends.session import Session
 from permgl.scene.raster import prepare_fonts
+from permgl.support.errors import PermglError
 
 _open_windows: set[MainWindow] = set()  # in a notebook nothing else keeps them alive
 

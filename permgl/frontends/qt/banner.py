@@ -6,12 +6,12 @@ from functools import partial
 from PyQt6.QtWidgets import QFrame, QPushButton
 
 from permgl.data.remarks import Cure, Remark, in_plain_words, most_serious_first
-from permgl.errors import printable
 from permgl.frontends.qt import style
 from permgl.frontends.qt.controls import allow
 from permgl.frontends.qt.widgets import button, label, row
 from permgl.frontends.session import Session
 from permgl.report.chart.svg import elide
+from permgl.support.errors import printable
 
 MOST_CURES = 2
 

@@ -7,11 +7,11 @@ from PyQt6.QtCore import QEvent, Qt
 from PyQt6.QtGui import QKeyEvent
 from PyQt6.QtWidgets import QLineEdit, QWidget
 
-from permgl.errors import printable
 from permgl.frontends.qt.controls import Toggle, allow, tip_of
 from permgl.frontends.qt.widgets import Choice, button, label, row
 from permgl.frontends.session import Session
 from permgl.options import Options
+from permgl.support.errors import printable
 
 FEW = 8  # features, which need no filter
 

@@ -17,11 +17,11 @@ from PyQt6.QtGui import (
 )
 from PyQt6.QtWidgets import QAbstractScrollArea, QFrame, QScrollBar, QToolTip, QWidget
 
-from permgl.errors import printable
 from permgl.report import charting
 from permgl.report.chart import draw
 from permgl.report.chart.bars import Chart
 from permgl.scene.raster import rasterise
+from permgl.support.errors import printable
 
 Stretch = Callable[[int, int], Chart]  # gives so many bars from a first one
 

@@ -7,9 +7,9 @@ from typing import Any
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QFileDialog, QWidget
 
-from permgl import writing
-from permgl.errors import PermglError
 from permgl.frontends.qt.widgets import complain
+from permgl.support import writing
+from permgl.support.errors import PermglError
 
 
 def ask_to_open(

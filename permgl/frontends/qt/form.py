@@ -6,10 +6,10 @@ from typing import Any
 from PyQt6.QtCore import QObject, Qt, QTimer
 from PyQt6.QtWidgets import QDialog, QFormLayout, QLayout, QWidget
 
-from permgl.errors import PermglError
 from permgl.frontends.jobs import Jobs
 from permgl.frontends.qt.widgets import button, label, row
-from permgl.progress import Progress
+from permgl.support.errors import PermglError
+from permgl.support.progress import Progress
 
 
 class Form(QDialog):

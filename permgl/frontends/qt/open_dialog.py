@@ -8,13 +8,13 @@ from typing import Any
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QFormLayout, QGridLayout, QLayout, QLineEdit, QWidget
 
-from permgl import theme
-from permgl.errors import PermglError, printable
 from permgl.frontends.qt.files import ask_to_open
 from permgl.frontends.qt.form import Background, Form
 from permgl.frontends.qt.widgets import Choice, button, label, row
 from permgl.options import declared, name_list
 from permgl.sources import Files
+from permgl.support import theme
+from permgl.support.errors import PermglError, printable
 
 SEVERAL = "Several columns…"
 NO_TARGET = "None: see how far the model's predictions move"

@@ -7,7 +7,7 @@ from pathlib import Path
 from PyQt6.QtCore import QSettings
 from PyQt6.QtWidgets import QMenu, QWidget
 
-from permgl.errors import printable
+from permgl.support.errors import printable
 
 MOST = 8
 _KEY = "recent"

@@ -6,7 +6,6 @@ from pathlib import Path
 from PyQt6.QtWidgets import QMainWindow, QProgressBar, QSpinBox, QStatusBar, QWidget
 
 from permgl.clip import SECONDS
-from permgl.errors import printable
 from permgl.frontends.jobs import Jobs
 from permgl.frontends.qt.files import ask_to_save
 from permgl.frontends.qt.form import Background, Form
@@ -16,6 +15,7 @@ from permgl.playback import timeline
 from permgl.playback.replay import Replay
 from permgl.playback.view import View
 from permgl.scene.picture import Picture
+from permgl.support.errors import printable
 
 SIZES = ((854, 480), (1280, 720), (1920, 1080), (3840, 2160))
 

@@ -3,7 +3,6 @@
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QLayout
 
-from permgl.errors import printable
 from permgl.frontends import settings
 from permgl.frontends.qt.controls import Toggle, allow, tip_of
 from permgl.frontends.qt.widgets import Choice, Page, Slider, button, label, row
@@ -12,7 +11,8 @@ from permgl.options import Options
 from permgl.playback.replay import Replay
 from permgl.presets import PRESETS
 from permgl.sources import Demo
-from permgl.text.phrases import listed
+from permgl.support.errors import printable
+from permgl.support.text.phrases import listed
 
 
 class SetupPage(Page):

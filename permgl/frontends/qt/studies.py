@@ -9,10 +9,8 @@ from weakref import WeakSet
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QListWidget, QListWidgetItem, QProgressDialog, QWidget
 
-from permgl import theme
 from permgl.engine import results, study_file
 from permgl.engine.result import Result
-from permgl.errors import printable
 from permgl.frontends import export
 from permgl.frontends.live import Live
 from permgl.frontends.qt.files import ask_to_open, ask_to_save
@@ -20,6 +18,8 @@ from permgl.frontends.qt.form import Background, Form
 from permgl.frontends.qt.recent import RecentFiles
 from permgl.frontends.qt.widgets import button, complain, label, row
 from permgl.sources import STUDY_SUFFIX, Demo, Files, Saved
+from permgl.support import theme
+from permgl.support.errors import printable
 
 SLOW = 10.0  # seconds; a run that took longer is not discarded without asking
 

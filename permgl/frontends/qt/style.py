@@ -2,9 +2,9 @@
 
 from PyQt6.QtGui import QColor, QIcon, QPalette, QPixmap
 
-from permgl import theme
 from permgl.report.chart import svg
 from permgl.scene.raster import rasterise
+from permgl.support import theme
 
 SHEET = """
 * { font-family: "@FONT"; font-size: 12px; color: @TEXT; }

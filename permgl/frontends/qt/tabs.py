@@ -7,12 +7,12 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QFrame, QPlainTextEdit, QWidget
 
 from permgl.data.remarks import in_plain_words, most_serious_first
-from permgl.errors import printable
 from permgl.frontends.qt.setup_page import SetupPage
 from permgl.frontends.qt.where import HEIGHT, Where
 from permgl.frontends.qt.widgets import Choice, Page, button, column, row
 from permgl.frontends.session import Session
 from permgl.playback.replay import Replay
+from permgl.support.errors import printable
 
 
 class Tabs(QWidget):

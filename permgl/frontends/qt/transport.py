@@ -6,7 +6,6 @@ from html import escape
 
 from PyQt6.QtWidgets import QBoxLayout, QFrame, QSizePolicy, QWidget
 
-from permgl import theme
 from permgl.frontends import settings
 from permgl.frontends.qt import style
 from permgl.frontends.qt.widgets import Choice, Slider, button, column, label, row
@@ -15,7 +14,8 @@ from permgl.playback import words
 from permgl.playback.replay import Replay, Trial
 from permgl.report.chart.svg import elide
 from permgl.scene.picture import Picture
-from permgl.text.numbers import short
+from permgl.support import theme
+from permgl.support.text.numbers import short
 
 FEATURE_BUTTONS = 3
 SCRUB_STEPS = 2000

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from PyQt6.QtWidgets import QWidget
 
-from permgl import writing
 from permgl.frontends.qt.chart_view import ChartView
 from permgl.frontends.qt.files import ask_to_save
 from permgl.frontends.qt.form import Background
@@ -18,6 +17,7 @@ from permgl.playback.replay import Replay
 from permgl.playback.where import Places, Split
 from permgl.report.chart.names import shortened
 from permgl.report.frames import csv_text
+from permgl.support import writing
 
 HEIGHT = 214
 

@@ -21,7 +21,7 @@ from PyQt6.QtWidgets import (
     QWidget,
 )
 
-from permgl import theme
+from permgl.support import theme
 
 
 def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:

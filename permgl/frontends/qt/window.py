@@ -8,7 +8,6 @@ from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence, 
 from PyQt6.QtWidgets import QMainWindow, QWidget
 from vispy import app
 
-from permgl.errors import printable
 from permgl.frontends import keys
 from permgl.frontends.live import Live
 from permgl.frontends.qt import style
@@ -19,6 +18,7 @@ from permgl.frontends.qt.widgets import column, complain
 from permgl.frontends.session import Session
 from permgl.scene.canvas import Scene
 from permgl.scene.layout import SMALLEST
+from permgl.support.errors import printable
 
 SIZE = (1360, 840)
 # Qt has this event from 6.6 on.

@@ -15,17 +15,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from permgl import writing
 from permgl.clip import ClipOptions
 from permgl.engine.results import result_of
-from permgl.errors import PermglError, printable
 from permgl.frontends.platform import system
 from permgl.options import Options
 from permgl.playback.look import Look
 from permgl.playback.replay import Replay
 from permgl.playback.view import HOME, View
-from permgl.progress import Progress, silent
 from permgl.sources import Source
+from permgl.support import writing
+from permgl.support.errors import PermglError, printable
+from permgl.support.progress import Progress, silent
 
 SUFFIXES = (".mp4", ".gif", ".png")
 MOST_GIF_FPS = 50  # browsers slow a faster GIF down to a crawl

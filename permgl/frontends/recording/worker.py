@@ -16,8 +16,8 @@ from permgl.playback import timeline
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
 from permgl.playback.replay import Replay
-from permgl.progress import Progress
 from permgl.scene.picture import Picture, default_axes
+from permgl.support.progress import Progress
 
 PALETTE_FRAMES = 12
 

@@ -4,12 +4,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from permgl.errors import PermglError
 from permgl.models.adapter import Adapter
 from permgl.models.library import LibraryAdapter
 from permgl.models.schema import Origins, Schema
 from permgl.models.sklearn import columnwise, linear, pipelines, schema, svm, trees, wrappers
 from permgl.models.structures import Structure, Unsupported
+from permgl.support.errors import PermglError
 from permgl.tables import Table
 
 _READERS = {**linear.READERS, **svm.READERS, **trees.READERS, **wrappers.READERS}

@@ -7,7 +7,7 @@ import numpy as np
 from permgl.models.adapter import Adapter
 from permgl.models.schema import Levels, Origins, Schema
 from permgl.models.sklearn.wrappers import members
-from permgl.text.matching import is_missing
+from permgl.support.text.matching import is_missing
 
 _TEXT_READERS = ("CountVectorizer", "TfidfVectorizer", "HashingVectorizer")
 _FORESTS = ("RandomForest", "ExtraTrees")

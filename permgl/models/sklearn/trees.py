@@ -12,7 +12,7 @@ from permgl.models.adapter import library_of
 from permgl.models.ensemble import Ensemble, Nodes, Reading, set_bits
 from permgl.models.responses import DECISION, PREDICT, PROBA
 from permgl.models.structures import Head, Unsupported
-from permgl.parallel.threads import spans
+from permgl.support.parallel.threads import spans
 from permgl.tables import Table
 
 _TASKS = "Classifier", "Regressor"
@@ -92,7 +92,7 @@ def read_adaboost_regressor(model: Any, table: Table) -> Ensemble:
     weights = model.estimator_weights_[: len(trees)]
 
     def median(scores: np.ndarray) -> np.ndarray:
-        from permgl.kernels.median import weighted_median
+        from permgl.support.kernels.median import weighted_median
 
         return weighted_median(scores, weights)
 

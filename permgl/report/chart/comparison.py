@@ -2,7 +2,6 @@
 
 import math
 
-from permgl import theme
 from permgl.analysis.comparison import SideBySide
 from permgl.analysis.importances import Importances
 from permgl.report.chart import draw, marks, svg
@@ -10,7 +9,8 @@ from permgl.report.chart.bars import INTERVAL, UNCERTAIN, Bar, Chart, Symbol
 from permgl.report.chart.draw import AXIS, MARGIN, WIDTH
 from permgl.report.chart.names import shortened
 from permgl.report.text import kind_of
-from permgl.text import numbers
+from permgl.support import theme
+from permgl.support.text import numbers
 
 LANE, GAP = 14, 9
 COLOURS = theme.GREY, theme.ACCENT, theme.HIGHLIGHT, theme.TEAL, theme.VIOLET, theme.RED

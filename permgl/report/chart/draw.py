@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from permgl import theme
 from permgl.report.chart import marks, svg
 from permgl.report.chart.bars import Bar, Chart
 from permgl.report.chart.names import shortened
-from permgl.text import numbers
-from permgl.text.phrases import listing
+from permgl.support import theme
+from permgl.support.text import numbers
+from permgl.support.text.phrases import listing
 
 WIDTH = 680  # of a chart in a file or a page
 MARGIN, AXIS = 12, 20

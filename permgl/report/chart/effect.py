@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from permgl import theme
 from permgl.analysis.curves import HIGHEST, Effect
 from permgl.report.chart import svg
-from permgl.text import calendar, numbers
+from permgl.support import theme
+from permgl.support.text import calendar, numbers
 
 WIDTH, HEIGHT, MARGIN = 330, 176, 6
 MOST_CURVES, MOST_LEVELS = 4, 10

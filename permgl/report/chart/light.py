@@ -2,7 +2,7 @@
 
 import re
 
-from permgl import theme
+from permgl.support import theme
 
 # Users' text has its angle brackets escaped, so it is never inside a tag.
 _TAG, _COLOUR = re.compile(r"<[^>]*>"), re.compile(r"#[0-9a-f]{6}")

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from permgl import theme
 from permgl.report.chart import svg
 from permgl.report.chart.bars import Bar, Chart, Trend
+from permgl.support import theme
 
 MOST_DOTS = 100
 SPARKLINE = 34  # wide

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from permgl import theme
 from permgl.analysis.grid import Grid, Side
 from permgl.report.chart import svg
 from permgl.report.chart.effect import ticks_along
-from permgl.text import numbers
+from permgl.support import theme
+from permgl.support.text import numbers
 
 WIDTH, MARGIN, GAP, TOP, TALL = 680, 8, 18, 28, 236
 # A step of colour starts at each of these shares of misses.

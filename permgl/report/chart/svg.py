@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from html import escape
 
-from permgl import theme
-from permgl.errors import printable
+from permgl.support import theme
+from permgl.support.errors import printable
 
 FONTS = f"{theme.FONT}, Arial, sans-serif"
 

@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from permgl.engine.evaluators import batched, choose
-from permgl.errors import PermglError
+from permgl.support.errors import PermglError
 
 
 class Formula(RegressorMixin, BaseEstimator):

@@ -22,8 +22,8 @@ from permgl.engine.evaluators.trees import keys, passes
 from permgl.models import Adapter
 from permgl.models.responses import CLASS_INDEX
 from permgl.models.structures import Unsupported
-from permgl.parallel.workers import Workers
-from permgl.progress import Cancelled
+from permgl.support.parallel.workers import Workers
+from permgl.support.progress import Cancelled
 from permgl.tables import Table
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")

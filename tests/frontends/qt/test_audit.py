@@ -12,11 +12,11 @@ from PyQt6.QtTest import QTest
 from sklearn.linear_model import LogisticRegression
 
 from permgl.frontends import run_request
-from permgl.limits import MAX_REPEATS
 from permgl.options import Options, declaration
 from permgl.playback.picking import Selection
 from permgl.playback.view import View
 from permgl.sources import Files, Given
+from permgl.support.limits import MAX_REPEATS
 
 
 class Counted:

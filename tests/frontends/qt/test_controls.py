@@ -10,11 +10,11 @@ from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import QApplication
 from sklearn.linear_model import LinearRegression
 
-from permgl import theme
 from permgl.playback.recent import Ahead
 from permgl.playback.replay import Trial
 from permgl.playback.view import HOME
 from permgl.sources import Demo, Given
+from permgl.support import theme
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 

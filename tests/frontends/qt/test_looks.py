@@ -3,12 +3,12 @@ from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtTest import QTest
 from sklearn.linear_model import LogisticRegression
 
-from permgl import theme
 from permgl.playback.look import Look
 from permgl.playback.picking import Selection
 from permgl.playback.replay import Output
 from permgl.playback.view import HOME, View
 from permgl.sources import Demo, Given
+from permgl.support import theme
 
 
 def press(app, *keys):

@@ -19,7 +19,7 @@ from permgl.frontends.qt.recorder import RecordDialog
 from permgl.playback import timeline
 from permgl.playback.view import View
 from permgl.sources import Demo, Files
-from permgl.theme import TEAL
+from permgl.support.theme import TEAL
 
 
 def pick(app, text):

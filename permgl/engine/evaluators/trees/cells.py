@@ -6,7 +6,7 @@ import numpy as np
 
 from permgl.models.ensemble import Reading
 from permgl.models.structures import Unsupported
-from permgl.parallel.threads import spans
+from permgl.support.parallel.threads import spans
 from permgl.tables import Table
 
 _LARGEST = np.finfo(np.float32).max

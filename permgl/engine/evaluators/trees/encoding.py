@@ -9,7 +9,7 @@ from permgl.engine.evaluators.trees.forest import (
     OTHER_LEVEL,
     Slots,
 )
-from permgl.kernels.compiling import at, entry, step
+from permgl.support.kernels.compiling import at, entry, step
 
 LOWEST_KEY, HIGHEST_KEY = -(2**31), 2**31 - 1
 MISSING_KEYS = LOWEST_KEY, HIGHEST_KEY, MISSING_LEVEL  # by the kind of slot

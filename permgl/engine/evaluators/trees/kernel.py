@@ -38,7 +38,7 @@ from permgl.engine.evaluators.trees.forest import (
     Scratch,
 )
 from permgl.engine.evaluators.trees.vectors import add_to_2, add_to_8, greater_mask
-from permgl.kernels.compiling import at, entry, inline, step, wide
+from permgl.support.kernels.compiling import at, entry, inline, step, wide
 
 # A walker is one integer: its node, its row in the block, its group and the mask of its trials.
 NODE, ROW, GROUP = 36, 28, 16

@@ -5,7 +5,7 @@ import numpy as np
 from permgl.engine.evaluators.trees.cells import Numbers
 from permgl.engine.evaluators.trees.encoding import encode
 from permgl.engine.evaluators.trees.forest import Slots
-from permgl.parallel.workers import Workers
+from permgl.support.parallel.workers import Workers
 
 KEPT_BYTES = 1 << 28  # more keys than this are not kept, but made again in each pass
 CHUNK_ROWS, CHUNK_CELLS = 1 << 13, 1 << 20  # the most that a thread takes at a time

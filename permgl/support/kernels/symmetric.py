@@ -1,0 +1,113 @@
+"""The loops of the shortcut for symmetric trees. Importing this loads numba.
+
+A cell is given as its *bin*: how many of its column's borders it exceeds. The inner loops run along
+a block of rows, and the leaves lie on a grid where their sums and differences are exact.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from permgl.support.kernels.compiling import at, entry, step
+
+BLOCK = 256  # rows
+
+
+class Splits(NamedTuple):
+    """Every tree's splits, end to end. A tree's n-th split sets bit n of the row's leaf."""
+
+    first: np.ndarray  # (trees + 1,)
+    column: np.ndarray  # (splits,)
+    border: np.ndarray  # uint16 (splits,): a greater bin sets the bit
+    first_leaf: np.ndarray  # (trees,)
+    leaves: np.ndarray  # float64 (channels, leaves)
+
+
+class Steps(NamedTuple):
+    """The same splits by column and then by border: what changes as a value rises past each."""
+
+    first: np.ndarray  # (columns + 1,)
+    border: np.ndarray  # (splits,)
+    tree: np.ndarray
+    kept: np.ndarray  # the bits of the tree's splits on other columns
+    before: np.ndarray  # the bits of this column that are set just below the split
+    after: np.ndarray  # and just above it
+
+
+@entry
+def add_leaves(
+    splits: Splits, trees: np.ndarray, bins: np.ndarray, leaf: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add some trees to `sums`, (channels, rows). `bins` is (columns, rows), `leaf` scratch."""
+    for start in range(0, bins.shape[1], BLOCK):
+        for tree in trees:
+            _find_leaves(splits, tree, bins, start, leaf)
+            for channel in range(len(sums)):
+                values = splits.leaves[channel, splits.first_leaf[tree] :]
+                out = sums[channel, start : start + BLOCK]
+                for row in range(len(out)):
+                    out[row] += values[at(leaf[row])]
+
+
+@entry
+def changes(
+    splits: Splits,
+    steps: Steps,
+    bins: np.ndarray,
+    columns: np.ndarray,
+    given: np.ndarray,
+    leaf: np.ndarray,
+    curve: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Fill `out`, (channels, trials, rows), with how far each row's sum moves in each trial.
+
+    In trial t, the rows get the bins `given[t]` in `columns[t]`. `leaf`, (trees, BLOCK), and
+    `curve`, (bins, BLOCK), are scratch.
+    """
+    for start in range(0, bins.shape[1], BLOCK):
+        rows = slice(start, start + BLOCK)
+        for tree in range(len(leaf)):
+            _find_leaves(splits, tree, bins, start, leaf[tree])
+        for channel in range(len(out)):
+            for trial, column in enumerate(columns):
+                own, new, moved = bins[column, rows], given[trial, rows], out[channel, trial, rows]
+                if trial == 0 or column != columns[trial - 1]:
+                    _fill_curve(splits, steps, channel, column, leaf, len(own), curve)
+                for row in range(len(own)):
+                    moved[row] = curve[at(new[row]), row] - curve[at(own[row]), row]
+
+
+@step
+def _find_leaves(splits: Splits, tree: int, bins: np.ndarray, start: int, leaf: np.ndarray) -> None:
+    leaf[:] = 0
+    for level in range(splits.first[tree + 1] - splits.first[tree]):
+        split, bit = splits.first[tree] + level, np.uint16(1 << level)
+        cells, border = bins[splits.column[split], start : start + BLOCK], splits.border[split]
+        for row in range(len(cells)):
+            leaf[row] |= bit if cells[row] > border else np.uint16(0)
+
+
+@step
+def _fill_curve(
+    splits: Splits,
+    steps: Steps,
+    channel: int,
+    column: int,
+    leaf: np.ndarray,
+    rows: int,
+    curve: np.ndarray,
+) -> None:
+    """`curve[b, row]` becomes the row's sum with bin b in the column, less that with bin 0."""
+    curve[0] = 0
+    reached = 0
+    for index in range(steps.first[column], steps.first[column + 1]):
+        # Every border has a split, so the bins follow without gaps.
+        below, sums = curve[reached], curve[steps.border[index] + 1]
+        reached, tree = steps.border[index] + 1, steps.tree[index]
+        own, kept, first = leaf[tree], at(steps.kept[index]), splits.first_leaf[tree]
+        before = splits.leaves[channel, first + steps.before[index] :]
+        after = splits.leaves[channel, first + steps.after[index] :]
+        for row in range(rows):
+            others = at(own[row]) & kept
+            sums[row] = below[row] + (after[others] - before[others])

@@ -1,0 +1,57 @@
+"""Writing files so that a failure leaves no partial file and harms no existing one."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from permgl.support.errors import PermglError, printable
+
+
+def checked(path: str | os.PathLike[str], suffixes: Sequence[str]) -> Path:
+    """The path, if it has one of the suffixes and can be written."""
+    name, target = printable(path), Path(path).expanduser()
+    if target.suffix.lower() not in suffixes:
+        raise PermglError(f"Cannot write '{name}': its name must end in {' or '.join(suffixes)}.")
+    if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+        raise PermglError(
+            f"Cannot write '{name}': it is a folder or read-only. Choose another name."
+        )
+    try:
+        # On Windows, tempfile would try names for hours in a folder that refuses them.
+        trial = _beside(target)
+        trial.touch(exist_ok=False)
+        trial.unlink()
+    except OSError as error:
+        raise PermglError(
+            f"Cannot write '{name}': {error.strerror}. Choose another folder."
+        ) from None
+    return target
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a temporary name beside `path`, and puts that file in its place if all goes well."""
+    temporary = _beside(path)
+    try:
+        yield temporary
+        if path.exists():  # a file that was private stays so
+            shutil.copymode(path, temporary)
+        temporary.replace(path.resolve())
+    except OSError as error:
+        raise PermglError(f"Cannot write '{printable(path)}': {error.strerror or error}.") from None
+    finally:
+        with suppress(OSError):  # it was moved or, on Windows, is still open elsewhere
+            temporary.unlink()
+
+
+def _beside(path: Path) -> Path:
+    return path.resolve().with_name(f".permgl-{uuid.uuid4().hex}{path.suffix.lower()}")
+
+
+def save_text(text: str, path: Path) -> None:
+    """Write UTF-8 with the text's own line ends."""
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")

@@ -1,0 +1,89 @@
+"""A real kernel with no display, and this test in the place of the notebook's page."""
+
+import io
+import os
+import sys
+
+import numpy as np
+import pytest
+from jupyter_client.manager import start_new_kernel
+from PIL import Image
+
+from permgl.support import theme
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere there is a display")
+WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+class Page:
+    def __init__(self, client):
+        self.client, self.widget = client, None
+
+    def run(self, code):
+        """What the cell displays."""
+        shown = []
+        reply = self.client.execute_interactive(code, output_hook=shown.append, timeout=120)
+        assert reply["content"]["status"] == "ok", reply["content"]
+        return [each["content"]["data"] for each in shown if each["msg_type"] == "display_data"]
+
+    def send(self, **data):
+        message = self.client.session.msg("comm_msg", {"comm_id": self.widget, "data": data})
+        self.client.shell_channel.send(message)
+
+    def event(self, kind, **details):
+        usual = {"modifiers": [], "buttons": [], "button": 0, "x": 200, "y": 200}
+        self.send(method="custom", content={"type": kind, **usual, **details})
+
+    def frame(self):
+        """The next picture at rest, which is the one that comes as a PNG."""
+        while True:
+            message = self.client.get_iopub_msg(timeout=60)
+            content = message["content"].get("data", {}).get("content", {})
+            if content.get("type") == "framebufferdata":
+                feedback = {"index": content["index"], "timestamp": 0, "localtime": 0}
+                self.send(method="update", state={"_frame_feedback": feedback})
+                if content["mimetype"] == "image/png":
+                    return np.array(Image.open(io.BytesIO(message["buffers"][0])), int)
+
+
+@pytest.fixture(scope="module")
+def page(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("notebook")
+    environment = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
+    manager, client = start_new_kernel(env=environment | {"IPYTHONDIR": str(folder)}, cwd=folder)
+    page = Page(client)
+    page.run("import permgl; permgl.record")
+    yield page
+    client.stop_channels()
+    manager.shutdown_kernel(now=True)
+
+
+def test_the_scene_is_live_in_the_cell(page, near):
+    shown = page.run("view = permgl.show(rows=500, repeats=2)")[-1]
+    assert "<svg" in shown["text/html"]  # for a page with no widgets
+    page.widget = shown[WIDGET]["model_id"]
+    page.send(method="update", state={"_has_visible_views": True})
+    page.event("resize", width=600, height=420, ratio=1.5)
+    before = page.frame()
+    assert before.shape[:2] == (630, 900)
+    page.event("key_down", key="End")
+    assert near(page.frame(), theme.ACCENT).sum() > near(before, theme.ACCENT).sum() + 500
+
+    page.event("wheel", dx=0, dy=-300)
+    page.frame()
+    page.run("zoomed = view.scene.views[0]; assert zoomed.width < 0.9")
+    page.event("pointer_down", button=1, buttons=[1])
+    page.event("pointer_move", buttons=[1], x=260)
+    page.event("pointer_up", button=1, x=260)
+    page.frame()
+    page.run("assert view.scene.views[0].left < zoomed.left; view.quit()")
+
+
+def test_a_clip_is_shown_and_a_missing_widget_gets_the_chart(page):
+    [clip] = page.run("permgl.record('a.mp4', rows=200, seconds=1, fps=2, size=(320, 240))")
+    assert "data:video/mp4;base64" in clip["text/html"]
+    page.run("import os; os.environ['__EGL_VENDOR_LIBRARY_FILENAMES'] = 'none.json'")
+    [no_gl] = page.run("permgl.show(rows=200)")
+    [no_widget] = page.run("import sys; sys.modules['jupyter_rfb'] = None; permgl.show(rows=200)")
+    assert "<svg" in no_gl["text/html"] and "OpenGL does not work" in no_gl["text/html"]
+    assert "<svg" in no_widget["text/html"] and "jupyter_rfb" in no_widget["text/html"]

@@ -1,0 +1,142 @@
+"""The report: true sentences, nothing to fetch or run, and no row's values."""
+
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import permgl
+from permgl.analysis.binning import FEWEST_ROWS
+from permgl.engine.audit import shuffle_picture
+from permgl.report import captions
+from permgl.report.chart.light import in_light_colours
+from permgl.report.redaction import without_values
+from permgl.support import theme
+from permgl.support.text.numbers import short
+
+HOSTILE = ["<script>alert(1)</script>", '</svg><img src="x">', "{{ 7 * 7 }}\x1b\u202e"]
+
+
+def words(page):
+    return " ".join(" ".join(ElementTree.fromstring(page).find("body").itertext()).split())
+
+
+def test_the_findings_come_first_and_are_true(result):
+    text, debt = words(result.to_html()), result.effect("debt")
+    assert text.index(captions.conclusion(result)) < text.index("What was tested")
+    top = result.ranking[0]
+    assert f"by {short(result.mean[top])}, from {short(result.baseline)} to" in text
+    assert f"probability of bad rises from {short(debt.prediction[0], 0.5)}" in text
+    assert "debt matters most where home = rent" in text
+    for part in ("HistGradientBoostingClassifier", "By y", "One shuffle", "How to read"):
+        assert part in text
+
+
+@pytest.mark.parametrize("compared", [False, True])
+def test_users_text_stays_text_and_nothing_is_fetched(compared):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        dict(zip(HOSTILE, [*rng.normal(size=(2, 300)), rng.choice(HOSTILE, 300)], strict=True))
+    )
+
+    def model(X):
+        return X[HOSTILE[0]] + X[HOSTILE[1]] + (X[HOSTILE[2]] == HOSTILE[0])
+
+    y = (model(X) + rng.normal(size=300) / 9).rename(HOSTILE[1])
+    result = permgl.explain(model, X, y, by=HOSTILE[2], worst_rows=1)
+    shown = permgl.compare(dict.fromkeys(HOSTILE[:2], result)) if compared else result
+    for page in (shown.to_html(), shown._repr_html_()):
+        elements = list(ElementTree.fromstring(page).iter())
+        assert not {each.tag.rpartition("}")[2] for each in elements} & {"script", "img", "link"}
+        assert not any({"src", "href"} & each.attrib.keys() for each in elements)
+        assert "url(" not in page and "\x1b" not in page
+        assert HOSTILE[0] in [each.text for each in elements]
+    assert r"{{ 7 * 7 }}\x1b\u202e" in words(shown.to_html())
+
+
+def test_no_rows_value_is_in_the_report_unless_asked_for():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"pay": rng.normal(500, 50, 600), "job": rng.choice(["a", "b", "c"], 600)})
+    X.loc[7] = [987654, "astronaut"]
+
+    def model(X):
+        return X.pay.clip(upper=700) * (X.job != "a")
+
+    y = model(X) + rng.normal(size=600)
+    y[7] = 765.432
+    result = permgl.explain(model, X, y, by=["pay", "job", "y"])
+    assert not re.search("astronaut|987,?654|765.43", result.to_html())
+    assert "1 level with under 5 rows" in result.to_html()
+    grid = shuffle_picture(result, result.study)
+    assert grid.rows[grid.rows > 0].min() >= FEWEST_ROWS
+    asked = permgl.explain(model, X, y, worst_rows=1)
+    assert f"{asked.worst_rows().target[0]:.6g}" in asked.to_html()
+
+
+def test_the_picture_counts_the_rows_that_playback_shows(demo_study):
+    study = demo_study(20_000)
+    grid = shuffle_picture(study.result, study.result.study)
+    _, broken, fixed, wrong = study.trace.counts[grid.feature, 0] / 20_000
+    shares = grid.missed.sum(axis=(1, 2)) / grid.rows.sum(axis=(1, 2))
+    assert shares == pytest.approx([fixed + wrong, broken + wrong], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("remark", "kept"),
+    [
+        ("Column 'age' holds 'O'Brien' x' in data row 7.", "Column 'age' holds '…' in data row 7."),
+        (
+            "The model's 'age' never saw, in 2 rows: 'a', 'b'.",
+            "The model's 'age' never saw, in 2 rows: '…'.",
+        ),
+        ("Never saw, in 9 rows: 90210, 1.5 and 2 more.", "Never saw, in 9 rows: … and 2 more."),
+        ("Set aside: 'age'. Its score is 0.5.", "Set aside: 'age'. Its score is 0.5."),
+    ],
+)
+def test_a_remark_loses_the_cells_that_it_quotes(remark, kept):
+    assert without_values(remark, ["age"]) == kept
+
+
+@pytest.mark.parametrize("shape", [(2, 1), (12, 2), (300, 500)])
+def test_any_size_gives_a_small_whole_page(shape):
+    X = np.random.default_rng(0).normal(size=shape)
+    page = permgl.explain(lambda X: X[:, :9].sum(axis=1), X, X[:, 0], repeats=2).to_html()
+    assert f"x{shape[1] - 1}" in words(page) and len(page) < 1_000_000
+    assert not re.search(r"\b(nan|inf)\b", page)
+
+
+def test_many_classes_dates_and_gaps_are_drawn():
+    rng = np.random.default_rng(0)
+    days = rng.integers(0, 900, 900)
+    X = pd.DataFrame({"day": pd.Timestamp("2020") + pd.to_timedelta(days, "D")})
+    X["size"] = np.where(days % 9, rng.random(900), np.nan)
+
+    def model(X):
+        return ((X.day.dt.year - 2020) * 4 + 3 * X["size"].fillna(1)).astype(int).map("k{}".format)
+
+    text = words(permgl.explain(model, X, model(X), repeats=3).to_html())
+    assert all(
+        part in text for part in ("2021", "missing", "that move less", "share predicted as k")
+    )
+
+
+def test_a_comparison_says_what_changed(renters, result):
+    model, X, y = renters
+    later = permgl.explain(
+        lambda X: model.predict_proba(X.assign(age=45.0))[:, 0],
+        X[["debt", "home", "age"]],
+        y,
+        positive="bad",
+        repeats=4,
+    )
+    text = words(permgl.compare({"old": result, "new": later}).to_html())
+    assert "age matters less in new: 0.000, against" in text and "paired row by row" in text
+
+
+def test_light_colours_replace_the_themes_but_not_users_text():
+    colours = {value for value in vars(theme).values() if re.fullmatch("#[0-9a-f]{6}", str(value))}
+    assert colours <= theme.LIGHT.keys()
+    drawing = f'<text fill="{theme.TEXT}">fill="{theme.TEXT}"</text>'
+    assert in_light_colours(drawing) == drawing.replace(theme.TEXT, theme.LIGHT[theme.TEXT], 1)

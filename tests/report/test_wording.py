@@ -1,0 +1,158 @@
+"""The sentences and labels of reports mean what they say."""
+
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LinearRegression
+
+import permgl
+from permgl.analysis.curves import Effect
+from permgl.analysis.grid import grid_of
+from permgl.report.captions import effect_in_words
+from permgl.report.chart.effect import effect_svg
+from permgl.report.text import aligned
+
+
+def words(page):
+    return " ".join(" ".join(ElementTree.fromstring(page).find("body").itertext()).split())
+
+
+def table(rows=300):
+    return pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 3)), columns=list("abc"))
+
+
+def test_a_difference_with_no_interval_is_not_called_unclear():
+    X = table()
+    old, new = (
+        permgl.explain(lambda X, n=name: X[n], X, X.a, metric="neg_median_absolute_error")
+        for name in "ab"
+    )
+    text = permgl.compare({"old": old, "new": new}).to_text()
+    assert "new cannot be judged against old" in text and "no clear difference" not in text
+
+    whole = replace(permgl.explain(lambda X: X.a + X.b, X, X.a + X.b + X.c), study=None)
+    interval = whole.interval.copy()
+    interval[0] = np.nan
+    part = replace(whole, interval=interval, drops=whole.drops * [[9], [1], [1]])
+    text = permgl.compare({"old": whole, "new": part}).to_text()
+    assert "no clear difference from old, but a cannot be judged" in text
+
+
+def test_a_comparison_of_conditional_results_says_so():
+    X = table()
+    both = permgl.compare([permgl.explain(lambda X: X.a, X, X.a + X.b, conditional=True)] * 2)
+    assert both.to_text().startswith("Conditional importance as the drop in R²")
+    assert "Conditional importance: drop in R²" in words(both.to_html())
+
+
+def test_rounding_keeps_the_two_ends_of_an_effect_apart():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"ph": rng.choice([7.351, 7.352, 7.354], 300)})
+    X["code"] = pd.Categorical(rng.choice([1234.25, 1234.5], 300))
+
+    def model(X):
+        return 1000 + 100 * (X.ph - 7.351) + 0.6 * (X.code == 1234.5)
+
+    result = permgl.explain(model, X, model(X))
+    text, ph = words(result.to_html()), result.effect("ph").prediction
+    assert f"from {ph[0]:,.1f} to {ph[2]:,.1f} as ph goes from 7.351 to 7.354" in text
+    assert "where code is 1234.5, and lowest" in text and "where it is 1234.25." in text
+    assert "1234.25 1234.5 code, shuffled" in text
+
+
+def test_rounding_keeps_a_small_change_of_score():
+    X = table()
+    result = permgl.explain(lambda X: X.a, X, X.a + X.b)
+    drops, interval = np.array([[2e-4], [0], [0]]), np.array([[1e-4, 3e-4], [0, 0], [0, 0]])
+    small = replace(result, study=None, baseline=0.95, drops=drops, interval=interval)
+    assert "from 0.9500 to 0.9498" in words(small.to_html())
+    ratio = words(replace(small, ratio=True, drops=1 + drops, interval=1 + interval).to_html())
+    assert "by 1.0002. On new rows like these, expect a factor of 1.0001 to 1.0003" in ratio
+    old, new = (
+        replace(small, drops=drops + size, interval=(drops + size) + np.array([-1e-5, 1e-5]))
+        for size in (0.5, 0.5002)
+    )
+    text = words(permgl.compare({"old": old, "new": new}).to_html())
+    assert "a matters more in new: 0.5004, against 0.5002" in text and "+0.000200" in text
+
+
+def test_worst_rows_name_what_they_hold():
+    X = table()
+    result = permgl.explain(lambda X: X.a, X, worst_rows=1)
+    row = result.worst_rows().row[0]
+    assert f"feature row prediction importance a {row} {X.a[row]:.6g}" in words(result.to_html())
+    result = permgl.explain(lambda X: X.a, X, X.a, metric="neg_mean_squared_error", worst_rows=1)
+    assert "is the rise in mean squared error, for the one row" in words(result.to_html())
+
+
+def test_the_report_says_how_values_were_shuffled():
+    X = table()
+    y = X.a + X.b + X.c / 2
+    model = LinearRegression().fit(X, y)
+
+    def report(**options):
+        return words(permgl.explain(model, X, y, repeats=2, **options).to_html())
+
+    assert "2 of each feature, within each fold, with seed 0" in report(cv=2)
+    assert "its a, with the rest of both, from another row" in report(groups={"both": ["a", "b"]})
+    assert "from a similar row" in report(conditional=True)
+
+
+def test_a_constant_guess_is_given_only_where_it_is_a_yardstick(renters, result):
+    assert "constant guess 0.5000" in result.to_text()
+    for other in (result.within(renters[2] == "bad"), replace(result, constant=np.nan, others=())):
+        assert "constant guess" not in other.to_text() + other.to_html()
+
+
+def test_the_levels_that_a_caption_names_are_drawn():
+    levels, rows = tuple(f"L{n:02}" for n in range(15)), np.arange(100, 85, -1)
+    prediction = np.full((15, 3), 0.3)
+    prediction[[13, 14], 1] = 0.1, 0.6
+    many = Effect("category", levels, prediction, 0 * prediction, rows, (0, 1, 2), "p", 0, "varies")
+    one = replace(many, prediction=prediction[:, 1:2], outputs=(), direction="highest at L12")
+    for effect, named in ((many, ("L14", "L13")), (one, ("L12", "L13"))):
+        for level in named:
+            assert level in effect_in_words("x", effect) and level in effect_svg(effect)
+
+
+def test_a_table_lines_up_in_any_script_and_marks_what_it_cuts():
+    thai = "\u0e27\u0e31\u0e19"  # its vowel sits on a letter, so it takes two columns
+    assert aligned([[thai, "1"], ["ab", "2"]]) == [f"{thai}  1", "ab  2"]
+    X = pd.DataFrame({"kind": ["x" * 50, "y"] * 50})
+    result = permgl.explain(lambda X: 1.0 * (X.kind != "y"), X, np.tile([1.1, 0.1], 50))
+    assert f"highest at {'x' * 28}…" in result.to_text()
+
+
+def test_a_report_says_which_rows_count_and_how_much(monkeypatch):
+    X = table()
+    plain = permgl.explain(lambda X: X.a, X, X.a + X.b)
+    assert plain.notes == ()
+    assert "of selected rows only" in words(plain.within(X.c > 0).to_html())
+
+    weighted = permgl.explain(lambda X: X.a, X, X.a + X.b, sample_weight=X.c.abs())
+    for result in (weighted, weighted.rescore(ratio=True), weighted.within(X.c > 0)):
+        assert "Rows are weighted" in words(result.to_html())
+
+    monkeypatch.setattr("permgl.engine.collectors.predictions.BUDGET_BYTES", 30_000)
+    sampled = permgl.explain(lambda X: X.a, X, X.a + X.b)
+    kept = len(sampled.study.rows)
+    assert kept < sampled.rows == 300
+    assert f"regions come from a random sample of {kept} rows" in words(sampled.to_html())
+
+
+def test_a_comparison_repeats_its_results_warnings():
+    X = table()
+    old = permgl.explain(lambda X: X.a, X, X.a + X.b)
+    comparison = permgl.compare({"old": old, "new": replace(old, warnings=("It <leaks>.",))})
+    assert "Warning: new: It <leaks>." in comparison.to_text()
+    assert "new: It &lt;leaks&gt;." in comparison._repr_html_()
+
+
+def test_the_grid_centres_its_cells_on_whole_numbers():
+    X = table().assign(a=np.arange(300) % 6 + 1)
+    study = permgl.explain(lambda X: X.a * 1.0, X, X.a + X.b).study
+    missed = np.zeros(300, bool)
+    side = grid_of(study, 0, "b", (missed, missed), "").across
+    assert (side.low, side.high, side.cells) == (0.5, 6.5, 3)
