@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from permgl.data.dates import is_date
 from permgl.io.numbers import NO_NUMBER
 from permgl.sources import Files
 from permgl.support.errors import PermglError, printable
+from permgl.support.text.dates import is_date
 from permgl.support.text.matching import fold_name
 from permgl.support.text.phrases import listing
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from permgl.data.dates import is_iso
 from permgl.data.remarks import MISLEADS, Cure, Remark, Remarks
 from permgl.data.sentinels import find_sentinels, spelled
 from permgl.io.file_table import FileTable
@@ -16,6 +15,7 @@ from permgl.io.numbers import read_numbers
 from permgl.io.text_columns import is_nested, is_text
 from permgl.sources import Files
 from permgl.support.errors import PermglError
+from permgl.support.text.dates import is_iso
 from permgl.support.text.matching import as_number, fold
 from permgl.support.text.phrases import counted, find_column, listing, quoted
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 from permgl.data.columns import find_columns
-from permgl.data.dates import is_iso
 from permgl.data.remarks import Remarks
 from permgl.io import text_columns
 from permgl.io.columns import feature_names, ignored_names
@@ -13,6 +12,7 @@ from permgl.io.text_columns import TextColumn
 from permgl.models.schema import Schema
 from permgl.sources import Files
 from permgl.support.errors import PermglError
+from permgl.support.text.dates import is_iso
 from permgl.support.text.phrases import listing, quoted
 
 

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from permgl.data.dates import is_date, read_dates
 from permgl.data.remarks import Remarks
 from permgl.io.numbers import NO_NUMBER, PANDAS_BLANKS, read_numbers
 from permgl.support.errors import PermglError
+from permgl.support.text.dates import is_date, read_dates
 from permgl.support.text.matching import fold
 from permgl.support.text.phrases import counted, quoted
 

@@ -5,6 +5,7 @@ registers its class with `Table.of`.
 """
 
 from permgl.tables import array, pandas, polars, sparse  # noqa: F401
+from permgl.tables.column import Column
 from permgl.tables.table import Patch, Table
 
-__all__ = ["Patch", "Table"]
+__all__ = ["Column", "Patch", "Table"]
