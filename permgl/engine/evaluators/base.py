@@ -7,6 +7,7 @@ import numpy as np
 
 from permgl.models.responses import CLASS_INDEX, PREDICT, Responses
 from permgl.support.parallel.workers import Workers
+from permgl.tables import Table
 
 FEWEST_TREE_WALKS, FEWEST_PREDICTIONS = 1_000_000, 5_000
 _COMPILED_VALUES, _STALLING_ROWS = 10_000_000, 1 << 21
@@ -14,15 +15,18 @@ _COMPILED_VALUES, _STALLING_ROWS = 10_000_000, 1 << 21
 
 @dataclass(frozen=True, eq=False)
 class Shuffle:
-    """Some trials of one feature: in trial k, row i takes `columns` from row `donors[k, i]`."""
+    """Some trials of one feature: in trial k, row i takes `columns` from row `donors[k, i]`.
+
+    The rows are the job's recipients, and the donors are positions in the whole table.
+    """
 
     columns: tuple[int, ...]
     donors: np.ndarray  # int32 (trials, rows); often the same object for every feature
 
     @classmethod
-    def none(cls, rows: int) -> "Shuffle":
-        """One trial that changes nothing."""
-        return cls((), np.arange(rows, dtype=np.int32)[None])
+    def none(cls, rows: slice) -> "Shuffle":
+        """Return one trial that changes nothing in a run of the table's rows."""
+        return cls((), np.arange(rows.start, rows.stop, dtype=np.int32)[None])
 
     def part(self, trials: slice) -> "Shuffle":
         """Some of the trials."""
@@ -40,6 +44,13 @@ class Job:
     workers: Workers = field(default_factory=Workers)
     trees: int = 0  # of the model, about
     declined: list[str] = field(default_factory=list)  # why shortcuts were not taken
+    fold: slice | None = None  # under cross-validation, the rows that this model answers for
+
+    def recipients(self, table: Table) -> slice:
+        """Return the run of rows that the model answers for. Any row may be a donor."""
+        if self.fold is None:
+            return slice(0, table.rows)
+        return self.fold
 
     @property
     def predictions(self) -> int:

@@ -8,8 +8,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-import numpy as np
-
 from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
 from permgl.engine.evaluators.distinct import Pairs, new_pairs
 from permgl.engine.evaluators.whole_table import executor_for
@@ -54,9 +52,10 @@ class BatchedEvaluator(Evaluator):
         self._model, self._table, self._workers = model, table, job.workers
         self._executor = executor_for(model, table, job)
         self._codes = lru_cache(maxsize=1)(table.value_codes)
+        self._first = job.recipients(table).start
         if baseline is None:
-            rows = np.arange(table.rows, dtype=np.int32)
-            batches = [[Patch((), rows[s], rows[s])] for s in spans(table.rows, batch_rows(table))]
+            rows = Shuffle.none(job.recipients(table)).donors[0]
+            batches = [[Patch((), rows[s], rows[s])] for s in spans(len(rows), batch_rows(table))]
             answers = self._executor.map(Predict(model, table, job.methods), batches, len(batches))
             baseline = {method: values[None] for method, values in joined(list(answers)).items()}
         self.baseline = baseline
@@ -87,7 +86,7 @@ class BatchedEvaluator(Evaluator):
         batch: list[Patch] = []
         room, waiting = size, 0
         for shuffle in shuffles:
-            needed = new_pairs(self._codes(shuffle.columns), shuffle.donors)
+            needed = new_pairs(self._codes(shuffle.columns), shuffle.donors, self._first)
             sent.append(needed)
             start = 0
             while start < len(needed.rows):

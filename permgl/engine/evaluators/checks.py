@@ -10,7 +10,7 @@ import numpy as np
 
 from permgl.engine.evaluators.base import Evaluator, Inexact, Job, Shuffle
 from permgl.engine.evaluators.batched import batch_rows
-from permgl.engine.evaluators.whole_table import shuffled_copy
+from permgl.engine.evaluators.whole_table import Recipients
 from permgl.models import Adapter
 from permgl.models.responses import Responses, joined, with_labels
 from permgl.support.errors import PermglError
@@ -35,7 +35,10 @@ class CheckedEvaluator(Evaluator):
         trials = job.features * job.repeats
         self._most = 2 + trials // _TRIALS_PER_CHECK if self._whole else _CHECKED_FEATURES
         few = _CHECKED_ROWS // min(self._most, job.features)
-        self._rows = np.arange(table.rows) if self._whole else evenly(table.rows, few)
+        self._span = job.recipients(table)
+        self._count = self._span.stop - self._span.start
+        self._rows = np.arange(self._count) if self._whole else evenly(self._count, few)
+        self._recipients = Recipients(table, job) if self._whole else None
         self._lock = threading.Lock()
         # For each feature: how well worth checking it is, which rows, and the answers, (rows, ...).
         self._claims: dict[tuple[int, ...], tuple[float, Patch, Responses]] = {}
@@ -84,8 +87,8 @@ class CheckedEvaluator(Evaluator):
                 if rank < claims[least][0]:
                     return
                 del claims[least]
-            rows = (self._rows + offset) % self._table.rows
-            patch = Patch(shuffle.columns, rows, shuffle.donors[0].take(rows))
+            rows = (self._rows + offset) % self._count
+            patch = Patch(shuffle.columns, self._span.start + rows, shuffle.donors[0].take(rows))
             claims[shuffle.columns] = rank, patch, {k: v[0, rows] for k, v in answer.items()}
 
     def _movement(self, answer: Responses) -> float:
@@ -96,9 +99,9 @@ class CheckedEvaluator(Evaluator):
         )
 
     def _assemble(self, patches: Sequence[Patch]) -> Any:
-        if not self._whole:
+        if self._recipients is None:
             return self._table.assemble(patches)
-        return shuffled_copy(self._table, patches[0].columns, patches[0].donors)
+        return self._recipients.shuffled_copy(patches[0].columns, patches[0].donors)
 
 
 def agrees(claimed: np.ndarray, found: np.ndarray, same_ties: bool = False) -> bool:

@@ -9,7 +9,7 @@ from permgl.engine.evaluators.distinct import new_share
 from permgl.engine.evaluators.lineage import can_compare, learnt_lineage
 from permgl.engine.evaluators.linear import LinearEvaluator
 from permgl.engine.evaluators.pipeline import ColumnwiseEvaluator, RecomputingEvaluator
-from permgl.engine.evaluators.whole_table import WholeTableEvaluator
+from permgl.engine.evaluators.whole_table import Recipients, WholeTableEvaluator
 from permgl.engine.evaluators.wrapper import WrapperEvaluator
 from permgl.models import Adapter
 from permgl.models.ensemble import Ensemble
@@ -71,13 +71,14 @@ def _quickest(model: Adapter, table: Table, job: Job) -> Evaluator:
         job.declined.append(f"{model.name} took no shortcut, as {reason}.")
     if model.is_trusted:
         # Where a batch would be just one whole trial, a reused copy spares assembling it.
-        is_a_batch = table.rows == batch_rows(table)
+        is_a_batch = job.fold is None and table.rows == batch_rows(table)
         if is_a_batch and new_share(table, job.repeats) > _ALL_NEW_ROWS:
             return WholeTableEvaluator(model, table, job, model.answers)
         return BatchedEvaluator(model, table, job)
     whole = WholeTableEvaluator(model, table, job)
-    pays = table.rows <= _SHORT_TABLE or new_share(table, job.repeats) < _FEW_NEW_ROWS
-    if pays and treats_rows_alone(model, table, whole.baseline):
+    own = Recipients(table, job).own
+    pays = own.rows <= _SHORT_TABLE or new_share(table, job.repeats) < _FEW_NEW_ROWS
+    if pays and treats_rows_alone(model, own, whole.baseline):
         return BatchedEvaluator(model, table, job, whole.baseline)
     return whole
 

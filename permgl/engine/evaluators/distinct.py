@@ -28,18 +28,23 @@ class Pairs:
         return np.concatenate([baseline, answers]).take(self.places, axis=0, mode="clip")
 
 
-def new_pairs(codes: np.ndarray | None, donors: np.ndarray) -> Pairs:
-    """`codes` are the rows' `Table.value_codes` in the shuffled columns."""
+def new_pairs(codes: np.ndarray | None, donors: np.ndarray, first: int = 0) -> Pairs:
+    """Return the distinct pairs of a row and a changed value among some trials.
+
+    `codes` are the table's `value_codes` in the shuffled columns. `donors` is (trials, recipients),
+    and `first` is the first recipient's position in the table.
+    """
     trials, count = donors.shape
     own = np.arange(count, dtype=np.int32)
     levels = 0 if codes is None else int(codes.max()) + 1
     few = levels <= 4 * trials
     # Among many values, finding repeats takes a sort.
     if codes is None or not (few or _chance_of_equal(codes) * trials > _WORTH_A_SORT):
-        return Pairs(np.tile(own, trials), donors.ravel(), (trials, count))
+        return Pairs(np.tile(first + own, trials), donors.ravel(), (trials, count))
     # A pair's number is its value's code times the number of rows, plus its row.
     starts = codes * count
-    pairs, unchanged = starts.take(donors, mode="clip"), starts + own
+    unchanged = starts[first : first + count] + own
+    pairs = starts.take(donors, mode="clip")
     pairs += own
     if few:
         seen = np.zeros(levels * count, bool)
@@ -52,11 +57,10 @@ def new_pairs(codes: np.ndarray | None, donors: np.ndarray) -> Pairs:
         distinct, inverse = np.unique(pairs[changed], return_inverse=True)
         places[changed] = count + inverse
     holder = np.empty(levels, np.int32)
-    holder[codes] = own
+    holder[codes] = np.arange(len(codes), dtype=np.int32)
     level = distinct // count
-    return Pairs(
-        (distinct - level * count).astype(np.int32), holder[level], (trials, count), places
-    )
+    rows = (first + distinct - level * count).astype(np.int32)
+    return Pairs(rows, holder[level], (trials, count), places)
 
 
 def new_share(table: Table, repeats: int) -> float:

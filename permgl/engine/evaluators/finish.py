@@ -26,6 +26,7 @@ class Finisher:
         if lacking := sorted(set(job.methods) - known):
             raise Unsupported(f"its {lacking[0]} is not known to the shortcut")
         self._head, self._model, self._table, self._compiled = head, model, table, job.compiled
+        self._first = job.recipients(table).start
         self._classes = np.asarray(model.classes if head.cut is not None else [])
 
     def finish(self, scores: np.ndarray, methods: Sequence[str]) -> Responses:
@@ -49,7 +50,8 @@ class Finisher:
             trials, rows = np.nonzero(labels == doubtful)
             for some in spans(len(rows), size):
                 donors = shuffle.donors[trials[some], rows[some]]
-                waiting.append((labels, trials[some], Patch(shuffle.columns, rows[some], donors)))
+                patch = Patch(shuffle.columns, self._first + rows[some], donors)
+                waiting.append((labels, trials[some], patch))
                 if sum(len(patch.rows) for *_, patch in waiting) >= size:
                     self._ask(waiting)
         if waiting:
@@ -60,7 +62,8 @@ class Finisher:
         found = (verdicts.reshape(-1, 1) == self._classes).argmax(axis=1)
         while waiting:
             labels, trials, patch = waiting.pop()
-            found, labels[trials, patch.rows] = np.split(found, [len(found) - len(trials)])
+            found, last = np.split(found, [len(found) - len(trials)])
+            labels[trials, patch.rows - self._first] = last
 
     def _labels(self, scores: np.ndarray) -> np.ndarray:
         """Each label's position among the classes, or one past the last if it is in doubt."""

@@ -28,8 +28,8 @@ class _Split(NamedTuple):
     """The scores, (channels, rows), as what some columns add and the rest."""
 
     columns: tuple[int, ...]
-    part: np.ndarray
-    rest: np.ndarray
+    part: np.ndarray  # for every row of the table
+    rest: np.ndarray  # for the recipients
 
 
 class LinearEvaluator(Evaluator):
@@ -52,9 +52,10 @@ class LinearEvaluator(Evaluator):
             raise Unsupported("the table holds values that are not finite")
         # Adding a number this large, and taking it away again, rounds a value to the grid.
         self._rounder = np.ldexp(3.0, np.frexp(bound)[1])
-        self._scores = self._contribution(None, workers)
+        self._rows = job.recipients(table)
+        self._scores = self._contribution(None, workers)[:, self._rows]
         self._scores += self._rounded(linear.intercept.copy())[:, None]
-        usual = np.median(np.abs(self._scores[:, evenly(table.rows, 255)]))
+        usual = np.median(np.abs(self._scores[:, evenly(self._scores.shape[1], 255)]))
         if usual and bound > _WIDEST_RANGE * usual:
             raise Unsupported("some rows' terms are a million times its usual score")
         # Threads that work on one feature at the same time share its contribution.
@@ -65,14 +66,15 @@ class LinearEvaluator(Evaluator):
         head = replace(linear.head, doubt=4 * (columns + 2) * linear.epsilon * bound)
         self._finisher = Finisher(head, model, table, job)
         self.baseline = self._finisher.finish(self._scores[:, None], job.methods)
-        self._finisher.settle([Shuffle.none(table.rows)], [self.baseline])
+        self._finisher.settle([Shuffle.none(self._rows)], [self.baseline])
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
         split = self._latest
         for shuffle in shuffles:
             if split is None or split.columns != shuffle.columns:
                 part = self._contribution(shuffle.columns)
-                split = self._latest = _Split(shuffle.columns, part, self._scores - part)
+                rest = self._scores - part[:, self._rows]
+                split = self._latest = _Split(shuffle.columns, part, rest)
             yield self._answer(shuffle, split, methods)
 
     def _answer(self, shuffle: Shuffle, split: _Split, methods: Sequence[str]) -> Responses:

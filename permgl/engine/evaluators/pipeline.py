@@ -13,7 +13,7 @@ import numpy as np
 
 from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
 from permgl.engine.evaluators.lineage import Outputs
-from permgl.engine.evaluators.whole_table import executor_for, shuffled_copy
+from permgl.engine.evaluators.whole_table import Recipients, executor_for
 from permgl.models import Adapter
 from permgl.models.responses import Responses, joined
 from permgl.models.structures import Chain
@@ -60,8 +60,9 @@ class _Recompute:
     """What a worker needs to send some trials through the step."""
 
     chain: Chain
-    table: Table
+    recipients: Recipients
     outputs: Outputs  # for the unshuffled table
+    own: Outputs  # the recipients' part of those
     methods: Sequence[str]
 
     def __call__(self, shuffle: Shuffle) -> Responses:
@@ -72,7 +73,7 @@ class _Recompute:
         rest: Adapter = self.chain.rest
         answers = []
         for donors in shuffle.donors:
-            X = shuffled_copy(self.table, shuffle.columns, donors)
+            X = self.recipients.shuffled_copy(shuffle.columns, donors)
             output = self.chain.first.transform(X)
             answers.append(
                 {m: own[None] for m, own in rest.answers(self.methods, output.copy).items()}
@@ -81,18 +82,18 @@ class _Recompute:
 
     def _moved(self, shuffle: Shuffle) -> np.ndarray | None:
         moved = np.zeros(len(self.outputs.table.names), bool)
-        copies = (shuffled_copy(self.table, shuffle.columns, each) for each in shuffle.donors)
-        for trial, (X, donors) in enumerate(zip(copies, shuffle.donors, strict=True)):
+        for trial, donors in enumerate(shuffle.donors):
+            X = self.recipients.shuffled_copy(shuffle.columns, donors)
             outputs = Outputs(self.chain.first.transform(X))
-            if not outputs.is_like(self.outputs):
+            if not outputs.is_like(self.own):
                 return None
-            changed = np.flatnonzero(outputs.differing(self.outputs) | moved)
+            changed = np.flatnonzero(outputs.differing(self.own) | moved)
             if outputs.differing(self.outputs, donors, changed).any():
                 return None
             # An output that first changes now must have been the same for donors and rows before.
             late = changed[~moved[changed]]
             for earlier in shuffle.donors[: trial if len(late) else 0]:
-                if self.outputs.differing(self.outputs, earlier, late).any():
+                if self.own.differing(self.outputs, earlier, late).any():
                     return None
             moved[changed] = True
         return np.flatnonzero(moved)
@@ -103,11 +104,14 @@ class RecomputingEvaluator(_Piped):
         self, inner: Evaluator, chain: Chain, table: Table, output: Table, job: Job
     ) -> None:
         super().__init__(inner)
-        self._chain, self._table, self._outputs = chain, table, Outputs(output)
+        self._chain = chain
+        self._recipients = Recipients(table, job)
+        self._outputs = Outputs(output)
+        self._own = Outputs(Recipients(output, job).own)
         self._executor = executor_for(chain.first, table, job, only_the_model=False)
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        recompute = _Recompute(self._chain, self._table, self._outputs, methods)
+        recompute = _Recompute(self._chain, self._recipients, self._outputs, self._own, methods)
         for some in spans(len(shuffles), _HELD_VALUES // shuffles[0].donors.size):
             wave = shuffles[some]
             found = list(self._executor.map(recompute, wave, len(wave)))

@@ -39,7 +39,8 @@ class RbfEvaluator(Evaluator):
         error = np.spacing(self._rounder) * np.sqrt(len(table.names))
         doubt = error * np.abs(machine.weights).sum(axis=1).max()
         self._finisher = Finisher(replace(machine.head, doubt=doubt), model, table, job)
-        (self.baseline,) = self._answer([Shuffle.none(table.rows)], job.methods)
+        self._recipients = job.recipients(table)
+        (self.baseline,) = self._answer([Shuffle.none(self._recipients)], job.methods)
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
         values = len(self._machine.weights) * max(shuffle.donors.size for shuffle in shuffles)
@@ -50,18 +51,22 @@ class RbfEvaluator(Evaluator):
         weights, rows = self._machine.weights, self._rows
         scores = [np.zeros((len(weights), *shuffle.donors.shape)) for shuffle in shuffles]
         every_column = np.arange(rows.shape[1])
+        recipients = rows[self._recipients]
 
         def add_up(some: slice) -> None:
             for span in spans(weights.shape[1], _VECTORS):
                 vectors = np.ascontiguousarray(self._vectors[:, span])
                 channels = np.flatnonzero(weights[:, span].any(axis=1))
                 weight = np.ascontiguousarray(weights[channels, span])
-                whole, own, rest = np.empty((3, len(rows), vectors.shape[1]))
-                kernel.exponents(rows, vectors, every_column, self._rounder, whole)
+                whole, rest = np.empty((2, len(recipients), vectors.shape[1]))
+                own = np.empty((len(rows), vectors.shape[1]))
+                kernel.exponents(recipients, vectors, every_column, self._rounder, whole)
                 pairs = zip(shuffles[some], scores[some], strict=True)
                 for columns, run in groupby(pairs, lambda pair: pair[0].columns):
                     kernel.exponents(rows, vectors, np.array(columns, np.intp), self._rounder, own)
-                    kernel.split(whole.ravel(), own.ravel(), rest.ravel())
+                    kernel.split(whole.ravel(), own[self._recipients].ravel(), rest.ravel())
+                    if len(recipients) < len(rows):  # `split` has bounded only the recipients'
+                        np.maximum(own, -kernel.FARTHEST, out=own)
                     np.exp(own, out=own)
                     np.exp(rest, out=rest)
                     for shuffle, out in run:

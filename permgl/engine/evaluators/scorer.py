@@ -6,13 +6,13 @@ its coefficients or asking about other rows, its score is dropped and the real m
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
 
 from permgl.engine.evaluators.base import Evaluator, Inexact, Job, Shuffle, only, width_of
-from permgl.engine.evaluators.whole_table import executor_for, shuffled_copies, tasks_of
+from permgl.engine.evaluators.whole_table import Recipients, executor_for, tasks_of
 from permgl.metrics.reach import Reach
 from permgl.metrics.scorers import Scorer
 from permgl.models import Adapter
@@ -72,11 +72,14 @@ class ScorerEvaluator(Evaluator):
         scorers: Scorers,
         types: Types,
     ) -> None:
-        self._inner, self._table, self.name = inner, table, inner.name
-        self._scoring = _Scoring(model.model, model.classes, table, scorers, types)
-        self._executor = executor_for(model, table, job, only_the_model=False)
+        recipients = Recipients(table, job)
+        self.name = inner.name
+        self._inner = inner
+        self._table = recipients.own
+        self._scoring = _Scoring(model.model, model.classes, recipients, scorers, types)
+        self._executor = executor_for(model, self._table, job, only_the_model=False)
         self.width = width_of(inner.baseline, list(types))
-        unshuffled = Shuffle.none(table.rows), inner.baseline
+        unshuffled = Shuffle.none(job.recipients(table)), inner.baseline
         self.baseline = {**inner.baseline, **self._scoring(unshuffled)}
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
@@ -112,14 +115,14 @@ class _Scoring:
 
     model: Any
     classes: np.ndarray | None
-    table: Table
+    recipients: Recipients
     scorers: Scorers
     types: Types
 
     def __call__(self, task: tuple[Shuffle, Responses]) -> Responses:
         shuffle, known = task[0], with_labels(task[1], self.classes)
         # The scorers get one copy, and the other shows whether they have changed it.
-        copies = (shuffled_copies(self.table, shuffle) for _ in range(2))
+        copies = (self.recipients.shuffled_copies(shuffle) for _ in range(2))
         scores: dict[str, list[Any]] = {key: [] for key in self.scorers}
         for trial, (X, intact) in enumerate(zip(*copies, strict=True)):
 
@@ -129,7 +132,7 @@ class _Scoring:
                 values, dtype = known[method][trial], self.types[method]
                 return np.array(values, None if dtype.kind in "SU" else dtype, order="C")
 
-            shown = type(self.table)(intact, self.table.names)
+            shown = replace(self.recipients.own, X=intact)
             for key, scorer in self.scorers.items():
                 scores[key].append([_score(scorer, self.model, shown, X, answer)])
         return {key: np.array(values) for key, values in scores.items()}

@@ -32,21 +32,25 @@ class SymmetricEvaluator(Evaluator):
     def __init__(self, trees: SymmetricTrees, model: Adapter, table: Table, job: Job) -> None:
         if not np.isfinite(trees.leaves).all():
             raise Unsupported("it has leaves that are not finite")
-        self._trees, self._workers, self._rows = trees, job.workers, table.rows
+        recipients = job.recipients(table)
+        self._trees = trees
+        self._workers = job.workers
+        self._rows = recipients.stop - recipients.start
         self._tree_of = np.repeat(np.arange(len(trees.depths)), trees.depths)
-        self._bins, border = _binned(trees, table, job)
+        self._donor_bins, border = _binned(trees, table, job)
+        self._bins = self._donor_bins[:, recipients]
         self._splits, grid = _splits(trees, border)
         self._steps = _steps(self._splits, self._tree_of, len(table.names))
         doubt = trees.head.doubt + grid * len(trees.depths) * abs(trees.scale)
         self._finisher = Finisher(replace(trees.head, doubt=doubt), model, table, job)
-        self._sums = np.empty((len(trees.leaves), table.rows))
+        self._sums = np.empty((len(trees.leaves), self._rows))
 
         def add_up(rows: slice) -> None:
             self._sums[:, rows] = self._sum(np.arange(len(trees.depths)), self._bins[:, rows])
 
-        job.workers.over_rows(add_up, table.rows, _CHUNK_VALUES // len(table.names))
+        job.workers.over_rows(add_up, self._rows, _CHUNK_VALUES // len(table.names))
         self.baseline = self._finish(self._sums[:, None].copy(), job.methods)
-        self._finisher.settle([Shuffle.none(table.rows)], [self.baseline])
+        self._finisher.settle([Shuffle.none(recipients)], [self.baseline])
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
         values = len(self._sums) * max(shuffle.donors.size for shuffle in shuffles)
@@ -80,7 +84,9 @@ class SymmetricEvaluator(Evaluator):
     def _column_changes(self, shuffles: Sequence[Shuffle], rows: slice) -> np.ndarray:
         """(channels, trials, rows): how far the sums move in shuffles of one column each."""
         columns = np.concatenate([shuffle.columns * len(shuffle.donors) for shuffle in shuffles])
-        given = np.vstack([self._bins[s.columns[0]].take(s.donors[:, rows]) for s in shuffles])
+        given = np.vstack(
+            [self._donor_bins[s.columns[0]].take(s.donors[:, rows]) for s in shuffles]
+        )
         leaf = np.empty((len(self._trees.depths), kernel.BLOCK), np.uint16)
         curve = np.empty((int(self._splits.border.max(initial=0)) + 2, kernel.BLOCK))
         out, bins = np.empty((len(self._sums), *given.shape)), self._bins[:, rows].copy()
@@ -93,7 +99,7 @@ class SymmetricEvaluator(Evaluator):
         bins, columns = self._bins[:, rows].copy(), np.array(shuffle.columns, np.intp)
         before, changes = self._sum(trees, bins), []
         for donors in shuffle.donors[:, rows]:
-            bins[columns] = self._bins[np.ix_(columns, donors)]
+            bins[columns] = self._donor_bins[np.ix_(columns, donors)]
             changes.append(self._sum(trees, bins) - before)
         return np.stack(changes, axis=1)
 

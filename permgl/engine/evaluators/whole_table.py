@@ -13,7 +13,7 @@ from permgl.models import Adapter
 from permgl.models.responses import METHODS, Responses, joined
 from permgl.support.parallel.executor import Executor
 from permgl.support.parallel.threads import BLOCK, spans
-from permgl.tables import Table
+from permgl.tables import Patch, Table
 
 # From the keys of some responses, and a function that gives X, to those responses: (rows, ...).
 Ask = Callable[[Sequence[str], Callable[[], Any]], Responses]
@@ -30,17 +30,33 @@ def executor_for(model: Adapter, table: Table, job: Job, only_the_model: bool = 
     return Executor(job.workers, table.rows * table.row_cells, safe, model.has_own_workers)
 
 
-def shuffled_copy(table: Table, columns: Sequence[int], donors: np.ndarray) -> Any:
-    """X in one trial."""
-    return table.overwrite(table.copy(), columns, donors)
+class Recipients:
+    """The rows that a model answers for, as a table of their `own`, with values from any donors."""
 
+    def __init__(self, table: Table, job: Job) -> None:
+        span = job.recipients(table)
+        self._table = table
+        self._first = span.start
+        self.own = table
+        if span.stop - span.start < table.rows:
+            self.own = table.take(np.arange(span.start, span.stop))
 
-def shuffled_copies(table: Table, shuffle: Shuffle) -> Iterator[Any]:
-    """X in each trial: one copy, in which only the shuffled columns change."""
-    X = table.copy()
-    for donors in shuffle.donors:
-        X = table.overwrite(X, shuffle.columns, donors)
-        yield X
+    def shuffled_copy(self, columns: Sequence[int], donors: np.ndarray) -> Any:
+        """Return a new X for one trial."""
+        return self._overwrite(self.own.copy(), columns, donors)
+
+    def shuffled_copies(self, shuffle: Shuffle) -> Iterator[Any]:
+        """Yield X for each trial. It is one copy, in which only the shuffled columns change."""
+        X = self.own.copy()
+        for donors in shuffle.donors:
+            X = self._overwrite(X, shuffle.columns, donors)
+            yield X
+
+    def _overwrite(self, X: Any, columns: Sequence[int], donors: np.ndarray) -> Any:
+        if self._table.is_sparse:  # a sparse matrix cannot be changed in place
+            rows = self._first + np.arange(self.own.rows)
+            return self._table.assemble([Patch(tuple(columns), rows, donors)])
+        return self._table.overwrite(X, columns, donors)
 
 
 def tasks_of(shuffles: Sequence[Shuffle], table: Table, reuse: bool) -> list[list[slice]]:
@@ -65,15 +81,15 @@ def _call_each(
 class _Trials:
     """What a worker needs to run some trials."""
 
-    table: Table
+    recipients: Recipients
     ask: Ask
     keys: Sequence[str]
     reuse: bool
 
     def __call__(self, shuffle: Shuffle) -> Responses:
-        table = self.table
-        fresh = (partial(shuffled_copy, table, shuffle.columns, each) for each in shuffle.donors)
-        reused = (repeat(X).__next__ for X in shuffled_copies(table, shuffle))
+        rows = self.recipients
+        fresh = (partial(rows.shuffled_copy, shuffle.columns, each) for each in shuffle.donors)
+        reused = (repeat(X).__next__ for X in rows.shuffled_copies(shuffle))
         answers = [self.ask(self.keys, make_X) for make_X in (reused if self.reuse else fresh)]
         return {key: np.array([answer[key] for answer in answers]) for key in self.keys}
 
@@ -83,7 +99,9 @@ class WholeTableEvaluator(Evaluator):
 
     def __init__(self, model: Adapter, table: Table, job: Job, ask: Ask | None = None) -> None:
         """By default it calls each of the job's methods. `ask` may give other responses."""
-        self._table, self._workers = table, job.workers
+        self._recipients = Recipients(table, job)
+        self._workers = job.workers
+        table = self._recipients.own
         self._ask = ask or each_of({method: partial(model.call, method) for method in job.methods})
         self._executor = executor_for(model, table, job, set(job.methods) <= set(METHODS))
         handed: list[Any] = []
@@ -103,8 +121,8 @@ class WholeTableEvaluator(Evaluator):
         settle()
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        trials = _Trials(self._table, self._ask, methods, self._reuse)
-        cuts = tasks_of(shuffles, self._table, self._reuse)
+        trials = _Trials(self._recipients, self._ask, methods, self._reuse)
+        cuts = tasks_of(shuffles, self._recipients.own, self._reuse)
         tasks = [each.part(some) for each, cut in zip(shuffles, cuts, strict=True) for some in cut]
         waiting, parts = iter(cuts), []
         cut = next(waiting)

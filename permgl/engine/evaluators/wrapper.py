@@ -39,7 +39,9 @@ class WrapperEvaluator(Evaluator):
         self.name = f"{wrapper.kind} + {', '.join(names)}"
         self.keeps_ties = all(member.keeps_ties for member in self._members)
         known = [member.baseline for member in self._members]
-        found = self._combine(known, Shuffle.none(table.rows), np.arange(table.rows), job.methods)
+        unshuffled = Shuffle.none(job.recipients(table))
+        self._rows = unshuffled.donors[0]  # the recipients' positions in the table
+        found = self._combine(known, unshuffled, np.arange(len(self._rows)), job.methods)
         self.baseline = {method: values[None] for method, values in found.items()}
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
@@ -92,7 +94,8 @@ class WrapperEvaluator(Evaluator):
             [StandIn(member.model, partial(recall, member, answer)) for member, answer in members]
         )
         if self._wrapper.reads_table:
-            rows, donors = places % self._table.rows, shuffle.donors.ravel()[places]
+            rows = self._rows[places % len(self._rows)]
+            donors = shuffle.donors.ravel()[places]
             X = self._table.assemble([Patch(shuffle.columns, rows, donors)])
         else:
             X = np.broadcast_to(np.float32(0), (len(places), len(self._table.names)))

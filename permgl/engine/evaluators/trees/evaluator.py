@@ -34,8 +34,12 @@ class TreeEvaluator(Evaluator):
             model.call(PREDICT, table.take(np.array([*numbers.odd_rows.values()])).X)
         self._forest, self._slots = flatten(ensemble, numbers.has_gaps)
         self._keys = Keys(numbers, self._slots, table.rows, job.workers)
-        self._rows, self._workers, self._divisor = table.rows, job.workers, ensemble.divisor
-        (self.baseline,) = self._answer([Shuffle.none(table.rows)], job.methods)
+        recipients = job.recipients(table)
+        self._first = recipients.start
+        self._rows = recipients.stop - recipients.start
+        self._workers = job.workers
+        self._divisor = ensemble.divisor
+        (self.baseline,) = self._answer([Shuffle.none(recipients)], job.methods)
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
         trial_bytes = sum(values.nbytes for values in self.unchanged(1, methods).values())
@@ -62,7 +66,8 @@ class TreeEvaluator(Evaluator):
         def work(chunk: slice) -> Responses:
             donors = np.ascontiguousarray(np.vstack([d[:, chunk] for d in donor_lists]), np.int32)
             scores = np.empty((*shape, donors.shape[1]), forest.intercept.dtype)
-            rows = Rows(self._keys.of_rows(chunk), donors, moved)
+            in_table = slice(self._first + chunk.start, self._first + chunk.stop)
+            rows = Rows(self._keys.of_rows(in_table), donors, moved)
             walk(forest, plan, scratch_for(plan, forest), rows, scores)
             if self._divisor != 1:
                 scores /= self._divisor
