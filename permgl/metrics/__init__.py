@@ -1,1 +1,1 @@
-"""Metrics that score many trials at once. Each declares its traits; `registry` finds it by name."""
+"""Metrics that score many trials at once. `registry` finds a metric by its scorer's name."""

@@ -1,4 +1,4 @@
-"""The labels that trials are scored against, and what every metric provides."""
+"""The target that trials are scored against, and the base classes of all metrics."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,75 +11,88 @@ from permgl.models.responses import CLASS_INDEX, DECISION, METHODS, PREDICT, PRO
 from permgl.support.errors import PermglError
 from permgl.support.parallel.threads import spans
 
+_FEW_LABELS = 8  # up to here, comparing with each label is quicker than a hash table
+
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """The target of the rows that are scored."""
+    """The true values and weights of the scored rows, with the model's classes if it has any."""
 
     y: np.ndarray
     weight: np.ndarray | None = None  # float64 (rows,)
     classes: np.ndarray | None = None  # the model's, in the order of its columns of scores
-    positive: Any = None
-    methods: frozenset[str] = frozenset(METHODS)  # those whose responses can be had
+    positive: Any = None  # the positive class, if there are two
+    methods: frozenset[str] = frozenset(METHODS)  # the model's methods that can be asked
     compiled: bool = False  # whether the job is large enough for the compiled loops
 
     def take(self, rows: np.ndarray | slice) -> "Truth":
-        """The target of some of the rows."""
-        return replace(
-            self, y=self.y[rows], weight=None if self.weight is None else self.weight[rows]
-        )
+        """Return the true values and weights of some of the rows."""
+        weight = None if self.weight is None else self.weight[rows]
+        return replace(self, y=self.y[rows], weight=weight)
 
     @property
     def score_method(self) -> str | None:
-        """The method that ranks a classifier's rows, in scikit-learn's order of preference."""
-        return next((method for method in (DECISION, PROBA) if method in self.methods), None)
+        """Return the name of the method whose output ranks a classifier's rows, or None.
+
+        Like scikit-learn, it prefers `decision_function` to `predict_proba`.
+        """
+        for method in (DECISION, PROBA):
+            if method in self.methods:
+                return method
+        return None
 
     @property
     def has_contrast(self) -> bool:
-        """Whether the rows hold at least two classes."""
+        """Tell whether the rows hold at least two classes with a weight above zero."""
         return bool(np.count_nonzero(self.support) >= 2)
 
     @cached_property
     def labels(self) -> np.ndarray:
-        """The model's classes, then those that only the target has."""
+        """Return the model's classes, followed by any labels that only the target has."""
         assert self.classes is not None
-        unknown = self._known_codes == len(self.classes)
+        unknown = self._class_codes == len(self.classes)
         if not unknown.any():
             return self.classes
         return np.concatenate([self.classes, np.unique(self.y[unknown])])
 
     @cached_property
     def codes(self) -> np.ndarray:
-        """Each row's position in `labels`."""
-        return self._known_codes if self.labels is self.classes else encode(self.y, self.labels)
+        """Return the position in `labels` of each row's true label."""
+        if self.labels is self.classes:
+            return self._class_codes
+        return encode(self.y, self.labels)
 
     @cached_property
     def support(self) -> np.ndarray:
-        """The weight of each label's rows."""
-        if self.weight is None and len(self.labels) == 2:
-            second = np.count_nonzero(self.codes)
-            return np.array([len(self.codes) - second, second], float)
+        """Return the total weight of the rows of each label, or their number without weights."""
         return np.bincount(self.codes, self.weight, len(self.labels)).astype(float)
 
     @cached_property
     def positive_code(self) -> int | None:
+        """Return the position of the positive class among two labels, or None if there is none."""
         if self.positive is None or len(self.labels) != 2:
             return None
-        return next((code for code in (0, 1) if self.labels[code] == self.positive), None)
+        for code in (0, 1):
+            if self.labels[code] == self.positive:
+                return code
+        return None
 
     @cached_property
     def unit_weight(self) -> np.ndarray | None:
-        """The weights, scaled to average 1."""
+        """Return the rows' weights scaled to a mean of 1, or None without weights."""
         return None if self.weight is None else self.weight / self.weight.mean()
 
     def predicted_codes(self, responses: Responses) -> np.ndarray:
-        """(trials, rows) positions in `labels`; one past the end for any other label."""
+        """Return the position in `labels` of each predicted label, as (trials, rows).
+
+        A label that is not among them gets `len(labels)`. The result is cached in `responses`.
+        """
         if CLASS_INDEX not in responses:
             responses[CLASS_INDEX] = encode(self.predicted(responses), self.labels)
         return responses[CLASS_INDEX]
 
     def predicted(self, responses: Responses) -> np.ndarray:
-        """What `predict` returned in each trial. A single output has no axis of its own."""
+        """Return the output of `predict` in each trial, with the shape (trials, *y.shape)."""
         if PREDICT not in responses:
             return self.labels[responses[CLASS_INDEX]]
         predicted = responses[PREDICT]
@@ -91,18 +104,20 @@ class Truth:
         return predicted.reshape(-1, *self.y.shape)
 
     @cached_property
-    def _known_codes(self) -> np.ndarray:
+    def _class_codes(self) -> np.ndarray:
         assert self.classes is not None
         return encode(self.y, self.classes)
 
 
 def encode(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Each value's position among the labels, or one past the end."""
+    """Return each value's position among the labels, or `len(labels)` if it is not among them."""
     dtype = np.min_scalar_type(len(labels))
-    if len(labels) <= 8:
+    if len(labels) <= _FEW_LABELS:
         codes = np.full(values.shape, len(labels), dtype)
-        for code, label in enumerate(labels):
-            codes -= (values == label).view(np.uint8) * dtype.type(len(labels) - code)
+        for code in range(len(labels)):
+            # Compared with a single enum member, numpy would turn that member into text.
+            matches = values == labels[code : code + 1]
+            codes -= matches.view(np.uint8) * dtype.type(len(labels) - code)
         return codes
     import pandas as pd
 
@@ -111,32 +126,33 @@ def encode(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 class Metric:
-    """Scores many trials at once. Larger is better."""
+    """A way to score the model's responses in many trials at once. A larger score is better."""
 
     name: str  # the scorer's, such as "r2"
     label: str  # the same for people, such as "R²"
     method: str | None = PREDICT  # the model's method whose responses it reads
     best: float | None = 1.0  # a perfect score, from which losses are measured; None if unknown
-    chance: float | None = None  # the score of a constant guess, where no rows can change that
-    needs_contrast = False  # whether it means nothing on rows of a single class
-    folds: Sequence[slice] = ()  # the runs of rows that it scores apart
+    chance: float | None = None  # the score of a constant guess, if that is the same on any rows
+    needs_contrast = False  # whether it is undefined on rows of a single class
+    folds: Sequence[slice] = ()  # the runs of rows that it scores separately
 
     def __init__(self, truth: Truth) -> None:
         self.truth = truth
 
     def anchor(self, baseline: Responses) -> None:
-        """Is shown the unshuffled responses before any trial."""
+        """Receive the responses to the unshuffled table, before any trial is scored."""
 
     def scores(self, responses: Responses) -> np.ndarray:
-        """(trials,), or under cross-validation (trials, folds)."""
+        """Return the score of each trial: (trials,), or (trials, folds) under cross-validation."""
         raise NotImplementedError
 
 
 class RowMetric(Metric):
-    """A metric that is `best - weighted mean of one loss per row / scale`, and so has an interval.
+    """A metric that averages one loss for each row, which gives it a confidence interval.
 
-    Where a row has no loss of its own, as under F1 or ROC AUC, its pseudo-value serves: the whole
-    loss plus the row's influence on it. Those have the same mean, and the right variance.
+    Its score is `best - weighted mean of the losses / scale`. Where a row has no loss of its own,
+    as under F1 or ROC AUC, its pseudo-value serves: the whole loss plus the row's influence on it.
+    Pseudo-values have the same mean, and the right variance.
     """
 
     own_losses = True  # whether each row's loss is its own, and not a pseudo-value
@@ -146,26 +162,35 @@ class RowMetric(Metric):
 
     def __init__(self, truth: Truth) -> None:
         super().__init__(truth)
-        self.weight = truth.unit_weight  # averages 1
+        self.weight = truth.unit_weight
 
     def evaluate(self, responses: Responses) -> tuple[np.ndarray, np.ndarray]:
-        """The scores, (trials,), and the losses, (trials, rows) of bool or float64."""
+        """Return the scores, (trials,), and the rows' losses, (trials, rows) of bool or float64."""
         losses = self.losses(responses)
         return (self.best or 0) - self.mean_loss(losses) / self.scale, losses
 
     def losses(self, responses: Responses) -> np.ndarray:
-        """All that a metric with `own_losses` has to define."""
+        """Return each row's loss in each trial, as (trials, rows).
+
+        A subclass with `own_losses` has to define nothing else.
+        """
         raise NotImplementedError
 
     def scores(self, responses: Responses) -> np.ndarray:
         return self.evaluate(responses)[0]
 
     def measure_from(self, guess: Responses) -> None:
-        """Score the share that is saved of the loss of one trial's `guess`."""
+        """Turn the metric into a skill score, 1 - loss / (the loss of `guess`), such as D².
+
+        `guess` holds the responses of one trial.
+        """
         self.scale_rows = self.losses(guess)[0]
-        self.scale, self.best, self.chance = float(self.mean_loss(self.scale_rows)), 1.0, 0.0
+        self.scale = float(self.mean_loss(self.scale_rows))
+        self.best = 1.0
+        self.chance = 0.0
 
     def mean_loss(self, losses: np.ndarray) -> np.ndarray:
+        """Return the weighted mean of the losses along their last axis."""
         # No BLAS here: its rounding depends on a trial's place in the batch, and a trial that
         # changes nothing must score exactly the baseline.
         if self.weight is None:

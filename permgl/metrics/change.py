@@ -1,4 +1,4 @@
-"""The metric that needs no target: how far the model's own predictions move."""
+"""The metric for rows without a target, which measures how far the model's predictions move."""
 
 import numpy as np
 
@@ -9,34 +9,46 @@ NAME = "prediction_change"
 
 
 class PredictionChange(RowMetric):
-    """The mean absolute change of an amount, the probability moved, or else the labels changed."""
+    """A metric whose loss is the distance of each prediction from the unshuffled one.
 
-    best, chance = 0.0, np.nan
+    For amounts that is the absolute change, and for probabilities the total that moves between
+    classes. For a classifier without probabilities it is 1 where the label changes.
+    """
+
+    best = 0.0
+    chance = np.nan
 
     def __init__(self, truth: Truth) -> None:
         super().__init__(truth)
-        self.method = PROBA if truth.classes is not None and PROBA in truth.methods else PREDICT
         self.bounded = truth.classes is not None
-        what = "prediction" if truth.classes is None else "label"
-        self.label = f"mean change in {'probability' if self.method == PROBA else what}"
+        if truth.classes is None:
+            self.label = "mean change in prediction"
+        elif PROBA in truth.methods:
+            self.method = PROBA
+            self.label = "mean change in probability"
+        else:
+            self.label = "mean change in label"
 
     def anchor(self, baseline: Responses) -> None:
-        self._before = self._read(baseline)
+        self._before = self._predictions(baseline)
 
     def losses(self, responses: Responses) -> np.ndarray:
-        after = self._read(responses)
-        if after.dtype.kind != "f":
+        after = self._predictions(responses)
+        if after.dtype.kind == "f":
+            change = np.abs(np.subtract(after, self._before, dtype=np.float64))
+        else:
             change = after != self._before
-            return change if change.ndim == 2 else change.mean(axis=2)
-        change = np.abs(np.subtract(after, self._before, dtype=np.float64))
         if self.method == PROBA:
             return change.sum(axis=2) / 2  # what one class gains, the others lose
         return change if change.ndim == 2 else change.mean(axis=2)
 
-    def _read(self, responses: Responses) -> np.ndarray:
-        if self.method == PROBA:
+    def _predictions(self, responses: Responses) -> np.ndarray:
+        """Return what is compared: probabilities or amounts as floats, or else labels."""
+        if self.method != PREDICT:
             return responses[PROBA]
         if self.truth.classes is not None:
             return self.truth.predicted_codes(responses)
         predicted = self.truth.predicted(responses)
-        return predicted.astype(np.float64) if predicted.dtype.kind in "iu" else predicted
+        if predicted.dtype.kind in "iu":
+            return predicted.astype(np.float64)
+        return predicted

@@ -1,4 +1,4 @@
-"""The score of the best guess that ignores the features."""
+"""The score that a model would get by ignoring the features and always guessing the same."""
 
 from statistics import mode
 from typing import Any
@@ -15,7 +15,7 @@ _SAMPLED_ROWS = 10_000  # enough to find the commonest row of labels
 
 
 def constant_score(metric: Metric) -> float:
-    """NaN where the metric cannot score a constant guess."""
+    """Return the metric's score for the best constant guess, or NaN if it cannot score one."""
     if metric.chance is not None:
         return metric.chance
     scores = []
@@ -28,16 +28,19 @@ def constant_score(metric: Metric) -> float:
 
 
 def _guesses(metric: Metric) -> list[Responses]:
-    truth, rows = metric.truth, len(metric.truth.y)
+    """Return the constant guesses that may be best, each as the responses of one trial."""
+    truth = metric.truth
+    rows = len(truth.y)
 
     def always(key: str, value: Any) -> Responses:
         return {key: np.broadcast_to(value, (1, rows, *np.shape(value)))}
 
     if truth.classes is None:
         if isinstance(metric, AllRight) or truth.y.dtype.kind not in "biuf":
-            some = truth.y[evenly(rows, _SAMPLED_ROWS)]
-            keys = list(map(str, some.tolist()))
-            return [always(PREDICT, some[keys.index(mode(keys))])]
+            sample = truth.y[evenly(rows, _SAMPLED_ROWS)]
+            texts = [str(row) for row in sample.tolist()]
+            commonest = sample[texts.index(mode(texts))]
+            return [always(PREDICT, commonest)]
         y = truth.y.astype(np.float64, copy=False)
         mean = np.average(y, axis=0, weights=truth.weight)
         median = np.quantile(y, 0.5, axis=0, weights=truth.weight, method="inverted_cdf")
@@ -46,5 +49,6 @@ def _guesses(metric: Metric) -> list[Responses]:
         codes = {int(truth.support.argmax()), truth.positive_code} - {None}
         return [always(CLASS_INDEX, truth.codes.dtype.type(code)) for code in codes]
     shares = truth.support[: len(truth.classes)] / truth.support.sum()
-    single = metric.method == DECISION and len(shares) == 2
-    return [always(str(metric.method), 0.0 if single else shares)]
+    if metric.method == DECISION and len(shares) == 2:
+        return [always(DECISION, 0.0)]
+    return [always(str(metric.method), shares)]

@@ -1,4 +1,4 @@
-"""Metrics of predicted labels."""
+"""Metrics of predicted labels: accuracy, and those that are computed from a confusion matrix."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,8 +10,14 @@ from permgl.models.responses import Responses
 
 _STEP = 1e-7  # of the total weight, by which a count is moved to find a formula's slope
 
+# Takes three arrays of shape (trials, labels) and returns the trials' scores. For each label they
+# hold the weight of its correct predictions (hits), of all its predictions, and of its true rows.
+Formula = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+
 
 class Accuracy(RowMetric):
+    """The weighted share of rows whose label is predicted correctly."""
+
     bounded = True
 
     def losses(self, responses: Responses) -> np.ndarray:
@@ -22,66 +28,85 @@ class Accuracy(RowMetric):
             return super().evaluate(responses)
         losses = self.losses(responses)
         rows = losses.shape[1]
-        return np.array([rows - np.count_nonzero(trial) for trial in losses]) / rows, losses
+        right = [rows - np.count_nonzero(trial) for trial in losses]
+        return np.array(right) / rows, losses
 
 
 class AllRight(Accuracy):
-    """With several outputs, a row is right only if all its labels are."""
+    """Accuracy for several outputs, where a row counts as correct only if all its labels are."""
 
     def losses(self, responses: Responses) -> np.ndarray:
-        return np.asarray((self.truth.predicted(responses) != self.truth.y).any(axis=2))
-
-
-# From (..., labels) weights of hits, of predictions and of true rows, to the (...) scores.
-Formula = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+        wrong = self.truth.predicted(responses) != self.truth.y
+        return np.asarray(wrong.any(axis=2))
 
 
 class Confusion(RowMetric):
-    """Any metric of the confusion matrix's diagonal and margins."""
+    """A metric that is a formula of the confusion matrix's diagonal and margins, such as F1."""
 
     own_losses = False
-    bounded = needs_contrast = True
+    bounded = True
+    needs_contrast = True
 
     def __init__(self, truth: Truth, formula: Formula, best: float | None = 1.0) -> None:
         super().__init__(truth)
-        self._formula, self.best = formula, best
+        self._formula = formula
+        self.best = best
 
     def scores(self, responses: Responses) -> np.ndarray:
         return self._formula(*self._counts(responses))
 
     def evaluate(self, responses: Responses) -> tuple[np.ndarray, np.ndarray]:
-        """A row adds to its class's support, to its label's predictions and, if right, to hits."""
-        counts, truth = self._counts(responses), self.truth
-        scores, predicted = self._formula(*counts), truth.predicted_codes(responses)
-        labels, step = counts.shape[-1], _STEP * truth.support.sum()
-        steps = step * np.eye(3 * labels).reshape(-1, 3, 1, labels).swapaxes(0, 1)
-        moved = self._formula(*(counts[:, None] + steps).reshape(3, -1, labels))
-        slopes = (moved.reshape(3, labels, -1) - scores) / _STEP
+        """Return the trials' scores and each row's pseudo-value.
+
+        A row adds to the true rows of its class, to the predictions of its predicted label and, if
+        those agree, to the hits. Its influence is the sum of the formula's slopes in those counts.
+        """
+        truth = self.truth
+        counts = self._counts(responses)
+        scores = self._formula(*counts)
+        slopes = self._slopes(counts, scores)
+        predicted = truth.predicted_codes(responses)
         losses = np.empty(predicted.shape)
-        for trial, (out, said) in enumerate(zip(losses, predicted, strict=True)):
+        for trial, said in enumerate(predicted):
             of_hit, of_said, of_class = slopes[..., trial]
             loss = (self.best or 0) - scores[trial]
-            by_class = loss - np.column_stack([of_class, of_class + of_hit]).ravel()
+            # Each class has two cells: one for its wrong rows, and one for its correct rows.
+            by_cell = loss - np.column_stack([of_class, of_class + of_hit]).ravel()
             cells = 2 * truth.codes.astype(np.intp) + (said == truth.codes)
-            np.subtract(by_class[cells], of_said[said], out=out)
+            np.subtract(by_cell[cells], of_said[said], out=losses[trial])
         return scores, losses
 
+    def _slopes(self, counts: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Return the formula's slope in each count, by finite differences: (3, labels, trials)."""
+        labels = counts.shape[-1]
+        step = _STEP * self.truth.support.sum()
+        steps = step * np.eye(3 * labels).reshape(-1, 3, 1, labels).swapaxes(0, 1)
+        moved_counts = (counts[:, None] + steps).reshape(3, -1, labels)
+        moved_scores = self._formula(*moved_counts).reshape(3, labels, -1)
+        return (moved_scores - scores) / _STEP
+
     def _counts(self, responses: Responses) -> np.ndarray:
-        """(3, trials, labels + 1): the weights of hits, of predictions and of true rows."""
+        """Return the weights of hits, of predictions and of true rows: (3, trials, labels + 1).
+
+        The last place on the axis of labels is for predictions of an unknown label.
+        """
         truth = self.truth
         count = len(truth.labels) + 1
         predicted = truth.predicted_codes(responses).astype(np.min_scalar_type(2 * count))
         cells = 2 * predicted + (predicted == truth.codes)
         sums = np.array([np.bincount(trial, truth.weight, 2 * count) for trial in cells], float)
+        misses = sums[:, ::2]
         hits = sums[:, 1::2]
         support = np.broadcast_to(np.append(truth.support, 0), hits.shape)
-        return np.stack([hits, hits + sums[:, ::2], support])
+        return np.stack([hits, hits + misses, support])
 
 
 def _share(part: np.ndarray, whole: np.ndarray, undefined: float = 0.0) -> np.ndarray:
+    """Return `part / whole`, with the value `undefined` where `whole` is zero."""
     return np.divide(part, whole, out=np.full(part.shape, undefined), where=whole != 0)
 
 
+# Unlike other formulas, these give a rate for each label.
 RATES: dict[str, Formula] = {
     "precision": lambda hits, predicted, support: _share(hits, predicted),
     "recall": lambda hits, predicted, support: _share(hits, support),
@@ -90,14 +115,17 @@ RATES: dict[str, Formula] = {
 }
 
 
-def _averaged(rate: Formula, average: str | int, *counts: np.ndarray) -> np.ndarray:
+def _averaged(
+    rate: Formula, average: str | int, hits: np.ndarray, predicted: np.ndarray, support: np.ndarray
+) -> np.ndarray:
+    """Return a rate's "micro", "macro" or "weighted" average, or its value for one label's code."""
     if average == "micro":
-        return rate(*(count.sum(axis=1) for count in counts))
-    rates = rate(*counts)
+        return rate(hits.sum(axis=1), predicted.sum(axis=1), support.sum(axis=1))
+    rates = rate(hits, predicted, support)
     if isinstance(average, int):
         return rates[:, average]
-    _, predicted, support = counts
-    weights = support if average == "weighted" else predicted + support > 0
+    occurs = predicted + support > 0
+    weights = support if average == "weighted" else occurs
     return (rates * weights).sum(axis=1) / weights.sum(axis=1)
 
 
@@ -106,25 +134,30 @@ def _balanced_accuracy(hits: np.ndarray, predicted: np.ndarray, support: np.ndar
 
 
 def _matthews(hits: np.ndarray, predicted: np.ndarray, support: np.ndarray) -> np.ndarray:
-    total = support.sum(axis=1)
-    covariance = hits.sum(axis=1) * total - (predicted * support).sum(axis=1)
-    spread = [
-        (side * (side.sum(axis=1)[:, None] - side)).sum(axis=1) for side in (predicted, support)
-    ]
-    return _share(covariance, np.sqrt(spread[0] * spread[1]))
+    def variance(counts: np.ndarray) -> np.ndarray:
+        others = counts.sum(axis=1)[:, None] - counts
+        return (counts * others).sum(axis=1)
+
+    covariance = hits.sum(axis=1) * support.sum(axis=1) - (predicted * support).sum(axis=1)
+    return _share(covariance, np.sqrt(variance(predicted) * variance(support)))
 
 
 def _likelihood_ratio(
     positive: int, said: int, hits: np.ndarray, predicted: np.ndarray, support: np.ndarray
 ) -> np.ndarray:
-    """How much likelier the model is to say `said` of a positive row than of a negative one."""
+    """Return how much likelier the label `said` is for a positive row than for a negative one.
+
+    For the negative label a smaller ratio is better, so its sign is flipped.
+    """
     rightly = hits[:, said] * support[:, 1 - said]
     wrongly = (predicted - hits)[:, said] * support[:, said]
-    return _share(rightly, wrongly, 1.0) if said == positive else -_share(wrongly, rightly, 1.0)
+    if said == positive:
+        return _share(rightly, wrongly, 1.0)
+    return -_share(wrongly, rightly, 1.0)
 
 
 def build(name: str, truth: Truth) -> Metric | None:
-    """The metric of that name, or None if it is not here or is not defined on these rows."""
+    """Return the metric of labels with this name, or None if there is none for these rows."""
     if name == "accuracy":
         return Accuracy(truth)
     if name == "balanced_accuracy":
@@ -136,7 +169,8 @@ def build(name: str, truth: Truth) -> Metric | None:
         return None  # scikit-learn averages over classes that have rows but no weight
     if rate in RATES and average in ("macro", "micro", "weighted"):
         return Confusion(truth, partial(_averaged, RATES[rate], average))
-    if (positive := truth.positive_code) is None:
+    positive = truth.positive_code
+    if positive is None:
         return None
     if name in RATES:
         return Confusion(truth, partial(_averaged, RATES[name], positive))

@@ -1,4 +1,4 @@
-"""Metrics of predicted probabilities."""
+"""Metrics of predicted probabilities: log loss, the Brier score, and their D² forms."""
 
 from functools import cached_property
 
@@ -9,10 +9,13 @@ from permgl.models.responses import PROBA, Responses
 
 
 class _ProbabilityLoss(RowMetric):
+    """The base of metrics whose loss depends on the probability given to the true class."""
+
     method = PROBA
     best = 0.0
 
     def _of_true_class(self, probabilities: np.ndarray) -> np.ndarray:
+        """Return a new array, (trials, rows), of the probability of each row's true class."""
         if probabilities.shape[-1] == 2:
             # scikit-learn reads the second column only, and takes the first to be the rest.
             own = probabilities[..., 1] - (self.truth.codes == 0)
@@ -24,7 +27,7 @@ class _ProbabilityLoss(RowMetric):
         return np.arange(len(self.truth.codes))
 
     def as_skill(self) -> "_ProbabilityLoss":
-        """Turn the loss into D²: the share that it saves of always guessing the class shares."""
+        """Turn the metric into D², which compares its loss with that of guessing class shares."""
         support = self.truth.support
         guess = np.broadcast_to(support / support.sum(), (1, len(self.truth.y), len(support)))
         self.measure_from({PROBA: guess})
@@ -32,14 +35,20 @@ class _ProbabilityLoss(RowMetric):
 
 
 class LogLoss(_ProbabilityLoss):
+    """The negative log loss, with probabilities clipped as scikit-learn clips them."""
+
     def losses(self, responses: Responses) -> np.ndarray:
         own = self._of_true_class(responses[PROBA])
         eps = np.finfo(own.dtype).eps
-        own = np.clip(own, eps, 1 - eps, out=own).astype(np.float64, copy=False)
-        return np.negative(np.log(own, out=own), out=own)
+        np.clip(own, eps, 1 - eps, out=own)
+        losses = own.astype(np.float64, copy=False)
+        np.log(losses, out=losses)
+        return np.negative(losses, out=losses)
 
 
 class Brier(_ProbabilityLoss):
+    """The negative Brier score, which is the squared error of the probabilities."""
+
     bounded = True
 
     def losses(self, responses: Responses) -> np.ndarray:
@@ -47,11 +56,12 @@ class Brier(_ProbabilityLoss):
         own = self._of_true_class(probabilities)
         if probabilities.shape[-1] == 2:
             return np.square(1 - own)
-        return np.einsum("tij,tij->ti", probabilities, probabilities) - 2 * own + 1
+        squares = np.einsum("tij,tij->ti", probabilities, probabilities)
+        return squares - 2 * own + 1
 
 
 def build(name: str, truth: Truth) -> Metric | None:
-    """The metric of that name, or None if it is not here or is not defined on these rows."""
+    """Return the metric of probabilities with this name, or None if none suits these rows."""
     if truth.labels is not truth.classes:
         return None
     if name == "neg_log_loss":

@@ -10,18 +10,22 @@ from permgl.support.errors import PermglError
 
 
 def errors(truth: Truth, responses: Responses) -> np.ndarray:
-    """A fresh float64 array of prediction minus target."""
+    """Return prediction minus target as a new float64 array, (trials, rows, ...)."""
     return np.subtract(truth.predicted(responses), truth.y, dtype=np.float64)
 
 
 class MeanError(RowMetric):
-    """The mean of a function of each error, each optionally in its own unit."""
+    """A metric whose loss is `size(error) / unit`, such as the squared or the absolute error.
+
+    `unit` may differ between rows, as for the percentage error, or between outputs, as for R².
+    """
 
     best = 0.0
 
     def __init__(self, truth: Truth, size: np.ufunc, unit: np.ndarray | None = None) -> None:
         super().__init__(truth)
-        self._size, self._unit = size, unit
+        self._size = size
+        self._unit = unit
 
     def losses(self, responses: Responses) -> np.ndarray:
         losses = errors(self.truth, responses)
@@ -32,6 +36,8 @@ class MeanError(RowMetric):
 
 
 class RootMeanSquaredError(MeanError):
+    """The negative root mean squared error. Its pseudo-values come from the delta method."""
+
     own_losses = False
 
     def evaluate(self, responses: Responses) -> tuple[np.ndarray, np.ndarray]:
@@ -49,8 +55,12 @@ class Deviance(RowMetric):
 
     def __init__(self, truth: Truth, power: float) -> None:
         super().__init__(truth)
-        self._power, self._y = power, truth.y.astype(np.float64, copy=False)
-        self._least = self._varying(np.where(self._y > 0, self._y, 1)) * (self._y > 0)
+        self._power = power
+        self._y = truth.y.astype(np.float64, copy=False)
+        # A perfect prediction has the least loss. For a target of zero, that tends to zero.
+        is_positive = self._y > 0
+        perfect = self._varying(np.where(is_positive, self._y, 1))
+        self._least = np.where(is_positive, perfect, 0.0)
 
     def losses(self, responses: Responses) -> np.ndarray:
         predicted = self.truth.predicted(responses).astype(np.float64, copy=False)
@@ -59,8 +69,9 @@ class Deviance(RowMetric):
         return 2 * (self._varying(predicted) - self._least)
 
     def _varying(self, predicted: np.ndarray) -> np.ndarray:
-        """The terms of half the deviance that depend on the prediction."""
-        y, power = self._y, self._power
+        """Return the terms of half the deviance that depend on the prediction."""
+        y = self._y
+        power = self._power
         if power == 1:
             return predicted - y * np.log(predicted)
         if power == 2:
@@ -69,7 +80,10 @@ class Deviance(RowMetric):
 
 
 def deviance(truth: Truth, power: float, as_skill: bool = False) -> Metric | None:
-    """With `as_skill`, D²: the share that is saved of always guessing the mean."""
+    """Return the deviance of this power as a metric, or None if the target does not allow it.
+
+    With `as_skill` the metric is D², which compares the deviance with that of guessing the mean.
+    """
     y = truth.y
     if y.ndim > 1 or not 1 <= power <= 2 or y.min() < 0 or (power == 2 and y.min() == 0):
         return None
@@ -83,17 +97,22 @@ def deviance(truth: Truth, power: float, as_skill: bool = False) -> Metric | Non
 
 
 class OfErrors(Metric):
-    """Any other function from (trials, rows) errors to scores."""
+    """A metric that summarises the errors by something other than a mean, such as their median.
+
+    `summary` takes the errors, (trials, rows), and returns the trials' scores.
+    """
 
     def __init__(self, truth: Truth, summary: Callable[..., np.ndarray], best: float = 0.0) -> None:
         super().__init__(truth)
-        self._summary, self.best = summary, best
+        self._summary = summary
+        self.best = best
 
     def scores(self, responses: Responses) -> np.ndarray:
         return self._summary(errors(self.truth, responses))
 
 
 def _r2(truth: Truth) -> Metric | None:
+    """Return R² as a metric, or None if some output of the target is constant."""
     y = truth.y.astype(np.float64, copy=False)
     squares = np.square(y - np.average(y, axis=0, weights=truth.weight))
     variance = np.average(squares, axis=0, weights=truth.weight)
@@ -101,16 +120,18 @@ def _r2(truth: Truth) -> Metric | None:
         return None  # scikit-learn has its own conventions where R² is undefined
     if y.ndim == 1:
         metric = MeanError(truth, np.square)
-        metric.scale, metric.scale_rows = float(variance), squares
+        metric.scale = float(variance)
+        metric.scale_rows = squares
     else:
         metric = MeanError(truth, np.square, variance)
         metric.scale_rows = (squares / variance).mean(axis=1)
-    metric.best, metric.chance = 1.0, 0.0
+    metric.best = 1.0
+    metric.chance = 0.0
     return metric
 
 
 def build(name: str, truth: Truth) -> Metric | None:
-    """The metric of that name, or None if it is not here or is not defined on these rows."""
+    """Return the regression metric with this name, or None if there is none for these rows."""
     if name == "r2":
         return _r2(truth)
     if name == "neg_mean_squared_error":
@@ -119,8 +140,10 @@ def build(name: str, truth: Truth) -> Metric | None:
         return MeanError(truth, np.abs)
     if name == "neg_mean_absolute_percentage_error":
         return MeanError(truth, np.abs, np.maximum(np.abs(truth.y), np.finfo(np.float64).eps))
-    if name in ("neg_mean_poisson_deviance", "neg_mean_gamma_deviance"):
-        return deviance(truth, 1 if "poisson" in name else 2)
+    if name == "neg_mean_poisson_deviance":
+        return deviance(truth, 1)
+    if name == "neg_mean_gamma_deviance":
+        return deviance(truth, 2)
     if truth.y.ndim > 1:
         return None
     if name == "neg_root_mean_squared_error":
@@ -131,6 +154,8 @@ def build(name: str, truth: Truth) -> Metric | None:
         return OfErrors(truth, lambda errors: -np.median(np.abs(errors), axis=1))
     if name == "neg_max_error":
         return OfErrors(truth, lambda errors: -np.abs(errors).max(axis=1))
-    if name == "explained_variance" and (variance := truth.y.var(dtype=np.float64)) > 0:
-        return OfErrors(truth, lambda errors: 1 - errors.var(axis=1) / variance, best=1.0)
+    if name == "explained_variance":
+        variance = truth.y.var(dtype=np.float64)
+        if variance > 0:
+            return OfErrors(truth, lambda errors: 1 - errors.var(axis=1) / variance, best=1.0)
     return None

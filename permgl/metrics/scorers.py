@@ -1,4 +1,4 @@
-"""Scorers that have no batched form here, and so are called once per trial."""
+"""Metrics that call a scikit-learn scorer once for each trial, as it has no batched form here."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from permgl.support.errors import ModelError
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """A `scorer(model, X, y)` with its target and weights, as the user gave them."""
+    """A function `scorer(model, X, y)`, bound to the target and weights that the user gave."""
 
     function: Callable[..., Any]
     y: Any
@@ -35,40 +35,54 @@ class Scorer:
 
 
 class Replayed(Metric):
-    """A scorer made by `make_scorer`. It needs only responses, so every shortcut still applies."""
+    """A metric that shows a `make_scorer` scorer each trial's responses through a proxy model.
+
+    Such a scorer needs nothing but the responses, so every shortcut still applies.
+    """
 
     method: str
     needs_contrast = True
 
     def __init__(self, truth: Truth, scorer: Scorer, method: str, like: Any) -> None:
-        """`like` is an estimator whose kind and classes the scorer is to see."""
+        """Wrap a scorer that calls `method`. It will see the kind and classes of `like`."""
         super().__init__(truth)
-        self.method, self._scorer, self._like = method, scorer, like
+        self.method = method
+        self._scorer = scorer
+        self._like = like
 
     def scores(self, responses: Responses) -> np.ndarray:
         trials = responses.get(self.method)
-        trials = self.truth.predicted(responses) if trials is None else trials
-        models = (StandIn(self._like, lambda _, own=trial: own.copy()) for trial in trials)  # type: ignore[misc]
-        return np.array([self._scorer(model, None) for model in models])
+        if trials is None:
+            trials = self.truth.predicted(responses)
+        return np.array([self._score(trial) for trial in trials])
+
+    def _score(self, trial: np.ndarray) -> Any:
+        model = StandIn(self._like, lambda method: trial.copy())
+        return self._scorer(model, None)
 
 
 class Opaque(Metric):
-    """A callable(model, X, y), which may do anything. It is called on whole tables."""
+    """A metric for any other `scorer(model, X, y)`, which has to be called on whole tables.
+
+    An evaluator makes those calls, and hands the scores over among its responses.
+    """
 
     method = None
-    best, chance = None, np.nan
+    best = None
+    chance = np.nan
 
     def __init__(self, truth: Truth, scorer: Scorer, key: str) -> None:
-        """Its scores arrive as the responses under `key`: (trials, 1), or (trials, folds)."""
+        """Wrap a scorer whose scores, (trials, 1) or (trials, folds), will arrive under `key`."""
         super().__init__(truth)
-        self.scorer, self.key = scorer, key
+        self.scorer = scorer
+        self.key = key
 
     def scores(self, responses: Responses) -> np.ndarray:
         return responses[self.key]
 
 
 def blank_estimator(truth: Truth, method: str) -> Any:
-    """An estimator with that one method, and the classes of `truth` if it has any."""
+    """Return an empty estimator that declares one method, and the classes of `truth` if any."""
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
     kind = RegressorMixin if truth.classes is None else ClassifierMixin

@@ -35,9 +35,9 @@ def asked_of(
 
     They have given the model itself the `baseline`, and could reach what `before` shows till then.
     """
-    for scorer, reach in zip(scorers.values(), before, strict=True):
+    for reach in before:
         # One that counts, records or draws must not be called once more. `type` sees the stand-in.
-        if reach.holds(type) or not reach.is_same(Reach(scorer.function)):
+        if reach.holds(type) or not reach.is_current():
             return None
     types: Types = {}
 

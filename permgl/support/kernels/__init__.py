@@ -1,1 +1,4 @@
-"""The loops that run once for each row and trial, in numpy and compiled."""
+"""The inner loops of the engine, which run once for each row and trial.
+
+`loops` holds them in numpy. Every other module is compiled, and importing it loads numba.
+"""

@@ -1,21 +1,33 @@
-"""Compiled twins of the loops in `loops`, which release the GIL. Importing this loads numba.
+"""The compiled twins of the loops in `loops`, and the shuffle. Importing this loads numba.
 
-Indices are cast to unsigned, which spares numba its test for negative ones.
+Donors and ranks make these loops jump about in arrays as long as the table. Each loop prefetches
+the place that it will need some steps later, so that a row costs little more in a huge table.
 """
 
 from functools import partial
 
 import numpy as np
 
-from permgl.support.kernels.compiling import entry, inline, step
+from permgl.support.kernels.compiling import at, entry, inline, prefetch, step, wide
 
-_STATE_WORDS, _SHIFT = 624, 397  # of the Mersenne Twister
-_LONGEST_MIXED_RUN = 64
+_STATE_WORDS = 624  # of the Mersenne Twister
+_SHIFT = 397
+_AHEAD = 64  # steps by which a prefetch comes before the use
+_LONGEST_MIXED_RUN = 64  # places that `_sort_run` may move a key before it gives up
+
+
+@inline
+def _prefetch_ahead(values: np.ndarray, index: np.ndarray, i: int) -> None:
+    """Prefetch the value that `index` will point to a little after step i."""
+    prefetch(values, wide(index[at(min(i + _AHEAD, len(index) - 1))]))
 
 
 @step
 def _twist(state: np.ndarray, words: np.ndarray) -> None:
-    """Fill `state[624:]` with the next state, move it to the front and temper it into `words`."""
+    """Advance the Mersenne Twister, and fill `words` with its next 624 random numbers.
+
+    `state` is twice as long as the generator's state. Its second half is scratch.
+    """
     for i in range(_STATE_WORDS):
         mixed = (state[i] & 0x80000000) | (state[i + 1] & 0x7FFFFFFF)
         state[i + _STATE_WORDS] = state[i + _SHIFT] ^ (mixed >> 1) ^ (-(mixed & 1) & 0x9908B0DF)
@@ -29,7 +41,10 @@ def _twist(state: np.ndarray, words: np.ndarray) -> None:
 
 @entry
 def pick_partners(state: np.ndarray, words: np.ndarray, used: int, partners: np.ndarray) -> int:
-    """Draw Fisher–Yates partners as numpy does, by masked rejection. Returns the words `used`."""
+    """Draw the position that each position swaps with in a Fisher–Yates shuffle, as numpy does.
+
+    `used` says how many of the random `words` are already spent. Returns its new value.
+    """
     top = len(partners) - 1
     while top > 0:
         mask = 1
@@ -42,8 +57,8 @@ def pick_partners(state: np.ndarray, words: np.ndarray, used: int, partners: np.
             steps = min(_STATE_WORDS - used, top - mask // 2)
             for word in range(used, used + steps):
                 # A rejected draw is overwritten by the next, which needs no branch to mispredict.
-                drawn = words[np.uint64(word)] & mask
-                partners[np.uint64(top)] = drawn
+                drawn = words[at(word)] & mask
+                partners[at(top)] = drawn
                 top -= drawn <= top
             used += steps
     return used
@@ -51,9 +66,9 @@ def pick_partners(state: np.ndarray, words: np.ndarray, used: int, partners: np.
 
 @entry
 def swap_with_partners(order: np.ndarray, partners: np.ndarray) -> None:
-    """Shuffle `order`, and leave a copy of it in `partners`."""
+    """Shuffle `order` by swapping each position with its partner, and copy it into `partners`."""
     for place in range(len(order) - 1, 0, -1):
-        here = np.uint64(place)
+        here = at(place)
         there = np.uint32(partners[here])
         chosen = order[there]
         order[there] = order[here]
@@ -63,6 +78,7 @@ def swap_with_partners(order: np.ndarray, partners: np.ndarray) -> None:
 
 @entry
 def gather(values: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with `values[index]`."""
     for i in range(len(index)):
         out[i] = values[np.uint32(index[i])]
 
@@ -71,24 +87,31 @@ def gather(values: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
 def moved_scores(
     rest: np.ndarray, part: np.ndarray, donors: np.ndarray, start: int, out: np.ndarray
 ) -> None:
-    outputs, trials, rows = out.shape
-    for output in range(outputs):
-        own, given = rest[output, start:], part[output]
+    """Fill `out` with each row's `rest` plus its donor's `part`, for the rows from `start` on."""
+    channels, trials, rows = out.shape
+    for channel in range(channels):
+        own = rest[channel, start:]
+        given = part[channel]
         for trial in range(trials):
-            source, target = donors[trial, start:], out[output, trial]
+            source = donors[trial, start:]
+            target = out[channel, trial]
             for i in range(rows):
+                _prefetch_ahead(given, source, i)
                 target[i] = given[np.uint32(source[i])] + own[i]
 
 
 @entry
 def sides(scores: np.ndarray, low: float, high: float, out: np.ndarray) -> None:
+    """Fill `out` with 0 for each score below `low`, 1 above `high`, and 2 in between."""
     for i in range(len(scores)):
         out[i] = 2 * (scores[i] >= low) - (scores[i] > high)
 
 
 @inline
 def _change(after: np.ndarray, before: np.ndarray, weight: np.ndarray | None, i: int) -> float:
-    return after[i] - before[i] if weight is None else (after[i] - before[i]) * weight[i]
+    if weight is None:
+        return after[i] - before[i]
+    return (after[i] - before[i]) * weight[i]
 
 
 @entry
@@ -100,11 +123,14 @@ def add_changes(
     received: np.ndarray,
     given: np.ndarray,
 ) -> float:
+    """Add each change of loss to the sums of its row and donor. Returns the sum of the squares."""
     squares = _change(before, before, weight, 0)  # zero, in the type of the changes
     for trial in range(len(losses)):
-        after, source = losses[trial], donors[trial]
+        after = losses[trial]
+        source = donors[trial]
         if received.itemsize > 1:
             for i in range(len(before)):
+                _prefetch_ahead(given, source, i)
                 change = _change(after, before, weight, i)
                 received[i] += change
                 given[np.uint32(source[i])] += change
@@ -122,61 +148,107 @@ def add_changes(
 
 @partial(entry, fastmath={"reassoc"})
 def power_sums(values: np.ndarray, unit: float) -> tuple[float, float, float]:
+    """Return the sums of the squares, of the cubes and of the fourth powers of `values * unit`."""
     second = third = fourth = 0.0
     for i in range(len(values)):
         value = values[i] * unit
         square = value * value
-        second, third, fourth = second + square, third + square * value, fourth + square * square
+        second += square
+        third += square * value
+        fourth += square * square
     return second, third, fourth
 
 
 @entry
+def rescale(
+    values: np.ndarray, is_high: np.ndarray, centre: float, low: float, high: float, offset: float
+) -> None:
+    """Set each value to `(value - centre) * factor + offset`, where the factor is high or low."""
+    for i in range(len(values)):
+        factor = high if is_high[i] else low
+        values[i] = (values[i] - centre) * factor + offset
+
+
+@entry
 def pack_ranks(bits: np.ndarray, is_high: np.ndarray, spare: int, keys: np.ndarray) -> None:
-    """Integers that sort like the floats with these `bits`, but end in each row and its class."""
+    """Fill `keys` with integers that sort like the float64 scores whose `bits` are given.
+
+    The last `spare` bits of each are replaced by the row's position, and then its class.
+    """
     for i in range(len(bits)):
         size = bits[i] & 0x7FFFFFFFFFFFFFFF
         ordered = -size if bits[i] < 0 else size
         keys[i] = (ordered >> spare << spare) | (i << 1) | is_high[i]
 
 
+@inline
+def _row_of(key: int, spare: int) -> int:
+    return (key & ((1 << spare) - 1)) >> 1
+
+
+@step
+def _sort_run(keys: np.ndarray, spare: int, scores: np.ndarray, start: int) -> int:
+    """Put the keys from `start` on that share their leading bits into the scores' true order.
+
+    Returns where that run of keys ends, or -1 if sorting it by insertion would take too long.
+    """
+    leading = keys[start] >> spare
+    end = start + 1
+    while end < len(keys) and keys[end] >> spare == leading:
+        moving = keys[end]
+        score = scores[_row_of(moving, spare)]
+        place = end
+        while place > start and scores[_row_of(keys[place - 1], spare)] > score:
+            keys[place] = keys[place - 1]
+            place -= 1
+        if end - place > _LONGEST_MIXED_RUN:
+            return -1
+        keys[place] = moving
+        end += 1
+    return end
+
+
 @entry
 def count_misplaced(
     keys: np.ndarray, spare: int, scores: np.ndarray, highs: int, out: np.ndarray
 ) -> float:
-    """From sorted keys. Returns -1 where too many scores differ only in the bits left out."""
-    count, mask = len(keys), (1 << spare) - 1
-    lows_above, highs_below, pairs = count - highs, 0, 0
-    units = 0.5 / highs, 0.5 / lows_above
-    start = settled = 0
+    """Count the pairs in which a low row outscores a high one, given `pack_ranks` keys, sorted.
+
+    A tie counts as half. Unless `out` is empty, it receives each row's share of such pairs among
+    its own. Returns -1 where too many scores differ only in the bits that the keys leave out.
+    """
+    count = len(keys)
+    lows_above = count - highs
+    highs_below = 0
+    twice_wrong = 0
+    low_unit = 0.5 / highs
+    high_unit = 0.5 / lows_above
+    start = 0
+    sorted_until = 0
     while start < count:
-        key = keys[np.uint64(start)]
-        end, high = start + 1, key & 1
-        if end < count and (keys[np.uint64(end)] ^ key) >> spare == 0:
-            if start >= settled:
-                # Keys that agree in their leading bits are put in the scores' true order.
-                settled = end
-                while settled < count and (keys[settled] ^ key) >> spare == 0:
-                    moving, place = keys[settled], settled
-                    score = scores[(moving & mask) >> 1]
-                    while place > start and scores[(keys[place - 1] & mask) >> 1] > score:
-                        keys[place] = keys[place - 1]
-                        place -= 1
-                    if settled - place > _LONGEST_MIXED_RUN:
-                        return -1.0
-                    keys[place] = moving
-                    settled += 1
-            score, high = scores[(keys[start] & mask) >> 1], keys[start] & 1
-            while end < settled and scores[(keys[end] & mask) >> 1] == score:
+        # The rows from `start` to `end` have one score. `high` and `low` count their classes.
+        end = start + 1
+        high = keys[at(start)] & 1
+        if end < count and (keys[at(end)] ^ keys[at(start)]) >> spare == 0:
+            if start >= sorted_until:
+                sorted_until = _sort_run(keys, spare, scores, start)
+                if sorted_until < 0:
+                    return -1.0
+            score = scores[_row_of(keys[start], spare)]
+            high = keys[start] & 1
+            while end < sorted_until and scores[_row_of(keys[end], spare)] == score:
                 high += keys[end] & 1
                 end += 1
         low = end - start - high
         lows_above -= low
-        pairs += high * (2 * lows_above + low)
+        twice_wrong += high * (2 * lows_above + low)
         if len(out):
-            of_low, of_high = (2 * highs_below + high) * units[0], (2 * lows_above + low) * units[1]
+            of_low = (2 * highs_below + high) * low_unit
+            of_high = (2 * lows_above + low) * high_unit
             for place in range(start, end):
-                key = keys[np.uint64(place)]
-                out[np.uint64((key & mask) >> 1)] = of_high if key & 1 else of_low
+                prefetch(out, _row_of(keys[at(min(place + _AHEAD, count - 1))], spare))
+                key = keys[at(place)]
+                out[at(_row_of(key, spare))] = of_high if key & 1 else of_low
         highs_below += high
         start = end
-    return pairs / 2
+    return twice_wrong / 2

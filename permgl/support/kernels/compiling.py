@@ -1,4 +1,8 @@
-"""What the compiled loops are made with: numba's settings. Importing this loads numba."""
+"""The decorators and helpers with which kernels are written. Importing this loads numba.
+
+`entry` marks a function that Python calls, `step` one that only other kernels call, and `inline` a
+small one that is to be merged into its caller.
+"""
 
 import zlib
 from contextlib import suppress
@@ -7,12 +11,17 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numba.extending
 import numpy as np
+from llvmlite import ir
+from numba import types
 
 at: Any = np.uint64  # an unsigned index spares numba's check for a negative one
 wide: Any = np.int64
 
-_njit: Any = numba.njit  # numba's own annotations lack these options
+# numba's own annotations lack the options below, and an intrinsic's hidden first argument.
+_njit: Any = numba.njit
+intrinsic: Any = numba.extending.intrinsic
 
 # The loops never allocate, and counting references to arrays that threads share would be slow.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -21,12 +30,13 @@ inline = _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
 
 
 def entry(function: Any, **options: Any) -> Any:
-    """Compile a function that Python calls, and keep it on disk.
+    """Compile a function that Python calls, release the GIL in it, and cache it on disk.
 
-    numba would renew its copy only when the function's own file changes. The copy is named after
-    the function, so the name is given a checksum of the whole folder, where all that it calls is.
+    numba would renew its cache only when the function's own file changes. The cache is named after
+    the function, so that name gets a checksum of the whole folder, which holds all that it calls.
     """
-    function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename).parent):08x}"
+    folder = Path(function.__code__.co_filename).parent
+    function.__qualname__ += f"_{_checksum(folder):08x}"
     compiled = _njit(nogil=True, **_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # there is no folder that the user may write to
         compiled.enable_caching()
@@ -37,3 +47,27 @@ def entry(function: Any, **options: Any) -> Any:
 def _checksum(folder: Path) -> int:
     sources = sorted({*folder.glob("*.py"), Path(__file__)})
     return zlib.crc32(b"".join(path.read_bytes() for path in sources))
+
+
+def address(context: Any, builder: Any, array_type: Any, array: Any, start: Any, kind: Any) -> Any:
+    """Emit the LLVM code for a pointer to `array.flat[start]`, as a value of the type `kind`."""
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [start]), kind.as_pointer())
+
+
+@intrinsic
+def prefetch(typing: Any, values: Any, index: Any) -> Any:
+    """Ask the processor to start loading `values[index]` of a contiguous array into its cache.
+
+    A loop that jumps about in an array larger than the cache then need not wait at each jump.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        int32 = ir.IntType(32)
+        pointer = address(context, builder, values, *arguments, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, int32, int32, int32])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
+        builder.call(hint, [pointer, int32(0), int32(3), int32(1)])  # to read, keep, as data
+        return context.get_dummy_value()
+
+    return types.void(values, types.int64), generate

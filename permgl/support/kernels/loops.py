@@ -1,7 +1,7 @@
 """The loops that run once per row and trial.
 
-They are plain numpy, so that a small job never waits for numba. With `compiled`, those that gain
-much by it use a twin in the module of that name, which gives the same scores to the last bit.
+They are plain numpy, so that a small job never waits for numba. Given `compiled=True`, a loop calls
+its twin in the module `compiled`, which is quicker and gives the same scores to the last bit.
 """
 
 from types import ModuleType
@@ -12,7 +12,7 @@ from permgl.support.parallel.threads import spans
 
 
 def twins() -> ModuleType:
-    """The compiled twins. The first call loads numba."""
+    """Return the module of compiled loops. The first call loads numba."""
     from permgl.support.kernels import compiled
 
     return compiled
@@ -29,8 +29,9 @@ def keep_freed_memory() -> None:
 def gather(
     values: np.ndarray, index: np.ndarray, out: np.ndarray | None = None, compiled: bool = False
 ) -> np.ndarray:
-    """`values[index]` for a 1-D index. `out` may be the index itself."""
-    out = np.empty(len(index), values.dtype) if out is None else out
+    """Return `values[index]` for a 1-D index, in `out` if given, which may be the index itself."""
+    if out is None:
+        out = np.empty(len(index), values.dtype)
     if compiled:
         twins().gather(values, index, out)
         return out
@@ -42,7 +43,11 @@ def gather(
 def moved_scores(
     rest: np.ndarray, part: np.ndarray, donors: np.ndarray, rows: slice, compiled: bool
 ) -> np.ndarray:
-    """(channels, trials, rows): each row's own `rest` of its scores, plus its donor's `part`."""
+    """Return a linear model's scores for some rows in some trials, as (channels, trials, rows).
+
+    `part`, (channels, all rows), is what the shuffled columns add to the scores, and `rest` is all
+    else. A row keeps its own `rest` and takes its donor's `part`.
+    """
     if compiled:
         moved = np.empty((len(part), len(donors), rows.stop - rows.start))
         twins().moved_scores(rest, part, donors, rows.start, moved)
@@ -52,24 +57,27 @@ def moved_scores(
     return moved
 
 
-def sides(scores: np.ndarray, low: float, high: float, compiled: bool) -> np.ndarray:
-    """uint8: 0 for a score below `low`, 1 for one above `high`, and 2 for one in between."""
-    if compiled and scores.dtype == np.float64:
-        found = np.empty(scores.shape, np.uint8)
-        twins().sides(scores.ravel(), low, high, found.ravel())
-        return found
-    possible = (scores >= low).view(np.uint8)
-    return possible + possible - (scores > high).view(np.uint8)
-
-
 def power_sums(values: np.ndarray, unit: float, compiled: bool) -> tuple[float, ...]:
-    """The sums of the squares, cubes and fourth powers of `values * unit`."""
+    """Return the sums of the squares, of the cubes and of the fourth powers of `values * unit`."""
     if compiled:
         return tuple(twins().power_sums(values, unit))
     scaled = values * unit
     squares = scaled * scaled
-    pairs = (scaled, scaled), (squares, scaled), (squares, squares)
-    return tuple(float(np.einsum("i,i->", *pair)) for pair in pairs)
+    second = np.einsum("i,i->", scaled, scaled)
+    third = np.einsum("i,i->", squares, scaled)
+    fourth = np.einsum("i,i->", squares, squares)
+    return float(second), float(third), float(fourth)
+
+
+def sides(scores: np.ndarray, low: float, high: float, compiled: bool) -> np.ndarray:
+    """Return, as uint8, 0 for each score below `low`, 1 above `high`, and 2 in between."""
+    if compiled and scores.dtype == np.float64:
+        found = np.empty(scores.shape, np.uint8)
+        twins().sides(scores.ravel(), low, high, found.ravel())
+        return found
+    not_below = (scores >= low).view(np.uint8)
+    above = (scores > high).view(np.uint8)
+    return not_below + not_below - above
 
 
 def add_changes(
@@ -81,14 +89,17 @@ def add_changes(
     given: np.ndarray,
     compiled: bool,
 ) -> float:
-    """Add each row's weighted change of loss in each trial to its own sum and to its donor's.
+    """Add each weighted change of loss to its row's sum in `received` and its donor's in `given`.
 
-    Returns the sum of the changes' squares.
+    `losses` and `donors` are (trials, rows), and `before` holds the rows' baseline losses. Returns
+    the sum of the squares of the changes.
     """
     if compiled:
         if before.dtype == bool:
-            losses, before = losses.view(np.int8), before.view(np.int8)
-        losses, donors = np.ascontiguousarray(losses), np.ascontiguousarray(donors)
+            losses = losses.view(np.int8)
+            before = before.view(np.int8)
+        losses = np.ascontiguousarray(losses)
+        donors = np.ascontiguousarray(donors)
         return twins().add_changes(losses, before, weight, donors, received, given)
     if received.dtype.kind == "i":
         # Most labels stay as they were, and only the others need to reach their donors.
@@ -113,42 +124,78 @@ def misplaced(
     compiled: bool,
     out: np.ndarray | None = None,
 ) -> float:
-    """The share of pairs of a high and a low row that the scores put the wrong way round.
+    """Return 1 − AUC: the share of pairs of a high and a low row that are ranked wrongly.
 
-    A tie counts as half. `out` receives the same share among each row's own pairs.
+    A tie counts as half. `out` receives, for each row, the same share among that row's own pairs.
     """
     highs = np.count_nonzero(is_high)
     pairs = highs * (len(scores) - highs)
     if weight is None and compiled:
-        kernels = twins()
-        scores = np.ascontiguousarray(scores, np.float64)
-        keys, spare = np.empty(len(scores), np.int64), len(scores).bit_length() + 1
-        kernels.pack_ranks(scores.view(np.int64), is_high, spare, keys)
-        keys.sort()
-        wrong = kernels.count_misplaced(
-            keys, spare, scores, highs, np.empty(0) if out is None else out
-        )
+        wrong = _count_misplaced(scores, is_high, highs, np.empty(0) if out is None else out)
         if wrong >= 0:
             return wrong / pairs
     if weight is None and out is None:
-        high, low = np.sort(scores.compress(is_high)), np.sort(scores.compress(~is_high))
-        right = low.searchsorted(high, "left").sum() + low.searchsorted(high, "right").sum()
-        return (pairs - right / 2) / pairs
+        high = np.sort(scores.compress(is_high))
+        low = np.sort(scores.compress(~is_high))
+        twice_right = low.searchsorted(high, "left").sum() + low.searchsorted(high, "right").sum()
+        return (pairs - twice_right / 2) / pairs
+
     order, starts = tied_runs(scores)
     high = is_high[order]
-    ranked = np.ones(len(scores)) if weight is None else weight[order]
-    in_high, in_low = (np.add.reduceat(ranked * side, starts) for side in (high, ~high))
-    upto_high, upto_low = np.cumsum(in_high), np.cumsum(in_low)
-    highs_below, lows_above = upto_high - in_high / 2, upto_low[-1] - upto_low + in_low / 2
+    ranked_weight = np.ones(len(scores)) if weight is None else weight[order]
+    # These have one weight for each run of tied rows.
+    in_high = np.add.reduceat(ranked_weight * high, starts)
+    in_low = np.add.reduceat(ranked_weight * ~high, starts)
+    upto_high = np.cumsum(in_high)
+    upto_low = np.cumsum(in_low)
+    highs_below = upto_high - in_high / 2
+    lows_above = upto_low[-1] - upto_low + in_low / 2
     if out is not None:
-        shares = np.stack([highs_below * (1 / upto_high[-1]), lows_above * (1 / upto_low[-1])])
-        shares = shares.repeat(np.diff(starts, append=len(high)), axis=1)
-        out[order] = np.where(high, shares[1], shares[0])
+        lengths = np.diff(starts, append=len(high))
+        of_low = (highs_below * (1 / upto_high[-1])).repeat(lengths)
+        of_high = (lows_above * (1 / upto_low[-1])).repeat(lengths)
+        out[order] = np.where(high, of_high, of_low)
     return float((in_high * lows_above).sum() / (upto_high[-1] * upto_low[-1]))
 
 
+def _count_misplaced(scores: np.ndarray, is_high: np.ndarray, highs: int, out: np.ndarray) -> float:
+    """Return the number of misplaced pairs by the compiled loops, or -1 if they cannot tell.
+
+    Sorting integers that end in each row's position is several times quicker than `argsort`.
+    """
+    scores = np.ascontiguousarray(scores, np.float64)
+    keys = np.empty(len(scores), np.int64)
+    spare = len(scores).bit_length() + 1
+    twins().pack_ranks(scores.view(np.int64), is_high, spare, keys)
+    keys.sort()
+    return float(twins().count_misplaced(keys, spare, scores, highs, out))
+
+
+def pseudo_values(
+    shares: np.ndarray,
+    is_high: np.ndarray,
+    loss: float,
+    high_share: float,
+    weight: float,
+    compiled: bool,
+) -> None:
+    """Turn each row's share of misplaced pairs into `weight` times its pseudo-value, in place.
+
+    `loss` is the share among all pairs, and `high_share` is the share of the rows that are high.
+    """
+    low_factor = weight / (1 - high_share)
+    high_factor = weight / high_share
+    if compiled:
+        twins().rescale(shares, is_high, loss, low_factor, high_factor, weight * loss)
+        return
+    shares -= loss
+    shares *= np.array([low_factor, high_factor]).take(is_high.view(np.uint8))
+    shares += weight * loss
+
+
 def tied_runs(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows from the lowest score up, and where each run of equal scores starts among them."""
+    """Return the order that sorts the scores, and where each run of equal ones starts in it."""
     order = np.argsort(scores)
     ascending = scores[order]
-    return order, np.flatnonzero(np.append(True, ascending[1:] != ascending[:-1]))
+    is_first = np.append(True, ascending[1:] != ascending[:-1])
+    return order, np.flatnonzero(is_first)

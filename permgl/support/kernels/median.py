@@ -1,4 +1,4 @@
-"""The weighted median of many short lists at once. Importing this loads numba."""
+"""The weighted median by which AdaBoost combines regressors. Importing this loads numba."""
 
 from functools import partial
 
@@ -8,10 +8,10 @@ from permgl.support.kernels.compiling import at, entry
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Along the first axis: the least value that, with all below it, has half of the weight.
+    """Return the weighted median over the members, (trials, rows), of (members, trials, rows).
 
-    `values` is (members, trials, rows). A row's median seldom moves, so each search starts at the
-    member that had it in the trial before.
+    It is the least value that, with all below it, has half of the weight. A row's median seldom
+    moves, so each search starts at the member that had it in the trial before.
     """
     flat = np.ascontiguousarray(values).reshape(len(values), -1)
     medians = np.empty(flat.shape[1])
@@ -29,25 +29,34 @@ def _fill(
     guesses: np.ndarray,
     medians: np.ndarray,
 ) -> None:
-    """Narrows a range around each median by weighing pivots, which needs no sort."""
+    """Fill `medians` by narrowing a range around each, which needs no sort. `own` is scratch."""
     for i in range(len(medians)):
-        for j in range(len(own)):
-            own[at(j)] = values[at(j), at(i)]
+        for k in range(len(own)):
+            own[at(k)] = values[at(k), at(i)]
         row = i % len(guesses)
-        low, high, j = -np.inf, np.inf, guesses[at(row)]
+        member = guesses[at(row)]
+        low = -np.inf
+        high = np.inf
         while True:
-            pivot, below, equal = own[at(j)], 0.0, 0.0
+            pivot = own[at(member)]
+            below = 0.0
+            equal = 0.0
             for k in range(len(own)):
                 below += weights[at(k)] * (own[at(k)] < pivot)
                 equal += weights[at(k)] * (own[at(k)] == pivot)
             if below < half <= below + equal:
                 break
-            low, high = (low, pivot) if below >= half else (pivot, high)
+            if below >= half:
+                high = pivot
+            else:
+                low = pivot
             following = -1
             for k in range(len(own)):
-                following = max(following, k if (low < own[at(k)]) & (own[at(k)] < high) else -1)
+                in_range = (low < own[at(k)]) & (own[at(k)] < high)
+                following = max(following, k if in_range else -1)
             if following < 0:  # rounding has put the half between two values
                 pivot = high
                 break
-            j = following
-        medians[at(i)], guesses[at(row)] = pivot, j
+            member = following
+        medians[at(i)] = pivot
+        guesses[at(row)] = member

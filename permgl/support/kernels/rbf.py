@@ -17,7 +17,7 @@ FARTHEST = 300.0  # a larger squared distance adds nothing, and would bring slow
 def exponents(
     rows: np.ndarray, vectors: np.ndarray, columns: np.ndarray, rounder: float, out: np.ndarray
 ) -> None:
-    """Minus the squared distances within some columns.
+    """Fill `out` with minus the squared distance of each row from each vector, in some columns.
 
     Adding and subtracting `rounder` puts each term on a grid where sums and differences are exact.
     """
@@ -25,14 +25,16 @@ def exponents(
         sums = out[i]
         sums[:] = 0
         for column in columns:
-            value, others = rows[i, column], vectors[column]
+            value = rows[i, column]
+            others = vectors[column]
             for s in range(len(sums)):
-                sums[s] -= (min((value - others[s]) ** 2, FARTHEST) + rounder) - rounder
+                term = min((value - others[s]) ** 2, FARTHEST)
+                sums[s] -= (term + rounder) - rounder
 
 
 @entry
 def split(whole: np.ndarray, own: np.ndarray, rest: np.ndarray) -> None:
-    """Fill `rest` with what the exponents `whole` hold besides `own`. All three are flat."""
+    """Set `rest` to `whole - own`, and clip both parts at `-FARTHEST`. All three are flat."""
     for i in range(len(whole)):
         rest[i] = max(whole[i] - own[i], -FARTHEST)
         own[i] = max(own[i], -FARTHEST)
@@ -47,13 +49,18 @@ def add_products(
     donors: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """Add these vectors' terms to `scores`, (channels, trials, rows)."""
+    """Add the terms of some support vectors to `scores`, (channels, trials, rows).
+
+    A term is the vector's weight, times the row's factor in `rest`, times its donor's in `own`.
+    """
     for place in range(len(channels)):
-        weight, out = weights[place], scores[channels[place]]
+        weight = weights[place]
+        out = scores[channels[place]]
         for i in range(len(rest)):
             kept = rest[i]
             for trial in range(len(donors)):
-                given, total = own[at(donors[trial, i])], 0.0
+                given = own[at(donors[trial, i])]
+                total = 0.0
                 for s in range(len(kept)):
                     total += kept[s] * weight[s] * given[s]
                 out[trial, i] += total

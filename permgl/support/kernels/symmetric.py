@@ -14,7 +14,7 @@ BLOCK = 256  # rows
 
 
 class Splits(NamedTuple):
-    """Every tree's splits, end to end. A tree's n-th split sets bit n of the row's leaf."""
+    """The splits and leaves of all trees. A tree's n-th split sets bit n of a row's leaf number."""
 
     first: np.ndarray  # (trees + 1,)
     column: np.ndarray  # (splits,)
@@ -24,7 +24,7 @@ class Splits(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """The same splits by column and then by border: what changes as a value rises past each."""
+    """The splits sorted by column and border, with how a leaf number changes at each border."""
 
     first: np.ndarray  # (columns + 1,)
     border: np.ndarray  # (splits,)
@@ -38,7 +38,10 @@ class Steps(NamedTuple):
 def add_leaves(
     splits: Splits, trees: np.ndarray, bins: np.ndarray, leaf: np.ndarray, sums: np.ndarray
 ) -> None:
-    """Add some trees to `sums`, (channels, rows). `bins` is (columns, rows), `leaf` scratch."""
+    """Add the rows' leaves in some trees to `sums`, (channels, rows).
+
+    `bins` is (columns, rows), and `leaf`, (BLOCK,), is scratch.
+    """
     for start in range(0, bins.shape[1], BLOCK):
         for tree in trees:
             _find_leaves(splits, tree, bins, start, leaf)
@@ -71,7 +74,9 @@ def changes(
             _find_leaves(splits, tree, bins, start, leaf[tree])
         for channel in range(len(out)):
             for trial, column in enumerate(columns):
-                own, new, moved = bins[column, rows], given[trial, rows], out[channel, trial, rows]
+                own = bins[column, rows]
+                new = given[trial, rows]
+                moved = out[channel, trial, rows]
                 if trial == 0 or column != columns[trial - 1]:
                     _fill_curve(splits, steps, channel, column, leaf, len(own), curve)
                 for row in range(len(own)):
@@ -80,10 +85,13 @@ def changes(
 
 @step
 def _find_leaves(splits: Splits, tree: int, bins: np.ndarray, start: int, leaf: np.ndarray) -> None:
+    """Fill `leaf` with the number of the leaf in one tree, for the block of rows from `start`."""
     leaf[:] = 0
     for level in range(splits.first[tree + 1] - splits.first[tree]):
-        split, bit = splits.first[tree] + level, np.uint16(1 << level)
-        cells, border = bins[splits.column[split], start : start + BLOCK], splits.border[split]
+        split = splits.first[tree] + level
+        bit = np.uint16(1 << level)
+        cells = bins[splits.column[split], start : start + BLOCK]
+        border = splits.border[split]
         for row in range(len(cells)):
             leaf[row] |= bit if cells[row] > border else np.uint16(0)
 
@@ -98,14 +106,18 @@ def _fill_curve(
     rows: int,
     curve: np.ndarray,
 ) -> None:
-    """`curve[b, row]` becomes the row's sum with bin b in the column, less that with bin 0."""
+    """Set `curve[b, row]` to the row's sum with bin b in the column, less its sum with bin 0."""
     curve[0] = 0
     reached = 0
     for index in range(steps.first[column], steps.first[column + 1]):
         # Every border has a split, so the bins follow without gaps.
-        below, sums = curve[reached], curve[steps.border[index] + 1]
-        reached, tree = steps.border[index] + 1, steps.tree[index]
-        own, kept, first = leaf[tree], at(steps.kept[index]), splits.first_leaf[tree]
+        below = curve[reached]
+        reached = steps.border[index] + 1
+        sums = curve[reached]
+        tree = steps.tree[index]
+        own = leaf[tree]
+        kept = at(steps.kept[index])
+        first = splits.first_leaf[tree]
         before = splits.leaves[channel, first + steps.before[index] :]
         after = splits.leaves[channel, first + steps.after[index] :]
         for row in range(rows):
