@@ -1,4 +1,4 @@
-"""The bytes of a text file that may be compressed, and that may unpack to far more than fits."""
+"""Opening a text file that may be compressed, with a check that it fits once unpacked."""
 
 import bz2
 import gzip
@@ -20,17 +20,17 @@ COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip", ".tar", ".tgz")
 _BLOCK = 1 << 20
 _ENOUGH_TO_JUDGE = 1 << 24  # unpacked bytes, from which the whole file's size is estimated
 
-# Is told the estimated bytes and lines of the whole unpacked file, and raises if they are too many.
+# Takes the estimated bytes and lines of the whole unpacked file, and raises if they are too many.
 RequireRoom = Callable[[int, int], None]
 
 
 def is_compressed(path: Path) -> bool:
-    """Whether the suffix is that of a compressed file or an archive."""
+    """Decide whether the suffix is that of a compressed file or an archive."""
     return path.suffix.lower() in COMPRESSED
 
 
 def inner_name(path: Path) -> str:
-    """The name of the file within: t.csv for t.csv.gz, or an archive's only member."""
+    """Return the name of the file within: t.csv for t.csv.gz, or an archive's only member."""
     with path.open("rb") as file, ExitStack() as stack:
         return _unpack(path, file, stack)[1]
 
@@ -39,7 +39,11 @@ def inner_name(path: Path) -> str:
 def open_bytes(
     path: Path, require_room: RequireRoom | None = None, short_lines: bool = True
 ) -> Iterator[IO[bytes]]:
-    """The unpacked bytes. With `require_room`, their amount is checked as they are read."""
+    """Open a file as a stream of its unpacked bytes.
+
+    With `require_room`, their amount is checked as they are read, and so is the length of each
+    line unless `short_lines` is false.
+    """
     with path.open("rb") as file, ExitStack() as stack:
         stream = _unpack(path, file, stack)[0]
         if require_room:
@@ -49,7 +53,7 @@ def open_bytes(
 
 
 def line_too_long(path: Path) -> PermglError:
-    """The refusal of a file with no end of line in sight."""
+    """Return the error for a file that has a line longer than the limit."""
     return PermglError(
         f"{printable(path.name)} has a line of over {MAX_LINE_BYTES // 10**6} MB, which is the "
         "limit. Export it again, with one row on each line."
@@ -57,6 +61,7 @@ def line_too_long(path: Path) -> PermglError:
 
 
 def _unpack(path: Path, file: IO[bytes], stack: ExitStack) -> tuple[Any, str]:
+    """Return a stream of an open file's unpacked bytes, and the name of the file within."""
     suffix = path.suffix.lower()
     if suffix == ".zip":
         zipped = stack.enter_context(zipfile.ZipFile(file))
@@ -71,29 +76,43 @@ def _unpack(path: Path, file: IO[bytes], stack: ExitStack) -> tuple[Any, str]:
 
         return zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True), path.stem
     module: Any = {".gz": gzip, ".bz2": bz2, ".xz": lzma}.get(suffix)
-    return (stack.enter_context(module.open(file)), path.stem) if module else (file, path.name)
+    if module is None:
+        return file, path.name
+    return stack.enter_context(module.open(file)), path.stem
 
 
 def _only_member(path: Path, names: list[str]) -> str:
+    """Return the name of an archive's one file, and refuse an archive with more or none."""
     # macOS adds hidden files such as .DS_Store and __MACOSX/._table.csv.
     names = [name for name in names if not PurePosixPath(name).name.startswith(".")]
     if len(names) != 1:
+        contents = counted(len(names), "file")
+        if names:
+            contents += f": {listing(names)}"
         raise PermglError(
-            f"{printable(path.name)} holds {counted(len(names), 'file')}"
-            f"{': ' if names else ''}{listing(names)}. Unpack it, and give the table's own file."
+            f"{printable(path.name)} holds {contents}. Unpack it, and give the table's own file."
         )
     return names[0]
 
 
 class _CheckedStream(io.RawIOBase):
-    """Passes unpacked bytes on, and scales their count by the share of the file that gave them."""
+    """A stream of unpacked bytes that raises as soon as the whole file is on course not to fit.
+
+    The whole is estimated from the bytes so far, and the share of the file that gave them.
+    """
 
     def __init__(
         self, path: Path, file: IO[bytes], unpacked: Any, require: RequireRoom, short_lines: bool
     ) -> None:
-        self._path, self._file, self._unpacked, self._require = path, file, unpacked, require
-        self._size, self._short_lines = path.stat().st_size, short_lines
-        self._bytes = self._lines = self._since_line_end = 0
+        self._path = path
+        self._file = file
+        self._unpacked = unpacked
+        self._require = require
+        self._short_lines = short_lines
+        self._size = path.stat().st_size
+        self._bytes = 0
+        self._lines = 0
+        self._since_line_end = 0
 
     def readable(self) -> bool:
         return True
@@ -102,7 +121,8 @@ class _CheckedStream(io.RawIOBase):
         block = self._unpacked.read(min(len(buffer), _BLOCK))
         buffer[: len(block)] = block
         ends = block.count(b"\n") or block.count(b"\r")
-        self._bytes, self._lines = self._bytes + len(block), self._lines + ends
+        self._bytes += len(block)
+        self._lines += ends
         self._since_line_end = 0 if ends else self._since_line_end + len(block)
         if self._short_lines and self._since_line_end > MAX_LINE_BYTES:
             raise line_too_long(self._path)

@@ -1,4 +1,4 @@
-"""From a table without a model to a `Problem`, by fitting the default model."""
+"""Building a `Problem` from a file's table alone, by fitting the default model to it."""
 
 from dataclasses import replace
 from functools import partial
@@ -13,11 +13,9 @@ from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
 from permgl.data.splits import Split, hold_out
 from permgl.data.task import guess_task
-from permgl.io.columns import aside_columns
 from permgl.io.default_columns import default_columns
-from permgl.io.file_table import FileTable
-from permgl.io.missing import without_sentinels
-from permgl.io.nonfinite import warn_of_infinity
+from permgl.io.file_table import FileTable, aside_columns
+from permgl.io.missing import warn_of_infinity, without_sentinels
 from permgl.sources import Files
 from permgl.support.limits import require_memory
 from permgl.support.parallel.fits import fit_each
@@ -27,7 +25,8 @@ from permgl.tables import Table
 
 SMALL = 2000  # independent rows or units, up to which a quarter of them is too few to judge on
 _MOST_FOLDED_ROWS = 50_000  # past which five fits take too long to be the default
-_FOLDS, _FEWEST_IN_A_FOLD = 5, 10  # rows or units; a shuffle among fewer moves too little
+_FOLDS = 5
+_FEWEST_IN_A_FOLD = 10  # rows or units; a shuffle among fewer moves too little
 
 
 def default_problem(
@@ -54,8 +53,9 @@ def default_problem(
 
 
 def whole_problem(source: Files, file: FileTable, y: Any, remarks: Remarks) -> Problem:
-    """All the rows, with no model yet."""
-    X, truth = default_columns(source, file, remarks), labels.plain(np.asarray(y))
+    """Build a problem of all the file's rows, in the default model's form but with no model yet."""
+    X = default_columns(source, file, remarks)
+    truth = labels.plain(np.asarray(y))
     X = without_sentinels(X, source, remarks)
     warn_of_infinity(X, remarks)
     task = source.task or guess_task(truth, None, file.target, remarks)
@@ -63,7 +63,8 @@ def whole_problem(source: Files, file: FileTable, y: Any, remarks: Remarks) -> P
         truth = labels.as_amounts(truth, file.target)
     elif truth.dtype.kind == "f":
         # scikit-learn takes no fractions for labels.
-        truth = truth.astype(np.int64 if (truth == truth.round()).all() else str)
+        whole = (truth == truth.round()).all()
+        truth = truth.astype(np.int64 if whole else str)
     classes = labels.distinct(truth) if task == "classification" else []
     return Problem(
         None,
@@ -79,7 +80,8 @@ def whole_problem(source: Files, file: FileTable, y: Any, remarks: Remarks) -> P
 
 
 def _require_room(problem: Problem, rows: int) -> None:
-    """Boosting keeps a score, a gradient and a curvature for each fitted row and class."""
+    """Refuse to fit the default model on this many rows if it would not fit in memory."""
+    # Boosting keeps a score, a gradient and a curvature for each fitted row and class.
     classes = len(labels.distinct(problem.y)) if problem.task == "classification" else 1
     require_memory(
         rows * (24 * classes + 16 * len(problem.table.names)),
@@ -89,7 +91,10 @@ def _require_room(problem: Problem, rows: int) -> None:
 
 
 def _without_key(problem: Problem, key: str | None, remarks: Remarks) -> Problem:
-    """The names of units would only let the model learn by heart what it is never asked."""
+    """Set aside the column `key` that names the units, such as a customer ID.
+
+    The model is judged on other units, so it could only overfit to their names.
+    """
     names = problem.table.names
     if key not in names or len(names) == 1:
         return problem
@@ -101,9 +106,11 @@ def _without_key(problem: Problem, key: str | None, remarks: Remarks) -> Problem
 def _splits(
     problem: Problem, dependence: Dependence, source: Files, remarks: Remarks
 ) -> list[Split]:
+    """Choose the splits to fit and judge on: folds for a small table, and one for a large one."""
     from permgl.models.default import MAX_FITTED_ROWS
 
-    rows, units = len(problem.y), dependence.units()
+    rows = len(problem.y)
+    units = dependence.units()
     independent = rows if units is None else int(units.max()) + 1
     if source.refits:
         return splits_by(source.cv, problem, dependence, source.seed, remarks)

@@ -1,13 +1,22 @@
-"""Where the column names and the data are, among the first rows of a text file or a sheet."""
+"""Finding the column names and the data among the first rows of a text file or a sheet.
+
+People put titles and comments above the header, and units below it. The header is the first row
+that is about as full as most rows, or a row near that one that holds the target's name.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
 
-from permgl.io.numbers import NO_NUMBER
+from permgl.io.file_table import FileTable, find_targets
+from permgl.io.text_columns import NO_NUMBER, proven_mark
 from permgl.sources import Files
 from permgl.support.errors import PermglError, printable
 from permgl.support.text.dates import is_date
@@ -15,16 +24,19 @@ from permgl.support.text.matching import fold_name
 from permgl.support.text.phrases import listing
 
 HEAD_ROWS = 100  # in which the header is looked for
+REPEATED_HEADER_NOTE = "Left out the rows that repeat the header."
 
 _NUMBER = re.compile(r"\s*[-+−]?[\d.,]*\d\.?(?:[eE][-+]?\d+)?\s*")
 _JUDGED_COLUMNS = 200  # enough to tell names from values
+_MOST_HEADER_ROWS = 6
 
 Rows = Sequence[Sequence[str]]
+Grid = Sequence[Sequence[Any]]  # rows of Python values, all of one length; an empty cell is ""
 
 
 @dataclass(frozen=True, eq=False)
 class Header:
-    """A table's column names, and the data that follows them."""
+    """A table's column names, and where its data starts."""
 
     names: list[str]
     cells: Sequence[str]  # the header row as it stands; empty if the file has none
@@ -34,38 +46,30 @@ class Header:
 
     @classmethod
     def of(cls, rows: Rows, target: str, absent: bool) -> "Header":
-        """Find it in a file's first rows. If it is `absent`, the columns are numbered."""
+        """Find the header in a file's first rows. If it is `absent`, number the columns."""
         rows = rows or [[]]
         if absent:
             start = _first_data_row(rows)
-            sample = [row for row in rows[start:] if _filled(row)]
+            sample = [row for row in rows[start:] if _count_filled(row)]
             width = max(map(len, sample), default=0)
             return cls([f"column_{j + 1}" for j in range(width)], (), start, sample)
-        at = header_row(rows, target)
-        start = at + 1
+        position = header_row(rows, target)
+        cells = rows[position]
+        start = position + 1
         notes: tuple[str, ...] = ()
         if start < len(rows) and _holds_units(rows[start], rows[start + 1 :]):
             units = listing((cell for cell in rows[start] if cell.strip()), 4)
-            notes, start = (f"Left out the row of units below the header: {units}.",), start + 1
-        repeat = _bare(rows[at][:_JUDGED_COLUMNS])
-        sample = [
-            row for row in rows[start:] if _filled(row) and _bare(row[:_JUDGED_COLUMNS]) != repeat
-        ]
-        cells = list(rows[at])
-        if cells[:1] == ["#"] and sample and all(len(row) < len(cells) for row in sample):
-            del cells[0]  # numpy writes its header as a comment
-        elif sample and len(sample[0]) > len(cells):
-            if not any(_filled(row[len(cells) :]) for row in sample):
-                cells += [""] * (len(sample[0]) - len(cells))
-            elif all(len(row) == len(cells) + 1 for row in sample[:-1] or sample):
-                cells.insert(0, "")  # R writes no name above its row names
-        # An empty name gets the one that pandas would give it.
-        names = [cell.strip() or f"Unnamed: {j}" for j, cell in enumerate(cells)]
-        return cls(names, rows[at], start, sample, notes)
+            notes = (f"Left out the row of units below the header: {units}.",)
+            start += 1
+        repeat = _stripped(cells[:_JUDGED_COLUMNS])
+        filled = filter(_count_filled, rows[start:])
+        sample = [row for row in filled if _stripped(row[:_JUDGED_COLUMNS]) != repeat]
+        return cls(_column_names(cells, sample), cells, start, sample, notes)
 
     def is_repeated_in(self, row: Sequence[str], source: Files) -> bool:
-        """Whether a later row is the header again, as where files were joined end to end."""
-        own, other = _bare(self.cells), _bare(row)
+        """Decide whether a later row is the header again, as where files were joined end to end."""
+        own = _stripped(self.cells)
+        other = _stripped(row)
         if not own or sorted(own) != sorted(other):
             return False
         if own != other:
@@ -87,105 +91,175 @@ class Header:
 
 
 def header_row(rows: Rows, target: str) -> int:
-    """The row of column names, which a title, comments or a row of group names may precede."""
-    filled = [_filled(row) for row in rows]
-    usual = Counter(count for count in filled if count).most_common(1)
-    if not usual:
+    """Return the position of the row of column names, below any title, comments or group names."""
+    filled = list(map(_count_filled, rows))
+    counts = Counter(count for count in filled if count)
+    if not counts:
         return 0
+    usual = counts.most_common(1)[0][0]
     # A saved index has no name, so a header can be one cell short.
-    enough = max(min(2, usual[0][0]), usual[0][0] - 1)
-    full = next(
-        (at for at, row in enumerate(rows) if filled[at] >= enough and not _is_remark(row, target)),
-        0,
-    )
-    near = [at for at in range(full + 1) if filled[at] > 1]
-    near += [
-        at
-        for at in range(full + 1, min(full + 6, len(rows)))
-        if filled[at] >= enough and not any(map(_NUMBER.fullmatch, rows[at]))
-    ]
-    named = [at for at in near if holds(rows[at], target)]
-    return full if full in named or not named else max(named, key=lambda at: filled[at])
+    enough = max(min(2, usual), usual - 1)
+    first_full = 0
+    for position, row in enumerate(rows):
+        if filled[position] >= enough and not _is_comment(row, target):
+            first_full = position
+            break
+    near = [position for position in range(first_full + 1) if filled[position] > 1]
+    for position in range(first_full + 1, min(first_full + _MOST_HEADER_ROWS, len(rows))):
+        if filled[position] >= enough and not _has_number(rows[position]):
+            near.append(position)
+    with_target = [position for position in near if holds(rows[position], target)]
+    if first_full in with_target or not with_target:
+        return first_full
+    return max(with_target, key=filled.__getitem__)
 
 
 def holds(row: Sequence[str], name: str) -> bool:
-    """Whether a row has a cell with this name, in any case."""
+    """Decide whether a row has a cell with this name, in upper or lower case."""
     return bool(name) and (name in row or fold_name(name) in map(fold_name, row))
 
 
-def is_unnamed(name: str) -> bool:
-    """Whether a name stands for an empty cell of the header."""
-    return bool(re.fullmatch(r"Unnamed: \d+(\.\d+)?", name))
+def grid_header(grid: Grid, source: Files) -> Header:
+    """Find the header among rows of Python values, as a sheet or a JSON array holds them."""
+    rows = []
+    for row in grid[:HEAD_ROWS]:
+        rows.append([str(_plain_value(cell)) for cell in row])
+    return Header.of(rows, source.target, source.no_header)
+
+
+def grid_table(grid: Grid, header: Header, source: Files) -> FileTable:
+    """Build a table from the rows below the header. A column whose cells share a type gets it."""
+    header.require_names(source)
+    targets = find_targets(source, header.names)
+    names = set(header.cells) - {""}
+    body = grid[header.start :]
+    rows = []
+    for row in body:
+        if names.isdisjoint(row[:2]) or not header.is_repeated_in(list(map(str, row)), source):
+            rows.append(row)
+    notes = header.notes
+    if len(rows) < len(body):
+        notes += (REPEATED_HEADER_NOTE,)
+    cells = np.array(rows, object).reshape(len(rows), len(header.names))
+    texts = (cell for cell in cells[:HEAD_ROWS].flat if isinstance(cell, str))
+    decimal = source.decimal or proven_mark(texts)
+    cells[cells == ""] = np.nan
+    frame = pd.DataFrame({j: _typed_column(column) for j, column in enumerate(cells.T)})
+    return FileTable(frame.set_axis(header.names, axis=1), targets, decimal, notes=notes)
+
+
+def _typed_column(cells: np.ndarray) -> Any:
+    """Convert a column of Python values to the most specific type that holds them all."""
+    if infer_dtype(cells) in ("floating", "empty"):
+        numbers = cells.astype(np.float64)
+        whole = (numbers == numbers.round()).all() and (abs(numbers) < 2**53).all()
+        return numbers.astype(np.int64) if whole else numbers
+    return pd.Series(list(map(_plain_value, cells)), dtype=object).infer_objects()
+
+
+def _plain_value(cell: Any) -> Any:
+    """Undo how a sheet stores values: whole floats become integers, and dates become times."""
+    if isinstance(cell, float) and cell.is_integer():
+        return int(cell)
+    if type(cell) is date:
+        return pd.Timestamp(cell)
+    return cell
+
+
+def _column_names(header: Sequence[str], sample: Rows) -> list[str]:
+    """Return one name for each column of the data, even if the header is longer or shorter."""
+    cells = list(header)
+    if cells[:1] == ["#"] and sample and all(len(row) < len(cells) for row in sample):
+        del cells[0]  # numpy writes its header as a comment
+    elif sample and len(sample[0]) > len(cells):
+        if not any(_count_filled(row[len(cells) :]) for row in sample):
+            cells += [""] * (len(sample[0]) - len(cells))
+        elif all(len(row) == len(cells) + 1 for row in sample[:-1] or sample):
+            cells.insert(0, "")  # R writes no name above its row names
+    # An empty name gets the one that pandas would give it.
+    return [cell.strip() or f"Unnamed: {j}" for j, cell in enumerate(cells)]
 
 
 def _first_data_row(rows: Rows) -> int:
-    """Where there is no header: the first row that is as wide as most, and is no lone title."""
-    usual = Counter(len(row) for row in rows if row).most_common(1)
-    for at, row in enumerate(rows):
-        valued = _filled(row) > 1 or any(map(_NUMBER.fullmatch, row))
-        if valued and len(row) >= usual[0][0] and not _is_remark(row, ""):
-            return at
+    """Return where the data starts in a file without a header, skipping titles and comments."""
+    widths = Counter(len(row) for row in rows if row).most_common(1)
+    for position, row in enumerate(rows):
+        has_values = _count_filled(row) > 1 or _has_number(row)
+        if has_values and len(row) >= widths[0][0] and not _is_comment(row, ""):
+            return position
     return 0
 
 
-def _filled(row: Sequence[str]) -> int:
+def _count_filled(row: Sequence[str]) -> int:
     return sum(map(bool, map(str.strip, row)))
 
 
-def _bare(row: Sequence[str]) -> list[str]:
-    """A file's byte-order mark stays in front of its header when it is joined to another."""
+def _has_number(row: Sequence[str]) -> bool:
+    return any(map(_NUMBER.fullmatch, row))
+
+
+def _stripped(row: Sequence[str]) -> list[str]:
+    """Strip the cells of spaces, quotes and the byte-order mark that a joined file keeps."""
     return [cell.strip('\ufeff \t"') for cell in row]
 
 
-def _is_remark(row: Sequence[str], target: str) -> bool:
+def _is_comment(row: Sequence[str], target: str) -> bool:
     return row[0].startswith("# ") and not holds(row, target)
 
 
-def _columns(top: Sequence[str], rows: Rows) -> list[tuple[str, set[str], bool]]:
-    """For each filled cell of `top`: it, the values below it, and whether those are numbers."""
+class _TopCell(NamedTuple):
+    """A filled cell in a row that may be a header, and how it compares with the cells below."""
+
+    text: str
+    recurs: bool  # the same text appears below
+    above_numbers: bool  # all the values below are numbers
+
+
+def _top_cells(top: Sequence[str], rows: Rows) -> list[_TopCell]:
+    """Compare each filled cell of the row `top` with its column in the `rows` below."""
     found = []
     for j, cell in enumerate(top[:_JUDGED_COLUMNS]):
+        text = cell.strip()
         below = {row[j].strip() for row in rows if j < len(row)}
         values = [value for value in below if value.lower() not in NO_NUMBER]
-        if values and cell.strip().lower() not in NO_NUMBER:
-            found.append((cell.strip(), below, all(map(_NUMBER.fullmatch, values))))
+        if values and text.lower() not in NO_NUMBER:
+            found.append(_TopCell(text, text in below, all(map(_NUMBER.fullmatch, values))))
     return found
 
 
 def _holds_units(row: Sequence[str], below: Rows) -> bool:
-    """Whether a row has words such as kg above several columns of numbers, and no value."""
-    if any(map(_NUMBER.fullmatch, row)):
+    """Decide whether a row holds only words such as kg, above several columns of numbers."""
+    if _has_number(row):
         return False
-    columns = _columns(row, below)
-    recurs = any(cell in values for cell, values, _ in columns)
-    return not recurs and sum(numeric for *_, numeric in columns) > 1
+    cells = _top_cells(row, below)
+    if any(cell.recurs for cell in cells):
+        return False
+    return sum(cell.above_numbers for cell in cells) > 1
 
 
 def _is_data(top: Sequence[str], rows: Rows, target: str) -> bool:
-    """Whether a row is like the rows below it, and unlike a list of names."""
-    if target and holds(top, target) and not _NUMBER.fullmatch(target):
-        at = [fold_name(cell) for cell in top].index(fold_name(target))
-        if not any(row[at : at + 1] == top[at : at + 1] for row in rows):
+    """Decide whether the row `top` is like the rows below it, and unlike a list of names."""
+    if holds(top, target) and not _NUMBER.fullmatch(target):
+        j = list(map(fold_name, top)).index(fold_name(target))
+        if not any(row[j : j + 1] == top[j : j + 1] for row in rows):
             return False
-    columns = _columns(top, rows)
-    numbers = [cell for cell, _, numeric in columns if numeric]
+    cells = _top_cells(top, rows)
+    numbers = [cell.text for cell in cells if cell.above_numbers]
     if not all(map(_NUMBER.fullmatch, numbers)):
         return False
-    recurring = [
-        cell in values or is_date(cell) for cell, values, numeric in columns if not numeric
-    ]
+    like_values = [cell.recurs or is_date(cell.text) for cell in cells if not cell.above_numbers]
     if not numbers:
-        return len(recurring) > 1 and sum(recurring) > len(recurring) / 2
-    return any(recurring) or not _are_labels(numbers, named_beside=bool(recurring))
+        return len(like_values) > 1 and sum(like_values) > len(like_values) / 2
+    return any(like_values) or not _can_be_names(numbers, beside_words=bool(like_values))
 
 
-def _are_labels(numbers: list[str], named_beside: bool) -> bool:
-    """Whether numbers can be names, as are 0, 1, 2, years or a spectrum's wavelengths."""
+def _can_be_names(numbers: list[str], beside_words: bool) -> bool:
+    """Decide whether numbers could name columns, as 0, 1, 2, years or wavelengths do."""
     try:
         steps = np.diff([float(number.replace(",", ".")) for number in numbers])
     except ValueError:
         return False
     if not len(steps):
-        return named_beside and bool(re.fullmatch(r"0|(19|20)\d\d", numbers[0]))
+        return beside_words and bool(re.fullmatch(r"0|(19|20)\d\d", numbers[0]))
     ordered = (steps > 0).all() or (steps < 0).all()
     return bool((steps == 1).all() or (ordered and len(steps) > 7))

@@ -1,4 +1,4 @@
-"""Values that stand for missing ones in a file: those that the user names, and likely others."""
+"""Handling the values in a file that stand for missing ones: named ones, sentinels, infinity."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,8 +11,7 @@ import pandas as pd
 from permgl.data.remarks import MISLEADS, Cure, Remark, Remarks
 from permgl.data.sentinels import find_sentinels, spelled
 from permgl.io.file_table import FileTable
-from permgl.io.numbers import read_numbers
-from permgl.io.text_columns import is_nested, is_text
+from permgl.io.text_columns import is_nested, is_text, read_numbers
 from permgl.sources import Files
 from permgl.support.errors import PermglError
 from permgl.support.text.dates import is_iso
@@ -23,18 +22,22 @@ _NO_SENTINELS = "none"  # as a value of --missing
 
 
 def without_named(table: FileTable, source: Files, remarks: Remarks) -> FileTable:
-    """The table with the values of --missing emptied. Each is VALUE or COLUMN=VALUE."""
+    """Return the table with the values of --missing emptied. Each is VALUE or COLUMN=VALUE."""
     frame = table.frame.copy(deep=False)
     names = frame.columns.tolist()
     for entry in source.missing:
         if entry == _NO_SENTINELS:
             continue
         column, _, value = entry.rpartition("=")
-        chosen = [names[find_column(column, names, "with missing values")]] if column else names
+        chosen = names
+        if column:
+            chosen = [names[find_column(column, names, "with missing values")]]
         counts = {}
         for name in chosen:
-            if (found := _holds(frame[name], value, table.decimal)).any():
-                frame[name], counts[name] = frame[name].mask(found), int(found.sum())
+            found = _cells_equal_to(frame[name], value, table.decimal)
+            if found.any():
+                frame[name] = frame[name].mask(found)
+                counts[name] = int(found.sum())
         if counts:
             cells = counted(sum(counts.values()), "cell")
             remarks.notes.append(f"Read {quoted(value)} as missing in {cells}: {listing(counts)}.")
@@ -44,7 +47,7 @@ def without_named(table: FileTable, source: Files, remarks: Remarks) -> FileTabl
 
 
 def without_sentinels(X: Any, source: Files, remarks: Remarks) -> Any:
-    """The default model's columns with likely sentinels emptied.
+    """Return the default model's frame with likely sentinels, such as -999, emptied.
 
     Trees give an extreme value a branch of its own, as they do a missing one, so a mistake here
     does little harm. Left in, a sentinel would stretch every axis and pass for an outlier.
@@ -56,7 +59,7 @@ def without_sentinels(X: Any, source: Files, remarks: Remarks) -> Any:
                 f"There is {spelled(sentinel)} in {listing(names)}, far from the other values, and "
                 "it was read as missing.",
                 f"--missing {spelled(sentinel)} confirms that; --missing {_NO_SENTINELS} keeps it.",
-                _is_missing(source, names, sentinel),
+                _mark_missing_cure(source, names, sentinel),
                 Cure("It is real", {"missing": (*source.missing, _NO_SENTINELS)}),
             )
         )
@@ -64,7 +67,7 @@ def without_sentinels(X: Any, source: Files, remarks: Remarks) -> Any:
 
 
 def note_sentinels(X: Any, source: Files, remarks: Remarks) -> None:
-    """Name the likely sentinels that a saved model gets, as it may have been fitted on them."""
+    """Add a note on likely sentinels, which a saved model keeps as it may have learnt them."""
     for sentinel, names in _sentinels(X, source).items():
         remarks.notes.append(
             Remark(
@@ -75,12 +78,13 @@ def note_sentinels(X: Any, source: Files, remarks: Remarks) -> None:
 
 
 def check_target(y: Any, source: Files, remarks: Remarks) -> None:
-    """A sentinel in a frame of targets would dominate the fit and the score, so none is guessed at.
+    """Refuse a likely sentinel in a frame of targets, or warn of it if there is a saved model.
 
-    It is refused for the default model, and gets a warning with a saved one.
+    It would dominate the fit and the score, so permgl does not guess whether it is real.
     """
     for sentinel, names in _sentinels(y, source).items():
-        text, rows = spelled(sentinel), int((y[names[0]] == sentinel).sum())
+        text = spelled(sentinel)
+        rows = int((y[names[0]] == sentinel).sum())
         fact = (
             f"The target {quoted(names[0])} is {text} in {counted(rows, 'row')}, far from its "
             "other values."
@@ -95,29 +99,43 @@ def check_target(y: Any, source: Files, remarks: Remarks) -> None:
             Remark(
                 f"{fact} If that stands for a missing value, it distorts every score.",
                 f"--missing {quoted(f'{names[0]}={text}')} leaves those rows out.",
-                _is_missing(source, names, sentinel),
+                _mark_missing_cure(source, names, sentinel),
                 weight=MISLEADS,
             )
         )
 
 
-def _is_missing(source: Files, names: Sequence[str], sentinel: float) -> Cure:
+def warn_of_infinity(X: Any, remarks: Remarks) -> list[str]:
+    """Warn of a frame's columns that hold infinity, and return their names."""
+    infinite = np.isinf(X.select_dtypes("floating")).any()
+    names: list[str] = infinite.index[infinite.to_numpy(bool)].tolist()
+    if names:
+        row = X.index[np.isinf(X[names[0]]).argmax()] + 1
+        remarks.warnings.append(
+            f"There is infinity in {listing(names)}, first in data row {row:,}. "
+            "If it stands for a missing value, empty those cells."
+        )
+    return names
+
+
+def _mark_missing_cure(source: Files, names: Sequence[str], sentinel: float) -> Cure:
+    """Return the cure that adds a sentinel in these columns to --missing."""
     entries = (f"{name}={spelled(sentinel)}" for name in names)
     return Cure("It is missing", {"missing": (*source.missing, *entries)})
 
 
 def _sentinels(frame: Any, source: Files) -> dict[float, list[str]]:
-    """Each likely sentinel, and the columns that hold it."""
+    """Map each likely sentinel to the names of the columns that hold it."""
     found = defaultdict(list)
     if _NO_SENTINELS not in source.missing:
-        for names, values in _blocks(frame):
+        for names, values in _numeric_blocks(frame):
             for j, sentinel in find_sentinels(values).items():
                 found[sentinel].append(names[j])
     return found
 
 
-def _blocks(frame: Any) -> list[tuple[Sequence[str], np.ndarray]]:
-    """The columns of numbers as arrays (rows, columns), which are views if the frame is long."""
+def _numeric_blocks(frame: Any) -> list[tuple[Sequence[str], np.ndarray]]:
+    """Return a frame's numeric columns as pairs of names and an array (rows, columns)."""
     numeric = [isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in frame.dtypes]
     names = frame.columns[numeric].tolist()
     if len(frame) < 10_000:  # asking pandas for each column would take longer than one copy
@@ -125,28 +143,34 @@ def _blocks(frame: Any) -> list[tuple[Sequence[str], np.ndarray]]:
     return [([name], frame[name].to_numpy()[:, None]) for name in names]
 
 
-def _holds(column: Any, value: str, decimal: str | None) -> np.ndarray:
-    """(rows,): whether each cell is the value, as a number, a time or text."""
-    number = as_number(value.replace("−", "-").replace(",", "." if decimal == "," else ","))
-    if column.dtype.kind in "iuf":
-        found = column == (np.nan if number is None else float(number))
-    elif column.dtype.kind == "M" and (when := _as_time(value)) is not None:
+def _cells_equal_to(column: Any, value: str, decimal: str | None) -> np.ndarray:
+    """Return a mask of the cells of a Series that equal `value`, as a number, a time or text."""
+    digits = value.replace("−", "-")
+    if decimal == ",":
+        digits = digits.replace(",", ".")
+    number = as_number(digits)
+    if column.dtype.kind in "iuf" and number is not None:
+        return (column == float(number)).to_numpy(bool, na_value=False)
+    time = _as_time(value)
+    if column.dtype.kind == "M" and time is not None:
         # In the value's own unit, so that a day takes in all its hours.
-        return np.equal(column.dt.tz_localize(None).to_numpy().astype(when.dtype), when)
-    elif not is_text(column) or is_nested(column):
-        found = pd.Series(False, column.index)
-    else:
-        codes, values = pd.factorize(column)
-        texts = pd.Series(values).astype(str)
-        same = np.array([fold(text) == fold(value) for text in texts], bool)
-        if number is not None:
-            same |= read_numbers(column.name, texts, decimal or ".", False)[0] == float(number)
-        return np.append(same, False)[codes]
-    return found.to_numpy(bool, na_value=False)
+        return np.equal(column.dt.tz_localize(None).to_numpy().astype(time.dtype), time)
+    if not is_text(column) or is_nested(column):
+        return np.zeros(len(column), bool)
+    codes, values = pd.factorize(column)
+    texts = pd.Series(values).astype(str)
+    same = np.array([fold(text) == fold(value) for text in texts], bool)
+    if number is not None:
+        numbers, _ = read_numbers(column.name, texts, decimal or ".", units=False)
+        same |= numbers == float(number)
+    return np.append(same, False)[codes]
 
 
 def _as_time(value: str) -> np.datetime64 | None:
+    """Parse a date that starts with the year. Return None for any other text."""
+    if not is_iso(value):
+        return None
     try:
-        return np.datetime64(value) if is_iso(value) else None
+        return np.datetime64(value)
     except ValueError:
         return None

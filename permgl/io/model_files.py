@@ -1,4 +1,4 @@
-"""Read a saved model. Only a file that is named as a pickle is ever unpickled."""
+"""Loading a saved model. Only a file that is named as a pickle is ever unpickled."""
 
 import importlib.util
 import warnings
@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from permgl.data.remarks import Remarks
-from permgl.io.tables import require_file
+from permgl.io.table_files import require_file
 from permgl.models import Adapter
 from permgl.support.errors import PermglError, printable
 from permgl.support.text.phrases import listed
 
 _PICKLES = (".joblib", ".pkl", ".pickle", ".sav")
+_COMPRESSED = (".gz", ".z", ".bz2", ".xz", ".lzma")
 _OWN_FORMATS = dict.fromkeys(suffix for kind in Adapter.kinds() for suffix in kind.suffixes)
 MODEL_SUFFIXES = (*_PICKLES, ".skops", *_OWN_FORMATS)
 
@@ -24,7 +25,8 @@ def read_model(path: Path, trust: Sequence[str], remarks: Remarks) -> Any:
     """Load a joblib, pickle or skops file, or one in a model library's own format."""
     from sklearn.exceptions import InconsistentVersionWarning
 
-    name, failure = printable(path.name), None
+    name = printable(path.name)
+    failure = None
     with warnings.catch_warnings(record=True, action="always") as caught:
         try:
             model = _read(path, trust)
@@ -32,7 +34,8 @@ def read_model(path: Path, trust: Sequence[str], remarks: Remarks) -> Any:
             raise
         except Exception as error:
             failure = error
-    for warning in (w.message for w in caught):
+    for record in caught:
+        warning = record.message
         if isinstance(warning, InconsistentVersionWarning):
             mismatch = (
                 f"{name} was saved with scikit-learn {printable(warning.original_sklearn_version)} "
@@ -43,19 +46,21 @@ def read_model(path: Path, trust: Sequence[str], remarks: Remarks) -> Any:
             remarks.warnings.append(f"{mismatch}, so it may predict wrongly. {_SAME_VERSIONS}")
             break
     if failure:
-        raise PermglError(_explain(name, failure)) from failure
+        raise PermglError(_describe_failure(name, failure)) from failure
     return model
 
 
 def _read(path: Path, trust: Sequence[str]) -> Any:
+    """Load a model with the reader that its suffix or its first bytes call for."""
     require_file(path)
-    suffixes = [suffix.lower() for suffix in path.suffixes]
-    if suffixes[-1:] == [".skops"]:
+    suffix = path.suffix.lower()
+    if suffix == ".skops":
         return _read_skops(path, trust)
     if trust:
         raise PermglError("--trust applies only to a .skops model. Leave it out.")
-    compressed = suffixes[-1:] in ([".gz"], [".z"], [".bz2"], [".xz"], [".lzma"])
-    if set(suffixes[-2 if compressed else -1 :]) & set(_PICKLES):
+    if suffix in _COMPRESSED:
+        suffix = Path(path.stem).suffix.lower()
+    if suffix in _PICKLES:
         import joblib
 
         return joblib.load(path)
@@ -72,6 +77,7 @@ def _read(path: Path, trust: Sequence[str]) -> Any:
 
 
 def _read_skops(path: Path, trust: Sequence[str]) -> Any:
+    """Load a skops file, unless it holds types that neither skops nor the user trusts."""
     import skops.io
 
     unknown = skops.io.get_untrusted_types(file=path)
@@ -84,7 +90,8 @@ def _read_skops(path: Path, trust: Sequence[str]) -> Any:
     return skops.io.load(path, trusted=unknown)
 
 
-def _explain(name: str, error: Exception) -> str:
+def _describe_failure(name: str, error: Exception) -> str:
+    """Return a message that gives the likely cause and cure of an error in loading a model."""
     reason = printable(str(error).strip().partition("\n")[0][:200]).rstrip(".")
     if isinstance(error, ModuleNotFoundError) and error.name:
         library = error.name.partition(".")[0]

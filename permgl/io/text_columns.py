@@ -1,6 +1,11 @@
-"""What a file's text columns hold: numbers, dates or levels. Each distinct text is read once."""
+"""Turning a file's text columns into numbers, dates or levels.
+
+Numbers are read as people write them: 1,234.5 or 1.234,5, with a unit or a currency. Each distinct
+text is parsed once, and the results are then spread over the rows.
+"""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -11,19 +16,38 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from permgl.data.remarks import Remarks
-from permgl.io.numbers import NO_NUMBER, PANDAS_BLANKS, read_numbers
 from permgl.support.errors import PermglError
 from permgl.support.text.dates import is_date, read_dates
-from permgl.support.text.matching import fold
+from permgl.support.text.matching import MISSING_WORDS, fold
 from permgl.support.text.phrases import counted, quoted
 
-MOSTLY = 0.9  # of the filled cells; a column with this many numbers is one of numbers
+NO_NUMBER = MISSING_WORDS | {"?", "-", "–", "—", "."}
+# What pandas reads as missing, in these very spellings: "none" and "Na" are words to it.
+PANDAS_BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"]
 
+_MOSTLY = 0.9  # of the filled cells; a column with this many numbers is one of numbers
 _SAMPLED_CELLS = 300
 _FEW_VALUES = 20  # in a column; more distinct numbers than this are amounts
 _ENOUGH_TO_REPEAT = 16  # rows
 _NUMERIC = re.compile(r"\d|true|false", re.IGNORECASE)
 _CODE = re.compile(r"0\d+")
+_THOUSANDS_MARK = {".": ",", ",": "."}  # for each decimal mark
+_NUMBER_PATTERNS = {
+    mark: rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+    r"(?:e[+-]?\d+)?"
+    for mark, group in _THOUSANDS_MARK.items()
+}
+_NUMBER_WORDS = {
+    "true": "1",
+    "false": "0",
+    "inf": "inf",
+    "+inf": "inf",
+    "-inf": "-inf",
+    "infinity": "inf",
+    "-infinity": "-inf",
+}
+_CURRENCIES = "$€£¥₹"
+_UNIT = re.compile(rf"[-+]?([{_CURRENCIES}] ?)?[-\d.,' ]*\d( ?[%{_CURRENCIES}]| [^\d\s]{{1,8}})?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +62,11 @@ class TextColumn:
 
     @classmethod
     def of(cls, column: Any) -> "TextColumn":
-        """From a pandas Series whose cells can be compared."""
-        top = column[:_SAMPLED_CELLS]
-        stamps = len(top) == _SAMPLED_CELLS and is_date(str(top.iloc[0])) and top.is_unique
-        if stamps and all(is_date(str(text)) for text in top) and not column.hasnans:
+        """Find the distinct texts of a pandas Series whose cells can be compared."""
+        if _holds_timestamps(column):
             # Timestamps hardly repeat, and looking for those that do costs as much as parsing.
-            codes, values = np.arange(len(column)), column.array
+            codes = np.arange(len(column))
+            values = column.array
         else:
             codes, values = pd.factorize(column)
         stored = np.full(len(values), np.nan)
@@ -55,41 +78,53 @@ class TextColumn:
     def sample(self) -> list[str]:
         """The texts of some filled rows, from all over the column."""
         codes = self.codes[:: max(1, len(self.codes) // _SAMPLED_CELLS)]
-        texts = self.texts.take(codes[codes >= 0])
-        if len(texts := _filled(texts)) < len(codes) / 10:  # mostly blank, so look at every text
-            texts = _filled(self.texts)[:_SAMPLED_CELLS]
+        texts = _without_blanks(self.texts.take(codes[codes >= 0]))
+        if len(texts) < len(codes) / 10:  # mostly blank, so look at every text
+            texts = _without_blanks(self.texts)[:_SAMPLED_CELLS]
         return list(texts.tolist())
 
     def spread(self, values: Any) -> Any:
-        """A Series with each row's entry of `values`, which has one for each distinct text."""
+        """Return a Series with a value for each row, given one value for each distinct text."""
         rows = pd.Series(values).array.take(self.codes, allow_fill=True)
         return pd.Series(rows, self.index, name=self.name)
 
     def rows_of(self, chosen: np.ndarray) -> np.ndarray:
-        """Whether each row holds one of the chosen texts."""
+        """Turn a boolean mask of the distinct texts into a mask of the rows that hold them."""
         return np.append(chosen, False)[self.codes]
 
-    def first(self, chosen: np.ndarray) -> str:
-        """Such as "Column 'age' holds 'old' in data row 7 and 2 other rows"."""
+    def describe_first(self, chosen: np.ndarray) -> str:
+        """Say where the chosen texts first occur: "Column 'age' holds 'old' in data row 7"."""
         rows = np.flatnonzero(self.rows_of(chosen))
-        others = f" and the like in {counted(len(rows) - 1, 'other row')}" if len(rows) > 1 else ""
-        return (
-            f"Column {quoted(self.name)} holds {quoted(self.texts[self.codes[rows[0]]])} "
-            f"in data row {self.index[rows[0]] + 1:,}{others}"
-        )
+        text = self.texts[self.codes[rows[0]]]
+        row = self.index[rows[0]] + 1
+        words = f"Column {quoted(self.name)} holds {quoted(text)} in data row {row:,}"
+        if len(rows) > 1:
+            words += f" and the like in {counted(len(rows) - 1, 'other row')}"
+        return words
 
 
-def _filled(texts: Any) -> Any:
+def _holds_timestamps(column: Any) -> bool:
+    """Decide whether a long Series starts with distinct dates and has no missing value."""
+    top = column[:_SAMPLED_CELLS]
+    if len(top) < _SAMPLED_CELLS or not all(is_date(str(text)) for text in top):
+        return False
+    return top.is_unique and not column.hasnans
+
+
+def _without_blanks(texts: Any) -> Any:
     return texts[~texts.str.strip().str.lower().isin(NO_NUMBER)]
 
 
+# What a column's text looks like
+
+
 def is_text(column: Any) -> bool:
-    """Whether a column or its type is not one of numbers, truth values or times."""
+    """Decide whether a Series or a dtype holds something other than numbers, booleans or times."""
     return bool(getattr(column, "dtype", column).kind == "O")
 
 
 def is_nested(column: Any) -> bool:
-    """Whether a column holds lists, records or bytes, as one from Parquet or JSON can."""
+    """Decide whether a Series holds lists, records or bytes, as one from Parquet or JSON can."""
     values = column.cat.categories if column.dtype == "category" else column
     if values.dtype != object or infer_dtype(values) == "string":
         return False
@@ -97,96 +132,185 @@ def is_nested(column: Any) -> bool:
 
 
 def looks_numeric(column: TextColumn, units: bool) -> bool:
-    """Whether a column is of numbers. With leading zeros they are codes."""
+    """Decide whether most texts are numbers, which may have `units`. Codes such as 001 are not."""
     sample = column.sample
     if sample and not any(map(_NUMERIC.search, sample)):
         return False
     if any(_CODE.fullmatch(text.strip()) for text in sample):
         return False
     texts = pd.Series(sample, dtype=str)
-    _, bad = read_numbers(column.name, texts, ".", units)
+    _, unread = read_numbers(column.name, texts, ".", units)
     # Many numbers beside a word or two, such as "unknown", are still amounts.
-    amounts = texts[bad].nunique() <= 2 and texts[~bad].nunique() > _FEW_VALUES
-    return bool(amounts or bad.sum() <= (1 - MOSTLY) * len(sample))
+    amounts = texts[unread].nunique() <= 2 and texts[~unread].nunique() > _FEW_VALUES
+    return bool(amounts or unread.sum() <= (1 - _MOSTLY) * len(sample))
 
 
 def is_graded(column: TextColumn) -> bool:
-    """Whether a column has a few values that are not all numbers, such as 0, 1, 2 and 3+."""
-    few = len(column.texts) <= _FEW_VALUES
-    return few and bool(read_numbers(column.name, column.texts, ".", True)[1].any())
+    """Decide whether a column has a few values that are not all numbers, such as 0, 1, 2 and 3+."""
+    if len(column.texts) > _FEW_VALUES:
+        return False
+    _, unread = read_numbers(column.name, column.texts, ".", units=True)
+    return bool(unread.any())
 
 
 def is_free_text(column: TextColumn) -> bool:
-    """Whether nearly every row has a text of its own, as with names, IDs and remarks."""
+    """Decide whether nearly every row has a text of its own, as with names, IDs and remarks."""
     filled = np.count_nonzero(column.codes >= 0)
-    return bool(filled >= _ENOUGH_TO_REPEAT and len(column.texts) > MOSTLY * filled)
+    return bool(filled >= _ENOUGH_TO_REPEAT and len(column.texts) > _MOSTLY * filled)
 
 
 def looks_dated(column: TextColumn) -> bool:
-    """Whether a column is of dates."""
+    """Decide whether most of a column's texts are dates."""
     sample = column.sample
-    return any(map(is_date, sample[:20])) and sum(map(is_date, sample)) >= MOSTLY * len(sample)
+    return any(map(is_date, sample[:20])) and sum(map(is_date, sample)) >= _MOSTLY * len(sample)
+
+
+# Conversions
 
 
 def as_numbers(
     column: TextColumn, decimal: str | None, units: bool, remarks: Remarks | None
 ) -> Any:
-    """The column's numbers. Other text is refused, or with `remarks` is reported and missing."""
+    """Convert a column to a Series of numbers, dropping a shared unit if `units` is true.
+
+    Other text is refused. If `remarks` is given, it gets a warning and becomes missing instead.
+    """
     written = np.isnan(column.stored)
-    numbers, bad = read_numbers(column.name, column.texts.where(written, ""), decimal, units)
+    numbers, unread = read_numbers(column.name, column.texts.where(written, ""), decimal, units)
     numbers = np.where(written, numbers, column.stored)
-    if bad.any():
+    if unread.any():
+        where = column.describe_first(unread)
         if remarks is None:
-            raise PermglError(
-                f"{column.first(bad)}, where a plain number is needed. Mend or empty such cells."
-            )
-        remarks.warnings.append(f"{column.first(bad)}. That is no number, and was read as missing.")
+            raise PermglError(f"{where}, where a plain number is needed. Mend or empty such cells.")
+        remarks.warnings.append(f"{where}. That is not a number, and was read as missing.")
     values = column.spread(numbers)
     whole = (values == values.round()).all() and values.abs().max() < 2**53
     return values.astype(np.int64) if whole else values
 
 
 def as_model_numbers(column: TextColumn, decimal: str | None) -> Any:
-    """The numbers that a saved model needs. It may have known 12% as 12 or as 0.12."""
-    return as_numbers(column, decimal, not any("%" in text for text in column.sample), None)
+    """Convert a column to numbers for a saved model.
+
+    Percentages are refused, since the model may know 12% as 12 or as 0.12.
+    """
+    has_percentages = any("%" in text for text in column.sample)
+    return as_numbers(column, decimal, units=not has_percentages, remarks=None)
 
 
 def as_dates(column: TextColumn, order: str | None, remarks: Remarks) -> Any:
-    """The column's times. Other text is reported and missing."""
+    """Convert a column to a Series of times. Other text gets a warning and becomes missing."""
     times = read_dates(column.name, column.texts.tolist(), order)
-    bad = times.isna().copy()
-    bad[bad] = [fold(text) not in NO_NUMBER for text in column.texts[bad]]
-    if bad.any():
-        remarks.warnings.append(f"{column.first(bad)}. That is no date, and was read as missing.")
+    unread = times.isna().copy()
+    unread[unread] = [fold(text) not in NO_NUMBER for text in column.texts[unread]]
+    if unread.any():
+        where = column.describe_first(unread)
+        remarks.warnings.append(f"{where}. That is not a date, and was read as missing.")
     return column.spread(times)
 
 
 def as_text(column: TextColumn) -> Any:
-    """The column as `pandas.read_csv` gives it, which is how a model is likeliest to know it."""
+    """Return the column as `pandas.read_csv` would, which is how a model most likely knows it."""
     texts = column.texts.str.strip()
     return column.spread(texts.mask(texts.isin(PANDAS_BLANKS))).astype(object)
 
 
 def as_levels(column: TextColumn, remarks: Remarks) -> Any:
-    """A category column in which each level has one spelling, its commonest."""
+    """Convert a column to a category in which each level has one spelling, its commonest."""
     texts = column.texts.str.normalize("NFC").str.strip().tolist()
     keys = list(map(fold, texts))
     if len(set(keys)) < len(keys):
-        _merge(column, texts, keys, remarks)
+        texts = _merge_spellings(column, texts, keys, remarks)
     return column.spread(pd.Categorical([text or None for text in texts]))
 
 
-def _merge(column: TextColumn, texts: list[str], keys: list[str], remarks: Remarks) -> None:
+def _merge_spellings(
+    column: TextColumn, texts: list[str], keys: list[str], remarks: Remarks
+) -> list[str]:
+    """Replace each text by the commonest one that has the same key, and note the change."""
     counts = np.bincount(column.codes[column.codes >= 0], minlength=len(texts))
     # Short codes such as the genotypes AA, Aa and aa differ only in case, and on purpose.
     short = max(map(len, keys), default=0) <= 2
-    leaders: dict[str, int] = {}
-    merged = []
+    merged = list(texts)
+    commonest: dict[str, int] = {}
+    changes = []
     for i in np.argsort(-counts, kind="stable"):
-        leader = leaders.setdefault(keys[i], i)
-        if texts[i] != texts[leader] and not (short and counts[i] > counts[leader] / 10):
-            merged.append(f"{quoted(texts[i])} as {quoted(texts[leader])}")
-            texts[i] = texts[leader]
-    if merged:
-        more = " and so on" if len(merged) > 1 else ""
-        remarks.notes.append(f"In column {quoted(column.name)}, read {merged[0]}{more}.")
+        leader = commonest.setdefault(keys[i], i)
+        on_purpose = short and counts[i] > counts[leader] / 10
+        if texts[i] != texts[leader] and not on_purpose:
+            changes.append(f"{quoted(texts[i])} as {quoted(texts[leader])}")
+            merged[i] = texts[leader]
+    if changes:
+        more = " and so on" if len(changes) > 1 else ""
+        remarks.notes.append(f"In column {quoted(column.name)}, read {changes[0]}{more}.")
+    return merged
+
+
+# Parsing numbers
+
+
+def proven_mark(cells: Iterable[str]) -> str | None:
+    """Return the decimal mark that most cells prove, as 12,5 does and 1,234 does not, or None."""
+    texts = [" ".join(cell.lower().split()) for cell in cells]
+    counts = {}
+    for mark, pattern in _NUMBER_PATTERNS.items():
+        counts[mark] = sum(map(bool, map(re.compile(pattern).fullmatch, texts)))
+    return _leading_mark(counts)
+
+
+def _leading_mark(counts: dict[str, int]) -> str | None:
+    """Return the decimal mark under which more texts are numbers, or None for a tie."""
+    if counts["."] == counts[","]:
+        return None
+    return max(counts, key=counts.__getitem__)
+
+
+def read_numbers(
+    name: str, texts: Any, decimal: str | None, units: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Parse a Series of texts. Return their numbers, and a mask of those that could not be read.
+
+    A blank text gives NaN and counts as read. `decimal` settles a column that would fit either
+    mark. With `units`, a unit that the numbers share is dropped.
+    """
+    texts = texts.str.normalize("NFKC").str.strip().str.lower()
+    blank = texts.isin(NO_NUMBER).to_numpy()
+    texts = texts.str.replace("−", "-").str.replace("’", "'")
+    if texts.str.endswith((")", "-")).any():  # how accountants write negative numbers
+        texts = texts.str.replace(r"^\((.+)\)$", r"-\1", regex=True)
+        texts = texts.str.replace(r"^(.+)-$", r"-\1", regex=True)
+    if units:
+        texts = _without_unit(texts, first=next(iter(texts[~blank]), ""))
+
+    fits = {}
+    for mark, pattern in _NUMBER_PATTERNS.items():
+        fits[mark] = texts.str.fullmatch(pattern).to_numpy(bool)
+    chosen = _leading_mark({mark: int(fit.sum()) for mark, fit in fits.items()}) or decimal
+    if chosen is None:
+        unclear = texts[fits["."] & texts.str.contains("[.,]").to_numpy(bool)]
+        if len(unclear):
+            raise PermglError(
+                f"Column {quoted(name)} holds {quoted(unclear.iloc[0])}, where the mark could be "
+                "a decimal or a thousands mark. Choose the decimal mark "
+                "(--decimal . or --decimal ,)."
+            )
+        chosen = "."
+
+    numbers = np.full(len(texts), np.nan)
+    digits = texts[fits[chosen]].str.replace(f"[{_THOUSANDS_MARK[chosen]} ']", "", regex=True)
+    numbers[fits[chosen]] = digits.str.replace(",", ".").astype(np.float64)
+    words = texts.isin(_NUMBER_WORDS).to_numpy()
+    numbers[words] = texts[words].map(_NUMBER_WORDS).astype(np.float64)
+    return numbers, ~(blank | words | fits[chosen])
+
+
+def _without_unit(texts: Any, first: str) -> Any:
+    """Remove from all texts the currency and the unit that the text `first` has, if any."""
+    match = _UNIT.fullmatch(first)
+    if match is None:
+        return texts
+    for unit in filter(None, match.groups()):
+        bare = texts.str.replace(unit, "", n=1)
+        # Beside 1.2 million or 5%, a plain number is on another scale, so it is not read.
+        same_scale = (bare != texts) | (bare == "0") | (unit.strip() in _CURRENCIES)
+        texts = bare.where(same_scale, "")
+    return texts

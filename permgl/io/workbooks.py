@@ -1,4 +1,4 @@
-"""Read a sheet of an Excel or OpenDocument workbook, with calamine."""
+"""The reader of Excel and OpenDocument workbooks. It uses calamine."""
 
 import re
 import warnings
@@ -12,8 +12,7 @@ from xml.etree import ElementTree
 
 from permgl.data.remarks import Remark
 from permgl.io.file_table import FileTable, match_targets
-from permgl.io.grid import Grid, grid_header, grid_table
-from permgl.io.header import HEAD_ROWS, Header
+from permgl.io.header import HEAD_ROWS, Grid, Header, grid_header, grid_table
 from permgl.sources import Files
 from permgl.support.errors import PermglError, printable
 from permgl.support.limits import MAX_EMPTY_CELLS, require_room_to_read
@@ -28,44 +27,48 @@ Cell = tuple[int, int]  # its row and column, from 0
 
 
 def sheet_names(path: Path) -> list[str]:
-    """The sheets that the workbook shows."""
+    """List the workbook's visible sheets."""
     with closing(_open(path)) as book:
         return _visible(book)
 
 
-def top(source: Files) -> tuple[str, Header]:
-    """The name and the header of the sheet that `read` would choose."""
-    name, _, header = _choose(source, HEAD_ROWS)
+def read_header(source: Files) -> tuple[str, Header]:
+    """Return the name and the header of the sheet that `read` would choose."""
+    name, _, header = _choose_sheet(source, HEAD_ROWS)
     return name, header
 
 
 def read(source: Files, text: Sequence[str] | None) -> FileTable:
-    """The sheet that was named, or else the first visible one that has the target."""
-    name, grid, header = _choose(source, None)
+    """Read the sheet that was named, or else the first visible one that has the target."""
+    name, grid, header = _choose_sheet(source, None)
     table = grid_table(grid, header, source)
-    others = [] if source.sheet else [each for each in sheet_names(source.table) if each != name]
+    others = []
+    if not source.sheet:
+        others = [each for each in sheet_names(source.table) if each != name]
     note = f"Read the sheet {quoted(name)}."
     if others:
         note = Remark(f"{note} The workbook also has {listing(others)}.", "--sheet chooses.")
     return replace(table, notes=(note, *table.notes))
 
 
-def _choose(source: Files, rows: int | None) -> tuple[str, Grid, Header]:
-    """A sheet's name, its first `rows` rows or all of them, and its header."""
-    best: tuple[Any, ...] = ((), "", [], grid_header([], source))
+def _choose_sheet(source: Files, rows: int | None) -> tuple[str, Grid, Header]:
+    """Pick the sheet to read, and return its name, its first `rows` rows or all, and its header."""
+    best: tuple[str, Grid, Header] = ("", [], grid_header([], source))
+    best_merit = (False, False, -1)
     with closing(_open(source.table)) as book:
         for name in _candidates(book, source):
-            grid = _grid(book, name, source.table, rows)
+            grid = _read_grid(book, name, source.table, rows)
             header = grid_header(grid, source)
             found = None not in match_targets(header.names, source.target).values()
             # A sheet of notes may name the target too, but it holds no numbers.
             numbers = any(isinstance(cell, float) for row in grid[:HEAD_ROWS] for cell in row)
-            merit = found, numbers, len(header.names)
-            if merit > best[0]:
-                best = merit, name, grid, header
+            merit = (found, numbers, len(header.names))
+            if merit > best_merit:
+                best = (name, grid, header)
+                best_merit = merit
             if found and numbers and len(header.names) > 1:
                 break
-    return best[1:]
+    return best
 
 
 def _open(path: Path) -> Any:
@@ -85,19 +88,20 @@ def _visible(book: Any) -> list[str]:
 
 
 def _candidates(book: Any, source: Files) -> list[str]:
+    """List the sheets to choose from: the one that --sheet names, or else all visible ones."""
     if source.sheet is None:
         return _visible(book)
-    [at] = match_names([source.sheet], book.sheet_names)
-    if at is None:
+    [position] = match_names([source.sheet], book.sheet_names)
+    if position is None:
         raise PermglError(
             f"{printable(source.table.name)} has no sheet {quoted(source.sheet)}. Choose one "
             f"(--sheet) of {listing(book.sheet_names, 20)}."
         )
-    return [book.sheet_names[at]]
+    return [book.sheet_names[position]]
 
 
-def _grid(book: Any, name: str, path: Path, rows: int | None) -> Grid:
-    """A sheet's rows, less the empty ones."""
+def _read_grid(book: Any, name: str, path: Path, rows: int | None) -> Grid:
+    """Read a sheet's first `rows` rows, or all of them, and drop the empty ones."""
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         _require_compact(path, name)
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -112,10 +116,12 @@ def _grid(book: Any, name: str, path: Path, rows: int | None) -> Grid:
 def _fill_down(grid: list[list[Any]], start: Cell, merged: Iterable[tuple[Cell, Cell]]) -> None:
     """Give the value of a merged cell to each row that it spans. The grid begins at `start`."""
     for (top, left), (bottom, _) in merged:
-        top, bottom, j = top - start[0], bottom - start[0], left - start[1]
-        if 0 <= top < len(grid) and 0 <= j < len(grid[top]):
-            for row in grid[top + 1 : bottom + 1]:
-                row[j] = grid[top][j]
+        first = top - start[0]
+        last = bottom - start[0]
+        j = left - start[1]
+        if 0 <= first < len(grid) and 0 <= j < len(grid[first]):
+            for row in grid[first + 1 : last + 1]:
+                row[j] = grid[first][j]
 
 
 def _require_compact(path: Path, sheet: str) -> None:
@@ -130,7 +136,9 @@ def _require_compact(path: Path, sheet: str) -> None:
         # format, so a large one calls for a look at the cells themselves.
         if stated and _column_number(stated[1]) * int(stated[2]) <= MAX_EMPTY_CELLS + size // 20:
             return
-        count, rows, columns = 0, 0, {b"A"}
+        count = 0
+        rows = 0
+        columns = {b"A"}
         for cells in _filled_cells(archive, member):
             count += len(cells)
             rows = max(rows, int(cells[-1][1]))
@@ -145,7 +153,7 @@ def _require_compact(path: Path, sheet: str) -> None:
 
 
 def _member(archive: zipfile.ZipFile, sheet: str) -> str:
-    """The file within a workbook that holds a sheet."""
+    """Return the name of the XML file that holds a sheet, within the workbook's zip archive."""
     book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
     entry = next(each for each in book.iterfind(".//{*}sheet") if each.get("name") == sheet)
     key = next(value for name, value in entry.items() if name.endswith("}id"))
@@ -155,15 +163,19 @@ def _member(archive: zipfile.ZipFile, sheet: str) -> str:
 
 
 def _filled_cells(archive: zipfile.ZipFile, member: str) -> Iterator[list[tuple[bytes, bytes]]]:
-    """Batches of (column letters, row number), for the cells that hold a value."""
+    """Yield batches of (column letters, row number), for the cells that hold a value."""
     with archive.open(member) as file:
         rest = b""
         while block := file.read(1 << 20):
             whole, _, rest = (rest[-(1 << 20) :] + block).rpartition(b"row>")
-            if cells := _FILLED_CELL.findall(whole):
+            cells = _FILLED_CELL.findall(whole)
+            if cells:
                 yield cells
 
 
 def _column_number(letters: bytes) -> int:
-    """1 for A, and 27 for AA."""
-    return sum((letter - ord("A") + 1) * 26**at for at, letter in enumerate(reversed(letters)))
+    """Convert a column's letters to its number: 1 for A, and 27 for AA."""
+    number = 0
+    for letter in letters:
+        number = 26 * number + letter - ord("A") + 1
+    return number

@@ -10,13 +10,13 @@ import pytest
 from sklearn.dummy import DummyClassifier
 
 from permgl import PermglError, explain
-from permgl.io import csv
+from permgl.io import csv_files
 from permgl.support import limits
 from permgl.support.errors import printable
 
 
 def test_limits_refuse_before_the_table_is_read(loans, load, monkeypatch):
-    monkeypatch.setattr(csv, "MAX_ROWS", 1000)
+    monkeypatch.setattr(csv_files, "MAX_ROWS", 1000)
     with pytest.raises(PermglError, match=r"about 100,0\d\d rows and the limit is 1,000"):
         load("a,status\n" + "1,x\n" * 100_000)
     monkeypatch.setattr(limits, "MAX_COLUMNS", 3)

@@ -19,7 +19,7 @@ from pyarrow import parquet
 import permgl
 from permgl import PermglError, explain
 from permgl.engine.run import run
-from permgl.io.tables import preview, read_table
+from permgl.io.table_files import preview, read_table
 from permgl.options import Options
 
 
@@ -180,6 +180,59 @@ def test_a_folder_gives_its_partitions_and_every_parts_columns(files, tmp_path):
     (tmp_path / "t" / "_delta_log").mkdir()
     with pytest.raises(PermglError, match="Delta table"):
         read_table(files(tmp_path / "t"))
+
+
+@pytest.mark.parametrize(
+    "values", [[2023, 2024], ["001", "a/b"], [0.5, None], pd.to_datetime(["2023", "2024"]).tolist()]
+)
+def test_a_partition_that_is_also_stored_keeps_its_type(values, files, tmp_path):
+    polars = pytest.importorskip("polars")
+    whole = polars.from_pandas(pd.DataFrame({"key": values, "a": [1.5, 2.5], "status": [0, 1]}))
+    whole.write_parquet(tmp_path / "whole.parquet")
+    whole.write_parquet(tmp_path / "t" / "site=north", partition_by="key")
+    frame = read_table(files(tmp_path / "t")).frame
+    assert frame.pop("site").tolist() == ["north", "north"]
+    pd.testing.assert_frame_equal(frame, read_table(files(tmp_path / "whole.parquet")).frame)
+
+
+def write_parts(folder, *columns):
+    folder.mkdir()
+    for number, column in enumerate(columns):
+        pd.DataFrame({"a": column, "status": 0}).to_parquet(folder / f"part.{number}.parquet")
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (pd.array([1], "Int64"), [2.5]),
+        (pd.array([1], "Int8"), [1000]),
+        ([2**60], np.float32([2.5])),
+        ([True], [7]),
+        (pd.Categorical(["x"]), ["y"]),
+    ],
+)
+def test_parts_whose_types_differ_are_joined(first, second, files, tmp_path):
+    folder = write_parts(tmp_path / "t", first, second, first)
+    for text in (None, []):
+        assert read_table(files(folder), text).frame["a"].tolist() == [*first, *second, *first]
+
+
+def test_parts_that_cannot_be_joined_name_their_column(files, tmp_path):
+    with pytest.raises(PermglError, match=r"column 'a' in types that cannot be joined: int64 and"):
+        read_table(files(write_parts(tmp_path / "t", [1], ["x"])))
+
+
+def test_a_repeated_stata_label_affects_only_its_column(files, tmp_path):
+    frame = pd.DataFrame({"job": [1, 2, 9], "sex": [2, 1, np.nan], "status": [0, 1, 1]})
+    labels = {"job": {1: "clerk", 2: "other", 9: "other"}, "sex": {1: "male", 2: "female"}}
+    frame.to_stata(tmp_path / "t.dta", write_index=False, value_labels=labels)
+    table = read_table(files(tmp_path / "t.dta"))
+    assert table.frame["job"].tolist() == [1, 2, 9]
+    pd.testing.assert_series_equal(
+        table.frame["sex"], pd.read_stata(tmp_path / "t.dta", columns=["sex"])["sex"]
+    )
+    assert table.notes == ("Read as numbers, since some values share a label: 'job'.",)
 
 
 def test_nested_records_become_columns(files):

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from permgl import PermglError
-from permgl.io.tables import read_table
+from permgl.io.table_files import read_table
 
 
 @pytest.fixture

@@ -71,8 +71,8 @@ class OpenDialog(Form):
     """Offers every option of `Files`. It outlives its Open button, so a refusal can reopen it."""
 
     def __init__(self, parent: QWidget, dropped: Sequence[Path] = ()) -> None:
-        from permgl.io.formats import TABLE_SUFFIXES
         from permgl.io.model_files import MODEL_SUFFIXES
+        from permgl.io.table_files import TABLE_SUFFIXES
 
         super().__init__(parent, "Open a table")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, False)
@@ -225,7 +225,7 @@ class OpenDialog(Form):
             self._read_names()
 
     def _read_names(self) -> None:
-        from permgl.io.tables import preview
+        from permgl.io.table_files import preview
 
         self.ok.setEnabled(False)
         self.refuse("")

@@ -1,4 +1,4 @@
-"""Read JSON and JSON lines. Python's own parser keeps every digit, and guesses at no type."""
+"""The reader of JSON and JSON lines. Python's own parser keeps every digit, and guesses no type."""
 
 import io
 import json
@@ -9,7 +9,7 @@ import pandas as pd
 
 from permgl.io.compression import open_bytes
 from permgl.io.file_table import FileTable, find_targets
-from permgl.io.grid import grid_header, grid_table
+from permgl.io.header import grid_header, grid_table
 from permgl.sources import Files
 from permgl.support.errors import PermglError, printable
 from permgl.support.limits import require_room_to_read
@@ -18,15 +18,18 @@ _BYTES_PER_BYTE = 10  # of memory, while the values are Python objects
 
 
 def read(source: Files, text: Sequence[str] | None) -> FileTable:
-    """A table in any of the layouts that pandas' `to_json` writes, or one record on each line."""
+    """Read a table in any layout that pandas' `to_json` writes, or with a record on each line."""
     data = _parse(source)
     if isinstance(data, dict):
-        lists = [value for value in data.values() if _is_list_of(value, dict)]
-        data = lists[0] if len(lists) == 1 else data  # such as {"count": 2, "items": [...]}
+        records = [value for value in data.values() if _is_list_of(value, dict)]
+        if len(records) == 1:  # such as {"count": 2, "items": [...]}
+            data = records[0]
     if _is_list_of(data, list) and len(set(map(len, data))) == 1:
-        grid = [["" if cell is None else cell for cell in row] for row in data]
+        grid = []
+        for row in data:
+            grid.append(["" if cell is None else cell for cell in row])
         return grid_table(grid, grid_header(grid, source), source)
-    frame = _frame(data)
+    frame = _to_frame(data)
     if frame is None:
         raise PermglError(
             f"{printable(source.table.name)} holds no table. Give a list of records, such as "
@@ -37,6 +40,8 @@ def read(source: Files, text: Sequence[str] | None) -> FileTable:
 
 
 def _parse(source: Files) -> Any:
+    """Parse the file into Python objects. JSON lines become a list."""
+
     def require_room(size: int, lines: int = 0) -> None:
         require_room_to_read(_BYTES_PER_BYTE * size, printable(source.table.name))
 
@@ -49,12 +54,12 @@ def _parse(source: Files) -> Any:
         if error.msg != "Extra data":
             raise
     # Blank lines stay in, so that a mistake is reported at its own line.
-    lines = (line + "," * bool(line.strip()) for line in content.rstrip().split("\n"))
+    lines = (f"{line}," if line.strip() else line for line in content.rstrip().split("\n"))
     return json.loads("[" + "\n".join(lines).removesuffix(",") + "]")
 
 
-def _frame(data: Any) -> Any:
-    """None if the data has no shape of a table."""
+def _to_frame(data: Any) -> Any:
+    """Convert parsed JSON to a frame. Return None if it does not have the shape of a table."""
     if _is_list_of(data, dict):
         frame = pd.DataFrame(data)
         nested = any(dict in map(type, frame[name]) for name in frame if frame[name].dtype == "O")
@@ -68,9 +73,15 @@ def _frame(data: Any) -> Any:
         return pd.DataFrame(data)
     if not _is_list_of(parts, dict):
         return None
-    # Either level may be the rows: it is the one that is numbered, or else the longer one.
-    outer, inner = ((all(map(str.isdigit, keys)), len(keys)) for keys in (data, parts[0]))
-    return _frame(parts) if outer > inner else pd.DataFrame(data)
+    # In a dict of dicts, the keys of either level may be the rows.
+    if _likeness_to_rows(data) > _likeness_to_rows(parts[0]):
+        return _to_frame(parts)
+    return pd.DataFrame(data)
+
+
+def _likeness_to_rows(mapping: dict[str, Any]) -> tuple[bool, int]:
+    """Rank how much a dict's keys look like rows: first by being numbers, then by their count."""
+    return all(map(str.isdigit, mapping)), len(mapping)
 
 
 def _is_list_of(data: Any, kind: type) -> bool:

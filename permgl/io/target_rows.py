@@ -1,4 +1,4 @@
-"""Which rows of a file are data with a target, and what that target is."""
+"""Reading a file's target, and finding the rows that are data and have one."""
 
 from typing import Any
 
@@ -8,8 +8,7 @@ from permgl.data.align import no_target
 from permgl.data.remarks import Remarks
 from permgl.io import text_columns
 from permgl.io.file_table import FileTable
-from permgl.io.numbers import NO_NUMBER, PANDAS_BLANKS
-from permgl.io.text_columns import TextColumn
+from permgl.io.text_columns import NO_NUMBER, PANDAS_BLANKS, TextColumn
 from permgl.models.schema import Schema, Task
 from permgl.support.errors import PermglError
 from permgl.support.text.matching import fold, match_values
@@ -19,10 +18,14 @@ _MOST_FOOTER_LINES = 10
 _TOTALS = frozenset({"total", "totals", "total:", "grand total", "sum", "average", "mean"})
 
 
-def targets(file: FileTable, schema: Schema, task: Task | None, remarks: Remarks) -> Any:
-    """A frame of the targets of the rows that have them, indexed by their positions in the file."""
+def read_targets(file: FileTable, schema: Schema, task: Task | None, remarks: Remarks) -> Any:
+    """Return a frame of the target columns, indexed by each row's position in the file.
+
+    Rows without a target, a footer and rows of totals are left out, each with a note.
+    """
     frame = file.frame
-    if footer := _footer(frame):
+    footer = _count_footer_lines(frame)
+    if footer:
         remarks.notes.append(f"Left out {counted(footer, 'line')} of text below the table.")
         frame = frame[:-footer]
     y = frame[list(file.targets)].copy()
@@ -33,13 +36,19 @@ def targets(file: FileTable, schema: Schema, task: Task | None, remarks: Remarks
                 "Choose another column."
             )
         if text_columns.is_text(y[name]):
-            y[name] = _read_text(y[name], file, schema, task, remarks)
-    absent = (y.isna().any(axis=1) if file.targets else frame.isna().all(axis=1)).to_numpy()
+            y[name] = _read_text_target(y[name], file, schema, task, remarks)
+
+    if file.targets:
+        absent = y.isna().any(axis=1).to_numpy()
+    else:
+        absent = frame.isna().all(axis=1).to_numpy()
     if absent.any():
-        # Rows of bare separators are how spreadsheets pad a table.
-        if lacking := int(frame[absent].notna().any(axis=1).sum()):
+        # Wholly empty rows get no note, as they are how spreadsheets pad a table.
+        lacking = int(frame[absent].notna().any(axis=1).sum())
+        if lacking:
             remarks.notes.append(no_target(lacking, file.target))
         y = y[~absent]
+
     rows = len(y)
     while len(y) > 3 and _ends_with_totals(frame.iloc[:, 0], y):
         y = y.iloc[:-1]
@@ -48,24 +57,26 @@ def targets(file: FileTable, schema: Schema, task: Task | None, remarks: Remarks
     return y
 
 
-def _footer(frame: Any) -> int:
-    """How many of the last rows hold one remark, in the first column, such as a source."""
-    if (
-        frame.shape[1] < 3
-        or not text_columns.is_text(first := frame.iloc[:, 0])
-        or text_columns.is_nested(first)
-    ):
+def _count_footer_lines(frame: Any) -> int:
+    """Count the last rows that hold nothing but a remark in the first column, such as a source."""
+    if frame.shape[1] < 3:
+        return 0
+    first = frame.iloc[:, 0]
+    if not text_columns.is_text(first) or text_columns.is_nested(first):
         return 0
     count = 0
     while count < min(_MOST_FOOTER_LINES, len(frame) - 1):
-        remark, *rest = frame.iloc[-1 - count].notna()
-        if not remark or any(rest) or (first == first.iloc[-1 - count]).sum() > 1:
+        has_remark, *has_others = frame.iloc[-1 - count].notna()
+        if not has_remark or any(has_others) or (first == first.iloc[-1 - count]).sum() > 1:
             break
         count += 1
     return count
 
 
-def _read_text(y: Any, file: FileTable, schema: Schema, task: Task | None, remarks: Remarks) -> Any:
+def _read_text_target(
+    y: Any, file: FileTable, schema: Schema, task: Task | None, remarks: Remarks
+) -> Any:
+    """Convert a Series of text to numbers or class labels, as the model or the task needs."""
     column = TextColumn.of(y)
     words = column.texts.tolist()
     if schema.classes is not None:
@@ -76,31 +87,45 @@ def _read_text(y: Any, file: FileTable, schema: Schema, task: Task | None, remar
     if schema.task == "regression":
         return text_columns.as_model_numbers(column, file.decimal)
     units = schema.task is None
-    if task == "regression" or text_columns.looks_numeric(column, units):
-        if task == "regression" or not text_columns.is_graded(column):
-            return text_columns.as_numbers(column, file.decimal, units, None)
+    if task == "regression":
+        return text_columns.as_numbers(column, file.decimal, units, remarks=None)
+    if text_columns.looks_numeric(column, units):
+        if not text_columns.is_graded(column):
+            return text_columns.as_numbers(column, file.decimal, units, remarks=None)
         if task is None and schema.task is None:
             raise PermglError(
                 f"The target {quoted(column.name)} mixes numbers and text: {listing(words, 12)}. "
                 "If those are all classes, say so (--task classification). If not, mend the "
                 "text, or name it as missing (--missing)."
             )
+    unlabelled = _find_missing_labels(column, file, remarks)
+    return text_columns.as_levels(TextColumn.of(y.mask(unlabelled)), remarks)
+
+
+def _find_missing_labels(column: TextColumn, file: FileTable, remarks: Remarks) -> np.ndarray:
+    """Return a mask of the rows whose label means "missing". Words such as NA get a warning."""
     # "None" is a common class. "NA" is one too where the file marks missing labels otherwise.
-    missing = {*PANDAS_BLANKS} - {"None"} if (column.codes >= 0).all() and not file.typed else {""}
-    blank = np.array([word.strip() in missing for word in words], bool)
-    if spelled := [word for word in column.texts[blank] if word.strip()]:
+    missing = {""}
+    if (column.codes >= 0).all() and not file.typed:
+        missing = set(PANDAS_BLANKS) - {"None"}
+    blank = np.array([word.strip() in missing for word in column.texts], bool)
+    rows = column.rows_of(blank)
+    spelled = [word for word in column.texts[blank] if word.strip()]
+    if spelled:
         remarks.warnings.append(
-            f"In {counted(int(column.rows_of(blank).sum()), 'row')}, {quoted(column.name)} is "
+            f"In {counted(int(rows.sum()), 'row')}, {quoted(column.name)} is "
             f"{listing(spelled)}, which was read as missing. If that is a class, rename it."
         )
-    return text_columns.as_levels(TextColumn.of(y.mask(column.rows_of(blank))), remarks)
+    return rows
 
 
 def _ends_with_totals(first_column: Any, y: Any) -> bool:
-    last = first_column[y.index[-1]]
-    if fold(last) in _TOTALS and (first_column == last).sum() == 1:
+    """Decide whether the last row is labelled as a total, or its target is the sum of the rest."""
+    label = first_column[y.index[-1]]
+    if fold(label) in _TOTALS and (first_column == label).sum() == 1:
         return True
     if y.empty or y.dtypes.iloc[0].kind not in "iuf" or len(y) < 10:
         return False
-    rest, total = y.iloc[:-1, 0], y.iloc[-1, 0]
+    rest = y.iloc[:-1, 0]
+    total = y.iloc[-1, 0]
     return bool(np.isclose(rest.sum(), total, rtol=1e-6) and abs(total) > 3 * rest.abs().max())
