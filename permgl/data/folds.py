@@ -10,8 +10,8 @@ import numpy as np
 
 from permgl.data.dependence import Dependence, dependence_of
 from permgl.data.problem import Fold, Problem
-from permgl.data.remarks import Remarks
-from permgl.data.splits import Split, given_splits, k_folds
+from permgl.data.remarks import Remark, Remarks
+from permgl.data.splits import Split, given_splits, k_folds, trains_on_the_future
 from permgl.models import Adapter
 from permgl.models.refit import Refit
 from permgl.sources import Own
@@ -43,25 +43,36 @@ def validated(problem: Problem, source: Own, progress: Progress) -> Problem:
 def splits_by(
     cv: Any, problem: Problem, dependence: Dependence, seed: int, remarks: Remarks
 ) -> list[Split]:
-    """The splits for a number of folds, or those of a splitter."""
+    """Return the splits for a number of folds, or those of a splitter, and note what they do."""
     remarks.notes.extend(dependence.notes(split=isinstance(cv, Integral)))
     if isinstance(cv, Integral):
-        return k_folds(problem, dependence, int(cv), seed, remarks)
-    return given_splits(problem, dependence, cv, remarks)
+        splits = k_folds(problem, dependence, int(cv), seed, remarks)
+    else:
+        splits = given_splits(problem, dependence, cv, remarks)
+    if trains_on_the_future(splits, dependence):
+        remarks.notes.append(
+            Remark(
+                "Some folds train on the future: their models saw later rows than those they are "
+                "judged on, so a forecast may score worse.",
+                "To train on the past only, give cv=TimeSeriesSplit() with the rows in time order, "
+                "or --cv none for the default model.",
+            )
+        )
+    return splits
 
 
 def judged_how(splits: Sequence[Split], rows: int) -> str:
-    """The end of a sentence that starts "The model was fitted"."""
+    """Describe some splits, as the end of a sentence that starts "The model was fitted"."""
     if len(splits) == 1:
         [(train, test)] = splits
         others = "the other" if len(train) + len(test) == rows else "another"
         return f"on {len(train):,} rows and is judged on {others} {len(test):,}"
-    times = np.bincount(np.concatenate([test for _, test in splits]), minlength=rows)
+    counts = np.bincount(np.concatenate([test for _, test in splits]), minlength=rows)
     start = f"for each of {len(splits)} folds, and"
-    if (times == 1).all():
+    if (counts == 1).all():
         return f"{start} each row is judged by the fit that left it out"
-    some = "all" if times.all() else f"{np.count_nonzero(times):,} of the"
-    again = f", which makes {times.sum():,} with repeats" if times.max() > 1 else ""
+    some = "all" if counts.all() else f"{np.count_nonzero(counts):,} of the"
+    again = f", which makes {counts.sum():,} with repeats" if counts.max() > 1 else ""
     return f"{start} {some} {rows:,} rows are judged by fits that left them out{again}"
 
 

@@ -1,4 +1,4 @@
-"""Which rows a model is fitted on, and which it is then judged on."""
+"""Chooses which rows a model is fitted on, and which it is then judged on."""
 
 import warnings
 from collections.abc import Iterable, Iterator
@@ -19,78 +19,77 @@ FITTED_SHARE = 0.75
 
 _ENOUGH_UNITS = 1000  # to fit on; of fewer large ones, some rows of each are taken
 _FEW_UNITS = 40  # of which a quarter would be too few for any interval
+_PANEL_GROUPS = 3  # of units, each of which is held out with every stretch of time
 
 
 class Split(NamedTuple):
-    """Positions among a problem's rows."""
+    """The positions of the rows to fit on, and of those to judge on."""
 
     train: np.ndarray
     test: np.ndarray
+
+    @classmethod
+    def where(cls, fitted: np.ndarray, judged: np.ndarray) -> "Split":
+        """Make a split from two masks of the rows."""
+        return cls(np.flatnonzero(fitted), np.flatnonzero(judged))
 
 
 def hold_out(
     problem: Problem, dependence: Dependence, most: int, seed: int, remarks: Remarks
 ) -> Split:
-    """One split that fits on at most about `most` rows. It divides each class alike.
+    """Return one split that fits on at most about `most` rows, and divides each class alike.
 
-    A series is judged on its last quarter.
+    Where time is held out, the judged rows are from its last quarter.
     """
-    classes, rng = _classes(problem), np.random.default_rng(seed)
-    groups = np.arange(len(classes)) if dependence.groups is None else dependence.groups
-    if dependence.in_time:
-        quarters = stretches(groups, 4)
-        fitted = quarters < quarters.max()
-    else:
-        strata = _strata(groups, classes)
-        share = min(FITTED_SHARE, max(most / len(groups), _ENOUGH_UNITS / len(strata)))
-        share = 0.5 if len(strata) < min(_FEW_UNITS, len(groups)) else share
-        order = rng.permutation(len(strata))
-        order = order[np.argsort(strata[order], kind="stable")]
-        chosen = np.zeros(len(strata), bool)
-        for some in np.split(order, np.cumsum(np.bincount(strata))[:-1]):
-            chosen[some[: max(1, int(share * len(some)))]] = True
-        fitted = chosen[groups]
-    split = Split(np.flatnonzero(fitted), np.flatnonzero(~fitted))
-    [(train, test)] = _with_every_class([split], problem, dependence, remarks)
+    classes = _class_codes(problem)
+    rng = np.random.default_rng(seed)
+    fitted = np.ones(len(classes), bool)
+    judged = np.ones(len(classes), bool)
+    if not dependence.in_time:
+        fitted = _draw_units(_groups(dependence, len(classes)), classes, most, rng)
+        judged = ~fitted
+    if dependence.held_out_times is not None:
+        quarters = stretches(dependence.held_out_times, 4)
+        fitted &= quarters < quarters.max()
+        judged &= quarters == quarters.max()
+    [(train, test)] = _with_every_class([Split.where(fitted, judged)], problem, dependence, remarks)
     if len(train) > most:
-        firsts = train[np.unique(classes[train], return_index=True)[1]]
-        train = np.union1d(firsts, rng.choice(train, most, replace=False))
+        one_of_each_class = train[np.unique(classes[train], return_index=True)[1]]
+        train = np.union1d(one_of_each_class, rng.choice(train, most, replace=False))
     return Split(train, test)
 
 
 def k_folds(
     problem: Problem, dependence: Dependence, count: int, seed: int, remarks: Remarks
 ) -> list[Split]:
-    """Folds that keep units and stretches of time whole, and otherwise divide each class alike."""
-    classes, groups = _classes(problem), dependence.groups
-    most = len(classes) // 2 if groups is None else min(len(classes) // 2, int(groups.max()) + 1)
-    if count > most:
-        fact = f"There are {len(classes):,} rows" if most == len(classes) // 2 else dependence.found
-        cure = f"Give at most {most}" if most > 1 else "Give more rows"
-        raise PermglError(f"{fact}, which is too few for {count} folds. {cure}.")
+    """Return folds that keep units and stretches of time whole, and divide each class alike."""
+    classes = _class_codes(problem)
+    groups = dependence.groups
+    _require_room_for_folds(count, len(classes), dependence)
     if groups is None:
-        folds = _shuffled_folds(classes, count, seed)
+        splits = _each_left_out(_shuffled_folds(classes, count, seed))
     elif dependence.in_time:
-        folds = stretches(groups, count)
+        splits = _each_left_out(stretches(groups, count))
+    elif dependence.held_out_times is None:
+        splits = _each_left_out(_deal_units(groups, classes, count, seed))
     else:
-        # Units are dealt out in turn, like cards, so that folds get like classes and sizes.
-        sizes = np.log2(np.bincount(groups)).astype(int)
-        luck = np.random.default_rng(seed).random(len(sizes))
-        folds = (np.argsort(np.lexsort((luck, sizes, _strata(groups, classes)))) % count)[groups]
-    splits = [Split(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(count)]
+        parts = _deal_units(groups, classes, min(count, _PANEL_GROUPS), seed)
+        splits = _panel_folds(parts, dependence.held_out_times, count)
     return _with_every_class(splits, problem, dependence, remarks)
 
 
 def given_splits(
     problem: Problem, dependence: Dependence, cv: Any, remarks: Remarks
 ) -> list[Split]:
-    """The splits of a scikit-learn splitter or of a list of (train, test), as they are."""
-    classes, splits = _classes(problem), list[Split]()
-    for split in _drawn(problem, dependence, cv):
+    """Return the splits of a scikit-learn splitter or of a list of (train, test), as they are."""
+    classes = _class_codes(problem)
+    splits: list[Split] = []
+    for split in _run_splitter(problem, dependence, cv):
         if len(splits) == MAX_FOLDS:
             raise PermglError(f"cv gives over {MAX_FOLDS:,} folds. Give fewer, such as cv=5.")
-        _require_enough(split)
-        if len(lacking := _lacking(classes, split)):
+        _require_rows(split)
+        lacking = _lacking_classes(classes, split)
+        if len(lacking):
             labels = problem.y[[int(np.argmax(classes == each)) for each in lacking]].tolist()
             raise PermglError(
                 f"Fold {len(splits) + 1} of cv has no row of the class {listing(labels)} to fit "
@@ -99,35 +98,107 @@ def given_splits(
         splits.append(split)
     if not splits:
         raise PermglError("cv gives no folds. If it is a generator that was used up, give a list.")
-    units = dependence.units()
-    # Any split of a series cuts through a block or two.
-    if units is not None and any(
-        np.isin(units[test], units[train]).mean() > 0.5 * dependence.in_time
-        for train, test in splits
-    ):
-        kind = "TimeSeriesSplit" if dependence.in_time else "GroupKFold"
-        remarks.warnings.append(
-            Remark(
-                f"{dependence.found}, but the folds do not hold out {dependence.held_out}, so "
-                "noise may look important.",
-                f"Give cv a number of folds, or a splitter such as {kind}.",
-                weight=MISLEADS,
-            )
-        )
+    remarks.warnings.extend(_leak_warnings(splits, dependence))
     return splits
 
 
-def _drawn(problem: Problem, dependence: Dependence, cv: Any) -> Iterator[Split]:
-    rows = ids = np.arange(problem.table.rows)
-    pairs: Iterable[Any] = cv
+def trains_on_the_future(splits: Iterable[Split], dependence: Dependence) -> bool:
+    """Decide whether a fold that should hold out time is fitted on rows after its judged ones."""
+    times = dependence.held_out_times
+    if times is None:
+        return False
+    return any(times[train].max() > times[test].max() for train, test in splits)
+
+
+def _require_room_for_folds(count: int, rows: int, dependence: Dependence) -> None:
+    most = rows // 2
+    fact = f"There are {rows:,} rows"
+    if dependence.groups is not None and dependence.groups.max() + 1 < most:
+        most = int(dependence.groups.max()) + 1
+        fact = dependence.found
+    if count > most:
+        cure = f"Give at most {most}" if most > 1 else "Give more rows"
+        raise PermglError(f"{fact}, which is too few for {count} folds. {cure}.")
+
+
+def _each_left_out(folds: np.ndarray) -> list[Split]:
+    """Turn each row's fold, numbered from 0, into one split for each fold."""
+    return [Split.where(folds != k, folds == k) for k in range(folds.max() + 1)]
+
+
+def _shuffled_folds(classes: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Return each row's fold, as scikit-learn draws it."""
+    from sklearn.model_selection import KFold, StratifiedKFold
+
+    can_stratify = classes.any() and np.bincount(classes).max() >= count
+    kind = StratifiedKFold if can_stratify else KFold
+    splitter = kind(count, shuffle=True, random_state=seed)
+    folds = np.empty(len(classes), np.intp)
+    with warnings.catch_warnings():  # of a rare class, which `_with_every_class` sees to
+        warnings.filterwarnings("ignore", "The (least populated class|number of unique classes)")
+        for k, (_, test) in enumerate(splitter.split(classes, classes)):
+            folds[test] = k
+    return folds
+
+
+def _deal_units(groups: np.ndarray, classes: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """Deal the units out in turn, so that folds get like classes and sizes. Return rows' folds."""
+    sizes = np.log2(np.bincount(groups)).astype(int)
+    luck = np.random.default_rng(seed).random(len(sizes))
+    order = np.lexsort((luck, sizes, _rarest_classes(groups, classes)))
+    return (np.argsort(order) % count)[groups]
+
+
+def _draw_units(
+    groups: np.ndarray, classes: np.ndarray, most: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw the same share of each class's units to fit on, and return a mask of their rows."""
+    strata = _rarest_classes(groups, classes)
+    if len(strata) < min(_FEW_UNITS, len(groups)):
+        share = 0.5
+    else:
+        share = min(FITTED_SHARE, max(most / len(groups), _ENOUGH_UNITS / len(strata)))
+    order = rng.permutation(len(strata))
+    order = order[np.argsort(strata[order], kind="stable")]
+    chosen = np.zeros(len(strata), bool)
+    for stratum in np.split(order, np.cumsum(np.bincount(strata))[:-1]):
+        chosen[stratum[: max(1, int(share * len(stratum)))]] = True
+    return chosen[groups]
+
+
+def _panel_folds(parts: np.ndarray, times: np.ndarray, count: int) -> list[Split]:
+    """Judge each part of a panel's units in `count` stretches, fitting on other units and times.
+
+    A model could otherwise learn each time's noise from the other units, through a column that
+    they share, or each unit's noise from its other times.
+    """
+    splits = []
+    for part in range(parts.max() + 1):
+        rows = np.flatnonzero(parts == part)
+        stretch = stretches(times[rows], count)
+        for k in range(stretch.max() + 1):
+            test = rows[stretch == k]
+            is_other_time = (times < times[test].min()) | (times > times[test].max())
+            splits.append(Split(np.flatnonzero((parts != part) & is_other_time), test))
+    return splits
+
+
+def _run_splitter(problem: Problem, dependence: Dependence, cv: Any) -> Iterator[Split]:
+    """Yield the splits of a splitter or a list, as positions among the problem's rows."""
+    rows = np.arange(problem.table.rows)
+    is_splitter = hasattr(cv, "split")
+    # Positions that were fixed beforehand also count the rows that have been left out.
+    is_fixed = not is_splitter or hasattr(cv, "test_fold")
+    ids = problem.row_ids if is_fixed else None
     try:
-        if hasattr(cv, "split"):
-            pairs = cv.split(problem.table.X, problem.y, *_groups_for(cv, dependence))
-        # Positions that were fixed beforehand also count the rows that have been left out.
-        if problem.row_ids is not None and (pairs is cv or hasattr(cv, "test_fold")):
-            ids = problem.row_ids
+        pairs = cv
+        if is_splitter:
+            pairs = cv.split(problem.table.X, problem.y, *_groups_argument(cv, dependence))
         for train, test in pairs:
-            yield Split(*(rows[p] if ids is rows else _among(ids, p) for p in (train, test)))
+            if ids is None:
+                yield Split(rows[train], rows[test])
+            else:
+                yield Split.where(_is_chosen(ids, train), _is_chosen(ids, test))
     except PermglError:
         raise
     except Exception as error:
@@ -135,86 +206,126 @@ def _drawn(problem: Problem, dependence: Dependence, cv: Any) -> Iterator[Split]
         raise ModelError("Splitting the rows by cv", error, cure) from error
 
 
-def _among(ids: np.ndarray, chosen: Any) -> np.ndarray:
+def _is_chosen(ids: np.ndarray, chosen: Any) -> np.ndarray:
+    """Return which of the user's rows `ids` are in `chosen`, a list of positions or a mask."""
     chosen = np.asarray(chosen)
-    return np.flatnonzero(chosen[ids] if chosen.dtype == bool else np.isin(ids, chosen))
+    if chosen.dtype == bool:
+        return chosen[ids]
+    return np.isin(ids, chosen)
 
 
-def _groups_for(cv: Any, dependence: Dependence) -> list[np.ndarray]:
-    """The `groups` argument of a splitter's `split`, or none."""
+def _groups_argument(cv: Any, dependence: Dependence) -> list[np.ndarray]:
+    """Return a list with the `groups` for a splitter's `split`, empty if it takes none."""
     routing = getattr(cv, "get_metadata_routing", None)
-    wanted = routing is not None and routing().consumes("split", ["groups"])
-    groups = dependence.units() if dependence.in_time else dependence.groups
-    if wanted and groups is None:
+    groups = dependence.units()
+    if routing is None:
+        return [] if groups is None else [groups]
+    if not routing().consumes("split", ["groups"]):
+        return []
+    if groups is None:
         raise PermglError(
             f"{type(cv).__name__} needs groups. Give them as unit=, a column's name or an array."
         )
-    return [groups] if groups is not None and (wanted or routing is None) else []
+    return [groups]
 
 
-def _shuffled_folds(classes: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """Each row's fold, as scikit-learn draws it."""
-    from sklearn.model_selection import KFold, StratifiedKFold
+def _leak_warnings(splits: list[Split], dependence: Dependence) -> list[Remark]:
+    """Warn if the user's splits part a unit, or mix times that should be held out."""
+    parts_units = not dependence.in_time and _overlap(splits, dependence.groups) > 0
+    # Any split of a series cuts through a block or two.
+    mixes_times = (
+        dependence.held_out_times is not None and _overlap(splits, dependence.time_blocks()) > 0.5
+    )
+    if parts_units:
+        held_out = dependence.held_out
+        splitter = ", or a splitter such as GroupKFold"
+    elif mixes_times:
+        held_out = "long stretches of time"
+        splitter = ", or a splitter such as TimeSeriesSplit" if dependence.in_time else ""
+    else:
+        return []
+    fact = (
+        f"{dependence.found}, but the folds do not hold out {held_out}, so noise may look "
+        "important."
+    )
+    return [Remark(fact, f"Give cv a number of folds{splitter}.", weight=MISLEADS)]
 
-    kind = StratifiedKFold if classes.any() and np.bincount(classes).max() >= count else KFold
-    folds = np.empty(len(classes), np.intp)
-    with warnings.catch_warnings():  # of a rare class, which `_with_every_class` sees to
-        warnings.filterwarnings("ignore", "The (least populated class|number of unique classes)")
-        for k, (_, test) in enumerate(
-            kind(count, shuffle=True, random_state=seed).split(classes, classes)
-        ):
-            folds[test] = k
-    return folds
+
+def _overlap(splits: list[Split], codes: np.ndarray | None) -> float:
+    """Return the largest share of a fold's judged rows whose code a fitted row has too."""
+    if codes is None:
+        return 0.0
+    return max(float(np.isin(codes[test], codes[train]).mean()) for train, test in splits)
 
 
 def _with_every_class(
     splits: list[Split], problem: Problem, dependence: Dependence, remarks: Remarks
 ) -> list[Split]:
-    """Every fit must meet every class. Where one would not, a unit is fitted on and not judged."""
-    classes, mended = _classes(problem), []
-    groups = np.arange(len(classes)) if dependence.groups is None else dependence.groups
+    """Make every fit meet every class, by moving a judged unit of a lacking class to the fit."""
+    classes = _class_codes(problem)
+    groups = _groups(dependence, len(classes))
+    mended = []
     for train, test in splits:
-        for lacking in _lacking(classes, Split(train, test)):
-            moved = groups[test] == groups[test][classes[test] == lacking].min(initial=len(groups))
-            train, test = np.union1d(train, test[moved]), test[~moved]
+        for lacking in _lacking_classes(classes, Split(train, test)):
+            holders = groups[test][classes[test] == lacking]
+            if len(holders):
+                moved = groups[test] == holders.min()
+                train = np.union1d(train, test[moved])
+                test = test[~moved]
+            else:  # in a panel, the class may lie among the rows that the fold does not use
+                train = np.union1d(train, [np.argmax(classes == lacking)])
         mended.append(Split(train, test))
-    judged = np.isin(classes, np.concatenate([classes[test] for _, test in mended]))
-    if classes.any() and not judged.all():
-        lone = sorted(set(problem.y[~judged].tolist()))
-        fact, cure = f"The label {listing(lone)} has a single row", "Give more rows."
-        if np.count_nonzero(~judged) > len(lone):
-            fact = f"The label {listing(lone)} is in too few {dependence.held_out} to hold any out"
-            cure = "Give more rows, or --unit none and --time none."
-        if classes.max() + 1 - len(lone) < 2:
-            raise PermglError(f"{fact}, so under two classes are left to judge on. {cure}")
-        remarks.warnings.append(f"{fact}, so it was fitted but not judged. Check its spelling.")
+    is_judged = np.isin(classes, np.concatenate([classes[test] for _, test in mended]))
+    if classes.any() and not is_judged.all():
+        _report_unjudged(problem.y[~is_judged], classes.max() + 1, dependence, remarks)
     for split in mended:
-        _require_enough(split)
+        _require_rows(split)
     return mended
 
 
-def _require_enough(split: Split) -> None:
+def _report_unjudged(y: np.ndarray, classes: int, dependence: Dependence, remarks: Remarks) -> None:
+    """Warn of the classes in `y`, which no fold judges, or refuse if under two others remain."""
+    labels = sorted(set(y.tolist()))
+    if len(y) > len(labels):
+        fact = f"The label {listing(labels)} is in too few {dependence.held_out} to hold any out"
+        cure = "Give more rows, or --unit none and --time none."
+    else:
+        fact = f"The label {listing(labels)} has a single row"
+        cure = "Give more rows."
+    if classes - len(labels) < 2:
+        raise PermglError(f"{fact}, so under two classes are left to judge on. {cure}")
+    remarks.warnings.append(f"{fact}, so it was fitted but not judged. Check its spelling.")
+
+
+def _require_rows(split: Split) -> None:
     if len(split.test) < 2 or not len(split.train):
         raise PermglError(
             f"A fold has {counted(len(split.train), 'row')} to fit on and {len(split.test):,} to "
-            "judge on. Values are shuffled within a fold, so it takes several rows: give fewer "
-            "folds, such as cv=5."
+            "judge on. Each fold is scored by itself, which takes several rows: give fewer folds, "
+            "such as cv=5."
         )
 
 
-def _classes(problem: Problem) -> np.ndarray:
-    """(rows,): codes from 0 up; all zero unless the target is one column of labels."""
+def _groups(dependence: Dependence, rows: int) -> np.ndarray:
+    """Return the codes of the rows that stay together. Independent rows each have their own."""
+    if dependence.groups is None:
+        return np.arange(rows)
+    return dependence.groups
+
+
+def _class_codes(problem: Problem) -> np.ndarray:
+    """Return each row's class as a code from 0 up, or all zeros unless y is a column of labels."""
     if problem.task == "classification" and problem.y.ndim == 1:
         return numbered(problem.y)
     return np.zeros(len(problem.y), np.intp)
 
 
-def _lacking(classes: np.ndarray, split: Split) -> np.ndarray:
+def _lacking_classes(classes: np.ndarray, split: Split) -> np.ndarray:
     return np.flatnonzero(np.bincount(classes[split.train], minlength=classes.max() + 1) == 0)
 
 
-def _strata(groups: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """(groups,): the rarest class in each."""
+def _rarest_classes(groups: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return for each group the class, among those of its rows, that is rarest in the table."""
     by_rarity = np.argsort(np.bincount(classes), kind="stable")
     rarest = np.full(groups.max() + 1, len(by_rarity))
     np.minimum.at(rarest, groups, np.argsort(by_rarity)[classes])

@@ -76,8 +76,39 @@ def test_a_unit_is_found_by_its_name_or_its_attributes(rng, name, kind):
 @pytest.mark.parametrize("form", [np.asarray, pl.from_pandas])
 def test_a_unit_is_found_without_its_key(rng, form):
     table = customers(rng, 300)
-    problem = found(form(table[["real", "age", "height"]]), table.y > 0)
-    assert_same_groups(problem.units, list(zip(table.age, table.height, strict=True)))
+    table["children"] = rng.integers(0, 4, 1300)[table.customer_id]
+    problem = found(form(table[["real", "age", "height", "children"]]), table.y > 0)
+    assert problem.units.max() + 1 == len(set(zip(table.age, table.height, strict=True)))
+
+
+def test_two_columns_that_go_together_only_get_a_warning(rng):
+    job = rng.integers(0, 60, 900)
+    table = pd.DataFrame({"size": rng.permutation(60)[job], "rate": rng.random(60)[job]})
+    problem = found(table, rng.normal(size=60)[job] + rng.normal(size=900))
+    assert problem.units is None
+    assert "--unit" in problem.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("company", 25), ("company", 60), ("company_id", 25), ("subject", 12)]
+)
+def test_a_category_under_a_units_name_only_gets_a_warning(rng, name, count):
+    maker = rng.integers(0, count, 1500)
+    table = pd.DataFrame({name: maker, "country": np.array(list("abcde"))[maker % 5]})
+    problem = found(table, 2 * rng.normal(size=count)[maker] + rng.normal(size=1500))
+    assert problem.units is None
+    assert f"'{name}'" in problem.warnings[0] and "--unit" in problem.warnings[0]
+
+
+@pytest.mark.parametrize("step", ["h", "10min"])
+def test_the_day_of_the_month_is_not_the_time(rng, step):
+    table = days(rng, 30_000, step)
+    assert_no_alarm(found(table.assign(day=table.pop("date").dt.day)))
+
+
+def test_the_rows_own_order_can_be_the_time(rng):
+    table = days(rng).drop(columns="date")
+    assert_array_equal(found(table, time="rows").units, np.arange(600) // 60)
 
 
 def test_pairs_are_found_in_a_sample_of_a_large_table(rng):
@@ -161,11 +192,10 @@ def test_dates_that_order_nothing_are_no_series(rng):
 def test_a_time_that_the_table_cannot_settle_gets_a_warning(rng):
     table = days(rng)
     hired = table.rename(columns={"date": "hired"}).sample(frac=0.4, random_state=0)
-    for doubtful in (hired, table.drop(columns="date")):
-        problem = found(doubtful)
-        assert problem.units is None
-        assert "--time" in problem.warnings[0]
-        assert_no_alarm(found(doubtful, time=None))
+    problem = found(hired)
+    assert problem.units is None
+    assert "--time" in problem.warnings[0]
+    assert_no_alarm(found(hired, time=None))
 
 
 @pytest.mark.parametrize("by", ["a", "y"])

@@ -31,6 +31,9 @@ from xgboost import XGBRegressor
 
 import permgl
 from permgl import PermglError, loading
+from permgl.data.dependence import dependence_of
+from permgl.data.remarks import Remarks
+from permgl.data.splits import hold_out, k_folds
 from permgl.engine.run import run
 from permgl.options import Options
 from permgl.sources import Given
@@ -241,7 +244,7 @@ def test_the_other_options_work_on_folds():
         (Ridge(), {"cv": "five"}, "splitter"),
         (Ridge(), {"cv": 101}, "at most 100"),
         (Ridge(), {"cv": 5, "unit": UNITS % 3}, r"\(3 units\).*at most 3"),
-        (Ridge(), {"cv": selection.LeaveOneOut()}, "shuffled within a fold"),
+        (Ridge(), {"cv": selection.LeaveOneOut()}, "scored by itself"),
         (Ridge(), {"cv": selection.LeavePOut(2)}, "over 1,000 folds"),
         (Ridge(), {"cv": selection.GroupKFold()}, "unit="),
         (Ridge(), {"cv": selection.StratifiedKFold()}, "Splitting the rows"),
@@ -296,3 +299,38 @@ def test_folds_are_fitted_on_a_dask_cluster():
     ):
         assert os.getpid() not in fitters()
         assert_allclose(explain(Ridge()).drops, expected, atol=1e-12)
+
+
+def test_folds_that_train_on_the_future_are_noted():
+    def says_so(**options):
+        return any("the future" in note for note in problem_of(Ridge(), **options).notes)
+
+    assert says_so(cv=5, time=range(200))
+    assert says_so(cv=selection.KFold(3), time=range(200))
+    assert not says_so(cv=selection.TimeSeriesSplit(3), time=range(200))
+    assert not says_so(cv=5)
+
+
+def test_a_panel_with_a_shared_column_holds_out_both_units_and_times():
+    store, week = np.divmod(np.arange(200), 20)
+    table = X.assign(fuel=np.sin(week))
+    dependence = dependence_of(*panel(table, store, week))
+    assert dependence.shared_columns == ("fuel",)
+    problem = panel(table, store, week)[0]
+    splits = k_folds(problem, dependence, 5, 0, Remarks())
+    assert sorted(np.concatenate([test for _, test in splits])) == list(range(200))
+    for train, test in [*splits, hold_out(problem, dependence, 200, 0, Remarks())]:
+        assert set(store[train]).isdisjoint(store[test])
+        assert set(week[train]).isdisjoint(week[test])
+    assert "stretches of time" in given_warning(table, store, week)
+    assert len(k_folds(problem, dependence_of(*panel(X, store, week)), 5, 0, Remarks())) == 5
+
+
+def panel(table, store, week):
+    source = Given(lambda X: X.a, table, AMOUNTS, unit=store, time=week)
+    return loading.load(source), source
+
+
+def given_warning(table, store, week):
+    source = Given(Ridge(), table, AMOUNTS, unit=store, time=week, cv=selection.GroupKFold(3))
+    return loading.load(source).warnings[0]

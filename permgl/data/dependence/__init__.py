@@ -1,4 +1,8 @@
-"""Rows that depend on each other: a repeated unit, a time order, or duplicates."""
+"""Finds rows that depend on each other: a repeated unit, a time order, or duplicates.
+
+A finding changes the split and the intervals, so it needs strong evidence. Weaker evidence changes
+nothing and gives a warning that names the option.
+"""
 
 from permgl.data.dependence.finding import Dependence
 from permgl.data.dependence.search import dependence_of

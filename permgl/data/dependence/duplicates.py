@@ -1,66 +1,95 @@
-"""Rows that are copies of each other, and not just equal by chance."""
+"""Finds rows that are copies of each other, and not just equal by chance."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 
 from permgl.data.dependence.finding import Dependence
-from permgl.data.dependence.sample import Sample, Target
-from permgl.data.dependence.values import as_numbers, count_repeats, row_hashes
-from permgl.tables import Table
+from permgl.data.dependence.sample import (
+    RankedTarget,
+    Sample,
+    comparable,
+    count_repeats,
+    row_hashes,
+)
+from permgl.data.problem import Problem
+from permgl.tables import Column, Table
 
 _FEWEST_COPIES = 20
 _LEAST_SHARE = 0.05  # of the rows; fewer copies change no conclusion
 _MOST_BY_CHANCE = 0.1  # of the copies
 
 
-def duplicates(sample: Sample) -> Dependence | None:
-    """Rows that are equal in the target and in the model's columns, a row number aside."""
-    problem, size = sample.problem, len(sample.rows)
-    table, rows = problem.table, problem.table.rows
-    # A row's twin is in the sample only as often as any other row is.
-    wanted = _LEAST_SHARE * size * size / rows / 2
-    unique = np.flatnonzero(sample.levels[: sample.taken] > size - wanted).tolist()
-    if any(sample.is_measured(at) or sample.kinds[at] == "date" for at in unique):
-        return None
-    compared = [at for at in range(sample.taken) if at not in unique]
-    if not (compared or table.is_sparse):
-        return None
-    columns = _sums(sample.table) if table.is_sparse else sample.values[compared]
-    if _copies(columns, len(columns), sample.target.values, wanted) is None:
-        return None
+def find_duplicates(sample: Sample) -> Dependence | None:
+    """Group the rows that are equal in the target and the features, ignoring a row number.
 
-    ignored = {sample.names[at] for at in unique}
-    own = [j for j, name in enumerate(table.names) if name not in ignored]
-    whole = _sums(table) if table.is_sparse else (as_numbers(table.column(j))[0] for j in own)
-    count, y = 2 if table.is_sparse else len(own), Target(problem, np.arange(rows)).values
-    hashes = _copies(whole, count, y, max(_FEWEST_COPIES, _LEAST_SHARE * rows))
+    The whole table is read only if the sample holds enough copies.
+    """
+    size = len(sample.rows)
+    # A row's twin is in the sample only as often as any other row is.
+    wanted = _LEAST_SHARE * size * size / sample.problem.table.rows / 2
+    unique = np.flatnonzero(sample.levels[: sample.features] > size - wanted).tolist()
+    if any(sample.is_measured(at) or sample.roles[at] == "time" for at in unique):
+        return None
+    if sample.table.is_sparse:
+        columns = _half_sums(sample.table)
+    else:
+        columns = np.delete(sample.values[: sample.features], unique, axis=0)
+    if not len(columns):
+        return None
+    if _hashes_if_copied(columns, len(columns), sample.target.values, wanted) is None:
+        return None
+    return _in_whole_table(sample.problem, [sample.names[at] for at in unique])
+
+
+def _in_whole_table(problem: Problem, ignored: Sequence[str]) -> Dependence | None:
+    """Group all rows by their target and their features other than `ignored`, if many are equal."""
+    table = problem.table
+    columns: Iterable[np.ndarray]
+    if table.is_sparse:
+        columns = _half_sums(table)
+        count = 2
+    else:
+        compared = [j for j, name in enumerate(table.names) if name not in ignored]
+        columns = (comparable(Column.of(table.column(j))) for j in compared)
+        count = len(compared)
+    y = RankedTarget(problem, np.arange(table.rows)).values
+    hashes = _hashes_if_copied(columns, count, y, max(_FEWEST_COPIES, _LEAST_SHARE * table.rows))
     if hashes is None:
         return None
-    groups = np.unique(hashes, return_inverse=True)[1]
-    found = f"{rows - groups.max() - 1:,} of the {rows:,} rows are copies of others"
+    distinct, groups = np.unique(hashes, return_inverse=True)
+    found = f"{table.rows - len(distinct):,} of the {table.rows:,} rows are copies of others"
     return Dependence(groups, found=found, held_out="whole sets of equal rows")
 
 
-def _copies(columns: Iterable[np.ndarray], count: int, y: np.ndarray, wanted: float) -> Any:
-    """The hashes of rows with `count` columns, if `wanted` of them are copies beyond chance.
+def _hashes_if_copied(
+    columns: Iterable[np.ndarray], count: int, y: np.ndarray, wanted: float
+) -> np.ndarray | None:
+    """Return the hashes of rows with `count` columns if `wanted` of them are copies, or else None.
 
-    Chance is how many rows are still equal once their left halves are dealt out at random.
+    The copies must also be far more than chance gives. Chance is how many rows are still equal once
+    their left halves are dealt out at random.
     """
     columns = iter(columns)
-    left = row_hashes(next(columns) for _ in range((count + 1) // 2))
-    right = row_hashes([y, row_hashes(columns).view(np.float64)] if count > 1 else [y]) << 1
+    left = row_hashes(islice(columns, (count + 1) // 2))
+    rest = [y]
+    if count > 1:
+        rest.append(row_hashes(columns).view(np.float64))
+    right = row_hashes(rest) << 1
     copies = count_repeats(left + right)
     if copies < wanted:
         return None
     by_chance = count_repeats(np.random.default_rng(0).permutation(left) + right)
-    return left + right if by_chance <= _MOST_BY_CHANCE * copies else None
+    if by_chance > _MOST_BY_CHANCE * copies:
+        return None
+    return left + right
 
 
-def _sums(table: Table) -> np.ndarray:
-    """(2, rows): randomly weighted sums that stand for the two halves of a sparse table's rows."""
+def _half_sums(table: Table) -> np.ndarray:
+    """Return (2, rows) randomly weighted sums, which stand for the halves of a sparse table."""
     width = len(table.names)
     weights = np.random.default_rng(0).normal(size=(width, 2))
-    weights[: width // 2, 0] = weights[width // 2 :, 1] = 0
+    weights[: width // 2, 0] = 0
+    weights[width // 2 :, 1] = 0
     return np.ascontiguousarray((table.X @ weights).T)

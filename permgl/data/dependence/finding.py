@@ -1,15 +1,19 @@
-"""What is known of how a table's rows depend on each other."""
+"""`Dependence`, which records how a table's rows depend on each other."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-_FEWEST_BLOCKS, _MOST_BLOCKS, _ROWS_PER_BLOCK = 10, 30, 100
+from permgl.support.text.phrases import listing
+
+_FEWEST_BLOCKS = 10
+_MOST_BLOCKS = 30
+_ROWS_PER_BLOCK = 100
 
 
 @dataclass(frozen=True, eq=False)
 class Dependence:
-    """By default, rows are independent."""
+    """How the rows of a table depend on each other. The defaults describe independent rows."""
 
     # (rows,): codes from 0 up, equal for rows that must stay on one side of any split.
     groups: np.ndarray | None = None
@@ -17,32 +21,70 @@ class Dependence:
     found: str = ""  # as the start of a sentence: "Rows repeat by 'customer' (300 units)"
     held_out: str = "whole units"  # what a split keeps together
     key: str | None = None  # a column that does nothing but name the units
-    doubt: str = ""  # a warning, where the table cannot settle it
+    doubt: str = ""  # a warning, where the evidence is too weak to act on
+    searched: bool = False  # whether this is the outcome of a search, and not the user's choice
+    # In a panel, whose units are followed over time: each row's time as a code from 0 up, and the
+    # features that have one value for all units at a time.
+    panel_times: np.ndarray | None = None
+    shared_columns: tuple[str, ...] = ()
+
+    @property
+    def is_guess(self) -> bool:
+        """Whether rows are grouped although the user named no unit and no time."""
+        return self.searched and self.groups is not None
+
+    @property
+    def held_out_times(self) -> np.ndarray | None:
+        """The rows' times if a split has to hold out stretches of time, and otherwise None."""
+        if self.in_time:
+            return self.groups
+        if self.shared_columns:
+            return self.panel_times
+        return None
 
     def units(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray | None:
-        """For some rows, the codes of the units or blocks that count as independent."""
+        """Return for some rows the codes of the units or time blocks that count as independent."""
         if self.groups is None:
             return None
-        groups = self.groups[rows]
-        if not self.in_time:
-            return groups
+        if self.in_time:
+            return self.time_blocks(rows)
+        return self.groups[rows]
+
+    def time_blocks(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray | None:
+        """Cut some rows into 10 to 30 consecutive blocks of time, or return None without a time."""
+        times = self.groups if self.in_time else self.panel_times
+        if times is None:
+            return None
+        times = times[rows]
         # Long blocks hold a slow drift, and many give a steady variance. Fives nest in five folds.
-        blocks = np.clip(len(groups) // _ROWS_PER_BLOCK // 5 * 5, _FEWEST_BLOCKS, _MOST_BLOCKS)
-        return stretches(groups, int(blocks))
+        count = len(times) // _ROWS_PER_BLOCK // 5 * 5
+        return stretches(times, int(np.clip(count, _FEWEST_BLOCKS, _MOST_BLOCKS)))
 
     def notes(self, split: bool) -> tuple[str, ...]:
-        """The sentence on what was found and done. `split` says that permgl split the rows."""
+        """Return the sentences on what was found and done. `split` says that permgl split rows."""
         if self.groups is None:
             return ()
-        units = "blocks of time" if self.in_time else "them" if split else self.held_out
+        if self.in_time:
+            units = "blocks of time"
+        elif split:
+            units = "them"
+        else:
+            units = self.held_out
         held = f"{self.held_out} are held out and " if split else ""
-        return (f"{self.found}, so {held}intervals are built from {units}.",)
+        notes = [f"{self.found}, so {held}intervals are built from {units}."]
+        if split and self.shared_columns:
+            notes.append(
+                f"All units have the same {listing(self.shared_columns)} at a time, so stretches "
+                "of time are held out too."
+            )
+        return tuple(notes)
 
 
 def stretches(times: np.ndarray, count: int) -> np.ndarray:
-    """Codes that cut time into `count` runs of about as many rows, or one for each time if fewer.
+    """Cut time into `count` stretches of about as many rows, and return each row's stretch.
 
-    `times` holds whole numbers from 0 up. Rows of one time stay together.
+    `times` holds whole numbers from 0 up. Rows of one time stay together, so there are no more
+    stretches than times.
     """
     sizes = np.bincount(times)
     present = np.flatnonzero(sizes)
@@ -50,5 +92,6 @@ def stretches(times: np.ndarray, count: int) -> np.ndarray:
     runs = np.unique((middles * count).astype(np.intp), return_inverse=True)[1]
     if runs[-1] + 1 < count:  # a few times hold most of the rows
         runs = np.arange(len(present)) * min(count, len(present)) // len(present)
-    sizes[present] = runs
-    return sizes[times]
+    stretch_of_time = np.zeros(len(sizes), np.intp)
+    stretch_of_time[present] = runs
+    return stretch_of_time[times]

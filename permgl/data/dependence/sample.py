@@ -1,121 +1,200 @@
-"""The part of a table that is searched for dependence, which keeps the search quick at any size."""
+"""The rows and columns that are searched for dependence, and the tools for comparing them.
+
+Searching only a sample keeps the search quick at any size of table.
+"""
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 
-from permgl.data.dependence.values import MISSING, as_numbers
 from permgl.data.problem import Problem
+from permgl.tables import Column
 
-FEWEST_SAMPLED = 2048  # rows
+Role = Literal["amount", "label", "time"]
+
+MISSING = np.inf  # unlike NaN it equals itself, and it sorts last
+
+_FEWEST_SAMPLED = 2048  # rows
 _MOST_COLUMNS = 48  # that are searched whatever their names
+_LAST_COLUMNS = 8  # of those, how many are taken from the end of the table
 _TELLING = re.compile(r"id$|date|time|year|customer|patient|subject|user", re.IGNORECASE)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Sample:
-    """Some rows of some columns, as numbers. The model's own columns come first."""
+    """Some rows of some columns, encoded as numbers. The model's own columns come first.
+
+    Attributes
+    ----------
+    values : array of shape (columns, rows)
+        Missing values are `MISSING`. `sorted` holds the same with each column in ascending order.
+    levels : array of shape (columns,)
+        How many distinct values each column has in the sample.
+    features : int
+        How many of the columns the model takes.
+    """
 
     def __init__(self, problem: Problem, rows: np.ndarray, dates: str | None) -> None:
-        self.problem, self.rows, self.dates = problem, rows, dates
+        self.problem = problem
+        self.rows = rows
+        self.dates = dates
         table = problem.table
         own = [] if table.is_sparse else _searched(table.names)
-        others = list(problem.aside)
-        others = [others[j] for j in _searched(others)]
-        self.names, self.taken = [*(table.names[j] for j in own), *others], len(own)
+        aside = list(problem.aside)
+        aside = [aside[j] for j in _searched(aside)]
+        self.names = [table.names[j] for j in own] + aside
+        self.features = len(own)
         if table.is_frame and len(own) < len(table.names):
-            table, own = table.select(own), list(range(len(own)))
-        self.table = table = table.take(rows)
-        self.values = np.empty((len(self.names), len(rows)))  # (columns, rows)
-        self.kinds = ["number"] * len(self.names)
-        columns = {at: problem.aside[name].take(rows) for at, name in enumerate(others, len(own))}
+            table = table.select(own)
+            own = list(range(len(own)))
+        self.table = table.take(rows)
+        self.values = np.empty((len(self.names), len(rows)))
+        self.roles: list[Role] = ["amount"] * len(self.names)
         if own and table.is_numeric:  # all at once, which is far quicker
-            numbers = table.numbers(slice(None), None if len(own) == len(table.names) else own).T
-            np.fmin(numbers, MISSING, out=self.values[: len(own)])
+            chosen = None if len(own) == len(table.names) else own
+            np.fmin(self.table.numbers(slice(None), chosen).T, MISSING, out=self.values[: len(own)])
         else:
-            columns |= {at: table.column(j) for at, j in enumerate(own)}
-        for at, column in columns.items():
-            self.values[at], self.kinds[at] = as_numbers(column, dates)
+            for at, j in enumerate(own):
+                self._read(at, self.table.column(j))
+        for at, name in enumerate(aside, len(own)):
+            self._read(at, problem.aside[name].take(rows))
         self.sorted = np.sort(self.values, axis=1)
         self.levels = 1 + np.count_nonzero(self.sorted[:, 1:] != self.sorted[:, :-1], axis=1)
 
     @classmethod
     def random(cls, problem: Problem, dates: str | None) -> "Sample":
-        """Rows in random order: so many that, if every row has one twin, 128 pairs are drawn."""
+        """Draw rows in random order: so many that, if every row has one twin, 128 pairs are in."""
         rows = problem.table.rows
-        size = min(rows, max(FEWEST_SAMPLED, int(16 * math.sqrt(rows))))
+        size = min(rows, max(_FEWEST_SAMPLED, int(16 * math.sqrt(rows))))
         return cls(problem, np.random.default_rng(0).choice(rows, size, replace=False), dates)
 
     @cached_property
-    def run(self) -> "Sample":
-        """Rows that follow each other in the table, which a random sample of many would part."""
-        if len(self.rows) == self.problem.table.rows:
+    def consecutive(self) -> "Sample":
+        """A sample of rows that follow each other, from the middle of the table."""
+        rows = self.problem.table.rows
+        if len(self.rows) == rows:
             return self
-        return Sample(self.problem, middle_rows(self.problem.table.rows), self.dates)
+        start = (rows - _FEWEST_SAMPLED) // 2
+        return Sample(self.problem, np.arange(start, start + _FEWEST_SAMPLED), self.dates)
 
     @cached_property
-    def target(self) -> "Target":
-        return Target(self.problem, self.rows)
+    def target(self) -> "RankedTarget":
+        return RankedTarget(self.problem, self.rows)
 
     @cached_property
     def variety(self) -> np.ndarray:
-        """(columns,): how often two rows of a random sample differ in each."""
+        """For each column, how often two rows of a random sample differ in it."""
         return (self.values[:, 1:] != self.values[:, :-1]).mean(axis=1)
 
+    def agreement(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """Return for each column how far some pairs of rows agree: 1 always, and 0 by chance.
+
+        Columns that hardly vary get 0.
+        """
+        differ = (self.values[:, one] != self.values[:, other]).mean(axis=1)
+        return np.where(self.variety > 0.1, 1 - differ / np.maximum(self.variety, 0.1), 0)
+
     def is_measured(self, at: int) -> bool:
-        """Whether a column holds fractions, which no key, label or count does."""
+        """Decide whether a column holds fractions, which no key, label or count does."""
         some = self.values[at, :64]
-        return self.kinds[at] == "number" and bool((some != some.round()).any())
+        return self.roles[at] == "amount" and bool((some != some.round()).any())
 
     def whole(self, at: int) -> np.ndarray:
-        """One of the columns for every row of the table."""
-        return as_numbers(self.problem.column(self.names[at]), self.dates)[0]
+        """Return one of the columns for every row of the table."""
+        return comparable(Column.of(self.problem.column(self.names[at]), self.dates))
+
+    def _read(self, at: int, data: Any) -> None:
+        column = Column.of(data, self.dates)
+        self.values[at] = comparable(column)
+        if column.is_time:
+            self.roles[at] = "time"
+        elif column.kind == "category":
+            self.roles[at] = "label"
 
 
-class Target:
-    """The target of some rows, as numbers: the ranks of amounts, or the codes of classes."""
+class RankedTarget:
+    """The target of some rows as ranks, which tells how alike two rows' targets are."""
 
     def __init__(self, problem: Problem, rows: np.ndarray) -> None:
         y = problem.y[rows].reshape(len(rows), -1)[:, 0]
-        self.labels = problem.task == "classification"
         if y.dtype.kind not in "biuf":
             seen: dict[object, int] = {}
             y = np.array([seen.setdefault(str(label), len(seen)) for label in y.tolist()])
         _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
         self.values = (np.cumsum(counts) - counts / 2)[codes]
-        chance = 1 - np.square(counts / len(y)).sum() if self.labels else 2 * self.values.var()
-        self._chance = max(chance, 1e-12)
+        self._has_classes = problem.task == "classification"
+        if self._has_classes:
+            by_chance = 1 - np.square(counts / len(y)).sum()
+        else:
+            by_chance = 2 * self.values.var()
+        self._distance_by_chance = max(by_chance, 1e-12)
 
     def shared(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """How far each pair of rows shares its target: 1 if equal, and 0 on average by chance.
+        """Return how far each pair of rows shares its target: 1 if equal, 0 on average by chance.
 
         The mean over pairs is a rank correlation, or for classes Cohen's kappa.
         """
         gaps = self.values[one] - self.values[other]
-        return 1 - (gaps != 0 if self.labels else gaps * gaps) / self._chance
+        distances = gaps != 0 if self._has_classes else gaps * gaps
+        return 1 - distances / self._distance_by_chance
 
 
 def beyond_chance(shared: np.ndarray) -> float:
-    """The mean of `Target.shared` over some pairs, or 0 if chance could well explain it."""
+    """Return the mean of some pairs' `RankedTarget.shared`, or 0 if chance could explain it."""
     if len(shared) < 16:
         return 0.0
     mean = float(shared.mean())
     # Pairs of a common class are all alike until the first rare one comes, hence the floor.
-    return mean if mean > 3.5 * max(shared.std(), 0.7) / math.sqrt(len(shared)) else 0.0
+    error = max(shared.std(), 0.7) / math.sqrt(len(shared))
+    return mean if mean > 3.5 * error else 0.0
 
 
-def middle_rows(rows: int) -> np.ndarray:
-    """A run of positions from the middle of a table, or all of a short one."""
-    start = max(0, (rows - FEWEST_SAMPLED) // 2)
-    return np.arange(start, min(rows, start + FEWEST_SAMPLED))
+def comparable(column: Column) -> np.ndarray:
+    """Return a column's values as a new float64 array, with `MISSING` in place of NaN."""
+    return np.fmin(column.floats(), MISSING)
+
+
+def words_of(name: str) -> list[str]:
+    """Split a name into lower-case words, such as "customer" and "id" for "customerID"."""
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def unit_codes(column: Any) -> np.ndarray:
+    """Number a column's exact values from 0 up. Each missing value gets a number of its own."""
+    if isinstance(column, np.ndarray):
+        return np.unique(column, return_inverse=True, equal_nan=False)[1]
+    codes, distinct = column.factorize()
+    missing = codes < 0
+    codes[missing] = len(distinct) + np.arange(np.count_nonzero(missing))
+    return codes
+
+
+def row_hashes(columns: Iterable[np.ndarray]) -> Any:
+    """Return a uint64 for each row, equal for rows that are equal in some float64 columns."""
+    hashes: Any = np.uint64(0)
+    for column in columns:
+        bits = column.view(np.uint64)
+        hashes = (hashes ^ bits ^ (bits >> np.uint64(32))) * _ODD
+        hashes ^= hashes >> np.uint64(29)
+    return hashes
+
+
+def count_repeats(hashes: np.ndarray) -> int:
+    """Count the values that equal an earlier one."""
+    hashes = np.sort(hashes)
+    return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
 
 
 def _searched(names: Sequence[str]) -> list[int]:
-    """The first and last columns, where keys and dates are kept, and some with telling names."""
+    """Choose the columns to search: the first, the last, and those named like a key or a date."""
     if len(names) <= _MOST_COLUMNS:
         return list(range(len(names)))
-    ends = [*range(_MOST_COLUMNS - 8), *range(len(names) - 8, len(names))]
+    first = range(_MOST_COLUMNS - _LAST_COLUMNS)
+    last = range(len(names) - _LAST_COLUMNS, len(names))
     telling = [j for j, name in enumerate(names) if _TELLING.search(name)]
-    return sorted({*ends, *telling[:_MOST_COLUMNS]})
+    return sorted({*first, *last, *telling[:_MOST_COLUMNS]})

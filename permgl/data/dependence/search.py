@@ -1,119 +1,150 @@
-"""The dependence that the user names, or else the one that the table shows."""
+"""Works out how rows depend on each other, from the options or else by searching the table."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from permgl.data.dependence import series, units
-from permgl.data.dependence.duplicates import duplicates
+from permgl.data.dependence.duplicates import find_duplicates
 from permgl.data.dependence.finding import Dependence
-from permgl.data.dependence.sample import Sample
-from permgl.data.dependence.values import MISSING, as_codes, as_numbers
+from permgl.data.dependence.sample import Sample, comparable, unit_codes
 from permgl.data.problem import Problem
 from permgl.data.target import require_same_order
 from permgl.sources import Given, Own
 from permgl.support.errors import PermglError
 from permgl.support.text.phrases import find_column, quoted
-from permgl.tables import Table
+from permgl.tables import Column, Table
+
+ROW_ORDER = "rows"  # as the time, it says that the rows are already in order
 
 _FEWEST_ROWS = 30  # in which anything is looked for
 
 
 def dependence_of(problem: Problem, source: Own) -> Dependence:
-    """How the problem's rows depend on each other. Nothing is looked for beside what is named."""
-    unit, time = (None if _is(each, "none") else each for each in (source.unit, source.time))
-    if unit is None and time is None:
+    """Return the dependence that `source` names, or if it names none, the one that is found."""
+    if _is_off(source.unit) and _is_off(source.time):
         return Dependence()
     problem = _with_index(problem, source)
-    if all(each is None or _is(each, "auto") for each in (unit, time)):
-        if problem.table.rows < _FEWEST_ROWS:
-            return Dependence()
-        sample = Sample.random(problem, getattr(source, "dates", None))
-        with np.errstate(all="ignore"):  # huge or infinite values just fail every test
-            return _search(sample, unit is not None, time is not None)
-    by_unit = None if unit is None or _is(unit, "auto") else _named_unit(problem, source)
-    in_time = None if time is None or _is(time, "auto") else _named_time(problem, source)
-    if by_unit and in_time:
-        return _both(by_unit, in_time)
-    return by_unit or in_time or Dependence()
+    dates = getattr(source, "dates", None)
+    if _is_named(source.unit) and _is_named(source.time):
+        by_unit = _named_unit(problem, source)
+        by_time = _named_time(problem, source, dates)
+        return _combine(by_unit, by_time, Sample.random(problem, dates))
+    if _is_named(source.unit):
+        return _named_unit(problem, source)
+    if _is_named(source.time):
+        return _named_time(problem, source, dates)
+    if problem.table.rows < _FEWEST_ROWS:
+        return Dependence()
+    sample = Sample.random(problem, dates)
+    return _search(sample, not _is_off(source.unit), not _is_off(source.time))
 
 
-def _search(sample: Sample, unit: bool, time: bool) -> Dependence:
-    """The first finding, from the surest kind to the least sure, or else the first doubt."""
+@np.errstate(all="ignore")  # huge or infinite values just fail every test
+def _search(sample: Sample, for_units: bool, for_time: bool) -> Dependence:
+    """Return the surest finding in a sample, or failing that the first warning."""
     times = series.time_columns(sample)
-    repeated = units.candidates(sample, times)
-
-    def stacked() -> Dependence | None:
-        few = (each for each in repeated if each.count < units.FEWEST_UNITS or not unit)
-        pairs = ((each, at) for each in few for at in times if each.is_once_at_each(at))
-        return next((series.series(sample, [at], each.columns[0]) for each, at in pairs), None)
-
-    searches = (
-        (unit, lambda: units.named_unit(repeated, times)),
-        (time and times, stacked),
-        (time, lambda: series.series(sample, times)),
-        (unit, lambda: _wider(duplicates(sample), units.unnamed_unit(repeated))),
-        (time, lambda: series.undated_series(sample)),
-    )
     doubt = None
-    for found in (search() for wanted, search in searches if wanted):
-        if found and found.groups is not None:
-            return found
-        doubt = doubt or found
-    return doubt or Dependence()
+    for found in _findings(sample, times, for_units, for_time):
+        if found is None:
+            continue
+        if found.groups is None:
+            doubt = doubt or found
+            continue
+        if for_time and times and not found.in_time:
+            codes = np.unique(sample.whole(times[0]), return_inverse=True)[1]
+            found = units.as_panel(found, codes, sample) or found
+        return replace(found, searched=True)
+    return doubt or Dependence(searched=for_units and for_time)
+
+
+def _findings(
+    sample: Sample, times: list[int], for_units: bool, for_time: bool
+) -> Iterator[Dependence | None]:
+    """Run one search after another, from the surest kind of finding to the least sure."""
+    candidates = units.find_candidates(sample, times)
+    if for_units:
+        yield units.find_keyed_unit(candidates, times)
+    if for_time:
+        if for_units:
+            stacked = [each for each in candidates if each.count < units.FEWEST_UNITS]
+        else:
+            stacked = candidates
+        yield _find_stacked_series(sample, stacked, times)
+        yield series.find_series(sample, times)
+    if for_units:
+        yield _wider(find_duplicates(sample), units.find_unnamed_unit(candidates))
+
+
+def _find_stacked_series(
+    sample: Sample, candidates: list[units.Candidate], times: list[int]
+) -> Dependence | None:
+    """Find a few series that share their times, such as the weather of three cities."""
+    for each in candidates:
+        for at in times:
+            if each.is_once_at_each(at):
+                return series.find_series(sample, [at], within=each.columns[0])
+    return None
 
 
 def _wider(copies: Dependence | None, unit: Dependence | None) -> Dependence | None:
-    """Copies of a row look like a unit too. A unit is more than that only if it joins more rows."""
+    """Choose between duplicates and a unit. Copies look like a unit, so it must join more rows."""
     if copies is None or copies.groups is None or unit is None or unit.groups is None:
         return copies or unit
-    return unit if unit.groups.max() < 0.9 * copies.groups.max() else copies
+    if unit.groups.max() < 0.9 * copies.groups.max():
+        return unit
+    return copies
 
 
 def _named_unit(problem: Problem, source: Own) -> Dependence:
-    name, column = _column(problem, source, "unit")
+    name, column = _option_values(problem, source, "unit")
     what = "the given unit" if name is None else quoted(name)
     try:
-        groups = as_codes(column)
+        groups = unit_codes(column)
     except TypeError:
         raise PermglError(f"Rows cannot be grouped by {what}. Give numbers or text.") from None
     if not groups.any():
         raise PermglError(f"All rows are one unit by {what}. Choose a column with several values.")
+    if column.dtype.kind == "f" and (column % 1 > 0).any():
+        name = None  # a measurement such as a height may tell the units apart, but is no key
     return units.by_unit(groups, what, name)
 
 
-def _named_time(problem: Problem, source: Own) -> Dependence:
-    name, column = _column(problem, source, "time")
+def _named_time(problem: Problem, source: Own, dates: str | None) -> Dependence:
+    if _equals(source.time, ROW_ORDER) and ROW_ORDER not in problem.column_names:
+        return series.by_time(np.arange(problem.table.rows), "the table's order")
+    name, data = _option_values(problem, source, "time")
     what = "the given time" if name is None else quoted(name)
-    times, kind = as_numbers(column, getattr(source, "dates", None))
-    if kind == "label" and getattr(column.dtype, "ordered", False):
-        times = np.where(column.isna(), MISSING, column.cat.codes)
-    elif kind == "label":
+    column = Column.of(data, dates)
+    if column.kind == "category" and not column.ordered:
         raise PermglError(
             f"Rows cannot be put in order by {what}. Give numbers, or dates such as 2024-01-31 "
             "(--dates settles whether the day or the month comes first)."
         )
+    times = comparable(column)
     if (times == times[0]).all():
         raise PermglError(f"All rows have one time by {what}. Choose a column with several values.")
-    return series.in_time(times, what)
+    return series.by_time(times, what)
 
 
-def _both(by_unit: Dependence, in_time: Dependence) -> Dependence:
-    """Whole units, in the order of their mean times."""
-    groups: Any = by_unit.groups
-    means = np.bincount(groups, in_time.groups) / np.bincount(groups)
+def _combine(by_unit: Dependence, by_time: Dependence, sample: Sample) -> Dependence:
+    """Make a panel of units that last over time, and otherwise order them by their mean times."""
+    assert by_unit.groups is not None and by_time.groups is not None
+    both = replace(by_unit, found=f"{by_unit.found} and {by_time.found.removeprefix('Rows ')}")
+    panel = units.as_panel(both, by_time.groups, sample)
+    if panel is not None:
+        return panel
+    mean_times = np.bincount(by_unit.groups, by_time.groups) / np.bincount(by_unit.groups)
+    ranks = np.argsort(np.argsort(mean_times, kind="stable"))
     return replace(
-        by_unit,
-        groups=np.argsort(np.argsort(means, kind="stable"))[groups],
-        in_time=True,
-        found=f"{by_unit.found} and {in_time.found.removeprefix('Rows ')}",
-        held_out="long stretches of whole units",
+        both, groups=ranks[by_unit.groups], in_time=True, held_out="long stretches of whole units"
     )
 
 
-def _column(problem: Problem, source: Own, option: str) -> tuple[str | None, Any]:
-    """The name, if any, and the values that an option gives for the problem's rows."""
+def _option_values(problem: Problem, source: Own, option: str) -> tuple[str | None, Any]:
+    """Return the column that the option `unit` or `time` gives: its name, if any, and values."""
     given = getattr(source, option)
     if isinstance(given, str):
         names = problem.column_names
@@ -127,32 +158,47 @@ def _column(problem: Problem, source: Own, option: str) -> tuple[str | None, Any
             f"{rows:,} rows of X, but has shape {np.shape(given)}."
         )
     require_same_order(X, given, option)
-    return None, _of_rows(given, problem)
+    return None, _for_kept_rows(given, problem)
 
 
 def _with_index(problem: Problem, source: Own) -> Problem:
-    """A pandas index may hold the unit or the time, so its levels count as columns."""
+    """Add the levels of a pandas index to the columns, as one may hold the unit or the time."""
     if not (isinstance(source, Given) and hasattr(source.X, "iloc")):
         return problem
-    index, levels = source.X.index, {}
-    for at, name in enumerate(index.names):
+    index = source.X.index
+    columns = {}
+    for at, label in enumerate(index.names):
         level = index.get_level_values(at)
-        if name is not None or hasattr(level.array, "asi8"):
-            levels["index" if name is None else str(name)] = level
-    taken = problem.column_names if levels else []
-    columns = {
-        name: _of_rows(level, problem) for name, level in levels.items() if name not in taken
-    }
-    return replace(problem, aside={**problem.aside, **columns}) if columns else problem
+        holds_times = hasattr(level.array, "asi8")
+        if label is None and not holds_times:
+            continue
+        name = "index" if label is None else str(label)
+        if name not in problem.column_names:
+            columns[name] = _for_kept_rows(level, problem)
+    if not columns:
+        return problem
+    return replace(problem, aside={**problem.aside, **columns})
 
 
-def _of_rows(values: Any, problem: Problem) -> Any:
-    """One value for each of the user's rows, as `Table.column` has them for the problem's."""
-    table = Table.of(
-        values.to_frame() if hasattr(values, "to_frame") else np.asarray(values)[:, None]
-    )
-    return (table if problem.row_ids is None else table.take(problem.row_ids)).column(0)
+def _for_kept_rows(values: Any, problem: Problem) -> Any:
+    """Turn one value for each of the user's rows into a column of the problem's rows."""
+    if hasattr(values, "to_frame"):
+        table = Table.of(values.to_frame())
+    else:
+        table = Table.of(np.asarray(values)[:, None])
+    if problem.row_ids is not None:
+        table = table.take(problem.row_ids)
+    return table.column(0)
 
 
-def _is(value: Any, word: str) -> bool:
-    return isinstance(value, str) and value == word
+def _is_off(option: Any) -> bool:
+    return option is None or _equals(option, "none")
+
+
+def _is_named(option: Any) -> bool:
+    return not (_is_off(option) or _equals(option, "auto"))
+
+
+def _equals(option: Any, word: str) -> bool:
+    """Compare an option with a word. The option may be an array, for which `==` would not do."""
+    return isinstance(option, str) and option == word

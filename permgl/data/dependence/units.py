@@ -1,45 +1,60 @@
-"""A unit, such as a customer, that has several rows.
+"""Finds a unit, such as a customer, that has several rows.
 
-A plain category also has many rows for each value. A unit is told from it by its name, by having
-one row at each time, or by having attributes: other columns that are constant within it.
+A plain category also has many rows for each value, and holding out its levels would ruin the score.
+A unit is told from it by having one row at each time, by having attributes (other columns that are
+constant within it), or by having many values under a name that stands for people.
 """
 
-from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from permgl.data.dependence.finding import Dependence
-from permgl.data.dependence.sample import Sample, beyond_chance
+from permgl.data.dependence.finding import Dependence, stretches
+from permgl.data.dependence.sample import (
+    MISSING,
+    Sample,
+    beyond_chance,
+    count_repeats,
+    row_hashes,
+    unit_codes,
+    words_of,
+)
 from permgl.data.dependence.series import FEWEST_TIMES, concerns_time
-from permgl.data.dependence.values import MISSING, as_codes, count_repeats, row_hashes, words_of
 from permgl.data.remarks import MISLEADS, Cure, Remark
 from permgl.support.text.phrases import quoted
 
 _KEY_WORDS = {"id", "uuid", "guid", "key"}
-_UNIT_WORDS = set(
+_PERSON_WORDS = set(
     words_of(
-        "customer cust client user member account patient pat subject subj participant respondent "
-        "person individual employee worker student pupil child player household hh family fam firm "
-        "company animal session"
+        "customer cust user patient pat subject subj participant respondent person individual "
+        "employee student pupil child household hh"
     )
+)
+# These name categories too, such as a car's maker or a plant's family.
+_AMBIGUOUS_WORDS = set(
+    words_of("client member account worker player family fam firm company animal session")
 )
 _FILLERS = set(words_of("no nr num number code name"))
 
 FEWEST_UNITS = 10
-_FEWEST_UNNAMED = 30  # units, where only their attributes tell them from a category
+_MANY_UNITS = 30  # below this, neither a name alone nor attributes alone tell a unit
+_VERY_MANY_UNITS = 100  # from which an ambiguous name does
+_FEWEST_PAIRS = 16  # of rows in one group, to judge the groups by
+_FEWEST_PANEL_TIMES = 10
 _LARGEST_SHARE = 0.3  # of the rows, in one unit
-_CONSTANT = 0.9  # of the pairs in a unit that would differ by chance, if they agree in a column
+_CONSTANT = 0.9  # the agreement within groups from which a column counts as constant in them
 _MOSTLY = 0.8  # of the rows, if they repeat by an unnamed unit
 _LEAST_SHARED = 0.05  # of the target, within a unit
 _CLEARLY_SHARED = 0.2
 
 
 class Candidate:
-    """The rows of a sample, grouped by a value that they share."""
+    """A possible unit: the rows of a sample, grouped by their values in one or two columns."""
 
     def __init__(self, sample: Sample, *columns: int) -> None:
-        self.sample, self.columns = sample, columns
+        self.sample = sample
+        self.columns = columns
         self.name = sample.names[columns[0]]
         keys = sample.values[columns[0]]
         present = np.count_nonzero(keys != MISSING)
@@ -52,22 +67,29 @@ class Candidate:
         self._pairs = self._order[:-1][same], self._order[1:][same]  # of rows in one group
         self.count = len(self._starts)
         # A few groups of very unequal size are rather the values of a count, as of family members.
-        largest = 3 / self.count if self.count < _FEWEST_UNNAMED else _LARGEST_SHARE
-        self.repeats = same.sum() >= 16 and self._sizes.max() <= largest * len(keys)
+        largest = 3 / self.count if self.count < _MANY_UNITS else _LARGEST_SHARE
+        self.repeats = (
+            self.count >= FEWEST_UNITS
+            and same.sum() >= _FEWEST_PAIRS
+            and self._sizes.max() <= largest * len(keys)
+        )
 
     @cached_property
     def shared(self) -> float:
-        """How far the rows of one group share their target."""
+        """How far the rows of one group share their target, from 0 to 1."""
         return beyond_chance(self.sample.target.shared(*self._pairs))
 
     @property
     def inflation(self) -> float:
-        """By about what share the variance of a mean grows if the groups are units."""
+        """The share by which the variance of a mean grows, roughly, if the groups are units."""
         return self.shared * len(self._pairs[0]) / self.count
 
     @cached_property
     def shared_alone(self) -> float:
-        """`shared`, less what rows of the next value share too, as they do if it is an amount."""
+        """How far a group's rows share their target beyond what they share with the next group.
+
+        This is near 0 where the column is an amount with a smooth effect.
+        """
         group = np.repeat(np.arange(self.count - 1), self._sizes[:-1])
         places = np.arange(len(group))
         following = self._starts[group + 1] + places % self._sizes[group + 1]
@@ -76,136 +98,221 @@ class Candidate:
 
     @cached_property
     def agreement(self) -> np.ndarray:
-        """(columns,): how often a group's rows agree in each other column, beyond chance."""
-        values, (one, other) = self.sample.values, self._pairs
-        chance = self.sample.variety
-        differ = (values[:, one] != values[:, other]).mean(axis=1)
-        found = np.where(chance > 0.1, 1 - differ / np.maximum(chance, 0.1), 0)
+        """For each other column, how far the rows of a group agree in it, from 0 to 1."""
+        found = self.sample.agreement(*self._pairs)
         found[list(self.columns)] = 0
         return found
 
     @cached_property
     def attributes(self) -> list[int]:
-        """The constant columns that are neither another name for a group nor follow its value."""
-        sample, found = self.sample, []
+        """The columns that are constant in each group, and neither rename nor follow its value."""
+        sample = self.sample
+        found = []
         for at in np.flatnonzero(self.agreement >= _CONSTANT).tolist():
             values = sample.values[at, self._order[self._starts]]
             values = values[values != MISSING]
-            alias = len(np.unique(values)) == len(values) and not sample.is_measured(at)
+            is_alias = len(np.unique(values)) == len(values) and not sample.is_measured(at)
             steps = np.diff(values)
-            if alias or np.count_nonzero(steps) < self.count / 8:
+            if is_alias or np.count_nonzero(steps) < self.count / 8:
                 continue
             if np.square(steps).mean() > values.var():
                 found.append(at)
         return found
 
-    def is_once_at_each(self, time: int) -> bool:
-        """Whether each group has one row at a time, where by chance many would have more."""
-        values, rows = self.sample.values, len(self._order)
-        times = np.unique(values[time, self._order], return_counts=True)[1]
-        by_chance = (
-            float(times @ (times - 1)) * float(self._sizes @ (self._sizes - 1)) / rows**2 / 2
-        )
-        if by_chance < 10:
-            return False
-        both = row_hashes(values[[self.columns[0], time]])[self._order]
-        return count_repeats(both) <= 0.02 * min(by_chance, rows)
+    @property
+    def has_amounts(self) -> bool:
+        """Whether an attribute is a number or a date. Labels only make a hierarchy of levels."""
+        return any(self.sample.roles[at] != "label" for at in self.attributes)
 
     @cached_property
     def groups(self) -> np.ndarray:
         """The codes of the groups, for every row of the table."""
         if len(self.columns) > 1:
-            return as_codes(row_hashes(map(self.sample.whole, self.columns)))
-        return as_codes(self.sample.problem.column(self.name))
+            return unit_codes(row_hashes(map(self.sample.whole, self.columns)))
+        return unit_codes(self.sample.problem.column(self.name))
 
+    @property
+    def holds_most_rows(self) -> bool:
+        """Whether most rows of the table are in a group with others."""
+        return bool(np.mean(np.bincount(self.groups)[self.groups] > 1) >= _MOSTLY)
 
-def candidates(sample: Sample, times: list[int]) -> list[Candidate]:
-    """The columns whose values repeat, other than times and parts of dates."""
-    size = len(sample.rows)
-    fewest = 2 if times else FEWEST_UNITS  # a few series may share their times
-    some = np.flatnonzero((sample.levels >= fewest) & (sample.levels <= size - 16)).tolist()
-    return [Candidate(sample, at) for at in some if not concerns_time(sample, at)]
-
-
-def named_unit(found: list[Candidate], times: list[int]) -> Dependence | None:
-    """A unit that is known by its name, or by having one row at each of some `times`."""
-
-    def is_unit(each: Candidate) -> bool:
-        if not (each.repeats and each.count >= FEWEST_UNITS):
+    def is_once_at_each(self, time: int) -> bool:
+        """Decide whether each group has one row at a time, where by chance many would have more."""
+        values = self.sample.values
+        rows = len(self._order)
+        counts = np.unique(values[time, self._order], return_counts=True)[1]
+        pairs_at_a_time = float(counts @ (counts - 1))
+        pairs_in_a_group = float(self._sizes @ (self._sizes - 1))
+        by_chance = pairs_at_a_time * pairs_in_a_group / rows**2 / 2
+        if by_chance < 10:
             return False
-        if _names_unit(each.name):
-            # A bare "id" may also number the rows of each of several groups.
-            sure = not _KEY_WORDS.issuperset(words_of(each.name))
-            return sure or each.shared > _LEAST_SHARED or bool(each.attributes)
-        if _names_key(each.name) and each.shared > _LEAST_SHARED and each.attributes:
-            return True
-        # Growth over a few times can hide what a unit's rows share. Over many, it makes a series.
-        few = [at for at in times if each.sample.levels[at] < FEWEST_TIMES]
-        panel = map(each.is_once_at_each, times if times and each.shared > _LEAST_SHARED else few)
-        return any(panel) and not each.sample.is_measured(each.columns[0])
+        both = row_hashes(values[[self.columns[0], time]])[self._order]
+        return count_repeats(both) <= 0.02 * min(by_chance, rows)
 
-    if not (units := list(filter(is_unit, found))):
+
+def find_candidates(sample: Sample, times: list[int]) -> list[Candidate]:
+    """Group the sample by each column whose values repeat, other than times and parts of dates."""
+    fewest = 2 if times else FEWEST_UNITS  # a few series may share their times
+    repeating = (sample.levels >= fewest) & (sample.levels <= len(sample.rows) - _FEWEST_PAIRS)
+    columns = np.flatnonzero(repeating).tolist()
+    return [Candidate(sample, at) for at in columns if not concerns_time(sample, at)]
+
+
+def find_keyed_unit(candidates: list[Candidate], times: list[int]) -> Dependence | None:
+    """Find a unit's key by its name, or by its having one row at each of some `times`."""
+    units = []
+    for each in candidates:
+        if each.repeats and (_is_named_as_unit(each) or _is_panel_unit(each, times)):
+            units.append(each)
+    if not units:
         return None
-    best = max(units, key=lambda each: (_names_unit(each.name), each.inflation))
+    best = max(units, key=lambda each: (_name_is_among(each.name, _PERSON_WORDS), each.inflation))
     return by_unit(best.groups, quoted(best.name), best.name)
 
 
-def unnamed_unit(found: list[Candidate]) -> Dependence | None:
-    """A unit that is known by its attributes alone, or else a doubt."""
+def find_unnamed_unit(candidates: list[Candidate]) -> Dependence | None:
+    """Find a unit by its attributes alone. Where the evidence is weaker, return only a warning."""
     doubt = None
-    for each in sorted(_likely(found), key=lambda each: -each.inflation):
-        sample, (first, *others) = each.sample, (*each.columns, *each.attributes)
-        if not (others or _names_key(each.name)):
+    for each in sorted(_sharing_the_target(candidates), key=lambda each: -each.inflation):
+        constant = [*each.columns, *each.attributes]
+        if each.count < _MANY_UNITS:
+            constant = constant[:1]
+        if len(constant) == 1 and not _suggests_unit(each.name):
             continue
-        if np.mean(np.bincount(each.groups)[each.groups] > 1) < _MOSTLY:
+        if not each.holds_most_rows:
             continue
-        # Labels within labels, such as a make and its maker, are only a hierarchy of categories.
-        amounts = [at for at in (first, *others) if sample.kinds[at] != "label"]
-        if others and (any(map(sample.is_measured, amounts)) or (amounts and len(others) > 1)):
-            if sample.kinds[first] == "label" and len(each.columns) == 1:
-                return by_unit(each.groups, quoted(each.name), each.name)
-            other = sample.names[max(others, key=lambda at: sample.levels[at])]
-            return by_unit(each.groups, f"{quoted(each.name)} and {quoted(other)}")
-        if each.shared_alone > _CLEARLY_SHARED and not doubt:
-            doubt = Dependence(
-                doubt=Remark(
-                    f"Rows with the same {quoted(each.name)} have much the same target. If it "
-                    "stands for a unit, such as a customer, and the model is meant for new ones, "
-                    "the result is too sure.",
-                    "Then name it with --unit or unit=. If it is a plain category, give --unit "
-                    "none or unit=None.",
-                    Cure("It is a unit", {"unit": each.name}),
-                    Cure("It is a category", {"unit": "none"}),
-                    weight=MISLEADS,
-                )
-            )
+        if _identify_units(each.sample, constant):
+            return _by_attributes(each, constant)
+        has_measurement = len(constant) > 1 and any(map(each.sample.is_measured, constant))
+        if doubt is None and (has_measurement or each.shared_alone > _CLEARLY_SHARED):
+            doubt = Dependence(doubt=_may_be_a_unit(each))
     return doubt
 
 
 def by_unit(groups: np.ndarray, what: str, key: str | None = None) -> Dependence:
-    """The dependence of rows that share these codes."""
+    """Return the dependence of rows that share their code in `groups`, which `what` names."""
     return Dependence(groups, found=f"Rows repeat by {what} ({groups.max() + 1:,} units)", key=key)
 
 
-def _likely(found: list[Candidate]) -> Iterator[Candidate]:
-    """The many groups that share their target, of one column or else of two."""
-    for each in found:
-        if not (each.repeats and each.count >= _FEWEST_UNNAMED and each.shared > _LEAST_SHARED):
+def as_panel(units: Dependence, times: np.ndarray, sample: Sample) -> Dependence | None:
+    """Add the rows' times to a finding of units. Return None unless the units last over time.
+
+    `times` holds codes from 0 up, for every row of the table.
+    """
+    groups = units.groups
+    assert groups is not None
+    if times.max() + 1 < _FEWEST_PANEL_TIMES:
+        return None
+    tenths = stretches(times, _FEWEST_PANEL_TIMES)
+    sizes = np.bincount(groups)
+    unit_means = np.bincount(groups, tenths) / sizes
+    if (tenths - unit_means[groups]).var() < 0.25 * tenths.var():
+        return None
+    shared = _shared_columns(sample, times[sample.rows], groups[sample.rows])
+    return replace(units, panel_times=times, shared_columns=shared)
+
+
+def _shared_columns(sample: Sample, times: np.ndarray, groups: np.ndarray) -> tuple[str, ...]:
+    """Name the features that all units share at a time, and by which a model could know the time.
+
+    The calendar's own columns do not count, as knowing the time is what they are for.
+    """
+    order = np.argsort(times, kind="stable")
+    one = order[:-1]
+    other = order[1:]
+    together = (times[one] == times[other]) & (groups[one] != groups[other])
+    if together.sum() < _FEWEST_PAIRS:
+        return ()
+    is_shared = sample.agreement(one[together], other[together]) >= _CONSTANT
+    is_shared &= sample.levels >= _FEWEST_PANEL_TIMES
+    columns = np.flatnonzero(is_shared[: sample.features]).tolist()
+    return tuple(sample.names[at] for at in columns if not concerns_time(sample, at))
+
+
+def _is_named_as_unit(each: Candidate) -> bool:
+    """Decide whether a column's name, with the size and attributes of its groups, tells a unit."""
+    if _name_is_among(each.name, set()):
+        # A bare "id" may also number the rows within each of several groups.
+        return each.has_amounts or (each.count >= _MANY_UNITS and each.shared > _LEAST_SHARED)
+    if _name_is_among(each.name, _PERSON_WORDS):
+        return each.count >= _MANY_UNITS or each.has_amounts
+    if each.count >= _VERY_MANY_UNITS and _name_is_among(each.name, _AMBIGUOUS_WORDS):
+        return True
+    if each.count < _MANY_UNITS or not _suggests_unit(each.name):
+        return False
+    return each.shared > _LEAST_SHARED and each.has_amounts
+
+
+def _is_panel_unit(each: Candidate, times: list[int]) -> bool:
+    """Decide whether a column's groups have one row at each value of one of the `times` columns."""
+    if not times or each.sample.is_measured(each.columns[0]):
+        return False
+    if each.shared <= _LEAST_SHARED:
+        # Growth over a few times can hide what a unit's rows share. Over many, it makes a series.
+        times = [at for at in times if each.sample.levels[at] < FEWEST_TIMES]
+    return any(map(each.is_once_at_each, times))
+
+
+def _sharing_the_target(candidates: list[Candidate]) -> list[Candidate]:
+    """Keep the candidates whose groups share their target, refined by a second column if needed."""
+    kept = []
+    for each in candidates:
+        if not each.repeats or (each.count < _MANY_UNITS and not _suggests_unit(each.name)):
             continue
-        if each.shared_alone < _LEAST_SHARED:
+        if each.shared <= _LEAST_SHARED or each.shared_alone < _LEAST_SHARED:
             continue
         # Several customers may have one height, but then seldom one age too.
         agreement = np.where(each.sample.variety > 0.9, each.agreement, 0)
         if not each.attributes and 0.2 < agreement.max() < _CONSTANT:
             each = Candidate(each.sample, *each.columns, int(agreement.argmax()))
         if each.repeats:
-            yield each
+            kept.append(each)
+    return kept
 
 
-def _names_unit(name: str) -> bool:
+def _identify_units(sample: Sample, columns: list[int]) -> bool:
+    """Decide whether columns that repeat together are enough to tell units from settings.
+
+    Two columns never are, as two settings of a job may well go together. Of three or more, two
+    must be numbers or dates.
+    """
+    amounts = [at for at in columns if sample.roles[at] != "label"]
+    return len(columns) >= 3 and len(amounts) >= 2
+
+
+def _by_attributes(each: Candidate, constant: list[int]) -> Dependence:
+    """Return the units of a candidate, described by its key or by its two finest columns."""
+    sample = each.sample
+    if len(each.columns) == 1 and sample.roles[constant[0]] == "label":
+        return by_unit(each.groups, quoted(each.name), each.name)
+    other = max(constant[1:], key=lambda at: sample.levels[at])
+    return by_unit(each.groups, f"{quoted(each.name)} and {quoted(sample.names[other])}")
+
+
+def _may_be_a_unit(each: Candidate) -> Remark:
+    sample = each.sample
+    names = " and ".join(quoted(sample.names[at]) for at in each.columns)
+    finest = sample.names[max(each.columns, key=lambda at: sample.levels[at])]
+    return Remark(
+        f"Rows with the same {names} have much the same target. If they belong to one unit, such "
+        "as a customer, and the model is meant for new units, the intervals are too narrow and "
+        "noise may look important.",
+        f"Then name {quoted(finest)} with --unit or unit=. If it is a plain category, give --unit "
+        "none or unit=None.",
+        Cure("It is a unit", {"unit": finest}),
+        Cure("It is a category", {"unit": "none"}),
+        weight=MISLEADS,
+    )
+
+
+def _name_is_among(name: str, nouns: set[str]) -> bool:
+    """Decide whether a name consists of some of the `nouns` and words such as "id" and "no"."""
     words = {word.removesuffix("id") or word for word in words_of(name)} - _FILLERS
-    return bool(words) and words <= _UNIT_WORDS | _KEY_WORDS
+    return bool(words) and words <= nouns | _KEY_WORDS
 
 
-def _names_key(name: str) -> bool:
-    return not _KEY_WORDS.isdisjoint(words_of(name))
+def _suggests_unit(name: str) -> bool:
+    """Decide whether a name could be a unit's, such as "company" or "zone_id"."""
+    if not _KEY_WORDS.isdisjoint(words_of(name)):
+        return True
+    return _name_is_among(name, _PERSON_WORDS | _AMBIGUOUS_WORDS)
