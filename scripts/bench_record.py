@@ -18,8 +18,8 @@ import numpy as np
 from matplotlib.animation import AbstractMovieWriter, FuncAnimation
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from scenes import SIZE, demo_picture, require_lit
 
+from permgl.frontends.frame_times import SIZE, demo_picture, require_lit
 from permgl.frontends.recording import video
 from permgl.frontends.recording.record import Clip, film
 from permgl.playback import timeline

@@ -1,4 +1,4 @@
-"""Frame times beside VisPy's Markers and datashader, with no window.
+"""Measures frame times beside VisPy's Markers and datashader, with no window.
 
 python scripts/bench_render.py [markers] [datashader] [all-rows] [hundred-million]
 
@@ -8,39 +8,40 @@ The last is run only when named, and needs about 12 GB of memory.
 import sys
 
 import numpy as np
-from scenes import SIZE, TRIAL, demo_picture, median_ms, require_lit, sliding
 from vispy import gloo, scene
 
+from permgl.frontends import frame_times
+from permgl.frontends.frame_times import SIZE, TRIAL, demo_picture, median_ms, require_lit
 from permgl.frontends.recording.offscreen import Offscreen
 from permgl.playback.points import Snapshot
+from permgl.playback.replay import Trial
 from permgl.playback.view import HOME
 from permgl.scene.visuals import state_colours
 from permgl.support import theme
 
+ON_RAIL = Trial(2, 0)
 
-def moving_ms(screen, picture, steps):
-    """The whole scene (scatter, rail, axes and captions) with every row sliding."""
 
-    def draw(step):
-        screen.paint(sliding(picture, step, steps), SIZE, (HOME, HOME))
-        gloo.finish()
-
-    require_lit(screen.draw(sliding(picture, 0, 1), SIZE))
+def moving_ms(screen, picture, steps, trial=TRIAL):
+    """Time the whole scene (scatter, rail, axes and captions) with every row sliding."""
+    with screen.target(SIZE):
+        milliseconds = frame_times.moving_ms(screen.scene, picture, steps, trial)
     assert screen.scene.drawn.share == 1
-    return median_ms(draw, steps)
+    return milliseconds
 
 
 def markers_ms(screen, picture, size, steps):
-    """The scatter alone, on a canvas of the same size, moved by `set_data`."""
+    """Time VisPy's Markers on the scatter alone, on a canvas of the same size."""
     canvas = scene.SceneCanvas(app=screen.scene.app, size=SIZE, bgcolor=theme.PANEL)
     canvas.events.resize(size=SIZE)
     view = canvas.central_widget.add_view(camera="panzoom")
     view.camera.rect = (HOME.left, HOME.bottom, HOME.width, HOME.height)
     markers = scene.visuals.Markers(parent=view.scene)
     markers.set_gl_state("translucent", depth_test=False)
-    cloud = picture.cloud
-    start, end = (np.c_[cloud.places(0, trial), cloud.places(1)] for trial in (None, TRIAL))
-    colours = state_colours(len(cloud.classes))[cloud.states(TRIAL)]
+    points = picture.cloud.points((0, 1), TRIAL)
+    start = np.c_[points.from_x, points.from_y]
+    end = np.c_[points.to_x, points.to_y]
+    colours = state_colours(points.classes)[points.state]
 
     def draw(step):
         places = start + (end - start) * np.float32((step + 1) / (steps + 1))
@@ -55,6 +56,7 @@ def markers_ms(screen, picture, size, steps):
 
 
 def markers(screen):
+    """Compare with Markers, for single points and for a density."""
     for rows, steps in ((50_000, 40), (1_000_000, 5)):
         picture = demo_picture(rows)
         ours = moving_ms(screen, picture, steps)
@@ -67,30 +69,34 @@ def markers(screen):
 
 
 def datashader(screen):
-    """The peer gets the same cells, slides the rows with numpy, and draws no more than an image."""
+    """Compare with datashader, which gets the same cells and draws no more than an image."""
     import datashader as ds
     import pandas as pd
 
-    picture, steps = demo_picture(10_000_000), 20
+    picture = demo_picture(10_000_000)
+    steps = 20
     ours = moving_ms(screen, picture, steps)
-    layout, points = screen.scene.arrange(), picture.cloud.points((0, 1), TRIAL)
+    layout = screen.scene.arrange()
+    points = picture.cloud.points((0, 1), TRIAL)
     shape = (layout.scatter.height // layout.cell, layout.scatter.width // layout.cell)
     canvas = ds.Canvas(*shape[::-1], HOME[:2], HOME[2:])
     states = pd.Categorical.from_codes(points.state, range(4 * points.classes))
     colours = [tuple(rgb) for rgb in (255 * state_colours(points.classes)).astype(int).tolist()]
-    path, x = points.to_x - points.from_x, np.empty_like(points.from_x)
+    path = points.to_x - points.from_x
+    x = np.empty_like(points.from_x)
 
     def aggregate(blend):
         np.add(points.from_x, np.multiply(path, np.float32(blend), out=x), out=x)
         table = pd.DataFrame({"x": x, "y": points.from_y, "state": states}, copy=False)
         return canvas.points(table, "x", "y", ds.count_cat("state"))
 
+    def draw(step):
+        ds.tf.shade(aggregate((step + 1) / (steps + 1)), color_key=colours)
+
     counts = np.dstack(screen.scene.counter.count(Snapshot.of(points, 0.5, HOME), shape))
     difference = aggregate(0.5).to_numpy().astype(int) - counts
     assert abs(difference).sum() < 1e-4 * len(points)  # rounding at the cells' edges
-    peer = median_ms(
-        lambda step: ds.tf.shade(aggregate((step + 1) / (steps + 1)), color_key=colours), steps
-    )
+    peer = median_ms(draw, steps)
     print(
         f"10,000,000 rows, all moving, {shape[1]}×{shape[0]} cells: permgl {ours:.1f} ms, "
         f"datashader {peer:.1f} ms, {peer / ours:.1f}×"
@@ -98,9 +104,12 @@ def datashader(screen):
 
 
 def all_rows(screen, rows):
-    ours = moving_ms(screen, demo_picture(rows), 40)
-    path = "compute shader" if screen.scene.counter.card else "numba kernel"
-    print(f"{rows:,} rows, all moving, by the {path}: permgl {ours:.1f} ms")
+    """Time a slide on the scatter and one on the rail."""
+    picture = demo_picture(rows)
+    on_scatter = moving_ms(screen, picture, 40)
+    on_rail = moving_ms(screen, picture, 40, ON_RAIL)
+    print(f"{rows:,} rows, all moving: scatter {on_scatter:.1f} ms, rail {on_rail:.1f} ms")
+    print(f"  counted by {screen.scene.counter.choice}")
 
 
 if __name__ == "__main__":

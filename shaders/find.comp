@@ -1,6 +1,8 @@
 #version 430
 // Lists the rows in view, in no particular order.
 
+layout(local_size_x = 256) in;
+
 #include "rows.glsl"
 
 layout(std430, binding = 0) buffer Found {
@@ -8,12 +10,12 @@ layout(std430, binding = 0) buffer Found {
     uint found[];
 };
 
-uniform int u_first;  // the number of the chunk's first row
+uniform int u_first;  // the number of the first row in these buffers
 uniform int u_room;   // the length of found
 
 void main() {
     ivec2 cell;
-    if (!locate(cell)) return;
+    if (!locate(gl_GlobalInvocationID.x, cell)) return;
     uint slot = atomicAdd(total, 1u);
     if (slot < uint(u_room)) found[slot] = uint(u_first) + gl_GlobalInvocationID.x;
 }

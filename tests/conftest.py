@@ -115,8 +115,8 @@ def screen(qapp, strict_gl):
     yield offscreen
     offscreen.scene.close()
     if offscreen.scene.app.backend_name == "egl":
-        egl = offscreen.scene.app.native
-        egl.eglMakeCurrent(egl.eglGetDisplay(), None, None, None)
+        display = offscreen.scene.app.backend_module._EGL_DISPLAY
+        offscreen.scene.app.native.eglMakeCurrent(display, None, None, None)
 
 
 @pytest.fixture(autouse=True)

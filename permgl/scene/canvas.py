@@ -13,7 +13,7 @@ from permgl.playback.replay import Column, Output
 from permgl.playback.view import HOME, View
 from permgl.scene import axes, marks, rates
 from permgl.scene.captions import Captions
-from permgl.scene.counter import Counter
+from permgl.scene.counting import Counter
 from permgl.scene.curve import CurvePainter
 from permgl.scene.layout import TITLE, Layout, arrange
 from permgl.scene.panel import Panel, enter
@@ -50,6 +50,8 @@ class Scene(scene.SceneCanvas):
         self.panels: tuple[Panel, ...] = ()
         # Nothing here is sized in inches; with no dpi, VisPy runs X tools to find it, or warns.
         super().__init__(config={"depth_size": 0}, dpi=96, **canvas)
+        if self.app.backend_name == "PyQt6":
+            _ask_for_desktop_gl(self.native)
         self.panels = (Panel(self.scene, flat=False), Panel(self.scene, flat=True))
         self.unfreeze()  # VisPy forbids new attributes, but these need its context
         self.counter = Counter(self.context)
@@ -212,3 +214,14 @@ class Scene(scene.SceneCanvas):
         drawing, grid = self._drawings.get((name, column, view, lit, layout), make)
         self._sheets.paint(name, drawing, layout, (0, box.y if upright else box.y + box.height))
         return grid
+
+
+def _ask_for_desktop_gl(widget: Any) -> None:
+    """Make a Qt canvas use desktop OpenGL, which the shaders are written for.
+
+    VisPy leaves the choice to Qt, which picks OpenGL ES for NVIDIA's driver under Wayland. The
+    canvas then stays blank.
+    """
+    surface = widget.format()
+    surface.setRenderableType(surface.RenderableType.OpenGL)
+    widget.setFormat(surface)

@@ -5,7 +5,7 @@ from vispy import gloo
 from permgl.playback.cloud import MOST_CLASSES
 from permgl.playback.points import Snapshot
 from permgl.playback.recent import Recent
-from permgl.scene.counter import Counter
+from permgl.scene.counting import Counter
 from permgl.scene.visuals import REPLACE, QuadVisual, state_colours
 from permgl.support import theme
 

@@ -1,10 +1,10 @@
-"""Compute shaders and storage buffers, which VisPy's gloo lacks.
+"""Wraps the compute shaders and storage buffers of OpenGL 4.3, which VisPy's gloo lacks.
 
 The few extra functions come from the GL library that VisPy loaded, so they act on its context.
 A failure raises RuntimeError, as VisPy's own do.
 """
 
-from ctypes import c_int, c_ssize_t, c_uint, c_void_p
+from ctypes import byref, c_int, c_int64, c_ssize_t, c_uint, c_void_p
 from functools import cache
 from typing import Any
 
@@ -14,11 +14,17 @@ from vispy.gloo.gl import gl2
 
 from permgl.scene.visuals import source
 
-GROUP = 256  # invocations in a work group; every compute shader declares the same
-
-_COMPUTE_SHADER, _STORAGE_BUFFER, _ALL_BARRIERS = 0x91B9, 0x90D2, 0xFFFFFFFF
-_COPY_READ, _COPY_WRITE, _WRITE_ONLY, _RGBA32F = 0x8F36, 0x8F37, 0x88B9, 0x8814
-STATIC_DRAW, DYNAMIC_COPY, _STREAM_READ = 0x88E4, 0x88EA, 0x88E1
+STATIC_DRAW = 0x88E4
+DYNAMIC_COPY = 0x88EA
+_STREAM_READ = 0x88E1
+_COMPUTE_SHADER = 0x91B9
+_STORAGE_BUFFER = 0x90D2
+_MAX_STORAGE_BLOCK_SIZE = 0x90DE
+_ALL_BARRIERS = 0xFFFFFFFF
+_COPY_READ = 0x8F36
+_COPY_WRITE = 0x8F37
+_WRITE_ONLY = 0x88B9
+_RGBA32F = 0x8814
 
 _ARGUMENTS = {
     "glBindBufferBase": (c_uint, c_uint, c_uint),
@@ -27,8 +33,11 @@ _ARGUMENTS = {
     "glCopyBufferSubData": (c_uint, c_uint, c_ssize_t, c_ssize_t, c_ssize_t),
     "glDispatchCompute": (c_uint, c_uint, c_uint),
     "glGetBufferSubData": (c_uint, c_ssize_t, c_ssize_t, c_void_p),
+    "glGetInteger64v": (c_uint, c_void_p),
     "glMemoryBarrier": (c_uint,),
 }
+
+Uniform = int | float | tuple[int, ...] | tuple[float, ...]
 
 
 @cache
@@ -37,20 +46,21 @@ def _function(name: str) -> Any:
 
 
 class Buffer:
-    """Memory on the card, with `data` in it if given. It must be deleted explicitly."""
+    """A block of the card's memory, filled with `data` if given. It must be deleted explicitly."""
 
     def __init__(self, size: int, usage: int, data: np.ndarray | None = None) -> None:
-        self.size, self._handle = size, gl.glCreateBuffer()
+        self.size = size
+        self._handle = gl.glCreateBuffer()
         gl.glBindBuffer(_COPY_WRITE, self._handle)
         _function("glBufferData")(_COPY_WRITE, size, None if data is None else data.ctypes, usage)
         gl.check_error("making a buffer")
 
     def bind(self, binding: int) -> None:
-        """Serve as the shaders' buffer with this `binding`."""
+        """Make this the buffer that shaders declare with this `binding`."""
         _function("glBindBufferBase")(_STORAGE_BUFFER, binding, self._handle)
 
     def read(self, length: int) -> np.ndarray:
-        """The first `length` uint32s.
+        """Return the buffer's first `length` values as uint32.
 
         They come by way of a copy, since drivers move a buffer that is read to the host's memory.
         """
@@ -69,10 +79,12 @@ class Buffer:
 
 
 class Program:
-    """The compute shader `shaders/NAME.comp`."""
+    """The compute shader `shaders/NAME.comp`, compiled and linked."""
 
     def __init__(self, name: str) -> None:
-        shader, self._handle = gl.glCreateShader(_COMPUTE_SHADER), gl.glCreateProgram()
+        self._handle = gl.glCreateProgram()
+        self._locations: dict[str, int] = {}
+        shader = gl.glCreateShader(_COMPUTE_SHADER)
         gl.glShaderSource(shader, source(f"{name}.comp"))
         gl.glCompileShader(shader)
         gl.glAttachShader(self._handle, shader)
@@ -82,18 +94,31 @@ class Program:
         if not gl.glGetProgramParameter(self._handle, gl.GL_LINK_STATUS):
             raise RuntimeError(f"{name}.comp: {log} {gl.glGetProgramInfoLog(self._handle)}")
 
-    def run(self, invocations: int, **uniforms: Any) -> None:
-        """Each uniform is a Python int or float, or a sequence of either."""
+    def set(self, **uniforms: Uniform) -> None:
+        """Set uniforms, each named without its "u_" prefix."""
         gl.glUseProgram(self._handle)
         for name, value in uniforms.items():
-            values = np.ravel(value).tolist()
-            setter = f"glUniform{len(values)}{'i' if isinstance(values[0], int) else 'f'}"
-            getattr(gl, setter)(gl.glGetUniformLocation(self._handle, f"u_{name}"), *values)
-        _function("glDispatchCompute")(-(-invocations // GROUP), 1, 1)
+            if name not in self._locations:
+                self._locations[name] = gl.glGetUniformLocation(self._handle, f"u_{name}")
+            values = value if isinstance(value, tuple) else (value,)
+            kind = "i" if isinstance(values[0], int) else "f"
+            getattr(gl, f"glUniform{len(values)}{kind}")(self._locations[name], *values)
+
+    def run(self, groups: int) -> None:
+        """Start the shader on a number of work groups."""
+        gl.glUseProgram(self._handle)
+        _function("glDispatchCompute")(groups, 1, 1)
 
     def delete(self) -> None:
         """Free the program."""
         gl.glDeleteProgram(self._handle)
+
+
+def largest_storage_block() -> int:
+    """Return the size in bytes of the largest buffer that this driver lets a shader use."""
+    size = c_int64()
+    _function("glGetInteger64v")(_MAX_STORAGE_BLOCK_SIZE, byref(size))
+    return size.value
 
 
 def bind_image(texture: int) -> None:

@@ -12,7 +12,7 @@ from permgl.playback.outputs import UNCHANGED
 from permgl.playback.points import Points, Snapshot
 from permgl.playback.view import View
 from permgl.scene import glyphs
-from permgl.scene.counter import Counter
+from permgl.scene.counting import Counter
 from permgl.scene.layout import Box, Layout
 from permgl.scene.panel import enter
 from permgl.scene.picture import Picture

@@ -9,7 +9,7 @@ from permgl.playback.points import Points, Snapshot
 from permgl.playback.replay import Output
 from permgl.playback.view import View
 from permgl.report.chart import svg
-from permgl.scene.counter import Counter
+from permgl.scene.counting import Counter
 from permgl.scene.picture import Picture
 from permgl.support import theme
 

@@ -9,7 +9,7 @@ from permgl.playback.points import Points, Snapshot
 from permgl.playback.recent import Recent
 from permgl.playback.view import View
 from permgl.scene import glyphs
-from permgl.scene.counter import Counter
+from permgl.scene.counting import Counter
 from permgl.scene.density import Density
 from permgl.scene.layout import Layout
 from permgl.scene.panel import enter

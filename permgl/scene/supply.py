@@ -13,7 +13,7 @@ from permgl.playback.curve import Curve
 from permgl.playback.points import Points
 from permgl.playback.recent import Ahead, Recent
 from permgl.playback.timeline import Frame
-from permgl.scene.counter import Counter
+from permgl.scene.counting import Counter
 from permgl.scene.picture import Picture, default_axes
 from permgl.support.limits import require_memory
 from permgl.support.progress import Progress

@@ -1,8 +1,11 @@
+import re
 import sys
 from importlib import metadata
 
+import numpy as np
 import pytest
 
+from permgl.frontends import frame_times
 from permgl.frontends.platform import doctor, libraries, system
 from permgl.support.errors import PermglError
 
@@ -12,35 +15,36 @@ def healthy(monkeypatch):
     monkeypatch.setattr(system, "require", lambda mode: "")
 
 
-def test_this_machine_is_well_and_its_renderer_and_versions_are_shown():
+def test_this_machine_is_well_and_its_frame_times_and_versions_are_shown():
     text, well = doctor.report()
     assert well, text
-    assert "ok, OpenGL " in text
+    drawn = re.findall(r"ok, OpenGL .*\n.*1,000,000 in [\d.]+ ms\n.*counts large tables with", text)
+    assert len(drawn) == (3 if system.has_display() else 1)
     assert f"vispy {metadata.version('vispy')}" in text
 
 
-@pytest.mark.parametrize(
-    ("driver", "setting", "path"),
-    [
-        ("4.6.0 NVIDIA 550.54 on NVIDIA GeForce RTX 3060/PCIe/SSE2", "", "compute shader"),
-        ("4.6 (Compatibility Profile) Mesa 24 on AMD (radeonsi, LLVM 17)", "", "compute shader"),
-        ("4.6.0 NVIDIA 550.54 on NVIDIA GeForce RTX 3060/PCIe/SSE2", "kernel", "numba kernel"),
-        ("4.5 (Compatibility Profile) Mesa 22.3.6 on llvmpipe", "", "numba kernel"),
-        ("4.5 (Compatibility Profile) Mesa 22.3.6 on llvmpipe", "shader", "compute shader"),
-        ("4.2 (Compatibility Profile) Mesa 22.3.6 on Intel HD 4000", "", "numba kernel"),
-        ("2.1 Metal - 88 on Apple M2", "shader", "numba kernel"),
-    ],
-)
-def test_the_way_of_counting_is_named(monkeypatch, driver, setting, path):
-    monkeypatch.setattr(system, "require", lambda mode: f"OpenGL {driver}")
-    monkeypatch.setenv("PERMGL_COUNTING", setting)
-    assert f"counts large tables with the {path}" in doctor.report()[0]
-
-
-def test_an_unknown_way_of_counting_is_a_fault(healthy, monkeypatch):
+def test_a_mode_that_starts_but_cannot_draw_is_a_fault(monkeypatch):
+    monkeypatch.setattr(system, "require", lambda mode: "OpenGL 4.6")
+    monkeypatch.setattr(doctor, "MODES", {"record": "Recording"})
     monkeypatch.setenv("PERMGL_COUNTING", "gpu")
     text, well = doctor.report()
     assert not well and "Set PERMGL_COUNTING to 'shader' or 'kernel'" in text
+
+
+def test_a_blank_frame_is_refused():
+    with pytest.raises(RuntimeError, match="blank"):
+        frame_times.require_lit(np.zeros((720, 1280, 4), np.uint8))
+
+
+def test_the_qt_canvas_asks_for_desktop_gl(qapp):
+    from vispy import app
+
+    from permgl.scene.canvas import Scene
+
+    scene = Scene(False, app=app.Application("pyqt6"))
+    surface = scene.native.format()
+    scene.close()
+    assert surface.renderableType() == surface.RenderableType.OpenGL
 
 
 def test_a_cure_shared_by_several_modes_is_given_once(monkeypatch):

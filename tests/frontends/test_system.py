@@ -82,6 +82,24 @@ def test_an_unknown_qt_platform_is_named(monkeypatch):
         system.require("qt")
 
 
+@pytest.mark.parametrize("binding", ["PyQt5", "PySide6"])
+def test_another_qt_binding_is_named_with_the_cure(monkeypatch, binding):
+    monkeypatch.setattr(system, "has_display", lambda: True)
+    monkeypatch.setitem(sys.modules, f"{binding}.QtCore", sys)
+    with pytest.raises(PermglError, match=f"already loaded {binding}.*QT_API=pyqt6"):
+        system.require("qt")
+
+
+@linux
+def test_recording_ignores_the_desktop_s_egl_platform_and_leaves_it_set(headless, monkeypatch):
+    monkeypatch.setenv("EGL_PLATFORM", "x11")
+    code = (
+        "import os; from permgl.frontends.recording.offscreen import Offscreen; "
+        "Offscreen(); print(os.environ['EGL_PLATFORM'])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "x11"
+
+
 @linux
 def test_a_missing_driver_names_its_package(monkeypatch, tmp_path):
     monkeypatch.setenv("__EGL_VENDOR_LIBRARY_DIRS", str(tmp_path))
@@ -131,8 +149,11 @@ def test_a_service_that_the_probe_starts_is_not_waited_for(probe, monkeypatch):
         "import subprocess, sys; print('permgl\\tready')\n"
         "subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(8)'])"
     )
-    monkeypatch.setattr(system, "PROBE_SECONDS", 6)
-    assert system._probe("svg") == ("ready", [], "the check ended with status 0")
+    assert system.run_check([str(system.PROBE)], 6) == (
+        "ready",
+        [],
+        "the check ended with status 0",
+    )
 
 
 def test_opengl_2_1_is_the_oldest_accepted(probe):

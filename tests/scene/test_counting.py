@@ -12,8 +12,8 @@ from permgl.playback.points import Points, Snapshot
 from permgl.playback.replay import Trial
 from permgl.playback.timeline import Frame
 from permgl.playback.view import HOME, View
-from permgl.scene import compute, gl43
-from permgl.scene.counter import Counter
+from permgl.scene import counting, gl43
+from permgl.scene.counting import Counter
 
 ROWS = 300_001  # fills neither the last word of states, nor a work group, nor a block
 DEEP = View(0.5, 0.5001, 0.3, 0.7)
@@ -23,7 +23,8 @@ DEEP = View(0.5, 0.5001, 0.3, 0.7)
 def counter(screen, monkeypatch):
     """Counts on the card, in several parts."""
     monkeypatch.setenv("PERMGL_COUNTING", "shader")
-    monkeypatch.setattr(compute, "PART", 1 << 17)
+    monkeypatch.setattr(counting, "PART", 1 << 17)
+    monkeypatch.setattr(counting, "SAMPLE_ROWS", 1 << 17)
     screen.scene.set_current()
     screen.scene.context.flush_commands()
     screen.scene.counter.__init__(screen.scene.context)
@@ -108,7 +109,7 @@ def test_uploads_are_spread_over_calls_and_freed_with_their_arrays(counter, monk
     counter.count(Snapshot.of(random_points(1), 0, HOME), (1, 1))
     arrays, calls = [np.zeros(ROWS, np.float32), np.zeros(ROWS, np.uint8)], 0
     while not counter.holds(arrays):
-        counter.card.upload(arrays, compute.PART)
+        counter.card.upload(arrays, counting.PART)
         calls += 1
     assert calls >= 5
     deleted = []
@@ -119,21 +120,63 @@ def test_uploads_are_spread_over_calls_and_freed_with_their_arrays(counter, monk
     assert sum(deleted) == 4 * ROWS
 
 
-@pytest.mark.parametrize("fault", ["memory", "compiler"])
+@pytest.mark.parametrize("fault", ["memory", "compiler", "count", "tally", "store", "find"])
 def test_the_kernel_takes_over_from_a_card_that_fails(counter, monkeypatch, caplog, fault):
     if fault == "memory":
         monkeypatch.setattr(gl43, "STATIC_DRAW", 1)  # glBufferData fails, as on a full card
-    else:
+    elif fault == "compiler":
         monkeypatch.setattr(gl43, "source", lambda name: "#version 430\nnonsense")
+    else:  # one shader runs with no error, and skips some of its work
+        source = gl43.source
+        skipping = "void work();\nvoid main() { if (gl_WorkGroupID.x != 3u) work(); }\nvoid work()"
+
+        def faulty(name):
+            text = source(name)
+            return text.replace("void main()", skipping) if name == f"{fault}.comp" else text
+
+        monkeypatch.setattr(gl43, "source", faulty)
     snapshot = Snapshot.of(random_points(2), 0.4, HOME)
     for _ in range(2):
         assert np.array_equal(counter.count(snapshot, (9, 9)), binning.count(snapshot, (9, 9)))
     assert counter.card is None and caplog.text.count("so the processor does") == 1
 
 
-def test_a_software_renderer_counts_by_the_kernel(screen, monkeypatch):
-    monkeypatch.delenv("PERMGL_COUNTING", raising=False)
-    monkeypatch.setattr(gloo.gl, "glGetParameter", lambda name: "4.5 llvmpipe")
-    counter = Counter(screen.scene.context)
-    assert counter.count(Snapshot.of(random_points(1), 0, HOME), (1, 1)).any()
-    assert counter.card is None
+@pytest.mark.parametrize("slower", ["card", "kernel"])
+def test_the_quicker_way_is_chosen(counter, monkeypatch, caplog, slower):
+    def seconds(count, sample):
+        return 2.0 if (count is binning.count) == (slower == "kernel") else 1.0
+
+    monkeypatch.delenv("PERMGL_COUNTING")
+    monkeypatch.setattr(counting, "shader_obstacle", lambda *driver: "")
+    monkeypatch.setattr(counting, "_seconds", seconds)
+    fresh = Counter(counter._context)
+    assert fresh.count(Snapshot.of(random_points(1), 0, HOME), (1, 1)).any()
+    assert (fresh.card is None) == (slower == "card") and not caplog.text
+    assert fresh.choice.startswith("the numba kernel" if slower == "card" else "the compute shader")
+
+
+def test_counts_too_large_for_the_driver_go_to_the_kernel(counter, monkeypatch):
+    snapshot = Snapshot.of(random_points(5), 0.4, HOME)
+    counter.count(snapshot, (1, 1))
+    assert counter.card.largest_buffer >= 16 << 20
+    counter.card.largest_buffer = 16 << 20
+    monkeypatch.setattr(counter.card, "count", None)
+    assert np.array_equal(counter.count(snapshot, (500, 500)), binning.count(snapshot, (500, 500)))
+    assert counter.card is not None
+
+
+@pytest.mark.parametrize(
+    ("version", "renderer", "wanted", "obstacle"),
+    [
+        ("4.6.0 NVIDIA 550.54", "NVIDIA GeForce RTX 3060/PCIe/SSE2", "", ""),
+        ("4.6 (Compatibility Profile) Mesa 24", "AMD (radeonsi, LLVM 17)", "", ""),
+        ("4.6.0 NVIDIA 550.54", "NVIDIA GeForce RTX 3060/PCIe/SSE2", "kernel", "asks for it"),
+        ("4.5 (Compatibility Profile) Mesa 22.3.6", "llvmpipe", "", "software renderer"),
+        ("4.5 (Compatibility Profile) Mesa 22.3.6", "llvmpipe", "shader", ""),
+        ("4.2 (Compatibility Profile) Mesa 22.3.6", "Intel HD 4000", "", "OpenGL 4.3"),
+        ("2.1 Metal - 88", "Apple M2", "shader", "OpenGL 4.3"),
+    ],
+)
+def test_some_drivers_are_not_even_tried(version, renderer, wanted, obstacle):
+    found = counting.shader_obstacle(version, renderer, wanted)
+    assert bool(found) == bool(obstacle) and found.endswith(obstacle)

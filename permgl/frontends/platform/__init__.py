@@ -1,1 +1,1 @@
-"""What the machine offers for drawing, and the cure for what it lacks."""
+"""Finds out what the machine offers for drawing, and names the cure for what it lacks."""

@@ -1,11 +1,10 @@
-"""The report of `permgl doctor`: what works on this machine, and the cure for what does not."""
+"""Writes the report of `permgl doctor`: what works here, how fast, and the cure for the rest."""
 
 import platform
 import textwrap
 from importlib import metadata
 
 from permgl.frontends.platform import system
-from permgl.scene.graphics import counts_by_shader, wanted_counting
 from permgl.support.errors import PermglError
 
 CORE = ("permgl", "numpy", "scikit-learn", "vispy", "PyQt6", "glfw", "av")
@@ -17,34 +16,43 @@ OPTIONAL = {
     "distributed": ("Dask clusters", '"dask[distributed]"'),
 }
 LABEL_WIDTH = 16
+DRAWING_SECONDS = 180  # the first run on a machine compiles the kernels
 
 
 def report() -> tuple[str, bool]:
-    """The text, and whether all is well. Having no display or no optional package is no fault."""
+    """Return the report's text, and whether it found no fault.
+
+    Having no display, or lacking an optional package, is no fault.
+    """
+    packages = [f"{name} {_version(name) or 'missing'}" for name in CORE]
     rows = [
         ("System", f"{platform.platform()}, Python {platform.python_version()}"),
-        ("Packages", ", ".join(f"{name} {_version(name) or 'missing'}" for name in CORE)),
+        ("Packages", ", ".join(packages)),
         ("Display", _display()),
     ]
-    faults: dict[str, list[str]] = {}
+    faults: dict[str, list[str]] = {}  # for each cure, the modes that need it
     for mode, label in MODES.items():
-        if mode in ("qt", "glfw") and not system.has_display():
-            status, cure = "needs a display", system.library_cure(mode)
-        else:
-            status, cure = _try(mode)
-        if cure:
-            faults.setdefault(cure, []).append(label)
-        rows.append((label, "FAILS, see below" if cure else status))
+        try:
+            rows.append((label, _status(mode)))
+        except PermglError as error:
+            rows.append((label, "FAILS, see below"))
+            faults.setdefault(str(error), []).append(label)
     for name, (label, requirement) in OPTIONAL.items():
         version = _version(name)
-        advice = f"optional: pip install {requirement}"
-        rows.append((label, f"ok, {name} {version}" if version else advice))
+        if version:
+            rows.append((label, f"ok, {name} {version}"))
+        else:
+            rows.append((label, f"optional: pip install {requirement}"))
 
-    table = "\n".join(f"{label:{LABEL_WIDTH}}{text}" for label, text in rows)
-    cures = [
-        f"{', '.join(labels)}:\n{textwrap.indent(cure, '  ')}" for cure, labels in faults.items()
-    ]
-    return "\n\n".join([table, *(cures or ["No faults found."])]), not faults
+    lines = []
+    for label, text in rows:
+        lines.append(label.ljust(LABEL_WIDTH) + text.replace("\n", "\n" + " " * LABEL_WIDTH))
+    paragraphs = ["\n".join(lines)]
+    for cure, labels in faults.items():
+        paragraphs.append(f"{', '.join(labels)}:\n{textwrap.indent(cure, '  ')}")
+    if not faults:
+        paragraphs.append("No faults found.")
+    return "\n\n".join(paragraphs), not faults
 
 
 def _display() -> str:
@@ -53,17 +61,26 @@ def _display() -> str:
     return system.display_settings() or f"none. {system.HOW_TO_GET_A_DISPLAY}"
 
 
-def _try(mode: str) -> tuple[str, str]:
-    """A mode's status if it works, and its cure if it does not."""
-    try:
-        graphics = system.require(mode)
-        by_shader = counts_by_shader(graphics, wanted_counting())
-    except PermglError as error:
-        return "", str(error)
+def _status(mode: str) -> str:
+    """Return what the report says of a mode that works, or raise PermglError with the cure."""
+    if mode in system.WINDOWS and not system.has_display():
+        cure = system.library_cure(mode)
+        if cure:
+            raise PermglError(cure)
+        return "needs a display"
+    graphics = system.require(mode)
     if not graphics:
-        return "ok", ""
-    counting = "the compute shader" if by_shader else "the numba kernel"
-    return f"ok, {graphics}\n{'':{LABEL_WIDTH}}counts large tables with {counting}", ""
+        return "ok"
+    return "\n".join([f"ok, {graphics}", *_frame_times(mode)])
+
+
+def _frame_times(mode: str) -> list[str]:
+    """Draw the demo in another process as `mode` would, and return its lines about the speed."""
+    arguments = ["-m", "permgl.frontends.frame_times", mode]
+    step, details, complaint = system.run_check(arguments, DRAWING_SECONDS)
+    if step != "ready":
+        raise PermglError(f"OpenGL starts, but the scene cannot be drawn.\nDetails: {complaint}")
+    return details
 
 
 def _version(name: str) -> str | None:

@@ -1,4 +1,4 @@
-"""The system libraries that drawing needs on Linux, and the Debian packages that hold them.
+"""Lists the system libraries that drawing needs on Linux, and their Debian packages.
 
 scripts/setup runs this file for the package names before anything is installed, so it imports
 only the standard library. On Ubuntu 24.04 and Debian 13, apt maps these names to their t64 ones.
@@ -43,10 +43,12 @@ WAYLAND = {"libwayland-egl.so.1": "libwayland-egl1", "libwayland-cursor.so.0": "
 
 
 def missing(mode: str) -> dict[str, str]:
-    """The libraries that `mode` needs and that do not load, each with its package."""
-    needed = QT | QT_ON_X11 if mode == "qt" else QT
+    """Return the libraries that `mode` needs and that do not load, each with its package."""
+    needed = dict(QT)
+    if mode == "qt":
+        needed |= QT_ON_X11
     if mode in ("qt", "glfw") and os.environ.get("WAYLAND_DISPLAY"):
-        needed = needed | WAYLAND
+        needed |= WAYLAND
     return {library: package for library, package in needed.items() if not _loads(library)}
 
 

@@ -1,7 +1,8 @@
-"""Starts what one mode needs. Run in a child process, because Qt and GL drivers fail by aborting.
+"""Starts the libraries, the display and the GL driver that one mode needs, to see if they work.
 
-Each step is announced on stdout before it is tried, so the last line says where a crash happened.
-A complete run ends with "ready", and the GL version and renderer where there is a context.
+It runs in a child process, because Qt and GL drivers fail by aborting. Each step is announced on
+stdout before it is tried, so the last line says where a crash happened. A complete run ends with
+"ready", followed by the GL version and the renderer where there is a context.
 """
 
 import ctypes
@@ -10,40 +11,66 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-GL_RENDERER, GL_VERSION = 0x1F01, 0x1F02
+GL_RENDERER = 0x1F01
+GL_VERSION = 0x1F02
 
 
 def announce(step: str, *details: str) -> None:
-    print("permgl", step, *details, sep="\t", flush=True)
+    """Tell the parent process which step comes next, in UTF-8 whatever the locale."""
+    line = "\t".join(["permgl", step, *details])
+    sys.stdout.buffer.write(f"{line}\n".encode())
+    sys.stdout.buffer.flush()
 
 
 def finish(*details: str) -> None:
+    """Announce success, and end the process at once. Tearing a driver down can itself crash."""
     announce("ready", *details)
-    os._exit(0)  # Tearing a driver down is slow, and can itself crash.
+    os._exit(0)
 
 
-def finish_with_context(address_of: Callable[[str], Any]) -> None:
+def egl_application() -> Any:
+    """Return VisPy's application for drawing through EGL with no display.
+
+    A desktop may have set EGL_PLATFORM to its own platform, which offers no off-screen surface.
+    So the variable is overridden while VisPy opens EGL, and then put back.
+    """
+    from vispy import app
+
+    before = os.environ.get("EGL_PLATFORM")
+    os.environ["EGL_PLATFORM"] = "surfaceless"
+    try:
+        return app.Application("egl")
+    finally:
+        if before is None:
+            del os.environ["EGL_PLATFORM"]
+        else:
+            os.environ["EGL_PLATFORM"] = before
+
+
+def _finish_with_context(address_of: Callable[[str], Any]) -> None:
+    """Finish with the current context's version and renderer. `address_of` finds GL functions."""
     convention = getattr(ctypes, "WINFUNCTYPE", ctypes.CFUNCTYPE)
     get_string = convention(ctypes.c_char_p, ctypes.c_uint)(int(address_of("glGetString")))
     finish(get_string(GL_VERSION).decode(), get_string(GL_RENDERER).decode())
 
 
-def qt_context() -> None:
+def _try_qt() -> None:
     from PyQt6.QtGui import QOffscreenSurface, QOpenGLContext, QSurfaceFormat
 
     announce("driver")
     desktop = QSurfaceFormat()
     desktop.setRenderableType(QSurfaceFormat.RenderableType.OpenGL)
-    context, surface = QOpenGLContext(), QOffscreenSurface()
+    context = QOpenGLContext()
     context.setFormat(desktop)
+    surface = QOffscreenSurface()
     surface.setFormat(desktop)
     surface.create()
     if not (context.create() and context.makeCurrent(surface)):
         sys.exit("Qt could not create an OpenGL context")
-    finish_with_context(lambda name: context.getProcAddress(name.encode()))
+    _finish_with_context(lambda name: context.getProcAddress(name.encode()))
 
 
-def glfw_context() -> None:
+def _try_glfw() -> None:
     import glfw
 
     glfw.ERROR_REPORTING = "raise"
@@ -52,20 +79,20 @@ def glfw_context() -> None:
     announce("driver")
     glfw.window_hint(glfw.VISIBLE, False)
     glfw.make_context_current(glfw.create_window(16, 16, "permgl", None, None))
-    finish_with_context(glfw.get_proc_address)
+    _finish_with_context(glfw.get_proc_address)
 
 
-def egl_context() -> None:
-    os.environ["EGL_PLATFORM"] = "surfaceless"
+def _try_egl() -> None:
     from vispy import app
     from vispy.gloo import gl
 
     announce("driver")
-    with app.Canvas(app="egl", size=(16, 16)):
+    with app.Canvas(app=egl_application(), size=(16, 16)):
         finish(gl.glGetParameter(GL_VERSION), gl.glGetParameter(GL_RENDERER))
 
 
 def main(backend: str) -> None:
+    """Start Qt, which every mode needs for its text, and then "qt", "glfw", "egl" or "svg"."""
     announce("import")
     from PyQt6 import QtCore, QtGui, QtSvg  # noqa: F401
 
@@ -81,7 +108,8 @@ def main(backend: str) -> None:
         announce("fonts")
         if not QtGui.QFontInfo(QtGui.QFont()).family():
             sys.exit("fontconfig lists no fonts")
-    {"qt": qt_context, "glfw": glfw_context, "egl": egl_context, "svg": finish}[backend]()
+    last_steps = {"qt": _try_qt, "glfw": _try_glfw, "egl": _try_egl, "svg": finish}
+    last_steps[backend]()
 
 
 if __name__ == "__main__":

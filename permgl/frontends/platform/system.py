@@ -1,4 +1,4 @@
-"""Whether this machine can draw, and what to do when it cannot."""
+"""Checks whether this machine can draw, and says what to do when it cannot."""
 
 import os
 import re
@@ -14,6 +14,8 @@ from permgl.support.errors import PermglError, printable
 PROBE = Path(__file__).with_name("probe.py")
 PROBE_SECONDS = 30
 OLDEST_GL = (2, 1)
+WINDOWS = ("qt", "glfw")  # the modes that need a display
+OTHER_QT_BINDINGS = ("PyQt5", "PySide2", "PySide6")
 
 HOW_TO_GET_A_DISPLAY = (
     "For a window, start permgl from a desktop session or connect with `ssh -X`. "
@@ -22,18 +24,18 @@ HOW_TO_GET_A_DISPLAY = (
 
 
 def has_native_desktop() -> bool:
-    """True on macOS and Windows, which bring their own display and libraries, and have no EGL."""
+    """Tell whether this is macOS or Windows, which bring their own display and have no EGL."""
     return sys.platform in ("darwin", "win32")
 
 
 def display_settings() -> str:
-    """The variables that say where windows go, such as "DISPLAY=:0"; empty if none is set."""
+    """Return the variables that say where windows go, such as "DISPLAY=:0", or "" if unset."""
     names = [name for name in ("WAYLAND_DISPLAY", "DISPLAY") if os.environ.get(name)]
     return ", ".join(f"{name}={printable(os.environ[name])}" for name in names)
 
 
 def has_display() -> bool:
-    """Whether a display is on offer. Only `require` finds out whether it answers."""
+    """Tell whether a display is on offer. Only `require` finds out whether it answers."""
     return has_native_desktop() or bool(display_settings())
 
 
@@ -42,19 +44,22 @@ def require(mode: str) -> str:
 
     Returns the OpenGL version and renderer in words, or "" for "svg", which needs neither.
     """
-    if mode in ("qt", "glfw") and not has_display():
+    if mode in WINDOWS and not has_display():
         raise PermglError(f"There is no display. {HOW_TO_GET_A_DISPLAY}")
+    if mode == "qt":
+        _refuse_other_qt_binding()
     backend = mode
     if mode == "record":
         backend = "glfw" if has_native_desktop() else "egl"
-    step, details, complaint = _probe(backend)
+    step, details, complaint = run_check([str(PROBE), backend], PROBE_SECONDS)
     if step != "ready":
         raise PermglError(library_cure(mode) or f"{_cure(step, mode)}\nDetails: {complaint}")
     if not details:
         return ""
     version, renderer = details
     found = f"OpenGL {version} on {renderer}"
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GL:
+    major, minor = map(int, re.findall(r"\d+", version)[:2])
+    if (major, minor) < OLDEST_GL:
         raise PermglError(f"permgl needs OpenGL 2.1, and found {found}. {_driver_cure()}")
     return found
 
@@ -67,10 +72,13 @@ def library_cure(mode: str) -> str:
     return f"System libraries are missing: {', '.join(missing)}. {_install(*missing.values())}"
 
 
-def _probe(backend: str) -> tuple[str, list[str], str]:
-    """The last step that the probe announced, that step's details, and the probe's last words."""
-    # -P keeps the probe's neighbours from hiding packages of the same name, such as glfw.
-    command = [sys.executable, "-P", str(PROBE), backend]
+def run_check(arguments: list[str], seconds: float) -> tuple[str, list[str], str]:
+    """Run a Python program that announces its steps as the probe does, for at most `seconds`.
+
+    Returns the last step that it announced, that step's details, and its error message if any.
+    """
+    # -P keeps the program's neighbours from hiding packages of the same name, such as glfw.
+    command = [sys.executable, "-P", *arguments]
     # Not pipes: a service that the probe starts, as a desktop may, would hold them open for ever.
     with TemporaryFile() as output, TemporaryFile() as errors:
         try:
@@ -79,16 +87,30 @@ def _probe(backend: str) -> tuple[str, list[str], str]:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=errors,
-                timeout=PROBE_SECONDS,
+                timeout=seconds,
             )
             complaint = _last_words(_text(errors), status)
         except subprocess.TimeoutExpired:
-            complaint = f"no answer in {PROBE_SECONDS} seconds"
+            complaint = f"no answer in {seconds} seconds"
         out = _text(output)
     # Drivers print to stdout too, so only marked lines count.
     steps = re.findall(r"^permgl\t([^\r\n]+)", out, re.MULTILINE)
-    step, *details = steps[-1].split("\t") if steps else ["import"]
+    if not steps:
+        return "import", [], complaint
+    step, *details = steps[-1].split("\t")
     return step, details, complaint
+
+
+def _refuse_other_qt_binding() -> None:
+    """Raise PermglError if this program has loaded a Qt binding that VisPy will not mix with."""
+    for binding in OTHER_QT_BINDINGS:
+        if f"{binding}.QtCore" in sys.modules:
+            raise PermglError(
+                f"The Qt window needs PyQt6, but this program has already loaded {binding}, "
+                "perhaps through matplotlib. Restart Python with the environment variable "
+                "QT_API=pyqt6, which makes matplotlib use PyQt6 too. Or save the result, and "
+                "open the file with `permgl view`."
+            )
 
 
 def _text(file: IO[bytes]) -> str:
@@ -97,6 +119,7 @@ def _text(file: IO[bytes]) -> str:
 
 
 def _last_words(errors: str, status: int) -> str:
+    """Return the line of a failed check's error output that names the cause."""
     lines = errors.strip().splitlines()
     if not lines:
         return f"the check ended with status {status}"
@@ -105,6 +128,7 @@ def _last_words(errors: str, status: int) -> str:
 
 
 def _cure(step: str, mode: str) -> str:
+    """Return the advice for a probe that failed at `step`."""
     if step == "driver":
         return f"No OpenGL driver works here. {_driver_cure()}"
     if step == "fonts":
@@ -112,7 +136,8 @@ def _cure(step: str, mode: str) -> str:
     if step == "import":
         return "Qt, VisPy or glfw does not load. Install permgl into a new virtual environment."
     cure = f"The display does not answer ({display_settings() or sys.platform})."
-    if mode == "qt" and (platform := os.environ.get("QT_QPA_PLATFORM")):
+    platform = os.environ.get("QT_QPA_PLATFORM")
+    if mode == "qt" and platform:
         cure += f" If QT_QPA_PLATFORM={printable(platform)} does not suit it, unset that variable."
     if mode == "glfw" and os.environ.get("WAYLAND_DISPLAY"):
         cure += " On Wayland, try `--window qt`."

@@ -1,1 +1,1 @@
-"""What runs in the recording process: drawing with no window, and encoding."""
+"""Draws the scene with no window, and encodes the frames as a clip or a picture."""

@@ -1,11 +1,11 @@
-"""The scene with no window: through EGL, or where there is none, a hidden glfw window."""
+"""Draws the scene with no window: through EGL on Linux, and elsewhere in a hidden glfw one."""
 
-import os
 from collections.abc import Sequence
 
 import numpy as np
 from vispy import app, gloo
 
+from permgl.frontends.platform.probe import egl_application
 from permgl.frontends.platform.system import has_native_desktop
 from permgl.playback.view import HOME, View
 from permgl.scene.canvas import Scene
@@ -14,10 +14,10 @@ from permgl.scene.raster import prepare_fonts
 
 
 class Offscreen:
+    """A scene with a GL context and a buffer of its own, from which frames are read back."""
+
     def __init__(self, standalone: bool = True) -> None:
-        if not has_native_desktop():
-            os.environ.setdefault("EGL_PLATFORM", "surfaceless")  # read as VisPy loads EGL
-        backend = app.Application("glfw" if has_native_desktop() else "egl")
+        backend = app.Application("glfw") if has_native_desktop() else egl_application()
         self.scene = Scene(standalone, app=backend, size=(64, 64), show=False)
         # A hidden window may be smaller than asked for, so the picture has a buffer of its own.
         self.buffer = gloo.FrameBuffer(gloo.RenderBuffer((1, 1)))
@@ -26,22 +26,16 @@ class Offscreen:
     def draw(
         self, picture: Picture, size: tuple[int, int], views: Sequence[View] = (HOME, HOME)
     ) -> np.ndarray:
-        """Uint8 (height, width, RGBA), top row first."""
-        self.paint(picture, size, views)
-        with self.buffer:
-            return self.buffer.read()
-
-    def paint(self, picture: Picture, size: tuple[int, int], views: Sequence[View]) -> None:
-        """Draw into the buffer without reading it back."""
-        scene = self.scene
-        scene.present(picture)
-        for panel, view in zip(scene.panels, views, strict=True):
+        """Draw a picture, and return it as uint8 (height, width, RGBA) with the top row first."""
+        self.scene.present(picture)
+        for panel, view in zip(self.scene.panels, views, strict=True):
             panel.view = view
-        with self.target(size):
-            scene.paint()
+        with self.target(size) as buffer:
+            self.scene.paint()
+            return buffer.read()
 
     def target(self, size: tuple[int, int]) -> gloo.FrameBuffer:
-        """The buffer at a size, to be entered for drawing."""
+        """Make the context current, and return the buffer at a size, for use in a `with` block."""
         self.scene.set_current()
         self.scene.context.flush_commands()
         if self.scene.fixed_size != size:

@@ -1,4 +1,4 @@
-"""RGBA arrays to MP4, GIF and PNG, through the FFmpeg inside PyAV."""
+"""Writes RGBA arrays as MP4, GIF and PNG files, through the FFmpeg inside PyAV."""
 
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -18,13 +18,16 @@ WAITING_BYTES = 64 << 20  # of frames that are drawn but not yet encoded
 
 
 def write_png(path: Path, pixels: np.ndarray) -> None:
+    """Write one frame as a PNG file."""
     codec: Any = av.CodecContext.create("png", "w")
-    codec.height, codec.width, codec.pix_fmt = *pixels.shape[:2], "rgb24"
+    codec.height, codec.width = pixels.shape[:2]
+    codec.pix_fmt = "rgb24"
     packets = codec.encode(_frame(pixels)) + codec.encode(None)
     path.write_bytes(b"".join(map(bytes, packets)))
 
 
 def write_mp4(path: Path, frames: Iterable[np.ndarray], fps: int, size: tuple[int, int]) -> None:
+    """Write frames as an H.264 file that browsers and slides can play."""
     converter: Any = av.video.reformatter.VideoReformatter()
 
     def convert(frame: av.VideoFrame) -> av.VideoFrame:
@@ -37,8 +40,10 @@ def write_mp4(path: Path, frames: Iterable[np.ndarray], fps: int, size: tuple[in
 
 
 def h264_stream(container: Any, fps: int, size: tuple[int, int]) -> Any:
+    """Add an H.264 stream with permgl's settings to an open container, and return it."""
     stream = container.add_stream("libx264", rate=fps, options=X264)
-    stream.width, stream.height, stream.pix_fmt = *size, "yuv420p"
+    stream.width, stream.height = size
+    stream.pix_fmt = "yuv420p"
     codec = stream.codec_context
     codec.colorspace = codec.color_primaries = codec.color_trc = BT709
     codec.thread_type = "FRAME"  # PyAV's default, slices, is slower and compresses worse
@@ -46,7 +51,7 @@ def h264_stream(container: Any, fps: int, size: tuple[int, int]) -> Any:
 
 
 def palette(samples: Iterable[np.ndarray]) -> av.VideoFrame:
-    """The 255 colours that best serve some frames of a clip."""
+    """Return the 255 colours that best serve some frames of a clip, as FFmpeg's palette."""
     stacked = _frame(np.concatenate([pixels[::2, ::2] for pixels in samples]))
     graph: Any = av.filter.Graph()
     source = _source(graph, stacked.width, stacked.height, "rgba")
@@ -63,8 +68,10 @@ def write_gif(
     size: tuple[int, int],
     colours: av.VideoFrame,
 ) -> None:
+    """Write frames as a GIF in which all of them use the palette `colours`."""
     graph: Any = av.filter.Graph()
-    pictures, palettes = _source(graph, *size, "rgba"), _source(graph, 16, 16, colours.format.name)
+    pictures = _source(graph, *size, "rgba")
+    palettes = _source(graph, 16, 16, colours.format.name)
     use = graph.add("paletteuse", "dither=none")  # dithering would swell the file and shimmer
     pictures.link_to(use, 0, 0)
     palettes.link_to(use, 0, 1)
@@ -73,17 +80,17 @@ def write_gif(
     colours.pts = 0
     palettes.push(colours)
     palettes.push(None)
-    pushed = 0
+    numbers = count()
 
     def convert(frame: av.VideoFrame) -> av.VideoFrame:
-        nonlocal pushed
-        frame.pts, pushed = pushed, pushed + 1
+        frame.pts = next(numbers)
         pictures.push(frame)
         return graph.pull()
 
     with av.open(str(path), "w") as container:
         stream: Any = container.add_stream("gif", rate=fps)
-        stream.width, stream.height, stream.pix_fmt = *size, "pal8"
+        stream.width, stream.height = size
+        stream.pix_fmt = "pal8"
         _encode(container, stream, frames, fps, convert)
 
 
@@ -94,7 +101,7 @@ def _encode(
     fps: int,
     convert: Callable[[av.VideoFrame], av.VideoFrame],
 ) -> None:
-    """Convert and encode on another thread while this one draws.
+    """Convert and encode frames on another thread, while this one draws the next.
 
     A run of repeats is one task, so drawing goes on while a still stretch is being encoded.
     """
@@ -103,7 +110,8 @@ def _encode(
     def encode(pixels: np.ndarray, repeats: int) -> None:
         frame = convert(_frame(pixels))
         for _ in range(repeats):
-            frame.pts, frame.time_base = next(numbers), Fraction(1, fps)
+            frame.pts = next(numbers)
+            frame.time_base = Fraction(1, fps)
             container.mux(stream.encode(frame))
 
     waiting: deque[Future[None]] = deque()

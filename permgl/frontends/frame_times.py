@@ -1,0 +1,125 @@
+"""Times the drawing of the demo's moving rows, for `permgl doctor` and the benchmarks.
+
+Run as a program with "qt", "glfw" or "record", it makes the very canvas that the mode uses, draws
+on it, checks that the picture is not blank, and reports the times as the probe reports its steps.
+"""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from vispy import app, gloo
+
+from permgl.frontends.platform import probe
+from permgl.frontends.recording.offscreen import Offscreen
+from permgl.loading import load
+from permgl.options import Options
+from permgl.playback.cloud import Cloud
+from permgl.playback.growth import GrowingChart
+from permgl.playback.replay import Replay, Trial
+from permgl.playback.timeline import Frame
+from permgl.scene.canvas import Scene
+from permgl.scene.picture import Picture, default_axes
+from permgl.scene.raster import prepare_fonts
+from permgl.sources import Demo
+
+SIZE = (1280, 720)
+TRIAL = Trial(0, 0)
+ROWS = (20_000, 1_000_000)  # drawn as single points, and as a density
+STEPS = 15
+FEWEST_LIT = 5000  # pixels
+
+
+def demo_picture(rows: int, repeats: int = 1) -> Picture:
+    """Run the demo on a number of rows, and return its picture before any shuffle."""
+    replay = Replay.of(load(Demo(rows=rows)), Options(repeats=repeats))
+    cloud = Cloud(replay)
+    if cloud.size < rows:
+        raise MemoryError(f"This machine's memory does not hold {rows:,} rows.")
+    return Picture(cloud, GrowingChart(replay), default_axes(cloud))
+
+
+def sliding(picture: Picture, step: int, steps: int, trial: Trial = TRIAL) -> Picture:
+    """Return the picture at one of `steps` moments of a trial's slide."""
+    return replace(picture, frame=Frame(trial, (step + 1) / (steps + 1)))
+
+
+def median_ms(draw: Callable[[int], object], steps: int) -> float:
+    """Return the median time of `draw(step)` in milliseconds, after two calls to warm up."""
+    draw(0)
+    draw(0)
+    times = []
+    for step in range(steps):
+        start = time.perf_counter()
+        draw(step)
+        times.append(time.perf_counter() - start)
+    return 1000 * statistics.median(times)
+
+
+def require_lit(pixels: np.ndarray) -> None:
+    """Raise RuntimeError if a frame has too few teal or red pixels. A blank one would be quick."""
+    red = pixels[..., 0].astype(int)
+    green = pixels[..., 1].astype(int)
+    lit = np.count_nonzero(abs(red - green) > 40)
+    if lit < FEWEST_LIT:
+        raise RuntimeError(f"The picture is blank: only {lit} of its pixels have a colour.")
+
+
+def moving_ms(scene: Scene, picture: Picture, steps: int, trial: Trial = TRIAL) -> float:
+    """Return the median milliseconds for a whole frame in which every row slides.
+
+    The scene's context must be current, with the buffer to draw into bound.
+    """
+
+    def draw(step: int) -> None:
+        scene.present(sliding(picture, step, steps, trial))
+        scene.paint()
+        gloo.finish()
+
+    milliseconds = median_ms(draw, steps)
+    require_lit(gloo.read_pixels(scene.arrange().whole))
+    return milliseconds
+
+
+def _open_window(mode: str) -> Scene:
+    """Show the canvas of the Qt or the glfw window, and make its context current."""
+    if mode == "qt":
+        from permgl.frontends.qt import application
+
+        application.prepare()
+    backend = app.Application("pyqt6" if mode == "qt" else "glfw")
+    scene = Scene(mode == "glfw", app=backend, title="permgl doctor", size=SIZE, vsync=True)
+    prepare_fonts()
+    scene.show()
+    backend.process_events()
+    scene.set_current()
+    return scene
+
+
+def _report(scene: Scene, pictures: list[Picture]) -> None:
+    times = []
+    for picture in pictures:
+        times.append(f"{picture.cloud.size:,} in {moving_ms(scene, picture, STEPS):.1f} ms")
+    whole = scene.arrange().whole
+    probe.finish(
+        f"draws a {whole.width}×{whole.height} frame of moving rows: {', '.join(times)}",
+        f"counts large tables with {' '.join(scene.counter.choice.split())}",
+    )
+
+
+def main(mode: str) -> None:
+    """Draw as `mode` does, and print the frame times."""
+    pictures = [demo_picture(rows) for rows in ROWS]
+    if mode == "record":
+        offscreen = Offscreen()
+        with offscreen.target(SIZE):
+            _report(offscreen.scene, pictures)
+    else:
+        _report(_open_window(mode), pictures)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

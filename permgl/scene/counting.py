@@ -1,0 +1,329 @@
+"""Counts moving rows into cells, on the graphics card where that is right and faster.
+
+`Card` runs the compute shaders, and `playback.binning` does the same work on the processor.
+`Counter` chooses between them. It trusts no driver: the card must first give the kernel's very
+counts for a sample, in less time than the kernel takes.
+"""
+
+import logging
+import os
+import re
+import time
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from vispy import gloo
+
+from permgl.playback import binning
+from permgl.playback.points import Points, Snapshot
+from permgl.playback.view import HOME
+from permgl.scene import gl43
+from permgl.support.errors import PermglError
+
+SETTING = "PERMGL_COUNTING"
+SOFTWARE = re.compile("llvmpipe|softpipe|swiftshader|software|basic render", re.IGNORECASE)
+
+PART = 1 << 22  # rows in a buffer: as floats, the 16 MiB that every driver must accept
+MOST_FOUND = 1 << 20
+GROUP = 256  # invocations in a work group, as the shaders other than tally.comp declare
+TALLY_GROUPS = 128  # work groups that share a part's rows in tally.comp
+TALLY_COUNTS = 4096  # the length of tally.comp's shared array
+
+SAMPLE_ROWS = 1 << 21  # with which the card is tested
+SAMPLE_SHAPE = (128, 256)
+
+
+class Counter:
+    """Counts and finds rows with the card if it passed its test, and otherwise with the kernel.
+
+    If the card fails later, as when its memory is full, the kernel takes over for good.
+    """
+
+    def __init__(self, context: Any) -> None:
+        self.card: Card | None = None
+        # Which way is in use, and why. Choosing needs a current context, so it waits for a count.
+        self.choice = ""
+        self._context = context
+        self._wanted = wanted_counting()
+
+    def count(self, snapshot: Snapshot, shape: tuple[int, int]) -> np.ndarray:
+        """Return the rows in each cell as uint32 (classes, height, width, 4 outcomes)."""
+        with self._falling_back():
+            card = self._card_for(snapshot, shape)
+            if card:
+                return card.count(snapshot, shape)
+        return binning.count(snapshot, shape)
+
+    def count_into(
+        self, texture: gloo.Texture2D, snapshot: Snapshot, shape: tuple[int, int]
+    ) -> None:
+        """Fill `texture` with the counts as floats, with one class's grid above another's."""
+        sides = (snapshot.points.classes * shape[0], shape[1], 4)
+        if texture.shape != sides:
+            texture.resize(sides, internalformat="rgba32f")
+        with self._falling_back():
+            card = self._card_for(snapshot, shape)
+            if card:
+                card.count_into(texture, snapshot, shape)
+                return
+        texture.set_data(binning.count(snapshot, shape).reshape(sides).astype(np.float32))
+
+    def find(self, snapshot: Snapshot) -> np.ndarray:
+        """Return the rows in view, in rising order. There must be fewer than MOST_FOUND."""
+        with self._falling_back():
+            card = self._card_for(snapshot, (1, 1))
+            if card:
+                return card.find(snapshot)
+        return binning.find(snapshot)
+
+    def holds(self, arrays: Sequence[np.ndarray]) -> bool:
+        """Tell whether these arrays can be counted with no upload."""
+        return self.card is None or self.card.holds(arrays)
+
+    def upload_some(self, arrays: Sequence[np.ndarray]) -> None:
+        """Upload as much of these arrays as a frame has time for, and free unused buffers."""
+        with self._falling_back():
+            if self.card is not None:
+                self.card.upload(arrays, PART)
+
+    def release(self) -> None:
+        """Free the card's memory, and count with the kernel from now on."""
+        card = self.card
+        self.card = None
+        if card is not None:
+            card.release()
+
+    def _card_for(self, snapshot: Snapshot, shape: tuple[int, int]) -> "Card | None":
+        """Return the card if it should do this count, or None for the processor."""
+        if snapshot.rows <= binning.FEW:
+            return None
+        if not self.choice:
+            self.choice = self._choose()
+        if self.card is None or 16 * _texels(snapshot, shape) > self.card.largest_buffer:
+            return None
+        return self.card
+
+    def _choose(self) -> str:
+        """Set up the card if it suits, and return a phrase that says what counts and why."""
+        version = gloo.gl.glGetParameter(gloo.gl.GL_VERSION)
+        renderer = gloo.gl.glGetParameter(gloo.gl.GL_RENDERER)
+        obstacle = shader_obstacle(version, renderer, self._wanted)
+        if obstacle:
+            return f"the numba kernel, as {obstacle}"
+
+        self.card = Card(self._context)
+        sample = _sample()
+        self.card.verify(sample)
+        by_card = _seconds(self.card.count, sample)
+        by_kernel = _seconds(binning.count, sample)
+        times = (
+            f"{sample.rows:,} rows take the card {1000 * by_card:.1f} ms "
+            f"and the processor {1000 * by_kernel:.1f} ms"
+        )
+        if by_card > by_kernel and self._wanted != "shader":
+            self.release()
+            return f"the numba kernel: {times}"
+        return f"the compute shader: {times}"
+
+    @contextmanager
+    def _falling_back(self) -> Iterator[None]:
+        """Catch a GL error, give up the card, and carry on below the `with` block."""
+        try:
+            yield
+        except RuntimeError as error:
+            message = "The graphics card cannot count the rows, so the processor does. %s"
+            logging.getLogger("permgl").warning(message, error)
+            self.choice = f"the numba kernel, as the card failed. {error}"
+            self.release()
+
+
+def wanted_counting() -> str:
+    """Return the user's choice of "shader" or "kernel", or "" if they left it to permgl."""
+    wanted = os.environ.get(SETTING, "")
+    if wanted not in ("", "shader", "kernel"):
+        raise PermglError(f"Set {SETTING} to 'shader' or 'kernel', not {wanted!r}, or unset it.")
+    return wanted
+
+
+def shader_obstacle(version: str, renderer: str, wanted: str) -> str:
+    """Return why the compute shader is not even tried with this driver, or "" if it should be."""
+    if wanted == "kernel":
+        return f"{SETTING} asks for it"
+    major, minor = map(int, re.findall(r"\d+", version)[:2])
+    if (major, minor) < (4, 3):
+        return "compute shaders need OpenGL 4.3"
+    if SOFTWARE.search(renderer) and wanted != "shader":
+        return "this is a software renderer"
+    return ""
+
+
+class Card:
+    """Runs the compute shaders, and keeps a copy of each array for as long as the array lives.
+
+    Its context must be current. A failure raises RuntimeError.
+    """
+
+    def __init__(self, context: Any) -> None:
+        self.largest_buffer = gl43.largest_storage_block()  # in bytes
+        self._context = context
+        names = ("clear", "count", "tally", "find", "store")
+        self._programs = {name: gl43.Program(name) for name in names}
+        self._results = gl43.Buffer(4 * (1 + MOST_FOUND), gl43.DYNAMIC_COPY)
+        self._copies: dict[int, list[gl43.Buffer]] = {}  # by the array's id: its parts so far
+        self._unused: list[gl43.Buffer] = []
+
+    def holds(self, arrays: Iterable[np.ndarray]) -> bool:
+        """Tell whether all of these arrays are uploaded. This alone needs no context."""
+        for array in arrays:
+            parts = self._copies.get(id(array), ())
+            if PART * len(parts) < len(array):
+                return False
+        return True
+
+    def upload(self, arrays: Iterable[np.ndarray], most: float = np.inf) -> None:
+        """Upload what is still missing of these arrays, stopping after about `most` values."""
+        while self._unused:
+            self._unused.pop().delete()
+        for array in arrays:
+            parts = self._parts(array)
+            for start in range(PART * len(parts), len(array), PART):
+                if most <= 0:
+                    return
+                part = np.ascontiguousarray(array[start : start + PART])
+                spare = -part.nbytes % 4  # shaders read whole words
+                if spare:
+                    part = np.pad(part, (0, spare))
+                parts.append(gl43.Buffer(part.nbytes, gl43.STATIC_DRAW, part))
+                most -= len(part)
+
+    def count(self, snapshot: Snapshot, shape: tuple[int, int]) -> np.ndarray:
+        """Return the rows in each cell as uint32 (classes, height, width, 4 outcomes)."""
+        texels = self._count(snapshot, shape)
+        return self._results.read(4 * texels).reshape(-1, *shape, 4)
+
+    def count_into(
+        self, texture: gloo.Texture2D, snapshot: Snapshot, shape: tuple[int, int]
+    ) -> None:
+        """Count into an RGBA32F texture of (classes × height, width), without leaving the card."""
+        self._context.glir.associate(texture.glir)
+        self._context.flush_commands()  # gloo has only queued the texture's making and resizing
+        texels = self._count(snapshot, shape)
+        gl43.bind_image(self._context.shared.parser.get_object(texture.id).handle)
+        self._programs["store"].run(_groups(texels))
+        gl43.barrier()
+
+    def find(self, snapshot: Snapshot) -> np.ndarray:
+        """Return the rows in view in rising order, up to MOST_FOUND of them."""
+        self._clear(1)
+        self._programs["find"].set(room=MOST_FOUND)
+        self._for_each_row("find", snapshot, (1, 1))
+        total = min(MOST_FOUND, int(self._results.read(1)[0]))
+        return np.sort(self._results.read(1 + total)[1:].view(np.int32))
+
+    def verify(self, sample: Snapshot) -> None:
+        """Raise RuntimeError unless every shader gives the kernel's answer for a sample."""
+        classes = sample.points.classes
+        height, width = SAMPLE_SHAPE
+        unwritten = np.full((classes * height, width, 4), -1, np.float32)
+        texture = gloo.Texture2D(unwritten, internalformat="rgba32f")
+        self.count_into(texture, sample, SAMPLE_SHAPE)
+        with gloo.FrameBuffer(texture):
+            stored = gloo.read_pixels((0, 0, width, classes * height), out_type="float")
+        some = sample._replace(rows=2 * binning.FEW)
+        answers = (
+            (stored[::-1].reshape(classes, height, width, 4), binning.count(sample, SAMPLE_SHAPE)),
+            (self.count(some, (1, width)), binning.count(some, (1, width))),
+            (self.find(some), binning.find(some)),
+        )
+        if not all(np.array_equal(found, expected) for found, expected in answers):
+            raise RuntimeError("Its counts of a sample were wrong.")
+
+    def release(self) -> None:
+        """Free all buffers and programs. Qt shares them among windows, so closing one would not."""
+        buffers = [self._results, *self._unused]
+        for parts in list(self._copies.values()):
+            buffers += parts
+        for buffer in buffers:
+            buffer.delete()
+        for program in self._programs.values():
+            program.delete()
+
+    def _count(self, snapshot: Snapshot, shape: tuple[int, int]) -> int:
+        """Count into the results buffer, and return its length in groups of four outcomes."""
+        texels = _texels(snapshot, shape)
+        self._clear(texels)
+        if 4 * texels <= TALLY_COUNTS:
+            self._programs["tally"].set(length=4 * texels)
+            self._for_each_row("tally", snapshot, shape)
+        else:
+            self._for_each_row("count", snapshot, shape)
+        return texels
+
+    def _clear(self, texels: int) -> None:
+        """Make the results buffer large enough, bind it, and zero it."""
+        # VisPy skips glUseProgram for the program that it last used, which is about to change.
+        self._context.shared.parser.env.pop("current_program", None)
+        if self._results.size < 16 * texels:
+            self._results.delete()
+            self._results = gl43.Buffer(16 * texels, gl43.DYNAMIC_COPY)
+        self._results.bind(0)
+        self._programs["clear"].set(length=texels)
+        self._programs["clear"].run(_groups(texels))
+        gl43.barrier()
+
+    def _for_each_row(self, name: str, snapshot: Snapshot, shape: tuple[int, int]) -> None:
+        """Run a shader that includes rows.glsl on each part of the snapshot's rows."""
+        self.upload(snapshot.points.arrays)
+        copies = [self._parts(array) for array in snapshot.points.arrays]
+        program = self._programs[name]
+        grid = tuple(snapshot.grid(shape).tolist())
+        program.set(blend=float(snapshot.blend), grid=grid, cells=shape[::-1])
+        for part, first in enumerate(range(0, snapshot.rows, PART)):
+            for binding, parts in enumerate(copies, 1):
+                parts[part].bind(binding)
+            rows = min(PART, snapshot.rows - first)
+            program.set(rows=rows, first=first)
+            program.run(TALLY_GROUPS if name == "tally" else _groups(rows))
+        gl43.barrier()
+
+    def _parts(self, array: np.ndarray) -> list[gl43.Buffer]:
+        """Return the list of an array's uploaded parts, which are freed when the array is."""
+        key = id(array)
+        if key not in self._copies:
+            self._copies[key] = []
+            weakref.finalize(array, _retire, key, self._copies, self._unused)
+        return self._copies[key]
+
+
+def _retire(key: int, copies: dict[int, list[gl43.Buffer]], unused: list[gl43.Buffer]) -> None:
+    """Mark a dead array's buffers for the next upload to delete, as any thread may call this."""
+    unused.extend(copies.pop(key))
+
+
+def _texels(snapshot: Snapshot, shape: tuple[int, int]) -> int:
+    return snapshot.points.classes * shape[0] * shape[1]
+
+
+def _groups(invocations: int) -> int:
+    return -(-invocations // GROUP)
+
+
+def _sample() -> Snapshot:
+    """Return random rows of two classes in mid-slide, some of which are out of view."""
+    rng = np.random.default_rng(0)
+    start, end = 1.2 * rng.random((2, SAMPLE_ROWS), np.float32)
+    states = rng.integers(0, 8, SAMPLE_ROWS, np.uint8)
+    return Snapshot.of(Points(start, end, end, end, states, classes=2), 0.37, HOME)
+
+
+def _seconds(count: Callable[[Snapshot, tuple[int, int]], np.ndarray], sample: Snapshot) -> float:
+    """Return the time of the quickest of three counts of the sample."""
+    times = []
+    for _ in range(3):
+        start = time.perf_counter()
+        count(sample, SAMPLE_SHAPE)
+        times.append(time.perf_counter() - start)
+    return min(times)
