@@ -1,4 +1,4 @@
-"""How strongly columns of any type are related, judged on a sample of rows.
+"""Measuring how strongly columns of any type are related, on a sample of rows.
 
 Each column becomes a few orthonormal directions: one for a number's ranks, and one fewer than its
 levels for a category. Their squared products are then Spearman's ρ² for two numbers, the
@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from permgl.tables import Table
-from permgl.tables.pandas import inferred
+from permgl.tables import Column, Table
+from permgl.tables.codes import numbered
 
-MIN_ROWS, MAX_ROWS = 160, 1000
+MIN_ROWS = 160
+MAX_ROWS = 1000
 PAIR_BUDGET = 8e9  # rows × columns², which bounds the time on wide tables
 MAX_DIRECTIONS = 8192  # past this, the columns that vary least are left out
 MAX_LEVELS = 64
@@ -22,16 +23,16 @@ MIN_LEVEL_ROWS = 4  # rarer levels are pooled, so that an ID relates to nothing
 
 @dataclass(frozen=True, eq=False)
 class Associations:
-    """The columns of a table that vary, in a form that makes comparing them one product."""
+    """A table's varying columns as direction vectors, so that one product compares them all."""
 
     columns: np.ndarray  # (p,): positions in the table
     directions: np.ndarray  # float32 (sum of sizes, sampled rows)
     sizes: np.ndarray  # (p,): how many directions each column has
-    information: np.ndarray  # (p,): nats in which sampled rows hold the commonest value
+    information: np.ndarray  # (p,): the entropy of "has the commonest value", summed over rows
 
     @classmethod
     def of(cls, table: Table) -> "Associations":
-        """From a sample of rows that is the same on every call."""
+        """Compute the directions from a sample of rows that is the same on every call."""
         count = int(np.clip(PAIR_BUDGET / len(table.names) ** 2, MIN_ROWS, MAX_ROWS))
         rows = np.random.default_rng(0).choice(table.rows, min(count, table.rows), replace=False)
         columns, values, categorical = sample(table, np.sort(rows))
@@ -51,7 +52,7 @@ class Associations:
         return cls(columns[kept], directions, sizes[kept], len(rows) * entropy)
 
     def between(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """Squared strengths from 0 to 1, for two lists of positions in `columns`."""
+        """Return the matrix of squared strengths, 0 to 1, for two lists of places in `columns`."""
         squares = self._directions_of(left) @ self._directions_of(right).T
         squares *= squares
         if squares.shape == (len(left), len(right)):
@@ -61,65 +62,67 @@ class Associations:
         return squares / np.minimum.outer(self.sizes[left], self.sizes[right])
 
     def _directions_of(self, positions: np.ndarray) -> np.ndarray:
+        """Stack the directions of the columns at these places in `columns`."""
         sizes = self.sizes[positions]
         shift = np.cumsum(self.sizes)[positions] - np.cumsum(sizes)
         return self.directions[np.repeat(shift, sizes) + np.arange(sizes.sum())]
 
 
-def as_numbers(column: Any) -> tuple[np.ndarray, bool]:
-    """A column as floats, and whether they are the codes of categories.
+def as_numbers(data: Any) -> tuple[np.ndarray, bool]:
+    """Encode a column as floats for a regression, and say whether they are a category's codes.
 
-    A missing or infinite number is NaN. Codes count from the commonest level, and a missing
-    category is a level like any other.
+    A missing or infinite number is NaN, and booleans count as numbers. Codes count from the
+    commonest level, and a category's missing values are a level like any other.
     """
-    if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
-        return _finite(column), False
-
-    import pandas as pd
-
-    series = inferred(column)
-    if series.dtype.kind in "mM":
-        ticks = np.where(series.isna(), np.nan, series.array.asi8)
-        return ticks - np.fmin.reduce(ticks), False
-    if series.dtype.kind in "biuf":
-        return _finite(series.to_numpy(np.float64, na_value=np.nan)), False
-    try:
-        codes, _ = pd.factorize(series, use_na_sentinel=False)
-    except TypeError:  # cells such as lists have no levels to compare
-        return np.full(len(series), np.nan), False
+    column = Column.of(data)
+    if column.kind == "date":
+        return column.values - np.fmin.reduce(column.values), False
+    if column.kind != "category" or column.is_boolean:
+        return _finite(column.values), False
+    codes = numbered(np.nan_to_num(column.values, nan=-1))
     by_frequency = np.argsort(-np.bincount(codes), kind="stable")
     return np.argsort(by_frequency).astype(np.float64)[codes], True
 
 
 def _finite(values: Any) -> np.ndarray:
+    """Copy an array as float64, with NaN in place of infinity."""
     numbers = np.array(values, np.float64, order="C")
     numbers[np.isinf(numbers)] = np.nan
     return numbers
 
 
 def sample(table: Table, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The columns read, their values (columns, rows), and which of them are categories."""
+    """Read some rows of a table as numbers, as `as_numbers` encodes them.
+
+    Return the positions of the columns read, their values (columns, rows), and a mask of those
+    that are categories. Of a very wide sparse table, only the fullest columns are read.
+    """
     sampled = table.take(rows)
     columns = sampled.fullest_columns(MAX_DIRECTIONS)
     if sampled.is_numeric:
-        block = sampled.numbers(slice(None), columns.tolist() if sampled.is_sparse else None)
-        block = block.toarray() if sampled.is_sparse else block
+        if sampled.is_sparse:
+            block = sampled.numbers(slice(None), columns.tolist()).toarray()
+        else:
+            block = sampled.numbers(slice(None))
         return columns, _finite(block.T), np.zeros(len(columns), bool)
-    values, categorical = zip(
-        *(as_numbers(sampled.column(j)) for j in columns.tolist()), strict=True
-    )
+    encoded = [as_numbers(sampled.column(j)) for j in columns.tolist()]
+    values, categorical = zip(*encoded, strict=True)
     return columns, np.array(values), np.array(categorical)
 
 
 def _rank_directions(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Centred unit ranks, and each column's share of known rows outside its commonest value."""
+    """Rank each row of `values`, (columns, rows), and centre and scale the ranks to length 1.
+
+    Also return each column's share of rows that are neither missing nor its commonest value.
+    """
     count = values.shape[1]
     order = np.argsort(values, axis=1)
     ordered = np.take_along_axis(values, order, axis=1)
     missing = np.isnan(ordered)
-    opens = np.ones(values.shape, bool)
-    opens[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-    starts = np.flatnonzero(opens)
+    # Equal values form a run, and all get the rank of its middle.
+    starts_run = np.ones(values.shape, bool)
+    starts_run[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    starts = np.flatnonzero(starts_run)
     lengths = np.diff(starts, append=values.size)
     middles = np.repeat((starts % count + (lengths - 1) / 2).astype(np.float32), lengths)
 
@@ -134,7 +137,7 @@ def _rank_directions(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _level_directions(codes: np.ndarray) -> tuple[np.ndarray, float]:
-    """Orthonormal contrasts of the levels, and the share of rows outside the commonest one."""
+    """Return a category's orthonormal contrasts, and its share of rows not at its mode."""
     levels = min(int(np.sum(np.bincount(codes) >= MIN_LEVEL_ROWS)), MAX_LEVELS)
     pooled = np.minimum(codes, levels)
     counts = np.bincount(pooled)

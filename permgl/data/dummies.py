@@ -1,69 +1,81 @@
-"""Columns of 0 and 1 that together spell one category, as `pandas.get_dummies` makes them."""
+"""Finding columns of 0 and 1 that together encode one category, as from `pandas.get_dummies`."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 
 import numpy as np
 
 from permgl.data.association import sample
 from permgl.tables import Table
 
-_CELLS, _FEWEST_ROWS, _MOST_ROWS = 1 << 21, 160, 5000  # that are looked at
+_SAMPLED_CELLS = 1 << 21
+_FEWEST_ROWS = 160
+_MOST_ROWS = 5000
 _GLANCE = 8  # rows, which mostly show that a table has no such columns
 _FALSE_ALARM = 0.001  # the chance that unrelated flags are taken for dummies
 
 
 def dummy_sets(table: Table) -> list[tuple[int, ...]]:
-    """Disjoint sets of columns of which no row has more than one set, and not by chance."""
-    if len(_flags(table, _GLANCE)[0]) < 2:
+    """Return disjoint sets of 0/1 columns in which, beyond chance, no row has more than one 1."""
+    columns, flags = _sample_flags(table, _GLANCE)
+    if len(columns) < 2:
         return []
-    columns, flags = _flags(
-        table, int(np.clip(_CELLS // len(table.names), _FEWEST_ROWS, _MOST_ROWS))
-    )
-    families = defaultdict(list)
+    rows = int(np.clip(_SAMPLED_CELLS // len(table.names), _FEWEST_ROWS, _MOST_ROWS))
+    columns, flags = _sample_flags(table, rows)
+    families: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
     for column, flag in zip(columns.tolist(), flags, strict=True):
-        stem = re.match(r".*?[_=\[.]", table.names[column])  # "city_" of "city_Paris"
-        families[stem[0] if stem else ""].append((column, flag))
-    least = np.log(max(1, len(columns)) / _FALSE_ALARM)
-    return sorted(
-        run
-        for stem, family in families.items()
-        for run, shares in _exclusive_runs(family, bool(stem))
-        if len(run) > 1 and _surprise(shares) * flags.shape[1] > least
-    )
+        prefix = re.match(r".*?[_=\[.]", table.names[column])  # "city_" of "city_Paris"
+        families[prefix[0] if prefix else ""][column] = flag
+    needed = np.log(max(1, len(columns)) / _FALSE_ALARM)
+    found = []
+    for stem, family in families.items():
+        for run in _exclusive_runs(family, named=bool(stem)):
+            shares = np.array([family[column].mean() for column in run])
+            if len(run) > 1 and _surprise(shares) * flags.shape[1] > needed:
+                found.append(tuple(run))
+    return sorted(found)
 
 
-def _flags(table: Table, rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """The columns that hold only 0 and 1 in a sample of rows, and those values: (columns, rows)."""
+def _sample_flags(table: Table, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the columns that hold only 0 and 1 in a sample, and their values (columns, rows)."""
     some = np.random.default_rng(0).choice(table.rows, min(rows, table.rows), replace=False)
     columns, values, categorical = sample(table, np.sort(some))
     binary = ((values == 0) | (values == 1)).all(axis=1) & ~categorical
     return columns[binary], values[binary] == 1
 
 
-def _exclusive_runs(
-    family: list[tuple[int, np.ndarray]], named: bool
-) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
-    """Cut a family of columns wherever a row would have two set. Each run comes with its shares.
+def _exclusive_runs(family: dict[int, np.ndarray], named: bool) -> list[list[int]]:
+    """Cut a family of columns, in order, into runs in which no row has more than one 1.
 
-    A column that is never set may be a rare level. Unless the names say so, it cannot end a run.
+    A column that is all 0 may be a rare level. It is dropped from the ends of a run, unless the
+    columns are `named` with a common prefix.
     """
-    run: dict[int, float] = {}
-    taken = np.zeros_like(family[0][1])
-    for column, flag in (*family, (-1, ~taken)):
+    runs: list[list[int]] = [[]]
+    taken = np.zeros_like(next(iter(family.values())))
+    for column, flag in family.items():
         if (flag & taken).any():
-            while not (named or run[next(reversed(run))]):
-                run.popitem()
-            yield tuple(run), np.array(list(run.values()))
-            run, taken = {}, np.zeros_like(taken)
-        if named or run or flag.any():
-            run[column], taken = float(flag.mean()), taken | flag
+            runs.append([])
+            taken = np.zeros_like(taken)
+        if named or runs[-1] or flag.any():
+            runs[-1].append(column)
+            taken |= flag
+    if not named:
+        for run in runs:
+            while run and not family[run[-1]].any():
+                run.pop()
+    return runs
 
 
 def _surprise(shares: np.ndarray) -> float:
-    """Minus the log of the chance that independent flags set at most one in a row, or just one."""
+    """Return minus the log of the chance that independent 0/1 columns look like dummies in a row.
+
+    `shares` are the columns' means. If they sum to 1 a row must have exactly one 1, and otherwise
+    at most one.
+    """
     if shares.max() == 1:
         return 0.0
-    may_be_none = not np.isclose(shares.sum(), 1)
-    return float(-np.log1p(-shares).sum() - np.log(may_be_none + (shares / (1 - shares)).sum()))
+    log_chance_of_none = np.log1p(-shares).sum()
+    odds = (shares / (1 - shares)).sum()  # of exactly one, against none
+    if not np.isclose(shares.sum(), 1):
+        odds += 1
+    return float(-log_chance_of_none - np.log(odds))

@@ -1,4 +1,4 @@
-"""Clusters of columns that can stand in for each other, and so hide each other's importance."""
+"""Finding clusters of columns that can stand in for each other, and so hide their importance."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ SLAB = 2048  # columns clustered at a time; clustering needs memory in their squ
 
 
 def related_groups(table: Table) -> list[tuple[int, ...]]:
-    """Disjoint clusters of two or more strongly related columns, in the table's order."""
+    """Return disjoint clusters of two or more strongly related columns, in the table's order."""
     if len(table.names) < 2:
         return []
     if table.rows < 10_000 or not 8 < len(table.names) < 500:
@@ -24,30 +24,34 @@ def related_groups(table: Table) -> list[tuple[int, ...]]:
 
 
 def _groups(table: Table) -> list[tuple[int, ...]]:
+    """Cluster the columns that have a strong partner, a slab of them at a time."""
     associations = Associations.of(table)
     linked = _linked(associations)
-    groups = [
-        tuple(sorted(associations.columns[cluster].tolist()))
-        for start in range(0, len(linked) - 1, SLAB)
-        for cluster in _clusters(associations, linked[start : start + SLAB])
-    ]
-    return sorted(group for group in groups if len(group) > 1)
+    groups = []
+    for start in range(0, len(linked) - 1, SLAB):
+        for cluster in _clusters(associations, linked[start : start + SLAB]):
+            if len(cluster) > 1:
+                groups.append(tuple(sorted(associations.columns[cluster].tolist())))
+    return sorted(groups)
 
 
 def _linked(associations: Associations) -> np.ndarray:
-    """The columns that have a strong partner, ordered so that partners lie close together."""
+    """Return the columns that have a strong partner, ordered so that partners lie together."""
     count = len(associations.columns)
     first_partner = np.arange(count)
     linked = np.zeros(count, bool)
     for start in range(0, count, BLOCK):
-        left, right = np.arange(start, min(start + BLOCK, count)), np.arange(start, count)
+        left = np.arange(start, min(start + BLOCK, count))
+        right = np.arange(start, count)
         squares = associations.between(left, right)
         np.fill_diagonal(squares, 0)
-        news = (squares >= STRONG**2) & ~(linked[left, None] & linked[right])
-        i, j = np.divmod(np.flatnonzero(news), len(right))
+        new_links = (squares >= STRONG**2) & ~(linked[left, None] & linked[right])
+        i, j = np.divmod(np.flatnonzero(new_links), len(right))
         real = _beyond_chance(associations, left[i], right[j], squares[i, j])
-        a, b = left[i[real]], right[j[real]]
-        linked[a] = linked[b] = True
+        a = left[i[real]]
+        b = right[j[real]]
+        linked[a] = True
+        linked[b] = True
         np.minimum.at(first_partner, b, a)
     columns = np.flatnonzero(linked)
     return columns[np.argsort(first_partner[columns], kind="stable")]
@@ -56,19 +60,19 @@ def _linked(associations: Associations) -> np.ndarray:
 def _beyond_chance(
     associations: Associations, a: np.ndarray, b: np.ndarray, squares: np.ndarray
 ) -> np.ndarray:
-    """Whether each pair shares more information than the luckiest of all pairs would.
+    """Decide for each pair of columns whether it shares more information than any would by chance.
 
     The shared information is about half a χ² variable, whose tail is bounded as by Laurent and
     Massart. Scaling it by the columns' own keeps two rare values from linking by coinciding once.
     """
     shared = squares * np.minimum(associations.information[a], associations.information[b])
-    spare = associations.sizes[a] * associations.sizes[b] - 1
+    freedom = associations.sizes[a] * associations.sizes[b] - 1
     surprise = np.log(len(associations.columns) ** 2 / 2 / FALSE_ALARM)
-    return shared >= spare / 2 + np.sqrt(spare * surprise) + surprise
+    return shared >= freedom / 2 + np.sqrt(freedom * surprise) + surprise
 
 
 def _clusters(associations: Associations, members: np.ndarray) -> list[np.ndarray]:
-    """Average linkage, which does not chain distant columns through their neighbours."""
+    """Cluster columns by average linkage, which does not chain distant ones through neighbours."""
     from scipy.cluster.hierarchy import fcluster, linkage
 
     squares = associations.between(members, members)

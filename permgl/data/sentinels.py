@@ -1,4 +1,4 @@
-"""Numbers such as -999 that stand for a missing value."""
+"""Finding sentinels: numbers such as -999 that stand for a missing value."""
 
 import re
 
@@ -10,33 +10,36 @@ _MANY_VALUES = 10
 
 
 def find_sentinels(values: np.ndarray) -> dict[int, float]:
-    """From (rows, columns): the columns that seem to have a sentinel, each with that number.
+    """Map each column of an array (rows, columns) that seems to have a sentinel to that number.
 
     A sentinel is a column's least or greatest value, is written like -999, 9999 or -200, and lies
     far from all the other values.
     """
+    if not values.size:
+        return {}
     found = {}
-    if values.size:
-        for ends in (np.fmax.reduce(values, axis=0), np.fmin.reduce(values, axis=0)):
-            for j in np.flatnonzero(np.abs(ends, dtype=np.float64) >= 99).tolist():
-                if _is_sentinel(values[:, j], ends[j]):
-                    found[j] = float(ends[j])
+    for ends in (np.fmax.reduce(values, axis=0), np.fmin.reduce(values, axis=0)):
+        for j in np.flatnonzero(np.abs(ends, dtype=np.float64) >= 99).tolist():
+            if _is_sentinel(values[:, j], ends[j]):
+                found[j] = float(ends[j])
     return found
 
 
 def spelled(sentinel: float) -> str:
-    """As a user would type it: -999 and not -999.0."""
+    """Write a sentinel as a user would type it: -999 and not -999.0."""
     return f"{sentinel:.7g}" if sentinel % 1 else f"{sentinel:.0f}"
 
 
 def _is_sentinel(column: np.ndarray, end: np.number) -> bool:
+    """Decide whether `end`, a column's least or greatest value, stands for a missing one."""
     text = spelled(float(end))
     if not (_NINES.fullmatch(text) or _ROUND.fullmatch(text)):
         return False
     marked = column == end
     others = column[~marked & ~np.isnan(column)] / float(end)
     # Prices such as 499 and 999 are common, so a positive one must lie further off.
-    if not len(others) or others.max() > (0.5 if end < 0 else 0.25):
+    nearest_allowed = 0.5 if end < 0 else 0.25
+    if not len(others) or others.max() > nearest_allowed:
         return False
     if _ROUND.fullmatch(text):  # these are also plain amounts, so they must recur among many
         return bool(marked.sum() > 2 and len(np.unique(others[:10_000])) > _MANY_VALUES)

@@ -67,10 +67,10 @@ def whole_problem(source: Files, file: FileTable, y: Any, remarks: Remarks) -> P
         truth = truth.astype(np.int64 if whole else str)
     classes = labels.distinct(truth) if task == "classification" else []
     return Problem(
-        None,
-        Table.of(X.reset_index(drop=True)),
-        truth,
-        task,
+        model=None,
+        table=Table.of(X.reset_index(drop=True)),
+        y=truth,
+        task=task,
         target=file.target,
         positive=labels.positive_class(classes, source.positive),
         title="Default model",

@@ -9,11 +9,11 @@ _UNPRINTABLE = ("Cc", "Cs", "Cn", "Zl", "Zp")
 
 
 class PermglError(ValueError):
-    """A mistake that the user can mend. The message names the cause and the cure."""
+    """An error that the user can fix. Its message names the cause and the fix."""
 
 
 class ModelError(PermglError):
-    """The model or a scorer raised. The original is kept, also across processes."""
+    """An error raised by the user's model or scorer. `original` holds it, also after pickling."""
 
     def __init__(
         self,
@@ -31,10 +31,11 @@ class ModelError(PermglError):
 
 
 def printable(text: object) -> str:
-    """Spell out control characters, so that a name can steer neither a terminal nor XML."""
-    return "".join(
-        ascii(char)[1:-1]
-        if char in _DIRECTION_CONTROLS or unicodedata.category(char) in _UNPRINTABLE
-        else char
-        for char in str(text)
-    )
+    """Escape control characters, so that text is safe to print in a terminal or put in XML."""
+    return "".join(map(_escaped, str(text)))
+
+
+def _escaped(char: str) -> str:
+    if char in _DIRECTION_CONTROLS or unicodedata.category(char) in _UNPRINTABLE:
+        return ascii(char)[1:-1]
+    return char

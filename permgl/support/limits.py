@@ -22,7 +22,10 @@ def require_shape(rows: int, columns: int) -> None:
 
 
 def require_memory(n_bytes: float, what: str, cure: str = "Use fewer rows or repeats.") -> None:
-    """Refuse work that cannot fit. `what` starts a sentence: "Shuffling 9,000 rows 10 times"."""
+    """Refuse work that needs more bytes of memory than are free.
+
+    `what` starts the error's sentence, as in "Shuffling 9,000 rows 10 times", and `cure` ends it.
+    """
     if n_bytes <= _ALWAYS_FITS:
         return
     free = free_memory()
@@ -39,14 +42,14 @@ def require_room_to_read(n_bytes: float, name: str) -> None:
 
 
 def free_memory() -> int:
-    """What could be had now without swapping, in bytes."""
+    """Return the bytes of memory that can be allocated now without swapping."""
     import psutil
 
     return int(psutil.virtual_memory().available)
 
 
 def total_memory() -> int:
-    """The machine's memory, in bytes."""
+    """Return the machine's memory in bytes."""
     import psutil
 
     return int(psutil.virtual_memory().total)

@@ -1,58 +1,85 @@
-"""A progress bar that appears only once the work has lasted."""
+"""A progress bar, or progress lines for a log, that appear only once work has lasted a while."""
 
+import math
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
 from permgl.support.progress import Progress, silent
 
 DELAY = 2.0  # seconds
 
-_LOG_INTERVAL = 5.0
+_LOG_INTERVAL = 5.0  # seconds
+_LOG_STEPS = 10  # a log gets at most one line for each such part of a stage
 
 
 @contextmanager
 def meter(always: bool = False) -> Iterator[Progress]:
-    """Report progress in a terminal or a notebook; with `always`, into a log too."""
+    """Yield a callback that shows progress in a terminal or a notebook, or `always` in a log."""
     stream = sys.stderr
     in_notebook = type(stream).__module__.startswith("ipykernel")
-    stream = sys.stdout if in_notebook else stream  # a notebook paints stderr red, as for an error
+    if in_notebook:
+        stream = sys.stdout  # a notebook paints stderr red, as for an error
     watched = in_notebook or (stream is not None and stream.isatty())
     if stream is None or not (watched or always):
         yield silent
         return
-    latest, finished = ("Working", 0.0), threading.Event()
+    display = _Display(stream)
+    # A thread draws, since a step such as fitting a model reports nothing until it ends.
+    draw = display.draw_bars if watched else display.write_lines
+    thread = threading.Thread(target=draw, name="permgl progress", daemon=True)
+    thread.start()
+    try:
+        yield display.update
+    finally:
+        display.finished.set()
+        thread.join()
 
-    def progress(stage: str, done: float) -> None:
-        nonlocal latest
-        latest = stage, done
 
-    # A thread draws the bar, since a step such as fitting a model reports nothing until it ends.
-    def draw() -> None:
-        if finished.wait(DELAY):
+class _Display:
+    """The latest progress of some work, and two loops that show it until the work is finished."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.finished = threading.Event()
+        self._stream = stream
+        self._latest = ("Working", 0.0)  # one tuple, so that a reader never mixes two reports
+
+    def update(self, stage: str, done: float) -> None:
+        """Record the current stage and the fraction of it that is done."""
+        self._latest = (stage, done)
+
+    def write_lines(self) -> None:
+        """Write a line now and then, but only if the work has moved on since the last."""
+        if self.finished.wait(DELAY):
             return
-        if not watched:
-            while not finished.wait(_LOG_INTERVAL):
-                stage, done = latest
-                print(f"{stage}: {done:.0%}" if done else f"{stage}...", file=stream, flush=True)
+        written = set()
+        while not self.finished.wait(_LOG_INTERVAL):
+            stage, done = self._latest
+            percent = round(100 * done)
+            step = (stage, math.ceil(percent * _LOG_STEPS / 100))
+            if step not in written:
+                written.add(step)
+                line = f"{stage}: {percent}%" if percent else f"{stage}..."
+                print(line, file=self._stream, flush=True)
+
+    def draw_bars(self) -> None:
+        """Draw a bar for each stage in turn, and erase it when the stage ends."""
+        if self.finished.wait(DELAY):
             return
         from tqdm import tqdm
 
-        layout = "{l_bar}{bar}| {elapsed}<{remaining}"
-        while not finished.is_set():
-            stage, done = latest
+        while not self.finished.is_set():
+            stage, done = self._latest
             with tqdm(
-                desc=stage, total=1.0, initial=done, file=stream, leave=False, bar_format=layout
+                desc=stage,
+                total=1.0,
+                initial=done,
+                file=self._stream,
+                leave=False,
+                bar_format="{l_bar}{bar}| {elapsed}<{remaining}",
             ) as bar:
-                while not finished.wait(0.2) and latest[0] == stage:
-                    bar.n = min(1.0, latest[1])
+                while not self.finished.wait(0.2) and self._latest[0] == stage:
+                    bar.n = min(1.0, self._latest[1])
                     bar.refresh()
-
-    drawer = threading.Thread(target=draw, name="permgl progress", daemon=True)
-    drawer.start()
-    try:
-        yield progress
-    finally:
-        finished.set()
-        drawer.join()

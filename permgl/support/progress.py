@@ -1,4 +1,4 @@
-"""How long work reports on itself, and how it is stopped."""
+"""The callback through which long work reports its progress and can be cancelled."""
 
 from collections.abc import Callable
 
@@ -8,8 +8,8 @@ Progress = Callable[[str, float], None]
 
 
 class Cancelled(Exception):
-    """Raised by a `Progress` callback whose caller no longer wants the answer."""
+    """The exception that a `Progress` callback raises to stop work that is no longer wanted."""
 
 
 def silent(stage: str, done: float) -> None:
-    """Ignore progress."""
+    """Ignore a report of progress. This is the default `Progress` callback."""

@@ -15,12 +15,9 @@ TEAL = "#4fdcc8"
 RED = "#f0384a"
 VIOLET = "#a796ff"
 GREY = "#5d6878"
-OUTCOMES = (
-    TEAL,
-    RED,
-    VIOLET,
-    GREY,
-)  # in the order of `analysis.trace`: right, broken, fixed, wrong
+
+# The colours of rows that a shuffle leaves right, breaks, fixes and leaves wrong.
+OUTCOMES = (TEAL, RED, VIOLET, GREY)
 
 # The teal and the red of each true class, where there are two to five.
 CLASS_SHADES = (
@@ -59,6 +56,6 @@ FONT = "Open Sans"
 
 
 def rgb(colour: str) -> tuple[float, float, float]:
-    """A "#rrggbb" colour as three numbers from 0 to 1."""
+    """Convert a "#rrggbb" colour to three numbers from 0 to 1."""
     red, green, blue = bytes.fromhex(colour[1:])
     return red / 255, green / 255, blue / 255

@@ -1,7 +1,7 @@
-"""One view of arrays, pandas and polars frames, and sparse matrices.
+"""One interface, `Table`, to arrays, pandas and polars frames, and sparse matrices.
 
 All that differs between those kinds is in this package, one file for each. Importing a file
-registers its class with `Table.of`.
+registers its class with `Table.of`. `Column` decides what kind of values a column holds.
 """
 
 from permgl.tables import array, pandas, polars, sparse  # noqa: F401

@@ -1,4 +1,4 @@
-"""A numpy array."""
+"""The `Table` that wraps a numpy array."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from permgl.tables.table import Patch, Table, places
 
 
 class ArrayTable(Table):
-    """All cells have one type."""
+    """A table held as a 2-D numpy array, in which all cells have one type."""
 
     @staticmethod
     def supports(X: Any) -> bool:
@@ -25,8 +25,9 @@ class ArrayTable(Table):
 
     def take(self, rows: np.ndarray) -> Table:
         # `take` is the quicker, but it would first copy all of an X that is not in C order.
-        X = self.X.take(rows, axis=0) if self.X.flags.c_contiguous else self.X[rows]
-        return replace(self, X=X)
+        if self.X.flags.c_contiguous:
+            return replace(self, X=self.X.take(rows, axis=0))
+        return replace(self, X=self.X[rows])
 
     def renamed(self, names: Sequence[str]) -> Table:
         import pandas as pd
@@ -45,9 +46,9 @@ class ArrayTable(Table):
     def equals(self, X: Any) -> bool:
         if not X.flags.writeable or X.dtype.kind == "O" or X.dtype != self.X.dtype:
             return False
-        return np.array_equal(X, self.X) or (
-            X.dtype.kind == "f" and np.array_equal(X, self.X, equal_nan=True)
-        )
+        if np.array_equal(X, self.X):  # much quicker than allowing for NaN
+            return True
+        return X.dtype.kind == "f" and np.array_equal(X, self.X, equal_nan=True)
 
     def overwrite(self, X: Any, columns: Sequence[int], donors: np.ndarray) -> Any:
         for column in columns:
@@ -61,6 +62,7 @@ class ArrayTable(Table):
         return X
 
     def _gather(self, column: int, donors: np.ndarray) -> np.ndarray:
+        """Return one column's values at the rows `donors`."""
         # `take` first packs the whole column, after which its scattered reads are quick.
         values = self.X[:, column]
         return values.take(donors) if 4 * len(donors) > self.rows else values[donors]

@@ -1,4 +1,4 @@
-"""Numbers that stand for a column's values, equal only where no model can tell them apart."""
+"""Integer codes for a column's values, which are equal only where no model can tell them apart."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -10,24 +10,33 @@ _RARE = 0.02  # a share of repeated values below which finding them costs more t
 
 
 def value_codes(values: Any) -> np.ndarray | None:
-    """Codes from 0 up for an array or a pandas Series, or None where hardly any value repeats."""
+    """Return codes from 0 up for an array or a Series, or None if hardly any value repeats."""
     if isinstance(values, np.ndarray):
-        if values.itemsize > 8:
-            return None
-        bits = values.view(f"u{values.itemsize}")  # NaN equals itself, and -0.0 is not 0.0
-        sample = np.sort(bits[:: 1 + len(bits) // _SAMPLED_ROWS])
-        repeated = np.count_nonzero(sample[8:] == sample[:-8]) / len(sample)
-        return numbered(bits) if repeated >= _RARE or len(bits) <= _SAMPLED_ROWS // 8 else None
+        return _number_codes(values)
     try:
         codes = values.factorize()[0] + 1
     except (TypeError, NotImplementedError):  # cells such as lists cannot be compared
         return None
+    if values.dtype != object:
+        return codes
     # To pandas 1 is True and None is NaN. To a model they may not be.
-    return combined([codes, values.map(type).factorize()[0]]) if values.dtype == object else codes
+    return combined([codes, values.map(type).factorize()[0]])
+
+
+def _number_codes(values: np.ndarray) -> np.ndarray | None:
+    """Return codes for numbers by their exact bits, or None if a sample shows few repeats."""
+    if values.itemsize > 8:
+        return None
+    bits = values.view(f"u{values.itemsize}")  # NaN equals itself, and -0.0 is not 0.0
+    sample = np.sort(bits[:: 1 + len(bits) // _SAMPLED_ROWS])
+    repeated = np.count_nonzero(sample[8:] == sample[:-8]) / len(sample)
+    if repeated < _RARE and len(bits) > _SAMPLED_ROWS // 8:
+        return None
+    return numbered(bits)
 
 
 def combined(parts: Iterable[np.ndarray | None]) -> np.ndarray | None:
-    """Codes that are equal where those of all the parts are; None if any part is."""
+    """Merge several columns' codes into one code for each row. Return None if any part is None."""
     codes = None
     for part in parts:
         if part is None:
@@ -37,7 +46,7 @@ def combined(parts: Iterable[np.ndarray | None]) -> np.ndarray | None:
 
 
 def numbered(values: np.ndarray) -> np.ndarray:
-    """Each value's position among the distinct ones."""
+    """Number the distinct values from 0 in order of appearance, and return each value's number."""
     import pandas as pd
 
     return pd.factorize(values)[0]

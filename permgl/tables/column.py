@@ -164,6 +164,7 @@ def _from_objects(series: Any, dates: str | None) -> Column:
     except (TypeError, NotImplementedError):  # values such as lists cannot be compared
         codes, distinct = pd.factorize(series.astype(object).map(str, na_action="ignore"))
     levels = distinct.tolist()
+    column: Column | None
     if _all_are(levels, bool):
         column = Column("category", np.array(levels, float), (False, True), ordered=True)
     else:

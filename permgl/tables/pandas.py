@@ -1,4 +1,4 @@
-"""A pandas frame."""
+"""The `Table` that wraps a pandas frame."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,13 +11,15 @@ from permgl.support.errors import printable
 from permgl.tables.table import Table
 
 _WITHOUT_VIEWS = {"string_view": "large_string", "binary_view": "large_binary"}
-_FIRST_DAY, _LAST_DAY = np.datetime64("0001-01-01"), np.datetime64("9999-12-31")
+_FIRST_DAY = np.datetime64("0001-01-01")
+_LAST_DAY = np.datetime64("9999-12-31")
 
 
 class PandasTable(Table):
-    """Columns keep their own types, and rows their index labels."""
+    """A table held as a pandas frame. Columns keep their types, and rows their index labels."""
 
-    is_frame = has_categories = True
+    is_frame = True
+    has_categories = True
 
     @staticmethod
     def supports(X: Any) -> bool:
@@ -48,7 +50,8 @@ class PandasTable(Table):
         # Arrow cannot take rows from its views of text and bytes.
         cast = {}
         for index, dtype in enumerate(self.X.dtypes):
-            if plain := _WITHOUT_VIEWS.get(str(getattr(dtype, "pyarrow_dtype", ""))):
+            plain = _WITHOUT_VIEWS.get(str(getattr(dtype, "pyarrow_dtype", "")))
+            if plain:
                 values = self._series[index].array
                 cast[index] = type(values)(values.__arrow_array__().cast(plain))
         return self.replaced(cast) if cast else self
@@ -65,7 +68,9 @@ class PandasTable(Table):
     def replaced(self, columns: Mapping[int, Any]) -> Table:
         X = self.X.copy(deep=False)
         for index, values in columns.items():
-            X.isetitem(index, values.set_axis(X.index) if hasattr(values, "iloc") else values)
+            if hasattr(values, "iloc"):
+                values = values.set_axis(X.index)
+            X.isetitem(index, values)
         return replace(self, X=X)
 
     def equals(self, X: Any) -> bool:
@@ -81,11 +86,11 @@ class PandasTable(Table):
 
     @cached_property
     def _series(self) -> list[Any]:
-        """Views of the columns. Asking pandas for one takes as long as shuffling a short one."""
+        """The columns as Series, cached as making one takes as long as shuffling a short one."""
         return [series for _, series in self.X.items()]
 
     def __getstate__(self) -> dict[str, Any]:
-        """Pickle would write the views out as copies."""
+        """Leave the cached Series out of a pickle, which would store them as copies."""
         return {"X": self.X, "names": self.names}
 
     def _stacked(self, rows: np.ndarray) -> Any:
@@ -104,7 +109,7 @@ def inferred(column: Any) -> Any:
 
 
 def _is_at_calendar_end(times: Any) -> bool:
-    """Whether a zone's clock may show a year that Python lacks, as for the usual 9999-12-31."""
+    """Decide whether a time zone may shift a date, such as 9999-12-31, out of Python's years."""
     days = times.array.tz_convert(None).to_numpy().astype("M8[D]")
     return bool(((days <= _FIRST_DAY) | (days >= _LAST_DAY)).any())
 
@@ -114,10 +119,10 @@ def _is_plain(dtype: Any) -> bool:
 
 
 def _is_awkward_arrow(dtype: Any) -> bool:
-    """Whether it is one of Arrow's types that pandas can hold, but hardly compute with."""
+    """Decide whether a dtype is an Arrow type that pandas can hold but hardly compute with."""
     kind = getattr(dtype, "pyarrow_dtype", None)
     if kind is None:
         return False
-    return bool(kind.num_fields or dtype.kind in "mM") or str(kind).startswith(
-        ("halffloat", "extension")
-    )
+    if kind.num_fields or dtype.kind in "mM":
+        return True
+    return str(kind).startswith(("halffloat", "extension"))

@@ -1,4 +1,4 @@
-"""A polars frame."""
+"""The `Table` that wraps a polars frame."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from permgl.tables.table import Table
 
 
 class PolarsTable(Table):
-    """polars frames never change, so `overwrite` gives a new one."""
+    """A table held as a polars frame. Those are immutable, so `overwrite` returns a new one."""
 
     is_frame = True
 
@@ -35,12 +35,12 @@ class PolarsTable(Table):
         return Table.of(self.X.rename(dict(zip(self.X.columns, names, strict=True))))
 
     def replaced(self, columns: Mapping[int, Any]) -> Table:
-        series = type(self.X.to_series(0))
-        X = self.X.with_columns(
-            series(self.names[index], values.astype(object).where(values.notna(), None).tolist())
-            for index, values in columns.items()
-        )
-        return replace(self, X=X)
+        series_class = type(self.X.to_series(0))
+        new_columns = []
+        for index, values in columns.items():
+            cells = values.astype(object).where(values.notna(), None).tolist()
+            new_columns.append(series_class(self.names[index], cells))
+        return replace(self, X=self.X.with_columns(new_columns))
 
     def copy(self) -> Any:
         return self.X.clone()

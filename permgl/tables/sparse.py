@@ -1,4 +1,4 @@
-"""A SciPy sparse matrix or array."""
+"""The `Table` that wraps a SciPy sparse matrix or array."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from permgl.tables.table import Patch, Table
 
 
 class SparseTable(Table):
-    """X keeps its format; copies by row and by column are made on first use."""
+    """A table held as a sparse matrix in any format. CSR and CSC copies are made on first use."""
 
     is_sparse = True
 
@@ -36,10 +36,11 @@ class SparseTable(Table):
         return np.sort(np.argsort(-filled, kind="stable")[:most])
 
     def numbers(self, rows: slice, columns: Sequence[int] | None = None) -> Any:
-        return (self._by_row if columns is None else self._stored(columns))[rows].astype(np.float64)
+        matrix = self._by_row if columns is None else self._stored(columns)
+        return matrix[rows].astype(np.float64)
 
     def value_codes(self, columns: Sequence[int]) -> np.ndarray | None:
-        """Rows are told apart by their one stored entry. A row with several is taken as unique."""
+        """Code each row by its one stored entry. A row with several gets a code of its own."""
         stored = self._stored(columns)
         counts = np.diff(stored.indptr).astype(np.intp)
         codes = np.where(counts > 1, np.arange(len(counts)), 0)
@@ -55,8 +56,11 @@ class SparseTable(Table):
         return Table.of(self._stored(columns), [self.names[j] for j in columns])
 
     def equals(self, X: Any) -> bool:
-        ours, theirs = self.X.tocoo(copy=False), X.tocoo(copy=False)
-        return (X.shape, X.dtype) == (ours.shape, ours.dtype) and all(
+        ours = self.X.tocoo(copy=False)
+        theirs = X.tocoo(copy=False)
+        if X.shape != ours.shape or X.dtype != ours.dtype:
+            return False
+        return all(
             np.array_equal(getattr(ours, part), getattr(theirs, part), equal_nan=True)
             for part in ("row", "col", "data")
         )
@@ -66,7 +70,8 @@ class SparseTable(Table):
 
     def assemble(self, patches: Sequence[Patch]) -> Any:
         # Entries are moved, never added up: some models tell a stored zero from an absent one.
-        entries, start = [], 0
+        entries = []
+        start = 0
         for patch in patches:
             moved = np.zeros(self.X.shape[1], bool)
             moved[list(patch.columns)] = True
@@ -80,6 +85,7 @@ class SparseTable(Table):
         return stacked.asformat(self.X.format)
 
     def _stored(self, columns: Sequence[int]) -> Any:
+        """Return some columns as a CSR matrix."""
         return self._by_column[:, list(columns)].tocsr()
 
     @cached_property

@@ -1,4 +1,4 @@
-"""What every kind of table offers."""
+"""`Table`, the interface that every kind of table implements."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from permgl.tables.codes import combined, value_codes
 
 
 class Patch(NamedTuple):
-    """Some rows of a new table: `rows` of the old one, with `columns` taken from `donors`."""
+    """A block of a new table: the old one's `rows`, with `columns` taken from the rows `donors`."""
 
     columns: tuple[int, ...]
     rows: np.ndarray
@@ -20,7 +20,7 @@ class Patch(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """The feature columns, held in the very form that the model takes. It is never changed."""
+    """A read-only wrapper of the feature columns, X, in the very form that the model takes."""
 
     X: Any
     names: tuple[str, ...]
@@ -48,22 +48,22 @@ class Table:
 
     @staticmethod
     def supports(X: Any) -> bool:
-        """Whether X is of this kind. It imports no library to find out."""
+        """Decide whether this class can wrap X, without importing any library."""
         raise NotImplementedError
 
     @property
     def rows(self) -> int:
-        """How many rows there are."""
+        """The number of rows."""
         return int(self.X.shape[0])
 
     @property
     def row_cells(self) -> int:
-        """How many values a row stores."""
+        """The number of values that a row stores, on average if the table is sparse."""
         return len(self.names)
 
     @property
     def dtype(self) -> np.dtype | None:
-        """The type of all cells, where the table is one dense array."""
+        """The type of all cells if the table is one dense array, and otherwise None."""
         return None
 
     @property
@@ -77,64 +77,64 @@ class Table:
         return self.is_frame and any(isinstance(label, str) for label in self.X.columns)
 
     def column(self, index: int) -> Any:
-        """One column: a 1-D numpy array where it holds plain numbers, else a pandas Series."""
+        """Return one column: a 1-D numpy array if it holds plain numbers, else a pandas Series."""
         raise NotImplementedError
 
     def categorical_columns(self) -> list[int]:
-        """The columns that have pandas' category type."""
+        """List the positions of the columns that have pandas' category type."""
         return []
 
     def fullest_columns(self, most: int) -> np.ndarray:
-        """Every column, or of a sparse table the `most` that store the most values."""
+        """Return all columns' positions, or for a sparse table those of the `most` fullest."""
         return np.arange(len(self.names))
 
     def numbers(self, rows: slice, columns: Sequence[int] | None = None) -> Any:
-        """Part of a numeric table as a float64 array, or as a CSR matrix. It may be a view."""
+        """Return part of a numeric table as a float64 array or CSR matrix. It may be a view."""
         part = self.X[rows] if columns is None else self.X[rows, list(columns)]
         return np.asarray(part, np.float64)
 
     def value_codes(self, columns: Sequence[int]) -> np.ndarray | None:
-        """(rows,): equal codes for rows that are identical in `columns`; None if hardly any are."""
+        """Give rows that are identical in `columns` the same code. Return None if few rows are."""
         return combined(map(self._column_codes, columns))
 
     def shufflable(self) -> "Table":
-        """The table with each column in a type whose rows can be moved."""
+        """Return the table with any column whose type cannot be reordered cast to one that can."""
         return self
 
     def take(self, rows: np.ndarray) -> "Table":
-        """A copy of some rows. A pandas frame keeps their index labels."""
+        """Return a copy of some rows. A pandas frame keeps their index labels."""
         return replace(self, X=self.X[rows])
 
     def select(self, columns: Sequence[int]) -> "Table":
-        """Some columns, in that order."""
+        """Return a table of some columns, in the order given."""
         return type(self)(self.X[:, list(columns)], tuple(self.names[j] for j in columns))
 
     def renamed(self, names: Sequence[str]) -> "Table":
-        """The table with these names, in a form that shows them to a model if it has one."""
+        """Return the table with new column names. An array becomes a frame, which holds them."""
         return replace(self, names=tuple(names))
 
     def replaced(self, columns: Mapping[int, Any]) -> "Table":
-        """The table with other values, as arrays or pandas Series, in some columns."""
+        """Return the table with new values, given as arrays or Series, in some columns."""
         return self
 
     def as_array(self) -> "Table":
-        """A frame as a plain array."""
+        """Convert a frame to a table that wraps a plain array. Other tables stay as they are."""
         return Table.of(self.X.to_numpy(), self.names) if self.is_frame else self
 
     def copy(self) -> Any:
-        """X, as a copy that a model may alter or lock."""
+        """Return a copy of X, which a model may alter or make read-only."""
         return self.X.copy()
 
     def equals(self, X: Any) -> bool:
-        """Whether an X of this kind is known to equal the table, and can be overwritten."""
+        """Decide whether a copy of X is certainly unchanged, and can still be overwritten."""
         raise NotImplementedError
 
     def overwrite(self, X: Any, columns: Sequence[int], donors: np.ndarray) -> Any:
-        """Give a copy of X the donors' `columns`, in place where possible."""
+        """Set `columns` of a copy of X to the values of the rows `donors`, in place if possible."""
         raise NotImplementedError
 
     def assemble(self, patches: Sequence[Patch]) -> Any:
-        """A new X of the same type that stacks the patches. A pandas index counts from 0."""
+        """Stack patches into a new X of the same type. A pandas index counts from 0."""
         rows = np.concatenate([patch.rows for patch in patches], dtype=np.intp)
         sources: dict[int, np.ndarray] = {}
         for patch, place in zip(patches, places(patches), strict=True):
@@ -148,12 +148,14 @@ class Table:
         return X
 
     def _stacked(self, rows: np.ndarray) -> Any:
+        """Return some rows as a new X, for `assemble` to overwrite."""
         return self.take(rows).X
 
     def _column_codes(self, index: int) -> np.ndarray | None:
         return value_codes(self.column(index))
 
     def _as_column(self, values: np.ndarray, index: int) -> Any:
+        """Convert one column's array to the form that `column` returns."""
         if values.dtype.kind in "biuf":
             # Neither pandas nor numba computes with float16, and float32 holds it exactly.
             return values.astype(np.float32) if values.dtype == np.float16 else values
@@ -165,19 +167,19 @@ class Table:
 
 
 def places(patches: Sequence[Patch]) -> list[slice]:
-    """Where each patch lies once they are stacked."""
+    """Return the slice of rows that each patch occupies once they are stacked."""
     ends = np.cumsum([len(patch.rows) for patch in patches]).tolist()
     return [slice(end - len(patch.rows), end) for patch, end in zip(patches, ends, strict=True)]
 
 
 def _converted(X: Any) -> Any:
-    """An Arrow table as a pandas frame, and anything else as an array."""
+    """Convert an Arrow table to a pandas frame, and anything else to an array."""
     if type(X).__module__.startswith("pyarrow"):
         return X.to_pandas()
     try:
         array = np.asarray(X)
     except ValueError as error:
-        raise PermglError(f"X is no table ({error}). Give rows of equal length.") from None
+        raise PermglError(f"X is not a table ({error}). Give rows of equal length.") from None
     if not array.ndim:
         raise PermglError(
             f"X is a {type(X).__name__}, not a table. Load its rows into an array, a pandas or "
@@ -187,6 +189,7 @@ def _converted(X: Any) -> Any:
 
 
 def _cure_for_shape(X: Any) -> str:
+    """Return advice on how to pass an X that does not have two dimensions."""
     if len(X.shape) > 2:
         return (
             f"For such a {len(X.shape)}-D array, pass X.reshape(len(X), -1), and as the model a "

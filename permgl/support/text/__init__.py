@@ -1,1 +1,1 @@
-"""Matching users' names and values, and writing them and numbers into sentences."""
+"""Helpers for text: matching users' names, parsing dates, and writing values into sentences."""

@@ -1,11 +1,21 @@
-"""Ticks that fall on whole years, months, days and times of day."""
+"""Dividing time at the calendar's own boundaries, for an axis's ticks and for periods of rows.
+
+Times are counts of seconds since 1970.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from permgl.support.text import numbers
+from permgl.support.text.numbers import Tick
 
 _DAY = 86_400
-# Each numpy unit, its length in seconds, and the multiples of it that make good steps.
+_FARTHEST = 1e13  # seconds; numpy's calendar would overflow far beyond
+_FIRST_MONDAY = 4  # days after the start of 1970
+# Each numpy unit, its length in seconds, and the multiples of it that make good steps for ticks.
 _STEPS = (
     ("s", 1, (1, 5, 15, 30)),
     ("m", 60, (1, 5, 15, 30)),
@@ -13,27 +23,124 @@ _STEPS = (
     ("D", _DAY, (1, 2, 7, 14)),
     ("M", 30.44 * _DAY, (1, 3, 6)),
 )
-_FARTHEST = 1e13  # seconds; numpy's calendar would overflow far beyond
 
 
 def day(seconds: float) -> str:
-    return str(np.datetime64(int(np.clip(seconds, -_FARTHEST, _FARTHEST)), "s").astype("M8[D]"))
+    """Write the day of a time, such as "2024-01-31"."""
+    return str(_counts(np.array(seconds), "D").astype("M8[D]"))
 
 
-def ticks(low: float, high: float, count: float) -> list[tuple[float, str]]:
-    """At most about `count` moments between two counts of seconds since 1970."""
+def ticks(low: float, high: float, count: float) -> list[Tick]:
+    """Return round times from `low` to `high` with their labels: at most about `count`, or two."""
     rough = (high - low) / max(count, 1)
-    steps = (
-        (unit, n) for unit, length, multiples in _STEPS for n in multiples if n * length >= rough
-    )
-    unit, every = next(steps, ("Y", 0))
-    first, last = np.array([low, high]).astype("M8[s]").astype(f"M8[{unit}]").astype(int)
-    if every:
-        counts = np.arange(first - first % every, last + 1, every)
-    else:
-        years = numbers.ticks(first + 1970, last + 1971, count, 1)
-        counts = np.array([round(year) - 1970 for year, _ in years], int)
-    moments = counts.astype(f"M8[{unit}]")
-    labels = np.datetime_as_string(moments, unit="m" if unit == "h" else None)
-    pairs = zip(moments.astype("M8[s]").astype(float).tolist(), labels.tolist(), strict=True)
-    return [(second, label.replace("T", " ")) for second, label in pairs if low <= second <= high]
+    choices = []  # from the finest to the first that is coarse enough
+    for unit, length, multiples in _STEPS:
+        for multiple in multiples:
+            choices.append(partial(_ticks_every, low, high, unit, multiple))
+            if multiple * length >= rough:
+                return numbers.at_least_two((choice() for choice in reversed(choices)), count)
+    choices.append(partial(_year_ticks, low, high, count))
+    return numbers.at_least_two((choice() for choice in reversed(choices)), count)
+
+
+def _ticks_every(low: float, high: float, unit: str, multiple: int) -> list[Tick]:
+    """Return a tick at each `multiple` of a numpy unit of time, from `low` to `high`."""
+    first, last = _counts(np.array([low, high]), unit)
+    return _labelled(np.arange(first - first % multiple, last + 1, multiple), unit, low, high)
+
+
+def _year_ticks(low: float, high: float, count: float) -> list[Tick]:
+    """Return a tick at the start of each of about `count` round years, from `low` to `high`."""
+    first, last = _counts(np.array([low, high]), "Y") + 1970
+    for more in (1, 2, 4):  # the first and the last of these years may lie outside
+        years = numbers.ticks(first, last + 1, more * max(count, 1), step=1)
+        found = _labelled(np.array([round(year) - 1970 for year, _ in years], int), "Y", low, high)
+        if len(found) >= 2:
+            return found if more == 1 else [found[0], found[-1]]
+    return found
+
+
+def _labelled(counts: np.ndarray, unit: str, low: float, high: float) -> list[Tick]:
+    """Turn counts of a numpy unit since 1970 into ticks, keeping those from `low` to `high`."""
+    times = counts.astype(f"M8[{unit}]").astype("M8[s]").astype(float).tolist()
+    pairs = zip(times, counts.tolist(), strict=True)
+    return [(time, _plain_name(unit, count)) for time, count in pairs if low <= time <= high]
+
+
+def _counts(seconds: np.ndarray, unit: str) -> np.ndarray:
+    """Convert times to the number of whole numpy units, such as "D" or "M", since 1970."""
+    whole = np.floor(np.clip(seconds, -_FARTHEST, _FARTHEST)).astype(np.int64)
+    return whole.astype("M8[s]").astype(f"M8[{unit}]").astype(np.int64)
+
+
+def _plain_name(unit: str, count: int) -> str:
+    """Write the time that is `count` numpy units after 1970, to the precision of that unit."""
+    moment = np.array(count).astype(f"M8[{unit}]")
+    return str(moment.astype("M8[m]") if unit == "h" else moment).replace("T", " ")
+
+
+class _Period(NamedTuple):
+    """A kind of calendar period: `length` numpy units, counted from `origin` units after 1970."""
+
+    unit: str
+    length: int
+    origin: int
+    name: Callable[[int], str]  # takes the count of units at which a period starts
+
+
+def _years(length: int) -> _Period:
+    """Return the period of several years that starts in a round year, as a decade does."""
+
+    def name(start: int) -> str:
+        return f"{1970 + start} to {1970 + start + length - 1}"
+
+    return _Period("Y", length, -1970, name)
+
+
+def _quarter_name(month: int) -> str:
+    return f"{1970 + month // 12} Q{month % 12 // 3 + 1}"
+
+
+def _week_name(monday: int) -> str:
+    return f"week of {_plain_name('D', monday)}"
+
+
+def _single(unit: str) -> _Period:
+    return _Period(unit, 1, 0, partial(_plain_name, unit))
+
+
+_PERIODS = (
+    *map(_years, (1000, 100, 50, 10, 5)),
+    _single("Y"),
+    _Period("M", 3, 0, _quarter_name),
+    _single("M"),
+    _Period("D", 7, _FIRST_MONDAY, _week_name),
+    *map(_single, "Dhms"),
+)
+
+
+def periods(seconds: np.ndarray, most: int) -> tuple[np.ndarray, list[str]]:
+    """Group times into calendar periods, and return each one's position and the periods' names.
+
+    The periods are years, quarters, months, weeks, days or the like: the longest of those that
+    give the most groups, up to `most`. Empty periods are left out. No time may be missing.
+
+    >>> positions, names = periods(np.array([0, 40, 100, 200]) * 86_400.0, most=3)
+    >>> positions.tolist(), names
+    ([0, 0, 1, 2], ['1970 Q1', '1970 Q2', '1970 Q3'])
+    """
+    times = np.unique(seconds)
+    chosen = _PERIODS[0]
+    chosen_starts = np.empty(0, np.int64)
+    for period in _PERIODS:
+        counts = _counts(times, period.unit)
+        starts = counts - (counts - period.origin) % period.length
+        starts = starts[np.append(True, starts[1:] != starts[:-1])]
+        if len(starts) > most and len(chosen_starts):
+            break
+        # A single group would be named too vaguely by the longest period.
+        if len(starts) > len(chosen_starts) or len(starts) == 1:
+            chosen = period
+            chosen_starts = starts
+    edges = chosen_starts[1:].astype(f"M8[{chosen.unit}]").astype("M8[s]").astype(float)
+    return edges.searchsorted(seconds, "right"), list(map(chosen.name, chosen_starts.tolist()))

@@ -1,9 +1,9 @@
-"""When two spellings mean the same name or value."""
+"""Functions that decide when two spellings mean the same name or value."""
 
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -14,56 +14,62 @@ MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null"
 
 
 def fold(value: object) -> str:
-    """Text without the differences of case, spacing, Unicode form or a closing full stop."""
+    """Normalise text for comparison, ignoring case, spacing, Unicode form and a final full stop."""
     text = unicodedata.normalize("NFKC", str(value)).replace("\0", "").casefold()
     return " ".join(text.split()).removesuffix(".")
 
 
 def fold_name(name: object) -> str:
-    """As `fold`. R turns spaces into dots, LightGBM into underscores, and numpy adds a "# "."""
+    """Normalise a column's name as `fold` does, and treat spaces, dots and underscores alike.
+
+    R turns spaces into dots, LightGBM turns them into underscores, and numpy adds a leading "# ".
+    """
     return re.sub(r"[ _.]+", "_", fold(name).removeprefix("# "))
 
 
 def is_missing(value: object) -> bool:
-    """Whether a value is None, NaN or one of pandas' markers."""
+    """Decide whether a value is None, NaN or one of pandas' markers."""
     return value is None or (not isinstance(value, str) and str(value) in ("nan", "NaT", "<NA>"))
 
 
 def match_names(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
-    """Where each wanted name is among `names`, or None if it is absent or ambiguous."""
+    """Return each wanted name's position among `names`, or None if it is absent or ambiguous."""
     exact = {name: position for position, name in enumerate(names)}
     found = [exact.get(name) for name in wanted]
     if None in found:
         taken = set(found)
-        free = _index((fold_name(n), j) for j, n in enumerate(names) if j not in taken)
-        absent = _index((fold_name(n), i) for i, n in enumerate(wanted) if found[i] is None)
+        free = _unique_keys((fold_name(name), j) for j, name in enumerate(names) if j not in taken)
+        absent = _unique_keys(
+            (fold_name(name), i) for i, name in enumerate(wanted) if found[i] is None
+        )
         for key, i in absent.items():
             found[i] = free.get(key)
     return found
 
 
 def match_values(values: Sequence[Any], known: Sequence[Any]) -> np.ndarray:
-    """Where each distinct value is among the `known` ones, or -1 if it is absent or ambiguous."""
+    """Return each distinct value's position among the `known` ones, or -1 if it has no one match.
+
+    Values match if they are equal, or else spelled alike, or else are the same number.
+    """
     exact = {value: position for position, value in enumerate(known)}
     found = np.array([exact.get(value, -1) for value in values], np.intp)
     # Beside the code "001", "01" is another code. With no "001" in sight, it has lost a zero.
-    codes = {position for position in found.tolist() if position >= 0}
-    codes = {position for position in codes if isinstance(known[position], str)}
-    steps: tuple[tuple[Callable[[Any], Hashable], set[int]], ...] = (
-        (fold, set()),
-        (as_number, codes),
-    )
-    for key, taken in steps:
-        if (found < 0).any():
-            index = _index((key(value), position) for position, value in enumerate(known))
-            for i in np.flatnonzero(found < 0).tolist():
-                position = index.get(key(values[i]), -1)
-                found[i] = -1 if position in taken else position
+    codes = {j for j in found.tolist() if j >= 0 and isinstance(known[j], str)}
+    for key in (fold, as_number):
+        unmatched = np.flatnonzero(found < 0).tolist()
+        if not unmatched:
+            break
+        index = _unique_keys((key(value), position) for position, value in enumerate(known))
+        for i in unmatched:
+            position = index.get(key(values[i]), -1)
+            if key is fold or position not in codes:
+                found[i] = position
     return found
 
 
 def as_number(value: object) -> Decimal | None:
-    """The finite number that a value spells, with true as 1 and false as 0."""
+    """Return the finite number that a value spells, with true as 1 and false as 0, or None."""
     text = fold(value)
     try:
         number = Decimal({"true": "1", "false": "0"}.get(text, text))
@@ -72,9 +78,10 @@ def as_number(value: object) -> Decimal | None:
     return number if number.is_finite() else None
 
 
-def _index(pairs: Iterable[tuple[Hashable, int]]) -> dict[Hashable, int]:
-    """From each key that occurs once to its position."""
+def _unique_keys(pairs: Iterable[tuple[Hashable, int]]) -> dict[Hashable, int]:
+    """Given pairs of a key and a position, map each key that occurs only once to its position."""
     positions = defaultdict(list)
     for key, position in pairs:
         positions[key].append(position)
-    return {key: at[0] for key, at in positions.items() if key is not None and len(at) == 1}
+    positions.pop(None, None)
+    return {key: found[0] for key, found in positions.items() if len(found) == 1}

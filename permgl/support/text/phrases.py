@@ -1,4 +1,4 @@
-"""Users' names and values as parts of sentences."""
+"""Functions that write users' names and values as parts of sentences."""
 
 import difflib
 from collections.abc import Iterable, Sequence
@@ -7,29 +7,33 @@ from permgl.support.errors import PermglError, printable
 from permgl.support.text.matching import fold_name, match_names
 
 _MOST_LISTED = 6
+_LONGEST_QUOTE = 60  # characters
 
 
 def quoted(value: object) -> str:
-    """A name or value for a message. Text is quoted, so that "1" can be told from 1."""
+    """Write a name or value for a message. Text is quoted, so that "1" can be told from 1."""
     text = printable(value)
-    text = text if len(text) <= 60 else text[:59] + "…"
+    if len(text) > _LONGEST_QUOTE:
+        text = text[: _LONGEST_QUOTE - 1] + "…"
     return f"'{text}'" if isinstance(value, str) else text
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:
-    """The first few names or values, and how many more there are."""
+    """Quote the first `most` names or values, and say how many more there are."""
     values = list(values)
-    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(map(quoted, values[:most])) + rest
+    text = ", ".join(map(quoted, values[:most]))
+    if len(values) > most:
+        text += f" and {len(values) - most:,} more"
+    return text
 
 
 def counted(count: int, noun: str) -> str:
-    """Such as "1 row" or "2,000 rows"."""
+    """Write a count with its noun, such as "1 row" or "2,000 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def suggestion(name: str, names: Sequence[str]) -> str:
-    """A sentence that offers the nearest of `names`, or else lists them."""
+    """Return a sentence that suggests the column nearest to `name`, or else lists the columns."""
     folded = {fold_name(other): other for other in names}
     nearest = difflib.get_close_matches(fold_name(name), folded, n=1)
     if nearest:
@@ -38,19 +42,24 @@ def suggestion(name: str, names: Sequence[str]) -> str:
 
 
 def listed(names: Sequence[str]) -> str:
-    """A few names for a sentence, such as "a, b and c"."""
+    """Join a few names for a sentence, without quotes, such as "a, b and c"."""
     shown = [printable(name) for name in names[:_MOST_LISTED]]
     if len(names) > _MOST_LISTED:
         shown[-1] = f"{len(names) - _MOST_LISTED + 1:,} more"
-    return " and ".join([", ".join(shown[:-1]), shown[-1]] if len(shown) > 1 else shown)
+    if len(shown) < 2:
+        return "".join(shown)
+    return f"{', '.join(shown[:-1])} and {shown[-1]}"
 
 
 def find_column(name: str, names: Sequence[str], wanted_for: str) -> int:
-    """Where a name is among `names`, in any case. `wanted_for` ends the refusal: "to ignore"."""
-    [at] = match_names([name], names)
-    if at is None:
+    """Return a column's position among `names`, in upper or lower case, or raise if it is absent.
+
+    `wanted_for` ends the error's first sentence, as in "to ignore".
+    """
+    [position] = match_names([name], names)
+    if position is None:
         raise PermglError(
             f"The table has no column {quoted(name)} {printable(wanted_for)}. "
             + suggestion(name, names)
         )
-    return at
+    return position
