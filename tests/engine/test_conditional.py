@@ -88,3 +88,49 @@ def test_rows_beyond_the_fitted_sample_are_sorted_too(monkeypatch):
     X = strobl(5000)
     donors = conditional_donors(Table.of(X), (0,), plain(5000), 0)
     assert 25 * np.mean((X[donors, 0] - X[:, 0]) ** 2) == pytest.approx(6.607, rel=0.2)
+
+
+def from_levels(rng, count):
+    level = rng.integers(0, count, 2000)
+    return pd.DataFrame({"level": pd.Categorical(level)}), rng.normal(size=count)[level]
+
+
+def from_numbers(rng, count, rule):
+    Z = rng.normal(size=(2000, count))
+    return pd.DataFrame(Z).add_prefix("z"), rule(Z)
+
+
+def mismatch(rng, X, source):
+    """How far rows differ from their donors in a proxy's source, and the bias that is reported."""
+    table = Table.of(X.assign(proxy=source + rng.normal(size=len(X))))
+    donors, bias = Matcher(table, 4, 0).donors((X.shape[1],))
+    proxy = table.column(X.shape[1])
+    return np.mean((source[donors] - source) * (proxy[donors] - proxy)) / 2, bias
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: from_levels(rng, 100),
+        lambda rng: from_numbers(rng, 40, lambda Z: Z.sum(axis=1) / 3),
+        lambda rng: from_numbers(rng, 3, lambda Z: Z[:, 0] ** 2),
+        lambda rng: from_numbers(rng, 3, lambda Z: Z[:, 0] + 0.5 * Z[:, 1] * Z[:, 2]),
+    ],
+)
+def test_a_proxy_is_matched_on_many_levels_many_columns_curves_and_products(draw):
+    rng = np.random.default_rng(0)
+    left, bias = mismatch(rng, *draw(rng))
+    assert abs(left) < 0.05 and bias < 0.1
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: from_levels(rng, 500),
+        lambda rng: from_numbers(rng, 300, lambda Z: Z.sum(axis=1) / 5),
+    ],
+)
+def test_what_cannot_be_modelled_is_reported_as_bias(draw):
+    rng = np.random.default_rng(0)
+    left, bias = mismatch(rng, *draw(rng))
+    assert 0.1 < left / (1 + left) < 1.5 * bias  # as a share of the variance that is left open

@@ -3,29 +3,39 @@
 Rows are alike when the other columns predict about the same for the shuffled ones. They are sorted
 into small cells by that prediction, and each takes its value from another row of its cell.
 
+The prediction is a ridge regression. It starts with the most related columns, and takes in more
+columns, curves, levels and products while its residuals depend on them. A tree then corrects it.
+Whatever it still misses would make a mere proxy look important, so that share is estimated too.
+
 A prediction that had seen a row's own value would put it beside equal values, and so shrink every
 importance; one that had seen nothing like it would inflate them. The regression's residuals are
 therefore scaled to the variance of the true ones, and its correction by a tree is cross-fitted.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from permgl.data.association import Associations, as_numbers
+from permgl.data.association import Associations, sample
 from permgl.support.parallel.threads import spans
-from permgl.tables import Table
+from permgl.tables import Column, Table
 
 MAX_FIT_ROWS = 20_000
 MIN_ROWS = 20
-MAX_PREDICTORS = 20  # of more, those most related to the shuffled columns are taken
-MAX_LEVELS = 24  # of a category, that get an indicator each
+FIRST_PREDICTORS = 20  # of more, those most related to the shuffled columns are tried first
+FIRST_LEVELS = 24  # of a category, that get an indicator each at first
+MAX_LEVELS = 256
+MAX_TERMS = 400  # in the regression, and never more than a third of its rows
 MAX_TARGETS = 8  # more are projected onto this many random directions
 CHUNK = 1 << 15  # rows encoded at a time
-NEEDED_Z = 3.0  # how clearly a prediction must beat none for the columns to count as predictable
+NEEDED_Z = 3.0  # standard errors by which a dependence must exceed chance
+_REFINEMENTS = 3
+_MOST_PRODUCTS = 4  # that one refinement adds
+_SCREENED_ROWS = 2000  # on which residuals are compared with the columns that were left out
+_KNOT_SHARES = 0.01, 0.04, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.96, 0.99
 _MIN_CELL = 3
 
 
@@ -34,43 +44,63 @@ class Matcher:
 
     def __init__(self, table: Table, repeats: int, seed: int, folds: Sequence[slice] = ()) -> None:
         """With `folds`, a row's donors are in its own fold."""
-        self._table, self._repeats, self._seed = table, repeats, seed
+        self._table = table
+        self._repeats = repeats
+        self._seed = seed
         self._folds = folds or [slice(0, table.rows)]
         count = min(table.rows, MAX_FIT_ROWS)
         self._fitted = np.random.default_rng(seed).choice(table.rows, count, replace=False)
-        self._column = lru_cache(2 * MAX_PREDICTORS)(
-            partial(_Column.of, table, fitted=self._fitted)
-        )
+        encoder = partial(_Encoder.of, table, fitted=self._fitted)
+        self._encoder = lru_cache(2 * FIRST_PREDICTORS)(encoder)
 
     def donors(self, columns: Sequence[int]) -> tuple[np.ndarray, float] | None:
-        """Permutations, int32 (K, rows), and the share by which they may overstate an importance.
+        """Return donors for `columns` and their bias, or None if other columns cannot predict them.
 
-        None where the other columns say nothing about `columns`.
+        The donors are int32 permutations of shape (repeats, rows). The bias is the variance by
+        which a row and its donor differ in what the other columns say, as a share of the variance
+        that those columns leave open.
         """
-        others = self._predictors(columns)
+        others = self._first_predictors(columns)
         if not others or self._table.rows < MIN_ROWS:
             return None
-        rng, fitted = np.random.default_rng(self._seed), self._fitted
-        y = _encode([self._column(j) for j in columns], fitted).astype(np.float64)
+        rng = np.random.default_rng(self._seed)
+        fitted = self._fitted
+        targets = [self._encoder(j) for j in columns]
+        targets = [each.in_detail() if each.levels else each for each in targets]
+        y = _encode(targets, fitted).astype(np.float64)
         if y.shape[1] > MAX_TARGETS:
             y = y @ rng.standard_normal((y.shape[1], MAX_TARGETS))
-        predictors = [self._column(j) for j in others]
-        fit = _Regression(_encode(predictors, fitted), y - y.mean(axis=0))
+        y -= y.mean(axis=0)
+        predictors, ridge = self._fit_ridge(y, columns, others)
+        first = [self._encoder(j) for j in others]
+        fit = _TreeCorrection(_encode(first, fitted), y, ridge)
         if not fit.is_useful:
             return None
+
         guesses = np.empty((self._table.rows, y.shape[1]), np.float32)
-        for chunk in spans(len(guesses), CHUNK) if len(fitted) < len(guesses) else ():
-            guesses[chunk] = fit.predict(_encode(predictors, chunk))
-        guesses[fitted] = fit.guesses
+        if len(fitted) < len(guesses):
+            for chunk in spans(len(guesses), CHUNK):
+                X = _encode(list(predictors.values()), chunk)
+                plain = _encode(first, chunk) if fit.trees else X
+                guesses[chunk] = fit.correct(plain, ridge.predict(X))
+        guesses[fitted] = y - fit.residuals
         donors = np.empty((self._repeats, len(guesses)), np.int32)
         for rows in self._folds:
             _fill_within(_cells(guesses[rows], rng), rows.start, rng, donors[:, rows])
-        apart = np.square(guesses[donors[0, fitted]] - guesses[fitted]).sum(axis=1).mean() / 2
-        return donors, float((apart + fit.doubt) / max(fit.noise, 1e-30))
 
-    def _predictors(self, columns: Sequence[int]) -> list[int]:
+        apart = _power(guesses[donors[0, fitted]] - guesses[fitted]) / 2
+        missed = sum(each.explains(fit.residuals) for each in predictors.values())
+        missed += self._left_out(fit.residuals, columns, predictors)[1]
+        is_curved = any(each.detailed and not each.levels for each in predictors.values())
+        if is_curved or any(each.has_few_values for each in targets):
+            missed += 1 / np.sqrt(len(guesses))  # broken lines leave a misfit too small to detect
+        error = fit.error + missed * _power(fit.residuals)
+        return donors, (apart + error) / max(_power(fit.residuals) - error, 1e-30)
+
+    def _first_predictors(self, columns: Sequence[int]) -> list[int]:
+        """Choose the other columns that are most related to `columns`, or all of a narrow table."""
         count = len(self._table.names)
-        if count - len(columns) <= MAX_PREDICTORS:
+        if count - len(columns) <= FIRST_PREDICTORS:
             return [j for j in range(count) if j not in columns]
         associations = self._associations
         own = np.isin(associations.columns, columns)
@@ -78,107 +108,284 @@ class Matcher:
             return []
         rest = np.flatnonzero(~own)
         strengths = associations.between(np.flatnonzero(own), rest).max(axis=0)
-        closest = rest[np.argsort(-strengths, kind="stable")[:MAX_PREDICTORS]]
+        closest = rest[np.argsort(-strengths, kind="stable")[:FIRST_PREDICTORS]]
         return associations.columns[closest].tolist()
+
+    def _fit_ridge(
+        self, y: np.ndarray, columns: Sequence[int], others: Sequence[int]
+    ) -> tuple["_Predictors", "_Ridge"]:
+        """Regress y on the `others`, refining while that helps. Also return what it was given."""
+        predictors: _Predictors = {j: self._encoder(j) for j in others}
+        numbers = {j: self._encoder(j) for j in others if not self._encoder(j).levels}
+        ridge = _Ridge(_encode(list(predictors.values()), self._fitted), y)
+        for _ in range(_REFINEMENTS):
+            wanted: _Predictors = {}
+            for key, each in predictors.items():
+                if not each.detailed and each.explains(ridge.residuals):
+                    wanted[key] = each.in_detail()
+            for j in self._left_out(ridge.residuals, columns, predictors)[0]:
+                wanted[j] = self._encoder(j)
+            wanted |= _telling_products(numbers, ridge.residuals, self._fitted)
+            room = min(MAX_TERMS, len(y) // 3) - ridge.terms
+            taken = {}
+            for key, each in wanted.items():
+                added = each.terms - (predictors[key].terms if key in predictors else 0)
+                if 0 < added <= room:
+                    taken[key] = each
+                    room -= added
+            if not taken:
+                break
+            predictors |= taken
+            ridge = _Ridge(_encode(list(predictors.values()), self._fitted), y)
+        return predictors, ridge
+
+    def _left_out(
+        self, residuals: np.ndarray, shuffled: Sequence[int], predictors: "_Predictors"
+    ) -> tuple[list[int], float]:
+        """Find the columns that a regression has not used, on which its residuals still depend.
+
+        Returns those, strongest first, and the share of the residuals' variance that they explain.
+        """
+        used = [*shuffled, *(key for key in predictors if isinstance(key, int))]
+        if len(used) == len(self._table.names):
+            return [], 0.0
+        columns, directions = self._directions
+        rows = directions.shape[1]
+        residuals = residuals[:rows] - residuals[:rows].mean(axis=0)
+        total = max(rows * _power(residuals), 1e-30)
+        shares = np.square(directions @ residuals).sum(axis=1) / total
+        unused = ~np.isin(columns, used)
+        columns = columns[unused]
+        shares = shares[unused]
+        excess = shares.sum() - len(shares) / rows
+        if excess <= NEEDED_Z * np.sqrt(2 * len(shares)) / rows:
+            return [], 0.0
+        strongest = np.argsort(-shares, kind="stable")[: 2 * FIRST_PREDICTORS]
+        strongest = strongest[shares[strongest] > 2 / rows]
+        return columns[strongest].tolist(), float(excess)
 
     @cached_property
     def _associations(self) -> Associations:
         return Associations.of(self._table)
 
+    @cached_property
+    def _directions(self) -> tuple[np.ndarray, np.ndarray]:
+        """The table's columns, and each one's first fitted rows as a centred unit vector."""
+        columns, values, _ = sample(self._table, self._fitted[:_SCREENED_ROWS])
+        known = ~np.isnan(values)
+        means = np.nansum(values, axis=1) / np.maximum(known.sum(axis=1), 1)
+        values = np.where(known, values - means[:, None], 0)
+        values /= np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1e-300)
+        return columns, values
+
 
 @dataclass(frozen=True, eq=False)
-class _Column:
-    """A column, and how to spell any of its rows as a few standardised numbers."""
+class _Encoder:
+    """Encodes any rows of one column as a few terms for a regression.
 
-    values: np.ndarray  # float32 (rows,): standardised numbers, or the codes of categories
-    levels: int  # 0 for a number
-    gaps: bool
+    In detail, a number gets the terms of a broken line, and a category more indicators.
+    """
+
+    values: np.ndarray  # float32 (rows,): standardised numbers, or levels from the commonest on
+    bins: np.ndarray  # for each fitted row, its level or the knots that lie below it
+    levels: int = 0  # 0 for a number
+    knots: tuple[float, ...] = ()
+    has_gaps: bool = False
+    detailed: bool = False
 
     @classmethod
-    def of(cls, table: Table, index: int, fitted: np.ndarray) -> "_Column":
-        values, categorical = as_numbers(table.column(index))
-        if categorical:
-            return cls(values.astype(np.float32), int(values.max()) + 1, False)
+    def of(cls, table: Table, index: int, fitted: np.ndarray) -> "_Encoder":
+        """Prepare one of a table's columns, with its scale taken from the `fitted` rows."""
+        column = Column.of(table.column(index))
+        if column.kind == "category":
+            codes = np.nan_to_num(column.floats(), nan=len(column.levels)).astype(np.intp)
+            counts = np.bincount(codes)
+            ranks = np.argsort(np.argsort(-counts, kind="stable"))[codes]
+            return cls(ranks.astype(np.float32), ranks[fitted], int(np.count_nonzero(counts)))
+        values = np.where(np.isfinite(column.values), column.floats(), np.nan)
         seen = values[fitted]
-        seen = np.sort(seen[~np.isnan(seen)]) if not np.isnan(seen).all() else np.zeros(1)
-        # A few wild values would otherwise be all that a tree or a regression attends to.
-        tail = len(seen) // 100
-        low, high = seen[tail], seen[-1 - tail]
-        low, high = (2 * low - high, 2 * high - low) if high > low else (seen[0], seen[-1])
+        has_gaps = bool(np.isnan(seen).any())
+        seen = np.sort(seen[~np.isnan(seen)])
+        if not len(seen):
+            seen = np.zeros(1)
+        low, high = _usual_range(seen)
         seen = seen.clip(low, high)
-        values = (values.clip(low, high) - seen.mean()) / (seen.std() or 1)
-        return cls(values.astype(np.float32), 0, bool(np.isnan(values[fitted]).any()))
+        centre = seen.mean()
+        scale = seen.std() or 1
+        values = ((values.clip(low, high) - centre) / scale).astype(np.float32)
+        knots = np.unique((np.quantile(seen, _KNOT_SHARES) - centre) / scale)
+        bins = knots.searchsorted(values[fitted])
+        return cls(values, bins, knots=tuple(knots.tolist()), has_gaps=has_gaps)
 
-    def spell(self, rows: np.ndarray | slice) -> list[np.ndarray]:
+    def in_detail(self) -> "_Encoder":
+        return replace(self, detailed=True)
+
+    @property
+    def has_few_values(self) -> bool:
+        """Whether it is a category, or a number with so few values that its knots coincide."""
+        return len(self.knots) < len(_KNOT_SHARES)
+
+    @property
+    def terms(self) -> int:
+        return len(self.encode(slice(0, 0)))
+
+    def encode(self, rows: np.ndarray | slice) -> list[np.ndarray]:
+        """Return the terms of some rows, each of shape (rows,)."""
         values = self.values[rows]
         if self.levels:
-            return [values / self.levels, *(values == c for c in range(self.levels)[:MAX_LEVELS])]
+            most = MAX_LEVELS if self.detailed else FIRST_LEVELS
+            indicators = [values == level for level in range(min(self.levels, most))]
+            return [values / self.levels, *indicators]
         missing = np.isnan(values)
         values = np.where(missing, 0, values)
-        return [values, missing] if self.gaps else [values]
+        terms = [values]
+        if self.has_gaps:
+            terms.append(missing)
+        if self.detailed:
+            terms += [np.maximum(values - knot, 0) for knot in self.knots]
+        return terms
+
+    def explains(self, residuals: np.ndarray) -> float:
+        """Return the share of the residuals' variance that the bins explain, or 0 if by chance."""
+        is_rare = self.bins >= MAX_LEVELS
+        if self.detailed and is_rare.any():
+            # The levels matter, and the rows whose level has no indicator keep its effect.
+            return max(0.0, 1 - _power(residuals[~is_rare]) / max(_power(residuals), 1e-30))
+        sizes = np.bincount(self.bins)
+        freedom = np.count_nonzero(sizes) - 1
+        spare = len(residuals) - freedom - 1
+        total = len(residuals) * _power(residuals)
+        if not (freedom and spare and total):
+            return 0.0
+        sums = np.array([np.bincount(self.bins, each) for each in residuals.T])
+        between = (np.square(sums) / np.maximum(sizes, 1)).sum()
+        by_chance = (total - between) * freedom / spare
+        error = by_chance * np.sqrt(2 / freedom + 2 / spare)
+        if between - by_chance <= (NEEDED_Z + 1) * error:  # one more, as the F ratio is skewed
+            return 0.0
+        return float((between - by_chance) / total)
 
 
-def _encode(columns: list[_Column], rows: np.ndarray | slice) -> np.ndarray:
-    return np.array([part for column in columns for part in column.spell(rows)], np.float32).T
+# A regression's inputs, by their column, or for a product by its two columns.
+_Predictors = dict[int | tuple[int, int], _Encoder]
 
 
-class _Regression:
-    """A ridge regression of centred y on X, and trees of its residuals where those help."""
+def _telling_products(
+    numbers: dict[int, _Encoder], residuals: np.ndarray, fitted: np.ndarray
+) -> _Predictors:
+    """Return the products of two of the `numbers` on which the residuals depend most clearly."""
+    if len(numbers) < 2:
+        return {}
+    columns = list(numbers)
+    X = np.nan_to_num([each.values[fitted] for each in numbers.values()])
+    z = np.zeros((len(X), len(X)))
+    for residual in residuals.T:
+        weighted = X * residual
+        variance = np.square(weighted) @ np.square(X).T
+        z = np.maximum(z, np.abs(weighted @ X.T) / np.sqrt(variance + 1e-30))
+    z = np.triu(z, 1)
+    products: _Predictors = {}
+    for place in np.argsort(-z, axis=None, kind="stable")[:_MOST_PRODUCTS]:
+        one, other = np.unravel_index(place, z.shape)
+        if z[one, other] > NEEDED_Z + 1:  # one more, as there are many pairs
+            pair = columns[one], columns[other]
+            values = numbers[pair[0]].values * numbers[pair[1]].values
+            products[pair] = _Encoder(values, np.zeros(len(fitted), np.intp))
+    return products
+
+
+def _usual_range(ascending: np.ndarray) -> tuple[float, float]:
+    """Return limits that leave out wild values, which would be all that a regression attends to."""
+    tail = len(ascending) // 100
+    low = ascending[tail]
+    high = ascending[-1 - tail]
+    if high > low:
+        return 2 * low - high, 2 * high - low
+    return ascending[0], ascending[-1]
+
+
+def _encode(encoders: Sequence[_Encoder], rows: np.ndarray | slice) -> np.ndarray:
+    """Return the terms of some columns as a float32 array of shape (rows, terms)."""
+    terms = []
+    for encoder in encoders:
+        terms += encoder.encode(rows)
+    return np.array(terms, np.float32).T
+
+
+class _Ridge:
+    """A ridge regression of a centred y on X, whose residuals have the variance of true ones."""
 
     def __init__(self, X: np.ndarray, y: np.ndarray) -> None:
-        rows, self._centre = len(X), X.mean(axis=0, dtype=np.float64)
+        self.terms = X.shape[1]
+        self._centre = X.mean(axis=0, dtype=np.float64)
         centred = X - self._centre
-        inverse = np.linalg.inv(centred.T @ centred + 0.1 * np.eye(X.shape[1]))
+        inverse = np.linalg.inv(centred.T @ centred + 0.1 * np.eye(self.terms))
         self._weights = inverse @ (centred.T @ y)
-        leverage = np.minimum(np.einsum("ij,ij->i", centred @ inverse, centred) + 1 / rows, 0.99)
-        linear = centred @ self._weights
-        residuals = (y - linear) / np.sqrt(1 - leverage)[:, None]
-        wide = np.hstack([X, linear], dtype=np.float32)
-
-        halves = slice(0, rows // 2), slice(rows // 2, rows)
-        leaf = max(5, round((rows / 2) ** 0.5 / 3))
-        trees = [_tree(wide[half], residuals[half], leaf) for half in halves]
-        both = np.array([tree.predict(wide).reshape(y.shape) for tree in trees])
-        unseen = np.concatenate([both[1, halves[0]], both[0, halves[1]]])
-        helps = _power(residuals - unseen) < 0.97 * _power(residuals)
-        self._trees = trees if helps else []
-        residuals = residuals - unseen if helps else residuals
-
-        self.guesses = y - residuals  # for the fitted rows
-        # The variance that the trees' own errors add, and what is left without it.
-        self.doubt = _power(both[0] - both[1]) / 2 if helps else 0.0
-        self.noise = max(_power(residuals) - self.doubt, 0.0)
-        chance = NEEDED_Z * np.sqrt(2 * leverage.sum()) / rows + 2 / rows
-        self.is_useful = _power(residuals) < (1 - chance) * _power(y)
+        leverage = np.einsum("ij,ij->i", centred @ inverse, centred) + 1 / len(X)
+        leverage = np.minimum(leverage, 0.99)
+        self.freedom = float(leverage.sum())
+        self.fitted = centred @ self._weights
+        self.residuals = (y - self.fitted) / np.sqrt(1 - leverage)[:, None]
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        linear = (X - self._centre.astype(np.float32)) @ self._weights.astype(np.float32)
-        if not self._trees:
+        return (X - self._centre.astype(np.float32)) @ self._weights.astype(np.float32)
+
+
+class _TreeCorrection:
+    """Two trees of a regression's residuals, one for each half of the rows, kept if they help.
+
+    `residuals` are what then remains, and `error` is the variance that the trees' own errors add.
+    """
+
+    def __init__(self, X: np.ndarray, y: np.ndarray, ridge: _Ridge) -> None:
+        rows = len(X)
+        inputs = np.hstack([X, ridge.fitted], dtype=np.float32)
+        first = slice(0, rows // 2)
+        second = slice(rows // 2, rows)
+        leaf = max(5, round((rows / 2) ** 0.5 / 3))
+        trees = [_fit_tree(inputs[half], ridge.residuals[half], leaf) for half in (first, second)]
+        by_first, by_second = (tree.predict(inputs).reshape(y.shape) for tree in trees)
+        corrected = ridge.residuals - np.concatenate([by_second[first], by_first[second]])
+        self.trees = []
+        self.residuals = ridge.residuals
+        self.error = 0.0
+        if _power(corrected) < 0.97 * _power(ridge.residuals):
+            self.trees = trees
+            self.residuals = corrected
+            self.error = _power(by_first - by_second) / 2
+        chance = (NEEDED_Z * np.sqrt(2 * ridge.freedom) + 2) / rows
+        self.is_useful = _power(self.residuals) < (1 - chance) * _power(y)
+
+    def correct(self, X: np.ndarray, linear: np.ndarray) -> np.ndarray:
+        """Return the regression's predictions for new rows, `linear`, with the correction added."""
+        if not self.trees:
             return linear
-        return linear + self._trees[0].predict(np.hstack([X, linear])).reshape(linear.shape)
+        return linear + self.trees[0].predict(np.hstack([X, linear])).reshape(linear.shape)
 
 
 def _power(values: np.ndarray) -> float:
+    """Return the mean over rows of their sums of squares."""
     return float(np.square(values).sum() / len(values))
 
 
-def _tree(X: np.ndarray, y: np.ndarray, leaf: int) -> Any:
+def _fit_tree(X: np.ndarray, y: np.ndarray, leaf: int) -> Any:
     from sklearn.tree import DecisionTreeRegressor
 
     return DecisionTreeRegressor(min_samples_leaf=leaf, random_state=0).fit(X, y)
 
 
 def _cells(guesses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """uint16 (rows,): leaves of a tree of the guesses on themselves, which cuts at their gaps."""
+    """Return each row's cell: a leaf of a tree of the guesses on themselves, which cuts at gaps."""
     some = guesses[rng.choice(len(guesses), min(len(guesses), MAX_FIT_ROWS // 4), replace=False)]
     leaf = max(_MIN_CELL, round(len(some) ** (1 / 3) / 2))
-    return _tree(some, some, leaf).apply(guesses).astype(np.uint16)  # for numpy's radix sort
+    return _fit_tree(some, some, leaf).apply(guesses).astype(np.uint16)  # for numpy's radix sort
 
 
 def _fill_within(cells: np.ndarray, first: int, rng: np.random.Generator, out: np.ndarray) -> None:
-    """Put each cell's rows on a ring in random order, and in each trial turn it by some steps.
+    """Fill `out`, of shape (trials, rows), with a donor from each row's own cell.
 
-    A free shuffle would leave one row of every cell in place, which in small cells is a bias.
+    A cell's rows are put on a ring in random order, which each trial turns by some steps. A free
+    shuffle would leave one row of every cell in place, which in small cells is a bias.
     """
     order = rng.permutation(len(cells)).astype(np.int32)
     order = order[np.argsort(cells[order], kind="stable")]
@@ -186,8 +393,10 @@ def _fill_within(cells: np.ndarray, first: int, rng: np.random.Generator, out: n
     starts = (np.cumsum(sizes) - sizes).astype(np.int32)
     # Each ring is laid out twice over, so that a turn is a plain step forward.
     places = np.arange(len(cells), dtype=np.int32) + starts.repeat(sizes)
-    rings, home = np.empty(2 * len(cells), np.int32), np.empty_like(places)
-    rings[places] = rings[places + sizes.repeat(sizes)] = order + first
+    rings = np.empty(2 * len(cells), np.int32)
+    rings[places] = order + first
+    rings[places + sizes.repeat(sizes)] = order + first
+    home = np.empty_like(places)
     home[order] = places
     for trial in out:
         steps = rng.integers(1, np.maximum(sizes, 2)).astype(np.int32)
