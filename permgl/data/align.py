@@ -1,4 +1,4 @@
-"""Fit a table and its target to a model. Files and Python calls both pass through here."""
+"""Builds a `Problem` by matching a table and its target to a model, for files and Python alike."""
 
 from dataclasses import replace
 from typing import Any
@@ -9,10 +9,9 @@ from permgl.data import structured
 from permgl.data import target as targets
 from permgl.data import task as tasks
 from permgl.data.columns import align_columns, require_distinct, unlisted_columns
-from permgl.data.one_hot import one_hot_labels
+from permgl.data.levels import spell_unlisted
 from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
-from permgl.data.unlisted_levels import spell_unlisted
 from permgl.models import Adapter
 from permgl.models.schema import Schema, Task
 from permgl.sources import Given
@@ -25,21 +24,33 @@ from permgl.tables import Table
 def align(
     given: Given, schema: Schema | None = None, typed: bool = True, remarks: Remarks | None = None
 ) -> Problem:
-    """Check X and y against the model, and mend what is unambiguous. X is copied only to mend it.
+    """Check X and y against the model, mend what is unambiguous, and return them as a `Problem`.
 
-    `typed` is false where X was read from a file that does not keep types.
+    X is copied only to mend it. `typed` is false where X was read from a file that does not keep
+    types.
     """
-    model, remarks = Adapter.of(given.model), remarks or Remarks()
+    model = Adapter.of(given.model)
+    remarks = remarks or Remarks()
     schema = schema or model.schema()
-    X, truth, weights = map(model.as_data, (given.X, given.y, given.sample_weight))
+    model.require_no_offset()
+    X = model.as_data(given.X)
+    truth = model.as_data(given.y)
+    weights = model.as_data(given.sample_weight)
+    if model.takes_texts:
+        X = _texts_as_table(X)
     table = Table.of(X).shufflable()
     require_shape(table.rows, len(table.names))
     require_distinct(table.names)
     task = _stated_task(given.task, schema)
     problem = Problem(
-        model, table, np.empty(0), "regression", _name_of(truth), input_rows=table.rows
+        model=model,
+        table=table,
+        y=np.empty(0),
+        task="regression",
+        target=_name_of(truth),
+        weight=_weight(X, weights, table.rows),
+        input_rows=table.rows,
     )
-    problem = replace(problem, weight=_weight(X, weights, table.rows))
     if problem.weight is not None:
         remarks.notes.append("Rows are weighted by sample_weight.")
     if truth is not None:
@@ -58,25 +69,38 @@ def align(
 
 
 def no_target(rows: int, target: str) -> str:
-    """The note on rows that were left out."""
+    """Return the note that says how many rows were left out for having no target."""
     return f"Left out {counted(rows, 'row')} with no value for {quoted(target)}."
 
 
+def _texts_as_table(X: Any) -> Any:
+    """Return a list, array or Series of texts as a frame of one column, and a table as it is."""
+    import pandas as pd
+
+    if not isinstance(X, list | tuple) and len(getattr(X, "shape", ())) != 1:
+        return X
+    texts = X if hasattr(X, "iloc") else pd.Series(list(X), dtype=object)
+    return texts.to_frame(getattr(X, "name", None) or "text")
+
+
 def _name_of(y: Any) -> str:
+    """Return the name of a Series or the names of a frame's columns, or else "y"."""
     names: list[Any] = list(getattr(y, "columns", ()))
-    names = names if len(names) > 1 else [getattr(y, "name", None)]
+    if len(names) < 2:
+        names = [getattr(y, "name", None)]
     return ", ".join(names) if all(isinstance(name, str) and name for name in names) else "y"
 
 
 def _rows_with_target(problem: Problem, truth: Any, remarks: Remarks) -> Problem:
-    """The problem with its y, less the rows that have none."""
+    """Return the problem with its target set, and without the rows whose target is missing."""
     records = structured.nested(truth)
     y = targets.as_target(truth if records is None else records, problem.table.rows)
     targets.require_same_order(problem.table.X, truth, "y")
     problem = replace(problem, y=y)
     if records is not None:
         return problem
-    if (kept := targets.present(y)) is not None:
+    kept = targets.present(y)
+    if kept is not None:
         remarks.notes.append(no_target(len(y) - len(kept), problem.target))
         problem = problem.take(kept)
     problem = replace(problem, y=targets.plain(problem.y))
@@ -92,14 +116,14 @@ def _with_outputs(
     task: Task | None,
     remarks: Remarks,
 ) -> Problem:
-    """Give y a column for each of the model's outputs, or else leave it to the scorers."""
+    """Match the target's columns to the model's outputs, or else mark the target as structured."""
     y = problem.y
     fits = model.purpose in (None, "outlier detector") and structured.nested(y) is None
     if fits and y.ndim == 2:
         answers = tasks.answers_of(model, problem.table)  # none, if cv has yet to fit it
         if task != "regression" and (answers is not None or model.takes_one_label):
             names = getattr(truth, "columns", ())
-            labels = one_hot_labels(y, names, answers, schema.classes, remarks)
+            labels = targets.one_hot_labels(y, names, answers, schema.classes, remarks)
             if labels is not None:
                 return replace(problem, y=labels, target="class")
         fits = answers is None or answers.shape[1:] == y.shape[1:]
@@ -118,8 +142,9 @@ def _with_target(
     positive: Any,
     remarks: Remarks,
 ) -> Problem:
-    """Settle the task, and spell the target as the model does."""
-    y, target = problem.y, problem.target
+    """Return the problem with its task settled, and its target spelled as the model spells it."""
+    y = problem.y
+    target = problem.target
     unknown = model.classes is None and task != "regression"
     answers = tasks.answers_of(model, problem.table) if unknown else None
     task = task or model.task or tasks.guess_task(y, answers, target, remarks)
@@ -146,7 +171,7 @@ def _with_target(
 def _without_target(
     problem: Problem, model: Adapter, task: Task | None, positive: Any, remarks: Remarks
 ) -> Problem:
-    """The model's own answers stand for the target, so that a shuffle can only move them away."""
+    """Return the problem with the model's own predictions in place of a target."""
     if problem.table.rows < 2:
         raise PermglError("The table has under two rows, so there is nothing to shuffle.")
     y, task = tasks.own_target(model, problem.table, task)
@@ -160,6 +185,7 @@ def _without_target(
 
 
 def _weight(X: Any, given: Any, rows: int) -> np.ndarray | None:
+    """Return the weights as float64 (rows,), or None, refusing any that are negative."""
     targets.require_same_order(X, given, "sample_weight")
     weight = targets.checked_weight(given, rows)
     if weight is not None and weight.min() < 0:
@@ -168,6 +194,7 @@ def _weight(X: Any, given: Any, rows: int) -> np.ndarray | None:
 
 
 def _stated_task(task: Task | None, schema: Schema) -> Task | None:
+    """Return the task that the user or the model states, refusing if the two disagree."""
     if task and schema.task and task != schema.task:
         raise PermglError(
             f"The task was set to {task}, but this is a {schema.task} model. Leave the task out."

@@ -1,15 +1,16 @@
-"""A table's columns in the model's order, names and levels."""
+"""Matches a table's columns to a model's, and puts them in the model's order, names and levels."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from permgl.data.association import sample
-from permgl.data.categories import as_plain_numbers, fit_levels
+from permgl.data.levels import fit_levels, place_levels
 from permgl.data.remarks import Remarks
 from permgl.data.sentinels import find_sentinels, spelled
-from permgl.data.unplaced_levels import place_levels
-from permgl.models.schema import Schema
+from permgl.models.schema import Levels, Schema
 from permgl.support.errors import PermglError
 from permgl.support.parallel.threads import evenly
 from permgl.support.text.matching import match_names
@@ -22,13 +23,16 @@ _SAMPLED_CELLS = 1 << 17
 def align_columns(
     table: Table, schema: Schema, typed: bool, remarks: Remarks
 ) -> tuple[Table, dict[str, Any]]:
-    """The table as the model takes it, and the columns that are left over, by name."""
+    """Return the table as the model takes it, and the columns that are left over, by name.
+
+    `typed` is false where the table was read from a file that does not keep types.
+    """
     named = table.is_named or (table.is_frame and set(table.names) == set(schema.names or ()))
     aside = {}
     if named and schema.names is not None:
         found = find_columns(table.names, schema)
         taken = set(found.values())
-        aside = {n: table.column(at) for at, n in enumerate(table.names) if at not in taken}
+        aside = {name: table.column(at) for at, name in enumerate(table.names) if at not in taken}
         table = _arrange(table, found, schema, remarks)
         if aside:
             remarks.notes.append(f"Set aside, as the model does not take them: {listing(aside)}.")
@@ -36,8 +40,8 @@ def align_columns(
         found = _in_order(table.names, schema)
         if schema.names is not None:
             remarks.notes.append("X has no column names, so the model's order was assumed.")
-            table = table.renamed([schema.names[j] for j in found])  # it may pick by them
-        elif named and (schema.count is not None or not typed):
+            table = table.renamed([schema.names[j] for j in found])  # the model may pick by them
+        elif named and len(found) > 1 and (schema.count is not None or not typed):
             remarks.notes.append("The model knows no column names, so their order was assumed.")
 
     position = {j: at for at, j in enumerate(found)}
@@ -45,20 +49,8 @@ def align_columns(
     if schema.unplaced and table.has_categories:
         spans = {position[j]: span for j, span in schema.spans.items()}
         levels |= place_levels(table, schema.unplaced, spans)
-    mended = {
-        at: fit_levels(table.names[at], table.column(at), levels[at], typed, remarks)
-        for at in sorted(levels)
-        if table.has_categories or not levels[at].categorical
-    }
-    # Boosters would read the codes of a category where they were fitted on plain numbers.
-    numbers = {position.get(j) for j in schema.numbers} - levels.keys()
-    mended |= {
-        at: as_plain_numbers(table.column(at))
-        for at in table.categorical_columns()
-        if at in numbers
-    }
-    if mended := {at: new for at, new in mended.items() if new is not None}:
-        table = table.replaced(mended)
+    numbers = {position[j] for j in schema.numbers if j in position} - levels.keys()
+    table = _with_known_values(table, levels, numbers, typed, remarks)
     if schema.forgot_missing:
         _warn_of_sentinels(table, typed, remarks)
     # A model that was fitted on an array warns about a frame at every call, or refuses it.
@@ -67,6 +59,24 @@ def align_columns(
     if named and schema.names is None and understood and not categories:
         table = table.as_array()
     return table, aside
+
+
+def _with_known_values(
+    table: Table, levels: dict[int, Levels], numbers: set[int], typed: bool, remarks: Remarks
+) -> Table:
+    """Return the table with categories in the model's levels, and `numbers` as plain numbers."""
+    mended = {}
+    for at in sorted(levels):
+        if table.has_categories or not levels[at].categorical:
+            column = fit_levels(table.names[at], table.column(at), levels[at], typed, remarks)
+            if column is not None:
+                mended[at] = column
+    # A booster would read the codes of a category where it was fitted on plain numbers.
+    for at in numbers.intersection(table.categorical_columns()):
+        column = table.column(at)
+        if column.cat.categories.dtype.kind in "iuf":
+            mended[at] = np.asarray(column)
+    return table.replaced(mended) if mended else table
 
 
 def require_distinct(names: Sequence[str]) -> None:
@@ -81,7 +91,7 @@ def require_distinct(names: Sequence[str]) -> None:
 
 
 def find_columns(names: Sequence[str], schema: Schema) -> dict[int, int]:
-    """From each of the model's columns to its position among `names`, in the model's order."""
+    """Map each of the model's columns, in its order, to that column's position among `names`."""
     if schema.names is None:
         return _in_order(names, schema)
     found = match_names(schema.names, names)
@@ -102,17 +112,16 @@ def find_columns(names: Sequence[str], schema: Schema) -> dict[int, int]:
 
 
 def unlisted_columns(table: Table, schema: Schema) -> list[int]:
-    """Where the schema's `unlisted` columns are in a table that has been aligned."""
+    """Return the positions, in an aligned table, of the categories whose levels are not listed."""
     if not schema.unlisted:
         return []
     return [at for j, at in find_columns(table.names, schema).items() if j in schema.unlisted]
 
 
 def _warn_of_sentinels(table: Table, typed: bool, remarks: Remarks) -> None:
-    """Name the columns that hold a number such as -999, for a model that may have lost it."""
-    columns, values, categorical = sample(
-        table, evenly(table.rows, _SAMPLED_CELLS // len(table.names) + 50)
-    )
+    """Warn of columns that hold a number such as -999, which may stand for a missing value."""
+    rows = evenly(table.rows, _SAMPLED_CELLS // len(table.names) + 50)
+    columns, values, categorical = sample(table, rows)
     names = defaultdict(list)
     for at, number in find_sentinels(values[~categorical].T).items():
         names[spelled(number)].append(table.names[columns[~categorical][at]])
@@ -125,6 +134,7 @@ def _warn_of_sentinels(table: Table, typed: bool, remarks: Remarks) -> None:
 
 
 def _in_order(names: Sequence[str], schema: Schema) -> dict[int, int]:
+    """Map the model's columns to the table's by position, or refuse if their numbers differ."""
     count = schema.count
     if schema.unused and count == len(names) + len(schema.unused):
         return {j: at for at, j in enumerate(sorted(set(range(count)) - schema.unused))}
@@ -138,15 +148,17 @@ def _in_order(names: Sequence[str], schema: Schema) -> dict[int, int]:
 
 
 def _arrange(table: Table, found: dict[int, int], schema: Schema, remarks: Remarks) -> Table:
-    wanted, order = schema.names or (), list(found.values())
+    """Return the columns that `find_columns` found, in the model's order and under its names."""
+    wanted = schema.names or ()
+    order = list(found.values())
     if order != sorted(order):
         remarks.notes.append("The columns were put in the model's order.")
     if order != list(range(len(table.names))):
         table = table.select(order)
-    names = [
-        name if schema.underscored and name.replace(" ", "_") == wanted[j] else wanted[j]
-        for j, name in zip(found, table.names, strict=True)
-    ]
+    names = []
+    for j, name in zip(found, table.names, strict=True):
+        only_spaces_differ = schema.underscored and name.replace(" ", "_") == wanted[j]
+        names.append(name if only_spaces_differ else wanted[j])
     renamed = {old: new for old, new in zip(table.names, names, strict=True) if old != new}
     if renamed:
         remarks.notes.append(

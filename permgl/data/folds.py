@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from permgl.data.dependence import Dependence, dependence_of
+from permgl.data.fitting import Fitter, fit_copies
 from permgl.data.problem import Fold, Problem
 from permgl.data.remarks import Remark, Remarks
 from permgl.data.splits import Split, given_splits, k_folds, trains_on_the_future
 from permgl.models import Adapter
-from permgl.models.refit import Refit
 from permgl.sources import Own
-from permgl.support.parallel.fits import fit_each
 from permgl.support.progress import Progress
 
 _MOST_STAYING = 0.15  # of the values, that a shuffle may leave as they are without a warning
@@ -27,16 +26,12 @@ def validated(problem: Problem, source: Own, progress: Progress) -> Problem:
     if not source.refits:
         remarks.notes.extend(dependence.notes(split=False))
         return _remarked(replace(problem, units=dependence.units()), dependence, remarks)
-    assert problem.model is not None
-    refit = Refit(problem.model.model, source.seed)
+    fitter = Fitter.of(problem, source.seed, dependence.groups, None, remarks)
     splits = splits_by(source.cv, problem, dependence, source.seed, remarks)
     remarks.notes.insert(0, f"A copy of the model was fitted {judged_how(splits, len(problem.y))}.")
-    if problem.weight is not None and refit.weight_keyword is None:
-        remarks.notes.append("Its fit takes no sample_weight, so the weights count only in scores.")
-    fitting = partial(progress, "Fitting the folds")
-    fit = partial(fit_rows, refit, problem.without_model())
     trains = [split.train for split in splits]
-    models = fit_each(fit, trains, source.n_jobs, fitting, refit.is_thread_safe, refit.is_parallel)
+    fitting = partial(progress, "Fitting the folds")
+    models = fit_copies(problem, fitter, trains, source.n_jobs, fitting)
     return judged(problem, dependence, splits, models, remarks)
 
 

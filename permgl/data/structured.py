@@ -1,6 +1,6 @@
-"""A target that only a scorer can hold against the model's answers.
+"""Handles structured targets, which only a scorer can compare with the model's predictions.
 
-It may be an event with its time, the grades of a ranking, or any record or list for each row.
+Such a target may be an event with its time, the grades of a ranking, or any record or list a row.
 """
 
 from typing import Any
@@ -17,7 +17,7 @@ _OR_NO_TARGET = "Or leave the target out, to see how far the model's own predict
 
 
 def nested(y: Any) -> np.ndarray | None:
-    """y as an array, if each row's target is a record, a list or the like."""
+    """Return y as an array if each row's target is a record, a list or the like, and else None."""
     try:
         values = np.asarray(y.head(1) if hasattr(y, "head") else y)  # all of a frame would be slow
     except ValueError:  # lists of unequal length
@@ -28,8 +28,9 @@ def nested(y: Any) -> np.ndarray | None:
 
 
 def proper_metric(problem: Problem) -> Any:
-    """The scorer that the model itself calls for, or else a refusal that says what to give."""
-    model, y = problem.model, problem.y
+    """Return the default scorer for a structured target, or refuse and say what to give."""
+    model = problem.model
+    y = problem.y
     assert model is not None
     if model.purpose == "clustering model" and _is_plain(y):
         return "adjusted_rand_score"
@@ -68,10 +69,12 @@ def require_readable(problem: Problem, metric: Any) -> None:
 
 
 def no_rows(window: bool) -> PermglError:
-    """The refusal of whatever needs to know how the model fares on each row."""
-    what, cure = "Importance by level or by row", "Leave out by and worst_rows."
+    """Return the error for asking about single rows, or for a window, with a structured target."""
+    what = "Importance by level or by row"
+    cure = "Leave out by and worst_rows."
     if window:
-        what, cure = "The animation", "Get the importances from permgl.explain or `permgl run`."
+        what = "The animation"
+        cure = "Get the importances from permgl.explain or `permgl run`."
     return PermglError(
         f"{what} needs to know which rows the model gets wrong, but this target has only one "
         f"score for all its rows. {cure} {_OR_NO_TARGET}"
@@ -79,7 +82,7 @@ def no_rows(window: bool) -> PermglError:
 
 
 def score(model: Any, X: Any, y: Any, **weights: Any) -> Any:
-    """The model's own `score`, as a scorer."""
+    """Call the model's own `score`. This function serves as a scorer."""
     return model.score(X, Adapter.of(model).final.scorable(y), **weights)
 
 

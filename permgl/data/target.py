@@ -1,4 +1,4 @@
-"""The target: its rows, their weights, and its labels as the model spells them."""
+"""Checks a target and its weights, and spells its labels as the model does."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 
 from permgl.data.remarks import Remarks
 from permgl.support.errors import PermglError
-from permgl.support.text.matching import is_missing, match_values
+from permgl.support.text.matching import fold_name, is_missing, match_values
 from permgl.support.text.phrases import listing, quoted
 
 FIRST_ROWS = 1000  # which usually settle a question about the target, which saves sorting it
@@ -26,7 +26,7 @@ def require_same_order(X: Any, values: Any, name: str) -> None:
 
 
 def as_target(y: Any, rows: int) -> np.ndarray:
-    """y as an array of shape (rows,) or (rows, outputs, ...)."""
+    """Return y as an array of shape (rows,) or (rows, outputs, ...), checking its length."""
     if y is None or isinstance(y, str):
         raise PermglError(f"y must hold the true value of each row of X, but is {quoted(y)}.")
     if hasattr(y, "factorize") and y.dtype == "str":
@@ -41,7 +41,7 @@ def as_target(y: Any, rows: int) -> np.ndarray:
 
 
 def checked_weight(given: Any, rows: int) -> np.ndarray | None:
-    """A user's `sample_weight` as float64 (rows,)."""
+    """Return a user's `sample_weight` as float64 (rows,), or None if there is none."""
     if given is None:
         return None
     try:
@@ -58,18 +58,20 @@ def checked_weight(given: Any, rows: int) -> np.ndarray | None:
 
 
 def present(y: np.ndarray) -> np.ndarray | None:
-    """The rows that have a target, or None if all do."""
+    """Return the positions of the rows whose target is not missing, or None if that is all."""
     if y.dtype.kind == "f":
         absent = np.isnan(y)
     elif y.dtype.kind == "O" and any(map(is_missing, set(y.ravel().tolist()))):
         absent = np.vectorize(is_missing, otypes=[bool])(y)
     else:
         return None
-    return np.flatnonzero(~absent.reshape(len(y), -1).any(axis=1)) if absent.any() else None
+    if not absent.any():
+        return None
+    return np.flatnonzero(~absent.reshape(len(y), -1).any(axis=1))
 
 
 def plain(y: np.ndarray) -> np.ndarray:
-    """Numbers that are held as Python objects, as an array of numbers."""
+    """Return y as an array of numbers if it holds numbers as Python objects, and else unchanged."""
     if y.dtype.kind == "O" and y.size and not isinstance(y.flat[0], str):
         return np.array(y.tolist())
     return y
@@ -91,7 +93,7 @@ def require_variety(y: np.ndarray, target: str) -> None:
             f"The target {quoted(target)} holds infinity, which no metric can score. "
             "Leave those rows out."
         )
-    if (y[:FIRST_ROWS] == y[0]).all() and (y == y[0]).all():
+    if (y[:FIRST_ROWS] == y[:1]).all() and (y == y[:1]).all():
         raise PermglError(
             f"The target {quoted(target)} has only one class or value, {quoted(y[0])}. "
             "Give rows with different outcomes."
@@ -99,16 +101,17 @@ def require_variety(y: np.ndarray, target: str) -> None:
 
 
 def distinct(y: np.ndarray) -> list[Any]:
-    """The values of y, in order."""
+    """Return the distinct values of y, sorted."""
     if y.dtype.kind == "O":
         return sorted(set(y.tolist()), key=str)
+    # Counting a few labels is quicker than sorting all the rows.
     first = np.unique(y[:FIRST_ROWS])
     complete = len(first) <= 3 and sum(np.count_nonzero(y == label) for label in first) == len(y)
     return (first if complete else np.unique(y)).tolist()
 
 
 def as_amounts(y: np.ndarray, target: str) -> np.ndarray:
-    """The target of a regression."""
+    """Return the target of a regression as numbers, or refuse it if it holds anything else."""
     if y.dtype.kind in "iuf":
         return y
     try:
@@ -123,14 +126,16 @@ def as_amounts(y: np.ndarray, target: str) -> np.ndarray:
 def as_classes(
     y: np.ndarray, classes: np.ndarray, positive: Any, target: str, remarks: Remarks
 ) -> tuple[np.ndarray, Any]:
-    """y and the positive class, spelled as the model's `classes`."""
-    labels, known = distinct(y), classes.tolist()
+    """Return y and the positive class, both spelled as the model's `classes`."""
+    labels = distinct(y)
+    known = classes.tolist()
     found = match_values(labels, known)
     numbered = len(labels) == 2 and known == [0, 1]
     if (found < 0).any() and numbered and positive is not None:
         # Naming the positive label says which of the two the model calls 1.
         chosen = positive_class(labels, positive)
-        found, positive = np.array([int(label == chosen) for label in labels]), known[1]
+        found = np.array([int(label == chosen) for label in labels])
+        positive = known[1]
     if (found < 0).any():
         cure = "Spell the labels as the model does"
         if numbered:
@@ -145,7 +150,7 @@ def as_classes(
 
 
 def as_outliers(y: np.ndarray, positive: Any, model: str, target: str) -> tuple[np.ndarray, Any]:
-    """y and the positive class as an outlier detector's -1 and 1. Its outliers are the positive."""
+    """Return y and the positive class in an outlier detector's labels: -1 for outliers, else 1."""
     labels = distinct(y)
     if labels == [-1, 1]:
         return y, -1 if positive is None else positive
@@ -159,7 +164,7 @@ def as_outliers(y: np.ndarray, positive: Any, model: str, target: str) -> tuple[
 
 
 def respell(y: np.ndarray, spellings: dict[Any, Any], dtype: Any, remarks: Remarks) -> np.ndarray:
-    """Replace each label by its spelling."""
+    """Return y with each label replaced by its entry in `spellings`, and note any change."""
     changed = [f"{quoted(old)} as {quoted(new)}" for old, new in spellings.items() if old != new]
     if not changed:
         return y.astype(dtype, copy=False) if np.dtype(dtype).kind in "biuf" else y
@@ -169,9 +174,14 @@ def respell(y: np.ndarray, spellings: dict[Any, Any], dtype: Any, remarks: Remar
 
 
 def positive_class(classes: Sequence[Any], chosen: Any) -> Any:
-    """The chosen one of two classes; by default 1, as in scikit-learn, or else the later one."""
+    """Return the positive one of two classes, or None if there are not two.
+
+    Unless one is `chosen`, that is 1, as in scikit-learn, or else the later class.
+    """
+    if chosen is None and len(classes) != 2:
+        return None
     if chosen is None:
-        return None if len(classes) != 2 else classes[0] if classes[0] == 1 else classes[1]
+        return classes[0] if classes[0] == 1 else classes[1]
     if len(classes) != 2:
         raise PermglError("A positive class applies only to a task with two classes. Leave it out.")
     [found] = match_values([chosen], classes)
@@ -180,3 +190,49 @@ def positive_class(classes: Sequence[Any], chosen: Any) -> Any:
             f"The positive class {quoted(chosen)} is not a class. Choose from {listing(classes)}."
         )
     return classes[found]
+
+
+def one_hot_labels(
+    y: np.ndarray,
+    names: Sequence[Any],
+    answers: np.ndarray | None,
+    classes: np.ndarray | None,
+    remarks: Remarks,
+) -> np.ndarray | None:
+    """Turn a one-hot target into labels if the model picks a single class, and else return None.
+
+    `names` are those of y's columns, if it has any. `answers` are some of the model's, or None if
+    it is known to give one label a row.
+    """
+    width = y.shape[1]
+    if y.dtype.kind not in "biuf" or not (np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all()):
+        return None
+    if answers is not None and answers.ndim > 1:
+        are_scores = answers.dtype.kind == "f" and not np.isin(answers, (0, 1)).all()
+        if not are_scores or answers.shape[1] != width:
+            return None
+    labels = np.arange(width) if classes is None else _classes_named(names, classes)
+    if labels is None and classes is not None and len(classes) == width:
+        labels = classes
+    if labels is None:
+        return None
+    remarks.notes.append(
+        f"The target's one-hot columns were read as the classes {listing(labels)}."
+    )
+    return labels[y.argmax(axis=1)]
+
+
+def _classes_named(names: Sequence[Any], classes: np.ndarray) -> np.ndarray | None:
+    """Return the class that each name ends in, such as "setosa" for "species_setosa".
+
+    Returns None unless each name ends in a class of its own.
+    """
+    longest_first = sorted(classes.tolist(), key=lambda label: -len(str(label)))
+    found = []
+    for name in names:
+        folded = f"_{fold_name(name)}"
+        endings = [label for label in longest_first if folded.endswith(f"_{fold_name(label)}")]
+        if not endings or endings[0] in found:
+            return None
+        found.append(endings[0])
+    return np.array(found, classes.dtype) if found else None

@@ -1,4 +1,4 @@
-"""The task and classes of a model that states neither, such as a function, from its answers."""
+"""Infers the task and classes of a model that states neither, such as a function."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ FEW_CLASSES = 10  # whole numbers with more values than this are taken for amoun
 
 
 def answers_of(model: Adapter, table: Table) -> np.ndarray | None:
-    """What the model predicts for a few rows: (rows,) or (rows, values)."""
+    """Return some rows' predictions, (rows,) or (rows, values), or None if the model fails."""
     try:
         answers = probe(model, table)
     except PermglError:
@@ -26,7 +26,7 @@ def answers_of(model: Adapter, table: Table) -> np.ndarray | None:
 
 
 def guess_task(y: np.ndarray, answers: np.ndarray | None, target: str, remarks: Remarks) -> Task:
-    """The task that the target suggests, and the model's answers if there are any."""
+    """Guess the task from the target, and from some of the model's answers if there are any."""
     if y.dtype.kind not in "iuf" or (answers is not None and answers.ndim > y.ndim):
         return "classification"  # by its labels, or by a score for each class
     if len(np.unique(y[:FIRST_ROWS])) > FEW_CLASSES:
@@ -51,7 +51,11 @@ def guess_task(y: np.ndarray, answers: np.ndarray | None, target: str, remarks: 
 
 
 def classes_of(y: np.ndarray, answers: np.ndarray | None) -> np.ndarray:
-    """The labels that the model was seen to predict, and the rest of y's unless they clash."""
+    """Return the classes of a model that does not list them, from its answers and the target.
+
+    They are the labels that it predicted, and the target's others. Those others are left out if the
+    model also predicted labels that the target lacks, since the two then spell classes differently.
+    """
     own = distinct(y)
     if answers is None or are_scores(y, answers):
         return np.array(own, y.dtype)
@@ -66,7 +70,7 @@ def classes_of(y: np.ndarray, answers: np.ndarray | None) -> np.ndarray:
 def labels_of_outputs(
     y: np.ndarray, answers: np.ndarray, target: str, remarks: Remarks
 ) -> np.ndarray:
-    """(rows, outputs): each column of labels, spelled as the model's answers for that output."""
+    """Return y, (rows, outputs), with each column spelled as the model's labels for it."""
     if y.dtype.kind in "biuf" and answers.dtype.kind in "biuf":
         return y
     columns = [
@@ -78,9 +82,10 @@ def labels_of_outputs(
 
 
 def own_target(model: Adapter, table: Table, task: Task | None) -> tuple[np.ndarray, Task]:
-    """The model's own labels or amounts for every row, and which of the two they are."""
+    """Return the model's own predictions for every row, to stand for a target, and the task."""
     answers = model.call(PREDICT, table.copy()).reshape(table.rows, -1)
-    y, count = answers[:, 0] if answers.shape[1] == 1 else answers, max(2, answers.shape[1])
+    y = answers[:, 0] if answers.shape[1] == 1 else answers
+    count = max(2, answers.shape[1])
     labels = task == "classification" or model.purpose == "clustering model"
     if y.dtype.kind not in "iuf":
         return y, "classification"
@@ -90,22 +95,25 @@ def own_target(model: Adapter, table: Table, task: Task | None) -> tuple[np.ndar
     if y.ndim > 1 and len(classes) != count:  # a score for each of several labels
         return y, "regression"
     read = Predictor.of(model, table, classes, True).read({PREDICT: y[None]})
-    return (classes[read[CLASS_INDEX][0]] if CLASS_INDEX in read else y), "classification"
+    if CLASS_INDEX in read:
+        y = classes[read[CLASS_INDEX][0]]
+    return y, "classification"
 
 
 def note_scored_classes(
     answers: np.ndarray, classes: list[object], positive: object, remarks: Remarks
 ) -> None:
-    """Say whose scores a function's were taken for, unless that goes without saying."""
+    """Note which classes a function's scores were taken for, unless they are simply 0, 1, 2…"""
     scored = [positive] if answers.ndim == 1 else classes
     if classes != list(range(len(classes))) or scored == [0]:
         remarks.notes.append(f"The model's scores were read as those of {listing(scored)}.")
 
 
 def are_scores(y: np.ndarray, answers: np.ndarray) -> bool:
-    """Whether a classifier's answers are scores. Beside text labels, even 0.0 and 1.0 are."""
+    """Decide whether a classifier's answers are scores. Beside text labels, any floats are."""
     return (answers.dtype.kind == "f" and y.dtype.kind not in "biuf") or not _are_labels(answers)
 
 
 def _are_labels(answers: np.ndarray) -> bool:
+    """Tell whether answers could be labels: one for each row, and none of them a fraction."""
     return answers.ndim == 1 and (answers.dtype.kind != "f" or (answers == answers.round()).all())

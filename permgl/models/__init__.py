@@ -1,7 +1,7 @@
-"""One adapter for each model library. Nothing outside this package knows one library from another.
+"""One adapter for each model library, so that no other package tells one library from another.
 
-Importing a library's file registers its adapter with `Adapter.of`. None of them imports its library
-until it is handed one of that library's models.
+Importing a library's file registers its adapter with `Adapter.of`. No file imports its library
+until it is given one of that library's models.
 """
 
 from permgl.models import (  # noqa: F401

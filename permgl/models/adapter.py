@@ -1,7 +1,9 @@
-"""The one face of every model, and the one place where a user's model is called."""
+"""`Adapter`, the common interface to every model, and the only place where a model is called."""
 
 import inspect
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -9,62 +11,119 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from permgl.models.bundles import predicts, way_out
+from permgl.models.links import LinkName, both_classes, link_name
 from permgl.models.responses import DECISION, METHODS, PREDICT, PROBA, Responses
 from permgl.models.schema import Origins, Purpose, Schema, Task
 from permgl.models.structures import Structure, Unsupported
 from permgl.support.errors import ModelError, PermglError, printable
+from permgl.support.text.phrases import listing
 from permgl.tables import Table
 
-# By the type that scikit-learn's tags give.
+# Both are keyed by the estimator type in scikit-learn's tags.
 _TASKS: dict[str | None, Task] = {"classifier": "classification", "regressor": "regression"}
 _PURPOSES: dict[str | None, Purpose] = {
     "clusterer": "clustering model",
     "density_estimator": "clustering model",
     "outlier_detector": "outlier detector",
 }
+# Where libraries keep their columns' names if they have no `feature_names_in_`.
+_OTHER_NAME_ATTRIBUTES = ("term_names_", "feature_names_")
+_PLACEHOLDER_NAME = re.compile(r"(_col_|feature_|Column_)?\d+")
+_FORMULA_TERM = re.compile(r"\w\(.*\)|\w\[.*\]|\w:\w")
 
 
 class NotFinite(PermglError):
-    """The model answered with NaN or infinity."""
+    """The error for a model that predicted NaN or infinity."""
 
 
 class Adapter:
-    """Answers every question about one fitted model, or about one step of a pipeline.
+    """Describes and calls one fitted model, or one step of a pipeline.
 
-    This class serves plain functions, and any object that follows scikit-learn's conventions. A
-    library's subclass names its `libraries` and overrides what it knows better.
+    This class serves plain functions and any object that follows scikit-learn's conventions. To
+    support a library with other conventions, define a subclass that names the library's package in
+    `libraries`, and override what differs. Defining the subclass registers it.
+
+    Parameters
+    ----------
+    model : object
+        The model. It is kept as `self.model`, and is never changed.
+
+    Attributes
+    ----------
+    libraries : tuple of str
+        The top-level packages whose classes this adapter serves.
+    suffixes : tuple of str
+        The suffixes of the library's own model files.
+    file_format : str
+        The name of that format in messages, such as "LightGBM text".
+    gives_logits : bool
+        Whether scores that are not probabilities are log odds.
+    travels : bool
+        Whether permgl may choose to run copies of the model in other processes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from permgl.models import Adapter
+    >>> class Doubler:
+    ...     __module__ = "doubling"
+    ...
+    ...     def predict(self, X):
+    ...         return 2 * X[:, 0]
+    >>> class DoublerAdapter(Adapter):
+    ...     libraries = ("doubling",)
+    ...     task = "regression"
+    ...
+    ...     def columns(self):
+    ...         return None, 1
+    >>> adapter = Adapter.of(Doubler())
+    >>> adapter.schema().count
+    1
+    >>> adapter.call("predict", np.array([[1.0], [2.0]]))
+    array([2., 4.])
     """
 
-    libraries: ClassVar[tuple[str, ...]] = ()  # the top-level packages whose classes it adapts
-    suffixes: ClassVar[tuple[str, ...]] = ()  # of the library's own model files
-    file_format: ClassVar[str] = ""  # the same in words, such as "LightGBM text"
-    gives_logits: ClassVar[bool] = False  # whether scores that are no probabilities are log odds
-    travels: ClassVar[bool] = True  # whether copies of it may be run in other processes unasked
+    libraries: ClassVar[tuple[str, ...]] = ()
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    file_format: ClassVar[str] = ""
+    gives_logits: ClassVar[bool] = False
+    travels: ClassVar[bool] = True
 
     def __init__(self, model: Any) -> None:
         self.model = model
 
     @staticmethod
     def of(model: Any) -> "Adapter":
-        """The adapter of a model's library. A user's subclass may do anything, and so has none."""
-        return next((kind for kind in Adapter.kinds() if kind.supports(model)), Adapter)(model)
+        """Return the model wrapped in its library's adapter, or else in a plain `Adapter`.
+
+        A user's subclass of a library's model gets the plain one, since it may do anything.
+        """
+        for kind in Adapter.kinds():
+            if kind.supports(model):
+                return kind(model)
+        return Adapter(model)
 
     @classmethod
     def kinds(cls) -> list[type["Adapter"]]:
-        """Every library's adapter class, the more specific ones first."""
-        return [each for kind in cls.__subclasses__() for each in (*kind.kinds(), kind)]
+        """Return all subclasses of this adapter, each before the class that it inherits from."""
+        kinds = []
+        for kind in cls.__subclasses__():
+            kinds += kind.kinds()
+            kinds.append(kind)
+        return kinds
 
     @classmethod
     def supports(cls, model: Any) -> bool:
-        patched = not {*METHODS, "transform", "score"}.isdisjoint(getattr(model, "__dict__", ()))
+        """Decide whether a model comes from one of `libraries`, with no method patched."""
+        own_attributes = getattr(model, "__dict__", ())
+        patched = any(name in own_attributes for name in (*METHODS, "transform", "score"))
         return library_of(model) in cls.libraries and not patched
 
     # What the model is
 
     @property
     def name(self) -> str:
-        """The name of a function, of a model's class, or of a pipeline's last step."""
+        """Return the name of the function, of the model's class, or of a pipeline's last step."""
         if self.steps:
             return self.steps[-1].name
         name = getattr(self.model, "__name__", type(self.model).__name__)
@@ -74,113 +133,141 @@ class Adapter:
 
     @cached_property
     def steps(self) -> list["Adapter"]:
-        """The steps of a pipeline that act when it predicts, the model last; else empty."""
-        named = getattr(self.model, "steps", None) if hasattr(self.model, "named_steps") else None
-        steps = [step for _, step in named or () if not (step is None or isinstance(step, str))]
-        # Samplers act only while a pipeline is fitted.
-        return [Adapter.of(step) for step in steps if not hasattr(step, "fit_resample")]
+        """Return the steps that a pipeline runs when it predicts, or [] for any other model."""
+        if not hasattr(self.model, "named_steps"):
+            return []
+        steps = []
+        for _, step in getattr(self.model, "steps", None) or ():
+            skipped = step is None or isinstance(step, str)
+            # Samplers run only while a pipeline is fitted.
+            if not skipped and not hasattr(step, "fit_resample"):
+                steps.append(Adapter.of(step))
+        return steps
 
     @cached_property
     def _owner(self) -> "Adapter | None":
-        """The model that this function is a method of, as with `model.predict`."""
-        bound = inspect.ismethod(self.model) and hasattr(self.model.__self__, PREDICT)
-        return Adapter.of(self.model.__self__) if bound else None
+        """Return the adapter of the model that a bound method, such as `model.predict`, is from."""
+        if inspect.ismethod(self.model) and hasattr(self.model.__self__, PREDICT):
+            return Adapter.of(self.model.__self__)
+        return None
 
     @property
     def _predict_of(self) -> "Adapter | None":
-        """The owner, if this is its `predict`."""
-        return self._owner if self._owner and self.model == self._owner.model.predict else None
+        """Return the adapter of `model` if this adapter wraps `model.predict`, and else None."""
+        if self._owner and self.model == self._owner.model.predict:
+            return self._owner
+        return None
 
     @property
     def final(self) -> "Adapter":
-        """The model that has the last word: this one, or the one that ends a pipeline."""
+        """Return the model that makes the prediction: a pipeline's last step, or else this one."""
         return self.steps[-1].final if self.steps else self
 
     @property
+    def _source(self) -> "Adapter | None":
+        """Return the inner model whose predictions this one passes on unchanged, if it has one."""
+        if self.final is not self:
+            return self.final
+        return self._predict_of
+
+    @property
     def is_bare(self) -> bool:
-        """Whether the model only predicts, and does not say if that gives labels or amounts."""
+        """Tell whether the model only predicts, and does not say if labels or amounts."""
         signs = "fit", "classes_", "predict_proba", "decision_function", "score"
         return not any(hasattr(self.model, name) for name in signs)
 
     @property
     def task(self) -> Task | None:
-        """None where the model does not say."""
+        """Return "classification" or "regression", or None if the model does not say which."""
         if len(getattr(self.model, "classes_", ())) or self.classes is not None:
             return "classification"
-        # A classifier's labels may look like amounts. A regressor's amounts may serve as scores.
-        if (owner := self._predict_of) and not owner.is_bare and owner.classes is not None:
+        # A classifier's labels may look like amounts, so its `predict` keeps its task. A
+        # regressor's does not, because its amounts may serve as scores.
+        owner = self._predict_of
+        if owner and not owner.is_bare and owner.classes is not None:
             return "classification"
         return _TASKS.get(self._estimator_type)
 
     @property
     def purpose(self) -> Purpose | None:
-        """None for a classifier, a regressor, and a model that does not say."""
+        """Return the kind of a model that neither classifies nor regresses, such as "ranker"."""
         if self._owner and self.model.__name__ in (PREDICT, DECISION):
             return self._owner.purpose
-        return _PURPOSES.get(self._estimator_type) if self.final is self else self.final.purpose
+        if self.final is not self:
+            return self.final.purpose
+        return _PURPOSES.get(self._estimator_type)
 
     @property
     def takes_one_label(self) -> bool:
-        """Whether it is a classifier that is known to be fitted on just one column of labels."""
+        """Tell whether the model is a classifier that takes only one column of labels."""
         if self._estimator_type != "classifier":
             return False
-        return not (self._tags.target_tags.multi_output or self._tags.classifier_tags.multi_label)
+        return not (self.tags.target_tags.multi_output or self.tags.classifier_tags.multi_label)
 
     @property
     def _estimator_type(self) -> str | None:
-        return getattr(self._tags, "estimator_type", None)
+        return getattr(self.tags, "estimator_type", None)
 
     @property
-    def _tags(self) -> Any:
+    def tags(self) -> Any:
+        """Return scikit-learn's tags for the model, or None if it has none."""
         if not (hasattr(self.model, "__sklearn_tags__") and hasattr(self.model, "get_params")):
             return None
         from sklearn.utils import get_tags
 
         try:
             return get_tags(self.model)
-        except AttributeError:  # it inherits only part of scikit-learn's tags
+        except AttributeError:  # the model inherits only part of the tags
             return None
 
     @property
     def classes(self) -> np.ndarray | None:
-        """The labels of a classifier with one output, in the order of its columns of scores."""
+        """Return the labels of a classifier with one output, in the order of its scores."""
         if self.purpose == "outlier detector":
             return np.array([-1, 1])
         classes: Any = getattr(self.model, "classes_", ())
-        return np.asarray(classes) if len(classes) and np.ndim(classes[0]) == 0 else None
+        if len(classes) and np.ndim(classes[0]) == 0:
+            return np.asarray(classes)
+        return None
 
     @property
     def scoring(self) -> Any:
-        """The scorer that the model's `score` is known to equal, or None."""
+        """Return the scorer, or its name, that the model's `score` is known to equal, or None."""
         from sklearn.base import ClassifierMixin, RegressorMixin
 
         score = getattr(getattr(self.model, "score", None), "__func__", None)
         return {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}.get(score)
 
     def scorable(self, y: Any) -> Any:
-        """A target that is no plain labels or amounts, in the form that `fit` and `score` take."""
+        """Return the target in the form that the model's `fit` and `score` take."""
         return y
 
     def on_own_scale(self, y: Any, table: Table, notes: list[str]) -> Any:
-        """A regression's target as the model predicts it, such as its logarithm; often y itself."""
-        return self._predict_of.on_own_scale(y, table, notes) if self._predict_of else y
+        """Return a regression target on the scale that the model predicts, such as its logarithm.
+
+        That is usually y itself. Any change is described in a sentence appended to `notes`.
+        """
+        if self._predict_of:
+            return self._predict_of.on_own_scale(y, table, notes)
+        return y
 
     def as_data(self, values: Any) -> Any:
-        """X, y or the weights, as an array if they are in a container of the library's own."""
+        """Return X, y or the weights, as an array if they came in the library's own container."""
         return values
 
     def require_model(self) -> None:
-        """Refuse what is no model."""
+        """Raise `PermglError` unless the object is a model that can predict."""
         model = self.model
         if isinstance(model, type):
             raise PermglError(
                 f"The model is the class {model.__name__}. Give a fitted instance of it."
             )
-        if not predicts(model):
+        if not _predicts(model):
             raise PermglError(
-                f"The model is a {type(model).__name__}, which cannot predict. {way_out(model)}"
+                f"The model is a {type(model).__name__}, which cannot predict. "
+                f"{_what_to_give_instead(model)}"
             )
-        if self.steps and not hasattr(model, PREDICT) and not predicts(self.final.model):
+        if self.steps and not hasattr(model, PREDICT) and not _predicts(self.final.model):
             raise PermglError(
                 f"The pipeline ends in {self.name}, which cannot predict. Give one that ends in "
                 "its model."
@@ -188,20 +275,99 @@ class Adapter:
 
     @property
     def is_fitted(self) -> bool:
-        """False only where that is certain: a model may keep its fitted state anywhere."""
+        """Tell whether the model is fitted. The answer is True unless it is certainly not."""
         return self.steps[-1].is_fitted if self.steps else True
 
+    # How it was trained
+
+    @property
+    def quantiles(self) -> tuple[float, ...]:
+        """Return the quantile that each output predicts, or () if this is no quantile model."""
+        return self._source.quantiles if self._source else ()
+
+    @property
+    def link(self) -> LinkName | None:
+        """Return the scale on which the model adds up its terms, or None if that is not known.
+
+        It is "identity", "log" or "logit". An offset is added on this scale.
+        """
+        if self._source:
+            return self._source.link
+        return link_name(getattr(self.model, "link_instance", getattr(self.model, "link", None)))
+
+    @property
+    def default_offset(self) -> float:
+        """Return the number that the model uses in place of an offset when it is given none."""
+        return self._source.default_offset if self._source else 0.0
+
+    @property
+    def had_offset(self) -> bool:
+        """Tell whether the model shows that it was fitted with an offset that it does not keep."""
+        return self._source.had_offset if self._source else False
+
+    def own_offset(self, table: Table) -> np.ndarray | None:
+        """Return the offset, (rows,), that the model reads from the table's columns, or None."""
+        return self._predict_of.own_offset(table) if self._predict_of else None
+
+    def require_no_offset(self) -> None:
+        """Raise `PermglError` if the predictions are known to be wrong without an offset."""
+        if self._predict_of:
+            self._predict_of.require_no_offset()
+
+    # Fitting it again
+
+    offset_keyword: ClassVar[str] = "offset"  # under which its `fit` takes an offset
+
     def unfitted(self) -> Any:
-        """A new estimator with the same settings."""
+        """Return a new, unfitted estimator with the model's settings."""
         from sklearn.base import clone
 
-        return clone(self.model)
+        if not (self.steps and self.libraries):
+            return clone(self.model)
+        # Each step is copied by its own adapter, since `clone` fails on some libraries' models.
+        pipeline = copy(self.model)
+        pipeline.steps = []
+        for name, step in self.model.steps:
+            if hasattr(step, "get_params"):
+                step = Adapter.of(step).unfitted()
+            pipeline.steps.append((name, step))
+        return pipeline
+
+    @property
+    def rounds_used(self) -> int | None:
+        """Return how many rounds a fitted booster predicts with, if its settings do not say that.
+
+        Early stopping and continued training have this effect. Otherwise the answer is None.
+        """
+        return None
+
+    def fix_rounds(self, estimator: Any) -> None:
+        """Set an unfitted copy of the model to train for exactly `rounds_used` rounds."""
+        raise NotImplementedError
+
+    def fit_keywords(self) -> dict[str, Any]:
+        """Return the arguments of `fit` that can be read from the fitted model.
+
+        An example is the list of columns that were named as categories.
+        """
+        return {}
+
+    def interrupt_keywords(self) -> dict[str, Any]:
+        """Return arguments for `fit` that let Ctrl-C stop it, and that change nothing else."""
+        return {}
+
+    def traits(self) -> dict[str, str]:
+        """Return facts about the fitted model that a faithful refit must share with it.
+
+        They are phrased for messages, such as {"The objective": "poisson"}.
+        """
+        return {}
 
     # The table that it takes
 
     def schema(self) -> Schema:
-        """All that the model remembers of its training table."""
-        if self._owner:  # a method takes its owner's table, but may answer anything
+        """Return what the model remembers of its training table, such as names and levels."""
+        if self._owner:  # a method takes its owner's table, but may return anything
             return replace(self._owner.schema(), task=None, classes=None, notes=[])
         self.require_model()
         if not self.is_fitted:
@@ -209,6 +375,8 @@ class Adapter:
                 f"This {type(self.model).__name__} is not fitted. Call its fit method first, or "
                 "give cv to have it fitted on folds."
             )
+        if self.takes_texts:
+            return Schema(None, 1, texts={0: ""}, task=self.task, classes=self.classes)
         names, count = self.columns()
         schema = Schema(names, count, task=self.task, classes=self.classes)
         if count is not None:
@@ -216,55 +384,93 @@ class Adapter:
             schema.numbers -= schema.levels.keys()
         if names is not None and self.steps:
             schema.unused = self.steps[0].unused(names)
-            self._guess_behind_custom_steps(names, schema)
+            self._guess_levels_behind_custom_steps(names, schema)
         return schema
 
     def columns(self) -> tuple[tuple[str, ...] | None, int | None]:
-        """The names and the number of the model's columns, where it knows them."""
+        """Return the names of the model's columns and their number. Either may be None."""
         if self.steps:
             return self.steps[0].columns()
-        names = getattr(self.model, "feature_names_in_", None)
-        if names is None or not all(isinstance(name, str) for name in names):
-            return None, getattr(self.model, "n_features_in_", None)
-        return tuple(map(str, names)), len(names)
+        count = getattr(self.model, "n_features_in_", None)
+        names = _as_names(getattr(self.model, "feature_names_in_", None))
+        if names is not None:
+            return names, len(names)
+        for attribute in _OTHER_NAME_ATTRIBUTES:
+            names = _as_names(getattr(self.model, attribute, None))
+            if not names or all(map(_PLACEHOLDER_NAME.fullmatch, names)):
+                continue
+            # These lists may describe the design matrix. A category then appears once for each of
+            # its levels, and a formula's terms are not columns of the table at all.
+            if any(map(_FORMULA_TERM.search, names)):
+                return None, None
+            names = tuple(dict.fromkeys(names))
+            return names, len(names)
+        return None, count
+
+    @property
+    def takes_texts(self) -> bool:
+        """Tell whether the model takes a plain list of texts, as a vectoriser does, not a table."""
+        if self._owner:
+            return self._owner.takes_texts
+        if self.steps:
+            return self.steps[0].takes_texts
+        tags = getattr(self.tags, "input_tags", None)
+        return tags is not None and tags.string and not tags.two_d_array
+
+    def prepared(self, X: Any) -> Any:
+        """Return X as the model takes it: its only column if the model takes texts, else X."""
+        if getattr(X, "shape", ())[1:] == (1,) and self.takes_texts:
+            return np.asarray(X, object)[:, 0]
+        return X
 
     def follow(self, origins: Origins, schema: Schema, imputed: bool) -> Origins | None:
-        """Note in `schema` what this step expects of the columns that reach it unchanged.
+        """Record in `schema` what this step expects of the input columns that reach it unchanged.
 
-        Returns the origins of its output columns, if any of them are still unchanged. `imputed`
-        says that an earlier step may have filled in missing values.
+        `origins` gives, for each of the step's columns, the input column that it holds. `imputed`
+        says that an earlier step may have filled in missing values. The origins of the step's
+        output columns are returned, or None if it leaves no column unchanged.
         """
-        carried: Origins | None = origins if self.steps else None
+        if not self.steps:
+            return None
         for index, step in enumerate(self.steps):
-            if carried is not None:
-                carried = step.follow(carried, schema, imputed or index > 0)
-        return carried
+            outputs = step.follow(origins, schema, imputed or index > 0)
+            if outputs is None:
+                return None
+            origins = outputs
+        return origins
 
     def unused(self, names: tuple[str, ...]) -> set[int]:
-        """The columns that this first step can do without."""
+        """Return the positions of the columns that this first step of a pipeline can do without."""
         return set()
 
-    def _guess_behind_custom_steps(self, names: tuple[str, ...], schema: Schema) -> None:
-        """A later step's column probably holds the input column of the same name."""
+    def _guess_levels_behind_custom_steps(self, names: tuple[str, ...], schema: Schema) -> None:
+        """Give each input column the levels that a later step knows under that column's name."""
         positions = {name: j for j, name in enumerate(names)}
         for step in self.steps[1:]:
-            if seen := [positions.get(name) for name in step.columns()[0] or ()]:
-                later = Schema()
-                step.follow(seen, later, True)
-                for j, levels in later.levels.items():
-                    schema.levels.setdefault(j, replace(levels, certain=False))
+            step_names = step.columns()[0]
+            if not step_names:
+                continue
+            later = Schema()
+            step.follow([positions.get(name) for name in step_names], later, True)
+            for j, levels in later.levels.items():
+                schema.levels.setdefault(j, replace(levels, certain=False))
 
     # Calling it
 
     def has(self, method: str) -> bool:
-        """Whether the model answers "predict", "predict_proba" or "decision_function"."""
-        return method == PREDICT if self.is_bare else hasattr(self.model, method)
+        """Tell whether the model offers "predict", "predict_proba" or "decision_function"."""
+        if self.is_bare:
+            return method == PREDICT
+        return hasattr(self.model, method)
 
     def call(self, method: str, X: Any) -> np.ndarray:
-        """(rows, ...): one response for each row of X, which the model is free to alter."""
+        """Call one of the model's methods, and return its checked result, of shape (rows, ...).
+
+        The model is free to alter X. Any failure is raised as a `PermglError`.
+        """
         rows = X.shape[0]
         try:
-            response = self.respond(method, X)
+            response = self.respond(method, self.prepared(X))
         except Exception as error:
             raise ModelError(f"The model's {method}", error) from error
         try:
@@ -279,31 +485,50 @@ class Adapter:
                 f"The model's {method} returned shape {response.shape} for {rows:,} rows. "
                 "It must return one prediction per row."
             )
-        if method == PREDICT and response.shape[1:] == (1,) and self.classes is not None:
-            response = response[:, 0]  # CatBoost gives labels as a column, also in a pipeline
         if response.dtype.kind == "f" and not np.isfinite(response).all():
             raise NotFinite(
                 f"The model's {method} returned NaN or infinity, which no metric can score. Fill "
                 "in missing values, and check that the model copes with any mix of the columns' "
                 "values."
             )
+        if response.shape[1:] in ((), (1,)):
+            return self._from_single_column(method, response)
+        return response
+
+    def _from_single_column(self, method: str, response: np.ndarray) -> np.ndarray:
+        """Return a response with one value a row in the shape that scikit-learn would give it."""
+        if method == PROBA and (self.classes is None or len(self.classes) == 2):
+            return both_classes(response.reshape(-1))
+        if method == PREDICT and response.ndim == 2 and self.classes is not None:
+            return response[:, 0]  # CatBoost gives labels as a column, also in a pipeline
         return response
 
     def answers(self, methods: Sequence[str], make_X: Callable[[], Any]) -> Responses:
-        """`call` for several methods, each on a fresh X. Labels are read off scores if possible."""
+        """Return the results of several methods by name, calling each on a fresh `make_X()`.
+
+        The call of `predict` is saved where the labels follow from the scores.
+        """
         answers: Responses = {}
-        for method in sorted(methods, key=lambda method: method == PREDICT):
-            scores = answers.get(PROBA, answers.get(DECISION))
-            derivable = method == PREDICT and scores is not None and self.labels_follow_scores
-            # Models differ on which class a margin of exactly 0 goes to.
-            if scores is None or not derivable or (PROBA not in answers and not scores.all()):
+        for method in methods:
+            if method != PREDICT:
                 answers[method] = self.call(method, make_X())
-            else:
-                answers[method] = np.asarray(self.classes).take(_highest(scores))
+        if PREDICT in methods:
+            labels = self._labels_from_scores(answers)
+            answers[PREDICT] = self.call(PREDICT, make_X()) if labels is None else labels
         return answers
 
+    def _labels_from_scores(self, answers: Responses) -> np.ndarray | None:
+        """Return the labels that `predict` would give for these scores, or None if in doubt."""
+        scores = answers.get(PROBA, answers.get(DECISION))
+        if scores is None or not self.labels_follow_scores:
+            return None
+        # Models differ on which class a margin of exactly 0 goes to.
+        if PROBA not in answers and not scores.all():
+            return None
+        return np.asarray(self.classes).take(_highest(scores))
+
     def respond(self, method: str, X: Any) -> Any:
-        """The library's own call behind `call`."""
+        """Make the library's own call and return its raw result, which `call` then checks."""
         if self._predict_of and method == PREDICT:
             return self._predict_of.respond(method, X)
         if method == PREDICT and not hasattr(self.model, PREDICT):
@@ -311,64 +536,81 @@ class Adapter:
         return getattr(self.model, method)(X)
 
     def transform(self, X: Any) -> Table:
-        """The output of a pipeline's step."""
+        """Run this step of a pipeline on X, and return its output."""
         try:
-            return Table.of(self.model.transform(X))
+            return Table.of(self.model.transform(self.prepared(X)))
         except Exception as error:
             raise ModelError("The model's preprocessing", error) from error
 
     @property
     def is_library_code(self) -> bool:
-        """Whether predicting runs only the code of libraries that have an adapter."""
+        """Tell whether predicting runs only the code of libraries that have an adapter."""
         return False
 
     @property
     def is_trusted(self) -> bool:
-        """Whether it is known to treat each row by itself, and to be safe on many threads."""
+        """Tell whether the model is known to treat each row by itself, and to be thread-safe."""
         return False
 
     @property
     def has_own_workers(self) -> bool:
-        """Whether one prediction is spread over the cores."""
+        """Tell whether the model spreads a single call over the cores by itself."""
         return False
 
     @property
     def labels_follow_scores(self) -> bool:
-        """Whether `predict` is known to pick the class with the highest score."""
+        """Tell whether `predict` is known to pick the class with the highest score."""
         return False
 
     # Its structure, for a shortcut
 
     def structure(self, table: Table) -> Structure:
-        """The model in a library-neutral form. Raises `Unsupported`, with the reason."""
-        own = "a function" if inspect.isroutine(self.model) else type(self.model).__name__
-        raise Unsupported(f"permgl cannot see inside {own}")
+        """Return the model in a library-neutral form, or raise `Unsupported` with the reason."""
+        what = "a function" if inspect.isroutine(self.model) else type(self.model).__name__
+        raise Unsupported(f"permgl cannot see inside {what}")
 
     @property
     def tree_count(self) -> int:
-        """About how many trees `structure` would read, found without reading them; else 0."""
+        """Return about how many trees the model has, without reading them, or 0 if it has none."""
         return 0
 
     def lineage(self, table: Table) -> np.ndarray | None:
-        """For each output of a step, the one column of `table` that it depends on, if known."""
+        """Return the one input column that each of a step's outputs depends on, or None."""
         return None
 
     # Its files
 
     @classmethod
     def reads(cls, path: Path, start: bytes) -> bool:
-        """Whether a file, whose first bytes are `start`, is in the library's own format."""
+        """Decide whether a file, whose first bytes are `start`, is in the library's own format."""
         return False
 
     @classmethod
     def read(cls, path: Path) -> Any:
-        """The model in such a file. It runs no code from it, unless `reads` goes by its name."""
+        """Load and return the model in a file of the library's own format.
+
+        This may run code from the file only if `reads` recognises the file by its suffix.
+        """
         raise NotImplementedError
 
 
+def library_of(model: Any) -> str:
+    """Return the name of the package that defines a model's class, such as "sklearn"."""
+    return type(model).__module__.partition(".")[0]
+
+
+def _as_names(names: Any) -> tuple[str, ...] | None:
+    """Return a sequence of strings as a tuple, and None for anything else."""
+    if np.ndim(names) != 1 or not all(isinstance(name, str) for name in names):
+        return None
+    return tuple(map(str, names))
+
+
 def _as_array(response: Any) -> np.ndarray:
-    """A copy, as the response may be a view of X or a buffer that the model fills again."""
-    array = np.array(response.toarray() if hasattr(response, "toarray") else response)
+    """Copy a response into an array, since it may be a view of X or a buffer that is reused."""
+    if hasattr(response, "toarray"):
+        response = response.toarray()
+    array = np.array(response)
     # Arithmetic on a frame of mixed types gives its numbers as objects.
     if array.dtype == object and array.size and isinstance(array.flat[0], float | np.floating):
         return array.astype(float)
@@ -376,11 +618,45 @@ def _as_array(response: Any) -> np.ndarray:
 
 
 def _highest(scores: np.ndarray) -> np.ndarray:
+    """Return each row's position of the class with the highest score."""
     if scores.ndim == 1:
         return scores > 0
-    return scores[:, 1] > scores[:, 0] if scores.shape[1] == 2 else scores.argmax(axis=1)
+    if scores.shape[1] == 2:
+        return scores[:, 1] > scores[:, 0]
+    return scores.argmax(axis=1)
 
 
-def library_of(model: Any) -> str:
-    """The package that defines a model's class, such as "sklearn"."""
-    return type(model).__module__.partition(".")[0]
+def _predicts(model: Any) -> bool:
+    """Tell whether an object has a `predict` method or can be called."""
+    return hasattr(model, PREDICT) or hasattr(type(model), PREDICT) or callable(model)
+
+
+def _what_to_give_instead(bundle: Any) -> str:
+    """Return the advice for an object that is no model, such as a dict that holds one.
+
+    permgl does not take the model out by itself. That would skip whatever else the object holds,
+    such as a scaler, and score the model on raw columns.
+    """
+    items: Mapping[Any, Any] = {}
+    if isinstance(bundle, list | tuple):
+        items = dict(enumerate(bundle))
+    elif isinstance(bundle, Mapping):
+        items = bundle
+    models = [key for key, item in items.items() if _predicts(item)]
+    if not models:
+        if items and all(hasattr(item, "shape") for item in items.values()):
+            return "It holds only weights. Load them into their model, and give or save that."
+        return "Give a fitted estimator or a predict function."
+
+    def spelled(key: Any) -> str:
+        return f"saved[{printable(repr(key))}]"
+
+    steps = [key for key, item in items.items() if hasattr(item, "transform") and key not in models]
+    advice = spelled(models[0])
+    if steps:
+        arguments = ", ".join(map(spelled, [*steps, models[0]]))
+        advice += f" or, if the table must be prepared first, make_pipeline({arguments})"
+    return (
+        f"It holds a model under {listing(models)}. Give {advice}; for the command, save that by "
+        "itself with joblib.dump."
+    )

@@ -1,6 +1,7 @@
-"""CatBoost's classifiers, regressors and rankers, and the plain model that `train` returns."""
+"""The adapter of CatBoost's classifiers, regressors and rankers, and of what `train` returns."""
 
 import importlib
+import re
 import struct
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from permgl.models import links
-from permgl.models.library import LibraryAdapter
+from permgl.models.library import LibraryAdapter, booster_traits
+from permgl.models.links import LinkName
 from permgl.models.responses import PREDICT, PROBA
 from permgl.models.schema import Origins, Purpose, Schema, Task
 from permgl.models.structures import Head, Link, SymmetricTrees, Unsupported
@@ -16,32 +18,45 @@ from permgl.tables import Table
 
 _LINKS: dict[str, Link] = {"RawFormulaVal": links.identity, "Exponent": links.exponential}
 _DOUBT = 1e-12  # of a raw score, within which the model itself is asked for the label
+# The settings that decide how many trees are kept, and the learning rate, under all their names.
+_ROUND_SETTINGS = (
+    "iterations",
+    "n_estimators",
+    "num_boost_round",
+    "num_trees",
+    "early_stopping_rounds",
+    "od_type",
+    "od_wait",
+    "od_pval",
+    "use_best_model",
+    "best_model_min_trees",
+    "eval_fraction",
+    "eta",
+)
 
 
 class CatBoostAdapter(LibraryAdapter):
+    """Adapts CatBoost's models."""
+
     libraries = ("catboost",)
     suffixes = (".cbm", ".json")
     file_format = "CatBoost binary or JSON"
     gives_logits = True
+    offset_keyword = "baseline"
 
     @property
     def _loss(self) -> str:
-        """Empty where it is not known, as for a sum of models."""
+        """Return the name of the loss function, or "" if it is unknown, as for a sum of models."""
         return str(self.model._object._get_loss_function_name()) if self.is_fitted else ""
 
     @property
     def is_bare(self) -> bool:
-        """The plain model has no `score`, and predicts raw scores whatever its loss."""
+        # The plain `CatBoost` class has no `score`, and predicts raw scores whatever its loss.
         return not hasattr(self.model, "score")
 
     @property
     def is_fitted(self) -> bool:
         return bool(self.model.is_fitted())
-
-    def unfitted(self) -> Any:
-        """scikit-learn's `clone` refuses it once a setting is a list, such as `cat_features`."""
-        settings = self.model.get_params()
-        return type(self.model)(settings) if self.is_bare else type(self.model)(**settings)
 
     @property
     def task(self) -> Task | None:
@@ -62,27 +77,96 @@ class CatBoostAdapter(LibraryAdapter):
 
     @property
     def scoring(self) -> Any:
-        """Its R² pools several outputs, where scikit-learn's averages them."""
         if self.is_bare or self.name == "CatBoostRanker":
             return None
         if self.classes is not None:
             return "accuracy"
-        return None if np.ndim(self.model.get_scale_and_bias()[1]) else "r2"
+        # CatBoost's R² pools several outputs, where scikit-learn's averages them.
+        several_outputs = np.ndim(self.model.get_scale_and_bias()[1]) > 0
+        return None if several_outputs else "r2"
+
+    # How it was trained
+
+    @property
+    def quantiles(self) -> tuple[float, ...]:
+        if self._loss not in ("Quantile", "MultiQuantile"):
+            return ()
+        found = re.search(r"alpha=([^;]+)", self.model.get_all_params()["loss_function"])
+        return tuple(map(float, found[1].split(","))) if found else (0.5,)
+
+    @property
+    def _prediction_type(self) -> str:
+        """Return CatBoost's name for what a regressor's `predict` gives, such as "Exponent"."""
+        if hasattr(self.model, "_get_default_prediction_type"):
+            return str(self.model._get_default_prediction_type())
+        return "RawFormulaVal"
+
+    @property
+    def link(self) -> LinkName | None:
+        if self._loss in ("Logloss", "CrossEntropy"):
+            return "logit"
+        if self.has(PROBA) or (self.is_bare and self._loss in ("Poisson", "Tweedie")):
+            return None
+        return links.NAMES.get(_LINKS.get(self._prediction_type))
+
+    def unfitted(self) -> Any:
+        # scikit-learn's `clone` refuses the model once a setting is a list, as `cat_features` is.
+        settings = self.model.get_params()
+        return type(self.model)(settings) if self.is_bare else type(self.model)(**settings)
+
+    @property
+    def rounds_used(self) -> int | None:
+        if "eval_fraction" in self.model.get_params():
+            return None  # a copy sets validation rows aside by itself
+        planned = self.model.get_all_params().get("iterations")
+        validated = self.model.get_best_iteration() is not None
+        return self.tree_count if validated or self.tree_count != planned else None
+
+    def fix_rounds(self, estimator: Any) -> None:
+        for name in _ROUND_SETTINGS:
+            estimator._init_params.pop(name, None)
+        # Left to itself, CatBoost would choose another learning rate for fewer rounds.
+        estimator.set_params(iterations=self.rounds_used, learning_rate=self.model.learning_rate_)
+
+    def fit_keywords(self) -> dict[str, Any]:
+        found = {
+            "cat_features": self.model.get_cat_feature_indices(),
+            "text_features": self.model.get_text_feature_indices(),
+            "embedding_features": self.model.get_embedding_feature_indices(),
+        }
+        settings = self.model.get_params()
+        return {name: places for name, places in found.items() if places and name not in settings}
+
+    def interrupt_keywords(self) -> dict[str, Any]:
+        if self.model.get_params().get("task_type") == "GPU":
+            return {}  # CatBoost takes no callbacks there
+        return {"callbacks": [_ReturnToPython()]}
+
+    def traits(self) -> dict[str, str]:
+        categorical = set(self.model.get_cat_feature_indices())
+        return booster_traits(self._loss, self.model.feature_names_, categorical)
+
+    # The table that it takes
 
     def columns(self) -> tuple[tuple[str, ...] | None, int | None]:
         names = self.model.feature_names_
-        invented = all(name == str(j) for j, name in enumerate(names))
-        return None if invented else tuple(names), len(names)
+        # CatBoost numbers the columns of an array.
+        if all(name == str(j) for j, name in enumerate(names)):
+            return None, len(names)
+        return tuple(names), len(names)
 
     def follow(self, origins: Origins, schema: Schema, imputed: bool) -> None:
-        def own(places: list[int]) -> set[int]:
-            return {origin for j in places if (origin := origins[j]) is not None}
+        def inputs_at(places: list[int]) -> set[int]:
+            found = (origins[j] for j in places)
+            return {origin for origin in found if origin is not None}
 
-        schema.numbers |= own(self.model._get_float_feature_indices())
+        schema.numbers |= inputs_at(self.model._get_float_feature_indices())
         if not imputed:
-            # It keeps only the hashes of its levels.
-            schema.unlisted |= own(self.model.get_cat_feature_indices())
-            schema.texts |= dict.fromkeys(own(self.model.get_text_feature_indices()), "")
+            # CatBoost keeps only the hashes of its levels.
+            schema.unlisted |= inputs_at(self.model.get_cat_feature_indices())
+            schema.texts |= dict.fromkeys(inputs_at(self.model.get_text_feature_indices()), "")
+
+    # Calling it, and its trees
 
     def respond(self, method: str, X: Any) -> Any:
         response = super().respond(method, X)
@@ -106,7 +190,8 @@ class CatBoostAdapter(LibraryAdapter):
         return int(self.model.tree_count_ or 0)
 
     def structure(self, table: Table) -> SymmetricTrees:
-        model, columns = self.model, range(len(self.model.feature_names_))
+        model = self.model
+        columns = range(len(model.feature_names_))
         if len(model._get_float_feature_indices()) < len(columns):
             raise Unsupported("it has categorical or text features")
         if not model._object._is_oblivious():
@@ -114,8 +199,10 @@ class CatBoostAdapter(LibraryAdapter):
         names, count = self.columns()
         if len(table.names) != count or (table.is_frame and names not in (None, table.names)):
             raise Unsupported("the table has other columns than it was fitted on")
-        borders, treatments = model.get_borders(), model._get_nan_treatments()
-        splits, sizes = _split_numbers(model._serialize_model()), model.get_tree_leaf_counts()
+        borders = model.get_borders()
+        treatments = model._get_nan_treatments()
+        splits = _split_numbers(model._serialize_model())
+        sizes = model.get_tree_leaf_counts()
         leaves = model.get_leaf_values().reshape(sizes.sum(), -1).T
         scale, bias = model.get_scale_and_bias()
         return SymmetricTrees(
@@ -130,13 +217,14 @@ class CatBoostAdapter(LibraryAdapter):
         )
 
     def _head(self) -> Head:
+        """Return how the sums of leaves become responses."""
         if self._has_labels:
             from scipy.special import logit
 
             link = links.sigmoid if self._loss == "MultiClassOneVsAll" else links.probabilities
             cut = float(logit(self.model.get_probability_threshold()))
             return Head({PROBA: link}, cut, _DOUBT)
-        kind = getattr(self.model, "_get_default_prediction_type", lambda: "RawFormulaVal")()
+        kind = self._prediction_type
         if self.has(PROBA) or kind not in _LINKS:
             raise Unsupported(f"its loss is {self._loss}")
         return Head({PREDICT: _LINKS[kind]})
@@ -148,23 +236,30 @@ class CatBoostAdapter(LibraryAdapter):
 
     @classmethod
     def read(cls, path: Path) -> Any:
-        """The file does not say which class saved it, but its loss does."""
         catboost = importlib.import_module("catboost")
         with path.open("rb") as file:
-            model = catboost.CatBoost().load_model(path, "cbm" if file.read(1) == b"C" else "json")
+            file_format = "cbm" if file.read(1) == b"C" else "json"
+        model = catboost.CatBoost().load_model(path, file_format)
+        # The file does not say which class saved it, but its loss does.
         if len(model.classes_):
             return catboost.to_classifier(model)
-        return (
-            catboost.to_ranker(model)
-            if cls(model).purpose == "ranker"
-            else catboost.to_regressor(model)
-        )
+        if cls(model).purpose == "ranker":
+            return catboost.to_ranker(model)
+        return catboost.to_regressor(model)
+
+
+class _ReturnToPython:
+    """A callback that makes CatBoost run Python after each round, when it can be interrupted."""
+
+    def after_iteration(self, info: Any) -> bool:
+        return True
 
 
 def _split_numbers(saved: bytes) -> np.ndarray:
-    """Each split's place among all the columns' borders, from the FlatBuffer of a .cbm file.
+    """Return each split's position among all the columns' borders, from a .cbm file's bytes.
 
-    CatBoost's own ways to them round the borders, or take longer than all the trials.
+    The file is a FlatBuffer. CatBoost's own exports round the borders, or take longer than all the
+    trials.
     """
 
     def number(form: str, at: int) -> int:

@@ -39,7 +39,7 @@ _CYCLES = ((_DAY, 4), (7 * _DAY, 7), (365.2425 * _DAY, 4))
 
 
 def require_learnable(y: np.ndarray, task: Task, target: str) -> None:
-    """Refuse a target with too few rows, or too many classes."""
+    """Raise `PermglError` if the target has too few rows or too many classes to fit a model."""
     if len(y) < MIN_ROWS:
         raise PermglError(
             f"The table has {len(y)} rows with a target, and fitting a model takes at least "
@@ -54,7 +54,7 @@ def require_learnable(y: np.ndarray, task: Task, target: str) -> None:
 
 
 def fit(X: Any, y: np.ndarray, task: Task, seed: int) -> Pipeline:
-    """Fit on a frame of numbers, category columns, and times in seconds."""
+    """Fit and return the default model. X is a frame of numbers, categories and times."""
     kinds: dict[str, list[str]] = {"few": [], "many": [], "times": [], "numbers": []}
     bins = 255 if X.shape[1] <= _WIDE else 31
     # Histogram boosting fails on a column that happens to have no value among these rows.
@@ -63,10 +63,14 @@ def fit(X: Any, y: np.ndarray, task: Task, seed: int) -> Pipeline:
         raise PermglError("The feature columns are all but empty. Give rows with values.")
     # In the order of their names, so that the order of the columns cannot break a tie.
     for name, dtype in sorted(filled.items(), key=lambda item: fold_name(item[0])):
-        if dtype.kind == "O":
-            kinds["few" if X[name].nunique() <= bins else "many"].append(name)
+        if dtype.kind in "mM":
+            kinds["times"].append(name)
+        elif dtype.kind != "O":
+            kinds["numbers"].append(name)
+        elif X[name].nunique() <= bins:
+            kinds["few"].append(name)
         else:
-            kinds["times" if dtype.kind in "mM" else "numbers"].append(name)
+            kinds["many"].append(name)
     ordinal = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)
     encode = ColumnTransformer(
         [
@@ -79,7 +83,8 @@ def fit(X: Any, y: np.ndarray, task: Task, seed: int) -> Pipeline:
     )
     classify = task == "classification"
     rarest = int(pd.Series(y).value_counts().min()) if classify else len(y)
-    trees = (HistGradientBoostingClassifier if classify else HistGradientBoostingRegressor)(
+    boosting = HistGradientBoostingClassifier if classify else HistGradientBoostingRegressor
+    trees = boosting(
         categorical_features=list(range(len(kinds["few"]))) or None,
         min_samples_leaf=int(np.clip(len(y) // 20, 1, 20)),
         l2_regularization=1.0,  # keeps the scores of rare classes from running away
@@ -92,13 +97,17 @@ def fit(X: Any, y: np.ndarray, task: Task, seed: int) -> Pipeline:
 
 
 def _time_encoder(columns: int) -> Pipeline:
+    """Return a step that encodes each time as itself and its place in the day, week and year."""
     seconds = StandardScaler(with_mean=False, with_std=False)  # only turns times into floats
-    knots = (np.linspace([0] * columns, period, count + 1) for period, count in _CYCLES)
-    cycles = (SplineTransformer(degree=1, knots=at, extrapolation="periodic") for at in knots)
+    cycles = []
+    for period, count in _CYCLES:
+        knots = np.linspace(np.zeros(columns), period, count + 1)
+        cycles.append(SplineTransformer(degree=1, knots=knots, extrapolation="periodic"))
     return make_pipeline(seconds, make_union("passthrough", *cycles))
 
 
 def _target_encoder(task: Task, seed: int) -> TargetEncoder:
+    """Return a target encoder, seeded in the way that the installed scikit-learn asks for."""
     kind = "continuous" if task == "regression" else "auto"
     if tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9):
         return TargetEncoder(target_type=kind, random_state=seed)

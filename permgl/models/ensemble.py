@@ -1,4 +1,4 @@
-"""A tree ensemble of any library, as its adapter describes it."""
+"""The library-neutral form of a tree ensemble, and helpers for the adapters that build one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -11,7 +11,7 @@ from permgl.models.structures import Head, Structure
 
 @dataclass(frozen=True, eq=False)
 class Nodes:
-    """Every tree's nodes, end to end. A tree's root is its first node."""
+    """The nodes of all the trees, one tree after another. A tree's first node is its root."""
 
     sizes: np.ndarray  # (trees,)
     left: np.ndarray  # position within the tree; negative in a leaf
@@ -24,7 +24,7 @@ class Nodes:
     categories: Mapping[int, np.ndarray] = field(default_factory=dict)
 
     def mirror(self, chosen: np.ndarray) -> "Nodes":
-        """Swap the two sides of the chosen splits."""
+        """Return the nodes with left and right swapped at the splits where `chosen` is true."""
         return replace(
             self,
             left=np.where(chosen, self.right, self.left),
@@ -35,7 +35,7 @@ class Nodes:
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """How the model reads a table's cells."""
+    """The rules by which a tree model turns a table's cells into the numbers that it splits on."""
 
     single: bool  # whether it first rounds them to float32
     coded: Mapping[int, np.ndarray] = field(default_factory=dict)  # columns it reads as codes
@@ -46,23 +46,29 @@ class Reading:
 
 @dataclass(frozen=True, eq=False)
 class Ensemble(Structure):
-    """A row's score in a channel is (intercept + its leaves, added in order) / divisor."""
+    """A model that adds up the leaves of trees.
+
+    A row's score in a channel is (intercept + its leaves, added in order) / divisor.
+    """
 
     nodes: Nodes
     reading: Reading
     intercept: np.ndarray  # (channels,), of the type that the model adds in
     head: Head
-    channel: np.ndarray  # (trees,): the first that each adds its leaves to
+    channel: np.ndarray  # (trees,): the first channel that each tree adds its leaves to
     divisor: float = 1
 
 
 def set_bits(words: np.ndarray) -> np.ndarray:
-    """The members of a bitset of 32-bit words."""
+    """Return the positions of the bits that are set in an array of 32-bit words."""
     return np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little").nonzero()[0]
 
 
 def category_codes(column: Any, levels: Any) -> np.ndarray:
-    """A pandas categorical's positions among a model's `levels`; NaN for any other value."""
+    """Return each row's position among a model's `levels`, or NaN if its value is not there.
+
+    `column` is a pandas Series of category type.
+    """
     import pandas as pd
 
     found = pd.Index(levels).get_indexer(column.cat.categories)

@@ -1,16 +1,21 @@
-"""What the adapters of libraries that follow scikit-learn's conventions have in common."""
+"""Base classes for the adapters of libraries that follow scikit-learn's conventions."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from permgl.models.adapter import Adapter
+from permgl.models.schema import Purpose, Task
+from permgl.support.text.phrases import quoted
+
+# These settings choose, split or score during the fit, and are never called afterwards.
+_USED_ONLY_IN_FIT = ("scoring", "cv", "score_func", "refit", "objective", "eval_metric")
 
 
 class LibraryAdapter(Adapter):
-    """A library's estimator is as safe as the estimators and functions among its parameters."""
+    """Adapts a library's estimator, and trusts it if it trusts all the code among its settings."""
 
     @cached_property
     def is_library_code(self) -> bool:
@@ -22,7 +27,9 @@ class LibraryAdapter(Adapter):
 
     @property
     def classes(self) -> np.ndarray | None:
-        return super().classes if self.final is self else self.final.classes
+        if self.final is self:
+            return super().classes
+        return self.final.classes
 
     @property
     def has_own_workers(self) -> bool:
@@ -44,22 +51,87 @@ class LibraryAdapter(Adapter):
 
     @cached_property
     def parts(self) -> list[Adapter]:
-        """The estimators and functions that predicting may call."""
+        """Return the adapters of the estimators and functions that predicting may call."""
         if self.steps:
             return self.steps
-        settings = self.model.get_params(deep=False) if hasattr(self.model, "get_params") else {}
-        # These choose, split or score during the fit, and are never called afterwards.
-        for name in ("scoring", "cv", "score_func", "refit", "objective", "eval_metric"):
-            settings.pop(name, None)
-        return [Adapter.of(part) for part in _code_in(settings)]
+        if not hasattr(self.model, "get_params"):
+            return []
+        settings = self.model.get_params(deep=False)
+        values = [value for name, value in settings.items() if name not in _USED_ONLY_IN_FIT]
+        return [Adapter.of(part) for part in _code_in(values)]
+
+
+class BoosterAdapter(LibraryAdapter):
+    """Adapts a boosting library's native booster, and its scikit-learn wrappers around one."""
+
+    @property
+    def booster(self) -> Any:
+        """Return the native booster: the model itself, or the one inside a wrapper."""
+        raise NotImplementedError
+
+    def objective(self) -> tuple[str, int]:
+        """Return the name of the booster's objective, and how many classes it scores."""
+        raise NotImplementedError
+
+    @property
+    def is_bare(self) -> bool:
+        return not hasattr(self.model, "fit")
+
+    @property
+    def task(self) -> Task | None:
+        if not self.is_bare:
+            return super().task
+        objective = self.objective()[0]
+        if objective.startswith(("binary", "multi")):
+            return "classification"
+        # These fit either shares or labels, so the target has to decide.
+        if not objective or objective.startswith(("cross_entropy", "reg:logistic", "custom")):
+            return None
+        return "regression"
+
+    @property
+    def purpose(self) -> Purpose | None:
+        objective = self.objective()[0] if self.is_bare else self.model.objective
+        if not isinstance(objective, str):
+            objective = ""
+        if objective.startswith("survival"):
+            return "survival model"
+        if "rank" in objective or self.name.endswith("Ranker"):
+            return "ranker"
+        return None
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        if hasattr(self.model, "classes_"):
+            return np.asarray(self.model.classes_)
+        if self.is_bare and self.task == "classification":
+            return np.arange(max(2, self.objective()[1]))
+        return None
+
+    @property
+    def has_own_workers(self) -> bool:
+        # Unlike scikit-learn, these libraries read `n_jobs=None` as every core.
+        return getattr(self.model, "n_jobs", None) != 1
+
+
+def booster_traits(
+    objective: str, names: Sequence[str], categorical: Collection[int]
+) -> dict[str, str]:
+    """Return a booster's `Adapter.traits`: its objective, and which columns are categories."""
+    traits = {"The objective": objective}
+    for j, name in enumerate(names):
+        traits[f"Column {quoted(name)}"] = "a category" if j in categorical else "a number"
+    return traits
 
 
 def _code_in(value: Any) -> Iterator[Any]:
-    """The estimators and functions in a parameter. Types and ufuncs act on each cell alone."""
-    if isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
+    """Yield the estimators and functions in a setting, searching its lists and dicts too."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
             yield from _code_in(item)
     elif isinstance(value, type | np.ufunc) or type(value).__name__ == "make_column_selector":
-        return
-    elif callable(value) or any(hasattr(value, name) for name in ("get_params", "predict")):
+        return  # these are harmless: they pick columns, or act on each cell alone
+    elif callable(value) or hasattr(value, "get_params") or hasattr(value, "predict"):
         yield value

@@ -1,15 +1,17 @@
-"""LightGBM's boosters and their scikit-learn wrappers. Trees are read from a model's text form."""
+"""The adapter of LightGBM's boosters and wrappers, which reads trees from a model's text form."""
 
 import importlib
 import re
+from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 
 from permgl.models import links
-from permgl.models.boosters import EXP, PROBABILITIES, SIGMOID, BoosterAdapter
 from permgl.models.ensemble import Ensemble, Nodes, Reading, category_codes, set_bits
+from permgl.models.library import BoosterAdapter, booster_traits
+from permgl.models.links import C_EXPONENTIAL, C_PROBABILITIES, C_SIGMOID, LinkName
 from permgl.models.responses import DECISION, PREDICT, PROBA
 from permgl.models.schema import Levels, Origins, Schema
 from permgl.models.structures import Head, Link, Unsupported
@@ -19,21 +21,33 @@ from permgl.tables import Table
 _LINKS: dict[str, Link] = {
     **dict.fromkeys(("regression", "regression_l1", "huber", "fair", "quantile"), links.identity),
     **dict.fromkeys(("mape", "lambdarank", "rank_xendcg", "custom"), links.identity),
-    **dict.fromkeys(("poisson", "gamma", "tweedie"), EXP),
-    **dict.fromkeys(("binary", "cross_entropy"), SIGMOID),
-    "multiclass": PROBABILITIES,
+    **dict.fromkeys(("poisson", "gamma", "tweedie"), C_EXPONENTIAL),
+    **dict.fromkeys(("binary", "cross_entropy"), C_SIGMOID),
+    "multiclass": C_PROBABILITIES,
 }
+# All the names under which LightGBM takes the number of rounds, and the patience of early stopping.
+_ROUND_SETTINGS = re.compile(
+    r"num_(iteration|tree|round)s?|n_iter|nrounds|num_boost_round|max_iter"
+    r"|early_stopping(_rounds?)?|n_iter_no_change"
+)
 
-# The bits of a split's `decision_type`, and the values of the two above them.
-_CATEGORICAL, _DEFAULT_LEFT = 1, 2
-_NONE_MISSING, _ZERO_MISSING, _NAN_MISSING = range(3)
-_ZERO = float(np.float32(1e-35))  # anything no larger is zero to LightGBM
+# The two lowest bits of a split's `decision_type`.
+_CATEGORICAL = 1
+_DEFAULT_LEFT = 2
+# The values of the two bits above those.
+_NONE_MISSING = 0
+_ZERO_MISSING = 1
+_NAN_MISSING = 2
+_ZERO = float(np.float32(1e-35))  # LightGBM reads anything that is no larger as zero
 
 
 class LightGBMAdapter(BoosterAdapter):
+    """Adapts LightGBM's `Booster` and its scikit-learn wrappers."""
+
     libraries = ("lightgbm",)
     suffixes = (".txt", ".model")
     file_format = "LightGBM text"
+    offset_keyword = "init_score"
 
     @property
     def booster(self) -> Any:
@@ -41,49 +55,126 @@ class LightGBMAdapter(BoosterAdapter):
 
     @classmethod
     def supports(cls, model: Any) -> bool:
-        """`CVBooster` has every attribute, and answers each call with a list."""
+        # A `CVBooster` claims to have every attribute, and answers each call with a list.
         if type(model).__name__ == "CVBooster":
             raise PermglError("A CVBooster is one model for each fold. Give one of its boosters.")
         return super().supports(model)
 
     def objective(self) -> tuple[str, int]:
-        name = self.booster.dump_model(num_iteration=1).get("objective", "")
-        return name, self.booster.num_model_per_iteration()
+        return self._field("objective"), self.booster.num_model_per_iteration()
+
+    @cached_property
+    def _first_round(self) -> str:
+        """Return the model's text form, with only the trees of its first round."""
+        return str(self.booster.model_to_string(1))
+
+    def _field(self, name: str) -> str:
+        """Return the value of the first `name=value` line in the model's text form, or ""."""
+        found = re.search(f"\n{name}=(.*)", self._first_round)
+        return found[1] if found else ""
+
+    def _setting(self, name: str) -> str:
+        """Return the value of a training parameter as the model's text form lists it, or ""."""
+        found = re.search(rf"\n\[{name}: (.*)\]", self._first_round)
+        return found[1] if found else ""
+
+    # How it was trained
+
+    @property
+    def quantiles(self) -> tuple[float, ...]:
+        alpha = self._setting("alpha")
+        if self._field("objective").startswith("quantile") and alpha:
+            return (float(alpha),)
+        return ()
+
+    @property
+    def link(self) -> LinkName | None:
+        objective = self._field("objective").removesuffix(" sigmoid:1")
+        return links.NAMES.get(_LINKS.get(objective))
+
+    @property
+    def had_offset(self) -> bool:
+        # LightGBM adds the target's mean to the first tree, and then records that tree's shrinkage
+        # as 1. It skips this if it was given initial scores, or if the mean is 0 on the link scale.
+        # In that last case the root's value is 0 too.
+        if self._field("objective") not in ("regression", "poisson", "gamma", "tweedie"):
+            return False
+        root = self._field("internal_value").partition(" ")[0]
+        return (
+            self._setting("boost_from_average") == "1"
+            and self._setting("boosting") == "gbdt"
+            and self._field("shrinkage") not in ("", "1")
+            and abs(float(root or 0)) > 1e-12
+        )
+
+    @property
+    def rounds_used(self) -> int | None:
+        if self.booster.best_iteration > 0:
+            return int(self.booster.best_iteration)
+        rounds = int(self.booster.current_iteration())
+        return rounds if rounds > self.booster.params.get("num_iterations", rounds) else None
+
+    def fix_rounds(self, estimator: Any) -> None:
+        for name in filter(_ROUND_SETTINGS.fullmatch, list(estimator._other_params)):
+            del estimator._other_params[name]
+        estimator.n_estimators = self.rounds_used
+
+    @property
+    def _categorical(self) -> list[int]:
+        """Return the positions of the columns that the fit treated as categories."""
+        return [int(j) for j in re.findall(r"\d+", self._setting("categorical_feature"))]
+
+    def fit_keywords(self) -> dict[str, Any]:
+        if len(self._categorical) == len(self.booster.pandas_categorical or ()):
+            return {}  # a new fit finds these by their type
+        return {"categorical_feature": self._categorical}
+
+    def traits(self) -> dict[str, str]:
+        objective = self._field("objective").partition(" ")[0]
+        return booster_traits(objective, self.booster.feature_name(), set(self._categorical))
+
+    # The table that it takes
 
     def columns(self) -> tuple[tuple[str, ...] | None, int | None]:
         names = self.booster.feature_name()
-        # LightGBM invents names for the columns of an array.
-        invented = all(name == f"Column_{j}" for j, name in enumerate(names))
-        if invented or self.is_bare:
-            return None if invented else tuple(names), len(names)
+        # LightGBM makes up names for the columns of an array.
+        if all(name == f"Column_{j}" for j, name in enumerate(names)):
+            return None, len(names)
+        if self.is_bare:
+            return tuple(names), len(names)
         return super().columns()
 
     def follow(self, origins: Origins, schema: Schema, imputed: bool) -> None:
         booster = self.booster
         untouched = origins == list(range(len(origins))) and len(origins) == schema.count
         schema.underscored = untouched and schema.names == tuple(booster.feature_name())
-        lists = [Levels(tuple(v), categorical=True) for v in booster.pandas_categorical or ()]
         # LightGBM lists the levels of every column of category type, but not which columns those
         # were. The columns that it splits as categories may be any others.
-        spans, split = self._code_spans(max((len(each.values or [0]) for each in lists), default=0))
+        stored = booster.pandas_categorical or ()
+        lists = [Levels(tuple(values), categorical=True) for values in stored]
+        most_levels = max((max(1, len(values)) for values in stored), default=0)
+        spans, split = self._code_spans(most_levels)
         if len(spans) == len(lists):
             schema.note(origins, dict(zip(spans, lists, strict=True)))
         elif len(spans) > len(lists) and all(origins[j] is not None for j in spans):
-            schema.note((None if j in spans else each for j, each in enumerate(origins)), {})
+            schema.note([origin for j, origin in enumerate(origins) if j not in spans], {})
             schema.unplaced = lists
             schema.spans = {cast(int, origins[j]): span for j, span in spans.items()}
         elif len(split) == len(lists):
             schema.note(origins, dict(zip(split, lists, strict=True)))
 
     def _code_spans(self, levels: int) -> tuple[dict[int, tuple[int, int]], list[int]]:
-        """The range of each column that may have held the codes of so many levels.
+        """Find the columns whose training values could be the codes of at most `levels` levels.
 
-        Also returns the columns that are split as categories.
+        Returns the least and greatest value of each such column, by position, and the positions of
+        the columns that the trees split as categories.
         """
-        found = re.search("\nfeature_infos=(.*)", self.booster.model_to_string(1))
-        spans, split = {}, []
+        spans: dict[int, tuple[int, int]] = {}
+        split: list[int] = []
+        if not levels:
+            return spans, split
         # "[0:4]" is a range of numbers, "-1:2:0:1" lists categories, and "none" never varied.
-        for j, info in enumerate(found[1].split() if found and levels else ()):
+        for j, info in enumerate(self._field("feature_infos").split()):
             values = np.array(info.strip("[]").replace("none", "0").split(":"), float)
             if info[0] != "[" and info != "none":
                 values = values[values >= 0] if values.max() >= 0 else np.zeros(1)
@@ -91,6 +182,8 @@ class LightGBMAdapter(BoosterAdapter):
             if np.isin(values, np.arange(levels)).all():
                 spans[j] = int(values.min()), int(values.max())
         return spans, split
+
+    # Its trees
 
     @property
     def tree_count(self) -> int:
@@ -124,7 +217,11 @@ class LightGBMAdapter(BoosterAdapter):
         return Ensemble(nodes, reading, np.zeros(channels), head, channel)
 
     def _head(self, link: Link, rounds: int, steepness: float) -> Head:
-        """A random forest's sums are divided by its `rounds`, except in its raw scores."""
+        """Return how the sums of leaves become responses.
+
+        A random forest divides its sums by `rounds`, except in its raw scores. `steepness` is
+        LightGBM's parameter `sigmoid`.
+        """
 
         def scaled(link: Link) -> Link:
             if rounds == 1 and steepness == 1:
@@ -133,18 +230,20 @@ class LightGBMAdapter(BoosterAdapter):
 
         if self.classes is None or self.is_bare:
             return Head({PREDICT: scaled(link)})
-        if link not in (SIGMOID, PROBABILITIES):
+        if link not in (C_SIGMOID, C_PROBABILITIES):
             raise Unsupported("its objective gives no probabilities")
         # The model compares probabilities, which tie where raw scores are very close.
         doubt = 1e-14 * rounds / steepness
-        return Head({PROBA: scaled(PROBABILITIES), DECISION: links.identity}, 0.0, doubt)
+        return Head({PROBA: scaled(C_PROBABILITIES), DECISION: links.identity}, 0.0, doubt)
 
     def _reads_single(self, table: Table) -> bool:
-        """An array is read as float32 unless it is float64, which a wrapper makes of objects."""
-        dtype = table.dtype
-        return dtype is not None and dtype != np.float64 and (self.is_bare or dtype.kind != "O")
+        """Tell whether LightGBM would round the table's values to float32."""
+        if table.dtype is None or table.dtype == np.float64:
+            return False
+        return self.is_bare or table.dtype.kind != "O"  # a wrapper turns objects into float64
 
     def _coded(self, table: Table) -> dict[int, np.ndarray]:
+        """Return the model's codes for the values of each column of category type, by position."""
         columns = {j: table.column(j) for j in table.categorical_columns()}
         levels = self.booster.pandas_categorical
         if levels is None or not table.has_categories:
@@ -152,6 +251,8 @@ class LightGBMAdapter(BoosterAdapter):
         if len(levels) != len(columns):
             raise Unsupported("the table has other categorical columns than it was fitted on")
         return {j: category_codes(columns[j], own) for j, own in zip(columns, levels, strict=True)}
+
+    # Its files
 
     @classmethod
     def reads(cls, path: Path, start: bytes) -> bool:
@@ -169,7 +270,10 @@ class LightGBMAdapter(BoosterAdapter):
 
 
 def _nodes(body: str) -> tuple[Nodes, bool]:
-    """The trees, each with its splits before its leaves, and whether zeros count as missing."""
+    """Parse the trees of a model's text form, and tell whether zeros count as missing values.
+
+    Within each tree, the splits come before the leaves.
+    """
 
     def lines(name: str) -> list[str]:
         return re.findall(f"\n{name}=(.*)", body)
@@ -180,49 +284,52 @@ def _nodes(body: str) -> tuple[Nodes, bool]:
     splits = numbers("num_leaves") - 1
     sizes = 2 * splits + 1
     tree_of = np.repeat(np.arange(len(sizes)), sizes)
-    inner = np.arange(sizes.sum()) < (np.cumsum(sizes) - sizes + splits)[tree_of]
+    first_leaf = np.cumsum(sizes) - sizes + splits
+    is_split = np.arange(sizes.sum()) < first_leaf[tree_of]
 
-    def spread(values: np.ndarray, fill: int = 0) -> np.ndarray:
-        full = np.full(len(inner), fill, values.dtype)
-        full[inner] = values
-        return full
+    def for_all_nodes(of_splits: np.ndarray, in_leaves: int = 0) -> np.ndarray:
+        values = np.full(len(is_split), in_leaves, of_splits.dtype)
+        values[is_split] = of_splits
+        return values
 
     def children(name: str) -> np.ndarray:
-        child = numbers(name)
-        return spread(np.where(child < 0, splits[tree_of[inner]] + ~child, child), -1)
+        child = numbers(name)  # leaf n is written as ~n
+        return for_all_nodes(np.where(child < 0, splits[tree_of[is_split]] + ~child, child), -1)
 
-    decision, threshold = spread(numbers("decision_type")), spread(numbers("threshold", float))
-    missing, mirrored = decision >> 2 & 3, decision & _CATEGORICAL > 0
+    decision = for_all_nodes(numbers("decision_type"))
+    threshold = for_all_nodes(numbers("threshold", float))
+    missing = (decision >> 2) & 3
+    categorical = (decision & _CATEGORICAL) > 0
     zero_missing = bool((missing == _ZERO_MISSING).any())
-    if zero_missing and (mirrored | (missing == _NAN_MISSING)).any():
+    if zero_missing and (categorical | (missing == _NAN_MISSING)).any():
         raise Unsupported("zeros count as missing in only some columns")
     # A split that knows of no missing values reads them as 0; one on categories sends them right.
-    goes_right = np.where(missing == _NONE_MISSING, threshold < 0, decision & _DEFAULT_LEFT == 0)
+    default_right = (decision & _DEFAULT_LEFT) == 0
+    missing_right = np.where(missing == _NONE_MISSING, threshold < 0, default_right) | categorical
 
-    # The model lists the categories that go left, so those splits are mirrored.
-    bitsets = {
-        tree: np.split(np.array(words.split(), np.uint32), np.array(bounds.split()[1:], np.intp))
-        for tree, words, bounds in zip(
-            np.flatnonzero(numbers("num_cat")).tolist(),
-            lines("cat_threshold"),
-            lines("cat_boundaries"),
-            strict=True,
-        )
-    }
+    bitsets = {}
+    trees_with_categories = np.flatnonzero(numbers("num_cat")).tolist()
+    listed = zip(
+        trees_with_categories, lines("cat_threshold"), lines("cat_boundaries"), strict=True
+    )
+    for tree, words, bounds in listed:
+        ends = np.array(bounds.split()[1:], np.intp)
+        bitsets[tree] = np.split(np.array(words.split(), np.uint32), ends)
     categories = {
         node: set_bits(bitsets[tree_of[node]][int(threshold[node])])
-        for node in np.flatnonzero(mirrored).tolist()
+        for node in np.flatnonzero(categorical).tolist()
     }
-    value = np.zeros((len(inner), 1))
-    value[~inner, 0] = numbers("leaf_value", float)
+    value = np.zeros((len(is_split), 1))
+    value[~is_split, 0] = numbers("leaf_value", float)
     nodes = Nodes(
         sizes,
         children("left_child"),
         children("right_child"),
-        spread(numbers("split_feature")),
+        for_all_nodes(numbers("split_feature")),
         threshold,
-        goes_right | mirrored,
+        missing_right,
         value,
         categories,
     )
-    return nodes.mirror(mirrored), zero_missing
+    # The model lists the categories that go left, so those splits are mirrored.
+    return nodes.mirror(categorical), zero_missing

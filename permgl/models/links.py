@@ -1,35 +1,51 @@
-"""The functions from raw scores, (channels, trials, rows), to responses, (trials, rows, ...).
+"""Inverse link functions, which turn a model's raw scores into its responses.
 
-Scores have their channels first because numpy is many times quicker along a long axis than along a
-short last one. None of these alters its input.
+Raw scores have the shape (channels, trials, rows), where a channel is one output or one class.
+Responses have the shape (trials, rows, ...). Channels come first because numpy is many times
+quicker along a long axis than along a short last one. Only `c_exp` alters its input.
 """
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 
 Exp = Callable[..., np.ndarray]  # called as exp(values, out=values)
+LinkName = Literal["identity", "log", "logit"]
+
+_LINK_NAMES: dict[str, LinkName] = {"identity": "identity", "log": "log", "logit": "logit"}
+
+
+def link_name(link: Any) -> LinkName | None:
+    """Return the name of a library's link object, such as "log" for a `LogLink`, or None."""
+    return _LINK_NAMES.get(type(link).__name__.lower().removesuffix("link"))
 
 
 def identity(scores: np.ndarray) -> np.ndarray:
-    """The scores themselves. A single channel has no axis of its own."""
-    return scores[0] if len(scores) == 1 else np.moveaxis(scores, 0, -1)
+    """Return the scores with their channels last, or without that axis if there is only one."""
+    if len(scores) == 1:
+        return scores[0]
+    return np.moveaxis(scores, 0, -1)
 
 
 def exponential(scores: np.ndarray, exp: Exp = np.exp) -> np.ndarray:
+    """Return the exponential of each score."""
     values = scores.copy()
     return identity(exp(values, out=values))
 
 
 def sigmoid(scores: np.ndarray, exp: Exp = np.exp) -> np.ndarray:
+    """Return the logistic function of each score."""
     return identity(_sigmoid(scores, np.empty(scores.shape, scores.dtype), exp))
 
 
 def probabilities(scores: np.ndarray, exp: Exp = np.exp) -> np.ndarray:
-    """A column for each class: the logistic function of one channel, or the softmax of several."""
+    """Return each class's probability: the sigmoid of one channel, or the softmax of several."""
     if len(scores) == 1:
         shares = np.empty((2, *scores.shape[1:]), scores.dtype)
-        np.subtract(1, _sigmoid(scores[0], shares[1], exp), out=shares[0])
+        _sigmoid(scores[0], shares[1], exp)
+        np.subtract(1, shares[1], out=shares[0])
     else:
         shares = np.subtract(scores, scores.max(axis=0), order="C")
         exp(shares, out=shares)
@@ -38,12 +54,14 @@ def probabilities(scores: np.ndarray, exp: Exp = np.exp) -> np.ndarray:
 
 
 def logistic(scores: np.ndarray) -> np.ndarray:
-    """(trials, rows, classes): the probabilities that go with a `decision_function`'s scores."""
-    return probabilities(scores[None] if scores.ndim == 2 else np.moveaxis(scores, -1, 0))
+    """Return probabilities, (trials, rows, classes), for the responses of `decision_function`."""
+    if scores.ndim == 2:
+        return probabilities(scores[None])
+    return probabilities(np.moveaxis(scores, -1, 0))
 
 
 def both_classes(second: np.ndarray) -> np.ndarray:
-    """(..., 2): the two columns of probabilities, given those of the second class."""
+    """Return the probabilities of two classes, (..., 2), given those of the second."""
     shares = np.empty((2, *second.shape), np.result_type(second, 1))
     shares[1] = second
     np.subtract(1, second, out=shares[0])
@@ -51,7 +69,10 @@ def both_classes(second: np.ndarray) -> np.ndarray:
 
 
 def on_rows(function: Callable[[np.ndarray], np.ndarray]) -> Callable[[np.ndarray], np.ndarray]:
-    """A link from a library's own function of (rows, channels), which then gives its very bits."""
+    """Adapt a library's own function of (rows, channels) to the shapes that this module uses.
+
+    The responses then equal the library's to the last bit.
+    """
 
     def link(scores: np.ndarray) -> np.ndarray:
         answers = function(np.array(scores.reshape(len(scores), -1).T, order="C"))
@@ -61,15 +82,33 @@ def on_rows(function: Callable[[np.ndarray], np.ndarray]) -> Callable[[np.ndarra
 
 
 def c_exp(values: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """C's `exp`, in place. numpy's differs in the last bit, which can make or break a tie."""
+    """Apply the C library's `exp` to `values` in place, and return `out`, which is that array.
+
+    numpy's own differs in the last bit, which can make or break a tie.
+    """
     from permgl.support.kernels import c_math
 
     c_math.exp(values.reshape(-1))
     return out
 
 
+# The same functions, rounded as the compiled code of LightGBM and XGBoost rounds them.
+C_EXPONENTIAL = partial(exponential, exp=c_exp)
+C_SIGMOID = partial(sigmoid, exp=c_exp)
+C_PROBABILITIES = partial(probabilities, exp=c_exp)
+
+# For each inverse link of one channel, the name of the link that it undoes.
+NAMES: dict[Any, LinkName] = {
+    identity: "identity",
+    exponential: "log",
+    C_EXPONENTIAL: "log",
+    C_SIGMOID: "logit",
+}
+
+
 def _sigmoid(scores: np.ndarray, out: np.ndarray, exp: Exp) -> np.ndarray:
+    np.negative(scores, out=out)
     with np.errstate(over="ignore"):
-        exp(np.negative(scores, out=out), out=out)
+        exp(out, out=out)
     out += 1
     return np.reciprocal(out, out=out)

@@ -1,4 +1,4 @@
-"""ONNX models, which ONNX Runtime runs."""
+"""The adapter of ONNX models, which runs them with ONNX Runtime."""
 
 import importlib
 from functools import cached_property
@@ -19,7 +19,10 @@ _TYPES = {"float": "float32", "double": "float64", "string": "str"}  # numpy spe
 
 
 class OnnxAdapter(Adapter):
-    """Several inputs of one column each are found by name; any others take the columns in order."""
+    """Adapts an ONNX model or an inference session.
+
+    Several inputs of one column each are matched by name. Any others take the columns in order.
+    """
 
     libraries = ("onnx", "onnxruntime")
     suffixes = (".onnx",)
@@ -53,7 +56,7 @@ class OnnxAdapter(Adapter):
 
     @property
     def is_bare(self) -> bool:
-        """A converted classifier gives labels and then scores; a network gives only numbers."""
+        # A converted classifier gives labels and then scores. A network gives only numbers.
         first, *others = self._session.get_outputs()
         return not others or first.type not in ("tensor(int64)", "tensor(string)")
 
@@ -63,7 +66,7 @@ class OnnxAdapter(Adapter):
 
     @property
     def classes(self) -> np.ndarray | None:
-        """Known only where the scores come by label."""
+        # They are known only where the scores come as a dict by label.
         scores = self._blank_scores
         return np.array(sorted(scores[0])) if isinstance(scores, list) else None
 
@@ -73,24 +76,37 @@ class OnnxAdapter(Adapter):
 
     @cached_property
     def _blank_scores(self) -> Any:
-        """A classifier's second output for rows of zeros, if it takes them."""
+        """Return a classifier's scores for rows of zeros, or None if it refuses such rows."""
         if self.is_bare:
             return None
-        feed = {
-            each.name: np.zeros([_size(n) or 1 for n in each.shape], _dtype(each))
-            for each in self._session.get_inputs()
-        }
+        feed = {}
+        for each in self._session.get_inputs():
+            shape = [_size(dimension) or 1 for dimension in each.shape]
+            feed[each.name] = np.zeros(shape, _dtype(each))
         try:
-            return self._session.run(None, feed, _quiet())[1]
+            return self._run(PROBA, feed)
         except Exception:  # such as an encoder that refuses unknown levels
             return None
+
+    def _run(self, method: str, feed: dict[str, np.ndarray]) -> Any:
+        """Run the session, and return its first output for "predict", or else its scores."""
+        first, *others = self._session.get_outputs()
+        if method == PREDICT:
+            return self._session.run([first.name], feed, _quiet())[0]
+        # Some exports give each class's score as an output of its own.
+        if len(others) > 1 and all(_width(each) == 1 for each in others):
+            names = [each.name for each in others]
+            return np.column_stack(self._session.run(names, feed, _quiet()))
+        return self._session.run([others[0].name], feed, _quiet())[0]
 
     def has(self, method: str) -> bool:
         if method == PREDICT or self.is_bare:
             return method == PREDICT
-        scores = [[1]] if self._blank_scores is None else _as_array(self._blank_scores)
-        shares = np.min(scores) >= -1e-4 and abs(np.sum(scores[0]) - 1) < 1e-4
-        return method == (PROBA if shares else DECISION)
+        if self._blank_scores is None:
+            return method == PROBA
+        scores = _as_array(self._blank_scores)
+        are_probabilities = scores.min() >= -1e-4 and abs(scores[0].sum() - 1) < 1e-4
+        return method == (PROBA if are_probabilities else DECISION)
 
     def columns(self) -> tuple[tuple[str, ...] | None, int | None]:
         inputs = self._session.get_inputs()
@@ -100,42 +116,54 @@ class OnnxAdapter(Adapter):
         return None, sum(widths) if all(widths) else None
 
     def follow(self, origins: Origins, schema: Schema, imputed: bool) -> None:
-        types = [_dtype(e) for e in self._session.get_inputs() for _ in range(_width(e))]
+        types = []
+        for each in self._session.get_inputs():
+            types += [_dtype(each)] * _width(each)
         for origin, dtype in zip(origins, types, strict=False):
-            if origin is not None:
-                (schema.unlisted if dtype.kind == "U" else schema.numbers).add(origin)
+            if origin is None:
+                continue
+            if dtype.kind == "U":
+                schema.unlisted.add(origin)
+            else:
+                schema.numbers.add(origin)
 
     def respond(self, method: str, X: Any) -> Any:
-        inputs, feed = self._session.get_inputs(), self._feed(Table.of(X))
-        output = self._session.get_outputs()[method != PREDICT].name
-        fixed = _size(inputs[0].shape[0]) if inputs[0].shape else 0
-        parts, count = [], X.shape[0]
+        feed = self._feed(Table.of(X))
+        shape = self._session.get_inputs()[0].shape
+        fixed = _size(shape[0]) if shape else 0
+        count = X.shape[0]
+        parts = []
         for start in range(0, count, fixed or _BATCH_ROWS):
-            # A model that was exported for so many rows gets exactly those, the last ones again.
+            # A model with a fixed batch size gets full batches, padded with the last row.
             rows = np.arange(start, start + (fixed or min(_BATCH_ROWS, count - start)))
             batch = {name: values.take(rows, 0, mode="clip") for name, values in feed.items()}
-            parts.append(_as_array(self._session.run([output], batch, _quiet())[0]))
+            parts.append(_as_array(self._run(method, batch)))
         answers = np.concatenate(parts)[:count]
-        return answers[:, 1] if method == DECISION and answers.shape[1:] == (2,) else answers
+        if method == DECISION and answers.shape[1:] == (2,):
+            return answers[:, 1]
+        return answers
 
     def _feed(self, table: Table) -> dict[str, np.ndarray]:
+        """Return the table's columns as the session's inputs, by name and in their types."""
         names, count = self.columns()
         if names is not None and set(names) <= set(table.names):
             table = table.select([table.names.index(name) for name in names])
         if count not in (None, len(table.names)):
             raise ValueError(f"it takes {count:,} columns, not {len(table.names):,}")
-        feed, start = {}, 0
+        feed = {}
+        start = 0
         for each in self._session.get_inputs():
             stop = start + _width(each) if _width(each) else len(table.names)
-            part = (
-                table.X if stop - start == len(table.names) else table.select(range(start, stop)).X
-            )
+            part = table.X
+            if stop - start != len(table.names):
+                part = table.select(range(start, stop)).X
             given = np.asarray(part.toarray() if table.is_sparse else part)
             with np.errstate(invalid="ignore"):
                 values = given.astype(_dtype(each))
             if values.dtype.kind in "biu" and (values != given).any():
                 raise ValueError(f"its input {quoted(each.name)} takes only whole numbers")
-            feed[each.name], start = values[:, 0] if len(each.shape) == 1 else values, stop
+            feed[each.name] = values[:, 0] if len(each.shape) == 1 else values
+            start = stop
         return feed
 
     @classmethod
@@ -153,19 +181,22 @@ def _session(source: Path | bytes) -> Any:
 
 
 def _quiet() -> Any:
-    """The runtime would print each error as well as raise it."""
+    """Return options that keep the runtime from printing an error as well as raising it."""
     options = importlib.import_module("onnxruntime").RunOptions()
     options.log_severity_level = 4
     return options
 
 
 def _size(dimension: Any) -> int:
-    """Zero where it is left open."""
+    """Return the size of a tensor's dimension, or 0 if it is left open."""
     return dimension if isinstance(dimension, int) else 0
 
 
 def _width(tensor: Any) -> int:
-    return 1 if len(tensor.shape) == 1 else _size(tensor.shape[1]) if tensor.shape else 0
+    """Return how many columns an input or output has, or 0 if that is left open."""
+    if not tensor.shape:
+        return 0
+    return 1 if len(tensor.shape) == 1 else _size(tensor.shape[1])
 
 
 def _dtype(tensor: Any) -> np.dtype:
@@ -174,7 +205,7 @@ def _dtype(tensor: Any) -> np.dtype:
 
 
 def _as_array(output: Any) -> np.ndarray:
-    """Scores that come as a dict for each row get a column for each label, in sorted order."""
+    """Return an output as an array. A dict for each row becomes a column for each sorted label."""
     if not isinstance(output, list):
         return np.asarray(output)
     labels = sorted(output[0])

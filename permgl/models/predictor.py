@@ -1,7 +1,7 @@
-"""How the answers of a model that does not say what they are, such as a function, are read."""
+"""`Predictor`, which works out what a model's outputs mean, and reads them as a classifier's."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,16 @@ from permgl.support.parallel.threads import evenly
 from permgl.tables import Table
 
 _PROBED_ROWS = 1024
+_CLEAR_AGREEMENT = 0.9  # the share of rows on which scores must bear out a new order of classes
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """Lets a function or a native booster answer as a classifier would."""
+    """Turns a model's raw responses into those that a scikit-learn estimator would give.
+
+    A function or a native booster has only `predict`, which may return labels, probabilities or
+    margins. Other models may give their scores in another order than that of their classes.
+    """
 
     methods: frozenset[str]  # those that can be answered
     classes: np.ndarray | None = None  # of a classifier with one output
@@ -26,28 +31,52 @@ class Predictor:
     gives: str | None = None
     first: bool = False  # whether its single score is that of the first class, not the second
     logits: bool = False  # whether its margins are log odds, which give probabilities too
+    # For each method whose scores are not in the order of `classes`: the column of each class.
+    orders: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def of(
-        cls, model: Adapter, table: Table, y: np.ndarray, classify: bool, positive: Any = None
+        cls,
+        model: Adapter,
+        table: Table,
+        y: np.ndarray,
+        classify: bool,
+        positive: Any = None,
+        *,
+        trust_classes: bool = False,
     ) -> "Predictor":
-        """`positive` is the class of a function's single score; by default the later one."""
+        """Work out how to read a model, calling it on some rows of `table` where that is needed.
+
+        `positive` is the class that a function's single score belongs to, by default the later
+        one. With `trust_classes`, scores are taken to follow `classes_` without a check, as they
+        are in scikit-learn.
+        """
         methods = frozenset(filter(model.has, METHODS))
         if not classify or (y.ndim != 1 and not model.is_bare):
             return cls(methods)
         if y.ndim != 1:  # several labels a row, each with a score of its own
             gives = _kind_of_output(probe(model, table).reshape(-1, 1), np.unique(y))
             return cls(methods, None, None if gives == PREDICT else gives)
-        known = model.classes
-        if not model.is_bare and (known is not None or hasattr(model.model, "classes_")):
-            return cls(methods, known)
-        classes = np.unique(y)
-        if methods & {PROBA, DECISION}:
+        classes = model.classes
+        has_classes = hasattr(model.model, "classes_")
+        if model.is_bare or (classes is None and not has_classes):
+            classes = np.unique(y)
+            if not methods & {PROBA, DECISION}:
+                return cls._of_single_output(model, table, classes, positive)
+        if classes is None or model.is_library_code or (trust_classes and has_classes):
             return cls(methods, classes)
+        return cls(methods, classes, orders=_orders_of_scores(model, table, classes))
+
+    @classmethod
+    def _of_single_output(
+        cls, model: Adapter, table: Table, classes: np.ndarray, positive: Any
+    ) -> "Predictor":
+        """Work out how to read a classifier that has only `predict`. `classes` are the target's."""
         output = probe(model, table)
         gives = _kind_of_output(output, classes)
         if gives == PREDICT:
             return cls(frozenset({PREDICT}), np.union1d(classes, output), gives)
+        known = model.classes
         count = max(2, output.shape[1])
         numbered = classes.dtype.kind in "biuf" and np.isin(classes, np.arange(count)).all()
         if known is not None and np.isin(classes, known).all():
@@ -63,17 +92,20 @@ class Predictor:
         # A model that knows its classes always scores the second.
         first = output.shape[1] == 1 and known is None and positive == classes[0]
         logits = gives == DECISION and model.gives_logits
-        return cls(
-            frozenset({PREDICT, gives, *[PROBA] * logits}), classes, gives, bool(first), logits
-        )
+        methods = {PREDICT, gives}
+        if logits:
+            methods.add(PROBA)
+        return cls(frozenset(methods), classes, gives, bool(first), logits)
 
     def calls(self, wanted: Iterable[str]) -> tuple[str, ...]:
-        """The model's own methods that give the wanted ones."""
+        """Return the model's own methods that must be called to answer the wanted ones."""
         methods = tuple(sorted(wanted))
         return (PREDICT,) if self.gives and methods else methods
 
     def read(self, responses: Responses) -> Responses:
-        """Turn such a model's output into what a classifier's methods would have returned."""
+        """Return the model's responses as a scikit-learn estimator's methods would give them."""
+        if self.orders:
+            return self._in_order_of_classes(responses)
         if self.gives is None or PREDICT not in responses:
             return responses
         output = responses[PREDICT]
@@ -83,40 +115,56 @@ class Predictor:
             return {PREDICT: output}
         if self.classes is None:
             return {PREDICT: (output > self._cut).view(np.uint8)}
-        read = self._scores(output)
+        read = self._scores_and_labels(output)
         if self.logits:
             read[PROBA] = logistic(read[DECISION])
         return read
 
+    def _in_order_of_classes(self, responses: Responses) -> Responses:
+        """Return the responses with their columns of scores rearranged to follow `classes`."""
+        ordered = dict(responses)
+        for method in self.orders.keys() & responses.keys():
+            scores = responses[method]
+            if scores.shape[2:] in ((), (1,)):  # a single margin, of the wrong class
+                ordered[method] = -scores
+            else:
+                ordered[method] = scores[..., self.orders[method]]
+        return ordered
+
     @property
     def _cut(self) -> float:
+        """Return the score above which a class is chosen: 0 for margins, 0.5 for probabilities."""
         return 0.0 if self.gives == DECISION else 0.5
 
-    def _scores(self, output: np.ndarray) -> Responses:
+    def _scores_and_labels(self, output: np.ndarray) -> Responses:
+        """Return scores from `predict` under their proper method, with the labels they imply."""
         assert self.gives is not None
         if self.gives == DECISION and output.shape[2:] == (2,):
             output = output[..., 1] - output[..., 0]  # neither margin ranks the rows by itself
         if output.ndim == 3:
             return {self.gives: output, CLASS_INDEX: output.argmax(axis=-1)}
         chosen = output > self._cut
-        if self.gives == DECISION:
-            output = -output if self.first else output
-        else:
-            output = both_classes(output)[..., :: -1 if self.first else 1]
-        return {self.gives: output, CLASS_INDEX: (chosen ^ self.first).view(np.uint8)}
+        scores = output if self.gives == DECISION else both_classes(output)
+        if self.first:
+            chosen = ~chosen
+            scores = -scores if self.gives == DECISION else scores[..., ::-1]
+        return {self.gives: scores, CLASS_INDEX: chosen.view(np.uint8)}
 
 
-def probe(model: Adapter, table: Table) -> np.ndarray:
-    """(rows, values): what the model answers for some of the rows."""
+def probe(model: Adapter, table: Table, method: str = PREDICT) -> np.ndarray:
+    """Return what a method gives for some evenly spread rows, with the shape (rows, values)."""
     try:
-        output = model.call(PREDICT, table.take(evenly(table.rows, _PROBED_ROWS)).X)
-    except PermglError:  # it may accept nothing but the whole table
-        output = model.call(PREDICT, table.copy())
+        output = model.call(method, table.take(evenly(table.rows, _PROBED_ROWS)).X)
+    except PermglError:  # the model may accept nothing but the whole table
+        output = model.call(method, table.copy())
     return output.reshape(len(output), -1)
 
 
 def _kind_of_output(output: np.ndarray, classes: np.ndarray) -> str:
-    """Tell labels, probabilities and margins apart. `output` is (rows, values)."""
+    """Return the method that would give such an output: labels, probabilities or margins.
+
+    `output` has the shape (rows, values).
+    """
     if output.shape[1] == 1:
         if output.dtype.kind != "f":
             return PREDICT
@@ -125,3 +173,68 @@ def _kind_of_output(output: np.ndarray, classes: np.ndarray) -> str:
             return PREDICT
     in_range = ((output >= 0) & (output <= 1)).all()
     return PROBA if in_range else DECISION
+
+
+def _orders_of_scores(model: Adapter, table: Table, classes: np.ndarray) -> dict[str, np.ndarray]:
+    """Compare a model's scores with its labels, to find which column belongs to which class.
+
+    Returns each class's column, for the methods whose columns are not in the order of `classes`.
+    """
+    methods = [method for method in (PROBA, DECISION) if model.has(method)]
+    if not (methods and model.has(PREDICT)):
+        return {}
+    try:
+        labels = probe(model, table)
+        scores_by_method = {method: probe(model, table, method) for method in methods}
+    except PermglError:
+        return {}  # the run reports the error, if it needs that method
+    is_class = labels[:, :1].astype(object) == classes.astype(object)
+    if not is_class.any(axis=1).all():
+        return {}
+    predicted = is_class.argmax(axis=1)
+    orders = {}
+    for method, scores in scores_by_method.items():
+        if scores.shape[1] == 1:
+            scores = np.column_stack([-scores, scores])
+        if scores.shape != is_class.shape:
+            continue
+        if len(classes) > 2:
+            order = _order_of_several(scores, predicted)
+        elif _are_swapped(scores[:, 1] - scores[:, 0], predicted, model.classes is not None):
+            order = np.array([1, 0])
+        else:
+            order = None
+        if order is not None:
+            orders[method] = order
+    return orders
+
+
+def _are_swapped(lead: np.ndarray, predicted: np.ndarray, names_its_classes: bool) -> bool:
+    """Decide whether two classes' scores are in the wrong order.
+
+    `lead` is the second score less the first, and `predicted` is 0 or 1. The rows' ranks are
+    compared, because a model may put its threshold anywhere.
+    """
+    if predicted.min() == predicted.max():
+        # With one label for all rows, only the sign is left to go by. That is too little to
+        # overrule a model that names its classes.
+        against = lead < 0 if predicted[0] else lead > 0
+        return bool(against.all()) and not names_its_classes
+    of_first = np.sort(lead[predicted == 0])
+    not_higher = np.searchsorted(of_first, lead[predicted == 1], side="right")
+    return bool(1 - not_higher.mean() / len(of_first) >= _CLEAR_AGREEMENT)
+
+
+def _order_of_several(scores: np.ndarray, predicted: np.ndarray) -> np.ndarray | None:
+    """Return each class's column of scores if the labels clearly show another order, else None."""
+    from scipy.optimize import linear_sum_assignment
+
+    count = scores.shape[1]
+    wins = np.zeros((count, count))  # how often each column is the highest, for each label
+    np.add.at(wins, (predicted, scores.argmax(axis=1)), 1)
+    # The small bonus leaves a class that was never predicted where it is.
+    classes, columns = linear_sum_assignment(wins + np.eye(count) / (count + 1), maximize=True)
+    clear = (wins[classes, columns] >= _CLEAR_AGREEMENT * wins.sum(axis=1)).all()
+    if clear and (columns != classes).any() and len(np.unique(predicted)) > 1:
+        return np.asarray(columns)
+    return None

@@ -1,46 +1,200 @@
-"""Fitting copies of a user's estimator, which itself stays as it is."""
+"""Fits faithful copies of a user's estimator, and leaves the estimator itself as it is.
 
-from collections.abc import Iterator
+`get_params` does not describe every fit. Columns may have been named as categories in the call of
+`fit`, and early stopping may have ended it. Each adapter says what it can read of such things from
+a fitted model, and `Refit` repeats them. It then checks the copies against the fitted model.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from permgl.models import routing
 from permgl.models.adapter import Adapter
+from permgl.models.predictor import probe
+from permgl.models.responses import DECISION, PREDICT, PROBA
 from permgl.models.schema import Schema
-from permgl.support.errors import ModelError, PermglError
+from permgl.models.sklearn.wrappers import SEARCHES, members
+from permgl.support.errors import ModelError, PermglError, printable
+from permgl.tables import Table
+
+_NO_CV = "Give an estimator that follows scikit-learn's conventions, or leave cv out."
+_GIVE_FIT_PARAMS = "In Python, give the arguments that its fit had as fit_params. Or leave cv out."
+
+
+class _Part(NamedTuple):
+    """A fitted estimator inside a model, or the model itself."""
+
+    path: tuple[str, ...]  # the names of the settings that lead to it
+    adapter: Adapter
+    searched: bool  # whether a search chose its settings
 
 
 class Refit:
-    """Called with X, y and any weights, it returns a fitted copy."""
+    """A recipe for fitting copies of an estimator as the user fitted it.
 
-    def __init__(self, model: Any, seed: int) -> None:
-        self._model = _clone(model)
-        _seed(self._model, seed)
-        self.weight_keyword = _weight_keyword(self._model)
-        adapter = Adapter.of(self._model)
+    Calling it with X and y returns a fitted copy. It holds no fitted model, so it is cheap to send
+    to a worker.
+
+    `seed` is given to every part that has none. `given` holds the names of the user's own arguments
+    for `fit`, which take the place of anything that was read from the fitted model.
+    """
+
+    def __init__(self, model: Any, seed: int, given: Sequence[str] = ()) -> None:
+        self._template = _unfitted(model)
+        _seed(self._template, seed)
+        self._given = {name.rpartition("__")[2] for name in given}
+        self._keywords: dict[str, Any] = {}
+        self.notes: list[str] = []
+        for part in _fitted_parts(model):
+            self._keywords = part.adapter.fit_keywords() | self._keywords
+            # With a validation set of the user's, each copy stops early by itself.
+            if part.adapter.rounds_used is not None and not self._given & {"eval_set", "eval_X"}:
+                self._fix_rounds(part)
+        adapter = Adapter.of(self._template)
         self.is_parallel = adapter.has_own_workers
-        parts = [self._model, *self._model.get_params().values()]
-        self.is_thread_safe = adapter.is_trusted and not any(map(_shares_a_generator, parts))
+        self.is_library_code = adapter.is_library_code
+        shares = any(map(_shares_a_generator, routing.all_parts(self._template)))
+        self.is_thread_safe = adapter.is_trusted and not shares
 
-    def __call__(self, X: Any, y: np.ndarray, weight: np.ndarray | None = None) -> Any:
-        model = _clone(self._model)
-        weights = {} if weight is None or not self.weight_keyword else {self.weight_keyword: weight}
-        y = Adapter.of(model).final.scorable(y)
+    def _fix_rounds(self, part: _Part) -> None:
+        """Make the copies of a booster train as many rounds as the fitted one uses."""
+        name = part.adapter.name
+        if part.searched:
+            raise PermglError(
+                f"cv refits the model, but early stopping ended the fits of {name} inside its "
+                "search. Give the search's best_estimator_ as the model, or an eval_set in "
+                "fit_params."
+            )
+        estimator = self._template
+        if part.path:
+            estimator = estimator.get_params()["__".join(part.path)]
+        part.adapter.fix_rounds(estimator)
+        self.notes.append(
+            f"Each copy of {name} was trained for {part.adapter.rounds_used:,} rounds, as many as "
+            "the fitted model uses."
+        )
+
+    @property
+    def offset_keyword(self) -> str:
+        """Return the name of the argument under which the innermost estimator takes an offset."""
+        return Adapter.of(next(routing.predictors(self._template))).offset_keyword
+
+    @property
+    def needs_units(self) -> bool:
+        """Tell whether the model has a splitter inside that needs groups, and is given none."""
+        return "groups" not in self._given and bool(routing.group_splitters(self._template))
+
+    def takes(self, name: str) -> bool:
+        """Tell whether an argument of `fit`, such as "sample_weight", can reach the estimator."""
+        if not _routing_is_on() and routing.plain_keyword(self._template, name):
+            return True
+        return routing.request(_unfitted(self._template), name)
+
+    def __call__(
+        self,
+        X: Any,
+        y: np.ndarray,
+        weight: np.ndarray | None = None,
+        *,
+        offset: np.ndarray | None = None,
+        units: np.ndarray | None = None,
+        fit_params: Mapping[str, Any] | None = None,
+    ) -> Any:
+        """Fit a new copy on these rows, and return it. `fit_params` are passed as they are."""
+        from sklearn import config_context
+
+        model = _unfitted(self._template)
+        if units is not None and self.needs_units:
+            for part in routing.group_splitters(model):
+                part.cv = routing.WithGroups(part.cv, units)
+        wanted = {**self._keywords, "sample_weight": weight, self.offset_keyword: offset}
+        arguments, routed = self._arguments(model, wanted, fit_params or {})
+        adapter = Adapter.of(model)
+        y = adapter.final.scorable(y)
         try:
-            model.fit(X, y, **weights)
+            with config_context(enable_metadata_routing=routed):
+                model.fit(adapter.prepared(X), y, **arguments)
         except Exception as error:
-            cure = "Check that its fit method takes this X and y, and any part of their rows."
+            cure = (
+                "Check that its fit method takes this X and y, and any part of their rows. In "
+                "Python, fit_params gives it other arguments."
+            )
             raise ModelError("The model's fit", error, cure) from error
         return model
 
+    def _arguments(
+        self, model: Any, wanted: Mapping[str, Any], fit_params: Mapping[str, Any]
+    ) -> tuple[dict[str, Any], bool]:
+        """Return the keyword arguments for a copy's `fit`, and whether they need metadata routing.
+
+        `wanted` holds arguments for the innermost estimator. Those that are None, that the user
+        has given, or that cannot reach it are left out.
+        """
+        wanted = {
+            name: value
+            for name, value in wanted.items()
+            if value is not None and name not in self._given and self.takes(name)
+        }
+        plain = all(routing.plain_keyword(model, name) for name in wanted)
+        if _routing_is_on() or not plain:
+            for name in (*wanted, *fit_params):
+                routing.request(model, name)
+            return {**wanted, **fit_params}, True
+        for estimator in routing.predictors(model):
+            wanted = Adapter.of(estimator).interrupt_keywords() | wanted
+        arguments = {}
+        for name, value in wanted.items():
+            keyword = routing.plain_keyword(model, name)
+            if keyword:
+                arguments[keyword] = value
+        return {**arguments, **fit_params}, False
+
+
+def require_faithful(model: Any, copies: Sequence[Any], table: Table) -> None:
+    """Raise `PermglError` if fitted copies of a model show that they are not the same model.
+
+    They are refused if they differ from it in its adapter's `traits`, or if each of them predicts
+    a constant for the rows of `table` and the model itself does not.
+    """
+    original = Adapter.of(model)
+    traits = {
+        part.path: part.adapter.traits() for part in _fitted_parts(model) if not part.searched
+    }
+    for part in _fitted_parts(copies[0]):
+        for subject, found in part.adapter.traits().items():
+            expected = traits.get(part.path, {}).get(subject, found)
+            if found != expected:
+                raise PermglError(
+                    f"cv refits the model, but a copy comes out different. {subject} is "
+                    f"{printable(expected)} in the fitted {part.adapter.name}, and "
+                    f"{printable(found)} in the copy. {_GIVE_FIT_PARAMS}"
+                )
+    if not all(_is_constant(Adapter.of(copy), table) for copy in copies):
+        return
+    constant = _is_constant(original, table) if original.is_fitted else None
+    # A supported library's settings are known to survive copying, so a constant is its true fit.
+    if constant or (constant is None and original.is_library_code):
+        return
+    raise PermglError(
+        f"cv refits the model, but each copy of {original.name} predicts a constant. Either the "
+        "folds have too few rows, or scikit-learn's clone loses some of its settings. "
+        f"{_GIVE_FIT_PARAMS}"
+    )
+
 
 def refit_schema(model: Any, typed: bool) -> Schema:
-    """The table for a model that is to be fitted again: its columns, if it has had any.
+    """Return the schema of the table for a model that is to be fitted again.
 
-    Its levels help only to read a file, which is not `typed`.
+    It has the model's columns if the model was fitted before. Its levels are kept only to help
+    with reading a file, for which `typed` is false.
     """
-    adapter, fresh = Adapter.of(model), Adapter.of(_clone(model))
+    adapter = Adapter.of(model)
+    fresh = Adapter.of(_unfitted(model))
+    if fresh.takes_texts:
+        return Schema(None, 1, texts={0: ""}, task=fresh.task)
     if not (adapter.is_fitted and adapter.columns()[1]):
         return Schema(task=fresh.task)
     schema = adapter.schema()
@@ -52,68 +206,114 @@ def refit_schema(model: Any, typed: bool) -> Schema:
     return schema
 
 
-def _clone(model: Any) -> Any:
-    Adapter.of(model).require_model()
-    cure = "Give an estimator that follows scikit-learn's conventions, or leave cv out."
+def _unfitted(model: Any) -> Any:
+    """Return an unfitted copy of a model, or raise `PermglError` if it cannot be fitted anew."""
+    adapter = Adapter.of(model)
+    adapter.require_model()
     if not (hasattr(model, "fit") and hasattr(model, "get_params")):
-        raise PermglError(f"cv refits the model, and {Adapter.of(model).name} cannot be. {cure}")
+        raise PermglError(f"cv refits the model, and {adapter.name} cannot be. {_NO_CV}")
     try:
-        copy = Adapter.of(model).unfitted()
+        copy = adapter.unfitted()
+        parts = routing.all_parts(copy)
+    except PermglError:
+        raise
     except Exception as error:
-        raise ModelError("Copying the model", error, cure) from error
-    if copy is model or str(getattr(copy, "cv", "")) == "prefit":
-        raise PermglError(f"cv refits the model, and this one is frozen. {cure}")
+        raise ModelError("Copying the model", error, _NO_CV) from error
+    originals = {id(part) for part in routing.all_parts(model)}
+    for part in parts:
+        if _is_frozen(part, shared=id(part) in originals):
+            name = type(getattr(part, "estimator", part)).__name__
+            raise PermglError(
+                f"cv refits the model, but its {name} is frozen, and may have seen the rows that "
+                "it would be judged on. Give the model without freezing that part, or leave cv "
+                "out and give rows that it has not seen."
+            )
     return copy
 
 
+def _is_frozen(part: Any, shared: bool) -> bool:
+    """Decide whether a part of a copy keeps what it has learnt from a target through a new fit.
+
+    `shared` says that the copy holds the very same object as the model does.
+    """
+    if isinstance(part, type) or not (hasattr(part, "fit") or hasattr(part, PREDICT)):
+        return False
+    if not hasattr(part, "fit") or str(getattr(part, "cv", "")) == "prefit":
+        return True
+    if not shared:
+        return False
+    # A frozen step that never saw a target, such as a pretrained encoder, leaks nothing.
+    tags = Adapter.of(part).final.tags
+    return tags is None or tags.target_tags.required or Adapter.of(part).final.task is not None
+
+
+def _fitted_parts(
+    model: Any, path: tuple[str, ...] = (), searched: bool = False
+) -> Iterator[_Part]:
+    """Yield a fitted model, and the fitted estimators that predict for it at any depth."""
+    adapter = Adapter.of(model)
+    if not (adapter.is_fitted and hasattr(model, "get_params")):
+        return
+    yield _Part(path, adapter, searched)
+    searched = searched or type(model).__name__ in SEARCHES
+    for name, setting in routing.inner_models(model).items():
+        if adapter.steps:
+            fitted = [setting]
+        elif hasattr(model, "named_estimators_"):
+            fitted = [model.named_estimators_[name]]
+        elif hasattr(model, f"{name}_"):
+            fitted = [getattr(model, f"{name}_")]
+        else:
+            fitted = members(model)[:1]
+        for each in fitted:
+            yield from _fitted_parts(each, (*path, name), searched)
+
+
+def _is_constant(model: Adapter, table: Table) -> bool | None:
+    """Tell whether a model gives the same scores to all rows. None means that it cannot predict."""
+    method = next((each for each in (PROBA, DECISION) if model.has(each)), PREDICT)
+    try:
+        output = probe(model, table, method)
+    except PermglError:
+        return None
+    return bool((output == output[0]).all())
+
+
 def _seed(model: Any, seed: int) -> None:
-    """Give the `seed` to every part that has none, so that a run can be repeated."""
+    """Give `seed` to every part of a model that has none, so that a run can be repeated."""
     from sklearn.base import is_classifier
     from sklearn.model_selection import KFold, StratifiedKFold
     from sklearn.preprocessing import TargetEncoder
 
     settings = model.get_params()
-    unseeded = (k for k, v in settings.items() if k.endswith("random_state") and v is None)
-    if seeds := dict.fromkeys(unseeded, seed):
-        model.set_params(**seeds)
+    unseeded = [
+        name for name in settings if name.endswith("random_state") and settings[name] is None
+    ]
+    if unseeded:
+        model.set_params(**dict.fromkeys(unseeded, seed))
     for part in settings.values():
         if hasattr(part, "get_n_splits") and getattr(part, "random_state", seed) is None:
             part.random_state = seed  # a splitter has no `set_params`
         # From scikit-learn 1.9, this encoder takes a seed only through a splitter.
         elif type(part) is TargetEncoder and isinstance(part.cv, int):
-            own = [getattr(part, name, "deprecated") for name in ("shuffle", "random_state")]
-            if own == ["deprecated"] * 2:
+            old_settings = (
+                getattr(part, name, "deprecated") for name in ("shuffle", "random_state")
+            )
+            if all(value == "deprecated" for value in old_settings):
                 stratified = is_classifier(model) and part.target_type != "continuous"
-                kind = StratifiedKFold if stratified else KFold
-                part.cv = kind(part.cv, shuffle=True, random_state=seed)
+                splitter = StratifiedKFold if stratified else KFold
+                part.cv = splitter(part.cv, shuffle=True, random_state=seed)
 
 
-def _weight_keyword(model: Any) -> str | None:
-    """The keyword by which weights reach the fit of the last estimator."""
+def _routing_is_on() -> bool:
+    """Tell whether the user has enabled scikit-learn's metadata routing."""
     from sklearn import get_config
-    from sklearn.utils.validation import has_fit_parameter
 
-    if get_config()["enable_metadata_routing"] or has_fit_parameter(model, "sample_weight"):
-        return "sample_weight"
-    if hasattr(model, "named_steps"):
-        name, last = model.steps[-1]
-        keyword = _weight_keyword(last)
-        return keyword and f"{name}__{keyword}"
-    # A search, a voter or a transformed target hands its keywords on.
-    if any(has_fit_parameter(model, name) for name in ("params", "fit_params")):
-        keywords = set(map(_weight_keyword, _members(model)))
-        return keywords.pop() if len(keywords) == 1 else None
-    return None
-
-
-def _members(model: Any) -> Iterator[Any]:
-    settings = model.get_params(False)
-    inner = [settings.get("estimator"), settings.get("regressor")]
-    inner += [member for _, member in settings.get("estimators", ())]
-    return (member for member in inner if hasattr(member, "fit"))
+    return bool(get_config()["enable_metadata_routing"])
 
 
 def _shares_a_generator(part: Any) -> bool:
-    """libsvm and liblinear draw from one random generator for the whole process."""
-    in_svm = type(part).__module__.startswith("sklearn.svm")
-    return in_svm or (isinstance(part, str) and part == "liblinear")
+    """Tell whether a setting draws from libsvm's or liblinear's one generator for the process."""
+    if isinstance(part, str):
+        return part == "liblinear"
+    return type(part).__module__.startswith("sklearn.svm")

@@ -1,8 +1,11 @@
-"""What a model answers, in the form that evaluators give and metrics read."""
+"""Responses: a model's predictions in many trials, as evaluators give and metrics read them."""
 
 import numpy as np
 
-PREDICT, PROBA, DECISION = METHODS = "predict", "predict_proba", "decision_function"
+PREDICT = "predict"
+PROBA = "predict_proba"
+DECISION = "decision_function"
+METHODS = PREDICT, PROBA, DECISION
 
 # From a method's name to what it returns, with a leading axis of trials: (trials, rows, ...).
 # A native booster or a plain function has only "predict", which is whatever it returns itself.
@@ -14,7 +17,7 @@ CLASS_INDEX = "class_index"
 
 
 def of_rows(responses: Responses, rows: np.ndarray | slice | None) -> Responses:
-    """The responses for some of the rows; None is all of them."""
+    """Return the responses for some of the rows, or for all of them if `rows` is None."""
     if rows is None:
         return responses
     if isinstance(rows, slice):
@@ -23,14 +26,14 @@ def of_rows(responses: Responses, rows: np.ndarray | slice | None) -> Responses:
 
 
 def joined(parts: list[Responses], axis: int = 0) -> Responses:
-    """Several responses end to end: along the trials, or with `axis=1` along the rows."""
+    """Concatenate several responses along the trials, or with `axis=1` along the rows."""
     if len(parts) == 1:
         return parts[0]
     return {key: np.concatenate([part[key] for part in parts], axis) for key in parts[0]}
 
 
 def with_labels(responses: Responses, classes: np.ndarray | None) -> Responses:
-    """The responses with any labels spelled out under "predict"."""
+    """Return the responses with any class positions replaced by labels, under "predict"."""
     spelled = dict(responses)
     if CLASS_INDEX in spelled:
         spelled[PREDICT] = np.asarray(classes)[spelled.pop(CLASS_INDEX)]

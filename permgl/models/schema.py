@@ -1,4 +1,4 @@
-"""What a fitted model remembers of its training table: names, levels, and what were numbers."""
+"""`Schema`, which holds what a fitted model remembers of its training table's columns."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -29,7 +29,10 @@ class Levels:
 
     @classmethod
     def of(cls, values: Sequence[Any], imputed: bool) -> "Levels":
-        """From an encoder's list, which may hold a missing value. See `Adapter.follow`."""
+        """Return the levels in an encoder's list of categories, which may hold a missing value.
+
+        `imputed` says that an earlier step may have filled in missing values.
+        """
         blanks = [value for value in values if is_missing(value)]
         return cls(
             tuple(value for value in values if not is_missing(value)),
@@ -40,13 +43,16 @@ class Levels:
 
 @dataclass(eq=False)
 class Schema:
-    """The table that a model expects. Columns are given by position; any may be unknown."""
+    """A description of the table that a model expects, as far as the model reveals it.
+
+    Columns are identified by their position among the model's.
+    """
 
     names: tuple[str, ...] | None = None
     count: int | None = None
     levels: dict[int, Levels] = field(default_factory=dict)
     numbers: set[int] = field(default_factory=set)
-    texts: dict[int, str] = field(default_factory=dict)  # free text, and that for an empty cell
+    texts: dict[int, str] = field(default_factory=dict)  # free text, and what fills a gap
     # Categories that the model takes as text, and whose levels it does not reveal.
     unlisted: set[int] = field(default_factory=set)
     by_type: set[int] = field(default_factory=set)  # that a fit picks out by their category type
@@ -61,7 +67,10 @@ class Schema:
     forgot_missing: bool = False  # it may have had a number for missing values, which is lost
 
     def note(self, origins: Iterable[int | None], levels: dict[int, Levels]) -> None:
-        """Record that a step takes its columns as `levels`, by position, or else as numbers."""
+        """Record that a step takes some of its columns as categories, and the others as numbers.
+
+        `levels` is keyed by the step's own positions, which `origins` maps to the model's.
+        """
         for place, origin in enumerate(origins):
             if origin is not None and place in levels:
                 self.levels.setdefault(origin, levels[place])

@@ -9,14 +9,15 @@ from permgl.models.responses import METHODS
 
 
 class StandIn:
-    """Has the methods and attributes of `model`, but each prediction is `answer(method)`.
+    """A proxy with the methods and attributes of `model`, whose predictions are `answer(method)`.
 
     A scorer, or a wrapper that combines its members' answers, then runs its own code on responses
     that a shortcut has found.
     """
 
     def __init__(self, model: Any, answer: Callable[[str], np.ndarray]) -> None:
-        self._model, self._answer = model, answer
+        self._model = model
+        self._answer = answer
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or name in ("_model", "_answer"):

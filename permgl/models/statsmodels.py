@@ -1,4 +1,4 @@
-"""The results of statsmodels' regressions, fitted from a formula or from a table of numbers."""
+"""The adapter of statsmodels' regressions, fitted from a formula or from a table of numbers."""
 
 import importlib
 import re
@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from permgl.models import links
 from permgl.models.adapter import Adapter
-from permgl.models.links import both_classes
+from permgl.models.links import LinkName, both_classes
 from permgl.models.responses import PREDICT
 from permgl.models.schema import Levels, Origins, Purpose, Schema, Task
+from permgl.models.structures import Head, Linear, Link, Unsupported
 from permgl.support.errors import PermglError, printable
 from permgl.support.parallel.threads import evenly
 from permgl.support.text.phrases import quoted
@@ -22,16 +24,29 @@ _VARIABLE = re.compile(
     r"""Q\(\s*["'](.+?)["']\s*\)|`(.+?)`|["'].*?["']|(?<![\w.])([^\W\d]\w*)\b(?!\s*\(|\s*=[^=])"""
 )
 _PROBED_ROWS = 1024
+# The models whose prediction is the inverse of a link, applied to design · params. A GLM names its
+# own link.
+_LINKS: dict[str, LinkName] = {
+    **dict.fromkeys(("OLS", "WLS", "GLS", "RLM", "QuantReg"), "identity"),
+    **dict.fromkeys(("Poisson", "NegativeBinomial", "NegativeBinomialP"), "log"),
+    "GeneralizedPoisson": "log",
+    "Logit": "logit",
+}
+_INVERSES: dict[LinkName, Link] = {
+    "identity": links.identity,
+    "log": links.exponential,
+    "logit": links.sigmoid,
+}
 
 
 class StatsmodelsAdapter(Adapter):
-    """To the rest of permgl, a result is a function that gives means or probabilities."""
+    """Adapts the results of a statsmodels fit, as a function that gives means or probabilities."""
 
     libraries = ("statsmodels",)
 
     @property
     def _inner(self) -> Any:
-        """What statsmodels itself calls the model: the data and the likelihood, with no fit."""
+        """Return what statsmodels calls the model: the data and the likelihood, without the fit."""
         return self.model.model
 
     @property
@@ -44,7 +59,7 @@ class StatsmodelsAdapter(Adapter):
 
     @property
     def travels(self) -> bool:  # type: ignore[override]
-        """Unpickling runs a formula again, where the user's own functions are unknown."""
+        # Unpickling runs a formula again, where the user's own functions are unknown.
         return not self._has_formula
 
     def require_model(self) -> None:
@@ -58,15 +73,20 @@ class StatsmodelsAdapter(Adapter):
                 "row by row. In Python, give a function such as "
                 "lambda X: results.forecast(len(X), exog=X)."
             )
+        if None in self._inflation_columns:
+            raise PermglError(
+                f"The {self.name} has a second table, exog_infl, with columns that are not in its "
+                "first. In Python, give a function: "
+                "lambda X: results.predict(X[columns], exog_infl=X[inflation_columns])."
+            )
 
     @property
     def task(self) -> Task | None:
-        """A binomial model fits either labels or shares, so the target has to decide."""
         if self.classes is not None:
             return "classification"
-        kinds = {
-            kind.__name__ for kind in type(getattr(self._inner, "family", self._inner)).__mro__
-        }
+        family = getattr(self._inner, "family", self._inner)
+        kinds = {kind.__name__ for kind in type(family).__mro__}
+        # A binomial model fits either labels or shares, so the target has to decide.
         return None if kinds & {"Binomial", "BinaryModel"} else "regression"
 
     @property
@@ -79,12 +99,12 @@ class StatsmodelsAdapter(Adapter):
 
     @property
     def _response(self) -> Any:
-        """Its name, or one for each of its columns. `remove_data` may have lost that."""
+        """Return the response's name, a list of names, or None if `remove_data` has lost them."""
         return getattr(self._inner, "endog_names", None)
 
     @cached_property
     def _labels(self) -> np.ndarray | None:
-        """A categorical response's levels, in the order of the model's probabilities."""
+        """Return a categorical response's levels, in the order of the model's probabilities."""
         inner = self._inner
         if hasattr(inner, "labels"):  # an ordered model
             return np.array(list(inner.labels))
@@ -95,6 +115,35 @@ class StatsmodelsAdapter(Adapter):
             names = [each[1] for each in found if each]
         return _as_written(names) if len(names) > 1 else None
 
+    # How it was trained
+
+    @property
+    def quantiles(self) -> tuple[float, ...]:
+        return (float(self.model.q),) if self.name == "QuantReg" else ()
+
+    @property
+    def link(self) -> LinkName | None:
+        if hasattr(self._inner, "family"):
+            return links.link_name(self._inner.family.link)
+        if self.name.startswith("ZeroInflated"):
+            return "log"  # an offset multiplies its mean, as it does a Poisson model's
+        return _LINKS.get(self.name)
+
+    def own_offset(self, table: Table) -> np.ndarray | None:
+        if not self._offsets:
+            return None
+        given = self._offset_arguments(table.X)
+        return np.asarray(np.log(given.get("exposure", 1.0)) + given.get("offset", 0.0))
+
+    def require_no_offset(self) -> None:
+        for kind in self._offset_sources.keys() - self._offsets.keys():
+            how = "its logarithm" if kind == "exposure" else "it"
+            raise PermglError(
+                f"The {self.name} was fitted with an {kind}, but does not say which column held "
+                f"it. Give {how} as the offset of permgl.explain (--offset COLUMN), or a function: "
+                f"lambda X: results.predict(X[columns], {kind}=X[name])."
+            )
+
     # The table that it takes
 
     @property
@@ -102,14 +151,14 @@ class StatsmodelsAdapter(Adapter):
         return hasattr(self._inner, "formula")
 
     def _variables(self, code: str) -> list[str]:
-        """The training table's columns that a piece of the formula reads."""
+        """Return the names of the training table's columns that a piece of the formula reads."""
         frame = self._inner.data.frame
         names = ("".join(groups) for groups in _VARIABLE.findall(code))
         return [name for name in dict.fromkeys(names) if name in frame]
 
     @cached_property
     def _factors(self) -> dict[str, Any]:
-        """From the code of each of the formula's factors to its levels, or None for numbers."""
+        """Return the levels of each of the formula's factors, by its code. A number has None."""
         if not self._has_formula:
             return {}
         data = self._inner.data
@@ -120,46 +169,84 @@ class StatsmodelsAdapter(Adapter):
 
     @cached_property
     def _regressors(self) -> tuple[str, ...]:
-        """The columns that the formula reads, or else those of the design, with its constant."""
+        """Return the columns that the formula reads, or else the design's, constant included."""
         inner = self._inner
         if self._has_formula:
             used = {name for code in self._factors for name in self._variables(code)}
             return tuple(name for name in inner.data.frame if name in used)
         # The model's own list goes on to name its other parameters, and `remove_data` may lose it.
-        count = len(self.model.params) - getattr(inner, "k_extra", 0)
-        count = count if inner.exog is None else inner.exog.shape[1]
-        names = getattr(inner.data.orig_exog, "columns", inner.exog_names or range(count))
+        inflation = getattr(inner, "k_inflate", 0)
+        if inner.exog is None:
+            count = len(self.model.params) - getattr(inner, "k_extra", 0) - inflation
+        else:
+            count = inner.exog.shape[1]
+        listed = inner.exog_names[inflation:] if inner.exog_names else range(count)
+        names = getattr(inner.data.orig_exog, "columns", listed)
         return tuple(map(str, names))[:count]
 
     @cached_property
-    def _offsets(self) -> dict[str, tuple[str, bool]]:
-        """For an exposure or an offset: its column, and whether `predict` takes its logarithm."""
-        found = {}
+    def _offset_sources(self) -> dict[str, tuple[str, bool] | None]:
+        """Return the `_source_of` the "exposure" and the "offset", where the fit had them."""
+        sources = {}
         for kind in ("exposure", "offset"):
-            kept = getattr(self._inner, kind, None)  # of an exposure, the logarithm
-            if kept is None or not np.any(kept):
-                continue
-            if (source := _source_of(kept, self._inner.data)) is None:
-                raise PermglError(
-                    f"The {self.name} was fitted with an {kind}, but does not say which column "
-                    "held it. Fit it from a formula on a table that has that column or, in Python, "
-                    f"give a function: lambda X: results.predict(X[columns], {kind}=X[name])."
-                )
+            kept = getattr(self._inner, kind, None)  # of an exposure, the logarithm is kept
+            if kept is not None and np.any(kept):
+                sources[kind] = _source_of(kept, self._inner.data)
+        return sources
+
+    @cached_property
+    def _offsets(self) -> dict[str, tuple[str, bool]]:
+        """Return the column of the "exposure" and the "offset", and whether to take its logarithm.
+
+        It is empty unless the columns of all that the fit had are known.
+        """
+        found = {}
+        for kind, source in self._offset_sources.items():
+            if source is None:
+                return {}
             name, logged = source
             found[kind] = name, logged and kind == "offset"
         return found
 
+    @cached_property
+    def _inflation_columns(self) -> list[str | int | float | None]:
+        """Return where each column of a zero-inflated model's second table comes from.
+
+        That is a column's name in the formula's table, a position in the design, a constant as a
+        float, or None if it cannot be found. For any other model the list is empty.
+        """
+        inner = self._inner
+        if not hasattr(inner, "k_inflate") or getattr(inner, "_no_exog_infl", False):
+            return []
+        if inner.exog is None or inner.exog_infl is None:  # after `remove_data`
+            return [None]
+        sources: list[str | int | float | None] = []
+        for values in np.reshape(np.asarray(inner.exog_infl, float), (len(inner.exog), -1)).T:
+            if (values == values[0]).all():
+                sources.append(float(values[0]))
+            elif self._has_formula:
+                name, logged = _source_of(values, inner.data) or (None, False)
+                sources.append(None if logged else name)
+            else:
+                equal = np.flatnonzero((inner.exog == values[:, None]).all(axis=0))
+                sources.append(int(equal[0]) if len(equal) else None)
+        return sources
+
     @property
     def _constant(self) -> int | None:
-        """Which of the regressors is a constant that the table may lack."""
+        """Return the position among the regressors of a constant that the table may lack."""
         return None if self._has_formula else self._inner.data.const_idx
 
     def columns(self) -> tuple[tuple[str, ...] | None, int | None]:
-        names = tuple(dict.fromkeys([*self._regressors, *(n for n, _ in self._offsets.values())]))
+        others = [name for name, _ in self._offsets.values()]
+        others += [source for source in self._inflation_columns if isinstance(source, str)]
+        names = tuple(dict.fromkeys([*self._regressors, *others]))
         invented = all(re.fullmatch(r"const|x\d+|\d+", name) for name in names)
         given = self._has_formula or hasattr(self._inner.data.orig_exog, "columns")
         numbered = all(re.fullmatch(r"const|\d+", name) for name in names)
-        return None if numbered or (invented and not given) else names, len(names)
+        if numbered or (invented and not given):
+            return None, len(names)
+        return names, len(names)
 
     def follow(self, origins: Origins, schema: Schema, imputed: bool) -> None:
         names = self.columns()[0] or ()
@@ -179,28 +266,52 @@ class StatsmodelsAdapter(Adapter):
     # Calling it
 
     def respond(self, method: str, X: Any) -> Any:
-        offsets = {
-            kind: (np.log if logged else np.asarray)(np.asarray(X[name], float))
-            for kind, (name, logged) in self._offsets.items()
-        }
-        answers = self.model.predict(
-            self._frame(X) if self._has_formula else self._design(X), **offsets
-        )
+        exog = self._frame(X) if self._has_formula else self._design(X)
+        arguments = self._offset_arguments(X)
+        if self._inflation_columns:
+            arguments["exog_infl"] = self._inflation_table(X, exog)
+        answers = self.model.predict(exog, **arguments)
         answers = np.asarray(getattr(answers, "predicted_values", answers))
         if self._labels is None:
             return answers
         shares = both_classes(answers) if answers.ndim == 1 else answers
         return shares[:, np.argsort(self._labels)]
 
+    def _offset_arguments(self, X: Any) -> dict[str, np.ndarray]:
+        """Return the `exposure` and `offset` arguments of `predict`, read from X's columns."""
+        arguments = {}
+        for kind, (name, logged) in self._offsets.items():
+            values = np.asarray(X[name], float)
+            arguments[kind] = np.log(values) if logged else values
+        return arguments
+
+    def _inflation_table(self, X: Any, exog: Any) -> np.ndarray:
+        """Return a zero-inflated model's second table for the rows of X, whose design is `exog`."""
+        table = np.empty((X.shape[0], len(self._inflation_columns)))
+        for j, source in enumerate(self._inflation_columns):
+            if isinstance(source, str):
+                table[:, j] = X[source]
+            elif isinstance(source, int):
+                table[:, j] = exog[:, source]
+            else:
+                table[:, j] = source
+        return table
+
     def _frame(self, X: Any) -> Any:
-        """patsy refuses a category type with other levels than in training, or in another order."""
+        """Return the columns that the formula reads, as a pandas frame of plain values.
+
+        patsy refuses a category type with other levels than in training, or in another order.
+        """
         import pandas as pd
 
         frame = pd.DataFrame({name: X[name].to_numpy() for name in self._regressors})
         return frame.reindex(range(len(X)))
 
     def _design(self, X: Any) -> np.ndarray:
-        names, constant, table = self._regressors, self._constant, Table.of(X)
+        """Return the design matrix of a model without a formula, adding its constant if absent."""
+        names = self._regressors
+        constant = self._constant
+        table = Table.of(X)
         others = [name for j, name in enumerate(names) if j != constant]
         if table.is_frame and set(others) <= set(table.names):
             X = table.select([table.names.index(n) for n in names if n in table.names]).X
@@ -215,8 +326,9 @@ class StatsmodelsAdapter(Adapter):
         return design
 
     def on_own_scale(self, y: Any, table: Table, notes: list[str]) -> Any:
-        """After `np.log(price) ~ …`, y may be either the prices or their logarithms."""
-        response, values = self._response, np.asarray(y)
+        # After `np.log(price) ~ …`, y may be either the prices or their logarithms.
+        response = self._response
+        values = np.asarray(y)
         if not self._has_formula or not isinstance(response, str) or values.ndim != 1:
             return y
         read = self._variables(response)
@@ -238,22 +350,57 @@ class StatsmodelsAdapter(Adapter):
             )
         return y
 
+    # Its structure, for a shortcut
+
+    def structure(self, table: Table) -> Linear:
+        inner = self._inner
+        plain = self.name in _LINKS or self.name == "GLM"
+        if not plain or self.link is None or self._labels is not None or self._offsets:
+            raise Unsupported(f"there is none for such a {self.name}")
+        terms = list(self._regressors)
+        constant = self._constant
+        if self._has_formula:
+            terms = inner.exog_names[: len(self.model.params) - getattr(inner, "k_extra", 0)]
+            constant = terms.index("Intercept") if "Intercept" in terms else None
+        if self.columns()[0] is not None and table.is_frame:
+            positions = {name: j for j, name in enumerate(table.names)}
+        else:  # the columns come in order, with or without the constant
+            whole = len(table.names) == len(terms)
+            present = [term for j, term in enumerate(terms) if whole or j != constant]
+            positions = {term: j for j, term in enumerate(present)}
+        weights = np.zeros((1, len(table.names)))
+        intercept = np.zeros(1)
+        for j, (term, weight) in enumerate(zip(terms, np.asarray(self.model.params), strict=False)):
+            if j == constant:
+                intercept[0] = weight if inner.exog is None else weight * inner.exog[0, j]
+            elif term in positions:
+                weights[0, positions[term]] = weight
+            else:
+                raise Unsupported("its formula has other terms than plain columns of numbers")
+        head = Head({PREDICT: _INVERSES[self.link]})
+        return Linear(weights, intercept, head, float(np.finfo(float).eps))
+
 
 def _as_written(labels: list[str]) -> np.ndarray:
-    """statsmodels keeps labels as text, even those that were numbers or truth values."""
+    """Turn labels, which statsmodels keeps as text, back into numbers or booleans if they were."""
     plain = all(re.fullmatch(r"True|False|-?(0|[1-9]\d*)(\.\d+)?", label) for label in labels)
     return np.array([literal_eval(label) for label in labels] if plain else labels)
 
 
 def _source_of(kept: np.ndarray, data: Any) -> tuple[str, bool] | None:
-    """The training table's column that holds some values, and whether they are its logarithms."""
+    """Find the column of a formula's table that held the values `kept`, or else return None.
+
+    Returns the column's name, and whether `kept` holds its logarithms.
+    """
     frame = getattr(data, "frame", None)
     if frame is None or not hasattr(frame, "select_dtypes"):
         return None
     numbers = frame.select_dtypes("number")
     if len(numbers) != len(kept):  # rows with gaps were left out
         numbers = numbers[numbers.index.isin(data.row_labels)]
-    for name, column in numbers.items() if len(numbers) == len(kept) else ():
+    if len(numbers) != len(kept):
+        return None
+    for name, column in numbers.items():
         values = column.to_numpy(float, na_value=np.nan)
         with np.errstate(all="ignore"):
             for logged in (True, False):
@@ -263,7 +410,10 @@ def _source_of(kept: np.ndarray, data: Any) -> tuple[str, bool] | None:
 
 
 def _evaluated(code: str, name: str, y: np.ndarray) -> np.ndarray | None:
-    """A formula's left side for a column; None if it fails, or depends on the other rows."""
+    """Evaluate a formula's left side, `code`, with the values y for the column `name`.
+
+    Returns None if that fails, or if a row's result depends on the other rows.
+    """
     import pandas as pd
 
     def evaluate(values: np.ndarray) -> np.ndarray:
@@ -272,7 +422,8 @@ def _evaluated(code: str, name: str, y: np.ndarray) -> np.ndarray | None:
             return np.asarray(ols.from_formula(f"{code} ~ 1", pd.DataFrame({name: values})).endog)
 
     try:
-        whole, half = evaluate(y), evaluate(y[::2])
+        whole = evaluate(y)
+        half = evaluate(y[::2])
     except Exception:  # such as a function that only the user's script knows
         return None
     usable = len(whole) == len(y) and np.isfinite(whole).all() and np.allclose(whole[::2], half)

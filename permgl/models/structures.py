@@ -1,4 +1,4 @@
-"""Models in library-neutral forms. Each form has one evaluator that makes use of it."""
+"""Library-neutral descriptions of models. Each has an evaluator that uses it as a shortcut."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,16 +11,19 @@ Link = Callable[[np.ndarray], np.ndarray]
 
 
 class Unsupported(Exception):
-    """No shortcut is known to be exact. The message completes "It took no shortcut, as …"."""
+    """Raised where no shortcut is known to be exact for a model.
+
+    The message completes the sentence "It took no shortcut, as …".
+    """
 
 
 class Structure:
-    """What `Adapter.structure` returns."""
+    """The base class of the descriptions of models that `Adapter.structure` returns."""
 
 
 @dataclass(frozen=True, eq=False)
 class Head:
-    """How a model turns raw scores into its answers."""
+    """The last stage of a model, which turns its raw scores into each method's responses."""
 
     links: Mapping[str, Link] = field(default_factory=dict)
     # A classifier with no link for "predict" picks its largest channel or, with only one, the
@@ -33,7 +36,7 @@ class Head:
 
 @dataclass(frozen=True, eq=False)
 class Linear(Structure):
-    """A row's score in a channel is intercept + weights · row."""
+    """A linear model: a row's score in a channel is intercept + weights · row."""
 
     weights: np.ndarray  # float64 (channels, columns)
     intercept: np.ndarray  # float64 (channels,)
@@ -43,7 +46,10 @@ class Linear(Structure):
 
 @dataclass(frozen=True, eq=False)
 class RbfMachine(Structure):
-    """A row's score in a channel is intercept + Σ weight · exp(−gamma ‖row − vector‖²)."""
+    """A kernel machine with the RBF kernel.
+
+    A row's score in a channel is intercept + Σ weight · exp(−gamma ‖row − vector‖²).
+    """
 
     vectors: np.ndarray  # float64 (vectors, columns)
     weights: np.ndarray  # float64 (channels, vectors)
@@ -54,10 +60,10 @@ class RbfMachine(Structure):
 
 @dataclass(frozen=True, eq=False)
 class SymmetricTrees(Structure):
-    """A row's score in a channel is scale · (the sum of its leaves) + bias.
+    """An ensemble of trees that each use one split for a whole level, as CatBoost's do.
 
-    A tree has one split for each level. The n-th sets bit n of the number of the row's leaf, if the
-    row's value as a float32 is greater than the threshold.
+    A tree's n-th split sets bit n of the number of the row's leaf, if the row's value as a float32
+    is greater than the threshold. A row's score in a channel is scale · (sum of its leaves) + bias.
     """
 
     depths: np.ndarray  # (trees,)
@@ -72,7 +78,7 @@ class SymmetricTrees(Structure):
 
 @dataclass(frozen=True, eq=False)
 class Chain(Structure):
-    """A pipeline: one step, and all that follows it. Both are adapters."""
+    """A pipeline, split into the adapter of its first step and the adapter of all the rest."""
 
     first: Any
     rest: Any

@@ -1,4 +1,4 @@
-"""Libraries of survival models: scikit-survival and lifelines."""
+"""The adapters of two libraries of survival models, scikit-survival and lifelines."""
 
 from typing import Any
 
@@ -11,6 +11,8 @@ from permgl.support.errors import PermglError
 
 
 class ScikitSurvivalAdapter(LibraryAdapter):
+    """Adapts scikit-survival's models and its one-hot encoder."""
+
     libraries = ("sksurv",)
 
     @property
@@ -18,16 +20,18 @@ class ScikitSurvivalAdapter(LibraryAdapter):
         return "survival model"
 
     def follow(self, origins: Origins, schema: Schema, imputed: bool) -> None:
-        """Its one-hot encoder takes the columns of category type."""
+        # The library's one-hot encoder takes the columns of category type.
         known = getattr(self.model, "categories_", {})
-        for name, origin in zip(
-            getattr(self.model, "feature_names_in_", ()), origins, strict=False
-        ):
+        names = getattr(self.model, "feature_names_in_", ())
+        for name, origin in zip(names, origins, strict=False):
             if name in known:
                 schema.note([origin], {0: Levels(tuple(known[name]), categorical=True)})
 
     def scorable(self, y: Any) -> Any:
-        """From two plain columns in either order, of which the event is the one of 0 and 1."""
+        """Return the target as records of (event, time).
+
+        It may come as two plain columns in either order. The event is the one of 0 and 1.
+        """
         columns = np.asarray(y).T
         if columns.dtype.names:
             return y
@@ -43,6 +47,8 @@ class ScikitSurvivalAdapter(LibraryAdapter):
 
 
 class LifelinesAdapter(Adapter):
+    """Refuses the models of lifelines, and says what to give in their place."""
+
     libraries = ("lifelines",)
 
     def require_model(self) -> None:

@@ -1,4 +1,4 @@
-"""PyTorch's modules, which take a table of numbers as one tensor."""
+"""The adapter of PyTorch's modules, which take a table of numbers as one tensor."""
 
 import importlib
 import sys
@@ -15,13 +15,17 @@ import numpy as np
 
 from permgl.models.adapter import Adapter
 from permgl.models.responses import PREDICT
+from permgl.support.errors import PermglError
 from permgl.support.parallel.threads import spans
+from permgl.support.text.phrases import counted
 
 _BATCH_ROWS = 1 << 15  # bounds the memory that the hidden layers take
-_switching = threading.RLock()  # or one run might restore a mode that another has set
+_switching = threading.RLock()  # keeps one run from restoring a mode that another has set
 
 
 class TorchAdapter(Adapter):
+    """Adapts any `torch.nn.Module`, and exported programs."""
+
     suffixes = (".pt", ".pth", ".pt2")
     file_format = "PyTorch (.pt, .pth, .pt2)"
     gives_logits = True
@@ -29,12 +33,12 @@ class TorchAdapter(Adapter):
 
     @classmethod
     def supports(cls, model: Any) -> bool:
-        """Subclassing `Module` is how these models are written."""
+        # Unlike in other libraries, users' own subclasses are the usual models.
         return any(kind.__module__ == "torch.nn.modules.module" for kind in type(model).__mro__)
 
     @property
     def _predicts(self) -> bool:
-        """Whether it has a `predict` that takes the table itself, and not just a layer so named."""
+        """Tell whether the module has a `predict` method, as opposed to a layer of that name."""
         return hasattr(type(self.model), PREDICT)
 
     @property
@@ -45,7 +49,29 @@ class TorchAdapter(Adapter):
         first = self.model
         while type(first).__name__ == "Sequential" and len(first):
             first = first[0]
-        return None, first.in_features if type(first).__name__ == "Linear" else None
+        if type(first).__name__ == "Linear":
+            return None, first.in_features
+        return None, None
+
+    def require_model(self) -> None:
+        super().require_model()
+        rows = self._fixed_batch_size()
+        if rows is not None:
+            raise PermglError(
+                f"The program was exported for batches of exactly {counted(rows, 'row')}. Export "
+                "it again for any number, from an example of at least two rows: torch.export.export"
+                '(model, (example,), dynamic_shapes=({0: torch.export.Dim("rows")},)).'
+            )
+
+    def _fixed_batch_size(self) -> int | None:
+        """Return the only number of rows that an exported program accepts, or else None."""
+        if not hasattr(self.model, "range_constraints"):
+            return None
+        for node in self.model.graph.nodes:
+            if node.op == "placeholder":
+                shape = getattr(node.meta.get("val"), "shape", ())
+                return shape[0] if shape and isinstance(shape[0], int) else None
+        return None
 
     def as_data(self, values: Any) -> Any:
         return _as_array(values) if hasattr(values, "detach") else values
@@ -60,8 +86,9 @@ class TorchAdapter(Adapter):
             return np.concatenate([_as_array(self.model(batch)) for batch in batches])
 
     def _tensor(self, rows: Any) -> Any:
-        """Some rows on the module's device, and in the type of its weights."""
-        torch, model = importlib.import_module("torch"), self.model
+        """Return some rows as a tensor on the module's device, in the type of its weights."""
+        torch = importlib.import_module("torch")
+        model = self.model
         rows = rows.toarray() if hasattr(rows, "toarray") else rows
         weights = (w for w in chain(model.parameters(), model.buffers()) if w.is_floating_point())
         like = next(weights, torch.empty(0))
@@ -73,7 +100,7 @@ class TorchAdapter(Adapter):
 
     @classmethod
     def reads(cls, path: Path, start: bytes) -> bool:
-        """All these formats hold pickles, so only a file that is named as one is read."""
+        # All these formats hold pickles, so only a file with one of their suffixes is read.
         return path.suffix.lower() in cls.suffixes
 
     @classmethod
@@ -90,7 +117,10 @@ class TorchAdapter(Adapter):
 
 @contextmanager
 def without_triton() -> Iterator[None]:
-    """`torch.export` imports Triton if it can, which crashes a process that draws with Mesa."""
+    """Keep Triton from being imported within this block.
+
+    `torch.export` imports it if it can, which crashes a process that draws with Mesa.
+    """
     hidden = sys.modules.setdefault("triton", None) is None  # type: ignore[arg-type]
     try:
         yield
@@ -101,7 +131,10 @@ def without_triton() -> Iterator[None]:
 
 @contextmanager
 def _evaluating(module: Any) -> Iterator[None]:
-    """Sets each part's mode and restores it. `eval` would not do: an exported module refuses it."""
+    """Put a module in evaluation mode within this block, and restore each part's mode after it.
+
+    `module.eval()` would not do, because an exported module refuses it.
+    """
     with _switching:
         training = [part for part in module.modules() if getattr(part, "training", False)]
         for part in training:
@@ -114,10 +147,12 @@ def _evaluating(module: Any) -> Iterator[None]:
 
 
 def _as_array(tensor: Any) -> np.ndarray:
+    """Return a tensor as a numpy array, in at least single precision."""
     if not hasattr(tensor, "detach"):
         raise TypeError(
             f"it returned a {type(tensor).__name__}, not one tensor. Give a module whose forward "
             "returns only the predictions"
         )
-    half = tensor.is_floating_point() and tensor.element_size() < 4
-    return np.asarray((tensor.float() if half else tensor).detach().cpu().numpy())
+    if tensor.is_floating_point() and tensor.element_size() < 4:
+        tensor = tensor.float()
+    return np.asarray(tensor.detach().cpu().numpy())

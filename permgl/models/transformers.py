@@ -1,4 +1,4 @@
-"""Libraries of preprocessing steps: skrub, category_encoders, feature-engine, imbalanced-learn."""
+"""The adapters of skrub, category_encoders, feature-engine and imbalanced-learn."""
 
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -6,11 +6,12 @@ from typing import Any, ClassVar
 from permgl.models.adapter import Adapter
 from permgl.models.library import LibraryAdapter
 from permgl.models.schema import Levels, Origins, Schema
-from permgl.models.sklearn.adapter import SklearnAdapter
-from permgl.models.sklearn.pipelines import chain_of
+from permgl.models.sklearn.estimators import SklearnAdapter
+from permgl.models.sklearn.wrappers import chain_of
 from permgl.models.structures import Structure
 from permgl.tables import Table
 
+# For each of imbalanced-learn's ensembles, the scikit-learn class that predicts in the same way.
 _BALANCED = {
     "BalancedBaggingClassifier": "BaggingClassifier",
     "BalancedRandomForestClassifier": "RandomForestClassifier",
@@ -20,7 +21,11 @@ _BALANCED = {
 
 
 class TransformerAdapter(LibraryAdapter):
-    """A step whose lineage can be learnt by calling it. Some such steps look at other rows."""
+    """Adapts a preprocessing step of a library other than scikit-learn, or a pipeline of them.
+
+    Such a step is not trusted to treat each row by itself. Which input each of its outputs depends
+    on is learnt by calling it.
+    """
 
     libraries: ClassVar[tuple[str, ...]] = ("imblearn",)
 
@@ -40,7 +45,7 @@ class TransformerAdapter(LibraryAdapter):
         return chain_of(self.steps, table) if self.steps else super().structure(table)
 
     def follow(self, origins: Origins, schema: Schema, imputed: bool) -> Origins | None:
-        """These steps work on named columns, and pass the others on under the same names."""
+        # These steps work on named columns, and pass the others on under the same names.
         names = list(getattr(self.model, "feature_names_in_", ()))
         if self.steps or len(names) != len(origins):
             return super().follow(origins, schema, imputed)
@@ -48,22 +53,23 @@ class TransformerAdapter(LibraryAdapter):
         for name, levels in self._levels(imputed).items():
             if name in inputs:
                 schema.note([inputs[name]], {0: levels})
-        if (changed := self._changed()) is None:
+        changed = self._changed()
+        if changed is None:
             return None
         outputs = self.model.get_feature_names_out()
         return [None if name in changed else inputs.get(name) for name in outputs]
 
     def _levels(self, imputed: bool) -> dict[Any, Levels]:
-        """Those of each column that the step encodes, by the column's name."""
+        """Return the levels of each column that the step encodes, by the column's name."""
         return {}
 
     def _changed(self) -> Any:
-        """The names of the columns whose values it changes; None if they are not known."""
+        """Return the names of the columns whose values the step changes, or None if unknown."""
         return None
 
 
 class BalancedEnsembleAdapter(SklearnAdapter):
-    """imbalanced-learn's ensembles differ from scikit-learn's only in how they are fitted."""
+    """Adapts imbalanced-learn's ensembles, which predict just as scikit-learn's do."""
 
     libraries = ("imblearn",)
 
@@ -77,20 +83,22 @@ class BalancedEnsembleAdapter(SklearnAdapter):
 
 
 class CategoryEncodersAdapter(TransformerAdapter):
+    """Adapts the encoders of category_encoders."""
+
     libraries = ("category_encoders",)
 
     def follow(self, origins: Origins, schema: Schema, imputed: bool) -> Origins | None:
         if self.name == "HashingEncoder" and not imputed:  # it hashes each value's text
-            pairs = zip(self.model.feature_names_in_, origins, strict=False)
-            schema.texts |= {
-                j: "nan" for name, j in pairs if name in self.model.cols and j is not None
-            }
+            for name, origin in zip(self.model.feature_names_in_, origins, strict=False):
+                if name in self.model.cols and origin is not None:
+                    schema.texts[origin] = "nan"
         return super().follow(origins, schema, imputed)
 
     def _levels(self, imputed: bool) -> dict[Any, Levels]:
         # Most of them number the levels first, and a summary encoder is several encoders.
-        encoder = next(iter(getattr(self.model, "encoder_list", None) or [self.model]))
-        mapping = getattr(getattr(encoder, "ordinal_encoder", None) or encoder, "mapping", None)
+        encoders = getattr(self.model, "encoder_list", None) or [self.model]
+        encoder = getattr(encoders[0], "ordinal_encoder", None) or encoders[0]
+        mapping = getattr(encoder, "mapping", None)
         if isinstance(mapping, list):
             mapping = {each["col"]: each["mapping"] for each in mapping}
         known = {n: getattr(own, "index", own) for n, own in (mapping or {}).items()}
@@ -102,6 +110,8 @@ class CategoryEncodersAdapter(TransformerAdapter):
 
 
 class FeatureEngineAdapter(TransformerAdapter):
+    """Adapts the steps of feature-engine."""
+
     libraries = ("feature_engine",)
 
     def _levels(self, imputed: bool) -> dict[Any, Levels]:
@@ -123,12 +133,15 @@ class FeatureEngineAdapter(TransformerAdapter):
 
 
 class SkrubAdapter(TransformerAdapter):
+    """Adapts the steps of skrub."""
+
     libraries = ("skrub",)
 
     def _levels(self, imputed: bool) -> dict[Any, Levels]:
         found = {}
         for name, encoder in getattr(self.model, "transformers_", {}).items():
-            Adapter.of(encoder).follow([0], own := Schema(), True)
+            own = Schema()
+            Adapter.of(encoder).follow([0], own, True)
             if own.levels:  # skrub turns words such as "N/A" into missing values first
                 found[name] = replace(own.levels[0], partial=True)
         return found

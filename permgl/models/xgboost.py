@@ -1,4 +1,4 @@
-"""XGBoost's boosters and their scikit-learn wrappers. Trees are read from a model's JSON form.
+"""The adapter of XGBoost's boosters and wrappers, which reads trees from a model's JSON form.
 
 XGBoost adds leaves in float32 and in the trees' order. Any more precise sum is another model when
 the target is far from zero, so the ensemble is described in float32 too.
@@ -6,6 +6,7 @@ the target is far from zero, so the ensemble is described in float32 too.
 
 import importlib
 import json
+import re
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
@@ -14,11 +15,14 @@ from typing import Any
 import numpy as np
 
 from permgl.models import links
-from permgl.models.boosters import EXP, PROBABILITIES, SIGMOID, BoosterAdapter
+from permgl.models.catboost import CatBoostAdapter
 from permgl.models.ensemble import Ensemble, Nodes, Reading, category_codes
+from permgl.models.library import BoosterAdapter, booster_traits
+from permgl.models.links import C_EXPONENTIAL, C_PROBABILITIES, C_SIGMOID, LinkName
 from permgl.models.responses import PREDICT, PROBA
 from permgl.models.schema import Levels, Origins, Schema
 from permgl.models.structures import Head, Link, Unsupported
+from permgl.support.errors import PermglError
 from permgl.tables import Table
 
 _LINKS: dict[str, Link] = {
@@ -26,47 +30,119 @@ _LINKS: dict[str, Link] = {
     **dict.fromkeys(("reg:absoluteerror", "reg:pseudohubererror"), links.identity),
     **dict.fromkeys(("reg:quantileerror", "binary:logitraw"), links.identity),
     **dict.fromkeys(("rank:ndcg", "rank:map", "rank:pairwise"), links.identity),
-    **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), EXP),
-    **dict.fromkeys(("binary:logistic", "reg:logistic"), SIGMOID),
-    **dict.fromkeys(("multi:softprob", "multi:softmax"), PROBABILITIES),
+    **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), C_EXPONENTIAL),
+    **dict.fromkeys(("binary:logistic", "reg:logistic"), C_SIGMOID),
+    **dict.fromkeys(("multi:softprob", "multi:softmax"), C_PROBABILITIES),
 }
-_LEVEL_TYPES = {9: "int8", 10: "uint8", 11: "int16", 13: "int32", 15: "int64"}  # by its own codes
+_LEVEL_TYPES = {9: "int8", 10: "uint8", 11: "int16", 13: "int32", 15: "int64"}  # by XGBoost's codes
 _DOUBT = 1e-6  # the model compares float32 probabilities, which tie where scores are this close
 
 
 class XGBoostAdapter(BoosterAdapter):
+    """Adapts XGBoost's `Booster` and its scikit-learn wrappers."""
+
     libraries = ("xgboost",)
     suffixes = (".json", ".ubj", ".model")
     file_format = "XGBoost JSON or UBJSON"
+    offset_keyword = "base_margin"
 
     @property
     def booster(self) -> Any:
         return self.model if self.is_bare else self.model.get_booster()
 
     def objective(self) -> tuple[str, int]:
-        learner = json.loads(self.booster.save_config())["learner"]
-        return learner["objective"]["name"], int(learner["learner_model_param"]["num_class"])
+        config = self._config()
+        return config["objective"]["name"], int(config["learner_model_param"]["num_class"])
+
+    def _config(self) -> dict[str, Any]:
+        """Return the booster's parameters, without its trees, as parsed JSON."""
+        return json.loads(self.booster.save_config())["learner"]
+
+    # How it was trained
+
+    @property
+    def quantiles(self) -> tuple[float, ...]:
+        listed = (
+            self._config()["objective"].get("quantile_loss_param", {}).get("quantile_alpha", "")
+        )
+        # XGBoost keeps them in single precision.
+        return tuple(round(float(text), 7) for text in re.findall(r"[\d.][\d.Ee-]*", listed))
+
+    @property
+    def link(self) -> LinkName | None:
+        objective = self.objective()[0]
+        if objective == "binary:logitraw":
+            return None  # it returns log odds in place of probabilities
+        return links.NAMES.get(_LINKS.get(objective))
+
+    @property
+    def default_offset(self) -> float:
+        # A base margin takes the place of the base score, and is not added to it.
+        base_score = json.loads(self._config()["learner_model_param"]["base_score"])
+        return float(_intercept(np.ravel(base_score)[0], 1, _LINKS[self.objective()[0]])[0])
+
+    @property
+    def _was_loaded(self) -> bool:
+        """Tell whether a wrapper got its trees from `load_model`, which also sets these two."""
+        model = self.model
+        return isinstance(model.base_score, list | float) and model.booster is not None
+
+    def unfitted(self) -> Any:
+        if self.is_fitted and self._was_loaded and self.model.n_estimators is None:
+            raise PermglError(
+                "cv refits the model, but XGBoost's own files do not keep the settings that it was "
+                "trained with, such as max_depth and learning_rate. Save the estimator with "
+                "joblib.dump instead, or leave cv out."
+            )
+        return super().unfitted()
+
+    @property
+    def rounds_used(self) -> int | None:
+        best = self.booster.attr("best_iteration")
+        if best is not None:
+            return int(best) + 1
+        rounds = int(self.booster.num_boosted_rounds())
+        return None if rounds == self.model.get_num_boosting_rounds() else rounds
+
+    def fix_rounds(self, estimator: Any) -> None:
+        stopping = importlib.import_module("xgboost.callback").EarlyStopping
+        callbacks = [each for each in estimator.callbacks or () if not isinstance(each, stopping)]
+        estimator.set_params(
+            n_estimators=self.rounds_used, early_stopping_rounds=None, callbacks=callbacks or None
+        )
+
+    def traits(self) -> dict[str, str]:
+        names = self.booster.feature_names or ()
+        return booster_traits(self.objective()[0], names, set(self._categorical))
+
+    # The table that it takes
+
+    @property
+    def _categorical(self) -> list[int]:
+        """Return the positions of the columns that the fit treated as categories."""
+        return [j for j, kind in enumerate(self.booster.feature_types or ()) if kind == "c"]
 
     def columns(self) -> tuple[tuple[str, ...] | None, int | None]:
         names = self.booster.feature_names
         return tuple(names) if names else None, self.booster.num_features()
 
     def follow(self, origins: Origins, schema: Schema, imputed: bool) -> None:
-        places = [j for j, kind in enumerate(self.booster.feature_types or ()) if kind == "c"]
+        places = self._categorical
         # The documented `get_categories` needs pyarrow, and is absent before XGBoost 3.1.
         forest = _forest(self._learner()) if places else {}
         schema.note(origins, {j: Levels(_levels(forest, j), categorical=True) for j in places})
-        # Only a wrapper keeps `missing`, and only until it is saved. Loading one sets `base_score`.
-        schema.forgot_missing = self.is_bare or (
-            isinstance(self.model.base_score, list | float) and np.isnan(self.model.missing)
-        )
-        rounds, best = self.booster.num_boosted_rounds(), self.booster.attr("best_iteration")
+        # Only a wrapper keeps `missing`, and only until it is saved.
+        schema.forgot_missing = self.is_bare or (self._was_loaded and np.isnan(self.model.missing))
+        rounds = self.booster.num_boosted_rounds()
+        best = self.booster.attr("best_iteration")
         if self.is_bare and best is not None and int(best) + 1 < rounds:
             schema.notes.append(
                 f"As in its own predict, the booster uses all its {rounds:,} rounds, though early "
                 f"stopping chose {int(best) + 1:,}. To judge those, give or save "
                 f"booster[:{int(best) + 1}]."
             )
+
+    # Calling it, and its trees
 
     def respond(self, method: str, X: Any) -> Any:
         if self.is_bare:
@@ -81,13 +157,15 @@ class XGBoostAdapter(BoosterAdapter):
 
     def structure(self, table: Table) -> Ensemble:
         learner = self._learner()
-        booster, objective = learner["gradient_booster"], learner["objective"]["name"]
+        booster = learner["gradient_booster"]
+        objective = learner["objective"]["name"]
         if booster["name"] not in ("gbtree", "dart") or objective not in _LINKS:
             raise Unsupported(f"it is a {booster['name']} booster with the objective {objective}")
         forest = _forest(learner)
         trees = forest["trees"]
         # A wrapper predicts up to the best iteration, and a native booster with all its trees.
-        if not self.is_bare and (best := learner["attributes"].get("best_iteration")) is not None:
+        best = learner["attributes"].get("best_iteration")
+        if not self.is_bare and best is not None:
             trees = trees[: forest["iteration_indptr"][int(best) + 1]]
         if not trees or any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in trees):
             raise Unsupported("its leaves have several outputs, or it has no trees")
@@ -112,9 +190,11 @@ class XGBoostAdapter(BoosterAdapter):
         )
 
     def _learner(self) -> dict[str, Any]:
+        """Return the whole model, trees included, as parsed JSON."""
         return json.loads(self.booster.save_raw("json"))["learner"]
 
     def _head(self, objective: str, channels: int) -> Head:
+        """Return how the sums of leaves become responses under an objective."""
         link = _LINKS[objective]
         if not self.has(PROBA) and objective == "multi:softmax":
             return Head({PREDICT: lambda scores: scores.argmax(axis=0).astype(np.float32)})
@@ -125,13 +205,13 @@ class XGBoostAdapter(BoosterAdapter):
 
             return Head({PROBA: links.on_rows(partial(softmax, axis=1))}, 0.0, _DOUBT)
         # With two classes, `predict` under multi:softprob returns a column for each.
-        if (link is SIGMOID and channels == 1) or (link is PROBABILITIES and channels > 2):
-            return Head({PROBA: PROBABILITIES}, 0.0, _DOUBT)
+        if (link is C_SIGMOID and channels == 1) or (link is C_PROBABILITIES and channels > 2):
+            return Head({PROBA: C_PROBABILITIES}, 0.0, _DOUBT)
         raise Unsupported("it predicts several labels a row, or gives no probabilities")
 
     @classmethod
     def reads(cls, path: Path, start: bytes) -> bool:
-        return start.startswith(b"{")
+        return start.startswith(b"{") and not CatBoostAdapter.reads(path, start)
 
     @classmethod
     def read(cls, path: Path) -> Any:
@@ -148,39 +228,40 @@ class XGBoostAdapter(BoosterAdapter):
 
 
 def _forest(learner: dict[str, Any]) -> dict[str, Any]:
+    """Return the part of a model's JSON form that holds its trees."""
     booster = learner["gradient_booster"]
     return booster.get("gbtree", booster)["model"]
 
 
 def _intercept(base_score: Any, channels: int, link: Link) -> np.ndarray:
-    """float32 (channels,): the raw score that the link turns into the base score."""
+    """Return the raw scores, float32 (channels,), that `link` turns into the base score."""
     base: np.ndarray = np.full(channels, base_score, np.float32)
-    if link not in (SIGMOID, EXP):
+    if link not in (C_SIGMOID, C_EXPONENTIAL):
         return base
     from permgl.support.kernels import c_math
 
-    base = 1 / base - 1 if link is SIGMOID else base
-    c_math.log(base)
-    return -base if link is SIGMOID else base
+    if link is C_EXPONENTIAL:
+        c_math.log(base)
+        return base
+    odds_against = 1 / base - 1
+    c_math.log(odds_against)
+    return -odds_against
 
 
 def _nodes(trees: list[dict[str, Any]], weights: Any) -> Nodes:
+    """Convert trees from their JSON form, multiplying each tree's leaves by its weight."""
+
     def numbers(name: str, dtype: type = np.intp) -> np.ndarray:
         return np.fromiter(chain.from_iterable(tree[name] for tree in trees), dtype)
 
     sizes = np.array([len(tree["left_children"]) for tree in trees])
     left = numbers("left_children")
-    categories = {
-        start + node: np.array(tree["categories"][first : first + count])
-        for tree, start in zip(trees, (np.cumsum(sizes) - sizes).tolist(), strict=True)
-        for node, first, count in zip(
-            tree["categories_nodes"],
-            tree["categories_segments"],
-            tree["categories_sizes"],
-            strict=True,
-        )
-        if left[start + node] >= 0
-    }
+    categories = {}
+    for tree, root in zip(trees, (np.cumsum(sizes) - sizes).tolist(), strict=True):
+        segments = zip(tree["categories_segments"], tree["categories_sizes"], strict=True)
+        for node, (first, count) in zip(tree["categories_nodes"], segments, strict=True):
+            if left[root + node] >= 0:
+                categories[root + node] = np.array(tree["categories"][first : first + count])
     # This holds a split's threshold, which itself goes right, or a leaf's value.
     conditions = numbers("split_conditions", np.float32)
     return Nodes(
@@ -196,7 +277,10 @@ def _nodes(trees: list[dict[str, Any]], weights: Any) -> Nodes:
 
 
 def _coded(forest: dict[str, Any], table: Table) -> dict[int, np.ndarray]:
-    """From version 3.1 a model keeps its levels, and renumbers a frame's to match."""
+    """Return the model's codes for the values of each column of category type, by position.
+
+    From version 3.1 a model keeps its levels, and renumbers a frame's to match.
+    """
     coded = {}
     for j in table.categorical_columns():
         column = table.column(j)
@@ -208,8 +292,9 @@ def _coded(forest: dict[str, Any], table: Table) -> dict[int, np.ndarray]:
 
 
 def _levels(forest: dict[str, Any], column: int) -> tuple[Any, ...] | None:
-    """A categorical column's levels, or None where the model has not kept them whole."""
-    if not (columns := forest.get("cats", {}).get("enc")):
+    """Return a categorical column's levels, or None if the model has not kept them whole."""
+    columns = forest.get("cats", {}).get("enc")
+    if not columns:
         return None
     stored = columns[column]
     if "offsets" not in stored:

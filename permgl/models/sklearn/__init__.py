@@ -1,3 +1,3 @@
-"""scikit-learn. It has so many kinds of model that its adapter is split by subject."""
+"""The adapter of scikit-learn, with one file for each family of its models."""
 
-from permgl.models.sklearn import adapter  # noqa: F401
+from permgl.models.sklearn import estimators  # noqa: F401

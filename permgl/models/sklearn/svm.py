@@ -1,4 +1,4 @@
-"""scikit-learn's machines with the RBF kernel: libsvm's, and kernel ridge regression."""
+"""Readers of scikit-learn's support vector machines and kernel ridge, with the RBF kernel."""
 
 from functools import partial
 from itertools import combinations
@@ -15,23 +15,28 @@ _MOST_CLASSES = 12  # each pair of classes is a channel
 
 
 def read_svm(model: Any, table: Table) -> RbfMachine:
+    """Describe `SVC`, `SVR`, `NuSVC` or `NuSVR`."""
     if model.kernel != "rbf":
         raise Unsupported("its kernel is not RBF")
     if table.is_sparse or model._sparse:
         raise Unsupported("its rows are sparse")
-    weights, head = model.dual_coef_, Head({PREDICT: links.identity})
+    weights = model.dual_coef_
+    head = Head({PREDICT: links.identity})
     classes = len(getattr(model, "classes_", ()))
     if classes > _MOST_CLASSES:
         raise Unsupported(f"it has over {_MOST_CLASSES} classes")
     if classes == 2:
         head = Head({DECISION: links.identity, **_probabilities(model, -1)}, cut=0.0)
     elif classes:
-        weights, head = _pairwise_weights(model), _pairwise_head(model)
+        weights = _pairwise_weights(model)
+        head = _pairwise_head(model)
     return RbfMachine(model.support_vectors_, weights, model.intercept_, model._gamma, head)
 
 
 def read_kernel_ridge(model: Any, table: Table) -> RbfMachine:
-    vectors, weights = model.X_fit_, np.atleast_2d(model.dual_coef_.T)
+    """Describe `KernelRidge`."""
+    vectors = model.X_fit_
+    weights = np.atleast_2d(model.dual_coef_.T)
     if model.kernel != "rbf" or table.is_sparse or not isinstance(vectors, np.ndarray):
         raise Unsupported("its kernel is not RBF, or its rows are sparse")
     if vectors.dtype != np.float64 or model.dual_coef_.ndim > 1:
@@ -41,7 +46,10 @@ def read_kernel_ridge(model: Any, table: Table) -> RbfMachine:
 
 
 def _pairwise_weights(model: Any) -> np.ndarray:
-    """(pairs of classes, vectors). libsvm packs them into one row fewer than there are classes."""
+    """Return the weights of the support vectors for each pair of classes, (pairs, vectors).
+
+    libsvm packs them into one row fewer than there are classes.
+    """
     ends = np.cumsum(model.n_support_)
     of_class = [slice(end - count, end) for end, count in zip(ends, model.n_support_, strict=True)]
     pairs = list(combinations(range(len(of_class)), 2))
@@ -53,6 +61,7 @@ def _pairwise_weights(model: Any) -> np.ndarray:
 
 
 def _pairwise_head(model: Any) -> Head:
+    """Return how the scores for pairs of classes become an `SVC`'s responses."""
     from sklearn.utils.multiclass import _ovr_decision_function
 
     count = len(model.classes_)
@@ -61,21 +70,26 @@ def _pairwise_head(model: Any) -> Head:
     def predict(scores: np.ndarray) -> np.ndarray:
         # The votes are the whole part of these scores, and the rest only breaks ties.
         votes = against_the_rest(scores)
-        return model.classes_[(votes if model.break_ties else votes.round()).argmax(axis=-1)]
+        if not model.break_ties:
+            votes = votes.round()
+        return model.classes_[votes.argmax(axis=-1)]
 
     decision = against_the_rest if model.decision_function_shape == "ovr" else links.identity
     return Head({PREDICT: predict, DECISION: decision, **_probabilities(model, 1)})
 
 
 def _probabilities(model: Any, sign: int) -> dict[str, Link]:
-    """scikit-learn turns the sign of libsvm's scores where there are two classes."""
+    """Return the link for `predict_proba` by that name, or {} if the model has no such method.
+
+    `sign` is -1 for two classes, where scikit-learn negates libsvm's scores.
+    """
     if not hasattr(model, PROBA):
         return {}
     return {PROBA: partial(_coupled, sign * model._probA, model._probB, len(model.classes_))}
 
 
 def _coupled(slopes: np.ndarray, offsets: np.ndarray, count: int, scores: np.ndarray) -> np.ndarray:
-    """libsvm's probabilities: a sigmoid for each pair of classes, coupled by iteration.
+    """Compute libsvm's probabilities: a sigmoid for each pair of classes, coupled by iteration.
 
     This is the second method of Wu, Lin and Weng (2004). It stops well short of convergence, so
     each row must stop after the very step at which libsvm stops.
@@ -89,7 +103,8 @@ def _coupled(slopes: np.ndarray, offsets: np.ndarray, count: int, scores: np.nda
         Q[i, i] += (1 - win) ** 2
         Q[j, j] += win**2
         Q[i, j] = Q[j, i] = -win * (1 - win)
-    shares, rows = np.full(Q.shape[1:], 1 / count), np.arange(flat.shape[1])
+    shares = np.full(Q.shape[1:], 1 / count)
+    rows = np.arange(flat.shape[1])
     for _ in range(max(100, count)):
         p = shares[:, rows]
         Qp = np.einsum("ijr,jr->ir", Q, p)
@@ -97,7 +112,11 @@ def _coupled(slopes: np.ndarray, offsets: np.ndarray, count: int, scores: np.nda
         going = np.abs(Qp - pQp).max(axis=0) >= 0.005 / count
         if not going.any():
             break
-        rows, Q, p, Qp, pQp = rows[going], Q[..., going], p[:, going], Qp[:, going], pQp[going]
+        rows = rows[going]
+        Q = Q[..., going]
+        p = p[:, going]
+        Qp = Qp[:, going]
+        pQp = pQp[going]
         for i in range(count):
             step = (pQp - Qp[i]) / Q[i, i]
             p[i] += step

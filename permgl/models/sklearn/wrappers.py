@@ -1,4 +1,7 @@
-"""scikit-learn's models that hand their table to other models, and combine the answers."""
+"""Readers of scikit-learn's models that are built from other models.
+
+These are pipelines, searches, and wrappers that pass their table on and combine the answers.
+"""
 
 from collections.abc import Callable, Sequence
 from copy import copy
@@ -8,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from permgl.models.adapter import Adapter
-from permgl.models.sklearn import trees
+from permgl.models.sklearn import tree_models
 from permgl.models.structures import Chain, Structure, Unsupported, Wrapper
 from permgl.tables import Table
 
@@ -26,20 +29,17 @@ _MEMBERS = {
     "TransformedTargetRegressor": ("target transform", "regressor_"),
     "OneVsRestClassifier": ("one-vs-rest", "estimators_"),
     "OneVsOneClassifier": ("one-vs-one", "estimators_"),
-    **{
-        f"{family}{task}": (kind, "estimators_")
-        for family, kind in {
-            "Voting": "voting",
-            "Stacking": "stacking",
-            "MultiOutput": "multi-output",
-        }.items()
-        for task in ("Classifier", "Regressor")
-    },
+    "VotingClassifier": ("voting", "estimators_"),
+    "VotingRegressor": ("voting", "estimators_"),
+    "StackingClassifier": ("stacking", "estimators_"),
+    "StackingRegressor": ("stacking", "estimators_"),
+    "MultiOutputClassifier": ("multi-output", "estimators_"),
+    "MultiOutputRegressor": ("multi-output", "estimators_"),
 }
 
 
 def delegate(model: Any) -> Any:
-    """The model that a search or a frozen estimator hands all its predictions to, or None."""
+    """Return the model that makes the predictions of a search or a frozen estimator, or None."""
     kind = type(model).__name__
     if kind == "FrozenEstimator":
         return model.estimator
@@ -47,8 +47,9 @@ def delegate(model: Any) -> Any:
 
 
 def members(model: Any) -> list[Any]:
-    """The fitted models to which a wrapper hands its table as it is; empty for any other model."""
-    if (inner := delegate(model)) is not None:
+    """Return the fitted models to which a wrapper passes its table unchanged, or [] if none."""
+    inner = delegate(model)
+    if inner is not None:
         return [inner]
     if type(model).__name__ not in _MEMBERS:
         return []
@@ -58,30 +59,49 @@ def members(model: Any) -> list[Any]:
     return list(held) if isinstance(held, list | tuple) else [held]
 
 
+def chain_of(steps: Sequence[Adapter], table: Table) -> Structure:
+    """Describe a pipeline, of any library, as its first step and a pipeline of the other steps."""
+    from sklearn.pipeline import Pipeline
+
+    first, *rest = steps
+    if not rest:
+        return first.structure(table)
+    if len(rest) == 1:
+        return Chain(first, rest[0])
+    named = [(str(index), step.model) for index, step in enumerate(rest)]
+    return Chain(first, Adapter.of(Pipeline(named)))
+
+
 def read_wrapper(model: Any, table: Table) -> Wrapper:
-    kind, held = _MEMBERS[type(model).__name__][0], [Adapter.of(each) for each in members(model)]
+    """Describe a model that passes its table to its members, and combines their answers."""
+    kind = _MEMBERS[type(model).__name__][0]
+    held = [Adapter.of(each) for each in members(model)]
     # A stack may show the table to its last model, and one-vs-one checks the table itself.
     reads_table = kind == "one-vs-one" or getattr(model, "passthrough", False)
     return Wrapper(kind, held, partial(_adapter_with, model), reads_table)
 
 
 def read_selector(model: Any, table: Table) -> Chain:
-    """Recursive feature elimination picks columns, and then asks the model that it last fitted."""
+    """Describe recursive feature elimination as a choice of columns, then its last model."""
     return Chain(Adapter.of(model), Adapter.of(model.estimator_))
 
 
 def read_bagging(model: Any, table: Table) -> Structure:
-    """Members other than plain trees each get a step that picks their columns."""
+    """Describe a bagging ensemble.
+
+    Plain trees are read as a forest. Any other member is put behind a step that picks its columns.
+    """
     from sklearn.compose import make_column_transformer
     from sklearn.pipeline import make_pipeline
 
-    if trees.is_plain(model.estimators_[0]):
-        return trees.read_bagging(model, table)
+    if tree_models.is_plain(model.estimators_[0]):
+        return tree_models.read_bagging(model, table)
     if table.dtype is None and not table.is_numeric:
         raise Unsupported("the table holds more than numbers")
     if len(model.estimators_) * table.rows * table.row_cells > _MOST_BAGGED_CELLS:
         raise Unsupported("its members' copies of the table would take too much memory")
-    first, held = table.take(np.zeros(1, np.intp)).X, []
+    first = table.take(np.zeros(1, np.intp)).X
+    held = []
     for member, columns in zip(model.estimators_, model.estimators_features_, strict=True):
         step = make_column_transformer(("passthrough", columns)).set_output(transform="default")
         held.append(Adapter.of(make_pipeline(step.fit(first), member)))
@@ -93,13 +113,17 @@ def _adapter_with(model: Any, stand_ins: Sequence[Any]) -> Adapter:
 
 
 def _attribute(model: Any) -> str:
-    """A fixed threshold around a model that was already fitted has no copy of it."""
+    """Return the name of the attribute that holds a wrapper's fitted members."""
     name = _MEMBERS.get(type(model).__name__, ("", "estimators_"))[1]
-    return name if name != "estimator_" or hasattr(model, name) else "estimator"
+    if name == "estimator_" and not hasattr(model, name):
+        return "estimator"  # a fixed threshold around a fitted model makes no copy of it
+    return name
 
 
 def _with_members(model: Any, stand_ins: Sequence[Any]) -> Any:
-    twin, name = copy(model), _attribute(model)
+    """Return a shallow copy of a wrapper in which `stand_ins` take the place of its members."""
+    twin = copy(model)
+    name = _attribute(model)
     held = getattr(model, name)
     if type(model).__name__ == "CalibratedClassifierCV":
         stand_ins = [_with_members(each, [s]) for each, s in zip(held, stand_ins, strict=True)]

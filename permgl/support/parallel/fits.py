@@ -1,19 +1,26 @@
-"""Fits several models at once, in a way that can be cancelled."""
+"""Fits several models at once, in a way that Ctrl-C or a progress callback can stop.
+
+Python handles Ctrl-C only in the main thread, and only between its own instructions. A library's
+fit may stay in compiled code for minutes, so it runs on a background thread while the calling
+thread waits.
+"""
 
 import ctypes
 import threading
+import time
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, wait
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 from permgl.support.parallel.executor import Executor
 from permgl.support.parallel.processes import chosen_backend
-from permgl.support.parallel.threads import single_blas, single_openmp, thread_pool
-from permgl.support.parallel.workers import Workers
+from permgl.support.parallel.threads import single_blas, single_openmp
+from permgl.support.parallel.workers import Workers, worker_count
 
-_PULSE_SECONDS = 0.1
+_PULSE_SECONDS = 0.1  # between reports of progress
+_STOP_SECONDS = 1.0  # that an interrupted fit gets to end in, before it is left to run out alone
 
 
 def fit_each(
@@ -23,18 +30,50 @@ def fit_each(
     progress: Callable[[float], None],
     thread_safe: bool,
     parallel: bool,
+    library_code: bool = False,
 ) -> list[Any]:
-    """The model that `fit` makes for each task. `parallel` says that one fit uses every core."""
+    """Return `fit(task)` for each task, in order, from threads, processes or a Dask cluster.
+
+    `thread_safe` says that several fits may run in one process at once, and `parallel` that one fit
+    already uses every core. `library_code` says that a fit may at least run outside the calling
+    thread. Whatever `progress` raises stops the fits.
+    """
     progress(0.0)
-    with Workers(1 if parallel else n_jobs) as workers:
-        if thread_safe and (len(tasks) == 1 or chosen_backend() is None):
-            count = min(workers.count, len(tasks))
-            return _on_threads(fit, tasks, count, count > 1 or n_jobs == 1, progress)
-        models, executor = [], Executor(workers, 0, False, parallel)
-        for answer in executor.map(partial(_answer, fit), tasks, len(tasks)):
-            models.append(answer["fitted"].model)
-            progress(len(models) / len(tasks))
-        return models
+    count = 1 if parallel else min(worker_count(n_jobs), len(tasks))
+    models: dict[int, Any] = {}
+    waiting = deque(range(len(tasks)))
+    one_core_each = count > 1 or n_jobs == 1
+
+    def report() -> None:
+        progress(len(models) / len(tasks))
+
+    def fit_waiting() -> None:
+        with single_openmp() if one_core_each else nullcontext():
+            while (index := _next_of(waiting)) is not None:
+                models[index] = fit(tasks[index])
+
+    def fit_through_executor(after_each: Callable[[], None]) -> None:
+        # Workers are sent only the tasks' numbers. Dask would store a large argument on a single
+        # worker, and lose it with that worker.
+        call = partial(_fit_nth, fit, tasks)
+        with Workers(count) as workers:
+            executor = Executor(workers, 0, False, parallel)
+            for index, answer in enumerate(executor.map(call, range(len(tasks)), len(tasks))):
+                models[index] = answer["fitted"].model
+                after_each()
+
+    local = len(tasks) == 1 or chosen_backend() is None
+    if local and thread_safe:
+        with Workers(count), single_blas if one_core_each else nullcontext():
+            try:
+                _run_interruptibly(fit_waiting, count, report)
+            finally:
+                waiting.clear()
+    elif local and library_code:
+        _run_interruptibly(partial(fit_through_executor, lambda: None), 1, report)
+    else:
+        fit_through_executor(report)
+    return [models[index] for index in range(len(tasks))]
 
 
 class _Fitted(NamedTuple):
@@ -44,53 +83,65 @@ class _Fitted(NamedTuple):
     nbytes: int = 0
 
 
-def _answer(fit: Callable[[Any], Any], task: Any) -> dict[str, _Fitted]:
-    return {"fitted": _Fitted(fit(task))}
+def _fit_nth(fit: Callable[[Any], Any], tasks: Sequence[Any], index: int) -> dict[str, _Fitted]:
+    return {"fitted": _Fitted(fit(tasks[index]))}
 
 
-def _on_threads(
-    fit: Callable[[Any], Any],
-    tasks: Sequence[Any],
-    count: int,
-    single: bool,
-    progress: Callable[[float], None],
-) -> list[Any]:
-    """This thread only reports progress. If that raises, the fits are interrupted as by Ctrl-C.
+def _next_of(waiting: deque[int]) -> int | None:
+    """Remove and return the first item of a queue that threads share, or None if it is empty."""
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
 
-    With `single`, a fit starts no threads of its own.
+
+def _run_interruptibly(work: Callable[[], None], count: int, report: Callable[[], None]) -> None:
+    """Run `work` on `count` threads, and call `report` regularly until all of them have ended.
+
+    If this thread or one of them raises, the others are interrupted. They are daemon threads, so a
+    fit that never returns to Python holds up neither the caller nor the end of the program.
     """
-    lock, stopped = threading.Lock(), threading.Event()
-    fitting: set[int] = set()
+    from sklearn import get_config, set_config
 
-    def work(task: Any) -> Any:
-        try:
-            with lock:
-                if stopped.is_set():
-                    return None
-                fitting.add(threading.get_ident())
-            with single_openmp() if single else nullcontext():
-                return fit(task)
-        finally:
-            with lock:
-                fitting.discard(threading.get_ident())
+    settings = get_config()  # scikit-learn keeps these for each thread
+    errors: list[BaseException] = []
+    working: set[int] = set()
+    lock = threading.Lock()
+    ended = threading.Semaphore(0)
 
-    with single_blas if single else nullcontext(), thread_pool(count) as pool:
-        try:
-            futures = [pool.submit(work, task) for task in tasks]
-            while True:
-                done, pending = wait(futures, _PULSE_SECONDS, FIRST_EXCEPTION)
-                models = [future.result() for future in futures if future in done]
-                if not pending:
-                    return models
-                progress(len(done) / len(tasks))
-        finally:
-            with lock:
-                stopped.set()
-                for thread in fitting:
-                    _interrupt(thread)
+    def run() -> None:
+        with suppress(KeyboardInterrupt):  # which may arrive just after the work has ended
+            try:
+                with lock:
+                    working.add(threading.get_ident())
+                set_config(**settings)
+                work()
+            except BaseException as error:
+                errors.append(error)
+            finally:
+                with lock:
+                    working.discard(threading.get_ident())
+                ended.release()
+
+    threads = [threading.Thread(target=run, name="permgl-fit", daemon=True) for _ in range(count)]
+    try:
+        for thread in threads:
+            thread.start()
+        for _ in threads:
+            while not ended.acquire(timeout=_PULSE_SECONDS):
+                report()
+            if errors:
+                raise errors[0]
+    finally:
+        with lock:
+            for identifier in working:
+                _interrupt(identifier)
+        deadline = time.monotonic() + _STOP_SECONDS
+        for thread in filter(threading.Thread.is_alive, threads):
+            thread.join(max(0.0, deadline - time.monotonic()))
 
 
 def _interrupt(thread: int) -> None:
-    """Raise KeyboardInterrupt in a thread when it next runs Python. A fit has no other way out."""
+    """Raise KeyboardInterrupt in another thread, as soon as it next runs Python code."""
     raise_in = ctypes.pythonapi.PyThreadState_SetAsyncExc
     raise_in(ctypes.c_ulong(thread), ctypes.py_object(KeyboardInterrupt))

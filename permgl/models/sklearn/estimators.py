@@ -1,4 +1,4 @@
-"""The adapter of scikit-learn's own estimators, which hands each question to its subject's file."""
+"""The adapter of scikit-learn's own estimators. The files beside it read each family's details."""
 
 from typing import Any, ClassVar
 
@@ -6,13 +6,14 @@ import numpy as np
 
 from permgl.models.adapter import Adapter
 from permgl.models.library import LibraryAdapter
+from permgl.models.links import LinkName
 from permgl.models.schema import Origins, Schema
-from permgl.models.sklearn import columnwise, linear, pipelines, schema, svm, trees, wrappers
+from permgl.models.sklearn import linear_models, steps, svm, tree_models, wrappers
 from permgl.models.structures import Structure, Unsupported
 from permgl.support.errors import PermglError
 from permgl.tables import Table
 
-_READERS = {**linear.READERS, **svm.READERS, **trees.READERS, **wrappers.READERS}
+_READERS = {**linear_models.READERS, **svm.READERS, **tree_models.READERS, **wrappers.READERS}
 _POWERS = {"PoissonRegressor": 1, "GammaRegressor": 2}
 # Their `predict` picks the highest of their scores. That of many others, such as NearestCentroid,
 # GaussianProcessClassifier and SGDClassifier, has arithmetic of its own.
@@ -26,6 +27,8 @@ _PICK_THE_HIGHEST = frozenset(
 
 
 class SklearnAdapter(LibraryAdapter):
+    """Adapts scikit-learn's estimators, transformers and pipelines."""
+
     libraries: ClassVar[tuple[str, ...]] = ("sklearn",)
 
     @property
@@ -34,7 +37,7 @@ class SklearnAdapter(LibraryAdapter):
 
     @property
     def _delegate(self) -> Adapter | None:
-        """The model that a pipeline, a search or a frozen estimator leaves its last word to."""
+        """Return the model that predicts for a pipeline, search or frozen estimator, or None."""
         if self.steps:
             return self.steps[-1]
         inner = wrappers.delegate(self.model)
@@ -42,15 +45,16 @@ class SklearnAdapter(LibraryAdapter):
 
     @property
     def final(self) -> Adapter:
-        return delegate.final if (delegate := self._delegate) else self
+        return self._delegate.final if self._delegate else self
 
     @property
     def scoring(self) -> Any:
-        model, kind = self.model, self._kind
+        model = self.model
+        kind = self._kind
         if kind in wrappers.SEARCHES and model.scoring is not None:
             return model.scoring if isinstance(model.scoring, str) else None
-        if delegate := self._delegate:
-            return delegate.scoring
+        if self._delegate:
+            return self._delegate.scoring
         if kind in wrappers.SELECTORS:
             return Adapter.of(model.estimator_).scoring
         if kind in ("KNeighborsClassifier", "DummyClassifier"):
@@ -71,26 +75,51 @@ class SklearnAdapter(LibraryAdapter):
             )
         super().require_model()
 
-    def follow(self, origins: Origins, expected: Schema, imputed: bool) -> Origins | None:
+    @property
+    def quantiles(self) -> tuple[float, ...]:
+        model = self.model
+        if self._kind == "TransformedTargetRegressor":  # a rising transform keeps quantiles
+            return Adapter.of(model.regressor_).quantiles
+        if self._kind == "QuantileRegressor":
+            return (float(model.quantile),)
+        if getattr(model, "loss", None) == "quantile":
+            return (float(model.quantile if hasattr(model, "quantile") else model.alpha),)
+        return super().quantiles
+
+    @property
+    def link(self) -> LinkName | None:
+        return super().link or linear_models.link_of(self.model)
+
+    @property
+    def takes_texts(self) -> bool:
+        branches = [branch for _, branch in getattr(self.model, "transformer_list", ())]
+        for inner in (getattr(self.model, "estimator", None), *branches):
+            if hasattr(inner, "fit"):
+                return Adapter.of(inner).takes_texts
+        return super().takes_texts
+
+    def follow(self, origins: Origins, schema: Schema, imputed: bool) -> Origins | None:
         if self.steps:
-            return super().follow(origins, expected, imputed)
-        return schema.follow(self.model, origins, expected, imputed)
+            return super().follow(origins, schema, imputed)
+        return steps.follow(self.model, origins, schema, imputed)
 
     def unused(self, names: tuple[str, ...]) -> set[int]:
-        return schema.dropped(self.model, names) if self._kind == "ColumnTransformer" else set()
+        return steps.dropped(self.model, names) if self._kind == "ColumnTransformer" else set()
 
     @property
     def is_trusted(self) -> bool:
-        model, kind = self.model, self._kind
+        model = self.model
+        kind = self._kind
         guesses = kind == "DummyClassifier" and model.strategy in ("stratified", "uniform")
-        draws_lots = guesses or (kind == "IterativeImputer" and model.sample_posterior)
+        if guesses or (kind == "IterativeImputer" and model.sample_posterior):
+            return False
         # These iterate until all the rows together have converged.
-        return super().is_trusted and not draws_lots and kind not in ("NMF", "MiniBatchNMF")
+        return kind not in ("NMF", "MiniBatchNMF") and super().is_trusted
 
     @property
     def labels_follow_scores(self) -> bool:
-        if delegate := self._delegate:
-            return delegate.labels_follow_scores
+        if self._delegate:
+            return self._delegate.labels_follow_scores
         if self.classes is None:
             return False
         if self._kind == "StackingClassifier":
@@ -99,18 +128,18 @@ class SklearnAdapter(LibraryAdapter):
 
     def structure(self, table: Table) -> Structure:
         if self.steps:
-            return pipelines.chain_of(self.steps, table)
-        if delegate := self._delegate:
-            return delegate.structure(table)
+            return wrappers.chain_of(self.steps, table)
+        if self._delegate:
+            return self._delegate.structure(table)
         if self._kind not in _READERS:
             raise Unsupported(f"there is none for {self._kind}")
         return _READERS[self._kind](self.model, table)
 
     @property
     def tree_count(self) -> int:
-        if delegate := self._delegate:
-            return delegate.tree_count
-        return trees.tree_count(self.model) if self._kind in trees.READERS else 0
+        if self._delegate:
+            return self._delegate.tree_count
+        return tree_models.tree_count(self.model) if self._kind in tree_models.READERS else 0
 
     def lineage(self, table: Table) -> np.ndarray | None:
-        return columnwise.lineage(self.model, table)
+        return steps.lineage(self.model, table)

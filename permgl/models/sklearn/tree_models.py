@@ -1,4 +1,4 @@
-"""scikit-learn's trees, forests, bagging, AdaBoost, gradient boosting and histogram boosting."""
+"""Readers of scikit-learn's trees, forests, bagging, AdaBoost and gradient boosting."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,14 +15,18 @@ from permgl.models.structures import Head, Unsupported
 from permgl.support.parallel.threads import spans
 from permgl.tables import Table
 
-_TASKS = "Classifier", "Regressor"
-_TREES = {f"{kind}Tree{task}" for kind in ("Decision", "Extra") for task in _TASKS}
+_TREES = (
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ExtraTreeClassifier",
+    "ExtraTreeRegressor",
+)
 _SPLIT_BY_BITSET = 1  # the higher kinds of split send a category by its hash
 _FIRST_WINS = -1.0  # a head's doubt where the model takes the largest of these very scores
 
 
 def tree_count(model: Any) -> int:
-    """0 for an ensemble of other models than trees, each of which counts for itself."""
+    """Return how many trees a model has, or 0 if its members are other models than plain trees."""
     if hasattr(model, "estimator_") and not is_plain(model.estimator_):
         return 0
     rounds = len(getattr(model, "estimators_", getattr(model, "_predictors", [model])))
@@ -30,17 +34,18 @@ def tree_count(model: Any) -> int:
 
 
 def is_plain(tree: Any) -> bool:
-    """Whether it is one of scikit-learn's own single trees."""
+    """Tell whether a model is one of scikit-learn's own single trees."""
     return library_of(tree) == "sklearn" and type(tree).__name__ in _TREES
 
 
 def read_forest(model: Any, table: Table) -> Ensemble:
-    """A single tree, or the mean of several."""
+    """Describe a single tree, or a forest that averages several."""
     trees = _plain_trees(getattr(model, "estimators_", [model]))
     if hasattr(model, "classes_") and (model.n_outputs_ > 1 or model.n_classes_ < 2):
         raise Unsupported("it is a classifier with several outputs or one class")
     values = np.concatenate([tree.tree_.value for tree in trees])
-    nodes, coded = _nodes(trees, values.reshape(len(values), -1)), {}
+    nodes = _nodes(trees, values.reshape(len(values), -1))
+    coded = {}
     if getattr(model, "is_categorical_", None) is not None:  # from scikit-learn 1.10
         nodes = _with_categories(nodes, trees)
         coded = _coded(model, table, model.is_categorical_)
@@ -48,7 +53,7 @@ def read_forest(model: Any, table: Table) -> Ensemble:
 
 
 def read_bagging(model: Any, table: Table) -> Ensemble:
-    """A forest in which each tree has seen only some of the columns, and perhaps of the classes."""
+    """Describe bagged trees, each of which may have seen only some of the columns and classes."""
     trees = _plain_trees(model.estimators_, categories=False)
     values = [tree.tree_.value[:, 0] for tree in trees]
     if hasattr(model, "classes_"):
@@ -63,8 +68,12 @@ def read_bagging(model: Any, table: Table) -> Ensemble:
 
 
 def read_adaboost_classifier(model: Any, table: Table) -> Ensemble:
-    """Each tree gives its weight to the class that it picks, and takes it from the others."""
-    trees, count = _plain_trees(model.estimators_, categories=False), model.n_classes_
+    """Describe an `AdaBoostClassifier` of trees.
+
+    Each tree adds its weight to the class that it picks, and takes it from the other classes.
+    """
+    trees = _plain_trees(model.estimators_, categories=False)
+    count = model.n_classes_
     if count < 2:
         raise Unsupported("it has one class")
     votes = []
@@ -72,10 +81,14 @@ def read_adaboost_classifier(model: Any, table: Table) -> Ensemble:
         picked = tree.classes_[tree.tree_.value[:, 0].argmax(axis=1)][:, None] == model.classes_
         votes.append(np.where(picked, weight, -1 / (count - 1) * weight))
     # With two classes the sums mirror each other, and the model's score is their difference.
-    values = 2 * np.concatenate(votes)[:, 1:] if count == 2 else np.concatenate(votes)
-    proba = links.on_rows(
-        lambda rows: model._compute_proba_from_decision(rows[:, 0] if count == 2 else rows, count)
-    )
+    values = np.concatenate(votes)
+    if count == 2:
+        values = 2 * values[:, 1:]
+
+    @links.on_rows
+    def proba(rows: np.ndarray) -> np.ndarray:
+        return model._compute_proba_from_decision(rows[:, 0] if count == 2 else rows, count)
+
     return Ensemble(
         _nodes(trees, values),
         Reading(single=True),
@@ -87,7 +100,7 @@ def read_adaboost_classifier(model: Any, table: Table) -> Ensemble:
 
 
 def read_adaboost_regressor(model: Any, table: Table) -> Ensemble:
-    """The weighted median of the trees, each of which has a channel of its own."""
+    """Describe an `AdaBoostRegressor` as the weighted median of one channel for each tree."""
     trees = _plain_trees(model.estimators_, categories=False)
     weights = model.estimator_weights_[: len(trees)]
 
@@ -97,11 +110,13 @@ def read_adaboost_regressor(model: Any, table: Table) -> Ensemble:
         return weighted_median(scores, weights)
 
     nodes = _nodes(trees, np.concatenate([tree.tree_.value[:, 0] for tree in trees]))
-    zeros, channel = np.zeros(len(trees)), np.arange(len(trees))
+    zeros = np.zeros(len(trees))
+    channel = np.arange(len(trees))
     return Ensemble(nodes, Reading(single=True), zeros, Head({PREDICT: median}), channel)
 
 
 def read_gradient_boosting(model: Any, table: Table) -> Ensemble:
+    """Describe `GradientBoostingClassifier` or `GradientBoostingRegressor`."""
     if not (model.init is None or isinstance(model.init, str)):
         raise Unsupported("it starts from an estimator of your own")
     trees = _plain_trees(model.estimators_.ravel(), categories=False)
@@ -111,13 +126,15 @@ def read_gradient_boosting(model: Any, table: Table) -> Ensemble:
 
 
 def read_histogram_boosting(model: Any, table: Table) -> Ensemble:
+    """Describe `HistGradientBoostingClassifier` or `HistGradientBoostingRegressor`."""
     trees = [tree for iteration in model._predictors for tree in iteration]
     # Joining records as bytes spares numpy from comparing their fields for every tree.
     records = np.frombuffer(b"".join(tree.nodes.tobytes() for tree in trees), trees[0].nodes.dtype)
     sizes = np.array([len(tree.nodes) for tree in trees])
     is_leaf = records["is_leaf"].astype(bool)
 
-    order, coded = np.arange(len(table.names)), {}
+    order = np.arange(len(table.names))
+    coded = {}
     if model.is_categorical_ is not None:
         # The model moves the categorical columns to the front.
         order = np.argsort(~model.is_categorical_, kind="stable")
@@ -145,6 +162,10 @@ def read_histogram_boosting(model: Any, table: Table) -> Ensemble:
 
 
 def _plain_trees(trees: Any, categories: bool = True) -> Any:
+    """Return the trees if all are plain ones, and else raise `Unsupported`.
+
+    With `categories=False`, they must not have categorical columns either.
+    """
     for tree in trees:
         if not is_plain(tree):
             raise Unsupported("its members are not plain trees")
@@ -154,17 +175,27 @@ def _plain_trees(trees: Any, categories: bool = True) -> Any:
 
 
 def _nodes(trees: Any, values: np.ndarray) -> Nodes:
-    cores = [tree.tree_ for tree in trees]
-    fields = "children_left", "children_right", "feature", "threshold", "missing_go_to_left"
-    left, right, column, threshold, missing_left = (
-        np.concatenate([getattr(core, name) for core in cores]) for name in fields
+    """Join the nodes of several trees. `values` has a row for each node."""
+
+    def joined(name: str) -> np.ndarray:
+        return np.concatenate([getattr(tree.tree_, name) for tree in trees])
+
+    return Nodes(
+        np.array([tree.tree_.node_count for tree in trees]),
+        joined("children_left"),
+        joined("children_right"),
+        joined("feature"),
+        joined("threshold"),
+        joined("missing_go_to_left") == 0,
+        values,
     )
-    sizes = np.array([core.node_count for core in cores])
-    return Nodes(sizes, left, right, column, threshold, missing_left == 0, values)
 
 
 def _with_categories(nodes: Nodes, trees: Any) -> Nodes:
-    """The trees list the categories that go left, so those splits are mirrored."""
+    """Return the nodes with the trees' splits on categories added.
+
+    The trees list the categories that go left, so those splits are mirrored.
+    """
     kinds = np.concatenate([tree.tree_.split_kind for tree in trees])
     if (kinds > _SPLIT_BY_BITSET).any():
         raise Unsupported("its categories are split by a hash")
@@ -175,7 +206,10 @@ def _with_categories(nodes: Nodes, trees: Any) -> Nodes:
 
 
 def _coded(model: Any, table: Table, encoded: np.ndarray) -> dict[int, np.ndarray]:
-    """The model's numbers for each categorical column's levels, which it puts at `encoded`."""
+    """Return the model's codes for the values of each categorical column, by position.
+
+    `encoded` marks those columns in the output of the model's own preprocessing.
+    """
     parts = (table.take(np.arange(rows.start, rows.stop)).X for rows in spans(table.rows))
     codes = [model._preprocess_X(X, reset=False)[:, encoded].astype(np.float32) for X in parts]
     columns = np.flatnonzero(model.is_categorical_).tolist()
@@ -183,27 +217,31 @@ def _coded(model: Any, table: Table, encoded: np.ndarray) -> dict[int, np.ndarra
 
 
 def _mean(model: Any, nodes: Nodes, reading: Reading) -> Ensemble:
-    trees = divisor = len(nodes.sizes)
+    """Return the ensemble that averages the trees in `nodes`."""
+    trees = len(nodes.sizes)
+    divisor = trees
     head = Head({PREDICT: links.identity})
     if hasattr(model, "classes_"):
         head = Head({PROBA: links.identity}, 0.0, _FIRST_WINS)
         # Votes such as 0, ½ and 1 add up without rounding, so one class's tell both.
         votes = nodes.value[nodes.left < 0] * 2**20
         if model.n_classes_ == 2 and np.array_equal(votes, np.rint(votes)):
-            nodes, divisor = replace(nodes, value=nodes.value[:, 1:]), 1
+            nodes = replace(nodes, value=nodes.value[:, 1:])
+            divisor = 1
             head = Head({PROBA: partial(_shares_of_votes, trees)}, trees / 2, _FIRST_WINS)
     intercept = np.zeros(nodes.value.shape[1])
     return Ensemble(nodes, reading, intercept, head, np.zeros(trees, np.intp), divisor)
 
 
 def _shares_of_votes(trees: int, second: np.ndarray) -> np.ndarray:
-    """Both classes' probabilities, from the second one's votes."""
+    """Return both classes' probabilities, given the sum of the trees' votes for the second."""
     shares = np.concatenate([second, second])
     np.subtract(trees, shares[0], out=shares[0])
     return links.identity(np.divide(shares, trees, out=shares))
 
 
 def _boosted(model: Any, nodes: Nodes, reading: Reading, intercept: np.ndarray) -> Ensemble:
+    """Return the ensemble that adds the trees to `intercept`, and applies the model's link."""
     if not isinstance(model.loss, str):
         raise Unsupported("it has a loss of your own")
     inverse = model._loss.link.inverse
@@ -223,15 +261,14 @@ READERS: dict[str, Callable[[Any, Table], Any]] = {
     **dict.fromkeys(_TREES, read_forest),
     "AdaBoostClassifier": read_adaboost_classifier,
     "AdaBoostRegressor": read_adaboost_regressor,
-    **{
-        f"{family}{task}": reader
-        for family, reader in {
-            "RandomForest": read_forest,
-            "ExtraTrees": read_forest,
-            "Bagging": read_bagging,
-            "GradientBoosting": read_gradient_boosting,
-            "HistGradientBoosting": read_histogram_boosting,
-        }.items()
-        for task in _TASKS
-    },
+    "BaggingClassifier": read_bagging,
+    "BaggingRegressor": read_bagging,
+    "ExtraTreesClassifier": read_forest,
+    "ExtraTreesRegressor": read_forest,
+    "GradientBoostingClassifier": read_gradient_boosting,
+    "GradientBoostingRegressor": read_gradient_boosting,
+    "HistGradientBoostingClassifier": read_histogram_boosting,
+    "HistGradientBoostingRegressor": read_histogram_boosting,
+    "RandomForestClassifier": read_forest,
+    "RandomForestRegressor": read_forest,
 }

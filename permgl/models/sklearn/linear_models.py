@@ -1,0 +1,111 @@
+"""Readers of scikit-learn's models whose scores are linear in the columns."""
+
+from collections.abc import Callable
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from permgl.models import links
+from permgl.models.adapter import Adapter
+from permgl.models.responses import DECISION, PREDICT, PROBA
+from permgl.models.structures import Chain, Head, Linear, Link, Structure, Unsupported
+from permgl.tables import Table
+
+_REGRESSORS = frozenset(
+    """ARDRegression BayesianRidge ElasticNet ElasticNetCV HuberRegressor Lars LarsCV Lasso LassoCV
+    LassoLars LassoLarsCV LassoLarsIC LinearRegression LinearSVR MultiTaskElasticNet
+    MultiTaskElasticNetCV MultiTaskLasso MultiTaskLassoCV OrthogonalMatchingPursuit
+    OrthogonalMatchingPursuitCV PassiveAggressiveRegressor QuantileRegressor Ridge RidgeCV
+    SGDRegressor TheilSenRegressor""".split()  # noqa: SIM905
+)
+_PARTIAL_LEAST_SQUARES = frozenset({"CCA", "PLSCanonical", "PLSRegression"})
+_GENERALISED = frozenset({"GammaRegressor", "PoissonRegressor", "TweedieRegressor"})
+_SOFTMAX = frozenset({"LinearDiscriminantAnalysis", "LogisticRegression", "LogisticRegressionCV"})
+_RIDGES = frozenset({"RidgeClassifier", "RidgeClassifierCV"})
+_OTHER_CLASSIFIERS = {"LinearSVC", "PassiveAggressiveClassifier", "Perceptron", "SGDClassifier"}
+_CLASSIFIERS = _SOFTMAX | _RIDGES | _OTHER_CLASSIFIERS
+
+
+def link_of(model: Any) -> links.LinkName | None:
+    """Return the scale on which a linear or boosted model adds up its terms, or None."""
+    name = type(model).__name__
+    if name in _REGRESSORS:
+        return "identity"
+    if name in _SOFTMAX:
+        return "logit" if len(model.classes_) == 2 else None
+    loss = getattr(model, "_base_loss", getattr(model, "_loss", None))
+    return links.link_name(getattr(loss, "link", None))
+
+
+def read_linear(model: Any, table: Table) -> Linear:
+    """Describe a model that has `coef_` and `intercept_`."""
+    name = type(model).__name__
+    adapter = Adapter.of(model)
+    coef = model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
+    weights = np.atleast_2d(np.asarray(coef, np.float64))
+    # One call shows the type and shape of the model's answers, or that it refuses the table.
+    first_row = table.take(np.zeros(1, np.intp))
+    example = adapter.call(DECISION if name in _CLASSIFIERS else PREDICT, first_row.copy())
+    if name in _RIDGES and adapter.call(PREDICT, first_row.X).ndim > 1:
+        raise Unsupported("it predicts several labels a row")
+
+    def typed(link: Link) -> Link:
+        return lambda scores: link(scores.astype(example.dtype, copy=False))
+
+    def raw(scores: np.ndarray) -> np.ndarray:
+        return links.identity(scores) if example.ndim == 1 else np.moveaxis(scores, 0, -1)
+
+    if name in _GENERALISED:
+        head = Head({PREDICT: typed(lambda scores: model._base_loss.link.inverse(raw(scores)))})
+    elif name in _CLASSIFIERS:
+        methods = {DECISION: typed(raw)}
+        if name in _SOFTMAX or getattr(model, "loss", "") == "log_loss":
+            joint = name in _SOFTMAX or len(weights) == 1
+            methods[PROBA] = typed(links.probabilities if joint else _each_against_the_rest)
+        head = Head(methods, cut=0.0)
+    else:
+        head = Head({PREDICT: typed(raw)})
+    intercept = np.broadcast_to(np.asarray(model.intercept_, np.float64).ravel(), len(weights))
+    if name in _PARTIAL_LEAST_SQUARES:  # these centre the table first
+        intercept = intercept - weights @ model._x_mean
+    # With float32 coefficients the sum may be float32, whatever the type of the answer.
+    types = example.dtype, np.result_type(model.coef_.dtype, 0.0)
+    return Linear(weights, intercept, head, max(float(np.finfo(each).eps) for each in types))
+
+
+def read_naive_bayes(model: Any, table: Table) -> Structure:
+    """Describe a naive Bayes model of counts or flags, whose log likelihoods are linear."""
+    from sklearn.preprocessing import Binarizer
+
+    if len(model.classes_) < 2:
+        raise Unsupported("it has one class")
+    if getattr(model, "binarize", None) is not None:
+        binarizer = Binarizer(threshold=model.binarize).set_output(transform="default")
+        binarizer.fit(table.take(np.zeros(1, np.intp)).X)
+        on_flags = copy(model)
+        on_flags.binarize = None
+        vars(on_flags).pop("feature_names_in_", None)
+        return Chain(Adapter.of(binarizer), Adapter.of(on_flags))
+    weights = model.feature_log_prob_
+    if type(model).__name__ == "BernoulliNB":
+        weights = weights - np.log(1 - np.exp(weights))
+    if weights.dtype != np.float64 or not np.isfinite(weights).all():
+        raise Unsupported("it computes in single precision, or holds some value to be impossible")
+    intercept = model._joint_log_likelihood(np.zeros((1, weights.shape[1])))[0]
+    head = Head({PROBA: links.probabilities}, cut=0.0)
+    return Linear(weights, intercept, head, float(np.finfo(float).eps))
+
+
+def _each_against_the_rest(scores: np.ndarray) -> np.ndarray:
+    """Return one-vs-rest probabilities: each class's sigmoid, divided by the sum of them all."""
+    chances = np.moveaxis(links.sigmoid(scores), -1, 0)
+    chances[:, ~chances.any(axis=0)] = 1
+    return links.identity(np.divide(chances, chances.sum(axis=0), out=chances))
+
+
+READERS: dict[str, Callable[[Any, Table], Structure]] = {
+    **dict.fromkeys(_REGRESSORS | _PARTIAL_LEAST_SQUARES | _GENERALISED, read_linear),
+    **dict.fromkeys(_CLASSIFIERS, read_linear),
+    **dict.fromkeys(("BernoulliNB", "ComplementNB", "MultinomialNB"), read_naive_bayes),
+}
