@@ -205,7 +205,8 @@ def test_what_is_no_table_or_no_model_is_told_what_to_give(X):
     texts, y = ["good one", "bad one"] * 9, [1, 0] * 9
     model = make_pipeline(CountVectorizer(), LogisticRegression()).fit(texts, y)
     with pytest.raises(PermglError, match=r"DataFrame\(X\).*model.predict\(X.iloc\[:, 0\]\)"):
-        permgl.explain(model, texts, y)
+        permgl.explain(lambda X: model.predict(X), texts, y)
+    assert permgl.explain(model, texts, y).mean > 0.3
     assert permgl.explain(lambda X: model.predict(X.iloc[:, 0]), pd.DataFrame(texts), y).mean > 0.3
 
 
