@@ -1,4 +1,4 @@
-"""What the search for dependent rows adds to a run on a table that has none.
+"""Times what the search for dependent rows adds to a run on a table that has none.
 
     python scripts/bench_dependence.py [ROWS ...]      by default 1,000 and 1,000,000
     python scripts/bench_dependence.py wide            7,000 columns, and a sparse table
@@ -43,7 +43,7 @@ permgl.cli.main(sys.argv[1:])
 
 
 def tables(rows):
-    """20 columns each: all floats; half of them counts; and with text and a date too."""
+    """Return a target and three tables of 20 columns: floats, half counts, and mixed types."""
     rng = np.random.default_rng(0)
     floats = rng.normal(size=(rows, 20))
     counts = np.c_[floats[:, :10], rng.integers(0, 2 ** np.arange(1, 11), (rows, 10))]
@@ -76,7 +76,8 @@ def through_explain(name, model, X, y):
         encode = make_column_transformer(levels, ("drop", ["date"]), remainder="passthrough")
         model = make_pipeline(encode, model)
     model.fit(X[:20_000], y[:20_000])
-    times, found = (21 if np.prod(X.shape) < 100_000 else 1), [permgl.explain(model, X, y)]
+    times = 21 if np.prod(X.shape) < 100_000 else 1
+    found = [permgl.explain(model, X, y)]
     run = seconds(lambda: found.append(permgl.explain(model, X, y, unit=None, time=None)), times)
     np.testing.assert_array_equal(found[0].interval, found[-1].interval)
     source = Given(model, X, y)
@@ -90,7 +91,8 @@ def through_the_command(name, X, y):
         command = [sys.executable, "-c", COMMAND, "run", "t.parquet", "--target=y", "--format=json"]
         start = time.perf_counter()
         done = subprocess.run(command, cwd=folder, check=True, capture_output=True)
-        whole, search = time.perf_counter() - start, float(Path(folder, "seconds").read_text())
+        whole = time.perf_counter() - start
+        search = float(Path(folder, "seconds").read_text())
     assert not any("intervals are built" in note for note in json.loads(done.stdout)["notes"])
     report(name, search, whole - search)
 
@@ -117,4 +119,7 @@ def wide():
 
 if __name__ == "__main__":
     for size in sys.argv[1:] or ("1000", "1000000"):
-        wide() if size == "wide" else tall(int(size))
+        if size == "wide":
+            wide()
+        else:
+            tall(int(size))

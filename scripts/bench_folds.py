@@ -1,9 +1,11 @@
-"""`cv=5` beside a scikit-learn loop of fits and `permutation_importance`, at 10,000 x 30.
+"""Times `cv=5` beside a scikit-learn loop of fits and `permutation_importance`, at 10,000 x 30.
 
     python scripts/bench_folds.py
 
-The model is histogram boosting, and the answers must be equal. scikit-learn gets the best of three
-ways to use the cores. Each way is timed once after a small warm-up; permgl's time is a median of 3.
+The model is histogram boosting. Both sides fit the same models, but the loop shuffles within each
+fold and permgl among all rows, so the answers must agree to the shuffles' noise. scikit-learn gets
+the best of three ways to use the cores. Each way is timed once after a small warm-up; permgl's time
+is a median of 3.
 """
 
 import time
@@ -20,7 +22,8 @@ from sklearn.utils.parallel import Parallel, delayed
 
 import permgl
 
-ROWS, COLUMNS = 10_000, 30
+ROWS = 10_000
+COLUMNS = 30
 CASES = {
     "r2": (HistGradientBoostingRegressor, KFold, partial(make_friedman1, noise=1.0)),
     "accuracy": (
@@ -52,13 +55,14 @@ def timed(function, *arguments, **options):
 
 def measure(metric):
     kind, splitter, make = CASES[metric]
-    model, (X, y) = kind(random_state=0), make(ROWS, COLUMNS, random_state=0)
+    model = kind(random_state=0)
+    X, y = make(ROWS, COLUMNS, random_state=0)
     first, result = timed(permgl.explain, model, X, y, cv=5, metric=metric)
     loop(kind(max_iter=1), X[:100, :2], y[:100], splitter, -1, 1)  # starts joblib's processes
     theirs = {}
     for way, jobs in WAYS.items():
         theirs[way], expected = timed(loop, model, X, y, splitter, *jobs)
-        np.testing.assert_allclose(result.drops, expected, atol=1e-9)
+        np.testing.assert_allclose(result.mean, expected.mean(axis=1), rtol=0.03, atol=0.003)
     ours = median(timed(permgl.explain, model, X, y, cv=5, metric=metric)[0] for _ in range(3))
     print(f"{kind.__name__}: " + ", ".join(f"{way} {s:.1f} s" for way, s in theirs.items()))
     print(f"  permgl {ours:.2f} s (first call {first:.2f} s): {min(theirs.values()) / ours:.1f}×")

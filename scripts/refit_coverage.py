@@ -1,18 +1,20 @@
-"""How often the 95% intervals cover under cross-validation, and for paired differences.
+"""Measures how often the 95% intervals cover under cross-validation, and for paired differences.
 
-    python scripts/refit_coverage.py             every design, 300 samples each
+    python scripts/refit_coverage.py             every design, 200 samples each
     python scripts/refit_coverage.py ridge 1000  those whose names hold "ridge", 1,000 samples
 
-Under cross-validation the truth is the mean importance, on new rows, of models that are fitted on
-as many rows as a fold's model. For a difference it is the one on a very large sample.
+Every sample counts, and a missing interval is a miss. Under cross-validation the truth is the mean
+importance, on new rows, of models that are fitted on as many rows as a fold's model. For a
+difference it is the one on a very large sample.
 """
 
-import sys
+import argparse
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.signal import lfilter
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -20,29 +22,48 @@ from sklearn.linear_model import LogisticRegression, Ridge
 import permgl
 
 WEIGHTS = np.array([2.0, 1.0, 0.5, 0.0])
+BURN_IN = 200  # steps after which an autoregression has forgotten its start
 
 explain = partial(permgl.explain, n_jobs=1, unit=None, time=None)
 
 
-def draw(rng: np.random.Generator, rows: int, model: Any, noise: float) -> tuple[Any, Any]:
-    X = rng.normal(size=(rows, len(WEIGHTS)))
-    y = X @ WEIGHTS + noise * rng.normal(size=rows)
-    return X, (y > 0) * 1 if is_classifier(model) else y
+class Simulation(NamedTuple):
+    """The intervals of F features in each sample, and the values that they should hold."""
+
+    intervals: np.ndarray  # (samples, F, 2)
+    truth: np.ndarray  # (F,)
 
 
-def refits(model: Any, rows: int, noise: float, samples: int) -> tuple[np.ndarray, np.ndarray]:
-    """The intervals, (samples, F, 2), and the truth, (F,)."""
-    rng, intervals, truths = np.random.default_rng(0), [], []
+def draw(
+    rng: np.random.Generator, rows: int, model: Any, noise: float, memory: float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draw X and y. The features and the noise have the autocorrelation `memory`."""
+    shocks = rng.normal(size=(BURN_IN + rows, len(WEIGHTS) + 1)) * np.sqrt(1 - memory**2)
+    values = lfilter([1], [1, -memory], shocks, axis=0)[BURN_IN:]
+    X = values[:, 1:]
+    y = X @ WEIGHTS + noise * values[:, 0]
+    if is_classifier(model):
+        return X, (y > 0).astype(int)
+    return X, y
+
+
+def refits(model: Any, rows: int, noise: float, samples: int, memory: float = 0.0) -> Simulation:
+    """Cross-validate a model on each of some samples, as a series if they have a `memory`."""
+    rng = np.random.default_rng(0)
+    time = np.arange(rows) if memory else None
+    fitted_rows = rows * 4 // 5
+    intervals = []
+    truths = []
     for seed in range(samples):
-        X, y = draw(rng, rows, model, noise)
-        intervals.append(explain(model, X, y, cv=5, seed=seed).interval)
-        fitted = clone(model).fit(X[: rows * 4 // 5], y[: rows * 4 // 5])
+        X, y = draw(rng, rows, model, noise, memory)
+        intervals.append(explain(model, X, y, cv=5, seed=seed, time=time).interval)
+        fitted = clone(model).fit(X[:fitted_rows], y[:fitted_rows])
         truths.append(explain(fitted, *draw(rng, 3000, model, noise), repeats=1).mean)
-    return np.array(intervals), np.mean(truths, axis=0)
+    return Simulation(np.array(intervals), np.mean(truths, axis=0))
 
 
-def paired(model: Any, rows: int, samples: int) -> tuple[np.ndarray, np.ndarray]:
-    """The same for the difference between two models that were fitted on different rows."""
+def paired(model: Any, rows: int, samples: int) -> Simulation:
+    """Compare two models, which were fitted on different rows, on each of some samples."""
     rng = np.random.default_rng(0)
     models = [clone(model).fit(*draw(rng, 100, model, 1.5)) for _ in range(2)]
 
@@ -52,14 +73,16 @@ def paired(model: Any, rows: int, samples: int) -> tuple[np.ndarray, np.ndarray]
         return frame[frame.name == "2"].sort_values("feature")
 
     intervals = [compared(rows, seed=seed)[["low", "high"]] for seed in range(samples)]
-    return np.array(intervals), compared(1_000_000, repeats=1).difference.to_numpy()
+    return Simulation(np.array(intervals), compared(1_000_000, repeats=1).difference.to_numpy())
 
 
-FOREST = {"n_estimators": 25, "min_samples_leaf": 3}
-DESIGNS: dict[str, Callable[[int], tuple[np.ndarray, np.ndarray]]] = {
+FOREST = {"n_estimators": 15, "min_samples_leaf": 3}
+DESIGNS: dict[str, Callable[[int], Simulation]] = {
     "ridge, 200 rows": partial(refits, Ridge(), 200, 1.5),
     "ridge, 1,000 rows": partial(refits, Ridge(), 1000, 1.5),
     "ridge, 400 noisy rows": partial(refits, Ridge(), 400, 4),
+    "ridge, series of 500 rows, memory 0.7": partial(refits, Ridge(), 500, 1.5, memory=0.7),
+    "ridge, series of 2,000 rows, memory 0.9": partial(refits, Ridge(), 2000, 1.5, memory=0.9),
     "logistic, 400 rows": partial(refits, LogisticRegression(), 400, 1.5),
     "forest, 300 rows": partial(refits, RandomForestRegressor(**FOREST), 300, 1.5),
     "forest of classes, 300 rows": partial(refits, RandomForestClassifier(**FOREST), 300, 1.5),
@@ -69,16 +92,18 @@ DESIGNS: dict[str, Callable[[int], tuple[np.ndarray, np.ndarray]]] = {
 
 
 def main() -> None:
-    part, samples = [*sys.argv[1:2], ""][0], int([*sys.argv[2:3], 300][0])
-    print(f"{'':<30}{'shown':>6}{'cover':>7}   for the weights {WEIGHTS}")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", default="")
+    parser.add_argument("samples", nargs="?", type=int, default=200)
+    arguments = parser.parse_args()
+    print(f"{'':<40}{'all':>7}   for the weights {WEIGHTS}")
     for name, simulate in DESIGNS.items():
-        if part in name:
+        if arguments.part in name:
             np.random.seed(0)  # for the forests
-            intervals, truth = simulate(samples)
-            low, high = np.moveaxis(intervals, -1, 0)
-            shown, covered = low == low, (low <= truth) & (truth <= high)
-            each = " ".join(f"{share:.0%}" for share in covered.sum(axis=0) / shown.sum(axis=0))
-            print(f"{name:<30}{shown.mean():6.0%}{covered[shown].mean():7.1%}   {each}", flush=True)
+            intervals, truth = simulate(arguments.samples)
+            covered = (intervals[..., 0] <= truth) & (truth <= intervals[..., 1])
+            each = " ".join(f"{share:.0%}" for share in covered.mean(axis=0))
+            print(f"{name:<40}{covered.mean():7.1%}   {each}", flush=True)
 
 
 if __name__ == "__main__":

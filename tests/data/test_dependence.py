@@ -323,6 +323,5 @@ def test_few_large_units_are_halved_and_fitted_on_in_part(rng, remarks):
 )
 def test_intervals_cover_with_no_option_given(design):
     script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "dependent_coverage.py"))
-    shown, covered = script["simulate"](script["DESIGNS"][design], 150)
-    assert shown.min() > 0.85
+    covered = script["coverage"](script["DESIGNS"][design], 150)
     assert 0.9 <= covered.mean() <= 0.98

@@ -1,1 +1,1 @@
-"""Which row takes its value from which, in every trial."""
+"""Chooses, for every trial, the donor row from which each row takes its values."""

@@ -1,4 +1,4 @@
-"""The very rows and permutations that scikit-learn draws for a given `random_state`."""
+"""Draws the same rows and permutations as scikit-learn does for a given `random_state`."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -16,23 +16,27 @@ _SHORT = 1 << 24  # donors, which take under a fifth of a second to draw
 
 
 def stream(random_state: Any) -> np.random.RandomState:
-    """scikit-learn draws one integer, and restarts from it for every column."""
+    """Return the generator that scikit-learn's `permutation_importance` uses for each column.
+
+    It draws one integer from `random_state`, and restarts from that seed for every column.
+    """
     from sklearn.utils import check_random_state
 
     return np.random.RandomState(check_random_state(random_state).randint(2**31, dtype=np.int64))
 
 
 def draw_rows(rng: np.random.RandomState, rows: int, wanted: int) -> np.ndarray:
+    """Return the positions of the `wanted` rows that scikit-learn draws for `max_samples`."""
     from sklearn.utils.random import sample_without_replacement
 
     return sample_without_replacement(rows, wanted, random_state=rng)
 
 
 class Permutations:
-    """The donors, int32 (repeats, rows). Drawing them uses up `rng`.
+    """Draws one permutation of the rows for each repeat, into `donors`. This uses up `rng`.
 
     A short job is drawn at once on another thread, so that its first trials need not wait for the
-    last. A long one is drawn when first needed, by the caller, who can then be told and can stop.
+    last. A long one is drawn by `wait`, which reports progress and so can be cancelled.
     """
 
     def __init__(
@@ -45,7 +49,8 @@ class Permutations:
         compiled: bool = False,
     ) -> None:
         self.donors = np.empty((repeats, rows), np.int32)
-        self._progress, self._done = progress, 0
+        self._progress = progress
+        self._done = 0
         if rows >= BLOCK // 8 and compiled:
             self._steps = _draw_compiled(twins(), rng, self.donors, workers)
         else:
@@ -57,7 +62,7 @@ class Permutations:
             self._steps = (step.result() for step in ahead)
 
     def wait(self, repeats: int | None = None) -> np.ndarray:
-        """The donors, of which the first `repeats`, or all, are now drawn."""
+        """Return the donors, int32 (repeats, rows), once the first `repeats` or all are drawn."""
         while self._done < (repeats or len(self.donors)):
             self._done = next(self._steps)
             if self.donors.size > _SHORT:
@@ -66,11 +71,13 @@ class Permutations:
 
 
 def _draw_plain(rng: np.random.RandomState, donors: np.ndarray) -> Iterator[int]:
-    """Yields how many are done.
+    """Fill `donors` one repeat at a time with numpy, and yield how many repeats are done.
 
     scikit-learn never resets its index vector, and applies it to the column as last shuffled.
     """
-    shuffle = _modern(rng).shuffle if donors.size > BLOCK and _modern_agrees() else rng.shuffle
+    shuffle: Any = rng.shuffle
+    if donors.size > BLOCK and _modern_agrees():
+        shuffle = _modern(rng).shuffle
     order = np.arange(donors.shape[1])
     latest = order.astype(np.int32)
     for repeat, row in enumerate(donors):
@@ -80,28 +87,34 @@ def _draw_plain(rng: np.random.RandomState, donors: np.ndarray) -> Iterator[int]
 
 
 def _modern(rng: np.random.RandomState) -> np.random.Generator:
-    """The same stream behind numpy's newer interface, whose shuffle releases the GIL."""
+    """Return the same stream behind numpy's newer interface, whose shuffle releases the GIL."""
     return np.random.Generator(rng._bit_generator)
 
 
 @cache
 def _modern_agrees() -> bool:
-    """It does today, but numpy promises never to change only the older one."""
-    one, other = np.random.RandomState(0), np.random.RandomState(0)
-    return np.array_equal(_modern(one).permutation(1000), other.permutation(1000))
+    """Check that numpy's newer interface shuffles like the older one, as that is not promised."""
+    newer = _modern(np.random.RandomState(0))
+    older = np.random.RandomState(0)
+    return np.array_equal(newer.permutation(1000), older.permutation(1000))
 
 
 def _draw_compiled(
     kernels: Any, rng: np.random.RandomState, donors: np.ndarray, workers: int
 ) -> Iterator[int]:
-    """Each row of `donors` holds in turn the partners, the index vector and the donors."""
+    """Fill `donors` as `_draw_plain` does but with numba, and yield how many repeats are done.
+
+    Each row of `donors` holds in turn the swaps' partners, the index vector and the donors.
+    """
     state: Any = rng.get_state(legacy=False)["state"]
-    twister, used = np.tile(state["key"], 2), state["pos"]
+    twister = np.tile(state["key"], 2)
+    used = state["pos"]
     words = np.zeros(len(state["key"]), np.uint32)
     words[used:] = rng.randint(2**32, size=len(words) - used, dtype=np.uint32)
     order = np.arange(donors.shape[1], dtype=np.int32)
     # The swaps run on a second thread, between the picks before them and the gather after them.
-    ahead, swaps = (2 if workers > 1 else 0), deque[Future[None]]()
+    ahead = 2 if workers > 1 else 0
+    swaps: deque[Future[None]] = deque()
     with ThreadPoolExecutor(1, thread_name_prefix="permgl") as swapper:
         for repeat in range(-ahead, len(donors)):
             if repeat + ahead < len(donors):
