@@ -62,7 +62,7 @@ def _year_ticks(low: float, high: float, count: float) -> list[Tick]:
 
 def _labelled(counts: np.ndarray, unit: str, low: float, high: float) -> list[Tick]:
     """Turn counts of a numpy unit since 1970 into ticks, keeping those from `low` to `high`."""
-    times = counts.astype(f"M8[{unit}]").astype("M8[s]").astype(float).tolist()
+    times = _as_seconds(counts, unit).tolist()
     pairs = zip(times, counts.tolist(), strict=True)
     return [(time, _plain_name(unit, count)) for time, count in pairs if low <= time <= high]
 
@@ -71,6 +71,11 @@ def _counts(seconds: np.ndarray, unit: str) -> np.ndarray:
     """Convert times to the number of whole numpy units, such as "D" or "M", since 1970."""
     whole = np.floor(np.clip(seconds, -_FARTHEST, _FARTHEST)).astype(np.int64)
     return whole.astype("M8[s]").astype(f"M8[{unit}]").astype(np.int64)
+
+
+def _as_seconds(counts: np.ndarray, unit: str) -> np.ndarray:
+    """Convert counts of a numpy unit since 1970 to times."""
+    return counts.astype(f"M8[{unit}]").astype("M8[s]").astype(float)
 
 
 def _plain_name(unit: str, count: int) -> str:
@@ -129,18 +134,30 @@ def periods(seconds: np.ndarray, most: int) -> tuple[np.ndarray, list[str]]:
     >>> positions.tolist(), names
     ([0, 0, 1, 2], ['1970 Q1', '1970 Q2', '1970 Q3'])
     """
-    times = np.unique(seconds)
+    times = np.sort(seconds)
     chosen = _PERIODS[0]
-    chosen_starts = np.empty(0, np.int64)
-    for period in _PERIODS:
-        counts = _counts(times, period.unit)
-        starts = counts - (counts - period.origin) % period.length
-        starts = starts[np.append(True, starts[1:] != starts[:-1])]
-        if len(starts) > most and len(chosen_starts):
+    chosen_starts = _period_starts(times, chosen, len(times))
+    for period in _PERIODS[1:]:
+        starts = _period_starts(times, period, most + 1)
+        if len(starts) > most:
             break
         # A single group would be named too vaguely by the longest period.
         if len(starts) > len(chosen_starts) or len(starts) == 1:
             chosen = period
             chosen_starts = starts
-    edges = chosen_starts[1:].astype(f"M8[{chosen.unit}]").astype("M8[s]").astype(float)
-    return edges.searchsorted(seconds, "right"), list(map(chosen.name, chosen_starts.tolist()))
+    edges = _as_seconds(np.array(chosen_starts[1:], np.int64), chosen.unit)
+    return edges.searchsorted(seconds, "right"), list(map(chosen.name, chosen_starts))
+
+
+def _period_starts(times: np.ndarray, period: _Period, limit: int) -> list[int]:
+    """List the starts, in its unit, of the first `limit` periods that hold any sorted `times`."""
+    starts: list[int] = []
+    position = 0
+    while position < len(times) and len(starts) < limit:
+        count = int(_counts(times[position], period.unit))
+        starts.append(count - (count - period.origin) % period.length)
+        end = _as_seconds(np.array(starts[-1] + period.length), period.unit)
+        if end > _FARTHEST:
+            break
+        position = int(times.searchsorted(end))
+    return starts
