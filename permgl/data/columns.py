@@ -27,6 +27,7 @@ def align_columns(
 
     `typed` is false where the table was read from a file that does not keep types.
     """
+    schema = schema.for_columns(table.names)
     named = table.is_named or (table.is_frame and set(table.names) == set(schema.names or ()))
     aside = {}
     if named and schema.names is not None:

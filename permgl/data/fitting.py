@@ -76,8 +76,16 @@ class Fitter:
     ) -> list[Any]:
         """Return a fitted copy for each array of rows, using the workers or a Dask cluster."""
         refit = self.refit
-        traits = refit.is_thread_safe, refit.is_parallel, refit.is_library_code
-        return fit_each(self, tasks, n_jobs, progress, *traits)
+        return fit_each(
+            self,
+            tasks,
+            n_jobs,
+            progress,
+            refit.is_thread_safe,
+            refit.is_parallel,
+            library_code=refit.is_library_code,
+            isolate=refit.is_unstoppable(len(self.problem.y)),
+        )
 
 
 def fit_copies(

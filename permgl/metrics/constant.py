@@ -1,5 +1,6 @@
 """The score that a model would get by ignoring the features and always guessing the same."""
 
+from itertools import cycle
 from statistics import mode
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from permgl.metrics.base import Metric
 from permgl.metrics.labels import AllRight
+from permgl.metrics.regression import Pinball
 from permgl.models.responses import CLASS_INDEX, DECISION, PREDICT, Responses
 from permgl.support.errors import PermglError
 from permgl.support.parallel.threads import evenly
@@ -42,6 +44,13 @@ def _guesses(metric: Metric) -> list[Responses]:
             commonest = sample[texts.index(mode(texts))]
             return [always(PREDICT, commonest)]
         y = truth.y.astype(np.float64, copy=False)
+        if isinstance(metric, Pinball):
+            outputs = y.reshape(rows, -1).T
+            best = [
+                np.quantile(output, quantile, weights=truth.weight, method="inverted_cdf")
+                for output, quantile in zip(outputs, cycle(metric.quantiles))
+            ]
+            return [always(PREDICT, np.reshape(best, y.shape[1:]))]
         mean = np.average(y, axis=0, weights=truth.weight)
         median = np.quantile(y, 0.5, axis=0, weights=truth.weight, method="inverted_cdf")
         return [always(PREDICT, mean), always(PREDICT, median)]

@@ -1,5 +1,6 @@
 """Metrics of numeric predictions. Several outputs are averaged, as scikit-learn does."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -46,6 +47,34 @@ class RootMeanSquaredError(MeanError):
         losses += mean
         losses /= 2 * np.sqrt(np.maximum(mean, np.finfo(float).tiny))
         return -np.sqrt(mean[:, 0]), losses
+
+
+class Pinball(RowMetric):
+    """The negative pinball loss of a quantile model, averaged over its quantiles if it has several.
+
+    An error costs `quantile` times its size if the prediction is too low, and else 1 − `quantile`.
+    """
+
+    best = 0.0
+
+    def __init__(self, truth: Truth, quantiles: list[float]) -> None:
+        super().__init__(truth)
+        self.quantiles = np.array(quantiles)
+        self.label = f"negative pinball loss at {', '.join(f'{each:g}' for each in quantiles)}"
+
+    def losses(self, responses: Responses) -> np.ndarray:
+        excess = errors(self.truth, responses)
+        losses = excess * ((excess > 0) - self.quantiles)
+        return losses if losses.ndim == 2 else losses.mean(axis=2)
+
+
+def _pinball(name: str, truth: Truth) -> Pinball:
+    """Return the metric for a name such as "neg_pinball_loss_0.1_0.9", which lists quantiles."""
+    quantiles = [float(text) for text in name.split("_")[3:]]
+    outputs = truth.y[0].size
+    if len(quantiles) not in (1, outputs):
+        raise PermglError(f"{name} has {len(quantiles)} quantiles. Give one for each output.")
+    return Pinball(truth, quantiles)
 
 
 class Deviance(RowMetric):
@@ -140,6 +169,8 @@ def build(name: str, truth: Truth) -> Metric | None:
         return MeanError(truth, np.abs)
     if name == "neg_mean_absolute_percentage_error":
         return MeanError(truth, np.abs, np.maximum(np.abs(truth.y), np.finfo(np.float64).eps))
+    if re.fullmatch(r"neg_pinball_loss(_0\.\d+|_\d(\.\d+)?e-\d+)+", name):
+        return _pinball(name, truth)
     if name == "neg_mean_poisson_deviance":
         return deviance(truth, 1)
     if name == "neg_mean_gamma_deviance":

@@ -179,7 +179,7 @@ class Adapter:
     @property
     def task(self) -> Task | None:
         """Return "classification" or "regression", or None if the model does not say which."""
-        if len(getattr(self.model, "classes_", ())) or self.classes is not None:
+        if len(self._listed_classes) or self.classes is not None:
             return "classification"
         # A classifier's labels may look like amounts, so its `predict` keeps its task. A
         # regressor's does not, because its amounts may serve as scores.
@@ -225,10 +225,16 @@ class Adapter:
         """Return the labels of a classifier with one output, in the order of its scores."""
         if self.purpose == "outlier detector":
             return np.array([-1, 1])
-        classes: Any = getattr(self.model, "classes_", ())
+        classes = self._listed_classes
         if len(classes) and np.ndim(classes[0]) == 0:
             return np.asarray(classes)
         return None
+
+    @property
+    def _listed_classes(self) -> Any:
+        """Return the model's `classes_`, or () if it has none."""
+        classes = getattr(self.model, "classes_", None)
+        return () if classes is None else classes
 
     @property
     def scoring(self) -> Any:
@@ -353,7 +359,7 @@ class Adapter:
         return {}
 
     def interrupt_keywords(self) -> dict[str, Any]:
-        """Return arguments for `fit` that let Ctrl-C stop it, and that change nothing else."""
+        """Return the `callbacks` argument with which `fit` can be stopped, if it needs one."""
         return {}
 
     def traits(self) -> dict[str, str]:
@@ -361,7 +367,7 @@ class Adapter:
 
         They are phrased for messages, such as {"The objective": "poisson"}.
         """
-        return {}
+        return {"The task": "classification" if len(self._listed_classes) else "regression"}
 
     # The table that it takes
 
@@ -379,6 +385,9 @@ class Adapter:
             return Schema(None, 1, texts={0: ""}, task=self.task, classes=self.classes)
         names, count = self.columns()
         schema = Schema(names, count, task=self.task, classes=self.classes)
+        first = self.steps[0] if self.steps else self
+        stated = hasattr(first.model, "feature_names_in_")
+        schema.names_guessed = type(first) is Adapter and not stated
         if count is not None:
             self.follow(list(range(count)), schema, False)
             schema.numbers -= schema.levels.keys()
@@ -394,6 +403,10 @@ class Adapter:
         count = getattr(self.model, "n_features_in_", None)
         names = _as_names(getattr(self.model, "feature_names_in_", None))
         if names is not None:
+            # interpret makes up such names for the columns of an array.
+            made_up = all(name == f"feature_{j:04}" for j, name in enumerate(names))
+            if made_up and not self.libraries:
+                return None, len(names)
             return names, len(names)
         for attribute in _OTHER_NAME_ATTRIBUTES:
             names = _as_names(getattr(self.model, attribute, None))

@@ -3,6 +3,7 @@
 import importlib
 import re
 import struct
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from permgl.models.links import LinkName
 from permgl.models.responses import PREDICT, PROBA
 from permgl.models.schema import Origins, Purpose, Schema, Task
 from permgl.models.structures import Head, Link, SymmetricTrees, Unsupported
+from permgl.support.parallel.fits import stop_signal
 from permgl.tables import Table
 
 _LINKS: dict[str, Link] = {"RawFormulaVal": links.identity, "Exponent": links.exponential}
@@ -140,7 +142,8 @@ class CatBoostAdapter(LibraryAdapter):
     def interrupt_keywords(self) -> dict[str, Any]:
         if self.model.get_params().get("task_type") == "GPU":
             return {}  # CatBoost takes no callbacks there
-        return {"callbacks": [_ReturnToPython()]}
+        stop = stop_signal()
+        return {} if stop is None else {"callbacks": [_StopOn(stop)]}
 
     def traits(self) -> dict[str, str]:
         categorical = set(self.model.get_cat_feature_indices())
@@ -248,11 +251,15 @@ class CatBoostAdapter(LibraryAdapter):
         return catboost.to_regressor(model)
 
 
-class _ReturnToPython:
-    """A callback that makes CatBoost run Python after each round, when it can be interrupted."""
+class _StopOn:
+    """A callback that ends CatBoost's training after the round in which an event is set."""
+
+    def __init__(self, stop: threading.Event) -> None:
+        self._stop = stop
 
     def after_iteration(self, info: Any) -> bool:
-        return True
+        """Tell CatBoost whether to go on."""
+        return not self._stop.is_set()
 
 
 def _split_numbers(saved: bytes) -> np.ndarray:

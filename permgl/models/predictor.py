@@ -8,6 +8,7 @@ import numpy as np
 
 from permgl.models.adapter import Adapter
 from permgl.models.links import both_classes, logistic
+from permgl.models.offsets import Offset
 from permgl.models.responses import CLASS_INDEX, DECISION, METHODS, PREDICT, PROBA, Responses
 from permgl.support.errors import PermglError
 from permgl.support.parallel.threads import evenly
@@ -33,6 +34,7 @@ class Predictor:
     logits: bool = False  # whether its margins are log odds, which give probabilities too
     # For each method whose scores are not in the order of `classes`: the column of each class.
     orders: Mapping[str, np.ndarray] = field(default_factory=dict)
+    offset: Offset | None = None  # for the rows whose responses are read
 
     @classmethod
     def of(
@@ -99,11 +101,21 @@ class Predictor:
 
     def calls(self, wanted: Iterable[str]) -> tuple[str, ...]:
         """Return the model's own methods that must be called to answer the wanted ones."""
-        methods = tuple(sorted(wanted))
-        return (PREDICT,) if self.gives and methods else methods
+        methods = set(wanted)
+        if self.gives and methods:
+            return (PREDICT,)
+        if self.offset is not None and PREDICT in methods and PROBA in self.methods:
+            methods.remove(PREDICT)  # the labels follow from the probabilities with the offset
+            methods.add(PROBA)
+        return tuple(sorted(methods))
 
     def read(self, responses: Responses) -> Responses:
         """Return the model's responses as a scikit-learn estimator's methods would give them."""
+        responses = self._as_estimator(responses)
+        return responses if self.offset is None else self.offset.added_to(responses)
+
+    def _as_estimator(self, responses: Responses) -> Responses:
+        """Return the responses under their proper methods, and in the order of `classes`."""
         if self.orders:
             return self._in_order_of_classes(responses)
         if self.gives is None or PREDICT not in responses:

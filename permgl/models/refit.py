@@ -20,6 +20,8 @@ from permgl.models.sklearn.wrappers import SEARCHES, members
 from permgl.support.errors import ModelError, PermglError, printable
 from permgl.tables import Table
 
+_MANY_ROWS_FOR_LIBSVM = 5_000
+_MANY_ROWS_FOR_LIBLINEAR = 200_000
 _NO_CV = "Give an estimator that follows scikit-learn's conventions, or leave cv out."
 _GIVE_FIT_PARAMS = "In Python, give the arguments that its fit had as fit_params. Or leave cv out."
 
@@ -56,8 +58,11 @@ class Refit:
         adapter = Adapter.of(self._template)
         self.is_parallel = adapter.has_own_workers
         self.is_library_code = adapter.is_library_code
-        shares = any(map(_shares_a_generator, routing.all_parts(self._template)))
-        self.is_thread_safe = adapter.is_trusted and not shares
+        parts = routing.all_parts(self._template)
+        # All the copies hold the same frozen step, on which a pipeline's fit sets attributes.
+        has_frozen = any(type(part).__name__ == "FrozenEstimator" for part in parts)
+        shares_state = has_frozen or any(map(_shares_a_generator, parts))
+        self.is_thread_safe = adapter.is_trusted and not shares_state
 
     def _fix_rounds(self, part: _Part) -> None:
         """Make the copies of a booster train as many rounds as the fitted one uses."""
@@ -86,6 +91,13 @@ class Refit:
     def needs_units(self) -> bool:
         """Tell whether the model has a splitter inside that needs groups, and is given none."""
         return "groups" not in self._given and bool(routing.group_splitters(self._template))
+
+    def is_unstoppable(self, rows: int) -> bool:
+        """Tell whether a fit on so many rows may spend long in code that cannot be interrupted."""
+        parts = list(filter(_shares_a_generator, routing.all_parts(self._template)))
+        if any(hasattr(part, "kernel") for part in parts):
+            return rows >= _MANY_ROWS_FOR_LIBSVM
+        return bool(parts) and rows >= _MANY_ROWS_FOR_LIBLINEAR
 
     def takes(self, name: str) -> bool:
         """Tell whether an argument of `fit`, such as "sample_weight", can reach the estimator."""
@@ -143,13 +155,9 @@ class Refit:
             for name in (*wanted, *fit_params):
                 routing.request(model, name)
             return {**wanted, **fit_params}, True
-        for estimator in routing.predictors(model):
-            wanted = Adapter.of(estimator).interrupt_keywords() | wanted
-        arguments = {}
-        for name, value in wanted.items():
-            keyword = routing.plain_keyword(model, name)
-            if keyword:
-                arguments[keyword] = value
+        if "callbacks" not in self._given and routing.plain_keyword(model, "callbacks"):
+            wanted |= Adapter.of(next(routing.predictors(model))).interrupt_keywords()
+        arguments = {str(routing.plain_keyword(model, name)): wanted[name] for name in wanted}
         return {**arguments, **fit_params}, False
 
 
@@ -160,9 +168,12 @@ def require_faithful(model: Any, copies: Sequence[Any], table: Table) -> None:
     a constant for the rows of `table` and the model itself does not.
     """
     original = Adapter.of(model)
-    traits = {
-        part.path: part.adapter.traits() for part in _fitted_parts(model) if not part.searched
-    }
+    traits = {}
+    # Any other class counts as fitted whether or not it is, so it has to show that it can predict.
+    if original.is_library_code or _is_constant(original, table) is not None:
+        for part in _fitted_parts(model):
+            if not part.searched:
+                traits[part.path] = part.adapter.traits()
     for part in _fitted_parts(copies[0]):
         for subject, found in part.adapter.traits().items():
             expected = traits.get(part.path, {}).get(subject, found)

@@ -1,12 +1,12 @@
 """`Schema`, which holds what a fitted model remembers of its training table's columns."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from permgl.support.text.matching import is_missing
+from permgl.support.text.matching import is_missing, match_names
 
 Task = Literal["classification", "regression"]
 # What a model is for, where that is neither to predict the target's labels nor its amounts.
@@ -61,10 +61,17 @@ class Schema:
     # The columns that those may belong to, in that order, with their least and greatest codes.
     spans: dict[int, tuple[int, int]] = field(default_factory=dict)
     underscored: bool = False  # the model wrote the spaces in its names as underscores
+    names_guessed: bool = False  # they come from an attribute that may list something else
     classes: np.ndarray | None = None
     task: Task | None = None
     notes: list[str] = field(default_factory=list)  # on how the model is called
     forgot_missing: bool = False  # it may have had a number for missing values, which is lost
+
+    def for_columns(self, names: Sequence[str]) -> "Schema":
+        """Return the schema, without its names if they are a guess and the table lacks some."""
+        if self.names_guessed and self.names and None in match_names(self.names, names):
+            return replace(self, names=None, count=None)
+        return self
 
     def note(self, origins: Iterable[int | None], levels: dict[int, Levels]) -> None:
         """Record that a step takes some of its columns as categories, and the others as numbers.

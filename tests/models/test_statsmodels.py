@@ -123,3 +123,36 @@ def test_the_predict_method_and_the_drop_in_know_the_level_and_the_scale(X, nois
         np.testing.assert_allclose(permgl.explain(model.predict, X, y, repeats=5).drops, wanted)
         found = permgl.permutation_importance(model, X, y, scoring=metric, random_state=0)
         np.testing.assert_allclose(found.importances, wanted, atol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_zero_inflated_model_gets_its_second_table_or_is_refused(X, rng):
+    y = rng.poisson(np.exp(1.5 + 0.2 * X.a)) * (rng.random(300) > 1 / (1 + np.exp(-3 * X.b)))
+    table = sm.add_constant(X)
+    kind = sm.ZeroInflatedPoisson
+    for model in (
+        kind(y, table, exog_infl=table[["b", "const"]]),
+        kind(y, table.to_numpy(), exog_infl=table.to_numpy()),
+        kind(y, table),
+        kind.from_formula("y ~ a", X.assign(y=y), exog_infl=table[["const", "b"]]),
+    ):
+        fitted = model.fit(disp=0)
+        baseline = permgl.explain(fitted, X, y, repeats=1).baseline
+        assert baseline == pytest.approx(r2_score(y, fitted.predict()))
+    with pytest.raises(PermglError, match="exog_infl=X"):
+        permgl.explain(kind(y, table[["const", "a"]], exog_infl=X[["b"]]).fit(disp=0), X, y)
+
+
+def test_linear_models_take_the_shortcut(X, noisy):
+    frame = X.assign(y=noisy, count=np.round(np.exp(noisy / 3)), flag=(noisy > 0) * 1)
+    for model, target in (
+        (sm.OLS(noisy, sm.add_constant(X)).fit(), "y"),
+        (sm.NegativeBinomial(frame["count"], sm.add_constant(X.to_numpy())).fit(disp=0), "count"),
+        (smf.logit("flag ~ c + a", frame).fit(disp=0), "flag"),
+        (smf.glm("count ~ b + a - 1", frame, family=sm.families.Poisson()).fit(), "count"),
+    ):
+        quick = permgl.explain(model, X, frame[target], repeats=2)
+        slow = permgl.explain(model, X, frame[target], repeats=2, evaluator="model")
+        assert quick.evaluator == "linear"
+        np.testing.assert_allclose(quick.drops, slow.drops, atol=1e-10)
+    assert permgl.explain(smf.ols("y ~ a * b", frame).fit(), X, noisy).evaluator == "generic"

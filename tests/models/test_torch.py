@@ -76,3 +76,7 @@ def test_files(X, from_files, tmp_path):
     torch.save(model.state_dict(), tmp_path / "weights.pt")
     with pytest.raises(PermglError, match="only weights"):
         from_files(tmp_path / "weights.pt", frame)
+    with without_triton():
+        torch.export.save(torch.export.export(network(1), (torch.ones(5, 3),)), tmp_path / "5.pt2")
+    with pytest.raises(PermglError, match=r"exactly 5 rows.*dynamic_shapes"):
+        from_files(tmp_path / "5.pt2", frame)

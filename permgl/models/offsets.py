@@ -1,0 +1,91 @@
+"""Adds each row's offset, such as the logarithm of its exposure, to a model's predictions.
+
+An offset is added to the raw score, before the inverse link. That can also be done afterwards, by
+applying the link again, so every evaluator and shortcut works as it does without an offset.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from permgl.models.links import LinkName, both_classes
+from permgl.models.responses import CLASS_INDEX, DECISION, METHODS, PREDICT, PROBA, Responses
+
+
+@dataclass(frozen=True, eq=False)
+class Offset:
+    """What must be added to each row's raw score. It stays with its row in every shuffle."""
+
+    link: LinkName
+    shift: np.ndarray  # float64 (rows,): the offset, less the model's `default_offset`
+
+    def take(self, rows: np.ndarray | slice) -> "Offset":
+        """Return the offset of some of the rows."""
+        return replace(self, shift=self.shift[rows])
+
+    def added_to(self, responses: Responses) -> Responses:
+        """Return the responses that the model would have given if it had been passed the offset.
+
+        A classifier's labels are worked out anew, so its responses must include scores.
+        """
+        moved = dict(responses)
+        if PROBA in responses:
+            moved[PROBA] = both_classes(self._amounts(responses[PROBA][..., 1]))
+            moved[CLASS_INDEX] = (moved[PROBA][..., 1] > 0.5).view(np.uint8)
+        if DECISION in responses:
+            moved[DECISION] = responses[DECISION] + self.shift
+            moved[CLASS_INDEX] = (moved[DECISION] > 0).view(np.uint8)
+        if CLASS_INDEX in moved:
+            moved.pop(PREDICT, None)
+        elif PREDICT in responses:
+            moved[PREDICT] = self._amounts(responses[PREDICT])
+        return moved
+
+    def _amounts(self, values: np.ndarray) -> np.ndarray:
+        """Return predictions, (trials, rows, ...), moved by the offset on the link's scale."""
+        from scipy.special import expit, logit
+
+        shift = self.shift if values.ndim == 2 else self.shift[:, None]
+        if self.link == "identity":
+            return np.asarray(values + shift)
+        if self.link == "log":
+            return np.asarray(values * np.exp(shift))
+        return np.asarray(expit(logit(values.astype(np.float64)) + shift))
+
+
+class WithOffset:
+    """A proxy for a model, whose predictions include an offset. A user's scorer is given this."""
+
+    def __init__(self, model: Any, offset: Offset) -> None:
+        self._model = model
+        self._offset = offset
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or name in ("_model", "_offset", "score"):
+            raise AttributeError(name)  # the model's own `score` would leave the offset out
+        value = getattr(self._model, name)
+        if name not in METHODS:
+            return value
+
+        def respond(X: Any) -> np.ndarray:
+            return self._respond(name, X)
+
+        respond.__name__ = name
+        return respond
+
+    def _respond(self, method: str, X: Any) -> np.ndarray:
+        if np.shape(X)[0] != len(self._offset.shift):
+            raise ValueError("with an offset, a scorer must predict all the rows that it is given")
+        gives_labels = method == PREDICT and hasattr(self._model, PROBA)
+        called = PROBA if gives_labels else method
+        moved = self._offset.added_to({called: np.asarray(getattr(self._model, called)(X))[None]})
+        if gives_labels:
+            return np.asarray(self._model.classes_)[moved[CLASS_INDEX][0]]
+        return moved[method][0]
+
+    def __sklearn_tags__(self) -> Any:
+        return self._model.__sklearn_tags__()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True

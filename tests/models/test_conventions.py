@@ -1,0 +1,102 @@
+"""Models whose conventions differ from scikit-learn's, and shortcuts for less common models."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit, softmax
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.inspection import permutation_importance
+from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
+
+import permgl
+
+
+class OneColumn:
+    """Gives one column of probabilities, and has its names under another attribute."""
+
+    feature_names_ = ("a", "b", "c")
+
+    def __init__(self, sign=1, cut=0.5):
+        self.sign = sign
+        self.cut = cut
+
+    def chance(self, X):
+        return expit(np.asarray(X) @ [2, 1.5, 0])
+
+    def predict_proba(self, X):
+        return self.chance(X) if self.sign > 0 else 1 - self.chance(X)
+
+    def predict(self, X):
+        return self.chance(X) > self.cut
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("cut", [0.5, 0.02, 0.98])
+def test_one_column_of_probabilities_goes_to_the_class_that_the_labels_show(sign, cut, X, rng):
+    model = OneColumn(sign, cut)
+    y = (rng.random(300) < model.chance(X)) * 1
+    result = permgl.explain(model, X[["b", "c", "a"]], y, metric=["neg_log_loss", "roc_auc"])
+    assert result.baseline == pytest.approx(-log_loss(y, model.chance(X)))
+    assert result["roc_auc"].baseline == pytest.approx(roc_auc_score(y, model.chance(X)))
+
+
+class Unsorted:
+    """Gives its scores in another order than that of its sorted labels, and does not say so."""
+
+    def predict_proba(self, X):
+        return softmax(2 * np.asarray(X), axis=1)
+
+    def predict(self, X):
+        return np.array(["low", "mid", "high"])[np.asarray(X).argmax(axis=1)]
+
+
+def test_the_scores_of_several_classes_follow_the_labels(X):
+    model = Unsorted()
+    y = model.predict(X)
+    expected = np.log(model.predict_proba(X).max(axis=1)).mean()
+    assert permgl.explain(model, X, y, metric="neg_log_loss").baseline == pytest.approx(expected)
+
+
+class Design:
+    """Lists the columns of its design matrix, in which a category appears once for each level."""
+
+    feature_names_ = ("a", "shop[x]", "shop[y]")
+    term_names_ = ("a", "shop", "shop")
+    n_features_in_ = 3
+
+    def predict(self, X):
+        return X.iloc[:, 0] + (X.iloc[:, 1] == "x")
+
+
+def test_the_names_of_a_design_matrix_give_the_tables(X, rng):
+    table = pd.DataFrame({"shop": rng.choice(["x", "y"], 300), "a": X.a})
+    result = permgl.explain(Design(), table, table.a + (table.shop == "x"))
+    assert (result.features, result.baseline) == (("a", "shop"), 1)
+
+
+def test_such_names_are_ignored_if_the_table_lacks_them(X):
+    model = OneColumn()
+    model.feature_names_ = ("a", "a_squared")
+    assert permgl.explain(model, X, model.predict(X), metric="accuracy").baseline == 1
+
+
+@pytest.mark.parametrize(
+    ("model", "classes", "metric"),
+    [
+        (PLSRegression(2), 0, "r2"),
+        (MultinomialNB(), 2, "roc_auc"),
+        (ComplementNB(), 3, "accuracy"),
+        (BernoulliNB(), 3, "neg_log_loss"),
+    ],
+)
+def test_models_that_are_linear_under_another_name(model, classes, metric, rng):
+    X = pd.DataFrame(rng.poisson(1.0, (300, 4)), columns=list("abcd"))
+    y = X.a - X.b + rng.normal(size=300)
+    if classes:
+        y = np.digitize(y, [0, 1][: classes - 1])
+    result = permgl.explain(model.fit(X, y), X, y, metric=metric, repeats=2)
+    expected = permutation_importance(model, X, y, scoring=metric, n_repeats=2, random_state=0)
+    assert result.evaluator.endswith("linear")
+    assert_allclose(result.drops, expected.importances, atol=1e-10)
