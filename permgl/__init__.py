@@ -8,10 +8,9 @@ from permgl.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from permgl.api import explain, record, show
-    from permgl.engine.comparison import Comparison, compare
+    from permgl.comparing import Comparison, compare
     from permgl.engine.dropin import permutation_importance
-    from permgl.engine.result import Result
-    from permgl.engine.results import load
+    from permgl.result import Result, load
 
 __all__ = [
     "Comparison",
@@ -31,10 +30,10 @@ _HOMES = {
     "show": "permgl.api",
     "record": "permgl.api",
     "permutation_importance": "permgl.engine.dropin",
-    "Result": "permgl.engine.result",
-    "load": "permgl.engine.results",
-    "compare": "permgl.engine.comparison",
-    "Comparison": "permgl.engine.comparison",
+    "Result": "permgl.result",
+    "load": "permgl.result",
+    "compare": "permgl.comparing",
+    "Comparison": "permgl.comparing",
 }
 
 if not TYPE_CHECKING:  # a type checker would otherwise accept any misspelled name

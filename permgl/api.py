@@ -12,14 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from permgl.clip import ClipOptions
-from permgl.loading import load
 from permgl.options import Options, declared, pick
 from permgl.sources import Demo, Given, Saved, Source
 from permgl.support.errors import PermglError
 from permgl.support.meter import meter
 
 if TYPE_CHECKING:
-    from permgl.engine.result import Result
+    from permgl.result import Result
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -86,10 +85,11 @@ def explain(model: Any, X: Any, y: Any = None, **options: Any) -> Result:
         A ValueError that names the cause and the cure.
     """
     source, chosen = pick(Given, options, model=model, X=X, y=y), _options(options, X)
-    from permgl.engine.run import run
+    from permgl.engine.run import result_of
+    from permgl.result import Result
 
     with meter() as progress:
-        return run(load(source, progress), chosen, progress)
+        return Result(result_of(source, chosen, progress))
 
 
 @_taking(Demo, Options, Given)
@@ -155,12 +155,13 @@ def _source(model: Any, X: Any, y: Any, options: Mapping[str, Any]) -> Source:
         return {name: value for name, value in values.items() if value is not None}
 
     if model is not None and X is None and y is None:
-        from permgl.engine import results
+        from permgl.result import Result, evaluation_of, load, with_options
 
         path = Path(model) if isinstance(model, str | PathLike) else None
-        if isinstance(result := results.load(path) if path else model, results.Result):
+        result = model if path is None else load(path)
+        if isinstance(result, Result):
             asked = given(Demo) | given(Given) | given(Options)
-            return Saved(results.answering(result, asked), path)
+            return Saved(with_options(evaluation_of(result), asked), path)
     if model is None and X is None and y is None:
         if stray := given(Given):
             raise PermglError(f"The demo takes no {', '.join(stray)}. Give a model, X and y too.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from permgl.sources import Demo, Files, Saved, Source
@@ -30,7 +31,9 @@ def load(source: Source, progress: Progress = silent) -> Problem:
         # The default model's problem has its units and folds already.
         return problem if source.model is None else validated(problem, source, progress)
     from permgl.data.align import align
+    from permgl.data.problem import index_digest
     from permgl.models.refit import refit_schema
 
     schema = refit_schema(source.model, True) if source.refits else None
-    return validated(align(source, schema), source, progress)
+    problem = replace(align(source, schema), index_digest=index_digest(source.X))
+    return validated(problem, source, progress)

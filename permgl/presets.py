@@ -1,6 +1,7 @@
 """The built-in examples by name. `permgl.datasets.demo` builds them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 MIN_DEMO_ROWS = 100
 MAX_DEMO_ROWS = 100_000_000
@@ -15,6 +16,10 @@ class Preset:
     lesson: str  # what to notice in its result
     generated: bool = True  # whether the number of rows and the label noise can be chosen
     metric: tuple[str, ...] = ("accuracy",)  # what its lesson needs
+    # How its columns are written on screen, in the order in which they get an axis.
+    screen_names: Mapping[str, str] = field(
+        default_factory=lambda: {"x1": "x₁", "x2": "x₂", "x3": "x₃"}
+    )
 
 
 PRESETS = {
@@ -32,6 +37,7 @@ PRESETS = {
         "Leaked ID",
         "The rows were numbered by class, so id gives the label away: the model looks almost "
         "perfect, and neglects x₁ and x₂, which are the real causes.",
+        screen_names={"id": "id", "x1": "x₁", "x2": "x₂"},
     ),
     "imbalanced": Preset(
         "Imbalanced classes",
@@ -44,5 +50,6 @@ PRESETS = {
         "The forest is accurate, yet no single column matters much, because related columns stand "
         "in for each other; automatic groups reveal what it relies on.",
         generated=False,
+        screen_names={},
     ),
 }

@@ -34,7 +34,7 @@ def main() -> None:
     for name, case in {"classifier": boosting(), "regressor": boosted_regression()}.items():
         seconds, (result, effects) = warm(partial(ours, case))
         gaps = []
-        for feature in result.leading[:5]:
+        for feature in result.ranking[:5]:
             expected = brute(case, feature, custom_values={feature: effects[feature].value})
             gaps.append(np.abs(effects[feature].prediction - expected).max() / np.ptp(expected))
         peer = timed(partial(theirs, case), 0)[0]

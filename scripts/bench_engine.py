@@ -181,7 +181,7 @@ def ten_million() -> None:
     )
     mine = (
         "from permgl.engine.run import Options, run\n"
-        "drops = run(problem, Options(repeats=5), trace=True).drops\n"
+        "drops = run(problem, Options(repeats=5), playback=True).drops\n"
     )
     peer = (
         "from sklearn.inspection import permutation_importance\n"

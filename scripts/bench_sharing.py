@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import permgl
-from permgl.engine.results import result_of
+from permgl.engine.run import result_of
 from permgl.options import Options
 from permgl.sources import Given
 from permgl.support.progress import silent
@@ -44,7 +44,7 @@ def study(rows, columns, text=False):
     def model(X):
         return X.iloc[:, :columns].to_numpy() @ weights + (X.city == "a") if text else X @ weights
 
-    return result_of(Given(model, X, y), Options(), silent, trace=True)
+    return result_of(Given(model, X, y), Options(), silent, playback=True)
 
 
 def timed(work):

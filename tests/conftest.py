@@ -29,6 +29,7 @@ from permgl.models import Adapter
 from permgl.models.schema import Schema
 from permgl.options import Options
 from permgl.playback.replay import Replay
+from permgl.result import Result
 from permgl.sources import Demo, Files
 from permgl.tables import Table
 
@@ -205,9 +206,11 @@ def explain():
         task = task or ("classification" if hasattr(model, "classes_") else "regression")
         weight = options.pop("sample_weight", None)
         more = {"weight": None if weight is None else np.asarray(weight, float), **(problem or {})}
-        given = Problem(Adapter.of(model), Table.of(X), np.asarray(y), task, **more)
-        result = run(given, Options(**options), trace=traced)
-        return (result, result.study.trace) if traced else result
+        given = Problem(
+            model=Adapter.of(model), table=Table.of(X), y=np.asarray(y), task=task, **more
+        )
+        found = run(given, Options(**options), playback=traced)
+        return (Result(found), Replay.of_result(found).trace) if traced else Result(found)
 
     return explain
 

@@ -119,7 +119,7 @@ def test_show_takes_a_result_or_its_file(case, monkeypatch, tmp_path):
     result.save(tmp_path / "a.permgl")
     permgl.show(result)
     permgl.show(tmp_path / "a.permgl", metric="f1")
-    assert sources[0].result is result
+    assert sources[0].result.drops is result.drops
     assert_array_equal(sources[1].result.drops, result["f1"].drops)
     with pytest.raises(PermglError, match="holds no model, so it cannot take repeats"):
         permgl.show(result, repeats=5)
@@ -154,7 +154,8 @@ import sys, permgl, permgl.cli
 assert "numpy" not in sys.modules
 import numpy as np
 X = np.arange(200.0).reshape(100, 2)
-from permgl.api import Given, load
+from permgl.api import Given
+from permgl.loading import load
 assert load(Given(lambda X: X[:, 0], X, X[:, 0])).task == "regression"
 assert not {"pandas", "sklearn", "PyQt6", "vispy", "tqdm"} & set(sys.modules)
 """

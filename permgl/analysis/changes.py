@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from permgl.analysis.intervals import Design, Spread, Sums, spread_of
-from permgl.analysis.study import Study
+from permgl.analysis.intervals import Spread, Sums, spread_of
 from permgl.metrics.base import RowMetric
+from permgl.study.sampling import Design
+from permgl.study.study import Study
 
 
 class Changes(NamedTuple):

@@ -1,18 +1,21 @@
 """The differences between two results' importances, and their intervals."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from permgl.analysis.binning import Column
 from permgl.analysis.changes import RowChanges
-from permgl.analysis.importances import Importances
-from permgl.analysis.study import Study
+from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.verdicts import UNCHANGED
 from permgl.metrics import registry
 from permgl.metrics.base import Metric, RowMetric
+from permgl.study.study import Study
+from permgl.support.errors import PermglError
+from permgl.support.text.phrases import quoted
 
 _ROUNDING = 1e-9  # of the largest importance; a smaller difference is the arithmetic's
 _MOST_SORTED_STEPS = 32  # changes of the target from row to row, in a table sorted by class
@@ -37,7 +40,7 @@ class SideBySide:
     """Some results under one metric, and how the later ones differ from the first."""
 
     names: tuple[str, ...]
-    results: tuple[Importances, ...]
+    results: tuple[Evaluation, ...]
     differences: tuple[Differences, ...]  # one fewer
 
     @cached_property
@@ -52,14 +55,55 @@ class SideBySide:
         return sorted(keys, key=keys.__getitem__, reverse=True)
 
 
-def differences(
-    first: Importances, later: Importances, studies: tuple[Study | None, Study | None]
-) -> Differences:
-    """Paired where both studies have the same rows and shuffles, and otherwise independent."""
+def side_by_side(results: Mapping[str, Evaluation]) -> SideBySide:
+    """Compare each of some named results with the first, under a metric that all of them have."""
+    names = tuple(results)
+    chosen = _under_one_metric(list(results.values()))
+    first, *later = chosen
+    for name, result in zip(names[1:], later, strict=True):
+        if _kind(result) != _kind(first):
+            raise PermglError(
+                f"{quoted(names[0])} gives the {_kind(first)} and {quoted(name)} the "
+                f"{_kind(result)}, which cannot be compared. Give both the same options, or use "
+                "Result.rescore."
+            )
+        if set(result.features).isdisjoint(first.features):
+            raise PermglError(f"{quoted(name)} and {quoted(names[0])} have no feature in common.")
+    found = tuple(differences(first, result) for result in later)
+    return SideBySide(names, tuple(chosen), found)
+
+
+def _under_one_metric(results: list[Evaluation]) -> list[Evaluation]:
+    """Return each result under the first metric that all have, or unchanged if there is none."""
+    by_label = []
+    for result in results:
+        by_label.append({each.metric_label: each.scorer for each in (result, *result.others)})
+    for label in by_label[0]:
+        if all(label in scorers for scorers in by_label):
+            pairs = zip(results, by_label, strict=True)
+            return [r.ask(metric=(scorers[label],), by=(), worst_rows=0) for r, scorers in pairs]
+    return results
+
+
+def _kind(result: Evaluation) -> str:
+    """Return words for all that must agree between results for their importances to be alike."""
+    words = result.measure
+    if result.conditional:
+        words = f"conditional {words}"
+    if result.metric_label in ("F1", "precision", "recall", "Jaccard", "average precision"):
+        words += f" for the class {quoted(result.positive)}"
+    return words
+
+
+def differences(first: Evaluation, later: Evaluation) -> Differences:
+    """Return how each importance of a later result differs from the first's, with its interval.
+
+    It is paired where both studies have the same rows and shuffles, and otherwise independent.
+    """
     count = len(later.features)
     found = Differences(np.full(count, np.nan), np.full((count, 2), np.nan), np.zeros(count, bool))
     places = {name: place for place, name in enumerate(first.features)}
-    pair = _Pair.of(*studies, first.ratio, later.rows) if first.rows == later.rows else None
+    pair = _Pair.of(first, later)
     before, after = first.mean, later.mean
     rounding = _ROUNDING * max(np.abs(before).max(), np.abs(after).max())
     for index, name in enumerate(later.features):
@@ -77,7 +121,7 @@ def differences(
     return found
 
 
-def _reach(result: Importances, feature: int) -> np.ndarray:
+def _reach(result: Evaluation, feature: int) -> np.ndarray:
     """How far a feature's interval reaches below its importance, and above it."""
     if result.withheld[feature : feature + 1] == (UNCHANGED,):
         return np.zeros(2)
@@ -95,41 +139,52 @@ class _Pair:
         self._changes = [RowChanges(s, m, ratio) for s, m in zip(studies, metrics, strict=True)]
 
     @classmethod
-    def of(cls, one: Study | None, other: Study | None, ratio: bool, rows: int) -> "_Pair | None":
-        """None unless the studies are of the same rows. Each result is from so many `rows`."""
-        if not (one and other) or (one.scored, one.repeats) != (other.scored, other.repeats):
+    def of(cls, first: Evaluation, later: Evaluation) -> "_Pair | None":
+        """Pair the studies of two results, or return None unless they are of the same rows."""
+        one = first.study
+        other = later.study
+        if not (isinstance(one, Study) and isinstance(other, Study)):
             return None
-        ours, theirs = (study.problem.ids(study.rows) for study in (one, other))
-        if np.array_equal(ours, theirs):
-            studies = [one, other]
-        else:  # the smaller sample lies within the larger one
-            studies = [one.take(np.flatnonzero(np.isin(ours, theirs)))]
-            studies.append(other.take(np.flatnonzero(np.isin(theirs, ours))))
-        kept = {len(study.rows) for study in studies}
-        if kept != {min(len(ours), len(theirs))} or not _same_rows(*studies):
+        if (first.rows, one.scored, first.repeats) != (later.rows, other.scored, later.repeats):
             return None
-        metrics = [metric for metric in map(_metric, studies) if isinstance(metric, RowMetric)]
-        return cls(studies, metrics, ratio, rows) if len(metrics) == 2 else None
+        ours = one.rows.ids(one.recipients)
+        theirs = other.rows.ids(other.recipients)
+        studies = [one, other]
+        if not np.array_equal(ours, theirs):  # the smaller sample lies within the larger one
+            weight = min(studies, key=lambda study: len(study.recipients)).sample_weight
+            one = one.take(np.flatnonzero(np.isin(ours, theirs)))
+            other = other.take(np.flatnonzero(np.isin(theirs, ours)))
+            if {len(one.recipients), len(other.recipients)} != {min(len(ours), len(theirs))}:
+                return None
+            studies = [replace(study, sample_weight=weight) for study in (one, other)]
+        if not _same_rows(*studies):
+            return None
+        metrics = [_metric(studies[0], first.scorer), _metric(studies[1], later.scorer)]
+        paired = [metric for metric in metrics if isinstance(metric, RowMetric)]
+        return cls(studies, paired, first.ratio, later.rows) if len(paired) == 2 else None
 
     def reach(self, place: int, index: int) -> tuple[float, float] | None:
         """For a feature's positions in the two studies; None if its shuffles differ."""
         first, later = self._studies
-        donors = first.donors[place], later.donors[index]
-        if not np.array_equal(first.problem.ids(donors[0]), later.problem.ids(donors[1])):
+        donors = first.swaps.donors_of(place), later.swaps.donors_of(index)
+        if not np.array_equal(first.rows.ids(donors[0]), later.rows.ids(donors[1])):
             return None
         changes = self._changes[1].of(index).minus(self._changes[0].of(place))
         # Rows that depend on each other do so for both results, even if only one run knew of it.
-        side = int(later.problem.units is not None or first.problem.units is None)
+        side = int(later.rows.units is not None or first.rows.units is None)
         spread = changes.spread(self._studies[side].design, donors[side], self._bounded)
         if spread.error and spread.rests_on_few:
             return np.nan, np.nan
         variance = max(first.allowances[place].variance, later.allowances[index].variance)
-        below, above = np.multiply(spread.reach(), np.sqrt(variance * len(later.rows) / self._rows))
+        below, above = np.multiply(
+            spread.reach(), np.sqrt(variance * len(later.recipients) / self._rows)
+        )
         return below, above
 
 
-def _metric(study: Study) -> Metric:
-    wanted, truth = study.metric[0], study.truth
+def _metric(study: Study, wanted: Any) -> Metric:
+    """Return the metric of a scorer on a study's kept rows, as a mean over its folds if any."""
+    truth = study.truth
     by_fold = registry.over_folds(wanted, truth, study.folds) if study.folds else None
     return by_fold or registry.build(wanted, truth)
 
@@ -139,15 +194,15 @@ def _same_rows(one: Study, other: Study) -> bool:
 
     Their targets tell, unless there are none or the rows are sorted by them. A column must then.
     """
-    if one.problem.labelled:
+    if one.rows.labelled:
         y = one.truth.y
         if not np.array_equal(y, other.truth.y):
             return False
         steps = np.count_nonzero((y[1:] != y[:-1]).reshape(len(y) - 1, -1).any(axis=1))
         if steps > min(_MOST_SORTED_STEPS, len(y) // 4):
             return True
-    shared = set(other.problem.table.names)
-    names = [name for name in one.problem.table.names if name in shared]
+    shared = set(other.rows.table.names)
+    names = [name for name in one.rows.table.names if name in shared]
     for name in names[:_MOST_COLUMNS]:
         values, theirs = (Column.of(study.column(name)).values for study in (one, other))
         if np.array_equal(values, theirs, equal_nan=True) and len(np.unique(values)) > 1:

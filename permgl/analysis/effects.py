@@ -14,8 +14,8 @@ from permgl.analysis.backfit import Backfit, Fitted
 from permgl.analysis.binning import FEWEST_ROWS, Bins, Column
 from permgl.analysis.curves import FLAT, MISSING, OTHER, Effect, direction_of
 from permgl.analysis.scale import on_scale, scale_methods, scale_name
-from permgl.analysis.study import Study
 from permgl.models.responses import PREDICT
+from permgl.study.study import Study
 from permgl.tables import Table
 
 _ALL_INTERACTION = 0.98  # what little is left of a curve then comes and goes with the sample
@@ -27,12 +27,14 @@ _MOST_PREDICTIONS, _MOST_VALUES = 1 << 18, 1 << 23
 
 def effect_of(study: Study, feature: int) -> Effect | None:
     """None for a group of columns that has no single value, or for labels of several outputs."""
-    column = feature_column(study.problem.table, study.columns[feature])
+    column = feature_column(study.rows.table, study.swaps.columns[feature])
     if column is None or (
-        study.classes is None and study.baseline[PREDICT].dtype.kind not in "biuf"
+        study.classes is None and study.predictions.baseline[PREDICT].dtype.kind not in "biuf"
     ):
         return None
-    outputs = study.baseline[PREDICT][0].size if study.classes is None else len(study.classes)
+    outputs = (
+        study.predictions.baseline[PREDICT][0].size if study.classes is None else len(study.classes)
+    )
     study = study.only(feature).thinned(min(_MOST_PREDICTIONS, _MOST_VALUES // outputs))
     trials = _Trials(study, column)
     curves = trials.fitted(slice(None), study.folds)
@@ -65,9 +67,9 @@ class _Trials:
     def __init__(self, study: Study, column: Column) -> None:
         self._study, self.bins = study, Bins.of(column, _BINS)
         self._scaled = column.kind != "category"
-        given = column.values[study.donors[0]]  # (K, m)
+        given = column.values[study.swaps.donors_of(0)]  # (K, m)
         if given.size > len(column.values):
-            self._codes = self.bins.codes(column.values)[study.donors[0]]
+            self._codes = self.bins.codes(column.values)[study.swaps.donors_of(0)]
         else:
             self._codes = self.bins.codes(given)
         # An infinite value is in an outer bin, and counts as the finite one that is nearest to it.
@@ -98,7 +100,7 @@ class _Trials:
         fits = curves.fits
         if folds := self._study.folds:  # that their models differ from each other is no interaction
             weight = self._study.truth.weight
-            weight = np.ones(len(self._study.rows)) if weight is None else weight
+            weight = np.ones(len(self._study.recipients)) if weight is None else weight
             fits = [fit for rows in folds if weight[rows].any() for fit in self.fitted(rows).fits]
         total, unexplained = np.sum([(fit.total, fit.unexplained) for fit in fits], axis=0)
         if total <= 1e-24 * np.square(prediction).max():

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from permgl.analysis.intervals import Design, Spread, Sums, holds_without_the_few, spread_of
+from permgl.analysis.intervals import Spread, Sums, holds_without_the_few, spread_of
 from permgl.metrics.base import Metric, RowMetric
 from permgl.models.responses import Responses
+from permgl.study.sampling import Design
 from permgl.support.errors import PermglError, printable
 
 ROUNDING = 1e-12  # relative; a smaller loss or importance is the arithmetic's, not the model's

@@ -6,10 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from permgl.analysis.binning import FEWEST_ROWS, Column
-from permgl.analysis.study import Study
+from permgl.analysis.evaluation import Evaluation
+from permgl.analysis.scoring import Scoring
+from permgl.study.study import Study
 
 _ROWS_PER_CELL, _SIDES = 25, (4, 18)
 _MOST_LEVELS, _MOST_PER_CELL = 12, 3
+_TRIED = 4  # leading features that may get an axis; some have too many levels for one
 _TAIL = 0.01  # the share of rows at each end of a scale that may lie outside the grid
 
 
@@ -37,17 +40,43 @@ class Grid:
     total: int  # the rows that were counted, in the grid or outside it
 
 
+def shuffle_grid(result: Evaluation) -> Grid | None:
+    """Count the leading feature's first shuffle against the next feature, or else the target.
+
+    Returns None if the result has no rows, or if too few rows would share a cell.
+    """
+    if not isinstance(result.study, Study):
+        return None
+    study = result.study.unweighted()
+    feature, *following = result.ranking[:_TRIED].tolist()
+    names = [study.members[j][0] for j in following]
+    names = [name for name in names if name not in study.members[feature]]
+    if study.rows.target in study.rows.column_names:
+        names.append(study.rows.target)
+
+    scoring = Scoring.of(study, [result.scorer])
+    before = study.before(scoring.miss_methods)
+    after = study.after(feature, scoring.miss_methods)
+    misses = scoring.misses(before)
+    missed = misses.of(before)[0], misses.of(after)[0]
+    for name in names:
+        grid = grid_of(study, feature, name, missed, misses.rule)
+        if grid is not None:
+            return grid
+    return None
+
+
 def grid_of(
     study: Study, feature: int, up: str, missed: tuple[np.ndarray, np.ndarray], rule: str
 ) -> Grid | None:
     """The feature's first shuffle; None if too few rows share a cell. `missed` are bool (m,)."""
-    table, count = study.problem.table, len(study.rows)
+    table, count = study.rows.table, len(study.recipients)
     side = int(np.clip(np.sqrt(count / _ROWS_PER_CELL), *_SIDES))
-    name = table.names[study.columns[feature][0]]
+    name = table.names[study.swaps.columns[feature][0]]
     (across, x), (upright, y) = (_side(study, column, side) for column in (name, up))
-    y, shape = y[study.rows], (upright.cells, across.cells)
+    y, shape = y[study.recipients], (upright.cells, across.cells)
     counts = np.zeros((2, 2, *shape), int)
-    for stage, given in enumerate((study.rows, study.donors[feature, 0])):
+    for stage, given in enumerate((study.recipients, study.swaps.donors_of(feature)[0])):
         inside = (x[given] >= 0) & (y >= 0)
         cells = (y * across.cells + x[given])[inside]
         for kind, own in enumerate((cells, cells[missed[stage][inside]])):
@@ -60,7 +89,7 @@ def grid_of(
 
 def _side(study: Study, name: str, most: int) -> tuple[Side, np.ndarray]:
     """A column's axis, and the cell of each of the table's rows, or -1 if it has none."""
-    column = Column.of(study.problem.column(name))
+    column = Column.of(study.rows.column(name))
     values = column.values
     known = np.sort(values[np.isfinite(values)])
     distinct, counts = np.unique(known, return_counts=True)

@@ -1,17 +1,16 @@
-"""The numbers of a result, as plain values that reports can read."""
+"""The importances under one metric, as plain values."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from permgl.analysis.curves import Effect
-from permgl.analysis.origin import Origin
 from permgl.metrics import change
 
 # Reports describe so many of the leading features.
-MOST_EFFECTS, MOST_REGIONS = 100, 5
+MOST_EFFECTS = 100
+MOST_REGIONS = 5
 
 # A small table as plain columns, so that holding one does not load pandas.
 Columns = Mapping[str, Any]
@@ -26,119 +25,101 @@ class Early(NamedTuple):
     ratio: bool
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Importances:
-    """The importances of F features over K repeats, in the input's column order.
+    """The importances of F features over K repeats under one metric, in the columns' order."""
 
-    With several metrics the fields describe the first, and `others` holds the rest. A field that
-    is added later needs a plain default, which results pickled before then fall back on.
-    """
-
-    features: tuple[str, ...]
-    members: tuple[tuple[str, ...], ...]  # the columns that each feature shuffles
     metric: str  # the scorer's name, such as "r2"
     metric_label: str  # the same for people, such as "R²"
+    rows: int  # how many rows the numbers come from
     baseline: float
     constant: float  # the score of a constant guess; NaN if the metric cannot score one
+    best: float | None  # the metric's perfect score, if it is known
+    ratio: bool
     drops: np.ndarray  # (F, K): baseline minus score, or with `ratio` loss over baseline loss
+    folds: np.ndarray | None  # (F, folds): the importance in each, under cross-validation
     interval: np.ndarray  # (F, 2): 95%, for new data; NaN where withheld
+    withheld: tuple[str, ...]  # (F,): why a feature has no interval, or empty
     indistinct: np.ndarray  # bool (F,): cannot be told from `null`
-    rows: int
-    seed: int
-    evaluator: str
-    positive: Any = None
-    ratio: bool = False
-    conditional: bool = False
-    title: str = ""
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    others: tuple[Any, ...] = ()
-    levels: Mapping[str, Columns] = field(default_factory=dict)  # the segments named up front
-    worst: Columns | None = None
-    withheld: tuple[str, ...] = ()  # (F,): why a feature has no interval, or empty
-    unsized: tuple[int, ...] = ()  # the features that may be large or may be chance
-    best: float | None = None  # the metric's perfect score, if it is known
-    folds: np.ndarray | None = None  # (F, folds): the importance in each, under cross-validation
-    # By feature, what was worked out before the study was left behind, as in a pickle.
-    kept_effects: Mapping[int, Effect] | None = None
-    kept_regions: Mapping[int, Columns] | None = None
-    origin: Origin | None = None  # JSON leaves it out, so that equal runs give equal text
+    uncertain: np.ndarray  # bool (F,): may be large or may be chance
+    metric_notes: tuple[str, ...] = ()  # why this metric was chosen, or how it was computed
 
     def __post_init__(self) -> None:
-        for array in (self.drops, self.interval, self.indistinct):
-            array.flags.writeable = False
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
 
     @property
     def repeats(self) -> int:
+        """Return K, the number of shuffles of each feature."""
         return int(self.drops.shape[1])
 
     @property
     def null(self) -> float:
-        """The importance of a feature that the model ignores."""
+        """Return the importance of a feature that the model ignores: 1 for ratios, else 0."""
         return float(self.ratio)
 
     @property
     def mean(self) -> np.ndarray:
+        """Return each feature's importance, the mean over its shuffles, (F,)."""
         return self.drops.mean(axis=1)
 
     @property
     def std(self) -> np.ndarray:
-        """The spread of the shuffles (ddof 0, as in scikit-learn)."""
+        """Return the standard deviation over the shuffles, (F,), with scikit-learn's ddof of 0."""
         return self.drops.std(axis=1)
 
     @property
     def sem(self) -> np.ndarray:
-        """The standard error of the mean on this table. NaN with a single repeat."""
+        """Return the standard error of `mean` on this table, (F,). It is NaN with one repeat."""
         return self.std / np.sqrt(self.repeats - 1 or np.nan)
 
     @property
-    def uncertain(self) -> np.ndarray:
-        """bool (F,): too uncertain to size. Such a feature is not known to matter, nor not to."""
-        return np.isin(np.arange(len(self.features)), self.unsized)
-
-    @property
     def matters(self) -> np.ndarray:
-        """bool (F,): shown to be above `null`."""
+        """Return whether each feature's importance is shown to be above `null`, bool (F,)."""
         return ~self.indistinct & ~self.uncertain & (self.mean > self.null)
 
     @property
     def ranking(self) -> np.ndarray:
-        """The features' positions, most important first; equals keep their order."""
+        """Return the features' positions, most important first. Equals keep their order."""
         return np.argsort(-self.mean, kind="stable")
 
     @property
+    def leading(self) -> list[int]:
+        """Return the positions of the features that matter, most important first."""
+        ranking = self.ranking
+        return ranking[self.matters[ranking]].tolist()
+
+    @property
     def trial_scores(self) -> np.ndarray:
-        """(F, K): the metric's score in each trial."""
+        """Return the metric's score in each trial, (F, K)."""
         if not self.ratio:
             return self.baseline - self.drops
         best = np.nan if self.best is None else self.best
         return best - (best - self.baseline) * self.drops
 
     @property
-    def metrics(self) -> tuple[str, ...]:
-        return tuple(result.metric for result in (self, *self.others))
-
-    @property
-    def leading(self) -> list[int]:
-        """The features that matter, most important first."""
-        return self.ranking[self.matters[self.ranking]].tolist()
-
-    def effect_of(self, feature: int) -> Effect | None:
-        """The effect of the feature at a position, if there is one to be had."""
-        return (self.kept_effects or {}).get(feature)
-
-    def regions_of(self, feature: int) -> Columns | None:
-        """The regions of the feature at a position, if they can be had. There may be none."""
-        return (self.kept_regions or {}).get(feature)
-
-    @property
     def labelled(self) -> bool:
-        """False where no target was given, and an importance is how far the predictions move."""
+        """Return False if no target was given, so that importance is how far predictions move."""
         return self.metric != change.NAME
 
     @property
     def measure(self) -> str:
-        """What an importance is, such as "drop in R²"."""
+        """Return words for what an importance is, such as "drop in R²"."""
         if self.ratio:
             return f"loss ratio ({self.metric_label})"
-        return f"drop in {self.metric_label}" if self.labelled else self.metric_label
+        if self.labelled:
+            return f"drop in {self.metric_label}"
+        return self.metric_label
+
+
+def with_distinct_names(per_metric: Sequence[Importances]) -> list[Importances]:
+    """Add its position to the name of any metric that is named like an earlier one."""
+    distinct: list[Importances] = []
+    for number, each in enumerate(per_metric, 1):
+        if any(each.metric == earlier.metric for earlier in distinct):
+            each = replace(each, metric=f"{each.metric} {number}")
+        if any(each.metric_label == earlier.metric_label for earlier in distinct):
+            each = replace(each, metric_label=f"{each.metric_label} {number}")
+        distinct.append(each)
+    return distinct

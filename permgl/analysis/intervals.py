@@ -10,43 +10,17 @@ variance, nothing can be said of the rows that the table happens to lack. The co
 were chosen by the simulations in scripts/interval_coverage.py.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from permgl.study.sampling import Design
 from permgl.support.kernels.loops import add_changes, power_sums
 
-_SMALL_SHARE, _SMALL_TABLE = 1 / 32, 4096  # a smaller segment's donors hardly ever repeat
 _TALL = 1 << 21  # rows from which their sums are kept in single precision, to save memory
 _MANY_ROWS = 100  # that share the variance; then no tail is heavy enough to matter
 _LEAST_VARIANCE = 0.25  # of the doubly counted one; taking off the squares must not leave less
-
-
-@dataclass(frozen=True, eq=False)
-class Design:
-    """Which of a table's rows receive values, and which rows depend on each other."""
-
-    size: int  # the rows of the table, any of which may be a donor
-    rows: np.ndarray | None = None  # the recipients' positions; None is all rows, in order
-    units: np.ndarray | None = None  # (size,): codes from 0 up, equal for dependent rows
-    compiled: bool = False
-
-    def within(self, some: np.ndarray) -> "Design":
-        """The design for some of the recipients."""
-        rows = some if self.rows is None else self.rows[some]
-        return Design(self.size, rows, self.units, self.compiled)
-
-    @property
-    def recipient_units(self) -> np.ndarray | None:
-        return self.units if self.units is None or self.rows is None else self.units[self.rows]
-
-    @property
-    def counts_donors(self) -> bool:
-        """False for a segment so small that each of its donors is as good as a new row."""
-        small = self.rows is not None and len(self.rows) < _SMALL_SHARE * self.size
-        return not (small and self.size > _SMALL_TABLE)
 
 
 class Sums:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from permgl.data.problem import Problem
+from permgl.data.problem import Rows
 from permgl.metrics.base import Metric, Truth
 from permgl.metrics.ranking import second_class_scores
 from permgl.metrics.regression import errors
@@ -32,20 +32,32 @@ def miss_methods(metric: Metric) -> set[str]:
     return {PREDICT, metric.method or PREDICT}
 
 
-def miss_rule(metric: Metric, truth: Truth, baseline: Responses, problem: Problem) -> Misses:
-    """A miss is a wrong label or an unusually large error, unless the labels could not show it."""
-    labelled = problem.labelled
-    if problem.task != "classification":
+def miss_rule(
+    metric: Metric,
+    truth: Truth,
+    baseline: Responses,
+    rows: Rows,
+    fixed_cut: bool = False,
+    representative: np.ndarray | None = None,
+) -> Misses:
+    """Decide what counts as a miss: a wrong label, or an unusually large error.
+
+    Where the model hardly ever predicts some class, its scores are cut in place of its labels.
+    With `fixed_cut`, that cut is the same in every trial, so that it can be drawn. It is placed
+    on the `representative` rows, if rare classes have more than their share of all.
+    """
+    labelled = rows.labelled
+    fair = slice(None) if representative is None else representative
+    if rows.task != "classification":
         return _large_errors(truth, baseline) if labelled else _large_moves(truth)
     if truth.classes is None:
         return Misses("any label wrong", lambda r: _any_output(truth.predicted(r) != truth.y))
     reads_scores = labelled and metric.method != PREDICT and metric.method in baseline
     if reads_scores and _ignores_a_class(truth, baseline):
         if len(truth.classes) == 2:
-            drawn = problem.boundary is not None
-            return _wrong_side(truth, str(metric.method), baseline if drawn else None)
+            return _wrong_side(truth, str(metric.method), baseline if fixed_cut else None, fair)
         if metric.method == PROBA:
-            usual = np.maximum(baseline[PROBA][0].mean(axis=0), np.finfo(float).tiny)
+            usual = np.maximum(baseline[PROBA][0, fair].mean(axis=0), np.finfo(float).tiny)
             rule = "another class's probability is further above its usual level"
             return Misses(rule, lambda r: (r[PROBA] / usual).argmax(axis=-1) != truth.codes)
     rule = "" if labelled else "the label changes"
@@ -59,7 +71,9 @@ def _ignores_a_class(truth: Truth, baseline: Responses) -> bool:
     return bool((said < np.bincount(_thinned(truth.codes), minlength=count) / 2).any())
 
 
-def _wrong_side(truth: Truth, method: str, baseline: Responses | None) -> Misses:
+def _wrong_side(
+    truth: Truth, method: str, baseline: Responses | None, fair: np.ndarray | slice
+) -> Misses:
     """The cut flags as many rows as are of the second class.
 
     It is placed anew in each trial: a shuffle that only narrows the scores would otherwise seem to
@@ -68,12 +82,14 @@ def _wrong_side(truth: Truth, method: str, baseline: Responses | None) -> Misses
     from scipy.special import logit
 
     second = truth.codes == 1
-    share = second.mean()
-    drawn = None if baseline is None else _cut(second_class_scores(baseline, method)[0], share)
+    share = second[fair].mean()
+    drawn = None
+    if baseline is not None:
+        drawn = _cut(second_class_scores(baseline, method)[0, fair], share)
 
     def missed(responses: Responses) -> np.ndarray:
         scores = second_class_scores(responses, method)
-        cuts = [_cut(each, share) for each in scores] if drawn is None else [drawn]
+        cuts = [_cut(each[fair], share) for each in scores] if drawn is None else [drawn]
         return np.asarray((scores > np.array(cuts)[:, None]) != second)
 
     rule = "score on the wrong side of permgl's cut for a rare class"

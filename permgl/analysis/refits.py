@@ -17,17 +17,17 @@ import numpy as np
 
 from permgl.analysis.changes import RowChanges
 from permgl.analysis.estimator import Estimate
-from permgl.analysis.study import Study
 from permgl.metrics import registry
 from permgl.metrics.base import RowMetric
 from permgl.models.responses import CLASS_INDEX
+from permgl.study.study import Study
 
 _MOST_PREDICTIONS = 1 << 20  # that the share of noise is measured on
 
 
 def refit_variance(study: Study, estimates: Sequence[Estimate]) -> list[float]:
     """For each feature, the factor on the variance that the sampling of rows alone gives."""
-    folds = study.problem.folds
+    folds = study.rows.folds
     overlap = np.mean([(fold.rows.stop - fold.rows.start) / fold.fitted for fold in folds])
     factors = []
     for estimate, noise in zip(estimates, _noise_shares(study), strict=True):
@@ -42,11 +42,12 @@ def _noise_shares(study: Study) -> list[float]:
     """For each feature, the share of its variance that comes from the target's noise."""
     study = study.thinned(_MOST_PREDICTIONS)
     truths = study.truth, replace(study.truth, y=study.truth.y[_neighbours(study)])
-    own, swapped = (registry.build(study.metric[0], truth) for truth in truths)
+    own, swapped = (registry.build(study.metrics[0], truth) for truth in truths)
     if not (isinstance(own, RowMetric) and isinstance(swapped, RowMetric)):
-        return [0.0] * len(study.columns)
+        return [0.0] * len(study.features)
     shares, real, twin = [], RowChanges(study, own), RowChanges(study, swapped)
-    for feature, donors in enumerate(study.donors):
+    for feature in range(len(study.features)):
+        donors = study.swaps.donors_of(feature)
         changes = real.of(feature)
         whole, noise = (
             each.spread(study.design, donors).error
@@ -58,7 +59,9 @@ def _noise_shares(study: Study) -> list[float]:
 
 def _neighbours(study: Study) -> np.ndarray:
     """(m,): for each row, the one beside it in the order of the unshuffled predictions."""
-    known = {key: values.reshape(len(values), -1) for key, values in study.baseline.items()}
+    known = {
+        key: values.reshape(len(values), -1) for key, values in study.predictions.baseline.items()
+    }
     labels = [known.pop(CLASS_INDEX)[:, 0]] if CLASS_INDEX in known else []
     scores = [values.max(axis=1) for values in known.values()][:1]
     order = np.lexsort([*scores, *labels])

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from permgl.analysis.binning import FEWEST_ROWS, Bins, Column
-from permgl.analysis.study import Study
-from permgl.data.problem import Problem
+from permgl.data.problem import Rows
+from permgl.study.study import Study
 from permgl.support.text.numbers import cell
 
 _DEPTH, _BINS = 2, 64
@@ -71,18 +71,19 @@ class Region:
     rule: str
     conditions: Path
 
-    def mask(self, problem: Problem) -> np.ndarray:
-        """bool, for each of a problem's rows."""
-        tests = (
-            c.holds(Column.of(problem.column(c.column))) == holds for c, holds in self.conditions
-        )
+    def mask(self, rows: Rows) -> np.ndarray:
+        """bool, for each of the rows of a table."""
+        tests = (c.holds(Column.of(rows.column(c.column))) == holds for c, holds in self.conditions)
         return np.logical_and.reduce(list(tests))
 
 
 def halves(study: Study) -> np.ndarray:
     """bool (m,): the rows on which rules are chosen. A unit's rows stay together."""
     units = study.design.recipient_units
-    units = np.arange(len(study.rows)) if units is None else units
+    if units is None:
+        units = np.arange(len(study.recipients))
+    else:  # a saved study numbers its units anew
+        units = np.unique(units, return_inverse=True)[1]
     return np.random.default_rng(0).permutation(units.max() + 1)[units] % 2 == 0
 
 
@@ -90,11 +91,10 @@ def find_regions(
     study: Study, feature: int, changes: np.ndarray, choosing: np.ndarray
 ) -> list[Region]:
     """A partition of the rows, or nothing. `changes`, (m,), is each row's mean change of loss."""
-    table, own = study.problem.table, study.columns[feature]
+    table, own = study.rows.table, study.swaps.columns[feature]
     names = [table.names[j] for j in table.fullest_columns(_MOST_COLUMNS) if j not in own]
     columns = {
-        name: Column.of(study.column(name))
-        for name in [*names, *study.problem.aside][:_MOST_COLUMNS]
+        name: Column.of(study.column(name)) for name in [*names, *study.rows.aside][:_MOST_COLUMNS]
     }
     if not columns or not changes.mean() > 0:
         return []

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from permgl.analysis.curves import PREDICTION
-from permgl.analysis.study import Study
 from permgl.models.responses import CLASS_INDEX, PREDICT, PROBA, Responses
+from permgl.study.study import Study
 
 
 def on_scale(study: Study, responses: Responses) -> np.ndarray:
@@ -14,7 +14,7 @@ def on_scale(study: Study, responses: Responses) -> np.ndarray:
     if study.classes is None:
         values = responses[PREDICT].astype(np.float64, copy=False)
         return np.moveaxis(values.reshape(*values.shape[:2], -1), -1, 0)
-    classes = curve_classes(study.classes, study.problem.positive)
+    classes = curve_classes(study.classes, study.rows.positive)
     if PROBA in responses:
         return np.moveaxis(responses[PROBA], -1, 0)[classes].astype(np.float64, copy=False)
     return (responses[CLASS_INDEX] == classes[:, None, None]).astype(np.float64)
@@ -22,15 +22,15 @@ def on_scale(study: Study, responses: Responses) -> np.ndarray:
 
 def scale_methods(study: Study) -> set[str]:
     """The methods whose responses `on_scale` reads."""
-    return {PROBA if study.classes is not None and PROBA in study.methods else PREDICT}
+    return {PROBA if study.classes is not None and PROBA in study.predictions.methods else PREDICT}
 
 
 def scale_name(study: Study) -> str:
     """What the values of `on_scale` are."""
     if study.classes is None:
         return PREDICTION
-    what = "probability of" if PROBA in study.methods else "share predicted as"
-    return f"{what} {study.problem.positive if len(study.classes) == 2 else 'each class'}"
+    what = "probability of" if PROBA in study.predictions.methods else "share predicted as"
+    return f"{what} {study.rows.positive if len(study.classes) == 2 else 'each class'}"
 
 
 def curve_classes(classes: np.ndarray, positive: Any) -> np.ndarray:

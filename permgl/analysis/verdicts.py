@@ -7,6 +7,7 @@ import numpy as np
 
 from permgl.analysis.estimator import ROUNDING, Estimate, Estimator
 from permgl.analysis.intervals import chance_margin
+from permgl.study.sampling import Allowance
 
 UNCHANGED = "no row's loss changed"
 FEW_ROWS = "a few rows decide the result"
@@ -17,13 +18,6 @@ UNLIKE_ROWS = "too few rows are alike in the other columns"
 # An importance changes no conclusion if it is under either of these shares.
 _OF_LARGEST, _OF_LOSS = 0.1, 0.01
 _MOST_BIAS = 0.5
-
-
-class Allowance(NamedTuple):
-    """What a feature's interval must allow for, besides the sampling of rows."""
-
-    variance: float = 1.0  # the factor by which refitting the model adds to the variance
-    bias: float = 0.0  # the share by which conditional shuffles may overstate the importance
 
 
 class Verdicts(NamedTuple):

@@ -20,8 +20,8 @@ from permgl.support.meter import meter
 from permgl.support.progress import Progress
 
 if TYPE_CHECKING:
-    from permgl.engine.comparison import Comparison
-    from permgl.engine.result import Result
+    from permgl.analysis.comparison import SideBySide
+    from permgl.analysis.evaluation import Evaluation
 
 _MOST_LIBRARY_WARNINGS = 5
 
@@ -44,7 +44,7 @@ def view(arguments: Namespace) -> int:
 def run(arguments: Namespace) -> int:
     writers = _writers(arguments)
     source, options = _source(arguments), _options(arguments)
-    result = _compute(source, options, arguments.scheduler, trace=arguments.save is not None)
+    result = _compute(source, options, arguments.scheduler, playback=arguments.save is not None)
     _deliver(result, writers, partial(_print, result, arguments.format, options))
     return 0
 
@@ -61,7 +61,9 @@ def record(arguments: Namespace) -> int:
 
 
 def compare(arguments: Namespace) -> int:
-    from permgl.engine import comparison, results
+    from permgl.analysis.comparison import side_by_side
+    from permgl.comparing import Comparison
+    from permgl.store import study_file
 
     writers, paths = _writers(arguments), arguments.studies
     names = [path.stem for path in paths]
@@ -70,8 +72,9 @@ def compare(arguments: Namespace) -> int:
     if len(set(names)) < len(names):
         raise PermglError("A study is named twice. Name each once.")
     with _working():
-        found = comparison.compare(dict(zip(names, map(results.load, paths), strict=True)))
-    text = {"table": found.to_text, "json": found.to_json, "csv": found.to_csv}[arguments.format]
+        found = side_by_side(dict(zip(names, map(study_file.load, paths), strict=True)))
+    shown = Comparison(found)
+    text = {"table": shown.to_text, "json": shown.to_json, "csv": shown.to_csv}[arguments.format]
     _deliver(found, writers, lambda: print(text().rstrip("\n"), flush=True))
     for name, result in zip(names, found.results, strict=True):
         for warning in result.warnings:
@@ -100,10 +103,11 @@ def _source(arguments: Namespace) -> Source:
     if arguments.table is None:
         return Demo.chosen(**_given(arguments, *(field.name for field, _ in declared(Demo))))
     if arguments.saved:
-        from permgl.engine import results
+        from permgl.result import with_options
+        from permgl.store import study_file
 
         asked = {name: value for name, value in _given(arguments).items() if name in FROM_A_STUDY}
-        return Saved(results.answering(results.load(arguments.table), asked), arguments.table)
+        return Saved(with_options(study_file.load(arguments.table), asked), arguments.table)
     return pick(Files, _given(arguments))
 
 
@@ -127,15 +131,15 @@ def _writers(arguments: Namespace) -> list[Callable[[Any], None]]:
     return writers
 
 
-def _save(result: Result, path: Path) -> None:
-    from permgl.engine.study_file import contents
+def _save(result: Evaluation, path: Path) -> None:
+    from permgl.store import study_file
 
-    result.save(path)
-    _say(f"Wrote {printable(path)}. {contents(result, result.study)}")
+    study_file.save(result, path)
+    _say(f"Wrote {printable(path)}. {study_file.contents(result)}")
 
 
 def _deliver(
-    result: Result | Comparison, writers: list[Callable[[Any], None]], show: Callable[[], None]
+    result: Evaluation | SideBySide, writers: list[Callable[[Any], None]], show: Callable[[], None]
 ) -> None:
     """Print and then write. A long run's files are wanted even if an earlier step has failed."""
     with ExitStack() as stack:
@@ -145,17 +149,17 @@ def _deliver(
 
 
 def _compute(
-    source: Source, options: Options, scheduler: str | None = None, trace: bool = False
-) -> Result:
+    source: Source, options: Options, scheduler: str | None = None, playback: bool = False
+) -> Evaluation:
     with ExitStack() as stack:
         progress = stack.enter_context(_working())
         if scheduler is not None:
             from permgl.support.parallel.processes import connected
 
             stack.enter_context(connected(scheduler))
-        from permgl.engine.results import result_of
+        from permgl.engine.run import result_of
 
-        return result_of(source, options, progress, trace)
+        return result_of(source, options, progress, playback)
 
 
 @contextmanager
@@ -172,20 +176,25 @@ def _working() -> Iterator[Progress]:
         _say(f"Warning from a library: {printable(message)}")
 
 
-def _print(result: Result, form: str, asked: Options) -> None:
-    from permgl.report import frames, text
+def _print(result: Evaluation, form: str, asked: Options) -> None:
+    from permgl.report import frames, json, text
 
     if form == "json":
-        print(result.to_json())
+        print(json.dumps(result))
     elif form == "csv":  # one table, though a saved study may hold others
-        table = result.by(asked.by[0]) if asked.by else result.to_frame()
-        print(frames.csv_text(result.worst_rows() if asked.worst_rows else table), end="")
+        if asked.worst_rows and result.worst is not None:
+            table = frames.of(result.worst)
+        elif asked.by:
+            table = frames.of(result.levels[asked.by[0]])
+        else:
+            table = frames.importances(result)
+        print(frames.csv_text(table), end="")
     else:
-        print(result.to_text(), *text.regions(result), sep="\n")
+        print(text.table(result), *text.regions(result), sep="\n")
         for name, levels in result.levels.items():
             print("", *text.segments(result, name, levels), sep="\n")
         if result.worst is not None:
-            print(f"\nWorst rows\n\n{_aligned(result.worst_rows())}")
+            print(f"\nWorst rows\n\n{_aligned(frames.of(result.worst))}")
     print(end="", flush=True)
     for remark in text.remarks(result):
         _say(remark)

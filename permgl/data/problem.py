@@ -1,8 +1,9 @@
-"""A model and the rows it is judged on, checked against each other."""
+"""The rows that are scored, with and without the model that is judged on them."""
 
+import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -10,20 +11,21 @@ from permgl.models import Adapter
 from permgl.models.schema import Task
 from permgl.tables import Table
 
+_DIGESTED_LABELS = 1000
+
 
 class Fold(NamedTuple):
-    """A run of rows, and the model that was fitted without them."""
+    """Consecutive rows that were held out together, and the model that was fitted without them."""
 
     rows: slice
-    model: Adapter | None
-    fitted: int  # on how many rows
+    model: Adapter | None  # None in a saved study
+    fitted: int  # how many rows the model was fitted on
 
 
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """What the engine scores. Building one is the only place where inputs are adapted."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Rows:
+    """A table with its target, and everything else that is known about each of its rows."""
 
-    model: Adapter | None  # with folds, the first one's; None in a study, which holds no model
     table: Table  # in the model's column order
     y: np.ndarray  # (rows,) or (rows, outputs); labels are spelled as the model's classes
     task: Task
@@ -31,65 +33,56 @@ class Problem:
     positive: Any = None  # the positive class of a binary task
     weight: np.ndarray | None = None  # float64 (rows,)
     labelled: bool = True  # false where no y was given, and the model's own answers stand for it
-    # Where only a scorer can hold the target against the predictions: y as it was given.
-    structured: Any = None
     # Rows that depend on each other, such as one customer's, share a code from 0 up.
     units: np.ndarray | None = None  # (rows,)
     folds: tuple[Fold, ...] = ()  # under cross-validation; they cover the rows in order
-    metric: tuple[Any, ...] = ()  # the default, where the input calls for one of its own
-    title: str = ""  # what is being judged, in a few words
-    lesson: str = ""  # a preset's sentence on what to notice
-    notes: tuple[str, ...] = ()  # what was done to the input
-    warnings: tuple[str, ...] = ()  # reasons to distrust the result
     aside: Mapping[str, Any] = field(default_factory=dict)  # columns the model does not take
     row_ids: np.ndarray | None = None  # each row's position in the user's table, if not 0, 1, 2…
     input_rows: int | None = None  # how many rows that table has, where it was given in memory
-    screen_names: Mapping[str, str] = field(default_factory=dict)  # "x1" -> "x₁", in axis order
-    boundary: tuple[np.ndarray, float] | None = None  # a demo model's weights and intercept
+    index_digest: int | None = None  # of that table's pandas index, which is not kept itself
 
     @property
     def column_names(self) -> list[str]:
-        """All that rows can be split by: the target, the model's columns and those set aside."""
-        target = [self.target] if self.y.ndim == 1 and self.labelled else []
-        return list(dict.fromkeys([*target, *self.table.names, *self.aside]))
+        """Return the names of the target, the model's columns and the columns set aside."""
+        names = [*self.table.names, *self.aside]
+        if self.y.ndim == 1 and self.labelled:
+            names.insert(0, self.target)
+        return list(dict.fromkeys(names))
 
     def column(self, name: str) -> Any:
-        """One of `column_names`, in the form of `Table.column`."""
+        """Return the values of one of `column_names`, as an array or a pandas Series."""
         if name in self.table.names:
             return self.table.column(self.table.names.index(name))
-        return self.aside[name] if name in self.aside else Table.of(self.y[:, None]).column(0)
+        if name in self.aside:
+            return self.aside[name]
+        return Table.of(self.y[:, None]).column(0)
 
     def ids(self, rows: np.ndarray) -> np.ndarray:
-        """Positions in the table as those in the user's. Overlapping test folds repeat some."""
+        """Convert positions among these rows to positions in the table that the user gave.
+
+        Where test folds overlap, several rows have the same one.
+        """
         return rows if self.row_ids is None else self.row_ids[rows]
 
-    def take(self, rows: np.ndarray) -> "Problem":
-        """A copy of some rows. With folds, they must be in ascending order."""
-
-        def some(values: Any) -> Any:
-            if values is None or isinstance(values, np.ndarray):
-                return values if values is None else values[rows]
-            return values.take(rows).reset_index(drop=True)
-
-        def narrowed(fold: Fold) -> Fold:
-            return fold._replace(
-                rows=slice(*rows.searchsorted([fold.rows.start, fold.rows.stop]).tolist())
-            )
-
+    def take(self, rows: np.ndarray) -> Self:
+        """Return a copy of the rows at some positions. With folds, the positions must ascend."""
+        folds = []
+        for fold in self.folds:
+            start, stop = rows.searchsorted([fold.rows.start, fold.rows.stop]).tolist()
+            folds.append(fold._replace(rows=slice(start, stop)))
         return replace(
             self,
             table=self.table.take(rows),
             y=self.y[rows],
-            structured=some(self.structured),
-            weight=some(self.weight),
-            units=some(self.units),
-            folds=tuple(map(narrowed, self.folds)),
-            aside={name: some(values) for name, values in self.aside.items()},
+            weight=take_values(self.weight, rows),
+            units=take_values(self.units, rows),
+            folds=tuple(folds),
+            aside={name: take_values(values, rows) for name, values in self.aside.items()},
             row_ids=self.ids(rows),
         )
 
-    def copy(self) -> "Problem":
-        """The same rows in memory of their own, which the user cannot change any more."""
+    def copy(self) -> Self:
+        """Return the same rows in new memory, so that the user's later edits cannot reach them."""
         return replace(
             self,
             table=replace(self.table, X=self.table.copy()),
@@ -98,6 +91,52 @@ class Problem:
             aside={name: values.copy() for name, values in self.aside.items()},
         )
 
-    def without_model(self) -> "Problem":
-        """The rows alone, as a study keeps them."""
-        return replace(self, model=None, folds=tuple(f._replace(model=None) for f in self.folds))
+    def without_model(self) -> "Rows":
+        """Return the rows with no reference to any model, so that they can be pickled or saved."""
+        values = {each.name: getattr(self, each.name) for each in fields(Rows)}
+        values["folds"] = tuple(fold._replace(model=None) for fold in self.folds)
+        return Rows(**values)
+
+
+class Example(NamedTuple):
+    """Which built-in example a problem is. Its captions are in `permgl.presets`."""
+
+    preset: str
+    boundary: tuple[np.ndarray, float] | None = None  # a linear model's weights and intercept
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Problem(Rows):
+    """Rows and a model, checked against each other. This is what the engine scores."""
+
+    model: Adapter | None  # with folds, the first one's; None until a default model is fitted
+    # Where only a scorer can hold the target against the predictions: y as it was given.
+    structured: Any = None
+    metric: tuple[Any, ...] = ()  # the default, where the input calls for one of its own
+    title: str = ""  # what is being judged, in a few words
+    notes: tuple[str, ...] = ()  # what was done to the input
+    warnings: tuple[str, ...] = ()  # reasons to distrust the result
+    example: Example | None = None
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(super().take(rows), structured=take_values(self.structured, rows))
+
+
+def take_values(values: Any, rows: np.ndarray) -> Any:
+    """Return the values of an array or a pandas Series at some positions. None stays None."""
+    if values is None:
+        return None
+    if isinstance(values, np.ndarray):
+        return values[rows]
+    return values.take(rows).reset_index(drop=True)
+
+
+def index_digest(data: Any) -> int | None:
+    """Return a checksum of the index of a pandas frame or Series, or None for anything else.
+
+    It tells whether two objects list their rows in the same order, without keeping their labels.
+    """
+    if not hasattr(data, "iloc"):
+        return None
+    labels = data.index[:: 1 + len(data) // _DIGESTED_LABELS]
+    return zlib.crc32(ascii(labels.tolist()).encode())

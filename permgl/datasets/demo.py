@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from permgl.data.problem import Problem
+from permgl.data.problem import Example, Problem
 from permgl.models import Adapter
 from permgl.presets import PRESETS
 from permgl.sources import Demo
@@ -37,20 +37,17 @@ def _generated(preset: str, rows: int, noise: float, sample: int, progress: Prog
     X, y = _draw(preset, rows, noise, rows, shown, progress)
     while y.min() == y.max():  # a small sample can miss a rare class
         X, y = _draw(preset, rows, noise, rows, shown, progress)
-    names = {"x1": "x₁", "x2": "x₂"}
     return Problem(
-        Adapter.of(model),
-        Table.of(X, ("x1", "x2", "id" if preset == "leak" else "x3")),
-        y,
-        "classification",
+        model=Adapter.of(model),
+        table=Table.of(X, ("x1", "x2", "id" if preset == "leak" else "x3")),
+        y=y,
+        task="classification",
         target="label",
         positive=1,
         metric=PRESETS[preset].metric,
         title=PRESETS[preset].title,
-        lesson=PRESETS[preset].lesson,
         notes=(f"A logistic regression was trained on {TRAINING_ROWS:,} other rows.",),
-        screen_names={"id": "id", **names} if preset == "leak" else {**names, "x3": "x₃"},
-        boundary=(model.coef_[0], float(model.intercept_[0])),
+        example=Example(preset, (model.coef_[0], float(model.intercept_[0]))),
     )
 
 
@@ -68,15 +65,15 @@ def _breast_cancer(sample: int, progress: Progress) -> Problem:
     )
     preset = PRESETS["breast-cancer"]
     return Problem(
-        Adapter.of(RandomForestClassifier(random_state=seed).fit(X_fit, y_fit)),
-        Table.of(X, tuple(data.feature_names.tolist())),
-        y,
-        "classification",
+        model=Adapter.of(RandomForestClassifier(random_state=seed).fit(X_fit, y_fit)),
+        table=Table.of(X, tuple(data.feature_names.tolist())),
+        y=y,
+        task="classification",
         target="diagnosis",
         positive="malignant",
         metric=preset.metric,
         title=preset.title,
-        lesson=preset.lesson,
+        example=Example("breast-cancer"),
         notes=(f"A random forest was trained on {len(y_fit)} other rows.",),
     )
 

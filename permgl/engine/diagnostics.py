@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from permgl.analysis.importances import Importances
-from permgl.analysis.study import Study
+from permgl.analysis.evaluation import Evaluation
 from permgl.data.association import as_numbers
 from permgl.data.problem import Problem
 from permgl.data.remarks import MISLEADS, Cure, Remark
@@ -15,6 +14,7 @@ from permgl.engine.features import asking_for_groups
 from permgl.metrics import registry
 from permgl.metrics.base import RowMetric
 from permgl.models.responses import PREDICT, PROBA
+from permgl.study.study import Study
 from permgl.support.errors import PermglError, printable
 from permgl.support.parallel.threads import evenly
 from permgl.support.text.numbers import number
@@ -31,9 +31,8 @@ _CLEAR_LEAD = 0.3  # of a constant guess's loss; a model that saves this much is
 
 
 def warnings_for(
-    result: Importances,
+    result: Evaluation,
     problem: Problem,
-    study: Study | None,
     columns: Sequence[tuple[int, ...]],
     together: Mapping[tuple[int, ...], np.ndarray],
 ) -> list[str]:
@@ -42,10 +41,12 @@ def warnings_for(
     `columns` are those of each feature. `together` has the drops of the first few repeats for each
     cluster of related columns.
     """
+    study = result.study
+    has_rows = isinstance(study, Study) and problem.labelled
     ids = _relied_on_ids(result, problem.table, columns)
     return [
         *_answers_at_random(problem),
-        *(_no_better_than_constant(result, study) if study and problem.labelled else []),
+        *(_no_better_than_constant(result, study.with_rows("This check")) if has_rows else []),
         *(ids or _one_column_is_enough(result)),
         *_hiding(result, problem.table, columns, together),
     ]
@@ -69,7 +70,7 @@ def _answers_at_random(problem: Problem) -> list[str]:
     return [Remark(fact, weight=MISLEADS)]
 
 
-def _no_better_than_constant(result: Importances, study: Study) -> list[str]:
+def _no_better_than_constant(result: Evaluation, study: Study) -> list[str]:
     """A good classifier can have a constant's accuracy, so it gets a metric that can tell."""
     label, score, constant = result.metric_label, result.baseline, result.constant
     if study.classes is None:
@@ -97,13 +98,13 @@ def _no_better_than_constant(result: Importances, study: Study) -> list[str]:
     return [Remark(fact, weight=MISLEADS)]
 
 
-def _saved(result: Importances) -> float:
+def _saved(result: Evaluation) -> float:
     """The share of a constant guess's loss that the model saves; NaN if that is unknown."""
     room = np.nan if result.best is None else result.best - result.constant
     return (result.baseline - result.constant) / room if room > 0 else np.nan
 
 
-def _one_column_is_enough(result: Importances) -> list[str]:
+def _one_column_is_enough(result: Evaluation) -> list[str]:
     top, *others = result.ranking.tolist()
     if not (others and _saved(result) >= 1 - _NEARLY_PERFECT and len(result.members[top]) == 1):
         return []
@@ -125,7 +126,7 @@ def _may_leak(fact: str, column: str) -> str:
 
 
 def _relied_on_ids(
-    result: Importances, table: Table, features: Sequence[tuple[int, ...]]
+    result: Evaluation, table: Table, features: Sequence[tuple[int, ...]]
 ) -> list[str]:
     return [
         _may_leak(
@@ -172,7 +173,7 @@ def _looks_like_id(table: Table, column: int) -> bool:
 
 
 def _hiding(
-    result: Importances,
+    result: Evaluation,
     table: Table,
     features: Sequence[tuple[int, ...]],
     together: Mapping[tuple[int, ...], np.ndarray],

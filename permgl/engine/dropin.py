@@ -10,12 +10,12 @@ import numpy as np
 from sklearn.metrics import check_scoring, get_scorer
 from sklearn.utils import Bunch, _safe_indexing, check_consistent_length
 
+from permgl.analysis.collectors.scores import Scores
 from permgl.analysis.estimator import Progression
 from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
 from permgl.data.target import checked_weight
 from permgl.data.task import answers_of, guess_task
-from permgl.engine.collectors.scores import Scores
 from permgl.engine.evaluators.base import Job, Shuffle
 from permgl.engine.passes import exactly, start_passes
 from permgl.engine.permutations.plain import Permutations, draw_rows, stream
@@ -25,6 +25,7 @@ from permgl.metrics.scorers import Opaque, Scorer
 from permgl.models import Adapter
 from permgl.models.adapter import NotFinite
 from permgl.models.predictor import Predictor
+from permgl.models.schema import Task
 from permgl.options import require_whole
 from permgl.support.errors import ModelError, PermglError
 from permgl.support.limits import require_memory
@@ -97,9 +98,9 @@ def permutation_importance(
             for scorer in wanted.values()
         ]
         metrics = [registry.build(scorer, own, estimator, (y, w)) for scorer, own, w in tasks]
-        score = partial(
-            _bunches, Problem(model, table, truth.y, "regression"), predictor, job, donors
-        )
+        task: Task = "regression" if predictor.classes is None else "classification"
+        problem = Problem(model=model, table=table, y=truth.y, task=task)
+        score = partial(_bunches, problem, predictor, job, donors)
         try:
             found = exactly(partial(score, metrics))
         except NotFinite:

@@ -7,20 +7,20 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from permgl.analysis.collectors.base import Collector, methods_of
+from permgl.analysis.collectors.scores import Scores
 from permgl.data.problem import Problem
-from permgl.engine.collectors.base import Collector, methods_of
-from permgl.engine.collectors.scores import Scores
 from permgl.engine.evaluators.base import Evaluator, Inexact, Job
 from permgl.engine.evaluators.choose import choose
 from permgl.engine.evaluators.folds import FoldsEvaluator
 from permgl.engine.evaluators.scorer import ScorerEvaluator, Scorers, asked_of
 from permgl.engine.evaluators.whole_table import WholeTableEvaluator, each_of
 from permgl.engine.trials import Trials
-from permgl.metrics.reach import Reach
 from permgl.metrics.scorers import Opaque, Scorer
 from permgl.models import Adapter
 from permgl.models.predictor import Predictor
 from permgl.support.progress import Progress
+from permgl.support.snapshot import Snapshot
 from permgl.tables import Table
 
 T = TypeVar("T")
@@ -56,7 +56,7 @@ def start_passes(
     # Alone, and with a model that may have no shortcut, a scorer gains nothing from a stand-in.
     worth_asking = opaque and shortcuts and (others or problem.model.is_trusted)
     worth_asking = worth_asking and not predictor.gives
-    before = [Reach(each.scorer.function) for each in opaque.values()] if worth_asking else []
+    before = [Snapshot(each.scorer.function) for each in opaque.values()] if worth_asking else []
     evaluators = [_calling(job, *parts[0])] if opaque else []
     types = asked_of(*parts[0], evaluators[0].baseline, before) if worth_asking else None
     passes: list[tuple[Trials, list[Collector]]] = []

@@ -1,56 +1,67 @@
-"""A whole permutation test: from a problem and options to a result."""
+"""A whole permutation test: from a problem and options to a study."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from permgl.analysis.importances import Early
-from permgl.analysis.intervals import Design
+from permgl.analysis.collectors.base import Collector
+from permgl.analysis.collectors.by_segment import BySegment
+from permgl.analysis.collectors.scores import Scores
+from permgl.analysis.collectors.worst_rows import WorstRows
+from permgl.analysis.evaluation import Evaluation, evaluate
+from permgl.analysis.importances import Early, with_distinct_names
 from permgl.analysis.origin import origin_of
 from permgl.analysis.refits import refit_variance
+from permgl.analysis.scoring import Scoring
 from permgl.analysis.segments import segments_of
-from permgl.analysis.study import Study
-from permgl.analysis.verdicts import Allowance
 from permgl.data import structured
 from permgl.data.dummies import dummy_sets
 from permgl.data.problem import Problem
 from permgl.data.related import related_groups
-from permgl.engine.collectors.base import Collector
-from permgl.engine.collectors.predictions import BUDGET_BYTES, Predictions
-from permgl.engine.collectors.scores import Scores
-from permgl.engine.collectors.segments import Segments
-from permgl.engine.collectors.tracer import Tracer, rows_shown, trace_bytes
-from permgl.engine.collectors.worst_rows import WorstRows
 from permgl.engine.diagnostics import warnings_for
 from permgl.engine.evaluators.base import Job, Shuffle
 from permgl.engine.features import dummies_apart, features_of
+from permgl.engine.keeper import BUDGET_BYTES, Keeper, played_bytes, rows_played
 from permgl.engine.passes import exactly, start_passes
 from permgl.engine.permutations.donors import Donors
 from permgl.engine.permutations.plain import draw_rows, stream
-from permgl.engine.result import Result
-from permgl.engine.scoring import Scoring
-from permgl.engine.summary import summarise
 from permgl.engine.trials import Trials
+from permgl.loading import load
 from permgl.metrics.base import Truth
 from permgl.models.predictor import Predictor
 from permgl.models.responses import PREDICT
 from permgl.options import Options
+from permgl.sources import Saved, Source
+from permgl.study.query import Query, Question, Topic
+from permgl.study.sampling import Allowance, Design
+from permgl.study.study import Study, Summary
 from permgl.support.errors import PermglError
 from permgl.support.limits import require_memory
 from permgl.support.parallel.workers import Workers
 from permgl.support.progress import Progress, silent
 from permgl.support.text.phrases import find_column
 
-# Is told of each feature under the first metric, as soon as its drops are known.
+# Is called with each feature's drops under the first metric, as soon as they are known.
 Finished = Callable[[Early], None]
 
 _WORKING_BYTES_PER_ROW = 64
 _BYTES_PER_SCORE = 24  # the baseline's, a trial's, and the model's working copy
 _MOST_PROBES = 3  # shuffles of a whole cluster of related columns
-_SLOW_SECONDS, _MANY_PREDICTIONS = 2.0, 1_000_000  # from which a missed shortcut is worth a note
+_MANY_PREDICTIONS = 1_000_000  # from which a missed shortcut is worth a note
+
+
+def result_of(
+    source: Source, options: Options, progress: Progress, playback: bool = False
+) -> Evaluation:
+    """Load a source, run it and answer the options' query. A saved result is given as it is."""
+    if isinstance(source, Saved):
+        return source.result
+    problem = load(source, progress)
+    playback = playback and problem.structured is None
+    return run(problem, options, progress, playback=playback)
 
 
 def run(
@@ -58,235 +69,301 @@ def run(
     options: Options,
     progress: Progress = silent,
     *,
-    trace: bool = False,
+    playback: bool = False,
     finished: Finished | None = None,
-) -> Result:
-    """Score every shuffle of every feature.
+) -> Evaluation:
+    """Make a problem's study as `study_of` does, and answer the options' query from it."""
+    study = study_of(problem, options, progress, playback=playback, finished=finished)
+    return evaluate(study, Query.of(options))
 
-    With `trace`, the result's study is for a window: it can play every row that fits in memory,
-    and refers to the problem's own table instead of a copy.
+
+def study_of(
+    problem: Problem,
+    options: Options,
+    progress: Progress = silent,
+    *,
+    playback: bool = False,
+    finished: Finished | None = None,
+) -> Summary:
+    """Score every shuffle of every feature, and return the study.
+
+    The study stores the answers to the options' own query, from every row. With `playback` it is
+    for a window: it can play every row that fits in memory, and refers to the problem's own table
+    instead of a copy. A target that only a scorer can read gives a summary with no rows.
     """
-    _require_room(problem, options, trace)
+    _require_room(problem, options, playback)
 
-    def attempt(shortcuts: bool) -> Result:
+    def attempt(shortcuts: bool) -> Summary:
         with Workers(options.n_jobs) as workers:
-            return _Run(problem, options, workers, progress).result(shortcuts, trace, finished)
+            return _Run(problem, options, workers, progress).study(shortcuts, playback, finished)
 
     return exactly(attempt, options.evaluator == "auto")
 
 
 class _Run:
-    """One attempt. It chooses the rows and features, and then has collectors gather the trials."""
+    """One attempt at a run. It chooses the rows and features, and has collectors gather trials."""
 
     def __init__(
         self, problem: Problem, options: Options, workers: Workers, progress: Progress
     ) -> None:
         progress("Preparing", 0.0)
         workers.pulse = partial(_preparing, progress)
-        self.options, self.progress, rng = options, progress, stream(options.seed)
+        self.options = options
+        self.progress = progress
+        self.origin = origin_of(problem, options)
         model = problem.model
         assert model is not None
-        self.origin = origin_of(problem, options)
         classify = problem.task == "classification"
         self.predictor = Predictor.of(model, problem.table, problem.y, classify, problem.positive)
-        self.problem = problem = _sampled(_with_positive(problem, self.predictor), options, rng)
+
+        rng = stream(options.seed)
+        problem = _sampled(_with_positive(problem, self.predictor), options, rng)
+        self.problem = problem
         table = problem.table
-        self.related = (
-            related_groups(table) if options.groups == "auto" or not options.conditional else []
-        )
+        self.related: Sequence[tuple[int, ...]] = []
+        if options.groups == "auto" or not options.conditional:
+            self.related = related_groups(table)
         self.dummies = dummy_sets(table)
         self.features = features_of(table.names, options.groups, self.related, self.dummies)
         self.job = Job(
             (), table.rows, len(self.features), options.repeats, workers, model.tree_count
         )
         self.donors = Donors(problem, self.job, rng, options.seed, progress)
-        classes, methods = self.predictor.classes, self.predictor.methods
+
         truth = Truth(
-            problem.y, problem.weight, classes, problem.positive, methods, self.job.compiled
+            problem.y,
+            problem.weight,
+            self.predictor.classes,
+            problem.positive,
+            self.predictor.methods,
+            self.job.compiled,
         )
-        design = Design(table.rows, None, problem.units, self.job.compiled)
-        folds = [fold.rows for fold in problem.folds]
-        self.scoring = Scoring(problem, truth, design, options.repeats, options.metric, folds)
+        self.scoring = Scoring(
+            problem,
+            truth,
+            Design(table.rows, None, problem.units, self.job.compiled),
+            options.repeats,
+            options.metric,
+            [fold.rows for fold in problem.folds],
+            fixed_cut=problem.example is not None and problem.example.boundary is not None,
+        )
         _require_room_for_scores(self.scoring, options)
 
-    def result(self, shortcuts: bool, trace: bool, finished: Finished | None) -> Result:
-        problem, options, scoring, features = (
-            self.problem,
-            self.options,
-            self.scoring,
-            self.features,
-        )
-        started, names = time.perf_counter(), tuple(feature.name for feature in features)
-        scores = [
-            Scores(m, options.repeats, scoring.design, options.ratio) for m in scoring.metrics
-        ]
-        if finished:
-            scores[0].finished = partial(_tell, finished, names)
-        predictions = None
-        if problem.structured is None:
-            predictions = Predictions(scoring, features, options.conditional, options.seed, trace)
-        elif trace or options.by or options.worst_rows:
-            raise structured.no_rows(trace)
-        segments = {name: self._segments(name) for name in options.by}
-        worst = WorstRows(scoring, options.worst_rows) if options.worst_rows else None
-        columns = [feature.columns for feature in features]
-        tracer = None
-        if trace and predictions:
-            tracer = Tracer(scoring, predictions, columns, options.conditional, options.seed)
-        extras = [each for each in (predictions, *segments.values(), worst, tracer) if each]
-        evaluator, together = self._collect(scores, extras, shortcuts)
+    def study(self, shortcuts: bool, playback: bool, finished: Finished | None) -> Summary:
+        """Run all trials, and return the study with its stored answers and its warnings."""
+        options = self.options
+        scoring = self.scoring
+        names = tuple(feature.name for feature in self.features)
+        columns = [feature.columns for feature in self.features]
+        if self.problem.structured is not None and (playback or options.by or options.worst_rows):
+            raise structured.no_rows(playback)
 
-        bias = [Allowance(bias=self.donors.bias.get(index, 0.0)) for index in range(len(features))]
-        study = _allowing_for_refits(predictions.study(bias), scores[0]) if predictions else None
-        allowances = study.allowances if study else bias
-        result = summarise(Result, scores, allowances, scoring, features=names, **self._facts())
-        if tracer and study:
-            found = tracer.trace(
-                self.donors.wait(None), result.trial_scores, self.job.workers.count
-            )
-            study = replace(study, trace=found)
-        notes = [
-            *problem.notes,
-            *result.notes,
-            *self._notes(shortcuts, time.perf_counter() - started),
+        scores = [
+            Scores(metric, options.repeats, scoring.design, options.ratio)
+            for metric in scoring.metrics
         ]
-        if study and study.sampled:
-            notes.append(
-                f"Effects and regions come from a random sample of {len(study.rows):,} rows, whose "
-                "predictions were kept."
-            )
-        return replace(
-            result,
-            evaluator="model" if options.evaluator == "model" else evaluator,
-            notes=tuple(notes),
-            warnings=(
-                *problem.warnings,
-                *result.warnings,
-                *warnings_for(result, problem, study, columns, together),
-                *dummies_apart(problem.table.names, features, self.dummies),
-            ),
-            levels={name: each.columns(names, allowances) for name, each in segments.items()},
-            worst=worst.columns(names) if worst else None,
-            study=study,
+        if finished is not None:
+            scores[0].finished = partial(_report_feature, finished, names)
+        keeper = None
+        if self.problem.structured is None:
+            keeper = Keeper(scoring, columns, options.conditional, options.seed, playback)
+        segments = {name: self._by_segment(name) for name in options.by}
+        worst = WorstRows(scoring, options.worst_rows) if options.worst_rows else None
+        others = [each for each in (keeper, *segments.values(), worst) if each is not None]
+        evaluator, together = self._collect(scores, others, shortcuts)
+
+        study = self._summary(evaluator, shortcuts)
+        allowances = tuple(Allowance(bias=self.donors.bias.get(j, 0.0)) for j in range(len(names)))
+        if keeper is not None:
+            study = self._with_rows(study, keeper, allowances, playback)
+            allowances = _allowing_for_refits(study, scores[0])
+            study = replace(study, allowances=allowances)
+
+        answers: dict[Question, Any] = {}
+        per_metric = []
+        for collector, notes in zip(scores, scoring.notes, strict=True):
+            per_metric.append(collector.importances(allowances, notes))
+        for position, importances in enumerate(with_distinct_names(per_metric)):
+            answers[Question(Topic.IMPORTANCES, position, options.ratio)] = importances
+        for name, by_segment in segments.items():
+            answers[Question(Topic.SEGMENTS, 0, name)] = by_segment.columns(names, allowances)
+        if worst is not None:
+            answers[Question(Topic.WORST_ROWS, 0, options.worst_rows)] = worst.columns(names)
+        if keeper is not None and keeper.missed is not None:
+            answers[Question(Topic.OUTCOMES, 0)] = keeper.missed.outcomes()
+        study = replace(study, answers=answers)
+
+        result = evaluate(study, Query(ratio=options.ratio))
+        warnings = (
+            *self.problem.warnings,
+            *warnings_for(result, self.problem, columns, together),
+            *dummies_apart(self.problem.table.names, self.features, self.dummies),
         )
+        return replace(study, warnings=warnings)
 
     def _collect(
-        self, scores: list[Scores], extras: Sequence[Collector], shortcuts: bool
+        self, scores: list[Scores], others: Sequence[Collector], shortcuts: bool
     ) -> tuple[str, dict[tuple[int, ...], np.ndarray]]:
         """Run the trials. Returns the evaluator's name, and the drops of related clusters."""
-        collectors = [*scores, *extras]
         passes = start_passes(
-            self.problem, self.predictor, self.job, collectors, shortcuts, self.progress
+            self.problem, self.predictor, self.job, [*scores, *others], shortcuts, self.progress
         )
         for first, wave in self.donors.waves(self.features, self.options.conditional):
             for trials, own in passes:
                 trials.run(own, wave, self.donors.wait, first, len(wave) / len(self.features))
         leading = next(trials for trials, own in passes if scores[0] in own)
-        together = self._together(leading, scores[0])
+        together = self._shuffle_clusters(leading, scores[0])
         for trials, _ in passes:
             trials.check()
         return leading.name, together
 
-    def _together(self, trials: Trials, first: Scores) -> dict[tuple[int, ...], np.ndarray]:
-        """A few more trials show whether related columns really hide each other."""
+    def _shuffle_clusters(self, trials: Trials, first: Scores) -> dict[tuple[int, ...], np.ndarray]:
+        """Shuffle each cluster of related columns as one a few times, and return its drops.
+
+        They show whether the columns of a cluster really hide each other's importance.
+        """
         grouped = [set(feature.columns) for feature in self.features if len(feature.columns) > 1]
         grouped += map(set, self.dummies)  # these get a warning of their own
         apart = [each for each in self.related if not any(set(each) <= group for group in grouped)]
         if not apart or self.options.conditional:
             return {}
-        few = self.donors.wait(None)[: min(_MOST_PROBES, -(-self.options.repeats // 4))]
-        probe = Scores(first.metric, len(few), None)
+        repeats = min(_MOST_PROBES, -(-self.options.repeats // 4))
+        donors = self.donors.wait(None)[:repeats]
+        probe = Scores(first.metric, repeats, None)
         probe.start(trials.baseline)
         probe.estimator.loss = first.estimator.loss
-        trials.run([probe], [Shuffle(each, few) for each in apart], self.donors.wait, share=0.0)
-        return {
-            c: found.drops.mean(axis=1) for c, found in zip(apart, probe.estimates, strict=True)
-        }
+        trials.run([probe], [Shuffle(each, donors) for each in apart], self.donors.wait, share=0.0)
+        drops = [estimate.drops.mean(axis=1) for estimate in probe.estimates]
+        return dict(zip(apart, drops, strict=True))
 
-    def _segments(self, name: str) -> Segments:
+    def _by_segment(self, name: str) -> BySegment:
+        """Return the collector of the importances within each level of a column."""
         names = self.problem.column_names
         column = self.problem.column(names[find_column(name, names, "to split the importance by")])
-        return Segments(self.scoring, *segments_of(name, column))
+        return BySegment(self.scoring, *segments_of(name, column))
 
-    def _facts(self) -> dict[str, object]:
-        names = self.problem.table.names
-        return {
-            "members": tuple(tuple(names[j] for j in feature.columns) for feature in self.features),
-            "seed": int(self.options.seed),
-            "evaluator": "",
-            "origin": self.origin,
-            "conditional": bool(self.options.conditional),
-        }
-
-    def _notes(self, shortcuts: bool, seconds: float) -> list[str]:
-        options, notes = self.options, []
-        if options.ratio and (options.by or options.worst_rows):
-            notes.append("Importances by level and by row are differences, not ratios.")
+    def _summary(self, evaluator: str, shortcuts: bool) -> Summary:
+        """Return the description of the run, with no answers yet."""
+        problem = self.problem
+        options = self.options
+        notes = list(problem.notes)
         if not shortcuts and options.evaluator == "auto":
             notes.append(
                 "A shortcut disagreed with the model, so the model itself ran every trial."
             )
-        if seconds > _SLOW_SECONDS or self.job.predictions >= _MANY_PREDICTIONS:
+        if self.job.predictions >= _MANY_PREDICTIONS:
             notes += dict.fromkeys(self.job.declined)
-        return notes
+        names = problem.table.names
+        return Summary(
+            features=tuple(feature.name for feature in self.features),
+            members=tuple(tuple(names[j] for j in feature.columns) for feature in self.features),
+            metrics=self.scoring.wanted,
+            scored=problem.table.rows,
+            seed=int(options.seed),
+            conditional=bool(options.conditional),
+            positive=problem.positive,
+            evaluator="model" if options.evaluator == "model" else evaluator,
+            title=problem.title,
+            notes=tuple(notes),
+            origin=self.origin,
+            example=problem.example,
+        )
+
+    def _with_rows(
+        self, summary: Summary, keeper: Keeper, allowances: tuple[Allowance, ...], borrow: bool
+    ) -> Study:
+        """Add the rows, swaps and predictions. The rows are copied unless they may be borrowed."""
+        donors = self.donors.wait(None)
+        study = Study(
+            **summary.description(),
+            rows=self.problem,
+            swaps=keeper.swaps(donors),
+            predictions=keeper.predictions(),
+            allowances=allowances,
+            sample_weight=keeper.sample.weight,
+            shown=keeper.shown(donors),
+        )
+        if study.sampled:
+            note = (
+                f"Effects and regions come from a random sample of {len(study.recipients):,} rows, "
+                "whose predictions were kept."
+            )
+            study = replace(study, notes=(*study.notes, note))
+        if borrow:
+            return study
+        # It is trimmed as its file is, since effects and regions read the whole table.
+        trimmed = study.trimmed()
+        if trimmed is study:
+            return replace(study, rows=self.problem.copy())
+        return trimmed
 
 
 def _preparing(progress: Progress, done: float = 0.0) -> None:
+    """Report that the run is still being prepared, which gives the user a chance to stop it."""
     progress("Preparing", 0.0)
 
 
-def _tell(finished: Finished, names: Sequence[str], feature: int, scores: Scores) -> None:
-    drops, ratio = scores.estimates[-1].drops.mean(axis=1), scores.estimator.loss is not None
+def _report_feature(finished: Finished, names: Sequence[str], feature: int, scores: Scores) -> None:
+    """Pass the drops of the feature that has just been scored to a window."""
+    drops = scores.estimates[-1].drops.mean(axis=1)
+    ratio = scores.estimator.loss is not None
     finished(Early(names[feature], drops, scores.metric.label, ratio))
 
 
 def _with_positive(problem: Problem, predictor: Predictor) -> Problem:
+    """Make the second of two classes the positive one, unless the user has named one."""
     if problem.positive is None and predictor.classes is not None and len(predictor.classes) == 2:
         return replace(problem, positive=predictor.classes.tolist()[1])
     return problem
 
 
 def _sampled(problem: Problem, options: Options, rng: np.random.RandomState) -> Problem:
-    """The rows that scikit-learn draws for `max_samples`."""
-    rows, wanted = problem.table.rows, options.max_rows
+    """Cut a problem down to `max_rows`, drawing the rows that scikit-learn's `max_samples` does."""
+    rows = problem.table.rows
+    wanted = options.max_rows
     if wanted is None or wanted >= rows:
         return problem
     kept = draw_rows(rng, rows, wanted)
-    note = f"{wanted:,} of {rows:,} rows were drawn to be scored."
     problem = problem.take(np.sort(kept) if problem.folds else kept)
     if any(fold.rows.stop - fold.rows.start < 2 for fold in problem.folds):
         raise PermglError(f"{wanted:,} rows leave a fold nothing to shuffle. Raise max_rows.")
+    note = f"{wanted:,} of {rows:,} rows were drawn to be scored."
     return replace(problem, notes=(*problem.notes, note))
 
 
-def _allowing_for_refits(study: Study, first: Scores) -> Study:
-    if not study.problem.folds:
-        return study
+def _allowing_for_refits(study: Study, first: Scores) -> tuple[Allowance, ...]:
+    """Return the study's allowances with the variance that refitting on folds adds."""
+    if not study.rows.folds:
+        return study.allowances
     factors = refit_variance(study, first.estimates)
     pairs = zip(study.allowances, factors, strict=True)
-    return replace(study, allowances=tuple(each._replace(variance=f) for each, f in pairs))
+    return tuple(allowance._replace(variance=factor) for allowance, factor in pairs)
 
 
-def _require_room(problem: Problem, options: Options, trace: bool) -> None:
-    table = problem.table
-    rows, columns = min(table.rows, options.max_rows or table.rows), len(table.names)
-    repeats, conditional = options.repeats, options.conditional
-    needed: float = rows * (4 * repeats * (2 if conditional else 1) + _WORKING_BYTES_PER_ROW)
-    needed += 32 * columns * repeats + min(BUDGET_BYTES, 8 * rows * columns * repeats)
-    if trace:
-        shown = rows_shown(rows, columns, repeats, conditional)
-        # A trace of all rows takes over the memory of the plain shuffles.
-        needed += trace_bytes(shown, columns, repeats, conditional) - 4 * repeats * rows * (
-            shown == rows
-        )
+def _require_room(problem: Problem, options: Options, playback: bool) -> None:
+    """Refuse a run whose donors, working arrays and kept predictions cannot fit in memory."""
+    rows = min(problem.table.rows, options.max_rows or problem.table.rows)
+    columns = len(problem.table.names)
+    repeats = options.repeats
+    donor_bytes = 4 * repeats * (2 if options.conditional else 1)
+    needed: float = rows * (donor_bytes + _WORKING_BYTES_PER_ROW)
+    needed += 32 * columns * repeats
+    needed += min(BUDGET_BYTES, 8 * rows * columns * repeats)
+    if playback:
+        played = rows_played(rows, columns, repeats, options.conditional)
+        needed += played_bytes(played, columns, repeats, options.conditional)
+        if played == rows:  # they then share the donors of the plain shuffles
+            needed -= 4 * repeats * rows
     require_memory(needed, f"Shuffling {rows:,} rows {repeats:,} times")
 
 
 def _require_room_for_scores(scoring: Scoring, options: Options) -> None:
-    """Labels alone are predicted in batches. Scores take a number for every row and class."""
-    rows, classes = len(scoring.truth.y), scoring.truth.classes
-    whole = options.evaluator == "model" or any(m.method != PREDICT for m in scoring.metrics)
-    if whole and classes is not None and len(classes) > 2:
+    """Refuse a run that cannot hold a score for every row and class. Labels alone need none."""
+    classes = scoring.truth.classes
+    if classes is None or len(classes) <= 2:
+        return
+    if options.evaluator == "model" or any(each.method != PREDICT for each in scoring.metrics):
+        rows = len(scoring.truth.y)
         require_memory(
             _BYTES_PER_SCORE * rows * len(classes),
             f"Scoring {rows:,} rows of {len(classes):,} classes",

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
-from permgl.engine.collectors.base import Batch, Collector, methods_of
+from permgl.analysis.collectors.base import Batch, Collector, methods_of
 from permgl.engine.evaluators.base import Evaluator, Job, Shuffle, only, width_of
 from permgl.models.predictor import Predictor
 from permgl.models.responses import Responses

@@ -23,7 +23,7 @@ def refusal(run: Run | None, source: Source, name: str) -> str:
         if result and name == "ratio" and result.best is None:
             return f"A ratio compares losses, and the best {result.metric_label} is not known."
         return ""
-    if run is not None and run.problem.model is None:
+    if run is not None and run.problem is None:
         return "This needs the model, and the result on show came without it."
     if name == "ignore" and not (isinstance(source, Files) and source.model is None):
         return "Only the default model of an opened table can be fitted again without a column."

@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from permgl.engine.comparison import Comparison
-from permgl.engine.result import Result
+from permgl.analysis.comparison import SideBySide
+from permgl.analysis.evaluation import Evaluation
 from permgl.frontends.platform import system
+from permgl.report import frames, html, json
 from permgl.report.chart.comparison import comparison_svg
 from permgl.report.chart.light import in_light_colours
 from permgl.report.charting import result_svg
@@ -34,15 +35,14 @@ def check_chart_path(path: str | os.PathLike[str]) -> Path:
 
 
 def save_chart(
-    result: Result | Comparison, path: str | os.PathLike[str], light: bool = False
+    result: Evaluation | SideBySide, path: str | os.PathLike[str], light: bool = False
 ) -> None:
     """`light` gives colours for paper, in place of the window's."""
     target = checked(path, (".svg", ".png"))
-    if isinstance(result, Comparison):
+    if isinstance(result, SideBySide):
         svg = comparison_svg(result, MOST_BARS)
     else:
-        demo = bool(result.study and result.study.problem.lesson)
-        svg = result_svg(result, MOST_BARS, trials=demo)
+        svg = result_svg(result, MOST_BARS, trials=result.study.example is not None)
     svg = in_light_colours(svg) if light else svg
     if target.suffix.lower() == ".svg":
         save_text(svg, target)
@@ -52,11 +52,17 @@ def save_chart(
         save_image(rasterise(svg, PNG_SCALE), target)
 
 
-def save_numbers(result: Result, path: str | os.PathLike[str]) -> None:
+def save_numbers(result: Evaluation, path: str | os.PathLike[str]) -> None:
     target = checked(path, (".csv", ".json"))
-    save_text(result.to_csv() if target.suffix.lower() == ".csv" else result.to_json(), target)
+    if target.suffix.lower() == ".csv":
+        save_text(frames.csv_text(frames.importances(result)), target)
+    else:
+        save_text(json.dumps(result), target)
 
 
-def save_report(result: Result | Comparison, path: str | os.PathLike[str]) -> None:
+def save_report(result: Evaluation | SideBySide, path: str | os.PathLike[str]) -> None:
     target = checked(path, REPORT_SUFFIXES)
-    save_text(result.to_html(), target)
+    if isinstance(result, SideBySide):
+        save_text(html.comparison_page(result), target)
+    else:
+        save_text(html.page(result), target)

@@ -27,7 +27,7 @@ def show(source: Source | Callable[[], Source], options: Options, window: str = 
     # The check is another process and a file is read without the GIL, so both run during imports.
     with ThreadPoolExecutor(2) as pool:
         check = pool.submit(system.require, window)
-        import_module("permgl.engine.results")  # which both threads need
+        import_module("permgl.result")  # which both threads need
         opening = pool.submit(_opened, source, options)
         try:
             from permgl.frontends.session import Session
@@ -50,10 +50,10 @@ def show(source: Source | Callable[[], Source], options: Options, window: str = 
 
 def _opened(source: Source | Callable[[], Source], options: Options) -> tuple[Source, Options]:
     """A finished result brings its own options, and is refused if it cannot be played."""
-    from permgl.engine.results import options_of
+    from permgl.result import options_of
 
     source = source() if callable(source) else source
     if not isinstance(source, Saved):
         return source, options
-    source.result.stored("Playback")
+    source.result.study.with_rows("Playback")
     return source, options_of(source.result)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Any
 
+from permgl.analysis.evaluation import Evaluation, evaluate
 from permgl.data.problem import Problem
-from permgl.engine.result import Result
 from permgl.engine.run import Finished, run
 from permgl.loading import load
 from permgl.metrics.offers import on_offer
@@ -16,6 +16,7 @@ from permgl.playback.replay import Replay
 from permgl.report import charting
 from permgl.scene.supply import warm_up
 from permgl.sources import Saved, Source
+from permgl.study.query import Query
 from permgl.support.errors import PermglError
 from permgl.support.progress import Progress
 
@@ -28,9 +29,9 @@ class Run:
 
     source: Source
     options: Options
-    problem: Problem  # with its model, so that other options need no second load
+    problem: Problem | None  # so that other options need no second load; None for a saved result
     cloud: Cloud
-    scored: Result  # as it came from the model, whatever metric is on show
+    scored: Evaluation  # as it came from the model, whatever metric is on show
     metrics: Mapping[str, Any]  # scorers or their names to choose from, by label
     seconds: float  # how long it took to load and to score
 
@@ -50,10 +51,11 @@ def compute(
         return replace(last, options=options, cloud=last.cloud.rescored(Replay.of_result(result)))
     started = monotonic()
     if isinstance(source, Saved):
-        result, problem = source.result, source.result.stored("Playback").problem
+        problem = None
+        result = source.result
     else:
-        problem = last.problem if last else load(source, progress)
-        result = run(problem, options, progress, trace=True, finished=finished)
+        problem = last.problem if last and last.problem else load(source, progress)
+        result = run(problem, options, progress, playback=True, finished=finished)
     seconds = monotonic() - started
     progress("Finding the effects", 0.0)
     charting.effects(result)
@@ -68,32 +70,23 @@ def changed(one: Options, other: Options) -> set[str]:
     return {name for name, value in vars(one).items() if value != vars(other)[name]}
 
 
-def _metrics(result: Result) -> dict[str, Any]:
+def _metrics(result: Evaluation) -> dict[str, Any]:
     """The result's own, and the usual ones that its predictions can serve."""
-    study = result.stored("Another metric")
+    study = result.study.with_rows("Another metric")
     labels = (each.metric_label for each in (result, *result.others))
-    usual = on_offer(study.truth, study.problem.task == "classification") if result.labelled else {}
-    return dict(zip(labels, study.metric, strict=True)) | usual
+    usual = on_offer(study.truth, study.rows.task == "classification") if result.labelled else {}
+    return dict(zip(labels, result.query.metric, strict=True)) | usual
 
 
-def _rescored(last: Run, options: Options, progress: Progress) -> Result | None:
+def _rescored(last: Run, options: Options, progress: Progress) -> Evaluation | None:
     """The result, if only the metric or the ratio has changed and the stored predictions serve."""
     if changed(options, last.options) - RESCORING:
         return None
     progress("Scoring the same trials again", 0.0)
-    result, own = last.scored, last.scored.stored("Another metric").metric
-    wanted = options.metric or own
+    query = Query(options.metric or last.scored.query.metric, options.ratio)
     try:
-        # The run's own metrics were scored on every row, and others only on those that were kept.
-        if len(wanted) == 1 and wanted != own and wanted[0] in own:
-            result, own = result[result.metrics[own.index(wanted[0])]], wanted
-        if wanted != own or options.ratio != result.ratio:
-            result = result.rescore(wanted, ratio=options.ratio)
+        return evaluate(last.scored.study, query)
     except PermglError:
-        if last.problem.model is None:
+        if last.problem is None:
             raise
         return None
-    study = result.stored("Playback")
-    if study.sampled or result.metric == last.scored.metric:
-        return result
-    return replace(result, study=replace(study, trace=None))  # what counts as a miss may differ

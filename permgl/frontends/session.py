@@ -283,7 +283,7 @@ class Session:
         if not (run and self.player and self.player.finished and source is run.source):
             return
         result = run.cloud.replay.result
-        large = result.stored("Another metric").donors.size > AT_ONCE
+        large = result.study.with_rows("Another metric").swaps.size > AT_ONCE
         if large and not changed(options, run.options) - RESCORING:
             self._refining.cancel()
             rows, name = (
@@ -313,16 +313,16 @@ class Session:
         if not isinstance(run.source, Demo) and not resume:
             self.seek(1)  # a user's own table opens on the answer
 
-        if old and before and (old.problem is run.problem or same_table(old.source, run.source)):
+        if old and before and same_table(old.source, run.source):
             self.chart = before.chart.followed_by(replay, before.frame)
             self.set_chart(trials=before.chart.trials, filter=before.chart.filter)
-            same_columns = old.problem.table.names == run.problem.table.names
+            same_columns = old.cloud.replay.problem.table.names == replay.problem.table.names
             if same_columns and before.axes != default_axes(before.cloud):
                 self.axes = before.axes
             # A changed setting shows its effect at once; a new dataset is for running afresh.
             if finished and getattr(old.source, "sample", 0) == getattr(run.source, "sample", 0):
                 self.seek(1)
-            if old.problem is run.problem and not resume:
+            if old.source is run.source and not resume:
                 self.select(selection)
                 self._at_home = at_home
                 self._preview_again(before)

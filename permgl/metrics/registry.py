@@ -12,7 +12,7 @@ import numpy as np
 from permgl.metrics import change, labels, probabilities, ranking, regression
 from permgl.metrics.base import Metric, RowMetric, Truth
 from permgl.metrics.folds import FoldMean, RowFoldMean
-from permgl.metrics.saved import scorer_name
+from permgl.metrics.identity import scorer_arguments, scorer_name
 from permgl.metrics.scorers import Opaque, Replayed, Scorer, blank_estimator
 from permgl.models.responses import PREDICT, PROBA, Responses
 from permgl.support.errors import PermglError, printable
@@ -46,6 +46,7 @@ def _scorer_label(scorer: Any, name: str) -> str:
     """A scorer object is labelled as its named twin is. One made of a loss gives its negative."""
     if isinstance(twin := _as_name(scorer), str):
         return label_of(twin)
+    name += scorer_arguments(scorer)
     return f"negative {name}" if getattr(scorer, "_sign", 1) < 0 else name
 
 

@@ -1,14 +1,13 @@
 """The importances in some rows or under another metric, quickly enough for a window."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from permgl.analysis.importances import Importances
-from permgl.engine import questions
-from permgl.engine.result import Result
+from permgl.analysis.evaluation import Evaluation, evaluate
 from permgl.metrics import registry
+from permgl.study.query import Query
 from permgl.support.errors import PermglError
 from permgl.support.text.phrases import counted
 
@@ -20,7 +19,7 @@ _NO_ROWS = "The selection holds no row that can be scored, so this is for all ro
 class Answer:
     """Importances that the chart shows in place of its study's own."""
 
-    result: Importances | None  # None where there was no row to score
+    result: Evaluation | None  # None where there was no row to score
     rows: int  # that were asked about; the result may come from a sample of them
     where: str = ""  # which rows, as the start of a heading; empty for all
     rough: bool = False  # whether more of the kept rows could be used
@@ -28,7 +27,7 @@ class Answer:
 
 
 def answer(
-    result: Result,
+    result: Evaluation,
     rows: np.ndarray | None,
     where: str = "",
     most: int | None = None,
@@ -39,23 +38,21 @@ def answer(
 
     The metric and `ratio` are by default the result's.
     """
-    study = result.stored("A selection")
-    metric = study.metric[0] if metric is None else metric
+    study = result.study.with_rows("A selection")
+    metric = result.scorer if metric is None else metric
     ratio = result.ratio if ratio is None else ratio
+    query = Query((metric,), ratio, rows=rows, most=most)
     if rows is None:
-        found = questions.rescored(result, study.thinned(most), [metric], ratio)
-        return Answer(found, study.scored, rough=found.rows < len(study.rows))
-    chosen = np.zeros(study.problem.table.rows, bool)
-    chosen[rows] = True
-    some = np.flatnonzero(chosen[study.rows])
+        found = evaluate(study, query)
+        return Answer(found, study.scored, rough=found.rows < len(study.recipients))
     try:
-        asked = replace(result, ratio=ratio), replace(study, metric=(metric,))
-        found = questions.within(*asked, some, most)
+        found = evaluate(study, query)
     except PermglError:  # none of them was kept, or none has any weight
         return Answer(None, len(rows), where, remark=_NO_ROWS)
-    label = result.metric_label if metric is study.metric[0] else registry.label_of(str(metric))
-    remark = f"These rows have no {label} of their own." * (found.metric_label != label)
-    return Answer(found, len(rows), where, found.rows < len(some), remark)
+    label = result.metric_label if metric is result.scorer else registry.label_of(str(metric))
+    remark = "" if found.metric_label == label else f"These rows have no {label} of their own."
+    kept = int(np.count_nonzero(np.isin(study.recipients, rows, kind="table")))
+    return Answer(found, len(rows), where, found.rows < kept, remark)
 
 
 def row_count(used: int, asked: int) -> str:

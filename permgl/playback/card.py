@@ -23,7 +23,7 @@ def lines(
     replay, trace, trial = cloud.replay, cloud.trace, frame.trial
     problem, own = replay.problem, int(trace.rows[row])
     shuffled = trace.columns[trial.feature] if trial else ()
-    donor = int(trace.donors[trial][row]) if trial else own
+    donor = int(trace.sources(trial, row))
     pair = problem.table.take(np.array([own, donor]))
     ids = [own, donor] if problem.row_ids is None else problem.row_ids[[own, donor]].tolist()
     outcome = int(cloud.outcomes(trial if frame.landed else None, np.array([row]))[0])

@@ -119,8 +119,7 @@ class Cloud:
             if isinstance(column, Output):
                 places, lane = axis.locate(self.outputs.values(column.index, trial, rows)), -1
             else:
-                sources = self.trace.donors[trial] if trial else self.trace.rows
-                places = axis.places.take(sources[rows])
+                places = axis.places.take(self.trace.sources(trial, rows))
                 lane = column + 1 if isinstance(column, int) else -2
             if axis.spread:
                 places += np.float32(axis.spread) * self.jitter(lane, rows)
@@ -138,17 +137,13 @@ class Cloud:
             return self._baseline if rows is ALL else self._baseline[rows]
         if rows is ALL:
             return self._shared(trial, partial(self.states, trial), np.uint8)
-        bits = self.trace.miss[trial]
-        if isinstance(rows, slice) and not (rows.start or 0) % 8:
-            start, stop, _ = rows.indices(self.size)
-            missed = np.unpackbits(bits[start // 8 :], count=stop - start, bitorder="little")
-        else:
-            index = self._index(rows)
-            missed = (bits[index >> 3] >> (index & 7) & 1).astype(np.uint8)
+        if isinstance(rows, slice):
+            rows = slice(*rows.indices(self.size))
+        missed = self.trace.missed(trial, rows)
         return self._baseline[rows] & 0xFE | missed  # the lowest bit is the miss in the trial
 
     def outcomes(self, trial: Trial | None, rows: Rows = ALL) -> np.ndarray:
-        """Each row's uint8 outcome, as `analysis.trace` numbers them."""
+        """Each row's uint8 outcome, as `collectors.outcomes` numbers them."""
         return self.states(trial, rows) & 3
 
     @cached_property
@@ -193,7 +188,7 @@ class Cloud:
         others, y = self.classes[1:], self.replay.problem.y
 
         def states(rows: slice) -> np.ndarray:
-            found = self.trace.baseline_miss[rows] * np.uint8(3)
+            found = self.trace.missed(None, rows) * np.uint8(3)
             for index, label in enumerate(others, 1):
                 found += (y[self.trace.rows[rows]] == label) * np.uint8(4 * index)
             return found

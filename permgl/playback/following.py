@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from permgl.analysis.trace import BROKEN, RIGHT
+from permgl.analysis.collectors.outcomes import BROKEN, RIGHT
 from permgl.playback.points import Points
 
 CANDIDATES = 4096  # the first rows, among which to choose

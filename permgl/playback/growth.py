@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from permgl.analysis.curves import Effect
-from permgl.analysis.importances import Importances
+from permgl.analysis.evaluation import Evaluation
 from permgl.playback import words
 from permgl.playback.answers import Answer, row_count
 from permgl.playback.replay import Replay
@@ -38,7 +38,7 @@ class GrowingChart:
 
     @property
     def shows_trials(self) -> bool:
-        return bool(self.replay.problem.lesson) if self.trials is None else self.trials
+        return bool(self.replay.lesson) if self.trials is None else self.trials
 
     def at(self, frame: Frame, first: int, count: int) -> Chart:
         """`count` bars, from the `first` of those listed."""
@@ -59,7 +59,7 @@ class GrowingChart:
         """As many bars as fit, where nobody can scroll. They follow the feature being played."""
         order = self.replay.order
         most = self.at(frame, 0, int(height / draw.ROW))
-        lesson = most.footer or f"{words.method(self.replay)} {self.replay.problem.lesson}"
+        lesson = most.footer or f"{words.method(self.replay)} {self.replay.lesson}"
         for footer in (lesson, most.footer):
             if draw.geometry(replace(most, footer=footer), width, height).room >= len(order):
                 return replace(most, footer=footer)
@@ -69,7 +69,7 @@ class GrowingChart:
         return replace(self.at(frame, first, room), footer=footer)
 
     @cached_property
-    def _shown(self) -> Importances:
+    def _shown(self) -> Evaluation:
         return (self.answer and self.answer.result) or self.replay.result
 
     @cached_property
@@ -97,7 +97,7 @@ class GrowingChart:
     @cached_property
     def _frame(self) -> Chart:
         result, shown, answer = self.replay.result, self._shown, self.answer
-        scored = result.study.scored if result.study else result.rows
+        scored = result.study.scored
         listed = [self.replay.order[rank] for rank in self.ranks]
         asked = answer.rows if answer and answer.result else scored
         chart = charting.chart(

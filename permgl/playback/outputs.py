@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from permgl.analysis.scale import curve_classes
+from permgl.models.responses import CLASS_INDEX, PREDICT, PROBA
 from permgl.playback.axis import Axis, project
 from permgl.playback.points import Rows
 from permgl.playback.recent import Recent, T
@@ -28,11 +29,14 @@ class Outputs:
         self._first: Outputs | None = first and (first._first or first)
         self._replay, self._trace, classes = replay, replay.trace, replay.classes
         self.size = len(self._trace.predicted_at)  # the first shown rows, which have predictions
-        self.count = len(self._trace.baseline_predictions)
-        self.labels_only = classes is not None and not self.count
+        self._predictions = predictions = replay.trace.predictions
+        self.labels_only = classes is not None and PROBA not in predictions.methods
+        self.count = 0  # for the labels of several outputs, which cannot be plotted
         if classes is not None:
             self._codes = curve_classes(classes, replay.problem.positive)
             self.count = len(self._codes)
+        elif PREDICT in predictions.baseline and predictions.baseline[PREDICT].dtype.kind in "biuf":
+            self.count = predictions.baseline[PREDICT][0].size
         self._settled, self._before = Recent(256), Recent(1)
 
     def axis(self, output: int) -> Axis:
@@ -68,12 +72,11 @@ class Outputs:
         """Float32, for some of the first `size` shown rows; a trial of None is the baseline."""
         if self.labels_only:
             return (self._label_codes(trial, rows) == self._codes[output]).astype(np.float32)
-        stored = self._trace.predictions[trial] if trial else self._trace.baseline_predictions
-        return stored[output].take(self._trace.predicted_at[rows])
+        return self._stored(output, trial, self._trace.predicted_at[rows])
 
     def label(self, trial: Trial | None, row: int) -> str | None:
-        """The class predicted for a shown row, where labels were kept."""
-        if self._replay.classes is None or not len(self._trace.baseline_labels):
+        """Return the class predicted for a shown row, unless one probability tells it all."""
+        if self._replay.classes is None or (self.count == 1 and not self.labels_only):
             return None
         code, classes = int(self._label_codes(trial, np.array([row]))[0]), self._replay.classes
         return cell(classes[code]) if code < len(classes) else "another label"
@@ -97,8 +100,20 @@ class Outputs:
         return first._settled.get((make, index), lambda: make(first, index))
 
     def _label_codes(self, trial: Trial | None, rows: Rows) -> np.ndarray:
-        stored = self._trace.labels[trial] if trial else self._trace.baseline_labels
-        return stored[0].take(self._trace.predicted_at[rows])
+        """Return the position among the classes of each label predicted for some shown rows."""
+        positions = self._trace.predicted_at[rows]
+        return self._predictions.in_trial(trial, positions, {PREDICT})[CLASS_INDEX][0]
+
+    def _stored(self, output: int, trial: Trial | None, positions: Rows) -> np.ndarray:
+        """Return one output, as float32, for some positions among the study's predictions."""
+        if self._replay.classes is None:
+            amounts = self._predictions.in_trial(trial, positions, {PREDICT})[PREDICT][0]
+            values = amounts.reshape(len(amounts), self.count)[:, output]
+        else:
+            probabilities = self._predictions.in_trial(trial, positions, {PROBA})[PROBA][0]
+            values = probabilities[:, self._codes[output]]
+        with np.errstate(over="ignore"):
+            return values.astype(np.float32)
 
     def _probed(self, output: int, features: tuple[int, ...]) -> np.ndarray:
         """(1 + features, rows): the first rows' values at baseline and in first shuffles."""
@@ -137,8 +152,9 @@ class Outputs:
                 axis.locate([0.25, 0.5, 0.75]).tolist(), ("25%", "50%", "75%"), strict=True
             )
             return replace(axis, extras=tuple(shares))  # the curve's scale
-        trace = self._trace
-        whole = [trace.baseline_predictions, *(trace.predictions[f, 0] for f in self._leading)]
-        ends = [(np.fmin.reduce(each[output]), np.fmax.reduce(each[output])) for each in whole]
+        ends = []
+        for trial in (None, *(Trial(feature, 0) for feature in self._leading)):
+            values = self._stored(output, trial, slice(None))
+            ends.append((np.fmin.reduce(values), np.fmax.reduce(values)))
         sample = np.append(self._probed(output, self._leading), ends)
         return project(Values(sample), linear=self._replay.classes is not None)

@@ -9,8 +9,6 @@ from permgl.playback.points import CHUNK
 from permgl.playback.replay import Column, Output
 from permgl.playback.view import View
 
-_MOST_OUTCOMES = 1 << 27  # of rows in trials, that are copied to show a subset
-
 
 @dataclass(frozen=True)
 class Selection:
@@ -45,10 +43,10 @@ class Subset:
         return self.members
 
     def alone(self, cloud: Cloud) -> Cloud:
-        """A cloud that shows only these rows, or a random sample of very many."""
+        """A cloud that shows only these rows."""
         trace, inside = cloud.trace, np.zeros(cloud.replay.problem.table.rows, bool)
         inside[self.members] = True
-        some = np.flatnonzero(inside[trace.rows])[: max(1000, _MOST_OUTCOMES // trace.scores.size)]
+        some = np.flatnonzero(inside[trace.rows])
         return cloud.rescored(replace(cloud.replay, trace=trace.take(some))) if len(some) else cloud
 
 

@@ -1,6 +1,7 @@
 """A finished run, with all that is needed to show it and nothing that calls the model."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,13 +9,14 @@ import numpy as np
 
 from permgl.analysis.binning import as_numbers
 from permgl.analysis.effects import feature_column
-from permgl.analysis.trace import Trace
-from permgl.data.problem import Problem
-from permgl.engine.questions import trace_of
-from permgl.engine.result import Result
+from permgl.analysis.evaluation import Evaluation
+from permgl.data.problem import Problem, Rows
 from permgl.options import Options
+from permgl.playback.trace import Trace
 from permgl.playback.values import Values
+from permgl.presets import PRESETS
 from permgl.report.chart.names import shortened
+from permgl.store import study_file
 from permgl.support.errors import printable
 from permgl.support.progress import Progress, silent
 from permgl.tables import Table
@@ -47,30 +49,60 @@ Column = int | Output | Dummies  # what an axis can show; a number is a column o
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """The rows, their scores and their trace."""
+    """A result with its rows and the order in which they are drawn: all that a window shows."""
 
-    problem: Problem  # without its model, so that a replay can go to another process
-    result: Result
+    problem: Rows  # without the model, so that a replay can go to another process
+    result: Evaluation
     trace: Trace
-    classes: np.ndarray | None = None  # the model's, if it is a classifier with one output
 
     @classmethod
     def of(cls, problem: Problem, options: Options, progress: Progress = silent) -> "Replay":
+        """Run a problem and return its replay."""
         from permgl.engine.run import run
 
-        return cls.of_result(run(problem, options, progress, trace=True))
+        return cls.of_result(run(problem, options, progress, playback=True))
 
     @classmethod
-    def of_result(cls, result: Result) -> "Replay":
-        study = result.stored("Playback")
-        return cls(study.problem, result, trace_of(result, study), study.classes)
+    def of_result(cls, result: Evaluation) -> "Replay":
+        """Return the replay of a finished result, which must have its study's rows."""
+        study = result.study.with_rows("Playback")
+        return cls(study.rows.without_model(), result, Trace.of(study, result.scorer))
 
     def __getstate__(self) -> dict[str, Any]:
-        """The recorder's process gets every effect, where a pickled result has the leading ones."""
-        result = self.result
-        effects = {feature: result.effect_of(feature) for feature in self.ranking}
-        kept = {feature: effect for feature, effect in effects.items() if effect}
-        return {**vars(self), "result": replace(result, study=None, kept_effects=kept)}
+        """Return what the recorder's process needs, which includes every feature's effect."""
+        document = study_file.to_document(self.result, len(self.result.features), regions=0)
+        return {"problem": self.problem, "result": document, "trace": self.trace}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, result=study_file.from_document(state["result"]))
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        """Return the model's classes, or None unless it is a classifier with one output."""
+        return self.trace.predictions.classes
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """Return the first metric's score in each trial, (F, K)."""
+        return self.result.trial_scores
+
+    @property
+    def lesson(self) -> str:
+        """Return a built-in example's sentence on what to notice, or "" for any other table."""
+        example = self.result.study.example
+        return "" if example is None else PRESETS[example.preset].lesson
+
+    @property
+    def screen_names(self) -> Mapping[str, str]:
+        """Return how a built-in example's columns are written on screen, in the axes' order."""
+        example = self.result.study.example
+        return {} if example is None else PRESETS[example.preset].screen_names
+
+    @property
+    def boundary(self) -> tuple[np.ndarray, float] | None:
+        """Return the weights and the intercept of a built-in example's linear model, if any."""
+        example = self.result.study.example
+        return None if example is None else example.boundary
 
     @property
     def shown(self) -> int:
@@ -84,13 +116,13 @@ class Replay:
     @cached_property
     def order(self) -> tuple[int, ...]:
         """The features as they are played and charted. A demo's keep their places."""
-        return tuple(sorted(self.ranking)) if self.problem.screen_names else self.ranking
+        return tuple(sorted(self.ranking)) if self.screen_names else self.ranking
 
     @cached_property
     def columns(self) -> tuple[int, ...]:
         """The table's columns, in the order in which they get an axis. A demo names its own."""
-        if self.problem.screen_names:
-            return tuple(map(self.problem.table.names.index, self.problem.screen_names))
+        if self.screen_names:
+            return tuple(map(self.problem.table.names.index, self.screen_names))
         ranked = (column for feature in self.order for column in self.trace.columns[feature])
         return tuple(dict.fromkeys(ranked))
 
@@ -155,6 +187,6 @@ class Replay:
 
     def on_screen(self, name: str) -> str:
         """A name or a rule as it is shown."""
-        for plain, pretty in self.problem.screen_names.items():
+        for plain, pretty in self.screen_names.items():
             name = name.replace(plain, pretty)
         return printable(name)

@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from permgl.analysis.importances import Importances
+from permgl.analysis.evaluation import Evaluation, segment_table, worst_row_table
+from permgl.analysis.importances import Columns
 from permgl.analysis.segments import segments_of
-from permgl.analysis.study import Study
-from permgl.engine import questions
-from permgl.engine.result import Result
 from permgl.playback.picking import Subset
 from permgl.playback.replay import Replay
 from permgl.report import charting
-from permgl.report.chart.bars import UNCERTAIN, Bar, Chart
+from permgl.report.chart.bars import Bar, Chart
 from permgl.report.text import measure_of
-from permgl.support.errors import PermglError, printable
+from permgl.result import Result
+from permgl.study.query import Query
+from permgl.study.study import Study
+from permgl.support.errors import printable
 from permgl.support.progress import Progress
 from permgl.support.text.numbers import cell, short
 from permgl.support.text.phrases import counted
@@ -53,25 +54,24 @@ def places(
     return _segments(replay, feature, split, most, progress)
 
 
-def table(result: Result, feature: int, split: Split | str) -> Any:
+def table(evaluation: Evaluation, feature: int, split: Split | str) -> Any:
     """The pandas frame to export. Those of segments and of rows hold every feature."""
+    result = Result(evaluation)
     if split is Split.REGIONS:
         return result.regions(feature)
     return result.worst_rows(WORST_ROWS) if split is Split.WORST else result.by(split)
 
 
 def _regions(replay: Replay, feature: int) -> Places:
-    regions, found = replay.result.found_regions(feature)
+    regions, found = replay.result.regions_of(feature) or ([], {})
     if not regions:
         name = replay.feature_name(feature)
         return nothing(f"No short rule was found under which {name} matters much more or less.")
     bars, subsets = [], []
     for index, region in enumerate(regions):
         rule, rows = replay.on_screen(region.rule), np.flatnonzero(region.mask(replay.problem))
-        value, low, high = (float(found[name][index]) for name in ("importance", "low", "high"))
         note = f"{counted(len(rows), 'row')} · {found['relative'][index]:z.1f}× overall"
-        interval = None if np.isnan(low) else (low, high)
-        bars.append(Bar(rule, (value,), 1, interval, low <= 0 <= high, note=note))
+        bars.append(replace(_bar(found, index), name=rule, note=note))
         subsets.append(Subset(f"Where {rule}", rows))
     facts = (
         measure_of(replay.result, found["metric"][0]),
@@ -84,76 +84,78 @@ def _regions(replay: Replay, feature: int) -> Places:
 def _segments(
     replay: Replay, feature: int, column: str, most: int | None, progress: Progress
 ) -> Places:
-    result, kept = _alone(replay.result, feature)
+    """Chart a feature's importance within each level of a column."""
+    progress("Scoring segments", 0.0)
+    result = replay.result
+    kept = _alone(result, feature)
+    found = segment_table(kept, Query((result.scorer,), most=most), column)
+    position = {label: index for index, label in enumerate(found["level"])}
     segments, labels = segments_of(column, replay.problem.column(column))
     if len(segments) > _MANY:
         order = np.argsort([-len(rows) for rows in segments], kind="stable")
-        segments, labels = [segments[index] for index in order], labels[order]
-    place = np.full(replay.problem.table.rows, -1, np.int32)
-    place[kept.rows] = np.arange(len(kept.rows))
-    found: list[Importances | None] = []
-    rough = False
-    for rows in segments:
-        progress("Scoring segments", len(found) / len(segments))
-        some = place[rows]
-        some = some[some >= 0]
-        try:
-            found.append(questions.within(result, kept, some, most and most // len(segments)))
-            rough |= found[-1] is not None and found[-1].rows < len(some)
-        except PermglError:  # none of its rows was kept, or none has any weight
-            found.append(None)
+        segments = [segments[index] for index in order]
+        labels = labels[order]
     # One axis holds one metric: the chosen one, unless no segment has it.
-    metrics = Counter(each.metric_label for each in found if each)
+    metrics: Counter[str] = Counter(found["metric"])
     metric = max(metrics, key=lambda label: (label == result.metric_label, metrics[label]))
-    bars, subsets = [], []
-    for label, rows, each in zip(labels, segments, found, strict=True):
-        bar = charting.bar(each, 0) if each else Bar("", (), 0, instead=("no row to score",))
-        if each and each.metric_label != metric:
-            own = f"{short(bar.mean)} {measure_of(each, each.metric_label)}"
+
+    bars = []
+    subsets = []
+    for label, rows in zip(labels, segments, strict=True):
+        index = position.get(label)
+        if index is None or np.isnan(found["importance"][index]):
+            bar = Bar("", (), 0, instead=("no row to score",))
+        elif found["metric"][index] != metric:
+            own = (
+                f"{short(found['importance'][index])} {measure_of(result, found['metric'][index])}"
+            )
             bar = Bar("", (), 0, instead=(f"no {metric} here", own))
+        else:
+            bar = _bar(found, index)
         level = printable(cell(label))
-        bars.append(replace(bar, name=level, members=(), note=counted(len(rows), "row")))
+        bars.append(replace(bar, name=level, note=counted(len(rows), "row")))
         subsets.append(Subset(f"Where {replay.on_screen(column)} is {level}", rows))
-    used = sum(each.rows for each in found if each)
-    sample = f"from a sample of {used:,} rows" if rough or kept.sampled else ""
+    used = int(np.sum(found["rows"]))
+    sample = f"from a sample of {used:,} rows" if "sampled" in found else ""
     facts = measure_of(result, metric), "95% intervals", sample
-    return Places(_chart(facts, bars), tuple(subsets), rough)
+    return Places(_chart(facts, bars), tuple(subsets), used < len(kept.recipients))
+
+
+def _bar(table: Columns, index: int) -> Bar:
+    """Return the unnamed bar for one row of a table of segments or regions."""
+    value, low, high = (float(table[name][index]) for name in ("importance", "low", "high"))
+    interval = None if np.isnan(low) else (low, high)
+    return Bar("", (value,), 1, interval, low <= 0 <= high)
 
 
 def _worst_rows(replay: Replay, feature: int) -> Places:
-    result, kept = _alone(replay.result, feature)
+    result = replay.result
+    kept = _alone(result, feature)
     problem = replay.problem
-    found = questions.worst_rows(result, kept, WORST_ROWS)
+    found = worst_row_table(kept, Query((result.scorer,), worst_rows=WORST_ROWS))
     if not len(found["row"]):
         return nothing(f"No row is hurt by shuffling {replay.feature_name(feature)}.")
-    ids, targets = problem.ids(kept.rows), found.get("prediction", found["target"])
+    ids, targets = problem.ids(kept.recipients), found.get("prediction", found["target"])
     bars = [
         Bar(f"Row {row:,}", (float(value),), 1, note=printable(cell(target)))
         for row, value, target in zip(found["row"], found["importance"], targets, strict=True)
     ]
     subsets = tuple(
-        Subset(bar.name, kept.rows[ids == row]) for bar, row in zip(bars, found["row"], strict=True)
+        Subset(bar.name, kept.recipients[ids == row])
+        for bar, row in zip(bars, found["row"], strict=True)
     )
-    sample = f"among a sample of {len(kept.rows):,}" * kept.sampled
+    sample = f"among a sample of {len(kept.recipients):,}" * kept.sampled
     measure = f"each row's {measure_of(result, found['metric'][0])}, and its {problem.target}"
     return Places(_chart((measure, sample), bars), subsets)
 
 
-def _alone(result: Result, feature: int) -> tuple[Result, Study]:
-    """A result and its study for one feature, in differences as the exported tables are."""
-    own = slice(feature, feature + 1)
-    one = replace(result, features=result.features[own], members=result.members[own], ratio=False)
-    return one, result.stored("Where a feature matters").only(feature)
+def _alone(result: Evaluation, feature: int) -> Study:
+    """Return a result's study for one of its features."""
+    return result.study.with_rows("Where a feature matters").only(feature)
 
 
 def _chart(facts: tuple[str, ...], bars: list[Bar]) -> Chart:
-    # The signs beside the values are explained here, as there is no room for a key.
-    sized = [bar for bar in bars if not (bar.uncertain or bar.indistinct)]
-    signs = (
-        "* no interval" * any(bar.withheld for bar in sized),
-        f"? {UNCERTAIN}" * any(bar.uncertain for bar in bars),
-    )
-    facts += signs
+    """Return a chart of some bars under a line of facts."""
     return Chart("", charting.fact_line(facts), tuple(bars))
 
 

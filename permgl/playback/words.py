@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from permgl.analysis.trace import BROKEN, FIXED
+from permgl.analysis.collectors.outcomes import BROKEN, FIXED
 from permgl.playback.cloud import Cloud
 from permgl.playback.replay import Column, Output, Replay, Trial
 from permgl.playback.timeline import Frame
@@ -36,22 +36,22 @@ def outcomes(replay: Replay) -> tuple[str, ...]:
 
 def rule(replay: Replay) -> str:
     """What makes a row red, unless it is plainly a wrong label."""
-    text = replay.trace.miss_rule
+    text = replay.trace.outcomes.rule
     return text and f"counted as {'wrong' if replay.problem.labelled else 'moved'}: {text}"
 
 
 def counts(replay: Replay, trial: Trial | None) -> list[int]:
     """How many of all rows have each outcome."""
     if trial is not None:
-        return replay.trace.counts[trial].tolist()
-    right, broken, fixed, wrong = replay.trace.counts[0, 0].tolist()
+        return replay.trace.outcomes.counts[trial].tolist()
+    right, broken, fixed, wrong = replay.trace.outcomes.counts[0, 0].tolist()
     return [right + broken, 0, 0, fixed + wrong]
 
 
 def title(replay: Replay, frame: Frame, previewing: bool) -> str:
     repeats = replay.result.repeats
     if frame.trial is None:
-        return replay.problem.title or "Baseline"
+        return replay.result.title or "Baseline"
     name = _name(replay, frame.trial.feature)
     if frame.concluded:
         return conclusion(replay.result, partial(_name, replay))
@@ -83,7 +83,7 @@ def explanation(cloud: Cloud, frame: Frame, columns: Sequence[Column], previewin
         across, up = map(cloud.name, columns)
         return f"Each point is a row, with its {across} across and the model's {up} up."
     if frame.trial is None:
-        return replay.problem.lesson or method(replay)
+        return replay.lesson or method(replay)
     name = _name(replay, frame.trial.feature)
     if frame.quick:
         return f"The same again, with other shuffles of {name}. Its bar is the mean of the trials."
@@ -106,7 +106,7 @@ def boundary(replay: Replay, columns: Sequence[Column]) -> str:
     """What a demo's dashed line is."""
     others = (column for column in range(replay.target_column) if column not in columns)
     held = ", ".join(f"{replay.column_name(column)} = 0" for column in others)
-    whose = "permgl's cut" if replay.trace.miss_margin else "model's boundary"
+    whose = "permgl's cut" if replay.trace.outcomes.margin else "model's boundary"
     return f"{whose}, {held} slice"
 
 
@@ -139,7 +139,7 @@ def _equation(replay: Replay, trial: Trial) -> str:
     if not replay.problem.labelled:
         return f"{tally[BROKEN]:,} of {sum(tally):,} rows moved ({change:.0%})"
     equation = f"({tally[BROKEN]:,} broken − {tally[FIXED]:,} fixed) ÷ {sum(tally):,} rows"
-    drop = replay.result.baseline - replay.trace.scores[trial]
+    drop = replay.result.baseline - replay.scores[trial]
     if replay.result.metric == "accuracy" and math.isclose(change, drop, abs_tol=1e-9):
         return f"{equation} = {short(change)} drop in accuracy"
     return f"{equation} = {short(change)} change in miss rate"

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from permgl.analysis.curves import FLAT, HIGHEST, MISSING, OTHER, PREDICTION, Effect
-from permgl.analysis.importances import Columns, Importances
+from permgl.analysis.evaluation import Evaluation
+from permgl.analysis.importances import Columns
 from permgl.report.text import has_constant
 from permgl.support.errors import printable
 from permgl.support.text.numbers import apart, cell, digits_apart, short
@@ -16,7 +17,7 @@ _CLOSE = 0.75  # of the leader's importance, from which the runner-up is close b
 _NOTABLE_SHARE = 0.2  # of an effect, from which its interaction is worth a sentence
 
 
-def conclusion(result: Importances, name: Callable[[int], str] | None = None) -> str:
+def conclusion(result: Evaluation, name: Callable[[int], str] | None = None) -> str:
     """One line on the leading feature. `name` spells a feature, given its position."""
     name = name or (lambda feature: printable(result.features[feature]))
     (top, *others), sizes = result.ranking.tolist(), result.mean - result.null
@@ -38,7 +39,7 @@ def conclusion(result: Importances, name: Callable[[int], str] | None = None) ->
     return f"The model relies most on {name(top)}"
 
 
-def _leads(result: Importances, top: int, second: int) -> bool:
+def _leads(result: Evaluation, top: int, second: int) -> bool:
     """Whether the gap between two features passes what their uncertainties allow together."""
     mean, (low, high) = result.mean, result.interval.T
     reaches = np.array([mean[top] - low[top], high[second] - mean[second]])
@@ -49,12 +50,12 @@ def _leads(result: Importances, top: int, second: int) -> bool:
     return bool(mean[top] - mean[second] > np.hypot(*np.where(np.isnan(reaches), scatter, reaches)))
 
 
-def findings(result: Importances) -> list[str]:
+def findings(result: Evaluation) -> list[str]:
     """The sentences that follow the `conclusion`: its size, what else matters, and the score."""
     return [*_size(result), *_census(result), *_score(result)]
 
 
-def _size(result: Importances) -> list[str]:
+def _size(result: Evaluation) -> list[str]:
     top, label = int(result.ranking[0]), result.metric_label
     mean, (low, high) = result.mean[top], result.interval[top]
     if not mean > result.null:
@@ -76,7 +77,7 @@ def _size(result: Importances) -> list[str]:
     return [printable(sentence)]
 
 
-def _census(result: Importances) -> list[str]:
+def _census(result: Evaluation) -> list[str]:
     """Every feature is counted once."""
     total, better = len(result.features), ~(result.matters | result.indistinct | result.uncertain)
     if total == 1:
@@ -105,7 +106,7 @@ def _census(result: Importances) -> list[str]:
     return lines
 
 
-def _score(result: Importances) -> list[str]:
+def _score(result: Evaluation) -> list[str]:
     if not result.labelled:
         return ["No true values were given, so this says what moves the model, not if it is right."]
     score = f"The model's {result.metric_label} on these rows is {short(result.baseline)}"

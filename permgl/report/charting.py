@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from permgl.analysis.curves import FLAT, HIGHEST, PREDICTION, Effect
-from permgl.analysis.importances import MOST_EFFECTS, Early, Importances
+from permgl.analysis.evaluation import Evaluation
+from permgl.analysis.importances import MOST_EFFECTS, Early
 from permgl.data.remarks import in_plain_words, most_serious_first
 from permgl.report.chart import draw
 from permgl.report.chart.bars import INTERVAL, UNCERTAIN, Bar, Chart, Symbol, Trend
@@ -17,7 +18,7 @@ from permgl.support.text import numbers
 from permgl.support.text.phrases import counted
 
 
-def bar(result: Importances, feature: int, effect: Effect | None = None) -> Bar:
+def bar(result: Evaluation, feature: int, effect: Effect | None = None) -> Bar:
     """A feature with all its trials landed."""
     low, high = result.interval[feature].tolist()
     return Bar(
@@ -26,7 +27,7 @@ def bar(result: Importances, feature: int, effect: Effect | None = None) -> Bar:
         result.repeats,
         (low, high) if np.isfinite(low + high) else None,
         bool(result.indistinct[feature]),
-        feature in result.unsized,
+        bool(result.uncertain[feature]),
         result.withheld[feature] if result.withheld else "",
         () if result.folds is None else tuple(result.folds[feature].tolist()),
         _trend(effect) if effect else None,
@@ -34,7 +35,7 @@ def bar(result: Importances, feature: int, effect: Effect | None = None) -> Bar:
     )
 
 
-def effects(result: Importances) -> dict[int, Effect]:
+def effects(result: Evaluation) -> dict[int, Effect]:
     """Those of the features that matter, by position."""
     found = {feature: result.effect_of(feature) for feature in result.leading[:MOST_EFFECTS]}
     return {feature: effect for feature, effect in found.items() if effect}
@@ -58,7 +59,7 @@ def fact_line(facts: Iterable[str]) -> str:
 
 
 def chart(
-    result: Importances,
+    result: Evaluation,
     trials: bool = False,
     shown: Iterable[Effect] = (),
     rows: str = "",
@@ -123,7 +124,7 @@ def stretch(whole: Chart, active: int | None, first: int, count: int) -> Chart:
     )
 
 
-def result_svg(result: Importances, most: int = 20, trials: bool = False) -> str:
+def result_svg(result: Evaluation, most: int = 20, trials: bool = False) -> str:
     """The finished chart of the `most` most important features.
 
     `trials` adds a dot for each trial, ±σ and the standard error.
@@ -139,7 +140,7 @@ def result_svg(result: Importances, most: int = 20, trials: bool = False) -> str
     return draw.render(finished, WIDTH, draw.natural_height(finished, WIDTH), tips=True)
 
 
-def _key(result: Importances, trials: bool, shown: list[Effect]) -> tuple[tuple[Symbol, str], ...]:
+def _key(result: Evaluation, trials: bool, shown: list[Effect]) -> tuple[tuple[Symbol, str], ...]:
     spread, bounded = trials and result.repeats > 1, np.isfinite(result.interval).all(axis=1)
     folds = 0 if result.folds is None else result.folds.shape[1]
     entries: list[tuple[Symbol, str, object]] = [
@@ -150,7 +151,7 @@ def _key(result: Importances, trials: bool, shown: list[Effect]) -> tuple[tuple[
         ("none", "* no interval", (~bounded & ~result.indistinct & ~result.uncertain).any()),
         ("fold", f"{folds} folds", folds),
         ("chance", "could be chance", result.indistinct.any()),
-        ("uncertain", UNCERTAIN, result.unsized),
+        ("uncertain", UNCERTAIN, result.uncertain.any()),
         ("trend", f"effect on the {shown[0].scale}" if shown else "", shown),
         ("highest", "highest category", any(each.direction.startswith(HIGHEST) for each in shown)),
     ]

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from permgl.analysis.importances import Columns, Importances
+from permgl.analysis.evaluation import Evaluation
+from permgl.analysis.importances import Columns
 from permgl.support.errors import printable
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
@@ -16,7 +17,7 @@ def of(columns: Columns) -> Any:
     return pd.DataFrame(columns)
 
 
-def importances(result: Importances) -> Any:
+def importances(result: Evaluation) -> Any:
     """One row for each metric and feature."""
     import pandas as pd
 

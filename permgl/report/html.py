@@ -7,14 +7,16 @@ from typing import Any
 
 from permgl.analysis.binning import FEWEST_ROWS
 from permgl.analysis.comparison import SideBySide
-from permgl.analysis.grid import Grid
-from permgl.analysis.importances import Columns, Importances
+from permgl.analysis.evaluation import Evaluation
+from permgl.analysis.grid import shuffle_grid
+from permgl.analysis.importances import Columns
 from permgl.report import captions, sections, text
 from permgl.report import comparison as compared
 from permgl.report.chart.comparison import comparison_svg
 from permgl.report.chart.light import in_light_colours
 from permgl.report.text import GLANCE
-from permgl.support.errors import printable
+from permgl.study.study import Study
+from permgl.support.errors import PermglError, printable
 from permgl.version import __version__
 
 MOST_CURVES, CURVES_IN_SHORT, MOST_LISTED = 8, 4, 2000
@@ -24,8 +26,10 @@ _LONG_WORD = re.compile(r"(\S{40})\S{21,}(\S{20})")  # names often differ only a
 _REVERSING = re.compile("[\u202a-\u202e\u2066-\u2069]")  # would turn the rest of a sentence round
 
 
-def page(result: Importances, grid: Grid | None, segments: Mapping[str, Columns]) -> str:
-    """The whole report. `grid` is the picture of a shuffle, if there is one."""
+def page(result: Evaluation) -> str:
+    """Return the whole report on a result."""
+    grid = shuffle_grid(result)
+    segments = result.levels or _by_class(result)
     return _filled(
         "result",
         **_summary(result, MOST_CURVES),
@@ -41,7 +45,18 @@ def page(result: Importances, grid: Grid | None, segments: Mapping[str, Columns]
     )
 
 
-def compact(result: Importances) -> str:
+def _by_class(result: Evaluation) -> Mapping[str, Columns]:
+    """Return a classifier's importances within each class, or nothing if they cannot be had."""
+    study = result.study
+    if not isinstance(study, Study) or study.classes is None or not study.rows.labelled:
+        return {}
+    try:
+        return result.ask(by=(study.rows.target,), worst_rows=0).levels
+    except PermglError:  # too many classes
+        return {}
+
+
+def compact(result: Evaluation) -> str:
     """The findings, the chart and the first effects, with the numbers folded away."""
     return _filled(
         "result_in_short",
@@ -80,7 +95,7 @@ def compact_comparison(comparison: SideBySide) -> str:
     return _filled("comparison_in_short", **_differences(comparison, GLANCE), warnings=warnings)
 
 
-def _summary(result: Importances, curves: int) -> dict[str, Any]:
+def _summary(result: Evaluation, curves: int) -> dict[str, Any]:
     return {
         "result": result,
         "conclusion": captions.conclusion(result),

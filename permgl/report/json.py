@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from permgl.analysis.curves import Effect
-from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS, Importances
+from permgl.analysis.evaluation import Evaluation
+from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS
+from permgl.store.study_file import JSON_FORMAT
 
-FORMAT = 1
 
-
-def dumps(result: Importances) -> str:
+def dumps(result: Evaluation) -> str:
     document = {
-        "format": FORMAT,
+        "format": JSON_FORMAT,
         "rows": result.rows,
         "repeats": result.repeats,
         "seed": result.seed,
@@ -32,7 +32,7 @@ def dumps(result: Importances) -> str:
         document["worst_rows"] = records(result.worst)
     effects = ((j, result.effect_of(j)) for j in result.leading[:MOST_EFFECTS])
     document["effects"] = {result.features[j]: _effect(effect) for j, effect in effects if effect}
-    regions = ((j, result.regions_of(j)) for j in result.leading[:MOST_REGIONS])
+    regions = ((j, result.region_table(j)) for j in result.leading[:MOST_REGIONS])
     document["regions"] = {result.features[j]: records(found) for j, found in regions if found}
     return strict(document)
 
@@ -48,7 +48,7 @@ def _effect(effect: Effect) -> dict[str, Any]:
     return {**described, "curve": records(effect.columns())}
 
 
-def _metric(result: Importances) -> dict[str, Any]:
+def _metric(result: Evaluation) -> dict[str, Any]:
     columns = {
         "name": result.features,
         "columns": result.members,
@@ -58,7 +58,7 @@ def _metric(result: Importances) -> dict[str, Any]:
         "interval": [None if np.isnan(ends[0]) else ends for ends in result.interval],
         "indistinct": result.indistinct,
         "uncertain": result.uncertain,
-        "withheld": [why or None for why in result.withheld] or [None] * len(result.features),
+        "withheld": [why or None for why in result.withheld],
         "drops": result.drops,
     }
     if result.folds is not None:

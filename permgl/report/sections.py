@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from permgl.analysis.binning import FEWEST_ROWS
+from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.grid import Grid
-from permgl.analysis.importances import MOST_REGIONS, Columns, Importances
+from permgl.analysis.importances import MOST_REGIONS, Columns
 from permgl.data.remarks import in_plain_words, most_serious_first
 from permgl.report import captions, text
 from permgl.report.chart.effect import effect_svg, shared_span
@@ -45,13 +46,13 @@ class Curve(NamedTuple):
     svg: str
 
 
-def chart(result: Importances) -> str:
+def chart(result: Evaluation) -> str:
     """The window's chart, of the features that matter and a few more, and without the warnings."""
     most = min(max(len(result.leading) + 3, FEWEST_BARS), text.GLANCE)
     return result_svg(replace(result, warnings=()), most)
 
 
-def shuffle(result: Importances, grid: Grid) -> str:
+def shuffle(result: Evaluation, grid: Grid) -> str:
     """The picture of a feature's first shuffle, with the scores over all rows."""
     drop = result.drops[grid.feature, 0]
     if result.ratio or not result.labelled:
@@ -61,7 +62,7 @@ def shuffle(result: Importances, grid: Grid) -> str:
     return shuffle_svg(grid, (f"{result.metric_label} {before}", f"{result.metric_label} {after}"))
 
 
-def remarks(result: Importances, lines: Sequence[str]) -> list[str]:
+def remarks(result: Evaluation, lines: Sequence[str]) -> list[str]:
     """Notes or warnings in plain words, without the cells that they quote."""
     origin = result.origin
     names = [*result.features, *(name for own in result.members for name in own), *result.levels]
@@ -70,7 +71,7 @@ def remarks(result: Importances, lines: Sequence[str]) -> list[str]:
     return [without_values(line, [*names, result.positive]) for line in plain]
 
 
-def facts(result: Importances) -> dict[str, str]:
+def facts(result: Evaluation) -> dict[str, str]:
     """What was tested, and how."""
     origin, groups = result.origin, sum(len(own) > 1 for own in result.members)
     shape = " × ".join(map(counted, origin.shape, ("row", "column"))) if origin else ""
@@ -94,7 +95,7 @@ def facts(result: Importances) -> dict[str, str]:
     return {name: value for name, value in found.items() if value}
 
 
-def curves(result: Importances, most: int) -> list[Curve]:
+def curves(result: Evaluation, most: int) -> list[Curve]:
     """The effects of the leading features, on one scale."""
     found = ((result.features[j], result.effect_of(j)) for j in result.leading[:most])
     effects = {name: effect for name, effect in found if effect and len(effect.values) > 1}
@@ -105,9 +106,9 @@ def curves(result: Importances, most: int) -> list[Curve]:
     ]
 
 
-def regions(result: Importances) -> list[Listing]:
+def regions(result: Evaluation) -> list[Listing]:
     """A table for each leading feature that matters much more in some rows than in others."""
-    found = ((result.features[j], result.regions_of(j)) for j in result.leading[:MOST_REGIONS])
+    found = ((result.features[j], result.region_table(j)) for j in result.leading[:MOST_REGIONS])
     return [
         Listing(
             name,
@@ -120,7 +121,7 @@ def regions(result: Importances) -> list[Listing]:
     ]
 
 
-def segment(result: Importances, column: str, table: Columns) -> Listing:
+def segment(result: Evaluation, column: str, table: Columns) -> Listing:
     """The leading features across, and down the column's levels that are not a handful of rows."""
     count, features = len(result.features), result.ranking[:FEATURES_ACROSS].tolist()
     rows, metrics = np.array(table["rows"][::count]), table["metric"][::count]
@@ -155,7 +156,7 @@ def segment(result: Importances, column: str, table: Columns) -> Listing:
     return Listing(f"By {column}", f"The {measure} within each level{intervals}.", cells, footnotes)
 
 
-def worst_rows(result: Importances) -> Listing | None:
+def worst_rows(result: Evaluation) -> Listing | None:
     """Only where they were asked for, as they are single rows."""
     if not (table := result.worst) or not len(table["row"]):
         return None
@@ -184,7 +185,7 @@ def worst_rows(result: Importances) -> Listing | None:
     )
 
 
-def numbers(result: Importances, most: int) -> list[Listing]:
+def numbers(result: Evaluation, most: int) -> list[Listing]:
     """The table of `to_text` for each metric."""
     return [
         Listing(f"As the {each.measure}", text.scores(each), *text.cells_of(each, most))

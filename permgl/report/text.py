@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from permgl.analysis.curves import Effect
-from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS, Columns, Importances
+from permgl.analysis.evaluation import Evaluation
+from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS, Columns
 from permgl.support.errors import printable
 from permgl.support.text.numbers import cell, number
 
@@ -18,12 +19,12 @@ _NO_WIDTH = "Mn", "Me", "Cf"  # marks on a letter, and joiners
 _MARK, _DOUBT = "~", "?"
 
 
-def remarks(result: Importances) -> list[str]:
+def remarks(result: Evaluation) -> list[str]:
     notes = [f"Note: {printable(note)}" for note in result.notes]
     return notes + [f"Warning: {printable(warning)}" for warning in result.warnings]
 
 
-def table(result: Importances, limit: int | None = None) -> str:
+def table(result: Evaluation, limit: int | None = None) -> str:
     lines = heading(result)
     for each in (result, *result.others):
         cells, footnotes = cells_of(each, limit)
@@ -37,7 +38,7 @@ def table(result: Importances, limit: int | None = None) -> str:
     return "\n".join(lines)
 
 
-def heading(result: Importances) -> list[str]:
+def heading(result: Evaluation) -> list[str]:
     facts = [f"{result.rows:,} rows", f"K = {result.repeats}", f"seed {result.seed}"]
     facts += [] if result.folds is None else [f"{result.folds.shape[1]} folds"]
     facts += ["conditional shuffles"] if result.conditional else []
@@ -46,11 +47,11 @@ def heading(result: Importances) -> list[str]:
     return [printable(result.title), line] if result.title else [line]
 
 
-def kind_of(result: Importances) -> str:
+def kind_of(result: Evaluation) -> str:
     return "Conditional importance" if result.conditional else "Importance"
 
 
-def scores(result: Importances) -> str:
+def scores(result: Evaluation) -> str:
     metric = f"Metric: {printable(result.metric_label)}."
     if not result.labelled:
         return metric
@@ -58,12 +59,12 @@ def scores(result: Importances) -> str:
     return f"{metric} Baseline {number(result.baseline)}{guess}."
 
 
-def has_constant(result: Importances) -> bool:
+def has_constant(result: Evaluation) -> bool:
     """Whether a constant guess is a yardstick. Within one class it is perfect, and so is none."""
     return bool(np.isfinite(result.constant) and result.constant != result.best)
 
 
-def cells_of(result: Importances, limit: int | None) -> tuple[list[list[str]], list[str]]:
+def cells_of(result: Evaluation, limit: int | None) -> tuple[list[list[str]], list[str]]:
     """The table's header and rows, and its footnotes."""
     mean, std, sem = result.mean, result.std, result.sem
     order, uncertain = result.ranking[:limit], result.uncertain
@@ -103,11 +104,11 @@ def cells_of(result: Importances, limit: int | None) -> tuple[list[list[str]], l
     return cells, footnotes
 
 
-def regions(result: Importances) -> list[str]:
+def regions(result: Evaluation) -> list[str]:
     """Lines on where the leading features matter much more or less; none if they do not."""
     lines = []
     for feature in result.leading[:MOST_REGIONS]:
-        if (found := result.regions_of(feature)) and len(found["rule"]):
+        if (found := result.region_table(feature)) and len(found["rule"]):
             measure = measure_of(result, found["metric"][0])
             title = printable(f"Where {result.features[feature]} matters ({measure})")
             lines += ["", title, "", *aligned(region_cells(found))]
@@ -129,7 +130,7 @@ def region_cells(found: Columns) -> list[list[str]]:
     ]
 
 
-def segments(result: Importances, column: str, found: Columns) -> list[str]:
+def segments(result: Evaluation, column: str, found: Columns) -> list[str]:
     """A table of `Result.by` as lines: the features down, and a few levels at a time across."""
     count, order = len(result.features), result.ranking
     values, low, high = segment_arrays(found, count)[:, :, order]
@@ -163,7 +164,7 @@ def segment_arrays(found: Columns, features: int) -> np.ndarray:
     return np.reshape(columns, (3, -1, features))
 
 
-def measure_of(result: Importances, label: str) -> str:
+def measure_of(result: Evaluation, label: str) -> str:
     """What an importance within some rows is, under the metric with that label."""
     if label.startswith("negative ") and " or " not in label:
         return f"rise in {label.removeprefix('negative ')}"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from permgl.analysis.trace import BROKEN
+from permgl.analysis.collectors.outcomes import BROKEN
 from permgl.playback.outputs import UNCHANGED
 from permgl.playback.points import Points
 from permgl.playback.recent import Recent

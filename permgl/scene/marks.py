@@ -38,7 +38,7 @@ def grid(
 
 def boundary(panel: Panel, picture: Picture, scale: float) -> list[Segment]:
     """Where a demo's rows turn from right to wrong, with the columns off the scatter held at 0."""
-    rule, (x, y) = picture.cloud.replay.problem.boundary, picture.columns
+    rule, (x, y) = picture.cloud.replay.boundary, picture.columns
     if rule is None or not (isinstance(x, int) and isinstance(y, int)):
         return []
     if x == y or picture.cloud.replay.target_column in (x, y):
@@ -47,7 +47,7 @@ def boundary(panel: Panel, picture: Picture, scale: float) -> list[Segment]:
 
     def margin(left: float, bottom: float) -> float:
         score = rule[0][x] * across.value(left) + rule[0][y] * up.value(bottom) + rule[1]
-        return score - picture.cloud.trace.miss_margin
+        return score - picture.cloud.trace.outcomes.margin
 
     # The margin is linear, so the line crosses the view's edges where its sign changes.
     corners = [(view[a], view[b]) for a, b in ((0, 2), (1, 2), (1, 3), (0, 3), (0, 2))]

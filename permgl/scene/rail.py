@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from vispy import gloo
 
-from permgl.analysis.trace import BROKEN, FIXED, RIGHT, STILL_WRONG
+from permgl.analysis.collectors.outcomes import BROKEN, FIXED, RIGHT, STILL_WRONG
 from permgl.playback.bars import Bars
 from permgl.playback.cloud import Cloud
 from permgl.playback.outputs import UNCHANGED

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from permgl.analysis.trace import BROKEN, FIXED, STILL_WRONG
+from permgl.analysis.collectors.outcomes import BROKEN, FIXED, STILL_WRONG
 from permgl.playback.axis import FILLED
 from permgl.playback.bars import Bars
 from permgl.playback.points import Points, Snapshot

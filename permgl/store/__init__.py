@@ -1,1 +1,1 @@
-"""Python values in a zip of JSON and .npy files. Reading one never runs code from it."""
+"""Saved studies: their schema, their file, and migrations. Reading one never runs code from it."""

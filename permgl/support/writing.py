@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -11,8 +12,9 @@ from permgl.support.errors import PermglError, printable
 
 
 def checked(path: str | os.PathLike[str], suffixes: Sequence[str]) -> Path:
-    """The path, if it has one of the suffixes and can be written."""
-    name, target = printable(path), Path(path).expanduser()
+    """Return a path to write to, or refuse it if it lacks one of the suffixes or is unwritable."""
+    name = printable(path)
+    target = Path(path).expanduser()
     if target.suffix.lower() not in suffixes:
         raise PermglError(f"Cannot write '{name}': its name must end in {' or '.join(suffixes)}.")
     if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
@@ -33,12 +35,18 @@ def checked(path: str | os.PathLike[str], suffixes: Sequence[str]) -> Path:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a temporary name beside `path`, and puts that file in its place if all goes well."""
+    """Yield an empty file beside `path` to write to, and move it into place if all goes well.
+
+    It has the permissions of the file that it replaces from the start, so a private one stays so.
+    """
     temporary = _beside(path)
     try:
+        if path.exists():
+            temporary.touch(stat.S_IMODE(path.stat().st_mode), exist_ok=False)
+            shutil.copymode(path, temporary)  # the umask may have taken some rights away
+        else:
+            temporary.touch(exist_ok=False)
         yield temporary
-        if path.exists():  # a file that was private stays so
-            shutil.copymode(path, temporary)
         temporary.replace(path.resolve())
     except OSError as error:
         raise PermglError(f"Cannot write '{printable(path)}': {error.strerror or error}.") from None
@@ -48,10 +56,11 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def _beside(path: Path) -> Path:
+    """Return a new hidden name in the same folder as a path, with the same suffix."""
     return path.resolve().with_name(f".permgl-{uuid.uuid4().hex}{path.suffix.lower()}")
 
 
 def save_text(text: str, path: Path) -> None:
-    """Write UTF-8 with the text's own line ends."""
+    """Write a text file safely, in UTF-8 and with the text's own line ends."""
     with replacing(path) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="")

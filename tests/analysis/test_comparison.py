@@ -71,5 +71,5 @@ def test_tables_that_are_sorted_by_class_are_not_taken_for_the_same_rows():
     def result(seed):
         return permgl.explain(lambda X: X.a > 0.5, sample(seed)[0].add(y, axis=0), y)
 
-    assert not permgl.compare([result(0), result(1)]).differences[0].paired.any()
-    assert permgl.compare([result(0), result(0)]).differences[0].paired.all()
+    assert not permgl.compare([result(0), result(1)]).to_frame().query("name == '2'").paired.any()
+    assert permgl.compare([result(0), result(0)]).to_frame().query("name == '2'").paired.all()

@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 import permgl
 from permgl.report.captions import effect_in_words
+from permgl.result import evaluation_of
 
 
 def table(rows=4000, seed=0):
@@ -28,7 +29,7 @@ def brute(predict, X, name, values):
 
 @pytest.mark.parametrize("repeats", [2, 3, 4])
 def test_few_repeats_do_not_flatten_a_curve(repeats):
-    effect = explained(lambda X: 2 * X.a, table(), repeats=repeats).effect_of(0)
+    effect = evaluation_of(explained(lambda X: 2 * X.a, table(), repeats=repeats)).effect_of(0)
     slope = np.polyfit(np.array(effect.values, float), effect.prediction[:, 0], 1)[0]
     assert slope == pytest.approx(2, rel=0.01)
 
@@ -96,7 +97,9 @@ def test_interaction_equals_its_closed_form(model, shares):
     [(np.tanh, "rises"), (np.negative, "falls"), (np.square, "dips"), (np.cos, "peaks")],
 )
 def test_a_direction_in_a_word(shape, word):
-    assert explained(lambda X: shape(X.a) + X.b, table()).effect_of(0).direction == word
+    assert (
+        evaluation_of(explained(lambda X: shape(X.a) + X.b, table())).effect_of(0).direction == word
+    )
 
 
 @pytest.mark.parametrize(
@@ -154,7 +157,7 @@ def test_folds_at_different_levels_leave_another_features_curve_alone():
     X = series()
     model = HistGradientBoostingRegressor(max_iter=30)
     result = permgl.explain(model, X, X.a + X.b + table(2000, 1).a, cv=5, time=X.index)
-    assert result.effect_of(0).direction == "rises"
+    assert evaluation_of(result).effect_of(0).direction == "rises"
     assert np.diff(result.effect("a").prediction).min() > -0.5
 
 
@@ -169,5 +172,5 @@ def test_an_infinite_value_bends_no_curve():
 def test_the_sentence_on_an_effect_tells_of_missing_values():
     X = table()
     X.loc[::10, "a"] = np.nan
-    effect = explained(lambda X: X.a.fillna(4), X).effect_of(0)
+    effect = evaluation_of(explained(lambda X: X.a.fillna(4), X)).effect_of(0)
     assert re.search(r"Where a is missing, it is (3\.9|4\.0)", effect_in_words("a", effect))

@@ -9,6 +9,7 @@ from sklearn.model_selection import KFold
 
 import permgl
 from permgl.report.captions import conclusion
+from permgl.result import evaluation_of
 
 MSE = "neg_mean_squared_error"
 
@@ -23,7 +24,7 @@ def test_the_default_metric_does_not_depend_on_the_classes_shares(rng, offset):
     X = rng.normal(size=(3000, 3))
     y = (rng.logistic(size=3000) < 0.6 * X[:, 0] - offset) * 1
     result = permgl.explain(LogisticRegression().fit(X, y), X, y)
-    assert result.metrics == ("roc_auc", "accuracy") and result.leading[0] == 0
+    assert result.metrics == ("roc_auc", "accuracy") and evaluation_of(result).leading[0] == 0
     assert not result.warnings
     assert not permgl.explain(LogisticRegression().fit(X, y), X, y, metric="accuracy").warnings
 
@@ -98,7 +99,10 @@ def test_a_miss_is_as_likely_for_small_amounts_as_for_large(explain, rng):
     y = X[:, 0] * rng.lognormal(0, 0.2, 4000)
     _, trace = explain(lambda Z: Z[:, 0], X, y, traced=True)
     cheap = y[trace.rows] < np.median(y)
-    shares = trace.baseline_miss[cheap].mean(), trace.baseline_miss[~cheap].mean()
+    shares = (
+        trace.missed(None, slice(None))[cheap].mean(),
+        trace.missed(None, slice(None))[~cheap].mean(),
+    )
     assert shares[0] == pytest.approx(shares[1], rel=0.3) and min(shares) > 0.03
 
 

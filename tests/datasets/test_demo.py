@@ -29,7 +29,7 @@ def test_the_basic_demo_matches_its_closed_form(noise):
 @pytest.mark.parametrize("preset", ["basic", "leak"])
 def test_the_boundary_is_the_models_own(preset):
     problem = load(Demo(preset, rows=500))
-    weights, intercept = problem.boundary
+    weights, intercept = problem.example.boundary
     X = problem.table.X
     assert_array_equal(X @ weights + intercept > 0, problem.model.model.predict(X))
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from permgl.engine.permutations.plain import Permutations, stream
+from permgl.result import evaluation_of
 from permgl.support.errors import PermglError
 
 MSE = ("neg_mean_squared_error",)
@@ -33,7 +34,7 @@ def test_levels_split_the_importance_and_add_up_to_it(case):
     site = result.by("site").query("feature == 'x'")
     assert site.level.tolist() == ["a", "b", "(missing)"] and site.rows.tolist() == [200, 100, 100]
     assert result.by("x").rows.tolist() == result.by("day").rows.tolist() == [80] * 10
-    for column in result.levels:
+    for column in evaluation_of(result).levels:
         frame = result.by(column)
         total = (frame.importance * frame.rows).groupby(frame.feature, sort=False).sum() / 400
         np.testing.assert_allclose(total, result.mean)

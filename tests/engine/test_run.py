@@ -202,8 +202,11 @@ def test_max_rows_draws_scikit_learns_rows(explain, numeric):
 @pytest.mark.parametrize("model", [LogisticRegression(), GaussianNB()])
 def test_progress_rises_and_cancels_wherever_it_raises(numeric, model):
     X, y = numeric[0], numeric[1]["binary"]
-    problem, calls = Problem(Adapter.of(model.fit(X, y)), Table.of(X), y, "classification"), []
-    run(problem, Options(), lambda *call: calls.append(call), trace=True)
+    problem, calls = (
+        Problem(model=Adapter.of(model.fit(X, y)), table=Table.of(X), y=y, task="classification"),
+        [],
+    )
+    run(problem, Options(), lambda *call: calls.append(call), playback=True)
     shares = [done for stage, done in calls if stage == calls[-1][0]]
     assert shares == sorted(shares) and shares[-1] == pytest.approx(1)
     for stop in range(len(calls)):
@@ -214,7 +217,7 @@ def test_progress_rises_and_cancels_wherever_it_raises(numeric, model):
                 raise Cancelled
 
         with pytest.raises(Cancelled):
-            run(problem, Options(), progress, trace=True)
+            run(problem, Options(), progress, playback=True)
 
 
 def test_a_request_that_cannot_fit_is_refused_before_any_prediction(explain):
@@ -248,7 +251,10 @@ def test_an_interrupted_run_leaves_no_thread_and_no_limit_behind(monkeypatch):
     monkeypatch.setattr(cluster, "_LEAST_SECONDS", 0)
     X = np.random.default_rng(0).normal(size=(20_000, 4))
     problem = Problem(
-        Adapter.of(GaussianNB().fit(X, X[:, 0] > 0)), Table.of(X), X[:, 0] > 0, "classification"
+        model=Adapter.of(GaussianNB().fit(X, X[:, 0] > 0)),
+        table=Table.of(X),
+        y=X[:, 0] > 0,
+        task="classification",
     )
 
     def interrupt(stage, done):

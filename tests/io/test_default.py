@@ -71,7 +71,7 @@ def test_a_tiny_table_with_a_lone_class_is_fitted(load):
 
 def test_a_huge_table_is_fitted_on_a_bounded_share_of_each_class(remarks):
     y = (np.arange(1_000_000) % 100 == 0).astype(np.int8)
-    problem = Problem(None, Table.of(y[:, None]), y, "classification")
+    problem = Problem(model=None, table=Table.of(y[:, None]), y=y, task="classification")
     fitted, judged = hold_out(problem, Dependence(), default.MAX_FITTED_ROWS, 0, remarks)
     assert (len(fitted), y[fitted].sum()) == (default.MAX_FITTED_ROWS, 2000)
     assert_array_equal(np.sort(np.concatenate([fitted, judged])), np.arange(len(y)))
@@ -132,7 +132,7 @@ def test_a_small_table_is_cross_validated_so_that_every_row_is_judged(loans, loa
     assert "each of 5 folds" in problem.notes[0]
     assert sorted(problem.row_ids) == list(range(160))
     assert_array_equal(problem.table.X.age, loans.age[problem.row_ids])
-    assert run(problem, Options(repeats=1))["accuracy"].baseline < 0.7
+    assert run(problem, Options(repeats=1, metric="accuracy")).baseline < 0.7
     assert len(load(loans, cv=3).folds) == 3
 
 

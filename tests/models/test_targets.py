@@ -103,7 +103,7 @@ def test_a_structured_target_goes_to_the_models_own_score(X, survival):
     result = permgl.explain(Risk(), X, survival, repeats=2)
     wanted = permutation_importance(Risk(), X, survival, n_repeats=2, random_state=0)
     np.testing.assert_allclose(result.drops, wanted.importances)
-    assert result.study is None and result.to_json() and result.to_text()
+    assert result.to_json() and result.to_text()
     for asked in {"by": "a"}, {"worst_rows": 3}, {"metric": "r2"}:
         with pytest.raises(PermglError, match=r"Leave (out by|the metric)"):
             permgl.explain(Risk(), X, survival, **asked)
@@ -121,7 +121,7 @@ def test_a_structured_target_reaches_a_scorer_untouched(form, X, survival):
 
     scorers = make_scorer(agreement), lambda model, Z, y: agreement(y, model(Z))
     result = permgl.explain(lambda Z: Z["a"], X, form(survival), metric=scorers, max_rows=100)
-    np.testing.assert_array_equal(result.drops, result.others[0].drops)
+    np.testing.assert_array_equal(result.drops, result[result.metrics[1]].drops)
     assert result.mean[0] > 0.3
 
 

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import LinearSVC
 
 import permgl
-from permgl.engine.collectors import tracer
+from permgl.engine import keeper
 from permgl.loading import load
 from permgl.options import Options
 from permgl.playback import card, words
@@ -19,6 +19,7 @@ from permgl.playback.picking import Selection
 from permgl.playback.replay import Dummies, Output, Replay, Trial
 from permgl.playback.timeline import Frame
 from permgl.playback.view import View
+from permgl.result import evaluation_of
 from permgl.sources import Given
 
 RNG = np.random.default_rng(0)
@@ -36,7 +37,7 @@ def cloud_of(model, X, y=None, positive=None, **options):
 def shuffled(cloud, trial):
     rows, table = cloud.trace.rows[: cloud.outputs.size], cloud.replay.problem.table.X
     given, columns = table[rows], cloud.trace.columns[trial.feature]
-    given[:, columns] = table[cloud.trace.donors[trial][: len(rows)]][:, columns]
+    given[:, columns] = table[cloud.trace.sources(trial, slice(len(rows)))][:, columns]
     return table[rows], given
 
 
@@ -52,24 +53,26 @@ MODELS = {
 
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("options", [{}, {"conditional": True}, {"max_rows": 300}], ids=str)
-@pytest.mark.parametrize("budget", [1, 1e9])
+@pytest.mark.parametrize("budget", [1, 10**9])
 def test_each_row_has_the_models_own_predictions(monkeypatch, name, options, budget):
-    monkeypatch.setattr(tracer, "PREDICTION_BYTES", (budget, budget))
+    monkeypatch.setattr(keeper, "BUDGET_BYTES", budget)
+    monkeypatch.setattr(keeper, "_plotted_bytes", lambda *_: budget)
     model, y, answers = MODELS[name]
     cloud = cloud_of(model.fit(X, y), X, y, **options)
     outputs = cloud.outputs
-    assert outputs.size == cloud.predicted.size == (100 if budget == 1 else cloud.size)
+    assert outputs.size == cloud.predicted.size
+    assert 30 < outputs.size < 70 if budget == 1 else outputs.size == cloud.size
     for trial, rows in zip((None, TRIAL), shuffled(cloud, TRIAL), strict=True):
         found = [outputs.values(output, trial, ALL) for output in range(outputs.count)]
         np.testing.assert_allclose(np.transpose(found), answers(model, rows), atol=1e-5)
         if y is THREE:
-            assert [outputs.label(trial, row) for row in range(50)] == [*model.predict(rows[:50])]
+            assert [outputs.label(trial, row) for row in range(30)] == [*model.predict(rows[:30])]
 
 
 def test_the_positive_class_is_the_one_plotted_also_from_a_stored_result():
     model = LogisticRegression().fit(X, TWO)
     result = permgl.explain(model, X, TWO, positive="no", repeats=3)
-    cloud = Cloud(Replay.of_result(result))
+    cloud = Cloud(Replay.of_result(evaluation_of(result)))
     assert cloud.name(Output(0)) == "probability of 'no'"
     expected = model.predict_proba(shuffled(cloud, TRIAL)[1])[:, 0]
     np.testing.assert_allclose(cloud.outputs.values(0, TRIAL, ALL), expected, atol=1e-5)
@@ -178,10 +181,12 @@ def test_the_card_tells_what_a_row_turned_into():
 
 
 def test_a_selection_by_prediction_leaves_out_rows_that_have_none(monkeypatch):
-    monkeypatch.setattr(tracer, "PREDICTION_BYTES", (1, 1))
+    monkeypatch.setattr(keeper, "BUDGET_BYTES", 1)
+    monkeypatch.setattr(keeper, "_plotted_bytes", lambda *_: 1)
     cloud = cloud_of(Ridge().fit(X, AMOUNT), X, AMOUNT)
     chosen = Selection((0, Output(0)), View(-1, 2, -1, 2)).rows(cloud)
-    assert chosen.tolist() == [True] * 100 + [False] * 500
+    kept = cloud.outputs.size
+    assert kept < 100 and chosen.tolist() == [True] * kept + [False] * (600 - kept)
     assert "its predictions were not kept" in card.lines(cloud, 100, (0, 1), Frame(TRIAL))
 
 
@@ -190,5 +195,7 @@ def test_each_presets_lesson_can_be_seen(demo_study):
     assert leak.column_name(leak.columns[0]) == "id"
     assert [line.split()[0] for line in words.scores(rare, Frame(TRIAL, 1))] == ["ROC", "accuracy"]
     assert words.boundary(rare, (0, 1)) == "permgl's cut, x₃ = 0 slice"
-    own = replace(rare, trace=replace(rare.trace, miss_margin=0.0))
+    own = replace(
+        rare, trace=replace(rare.trace, outcomes=rare.trace.outcomes._replace(margin=0.0))
+    )
     assert words.boundary(own, (0, 1)).startswith("model's boundary")

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from permgl.analysis.trace import BROKEN, RIGHT
+from permgl.analysis.collectors.outcomes import BROKEN, RIGHT
 from permgl.playback import card, crowding, following, words
 from permgl.playback.answers import answer
 from permgl.playback.cloud import Cloud
@@ -28,7 +28,7 @@ def test_the_points_show_the_very_trial_that_was_scored(cloud):
     X = np.column_stack(
         [cloud.axis(c).value(cloud.places(c, TRIAL).astype(float)) for c in range(3)]
     )
-    margin = X @ problem.boundary[0] + problem.boundary[1]
+    margin = X @ cloud.replay.boundary[0] + cloud.replay.boundary[1]
     missed = (margin > 0) != problem.y[cloud.trace.rows]
     clear = abs(margin) > 1e-4  # places are float32
     assert np.array_equal(missed[clear], cloud.outcomes(TRIAL)[clear] & 1)
@@ -47,7 +47,8 @@ def test_a_rows_state_holds_its_true_class(cloud):
 
 
 def test_a_rescored_cloud_keeps_its_places_but_not_its_outcomes(cloud):
-    trace = replace(cloud.trace, baseline_miss=~cloud.trace.baseline_miss)
+    outcomes = cloud.trace.outcomes
+    trace = replace(cloud.trace, outcomes=outcomes._replace(baseline=~outcomes.baseline))
     held = cloud.states(TRIAL)
     other = cloud.rescored(replace(cloud.replay, trace=trace))
     assert other.places(0) is cloud.places(0)
@@ -104,7 +105,7 @@ def test_a_subsets_cloud_has_its_rows_as_they_are_in_the_whole(cloud):
 
 
 def test_a_rows_card_names_the_value_it_was_given(cloud):
-    X, own, donor = cloud.replay.problem.table.X, cloud.trace.rows[7], cloud.trace.donors[TRIAL][7]
+    X, own, donor = cloud.replay.problem.table.X, cloud.trace.rows[7], cloud.trace.sources(TRIAL, 7)
     lines = card.lines(cloud, 7, (0, 1, 2), Frame(TRIAL, 1))
     assert lines[0].startswith(f"Row {own:,}: ")
     assert lines[1] == f"x₁: {X[own, 0]:.5g} → {X[donor, 0]:.5g}"

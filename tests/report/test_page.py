@@ -9,10 +9,11 @@ import pytest
 
 import permgl
 from permgl.analysis.binning import FEWEST_ROWS
-from permgl.engine.audit import shuffle_picture
+from permgl.analysis.grid import shuffle_grid
 from permgl.report import captions
 from permgl.report.chart.light import in_light_colours
 from permgl.report.redaction import without_values
+from permgl.result import evaluation_of
 from permgl.support import theme
 from permgl.support.text.numbers import short
 
@@ -69,7 +70,7 @@ def test_no_rows_value_is_in_the_report_unless_asked_for():
     result = permgl.explain(model, X, y, by=["pay", "job", "y"])
     assert not re.search("astronaut|987,?654|765.43", result.to_html())
     assert "1 level with under 5 rows" in result.to_html()
-    grid = shuffle_picture(result, result.study)
+    grid = shuffle_grid(evaluation_of(result))
     assert grid.rows[grid.rows > 0].min() >= FEWEST_ROWS
     asked = permgl.explain(model, X, y, worst_rows=1)
     assert f"{asked.worst_rows().target[0]:.6g}" in asked.to_html()
@@ -77,8 +78,8 @@ def test_no_rows_value_is_in_the_report_unless_asked_for():
 
 def test_the_picture_counts_the_rows_that_playback_shows(demo_study):
     study = demo_study(20_000)
-    grid = shuffle_picture(study.result, study.result.study)
-    _, broken, fixed, wrong = study.trace.counts[grid.feature, 0] / 20_000
+    grid = shuffle_grid(study.result)
+    _, broken, fixed, wrong = study.trace.outcomes.counts[grid.feature, 0] / 20_000
     shares = grid.missed.sum(axis=(1, 2)) / grid.rows.sum(axis=(1, 2))
     assert shares == pytest.approx([fixed + wrong, broken + wrong], abs=0.01)
 

@@ -1,6 +1,6 @@
 """The sentences and labels of reports mean what they say."""
 
-from dataclasses import replace
+import dataclasses
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,10 +9,25 @@ from sklearn.linear_model import LinearRegression
 
 import permgl
 from permgl.analysis.curves import Effect
+from permgl.analysis.evaluation import evaluate
 from permgl.analysis.grid import grid_of
+from permgl.analysis.importances import Importances
 from permgl.report.captions import effect_in_words
 from permgl.report.chart.effect import effect_svg
 from permgl.report.text import aligned
+from permgl.result import evaluation_of
+from permgl.study.query import Query, Question, Topic
+
+
+def replace(result, **changes):
+    """The result under its first metric, with other numbers or warnings and without its rows."""
+    found = evaluation_of(result)
+    warnings = changes.pop("warnings", found.warnings)
+    names = [field.name for field in dataclasses.fields(Importances)]
+    numbers = Importances(**{name: getattr(found, name) for name in names} | changes)
+    answers = {Question(Topic.IMPORTANCES, 0, numbers.ratio): numbers}
+    summary = found.study.summary(metrics=(found.scorer,), answers=answers, warnings=warnings)
+    return permgl.Result(evaluate(summary, Query(ratio=numbers.ratio)))
 
 
 def words(page):
@@ -32,7 +47,7 @@ def test_a_difference_with_no_interval_is_not_called_unclear():
     text = permgl.compare({"old": old, "new": new}).to_text()
     assert "new cannot be judged against old" in text and "no clear difference" not in text
 
-    whole = replace(permgl.explain(lambda X: X.a + X.b, X, X.a + X.b + X.c), study=None)
+    whole = replace(permgl.explain(lambda X: X.a + X.b, X, X.a + X.b + X.c))
     interval = whole.interval.copy()
     interval[0] = np.nan
     part = replace(whole, interval=interval, drops=whole.drops * [[9], [1], [1]])
@@ -66,7 +81,7 @@ def test_rounding_keeps_a_small_change_of_score():
     X = table()
     result = permgl.explain(lambda X: X.a, X, X.a + X.b)
     drops, interval = np.array([[2e-4], [0], [0]]), np.array([[1e-4, 3e-4], [0, 0], [0, 0]])
-    small = replace(result, study=None, baseline=0.95, drops=drops, interval=interval)
+    small = replace(result, baseline=0.95, drops=drops, interval=interval)
     assert "from 0.9500 to 0.9498" in words(small.to_html())
     ratio = words(replace(small, ratio=True, drops=1 + drops, interval=1 + interval).to_html())
     assert "by 1.0002. On new rows like these, expect a factor of 1.0001 to 1.0003" in ratio
@@ -102,7 +117,7 @@ def test_the_report_says_how_values_were_shuffled():
 
 def test_a_constant_guess_is_given_only_where_it_is_a_yardstick(renters, result):
     assert "constant guess 0.5000" in result.to_text()
-    for other in (result.within(renters[2] == "bad"), replace(result, constant=np.nan, others=())):
+    for other in (result.within(renters[2] == "bad"), replace(result, constant=np.nan)):
         assert "constant guess" not in other.to_text() + other.to_html()
 
 
@@ -111,7 +126,9 @@ def test_the_levels_that_a_caption_names_are_drawn():
     prediction = np.full((15, 3), 0.3)
     prediction[[13, 14], 1] = 0.1, 0.6
     many = Effect("category", levels, prediction, 0 * prediction, rows, (0, 1, 2), "p", 0, "varies")
-    one = replace(many, prediction=prediction[:, 1:2], outputs=(), direction="highest at L12")
+    one = dataclasses.replace(
+        many, prediction=prediction[:, 1:2], outputs=(), direction="highest at L12"
+    )
     for effect, named in ((many, ("L14", "L13")), (one, ("L12", "L13"))):
         for level in named:
             assert level in effect_in_words("x", effect) and level in effect_svg(effect)
@@ -135,9 +152,9 @@ def test_a_report_says_which_rows_count_and_how_much(monkeypatch):
     for result in (weighted, weighted.rescore(ratio=True), weighted.within(X.c > 0)):
         assert "Rows are weighted" in words(result.to_html())
 
-    monkeypatch.setattr("permgl.engine.collectors.predictions.BUDGET_BYTES", 30_000)
+    monkeypatch.setattr("permgl.engine.keeper.BUDGET_BYTES", 30_000)
     sampled = permgl.explain(lambda X: X.a, X, X.a + X.b)
-    kept = len(sampled.study.rows)
+    kept = len(evaluation_of(sampled).study.recipients)
     assert kept < sampled.rows == 300
     assert f"regions come from a random sample of {kept} rows" in words(sampled.to_html())
 
@@ -152,7 +169,7 @@ def test_a_comparison_repeats_its_results_warnings():
 
 def test_the_grid_centres_its_cells_on_whole_numbers():
     X = table().assign(a=np.arange(300) % 6 + 1)
-    study = permgl.explain(lambda X: X.a * 1.0, X, X.a + X.b).study
+    study = evaluation_of(permgl.explain(lambda X: X.a * 1.0, X, X.a + X.b)).study
     missed = np.zeros(300, bool)
     side = grid_of(study, 0, "b", (missed, missed), "").across
     assert (side.low, side.high, side.cells) == (0.5, 6.5, 3)

@@ -83,7 +83,7 @@ def test_a_point_is_drawn_at_its_values_on_the_axes(screen, demo_study, picture_
 def test_the_boundary_is_where_the_model_changes_its_mind(screen, demo_study, picture_of):
     picture = picture_of(demo_study())
     screen.draw(picture, SIZE)
-    panel, (weights, intercept) = screen.scene.panels[0], picture.cloud.replay.problem.boundary
+    panel, (weights, intercept) = screen.scene.panels[0], picture.cloud.replay.boundary
     dashes = marks.boundary(panel, picture, 1)
     for dash in (dashes[0], dashes[-1]):
         places = panel.place_at(panel.box.x + dash.x1, panel.box.y + panel.box.height - dash.y1)
@@ -203,5 +203,5 @@ def test_any_other_column_takes_the_rail_and_regression_states_its_misses(screen
     picture = picture_of(replay, frame=Frame(Trial(30, 0), 1, 31))
     assert (picture.columns, picture.rail) == ((33, 32), 30)
     assert near(panels(screen, picture)[1], theme.TEAL).any()
-    assert replay.trace.miss_rule.startswith("error above")
-    assert replay.trace.miss_rule in legend.footer(picture, screen.scene.drawn, 900)
+    assert replay.trace.outcomes.rule.startswith("error above")
+    assert replay.trace.outcomes.rule in legend.footer(picture, screen.scene.drawn, 900)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
-from permgl.engine.collectors import tracer
+from permgl.engine import keeper
 from permgl.loading import load
 from permgl.options import Options
 from permgl.playback.axis import project
@@ -36,9 +36,9 @@ def test_a_point_lands_at_its_new_value_and_its_new_prediction(
     picture = picture_of(demo_study(100), frame=Frame(Trial(1, 0), 1), look=Look(prediction=True))
     assert picture.columns == (1, Output(0))
     image, panel, cloud = panels(screen, picture)[0], screen.scene.panels[0], picture.cloud
-    X, (weights, intercept) = cloud.replay.problem.table.X, cloud.replay.problem.boundary
+    X, (weights, intercept) = cloud.replay.problem.table.X, cloud.replay.boundary
     given = X[cloud.trace.rows]
-    given[:, 1] = X[cloud.trace.donors[1, 0], 1]
+    given[:, 1] = X[cloud.trace.sources((1, 0), slice(None)), 1]
     shares = 1 / (1 + np.exp(-given @ weights - intercept))
     x, y = panel.pixel_at(cloud.axis(1).locate(given[:, 1]), cloud.axis(Output(0)).locate(shares))
     assert near(image, theme.PANEL, 0)[len(image) - 1 - y.astype(int), x.astype(int)].sum() < 3
@@ -69,14 +69,16 @@ def test_motion_and_rest_look_alike(screen, demo_study, picture_of, look):
 
 
 def test_a_sample_of_predictions_says_so(screen, picture_of, monkeypatch):
-    monkeypatch.setattr(tracer, "PREDICTION_BYTES", (12_000, 12_000))
+    monkeypatch.setattr(keeper, "BUDGET_BYTES", 1000)
+    monkeypatch.setattr(keeper, "_plotted_bytes", lambda *_: 12_000)
     picture = picture_of(Replay.of(load(Demo(rows=5000)), Options(repeats=1)), pinned=4999)
     assert overlay.sampling(picture, screen.scene.drawn) == ""
     picture = replace(picture, frame=replace(LANDED, followed=True), look=Look(prediction=True))
     screen.draw(picture, SIZE)
-    assert len(screen.scene.supply.points(picture).scatter) == 1000
+    kept = len(screen.scene.supply.points(picture).scatter)
+    assert kept == pytest.approx(1000, rel=0.1)
     remark = "showing {} of 5,000 rows, whose predictions were kept"
-    assert overlay.sampling(picture, screen.scene.drawn) == remark.format("1,000")
+    assert overlay.sampling(picture, screen.scene.drawn) == remark.format(f"{kept:,}")
     unkept = Subset("", picture.cloud.trace.rows[-2:]).alone(picture.cloud)
     picture = replace(picture, cloud=unkept, pinned=1, look=Look(True, True))
     screen.draw(picture, SIZE)
@@ -125,7 +127,7 @@ def test_two_categories_show_each_cells_rate(screen, categories, picture_of, fra
     scene, trace, table = screen.scene, categories.trace, categories.problem.table.X
     found = rates.cells(scene.counter, scene.supply.points(picture).scatter, picture, HOME, SIZE)
     marked = picture.cloud.outcomes(frame.trial) == (1 if frame.trial else 3)
-    u = table.u.to_numpy()[trace.donors[frame.trial] if frame.trial else trace.rows]
+    u = table.u.to_numpy()[trace.sources(frame.trial, slice(None))]
     expected = pd.Series(marked).groupby([table.v.to_numpy()[trace.rows], u]).mean()
     assert scene.drawn.rates and [rate for *_, rate in found] == pytest.approx(expected.tolist())
 

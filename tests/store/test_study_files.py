@@ -18,9 +18,10 @@ from sklearn.metrics import fbeta_score, make_scorer
 
 import permgl
 from permgl import PermglError
-from permgl.engine.results import result_of
+from permgl.engine.run import result_of
 from permgl.options import Options
 from permgl.playback.replay import Replay
+from permgl.result import evaluation_of
 from permgl.sources import Demo
 from permgl.store import archive
 from permgl.support.progress import silent
@@ -34,9 +35,14 @@ def assert_same(found, result):
         vars(each) for each in result.warnings if type(each) is not str
     ]
     assert found.to_html() == result.to_html()
-    one, other = (vars(Replay.of_result(each).trace) for each in (found, result))
-    for name in one:
-        np.testing.assert_equal(one[name], other[name])
+    one, other = (Replay.of_result(evaluation_of(each)).trace for each in (found, result))
+    np.testing.assert_equal(tuple(one.outcomes), tuple(other.outcomes))
+    np.testing.assert_equal(vars(one.predictions), vars(other.predictions))
+    assert_array_equal(one.order, other.order)
+
+
+def demo(preset="basic", playback=False):
+    return permgl.Result(result_of(Demo(preset, 2000), Options(repeats=2), silent, playback))
 
 
 @pytest.mark.parametrize(
@@ -59,7 +65,7 @@ def test_a_reopened_study_gives_the_same_answers(renters, reopened, options):
 
 
 def test_a_warning_keeps_its_cure(reopened):
-    result = result_of(Demo("twin", rows=2000), Options(repeats=2), silent)
+    result = demo("twin")
     assert result.warnings[0].cures
     assert_same(reopened(result), result)
 
@@ -70,10 +76,12 @@ def test_a_study_with_no_target_reopens(renters, reopened):
 
 
 def test_a_windows_study_plays_every_row_as_before(reopened, monkeypatch):
-    monkeypatch.setattr("permgl.engine.collectors.predictions.BUDGET_BYTES", 5000)
-    result = result_of(Demo(rows=2000), Options(repeats=2), silent, trace=True)
+    monkeypatch.setattr("permgl.engine.keeper.BUDGET_BYTES", 5000)
+    result = demo(playback=True)
     found = reopened(result)
-    assert found.study.sampled and Replay.of_result(found).shown == 2000
+    assert (
+        evaluation_of(found).study.sampled and Replay.of_result(evaluation_of(found)).shown == 2000
+    )
     assert_same(found, result)
 
 
@@ -89,7 +97,10 @@ def test_the_file_holds_only_the_columns_that_are_used(result, reopened, tmp_pat
     with pytest.raises(PermglError, match="leaves out 'branch'"):
         reopened(result).by("branch")
     expected = result.by("branch")
-    assert_frame_equal(reopened(result).by("branch"), expected)
+    with pytest.raises(PermglError, match="leaves out 'branch'"):  # asking changed nothing
+        reopened(result).by("branch")
+    result.save(tmp_path / "a.permgl", keep="branch")
+    assert_frame_equal(reopened(permgl.load(tmp_path / "a.permgl")).by("branch"), expected)
     content = (tmp_path / "a.permgl").read_bytes()
     assert b"north" in content and b"secret" not in content and b"person" not in content
 
@@ -99,27 +110,27 @@ def test_a_column_set_aside_stays_if_a_region_names_it(renters, reopened):
     result = permgl.explain(model, X.assign(zone=(X.age // 25).astype(str)), y, repeats=2)
     found = reopened(result)
     rules = " ".join(rule for name in result.features for rule in result.regions(name).rule)
-    assert ("zone" in rules) == ("zone" in found.study.problem.aside)
+    assert ("zone" in rules) == ("zone" in evaluation_of(found).study.rows.aside)
     for name in result.features:
         assert_frame_equal(found.regions(name), result.regions(name))
 
 
 @pytest.mark.parametrize("shown", [None, 150])
 def test_the_file_holds_only_the_rows_that_are_used(reopened, monkeypatch, shown):
-    monkeypatch.setattr("permgl.engine.collectors.predictions.BUDGET_BYTES", 20_000)
-    monkeypatch.setattr(
-        "permgl.engine.collectors.tracer.rows_shown", lambda n, *_: min(n, shown or n)
-    )
-    result = result_of(Demo(rows=2000), Options(repeats=2), silent, trace=bool(shown))
-    study, own = reopened(result).study, result.study
-    parts = [(study, own), (study.trace, own.trace)][: 1 + bool(shown)]
-    used = np.unique(np.concatenate([np.append(p.rows, p.donors) for p, _ in parts]))
-    assert len(used) == study.problem.table.rows < 2000
+    monkeypatch.setattr("permgl.engine.keeper.BUDGET_BYTES", 20_000)
+    monkeypatch.setattr("permgl.engine.keeper.rows_played", lambda n, *_: min(n, shown or n))
+    result = demo(playback=bool(shown))
+    study, own = evaluation_of(reopened(result)).study, evaluation_of(result).study
+    parts = [(study.swaps, own.swaps)]
+    if shown:
+        parts.append((study.shown.swaps, own.shown.swaps))
+    used = np.unique(np.concatenate([np.append(p.recipients, p.donors) for p, _ in parts]))
+    assert len(used) == study.rows.table.rows < 2000
     for part, before in parts:
-        for key in ("rows", "donors"):
+        for key in ("recipients", "donors"):
             assert_array_equal(
-                study.problem.table.column(0)[getattr(part, key)],
-                own.problem.table.column(0)[getattr(before, key)],
+                study.rows.table.column(0)[getattr(part, key)],
+                own.rows.table.column(0)[getattr(before, key)],
             )
 
 
@@ -136,7 +147,8 @@ def test_opening_loads_no_model_library(tmp_path):
     script = """
 import sys, permgl
 from permgl.playback.replay import Replay
-Replay.of_result(permgl.load("a.permgl"))
+from permgl.store.study_file import load
+Replay.of_result(load("a.permgl"))
 assert not {"sklearn", "pandas", "numba"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
@@ -145,7 +157,9 @@ assert not {"sklearn", "pandas", "numba"} & set(sys.modules)
 def test_large_arrays_are_mapped_and_outlive_a_save_over_their_file(result, reopened, monkeypatch):
     monkeypatch.setattr(archive, "MAPPED_BYTES", 1000)
     found = reopened(result)
-    assert not any(values.flags.owndata for values in found.study.trials.values())
+    assert not any(
+        values.flags.owndata for values in evaluation_of(found).study.predictions.trials.values()
+    )
     if sys.platform != "win32":  # which refuses to replace a mapped file
         reopened(found["accuracy"])
     assert_same(found, result)
@@ -208,10 +222,10 @@ def flipped(content):
         (lambda content: content[:-500], "damaged"),
         (lambda _: pickle.dumps({}), "damaged"),
         (flipped, "CRC"),
-        (lambda _: rewritten(lambda document, _: document.update(format=2)), "Upgrade permgl"),
+        (lambda _: rewritten(lambda document, _: document.update(format=3)), "Upgrade permgl"),
         (lambda _: rewritten(lambda document, _: document.update(result=1)), "damaged"),
         (lambda _: rewritten(lambda *_: None, zipfile.ZIP_DEFLATED), "compressed"),
-        (lambda _: rewritten(stray_rows), "do not fit"),
+        (lambda _: rewritten(stray_rows), "recipients does not fit"),
         (lambda _: first_array(npy(np.array([os.getcwd], object), allow_pickle=True)), "damaged"),
         (
             lambda _: first_array(
@@ -241,7 +255,10 @@ def test_format_1_still_opens():
     assert result.features == ("debt", "home", "age") and result.positive == "bad"
     assert_allclose(result.rescore("roc_auc").drops, result.drops, atol=1e-12)
     assert set(result.by("branch").level) == {"north", "south"}
-    assert result.effect_of(0).direction == "rises" and Replay.of_result(result).shown == 200
+    assert (
+        evaluation_of(result).effect_of(0).direction == "rises"
+        and Replay.of_result(evaluation_of(result)).shown == 200
+    )
     assert result.origin.model in result.to_html()
 
 

@@ -3,7 +3,6 @@
 import datetime as dt
 import enum
 import json
-from dataclasses import dataclass
 from decimal import Decimal
 
 import numpy as np
@@ -22,7 +21,7 @@ from permgl.tables import Table
 
 DAYS = pd.Series(pd.to_datetime(["2024-03-30 12:00", None, "2024-03-31 12:00"]))
 COLUMNS = {
-    "ordered": pd.Categorical(["low", None, "high"], ["low", "mid", "high"], ordered=True),
+    "ordered": pd.Categorical(["low", None, "high"], ["low", "high"], ordered=True),
     "numbered": pd.Categorical([3, 1, 3]),
     "cut": pd.cut(pd.Series([1.0, 5.0, np.nan]), [0, 2, 6]),
     "dated levels": DAYS.dt.tz_localize("Asia/Tokyo").astype("category"),
@@ -44,11 +43,11 @@ COLUMNS = {
 }
 
 
-def again(value, records=()):
-    encode = Encoder(records)
+def again(value):
+    encode = Encoder()
     text = json.dumps(encode(value), allow_nan=False)
     assert not any(array.dtype.hasobject for array in encode.arrays)
-    return Decoder(records, encode.arrays)(json.loads(text))
+    return Decoder(encode.arrays)(json.loads(text))
 
 
 @pytest.mark.parametrize("name", COLUMNS)
@@ -100,16 +99,14 @@ def test_any_table_gives_the_same_columns(X):
 
 
 def test_plain_values_keep_their_types():
-    value = {("a", 1): [np.float32(0.1), np.bool_(1), -np.inf, slice(1, 2), {"type": "array"}]}
+    value = {("a", 1): [np.float32(0.1), np.bool_(1), -np.inf, {"type": "array"}]}
     value[2] = DAYS.dt.tz_localize("Europe/Paris")[0], dt.datetime(2024, 1, 2, 3), pd.NaT
     assert repr(again(value)) == repr(value)
 
 
-def test_shared_donors_are_stored_once():
-    shared, encode = np.broadcast_to(np.arange(6).reshape(2, 3), (1000, 2, 3)), Encoder(())
-    encode(shared)
-    assert encode.arrays[0].size == 6
-    assert again(shared).strides[0] == 0 and again(shared).shape == shared.shape
+def test_a_level_that_no_row_has_is_left_out():
+    column = pd.Series(pd.Categorical(["low", "high"], ["low", "mid", "high"], ordered=True))
+    assert again(column).cat.categories.tolist() == ["low", "high"]
 
 
 def test_a_label_of_the_users_own_class_becomes_its_text():
@@ -117,15 +114,13 @@ def test_a_label_of_the_users_own_class_becomes_its_text():
     assert again(labels).tolist() == ["Grade.A", 1]
 
 
-def test_only_listed_records_are_written_or_made():
-    @dataclass
-    class Record:
-        old: int
-        new: int = 7
-
-    assert again(Record(1, 2), [Record]) == Record(1, 2)
-    assert Decoder([Record], [])({"type": "Record", "of": {"old": 1, "later": 2}}) == Record(1)
+def test_only_known_types_are_written_or_made():
     with pytest.raises(ValueError, match="unknown type 'Popen'"):
-        Decoder([Record], [])({"type": "Popen", "of": {}})
+        Decoder([])({"type": "Popen", "of": {}})
     with pytest.raises(TypeError, match="Options"):
         again(Options())
+
+
+def test_an_array_cannot_stand_for_several():
+    with pytest.raises(ValueError, match="twice"):
+        Decoder([np.zeros(3)])([{"type": "array", "of": 0}] * 2)

@@ -36,7 +36,7 @@ def show(source: Source, options: Options) -> Any:
     from IPython.display import display
 
     if obstacle := _obstacle():
-        from permgl.engine.results import result_of
+        from permgl.engine.run import result_of
 
         with meter() as progress:
             result = result_of(source, options, progress)
@@ -111,9 +111,10 @@ def _finished_session(source: Source, options: Options) -> Any:
 
 def _chart(result: Any, sentence: str) -> dict[str, str]:
     from permgl.report.charting import result_svg
+    from permgl.result import Result
 
     page = f"{result_svg(result)}<p>{escape(sentence)}</p>"
     return {
         "text/html": f'<div class="tex2jax_ignore mathjax_ignore">{page}</div>',
-        "text/plain": f"{result!r}\n{sentence}",
+        "text/plain": f"{Result(result)!r}\n{sentence}",
     }

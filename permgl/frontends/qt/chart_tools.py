@@ -66,7 +66,7 @@ class ChartTools(QWidget):
         if run is None or chart is None:
             return
         self.metrics.offer([printable(label.removeprefix("negative ")) for label in run.metrics])
-        wanted = (session.options.metric or run.cloud.replay.result.stored("A metric").metric)[0]
+        wanted = (session.options.metric or run.cloud.replay.result.query.metric)[0]
         offered = list(run.metrics.values())
         self.metrics.setCurrentIndex(offered.index(wanted) if wanted in offered else -1)
         self.filter.setPlaceholderText(

@@ -9,15 +9,16 @@ from weakref import WeakSet
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QListWidget, QListWidgetItem, QProgressDialog, QWidget
 
-from permgl.engine import results, study_file
-from permgl.engine.result import Result
+from permgl.analysis.evaluation import Evaluation
 from permgl.frontends import export
 from permgl.frontends.live import Live
 from permgl.frontends.qt.files import ask_to_open, ask_to_save
 from permgl.frontends.qt.form import Background, Form
 from permgl.frontends.qt.recent import RecentFiles
 from permgl.frontends.qt.widgets import button, complain, label, row
+from permgl.result import options_of
 from permgl.sources import STUDY_SUFFIX, Demo, Files, Saved
+from permgl.store import study_file
 from permgl.support import theme
 from permgl.support.errors import printable
 
@@ -42,7 +43,7 @@ class Studies:
         self.background = Background(window, lambda finish: finish(), self._failed)
         self._waiting: QProgressDialog | None = None
         self._source: Any = None  # the last that was put among the recent files
-        self._settled: WeakSet[Result] = WeakSet()  # saved, or given up by the user
+        self._settled: WeakSet[Evaluation] = WeakSet()  # saved, or given up by the user
         self._session.may_discard = self.may_discard
 
     def refresh(self) -> None:
@@ -59,13 +60,13 @@ class Studies:
         ask_to_open(self._window, "study file", [STUDY_SUFFIX], lambda name: self.open(Path(name)))
 
     def open(self, path: Path) -> None:
-        def read() -> Result:
-            result = results.load(path)
-            result.stored("Playback")
+        def read() -> Evaluation:
+            result = study_file.load(path)
+            result.study.with_rows("Playback")
             return result
 
-        def show(result: Result) -> None:
-            self._session.request(Saved(result, path), results.options_of(result))
+        def show(result: Evaluation) -> None:
+            self._session.request(Saved(result, path), options_of(result))
 
         self._work(f"Opening {path.name}", read, show)
 
@@ -81,7 +82,7 @@ class Studies:
                 self.recent.remember(path)
                 then()
 
-            self._work(f"Saving {path.name}", partial(result.save, path, keep=keep), saved)
+            self._work(f"Saving {path.name}", partial(study_file.save, result, path, keep), saved)
 
         dialog.accepted.connect(
             lambda: ask_to_save(self._window, "study", (STUDY_SUFFIX,), partial(write, dialog.keep))
@@ -91,12 +92,13 @@ class Studies:
     def report(self, column: str | None) -> None:
         """Write the report of the result on show, with the segments of a column if one is given."""
         assert self._session.run is not None
-        result = self._session.run.cloud.replay.result
+        replay = self._session.run.cloud.replay
+        by = replay.result.query.by
+        if column is not None and column in replay.problem.column_names:
+            by = (*by, column)
 
         def write(path: Path) -> None:
-            if column and column in result.stored("Segments").problem.column_names:
-                result.segments(column)
-            export.save_report(result, path)
+            export.save_report(replay.result.ask(by=by), path)
 
         def chosen(path: Path) -> None:
             self._work(f"Writing {path.name}", partial(write, path), lambda _: None)
@@ -151,14 +153,14 @@ class Studies:
 class SaveDialog(Form):
     """Says that a study holds the table's rows, and offers the columns that it would leave out."""
 
-    def __init__(self, parent: QWidget, result: Result) -> None:
+    def __init__(self, parent: QWidget, result: Evaluation) -> None:
         super().__init__(parent, "Save the study")
         self.setFixedWidth(460)
-        study = result.stored("A study")
-        used = study_file.columns_used(result, study)
-        self._spare = [name for name in study.problem.aside if name not in used]
+        study = result.study.with_rows("A study")
+        used = study_file.columns_used(result)
+        self._spare = [name for name in study.rows.aside if name not in used]
         self.form.addRow(label("A study opens again without the model or the table.", wrap=True))
-        self.warning = label(study_file.contents(result, study), "warning", wrap=True)
+        self.warning = label(study_file.contents(result), "warning", wrap=True)
         self.form.addRow(self.warning)
         self.columns = QListWidget()
         self.columns.setSelectionMode(QListWidget.SelectionMode.NoSelection)

@@ -46,7 +46,7 @@ class Scores(QFrame):
         if trial is None and frame.done and frame.trial and not picture.previewing:
             rank, repeat = divmod(math.ceil(frame.done) - 1, result.repeats)
             trial = Trial(replay.order[rank], repeat)
-        score = math.nan if trial is None else replay.trace.scores[trial]
+        score = math.nan if trial is None else replay.scores[trial]
         self.names[0].setText(f"Baseline {elide(result.metric_label, self.names[0].width() - 60)}")
         self.names[1].setText("This trial" if frame.landed or trial is None else "Last trial")
         values = (result.baseline, score, result.baseline - score)

@@ -87,7 +87,7 @@ class MainWindow(QMainWindow):
         self.banner.refresh()
         if session.run is not None:
             self.failure = ""
-            self.setWindowTitle(f"{printable(session.run.problem.title)} – permgl".lstrip(" –"))
+            self.setWindowTitle(f"{printable(session.run.scored.title)} – permgl".lstrip(" –"))
         shape = Qt.CursorShape.CrossCursor if session.selecting else Qt.CursorShape.ArrowCursor
         if self.scene.native.cursor().shape() != shape:
             self.scene.native.setCursor(shape)

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from permgl.clip import ClipOptions
-from permgl.engine.results import result_of
+from permgl.engine.run import result_of
 from permgl.frontends.platform import system
 from permgl.options import Options
 from permgl.playback.look import Look
@@ -53,7 +53,7 @@ def record(
     """Record a source. `clip` holds fields of `Clip`."""
 
     def replay(watched: Progress) -> Replay:
-        return Replay.of_result(result_of(source, options, watched, trace=True))
+        return Replay.of_result(result_of(source, options, watched, playback=True))
 
     return film(path, replay, Clip(**clip), progress)
 

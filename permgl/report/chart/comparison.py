@@ -3,7 +3,7 @@
 import math
 
 from permgl.analysis.comparison import SideBySide
-from permgl.analysis.importances import Importances
+from permgl.analysis.evaluation import Evaluation
 from permgl.report.chart import draw, marks, svg
 from permgl.report.chart.bars import INTERVAL, UNCERTAIN, Bar, Chart, Symbol
 from permgl.report.chart.draw import AXIS, MARGIN, WIDTH
@@ -79,12 +79,13 @@ def comparison_svg(comparison: SideBySide, most: int = 20) -> str:
     return svg.document(WIDTH, height, [*parts, svg.moved(MARGIN, bottom + AXIS, foot)])
 
 
-def _bar(result: Importances, feature: int) -> Bar:
+def _bar(result: Evaluation, feature: int) -> Bar:
     low, high = result.interval[feature].tolist()
     interval = None if math.isnan(low) else (low, high)
-    return Bar("", (float(result.mean[feature]),), 1, interval, uncertain=feature in result.unsized)
+    uncertain = bool(result.uncertain[feature])
+    return Bar("", (float(result.mean[feature]),), 1, interval, uncertain=uncertain)
 
 
-def _entry(name: str, result: Importances, colour: str) -> tuple[str, float]:
+def _entry(name: str, result: Evaluation, colour: str) -> tuple[str, float]:
     score = f" (baseline {numbers.short(result.baseline)})" * result.labelled
     return svg.keyed(marks.block(0, 12, 9, colour), 12, svg.elide(name, 200, 11) + score)

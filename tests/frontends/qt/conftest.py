@@ -8,6 +8,7 @@ from permgl.frontends.qt.window import MainWindow
 from permgl.frontends.session import Session
 from permgl.options import Options
 from permgl.report.chart import draw
+from permgl.result import Result
 from permgl.sources import Demo
 
 
@@ -32,7 +33,7 @@ class Driver:
 
     @property
     def result(self):
-        return self.scene.picture.cloud.replay.result
+        return Result(self.scene.picture.cloud.replay.result)
 
     @property
     def chart(self):

@@ -63,7 +63,7 @@ def test_the_metric_and_the_ratio_change_without_the_model(drive, loans):
     assert app.chart.bars[0].mean == pytest.approx(wanted.mean.max())
     app.click(app.tools.ratio)
     app.choose(app.tools.metrics, "R²")
-    assert app.result is first and loans.model.calls == calls
+    assert app.result.drops is first.drops and loans.model.calls == calls
 
 
 def test_a_model_of_labels_is_offered_no_metric_of_scores(drive, loans):
@@ -196,7 +196,7 @@ def test_without_a_model_what_needs_it_is_disabled_with_the_reason(drive, loans,
     assert not setup.leave_out.isEnabled() and "default model" in setup.leave_out.toolTip()
     assert declaration(Options, "conditional").summary[:-1] in setup.conditional.toolTip()
     assert setup.repeats.values[-1] == MAX_REPEATS
-    app.session.run = replace(app.session.run, problem=app.session.run.problem.without_model())
+    app.session.run = replace(app.session.run, problem=None)
     monkeypatch.delattr(run_request, "run")
     app.choose(app.tools.metrics, "mean squared error")
     assert app.result.metric == "neg_mean_squared_error"

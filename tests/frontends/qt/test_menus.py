@@ -18,6 +18,7 @@ from permgl.frontends.qt.open_dialog import NO_TARGET, OpenDialog
 from permgl.frontends.qt.recorder import RecordDialog
 from permgl.playback import timeline
 from permgl.playback.view import View
+from permgl.result import evaluation_of
 from permgl.sources import Demo, Files
 from permgl.support.theme import TEAL
 
@@ -177,7 +178,7 @@ def test_a_saved_study_reopens_from_the_recent_files(audit, drive, files, tmp_pa
     dialog.ok.click()
     save_as(audit, tmp_path / "a&b.permgl")
     audit.settle()
-    assert list(permgl.load(tmp_path / "a&b.permgl").study.problem.aside) == ["ward"]
+    assert list(evaluation_of(permgl.load(tmp_path / "a&b.permgl")).study.rows.aside) == ["ward"]
 
     later = drive()
     study, table = later.window.menus.studies.recent.actions()[:2]

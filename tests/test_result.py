@@ -10,6 +10,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.model_selection import RepeatedKFold
 
 import permgl
+from permgl.result import evaluation_of
 
 
 @pytest.fixture(scope="module")
@@ -23,12 +24,12 @@ def loans():
 
 @pytest.fixture
 def small_budget(monkeypatch):
-    monkeypatch.setattr("permgl.engine.collectors.predictions.BUDGET_BYTES", 200_000)
+    monkeypatch.setattr("permgl.engine.keeper.BUDGET_BYTES", 200_000)
 
 
 def shuffled(result, X, name):
     """The very tables that a feature's trials were scored on."""
-    donors = result.study.donors[result.features.index(name)]
+    donors = evaluation_of(result).study.swaps.donors_of(result.features.index(name))
     return [X.assign(**{name: X[name].to_numpy()[each]}) for each in donors]
 
 
@@ -108,7 +109,10 @@ def test_past_the_budget_later_answers_say_that_they_are_from_a_sample(loans, re
     whole = permgl.explain(*loans, by="long")
     request.getfixturevalue("small_budget")
     result = permgl.explain(*loans, by="long")
-    assert sum(each.nbytes for each in result.study.trials.values()) < 220_000
+    assert (
+        sum(each.nbytes for each in evaluation_of(result).study.predictions.trials.values())
+        < 220_000
+    )
     np.testing.assert_array_equal(result.drops, whole.drops)
     pd.testing.assert_frame_equal(result.by("long"), whole.by("long"))
     assert result.by("age").sampled.all()
@@ -161,25 +165,25 @@ def test_with_no_target_the_worst_rows_show_none(loans):
 def test_a_sampled_study_turns_into_ratios_of_every_row(loans, small_budget):
     result = permgl.explain(*loans, metric=["roc_auc", "neg_log_loss"])
     ratios = result.rescore("neg_log_loss", ratio=True)
-    assert result.study.sampled and ratios.rows == 3000
+    assert evaluation_of(result).study.sampled and ratios.rows == 3000
     direct = permgl.explain(*loans, metric="neg_log_loss", ratio=True)
     np.testing.assert_allclose(ratios.drops, direct.drops)
 
 
 @pytest.mark.parametrize("budget", [30_000, 1 << 26])
-def test_a_table_copied_early_gives_the_answers_of_its_file(monkeypatch, tmp_path, budget):
-    monkeypatch.setattr("permgl.engine.collectors.predictions.BLOCK", 1)
-    monkeypatch.setattr("permgl.engine.collectors.predictions.BUDGET_BYTES", budget)
+def test_a_study_gives_the_answers_of_its_file(monkeypatch, tmp_path, budget):
+    monkeypatch.setattr("permgl.engine.keeper.BUDGET_BYTES", budget)
     X = np.random.default_rng(0).normal(size=(1200, 3))
     y = X[:, 0] * (1 + (X[:, 1] > 0))
     result = permgl.explain(lambda X: X[:, 0] * (1 + (X[:, 1] > 0)), X, y)
-    assert result.study.sampled == (budget == 30_000)
+    assert evaluation_of(result).study.sampled == (budget == 30_000)
     X[:] = 0
     result.save(tmp_path / "study.permgl")
     loaded = permgl.load(tmp_path / "study.permgl")
-    assert result.study.problem.table.X.all()
-    np.testing.assert_array_equal(result.study.problem.table.X, loaded.study.problem.table.X)
-    for each in (result, loaded):
-        each.study.answers.clear()
+    assert evaluation_of(result).study.rows.table.X.all()
+    np.testing.assert_array_equal(
+        evaluation_of(result).study.rows.table.X, evaluation_of(loaded).study.rows.table.X
+    )
+    evaluation_of(loaded).study.answers.clear()
     pd.testing.assert_frame_equal(result.effect(0), loaded.effect(0))
     pd.testing.assert_frame_equal(result.regions(0), loaded.regions(0))

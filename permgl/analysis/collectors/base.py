@@ -1,0 +1,79 @@
+"""The interface of a collector, and feeding collectors from a stored study."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from permgl.models.responses import Responses
+from permgl.study.study import Study
+from permgl.support.parallel.threads import BLOCK, ordered_map
+from permgl.support.parallel.workers import worker_count
+
+
+class Batch(NamedTuple):
+    """Some consecutive trials of one feature."""
+
+    feature: int
+    trials: slice  # among its repeats
+    donors: np.ndarray  # int32 (trials, rows): the table row whose values each row gets
+    responses: Responses  # each (trials, rows, ...)
+
+
+class Collector:
+    """Gathers an answer from every trial, whether trials come from a model or a stored study.
+
+    A feature's trials may be shared among threads. Each thread gathers its own in a `part`, of any
+    type, and the parts are merged in the trials' order.
+    """
+
+    methods: frozenset[str] = frozenset()  # whose responses it reads; `start` may drop some
+    bytes_per_row = 0  # roughly what it holds while it handles a trial
+
+    def start(self, baseline: Responses) -> None:
+        """Prepare for the trials, given the responses to the unshuffled rows as one trial."""
+
+    def new_part(self) -> Any:
+        """Return an empty accumulator for some of one feature's trials."""
+        return None
+
+    def add(self, part: Any, batch: Batch) -> None:
+        """Add a batch of trials to an accumulator.
+
+        It runs on any thread, so it may change only `part` and the batch's own share of arrays.
+        """
+        raise NotImplementedError
+
+    def merge(self, part: Any, later: Any) -> None:
+        """Add to one accumulator another, which holds the trials that follow."""
+
+    def finish(self, feature: int, part: Any) -> None:
+        """Record a feature's answer from all its trials. Features finish in order."""
+
+
+def methods_of(collectors: Sequence[Collector]) -> frozenset[str]:
+    """Return the model's methods whose responses any of the collectors reads."""
+    return frozenset().union(*(collector.methods for collector in collectors))
+
+
+def feed(study: Study, collectors: Sequence[Collector]) -> None:
+    """Pass a study's stored trials to some collectors, as a run passes the model's."""
+    methods = methods_of(collectors)
+    swaps = study.swaps
+    baseline = study.before(methods)
+    for collector in collectors:
+        collector.start(baseline)
+
+    def collect(feature: int) -> list[Any]:
+        trials = slice(0, swaps.repeats)
+        batch = Batch(feature, trials, swaps.donors_of(feature), study.after(feature, methods))
+        parts = [collector.new_part() for collector in collectors]
+        for collector, part in zip(collectors, parts, strict=True):
+            collector.add(part, batch)
+        return parts
+
+    worth_threads = swaps.repeats * len(swaps.recipients) >= BLOCK // 2
+    workers = worker_count(-1) if worth_threads else 1
+    for feature, parts in enumerate(ordered_map(collect, range(len(study.features)), workers)):
+        for collector, part in zip(collectors, parts, strict=True):
+            collector.finish(feature, part)

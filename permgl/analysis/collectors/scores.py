@@ -1,0 +1,80 @@
+"""Collects the importances themselves."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from permgl.analysis.collectors.base import Batch, Collector
+from permgl.analysis.estimator import Estimate, Estimator, Progression
+from permgl.analysis.importances import Importances
+from permgl.analysis.verdicts import verdicts
+from permgl.metrics.base import Metric
+from permgl.metrics.constant import constant_score
+from permgl.metrics.labels import Accuracy
+from permgl.metrics.scorers import Opaque
+from permgl.models.responses import Responses
+from permgl.study.sampling import Allowance, Design
+
+
+class Scores(Collector):
+    """Scores every trial under one metric, and keeps an estimate for each feature."""
+
+    def __init__(
+        self, metric: Metric, repeats: int, design: Design | None, ratio: bool = False
+    ) -> None:
+        """Prepare for so many `repeats` of each feature. Intervals need a `design`."""
+        self.metric = metric
+        self._repeats = repeats
+        self._design = design
+        self._ratio = ratio
+        key = metric.key if isinstance(metric, Opaque) else str(metric.method)
+        self.methods = frozenset({key})
+        self.bytes_per_row = 20 if type(metric) is Accuracy else 64
+        self.estimates: list[Estimate] = []
+        self.finished: Callable[[int, Scores], None] | None = None  # is called after each feature
+
+    def start(self, baseline: Responses) -> None:
+        self.estimator = Estimator(self.metric, baseline, self._repeats, self._design)
+        if self._design is not None:
+            self._constant = constant_score(self.metric)
+            if self._ratio:
+                self.estimator.use_ratios(self._constant)
+
+    def new_part(self) -> Progression:
+        return Progression()
+
+    def add(self, part: Progression, batch: Batch) -> None:
+        self.estimator.add(part, batch.responses, batch.donors)
+
+    def merge(self, part: Progression, later: Progression) -> None:
+        part.extend(later)
+
+    def finish(self, feature: int, part: Progression) -> None:
+        self.estimates.append(self.estimator.finish(part))
+        if self.finished is not None:
+            self.finished(feature, self)
+
+    def importances(
+        self, allowances: Sequence[Allowance], notes: Sequence[str] = ()
+    ) -> Importances:
+        """Return all features' importances with their intervals, once every trial has passed."""
+        assert self._design is not None
+        clustered = self._design.units is not None
+        judged = verdicts(self.estimator, self.estimates, allowances, clustered)
+        drops = np.array([estimate.drops for estimate in self.estimates])  # (F, K, folds)
+        return Importances(
+            metric=self.metric.name,
+            metric_label=self.metric.label,
+            rows=len(self.metric.truth.y),
+            baseline=self.estimator.baseline,
+            constant=self._constant,
+            best=self.metric.best,
+            ratio=self.estimator.loss is not None,
+            drops=drops.mean(axis=2),
+            folds=drops.mean(axis=1) if drops.shape[2] > 1 else None,
+            interval=judged.interval,
+            withheld=judged.withheld,
+            indistinct=judged.indistinct,
+            uncertain=judged.uncertain,
+            metric_notes=tuple(notes),
+        )

@@ -1,0 +1,391 @@
+"""Answers a query from a study. Python, the command and the windows all come here.
+
+An answer that the study stores is given as it is, since it was worked out from every row. Any other
+is gathered from the kept predictions, by the very collectors that a run uses.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from permgl.analysis.changes import RowChanges
+from permgl.analysis.collectors.base import feed
+from permgl.analysis.collectors.by_segment import BySegment
+from permgl.analysis.collectors.outcomes import MissedRows, Outcomes
+from permgl.analysis.collectors.scores import Scores
+from permgl.analysis.collectors.worst_rows import WorstRows
+from permgl.analysis.curves import Effect
+from permgl.analysis.effects import effect_of
+from permgl.analysis.importances import Columns, Importances, with_distinct_names
+from permgl.analysis.regions import Region, find_regions, halves
+from permgl.analysis.scoring import Scoring
+from permgl.analysis.segments import segments_of
+from permgl.analysis.verdicts import NO_ROW_LOSS, UNCHANGED
+from permgl.metrics import registry
+from permgl.metrics.identity import identity_of
+from permgl.metrics.scorers import Opaque
+from permgl.study.query import Query, Question, Topic
+from permgl.study.study import Origin, Study, Summary
+from permgl.support.errors import PermglError, printable
+from permgl.support.text.phrases import find_column, listed, quoted
+
+
+class Regions(NamedTuple):
+    """A feature's regions, the one where it matters most first, and `Result.regions`' table."""
+
+    regions: list[Region]  # empty if the table came from JSON or a pickle
+    columns: Columns
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Evaluation(Importances):
+    """A study's answer to a query, which reports and windows read and `Result` offers to users.
+
+    The importances are those of the query's first metric, and `others` holds the rest.
+    """
+
+    study: Summary
+    query: Query  # with its metrics filled in
+    features: tuple[str, ...]
+    members: tuple[tuple[str, ...], ...]  # the columns that each feature shuffles
+    seed: int
+    evaluator: str
+    positive: Any
+    conditional: bool
+    title: str
+    origin: Origin | None  # JSON leaves it out, so that equal runs give equal text
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    others: tuple["Evaluation", ...] = ()
+    levels: Mapping[str, Columns] = field(default_factory=dict)  # for each column of `query.by`
+    worst: Columns | None = None
+
+    @property
+    def scorer(self) -> Any:
+        """Return the first metric as the query gave it: a scorer or its name."""
+        return self.query.metric[0]
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """Return the names of all the metrics."""
+        return tuple(each.metric for each in (self, *self.others))
+
+    def scorer_named(self, name: Any) -> Any:
+        """Return the scorer behind one of `metrics`. Anything else is returned as it is."""
+        if isinstance(name, str) and name in self.metrics:
+            return self.query.metric[self.metrics.index(name)]
+        return name
+
+    def ask(self, **changes: Any) -> "Evaluation":
+        """Return the same study's answer to this query with some of its fields changed."""
+        return evaluate(self.study, replace(self.query, **changes))
+
+    def effect_of(self, feature: int) -> Effect | None:
+        """Return the effect curve of the feature at a position, or None if there is none."""
+        study = self.study
+        question = Question(Topic.EFFECT, None, feature)
+        if question in study.answers:
+            return study.answers[question]
+        if not isinstance(study, Study) or study.conditional:
+            return None
+        return study.cached(question, lambda: effect_of(study, feature))
+
+    def regions_of(self, feature: int) -> Regions | None:
+        """Return a feature's regions, which may be empty, or None if they cannot be worked out."""
+        study = self.study
+        stored = _stored(study, Topic.REGIONS, self.scorer, feature)
+        if stored is not None or not isinstance(study, Study):
+            return stored
+        # The cache holds the scorer too, so that no other object can take over its identity.
+        key = Topic.REGIONS, identity_of(self.scorer), feature
+        return study.cached(key, lambda: (_regions(study, self.scorer, feature), self.scorer))[0]
+
+    def region_table(self, feature: int) -> Columns | None:
+        """Return the table of `Result.regions` for a feature, or None as `regions_of` does."""
+        regions = self.regions_of(feature)
+        return None if regions is None else regions.columns
+
+
+def evaluate(study: Summary, query: Query) -> Evaluation:
+    """Answer a query from a study, without calling the model.
+
+    Raises a `PermglError` if the query needs the model, or rows that a summary does not hold.
+    """
+    scorers = {identity_of(each): each for each in query.metric or study.metrics}
+    query = replace(query, metric=tuple(scorers.values()))
+    if query.rows is not None:
+        return _within(study.with_rows("A selection"), query)
+
+    per_metric = _importances(study, query)
+    levels = {name: segment_table(study, query, name) for name in query.by}
+    worst = worst_row_table(study, query) if query.worst_rows else None
+    return replace(_assembled(study, query, per_metric), levels=levels, worst=worst)
+
+
+def outcomes_of(study: Study, scorer: Any) -> Outcomes:
+    """Return which of the rows that playback shows are missed in each trial, under a metric.
+
+    Those rows are `study.shown`'s, which keep the outcomes of the run, or else the unweighted ones.
+    """
+    if study.shown is not None:
+        return study.answers[Question(Topic.OUTCOMES, 0)]
+    stored = _stored(study, Topic.OUTCOMES, scorer, None)
+    if stored is not None:
+        return stored
+    study = study.unweighted()
+    collector = MissedRows(Scoring.of(study, [scorer]), len(study.features))
+    feed(study, [collector])
+    return collector.outcomes()
+
+
+def _stored(study: Summary, topic: Topic, scorer: Any, subject: Any) -> Any:
+    """Return the study's stored answer on a topic under one metric, or None if it has none."""
+    return study.answers.get(Question(topic, study.position_of(scorer), subject))
+
+
+def _assembled(study: Summary, query: Query, per_metric: Sequence[Importances]) -> Evaluation:
+    """Join each metric's importances with the study's description, notes and warnings."""
+    evaluations = []
+    for scorer, importances in zip(query.metric, with_distinct_names(per_metric), strict=True):
+        evaluations.append(
+            Evaluation(
+                **vars(importances),
+                study=study,
+                query=Query((scorer,), query.ratio),
+                features=study.features,
+                members=study.members,
+                seed=study.seed,
+                evaluator=study.evaluator,
+                positive=study.positive,
+                conditional=study.conditional,
+                title=study.title,
+                origin=study.origin,
+            )
+        )
+    first, *others = evaluations
+    notes = list(study.notes)
+    warnings = list(study.warnings)
+    for each in evaluations:
+        notes += each.metric_notes
+        notes += _interval_notes(each, name_the_metric=each is not first)
+        if query.ratio and not each.ratio:
+            warnings.append(_no_ratio_warning(each))
+    if query.ratio and (query.by or query.worst_rows):
+        notes.append("Importances by level and by row are differences, not ratios.")
+    return replace(
+        first,
+        query=query,
+        others=tuple(others),
+        notes=tuple(dict.fromkeys(notes)),
+        warnings=tuple(dict.fromkeys(warnings)),
+    )
+
+
+def _importances(summary: Summary, query: Query) -> list[Importances]:
+    """Return the importances under each of a query's metrics, all from the same rows."""
+    stored = [_stored(summary, Topic.IMPORTANCES, each, query.ratio) for each in query.metric]
+    if all(stored):
+        return stored
+    study = summary.with_rows("Another metric").thinned(query.most)
+    scoring = Scoring.of(study, query.metric, by_fold=True)
+    for metric in scoring.metrics:
+        if isinstance(metric, Opaque):
+            raise PermglError(
+                f"{printable(metric.label)} needs the model itself, or answers that it was not "
+                "asked for. Run again with that metric."
+            )
+    repeats = study.swaps.repeats
+    collectors = [Scores(metric, repeats, study.design, query.ratio) for metric in scoring.metrics]
+    feed(study, collectors)
+    found = []
+    for collector, notes in zip(collectors, scoring.notes, strict=True):
+        found.append(collector.importances(study.allowances, notes))
+    if not study.sampled:
+        return found
+
+    # Ratios and differences follow from each other, so every row can still serve for those.
+    wholes = [_stored(summary, Topic.IMPORTANCES, each, not query.ratio) for each in query.metric]
+    if all(whole is not None and whole.rows == study.scored for whole in wholes):
+        return [_converted(*pair) for pair in zip(wholes, found, strict=True)]
+    return [_marked_as_sample(each) for each in found]
+
+
+def _converted(whole: Importances, sample: Importances) -> Importances:
+    """Convert the importances of all rows to the unit of `sample`: ratios or differences.
+
+    Only the intervals come from the sample, narrowed to the number of all rows.
+    """
+    if sample.ratio == whole.ratio or whole.best is None:
+        return whole
+    loss = whole.best - whole.baseline
+
+    def convert(values: np.ndarray) -> np.ndarray:
+        return 1 + values / loss if sample.ratio else (values - 1) * loss
+
+    drops = convert(whole.drops)
+    reach = (sample.interval - sample.mean[:, None]) * np.sqrt(sample.rows / whole.rows)
+    return replace(
+        whole,
+        ratio=sample.ratio,
+        drops=drops,
+        folds=None if whole.folds is None else convert(whole.folds),
+        interval=drops.mean(axis=1, keepdims=True) + reach,
+        withheld=sample.withheld,
+    )
+
+
+def _marked_as_sample(importances: Importances) -> Importances:
+    """Add the note that some importances come from a sample of the rows."""
+    note = (
+        f"This is from a random sample of {importances.rows:,} rows, whose predictions were kept."
+    )
+    return replace(importances, metric_notes=(note, *importances.metric_notes))
+
+
+def _within(study: Study, query: Query) -> Evaluation:
+    """Answer a query for some of the rows, under its first metric. The answer keeps no rows."""
+    assert query.rows is not None
+    selected = np.zeros(study.rows.table.rows, bool)
+    selected[query.rows] = True
+    some = np.flatnonzero(selected[study.recipients])
+    if not len(query.rows):
+        raise PermglError("No row is selected. Choose at least one.")
+    if not len(some):
+        raise PermglError(
+            "None of the selected rows was in the sample whose predictions were kept. "
+            "Select more rows."
+        )
+    part = study.thinned(query.most, some)
+    if part.truth.weight is not None and not part.truth.weight.any():
+        raise PermglError("The selected rows have no weight. Choose others.")
+    scoring = Scoring.of(part, query.metric[:1])
+    asked = scoring.metrics[0]
+    metric = scoring.within(np.arange(len(part.recipients)), part.before())
+    if metric is None:
+        raise PermglError("The selected rows cannot be scored. Choose others.")
+    collector = Scores(metric, part.swaps.repeats, part.design, query.ratio)
+    feed(part, [collector])
+
+    notes = []
+    if metric.name != asked.name:
+        notes.append(f"These rows have no {asked.label} of their own, so {metric.label} is used.")
+    if part.folds:
+        notes.append("These rows are scored together, whichever fold each was in.")
+    notes.append("This is of selected rows only.")
+    importances = collector.importances(part.allowances)
+    if study.sampled or importances.rows < len(some):
+        importances = _marked_as_sample(importances)
+    summary = study.summary(
+        metrics=(metric.name,),
+        scored=len(query.rows),
+        notes=(*map(printable, notes), *study.notes),
+        warnings=(),
+        answers={Question(Topic.IMPORTANCES, 0, query.ratio): importances},
+    )
+    return evaluate(summary, Query(ratio=query.ratio))
+
+
+def segment_table(summary: Summary, query: Query, name: str) -> Columns:
+    """Return the table of `Result.by` for one column, under the query's first metric."""
+    stored = _stored(summary, Topic.SEGMENTS, query.metric[0], name)
+    if stored is not None:
+        return stored
+    study = summary.with_rows(f"Importance by {quoted(name)}").thinned(query.most)
+    names = study.rows.column_names
+    if study.origin is not None and name in study.origin.aside and name not in names:
+        raise PermglError(
+            f"The saved study leaves out {quoted(name)}, which the model does not take. "
+            "Run again, and save with that column in keep or in --by."
+        )
+    column = names[find_column(name, names, "to split the importance by")]
+    segments, labels = segments_of(name, study.rows.column(column))
+
+    position = np.full(study.rows.table.rows, -1, np.int32)
+    position[study.recipients] = np.arange(len(study.recipients))
+    kept = [position[rows] for rows in segments]
+    kept = [rows[rows >= 0] for rows in kept]
+    filled = [index for index, rows in enumerate(kept) if len(rows)]
+    scoring = Scoring.of(study, query.metric[:1])
+    collector = BySegment(scoring, [kept[j] for j in filled], labels[filled], study.sample_weight)
+    feed(study, [collector])
+    return _marked_if_sampled(collector.columns(study.features, study.allowances), study)
+
+
+def worst_row_table(summary: Summary, query: Query) -> Columns:
+    """Return the table of `Result.worst_rows`, under the query's first metric."""
+    stored = _stored(summary, Topic.WORST_ROWS, query.metric[0], query.worst_rows)
+    if stored is not None:
+        return stored
+    study = summary.with_rows("The worst rows")
+    scoring = Scoring.of(study, query.metric[:1])
+    collector = WorstRows(scoring, query.worst_rows, study.sample_weight)
+    feed(study, [collector])
+    return _marked_if_sampled(collector.columns(study.features), study)
+
+
+def _marked_if_sampled(columns: Columns, study: Study) -> Columns:
+    """Add a column `sampled` to a table that comes from a sample of the rows."""
+    if not study.sampled:
+        return columns
+    return {**columns, "sampled": np.ones(len(columns["feature"]), bool)}
+
+
+def _regions(study: Study, scorer: Any, feature: int) -> Regions:
+    """Find rules under which a feature matters much more or less, and its importance under each.
+
+    The rules are chosen on half of the rows, and their importances come from the other half.
+    """
+    scorer, metric = Scoring.of(study, [scorer]).row_scorer()
+    if metric.scale_rows is not None:  # R² would differ between regions by their variances alone
+        scorer, metric = Scoring.of(study, [registry.row_loss(study.truth)]).row_scorer()
+    choosing = halves(study)
+    changes = RowChanges(study, metric).of(feature).values.mean(axis=0)
+    found = find_regions(study, feature, changes, choosing)
+    masks = [region.mask(study.rows) for region in found]
+    values = np.empty((len(found), 3))
+    if found:
+        alone = study.only(feature)
+        judged = [np.flatnonzero(mask[study.recipients] & ~choosing) for mask in masks]
+        collector = BySegment(Scoring.of(alone, [scorer]), judged, np.arange(len(found)))
+        feed(alone, [collector])
+        table = collector.columns(alone.features, alone.allowances)
+        values = np.column_stack([table["importance"], table["low"], table["high"]])
+    order = np.argsort(-values[:, 0], kind="stable")
+    importance, low, high = values[order].T
+    share = study.scored / study.rows.table.rows
+    columns = {
+        "rule": np.array([region.rule for region in found], object)[order],
+        "rows": np.array([round(mask.sum() * share) for mask in masks], int)[order],
+        "importance": importance,
+        "low": low,
+        "high": high,
+        "relative": importance / (changes.mean() or 1),
+        "metric": np.full(len(found), metric.label, object),
+    }
+    return Regions([found[index] for index in order], columns)
+
+
+def _no_ratio_warning(importances: Importances) -> str:
+    """Return the sentence on why differences are given although ratios were asked for."""
+    if not importances.labelled:
+        return "With no target there is no loss to divide by, so there are no ratios."
+    return (
+        f"The model makes no error in {printable(importances.metric_label)} on these rows, so "
+        "there is no loss to divide by. Differences are given in place of ratios."
+    )
+
+
+def _interval_notes(result: Evaluation, name_the_metric: bool) -> list[str]:
+    """Return a sentence for each reason why some features have no interval."""
+    label = printable(result.metric_label)
+    if NO_ROW_LOSS in result.withheld:
+        return [f"No intervals for {label}: they need a loss for each row."]
+    under = f" under {label}" if name_the_metric else ""
+    notes = []
+    for reason in dict.fromkeys(result.withheld):
+        if reason and reason != UNCHANGED:
+            names = [result.features[j] for j in result.ranking if result.withheld[j] == reason]
+            notes.append(f"No interval{under} where {reason}: {listed(names)}.")
+    return notes

@@ -1,0 +1,201 @@
+"""The rows that are scored, their target and their metrics: what all collectors of a pass share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from permgl.analysis.misses import Misses, miss_methods, miss_rule
+from permgl.data import structured
+from permgl.data.problem import Problem, Rows
+from permgl.metrics import change, registry
+from permgl.metrics.base import Metric, RowMetric, Truth
+from permgl.metrics.identity import identity_of
+from permgl.metrics.scorers import Opaque
+from permgl.models.responses import PROBA, Responses
+from permgl.study.sampling import Design
+from permgl.study.study import Study
+from permgl.support.errors import PermglError, printable
+
+DOMINANT_SHARE = 0.9  # of one class, from which accuracy hardly moves whatever the model does
+
+
+class Scoring:
+    """Builds the metrics for some rows, alike for a run on a model and for a stored study."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        truth: Truth,
+        design: Design,
+        repeats: int,
+        wanted: Sequence[Any] = (),
+        folds: Sequence[slice] = (),
+        *,
+        fixed_cut: bool = False,
+        representative: np.ndarray | None = None,
+    ) -> None:
+        """Build a metric for each scorer or name in `wanted`, or the default ones without any.
+
+        `fixed_cut` and `representative` are passed on to `miss_rule`.
+        """
+        if truth.weight is not None and not truth.weight.any():
+            raise PermglError(
+                "None of the sampled rows has any weight. Leave out the rows whose weight is zero."
+            )
+        self.rows = rows
+        self.truth = truth
+        self.design = design
+        self.repeats = repeats
+        self.representative = representative
+        self._fixed_cut = fixed_cut
+        self._misses: Misses | None = None
+
+        reasons: list[str] = []
+        if not wanted:
+            wanted = _default_metrics(rows, truth, reasons)
+        self.wanted = tuple({identity_of(each): each for each in wanted}.values())
+        self.notes: list[list[str]] = [[] for _ in self.wanted]  # on each metric
+        self.notes[0] += reasons
+        self.metrics = []
+        for scorer, notes in zip(self.wanted, self.notes, strict=True):
+            self.metrics.append(self._build(scorer, folds, notes))
+
+    @classmethod
+    def of(cls, study: Study, wanted: Sequence[Any], by_fold: bool = False) -> "Scoring":
+        """Return the scoring of a study's kept rows; with `by_fold`, of each fold apart."""
+        return cls(
+            study.rows.without_model(),
+            study.truth,
+            study.design,
+            study.swaps.repeats,
+            wanted,
+            study.folds if by_fold else (),
+            fixed_cut=study.example is not None and study.example.boundary is not None,
+            representative=study.representative,
+        )
+
+    @property
+    def miss_methods(self) -> frozenset[str]:
+        """Return the model's methods whose responses `misses` may read."""
+        return frozenset(miss_methods(self.metrics[0]))
+
+    @property
+    def segment_methods(self) -> frozenset[str]:
+        """Return the methods whose responses `within`, `row_metric` and `misses` may read."""
+        methods = self.metrics[0].method, self.row_metric().method
+        return self.miss_methods.union(filter(None, methods))
+
+    def misses(self, baseline: Responses) -> Misses:
+        """Return the rule for which predictions count as missed under the first metric."""
+        if self._misses is None:
+            self._misses = miss_rule(
+                self.metrics[0],
+                self.truth,
+                baseline,
+                self.rows,
+                self._fixed_cut,
+                self.representative,
+            )
+        return self._misses
+
+    def within(self, rows: np.ndarray, baseline: Responses) -> Metric | None:
+        """Return the first metric on some rows alone, whose responses are in `baseline`.
+
+        Where it is undefined, as ROC AUC is within one class, a loss of each row takes its place.
+        Rows that have no weight give None.
+        """
+        truth = self.truth.take(rows)
+        for scorer in (self.wanted[0], self._row_loss()):
+            metric = registry.defined_on(scorer, truth, baseline)
+            if metric is not None:
+                return metric
+        return None
+
+    def row_metric(self) -> RowMetric:
+        """Return the first metric if each row has a loss of its own under it, else one that has."""
+        return self.row_scorer()[1]
+
+    def row_scorer(self) -> tuple[Any, RowMetric]:
+        """Return the scorer, or its name, from which `row_metric` is built, and that metric."""
+        for scorer in (self.wanted[0], self._row_loss()):
+            metric = registry.build(scorer, self.truth)
+            if isinstance(metric, RowMetric) and metric.own_losses:
+                return scorer, metric
+        raise PermglError("No loss for each row is known for this target. Give numbers or labels.")
+
+    def _row_loss(self) -> str:
+        """Return the name of a metric that is a mean of each row's own loss."""
+        if self.rows.task == "classification" and self.truth.classes is None:
+            return "accuracy"
+        return registry.row_loss(self.truth)
+
+    def _build(self, scorer: Any, folds: Sequence[slice], notes: list[str]) -> Metric:
+        """Return the metric for one scorer, as a mean over the folds where each has one."""
+        rows = self.rows
+        if not rows.labelled and scorer != change.NAME:
+            raise PermglError(
+                "A metric needs true values to score. Give y, or leave the metric out."
+            )
+        model = None
+        if isinstance(rows, Problem) and rows.model is not None:
+            model = rows.model.model
+        if isinstance(rows, Problem) and rows.structured is not None:
+            structured.require_readable(rows, scorer)
+            metric = registry.build(scorer, self.truth, model, (rows.structured, rows.weight))
+            metric.chance = np.nan  # no constant guess at such a target is known
+        else:
+            metric = registry.build(scorer, self.truth, model)
+        if isinstance(metric, Opaque):
+            metric.folds = folds
+            return metric
+        _require_positive(scorer, self.truth)
+        if not folds:
+            return metric
+        by_fold = registry.over_folds(scorer, self.truth, folds, model)
+        if by_fold is not None:
+            return by_fold
+        notes.append(
+            f"Some fold's rows have no {printable(metric.label)} of their own, so it is computed "
+            "on the predictions of all folds together."
+        )
+        return metric
+
+
+def _default_metrics(rows: Rows, truth: Truth, reasons: list[str]) -> tuple[Any, ...]:
+    """Choose the metrics for a target, and add a sentence to `reasons` if the choice needs one."""
+    if isinstance(rows, Problem) and rows.metric:
+        return rows.metric
+    if isinstance(rows, Problem) and rows.structured is not None:
+        return (structured.proper_metric(rows),)
+    if not rows.labelled:
+        return (change.NAME,)
+    if rows.task == "regression":
+        return ("r2",)
+    if truth.classes is None:
+        return ("accuracy",)
+    rankable = truth.labels is truth.classes and truth.has_contrast
+    if len(truth.labels) == 2 and rankable and truth.score_method:
+        return "roc_auc", "accuracy"
+    commonest = int(truth.support.argmax())
+    share = truth.support[commonest] / truth.support.sum()
+    if not DOMINANT_SHARE <= share < 1:
+        return ("accuracy",)
+    fact = f"class '{printable(truth.labels[commonest])}' holds {share:.1%} of the rows"
+    if not rankable or PROBA not in truth.methods:
+        reasons.append(f"Accuracy says little here, as {fact}. Try balanced_accuracy.")
+        return ("accuracy",)
+    reasons.append(f"ROC AUC comes first because {fact}, so accuracy hardly moves.")
+    return "roc_auc_ovr", "accuracy"
+
+
+def _require_positive(scorer: Any, truth: Truth) -> None:
+    """Refuse a scorer object that would take another class for the positive one."""
+    if not hasattr(scorer, "_get_pos_label") or truth.positive_code is None:
+        return
+    own = scorer._get_pos_label()
+    if own is not None and own != truth.positive:
+        raise PermglError(
+            f"The positive class is {truth.positive!r}, but the scorer takes {own!r} for it. Give "
+            f"make_scorer pos_label={truth.positive!r}, or set positive={own!r}."
+        )

@@ -1,1 +1,0 @@
-"""What a run keeps of its trials. Each collector declares what it needs and owns its output."""

@@ -1,0 +1,257 @@
+"""Keeps the swaps and the predictions of a run for its study, within a memory budget."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from permgl.analysis.collectors.base import Batch, Collector
+from permgl.analysis.collectors.outcomes import MissedRows
+from permgl.analysis.scoring import Scoring
+from permgl.models.links import logistic
+from permgl.models.responses import CLASS_INDEX, DECISION, PREDICT, PROBA, Responses, of_rows
+from permgl.study.sampling import Sample, draw_sample
+from permgl.study.study import Shown
+from permgl.study.swaps import Predictions, Swaps
+from permgl.support.limits import free_memory, total_memory
+from permgl.support.parallel.threads import evenly
+
+# The same on every machine, so that a later question gets the same answer on each.
+BUDGET_BYTES = 1 << 26
+MOST_CLASSES = 32  # of more, only the labels and what the metrics read are kept
+MEMORY_SHARE = 0.25  # of the machine's, for what a window plays
+
+_FEWEST_ROWS = 50
+_PROBED_ROWS = 512
+_WINDOW_BYTES_PER_ROW = 100  # that a window takes apart from the predictions
+_MOST_PLOTTED_BYTES = 3 << 29
+
+
+class Keeper(Collector):
+    """Keeps every trial of all rows if they fit in the budget, and otherwise of a random sample.
+
+    With `playback`, a sample is supplemented by what a window needs to play many more rows.
+    """
+
+    def __init__(
+        self,
+        scoring: Scoring,
+        columns: Sequence[tuple[int, ...]],
+        own_donors: bool,
+        seed: int,
+        playback: bool,
+    ) -> None:
+        """Prepare for one swap of each of the `columns`, which may each have their `own_donors`."""
+        self._scoring = scoring
+        self._truth = truth = scoring.truth
+        self._columns = tuple(columns)
+        self._shape = len(columns), scoring.repeats
+        self._own_donors = own_donors
+        self._seed = seed
+        self._playback = playback
+        self._asked = {metric.method for metric in scoring.metrics}
+        self.methods = truth.methods
+        if truth.classes is None or len(truth.classes) > MOST_CLASSES:
+            self.methods &= {PREDICT, *self._asked}
+        self.sample = Sample(np.arange(0), None)
+        self.missed: MissedRows | None = None  # of the shown rows, if there are any
+        self._logistic = False
+        self._stores: list[_Store] = []
+
+    def start(self, baseline: Responses) -> None:
+        if {DECISION, PROBA} <= self.methods and PROBA not in self._asked:
+            self._logistic = self._is_logistic(baseline)
+        if self._logistic:
+            self.methods -= {PROBA}  # which saves the model a call
+        compact = self._compact(baseline)
+        types = {key: self._stored_type(key, values) for key, values in compact.items()}
+        row_bytes = self._bytes_per_row(compact, types)
+        if self._own_donors:
+            row_bytes += 4 * self._shape[0] * self._shape[1]
+        fitting = max(_FEWEST_ROWS, BUDGET_BYTES // row_bytes)
+        codes = None if self._truth.classes is None else self._truth.codes
+        self.sample = self._draw(fitting, codes)
+        self._kept = self._new_store(self.sample.rows, compact, types, self._own_donors)
+        if self._playback and len(self.sample.rows) < len(self._truth.y):
+            self._start_playback(baseline, compact)
+
+    def add(self, part: None, batch: Batch) -> None:
+        compact = self._compact(batch.responses)
+        for store in self._stores:
+            store.add(batch, compact)
+        if self.missed is not None:
+            self.missed.add(part, batch)
+
+    def swaps(self, shared_donors: np.ndarray) -> Swaps:
+        """Return the kept rows' swaps. `shared_donors`, (K, rows), are those of plain shuffles."""
+        return self._kept.swaps(self._columns, shared_donors)
+
+    def predictions(self) -> Predictions:
+        """Return the kept rows' predictions."""
+        return self._kept.predictions(self._truth.classes, self._logistic)
+
+    def shown(self, shared_donors: np.ndarray) -> Shown | None:
+        """Return what a window plays, or None if that is just what the study keeps anyway."""
+        if self.missed is None:
+            return None
+        swaps = self._played.swaps(self._columns, shared_donors)
+        predicted = swaps.recipients.searchsorted(self._plotted.rows).astype(np.int32)
+        predictions = self._plotted.predictions(self._truth.classes, self._logistic)
+        return Shown(swaps, predicted, predictions)
+
+    def _start_playback(self, baseline: Responses, compact: Responses) -> None:
+        """Choose the rows that a window plays, and those of them whose predictions it plots."""
+        rows = len(self._truth.y)
+        played = self._draw(rows_played(rows, *self._shape, self._own_donors)).rows
+        self._played = self._new_store(played, compact, {}, self._own_donors)
+        self.missed = MissedRows(self._scoring, self._shape[0], self._played.selection)
+        self.missed.start(baseline)
+        self.methods |= self.missed.methods
+
+        types = self._plotted_types(compact)
+        budget = _plotted_bytes(len(played), *self._shape, self._own_donors)
+        fitting = max(_FEWEST_ROWS, int(budget / self._bytes_per_row(compact, types)))
+        plotted = played if fitting >= len(played) else self._draw(fitting).rows
+        # The smaller sample lies within the larger, as both are drawn with one seed.
+        self._plotted = self._new_store(plotted, compact, types, False)
+
+    def _draw(self, wanted: int, codes: np.ndarray | None = None) -> Sample:
+        """Return all scored rows if there are at most `wanted`, and otherwise a sample."""
+        rows = len(self._truth.y)
+        if wanted >= rows:
+            return Sample(np.arange(rows, dtype=np.int32), None)
+        return draw_sample(rows, wanted, self._seed, codes)
+
+    def _new_store(
+        self, rows: np.ndarray, compact: Responses, types: dict[str, np.dtype], own_donors: bool
+    ) -> "_Store":
+        """Make room for the trials of some rows, and have later batches copied into it."""
+        store = _Store(rows, self._shape, compact, types, own_donors)
+        self._stores.append(store)
+        return store
+
+    def _bytes_per_row(self, compact: Responses, types: dict[str, np.dtype]) -> int:
+        """Return the memory that one row's responses in all trials take in the given types."""
+        per_trial = sum(compact[key][0, :1].size * dtype.itemsize for key, dtype in types.items())
+        return max(1, per_trial) * self._shape[0] * self._shape[1]
+
+    def _is_logistic(self, baseline: Responses) -> bool:
+        """Return whether the probabilities are the logistic function or softmax of the scores."""
+        some = of_rows(baseline, evenly(len(self._truth.y), _PROBED_ROWS))
+        derived = logistic(some[DECISION])
+        own = some[PROBA]
+        if derived.shape != own.shape:
+            return False
+        return np.allclose(derived, own, rtol=0, atol=8 * np.finfo(own.dtype).eps)
+
+    def _compact(self, responses: Responses) -> Responses:
+        """Return responses in the form in which `Predictions` stores them."""
+        truth = self._truth
+        if truth.classes is None:
+            return {PREDICT: responses[PREDICT]}
+        compact = {key: responses[key] for key in sorted(self.methods & {DECISION, PROBA})}
+        if PROBA in compact and compact[PROBA].shape[2:] == (2,):
+            compact[PROBA] = compact[PROBA][..., 1]
+        compact[CLASS_INDEX] = truth.predicted_codes(responses)
+        return compact
+
+    def _stored_type(self, key: str, baseline: np.ndarray) -> np.dtype:
+        """Return a type that can hold whatever the trials give, not only the `baseline`."""
+        if key == CLASS_INDEX:
+            return np.min_scalar_type(len(self._truth.labels))
+        if baseline.dtype.kind in "SU":  # a trial's label may be longer
+            return np.dtype(object)
+        if baseline.dtype.kind in "biu" and self._scoring.rows.task == "regression":
+            return np.dtype(np.float64)
+        return baseline.dtype
+
+    def _plotted_types(self, compact: Responses) -> dict[str, np.dtype]:
+        """Return the responses that a window plots, each with the small type to store it in."""
+        single = np.dtype(np.float32)
+        classes = self._truth.classes
+        if classes is None:
+            return {PREDICT: single} if compact[PREDICT].dtype.kind in "biuf" else {}
+        types = {}
+        score = DECISION if self._logistic else PROBA
+        if score in compact:
+            types[score] = single
+        if len(classes) > 2 or not types:
+            types[CLASS_INDEX] = self._stored_type(CLASS_INDEX, compact[CLASS_INDEX])
+        return types
+
+
+class _Store:
+    """Arrays that receive some rows' responses in every trial, and their donors if these differ."""
+
+    def __init__(
+        self,
+        rows: np.ndarray,
+        shape: tuple[int, int],
+        baseline: Responses,
+        types: dict[str, np.dtype],
+        own_donors: bool,
+    ) -> None:
+        self.rows = rows
+        scored = next(iter(baseline.values())).shape[1]
+        self.selection = None if len(rows) == scored else rows
+        self._baseline = {}
+        self._trials = {}
+        for key, dtype in types.items():
+            row_shape = baseline[key].shape[2:]
+            self._baseline[key] = np.empty((len(rows), *row_shape), dtype)
+            self._trials[key] = np.empty((*shape, len(rows), *row_shape), dtype)
+            self._copy(baseline[key], self._baseline[key][None])
+        self._donors = np.empty((*shape, len(rows)), np.int32) if own_donors else None
+
+    def add(self, batch: Batch, compact: Responses) -> None:
+        """Copy this store's rows out of a batch, whose responses are given in `compact` form."""
+        for key, trials in self._trials.items():
+            self._copy(compact[key], trials[batch.feature, batch.trials])
+        if self._donors is not None:
+            self._copy(batch.donors, self._donors[batch.feature, batch.trials])
+
+    def swaps(self, columns: tuple[tuple[int, ...], ...], shared_donors: np.ndarray) -> Swaps:
+        """Return the swaps of this store's rows. If those are all rows, no donors are copied."""
+        if self._donors is not None:
+            return Swaps(columns, self.rows, self._donors)
+        if self.selection is not None:
+            shared_donors = shared_donors.take(self.selection, axis=1)
+        return Swaps(columns, self.rows, shared_donors[None])
+
+    def predictions(self, classes: np.ndarray | None, is_logistic: bool) -> Predictions:
+        """Return the stored responses."""
+        return Predictions(self._baseline, self._trials, classes, is_logistic)
+
+    def _copy(self, trials: np.ndarray, out: np.ndarray) -> None:
+        """Copy this store's rows from each of some trials, (trials, rows, ...)."""
+        with np.errstate(over="ignore"):  # what is only plotted may not fit single precision
+            if self.selection is None:
+                out[:] = trials
+                return
+            for trial, place in zip(trials, out, strict=True):
+                # Unlike `take`, indexing does not first copy all of an array that has gaps.
+                place[:] = trial[self.selection]
+
+
+def played_bytes(rows: int, features: int, repeats: int, own_donors: bool) -> float:
+    """Return about how much memory it takes to play so many rows, apart from their predictions."""
+    donors = 4 * repeats * (features if own_donors else 1)
+    outcomes = features * repeats / 8
+    return rows * (9 + donors + outcomes)
+
+
+def rows_played(rows: int, features: int, repeats: int, own_donors: bool) -> int:
+    """Return how many of a table's rows a window can play within this machine's memory."""
+    fitting = MEMORY_SHARE * total_memory() / played_bytes(1, features, repeats, own_donors)
+    return min(rows, max(_FEWEST_ROWS, int(fitting)))
+
+
+def _plotted_bytes(rows: int, features: int, repeats: int, own_donors: bool) -> float:
+    """Return the memory budget for the predictions that a window plots of so many played rows.
+
+    They get what the rest of the window leaves of 1 GiB, or a fifth of that rest if it is more.
+    """
+    rest = _WINDOW_BYTES_PER_ROW * rows
+    wanted = max(2**30 - rest, rest / 5)
+    spare = MEMORY_SHARE * total_memory() - played_bytes(rows, features, repeats, own_donors)
+    budget = min(wanted, spare, MEMORY_SHARE * free_memory())
+    return float(np.clip(budget, BUDGET_BYTES // 4, _MOST_PLOTTED_BYTES))

@@ -1,0 +1,589 @@
+"""The result of a permutation test, as users meet it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import FrozenInstanceError
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from permgl.analysis.evaluation import Evaluation
+from permgl.data.problem import index_digest
+from permgl.options import FROM_A_STUDY, Options, bad_option, require_whole
+from permgl.report import frames, html, json, text
+from permgl.store import migrations, study_file
+from permgl.study.study import Origin, Study
+from permgl.support.errors import PermglError, printable
+from permgl.support.text.phrases import find_column, quoted
+
+WORST_ROWS = 10
+
+
+class Result:
+    """The importances of F features over K repeats, in the order of the model's columns.
+
+    `permgl.explain` and `permgl.load` make one. It never changes: each method returns a new frame
+    or a new result, worked out from the predictions that the run kept. With several metrics, the
+    attributes describe the first, and `result[name]` gives any other.
+
+    Examples
+    --------
+    >>> import permgl
+    >>> from sklearn import datasets, linear_model
+    >>> X, y = datasets.load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = linear_model.Ridge(alpha=0.01).fit(X[:300], y[:300])
+    >>> result = permgl.explain(model, X[300:], y[300:])
+    >>> [result.features[j] for j in result.ranking[:2]]
+    ['s5', 'bmi']
+    >>> result.drops.shape
+    (10, 10)
+    """
+
+    _evaluation: Evaluation
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        vars(self)["_evaluation"] = evaluation
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise FrozenInstanceError(f"cannot assign to field {name!r}")
+
+    def __delattr__(self, name: str) -> None:
+        raise FrozenInstanceError(f"cannot delete field {name!r}")
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The name of each feature, (F,). A feature is a column, or a group of columns."""
+        return self._evaluation.features
+
+    @property
+    def members(self) -> tuple[tuple[str, ...], ...]:
+        """The names of the columns that each feature shuffles, (F,)."""
+        return self._evaluation.members
+
+    @property
+    def drops(self) -> np.ndarray:
+        """The baseline minus the score of each shuffle, or with `ratio` the loss ratio, (F, K)."""
+        return self._evaluation.drops
+
+    @property
+    def mean(self) -> np.ndarray:
+        """The importance of each feature, which is the mean of its `drops`, (F,)."""
+        return self._evaluation.mean
+
+    @property
+    def std(self) -> np.ndarray:
+        """The standard deviation of each feature's `drops`, with scikit-learn's ddof of 0, (F,)."""
+        return self._evaluation.std
+
+    @property
+    def sem(self) -> np.ndarray:
+        """The standard error of `mean` on this very table, (F,). It is NaN with one repeat."""
+        return self._evaluation.sem
+
+    @property
+    def ranking(self) -> np.ndarray:
+        """The features' positions, most important first, (F,)."""
+        return self._evaluation.ranking
+
+    @property
+    def interval(self) -> np.ndarray:
+        """The 95% confidence interval of each importance, (F, 2). It is NaN where `withheld`."""
+        return self._evaluation.interval
+
+    @property
+    def withheld(self) -> tuple[str, ...]:
+        """The reason why a feature has no confidence interval, or "" if it has one, (F,)."""
+        return self._evaluation.withheld
+
+    @property
+    def indistinct(self) -> np.ndarray:
+        """Whether each importance cannot be told from `null`, bool (F,)."""
+        return self._evaluation.indistinct
+
+    @property
+    def uncertain(self) -> np.ndarray:
+        """Whether each importance may be large but may also be chance, bool (F,)."""
+        return self._evaluation.uncertain
+
+    @property
+    def matters(self) -> np.ndarray:
+        """Whether each importance is shown to be above `null`, bool (F,)."""
+        return self._evaluation.matters
+
+    @property
+    def null(self) -> float:
+        """The importance of a feature that the model ignores: 0, or 1 for ratios."""
+        return self._evaluation.null
+
+    @property
+    def interaction(self) -> np.ndarray:
+        """The share of each feature's effect that depends on other columns, or NaN, (F,)."""
+        shares = np.full(len(self.features), np.nan)
+        for feature in range(len(shares)):
+            effect = self._evaluation.effect_of(feature)
+            if effect is not None:
+                shares[feature] = effect.interaction
+        return shares
+
+    @property
+    def folds(self) -> np.ndarray | None:
+        """The importance in each cross-validation fold, (F, folds), or None without `cv`."""
+        return self._evaluation.folds
+
+    @property
+    def metric(self) -> str:
+        """The name of the scorer that the importances are measured by, such as "r2"."""
+        return self._evaluation.metric
+
+    @property
+    def metric_label(self) -> str:
+        """The metric's name for people, such as "R²"."""
+        return self._evaluation.metric_label
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """The names of all the metrics that were asked for, starting with `metric`."""
+        return self._evaluation.metrics
+
+    @property
+    def baseline(self) -> float:
+        """The model's score on the unshuffled rows."""
+        return self._evaluation.baseline
+
+    @property
+    def constant(self) -> float:
+        """The score of the best constant guess, or NaN if the metric cannot score one."""
+        return self._evaluation.constant
+
+    @property
+    def rows(self) -> int:
+        """The number of rows that the importances come from."""
+        return self._evaluation.rows
+
+    @property
+    def repeats(self) -> int:
+        """The number of shuffles of each feature, K."""
+        return self._evaluation.repeats
+
+    @property
+    def seed(self) -> int:
+        """The seed from which the shuffles were drawn."""
+        return self._evaluation.seed
+
+    @property
+    def positive(self) -> Any:
+        """The label that counts as positive among two classes, or None."""
+        return self._evaluation.positive
+
+    @property
+    def ratio(self) -> bool:
+        """Whether importances are ratios of losses rather than differences of scores."""
+        return self._evaluation.ratio
+
+    @property
+    def conditional(self) -> bool:
+        """Whether values were swapped only among rows that are alike in the other columns."""
+        return self._evaluation.conditional
+
+    @property
+    def evaluator(self) -> str:
+        """The name of the shortcut that computed the predictions, or "generic"."""
+        return self._evaluation.evaluator
+
+    @property
+    def title(self) -> str:
+        """A few words on what was judged, such as "Ridge on test.csv"."""
+        return self._evaluation.title
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences on what was done to the input."""
+        return self._evaluation.notes
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Sentences on reasons to distrust the result."""
+        return self._evaluation.warnings
+
+    @property
+    def origin(self) -> Origin | None:
+        """The model, table, options, versions and date of the run. It is None from JSON."""
+        return self._evaluation.origin
+
+    def __getitem__(self, metric: str) -> "Result":
+        """Return the result under one metric, which is worked out if it was not asked for.
+
+        Parameters
+        ----------
+        metric : str
+            One of `metrics`, or the name of any scikit-learn scorer.
+
+        Examples
+        --------
+        >>> result["neg_mean_absolute_error"].metric_label
+        'negative mean absolute error'
+        """
+        evaluation = self._evaluation
+        if metric == self.metric:
+            return Result(evaluation.ask(metric=(evaluation.scorer,)))
+        if metric not in self.metrics and not isinstance(evaluation.study, Study):
+            raise PermglError(
+                f"This result has no metric '{printable(metric)}'. "
+                f"It has {printable(', '.join(self.metrics))}."
+            )
+        return self.rescore(evaluation.scorer_named(metric))
+
+    def rescore(self, metric: Any = None, *, ratio: bool | None = None) -> "Result":
+        """Return the result of the same shuffles under other metrics, or as ratios.
+
+        Parameters
+        ----------
+        metric : str, scorer or list of them, optional
+            As in `explain`. By default, this result's metrics.
+        ratio : bool, optional
+            Whether to give loss ratios rather than differences. By default, as in this result.
+
+        Examples
+        --------
+        >>> result.rescore("neg_mean_squared_error", ratio=True).null
+        1.0
+        """
+        query = self._evaluation.query
+        options = Options(metric=metric, ratio=query.ratio if ratio is None else ratio)
+        metrics = options.metric or query.metric
+        return Result(
+            self._evaluation.ask(metric=metrics, ratio=options.ratio, by=(), worst_rows=0)
+        )
+
+    def within(self, selected: Any) -> "Result":
+        """Return the result among some of the rows. It answers no further questions.
+
+        Parameters
+        ----------
+        selected : array-like of bool, shape (rows,), or of int
+            A mask over the rows of the X that was given, or positions among them. A pandas mask
+            must have the index of that X, in the same order.
+
+        Examples
+        --------
+        >>> result.within(X_test.sex > 0).rows
+        70
+        """
+        study = self._evaluation.study.with_rows("A selection")
+        return Result(self._evaluation.ask(rows=_selected_rows(study, selected)))
+
+    def by(self, column: str) -> Any:
+        """Return each feature's importance within each level of a column.
+
+        Parameters
+        ----------
+        column : str
+            The name of the target or of any column of X. Numbers and dates are cut into ranges.
+
+        Returns
+        -------
+        pandas.DataFrame of shape (levels × F, 8)
+            With `level`, `rows`, `feature`, `metric`, `importance`, `more_misses`, `low`, `high`.
+
+        Examples
+        --------
+        >>> result.by("sex").groupby("level").rows.first().tolist()
+        [72, 70]
+        """
+        if not isinstance(column, str):
+            raise bad_option("by", "one column's name", type(column))
+        return frames.of(self._evaluation.ask(by=(column,), worst_rows=0).levels[column])
+
+    def worst_rows(self, count: int | None = None) -> Any:
+        """Return the rows whose loss each feature's shuffles raise most.
+
+        Parameters
+        ----------
+        count : int, optional
+            How many rows to list for each feature. By default, `explain`'s `worst_rows`, or 10.
+
+        Returns
+        -------
+        pandas.DataFrame of shape (at most count × F, 6)
+            With `feature`, `row`, `target`, `metric`, `importance` and `more_misses`.
+
+        Examples
+        --------
+        >>> len(result.worst_rows(3).query("feature == 'bmi'"))
+        3
+        """
+        if count is None:
+            count = self._evaluation.query.worst_rows or WORST_ROWS
+        require_whole("count", count, 1, 2**31)
+        worst = self._evaluation.ask(by=(), worst_rows=count).worst
+        assert worst is not None
+        return frames.of(worst)
+
+    def effect(self, feature: str | int) -> Any:
+        """Return a feature's partial dependence: the mean prediction at each of its values.
+
+        Parameters
+        ----------
+        feature : str or int
+            A feature's name or position.
+
+        Returns
+        -------
+        pandas.DataFrame of shape (points, 5)
+            With `value`, `prediction`, its 95% band `low` and `high`, and the `rows` near that
+            value. With many classes or outputs, each has its own points, under `class` or `output`.
+
+        Examples
+        --------
+        >>> curve = result.effect("bmi")
+        >>> bool(curve.prediction.iloc[-1] > curve.prediction.iloc[0])
+        True
+        """
+        position = self._position(feature)
+        effect = self._evaluation.effect_of(position)
+        if effect is not None:
+            return frames.of(effect.columns())
+        if self.conditional:
+            raise PermglError(
+                "Conditional shuffles give no partial dependence, as each row only meets values "
+                "near its own. Run again without them."
+            )
+        self._evaluation.study.with_rows("This effect")
+        why = "Each of its values is in only a few rows, or the model gives several labels at once."
+        if len(self.members[position]) > 1:
+            why = "It is a group of columns, with no one value. Run again without the group."
+        raise PermglError(f"{quoted(self.features[position])} has no curve. {why}")
+
+    def regions(self, feature: str | int) -> Any:
+        """Return rules on other columns under which a feature matters much more or less.
+
+        Parameters
+        ----------
+        feature : str or int
+            A feature's name or position.
+
+        Returns
+        -------
+        pandas.DataFrame of shape (regions, 7)
+            With `rule`, `rows`, `importance`, `low`, `high`, `relative` and `metric`. It is empty
+            if the feature matters about equally everywhere.
+
+        Examples
+        --------
+        >>> result.regions("bmi").empty
+        True
+        """
+        regions = self._evaluation.region_table(self._position(feature))
+        if regions is None:
+            self._evaluation.study.with_rows("This feature's regions")
+        assert regions is not None
+        return frames.of(regions)
+
+    def to_frame(self) -> Any:
+        """Return the importances as a pandas frame, with a row for each metric and feature.
+
+        Examples
+        --------
+        >>> result.to_frame().columns[:6].tolist()
+        ['feature', 'mean', 'std', 'sem', 'low', 'high']
+        """
+        return frames.importances(self._evaluation)
+
+    def to_text(self) -> str:
+        """Return the table that `permgl run` prints, without the notes and warnings.
+
+        Examples
+        --------
+        >>> "bmi" in result.to_text()
+        True
+        """
+        return text.table(self._evaluation)
+
+    def to_csv(self) -> str:
+        """Return `to_frame` as CSV, in which no name can run as a spreadsheet's formula.
+
+        Examples
+        --------
+        >>> result.to_csv()[:16]
+        'feature,mean,std'
+        """
+        return frames.csv_text(self.to_frame())
+
+    def to_json(self) -> str:
+        """Return the numbers, effects and regions as JSON, which `permgl.load` can read.
+
+        Examples
+        --------
+        >>> import json
+        >>> json.loads(result.to_json())["metrics"][0]["name"]
+        'r2'
+        """
+        return json.dumps(self._evaluation)
+
+    def to_html(self, *, by: str | Sequence[str] = ()) -> str:
+        """Return the report: one page that needs no network or script, and shows no single row.
+
+        Parameters
+        ----------
+        by : str or list of str, optional
+            Columns whose segments the report shows, besides any that `explain` was given.
+
+        Examples
+        --------
+        >>> result.to_html(by="sex").startswith("<!doctype html>")
+        True
+        """
+        columns = (*self._evaluation.query.by, *Options(by=by).by)
+        return html.page(self._evaluation.ask(by=columns))
+
+    def save(self, path: str | PathLike[str], *, keep: str | Sequence[str] = ()) -> None:
+        """Write a .permgl file, which `permgl.load` opens with neither the model nor its library.
+
+        The file holds the table's rows: the target, the model's columns, and any other column that
+        `explain` was given in `by`, that a region names, or that is named in `keep`.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write or replace. Its name must end in .permgl.
+        keep : str or list of str, optional
+            More columns of X to save although the model does not take them.
+
+        Examples
+        --------
+        >>> result.save("audit.permgl")
+        >>> permgl.load("audit.permgl").baseline == result.baseline
+        True
+        """
+        study_file.save(self._evaluation, path, [keep] if isinstance(keep, str) else keep)
+
+    def __repr__(self) -> str:
+        table = text.table(self._evaluation, limit=text.GLANCE)
+        return "\n".join([table, *text.remarks(self._evaluation)])
+
+    def _repr_html_(self) -> str:
+        """Return the short report that a notebook shows."""
+        return html.compact(self._evaluation)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Return what a pickle holds: the numbers, but none of the table's rows and no model."""
+        return study_file.to_document(self._evaluation)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Restore a pickle of this release or an earlier one."""
+        if "format" not in state:
+            # The results under `others` have just been restored here, and kept their old fields.
+            vars(self)["_pickled_fields"] = state
+            others = [vars(other).pop("_pickled_fields") for other in state["others"]]
+            state = migrations.from_pickle({**state, "others": others})
+        vars(self)["_evaluation"] = study_file.from_document(state)
+
+    def __copy__(self) -> "Result":
+        return self
+
+    def _position(self, feature: str | int) -> int:
+        """Return the position of a feature that is given by its name or its position."""
+        if isinstance(feature, int | np.integer) and 0 <= feature < len(self.features):
+            return int(feature)
+        return find_column(str(feature), self.features, "among its features")
+
+
+def load(path: str | PathLike[str]) -> Result:
+    """Read a result that `Result.save` or `Result.to_json` wrote. No code is run from the file.
+
+    A .permgl file answers every question that needs no model. JSON holds no rows, so it gives only
+    the numbers, segments, effects and regions that are written in it.
+
+    Parameters
+    ----------
+    path : str or path
+        A .permgl or .json file from this release or an earlier one.
+
+    Examples
+    --------
+    >>> result.save("audit.permgl")
+    >>> permgl.load("audit.permgl").features[:3]
+    ('age', 'sex', 'bmi')
+    """
+    return Result(study_file.load(path))
+
+
+def evaluation_of(result: Result) -> Evaluation:
+    """Return the numbers and the study behind a result, for permgl's own front ends."""
+    return result._evaluation
+
+
+def with_options(result: Evaluation, asked: Mapping[str, Any]) -> Evaluation:
+    """Return a finished result as if it had been run with other values of some options."""
+    refused = [name for name in asked if name not in FROM_A_STUDY]
+    if refused:
+        raise PermglError(
+            f"A finished result holds no model, so it cannot take {', '.join(refused)}. "
+            "Run again on the model and its table."
+        )
+    options = Options(**asked)
+    changes = {name: getattr(options, name) for name in asked}
+    if options.metric:
+        changes["metric"] = tuple(map(result.scorer_named, options.metric))
+        if changes["metric"][0] != result.scorer:  # the stored tables are under another metric
+            changes = {"by": (), "worst_rows": 0} | changes
+    else:
+        changes.pop("metric", None)
+    return result.ask(**changes)
+
+
+def options_of(result: Evaluation) -> Options:
+    """Return the options that a window's controls show for a finished result."""
+    groups = {}
+    for feature, members in zip(result.features, result.members, strict=True):
+        if len(members) > 1:
+            groups[feature] = members
+    return Options(
+        repeats=result.repeats,
+        seed=result.seed,
+        groups=groups or None,
+        conditional=result.conditional,
+        ratio=result.ratio,
+    )
+
+
+def _selected_rows(study: Study, selected: Any) -> np.ndarray:
+    """Convert a mask over the user's rows, or positions among them, to rows of a study's table."""
+    rows = study.rows
+    digest = index_digest(selected)
+    selected = np.asarray(selected)
+    if selected.ndim != 1 or (selected.dtype.kind not in "biu" and len(selected)):
+        raise PermglError("Select rows by one True or False for each, or by their positions.")
+    ids = rows.ids(np.arange(rows.table.rows))
+    count = rows.input_rows
+    is_full_length = len(selected) == count if count else len(selected) > ids.max()
+    # So many zeros and ones are meant as a mask: as positions, they would repeat two rows.
+    if is_full_length and len(selected) > 2 and np.isin(selected, (0, 1)).all():
+        selected = selected.astype(bool)
+
+    if selected.dtype == bool:
+        if not is_full_length:
+            each = f"of the table's {count:,} rows" if count else "row"
+            raise PermglError(
+                f"The mask has {len(selected):,} entries, and needs one for each {each}."
+            )
+        if None not in (digest, rows.index_digest) and digest != rows.index_digest:
+            raise PermglError(
+                "The mask's index differs from that of X, so it may list the rows in another "
+                "order. Give mask.loc[X.index], or mask.to_numpy() if it is in the order of X."
+            )
+        positions = np.flatnonzero(selected[ids])
+        any_selected = selected.any()
+    else:
+        outside = selected[(selected < 0) | (selected >= (count or np.inf))]
+        if len(outside):
+            raise PermglError(
+                f"The table has no row {outside[0]:,}. Give positions, which count its rows from "
+                "0, and not the labels of an index."
+            )
+        positions = np.flatnonzero(np.isin(ids, selected))
+        any_selected = len(selected) > 0
+    if any_selected and not len(positions):
+        where = "in the sample whose predictions were kept" if study.sampled else "scored"
+        raise PermglError(f"None of the selected rows was {where}. Select more rows.")
+    return positions

@@ -1,0 +1,194 @@
+"""Saves and opens results, and decides how much of the user's data goes with one.
+
+docs/sharing.md says what a file holds, and `schema` spells out its keys.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from permgl.analysis.evaluation import Evaluation, evaluate, outcomes_of
+from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS
+from permgl.metrics.identity import LostScorer, storable
+from permgl.sources import STUDY_SUFFIX
+from permgl.store import archive, migrations, schema
+from permgl.store.values import Decoder, Encoder
+from permgl.study.query import Question, Topic
+from permgl.study.study import Study, Summary
+from permgl.support import writing
+from permgl.support.errors import PermglError, printable
+from permgl.support.limits import require_memory
+from permgl.support.text.matching import match_names
+from permgl.support.text.phrases import counted, find_column, listed, quoted
+
+JSON_FORMAT = 1  # of `Result.to_json`, which only ever gains keys
+
+_BYTES_PER_CHARACTER = 8  # about what parsed JSON takes
+
+
+def save(result: Evaluation, path: str | os.PathLike[str], keep: Sequence[str] = ()) -> None:
+    """Write a result with no more of its table than its study needs, and the columns to `keep`."""
+    target = writing.checked(path, (STUDY_SUFFIX,))
+    study = _with_answers(result, result.ranking[:MOST_EFFECTS], _features_with_regions(result))
+    if isinstance(study, Study):
+        study = _with_used_rows(study, result, keep)
+    encode = Encoder()
+    document = encode(schema.write(study, result.query))
+    with writing.replacing(target) as temporary:
+        archive.write(temporary, document, encode.arrays)
+
+
+def load(path: str | os.PathLike[str]) -> Evaluation:
+    """Read the result in a .permgl file of any format, or in the JSON that `to_json` gives."""
+    name = printable(path)
+    source = Path(path).expanduser()
+    is_json = source.suffix.lower() == ".json"
+    try:
+        with source.open("rb") as stream:
+            document = _json_document(stream, name) if is_json else _file_document(stream, name)
+        return from_document(document)
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise PermglError(f"Cannot read '{name}': {error.strerror}. Check its name.") from None
+    except (PermglError, MemoryError):
+        raise
+    except Exception as error:  # damage can make any step of the reading fail, in any way
+        reason = printable(str(error)[:200]) or type(error).__name__
+        cure = "Copy or save it again"
+        if is_json:
+            cure += ", or if it is a table, name its target (--target)"
+        raise PermglError(
+            f"'{name}' is damaged, or is not a result that permgl saved ({reason}). {cure}."
+        ) from error
+
+
+def to_document(
+    result: Evaluation, effects: int = MOST_EFFECTS, regions: int = MOST_REGIONS
+) -> schema.Document:
+    """Return a result as plain values that hold none of the table's rows, as a pickle does.
+
+    The `effects` and the `regions` of so many leading features go with it.
+    """
+    study = _with_answers(result, result.ranking[:effects], result.leading[:regions])
+    answers = {key: each for key, each in study.answers.items() if key.topic is not Topic.OUTCOMES}
+    return schema.write(study.summary(answers=answers), result.query)
+
+
+def from_document(document: schema.Document) -> Evaluation:
+    """Return the result that a document of the present format describes."""
+    return evaluate(*schema.read(document))
+
+
+def contents(result: Evaluation) -> str:
+    """Return a sentence on which of the user's data a file of this result would hold."""
+    study = result.study
+    if not isinstance(study, Study):
+        return "The file holds the numbers, and none of the table's rows."
+    parts = [f"the model's {counted(len(study.rows.table.names), 'column')}"]
+    if study.rows.labelled:
+        parts.append("the target")
+    parts += map(quoted, columns_used(result))
+    return (
+        f"The file holds the table's rows, with {listed(parts)}. Share it only as you would the "
+        "table."
+    )
+
+
+def columns_used(result: Evaluation) -> list[str]:
+    """Return the columns that a file of this result holds although the model does not take them.
+
+    They are those that it is split by, that a region names, or that were kept in an earlier save.
+    """
+    study = _with_answers(result, (), _features_with_regions(result)).with_rows("A study")
+    names = study.rows.column_names
+    used = set(study.kept_columns)
+    for question, answer in study.answers.items():
+        if question.topic is Topic.SEGMENTS:
+            [position] = match_names([question.subject], names)
+            if position is not None:
+                used.add(names[position])
+        elif question.topic is Topic.REGIONS:
+            for region in answer.regions:
+                used.update(test.column for test, _ in region.conditions)
+    return [name for name in study.rows.aside if name in used]
+
+
+def _features_with_regions(result: Evaluation) -> list[int]:
+    """Return the features whose regions a file stores.
+
+    A search for regions reads the columns set aside, and would end elsewhere once some are left
+    out. So if there are any, the regions of every important feature are found before saving.
+    """
+    study = result.study
+    if isinstance(study, Study) and set(study.rows.aside) - set(study.kept_columns):
+        return [j for j in result.ranking[:MOST_EFFECTS].tolist() if result.mean[j] > result.null]
+    return result.leading[:MOST_REGIONS]
+
+
+def _with_answers(result: Evaluation, effects: Iterable[int], regions: Iterable[int]) -> Summary:
+    """Return a result's study, storing that result and some features' effects and regions."""
+    study = result.study
+    for scorer in result.query.metric:
+        if study.position_of(scorer) is None:
+            study = replace(study, metrics=(*study.metrics, scorer))
+    first = study.position_of(result.scorer)
+
+    answers = dict(study.answers)
+    for each in (result, *result.others):
+        question = Question(Topic.IMPORTANCES, study.position_of(each.scorer), result.query.ratio)
+        answers[question] = each
+    for column, table in result.levels.items():
+        answers[Question(Topic.SEGMENTS, first, column)] = table
+    if result.worst is not None:
+        answers[Question(Topic.WORST_ROWS, first, result.query.worst_rows)] = result.worst
+    for feature in np.asarray(effects, int).tolist():
+        answers[Question(Topic.EFFECT, None, feature)] = result.effect_of(feature)
+    for feature in regions:
+        answers[Question(Topic.REGIONS, first, feature)] = result.regions_of(feature)
+    return replace(study, answers={key: each for key, each in answers.items() if each is not None})
+
+
+def _with_used_rows(study: Study, result: Evaluation, keep: Sequence[str]) -> Study:
+    """Return a study with only the rows and columns that its file needs, and those to `keep`."""
+    names = study.rows.column_names
+    wanted = set(columns_used(result))
+    wanted.update(names[find_column(name, names, "to keep")] for name in keep)
+    aside = {name: values for name, values in study.rows.aside.items() if name in wanted}
+    answers = dict(study.answers)
+    if study.shown is None and isinstance(storable(result.scorer), LostScorer):
+        # The scorer says what counts as a miss, and it cannot be saved.
+        question = Question(Topic.OUTCOMES, study.position_of(result.scorer))
+        answers[question] = outcomes_of(study, result.scorer)
+    return replace(study, rows=replace(study.rows, aside=aside), answers=answers).trimmed()
+
+
+def _file_document(stream: IO[bytes], name: str) -> schema.Document:
+    """Read the document in a .permgl file, and migrate it to the present format."""
+    parts = archive.Archive(stream)
+    encoded = parts.document()
+    _require_known_format(encoded, schema.FORMAT, name)
+    if encoded["format"] == 1:
+        decode = Decoder(parts.arrays(), migrations.FORMAT_1_TYPES)
+        return migrations.from_format_1(decode(encoded["result"]))
+    return Decoder(parts.arrays())(encoded)
+
+
+def _json_document(stream: IO[bytes], name: str) -> schema.Document:
+    """Read the JSON of a result as a document of the present format."""
+    require_memory(_BYTES_PER_CHARACTER * os.fstat(stream.fileno()).st_size, f"Reading '{name}'")
+    report = json.load(stream)
+    _require_known_format(report, JSON_FORMAT, name)
+    return migrations.from_json(report)
+
+
+def _require_known_format(document: Any, newest: int, name: str) -> None:
+    """Refuse a file that a later version wrote."""
+    if document["format"] > newest:
+        raise PermglError(
+            f"'{name}' has format {document['format']}, and this version of permgl reads formats "
+            f"up to {newest}. Upgrade permgl."
+        )

@@ -1,0 +1,45 @@
+"""What a study can be asked."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from permgl.options import Options
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """The choices that turn a study into a result. None of them needs the model."""
+
+    metric: tuple[Any, ...] = ()  # scorers or their names; by default, those of the run
+    ratio: bool = False
+    by: tuple[str, ...] = ()  # the columns whose segments get importances of their own
+    worst_rows: int = 0
+    rows: np.ndarray | None = None  # only these positions in the study's table; None is all
+    most: int | None = None  # use only about so many predictions, for a rough answer at once
+
+    @classmethod
+    def of(cls, options: Options) -> "Query":
+        """Return the query that some options ask."""
+        return cls(options.metric, options.ratio, options.by, options.worst_rows)
+
+
+class Topic(Enum):
+    """The kinds of answer that a study can store."""
+
+    IMPORTANCES = "importances"  # the subject is whether ratios were asked for
+    SEGMENTS = "segments"  # the subject is a column's name
+    WORST_ROWS = "worst rows"  # the subject is how many rows each feature has listed
+    OUTCOMES = "outcomes"  # which of the played rows are missed in each trial; it has no subject
+    REGIONS = "regions"  # the subject is a feature's position
+    EFFECT = "effect"  # the subject is a feature's position; it has no metric
+
+
+class Question(NamedTuple):
+    """The key of one stored answer."""
+
+    topic: Topic
+    metric: int | None  # a position among the study's metrics
+    subject: Any = None

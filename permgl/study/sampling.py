@@ -1,0 +1,83 @@
+"""Which rows a study keeps, and what its intervals must know about how the rows came to be."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+_SMALL_SHARE = 1 / 32  # of a table; the donors of a smaller segment hardly ever repeat
+_SMALL_TABLE = 4096
+_RARE_CLASS_ROWS = 1000  # a class with fewer rows is kept whole, if the sample has room
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Which of a table's rows receive values, and which rows depend on each other."""
+
+    size: int  # the rows of the table, any of which may be a donor
+    rows: np.ndarray | None = None  # the recipients' positions; None is all rows, in order
+    units: np.ndarray | None = None  # (size,): codes from 0 up, equal for dependent rows
+    compiled: bool = False
+
+    def within(self, some: np.ndarray) -> "Design":
+        """Return the design for the recipients at some positions."""
+        rows = some if self.rows is None else self.rows[some]
+        return Design(self.size, rows, self.units, self.compiled)
+
+    @property
+    def recipient_units(self) -> np.ndarray | None:
+        """Return the unit of each recipient, or None if the rows are independent."""
+        if self.units is None or self.rows is None:
+            return self.units
+        return self.units[self.rows]
+
+    @property
+    def counts_donors(self) -> bool:
+        """Return False if the recipients are so few that no row is likely to donate twice."""
+        if self.rows is None or self.size <= _SMALL_TABLE:
+            return True
+        return len(self.rows) >= _SMALL_SHARE * self.size
+
+
+class Allowance(NamedTuple):
+    """What a feature's interval must allow for, besides the sampling of rows."""
+
+    variance: float = 1.0  # the factor by which refitting the model adds to the variance
+    bias: float = 0.0  # the share by which conditional shuffles may overstate the importance
+
+
+class Sample(NamedTuple):
+    """A random sample of a table's rows."""
+
+    rows: np.ndarray  # ascending positions
+    # Below 1 for the rows of a class that got more than its share; None if no class did.
+    weight: np.ndarray | None
+
+
+def draw_sample(rows: int, wanted: int, seed: int, codes: np.ndarray | None = None) -> Sample:
+    """Draw about `wanted` of so many `rows`, with enough rows of every class.
+
+    `codes` is each row's class, from 0 up. A class that would get few rows gets more, or all of
+    its own, and their weights restore its share. For one seed, a smaller sample lies within a
+    larger one, which lets two results on the same table be compared row by row.
+    """
+    priority = np.random.default_rng([seed, 2]).random(rows, np.float32)
+    rate = wanted / rows
+    chosen = priority < rate
+    if codes is None:
+        return Sample(np.flatnonzero(chosen), None)
+
+    sizes = np.bincount(codes)
+    least = int(np.clip(wanted // (2 * np.count_nonzero(sizes)), 1, _RARE_CLASS_ROWS))
+    rare = np.flatnonzero((sizes > 0) & (rate * sizes < least))
+    if not len(rare):
+        return Sample(np.flatnonzero(chosen), None)
+
+    members = np.flatnonzero(np.isin(codes, rare))
+    members = members[np.lexsort((priority[members], codes[members]))]
+    rank_in_class = np.arange(len(members)) - codes[members].searchsorted(codes[members])
+    chosen[members] = rank_in_class < least
+    class_weight = np.ones(len(sizes))
+    class_weight[rare] = rate * sizes[rare] / np.minimum(sizes[rare], least)
+    kept = np.flatnonzero(chosen)
+    return Sample(kept, class_weight[codes[kept]])

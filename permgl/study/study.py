@@ -1,0 +1,254 @@
+"""What remains of a run. Every result, picture and file is made from it.
+
+A `Summary` says what was run, and stores the answers that were worked out from every row while the
+model was being asked. A `Study` adds the rows, the swaps and the predictions, from which any other
+question is answered later. JSON and pickles hold only a summary.
+"""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from permgl.data.problem import Example, Problem, Rows, take_values
+from permgl.metrics.base import Truth
+from permgl.metrics.identity import identity_of
+from permgl.models.responses import Responses
+from permgl.study.query import Question
+from permgl.study.sampling import Allowance, Design
+from permgl.study.swaps import Predictions, Swaps
+from permgl.support.errors import PermglError
+from permgl.support.parallel.threads import evenly
+
+_COMPILED_PREDICTIONS = 1 << 22  # from which later questions are worth loading numba
+_FEWEST_THINNED_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The facts of a run that a reviewer asks for, and that its numbers do not tell."""
+
+    model: str  # its kind, such as "LGBMClassifier"
+    table: str  # the file's name; empty for a table in memory
+    shape: tuple[int, int]  # the rows to be judged, before any sampling, and the model's columns
+    target: str
+    aside: tuple[str, ...]  # the names of the columns that the model does not take
+    options: Mapping[str, Any]  # by their names in Python, with a scorer as its name
+    versions: Mapping[str, str]  # of Python, permgl and the libraries that did the work
+    date: str  # ISO 8601, in UTC
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Summary:
+    """A description of a run of F features, and its stored answers. It holds none of the rows."""
+
+    features: tuple[str, ...]
+    members: tuple[tuple[str, ...], ...]  # (F,): the names of the columns that each one shuffles
+    metrics: tuple[Any, ...]  # the run's scorers, or their names
+    scored: int  # how many rows were scored
+    seed: int
+    conditional: bool
+    positive: Any = None
+    evaluator: str = ""
+    title: str = ""
+    notes: tuple[str, ...] = ()  # those that hold under any metric
+    warnings: tuple[str, ...] = ()
+    origin: Origin | None = None
+    example: Example | None = None
+    answers: Mapping[Question, Any] = field(default_factory=dict)
+    # Answers that were worked out later. It saves time, and never changes what is given or saved.
+    _cache: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    def position_of(self, scorer: Any) -> int | None:
+        """Return where a scorer, or a scorer's name, is among the run's metrics, or None."""
+        identities = [identity_of(each) for each in self.metrics]
+        identity = identity_of(scorer)
+        return identities.index(identity) if identity in identities else None
+
+    def cached(self, key: Any, compute: Callable[[], Any]) -> Any:
+        """Return what `compute` gives, calling it only the first time that a key is asked for."""
+        if key not in self._cache:
+            self._cache[key] = compute()
+        return self._cache[key]
+
+    def description(self) -> dict[str, Any]:
+        """Return the values of a summary's fields by name, leaving out those that a study adds."""
+        return {each.name: getattr(self, each.name) for each in fields(Summary) if each.init}
+
+    def summary(self, **changes: Any) -> "Summary":
+        """Return the description and the answers without any rows, with some fields changed."""
+        return Summary(**(self.description() | changes))
+
+    def with_rows(self, what: str) -> "Study":
+        """Return this object if it is a whole study, or else refuse: `what` needs the rows."""
+        if isinstance(self, Study):
+            return self
+        raise PermglError(
+            f"{what} needs the trials' predictions, which a pickle, JSON and the result of "
+            "within() leave out. Run again, or keep them with save(). With a target that only "
+            "a scorer can read, there are none."
+        )
+
+
+class Shown(NamedTuple):
+    """The swaps of more rows than a study keeps whole, for a window to play."""
+
+    swaps: Swaps
+    predicted: np.ndarray  # ascending positions among its recipients: a simple random sample
+    predictions: Predictions  # of those rows, in single precision and only what is plotted
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Study(Summary):
+    """A run with its rows, swaps and predictions. Feature j is swap j.
+
+    The swaps are of m recipients: every row that was scored if their predictions fit in memory,
+    and otherwise a random sample.
+    """
+
+    rows: Rows  # its table holds the recipients and their donors, or more
+    swaps: Swaps
+    predictions: Predictions
+    allowances: tuple[Allowance, ...]  # (F,)
+    sample_weight: np.ndarray | None = None  # (m,): as `Sample.weight`
+    shown: Shown | None = None
+    kept_columns: tuple[str, ...] = ()  # columns set aside that the user chose to save
+
+    @property
+    def problem(self) -> Problem | None:
+        """Return the rows with their model, or None if the study came from a file."""
+        return self.rows if isinstance(self.rows, Problem) else None
+
+    @property
+    def recipients(self) -> np.ndarray:
+        """Return the positions in the table of the m rows whose predictions were kept."""
+        return self.swaps.recipients
+
+    @property
+    def sampled(self) -> bool:
+        """Return whether the m rows are only a sample of those that were scored."""
+        return len(self.recipients) < self.scored
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        """Return the model's classes, or None unless it is a classifier with one output."""
+        return self.predictions.classes
+
+    @cached_property
+    def truth(self) -> Truth:
+        """Return the target and the weights of the m rows."""
+        rows = self.rows
+        compiled = self.swaps.size >= _COMPILED_PREDICTIONS
+        methods = self.predictions.methods
+        truth = Truth(rows.y, rows.weight, self.classes, rows.positive, methods, compiled)
+        if len(self.recipients) < len(rows.y):
+            truth = truth.take(self.recipients)
+        if self.sample_weight is None:
+            return truth
+        if truth.weight is None:
+            return replace(truth, weight=self.sample_weight)
+        return replace(truth, weight=truth.weight * self.sample_weight)
+
+    @cached_property
+    def design(self) -> Design:
+        """Return what intervals must know about the recipients and the table's units."""
+        size = self.rows.table.rows
+        recipients = self.recipients if len(self.recipients) < size else None
+        return Design(size, recipients, self.rows.units, self.truth.compiled)
+
+    @cached_property
+    def representative(self) -> np.ndarray | None:
+        """Return positions among the m rows that form a simple random sample; None if all do.
+
+        Pictures and counts read these rows, since they cannot weigh a rare class down.
+        """
+        if self.sample_weight is None:
+            return None
+        chance = np.random.default_rng([self.seed, 3]).random(len(self.sample_weight))
+        return np.flatnonzero(chance < self.sample_weight)
+
+    @property
+    def folds(self) -> list[slice]:
+        """Return the span of each cross-validation fold among the m rows."""
+        spans = []
+        for fold in self.rows.folds:
+            start, stop = self.recipients.searchsorted([fold.rows.start, fold.rows.stop]).tolist()
+            spans.append(slice(start, stop))
+        return spans
+
+    def column(self, name: str) -> Any:
+        """Return a column's values for the m rows, as an array or a pandas Series."""
+        values = self.rows.column(name)
+        if len(self.recipients) == len(values):
+            return values
+        return take_values(values, self.recipients)
+
+    def before(self, methods: Collection[str] | None = None) -> Responses:
+        """Return the responses to the unchanged rows as one trial, each (1, m, ...)."""
+        return self.predictions.before(methods)
+
+    def after(self, swap: int, methods: Collection[str] | None = None) -> Responses:
+        """Return the responses to all trials of one swap, each (K, m, ...)."""
+        return self.predictions.after(swap, methods)
+
+    def take(self, some: np.ndarray) -> "Study":
+        """Return the study of the recipients at some ascending positions, with the same donors."""
+        return replace(
+            self,
+            swaps=self.swaps.take(some),
+            predictions=self.predictions.take(some),
+            sample_weight=take_values(self.sample_weight, some),
+            shown=None,
+            answers={},
+        )
+
+    def only(self, feature: int) -> "Study":
+        """Return the study of one feature."""
+        return replace(
+            self,
+            features=(self.features[feature],),
+            members=(self.members[feature],),
+            swaps=self.swaps.only(feature),
+            predictions=self.predictions.only(feature),
+            allowances=(self.allowances[feature],),
+            shown=None,
+            answers={},
+        )
+
+    def unweighted(self) -> "Study":
+        """Return the study of the `representative` rows, in which each class has its true share."""
+        if self.representative is None:
+            return self
+        return replace(self.take(self.representative), sample_weight=None)
+
+    def thinned(self, most: int | None, some: np.ndarray | None = None) -> "Study":
+        """Return the study of `some` recipients or all, cut down to about `most` predictions."""
+        if some is None:
+            some = np.arange(len(self.recipients))
+        if most is not None:
+            trials = len(self.swaps.columns) * self.swaps.repeats
+            some = some[evenly(len(some), max(_FEWEST_THINNED_ROWS, most // trials))]
+        if len(some) == len(self.recipients):
+            return self
+        return self.take(some)
+
+    def trimmed(self) -> "Study":
+        """Return the study without the table's rows that are neither recipients nor donors."""
+        size = self.rows.table.rows
+        all_swaps = [self.swaps] if self.shown is None else [self.swaps, self.shown.swaps]
+        if any(len(swaps.recipients) == size for swaps in all_swaps):
+            return self
+        used = np.zeros(size, bool)
+        for swaps in all_swaps:
+            used[swaps.recipients] = True
+            used[swaps.donors] = True
+        if used.all():
+            return self
+        positions = np.cumsum(used, dtype=np.int32) - np.int32(1)
+        shown = self.shown
+        if shown is not None:
+            shown = shown._replace(swaps=shown.swaps.renumbered(positions))
+        rows = self.rows.take(np.flatnonzero(used))
+        return replace(self, rows=rows, swaps=self.swaps.renumbered(positions), shown=shown)

@@ -1,0 +1,126 @@
+"""The swaps of a run, and the model's predictions under them.
+
+A swap gives each recipient row the values of some columns from a donor row. Shuffling one feature
+is the commonest swap, but any set of columns with any donors is one.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from permgl.models import links
+from permgl.models.responses import CLASS_INDEX, DECISION, PREDICT, PROBA, Responses
+
+
+@dataclass(frozen=True, eq=False)
+class Swaps:
+    """S swaps of m recipient rows, each repeated K times. Rows are positions in a table."""
+
+    columns: tuple[tuple[int, ...], ...]  # (S,): the columns that each swap takes from the donors
+    recipients: np.ndarray  # (m,), ascending
+    donors: np.ndarray  # int32 (S, K, m), or (1, K, m) if all swaps have the same donors
+
+    @property
+    def repeats(self) -> int:
+        """Return K, the number of trials of each swap."""
+        return int(self.donors.shape[1])
+
+    @property
+    def size(self) -> int:
+        """Return the number of predictions that all trials of all swaps make."""
+        return len(self.columns) * self.repeats * len(self.recipients)
+
+    def donors_of(self, swap: int) -> np.ndarray:
+        """Return the donor of each recipient in each trial of one swap, int32 (K, m)."""
+        return self.donors[swap if len(self.donors) > 1 else 0]
+
+    def take(self, some: np.ndarray) -> "Swaps":
+        """Return the swaps of the recipients at some ascending positions among the m."""
+        return Swaps(self.columns, self.recipients[some], self.donors.take(some, axis=2))
+
+    def only(self, swap: int) -> "Swaps":
+        """Return one of the swaps alone."""
+        return Swaps((self.columns[swap],), self.recipients, self.donors_of(swap)[None])
+
+    def renumbered(self, positions: np.ndarray) -> "Swaps":
+        """Return the same swaps in another table, where row i is now at `positions[i]`."""
+        return Swaps(self.columns, positions[self.recipients], positions[self.donors])
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """The model's responses for m rows, as they are and in K trials of each of S swaps.
+
+    They are stored compactly: labels as their positions among the classes, and of two classes'
+    probabilities only the second. The methods give them in the form that metrics read.
+    """
+
+    baseline: Responses  # each (m, ...)
+    trials: Responses  # each (S, K, m, ...)
+    classes: np.ndarray | None  # of a classifier with one output
+    logistic: bool  # whether probabilities are left out, being the logistic function of the scores
+
+    @property
+    def methods(self) -> frozenset[str]:
+        """Return the names of the model's methods whose responses can be given."""
+        methods = {PREDICT if key == CLASS_INDEX else key for key in self.trials}
+        if self.logistic:
+            methods.add(PROBA)
+        return frozenset(methods)
+
+    def before(self, methods: Collection[str] | None = None) -> Responses:
+        """Return the responses to the unchanged rows as one trial, each (1, m, ...)."""
+        stored = {key: values[None] for key, values in self.baseline.items()}
+        return self._expanded(stored, methods)
+
+    def after(self, swap: int, methods: Collection[str] | None = None) -> Responses:
+        """Return the responses to all trials of one swap, each (K, m, ...)."""
+        stored = {key: values[swap] for key, values in self.trials.items()}
+        return self._expanded(stored, methods)
+
+    def in_trial(
+        self, trial: tuple[int, int] | None, some: np.ndarray | slice, methods: Collection[str]
+    ) -> Responses:
+        """Return some rows' responses in one (swap, repeat), each (1, rows, ...).
+
+        A `trial` of None gives those to the unchanged rows.
+        """
+        stored = {}
+        for key in self._keys_for(methods):
+            values = self.baseline[key] if trial is None else self.trials[key][trial]
+            stored[key] = values[some][None]
+        return self._expanded(stored, methods)
+
+    def take(self, some: np.ndarray) -> "Predictions":
+        """Return a copy of the predictions for the rows at some positions among the m."""
+        baseline = {key: values[some] for key, values in self.baseline.items()}
+        trials = {key: values.take(some, axis=2) for key, values in self.trials.items()}
+        return replace(self, baseline=baseline, trials=trials)
+
+    def only(self, swap: int) -> "Predictions":
+        """Return the predictions under one of the swaps alone."""
+        trials = {key: values[swap : swap + 1] for key, values in self.trials.items()}
+        return replace(self, trials=trials)
+
+    def _keys_for(self, methods: Collection[str]) -> list[str]:
+        """Return the keys of the stored arrays that some methods' responses are made from."""
+        keys = set(methods)
+        if PREDICT in keys:
+            keys.add(CLASS_INDEX)
+        if PROBA in keys and self.logistic:
+            keys.add(DECISION)
+        return [key for key in self.trials if key in keys]
+
+    def _expanded(self, stored: Responses, methods: Collection[str] | None) -> Responses:
+        """Turn stored arrays into the full responses of some methods, or of all if None."""
+        if methods is None:
+            methods = self.methods
+        full = {key: stored[key] for key in self._keys_for(methods)}
+        if PROBA in full and full[PROBA].ndim == 2:
+            full[PROBA] = links.both_classes(full[PROBA])
+        elif PROBA in methods and PROBA not in full and self.logistic:
+            full[PROBA] = links.logistic(full[DECISION])
+        if DECISION not in methods:
+            full.pop(DECISION, None)
+        return full
