@@ -1,6 +1,6 @@
-"""From a problem with all of a table's rows to the one that is scored, with its units and folds."""
+"""Turns a problem with all of a table's rows into the one that is scored, with units and folds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -17,22 +17,30 @@ from permgl.models import Adapter
 from permgl.sources import Own
 from permgl.support.progress import Progress
 
-_MOST_STAYING = 0.15  # of the values, that a shuffle may leave as they are without a warning
+ORDINARY_STAGE = "Fitting on a random split, for comparison"
 
 
 def validated(problem: Problem, source: Own, progress: Progress) -> Problem:
-    """A user's model and rows, with the units found and, if asked for, refitted on folds."""
-    dependence, remarks = dependence_of(problem, source), Remarks()
+    """Find the dependent rows of a user's problem, and with `cv` refit its model on each fold."""
+    dependence = dependence_of(problem, source)
+    remarks = Remarks()
     if not source.refits:
         remarks.notes.extend(dependence.notes(split=False))
-        return _remarked(replace(problem, units=dependence.units()), dependence, remarks)
+        return _with_findings(problem, dependence, slice(None), remarks)
     fitter = Fitter.of(problem, source.seed, dependence.groups, None, remarks)
     splits = splits_by(source.cv, problem, dependence, source.seed, remarks)
     remarks.notes.insert(0, f"A copy of the model was fitted {judged_how(splits, len(problem.y))}.")
-    trains = [split.train for split in splits]
-    fitting = partial(progress, "Fitting the folds")
-    models = fit_copies(problem, fitter, trains, source.n_jobs, fitting)
-    return judged(problem, dependence, splits, models, remarks)
+
+    def fit(splits: Sequence[Split], stage: str) -> list[Any]:
+        trains = [split.train for split in splits]
+        return fit_copies(problem, fitter, trains, source.n_jobs, partial(progress, stage))
+
+    held_out = judged(problem, dependence, splits, fit(splits, "Fitting the folds"), remarks)
+    if not (dependence.is_guess and isinstance(source.cv, Integral)):
+        return held_out
+    splits = splits_by(source.cv, problem, Dependence(), source.seed, Remarks())
+    ordinary = judged(problem, Dependence(), splits, fit(splits, ORDINARY_STAGE), Remarks())
+    return replace(held_out, ordinary=ordinary)
 
 
 def splits_by(
@@ -78,45 +86,35 @@ def judged(
     models: Sequence[Any],
     remarks: Remarks,
 ) -> Problem:
-    """The problem of the test rows, fold after fold, each with the model that never saw it."""
+    """Return the problem of the test rows, fold after fold, each with its own fold's model."""
+    folds = []
+    start = 0
+    for (train, test), model in zip(splits, models, strict=True):
+        folds.append(Fold(slice(start, start + len(test)), Adapter.of(model), len(train)))
+        start += len(test)
     rows = np.concatenate([test for _, test in splits])
-    units = dependence.units(rows)
-    if units is None and np.bincount(rows).max() > 1:
-        units = np.unique(rows, return_inverse=True)[1]  # a row that is judged twice counts once
-    ends = np.cumsum([len(test) for _, test in splits]).tolist()
-    folds = tuple(
-        Fold(slice(end - len(test), end), Adapter.of(model), len(train))
-        for end, (train, test), model in zip(ends, splits, models, strict=True)
+    problem = replace(problem.take(rows), model=Adapter.of(models[0]))
+    problem = _with_findings(problem, dependence, rows, remarks)
+    if len(folds) > 1:
+        problem = replace(problem, folds=tuple(folds))
+    if problem.units is None and np.bincount(rows).max() > 1:
+        # A row that is judged twice counts once.
+        problem = replace(problem, units=np.unique(rows, return_inverse=True)[1])
+    return problem
+
+
+def _with_findings(
+    problem: Problem, dependence: Dependence, rows: np.ndarray | slice, remarks: Remarks
+) -> Problem:
+    """Add the units, times and remarks to a problem that holds `rows` of the searched table."""
+    warnings = [*problem.warnings, *remarks.warnings]
+    if dependence.doubt:
+        warnings.append(dependence.doubt)
+    return replace(
+        problem,
+        units=dependence.units(rows),
+        time_blocks=dependence.time_blocks(rows),
+        seems_independent=dependence.searched and dependence.groups is None,
+        notes=(*problem.notes, *remarks.notes),
+        warnings=tuple(warnings),
     )
-    remarks.warnings.extend(_unshuffled(dependence, splits))
-    problem = replace(
-        problem.take(rows), model=folds[0].model, units=units, folds=folds if len(folds) > 1 else ()
-    )
-    return _remarked(problem, dependence, remarks)
-
-
-def fit_rows(fit: Callable[..., Any], problem: Problem, rows: np.ndarray) -> Any:
-    """The model that `fit` makes of the X and y of some rows, with their weights if any."""
-    weights = [] if problem.weight is None else [problem.weight[rows]]
-    return fit(problem.table.take(rows).X, problem.y[rows], *weights)
-
-
-def _unshuffled(dependence: Dependence, splits: Sequence[Split]) -> list[str]:
-    """A shuffle within a fold leaves a value in place as often as the donor is of the same unit."""
-    groups = None if dependence.in_time else dependence.groups
-    sizes = (np.ones(len(t)) if groups is None else np.bincount(groups[t]) for _, t in splits)
-    staying = np.mean([np.square(each / each.sum()).sum() for each in sizes])
-    if staying <= _MOST_STAYING:
-        return []
-    what = "rows that importances"
-    if groups is not None:
-        what = "units that columns which are constant within one"
-    return [
-        f"Values are shuffled within a fold, and the folds hold so few {what} come out about "
-        f"{staying:.0%} too low."
-    ]
-
-
-def _remarked(problem: Problem, dependence: Dependence, remarks: Remarks) -> Problem:
-    warnings = (*problem.warnings, *remarks.warnings, *filter(None, [dependence.doubt]))
-    return replace(problem, notes=(*problem.notes, *remarks.notes), warnings=warnings)

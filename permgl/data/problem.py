@@ -117,9 +117,17 @@ class Problem(Rows):
     notes: tuple[str, ...] = ()  # what was done to the input
     warnings: tuple[str, ...] = ()  # reasons to distrust the result
     example: Example | None = None
+    time_blocks: np.ndarray | None = None  # (rows,): in a series or a panel, codes in time order
+    seems_independent: bool = False  # whether a search for dependent rows found no sign of any
+    # Where a guess at dependent rows changed the split: the problem under an ordinary one.
+    ordinary: "Problem | None" = None
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(super().take(rows), structured=take_values(self.structured, rows))
+        return replace(
+            super().take(rows),
+            structured=take_values(self.structured, rows),
+            time_blocks=take_values(self.time_blocks, rows),
+        )
 
 
 def take_values(values: Any, rows: np.ndarray) -> Any:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from permgl.analysis.evaluation import Evaluation
+from permgl.analysis.neighbours import neighbours_warnings
 from permgl.data.association import as_numbers
 from permgl.data.problem import Problem
 from permgl.data.remarks import MISLEADS, Cure, Remark
@@ -43,10 +44,12 @@ def warnings_for(
     """
     study = result.study
     has_rows = isinstance(study, Study) and problem.labelled
+    checks_neighbours = problem.seems_independent and problem.labelled
     ids = _relied_on_ids(result, problem.table, columns)
     return [
         *_answers_at_random(problem),
         *(_no_better_than_constant(result, study.with_rows("This check")) if has_rows else []),
+        *(neighbours_warnings(study) if checks_neighbours and isinstance(study, Study) else []),
         *(ids or _one_column_is_enough(result)),
         *_hiding(result, problem.table, columns, together),
     ]

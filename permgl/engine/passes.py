@@ -1,29 +1,34 @@
-"""A pass of all the shuffles over a problem's model, or over its folds' models."""
+"""Sets up the passes of all shuffles over a problem's model, or over its folds' models."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import Any, NamedTuple, TypeVar
 
 from permgl.analysis.collectors.base import Collector, methods_of
 from permgl.analysis.collectors.scores import Scores
 from permgl.data.problem import Problem
 from permgl.engine.evaluators.base import Evaluator, Inexact, Job
 from permgl.engine.evaluators.choose import choose
-from permgl.engine.evaluators.folds import FoldsEvaluator
+from permgl.engine.evaluators.cross_validated import FoldsEvaluator
 from permgl.engine.evaluators.scorer import ScorerEvaluator, Scorers, asked_of
-from permgl.engine.evaluators.whole_table import WholeTableEvaluator, each_of
+from permgl.engine.evaluators.whole_table import Recipients, WholeTableEvaluator, each_of
 from permgl.engine.trials import Trials
 from permgl.metrics.scorers import Opaque, Scorer
 from permgl.models import Adapter
 from permgl.models.predictor import Predictor
 from permgl.support.progress import Progress
 from permgl.support.snapshot import Snapshot
-from permgl.tables import Table
 
 T = TypeVar("T")
+
+
+class _Part(NamedTuple):
+    """One model, the rows that it answers for, and the scorers of those rows."""
+
+    model: Adapter
+    fold: slice | None  # None without cross-validation
+    scorers: Scorers
 
 
 def exactly(attempt: Callable[[bool], T], shortcuts: bool = True) -> T:
@@ -43,7 +48,7 @@ def start_passes(
     shortcuts: bool,
     progress: Progress,
 ) -> list[tuple[Trials, list[Collector]]]:
-    """The trial loops that serve some collectors, each with its own, which have seen the baseline.
+    """Return the trial loops for some collectors, each with those that it has started.
 
     Scorers that need the model itself get a pass of their own, so that all else keeps its shortcut.
     """
@@ -57,23 +62,29 @@ def start_passes(
     worth_asking = opaque and shortcuts and (others or problem.model.is_trusted)
     worth_asking = worth_asking and not predictor.gives
     before = [Snapshot(each.scorer.function) for each in opaque.values()] if worth_asking else []
-    evaluators = [_calling(job, *parts[0])] if opaque else []
-    types = asked_of(*parts[0], evaluators[0].baseline, before) if worth_asking else None
+    first = parts[0]
+    evaluators = [_calling(problem, job, first)] if opaque else []
+    types = None
+    if worth_asking:
+        rows = Recipients(problem.table, replace(job, fold=first.fold)).own
+        types = asked_of(first.model, rows, first.scorers, evaluators[0].baseline, before)
     passes: list[tuple[Trials, list[Collector]]] = []
     if opaque and not types:
         if shortcuts:
             job.declined.append("The scorer took no shortcut, as it may need the model itself.")
-        evaluators += [_calling(job, *part) for part in parts[1:]]
+        evaluators += [_calling(problem, job, part) for part in parts[1:]]
         trials = Trials(_over_folds(problem, evaluators), Predictor(frozenset()), job, progress)
         passes.append((trials, list(opaque)))
     if others or types:
         job = replace(job, methods=predictor.calls(methods_of(others).union(types or ())))
         evaluators = []
-        for model, table, scorers in parts:
-            own = (choose if shortcuts else WholeTableEvaluator)(model, table, job)
-            evaluators.append(
-                ScorerEvaluator(own, model, table, job, scorers, types) if types else own
-            )
+        make = choose if shortcuts else WholeTableEvaluator
+        for model, fold, scorers in parts:
+            own_job = replace(job, fold=fold)
+            own = make(model, problem.table, own_job)
+            if types:
+                own = ScorerEvaluator(own, model, problem.table, own_job, scorers, types)
+            evaluators.append(own)
         trials = Trials(_over_folds(problem, evaluators), predictor, job, progress)
         passes.append((trials, list(collectors) if types else others))
     for trials, served in passes:
@@ -81,16 +92,16 @@ def start_passes(
     return passes
 
 
-def _parts(problem: Problem, metrics: Sequence[Opaque]) -> list[tuple[Adapter, Table, Scorers]]:
-    """Each fold's model, rows and scorers of those rows; without folds, the problem's own."""
+def _parts(problem: Problem, metrics: Sequence[Opaque]) -> list[_Part]:
+    """Return one part for each fold, or without folds a single one for the whole problem."""
     assert problem.model is not None
     if not problem.folds:
-        return [(problem.model, problem.table, {each.key: each.scorer for each in metrics})]
-    parts: list[tuple[Adapter, Table, Scorers]] = []
+        return [_Part(problem.model, None, {each.key: each.scorer for each in metrics})]
+    parts = []
     for rows, model, _ in problem.folds:
         assert model is not None
-        table = problem.table.take(np.arange(rows.start, rows.stop))
-        parts.append((model, table, {each.key: _of_rows(each.scorer, rows) for each in metrics}))
+        scorers = {each.key: _of_rows(each.scorer, rows) for each in metrics}
+        parts.append(_Part(model, rows, scorers))
     return parts
 
 
@@ -101,10 +112,11 @@ def _over_folds(problem: Problem, evaluators: Sequence[Evaluator]) -> Evaluator:
     return FoldsEvaluator(evaluators, [fold.rows for fold in problem.folds], problem.model.classes)
 
 
-def _calling(job: Job, model: Adapter, table: Table, scorers: Scorers) -> Evaluator:
-    """The evaluator whose responses are the scores that scorers give the model itself."""
-    calls = {key: partial(_score, scorer, model.model) for key, scorer in scorers.items()}
-    return WholeTableEvaluator(model, table, replace(job, methods=tuple(calls)), each_of(calls))
+def _calling(problem: Problem, job: Job, part: _Part) -> Evaluator:
+    """Return an evaluator whose responses are the scores that scorers give the model itself."""
+    calls = {key: partial(_score, scorer, part.model.model) for key, scorer in part.scorers.items()}
+    job = replace(job, methods=tuple(calls), fold=part.fold)
+    return WholeTableEvaluator(part.model, problem.table, job, each_of(calls))
 
 
 def _of_rows(scorer: Scorer, rows: slice) -> Scorer:

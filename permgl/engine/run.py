@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from permgl.analysis.allowances import widen_allowances
 from permgl.analysis.collectors.base import Collector
 from permgl.analysis.collectors.by_segment import BySegment
 from permgl.analysis.collectors.scores import Scores
@@ -14,13 +15,13 @@ from permgl.analysis.collectors.worst_rows import WorstRows
 from permgl.analysis.evaluation import Evaluation, evaluate
 from permgl.analysis.importances import Early, with_distinct_names
 from permgl.analysis.origin import origin_of
-from permgl.analysis.refits import refit_variance
 from permgl.analysis.scoring import Scoring
 from permgl.analysis.segments import segments_of
 from permgl.data import structured
 from permgl.data.dummies import dummy_sets
 from permgl.data.problem import Problem
 from permgl.data.related import related_groups
+from permgl.data.remarks import Cure, Remark
 from permgl.engine.diagnostics import warnings_for
 from permgl.engine.evaluators.base import Job, Shuffle
 from permgl.engine.features import dummies_apart, features_of
@@ -38,10 +39,11 @@ from permgl.sources import Saved, Source
 from permgl.study.query import Query, Question, Topic
 from permgl.study.sampling import Allowance, Design
 from permgl.study.study import Study, Summary
-from permgl.support.errors import PermglError
+from permgl.support.errors import PermglError, printable
 from permgl.support.limits import require_memory
 from permgl.support.parallel.workers import Workers
 from permgl.support.progress import Progress, silent
+from permgl.support.text.numbers import number
 from permgl.support.text.phrases import find_column
 
 # Is called with each feature's drops under the first metric, as soon as they are known.
@@ -92,12 +94,17 @@ def study_of(
     instead of a copy. A target that only a scorer can read gives a summary with no rows.
     """
     _require_room(problem, options, playback)
+    ordinary = problem.ordinary
+    problem = replace(problem, ordinary=None)  # the study is not to keep its models alive
 
     def attempt(shortcuts: bool) -> Summary:
         with Workers(options.n_jobs) as workers:
             return _Run(problem, options, workers, progress).study(shortcuts, playback, finished)
 
-    return exactly(attempt, options.evaluator == "auto")
+    study = exactly(attempt, options.evaluator == "auto")
+    if ordinary is None:
+        return study
+    return _with_ordinary_score(study, ordinary, progress)
 
 
 class _Run:
@@ -176,7 +183,7 @@ class _Run:
         allowances = tuple(Allowance(bias=self.donors.bias.get(j, 0.0)) for j in range(len(names)))
         if keeper is not None:
             study = self._with_rows(study, keeper, allowances, playback)
-            allowances = _allowing_for_refits(study, scores[0])
+            allowances = widen_allowances(study, self.problem, scores[0].estimates)
             study = replace(study, allowances=allowances)
 
         answers: dict[Question, Any] = {}
@@ -326,18 +333,28 @@ def _sampled(problem: Problem, options: Options, rng: np.random.RandomState) -> 
     kept = draw_rows(rng, rows, wanted)
     problem = problem.take(np.sort(kept) if problem.folds else kept)
     if any(fold.rows.stop - fold.rows.start < 2 for fold in problem.folds):
-        raise PermglError(f"{wanted:,} rows leave a fold nothing to shuffle. Raise max_rows.")
+        raise PermglError(f"{wanted:,} rows leave a fold too few to score. Raise max_rows.")
     note = f"{wanted:,} of {rows:,} rows were drawn to be scored."
     return replace(problem, notes=(*problem.notes, note))
 
 
-def _allowing_for_refits(study: Study, first: Scores) -> tuple[Allowance, ...]:
-    """Return the study's allowances with the variance that refitting on folds adds."""
-    if not study.rows.folds:
-        return study.allowances
-    factors = refit_variance(study, first.estimates)
-    pairs = zip(study.allowances, factors, strict=True)
-    return tuple(allowance._replace(variance=factor) for allowance, factor in pairs)
+def _with_ordinary_score(study: Summary, ordinary: Problem, progress: Progress) -> Summary:
+    """Add a note that gives the score under an ordinary split, and the options that choose it."""
+    table = ordinary.table
+    classify = ordinary.task == "classification"
+    predictor = Predictor.of(ordinary.model, table, ordinary.y, classify, ordinary.positive)
+    truth = Truth(ordinary.y, ordinary.weight, predictor.classes, study.positive, predictor.methods)
+    folds = [fold.rows for fold in ordinary.folds]
+    scoring = Scoring(ordinary, truth, Design(table.rows), 1, study.metrics[:1], folds)
+    scores = Scores(scoring.metrics[0], 1, None)
+    start_passes(ordinary, predictor, Job((), table.rows, 1, 1), [scores], False, progress)
+    note = Remark(
+        "Which rows belong together is a guess. Under an ordinary random split, "
+        f"{printable(scores.metric.label)} is {number(scores.estimator.baseline)}.",
+        "To get that split, give --unit none --time none, or unit=None and time=None.",
+        Cure("Split at random", {"unit": "none", "time": "none"}),
+    )
+    return replace(study, notes=(*study.notes, note))
 
 
 def _require_room(problem: Problem, options: Options, playback: bool) -> None:

@@ -1,14 +1,16 @@
 """Building a `Problem` from a file's table alone, by fitting the default model to it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from permgl.data import target as labels
 from permgl.data.dependence import Dependence, dependence_of
-from permgl.data.folds import fit_rows, judged, judged_how, splits_by
+from permgl.data.folds import ORDINARY_STAGE, judged, judged_how, splits_by
 from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
 from permgl.data.splits import Split, hold_out
@@ -26,7 +28,7 @@ from permgl.tables import Table
 SMALL = 2000  # independent rows or units, up to which a quarter of them is too few to judge on
 _MOST_FOLDED_ROWS = 50_000  # past which five fits take too long to be the default
 _FOLDS = 5
-_FEWEST_IN_A_FOLD = 10  # rows or units; a shuffle among fewer moves too little
+_FEWEST_IN_A_FOLD = 10  # rows, to give a fold a score of its own
 
 
 def default_problem(
@@ -38,6 +40,25 @@ def default_problem(
     problem = whole_problem(source, file, y, remarks)
     default.require_learnable(problem.y, problem.task, problem.target)
     dependence = dependence_of(problem, source)
+    fitting = partial(progress, "Fitting the default model")
+    held_out = _fit_and_judge(problem, dependence, source, remarks, fitting)
+    if not dependence.is_guess or (source.refits and not isinstance(source.cv, Integral)):
+        return held_out
+    fitting = partial(progress, ORDINARY_STAGE)
+    ordinary = _fit_and_judge(problem, Dependence(), source, Remarks(), fitting)
+    return replace(held_out, ordinary=ordinary)
+
+
+def _fit_and_judge(
+    problem: Problem,
+    dependence: Dependence,
+    source: Files,
+    remarks: Remarks,
+    progress: Callable[[float], None],
+) -> Problem:
+    """Split the rows, fit the default model on each split, and return the held-out rows."""
+    from permgl.models import default
+
     problem = _without_key(problem, dependence.key, remarks)
     splits = _splits(problem, dependence, source, remarks)
     remarks.notes.insert(
@@ -46,9 +67,11 @@ def default_problem(
         f"{judged_how(splits, len(problem.y))}.",
     )
     _require_room(problem, max(len(split.train) for split in splits))
-    fit = partial(fit_rows, partial(default.fit, task=problem.task, seed=source.seed), problem)
-    fitting = partial(progress, "Fitting the default model")
-    models = fit_each(fit, [split.train for split in splits], source.n_jobs, fitting, True, False)
+
+    def fit(rows: np.ndarray) -> Any:
+        return default.fit(problem.table.take(rows).X, problem.y[rows], problem.task, source.seed)
+
+    models = fit_each(fit, [split.train for split in splits], source.n_jobs, progress, True, False)
     return judged(problem, dependence, splits, models, remarks)
 
 
@@ -115,8 +138,7 @@ def _splits(
     if source.refits:
         return splits_by(source.cv, problem, dependence, source.seed, remarks)
     if source.cv is None and independent <= SMALL and rows <= _MOST_FOLDED_ROWS:
-        movable = rows if dependence.in_time else independent
-        folds = max(2, min(_FOLDS, movable // _FEWEST_IN_A_FOLD, independent))
+        folds = max(2, min(_FOLDS, rows // _FEWEST_IN_A_FOLD, independent))
         return splits_by(folds, problem, dependence, source.seed, remarks)
     told = replace(dependence, held_out="the latest rows") if dependence.in_time else dependence
     remarks.notes.extend(told.notes(split=True))

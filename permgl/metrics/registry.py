@@ -11,7 +11,7 @@ import numpy as np
 
 from permgl.metrics import change, labels, probabilities, ranking, regression
 from permgl.metrics.base import Metric, RowMetric, Truth
-from permgl.metrics.folds import FoldMean, RowFoldMean
+from permgl.metrics.fold_mean import FoldMean, RowFoldMean, SkillFoldMean
 from permgl.metrics.identity import scorer_arguments, scorer_name
 from permgl.metrics.scorers import Opaque, Replayed, Scorer, blank_estimator
 from permgl.models.responses import PREDICT, PROBA, Responses
@@ -91,10 +91,12 @@ def over_folds(
         len(each.y) < 2 or (each.weight is not None and not each.weight.any()) for each in truths
     ):
         return None
+    whole = build(wanted, truth, model)
+    if isinstance(whole, RowMetric) and whole.scale_rows is not None:
+        return SkillFoldMean(whole, folds)
     parts = [build(wanted, each, model) for each in truths]
-    # Where a metric is undefined, as R² is for a constant target, `build` gives another class.
-    kind = type(build(wanted, truth, model))
-    if any(type(part) is not kind for part in parts):
+    # Where a metric is undefined on some rows, `build` gives another class.
+    if any(type(part) is not type(whole) for part in parts):
         return None
     needs_contrast = truth.classes is not None and parts[0].needs_contrast
     if needs_contrast and not all(each.has_contrast for each in truths):

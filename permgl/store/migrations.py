@@ -332,7 +332,7 @@ def _trials(study: Fields) -> Document:
         "predictions": _predictions(study["baseline"], study["trials"], study["logistic"]),
         "sample_weight": None,
         "allowances": [
-            {"variance": float(each["variance"]), "bias": float(each["bias"])}
+            {"variance": float(each["variance"]), "bias": float(each["bias"]), "slow": False}
             for each in study["allowances"]
         ],
         "shown": _shown(study, columns) if plays_others else None,

@@ -465,7 +465,7 @@ def _write_trials(study: Study) -> Document:
         "predictions": _write_predictions(study.predictions),
         "sample_weight": study.sample_weight,
         "allowances": [
-            {"variance": float(each.variance), "bias": float(each.bias)}
+            {"variance": float(each.variance), "bias": float(each.bias), "slow": each.slow}
             for each in study.allowances
         ],
         "shown": shown,
@@ -489,7 +489,8 @@ def _read_trials(section: Section, run: dict[str, Any]) -> dict[str, Any]:
             sample_weight = section.array("sample_weight", (kept,), "f")
         allowances = []
         for entry in section.sections("allowances"):
-            allowances.append(Allowance(entry.number("variance"), entry.number("bias")))
+            slow = entry.value("slow", bool)
+            allowances.append(Allowance(entry.number("variance"), entry.number("bias"), slow))
         section.require(len(allowances) == features, "allowances")
         shown = None
         if not section.lacks("shown"):

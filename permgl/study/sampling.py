@@ -42,8 +42,9 @@ class Design:
 class Allowance(NamedTuple):
     """What a feature's interval must allow for, besides the sampling of rows."""
 
-    variance: float = 1.0  # the factor by which refitting the model adds to the variance
+    variance: float = 1.0  # the factor by which refits and drift add to the variance
     bias: float = 0.0  # the share by which conditional shuffles may overstate the importance
+    slow: bool = False  # whether it changes so slowly that too few stretches of time can judge it
 
 
 class Sample(NamedTuple):

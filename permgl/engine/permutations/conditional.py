@@ -42,12 +42,10 @@ _MIN_CELL = 3
 class Matcher:
     """Finds similar rows in one table. Threads may share it."""
 
-    def __init__(self, table: Table, repeats: int, seed: int, folds: Sequence[slice] = ()) -> None:
-        """With `folds`, a row's donors are in its own fold."""
+    def __init__(self, table: Table, repeats: int, seed: int) -> None:
         self._table = table
         self._repeats = repeats
         self._seed = seed
-        self._folds = folds or [slice(0, table.rows)]
         count = min(table.rows, MAX_FIT_ROWS)
         self._fitted = np.random.default_rng(seed).choice(table.rows, count, replace=False)
         encoder = partial(_Encoder.of, table, fitted=self._fitted)
@@ -84,9 +82,7 @@ class Matcher:
                 plain = _encode(first, chunk) if fit.trees else X
                 guesses[chunk] = fit.correct(plain, ridge.predict(X))
         guesses[fitted] = y - fit.residuals
-        donors = np.empty((self._repeats, len(guesses)), np.int32)
-        for rows in self._folds:
-            _fill_within(_cells(guesses[rows], rng), rows.start, rng, donors[:, rows])
+        donors = _donors_within(_cells(guesses, rng), self._repeats, rng)
 
         apart = _power(guesses[donors[0, fitted]] - guesses[fitted]) / 2
         missed = sum(each.explains(fit.residuals) for each in predictors.values())
@@ -381,8 +377,8 @@ def _cells(guesses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return _fit_tree(some, some, leaf).apply(guesses).astype(np.uint16)  # for numpy's radix sort
 
 
-def _fill_within(cells: np.ndarray, first: int, rng: np.random.Generator, out: np.ndarray) -> None:
-    """Fill `out`, of shape (trials, rows), with a donor from each row's own cell.
+def _donors_within(cells: np.ndarray, repeats: int, rng: np.random.Generator) -> np.ndarray:
+    """Return a donor from each row's own cell for each repeat, as int32 (repeats, rows).
 
     A cell's rows are put on a ring in random order, which each trial turns by some steps. A free
     shuffle would leave one row of every cell in place, which in small cells is a bias.
@@ -394,10 +390,12 @@ def _fill_within(cells: np.ndarray, first: int, rng: np.random.Generator, out: n
     # Each ring is laid out twice over, so that a turn is a plain step forward.
     places = np.arange(len(cells), dtype=np.int32) + starts.repeat(sizes)
     rings = np.empty(2 * len(cells), np.int32)
-    rings[places] = order + first
-    rings[places + sizes.repeat(sizes)] = order + first
+    rings[places] = order
+    rings[places + sizes.repeat(sizes)] = order
     home = np.empty_like(places)
     home[order] = places
-    for trial in out:
+    donors = np.empty((repeats, len(cells)), np.int32)
+    for trial in donors:
         steps = rng.integers(1, np.maximum(sizes, 2)).astype(np.int32)
         trial[:] = rings.take(home + steps.take(cells), mode="clip")
+    return donors

@@ -1,0 +1,189 @@
+"""Works out what an interval must allow for besides the sampling of rows: refits, and time.
+
+**Refits.** The folds' models share most of their rows, so they differ far less than models of new
+samples would, and their spread alone says too little. But noise in the target moves an importance
+twice under cross-validation: once in the rows that are judged, and as much again in the models that
+learn it. That part of the rows' variance therefore counts four times. It is measured by giving each
+row the target of a row with almost the same prediction. Whatever the folds differ by beyond what
+their rows explain comes from the fitting itself, and is added with the correction of Nadeau and
+Bengio (2003).
+
+**Time.** Intervals take blocks of time to be independent. A column with the correlation r between
+one block and the next makes B blocks worth only B (1 - r) / (1 + r) independent stretches. Where
+those are few and the model's errors drift too, nothing can tell a real trend from two random walks
+that happen to agree, so the feature is marked as slow.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from permgl.analysis.changes import RowChanges
+from permgl.analysis.estimator import Estimate
+from permgl.analysis.neighbours import prediction_errors
+from permgl.data import association
+from permgl.data.problem import Problem
+from permgl.metrics import registry
+from permgl.metrics.base import RowMetric
+from permgl.models.responses import CLASS_INDEX
+from permgl.study.sampling import Allowance
+from permgl.study.study import Study
+
+_MOST_PREDICTIONS = 1 << 20  # that shares of the variance are measured on
+_MOST_CELLS = 1 << 20  # of the table, that the columns' drift is measured on
+_MOST_LEVELS = 64  # of a category; rarer ones are pooled
+_FEWEST_STRETCHES = 6  # that can judge a column
+_DRIFTING_SHARE = 0.1  # of the errors' variance, if it lies between blocks of time
+_MOST_WITH_STEADY_ERRORS = 2.0  # the factor on the variance, where the errors do not drift
+
+
+def widen_allowances(
+    study: Study, problem: Problem, estimates: Sequence[Estimate]
+) -> tuple[Allowance, ...]:
+    """Return the study's allowances, widened for the problem's folds and its blocks of time.
+
+    `estimates` are the features' under the first metric.
+    """
+    factors = np.ones(len(estimates))
+    slow = np.zeros(len(estimates), bool)
+    if problem.folds:
+        factors = _refit_factors(study, estimates)
+    if problem.time_blocks is not None:
+        time_factors, slow = _time_factors(study, problem, problem.time_blocks)
+        factors = factors * time_factors
+    widened = []
+    for allowance, factor, is_slow in zip(study.allowances, factors, slow, strict=True):
+        widened.append(allowance._replace(variance=float(factor), slow=bool(is_slow)))
+    return tuple(widened)
+
+
+def _refit_factors(study: Study, estimates: Sequence[Estimate]) -> np.ndarray:
+    """Return for each feature the factor by which refitting the model adds to its variance."""
+    folds = study.rows.folds
+    overlap = np.mean([(fold.rows.stop - fold.rows.start) / fold.fitted for fold in folds])
+    beyond = np.zeros(len(estimates))
+    for feature, estimate in enumerate(estimates):
+        by_fold = estimate.drops.mean(axis=0)
+        if estimate.size and estimate.size.error and len(by_fold) > 1:
+            excess = by_fold.var(ddof=1) / estimate.size.error**2 - 2 * len(by_fold)
+            beyond[feature] = max(0.0, excess)
+    return 1 + 3 * _noise_shares(study) + beyond * (1 / len(folds) + overlap)
+
+
+def _noise_shares(study: Study) -> np.ndarray:
+    """Return for each feature the share of its variance that comes from the target's noise."""
+    study = study.thinned(_MOST_PREDICTIONS)
+    shares = np.zeros(len(study.features))
+    own = registry.build(study.metrics[0], study.truth)
+    other_targets = replace(study.truth, y=study.truth.y[_rows_predicted_alike(study)])
+    swapped = registry.build(study.metrics[0], other_targets)
+    if not (isinstance(own, RowMetric) and isinstance(swapped, RowMetric)):
+        return shares
+    real = RowChanges(study, own)
+    twin = RowChanges(study, swapped)
+    for feature in range(len(shares)):
+        donors = study.swaps.donors_of(feature)
+        changes = real.of(feature)
+        whole = changes.spread(study.design, donors).error
+        noise = changes.minus(twin.of(feature)).spread(study.design, donors).error
+        if whole:
+            shares[feature] = min(1.0, noise**2 / 2 / whole**2)
+    return shares
+
+
+def _rows_predicted_alike(study: Study) -> np.ndarray:
+    """Pair each kept row with the one beside it in the order of the unshuffled predictions."""
+    baseline = dict(study.predictions.baseline)
+    labels = baseline.pop(CLASS_INDEX, None)
+    keys = []
+    if baseline:
+        scores = next(iter(baseline.values()))
+        keys.append(scores.reshape(len(scores), -1).max(axis=1))
+    if labels is not None:
+        keys.append(labels)
+    order = np.lexsort(keys)
+    partners = np.empty_like(order)
+    partners[order] = order[np.minimum(np.arange(len(order)) ^ 1, len(order) - 1)]
+    return partners
+
+
+def _time_factors(
+    study: Study, problem: Problem, blocks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return for each feature the factor that time adds to its variance, and whether it is slow."""
+    count = int(blocks.max()) + 1
+    by_column = _block_correlations(problem, blocks)
+    correlations = np.array([by_column[list(each)].max() for each in study.swaps.columns])
+    stretches = np.maximum(count * (1 - correlations) / (1 + correlations), min(2, count))
+    factors = count / stretches
+    slow = (stretches < _FEWEST_STRETCHES) & (factors > 1.5)
+
+    # The study may hold only some of the problem's rows.
+    ids = problem.ids(np.arange(len(blocks)))
+    block_of_id = np.zeros(ids.max() + 1, np.intp)
+    block_of_id[ids] = blocks
+    blocks = block_of_id[study.rows.ids(np.arange(study.rows.table.rows))]
+    if not _errors_drift(study, blocks[study.recipients]):
+        factors = np.minimum(factors, _MOST_WITH_STEADY_ERRORS)
+        slow[:] = False
+    if not np.array_equal(blocks, study.design.units):  # a panel, whose intervals count units
+        factors = np.maximum(1, factors * _variance_by_blocks(study, blocks))
+    return factors, slow
+
+
+def _block_correlations(problem: Problem, blocks: np.ndarray) -> np.ndarray:
+    """Return for each column its correlation between rows of neighbouring blocks, from 0 to 1."""
+    table = problem.table
+    rows = np.arange(table.rows)
+    wanted = max(1000, _MOST_CELLS // len(table.names))
+    if wanted < table.rows:
+        rows = np.sort(np.random.default_rng(0).choice(table.rows, wanted, replace=False))
+    blocks = np.unique(blocks[rows], return_inverse=True)[1]
+    averaging = (blocks == np.arange(blocks.max() + 1)[:, None]) / np.bincount(blocks)[:, None]
+    correlations = np.zeros(len(table.names))
+    for column, values, is_category in zip(*association.sample(table, rows), strict=True):
+        if is_category:
+            levels = np.minimum(values, _MOST_LEVELS).astype(np.intp)
+            terms = np.eye(levels.max() + 1)[levels]
+        elif np.isnan(values).all():
+            continue
+        else:
+            terms = np.nan_to_num(values - np.nanmean(values))[:, None]
+        variance = terms.var(axis=0).sum()
+        means = averaging @ terms
+        if variance > 0 and len(means) > 2:
+            steps = np.square(np.diff(means, axis=0)).mean(axis=0)
+            correlations[column] = (means.var(axis=0) - steps / 2).sum() / variance
+    return correlations.clip(0, 1)
+
+
+def _errors_drift(study: Study, blocks: np.ndarray) -> bool:
+    """Decide whether the model's errors differ from one block of time to another."""
+    errors = prediction_errors(study)
+    if errors is None:
+        return True
+    sizes = np.bincount(blocks)
+    sums = np.bincount(blocks, errors - errors.mean())
+    between = (np.square(sums) / np.maximum(sizes, 1)).sum() / len(errors)
+    by_chance = np.count_nonzero(sizes) / len(errors)
+    return bool(between > (_DRIFTING_SHARE + by_chance) * errors.var())
+
+
+def _variance_by_blocks(study: Study, blocks: np.ndarray) -> np.ndarray:
+    """Return each feature's variance over blocks of time, as a multiple of that over units."""
+    study = study.thinned(_MOST_PREDICTIONS)
+    ratios = np.ones(len(study.features))
+    metric = registry.build(study.metrics[0], study.truth)
+    if not isinstance(metric, RowMetric):
+        return ratios
+    metric.scale_rows = None  # how R²'s denominator varies says nothing about a feature
+    row_changes = RowChanges(study, metric)
+    for feature in range(len(ratios)):
+        donors = study.swaps.donors_of(feature)
+        changes = row_changes.of(feature)
+        by_units = changes.spread(study.design, donors).error
+        by_blocks = changes.spread(replace(study.design, units=blocks), donors).error
+        if by_units:
+            ratios[feature] = (by_blocks / by_units) ** 2
+    return ratios

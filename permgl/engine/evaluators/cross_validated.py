@@ -1,0 +1,51 @@
+"""Cross-validation: each fold's rows are answered by the model that was fitted without them."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from permgl.engine.evaluators.base import Evaluator, Shuffle
+from permgl.models.responses import Responses, joined, with_labels
+
+
+class FoldsEvaluator(Evaluator):
+    """Joins the responses of one evaluator for each fold.
+
+    The folds are consecutive runs of rows. Each evaluator holds the whole table and answers for
+    its own fold, so a donor may come from any fold.
+    """
+
+    def __init__(
+        self, evaluators: Sequence[Evaluator], folds: Sequence[slice], classes: np.ndarray | None
+    ) -> None:
+        self._evaluators = evaluators
+        self._folds = folds
+        self._classes = classes
+        self.name = ", ".join(dict.fromkeys(each.name for each in evaluators))
+        self.width = max(each.width for each in evaluators)
+        self.baseline = self._join([each.baseline for each in evaluators])
+
+    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
+        streams = []
+        for evaluator, rows in zip(self._evaluators, self._folds, strict=True):
+            streams.append(evaluator.respond(_for_rows(shuffles, rows), methods))
+        return map(self._join, zip(*streams, strict=True))
+
+    def check(self) -> None:
+        for evaluator in self._evaluators:
+            evaluator.check()
+
+    def _join(self, parts: Sequence[Responses]) -> Responses:
+        """Put the folds' responses side by side, in one form if they spell labels differently."""
+        if any(part.keys() != parts[0].keys() for part in parts):
+            parts = [with_labels(part, self._classes) for part in parts]
+        return joined(list(parts), axis=1)
+
+
+def _for_rows(shuffles: Sequence[Shuffle], rows: slice) -> list[Shuffle]:
+    """Return the shuffles of a run of recipients. Those that shared their donors still do."""
+    donors: dict[int, np.ndarray] = {}
+    for shuffle in shuffles:
+        if id(shuffle.donors) not in donors:
+            donors[id(shuffle.donors)] = np.ascontiguousarray(shuffle.donors[:, rows])
+    return [Shuffle(shuffle.columns, donors[id(shuffle.donors)]) for shuffle in shuffles]
