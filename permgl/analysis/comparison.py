@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from permgl.analysis.binning import Column
 from permgl.analysis.changes import RowChanges
 from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.verdicts import UNCHANGED
@@ -16,6 +15,7 @@ from permgl.metrics.base import Metric, RowMetric
 from permgl.study.study import Study
 from permgl.support.errors import PermglError
 from permgl.support.text.phrases import quoted
+from permgl.tables import Column
 
 _ROUNDING = 1e-9  # of the largest importance; a smaller difference is the arithmetic's
 _MOST_SORTED_STEPS = 32  # changes of the target from row to row, in a table sorted by class

@@ -19,7 +19,7 @@ _TURN = 0.25  # of a curve's range; a smaller move against its direction is not 
 class Effect:
     """A feature's partial dependence at P points, for O outputs or classes."""
 
-    kind: str  # "number", "date" or "category"
+    kind: str  # "number", "date", "duration" (its values are seconds) or "category"
     values: tuple[Any, ...]  # (P,): in order; `OTHER` and `MISSING` come last
     prediction: np.ndarray  # (P, O)
     margin: np.ndarray  # (P, O): half the width of the 95% band
@@ -40,7 +40,7 @@ class Effect:
         each = max(1, len(self.outputs))
         plain = self.ordered == len(self.values)
         values = np.array(self.values) if plain else np.fromiter(self.values, object)
-        if self.kind == "number" and not plain:
+        if self.kind in ("number", "duration") and not plain:
             values = np.array([np.nan if value == MISSING else value for value in self.values])
         columns = {
             "value": np.tile(values, each),

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from permgl.analysis.backfit import Backfit, Fitted
-from permgl.analysis.binning import FEWEST_ROWS, Bins, Column
+from permgl.analysis.binning import FEWEST_ROWS, Bins
 from permgl.analysis.curves import FLAT, MISSING, OTHER, Effect, direction_of
 from permgl.analysis.scale import on_scale, scale_methods, scale_name
 from permgl.models.responses import PREDICT
 from permgl.study.study import Study
-from permgl.tables import Table
+from permgl.tables import Column, Table
 
 _ALL_INTERACTION = 0.98  # what little is left of a curve then comes and goes with the sample
 _BINS, _POINTS = 400, 25  # bins are fitted, and then averaged around fewer points
@@ -67,7 +67,7 @@ class _Trials:
     def __init__(self, study: Study, column: Column) -> None:
         self._study, self.bins = study, Bins.of(column, _BINS)
         self._scaled = column.kind != "category"
-        given = column.values[study.swaps.donors_of(0)]  # (K, m)
+        given = column.values[study.swaps.donors_of(0)].astype(np.float64, copy=False)  # (K, m)
         if given.size > len(column.values):
             self._codes = self.bins.codes(column.values)[study.swaps.donors_of(0)]
         else:
@@ -137,7 +137,8 @@ class _Curves:
             list(along[:, None]) if bins.single or len(along) <= _POINTS else self._windows(along)
         )
         own = np.array([window[0] for window in windows], np.intp)
-        values = map(column.value, (bins.edges if bins.single else self._centres)[own])
+        decode = float if column.kind == "duration" else column.value
+        values = map(decode, (bins.edges if bins.single else self._centres)[own])
         counts = np.bincount(
             np.searchsorted((own[1:] + own[:-1]) / 2, along), rows[along], len(own)
         )

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from permgl.analysis.binning import FEWEST_ROWS, Column
+from permgl.analysis.binning import FEWEST_ROWS
 from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.scoring import Scoring
 from permgl.study.study import Study
+from permgl.tables import Column
 
 _ROWS_PER_CELL, _SIDES = 25, (4, 18)
 _MOST_LEVELS, _MOST_PER_CELL = 12, 3
@@ -23,7 +24,7 @@ class Side(NamedTuple):
     cells: int
     low: float = 0.0
     high: float = 1.0
-    dates: bool = False  # the ends are then seconds since 1970
+    kind: str = "number"  # as in `Column`; for dates and durations the ends are seconds
     levels: tuple[object, ...] = ()
 
 
@@ -90,7 +91,7 @@ def grid_of(
 def _side(study: Study, name: str, most: int) -> tuple[Side, np.ndarray]:
     """A column's axis, and the cell of each of the table's rows, or -1 if it has none."""
     column = Column.of(study.rows.column(name))
-    values = column.values
+    values = column.floats()
     known = np.sort(values[np.isfinite(values)])
     distinct, counts = np.unique(known, return_counts=True)
     if column.kind == "category" or len(distinct) <= min(most, _MOST_LEVELS):
@@ -112,4 +113,4 @@ def _side(study: Study, name: str, most: int) -> tuple[Side, np.ndarray]:
     count = int((high - low) // step) + 1
     cells = np.floor((values - low) / step + 1e-9)
     cells = np.where((cells >= 0) & (cells < count), cells, -1).astype(int)
-    return Side(name, count, low, low + count * step, column.kind == "date"), cells
+    return Side(name, count, low, low + count * step, column.kind), cells

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from permgl.analysis.binning import FEWEST_ROWS, Bins, Column
+from permgl.analysis.binning import FEWEST_ROWS, Bins
 from permgl.data.problem import Rows
 from permgl.study.study import Study
 from permgl.support.text.numbers import cell
+from permgl.tables import Column
 
 _DEPTH, _BINS = 2, 64
 _FEWEST_ROWS, _LEAST_SHARE = 30, 0.04  # of a half's rows, on each side of a split
@@ -32,7 +33,7 @@ class Condition(NamedTuple):
 
     def holds(self, column: Column) -> np.ndarray:
         if self.limit is not None:
-            return column.values <= self.limit
+            return column.values <= np.float64(self.limit)
         if not self.levels:
             return np.isnan(column.values)
         return np.isin(
@@ -44,7 +45,7 @@ class Condition(NamedTuple):
         name = self.column
         gaps = " or missing" if np.isnan(column.values).any() else ""
         if self.limit is not None:
-            present = np.unique(column.values[: 1 << 16])
+            present = np.unique(column.values[: 1 << 16]).astype(np.float64)
             side = present[present <= self.limit] if holds else present[present > self.limit]
             rest = "" if holds else gaps
             if len(side) == 1 and len(column.values) <= 1 << 16:

@@ -1,4 +1,4 @@
-"""The segments into which a column splits the rows."""
+"""Splitting rows into segments by a column: its levels, calendar periods, or ranges of numbers."""
 
 from typing import Any
 
@@ -6,57 +6,78 @@ import numpy as np
 
 from permgl.analysis.curves import MISSING
 from permgl.support.errors import PermglError, printable
+from permgl.support.text import calendar
 from permgl.support.text.numbers import cell
-from permgl.tables.pandas import inferred
+from permgl.tables.column import Column, as_series
 
 MOST_LEVELS = 1000
-_MOST_NUMBERS = 12  # a number or date with more distinct values than this is cut into bins
-_BINS = 5
+_MOST_NUMBERS = 12  # a number or date with more distinct values than this is cut into ranges
+_RANGES = 5
+_MOST_PERIODS = 30
+_ROWS_PER_PERIOD = 20  # on average; a small table gets longer periods
 
 
 def segments_of(name: str, values: Any) -> tuple[list[np.ndarray], np.ndarray]:
-    """The rows of each of a column's levels, in ascending order, and the levels' names."""
-    codes, labels = _levels(name, inferred(values))
-    order = np.argsort(codes.astype(np.int16), kind="stable").astype(np.int32)
-    return np.split(order, np.cumsum(np.bincount(codes))[:-1]), labels
+    """Return the rows of each of a column's segments, and the segments' labels.
 
-
-def _levels(name: str, series: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's level, and the levels' names."""
-    import pandas as pd
-
-    if series.dtype.kind in "iufmM" and (
-        series.iloc[:1000].nunique() > _MOST_NUMBERS or series.nunique() > _MOST_NUMBERS
-    ):
-        codes, labels = _bins(series)
+    Segments come in the column's own order, and rows with a missing value form the last one.
+    """
+    column = Column.of(values)
+    known = ~np.isnan(column.values)
+    numbers = column.values if known.all() else column.values[known]
+    if column.kind == "category":
+        present, known_codes = _distinct(numbers)
+        labels = [column.value(code) for code in present.tolist()]
+    elif _has_few_values(numbers):
+        present, known_codes = _distinct(numbers)
+        first_rows = [(column.values == number).argmax() for number in present]
+        labels = as_series(values).iloc[first_rows].tolist()
+    elif column.kind == "date":
+        most = int(np.clip(len(numbers) // _ROWS_PER_PERIOD, _RANGES, _MOST_PERIODS))
+        known_codes, labels = calendar.periods(numbers, most)
     else:
-        try:
-            codes, found = pd.factorize(series, sort=True)
-        except TypeError:  # values that cannot be ordered or compared
-            codes, found = pd.factorize(series.map(str, na_action="ignore"), sort=True)
-        labels = found.tolist()
+        known_codes, labels = _ranges(column, numbers)
     if len(labels) > MOST_LEVELS:
         raise PermglError(
             f"'{printable(name)}' has {len(labels):,} levels, and importance can be split by at "
             f"most {MOST_LEVELS:,}. Choose a coarser column."
         )
-    if (codes < 0).any():
-        codes, labels = np.where(codes < 0, len(labels), codes), [*labels, MISSING]
-    return codes, np.fromiter(labels, object)
+    codes = np.full(len(column.values), len(labels), np.int16)
+    codes[known] = known_codes
+    if len(numbers) < len(codes):
+        labels.append(MISSING)
+    order = np.argsort(codes, kind="stable").astype(np.int32)
+    return np.split(order, np.cumsum(np.bincount(codes))[:-1]), np.fromiter(labels, object)
 
 
-def _bins(series: Any) -> tuple[np.ndarray, list[str]]:
-    """About equally full bins, named by their ends. The extremes, each a row's own, are not."""
-    import pandas as pd
+def _has_few_values(numbers: np.ndarray) -> bool:
+    """Decide whether each distinct number can be a segment. The first rows mostly tell."""
+    return all(len(np.unique(some)) <= _MOST_NUMBERS for some in (numbers[:1000], numbers))
 
-    known = series.notna().to_numpy()
-    values = series[known].astype(np.float64) if series.dtype == np.longdouble else series[known]
-    edges = values.quantile(np.arange(1, _BINS) / _BINS, interpolation="lower").unique()
-    codes = np.full(len(series), -1)
-    codes[known] = pd.factorize(pd.Index(edges).searchsorted(values), sort=True)[0]
-    ranges = values.groupby(codes[known]).agg(["min", "max"])
-    ends = [(cell(low), cell(high)) for low, high in ranges.itertuples(index=False)]
-    if len(ends) == 1:
+
+def _distinct(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct numbers in ascending order, and each number's position among them."""
+    present = np.unique(numbers)
+    return present, present.searchsorted(numbers)
+
+
+def _ranges(column: Column, numbers: np.ndarray) -> tuple[np.ndarray, list[Any]]:
+    """Cut numbers into about equally full ranges. Return each one's range, and their labels.
+
+    The labels leave out the least and the greatest number, as each is a single row's value.
+    """
+    ordered = np.sort(numbers)
+    quantiles = ordered[np.arange(1, _RANGES) * (len(ordered) - 1) // _RANGES]
+    edges = np.unique(quantiles[quantiles < ordered[-1]])  # the greatest number of each range
+    codes = edges.searchsorted(numbers)
+    if not len(edges):
         return codes, ["any value"]
-    inner = (f"{low} to {high}" for low, high in ends[1:-1])
-    return codes, [f"up to {ends[0][1]}", *inner, f"from {ends[-1][0]}"]
+    highs = [_written(column, edge) for edge in edges]
+    lows = [_written(column, low) for low in ordered[ordered.searchsorted(edges, "right")]]
+    inner = [f"{low} to {high}" for low, high in zip(lows[:-1], highs[1:], strict=True)]
+    return codes, [f"up to {highs[0]}", *inner, f"from {lows[-1]}"]
+
+
+def _written(column: Column, number: np.number) -> str:
+    """Write one of a column's values. An integer keeps every digit."""
+    return cell(number if column.kind == "number" else column.value(float(number)))

@@ -6,7 +6,7 @@ from typing import Any
 from permgl.frontends.session import Session
 from permgl.playback.picking import Selection, nearest
 from permgl.playback.recent import Recent
-from permgl.playback.replay import Column
+from permgl.playback.replay import Variable
 from permgl.playback.view import View
 from permgl.report.chart import draw
 from permgl.scene.canvas import Scene
@@ -24,7 +24,7 @@ class Pointer:
         self._scene, self._session = scene, session
         self._cursor: tuple[float, float] | None = None
         self._pressed = (0.0, 0.0)
-        self._selecting: tuple[Panel, tuple[Column, ...]] | None = None
+        self._selecting: tuple[Panel, tuple[Variable, ...]] | None = None
         self._found = Recent(1)
 
     def hovered(self, picture: Picture) -> tuple[int, bool] | None:

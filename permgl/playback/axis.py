@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from permgl.playback import logarithm
-from permgl.playback.values import Values
 from permgl.support.text import calendar, numbers
+from permgl.tables import Column
 
 Tick = tuple[float, str]
 
@@ -33,7 +33,7 @@ class Axis:
     spread: float = 0.0  # how widely rows with one value are scattered
     step: float = 0.0  # the least distance between ticks, in the column's units
     levels: Sequence[str] = ()
-    dates: bool = False  # values are then seconds since 1970
+    kind: str = "number"  # as in `Column`; dates and durations are in seconds
     years: bool = False
     shift: float | None = None  # a log axis shows log(value + shift)
     missing: float = 0.0  # the width of the lane for missing values
@@ -90,7 +90,9 @@ class Axis:
         if self.levels:
             codes = numbers.ticks(low, high, count, 1)
             found = [(code, self.levels[round(code)]) for code, _ in codes]
-        elif self.dates:
+        elif self.kind == "duration":
+            found = numbers.duration_ticks(low, high, count)
+        elif self.kind == "date":
             found = calendar.ticks(low, high, count)
         elif self.shift is not None:
             found = logarithm.ticks(low, high, count, self.shift)
@@ -110,15 +112,15 @@ class Axis:
         return exact
 
 
-def project(values: Values, linear: bool = False) -> Axis:
+def project(column: Column, linear: bool = False) -> Axis:
     """The axis of a column. Unless it is to be `linear`, a skewed one gets a log scale."""
-    if values.levels:
-        high = len(values.levels) - 0.5
-        return _fitted(Axis(values.numbers, -0.5, high, step=1, levels=values.levels))
-    finite = values.numbers
+    if column.kind == "category":
+        names = tuple(map(level_name, column.levels)) or ("",)
+        return _fitted(Axis(column.values, -0.5, len(names) - 0.5, step=1, levels=names))
+    finite = column.values
     finite = finite[np.isfinite(finite)] if finite.dtype.kind == "f" else finite
     if not finite.size:
-        return project(replace(values, levels=("",)))
+        return project(Column("category", column.values))
     sample = np.sort(finite[:: -(-finite.size // SAMPLE)]).astype(float).clip(-HUGE, HUGE)
     extremes = np.array([finite.min(), finite.max()], float).clip(-HUGE, HUGE)
     low, high = _without_outliers(sample, extremes)
@@ -126,7 +128,8 @@ def project(values: Values, linear: bool = False) -> Axis:
     gap = np.diff(distinct).min() if distinct.size > 1 else max(1.0, abs(low) * 1e-9)
     repeated = distinct.size <= 1 + sample.size / 2
     gap = gap if repeated and high - low <= FEW_STEPS * gap else 0
-    shift = None if gap or linear or values.dates else logarithm.shift_for(sample, low, high)
+    is_time = column.kind != "number"
+    shift = None if gap or linear or is_time else logarithm.shift_for(sample, low, high)
     if shift is not None:
         low, high = _without_outliers(*(logarithm.of(each, shift) for each in (sample, extremes)))
     if gap:  # each lane is whole, and a few more need no gutter
@@ -135,9 +138,14 @@ def project(values: Values, linear: bool = False) -> Axis:
     margin = gap / 2 or 0.01 * (high - low)
     usual = sample[len(sample) // 10 : len(sample) - len(sample) // 10]
     years = YEARS[0] <= usual[0] <= usual[-1] <= YEARS[1] and not np.any(usual % 1)
-    kind: dict[str, Any] = {"dates": values.dates, "years": bool(years), "shift": shift}
+    style: dict[str, Any] = {"kind": column.kind, "years": years and not is_time, "shift": shift}
     note = "" if shift is None else "log scale"
-    return _fitted(Axis(values.numbers, low - margin, high + margin, step=gap, note=note, **kind))
+    return _fitted(Axis(column.values, low - margin, high + margin, step=gap, note=note, **style))
+
+
+def level_name(level: Any) -> str:
+    """Write a category's level as its lane is labelled."""
+    return level if isinstance(level, str) else numbers.cell(level)
 
 
 def _without_outliers(sample: np.ndarray, extremes: np.ndarray) -> tuple[float, float]:
@@ -185,8 +193,13 @@ def _fitted(draft: Axis) -> Axis:
 
 
 def _label(axis: Axis, value: float) -> str:
-    if axis.dates:
+    """Write the farthest value in a gutter."""
+    if axis.kind == "date":
         return calendar.day(value)
+    if axis.kind == "duration":
+        return numbers.duration(value)
+    if 1e10 <= abs(value) < 1e18:
+        return numbers.compact(float(f"{value:.3g}"))
     number = (
         f"{value:{'' if axis.years else ','}.0f}" if 1e3 <= abs(value) < 1e10 else f"{value:.3g}"
     )

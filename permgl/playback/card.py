@@ -6,7 +6,7 @@ import numpy as np
 
 from permgl.playback import words
 from permgl.playback.cloud import Cloud
-from permgl.playback.replay import Column, Trial
+from permgl.playback.replay import Trial, Variable
 from permgl.playback.timeline import Frame
 from permgl.support.text.numbers import cell
 
@@ -14,7 +14,7 @@ MOST_VALUES = 4  # of a group's columns
 
 
 def lines(
-    cloud: Cloud, row: int, columns: Sequence[Column], frame: Frame, output: int | None = None
+    cloud: Cloud, row: int, columns: Sequence[Variable], frame: Frame, output: int | None = None
 ) -> list[str]:
     """A shown row's number and outcome, its values and predictions, and its target.
 

@@ -9,18 +9,18 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from permgl.analysis.curves import Effect
-from permgl.playback import ordering
-from permgl.playback.axis import Axis, project
+from permgl.analysis.curves import OTHER, Effect
+from permgl.playback.axis import Axis, level_name, project
 from permgl.playback.curve import Curve
 from permgl.playback.outputs import Outputs
 from permgl.playback.points import CHUNK, Points, Rows
 from permgl.playback.recent import Recent
-from permgl.playback.replay import Column, Dummies, Output, Replay, Trial
+from permgl.playback.replay import Dummies, Output, Replay, Trial, Variable
 from permgl.support.parallel.threads import ordered_map
 
 ALL = slice(None)
 MOST_CLASSES = 5
+_MOST_ORDERED_LEVELS = 2000  # more lanes than pixels have no order to be seen
 
 
 class Cloud:
@@ -51,13 +51,13 @@ class Cloud:
         """The cloud of the rows whose predictions were kept. Only it can place an `Output`."""
         return self if self.outputs.size == self.size else self._sample
 
-    def axis(self, column: Column) -> Axis:
+    def axis(self, column: Variable) -> Axis:
         """How a column's values map to places."""
         if isinstance(column, Output):
             return self.outputs.axis(column.index)
         return self._axes.get(column, lambda: self._project(column))
 
-    def name(self, column: Column) -> str:
+    def name(self, column: Variable) -> str:
         """What an axis shows."""
         if isinstance(column, Output):
             return self.outputs.name(column.index)
@@ -70,7 +70,7 @@ class Cloud:
             return None
         return replay.result.effect_of(feature)
 
-    def curve(self, columns: tuple[Column, Column]) -> Curve | None:
+    def curve(self, columns: tuple[Variable, Variable]) -> Curve | None:
         """The effect on the prediction view's axes, if there is one."""
         across, up = columns
         if isinstance(across, Output) or not isinstance(up, Output):
@@ -82,7 +82,7 @@ class Cloud:
 
         return self._curves.get(columns, make)
 
-    def moves(self, column: Column, trial: Trial | None) -> bool:
+    def moves(self, column: Variable, trial: Trial | None) -> bool:
         """Whether a trial moves the rows along an axis."""
         if trial is None or isinstance(column, Output):
             return trial is not None
@@ -91,7 +91,7 @@ class Cloud:
 
     def points(
         self,
-        columns: tuple[Column, Column],
+        columns: tuple[Variable, Variable],
         trial: Trial | None,
         rows: Rows = ALL,
         change: int | None = None,
@@ -111,7 +111,7 @@ class Cloud:
         )
         return Points(*ends, steps, 2, signed=True)
 
-    def places(self, column: Column, trial: Trial | None = None, rows: Rows = ALL) -> np.ndarray:
+    def places(self, column: Variable, trial: Trial | None = None, rows: Rows = ALL) -> np.ndarray:
         """Float32 places on a column's axis once `trial` has landed; None is the baseline."""
         axis, trial = self.axis(column), trial if self.moves(column, trial) else None
 
@@ -169,13 +169,15 @@ class Cloud:
         return mixed.view(np.int32).astype(np.float32) / np.float32(2**32)
 
     def _project(self, column: int | Dummies) -> Axis:
+        """Make a column's axis. Levels with no order of their own are ordered by their effect."""
         values = self.replay.values(column)
-        if values.ordered or not 1 < len(values.levels) <= ordering.MOST_LEVELS:
+        if values.ordered or not 2 < len(values.levels) <= _MOST_ORDERED_LEVELS:
             return project(values)
-        order, note = ordering.own_order(values.levels), ""
-        if order is None and len(values.levels) > 2 and (effect := self.effect(column)):
-            order, note = ordering.effect_order(values.levels, effect), "ordered by effect"
-        return replace(project(values if order is None else values.in_order(order)), note=note)
+        effect = self.effect(column)
+        if effect is None:
+            return project(values)
+        ordered = values.reordered(_order_by_effect(values.levels, effect))
+        return replace(project(ordered), note="ordered by effect")
 
     @cached_property
     def _sample(self) -> "Cloud":
@@ -215,3 +217,11 @@ class Cloud:
         starts = range(0, self.size, CHUNK)
         list(ordered_map(fill, starts, max(1, min(len(starts), (os.cpu_count() or 1) // 2))))
         return whole
+
+
+def _order_by_effect(levels: tuple[Any, ...], effect: Effect) -> np.ndarray:
+    """Return the levels' positions, from the lowest prediction to the highest."""
+    curve = effect.prediction[:, np.ptp(effect.prediction, axis=0).argmax()]
+    known = dict(zip(map(level_name, effect.values), curve, strict=True))
+    rare = known.get(OTHER, np.average(curve, weights=effect.rows))  # rare levels share one
+    return np.argsort([known.get(level_name(level), rare) for level in levels], kind="stable")

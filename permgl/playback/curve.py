@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from permgl.analysis.curves import MISSING, OTHER, Effect
-from permgl.playback.axis import FILLED, Axis
-from permgl.playback.values import Values, level_name
+from permgl.playback.axis import FILLED, Axis, level_name
+from permgl.tables import Column
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ def _places(effect: Effect, axis: Axis) -> tuple[np.ndarray, np.ndarray]:
         along = ~np.isin(names, (MISSING, OTHER))
         numbers = np.full(len(names), np.nan)
         own = [value for value, kept in zip(effect.values, along, strict=True) if kept]
-        numbers[along] = Values.of(pd.Series(own)).numbers
+        numbers[along] = Column.of(pd.Series(own)).values
     places = axis.locate(numbers).astype(float)
     places[np.isnan(numbers) & (np.array(names) != MISSING)] = np.nan
     return places, along

@@ -52,4 +52,4 @@ def ticks(low: float, high: float, count: float, shift: float) -> list[tuple[flo
         if len(values) <= 1.2 * count:
             break
     values = values[:: math.ceil(len(values) / max(1.2 * count, 1)) or 1]
-    return [(value, f"{value:,.10g}".replace("-", "−")) for value in [0] * bool(low <= 0) + values]
+    return [(value, numbers.compact(value)) for value in [0] * bool(low <= 0) + values]

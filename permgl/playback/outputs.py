@@ -12,9 +12,9 @@ from permgl.playback.axis import Axis, project
 from permgl.playback.points import Rows
 from permgl.playback.recent import Recent, T
 from permgl.playback.replay import Replay, Trial
-from permgl.playback.values import Values
 from permgl.support.text.numbers import cell
 from permgl.support.text.phrases import quoted
+from permgl.tables import Column
 
 UNCHANGED = 3  # the middle one of the seven steps from a large fall to a large rise
 PROBE = 4096  # the first rows, from which scales and defaults are settled
@@ -157,4 +157,4 @@ class Outputs:
             values = self._stored(output, trial, slice(None))
             ends.append((np.fmin.reduce(values), np.fmax.reduce(values)))
         sample = np.append(self._probed(output, self._leading), ends)
-        return project(Values(sample), linear=self._replay.classes is not None)
+        return project(Column("number", sample), linear=self._replay.classes is not None)

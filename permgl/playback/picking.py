@@ -6,7 +6,7 @@ import numpy as np
 
 from permgl.playback.cloud import Cloud
 from permgl.playback.points import CHUNK
-from permgl.playback.replay import Column, Output
+from permgl.playback.replay import Output, Variable
 from permgl.playback.view import View
 
 
@@ -14,7 +14,7 @@ from permgl.playback.view import View
 class Selection:
     """A rectangle on the scatter's two columns, or a stretch of the rail's one."""
 
-    columns: tuple[Column, ...]
+    columns: tuple[Variable, ...]
     area: View
 
     name = "In the selected rows"

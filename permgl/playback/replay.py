@@ -1,25 +1,23 @@
 """A finished run, with all that is needed to show it and nothing that calls the model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from permgl.analysis.binning import as_numbers
 from permgl.analysis.effects import feature_column
 from permgl.analysis.evaluation import Evaluation
 from permgl.data.problem import Problem, Rows
 from permgl.options import Options
 from permgl.playback.trace import Trace
-from permgl.playback.values import Values
 from permgl.presets import PRESETS
 from permgl.report.chart.names import shortened
 from permgl.store import study_file
 from permgl.support.errors import printable
 from permgl.support.progress import Progress, silent
-from permgl.tables import Table
+from permgl.tables import Column, Table
 
 LONGEST_NAME = 235  # the width of a name in a caption, at the usual size of text
 
@@ -44,7 +42,7 @@ class Dummies:
     name: str
 
 
-Column = int | Output | Dummies  # what an axis can show; a number is a column of the table
+Variable = int | Output | Dummies  # what an axis can show; a number is a column of the table
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,22 +142,22 @@ class Replay:
     def is_category(self, column: int) -> bool:
         """Whether a column holds neither numbers nor dates, to judge by its first rows."""
         head = self.problem.table.take(np.arange(min(100, self.problem.table.rows)))
-        return as_numbers(head.column(column)) is None
+        return Column.of(head.column(column)).kind == "category"
 
     def feature_of(self, column: int | Dummies) -> int | None:
         """The feature that shuffles a column; None for the target."""
         return self._features.get(column.columns[0] if isinstance(column, Dummies) else column)
 
-    def values(self, column: int | Dummies) -> Values:
+    def values(self, column: int | Dummies) -> Column:
         """A column's values, for all of the table's rows."""
         if isinstance(column, Dummies):
             encoded = feature_column(self.problem.table, column.columns)
             assert encoded is not None
             used = encoded.levels[: int(encoded.values.max()) + 1]
-            return Values(encoded.values, used)
+            return replace(encoded, levels=used)
         if column < self.target_column:
-            return Values.of(self.problem.table.column(column))
-        return Values.of(Table.of(self.problem.y.reshape(len(self.problem.y), -1)).column(0))
+            return Column.of(self.problem.table.column(column))
+        return Column.of(Table.of(self.problem.y.reshape(len(self.problem.y), -1)).column(0))
 
     def column_name(self, column: int | Dummies) -> str:
         if isinstance(column, Dummies):

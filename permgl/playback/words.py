@@ -6,7 +6,7 @@ from functools import partial
 
 from permgl.analysis.collectors.outcomes import BROKEN, FIXED
 from permgl.playback.cloud import Cloud
-from permgl.playback.replay import Column, Output, Replay, Trial
+from permgl.playback.replay import Output, Replay, Trial, Variable
 from permgl.playback.timeline import Frame
 from permgl.report.captions import conclusion
 from permgl.support.text.numbers import short
@@ -76,7 +76,7 @@ def scores(replay: Replay, frame: Frame) -> list[str]:
     return lines
 
 
-def explanation(cloud: Cloud, frame: Frame, columns: Sequence[Column], previewing: bool) -> str:
+def explanation(cloud: Cloud, frame: Frame, columns: Sequence[Variable], previewing: bool) -> str:
     """What is happening on the scatter's `columns`, or what came of it."""
     replay, predicted = cloud.replay, isinstance(columns[1], Output)
     if frame.trial is None and predicted:
@@ -102,7 +102,7 @@ def explanation(cloud: Cloud, frame: Frame, columns: Sequence[Column], previewin
     return _equation(replay, frame.trial) + (". Its other trials fill in." if skipping else "")
 
 
-def boundary(replay: Replay, columns: Sequence[Column]) -> str:
+def boundary(replay: Replay, columns: Sequence[Variable]) -> str:
     """What a demo's dashed line is."""
     others = (column for column in range(replay.target_column) if column not in columns)
     held = ", ".join(f"{replay.column_name(column)} = 0" for column in others)
@@ -110,7 +110,7 @@ def boundary(replay: Replay, columns: Sequence[Column]) -> str:
     return f"{whose}, {held} slice"
 
 
-def curve(cloud: Cloud, columns: tuple[Column, Column]) -> str:
+def curve(cloud: Cloud, columns: tuple[Variable, Variable]) -> str:
     """What the prediction view's curve is, or why there is none."""
     replay, (across, up) = cloud.replay, columns
     assert not isinstance(across, Output) and isinstance(up, Output)

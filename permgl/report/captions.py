@@ -10,7 +10,7 @@ from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.importances import Columns
 from permgl.report.text import has_constant
 from permgl.support.errors import printable
-from permgl.support.text.numbers import apart, cell, digits_apart, short
+from permgl.support.text.numbers import apart, cell, digits_apart, duration, short
 from permgl.support.text.phrases import listed
 
 _CLOSE = 0.75  # of the leader's importance, from which the runner-up is close behind it
@@ -151,6 +151,8 @@ def _course(name: str, effect: Effect) -> str:
         own, values = effect.values[point], effect.values
         if effect.kind == "date" and point <= last and (values[last] - values[0]).days > 30:
             return str(own.date())
+        if effect.kind == "duration" and point <= last:
+            return duration(own)
         if effect.kind == "number" and point <= last:
             both = max(one, other) <= last
             ends = (values[one], values[other]) if both else (values[0], values[last])

@@ -32,7 +32,7 @@ def labels(
 ) -> list[Label]:
     """The ticks, thinned until no level label touches another."""
     low, high = span
-    longest = 95 if axis.dates else 80
+    longest = 95 if axis.kind == "date" else 80
     count = length / (48 if upright else longest)
     for _ in range(8):
         ticks = axis.ticks(low, high, count)

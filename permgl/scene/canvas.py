@@ -9,7 +9,7 @@ from vispy import gloo, scene
 
 from permgl.playback.points import Points
 from permgl.playback.recent import Recent
-from permgl.playback.replay import Column, Output
+from permgl.playback.replay import Output, Variable
 from permgl.playback.view import HOME, View
 from permgl.scene import axes, marks, rates
 from permgl.scene.captions import Captions
@@ -192,7 +192,7 @@ class Scene(scene.SceneCanvas):
         return bool(drawing)
 
     def _axis(
-        self, name: str, picture: Picture, column: Column, panel: Panel, layout: Layout
+        self, name: str, picture: Picture, column: Variable, panel: Panel, layout: Layout
     ) -> list[Segment]:
         """Paint an axis's labels, and return its grid lines."""
         cloud, box, view = picture.cloud, panel.box, panel.view

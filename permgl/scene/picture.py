@@ -6,7 +6,7 @@ from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
 from permgl.playback.look import Look
 from permgl.playback.picking import Selection
-from permgl.playback.replay import Column, Dummies, Output
+from permgl.playback.replay import Dummies, Output, Variable
 from permgl.playback.timeline import Frame
 from permgl.playback.view import HOME, View
 
@@ -49,7 +49,7 @@ class Picture:
         return self.output if self.look.change else None
 
     @property
-    def columns(self) -> tuple[Column, Column]:
+    def columns(self) -> tuple[Variable, Variable]:
         """What the scatter has across and up. In the prediction view, the shuffle decides."""
         output, trial = self.output, self.frame.trial
         if output is None or not self.look.prediction:
@@ -68,7 +68,7 @@ class Picture:
         return hidden[0] if hidden and self.axes[2] not in hidden else self.axes[2]
 
     @property
-    def _drawn_on(self) -> tuple[Column, Output] | None:
+    def _drawn_on(self) -> tuple[Variable, Output] | None:
         """Between trials, the prediction view keeps the axes on which a rectangle was drawn."""
         if self.selection is None or self.frame.trial is not None:
             return None

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from permgl.support.errors import printable
 from permgl.tables.table import Table
 
 _WITHOUT_VIEWS = {"string_view": "large_string", "binary_view": "large_binary"}
@@ -95,17 +94,6 @@ class PandasTable(Table):
 
     def _stacked(self, rows: np.ndarray) -> Any:
         return self.X.take(rows).reset_index(drop=True)
-
-
-def inferred(column: Any) -> Any:
-    """A `Table.column` as a Series. Objects get a better type, or else are spelled out."""
-    import pandas as pd
-
-    series = pd.Series(column)
-    try:
-        return series.infer_objects() if series.dtype == object else series
-    except UnicodeEncodeError:  # pandas' type for text holds no lone surrogates
-        return series.map(printable, na_action="ignore")
 
 
 def _is_at_calendar_end(times: Any) -> bool:

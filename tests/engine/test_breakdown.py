@@ -33,7 +33,10 @@ def test_levels_split_the_importance_and_add_up_to_it(case):
     assert on.level.tolist() == [0, 1] and on.importance.iloc[0] == 0 < on.importance.iloc[1]
     site = result.by("site").query("feature == 'x'")
     assert site.level.tolist() == ["a", "b", "(missing)"] and site.rows.tolist() == [200, 100, 100]
-    assert result.by("x").rows.tolist() == result.by("day").rows.tolist() == [80] * 10
+    assert result.by("x").rows.tolist() == [80] * 10
+    months = result.by("day").query("feature == 'x'")
+    assert months.level.tolist()[:2] == ["2020-01", "2020-02"]
+    assert months.rows.tolist()[:2] == [31, 29]
     for column in evaluation_of(result).levels:
         frame = result.by(column)
         total = (frame.importance * frame.rows).groupby(frame.feature, sort=False).sum() / 400

@@ -8,8 +8,8 @@ import pytest
 
 from permgl.playback import axis as axes
 from permgl.playback.bars import Bars
-from permgl.playback.ordering import own_order
-from permgl.playback.values import Values
+from permgl.tables import Column
+from permgl.tables.levels import natural_order
 
 RNG = np.random.default_rng(0)
 
@@ -19,7 +19,7 @@ def arrow(values, kind):
 
 
 def project(column):
-    return axes.project(Values.of(column))
+    return axes.project(Column.of(column))
 
 
 def labels(axis):
@@ -168,11 +168,11 @@ def test_outliers_of_a_count_keep_out_of_its_lanes():
 )
 def test_text_with_an_order_of_its_own_keeps_it(order):
     levels = sorted(order.split("|"))
-    assert [levels[index] for index in own_order(levels)] == order.split("|")
+    assert [levels[index] for index in natural_order(levels)] == order.split("|")
 
 
 def test_mere_names_have_no_order():
-    assert own_order(["CA", "NY", "TX"]) is own_order(["I1", "IF", "SI1", "VVS2"]) is None
+    assert natural_order(["CA", "NY", "TX"]) is natural_order(["I1", "IF", "SI1", "VVS2"]) is None
 
 
 def test_a_lane_is_one_bar_that_counts_all_its_rows():

@@ -13,11 +13,11 @@ from permgl.playback.look import Look
 from permgl.playback.picking import Subset
 from permgl.playback.replay import Output, Replay, Trial
 from permgl.playback.timeline import Frame
-from permgl.playback.values import Values
 from permgl.playback.view import HOME
 from permgl.scene import axes, overlay, rates
 from permgl.sources import Demo, Given
 from permgl.support import theme
+from permgl.tables import Column
 
 SIZE = (1280, 720)
 LANDED = Frame(Trial(0, 0), 1, 1)
@@ -137,7 +137,7 @@ def test_two_categories_show_each_cells_rate(screen, categories, picture_of, fra
     "pattern", ["{:02}", "a rather long name, number {} of many that are alike"]
 )
 def test_every_lane_has_a_label_of_its_own(count, pattern):
-    axis = project(Values.of(pd.Series([pattern.format(index) for index in range(count)])))
+    axis = project(Column.of(pd.Series([pattern.format(index) for index in range(count)])))
     across = axes.lettering_across(axis, HOME[:2], 700, axes.extra_depth(axis, 700))
     upright = axes.lettering_upright(axis, HOME[2:], 330, axes.label_width(axis) - 9)
     assert all(len({words for _, words in each.ticks}) == count for each in (across, upright))

@@ -6,8 +6,7 @@ import pyarrow as pa
 import pytest
 
 import permgl
-from permgl.playback.values import Values
-from permgl.tables import Table
+from permgl.tables import Column, Table
 
 K = np.arange(90) % 3
 TIMES = np.array(["2020-01-01", "2021-01-01", "9999-12-31T23:59:59"], "M8[s]")
@@ -55,4 +54,4 @@ def test_the_whole_audit_takes_them(column, last_level, tmp_path):
         assert len(each.effect("odd")) == 3
         assert set(each.worst_rows(2)["feature"]) >= {"odd"}
         assert b"odd" in each.to_html().encode()
-    assert len(set(Values.of(Table.of(X).shufflable().column(1)).numbers)) == 3
+    assert len(set(Column.of(Table.of(X).shufflable().column(1)).values)) == 3

@@ -91,7 +91,7 @@ def _curves(
         parts.append(svg.line(left, y(value), WIDTH - MARGIN, y(value), theme.LINE))
         parts.append(svg.text(left - 5, y(value) + 3.5, label, 10, theme.MUTED, "end"))
     parts.append(svg.line(left, bottom, WIDTH - MARGIN, bottom, theme.FAINT))
-    for value, label in ticks_along(values[0], values[-1], right - left, dated, values):
+    for value, label in ticks_along(values[0], values[-1], right - left, effect.kind, values):
         parts.append(svg.line(x(value), bottom, x(value), bottom + 4, theme.FAINT))
         parts.append(_centred(x(value), bottom + 15, label))
     across, lane = list(map(x, values)), WIDTH - MARGIN - 20
@@ -114,10 +114,12 @@ def _curves(
 
 
 def ticks_along(
-    low: float, high: float, length: float, dated: bool, values: np.ndarray | None = None
+    low: float, high: float, length: float, kind: str, values: np.ndarray | None = None
 ) -> list[tuple[float, str]]:
     """Ticks for a horizontal axis `length` long. Whole `values` get whole ticks."""
-    if dated:
+    if kind == "duration":
+        return numbers.duration_ticks(low, high, length / 56)
+    if kind == "date":
         return calendar.ticks(low, high, length / (70 if high - low > 30 * 86_400 else 100))
     whole = values is not None and bool((values == values.round()).all())
     widest = max((svg.text_width(t, 10) for _, t in numbers.ticks(low, high, 6)), default=0)
@@ -147,7 +149,7 @@ def _levels(
     row = min(30, (HEIGHT - 22 - MARGIN) / len(shown))
     x, bottom = _linear(*span, left, WIDTH - MARGIN), MARGIN + row * len(shown)
     parts = []
-    for value, label in ticks_along(*span, WIDTH - MARGIN - left, False):
+    for value, label in ticks_along(*span, WIDTH - MARGIN - left, "number"):
         parts.append(svg.line(x(value), MARGIN, x(value), bottom + 4, theme.LINE))
         parts.append(_centred(x(value), bottom + 15, label))
     parts.append(svg.line(left, bottom, WIDTH - MARGIN, bottom, theme.FAINT))

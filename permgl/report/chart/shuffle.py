@@ -75,6 +75,6 @@ def _ticks(side: Side, length: float) -> list[tuple[float, str]]:
     if side.levels:
         names = (svg.elide(numbers.cell(level), 90, 10) for level in side.levels)
         return [((place + 0.5) / side.cells, name) for place, name in enumerate(names)]
-    found = ticks_along(side.low, side.high, length, side.dates)
+    found = ticks_along(side.low, side.high, length, side.kind)
     shares = (((value - side.low) / (side.high - side.low), label) for value, label in found)
     return [(share, label) for share, label in shares if share < 0.95]  # clear of the next panel
