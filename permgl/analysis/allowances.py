@@ -47,28 +47,27 @@ def widen_allowances(
     """
     factors = np.ones(len(estimates))
     slow = np.zeros(len(estimates), bool)
-    if problem.folds:
-        factors = _refit_factors(study, estimates)
     if problem.time_blocks is not None:
-        time_factors, slow = _time_factors(study, problem, problem.time_blocks)
-        factors = factors * time_factors
+        factors, slow = _time_factors(study, problem, problem.time_blocks)
+    if problem.folds:
+        factors = _with_refits(factors, study, estimates)
     widened = []
     for allowance, factor, is_slow in zip(study.allowances, factors, slow, strict=True):
         widened.append(allowance._replace(variance=float(factor), slow=bool(is_slow)))
     return tuple(widened)
 
 
-def _refit_factors(study: Study, estimates: Sequence[Estimate]) -> np.ndarray:
-    """Return for each feature the factor by which refitting the model adds to its variance."""
+def _with_refits(factors: np.ndarray, study: Study, estimates: Sequence[Estimate]) -> np.ndarray:
+    """Return the `factors` on the features' variances, raised by what refitting the model adds."""
     folds = study.rows.folds
     overlap = np.mean([(fold.rows.stop - fold.rows.start) / fold.fitted for fold in folds])
     beyond = np.zeros(len(estimates))
     for feature, estimate in enumerate(estimates):
         by_fold = estimate.drops.mean(axis=0)
         if estimate.size and estimate.size.error and len(by_fold) > 1:
-            excess = by_fold.var(ddof=1) / estimate.size.error**2 - 2 * len(by_fold)
-            beyond[feature] = max(0.0, excess)
-    return 1 + 3 * _noise_shares(study) + beyond * (1 / len(folds) + overlap)
+            observed = by_fold.var(ddof=1) / estimate.size.error**2
+            beyond[feature] = max(0.0, observed - 2 * len(by_fold) * factors[feature])
+    return factors * (1 + 3 * _noise_shares(study)) + beyond * (1 / len(folds) + overlap)
 
 
 def _noise_shares(study: Study) -> np.ndarray:

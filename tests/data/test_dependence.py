@@ -103,7 +103,9 @@ def test_a_category_under_a_units_name_only_gets_a_warning(rng, name, count):
 @pytest.mark.parametrize("step", ["h", "10min"])
 def test_the_day_of_the_month_is_not_the_time(rng, step):
     table = days(rng, 30_000, step)
-    assert_no_alarm(found(table.assign(day=table.pop("date").dt.day)))
+    problem = found(table.assign(day=table.pop("date").dt.day))
+    assert problem.units is None
+    assert "--time rows" in problem.warnings[0]
 
 
 def test_the_rows_own_order_can_be_the_time(rng):
@@ -192,10 +194,11 @@ def test_dates_that_order_nothing_are_no_series(rng):
 def test_a_time_that_the_table_cannot_settle_gets_a_warning(rng):
     table = days(rng)
     hired = table.rename(columns={"date": "hired"}).sample(frac=0.4, random_state=0)
-    problem = found(hired)
-    assert problem.units is None
-    assert "--time" in problem.warnings[0]
-    assert_no_alarm(found(hired, time=None))
+    for doubtful in (hired, table.drop(columns="date")):
+        problem = found(doubtful)
+        assert problem.units is None
+        assert "--time" in problem.warnings[0]
+        assert_no_alarm(found(doubtful, time=None))
 
 
 @pytest.mark.parametrize("by", ["a", "y"])

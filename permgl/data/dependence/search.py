@@ -76,6 +76,8 @@ def _findings(
         yield series.find_series(sample, times)
     if for_units:
         yield _wider(find_duplicates(sample), units.find_unnamed_unit(candidates))
+    if for_time:
+        yield series.find_undated_series(sample)
 
 
 def _find_stacked_series(

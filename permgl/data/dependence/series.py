@@ -14,10 +14,12 @@ _TIME_WORDS = _DATE_WORDS.union(
 _CLOCK_WORDS = set(words_of("hour minute second dayofyear doy yday mday"))
 _FILLERS = _CLOCK_WORDS.union(words_of("id idx index key no nr num number stamp"))
 _BIRTH_WORDS = set(words_of("birth birthday birthdate born dob"))
+_PLACE_WORDS = set(words_of("lat latitude lon long lng longitude"))
 
 FEWEST_TIMES = 20
 _LEAST_SHARED = 0.1  # of the target, between neighbours in time
 _CLEARLY_SHARED = 0.3
+_GLANCED_ROWS = 2048
 _MOSTLY_SORTED = 0.9  # of a column's steps, if they go one way
 
 
@@ -69,6 +71,58 @@ def by_time(times: np.ndarray, what: str) -> Dependence:
         in_time=True,
         found=f"Rows form a series in {what}",
         held_out="long stretches of time",
+    )
+
+
+def find_undated_series(sample: Sample) -> Dependence | None:
+    """Return a warning if the target follows the order of the rows and a feature wanders along it.
+
+    A model that is fitted on a random part of such rows fills in the gaps between them, so its
+    errors do not show the dependence.
+    """
+    y = sample.problem.y[:_GLANCED_ROWS]
+    y = y.reshape(len(y), -1)[:, 0]
+    if y.dtype.kind == "f" and _mean_square_step(y, 1) > 1.5 * y.var():
+        return None  # most tables stop here, before any more rows are read
+    run = sample.consecutive
+    order = np.argsort(run.rows)
+    shared = run.target.shared(order[1:], order[:-1])
+    # In a table that is sorted by class, the target changes only a few times.
+    if beyond_chance(shared) < 0.5 or np.count_nonzero(shared < 1) < FEWEST_TIMES:
+        return None
+    for at, role in enumerate(run.roles):
+        is_fine = run.levels[at] > len(order) / 4 and run.sorted[at, -1] != MISSING
+        is_place = not _PLACE_WORDS.isdisjoint(words_of(run.names[at]))
+        if role == "amount" and is_fine and not is_place and _wanders(run, at, order):
+            return Dependence(doubt=_may_be_a_series())
+    return None
+
+
+def _wanders(run: Sample, at: int, order: np.ndarray) -> bool:
+    """Decide whether a column moves up and down in small steps, and further with distance.
+
+    In a merely sorted table, a column goes one way, or scatters as widely over one row as eight.
+    """
+    values = run.values[at, order]
+    near = _mean_square_step(values, 1)
+    is_smooth = near < 0.4 * values.var() and _mean_square_step(values, 8) > 3 * near
+    keeps_moving = np.count_nonzero(np.diff(values)) > len(values) / 2
+    return bool(is_smooth and keeps_moving and _share_in_order(run, at) < _MOSTLY_SORTED)
+
+
+def _mean_square_step(values: np.ndarray, lag: int) -> float:
+    """Return the mean square of the difference between values that are `lag` rows apart."""
+    return float(np.square(values[lag:] - values[:-lag]).mean())
+
+
+def _may_be_a_series() -> Remark:
+    return Remark(
+        "Neighbouring rows have much the same target and features, as in a time series. If it is "
+        "one, the intervals are too narrow, and a random split flatters the score.",
+        'Then give --time rows or time="rows". If not, give --time none or time=None.',
+        Cure("It is a series", {"time": "rows"}),
+        Cure("It is no series", {"time": "none"}),
+        weight=MISLEADS,
     )
 
 
