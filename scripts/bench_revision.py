@@ -1,11 +1,12 @@
-"""Time this checkout against another git revision, after checking that the answers are equal.
+"""Check that no job of over 50 ms is more than 1.15 times slower than in another git revision.
 
-    python scripts/bench_revision.py a74f2ca                  every case of bench_engine.py
-    python scripts/bench_revision.py HEAD forest linear       those whose names start with these
+    python scripts/bench_revision.py HEAD                  every case of bench_engine.py
+    python scripts/bench_revision.py HEAD forest linear    those whose names start with these
+    python scripts/bench_revision.py HEAD --forms svc      the same among those of bench_forms.py
 
-For each case both start a process of their own, and take turns, so that a machine whose speed
-drifts slows both alike. Times are medians of warm calls at K = 10. `explain` is set against the
-other revision's `explain`, and the drop-in against its drop-in.
+For each case both revisions start a process of their own and must give equal answers. They then
+take turns, so that a machine whose speed drifts slows both alike. Times are medians of warm calls
+at K = 10, of the drop-in and of `explain`. The exit status is 1 if any job is too slow.
 """
 
 import argparse
@@ -25,7 +26,10 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parent.parent
 K = 10
-FEWEST_ROUNDS, SECONDS = 7, 4.0  # for each case and interface
+FEWEST_ROUNDS = 5  # for each case and interface
+SECONDS = 2.0
+SHORTEST = 0.05  # seconds; a quicker job is not judged
+MOST_RATIO = 1.15
 
 
 @cache
@@ -34,12 +38,13 @@ def stored(path: Path) -> tuple[Any, ...]:
 
 
 def use(source: str) -> None:
+    """Make this process import permgl from the folder `source`."""
     sys.path.insert(0, source)
     warnings.simplefilter("ignore")
 
 
 def timed(path: Path, explains: bool) -> tuple[float, np.ndarray]:
-    """One call of the permgl that this process uses: its seconds and its drops."""
+    """Call this process's permgl on a stored case, and return the seconds and the drops."""
     import permgl
 
     model, X, y, scoring = stored(path)
@@ -56,13 +61,14 @@ def timed(path: Path, explains: bool) -> tuple[float, np.ndarray]:
 
 
 def stop_joblib() -> None:
-    """Its idle workers would keep this process from ending for five minutes."""
+    """Stop joblib's idle workers, which would keep this process alive for five minutes."""
     from joblib.externals.loky import get_reusable_executor
 
     get_reusable_executor(reuse=True).shutdown()
 
 
 def medians(sides: list[ProcessPoolExecutor], path: Path, explains: bool) -> np.ndarray:
+    """Return each side's median seconds for a stored case, after checking that they agree."""
     theirs, ours = (side.submit(timed, path, explains).result()[1] for side in sides)
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-6)
     times: list[list[float]] = []
@@ -72,34 +78,59 @@ def medians(sides: list[ProcessPoolExecutor], path: Path, explains: bool) -> np.
     return np.median(times, axis=0)
 
 
-def main() -> None:
-    from bench_engine_cases import CASES
+def compare(name: str, path: Path, other: str) -> list[str]:
+    """Time a stored case here and in the folder `other`, and return the jobs that are too slow."""
+    spawn = multiprocessing.get_context("spawn")
+    too_slow = []
+    with (
+        ProcessPoolExecutor(1, spawn, use, (other,)) as old,
+        ProcessPoolExecutor(1, spawn, use, (str(ROOT),)) as new,
+    ):
+        for interface in ("drop-in", "explain"):
+            then, now = medians([old, new], path, explains=interface == "explain")
+            job = f"{name}, {interface}"
+            verdict = "ok"
+            if now <= SHORTEST:
+                verdict = "under 50 ms"
+            elif now > MOST_RATIO * then:
+                verdict = "TOO SLOW"
+                too_slow.append(job)
+            print(f"{job:<32}{1e3 * then:9.1f}{1e3 * now:9.1f}{now / then:7.2f}  {verdict}")
+            sys.stdout.flush()
+        old.submit(stop_joblib)
+        new.submit(stop_joblib)
+    return too_slow
 
+
+def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("revision")
     parser.add_argument("names", nargs="*", help="beginnings of the names of the cases to run")
-    arguments = parser.parse_args()
+    parser.add_argument("--forms", action="store_true", help="take the cases of bench_forms.py")
+    arguments = parser.parse_intermixed_args()
     warnings.simplefilter("ignore")
-    spawn = multiprocessing.get_context("spawn")
-    print(f"{'ms: then, now, and their ratio':<32}{'drop-in':<26}explain")
+    # These are imported late, so that the processes above do not load this checkout's permgl.
+    if arguments.forms:
+        from bench_forms import FORMS as cases
+    else:
+        from bench_engine_cases import CASES as cases
+
+    print(f"{'':<32}{'then, ms':>9}{'now, ms':>9}{'ratio':>7}")
+    too_slow = []
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.check_output(["git", "archive", arguments.revision], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
         path = Path(folder, "case.pickle")
-        for name in (name for name in CASES if name.startswith(tuple(arguments.names) or "")):
-            case = CASES[name]()
-            path.write_bytes(pickle.dumps((case.model, case.X, case.y, case.scoring)))
-            with (
-                ProcessPoolExecutor(1, spawn, use, (folder,)) as then,
-                ProcessPoolExecutor(1, spawn, use, (str(ROOT),)) as now,
-            ):
-                pairs = [medians([then, now], path, explains) for explains in (False, True)]
-                then.submit(stop_joblib)
-                now.submit(stop_joblib)
-            cells = (f"{1e3 * a:10.1f}{1e3 * b:10.1f}{b / a:6.2f}" for a, b in pairs)
-            print(f"{name:<22}{''.join(cells)}", flush=True)
+        for name, make in cases.items():
+            if name.startswith(tuple(arguments.names) or ""):
+                case = make()
+                path.write_bytes(pickle.dumps((case.model, case.X, case.y, case.scoring)))
+                too_slow += compare(name, path, folder)
+    if too_slow:
+        raise SystemExit(f"Over {MOST_RATIO} times slower: {'; '.join(too_slow)}")
+    print(f"No job of over 50 ms is more than {MOST_RATIO} times slower.")
 
 
 if __name__ == "__main__":

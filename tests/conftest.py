@@ -43,12 +43,6 @@ def demo_study():
     return make
 
 
-@pytest.fixture(autouse=True)
-def no_earlier_runs(monkeypatch):
-    """Earlier tests do not count towards starting worker processes."""
-    monkeypatch.setattr("permgl.support.parallel.executor.Executor._forgone", 0.0)
-
-
 @pytest.fixture
 def any_size(monkeypatch):
     """Shortcuts are taken however small the job."""

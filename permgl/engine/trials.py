@@ -1,8 +1,12 @@
-"""The trial loop, shared by `explain` and the drop-in."""
+"""The trial loop, which `explain` and the drop-in share.
 
+It cuts the shuffles into pieces, has an evaluator answer them, and shows the answers to collectors
+on several threads. The pieces depend on the job alone, so the number of workers changes no result.
+"""
+
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import product
 from typing import Any, NamedTuple
 
 from permgl.analysis.collectors.base import Batch, Collector, methods_of
@@ -14,14 +18,17 @@ from permgl.support.parallel.threads import BLOCK, spans
 from permgl.support.progress import Progress
 
 PIECE_VALUES = 1 << 22  # responses that an evaluator hands over at a time
-_WORKING_BYTES = 1 << 29  # for the row-sized arrays of all the scoring threads together
+_WORKING_BYTES = 3 << 28  # for the row-sized arrays of all the scoring threads together
 _THREAD_BYTES = 1 << 21  # of arrays that a piece passes through, from which it is worth a thread
+_EVALUATOR_BYTES = 64  # that a reentrant evaluator passes through for each response
 _SLICE_VALUES = 4 * BLOCK  # responses that are scored at a time
 _FEWEST_PIECES = 9  # so that a table of few columns still spreads over the cores
 
+Wait = Callable[[int], object]  # returns once the donors of so many trials are drawn
+
 
 class _Piece(NamedTuple):
-    """Some of a feature's repeats: one thread's share of the work."""
+    """Some of a feature's repeats, which one thread scores."""
 
     feature: int
     trials: slice
@@ -29,15 +36,22 @@ class _Piece(NamedTuple):
 
 
 class Trials:
-    """Feeds an evaluator's responses to collectors."""
+    """Feeds an evaluator's responses to collectors, and reports the progress."""
 
     def __init__(
         self, evaluator: Evaluator, predictor: Predictor, job: Job, progress: Progress
     ) -> None:
-        self._evaluator, self._predictor, self._job = evaluator, predictor, job
-        self._progress, self._done, self._begun, self._share = progress, 0.0, 0.0, 0.0
-        self.baseline = predictor.read(dict(evaluator.baseline))  # metrics add to it
-        self.name, self.check = evaluator.name, evaluator.check
+        self.name = evaluator.name
+        self.check = evaluator.check
+        self.baseline = predictor.read(dict(evaluator.baseline))  # a copy, as metrics add to it
+        self._evaluator = evaluator
+        self._predictor = predictor
+        self._job = job
+        self._progress = progress
+        # These are fractions of the progress bar.
+        self._done = 0.0
+        self._begun = 0.0  # where the present call of `run` began
+        self._share = 0.0  # how much that call fills
         keep_freed_memory()
 
     def start(self, collectors: Sequence[Collector]) -> None:
@@ -45,7 +59,8 @@ class Trials:
         for collector in collectors:
             collector.start(self.baseline)
         known = self._evaluator.baseline
-        for key in known.keys() - only(known, self._predictor.calls(methods_of(collectors))):
+        needed = only(known, self._predictor.calls(methods_of(collectors)))
+        for key in known.keys() - needed:
             del known[key]
             self.baseline.pop(key, None)
 
@@ -53,94 +68,124 @@ class Trials:
         self,
         collectors: Sequence[Collector],
         shuffles: Sequence[Shuffle],
-        wait: Callable[[int], object],
+        wait: Wait,
         first: int = 0,
         share: float = 1.0,
     ) -> None:
-        """Score the features from the `first` on. They are `share` of all that progress is told of.
+        """Show the collectors every trial of some shuffles, which are the features from `first` on.
 
-        `wait(k)` returns once the donors of the first k trials are drawn.
+        `wait(k)` returns once the donors of the first k trials are drawn. `share` is the fraction
+        of the progress bar that this call fills.
         """
-        evaluator, workers, rows = self._evaluator, self._job.workers, self._job.rows
-        methods = self._predictor.calls(methods_of(collectors))
-        width = width_of(evaluator.baseline, methods)
-        self._begun, self._share = self._begun + self._share, share
+        self._begun += self._share
+        self._share = share
+        workers = self._job.workers
         workers.pulse = self._pulse
-        pieces = self._pieces(shuffles, max(width, evaluator.width), wait, first)
-
-        def work() -> Iterator[tuple[_Piece, Responses | None]]:
-            answers: Iterable[Responses | None] = [None] * len(pieces)
-            if not evaluator.reentrant:
-                answers = evaluator.respond([piece.shuffle for piece in pieces], methods)
-            for piece, answer in zip(pieces, answers, strict=True):
-                wait(piece.trials.stop)
-                yield piece, answer
-
-        # Threads that run only short numpy calls spend their time passing the GIL around.
-        held = max(collector.bytes_per_row for collector in collectors) * width
-        weight = max(held, 64 * width) if evaluator.reentrant else held
-        threaded = pieces[0].shuffle.donors.size * weight >= _THREAD_BYTES and len(pieces) > 1
-        threads = max(1, _WORKING_BYTES // max(1, held * rows)) if threaded else 1
-        found = workers.map(partial(self._collect, collectors, methods, width), work(), threads)
-        totals: dict[int, list[Any]] = {}
-        for done, (piece, parts) in enumerate(zip(pieces, found, strict=True), 1):
-            self._pulse(done / len(pieces))
-            total = totals.setdefault(piece.feature, parts.copy())
-            for collector, part, later in zip(collectors, total, parts, strict=True):
-                if piece.trials.start:
-                    collector.merge(part, later)
-                if piece.trials.stop == len(shuffles[0].donors):
-                    collector.finish(piece.feature, part)
-                    totals.pop(piece.feature, None)
-            parts.clear()  # their arrays are as long as the table, and others still refer to this
-
-    def _pieces(
-        self, shuffles: Sequence[Shuffle], width: int, wait: Callable[[int], object], first: int
-    ) -> list[_Piece]:
-        rows, repeats, reentrant = (
-            self._job.rows,
-            len(shuffles[0].donors),
-            self._evaluator.reentrant,
-        )
-        at_once = PIECE_VALUES // (rows * width)
-        if reentrant:
-            balanced = -(-len(shuffles) * repeats // _FEWEST_PIECES)
-            at_once = min(at_once, max(balanced, 2 * BLOCK // rows))
-        cut = spans(repeats, at_once)
-        # Evaluators save work where features share one array of donors, so they still do.
-        parts = {id(s.donors): [s.donors[trials] for trials in cut] for s in shuffles}
-        pieces = [
-            _Piece(first + index, trials, Shuffle(shuffle.columns, parts[id(shuffle.donors)][j]))
-            for (index, shuffle), (j, trials) in product(enumerate(shuffles), enumerate(cut))
-        ]
-        if reentrant and len(shuffles) * rows <= PIECE_VALUES:
+        methods = self._predictor.calls(methods_of(collectors))
+        width = width_of(self._evaluator.baseline, methods)
+        repeats = len(shuffles[0].donors)
+        pieces = self._pieces(shuffles, max(width, self._evaluator.width), first)
+        if self._evaluator.reentrant and len(shuffles) * self._job.rows <= PIECE_VALUES:
             pieces.sort(key=lambda piece: piece.trials.start)  # to begin before all are drawn
         else:
             wait(repeats)
+
+        collect = partial(self._collect, collectors, methods, width)
+        tasks = self._tasks(pieces, methods, wait)
+        collected = workers.map(collect, tasks, self._threads(collectors, pieces, width))
+        totals: dict[int, list[Any]] = {}  # for each unfinished feature, each collector's part
+        for done, (piece, parts) in enumerate(zip(pieces, collected, strict=True), 1):
+            self._pulse(done / len(pieces))
+            if piece.trials.start == 0:
+                totals[piece.feature] = parts.copy()
+            else:
+                _merge(collectors, totals[piece.feature], parts)
+            parts.clear()  # their arrays are as long as the table, and others still refer to this
+            if piece.trials.stop == repeats:
+                _finish(collectors, piece.feature, totals.pop(piece.feature))
+
+    def _pieces(self, shuffles: Sequence[Shuffle], width: int, first: int) -> list[_Piece]:
+        """Cut the shuffles into pieces whose responses take a bounded amount of memory."""
+        rows = self._job.rows
+        repeats = len(shuffles[0].donors)
+        at_once = PIECE_VALUES // (rows * width)
+        if self._evaluator.reentrant:
+            balanced = math.ceil(len(shuffles) * repeats / _FEWEST_PIECES)
+            at_once = min(at_once, max(balanced, 2 * BLOCK // rows))
+        cut = spans(repeats, at_once)
+        # Evaluators save work where features share one array of donors, so its parts are shared.
+        parts_of = {}
+        for shuffle in shuffles:
+            parts_of[id(shuffle.donors)] = [shuffle.donors[trials] for trials in cut]
+        pieces = []
+        for feature, shuffle in enumerate(shuffles, first):
+            for trials, donors in zip(cut, parts_of[id(shuffle.donors)], strict=True):
+                pieces.append(_Piece(feature, trials, Shuffle(shuffle.columns, donors)))
         return pieces
 
-    def _pulse(self, done: float = 0.0) -> None:
-        self._done = max(self._done, self._begun + done * self._share)
-        self._progress("Scoring shuffles", min(1.0, self._done))
+    def _threads(
+        self, collectors: Sequence[Collector], pieces: Sequence[_Piece], width: int
+    ) -> int:
+        """Return how many threads may score pieces at once."""
+        held = max(collector.bytes_per_row for collector in collectors)
+        handled = max(held, _EVALUATOR_BYTES) if self._evaluator.reentrant else held
+        # Threads that run only short numpy calls spend their time passing the GIL around.
+        if len(pieces) == 1 or pieces[0].shuffle.donors.size * width * handled < _THREAD_BYTES:
+            return 1
+        columns = 1 if width == 2 else width  # of two probabilities, collectors work on one
+        return max(1, _WORKING_BYTES // max(1, held * columns * self._job.rows))
+
+    def _tasks(
+        self, pieces: Sequence[_Piece], methods: Sequence[str], wait: Wait
+    ) -> Iterator[tuple[_Piece, Responses | None]]:
+        """Yield each piece with its responses, or with None if its thread is to ask for them."""
+        answers: Iterable[Responses | None] = [None] * len(pieces)
+        if not self._evaluator.reentrant:
+            answers = self._evaluator.respond([piece.shuffle for piece in pieces], methods)
+        for piece, answer in zip(pieces, answers, strict=True):
+            wait(piece.trials.stop)
+            yield piece, answer
 
     def _collect(
         self,
         collectors: Sequence[Collector],
         methods: Sequence[str],
         width: int,
-        work: tuple[_Piece, Responses | None],
+        task: tuple[_Piece, Responses | None],
     ) -> list[Any]:
-        (feature, trials, shuffle), answer = work
+        """Show the collectors one piece, a few trials at a time, and return each one's part."""
+        piece, answer = task
+        shuffle = piece.shuffle
         cut = spans(len(shuffle.donors), _SLICE_VALUES // (self._job.rows * width))
         slices: Iterable[Responses]
         if answer is None:
             slices = self._evaluator.respond([shuffle.part(span) for span in cut], methods)
         else:
-            slices = ({key: values[span] for key, values in answer.items()} for span in cut)
+            slices = [_of_trials(answer, span) for span in cut]
         parts = [collector.new_part() for collector in collectors]
         for span, responses in zip(cut, slices, strict=True):
-            among_all = slice(trials.start + span.start, trials.start + span.stop)
-            batch = Batch(feature, among_all, shuffle.donors[span], self._predictor.read(responses))
+            trials = slice(piece.trials.start + span.start, piece.trials.start + span.stop)
+            read = self._predictor.read(responses)
+            batch = Batch(piece.feature, trials, shuffle.donors[span], read)
             for collector, part in zip(collectors, parts, strict=True):
                 collector.add(part, batch)
         return parts
+
+    def _pulse(self, done: float = 0.0) -> None:
+        """Report that a share of the present call of `run` is done. The bar never moves back."""
+        self._done = max(self._done, self._begun + done * self._share)
+        self._progress("Scoring shuffles", min(1.0, self._done))
+
+
+def _of_trials(responses: Responses, trials: slice) -> Responses:
+    return {key: values[trials] for key, values in responses.items()}
+
+
+def _merge(collectors: Sequence[Collector], totals: Sequence[Any], later: Sequence[Any]) -> None:
+    for collector, total, part in zip(collectors, totals, later, strict=True):
+        collector.merge(total, part)
+
+
+def _finish(collectors: Sequence[Collector], feature: int, totals: Sequence[Any]) -> None:
+    for collector, total in zip(collectors, totals, strict=True):
+        collector.finish(feature, total)

@@ -281,7 +281,7 @@ def fitters(**options):
 def test_a_users_own_estimator_is_fitted_in_processes_where_that_pays(monkeypatch):
     get_reusable_executor(reuse=True).shutdown()
     assert fitters(n_jobs=2) == {os.getpid()}
-    monkeypatch.setattr(executor, "_START_SECONDS", -np.inf)
+    monkeypatch.setattr(executor, "_TASK_SECONDS", -np.inf)
     monkeypatch.setattr(executor, "_LEAST_SECONDS", -np.inf)
     assert fitters(n_jobs=2) - {os.getpid()}
     with joblib.parallel_config(backend="sequential"):

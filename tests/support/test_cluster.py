@@ -10,7 +10,6 @@ import pytest
 
 from permgl.support.errors import PermglError
 from permgl.support.parallel import executor, processes
-from permgl.support.parallel.workers import Workers
 
 
 @pytest.fixture
@@ -74,7 +73,8 @@ def test_a_chosen_backend_gives_equal_numbers(explain, data, tmp_path, backend):
 
 @pytest.fixture
 def eager(monkeypatch):
-    monkeypatch.setattr(executor, "_START_SECONDS", -np.inf)
+    """Every call counts as slow enough for worker processes."""
+    monkeypatch.setattr(executor, "_TASK_SECONDS", -np.inf)
     monkeypatch.setattr(executor, "_LEAST_SECONDS", -np.inf)
 
 
@@ -84,11 +84,43 @@ def test_a_users_model_is_spread_over_processes(explain, data, tmp_path, eager):
     np.testing.assert_array_equal(found, explain(signing(tmp_path), *data, n_jobs=1).drops)
 
 
-def test_short_runs_together_repay_starting_processes(monkeypatch):
-    monkeypatch.setattr(executor, "active_children", list)
-    runs = [executor.Executor(Workers(2), 100, False, False) for _ in range(4)]
-    # Each would save just under 0.6 s, and starting costs 1.5 s.
-    assert [run._processes_pay(0.3, 0.3, 2, 4) for run in runs] == [False, False, True, False]
+def test_a_quick_model_stays_here_however_often_it_runs(explain, data, tmp_path):
+    for _ in range(3):
+        explain(signing(tmp_path), *data, n_jobs=2)
+    assert {path.name for path in tmp_path.iterdir()} == {str(os.getpid())}
+
+
+def test_code_that_keeps_a_state_gives_the_same_numbers_however_slow(explain, data, eager):
+    def drops(n_jobs):
+        rng = np.random.default_rng(0)
+        calls = []
+
+        def noisy(X):
+            return X[:, 0] + rng.normal(size=len(X))
+
+        def counting(model, X, y):
+            calls.append(None)
+            return len(calls)
+
+        of_model = explain(noisy, *data, n_jobs=n_jobs).drops
+        of_scorer = explain(lambda X: X[:, 0], *data, metric=(counting,), n_jobs=n_jobs).drops
+        return of_model, of_scorer
+
+    np.testing.assert_array_equal(drops(2), drops(1))
+
+
+def test_inside_a_joblib_worker_a_users_model_stays_on_one_thread(explain, data):
+    def in_a_worker():
+        threads = set()
+
+        def predict(X):
+            threads.add(threading.get_ident())
+            return X[:, 0]
+
+        explain(predict, *data, n_jobs=2)
+        return threads == {threading.get_ident()}
+
+    assert all(joblib.Parallel(2, "threading")(joblib.delayed(in_a_worker)() for _ in range(2)))
 
 
 def test_a_model_that_cannot_travel_stays_on_one_thread(explain, data, eager):

@@ -23,8 +23,8 @@ def test_compiling_changes_no_bit_of_a_score(explain, numeric, monkeypatch, targ
     compiled, compiled_trace = explain(model, X, y, metric=metric, traced=True)
     np.testing.assert_array_equal(plain.drops, compiled.drops)
     np.testing.assert_allclose(plain.interval, compiled.interval, rtol=1e-12)
-    for name in ("miss", "donors"):
-        np.testing.assert_array_equal(getattr(trace, name), getattr(compiled_trace, name))
+    np.testing.assert_array_equal(trace.outcomes.trials, compiled_trace.outcomes.trials)
+    np.testing.assert_array_equal(trace.swaps.donors, compiled_trace.swaps.donors)
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""Ways to get the predictions of a model on shuffled rows."""
+"""Evaluators, which give a model's responses to shuffled rows. `choose` picks one for a run."""

@@ -1,4 +1,4 @@
-"""What the trial loop asks of an evaluator."""
+"""The interface between the trial loop and an evaluator: shuffles go in, and responses come out."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,8 +9,12 @@ from permgl.models.responses import CLASS_INDEX, PREDICT, Responses
 from permgl.support.parallel.workers import Workers
 from permgl.tables import Table
 
-FEWEST_TREE_WALKS, FEWEST_PREDICTIONS = 1_000_000, 5_000
-_COMPILED_VALUES, _STALLING_ROWS = 10_000_000, 1 << 21
+# The least work that repays reading a model's trees and loading the kernel.
+FEWEST_TREE_WALKS = 1_000_000
+FEWEST_PREDICTIONS = 5_000
+
+_COMPILED_VALUES = 10_000_000  # predictions from which the compiled loops repay loading numba
+_STALLING_ROWS = 1 << 21  # on more rows, numpy would hold the GIL so long that a window stutters
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,20 +33,20 @@ class Shuffle:
         return cls((), np.arange(rows.start, rows.stop, dtype=np.int32)[None])
 
     def part(self, trials: slice) -> "Shuffle":
-        """Some of the trials."""
+        """Return the same shuffle with only some of its trials."""
         return Shuffle(self.columns, self.donors[trials])
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """All that the choice of an evaluator depends on, besides the model and the table."""
+    """The size and needs of a run. With the model and the table, they decide its evaluator."""
 
-    methods: tuple[str, ...]  # all that may be asked for
+    methods: tuple[str, ...]  # all the model's methods whose responses may be asked for
     rows: int
     features: int
     repeats: int
     workers: Workers = field(default_factory=Workers)
-    trees: int = 0  # of the model, about
+    trees: int = 0  # about how many the model has
     declined: list[str] = field(default_factory=list)  # why shortcuts were not taken
     fold: slice | None = None  # under cross-validation, the rows that this model answers for
 
@@ -54,24 +58,23 @@ class Job:
 
     @property
     def predictions(self) -> int:
+        """Return the number of rows that all trials together hold."""
         return self.rows * self.features * self.repeats
 
     @property
     def compiled(self) -> bool:
-        """Whether the compiled loops are worth loading numba. They give numpy's very bits."""
-        # On very many rows, numpy would also hold the GIL so long that a window stutters.
-        large = self.predictions >= _COMPILED_VALUES or self.rows > _STALLING_ROWS
-        return large or self.repays(self.trees)
+        """Tell whether to use the compiled loops, which give the same scores as numpy."""
+        is_large = self.predictions >= _COMPILED_VALUES or self.rows > _STALLING_ROWS
+        return is_large or self.repays(self.trees)
 
     def repays(self, trees: int) -> bool:
-        """Whether so many trees are walked sooner by the kernel, once read, than by their model."""
-        return (
-            self.predictions >= FEWEST_PREDICTIONS and self.predictions * trees >= FEWEST_TREE_WALKS
-        )
+        """Tell whether the job is large enough to repay reading so many trees."""
+        walks = self.predictions * trees
+        return self.predictions >= FEWEST_PREDICTIONS and walks >= FEWEST_TREE_WALKS
 
 
 class Evaluator:
-    """Gives a model's responses to shuffles of one table."""
+    """Gives a model's responses to shuffles of one table, for any columns and any donors."""
 
     name: str
     baseline: Responses  # one trial: the unshuffled table, rounded as trials are
@@ -84,23 +87,26 @@ class Evaluator:
         raise NotImplementedError
 
     def check(self) -> None:
-        """Once all trials are done, raise `Inexact` if the model disowns any response."""
+        """Raise `Inexact` if the model disagrees with a response. Call it after the last trial."""
 
     def unchanged(self, trials: int, methods: Sequence[str]) -> Responses:
-        """The responses to some trials that change nothing which the model reads."""
-        return {key: known.repeat(trials, 0) for key, known in only(self.baseline, methods).items()}
+        """Return copies of the baseline as the responses to trials that change no prediction."""
+        known = only(self.baseline, methods)
+        return {key: values.repeat(trials, 0) for key, values in known.items()}
 
 
 class Inexact(Exception):
-    """A shortcut gave another answer than the model."""
+    """Raised when a shortcut has given another answer than the model itself."""
 
 
 def width_of(responses: Responses, methods: Sequence[str]) -> int:
-    """The most values that one of the methods gives for a row in a trial."""
+    """Return the largest number of values that one of the methods gives for a single row."""
     return int(max(values[0, :1].size for values in only(responses, methods).values()))
 
 
 def only(responses: Responses, methods: Sequence[str]) -> Responses:
-    """The responses of some methods, whichever form a classifier's labels are in."""
-    keys = {*methods, CLASS_INDEX} if PREDICT in methods else methods
+    """Return the responses of some methods. For "predict", that includes labels given as codes."""
+    keys = set(methods)
+    if PREDICT in keys:
+        keys.add(CLASS_INDEX)
     return {key: values for key, values in responses.items() if key in keys}

@@ -1,104 +1,215 @@
-"""Any model that predicts each row by itself: trials are stacked into bounded batches.
+"""The evaluator for any model that predicts each row by itself. It stacks trials into batches.
 
-Each distinct pair of a row and a new value is predicted once, and an unchanged row never.
+A row that gets its own value back is not predicted again, and a row that gets the same new value in
+several trials is predicted once. For a column of few values, that spares most of the work.
 """
 
+import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
+
 from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
-from permgl.engine.evaluators.distinct import Pairs, new_pairs
 from permgl.engine.evaluators.whole_table import executor_for
 from permgl.models import Adapter
 from permgl.models.responses import Responses, joined
-from permgl.support.parallel.threads import spans
+from permgl.support.parallel.threads import evenly, spans
 from permgl.tables import Patch, Table
 
 BATCH_CELLS = 1 << 20
-_FEWEST_ROWS, _USUAL_ROWS, _MOST_ROWS = 1 << 10, 1 << 12, 1 << 15
+_FEWEST_ROWS = 1 << 10  # of a batch
+_USUAL_ROWS = 1 << 12
+_MOST_ROWS = 1 << 15
 _BATCHES = 96  # enough to share out evenly; fixed, so that workers never change the rounding
-
-
-@dataclass(frozen=True, eq=False)
-class Predict:
-    """What a worker needs to answer for any patches of a table: (rows, ...) for each method."""
-
-    model: Adapter
-    table: Table
-    methods: Sequence[str]
-
-    def __call__(self, patches: Sequence[Patch]) -> Responses:
-        return self.model.answers(
-            self.methods if patches else (), lambda: self.table.assemble(patches)
-        )
-
-
-def batch_rows(table: Table) -> int:
-    """As many rows as make a call's own cost small, within a fixed amount of memory."""
-    # Handing over a frame costs as much for each column as thousands of rows do.
-    fewest = min(_USUAL_ROWS, 16 * BATCH_CELLS // table.row_cells) if table.is_frame else 0
-    fitting = max(BATCH_CELLS // table.row_cells, fewest, _FEWEST_ROWS // 4)
-    return min(fitting, max(_USUAL_ROWS, min(table.rows, _MOST_ROWS)))
+_SAMPLED_ROWS = 512
+_WORTH_A_SORT = 0.3  # how often a row is expected to be offered its own value over its trials
 
 
 class BatchedEvaluator(Evaluator):
+    """Calls the model on batches that hold the new rows of many trials."""
+
     name = "generic"
 
     def __init__(
         self, model: Adapter, table: Table, job: Job, baseline: Responses | None = None
     ) -> None:
-        self._model, self._table, self._workers = model, table, job.workers
-        self._executor = executor_for(model, table, job)
+        """Prepare to call the model, and predict the baseline unless it is given."""
+        self._model = model
+        self._table = table
+        self._workers = job.workers
+        self._executor = executor_for(model, job)
         self._codes = lru_cache(maxsize=1)(table.value_codes)
         self._first = job.recipients(table).start
-        if baseline is None:
-            rows = Shuffle.none(job.recipients(table)).donors[0]
-            batches = [[Patch((), rows[s], rows[s])] for s in spans(len(rows), batch_rows(table))]
-            answers = self._executor.map(Predict(model, table, job.methods), batches, len(batches))
-            baseline = {method: values[None] for method, values in joined(list(answers)).items()}
-        self.baseline = baseline
+        self.baseline = self._predict_baseline(job) if baseline is None else baseline
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
         total = sum(shuffle.donors.size for shuffle in shuffles)
         # A library's model is quick on a few rows but slow to call. Anyone else's may be either.
         fewest = _USUAL_ROWS if self._model.is_trusted else _FEWEST_ROWS
         size = min(batch_rows(self._table), max(fewest, total // _BATCHES))
-        sent: deque[Pairs] = deque()  # of the shuffles that are not yet yielded
-        predict, batches = Predict(self._model, self._table, methods), self._batches
-        held, count, finished = [{m: self.baseline[m][0, :0] for m in methods}], 0, 0
-        for answer in self._executor.map(predict, batches(shuffles, size, sent), -(-total // size)):
+        waiting: deque[_NewRows] = deque()  # of the shuffles that are sent but not yet yielded
+        batches = self._batches(shuffles, size, waiting)
+        predict = _PredictBatch(self._model, self._table, methods)
+
+        held = [{method: self.baseline[method][0, :0] for method in methods}]
+        held_rows = 0
+        finished = 0
+        for answer in self._executor.map(predict, batches, math.ceil(total / size)):
             if answer:
                 held.append(answer)
-                count += len(answer[methods[0]])
-            while sent and len(sent[0].rows) <= count:
-                done, known = sent.popleft(), joined(held)
-                yield {m: done.fill(self.baseline[m][0], known[m]) for m in methods}
-                held = [{method: known[method][len(done.rows) :] for method in methods}]
-                count, finished = count - len(done.rows), finished + 1
-            if sent:
-                self._workers.pulse((finished + count / len(sent[0].rows)) / len(shuffles))
+                held_rows += len(answer[methods[0]])
+            while waiting and len(waiting[0].rows) <= held_rows:
+                new = waiting.popleft()
+                known = joined(held)
+                yield {m: new.responses(self.baseline[m][0], known[m]) for m in methods}
+                held = [{method: known[method][len(new.rows) :] for method in methods}]
+                held_rows -= len(new.rows)
+                finished += 1
+            if waiting:
+                begun = held_rows / len(waiting[0].rows)
+                self._workers.pulse((finished + begun) / len(shuffles))
+
+    def _predict_baseline(self, job: Job) -> Responses:
+        table = self._table
+        rows = Shuffle.none(job.recipients(table)).donors[0]
+        batches = []
+        for span in spans(len(rows), batch_rows(table)):
+            batches.append([Patch((), rows[span], rows[span])])
+        predict = _PredictBatch(self._model, table, job.methods)
+        answers = joined(list(self._executor.map(predict, batches, len(batches))))
+        return {method: values[None] for method, values in answers.items()}
 
     def _batches(
-        self, shuffles: Sequence[Shuffle], size: int, sent: deque[Pairs]
+        self, shuffles: Sequence[Shuffle], size: int, waiting: "deque[_NewRows]"
     ) -> Iterator[list[Patch]]:
+        """Yield the shuffles' new rows in batches of `size`, and append each's to `waiting`."""
         batch: list[Patch] = []
-        room, waiting = size, 0
+        room = size
+        pending_donors = 0
         for shuffle in shuffles:
-            needed = new_pairs(self._codes(shuffle.columns), shuffle.donors, self._first)
-            sent.append(needed)
+            new = _new_rows(self._codes(shuffle.columns), shuffle.donors, self._first)
+            waiting.append(new)
             start = 0
-            while start < len(needed.rows):
+            while start < len(new.rows):
                 span = slice(start, start + room)
-                batch.append(Patch(shuffle.columns, needed.rows[span], needed.donors[span]))
-                start, room = span.stop, room - len(batch[-1].rows)
+                patch = Patch(shuffle.columns, new.rows[span], new.donors[span])
+                batch.append(patch)
+                start = span.stop
+                room -= len(patch.rows)
                 if not room:
                     yield batch
-                    batch, room, waiting = [], size, 0
-            # Columns that hardly change fill no batch, and their pairs must not pile up.
-            waiting += shuffle.donors.size
-            if waiting > 8 * BATCH_CELLS:
+                    batch = []
+                    room = size
+                    pending_donors = 0
+            # Columns that hardly change fill no batch, and their shuffles must not pile up.
+            pending_donors += shuffle.donors.size
+            if pending_donors > 8 * BATCH_CELLS:
                 yield batch
-                batch, room, waiting = [], size, 0
+                batch = []
+                room = size
+                pending_donors = 0
         yield batch
+
+
+@dataclass(frozen=True, eq=False)
+class _PredictBatch:
+    """A picklable function from a batch's patches to each method's answers, (rows, ...)."""
+
+    model: Adapter
+    table: Table
+    methods: Sequence[str]
+
+    def __call__(self, patches: Sequence[Patch]) -> Responses:
+        if not patches:
+            return {}
+        return self.model.answers(self.methods, lambda: self.table.assemble(patches))
+
+
+def batch_rows(table: Table) -> int:
+    """Return the most rows for a batch: enough to make the cost of a call small, within a bound."""
+    fitting = max(BATCH_CELLS // table.row_cells, _FEWEST_ROWS // 4)
+    if table.is_frame:
+        # Handing over a frame costs as much for each column as thousands of rows do.
+        fitting = max(fitting, min(_USUAL_ROWS, 16 * BATCH_CELLS // table.row_cells))
+    wanted = max(_USUAL_ROWS, min(table.rows, _MOST_ROWS))
+    return min(fitting, wanted)
+
+
+@dataclass(frozen=True, eq=False)
+class _NewRows:
+    """The rows of a shuffle that the model must predict, each as a recipient and a donor."""
+
+    rows: np.ndarray
+    donors: np.ndarray
+    shape: tuple[int, int]  # of the shuffle: (trials, rows)
+    # For each row in each trial, the position of its answer among the baseline's followed by those
+    # of the new rows. None if every row of every trial is a new row, in order.
+    places: np.ndarray | None = None
+
+    def responses(self, baseline: np.ndarray, answers: np.ndarray) -> np.ndarray:
+        """Return the shuffle's responses, (trials, rows, ...), from the answers to the new rows."""
+        answers = answers[: len(self.rows)]
+        if self.places is None:
+            return answers.reshape(*self.shape, *answers.shape[1:])
+        return np.concatenate([baseline, answers]).take(self.places, axis=0, mode="clip")
+
+
+def _new_rows(codes: np.ndarray | None, donors: np.ndarray, first: int = 0) -> _NewRows:
+    """Find the distinct combinations of a row and a changed value among some trials.
+
+    `codes` are the table's `value_codes` in the shuffled columns. `donors` is (trials, recipients),
+    and `first` is the first recipient's position in the table.
+    """
+    trials, count = donors.shape
+    own = np.arange(count, dtype=np.int32)
+    levels = 0 if codes is None else int(codes.max()) + 1
+    few_levels = levels <= 4 * trials
+    # Among many values, finding repeats takes a sort, which pays only if they are common.
+    if codes is None or not (few_levels or _chance_of_equal(codes) * trials > _WORTH_A_SORT):
+        return _NewRows(np.tile(first + own, trials), donors.ravel(), (trials, count))
+
+    # A combination's number is its value's code times the number of rows, plus its row.
+    starts = codes * count
+    unchanged = starts[first : first + count] + own
+    numbers = starts.take(donors, mode="clip")
+    numbers += own
+    if few_levels:
+        seen = np.zeros(levels * count, bool)
+        seen[numbers] = True
+        seen[unchanged] = False
+        distinct = np.flatnonzero(seen)
+        place_of = np.empty(len(seen), np.int32)
+        place_of[distinct] = np.arange(count, count + len(distinct))
+        place_of[unchanged] = own
+        places = place_of.take(numbers, mode="clip")
+    else:
+        changed = numbers != unchanged
+        distinct, inverse = np.unique(numbers[changed], return_inverse=True)
+        places = np.tile(own, (trials, 1))
+        places[changed] = count + inverse
+
+    donor_of = np.empty(levels, np.int32)  # any row that holds the value
+    donor_of[codes] = np.arange(len(codes), dtype=np.int32)
+    level = distinct // count
+    rows = (first + distinct - level * count).astype(np.int32)
+    return _NewRows(rows, donor_of[level], (trials, count), places)
+
+
+def new_share(table: Table, repeats: int) -> float:
+    """Estimate from a sample the share of all trials' rows that the model has to predict."""
+    sample = table.take(evenly(table.rows, _SAMPLED_ROWS))
+    shape = (min(repeats, 30), sample.rows)
+    donors = np.random.default_rng(0).integers(sample.rows, size=shape, dtype=np.int32)
+    counts = []
+    for column in evenly(len(table.names), 9).tolist():
+        counts.append(len(_new_rows(sample.value_codes([column]), donors).rows))
+    return float(np.mean(counts)) / donors.size
+
+
+def _chance_of_equal(codes: np.ndarray) -> float:
+    """Return the probability that two rows drawn at random have the same code."""
+    shares = np.bincount(codes) / len(codes)
+    return float(np.square(shares).sum())

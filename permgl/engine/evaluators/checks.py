@@ -1,10 +1,9 @@
-"""Every run that takes a shortcut, batches included, compares it with the model itself."""
+"""Checks of shortcuts against the model itself. Every run that takes one makes them."""
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,36 +16,52 @@ from permgl.support.errors import PermglError
 from permgl.support.parallel.threads import evenly, single_openmp, spans
 from permgl.tables import Patch, Table
 
-_CHECKED_ROWS, _CHECKED_FEATURES = 256, 8
+_CHECKED_ROWS = 256  # of a trusted model, over all its checked features
+_CHECKED_FEATURES = 8
 _TRIALS_PER_CHECK = 50  # where whole trials are checked
+_GOLDEN_RATIO = 0.618  # its multiples spread evenly between 0 and 1
+
+
+class _Claim(NamedTuple):
+    """Some shuffled rows of one feature, and what the shortcut answered for them."""
+
+    priority: float  # the claims with the highest are the ones that are checked
+    patch: Patch
+    answers: Responses  # each (rows, ...)
 
 
 class CheckedEvaluator(Evaluator):
-    """Passes an evaluator's responses on, and keeps some of them for `check`.
+    """Passes another evaluator's responses on, and keeps some for `check` to ask the model about.
 
     A trusted model is asked about some rows of many features. Any other may look at other rows, so
     it is asked about whole trials, of the features that move its answers most.
     """
 
     def __init__(self, inner: Evaluator, model: Adapter, table: Table, job: Job) -> None:
-        self._inner, self._model, self._table = inner, model, table
-        self.name, self.baseline, self.reentrant = inner.name, inner.baseline, inner.reentrant
-        self._whole = not model.is_trusted
-        trials = job.features * job.repeats
-        self._most = 2 + trials // _TRIALS_PER_CHECK if self._whole else _CHECKED_FEATURES
-        few = _CHECKED_ROWS // min(self._most, job.features)
-        self._span = job.recipients(table)
-        self._count = self._span.stop - self._span.start
-        self._rows = np.arange(self._count) if self._whole else evenly(self._count, few)
-        self._recipients = Recipients(table, job) if self._whole else None
+        self.name = inner.name
+        self.baseline = inner.baseline
+        self.reentrant = inner.reentrant
+        self._inner = inner
+        self._model = model
+        self._table = table
+        self._job = job
+        span = job.recipients(table)
+        self._first = span.start
+        self._count = span.stop - span.start
+        if model.is_trusted:
+            self._most_claims = _CHECKED_FEATURES
+            self._rows = evenly(self._count, _CHECKED_ROWS // min(_CHECKED_FEATURES, job.features))
+        else:
+            self._most_claims = 2 + job.features * job.repeats // _TRIALS_PER_CHECK
+            self._rows = np.arange(self._count)
         self._lock = threading.Lock()
-        # For each feature: how well worth checking it is, which rows, and the answers, (rows, ...).
-        self._claims: dict[tuple[int, ...], tuple[float, Patch, Responses]] = {}
+        self._claims: list[_Claim] = []
         self._seen: set[tuple[int, ...]] = set()
         self._methods: Sequence[str] = ()
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        self._methods = self._methods or methods  # a later pass asks for fewer
+        if not self._methods:
+            self._methods = methods  # a later pass asks for fewer
         for shuffle, answer in zip(shuffles, self._inner.respond(shuffles, methods), strict=True):
             if shuffle.columns not in self._seen and methods == self._methods:
                 self._seen.add(shuffle.columns)
@@ -56,56 +71,72 @@ class CheckedEvaluator(Evaluator):
     def check(self) -> None:
         from joblib import parallel_config
 
-        claims = [claim[1:] for claim in self._claims.values()]
-        classes = self._model.classes
-        # For so few rows, OpenMP's threads take longer to wake than to work.
-        threads = single_openmp() if self._model.tree_count and not self._whole else nullcontext()
+        if not self._claims:
+            return
         # A forest that predicts on several threads adds its trees in no fixed order.
-        with parallel_config(backend="sequential"), threads:
-            for index, some in enumerate(
-                [[claim] for claim in claims] if self._whole else [claims]
-            ):
-                patches, answers = zip(*some, strict=True)
-                claimed = joined([with_labels(answer, classes) for answer in answers])
-                table = partial(self._assemble, patches)
-                # Of one's own code, the first check shows whether its labels follow its scores.
-                if index or not self._whole:
-                    found = self._model.answers(list(claimed), table)
-                else:
-                    found = {method: self._model.call(method, table()) for method in claimed}
-                if not all(agrees(claimed[m], found[m], self._inner.keeps_ties) for m in claimed):
-                    raise Inexact
+        with parallel_config(backend="sequential"):
+            if self._model.is_trusted:
+                self._check_rows()
+            else:
+                self._check_whole_trials()
+
+    def _check_rows(self) -> None:
+        """Ask the model about the rows of all claims in one batch."""
+        classes = self._model.classes
+        claimed = joined([with_labels(claim.answers, classes) for claim in self._claims])
+        make_X = partial(self._table.assemble, [claim.patch for claim in self._claims])
+        with single_openmp():  # for so few rows, its threads take longer to wake than to work
+            found = self._model.answers(list(claimed), make_X)
+        self._require_equal(claimed, found)
+
+    def _check_whole_trials(self) -> None:
+        """Ask the model about each claim's trial as a table of its own."""
+        recipients = Recipients(self._table, self._job)
+        for index, claim in enumerate(self._claims):
+            claimed = with_labels(claim.answers, self._model.classes)
+            make_X = partial(recipients.shuffled_copy, claim.patch.columns, claim.patch.donors)
+            if index == 0:  # calling every method shows whether its labels follow its scores
+                found = {method: self._model.call(method, make_X()) for method in claimed}
+            else:
+                found = self._model.answers(list(claimed), make_X)
+            self._require_equal(claimed, found)
+
+    def _require_equal(self, claimed: Responses, found: Responses) -> None:
+        for method in claimed:
+            if not agrees(claimed[method], found[method], self._inner.keeps_ties):
+                raise Inexact
 
     def _keep(self, shuffle: Shuffle, answer: Responses) -> None:
-        offset = 0 if self._whole else sum(shuffle.columns)  # other rows for each feature
-        # Steps of the golden ratio spread a trusted model's kept features over the whole table.
-        rank = self._movement(answer) if self._whole else offset * 0.618 % 1
+        """Make a claim of the shuffle's first trial, unless enough of higher priority are held."""
+        if self._model.is_trusted:
+            offset = sum(shuffle.columns)  # each feature gets other rows
+            priority = offset * _GOLDEN_RATIO % 1  # which spreads the features over the table
+        else:
+            offset = 0
+            priority = self._movement(answer)
         with self._lock:
-            claims = self._claims
-            if len(claims) == self._most:
-                least = min(claims, key=lambda columns: claims[columns][0])
-                if rank < claims[least][0]:
+            if len(self._claims) == self._most_claims:
+                least = int(np.argmin([claim.priority for claim in self._claims]))
+                if priority < self._claims[least].priority:
                     return
-                del claims[least]
+                del self._claims[least]
             rows = (self._rows + offset) % self._count
-            patch = Patch(shuffle.columns, self._span.start + rows, shuffle.donors[0].take(rows))
-            claims[shuffle.columns] = rank, patch, {k: v[0, rows] for k, v in answer.items()}
+            patch = Patch(shuffle.columns, self._first + rows, shuffle.donors[0].take(rows))
+            answers = {key: values[0, rows] for key, values in answer.items()}
+            self._claims.append(_Claim(priority, patch, answers))
 
     def _movement(self, answer: Responses) -> float:
+        """Return how far the first trial's responses lie from the baseline's, in total."""
         key = next(iter(answer))
-        after, before = answer[key][0], self.baseline.get(key, answer[key])[0]
-        return float(
-            np.abs(after - before).sum() if after.dtype.kind == "f" else (after != before).sum()
-        )
-
-    def _assemble(self, patches: Sequence[Patch]) -> Any:
-        if self._recipients is None:
-            return self._table.assemble(patches)
-        return self._recipients.shuffled_copy(patches[0].columns, patches[0].donors)
+        after = answer[key][0]
+        before = self.baseline.get(key, answer[key])[0]
+        if after.dtype.kind == "f":
+            return float(np.abs(after - before).sum())
+        return float((after != before).sum())
 
 
 def agrees(claimed: np.ndarray, found: np.ndarray, same_ties: bool = False) -> bool:
-    """Whether some answers are the model's own, `found`, to its rounding.
+    """Tell whether the `claimed` answers equal those `found` by the model, within its rounding.
 
     Rounding is judged by how far the answers spread and not by their size, since a score depends
     on the spread alone. With `same_ties`, the answers must also rank alike.
@@ -114,32 +145,38 @@ def agrees(claimed: np.ndarray, found: np.ndarray, same_ties: bool = False) -> b
         return False
     if found.dtype.kind != "f":
         return bool((claimed == found).all())
-    epsilon, spread = np.finfo(found.dtype).eps, np.ptp(found, axis=0)
+    epsilon = np.finfo(found.dtype).eps
+    spread = np.ptp(found, axis=0)
     rounding = np.where(spread > 0, max(1e-6, epsilon**0.5) * spread, 16 * epsilon * abs(found[0]))
     if not (np.abs(claimed - found) <= rounding).all():
         return False
     if not same_ties or (claimed == found).all():
         return True
     order = np.argsort(found, axis=0, kind="stable")
-    ours, theirs = (np.diff(np.take_along_axis(a, order, axis=0), axis=0) for a in (claimed, found))
-    return np.array_equal(np.sign(ours), np.sign(theirs))
+    claimed_steps = np.diff(np.take_along_axis(claimed, order, axis=0), axis=0)
+    found_steps = np.diff(np.take_along_axis(found, order, axis=0), axis=0)
+    return np.array_equal(np.sign(claimed_steps), np.sign(found_steps))
 
 
 def treats_rows_alone(model: Adapter, table: Table, baseline: Responses) -> bool:
-    """Whether every row gets the same answer in other company, order and index as in the whole.
+    """Tell whether the model's answer for a row is independent of the other rows and the index.
 
     Rows with like answers are asked together, in parts of very unequal size. A model that fills,
-    ranks or scales by what else is in the batch cannot give the same answers to those.
+    ranks or scales by what else is in the batch cannot give the baseline's answers to those.
     """
     method, answers = next(iter(baseline.items()))
     first = answers[0].reshape(table.rows, -1)[:, 0]
-    ranked = np.argsort(first if first.dtype.kind in "biuf" else first.astype(str))
+    if first.dtype.kind not in "biuf":
+        first = first.astype(str)
+    ranked = np.argsort(first)
     few = max(1, min(24, table.rows // 8))
     middle = ranked[few:-few]
-    parts = [middle[some] for some in spans(len(middle), min(batch_rows(table), len(middle) - 1))]
+    parts = [ranked[:few], ranked[-few:]]
+    for span in spans(len(middle), min(batch_rows(table), len(middle) - 1)):
+        parts.append(middle[span])
     found = np.empty_like(answers[0])
     try:
-        for part in (ranked[:few], ranked[-few:], *parts):
+        for part in parts:
             rows = np.random.default_rng(0).permutation(part)
             found[rows] = model.call(method, table.assemble([Patch((), rows, rows)]))
     except (PermglError, ValueError):

@@ -1,14 +1,17 @@
-"""Picks the quickest evaluator that is known to be exact, from the model and the job alone."""
+"""The choice of the quickest evaluator that is known to be exact for a model, table and job."""
 
 import numpy as np
 
 from permgl.engine.evaluators.base import Evaluator, Job
-from permgl.engine.evaluators.batched import BatchedEvaluator, batch_rows
+from permgl.engine.evaluators.batched import BatchedEvaluator, batch_rows, new_share
 from permgl.engine.evaluators.checks import CheckedEvaluator, treats_rows_alone
-from permgl.engine.evaluators.distinct import new_share
-from permgl.engine.evaluators.lineage import can_compare, learnt_lineage
 from permgl.engine.evaluators.linear import LinearEvaluator
-from permgl.engine.evaluators.pipeline import ColumnwiseEvaluator, RecomputingEvaluator
+from permgl.engine.evaluators.pipeline import (
+    ColumnwiseEvaluator,
+    RecomputingEvaluator,
+    can_compare,
+    learnt_lineage,
+)
 from permgl.engine.evaluators.whole_table import Recipients, WholeTableEvaluator
 from permgl.engine.evaluators.wrapper import WrapperEvaluator
 from permgl.models import Adapter
@@ -20,44 +23,24 @@ from permgl.tables import Table
 FEWEST_KERNEL_TERMS = 10_000_000  # a smaller job is done by the model sooner than numba loads
 MOST_BYTES = 1 << 30  # of a transformed table; a larger one is transformed batch by batch
 _SHORT_TABLE = 2048  # rows, up to which the cost of a call is worth sharing between trials
-_FEW_NEW_ROWS, _ALL_NEW_ROWS = 0.7, 0.95
+_FEW_NEW_ROWS = 0.7  # a share of new rows below which batches spare enough predictions
+_ALL_NEW_ROWS = 0.95  # and one above which they spare next to none
 
 
 def choose(model: Adapter, table: Table, job: Job) -> Evaluator:
-    """The evaluator for a run. It is checked against the model unless it only ever calls that."""
+    """Return the evaluator for a run. Any that could be wrong is checked against the model."""
     evaluator = _quickest(model, table, job)
-    certain = isinstance(evaluator, BatchedEvaluator) and model.is_trusted
-    if certain or isinstance(evaluator, WholeTableEvaluator):
+    if isinstance(evaluator, WholeTableEvaluator):
+        return evaluator
+    if isinstance(evaluator, BatchedEvaluator) and model.is_trusted:
         return evaluator
     return CheckedEvaluator(evaluator, model, table, job)
 
 
 def shortcut(model: Adapter, table: Table, job: Job) -> Evaluator:
-    """The evaluator for the model's structure. Raises `Unsupported`, with the reason."""
+    """Return the evaluator for the model's structure, or raise `Unsupported` with the reason."""
     try:
-        if len(model.steps) < 2 and (trees := model.tree_count) and not job.repays(trees):
-            raise Unsupported("the job is too small to repay reading the trees")
-        structure = model.structure(table)
-        if isinstance(structure, Linear):
-            return LinearEvaluator(structure, model, table, job)
-        if isinstance(structure, Ensemble):
-            from permgl.engine.evaluators.trees.evaluator import TreeEvaluator
-
-            return TreeEvaluator(structure, model, table, job)
-        if isinstance(structure, SymmetricTrees):
-            from permgl.engine.evaluators.symmetric import SymmetricEvaluator
-
-            return SymmetricEvaluator(structure, model, table, job)
-        if isinstance(structure, RbfMachine):
-            if job.predictions * len(structure.vectors) < FEWEST_KERNEL_TERMS:
-                raise Unsupported("the job is too small to repay loading the compiled kernel")
-            from permgl.engine.evaluators.rbf import RbfEvaluator
-
-            return RbfEvaluator(structure, model, table, job)
-        if isinstance(structure, Wrapper):
-            return WrapperEvaluator(structure, model, table, job, _quickest)
-        assert isinstance(structure, Chain)
-        return _pipeline(structure, table, job)
+        return _for_structure(model, table, job)
     # Adapters read private attributes, which an unfitted model or another version may lack. Where
     # the model itself refuses the table, the generic evaluator is about to report that.
     except (AttributeError, LookupError, TypeError, ValueError) as error:
@@ -65,43 +48,71 @@ def shortcut(model: Adapter, table: Table, job: Job) -> Evaluator:
 
 
 def _quickest(model: Adapter, table: Table, job: Job) -> Evaluator:
+    """Return the model's shortcut, or else note why it has none and return a generic evaluator."""
     try:
         return shortcut(model, table, job)
     except Unsupported as reason:
         job.declined.append(f"{model.name} took no shortcut, as {reason}.")
     if model.is_trusted:
         # Where a batch would be just one whole trial, a reused copy spares assembling it.
-        is_a_batch = job.fold is None and table.rows == batch_rows(table)
-        if is_a_batch and new_share(table, job.repeats) > _ALL_NEW_ROWS:
-            return WholeTableEvaluator(model, table, job, model.answers)
+        is_one_batch = job.fold is None and table.rows == batch_rows(table)
+        if is_one_batch and new_share(table, job.repeats) > _ALL_NEW_ROWS:
+            return WholeTableEvaluator(model, table, job, derive_labels=True)
         return BatchedEvaluator(model, table, job)
     whole = WholeTableEvaluator(model, table, job)
     own = Recipients(table, job).own
-    pays = own.rows <= _SHORT_TABLE or new_share(table, job.repeats) < _FEW_NEW_ROWS
-    if pays and treats_rows_alone(model, own, whole.baseline):
+    batches_pay = own.rows <= _SHORT_TABLE or new_share(table, job.repeats) < _FEW_NEW_ROWS
+    if batches_pay and treats_rows_alone(model, own, whole.baseline):
         return BatchedEvaluator(model, table, job, whole.baseline)
     return whole
 
 
-def _pipeline(chain: Chain, table: Table, job: Job) -> Evaluator:
+def _for_structure(model: Adapter, table: Table, job: Job) -> Evaluator:
+    """Build the evaluator for the model's structure. Those that load numba are imported late."""
+    if len(model.steps) < 2:
+        trees = model.tree_count
+        if trees and not job.repays(trees):
+            raise Unsupported("the job is too small to repay reading the trees")
+    structure = model.structure(table)
+    if isinstance(structure, Linear):
+        return LinearEvaluator(structure, model, table, job)
+    if isinstance(structure, Ensemble):
+        from permgl.engine.evaluators.trees.evaluator import TreeEvaluator
+
+        return TreeEvaluator(structure, model, table, job)
+    if isinstance(structure, SymmetricTrees):
+        from permgl.engine.evaluators.symmetric import SymmetricEvaluator
+
+        return SymmetricEvaluator(structure, model, table, job)
+    if isinstance(structure, RbfMachine):
+        if job.predictions * len(structure.vectors) < FEWEST_KERNEL_TERMS:
+            raise Unsupported("the job is too small to repay loading the compiled kernel")
+        from permgl.engine.evaluators.rbf import RbfEvaluator
+
+        return RbfEvaluator(structure, model, table, job)
+    if isinstance(structure, Wrapper):
+        return WrapperEvaluator(structure, model, table, job, _quickest)
+    assert isinstance(structure, Chain)
+    return _for_pipeline(structure, table, job)
+
+
+def _for_pipeline(chain: Chain, table: Table, job: Job) -> Evaluator:
+    """Run a pipeline's first step, and put it in front of the quickest evaluator for the rest."""
     step: Adapter = chain.first
     step_name = type(step.model).__name__
     lineage = step.lineage(table)
     if lineage is None and step.is_trusted and step.is_library_code:
         raise Unsupported(f"its step {step_name} mixes columns")
-    # Encoded levels may well be stored sparsely, which only a sample can show.
-    width = max(table.row_cells, 0 if lineage is None else len(lineage))
-    if 8 * table.rows * width > MOST_BYTES:
-        sample = step.transform(table.take(evenly(table.rows, 256)).X)
-        if 8 * table.rows * sample.row_cells > MOST_BYTES:
-            raise Unsupported("its transformed table would take over 1 GiB")
+    _require_room(step, table, 0 if lineage is None else len(lineage))
+
     output = step.transform(table.copy())
-    if output.rows != table.rows or (not can_compare(output) and lineage is None):
+    if output.rows != table.rows or (lineage is None and not can_compare(output)):
         raise Unsupported(f"the output of its step {step_name} cannot be followed")
     if lineage is None and step.is_library_code:
         lineage = learnt_lineage(step, table, output)
     if lineage is not None and len(lineage) != len(output.names):
         raise Unsupported(f"its step {step_name} has other outputs than expected")
+
     inner = _quickest(chain.rest, output, job)
     if lineage is not None:
         return ColumnwiseEvaluator(inner, np.asarray(lineage))
@@ -109,3 +120,13 @@ def _pipeline(chain: Chain, table: Table, job: Job) -> Evaluator:
     if inner.name.endswith("generic") and step.is_trusted:
         raise Unsupported(f"nothing behind its step {step_name} has one")
     return RecomputingEvaluator(inner, chain, table, output, job)
+
+
+def _require_room(step: Adapter, table: Table, outputs: int) -> None:
+    """Raise `Unsupported` if the step's output for the whole table would be too large to keep."""
+    if 8 * table.rows * max(table.row_cells, outputs) <= MOST_BYTES:
+        return
+    # Encoded levels may well be stored sparsely, which only a sample can show.
+    sample = step.transform(table.take(evenly(table.rows, 256)).X)
+    if 8 * table.rows * sample.row_cells > MOST_BYTES:
+        raise Unsupported("its transformed table would take over 1 GiB")

@@ -1,7 +1,7 @@
-"""From the raw scores that a shortcut finds to the model's responses."""
+"""The last steps of every shortcut: from raw scores for chunks of rows to the model's responses."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,22 +15,39 @@ from permgl.tables import Patch, Table
 
 _ASKED_CELLS = 1 << 22  # of the rows that the model is asked about at a time
 _FEW_CLASSES = 16
-_SLAB_BYTES = 1 << 24
+_BUFFER_BYTES = 1 << 24
+
+
+class _Doubt(NamedTuple):
+    """Some rows of a shuffle whose labels the model itself has to decide."""
+
+    labels: np.ndarray  # (trials, rows): all the shuffle's labels, where the answers are to go
+    trials: np.ndarray  # the trial of each of the patch's rows
+    patch: Patch
 
 
 class Finisher:
-    """Applies a model's head. A label that lies within rounding of a tie is left to the model."""
+    """Turns raw scores into a model's responses, and asks the model about labels close to a tie."""
 
     def __init__(self, head: Head, model: Adapter, table: Table, job: Job) -> None:
-        known = {*head.links, *([] if head.cut is None else [PREDICT])}
-        if lacking := sorted(set(job.methods) - known):
+        known = set(head.links)
+        if head.cut is not None:
+            known.add(PREDICT)
+        lacking = sorted(set(job.methods) - known)
+        if lacking:
             raise Unsupported(f"its {lacking[0]} is not known to the shortcut")
-        self._head, self._model, self._table, self._compiled = head, model, table, job.compiled
+        self._head = head
+        self._model = model
+        self._table = table
+        self._compiled = job.compiled
         self._first = job.recipients(table).start
-        self._classes = np.asarray(model.classes if head.cut is not None else [])
+        self._classes = np.asarray([] if head.cut is None else model.classes)
 
     def finish(self, scores: np.ndarray, methods: Sequence[str]) -> Responses:
-        """From (channels, trials, rows) scores. Doubtful labels are marked, for `settle`."""
+        """Return the responses for raw scores of the shape (channels, trials, rows).
+
+        A label that lies within rounding of a tie is only marked. `settle` must then decide it.
+        """
         links = self._head.links
         responses = {method: links[method](scores) for method in methods if method in links}
         if PREDICT in methods and PREDICT not in links:
@@ -38,45 +55,51 @@ class Finisher:
         return responses
 
     def settle(self, shuffles: Sequence[Shuffle], answers: Sequence[Responses]) -> None:
-        """Have the model itself replace the doubtful labels among some shuffles' answers."""
+        """Replace the marked labels among some shuffles' answers by the model's own."""
         if self._head.doubt < 0 or not answers or CLASS_INDEX not in answers[0]:
             return
-        doubtful, size = len(self._classes), max(1, _ASKED_CELLS // self._table.row_cells)
-        waiting: list[tuple[np.ndarray, np.ndarray, Patch]] = []
+        mark = len(self._classes)
+        batch_rows = max(1, _ASKED_CELLS // self._table.row_cells)
+        batch: list[_Doubt] = []
         for shuffle, answer in zip(shuffles, answers, strict=True):
             labels = answer[CLASS_INDEX]
-            if labels.max() < doubtful:
+            if labels.max() < mark:
                 continue
-            trials, rows = np.nonzero(labels == doubtful)
-            for some in spans(len(rows), size):
-                donors = shuffle.donors[trials[some], rows[some]]
-                patch = Patch(shuffle.columns, self._first + rows[some], donors)
-                waiting.append((labels, trials[some], patch))
-                if sum(len(patch.rows) for *_, patch in waiting) >= size:
-                    self._ask(waiting)
-        if waiting:
-            self._ask(waiting)
+            trials, rows = np.nonzero(labels == mark)
+            for span in spans(len(rows), batch_rows):
+                donors = shuffle.donors[trials[span], rows[span]]
+                patch = Patch(shuffle.columns, self._first + rows[span], donors)
+                batch.append(_Doubt(labels, trials[span], patch))
+                if sum(len(doubt.trials) for doubt in batch) >= batch_rows:
+                    self._ask(batch)
+                    batch = []
+        if batch:
+            self._ask(batch)
 
-    def _ask(self, waiting: list[tuple[np.ndarray, np.ndarray, Patch]]) -> None:
-        verdicts = self._model.call(PREDICT, self._table.assemble([each[2] for each in waiting]))
-        found = (verdicts.reshape(-1, 1) == self._classes).argmax(axis=1)
-        while waiting:
-            labels, trials, patch = waiting.pop()
-            found, last = np.split(found, [len(found) - len(trials)])
-            labels[trials, patch.rows - self._first] = last
+    def _ask(self, batch: Sequence[_Doubt]) -> None:
+        """Have the model predict some doubtful rows in one call, and store its labels."""
+        X = self._table.assemble([doubt.patch for doubt in batch])
+        predicted = self._model.call(PREDICT, X)
+        codes = (predicted.reshape(-1, 1) == self._classes).argmax(axis=1)
+        start = 0
+        for labels, trials, patch in batch:
+            labels[trials, patch.rows - self._first] = codes[start : start + len(trials)]
+            start += len(trials)
 
     def _labels(self, scores: np.ndarray) -> np.ndarray:
-        """Each label's position among the classes, or one past the last if it is in doubt."""
-        cut, doubt, count = self._head.cut or 0.0, self._head.doubt, len(scores)
-        if count == 1 and doubt < 0:
-            return (scores[0] > cut).view(np.uint8)
+        """Return each label's position among the classes, or one past the last if in doubt."""
+        doubt = self._head.doubt
+        count = len(scores)
         if count == 1:
+            cut = self._head.cut or 0.0
+            if doubt < 0:
+                return (scores[0] > cut).view(np.uint8)
             return sides(scores[0], cut - doubt, cut + doubt, self._compiled)
         dtype = np.min_scalar_type(count)
         leading = scores >= scores.max(axis=0) - max(doubt, 0)
         if count > _FEW_CLASSES:
             labels = leading.argmax(axis=0).astype(dtype)
-        else:  # the same, without argmax's walk along a short axis
+        else:  # the same, without argmax's slow walk along a short axis
             countdown = np.arange(count, 0, -1, dtype=dtype)[:, None, None]
             labels = count - (leading * countdown).max(axis=0)
         if doubt >= 0:
@@ -87,34 +110,57 @@ class Finisher:
 def gather_rows(
     parts: Iterable[Responses], chunks: Sequence[slice], trials: Sequence[int]
 ) -> list[Responses]:
-    """Join the responses for chunks of rows, and split them into runs of so many `trials`."""
+    """Regroup responses by shuffle, given those of all shuffles for each chunk of rows.
+
+    `trials` holds the number of each shuffle's trials, which lie end to end in every part.
+    """
     if len(chunks) == 1:
         (whole,) = parts
-        return _split(whole, trials)
-    slabs: list[tuple[slice, Sequence[int], Responses]] = []
+        return _by_shuffle(whole, trials)
+    buffers: list[_Buffer] = []
     for part, chunk in zip(parts, chunks, strict=True):
-        slabs = slabs or list(_slabs(part, chunks[-1].stop, trials))
-        for some, _, slab in slabs:
+        if not buffers:
+            buffers = _buffers(part, chunks[-1].stop, trials)
+        for buffer in buffers:
             for key, values in part.items():
-                slab[key][:, chunk] = values[some]
-    return [answer for _, counts, slab in slabs for answer in _split(slab, counts)]
+                buffer.responses[key][:, chunk] = values[buffer.place]
+    answers = []
+    for buffer in buffers:
+        answers += _by_shuffle(buffer.responses, buffer.trials)
+    return answers
 
 
-def _slabs(
-    like: Responses, rows: int, trials: Sequence[int]
-) -> Iterator[tuple[slice, Sequence[int], Responses]]:
-    """Room for a few runs at a time: their place among all trials, their lengths, and arrays.
+class _Buffer(NamedTuple):
+    """Room for the responses of a few consecutive shuffles."""
 
-    Large arrays get huge pages, and so are far quicker to fill. One for all would be freed late.
+    place: slice  # among the trials of all shuffles
+    trials: Sequence[int]  # of each of these shuffles
+    responses: Responses
+
+
+def _buffers(like: Responses, rows: int, trials: Sequence[int]) -> list[_Buffer]:
+    """Allocate room for all shuffles' responses, with the types and shapes of those in `like`.
+
+    An array for each shuffle would take many small copies to fill. One for all would be freed late.
     """
     trial_bytes = rows * sum(values[0, :1].nbytes for values in like.values())
-    for runs in spans(len(trials), _SLAB_BYTES // (trial_bytes * max(trials))):
-        first, count = sum(trials[: runs.start]), sum(trials[runs])
-        room = {k: np.empty_like(v, shape=(count, rows, *v.shape[2:])) for k, v in like.items()}
-        yield slice(first, first + count), trials[runs], room
+    buffers = []
+    first = 0
+    for shuffles in spans(len(trials), _BUFFER_BYTES // (trial_bytes * max(trials))):
+        count = sum(trials[shuffles])
+        room = {}
+        for key, values in like.items():
+            room[key] = np.empty_like(values, shape=(count, rows, *values.shape[2:]))
+        buffers.append(_Buffer(slice(first, first + count), trials[shuffles], room))
+        first += count
+    return buffers
 
 
-def _split(whole: Responses, trials: Sequence[int]) -> list[Responses]:
-    ends = accumulate(trials)
-    runs = (slice(end - count, end) for end, count in zip(ends, trials, strict=True))
-    return [{key: values[run] for key, values in whole.items()} for run in runs]
+def _by_shuffle(whole: Responses, trials: Sequence[int]) -> list[Responses]:
+    """Split responses along the trials, into views with the given numbers of trials."""
+    answers = []
+    first = 0
+    for count in trials:
+        answers.append({key: values[first : first + count] for key, values in whole.items()})
+        first += count
+    return answers

@@ -1,4 +1,4 @@
-"""Linear models: a shuffle moves each score by the change in its own columns' contribution.
+"""The shortcut for linear models: a shuffle moves each score by its own columns' contribution.
 
 Contributions are rounded to one binary grid, on which float64 sums are exact in any order. Equal
 rows therefore tie in every trial, as they do for the model, which ranking metrics depend on.
@@ -21,11 +21,12 @@ from permgl.tables import Table
 
 _WIDEST_RANGE = 1e6  # of the largest sum to a usual score; past it the grid would be too coarse
 _MANY_CHANNELS = 16
-_SLAB = 8  # columns
+_MANY_COLUMNS = 200
+_NEIGHBOURS = 8  # columns of an array that share a cache line
 
 
-class _Split(NamedTuple):
-    """The scores, (channels, rows), as what some columns add and the rest."""
+class _Terms(NamedTuple):
+    """The scores, (channels, rows), as two terms: what some columns add, and the rest."""
 
     columns: tuple[int, ...]
     part: np.ndarray  # for every row of the table
@@ -33,6 +34,8 @@ class _Split(NamedTuple):
 
 
 class LinearEvaluator(Evaluator):
+    """Gives a linear model's responses by swapping one term of each row's score."""
+
     name = "linear"
     reentrant = True
 
@@ -40,95 +43,115 @@ class LinearEvaluator(Evaluator):
         channels, columns = linear.weights.shape
         if columns != len(table.names):
             raise Unsupported("the table has other columns than it was fitted on")
-        if channels > _MANY_CHANNELS and table.row_cells < 200:
+        if channels > _MANY_CHANNELS and table.row_cells < _MANY_COLUMNS:
             raise Unsupported("with so many outputs, the model's own product is as quick")
-        self._table, self._weights, self._compiled = table, linear.weights, job.compiled
+        self._table = table
+        self._weights = linear.weights
+        self._rows = job.recipients(table)
+        self._compiled = job.compiled
+        self._regresses = linear.head.cut is None
+        # Threads that work on one feature at the same time share its terms.
+        self._latest: _Terms | None = None
+        self._neighbours = (-1, np.empty(0))  # the first of some columns, and their values
+
         blocks = self._blocks(columns)
-        workers = job.workers.count if len(blocks) > 3 else 1
+        workers = min(job.workers.count, len(blocks))
         # A shuffled row holds parts of two rows.
-        sums = list(ordered_map(self._largest_sum, blocks, workers))
-        bound = 2 * np.max(sums) + np.abs(linear.intercept).max()
+        largest = np.max(list(ordered_map(self._largest_sum, blocks, workers)))
+        bound = 2 * largest + np.abs(linear.intercept).max()
         if not bound < 1e290:
             raise Unsupported("the table holds values that are not finite")
         # Adding a number this large, and taking it away again, rounds a value to the grid.
         self._rounder = np.ldexp(3.0, np.frexp(bound)[1])
-        self._rows = job.recipients(table)
         self._scores = self._contribution(None, workers)[:, self._rows]
         self._scores += self._rounded(linear.intercept.copy())[:, None]
         usual = np.median(np.abs(self._scores[:, evenly(self._scores.shape[1], 255)]))
         if usual and bound > _WIDEST_RANGE * usual:
             raise Unsupported("some rows' terms are a million times its usual score")
-        # Threads that work on one feature at the same time share its contribution.
-        self._latest: _Split | None = None
-        self._regresses = linear.head.cut is None
-        self._slab = -1, np.empty(0)
+
         # So near a tie, the label depends on the model's own order of summation.
-        head = replace(linear.head, doubt=4 * (columns + 2) * linear.epsilon * bound)
-        self._finisher = Finisher(head, model, table, job)
+        doubt = 4 * (columns + 2) * linear.epsilon * bound
+        self._finisher = Finisher(replace(linear.head, doubt=doubt), model, table, job)
         self.baseline = self._finisher.finish(self._scores[:, None], job.methods)
         self._finisher.settle([Shuffle.none(self._rows)], [self.baseline])
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        split = self._latest
+        terms = self._latest
         for shuffle in shuffles:
-            if split is None or split.columns != shuffle.columns:
+            if terms is None or terms.columns != shuffle.columns:
                 part = self._contribution(shuffle.columns)
-                rest = self._scores - part[:, self._rows]
-                split = self._latest = _Split(shuffle.columns, part, rest)
-            yield self._answer(shuffle, split, methods)
+                terms = _Terms(shuffle.columns, part, self._scores - part[:, self._rows])
+                self._latest = terms
+            yield self._answer(shuffle, terms, methods)
 
-    def _answer(self, shuffle: Shuffle, split: _Split, methods: Sequence[str]) -> Responses:
-        (trials, rows), (_, part, rest) = shuffle.donors.shape, split
-        # Scores that are handed on as they are would only be copied together again.
-        whole = len(part) == 1 and PROBA not in methods and (DECISION in methods or self._regresses)
-        chunks = spans(rows, rows if whole else 4 * BLOCK // (trials * len(part)))
-        scores = (moved_scores(rest, part, shuffle.donors, c, self._compiled) for c in chunks)
-        answers = gather_rows((self._finisher.finish(s, methods) for s in scores), chunks, [trials])
+    def _answer(self, shuffle: Shuffle, terms: _Terms, methods: Sequence[str]) -> Responses:
+        """Return one shuffle's responses, computed in chunks of rows that fit the cache."""
+        trials, rows = shuffle.donors.shape
+        channels = len(terms.part)
+        chunk_rows = 4 * BLOCK // (trials * channels)
+        if channels == 1 and PROBA not in methods and (DECISION in methods or self._regresses):
+            chunk_rows = rows  # the scores are the responses, and chunks would only be copied
+
+        def answer_chunk(chunk: slice) -> Responses:
+            scores = moved_scores(terms.rest, terms.part, shuffle.donors, chunk, self._compiled)
+            return self._finisher.finish(scores, methods)
+
+        chunks = spans(rows, chunk_rows)
+        answers = gather_rows(map(answer_chunk, chunks), chunks, [trials])
         self._finisher.settle([shuffle], answers)
         return answers[0]
 
     def _blocks(self, columns: int) -> list[slice]:
+        """Cut the table's rows into blocks that fit the cache. A sparse table stays whole."""
         rows = self._table.rows
-        return spans(rows, rows if self._table.is_sparse else max(64, 4 * BLOCK // columns))
+        if self._table.is_sparse:
+            return [slice(0, rows)]
+        return spans(rows, max(64, 4 * BLOCK // columns))
 
-    def _largest_sum(self, span: slice) -> float:
-        return float((abs(self._table.numbers(span)) @ np.abs(self._weights).max(axis=0)).max())
+    def _largest_sum(self, rows: slice) -> float:
+        """Return a bound on the sum of the absolute terms of any score in some rows."""
+        sums = abs(self._table.numbers(rows)) @ np.abs(self._weights).max(axis=0)
+        return float(sums.max())
 
     def _rounded(self, values: np.ndarray) -> np.ndarray:
+        """Round values to the grid, in place, and return them."""
         values += self._rounder
         values -= self._rounder
         return values
 
     def _column(self, index: int) -> np.ndarray:
-        """Neighbouring columns of an array share their cache lines, and so are read together."""
+        """Return one column as float64. Those of a wide array are read eight at a time."""
         table = self._table
-        if table.dtype is None or table.row_cells < 2 * _SLAB or table.rows > 8 * BLOCK:
+        if table.dtype is None or table.row_cells < 2 * _NEIGHBOURS or table.rows > 8 * BLOCK:
             return np.asarray(table.column(index), np.float64)
-        first, slab = self._slab
-        if first != index - index % _SLAB:
-            first = index - index % _SLAB
-            slab = np.empty((min(_SLAB, table.row_cells - first), table.rows))
+        first = index - index % _NEIGHBOURS
+        cached, values = self._neighbours
+        if cached != first:
+            source = table.X[:, first : first + _NEIGHBOURS]
+            values = np.empty(source.shape[::-1])
             for rows in spans(table.rows, 512):
-                slab[:, rows] = table.X[rows, first : first + _SLAB].T
-            self._slab = first, slab
-        return slab[index - first]
+                values[:, rows] = source[rows].T
+            self._neighbours = (first, values)
+        return values[index - first]
 
     def _contribution(self, columns: tuple[int, ...] | None, workers: int = 1) -> np.ndarray:
-        """(channels, rows): what some columns, or all, add to the scores."""
-        if columns is not None and len(columns) == 1:
-            return self._rounded(self._weights[:, columns] * self._column(columns[0]))
+        """Return what some columns, or all for None, add to the scores, as (channels, rows)."""
         weights = self._weights if columns is None else self._weights[:, columns]
-        total, ones = np.empty((len(weights), self._table.rows)), np.ones(weights.shape[1])
+        if columns is not None and len(columns) == 1:
+            return self._rounded(weights * self._column(columns[0]))
+        total = np.empty((len(weights), self._table.rows))
+        ones = np.ones(weights.shape[1])
 
-        def add_up(span: slice) -> None:
-            block = self._table.numbers(span, columns)
-            for channel, row in zip(total, weights, strict=True):
+        def add_up(rows: slice) -> None:
+            block = self._table.numbers(rows, columns)
+            for channel, own_weights in enumerate(weights):
                 if self._table.is_sparse:
                     terms = block.copy()
-                    terms.data = self._rounded(block.data * row[block.indices])
+                    terms.data = self._rounded(block.data * own_weights[block.indices])
                 else:
-                    terms = self._rounded(block * row)
-                channel[span] = terms @ ones
+                    terms = self._rounded(block * own_weights)
+                total[channel, rows] = terms @ ones
 
-        list(ordered_map(add_up, self._blocks(weights.shape[1]), workers))
+        for _ in ordered_map(add_up, self._blocks(weights.shape[1]), workers):
+            pass
         return total

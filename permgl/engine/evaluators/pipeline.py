@@ -1,19 +1,21 @@
-"""A pipeline's first step, in front of an evaluator for all that follows it.
+"""The evaluators that put a pipeline's first step in front of an evaluator for all that follows it.
 
-Where each of the step's outputs follows one input, the step runs once, and a shuffle moves that
-input's block of outputs. Any other step is called on the whole table in every trial, so it may do
-anything. Where it turns out to have only moved some outputs, the rest keeps its shortcut.
+A step's *lineage* says which input each of its outputs follows. Where that is known, the step runs
+once, and a shuffle moves that input's block of outputs. Any other step is called on the whole table
+in every trial, so it may do anything. Where it turns out to have only moved some outputs, the rest
+of the pipeline keeps its shortcut.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
-from permgl.engine.evaluators.lineage import Outputs
-from permgl.engine.evaluators.whole_table import Recipients, executor_for
+from permgl.engine.evaluators.whole_table import Recipients, executor_for, own_code_of
 from permgl.models import Adapter
 from permgl.models.responses import Responses, joined
 from permgl.models.structures import Chain
@@ -22,104 +24,212 @@ from permgl.tables import Table
 
 _HELD_VALUES = 1 << 24  # of responses that wait for those of earlier shuffles
 _MOVED = "moved"  # in place of responses: which of the step's outputs moved with the donors
+_SCRAMBLES = 2  # calls of a step from which its lineage is learnt
+_GLANCE = 64  # rows that rule out most pairs of an input and an output
+_DENSE_CELLS = 1 << 26
 
 
-class _Piped(Evaluator):
+class _StepEvaluator(Evaluator):
+    """The base of evaluators that hand shuffles of a step's outputs to an inner evaluator."""
+
     def __init__(self, inner: Evaluator) -> None:
-        self._inner, self.baseline, self.keeps_ties = inner, inner.baseline, inner.keeps_ties
         self.name = f"pipeline + {inner.name.removeprefix('pipeline + ')}"
+        self.baseline = inner.baseline
+        self.keeps_ties = inner.keeps_ties
+        self._inner = inner
 
-    def _passed_on(
-        self, shuffles: Sequence[Shuffle], methods: Sequence[str]
-    ) -> Iterator[Responses]:
-        """The responses to shuffles of the step's outputs, of which some may move none."""
-        moved = [shuffle for shuffle in shuffles if shuffle.columns]
-        answers = self._inner.respond(moved, methods) if moved else iter(())
+    def _pass_on(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
+        """Yield the responses to shuffles of the step's outputs, of which some may move none."""
+        moving = [shuffle for shuffle in shuffles if shuffle.columns]
+        answers = self._inner.respond(moving, methods) if moving else iter(())
         for shuffle in shuffles:
-            yield next(answers) if shuffle.columns else self.unchanged(len(shuffle.donors), methods)
+            if shuffle.columns:
+                yield next(answers)
+            else:
+                yield self.unchanged(len(shuffle.donors), methods)
         yield from answers  # none are left, but reaching the end releases the workers
 
 
-class ColumnwiseEvaluator(_Piped):
+class ColumnwiseEvaluator(_StepEvaluator):
+    """Turns a shuffle of a step's inputs into one of its outputs, without calling the step."""
+
     def __init__(self, inner: Evaluator, lineage: np.ndarray) -> None:
-        """`lineage` gives, for each output, the input that it follows."""
+        """Wrap the evaluator of the step's outputs. `lineage` holds the input that each follows."""
         super().__init__(inner)
         self.reentrant = inner.reentrant
-        self._outputs: dict[int, list[int]] = defaultdict(list)
+        self._outputs_of: dict[int, list[int]] = defaultdict(list)
         for output, source in enumerate(lineage.tolist()):
-            self._outputs[source].append(output)
+            self._outputs_of[source].append(output)
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        blocks = (tuple(j for i in s.columns for j in self._outputs.get(i, ())) for s in shuffles)
-        moved = [Shuffle(block, s.donors) for block, s in zip(blocks, shuffles, strict=True)]
-        return self._passed_on(moved, methods)
+        moved = []
+        for shuffle in shuffles:
+            outputs: list[int] = []
+            for column in shuffle.columns:
+                outputs += self._outputs_of.get(column, ())
+            moved.append(Shuffle(tuple(outputs), shuffle.donors))
+        return self._pass_on(moved, methods)
 
 
-@dataclass(frozen=True, eq=False)
-class _Recompute:
-    """What a worker needs to send some trials through the step."""
+class RecomputingEvaluator(_StepEvaluator):
+    """Calls a step in every trial, and uses the inner evaluator where outputs have only moved."""
 
-    chain: Chain
-    recipients: Recipients
-    outputs: Outputs  # for the unshuffled table
-    own: Outputs  # the recipients' part of those
-    methods: Sequence[str]
-
-    def __call__(self, shuffle: Shuffle) -> Responses:
-        """The outputs that moved with the donors in every trial, or else the responses."""
-        moved = self._moved(shuffle)
-        if moved is not None:
-            return {_MOVED: moved}
-        rest: Adapter = self.chain.rest
-        answers = []
-        for donors in shuffle.donors:
-            X = self.recipients.shuffled_copy(shuffle.columns, donors)
-            output = self.chain.first.transform(X)
-            answers.append(
-                {m: own[None] for m, own in rest.answers(self.methods, output.copy).items()}
-            )
-        return joined(answers)
-
-    def _moved(self, shuffle: Shuffle) -> np.ndarray | None:
-        moved = np.zeros(len(self.outputs.table.names), bool)
-        for trial, donors in enumerate(shuffle.donors):
-            X = self.recipients.shuffled_copy(shuffle.columns, donors)
-            outputs = Outputs(self.chain.first.transform(X))
-            if not outputs.is_like(self.own):
-                return None
-            changed = np.flatnonzero(outputs.differing(self.own) | moved)
-            if outputs.differing(self.outputs, donors, changed).any():
-                return None
-            # An output that first changes now must have been the same for donors and rows before.
-            late = changed[~moved[changed]]
-            for earlier in shuffle.donors[: trial if len(late) else 0]:
-                if self.own.differing(self.outputs, earlier, late).any():
-                    return None
-            moved[changed] = True
-        return np.flatnonzero(moved)
-
-
-class RecomputingEvaluator(_Piped):
     def __init__(
         self, inner: Evaluator, chain: Chain, table: Table, output: Table, job: Job
     ) -> None:
         super().__init__(inner)
         self._chain = chain
         self._recipients = Recipients(table, job)
-        self._outputs = Outputs(output)
-        self._own = Outputs(Recipients(output, job).own)
-        self._executor = executor_for(chain.first, table, job, only_the_model=False)
+        self._all_outputs = _StepOutput(output)
+        self._own_outputs = _StepOutput(Recipients(output, job).own)
+        own_code = [chain.first.model, *own_code_of(chain.first), *own_code_of(chain.rest)]
+        self._executor = executor_for(chain.first, job, own_code)
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        recompute = _Recompute(self._chain, self._recipients, self._outputs, self._own, methods)
-        for some in spans(len(shuffles), _HELD_VALUES // shuffles[0].donors.size):
-            wave = shuffles[some]
-            found = list(self._executor.map(recompute, wave, len(wave)))
-            moved = [
-                Shuffle(tuple(each[_MOVED].tolist()), shuffle.donors)
-                for shuffle, each in zip(wave, found, strict=True)
-                if _MOVED in each
-            ]
-            answers = self._passed_on(moved, methods)
-            yield from (next(answers) if _MOVED in each else each for each in found)
-            yield from answers
+        recompute = _Recompute(
+            self._chain, self._recipients, self._all_outputs, self._own_outputs, methods
+        )
+        for span in spans(len(shuffles), _HELD_VALUES // shuffles[0].donors.size):
+            some = shuffles[span]
+            results = list(self._executor.map(recompute, some, len(some)))
+            moved = []
+            for shuffle, result in zip(some, results, strict=True):
+                if _MOVED in result:
+                    moved.append(Shuffle(tuple(result[_MOVED].tolist()), shuffle.donors))
+            answers = self._pass_on(moved, methods)
+            for result in results:
+                yield next(answers) if _MOVED in result else result
+            yield from answers  # none are left, but reaching the end releases the workers
+
+
+@dataclass(frozen=True, eq=False)
+class _Recompute:
+    """A picklable function that sends one shuffle's trials through a step."""
+
+    chain: Chain
+    recipients: Recipients
+    all_outputs: "_StepOutput"  # for the unshuffled table
+    own_outputs: "_StepOutput"  # the recipients' part of those
+    methods: Sequence[str]
+
+    def __call__(self, shuffle: Shuffle) -> Responses:
+        """Return the outputs that moved under the key `_MOVED`, or else the model's responses."""
+        moved = self._moved(shuffle)
+        if moved is not None:
+            return {_MOVED: moved}
+        trials = []
+        for donors in shuffle.donors:
+            output = self._transform(shuffle.columns, donors)
+            answers = self.chain.rest.answers(self.methods, output.copy)
+            trials.append({method: values[None] for method, values in answers.items()})
+        return joined(trials)
+
+    def _transform(self, columns: tuple[int, ...], donors: np.ndarray) -> Table:
+        step: Adapter = self.chain.first
+        return step.transform(self.recipients.shuffled_copy(columns, donors))
+
+    def _moved(self, shuffle: Shuffle) -> np.ndarray | None:
+        """Return the outputs that take the donor's value in every trial, if all others stay."""
+        moved = np.zeros(len(self.all_outputs.table.names), bool)
+        for trial, donors in enumerate(shuffle.donors):
+            outputs = _StepOutput(self._transform(shuffle.columns, donors))
+            if not outputs.is_like(self.own_outputs):
+                return None
+            changed = np.flatnonzero(outputs.differing(self.own_outputs) | moved)
+            if outputs.differing(self.all_outputs, donors, changed).any():
+                return None
+            # An output that first changes now must have been the same for donors and rows before.
+            late = changed[~moved[changed]]
+            if len(late):
+                for earlier in shuffle.donors[:trial]:
+                    if self.own_outputs.differing(self.all_outputs, earlier, late).any():
+                        return None
+            moved[changed] = True
+        return np.flatnonzero(moved)
+
+
+class _StepOutput:
+    """The table that a step returned, in a form whose columns are quick to compare."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+
+    def is_like(self, other: "_StepOutput") -> bool:
+        """Tell whether both have the same container, shape, column names and types."""
+        return self._form == other._form
+
+    def differing(
+        self, other: "_StepOutput", rows: Any = slice(None), columns: Sequence[int] | Any = None
+    ) -> np.ndarray:
+        """Tell for each of some columns, or all, whether it differs from the other's `rows`."""
+        if columns is None:
+            columns = range(len(self.columns))
+        same = [_same(self.columns[j], other.columns[j][rows]) for j in columns]
+        return ~np.array(same, bool)
+
+    @cached_property
+    def columns(self) -> Sequence[np.ndarray]:
+        """Return the columns as numpy arrays."""
+        table = self.table
+        if table.dtype is not None:
+            return table.X.T
+        if table.is_frame and len(set(self._form[-1])) == 1 and table.is_numeric:
+            return table.as_array().X.T
+        return [np.asarray(table.column(j)) for j in range(len(table.names))]
+
+    @cached_property
+    def _form(self) -> tuple[Any, ...]:
+        X = self.table.X
+        types = list(X.dtypes) if self.table.is_frame else X.dtype
+        return type(X), X.shape, self.table.names, types
+
+
+def can_compare(output: Table) -> bool:
+    """Tell whether a step's output is small enough to compare, which makes a sparse one dense."""
+    return not output.is_sparse or output.rows * len(output.names) <= _DENSE_CELLS
+
+
+def learnt_lineage(step: Adapter, table: Table, output: Table) -> np.ndarray | None:
+    """Find by calling a step which input each output follows, or return None if one mixes inputs.
+
+    Each input column gets a permutation of its own, and an output follows the input whose
+    permutation it shows, in every row and every time. A constant output gets -1.
+    """
+    rng = np.random.default_rng(0)
+    before = _StepOutput(output)
+    inputs = range(len(table.names))
+    candidates = [list(inputs) for _ in output.names]
+    for _ in range(_SCRAMBLES):
+        orders = [rng.permutation(table.rows) for _ in inputs]
+        X = table.copy()
+        for column, order in enumerate(orders):
+            X = table.overwrite(X, [column], order)
+        after = _StepOutput(step.transform(X))
+        if not after.is_like(before):
+            return None
+        for j, (was, now) in enumerate(zip(before.columns, after.columns, strict=True)):
+            candidates[j] = [i for i in candidates[j] if _is_reordered(now, was, orders[i])]
+            if not candidates[j]:
+                return None
+    # Only a constant shows every permutation, and it need never move.
+    if any(1 < len(sources) < len(inputs) for sources in candidates):
+        return None
+    return np.array([sources[0] if len(sources) == 1 else -1 for sources in candidates])
+
+
+def _is_reordered(now: np.ndarray, was: np.ndarray, order: np.ndarray) -> bool:
+    """Tell whether `now` equals `was[order]`, looking at a few rows before all."""
+    return _same(now[:_GLANCE], was[order[:_GLANCE]]) and _same(now, was[order])
+
+
+def _same(one: np.ndarray, other: np.ndarray) -> bool:
+    """Tell whether two columns are equal, where missing values equal each other."""
+    if one.dtype.kind == "O":
+        import pandas as pd
+
+        return bool(pd.Series(one, dtype=object).equals(pd.Series(other, dtype=object)))
+    unequal = one != other
+    if not unequal.any():
+        return True
+    both_missing = (one != one) & (other != other)
+    return bool(both_missing[unequal].all())

@@ -1,4 +1,4 @@
-"""RBF kernel machines. The kernel is a product over the columns, so a shuffle swaps one factor.
+"""The shortcut for RBF kernel machines, whose kernel is a product with one factor for each column.
 
 For row i with the donor d, the term of a support vector is `rest[i] * own[d]`, where `own` is the
 kernel on the shuffled columns and `rest` the kernel on the others. That takes two exponentials for
@@ -6,9 +6,9 @@ each feature, and then one dot product for each trial. Distances are summed exac
 tie in every trial, as they do for the model.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from permgl.engine.evaluators.finish import Finisher
 from permgl.models import Adapter
 from permgl.models.responses import Responses
 from permgl.models.structures import RbfMachine, Unsupported
-from permgl.support.kernels import rbf as kernel
+from permgl.support.kernels import rbf_loops as kernel
 from permgl.support.parallel.threads import spans
 from permgl.tables import Table
 
@@ -26,56 +26,63 @@ _VECTORS = 32  # at a time; their factors for every row should stay in the cache
 
 
 class RbfEvaluator(Evaluator):
+    """Gives an RBF machine's responses by swapping one factor of each kernel value."""
+
     name = "rbf"
 
     def __init__(self, machine: RbfMachine, model: Adapter, table: Table, job: Job) -> None:
-        centre, scale = machine.vectors.mean(axis=0), np.sqrt(machine.gamma)
+        centre = machine.vectors.mean(axis=0)
+        scale = np.sqrt(machine.gamma)
         self._vectors = np.ascontiguousarray(((machine.vectors - centre) * scale).T)
         self._rows = np.ascontiguousarray((table.numbers(slice(None)) - centre) * scale)
         if not np.isfinite(self._rows).all():
             raise Unsupported("the table holds values that are not finite")
-        self._machine, self._workers = machine, job.workers
+        self._machine = machine
+        self._workers = job.workers
+        self._recipients = job.recipients(table)
         self._rounder = np.ldexp(3.0, np.frexp(kernel.FARTHEST * len(table.names))[1])
         error = np.spacing(self._rounder) * np.sqrt(len(table.names))
         doubt = error * np.abs(machine.weights).sum(axis=1).max()
         self._finisher = Finisher(replace(machine.head, doubt=doubt), model, table, job)
-        self._recipients = job.recipients(table)
         (self.baseline,) = self._answer([Shuffle.none(self._recipients)], job.methods)
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
         values = len(self._machine.weights) * max(shuffle.donors.size for shuffle in shuffles)
-        for some in spans(len(shuffles), _PASS_VALUES // values):
-            yield from self._answer(shuffles[some], methods)
+        for span in spans(len(shuffles), _PASS_VALUES // values):
+            yield from self._answer(shuffles[span], methods)
 
     def _answer(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> list[Responses]:
-        weights, rows = self._machine.weights, self._rows
-        scores = [np.zeros((len(weights), *shuffle.donors.shape)) for shuffle in shuffles]
-        every_column = np.arange(rows.shape[1])
-        recipients = rows[self._recipients]
+        """Return the responses to some shuffles, of which each thread takes an equal share."""
+        cut = spans(len(shuffles), math.ceil(len(shuffles) / self._workers.count))
+        intercept = self._machine.intercept[:, None, None]
+        answers = []
+        for sums in self._workers.map(self._sums, [shuffles[span] for span in cut]):
+            answers += [self._finisher.finish(each + intercept, methods) for each in sums]
+        self._finisher.settle(shuffles, answers)
+        return answers
 
-        def add_up(some: slice) -> None:
-            for span in spans(weights.shape[1], _VECTORS):
-                vectors = np.ascontiguousarray(self._vectors[:, span])
-                channels = np.flatnonzero(weights[:, span].any(axis=1))
-                weight = np.ascontiguousarray(weights[channels, span])
-                whole, rest = np.empty((2, len(recipients), vectors.shape[1]))
-                own = np.empty((len(rows), vectors.shape[1]))
-                kernel.exponents(recipients, vectors, every_column, self._rounder, whole)
-                pairs = zip(shuffles[some], scores[some], strict=True)
-                for columns, run in groupby(pairs, lambda pair: pair[0].columns):
+    def _sums(self, shuffles: Sequence[Shuffle]) -> list[np.ndarray]:
+        """Return each shuffle's sums over the support vectors, as (channels, trials, rows)."""
+        weights = self._machine.weights
+        rows = self._rows
+        recipients = rows[self._recipients]
+        sums = [np.zeros((len(weights), *shuffle.donors.shape)) for shuffle in shuffles]
+        for span in spans(weights.shape[1], _VECTORS):
+            vectors = np.ascontiguousarray(self._vectors[:, span])
+            channels = np.flatnonzero(weights[:, span].any(axis=1))
+            weight = np.ascontiguousarray(weights[channels, span])
+            whole, rest = np.empty((2, len(recipients), vectors.shape[1]))
+            own = np.empty((len(rows), vectors.shape[1]))
+            kernel.exponents(recipients, vectors, np.arange(rows.shape[1]), self._rounder, whole)
+            columns = None
+            for shuffle, out in zip(shuffles, sums, strict=True):
+                if shuffle.columns != columns:
+                    columns = shuffle.columns
                     kernel.exponents(rows, vectors, np.array(columns, np.intp), self._rounder, own)
                     kernel.split(whole.ravel(), own[self._recipients].ravel(), rest.ravel())
-                    if len(recipients) < len(rows):  # `split` has bounded only the recipients'
+                    if len(recipients) < len(rows):  # `split` has clipped only the recipients'
                         np.maximum(own, -kernel.FARTHEST, out=own)
                     np.exp(own, out=own)
                     np.exp(rest, out=rest)
-                    for shuffle, out in run:
-                        kernel.add_products(rest, own, weight, channels, shuffle.donors, out)
-
-        count = self._workers.count
-        for _ in self._workers.map(add_up, spans(len(shuffles), -(-len(shuffles) // count))):
-            pass
-        intercept = self._machine.intercept[:, None, None]
-        answers = [self._finisher.finish(each + intercept, methods) for each in scores]
-        self._finisher.settle(shuffles, answers)
-        return answers
+                kernel.add_products(rest, own, weight, channels, shuffle.donors, out)
+        return sums

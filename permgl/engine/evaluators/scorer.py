@@ -1,43 +1,46 @@
-"""A callable(model, X, y) that only asks for predictions of X gets them from an evaluator.
+"""The evaluator that lets a `scorer(model, X, y)` use a shortcut, if it only asks to predict X.
 
-It is handed a stand-in for the model. As soon as it does anything else with that, such as reading
-its coefficients or asking about other rows, its score is dropped and the real model has to serve.
+The scorer is handed a proxy for the model. As soon as it does anything else with that, such as
+reading coefficients or asking about other rows, its score is dropped and the real model serves.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
 
 from permgl.engine.evaluators.base import Evaluator, Inexact, Job, Shuffle, only, width_of
-from permgl.engine.evaluators.whole_table import Recipients, executor_for, tasks_of
-from permgl.metrics.reach import Reach
+from permgl.engine.evaluators.whole_table import Recipients, Scorers, executor_for, tasks_of
 from permgl.metrics.scorers import Scorer
 from permgl.models import Adapter
 from permgl.models.responses import METHODS, Responses, joined, with_labels
 from permgl.support.errors import PermglError
+from permgl.support.snapshot import Snapshot
 from permgl.tables import Table
 
-Scorers = Mapping[str, Scorer]  # by the key of their scores among the responses
 Types = dict[str, np.dtype]  # of the model's own answers, for each method that is asked for
 
-_FACTS = "classes_", "feature_names_in_", "n_features_in_", "_estimator_type", "__sklearn_tags__"
+# The attributes that a scorer may read from the proxy.
+_FACTS = ("classes_", "feature_names_in_", "n_features_in_", "_estimator_type", "__sklearn_tags__")
 _ITSELF = ""  # in place of an attribute's name, for any use of the model as a whole
-_WAVE_BYTES = 1 << 25  # of the predictions that wait for the scorers
+_HELD_BYTES = 1 << 25  # of the predictions that wait for the scorers
 
 
 def asked_of(
-    model: Adapter, table: Table, scorers: Scorers, baseline: Responses, before: Sequence[Reach]
+    model: Adapter, table: Table, scorers: Scorers, baseline: Responses, before: Sequence[Snapshot]
 ) -> Types | None:
-    """What the scorers ask of the model; None unless a stand-in gives them the same scores.
+    """Find which of the model's methods the scorers call, or return None if a proxy will not do.
 
-    They have given the model itself the `baseline`, and could reach what `before` shows till then.
+    The scorers have been called once with the model itself, and gave the scores in `baseline`.
+    `before` holds their snapshots from before that call. With a proxy they must score the same.
     """
-    for reach in before:
-        # One that counts, records or draws must not be called once more. `type` sees the stand-in.
-        if reach.holds(type) or not reach.is_current():
+    for snapshot in before:
+        # A scorer that calls `type(model)` would notice the proxy. One that counts, records or
+        # draws random numbers must not be called more often than scikit-learn would call it.
+        if snapshot.holds(type) or not snapshot.is_current():
             return None
     types: Types = {}
 
@@ -61,7 +64,7 @@ def asked_of(
 
 
 class ScorerEvaluator(Evaluator):
-    """Adds the scorers' scores, each (trials, 1), to the responses of another evaluator."""
+    """Calls scorers on another evaluator's responses, and adds their scores to those."""
 
     def __init__(
         self,
@@ -76,42 +79,46 @@ class ScorerEvaluator(Evaluator):
         self.name = inner.name
         self._inner = inner
         self._table = recipients.own
-        self._scoring = _Scoring(model.model, model.classes, recipients, scorers, types)
-        self._executor = executor_for(model, self._table, job, only_the_model=False)
+        self._score = _ScoreTrials(model.model, model.classes, recipients, scorers, types)
+        self._executor = executor_for(model, job, [each.function for each in scorers.values()])
         self.width = width_of(inner.baseline, list(types))
-        unshuffled = Shuffle.none(job.recipients(table)), inner.baseline
-        self.baseline = {**inner.baseline, **self._scoring(unshuffled)}
+        scores = self._score((Shuffle.none(job.recipients(table)), inner.baseline))
+        self.baseline = inner.baseline | scores
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        asked = sorted({*methods, *self._scoring.types} - self._scoring.scorers.keys())
-        wave: list[tuple[Shuffle, Responses]] = []
-        size = 0
-        for done, answer in enumerate(self._inner.respond(shuffles, asked), 1):
-            wave.append((shuffles[done - 1], answer))
-            size += sum(values.nbytes for values in answer.values())
-            if size >= _WAVE_BYTES or done == len(shuffles):
-                yield from self._scored(wave)
-                wave, size = [], 0
+        asked = sorted({*methods, *self._score.types} - self._score.scorers.keys())
+        held: list[tuple[Shuffle, Responses]] = []
+        held_bytes = 0
+        for shuffle, answer in zip(shuffles, self._inner.respond(shuffles, asked), strict=True):
+            held.append((shuffle, answer))
+            held_bytes += sum(values.nbytes for values in answer.values())
+            if held_bytes >= _HELD_BYTES:
+                yield from self._with_scores(held)
+                held = []
+                held_bytes = 0
+        if held:
+            yield from self._with_scores(held)
 
     def check(self) -> None:
         self._inner.check()
 
-    def _scored(self, wave: Sequence[tuple[Shuffle, Responses]]) -> Iterator[Responses]:
-        cuts = tasks_of([shuffle for shuffle, _ in wave], self._table, reuse=True)
-        read = list(self._scoring.types)
-        tasks = [
-            (shuffle.part(some), {key: values[some] for key, values in only(answer, read).items()})
-            for (shuffle, answer), cut in zip(wave, cuts, strict=True)
-            for some in cut
-        ]
-        scores = iter(list(self._executor.map(self._scoring, tasks, len(tasks))))
-        for (_, answer), cut in zip(wave, cuts, strict=True):
-            yield {**answer, **joined([next(scores) for _ in cut])}
+    def _with_scores(self, held: Sequence[tuple[Shuffle, Responses]]) -> Iterator[Responses]:
+        """Yield each of some shuffles' responses, together with the scorers' scores of them."""
+        cuts = tasks_of([shuffle for shuffle, _ in held], self._table, reuse=True)
+        tasks = []
+        for (shuffle, answer), cut in zip(held, cuts, strict=True):
+            read = only(answer, list(self._score.types))
+            for trials in cut:
+                responses = {key: values[trials] for key, values in read.items()}
+                tasks.append((shuffle.part(trials), responses))
+        scores = iter(list(self._executor.map(self._score, tasks, len(tasks))))
+        for (_, answer), cut in zip(held, cuts, strict=True):
+            yield answer | joined([next(scores) for _ in cut])
 
 
 @dataclass(frozen=True, eq=False)
-class _Scoring:
-    """What a worker needs to score some trials whose responses are known."""
+class _ScoreTrials:
+    """A picklable function that calls the scorers on some trials whose responses are known."""
 
     model: Any
     classes: np.ndarray | None
@@ -120,28 +127,35 @@ class _Scoring:
     types: Types
 
     def __call__(self, task: tuple[Shuffle, Responses]) -> Responses:
-        shuffle, known = task[0], with_labels(task[1], self.classes)
+        shuffle, responses = task
+        responses = with_labels(responses, self.classes)
         # The scorers get one copy, and the other shows whether they have changed it.
-        copies = (self.recipients.shuffled_copies(shuffle) for _ in range(2))
+        handed = self.recipients.shuffled_copies(shuffle)
+        kept = self.recipients.shuffled_copies(shuffle)
         scores: dict[str, list[Any]] = {key: [] for key in self.scorers}
-        for trial, (X, intact) in enumerate(zip(*copies, strict=True)):
-
-            def answer(method: str, trial: int = trial) -> np.ndarray:
-                if method not in self.types:
-                    raise Inexact
-                values, dtype = known[method][trial], self.types[method]
-                return np.array(values, None if dtype.kind in "SU" else dtype, order="C")
-
-            shown = replace(self.recipients.own, X=intact)
+        for trial, (X, intact) in enumerate(zip(handed, kept, strict=True)):
+            table = replace(self.recipients.own, X=intact)
+            answer = partial(self._answer, responses, trial)
             for key, scorer in self.scorers.items():
-                scores[key].append([_score(scorer, self.model, shown, X, answer)])
+                scores[key].append([_score(scorer, self.model, table, X, answer)])
         return {key: np.array(values) for key, values in scores.items()}
+
+    def _answer(self, responses: Responses, trial: int, method: str) -> np.ndarray:
+        """Return a copy of one trial's response, in the type that the model itself returns."""
+        if method not in self.types:
+            raise Inexact
+        dtype = self.types[method]
+        is_text = dtype.kind in "SU"  # whose width depends on the labels that occur
+        return np.array(responses[method][trial], None if is_text else dtype, order="C")
 
 
 def _score(
     scorer: Scorer, model: Any, table: Table, X: Any, answer: Callable[[str], np.ndarray]
 ) -> Any:
-    """The score of X, a copy of the table. Raises `Inexact` if it needs the model itself."""
+    """Call a scorer on X, a copy of the table, with a proxy whose predictions come from `answer`.
+
+    Raises `Inexact` if the scorer needs the model itself.
+    """
     needs_model = False
 
     def refuse(*_: object) -> NoReturn:
@@ -167,13 +181,15 @@ def _score(
         return respond
 
     try:
-        score = scorer(_Watched(attribute), X)
+        score = scorer(_Proxy(attribute), X)
     except PermglError:  # if the scorer is at fault, it will fail on the model too
         refuse()
-    return refuse() if needs_model else score
+    if needs_model:
+        raise Inexact
+    return score
 
 
-class _Watched:
+class _Proxy:
     """An object whose every attribute, its class included, comes from a function."""
 
     __slots__ = ("_attribute",)
@@ -185,11 +201,11 @@ class _Watched:
         return object.__getattribute__(self, "_attribute")(name)
 
     def __sklearn_tags__(self) -> Any:
-        """scikit-learn looks for this on the class."""
+        """Return the model's tags. scikit-learn looks for this method on the class."""
         return self.__sklearn_tags__()
 
     def _use(self, *_: object) -> Any:
-        """Python looks for operators on the class too."""
+        """Report a use of the model as a whole. Python looks for operators on the class."""
         return getattr(self, _ITSELF)
 
     __getitem__ = __iter__ = __len__ = __repr__ = __setattr__ = _use

@@ -1,4 +1,4 @@
-"""Symmetric trees, in which all the splits of one level are the same.
+"""The shortcut for CatBoost's symmetric trees, in which all the splits of one level are the same.
 
 A row's score is a step function of any one column, with a step for each split on that column. The
 height of a step is the difference of two leaves, so the row's whole curve costs two look-ups a
@@ -18,7 +18,7 @@ from permgl.models import Adapter
 from permgl.models.ensemble import Reading
 from permgl.models.responses import Responses
 from permgl.models.structures import SymmetricTrees, Unsupported
-from permgl.support.kernels import symmetric as kernel
+from permgl.support.kernels import symmetric_loops as kernel
 from permgl.support.parallel.threads import spans
 from permgl.tables import Table
 
@@ -27,6 +27,8 @@ _CHUNK_VALUES = 1 << 18  # scores that a thread finds at a time
 
 
 class SymmetricEvaluator(Evaluator):
+    """Gives the responses of symmetric trees, from how far a shuffle moves each row's sum."""
+
     name = "trees"
 
     def __init__(self, trees: SymmetricTrees, model: Adapter, table: Table, job: Job) -> None:
@@ -58,7 +60,7 @@ class SymmetricEvaluator(Evaluator):
             yield from self._answer(shuffles[some], methods)
 
     def _answer(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> list[Responses]:
-        """One pass over the rows."""
+        """Return the responses to some shuffles, from one pass over the rows."""
         trials = [len(shuffle.donors) for shuffle in shuffles]
         single = np.repeat([len(shuffle.columns) == 1 for shuffle in shuffles], trials)
         alone = [shuffle for shuffle in shuffles if len(shuffle.columns) == 1]
@@ -69,7 +71,8 @@ class SymmetricEvaluator(Evaluator):
                 scores = self._column_changes(alone, rows)
             else:
                 scores = np.empty((len(self._sums), len(single), rows.stop - rows.start))
-                scores[:, ~single] = np.hstack([self._group_changes(s, rows) for s in groups])
+                changes = [self._group_changes(shuffle, rows) for shuffle in groups]
+                scores[:, ~single] = np.hstack(changes)
                 if alone:
                     scores[:, single] = self._column_changes(alone, rows)
             scores += self._sums[:, None, rows]
@@ -82,46 +85,57 @@ class SymmetricEvaluator(Evaluator):
         return answers
 
     def _column_changes(self, shuffles: Sequence[Shuffle], rows: slice) -> np.ndarray:
-        """(channels, trials, rows): how far the sums move in shuffles of one column each."""
-        columns = np.concatenate([shuffle.columns * len(shuffle.donors) for shuffle in shuffles])
-        given = np.vstack(
-            [self._donor_bins[s.columns[0]].take(s.donors[:, rows]) for s in shuffles]
-        )
+        """Return how far the sums move in shuffles of one column each: (channels, trials, rows)."""
+        columns = []  # of each trial
+        offered = []
+        for shuffle in shuffles:
+            (column,) = shuffle.columns
+            columns += [column] * len(shuffle.donors)
+            offered.append(self._donor_bins[column].take(shuffle.donors[:, rows]))
+        given = np.vstack(offered)
+        bins = self._bins[:, rows].copy()
         leaf = np.empty((len(self._trees.depths), kernel.BLOCK), np.uint16)
         curve = np.empty((int(self._splits.border.max(initial=0)) + 2, kernel.BLOCK))
-        out, bins = np.empty((len(self._sums), *given.shape)), self._bins[:, rows].copy()
-        kernel.changes(self._splits, self._steps, bins, columns, given, leaf, curve, out)
+        out = np.empty((len(self._sums), *given.shape))
+        kernel.changes(self._splits, self._steps, bins, np.array(columns), given, leaf, curve, out)
         return out
 
     def _group_changes(self, shuffle: Shuffle, rows: slice) -> np.ndarray:
-        """The same for several columns, whose trees are added up again."""
+        """Return how far the sums move in a shuffle of several columns, by adding trees anew."""
         trees = np.unique(self._tree_of[np.isin(self._splits.column, shuffle.columns)])
-        bins, columns = self._bins[:, rows].copy(), np.array(shuffle.columns, np.intp)
-        before, changes = self._sum(trees, bins), []
+        columns = np.array(shuffle.columns, np.intp)
+        bins = self._bins[:, rows].copy()
+        before = self._sum(trees, bins)
+        changes = []
         for donors in shuffle.donors[:, rows]:
             bins[columns] = self._donor_bins[np.ix_(columns, donors)]
             changes.append(self._sum(trees, bins) - before)
         return np.stack(changes, axis=1)
 
     def _sum(self, trees: np.ndarray, bins: np.ndarray) -> np.ndarray:
-        sums, leaf = np.zeros((len(self._sums), bins.shape[1])), np.empty(kernel.BLOCK, np.uint16)
+        """Return the sums of some trees' leaves, (channels, rows), for bins of (columns, rows)."""
+        sums = np.zeros((len(self._sums), bins.shape[1]))
+        leaf = np.empty(kernel.BLOCK, np.uint16)
         kernel.add_leaves(self._splits, trees, np.ascontiguousarray(bins), leaf, sums)
         return sums
 
     def _finish(self, sums: np.ndarray, methods: Sequence[str]) -> Responses:
+        """Scale and shift sums of leaves in place, and return the responses that they give."""
         sums *= self._trees.scale
         sums += self._trees.bias[:, None, None]
         return self._finisher.finish(sums, methods)
 
 
 def _binned(trees: SymmetricTrees, table: Table, job: Job) -> tuple[np.ndarray, np.ndarray]:
-    """The cells' bins, (columns, rows), and each split's place among its column's borders."""
-    numbers, border = Numbers(table, Reading(True)), np.empty(len(trees.column), np.uint16)
+    """Return the cells' bins, (columns, rows), and each split's rank among its column's borders."""
+    numbers = Numbers(table, Reading(single=True))
+    border = np.empty(len(trees.column), np.uint16)
     bins = np.zeros((len(table.names), table.rows), np.uint16)
 
     def fill(column: int) -> None:
         own = trees.column == column
-        borders, border[own] = np.unique(trees.threshold[own], return_inverse=True)
+        borders, ranks = np.unique(trees.threshold[own], return_inverse=True)
+        border[own] = ranks
         cells = numbers.block(slice(0, table.rows), np.array([column]))[:, 0]
         bins[column] = borders.searchsorted(cells)  # this puts a missing value last
         if numbers.has_gaps[column] and not trees.missing_right[column]:
@@ -133,24 +147,31 @@ def _binned(trees: SymmetricTrees, table: Table, job: Job) -> tuple[np.ndarray, 
 
 
 def _splits(trees: SymmetricTrees, border: np.ndarray) -> tuple[kernel.Splits, float]:
-    """The kernel's form of the trees, and the spacing of the grid that their leaves are put on."""
-    first_leaf = np.cumsum(1 << trees.depths) - (1 << trees.depths)
-    largest = np.maximum.reduceat(np.abs(trees.leaves).max(axis=0), first_leaf).sum()
-    grid = float(np.spacing(4 * largest))
+    """Return the trees in the kernel's form, and the spacing of the grid for their leaves."""
+    leaf_counts = 1 << trees.depths
+    first_leaf = np.cumsum(leaf_counts) - leaf_counts
+    largest_sum = np.maximum.reduceat(np.abs(trees.leaves).max(axis=0), first_leaf).sum()
+    grid = float(np.spacing(4 * largest_sum))
     leaves = np.ascontiguousarray(np.rint(trees.leaves / grid) * grid)
     first = np.append(0, np.cumsum(trees.depths))
     return kernel.Splits(first, trees.column, border, first_leaf, leaves), grid
 
 
 def _steps(splits: kernel.Splits, tree_of: np.ndarray, columns: int) -> kernel.Steps:
-    bit = 1 << (np.arange(len(tree_of)) - splits.first[tree_of])
+    """Sort the splits by column and border, and find the bits of the leaf number around each."""
+    level = np.arange(len(tree_of)) - splits.first[tree_of]
     # A tree's splits on one column form a run, whose bits are set one by one as the value rises.
     order = np.lexsort((splits.border, splits.column, tree_of))
-    tree, column, border, bit = (a[order] for a in (tree_of, splits.column, splits.border, bit))
+    tree = tree_of[order]
+    column = splits.column[order]
+    border = splits.border[order]
+    bit = 1 << level[order]
     _, starts, run = np.unique(tree * columns + column, return_index=True, return_inverse=True)
     before = np.cumsum(bit) - bit
     before -= before[starts][run]
+    after = before + bit
     kept = ~np.bincount(run, bit).astype(np.intp)[run]
+
     order = np.lexsort((border, column))
     first = np.append(0, np.cumsum(np.bincount(column, minlength=columns)))
-    return kernel.Steps(first, *(a[order] for a in (border, tree, kept, before, before + bit)))
+    return kernel.Steps(first, border[order], tree[order], kept[order], before[order], after[order])

@@ -1,37 +1,115 @@
-"""One call for each trial, on the whole table. This is scikit-learn's way, and suits any model."""
+"""The evaluator that calls the model once for each trial, on the whole table, as scikit-learn does.
+
+It suits any model. The other evaluators that call a user's code share its helpers.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
 
 from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
+from permgl.metrics.scorers import Scorer
 from permgl.models import Adapter
-from permgl.models.responses import METHODS, Responses, joined
+from permgl.models.responses import Responses, joined
 from permgl.support.parallel.executor import Executor
 from permgl.support.parallel.threads import BLOCK, spans
 from permgl.tables import Patch, Table
 
-# From the keys of some responses, and a function that gives X, to those responses: (rows, ...).
+# Takes the keys of some responses and a function that gives X, and returns those responses.
 Ask = Callable[[Sequence[str], Callable[[], Any]], Responses]
+Scorers = Mapping[str, Scorer]  # by the key of their scores among the responses
 
 _WIDE = 24  # columns from which a copy of the table costs more than a quick model's prediction
+_TRIALS_PER_COPY = 16  # of a wide table
 _FEWEST_TASKS = 32  # enough to share out evenly
 
 
-def executor_for(model: Adapter, table: Table, job: Job, only_the_model: bool = True) -> Executor:
-    """An executor for calls of a model, or else of unknown code around it."""
-    if not model.travels:  # as if one call were all that the cores could take
-        return Executor(job.workers, 0, True, True)
-    safe = only_the_model and model.is_trusted
-    return Executor(job.workers, table.rows * table.row_cells, safe, model.has_own_workers)
+class WholeTableEvaluator(Evaluator):
+    """Calls the model, or scorers of it, on a shuffled copy of the whole table in every trial."""
+
+    name = "generic"
+
+    def __init__(
+        self,
+        model: Adapter,
+        table: Table,
+        job: Job,
+        scorers: Scorers | None = None,
+        derive_labels: bool = False,
+    ) -> None:
+        """Prepare to call each of the job's methods, or in their place some scorers of the model.
+
+        A scorer's responses are its scores, (trials, 1). With `derive_labels`, labels are read off
+        the model's scores where that is known to equal `predict`.
+        """
+        self._recipients = Recipients(table, job)
+        self._workers = job.workers
+        self._ask: Ask
+        if scorers is None:
+            keys = job.methods
+            self._ask = model.answers if derive_labels else partial(_call_methods, model)
+            self._executor = executor_for(model, job)
+        else:
+            keys = tuple(scorers)
+            self._ask = partial(_call_scorers, scorers, model.model)
+            self._executor = executor_for(model, job, [each.function for each in scorers.values()])
+        self._reuse = True  # one copy serves many trials if the calls leave it as it was
+        self.baseline = self._ask_baseline(keys)
+
+    def _ask_baseline(self, keys: Sequence[str]) -> Responses:
+        """Return the responses to the unshuffled table, and note whether a call alters its X."""
+        own = self._recipients.own
+        handed: list[Any] = []
+
+        def inspect_last_copy() -> None:
+            if handed and not own.equals(handed.pop()):
+                self._reuse = False
+            self._workers.pulse()
+
+        def make_X() -> Any:
+            inspect_last_copy()
+            handed.append(own.copy())
+            return handed[0]
+
+        answers = self._ask(keys, make_X)
+        inspect_last_copy()
+        return {key: values[None] for key, values in answers.items()}
+
+    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
+        run = _RunTrials(self._recipients, self._ask, methods, self._reuse)
+        cuts = tasks_of(shuffles, self._recipients.own, self._reuse)
+        tasks = []
+        for shuffle, cut in zip(shuffles, cuts, strict=True):
+            tasks += [shuffle.part(trials) for trials in cut]
+        answers = enumerate(self._executor.map(run, tasks, len(tasks)), 1)
+        for cut in cuts:
+            parts = []
+            for done, part in islice(answers, len(cut)):
+                self._workers.pulse(done / len(tasks))
+                parts.append(part)
+            yield joined(parts)
+        next(answers, None)  # none are left, but reaching the end releases the workers
+
+
+def _call_methods(model: Adapter, methods: Sequence[str], make_X: Callable[[], Any]) -> Responses:
+    return {method: model.call(method, make_X()) for method in methods}
+
+
+def _call_scorers(
+    scorers: Scorers, model: Any, keys: Sequence[str], make_X: Callable[[], Any]
+) -> Responses:
+    return {key: np.asarray([scorers[key](model, make_X())]) for key in keys}
 
 
 class Recipients:
-    """The rows that a model answers for, as a table of their `own`, with values from any donors."""
+    """The rows that a model answers for, which can make shuffled copies of themselves.
+
+    `own` is the table of those rows. Their donors may be any rows of the whole table.
+    """
 
     def __init__(self, table: Table, job: Job) -> None:
         span = job.recipients(table)
@@ -59,76 +137,59 @@ class Recipients:
         return self._table.overwrite(X, columns, donors)
 
 
-def tasks_of(shuffles: Sequence[Shuffle], table: Table, reuse: bool) -> list[list[slice]]:
-    """For each shuffle, the runs of its trials that a worker takes at a time."""
-    at_once = max(16 if reuse and table.row_cells >= _WIDE else 1, BLOCK // table.rows)
-    at_once = min(at_once, sum(len(shuffle.donors) for shuffle in shuffles) // _FEWEST_TASKS)
-    return [spans(len(shuffle.donors), at_once) for shuffle in shuffles]
-
-
-def each_of(calls: Mapping[str, Callable[[Any], Any]]) -> Ask:
-    """One call for each response, from a function of X for each key."""
-    return partial(_call_each, calls)
-
-
-def _call_each(
-    calls: Mapping[str, Callable[[Any], Any]], keys: Sequence[str], make_X: Callable[[], Any]
-) -> Responses:
-    return {key: np.asarray(calls[key](make_X())) for key in keys}
-
-
 @dataclass(frozen=True, eq=False)
-class _Trials:
-    """What a worker needs to run some trials."""
+class _RunTrials:
+    """A picklable function that asks for some responses in each of a shuffle's trials."""
 
     recipients: Recipients
     ask: Ask
     keys: Sequence[str]
-    reuse: bool
+    reuse: bool  # whether the calls leave X as it was, so that they can share one copy
 
     def __call__(self, shuffle: Shuffle) -> Responses:
-        rows = self.recipients
-        fresh = (partial(rows.shuffled_copy, shuffle.columns, each) for each in shuffle.donors)
-        reused = (repeat(X).__next__ for X in rows.shuffled_copies(shuffle))
-        answers = [self.ask(self.keys, make_X) for make_X in (reused if self.reuse else fresh)]
+        answers = []
+        if self.reuse:
+            for X in self.recipients.shuffled_copies(shuffle):
+                answers.append(self.ask(self.keys, repeat(X).__next__))
+        else:
+            for donors in shuffle.donors:
+                make_X = partial(self.recipients.shuffled_copy, shuffle.columns, donors)
+                answers.append(self.ask(self.keys, make_X))
         return {key: np.array([answer[key] for answer in answers]) for key in self.keys}
 
 
-class WholeTableEvaluator(Evaluator):
-    name = "generic"
+def tasks_of(shuffles: Sequence[Shuffle], table: Table, reuse: bool) -> list[list[slice]]:
+    """Cut each shuffle's trials into the runs that a worker takes at a time.
 
-    def __init__(self, model: Adapter, table: Table, job: Job, ask: Ask | None = None) -> None:
-        """By default it calls each of the job's methods. `ask` may give other responses."""
-        self._recipients = Recipients(table, job)
-        self._workers = job.workers
-        table = self._recipients.own
-        self._ask = ask or each_of({method: partial(model.call, method) for method in job.methods})
-        self._executor = executor_for(model, table, job, set(job.methods) <= set(METHODS))
-        handed: list[Any] = []
-        self._reuse = True  # a copy is reused if the model leaves it as it was
+    With `reuse`, the trials of a run share one copy of the table.
+    """
+    at_once = BLOCK // table.rows
+    if reuse and table.row_cells >= _WIDE:
+        at_once = max(at_once, _TRIALS_PER_COPY)
+    trials = sum(len(shuffle.donors) for shuffle in shuffles)
+    at_once = min(at_once, trials // _FEWEST_TASKS)
+    return [spans(len(shuffle.donors), at_once) for shuffle in shuffles]
 
-        def settle() -> None:
-            self._reuse = self._reuse and all(map(table.equals, handed))
-            handed.clear()
-            job.workers.pulse()
 
-        def make_X() -> Any:
-            settle()
-            handed.append(table.copy())
-            return handed[0]
+def executor_for(model: Adapter, job: Job, other_code: Sequence[Any] = ()) -> Executor:
+    """Return the executor for calls of a model, together with `other_code` such as scorers."""
+    if not model.travels:  # it stays in this process, and gets one call at a time
+        return Executor(job.workers, thread_safe=True, parallel=True)
+    thread_safe = model.is_trusted and not other_code
+    own_code = [*own_code_of(model), *other_code]
+    return Executor(job.workers, thread_safe, model.has_own_workers, own_code)
 
-        self.baseline = {key: each[None] for key, each in self._ask(job.methods, make_X).items()}
-        settle()
 
-    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        trials = _Trials(self._recipients, self._ask, methods, self._reuse)
-        cuts = tasks_of(shuffles, self._recipients.own, self._reuse)
-        tasks = [each.part(some) for each, cut in zip(shuffles, cuts, strict=True) for some in cut]
-        waiting, parts = iter(cuts), []
-        cut = next(waiting)
-        for done, part in enumerate(self._executor.map(trials, tasks, len(tasks)), 1):
-            self._workers.pulse(done / len(tasks))
-            parts.append(part)
-            if len(parts) == len(cut):
-                yield joined(parts)
-                cut, parts = next(waiting, []), []
+def own_code_of(model: Adapter) -> list[Any]:
+    """Return the functions and estimators in a model that are not a known library's."""
+    if model.is_library_code:
+        return []
+    found = [model.model]
+    for part in getattr(model, "parts", model.steps):
+        found += own_code_of(part)
+    return found
+
+
+def each_of(calls: Mapping[str, Any]) -> Scorers:
+    """Return the scorers that some partial calls are bound to."""
+    return {key: call.args[0] for key, call in calls.items()}

@@ -1,4 +1,4 @@
-"""A model that combines the answers of its members, such as a calibrated or a voting one.
+"""The shortcut for a model that combines its members' answers, such as a calibrated or voting one.
 
 Each member has an evaluator of its own. Their responses go to the wrapper's own code through
 stand-ins, so they are combined exactly as the wrapper would.
@@ -23,53 +23,70 @@ Choose = Callable[[Adapter, Table, Job], Evaluator]
 
 
 class WrapperEvaluator(Evaluator):
+    """Gives a wrapper's responses by having it combine those of its members' evaluators."""
+
     def __init__(
         self, wrapper: Wrapper, model: Adapter, table: Table, job: Job, choose: Choose
     ) -> None:
-        self._wrapper, self._table, self._workers = wrapper, table, job.workers
+        self._wrapper = wrapper
+        self._table = table
+        self._workers = job.workers
         self._threads = None if model.is_trusted else 1
-        self._asked = {method: self._members_asked(method) for method in job.methods}
-        self._members = [
-            choose(member, table, replace(job, methods=methods))
-            for member, methods in zip(wrapper.members, self._needed(job.methods), strict=True)
-        ]
+        self._asked = {method: self._methods_asked(method) for method in job.methods}
+        self._members = []
+        for member, methods in zip(wrapper.members, self._needed(job.methods), strict=True):
+            self._members.append(choose(member, table, replace(job, methods=methods)))
         names = dict.fromkeys(member.name for member in self._members)
         if all(name == "generic" for name in names):
             raise Unsupported("none of its members has one")
         self.name = f"{wrapper.kind} + {', '.join(names)}"
         self.keeps_ties = all(member.keeps_ties for member in self._members)
-        known = [member.baseline for member in self._members]
+
         unshuffled = Shuffle.none(job.recipients(table))
         self._rows = unshuffled.donors[0]  # the recipients' positions in the table
-        found = self._combine(known, unshuffled, np.arange(len(self._rows)), job.methods)
+        baselines = [member.baseline for member in self._members]
+        found = self._combine(baselines, unshuffled, np.arange(len(self._rows)), job.methods)
         self.baseline = {method: values[None] for method, values in found.items()}
 
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        needed = zip(self._members, self._needed(methods), strict=True)
-        answers = zip(*(member.respond(shuffles, own) for member, own in needed), strict=True)
-        work = partial(self._answer, methods)
-        return self._workers.map(work, zip(shuffles, answers, strict=True), self._threads)
+        streams = []
+        for member, own_methods in zip(self._members, self._needed(methods), strict=True):
+            streams.append(member.respond(shuffles, own_methods))
+        tasks = zip(shuffles, zip(*streams, strict=True), strict=True)
+        return self._workers.map(partial(self._answer, methods), tasks, self._threads)
 
     def _answer(
-        self, methods: Sequence[str], work: tuple[Shuffle, Sequence[Responses]]
+        self, methods: Sequence[str], task: tuple[Shuffle, Sequence[Responses]]
     ) -> Responses:
-        """Only the rows for which some member's answer has changed are combined again."""
-        shuffle, answers = work
-        changed = np.full(shuffle.donors.shape, self._wrapper.reads_table)
-        for member, answer in zip(self._members, answers, strict=True):
-            for key, values in answer.items():
-                differs = values != member.baseline[key] if key in member.baseline else True
-                changed |= np.any(differs, axis=tuple(range(2, np.ndim(differs))))
-        responses, places = self.unchanged(len(shuffle.donors), methods), np.flatnonzero(changed)
+        """Return one shuffle's responses. Only rows with a changed answer are combined again."""
+        shuffle, answers = task
+        responses = self.unchanged(len(shuffle.donors), methods)
+        places = np.flatnonzero(self._changed(shuffle, answers))
         if len(places):
             distinct, copies = self._distinct(answers, places)
             for method, found in self._combine(answers, shuffle, distinct, methods).items():
-                responses[method].reshape(-1, *found.shape[1:])[places] = found[copies]
+                flat = responses[method].reshape(-1, *found.shape[1:])
+                flat[places] = found[copies]
         return responses
 
+    def _changed(self, shuffle: Shuffle, answers: Sequence[Responses]) -> np.ndarray:
+        """Tell for each trial and row whether anything that the wrapper reads may have changed."""
+        changed = np.full(shuffle.donors.shape, self._wrapper.reads_table)
+        for member, answer in zip(self._members, answers, strict=True):
+            for key, values in answer.items():
+                if key not in member.baseline:
+                    return np.ones_like(changed)
+                differs = values != member.baseline[key]
+                changed |= differs.any(axis=tuple(range(2, differs.ndim)))
+        return changed
+
     def _distinct(self, answers: Sequence[Responses], places: np.ndarray) -> tuple[np.ndarray, Any]:
-        """Members that only vote give few different ballots. Returns one place for each ballot."""
-        if self._wrapper.reads_table or any(answer.keys() != {CLASS_INDEX} for answer in answers):
+        """Return one place for each distinct set of votes, and the index that expands them again.
+
+        Unless all members give only labels, every place counts as distinct.
+        """
+        only_votes = all(answer.keys() == {CLASS_INDEX} for answer in answers)
+        if self._wrapper.reads_table or not only_votes:
             return places, slice(None)
         ballots = combined(answer[CLASS_INDEX].take(places).astype(np.intp) for answer in answers)
         _, first, copies = np.unique(np.asarray(ballots), return_index=True, return_inverse=True)
@@ -82,39 +99,47 @@ class WrapperEvaluator(Evaluator):
         places: np.ndarray,
         methods: Sequence[str],
     ) -> Responses:
-        """The wrapper's answers at some places among the flattened (trials, rows)."""
+        """Return the wrapper's answers at some places among the flattened (trials, rows)."""
+
+        def at_places(values: np.ndarray) -> np.ndarray:
+            return values.reshape(-1, *values.shape[2:]).take(places, axis=0)
 
         def recall(member: Adapter, answer: Responses, method: str) -> np.ndarray:
-            values = answer[method if method in answer else CLASS_INDEX]
-            values = values.reshape(-1, *values.shape[2:]).take(places, axis=0)
-            return values if method in answer else np.asarray(member.classes)[values]
+            if method in answer:
+                return at_places(answer[method])
+            return np.asarray(member.classes)[at_places(answer[CLASS_INDEX])]
 
-        members = zip(self._wrapper.members, answers, strict=True)
-        model = self._wrapper.with_members(
-            [StandIn(member.model, partial(recall, member, answer)) for member, answer in members]
-        )
+        stand_ins = []
+        for member, answer in zip(self._wrapper.members, answers, strict=True):
+            stand_ins.append(StandIn(member.model, partial(recall, member, answer)))
         if self._wrapper.reads_table:
             rows = self._rows[places % len(self._rows)]
             donors = shuffle.donors.ravel()[places]
             X = self._table.assemble([Patch(shuffle.columns, rows, donors)])
         else:
             X = np.broadcast_to(np.float32(0), (len(places), len(self._table.names)))
-        return model.answers(methods, lambda: X)
+        return self._wrapper.with_members(stand_ins).answers(methods, lambda: X)
 
-    def _members_asked(self, method: str) -> list[set[str]]:
-        """Which of each member's methods the wrapper calls to answer one of its own."""
-        first = self._table.take(np.zeros(1, np.intp))
-        asked: list[set[str]] = [set() for _ in self._wrapper.members]
+    def _methods_asked(self, method: str) -> list[set[str]]:
+        """Find which of each member's methods the wrapper calls for one of its own, on one row."""
+        row = self._table.take(np.zeros(1, np.intp))
 
-        def answer(member: Adapter, log: set[str], inner: str) -> np.ndarray:
-            log.add(inner)
-            return member.call(inner, first.copy())
+        def answer(member: Adapter, log: set[str], asked: str) -> np.ndarray:
+            log.add(asked)
+            return member.call(asked, row.copy())
 
-        logs = zip(self._wrapper.members, asked, strict=True)
-        stand_ins = [StandIn(member.model, partial(answer, member, log)) for member, log in logs]
-        self._wrapper.with_members(stand_ins).call(method, first.copy())
-        return asked
+        logs: list[set[str]] = []
+        stand_ins = []
+        for member in self._wrapper.members:
+            logs.append(set())
+            stand_ins.append(StandIn(member.model, partial(answer, member, logs[-1])))
+        self._wrapper.with_members(stand_ins).call(method, row.copy())
+        return logs
 
     def _needed(self, methods: Sequence[str]) -> list[tuple[str, ...]]:
-        each_member = zip(*(self._asked[method] for method in methods), strict=True)
-        return [tuple(sorted(set().union(*asked))) for asked in each_member]
+        """Return, for each member, the methods that it must answer for these of the wrapper."""
+        needed: list[set[str]] = [set() for _ in self._wrapper.members]
+        for method in methods:
+            for own, asked in zip(needed, self._asked[method], strict=True):
+                own |= asked
+        return [tuple(sorted(own)) for own in needed]

@@ -1,108 +1,93 @@
-"""Spreads calls of a model over threads, processes or a Dask cluster.
+"""The rule for where the calls of a model run: here, on threads, in processes or on a cluster.
 
-The choice rests on how long a call takes. It changes where the same calls run, and never a result.
+1. A joblib backend that the caller has chosen, such as Dask, gets all calls.
+2. Code that is known to be thread-safe runs on threads.
+3. Other code runs on the calling thread, one call after another. The remaining calls move to worker
+   processes only if they would take over a second, and if a call leaves the code's state unchanged.
+   Such code answers the same wherever it runs, so the clock never changes a number.
 """
 
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from itertools import islice
-from multiprocessing import active_children
 from typing import Any
 
-from permgl.support.parallel.processes import chosen_backend, through_joblib
-from permgl.support.parallel.threads import models_on_threads, single_blas, single_openmp
+import numpy as np
+
+from permgl.support.parallel.processes import chosen_backend, in_joblib_worker, through_joblib
+from permgl.support.parallel.threads import models_on_threads
 from permgl.support.parallel.workers import Workers
+from permgl.support.snapshot import Snapshot
 
-Call = Callable[[Any], Mapping[str, Any]]  # from a task to some named arrays
+Call = Callable[[Any], Any]  # from a task to its answer
 
-_START_SECONDS = 1.5  # for starting worker processes
-_LEAST_SECONDS = 0.02  # less work than this is not worth sharing out
-_TASK_SECONDS = 0.002  # for sending a task to a process and its answer back
-_BYTE_SECONDS = 4e-9  # for each byte of that answer
-_SPIN_SECONDS = 0.1  # for which BLAS's threads stay busy after their last work
-_LIGHT_CELLS = 1 << 23  # a larger table is not copied to processes if threads can share it
+_LEAST_SECONDS = 1.0  # of work that is worth starting worker processes for
+_FEWEST_TASKS = 3  # that are worth sharing out
+_TASK_SECONDS = 0.004  # a quicker call is not worth sending to another process
+_BYTE_SECONDS = 8e-9  # the same for each byte of its answer
 
 
 class Executor:
-    """Runs the calls of one model by the quickest safe means."""
+    """Runs the calls of one model, in the place that this module's rule picks."""
 
-    _forgone = 0.0  # seconds that worker processes would have saved earlier runs
+    def __init__(
+        self, workers: Workers, thread_safe: bool, parallel: bool, own_code: Sequence[Any] = ()
+    ) -> None:
+        """Prepare to run calls with a run's workers.
 
-    def __init__(self, workers: Workers, cells: int, thread_safe: bool, parallel: bool) -> None:
-        """`cells` is the table's size. `parallel` says that one call already uses every core."""
-        self._workers, self._count = workers, 1 if thread_safe and parallel else workers.count
-        self._thread_safe, self._light = thread_safe, cells < _LIGHT_CELLS
-        self._seconds = self._spent = 0.0
-        self._answer_bytes = 0
+        `parallel` says that one call already uses every core. `own_code` holds the user's functions
+        and objects that a call runs, whose state is watched.
+        """
+        self._workers = workers
+        self._count = 1 if thread_safe and parallel else workers.count
+        self._thread_safe = thread_safe
+        self._own_code = own_code
 
     def map(self, call: Call, tasks: Iterable[Any], count: int) -> Iterator[Any]:
-        """The answers in order. `count` is about how many tasks there are."""
+        """Yield the answer to each task, in order. `count` is about how many tasks there are."""
         for answer in self._workers.own(self._map(call, iter(tasks), count)):
             self._workers.pulse()
             yield answer
 
     def _map(self, call: Call, tasks: Iterator[Any], count: int) -> Generator[Any, None, None]:
-        if count > 1 and (backend := chosen_backend()) is not None:
+        backend = chosen_backend() if count > 1 else None
+        if in_joblib_worker(backend) and not self._thread_safe:
+            # Nobody chose this backend. It would share the model between threads.
+            yield from map(call, tasks)
+        elif backend is not None:
             yield from through_joblib(call, tasks, self._count, backend)
-            return
-        yield from self._timed(call, tasks)
-        if self._count == 1 or count < 3 or self._seconds * count < _LEAST_SECONDS:
+        elif self._count == 1 or count < _FEWEST_TASKS:
             yield from map(call, tasks)
         elif self._thread_safe:
-            yield from self._on_threads_if_they_help(call, tasks, count - 1)
+            yield from models_on_threads(call, tasks, self._count)
         else:
-            yield from self._on_processes(call, tasks, count - 1)
+            yield from self._here_or_in_processes(call, tasks, count)
 
-    def _timed(self, call: Call, tasks: Iterator[Any]) -> list[Any]:
-        """Run the next task here, and note how long it took and the CPU time that it spent."""
-        some = list(islice(tasks, 1))
-        started, spent = time.perf_counter(), time.process_time()
-        answers = list(map(call, some))
-        self._seconds = time.perf_counter() - started
-        self._spent = time.process_time() - spent
-        self._answer_bytes = sum(part.nbytes for answer in answers for part in answer.values())
-        return answers
-
-    def _on_threads_if_they_help(
-        self, call: Call, tasks: Iterator[Any], count: int
-    ) -> Iterator[Any]:
-        workers, tried = self._count, 4 * self._count
-        if count > 3 * tried and self._light:
-            some = list(islice(tasks, tried))
-            started, spent = time.perf_counter(), time.process_time()
-            answers = list(models_on_threads(call, some, workers))
-            here = (time.perf_counter() - started) / tried
-            cpu = (time.process_time() - spent) / tried
+    def _here_or_in_processes(self, call: Call, tasks: Iterator[Any], count: int) -> Iterator[Any]:
+        """Run the first task here, and the rest too unless the code is slow and keeps no state."""
+        first = list(islice(tasks, 1))
+        started = time.perf_counter()
+        answers = [call(task) for task in first]
+        seconds = time.perf_counter() - started
+        sending = _TASK_SECONDS + _BYTE_SECONDS * sum(map(_array_bytes, answers))
+        is_slow = seconds * (count - 1) > _LEAST_SECONDS and seconds > sending
+        yield from answers
+        if is_slow and self._own_code:
+            second = list(islice(tasks, 1))
+            before = [Snapshot(code) for code in self._own_code]
+            answers = [call(task) for task in second]
+            is_stateless = all(snapshot.is_current() for snapshot in before)
             yield from answers
-            # Threads that wait for the GIL leave cores idle.
-            idle = cpu < 0.75 * workers * here
-            if idle and self._processes_pay(here, min(cpu, here), workers, count - tried):
-                yield from through_joblib(call, tasks, workers, None)
-        yield from models_on_threads(call, tasks, workers)
-
-    def _on_processes(self, call: Call, tasks: Iterator[Any], count: int) -> Iterator[Any]:
-        here, workers = self._seconds, self._count
-        if self._spent > 1.2 * here:
-            # A worker has no BLAS threads. If the model still keeps cores busy, it needs fewer.
-            with single_openmp(), single_blas:
-                answers = self._timed(call, tasks)
-            yield from answers
-            here = min(here, self._seconds)  # other threads may have held the first call up
-            cores = (self._spent - _SPIN_SECONDS * (workers - 1)) / self._seconds
-            workers = max(1, round(workers / max(1.0, cores)))
-        if self._processes_pay(here, self._seconds, workers, count):
-            yield from through_joblib(call, tasks, workers, None)
+        else:
+            is_stateless = True
+        if is_slow and is_stateless:
+            yield from through_joblib(call, tasks, self._count, None)
         else:
             yield from map(call, tasks)
 
-    def _processes_pay(self, here: float, there: float, workers: int, count: int) -> bool:
-        """From the seconds that a task takes in this process and in a worker."""
-        there += _TASK_SECONDS + _BYTE_SECONDS * self._answer_bytes
-        running = any(child.name.startswith("Loky") for child in active_children())
-        saved = count * (here - there / workers)
-        if workers == 1 or saved <= 2 * _LEAST_SECONDS:
-            return False
-        # They stay for later runs, so several short runs repay starting them as one long run does.
-        pays = running or Executor._forgone + saved > _START_SECONDS
-        Executor._forgone = 0.0 if pays else Executor._forgone + saved
-        return pays
+
+def _array_bytes(answer: Any) -> int:
+    """Return the size of the arrays in an answer that is a dictionary, or else 0."""
+    if not isinstance(answer, dict):
+        return 0
+    return sum(part.nbytes for part in answer.values() if isinstance(part, np.ndarray))

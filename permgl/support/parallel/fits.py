@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple
+from typing import Any
 
 from permgl.support.parallel.executor import Executor
 from permgl.support.parallel.processes import chosen_backend, through_joblib
@@ -66,14 +66,14 @@ def fit_each(
         waves = [list(waiting)] if count > 1 else [[index] for index in waiting]
         for wave in waves:
             answers = through_joblib(call, iter(wave), max(2, count), None)
-            for index, answer in zip(wave, answers, strict=True):
-                models[index] = answer["fitted"].model
+            for index, model in zip(wave, answers, strict=True):
+                models[index] = model
 
     def fit_through_executor(after_each: Callable[[], None]) -> None:
         with Workers(count) as workers:
-            executor = Executor(workers, 0, False, parallel)
-            for index, answer in enumerate(executor.map(call, range(len(tasks)), len(tasks))):
-                models[index] = answer["fitted"].model
+            executor = Executor(workers, thread_safe=False, parallel=parallel)
+            for index, model in enumerate(executor.map(call, range(len(tasks)), len(tasks))):
+                models[index] = model
                 after_each()
 
     local = len(tasks) == 1 or chosen_backend() is None
@@ -89,15 +89,8 @@ def fit_each(
     return [models[index] for index in range(len(tasks))]
 
 
-class _Fitted(NamedTuple):
-    """A model as the answer to an `Executor`'s call, which wants to know its size."""
-
-    model: Any
-    nbytes: int = 0
-
-
-def _fit_nth(fit: Callable[[Any], Any], tasks: Sequence[Any], index: int) -> dict[str, _Fitted]:
-    return {"fitted": _Fitted(fit(tasks[index]))}
+def _fit_nth(fit: Callable[[Any], Any], tasks: Sequence[Any], index: int) -> Any:
+    return fit(tasks[index])
 
 
 def _next_of(waiting: deque[int]) -> int | None:

@@ -1,4 +1,4 @@
-"""Work in other processes: joblib's own, or those of a Dask cluster."""
+"""Running calls in other processes: joblib's local workers, or those of a Dask cluster."""
 
 import pickle
 import threading
@@ -16,18 +16,18 @@ from permgl.support.errors import PermglError, printable
 _TASKS_AHEAD = 64  # per worker; joblib would otherwise keep every answer not yet read
 _CONNECT_SECONDS = 10
 
-_opened = threading.local()  # in a worker: the latest run's job, unpacked
+_opened = threading.local()  # in a worker: the latest run's function, unpickled
 
 
 class _Unopened(NamedTuple):
-    """A worker's answer when it cannot import the model's classes."""
+    """What a worker returns in place of an answer if it cannot import the model's classes."""
 
     reason: str
 
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
-    """Within this block, generic trials and fits run on the Dask cluster at `address`."""
+    """Return a context in which generic trials and fits run on the Dask cluster at `address`."""
     from joblib import parallel_config
 
     try:
@@ -53,75 +53,97 @@ def connected(address: str) -> Iterator[None]:
 
 
 def chosen_backend() -> Any:
-    """The joblib backend that the caller picked, or None."""
+    """Return the joblib backend that is in force, or None if joblib is left at its default."""
     from joblib.parallel import get_active_backend
 
-    # A preference is followed only where nothing was picked.
-    backend, other = (get_active_backend(prefer=kind)[0] for kind in ("processes", "threads"))
-    return backend if type(backend) is type(other) else None
+    # joblib follows a preference only where no backend is in force.
+    for_processes, _ = get_active_backend(prefer="processes")
+    for_threads, _ = get_active_backend(prefer="threads")
+    return for_processes if type(for_processes) is type(for_threads) else None
+
+
+def in_joblib_worker(backend: Any) -> bool:
+    """Tell whether this is the backend of threads that joblib sets inside its own workers."""
+    return _shares_memory(backend) and bool(backend.nesting_level)
+
+
+def _shares_memory(backend: Any) -> bool:
+    return bool(getattr(backend, "supports_sharedmem", False))
 
 
 def through_joblib(
-    job: Callable[[Any], Any], tasks: Iterator[Any], n_jobs: int, backend: Any
+    call: Callable[[Any], Any], tasks: Iterator[Any], n_jobs: int, backend: Any
 ) -> Generator[Any, None, None]:
-    """`backend` is None for joblib's default, which is local processes."""
+    """Yield `call(task)` for each task, in order, as computed by the workers of a joblib backend.
+
+    With `backend=None` they are local processes, and a call that cannot be sent to them runs here.
+    With a backend that the user chose, such a call is an error.
+    """
     import cloudpickle
     from joblib import effective_n_jobs
     from sklearn.utils.parallel import Parallel, delayed
 
-    n_jobs = -1 if hasattr(backend, "client") else n_jobs
+    if hasattr(backend, "client"):
+        n_jobs = -1
     with ExitStack() as stack:
-        if not getattr(backend, "supports_sharedmem", False):
+        if _shares_memory(backend):
+            run = delayed(call)
+        else:
             try:
-                pickled = cloudpickle.dumps(job)
+                pickled = cloudpickle.dumps(call)
             except (pickle.PicklingError, TypeError, AttributeError, ValueError) as error:
                 if backend is None:
-                    yield from map(job, tasks)
+                    yield from map(call, tasks)
                     return
                 raise PermglError(
                     f"The model cannot be sent to other processes ({printable(error)}). "
                     "Run without a scheduler or joblib backend."
                 ) from error
-            run = partial(
-                delayed(_open_and_run), uuid.uuid4().hex, _parcel(pickled, backend, stack)
-            )
+            handle = _share(pickled, backend, stack)
+            run = partial(delayed(_open_and_run), uuid.uuid4().hex, handle)
             del pickled
-        else:
-            run = delayed(job)
         form = "generator" if getattr(backend, "supports_return_generator", True) else "list"
         parallel = stack.enter_context(Parallel(n_jobs, return_as=form, batch_size=1))
-        wave = _TASKS_AHEAD * effective_n_jobs(n_jobs)
-        while some := list(islice(tasks, wave)):
+        at_once = _TASKS_AHEAD * effective_n_jobs(n_jobs)
+        while some := list(islice(tasks, at_once)):
             for task, answer in zip(some, parallel(map(run, some)), strict=True):
-                if isinstance(answer, _Unopened) and backend is not None:
+                if not isinstance(answer, _Unopened):
+                    yield answer
+                elif backend is None:
+                    yield call(task)
+                else:
                     raise PermglError(
                         f"A worker could not open the model ({printable(answer.reason)}). Install "
                         "its libraries there, or run without a scheduler or joblib backend."
                     )
-                yield job(task) if isinstance(answer, _Unopened) else answer
 
 
-def _parcel(pickled: bytes, backend: Any, stack: ExitStack) -> Any:
-    """A small stand-in for the model and the table, which each worker then fetches only once."""
+def _share(pickled: bytes, backend: Any, stack: ExitStack) -> Any:
+    """Put a pickle where the workers can fetch it once each, and return a small handle to it."""
     if hasattr(backend, "client"):
         # Unlike scattered data, a task's result is made again if its worker is lost.
         return backend.client.submit(bytes, pickled, pure=False)
     if backend is not None and not type(backend).__module__.startswith("joblib."):
         return pickled  # its workers may not see this machine's files
-    path = Path(stack.enter_context(TemporaryDirectory(prefix="permgl-")), "job")
+    folder = stack.enter_context(TemporaryDirectory(prefix="permgl-"))
+    path = Path(folder, "job")
     path.write_bytes(pickled)
     return path
 
 
-def _open_and_run(token: str, parcel: Any, task: Any) -> Any:
-    # A job for each of a worker's threads, as the model may not be safe to share.
+def _open_and_run(token: str, handle: Any, task: Any) -> Any:
+    """Run one task in a worker, after unpickling the function if `token` names a new one."""
+    # Each of a worker's threads gets its own copy, as the model may not be safe to share.
     if getattr(_opened, "token", None) != token:
-        if isinstance(parcel, Path):
-            parcel = parcel.read_bytes()
-        elif not isinstance(parcel, bytes):
-            parcel = parcel.result()  # joblib runs tasks here while a cluster has only one thread
+        if isinstance(handle, Path):
+            pickled = handle.read_bytes()
+        elif isinstance(handle, bytes):
+            pickled = handle
+        else:
+            pickled = handle.result()  # joblib runs tasks here while a cluster has only one thread
         try:
-            _opened.job, _opened.token = pickle.loads(parcel), token
+            _opened.call = pickle.loads(pickled)
         except (ImportError, AttributeError) as error:
             return _Unopened(str(error))
-    return _opened.job(task)
+        _opened.token = token
+    return _opened.call(task)

@@ -1,4 +1,4 @@
-"""Threads for numpy work, and the process-wide settings that they need."""
+"""Thread pools, ways to cut work into parts, and limits on the threads of BLAS and OpenMP."""
 
 import sys
 import threading
@@ -19,7 +19,10 @@ BLOCK = 1 << 16  # values in an array that is to stay in a core's own cache
 
 
 def thread_pool(workers: int, prepare: Callable[[], object] | None = None) -> ThreadPoolExecutor:
-    """Threads with the caller's settings of scikit-learn, which keeps those for each thread."""
+    """Return a thread pool whose threads inherit the caller's scikit-learn configuration.
+
+    Each new thread first calls `prepare`.
+    """
     steps = [prepare] if prepare else []
     if "sklearn" in sys.modules:  # it is slow to import, and has no settings before that
         from sklearn import get_config, set_config
@@ -39,9 +42,10 @@ def ordered_map(
     workers: int,
     prepare: Callable[[], object] | None = None,
 ) -> Generator[U, None, None]:
-    """`map` on threads. It reads few items ahead, so memory is bounded and stops are quick.
+    """Yield `work(item)` for each item, in order, as computed on several threads.
 
-    Each new thread first calls `prepare`.
+    It reads few items ahead, so memory is bounded and stops are quick. Each new thread first calls
+    `prepare`.
     """
     if workers == 1:
         yield from map(work, items)
@@ -59,14 +63,6 @@ def ordered_map(
         pool.shutdown(cancel_futures=True)
 
 
-def in_background(work: Callable[[], U]) -> Future[U]:
-    """Start some brief work on a thread of its own, which ends with it."""
-    pool = thread_pool(1)
-    future = pool.submit(work)
-    pool.shutdown(wait=False)
-    return future
-
-
 def spans(count: int, size: int = BLOCK) -> list[slice]:
     """Cut `range(count)` into the fewest slices of at most `size`, as even as they can be."""
     parts = -(-count // max(1, size))
@@ -74,35 +70,37 @@ def spans(count: int, size: int = BLOCK) -> list[slice]:
 
 
 def evenly(count: int, wanted: int) -> np.ndarray:
-    """At most `wanted` distinct positions, spread over `range(count)`."""
+    """Return at most `wanted` distinct positions, spread evenly over `range(count)`."""
     wanted = min(count, wanted)
     return np.arange(wanted) * count // wanted
 
 
 def native_pools() -> Any:
-    """The thread pools of the BLAS and OpenMP libraries that are loaded."""
+    """Return threadpoolctl's controller of the BLAS and OpenMP libraries that are loaded."""
     return _native_pools(len(sys.modules))
 
 
 @lru_cache(maxsize=1)
 def _native_pools(modules_loaded: int) -> Any:
-    """Finding them is slow, so it is redone only after an import."""
+    """Find the libraries. That is slow, so the answer is cached until something is imported."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
 
 
 def single_openmp() -> Any:
-    """A context in which OpenMP starts no threads. The limit belongs to the calling thread."""
+    """Stop OpenMP from starting threads for the calling thread, until the returned context ends."""
     return native_pools().select(user_api="openmp").limit(limits=1)
 
 
 class _SharedSetting:
-    """A setting of the whole process. The first run in makes it, and the last one out undoes it."""
+    """A context that applies a process-wide setting for as long as any thread is inside it."""
 
     def __init__(self, setting: Callable[[], AbstractContextManager[Any]]) -> None:
-        self._setting, self._stack = setting, ExitStack()
-        self._lock, self._users = threading.Lock(), 0
+        self._setting = setting
+        self._stack = ExitStack()
+        self._lock = threading.Lock()
+        self._users = 0
 
     def __enter__(self) -> None:
         with self._lock:
@@ -119,9 +117,10 @@ class _SharedSetting:
 
 @contextmanager
 def _kept_warning_filters() -> Iterator[None]:
-    """scikit-learn's ensembles empty and refill the process's warning filters for every tree.
+    """Return a context that restores the warning filters at its end, and hides one false warning.
 
-    On several threads they can lose the filters, and then complain that there are none.
+    scikit-learn's ensembles empty and refill the process's filters for every tree. On several
+    threads they can lose the filters, and then complain that there are none.
     """
     with warnings.catch_warnings():
         show = warnings.showwarning
@@ -141,7 +140,7 @@ kept_warning_filters = _SharedSetting(_kept_warning_filters)
 def models_on_threads(
     work: Callable[[T], U], items: Iterable[T], workers: int
 ) -> Generator[U, None, None]:
-    """`ordered_map` for work that calls models, which then start no threads themselves."""
+    """Run `ordered_map` with BLAS and OpenMP limited to one thread, for work that calls models."""
 
     def alone(item: T) -> U:
         with single_openmp():

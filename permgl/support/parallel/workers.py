@@ -1,5 +1,6 @@
-"""The workers of one run."""
+"""The threads of one run: how many there are, how they report progress, and when they stop."""
 
+import math
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from functools import cache
 from typing import Any, Self, TypeVar
@@ -17,7 +18,7 @@ _FEWEST_ROWS = 256  # that are worth handing to a thread
 
 
 class Workers:
-    """How many there are, how they report, and a context at whose end all of them have stopped.
+    """Spreads a run's work over threads. As a context, it stops all of them when the run ends.
 
     A notebook keeps an exception's traceback, and with it every generator that was under way. Those
     that hold threads or processes are therefore closed here, and not left to the garbage collector.
@@ -43,32 +44,41 @@ class Workers:
             kept_warning_filters.__exit__()
 
     def own(self, generator: Generator[T, None, None]) -> Generator[T, None, None]:
-        """See that a generator is closed by the end of the run."""
+        """Register a generator to be closed when the run ends, and return it."""
         self._open.add(generator)
         return generator
 
     def map(
         self, work: Callable[[T], U], items: Iterable[T], most: int | None = None
     ) -> Iterator[U]:
-        """`map`, in order, on at most `most` threads."""
-        most = most or (len(items) if isinstance(items, Sized) else None) or self.count
-        for answer in self.own(ordered_map(work, items, min(self.count, most))):
+        """Yield `work(item)` for each item, in order, as computed on at most `most` threads."""
+        if most is None and isinstance(items, Sized):
+            most = len(items)
+        threads = min(self.count, most or self.count)
+        for answer in self.own(ordered_map(work, items, threads)):
             self.pulse()
             yield answer
 
     def chunks(self, rows: int, most: int, each: int = 1) -> list[slice]:
-        """Slices of at most `most` rows, as many for every thread, and if possible `each`."""
-        count = self.count * max(each, -(-rows // (most * self.count)))  # so that all end together
-        return spans(rows, min(most, max(_FEWEST_ROWS, -(-rows // count))))
+        """Cut the rows into slices of at most `most`, and if possible `each` for every thread.
+
+        Every thread gets equally many, so that all finish together.
+        """
+        for_each_thread = max(each, math.ceil(rows / (most * self.count)))
+        size = math.ceil(rows / (for_each_thread * self.count))
+        return spans(rows, min(most, max(_FEWEST_ROWS, size)))
 
     def over_rows(self, work: Callable[[slice], Any], rows: int, most: int) -> None:
-        """Do some work on every chunk of rows."""
+        """Call `work` on the threads, for slices of at most `most` rows that cover all rows."""
         for _ in self.map(work, self.chunks(rows, most)):
             pass
 
 
 def worker_count(n_jobs: int | None) -> int:
-    """Read `n_jobs` as joblib does, but None is every core unless `parallel_config` says."""
+    """Return the number of workers that `n_jobs` asks for, where -1 is every core.
+
+    Unlike in joblib, None is every core too, unless `joblib.parallel_config` sets a number.
+    """
     if n_jobs is None:
         from joblib.parallel import get_active_backend
 
@@ -77,7 +87,9 @@ def worker_count(n_jobs: int | None) -> int:
         raise PermglError(
             f"n_jobs must be a number of workers, or -1 for every core, not {n_jobs!r}."
         )
-    return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
+    if n_jobs > 0:
+        return int(n_jobs)
+    return max(1, _cores() + 1 + int(n_jobs))
 
 
 @cache

@@ -18,7 +18,7 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 
 import permgl
-from permgl.engine.evaluators.lineage import learnt_lineage
+from permgl.engine.evaluators.pipeline import learnt_lineage
 from permgl.models import Adapter
 from permgl.tables import Table
 

@@ -177,7 +177,7 @@ def test_results_do_not_depend_on_the_workers(explain):
 
 def test_memory_follows_the_batch_and_not_the_table(explain, monkeypatch):
     monkeypatch.setattr(batched, "BATCH_CELLS", 1 << 16)
-    monkeypatch.setattr("permgl.engine.collectors.predictions.BUDGET_BYTES", 1 << 14)
+    monkeypatch.setattr("permgl.engine.keeper.BUDGET_BYTES", 1 << 14)
     monkeypatch.setattr("permgl.engine.trials.keep_freed_memory", lambda: None)
     X = np.random.default_rng(0).normal(size=(50_000, 60))
     groups, model = {"rest": range(1, 60)}, GaussianNB().fit(X[:50], X[:50, 0] > 0)

@@ -134,7 +134,12 @@ def test_one_pass_serves_scorers_folds_segments_and_playback(explain, fitted):
     np.testing.assert_allclose(result.drops, result.rescore("neg_log_loss").drops, 0, 1e-12)
     result, trace = explain(*fitted, metric=loss, by=["x1"], worst_rows=3, traced=True)
     named, named_trace = explain(*fitted, metric="neg_log_loss", traced=True)
-    np.testing.assert_allclose(trace.predictions, named_trace.predictions, 0, 1e-6)
+    found, wanted = (each.predictions.before()["predict_proba"] for each in (trace, named_trace))
+    np.testing.assert_allclose(found, wanted, 0, 1e-6)
+    for swap in range(len(result.features)):
+        found = trace.predictions.after(swap)["predict_proba"]
+        wanted = named_trace.predictions.after(swap)["predict_proba"]
+        np.testing.assert_allclose(found, wanted, 0, 1e-6)
     np.testing.assert_allclose(result.drops, named.drops, 0, 1e-12)
 
 

@@ -18,7 +18,7 @@ from sklearn.linear_model import LinearRegression
 from permgl.engine.dropin import permutation_importance
 from permgl.engine.evaluators import choose
 from permgl.engine.evaluators.base import Job, Shuffle
-from permgl.engine.evaluators.trees import keys, passes
+from permgl.engine.evaluators.trees import keys, masks, plans
 from permgl.models import Adapter
 from permgl.models.responses import CLASS_INDEX
 from permgl.models.structures import Unsupported
@@ -66,8 +66,8 @@ def build(model, table, methods, workers):
     job = Job(
         tuple(methods),
         table.rows,
-        10**4,
-        10**4,
+        10**7,
+        10,
         workers if isinstance(workers, Workers) else Workers(workers),
     )
     try:
@@ -75,7 +75,8 @@ def build(model, table, methods, workers):
     except Unsupported:
         return None
     assert evaluator.name == "trees"
-    return SimpleNamespace(respond=partial(evaluator.respond, methods=methods))
+    respond = partial(evaluator.respond, methods=methods)
+    return SimpleNamespace(respond=respond, uses_masks=evaluator._masks is not None)
 
 
 def shuffles_of(groups, rows, trials=3, seed=0):
@@ -119,6 +120,7 @@ def assert_exact(model, X, shuffles=None, workers=1):
             dart = getattr(model, "booster", None) == "dart"
             rounding = dart * 50 * np.finfo(wanted.dtype).eps * np.abs(wanted).max(axis=(0, 1))
             assert (np.abs(responses[method] - wanted) <= rounding).all()
+    return shortcut
 
 
 WITH_GAPS = [
@@ -198,6 +200,39 @@ def test_any_groups_donors_and_sizes_are_exact(case, seed, rows, trials, gaps, g
     model = make().fit(*data(target, seed=seed, gaps=gaps[0]))
     X = data(target, rows, seed + 1, gaps[1])[0]
     assert_exact(model, X, shuffles_of(groups, rows, trials, seed), workers)
+
+
+@pytest.fixture
+def tall(monkeypatch):
+    """Every table counts as too tall for the walk, and no tree as too small for masks."""
+    monkeypatch.setattr("permgl.engine.evaluators.trees.evaluator.FEWEST_WALKED", 10**9)
+    monkeypatch.setattr(masks, "FEWEST_LEAVES", 0)
+
+
+@pytest.mark.parametrize(
+    ("make", "target"),
+    [
+        (partial(Hist, categorical_features=[3]), "classes"),
+        (partial(Light, n_estimators=150, zero_as_missing=True), "binary"),
+        (partial(LightRegressor, num_leaves=64, min_child_samples=1), "number"),
+        (partial(Xgb, feature_types=list("qqqcqq"), enable_categorical=True), "binary"),
+        (partial(XgbRegressor, n_estimators=70), "numbers"),
+        (partial(ensemble.RandomForestRegressor, 5, max_depth=5, random_state=0), "number"),
+    ],
+)
+def test_masks_give_the_models_own_responses(make, target, tall):
+    model = make().fit(*data(target, 400, gaps=0.1))
+    X = data(target, 600, seed=1, gaps=0.1)[0]
+    X[:2, 3] = [99, np.nan]
+    groups = [(0,), (0,), (1, 2), (3,), (5,), (), (0, 3, 4), (2,)]
+    for trials in (1, 7):
+        assert assert_exact(model, X, shuffles_of(groups, 600, trials), workers=2).uses_masks
+
+
+def test_trees_too_large_for_masks_are_walked(tall):
+    X, y = data("number")
+    assert not assert_exact(tree.DecisionTreeRegressor(max_leaf_nodes=65).fit(X, y), X).uses_masks
+    assert assert_exact(tree.DecisionTreeRegressor(max_leaf_nodes=64).fit(X, y), X).uses_masks
 
 
 def read_only(X):
@@ -380,7 +415,7 @@ def test_workers_and_memory_budgets_change_no_bit(monkeypatch):
     np.testing.assert_array_equal(run(3), wanted)
     monkeypatch.setattr(keys, "KEPT_BYTES", 0)
     for budget in (150_000, 1):
-        monkeypatch.setattr(passes, "PASS_BYTES", budget)
+        monkeypatch.setattr(plans, "PASS_BYTES", budget)
         np.testing.assert_array_equal(run(2), wanted)
 
 
@@ -413,7 +448,7 @@ def test_more_columns_than_one_pass_can_name_are_all_shuffled():
     model = ensemble.ExtraTreesRegressor(40, max_features=1, random_state=0).fit(X, X[:, 0])
     donors = np.array([[1, 2, 0]], np.int32)
     shuffles = [Shuffle((j,), donors) for j in range(4500)]
-    assert np.count_nonzero(model.feature_importances_) > passes.MAX_GROUPS
+    assert np.count_nonzero(model.feature_importances_) > plans.MAX_GROUPS
     found = list(build(model, Table.of(X[:3]), ["predict"], 1).respond(shuffles))
     for j in (0, 4000, 4250, 4499):
         wanted = model.predict(shuffled(X[:3], shuffles[j]))

@@ -1,4 +1,4 @@
-"""A table's cells as the numbers that a model sees, a few rows at a time."""
+"""Reading a table's cells as the numbers that a tree model sees, a few rows at a time."""
 
 from typing import Any
 
@@ -13,34 +13,36 @@ _LARGEST = np.finfo(np.float32).max
 
 
 class Numbers:
-    """Reads blocks without converting the whole table."""
+    """Reads blocks of a table as floats, without converting all of it, and finds its gaps."""
 
     def __init__(self, table: Table, reading: Reading) -> None:
-        self._absent, self._dtype = reading.absent, np.float32 if reading.single else np.float64
-        self._sparse = self._array = None
+        self._absent = reading.absent
+        self._dtype = np.float32 if reading.single else np.float64
+        # The cells are in just one of these three.
+        self._sparse = None
+        self._array = None
         self._columns: list[np.ndarray] = []
         if table.is_sparse:
             self._sparse = _without_duplicates(table.X)
         elif table.dtype is not None and table.is_numeric and not reading.coded:
             self._array = table.X
         else:
-            self._columns = [
-                reading.coded[j] if j in reading.coded else _plain(table.column(j))
-                for j in range(len(table.names))
-            ]
+            for j in range(len(table.names)):
+                is_coded = j in reading.coded
+                self._columns.append(reading.coded[j] if is_coded else _plain(table.column(j)))
         # For each column, whether a cell may be missing.
         self.has_gaps = np.zeros(len(table.names), bool)
         # A row with a NaN and one with a huge number, if any: some models refuse these.
         self.odd_rows: dict[str, int] = {}
         self._survey()
-        if not np.isnan(reading.missing[0]) or (
-            self._sparse is not None and np.isnan(reading.absent)
-        ):
+        numbers_may_be_missing = not np.isnan(reading.missing[0])
+        absent_is_missing = table.is_sparse and np.isnan(reading.absent)
+        if numbers_may_be_missing or absent_is_missing:
             self.has_gaps[:] = True
 
     @np.errstate(over="ignore")
     def block(self, rows: slice, columns: np.ndarray) -> np.ndarray:
-        """A new float64 array (rows, columns), rounded as the model rounds it."""
+        """Return some cells as a new float64 array (rows, columns), rounded as the model rounds."""
         block = np.empty((rows.stop - rows.start, len(columns)), self._dtype)
         if self._sparse is not None:
             stored = self._sparse[rows][:, columns].tocoo()
@@ -55,6 +57,7 @@ class Numbers:
         return block.astype(np.float64, copy=False)
 
     def _survey(self) -> None:
+        """Look through all cells for missing and huge values."""
         if self._sparse is not None:
             stored = self._sparse.tocoo(copy=False)
             odd = np.flatnonzero(_is_odd(stored.data))
@@ -62,7 +65,8 @@ class Numbers:
         elif self._array is not None:
             for rows in spans(len(self._array), max(1, 2**18 // self._array.shape[1])):
                 part = self._array[rows]
-                if (is_odd := _is_odd(part)).any():
+                is_odd = _is_odd(part)
+                if is_odd.any():
                     row, column = np.nonzero(is_odd)
                     self._note(part[row, column], row + rows.start, column)
         for index, values in enumerate(self._columns):
@@ -70,6 +74,7 @@ class Numbers:
             self._note(values[odd], odd, np.full(len(odd), index))
 
     def _note(self, values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:
+        """Record some missing or huge cells in `has_gaps` and `odd_rows`."""
         missing = np.isnan(values)
         self.has_gaps[columns[missing]] = True
         for kind, found in (("missing", missing), ("huge", ~missing)):
@@ -78,23 +83,28 @@ class Numbers:
 
 
 def _is_odd(values: np.ndarray) -> np.ndarray:
-    return ~(np.abs(values) <= _LARGEST) if values.dtype.kind == "f" else np.zeros(0, bool)
+    """Tell which values are NaN or too large for float32. For integers the answer is empty."""
+    if values.dtype.kind != "f":
+        return np.zeros(0, bool)
+    return ~(np.abs(values) <= _LARGEST)
 
 
 def _plain(column: Any) -> np.ndarray:
+    """Return a column of numbers as a numpy array, with NaN for missing values."""
     if isinstance(column, np.ndarray):
         return column
     import pandas as pd
 
     if column.dtype.name == "category":
         column = column.astype(object)
-    kinds = "floating", "integer", "mixed-integer-float", "boolean", "empty"
+    kinds = ("floating", "integer", "mixed-integer-float", "boolean", "empty")
     if pd.api.types.infer_dtype(column) not in kinds:
         raise Unsupported("a column does not hold numbers")
     return column.to_numpy(np.float64, na_value=np.nan)
 
 
 def _without_duplicates(X: Any) -> Any:
+    """Return a sparse matrix in CSR form, or raise `Unsupported` if it stores a cell twice."""
     rows = X.tocsr()
     if not rows.has_canonical_format:
         summed = rows.copy()

@@ -1,28 +1,36 @@
-"""Runs the kernel over the rows, for as many shuffles at a time as memory allows."""
+"""The evaluator for tree ensembles, which answers many shuffles in each pass over the rows."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
+from permgl.engine.evaluators.base import Evaluator, Job, Shuffle, only
 from permgl.engine.evaluators.finish import Finisher, gather_rows
+from permgl.engine.evaluators.trees import plans
 from permgl.engine.evaluators.trees.cells import Numbers
-from permgl.engine.evaluators.trees.forest import Rows, flatten
+from permgl.engine.evaluators.trees.forest import Chunk, Plan, flatten
 from permgl.engine.evaluators.trees.kernel import walk
 from permgl.engine.evaluators.trees.keys import Keys
-from permgl.engine.evaluators.trees.passes import batches, plan_for, scratch_for
+from permgl.engine.evaluators.trees.masks import (
+    MOST_LEAVES,
+    Masks,
+    add_leaves,
+    highest_keys,
+    masks_of,
+    suits_masks,
+)
 from permgl.models import Adapter
 from permgl.models.ensemble import Ensemble
 from permgl.models.responses import PREDICT, PROBA, Responses
 from permgl.tables import Table
 
+FEWEST_WALKED = 8  # features that must fit in one pass for the walk to be quicker than masks
 _CHUNK_SCORES = 1 << 17  # that a thread turns into responses at a time
-_FEW_SCORES = 1 << 19
 _RAW = "raw scores"
 
 
 class TreeEvaluator(Evaluator):
-    """Responses of a tree ensemble, from one walk of each row for all features and trials."""
+    """Gives a tree ensemble's responses, from one visit of a row for many features and trials."""
 
     name = "trees"
     keeps_ties = True
@@ -32,54 +40,94 @@ class TreeEvaluator(Evaluator):
         numbers = Numbers(table, ensemble.reading)
         if numbers.odd_rows:  # some models refuse these, and should get to say so
             model.call(PREDICT, table.take(np.array([*numbers.odd_rows.values()])).X)
-        self._forest, self._slots = flatten(ensemble, numbers.has_gaps)
-        self._keys = Keys(numbers, self._slots, table.rows, job.workers)
         recipients = job.recipients(table)
         self._first = recipients.start
         self._rows = recipients.stop - recipients.start
         self._workers = job.workers
         self._divisor = ensemble.divisor
+
+        self._masks: Masks | None = None
+        if self._is_tall(ensemble, job) and ensemble.nodes.sizes.max(initial=0) < 2 * MOST_LEAVES:
+            self._forest, self._slots = flatten(ensemble, numbers.has_gaps, ranked=True)
+            if suits_masks(self._forest, self._slots):
+                self._masks = masks_of(self._forest, self._slots)
+        if self._masks is None:
+            self._forest, self._slots = flatten(ensemble, numbers.has_gaps)
+            highest = None
+        else:
+            highest = highest_keys(self._forest, self._slots)
+        self._keys = Keys(numbers, self._slots, table.rows, job.workers, highest)
         (self.baseline,) = self._answer([Shuffle.none(recipients)], job.methods)
 
+    def _is_tall(self, ensemble: Ensemble, job: Job) -> bool:
+        """Tell whether one feature's responses are so large that few features fit in a pass."""
+        only_labels = ensemble.head.cut is not None and job.methods == (PREDICT,)
+        row_bytes = 1 if only_labels else ensemble.intercept.nbytes
+        feature_bytes = self._rows * (job.repeats * row_bytes + 4)
+        return FEWEST_WALKED * feature_bytes > plans.PASS_BYTES
+
     def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        trial_bytes = sum(values.nbytes for values in self.unchanged(1, methods).values())
-        for batch in batches(shuffles, self._slots, len(self._forest.intercept), trial_bytes):
-            walked = set(batch.walked)
-            answers = self._answer(batch.walked, methods) if walked else iter(())
-            for shuffle in batch.shuffles:
-                trials = len(shuffle.donors)
-                yield next(answers) if shuffle in walked else self.unchanged(trials, methods)
+        held = only(self.baseline, methods)
+        if self._defers_probabilities(methods):
+            held[PROBA] = held[PROBA][..., 0]  # the pass holds one score in their place
+        trial_bytes = sum(values.nbytes for values in held.values())
+        channels = len(self._forest.intercept)
+        for each in plans.passes(shuffles, self._slots, channels, trial_bytes):
+            walked = set(each.walked)
+            answers = self._answer(each.walked, methods) if walked else iter(())
+            for shuffle in each.shuffles:
+                if shuffle in walked:
+                    yield next(answers)
+                else:
+                    yield self.unchanged(len(shuffle.donors), methods)
+
+    def _defers_probabilities(self, methods: Sequence[str]) -> bool:
+        """Tell whether a pass keeps raw scores, which take half the room of two probabilities."""
+        return PROBA in methods and len(self._forest.intercept) == 1
 
     def _answer(self, shuffles: list[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        """One pass over the rows."""
-        forest = self._forest
-        plan, donor_lists = plan_for(shuffles, forest, self._slots)
-        moved, shape = (
-            self._keys.of_slots(plan.moved),
-            (len(forest.intercept), len(plan.donor_list)),
-        )
+        """Make one pass over the rows, and return an iterator over the shuffles' responses."""
+        plan, donor_lists = plans.plan_for(shuffles, self._forest, self._slots)
+        moved = self._keys.of_slots(plan.moved)
+        defers = self._defers_probabilities(methods)
+        if defers:
+            methods = [method for method in methods if method != PROBA]
 
-        # Two probabilities take twice the room of their one score, so they are made when wanted.
-        late = shape[0] == 1 and PROBA in methods and shape[1] * self._rows > _FEW_SCORES
-        early = [method for method in methods if not (late and method == PROBA)]
+        def work(rows: slice) -> Responses:
+            keys = self._keys.of_rows(slice(self._first + rows.start, self._first + rows.stop))
+            donors = np.vstack([donors[:, rows] for donors in donor_lists])
+            scores = self._scores(plan, Chunk(keys, np.ascontiguousarray(donors, np.int32), moved))
+            responses = self._finisher.finish(scores, methods)
+            if defers:
+                responses[_RAW] = scores[0]
+            return responses
 
-        def work(chunk: slice) -> Responses:
-            donors = np.ascontiguousarray(np.vstack([d[:, chunk] for d in donor_lists]), np.int32)
-            scores = np.empty((*shape, donors.shape[1]), forest.intercept.dtype)
-            in_table = slice(self._first + chunk.start, self._first + chunk.stop)
-            rows = Rows(self._keys.of_rows(in_table), donors, moved)
-            walk(forest, plan, scratch_for(plan, forest), rows, scores)
-            if self._divisor != 1:
-                scores /= self._divisor
-            return {**self._finisher.finish(scores, early), **({_RAW: scores[0]} if late else {})}
-
-        size = min(self._keys.chunk_rows, max(plan.block, _CHUNK_SCORES // (shape[0] * shape[1])))
-        chunks = self._workers.chunks(self._rows, size, 4 if len(plan.moved) else 1)
-        parts = self._workers.map(work, chunks)
-        answers = gather_rows(parts, chunks, [len(shuffle.donors) for shuffle in shuffles])
+        scores_per_row = len(self._forest.intercept) * len(plan.donor_list)
+        most_rows = min(self._keys.chunk_rows, max(plan.block, _CHUNK_SCORES // scores_per_row))
+        chunks = self._workers.chunks(self._rows, most_rows, each=4 if len(plan.moved) else 1)
+        trials = [len(shuffle.donors) for shuffle in shuffles]
+        answers = gather_rows(self._workers.map(work, chunks), chunks, trials)
         self._finisher.settle(shuffles, answers)
-        ready = (answers.pop(0) for _ in shuffles)
-        return self._workers.map(self._with_probabilities, ready) if late else ready
+        ready = (answers.pop(0) for _ in shuffles)  # each is freed once it has been used
+        if defers:
+            return self._workers.map(self._with_probabilities, ready, len(shuffles))
+        return ready
+
+    def _scores(self, plan: Plan, chunk: Chunk) -> np.ndarray:
+        """Return the raw scores of a chunk of rows in all trials, as (channels, trials, rows)."""
+        forest = self._forest
+        shape = (len(forest.intercept), len(plan.donor_list), len(chunk.keys))
+        scores = np.empty(shape, forest.intercept.dtype)
+        if self._masks is None:
+            walk(forest, plan, plans.scratch_for(plan, forest), chunk, scores)
+        else:
+            scores[:] = forest.intercept[:, None, None]
+            add_leaves(self._masks, plan, chunk, scores)
+        if self._divisor != 1:
+            scores /= self._divisor
+        return scores
 
     def _with_probabilities(self, answer: Responses) -> Responses:
-        return self._finisher.finish(answer.pop(_RAW)[None], [PROBA]) | answer
+        """Replace the raw scores among some responses by the probabilities that they give."""
+        scores = answer.pop(_RAW)[None]
+        return self._finisher.finish(scores, [PROBA]) | answer

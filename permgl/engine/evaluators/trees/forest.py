@@ -1,4 +1,4 @@
-"""The flat arrays that the kernel reads, and how an ensemble becomes them.
+"""The flat arrays that the kernels read, and how an ensemble becomes them.
 
 Cells are turned into int32 *keys* that compare as the cells would. A column has one *slot* of keys
 for each way in which splits read it: missing values going left, going right, or as categories.
@@ -13,7 +13,10 @@ from permgl.models.ensemble import Ensemble, Nodes
 from permgl.models.structures import Unsupported
 
 LANES = 16  # trials that are walked together
-MAX_BLOCK, MAX_GROUPS, MAX_NODES = 1 << 8, 1 << 12, 1 << 26  # what a walker's 64 bits can name
+# A walker's 64 bits can name so many rows, groups and nodes.
+MAX_BLOCK = 1 << 8
+MAX_GROUPS = 1 << 12
+MAX_NODES = 1 << 26
 MAX_SIDES = 1 << 27
 
 MISSING_LEFT, MISSING_RIGHT, CATEGORIES = range(3)  # the kinds of slot
@@ -22,7 +25,7 @@ LEFT, RIGHT, SLOT, THRESHOLD = range(4)  # the fields of a split
 
 
 class Slots(NamedTuple):
-    """How cells become keys. Slots of categories come last."""
+    """The rules by which each slot turns a column's cells into keys. Categorical ones come last."""
 
     column: np.ndarray  # int64 (slots,): of the table
     kind: np.ndarray  # int64 (slots,)
@@ -35,7 +38,11 @@ class Slots(NamedTuple):
 
 
 class Forest(NamedTuple):
-    """A node is named by twice its position among the splits, or among the leaves plus one."""
+    """The splits and leaves of all trees.
+
+    A split is named by twice its position among the splits, and a leaf by twice its position among
+    the leaves, plus one.
+    """
 
     splits: np.ndarray  # int32 (splits * 4,); one on categories has its place in `sides`
     sides: np.ndarray | None  # uint8: 1 where a category goes right, after 0, 1 for comparisons
@@ -52,7 +59,7 @@ class Forest(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """One pass over the rows. A *group* is some columns that are shuffled together."""
+    """What one pass over the rows is to compute. A *group* is some columns shuffled together."""
 
     group_of: np.ndarray  # int32 (slots,): -1 where not shuffled
     place_of: np.ndarray  # int32 (slots,): position in `moved`
@@ -64,16 +71,16 @@ class Plan(NamedTuple):
     block: int  # rows walked together
 
 
-class Rows(NamedTuple):
-    """The rows that a thread works on."""
+class Chunk(NamedTuple):
+    """The keys and donors of the rows that a thread works on at a time."""
 
-    keys: np.ndarray  # int32 (rows, slots)
+    keys: np.ndarray  # (rows, slots)
     donors: np.ndarray  # int32 (lists, rows)
-    moved: np.ndarray  # int32 (the whole table's rows, moved slots): the keys that donors give
+    moved: np.ndarray  # (the whole table's rows, moved slots): the keys that donors give
 
 
 class Scratch(NamedTuple):
-    """One thread's working arrays, for a block of rows."""
+    """The arrays in which one thread walks a block of rows."""
 
     offered: np.ndarray  # int32 (block, moved, lanes), flat and padded: the donors' keys
     staying: np.ndarray  # uint16 (block, groups), flat: trials still on the row's own path
@@ -87,13 +94,19 @@ class Scratch(NamedTuple):
     landed: np.ndarray
 
 
-def flatten(ensemble: Ensemble, has_gaps: np.ndarray) -> tuple[Forest, Slots]:
-    """`has_gaps` tells, for each of the table's columns, whether any cell is missing."""
-    nodes, reading = ensemble.nodes, ensemble.reading
+def flatten(ensemble: Ensemble, has_gaps: np.ndarray, ranked: bool = False) -> tuple[Forest, Slots]:
+    """Turn an ensemble into flat arrays, and the rules for its keys.
+
+    `has_gaps` tells, for each of the table's columns, whether any cell is missing. With `ranked`,
+    a key is always the cell's rank among the thresholds, also for a model that reads float32.
+    """
+    nodes = ensemble.nodes
+    reading = ensemble.reading
     if not 0 < len(nodes.left) < MAX_NODES:
         raise Unsupported(f"it has no trees, or over {MAX_NODES:,} nodes")
     is_leaf = nodes.left < 0
-    inner, leaves = np.flatnonzero(~is_leaf), np.flatnonzero(is_leaf)
+    inner = np.flatnonzero(~is_leaf)
+    leaves = np.flatnonzero(is_leaf)
     names = np.empty(len(is_leaf), np.int32)
     names[inner] = np.arange(0, 2 * len(inner), 2)
     names[leaves] = np.arange(1, 2 * len(leaves), 2)
@@ -113,31 +126,40 @@ def flatten(ensemble: Ensemble, has_gaps: np.ndarray) -> tuple[Forest, Slots]:
     splits[:, RIGHT] = names[nodes.right[inner] + offset]
     splits[:, SLOT] = (np.cumsum(in_use) - 1)[wanted]
     edges = [np.empty(0)] * len(slot_column)
-    if reading.single:
+    if reading.single and not ranked:
         splits[:, THRESHOLD] = _single_keys(nodes.threshold[inner])
     else:
         _rank_thresholds(splits, nodes.threshold[inner], edges)
     sides = _tabulate_categories(splits, nodes, names, edges)
 
     order = np.argsort(ensemble.channel, kind="stable")
+    entry_value, first_entry, entry_channel = _entries(nodes.value[leaves])
     forest = Forest(
-        splits.ravel(),
-        sides if nodes.categories else None,
-        int(np.count_nonzero(slot_kind != CATEGORIES)),
-        names[starts].astype(np.int64)[order],
-        np.asarray(ensemble.channel, np.int64)[order],
-        *_entries(nodes.value[leaves]),
-        np.array(ensemble.intercept, nodes.value.dtype),
-        int(leaf_counts.max()),
+        splits=splits.ravel(),
+        sides=sides if nodes.categories else None,
+        first_categorical=int(np.count_nonzero(slot_kind != CATEGORIES)),
+        roots=names[starts].astype(np.int64)[order],
+        channel=np.asarray(ensemble.channel, np.int64)[order],
+        entry_value=entry_value,
+        first_entry=first_entry,
+        entry_channel=entry_channel,
+        intercept=np.array(ensemble.intercept, nodes.value.dtype),
+        most_leaves=int(leaf_counts.max()),
     )
-    first_edge = np.cumsum([0, *map(len, edges)])
-    all_edges = np.concatenate([np.empty(0), *edges])
-    limits = *reading.missing, reading.lowest_category
-    return forest, Slots(slot_column, slot_kind, all_edges, first_edge, *limits)
+    slots = Slots(
+        column=slot_column,
+        kind=slot_kind,
+        edges=np.concatenate([np.empty(0), *edges]),
+        first_edge=np.cumsum([0, *map(len, edges)]),
+        missing_low=reading.missing[0],
+        missing_high=reading.missing[1],
+        lowest_category=reading.lowest_category,
+    )
+    return forest, slots
 
 
 def _entries(values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
-    """`Forest`'s fields for the leaves' values, (leaves, channels)."""
+    """Pack the leaves' values, (leaves, channels), into the three `entry` fields of a `Forest`."""
     if not np.isfinite(values).all():
         raise Unsupported("it has leaves that are not finite")
     if values.shape[1] == 1:
@@ -148,7 +170,7 @@ def _entries(values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, np.ndar
 
 
 def _single_keys(thresholds: np.ndarray) -> np.ndarray:
-    """The keys of the largest float32 numbers that do not exceed the thresholds."""
+    """Return the keys of the largest float32 numbers that do not exceed the thresholds."""
     with np.errstate(over="ignore"):
         rounded = thresholds.astype(np.float32)
     bits = rounded.view(np.int32)
@@ -156,32 +178,44 @@ def _single_keys(thresholds: np.ndarray) -> np.ndarray:
 
 
 def _members(slot_of: np.ndarray) -> list[np.ndarray]:
-    """The positions that hold each distinct slot."""
+    """Return, for each distinct slot in an array of them, the positions that hold it."""
+    if not len(slot_of):
+        return []
     order = np.argsort(slot_of, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(slot_of[order])) + 1) if len(order) else []
+    starts = np.flatnonzero(np.diff(slot_of[order])) + 1
+    return np.split(order, starts)
 
 
 def _rank_thresholds(splits: np.ndarray, thresholds: np.ndarray, edges: list[np.ndarray]) -> None:
-    """A float64 has no 32-bit key of its own, so its key is how many thresholds it exceeds."""
+    """Give each split its threshold's rank within its slot, and each slot its sorted thresholds.
+
+    A float64 has no 32-bit key of its own, so its key is the number of thresholds that it exceeds.
+    """
     for members in _members(splits[:, SLOT]):
-        distinct, splits[members, THRESHOLD] = np.unique(thresholds[members], return_inverse=True)
+        distinct, ranks = np.unique(thresholds[members], return_inverse=True)
+        splits[members, THRESHOLD] = ranks
         edges[splits[members[0], SLOT]] = distinct
 
 
 def _tabulate_categories(
     splits: np.ndarray, nodes: Nodes, names: np.ndarray, edges: list[np.ndarray]
 ) -> np.ndarray:
-    """For each split on categories, a run of bytes that says where every key goes."""
+    """Return `Forest.sides`: for each split on categories, a byte for each key, 1 if it goes right.
+
+    Such a split gets the start of its bytes as its threshold, and its slot gets the categories.
+    """
     positions = np.fromiter(nodes.categories, np.intp)
-    tables, size = [np.array([0, 1], np.uint8)], 2
+    tables = [np.array([0, 1], np.uint8)]
+    size = 2
     for members in _members(splits[names[positions] // 2, SLOT]):
         chosen = [nodes.categories[position] for position in positions[members].tolist()]
         levels, level_of = np.unique(np.concatenate(chosen), return_inverse=True)
-        shape = len(chosen), FIRST_LEVEL + len(levels)
+        shape = (len(chosen), FIRST_LEVEL + len(levels))
         if size + shape[0] * shape[1] > MAX_SIDES:
             raise Unsupported("it has too many categories")
         table = np.zeros(shape, np.uint8)
-        table[np.repeat(np.arange(shape[0]), list(map(len, chosen))), FIRST_LEVEL + level_of] = 1
+        split_of = np.repeat(np.arange(len(chosen)), [len(each) for each in chosen])
+        table[split_of, FIRST_LEVEL + level_of] = 1
         table[:, MISSING_LEVEL] = nodes.missing_right[positions[members]]
         at = names[positions[members]] // 2
         splits[at, THRESHOLD] = size + shape[1] * np.arange(shape[0])

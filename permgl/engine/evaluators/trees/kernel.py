@@ -1,4 +1,4 @@
-"""The compiled walk. Importing this loads numba.
+"""The kernel that walks rows down the trees, for all trials at once. Importing this loads numba.
 
 Each row follows its own path down a tree once. Where a split on a shuffled column sends some of
 the row's trials the other way, those trials leave together as one *walker*, which forks again only
@@ -32,17 +32,21 @@ from permgl.engine.evaluators.trees.forest import (
     RIGHT,
     SLOT,
     THRESHOLD,
+    Chunk,
     Forest,
     Plan,
-    Rows,
     Scratch,
 )
 from permgl.engine.evaluators.trees.vectors import add_to_2, add_to_8, greater_mask
 from permgl.support.kernels.compiling import at, entry, inline, step, wide
 
 # A walker is one integer: its node, its row in the block, its group and the mask of its trials.
-NODE, ROW, GROUP = 36, 28, 16
-ROW_BITS, GROUP_BITS, TRIAL_BITS = 0xFF, 0xFFF, 0xFFFF
+NODE = 36
+ROW = 28
+GROUP = 16
+ROW_BITS = 0xFF
+GROUP_BITS = 0xFFF
+TRIAL_BITS = 0xFFFF
 BELOW_NODE = (1 << NODE) - 1
 
 # An array that most forests lack. Where it is an argument, numba leaves out the code that reads it.
@@ -50,14 +54,14 @@ MaybeArray = np.ndarray | None
 
 
 @entry
-def walk(forest: Forest, plan: Plan, scratch: Scratch, rows: Rows, scores: np.ndarray) -> None:
+def walk(forest: Forest, plan: Plan, scratch: Scratch, chunk: Chunk, scores: np.ndarray) -> None:
     """Fill `scores`, (channels, trials, rows), with the intercept plus each trial's leaves."""
-    blocks = -(-len(rows.keys) // plan.block)
+    blocks = -(-len(chunk.keys) // plan.block)
     for block in range(blocks):
-        start = len(rows.keys) * block // blocks
-        keys = rows.keys[start : len(rows.keys) * (block + 1) // blocks]
+        start = len(chunk.keys) * block // blocks
+        keys = chunk.keys[start : len(chunk.keys) * (block + 1) // blocks]
         for trial in range(0, plan.most_trials, plan.lanes):
-            _deal(forest, plan, scratch, rows, start, len(keys), trial)
+            _deal(forest, plan, scratch, chunk, start, len(keys), trial)
             for tree, root in enumerate(forest.roots):
                 channel = forest.channel[tree]
                 departed = _follow_rows(forest, plan, scratch, keys, root)
@@ -69,14 +73,14 @@ def walk(forest: Forest, plan: Plan, scratch: Scratch, rows: Rows, scores: np.nd
 
 @inline
 def _trials(plan: Plan, group: int, trial: int) -> tuple[int, int]:
-    """The first of a group's trials that are being walked, and how many they are."""
+    """Return the first of a group's trials that are being walked, and how many they are."""
     first = plan.first_trial[group] + trial
     return first, max(0, min(plan.lanes, plan.first_trial[group + 1] - first))
 
 
 @step
 def _deal(
-    forest: Forest, plan: Plan, scratch: Scratch, rows: Rows, start: int, count: int, trial: int
+    forest: Forest, plan: Plan, scratch: Scratch, chunk: Chunk, start: int, count: int, trial: int
 ) -> None:
     """Gather the keys that the block's rows are offered, and start every trial's sums."""
     places = len(plan.moved)
@@ -85,12 +89,12 @@ def _deal(
         for lane in range(plan.lanes):
             offered = scratch.offered[place * plan.lanes + lane :: places * plan.lanes]
             if lane < lanes:
-                donors = rows.donors[plan.donor_list[first + lane], start:]
+                donors = chunk.donors[plan.donor_list[first + lane], start:]
                 for row in range(count):
-                    offered[at(row)] = rows.moved[at(donors[at(row)]), at(place)]
+                    offered[at(row)] = chunk.moved[at(donors[at(row)]), at(place)]
             else:  # a spare lane has the row's own key, and so never leaves its path
                 for row in range(count):
-                    offered[at(row)] = rows.keys[at(start + row), at(slot)]
+                    offered[at(row)] = chunk.keys[at(start + row), at(slot)]
     for channel in range(len(forest.intercept)):
         for sums in (scratch.low[channel], scratch.high[channel]):
             for index in range(sums.size):
@@ -114,6 +118,7 @@ def _report(
 
 @inline
 def _own_side(forest: Forest, sides: MaybeArray, key: int, slot: int, threshold: int) -> int:
+    """Return 1 if a split sends this key right and 0 if left, without branching on its kind."""
     side = wide(key > threshold)
     if sides is not None:
         categorical = -wide(slot >= forest.first_categorical)
@@ -131,7 +136,7 @@ def _going_right(
     slot: int,
     threshold: int,
 ) -> int:
-    """The mask of the row's trials that a split on a shuffled slot sends right."""
+    """Return the mask of the row's trials that a split on a shuffled slot sends right."""
     start = (row * len(plan.moved) + plan.place_of[at(slot)]) * plan.lanes
     if sides is not None and slot >= forest.first_categorical:
         mask = 0
@@ -144,19 +149,24 @@ def _going_right(
 @step
 def _follow_rows(forest: Forest, plan: Plan, scratch: Scratch, keys: np.ndarray, root: int) -> int:
     """Take rows down their own paths. Returns how many walkers left on the way, into `forking`."""
-    splits, queue, departed = forest.splits, scratch.walking, scratch.forking
+    splits = forest.splits
+    queue = scratch.walking
+    departed = scratch.forking
     groups = len(plan.first_trial) - 1
     for cell in range(len(keys) * groups):
         scratch.staying[at(cell)] = (1 << plan.lanes) - 1
     for row in range(len(keys)):
         queue[at(row)] = root << NODE | row
         scratch.own_leaf[at(row)] = root
-    count, total = 0 if root & 1 else len(keys), 0
+    count = 0 if root & 1 else len(keys)
+    total = 0
     while count:
         kept = 0
         for index in range(count):
-            split, row = 2 * (queue[at(index)] >> NODE), queue[at(index)] & ROW_BITS
-            slot, threshold = splits[at(split + SLOT)], splits[at(split + THRESHOLD)]
+            split = 2 * (queue[at(index)] >> NODE)
+            row = queue[at(index)] & ROW_BITS
+            slot = splits[at(split + SLOT)]
+            threshold = splits[at(split + THRESHOLD)]
             side = _own_side(forest, forest.sides, keys[at(row), at(slot)], slot, threshold)
             group = plan.group_of[at(slot)]
             if group >= 0:
@@ -179,8 +189,12 @@ def _follow_walkers(
     forest: Forest, plan: Plan, scratch: Scratch, keys: np.ndarray, departed: int
 ) -> int:
     """Take the walkers in `forking` down to their leaves. Returns how many are in `landed`."""
-    walking, forking, landed = scratch.walking, scratch.forking, scratch.landed
-    splits, count, done = forest.splits, 0, 0
+    splits = forest.splits
+    walking = scratch.walking
+    forking = scratch.forking
+    landed = scratch.landed
+    count = 0
+    done = 0
     for index in range(departed):
         walker = walking[at(count)] = landed[at(done)] = forking[at(index)]
         count += ~walker >> NODE & 1
@@ -190,7 +204,8 @@ def _follow_walkers(
         for index in range(count):
             walker = forking[at(forks)] = walking[at(index)]
             split = 2 * (walker >> NODE)
-            slot, threshold = splits[at(split + SLOT)], splits[at(split + THRESHOLD)]
+            slot = splits[at(split + SLOT)]
+            threshold = splits[at(split + THRESHOLD)]
             key = keys[at(walker >> ROW & ROW_BITS), at(slot)]
             side = _own_side(forest, forest.sides, key, slot, threshold)
             node = wide(splits[at(split + side)])
@@ -201,8 +216,10 @@ def _follow_walkers(
             done += onward & node
         for index in range(forks):
             walker = forking[at(index)]
-            split, row = 2 * (walker >> NODE), walker >> ROW & ROW_BITS
-            slot, threshold = splits[at(split + SLOT)], splits[at(split + THRESHOLD)]
+            split = 2 * (walker >> NODE)
+            row = walker >> ROW & ROW_BITS
+            slot = splits[at(split + SLOT)]
+            threshold = splits[at(split + THRESHOLD)]
             right = walker & _going_right(forest, forest.sides, plan, scratch, row, slot, threshold)
             for side, trials in ((LEFT, walker & TRIAL_BITS ^ right), (RIGHT, right)):
                 node = wide(splits[at(split + side)])
@@ -217,12 +234,15 @@ def _follow_walkers(
 @step
 def _add_own_leaves(forest: Forest, plan: Plan, scratch: Scratch, rows: int, channel: int) -> None:
     """Add each row's own leaf to the trials that stayed with it."""
-    groups, staying = len(plan.first_trial) - 1, scratch.staying
-    low, high, rest = scratch.low, scratch.high, scratch.high.shape[3]
+    groups = len(plan.first_trial) - 1
+    low = scratch.low
+    high = scratch.high
+    rest = high.shape[3]
     for row in range(rows):
         for index in _entries(forest.first_entry, scratch.own_leaf[at(row)]):
             first = (_channel(forest.entry_channel, index, channel) * plan.block + row) * groups
-            value, masks = forest.entry_value[at(index)], staying[row * groups :]
+            value = forest.entry_value[at(index)]
+            masks = scratch.staying[row * groups :]
             if rest == 2:
                 for group in range(groups):
                     _add(low, high, 2, first + group, wide(masks[at(group)]), value)
@@ -239,19 +259,22 @@ def _add_reached_leaves(
     forest: Forest, plan: Plan, scratch: Scratch, landed: int, channel: int
 ) -> None:
     """Add the leaf in which each walker landed to its trials."""
-    groups, low, high = len(plan.first_trial) - 1, scratch.low, scratch.high
+    groups = len(plan.first_trial) - 1
+    low = scratch.low
+    high = scratch.high
     for place in range(landed):
         walker = scratch.landed[at(place)]
-        row, group = walker >> ROW & ROW_BITS, walker >> GROUP & GROUP_BITS
+        row = walker >> ROW & ROW_BITS
+        group = walker >> GROUP & GROUP_BITS
         for index in _entries(forest.first_entry, walker >> NODE):
-            cell = (
-                _channel(forest.entry_channel, index, channel) * plan.block + row
-            ) * groups + group
+            own_channel = _channel(forest.entry_channel, index, channel)
+            cell = (own_channel * plan.block + row) * groups + group
             _add(low, high, high.shape[3], cell, walker, forest.entry_value[at(index)])
 
 
 @inline
 def _entries(first_entry: MaybeArray, leaf: int) -> range:
+    """Return the positions of a leaf's values in `Forest.entry_value`."""
     first = leaf >> 1
     if first_entry is None:
         return range(first, first + 1)

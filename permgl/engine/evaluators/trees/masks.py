@@ -1,0 +1,224 @@
+"""The kernel for very tall tables, which finds leaves by bit masks. Importing this loads numba.
+
+The walk in `kernel` follows each row's own path once for all the features of a pass. On millions of
+rows a pass has room for only one or two features, and the walk would repeat that path for each.
+
+Here a tree's leaves are numbered from the left, and a set of them is one integer. For each key of
+each slot, a table holds the leaves that such a value leaves possible: a split that sends it right
+rules out all the leaves on that split's left. A row lands in the leftmost leaf that none of its
+keys rules out (Lucchese et al., 2015, "QuickScorer").
+
+            a > 2                  key      leaves P Q R S
+           /     \\                a = 1           1 1 1 1
+       b > 4     a > 6             a = 3           0 0 1 1
+       /   \\     /   \\           b = 1           1 1 1 1
+      P     Q   R     S            b = 5           0 1 1 1
+
+The row (a = 1, b = 5) has the mask 0111 and lands in Q. The masks of a row's unshuffled columns are
+intersected once. A trial then takes one more intersection, with its donor's mask, and many trees
+share each vector instruction. Leaves are added in the model's own order and precision.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from permgl.engine.evaluators.trees.forest import FIRST_LEVEL, Chunk, Forest, Plan, Slots
+from permgl.engine.evaluators.trees.plans import aligned
+from permgl.engine.evaluators.trees.vectors import VECTOR_BYTES, intersect_vector, lowest_bit
+from permgl.support.kernels.compiling import at, entry, inline, prefetch, step, wide
+from permgl.support.parallel.threads import spans
+
+FEWEST_LEAVES = 9  # smaller trees are walked sooner
+MOST_LEAVES = 64
+_TILE_BYTES = 512  # of one key's masks for a tile of trees, whose table should stay in the cache
+_MOST_KEYS = 1 << 14
+_MOST_ROW_BYTES = 400  # of a row's masks for one tree, over all slots; wider rows are walked sooner
+_MOST_BYTES = 1 << 27  # of all masks
+_TOGETHER = 5  # trials whose leaves are added side by side, as each sum waits for its last addition
+
+
+class Masks(NamedTuple):
+    """A forest as tables of masks. Its trees come in *tiles*: consecutive trees of one channel."""
+
+    possible: np.ndarray  # uint32 or uint64 (tiles, keys, trees): the leaves that a key allows
+    leaves: np.ndarray  # (tiles, trees, leaves): their values, in the type that the model adds in
+    trees: np.ndarray  # (tiles,): how many each has; the arrays above are padded
+    channel: np.ndarray  # (tiles,)
+    first_key: np.ndarray  # (slots + 1,): where each slot's keys start in `possible`
+
+
+class _Groups(NamedTuple):
+    """The slots of a pass by group. The last "group" holds the slots that are not shuffled."""
+
+    slots: np.ndarray
+    first: np.ndarray  # (groups + 2,): where each group starts in `slots`
+
+
+def highest_keys(forest: Forest, slots: Slots) -> np.ndarray:
+    """Return the highest key of each slot, for a forest whose thresholds are ranks."""
+    highest = np.diff(slots.first_edge)
+    highest[forest.first_categorical :] += FIRST_LEVEL - 1
+    return highest.astype(np.int32)
+
+
+def suits_masks(forest: Forest, slots: Slots) -> bool:
+    """Tell whether a forest with ranked thresholds has small enough trees and few enough keys."""
+    if forest.first_entry is not None or not FEWEST_LEAVES <= forest.most_leaves <= MOST_LEAVES:
+        return False
+    mask_bytes = _mask_type(forest).itemsize
+    keys = int((highest_keys(forest, slots) + 1).sum())
+    if not 0 < keys <= _MOST_KEYS or len(slots.column) * mask_bytes > _MOST_ROW_BYTES:
+        return False
+    return keys * len(forest.roots) * mask_bytes <= _MOST_BYTES
+
+
+def _mask_type(forest: Forest) -> np.dtype:
+    return np.dtype(np.uint32 if forest.most_leaves <= 32 else np.uint64)
+
+
+def masks_of(forest: Forest, slots: Slots) -> Masks:
+    """Build the tables of masks for a forest that `suits_masks`."""
+    dtype = _mask_type(forest)
+    tiles = []
+    for channel in np.unique(forest.channel):
+        roots = forest.roots[forest.channel == channel]
+        for span in spans(len(roots), _TILE_BYTES // dtype.itemsize):
+            tiles.append((channel, roots[span].tolist()))
+    trees = np.array([len(roots) for _, roots in tiles])
+    lanes = VECTOR_BYTES // dtype.itemsize
+    width = -(-trees.max() // lanes) * lanes
+    first_key = np.append(0, np.cumsum(highest_keys(forest, slots) + 1))
+
+    possible = aligned((len(tiles), first_key[-1], width), dtype)
+    possible[:] = np.iinfo(dtype).max
+    leaves = np.zeros((len(tiles), width, 8 * dtype.itemsize), forest.entry_value.dtype)
+    for tile, (_, roots) in enumerate(tiles):
+        for tree, root in enumerate(roots):
+            _fill_tree(forest, first_key, root, 0, possible[tile, :, tree], leaves[tile, tree])
+    return Masks(possible, leaves, trees, np.array([each for each, _ in tiles]), first_key)
+
+
+def _fill_tree(
+    forest: Forest,
+    first_key: np.ndarray,
+    node: int,
+    first_leaf: int,
+    possible: np.ndarray,
+    leaves: np.ndarray,
+) -> int:
+    """Fill in one tree's masks and leaves from a node down, and return the next leaf's number."""
+    if node & 1:
+        leaves[first_leaf] = forest.entry_value[node >> 1]
+        return first_leaf + 1
+    left, right, slot, threshold = forest.splits[2 * node : 2 * node + 4].tolist()
+    middle = _fill_tree(forest, first_key, left, first_leaf, possible, leaves)
+    not_left = ~possible.dtype.type((1 << middle) - (1 << first_leaf))
+    own = possible[first_key[slot] : first_key[slot + 1]]
+    if forest.sides is not None and slot >= forest.first_categorical:
+        goes_right = forest.sides[threshold : threshold + len(own)] == 1
+        own[goes_right] &= not_left
+    else:
+        own[threshold + 1 :] &= not_left
+    return _fill_tree(forest, first_key, right, middle, possible, leaves)
+
+
+def add_leaves(masks: Masks, plan: Plan, chunk: Chunk, scores: np.ndarray) -> None:
+    """Add the leaves that each row reaches in each trial to `scores`, (channels, trials, rows)."""
+    count = len(plan.first_trial) - 1
+    group_of = np.where(plan.group_of < 0, count, plan.group_of)
+    sizes = np.bincount(group_of, minlength=count + 1)
+    groups = _Groups(np.argsort(group_of, kind="stable"), np.append(0, np.cumsum(sizes)))
+    width = masks.possible.shape[2]
+    outside = aligned((count + 2, width), masks.possible.dtype)
+    outside[:] = np.iinfo(outside.dtype).max
+    reached = aligned((_TOGETHER, width), masks.possible.dtype)
+    reached[:] = 1  # a spare trial must still name a leaf
+    for tile, channel in enumerate(masks.channel):
+        leaves = masks.leaves[tile, : masks.trees[tile]]
+        possible = masks.possible[tile]
+        sums = scores[channel]
+        _add_tile(possible, leaves, masks.first_key, plan, groups, chunk, outside, reached, sums)
+
+
+@entry
+def _add_tile(
+    possible: np.ndarray,
+    leaves: np.ndarray,
+    first_key: np.ndarray,
+    plan: Plan,
+    groups: _Groups,
+    chunk: Chunk,
+    outside: np.ndarray,
+    reached: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add one tile's leaves to `sums`, (trials, rows). `outside` and `reached` are scratch.
+
+    `outside[g]` becomes a row's mask from all slots outside group g. Its last row is all ones, and
+    the one before that is the mask of the groups that are done.
+    """
+    count = len(plan.first_trial) - 1
+    done = count
+    everything = count + 1
+    for row in range(len(chunk.keys)):
+        keys = chunk.keys[row]
+        # From the last group back, each gets the masks of the groups after it.
+        for group in range(count - 1, -1, -1):
+            source = everything if group == count - 1 else group + 1
+            _intersect(outside, group, outside, source, outside, source)
+            for slot in groups.slots[groups.first[group + 1] : groups.first[group + 2]]:
+                _intersect(outside, group, outside, group, possible, first_key[slot] + keys[slot])
+        _intersect(outside, done, outside, everything, outside, everything)
+        for group in range(count):
+            slots = groups.slots[groups.first[group] : groups.first[group + 1]]
+            _intersect(outside, group, outside, group, outside, done)
+            for slot in slots:
+                _intersect(outside, done, outside, done, possible, first_key[slot] + keys[slot])
+            end = plan.first_trial[group + 1]
+            for first in range(plan.first_trial[group], end, _TOGETHER):
+                trials = min(_TOGETHER, end - first)
+                for lane in range(trials):
+                    donors = chunk.donors[plan.donor_list[first + lane]]
+                    offered = chunk.moved[at(donors[at(row)])]
+                    later = wide(donors[at(min(row + 2, len(donors) - 1))])
+                    prefetch(chunk.moved, later * len(offered))
+                    if not len(slots):
+                        _intersect(reached, lane, outside, group, outside, group)
+                    for index, slot in enumerate(slots):
+                        key = first_key[slot] + offered[plan.place_of[slot]]
+                        if index == 0:
+                            _intersect(reached, lane, outside, group, possible, key)
+                        else:
+                            _intersect(reached, lane, reached, lane, possible, key)
+                _add_reached(leaves, reached, sums[first : first + trials, row])
+
+
+@inline
+def _intersect(out: np.ndarray, i: int, one: np.ndarray, j: int, other: np.ndarray, k: int) -> None:
+    """Set `out[i]` to `one[j] & other[k]`, for contiguous arrays with rows of whole vectors."""
+    width = out.shape[1]
+    for tree in range(0, width, VECTOR_BYTES // out.itemsize):
+        intersect_vector(out, i * width + tree, one, j * width + tree, other, k * width + tree)
+
+
+@step
+def _add_reached(leaves: np.ndarray, reached: np.ndarray, sums: np.ndarray) -> None:
+    """Add the leftmost leaf of each tree's mask to the sums of up to five trials."""
+    last = len(sums) - 1
+    # Five variables stay in registers, where an array would not.
+    first = sums[0]
+    second = sums[min(1, last)]
+    third = sums[min(2, last)]
+    fourth = sums[min(3, last)]
+    fifth = sums[min(4, last)]
+    for tree in range(len(leaves)):
+        values = leaves[at(tree)]
+        first += values[lowest_bit(reached[0, at(tree)])]
+        second += values[lowest_bit(reached[1, at(tree)])]
+        third += values[lowest_bit(reached[2, at(tree)])]
+        fourth += values[lowest_bit(reached[3, at(tree)])]
+        fifth += values[lowest_bit(reached[4, at(tree)])]
+    totals = (first, second, third, fourth, fifth)
+    for lane in range(len(sums)):
+        sums[lane] = totals[lane]
