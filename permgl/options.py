@@ -181,6 +181,12 @@ class Options:
                     f"by takes a column's name or a list of names as str, not {type(name).__name__}"
                     ". To split by other values, add them to X as a column."
                 )
+        if isinstance(self.groups, list | tuple) or getattr(self.groups, "ndim", 0):
+            raise PermglError(
+                'groups names columns to shuffle together: "auto", or a dict such as {"size": '
+                '["x", "y"]}. To say which rows belong together, as groups does in scikit-learn, '
+                "give those values as unit."
+            )
         if not (self.groups is None or isinstance(self.groups, Mapping) or self.groups == "auto"):
             raise bad_option("groups", '"auto" or a dict such as {"size": ["x", "y"]}', self.groups)
 

@@ -1,6 +1,6 @@
 """Where a `Problem` comes from, as the user describes it. `permgl.loading` then loads it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from pathlib import Path
@@ -106,6 +106,12 @@ class Own:
         "Python also takes an array, or None.",
         metavar="COLUMN",
     )
+    offset: Any = option(
+        None,
+        "The column that is added to the model's raw score, as in training: for an exposure, its "
+        "logarithm. It is never shuffled. Python also takes an array.",
+        metavar="COLUMN",
+    )
     seed: int = 0  # of any model that is fitted here, and of its split
     n_jobs: int = -1
 
@@ -153,6 +159,7 @@ class Files(Own):
         action="extend",
         metavar="TYPES",
     )
+    weight: str | None = option(None, "The column of each row's weight.", metavar="COLUMN")
     ignore: tuple[str, ...] = option(
         (), "Columns to leave out.", type=name_list, action="extend", metavar="A,B"
     )
@@ -199,7 +206,22 @@ class Given(Own):
     X: Any
     y: Any = None
     _: KW_ONLY
-    sample_weight: Any = option(None, "One weight for each row.", flag=None)
+    sample_weight: Any = option(
+        None, "One weight for each row, or the name of the column that holds them.", flag=None
+    )
+    fit_params: Mapping[str, Any] | None = option(
+        None,
+        "More arguments for the model's fit under cv. Those with a value for each row are split by "
+        "fold.",
+        flag=None,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.fit_params is None or isinstance(self.fit_params, Mapping)):
+            raise bad_option("fit_params", "a dict of the arguments of fit", self.fit_params)
+        if self.fit_params and not self.refits:
+            raise PermglError("fit_params is used only with cv. Give cv, or leave fit_params out.")
 
 
 @dataclass(frozen=True, eq=False)

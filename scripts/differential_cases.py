@@ -1,13 +1,13 @@
 """The random cases that differential.py compares."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from lightgbm import LGBMClassifier, LGBMRegressor
+from lightgbm import LGBMClassifier, LGBMRegressor, early_stopping
 from sklearn import ensemble, linear_model, preprocessing, svm
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.calibration import CalibratedClassifierCV
@@ -33,6 +33,8 @@ TWO_CLASSES += ["neg_brier_score", "accuracy", "neg_log_loss"]
 
 @dataclass(frozen=True)
 class Case:
+    """A fitted model with test rows and a metric, and the rounding that they allow for."""
+
     name: str
     model: Any
     X: Any
@@ -42,6 +44,7 @@ class Case:
     repeats: int
     epsilon: float  # of the table's numbers
     summing: float  # the relative rounding of the metric itself
+    training: tuple[Any, np.ndarray]  # the X and y that the model was fitted on
     may_disagree: bool  # whether it may take the run's own check to rule a shortcut out
 
 
@@ -76,7 +79,9 @@ def pick(rng: np.random.Generator, choices: Any) -> Any:
 
 
 def base_model(rng: np.random.Generator, classify: bool) -> Any:
-    trees, depth = int(pick(rng, [3, 10, 25])), int(pick(rng, [1, 3, 6]))
+    """Draw an unfitted classifier or regressor."""
+    trees = int(pick(rng, [3, 10, 25]))
+    depth = int(pick(rng, [1, 3, 6]))
     forest = {"n_estimators": trees, "min_samples_leaf": pick(rng, [1, 3]), "random_state": 0}
     boosted = {"n_estimators": trees, "max_depth": depth, "random_state": 0}
     pairs = [
@@ -113,12 +118,14 @@ def base_model(rng: np.random.Generator, classify: bool) -> Any:
     if rng.random() < 0.07 and find_spec("catboost"):
         from catboost import CatBoostClassifier, CatBoostRegressor
 
-        classifier, regressor = CatBoostClassifier, CatBoostRegressor
+        classifier = CatBoostClassifier
+        regressor = CatBoostRegressor
         settings = {**boosted, "verbose": 0, "thread_count": 1, "allow_writing_files": False}
     return (classifier if classify else regressor)(**settings)
 
 
 def wrapped(rng: np.random.Generator, classes: int) -> Any:
+    """Draw a wrapper around random models. `classes` is 0 for a regression."""
     model = base_model(rng, classes > 0)
     members = [("one", model), ("other", base_model(rng, classes > 0))]
     if not classes:
@@ -149,6 +156,7 @@ def wrapped(rng: np.random.Generator, classes: int) -> Any:
 
 
 def steps(rng: np.random.Generator, frame: bool) -> tuple[str, list[Any]]:
+    """Draw some preprocessing steps, and return their name and the steps."""
     own = pick(rng, OWN_STEPS)
     encode = preprocessing.OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     choices = {
@@ -167,12 +175,11 @@ def steps(rng: np.random.Generator, frame: bool) -> tuple[str, list[Any]]:
 
 
 def random_case(seed: int) -> Case:
+    """Draw a fitted model, with rows that it has not seen and a metric that suits it."""
     rng = np.random.default_rng(seed)
-    rows, columns, classes = (
-        pick(rng, [40, 150, 400]),
-        int(rng.integers(3, 6)),
-        pick(rng, [0, 0, 2, 2, 2, 3]),
-    )
+    rows = pick(rng, [40, 150, 400])
+    columns = int(rng.integers(3, 6))
+    classes = pick(rng, [0, 0, 2, 2, 2, 3])
     values = rng.normal(size=(2 * rows, columns)).round(pick(rng, [0, 1, 9, 9]))
     values[:, 2] = rng.integers(4, size=2 * rows)
     signal = (
@@ -187,15 +194,18 @@ def random_case(seed: int) -> Case:
         )
     else:
         y = offset + 10 * signal
-    dtype, frame = pick(rng, [np.float64, np.float64, np.float32]), rng.random() < 0.4
+    dtype = pick(rng, [np.float64, np.float64, np.float32])
+    frame = rng.random() < 0.4
     X: Any = values.astype(dtype)
     X = pd.DataFrame(X, columns=list("abcde")[:columns]) if frame else X
 
     model = wrapped(rng, classes) if rng.random() < 0.3 else base_model(rng, classes > 0)
-    name, described = type(model).__name__, repr(model)
+    name = type(model).__name__
+    described = repr(model)
     if rng.random() < 0.3:
         first, before = steps(rng, frame)
-        name, model = f"{first}, {name}", make_pipeline(*before, model)
+        name = f"{first}, {name}"
+        model = make_pipeline(*before, model)
     model.fit(X[:rows], y[:rows])
     metric = pick(rng, AMOUNTS if not classes else TWO_CLASSES if classes == 2 else CLASSES)
     if metric in ("neg_log_loss", "neg_brier_score", "roc_auc_ovr", "roc_auc_ovo"):
@@ -216,5 +226,25 @@ def random_case(seed: int) -> Case:
         # Turning a logarithm back magnifies its last bit.
         float(np.finfo(dtype).eps) * (16 if "arcsinh" in described else 1),
         summing,
+        training=(X[:rows], y[:rows]),
         may_disagree=(bool(offset) and dtype == np.float32) or name.startswith(MIXING_STEPS),
     )
+
+
+def with_fit_arguments(case: Case, rng: np.random.Generator) -> Case:
+    """Replace a case's model by a booster whose fit `get_params` does not describe."""
+    classify = hasattr(case.model, "classes_")
+    validation = [(case.X, case.y)]
+    settings = {"n_estimators": 60, "learning_rate": 0.4, "n_jobs": 1}
+    library = pick(rng, ["LightGBM", "XGBoost"])
+    if library == "LightGBM":
+        kind = LGBMClassifier if classify else LGBMRegressor
+        model = kind(verbose=-1, min_child_samples=5, min_data_per_group=5, **settings)
+        stopping = [early_stopping(2, verbose=False)]
+        arguments = {"categorical_feature": pick(rng, [[2], "auto"]), "callbacks": stopping}
+    else:
+        kind = XGBClassifier if classify else XGBRegressor
+        model = kind(early_stopping_rounds=2, **settings)
+        arguments = {"verbose": False}
+    model.fit(*case.training, eval_set=validation, **arguments)
+    return replace(case, name=f"{library} with early stopping", model=model)

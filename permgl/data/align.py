@@ -1,5 +1,6 @@
 """Builds a `Problem` by matching a table and its target to a model, for files and Python alike."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +18,8 @@ from permgl.models.schema import Schema, Task
 from permgl.sources import Given
 from permgl.support.errors import PermglError
 from permgl.support.limits import require_shape
-from permgl.support.text.phrases import counted, quoted
+from permgl.support.text.matching import match_names
+from permgl.support.text.phrases import counted, find_column, quoted
 from permgl.tables import Table
 
 
@@ -32,10 +34,8 @@ def align(
     model = Adapter.of(given.model)
     remarks = remarks or Remarks()
     schema = schema or model.schema()
-    model.require_no_offset()
     X = model.as_data(given.X)
     truth = model.as_data(given.y)
-    weights = model.as_data(given.sample_weight)
     if model.takes_texts:
         X = _texts_as_table(X)
     table = Table.of(X).shufflable()
@@ -48,16 +48,16 @@ def align(
         y=np.empty(0),
         task="regression",
         target=_name_of(truth),
-        weight=_weight(X, weights, table.rows),
         input_rows=table.rows,
     )
-    if problem.weight is not None:
-        remarks.notes.append("Rows are weighted by sample_weight.")
+    weights = model.as_data(given.sample_weight)
+    problem = with_weight_and_offset(problem, weights, model.as_data(given.offset), remarks)
+    problem = _without_columns(problem, (weights, given.offset), schema)
     if truth is not None:
         problem = _rows_with_target(problem, truth, remarks)
     table, aside = align_columns(problem.table, schema, typed, remarks)
     table = spell_unlisted(model, table, unlisted_columns(table, schema), remarks)
-    problem = replace(problem, table=table, aside=aside, title=model.name)
+    problem = replace(problem, table=table, aside={**aside, **problem.aside}, title=model.name)
     remarks.notes.extend(schema.notes)
     if truth is None:
         problem = _without_target(problem, model, task, given.positive, remarks)
@@ -66,6 +66,48 @@ def align(
     if problem.labelled and problem.structured is None:
         problem = _with_target(problem, model, schema, task, given.positive, remarks)
     return replace(problem, notes=tuple(remarks.notes), warnings=tuple(remarks.warnings))
+
+
+def with_weight_and_offset(problem: Problem, weight: Any, offset: Any, remarks: Remarks) -> Problem:
+    """Return the problem with checked weights and offsets.
+
+    Each of the two is None, one number for each row, or the name of a column of the problem.
+    """
+    rows = problem.table.rows
+    if weight is not None:
+        name, values = _named_values(problem, weight, "sample_weight")
+        checked = targets.checked_weight(values, rows, name)
+        if checked is not None and checked.min() < 0:
+            raise PermglError(f"{name} must not be negative, or no interval would hold.")
+        remarks.notes.append(f"Rows are weighted by {name}.")
+        problem = replace(problem, weight=checked)
+    if offset is not None:
+        name, values = _named_values(problem, offset, "offset")
+        problem = replace(problem, offset=targets.checked_numbers(values, rows, name))
+    return problem
+
+
+def _named_values(problem: Problem, given: Any, option: str) -> tuple[str, Any]:
+    """Return what to call an option's values in messages, and the values, which may be a column."""
+    if not isinstance(given, str):
+        targets.require_same_order(problem.table.X, given, option)
+        return option, given
+    names = [*problem.table.names, *problem.aside]
+    name = names[find_column(given, names, f"to use as the {option.removeprefix('sample_')}")]
+    return quoted(name), problem.column(name)
+
+
+def _without_columns(problem: Problem, options: Iterable[Any], schema: Schema) -> Problem:
+    """Set aside the columns that some options name, unless the model has names to match them by."""
+    table = problem.table
+    names = [option for option in options if isinstance(option, str)]
+    if not names or schema.for_columns(table.names).names is not None:
+        return problem
+    taken = set(match_names(names, table.names))
+    aside = {name: table.column(j) for j, name in enumerate(table.names) if j in taken}
+    table = table.select([j for j in range(len(table.names)) if j not in taken])
+    require_distinct(table.names)
+    return replace(problem, table=table, aside=aside)
 
 
 def no_target(rows: int, target: str) -> str:
@@ -182,15 +224,6 @@ def _without_target(
     )
     positive = targets.positive_class(() if classes is None else classes.tolist(), positive)
     return replace(problem, y=y, task=task, positive=positive, target="prediction", labelled=False)
-
-
-def _weight(X: Any, given: Any, rows: int) -> np.ndarray | None:
-    """Return the weights as float64 (rows,), or None, refusing any that are negative."""
-    targets.require_same_order(X, given, "sample_weight")
-    weight = targets.checked_weight(given, rows)
-    if weight is not None and weight.min() < 0:
-        raise PermglError("sample_weight must not be negative, or no interval would hold.")
-    return weight
 
 
 def _stated_task(task: Task | None, schema: Schema) -> Task | None:

@@ -46,6 +46,16 @@ class Fitter:
                 "The model has a splitter inside that needs groups. Say which rows belong together "
                 "with unit (--unit COLUMN)."
             )
+        if problem.offset is None and problem.model.is_fitted and problem.model.had_offset:
+            raise PermglError(
+                "cv refits the model, which was fitted with an offset that it does not keep. Give "
+                "that as offset (--offset COLUMN)."
+            )
+        if problem.offset is not None and not refit.takes(refit.offset_keyword):
+            raise PermglError(
+                f"cv refits the model, but its fit takes no offset. Fit {problem.model.name} to "
+                "the target per unit of exposure, with the exposure as the weight, or leave cv out."
+            )
         remarks.notes.extend(refit.notes)
         if problem.weight is not None and not refit.takes("sample_weight"):
             remarks.notes.append(
@@ -67,6 +77,7 @@ class Fitter:
             problem.table.take(rows).X,
             problem.y[rows],
             _at(problem.weight, rows),
+            offset=_at(problem.offset, rows),
             units=_at(self.units, rows),
             fit_params=fit_params,
         )

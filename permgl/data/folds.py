@@ -13,8 +13,9 @@ from permgl.data.fitting import Fitter, fit_copies
 from permgl.data.problem import Fold, Problem
 from permgl.data.remarks import Remark, Remarks
 from permgl.data.splits import Split, given_splits, k_folds, trains_on_the_future
+from permgl.data.training import as_trained
 from permgl.models import Adapter
-from permgl.sources import Own
+from permgl.sources import Given, Own
 from permgl.support.progress import Progress
 
 ORDINARY_STAGE = "Fitting on a random split, for comparison"
@@ -26,8 +27,9 @@ def validated(problem: Problem, source: Own, progress: Progress) -> Problem:
     remarks = Remarks()
     if not source.refits:
         remarks.notes.extend(dependence.notes(split=False))
-        return _with_findings(problem, dependence, slice(None), remarks)
-    fitter = Fitter.of(problem, source.seed, dependence.groups, None, remarks)
+        return as_trained(_with_findings(problem, dependence, slice(None), remarks))
+    fit_params = source.fit_params if isinstance(source, Given) else None
+    fitter = Fitter.of(problem, source.seed, dependence.groups, fit_params, remarks)
     splits = splits_by(source.cv, problem, dependence, source.seed, remarks)
     remarks.notes.insert(0, f"A copy of the model was fitted {judged_how(splits, len(problem.y))}.")
 
@@ -36,11 +38,12 @@ def validated(problem: Problem, source: Own, progress: Progress) -> Problem:
         return fit_copies(problem, fitter, trains, source.n_jobs, partial(progress, stage))
 
     held_out = judged(problem, dependence, splits, fit(splits, "Fitting the folds"), remarks)
+    held_out = as_trained(held_out)
     if not (dependence.is_guess and isinstance(source.cv, Integral)):
         return held_out
     splits = splits_by(source.cv, problem, Dependence(), source.seed, Remarks())
     ordinary = judged(problem, Dependence(), splits, fit(splits, ORDINARY_STAGE), Remarks())
-    return replace(held_out, ordinary=ordinary)
+    return replace(held_out, ordinary=as_trained(ordinary))
 
 
 def splits_by(

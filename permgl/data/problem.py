@@ -112,6 +112,7 @@ class Problem(Rows):
     model: Adapter | None  # with folds, the first one's; None until a default model is fitted
     # Where only a scorer can hold the target against the predictions: y as it was given.
     structured: Any = None
+    offset: np.ndarray | None = None  # float64 (rows,), to be added to the model's raw scores
     metric: tuple[Any, ...] = ()  # the default, where the input calls for one of its own
     title: str = ""  # what is being judged, in a few words
     notes: tuple[str, ...] = ()  # what was done to the input
@@ -126,6 +127,7 @@ class Problem(Rows):
         return replace(
             super().take(rows),
             structured=take_values(self.structured, rows),
+            offset=take_values(self.offset, rows),
             time_blocks=take_values(self.time_blocks, rows),
         )
 

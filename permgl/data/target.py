@@ -8,7 +8,7 @@ import numpy as np
 from permgl.data.remarks import Remarks
 from permgl.support.errors import PermglError
 from permgl.support.text.matching import fold_name, is_missing, match_values
-from permgl.support.text.phrases import listing, quoted
+from permgl.support.text.phrases import counted, listing, quoted
 
 FIRST_ROWS = 1000  # which usually settle a question about the target, which saves sorting it
 
@@ -40,20 +40,32 @@ def as_target(y: Any, rows: int) -> np.ndarray:
     return target[:, 0] if target.shape[1:] == (1,) else target
 
 
-def checked_weight(given: Any, rows: int) -> np.ndarray | None:
-    """Return a user's `sample_weight` as float64 (rows,), or None if there is none."""
+def checked_numbers(given: Any, rows: int, name: str) -> np.ndarray:
+    """Return one finite number for each row, as float64. `name` is their name in an error."""
+    try:
+        numbers = np.asarray(given, np.float64)
+    except (TypeError, ValueError):
+        raise PermglError(f"{name} must hold numbers, one for each row.") from None
+    if numbers.shape != (rows,):
+        raise PermglError(
+            f"{name} has shape {numbers.shape}. Give one number for each of {rows:,} rows."
+        )
+    unusable = np.count_nonzero(~np.isfinite(numbers))
+    if unusable:
+        raise PermglError(
+            f"{name} must be finite, but is missing or infinite in {counted(unusable, 'row')}. "
+            "Fill those in, or leave those rows out."
+        )
+    return numbers
+
+
+def checked_weight(given: Any, rows: int, name: str = "sample_weight") -> np.ndarray | None:
+    """Return a user's weights as float64 (rows,), or None if there are none."""
     if given is None:
         return None
-    try:
-        weight = np.asarray(given, np.float64)
-    except (TypeError, ValueError):
-        raise PermglError("sample_weight must hold numbers, one for each row.") from None
-    if weight.shape != (rows,):
-        raise PermglError(
-            f"sample_weight has shape {weight.shape}. Give one number for each of {rows:,} rows."
-        )
-    if not (np.isfinite(weight).all() and weight.any()):
-        raise PermglError("sample_weight must be finite and not all zero.")
+    weight = checked_numbers(given, rows, name)
+    if not weight.any():
+        raise PermglError(f"{name} must be finite and not all zero.")
     return weight
 
 

@@ -1,4 +1,4 @@
-"""scikit-learn's `permutation_importance`, over this engine."""
+"""A replacement for scikit-learn's `permutation_importance` that runs on this engine."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -25,6 +25,7 @@ from permgl.metrics.scorers import Opaque, Scorer
 from permgl.models import Adapter
 from permgl.models.adapter import NotFinite
 from permgl.models.predictor import Predictor
+from permgl.models.responses import Responses
 from permgl.models.schema import Task
 from permgl.options import require_whole
 from permgl.support.errors import ModelError, PermglError
@@ -46,58 +47,88 @@ def permutation_importance(
     sample_weight: Any = None,
     max_samples: float = 1.0,
 ) -> Any:
-    """Permutation importance with the arguments and numbers of `sklearn.inspection`'s.
+    """Compute permutation importance, with the arguments and numbers of `sklearn.inspection`'s.
 
-    Returns a `Bunch` of `importances` (n_features, n_repeats), `importances_mean` and
-    `importances_std`, or with several scorers a dict of those.
+    Parameters
+    ----------
+    estimator : fitted estimator, predict function, or native LightGBM or XGBoost booster
+    X : array, pandas or polars frame, or sparse matrix of shape (rows, columns)
+    y : array-like of shape (rows,) or (rows, outputs), or None
+    scoring : str, callable, or a list, tuple, set or dict of them, optional
+        The scorers. By default, the estimator's own `score`.
+    n_repeats : int, default 5
+        How often each column is shuffled.
+    n_jobs : int, optional
+        The number of workers. None uses every core, unless `joblib.parallel_config` sets a number.
+    random_state : int or numpy.random.RandomState, optional
+        The same value gives the same shuffles as in scikit-learn.
+    sample_weight : array-like of shape (rows,), optional
+    max_samples : int or float, default 1.0
+        The number or the share of the rows that are drawn and scored. The baseline is scored on
+        those too, where scikit-learn scores it on all, so a column that the model ignores gets 0.
 
-    `estimator` may also be a predict function or a native LightGBM or XGBoost booster, and X may
-    be sparse. `n_jobs=None` uses every core, unless `joblib.parallel_config` sets a number. With
-    `max_samples` the baseline is scored on the rows drawn, where scikit-learn scores it on all,
-    so that a column which the model ignores gets exactly 0.
+    Returns
+    -------
+    Bunch, or with several scorers a dict of them
+        `importances` has the shape (columns, n_repeats), and `importances_mean` and
+        `importances_std` have the shape (columns,). A scorer that returns an array adds its axes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from permgl import permutation_importance
+    >>> X = np.random.default_rng(0).normal(size=(500, 2))
+    >>> y = 3 * X[:, 0]
+    >>> model = LinearRegression().fit(X, y)
+    >>> found = permutation_importance(model, X, y, random_state=0)
+    >>> found.importances.shape
+    (2, 5)
+    >>> abs(found.importances_mean).round()
+    array([2., 0.])
     """
     require_whole("n_repeats", n_repeats, 1, 2**31 - 1)
-    model, workers = Adapter.of(estimator), Workers(n_jobs)
-    table, y = Table.of(model.as_data(X)).shufflable(), model.as_data(y)
-    if not (table.rows and table.names):
-        raise PermglError(f"X has shape {table.X.shape}. It needs at least one row and column.")
-    table = table.as_array() if _expects_an_array(model, table) else table
+    model = Adapter.of(estimator)
+    workers = Workers(n_jobs)
+    table = _table_for(model, X)
+    y = model.as_data(y)
     check_consistent_length(table.X, y)
     weight = checked_weight(sample_weight, table.rows)
-    rng, rows = stream(random_state), _rows_wanted(max_samples, table.rows)
+    rng = stream(random_state)
+    rows = _rows_wanted(max_samples, table.rows)
     require_memory(4 * rows * n_repeats, f"Shuffling {rows:,} rows {n_repeats:,} times")
     several = isinstance(scoring, list | tuple | set | dict)
-    if not (scoring is None or isinstance(scoring, str)):
-        check_scoring(None, scoring)
-    wanted = {name: name for name in scoring} if several else {None: scoring}
-    wanted = scoring if isinstance(scoring, dict) else wanted
+    scorers = _scorers_by_name(scoring)
     try:
-        predictor = _predictor(model, table, _plain(y), wanted.values())
-        y = model.on_own_scale(y, table, []) if predictor.classes is None else y
+        predictor = _predictor(model, table, _plain(y), scorers.values())
+        model.require_no_offset()
+        if predictor.classes is None:
+            y = model.on_own_scale(y, table, [])
         if rows < table.rows:
             kept = draw_rows(rng, table.rows, rows)
-            table, y = table.take(kept), None if y is None else _safe_indexing(y, kept)
+            table = table.take(kept)
+            if y is not None:
+                y = _safe_indexing(y, kept)
             if weight is not None:
-                weight, sample_weight = weight[kept], _safe_indexing(sample_weight, kept)
-        job = Job(
-            (),
-            rows,
-            len(table.names),
-            n_repeats,
-            workers,
-            model.tree_count if model.is_fitted else 0,
-        )
+                weight = weight[kept]
+                sample_weight = _safe_indexing(sample_weight, kept)
+        trees = model.tree_count if model.is_fitted else 0
+        job = Job((), rows, len(table.names), n_repeats, workers, trees)
         donors = Permutations(rng, rows, n_repeats, workers.count, compiled=job.compiled)
         if scoring is None:
-            wanted = {None: _own_scoring(model, predictor)}
+            scorers = {None: _own_scoring(model, predictor)}
         truth = Truth(_plain(y), weight, predictor.classes, 1, predictor.methods, job.compiled)
-        tasks = [
-            (scorer, replace(truth, weight=None), None)
-            if several and weight is not None and not _takes_weights(scorer)
-            else (scorer, truth, sample_weight)
-            for scorer in wanted.values()
-        ]
-        metrics = [registry.build(scorer, own, estimator, (y, w)) for scorer, own, w in tasks]
+        metrics = []
+        plain_scorers = []
+        for scorer in scorers.values():
+            own_truth = truth
+            own_weight = sample_weight
+            # Among several scorers, scikit-learn gives weights only to those that take them.
+            if several and weight is not None and not _takes_weights(scorer):
+                own_truth = replace(truth, weight=None)
+                own_weight = None
+            metrics.append(registry.build(scorer, own_truth, estimator, (y, own_weight)))
+            plain_scorers.append(Scorer(get_scorer(scorer), y, own_weight))
         task: Task = "regression" if predictor.classes is None else "classification"
         problem = Problem(model=model, table=table, y=truth.y, task=task)
         score = partial(_bunches, problem, predictor, job, donors)
@@ -107,22 +138,51 @@ def permutation_importance(
             if model.is_bare:
                 raise
             # A scorer may cope with NaN, or else will refuse it as it does in scikit-learn.
-            scorers = [Scorer(get_scorer(scorer), y, w) for scorer, _, w in tasks]
-            found = score([Opaque(truth, each, str(i)) for i, each in enumerate(scorers)], False)
+            metrics = [Opaque(truth, each, str(i)) for i, each in enumerate(plain_scorers)]
+            found = score(metrics, False)
     except ModelError as error:
         original = error.original
     else:
-        return dict(zip(wanted, found, strict=True)) if several else found[0]
+        return dict(zip(scorers, found, strict=True)) if several else found[0]
     raise original  # as scikit-learn would, and outside the handler so that it stands alone
 
 
 class _RawScores(Scores):
-    """Keeps the scores as they come: scikit-learn allows NaN, and a dict of several."""
+    """Collects scores unchecked, since scikit-learn allows NaN, an array, and a dict of scores."""
 
     estimates: list[Any]
 
+    def start(self, baseline: Responses) -> None:
+        super().start(baseline)
+        values = self.estimator.baseline_scores
+        self._shape: tuple[int, ...] = ()  # of one score
+        if isinstance(self.metric, Opaque):
+            self._shape = self.metric.scores(baseline).shape[2:]
+        elif len(values) > 1:
+            self._shape = self.metric.scores(baseline).shape[1:]
+        self.baseline = values.reshape(self._shape)[()]
+
     def finish(self, feature: int, part: Progression) -> None:
-        self.estimates.append(np.concatenate(part.scores)[:, 0])
+        self.estimates.append(np.concatenate(part.scores).reshape(-1, *self._shape))
+
+
+def _table_for(model: Adapter, X: Any) -> Table:
+    """Return X as a table, in the form that scikit-learn would hand to the model if it needs it."""
+    table = Table.of(model.as_data(X)).shufflable()
+    if not (table.rows and table.names):
+        raise PermglError(f"X has shape {table.X.shape}. It needs at least one row and column.")
+    return table.as_array() if _expects_an_array(model, table) else table
+
+
+def _scorers_by_name(scoring: Any) -> dict[Any, Any]:
+    """Check `scoring` as scikit-learn does, and return its scorers. A single one is under None."""
+    if not (scoring is None or isinstance(scoring, str)):
+        check_scoring(None, scoring)
+    if isinstance(scoring, dict):
+        return scoring
+    if isinstance(scoring, list | tuple | set):
+        return {name: name for name in scoring}
+    return {None: scoring}
 
 
 def _bunches(
@@ -133,21 +193,24 @@ def _bunches(
     metrics: list[Metric],
     shortcuts: bool,
 ) -> list[Any]:
+    """Run all the trials, and return scikit-learn's result for each metric."""
     scores = [_RawScores(metric, job.repeats, None) for metric in metrics]
     shuffles = [Shuffle((column,), donors.donors) for column in range(job.features)]
     with job.workers:
         for trials, own in start_passes(problem, predictor, job, scores, shortcuts, silent):
             trials.run(own, shuffles, donors.wait)
             trials.check()
-    return [_bunch(each.estimator.baseline_scores[0], np.array(each.estimates)) for each in scores]
+    return [_bunch(each.baseline, np.array(each.estimates)) for each in scores]
 
 
 def _bunch(baseline: Any, scores: np.ndarray) -> Any:
+    """Return scikit-learn's result for a baseline and the scores, (features, repeats, ...)."""
     if isinstance(baseline, dict):  # from a callable that gives several scores
-        return {
-            name: _bunch(value, np.array([[trial[name] for trial in row] for row in scores]))
-            for name, value in baseline.items()
-        }
+        bunches = {}
+        for name, value in baseline.items():
+            of_name = np.array([trial[name] for trial in scores.flat])
+            bunches[name] = _bunch(value, of_name.reshape(*scores.shape, *np.shape(value)))
+        return bunches
     drops = baseline - scores
     return Bunch(
         importances_mean=drops.mean(axis=1), importances_std=drops.std(axis=1), importances=drops
@@ -155,18 +218,20 @@ def _bunch(baseline: Any, scores: np.ndarray) -> Any:
 
 
 def _plain(y: Any) -> np.ndarray:
+    """Return the target as an array, without a second axis if it has one column."""
     y = np.asarray(y)
     return y[:, 0] if y.shape[1:] == (1,) else y
 
 
 def _expects_an_array(model: Adapter, table: Table) -> bool:
-    """scikit-learn hands a model an array for any frame but pandas', and a user's may need it."""
+    """Decide whether a user's model fails on a frame that scikit-learn would turn into an array."""
     if not table.is_frame or table.has_categories or model.is_bare or model.is_library_code:
         return False
     return answers_of(model, table.take(np.arange(min(5, table.rows)))) is None
 
 
 def _rows_wanted(max_samples: Any, rows: int) -> int:
+    """Return how many of `rows` to score, given a number or a share of them."""
     if isinstance(max_samples, Integral) and int(max_samples) >= 1:
         if int(max_samples) > rows:
             raise PermglError("max_samples must be <= n_samples")
@@ -180,23 +245,31 @@ def _rows_wanted(max_samples: Any, rows: int) -> int:
 
 
 def _takes_weights(scorer: Any) -> bool:
-    return bool(getattr(get_scorer(scorer), "_accept_sample_weight", lambda: True)())
+    """Tell whether a scorer accepts `sample_weight`. A plain function is taken to."""
+    accepts = getattr(get_scorer(scorer), "_accept_sample_weight", None)
+    return accepts is None or bool(accepts())
 
 
 def _predictor(model: Adapter, table: Table, y: np.ndarray, scorers: Iterable[Any]) -> Predictor:
+    """Work out how to read the model's responses, and with that whether it is a classifier."""
     if not model.is_bare:
-        return Predictor.of(model, table, y, hasattr(model.model, "classes_"))
+        is_onnx_classifier = not hasattr(model.model, "predict") and model.task == "classification"
+        classify = hasattr(model.model, "classes_") or is_onnx_classifier
+        return Predictor.of(model, table, y, classify, trust_classes=True)
     if not (callable(model.model) or hasattr(model.model, "predict")):
         raise PermglError("estimator must be a fitted estimator, a booster or a predict function.")
     # Such a model does not say what it is, so the scorers or else the target must.
-    if names := [name for name in scorers if isinstance(name, str)]:
+    names = [name for name in scorers if isinstance(name, str)]
+    if names:
         return Predictor.of(model, table, y, not all(map(registry.is_for_regression, names)))
-    task = model.task or (y.ndim == 1 and guess_task(y, answers_of(model, table), "y", Remarks()))
+    task = model.task
+    if task is None and y.ndim == 1:
+        task = guess_task(y, answers_of(model, table), "y", Remarks())
     return Predictor.of(model, table, y, task == "classification")
 
 
 def _own_scoring(model: Adapter, predictor: Predictor) -> Any:
-    """What the model's `score` computes: a scorer where that is known, else `score` itself."""
+    """Return the scorer that the model's `score` is known to equal, or else one that calls it."""
     if model.is_bare and model.purpose not in (None, "outlier detector"):
         raise PermglError(
             f"{model.name} is a {model.purpose}, which neither R² nor accuracy can judge. "

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from permgl.analysis.collectors.base import Collector, methods_of
 from permgl.analysis.collectors.scores import Scores
 from permgl.data.problem import Problem
+from permgl.data.training import offset_of
 from permgl.engine.evaluators.base import Evaluator, Inexact, Job
 from permgl.engine.evaluators.choose import choose
 from permgl.engine.evaluators.cross_validated import FoldsEvaluator
@@ -16,6 +17,7 @@ from permgl.engine.evaluators.whole_table import Recipients, WholeTableEvaluator
 from permgl.engine.trials import Trials
 from permgl.metrics.scorers import Opaque, Scorer
 from permgl.models import Adapter
+from permgl.models.offsets import WithOffset
 from permgl.models.predictor import Predictor
 from permgl.support.progress import Progress
 from permgl.support.snapshot import Snapshot
@@ -53,6 +55,8 @@ def start_passes(
     Scorers that need the model itself get a pass of their own, so that all else keeps its shortcut.
     """
     assert problem.model is not None
+    offset = offset_of(problem)
+    predictor = replace(predictor, offset=offset)
     opaque = {
         c: c.metric for c in collectors if isinstance(c, Scores) and isinstance(c.metric, Opaque)
     }
@@ -60,7 +64,7 @@ def start_passes(
     parts = _parts(problem, list(opaque.values()))
     # Alone, and with a model that may have no shortcut, a scorer gains nothing from a stand-in.
     worth_asking = opaque and shortcuts and (others or problem.model.is_trusted)
-    worth_asking = worth_asking and not predictor.gives
+    worth_asking = worth_asking and not predictor.gives and offset is None
     before = [Snapshot(each.scorer.function) for each in opaque.values()] if worth_asking else []
     first = parts[0]
     evaluators = [_calling(problem, job, first)] if opaque else []
@@ -114,7 +118,12 @@ def _over_folds(problem: Problem, evaluators: Sequence[Evaluator]) -> Evaluator:
 
 def _calling(problem: Problem, job: Job, part: _Part) -> Evaluator:
     """Return an evaluator whose responses are the scores that scorers give the model itself."""
-    calls = {key: partial(_score, scorer, part.model.model) for key, scorer in part.scorers.items()}
+    model = part.model.model
+    offset = offset_of(problem)
+    if offset is not None:
+        model = WithOffset(model, offset.take(part.fold or slice(None)))
+    texts = part.model.takes_texts
+    calls = {key: partial(_score, scorer, model, texts) for key, scorer in part.scorers.items()}
     job = replace(job, methods=tuple(calls), fold=part.fold)
     return WholeTableEvaluator(part.model, problem.table, job, each_of(calls))
 
@@ -125,5 +134,7 @@ def _of_rows(scorer: Scorer, rows: slice) -> Scorer:
     )
 
 
-def _score(scorer: Scorer, model: Any, X: Any) -> list[Any]:
+def _score(scorer: Scorer, model: Any, takes_texts: bool, X: Any) -> list[Any]:
+    if takes_texts:
+        X = Adapter.of(model).prepared(X)
     return [scorer(model, X)]

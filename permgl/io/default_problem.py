@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from permgl.data import target as labels
+from permgl.data.align import with_weight_and_offset
 from permgl.data.dependence import Dependence, dependence_of
 from permgl.data.folds import ORDINARY_STAGE, judged, judged_how, splits_by
-from permgl.data.problem import Problem
+from permgl.data.problem import Problem, take_values
 from permgl.data.remarks import Remarks
 from permgl.data.splits import Split, hold_out
 from permgl.data.task import guess_task
@@ -38,6 +39,7 @@ def default_problem(
     from permgl.models import default
 
     problem = whole_problem(source, file, y, remarks)
+    problem = with_weight_and_offset(problem, source.weight, None, remarks)
     default.require_learnable(problem.y, problem.task, problem.target)
     dependence = dependence_of(problem, source)
     fitting = partial(progress, "Fitting the default model")
@@ -69,7 +71,9 @@ def _fit_and_judge(
     _require_room(problem, max(len(split.train) for split in splits))
 
     def fit(rows: np.ndarray) -> Any:
-        return default.fit(problem.table.take(rows).X, problem.y[rows], problem.task, source.seed)
+        X = problem.table.take(rows).X
+        weight = take_values(problem.weight, rows)
+        return default.fit(X, problem.y[rows], problem.task, source.seed, weight)
 
     models = fit_each(fit, [split.train for split in splits], source.n_jobs, progress, True, False)
     return judged(problem, dependence, splits, models, remarks)

@@ -10,6 +10,7 @@ from permgl.data import target as labels
 from permgl.data.columns import require_distinct
 from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
+from permgl.io import text_columns
 from permgl.io.default_problem import default_problem
 from permgl.io.file_table import FileTable
 from permgl.io.missing import check_target, without_named
@@ -23,6 +24,7 @@ from permgl.models.schema import Schema
 from permgl.sources import Files
 from permgl.support.errors import PermglError
 from permgl.support.progress import Progress
+from permgl.support.text.phrases import find_column, quoted
 
 
 def file_problem(source: Files, progress: Progress) -> Problem:
@@ -37,11 +39,45 @@ def file_problem(source: Files, progress: Progress) -> Problem:
     progress("Reading the table", 0.0)
     file, y = read_rows(source, schema, remarks)
     progress("Reading the table", 0.7)
+    schema = schema.for_columns(file.frame.columns.tolist())
+    special = _weight_and_offset_columns(source, file)
+    file = _with_numbers(file, special)
+    if schema.names is None:  # a model with names picks its own columns
+        source = replace(source, ignore=(*source.ignore, *special))
     if source.model is None:
         problem = default_problem(source, file, y, remarks, progress)
     else:
         problem = saved_problem(source, file, y, model, schema, remarks)
     return replace(problem, title=f"{problem.title} on {source.table.name}")
+
+
+def _weight_and_offset_columns(source: Files, file: FileTable) -> list[str]:
+    """Return the columns that --weight and --offset name, as the file spells them."""
+    if source.offset is not None and source.model is None:
+        raise PermglError(
+            "The default model takes no offset (--offset). Give a saved model that was fitted with "
+            "one (--model)."
+        )
+    names = file.frame.columns.tolist()
+    found = []
+    for role, name in (("weight", source.weight), ("offset", source.offset)):
+        if name is None:
+            continue
+        found.append(names[find_column(name, names, f"to use as the {role} (--{role})")])
+        if found[-1] in file.targets:
+            raise PermglError(f"{quoted(name)} is the target, so it cannot be the {role}.")
+    return found
+
+
+def _with_numbers(file: FileTable, names: list[str]) -> FileTable:
+    """Return the file with some columns as numbers, where they hold text such as "1,200"."""
+    converted = {}
+    for name in names:
+        column = file.frame[name]
+        if text_columns.is_text(column.dtype):
+            text = text_columns.TextColumn.of(column)
+            converted[name] = text_columns.as_model_numbers(text, file.decimal)
+    return replace(file, frame=file.frame.assign(**converted)) if converted else file
 
 
 def read_rows(source: Files, schema: Schema, remarks: Remarks) -> tuple[FileTable, Any]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from permgl.data.align import align
+from permgl.data.align import align, with_weight_and_offset
 from permgl.data.columns import find_columns
 from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
@@ -64,12 +64,15 @@ def saved_problem(
     _require_missing_accepted(problem, X, infinite)
     positions = X.index.to_numpy()
     has_every_row = positions[-1] == len(positions) - 1
-    return replace(
+    problem = replace(
         problem,
         aside=aside_columns(file, X.columns),
         row_ids=None if has_every_row else positions,
         input_rows=None,
     )
+    remarks = Remarks(list(problem.notes))
+    problem = with_weight_and_offset(problem, source.weight, source.offset, remarks)
+    return replace(problem, notes=tuple(remarks.notes))
 
 
 def text_positions(schema: Schema) -> list[int]:
@@ -189,7 +192,8 @@ def _model_fails(problem: Problem, rows: Any) -> bool:
     assert problem.model is not None
     try:
         with warnings.catch_warnings(action="ignore"):
-            problem.model.respond(PREDICT, problem.table.take(np.asarray(rows)).X)
+            X = problem.table.take(np.asarray(rows)).X
+            problem.model.respond(PREDICT, problem.model.prepared(X))
     except Exception:
         return True
     return False

@@ -53,7 +53,7 @@ def require_learnable(y: np.ndarray, task: Task, target: str) -> None:
         )
 
 
-def fit(X: Any, y: np.ndarray, task: Task, seed: int) -> Pipeline:
+def fit(X: Any, y: np.ndarray, task: Task, seed: int, weight: np.ndarray | None = None) -> Pipeline:
     """Fit and return the default model. X is a frame of numbers, categories and times."""
     kinds: dict[str, list[str]] = {"few": [], "many": [], "times": [], "numbers": []}
     bins = 255 if X.shape[1] <= _WIDE else 31
@@ -92,8 +92,13 @@ def fit(X: Any, y: np.ndarray, task: Task, seed: int) -> Pipeline:
         early_stopping=len(y) >= _ENOUGH_TO_VALIDATE and rarest >= 10,
         random_state=seed,
     )
+    pipeline = make_pipeline(encode, trees)
+    arguments = {}
+    if weight is not None:
+        # Scaled to average 1, so that the regularisation means the same whatever their unit.
+        arguments[f"{pipeline.steps[-1][0]}__sample_weight"] = weight / (weight.mean() or 1)
     with single_openmp() if X.size < _SMALL else nullcontext():
-        return make_pipeline(encode, trees).fit(X, y)
+        return pipeline.fit(X, y, **arguments)
 
 
 def _time_encoder(columns: int) -> Pipeline:

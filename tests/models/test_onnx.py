@@ -4,7 +4,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 
 import permgl
 from permgl import PermglError
@@ -68,3 +68,18 @@ def test_an_input_that_is_no_table_is_refused(X):
     onnx = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 15)])
     with pytest.raises(PermglError, match="no table of rows and columns"):
         permgl.explain(onnx, X, X.a)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    ("model", "options"), [(SVC(), None), (LogisticRegression(), {"zipmap": "columns"})]
+)
+def test_scores_go_to_the_class_that_the_labels_show(model, options, classes, X, rng):
+    y = np.digitize(X.a + rng.normal(size=300), [0, 1][: classes - 1])
+    onnx = converted(model.fit(X, y), options=options)
+    metric = "roc_auc" if classes == 2 else "accuracy" if options is None else "neg_log_loss"
+    wanted = permgl.explain(model, X, y, metric=metric, repeats=1)
+    found = permgl.explain(onnx, X, y, metric=metric, repeats=1)
+    assert found.baseline == pytest.approx(wanted.baseline, abs=1e-3)
+    bunch = permgl.permutation_importance(onnx, X, y, scoring=metric, n_repeats=1, random_state=0)
+    np.testing.assert_allclose(bunch.importances, wanted.drops, atol=1e-3)

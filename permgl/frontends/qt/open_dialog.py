@@ -31,6 +31,7 @@ _FOLDED: tuple[dict[str, tuple[str, str | dict[str, Any]]], ...] = (
         "dates": ("Dates", {_AUTO: None, "Day first": "dmy", "Month first": "mdy"}),
         "missing": ("Missing", "Such as -999, or none"),
         "ignore": ("Leave out", "Columns, between commas"),
+        "weight": ("Weight", "A column"),
     },
     {
         "task": (
@@ -41,6 +42,7 @@ _FOLDED: tuple[dict[str, tuple[str, str | dict[str, Any]]], ...] = (
         "cv": ("Folds", "A number, or none"),
         "unit": ("Unit", _COLUMN_CHOICES),
         "time": ("Time", _COLUMN_CHOICES),
+        "offset": ("Offset", "A column, such as log exposure"),
         "trust": ("Trust", "Types in a skops file"),
     },
 )
