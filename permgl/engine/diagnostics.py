@@ -7,7 +7,7 @@ import numpy as np
 
 from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.neighbours import neighbours_warnings
-from permgl.data.association import as_numbers
+from permgl.data.leaks import MOST_COLUMNS, formula_columns
 from permgl.data.problem import Problem
 from permgl.data.remarks import MISLEADS, Cure, Remark
 from permgl.engine.evaluators.checks import agrees
@@ -20,7 +20,7 @@ from permgl.support.errors import PermglError, printable
 from permgl.support.parallel.threads import evenly
 from permgl.support.text.numbers import number
 from permgl.support.text.phrases import listed, quoted
-from permgl.tables import Table
+from permgl.tables import Column, Table
 
 _ID_WORDS = {"id", "idx", "index", "key", "row", "rowid", "rowname", "rownames", "unnamed", "uuid"}
 _FEWEST_ID_ROWS = 30
@@ -50,7 +50,7 @@ def warnings_for(
         *_answers_at_random(problem),
         *(_no_better_than_constant(result, study.with_rows("This check")) if has_rows else []),
         *(neighbours_warnings(study) if checks_neighbours and isinstance(study, Study) else []),
-        *(ids or _one_column_is_enough(result)),
+        *(ids or _one_column_is_enough(result) or _target_is_computed(result, problem, columns)),
         *_hiding(result, problem.table, columns, together),
     ]
 
@@ -123,8 +123,34 @@ def _one_column_is_enough(result: Evaluation) -> list[str]:
     return [_may_leak(fact, result.members[top][0])]
 
 
-def _may_leak(fact: str, column: str) -> str:
-    cure = Cure(f"Leave out {quoted(column)}", {"ignore": (column,)})
+def _target_is_computed(
+    result: Evaluation, problem: Problem, features: Sequence[tuple[int, ...]]
+) -> list[str]:
+    """Warn if a few of the columns that the model relies on give a numeric target by a formula."""
+    y = problem.y
+    if not problem.labelled or problem.task != "regression" or y.ndim != 1:
+        return []
+    if y.dtype.kind not in "iuf":
+        return []
+    leading = result.ranking[:MOST_COLUMNS].tolist()
+    used = [index for index in leading if result.mean[index] > result.null]
+    candidates = [j for index in used for j in features[index]]
+    found = formula_columns(problem.table, y, list(dict.fromkeys(candidates)))
+    # With no other column, the model is plainly meant to learn that formula.
+    if not found or len(found) == len(problem.table.names):
+        return []
+    names = [problem.table.names[j] for j in found]
+    fact = (
+        f"The target can be calculated almost exactly from {listed(list(map(quoted, names)))}. "
+        "A column that is part of the target, or is known only after it, leaks the target: fit the "
+        "model without it."
+    )
+    return [_may_leak(fact, *names)]
+
+
+def _may_leak(fact: str, *columns: str) -> str:
+    """Return a warning of a leak, with the cure of leaving these columns out."""
+    cure = Cure(f"Leave out {listed(list(map(quoted, columns)))}", {"ignore": columns})
     return Remark(fact, "", cure, weight=MISLEADS)
 
 
@@ -154,17 +180,11 @@ def _looks_like_id(table: Table, column: int) -> bool:
         or not _ID_WORDS.isdisjoint(words[-1:])
         or words[:1] in (["id"], ["row"])
     )
-    values = table.column(column)
-    if not isinstance(values, np.ndarray):
-        if values.dtype.kind not in "iuf":
-            if not named:
-                return False
-            codes, categorical = as_numbers(values.iloc[:_SAMPLED_ROWS])
-            return categorical and bool(codes.max() + 1 > 0.95 * len(codes))
-        values = values.to_numpy(np.float64, na_value=np.nan)
-    if values.dtype.kind == "b" or not (values[:8] == np.round(values[:8])).all():
-        return False
-    head = values[:_SAMPLED_ROWS].astype(np.float64)
+    data = table.column(column)
+    first_rows = Column.of(data[:_SAMPLED_ROWS])
+    if first_rows.kind != "number":
+        return named and first_rows.is_text
+    head = first_rows.floats()
     distinct = len(np.unique(head))
     if not (head == head.round()).all() or distinct < 0.95 * len(head):
         return False

@@ -34,9 +34,9 @@ def test_unrelated_flags_are_no_set(rng):
         assert dummy_sets(Table.of(rng.random((400, 300)) < share)) == []
 
 
-def test_they_are_grouped_or_else_pointed_out(homes):
+def test_they_are_grouped_or_else_pointed_out(homes, rng):
     D = pd.get_dummies(homes)
-    y = D.a + 3 * D.home_city_Oslo
+    y = D.a + 3 * D.home_city_Oslo + 0.3 * rng.normal(size=len(D))
     model = Ridge().fit(D, y)
     grouped = permgl.explain(model, D, y, groups="auto")
     assert grouped.features[-2:] == ("home_city (4 dummies)", "home_type (3 dummies)")

@@ -52,3 +52,15 @@ def test_durations_are_shown_with_their_unit():
     page = result.to_html()
     assert " days to " in page
     assert ">40 d<" in page
+
+
+def test_a_target_that_is_a_sum_of_columns_is_warned_of():
+    X = pd.DataFrame({"guests": A, "members": B, "rain": RNG.normal(size=1000)})
+
+    def leaks(y):
+        result = permgl.explain(lambda X: 0.8 * X.guests + X.members + 0.1 * X.rain, X, y)
+        return [warning for warning in result.warnings if "leaks" in warning]
+
+    [warning] = leaks(A + B)
+    assert "'members' and 'guests'" in warning
+    assert not leaks(A + B + 0.1 * RNG.normal(size=1000))
