@@ -60,7 +60,7 @@ def _convert_column(column: Any, source: Files, file: FileTable, remarks: Remark
             column = column.dt.tz_convert(None)
         return column.astype("datetime64[s]")
     if column.dtype.kind == "m":
-        return column.dt.total_seconds()
+        return column.astype("timedelta64[us]")
     return column.astype(np.float64)
 
 

@@ -3,6 +3,7 @@
 Every step is a stock scikit-learn one, so the engine's exact shortcuts apply.
 """
 
+from collections import defaultdict
 from contextlib import nullcontext
 from typing import Any
 
@@ -55,7 +56,7 @@ def require_learnable(y: np.ndarray, task: Task, target: str) -> None:
 
 def fit(X: Any, y: np.ndarray, task: Task, seed: int, weight: np.ndarray | None = None) -> Pipeline:
     """Fit and return the default model. X is a frame of numbers, categories and times."""
-    kinds: dict[str, list[str]] = {"few": [], "many": [], "times": [], "numbers": []}
+    kinds: dict[str, list[str]] = defaultdict(list)
     bins = 255 if X.shape[1] <= _WIDE else 31
     # Histogram boosting fails on a column that happens to have no value among these rows.
     filled = X.dtypes[X.notna().any()]
@@ -63,8 +64,10 @@ def fit(X: Any, y: np.ndarray, task: Task, seed: int, weight: np.ndarray | None 
         raise PermglError("The feature columns are all but empty. Give rows with values.")
     # In the order of their names, so that the order of the columns cannot break a tie.
     for name, dtype in sorted(filled.items(), key=lambda item: fold_name(item[0])):
-        if dtype.kind in "mM":
+        if dtype.kind == "M":
             kinds["times"].append(name)
+        elif dtype.kind == "m":
+            kinds["durations"].append(name)
         elif dtype.kind != "O":
             kinds["numbers"].append(name)
         elif X[name].nunique() <= bins:
@@ -77,6 +80,7 @@ def fit(X: Any, y: np.ndarray, task: Task, seed: int, weight: np.ndarray | None 
             ("few", ordinal, kinds["few"]),
             ("many", _target_encoder(task, seed), kinds["many"]),
             ("numbers", "passthrough", kinds["numbers"]),
+            ("durations", _as_floats(), kinds["durations"]),
             ("times", _time_encoder(len(kinds["times"])), kinds["times"]),
         ],
         sparse_threshold=0,
@@ -101,14 +105,18 @@ def fit(X: Any, y: np.ndarray, task: Task, seed: int, weight: np.ndarray | None 
         return pipeline.fit(X, y, **arguments)
 
 
+def _as_floats() -> StandardScaler:
+    """Return a step that only turns times or durations into counts of their unit."""
+    return StandardScaler(with_mean=False, with_std=False)
+
+
 def _time_encoder(columns: int) -> Pipeline:
     """Return a step that encodes each time as itself and its place in the day, week and year."""
-    seconds = StandardScaler(with_mean=False, with_std=False)  # only turns times into floats
     cycles = []
     for period, count in _CYCLES:
         knots = np.linspace(np.zeros(columns), period, count + 1)
         cycles.append(SplineTransformer(degree=1, knots=knots, extrapolation="periodic"))
-    return make_pipeline(seconds, make_union("passthrough", *cycles))
+    return make_pipeline(_as_floats(), make_union("passthrough", *cycles))
 
 
 def _target_encoder(task: Task, seed: int) -> TargetEncoder:

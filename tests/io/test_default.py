@@ -57,6 +57,15 @@ def test_it_learns_from_weekdays_and_many_levels_and_copes_with_the_rest(load):
     assert_allclose(result.drops, reference.importances, atol=1e-9)
 
 
+def test_it_learns_from_durations_and_leaves_them_durations(files, tmp_path):
+    hours = np.random.default_rng(0).uniform(0, 100, 300)
+    wait = pd.Series(pd.to_timedelta(hours, "h")).mask(hours < 5)
+    pd.DataFrame({"wait": wait, "status": hours}).to_parquet(tmp_path / "t.parquet")
+    problem = loading.load(files(tmp_path / "t.parquet", cv="none"))
+    assert problem.column("wait").dtype.kind == "m"
+    assert run(problem, Options(repeats=1, n_jobs=1)).baseline > 0.95
+
+
 def test_a_tiny_table_with_a_lone_class_is_fitted(load):
     frame = pd.DataFrame({"a": range(11), "status": [*"aaaaabbbbb", "c"]})
     problem = load(frame)
