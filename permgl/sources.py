@@ -102,8 +102,8 @@ class Own:
     )
     time: Any = option(
         "auto",
-        "The column that puts the rows of a series in order. auto looks for one; none does not. "
-        "Python also takes an array, or None.",
+        "The column that puts the rows of a series in order, or rows for the table's own order. "
+        "auto looks for one; none does not. Python also takes an array, or None.",
         metavar="COLUMN",
     )
     offset: Any = option(

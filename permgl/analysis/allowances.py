@@ -126,7 +126,8 @@ def _time_factors(
     if not _errors_drift(study, blocks[study.recipients]):
         factors = np.minimum(factors, _MOST_WITH_STEADY_ERRORS)
         slow[:] = False
-    if not np.array_equal(blocks, study.design.units):  # a panel, whose intervals count units
+    units = study.design.units
+    if units is not None and not np.array_equal(blocks, units):  # a panel: intervals count units
         factors = np.maximum(1, factors * _variance_by_blocks(study, blocks))
     return factors, slow
 

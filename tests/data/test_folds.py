@@ -20,9 +20,8 @@ from sklearn.ensemble import (
     StackingRegressor,
 )
 from sklearn.frozen import FrozenEstimator
-from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.metrics import fbeta_score, get_scorer, make_scorer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -34,10 +33,12 @@ from permgl import PermglError, loading
 from permgl.data.dependence import dependence_of
 from permgl.data.remarks import Remarks
 from permgl.data.splits import hold_out, k_folds
+from permgl.engine.permutations.plain import Permutations, stream
 from permgl.engine.run import run
 from permgl.options import Options
 from permgl.sources import Given
 from permgl.support.parallel import executor, processes
+from permgl.support.text.numbers import number
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(200, 3)), columns=["a", "b", "c"])
@@ -46,18 +47,33 @@ TWO, THREE = (AMOUNTS > 1) * 1, np.array(["low", "mid", "top"])[np.digitize(AMOU
 UNITS = np.arange(200) % 50
 
 
-def by_hand(model, y, splits, scoring=None, weight=None, keyword="sample_weight"):
-    """(folds, features, repeats): a scikit-learn loop of fits and permutation tests."""
-    found = []
-    for train, test in splits:
+def by_hand(model, y, splits, scoring="r2", weight=None, keyword="sample_weight"):
+    """(folds, features, repeats): a plain loop of fits and scores, with donors from all folds."""
+    splits = list(splits)
+    judged = np.concatenate([test for _, test in splits])
+    donors = judged[Permutations(stream(3), len(judged), 2).wait()]
+    scorer = get_scorer(scoring)
+    if scoring == "r2":  # whose denominator is that of all folds
+        weights = None if weight is None else weight[judged]
+        squares = np.square(y[judged] - np.average(y[judged], axis=0, weights=weights))
+        variance = np.average(squares, axis=0, weights=weights)
+
+        def scorer(model, X, y, sample_weight=None):
+            errors = np.square(model.predict(X) - y) / variance
+            return 1 - np.average(errors, axis=0, weights=sample_weight).mean()
+
+    found = np.empty((len(splits), 3, 2))
+    for fold, (train, test) in enumerate(splits):
         weights = {} if weight is None else {keyword: weight[train]}
         fitted = clone(model).fit(X.iloc[train], y[train], **weights)
-        options = {"scoring": scoring, "sample_weight": None if weight is None else weight[test]}
-        result = permutation_importance(
-            fitted, X.iloc[test], y[test], n_repeats=2, random_state=3, **options
-        )
-        found.append(result.importances)
-    return np.array(found)
+        weights = {} if weight is None else {"sample_weight": weight[test]}
+        baseline = scorer(fitted, X.iloc[test], y[test], **weights)
+        own, donors = np.hsplit(donors, [len(test)])
+        for column, repeat in np.ndindex(3, 2):
+            shuffled = X.iloc[test].copy()
+            shuffled.iloc[:, column] = X.iloc[own[repeat], column].to_numpy()
+            found[fold, column, repeat] = baseline - scorer(fitted, shuffled, y[test], **weights)
+    return found
 
 
 def explain(model, y=AMOUNTS, X=X, **options):
@@ -79,11 +95,12 @@ def problem_of(model, y=AMOUNTS, **options):
         (GaussianNB(), TWO, "roc_auc"),
         (LogisticRegression(), TWO, make_scorer(fbeta_score, beta=2)),
         (LogisticRegression(), THREE, lambda model, X, y: model.score(X, y)),
+        (Ridge(), AMOUNTS, lambda model, X, y: -np.abs(X @ model.coef_ - y).mean()),
         (HistGradientBoostingClassifier(max_iter=5), THREE, "neg_log_loss"),
         (LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1), THREE, "f1_macro"),
     ],
 )
-def test_it_equals_a_scikit_learn_loop(model, y, metric, any_size):
+def test_it_equals_a_plain_loop(model, y, metric, any_size):
     kind = selection.KFold if y.dtype.kind == "f" else selection.StratifiedKFold
     expected = by_hand(model, y, kind(3, shuffle=True, random_state=3).split(X, y), metric)
     result = explain(model, y, metric=metric)
@@ -194,9 +211,25 @@ def test_a_splitter_gets_the_units_as_groups_or_is_warned_of():
     assert "TimeSeriesSplit" in explain(Ridge(), cv=shuffled, time=range(200)).warnings[0]
 
 
-def test_folds_too_small_to_shuffle_well_are_warned_of():
-    assert "25% too low" in explain(Ridge(), cv=50).warnings[0]
-    assert "100% too low" in explain(Ridge(), cv=5, unit=UNITS % 5).warnings[0]
+def test_a_column_that_differs_only_between_folds_keeps_its_importance():
+    table = X.assign(a=X.a.to_numpy()[UNITS % 5])
+    y = 3 * table.a + X.b
+    result = explain(Ridge(1e-6), y, table, cv=5, unit=UNITS % 5, repeats=20)
+    assert result.mean[0] == pytest.approx(18 * table.a.var() / y.var(), rel=0.1)
+    assert not result.warnings
+
+
+def test_a_guess_that_changes_the_split_gives_the_ordinary_score_too(load):
+    customer = np.arange(200) // 5
+    table = X.assign(customer=customer)
+    y = AMOUNTS + 3 * np.sin(9 * customer)
+    model = RandomForestRegressor(5)
+    ordinary = explain(model, y, table, unit=None, time=None)
+    [note] = [note for note in explain(model, y, table).notes if "ordinary" in note]
+    assert f"R² is {number(ordinary.baseline)}." in note and "--unit none" in note
+    assert not any("ordinary" in note for note in explain(model, y, table, unit="customer").notes)
+    default = load(table.assign(y=y), target="y")
+    assert "customer" in set(default.ordinary.table.names) - set(default.table.names)
 
 
 def test_a_class_that_a_fit_would_lack_is_fitted_and_not_judged():
