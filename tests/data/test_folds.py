@@ -213,7 +213,7 @@ def test_a_splitter_gets_the_units_as_groups_or_is_warned_of():
 
 def test_a_column_that_differs_only_between_folds_keeps_its_importance():
     table = X.assign(a=X.a.to_numpy()[UNITS % 5])
-    y = 3 * table.a + X.b
+    y = 3 * table.a + X.b + np.sin(np.arange(200) ** 2)
     result = explain(Ridge(1e-6), y, table, cv=5, unit=UNITS % 5, repeats=20)
     assert result.mean[0] == pytest.approx(18 * table.a.var() / y.var(), rel=0.1)
     assert not result.warnings
