@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from permgl.models import links
+from permgl.models.catboost_categories import Categories, read_categories
 from permgl.models.library import LibraryAdapter, booster_traits
 from permgl.models.links import LinkName
 from permgl.models.responses import PREDICT, PROBA
@@ -20,6 +21,7 @@ from permgl.tables import Table
 
 _LINKS: dict[str, Link] = {"RawFormulaVal": links.identity, "Exponent": links.exponential}
 _DOUBT = 1e-12  # of a raw score, within which the model itself is asked for the label
+_BYTES_PER_CELL = 200  # of a model, whose export takes about as long as one cell's trials would
 # The settings that decide how many trees are kept, and the learning rate, under all their names.
 _ROUND_SETTINGS = (
     "iterations",
@@ -194,29 +196,41 @@ class CatBoostAdapter(LibraryAdapter):
 
     def structure(self, table: Table) -> SymmetricTrees:
         model = self.model
-        columns = range(len(model.feature_names_))
-        if len(model._get_float_feature_indices()) < len(columns):
-            raise Unsupported("it has categorical or text features")
+        numeric = model._get_float_feature_indices()
+        categorical = model.get_cat_feature_indices()
+        if len(numeric) + len(categorical) < len(model.feature_names_):
+            raise Unsupported("it has text or embedding features")
         if not model._object._is_oblivious():
             raise Unsupported("its trees are not symmetric")
         names, count = self.columns()
         if len(table.names) != count or (table.is_frame and names not in (None, table.names)):
             raise Unsupported("the table has other columns than it was fitted on")
+        saved = model._serialize_model()
+        categories = Categories({}, [], [], [])
+        if categorical:
+            if len(saved) > _BYTES_PER_CELL * table.rows * len(table.names):
+                raise Unsupported("the job is too small to repay reading its categorical features")
+            categories = read_categories(model, table)
+        # The model numbers its possible splits: each numeric column's borders, then the rest.
         borders = model.get_borders()
+        column = [j for j in numeric for _ in borders[j]] + categories.column
+        threshold = [border for j in numeric for border in borders[j]] + categories.threshold
+        splits = _split_numbers(saved)
         treatments = model._get_nan_treatments()
-        splits = _split_numbers(model._serialize_model())
         sizes = model.get_tree_leaf_counts()
         leaves = model.get_leaf_values().reshape(sizes.sum(), -1).T
         scale, bias = model.get_scale_and_bias()
         return SymmetricTrees(
             np.log2(sizes).astype(np.intp),
-            np.repeat(columns, [len(borders[j]) for j in columns])[splits],
-            np.concatenate([borders[j] for j in columns])[splits],
-            np.array([treatments[j] == "AsTrue" for j in columns]),
+            np.array(column, np.intp)[splits],
+            np.array(threshold, np.float32)[splits],
+            np.array([treatments.get(j) == "AsTrue" for j in range(len(table.names))]),
             leaves,
             scale,
             np.broadcast_to(bias, len(leaves)),
             self._head(),
+            categories.codes,
+            categories.lookups,
         )
 
     def _head(self) -> Head:

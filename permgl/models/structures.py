@@ -59,6 +59,18 @@ class RbfMachine(Structure):
 
 
 @dataclass(frozen=True, eq=False)
+class Lookup:
+    """A derived column, whose value is looked up in an array with one axis for each of its parts.
+
+    A part is a row's level in a categorical column, or else 1 if its number exceeds a threshold.
+    """
+
+    columns: tuple[int, ...]  # of each part
+    thresholds: tuple[float | None, ...]  # None for a categorical column
+    values: np.ndarray  # float32
+
+
+@dataclass(frozen=True, eq=False)
 class SymmetricTrees(Structure):
     """An ensemble of trees that each use one split for a whole level, as CatBoost's do.
 
@@ -74,6 +86,9 @@ class SymmetricTrees(Structure):
     scale: float
     bias: np.ndarray  # (channels,)
     head: Head
+    # For each categorical column, the level of each of the table's rows, counted from 0.
+    codes: Mapping[int, np.ndarray] = field(default_factory=dict)
+    lookups: Sequence[Lookup] = ()  # splits name these as the columns after the table's last
 
 
 @dataclass(frozen=True, eq=False)

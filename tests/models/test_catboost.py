@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.inspection import permutation_importance
 from sklearn.metrics import log_loss
@@ -86,6 +87,34 @@ def test_a_pipeline_of_three_classes_keeps_its_shortcut(X, audit, any_size):
     y = np.digitize(X.a, [-0.5, 0.5])
     model = make_pipeline(StandardScaler(), catboost.CatBoostClassifier(**QUIET)).fit(X, y)
     assert audit(model, X, y, "accuracy").evaluator == "pipeline + trees"
+
+
+@pytest.mark.parametrize(
+    ("loss", "settings"),
+    [
+        ("Logloss", {}),
+        ("RMSE", {"one_hot_max_size": 4, "nan_mode": "Max"}),
+        ("MultiClass", {"max_ctr_complexity": 3}),
+        ("RMSE", {"simple_ctr": "Borders:TargetBorderCount=3", "combinations_ctr": "Counter"}),
+    ],
+)
+def test_categorical_features_take_the_shortcut(loss, settings, X, rng, any_size):
+    X["shop"] = rng.choice(list("pqrstuvw"), 300)
+    X["floor"] = rng.integers(-1, 3, 300)
+    X["kind"] = pd.Categorical(rng.choice(["new", "old"], 300))
+    amounts = X.a * (X.shop > "r") + (X.floor == 1) * (X.shop == "p") + X.b * (X.kind == "new")
+    X.loc[::7, "b"] = np.nan
+    y = {"Logloss": amounts > 0, "RMSE": amounts, "MultiClass": np.digitize(amounts, [-0.3, 0.3])}
+    kind = catboost.CatBoostRegressor if loss == "RMSE" else catboost.CatBoostClassifier
+    settings = {**QUIET, **settings, "iterations": 250, "depth": 4, "loss_function": loss}
+    model = kind(cat_features=["shop", "floor", "kind"], **settings).fit(X, y[loss])
+    X.loc[::11, "shop"] = "never seen"
+    metric = "r2" if loss == "RMSE" else "neg_log_loss"
+    options = {"metric": metric, "repeats": 2, "groups": {"both": ["c", "floor"]}}
+    found = permgl.explain(model, X, y[loss], **options)
+    wanted = permgl.explain(model, X, y[loss], evaluator="model", **options)
+    assert found.evaluator == "trees"
+    np.testing.assert_allclose(found.drops, wanted.drops, atol=1e-12)
 
 
 def test_a_sum_of_models(X, any_size):

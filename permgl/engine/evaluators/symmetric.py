@@ -4,10 +4,14 @@ A row's score is a step function of any one column, with a step for each split o
 height of a step is the difference of two leaves, so the row's whole curve costs two look-ups a
 split, and each trial then only reads it off. Leaves are rounded to a grid on which their sums are
 exact, so rows that reach the same leaves tie, as they do for the model.
+
+Splits on categorical features read *derived* columns, which are looked up from several of the
+table's. A shuffle that moves more than one column, derived ones included, adds their trees anew.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +30,14 @@ _PASS_VALUES = 1 << 23  # scores of the shuffles that share one pass over the ro
 _CHUNK_VALUES = 1 << 18  # scores that a thread finds at a time
 
 
+class _Group(NamedTuple):
+    """A shuffle that moves several columns, with what has to be computed anew in its trials."""
+
+    shuffle: Shuffle
+    lookups: np.ndarray
+    trees: np.ndarray
+
+
 class SymmetricEvaluator(Evaluator):
     """Gives the responses of symmetric trees, from how far a shuffle moves each row's sum."""
 
@@ -39,18 +51,25 @@ class SymmetricEvaluator(Evaluator):
         self._workers = job.workers
         self._rows = recipients.stop - recipients.start
         self._tree_of = np.repeat(np.arange(len(trees.depths)), trees.depths)
-        self._donor_bins, border = _binned(trees, table, job)
+        borders, ranks = _borders(trees, len(table.names))
+        self._lookups = _lookups(trees, borders)
+        self._first_derived = len(table.names)
+        self._readers = _readers(trees)
+        self._donor_bins = _binned(trees, borders, table, job)
         self._bins = self._donor_bins[:, recipients]
-        self._splits, grid = _splits(trees, border)
-        self._steps = _steps(self._splits, self._tree_of, len(table.names))
+        self._splits, grid = _splits(trees, ranks)
+        self._steps = _steps(self._splits, self._tree_of, len(borders))
         doubt = trees.head.doubt + grid * len(trees.depths) * abs(trees.scale)
         self._finisher = Finisher(replace(trees.head, doubt=doubt), model, table, job)
         self._sums = np.empty((len(trees.leaves), self._rows))
 
         def add_up(rows: slice) -> None:
-            self._sums[:, rows] = self._sum(np.arange(len(trees.depths)), self._bins[:, rows])
+            bins = self._bins[:, rows].copy()
+            self._derive(np.arange(len(trees.lookups)), bins)
+            self._bins[:, rows] = bins
+            self._sums[:, rows] = self._sum(np.arange(len(trees.depths)), bins)
 
-        job.workers.over_rows(add_up, self._rows, _CHUNK_VALUES // len(table.names))
+        job.workers.over_rows(add_up, self._rows, max(kernel.BLOCK, _CHUNK_VALUES // len(borders)))
         self.baseline = self._finish(self._sums[:, None].copy(), job.methods)
         self._finisher.settle([Shuffle.none(recipients)], [self.baseline])
 
@@ -62,16 +81,16 @@ class SymmetricEvaluator(Evaluator):
     def _answer(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> list[Responses]:
         """Return the responses to some shuffles, from one pass over the rows."""
         trials = [len(shuffle.donors) for shuffle in shuffles]
-        single = np.repeat([len(shuffle.columns) == 1 for shuffle in shuffles], trials)
-        alone = [shuffle for shuffle in shuffles if len(shuffle.columns) == 1]
-        groups = [shuffle for shuffle in shuffles if len(shuffle.columns) != 1]
+        single = np.repeat([self._moves_one_column(shuffle) for shuffle in shuffles], trials)
+        alone = [shuffle for shuffle in shuffles if self._moves_one_column(shuffle)]
+        groups = [self._group(each) for each in shuffles if not self._moves_one_column(each)]
 
         def work(rows: slice) -> Responses:
             if alone and not groups:
                 scores = self._column_changes(alone, rows)
             else:
                 scores = np.empty((len(self._sums), len(single), rows.stop - rows.start))
-                changes = [self._group_changes(shuffle, rows) for shuffle in groups]
+                changes = [self._group_changes(group, rows) for group in groups]
                 scores[:, ~single] = np.hstack(changes)
                 if alone:
                     scores[:, single] = self._column_changes(alone, rows)
@@ -100,17 +119,35 @@ class SymmetricEvaluator(Evaluator):
         kernel.changes(self._splits, self._steps, bins, np.array(columns), given, leaf, curve, out)
         return out
 
-    def _group_changes(self, shuffle: Shuffle, rows: slice) -> np.ndarray:
+    def _moves_one_column(self, shuffle: Shuffle) -> bool:
+        return len(shuffle.columns) == 1 and shuffle.columns[0] not in self._readers
+
+    def _group(self, shuffle: Shuffle) -> _Group:
+        """Find the derived columns and the trees that a shuffle reaches."""
+        reached: set[int] = set()
+        for column in shuffle.columns:
+            reached.update(self._readers.get(column, ()))
+        lookups = np.array(sorted(reached), np.intp)
+        moved = np.concatenate([shuffle.columns, self._first_derived + lookups])
+        trees = np.unique(self._tree_of[np.isin(self._splits.column, moved)])
+        return _Group(shuffle, lookups, trees)
+
+    def _group_changes(self, group: _Group, rows: slice) -> np.ndarray:
         """Return how far the sums move in a shuffle of several columns, by adding trees anew."""
-        trees = np.unique(self._tree_of[np.isin(self._splits.column, shuffle.columns)])
-        columns = np.array(shuffle.columns, np.intp)
         bins = self._bins[:, rows].copy()
-        before = self._sum(trees, bins)
+        before = self._sum(group.trees, bins)
         changes = []
-        for donors in shuffle.donors[:, rows]:
-            bins[columns] = self._donor_bins[np.ix_(columns, donors)]
-            changes.append(self._sum(trees, bins) - before)
+        for donors in group.shuffle.donors[:, rows]:
+            for column in group.shuffle.columns:
+                bins[column] = self._donor_bins[column].take(donors)
+            self._derive(group.lookups, bins)
+            changes.append(self._sum(group.trees, bins) - before)
         return np.stack(changes, axis=1)
+
+    def _derive(self, lookups: np.ndarray, bins: np.ndarray) -> None:
+        """Look up some derived columns anew, in contiguous bins of the shape (columns, rows)."""
+        if len(lookups):
+            kernel.derive(self._lookups, lookups, bins, np.empty(bins.shape[1], np.uint32))
 
     def _sum(self, trees: np.ndarray, bins: np.ndarray) -> np.ndarray:
         """Return the sums of some trees' leaves, (channels, rows), for bins of (columns, rows)."""
@@ -126,24 +163,85 @@ class SymmetricEvaluator(Evaluator):
         return self._finisher.finish(sums, methods)
 
 
-def _binned(trees: SymmetricTrees, table: Table, job: Job) -> tuple[np.ndarray, np.ndarray]:
-    """Return the cells' bins, (columns, rows), and each split's rank among its column's borders."""
-    numbers = Numbers(table, Reading(single=True))
-    border = np.empty(len(trees.column), np.uint16)
-    bins = np.zeros((len(table.names), table.rows), np.uint16)
+def _borders(trees: SymmetricTrees, columns: int) -> tuple[list[np.ndarray], np.ndarray]:
+    """Return the sorted thresholds of each column, derived ones included, and each split's rank."""
+    of_parts: dict[int, list[float]] = {}
+    for lookup in trees.lookups:
+        for column, threshold in zip(lookup.columns, lookup.thresholds, strict=True):
+            if threshold is not None:
+                of_parts.setdefault(column, []).append(threshold)
+    borders = []
+    ranks = np.empty(len(trees.column), np.uint16)
+    for column in range(columns + len(trees.lookups)):
+        own = trees.column == column
+        thresholds = np.append(trees.threshold[own], of_parts.get(column, []))
+        borders.append(np.unique(thresholds.astype(np.float32)))
+        ranks[own] = borders[-1].searchsorted(trees.threshold[own])
+    return borders, ranks
+
+
+def _binned(trees: SymmetricTrees, borders: list[np.ndarray], table: Table, job: Job) -> np.ndarray:
+    """Return the cells' bins, (columns, rows), with room for the derived columns.
+
+    The bin of a categorical cell is its level.
+    """
+    numbers = Numbers(table, Reading(single=True, coded=trees.codes))
+    bins = np.zeros((len(borders), table.rows), np.uint16)
 
     def fill(column: int) -> None:
-        own = trees.column == column
-        borders, ranks = np.unique(trees.threshold[own], return_inverse=True)
-        border[own] = ranks
-        cells = numbers.block(slice(0, table.rows), np.array([column]))[:, 0]
-        bins[column] = borders.searchsorted(cells)  # this puts a missing value last
-        if numbers.has_gaps[column] and not trees.missing_right[column]:
-            bins[column, np.isnan(cells)] = 0
+        if column in trees.codes:
+            bins[column] = trees.codes[column]
+        elif len(borders[column]):
+            cells = numbers.block(slice(0, table.rows), np.array([column]))[:, 0]
+            bins[column] = borders[column].searchsorted(cells)  # this puts a missing value last
+            if numbers.has_gaps[column] and not trees.missing_right[column]:
+                bins[column, np.isnan(cells)] = 0
 
-    for _ in job.workers.map(fill, np.unique(trees.column).tolist()):
+    for _ in job.workers.map(fill, range(len(table.names))):
         pass
-    return bins, border
+    return bins
+
+
+def _lookups(trees: SymmetricTrees, borders: list[np.ndarray]) -> kernel.Lookups:
+    """Return the lookups in the kernel's form, which goes from bins to bins."""
+    columns = []
+    offsets = []
+    tables = []
+    for derived, lookup in enumerate(trees.lookups, len(borders) - len(trees.lookups)):
+        tables.append(borders[derived].searchsorted(lookup.values.ravel()))
+        stride = lookup.values.size
+        for axis, column in enumerate(lookup.columns):
+            stride //= lookup.values.shape[axis]
+            threshold = lookup.thresholds[axis]
+            if threshold is None:
+                index = np.arange(lookup.values.shape[axis])
+            else:
+                rank = borders[column].searchsorted(np.float32(threshold))
+                index = (np.arange(len(borders[column]) + 1) > rank).astype(np.intp)
+            columns.append(column)
+            offsets.append(stride * index)
+    return kernel.Lookups(
+        first_part=_starts([len(lookup.columns) for lookup in trees.lookups]),
+        column=np.array(columns, np.intp),
+        first_offset=_starts([len(each) for each in offsets])[:-1],
+        offsets=np.concatenate([[], *offsets]).astype(np.uint32),
+        first_bin=_starts([len(each) for each in tables])[:-1],
+        bins=np.concatenate([[], *tables]).astype(np.uint16),
+    )
+
+
+def _starts(lengths: list[int]) -> np.ndarray:
+    """Return where each of some runs starts when they lie end to end, and where the last ends."""
+    return np.cumsum([0, *lengths])
+
+
+def _readers(trees: SymmetricTrees) -> dict[int, list[int]]:
+    """Return, for each column that is a part of any lookup, the lookups that read it."""
+    readers: dict[int, list[int]] = {}
+    for index, lookup in enumerate(trees.lookups):
+        for column in lookup.columns:
+            readers.setdefault(column, []).append(index)
+    return readers
 
 
 def _splits(trees: SymmetricTrees, border: np.ndarray) -> tuple[kernel.Splits, float]:

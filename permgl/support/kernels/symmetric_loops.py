@@ -34,6 +34,40 @@ class Steps(NamedTuple):
     after: np.ndarray  # and just above it
 
 
+class Lookups(NamedTuple):
+    """The tables of all derived columns, whose bins follow from those of their parts.
+
+    Each part's bin gives an offset, and the sum of a row's offsets is its place in the table.
+    """
+
+    first_part: np.ndarray  # (lookups + 1,)
+    column: np.ndarray  # (parts,)
+    first_offset: np.ndarray  # (parts,)
+    offsets: np.ndarray  # uint32, for each bin of each part
+    first_bin: np.ndarray  # (lookups,)
+    bins: np.ndarray  # uint16: the tables, end to end
+
+
+@entry
+def derive(lookups: Lookups, chosen: np.ndarray, bins: np.ndarray, place: np.ndarray) -> None:
+    """Fill in the chosen derived columns, which are the last of `bins`, (columns, rows).
+
+    `place`, uint32 (rows,), is scratch.
+    """
+    first_derived = len(bins) - len(lookups.first_bin)
+    for lookup in chosen:
+        place[:] = 0
+        for part in range(lookups.first_part[lookup], lookups.first_part[lookup + 1]):
+            offsets = lookups.offsets[lookups.first_offset[part] :]
+            cells = bins[lookups.column[part]]
+            for row in range(len(place)):
+                place[row] += offsets[at(cells[row])]
+        table = lookups.bins[lookups.first_bin[lookup] :]
+        out = bins[first_derived + lookup]
+        for row in range(len(place)):
+            out[row] = table[at(place[row])]
+
+
 @entry
 def add_leaves(
     splits: Splits, trees: np.ndarray, bins: np.ndarray, leaf: np.ndarray, sums: np.ndarray
