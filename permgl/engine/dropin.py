@@ -16,7 +16,7 @@ from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
 from permgl.data.target import checked_weight
 from permgl.data.task import answers_of, guess_task
-from permgl.engine.evaluators.base import Job, Shuffle
+from permgl.engine.evaluators.base import Job, Swap
 from permgl.engine.passes import exactly, start_passes
 from permgl.engine.permutations.plain import Permutations, draw_rows, stream
 from permgl.metrics import registry
@@ -195,7 +195,7 @@ def _bunches(
 ) -> list[Any]:
     """Run all the trials, and return scikit-learn's result for each metric."""
     scores = [_RawScores(metric, job.repeats, None) for metric in metrics]
-    shuffles = [Shuffle((column,), donors.donors) for column in range(job.features)]
+    shuffles = [Swap((column,), donors.donors) for column in range(job.features)]
     with job.workers:
         for trials, own in start_passes(problem, predictor, job, scores, shortcuts, silent):
             trials.run(own, shuffles, donors.wait)

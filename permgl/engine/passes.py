@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from permgl.analysis.collectors.base import Collector, methods_of
 from permgl.analysis.collectors.scores import Scores
@@ -12,8 +11,8 @@ from permgl.data.training import offset_of
 from permgl.engine.evaluators.base import Evaluator, Inexact, Job
 from permgl.engine.evaluators.choose import choose
 from permgl.engine.evaluators.cross_validated import FoldsEvaluator
-from permgl.engine.evaluators.scorer import ScorerEvaluator, Scorers, asked_of
-from permgl.engine.evaluators.whole_table import Recipients, WholeTableEvaluator, each_of
+from permgl.engine.evaluators.scorer import ScorerEvaluator, asked_of
+from permgl.engine.evaluators.whole_table import Recipients, Scorers, WholeTableEvaluator
 from permgl.engine.trials import Trials
 from permgl.metrics.scorers import Opaque, Scorer
 from permgl.models import Adapter
@@ -122,19 +121,11 @@ def _calling(problem: Problem, job: Job, part: _Part) -> Evaluator:
     offset = offset_of(problem)
     if offset is not None:
         model = WithOffset(model, offset.take(part.fold or slice(None)))
-    texts = part.model.takes_texts
-    calls = {key: partial(_score, scorer, model, texts) for key, scorer in part.scorers.items()}
-    job = replace(job, methods=tuple(calls), fold=part.fold)
-    return WholeTableEvaluator(part.model, problem.table, job, each_of(calls))
+    own_job = replace(job, fold=part.fold)
+    return WholeTableEvaluator(part.model, problem.table, own_job, part.scorers, scored=model)
 
 
 def _of_rows(scorer: Scorer, rows: slice) -> Scorer:
     return replace(
         scorer, y=scorer.y[rows], weight=None if scorer.weight is None else scorer.weight[rows]
     )
-
-
-def _score(scorer: Scorer, model: Any, takes_texts: bool, X: Any) -> list[Any]:
-    if takes_texts:
-        X = Adapter.of(model).prepared(X)
-    return [scorer(model, X)]

@@ -23,7 +23,7 @@ from permgl.data.problem import Problem
 from permgl.data.related import related_groups
 from permgl.data.remarks import Cure, Remark
 from permgl.engine.diagnostics import warnings_for
-from permgl.engine.evaluators.base import Job, Shuffle
+from permgl.engine.evaluators.base import Job, Swap
 from permgl.engine.features import dummies_apart, features_of
 from permgl.engine.keeper import BUDGET_BYTES, Keeper, played_bytes, rows_played
 from permgl.engine.passes import exactly, start_passes
@@ -225,7 +225,7 @@ class _Run:
         return leading.name, together
 
     def _shuffle_clusters(self, trials: Trials, first: Scores) -> dict[tuple[int, ...], np.ndarray]:
-        """Shuffle each cluster of related columns as one a few times, and return its drops.
+        """Swap each cluster of related columns as one a few times, and return its drops.
 
         They show whether the columns of a cluster really hide each other's importance.
         """
@@ -239,7 +239,7 @@ class _Run:
         probe = Scores(first.metric, repeats, None)
         probe.start(trials.baseline)
         probe.estimator.loss = first.estimator.loss
-        trials.run([probe], [Shuffle(each, donors) for each in apart], self.donors.wait, share=0.0)
+        trials.run([probe], [Swap(each, donors) for each in apart], self.donors.wait, share=0.0)
         drops = [estimate.drops.mean(axis=1) for estimate in probe.estimates]
         return dict(zip(apart, drops, strict=True))
 

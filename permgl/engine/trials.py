@@ -1,6 +1,6 @@
 """The trial loop, which `explain` and the drop-in share.
 
-It cuts the shuffles into pieces, has an evaluator answer them, and shows the answers to collectors
+It cuts the swaps into pieces, has an evaluator answer them, and shows the answers to collectors
 on several threads. The pieces depend on the job alone, so the number of workers changes no result.
 """
 
@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from permgl.analysis.collectors.base import Batch, Collector, methods_of
-from permgl.engine.evaluators.base import Evaluator, Job, Shuffle, only, width_of
+from permgl.engine.evaluators.base import Evaluator, Job, Swap, only, width_of
 from permgl.models.predictor import Predictor
 from permgl.models.responses import Responses
 from permgl.support.kernels.loops import keep_freed_memory
@@ -32,7 +32,7 @@ class _Piece(NamedTuple):
 
     feature: int
     trials: slice
-    shuffle: Shuffle
+    swap: Swap
 
 
 class Trials:
@@ -67,12 +67,12 @@ class Trials:
     def run(
         self,
         collectors: Sequence[Collector],
-        shuffles: Sequence[Shuffle],
+        swaps: Sequence[Swap],
         wait: Wait,
         first: int = 0,
         share: float = 1.0,
     ) -> None:
-        """Show the collectors every trial of some shuffles, which are the features from `first` on.
+        """Show the collectors every trial of some swaps, which are the features from `first` on.
 
         `wait(k)` returns once the donors of the first k trials are drawn. `share` is the fraction
         of the progress bar that this call fills.
@@ -83,9 +83,9 @@ class Trials:
         workers.pulse = self._pulse
         methods = self._predictor.calls(methods_of(collectors))
         width = width_of(self._evaluator.baseline, methods)
-        repeats = len(shuffles[0].donors)
-        pieces = self._pieces(shuffles, max(width, self._evaluator.width), first)
-        if self._evaluator.reentrant and len(shuffles) * self._job.rows <= PIECE_VALUES:
+        repeats = len(swaps[0].donors)
+        pieces = self._pieces(swaps, max(width, self._evaluator.width), first)
+        if self._evaluator.reentrant and len(swaps) * self._job.rows <= PIECE_VALUES:
             pieces.sort(key=lambda piece: piece.trials.start)  # to begin before all are drawn
         else:
             wait(repeats)
@@ -104,23 +104,23 @@ class Trials:
             if piece.trials.stop == repeats:
                 _finish(collectors, piece.feature, totals.pop(piece.feature))
 
-    def _pieces(self, shuffles: Sequence[Shuffle], width: int, first: int) -> list[_Piece]:
-        """Cut the shuffles into pieces whose responses take a bounded amount of memory."""
+    def _pieces(self, swaps: Sequence[Swap], width: int, first: int) -> list[_Piece]:
+        """Cut the swaps into pieces whose responses take a bounded amount of memory."""
         rows = self._job.rows
-        repeats = len(shuffles[0].donors)
+        repeats = len(swaps[0].donors)
         at_once = PIECE_VALUES // (rows * width)
         if self._evaluator.reentrant:
-            balanced = math.ceil(len(shuffles) * repeats / _FEWEST_PIECES)
+            balanced = math.ceil(len(swaps) * repeats / _FEWEST_PIECES)
             at_once = min(at_once, max(balanced, 2 * BLOCK // rows))
         cut = spans(repeats, at_once)
         # Evaluators save work where features share one array of donors, so its parts are shared.
         parts_of = {}
-        for shuffle in shuffles:
-            parts_of[id(shuffle.donors)] = [shuffle.donors[trials] for trials in cut]
+        for swap in swaps:
+            parts_of[id(swap.donors)] = [swap.donors[trials] for trials in cut]
         pieces = []
-        for feature, shuffle in enumerate(shuffles, first):
-            for trials, donors in zip(cut, parts_of[id(shuffle.donors)], strict=True):
-                pieces.append(_Piece(feature, trials, Shuffle(shuffle.columns, donors)))
+        for feature, swap in enumerate(swaps, first):
+            for trials, donors in zip(cut, parts_of[id(swap.donors)], strict=True):
+                pieces.append(_Piece(feature, trials, Swap(swap.columns, donors)))
         return pieces
 
     def _threads(
@@ -130,7 +130,7 @@ class Trials:
         held = max(collector.bytes_per_row for collector in collectors)
         handled = max(held, _EVALUATOR_BYTES) if self._evaluator.reentrant else held
         # Threads that run only short numpy calls spend their time passing the GIL around.
-        if len(pieces) == 1 or pieces[0].shuffle.donors.size * width * handled < _THREAD_BYTES:
+        if len(pieces) == 1 or pieces[0].swap.donors.size * width * handled < _THREAD_BYTES:
             return 1
         columns = 1 if width == 2 else width  # of two probabilities, collectors work on one
         return max(1, _WORKING_BYTES // max(1, held * columns * self._job.rows))
@@ -141,7 +141,7 @@ class Trials:
         """Yield each piece with its responses, or with None if its thread is to ask for them."""
         answers: Iterable[Responses | None] = [None] * len(pieces)
         if not self._evaluator.reentrant:
-            answers = self._evaluator.respond([piece.shuffle for piece in pieces], methods)
+            answers = self._evaluator.respond([piece.swap for piece in pieces], methods)
         for piece, answer in zip(pieces, answers, strict=True):
             wait(piece.trials.stop)
             yield piece, answer
@@ -155,18 +155,18 @@ class Trials:
     ) -> list[Any]:
         """Show the collectors one piece, a few trials at a time, and return each one's part."""
         piece, answer = task
-        shuffle = piece.shuffle
-        cut = spans(len(shuffle.donors), _SLICE_VALUES // (self._job.rows * width))
+        swap = piece.swap
+        cut = spans(len(swap.donors), _SLICE_VALUES // (self._job.rows * width))
         slices: Iterable[Responses]
         if answer is None:
-            slices = self._evaluator.respond([shuffle.part(span) for span in cut], methods)
+            slices = self._evaluator.respond([swap.part(span) for span in cut], methods)
         else:
             slices = [_of_trials(answer, span) for span in cut]
         parts = [collector.new_part() for collector in collectors]
         for span, responses in zip(cut, slices, strict=True):
             trials = slice(piece.trials.start + span.start, piece.trials.start + span.stop)
             read = self._predictor.read(responses)
-            batch = Batch(piece.feature, trials, shuffle.donors[span], read)
+            batch = Batch(piece.feature, trials, swap.donors[span], read)
             for collector, part in zip(collectors, parts, strict=True):
                 collector.add(part, batch)
         return parts

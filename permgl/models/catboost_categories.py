@@ -103,7 +103,7 @@ def _export(model: Any, table: Table, examples: dict[int, np.ndarray]) -> dict[s
 def _parts(
     elements: list[dict[str, Any]], features: dict[str, Any], hashes: dict[int, np.ndarray]
 ) -> tuple[tuple[int, ...], tuple[float | None, ...], list[np.ndarray]]:
-    """Return the columns and thresholds of a CTR's parts, and what each part can add to its hash."""
+    """Return the columns and thresholds of a CTR's parts, and what each can add to its hash."""
     columns = []
     thresholds: list[float | None] = []
     parts = []

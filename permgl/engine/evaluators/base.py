@@ -1,4 +1,4 @@
-"""The interface between the trial loop and an evaluator: shuffles go in, and responses come out."""
+"""The interface between the trial loop and an evaluator: swaps go in, and responses come out."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,8 +18,8 @@ _STALLING_ROWS = 1 << 21  # on more rows, numpy would hold the GIL so long that 
 
 
 @dataclass(frozen=True, eq=False)
-class Shuffle:
-    """Some trials of one feature: in trial k, row i takes `columns` from row `donors[k, i]`.
+class Swap:
+    """Some columns with their donors: in trial k, row i takes `columns` from row `donors[k, i]`.
 
     The rows are the job's recipients, and the donors are positions in the whole table.
     """
@@ -28,13 +28,13 @@ class Shuffle:
     donors: np.ndarray  # int32 (trials, rows); often the same object for every feature
 
     @classmethod
-    def none(cls, rows: slice) -> "Shuffle":
+    def none(cls, rows: slice) -> "Swap":
         """Return one trial that changes nothing in a run of the table's rows."""
         return cls((), np.arange(rows.start, rows.stop, dtype=np.int32)[None])
 
-    def part(self, trials: slice) -> "Shuffle":
-        """Return the same shuffle with only some of its trials."""
-        return Shuffle(self.columns, self.donors[trials])
+    def part(self, trials: slice) -> "Swap":
+        """Return the same swap with only some of its trials."""
+        return Swap(self.columns, self.donors[trials])
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,7 @@ class Job:
 
 
 class Evaluator:
-    """Gives a model's responses to shuffles of one table, for any columns and any donors."""
+    """Gives a model's responses to swaps of one table, for any columns and any donors."""
 
     name: str
     baseline: Responses  # one trial: the unshuffled table, rounded as trials are
@@ -82,8 +82,8 @@ class Evaluator:
     width = 1  # values for each row and trial that it needs room for, if more than it hands over
     keeps_ties = False  # whether it promises that scores tie exactly where the model's do
 
-    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        """Yield each shuffle's responses in order, for some of the job's methods."""
+    def respond(self, swaps: Sequence[Swap], methods: Sequence[str]) -> Iterator[Responses]:
+        """Yield each swap's responses in order, for some of the job's methods."""
         raise NotImplementedError
 
     def check(self) -> None:

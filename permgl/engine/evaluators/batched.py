@@ -12,7 +12,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
+from permgl.engine.evaluators.base import Evaluator, Job, Swap
 from permgl.engine.evaluators.whole_table import executor_for
 from permgl.models import Adapter
 from permgl.models.responses import Responses, joined
@@ -45,13 +45,13 @@ class BatchedEvaluator(Evaluator):
         self._first = job.recipients(table).start
         self.baseline = self._predict_baseline(job) if baseline is None else baseline
 
-    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        total = sum(shuffle.donors.size for shuffle in shuffles)
+    def respond(self, swaps: Sequence[Swap], methods: Sequence[str]) -> Iterator[Responses]:
+        total = sum(swap.donors.size for swap in swaps)
         # A library's model is quick on a few rows but slow to call. Anyone else's may be either.
         fewest = _USUAL_ROWS if self._model.is_trusted else _FEWEST_ROWS
         size = min(batch_rows(self._table), max(fewest, total // _BATCHES))
-        waiting: deque[_NewRows] = deque()  # of the shuffles that are sent but not yet yielded
-        batches = self._batches(shuffles, size, waiting)
+        waiting: deque[_NewRows] = deque()  # of the swaps that are sent but not yet yielded
+        batches = self._batches(swaps, size, waiting)
         predict = _PredictBatch(self._model, self._table, methods)
 
         held = [{method: self.baseline[method][0, :0] for method in methods}]
@@ -70,11 +70,11 @@ class BatchedEvaluator(Evaluator):
                 finished += 1
             if waiting:
                 begun = held_rows / len(waiting[0].rows)
-                self._workers.pulse((finished + begun) / len(shuffles))
+                self._workers.pulse((finished + begun) / len(swaps))
 
     def _predict_baseline(self, job: Job) -> Responses:
         table = self._table
-        rows = Shuffle.none(job.recipients(table)).donors[0]
+        rows = Swap.none(job.recipients(table)).donors[0]
         batches = []
         for span in spans(len(rows), batch_rows(table)):
             batches.append([Patch((), rows[span], rows[span])])
@@ -83,19 +83,19 @@ class BatchedEvaluator(Evaluator):
         return {method: values[None] for method, values in answers.items()}
 
     def _batches(
-        self, shuffles: Sequence[Shuffle], size: int, waiting: "deque[_NewRows]"
+        self, swaps: Sequence[Swap], size: int, waiting: "deque[_NewRows]"
     ) -> Iterator[list[Patch]]:
-        """Yield the shuffles' new rows in batches of `size`, and append each's to `waiting`."""
+        """Yield the swaps' new rows in batches of `size`, and append each's to `waiting`."""
         batch: list[Patch] = []
         room = size
         pending_donors = 0
-        for shuffle in shuffles:
-            new = _new_rows(self._codes(shuffle.columns), shuffle.donors, self._first)
+        for swap in swaps:
+            new = _new_rows(self._codes(swap.columns), swap.donors, self._first)
             waiting.append(new)
             start = 0
             while start < len(new.rows):
                 span = slice(start, start + room)
-                patch = Patch(shuffle.columns, new.rows[span], new.donors[span])
+                patch = Patch(swap.columns, new.rows[span], new.donors[span])
                 batch.append(patch)
                 start = span.stop
                 room -= len(patch.rows)
@@ -104,8 +104,8 @@ class BatchedEvaluator(Evaluator):
                     batch = []
                     room = size
                     pending_donors = 0
-            # Columns that hardly change fill no batch, and their shuffles must not pile up.
-            pending_donors += shuffle.donors.size
+            # Columns that hardly change fill no batch, and their swaps must not pile up.
+            pending_donors += swap.donors.size
             if pending_donors > 8 * BATCH_CELLS:
                 yield batch
                 batch = []
@@ -140,17 +140,17 @@ def batch_rows(table: Table) -> int:
 
 @dataclass(frozen=True, eq=False)
 class _NewRows:
-    """The rows of a shuffle that the model must predict, each as a recipient and a donor."""
+    """The rows of a swap that the model must predict, each as a recipient and a donor."""
 
     rows: np.ndarray
     donors: np.ndarray
-    shape: tuple[int, int]  # of the shuffle: (trials, rows)
+    shape: tuple[int, int]  # of the swap: (trials, rows)
     # For each row in each trial, the position of its answer among the baseline's followed by those
     # of the new rows. None if every row of every trial is a new row, in order.
     places: np.ndarray | None = None
 
     def responses(self, baseline: np.ndarray, answers: np.ndarray) -> np.ndarray:
-        """Return the shuffle's responses, (trials, rows, ...), from the answers to the new rows."""
+        """Return the swap's responses, (trials, rows, ...), from the answers to the new rows."""
         answers = answers[: len(self.rows)]
         if self.places is None:
             return answers.reshape(*self.shape, *answers.shape[1:])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from permgl.engine.evaluators.base import Evaluator, Inexact, Job, Shuffle
+from permgl.engine.evaluators.base import Evaluator, Inexact, Job, Swap
 from permgl.engine.evaluators.batched import batch_rows
 from permgl.engine.evaluators.whole_table import Recipients
 from permgl.models import Adapter
@@ -59,13 +59,13 @@ class CheckedEvaluator(Evaluator):
         self._seen: set[tuple[int, ...]] = set()
         self._methods: Sequence[str] = ()
 
-    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
+    def respond(self, swaps: Sequence[Swap], methods: Sequence[str]) -> Iterator[Responses]:
         if not self._methods:
             self._methods = methods  # a later pass asks for fewer
-        for shuffle, answer in zip(shuffles, self._inner.respond(shuffles, methods), strict=True):
-            if shuffle.columns not in self._seen and methods == self._methods:
-                self._seen.add(shuffle.columns)
-                self._keep(shuffle, answer)
+        for swap, answer in zip(swaps, self._inner.respond(swaps, methods), strict=True):
+            if swap.columns not in self._seen and methods == self._methods:
+                self._seen.add(swap.columns)
+                self._keep(swap, answer)
             yield answer
 
     def check(self) -> None:
@@ -106,10 +106,10 @@ class CheckedEvaluator(Evaluator):
             if not agrees(claimed[method], found[method], self._inner.keeps_ties):
                 raise Inexact
 
-    def _keep(self, shuffle: Shuffle, answer: Responses) -> None:
-        """Make a claim of the shuffle's first trial, unless enough of higher priority are held."""
+    def _keep(self, swap: Swap, answer: Responses) -> None:
+        """Make a claim of the swap's first trial, unless enough of higher priority are held."""
         if self._model.is_trusted:
-            offset = sum(shuffle.columns)  # each feature gets other rows
+            offset = sum(swap.columns)  # each feature gets other rows
             priority = offset * _GOLDEN_RATIO % 1  # which spreads the features over the table
         else:
             offset = 0
@@ -121,7 +121,7 @@ class CheckedEvaluator(Evaluator):
                     return
                 del self._claims[least]
             rows = (self._rows + offset) % self._count
-            patch = Patch(shuffle.columns, self._first + rows, shuffle.donors[0].take(rows))
+            patch = Patch(swap.columns, self._first + rows, swap.donors[0].take(rows))
             answers = {key: values[0, rows] for key, values in answer.items()}
             self._claims.append(_Claim(priority, patch, answers))
 

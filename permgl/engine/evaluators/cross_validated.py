@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from permgl.engine.evaluators.base import Evaluator, Shuffle
+from permgl.engine.evaluators.base import Evaluator, Swap
 from permgl.models.responses import Responses, joined, with_labels
 
 
@@ -25,10 +25,10 @@ class FoldsEvaluator(Evaluator):
         self.width = max(each.width for each in evaluators)
         self.baseline = self._join([each.baseline for each in evaluators])
 
-    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
+    def respond(self, swaps: Sequence[Swap], methods: Sequence[str]) -> Iterator[Responses]:
         streams = []
         for evaluator, rows in zip(self._evaluators, self._folds, strict=True):
-            streams.append(evaluator.respond(_for_rows(shuffles, rows), methods))
+            streams.append(evaluator.respond(_for_rows(swaps, rows), methods))
         return map(self._join, zip(*streams, strict=True))
 
     def check(self) -> None:
@@ -42,10 +42,10 @@ class FoldsEvaluator(Evaluator):
         return joined(list(parts), axis=1)
 
 
-def _for_rows(shuffles: Sequence[Shuffle], rows: slice) -> list[Shuffle]:
-    """Return the shuffles of a run of recipients. Those that shared their donors still do."""
+def _for_rows(swaps: Sequence[Swap], rows: slice) -> list[Swap]:
+    """Return the swaps of a run of recipients. Those that shared their donors still do."""
     donors: dict[int, np.ndarray] = {}
-    for shuffle in shuffles:
-        if id(shuffle.donors) not in donors:
-            donors[id(shuffle.donors)] = np.ascontiguousarray(shuffle.donors[:, rows])
-    return [Shuffle(shuffle.columns, donors[id(shuffle.donors)]) for shuffle in shuffles]
+    for swap in swaps:
+        if id(swap.donors) not in donors:
+            donors[id(swap.donors)] = np.ascontiguousarray(swap.donors[:, rows])
+    return [Swap(swap.columns, donors[id(swap.donors)]) for swap in swaps]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from permgl.engine.evaluators.base import Job, Shuffle
+from permgl.engine.evaluators.base import Job, Swap
 from permgl.models import Adapter
 from permgl.models.responses import CLASS_INDEX, PREDICT, Responses
 from permgl.models.structures import Head, Unsupported
@@ -19,9 +19,9 @@ _BUFFER_BYTES = 1 << 24
 
 
 class _Doubt(NamedTuple):
-    """Some rows of a shuffle whose labels the model itself has to decide."""
+    """Some rows of a swap whose labels the model itself has to decide."""
 
-    labels: np.ndarray  # (trials, rows): all the shuffle's labels, where the answers are to go
+    labels: np.ndarray  # (trials, rows): all the swap's labels, where the answers are to go
     trials: np.ndarray  # the trial of each of the patch's rows
     patch: Patch
 
@@ -54,21 +54,21 @@ class Finisher:
             responses[CLASS_INDEX] = self._labels(scores)
         return responses
 
-    def settle(self, shuffles: Sequence[Shuffle], answers: Sequence[Responses]) -> None:
-        """Replace the marked labels among some shuffles' answers by the model's own."""
+    def settle(self, swaps: Sequence[Swap], answers: Sequence[Responses]) -> None:
+        """Replace the marked labels among some swaps' answers by the model's own."""
         if self._head.doubt < 0 or not answers or CLASS_INDEX not in answers[0]:
             return
         mark = len(self._classes)
         batch_rows = max(1, _ASKED_CELLS // self._table.row_cells)
         batch: list[_Doubt] = []
-        for shuffle, answer in zip(shuffles, answers, strict=True):
+        for swap, answer in zip(swaps, answers, strict=True):
             labels = answer[CLASS_INDEX]
             if labels.max() < mark:
                 continue
             trials, rows = np.nonzero(labels == mark)
             for span in spans(len(rows), batch_rows):
-                donors = shuffle.donors[trials[span], rows[span]]
-                patch = Patch(shuffle.columns, self._first + rows[span], donors)
+                donors = swap.donors[trials[span], rows[span]]
+                patch = Patch(swap.columns, self._first + rows[span], donors)
                 batch.append(_Doubt(labels, trials[span], patch))
                 if sum(len(doubt.trials) for doubt in batch) >= batch_rows:
                     self._ask(batch)
@@ -110,13 +110,13 @@ class Finisher:
 def gather_rows(
     parts: Iterable[Responses], chunks: Sequence[slice], trials: Sequence[int]
 ) -> list[Responses]:
-    """Regroup responses by shuffle, given those of all shuffles for each chunk of rows.
+    """Regroup responses by swap, given those of all swaps for each chunk of rows.
 
-    `trials` holds the number of each shuffle's trials, which lie end to end in every part.
+    `trials` holds the number of each swap's trials, which lie end to end in every part.
     """
     if len(chunks) == 1:
         (whole,) = parts
-        return _by_shuffle(whole, trials)
+        return _by_swap(whole, trials)
     buffers: list[_Buffer] = []
     for part, chunk in zip(parts, chunks, strict=True):
         if not buffers:
@@ -126,37 +126,37 @@ def gather_rows(
                 buffer.responses[key][:, chunk] = values[buffer.place]
     answers = []
     for buffer in buffers:
-        answers += _by_shuffle(buffer.responses, buffer.trials)
+        answers += _by_swap(buffer.responses, buffer.trials)
     return answers
 
 
 class _Buffer(NamedTuple):
-    """Room for the responses of a few consecutive shuffles."""
+    """Room for the responses of a few consecutive swaps."""
 
-    place: slice  # among the trials of all shuffles
-    trials: Sequence[int]  # of each of these shuffles
+    place: slice  # among the trials of all swaps
+    trials: Sequence[int]  # of each of these swaps
     responses: Responses
 
 
 def _buffers(like: Responses, rows: int, trials: Sequence[int]) -> list[_Buffer]:
-    """Allocate room for all shuffles' responses, with the types and shapes of those in `like`.
+    """Allocate room for all swaps' responses, with the types and shapes of those in `like`.
 
-    An array for each shuffle would take many small copies to fill. One for all would be freed late.
+    An array for each swap would take many small copies to fill. One for all would be freed late.
     """
     trial_bytes = rows * sum(values[0, :1].nbytes for values in like.values())
     buffers = []
     first = 0
-    for shuffles in spans(len(trials), _BUFFER_BYTES // (trial_bytes * max(trials))):
-        count = sum(trials[shuffles])
+    for swaps in spans(len(trials), _BUFFER_BYTES // (trial_bytes * max(trials))):
+        count = sum(trials[swaps])
         room = {}
         for key, values in like.items():
             room[key] = np.empty_like(values, shape=(count, rows, *values.shape[2:]))
-        buffers.append(_Buffer(slice(first, first + count), trials[shuffles], room))
+        buffers.append(_Buffer(slice(first, first + count), trials[swaps], room))
         first += count
     return buffers
 
 
-def _by_shuffle(whole: Responses, trials: Sequence[int]) -> list[Responses]:
+def _by_swap(whole: Responses, trials: Sequence[int]) -> list[Responses]:
     """Split responses along the trials, into views with the given numbers of trials."""
     answers = []
     first = 0

@@ -1,4 +1,4 @@
-"""The shortcut for linear models: a shuffle moves each score by its own columns' contribution.
+"""The shortcut for linear models: a swap moves each score by its own columns' contribution.
 
 Contributions are rounded to one binary grid, on which float64 sums are exact in any order. Equal
 rows therefore tie in every trial, as they do for the model, which ranking metrics depend on.
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
+from permgl.engine.evaluators.base import Evaluator, Job, Swap
 from permgl.engine.evaluators.finish import Finisher, gather_rows
 from permgl.models import Adapter
 from permgl.models.responses import DECISION, PROBA, Responses
@@ -73,32 +73,32 @@ class LinearEvaluator(Evaluator):
         doubt = 4 * (columns + 2) * linear.epsilon * bound
         self._finisher = Finisher(replace(linear.head, doubt=doubt), model, table, job)
         self.baseline = self._finisher.finish(self._scores[:, None], job.methods)
-        self._finisher.settle([Shuffle.none(self._rows)], [self.baseline])
+        self._finisher.settle([Swap.none(self._rows)], [self.baseline])
 
-    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
+    def respond(self, swaps: Sequence[Swap], methods: Sequence[str]) -> Iterator[Responses]:
         terms = self._latest
-        for shuffle in shuffles:
-            if terms is None or terms.columns != shuffle.columns:
-                part = self._contribution(shuffle.columns)
-                terms = _Terms(shuffle.columns, part, self._scores - part[:, self._rows])
+        for swap in swaps:
+            if terms is None or terms.columns != swap.columns:
+                part = self._contribution(swap.columns)
+                terms = _Terms(swap.columns, part, self._scores - part[:, self._rows])
                 self._latest = terms
-            yield self._answer(shuffle, terms, methods)
+            yield self._answer(swap, terms, methods)
 
-    def _answer(self, shuffle: Shuffle, terms: _Terms, methods: Sequence[str]) -> Responses:
-        """Return one shuffle's responses, computed in chunks of rows that fit the cache."""
-        trials, rows = shuffle.donors.shape
+    def _answer(self, swap: Swap, terms: _Terms, methods: Sequence[str]) -> Responses:
+        """Return one swap's responses, computed in chunks of rows that fit the cache."""
+        trials, rows = swap.donors.shape
         channels = len(terms.part)
         chunk_rows = 4 * BLOCK // (trials * channels)
         if channels == 1 and PROBA not in methods and (DECISION in methods or self._regresses):
             chunk_rows = rows  # the scores are the responses, and chunks would only be copied
 
         def answer_chunk(chunk: slice) -> Responses:
-            scores = moved_scores(terms.rest, terms.part, shuffle.donors, chunk, self._compiled)
+            scores = moved_scores(terms.rest, terms.part, swap.donors, chunk, self._compiled)
             return self._finisher.finish(scores, methods)
 
         chunks = spans(rows, chunk_rows)
         answers = gather_rows(map(answer_chunk, chunks), chunks, [trials])
-        self._finisher.settle([shuffle], answers)
+        self._finisher.settle([swap], answers)
         return answers[0]
 
     def _blocks(self, columns: int) -> list[slice]:

@@ -1,7 +1,7 @@
 """The evaluators that put a pipeline's first step in front of an evaluator for all that follows it.
 
 A step's *lineage* says which input each of its outputs follows. Where that is known, the step runs
-once, and a shuffle moves that input's block of outputs. Any other step is called on the whole table
+once, and a swap moves that input's block of outputs. Any other step is called on the whole table
 in every trial, so it may do anything. Where it turns out to have only moved some outputs, the rest
 of the pipeline keeps its shortcut.
 """
@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
+from permgl.engine.evaluators.base import Evaluator, Job, Swap
 from permgl.engine.evaluators.whole_table import Recipients, executor_for, own_code_of
 from permgl.models import Adapter
 from permgl.models.responses import Responses, joined
@@ -22,7 +22,7 @@ from permgl.models.structures import Chain
 from permgl.support.parallel.threads import spans
 from permgl.tables import Table
 
-_HELD_VALUES = 1 << 24  # of responses that wait for those of earlier shuffles
+_HELD_VALUES = 1 << 24  # of responses that wait for those of earlier swaps
 _MOVED = "moved"  # in place of responses: which of the step's outputs moved with the donors
 _SCRAMBLES = 2  # calls of a step from which its lineage is learnt
 _GLANCE = 64  # rows that rule out most pairs of an input and an output
@@ -30,7 +30,7 @@ _DENSE_CELLS = 1 << 26
 
 
 class _StepEvaluator(Evaluator):
-    """The base of evaluators that hand shuffles of a step's outputs to an inner evaluator."""
+    """The base of evaluators that hand swaps of a step's outputs to an inner evaluator."""
 
     def __init__(self, inner: Evaluator) -> None:
         self.name = f"pipeline + {inner.name.removeprefix('pipeline + ')}"
@@ -38,20 +38,20 @@ class _StepEvaluator(Evaluator):
         self.keeps_ties = inner.keeps_ties
         self._inner = inner
 
-    def _pass_on(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        """Yield the responses to shuffles of the step's outputs, of which some may move none."""
-        moving = [shuffle for shuffle in shuffles if shuffle.columns]
+    def _pass_on(self, swaps: Sequence[Swap], methods: Sequence[str]) -> Iterator[Responses]:
+        """Yield the responses to swaps of the step's outputs, of which some may move none."""
+        moving = [swap for swap in swaps if swap.columns]
         answers = self._inner.respond(moving, methods) if moving else iter(())
-        for shuffle in shuffles:
-            if shuffle.columns:
+        for swap in swaps:
+            if swap.columns:
                 yield next(answers)
             else:
-                yield self.unchanged(len(shuffle.donors), methods)
+                yield self.unchanged(len(swap.donors), methods)
         yield from answers  # none are left, but reaching the end releases the workers
 
 
 class ColumnwiseEvaluator(_StepEvaluator):
-    """Turns a shuffle of a step's inputs into one of its outputs, without calling the step."""
+    """Turns a swap of a step's inputs into one of its outputs, without calling the step."""
 
     def __init__(self, inner: Evaluator, lineage: np.ndarray) -> None:
         """Wrap the evaluator of the step's outputs. `lineage` holds the input that each follows."""
@@ -61,13 +61,13 @@ class ColumnwiseEvaluator(_StepEvaluator):
         for output, source in enumerate(lineage.tolist()):
             self._outputs_of[source].append(output)
 
-    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
+    def respond(self, swaps: Sequence[Swap], methods: Sequence[str]) -> Iterator[Responses]:
         moved = []
-        for shuffle in shuffles:
+        for swap in swaps:
             outputs: list[int] = []
-            for column in shuffle.columns:
+            for column in swap.columns:
                 outputs += self._outputs_of.get(column, ())
-            moved.append(Shuffle(tuple(outputs), shuffle.donors))
+            moved.append(Swap(tuple(outputs), swap.donors))
         return self._pass_on(moved, methods)
 
 
@@ -85,17 +85,17 @@ class RecomputingEvaluator(_StepEvaluator):
         own_code = [chain.first.model, *own_code_of(chain.first), *own_code_of(chain.rest)]
         self._executor = executor_for(chain.first, job, own_code)
 
-    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
+    def respond(self, swaps: Sequence[Swap], methods: Sequence[str]) -> Iterator[Responses]:
         recompute = _Recompute(
             self._chain, self._recipients, self._all_outputs, self._own_outputs, methods
         )
-        for span in spans(len(shuffles), _HELD_VALUES // shuffles[0].donors.size):
-            some = shuffles[span]
+        for span in spans(len(swaps), _HELD_VALUES // swaps[0].donors.size):
+            some = swaps[span]
             results = list(self._executor.map(recompute, some, len(some)))
             moved = []
-            for shuffle, result in zip(some, results, strict=True):
+            for swap, result in zip(some, results, strict=True):
                 if _MOVED in result:
-                    moved.append(Shuffle(tuple(result[_MOVED].tolist()), shuffle.donors))
+                    moved.append(Swap(tuple(result[_MOVED].tolist()), swap.donors))
             answers = self._pass_on(moved, methods)
             for result in results:
                 yield next(answers) if _MOVED in result else result
@@ -104,7 +104,7 @@ class RecomputingEvaluator(_StepEvaluator):
 
 @dataclass(frozen=True, eq=False)
 class _Recompute:
-    """A picklable function that sends one shuffle's trials through a step."""
+    """A picklable function that sends one swap's trials through a step."""
 
     chain: Chain
     recipients: Recipients
@@ -112,14 +112,14 @@ class _Recompute:
     own_outputs: "_StepOutput"  # the recipients' part of those
     methods: Sequence[str]
 
-    def __call__(self, shuffle: Shuffle) -> Responses:
+    def __call__(self, swap: Swap) -> Responses:
         """Return the outputs that moved under the key `_MOVED`, or else the model's responses."""
-        moved = self._moved(shuffle)
+        moved = self._moved(swap)
         if moved is not None:
             return {_MOVED: moved}
         trials = []
-        for donors in shuffle.donors:
-            output = self._transform(shuffle.columns, donors)
+        for donors in swap.donors:
+            output = self._transform(swap.columns, donors)
             answers = self.chain.rest.answers(self.methods, output.copy)
             trials.append({method: values[None] for method, values in answers.items()})
         return joined(trials)
@@ -128,11 +128,11 @@ class _Recompute:
         step: Adapter = self.chain.first
         return step.transform(self.recipients.shuffled_copy(columns, donors))
 
-    def _moved(self, shuffle: Shuffle) -> np.ndarray | None:
+    def _moved(self, swap: Swap) -> np.ndarray | None:
         """Return the outputs that take the donor's value in every trial, if all others stay."""
         moved = np.zeros(len(self.all_outputs.table.names), bool)
-        for trial, donors in enumerate(shuffle.donors):
-            outputs = _StepOutput(self._transform(shuffle.columns, donors))
+        for trial, donors in enumerate(swap.donors):
+            outputs = _StepOutput(self._transform(swap.columns, donors))
             if not outputs.is_like(self.own_outputs):
                 return None
             changed = np.flatnonzero(outputs.differing(self.own_outputs) | moved)
@@ -141,7 +141,7 @@ class _Recompute:
             # An output that first changes now must have been the same for donors and rows before.
             late = changed[~moved[changed]]
             if len(late):
-                for earlier in shuffle.donors[:trial]:
+                for earlier in swap.donors[:trial]:
                     if self.own_outputs.differing(self.all_outputs, earlier, late).any():
                         return None
             moved[changed] = True

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
+from permgl.engine.evaluators.base import Evaluator, Job, Swap
 from permgl.engine.evaluators.finish import Finisher
 from permgl.models import Adapter
 from permgl.models.responses import Responses
@@ -21,7 +21,7 @@ from permgl.support.kernels import rbf_loops as kernel
 from permgl.support.parallel.threads import spans
 from permgl.tables import Table
 
-_PASS_VALUES = 1 << 22  # scores of the shuffles that share one computation of the distances
+_PASS_VALUES = 1 << 22  # scores of the swaps that share one computation of the distances
 _VECTORS = 32  # at a time; their factors for every row should stay in the cache
 
 
@@ -44,29 +44,29 @@ class RbfEvaluator(Evaluator):
         error = np.spacing(self._rounder) * np.sqrt(len(table.names))
         doubt = error * np.abs(machine.weights).sum(axis=1).max()
         self._finisher = Finisher(replace(machine.head, doubt=doubt), model, table, job)
-        (self.baseline,) = self._answer([Shuffle.none(self._recipients)], job.methods)
+        (self.baseline,) = self._answer([Swap.none(self._recipients)], job.methods)
 
-    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        values = len(self._machine.weights) * max(shuffle.donors.size for shuffle in shuffles)
-        for span in spans(len(shuffles), _PASS_VALUES // values):
-            yield from self._answer(shuffles[span], methods)
+    def respond(self, swaps: Sequence[Swap], methods: Sequence[str]) -> Iterator[Responses]:
+        values = len(self._machine.weights) * max(swap.donors.size for swap in swaps)
+        for span in spans(len(swaps), _PASS_VALUES // values):
+            yield from self._answer(swaps[span], methods)
 
-    def _answer(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> list[Responses]:
-        """Return the responses to some shuffles, of which each thread takes an equal share."""
-        cut = spans(len(shuffles), math.ceil(len(shuffles) / self._workers.count))
+    def _answer(self, swaps: Sequence[Swap], methods: Sequence[str]) -> list[Responses]:
+        """Return the responses to some swaps, of which each thread takes an equal share."""
+        cut = spans(len(swaps), math.ceil(len(swaps) / self._workers.count))
         intercept = self._machine.intercept[:, None, None]
         answers = []
-        for sums in self._workers.map(self._sums, [shuffles[span] for span in cut]):
+        for sums in self._workers.map(self._sums, [swaps[span] for span in cut]):
             answers += [self._finisher.finish(each + intercept, methods) for each in sums]
-        self._finisher.settle(shuffles, answers)
+        self._finisher.settle(swaps, answers)
         return answers
 
-    def _sums(self, shuffles: Sequence[Shuffle]) -> list[np.ndarray]:
-        """Return each shuffle's sums over the support vectors, as (channels, trials, rows)."""
+    def _sums(self, swaps: Sequence[Swap]) -> list[np.ndarray]:
+        """Return each swap's sums over the support vectors, as (channels, trials, rows)."""
         weights = self._machine.weights
         rows = self._rows
         recipients = rows[self._recipients]
-        sums = [np.zeros((len(weights), *shuffle.donors.shape)) for shuffle in shuffles]
+        sums = [np.zeros((len(weights), *swap.donors.shape)) for swap in swaps]
         for span in spans(weights.shape[1], _VECTORS):
             vectors = np.ascontiguousarray(self._vectors[:, span])
             channels = np.flatnonzero(weights[:, span].any(axis=1))
@@ -75,14 +75,14 @@ class RbfEvaluator(Evaluator):
             own = np.empty((len(rows), vectors.shape[1]))
             kernel.exponents(recipients, vectors, np.arange(rows.shape[1]), self._rounder, whole)
             columns = None
-            for shuffle, out in zip(shuffles, sums, strict=True):
-                if shuffle.columns != columns:
-                    columns = shuffle.columns
+            for swap, out in zip(swaps, sums, strict=True):
+                if swap.columns != columns:
+                    columns = swap.columns
                     kernel.exponents(rows, vectors, np.array(columns, np.intp), self._rounder, own)
                     kernel.split(whole.ravel(), own[self._recipients].ravel(), rest.ravel())
                     if len(recipients) < len(rows):  # `split` has clipped only the recipients'
                         np.maximum(own, -kernel.FARTHEST, out=own)
                     np.exp(own, out=own)
                     np.exp(rest, out=rest)
-                kernel.add_products(rest, own, weight, channels, shuffle.donors, out)
+                kernel.add_products(rest, own, weight, channels, swap.donors, out)
         return sums

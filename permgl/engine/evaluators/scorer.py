@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from permgl.engine.evaluators.base import Evaluator, Inexact, Job, Shuffle, only, width_of
+from permgl.engine.evaluators.base import Evaluator, Inexact, Job, Swap, only, width_of
 from permgl.engine.evaluators.whole_table import Recipients, Scorers, executor_for, tasks_of
 from permgl.metrics.scorers import Scorer
 from permgl.models import Adapter
@@ -82,15 +82,15 @@ class ScorerEvaluator(Evaluator):
         self._score = _ScoreTrials(model.model, model.classes, recipients, scorers, types)
         self._executor = executor_for(model, job, [each.function for each in scorers.values()])
         self.width = width_of(inner.baseline, list(types))
-        scores = self._score((Shuffle.none(job.recipients(table)), inner.baseline))
+        scores = self._score((Swap.none(job.recipients(table)), inner.baseline))
         self.baseline = inner.baseline | scores
 
-    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
+    def respond(self, swaps: Sequence[Swap], methods: Sequence[str]) -> Iterator[Responses]:
         asked = sorted({*methods, *self._score.types} - self._score.scorers.keys())
-        held: list[tuple[Shuffle, Responses]] = []
+        held: list[tuple[Swap, Responses]] = []
         held_bytes = 0
-        for shuffle, answer in zip(shuffles, self._inner.respond(shuffles, asked), strict=True):
-            held.append((shuffle, answer))
+        for swap, answer in zip(swaps, self._inner.respond(swaps, asked), strict=True):
+            held.append((swap, answer))
             held_bytes += sum(values.nbytes for values in answer.values())
             if held_bytes >= _HELD_BYTES:
                 yield from self._with_scores(held)
@@ -102,15 +102,15 @@ class ScorerEvaluator(Evaluator):
     def check(self) -> None:
         self._inner.check()
 
-    def _with_scores(self, held: Sequence[tuple[Shuffle, Responses]]) -> Iterator[Responses]:
-        """Yield each of some shuffles' responses, together with the scorers' scores of them."""
-        cuts = tasks_of([shuffle for shuffle, _ in held], self._table, reuse=True)
+    def _with_scores(self, held: Sequence[tuple[Swap, Responses]]) -> Iterator[Responses]:
+        """Yield each of some swaps' responses, together with the scorers' scores of them."""
+        cuts = tasks_of([swap for swap, _ in held], self._table, reuse=True)
         tasks = []
-        for (shuffle, answer), cut in zip(held, cuts, strict=True):
+        for (swap, answer), cut in zip(held, cuts, strict=True):
             read = only(answer, list(self._score.types))
             for trials in cut:
                 responses = {key: values[trials] for key, values in read.items()}
-                tasks.append((shuffle.part(trials), responses))
+                tasks.append((swap.part(trials), responses))
         scores = iter(list(self._executor.map(self._score, tasks, len(tasks))))
         for (_, answer), cut in zip(held, cuts, strict=True):
             yield answer | joined([next(scores) for _ in cut])
@@ -126,12 +126,12 @@ class _ScoreTrials:
     scorers: Scorers
     types: Types
 
-    def __call__(self, task: tuple[Shuffle, Responses]) -> Responses:
-        shuffle, responses = task
+    def __call__(self, task: tuple[Swap, Responses]) -> Responses:
+        swap, responses = task
         responses = with_labels(responses, self.classes)
         # The scorers get one copy, and the other shows whether they have changed it.
-        handed = self.recipients.shuffled_copies(shuffle)
-        kept = self.recipients.shuffled_copies(shuffle)
+        handed = self.recipients.shuffled_copies(swap)
+        kept = self.recipients.shuffled_copies(swap)
         scores: dict[str, list[Any]] = {key: [] for key in self.scorers}
         for trial, (X, intact) in enumerate(zip(handed, kept, strict=True)):
             table = replace(self.recipients.own, X=intact)

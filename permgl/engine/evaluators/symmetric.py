@@ -6,7 +6,7 @@ split, and each trial then only reads it off. Leaves are rounded to a grid on wh
 exact, so rows that reach the same leaves tie, as they do for the model.
 
 Splits on categorical features read *derived* columns, which are looked up from several of the
-table's. A shuffle that moves more than one column, derived ones included, adds their trees anew.
+table's. A swap that moves more than one column, derived ones included, adds their trees anew.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
+from permgl.engine.evaluators.base import Evaluator, Job, Swap
 from permgl.engine.evaluators.finish import Finisher, gather_rows
 from permgl.engine.evaluators.trees.cells import Numbers
 from permgl.models import Adapter
@@ -26,20 +26,20 @@ from permgl.support.kernels import symmetric_loops as kernel
 from permgl.support.parallel.threads import spans
 from permgl.tables import Table
 
-_PASS_VALUES = 1 << 23  # scores of the shuffles that share one pass over the rows
+_PASS_VALUES = 1 << 23  # scores of the swaps that share one pass over the rows
 _CHUNK_VALUES = 1 << 18  # scores that a thread finds at a time
 
 
 class _Group(NamedTuple):
-    """A shuffle that moves several columns, with what has to be computed anew in its trials."""
+    """A swap that moves several columns, with what has to be computed anew in its trials."""
 
-    shuffle: Shuffle
+    swap: Swap
     lookups: np.ndarray
     trees: np.ndarray
 
 
 class SymmetricEvaluator(Evaluator):
-    """Gives the responses of symmetric trees, from how far a shuffle moves each row's sum."""
+    """Gives the responses of symmetric trees, from how far a swap moves each row's sum."""
 
     name = "trees"
 
@@ -71,19 +71,19 @@ class SymmetricEvaluator(Evaluator):
 
         job.workers.over_rows(add_up, self._rows, max(kernel.BLOCK, _CHUNK_VALUES // len(borders)))
         self.baseline = self._finish(self._sums[:, None].copy(), job.methods)
-        self._finisher.settle([Shuffle.none(recipients)], [self.baseline])
+        self._finisher.settle([Swap.none(recipients)], [self.baseline])
 
-    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        values = len(self._sums) * max(shuffle.donors.size for shuffle in shuffles)
-        for some in spans(len(shuffles), _PASS_VALUES // values):
-            yield from self._answer(shuffles[some], methods)
+    def respond(self, swaps: Sequence[Swap], methods: Sequence[str]) -> Iterator[Responses]:
+        values = len(self._sums) * max(swap.donors.size for swap in swaps)
+        for some in spans(len(swaps), _PASS_VALUES // values):
+            yield from self._answer(swaps[some], methods)
 
-    def _answer(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> list[Responses]:
-        """Return the responses to some shuffles, from one pass over the rows."""
-        trials = [len(shuffle.donors) for shuffle in shuffles]
-        single = np.repeat([self._moves_one_column(shuffle) for shuffle in shuffles], trials)
-        alone = [shuffle for shuffle in shuffles if self._moves_one_column(shuffle)]
-        groups = [self._group(each) for each in shuffles if not self._moves_one_column(each)]
+    def _answer(self, swaps: Sequence[Swap], methods: Sequence[str]) -> list[Responses]:
+        """Return the responses to some swaps, from one pass over the rows."""
+        trials = [len(swap.donors) for swap in swaps]
+        single = np.repeat([self._moves_one_column(swap) for swap in swaps], trials)
+        alone = [swap for swap in swaps if self._moves_one_column(swap)]
+        groups = [self._group(each) for each in swaps if not self._moves_one_column(each)]
 
         def work(rows: slice) -> Responses:
             if alone and not groups:
@@ -100,17 +100,17 @@ class SymmetricEvaluator(Evaluator):
         size = max(kernel.BLOCK, _CHUNK_VALUES // (len(self._sums) * len(single)))
         chunks = self._workers.chunks(self._rows, size, 2)
         answers = gather_rows(self._workers.map(work, chunks), chunks, trials)
-        self._finisher.settle(shuffles, answers)
+        self._finisher.settle(swaps, answers)
         return answers
 
-    def _column_changes(self, shuffles: Sequence[Shuffle], rows: slice) -> np.ndarray:
-        """Return how far the sums move in shuffles of one column each: (channels, trials, rows)."""
+    def _column_changes(self, swaps: Sequence[Swap], rows: slice) -> np.ndarray:
+        """Return how far the sums move in swaps of one column each: (channels, trials, rows)."""
         columns = []  # of each trial
         offered = []
-        for shuffle in shuffles:
-            (column,) = shuffle.columns
-            columns += [column] * len(shuffle.donors)
-            offered.append(self._donor_bins[column].take(shuffle.donors[:, rows]))
+        for swap in swaps:
+            (column,) = swap.columns
+            columns += [column] * len(swap.donors)
+            offered.append(self._donor_bins[column].take(swap.donors[:, rows]))
         given = np.vstack(offered)
         bins = self._bins[:, rows].copy()
         leaf = np.empty((len(self._trees.depths), kernel.BLOCK), np.uint16)
@@ -119,26 +119,26 @@ class SymmetricEvaluator(Evaluator):
         kernel.changes(self._splits, self._steps, bins, np.array(columns), given, leaf, curve, out)
         return out
 
-    def _moves_one_column(self, shuffle: Shuffle) -> bool:
-        return len(shuffle.columns) == 1 and shuffle.columns[0] not in self._readers
+    def _moves_one_column(self, swap: Swap) -> bool:
+        return len(swap.columns) == 1 and swap.columns[0] not in self._readers
 
-    def _group(self, shuffle: Shuffle) -> _Group:
-        """Find the derived columns and the trees that a shuffle reaches."""
+    def _group(self, swap: Swap) -> _Group:
+        """Find the derived columns and the trees that a swap reaches."""
         reached: set[int] = set()
-        for column in shuffle.columns:
+        for column in swap.columns:
             reached.update(self._readers.get(column, ()))
         lookups = np.array(sorted(reached), np.intp)
-        moved = np.concatenate([shuffle.columns, self._first_derived + lookups])
+        moved = np.concatenate([swap.columns, self._first_derived + lookups])
         trees = np.unique(self._tree_of[np.isin(self._splits.column, moved)])
-        return _Group(shuffle, lookups, trees)
+        return _Group(swap, lookups, trees)
 
     def _group_changes(self, group: _Group, rows: slice) -> np.ndarray:
-        """Return how far the sums move in a shuffle of several columns, by adding trees anew."""
+        """Return how far the sums move in a swap of several columns, by adding trees anew."""
         bins = self._bins[:, rows].copy()
         before = self._sum(group.trees, bins)
         changes = []
-        for donors in group.shuffle.donors[:, rows]:
-            for column in group.shuffle.columns:
+        for donors in group.swap.donors[:, rows]:
+            for column in group.swap.columns:
                 bins[column] = self._donor_bins[column].take(donors)
             self._derive(group.lookups, bins)
             changes.append(self._sum(group.trees, bins) - before)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
+from permgl.engine.evaluators.base import Evaluator, Job, Swap
 from permgl.metrics.scorers import Scorer
 from permgl.models import Adapter
 from permgl.models.responses import Responses, joined
@@ -39,12 +39,14 @@ class WholeTableEvaluator(Evaluator):
         table: Table,
         job: Job,
         scorers: Scorers | None = None,
+        scored: Any = None,
         derive_labels: bool = False,
     ) -> None:
         """Prepare to call each of the job's methods, or in their place some scorers of the model.
 
-        A scorer's responses are its scores, (trials, 1). With `derive_labels`, labels are read off
-        the model's scores where that is known to equal `predict`.
+        A scorer is handed the object `scored` as its model, and its responses are its scores,
+        (trials, 1). With `derive_labels`, labels are read off the model's scores where that is
+        known to equal `predict`.
         """
         self._recipients = Recipients(table, job)
         self._workers = job.workers
@@ -55,7 +57,8 @@ class WholeTableEvaluator(Evaluator):
             self._executor = executor_for(model, job)
         else:
             keys = tuple(scorers)
-            self._ask = partial(_call_scorers, scorers, model.model)
+            prepare = model.prepared if model.takes_texts else None
+            self._ask = partial(_call_scorers, scorers, scored, prepare)
             self._executor = executor_for(model, job, [each.function for each in scorers.values()])
         self._reuse = True  # one copy serves many trials if the calls leave it as it was
         self.baseline = self._ask_baseline(keys)
@@ -79,12 +82,12 @@ class WholeTableEvaluator(Evaluator):
         inspect_last_copy()
         return {key: values[None] for key, values in answers.items()}
 
-    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
+    def respond(self, swaps: Sequence[Swap], methods: Sequence[str]) -> Iterator[Responses]:
         run = _RunTrials(self._recipients, self._ask, methods, self._reuse)
-        cuts = tasks_of(shuffles, self._recipients.own, self._reuse)
+        cuts = tasks_of(swaps, self._recipients.own, self._reuse)
         tasks = []
-        for shuffle, cut in zip(shuffles, cuts, strict=True):
-            tasks += [shuffle.part(trials) for trials in cut]
+        for swap, cut in zip(swaps, cuts, strict=True):
+            tasks += [swap.part(trials) for trials in cut]
         answers = enumerate(self._executor.map(run, tasks, len(tasks)), 1)
         for cut in cuts:
             parts = []
@@ -100,9 +103,18 @@ def _call_methods(model: Adapter, methods: Sequence[str], make_X: Callable[[], A
 
 
 def _call_scorers(
-    scorers: Scorers, model: Any, keys: Sequence[str], make_X: Callable[[], Any]
+    scorers: Scorers,
+    model: Any,
+    prepare: Callable[[Any], Any] | None,
+    keys: Sequence[str],
+    make_X: Callable[[], Any],
 ) -> Responses:
-    return {key: np.asarray([scorers[key](model, make_X())]) for key in keys}
+    """Return some scorers' scores of a model. `prepare` turns X into the form that it takes."""
+    scores = {}
+    for key in keys:
+        X = make_X() if prepare is None else prepare(make_X())
+        scores[key] = np.asarray([scorers[key](model, X)])
+    return scores
 
 
 class Recipients:
@@ -123,11 +135,11 @@ class Recipients:
         """Return a new X for one trial."""
         return self._overwrite(self.own.copy(), columns, donors)
 
-    def shuffled_copies(self, shuffle: Shuffle) -> Iterator[Any]:
+    def shuffled_copies(self, swap: Swap) -> Iterator[Any]:
         """Yield X for each trial. It is one copy, in which only the shuffled columns change."""
         X = self.own.copy()
-        for donors in shuffle.donors:
-            X = self._overwrite(X, shuffle.columns, donors)
+        for donors in swap.donors:
+            X = self._overwrite(X, swap.columns, donors)
             yield X
 
     def _overwrite(self, X: Any, columns: Sequence[int], donors: np.ndarray) -> Any:
@@ -139,36 +151,36 @@ class Recipients:
 
 @dataclass(frozen=True, eq=False)
 class _RunTrials:
-    """A picklable function that asks for some responses in each of a shuffle's trials."""
+    """A picklable function that asks for some responses in each of a swap's trials."""
 
     recipients: Recipients
     ask: Ask
     keys: Sequence[str]
     reuse: bool  # whether the calls leave X as it was, so that they can share one copy
 
-    def __call__(self, shuffle: Shuffle) -> Responses:
+    def __call__(self, swap: Swap) -> Responses:
         answers = []
         if self.reuse:
-            for X in self.recipients.shuffled_copies(shuffle):
+            for X in self.recipients.shuffled_copies(swap):
                 answers.append(self.ask(self.keys, repeat(X).__next__))
         else:
-            for donors in shuffle.donors:
-                make_X = partial(self.recipients.shuffled_copy, shuffle.columns, donors)
+            for donors in swap.donors:
+                make_X = partial(self.recipients.shuffled_copy, swap.columns, donors)
                 answers.append(self.ask(self.keys, make_X))
         return {key: np.array([answer[key] for answer in answers]) for key in self.keys}
 
 
-def tasks_of(shuffles: Sequence[Shuffle], table: Table, reuse: bool) -> list[list[slice]]:
-    """Cut each shuffle's trials into the runs that a worker takes at a time.
+def tasks_of(swaps: Sequence[Swap], table: Table, reuse: bool) -> list[list[slice]]:
+    """Cut each swap's trials into the runs that a worker takes at a time.
 
     With `reuse`, the trials of a run share one copy of the table.
     """
     at_once = BLOCK // table.rows
     if reuse and table.row_cells >= _WIDE:
         at_once = max(at_once, _TRIALS_PER_COPY)
-    trials = sum(len(shuffle.donors) for shuffle in shuffles)
+    trials = sum(len(swap.donors) for swap in swaps)
     at_once = min(at_once, trials // _FEWEST_TASKS)
-    return [spans(len(shuffle.donors), at_once) for shuffle in shuffles]
+    return [spans(len(swap.donors), at_once) for swap in swaps]
 
 
 def executor_for(model: Adapter, job: Job, other_code: Sequence[Any] = ()) -> Executor:
@@ -188,8 +200,3 @@ def own_code_of(model: Adapter) -> list[Any]:
     for part in getattr(model, "parts", model.steps):
         found += own_code_of(part)
     return found
-
-
-def each_of(calls: Mapping[str, Any]) -> Scorers:
-    """Return the scorers that some partial calls are bound to."""
-    return {key: call.args[0] for key, call in calls.items()}

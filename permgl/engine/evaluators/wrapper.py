@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from permgl.engine.evaluators.base import Evaluator, Job, Shuffle
+from permgl.engine.evaluators.base import Evaluator, Job, Swap
 from permgl.models import Adapter
 from permgl.models.responses import CLASS_INDEX, Responses
 from permgl.models.stand_in import StandIn
@@ -42,36 +42,34 @@ class WrapperEvaluator(Evaluator):
         self.name = f"{wrapper.kind} + {', '.join(names)}"
         self.keeps_ties = all(member.keeps_ties for member in self._members)
 
-        unshuffled = Shuffle.none(job.recipients(table))
+        unshuffled = Swap.none(job.recipients(table))
         self._rows = unshuffled.donors[0]  # the recipients' positions in the table
         baselines = [member.baseline for member in self._members]
         found = self._combine(baselines, unshuffled, np.arange(len(self._rows)), job.methods)
         self.baseline = {method: values[None] for method, values in found.items()}
 
-    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
+    def respond(self, swaps: Sequence[Swap], methods: Sequence[str]) -> Iterator[Responses]:
         streams = []
         for member, own_methods in zip(self._members, self._needed(methods), strict=True):
-            streams.append(member.respond(shuffles, own_methods))
-        tasks = zip(shuffles, zip(*streams, strict=True), strict=True)
+            streams.append(member.respond(swaps, own_methods))
+        tasks = zip(swaps, zip(*streams, strict=True), strict=True)
         return self._workers.map(partial(self._answer, methods), tasks, self._threads)
 
-    def _answer(
-        self, methods: Sequence[str], task: tuple[Shuffle, Sequence[Responses]]
-    ) -> Responses:
-        """Return one shuffle's responses. Only rows with a changed answer are combined again."""
-        shuffle, answers = task
-        responses = self.unchanged(len(shuffle.donors), methods)
-        places = np.flatnonzero(self._changed(shuffle, answers))
+    def _answer(self, methods: Sequence[str], task: tuple[Swap, Sequence[Responses]]) -> Responses:
+        """Return one swap's responses. Only rows with a changed answer are combined again."""
+        swap, answers = task
+        responses = self.unchanged(len(swap.donors), methods)
+        places = np.flatnonzero(self._changed(swap, answers))
         if len(places):
             distinct, copies = self._distinct(answers, places)
-            for method, found in self._combine(answers, shuffle, distinct, methods).items():
+            for method, found in self._combine(answers, swap, distinct, methods).items():
                 flat = responses[method].reshape(-1, *found.shape[1:])
                 flat[places] = found[copies]
         return responses
 
-    def _changed(self, shuffle: Shuffle, answers: Sequence[Responses]) -> np.ndarray:
+    def _changed(self, swap: Swap, answers: Sequence[Responses]) -> np.ndarray:
         """Tell for each trial and row whether anything that the wrapper reads may have changed."""
-        changed = np.full(shuffle.donors.shape, self._wrapper.reads_table)
+        changed = np.full(swap.donors.shape, self._wrapper.reads_table)
         for member, answer in zip(self._members, answers, strict=True):
             for key, values in answer.items():
                 if key not in member.baseline:
@@ -95,7 +93,7 @@ class WrapperEvaluator(Evaluator):
     def _combine(
         self,
         answers: Sequence[Responses],
-        shuffle: Shuffle,
+        swap: Swap,
         places: np.ndarray,
         methods: Sequence[str],
     ) -> Responses:
@@ -114,8 +112,8 @@ class WrapperEvaluator(Evaluator):
             stand_ins.append(StandIn(member.model, partial(recall, member, answer)))
         if self._wrapper.reads_table:
             rows = self._rows[places % len(self._rows)]
-            donors = shuffle.donors.ravel()[places]
-            X = self._table.assemble([Patch(shuffle.columns, rows, donors)])
+            donors = swap.donors.ravel()[places]
+            X = self._table.assemble([Patch(swap.columns, rows, donors)])
         else:
             X = np.broadcast_to(np.float32(0), (len(places), len(self._table.names)))
         return self._wrapper.with_members(stand_ins).answers(methods, lambda: X)

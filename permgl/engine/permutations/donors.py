@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from permgl.data.problem import Problem
-from permgl.engine.evaluators.base import Job, Shuffle
+from permgl.engine.evaluators.base import Job, Swap
 from permgl.engine.features import Feature
 from permgl.engine.permutations.conditional import Matcher
 from permgl.engine.permutations.plain import Permutations
@@ -33,10 +33,10 @@ class Donors:
 
     def waves(
         self, features: Sequence[Feature], conditional: bool
-    ) -> Iterator[tuple[int, list[Shuffle]]]:
+    ) -> Iterator[tuple[int, list[Swap]]]:
         """Yield the features' shuffles in lists that fit in memory, each with its first's index."""
         if not conditional:
-            yield 0, [Shuffle(feature.columns, self.plain) for feature in features]
+            yield 0, [Swap(feature.columns, self.plain) for feature in features]
             return
         matcher = Matcher(self._problem.table, self._job.repeats, self._seed)
         for span in spans(len(features), _CONDITIONAL_DONORS // self.plain.size):
@@ -45,6 +45,6 @@ class Donors:
             wave = []
             for index, match in enumerate(matches, span.start):
                 donors, self.bias[index] = match or (self.wait(None), 0.0)
-                wave.append(Shuffle(features[index].columns, donors))
+                wave.append(Swap(features[index].columns, donors))
                 self._progress("Finding similar rows", (index + 1) / len(features))
             yield span.start, wave

@@ -8,7 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.inspection import permutation_importance
 from sklearn.svm import LinearSVC, LinearSVR
 
-from permgl.engine.evaluators.base import Job, Shuffle
+from permgl.engine.evaluators.base import Job, Swap
 from permgl.engine.evaluators.choose import shortcut
 from permgl.engine.evaluators.whole_table import WholeTableEvaluator
 from permgl.models import Adapter
@@ -57,7 +57,7 @@ def test_responses_equal_the_generic_ones(model, seed, classes, discrete, dtype,
     )
     table = Table.of(form(X))
     donors = rng.integers(40, size=(3, 40), dtype=np.int32)
-    shuffles = [Shuffle(columns, donors) for columns in [(0,), (3,), (1, 2)]]
+    shuffles = [Swap(columns, donors) for columns in [(0,), (3,), (1, 2)]]
     job = Adapter.of(model), table, Job(methods, 40, 3, 3)
     assert shortcut(*job).name == "linear"
     found = shortcut(*job).respond(shuffles, methods)

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
-from permgl.engine.evaluators.base import Job, Shuffle
+from permgl.engine.evaluators.base import Job, Swap
 from permgl.engine.evaluators.choose import choose
 from permgl.engine.evaluators.whole_table import WholeTableEvaluator
 from permgl.models import Adapter
@@ -51,9 +51,9 @@ def check(model, form, pick, name):
     evaluator = pick(Adapter.of(model), Table.of(form(X)), job)
     assert name in evaluator.name
     donors = np.random.default_rng(1).integers(150, size=(4, 60), dtype=np.int32)
-    shuffles = [Shuffle(columns, donors) for columns in ((0,), (2,), (1, 2))]
+    shuffles = [Swap(columns, donors) for columns in ((0,), (2,), (1, 2))]
     answers = [evaluator.baseline, *evaluator.respond(shuffles, methods)]
-    for shuffle, answer in zip([Shuffle.none(FOLD), *shuffles], answers, strict=True):
+    for shuffle, answer in zip([Swap.none(FOLD), *shuffles], answers, strict=True):
         answer = with_labels(answer, model.classes_)
         for trial, given in enumerate(shuffle.donors):
             swapped = X[FOLD].copy()

@@ -17,7 +17,7 @@ from sklearn.linear_model import LinearRegression
 
 from permgl.engine.dropin import permutation_importance
 from permgl.engine.evaluators import choose
-from permgl.engine.evaluators.base import Job, Shuffle
+from permgl.engine.evaluators.base import Job, Swap
 from permgl.engine.evaluators.trees import keys, masks, plans
 from permgl.models import Adapter
 from permgl.models.responses import CLASS_INDEX
@@ -82,7 +82,7 @@ def build(model, table, methods, workers):
 def shuffles_of(groups, rows, trials=3, seed=0):
     rng = np.random.default_rng(seed)
     return [
-        Shuffle(group, rng.integers(rows, size=(trials, rows), dtype=np.int32)) for group in groups
+        Swap(group, rng.integers(rows, size=(trials, rows), dtype=np.int32)) for group in groups
     ]
 
 
@@ -422,7 +422,7 @@ def test_workers_and_memory_budgets_change_no_bit(monkeypatch):
 def test_a_shuffle_that_changes_no_leaf_repeats_the_baseline_bit_for_bit():
     X, y = data("number")
     still = np.arange(200, dtype=np.int32)[None]
-    shuffles = [Shuffle((), still), Shuffle((0,), still), *shuffles_of([(5,)], 200)]
+    shuffles = [Swap((), still), Swap((0,), still), *shuffles_of([(5,)], 200)]
     shortcut = build(XgbRegressor(objective="reg:gamma").fit(X, y), Table.of(X), ["predict"], 1)
     baseline, *others = (responses["predict"] for responses in shortcut.respond(shuffles))
     assert all((other == baseline).all() for other in others)
@@ -447,7 +447,7 @@ def test_more_columns_than_one_pass_can_name_are_all_shuffled():
     X = rng.normal(size=(400, 4500)).astype(np.float32)
     model = ensemble.ExtraTreesRegressor(40, max_features=1, random_state=0).fit(X, X[:, 0])
     donors = np.array([[1, 2, 0]], np.int32)
-    shuffles = [Shuffle((j,), donors) for j in range(4500)]
+    shuffles = [Swap((j,), donors) for j in range(4500)]
     assert np.count_nonzero(model.feature_importances_) > plans.MAX_GROUPS
     found = list(build(model, Table.of(X[:3]), ["predict"], 1).respond(shuffles))
     for j in (0, 4000, 4250, 4499):

@@ -1,10 +1,10 @@
-"""The evaluator for tree ensembles, which answers many shuffles in each pass over the rows."""
+"""The evaluator for tree ensembles, which answers many swaps in each pass over the rows."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from permgl.engine.evaluators.base import Evaluator, Job, Shuffle, only
+from permgl.engine.evaluators.base import Evaluator, Job, Swap, only
 from permgl.engine.evaluators.finish import Finisher, gather_rows
 from permgl.engine.evaluators.trees import plans
 from permgl.engine.evaluators.trees.cells import Numbers
@@ -57,7 +57,7 @@ class TreeEvaluator(Evaluator):
         else:
             highest = highest_keys(self._forest, self._slots)
         self._keys = Keys(numbers, self._slots, table.rows, job.workers, highest)
-        (self.baseline,) = self._answer([Shuffle.none(recipients)], job.methods)
+        (self.baseline,) = self._answer([Swap.none(recipients)], job.methods)
 
     def _is_tall(self, ensemble: Ensemble, job: Job) -> bool:
         """Tell whether one feature's responses are so large that few features fit in a pass."""
@@ -66,28 +66,28 @@ class TreeEvaluator(Evaluator):
         feature_bytes = self._rows * (job.repeats * row_bytes + 4)
         return FEWEST_WALKED * feature_bytes > plans.PASS_BYTES
 
-    def respond(self, shuffles: Sequence[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
+    def respond(self, swaps: Sequence[Swap], methods: Sequence[str]) -> Iterator[Responses]:
         held = only(self.baseline, methods)
         if self._defers_probabilities(methods):
             held[PROBA] = held[PROBA][..., 0]  # the pass holds one score in their place
         trial_bytes = sum(values.nbytes for values in held.values())
         channels = len(self._forest.intercept)
-        for each in plans.passes(shuffles, self._slots, channels, trial_bytes):
+        for each in plans.passes(swaps, self._slots, channels, trial_bytes):
             walked = set(each.walked)
             answers = self._answer(each.walked, methods) if walked else iter(())
-            for shuffle in each.shuffles:
-                if shuffle in walked:
+            for swap in each.swaps:
+                if swap in walked:
                     yield next(answers)
                 else:
-                    yield self.unchanged(len(shuffle.donors), methods)
+                    yield self.unchanged(len(swap.donors), methods)
 
     def _defers_probabilities(self, methods: Sequence[str]) -> bool:
         """Tell whether a pass keeps raw scores, which take half the room of two probabilities."""
         return PROBA in methods and len(self._forest.intercept) == 1
 
-    def _answer(self, shuffles: list[Shuffle], methods: Sequence[str]) -> Iterator[Responses]:
-        """Make one pass over the rows, and return an iterator over the shuffles' responses."""
-        plan, donor_lists = plans.plan_for(shuffles, self._forest, self._slots)
+    def _answer(self, swaps: list[Swap], methods: Sequence[str]) -> Iterator[Responses]:
+        """Make one pass over the rows, and return an iterator over the swaps' responses."""
+        plan, donor_lists = plans.plan_for(swaps, self._forest, self._slots)
         moved = self._keys.of_slots(plan.moved)
         defers = self._defers_probabilities(methods)
         if defers:
@@ -105,12 +105,12 @@ class TreeEvaluator(Evaluator):
         scores_per_row = len(self._forest.intercept) * len(plan.donor_list)
         most_rows = min(self._keys.chunk_rows, max(plan.block, _CHUNK_SCORES // scores_per_row))
         chunks = self._workers.chunks(self._rows, most_rows, each=4 if len(plan.moved) else 1)
-        trials = [len(shuffle.donors) for shuffle in shuffles]
+        trials = [len(swap.donors) for swap in swaps]
         answers = gather_rows(self._workers.map(work, chunks), chunks, trials)
-        self._finisher.settle(shuffles, answers)
-        ready = (answers.pop(0) for _ in shuffles)  # each is freed once it has been used
+        self._finisher.settle(swaps, answers)
+        ready = (answers.pop(0) for _ in swaps)  # each is freed once it has been used
         if defers:
-            return self._workers.map(self._with_probabilities, ready, len(shuffles))
+            return self._workers.map(self._with_probabilities, ready, len(swaps))
         return ready
 
     def _scores(self, plan: Plan, chunk: Chunk) -> np.ndarray:

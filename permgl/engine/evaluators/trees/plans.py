@@ -1,4 +1,4 @@
-"""The sorting of shuffles into passes over the rows, and the arrays that describe a pass."""
+"""The sorting of swaps into passes over the rows, and the arrays that describe a pass."""
 
 import math
 from collections import Counter
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from permgl.engine.evaluators.base import Shuffle
+from permgl.engine.evaluators.base import Swap
 from permgl.engine.evaluators.trees.forest import (
     LANES,
     MAX_BLOCK,
@@ -26,65 +26,61 @@ MAX_SUMS = 1 << 14  # groups × channels, which with MIN_BLOCK bounds a thread's
 
 @dataclass(eq=False)
 class Pass:
-    """Consecutive shuffles that are answered in one pass over the rows."""
+    """Consecutive swaps that are answered in one pass over the rows."""
 
-    shuffles: list[Shuffle] = field(default_factory=list)
-    walked: list[Shuffle] = field(default_factory=list)  # those that move a column with a split
+    swaps: list[Swap] = field(default_factory=list)
+    walked: list[Swap] = field(default_factory=list)  # those that move a column with a split
     columns: set[int] = field(default_factory=set)  # the columns with a split that they move
     groups: int = 0
     nbytes: int = 0
 
 
-def passes(
-    shuffles: Iterable[Shuffle], slots: Slots, channels: int, trial_bytes: int
-) -> Iterator[Pass]:
-    """Sort shuffles, in order, into as few passes as fit in memory.
+def passes(swaps: Iterable[Swap], slots: Slots, channels: int, trial_bytes: int) -> Iterator[Pass]:
+    """Sort swaps, in order, into as few passes as fit in memory.
 
-    A column can be in only one group of a pass, so shuffles that overlap go in separate passes.
+    A column can be in only one group of a pass, so swaps that overlap go in separate passes.
     `trial_bytes` is the size of one trial's responses.
     """
     slot_counts = Counter(slots.column.tolist())
     most_groups = max(1, min(MAX_GROUPS, MAX_SUMS // channels))
     current = Pass()
-    for group in _groups(shuffles, 2 * PASS_BYTES // max(1, trial_bytes)):
+    for group in _groups(swaps, 2 * PASS_BYTES // max(1, trial_bytes)):
         used = slot_counts.keys() & group[0].columns
         if not used:
-            current.shuffles += group
+            current.swaps += group
             continue
-        trials = sum(len(shuffle.donors) for shuffle in group)
+        trials = sum(len(swap.donors) for swap in group)
         key_bytes = 4 * group[0].donors.shape[1] * sum(slot_counts[column] for column in used)
         nbytes = trials * trial_bytes + key_bytes
         is_full = current.nbytes + nbytes > PASS_BYTES or current.groups >= most_groups
         if current.walked and (is_full or not current.columns.isdisjoint(used)):
             yield current
             current = Pass()
-        current.shuffles += group
+        current.swaps += group
         current.walked += group
         current.columns |= used
         current.groups += 1
         current.nbytes += nbytes
-    if current.shuffles:
+    if current.swaps:
         yield current
 
 
-def _groups(shuffles: Iterable[Shuffle], most_trials: int) -> Iterator[list[Shuffle]]:
-    """Yield the runs of consecutive shuffles of the same columns, of at most so many trials."""
-    group: list[Shuffle] = []
+def _groups(swaps: Iterable[Swap], most_trials: int) -> Iterator[list[Swap]]:
+    """Yield the runs of consecutive swaps of the same columns, of at most so many trials."""
+    group: list[Swap] = []
     trials = 0
-    for shuffle in shuffles:
-        trials += len(shuffle.donors)
-        if group and (shuffle.columns != group[0].columns or trials > most_trials):
+    for swap in swaps:
+        trials += len(swap.donors)
+        if group and (swap.columns != group[0].columns or trials > most_trials):
             yield group
             group = []
-            trials = len(shuffle.donors)
-        group.append(shuffle)
+            trials = len(swap.donors)
+        group.append(swap)
     if group:
         yield group
 
 
-def plan_for(
-    shuffles: list[Shuffle], forest: Forest, slots: Slots
-) -> tuple[Plan, list[np.ndarray]]:
+def plan_for(swaps: list[Swap], forest: Forest, slots: Slots) -> tuple[Plan, list[np.ndarray]]:
     """Return a pass's plan, and the distinct arrays of donors whose stacked rows it refers to."""
     group_of_column: dict[int, int] = {}
     first_trial: list[int] = []
@@ -92,16 +88,16 @@ def plan_for(
     donors: list[np.ndarray] = []
     first_list: dict[int, int] = {}  # by the identity of an array of donors
     lists = 0
-    for index, shuffle in enumerate(shuffles):
-        if index == 0 or shuffle.columns != shuffles[index - 1].columns:
-            group_of_column |= dict.fromkeys(shuffle.columns, len(first_trial))
+    for index, swap in enumerate(swaps):
+        if index == 0 or swap.columns != swaps[index - 1].columns:
+            group_of_column |= dict.fromkeys(swap.columns, len(first_trial))
             first_trial.append(len(donor_list))
-        if id(shuffle.donors) not in first_list:
-            first_list[id(shuffle.donors)] = lists
-            donors.append(shuffle.donors)
-            lists += len(shuffle.donors)
-        first = first_list[id(shuffle.donors)]
-        donor_list.extend(range(first, first + len(shuffle.donors)))
+        if id(swap.donors) not in first_list:
+            first_list[id(swap.donors)] = lists
+            donors.append(swap.donors)
+            lists += len(swap.donors)
+        first = first_list[id(swap.donors)]
+        donor_list.extend(range(first, first + len(swap.donors)))
     groups = len(first_trial)
     first_trial.append(len(donor_list))
 
