@@ -1,6 +1,6 @@
 """Times `cv=5` beside a scikit-learn loop of fits and `permutation_importance`, at 10,000 x 30.
 
-    python scripts/bench_folds.py
+    python scripts/bench_folds.py [r2] [accuracy]     regression, two classes, or by default both
 
 The model is histogram boosting. Both sides fit the same models, but the loop shuffles within each
 fold and permgl among all rows, so the answers must agree to the shuffles' noise. scikit-learn gets
@@ -8,6 +8,7 @@ the best of three ways to use the cores. Each way is timed once after a small wa
 is a median of 3.
 """
 
+import sys
 import time
 from functools import partial
 from statistics import median
@@ -69,5 +70,5 @@ def measure(metric):
 
 
 if __name__ == "__main__":
-    for name in CASES:
+    for name in sys.argv[1:] or CASES:
         measure(name)
