@@ -121,5 +121,5 @@ def _length(value: Any) -> int | None:
     """Return how many rows an array, a frame or a list has, and None for any other value."""
     if isinstance(value, list | tuple):
         return len(value)
-    shape = getattr(value, "shape", ())
+    shape: Any = getattr(value, "shape", ())
     return int(shape[0]) if len(shape) else None

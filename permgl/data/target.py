@@ -50,7 +50,7 @@ def checked_numbers(given: Any, rows: int, name: str) -> np.ndarray:
         raise PermglError(
             f"{name} has shape {numbers.shape}. Give one number for each of {rows:,} rows."
         )
-    unusable = np.count_nonzero(~np.isfinite(numbers))
+    unusable = int(np.count_nonzero(~np.isfinite(numbers)))
     if unusable:
         raise PermglError(
             f"{name} must be finite, but is missing or infinite in {counted(unusable, 'row')}. "

@@ -80,8 +80,7 @@ def _with_usable_offset(problem: Problem, model: Adapter) -> Problem:
         )
     if not problem.labelled:
         raise PermglError("An offset counts only in a score. Give the target, or leave it out.")
-    classes = model.classes
-    if model.link is None or problem.structured is not None or len(np.atleast_1d(classes)) > 2:
+    if not _can_take_offset(problem, model):
         raise PermglError(
             f"permgl does not know how {model.name} would take an offset. That works for boosters "
             "and generalised linear models with an identity, log or logit link. For another model, "
@@ -93,6 +92,18 @@ def _with_usable_offset(problem: Problem, model: Adapter) -> Problem:
         "logit": "Each row's offset is added to its log odds",
     }[model.link]
     return replace(problem, notes=(*problem.notes, f"{note}. The offset is never shuffled."))
+
+
+def _can_take_offset(problem: Problem, model: Adapter) -> bool:
+    """Decide whether the model's responses are amounts or probabilities with a known link."""
+    if model.link is None or problem.structured is not None:
+        return False
+    if problem.task == "regression":
+        return True
+    if model.classes is None:
+        # A classifier's bound `predict` has a task, but gives only labels.
+        return model.link == "logit" and model.task is None
+    return model.link == "logit" and len(model.classes) == 2
 
 
 def _for_quantiles(problem: Problem, quantiles: tuple[float, ...]) -> Problem:

@@ -5,7 +5,7 @@ reaches any library's estimator, but only through some wrappers. Metadata routin
 the other wrappers, but not every estimator supports it. The plain way is tried first.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -113,10 +113,10 @@ def group_splitters(model: Any) -> list[Any]:
     """Return the parts of a model whose `cv` is a splitter that needs groups."""
     found = []
     for part in filter(_is_estimator, all_parts(model)):
-        splitter = getattr(part, "cv", None)
+        splitter: Any = getattr(part, "cv", None)
         if hasattr(splitter, "get_n_splits") and hasattr(splitter, "get_metadata_routing"):
-            needs: Collection[str] = splitter.get_metadata_routing().consumes("split", ["groups"])
-            if needs:
+            needs_groups = splitter.get_metadata_routing().consumes("split", ["groups"])
+            if needs_groups:
                 found.append(part)
     return found
 

@@ -175,6 +175,12 @@ def test_what_cannot_be_judged_as_trained_is_refused(model, options, message):
         permgl.explain(model, X, COUNTS, **options)
 
 
+def test_an_offset_cannot_move_labels_alone():
+    model = xgboost.XGBClassifier(**XGBOOST).fit(X, FLAGS)
+    with pytest.raises(PermglError, match="does not know how"):
+        permgl.explain(model.predict, X, FLAGS, offset=OFFSET)
+
+
 def test_a_model_of_the_logarithm_is_recognised():
     prices = np.exp(11 + 0.4 * X.a + 0.1 * RNG.normal(size=400)).rename("price")
     result = permgl.explain(Ridge().fit(X, np.log(prices)), X, prices)

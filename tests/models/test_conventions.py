@@ -1,14 +1,19 @@
 """Models whose conventions differ from scikit-learn's, and shortcuts for less common models."""
 
+import enum
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
 from sklearn.cross_decomposition import PLSRegression
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.inspection import permutation_importance
-from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import confusion_matrix, f1_score, log_loss, make_scorer, roc_auc_score
 from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
+from sklearn.pipeline import make_pipeline
 
 import permgl
 
@@ -100,3 +105,51 @@ def test_models_that_are_linear_under_another_name(model, classes, metric, rng):
     expected = permutation_importance(model, X, y, scoring=metric, n_repeats=2, random_state=0)
     assert result.evaluator.endswith("linear")
     assert_allclose(result.drops, expected.importances, atol=1e-10)
+
+
+def assert_as_scikit_learn(model, X, y, **options):
+    expected = permutation_importance(model, X, y, random_state=0, **options)
+    found = permgl.permutation_importance(model, X, y, random_state=0, **options)
+    for key, values in expected.items():
+        assert found[key].shape == values.shape
+        assert_allclose(found[key], values, atol=1e-9)
+    assert expected.importances.any()
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        make_scorer(f1_score, average=None),
+        make_scorer(confusion_matrix),
+        lambda model, X, y: f1_score(y, model.predict(X), average=None),
+    ],
+)
+def test_the_drop_in_keeps_every_value_of_a_scorer_that_returns_an_array(scoring, X):
+    y = np.digitize(X.a + X.b, [-1, 1])
+    assert_as_scikit_learn(LogisticRegression().fit(X, y), X, y, scoring=scoring)
+
+
+class Risk(str, enum.Enum):  # noqa: UP042
+    LOW = "low"
+    HIGH = "high"
+
+
+def test_labels_may_be_an_enum(X):
+    y = pd.Series([Risk.HIGH if a > 0 else Risk.LOW for a in X.a], dtype=object)
+    model = LogisticRegression().fit(X, y)
+    assert_as_scikit_learn(model, X, y)
+    result = permgl.explain(model, X, y)
+    assert result.baseline > 0.99
+    assert result["accuracy"].baseline == model.score(X, y)
+    assert permgl.explain(model, X, y, cv=2).baseline > 0.99
+
+
+def test_a_pipeline_that_starts_with_a_vectoriser_from_a_file(rng, from_files):
+    y = rng.integers(0, 2, 200)
+    texts = pd.Series([f"w{rng.integers(9)} {'fine' if liked else 'poor'}" for liked in y])
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(texts, y)
+    frame = pd.DataFrame({"review": texts.mask(texts.index == 0), "y": y})
+    assert from_files(model, frame).baseline > 0.99
+    own = permgl.explain(model, texts, y, metric=lambda model, X, y: model.score(X, y))
+    assert own.baseline == 1
+    assert own.mean > 0.3
