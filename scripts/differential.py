@@ -153,6 +153,7 @@ def compare_onnx_export(case: Case, rng: np.random.Generator) -> str | None:
     import onnxruntime
     from skl2onnx import to_onnx
 
+    onnxruntime.set_default_logger_severity(4)
     classes = len(getattr(case.model, "classes_", ()))
     X = np.asarray(case.X, np.float32)
     options = None
@@ -182,7 +183,7 @@ def compare_onnx_export(case: Case, rng: np.random.Generator) -> str | None:
 
 def compare_array_scorer(case: Case, rng: np.random.Generator) -> str:
     """Check the drop-in with a scorer that returns a value for each class, or two errors."""
-    if hasattr(case.model, "classes_"):
+    if len(getattr(case.model, "classes_", ())):
         scorer = make_scorer(f1_score, average=None, labels=case.model.classes_, zero_division=0)
     else:
         scorer = make_scorer(shares_off)

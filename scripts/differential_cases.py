@@ -233,7 +233,7 @@ def random_case(seed: int) -> Case:
 
 def with_fit_arguments(case: Case, rng: np.random.Generator) -> Case:
     """Replace a case's model by a booster whose fit `get_params` does not describe."""
-    classify = hasattr(case.model, "classes_")
+    classify = len(getattr(case.model, "classes_", ())) > 0
     validation = [(case.X, case.y)]
     settings = {"n_estimators": 60, "learning_rate": 0.4, "n_jobs": 1}
     library = pick(rng, ["LightGBM", "XGBoost"])

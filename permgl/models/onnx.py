@@ -176,8 +176,11 @@ class OnnxAdapter(Adapter):
 
 
 def _session(source: Path | bytes) -> Any:
+    """Open a model's file or bytes as a session that runs on the CPU."""
     runtime = importlib.import_module("onnxruntime")
-    return runtime.InferenceSession(source, providers=["CPUExecutionProvider"])
+    options = runtime.SessionOptions()
+    options.log_severity_level = 3  # some exports would cause a warning in every call
+    return runtime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
 
 
 def _quiet() -> Any:

@@ -131,17 +131,16 @@ def test_the_drop_in_keeps_every_value_of_a_scorer_that_returns_an_array(scoring
 
 class Risk(str, enum.Enum):  # noqa: UP042
     LOW = "low"
+    MID = "mid"
     HIGH = "high"
 
 
 def test_labels_may_be_an_enum(X):
-    y = pd.Series([Risk.HIGH if a > 0 else Risk.LOW for a in X.a], dtype=object)
+    y = pd.Series([list(Risk)[level] for level in np.digitize(X.a, [-0.5, 0.5])], dtype=object)
     model = LogisticRegression().fit(X, y)
     assert_as_scikit_learn(model, X, y)
-    result = permgl.explain(model, X, y)
-    assert result.baseline > 0.99
-    assert result["accuracy"].baseline == model.score(X, y)
-    assert permgl.explain(model, X, y, cv=2).baseline > 0.99
+    assert permgl.explain(model, X, y).baseline == model.score(X, y)
+    assert permgl.explain(model, X, y, cv=2).baseline > 0.9
 
 
 def test_a_pipeline_that_starts_with_a_vectoriser_from_a_file(rng, from_files):
