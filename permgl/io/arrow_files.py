@@ -54,6 +54,7 @@ def read(source: Files, text: Sequence[str] | None) -> FileTable:
     if text is not None:
         as_categories = [names[j] for j in match_names(text, names) if j is not None]
     frame = _to_frame(_read_joined(source.table, _open(source.table, as_categories)))
+    pa.default_memory_pool().release_unused()  # or it would keep the Arrow table's memory
 
     if frame.index.name is None and frame.index.dtype.kind == "M":
         frame.index.name = "index"  # it may be all that shows the rows to form a series
