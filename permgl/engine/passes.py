@@ -24,7 +24,7 @@ from permgl.support.snapshot import Snapshot
 T = TypeVar("T")
 
 
-class _Part(NamedTuple):
+class _FoldModel(NamedTuple):
     """One model, the rows that it answers for, and the scorers of those rows."""
 
     model: Adapter
@@ -95,16 +95,16 @@ def start_passes(
     return passes
 
 
-def _parts(problem: Problem, metrics: Sequence[Opaque]) -> list[_Part]:
+def _parts(problem: Problem, metrics: Sequence[Opaque]) -> list[_FoldModel]:
     """Return one part for each fold, or without folds a single one for the whole problem."""
     assert problem.model is not None
     if not problem.folds:
-        return [_Part(problem.model, None, {each.key: each.scorer for each in metrics})]
+        return [_FoldModel(problem.model, None, {each.key: each.scorer for each in metrics})]
     parts = []
     for rows, model, _ in problem.folds:
         assert model is not None
         scorers = {each.key: _of_rows(each.scorer, rows) for each in metrics}
-        parts.append(_Part(model, rows, scorers))
+        parts.append(_FoldModel(model, rows, scorers))
     return parts
 
 
@@ -115,7 +115,7 @@ def _over_folds(problem: Problem, evaluators: Sequence[Evaluator]) -> Evaluator:
     return FoldsEvaluator(evaluators, [fold.rows for fold in problem.folds], problem.model.classes)
 
 
-def _calling(problem: Problem, job: Job, part: _Part) -> Evaluator:
+def _calling(problem: Problem, job: Job, part: _FoldModel) -> Evaluator:
     """Return an evaluator whose responses are the scores that scorers give the model itself."""
     model = part.model.model
     offset = offset_of(problem)

@@ -340,6 +340,7 @@ def _sampled(problem: Problem, options: Options, rng: np.random.RandomState) -> 
 
 def _with_ordinary_score(study: Summary, ordinary: Problem, progress: Progress) -> Summary:
     """Add a note that gives the score under an ordinary split, and the options that choose it."""
+    assert ordinary.model is not None
     table = ordinary.table
     classify = ordinary.task == "classification"
     predictor = Predictor.of(ordinary.model, table, ordinary.y, classify, ordinary.positive)

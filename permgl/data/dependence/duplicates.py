@@ -8,7 +8,7 @@ import numpy as np
 from permgl.data.dependence.finding import Dependence
 from permgl.data.dependence.sample import (
     RankedTarget,
-    Sample,
+    SearchSample,
     comparable,
     count_repeats,
     row_hashes,
@@ -21,7 +21,7 @@ _LEAST_SHARE = 0.05  # of the rows; fewer copies change no conclusion
 _MOST_BY_CHANCE = 0.1  # of the copies
 
 
-def find_duplicates(sample: Sample) -> Dependence | None:
+def find_duplicates(sample: SearchSample) -> Dependence | None:
     """Group the rows that are equal in the target and the features, ignoring a row number.
 
     The whole table is read only if the sample holds enough copies.

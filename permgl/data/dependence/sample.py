@@ -26,7 +26,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Sample:
+class SearchSample:
     """Some rows of some columns, encoded as numbers. The model's own columns come first.
 
     Attributes
@@ -67,20 +67,20 @@ class Sample:
         self.levels = 1 + np.count_nonzero(self.sorted[:, 1:] != self.sorted[:, :-1], axis=1)
 
     @classmethod
-    def random(cls, problem: Problem, dates: str | None) -> "Sample":
+    def random(cls, problem: Problem, dates: str | None) -> "SearchSample":
         """Draw rows in random order: so many that, if every row has one twin, 128 pairs are in."""
         rows = problem.table.rows
         size = min(rows, max(_FEWEST_SAMPLED, int(16 * math.sqrt(rows))))
         return cls(problem, np.random.default_rng(0).choice(rows, size, replace=False), dates)
 
     @cached_property
-    def consecutive(self) -> "Sample":
+    def consecutive(self) -> "SearchSample":
         """A sample of rows that follow each other, from the middle of the table."""
         rows = self.problem.table.rows
         if len(self.rows) == rows:
             return self
         start = (rows - _FEWEST_SAMPLED) // 2
-        return Sample(self.problem, np.arange(start, start + _FEWEST_SAMPLED), self.dates)
+        return SearchSample(self.problem, np.arange(start, start + _FEWEST_SAMPLED), self.dates)
 
     @cached_property
     def target(self) -> "RankedTarget":

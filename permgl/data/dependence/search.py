@@ -9,7 +9,7 @@ import numpy as np
 from permgl.data.dependence import series, units
 from permgl.data.dependence.duplicates import find_duplicates
 from permgl.data.dependence.finding import Dependence
-from permgl.data.dependence.sample import Sample, comparable, unit_codes
+from permgl.data.dependence.sample import SearchSample, comparable, unit_codes
 from permgl.data.problem import Problem
 from permgl.data.target import require_same_order
 from permgl.sources import Given, Own
@@ -31,19 +31,19 @@ def dependence_of(problem: Problem, source: Own) -> Dependence:
     if _is_named(source.unit) and _is_named(source.time):
         by_unit = _named_unit(problem, source)
         by_time = _named_time(problem, source, dates)
-        return _combine(by_unit, by_time, Sample.random(problem, dates))
+        return _combine(by_unit, by_time, SearchSample.random(problem, dates))
     if _is_named(source.unit):
         return _named_unit(problem, source)
     if _is_named(source.time):
         return _named_time(problem, source, dates)
     if problem.table.rows < _FEWEST_ROWS:
         return Dependence()
-    sample = Sample.random(problem, dates)
+    sample = SearchSample.random(problem, dates)
     return _search(sample, not _is_off(source.unit), not _is_off(source.time))
 
 
 @np.errstate(all="ignore")  # huge or infinite values just fail every test
-def _search(sample: Sample, for_units: bool, for_time: bool) -> Dependence:
+def _search(sample: SearchSample, for_units: bool, for_time: bool) -> Dependence:
     """Return the surest finding in a sample, or failing that the first warning."""
     times = series.time_columns(sample)
     doubt = None
@@ -61,7 +61,7 @@ def _search(sample: Sample, for_units: bool, for_time: bool) -> Dependence:
 
 
 def _findings(
-    sample: Sample, times: list[int], for_units: bool, for_time: bool
+    sample: SearchSample, times: list[int], for_units: bool, for_time: bool
 ) -> Iterator[Dependence | None]:
     """Run one search after another, from the surest kind of finding to the least sure."""
     candidates = units.find_candidates(sample, times)
@@ -81,7 +81,7 @@ def _findings(
 
 
 def _find_stacked_series(
-    sample: Sample, candidates: list[units.Candidate], times: list[int]
+    sample: SearchSample, candidates: list[units.Candidate], times: list[int]
 ) -> Dependence | None:
     """Find a few series that share their times, such as the weather of three cities."""
     for each in candidates:
@@ -131,7 +131,7 @@ def _named_time(problem: Problem, source: Own, dates: str | None) -> Dependence:
     return series.by_time(times, what)
 
 
-def _combine(by_unit: Dependence, by_time: Dependence, sample: Sample) -> Dependence:
+def _combine(by_unit: Dependence, by_time: Dependence, sample: SearchSample) -> Dependence:
     """Make a panel of units that last over time, and otherwise order them by their mean times."""
     assert by_unit.groups is not None and by_time.groups is not None
     both = replace(by_unit, found=f"{by_unit.found} and {by_time.found.removeprefix('Rows ')}")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from permgl.data.dependence.finding import Dependence
-from permgl.data.dependence.sample import MISSING, Sample, beyond_chance, words_of
+from permgl.data.dependence.sample import MISSING, SearchSample, beyond_chance, words_of
 from permgl.data.remarks import MISLEADS, Cure, Remark
 from permgl.support.text.phrases import quoted
 
@@ -23,7 +23,7 @@ _GLANCED_ROWS = 2048
 _MOSTLY_SORTED = 0.9  # of a column's steps, if they go one way
 
 
-def time_columns(sample: Sample) -> list[int]:
+def time_columns(sample: SearchSample) -> list[int]:
     """Return the nearly full columns that hold dates or are named as times, finest first."""
     found = []
     for at, name in enumerate(sample.names):
@@ -35,13 +35,15 @@ def time_columns(sample: Sample) -> list[int]:
     return sorted(found, key=lambda at: -sample.levels[at])
 
 
-def concerns_time(sample: Sample, at: int) -> bool:
+def concerns_time(sample: SearchSample, at: int) -> bool:
     """Decide whether a column is a time or a part of one, such as the day of the month."""
     words = set(words_of(sample.names[at]))
     return sample.roles[at] == "time" or bool(words & (_TIME_WORDS | _CLOCK_WORDS))
 
 
-def find_series(sample: Sample, times: list[int], within: int | None = None) -> Dependence | None:
+def find_series(
+    sample: SearchSample, times: list[int], within: int | None = None
+) -> Dependence | None:
     """Order the rows by the first of the `times` columns along which the target drifts.
 
     If that column may not be the time of observation, return only a warning. `within` is a column
@@ -74,7 +76,7 @@ def by_time(times: np.ndarray, what: str) -> Dependence:
     )
 
 
-def find_undated_series(sample: Sample) -> Dependence | None:
+def find_undated_series(sample: SearchSample) -> Dependence | None:
     """Return a warning if the target follows the order of the rows and a feature wanders along it.
 
     A model that is fitted on a random part of such rows fills in the gaps between them, so its
@@ -98,7 +100,7 @@ def find_undated_series(sample: Sample) -> Dependence | None:
     return None
 
 
-def _wanders(run: Sample, at: int, order: np.ndarray) -> bool:
+def _wanders(run: SearchSample, at: int, order: np.ndarray) -> bool:
     """Decide whether a column moves up and down in small steps, and further with distance.
 
     In a merely sorted table, a column goes one way, or scatters as widely over one row as eight.
@@ -142,7 +144,7 @@ def _names_time(name: str) -> bool:
     return bool(words) and words <= _TIME_WORDS
 
 
-def _is_time_of_observation(sample: Sample, at: int, in_order: bool) -> bool:
+def _is_time_of_observation(sample: SearchSample, at: int, in_order: bool) -> bool:
     """Decide whether a column tells when rows were observed, unlike a duration or a car's year.
 
     A date must be mostly `in_order` or plainly named. Anything else must be evenly spaced, and
@@ -163,7 +165,7 @@ def _is_time_of_observation(sample: Sample, at: int, in_order: bool) -> bool:
     return bool(is_usual.mean() > 0.8)
 
 
-def _shared_with_next(sample: Sample, at: int, within: int | None) -> float:
+def _shared_with_next(sample: SearchSample, at: int, within: int | None) -> float:
     """Measure how far rows share their target with the next one in time, from 0 to 1."""
     luck = np.random.default_rng(0).random(len(sample.rows))
     series = np.zeros(len(sample.rows))
@@ -177,7 +179,7 @@ def _shared_with_next(sample: Sample, at: int, within: int | None) -> float:
     return beyond_chance((shared - base) / max(1 - base, 0.01))
 
 
-def _share_in_order(sample: Sample, at: int) -> float:
+def _share_in_order(sample: SearchSample, at: int) -> float:
     """Return the share of a column's steps, down the table, that go in its usual direction."""
     values = sample.values[at, np.argsort(sample.rows)]
     steps = np.diff(values[values != MISSING])

@@ -13,7 +13,7 @@ import numpy as np
 from permgl.data.dependence.finding import Dependence, stretches
 from permgl.data.dependence.sample import (
     MISSING,
-    Sample,
+    SearchSample,
     beyond_chance,
     count_repeats,
     row_hashes,
@@ -52,7 +52,7 @@ _CLEARLY_SHARED = 0.2
 class Candidate:
     """A possible unit: the rows of a sample, grouped by their values in one or two columns."""
 
-    def __init__(self, sample: Sample, *columns: int) -> None:
+    def __init__(self, sample: SearchSample, *columns: int) -> None:
         self.sample = sample
         self.columns = columns
         self.name = sample.names[columns[0]]
@@ -150,7 +150,7 @@ class Candidate:
         return count_repeats(both) <= 0.02 * min(by_chance, rows)
 
 
-def find_candidates(sample: Sample, times: list[int]) -> list[Candidate]:
+def find_candidates(sample: SearchSample, times: list[int]) -> list[Candidate]:
     """Group the sample by each column whose values repeat, other than times and parts of dates."""
     fewest = 2 if times else FEWEST_UNITS  # a few series may share their times
     repeating = (sample.levels >= fewest) & (sample.levels <= len(sample.rows) - _FEWEST_PAIRS)
@@ -194,7 +194,7 @@ def by_unit(groups: np.ndarray, what: str, key: str | None = None) -> Dependence
     return Dependence(groups, found=f"Rows repeat by {what} ({groups.max() + 1:,} units)", key=key)
 
 
-def as_panel(units: Dependence, times: np.ndarray, sample: Sample) -> Dependence | None:
+def as_panel(units: Dependence, times: np.ndarray, sample: SearchSample) -> Dependence | None:
     """Add the rows' times to a finding of units. Return None unless the units last over time.
 
     `times` holds codes from 0 up, for every row of the table.
@@ -212,7 +212,7 @@ def as_panel(units: Dependence, times: np.ndarray, sample: Sample) -> Dependence
     return replace(units, panel_times=times, shared_columns=shared)
 
 
-def _shared_columns(sample: Sample, times: np.ndarray, groups: np.ndarray) -> tuple[str, ...]:
+def _shared_columns(sample: SearchSample, times: np.ndarray, groups: np.ndarray) -> tuple[str, ...]:
     """Name the features that all units share at a time, and by which a model could know the time.
 
     The calendar's own columns do not count, as knowing the time is what they are for.
@@ -270,7 +270,7 @@ def _sharing_the_target(candidates: list[Candidate]) -> list[Candidate]:
     return kept
 
 
-def _identify_units(sample: Sample, columns: list[int]) -> bool:
+def _identify_units(sample: SearchSample, columns: list[int]) -> bool:
     """Decide whether columns that repeat together are enough to tell units from settings.
 
     Two columns never are, as two settings of a job may well go together. Of three or more, two
