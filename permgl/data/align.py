@@ -94,7 +94,7 @@ def _named_values(problem: Problem, given: Any, option: str) -> tuple[str, Any]:
         return option, given
     names = [*problem.table.names, *problem.aside]
     name = names[find_column(given, names, f"to use as the {option.removeprefix('sample_')}")]
-    return quoted(name), problem.column(name)
+    return f"column {quoted(name)}", problem.column(name)
 
 
 def _without_columns(problem: Problem, options: Iterable[Any], schema: Schema) -> Problem:

@@ -282,12 +282,13 @@ def _fitted_parts(
 
 def _is_constant(model: Adapter, table: Table) -> bool | None:
     """Tell whether a model gives the same scores to all rows. None means that it cannot predict."""
-    method = next((each for each in (PROBA, DECISION) if model.has(each)), PREDICT)
-    try:
-        output = probe(model, table, method)
-    except PermglError:
-        return None
-    return bool((output == output[0]).all())
+    for method in filter(model.has, (PROBA, DECISION, PREDICT)):
+        try:
+            output = probe(model, table, method)
+        except PermglError:
+            continue  # a class that serves both tasks has methods that its regressors refuse
+        return bool((output == output[0]).all())
+    return None
 
 
 def _seed(model: Any, seed: int) -> None:

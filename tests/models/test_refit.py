@@ -254,6 +254,30 @@ def test_a_copy_that_differs_in_what_can_be_read_is_refused():
         permgl.explain(model, X, Y, cv=3)
 
 
+class EitherTask(BaseEstimator):
+    """Is told its task in `fit`, as FLAML's `AutoML` is."""
+
+    def fit(self, X, y, task="classification"):
+        self.inner_ = (Ridge() if task == "regression" else LogisticRegression()).fit(X, y)
+        self.classes_ = getattr(self.inner_, "classes_", None)
+        return self
+
+    def predict(self, X):
+        return self.inner_.predict(X)
+
+    def predict_proba(self, X):
+        return self.inner_.predict_proba(X)
+
+
+def test_a_task_that_was_named_in_fit_must_be_given_again():
+    model = EitherTask().fit(X, THREE, task="regression")
+    options = {"cv": SPLITS, "task": "regression", "unit": None}
+    with pytest.raises(PermglError, match=r"task is regression.*fit_params"):
+        permgl.explain(model, X, THREE, **options)
+    result = permgl.explain(model, X, THREE, fit_params={"task": "regression"}, **options)
+    assert result.baseline == pytest.approx(permgl.explain(Ridge(), X, THREE, **options).baseline)
+
+
 def interrupted(fit, **kind):
     """Press Ctrl-C during some fits, and return the threads that are left afterwards."""
     started = threading.Event()
