@@ -9,7 +9,8 @@ import numpy as np
 
 from permgl.analysis.changes import RowChanges
 from permgl.analysis.evaluation import Evaluation
-from permgl.analysis.verdicts import UNCHANGED
+from permgl.analysis.intervals import Spread, adjusted_p_values
+from permgl.analysis.verdicts import FALSE_DISCOVERY_RATE
 from permgl.metrics import registry
 from permgl.metrics.base import Metric, RowMetric
 from permgl.study.study import Study
@@ -28,11 +29,12 @@ class Differences(NamedTuple):
     mean: np.ndarray  # NaN where the first has no such feature
     interval: np.ndarray  # (F, 2); NaN where it cannot be given
     paired: np.ndarray  # bool: whether it was found row by row
+    p_values: np.ndarray  # adjusted for the number of differences; NaN where there is no interval
 
     @property
     def real(self) -> np.ndarray:
-        """bool: whether the interval leaves out zero."""
-        return (self.interval[:, 0] > 0) | (self.interval[:, 1] < 0)
+        """Return whether each difference is beyond chance, at a false discovery rate of 5%."""
+        return self.p_values <= FALSE_DISCOVERY_RATE
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,8 +71,16 @@ def side_by_side(results: Mapping[str, Evaluation]) -> SideBySide:
             )
         if set(result.features).isdisjoint(first.features):
             raise PermglError(f"{quoted(name)} and {quoted(names[0])} have no feature in common.")
-    found = tuple(differences(first, result) for result in later)
-    return SideBySide(names, tuple(chosen), found)
+    found = [_differences(first, result) for result in later]
+    return SideBySide(names, tuple(chosen), _adjusted_together(found))
+
+
+def _adjusted_together(found: list[Differences]) -> tuple[Differences, ...]:
+    """Adjust the p-values of all later results for their total number."""
+    adjusted = adjusted_p_values(np.concatenate([each.p_values for each in found]))
+    ends = np.cumsum([len(each.p_values) for each in found])
+    parts = np.split(adjusted, ends[:-1])
+    return tuple(each._replace(p_values=part) for each, part in zip(found, parts, strict=True))
 
 
 def _under_one_metric(results: list[Evaluation]) -> list[Evaluation]:
@@ -95,37 +105,54 @@ def _kind(result: Evaluation) -> str:
     return words
 
 
-def differences(first: Evaluation, later: Evaluation) -> Differences:
-    """Return how each importance of a later result differs from the first's, with its interval.
+def _differences(first: Evaluation, later: Evaluation) -> Differences:
+    """Return how each importance of a later result differs from the first's.
 
-    It is paired where both studies have the same rows and shuffles, and otherwise independent.
+    It is paired where both studies have the same rows and shuffles, and otherwise independent. The
+    p-values are not yet adjusted.
     """
     count = len(later.features)
-    found = Differences(np.full(count, np.nan), np.full((count, 2), np.nan), np.zeros(count, bool))
+    means = np.full(count, np.nan)
+    intervals = np.full((count, 2), np.nan)
+    paired = np.zeros(count, bool)
+    p_values = np.full(count, np.nan)
     places = {name: place for place, name in enumerate(first.features)}
     pair = _Pair.of(first, later)
-    before, after = first.mean, later.mean
+    before = first.mean
+    after = later.mean
     rounding = _ROUNDING * max(np.abs(before).max(), np.abs(after).max())
     for index, name in enumerate(later.features):
-        if (place := places.get(name)) is None:
+        place = places.get(name)
+        if place is None:
             continue
-        found.mean[index] = after[index] - before[place]
-        reach = pair.reach(place, index) if pair else None
-        found.paired[index] = reach is not None
-        if reach is None:
+        mean = after[index] - before[place]
+        if abs(mean) <= rounding:
+            mean = 0.0
+        spread = pair.spread(place, index) if pair else None
+        if spread is not None:
+            below, above = spread.reach()
+            p_values[index] = spread.p_value(mean)
+        else:
             # Each end takes the reach of one result, and the opposite reach of the other.
-            reach = np.hypot(_reach(later, index), _reach(first, place)[::-1])
-        if abs(found.mean[index]) <= rounding:
-            found.mean[index] = 0
-        found.interval[index] = found.mean[index] + np.multiply(reach, (-1, 1))
-    return found
+            below, above = np.hypot(later.reach[index], first.reach[place, ::-1])
+            p_values[index] = _independent_p_value(mean, below, above)
+        means[index] = mean
+        intervals[index] = mean - below, mean + above
+        paired[index] = spread is not None
+    return Differences(means, intervals, paired, p_values)
 
 
-def _reach(result: Evaluation, feature: int) -> np.ndarray:
-    """How far a feature's interval reaches below its importance, and above it."""
-    if result.withheld[feature : feature + 1] == (UNCHANGED,):
-        return np.zeros(2)
-    return np.abs(result.interval[feature] - result.mean[feature])
+def _independent_p_value(mean: float, below: float, above: float) -> float:
+    """Return the p-value of a difference from how far its 95% interval reaches, or NaN.
+
+    The longer side counts, since a sample's own skew is too noisy to make a test stricter or laxer.
+    """
+    from scipy.special import ndtr, ndtri
+
+    error = np.maximum(below, above) / ndtri(0.975)
+    if error == 0:
+        return 1.0
+    return float(2 * ndtr(-abs(mean) / error))
 
 
 class _Pair:
@@ -163,8 +190,11 @@ class _Pair:
         paired = [metric for metric in metrics if isinstance(metric, RowMetric)]
         return cls(studies, paired, first.ratio, later.rows) if len(paired) == 2 else None
 
-    def reach(self, place: int, index: int) -> tuple[float, float] | None:
-        """For a feature's positions in the two studies; None if its shuffles differ."""
+    def spread(self, place: int, index: int) -> Spread | None:
+        """Return the distribution of a feature's difference, or None if its shuffles differ.
+
+        `place` and `index` are its positions in the first study and in the later one.
+        """
         first, later = self._studies
         donors = first.swaps.donors_of(place), later.swaps.donors_of(index)
         if not np.array_equal(first.rows.ids(donors[0]), later.rows.ids(donors[1])):
@@ -173,13 +203,8 @@ class _Pair:
         # Rows that depend on each other do so for both results, even if only one run knew of it.
         side = int(later.rows.units is not None or first.rows.units is None)
         spread = changes.spread(self._studies[side].design, donors[side], self._bounded)
-        if spread.error and spread.rests_on_few:
-            return np.nan, np.nan
         variance = max(first.allowances[place].variance, later.allowances[index].variance)
-        below, above = np.multiply(
-            spread.reach(), np.sqrt(variance * len(later.recipients) / self._rows)
-        )
-        return below, above
+        return spread.widened(variance * len(later.recipients) / self._rows)
 
 
 def _metric(study: Study, wanted: Any) -> Metric:

@@ -1,41 +1,45 @@
-"""From one metric's trials on some rows to each feature's importance and its uncertainty."""
+"""Turns one metric's trials on some rows into each feature's importance and its uncertainty."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from permgl.analysis.intervals import Spread, Sums, holds_without_the_few, spread_of
+from permgl.analysis.intervals import Clipped, Spread, Sums, clipped_mean, spread_of
 from permgl.metrics.base import Metric, RowMetric
 from permgl.models.responses import Responses
 from permgl.study.sampling import Design
 from permgl.support.errors import PermglError, printable
 
-ROUNDING = 1e-12  # relative; a smaller loss or importance is the arithmetic's, not the model's
+ROUNDING = 1e-12  # relative; a smaller loss or importance is a rounding error
+_MOST_CLIPPED_ROWS = 1 << 13  # that the robust test reads
 
 
 @dataclass(eq=False)
 class Progression:
-    """One feature's trials so far."""
+    """The scores and loss changes of one feature's trials so far."""
 
     scores: list[np.ndarray] = field(default_factory=list)  # runs of (trials, folds)
     sums: Sums | None = None
+    first_losses: np.ndarray | None = None  # of some rows in the first trial, for the robust test
 
     def extend(self, later: "Progression") -> None:
+        """Append the trials that follow these."""
         self.scores += later.scores
         if self.sums and later.sums:
             self.sums.extend(later.sums)
 
 
 class Estimate(NamedTuple):
-    """One feature. Spreads are in the units of `drops`, and absent if rows have no losses."""
+    """One feature's drops, and their sampling distributions if the rows have losses."""
 
     drops: np.ndarray  # (trials, folds): baseline minus score, or the loss ratio
-    size: Spread | None = None  # of the importance
-    # The same were the importance zero. The variance of a ratio's denominator is then of no
-    # account, so R² and squared error agree on it.
+    # Of the importance, in the units of `drops`. If the metric divides by something that is
+    # estimated from the rows, as R² and ratios do, `size` includes that divisor's variance, and
+    # `zero` takes the divisor as fixed. Otherwise they are equal.
+    size: Spread | None = None
     zero: Spread | None = None
-    robust: bool = False  # if that rests on few rows: whether the other rows show a change too
+    clipped: Clipped | None = None  # only where outliers may hide an effect
 
 
 class Estimator:
@@ -44,27 +48,38 @@ class Estimator:
     def __init__(
         self, metric: Metric, baseline: Responses, repeats: int = 0, design: Design | None = None
     ) -> None:
-        """`baseline` is one trial. Without a `design`, only the scores are kept."""
-        self.metric, self._repeats, self._design = metric, repeats, design
-        metric.anchor(baseline)
+        """Score the `baseline`, which is one trial. Without a `design`, only scores are kept."""
+        self.metric = metric
+        self.loss: float | None = None  # what ratios are relative to
+        self._repeats = repeats
+        self._design = design
         self._losses: np.ndarray | None = None
+        self._first_losses: np.ndarray | None = None
+        truth = metric.truth
+        self._clipped_rows = slice(None, None, 1 + len(truth.y) // _MOST_CLIPPED_ROWS)
+        metric.anchor(baseline)
         if design and isinstance(metric, RowMetric):
-            scores, (self._losses,) = metric.evaluate(baseline)
+            scores, losses = metric.evaluate(baseline)
+            self._losses = losses[0]
+            self._first_losses = self._losses_to_clip(metric, baseline, losses)
         else:
             scores = metric.scores(baseline)
         self.baseline_scores = scores.reshape(-1)  # (folds,)
         # A metric that compares classes rests on the rarer, however the variance is shared.
-        truth, self._most = metric.truth, np.inf
+        self._most_effective = np.inf
         if design and metric.needs_contrast and truth.classes is not None:
-            self._most = (len(truth.codes) - np.bincount(truth.codes).max()) / 2
-        self.loss: float | None = None  # what ratios are relative to
+            self._most_effective = max(1, (len(truth.codes) - np.bincount(truth.codes).max()) / 2)
 
     @property
     def baseline(self) -> float:
+        """Return the score of the unshuffled rows, as a mean over the folds if there are any."""
         return float(self._checked(self.baseline_scores).mean())
 
     def use_ratios(self, constant: float) -> bool:
-        """Give ratios from now on, if the baseline has any loss to divide by."""
+        """Give loss ratios from now on, and return True, if the baseline has a loss to divide by.
+
+        `constant`, the score of a constant guess, sets the size of a loss that counts as none.
+        """
         best = self.metric.best
         if best is None:
             raise PermglError(
@@ -72,41 +87,79 @@ class Estimator:
                 "not known. Use the difference, or a named metric such as accuracy or neg_log_loss."
             )
         loss = best - self.baseline
-        self.loss = loss if loss > ROUNDING * max(best, np.nan_to_num(best - constant)) else None
+        rounding = ROUNDING * max(best, np.nan_to_num(best - constant))
+        self.loss = loss if loss > rounding else None
         return self.loss is not None
 
     def add(self, so_far: Progression, responses: Responses, donors: np.ndarray) -> None:
-        """`donors`, (trials, recipients), are positions in the design's table."""
+        """Score some trials of a feature, and add them to its earlier ones.
+
+        `donors`, (trials, recipients), are positions in the design's table.
+        """
         metric = self.metric
         if self._design and self._losses is not None and isinstance(metric, RowMetric):
             scores, losses = metric.evaluate(responses)
-            so_far.sums = so_far.sums or Sums(
-                self._design, self._losses, metric.weight, self._repeats
-            )
+            if so_far.sums is None:
+                so_far.sums = Sums(self._design, self._losses, metric.weight, self._repeats)
+                so_far.first_losses = self._losses_to_clip(metric, responses, losses)
             so_far.sums.add(losses, donors)
         else:
             scores = metric.scores(responses)
         so_far.scores.append(scores.reshape(len(scores), -1))
 
     def finish(self, done: Progression) -> Estimate:
+        """Return a feature's estimate from all of its trials."""
         drops = self.baseline_scores - self._checked(np.concatenate(done.scores))
-        drops = drops if self.loss is None else 1 + drops / self.loss
-        metric, sums = self.metric, done.sums
-        if sums is None or self._losses is None or not isinstance(metric, RowMetric):
+        if self.loss is not None:
+            drops = 1 + drops / self.loss
+        metric = self.metric
+        sums = done.sums
+        if sums is None or not isinstance(metric, RowMetric):
             return Estimate(drops)
-        zero = size = spread_of(sums, metric.bounded)
+
         unit = metric.scale * (self.loss or 1)
-        denominator = metric.scale_rows if self.loss is None else self._losses
-        if denominator is not None:
-            weighted = denominator if metric.weight is None else denominator * metric.weight
-            size = spread_of(sums, metric.bounded, weighted * (sums.mean / unit))
-        size, zero = (
-            spread._replace(error=spread.error / unit, effective=min(spread.effective, self._most))
-            for spread in (size, zero)
-        )
-        return Estimate(drops, size, zero, zero.rests_on_few and holds_without_the_few(sums))
+        zero = self._in_unit(spread_of(sums, metric.bounded), unit)
+        size = zero
+        divisor = metric.scale_rows if self.loss is None else self._losses
+        if divisor is not None:
+            if metric.weight is not None:
+                divisor = divisor * metric.weight
+            size = spread_of(sums, metric.bounded, divisor * (sums.mean / unit))
+            size = self._in_unit(size, unit)
+        clipped = self._clipped(done, sums) if zero.has_outliers else None
+        return Estimate(drops, size, zero, clipped)
+
+    def _in_unit(self, spread: Spread, unit: float) -> Spread:
+        """Convert the spread of a mean change in loss to that of the importance."""
+        effective = min(spread.effective, self._most_effective)
+        return spread._replace(error=spread.error / unit, effective=effective)
+
+    def _losses_to_clip(
+        self, metric: RowMetric, responses: Responses, losses: np.ndarray
+    ) -> np.ndarray | None:
+        """Return some rows' own losses in the first of some trials, or None if they have none.
+
+        Pseudo-values cannot serve, since all of them move when one prediction does.
+        """
+        if not metric.own_losses and metric.bounded:
+            return None
+        if not metric.own_losses:  # a root mean square, whose rows have squared errors
+            losses = metric.losses({key: each[:1] for key, each in responses.items()})
+        return losses[0, self._clipped_rows].astype(np.float64)
+
+    def _clipped(self, done: Progression, sums: Sums) -> Clipped | None:
+        """Return the robust mean of the loss changes in a feature's first trial, if it has one."""
+        if done.first_losses is None or self._first_losses is None:
+            return None
+        changes = done.first_losses - self._first_losses
+        changes[np.abs(changes) <= ROUNDING * np.abs(self._first_losses)] = 0
+        if sums.weight is not None:
+            changes *= sums.weight[self._clipped_rows]
+        units = sums.design.recipient_units
+        return clipped_mean(changes, None if units is None else units[self._clipped_rows])
 
     def _checked(self, scores: np.ndarray) -> np.ndarray:
+        """Return scores as float64, or refuse them unless each trial and fold has a finite one."""
         single = len(self.baseline_scores) == max(1, len(self.metric.folds))
         if not single or scores.dtype.kind not in "biuf" or not np.isfinite(scores).all():
             raise PermglError(

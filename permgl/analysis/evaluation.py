@@ -13,16 +13,17 @@ import numpy as np
 from permgl.analysis.changes import RowChanges
 from permgl.analysis.collectors.base import feed
 from permgl.analysis.collectors.by_segment import BySegment
+from permgl.analysis.collectors.movement import Movement, movement_of
 from permgl.analysis.collectors.outcomes import MissedRows, Outcomes
 from permgl.analysis.collectors.scores import Scores
 from permgl.analysis.collectors.worst_rows import WorstRows
 from permgl.analysis.curves import Effect
 from permgl.analysis.effects import effect_of
-from permgl.analysis.importances import Columns, Importances, with_distinct_names
+from permgl.analysis.importances import UNUSED, Columns, Importances, with_distinct_names
 from permgl.analysis.regions import Region, find_regions, halves
 from permgl.analysis.scoring import Scoring
 from permgl.analysis.segments import segments_of
-from permgl.analysis.verdicts import NO_ROW_LOSS, UNCHANGED
+from permgl.analysis.verdicts import NO_ROW_LOSS
 from permgl.metrics import registry
 from permgl.metrics.identity import identity_of
 from permgl.metrics.scorers import Opaque
@@ -199,9 +200,12 @@ def _importances(summary: Summary, query: Query) -> list[Importances]:
     repeats = study.swaps.repeats
     collectors = [Scores(metric, repeats, study.design, query.ratio) for metric in scoring.metrics]
     feed(study, collectors)
+    movement = _stored_movement(summary)
+    if np.isnan(movement.sensitivity).any():
+        movement = _movement_within(study, movement, complete=not study.sampled)
     found = []
     for collector, notes in zip(collectors, scoring.notes, strict=True):
-        found.append(collector.importances(study.allowances, notes))
+        found.append(collector.importances(study.allowances, notes, movement))
     if not study.sampled:
         return found
 
@@ -210,6 +214,25 @@ def _importances(summary: Summary, query: Query) -> list[Importances]:
     if all(whole is not None and whole.rows == study.scored for whole in wholes):
         return [_converted(*pair) for pair in zip(wholes, found, strict=True)]
     return [_marked_as_sample(each) for each in found]
+
+
+def _stored_movement(study: Summary) -> Movement:
+    """Return how the predictions of all rows moved in the run, which no metric changes."""
+    for question, answer in study.answers.items():
+        if question.topic is Topic.IMPORTANCES:
+            return Movement(answer.sensitivity, answer.verdicts != UNUSED)
+    return Movement.unknown(len(study.features))
+
+
+def _movement_within(part: Study, whole: Movement, complete: bool) -> Movement:
+    """Measure the movement of some rows' predictions, given what is known of all rows.
+
+    Unless they are all the rows in question, they cannot show that a feature is unused.
+    """
+    movement = movement_of(part)
+    if complete:
+        return movement
+    return Movement(movement.sensitivity, movement.used | whole.used)
 
 
 def _converted(whole: Importances, sample: Importances) -> Importances:
@@ -225,13 +248,15 @@ def _converted(whole: Importances, sample: Importances) -> Importances:
         return 1 + values / loss if sample.ratio else (values - 1) * loss
 
     drops = convert(whole.drops)
-    reach = (sample.interval - sample.mean[:, None]) * np.sqrt(sample.rows / whole.rows)
+    narrowing = np.sqrt(sample.rows / whole.rows)
+    offsets = (sample.interval - sample.mean[:, None]) * narrowing
     return replace(
         whole,
         ratio=sample.ratio,
         drops=drops,
         folds=None if whole.folds is None else convert(whole.folds),
-        interval=drops.mean(axis=1, keepdims=True) + reach,
+        interval=drops.mean(axis=1, keepdims=True) + offsets,
+        reach=sample.reach * narrowing,
         withheld=sample.withheld,
     )
 
@@ -274,8 +299,10 @@ def _within(study: Study, query: Query) -> Evaluation:
     if part.folds:
         notes.append("These rows are scored together, whichever fold each was in.")
     notes.append("This is of selected rows only.")
-    importances = collector.importances(part.allowances)
-    if study.sampled or importances.rows < len(some):
+    complete = not study.sampled and len(part.recipients) == len(some)
+    movement = _movement_within(part, _stored_movement(study), complete)
+    importances = collector.importances(part.allowances, (), movement)
+    if not complete:
         importances = _marked_as_sample(importances)
     summary = study.summary(
         metrics=(metric.name,),
@@ -378,14 +405,18 @@ def _no_ratio_warning(importances: Importances) -> str:
 
 
 def _interval_notes(result: Evaluation, name_the_metric: bool) -> list[str]:
-    """Return a sentence for each reason why some features have no interval."""
+    """Return a sentence for each reason why some features have no interval, or no test."""
     label = printable(result.metric_label)
-    if NO_ROW_LOSS in result.withheld:
-        return [f"No intervals for {label}: they need a loss for each row."]
     under = f" under {label}" if name_the_metric else ""
     notes = []
     for reason in dict.fromkeys(result.withheld):
-        if reason and reason != UNCHANGED:
+        if reason == NO_ROW_LOSS:
+            notes.append(f"No intervals for {label}: they need a loss for each row.")
+        elif reason:
             names = [result.features[j] for j in result.ranking if result.withheld[j] == reason]
             notes.append(f"No interval{under} where {reason}: {listed(names)}.")
+    for reason in dict.fromkeys(result.doubts):
+        if reason and reason not in result.withheld:
+            names = [result.features[j] for j in result.ranking if result.doubts[j] == reason]
+            notes.append(f"Large but unclear{under}, as {reason}: {listed(names)}.")
     return notes

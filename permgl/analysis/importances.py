@@ -8,6 +8,13 @@ import numpy as np
 
 from permgl.metrics import change
 
+# The four verdicts on a feature.
+HELPS = "helps"
+HARMS = "harms"
+UNCLEAR = "unclear"
+UNUSED = "unused"
+VERDICTS = HELPS, HARMS, UNCLEAR, UNUSED
+
 # Reports describe so many of the leading features.
 MOST_EFFECTS = 100
 MOST_REGIONS = 5
@@ -39,9 +46,14 @@ class Importances:
     drops: np.ndarray  # (F, K): baseline minus score, or with `ratio` loss over baseline loss
     folds: np.ndarray | None  # (F, folds): the importance in each, under cross-validation
     interval: np.ndarray  # (F, 2): 95%, for new data; NaN where withheld
+    # (F, 2): how far another sample's importance may lie below and above, for comparisons. Unlike
+    # `interval` it always allows for R²'s divisor, and is not made to agree with the verdict.
+    reach: np.ndarray
     withheld: tuple[str, ...]  # (F,): why a feature has no interval, or empty
-    indistinct: np.ndarray  # bool (F,): cannot be told from `null`
-    uncertain: np.ndarray  # bool (F,): may be large or may be chance
+    verdicts: np.ndarray  # str (F,): each one of `VERDICTS`
+    p_values: np.ndarray  # (F,): adjusted for the number of features; NaN in an old file
+    sensitivity: np.ndarray  # (F,): the mean absolute change of the prediction; NaN if unknown
+    doubts: tuple[str, ...]  # (F,): why a large importance could not be tested, or empty
     metric_notes: tuple[str, ...] = ()  # why this metric was chosen, or how it was computed
 
     def __post_init__(self) -> None:
@@ -77,7 +89,17 @@ class Importances:
     @property
     def matters(self) -> np.ndarray:
         """Return whether each feature's importance is shown to be above `null`, bool (F,)."""
-        return ~self.indistinct & ~self.uncertain & (self.mean > self.null)
+        return self.verdicts == HELPS
+
+    @property
+    def uncertain(self) -> np.ndarray:
+        """Return whether each importance is large but could not be tested, bool (F,)."""
+        return np.array(self.doubts) != ""
+
+    @property
+    def indistinct(self) -> np.ndarray:
+        """Return whether each feature is unused, or unclear without being `uncertain`, (F,)."""
+        return np.isin(self.verdicts, (UNCLEAR, UNUSED)) & ~self.uncertain
 
     @property
     def ranking(self) -> np.ndarray:
@@ -89,6 +111,12 @@ class Importances:
         """Return the positions of the features that matter, most important first."""
         ranking = self.ranking
         return ranking[self.matters[ranking]].tolist()
+
+    @property
+    def used(self) -> list[int]:
+        """Return the positions of all features but the unused ones, most important first."""
+        ranking = self.ranking
+        return ranking[self.verdicts[ranking] != UNUSED].tolist()
 
     @property
     def trial_scores(self) -> np.ndarray:

@@ -1,13 +1,12 @@
-"""95% intervals for an importance on new data.
+"""Computes the 95% confidence interval and the p-value of a mean change in loss.
 
 An importance is a mean of loss changes, each of which involves two rows: the recipient of a value
 and its donor. A row's influence is the sum of its parts in both roles, and the variance comes from
-the squares of those sums. Each change is then counted twice, so its square is taken off once.
+the squares of those sums. Each change is then counted twice, so its square is subtracted once.
 
-Loss changes are often skewed, so the interval is too (Hall, 1992). A heavy tail has more to give
-than the table shows, so the interval reaches further on its side. Where a few rows hold most of the
-variance, nothing can be said of the rows that the table happens to lack. The constants for tails
-were chosen by the simulations in scripts/interval_coverage.py.
+Loss changes are often skewed, so the interval is too (Hall, 1992). A sample of a heavy tail usually
+lacks its largest values, so the interval reaches further on the side of such a tail. The constants
+for tails were chosen by the simulations in scripts/interval_coverage.py.
 """
 
 from functools import cached_property
@@ -20,40 +19,47 @@ from permgl.support.kernels.loops import add_changes, power_sums
 
 _TALL = 1 << 21  # rows from which their sums are kept in single precision, to save memory
 _MANY_ROWS = 100  # that share the variance; then no tail is heavy enough to matter
-_LEAST_VARIANCE = 0.25  # of the doubly counted one; taking off the squares must not leave less
+_LEAST_VARIANCE = 0.25  # of the doubly counted one; subtracting the squares must not leave less
+_MOST_SKEW = 0.3  # beyond which Hall's correction overshoots
+_FEWEST_TAIL_ROWS = 10
+_MOST_KURTOSIS = 5  # of a target without outliers; the normal distribution has 3
+_CLIPPED_SHARE = 0.1  # of the changes, which the robust test cuts down to the size of the next
 
 
 class Sums:
-    """One feature's weighted loss changes, summed over the trials so far."""
+    """One feature's weighted loss changes, summed for each row over the trials so far."""
 
     def __init__(
         self, design: Design, before: np.ndarray, weight: np.ndarray | None, repeats: int
     ) -> None:
-        """`before` holds the recipients' baseline losses."""
-        self.design, self._before, self.weight = design, before, weight
+        """Start empty sums for recipients whose losses without a shuffle are `before`."""
+        self.design = design
+        self.weight = weight
+        self._before = before
         dtype = np.dtype(float if design.size < _TALL else np.float32)
         if before.dtype == bool and weight is None:
             dtype = np.min_scalar_type(-1 - 2 * repeats)
         self.received = np.zeros(len(before), dtype)
         self.given = np.zeros(design.size if design.counts_donors else len(before), dtype)
-        # How often each row was a donor, where that is not once in every trial.
+        # How often each row was a donor. It is counted only if some rows are no recipients.
         self.donations: np.ndarray | int = 0
-        self.squares, self.trials = 0.0, 0
+        self.squares = 0.0
+        self.trials = 0
 
     def add(self, losses: np.ndarray, donors: np.ndarray) -> None:
-        """Both are (trials, recipients)."""
+        """Add the losses of some trials, given with their donors, both as (trials, recipients)."""
         design = self.design
         if not design.counts_donors:
             donors = np.zeros(donors.shape, np.int32)
         elif design.rows is not None:
             self.donations += np.bincount(donors.ravel(), minlength=design.size)
-        sums = self.received, self.given
         self.squares += add_changes(
-            losses, self._before, self.weight, donors, *sums, design.compiled
+            losses, self._before, self.weight, donors, self.received, self.given, design.compiled
         )
         self.trials += len(losses)
 
     def extend(self, later: "Sums") -> None:
+        """Add the sums of further trials of the same feature."""
         self.received += later.received
         self.given += later.given
         self.donations += later.donations
@@ -62,115 +68,202 @@ class Sums:
 
     @cached_property
     def mean(self) -> float:
-        """To be read once all trials are added."""
+        """Return the mean change in loss. It is cached, so read it only after the last trial."""
         return float(self.received.sum(dtype=np.float64)) / (len(self.received) * self.trials)
 
 
 class Spread(NamedTuple):
-    """The sampling distribution of a mean loss change."""
+    """The sampling distribution of a mean change in loss."""
 
     error: float  # the standard error
     skew: float
     effective: float  # about how many rows, or units, share the variance between them
-    size: int  # the rows or units that there are
+    size: int  # how many rows or units there are
     tail: float = 0.0  # Hill's index of the largest influences; from 0.5 the variance is infinite
-    upward: float = 0.5  # the share of those that are positive
+    upward: float = 0.5  # the share of those influences that are positive
 
     @property
-    def rests_on_few(self) -> bool:
-        """Whether so few rows decide the variance that it cannot be trusted.
+    def has_outliers(self) -> bool:
+        """Return whether a few rows hold so much of the variance that they may hide an effect."""
+        return self.effective < min(_MANY_ROWS / 2, self.size / 4)
 
-        Among a hundred rows, a few always do. Among thousands, that is the sign of a heavy tail.
-        """
-        needed = min(0.5 * self.size**0.45, 7 if self.tail else 16)
-        return self.size < 8 or self.effective < needed or self.tail > 1.1
+    def widened(self, variance: float) -> "Spread":
+        """Return the same distribution with its variance multiplied by a factor."""
+        return self._replace(error=self.error * variance**0.5)
 
     def reach(self) -> tuple[float, float]:
-        """How far the 95% interval reaches below the estimate, and above it."""
+        """Return how far the 95% interval reaches below the estimate, and how far above it."""
         from scipy.special import stdtrit
 
         if not self.error > 0:
             return 0.0, 0.0
+        limit = float(stdtrit(self._degrees_of_freedom(), 0.975))
+        below = self._skewed(limit) * self._tail_factor(1 - self.upward)
+        above = -self._skewed(-limit) * self._tail_factor(self.upward)
+        return self.error * below, self.error * above
+
+    def p_value(self, mean: float) -> float:
+        """Return the two-sided p-value of an estimate, against a true mean of zero.
+
+        Skew may raise it but never lowers it, since a sample's own skew is too noisy for the far
+        tails that matter among many features.
+        """
+        from scipy.special import stdtr
+
+        if not self.error > 0:
+            return 1.0
+        tail_towards_zero = 1 - self.upward if mean > 0 else self.upward
+        plain = abs(mean) / (self.error * self._tail_factor(tail_towards_zero))
+        skew = self._limited_skew() * np.sign(mean)
+        corrected = plain + skew * plain**2 / 3 + skew**2 * plain**3 / 27 + skew / 6
+        statistic = max(0.0, min(plain, corrected))
+        return float(2 * stdtr(self._degrees_of_freedom(), -statistic))
+
+    def _degrees_of_freedom(self) -> float:
+        """Return the degrees of freedom of the variance, which are fewer if few rows hold it."""
         excess = max(1 / self.effective - 1 / self.size, 1e-12)
-        limit = float(stdtrit(max(1.0, min(self.size - 1, 2 / excess)), 0.975))
-        skew = float(np.clip(self.skew, -0.3, 0.3))
-        below, above = (
-            3 / skew * (np.cbrt(1 + skew * (t - skew / 6)) - 1) if abs(skew) > 1e-6 else t
-            for t in (limit, -limit)
-        )
-        more = 5 * max(0.0, self.tail - 0.5) * min(1.0, 20 / self.effective)
-        down, up = (1 + more * min(1.0, 3 * share) for share in (1 - self.upward, self.upward))
-        return self.error * below * down, -self.error * above * up
+        return max(1.0, min(self.size - 1, 2 / excess))
+
+    def _limited_skew(self) -> float:
+        return min(max(self.skew, -_MOST_SKEW), _MOST_SKEW)
+
+    def _skewed(self, quantile: float) -> float:
+        """Convert a quantile of Student's t to that of the skewed statistic, by Hall's formula."""
+        skew = self._limited_skew()
+        if abs(skew) < 1e-6:
+            return quantile
+        return float(3 / skew * (np.cbrt(1 + skew * (quantile - skew / 6)) - 1))
+
+    def _tail_factor(self, share: float) -> float:
+        """Return how much further the interval reaches on a side with this share of the tail."""
+        heaviness = 5 * max(0.0, self.tail - 0.5) * min(1.0, 20 / self.effective)
+        return 1 + heaviness * min(1.0, 3 * share)
 
 
 def spread_of(sums: Sums, bounded: bool, expected: np.ndarray | None = None) -> Spread:
-    """A `bounded` loss has no tail to allow for.
+    """Estimate the sampling distribution of `sums.mean`. A `bounded` loss has no heavy tail.
 
     `expected`, (recipients,), is the change at which a row has no influence. By default that is the
     mean times its weight, and for a ratio such as R² the mean times its share of the denominator.
     """
-    design, mean, trials, rows = sums.design, sums.mean, sums.trials, len(sums.received)
-    if expected is None and sums.weight is not None:
-        expected = mean * sums.weight
-    own = mean if expected is None else expected
-    twice = max(0.0, sums.squares - rows * trials * mean**2)
-    if design.rows is None:
-        influence = np.subtract(sums.received + sums.given, trials * (own + mean), dtype=np.float64)
-    elif design.counts_donors:
-        influence = sums.given - mean * np.asarray(sums.donations)
-        influence[design.rows] += sums.received - trials * own
-    else:
-        influence, twice = np.subtract(sums.received, trials * own, dtype=np.float64), 0.0
-    count, sizes = rows, np.ones(1, int)
-    if (units := design.recipient_units) is not None and design.units is not None:
-        influence = np.bincount(design.units if design.counts_donors else units, influence).astype(
-            float
-        )
-        count = int(np.count_nonzero(np.bincount(units)))
-        sizes = np.bincount(units, minlength=len(influence)).clip(1)
+    design = sums.design
+    rows = len(sums.received)
+    influence = _influences(sums, expected)
+    count = rows
+    sizes = np.ones(1, int)
+    units = design.recipient_units
+    if units is not None and design.units is not None:
+        owners = design.units if design.counts_donors else units
+        influence = np.bincount(owners, influence).astype(float)
+        sizes = np.bincount(units, minlength=len(influence))
+        count = int(np.count_nonzero(sizes))
+
     # In this unit, no fourth power can overflow or vanish.
     unit = np.sqrt(sums.squares / rows) or 1.0
     second, third, fourth = power_sums(influence, 1 / unit, design.compiled)
     if not second > 0 or count < 2:
         return Spread(0.0, 0.0, 0.0, count)
-    total, skew, fourth = second * unit**2, third / second**1.5, fourth / second**2
-    variance = max(total - twice, _LEAST_VARIANCE * total) * count / (count - 1)
+    variance = second * unit**2
+    if design.counts_donors:
+        counted_twice = max(0.0, sums.squares - rows * sums.trials * sums.mean**2)
+        variance = max(variance - counted_twice, _LEAST_VARIANCE * variance)
+    error = float(np.sqrt(variance * count / (count - 1))) / (rows * sums.trials)
+    spread = Spread(error, third / second**1.5, second**2 / fourth, count)
+    if bounded or spread.effective > _MANY_ROWS:
+        return spread
     # A large unit weighs more, which is no sign of a heavy tail.
-    tail = () if bounded or 1 / fourth > _MANY_ROWS else _tail(influence / sizes)
-    return Spread(float(np.sqrt(variance)) / (rows * trials), skew, 1 / fourth, count, *tail)
+    return _with_tail(spread, influence / sizes.clip(1))
 
 
-def _tail(influence: np.ndarray) -> tuple[float, ...]:
-    """`Spread.tail` and `upward`, from the rows that lie farthest from the usual one."""
+def _influences(sums: Sums, expected: np.ndarray | None) -> np.ndarray:
+    """Return how far each row's changes, as recipient and as donor, exceed the expected ones."""
+    design = sums.design
+    mean = sums.mean
+    received: np.ndarray | float = mean
+    if expected is not None:
+        received = expected
+    elif sums.weight is not None:
+        received = mean * sums.weight
+    if design.rows is None:
+        both = sums.trials * (received + mean)
+        return np.subtract(sums.received + sums.given, both, dtype=np.float64)
+    as_recipient = np.subtract(sums.received, sums.trials * received, dtype=np.float64)
+    if not design.counts_donors:
+        return as_recipient
+    influence = sums.given - mean * np.asarray(sums.donations)
+    influence[design.rows] += as_recipient
+    return influence
+
+
+def _with_tail(spread: Spread, influence: np.ndarray) -> Spread:
+    """Fill in a spread's `tail` and `upward` from the influences farthest from the median."""
     away = influence - np.median(influence[:: 1 + len(influence) // 4096])
     away = away[away != 0]
     count = int(min(len(away) / 5, 2 * len(away) ** 0.5))
-    if count < 10:
-        return ()
+    if count < _FEWEST_TAIL_ROWS:
+        return spread
     farthest = away[np.argpartition(np.abs(away), -count - 1)[-count - 1 :]]
-    return float(np.log(np.abs(farthest[1:] / farthest[0])).mean()), float(np.mean(farthest > 0))
+    tail = np.log(np.abs(farthest[1:] / farthest[0])).mean()
+    return spread._replace(tail=float(tail), upward=float(np.mean(farthest > 0)))
 
 
-def holds_without_the_few(sums: Sums) -> bool:
-    """Whether the mean stays clear of zero once the largest changes are cut down to the others."""
-    changes, units = sums.received.astype(np.float64), sums.design.recipient_units
-    if units is not None:
-        changes = np.bincount(units, changes).astype(float)
+def is_heavy_tailed(squares: np.ndarray) -> bool:
+    """Decide by the kurtosis whether values have outliers, given their squared deviations."""
+    return bool(np.square(squares / squares.mean()).mean() > _MOST_KURTOSIS)
+
+
+class Clipped(NamedTuple):
+    """The mean of some loss changes whose largest were cut down, and its distribution."""
+
+    mean: float
+    spread: Spread
+
+
+def clipped_mean(changes: np.ndarray, units: np.ndarray | None) -> Clipped | None:
+    """Return a robust mean of one trial's loss changes, or None if none differs from zero.
+
+    For a column that says nothing about the target, a row's own value and its donor's are
+    exchangeable. Each change is then symmetric about zero, and stays so when it is clipped. So this
+    mean gives a valid test where outliers swamp the plain one. Counting rows only as recipients
+    errs on the safe side there, since a value's two roles cancel.
+    """
     sizes = np.abs(changes[changes != 0])
     if not len(sizes):
-        return False
-    # One extreme value reaches another row in every trial.
-    kept = max(len(sizes) // 2, len(sizes) - 16 - 2 * sums.trials)
-    limit = np.partition(sizes, kept)[kept]
-    changes = changes.clip(-limit, limit) / limit
-    return bool(changes.sum() * np.sign(sums.mean) > 3 * np.sqrt(np.square(changes).sum()))
+        return None
+    place = int((1 - _CLIPPED_SHARE) * (len(sizes) - 1))
+    limit = np.partition(sizes, place)[place]
+    clipped = changes.clip(-limit, limit) / limit
+    if units is not None:
+        clipped = np.bincount(np.unique(units, return_inverse=True)[1], clipped)
+    count = len(clipped)
+    error = float(np.sqrt(np.square(clipped).sum())) / count
+    return Clipped(float(clipped.mean()), Spread(error, 0.0, count, count))
 
 
-def chance_margin(drops: np.ndarray) -> float:
-    """How far from their mean 95% of shuffles land, as the baseline would for a useless feature."""
-    from scipy.special import stdtrit
+def shuffle_p_value(drops: np.ndarray) -> float:
+    """Return the p-value of the baseline score among the shuffles' scores, given their drops.
+
+    For a useless feature the unshuffled table is just one more shuffle. This test needs no loss for
+    each row, but at least two drops.
+    """
+    from scipy.special import stdtr
 
     repeats = len(drops)
-    if repeats < 2:
-        return np.inf
-    return float(stdtrit(repeats - 1, 0.975) * drops.std(ddof=1) * np.sqrt(1 + 1 / repeats))
+    deviation = drops.std(ddof=1) * np.sqrt(1 + 1 / repeats)
+    if not deviation > 0:
+        return float(drops[0] == 0)
+    return float(2 * stdtr(repeats - 1, -abs(drops.mean()) / deviation))
+
+
+def adjusted_p_values(p_values: np.ndarray) -> np.ndarray:
+    """Adjust p-values for their number by the method of Benjamini and Hochberg (1995).
+
+    Among those that are then at most 0.05, about 5% at most are false discoveries. A NaN stands for
+    a test that was not made, and is neither counted nor changed.
+    """
+    adjusted = np.full(p_values.shape, np.nan)
+    tested = np.flatnonzero(~np.isnan(p_values))
+    largest_first = tested[np.argsort(-p_values[tested])]
+    ranks = np.arange(len(tested), 0, -1)
+    adjusted[largest_first] = np.minimum.accumulate(p_values[largest_first] * len(tested) / ranks)
+    return adjusted

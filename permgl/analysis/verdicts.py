@@ -1,4 +1,9 @@
-"""Which intervals are shown, and which features cannot be told from zero."""
+"""Gives each feature its confidence interval, its p-value and one of four verdicts.
+
+A feature *helps* if shuffling it worsens the score beyond chance, and *harms* if that improves the
+score. It is *unused* if no prediction changed in any trial, and otherwise *unclear*. The p-values
+are adjusted for the number of features, so that the false discovery rate is 5%.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,84 +11,165 @@ from typing import NamedTuple
 import numpy as np
 
 from permgl.analysis.estimator import ROUNDING, Estimate, Estimator
-from permgl.analysis.intervals import chance_margin
+from permgl.analysis.importances import HARMS, HELPS, UNCLEAR, UNUSED
+from permgl.analysis.intervals import Spread, adjusted_p_values, is_heavy_tailed, shuffle_p_value
+from permgl.metrics.base import RowMetric
 from permgl.study.sampling import Allowance
 
-UNCHANGED = "no row's loss changed"
-FEW_ROWS = "a few rows decide the result"
-FEW_UNITS = "a few units decide the result"
+FALSE_DISCOVERY_RATE = 0.05
+
+# Why a feature has no interval.
 NO_ROW_LOSS = "the metric has no loss for each row"
+SINGLE = "there is only one row or unit"
+
+# Why a feature could not be tested.
+SLOW = "it changes so slowly that too few stretches of time can judge it"
 UNLIKE_ROWS = "too few rows are alike in the other columns"
+ONE_REPEAT = "the metric has no loss for each row, and there is only one repeat"
 
 # An importance changes no conclusion if it is under either of these shares.
-_OF_LARGEST, _OF_LOSS = 0.1, 0.01
+_OF_LARGEST = 0.1
+_OF_LOSS = 0.01
 _MOST_BIAS = 0.5
 
 
 class Verdicts(NamedTuple):
-    """Arrays over the features."""
+    """The fields of `Importances` that say how sure each importance is."""
 
-    interval: np.ndarray  # (F, 2); NaN where withheld
-    withheld: tuple[str, ...]  # why, or empty
-    indistinct: np.ndarray  # bool: cannot be told from zero
-    uncertain: np.ndarray  # bool: neither told from zero nor known to be near it
-    error: np.ndarray  # the standard error on new data; NaN where the interval is withheld
+    interval: np.ndarray
+    reach: np.ndarray
+    withheld: tuple[str, ...]
+    verdicts: np.ndarray
+    p_values: np.ndarray
+    doubts: tuple[str, ...]
 
 
-def verdicts(
+def judge(
     estimator: Estimator,
     estimates: Sequence[Estimate],
-    allowances: Sequence[Allowance] | None = None,
-    units: bool = False,
+    allowances: Sequence[Allowance],
+    used: np.ndarray,
 ) -> Verdicts:
-    """`units` says that the spreads are those of units of rows."""
+    """Test whether each feature's importance differs from zero, and give its interval and verdict.
+
+    `used`, bool (F,), is False for the features that are known to have changed no prediction.
+    """
     null = float(estimator.loss is not None)
     means = np.array([estimate.drops.mean() for estimate in estimates]) - null
-    largest = np.abs(means).max()
-    rounding = ROUNDING * max(null, abs(estimator.baseline), largest)
+    rounding = ROUNDING * max(null, abs(estimator.baseline), np.abs(means).max())
+    is_zero = np.abs(means) <= rounding
+    if estimates[0].zero is None:  # a scorer may read more of the model than its predictions
+        used = used | ~is_zero
+    negligible = _negligible(estimator, means)
+    own_unit = _keeps_own_unit(estimator)
+
+    count = len(estimates)
+    p_values = np.full(count, np.nan)
+    interval = np.full((count, 2), np.nan)
+    reach = np.full((count, 2), np.nan)
+    withheld = [_why_no_interval(estimate) for estimate in estimates]
+    doubts = [""] * count
+    for index, (estimate, allowance) in enumerate(zip(estimates, allowances, strict=True)):
+        mean = means[index]
+        doubt = _why_untested(estimate, allowance)
+        if used[index] and (doubt or is_zero[index]):
+            p_values[index] = 1.0
+        elif used[index]:
+            p_values[index] = _p_value(estimate, mean, null, allowance)
+        if used[index] and abs(mean) > negligible:
+            doubts[index] = doubt
+        if withheld[index] or estimate.size is None or estimate.zero is None:
+            continue
+        reach[index] = _reach(estimate.size, allowance)
+        below, above = _reach(estimate.zero, allowance) if own_unit else reach[index]
+        interval[index] = mean - below, mean + above
+        if doubt or is_zero[index] or not used[index]:
+            interval[index] = min(mean - below, 0), max(mean + above, 0)
+
+    p_values = np.nan_to_num(adjusted_p_values(p_values), nan=1.0)
+    helps = (p_values <= FALSE_DISCOVERY_RATE) & (means > 0)
+    harms = (p_values <= FALSE_DISCOVERY_RATE) & (means < 0)
+    # The robust test may show the sign of an importance whose size outliers leave wide open.
+    interval[helps] = np.maximum(interval[helps], 0)
+    interval[harms] = np.minimum(interval[harms], 0)
+    verdicts = np.select([helps, harms, used], [HELPS, HARMS, UNCLEAR], UNUSED)
+    return Verdicts(interval + null, reach, tuple(withheld), verdicts, p_values, tuple(doubts))
+
+
+def _keeps_own_unit(estimator: Estimator) -> bool:
+    """Decide whether the intervals of R² or its like take these rows' variance as their unit.
+
+    The variance of a heavy-tailed target on new data rests on outliers that most samples lack, so
+    no interval can allow for it.
+    """
+    metric = estimator.metric
+    if estimator.loss is not None or not isinstance(metric, RowMetric) or metric.scale_rows is None:
+        return False
+    return is_heavy_tailed(metric.scale_rows)
+
+
+def _negligible(estimator: Estimator, means: np.ndarray) -> float:
+    """Return the size of importance below which a failed test is not worth mentioning."""
+    negligible = _OF_LARGEST * float(np.abs(means).max())
     best = estimator.metric.best
-    loss = 0.0 if best is None else (best - estimator.baseline) / (estimator.loss or 1)
-    slight = max(_OF_LARGEST * largest, _OF_LOSS * loss)
-    rows = []
-    for index, (estimate, mean) in enumerate(zip(estimates, means, strict=True)):
-        allowance = allowances[index] if allowances else Allowance()
-        low, high, why, distinct = _judged(estimate, mean, null, allowance)
-        distinct = False if abs(mean) <= rounding else distinct
-        doubt = distinct is None and abs(mean) > slight
-        why = FEW_UNITS if units and why == FEW_ROWS else why
-        error = (
-            np.nan if why or not estimate.size else estimate.size.error * allowance.variance**0.5
-        )
-        rows.append(((low + null, high + null), why, not distinct and not doubt, doubt, error))
-    interval, withheld, indistinct, uncertain, errors = zip(*rows, strict=True)
-    return Verdicts(
-        np.array(interval), withheld, np.array(indistinct), np.array(uncertain), np.array(errors)
-    )
+    if best is None:
+        return negligible
+    loss = (best - estimator.baseline) / (estimator.loss or 1)
+    return max(negligible, _OF_LOSS * loss)
 
 
-def _judged(
-    estimate: Estimate, mean: float, null: float, allowance: Allowance
-) -> tuple[float, float, str, bool | None]:
-    """The interval, why there is none, and whether the mean differs from zero, if that is known."""
-    size, zero = estimate.size, estimate.zero
-    if size is None or zero is None:
-        margin = chance_margin(estimate.drops.mean(axis=1))
-        return np.nan, np.nan, NO_ROW_LOSS, None if np.isinf(margin) else abs(mean) > margin
-    if not zero.error and zero.size > 1:
-        return np.nan, np.nan, FEW_ROWS if mean else UNCHANGED, None if mean else False
+def _why_no_interval(estimate: Estimate) -> str:
+    """Return the reason why a feature can have no interval, or "" if it can."""
+    if estimate.zero is None:
+        return NO_ROW_LOSS
+    if estimate.zero.size < 2:
+        return SINGLE
+    return ""
+
+
+def _why_untested(estimate: Estimate, allowance: Allowance) -> str:
+    """Return the reason why no test of a feature could be trusted, or "" if one can."""
+    if allowance.slow:
+        return SLOW
     if allowance.bias > _MOST_BIAS:
-        return np.nan, np.nan, UNLIKE_ROWS, None
-    if zero.rests_on_few:
-        return np.nan, np.nan, FEW_ROWS, estimate.robust or None
-    # A refit follows the noise that made a useless feature look useful, but at most doubles it.
-    below, above = np.multiply(zero.reach(), min(allowance.variance, 2) ** 0.5)
-    distinct = not mean - below <= 0 <= mean + above
-    if size.rests_on_few:
-        return np.nan, np.nan, FEW_ROWS, distinct
-    below, above = np.multiply(size.reach(), allowance.variance**0.5)
-    low, high = mean - below, mean + above
-    low = min(low, low / (1 + allowance.bias))
-    # The test of zero is the more exact there, so the interval is made to agree with it.
-    if not distinct:
-        return min(low, 0), max(high, 0), "", False
-    return (max(low, 0), high, "", True) if mean > 0 else (low, min(high, 0), "", True)
+        return UNLIKE_ROWS
+    if estimate.zero is None and len(estimate.drops) < 2:
+        return ONE_REPEAT
+    if estimate.zero is not None and estimate.zero.size < 2:
+        return SINGLE
+    return ""
+
+
+def _p_value(estimate: Estimate, mean: float, null: float, allowance: Allowance) -> float:
+    """Return the p-value of a feature's importance, before any adjustment for their number.
+
+    `mean` is the importance less `null`.
+    """
+    if estimate.zero is None:
+        return shuffle_p_value(estimate.drops.mean(axis=1) - null)
+    p_value = _allowed_p_value(mean, estimate.zero, allowance)
+    clipped = estimate.clipped
+    if clipped is not None and clipped.mean * mean > 0:
+        return min(p_value, _allowed_p_value(clipped.mean, clipped.spread, allowance))
+    return p_value
+
+
+def _allowed_p_value(mean: float, spread: Spread, allowance: Allowance) -> float:
+    """Return the p-value of a mean, allowing for extra variance and for an upward bias."""
+    if mean > 0:
+        mean = max(0.0, mean - _bias(spread, allowance))
+    return spread.widened(allowance.variance).p_value(mean)
+
+
+def _reach(spread: Spread, allowance: Allowance) -> tuple[float, float]:
+    """Return how far an interval reaches down and up, allowing for extra variance and for bias."""
+    below, above = spread.widened(allowance.variance).reach()
+    return below + _bias(spread, allowance), above
+
+
+def _bias(spread: Spread, allowance: Allowance) -> float:
+    """Return how much importance conditional shuffles may give to a column that has none.
+
+    It is a share of the standard deviation of one row's influence, so more rows do not shrink it.
+    """
+    return allowance.bias * spread.error * spread.size**0.5

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from permgl.analysis.collectors.base import Batch, Collector
+from permgl.analysis.collectors.movement import MovedPredictions
 from permgl.analysis.collectors.outcomes import MissedRows
 from permgl.analysis.scoring import Scoring
 from permgl.models.links import logistic
@@ -29,6 +30,7 @@ _MOST_PLOTTED_BYTES = 3 << 29
 class Keeper(Collector):
     """Keeps every trial of all rows if they fit in the budget, and otherwise of a random sample.
 
+    It also measures how far the predictions move, since it reads all of the model's responses.
     With `playback`, a sample is supplemented by what a window needs to play many more rows.
     """
 
@@ -62,6 +64,8 @@ class Keeper(Collector):
             self._logistic = self._is_logistic(baseline)
         if self._logistic:
             self.methods -= {PROBA}  # which saves the model a call
+        self.moved = MovedPredictions(self._truth, self._shape, self.methods, self._logistic)
+        self.moved.start(baseline)
         compact = self._compact(baseline)
         types = {key: self._stored_type(key, values) for key, values in compact.items()}
         row_bytes = self._bytes_per_row(compact, types)
@@ -78,6 +82,7 @@ class Keeper(Collector):
         compact = self._compact(batch.responses)
         for store in self._stores:
             store.add(batch, compact)
+        self.moved.add(part, batch)
         if self.missed is not None:
             self.missed.add(part, batch)
 

@@ -187,9 +187,10 @@ class _Run:
             study = replace(study, allowances=allowances)
 
         answers: dict[Question, Any] = {}
+        movement = None if keeper is None else keeper.moved.movement()
         per_metric = []
         for collector, notes in zip(scores, scoring.notes, strict=True):
-            per_metric.append(collector.importances(allowances, notes))
+            per_metric.append(collector.importances(allowances, notes, movement))
         for position, importances in enumerate(with_distinct_names(per_metric)):
             answers[Question(Topic.IMPORTANCES, position, options.ratio)] = importances
         for name, by_segment in segments.items():

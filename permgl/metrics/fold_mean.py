@@ -48,6 +48,12 @@ class RowFoldMean(FoldMean, RowMetric):
             losses.append(own_losses / part.scale)
         return np.column_stack(scores), np.concatenate(losses, axis=1)
 
+    def losses(self, responses: Responses) -> np.ndarray:
+        losses = []
+        for part, rows in zip(self.parts, self.folds, strict=True):
+            losses.append(part.losses(of_rows(responses, rows)))
+        return np.concatenate(losses, axis=1)
+
 
 class SkillFoldMean(RowMetric):
     """A skill score such as R², in which every fold's loss is divided by that of all rows.

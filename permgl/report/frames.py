@@ -39,6 +39,9 @@ def importances(result: Evaluation) -> Any:
                 "repeats": each.repeats,
                 "seed": each.seed,
                 "uncertain": each.uncertain,
+                "verdict": each.verdicts,
+                "p_value": each.p_values,
+                "sensitivity": each.sensitivity,
             }
         )
         for each in (result, *result.others)

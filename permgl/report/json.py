@@ -30,7 +30,7 @@ def dumps(result: Evaluation) -> str:
         document["by"] = {name: records(columns) for name, columns in result.levels.items()}
     if result.worst is not None:
         document["worst_rows"] = records(result.worst)
-    effects = ((j, result.effect_of(j)) for j in result.leading[:MOST_EFFECTS])
+    effects = ((j, result.effect_of(j)) for j in result.used[:MOST_EFFECTS])
     document["effects"] = {result.features[j]: _effect(effect) for j, effect in effects if effect}
     regions = ((j, result.region_table(j)) for j in result.leading[:MOST_REGIONS])
     document["regions"] = {result.features[j]: records(found) for j, found in regions if found}
@@ -63,6 +63,11 @@ def _metric(result: Evaluation) -> dict[str, Any]:
     }
     if result.folds is not None:
         columns["folds"] = result.folds
+    columns["verdict"] = result.verdicts
+    columns["p_value"] = result.p_values
+    columns["sensitivity"] = result.sensitivity
+    columns["doubt"] = [why or None for why in result.doubts]
+    columns["reach"] = result.reach
     return {
         "name": result.metric,
         "baseline": result.baseline,

@@ -214,7 +214,6 @@ def _example(problem: Fields) -> Document | None:
 
 def _importances(fields: Fields, scorer: str | Fields) -> Document:
     """Convert the numbers under one metric. The first release lacked some of them."""
-    features = len(fields["features"])
     label = fields["metric_label"]
     if not isinstance(scorer, str) and "function" in scorer and label.endswith(scorer["function"]):
         label += scorer_arguments(MadeScorer(**scorer).build())
@@ -229,10 +228,39 @@ def _importances(fields: Fields, scorer: str | Fields) -> Document:
         "drops": fields["drops"],
         "folds": fields.get("folds"),
         "interval": fields["interval"],
-        "withheld": list(fields.get("withheld") or [""] * features),
-        "indistinct": fields["indistinct"],
-        "uncertain": np.isin(np.arange(features), fields.get("unsized", ())),
         "notes": [],
+        **(fields.get("judged") or _verdicts(fields)),
+    }
+
+
+def _verdicts(fields: Fields) -> Document:
+    """Translate format 1's marks into verdicts. It stored no p-values and no sensitivities.
+
+    No feature becomes "unused", since an unchanged loss does not show an unchanged prediction.
+    """
+    features = len(fields["features"])
+    withheld = list(fields.get("withheld") or [""] * features)
+    means = np.mean(fields["drops"], axis=1)
+    reach = np.abs(fields["interval"] - means[:, None])
+    reach[np.array(withheld) == "no row's loss changed"] = 0
+    verdicts = []
+    doubts = [""] * features
+    for feature in range(features):
+        if feature in fields.get("unsized", ()):
+            doubts[feature] = withheld[feature] or "it was too uncertain to size"
+        if doubts[feature] or fields["indistinct"][feature]:
+            verdicts.append("unclear")
+        elif means[feature] > float(fields["ratio"]):
+            verdicts.append("helps")
+        else:
+            verdicts.append("harms")
+    return {
+        "withheld": withheld,
+        "reach": reach,
+        "verdicts": verdicts,
+        "p_values": np.full(features, np.nan),
+        "sensitivity": np.full(features, np.nan),
+        "doubts": doubts,
     }
 
 
@@ -428,6 +456,19 @@ def _json_metric(report: Fields, metric: Fields) -> dict[str, Any]:
         "withheld": [each.get("withheld") or "" for each in features],
         "unsized": [j for j, each in enumerate(features) if each.get("uncertain")],
         "folds": _json_numbers(features, "folds") if "folds" in features[0] else None,
+        "judged": _json_verdicts(features) if "verdict" in features[0] else None,
+    }
+
+
+def _json_verdicts(features: Sequence[Fields]) -> Document:
+    """Read the verdicts and what goes with them, which the first JSON reports lacked."""
+    return {
+        "withheld": [each["withheld"] or "" for each in features],
+        "reach": _json_numbers(features, "reach"),
+        "verdicts": [each["verdict"] for each in features],
+        "p_values": _json_numbers(features, "p_value"),
+        "sensitivity": _json_numbers(features, "sensitivity"),
+        "doubts": [each["doubt"] or "" for each in features],
     }
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from permgl.analysis.collectors.outcomes import Outcomes
 from permgl.analysis.curves import Effect
 from permgl.analysis.evaluation import Regions
-from permgl.analysis.importances import Columns, Importances
+from permgl.analysis.importances import VERDICTS, Columns, Importances
 from permgl.analysis.regions import Condition, Region
 from permgl.data.problem import Example, Fold, Rows
 from permgl.data.remarks import Cure, Remark
@@ -317,8 +317,11 @@ def _write_importances(importances: Importances) -> Document:
         "folds": importances.folds,
         "interval": importances.interval,
         "withheld": list(importances.withheld),
-        "indistinct": importances.indistinct,
-        "uncertain": importances.uncertain,
+        "reach": importances.reach,
+        "verdicts": importances.verdicts.tolist(),
+        "p_values": importances.p_values,
+        "sensitivity": importances.sensitivity,
+        "doubts": list(importances.doubts),
         "notes": [_write_remark(note) for note in importances.metric_notes],
     }
 
@@ -327,6 +330,8 @@ def _read_importances(section: Section, features: int, repeats: int | None) -> I
     """Read the importances under one metric, of so many features and, if known, repeats."""
     drops = section.array("drops", (features, repeats), "f")
     section.require(1 <= drops.shape[1] <= MAX_REPEATS, "drops")
+    verdicts = section.texts("verdicts", features)
+    section.require(set(verdicts).issubset(VERDICTS), "verdicts")
     return Importances(
         metric=section.value("name", str),
         metric_label=section.value("label", str),
@@ -339,8 +344,11 @@ def _read_importances(section: Section, features: int, repeats: int | None) -> I
         folds=None if section.lacks("folds") else section.array("folds", (features, None), "f"),
         interval=section.array("interval", (features, 2), "f"),
         withheld=section.texts("withheld", features),
-        indistinct=section.array("indistinct", (features,), "b"),
-        uncertain=section.array("uncertain", (features,), "b"),
+        reach=section.array("reach", (features, 2), "f"),
+        verdicts=np.array(verdicts),
+        p_values=section.array("p_values", (features,), "f"),
+        sensitivity=section.array("sensitivity", (features,), "f"),
+        doubts=section.texts("doubts", features),
         metric_notes=tuple(map(_read_remark, section.sections("notes"))),
     )
 

@@ -43,9 +43,9 @@ def test_an_absent_interval_is_explained(explain, numeric):
     model = LogisticRegression().fit(X, y)
     model.coef_[0, 3] = 0
     result = explain(model, X, y, metric=("accuracy", "roc_auc_ovo"))
-    assert np.isfinite(result.interval[0]).all() and np.isnan(result.interval[3]).all()
+    assert np.isfinite(result.interval[0]).all() and result.interval[3].tolist() == [0, 0]
     assert np.isnan(result["roc_auc_ovo"].interval).all()
-    assert result.withheld[3] == "no row's loss changed" and "one vs one" in result.notes[-1]
+    assert not any(result.withheld) and "one vs one" in result.notes[-1]
     for each in (result, result["roc_auc_ovo"]):
         assert each.indistinct[3] and not each.indistinct[0]
 
@@ -62,10 +62,10 @@ def test_one_row_that_always_breaks_is_no_evidence(explain, numeric, metric, rep
     assert metric == "f1" or not result.indistinct[0]
 
 
-def test_auc_has_no_interval_with_a_handful_of_positives(explain, numeric):
+def test_auc_has_intervals_with_a_handful_of_positives(explain, numeric):
     X, y = numeric[0], numeric[1]["number"] > 4.5
     result = explain(LogisticRegression().fit(X, y), X, y, metric=("roc_auc",))
-    assert np.isnan(result.interval).all() and "a few rows decide" in result.notes[0]
+    assert (np.diff(result.interval) > 0).all() and not any(result.withheld)
 
 
 def test_only_the_standard_error_shrinks_with_more_repeats(explain, numeric):

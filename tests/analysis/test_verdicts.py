@@ -1,4 +1,5 @@
-"""What is said about the numbers: marks, warnings and the conclusion."""
+"""What is said about the numbers: verdicts, warnings and the conclusion."""
+
 
 import numpy as np
 import pandas as pd
@@ -57,15 +58,15 @@ def test_one_large_row_hides_no_feature_and_r2_agrees_with_squared_error(rng):
     assert result.matters.tolist() == result[MSE].matters.tolist() == [True, True, False]
 
 
-def test_under_heavy_tails_an_interval_covers_or_is_withheld_with_a_reason(rng):
+def test_under_heavy_tails_an_interval_is_given_and_covers(rng):
     truth, covered = 2 * np.expm1(1) * np.e, []
     for _ in range(150):
         X = rng.lognormal(size=(1000, 2))
         result = permgl.explain(lambda Z: Z.sum(1), X, X.sum(1), metric=MSE, repeats=3)
         low, high = result.interval[0]
-        assert result.matters[0] and bool(result.withheld[0]) == np.isnan(low)
-        covered += [low <= truth <= high] * (not result.withheld[0])
-    assert len(covered) > 30 and np.mean(covered) > 0.9
+        assert result.matters[0]
+        covered.append(low <= truth <= high)
+    assert np.mean(covered) > 0.9
 
 
 def test_a_model_that_answers_at_random_is_pointed_out(rng):
@@ -109,7 +110,7 @@ def test_a_miss_is_as_likely_for_small_amounts_as_for_large(explain, rng):
 def test_a_constant_guess_is_the_same_in_every_fold(rng):
     X = np.sort(rng.normal(size=(500, 1)), axis=0)
     result = permgl.explain(Ridge(), X, X[:, 0] + rng.normal(size=500) / 2, cv=KFold(5))
-    assert result.constant < min(result.baseline, -1)
+    assert result.constant == pytest.approx(0, abs=1e-9)
     assert not any("constant guess" in warning for warning in result.warnings)
 
 

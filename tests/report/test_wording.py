@@ -48,9 +48,9 @@ def test_a_difference_with_no_interval_is_not_called_unclear():
     assert "new cannot be judged against old" in text and "no clear difference" not in text
 
     whole = replace(permgl.explain(lambda X: X.a + X.b, X, X.a + X.b + X.c))
-    interval = whole.interval.copy()
-    interval[0] = np.nan
-    part = replace(whole, interval=interval, drops=whole.drops * [[9], [1], [1]])
+    reach = evaluation_of(whole).reach.copy()
+    reach[0] = np.nan
+    part = replace(whole, reach=reach, drops=whole.drops * [[9], [1], [1]])
     text = permgl.compare({"old": whole, "new": part}).to_text()
     assert "no clear difference from old, but a cannot be judged" in text
 
@@ -86,7 +86,7 @@ def test_rounding_keeps_a_small_change_of_score():
     ratio = words(replace(small, ratio=True, drops=1 + drops, interval=1 + interval).to_html())
     assert "by 1.0002. On new rows like these, expect a factor of 1.0001 to 1.0003" in ratio
     old, new = (
-        replace(small, drops=drops + size, interval=(drops + size) + np.array([-1e-5, 1e-5]))
+        replace(small, drops=drops + size, reach=np.full(interval.shape, 1e-5))
         for size in (0.5, 0.5002)
     )
     text = words(permgl.compare({"old": old, "new": new}).to_html())

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from permgl.analysis.collectors.base import Batch, Collector
+from permgl.analysis.collectors.movement import Movement
 from permgl.analysis.estimator import Estimate, Estimator, Progression
 from permgl.analysis.importances import Importances
-from permgl.analysis.verdicts import verdicts
+from permgl.analysis.verdicts import judge
 from permgl.metrics.base import Metric
 from permgl.metrics.constant import constant_score
 from permgl.metrics.labels import Accuracy
@@ -55,12 +56,19 @@ class Scores(Collector):
             self.finished(feature, self)
 
     def importances(
-        self, allowances: Sequence[Allowance], notes: Sequence[str] = ()
+        self,
+        allowances: Sequence[Allowance],
+        notes: Sequence[str] = (),
+        movement: Movement | None = None,
     ) -> Importances:
-        """Return all features' importances with their intervals, once every trial has passed."""
+        """Return all features' importances with their intervals, once every trial has passed.
+
+        Without a `movement`, the sensitivities are NaN and no feature is called unused.
+        """
         assert self._design is not None
-        clustered = self._design.units is not None
-        judged = verdicts(self.estimator, self.estimates, allowances, clustered)
+        if movement is None:
+            movement = Movement.unknown(len(self.estimates))
+        judged = judge(self.estimator, self.estimates, allowances, movement.used)
         drops = np.array([estimate.drops for estimate in self.estimates])  # (F, K, folds)
         return Importances(
             metric=self.metric.name,
@@ -72,9 +80,7 @@ class Scores(Collector):
             ratio=self.estimator.loss is not None,
             drops=drops.mean(axis=2),
             folds=drops.mean(axis=1) if drops.shape[2] > 1 else None,
-            interval=judged.interval,
-            withheld=judged.withheld,
-            indistinct=judged.indistinct,
-            uncertain=judged.uncertain,
+            sensitivity=movement.sensitivity,
             metric_notes=tuple(notes),
+            **judged._asdict(),
         )

@@ -1,0 +1,172 @@
+"""Collects how far each feature's shuffles move the predictions, whatever that does to a score."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from permgl.analysis.collectors.base import Batch, Collector, feed
+from permgl.metrics.base import Truth
+from permgl.models import links
+from permgl.models.responses import DECISION, PREDICT, PROBA, Responses, of_rows
+from permgl.study.study import Study
+
+_MEASURED_PREDICTIONS = 1 << 19  # up to here, every row's change is measured
+_MEASURED_SHARE = 1 / 32  # of the rows of a larger run
+_FEWEST_MEASURED_ROWS = 500
+_FEWEST_MOVED_ROWS = 20  # of a sample in one trial; with fewer, all rows are looked at
+_ROUNDING = 1e-12  # relative, in double precision
+_ROUNDING_STEPS = 4  # of the last digit, in lower precision
+
+
+class Movement(NamedTuple):
+    """How the predictions respond to the shuffles of F features."""
+
+    sensitivity: np.ndarray  # (F,): their mean absolute change; NaN if it is not known
+    used: np.ndarray  # bool (F,): False only if no prediction changed in any trial
+
+    @classmethod
+    def unknown(cls, features: int) -> "Movement":
+        """Return the movement of so many features whose predictions were not seen."""
+        return cls(np.full(features, np.nan), np.ones(features, bool))
+
+
+class MovedPredictions(Collector):
+    """Measures the mean absolute change of the predictions in each trial.
+
+    For a classifier that is the probability that moves between classes, or without probabilities
+    the share of labels that change. A large run measures a random sample of its rows. Where hardly
+    any of those move it reads all rows, so that no feature is wrongly called unused.
+    """
+
+    def __init__(
+        self, truth: Truth, shape: tuple[int, int], methods: frozenset[str], logistic: bool = False
+    ) -> None:
+        """Prepare for (features, repeats) trials, of which the `methods`' responses can be read.
+
+        `logistic` says that the probabilities follow from the decision scores.
+        """
+        self._truth = truth
+        self._logistic = logistic
+        # The finest response shows whether anything changed.
+        self._finest = PREDICT
+        if truth.classes is not None and PROBA in methods and not logistic:
+            self._finest = PROBA
+        elif truth.classes is not None and DECISION in methods:
+            self._finest = DECISION
+        self._by_labels = truth.classes is not None and self._finest != PROBA and not logistic
+        self.methods = frozenset({self._finest})
+        if self._by_labels:
+            self.methods |= {PREDICT}
+        self._changes = np.zeros(shape)
+        self._moved = np.zeros(shape, bool)
+
+        rows = len(truth.y)
+        wanted = max(_MEASURED_PREDICTIONS // self._changes.size, int(_MEASURED_SHARE * rows))
+        wanted = max(wanted, _FEWEST_MEASURED_ROWS)
+        self._sample = None
+        if wanted < rows:
+            self._sample = np.sort(np.random.default_rng(0).choice(rows, wanted, replace=False))
+
+    def start(self, baseline: Responses) -> None:
+        self._before = self._read(baseline)
+        self._sample_before = of_rows(self._before, self._sample)
+        self._sample_predictions = self._predictions(self._sample_before)
+        self._tolerance = 0.0
+        finest = self._sample_before[self._finest]
+        if finest.dtype.kind == "f":
+            self._tolerance = max(_ROUNDING, _ROUNDING_STEPS * float(np.finfo(finest.dtype).eps))
+            self._typical = float(np.abs(finest).mean())
+
+    def add(self, part: None, batch: Batch) -> None:
+        responses = self._read(batch.responses)
+        sample = of_rows(responses, self._sample)
+        distances = self._distances(self._predictions(sample), self._sample_predictions)
+        changes = self._changes[batch.feature, batch.trials]
+        moved = self._moved[batch.feature, batch.trials]
+        weight = self._truth.weight
+        if weight is not None and self._sample is not None:
+            weight = weight[self._sample]
+        doubtful = np.ones(len(changes), bool)
+        if weight is None or weight.any():
+            changes[:] = np.average(distances, axis=1, weights=weight)
+            beyond_rounding = distances > self._tolerance * self._largest_prediction()
+            doubtful = np.count_nonzero(beyond_rounding, axis=1) < _FEWEST_MOVED_ROWS
+        moved[:] = ~doubtful
+        if doubtful.any():
+            doubted = responses
+            if not doubtful.all():
+                doubted = {key: values[doubtful] for key, values in responses.items()}
+            changes[doubtful], moved[doubtful] = self._on_all_rows(doubted)
+
+    def movement(self) -> Movement:
+        """Return every feature's movement, once all trials have passed."""
+        return Movement(self._changes.mean(axis=1), self._moved.any(axis=1))
+
+    def _largest_prediction(self) -> float:
+        """Return the size of prediction that rounding errors are relative to."""
+        if self._truth.classes is not None or not self._tolerance:
+            return 1.0
+        return self._typical + float(np.abs(self._sample_predictions).max())
+
+    def _on_all_rows(self, responses: Responses) -> tuple[np.ndarray, np.ndarray]:
+        """Return for each of some trials the mean change over all rows, and whether any changed."""
+        after = responses[self._finest]
+        before = self._before[self._finest]
+        count, size = after.shape[:2]
+        differs = after != before
+        if differs.ndim > 2:
+            differs = differs.reshape(count, size, -1).any(axis=2)
+        trials, rows = np.divmod(np.flatnonzero(differs), size)
+        if self._tolerance and len(rows):
+            least = self._tolerance * self._typical
+            close = np.isclose(after[trials, rows], before[0, rows], self._tolerance, least)
+            real = ~close.reshape(len(rows), -1).all(axis=1)
+            trials = trials[real]
+            rows = rows[real]
+        if not len(rows):
+            return np.zeros(count), np.zeros(count, bool)
+        changed = {key: values[trials, rows][None] for key, values in responses.items()}
+        unchanged = of_rows(self._before, rows)
+        distances = self._distances(self._predictions(changed), self._predictions(unchanged))[0]
+        if self._truth.unit_weight is not None:
+            distances = distances * self._truth.unit_weight[rows]
+        return np.bincount(trials, distances, count) / size, np.bincount(trials, None, count) > 0
+
+    def _read(self, responses: Responses) -> Responses:
+        """Return only the responses that are compared, with any labels as their positions."""
+        read = {key: responses[key] for key in self.methods - {PREDICT}}
+        if self._by_labels:
+            read[PREDICT] = self._truth.predicted_codes(responses)
+        elif PREDICT in self.methods:
+            read[PREDICT] = responses[PREDICT]
+        return read
+
+    def _predictions(self, responses: Responses) -> np.ndarray:
+        """Return what a change is measured on: amounts, labels or probabilities."""
+        if PREDICT in responses:
+            return responses[PREDICT]
+        values = links.logistic(responses[DECISION]) if self._logistic else responses[PROBA]
+        # Of two classes, one gains what the other loses.
+        return values[..., 1] if values.shape[2] == 2 else values
+
+    def _distances(self, after: np.ndarray, before: np.ndarray) -> np.ndarray:
+        """Return how far each row's prediction has moved in each trial, (trials, rows)."""
+        if self._by_labels or after.dtype.kind not in "iuf":
+            distances = after != before
+        else:
+            distances = np.subtract(after, before, dtype=np.float64)
+            np.abs(distances, out=distances)
+        if distances.ndim == 2:
+            return distances
+        if self._truth.classes is not None:
+            return distances.sum(axis=2) / 2
+        return distances.reshape(*distances.shape[:2], -1).mean(axis=2)
+
+
+def movement_of(study: Study) -> Movement:
+    """Measure the movement of the predictions that a study has kept."""
+    shape = len(study.features), study.swaps.repeats
+    predictions = study.predictions
+    collector = MovedPredictions(study.truth, shape, predictions.methods, predictions.logistic)
+    feed(study, [collector])
+    return collector.movement()
