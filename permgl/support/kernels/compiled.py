@@ -223,7 +223,7 @@ def count_misplaced(
     twice_wrong = 0
     low_unit = 0.5 / highs
     high_unit = 0.5 / lows_above
-    start = 0
+    start = wide(0)  # for a literal, numba would compile `_sort_run` a second time
     sorted_until = 0
     while start < count:
         # The rows from `start` to `end` have one score. `high` and `low` count their classes.

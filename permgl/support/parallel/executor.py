@@ -64,26 +64,35 @@ class Executor:
             yield from self._here_or_in_processes(call, tasks, count)
 
     def _here_or_in_processes(self, call: Call, tasks: Iterator[Any], count: int) -> Iterator[Any]:
-        """Run the first task here, and the rest too unless the code is slow and keeps no state."""
-        first = list(islice(tasks, 1))
-        started = time.perf_counter()
-        answers = [call(task) for task in first]
-        seconds = time.perf_counter() - started
-        sending = _TASK_SECONDS + _BYTE_SECONDS * sum(map(_array_bytes, answers))
-        is_slow = seconds * (count - 1) > _LEAST_SECONDS and seconds > sending
-        yield from answers
-        if is_slow and self._own_code:
-            second = list(islice(tasks, 1))
+        """Run the tasks here, and move the rest to processes once that pays and is safe."""
+        is_slow = yield from _until_slow(call, tasks, count)
+        if not is_slow:
+            return
+        if self._own_code:
+            watched = list(islice(tasks, 1))
             before = [Snapshot(code) for code in self._own_code]
-            answers = [call(task) for task in second]
-            is_stateless = all(snapshot.is_current() for snapshot in before)
+            answers = [call(task) for task in watched]
+            keeps_state = not all(snapshot.is_current() for snapshot in before)
             yield from answers
-        else:
-            is_stateless = True
-        if is_slow and is_stateless:
-            yield from through_joblib(call, tasks, self._count, None)
-        else:
-            yield from map(call, tasks)
+            if keeps_state:
+                yield from map(call, tasks)
+                return
+        yield from through_joblib(call, tasks, self._count, None)
+
+
+def _until_slow(call: Call, tasks: Iterator[Any], count: int) -> Generator[Any, None, bool]:
+    """Yield answers until the remaining tasks look slow. Returns False if that never happens."""
+    spent = 0.0
+    for done, task in enumerate(tasks, 1):
+        started = time.perf_counter()
+        answer = call(task)
+        spent += time.perf_counter() - started
+        sending = _TASK_SECONDS + _BYTE_SECONDS * _array_bytes(answer)
+        yield answer
+        each = spent / done
+        if each > sending and each * (count - done) > _LEAST_SECONDS:
+            return True
+    return False
 
 
 def _array_bytes(answer: Any) -> int:

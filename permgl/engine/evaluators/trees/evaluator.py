@@ -1,6 +1,7 @@
 """The evaluator for tree ensembles, which answers many swaps in each pass over the rows."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -67,10 +68,11 @@ class TreeEvaluator(Evaluator):
         return FEWEST_WALKED * feature_bytes > plans.PASS_BYTES
 
     def respond(self, swaps: Sequence[Swap], methods: Sequence[str]) -> Iterator[Responses]:
-        held = only(self.baseline, methods)
-        if self._defers_probabilities(methods):
-            held[PROBA] = held[PROBA][..., 0]  # the pass holds one score in their place
+        deferred = self._deferred(methods)
+        held = only(self.baseline, [method for method in methods if method not in deferred])
         trial_bytes = sum(values.nbytes for values in held.values())
+        if deferred:
+            trial_bytes += self._rows * self._forest.intercept.nbytes
         channels = len(self._forest.intercept)
         for each in plans.passes(swaps, self._slots, channels, trial_bytes):
             walked = set(each.walked)
@@ -81,24 +83,28 @@ class TreeEvaluator(Evaluator):
                 else:
                     yield self.unchanged(len(swap.donors), methods)
 
-    def _defers_probabilities(self, methods: Sequence[str]) -> bool:
-        """Tell whether a pass keeps raw scores, which take half the room of two probabilities."""
-        return PROBA in methods and len(self._forest.intercept) == 1
+    def _deferred(self, methods: Sequence[str]) -> list[str]:
+        """Return the methods whose responses are made from raw scores only after the pass.
+
+        One raw score takes half the room of two probabilities, and serves for the margin too.
+        """
+        if PROBA not in methods or len(self._forest.intercept) > 1:
+            return []
+        return [method for method in methods if method != PREDICT]
 
     def _answer(self, swaps: list[Swap], methods: Sequence[str]) -> Iterator[Responses]:
         """Make one pass over the rows, and return an iterator over the swaps' responses."""
         plan, donor_lists = plans.plan_for(swaps, self._forest, self._slots)
         moved = self._keys.of_slots(plan.moved)
-        defers = self._defers_probabilities(methods)
-        if defers:
-            methods = [method for method in methods if method != PROBA]
+        deferred = self._deferred(methods)
+        at_once = [method for method in methods if method not in deferred]
 
         def work(rows: slice) -> Responses:
             keys = self._keys.of_rows(slice(self._first + rows.start, self._first + rows.stop))
             donors = np.vstack([donors[:, rows] for donors in donor_lists])
             scores = self._scores(plan, Chunk(keys, np.ascontiguousarray(donors, np.int32), moved))
-            responses = self._finisher.finish(scores, methods)
-            if defers:
+            responses = self._finisher.finish(scores, at_once)
+            if deferred:
                 responses[_RAW] = scores[0]
             return responses
 
@@ -109,8 +115,8 @@ class TreeEvaluator(Evaluator):
         answers = gather_rows(self._workers.map(work, chunks), chunks, trials)
         self._finisher.settle(swaps, answers)
         ready = (answers.pop(0) for _ in swaps)  # each is freed once it has been used
-        if defers:
-            return self._workers.map(self._with_probabilities, ready, len(swaps))
+        if deferred:
+            return self._workers.map(partial(self._complete, deferred), ready, len(swaps))
         return ready
 
     def _scores(self, plan: Plan, chunk: Chunk) -> np.ndarray:
@@ -127,7 +133,7 @@ class TreeEvaluator(Evaluator):
             scores /= self._divisor
         return scores
 
-    def _with_probabilities(self, answer: Responses) -> Responses:
-        """Replace the raw scores among some responses by the probabilities that they give."""
+    def _complete(self, deferred: Sequence[str], answer: Responses) -> Responses:
+        """Replace the raw scores among some responses by the deferred responses that they give."""
         scores = answer.pop(_RAW)[None]
-        return self._finisher.finish(scores, [PROBA]) | answer
+        return self._finisher.finish(scores, deferred) | answer
