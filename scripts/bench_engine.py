@@ -37,7 +37,7 @@ REPEAT_BELOW = 0.7  # seconds; a slower peer is timed once
 
 
 def timed(work: Callable[[], Any], seconds: float, most: int = 7) -> tuple[float, int, Any]:
-    """The best time of the runs that fit in `seconds`, how many there were, and the answer."""
+    """Repeat some work for `seconds`, and return its best time, the count and the answer."""
     times: list[float] = []
     while not times or (sum(times) + min(times) < seconds and len(times) < most):
         started = time.perf_counter()
@@ -47,6 +47,7 @@ def timed(work: Callable[[], Any], seconds: float, most: int = 7) -> tuple[float
 
 
 def warm(work: Callable[[], Any]) -> tuple[float, Any]:
+    """Return the best time of some work after one untimed run, and its answer."""
     work()
     seconds, _, answer = timed(work, 1.0, most=25)
     return seconds, answer
@@ -57,7 +58,7 @@ def span(seconds: float) -> str:
 
 
 def peer_time(name: str, case: Case, cache: Path | None) -> tuple[float, str, np.ndarray]:
-    """scikit-learn's time, a remark on how it was taken, and its importances."""
+    """Return scikit-learn's time for a case, a remark on how it was taken, and its importances."""
     stored = json.loads(cache.read_text()) if cache and cache.exists() else {}
     if name not in stored:
         call = partial(theirs, case.model, case.X, case.y, scoring=case.scoring, random_state=0)
@@ -65,12 +66,15 @@ def peer_time(name: str, case: Case, cache: Path | None) -> tuple[float, str, np
         few = Table.of(case.X).take(np.arange(min(200, len(case.y))))
         theirs(case.model, few.X, case.y[: few.rows], n_repeats=1, n_jobs=2, scoring=case.scoring)
         repeats = case.peer_repeats
-        runs = [timed(partial(call, n_repeats=repeats, n_jobs=n), 2 * REPEAT_BELOW) for n in (1, 2)]
-        seconds, count, answer = min(runs, key=lambda each: each[0])
+        runs = {}
+        for jobs in (1, 2):
+            runs[jobs] = timed(partial(call, n_repeats=repeats, n_jobs=jobs), 2 * REPEAT_BELOW)
+        best_jobs = min(runs, key=lambda jobs: runs[jobs][0])
+        seconds, count, answer = runs[best_jobs]
         remark = "single run" if count == 1 else ""
         if repeats < K:
             # Its time is the baseline's plus the same for every trial.
-            once = timed(partial(call, n_repeats=1, n_jobs=1 + (seconds < runs[0][0])), 0)[0]
+            once = timed(partial(call, n_repeats=1, n_jobs=best_jobs), 0)[0]
             seconds += (seconds - once) * (K - repeats) / (repeats - 1)
             remark = f"single runs at K = 1 and {repeats}, extended to {K}"
         stored[name] = seconds, remark, answer.importances.tolist()
@@ -89,14 +93,16 @@ def compare(name: str, case: Case, cache: Path | None) -> list[float]:
         partial(ours, *given, scoring=case.scoring, random_state=0, n_repeats=K),
         partial(permgl.explain, *given, metric=metric, repeats=K),
     )
-    (first, _, bunch), (second, _, result) = (timed(work, 0) for work in works)
+    first, _, bunch = timed(works[0], 0)
+    second, _, result = timed(works[1], 0)
+    tolerance = 0 if metric == "accuracy" else case.rounding
     for drops in (bunch.importances, result.drops):
-        tolerance = 0 if metric == "accuracy" else case.rounding
         np.testing.assert_allclose(drops[:, : expected.shape[1]], expected, rtol=0, atol=tolerance)
-    times = [
-        min(seconds, timed(work, 0.8, most=25)[0]) if seconds < 12 * REPEAT_BELOW else seconds
-        for work, seconds in zip(works, (first, second), strict=True)
-    ]
+    times = []
+    for work, seconds in zip(works, (first, second), strict=True):
+        if seconds < 12 * REPEAT_BELOW:
+            seconds = min(seconds, timed(work, 0.8, most=25)[0])
+        times.append(seconds)
     cells = " ".join(f"{span(seconds):>9} {peer / seconds:6.1f}×" for seconds in times)
     print(
         f"{name:<26}{span(peer):>9} {cells} {case.target:>5g}×  {result.evaluator}  {remark}",
@@ -106,6 +112,7 @@ def compare(name: str, case: Case, cache: Path | None) -> list[float]:
 
 
 def against_ydf() -> None:
+    """Print the drop-in's time for boosting beside YDF's analysis of a model of the same size."""
     from sklearn.ensemble import HistGradientBoostingClassifier
 
     X_fit, y_fit, X, y = boosting_data()
@@ -124,7 +131,7 @@ def in_new_process(code: str) -> str:
 
 
 def tiny_job() -> None:
-    """From the import to the answer, in a process that has only just fitted the model."""
+    """Print the time from the import to the answer, in a process that has just fitted the model."""
     for model in (
         "linear_model.LogisticRegression(max_iter=999)",
         "ensemble.RandomForestClassifier()",
@@ -148,6 +155,7 @@ def tiny_job() -> None:
 
 
 def memory() -> None:
+    """Print the peak of working memory for a tall and for a wide table."""
     from sklearn.linear_model import Ridge
     from sklearn.naive_bayes import GaussianNB
 
@@ -168,6 +176,7 @@ def memory() -> None:
 
 
 def ten_million() -> None:
+    """Print the time and the peak of memory of the demo at 10,000,000 rows, with its playback."""
     start = (
         "import resource, time\n"
         "from permgl.loading import load\n"
@@ -188,16 +197,19 @@ def ten_million() -> None:
         "drops = permutation_importance(problem.model.model, problem.table.X, problem.y,"
         " n_repeats=5, random_state=0, n_jobs=2).importances\n"
     )
-    a, b = (np.array(in_new_process(start + code + report).split(), float) for code in (mine, peer))
-    np.testing.assert_array_equal(a[2:], b[2:])
-    gibibytes = a[1] / (2**30 if sys.platform == "darwin" else 2**20)
+    seconds, peak, *drops = map(float, in_new_process(start + mine + report).split())
+    peer_seconds, _, *expected = map(float, in_new_process(start + peer + report).split())
+    np.testing.assert_array_equal(drops, expected)
+    gibibytes = peak / (2**30 if sys.platform == "darwin" else 2**20)
     print(
-        f"10,000,000-row demo, K = 5, new process, single runs: traced in {span(a[0])} with a peak "
-        f"of {gibibytes:.2f} GiB; scikit-learn's scores (2 jobs) {span(b[0])}, {b[0] / a[0]:.1f}×"
+        f"10,000,000-row demo, K = 5, new process, single runs: {span(seconds)} with playback and "
+        f"a peak of {gibibytes:.2f} GiB; scikit-learn's scores (2 jobs) {span(peer_seconds)}, "
+        f"{peer_seconds / seconds:.1f}×"
     )
 
 
 def options() -> None:
+    """Print what each option of `explain` costs on the twin preset."""
     variants: dict[str, dict[str, Any]] = {
         "plain, with intervals": {},
         "a named group": {"groups": {"twins": ["x1", "x2"]}},

@@ -28,6 +28,8 @@ from sklearn.svm import SVC
 
 @dataclass(frozen=True)
 class Case:
+    """A fitted model, the rows to judge it on, and the speed-up over scikit-learn to aim for."""
+
     model: Any
     X: Any
     y: Any
@@ -44,7 +46,7 @@ def boosting_data() -> tuple[Any, ...]:
 
 
 def linear_data(rows: int, columns: int) -> tuple[Any, ...]:
-    """X, labels and a numeric target."""
+    """Return normal columns, and both labels and amounts that depend linearly on them."""
     rng = np.random.default_rng(0)
     X = rng.standard_normal((rows, columns))
     signal = X @ rng.standard_normal(columns) + rng.standard_normal(rows)
@@ -120,7 +122,7 @@ def iris(model: Any) -> Case:
 
 
 class BareProduct(RegressorMixin, BaseEstimator):
-    """About the quickest model there can be, which leaves the least room for overhead."""
+    """A user's model that is about as quick as one can be, so that any overhead shows."""
 
     def fit(self, X: Any, y: Any) -> "BareProduct":
         self.weights_ = np.linalg.lstsq(X, y)[0]
@@ -131,7 +133,7 @@ class BareProduct(RegressorMixin, BaseEstimator):
 
 
 class PythonLoop(BareProduct):
-    """Holds the GIL, so that only processes can share its work."""
+    """A user's model that holds the GIL, so that only processes can share its work."""
 
     def predict(self, X: Any) -> Any:
         weights = self.weights_.tolist()
@@ -178,7 +180,7 @@ CASES: dict[str, Callable[[], Case]] = {
 
 
 def ydf_analysis(X_fit: Any, y_fit: Any, X: Any, y: Any, repeats: int) -> Callable[[], Any]:
-    """YDF's own permutation analysis, of a model as large as histogram boosting's default."""
+    """Return a call of YDF's own analysis, for a model as large as histogram boosting's default."""
     import ydf
 
     def columns(X: Any, y: Any) -> dict[str, Any]:

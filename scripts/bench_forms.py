@@ -33,18 +33,22 @@ from xgboost import XGBClassifier
 JUDGED = 2500
 
 
+def as_numbers(column: Any) -> Any:
+    if column.dtype.kind in "if":
+        return column
+    return column.astype("category").cat.codes
+
+
 @cache
 def table(name: str, target: str, coded: bool) -> tuple[Any, ...]:
-    """Rows to fit on and rows to judge on. With `coded`, categories are numbers."""
+    """Return X and y to fit on, and X and y to judge on. With `coded`, categories are numbers."""
     frame = data("modeldata", name).drop(columns="rownames").sample(frac=1, random_state=0)
     frame = frame.drop(columns="sub_grade", errors="ignore").reset_index(drop=True)
-    X, y = frame.drop(columns=target), frame[target]
+    X = frame.drop(columns=target)
+    y = frame[target]
     if coded:
-        X = X.apply(lambda c: c if c.dtype.kind in "if" else c.astype("category").cat.codes)
-        X, y = (
-            X.astype(float).fillna(0),
-            y if y.dtype.kind in "if" else y.astype("category").cat.codes,
-        )
+        X = X.apply(as_numbers).astype(float).fillna(0)
+        y = as_numbers(y)
     # Ames has so few rows that the two parts overlap, which changes no time.
     return X[-4000:], y[-4000:], X[:JUDGED], y[:JUDGED]
 
@@ -57,7 +61,7 @@ def case(
 
 
 def loans(model: Any, target: float, **more: Any) -> Case:
-    """Whether a loan runs for 36 or for 60 months."""
+    """Return the case of a model that predicts whether a loan runs for 36 or for 60 months."""
     return case(model, target, "lending_club", "term", **more)
 
 
@@ -126,6 +130,14 @@ def catboost() -> Case:
     return loans(CatBoostClassifier(300, verbose=0, allow_writing_files=False), 4)
 
 
+def catboost_with_categories() -> Case:
+    from catboost import CatBoostClassifier
+
+    categories = ["addr_state", "verification_status", "emp_length", "Class"]
+    model = CatBoostClassifier(300, verbose=0, allow_writing_files=False, cat_features=categories)
+    return loans(model, 8, coded=False)
+
+
 FORMS: dict[str, Callable[[], Case]] = {
     "calibrated-sigmoid": lambda: loans(CalibratedClassifierCV(Boosting(), cv=3), 15),
     "calibrated-isotonic": lambda: loans(
@@ -158,6 +170,7 @@ FORMS: dict[str, Callable[[], Case]] = {
     "svc": lambda: loans(scaled(svm.SVC()), 20),
     "svr": lambda: rates(scaled(svm.SVR()), 20),
     "catboost": catboost,
+    "catboost-categories": catboost_with_categories,
     "logistic-log-loss": lambda: loans(
         scaled(linear_model.LogisticRegression()), 25, scoring="neg_log_loss"
     ),
@@ -179,11 +192,8 @@ def main() -> None:
         if name.startswith(tuple(arguments.names) or ""):
             np.random.seed(0)  # models without a seed of their own draw from here
             gains.append(compare(name, make(), arguments.cache))
-    print(
-        "Median: {:.1f}× through the drop-in, {:.1f}× through explain".format(
-            *np.median(gains, axis=0)
-        )
-    )
+    drop_in, explain = np.median(gains, axis=0)
+    print(f"Median: {drop_in:.1f}× through the drop-in, {explain:.1f}× through explain")
 
 
 if __name__ == "__main__":
