@@ -19,7 +19,7 @@ from permgl.models import Adapter
 from permgl.models.offsets import WithOffset
 from permgl.models.predictor import Predictor
 from permgl.support.progress import Progress
-from permgl.support.snapshot import Snapshot
+from permgl.support.snapshot import StateSnapshot
 
 T = TypeVar("T")
 
@@ -64,7 +64,9 @@ def start_passes(
     # Alone, and with a model that may have no shortcut, a scorer gains nothing from a stand-in.
     worth_asking = opaque and shortcuts and (others or problem.model.is_trusted)
     worth_asking = worth_asking and not predictor.gives and offset is None
-    before = [Snapshot(each.scorer.function) for each in opaque.values()] if worth_asking else []
+    before = (
+        [StateSnapshot(each.scorer.function) for each in opaque.values()] if worth_asking else []
+    )
     first = parts[0]
     evaluators = [_calling(problem, job, first)] if opaque else []
     types = None

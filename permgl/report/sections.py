@@ -40,7 +40,7 @@ class Shaded(NamedTuple):
     share: float
 
 
-class Curve(NamedTuple):
+class CurveSection(NamedTuple):
     name: str
     words: str
     svg: str
@@ -95,13 +95,13 @@ def facts(result: Evaluation) -> dict[str, str]:
     return {name: value for name, value in found.items() if value}
 
 
-def curves(result: Evaluation, most: int) -> list[Curve]:
+def curves(result: Evaluation, most: int) -> list[CurveSection]:
     """The effects of the leading features, on one scale."""
     found = ((result.features[j], result.effect_of(j)) for j in result.leading[:most])
     effects = {name: effect for name, effect in found if effect and len(effect.values) > 1}
     span = shared_span(list(effects.values())) if effects else None
     return [
-        Curve(name, captions.effect_in_words(name, effect), effect_svg(effect, span))
+        CurveSection(name, captions.effect_in_words(name, effect), effect_svg(effect, span))
         for name, effect in effects.items()
     ]
 

@@ -23,7 +23,7 @@ _WRAPPERS = (partial, CellType, MethodType, SimpleNamespace, staticmethod, class
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
 
-class Snapshot:
+class StateSnapshot:
     """A record of the objects that some code can reach, and of the global random states.
 
     It follows references through collections, and through the code and objects of `__main__` and of
@@ -51,7 +51,7 @@ class Snapshot:
 
     def is_current(self) -> bool:
         """Tell whether everything that was recorded is still the same."""
-        now = Snapshot(self._objects[0])
+        now = StateSnapshot(self._objects[0])
         same_objects = list(map(id, self._objects)) == list(map(id, now._objects))
         return same_objects and self._contents == now._contents
 

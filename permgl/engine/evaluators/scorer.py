@@ -18,7 +18,7 @@ from permgl.metrics.scorers import Scorer
 from permgl.models import Adapter
 from permgl.models.responses import METHODS, Responses, joined, with_labels
 from permgl.support.errors import PermglError
-from permgl.support.snapshot import Snapshot
+from permgl.support.snapshot import StateSnapshot
 from permgl.tables import Table
 
 Types = dict[str, np.dtype]  # of the model's own answers, for each method that is asked for
@@ -30,7 +30,11 @@ _HELD_BYTES = 1 << 25  # of the predictions that wait for the scorers
 
 
 def asked_of(
-    model: Adapter, table: Table, scorers: Scorers, baseline: Responses, before: Sequence[Snapshot]
+    model: Adapter,
+    table: Table,
+    scorers: Scorers,
+    baseline: Responses,
+    before: Sequence[StateSnapshot],
 ) -> Types | None:
     """Find which of the model's methods the scorers call, or return None if a proxy will not do.
 

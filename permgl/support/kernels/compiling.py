@@ -64,7 +64,8 @@ def prefetch(typing: Any, values: Any, index: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         int32 = ir.IntType(32)
-        pointer = address(context, builder, values, *arguments, ir.IntType(8))
+        array, start = arguments
+        pointer = address(context, builder, values, array, start, ir.IntType(8))
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, int32, int32, int32])
         hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
         builder.call(hint, [pointer, int32(0), int32(3), int32(1)])  # to read, keep, as data

@@ -128,7 +128,7 @@ def misplaced(
 
     A tie counts as half. `out` receives, for each row, the same share among that row's own pairs.
     """
-    highs = np.count_nonzero(is_high)
+    highs = int(np.count_nonzero(is_high))
     pairs = highs * (len(scores) - highs)
     if weight is None and compiled:
         wrong = _count_misplaced(scores, is_high, highs, np.empty(0) if out is None else out)

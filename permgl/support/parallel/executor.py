@@ -17,7 +17,7 @@ import numpy as np
 from permgl.support.parallel.processes import chosen_backend, in_joblib_worker, through_joblib
 from permgl.support.parallel.threads import models_on_threads
 from permgl.support.parallel.workers import Workers
-from permgl.support.snapshot import Snapshot
+from permgl.support.snapshot import StateSnapshot
 
 Call = Callable[[Any], Any]  # from a task to its answer
 
@@ -70,7 +70,7 @@ class Executor:
             return
         if self._own_code:
             watched = list(islice(tasks, 1))
-            before = [Snapshot(code) for code in self._own_code]
+            before = [StateSnapshot(code) for code in self._own_code]
             answers = [call(task) for task in watched]
             keeps_state = not all(snapshot.is_current() for snapshot in before)
             yield from answers

@@ -65,10 +65,11 @@ def intersect_vector(typing: Any, out: Any, i: Any, one: Any, j: Any, other: Any
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.VectorType(_INT64, VECTOR_BYTES // 8)
-        target = address(context, builder, out, *arguments[0:2], kind)
-        left = builder.load(address(context, builder, one, *arguments[2:4], kind), align=4)
-        right = builder.load(address(context, builder, other, *arguments[4:6], kind), align=4)
-        builder.store(builder.and_(left, right), target, align=4)
+        target = address(context, builder, out, arguments[0], arguments[1], kind)
+        left = address(context, builder, one, arguments[2], arguments[3], kind)
+        right = address(context, builder, other, arguments[4], arguments[5], kind)
+        both = builder.and_(builder.load(left, align=4), builder.load(right, align=4))
+        builder.store(both, target, align=4)
         return context.get_dummy_value()
 
     return types.void(out, types.int64, one, types.int64, other, types.int64), generate
