@@ -21,7 +21,7 @@ class Bins:
 
     @classmethod
     def of(cls, column: Column, most: int) -> "Bins":
-        """Make at most `most` bins of about equal size, or one for each value if there are few."""
+        """Make about `most` bins of equal size, or one for each value if there are few values."""
         values = column.values[:: 1 + len(column.values) // _SAMPLED_ROWS].astype(np.float64)
         values = np.sort(values[np.isfinite(values)])
         distinct, counts = np.unique(values, return_counts=True)
@@ -29,10 +29,11 @@ class Bins:
             common = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
             common = common[counts[common] >= FEWEST_ROWS]
             return cls(distinct[np.sort(common)], single=True)
-        rare_rows = counts[counts < FEWEST_ROWS].sum()
-        if len(distinct) <= MOST_LEVELS and rare_rows <= len(values) / 20:
+        count = max(1, len(values) // FEWEST_ROWS)
+        if len(distinct) > MOST_LEVELS:
+            count = min(count, most)
+        elif counts[counts < FEWEST_ROWS].sum() < FEWEST_ROWS:  # too few to fill a bin together
             return cls(distinct, single=True)
-        count = int(np.clip(len(values) // FEWEST_ROWS, 1, most))
         ends = np.unique(values[np.arange(1, count + 1) * len(values) // count - 1])
         # A common value, such as zero, gets a bin of its own.
         before_common = distinct[:-1][counts[1:] >= 2 * len(values) / count]

@@ -1,5 +1,6 @@
 """A feature's effect as plain values. Pickled results name `Effect`, so it stays in this file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,9 +8,12 @@ import numpy as np
 
 from permgl.support.text.numbers import cell
 
-MISSING, OTHER = "(missing)", "(other)"
+MISSING = "(missing)"
+OTHER = "(other)"  # the levels that are too rare for a point of their own
 PREDICTION = "prediction"  # the scale of a regression's curves
-FLAT, HIGHEST = "no net effect", "highest at "
+FLAT = "no net effect"
+UNCLEAR = "no clear direction"  # it moves predictions, but the band supports no direction
+HIGHEST = "highest at "
 CLEAR = 2.5  # standard errors by which two estimates must differ to count as different
 
 _TURN = 0.25  # of a curve's range; a smaller move against its direction is not worth a word
@@ -25,54 +29,77 @@ class Effect:
     margin: np.ndarray  # (P, O): half the width of the 95% band
     rows: np.ndarray  # (P,): how many rows have about that value
     outputs: tuple[Any, ...]  # (O,): the classes or the outputs' positions; empty if there is one
-    scale: str  # what the predictions are, such as "probability of 'bad'"
-    interaction: float  # the share of the effect that depends on other columns
+    scale: str  # what the predictions are, in words that follow "the"
+    interaction: float  # the share of the effect, on the link scale, that depends on other columns
     direction: str  # in a word or two, such as "rises"
 
     @property
     def ordered(self) -> int:
-        """How many of the first points lie along a scale."""
-        count = sum(not isinstance(value, str) for value in self.values)
-        return 0 if self.kind == "category" else count
+        """Return how many of the first points lie along a scale. A category has none."""
+        if self.kind == "category":
+            return 0
+        return _count_along_scale(self.values)
 
     def columns(self) -> dict[str, Any]:
-        """`Result.effect`'s table."""
-        each = max(1, len(self.outputs))
-        plain = self.ordered == len(self.values)
-        values = np.array(self.values) if plain else np.fromiter(self.values, object)
-        if self.kind in ("number", "duration") and not plain:
-            values = np.array([np.nan if value == MISSING else value for value in self.values])
+        """Return the table of `Result.effect`, with the points of one output after another's."""
+        values = value_array(self.kind, self.values)
+        curves = max(1, len(self.outputs))
         columns = {
-            "value": np.tile(values, each),
+            "value": np.tile(values, curves),
             "prediction": self.prediction.T.ravel(),
             "low": (self.prediction - self.margin).T.ravel(),
             "high": (self.prediction + self.margin).T.ravel(),
-            "rows": np.tile(self.rows, each),
+            "rows": np.tile(self.rows, curves),
         }
-        name = "output" if self.scale == PREDICTION else "class"
-        return {**columns, name: np.repeat(self.outputs, len(values))} if self.outputs else columns
+        if self.outputs:
+            columns[outputs_heading(self.scale)] = np.repeat(self.outputs, len(values))
+        return columns
+
+
+def value_array(kind: str, values: Sequence[Any]) -> np.ndarray:
+    """Return the values of a curve's points as a table's column. A missing number is NaN."""
+    if kind in ("number", "duration"):
+        return np.array([np.nan if value == MISSING else value for value in values])
+    return np.fromiter(values, object)
+
+
+def outputs_heading(scale: str) -> str:
+    """Return the name of the column that tells a table's outputs or classes apart."""
+    return "output" if scale == PREDICTION else "class"
 
 
 def direction_of(kind: str, values: list[Any], prediction: np.ndarray, errors: np.ndarray) -> str:
-    """A word or two on a curve, whose points have the standard `errors`, (P, O)."""
+    """Describe a curve in a word or two, naming only moves that are beyond its standard `errors`.
+
+    `prediction` and `errors` have the shape (points, outputs).
+    """
+    lows = prediction - CLEAR * errors
+    highs = prediction + CLEAR * errors
+    if (lows.max(axis=0) <= highs.min(axis=0)).all():
+        return UNCLEAR
     if prediction.shape[1] > 1:
         return "varies"
-    curve, slack = prediction[:, 0], CLEAR * errors[:, 0]
-    if (curve - slack).max() <= (curve + slack).min():
-        return FLAT
     if kind == "category":
-        return HIGHEST + cell(values[int((curve - slack).argmax())])
-    count = sum(not isinstance(value, str) for value in values)
-    least = _TURN * np.ptp(curve)
-    # The least that the curve can be at each point, and the most.
-    low, high = (curve - slack)[:count], (curve + slack)[:count]
+        return HIGHEST + cell(values[int(lows.argmax())])
+
+    curve = prediction[:, 0]
+    count = _count_along_scale(values)
+    low = lows[:count, 0]
+    high = highs[:count, 0]
     rise = np.max(low - np.minimum.accumulate(high), initial=0)
     fall = np.max(np.maximum.accumulate(low) - high, initial=0)
-    if count < len(curve) and max(rise, fall) < least:
-        return f"{'higher' if curve[-1] > curve.mean() else 'lower'} if missing"
+    if count < len(curve) and max(rise, fall) < _TURN * np.ptp(curve):
+        return "higher if missing" if curve[-1] > curve.mean() else "lower if missing"
     least = _TURN * max(rise, fall)
     if min(rise, fall) <= least:
         return "rises" if rise > fall else "falls"
     peaks = low.max() - max(high[0], high[-1]) > least
     dips = min(low[0], low[-1]) - high.min() > least
-    return "varies" if peaks == dips else "peaks" if peaks else "dips"
+    if peaks == dips:
+        return "varies"
+    return "peaks" if peaks else "dips"
+
+
+def _count_along_scale(values: Sequence[Any]) -> int:
+    """Return how many of a number's or a date's points are not the one for missing values."""
+    return sum(not isinstance(value, str) for value in values)

@@ -1,196 +1,270 @@
-"""Which way a feature moves the prediction: its partial dependence, from the trials.
+"""Works out which way a feature moves the prediction: its partial dependence, from the trials.
 
 A trial gives a row a random donor's value, and so samples that row's own curve. The predictions are
-fitted as a level for each row plus one curve for all rows. That curve is the partial dependence,
-and what it leaves unexplained is the feature's interaction with the other columns.
+fitted as a level for each row plus one curve for all rows. That curve is the partial dependence.
+What the same fit leaves unexplained on the link scale is the interaction with the other columns.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from permgl.analysis.backfit import Backfit, Fitted
+from permgl.analysis import scale
+from permgl.analysis.backfit import Backfit
 from permgl.analysis.binning import FEWEST_ROWS, Bins
 from permgl.analysis.curves import FLAT, MISSING, OTHER, Effect, direction_of
-from permgl.analysis.scale import on_scale, scale_methods, scale_name
-from permgl.models.responses import PREDICT
 from permgl.study.study import Study
 from permgl.tables import Column, Table
 
-_ALL_INTERACTION = 0.98  # what little is left of a curve then comes and goes with the sample
-_BINS, _POINTS = 400, 25  # bins are fitted, and then averaged around fewer points
+_BINS = 400  # that are fitted
+# Where the reported points lie among the bins. The tails get points of their own.
+_PLACES = np.array([0, 0.008, *np.linspace(0.03, 0.97, 21), 0.992, 1])
 _DISAGREE = 3.3  # standard errors; fewer would often leave a noisy bin alone by chance
+_ALL_INTERACTION = 0.98  # what little is left of a curve then comes and goes with the sample
+_ROUNDING = 1e-12  # relative; predictions that differ by less are equal
 # That are fitted, of each output and of all together. More would hardly narrow the band.
-_MOST_PREDICTIONS, _MOST_VALUES = 1 << 18, 1 << 23
+_MOST_PREDICTIONS = 1 << 18
+_MOST_VALUES = 1 << 23
+
+
+class _Point(NamedTuple):
+    """A point of a curve, and the bins that are averaged for it."""
+
+    value: Any
+    bins: np.ndarray
+    rows: float  # how many rows are nearest to it
 
 
 def effect_of(study: Study, feature: int) -> Effect | None:
-    """None for a group of columns that has no single value, or for labels of several outputs."""
+    """Return a feature's effect curve, or None if it can have none.
+
+    A group of columns has no single value, free text has no value that several rows share, and
+    several text labels for each row have no mean.
+    """
     column = feature_column(study.rows.table, study.swaps.columns[feature])
-    if column is None or (
-        study.classes is None and study.predictions.baseline[PREDICT].dtype.kind not in "biuf"
-    ):
+    if column is None or not scale.has_scale(study):
         return None
-    outputs = (
-        study.predictions.baseline[PREDICT][0].size if study.classes is None else len(study.classes)
-    )
-    study = study.only(feature).thinned(min(_MOST_PREDICTIONS, _MOST_VALUES // outputs))
+    outputs = scale.outputs_of(study)
+    most = min(_MOST_PREDICTIONS, _MOST_VALUES // max(1, len(outputs)))
+    study = study.only(feature).thinned(most)
     trials = _Trials(study, column)
-    curves = trials.fitted(slice(None), study.folds)
-    points = curves.points(column, trials.bins, trials.draws, study.scored)
-    if not points:
+    curves = _Curves(study, trials)
+    points = curves.points(column, study.scored)
+    if all(point.value is OTHER for point in points):
         return None
-    values, windows, counts = zip(*points, strict=True)
-    prediction, noise = np.moveaxis(np.array([curves.pooled(window) for window in windows]), 1, 0)
-    interaction = trials.interaction(curves, prediction)
-    direction = direction_of(column.kind, list(values), prediction, np.sqrt(noise))
+
+    values = [point.value for point in points]
+    pooled = np.array([curves.pooled(point.bins) for point in points])
+    prediction = pooled[:, 0]
+    noise = pooled[:, 1]
     # Pooled bins agree only as far as their noise can tell, so they may hide a step of that size.
-    hidden = noise * np.array([[2 * (len(window) > 1)] for window in windows])
-    names = range(outputs) if study.classes is None else study.classes.tolist()
+    is_pooled = np.array([[len(point.bins) > 1] for point in points])
+    variance = np.where(is_pooled, 3 * noise, noise) + curves.height_variance
+
+    interaction = np.nan
+    direction = FLAT
+    if curves.is_unmoved:
+        prediction[:] = prediction[0]
+    else:
+        interaction = _interaction(study, trials, curves)
+        if not (interaction > _ALL_INTERACTION and curves.unexplained_share > _ALL_INTERACTION):
+            direction = direction_of(column.kind, values, prediction, np.sqrt(noise))
     return Effect(
         kind=column.kind,
-        values=values,
+        values=tuple(values),
         prediction=prediction,
-        margin=1.96 * np.sqrt(noise + hidden + [fit.level for fit in curves.fits]),
-        rows=np.rint(counts).astype(int),
-        outputs=tuple(names) if len(curves.fits) > 1 else (),
-        scale=scale_name(study),
+        margin=1.96 * np.sqrt(variance),
+        rows=np.rint([point.rows for point in points]).astype(int),
+        outputs=outputs,
+        scale=scale.scale_name(study),
         interaction=interaction,
-        direction=FLAT if interaction > _ALL_INTERACTION else direction,
+        direction=direction,
     )
-
-
-class _Trials:
-    """A study of one feature: the values that its rows were given, and the predictions for them."""
-
-    def __init__(self, study: Study, column: Column) -> None:
-        self._study, self.bins = study, Bins.of(column, _BINS)
-        self._scaled = column.kind != "category"
-        given = column.values[study.swaps.donors_of(0)].astype(np.float64, copy=False)  # (K, m)
-        if given.size > len(column.values):
-            self._codes = self.bins.codes(column.values)[study.swaps.donors_of(0)]
-        else:
-            self._codes = self.bins.codes(given)
-        # An infinite value is in an outer bin, and counts as the finite one that is nearest to it.
-        finite = given[np.isfinite(given)]
-        ends = (finite.min(), finite.max()) if len(finite) else (0, 0)
-        self._given = np.nan_to_num(given, copy=False, neginf=ends[0], posinf=ends[1])
-        self.draws = np.bincount(self._codes.ravel(), minlength=self.bins.missing + 1)  # by bin
-        methods = scale_methods(study)
-        self._before = on_scale(study, study.before(methods))[:, 0]  # (outputs, m)
-        self._after = on_scale(study, study.after(0, methods))  # (outputs, K, m)
-
-    def fitted(self, some: slice, folds: Sequence[slice] = ()) -> "_Curves":
-        """The curves of `some` rows, whose values moved only within their `folds`."""
-        weight, units = (
-            None if each is None else each[some]
-            for each in (self._study.truth.unit_weight, self._study.design.recipient_units)
-        )
-        backfit = Backfit(
-            self._codes[:, some], self._given[:, some], len(self.draws), weight, units, folds
-        )
-        if folds and self._scaled:
-            backfit.join_folds(self.bins.rare)
-        fits = map(backfit.fit, self._before[:, some], self._after[:, :, some])
-        return _Curves(backfit, list(fits))
-
-    def interaction(self, curves: "_Curves", prediction: np.ndarray) -> float:
-        """The share of the predictions' variance within a row that the curves leave unexplained."""
-        fits = curves.fits
-        if folds := self._study.folds:  # that their models differ from each other is no interaction
-            weight = self._study.truth.weight
-            weight = np.ones(len(self._study.recipients)) if weight is None else weight
-            fits = [fit for rows in folds if weight[rows].any() for fit in self.fitted(rows).fits]
-        total, unexplained = np.sum([(fit.total, fit.unexplained) for fit in fits], axis=0)
-        if total <= 1e-24 * np.square(prediction).max():
-            return np.nan
-        return float(min(1.0, unexplained / total))
-
-
-class _Curves:
-    """The fitted bins of all outputs, and the points at which they are reported."""
-
-    def __init__(self, backfit: Backfit, fits: list[Fitted]) -> None:
-        self.fits = fits
-        self._weights, self._centres = backfit.weights, backfit.centres
-        self._means = np.array([fit.means for fit in fits])
-        self._noise = np.array([fit.noise for fit in fits])
-
-    def pooled(self, window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean over some bins and its variance, each (outputs,)."""
-        shares = self._weights[window] / self._weights[window].sum()
-        return self._means[:, window] @ shares, self._noise[:, window] @ shares**2
-
-    def points(
-        self, column: Column, bins: Bins, draws: np.ndarray, scored: int
-    ) -> list[tuple[Any, np.ndarray, float]]:
-        """For each point its value, its bins, and the rows that are nearest to it.
-
-        `draws` counts the donors in each bin, which stand for the `scored` rows.
-        """
-        rows = draws * (scored / draws.sum())
-        enough = np.minimum(rows, draws) >= FEWEST_ROWS - 0.5
-        shown = np.flatnonzero(enough & (self._weights > 0))
-        along = shown[shown < bins.rare]
-        windows = (
-            list(along[:, None]) if bins.single or len(along) <= _POINTS else self._windows(along)
-        )
-        own = np.array([window[0] for window in windows], np.intp)
-        decode = float if column.kind == "duration" else column.value
-        values = map(decode, (bins.edges if bins.single else self._centres)[own])
-        counts = np.bincount(
-            np.searchsorted((own[1:] + own[:-1]) / 2, along), rows[along], len(own)
-        )
-        last = {bins.missing: MISSING} | ({bins.rare: OTHER} if column.kind == "category" else {})
-        extra = [
-            (last[code], np.array([code]), rows[code]) for code in shown.tolist() if code in last
-        ]
-        return [*zip(values, windows, counts, strict=False), *extra]
-
-    def _windows(self, along: np.ndarray) -> list[np.ndarray]:
-        """Each point's own bin, and then as many neighbours as agree with it (Lepski's method)."""
-        ends = np.cumsum(self._weights[along])
-        reach = len(along) // (2 * _POINTS)  # the most neighbours on each side
-        # Pooling blurs a step, so each point moves a little, to where the curve is most level.
-        steepness = self._steepness(along, reach)
-        shift = max(0, reach - 1)
-        windows: list[np.ndarray] = []
-        for place in ends.searchsorted(np.linspace(0.02, 0.98, _POINTS) * ends[-1]).tolist():
-            near = np.arange(max(0, place - shift), min(len(along), place + shift + 1))
-            place = int(near[steepness[near].argmin()])
-            window = along[[place]]
-            for step in range(1, min(reach, place, len(along) - 1 - place) + 1):
-                pair = along[[place - step, place + step]]
-                (own, noise), (theirs, more) = self.pooled(window), self.pooled(pair)
-                if (np.square(theirs - own) > _DISAGREE**2 * (noise + more)).any():
-                    break
-                window = np.append(window, pair)
-            if not windows or window[0] > windows[-1][0]:
-                windows.append(window)
-        return windows
-
-    def _steepness(self, along: np.ndarray, reach: int) -> np.ndarray:
-        """For each bin, how far the `reach` bins on its two sides differ. Inf near the ends."""
-        sums = np.cumsum(np.pad(self._means[:, along], ((0, 0), (1, 0))), axis=1)
-        at = np.arange(reach, len(along) - reach)
-        sides = (sums[:, at + reach + 1] - sums[:, at + 1]) - (sums[:, at] - sums[:, at - reach])
-        return np.pad(np.abs(sides).sum(axis=0), reach, constant_values=np.inf)
 
 
 def feature_column(table: Table, columns: tuple[int, ...]) -> Column | None:
-    """A feature's values. Dummy columns count as the one category that they encode."""
+    """Return a feature's values, or None for a group that is not the dummies of one category."""
     if len(columns) == 1:
         return Column.of(table.column(columns[0]))
-    codes = np.full(table.rows, len(columns))
+    none_of_them = len(columns)
+    codes = np.full(table.rows, none_of_them)
     for place, index in enumerate(columns):
         values = table.column(index)
-        if (
-            not isinstance(values, np.ndarray)
-            or not ((values == 0) | (values == 1) & (codes == len(columns))).all()
-        ):
+        if not isinstance(values, np.ndarray):
             return None
-        codes[values == 1] = place
-    return Column(
-        "category", codes.astype(float), (*(table.names[j] for j in columns), "none of them")
-    )
+        is_only_one = (values == 1) & (codes == none_of_them)
+        if not ((values == 0) | is_only_one).all():
+            return None
+        codes[is_only_one] = place
+    names = [table.names[index] for index in columns]
+    return Column("category", codes.astype(float), (*names, "none of them"))
+
+
+class _Trials:
+    """The values that the m rows of a study of one feature were given, and their bins, (K, m)."""
+
+    def __init__(self, study: Study, column: Column) -> None:
+        self._study = study
+        self.bins = Bins.of(column, _BINS)
+        self.is_category = column.kind == "category"
+        donors = study.swaps.donors_of(0)
+        given = column.values[donors].astype(np.float64, copy=False)
+        if given.size > len(column.values):
+            self.codes = self.bins.codes(column.values)[donors]
+        else:
+            self.codes = self.bins.codes(given)
+        # An infinite value is in an outer bin, and counts as the finite one that is nearest to it.
+        finite = given[np.isfinite(given)]
+        if not len(finite):
+            finite = np.zeros(1)
+        self.given = np.nan_to_num(given, copy=False, neginf=finite.min(), posinf=finite.max())
+
+    def backfit(self, rows: np.ndarray | slice, codes: np.ndarray) -> Backfit:
+        """Return the fitter for some of the rows, with each trial in the bin that `codes` gives."""
+        weight = self._study.truth.unit_weight
+        units = self._study.design.recipient_units
+        return Backfit(
+            codes[:, rows],
+            self.given[:, rows],
+            max(self.bins.missing, codes.max()) + 1,
+            None if weight is None else weight[rows],
+            None if units is None else units[rows],
+        )
+
+    def has_rare_levels(self) -> bool:
+        """Decide whether some levels of a category share the bin for rare ones."""
+        return self.is_category and bool((self.codes == self.bins.rare).any())
+
+    def codes_by_level(self) -> np.ndarray:
+        """Return the trials' bins, but with a bin of its own for each rare level."""
+        if not self.has_rare_levels():
+            return self.codes
+        own_bins = self.bins.missing + 1 + self.given.astype(np.intp)
+        return np.where(self.codes == self.bins.rare, own_bins, self.codes)
+
+
+class _Curves:
+    """The fitted bins of all outputs on the target's scale, and the points that report them."""
+
+    def __init__(self, study: Study, trials: _Trials) -> None:
+        methods = scale.scale_methods(study)
+        before = scale.on_scale(study, study.before(methods))[:, 0]
+        after = scale.on_scale(study, study.after(0, methods))
+        backfit = trials.backfit(slice(None), trials.codes)
+        fits = list(map(backfit.fit, before, after))
+
+        self._bins = trials.bins
+        self._draws = np.bincount(trials.codes.ravel(), minlength=len(backfit.weights))
+        self._weights = backfit.weights
+        self._centres = backfit.centres
+        self._means = np.array([fit.means for fit in fits])  # (outputs, bins)
+        self._noise = np.array([fit.noise for fit in fits])
+        self.height_variance = np.array([fit.height_variance for fit in fits])
+        self.unexplained_share = _share([(fit.total, fit.unexplained) for fit in fits])
+        largest_move = np.abs(after - before[:, None]).max()
+        self.is_unmoved = bool(largest_move <= _ROUNDING * np.abs(before).max())
+
+    def pooled(self, bins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the mean prediction over some bins and its variance, each (outputs,)."""
+        shares = self._weights[bins] / self._weights[bins].sum()
+        return self._means[:, bins] @ shares, self._noise[:, bins] @ shares**2
+
+    def points(self, column: Column, scored: int) -> list[_Point]:
+        """Return the points to report, with the `scored` rows shared out as the donors are."""
+        bins = self._bins
+        rows = self._draws * (scored / self._draws.sum())
+        has_enough = np.minimum(rows, self._draws) >= FEWEST_ROWS - 0.5
+        is_shown = has_enough & (self._weights > 0)
+        along = np.flatnonzero(is_shown[: bins.rare])
+        if bins.single or len(along) <= len(_PLACES):
+            windows = list(along[:, None])
+        else:
+            windows = self._windows(along)
+
+        middles = np.array([window[0] for window in windows], np.intp)
+        nearest = np.searchsorted((middles[1:] + middles[:-1]) / 2, along)
+        counts = np.bincount(nearest, rows[along], len(middles))
+        points = []
+        for window, count in zip(windows, counts, strict=True):
+            number = self._number_of(window[0])
+            value = float(number) if column.kind == "duration" else column.value(number)
+            points.append(_Point(value, window, count))
+        if column.kind == "category" and is_shown[bins.rare]:
+            points.append(_Point(OTHER, np.array([bins.rare]), rows[bins.rare]))
+        if is_shown[bins.missing]:
+            points.append(_Point(MISSING, np.array([bins.missing]), rows[bins.missing]))
+        return points
+
+    def _number_of(self, code: int) -> float:
+        """Return the mean value in a bin, free of rounding if the bin holds only one value."""
+        edge = self._bins.edges[code]
+        centre = self._centres[code]
+        if self._bins.single or np.isclose(centre, edge, rtol=_ROUNDING, atol=0):
+            return float(edge)
+        return float(centre)
+
+    def _windows(self, along: np.ndarray) -> list[np.ndarray]:
+        """Choose a bin for each point, and return it with the neighbours that agree with it."""
+        last = len(along) - 1
+        reach = len(along) // (2 * len(_PLACES))  # the most neighbours on each side
+        steepness = self._steepness(along, reach)
+        shift = max(0, reach - 1)
+        windows: list[np.ndarray] = []
+        for place in np.rint(_PLACES * last).astype(int).tolist():
+            if reach <= place <= last - reach:
+                # Pooling blurs a step, so a point moves a little, to where the curve is most level.
+                near = np.arange(place - shift, place + shift + 1)
+                place = int(near[steepness[near].argmin()])
+            if not windows or along[place] > windows[-1][0]:
+                windows.append(self._window(along, place, min(reach, place, last - place)))
+        return windows
+
+    def _window(self, along: np.ndarray, place: int, reach: int) -> np.ndarray:
+        """Return a bin, then pairs of its neighbours while they agree (Lepski's method)."""
+        window = along[[place]]
+        for step in range(1, reach + 1):
+            neighbours = along[[place - step, place + step]]
+            mean, noise = self.pooled(window)
+            their_mean, their_noise = self.pooled(neighbours)
+            if (np.square(their_mean - mean) > _DISAGREE**2 * (noise + their_noise)).any():
+                break
+            window = np.append(window, neighbours)
+        return window
+
+    def _steepness(self, along: np.ndarray, reach: int) -> np.ndarray:
+        """Return for each bin how far the `reach` bins on its two sides differ; inf at the ends."""
+        sums = np.cumsum(np.pad(self._means[:, along], ((0, 0), (1, 0))), axis=1)
+        inner = np.arange(reach, len(along) - reach)
+        above = sums[:, inner + reach + 1] - sums[:, inner + 1]
+        below = sums[:, inner] - sums[:, inner - reach]
+        return np.pad(np.abs(above - below).sum(axis=0), reach, constant_values=np.inf)
+
+
+def _interaction(study: Study, trials: _Trials, curves: _Curves) -> float:
+    """Return the share of a row's variance on the link scale that one curve leaves unexplained.
+
+    Each fold has a curve of its own, since a difference between their models is no interaction.
+    """
+    if study.predictions.link == "identity" and not study.folds and not trials.has_rare_levels():
+        return curves.unexplained_share
+    methods = scale.link_methods(study)
+    before = scale.on_link(study, study.before(methods))[:, 0]
+    after = scale.on_link(study, study.after(0, methods))
+    is_usable = ~scale.is_saturated(study, after).any(axis=(0, 1))
+    if study.truth.weight is not None:
+        is_usable &= study.truth.weight > 0
+    codes = trials.codes_by_level()
+    variances = []
+    for fold in study.folds or [slice(0, len(is_usable))]:
+        rows = fold.start + np.flatnonzero(is_usable[fold])
+        if len(rows):
+            backfit = trials.backfit(rows, codes)
+            variances += map(backfit.variances, before[:, rows], after.take(rows, axis=2))
+    return _share(variances)
+
+
+def _share(variances: list[tuple[float, float]]) -> float:
+    """Return the unexplained share of some pairs (total, unexplained), or NaN without variance."""
+    total = sum(total for total, _ in variances)
+    unexplained = sum(unexplained for _, unexplained in variances)
+    return min(1.0, unexplained / total) if total > 0 else np.nan

@@ -6,11 +6,10 @@ is gathered from the kept predictions, by the very collectors that a run uses.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from permgl.analysis.changes import RowChanges
 from permgl.analysis.collectors.base import feed
 from permgl.analysis.collectors.by_segment import BySegment
 from permgl.analysis.collectors.movement import Movement, movement_of
@@ -20,24 +19,16 @@ from permgl.analysis.collectors.worst_rows import WorstRows
 from permgl.analysis.curves import Effect
 from permgl.analysis.effects import effect_of
 from permgl.analysis.importances import UNUSED, Columns, Importances, with_distinct_names
-from permgl.analysis.regions import Region, find_regions, halves
+from permgl.analysis.regions import Regions, regions_of
 from permgl.analysis.scoring import Scoring
 from permgl.analysis.segments import segments_of
 from permgl.analysis.verdicts import NO_ROW_LOSS
-from permgl.metrics import registry
 from permgl.metrics.identity import identity_of
 from permgl.metrics.scorers import Opaque
 from permgl.study.query import Query, Question, Topic
 from permgl.study.study import Origin, Study, Summary
 from permgl.support.errors import PermglError, printable
 from permgl.support.text.phrases import find_column, listed, quoted
-
-
-class Regions(NamedTuple):
-    """A feature's regions, the one where it matters most first, and `Result.regions`' table."""
-
-    regions: list[Region]  # empty if the table came from JSON or a pickle
-    columns: Columns
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -101,7 +92,7 @@ class Evaluation(Importances):
             return stored
         # The cache holds the scorer too, so that no other object can take over its identity.
         key = Topic.REGIONS, identity_of(self.scorer), feature
-        return study.cached(key, lambda: (_regions(study, self.scorer, feature), self.scorer))[0]
+        return study.cached(key, lambda: (regions_of(study, self.scorer, feature), self.scorer))[0]
 
     def region_table(self, feature: int) -> Columns | None:
         """Return the table of `Result.regions` for a feature, or None as `regions_of` does."""
@@ -357,41 +348,6 @@ def _marked_if_sampled(columns: Columns, study: Study) -> Columns:
     if not study.sampled:
         return columns
     return {**columns, "sampled": np.ones(len(columns["feature"]), bool)}
-
-
-def _regions(study: Study, scorer: Any, feature: int) -> Regions:
-    """Find rules under which a feature matters much more or less, and its importance under each.
-
-    The rules are chosen on half of the rows, and their importances come from the other half.
-    """
-    scorer, metric = Scoring.of(study, [scorer]).row_scorer()
-    if metric.scale_rows is not None:  # R² would differ between regions by their variances alone
-        scorer, metric = Scoring.of(study, [registry.row_loss(study.truth)]).row_scorer()
-    choosing = halves(study)
-    changes = RowChanges(study, metric).of(feature).values.mean(axis=0)
-    found = find_regions(study, feature, changes, choosing)
-    masks = [region.mask(study.rows) for region in found]
-    values = np.empty((len(found), 3))
-    if found:
-        alone = study.only(feature)
-        judged = [np.flatnonzero(mask[study.recipients] & ~choosing) for mask in masks]
-        collector = BySegment(Scoring.of(alone, [scorer]), judged, np.arange(len(found)))
-        feed(alone, [collector])
-        table = collector.columns(alone.features, alone.allowances)
-        values = np.column_stack([table["importance"], table["low"], table["high"]])
-    order = np.argsort(-values[:, 0], kind="stable")
-    importance, low, high = values[order].T
-    share = study.scored / study.rows.table.rows
-    columns = {
-        "rule": np.array([region.rule for region in found], object)[order],
-        "rows": np.array([round(mask.sum() * share) for mask in masks], int)[order],
-        "importance": importance,
-        "low": low,
-        "high": high,
-        "relative": importance / (changes.mean() or 1),
-        "metric": np.full(len(found), metric.label, object),
-    }
-    return Regions([found[index] for index in order], columns)
 
 
 def _no_ratio_warning(importances: Importances) -> str:

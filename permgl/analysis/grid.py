@@ -1,4 +1,4 @@
-"""One shuffle, counted in the cells of a coarse grid: a picture that shows no single row."""
+"""Counts one shuffle in the cells of a coarse grid, for a picture that shows no single row."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,8 +11,11 @@ from permgl.analysis.scoring import Scoring
 from permgl.study.study import Study
 from permgl.tables import Column
 
-_ROWS_PER_CELL, _SIDES = 25, (4, 18)
-_MOST_LEVELS, _MOST_PER_CELL = 12, 3
+_ROWS_PER_CELL = 25
+_FEWEST_CELLS = 4  # along a side
+_MOST_CELLS = 18
+_MOST_LEVELS = 12
+_FEW_VALUES = 3  # a cell with no more distinct values than this is centred on them
 _TRIED = 4  # leading features that may get an axis; some have too many levels for one
 _TAIL = 0.01  # the share of rows at each end of a scale that may lie outside the grid
 
@@ -30,7 +33,7 @@ class Side(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """The shuffled column across and another one up. Cells with too few rows count as empty."""
+    """Counts of rows by the shuffled column and another. Cells with too few count as empty."""
 
     feature: int
     across: Side
@@ -70,26 +73,33 @@ def shuffle_grid(result: Evaluation) -> Grid | None:
 def grid_of(
     study: Study, feature: int, up: str, missed: tuple[np.ndarray, np.ndarray], rule: str
 ) -> Grid | None:
-    """The feature's first shuffle; None if too few rows share a cell. `missed` are bool (m,)."""
-    table, count = study.rows.table, len(study.recipients)
-    side = int(np.clip(np.sqrt(count / _ROWS_PER_CELL), *_SIDES))
-    name = table.names[study.swaps.columns[feature][0]]
-    (across, x), (upright, y) = (_side(study, column, side) for column in (name, up))
-    y, shape = y[study.recipients], (upright.cells, across.cells)
-    counts = np.zeros((2, 2, *shape), int)
-    for stage, given in enumerate((study.recipients, study.swaps.donors_of(feature)[0])):
-        inside = (x[given] >= 0) & (y >= 0)
-        cells = (y * across.cells + x[given])[inside]
-        for kind, own in enumerate((cells, cells[missed[stage][inside]])):
-            counts[kind, stage] = np.bincount(own, minlength=shape[0] * shape[1]).reshape(shape)
-    rows, wrong = counts * (counts[0] >= FEWEST_ROWS)
-    if rows.sum() < count:  # under half of the rows would be seen
+    """Count a feature's first shuffle against the column `up`, or return None if too few fit.
+
+    `missed` marks the kept rows that the model misses, before the shuffle and after it.
+    """
+    total = len(study.recipients)
+    most = int(np.clip(np.sqrt(total / _ROWS_PER_CELL), _FEWEST_CELLS, _MOST_CELLS))
+    name = study.rows.table.names[study.swaps.columns[feature][0]]
+    across, x = _side(study, name, most)
+    upright, y = _side(study, up, most)
+    y = y[study.recipients]
+    rows = np.zeros((2, upright.cells, across.cells), int)
+    wrong = np.zeros_like(rows)
+    for stage, source in enumerate((study.recipients, study.swaps.donors_of(feature)[0])):
+        inside = (x[source] >= 0) & (y >= 0)
+        cells = y * across.cells + x[source]
+        rows[stage].flat = np.bincount(cells[inside], minlength=rows[stage].size)
+        wrong[stage].flat = np.bincount(cells[inside & missed[stage]], minlength=rows[stage].size)
+    is_thin = rows < FEWEST_ROWS
+    rows[is_thin] = 0
+    wrong[is_thin] = 0
+    if rows.sum() < total:  # under half of the rows would be seen
         return None
-    return Grid(feature, across, upright, rows, wrong, rule, count)
+    return Grid(feature, across, upright, rows, wrong, rule, total)
 
 
 def _side(study: Study, name: str, most: int) -> tuple[Side, np.ndarray]:
-    """A column's axis, and the cell of each of the table's rows, or -1 if it has none."""
+    """Return a column's axis, and the cell of each of the table's rows, or -1 if it has none."""
     column = Column.of(study.rows.column(name))
     values = column.floats()
     known = np.sort(values[np.isfinite(values)])
@@ -99,18 +109,29 @@ def _side(study: Study, name: str, most: int) -> tuple[Side, np.ndarray]:
         shown = distinct[np.sort(common[counts[common] >= FEWEST_ROWS])]
         cells = np.where(np.isin(values, shown), shown.searchsorted(values), -1)
         return Side(name, len(shown), levels=tuple(map(column.value, shown))), cells
+
     tail = min(max(FEWEST_ROWS, round(_TAIL * len(known))), (len(known) - 1) // 2)
-    low, high = known[tail], known[-1 - tail]
-    # Round steps, so that the ends are no row's values and whole numbers fill the cells evenly.
-    rough = (high - low) / most or 1.0
-    power = 10.0 ** np.floor(np.log10(rough))
-    step = next(power * times for times in (1, 2, 3, 4, 5, 10) if power * times >= rough)
+    low = known[tail]
+    high = known[-1 - tail]
+    step = _round_step((high - low) / most)
     gap = np.diff(distinct).min()
-    if step <= _MOST_PER_CELL * gap:  # a cell is centred on the few values that it holds
-        step, low = gap * np.ceil(step / gap - 1e-9), (np.floor(low / gap + 1e-9) - 0.5) * gap
+    if step <= _FEW_VALUES * gap:
+        step = gap * np.ceil(step / gap - 1e-9)
+        low = (np.floor(low / gap + 1e-9) - 0.5) * gap
     else:
         low = np.floor(low / step) * step
     count = int((high - low) // step) + 1
     cells = np.floor((values - low) / step + 1e-9)
     cells = np.where((cells >= 0) & (cells < count), cells, -1).astype(int)
     return Side(name, count, low, low + count * step, column.kind), cells
+
+
+def _round_step(least: float) -> float:
+    """Return the smallest round width of a cell that is at least so wide.
+
+    With round steps, the ends are no row's values, and whole numbers fill the cells evenly.
+    """
+    if not least:
+        return 1.0
+    power = 10.0 ** np.floor(np.log10(least))
+    return float(min(power * times for times in (1, 2, 3, 4, 5, 10) if power * times >= least))

@@ -1,4 +1,4 @@
-"""Which rows count as missed in a trial: what the colours show."""
+"""Decides which rows count as missed in a trial, which is what the colours show."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,13 +14,14 @@ from permgl.support.text.numbers import short
 
 _SAMPLED_ROWS = 1 << 18  # enough to place a threshold
 _USUAL_ERRORS = 0.9  # the share of baseline errors that the regression threshold lets pass
-_BANDS, _BAND_ROWS = 20, 50  # of the target, each with a threshold of its own
+_MOST_BANDS = 20  # of the target, each with a threshold of its own
+_FEWEST_BAND_ROWS = 50
 _NOTICEABLE = 0.25  # of the predictions' standard deviation, where there is no target
 
 
 @dataclass(frozen=True, eq=False)
 class Misses:
-    """A rule that is settled on the unshuffled responses."""
+    """A rule for which predictions count as missed, with its thresholds already placed."""
 
     rule: str  # what counts as a miss; empty for a wrong label
     of: Callable[[Responses], np.ndarray]  # bool (trials, rows)
@@ -28,7 +29,7 @@ class Misses:
 
 
 def miss_methods(metric: Metric) -> set[str]:
-    """The methods whose responses the rule for a run's first metric may read."""
+    """Return the methods whose responses the rule for a run's first metric may read."""
     return {PREDICT, metric.method or PREDICT}
 
 
@@ -55,7 +56,8 @@ def miss_rule(
     reads_scores = labelled and metric.method != PREDICT and metric.method in baseline
     if reads_scores and _ignores_a_class(truth, baseline):
         if len(truth.classes) == 2:
-            return _wrong_side(truth, str(metric.method), baseline if fixed_cut else None, fair)
+            fixed_on = baseline if fixed_cut else None
+            return _wrong_side(truth, str(metric.method), fixed_on, fair)
         if metric.method == PROBA:
             usual = np.maximum(baseline[PROBA][0, fair].mean(axis=0), np.finfo(float).tiny)
             rule = "another class's probability is further above its usual level"
@@ -65,19 +67,23 @@ def miss_rule(
 
 
 def _ignores_a_class(truth: Truth, baseline: Responses) -> bool:
-    """With a rare class the model's own cut may flag hardly any row, whatever is shuffled."""
+    """Decide whether the model predicts some class under half as often as it occurs.
+
+    With a rare class the model's own cut may flag hardly any row, whatever is shuffled.
+    """
     count = len(truth.labels) + 1
     said = np.bincount(_thinned(truth.predicted_codes(baseline)[0]), minlength=count)
-    return bool((said < np.bincount(_thinned(truth.codes), minlength=count) / 2).any())
+    occurring = np.bincount(_thinned(truth.codes), minlength=count)
+    return bool((said < occurring / 2).any())
 
 
 def _wrong_side(
     truth: Truth, method: str, baseline: Responses | None, fair: np.ndarray | slice
 ) -> Misses:
-    """The cut flags as many rows as are of the second class.
+    """Return the rule that flags the highest scores, as many as the second class has rows.
 
-    It is placed anew in each trial: a shuffle that only narrows the scores would otherwise seem to
-    fix rows. A cut that is drawn must stand still, and is placed once, on the `baseline`.
+    The cut is placed anew in each trial: a shuffle that only narrows the scores would otherwise
+    seem to fix rows. A cut that is drawn must stand still, and is placed once, on the `baseline`.
     """
     from scipy.special import logit
 
@@ -92,14 +98,14 @@ def _wrong_side(
         cuts = [_cut(each[fair], share) for each in scores] if drawn is None else [drawn]
         return np.asarray((scores > np.array(cuts)[:, None]) != second)
 
-    rule = "score on the wrong side of permgl's cut for a rare class"
+    rule = f"on the wrong side when the {100 * share:.2g}% highest scores are flagged"
     if drawn is None:
         return Misses(rule, missed)
     return Misses(rule, missed, float(logit(drawn)) if method == PROBA else drawn)
 
 
 def _cut(scores: np.ndarray, share: float) -> float:
-    """Has that share of the scores above it, and lies between two, out of reach of rounding."""
+    """Return a cut with a share of the scores above it, midway between two to be safe to round."""
     ordered = np.sort(_thinned(scores))
     usual = ordered[int((1 - share) * (len(ordered) - 1))]
     above = ordered.searchsorted(usual, "right")
@@ -109,12 +115,15 @@ def _cut(scores: np.ndarray, share: float) -> float:
 
 
 def _large_errors(truth: Truth, baseline: Responses) -> Misses:
-    """Errors often grow with the target, so each band of it has a threshold of its own."""
+    """Return the rule that misses unusually large errors.
+
+    Errors often grow with the target, so each band of it has a threshold of its own.
+    """
     y = truth.y.reshape(len(truth.y), -1)
     sizes = np.abs(_thinned(errors(truth, baseline)[0])).reshape(-1, y.shape[1])
     limits = np.empty(y.shape, np.float64)
     for output, (values, own) in enumerate(zip(_thinned(y).T, sizes.T, strict=True)):
-        bands = int(np.clip(len(values) // _BAND_ROWS, 1, _BANDS))
+        bands = int(np.clip(len(values) // _FEWEST_BAND_ROWS, 1, _MOST_BANDS))
         edges = np.unique(np.quantile(values, np.arange(1, bands) / bands, method="lower"))
         edges = edges[edges < values.max()]
         band = edges.searchsorted(values)
@@ -127,18 +136,22 @@ def _large_errors(truth: Truth, baseline: Responses) -> Misses:
 
 
 def _large_moves(truth: Truth) -> Misses:
+    """Return the rule that, without a target, misses a prediction that moves noticeably."""
     limits = _NOTICEABLE * _thinned(truth.y).std(axis=0, dtype=float)
     amount = short(float(limits)) if truth.y.ndim == 1 else "a quarter of a standard deviation"
     return Misses(f"prediction moves by over {amount}", _beyond(truth, limits))
 
 
 def _beyond(truth: Truth, limits: np.ndarray) -> Callable[[Responses], np.ndarray]:
+    """Return a function that marks the rows whose error exceeds their limit in any output."""
     return lambda responses: _any_output(np.abs(errors(truth, responses)) > limits)
 
 
 def _thinned(values: np.ndarray) -> np.ndarray:
+    """Return evenly spaced rows of an array, enough of them to place a threshold."""
     return values[:: 1 + len(values) // _SAMPLED_ROWS]
 
 
 def _any_output(wrong: np.ndarray) -> np.ndarray:
+    """Mark each row in each trial, (trials, rows), if any of its outputs is marked."""
     return wrong if wrong.ndim == 2 else np.asarray(wrong.any(axis=2))

@@ -1,65 +1,91 @@
-"""Where a feature matters much more or less: short rules on the other columns.
+"""Finds where a feature matters much more or less: short rules on the other columns.
 
 A tree of depth two splits the rows by their mean change of loss. It is grown on one half of the
-rows, and a split stays only if the other half bears it out.
+rows, and a split stays only if the other half bears it out. The importance under each rule is then
+measured on all of its rows, so that the regions add up to the feature's importance.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from permgl.analysis.binning import FEWEST_ROWS, Bins
+from permgl.analysis.changes import RowChanges
+from permgl.analysis.collectors.base import feed
+from permgl.analysis.collectors.by_segment import BySegment
+from permgl.analysis.effects import feature_column
+from permgl.analysis.importances import Columns
+from permgl.analysis.scoring import Scoring
 from permgl.data.problem import Rows
+from permgl.metrics import registry
 from permgl.study.study import Study
 from permgl.support.text.numbers import cell
 from permgl.tables import Column
 
-_DEPTH, _BINS = 2, 64
-_FEWEST_ROWS, _LEAST_SHARE = 30, 0.04  # of a half's rows, on each side of a split
+_DEPTH = 2
+_BINS = 64
+_FEWEST_SIDE_ROWS = 30  # of a half's rows, on each side of a split
+_LEAST_SIDE_SHARE = 0.04
 _MOST_LISTED = 3  # levels in a rule
 _NEEDED_Z = 2.8
 _MUCH = 0.5  # of the importance, by which two sides must differ
-_SEARCHED_CELLS, _MOST_COLUMNS = 1 << 22, 500
+_RESTATED = 0.6  # a condition that the feature predicts with a higher R² only restates the feature
+_SEARCHED_CELLS = 1 << 22
+_MOST_COLUMNS = 500
+_MOST_INSPECTED_ROWS = 1 << 16  # for whether one side of a limit holds a single value
+_DAY = 86_400  # seconds
 
 
 class Condition(NamedTuple):
-    """That a column is at most `limit`, or else is one of `levels`; with neither, is missing."""
+    """A test of a column: at most `limit`, or else one of `levels`, or with neither, missing."""
 
     column: str
     limit: float | None = None
     levels: tuple[Any, ...] = ()
 
     def holds(self, column: Column) -> np.ndarray:
+        """Return for each of a column's values whether it meets the condition."""
         if self.limit is not None:
             return column.values <= np.float64(self.limit)
         if not self.levels:
             return np.isnan(column.values)
-        return np.isin(
-            column.values, [j for j, own in enumerate(column.levels) if own in self.levels]
-        )
+        codes = [code for code, level in enumerate(column.levels) if level in self.levels]
+        return np.isin(column.values, codes)
 
     def words(self, column: Column, holds: bool) -> str:
-        """The condition, or its opposite."""
-        name = self.column
-        gaps = " or missing" if np.isnan(column.values).any() else ""
+        """Return the condition in words, or its opposite if `holds` is false."""
+        if self.limit is None and not self.levels:
+            return f"{self.column} is missing" if holds else f"{self.column} is known"
+        gaps = ""
+        if not holds and np.isnan(column.values).any():
+            gaps = " or missing"
         if self.limit is not None:
-            present = np.unique(column.values[: 1 << 16]).astype(np.float64)
-            side = present[present <= self.limit] if holds else present[present > self.limit]
-            rest = "" if holds else gaps
-            if len(side) == 1 and len(column.values) <= 1 << 16:
-                return f"{name} = {cell(column.value(side[0]))}{rest}"
-            return f"{name} {'≤' if holds else '>'} {cell(column.value(self.limit))}{rest}"
-        if not self.levels:
-            return f"{name} is {'missing' if holds else 'known'}"
-        others = [level for level in column.levels if level not in self.levels]
-        # A level with hardly any rows is not named, as that would give their values away.
+            return self._limit_words(column, self.limit, holds) + gaps
+        listed = self.levels if holds else self._other_levels(column)
+        if listed is None:
+            return f"{self.column} ≠ {', '.join(map(cell, self.levels))}"
+        return f"{self.column} = {' or '.join(map(cell, listed))}{gaps}"
+
+    def _limit_words(self, column: Column, limit: float, below: bool) -> str:
+        """Describe one side of a limit, as an equality if only one value lies there."""
+        if len(column.values) <= _MOST_INSPECTED_ROWS:
+            present = np.unique(column.floats())
+            side = present[present <= limit] if below else present[present > limit]
+            if len(side) == 1:
+                return f"{self.column} = {cell(column.value(side[0]))}"
+        return f"{self.column} {'≤' if below else '>'} {cell(column.value(limit))}"
+
+    def _other_levels(self, column: Column) -> tuple[Any, ...] | None:
+        """Return the levels that fail the condition, or None if they should not be listed.
+
+        A level with hardly any rows is not named, as that would give their values away.
+        """
+        others = tuple(level for level in column.levels if level not in self.levels)
         sizes = np.unique(column.values[~self.holds(column)], return_counts=True)[1]
-        if holds or (len(others) <= len(self.levels) and (sizes >= FEWEST_ROWS).all()):
-            listed = " or ".join(map(cell, self.levels if holds else others))
-            return f"{name} = {listed}{'' if holds else gaps}"
-        return f"{name} ≠ {', '.join(map(cell, self.levels))}"
+        if len(others) > len(self.levels) or (sizes < FEWEST_ROWS).any():
+            return None
+        return others
 
 
 Path = tuple[tuple[Condition, bool], ...]  # conditions, and whether each holds
@@ -73,13 +99,109 @@ class Region:
     conditions: Path
 
     def mask(self, rows: Rows) -> np.ndarray:
-        """bool, for each of the rows of a table."""
-        tests = (c.holds(Column.of(rows.column(c.column))) == holds for c, holds in self.conditions)
-        return np.logical_and.reduce(list(tests))
+        """Return for each row of a table whether it lies in the region."""
+        inside = np.ones(rows.table.rows, bool)
+        for condition, holds in self.conditions:
+            inside &= condition.holds(Column.of(rows.column(condition.column))) == holds
+        return inside
 
 
-def halves(study: Study) -> np.ndarray:
-    """bool (m,): the rows on which rules are chosen. A unit's rows stay together."""
+class Regions(NamedTuple):
+    """A feature's regions, the one where it matters most first, and `Result.regions`' table."""
+
+    regions: list[Region]  # empty if the table came from JSON or a pickle
+    columns: Columns
+
+
+def regions_of(study: Study, scorer: Any, feature: int) -> Regions:
+    """Find rules under which a feature matters much more or less, and its importance under each.
+
+    `relative` is NaN if the importance over all rows may be zero, as a ratio would then be noise.
+    """
+    scorer, metric = Scoring.of(study, [scorer]).row_scorer()
+    if metric.scale_rows is not None:  # R² would differ between regions by their variances alone
+        scorer, metric = Scoring.of(study, [registry.row_loss(study.truth)]).row_scorer()
+    changes = RowChanges(study, metric).of(feature).values.mean(axis=0)
+    found = _find(study, feature, changes)
+    masks = [region.mask(study.rows)[study.recipients] for region in found]
+
+    importance, low, high = _measure(study.only(feature), scorer, masks)
+    overall = importance[-1] if found and low[-1] > 0 else np.nan
+    shares = np.array([np.average(mask, weights=study.sample_weight) for mask in masks])
+    order = np.argsort(-importance[: len(found)], kind="stable")
+    columns = {
+        "rule": np.array([region.rule for region in found], object)[order],
+        "rows": np.rint(shares * study.scored).astype(int)[order],
+        "importance": importance[order],
+        "low": low[order],
+        "high": high[order],
+        "relative": importance[order] / overall,
+        "metric": np.full(len(found), metric.label, object),
+    }
+    return Regions([found[index] for index in order], columns)
+
+
+def _measure(study: Study, scorer: Any, masks: list[np.ndarray]) -> np.ndarray:
+    """Return a study's one importance and the ends of its interval, as three rows.
+
+    There is a column for each mask and a last one for all rows, or none without any mask.
+    """
+    if not masks:
+        return np.empty((3, 0))
+    segments = [*map(np.flatnonzero, masks), np.arange(len(study.recipients))]
+    collector = BySegment(Scoring.of(study, [scorer]), segments, np.arange(len(segments)))
+    feed(study, [collector])
+    table = collector.columns(study.features, study.allowances)
+    return np.array([table["importance"], table["low"], table["high"]])
+
+
+def _find(study: Study, feature: int, changes: np.ndarray) -> list[Region]:
+    """Return regions that share out all rows, or none. `changes` is each row's change of loss."""
+    table = study.rows.table
+    own = study.swaps.columns[feature]
+    names = [table.names[j] for j in table.fullest_columns(_MOST_COLUMNS) if j not in own]
+    names += study.rows.aside
+    if not names or not changes.mean() > 0:
+        return []
+    columns = {name: Column.of(study.column(name)) for name in names[:_MOST_COLUMNS]}
+    search = _Search(study, columns, _own_columns(study, own), changes)
+    paths = search.leaves(np.ones(len(changes), bool), ())
+    if len(paths) < 2:
+        return []
+    return [Region(_rule(path, columns), path) for path in paths]
+
+
+def _own_columns(study: Study, own: tuple[int, ...]) -> list[Column]:
+    """Return a feature's values for the kept rows: as one column if possible, else one for each."""
+    table = study.rows.table.select(own[:_MOST_COLUMNS]).take(study.recipients)
+    positions = tuple(range(len(table.names)))
+    whole = feature_column(table, positions)
+    if whole is not None:
+        return [whole]
+    return [Column.of(table.column(position)) for position in positions]
+
+
+def _rule(path: Path, columns: dict[str, Column]) -> str:
+    """Put a path's conditions in words. Two on the same column become one where they can."""
+    parts = [condition.words(columns[condition.column], holds) for condition, holds in path]
+    if len(path) == 1:
+        return parts[0]
+    (first, first_holds), (last, last_holds) = path
+    if first.column == last.column:
+        if first.levels and last.levels and last_holds:
+            return parts[-1]
+        if first.limit is not None and last.limit is not None:
+            if first_holds == last_holds:
+                return parts[-1]
+            column = columns[last.column]
+            low = cell(column.value(min(first.limit, last.limit)))
+            high = cell(column.value(max(first.limit, last.limit)))
+            return f"{low} < {last.column} ≤ {high}"
+    return " and ".join(f"({part})" if " or " in part else part for part in parts)
+
+
+def _choosing_half(study: Study) -> np.ndarray:
+    """Mark the random half of the kept rows on which rules are chosen. Units stay whole."""
     units = study.design.recipient_units
     if units is None:
         units = np.arange(len(study.recipients))
@@ -88,132 +210,146 @@ def halves(study: Study) -> np.ndarray:
     return np.random.default_rng(0).permutation(units.max() + 1)[units] % 2 == 0
 
 
-def find_regions(
-    study: Study, feature: int, changes: np.ndarray, choosing: np.ndarray
-) -> list[Region]:
-    """A partition of the rows, or nothing. `changes`, (m,), is each row's mean change of loss."""
-    table, own = study.rows.table, study.swaps.columns[feature]
-    names = [table.names[j] for j in table.fullest_columns(_MOST_COLUMNS) if j not in own]
-    columns = {
-        name: Column.of(study.column(name)) for name in [*names, *study.rows.aside][:_MOST_COLUMNS]
-    }
-    if not columns or not changes.mean() > 0:
-        return []
-    search = _Search(columns, changes, choosing, study)
-    paths = search.leaves(np.ones(len(changes), bool), ())
-    if len(paths) < 2:
-        return []
-    return [Region(_rule(path, columns), path) for path in paths]
+class _Split(NamedTuple):
+    """A candidate condition, and how well it parts the changes of loss."""
 
-
-def _rule(path: Path, columns: dict[str, Column]) -> str:
-    """Two conditions on one column are put as one, where they can be."""
-    (first, holds), (last, also) = path[0], path[-1]
-    parts = [condition.words(columns[condition.column], side) for condition, side in path]
-    if len(path) == 2 and first.column == last.column:
-        bounds = first.limit is not None and last.limit is not None
-        if (bounds and holds == also) or (first.levels and last.levels and also):
-            return parts[-1]
-        if bounds:
-            low, high = sorted(cast(float, each.limit) for each in (first, last))
-            between = (cell(columns[last.column].value(limit)) for limit in (low, high))
-            return f" < {last.column} ≤ ".join(between)
-    if len(parts) > 1:
-        parts = [f"({part})" if " or " in part else part for part in parts]
-    return " and ".join(parts)
+    gain: float
+    condition: Condition
 
 
 class _Search:
+    """Grows the tree of rules for one feature."""
+
     def __init__(
-        self, columns: dict[str, Column], changes: np.ndarray, choosing: np.ndarray, study: Study
+        self, study: Study, columns: dict[str, Column], own: list[Column], changes: np.ndarray
     ) -> None:
-        self._columns, self._changes, self._choosing = columns, changes, choosing
-        self._units, weight = study.design.recipient_units, study.truth.unit_weight
+        """Prepare to split by `columns`, but by none that only restates the feature's `own`."""
+        self._columns = columns
+        self._changes = changes
+        self._choosing = _choosing_half(study)
+        self._units = study.design.recipient_units
+        weight = study.truth.unit_weight
         self._weight = np.ones(len(changes)) if weight is None else weight
-        self._rows = np.flatnonzero(choosing)[
-            :: 1 + choosing.sum() * len(columns) // _SEARCHED_CELLS
-        ]
+
+        step = 1 + self._choosing.sum() * len(columns) // _SEARCHED_CELLS
+        self._searched = np.flatnonzero(self._choosing)[::step]
+        self._fewest = max(_FEWEST_SIDE_ROWS, _LEAST_SIDE_SHARE * len(self._searched))
         # A few huge changes must not choose the rules.
-        limit = np.quantile(np.abs(changes[self._rows]), 0.995)
-        self._clipped = changes[self._rows].clip(-limit, limit)
-        self._bins = {name: Bins.of(column, _BINS) for name, column in columns.items()}
-        self._codes = {
-            n: bins.codes(columns[n].values[self._rows]) for n, bins in self._bins.items()
-        }
-        self._fewest = max(_FEWEST_ROWS, _LEAST_SHARE * len(self._rows))
+        limit = np.quantile(np.abs(changes[self._searched]), 0.995)
+        self._clipped = changes[self._searched].clip(-limit, limit)
+        self._bins = {}
+        self._codes = {}
+        for name, column in columns.items():
+            self._bins[name] = Bins.of(column, _BINS)
+            self._codes[name] = self._bins[name].codes(column.values[self._searched])
+        self._own_codes = [Bins.of(column, _BINS).codes(column.values) for column in own]
 
     def leaves(self, inside: np.ndarray, path: Path) -> list[Path]:
-        """The paths into which the rows `inside` are split."""
-        some = inside[self._rows]
-        splits = [self._best(name, some) for name in self._columns] if len(path) < _DEPTH else []
-        gain, condition = max(splits, key=lambda split: split[0], default=(0.0, None))
-        if condition is None or not gain > 0:
+        """Split the rows `inside`, which a `path` leads to, and return the path of each part."""
+        condition = self._best_condition(inside) if len(path) < _DEPTH else None
+        if condition is None:
             return [path]
         holds = condition.holds(self._columns[condition.column])
         if not self._is_borne_out(inside & holds, inside & ~holds):
             return [path]
-        return [
-            leaf
-            for side in (True, False)
-            for leaf in self.leaves(inside & (holds == side), (*path, (condition, side)))
-        ]
+        meeting = self.leaves(inside & holds, (*path, (condition, True)))
+        failing = self.leaves(inside & ~holds, (*path, (condition, False)))
+        return meeting + failing
 
-    def _best(self, name: str, some: np.ndarray) -> tuple[float, Condition | None]:
-        """The split of one column that parts the changes best, and its gain."""
-        column, bins, codes = self._columns[name], self._bins[name], self._codes[name][some]
+    def _best_condition(self, inside: np.ndarray) -> Condition | None:
+        """Return the best split of the rows `inside` that does not just restate the feature."""
+        searched = inside[self._searched]
+        splits = [self._best_split(name, searched) for name in self._columns]
+        for split in sorted(filter(None, splits), key=lambda split: -split.gain):
+            holds = split.condition.holds(self._columns[split.condition.column])[inside]
+            if all(_r_squared(holds, codes[inside]) <= _RESTATED for codes in self._own_codes):
+                return split.condition
+        return None
+
+    def _best_split(self, name: str, searched: np.ndarray) -> _Split | None:
+        """Return the split of one column that parts the changes of some searched rows best."""
+        bins = self._bins[name]
+        codes = self._codes[name][searched]
         size = bins.missing + 1
-        counts, sums = (
-            np.bincount(codes, minlength=size),
-            np.bincount(codes, self._clipped[some], size),
-        )
-        weights = np.bincount(codes, self._weight[self._rows][some], size)
-        filled = np.flatnonzero(counts[: bins.rare])
-        # Each list of bins is cut after each of its entries.
-        orders = [np.array([bins.missing]), filled]
-        if column.kind == "category":
-            filled = filled[counts[filled] >= _FEWEST_ROWS / 3]
-            ranked = filled[np.argsort(sums[filled] / counts[filled])]
-            orders[1:] = ranked[:_MOST_LISTED], ranked[::-1][:_MOST_LISTED]
-        best: tuple[float, Condition | None] = 0.0, None
+        counts = np.bincount(codes, minlength=size)
+        sums = np.bincount(codes, self._clipped[searched], size)
+        weights = np.bincount(codes, self._weight[self._searched][searched], size)
+
+        # Each of these lists of bins is cut after each of its entries.
+        orders = [np.array([bins.missing])]
+        if self._columns[name].kind == "category":
+            common = np.flatnonzero(counts[: bins.rare] >= _FEWEST_SIDE_ROWS / 3)
+            ranked = common[np.argsort(sums[common] / counts[common])]
+            orders += [ranked[:_MOST_LISTED], ranked[::-1][:_MOST_LISTED]]
+        else:
+            orders.append(np.flatnonzero(counts[: bins.rare]))
+
+        best = None
         for order in orders:
-            count, weight, total = (np.cumsum(each[order]) for each in (counts, weights, sums))
-            possible = (np.minimum(count, len(codes) - count) >= self._fewest) & (weight > 0)
-            rest = np.maximum(weights.sum() - weight, 1e-12)
-            gaps = total / np.maximum(weight, 1e-12) - (sums.sum() - total) / rest
-            gains = np.where(possible, gaps**2 * weight * rest, 0)
-            if len(gains) and gains.max() > best[0]:
-                best = float(gains.max()), self._condition(name, order[: gains.argmax() + 1])
+            count = np.cumsum(counts[order])
+            weight = np.cumsum(weights[order])
+            total = np.cumsum(sums[order])
+            is_possible = (np.minimum(count, len(codes) - count) >= self._fewest) & (weight > 0)
+            other_weight = np.maximum(weights.sum() - weight, 1e-12)
+            gaps = total / np.maximum(weight, 1e-12) - (sums.sum() - total) / other_weight
+            gains = np.where(is_possible, gaps**2 * weight * other_weight, 0)
+            gain = float(gains.max(initial=0))
+            if gain > (0 if best is None else best.gain):
+                best = _Split(gain, self._condition(name, order[: gains.argmax() + 1]))
         return best
 
-    def _condition(self, name: str, chosen: Sequence[int] | np.ndarray) -> Condition:
-        column, bins = self._columns[name], self._bins[name]
+    def _condition(self, name: str, chosen: np.ndarray) -> Condition:
+        """Return the condition that a column's value lies in one of the `chosen` bins."""
+        column = self._columns[name]
+        bins = self._bins[name]
         if chosen[0] == bins.missing:
             return Condition(name)
         if column.kind == "category":
-            return Condition(
-                name, levels=tuple(column.value(bins.edges[j]) for j in sorted(chosen))
-            )
-        edges, last = bins.edges, chosen[-1]
-        if bins.single or column.kind == "date" or last + 1 == len(edges):
-            day = 86_400 if column.kind == "date" and np.ptp(edges) > 30 * 86_400 else 0
-            return Condition(name, float(edges[last] // day * day if day else edges[last]))
-        # The roundest number that lies within half a bin of the edge serves as well.
-        low, high = (edges[max(0, last - 1)] + edges[last]) / 2, (edges[last] + edges[last + 1]) / 2
-        digits = int(-np.floor(np.log10(high - low))) - 1
-        rounded = (round(float(edges[last]), digits + more) + 0.0 for more in range(3))
-        return Condition(
-            name, next((own for own in rounded if low <= own <= high), float(edges[last]))
-        )
+            return Condition(name, levels=tuple(map(column.value, bins.edges[np.sort(chosen)])))
+        last = int(chosen[-1])
+        limit = float(bins.edges[last])
+        if column.kind == "date":
+            if np.ptp(bins.edges) > 30 * _DAY:
+                limit -= limit % _DAY
+        elif not bins.single and last + 1 < len(bins.edges):
+            limit = _round_edge(bins.edges, last)
+        return Condition(name, limit)
 
     def _is_borne_out(self, one: np.ndarray, other: np.ndarray) -> bool:
-        """Whether the rows that did not choose the split differ by much across it, and clearly."""
-        influence, means = np.zeros(len(one)), []
+        """Decide whether the rows that did not choose a split differ much and clearly across it."""
+        influence = np.zeros(len(one))
+        means = []
         for side, sign in ((one & ~self._choosing, 1), (other & ~self._choosing, -1)):
             weight = self._weight[side].sum()
-            if side.sum() < _FEWEST_ROWS / 2 or not weight:
+            if side.sum() < _FEWEST_SIDE_ROWS / 2 or not weight:
                 return False
-            means.append(self._changes[side].sum() / weight)
-            influence[side] = sign * (self._changes[side] - means[-1] * self._weight[side]) / weight
-        sums = influence if self._units is None else np.bincount(self._units, influence)
-        gap, usual = abs(means[0] - means[1]), max(self._changes.mean(), np.mean(means))
-        return bool(gap > max(_NEEDED_Z * np.linalg.norm(sums), _MUCH * usual))
+            mean = self._changes[side].sum() / weight
+            means.append(mean)
+            influence[side] = sign * (self._changes[side] - mean * self._weight[side]) / weight
+        if self._units is not None:
+            influence = np.bincount(self._units, influence)
+        gap = abs(means[0] - means[1])
+        usual = max(self._changes.mean(), np.mean(means))
+        return bool(gap > max(_NEEDED_Z * np.linalg.norm(influence), _MUCH * usual))
+
+
+def _round_edge(edges: np.ndarray, index: int) -> float:
+    """Return the roundest number that lies within half a bin of one of the edges."""
+    edge = float(edges[index])
+    low = (edges[max(0, index - 1)] + edge) / 2
+    high = (edge + edges[index + 1]) / 2
+    fewest_digits = int(-np.floor(np.log10(high - low))) - 1
+    for digits in range(fewest_digits, fewest_digits + 3):
+        rounded = round(edge, digits) + 0.0  # the sum turns -0.0 into 0.0
+        if low <= rounded <= high:
+            return rounded
+    return edge
+
+
+def _r_squared(holds: np.ndarray, codes: np.ndarray) -> float:
+    """Return the adjusted R² with which the bins in `codes` predict whether a condition holds."""
+    counts = np.bincount(codes)
+    shares = np.bincount(codes, holds) / np.maximum(counts, 1)
+    freedom = max(1, len(codes) - np.count_nonzero(counts))
+    within = counts @ (shares * (1 - shares)) / freedom
+    return float(1 - within / max(holds.var(), 1e-12))

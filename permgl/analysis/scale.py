@@ -1,40 +1,191 @@
-"""The scale on which predictions are shown: the target's, or that of a class's probability."""
+"""The two scales on which a model's predictions are read.
+
+Curves and surfaces are on the target's scale: amounts, or a class's probability. Interactions and
+contributions are on the link scale, where the model adds up its terms. A logistic regression is
+additive in its log odds, for example, but not in its probabilities.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from permgl.analysis.curves import PREDICTION
-from permgl.models.responses import CLASS_INDEX, PREDICT, PROBA, Responses
+from permgl.models import Adapter
+from permgl.models.links import logistic
+from permgl.models.responses import CLASS_INDEX, DECISION, PREDICT, PROBA, Responses
 from permgl.study.study import Study
+from permgl.study.swaps import Link, Predictions
+from permgl.support.text.numbers import cell
+
+_COMPARED_ROWS = 512
+
+
+def has_scale(study: Study) -> bool:
+    """Decide whether predictions can be averaged. Several text labels for each row cannot."""
+    return study.classes is not None or study.predictions.baseline[PREDICT].dtype.kind in "biuf"
+
+
+def outputs_of(study: Study) -> tuple[Any, ...]:
+    """Return the classes, or the outputs' positions, that `on_scale` gives; () if only one."""
+    if study.classes is None:
+        outputs = list(range(study.predictions.baseline[PREDICT][0].size))
+    else:
+        outputs = study.classes[curve_classes(study.classes, study.rows.positive)].tolist()
+    return tuple(outputs) if len(outputs) > 1 else ()
+
+
+def curve_classes(classes: np.ndarray, positive: Any) -> np.ndarray:
+    """Return the positions of the classes that get a curve: of two, only the positive one."""
+    if len(classes) != 2:
+        return np.arange(len(classes))
+    return np.array([int(classes[1] == positive)])
+
+
+# The target's scale
+
+
+def scale_methods(study: Study) -> set[str]:
+    """Return the model's methods whose responses `on_scale` reads."""
+    if study.classes is not None and PROBA in study.predictions.methods:
+        return {PROBA}
+    return {PREDICT}
 
 
 def on_scale(study: Study, responses: Responses) -> np.ndarray:
-    """(outputs, trials, m): amounts, probabilities, or else whether each class is chosen."""
+    """Return amounts, probabilities, or else 1 for a chosen class, as (outputs, trials, rows)."""
     if study.classes is None:
-        values = responses[PREDICT].astype(np.float64, copy=False)
-        return np.moveaxis(values.reshape(*values.shape[:2], -1), -1, 0)
+        return _outputs_first(responses[PREDICT])
     classes = curve_classes(study.classes, study.rows.positive)
     if PROBA in responses:
         return np.moveaxis(responses[PROBA], -1, 0)[classes].astype(np.float64, copy=False)
     return (responses[CLASS_INDEX] == classes[:, None, None]).astype(np.float64)
 
 
-def scale_methods(study: Study) -> set[str]:
-    """The methods whose responses `on_scale` reads."""
-    return {PROBA if study.classes is not None and PROBA in study.predictions.methods else PREDICT}
-
-
-def scale_name(study: Study) -> str:
-    """What the values of `on_scale` are."""
+def scale_name(study: Study, label: Any = None) -> str:
+    """Return words for the values of `on_scale`, or of one class among many, to follow "the"."""
     if study.classes is None:
         return PREDICTION
-    what = "probability of" if PROBA in study.predictions.methods else "share predicted as"
-    return f"{what} {study.rows.positive if len(study.classes) == 2 else 'each class'}"
+    has_probabilities = PROBA in study.predictions.methods
+    if len(study.classes) > 2 and label is None:
+        if has_probabilities:
+            return "predicted probability of each class"
+        return "share of rows predicted as each class"
+    if has_probabilities:
+        return f"predicted probability that {_event(study, label)}"
+    return f"share of rows with the prediction {_event(study, label)}"
 
 
-def curve_classes(classes: np.ndarray, positive: Any) -> np.ndarray:
-    """The positions of the classes that get a curve: of two, only the positive one."""
-    if len(classes) != 2:
-        return np.arange(len(classes))
-    return np.array([int(classes[1] == positive)])
+def _event(study: Study, label: Any) -> str:
+    """Return words such as "deny = yes", for a class or by default the positive one."""
+    return f"{study.rows.target} = {cell(study.rows.positive if label is None else label)}"
+
+
+def _outputs_first(values: np.ndarray) -> np.ndarray:
+    """Rearrange one method's responses, (trials, rows, ...), as float64 (outputs, trials, rows)."""
+    values = values.astype(np.float64, copy=False)
+    return np.moveaxis(values.reshape(*values.shape[:2], -1), -1, 0)
+
+
+# The link scale
+
+
+def link_of(model: Adapter, predictions: Predictions) -> Link:
+    """Return the scale on which a model adds up its terms, or "identity" if none is known."""
+    methods = predictions.methods
+    if predictions.classes is None:
+        amounts = predictions.baseline[PREDICT]
+        if model.link in ("log", "logit") and amounts.dtype.kind == "f" and amounts.min() > 0:
+            return model.link
+        return "identity"
+    if PROBA in methods:
+        is_logistic = model.link == "logit" or model.uses_softmax
+        if DECISION in methods:
+            is_logistic = _scores_are_log_odds(predictions)
+        return "logit" if is_logistic else "identity"
+    if DECISION in methods and len(predictions.classes) == 2:
+        return "margin"
+    return "identity"
+
+
+def _scores_are_log_odds(predictions: Predictions) -> bool:
+    """Decide whether the probabilities are the logistic function or the softmax of the scores."""
+    some = predictions.in_trial(None, slice(_COMPARED_ROWS), {DECISION, PROBA})
+    derived = logistic(some[DECISION])
+    return derived.shape == some[PROBA].shape and np.allclose(derived, some[PROBA], atol=1e-6)
+
+
+def link_methods(study: Study) -> set[str]:
+    """Return the model's methods whose responses `on_link` reads."""
+    if study.predictions.link != "identity" and DECISION in study.predictions.methods:
+        return {DECISION}
+    return scale_methods(study)
+
+
+def on_link(study: Study, responses: Responses) -> np.ndarray:
+    """Return the predictions on the link scale, as (outputs, trials, rows).
+
+    Each of many classes gets the logarithm of its probability, less the mean of that over the
+    classes. A softmax is additive in these.
+    """
+    if study.predictions.link == "identity":
+        return on_scale(study, responses)
+    if DECISION in responses:
+        values = _outputs_first(responses[DECISION])
+        if study.classes is not None and len(values) == 1:
+            is_second = curve_classes(study.classes, study.rows.positive)[0]
+            return values if is_second else -values
+    elif study.predictions.link == "log" or _is_softmax(study):
+        values = np.log(on_scale(study, responses).clip(np.finfo(np.float32).tiny))
+    else:
+        from scipy.special import logit
+
+        limit = _largest_log_odds(study)
+        return logit(on_scale(study, responses).clip(0, 1)).clip(-limit, limit)
+    return values - values.mean(axis=0) if _is_softmax(study) else values
+
+
+def from_link(study: Study, values: np.ndarray) -> np.ndarray:
+    """Convert values, (outputs, ...), from the link scale to the target's. A margin stays one."""
+    from scipy.special import expit, softmax
+
+    if study.predictions.link == "log":
+        return np.exp(values)
+    if study.predictions.link == "logit":
+        return softmax(values, axis=0) if _is_softmax(study) else expit(values)
+    return values
+
+
+def is_saturated(study: Study, values: np.ndarray) -> np.ndarray:
+    """Mark the values of `on_link` whose probability was too near 0 or 1 to give its log odds."""
+    if study.predictions.link != "logit" or DECISION in link_methods(study) or _is_softmax(study):
+        return np.zeros(values.shape, bool)
+    return np.abs(values) >= _largest_log_odds(study)
+
+
+def link_scale_name(study: Study, label: Any = None) -> str:
+    """Return words for the values of `on_link`, or of one class among many, to follow "the"."""
+    if study.predictions.link == "identity":
+        return scale_name(study, label)
+    if study.predictions.link == "log":
+        return "logarithm of the prediction"
+    if study.predictions.link == "margin":
+        return f"decision score for {_event(study, label)}"
+    if study.classes is None:
+        return "log odds of the prediction"
+    if not _is_softmax(study):
+        return f"log odds that {_event(study, label)}"
+    which = "each class" if label is None else _event(study, label)
+    return f"log odds of {which} against the average class"
+
+
+def _is_softmax(study: Study) -> bool:
+    """Decide whether the model's scores go through a softmax over more than two classes."""
+    return (
+        study.predictions.link == "logit" and study.classes is not None and len(study.classes) > 2
+    )
+
+
+def _largest_log_odds(study: Study) -> float:
+    """Return the log odds up to which the model's probabilities have the digits to tell them."""
+    [method] = scale_methods(study)
+    return float(-np.log(8 * np.finfo(study.predictions.baseline[method].dtype).eps))

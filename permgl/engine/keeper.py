@@ -1,13 +1,16 @@
 """Keeps the swaps and the predictions of a run for its study, within a memory budget."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from permgl.analysis.collectors.base import Batch, Collector
 from permgl.analysis.collectors.movement import MovedPredictions
 from permgl.analysis.collectors.outcomes import MissedRows
+from permgl.analysis.scale import link_of
 from permgl.analysis.scoring import Scoring
+from permgl.data.problem import Problem
 from permgl.models.links import logistic
 from permgl.models.responses import CLASS_INDEX, DECISION, PREDICT, PROBA, Responses, of_rows
 from permgl.study.sampling import Sample, draw_sample
@@ -91,8 +94,11 @@ class Keeper(Collector):
         return self._kept.swaps(self._columns, shared_donors)
 
     def predictions(self) -> Predictions:
-        """Return the kept rows' predictions."""
-        return self._kept.predictions(self._truth.classes, self._logistic)
+        """Return the kept rows' predictions, with the model's link."""
+        predictions = self._kept.predictions(self._truth.classes, self._logistic)
+        problem = self._scoring.rows
+        assert isinstance(problem, Problem) and problem.model is not None
+        return replace(predictions, link=link_of(problem.model, predictions))
 
     def shown(self, shared_donors: np.ndarray) -> Shown | None:
         """Return what a window plays, or None if that is just what the study keeps anyway."""

@@ -302,6 +302,11 @@ class Adapter:
         return link_name(getattr(self.model, "link_instance", getattr(self.model, "link", None)))
 
     @property
+    def uses_softmax(self) -> bool:
+        """Tell whether many classes' probabilities are known to be the softmax of summed terms."""
+        return self._source.uses_softmax if self._source else False
+
+    @property
     def default_offset(self) -> float:
         """Return the number that the model uses in place of an offset when it is given none."""
         return self._source.default_offset if self._source else 0.0

@@ -106,6 +106,10 @@ class CatBoostAdapter(LibraryAdapter):
         return "RawFormulaVal"
 
     @property
+    def uses_softmax(self) -> bool:
+        return self._loss == "MultiClass"
+
+    @property
     def link(self) -> LinkName | None:
         if self._loss in ("Logloss", "CrossEntropy"):
             return "logit"

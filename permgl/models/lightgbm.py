@@ -88,6 +88,10 @@ class LightGBMAdapter(BoosterAdapter):
         return ()
 
     @property
+    def uses_softmax(self) -> bool:
+        return self._field("objective").startswith("multiclass ")
+
+    @property
     def link(self) -> LinkName | None:
         objective = self._field("objective").removesuffix(" sigmoid:1")
         return links.NAMES.get(_LINKS.get(objective))

@@ -122,6 +122,10 @@ class StatsmodelsAdapter(Adapter):
         return (float(self.model.q),) if self.name == "QuantReg" else ()
 
     @property
+    def uses_softmax(self) -> bool:
+        return self.name.startswith("MNLogit")
+
+    @property
     def link(self) -> LinkName | None:
         if hasattr(self._inner, "family"):
             return links.link_name(self._inner.family.link)

@@ -69,6 +69,10 @@ class XGBoostAdapter(BoosterAdapter):
         return tuple(round(float(text), 7) for text in re.findall(r"[\d.][\d.Ee-]*", listed))
 
     @property
+    def uses_softmax(self) -> bool:
+        return self.objective()[0].startswith("multi:")
+
+    @property
     def link(self) -> LinkName | None:
         objective = self.objective()[0]
         if objective == "binary:logitraw":

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from permgl.analysis.curves import FLAT, HIGHEST, MISSING, OTHER, PREDICTION, Effect
+from permgl.analysis.curves import FLAT, HIGHEST, MISSING, OTHER, PREDICTION, UNCLEAR, Effect
 from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.importances import Columns
 from permgl.report.text import has_constant
@@ -116,7 +116,7 @@ def _score(result: Evaluation) -> list[str]:
 
 def effect_in_words(name: str, effect: Effect) -> str:
     """Which way a feature moves the prediction, and how much of that depends on other columns."""
-    if effect.direction == FLAT:
+    if effect.direction in (FLAT, UNCLEAR):
         course = f"On average, {name} has no clear effect on the {effect.scale}."
         more = " It moves some rows up and others down."
     else:
@@ -183,6 +183,8 @@ def _rough(value: Any, digits: int) -> str:
 def regions_in_words(name: str, regions: Columns) -> str:
     """Where a feature matters most and least. `regions` is a table of `Result.regions`."""
     rules, relative = regions["rule"], regions["relative"]
+    if np.isnan(relative[0]):
+        return printable(f"{name} matters most where {rules[0]}, and least where {rules[-1]}.")
     return printable(
         f"{name} matters most where {rules[0]} ({relative[0]:z.1f} times as much as over all "
         f"rows), and least where {rules[-1]} ({relative[-1]:z.1f} times)."

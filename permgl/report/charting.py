@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from permgl.analysis.curves import FLAT, HIGHEST, PREDICTION, Effect
+from permgl.analysis.curves import FLAT, HIGHEST, PREDICTION, UNCLEAR, Effect
 from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.importances import MOST_EFFECTS, Early
 from permgl.data.remarks import in_plain_words, most_serious_first
@@ -163,7 +163,7 @@ def _trend(effect: Effect) -> Trend:
     if words.startswith(HIGHEST):
         return Trend(words, highest=words.removeprefix(HIGHEST))
     # A sparkline fills its height, so it would make a shape out of a flat curve's noise.
-    if words == FLAT or words.endswith("missing") or len(curve) < 2:
+    if words in (FLAT, UNCLEAR) or words.endswith("missing") or len(curve) < 2:
         return Trend(words)
     if not effect.outputs:
         return Trend(words, _to_unit(curve[:, 0]))

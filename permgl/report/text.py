@@ -124,7 +124,7 @@ def region_cells(found: Columns) -> list[list[str]]:
             f"{rows:,}",
             number(importance, like),
             span(low, high, like),
-            f"{relative:z.1f}×",
+            "" if np.isnan(relative) else f"{relative:z.1f}×",
         ]
         for rule, rows, importance, low, high, relative, _ in zip(*found.values(), strict=True)
     ]

@@ -373,7 +373,8 @@ def _predictions(baseline: Fields, trials: Fields, logistic: Any) -> Document:
         {"method": key, "unshuffled": baseline[key], "trials": values}
         for key, values in trials.items()
     ]
-    return {"logistic": bool(logistic), "responses": responses}
+    link = "logit" if logistic else "identity"
+    return {"logistic": bool(logistic), "link": link, "responses": responses}
 
 
 def _outcomes(trace: Fields) -> Document:

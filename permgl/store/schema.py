@@ -8,15 +8,14 @@ To add a key or change one, raise `FORMAT` and add a step to `migrations`.
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from permgl.analysis.collectors.outcomes import Outcomes
 from permgl.analysis.curves import Effect
-from permgl.analysis.evaluation import Regions
 from permgl.analysis.importances import VERDICTS, Columns, Importances
-from permgl.analysis.regions import Condition, Region
+from permgl.analysis.regions import Condition, Region, Regions
 from permgl.data.problem import Example, Fold, Rows
 from permgl.data.remarks import Cure, Remark
 from permgl.metrics.identity import LostScorer, MadeScorer, storable
@@ -26,7 +25,7 @@ from permgl.store.section import Section
 from permgl.study.query import Query, Question, Topic
 from permgl.study.sampling import Allowance
 from permgl.study.study import Origin, Shown, Study, Summary
-from permgl.study.swaps import Predictions, Swaps
+from permgl.study.swaps import Link, Predictions, Swaps
 from permgl.support.limits import MAX_COLUMNS, MAX_FOLDS, MAX_REPEATS, MAX_ROWS
 from permgl.tables import Table
 from permgl.version import __version__
@@ -619,6 +618,7 @@ def _write_predictions(predictions: Predictions) -> Document:
     """Describe the model's responses, method by method."""
     return {
         "logistic": bool(predictions.logistic),
+        "link": predictions.link,
         "responses": [
             {"method": key, "unshuffled": predictions.baseline[key], "trials": trials}
             for key, trials in predictions.trials.items()
@@ -647,4 +647,6 @@ def _read_predictions(
                 entry.require(max(before.max(), after.max()) <= most, "trials")
             baseline[key] = before
             trials[key] = after
-        return Predictions(baseline, trials, classes, section.value("logistic", bool))
+        link = section.value("link", str)
+        section.require(link in get_args(Link), "link")
+        return Predictions(baseline, trials, classes, section.value("logistic", bool), link)

@@ -6,11 +6,16 @@ is the commonest swap, but any set of columns with any donors is one.
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from permgl.models import links
 from permgl.models.responses import CLASS_INDEX, DECISION, PREDICT, PROBA, Responses
+
+# The scale on which a model adds up its terms. For many classes, "logit" stands for a softmax.
+# A "margin" is the decision score of a classifier that gives no probabilities.
+Link = Literal["identity", "log", "logit", "margin"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +65,7 @@ class Predictions:
     trials: Responses  # each (S, K, m, ...)
     classes: np.ndarray | None  # of a classifier with one output
     logistic: bool  # whether probabilities are left out, being the logistic function of the scores
+    link: Link = "identity"
 
     @property
     def methods(self) -> frozenset[str]:

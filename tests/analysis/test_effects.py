@@ -5,9 +5,11 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
+from sklearn.svm import LinearSVC
 
 import permgl
 from permgl.report.captions import effect_in_words
@@ -145,7 +147,7 @@ def series():
     return X.assign(b=np.arange(2000) / 100 + X.b / 10, c=np.arange(2000) / 100 + X.c)
 
 
-def test_the_folds_of_a_series_join_into_one_curve():
+def test_a_series_in_folds_gives_one_curve():
     X = series()
     result = permgl.explain(Wave(), X, Wave().predict(X) + table(2000, 1).a, cv=5, time=X.index)
     effect = result.effect("b")
@@ -174,3 +176,109 @@ def test_the_sentence_on_an_effect_tells_of_missing_values():
     X.loc[::10, "a"] = np.nan
     effect = evaluation_of(explained(lambda X: X.a.fillna(4), X)).effect_of(0)
     assert re.search(r"Where a is missing, it is (3\.9|4\.0)", effect_in_words("a", effect))
+
+
+def effect(result, feature=0):
+    return evaluation_of(result).effect_of(feature)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_jump_in_the_outermost_rows_is_part_of_the_curve(sign):
+    X = table(10_000)
+    found = effect(explained(lambda X: 5 * (sign * X.a > 2.6) - sign * X.a / 10 + X.b, X))
+    assert found.prediction.max() > 4.5
+    assert found.direction == ("rises" if sign > 0 else "falls")
+
+
+@pytest.mark.parametrize("every", [10, 100, 400])
+def test_a_mostly_zero_column_has_a_direction(every):
+    X = table()
+    X["a"] = np.where(np.arange(len(X)) % every, 0, 5 + X.a.abs())
+    found = effect(explained(lambda X: X.a + X.b, X))
+    assert found.direction == "rises" and found.values[0] == 0
+    assert found.rows.min() >= 5
+
+
+def test_a_column_with_no_shared_values_has_no_curve():
+    X = table(500).assign(note=[f"note {i}" for i in range(500)])
+    with pytest.raises(permgl.PermglError, match="only a few rows"):
+        explained(lambda X: X.a + X.note.str.len(), X).effect("note")
+
+
+def test_a_direction_needs_the_support_of_the_band():
+    X = table()
+    X["a"] = np.where(np.arange(len(X)) < 3, 9.0, 0.0)  # too few rows for a point of their own
+    result = explained(lambda X: X.a + X.b, X)
+    assert effect(result, 0).direction == "no clear direction"
+    assert effect(result, 2).direction == "no net effect"
+    assert np.ptp(effect(result, 2).prediction) == 0
+
+
+def test_an_additive_category_with_many_levels_has_no_interaction():
+    X = table().assign(a=pd.Categorical(np.arange(4000) % 300))
+    levels = np.random.default_rng(0).normal(size=300)
+    assert explained(lambda X: levels[X.a.cat.codes] + X.b, X).interaction[0] < 0.01
+
+
+def stumps(classes):
+    from lightgbm import LGBMClassifier
+
+    return LGBMClassifier(max_depth=1, n_estimators=30, learning_rate=0.5, verbose=-1), classes
+
+
+@pytest.mark.parametrize(
+    ("model", "classes"),
+    [
+        (LogisticRegression(), 2),
+        (LogisticRegression(), 3),
+        (LinearSVC(), 2),
+        stumps(2),
+        stumps(3),
+        (PoissonRegressor(alpha=0), None),
+    ],
+)
+def test_a_model_that_adds_up_on_its_link_scale_has_no_interaction(model, classes, tmp_path):
+    X = table()
+    rng = np.random.default_rng(1)
+    if classes is None:
+        y = rng.poisson(np.exp(X.a + X.b / 2))
+    else:
+        y = np.digitize(2 * X.a + X.b + rng.logistic(size=len(X)), [3, 4][: classes - 1])
+    result = permgl.explain(model.fit(X, y), X, y)
+    assert result.interaction[:2].max() < 0.02
+    result.save(tmp_path / "study.permgl")
+    saved = evaluation_of(permgl.load(tmp_path / "study.permgl"))
+    assert saved.study.predictions.link == evaluation_of(result).study.predictions.link
+
+
+def test_the_scale_names_the_target_and_its_class():
+    X = table(300)
+    y = pd.Series(np.where(X.a > 0, "yes", "no"), name="deny")
+    found = effect(permgl.explain(lambda X: expit(X.a), X, y))
+    assert found.scale == "predicted probability that deny = yes"
+
+
+def test_regions_add_up_to_the_importance():
+    result = explained(
+        lambda X: X.a * np.where(X.b > 1.2, 5, 1), table(), metric="neg_mean_squared_error"
+    )
+    regions = result.regions("a")
+    assert regions.rows.sum() == 4000
+    assert np.average(regions.importance, weights=regions.rows) == pytest.approx(result.mean[0])
+    assert np.average(regions.relative, weights=regions.rows) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("copy", [np.exp, np.abs, lambda a: np.where(a > 1.2, "high", "low")])
+def test_a_copy_of_the_feature_makes_no_region(copy):
+    X = table()
+    X["twin"] = copy(X.a)
+    regions = explained(lambda X: 3.0 * (X.a.abs() > 1.2) * np.where(X.b > 0, 2, 1), X).regions("a")
+    assert len(regions) and not regions.rule.str.contains("twin").any()
+
+
+def test_no_ratio_is_given_to_an_importance_that_may_be_zero():
+    X = table()
+    y = X.a * np.where(X.b > 0, 1.15, -1)  # the model is right on one side and wrong on the other
+    result = permgl.explain(lambda X: X.a, X, y)
+    assert result.interval[0, 0] < 0 < result.mean[0]
+    assert len(result.regions("a")) > 1 and result.regions("a").relative.isna().all()

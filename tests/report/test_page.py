@@ -29,7 +29,7 @@ def test_the_findings_come_first_and_are_true(result):
     assert text.index(captions.conclusion(result)) < text.index("What was tested")
     top = result.ranking[0]
     assert f"by {short(result.mean[top])}, from {short(result.baseline)} to" in text
-    assert f"probability of bad rises from {short(debt.prediction[0], 0.5)}" in text
+    assert f"probability that y = bad rises from {short(debt.prediction[0], 0.5)}" in text
     assert "debt matters most where home = rent" in text
     for part in ("HistGradientBoostingClassifier", "By y", "One shuffle", "How to read"):
         assert part in text
@@ -119,7 +119,7 @@ def test_many_classes_dates_and_gaps_are_drawn():
 
     text = words(permgl.explain(model, X, model(X), repeats=3).to_html())
     assert all(
-        part in text for part in ("2021", "missing", "that move less", "share predicted as k")
+        part in text for part in ("2021", "missing", "that move less", "rows predicted as k")
     )
 
 
