@@ -3,12 +3,11 @@
 CatBoost splits on a category in two ways. A *one-hot* split tests for one level. A *CTR* is a
 statistic of the training rows that share the row's levels in some categorical features, and its
 sides of some other splits. The model keeps the counts behind each CTR under a hash of those parts.
-Both become derived columns here, with one value for every combination of the table's levels.
+Both become derived columns here.
 """
 
 import importlib
 import json
-import math
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -18,9 +17,8 @@ import numpy as np
 from permgl.models.structures import Lookup, Unsupported
 from permgl.tables import Table
 
-_MULTIPLIER = np.uint64(0x4906BA494954CB65)  # of CatBoost's hash of several parts
+_MULTIPLIER = 0x4906BA494954CB65  # of CatBoost's hash of several parts
 _MOST_LEVELS = 1 << 16
-_MOST_VALUES = 1 << 23  # of all lookups together
 
 
 class Categories(NamedTuple):
@@ -34,7 +32,7 @@ class Categories(NamedTuple):
 
 
 def read_categories(model: Any, table: Table) -> Categories:
-    """Tabulate a model's categorical splits for all combinations of the levels in a table."""
+    """Read a model's categorical splits as lookups, for the levels that occur in a table."""
     codes, examples = _levels(model, table)
     exported = _export(model, table, examples)
     features = exported["features_info"]
@@ -50,20 +48,18 @@ def read_categories(model: Any, table: Table) -> Categories:
     for feature in features["categorical_features"]:
         column = feature["flat_feature_index"]
         for value in feature.get("values", ()):
-            is_level = (hashes[column] == value).astype(np.float32)
-            found.lookups.append(Lookup((column,), (None,), is_level))
+            is_level = (hashes[column] == value).astype(np.uint64)
+            keys = np.array([1], np.uint64)
+            values = np.array([1, 0], np.float32)
+            found.lookups.append(Lookup((column,), (None,), (is_level,), keys, values))
             found.column.append(derived)
             found.threshold.append(0.5)
             derived += 1
 
-    room = _MOST_VALUES
     for ctr in features.get("ctrs", ()):
         columns, thresholds, parts = _parts(ctr["elements"], features, hashes)
-        room -= math.prod(map(len, parts))
-        if room < 0:
-            raise Unsupported("its categorical features have too many combinations")
-        values = _ctr_values(ctr, exported["ctr_data"][ctr["identifier"]], _combined_hash(parts))
-        found.lookups.append(Lookup(columns, thresholds, values))
+        keys, values = _ctr_entries(ctr, exported["ctr_data"][ctr["identifier"]])
+        found.lookups.append(Lookup(columns, thresholds, _hash_terms(parts), keys, values))
         found.column.extend([derived] * len(ctr["borders"]))
         found.threshold.extend(ctr["borders"])
         derived += 1
@@ -125,16 +121,20 @@ def _parts(
     return tuple(columns), tuple(thresholds), parts
 
 
-def _combined_hash(parts: list[np.ndarray]) -> np.ndarray:
-    """Return CatBoost's hash of every combination of some parts, with one axis for each part."""
-    combined = np.zeros((), np.uint64)
-    for part in parts:
-        combined = _MULTIPLIER * (combined[..., None] + _MULTIPLIER * part.view(np.uint64))
-    return combined
+def _hash_terms(parts: list[np.ndarray]) -> tuple[np.ndarray, ...]:
+    """Write CatBoost's hash of some parts as a sum, and return each part's terms.
+
+    For each part in turn, CatBoost sets hash = M * (hash + M * part), modulo 2**64.
+    """
+    terms = []
+    for place, part in enumerate(parts):
+        factor = pow(_MULTIPLIER, len(parts) - place + 1, 2**64)
+        terms.append(part.view(np.uint64) * np.uint64(factor))
+    return tuple(terms)
 
 
-def _ctr_values(ctr: dict[str, Any], data: dict[str, Any], hashes: np.ndarray) -> np.ndarray:
-    """Return a CTR's value for each of some hashes, in float32 as CatBoost computes it."""
+def _ctr_entries(ctr: dict[str, Any], data: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the hashes that a CTR knows and its values, in float32 as CatBoost computes them."""
     entries = data["hash_map"]  # a hash as text, then its counts, and so on
     stride = data["hash_stride"]
     known = np.array([int(text) for text in entries[::stride]], np.uint64)
@@ -157,7 +157,4 @@ def _ctr_values(ctr: dict[str, Any], data: dict[str, Any], hashes: np.ndarray) -
     hits = np.append(hits, np.float32(0))
     totals = np.append(totals, np.float32(unseen_total))
     shares = (hits + ctr["prior_numerator"]) / (totals + ctr["prior_denomerator"])
-    values = (shares + ctr["shift"]) * ctr["scale"]
-    order = np.argsort(known)
-    nearest = order[known.searchsorted(hashes, sorter=order).clip(max=len(known) - 1)]
-    return values[np.where(known[nearest] == hashes, nearest, len(known))]
+    return known, (shares + ctr["shift"]) * ctr["scale"]

@@ -60,14 +60,16 @@ class RbfMachine(Structure):
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
-    """A derived column, whose value is looked up in an array with one axis for each of its parts.
+    """A derived column, whose value is looked up under a key that several parts of a row add up to.
 
-    A part is a row's level in a categorical column, or else 1 if its number exceeds a threshold.
+    A part is the row's level in a categorical column, or else 1 if its number exceeds a threshold.
     """
 
     columns: tuple[int, ...]  # of each part
     thresholds: tuple[float | None, ...]  # None for a categorical column
-    values: np.ndarray  # float32
+    terms: tuple[np.ndarray, ...]  # uint64: what each value of a part adds to the key, modulo 2**64
+    keys: np.ndarray  # uint64 (entries,): distinct
+    values: np.ndarray  # float32 (entries + 1,): the last is for any other key
 
 
 @dataclass(frozen=True, eq=False)

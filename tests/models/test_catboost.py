@@ -117,6 +117,17 @@ def test_categorical_features_take_the_shortcut(loss, settings, X, rng, any_size
     np.testing.assert_allclose(found.drops, wanted.drops, atol=1e-12)
 
 
+@pytest.mark.parametrize("form", [pd.DataFrame, np.asarray])
+def test_nothing_but_categories_with_many_levels_takes_the_shortcut(form, rng, any_size):
+    codes = rng.integers([400, 300, 3, 2], size=(2000, 4))
+    y = codes[:, 0] % 3 * codes[:, 2] + codes[:, 1] % 2 * codes[:, 3]
+    model = catboost.CatBoostRegressor(cat_features=[0, 1, 2, 3], **QUIET).fit(form(codes), y)
+    found = permgl.explain(model, form(codes), y, repeats=2)
+    wanted = permgl.explain(model, form(codes), y, repeats=2, evaluator="model")
+    assert found.evaluator == "trees"
+    np.testing.assert_allclose(found.drops, wanted.drops, atol=1e-12)
+
+
 def test_a_sum_of_models(X, any_size):
     parts = [catboost.CatBoostRegressor(**QUIET).fit(X, X[name]) for name in "ab"]
     result = permgl.explain(catboost.sum_models(parts), X, X.a + X.b)

@@ -147,7 +147,7 @@ class SymmetricEvaluator(Evaluator):
     def _derive(self, lookups: np.ndarray, bins: np.ndarray) -> None:
         """Look up some derived columns anew, in contiguous bins of the shape (columns, rows)."""
         if len(lookups):
-            kernel.derive(self._lookups, lookups, bins, np.empty(bins.shape[1], np.uint32))
+            kernel.derive(self._lookups, lookups, bins, np.empty(bins.shape[1], np.uint64))
 
     def _sum(self, trees: np.ndarray, bins: np.ndarray) -> np.ndarray:
         """Return the sums of some trees' leaves, (channels, rows), for bins of (columns, rows)."""
@@ -204,30 +204,39 @@ def _binned(trees: SymmetricTrees, borders: list[np.ndarray], table: Table, job:
 
 def _lookups(trees: SymmetricTrees, borders: list[np.ndarray]) -> kernel.Lookups:
     """Return the lookups in the kernel's form, which goes from bins to bins."""
-    columns = []
-    offsets = []
-    tables = []
-    for derived, lookup in enumerate(trees.lookups, len(borders) - len(trees.lookups)):
-        tables.append(borders[derived].searchsorted(lookup.values.ravel()))
-        stride = lookup.values.size
-        for axis, column in enumerate(lookup.columns):
-            stride //= lookup.values.shape[axis]
-            threshold = lookup.thresholds[axis]
-            if threshold is None:
-                index = np.arange(lookup.values.shape[axis])
-            else:
-                rank = borders[column].searchsorted(np.float32(threshold))
-                index = (np.arange(len(borders[column]) + 1) > rank).astype(np.intp)
-            columns.append(column)
-            offsets.append(stride * index)
+    # A table is at most a quarter full, so that a search seldom goes past its first place.
+    first_place = _starts([4 << len(lookup.keys).bit_length() for lookup in trees.lookups])
+    keys = np.full(first_place[-1], kernel.EMPTY)
+    bins = np.empty(first_place[-1], np.uint16)
+    first_derived = len(borders) - len(trees.lookups)
+    columns: list[int] = []
+    terms = []
+    for index, lookup in enumerate(trees.lookups):
+        table = slice(first_place[index], first_place[index + 1])
+        own_bins = borders[first_derived + index].searchsorted(lookup.values)
+        bins[table] = own_bins[-1]
+        kernel.insert(keys[table], bins[table], lookup.keys, own_bins)
+        columns += lookup.columns
+        for part, column in enumerate(lookup.columns):
+            terms.append(_by_bin(lookup.terms[part], lookup.thresholds[part], borders[column]))
     return kernel.Lookups(
         first_part=_starts([len(lookup.columns) for lookup in trees.lookups]),
         column=np.array(columns, np.intp),
-        first_offset=_starts([len(each) for each in offsets])[:-1],
-        offsets=np.concatenate([[], *offsets]).astype(np.uint32),
-        first_bin=_starts([len(each) for each in tables])[:-1],
-        bins=np.concatenate([[], *tables]).astype(np.uint16),
+        first_term=_starts([len(each) for each in terms]),
+        terms=np.concatenate([np.empty(0, np.uint64), *terms]),
+        first_place=first_place,
+        keys=keys,
+        bins=bins,
     )
+
+
+def _by_bin(terms: np.ndarray, threshold: float | None, borders: np.ndarray) -> np.ndarray:
+    """Return the term that a lookup's part adds for each bin of its column."""
+    if threshold is None:
+        return terms
+    rank = borders.searchsorted(np.float32(threshold))
+    exceeds = np.arange(len(borders) + 1) > rank
+    return terms[exceeds.astype(np.intp)]
 
 
 def _starts(lengths: list[int]) -> np.ndarray:

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from permgl.support.kernels.compiling import at, entry, step
+from permgl.support.kernels.compiling import at, entry, inline, step
 
 BLOCK = 256  # rows
+EMPTY = np.uint64(2**64 - 1)  # the key of an empty place in a hash table
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # spreads keys over a hash table
 
 
 class Splits(NamedTuple):
@@ -35,37 +37,61 @@ class Steps(NamedTuple):
 
 
 class Lookups(NamedTuple):
-    """The tables of all derived columns, whose bins follow from those of their parts.
+    """The hash tables of all derived columns, whose bins follow from those of their parts.
 
-    Each part's bin gives an offset, and the sum of a row's offsets is its place in the table.
+    Each part's bin gives a term, and the sum of a row's terms is its key. A table's size is a power
+    of two. Its empty places hold the bin of unknown keys.
     """
 
     first_part: np.ndarray  # (lookups + 1,)
     column: np.ndarray  # (parts,)
-    first_offset: np.ndarray  # (parts,)
-    offsets: np.ndarray  # uint32, for each bin of each part
-    first_bin: np.ndarray  # (lookups,)
-    bins: np.ndarray  # uint16: the tables, end to end
+    first_term: np.ndarray  # (parts + 1,)
+    terms: np.ndarray  # uint64, for each bin of each part
+    first_place: np.ndarray  # (lookups + 1,)
+    keys: np.ndarray  # uint64: the tables, end to end
+    bins: np.ndarray  # uint16: the same
+
+
+@inline
+def _place_of(keys: np.ndarray, key: int) -> int:
+    """Return the place of a key in a hash table, or else the empty place where it belongs."""
+    last = at(len(keys) - 1)
+    place = (key * _MIXER >> at(32)) & last
+    while (keys[place] != key) & (keys[place] != EMPTY):
+        place = (place + at(1)) & last
+    return place
 
 
 @entry
-def derive(lookups: Lookups, chosen: np.ndarray, bins: np.ndarray, place: np.ndarray) -> None:
+def insert(keys: np.ndarray, bins: np.ndarray, new_keys: np.ndarray, new_bins: np.ndarray) -> None:
+    """Put keys with their bins into one hash table, which must keep some places empty."""
+    for index, key in enumerate(new_keys):
+        if key != EMPTY:
+            place = _place_of(keys, key)
+            keys[place] = key
+            bins[place] = new_bins[index]
+
+
+@entry
+def derive(lookups: Lookups, chosen: np.ndarray, bins: np.ndarray, key: np.ndarray) -> None:
     """Fill in the chosen derived columns, which are the last of `bins`, (columns, rows).
 
-    `place`, uint32 (rows,), is scratch.
+    `key`, uint64 (rows,), is scratch.
     """
-    first_derived = len(bins) - len(lookups.first_bin)
+    first_derived = len(bins) - (len(lookups.first_place) - 1)
     for lookup in chosen:
-        place[:] = 0
+        key[:] = 0
         for part in range(lookups.first_part[lookup], lookups.first_part[lookup + 1]):
-            offsets = lookups.offsets[lookups.first_offset[part] :]
+            terms = lookups.terms[lookups.first_term[part] :]
             cells = bins[lookups.column[part]]
-            for row in range(len(place)):
-                place[row] += offsets[at(cells[row])]
-        table = lookups.bins[lookups.first_bin[lookup] :]
+            for row in range(len(key)):
+                key[row] += terms[at(cells[row])]
+        table = slice(lookups.first_place[lookup], lookups.first_place[lookup + 1])
+        known_keys = lookups.keys[table]
+        known_bins = lookups.bins[table]
         out = bins[first_derived + lookup]
-        for row in range(len(place)):
-            out[row] = table[at(place[row])]
+        for row in range(len(key)):
+            out[row] = known_bins[_place_of(known_keys, key[row])]
 
 
 @entry
