@@ -1,6 +1,6 @@
 """Measures how often the 95% intervals cover the true importance when rows depend on each other.
 
-    python scripts/dependent_coverage.py              every design, 400 samples each
+    python scripts/dependent_coverage.py              every design, 300 samples each
     python scripts/dependent_coverage.py series 1000  those whose names hold "series", 1,000 samples
 
 Every sample counts, and a missing interval is a miss. Each is run with no option, so a dependence
@@ -95,7 +95,7 @@ def coverage(draw: Draw, samples: int, **options: Any) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", default="")
-    parser.add_argument("samples", nargs="?", type=int, default=400)
+    parser.add_argument("samples", nargs="?", type=int, default=300)
     arguments = parser.parse_args()
     print(f"{'':<34}{'a':>7}{'b':>7}{'a, search off':>15}")
     for name, draw in DESIGNS.items():

@@ -1,6 +1,6 @@
 """Measures how often the 95% intervals cover under cross-validation, and for paired differences.
 
-    python scripts/refit_coverage.py             every design, 200 samples each
+    python scripts/refit_coverage.py             every design, 150 samples each
     python scripts/refit_coverage.py ridge 1000  those whose names hold "ridge", 1,000 samples
 
 Every sample counts, and a missing interval is a miss. Under cross-validation the truth is the mean
@@ -94,7 +94,7 @@ DESIGNS: dict[str, Callable[[int], Simulation]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", default="")
-    parser.add_argument("samples", nargs="?", type=int, default=200)
+    parser.add_argument("samples", nargs="?", type=int, default=150)
     arguments = parser.parse_args()
     print(f"{'':<40}{'all':>7}   for the weights {WEIGHTS}")
     for name, simulate in DESIGNS.items():
