@@ -75,9 +75,7 @@ def facts(result: Evaluation) -> dict[str, str]:
     """What was tested, and how."""
     origin, groups = result.origin, sum(len(own) > 1 for own in result.members)
     shape = " × ".join(map(counted, origin.shape, ("row", "column"))) if origin else ""
-    limits = ["among similar rows"] * result.conditional
-    limits += ["within each fold"] * (result.folds is not None)
-    kind = " ".join(limits) or "over all rows"
+    kind = "among similar rows" if result.conditional else "over all rows"
     found = {
         "Model": origin.model if origin else result.title,
         "Test data": origin and " from ".join(filter(None, (shape, origin.table))),

@@ -110,7 +110,7 @@ def test_the_report_says_how_values_were_shuffled():
     def report(**options):
         return words(permgl.explain(model, X, y, repeats=2, **options).to_html())
 
-    assert "2 of each feature, within each fold, with seed 0" in report(cv=2)
+    assert "2 of each feature, over all rows, with seed 0" in report(cv=2)
     assert "its a, with the rest of both, from another row" in report(groups={"both": ["a", "b"]})
     assert "from a similar row" in report(conditional=True)
 
