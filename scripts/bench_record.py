@@ -23,8 +23,8 @@ from permgl.frontends.frame_times import SIZE, demo_picture, require_lit
 from permgl.frontends.recording import video
 from permgl.frontends.recording.record import Clip, film
 from permgl.playback import timeline
-from permgl.playback.view import HOME
-from permgl.scene.glyphs import size_for
+from permgl.playback.points import HOME
+from permgl.scene.scatter import point_size
 from permgl.support import theme
 from permgl.support.progress import silent
 
@@ -53,7 +53,7 @@ def with_matplotlib(path, frames, cloud):
     figure = Figure((SIZE[0] / 100, SIZE[1] / 100), 100, facecolor=theme.BACKGROUND)
     FigureCanvasAgg(figure).draw_idle = lambda: None  # or every frame would be drawn twice
     axes = figure.add_subplot(xlim=HOME[:2], ylim=HOME[2:], facecolor=theme.PANEL)
-    area = (max(1.0, size_for(cloud.size)) * 72 / 100) ** 2
+    area = (max(1.0, point_size(cloud.size)) * 72 / 100) ** 2
     scatters = [axes.scatter([], [], area, colour, linewidths=0) for colour in theme.OUTCOMES]
     caption = axes.set_title("", color=theme.TEXT)
     home = np.c_[cloud.places(0), cloud.places(1)]

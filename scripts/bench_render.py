@@ -13,10 +13,8 @@ from vispy import gloo, scene
 from permgl.frontends import frame_times
 from permgl.frontends.frame_times import SIZE, TRIAL, demo_picture, median_ms, require_lit
 from permgl.frontends.recording.offscreen import Offscreen
-from permgl.playback.points import Snapshot
+from permgl.playback.points import HOME, Moment
 from permgl.playback.replay import Trial
-from permgl.playback.view import HOME
-from permgl.scene.visuals import state_colours
 from permgl.support import theme
 
 ON_RAIL = Trial(2, 0)
@@ -41,7 +39,7 @@ def markers_ms(screen, picture, size, steps):
     points = picture.cloud.points((0, 1), TRIAL)
     start = np.c_[points.from_x, points.from_y]
     end = np.c_[points.to_x, points.to_y]
-    colours = state_colours(points.classes)[points.state]
+    colours = np.array([theme.rgb(colour) for colour in picture.palette])[points.state]
 
     def draw(step):
         places = start + (end - start) * np.float32((step + 1) / (steps + 1))
@@ -81,7 +79,7 @@ def datashader(screen):
     shape = (layout.scatter.height // layout.cell, layout.scatter.width // layout.cell)
     canvas = ds.Canvas(*shape[::-1], HOME[:2], HOME[2:])
     states = pd.Categorical.from_codes(points.state, range(4 * points.classes))
-    colours = [tuple(rgb) for rgb in (255 * state_colours(points.classes)).astype(int).tolist()]
+    colours = list(picture.palette)
     path = points.to_x - points.from_x
     x = np.empty_like(points.from_x)
 
@@ -93,7 +91,7 @@ def datashader(screen):
     def draw(step):
         ds.tf.shade(aggregate((step + 1) / (steps + 1)), color_key=colours)
 
-    counts = np.dstack(screen.scene.counter.count(Snapshot.of(points, 0.5, HOME), shape))
+    counts = np.dstack(screen.scene.counter.count(Moment.of(points, 0.5, HOME), shape))
     difference = aggregate(0.5).to_numpy().astype(int) - counts
     assert abs(difference).sum() < 1e-4 * len(points)  # rounding at the cells' edges
     peer = median_ms(draw, steps)

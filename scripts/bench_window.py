@@ -29,7 +29,7 @@ from permgl.frontends.qt.window import MainWindow
 from permgl.frontends.session import Session
 from permgl.options import Options
 from permgl.playback.picking import Selection
-from permgl.playback.view import View
+from permgl.playback.points import View
 from permgl.sources import Demo, Given
 
 ROWS, REPEATS = (50_000, 1_000_000, 10_000_000), 5

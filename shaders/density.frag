@@ -1,19 +1,18 @@
 #version 120
-// Colours one cell of the density from its counts.
+// Colours one cell of the density from its counts. CLASSES is defined when it is compiled.
 //
-// Opacity tells the number of rows. Teal and red would average to grey, so the broken share picks a
-// hue on a ramp instead. The ramp's ends are the mean shades of the cell's right and broken rows,
-// which tell their true classes. Fixed and still wrong rows get their share of the cells as specks.
-// CLASSES is defined when the shader is compiled.
+// Opacity tells the number of rows. Teal and red would average to grey, so a cell leans to the
+// colour of one of its rows, picked at random: an area that is a tenth broken has a tenth of its
+// cells red, as it would look with single points.
 
-uniform sampler2D u_counts;  // right, broken, fixed, still wrong; one grid above another by class
+uniform sampler2D u_counts;  // four states to a texel; one grid above another by class
 uniform vec2 u_cells;        // across and up
-uniform float u_tint;        // 0 for the baseline's outcomes, 1 for the trial's
 uniform float u_weight;      // the rows that each count stands for
 uniform float u_peak;        // the rows in a cell that reach full opacity
 uniform float u_floor;       // the opacity of a single row
-uniform vec3 u_colors[20];   // by the outcome + 4 * the class
-uniform vec3 u_ramp[3];      // the hues between teal and red
+uniform float u_grain;       // 1 for the colour of the picked row, 0 for the mean of all
+uniform float u_lone;        // 1 to bring out a broken row that has no other nearby
+uniform vec3 u_colors[20];   // by state
 
 varying vec2 v_uv;
 
@@ -22,48 +21,50 @@ vec4 counts(vec2 cell, int label) {
     return texture2D(u_counts, (inside / u_cells + vec2(0.0, label)) / vec2(1.0, CLASSES));
 }
 
-// Before the trial, a broken row was right and a fixed one was wrong.
-vec4 tinted(vec4 after) {
-    return mix(vec4(after.x + after.y, 0.0, 0.0, after.z + after.w), after, u_tint);
+// Returns a number from 0 to 1 that depends only on the cell, so the grain stays still.
+float random(vec2 cell) {
+    vec3 mixed = fract(cell.xyx * vec3(0.1031, 0.1030, 0.0973));
+    mixed += dot(mixed, mixed.yzx + 33.33);
+    return 0.999 * fract((mixed.x + mixed.y) * mixed.z);
 }
 
 void main() {
     vec2 cell = floor(v_uv * u_cells);
-    vec4 own = vec4(0.0), near = vec4(0.0);
-    vec3 teal = 1e-3 * u_colors[0], red = vec3(0.0);
+    vec4 own[CLASSES];
+    float total = 0.0;
+    float broken = 0.0;
+    float broken_beside = 0.0;
+    vec3 red = vec3(0.0);
     for (int label = 0; label < CLASSES; label++) {
-        // Shares are smoothed over the four neighbours, which each weigh half as much as the cell.
-        vec4 here = counts(cell, label);
-        vec4 around = 2.0 * here;
-        around += counts(cell + vec2(1.0, 0.0), label) + counts(cell - vec2(1.0, 0.0), label);
-        around += counts(cell + vec2(0.0, 1.0), label) + counts(cell - vec2(0.0, 1.0), label);
-        own += here;
-        near += around;
-        teal += tinted(around).x * u_colors[4 * label];
-        red += around.y * u_colors[4 * label + 1];
+        own[label] = counts(cell, label);
+        total += dot(own[label], vec4(1.0));
+        broken += own[label].y;
+        red += own[label].y * u_colors[4 * label + 1];
+        broken_beside += counts(cell + vec2(1.0, 0.0), label).y;
+        broken_beside += counts(cell - vec2(1.0, 0.0), label).y;
+        broken_beside += counts(cell + vec2(0.0, 1.0), label).y;
+        broken_beside += counts(cell - vec2(0.0, 1.0), label).y;
     }
-    bool lone = own.y > 0.5 && near.y < 2.5;
-    float spread = step(1.5, near.y);  // a neighbour's lone broken row stays in its own cell
-    red /= max(near.y, 1e-9);
-    near = tinted(near);
-    teal /= near.x + 1e-3;
-    vec4 share = near / max(dot(near, vec4(1.0)), 1e-9);
 
-    vec4 reached = clamp(4.0 * sqrt(spread * share.y) - vec4(0.0, 1.0, 2.0, 3.0), 0.0, 1.0);
-    vec3 color = teal;
-    float shade = min(1.0, 0.25 + teal.g);  // a deep teal darkens the ramp's hues too
-    for (int i = 0; i < 3; i++) color = mix(color, u_ramp[i] * shade, reached[i]);
-    color = mix(color, red, reached.w);
+    float pick = random(cell) * total;
+    vec3 picked = vec3(0.0);
+    vec3 sum = vec3(0.0);
+    for (int label = 0; label < CLASSES; label++) {
+        for (int outcome = 0; outcome < 4; outcome++) {
+            vec3 color = u_colors[4 * label + outcome];
+            sum += own[label][outcome] * color;
+            if (pick >= 0.0) picked = color;
+            pick -= own[label][outcome];
+        }
+    }
+    vec3 color = mix(sum / max(total, 1e-9), picked, u_grain);
 
-    // Irrational steps spread the specks evenly, and keep them still from frame to frame.
-    float turn = fract(dot(cell, vec2(0.7548777, 0.5698403)));
-    if (turn < share.z + share.w) color = turn < share.z ? u_colors[2] : u_colors[3];
-
-    float rows = u_weight * dot(own, vec4(1.0));
+    float rows = u_weight * total;
     float crowding = min(log(max(rows, 1.0)) / log(u_peak), 1.0);
     float opacity = min(rows, 1.0) * mix(u_floor, 1.0, crowding);
+    if (u_lone > 0.5 && abs(broken - 1.0) < 0.5 && broken_beside < 0.5) {
+        color = red;
+        opacity = max(opacity, 0.6);
+    }
     gl_FragColor = vec4(color, 1.0) * opacity;
-
-    // A broken row with no other nearby would vanish in the share, so it takes its cell.
-    if (lone) gl_FragColor = mix(gl_FragColor, vec4(red, 1.0) * max(opacity, 0.6), u_tint);
 }

@@ -54,7 +54,7 @@ def any_size(monkeypatch):
 def picture_of():
     from permgl.playback.cloud import Cloud
     from permgl.playback.growth import GrowingChart
-    from permgl.scene.picture import Picture, default_axes
+    from permgl.playback.picture import Picture, default_axes
 
     def make(study, **changes):
         cloud = Cloud(study)

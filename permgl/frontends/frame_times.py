@@ -19,10 +19,10 @@ from permgl.loading import load
 from permgl.options import Options
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
+from permgl.playback.picture import Picture, default_axes
 from permgl.playback.replay import Replay, Trial
 from permgl.playback.timeline import Frame
 from permgl.scene.canvas import Scene
-from permgl.scene.picture import Picture, default_axes
 from permgl.scene.raster import prepare_fonts
 from permgl.sources import Demo
 

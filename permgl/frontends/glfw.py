@@ -14,9 +14,12 @@ INTERRUPTIBLE = 0.5  # Python sees a Ctrl-C only once glfw stops waiting
 
 
 class Presenter:
+    """A glfw window that shows a session, and runs its own event loop."""
+
     def __init__(self, session: Session) -> None:
         self._app = app.Application("glfw")
-        self._open, self._woken = True, True
+        self._open = True
+        self._woken = True
         self._windowed: tuple[int, int, int, int] | None = None  # the place and size before
         self.scene = Scene(True, app=self._app, title="permgl", size=REFERENCE_SIZE, vsync=True)
         self.live = Live(self, self.scene, session)
@@ -31,20 +34,24 @@ class Presenter:
         self.scene.show()
 
     def wake(self) -> None:
+        """Have the loop tick again without waiting for an event."""
         self._woken = True
 
     def quit(self) -> None:
+        """End the loop, which closes the window."""
         self._open = False
 
     def toggle_full_screen(self) -> None:
+        """Fill the monitor that the window is on, or go back to its earlier place and size."""
         if self._windowed:
             no_monitor: Any = None
             glfw.set_window_monitor(self._handle, no_monitor, *self._windowed, glfw.DONT_CARE)
             self._windowed = None
             return
         x, y = glfw.get_window_pos(self._handle)
-        self._windowed = (x, y, *glfw.get_window_size(self._handle))
-        monitor = _monitor_at(x + self._windowed[2] // 2, y + self._windowed[3] // 2)
+        width, height = glfw.get_window_size(self._handle)
+        self._windowed = (x, y, width, height)
+        monitor = _monitor_at(x + width // 2, y + height // 2)
         mode = glfw.get_video_mode(monitor)
         glfw.set_window_monitor(self._handle, monitor, 0, 0, *mode.size, mode.refresh_rate)
 
@@ -66,16 +73,22 @@ class Presenter:
             self.scene.close()
 
     def _on_key(self, event: Any) -> None:
+        """Pass a key on under the name that Qt would give it."""
         if event.key is None:
             return
         if event.text.isalpha():
             shift = "Shift+" if "Shift" in event.modifiers else ""
             self.live.press(shift + event.text.upper())
+        elif event.text == " ":
+            self.live.press("Space")
         else:
-            self.live.press("Space" if event.text == " " else event.text or event.key.name)
+            self.live.press(event.text or event.key.name)
 
     def _on_mouse(self, event: Any) -> None:
-        """VisPy gives a press the cursor's place now, which after a slow frame is further on."""
+        """Give a press or a release the position of the last move before it.
+
+        VisPy gives it the cursor's present position, which after a slow frame is further on.
+        """
         if event.type == "mouse_move":
             self._cursor = event.pos
         elif self._cursor is not None:
@@ -87,7 +100,7 @@ class Presenter:
 
 
 def _monitor_at(x: int, y: int) -> Any:
-    """The monitor that holds a point, so that full screen stays on the projector."""
+    """Return the monitor that holds a point, so that full screen stays on the projector."""
     for monitor in glfw.get_monitors():
         left, top, width, height = glfw.get_monitor_workarea(monitor)
         if 0 <= x - left < width and 0 <= y - top < height:

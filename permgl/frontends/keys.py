@@ -1,4 +1,4 @@
-"""The key map of both windows. Keys are named as Qt's shortcuts are."""
+"""Binds the keys of every window to their actions. Keys are named as Qt's shortcuts are."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,68 +10,81 @@ from permgl.frontends.settings import beside
 from permgl.presets import PRESETS
 
 
-class Live(Protocol):
+class Controls(Protocol):
     """What keys act on: a window's session, its scene and the window itself."""
 
     session: Session
     scene: Any
     window: Any
 
-    def dismiss(self) -> None: ...
+    def dismiss(self) -> None:
+        """Clear whatever is selected, pinned or listed."""
 
-    def toggle_keys(self) -> None: ...
+    def toggle_keys(self) -> None:
+        """Show or hide the list of keys."""
 
 
 @dataclass(frozen=True)
 class Binding:
+    """One line of the list of keys, with the keys that it covers and what they do."""
+
     label: str
     meaning: str
     keys: tuple[str, ...]
-    action: Callable[[Live, int], None]  # is told which of the keys was pressed
+    action: Callable[[Controls, int], None]  # is told which of the keys was pressed
 
 
-def _speed(live: Live, key: int) -> None:
+def _speed(live: Controls, key: int) -> None:
     live.session.speed = beside(settings.SPEEDS, live.session.speed, key > 0)
 
 
-def _repeats(live: Live, key: int) -> None:
+def _repeats(live: Controls, key: int) -> None:
     now = live.session.options.repeats
     live.session.set_options(repeats=beside(settings.REPEAT_STRIDES, now, key > 0))
 
 
-def _rows(live: Live, key: int) -> None:
-    if live.session.generated and (demo := live.session.demo):
+def _rows(live: Controls, key: int) -> None:
+    demo = live.session.demo
+    if demo and live.session.generated:
         live.session.set_demo(rows=beside(settings.ROW_STRIDES, demo.rows, key > 0))
 
 
-def _noise(live: Live, key: int) -> None:
-    if live.session.generated and (demo := live.session.demo):
+def _noise(live: Controls, key: int) -> None:
+    demo = live.session.demo
+    if demo and live.session.generated:
         live.session.set_demo(noise=beside(settings.NOISE_STRIDES, demo.noise, key > 0))
 
 
-def _preset(live: Live, key: int) -> None:
-    if demo := live.session.demo:
+def _preset(live: Controls, key: int) -> None:
+    demo = live.session.demo
+    if demo:
         names = list(PRESETS)
         live.session.set_demo(preset=names[(names.index(demo.preset) + 1) % len(names)])
 
 
-def _toggle(live: Live, key: int) -> None:
+def _toggle(live: Controls, key: int) -> None:
     live.session.toggle(("conditional", "groups", "ratio")[key])
 
 
-def _prediction(live: Live, key: int) -> None:
-    session, picture = live.session, live.session.picture()
+def _prediction(live: Controls, key: int) -> None:
+    """Switch the prediction view on or off (key 0), or go on to the next output (key 1)."""
+    session = live.session
+    picture = session.picture()
     if key == 0:
         session.set_look(prediction=not session.look.prediction, output=None)
     elif picture is not None and picture.output is not None:
         session.set_look(output=picture.output + 1)
 
 
-def _change(live: Live, key: int) -> None:
+def _change(live: Controls, key: int) -> None:
     live.session.set_look(change=not live.session.look.change)
 
 
-def _selecting(live: Live, key: int) -> None:
+def _detailed(live: Controls, key: int) -> None:
+    live.session.set_look(detailed=not live.session.look.detailed)
+
+
+def _selecting(live: Controls, key: int) -> None:
     live.session.selecting = not live.session.selecting
 
 
@@ -85,6 +98,7 @@ BINDINGS = (
     ),
     Binding("P", "plot the prediction; with Shift, next class", ("P", "Shift+P"), _prediction),
     Binding("O", "colour by the change in prediction", ("O",), _change),
+    Binding("T", "tell true classes and fixed rows apart", ("T",), _detailed),
     Binding("N", "new dataset", ("N",), lambda live, _: live.session.new_dataset()),
     Binding("E", "next preset example", ("E",), _preset),
     Binding("K", "fewer repeats; with Shift, more", ("K", "Shift+K"), _repeats),
@@ -98,5 +112,7 @@ BINDINGS = (
     Binding("?", "this list", ("?",), lambda live, _: live.toggle_keys()),
     Binding("Q", "quit", ("Q",), lambda live, _: live.window.quit()),
 )
-ACTIONS = {key: (b.action, index) for b in BINDINGS for index, key in enumerate(b.keys)}
+ACTIONS = {
+    key: (binding.action, index) for binding in BINDINGS for index, key in enumerate(binding.keys)
+}
 LIST = tuple((binding.label, binding.meaning) for binding in BINDINGS)

@@ -1,118 +1,192 @@
-"""Joins a session to a scene, the clock, the mouse and the keys. Both windows are built on this."""
+"""Joins a session to a scene, the clock, the mouse and the keys. Every window is built on this."""
 
+from collections import deque
 from dataclasses import replace
+from statistics import median
 from time import perf_counter
 from typing import Any, Protocol
 
 from vispy import gloo
 
 from permgl.frontends import keys
-from permgl.frontends.budget import FEWEST, Budget
 from permgl.frontends.pointer import Pointer
 from permgl.frontends.session import Session
+from permgl.playback.picture import Picture
+from permgl.playback.points import HOME
 from permgl.playback.timeline import Frame
 from permgl.scene.canvas import Scene
-from permgl.scene.picture import Picture
 
-SETTLE = 0.1  # seconds after the camera's last move at which it counts as still
-POLL = 0.04
-PATIENCE = 0.3  # seconds for which a picture may be late before the scene says so
-LONGEST_STEP = 0.25  # after a stall, playback carries on rather than jumping
+# In seconds.
+SETTLE = 0.1  # after the camera's last move, until it counts as still
+POLL = 0.04  # between looks at work in the background
+PATIENCE = 0.3  # for which a picture may be late before the scene says so
+LONGEST_STEP = 0.25  # of playback, so that after a stall it carries on rather than jumping
 
 
 class Window(Protocol):
+    """What `Live` needs from the window that shows its scene."""
+
     def wake(self) -> None:
         """Call `Live.tick` soon."""
 
-    def toggle_full_screen(self) -> None: ...
+    def toggle_full_screen(self) -> None:
+        """Enter or leave full screen."""
 
-    def quit(self) -> None: ...
+    def quit(self) -> None:
+        """Close the window."""
+
+
+class Budget:
+    """Learns how many rows a moving frame can afford. It allows all until frames prove too slow."""
+
+    SECONDS = 0.04  # for drawing: 25 frames a second
+    FEWEST = 10_000_000  # counting these is a small part of a frame, so fewer would gain little
+
+    def __init__(self) -> None:
+        self.rows: int | None = None
+        self._times: deque[float] = deque(maxlen=5)
+
+    def spent(self, seconds: float, size: int) -> None:
+        """Learn from the time of a moving frame, in a picture that has `size` rows in all."""
+        self._times.append(seconds)
+        if len(self._times) < 5:  # the median of a few ignores a slow one
+            return
+        spare = self.SECONDS / median(self._times)
+        rows = min(size, self.rows or size)
+        if spare < 0.85 or (spare > 1.15 and rows < size):
+            self.rows = max(self.FEWEST, round(rows * spare))
+            self._times.clear()
 
 
 class Live:
+    """Keeps a scene up to date with a session as time passes and the user acts."""
+
     def __init__(self, window: Window, scene: Scene, session: Session) -> None:
         self.window: Window = window
         self.scene: Scene = scene
         self.session: Session = session
         self.pointer = Pointer(scene, session)
         self.budget = Budget()
+        self.how_to_start = "Space runs the test"
         self._ticked: float | None = None  # None while nothing plays
         self._waiting = False  # for the points of the picture that the session wants
-        self._camera_moved = self._draw_began = self._wait_began = 0.0
+        self._wait_began = 0.0
+        self._draw_began = 0.0
+        self._camera_moved = 0.0
         self._views = self.scene.views
         self._shown: tuple = ()
-        self._names: tuple[str, ...] = ()
+        self._names: tuple[str, ...] = ()  # of the columns on the axes
         events = scene.events
-        for name in ("press", "move", "release"):
-            getattr(events, f"mouse_{name}").connect(getattr(self.pointer, name), position="first")
+        events.mouse_press.connect(self.pointer.press, position="first")
+        events.mouse_move.connect(self.pointer.move, position="first")
+        events.mouse_release.connect(self.pointer.release, position="first")
         for event in (events.mouse_move, events.mouse_release, events.mouse_wheel):
             event.connect(self._wake, position="last")
         events.draw.connect(self._before_draw, position="first")
         events.draw.connect(self._after_draw, position="last")
 
     def press(self, key: str) -> None:
+        """Do what a key is bound to, if anything. Keys are named as Qt's shortcuts are."""
         if key in keys.ACTIONS:
             action, index = keys.ACTIONS[key]
             action(self, index)
             self.window.wake()
 
     def toggle_keys(self) -> None:
+        """Show or hide the list of keys."""
         self.scene.keys = () if self.scene.keys else keys.LIST
 
     def dismiss(self) -> None:
-        session = self.session
-        self.scene.keys, session.error, session.pinned, session.selecting = (), "", None, False
-        session.select(None)
+        """Clear the list of keys, the error, the pinned row and the selection."""
+        self.scene.keys = ()
+        self.session.error = ""
+        self.session.pinned = None
+        self.session.selecting = False
+        self.session.select(None)
 
     def tick(self) -> float | None:
-        """Move on, and ask for a drawing if need be. Returns the seconds to the next tick."""
-        now, session = perf_counter(), self.session
+        """Let time pass, and ask for a drawing if the picture has changed.
+
+        Returns the seconds until the next tick is due, or None if only the user can bring one.
+        """
+        now = perf_counter()
+        session = self.session
         session.advance(min(now - self._ticked, LONGEST_STEP) if self._ticked else 0.0)
         if self._refresh() or self.scene.supply.uploading:
             self.scene.update()
         self._ticked = now if session.playing and not self._waiting else None
+
+        picture = self.scene.picture
         if self._waiting:
             return 0.005
         if session.playing:
-            return 0.0 if self.scene.picture and self.scene.picture.frame.sliding else 0.01
-        unsettled = self.scene.picture is not None and self.scene.picture.camera_moving
-        return POLL if session.busy or unsettled else None
+            return 0.0 if picture and picture.frame.sliding else 0.01
+        if session.busy or (picture and picture.camera_moving):
+            return POLL
+        return None
 
     def _refresh(self) -> bool:
-        """Hand the scene the present picture. Returns whether it differs from the last."""
-        now, session, scene = perf_counter(), self.session, self.scene
-        picture = self._drawable(session.picture())
+        """Hand the scene the present picture, and return whether it differs from the last."""
+        scene = self.scene
+        picture = self._drawable(self.session.picture())
         if picture is not None:
-            names = tuple(map(picture.cloud.replay.column_name, picture.axes))
-            if names != self._names:
-                scene.reset_view()
-                self._names, self._views = names, self.scene.views
-            if self._views != (views := self.scene.views):
-                self._views, self._camera_moved = views, now
-            moving = now - self._camera_moved < SETTLE
-            hovered = None if moving or session.playing else self.pointer.hovered(picture)
-            limit = self.budget.rows if moving or session.playing else None
-            picture = replace(picture, camera_moving=moving, hovered=hovered, limit=limit)
+            picture = self._with_mouse(picture)
         scene.status = self._status()
-        changed = self._shown != (shown := (picture, scene.status, scene.keys, self._views))
+        shown = (picture, scene.status, scene.keys, self._views)
+        changed = shown != self._shown
         self._shown = shown
         scene.present(picture)
         return changed
 
+    def _with_mouse(self, picture: Picture) -> Picture:
+        """Return the picture with the camera's motion, the hovered row and the budget filled in."""
+        names = tuple(map(picture.cloud.replay.column_name, picture.axes))
+        if names != self._names:
+            self.scene.reset_view()
+            self._names = names
+            self._views = self.scene.views
+        if self.scene.views != self._views:
+            self._views = self.scene.views
+            self._camera_moved = perf_counter()
+        moving = perf_counter() - self._camera_moved < SETTLE
+        picture = replace(picture, camera_moving=moving, hint=True)
+        if moving or self.session.playing:
+            return replace(picture, hovered=None, limit=self.budget.rows)
+        return replace(picture, hovered=self.pointer.hovered(picture), limit=None)
+
     def _drawable(self, wanted: Picture | None) -> Picture | None:
-        """While a large table's points are being made, the last picture stays and still pans."""
+        """Return the `wanted` picture if its points are ready, and meanwhile the last one."""
         scene = self.scene
         if wanted and not (scene.picture and scene.picture.cloud is wanted.cloud):
-            scene.present(wanted)  # a new replay does not wait: the last one's rows are gone
+            self._change_cloud(wanted)  # a new replay does not wait: the last one's rows are gone
         if not self._waiting:
             self._wait_began = perf_counter()
         self._waiting = wanted is not None and not scene.supply.ready(wanted)
         return scene.picture if self._waiting else wanted
 
+    def _change_cloud(self, wanted: Picture) -> None:
+        """Present a picture of other rows. A moved camera stays on the values that it showed."""
+        before = self.scene.picture
+        views = self.scene.views
+        self.scene.present(wanted)
+        if before is None:
+            return
+        old_columns = (before.columns, (before.rail,))
+        new_columns = (wanted.columns, (wanted.rail,))
+        for index, panel in enumerate(self.scene.panels):
+            columns = new_columns[index]
+            if views[index] == HOME or columns != old_columns[index]:
+                continue
+            if list(map(wanted.cloud.name, columns)) == list(map(before.cloud.name, columns)):
+                panel.view = wanted.cloud.view_like(before.cloud, views[index], columns) or HOME
+
     def _status(self) -> str:
-        session, jobs = self.session, self.session.jobs
-        if jobs.busy:
-            return jobs.status + ", then playing" * session.play_when_ready
+        """Return the notice for the canvas: what is going on, or what to do next."""
+        session = self.session
+        if session.jobs.busy and session.play_when_ready:
+            return f"{session.jobs.status}, then playing"
+        if session.jobs.busy:
+            return session.jobs.status
         if self._waiting and perf_counter() - self._wait_began > PATIENCE:
             return "Placing the points…"
         if session.selecting and session.selection is None:
@@ -122,9 +196,10 @@ class Live:
         picture = session.picture()
         if session.error or picture is None or picture.frame != Frame() or session.playing:
             return session.error
-        demo, repeats = session.demo, session.options.repeats
-        data = f"{demo.rows:,} rows, {demo.noise:.0%} noise, " if demo and session.generated else ""
-        return f"{data}K = {repeats}. Space runs the test; ? lists the keys."
+        settings = f"K = {session.options.repeats}"
+        if session.demo and session.generated:
+            settings = f"{session.demo.rows:,} rows, {session.demo.noise:.0%} noise, {settings}"
+        return f"{settings}. {self.how_to_start}; ? lists the keys."
 
     def _wake(self, event: Any) -> None:
         self.window.wake()
@@ -136,8 +211,8 @@ class Live:
         self._draw_began = perf_counter()
 
     def _after_draw(self, event: Any) -> None:
-        picture, drawn = self.scene.picture, self.scene.drawn
-        if picture is not None and picture.shown.size > FEWEST and drawn.moving and drawn.peak:
+        picture = self.scene.picture
+        if picture is not None and picture.shown.size > Budget.FEWEST and self.scene.drawn.moving:
             gloo.finish()
             self.budget.spent(perf_counter() - self._draw_began, picture.shown.size)
         if self.scene.supply.uploading:

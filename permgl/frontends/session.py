@@ -18,12 +18,11 @@ from permgl.playback import timeline
 from permgl.playback.answers import AT_ONCE, Answer, answer
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
-from permgl.playback.look import Look
 from permgl.playback.picking import Selection, Subset
-from permgl.playback.player import Player
+from permgl.playback.picture import Look, Picture, default_axes
 from permgl.playback.replay import Trial
+from permgl.playback.timeline import Player
 from permgl.presets import PRESETS
-from permgl.scene.picture import Picture, default_axes
 from permgl.sources import Demo, Files, Source
 from permgl.support.errors import PermglError
 from permgl.support.progress import Progress

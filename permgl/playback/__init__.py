@@ -1,1 +1,4 @@
-"""What to draw at a given time, as plain arrays and values."""
+"""Works out what to draw at each moment of a finished run, as plain arrays, values and words.
+
+Nothing here loads a window or a GL library, calls the model or reads a clock.
+"""

@@ -1,191 +1,354 @@
-"""A place from 0 to 1 for every value of a column, whatever its type."""
+"""Gives every value of a column a place from 0 to 1, whatever the column's type.
 
+Most of an axis is its *scale*, which is linear or logarithmic. Categories, and numbers with few
+steps, get a *lane* for each value, across which their rows are scattered. Missing values have a
+lane at the low end. Far outliers are squeezed into a *gutter* beyond either end of the scale.
+"""
+
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from permgl.playback import logarithm
+from permgl.analysis.curves import MISSING, Effect
 from permgl.support.text import calendar, numbers
 from permgl.tables import Column
 
-Tick = tuple[float, str]
+Tick = tuple[float, str]  # a place and its label
 
-MISSING_LANE = 0.1  # the least width kept, at the low end, for missing values
-GUTTER = 0.07  # the least width into which the outliers of one side are squeezed
-FEW_STEPS = 100  # numbers that come in no more steps than this are scattered like categories
+MISSING_LANE = 0.1  # the least width of the lane for missing values
+GUTTER = 0.07  # the least width of a gutter
 FILLED = 0.7  # the share of a lane's width over which its rows are scattered
-SAMPLE = 50_000
+FEW_STEPS = 100  # numbers that come in no more steps than this get lanes
+MOST_LANES = 12  # of a category whose levels have no order; its smaller levels share the last
+SAMPLE = 50_000  # values from which the scale is chosen
 HUGE = 1e305  # numbers beyond it go to a gutter, or their differences would overflow
 YEARS = (1500, 2200)  # whole numbers that mostly lie here are written with no comma
+SKEWED = 0.27  # a median within this share of the way along a linear scale calls for a log one
+_LOG_MULTIPLES = ((1, 2, 5), (1, 3), (1,))  # of each power of ten, from most ticks to fewest
 
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """`low` lies at `start` and `high` at `end`; outliers and missing values lie outside."""
+    """A column's places, and the mapping between values and places.
+
+    The scale runs from the value `low` at the place `start` to `high` at `end`.
+    """
 
     places: np.ndarray  # float32 (rows,), in the table's order
-    low: float  # on a log axis, this and `high` are logarithms
+    low: float  # on a log scale, this and `high` are logarithms
     high: float
     start: float = 0.0
     end: float = 1.0
-    spread: float = 0.0  # how widely rows with one value are scattered
-    step: float = 0.0  # the least distance between ticks, in the column's units
-    levels: Sequence[str] = ()
-    kind: str = "number"  # as in `Column`; dates and durations are in seconds
+    kind: str = "number"  # as `Column.kind`; dates and durations are in seconds
+    spread: float = 0.0  # how widely rows with one value are scattered; 0 with no lanes
+    step: float = 0.0  # the distance between lanes, in the column's units
+    levels: Sequence[str] = ()  # the labels of a category's lanes
+    gathers: bool = False  # whether the last of those lanes holds all the smaller levels
     years: bool = False
-    shift: float | None = None  # a log axis shows log(value + shift)
+    shift: float | None = None  # a log scale shows log(value + shift)
     missing: float = 0.0  # the width of the lane for missing values
     gutter: float = GUTTER  # its width; where the axis has lanes, a gutter is one more
-    reach: tuple[float, float] = (0.0, 0.0)  # how far, in places, the outliers of each side go
+    reach: tuple[float, float] = (0.0, 0.0)  # how far, in places, each side's outliers would go
     extras: tuple[Tick, ...] = ()  # ticks of the gutters and the missing lane
     note: str = ""  # what a reader could not guess, such as "log scale"
 
     def locate(self, values: Any) -> np.ndarray:
-        """The float32 places of any numbers. A missing one lies in the middle of its lane."""
-        exact = self._unsqueezed(values)
+        """Return the float32 places of numbers. A missing one lies in the middle of its lane."""
+        exact = self._on_scale(values)
+        room = self.gutter
+        if self.spread:
+            room = max(0, FILLED * self.gutter - self.spread)
         for edge, sign, reach in ((self.start, -1, self.reach[0]), (self.end, 1, self.reach[1])):
             if reach:
                 rows = np.flatnonzero(exact > edge if sign > 0 else exact < edge)
                 excess = np.minimum(abs(exact[rows] - edge), reach)
                 share = np.log1p(10 * excess) / np.log1p(10 * reach) - 0.5
-                room = max(0, FILLED * self.gutter - self.spread) if self.spread else self.gutter
                 exact[rows] = edge + sign * (self.gutter / 2 + share * room)
-        return np.nan_to_num(exact, False, self.missing / 2, 1, 0).astype(np.float32)
+        exact = np.nan_to_num(exact, copy=False, nan=self.missing / 2, posinf=1, neginf=0)
+        return exact.astype(np.float32)
+
+    def locate_labels(self, values: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the places of an effect's values, and whether each lies along the scale.
+
+        The values are numbers, dates or levels as the table has them, or `MISSING` or `OTHER`.
+        One that this axis has no place for gets NaN.
+        """
+        import pandas as pd
+
+        names = list(map(level_name, values))
+        codes = np.full(len(names), np.nan)
+        along = np.zeros(len(names), bool)
+        if self.levels:
+            lanes = {level: code for code, level in enumerate(self.levels)}
+            rest = len(self.levels) - 1 if self.gathers else np.nan
+            codes[:] = [lanes.get(name, rest) for name in names]
+        elif not all(isinstance(value, str) for value in values):
+            along[:] = [not isinstance(value, str) for value in values]
+            own = [value for value in values if not isinstance(value, str)]
+            codes[along] = Column.of(pd.Series(own)).values
+        places = np.where(np.isnan(codes), np.nan, self.locate(codes))
+        places[np.array(names) == MISSING] = self.missing / 2 if self.missing else np.nan
+        return places, along
 
     def value(self, place: float) -> float:
-        """The number at a place between the gutters."""
+        """Return the number at a place on the scale."""
         along = self.low + (place - self.start) / (self.end - self.start) * (self.high - self.low)
-        return along if self.shift is None else logarithm.undo(along, self.shift)
+        if self.shift is None:
+            return along
+        return 10.0 ** min(max(along, -300), 300) - self.shift
+
+    def span_like(self, other: "Axis", span: tuple[float, ...]) -> tuple[float, float] | None:
+        """Return the places of the values that lie at the two places `span` on an `other` axis.
+
+        Both axes are of one column, but perhaps of different rows. Returns None if the stretch
+        has no counterpart here, as when the lanes differ.
+        """
+        if self.levels != other.levels or self.kind != other.kind:
+            return None
+        low, high = self._on_scale([other.value(place) for place in span]).tolist()
+        return (low, high) if -math.inf < low < high < math.inf else None
 
     @property
     def breaks(self) -> list[float]:
-        """The places beyond which the axis leaves its scale."""
-        below = [self.start] if self.reach[0] or self.missing else []
-        return below + ([self.end] if self.reach[1] else [])
+        """The ends of the scale beyond which a gutter or the missing lane lies."""
+        found = []
+        if self.reach[0] or self.missing:
+            found.append(self.start)
+        if self.reach[1]:
+            found.append(self.end)
+        return found
 
     @property
     def lanes(self) -> np.ndarray:
-        """(lanes, 2), ascending: the stretches across which rows of one value are scattered."""
-        count = round((self.high - self.low) / self.step) if self.spread and self.step else 0
-        middles = self.start + (np.arange(count) + 0.5) * self.spread / FILLED
-        lanes = middles[:, None] + (-self.spread / 2, self.spread / 2)
-        others = (
-            (self.missing / 2, self.missing),
-            (self.start - self.gutter / 2, self.gutter * bool(count and self.reach[0])),
-            (self.end + self.gutter / 2, self.gutter * bool(count and self.reach[1])),
-        )
-        more = [
-            middle + FILLED * width * np.array([-0.5, 0.5]) for middle, width in others if width
-        ]
-        return np.sort(np.vstack([lanes, *more]), axis=0)
+        """The low and high places of each lane's rows, as an ascending array of (lanes, 2)."""
+        count = 0
+        if self.spread and self.step:
+            count = round((self.high - self.low) / self.step)
+        middles = (self.start + (np.arange(count) + 0.5) * self.spread / FILLED).tolist()
+        lanes = [(middle, self.spread) for middle in middles]
+        if self.missing:
+            lanes.append((self.missing / 2, FILLED * self.missing))
+        if count and self.reach[0]:
+            lanes.append((self.start - self.gutter / 2, FILLED * self.gutter))
+        if count and self.reach[1]:
+            lanes.append((self.end + self.gutter / 2, FILLED * self.gutter))
+        edges = [(middle - width / 2, middle + width / 2) for middle, width in sorted(lanes)]
+        return np.reshape(edges, (-1, 2))
 
     def ticks(self, left: float, right: float, count: float) -> list[Tick]:
-        """About `count` labelled places between `left` and `right`; the extras come first."""
-        first = max(left, self.start) if self.start in self.breaks or self.levels else left
-        last = min(right, self.end) if self.end in self.breaks or self.levels else right
-        low, high = self.value(first), self.value(last)
+        """Return about `count` ticks between two places, with those of `extras` first."""
+        first = left
+        last = right
+        if self.levels or self.start in self.breaks:
+            first = max(left, self.start)
+        if self.levels or self.end in self.breaks:
+            last = min(right, self.end)
         count *= (last - first) / (right - left)
-        if self.levels:
-            codes = numbers.ticks(low, high, count, 1)
-            found = [(code, self.levels[round(code)]) for code, _ in codes]
-        elif self.kind == "duration":
-            found = numbers.duration_ticks(low, high, count)
-        elif self.kind == "date":
-            found = calendar.ticks(low, high, count)
-        elif self.shift is not None:
-            found = logarithm.ticks(low, high, count, self.shift)
-        else:
-            found = numbers.ticks(low, high, count, max(self.step, self.years))
-        places = self._unsqueezed([value for value, _ in found]).tolist()
-        labels = [label.replace(",", "") if self.years else label for _, label in found]
+        found = self._round_values(self.value(first), self.value(last), count)
+        places = self._on_scale([value for value, _ in found]).tolist()
         extras = [tick for tick in self.extras if left <= tick[0] <= right]
-        return extras + list(zip(places, labels, strict=True))
+        return extras + list(zip(places, [label for _, label in found], strict=True))
 
-    def _unsqueezed(self, values: Any) -> np.ndarray:
+    def _round_values(self, low: float, high: float, count: float) -> list[tuple[float, str]]:
+        """Return about `count` labelled values from `low` to `high` that suit this kind of axis."""
+        if self.levels:
+            stride = max(1, math.ceil((high - low) / max(count, 1e-9)))
+            codes = range(math.ceil(low / stride) * stride, math.floor(high) + 1, stride)
+            return [(code, self.levels[code]) for code in codes]
+        if self.kind == "date":
+            return calendar.ticks(low, high, count)
+        if self.kind == "duration":
+            return numbers.duration_ticks(low, high, count)
+        if self.shift is not None:
+            return _log_ticks(low, high, count, self.shift)
+        if self.years:
+            found = numbers.ticks(low, high, count, max(self.step, 1))
+            return [(value, label.replace(",", "")) for value, label in found]
+        return numbers.ticks(low, high, count, self.step)
+
+    def _on_scale(self, values: Any) -> np.ndarray:
+        """Return the float64 places that numbers would have if the scale had no ends."""
         # Centring in float64 first keeps values with a huge offset, such as timestamps, apart.
-        exact = np.subtract(logarithm.of(values, self.shift), self.low, dtype=float)
+        exact = np.subtract(_logarithm(values, self.shift), self.low, dtype=float)
         with np.errstate(over="ignore"):
             exact *= (self.end - self.start) / (self.high - self.low)
         exact += self.start
         return exact
 
 
-def project(column: Column, linear: bool = False) -> Axis:
-    """The axis of a column. Unless it is to be `linear`, a skewed one gets a log scale."""
-    if column.kind == "category":
-        names = tuple(map(level_name, column.levels)) or ("",)
-        return _fitted(Axis(column.values, -0.5, len(names) - 0.5, step=1, levels=names))
-    finite = column.values
-    finite = finite[np.isfinite(finite)] if finite.dtype.kind == "f" else finite
-    if not finite.size:
-        return project(Column("category", column.values))
-    sample = np.sort(finite[:: -(-finite.size // SAMPLE)]).astype(float).clip(-HUGE, HUGE)
-    extremes = np.array([finite.min(), finite.max()], float).clip(-HUGE, HUGE)
-    low, high = _without_outliers(sample, extremes)
-    distinct = np.unique(np.append(sample, extremes))
-    gap = np.diff(distinct).min() if distinct.size > 1 else max(1.0, abs(low) * 1e-9)
-    repeated = distinct.size <= 1 + sample.size / 2
-    gap = gap if repeated and high - low <= FEW_STEPS * gap else 0
-    is_time = column.kind != "number"
-    shift = None if gap or linear or is_time else logarithm.shift_for(sample, low, high)
-    if shift is not None:
-        low, high = _without_outliers(*(logarithm.of(each, shift) for each in (sample, extremes)))
-    if gap:  # each lane is whole, and a few more need no gutter
-        inside = distinct[(distinct >= low) & (distinct <= high)]
-        low, high = extremes if np.ptp(extremes) <= FEW_STEPS / 4 * gap else inside[[0, -1]]
-    margin = gap / 2 or 0.01 * (high - low)
-    usual = sample[len(sample) // 10 : len(sample) - len(sample) // 10]
-    years = YEARS[0] <= usual[0] <= usual[-1] <= YEARS[1] and not np.any(usual % 1)
-    style: dict[str, Any] = {"kind": column.kind, "years": years and not is_time, "shift": shift}
-    note = "" if shift is None else "log scale"
-    return _fitted(Axis(column.values, low - margin, high + margin, step=gap, note=note, **style))
-
-
 def level_name(level: Any) -> str:
-    """Write a category's level as its lane is labelled."""
+    """Return the label of a category's level."""
     return level if isinstance(level, str) else numbers.cell(level)
 
 
+def project(column: Column, linear: bool = False) -> Axis:
+    """Return a column's axis. Skewed numbers get a log scale unless it is to be `linear`."""
+    if column.kind == "category":
+        return _lanes_axis(column.values, tuple(map(level_name, column.levels)))
+    finite = column.values
+    if finite.dtype.kind == "f":
+        finite = finite[np.isfinite(finite)]
+    if not finite.size:
+        return _lanes_axis(column.values, ())
+
+    stride = math.ceil(finite.size / SAMPLE)
+    sample = np.sort(finite[::stride]).astype(float).clip(-HUGE, HUGE)
+    extremes = np.array([finite.min(), finite.max()], float).clip(-HUGE, HUGE)
+    low, high = _without_outliers(sample, extremes)
+    distinct = np.unique(np.append(sample, extremes))
+    step = _lane_step(distinct, sample.size, low, high)
+    shift = None
+    if step:  # each lane is whole, and a few more need no gutter
+        if np.ptp(extremes) > FEW_STEPS / 4 * step:
+            distinct = distinct[(distinct >= low) & (distinct <= high)]
+        low, high = distinct[[0, -1]].tolist()
+    elif column.kind == "number" and not linear:
+        shift = _log_shift(sample, low, high)
+    if shift is not None:
+        low, high = _without_outliers(_logarithm(sample, shift), _logarithm(extremes, shift))
+
+    margin = step / 2 or 0.01 * (high - low)
+    usual = sample[len(sample) // 10 : len(sample) - len(sample) // 10]
+    among_years = YEARS[0] <= usual[0] and usual[-1] <= YEARS[1]
+    draft = Axis(
+        column.values,
+        low - margin,
+        high + margin,
+        kind=column.kind,
+        step=step,
+        years=column.kind == "number" and bool(among_years) and not np.any(usual % 1),
+        shift=shift,
+        note="" if shift is None else "log scale",
+    )
+    return _fitted(draft)
+
+
+def project_names(column: Column, effect: Effect | None) -> Axis:
+    """Return the axis of a category whose levels have no order of their own.
+
+    Of many levels, the largest get a lane each and the rest share one. Given the column's
+    `effect`, the lanes run from the lowest mean prediction to the highest.
+    """
+    count = len(column.levels)
+    codes = np.nan_to_num(column.values, nan=count).astype(np.int32)
+    kept = np.arange(count)
+    if count > MOST_LANES:
+        sizes = np.bincount(codes, minlength=count)[:count]
+        kept = np.sort(np.argsort(-sizes, kind="stable")[: MOST_LANES - 1])
+    if effect is not None:
+        heights = _mean_predictions([level_name(column.levels[code]) for code in kept], effect)
+        kept = kept[np.argsort(heights, kind="stable")]
+
+    labels = [level_name(column.levels[code]) for code in kept]
+    gathers = len(kept) < count
+    if gathers:
+        labels.append(f"{count - len(kept):,} others")
+    lane_of = np.full(count + 1, len(kept), np.float32)
+    lane_of[kept] = np.arange(len(kept))
+    lane_of[count] = np.nan
+    note = "" if effect is None else "ordered by effect"
+    return replace(_lanes_axis(lane_of[codes], tuple(labels)), gathers=gathers, note=note)
+
+
+def _mean_predictions(levels: list[str], effect: Effect) -> list[float]:
+    """Return the effect at some levels, for its most varied output. Rare ones get the average."""
+    curve = effect.prediction[:, np.ptp(effect.prediction, axis=0).argmax()]
+    known = dict(zip(map(level_name, effect.values), curve, strict=True))
+    average = np.average(curve, weights=effect.rows)
+    return [known.get(level, average) for level in levels]
+
+
+def _lanes_axis(codes: np.ndarray, labels: tuple[str, ...]) -> Axis:
+    """Return an axis with one lane for each label, given each row's position among them."""
+    labels = labels or ("",)
+    return _fitted(Axis(codes, -0.5, len(labels) - 0.5, kind="category", step=1, levels=labels))
+
+
+def _lane_step(distinct: np.ndarray, sampled: int, low: float, high: float) -> float:
+    """Return the distance between values that repeat and come in few steps, and otherwise 0."""
+    if distinct.size == 1:
+        return max(1.0, abs(low) * 1e-9)
+    step = float(np.diff(distinct).min())
+    repeated = distinct.size <= 1 + sampled / 2
+    if repeated and high - low <= FEW_STEPS * step:
+        return step
+    return 0.0
+
+
 def _without_outliers(sample: np.ndarray, extremes: np.ndarray) -> tuple[float, float]:
-    """The range to show. A far outlier would squash all other rows into a line."""
+    """Return the range of the scale for a sorted sample, leaving out values far from the rest.
+
+    One far outlier would squash all other rows into a line.
+    """
     low, high = extremes.tolist()
     trimmed = max(1, sample.size // 100) if sample.size >= 10 else 0
-    bottom, top = sample[trimmed], sample[-1 - trimmed]
-    # So would a common stand-in, such as 9999-12-31, that lies far from all the real values.
-    inner = sample[trimmed : sample.size - trimmed]
-    if inner.size >= 50 and top > bottom:
-        cut = int(np.diff(inner).argmax()) + 1
-        below, above = inner[:cut], inner[cut:]  # on either side of the widest gap
-        rest = below if above[0] == top else above
-        if (above[0] == top or below[-1] == bottom) and 0 < 20 * (
-            rest[-1] - rest[0]
-        ) < top - bottom:
-            bottom, top = rest[0], rest[-1]
-    if reach := top - bottom:
-        low = bottom - 0.1 * reach if low < bottom - 0.9 * reach else low
-        high = top + 0.1 * reach if high > top + 0.9 * reach else high
+    usual = _without_stand_in(sample[trimmed : sample.size - trimmed])
+    bottom = usual[0]
+    top = usual[-1]
+    reach = top - bottom
+    if reach and low < bottom - 0.9 * reach:
+        low = bottom - 0.1 * reach
+    if reach and high > top + 0.9 * reach:
+        high = top + 0.1 * reach
     return low, high
 
 
+def _without_stand_in(values: np.ndarray) -> np.ndarray:
+    """Return sorted values without a common one far from all others, such as 9999-12-31."""
+    whole_range = values[-1] - values[0]
+    if values.size < 50 or not whole_range:
+        return values
+    cut = int(np.diff(values).argmax()) + 1  # at the widest gap
+    if values[cut] == values[-1]:
+        rest = values[:cut]
+    elif values[cut - 1] == values[0]:
+        rest = values[cut:]
+    else:
+        return values
+    if 0 < 20 * (rest[-1] - rest[0]) < whole_range:
+        return rest
+    return values
+
+
 def _fitted(draft: Axis) -> Axis:
-    """Make room for the gutters and the lane that a draft's values need, and place them."""
-    values, gap, span = draft.places, draft.step, draft.high - draft.low
+    """Finish an axis whose `places` are still values: make room for gutters, and place the rows."""
+    values = draft.places
     missing = np.flatnonzero(np.isnan(values))
-    ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)], float)
-    below, above = draft._unsqueezed(ends) * (-1, 1) > (0, 1)
-    pitch = gap / (span + gap * sum(map(bool, (missing.size, below, above))))
-    lane, gutter = max(MISSING_LANE, pitch) if missing.size else 0.0, max(GUTTER, pitch)
-    start, end = lane + gutter * below, 1 - gutter * above
-    spread = FILLED * gap * (end - start) / span
+    least = float(np.fmin.reduce(values))
+    most = float(np.fmax.reduce(values))
+    first, last = draft._on_scale([least, most])
+    below = first < 0
+    above = last > 1
+
+    # A gutter and the missing lane are at least as wide as the other lanes.
+    span = draft.high - draft.low
+    extra_lanes = np.count_nonzero([missing.size, below, above])
+    pitch = draft.step / (span + draft.step * extra_lanes)
+    lane = max(MISSING_LANE, pitch) if missing.size else 0.0
+    gutter = max(GUTTER, pitch)
+    start = lane + gutter if below else lane
+    end = 1 - gutter if above else 1.0
+    spread = FILLED * draft.step * (end - start) / span
     axis = replace(draft, start=start, end=end, missing=lane, gutter=gutter, spread=spread)
-    reach = np.nan_to_num((axis._unsqueezed(ends) - (start, end)) * (-1, 1)).clip(0, 1e30)
-    out, words = (gutter / 2, ("from ", "to ")) if gap else (gutter, ("", ""))
-    gutters = zip((start - out, end + out), words, ends.tolist(), (below, above), strict=True)
-    extras = [(place, word + _label(axis, value)) for place, word, value, used in gutters if used]
-    extras += [(lane / 2, "missing")] * bool(missing.size)
+
+    extras = []
+    if below and draft.step:
+        extras.append((start - gutter / 2, f"from {_label(axis, least)}"))
+    elif below:
+        extras.append((start - gutter, _label(axis, least)))
+    if above and draft.step:
+        extras.append((end + gutter / 2, f"to {_label(axis, most)}"))
+    elif above:
+        extras.append((end + gutter, _label(axis, most)))
+    if missing.size:
+        extras.append((lane / 2, "missing"))
+    first, last = axis._on_scale([least, most])
+    reach = np.nan_to_num([start - first, last - end]).clip(0, 1e30)
     axis = replace(axis, reach=(reach[0], reach[1]), extras=tuple(extras))
+
     places = axis.locate(values)
     scattered = np.random.default_rng(0).random(missing.size) - 0.5
     places[missing] += scattered * max(0.0, FILLED * lane - spread)
@@ -193,14 +356,59 @@ def _fitted(draft: Axis) -> Axis:
 
 
 def _label(axis: Axis, value: float) -> str:
-    """Write the farthest value in a gutter."""
+    """Write the farthest value of a gutter."""
     if axis.kind == "date":
         return calendar.day(value)
     if axis.kind == "duration":
         return numbers.duration(value)
     if 1e10 <= abs(value) < 1e18:
         return numbers.compact(float(f"{value:.3g}"))
-    number = (
-        f"{value:{'' if axis.years else ','}.0f}" if 1e3 <= abs(value) < 1e10 else f"{value:.3g}"
-    )
-    return number.replace("-", "−", value < 0)
+    text = f"{abs(value):.3g}"
+    if 1e3 <= abs(value) < 1e10:
+        text = f"{abs(value):.0f}" if axis.years else f"{abs(value):,.0f}"
+    return f"−{text}" if value < 0 else text
+
+
+def _logarithm(values: Any, shift: float | None) -> Any:
+    """Return log10(values + shift), with −inf where it has none, or the values if no shift."""
+    if shift is None:
+        return values
+    with np.errstate(divide="ignore"):
+        return np.log10(np.maximum(np.add(values, shift, dtype=float), 0))
+
+
+def _log_shift(sample: np.ndarray, low: float, high: float) -> float | None:
+    """Return the shift for a sorted sample's log scale, or None if a linear one suits it better.
+
+    A column with many zeros is shifted by a power of ten near its small values, to keep them.
+    """
+    bottom = sample[len(sample) // 100]
+    top = sample[-1 - len(sample) // 100]
+    positive = sample[sample > 0]
+    if bottom < 0 or len(positive) < 30:
+        return None
+    shift = 0.0
+    if bottom == 0:
+        shift = 10.0 ** math.floor(math.log10(positive[len(positive) // 10]))
+    median = positive[len(positive) // 2]
+    if median - low > SKEWED * (high - low) or top < 8 * (bottom + shift):
+        return None
+    return shift
+
+
+def _log_ticks(low: float, high: float, count: float, shift: float) -> list[tuple[float, str]]:
+    """Return up to about `count` labelled values from `low` to `high`, even on a log scale."""
+    least = max(low, shift, 1e-300)
+    if high < 5 * least:  # so short a stretch is nearly linear
+        return numbers.ticks(max(low, 0), high, count)
+    powers = range(math.floor(math.log10(least)), math.floor(math.log10(high)) + 1)
+    for multiples in _LOG_MULTIPLES:
+        values = [float(f"{times}e{power}") for power in powers for times in multiples]
+        values = [value for value in values if least <= value <= high]
+        if len(values) <= 1.2 * count:
+            break
+    stride = max(1, math.ceil(len(values) / max(1.2 * count, 1)))
+    values = values[::stride]
+    if low <= 0:
+        values.insert(0, 0)
+    return [(value, numbers.compact(value)) for value in values]

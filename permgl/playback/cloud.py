@@ -1,47 +1,50 @@
-"""The shown rows as points: where each one is, and how it fares, in any trial."""
+"""`Cloud`, which gives the shown rows' places and outcomes in any trial."""
 
 import os
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 
-from permgl.analysis.curves import OTHER, Effect
-from permgl.playback.axis import Axis, level_name, project
-from permgl.playback.curve import Curve
-from permgl.playback.outputs import Outputs
-from permgl.playback.points import CHUNK, Points, Rows
-from permgl.playback.recent import Recent
+from permgl.analysis.collectors.outcomes import RIGHT, STILL_WRONG
+from permgl.analysis.curves import Effect
+from permgl.playback.axis import Axis, project, project_names
+from permgl.playback.cache import LruCache
+from permgl.playback.mean_prediction import FADING_ROWS, EffectLine, Shading, Surface
+from permgl.playback.points import ALL, CHUNK, Points, Selector, View
 from permgl.playback.replay import Dummies, Output, Replay, Trial, Variable
+from permgl.playback.row_predictions import RowPredictions
 from permgl.support.parallel.threads import ordered_map
 
-ALL = slice(None)
 MOST_CLASSES = 5
-_MOST_ORDERED_LEVELS = 2000  # more lanes than pixels have no order to be seen
 
 
 class Cloud:
-    """Any thread may ask. Arrays of all rows are costly, so those who ask get the same one.
+    """A replay's shown rows as points. Any thread may use it.
 
-    The last few columns are kept, and a trial's arrays for as long as anybody holds them.
+    Arrays of all rows are costly, so all who ask for one get the same. Those of the last few
+    columns are cached, and those of a trial live for as long as anybody holds them.
     """
 
     def __init__(self, replay: Replay, size: int | None = None) -> None:
-        """Of the first `size` shown rows, or all."""
+        """Make the cloud of the first `size` shown rows, or of all."""
         self.replay = replay
         self.trace = replay.trace
         self.size = replay.shown if size is None else size
-        self.outputs = Outputs(replay)
-        self._axes, self._homes, self._curves = Recent(5), Recent(5), Recent(5)
-        self._landed: WeakValueDictionary[tuple, np.ndarray] = WeakValueDictionary()
+        self.predictions = RowPredictions(replay)
+        self._axes = LruCache(5)
+        self._homes = LruCache(5)
+        self._means = LruCache(5)  # effect lines and shadings
+        self._counts = LruCache(8)
+        self._in_use: WeakValueDictionary[tuple, np.ndarray] = WeakValueDictionary()
 
     def rescored(self, replay: Replay) -> "Cloud":
-        """The cloud of another result of the same run, which keeps the places already made."""
+        """Return the cloud of another result of the same run, reusing the places already made."""
         cloud = Cloud(replay)
-        cloud._axes, cloud.outputs = self._axes, Outputs(replay, self.outputs)
+        cloud._axes = self._axes
+        cloud.predictions = RowPredictions(replay, self.predictions)
         if replay.trace.rows is self.trace.rows:
             cloud._homes = self._homes
         return cloud
@@ -49,106 +52,143 @@ class Cloud:
     @property
     def predicted(self) -> "Cloud":
         """The cloud of the rows whose predictions were kept. Only it can place an `Output`."""
-        return self if self.outputs.size == self.size else self._sample
+        return self if self.predictions.size == self.size else self._predicted_part
 
     def axis(self, column: Variable) -> Axis:
-        """How a column's values map to places."""
+        """Return the mapping from a column's values to places."""
         if isinstance(column, Output):
-            return self.outputs.axis(column.index)
+            return self.predictions.axis(column.index)
         return self._axes.get(column, lambda: self._project(column))
 
     def name(self, column: Variable) -> str:
-        """What an axis shows."""
+        """Return the title of a column's axis."""
         if isinstance(column, Output):
-            return self.outputs.name(column.index)
+            return self.predictions.name(column.index)
         return self.replay.short(self.replay.column_name(column))
 
     def effect(self, column: int | Dummies) -> Effect | None:
-        """The effect that goes with a column's own values, if there is one."""
-        replay, feature = self.replay, self.replay.feature_of(column)
-        if feature is None or replay.across[feature] != column:
+        """Return the effect of a column's own values, or None if it has none."""
+        feature = self.replay.feature_of(column)
+        if feature is None or self.replay.across[feature] != column:
             return None
-        return replay.result.effect_of(feature)
+        return self.replay.result.effect_of(feature)
 
-    def curve(self, columns: tuple[Variable, Variable]) -> Curve | None:
-        """The effect on the prediction view's axes, if there is one."""
+    def effect_line(self, columns: tuple[Variable, Variable]) -> EffectLine | None:
+        """Return the effect on the axes of the prediction view, or None for any other axes."""
         across, up = columns
         if isinstance(across, Output) or not isinstance(up, Output):
             return None
 
-        def make() -> Curve | None:
+        def make() -> EffectLine | None:
             effect = self.effect(across)
-            return Curve.of(effect, up.index, *map(self.axis, columns)) if effect else None
+            if effect is None:
+                return None
+            return EffectLine.of(effect, up.index, self.axis(across), self.axis(up))
 
-        return self._curves.get(columns, make)
+        return self._means.get(columns, make)
+
+    def shading(self, surface: Surface, columns: tuple[Variable, Variable], output: int) -> Shading:
+        """Return one output of a surface, placed on the axes of its two columns."""
+
+        def make() -> Shading:
+            axes = (self.axis(columns[0]), self.axis(columns[1]))
+            real = self.points(columns, None, slice(min(self.size, FADING_ROWS)))
+            name = self.predictions.name(output)
+            if self.predictions.labels_only:
+                name = f"share labelled {self.predictions.subject(output)}"
+            is_share = self.replay.classes is not None
+            return Shading.of(surface, columns, axes, real, output, name, is_share)
+
+        return self._means.get((surface, columns, output), make)
+
+    def view_like(self, other: "Cloud", view: View, columns: tuple[Variable, ...]) -> View | None:
+        """Return the view that holds the same values here as `view` does in an `other` cloud.
+
+        The clouds are of one table, such as a sample and all of it. With one column, only the
+        horizontal range is converted. Returns None if no view holds those values.
+        """
+        edges = list(view)
+        for index, column in enumerate(columns):
+            pair = slice(2 * index, 2 * index + 2)
+            span = self.axis(column).span_like(other.axis(column), view[pair])
+            if span is None:
+                return None
+            edges[pair] = span
+        return View(*edges)
 
     def moves(self, column: Variable, trial: Trial | None) -> bool:
-        """Whether a trial moves the rows along an axis."""
-        if trial is None or isinstance(column, Output):
-            return trial is not None
+        """Tell whether a trial moves the rows along a column's axis."""
+        if trial is None:
+            return False
+        if isinstance(column, Output):
+            return True
         shuffled = self.trace.columns[trial.feature]
-        return column.columns == shuffled if isinstance(column, Dummies) else column in shuffled
+        if isinstance(column, Dummies):
+            return column.columns == shuffled
+        return column in shuffled
 
     def points(
         self,
         columns: tuple[Variable, Variable],
         trial: Trial | None,
-        rows: Rows = ALL,
+        rows: Selector = ALL,
         change: int | None = None,
+        by_class: bool = False,
     ) -> Points:
-        """Rows on two axes, from their own places to those that `trial` gives them.
+        """Return some rows on two axes, from their own places to those that `trial` gives them.
 
-        Their states tell their outcomes, or else the change in the output `change`.
+        Their states tell their outcomes and, if `by_class`, their true classes. With `change`,
+        they tell instead how that output changes.
         """
-        from_x, from_y = (self.places(column, None, rows) for column in columns)
-        to_x, to_y = (self.places(column, trial, rows) for column in columns)
-        ends = from_x, from_y, to_x, to_y
-        if change is None:
-            return Points(*ends, self.states(trial, rows), len(self.classes) or 1)
-        step = partial(self.outputs.steps, change, trial)
-        steps = (
-            self._shared(("steps", change, trial), step, np.uint8) if rows is ALL else step(rows)
-        )
-        return Points(*ends, steps, 2, signed=True)
+        starts = [self.places(column, None, rows) for column in columns]
+        ends = [self.places(column, trial, rows) for column in columns]
+        places = (starts[0], starts[1], ends[0], ends[1])
+        if change is not None:
+            steps = partial(self.predictions.steps, change, trial)
+            return Points(*places, self._shared(("steps", change, trial), steps, rows), 2, True)
+        if by_class and self.classes:
+            states = self._shared(("states", trial), partial(self._states, trial), rows)
+            return Points(*places, states, len(self.classes))
+        return Points(*places, self.outcomes(trial, rows))
 
-    def places(self, column: Variable, trial: Trial | None = None, rows: Rows = ALL) -> np.ndarray:
-        """Float32 places on a column's axis once `trial` has landed; None is the baseline."""
-        axis, trial = self.axis(column), trial if self.moves(column, trial) else None
+    def places(
+        self, column: Variable, trial: Trial | None = None, rows: Selector = ALL
+    ) -> np.ndarray:
+        """Return some rows' float32 places on an axis, after a trial or (None) at baseline."""
+        if not self.moves(column, trial):
+            trial = None
+        place = partial(self._places, column, self.axis(column), trial)
+        if trial is None and rows is ALL:
+            return self._homes.get(column, lambda: self._in_chunks(place, np.float32))
+        return self._shared((column, trial), place, rows, np.float32)
 
-        def placed(rows: Rows) -> np.ndarray:
-            if isinstance(column, Output):
-                places, lane = axis.locate(self.outputs.values(column.index, trial, rows)), -1
-            else:
-                places = axis.places.take(self.trace.sources(trial, rows))
-                lane = column + 1 if isinstance(column, int) else -2
-            if axis.spread:
-                places += np.float32(axis.spread) * self.jitter(lane, rows)
-            return places
-
-        if rows is not ALL:
-            return placed(rows)
-        if trial is None:
-            return self._homes.get(column, lambda: self._in_chunks(placed, np.float32))
-        return self._shared((column, trial), placed, np.float32)
-
-    def states(self, trial: Trial | None, rows: Rows = ALL) -> np.ndarray:
-        """Uint8: each row's outcome plus four times its index in `classes`."""
+    def outcomes(self, trial: Trial | None, rows: Selector = ALL) -> np.ndarray:
+        """Return some rows' uint8 outcomes in a trial, as `collectors.outcomes` numbers them."""
         if trial is None:
             return self._baseline if rows is ALL else self._baseline[rows]
-        if rows is ALL:
-            return self._shared(trial, partial(self.states, trial), np.uint8)
-        if isinstance(rows, slice):
-            rows = slice(*rows.indices(self.size))
-        missed = self.trace.missed(trial, rows)
-        return self._baseline[rows] & 0xFE | missed  # the lowest bit is the miss in the trial
 
-    def outcomes(self, trial: Trial | None, rows: Rows = ALL) -> np.ndarray:
-        """Each row's uint8 outcome, as `collectors.outcomes` numbers them."""
-        return self.states(trial, rows) & 3
+        def combine(some: Selector) -> np.ndarray:
+            if isinstance(some, slice):
+                some = slice(*some.indices(self.size))
+            return self._baseline[some] & 2 | self.trace.missed(trial, some)
+
+        return self._shared(("outcomes", trial), combine, rows)
+
+    def counts(self, trial: Trial | None) -> list[int]:
+        """Return how many of this cloud's rows have each of the four outcomes in a trial."""
+
+        def count() -> list[int]:
+            of_all = self.trace.outcomes.counts
+            if trial is not None and of_all[trial].sum() == self.size:
+                return of_all[trial].tolist()
+            outcomes = self.outcomes(trial)
+            return [np.count_nonzero(outcomes == each) for each in range(RIGHT, STILL_WRONG + 1)]
+
+        return self._counts.get(trial, count)
 
     @cached_property
     def classes(self) -> list[Any]:
-        """The labels that get a shade and a shape each; none where there are too many."""
+        """The true labels, which can have a shade and a shape each; none if there are too many."""
         problem = self.replay.problem
         if problem.task != "classification" or problem.y.ndim > 1:
             return []
@@ -159,55 +199,81 @@ class Cloud:
             others = others.compress(others != others[0])
         return [] if len(others) else sorted(labels, key=str)
 
-    def jitter(self, lane: int, rows: Rows) -> np.ndarray:
-        """A number from −½ to ½ that stays with its row, so an unchanged value does not move."""
-        index = self._index(rows).astype(np.uint32)
-        mixed = (index + np.uint32(lane * 40_503 % 2**32)) * np.uint32(0x9E3779B1)
+    def jitter(self, stream: int, rows: Selector) -> np.ndarray:
+        """Return a number from −½ to ½ for each row, which depends only on it and the `stream`.
+
+        It stays with its row, so a row whose value does not change does not move.
+        """
+        if isinstance(rows, slice):
+            rows = np.arange(*rows.indices(self.size))
+        mixed = rows.astype(np.uint32) + np.uint32(stream * 40_503 % 2**32)
+        mixed *= np.uint32(0x9E3779B1)
         for odd in (0x85EBCA6B, 0xC2B2AE35):
             mixed ^= mixed >> 15
             mixed *= np.uint32(odd)
         return mixed.view(np.int32).astype(np.float32) / np.float32(2**32)
 
+    def _places(
+        self, column: Variable, axis: Axis, trial: Trial | None, rows: Selector
+    ) -> np.ndarray:
+        if isinstance(column, Output):
+            places = axis.locate(self.predictions.values(column.index, trial, rows))
+            stream = -1
+        else:
+            places = axis.places.take(self.trace.sources(trial, rows))
+            stream = column + 1 if isinstance(column, int) else -2
+        if axis.spread:
+            places += np.float32(axis.spread) * self.jitter(stream, rows)
+        return places
+
+    def _states(self, trial: Trial | None, rows: Selector) -> np.ndarray:
+        """Return each row's outcome plus four times the position of its label in `classes`."""
+        labels = self.replay.problem.y[self.trace.rows[rows]]
+        states = self.outcomes(trial, rows).copy()
+        for index, label in enumerate(self.classes):
+            states[labels == label] += 4 * index
+        return states
+
     def _project(self, column: int | Dummies) -> Axis:
-        """Make a column's axis. Levels with no order of their own are ordered by their effect."""
         values = self.replay.values(column)
-        if values.ordered or not 2 < len(values.levels) <= _MOST_ORDERED_LEVELS:
+        if values.ordered or len(values.levels) <= 2:
             return project(values)
-        effect = self.effect(column)
-        if effect is None:
-            return project(values)
-        ordered = values.reordered(_order_by_effect(values.levels, effect))
-        return replace(project(ordered), note="ordered by effect")
+        return project_names(values, self.effect(column))
 
     @cached_property
-    def _sample(self) -> "Cloud":
-        sample = Cloud(self.replay, self.outputs.size)
-        sample._axes, sample.outputs = self._axes, self.outputs
-        return sample
+    def _predicted_part(self) -> "Cloud":
+        part = Cloud(self.replay, self.predictions.size)
+        part._axes = self._axes
+        part.predictions = self.predictions
+        return part
 
     @cached_property
     def _baseline(self) -> np.ndarray:
-        others, y = self.classes[1:], self.replay.problem.y
+        """Each row's outcome with no shuffle: right, or still wrong."""
 
-        def states(rows: slice) -> np.ndarray:
-            found = self.trace.missed(None, rows) * np.uint8(3)
-            for index, label in enumerate(others, 1):
-                found += (y[self.trace.rows[rows]] == label) * np.uint8(4 * index)
-            return found
+        def outcomes(rows: slice) -> np.ndarray:
+            return self.trace.missed(None, rows) * np.uint8(STILL_WRONG)
 
-        return self._in_chunks(states, np.uint8)
+        return self._in_chunks(outcomes, np.uint8)
 
-    def _index(self, rows: Rows) -> np.ndarray:
-        return np.arange(*rows.indices(self.size)) if isinstance(rows, slice) else rows
-
-    def _shared(self, key: tuple, make: Callable[[slice], np.ndarray], dtype: type) -> np.ndarray:
-        whole = self._landed.get(key)
+    def _shared(
+        self,
+        key: tuple,
+        make: Callable[[Selector], np.ndarray],
+        rows: Selector,
+        dtype: type = np.uint8,
+    ) -> np.ndarray:
+        """Return `make(rows)`. For all rows, reuse the array under `key` if anybody holds one."""
+        if rows is not ALL:
+            return make(rows)
+        whole = self._in_use.get(key)
         if whole is None:
-            whole = self._landed[key] = self._in_chunks(make, dtype)
+            whole = self._in_chunks(make, dtype)
+            self._in_use[key] = whole
         return whole
 
     def _in_chunks(self, make: Callable[[slice], np.ndarray], dtype: type) -> np.ndarray:
-        """`make` for all rows. It takes half of the cores, since a window may be playing."""
+        """Return `make` for all rows, using half of the cores, since a window may be playing."""
         whole: np.ndarray = np.empty(self.size, dtype)
 
         def fill(start: int) -> None:
@@ -215,13 +281,6 @@ class Cloud:
             whole[rows] = make(rows)
 
         starts = range(0, self.size, CHUNK)
-        list(ordered_map(fill, starts, max(1, min(len(starts), (os.cpu_count() or 1) // 2))))
+        threads = max(1, min(len(starts), (os.cpu_count() or 1) // 2))
+        list(ordered_map(fill, starts, threads))
         return whole
-
-
-def _order_by_effect(levels: tuple[Any, ...], effect: Effect) -> np.ndarray:
-    """Return the levels' positions, from the lowest prediction to the highest."""
-    curve = effect.prediction[:, np.ptp(effect.prediction, axis=0).argmax()]
-    known = dict(zip(map(level_name, effect.values), curve, strict=True))
-    rare = known.get(OTHER, np.average(curve, weights=effect.rows))  # rare levels share one
-    return np.argsort([known.get(level_name(level), rare) for level in levels], kind="stable")

@@ -1,4 +1,4 @@
-"""The chart as it stands at one moment of the test."""
+"""Builds the bar chart as it stands at one moment of the test."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -6,7 +6,6 @@ from functools import cached_property
 
 from permgl.analysis.curves import Effect
 from permgl.analysis.evaluation import Evaluation
-from permgl.playback import words
 from permgl.playback.answers import Answer, row_count
 from permgl.playback.replay import Replay
 from permgl.playback.timeline import Frame
@@ -29,7 +28,8 @@ class GrowingChart:
     @cached_property
     def ranks(self) -> list[int]:
         """The places in playing order of the features that are listed."""
-        wanted, names = self.filter.strip().casefold(), self.replay.result.features
+        wanted = self.filter.strip().casefold()
+        names = self.replay.result.features
         return [
             rank
             for rank, feature in enumerate(self.replay.order)
@@ -38,16 +38,18 @@ class GrowingChart:
 
     @property
     def shows_trials(self) -> bool:
+        """Whether the chart draws each trial, as it does by default for a demo."""
         return bool(self.replay.lesson) if self.trials is None else self.trials
 
     def at(self, frame: Frame, first: int, count: int) -> Chart:
-        """`count` bars, from the `first` of those listed."""
+        """Return the chart at a frame, with `count` bars from the `first` of those listed."""
         bars = tuple(self._bar(rank, frame) for rank in self.ranks[first : first + count])
-        return replace(self._frame, bars=bars, first=first)
+        return replace(self._without_bars, bars=bars, first=first)
 
     def followed_by(self, replay: Replay, frame: Frame) -> "GrowingChart":
-        """The next replay's chart, marked with the bars that were finished by `frame`."""
-        result, marks = self.replay.result, dict(self.previous)
+        """Return the next replay's chart, marked with the bars that were finished by `frame`."""
+        result = self.replay.result
+        marks = dict(self.previous)
         if result.measure != replay.result.measure:
             return GrowingChart(replay)
         for feature in self.replay.order[: int(frame.done) // result.repeats]:
@@ -56,13 +58,11 @@ class GrowingChart:
         return GrowingChart(replay, kept, result.baseline if kept else None)
 
     def fitted(self, frame: Frame, width: float, height: float) -> Chart:
-        """As many bars as fit, where nobody can scroll. They follow the feature being played."""
+        """Return the chart with as many bars as fit a size, among them the one being played."""
         order = self.replay.order
         most = self.at(frame, 0, int(height / draw.ROW))
-        lesson = most.footer or f"{words.method(self.replay)} {self.replay.lesson}"
-        for footer in (lesson, most.footer):
-            if draw.geometry(replace(most, footer=footer), width, height).room >= len(order):
-                return replace(most, footer=footer)
+        if draw.geometry(most, width, height).room >= len(order):
+            return most
         room = draw.geometry(replace(most, footer="…"), width, height).room
         first = order.index(frame.trial.feature) // room * room if frame.trial else 0
         footer = f"features {first + 1}–{min(first + room, len(order))} of {len(order):,}"
@@ -70,15 +70,19 @@ class GrowingChart:
 
     @cached_property
     def _shown(self) -> Evaluation:
-        return (self.answer and self.answer.result) or self.replay.result
+        """The result whose bars are drawn: the answer's, or else the replay's own."""
+        if self.answer and self.answer.result:
+            return self.answer.result
+        return self.replay.result
 
     @cached_property
     def _selected(self) -> bool:
+        """Whether the bars are those of some selected rows."""
         return bool(self.answer and self.answer.result and self.answer.where)
 
     @cached_property
     def _effects(self) -> Mapping[int, Effect]:
-        """They are those of all rows, so a selection has none."""
+        """The leading features' effects. They are those of all rows, so a selection has none."""
         return {} if self._selected else charting.effects(self.replay.result)
 
     @cached_property
@@ -87,7 +91,7 @@ class GrowingChart:
 
     @cached_property
     def _marks(self) -> Mapping[str, float]:
-        """What the bars are compared with. It must be in the same units as they are."""
+        """The values that the bars are compared with, by feature; none if their units differ."""
         result = self.replay.result
         if self._shown is result:
             return self.previous
@@ -95,8 +99,11 @@ class GrowingChart:
         return dict(zip(result.features, result.mean.tolist(), strict=True)) if same else {}
 
     @cached_property
-    def _frame(self) -> Chart:
-        result, shown, answer = self.replay.result, self._shown, self.answer
+    def _without_bars(self) -> Chart:
+        """The chart's heading, axis and key, which stay the same throughout the test."""
+        result = self.replay.result
+        shown = self._shown
+        answer = self.answer
         scored = result.study.scored
         listed = [self.replay.order[rank] for rank in self.ranks]
         asked = answer.rows if answer and answer.result else scored
@@ -117,7 +124,7 @@ class GrowingChart:
             meaning = "all rows" if self._selected else "previous result"
             chart = replace(chart, key=(*chart.key, ("mark", meaning)))
         if answer and self._selected:
-            kind = "conditional " * shown.conditional
+            kind = "conditional " if shown.conditional else ""
             chart = replace(chart, title=f"{answer.where}: {kind}{shown.measure}")
         return replace(chart, key=chart.key if names else (), footer=self._footer())
 
@@ -127,12 +134,14 @@ class GrowingChart:
         return self.answer.remark if self.answer else ""
 
     def _bar(self, rank: int, frame: Frame) -> Bar:
-        result, feature = self._shown, self.replay.order[rank]
-        # Those of a long list's minor features are found only once they come into view.
-        directed = self._effects and self._matters[feature]
-        bar = charting.bar(
-            result, feature, self.replay.result.effect_of(feature) if directed else None
-        )
+        """Return the bar at a place in playing order, grown as far as it is at `frame`."""
+        result = self._shown
+        feature = self.replay.order[rank]
+        # The effects of a long list's minor features are computed only once they come into view.
+        effect = None
+        if self._effects and self._matters[feature]:
+            effect = self.replay.result.effect_of(feature)
+        bar = charting.bar(result, feature, effect)
         landed = min(max(frame.done - rank * result.repeats, 0), result.repeats)
         return replace(
             bar,

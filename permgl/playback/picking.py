@@ -1,13 +1,18 @@
-"""Choosing rows: by where they are, or by a rule."""
+"""Picks rows: by a rectangle, by a rule, under the cursor, or as examples to follow."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from permgl.analysis.collectors.outcomes import BROKEN, RIGHT
 from permgl.playback.cloud import Cloud
-from permgl.playback.points import CHUNK
+from permgl.playback.points import CHUNK, Points, View
 from permgl.playback.replay import Output, Variable
-from permgl.playback.view import View
+
+CANDIDATES = 4096  # the first rows, among which those to follow are chosen
+PER_OUTCOME = 40  # of those; the longest path among many more would lie far out in the tails
+SHORTEST = 0.02  # the shortest path, in places, that can be seen
 
 
 @dataclass(frozen=True)
@@ -20,14 +25,17 @@ class Selection:
     name = "In the selected rows"
 
     def rows(self, cloud: Cloud) -> np.ndarray:
-        """Whether each shown row's original values lie inside."""
+        """Tell for each shown row whether its original values lie inside."""
         placed = cloud.predicted if isinstance(self.columns[-1], Output) else cloud
-        x, *y = (placed.places(column) for column in self.columns)
-        inside = self.area.holds(x, y[0]) if y else (x >= self.area.left) & (x <= self.area.right)
+        x = placed.places(self.columns[0])
+        if len(self.columns) == 1:
+            inside = (x >= self.area.left) & (x <= self.area.right)
+        else:
+            inside = self.area.holds(x, placed.places(self.columns[1]))
         return np.pad(inside, (0, cloud.size - placed.size))
 
     def positions(self, cloud: Cloud) -> np.ndarray:
-        """Of those rows, in the study's table."""
+        """Return the selected rows' positions in the study's table."""
         return cloud.trace.rows.compress(self.rows(cloud))
 
 
@@ -39,25 +47,51 @@ class Subset:
     members: np.ndarray  # positions in the study's table
 
     def positions(self, cloud: Cloud) -> np.ndarray:
-        """As `Selection.positions`."""
+        """Return the rows' positions in the study's table."""
         return self.members
 
     def alone(self, cloud: Cloud) -> Cloud:
-        """A cloud that shows only these rows."""
-        trace, inside = cloud.trace, np.zeros(cloud.replay.problem.table.rows, bool)
-        inside[self.members] = True
-        some = np.flatnonzero(inside[trace.rows])
-        return cloud.rescored(replace(cloud.replay, trace=trace.take(some))) if len(some) else cloud
+        """Return a cloud of only these rows, or the given cloud if it shows none of them."""
+        is_member = np.zeros(cloud.replay.problem.table.rows, bool)
+        is_member[self.members] = True
+        shown = np.flatnonzero(is_member[cloud.trace.rows])
+        if not len(shown):
+            return cloud
+        return cloud.rescored(replace(cloud.replay, trace=cloud.trace.take(shown)))
 
 
 def nearest(x: np.ndarray, y: np.ndarray, reach: View) -> int | None:
-    """The point closest to the middle of `reach`, if any lies within it."""
-    middle_x, middle_y = (reach.left + reach.right) / 2, (reach.bottom + reach.top) / 2
-    best, least = None, np.inf
-    for start in range(0, len(x), CHUNK):  # in pieces that stay in the processor's cache
+    """Return the index of the point closest to the middle of `reach`, or None if none is in it."""
+    middle_x = (reach.left + reach.right) / 2
+    middle_y = (reach.bottom + reach.top) / 2
+    best = None
+    least = np.inf
+    for start in range(0, len(x), CHUNK):
         chunk = slice(start, start + CHUNK)
         rows = start + np.flatnonzero(reach.holds(x[chunk], y[chunk]))
         distance = np.hypot((x[rows] - middle_x) / reach.width, (y[rows] - middle_y) / reach.height)
         if rows.size and distance.min() < least:
-            best, least = int(rows[distance.argmin()]), distance.min()
+            best = int(rows[distance.argmin()])
+            least = distance.min()
     return best
+
+
+def rows_to_follow(points: Points, most: int, gap: float) -> np.ndarray:
+    """Return up to `most` rows with long paths, which run side by side at least `gap` apart.
+
+    Broken rows get their share of them, rounded up, and the others stay right. So a shuffle that
+    breaks little does not look as if it broke much.
+    """
+    across = abs(points.to_x - points.from_x)
+    up = abs(points.to_y - points.from_y)
+    length = np.hypot(across, up)
+    sideways = points.from_y if across.sum() >= up.sum() else points.from_x
+    outcomes = points.state & 3
+    share = np.count_nonzero(outcomes == BROKEN) / max(1, len(points))
+    chosen: list[int] = []
+    for outcome, quota in ((BROKEN, math.ceil(most * share)), (RIGHT, most)):
+        rows = np.flatnonzero((outcomes == outcome) & (length > SHORTEST))[:PER_OUTCOME]
+        for row in rows[np.argsort(-length[rows], kind="stable")]:
+            if len(chosen) < quota and np.all(abs(sideways[chosen] - sideways[row]) >= gap):
+                chosen.append(row)
+    return np.array(chosen, int)

@@ -1,30 +1,59 @@
-"""Rows on their way between two places: what every panel draws, counts and searches."""
+"""Rows on their way between two places, and the part of the plane in which they are seen.
+
+A *place* is a coordinate along a column's axis: all of the column's values lie from 0 to 1.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from permgl.playback.view import View
-
-Rows = slice | np.ndarray  # some rows, by position
+Selector = slice | np.ndarray  # picks some rows by position
+ALL = slice(None)
 CHUNK = 1 << 18  # rows whose arrays stay in the processor's cache
+
+
+class View(NamedTuple):
+    """A rectangle, in the places of two axes."""
+
+    left: float
+    right: float
+    bottom: float
+    top: float
+
+    @property
+    def width(self) -> float:
+        """The distance from left to right."""
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        """The distance from bottom to top."""
+        return self.top - self.bottom
+
+    def holds(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Tell for each point whether it lies inside the rectangle or on its edge."""
+        return (x >= self.left) & (x <= self.right) & (y >= self.bottom) & (y <= self.top)
+
+
+HOME = View(-0.03, 1.03, -0.04, 1.04)  # shows every row
 
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """Arrays of shape (rows,), in random order, so that any prefix is a fair sample.
+    """Each row's place before and after a shuffle, and the state that picks its colour.
 
-    Either axis may move, or both. One that stands still has the same array at both ends.
+    The rows are in random order, so any first rows are a fair sample. Either axis may move, or
+    both. One that stands still has the same array at both ends.
     """
 
-    from_x: np.ndarray  # float32, like the next three
+    from_x: np.ndarray  # float32 (rows,), like the next three
     from_y: np.ndarray
     to_x: np.ndarray
     to_y: np.ndarray
-    state: np.ndarray  # uint8: the outcome, from 0 to 3, plus four times the class
+    state: np.ndarray  # uint8 (rows,): the outcome, from 0 to 3, plus four times the class
     classes: int = 1
-    signed: bool = False  # a state is then a step of `Outputs.steps`, counted as two classes' are
+    signed: bool = False  # the state is then one of seven steps of change, and `classes` is 2
 
     def __len__(self) -> int:
         return len(self.state)
@@ -36,25 +65,32 @@ class Points:
 
     @property
     def moves(self) -> bool:
-        """Whether either axis has two different ends."""
+        """Whether the shuffle moves the points along either axis."""
         return self.from_x is not self.to_x or self.from_y is not self.to_y
 
-    def take(self, rows: Rows) -> "Points":
-        """Some of the rows."""
+    def take(self, rows: Selector) -> "Points":
+        """Return some of the points."""
         from_x, from_y, to_x, to_y, state = (values[rows] for values in self.arrays)
         return Points(from_x, from_y, to_x, to_y, state, self.classes, self.signed)
 
     def only(self, rows: np.ndarray) -> "Points":
-        """As `take`, for distinct rows. All of them give these very points, to spare an upload."""
-        return self if len(rows) == len(self) else self.take(rows)
+        """Return the points of distinct `rows`, or this very object if those are all of them.
 
-    def places(self, blend: float, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """The float32 x and y of some rows, a share `blend` of the way along."""
-        x, y, share = self.from_x[rows], self.from_y[rows], np.float32(blend)
+        The same object need not be uploaded again.
+        """
+        if len(rows) == len(self):
+            return self
+        return self.take(rows)
+
+    def places(self, blend: float, rows: Selector = ALL) -> tuple[np.ndarray, np.ndarray]:
+        """Return the float32 x and y of some rows, a share `blend` of the way along their paths."""
+        x = self.from_x[rows]
+        y = self.from_y[rows]
+        share = np.float32(blend)
         return x + (self.to_x[rows] - x) * share, y + (self.to_y[rows] - y) * share
 
 
-class Snapshot(NamedTuple):
+class Moment(NamedTuple):
     """The first `rows` of some points, a share `blend` of the way along, seen through a view."""
 
     points: Points
@@ -63,11 +99,12 @@ class Snapshot(NamedTuple):
     rows: int
 
     @classmethod
-    def of(cls, points: Points, blend: float, view: View) -> "Snapshot":
-        """Of every row. Points that stand still give equal snapshots, so one count serves all."""
+    def of(cls, points: Points, blend: float, view: View) -> "Moment":
+        """Return the moment of all rows. Points that stand still give equal ones at any blend."""
         return cls(points, blend if points.moves else 0.0, view, len(points))
 
     def grid(self, shape: tuple[int, int]) -> np.ndarray:
-        """Float32: the view's left and bottom, and the cells to a unit across and up."""
-        view, (height, width) = self.view, shape
+        """Return the view's left and bottom, and the cells to a place across and up, as float32."""
+        height, width = shape
+        view = self.view
         return np.array([view.left, view.bottom, width / view.width, height / view.height], "f4")

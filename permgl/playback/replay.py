@@ -1,7 +1,7 @@
-"""A finished run, with all that is needed to show it and nothing that calls the model."""
+"""`Replay`: a finished run in the form that the scene plays, with nothing that calls the model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -23,13 +23,15 @@ LONGEST_NAME = 235  # the width of a name in a caption, at the usual size of tex
 
 
 class Trial(NamedTuple):
+    """One shuffle: which feature, and which of its repeats."""
+
     feature: int
     repeat: int
 
 
 @dataclass(frozen=True)
 class Output:
-    """One of the model's outputs, as `playback.outputs` numbers them."""
+    """One of the model's outputs, as `RowPredictions` numbers them."""
 
     index: int
 
@@ -76,34 +78,35 @@ class Replay:
 
     @property
     def classes(self) -> np.ndarray | None:
-        """Return the model's classes, or None unless it is a classifier with one output."""
+        """The model's classes, or None unless it is a classifier with one output."""
         return self.trace.predictions.classes
 
     @cached_property
     def scores(self) -> np.ndarray:
-        """Return the first metric's score in each trial, (F, K)."""
+        """The first metric's score in each trial, as an array of (features, repeats)."""
         return self.result.trial_scores
 
     @property
     def lesson(self) -> str:
-        """Return a built-in example's sentence on what to notice, or "" for any other table."""
+        """A built-in example's sentence on what to notice, or "" for any other table."""
         example = self.result.study.example
         return "" if example is None else PRESETS[example.preset].lesson
 
     @property
     def screen_names(self) -> Mapping[str, str]:
-        """Return how a built-in example's columns are written on screen, in the axes' order."""
+        """How a built-in example's columns are written on screen, in the order of the axes."""
         example = self.result.study.example
         return {} if example is None else PRESETS[example.preset].screen_names
 
     @property
     def boundary(self) -> tuple[np.ndarray, float] | None:
-        """Return the weights and the intercept of a built-in example's linear model, if any."""
+        """The weights and the intercept of a built-in example's linear model, if it has one."""
         example = self.result.study.example
         return None if example is None else example.boundary
 
     @property
     def shown(self) -> int:
+        """The number of rows that can be drawn."""
         return len(self.trace.rows)
 
     @cached_property
@@ -113,7 +116,7 @@ class Replay:
 
     @cached_property
     def order(self) -> tuple[int, ...]:
-        """The features as they are played and charted. A demo's keep their places."""
+        """The features in the order of playing and of the chart. A demo's keep their own order."""
         return tuple(sorted(self.ranking)) if self.screen_names else self.ranking
 
     @cached_property
@@ -121,70 +124,86 @@ class Replay:
         """The table's columns, in the order in which they get an axis. A demo names its own."""
         if self.screen_names:
             return tuple(map(self.problem.table.names.index, self.screen_names))
-        ranked = (column for feature in self.order for column in self.trace.columns[feature])
+        ranked: list[int] = []
+        for feature in self.order:
+            ranked += self.trace.columns[feature]
         return tuple(dict.fromkeys(ranked))
 
     @property
     def target_column(self) -> int:
-        """The target can have an axis too. It counts as the column after the last."""
+        """The number under which the target can have an axis: one past the table's last column."""
         return len(self.problem.table.names)
 
     @cached_property
     def across(self) -> tuple[int | Dummies, ...]:
-        """What each feature's predictions are plotted against. A group has its first column."""
+        """What the prediction view plots across for each feature.
 
-        def column(feature: int, members: tuple[int, ...]) -> int | Dummies:
-            encoded = len(members) > 1 and feature_column(self.problem.table, members)
-            return Dummies(members, self.feature_name(feature)) if encoded else members[0]
-
-        return tuple(column(*each) for each in enumerate(self.trace.columns))
+        That is the category that a group of dummies encodes, and otherwise its first column.
+        """
+        found: list[int | Dummies] = []
+        for feature, members in enumerate(self.trace.columns):
+            if len(members) > 1 and feature_column(self.problem.table, members):
+                found.append(Dummies(members, self.feature_name(feature)))
+            else:
+                found.append(members[0])
+        return tuple(found)
 
     def is_category(self, column: int) -> bool:
-        """Whether a column holds neither numbers nor dates, to judge by its first rows."""
+        """Tell whether a column is a category, to judge by its first rows."""
         head = self.problem.table.take(np.arange(min(100, self.problem.table.rows)))
         return Column.of(head.column(column)).kind == "category"
 
     def feature_of(self, column: int | Dummies) -> int | None:
-        """The feature that shuffles a column; None for the target."""
+        """Return the feature that shuffles a column, or None for the target."""
         return self._features.get(column.columns[0] if isinstance(column, Dummies) else column)
 
     def values(self, column: int | Dummies) -> Column:
-        """A column's values, for all of the table's rows."""
+        """Return a column's values for all of the table's rows."""
         if isinstance(column, Dummies):
             encoded = feature_column(self.problem.table, column.columns)
             assert encoded is not None
             used = encoded.levels[: int(encoded.values.max()) + 1]
-            return replace(encoded, levels=used)
+            return Column("category", encoded.values, tuple(used))
         if column < self.target_column:
             return Column.of(self.problem.table.column(column))
-        return Column.of(Table.of(self.problem.y.reshape(len(self.problem.y), -1)).column(0))
+        targets = self.problem.y.reshape(len(self.problem.y), -1)
+        return Column.of(Table.of(targets).column(0))
 
     def column_name(self, column: int | Dummies) -> str:
+        """Return a column's name as it is shown."""
         if isinstance(column, Dummies):
             return column.name
-        names = self.problem.table.names
-        target = "first of " * (self.problem.y.ndim > 1) + self.problem.target
-        return self.on_screen(names[column] if column < len(names) else target)
+        if column < self.target_column:
+            return self.on_screen(self.problem.table.names[column])
+        if self.problem.y.ndim > 1:
+            return self.on_screen(f"first of {self.problem.target}")
+        return self.on_screen(self.problem.target)
 
     def feature_name(self, feature: int) -> str:
+        """Return a feature's name as it is shown."""
         return self.on_screen(self.result.features[feature])
 
+    def on_screen(self, name: str) -> str:
+        """Return a name or a rule as it is shown, with a demo's subscripts and no control codes."""
+        for plain, pretty in self.screen_names.items():
+            name = name.replace(plain, pretty)
+        return printable(name)
+
     def short(self, name: str) -> str:
-        """A column's or a feature's name, cut for a caption but still unlike every other."""
+        """Return a column's or a feature's name cut for a caption, but still unlike every other."""
         return shortened(name, self._names, LONGEST_NAME)
 
     @cached_property
     def _features(self) -> dict[int, int]:
-        features = {c: feature for feature, own in enumerate(self.trace.columns) for c in own}
-        return features | {own[0]: f for f, own in enumerate(self.trace.columns) if len(own) == 1}
+        """The feature of each column. A column that is also shuffled alone belongs to that one."""
+        found: dict[int, int] = {}
+        for feature, members in enumerate(self.trace.columns):
+            for column in members:
+                if len(members) == 1 or column not in found:
+                    found[column] = feature
+        return found
 
     @cached_property
     def _names(self) -> tuple[str, ...]:
         columns = map(self.column_name, range(self.target_column + 1))
         return (*columns, *map(self.feature_name, self.ranking))
-
-    def on_screen(self, name: str) -> str:
-        """A name or a rule as it is shown."""
-        for plain, pretty in self.screen_names.items():
-            name = name.replace(plain, pretty)
-        return printable(name)

@@ -1,4 +1,8 @@
-"""The whole test as a function of time."""
+"""Lays out the whole test in time, and moves a playhead along it.
+
+A timeline is a list of beats. Each eases the points and the chart from where the last beat left
+them, so the frame at any time can be worked out without playing up to it.
+"""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
@@ -16,7 +20,7 @@ class Pace(NamedTuple):
     out: float  # sliding to the shuffled places
     grow: float  # the bar growing
     hold: float  # looking at the result
-    back: float
+    back: float  # sliding home
 
 
 # The very first shuffle leaves time to read its two captions, at about four words a second. Those
@@ -24,12 +28,18 @@ class Pace(NamedTuple):
 FIRST = Pace(1.2, 2.6, 0.3, 3.0, 0.5)
 SLOW = Pace(0.6, 2.0, 0.3, 1.8, 0.4)
 QUICK = Pace(0.0, 0.6, 0.15, 0.5, 0.3)
-SPEED_UP, QUICKEST = 0.85, 0.5  # each repeat takes this share of the last one's time, down to half
+SPEED_UP = 0.85  # each repeat takes this share of the last one's time
+QUICKEST = 0.5  # but no less than this share of the first one's
 READING = 3.0  # a feature's repeats share one caption, and together last at least this long
-FILL, OPENING, ENDING = 0.6, 5.0, 3.4
-LONGEST_DEFAULT = 30.0  # seconds of a clip
-FASTEST = 1.2  # a clip hurries no more than this; it plays fewer trials instead
-RECOLOUR = 0.85  # the blend at which the points start to take the trial's colours
+FILL = 0.6  # seconds in which a bar takes in the trials that a clip skips
+
+# Of a clip, in seconds.
+OPENING = 5.0
+ENDING = 3.4
+LONGEST_DEFAULT = 30.0
+SECONDS_PER_FEATURE = 10 / 3  # so a clip of 10 seconds has time for three
+LEADING = 3  # features that a clip hurries to show
+FASTEST = 1.2  # for further trials it hurries no more than this
 
 
 @dataclass(frozen=True)
@@ -46,11 +56,6 @@ class Frame:
     returning: bool = False  # on the way back to the original positions
 
     @property
-    def tint(self) -> float:
-        """How far the colours have gone from the baseline's outcomes to the trial's."""
-        return 1.0 if self.landed else max(0.0, (self.blend - RECOLOUR) / (1 - RECOLOUR))
-
-    @property
     def landed(self) -> bool:
         """Whether the points rest at their shuffled positions."""
         return self.blend == 1
@@ -62,12 +67,20 @@ class Frame:
 
     @property
     def scored(self) -> bool:
-        """Whether the caption tells the trial's result, which stays up while the points return."""
-        return self.landed or self.returning or self.concluded
+        """Whether the trial's result is on show: from its landing until the points are home.
+
+        The colours, their counts and the score all change at these two moments, so they agree.
+        """
+        return self.landed or self.returning
+
+    @property
+    def scored_trial(self) -> Trial | None:
+        """The trial whose result is on show, or None while that of the baseline is."""
+        return self.trial if self.scored else None
 
 
 class _Beat(NamedTuple):
-    """A stretch of time that ends at this blend and count, and starts where the last one ended."""
+    """A stretch of time, and the blend and the count of trials at which it ends."""
 
     seconds: float
     frame: Frame  # all that stays the same meanwhile
@@ -76,21 +89,24 @@ class _Beat(NamedTuple):
 
 
 class Timeline:
-    """Beats, one after another."""
+    """A sequence of beats, each lasting `stretch` times its own seconds."""
 
     def __init__(self, beats: Sequence[_Beat], stretch: float = 1) -> None:
         self._beats = beats
         self._ends = list(accumulate(beat.seconds * stretch for beat in beats))
         self.duration = self._ends[-1]
-        # Where stepping stops: at both ends, and wherever a landed trial is about to return.
-        pairs = zip(self._ends, pairwise(beats), strict=False)
-        landings = [end for end, (beat, later) in pairs if later.blend < beat.blend]
-        self.stops = [0.0, *landings, self.duration]
+        # Stepping stops at both ends, and wherever a landed trial is about to return.
+        self.stops = [0.0]
+        for end, (beat, later) in zip(self._ends, pairwise(beats), strict=False):
+            if later.blend < beat.blend:
+                self.stops.append(end)
+        self.stops.append(self.duration)
 
     def at(self, time: float) -> Frame:
-        """The frame after `time` seconds."""
+        """Return the frame after `time` seconds."""
         index = min(bisect_left(self._ends, time), len(self._beats) - 1)
-        beat, last = self._beats[index], self._beats[max(index - 1, 0)]
+        beat = self._beats[index]
+        last = self._beats[max(index - 1, 0)]
         start = self._ends[index - 1] if index else 0.0
         length = self._ends[index] - start
         share = min(1.0, max(0.0, (time - start) / length)) if length else 1.0
@@ -106,22 +122,25 @@ class Timeline:
 
 
 def whole_test(order: Sequence[int], repeats: int, top: int) -> Timeline:
-    """Every trial in turn, ending on a landed trial of the feature `top`."""
+    """Return the timeline of every trial in turn, which ends on a shuffle of the feature `top`."""
     closing = _conclusion(QUICK.out, top, len(order) * repeats)
     return Timeline([_Beat(0, Frame(), 0, 0), *_trials(order, repeats, repeats), closing])
 
 
 def preview(trial: Trial, done: float) -> Timeline:
-    """One shuffle that leaves the chart as it is."""
+    """Return the timeline of one shuffle, during which `done` trials stay on the chart."""
     frame = Frame(trial, followed=trial.repeat == 0)
     pace = SLOW if frame.followed else QUICK
     return Timeline([_Beat(pace.wait, frame, 0, done), _Beat(pace.out, frame, 1, done)])
 
 
 def clip(order: Sequence[int], repeats: int, top: int, seconds: float | None) -> Timeline:
-    """The test in `seconds`: the leading trials play and the rest fill in. It ends on `top`."""
+    """Return the test as a timeline of `seconds`, which ends on a shuffle of the feature `top`.
+
+    As many leading trials as fit are played, and the rest only appear on the chart.
+    """
     length = seconds or LONGEST_DEFAULT
-    opening = _Beat(min(OPENING, length / 6), Frame(), 0, 0)
+    opening = _Beat(min(OPENING, length / 3), Frame(), 0, 0)
     closing = [_conclusion(time, top, len(order) * repeats) for time in (QUICK.out, ENDING)]
 
     def beats(features: int, played: int) -> list[_Beat]:
@@ -130,18 +149,19 @@ def clip(order: Sequence[int], repeats: int, top: int, seconds: float | None) ->
     def duration(features: int, played: int) -> float:
         return sum(beat.seconds for beat in beats(features, played))
 
-    def fitting(most: int, taking: Callable[[int], float]) -> int:
-        return max(1, bisect_right(range(1, most + 1), length * FASTEST, key=taking))
+    def most_that_fit(most: int, duration_of: Callable[[int], float]) -> int:
+        return max(1, bisect_right(range(1, most + 1), length * FASTEST, key=duration_of))
 
     bound = round(2 * length)  # more trials than could ever fit
-    features = fitting(min(len(order), bound), lambda count: duration(count, 1))
-    played = fitting(min(repeats, bound // features), lambda count: duration(features, count))
+    features = most_that_fit(min(len(order), bound), lambda count: duration(count, 1))
+    features = max(features, min(len(order), LEADING, int(length / SECONDS_PER_FEATURE + 1e-9)))
+    played = most_that_fit(min(repeats, bound // features), lambda count: duration(features, count))
     natural = duration(features, played)
     return Timeline(beats(features, played), (seconds or min(length, natural)) / natural)
 
 
 def _trials(order: Sequence[int], repeats: int, played: int) -> list[_Beat]:
-    """The first `played` trials of each feature. Its others fill in during the last of those."""
+    """Return the beats of each feature's first `played` trials. The last takes in the others."""
     shares = [max(QUICKEST, SPEED_UP**index) for index in range(played - 1)]
     slower = max(1.0, READING / (sum(QUICK) * (sum(shares) or 1)))
     later = [Pace(*(seconds * share * slower for seconds in QUICK)) for share in shares]
@@ -149,13 +169,16 @@ def _trials(order: Sequence[int], repeats: int, played: int) -> list[_Beat]:
     for rank, feature in enumerate(order):
         for repeat, pace in enumerate([SLOW if rank else FIRST, *later]):
             frame = Frame(Trial(feature, repeat), followed=repeat == 0, quick=repeat > 0)
-            skipped = repeats - played if repeat == played - 1 else 0
             before = rank * repeats + repeat
-            after = before + 1 + skipped
+            after = before + 1
+            grow = pace.grow
+            if repeat == played - 1 and played < repeats:
+                after = (rank + 1) * repeats
+                grow += FILL
             beats += [
                 _Beat(pace.wait, frame, 0, before),
                 _Beat(pace.out, frame, 1, before),
-                _Beat(pace.grow + FILL * bool(skipped), frame, 1, after),
+                _Beat(grow, frame, 1, after),
                 _Beat(pace.hold, frame, 1, after),
                 _Beat(pace.back, frame, 0, after),
             ]
@@ -164,3 +187,57 @@ def _trials(order: Sequence[int], repeats: int, played: int) -> list[_Beat]:
 
 def _conclusion(seconds: float, top: int, total: int) -> _Beat:
     return _Beat(seconds, Frame(Trial(top, 0), concluded=True), 1, total)
+
+
+class Player:
+    """A playhead on a timeline. It is told how much time has passed, and reads no clock."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self.timeline = timeline
+        self.time = 0.0
+        self._until = 0.0  # the time at which it pauses
+
+    @property
+    def playing(self) -> bool:
+        """Whether the playhead moves as time passes."""
+        return self.time < self._until
+
+    @property
+    def finished(self) -> bool:
+        """Whether the playhead is at the end."""
+        return self.time >= self.timeline.duration
+
+    @property
+    def frame(self) -> Frame:
+        """The frame under the playhead. It is never `quick` for someone who pauses or steps."""
+        frame = self.timeline.at(self.time)
+        if self.playing and self._until == self.timeline.duration:
+            return frame
+        return replace(frame, quick=False)
+
+    def play(self) -> None:
+        """Play to the end, starting again from the beginning if already there."""
+        if self.finished:
+            self.time = 0.0
+        self._until = self.timeline.duration
+
+    def seek(self, time: float) -> None:
+        """Jump to a time, and pause."""
+        self.time = min(max(time, 0.0), self.timeline.duration)
+        self._until = self.time
+
+    def advance(self, seconds: float) -> None:
+        """Move the playhead on by `seconds`, if it is playing."""
+        self.time = min(self.time + seconds, self._until)
+
+    def step_forward(self) -> None:
+        """Play to the next landing. Asked again on the way, jump there and go on to the next."""
+        if self.playing and self._until < self.timeline.duration:
+            self.time = self._until
+        stops = self.timeline.stops
+        self._until = stops[min(bisect_right(stops, self.time), len(stops) - 1)]
+
+    def step_back(self) -> None:
+        """Jump to the previous landing, and pause."""
+        stops = self.timeline.stops
+        self.seek(stops[max(bisect_left(stops, self.time) - 1, 0)])

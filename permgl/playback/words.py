@@ -1,145 +1,265 @@
-"""The captions that explain a frame."""
+"""Writes the scene's captions, the words of its keys, and the card that describes a row."""
 
 import math
 from collections.abc import Sequence
 from functools import partial
 
-from permgl.analysis.collectors.outcomes import BROKEN, FIXED
+import numpy as np
+
+from permgl.analysis.collectors.outcomes import BROKEN, FIXED, RIGHT, STILL_WRONG
 from permgl.playback.cloud import Cloud
+from permgl.playback.picture import Picture
 from permgl.playback.replay import Output, Replay, Trial, Variable
 from permgl.playback.timeline import Frame
 from permgl.report.captions import conclusion
-from permgl.support.text.numbers import short
+from permgl.support.text.numbers import cell, short
 
+QUESTION = "Which features does the model rely on?"
 METHOD = (
     "Shuffling one feature cuts its link to the target. The further the score falls, the more "
     "the model relies on that feature."
 )
+METHOD_WITHOUT_TARGET = (
+    "There is no target. The further a feature's shuffle moves the model's own predictions, "
+    "the more the model relies on it."
+)
+MOST_VALUES = 4  # of a group's columns, on a row's card
 
 
-def method(replay: Replay) -> str:
-    """The method in two sentences."""
-    if replay.result.labelled:
-        return METHOD
-    return (
-        "There is no target. The further a feature's shuffle moves the model's own predictions, "
-        "the more the model relies on it."
-    )
-
-
-def outcomes(replay: Replay) -> tuple[str, ...]:
-    """The outcomes' names. With no target, a row is neither right nor wrong."""
-    if replay.problem.labelled:
-        return "stays right", "broken", "fixed", "already wrong"
-    return "stays", "moved"
-
-
-def rule(replay: Replay) -> str:
-    """What makes a row red, unless it is plainly a wrong label."""
-    text = replay.trace.outcomes.rule
-    return text and f"counted as {'wrong' if replay.problem.labelled else 'moved'}: {text}"
-
-
-def counts(replay: Replay, trial: Trial | None) -> list[int]:
-    """How many of all rows have each outcome."""
-    if trial is not None:
-        return replay.trace.outcomes.counts[trial].tolist()
-    right, broken, fixed, wrong = replay.trace.outcomes.counts[0, 0].tolist()
-    return [right + broken, 0, 0, fixed + wrong]
-
-
-def title(replay: Replay, frame: Frame, previewing: bool) -> str:
-    repeats = replay.result.repeats
-    if frame.trial is None:
-        return replay.result.title or "Baseline"
-    name = _name(replay, frame.trial.feature)
-    if frame.concluded:
+def headline(picture: Picture) -> str:
+    """Return the question before the test, what is shuffled during it, and then its answer."""
+    replay = picture.cloud.replay
+    trial = picture.frame.trial
+    if picture.frame.concluded or _is_answered(picture):
         return conclusion(replay.result, partial(_name, replay))
-    if previewing:
-        return f"Preview: shuffling {name}"
-    return f"Shuffling {name}, trial {frame.trial.repeat + 1} of {repeats}"
+    if trial is None:
+        return QUESTION
+    name = _name(replay, trial.feature)
+    if picture.previewing:
+        return f"Shuffling {name}"
+    return f"Shuffling {name}, trial {trial.repeat + 1} of {replay.result.repeats}"
 
 
-def scores(replay: Replay, frame: Frame) -> list[str]:
-    """The first two metrics, before the trial and once it has landed."""
-    lines = []
-    for result in (replay.result, *replay.result.others[:1]):
-        after = result.trial_scores[frame.trial] if frame.trial else result.baseline
-        if not result.labelled:  # the score is then the change, negated
-            moved = short(-after) if frame.landed else "…"
-            lines.append(f"{result.metric_label} {moved}" if frame.trial else "no target")
-        elif frame.trial is None:
-            lines.append(f"baseline {result.metric_label} {short(after)}")
-        else:
-            shown = short(after, like=result.baseline) if frame.landed else "…"
-            lines.append(f"{result.metric_label} {short(result.baseline)} → {shown}")
-    return lines
-
-
-def explanation(cloud: Cloud, frame: Frame, columns: Sequence[Variable], previewing: bool) -> str:
-    """What is happening on the scatter's `columns`, or what came of it."""
-    replay, predicted = cloud.replay, isinstance(columns[1], Output)
-    if frame.trial is None and predicted:
-        across, up = map(cloud.name, columns)
-        return f"Each point is a row, with its {across} across and the model's {up} up."
+def score(replay: Replay, frame: Frame) -> str:
+    """Return the first metric's score and, during a trial, what the shuffle makes of it."""
+    result = replay.result
+    label = result.metric_label
     if frame.trial is None:
-        return replay.lesson or method(replay)
+        return f"{label} {short(result.baseline)}" if result.labelled else "no target"
+    after = replay.scores[frame.trial]
+    if not result.labelled:  # the score is then the change, negated
+        return f"{label} {short(-after) if frame.scored else '…'}"
+    shown = short(after, like=result.baseline) if frame.scored else "…"
+    return f"{label} {short(result.baseline)} → {shown}"
+
+
+def explanation(picture: Picture) -> str:
+    """Return a sentence or two on what is happening on the scatter, or on what came of it."""
+    replay = picture.cloud.replay
+    frame = picture.frame
+    predicted = isinstance(picture.columns[1], Output)
+    if frame.trial is None and predicted:
+        return "Each point is a real row. Its height is what the model predicts for it."
+    if _is_answered(picture):
+        return "Each point is a real row, with nothing shuffled."
+    if frame.trial is None:
+        return METHOD if replay.result.labelled else METHOD_WITHOUT_TARGET
+
     name = _name(replay, frame.trial.feature)
     if frame.quick:
         return f"The same again, with other shuffles of {name}. Its bar is the mean of the trials."
-    if not frame.scored:
-        other = "a similar row" if replay.result.conditional else "a random row"
-        if predicted:
-            return f"Each row takes its {name} from {other}, and moves to its new prediction."
-        stay = "Its other values and its target" if replay.problem.labelled else "Its other values"
-        return f"Each row takes its {name} from {other}. {stay} stay."
-    played = (
-        replay.order.index(frame.trial.feature) * replay.result.repeats + frame.trial.repeat + 1
-    )
+    if frame.concluded and replay.lesson:
+        return replay.lesson
     if frame.concluded:
-        return f"The first shuffle of {name}: {_equation(replay, frame.trial)}"
-    skipping = frame.done > played and not previewing
-    return _equation(replay, frame.trial) + (". Its other trials fill in." if skipping else "")
+        return f"Shown here with {name} shuffled. {_result(replay, frame.trial)}"
+    if frame.scored:
+        return _result(replay, frame.trial)
+    donor = "a similar row" if replay.result.conditional else "a random row"
+    if predicted:
+        return f"Each row takes its {name} from {donor}, and moves to its new prediction."
+    if replay.problem.labelled:
+        return f"Each row takes its {name} from {donor}. Its other values and its target stay."
+    return f"Each row takes its {name} from {donor}. Its other values stay."
+
+
+def outcome_names(picture: Picture) -> tuple[str, str, str, str]:
+    """Return the names of the four outcomes. With no target, a row is neither right nor wrong."""
+    problem = picture.cloud.replay.problem
+    if not problem.labelled:
+        return "unmoved", "moved by the shuffle", "unmoved", "unmoved"
+    right, wrong = ("right", "wrong") if problem.task == "classification" else ("close", "far off")
+    if not picture.frame.scored:
+        return f"predicted {right}", "broken by the shuffle", "", f"predicted {wrong}"
+    fixed = "fixed by luck" if picture.look.detailed else f"predicted {right}"
+    return f"predicted {right}", "broken by the shuffle", fixed, f"still {wrong}"
+
+
+def tally(picture: Picture) -> list[tuple[int, str, int]]:
+    """Return an outcome, its name and its number of drawn rows, for each colour on show."""
+    frame = picture.frame
+    counts = list(picture.shown.counts(frame.scored_trial))
+    listed = [RIGHT]
+    if frame.scored:
+        listed.append(BROKEN)
+    if picture.cloud.replay.problem.labelled:
+        if frame.scored and picture.look.detailed:
+            listed.append(FIXED)
+        else:
+            counts[RIGHT] += counts[FIXED]
+        listed.append(STILL_WRONG)
+    names = outcome_names(picture)
+    return [(outcome, names[outcome], counts[outcome]) for outcome in listed]
+
+
+def rule(replay: Replay) -> str:
+    """Return what makes a row count as wrong or moved, or "" if that is plainly its label."""
+    text = replay.trace.outcomes.rule
+    if not text:
+        return ""
+    return f"counted as {'wrong' if replay.problem.labelled else 'moved'}: {text}"
+
+
+def rate(picture: Picture) -> str:
+    """Return what the percentage in a cell is."""
+    names = outcome_names(picture)
+    return f"of a cell's rows {names[BROKEN] if picture.frame.landed else names[STILL_WRONG]}"
+
+
+def sampling(picture: Picture, share: float) -> str:
+    """Return a remark on why not every scored row is drawn, or "" if all are.
+
+    `share` is the fraction of the shown rows that the frame budget allowed.
+    """
+    shown = picture.shown.size
+    result = picture.cloud.replay.result
+    rows = result.rows
+    remarks = []
+    if result.origin and result.origin.shape[0] > rows:
+        remarks.append(f"a random sample of {rows:,} of {result.origin.shape[0]:,} rows")
+    if picture.shown is not picture.cloud:
+        remarks.append(f"showing {shown:,} of {rows:,} rows, whose predictions were kept")
+    elif shown < rows:
+        remarks.append(f"showing {shown:,} of {rows:,} rows")
+    if picture.look.reads_predictions and picture.output is None:
+        remarks.append("the labels of several outputs cannot be plotted")
+    if share < 0.99:
+        remarks.append(f"sample of {100 * share:.2g}%")
+    elif share < 1:
+        remarks.append("sample")
+    return " · ".join(remarks)
 
 
 def boundary(replay: Replay, columns: Sequence[Variable]) -> str:
-    """What a demo's dashed line is."""
-    others = (column for column in range(replay.target_column) if column not in columns)
+    """Return what a demo's dashed line is."""
+    others = [column for column in range(replay.target_column) if column not in columns]
     held = ", ".join(f"{replay.column_name(column)} = 0" for column in others)
-    whose = "permgl's cut" if replay.trace.outcomes.margin else "model's boundary"
-    return f"{whose}, {held} slice"
+    if replay.trace.outcomes.margin:
+        return f"rows are flagged beyond this line (at {held})"
+    return f"the model's decision boundary (at {held})"
 
 
-def curve(cloud: Cloud, columns: tuple[Variable, Variable]) -> str:
-    """What the prediction view's curve is, or why there is none."""
-    replay, (across, up) = cloud.replay, columns
+def effect_line(cloud: Cloud, columns: tuple[Variable, Variable]) -> str:
+    """Return what the prediction view's curve is, or why there is none."""
+    replay = cloud.replay
+    across, up = columns
     assert not isinstance(across, Output) and isinstance(up, Output)
-    feature = replay.feature_of(across)
-    if cloud.curve(columns):
+    if cloud.effect_line(columns):
         what = "mean prediction"
-        if cloud.outputs.labels_only:
-            what = f"share labelled {cloud.outputs.subject(up.index)}"
+        if cloud.predictions.labels_only:
+            what = f"share labelled {cloud.predictions.subject(up.index)}"
         return f"{what} if all rows had that value, 95% band"
+    feature = replay.feature_of(across)
     if feature is None:
         return "no curve: the model does not take this column"
-    if isinstance(across, int) and (count := len(replay.trace.columns[feature])) > 1:
-        return f"no curve: {cloud.name(across)} is one of {count} columns shuffled together"
+    members = len(replay.trace.columns[feature])
+    if isinstance(across, int) and members > 1:
+        return f"no curve: {cloud.name(across)} is one of {members} columns shuffled together"
     if replay.result.conditional:
         return "no curve: in a conditional shuffle, a row only meets values like its own"
     return "no curve: each value is in only a few rows"
+
+
+def row_card(picture: Picture, row: int) -> list[str]:
+    """Return the lines about a shown row: its number, outcome, values, predictions and target."""
+    cloud = picture.cloud
+    problem = cloud.replay.problem
+    trial = picture.frame.trial
+    both = np.array([cloud.trace.sources(None, row), cloud.trace.sources(trial, row)])
+    own_id, donor_id = problem.ids(both).tolist()
+    outcome = cloud.outcomes(picture.frame.scored_trial, np.array([row]))[0]
+    lines = [f"Row {own_id:,}: {outcome_names(picture)[outcome]}"]
+
+    pair = problem.table.take(both)
+    shuffled = cloud.trace.columns[trial.feature] if trial else ()
+    on_axes = [
+        column
+        for column in (*picture.columns, picture.rail)
+        if isinstance(column, int) and column != cloud.replay.target_column
+    ]
+    changed_first = sorted(shuffled, key=lambda c: len(set(map(str, pair.column(c)))) == 1)
+    for column in dict.fromkeys((*on_axes, *changed_first[:MOST_VALUES])):
+        before, after = (cell(value, 5) for value in pair.column(column))
+        values = f"{before} → {after}" if column in shuffled else before
+        lines.append(f"{cloud.name(column)}: {values}")
+
+    lines += _prediction_lines(cloud, row, trial, picture.output)
+    if problem.labelled:
+        lines.append(f"true {problem.target}: {cell(problem.y[both[0]])}")
+    if trial is not None:
+        lines.append(f"given the {'values' if len(shuffled) > 1 else 'value'} of row {donor_id:,}")
+    return lines
+
+
+def _prediction_lines(cloud: Cloud, row: int, trial: Trial | None, output: int | None) -> list[str]:
+    """Return a row's predictions before and after a trial.
+
+    Of many outputs, they tell the `output` on show, or else that of the class first predicted.
+    """
+    predictions = cloud.predictions
+    if not predictions.count:
+        return []
+    if row >= predictions.size:
+        return ["its predictions were not kept"]
+    trials = (None, trial) if trial else (None,)
+    rows = np.array([row])
+    lines = []
+    labels = [predictions.label(each, row) for each in trials]
+    if labels[0] is not None:
+        lines.append(f"predicted label: {' → '.join(map(str, labels))}")
+    if predictions.labels_only:
+        return lines
+    if output is None and lines:
+        shares = [predictions.values(index, None, rows)[0] for index in range(predictions.count)]
+        output = int(np.argmax(shares))
+    output = output or 0
+    digits = 5 if cloud.replay.classes is None else 3
+    values = [cell(predictions.values(output, each, rows)[0], digits) for each in trials]
+    return [*lines, f"{predictions.name(output)}: {' → '.join(values)}"]
+
+
+def _is_answered(picture: Picture) -> bool:
+    """Tell whether the picture shows the real rows beside a finished chart."""
+    return picture.frame.trial is None and picture.frame.done >= picture.cloud.replay.scores.size
 
 
 def _name(replay: Replay, feature: int) -> str:
     return replay.short(replay.feature_name(feature))
 
 
-def _equation(replay: Replay, trial: Trial) -> str:
-    tally = counts(replay, trial)
-    change = (tally[BROKEN] - tally[FIXED]) / sum(tally)
+def _result(replay: Replay, trial: Trial) -> str:
+    """Return how many of all rows a trial broke, and how that gives the drop in accuracy."""
+    counts = replay.trace.outcomes.counts[trial].tolist()
+    rows = sum(counts)
+    broken = counts[BROKEN]
+    fixed = counts[FIXED]
     if not replay.problem.labelled:
-        return f"{tally[BROKEN]:,} of {sum(tally):,} rows moved ({change:.0%})"
-    equation = f"({tally[BROKEN]:,} broken − {tally[FIXED]:,} fixed) ÷ {sum(tally):,} rows"
+        return f"The shuffle moved {broken:,} of all {rows:,} rows."
     drop = replay.result.baseline - replay.scores[trial]
-    if replay.result.metric == "accuracy" and math.isclose(change, drop, abs_tol=1e-9):
-        return f"{equation} = {short(change)} drop in accuracy"
-    return f"{equation} = {short(change)} change in miss rate"
+    if replay.result.metric == "accuracy" and math.isclose(
+        (broken - fixed) / rows, drop, abs_tol=1e-9
+    ):
+        return (
+            f"The shuffle broke {broken:,} rows and fixed {fixed:,} by luck, so accuracy drops by "
+            f"({broken:,} − {fixed:,}) ÷ {rows:,} = {short(drop)}."
+        )
+    return f"The shuffle broke {broken:,} of all {rows:,} rows, and fixed {fixed:,} by luck."

@@ -1,1 +1,1 @@
-"""The VisPy scene. It has no window and reads no clock."""
+"""Draws a `Picture` with VisPy. Nothing here opens a window or reads the clock for playback."""

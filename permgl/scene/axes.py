@@ -1,168 +1,157 @@
-"""The panels' tick labels and titles, as SVG."""
+"""Chooses the panels' tick labels so that none touches another, and draws the axes as SVG."""
 
-import math
 from itertools import pairwise
 from typing import NamedTuple
 
-from permgl.playback.axis import Axis
-from permgl.playback.view import HOME
+from permgl.playback.axis import MOST_LANES, Axis
+from permgl.playback.points import HOME
 from permgl.report.chart import svg
 from permgl.report.chart.names import shortened
 from permgl.scene.layout import AXIS, TITLE
 from permgl.support import theme
 
-SIZE, SMALLEST = 11, 8.5  # of the lettering
+SIZE = 11  # of the lettering
+LINE = 13  # the height of a line of labels
 WIDEST_LABEL = 120
-DEEPEST = 34  # what slanted labels may add to the height of an axis
-MANY_LANES = 30  # from which an upright axis has room for two columns of labels
-Label = tuple[float, str]  # units from the axis's low end, and the words
+OVERHANG = 14  # how far a label may reach beyond the panel's right edge
 
 
-class Lettering(NamedTuple):
-    """An axis's labels, and how they are set so that none touches another."""
+class Label(NamedTuple):
+    """A tick's words, and its distance in units from the axis's low end."""
 
-    ticks: list[Label]
-    size: float = SIZE
-    slant: float = 0.0  # degrees
-    stagger: float = 0.0  # how far every other label is moved aside
+    at: float
+    words: str
 
 
 def labels(
     axis: Axis, span: tuple[float, ...], length: float, upright: bool = False
 ) -> list[Label]:
-    """The ticks, thinned until no level label touches another."""
-    low, high = span
-    longest = 95 if axis.kind == "date" else 80
-    count = length / (48 if upright else longest)
+    """Return the labels of a scale, for the places `span` drawn over `length` units."""
+    spacing = 95 if axis.kind == "date" else 80
+    count = length / (48 if upright else spacing)
     for _ in range(8):
-        ticks = axis.ticks(low, high, count)
-        kept: list[tuple[float, float, str]] = []
-        crowded, extras = False, sum(tick in axis.extras for tick in ticks)
-        for place, words in ticks:
-            at = (place - low) / (high - low) * length
-            half = 7 if upright else svg.text_width(words, SIZE) / 2 + 3
-            touched = [i for i, other in enumerate(kept) if abs(at - other[0]) < half + other[1]]
+        ticks = axis.ticks(span[0], span[1], count)
+        extras = sum(tick in axis.extras for tick in ticks)  # these come first, and always stay
+        kept: list[Label] = []
+        crowded = False
+        for label in _placed(ticks, span, length):
+            touched = [i for i, other in enumerate(kept) if _touch(label, other, upright)]
             if not touched:
-                kept.append((at, half, words))
-            crowded |= any(index >= extras for index in touched)
+                kept.append(label)
+            elif max(touched) >= extras:
+                crowded = True
         if not crowded:
             break
         count *= 0.7
-    return [(at, words) for at, _, words in kept]
+    return kept
 
 
-def lettering_across(axis: Axis, span: tuple[float, ...], length: float, depth: float) -> Lettering:
-    """Lanes' labels that do not fit side by side are slanted, into the extra `depth`."""
+def labels_across(axis: Axis, span: tuple[float, ...], length: float, lines: int) -> list[Label]:
+    """Return the labels under a panel. Those of lanes take turns on one or two `lines`."""
     if not axis.levels:
-        return Lettering(labels(axis, span, length))
-    ticks, pitch = _lanes(axis, span, length, SMALLEST)
-    if size := _level_size(ticks, pitch):
-        return Lettering(_within(ticks, pitch - 4, size), size)
-    if not depth:  # the camera has zoomed out
-        ticks, pitch = _lanes(axis, span, length, 30)
-        return Lettering(_within(ticks, pitch - 4, SIZE))
-    size = min(10, pitch)
-    sine = _sine(pitch)
-    room = (depth + 10) / sine + 2
-    return Lettering(_within(ticks, room, size), size, math.degrees(math.asin(sine)))
+        return labels(axis, span, length)
+    # A few lanes all get a label, if a short one. Of many in order, some stand for the others.
+    enough = 30 if len(axis.levels) <= MOST_LANES else 90
+    least = min(_widest_level(axis) + 6, enough) / lines
+    found, pitch = _lanes(axis, span, length, least)
+    return _shortened(found, lines * pitch - 6)
 
 
-def lettering_upright(axis: Axis, span: tuple[float, ...], length: float, room: float) -> Lettering:
-    """Lanes' labels that do not fit above each other are set in two columns."""
+def labels_upright(axis: Axis, span: tuple[float, ...], length: float, room: float) -> list[Label]:
+    """Return the labels beside the scatter, none wider than `room`."""
     if not axis.levels:
-        return Lettering(labels(axis, span, length, upright=True))
-    columns = 1 + (len(axis.levels) >= MANY_LANES)
-    ticks, pitch = _lanes(axis, span, length, SMALLEST / columns)
-    if pitch >= SMALLEST + 0.5 * (columns - 1):
-        return Lettering(_within(ticks, room, min(SIZE, pitch)), min(SIZE, pitch))
-    size = min(10, columns * pitch)
-    return Lettering(_within(ticks, room / 2 - 2, size), size, stagger=room / 2 + 2)
+        return labels(axis, span, length, upright=True)
+    least = LINE - 2 if len(axis.levels) <= MOST_LANES else 2 * LINE
+    return _shortened(_lanes(axis, span, length, least)[0], room)
 
 
 def extra_depth(axis: Axis, length: float) -> int:
-    """The height that an axis needs beyond the usual, for slanted labels."""
-    if not axis.levels:
+    """Return the height of a second line of labels if a few lanes' names need one, or else 0."""
+    if not 0 < len(axis.levels) <= MOST_LANES:
         return 0
-    ticks, pitch = _lanes(axis, HOME[:2], length, SMALLEST)
-    if _level_size(ticks, pitch):
+    _, pitch = _lanes(axis, HOME[:2], length, 1)
+    if pitch >= min(_widest_level(axis), WIDEST_LABEL) + 6:
         return 0
-    return max(1, min(DEEPEST, round(_widest(ticks) * _sine(pitch)) - 8))
+    return LINE
 
 
 def label_width(axis: Axis) -> float:
-    """The room for an upright axis's labels, with some to spare for the digits of a zoom."""
-    if not axis.levels:
-        return min(WIDEST_LABEL, _widest(labels(axis, HOME[2:], 400, upright=True)) + 34) + 10
-    columns = 1 + (len(axis.levels) >= MANY_LANES)
-    return min(WIDEST_LABEL, columns * (_widest(_lanes(axis, HOME[2:], 400, 1)[0]) + 2)) + 10
+    """Return the room for an upright axis's labels, with some to spare for a zoom's digits."""
+    if axis.levels:
+        widest = _widest(_lanes(axis, HOME[2:], 400, 1)[0]) + 2
+    else:
+        widest = _widest(labels(axis, HOME[2:], 400, upright=True)) + 22
+    return min(WIDEST_LABEL, widest) + 10
 
 
 def title(name: str, note: str, lit: bool, room: float) -> str:
-    """An axis's name and its note, centred on the origin."""
-    noted = svg.text_width(note, 11) + 8 if note else 0
-    name = svg.elide(name, room - noted, 14)
-    colour, end = theme.HIGHLIGHT if lit else theme.TEXT, (svg.text_width(name, 14) - noted) / 2
+    """Return an axis's name and its note as SVG, centred on the origin. A `lit` name is yellow."""
+    colour = theme.HIGHLIGHT if lit else theme.TEXT
     if not note:
-        return svg.text(0, 0, name, 13, colour, "middle", bold=True)
-    remark = svg.text(end + 8, 0, note, 11, theme.MUTED)
-    return svg.text(end, 0, name, 13, colour, "end", bold=True) + remark
+        return svg.text(0, 0, svg.elide(name, room, 14), 13, colour, "middle", bold=True)
+    note_width = svg.text_width(note, 11) + 8
+    name = svg.elide(name, room - note_width, 14)
+    end = (svg.text_width(name, 14) - note_width) / 2
+    drawing = svg.text(end, 0, name, 13, colour, "end", bold=True)
+    return drawing + svg.text(end + 8, 0, note, 11, theme.MUTED)
 
 
-def across(lettering: Lettering, heading: str, width: float, inset: float, depth: float) -> str:
-    """A strip under a panel that starts `inset` units to its left and ends 14 to its right."""
-    parts, size = [], lettering.size
-    for at, words in lettering.ticks:
-        parts.append(svg.line(inset + at, 0, inset + at, 4, theme.FAINT))
-        if lettering.slant:
-            label = svg.text(0, 0.36 * size, words, size, theme.MUTED, "end")
-            parts.append(svg.moved(inset + at, 8, label, -lettering.slant))
-        else:
-            half = svg.text_width(words, size) / 2
-            middle = min(max(inset + at, half), inset + width + 14 - half)
-            parts.append(svg.text(middle, 16, words, size, theme.MUTED, "middle"))
+def across(found: list[Label], heading: str, width: float, inset: float, depth: float) -> str:
+    """Return the SVG strip under a panel of `width`, which starts `inset` units to its left."""
+    right = inset + width + OVERHANG
+    parts = []
+    for index, (at, words) in enumerate(sorted(found)):
+        lowered = depth if index % 2 else 0
+        half = svg.text_width(words, SIZE) / 2
+        middle = min(max(inset + at, half), right - half)
+        parts.append(svg.line(inset + at, 0, inset + at, 4 + lowered, theme.FAINT))
+        parts.append(svg.text(middle, 16 + lowered, words, SIZE, theme.MUTED, "middle"))
     parts.append(svg.moved(inset + width / 2, 32 + depth, heading))
-    return svg.document(inset + width + 14, AXIS + depth, parts)
+    return svg.document(right, AXIS + depth, parts)
 
 
-def upright(lettering: Lettering, heading: str, width: float, height: float) -> str:
-    """A strip left of the scatter."""
-    parts, size = [svg.moved(TITLE - 4, height / 2, heading, turn=-90)], lettering.size
-    for index, (at, words) in enumerate(lettering.ticks):
-        y, aside = height - at, lettering.stagger * (index % 2)
-        baseline = min(max(y + 0.36 * size, 9), height - 2)
+def upright(found: list[Label], heading: str, width: float, height: float) -> str:
+    """Return the SVG strip to the left of the scatter."""
+    parts = [svg.moved(TITLE - 4, height / 2, heading, turn=-90)]
+    for at, words in found:
+        y = height - at
+        baseline = min(max(y + 0.36 * SIZE, 9), height - 2)
         parts.append(svg.line(width - 4, y, width, y, theme.FAINT))
-        parts.append(svg.text(width - 7 - aside, baseline, words, size, theme.MUTED, "end"))
+        parts.append(svg.text(width - 7, baseline, words, SIZE, theme.MUTED, "end"))
     return svg.document(width, height, parts)
+
+
+def _placed(ticks: list[tuple[float, str]], span: tuple[float, ...], length: float) -> list[Label]:
+    low, high = span
+    return [Label((place - low) / (high - low) * length, words) for place, words in ticks]
+
+
+def _touch(one: Label, other: Label, upright: bool) -> bool:
+    """Tell whether two labels would lie too close together."""
+    if upright:
+        return abs(one.at - other.at) < 14
+    widths = svg.text_width(one.words, SIZE) + svg.text_width(other.words, SIZE)
+    return abs(one.at - other.at) < widths / 2 + 6
 
 
 def _lanes(
     axis: Axis, span: tuple[float, ...], length: float, least: float
 ) -> tuple[list[Label], float]:
-    """A label for every lane, unless they lie under `least` units apart, and their distance."""
-    low, high = span
-    ticks = [
-        ((at - low) / (high - low) * length, words)
-        for at, words in axis.ticks(low, high, length / least)
-    ]
-    gaps = (abs(one[0] - other[0]) for one, other in pairwise(ticks))
-    return ticks, min(gaps, default=length)
+    """Return labels for lanes about `least` or more units apart, and the least such distance."""
+    found = sorted(_placed(axis.ticks(span[0], span[1], length / least), span, length))
+    gaps = [later.at - label.at for label, later in pairwise(found)]
+    return found, min(gaps, default=length)
 
 
-def _level_size(ticks: list[Label], pitch: float) -> float:
-    """The size at which labels fit side by side; 0 if they would be too small or too short."""
-    size = min(SIZE, SIZE * (pitch - 4.1) / max(1, _widest(ticks)))
-    return size if size >= 9.5 else 10 * (pitch >= WIDEST_LABEL)
+def _widest(found: list[Label]) -> float:
+    return max((svg.text_width(label.words[:80], SIZE) for label in found), default=0)
 
 
-def _sine(pitch: float) -> float:
-    """Of the least slant at which labels so far apart clear each other."""
-    return min(1.0, max(0.5, 11 / pitch))
+def _widest_level(axis: Axis) -> float:
+    return max(svg.text_width(level[:80], SIZE) for level in axis.levels[:200])
 
 
-def _widest(ticks: list[Label]) -> float:
-    return max((svg.text_width(words[:80], SIZE) for _, words in ticks), default=0)
-
-
-def _within(ticks: list[Label], room: float, size: float) -> list[Label]:
-    names = tuple(words for _, words in ticks)
-    return [(at, shortened(words, names, room, size)) for at, words in ticks]
+def _shortened(found: list[Label], room: float) -> list[Label]:
+    """Return the labels cut to `room` units, in such a way that they still differ."""
+    names = tuple(label.words for label in found)
+    return [Label(at, shortened(words, names, room, SIZE)) for at, words in found]

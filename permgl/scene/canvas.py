@@ -1,54 +1,52 @@
-"""The one scene that every front end shows."""
+"""The canvas that every front end shows, and the order in which its parts are drawn."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from vispy import gloo, scene
 
-from permgl.playback.points import Points
-from permgl.playback.recent import Recent
+from permgl.playback.cache import LruCache
+from permgl.playback.mean_prediction import AREA, Shading
+from permgl.playback.picture import Picture
+from permgl.playback.points import HOME, Points, View
 from permgl.playback.replay import Output, Variable
-from permgl.playback.view import HOME, View
 from permgl.scene import axes, marks, rates
-from permgl.scene.captions import Captions
+from permgl.scene.captions import Captions, Sheets
 from permgl.scene.counting import Counter
-from permgl.scene.curve import CurvePainter
-from permgl.scene.layout import TITLE, Layout, arrange
-from permgl.scene.panel import Panel, enter
-from permgl.scene.picture import Picture
+from permgl.scene.layout import TITLE, Layout, Panel, arrange
 from permgl.scene.rail import Rail
 from permgl.scene.scatter import Drawn, Scatter
-from permgl.scene.sheets import Sheets
 from permgl.scene.supply import Supply
-from permgl.scene.trails import Trails
-from permgl.scene.visuals import LinesVisual, Segment
+from permgl.scene.visuals import REPLACE, LinesVisual, QuadVisual, Segment
 from permgl.support import theme
 
-REFERENCE_SIZE = (1280, 720)  # at which a unit of a standalone scene is one pixel
+# The sizes at which a unit is one pixel: of a standalone scene, and of one beside the dock.
+REFERENCE_SIZE = (1280, 720)
+DOCKED_SIZE = (800, 720)
 
 
 class Scene(scene.SceneCanvas):
-    """Draws `picture`. A `standalone` scene has the chart too, and its text grows with its size."""
+    """A VisPy canvas that draws a `Picture`. A `standalone` one draws the bar chart too."""
 
     def __init__(self, standalone: bool, **canvas: Any) -> None:
         self.standalone = standalone
         self.picture: Picture | None = None
-        self.status = ""  # what is going on, on a card
-        self.keys: Sequence[tuple[str, str]] = ()  # the key list, while it is on show
+        self.status = ""  # what is going on, shown on a card
+        self.keys: Sequence[tuple[str, str]] = ()  # the list of keys, while it is on show
         self.fixed_size: tuple[int, int] | None = None  # of an off-screen buffer
         self.fixed_scale: float | None = None  # pixels to a unit, where text must not shrink
         self.drawn = Drawn()
+        self.panels: tuple[Panel, ...] = ()  # the scatter and the rail, like the pairs below
+        self._grids = (LinesVisual(), LinesVisual())
+        self._marks = (LinesVisual(), LinesVisual())
+        self._trails = (marks.Trails(on_rail=False), marks.Trails(on_rail=True))
+        self._effect = marks.EffectPainter()
+        self._surface = QuadVisual("surface", REPLACE)
         self._sheets = Sheets()
         self._captions = Captions(self._sheets)
-        self._grids = (LinesVisual(), LinesVisual())  # of the scatter and the rail, like the next
-        self._marks = (LinesVisual(), LinesVisual())
-        self._drawings = Recent(24)
-        self._trails = (Trails(on_rail=False), Trails(on_rail=True))
-        self._curve = CurvePainter()
-        self.panels: tuple[Panel, ...] = ()
-        # Nothing here is sized in inches; with no dpi, VisPy runs X tools to find it, or warns.
+        self._cache = LruCache(24)  # of layouts, axes and lines
+        # Nothing here is sized in inches. With no dpi, VisPy runs X tools to find it, or warns.
         super().__init__(config={"depth_size": 0}, dpi=96, **canvas)
         if self.app.backend_name == "PyQt6":
             _ask_for_desktop_gl(self.native)
@@ -56,20 +54,25 @@ class Scene(scene.SceneCanvas):
         self.unfreeze()  # VisPy forbids new attributes, but these need its context
         self.counter = Counter(self.context)
         self.supply = Supply(self.counter)
-        self.scatter, self.rail = Scatter(self.counter), Rail(self.counter)
+        self.scatter = Scatter(self.counter)
+        self.rail = Rail(self.counter)
 
     def present(self, picture: Picture | None) -> None:
-        """Set what the next drawing shows."""
-        before, self.picture = self.picture, picture
-        if before is not None and (picture is None or picture.cloud is not before.cloud):
-            for part in (self.supply, self.scatter, self.rail):
+        """Set what the next drawing shows. A panel whose column changes gets its whole view."""
+        before = self.picture
+        self.picture = picture
+        if before is None:
+            return
+        if picture is None or picture.cloud is not before.cloud:
+            for part in (self.supply, self.scatter, self.rail, self._captions, *self._trails):
                 part.forget()
-            self._drawings = Recent(24)
-        if picture is not None and before is not None:
-            if picture.columns != before.columns:
-                self.panels[0].view = HOME
-            if picture.rail != before.rail:
-                self.panels[1].view = HOME
+            self._cache = LruCache(24)
+        if picture is None:
+            return
+        if picture.columns != before.columns:
+            self.panels[0].view = HOME
+        if picture.rail != before.rail:
+            self.panels[1].view = HOME
 
     @property
     def views(self) -> tuple[View, ...]:
@@ -78,28 +81,34 @@ class Scene(scene.SceneCanvas):
 
     @property
     def pixel_scale(self) -> float:
-        """Physical pixels to a logical one. A minimised glfw window has neither."""
-        return super().pixel_scale if min(*self.size, *self.physical_size) else 1.0
+        """The physical pixels to a logical one."""
+        if not min(*self.size, *self.physical_size):  # a minimised glfw window has no size
+            return 1.0
+        return super().pixel_scale
 
     def reset_view(self) -> None:
+        """Make both panels show all of their rows."""
         for panel in self.panels:
             panel.view = HOME
 
     def panel_at(self, position: Sequence[float]) -> Panel | None:
-        """The panel under a mouse position, which is in logical pixels."""
-        x, y = (side * self.pixel_scale for side in position[:2])
-        return next((panel for panel in self.panels if panel.box.holds(x, y)), None)
+        """Return the panel under a mouse position, which is in logical pixels."""
+        for panel in self.panels:
+            if panel.box.holds(position[0] * self.pixel_scale, position[1] * self.pixel_scale):
+                return panel
+        return None
 
     def visual_at(self, pos: Sequence[float]) -> Any:
-        """VisPy would draw the whole scene again to find out who gets a mouse event."""
+        """Return the view box that gets a mouse event. VisPy's own way draws the scene again."""
         panel = self.panel_at(pos)
-        return panel and panel.viewbox
+        return panel.viewbox if panel else None
 
     def on_mouse_move(self, event: Any) -> None:
-        # VisPy drops a move that follows another within 10 ms, even the last of a quick drag.
+        """Keep VisPy from dropping a move within 10 ms of another, even the last of a drag."""
         self._backend._last_time = 0
 
     def on_close(self, event: Any) -> None:
+        """Free the card's memory while the context still exists."""
         if self.counter.card is not None:
             self.set_current()
             self.counter.release()
@@ -110,109 +119,179 @@ class Scene(scene.SceneCanvas):
             self.paint()
 
     def paint(self) -> None:
-        """Draw the parts in a fixed order, in place of VisPy's walk over the nodes."""
+        """Draw the whole scene, part by part in a fixed order."""
         layout = self.arrange()
         gloo.clear(color=theme.BACKGROUND, depth=False, stencil=False)
-        if self.picture is not None:
-            dashes = partial(marks.boundary, self.panels[0], self.picture, layout.scale)
-            boundary = self._drawings.get((self.picture.columns, self.views[0], layout), dashes)
-            self._paint_panels(self.picture, layout, boundary)
-            self._captions.legends(self.picture, self.drawn, layout)
-            self._captions.chart(self.picture, layout)
-            self._captions.rows(self.picture, self.panels, layout)
-            self.supply.look_ahead(self.picture)
-        self._captions.notices(self.status, self.keys, self.picture is None, layout)
+        gloo.set_state(scissor_test=True, depth_test=False)
+        picture = self.picture
+        if picture is not None:
+            self._paint_panels(picture, layout)
+            self._captions.legends(picture, self.drawn, layout)
+            self._captions.chart(picture, layout)
+            self._captions.rows(picture, self.panels, layout)
+            self.supply.look_ahead(picture)
+        self._captions.notices(self.status, self.keys, picture is None, layout)
         gloo.set_state(scissor_test=False)
         gloo.set_viewport(*layout.whole)
         self.context.flush_commands()
 
     def arrange(self) -> Layout:
+        """Return the layout for the present size and picture, and move the panels to it."""
         size = self.fixed_size or (int(self.physical_size[0]), int(self.physical_size[1]))
-        fitted = min(max(size) / REFERENCE_SIZE[0], min(size) / REFERENCE_SIZE[1])
-        scale = self.fixed_scale or (fitted if self.standalone else self.pixel_scale)
-        layout = arrange(size, scale, 0, self.standalone)
-        if (picture := self.picture) is not None:
-
-            def with_labels() -> Layout:
-                x, y, rail = map(picture.cloud.axis, (*picture.columns, picture.rail))
-                labels = axes.label_width(y)
-                length = layout.units(layout.scatter)[0] - labels
-                depths = axes.extra_depth(x, length), axes.extra_depth(rail, length)
-                return arrange(size, scale, labels, self.standalone, depths)
-
-            layout = self._drawings.get((picture.columns, picture.rail, layout), with_labels)
+        scale = self.fixed_scale or self._scale(size)
+        picture = self.picture
+        if picture is None:
+            layout = arrange(size, scale, 0, self.standalone)
+        else:
+            key = ("layout", picture.columns, picture.rail, size, scale)
+            layout = self._cache.get(key, lambda: self._arrange_for(picture, size, scale))
         for panel, box in zip(self.panels, (layout.scatter, layout.rail), strict=False):
             if box != panel.box:
                 panel.move(box, self.pixel_scale)
         return layout
 
-    def _paint_panels(self, picture: Picture, layout: Layout, boundary: list[Segment]) -> None:
+    def _scale(self, size: tuple[int, int]) -> float:
+        """Return the pixels to a unit, which grow with the canvas so that its text does."""
+        if self.standalone:
+            return min(max(size) / REFERENCE_SIZE[0], min(size) / REFERENCE_SIZE[1])
+        fitted = min(size[0] / DOCKED_SIZE[0], size[1] / DOCKED_SIZE[1])
+        return max(self.pixel_scale, fitted)
+
+    def _arrange_for(self, picture: Picture, size: tuple[int, int], scale: float) -> Layout:
+        """Return a layout with room for the labels of the picture's axes."""
+        across, up = map(picture.cloud.axis, picture.columns)
+        labels = axes.label_width(up)
+        draft = arrange(size, scale, labels, self.standalone)
+        length = draft.units(draft.scatter)[0]
+        rail = picture.cloud.axis(picture.rail)
+        depths = (axes.extra_depth(across, length), axes.extra_depth(rail, length))
+        return arrange(size, scale, labels, self.standalone, depths)
+
+    def _paint_panels(self, picture: Picture, layout: Layout) -> None:
         scatter, rail = self.panels
-        x, y = picture.columns
-        grids = (
-            self._axis("x", picture, x, scatter, layout)
-            + self._axis("y", picture, y, scatter, layout),
-            self._axis("rail", picture, picture.rail, rail, layout),
+        plotted = self.supply.points(picture)
+        rail_share = self.rail.count(plotted.rail, picture, rail.view, layout)
+        self._paint_backgrounds(picture, layout)
+
+        drawn = self.scatter.paint(plotted.scatter, picture, scatter.view, layout)
+        if plotted.effect:
+            self._effect.paint(plotted.effect, scatter, layout.scale)
+        boundary = self._boundary(picture, layout)
+        self._paint_marks(picture, layout, boundary, on_rail=False)
+        rated = rates.wanted(picture) and self._paint_rates(plotted.scatter, picture, layout)
+
+        self.rail.paint(plotted.rail, picture, rail.view, layout)
+        self._paint_marks(picture, layout, [], on_rail=True)
+        self.drawn = replace(
+            drawn,
+            share=min(drawn.share, rail_share),
+            moving=drawn.moving or self.rail.moving,
+            boundary=bool(boundary) and picture.shading is None,
+            rates=rated,
         )
-        for panel, grid, lines in zip(self.panels, grids, self._grids, strict=True):
-            enter(panel.box, layout.whole, clear=True)
-            lines.paint(grid, panel.box[2:])
-        points = self.supply.points(picture)
-        self.drawn = self.scatter.paint(points.scatter, picture, scatter.view, layout)
-        if points.curve:
-            self._curve.paint(points.curve, scatter, layout.scale)
-        rated = rates.wanted(picture) and self._paint_rates(points.scatter, picture, layout)
-        self.drawn = replace(self.drawn, boundary=bool(boundary), rates=rated)
-        self.rail.paint(points.rail, picture, rail.view, layout)
-        shown = (picture.columns, (picture.rail,))
-        for panel, columns, lines, trails in zip(
-            self.panels, shown, self._marks, self._trails, strict=True
-        ):
-            on_top = [*boundary] if panel is scatter else []
-            if picture.selection is not None and picture.selection.columns == columns:
-                on_top += marks.selection(panel, picture.selection, layout.scale)
-            if picture.pinned is not None and picture.pinned < picture.shown.size:
-                on_top += marks.trail(
-                    *marks.path(panel, picture, picture.pinned, panel is rail), layout.scale
-                )
-            enter(panel.box, layout.whole)
-            lines.paint(on_top, panel.box[2:])
-            trails.paint(picture, panel, layout.scale)
+
+    def _paint_backgrounds(self, picture: Picture, layout: Layout) -> None:
+        """Draw the axes, and then each panel's ground and grid."""
+        scatter, rail = self.panels
+        across = self._paint_axis("x", picture, picture.columns[0], scatter, layout)
+        up = self._paint_axis("y", picture, picture.columns[1], scatter, layout)
+        along = self._paint_axis("rail", picture, picture.rail, rail, layout)
+
+        layout.enter(scatter.box)
+        if picture.shading:
+            self._paint_shading(picture.shading, scatter.view)
+        else:
+            gloo.clear(color=theme.PANEL, depth=False, stencil=False)
+            self._grids[0].paint(across + up, scatter.box.size)
+        layout.enter(rail.box)
+        gloo.clear(color=theme.PANEL, depth=False, stencil=False)
+        self._grids[1].paint(along, rail.box.size)
+
+    def _paint_shading(self, shading: Shading, view: View) -> None:
+        """Fill the viewport with the colours of the model's mean prediction."""
+        texture = self._cache.get(
+            shading, lambda: gloo.Texture2D(shading.texels, interpolation="linear")
+        )
+        window = (
+            (view.left - AREA.left) / AREA.width,
+            (view.bottom - AREA.bottom) / AREA.height,
+            view.width / AREA.width,
+            view.height / AREA.height,
+        )
+        low, high = map(theme.rgb, theme.SURFACE)
+        panel = theme.rgb(theme.PANEL)
+        self._surface.paint(surface=texture, window=window, low=low, high=high, panel=panel)
+
+    def _boundary(self, picture: Picture, layout: Layout) -> list[Segment]:
+        """Return the surface's contour or a demo's dashed line, or no segments if there is none."""
+        scatter = self.panels[0]
+
+        def make() -> list[Segment]:
+            if picture.shading:
+                return marks.contour(scatter, picture.shading, layout.scale)
+            return marks.boundary(scatter, picture, layout.scale)
+
+        key = ("boundary", picture.columns, picture.shading, scatter.view, layout)
+        return self._cache.get(key, make)
+
+    def _paint_marks(
+        self, picture: Picture, layout: Layout, boundary: list[Segment], on_rail: bool
+    ) -> None:
+        """Draw what lies over a panel's rows: a boundary, the selection, and rows' trails."""
+        index = int(on_rail)
+        panel = self.panels[index]
+        columns = (picture.rail,) if on_rail else picture.columns
+        lines = list(boundary)
+        if picture.selection is not None and picture.selection.columns == columns:
+            lines += marks.selection(panel, picture.selection, layout.scale)
+        if picture.pinned is not None and picture.pinned < picture.shown.size:
+            home, now = marks.path(panel, picture, picture.pinned, on_rail)
+            lines += marks.trail(home, now, layout.scale)
+        layout.enter(panel.box)
+        self._marks[index].paint(lines, panel.box.size)
+        self._trails[index].paint(picture, panel, layout.scale)
 
     def _paint_rates(self, points: Points, picture: Picture, layout: Layout) -> bool:
-        """Returns whether any cell has room for its rate."""
-        view, size = self.views[0], layout.units(layout.scatter)
+        """Draw the cells' rates, and return whether any cell had room for its own."""
+        view = self.panels[0].view
+        size = layout.units(layout.scatter)
 
         def make() -> str:
-            return rates.drawing(rates.cells(self.counter, points, picture, view, size), size)
+            return rates.drawing(rates.find(self.counter, points, picture, view, size), size)
 
-        drawing = self._drawings.get((picture.columns, picture.frame.trial, view, size), make)
+        key = ("rates", picture.columns, picture.frame.trial, view, size)
+        drawing = self._cache.get(key, make)
         if drawing:
             self._sheets.paint("rates", drawing, layout, layout.scatter)
         return bool(drawing)
 
-    def _axis(
+    def _paint_axis(
         self, name: str, picture: Picture, column: Variable, panel: Panel, layout: Layout
     ) -> list[Segment]:
-        """Paint an axis's labels, and return its grid lines."""
-        cloud, box, view = picture.cloud, panel.box, panel.view
+        """Draw the labels of the axis "x", "y" or "rail", and return its grid lines."""
+        cloud = picture.cloud
+        box = panel.box
+        view = panel.view
         upright = name == "y"
         lit = cloud.moves(column, picture.frame.trial) and not isinstance(column, Output)
 
         def make() -> tuple[str, list[Segment]]:
-            axis, (width, height) = cloud.axis(column), layout.units(box)
-            inset, depth = box.x / layout.scale, layout.depths[name == "rail"]
+            axis = cloud.axis(column)
+            width, height = layout.units(box)
+            inset = box.x / layout.scale
             title = axes.title(cloud.name(column), axis.note, lit, height if upright else width)
             if upright:
-                lettering = axes.lettering_upright(axis, view[2:], height, inset - TITLE - 9)
-                drawing = axes.upright(lettering, title, inset, height)
+                labels = axes.labels_upright(axis, view[2:], height, inset - TITLE - 9)
+                drawing = axes.upright(labels, title, inset, height)
             else:
-                lettering = axes.lettering_across(axis, view[:2], width, depth)
-                drawing = axes.across(lettering, title, width, inset, depth)
-            return drawing, marks.grid(panel, axis, lettering.ticks, layout.scale, upright)
+                depth = layout.depths[1] if name == "rail" else layout.depths[0]
+                labels = axes.labels_across(axis, view[:2], width, 2 if depth else 1)
+                drawing = axes.across(labels, title, width, inset, depth)
+            return drawing, marks.grid(panel, axis, labels, layout.scale, upright)
 
-        drawing, grid = self._drawings.get((name, column, view, lit, layout), make)
-        self._sheets.paint(name, drawing, layout, (0, box.y if upright else box.y + box.height))
+        drawing, grid = self._cache.get((name, column, view, lit, layout), make)
+        top = box.y if upright else box.y + box.height
+        self._sheets.paint(name, drawing, layout, (0, top))
         return grid
 
 

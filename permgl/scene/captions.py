@@ -1,90 +1,211 @@
-"""Puts the captions, the chart and the cards on the canvas."""
+"""Puts all text on the canvas: the header, the keys, the chart and the cards.
+
+Each piece is written as SVG, rasterised by Qt, and kept in a texture until its text changes.
+"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+from vispy import gloo
 
-from permgl.playback import card
-from permgl.playback.recent import Recent
-from permgl.report.chart import draw
-from permgl.scene import legend, marks, overlay
-from permgl.scene.layout import MARGIN, Layout
-from permgl.scene.panel import Panel
-from permgl.scene.picture import Picture
+from permgl.playback import words
+from permgl.playback.cache import LruCache
+from permgl.playback.picture import Picture
+from permgl.report.chart import draw, svg
+from permgl.scene import legend, marks
+from permgl.scene.layout import HEADER, MARGIN, Box, Layout, Panel
+from permgl.scene.raster import rasterise
 from permgl.scene.scatter import Drawn
-from permgl.scene.sheets import Sheets
+from permgl.scene.visuals import QuadVisual
 from permgl.support import theme
 
 GAP = 8  # units between a card and what it belongs to
+HEADLINE_SIZES = (19, 17, 15, 13.5)  # the first that fits is used
+
+
+class Sheets:
+    """Named SVG drawings on the canvas. Each is rasterised and uploaded only when it changes."""
+
+    def __init__(self) -> None:
+        self._quad = QuadVisual("image")
+        self._textures: dict[str, gloo.Texture2D] = {}
+        self._drawings: dict[str, tuple[str, float]] = {}
+
+    def paint(
+        self,
+        name: str,
+        drawing: str,
+        layout: Layout,
+        at: tuple[float, ...],
+        anchor: tuple[float, float] = (0, 0),
+    ) -> None:
+        """Draw an SVG drawing with its `anchor` on the pixel `at`, but never off the canvas.
+
+        The anchor is given in shares of the drawing's width and height, from its top left.
+        """
+        if name not in self._textures:
+            self._textures[name] = gloo.Texture2D((1, 1, 4))
+        texture = self._textures[name]
+        if self._drawings.get(name) != (drawing, layout.scale):
+            self._drawings[name] = (drawing, layout.scale)
+            image = rasterise(drawing, layout.scale)
+            if image.isNull():  # too small for a single pixel
+                return
+            data = image.constBits().asstring(image.sizeInBytes())  # type: ignore[union-attr]
+            pixels = np.frombuffer(data, np.uint8).reshape(image.height(), -1, 4)
+            texture.set_data(pixels[::-1].copy())
+        height, width = texture.shape[:2]
+        x = max(0, min(round(at[0] - anchor[0] * width), layout.whole.width - width))
+        y = max(0, min(round(at[1] - anchor[1] * height), layout.whole.height - height))
+        layout.enter(Box(x, y, width, height))
+        self._quad.paint(image=texture, opacity=1)
 
 
 class Captions:
+    """Draws the text of a picture, and rewrites none of it while the points merely slide."""
+
     def __init__(self, sheets: Sheets) -> None:
         self._paint = sheets.paint
-        self._chart = Recent(1)
+        self.forget()
+
+    def forget(self) -> None:
+        """Let go of the last replay."""
+        self._legends = LruCache(1)
+        self._chart = LruCache(1)
 
     def legends(self, picture: Picture, drawn: Drawn, layout: Layout) -> None:
-        width, box, gap = layout.units(layout.header)[0], layout.scatter, GAP * layout.scale
-        self._paint("header", overlay.header(picture, width), layout, layout.header)
-        self._paint("footer", legend.footer(picture, drawn, width), layout, layout.footer)
-        if remark := overlay.sampling(picture, drawn):
-            corner = (box.x + box.width - gap, box.y + gap)
-            self._paint("sampling", overlay.card([remark], size=11), layout, corner, (1, 0))
+        """Draw the header, the footer, and the label that says when only some rows are shown."""
+        width = layout.units(layout.header)[0]
+
+        def write() -> tuple[str, str, str]:
+            remark = words.sampling(picture, drawn.share)
+            label = card([remark], size=11) if remark else ""
+            return header(picture, width), legend.footer(picture, drawn, width), label
+
+        stage = replace(picture.frame, blend=int(picture.frame.blend), done=int(picture.frame.done))
+        key = (replace(picture, frame=stage), drawn, width)
+        top, bottom, label = self._legends.get(key, write)
+        self._paint("header", top, layout, layout.header)
+        self._paint("footer", bottom, layout, layout.footer)
+        if label:
+            gap = GAP * layout.scale
+            corner = (layout.scatter.x + layout.scatter.width - gap, layout.scatter.y + gap)
+            self._paint("sampling", label, layout, corner, (1, 0))
 
     def chart(self, picture: Picture, layout: Layout) -> None:
-        if layout.chart is not None:
-            size, frame = layout.units(layout.chart), picture.frame
-            key = (picture.chart, frame.done, frame.trial and frame.trial.feature, size)
-            svg = self._chart.get(
-                key, lambda: draw.render(picture.chart.fitted(frame, *size), *size)
-            )
-            self._paint("chart", svg, layout, layout.chart)
+        """Draw the bar chart, if the layout has a box for it."""
+        if layout.chart is None:
+            return
+        size = layout.units(layout.chart)
+        frame = picture.frame
+        active = frame.trial.feature if frame.trial else None
+        drawing = self._chart.get(
+            (picture.chart, frame.done, active, size),
+            lambda: draw.render(picture.chart.fitted(frame, *size), *size),
+        )
+        self._paint("chart", drawing, layout, layout.chart)
 
     def rows(self, picture: Picture, panels: Sequence[Panel], layout: Layout) -> None:
-        """A ring and a card for the pinned row, and for the one under the cursor."""
+        """Draw a ring and a card for the pinned row, and for the one under the cursor."""
 
-        def ring(name: str, row: int, on_rail: bool) -> tuple[float, float]:
-            box = panels[on_rail].box
-            across, up = marks.path(panels[on_rail], picture, row, on_rail)[1]
-            pixel = (box.x + across, box.y + box.height - up)
-            if box.holds(*pixel):
-                svg = overlay.ring(_colour(picture, row))
-                self._paint(name, svg, layout, pixel, (0.5, 0.5))
+        def paint_ring(name: str, row: int, on_rail: bool) -> tuple[float, float]:
+            panel = panels[1] if on_rail else panels[0]
+            across, up = marks.path(panel, picture, row, on_rail)[1]
+            pixel = (panel.box.x + across, panel.box.y + panel.box.height - up)
+            if panel.box.holds(*pixel):
+                self._paint(name, _ring(picture.colour_of(row)), layout, pixel, (0.5, 0.5))
             return pixel
 
         gap = GAP * layout.scale
         if picture.pinned is not None:
             if picture.pinned < picture.shown.size:  # else its predictions were not kept
-                ring("pin", picture.pinned, False)
-                ring("pin", picture.pinned, True)
+                paint_ring("pin", picture.pinned, on_rail=False)
+                paint_ring("pin", picture.pinned, on_rail=True)
             corner = (layout.scatter.x + gap, layout.scatter.y + gap)
-            self._paint("pinned", _card(picture, picture.pinned), layout, corner)
+            self._paint("pinned", _row_card(picture, picture.pinned), layout, corner)
         if picture.hovered is not None and picture.hovered[0] != picture.pinned:
-            x, y = ring("hover", *picture.hovered)
-            svg = _card(picture, picture.hovered[0])
-            self._paint("hovered", svg, layout, (x + 2 * gap, y - gap), (0, 1))
+            row, on_rail = picture.hovered
+            x, y = paint_ring("hover", row, on_rail)
+            self._paint("hovered", _row_card(picture, row), layout, (x + 2 * gap, y - gap), (0, 1))
 
     def notices(
         self, status: str, keys: Sequence[tuple[str, str]], alone: bool, layout: Layout
     ) -> None:
-        """The status is in the middle when it is `alone`, and else low on the scatter."""
+        """Draw the list of keys and the status. The status is centred if it is `alone`."""
         box = layout.whole if alone else layout.scatter
-        x, y = box.x + box.width / 2, box.y + box.height / 2
+        x = box.x + box.width / 2
+        y = box.y + box.height / 2
         if status:
             bottom = y if alone else box.y + box.height - MARGIN * layout.scale
-            self._paint("status", overlay.notice(status), layout, (x, bottom), (0.5, 1))
+            notice = card(svg.wrap(status, 480, 13, 8), size=13)
+            self._paint("status", notice, layout, (x, bottom), (0.5, 1))
         if keys:
-            self._paint("keys", overlay.key_list(keys), layout, (x, y), (0.5, 0.5))
+            self._paint("keys", _key_list(keys), layout, (x, y), (0.5, 0.5))
 
 
-def _colour(picture: Picture, row: int) -> str:
-    trial, rows = picture.frame.trial if picture.frame.landed else None, np.array([row])
-    if picture.change is None or row >= picture.shown.size:
-        return theme.OUTCOMES[picture.cloud.outcomes(trial, rows)[0]]
-    return theme.CHANGES[picture.cloud.outputs.steps(picture.change, trial, rows)[0]]
+def header(picture: Picture, width: float) -> str:
+    """Return the SVG above the scatter: a headline, the score, a sentence and the colours' key."""
+    score = words.score(picture.cloud.replay, picture.frame)
+    room = width - svg.text_width(score, 15) - 16
+    headline = words.headline(picture)
+    for size in HEADLINE_SIZES:
+        bold_size = 1.06 * size
+        if svg.text_width(headline, bold_size) <= room:
+            break
+    parts = [
+        svg.text(0, 28, svg.elide(headline, room, bold_size), size, bold=True),
+        svg.text(width, 28, score, 15, anchor="end"),
+    ]
+    lines = svg.wrap(words.explanation(picture), width, 12.5, 2)
+    first_baseline = 50 if len(lines) == 1 else 46
+    for index, line in enumerate(lines):
+        parts.append(svg.text(0, first_baseline + 15 * index, line, 12.5, theme.MUTED))
+    parts.append(svg.moved(0, 77, legend.colour_key(picture, width)))
+    return svg.document(width, HEADER, parts)
 
 
-def _card(picture: Picture, row: int) -> str:
-    columns = (*picture.columns, picture.rail)
-    lines = card.lines(picture.cloud, row, columns, picture.frame, picture.output)
-    return overlay.card(lines, _colour(picture, row))
+def card(lines: Sequence[str], dot: str | None = None, size: float = 12) -> str:
+    """Return lines of text on a raised card. With a `dot` of colour, the first is a heading."""
+    lines = [svg.elide(line, 520, size) for line in lines]
+    width = max(svg.text_width(line, size) for line in lines) + (40 if dot else 20)
+    pitch = 1.45 * size
+    height = pitch * len(lines) + 11
+    parts = [_plate(width, height)]
+    for index, line in enumerate(lines):
+        baseline = 5.5 + pitch * index + 1.08 * size
+        if dot and index == 0:
+            parts.append(svg.circle(14, 5.5 + 0.72 * size, 4.5, dot))
+            parts.append(svg.text(24, baseline, line, size, bold=True))
+        else:
+            parts.append(svg.text(10, baseline, line, size))
+    return svg.document(round(width), round(height), parts)
+
+
+def _row_card(picture: Picture, row: int) -> str:
+    return card(words.row_card(picture, row), picture.colour_of(row))
+
+
+def _key_list(keys: Sequence[tuple[str, str]]) -> str:
+    """Return the card that lists each key beside what it does."""
+    width = 400
+    height = 54 + 20 * len(keys)
+    parts = [_plate(width, height), svg.text(20, 30, "Keys", 15, bold=True)]
+    for index, (key, meaning) in enumerate(keys):
+        baseline = 54 + 20 * index
+        parts.append(svg.text(104, baseline, key, 12.5, theme.HIGHLIGHT, "end", bold=True))
+        parts.append(svg.text(118, baseline, meaning, 12.5))
+    return svg.document(width, height, parts)
+
+
+def _ring(colour: str) -> str:
+    """Return a white ring around a dot of `colour`."""
+    outline = svg.circle(11, 11, 8, "none", stroke=theme.BACKGROUND, stroke_width=5)
+    inner = svg.circle(11, 11, 8, "none", stroke=theme.TEXT, stroke_width=2)
+    return svg.document(22, 22, [outline, inner, svg.circle(11, 11, 3.5, colour)])
+
+
+def _plate(width: float, height: float) -> str:
+    """Return the rounded rectangle behind a card."""
+    inner = (0.5, 0.5, round(width) - 1, round(height) - 1)
+    return svg.rect(*inner, theme.RAISED, rx=6, stroke=theme.LINE, fill_opacity=0.96)

@@ -1,6 +1,6 @@
 """Counts moving rows into cells, on the graphics card where that is right and faster.
 
-`Card` runs the compute shaders, and `playback.binning` does the same work on the processor.
+`Card` runs the compute shaders, and `playback.cells` does the same work on the processor.
 `Counter` chooses between them. It trusts no driver: the card must first give the kernel's very
 counts for a sample, in less time than the kernel takes.
 """
@@ -17,9 +17,8 @@ from typing import Any
 import numpy as np
 from vispy import gloo
 
-from permgl.playback import binning
-from permgl.playback.points import Points, Snapshot
-from permgl.playback.view import HOME
+from permgl.playback import cells
+from permgl.playback.points import HOME, Moment, Points
 from permgl.scene import gl43
 from permgl.support.errors import PermglError
 
@@ -49,35 +48,33 @@ class Counter:
         self._context = context
         self._wanted = wanted_counting()
 
-    def count(self, snapshot: Snapshot, shape: tuple[int, int]) -> np.ndarray:
+    def count(self, moment: Moment, shape: tuple[int, int]) -> np.ndarray:
         """Return the rows in each cell as uint32 (classes, height, width, 4 outcomes)."""
         with self._falling_back():
-            card = self._card_for(snapshot, shape)
+            card = self._card_for(moment, shape)
             if card:
-                return card.count(snapshot, shape)
-        return binning.count(snapshot, shape)
+                return card.count(moment, shape)
+        return cells.count(moment, shape)
 
-    def count_into(
-        self, texture: gloo.Texture2D, snapshot: Snapshot, shape: tuple[int, int]
-    ) -> None:
+    def count_into(self, texture: gloo.Texture2D, moment: Moment, shape: tuple[int, int]) -> None:
         """Fill `texture` with the counts as floats, with one class's grid above another's."""
-        sides = (snapshot.points.classes * shape[0], shape[1], 4)
+        sides = (moment.points.classes * shape[0], shape[1], 4)
         if texture.shape != sides:
             texture.resize(sides, internalformat="rgba32f")
         with self._falling_back():
-            card = self._card_for(snapshot, shape)
+            card = self._card_for(moment, shape)
             if card:
-                card.count_into(texture, snapshot, shape)
+                card.count_into(texture, moment, shape)
                 return
-        texture.set_data(binning.count(snapshot, shape).reshape(sides).astype(np.float32))
+        texture.set_data(cells.count(moment, shape).reshape(sides).astype(np.float32))
 
-    def find(self, snapshot: Snapshot) -> np.ndarray:
+    def find(self, moment: Moment) -> np.ndarray:
         """Return the rows in view, in rising order. There must be fewer than MOST_FOUND."""
         with self._falling_back():
-            card = self._card_for(snapshot, (1, 1))
+            card = self._card_for(moment, (1, 1))
             if card:
-                return card.find(snapshot)
-        return binning.find(snapshot)
+                return card.find(moment)
+        return cells.find(moment)
 
     def holds(self, arrays: Sequence[np.ndarray]) -> bool:
         """Tell whether these arrays can be counted with no upload."""
@@ -96,13 +93,13 @@ class Counter:
         if card is not None:
             card.release()
 
-    def _card_for(self, snapshot: Snapshot, shape: tuple[int, int]) -> "Card | None":
+    def _card_for(self, moment: Moment, shape: tuple[int, int]) -> "Card | None":
         """Return the card if it should do this count, or None for the processor."""
-        if snapshot.rows <= binning.FEW:
+        if moment.rows <= cells.FEW:
             return None
         if not self.choice:
             self.choice = self._choose()
-        if self.card is None or 16 * _texels(snapshot, shape) > self.card.largest_buffer:
+        if self.card is None or 16 * _texels(moment, shape) > self.card.largest_buffer:
             return None
         return self.card
 
@@ -118,7 +115,7 @@ class Counter:
         sample = _sample()
         self.card.verify(sample)
         by_card = _seconds(self.card.count, sample)
-        by_kernel = _seconds(binning.count, sample)
+        by_kernel = _seconds(cells.count, sample)
         times = (
             f"{sample.rows:,} rows take the card {1000 * by_card:.1f} ms "
             f"and the processor {1000 * by_kernel:.1f} ms"
@@ -199,31 +196,29 @@ class Card:
                 parts.append(gl43.Buffer(part.nbytes, gl43.STATIC_DRAW, part))
                 most -= len(part)
 
-    def count(self, snapshot: Snapshot, shape: tuple[int, int]) -> np.ndarray:
+    def count(self, moment: Moment, shape: tuple[int, int]) -> np.ndarray:
         """Return the rows in each cell as uint32 (classes, height, width, 4 outcomes)."""
-        texels = self._count(snapshot, shape)
+        texels = self._count(moment, shape)
         return self._results.read(4 * texels).reshape(-1, *shape, 4)
 
-    def count_into(
-        self, texture: gloo.Texture2D, snapshot: Snapshot, shape: tuple[int, int]
-    ) -> None:
+    def count_into(self, texture: gloo.Texture2D, moment: Moment, shape: tuple[int, int]) -> None:
         """Count into an RGBA32F texture of (classes × height, width), without leaving the card."""
         self._context.glir.associate(texture.glir)
         self._context.flush_commands()  # gloo has only queued the texture's making and resizing
-        texels = self._count(snapshot, shape)
+        texels = self._count(moment, shape)
         gl43.bind_image(self._context.shared.parser.get_object(texture.id).handle)
         self._programs["store"].run(_groups(texels))
         gl43.barrier()
 
-    def find(self, snapshot: Snapshot) -> np.ndarray:
+    def find(self, moment: Moment) -> np.ndarray:
         """Return the rows in view in rising order, up to MOST_FOUND of them."""
         self._clear(1)
         self._programs["find"].set(room=MOST_FOUND)
-        self._for_each_row("find", snapshot, (1, 1))
+        self._for_each_row("find", moment, (1, 1))
         total = min(MOST_FOUND, int(self._results.read(1)[0]))
         return np.sort(self._results.read(1 + total)[1:].view(np.int32))
 
-    def verify(self, sample: Snapshot) -> None:
+    def verify(self, sample: Moment) -> None:
         """Raise RuntimeError unless every shader gives the kernel's answer for a sample."""
         classes = sample.points.classes
         height, width = SAMPLE_SHAPE
@@ -232,11 +227,11 @@ class Card:
         self.count_into(texture, sample, SAMPLE_SHAPE)
         with gloo.FrameBuffer(texture):
             stored = gloo.read_pixels((0, 0, width, classes * height), out_type="float")
-        some = sample._replace(rows=2 * binning.FEW)
+        some = sample._replace(rows=2 * cells.FEW)
         answers = (
-            (stored[::-1].reshape(classes, height, width, 4), binning.count(sample, SAMPLE_SHAPE)),
-            (self.count(some, (1, width)), binning.count(some, (1, width))),
-            (self.find(some), binning.find(some)),
+            (stored[::-1].reshape(classes, height, width, 4), cells.count(sample, SAMPLE_SHAPE)),
+            (self.count(some, (1, width)), cells.count(some, (1, width))),
+            (self.find(some), cells.find(some)),
         )
         if not all(np.array_equal(found, expected) for found, expected in answers):
             raise RuntimeError("Its counts of a sample were wrong.")
@@ -251,15 +246,15 @@ class Card:
         for program in self._programs.values():
             program.delete()
 
-    def _count(self, snapshot: Snapshot, shape: tuple[int, int]) -> int:
+    def _count(self, moment: Moment, shape: tuple[int, int]) -> int:
         """Count into the results buffer, and return its length in groups of four outcomes."""
-        texels = _texels(snapshot, shape)
+        texels = _texels(moment, shape)
         self._clear(texels)
         if 4 * texels <= TALLY_COUNTS:
             self._programs["tally"].set(length=4 * texels)
-            self._for_each_row("tally", snapshot, shape)
+            self._for_each_row("tally", moment, shape)
         else:
-            self._for_each_row("count", snapshot, shape)
+            self._for_each_row("count", moment, shape)
         return texels
 
     def _clear(self, texels: int) -> None:
@@ -274,17 +269,17 @@ class Card:
         self._programs["clear"].run(_groups(texels))
         gl43.barrier()
 
-    def _for_each_row(self, name: str, snapshot: Snapshot, shape: tuple[int, int]) -> None:
-        """Run a shader that includes rows.glsl on each part of the snapshot's rows."""
-        self.upload(snapshot.points.arrays)
-        copies = [self._parts(array) for array in snapshot.points.arrays]
+    def _for_each_row(self, name: str, moment: Moment, shape: tuple[int, int]) -> None:
+        """Run a shader that includes rows.glsl on each part of the moment's rows."""
+        self.upload(moment.points.arrays)
+        copies = [self._parts(array) for array in moment.points.arrays]
         program = self._programs[name]
-        grid = tuple(snapshot.grid(shape).tolist())
-        program.set(blend=float(snapshot.blend), grid=grid, cells=shape[::-1])
-        for part, first in enumerate(range(0, snapshot.rows, PART)):
+        grid = tuple(moment.grid(shape).tolist())
+        program.set(blend=float(moment.blend), grid=grid, cells=shape[::-1])
+        for part, first in enumerate(range(0, moment.rows, PART)):
             for binding, parts in enumerate(copies, 1):
                 parts[part].bind(binding)
-            rows = min(PART, snapshot.rows - first)
+            rows = min(PART, moment.rows - first)
             program.set(rows=rows, first=first)
             program.run(TALLY_GROUPS if name == "tally" else _groups(rows))
         gl43.barrier()
@@ -303,23 +298,23 @@ def _retire(key: int, copies: dict[int, list[gl43.Buffer]], unused: list[gl43.Bu
     unused.extend(copies.pop(key))
 
 
-def _texels(snapshot: Snapshot, shape: tuple[int, int]) -> int:
-    return snapshot.points.classes * shape[0] * shape[1]
+def _texels(moment: Moment, shape: tuple[int, int]) -> int:
+    return moment.points.classes * shape[0] * shape[1]
 
 
 def _groups(invocations: int) -> int:
     return -(-invocations // GROUP)
 
 
-def _sample() -> Snapshot:
+def _sample() -> Moment:
     """Return random rows of two classes in mid-slide, some of which are out of view."""
     rng = np.random.default_rng(0)
     start, end = 1.2 * rng.random((2, SAMPLE_ROWS), np.float32)
     states = rng.integers(0, 8, SAMPLE_ROWS, np.uint8)
-    return Snapshot.of(Points(start, end, end, end, states, classes=2), 0.37, HOME)
+    return Moment.of(Points(start, end, end, end, states, classes=2), 0.37, HOME)
 
 
-def _seconds(count: Callable[[Snapshot, tuple[int, int]], np.ndarray], sample: Snapshot) -> float:
+def _seconds(count: Callable[[Moment, tuple[int, int]], np.ndarray], sample: Moment) -> float:
     """Return the time of the quickest of three counts of the sample."""
     times = []
     for _ in range(3):

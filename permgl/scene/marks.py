@@ -1,118 +1,233 @@
-"""Lines on the panels, and where single rows are."""
+"""Makes the lines on the panels: grids, boundaries, the effect curve, selections and trails."""
 
 import math
+from collections.abc import Iterable
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
+from permgl.playback import picking
 from permgl.playback.axis import Axis
+from permgl.playback.cache import LruCache
+from permgl.playback.mean_prediction import EffectLine, Shading
 from permgl.playback.picking import Selection
-from permgl.playback.points import Points
-from permgl.playback.view import View
+from permgl.playback.picture import Picture
+from permgl.playback.points import Points, View
+from permgl.playback.replay import Output
 from permgl.scene.axes import Label
-from permgl.scene.panel import Panel
-from permgl.scene.picture import Picture
+from permgl.scene.layout import Panel
 from permgl.scene.rail import on_strip, strip_view
-from permgl.scene.visuals import Segment
+from permgl.scene.scatter import LARGEST
+from permgl.scene.visuals import BandVisual, LinesVisual, PointsVisual, Segment
 from permgl.support import theme
 
 Pixel = tuple[float, float]
 
+# A followed row is three dots on top of each other: two rings, then its own colour. Sizes in units.
+RINGS = ((20, theme.BACKGROUND), (17, theme.TEXT))
+DOT = 12
+
+
+def outlined(lines: Iterable[Segment], scale: float) -> list[Segment]:
+    """Return the lines with a dark edge under them, which keeps them visible on light points."""
+    cores = list(lines)
+    edges = [
+        Segment(*line[:4], line.width + 2.4 * scale, theme.BACKGROUND, 0.9 * line.opacity)
+        for line in cores
+    ]
+    return edges + cores
+
 
 def grid(
-    panel: Panel, axis: Axis, ticks: list[Label], scale: float, upright: bool
+    panel: Panel, axis: Axis, labels: list[Label], scale: float, upright: bool
 ) -> list[Segment]:
-    """A faint line at each tick of a scale, and a stronger one where the axis leaves it."""
-    width, height = panel.box.width, panel.box.height
-    lines = [(at * scale, 0.4) for at, _ in ticks if not axis.levels]
-    lines += [(panel.pixel_at(place, place)[upright], 1.0) for place in axis.breaks]
+    """Return a faint line at each tick of a scale, and a stronger one where the scale ends."""
+    lines = []
+    if not axis.levels:
+        lines += [(label.at * scale, theme.LINE) for label in labels]
+    for place in axis.breaks:
+        across, up = panel.pixel_at(place, place)
+        lines.append((up if upright else across, theme.FAINT))
     thickness = max(1, round(scale))
     segments = []
-    for pixel, strength in lines:
-        at = round(pixel) + thickness % 2 / 2
-        x1, y1, x2, y2 = (0, at, width, at) if upright else (at, 0, at, height)
-        colour = theme.FAINT if strength == 1 else theme.LINE
-        segments.append(Segment(x1, y1, x2, y2, thickness, colour, 0.6))
+    for pixel, colour in lines:
+        at = round(pixel) + thickness % 2 / 2  # so that it covers whole pixels
+        if upright:
+            segments.append(Segment(0, at, panel.box.width, at, thickness, colour, 0.6))
+        else:
+            segments.append(Segment(at, 0, at, panel.box.height, thickness, colour, 0.6))
     return segments
 
 
 def boundary(panel: Panel, picture: Picture, scale: float) -> list[Segment]:
-    """Where a demo's rows turn from right to wrong, with the columns off the scatter held at 0."""
-    rule, (x, y) = picture.cloud.replay.boundary, picture.columns
-    if rule is None or not (isinstance(x, int) and isinstance(y, int)):
+    """Return the dashes where a demo's model changes its mind, with other columns held at 0."""
+    replay = picture.cloud.replay
+    x, y = picture.columns
+    if replay.boundary is None or not (isinstance(x, int) and isinstance(y, int)):
         return []
-    if x == y or picture.cloud.replay.target_column in (x, y):
+    if x == y or replay.target_column in (x, y):
         return []
-    across, up, view = picture.cloud.axis(x), picture.cloud.axis(y), panel.view
+    weights, intercept = replay.boundary
+    across = picture.cloud.axis(x)
+    up = picture.cloud.axis(y)
 
-    def margin(left: float, bottom: float) -> float:
-        score = rule[0][x] * across.value(left) + rule[0][y] * up.value(bottom) + rule[1]
-        return score - picture.cloud.trace.outcomes.margin
+    def margin(corner: tuple[float, float]) -> float:
+        score = weights[x] * across.value(corner[0]) + weights[y] * up.value(corner[1])
+        return score + intercept - replay.trace.outcomes.margin
 
     # The margin is linear, so the line crosses the view's edges where its sign changes.
-    corners = [(view[a], view[b]) for a, b in ((0, 2), (1, 2), (1, 3), (0, 3), (0, 2))]
+    left, right, bottom, top = panel.view
+    corners = [(left, bottom), (right, bottom), (right, top), (left, top), (left, bottom)]
     ends = []
     for start, end in pairwise(corners):
-        before, after = margin(*start), margin(*end)
+        before = margin(start)
+        after = margin(end)
         if (before < 0) != (after < 0):
             crossing = np.add(start, np.subtract(end, start) * before / (before - after))
             ends.append(panel.pixel_at(*crossing))
     if len(ends) != 2:
         return []
     # Dashes let a thin band of broken rows along the line show through.
-    stops = np.linspace(ends[0], ends[1], 2 + 2 * int(math.dist(*ends) / (16 * scale))).tolist()
-    pairs = zip(stops[::2], stops[1::2], strict=True)
-    dashes = (Segment(x1, y1, x2, y2, 1.4 * scale, theme.TEXT) for (x1, y1), (x2, y2) in pairs)
-    return [part for dash in dashes for part in outlined(dash, scale)]
+    dashes = 1 + int(math.dist(*ends) / (16 * scale))
+    stops = np.linspace(ends[0], ends[1], 2 * dashes).reshape(-1, 4).tolist()
+    return outlined(
+        (Segment(x1, y1, x2, y2, 1.4 * scale, theme.TEXT) for x1, y1, x2, y2 in stops), scale
+    )
+
+
+def contour(panel: Panel, shading: Shading, scale: float) -> list[Segment]:
+    """Return the line along which the mean prediction crosses its cut, faded away from rows."""
+    x1, y1, x2, y2, opacities = shading.contour.T
+    starts = panel.pixel_at(x1, y1)
+    ends = panel.pixel_at(x2, y2)
+    pieces = np.column_stack([*starts, *ends, opacities]).tolist()
+    lines = [
+        Segment(x1, y1, x2, y2, 1.4 * scale, theme.TEXT, opacity)
+        for x1, y1, x2, y2, opacity in pieces
+    ]
+    return outlined(lines, scale)
 
 
 def selection(panel: Panel, chosen: Selection, scale: float) -> list[Segment]:
+    """Return a selected rectangle's faint filling, which is one wide line, and its edges."""
     left, bottom = panel.pixel_at(chosen.area.left, chosen.area.bottom)
     right, top = panel.pixel_at(chosen.area.right, chosen.area.top)
     if len(chosen.columns) == 1:
-        bottom, top = scale, panel.box.height - scale
+        bottom = scale
+        top = panel.box.height - scale
     middle = (bottom + top) / 2
+    lines = [Segment(left, middle, right, middle, top - bottom, theme.HIGHLIGHT, 0.12)]
     corners = [(left, bottom), (right, bottom), (right, top), (left, top), (left, bottom)]
-    edges = [
-        Segment(*start, *end, 1.5 * scale, theme.HIGHLIGHT) for start, end in pairwise(corners)
-    ]
-    return [Segment(left, middle, right, middle, top - bottom, theme.HIGHLIGHT, 0.12), *edges]
+    for start, end in pairwise(corners):
+        lines.append(Segment(*start, *end, 1.5 * scale, theme.HIGHLIGHT))
+    return lines
 
 
 def points_of(picture: Picture, rows: np.ndarray, on_rail: bool) -> Points:
-    """Some shown rows, as they lie on the scatter or on the rail's strip."""
-    cloud, columns = picture.shown, (picture.rail, picture.rail) if on_rail else picture.columns
-    points = cloud.points(columns, picture.frame.trial, rows, picture.change)
-    return on_strip(cloud, points, rows) if on_rail else points
+    """Return some shown rows as they lie on the scatter, or on the rail's strip."""
+    if not on_rail:
+        return picture.points(picture.columns, rows)
+    return on_strip(picture.shown, picture.points((picture.rail, picture.rail), rows), rows)
 
 
 def paths(panel: Panel, points: Points, blend: float, view: View) -> list[tuple[Pixel, Pixel]]:
-    """Each point's original pixel and its present one, from the panel's bottom left."""
-    home, now = (np.c_[points.places(share, slice(None))].tolist() for share in (0, blend))
-    return [
-        (panel.pixel_at(x, y, view), panel.pixel_at(to_x, to_y, view))
-        for (x, y), (to_x, to_y) in zip(home, now, strict=True)
-    ]
+    """Return each point's original pixel and its present one, from the panel's bottom left."""
+    home = np.column_stack(panel.pixel_at(*points.places(0), view)).tolist()
+    now = np.column_stack(panel.pixel_at(*points.places(blend), view)).tolist()
+    return list(zip(home, now, strict=True))
 
 
 def path(panel: Panel, picture: Picture, row: int, on_rail: bool) -> tuple[Pixel, Pixel]:
-    """The same for one shown row."""
+    """Return one shown row's original pixel and its present one, from the panel's bottom left."""
     view = strip_view(panel.view) if on_rail else panel.view
-    return paths(panel, points_of(picture, np.array([row]), on_rail), picture.frame.blend, view)[0]
+    points = points_of(picture, np.array([row]), on_rail)
+    return paths(panel, points, picture.frame.blend, view)[0]
 
 
 def trail(home: Pixel, now: Pixel, scale: float, colour: str = theme.HIGHLIGHT) -> list[Segment]:
-    """A line along a row's path, from a short bar across its start."""
-    along = np.subtract(now, home) * 4 * scale / max(math.dist(home, now), 1e-9)
-    ends = (home[0] - along[1], home[1] + along[0], home[0] + along[1], home[1] - along[0])
-    lines = (Segment(*home, *now, 1.5 * scale, colour), Segment(*ends, 1.5 * scale, colour))
-    edges, cores = zip(*(outlined(line, scale) for line in lines), strict=True)
-    return [*edges, *cores]
+    """Return a line along a row's path, with a short bar across its start."""
+    x, y = home
+    across, up = np.subtract(now, home) * 4 * scale / max(math.dist(home, now), 1e-9)
+    line = Segment(x, y, now[0], now[1], 1.5 * scale, colour)
+    bar = Segment(x - up, y + across, x + up, y - across, 1.5 * scale, colour)
+    return outlined((line, bar), scale)
 
 
-def outlined(line: Segment, scale: float) -> list[Segment]:
-    """A dark edge keeps a light line visible on light points."""
-    return [
-        line._replace(width=line.width + 2.4 * scale, colour=theme.BACKGROUND, opacity=0.9),
-        line,
-    ]
+class Trails:
+    """Draws the few rows that a slow shuffle follows on one panel, each with a trail."""
+
+    def __init__(self, on_rail: bool) -> None:
+        self._on_rail = on_rail
+        self._lines = LinesVisual()
+        self._rings = [PointsVisual("dot") for _ in RINGS]
+        self._dots = PointsVisual("dot")
+        self.forget()
+
+    def forget(self) -> None:
+        """Let go of the last replay's rows."""
+        self._chosen = LruCache(1)
+
+    def paint(self, picture: Picture, panel: Panel, scale: float) -> None:
+        """Draw into the panel's viewport, if the trial is a slow one that moves its rows."""
+        frame = picture.frame
+        if not frame.followed:
+            return
+        points = self._chosen.get(picture.points_key, lambda: self._choose(picture))
+        if not len(points):
+            return
+        view = strip_view(panel.view) if self._on_rail else panel.view
+        # The effect curve is white, so trails beside one are grey.
+        colour = theme.MUTED if picture.cloud.effect_line(picture.columns) else theme.TEXT
+        lines = []
+        for home, now in paths(panel, points, frame.blend, view):
+            lines += trail(home, now, scale, colour)
+        self._lines.paint(lines, panel.box.size)
+
+        uniforms = {"view": view, "blend": frame.blend, "opacity": 1}
+        unit = min(scale, LARGEST / RINGS[0][0])
+        for (size, ring_colour), ring in zip(RINGS, self._rings, strict=True):
+            ring.paint(points, (ring_colour,), size=size * unit, **uniforms)
+        self._dots.paint(points, picture.palette, size=DOT * unit, **uniforms)
+
+    def _choose(self, picture: Picture) -> Points:
+        rows = np.arange(min(picture.shown.size, picking.CANDIDATES))
+        points = points_of(picture, rows, self._on_rail)
+        outcomes = replace(points, state=picture.shown.outcomes(picture.frame.trial, rows))
+        if self._on_rail:
+            chosen = picking.rows_to_follow(outcomes, most=2, gap=0.55)
+        elif isinstance(picture.columns[1], Output):  # slanting paths cross
+            chosen = picking.rows_to_follow(outcomes, most=3, gap=0.15)
+        else:
+            chosen = picking.rows_to_follow(outcomes, most=5, gap=0.06)
+        return points.take(chosen)
+
+
+class EffectPainter:
+    """Draws the prediction view's effect curve over its band."""
+
+    def __init__(self) -> None:
+        self._band = BandVisual(theme.TEXT, 0.3)
+        self._lines = LinesVisual()
+        self._shown: tuple = ()
+        self._segments: list[Segment] = []
+
+    def paint(self, effect: EffectLine, panel: Panel, scale: float) -> None:
+        """Draw into the panel's viewport, uploading only if the curve or the camera changed."""
+        shown = (effect, panel.view, panel.box, scale)
+        if shown != self._shown:
+            self._shown = shown
+            self._upload(effect, panel, scale)
+        self._band.paint(panel.box.size)
+        self._lines.paint(self._segments, panel.box.size)
+
+    def _upload(self, effect: EffectLine, panel: Panel, scale: float) -> None:
+        pairs = []
+        for piece in effect.pieces:
+            pixels = np.vstack(panel.pixel_at(piece[0], piece[1:])).T
+            pairs += pairwise(pixels)
+        steps = np.array(pairs)  # (steps, 2 ends, 4): across, the curve, and the band's two edges
+        self._band.upload(steps[..., [0, 2, 3]])
+        ends = steps[..., :2].reshape(-1, 4).tolist()
+        lines = [Segment(x1, y1, x2, y2, 3.2 * scale, theme.TEXT) for x1, y1, x2, y2 in ends]
+        self._segments = outlined(lines, scale)

@@ -1,4 +1,4 @@
-"""The rail: a stacked histogram of every row, over a strip of single points."""
+"""Draws the rail: a stacked histogram of every row, above a strip of single points."""
 
 from dataclasses import replace
 
@@ -6,113 +6,157 @@ import numpy as np
 from vispy import gloo
 
 from permgl.analysis.collectors.outcomes import BROKEN, FIXED, RIGHT, STILL_WRONG
-from permgl.playback.bars import Bars
+from permgl.playback import cells
+from permgl.playback.cache import LruCache
+from permgl.playback.cells import CellBins
 from permgl.playback.cloud import Cloud
-from permgl.playback.outputs import UNCHANGED
-from permgl.playback.points import Points, Snapshot
-from permgl.playback.view import View
-from permgl.scene import glyphs
+from permgl.playback.picture import Picture
+from permgl.playback.points import Moment, Points, View
 from permgl.scene.counting import Counter
 from permgl.scene.layout import Box, Layout
-from permgl.scene.panel import enter
-from permgl.scene.picture import Picture
+from permgl.scene.scatter import Glyphs, point_size
 from permgl.scene.visuals import QuadVisual
 from permgl.support import theme
 
 STRIP = 0.42  # the share of the rail's height that the points take
 MOST_POINTS = 2_000  # more would merge into a band
-BIN = 6  # units
+BIN = 6  # the least width of a bar, in units
 LAYERS = 8  # of histogram.frag
+# Broken rows lie at the bottom, so that their share is read against a common baseline.
+STACKED = [BROKEN, STILL_WRONG, FIXED, RIGHT]
+DIMMED = 0.8  # the opacity of the teal layer, which would otherwise outshine the points
 
 
 def strip_view(view: View) -> View:
-    """The view in which jitters from −½ to ½ fall on the strip."""
+    """Return the rail's view with a vertical range in which −½ to ½ falls on the strip."""
     return View(view.left, view.right, -0.7, -0.7 + 1.4 / STRIP)
 
 
 def on_strip(cloud: Cloud, points: Points, rows: np.ndarray) -> Points:
-    """The `points` of some shown rows, scattered up the strip."""
+    """Return the `points` of some shown rows, each moved to its own height on the strip."""
     jitter = cloud.jitter(0, rows)
     return replace(points, from_y=jitter, to_y=jitter)
 
 
 class Rail:
-    """Its histogram is counted afresh as the rows slide, like the scatter's density."""
+    """Draws the rail, counting its histogram afresh while the rows slide."""
 
     def __init__(self, counter: Counter) -> None:
         self._counter = counter
-        self._glyphs = glyphs.Glyphs()
+        self._glyphs = Glyphs()
         self._bars = QuadVisual("histogram")
         self._tops = gloo.Texture2D((2, 1, 4), internalformat="rgba32f")
+        self._palettes = LruCache(2)
         self.forget()
 
     def forget(self) -> None:
         """Let go of the last replay's arrays."""
+        self.rows = np.empty(0, int)  # the shown rows that are on the strip
+        self.moving = False  # whether its rows slide or its own camera moves
+        self._resting_view: View | None = None
         self._counted: tuple = ()
-        self.rows = np.empty(0, int)  # the shown rows that were last on the strip
-        self._strip: Points | None = None
-        self._before = self._after = np.empty(0)
+        self._bins = LruCache(1)
+        self._strips = LruCache(1)
+
+    def count(self, points: Points, picture: Picture, view: View, layout: Layout) -> float:
+        """Count the histogram if it has changed, and return the share of the rows counted.
+
+        `points` have the rail's column on both axes. The counts are read back from the card, so
+        call this before giving the card the rest of the frame's work.
+        """
+        square = View(view.left, view.right, view.left, view.right)
+        moment = Moment.of(points, picture.frame.blend, square)
+        if not picture.camera_moving:
+            self._resting_view = view
+        self.moving = view != self._resting_view or (picture.frame.sliding and points.moves)
+        share = 1.0
+        if picture.limit and self.moving:
+            in_view = cells.estimate_in_view(Moment.of(points, 0, square))
+            share = min(1.0, picture.limit / max(in_view, 1))
+        moment = moment._replace(rows=round(share * moment.rows))
+        scored = picture.frame.scored
+        if self._counted == (moment, scored, layout):
+            return share
+        self._counted = (moment, scored, layout)
+
+        width = layout.rail.width // layout.cell
+        counts = self._counter.count(moment, (1, width))[:, 0]
+        axis = picture.cloud.axis(picture.rail)
+        most_bars = 3 * len(points) ** 0.5 or 1
+        usual = round(max(BIN * layout.scale / layout.cell, width / most_bars, 1))
+        bins = self._bins.get(
+            (axis, view, width, usual), lambda: CellBins.of(axis, view[:2], width, usual)
+        )
+        tops = _tops(_layers(counts, points.signed, scored), bins, _bars_box(layout).height)
+        self._tops.set_data(np.stack([tops[:, :4], tops[:, 4:]]))
+
+        # The strip has those in view of as many first rows as put about MOST_POINTS there.
+        first = moment.rows * MOST_POINTS // max(MOST_POINTS, int(counts.sum()))
+        self.rows = self._counter.find(moment._replace(rows=first))
+        return share
 
     def paint(self, points: Points, picture: Picture, view: View, layout: Layout) -> None:
-        """`points` have the rail's column on both axes."""
-        box, frame = layout.rail, picture.frame
-        margin = round(4 * layout.scale)
-        height = max(1, round(box.height * (1 - STRIP)) - margin)
-        snapshot = Snapshot.of(points, frame.blend, View(*view[:2], *view[:2]))
-        if self._strip is None or self._counted != (snapshot, layout):
-            self._counted = (snapshot, layout)
-            most = 3 * len(points) ** 0.5 or 1  # bars
-            usual = round(max(BIN * layout.scale, box.width / most, 1))
-            bars = Bars.of(picture.cloud.axis(picture.rail), view[:2], box.width, usual)
-            counts = self._counter.count(snapshot, (1, box.width))[:, 0]
-            self._before, self._after = _tops(_layers(counts, points.signed), bars, height)
-            self._strip = self._sample(picture.cloud, snapshot, int(counts.sum()))
-        tops = self._before + np.float32(frame.tint) * (self._after - self._before)
-        self._tops.set_data(np.stack([tops[:, :4], tops[:, 4:]]))
-        enter(Box(box.x, box.y + margin, box.width, height), layout.whole)
-        self._bars.paint(tops=self._tops, **_palette(points.signed))
-        enter(box, layout.whole)
-        size = glyphs.size_for(12 * len(self._strip))
-        self._glyphs.paint(self._strip, strip_view(view), frame, size, layout.scale)
+        """Draw the histogram and the strip that `count` prepared for these points."""
+        palette = picture.palette if points.signed else picture.outcome_colours
+        lower, upper = self._palettes.get(palette, lambda: _layer_colours(palette, points.signed))
+        layout.enter(_bars_box(layout))
+        self._bars.paint(tops=self._tops, lower=lower, upper=upper)
 
-    def _sample(self, cloud: Cloud, snapshot: Snapshot, in_view: int) -> Points:
-        """The points in view among as many first rows as put about MOST_POINTS there."""
-        first = snapshot.rows * MOST_POINTS // max(MOST_POINTS, in_view)
-        self.rows = self._counter.find(snapshot._replace(rows=first))
-        return on_strip(cloud, snapshot.points.take(self.rows), self.rows)
+        strip = self._strips.get(
+            (points, self.rows.tobytes()),
+            lambda: on_strip(picture.cloud, points.take(self.rows), self.rows),
+        )
+        layout.enter(layout.rail)
+        size = point_size(12 * len(strip))
+        self._glyphs.paint(strip, picture, strip_view(view), size, layout.scale)
 
 
-def _layers(counts: np.ndarray, signed: bool) -> np.ndarray:
-    """From (classes, cells, 4) to (2, cells, LAYERS), before the trial and after it.
+def _bars_box(layout: Layout) -> Box:
+    """Return the upper part of the rail, which the histogram fills."""
+    rail = layout.rail
+    margin = round(4 * layout.scale)
+    height = max(1, round(rail.height * (1 - STRIP)) - margin)
+    return Box(rail.x, rail.y + margin, rail.width, height)
 
-    Broken rows lie at the bottom, so that their share is read against a common baseline.
+
+def _layers(counts: np.ndarray, signed: bool, scored: bool) -> np.ndarray:
+    """Rearrange counts of (classes, cells, 4) as (cells, LAYERS), from the bottom layer up.
+
+    Until the trial is `scored`, each row lies in the layer that it has at baseline.
     """
-    layers = np.zeros((2, counts.shape[1], LAYERS))
+    layers = np.zeros((counts.shape[1], LAYERS))
     if signed:
-        layers[1] = np.hstack(list(counts))
-        layers[0, :, UNCHANGED] = layers[1].sum(axis=1)
+        layers[:] = np.hstack(list(counts))
+        return layers
+    outcomes = counts.sum(axis=0)
+    if scored:
+        layers[:, :4] = outcomes[:, STACKED]
     else:
-        right, broken, fixed, wrong = counts.sum(axis=0)[:, [RIGHT, BROKEN, FIXED, STILL_WRONG]].T
-        layers[0, :, 2:4] = np.c_[fixed + wrong, right + broken]
-        layers[1, :, :4] = np.c_[broken, fixed, wrong, right]
+        layers[:, STACKED.index(RIGHT)] = outcomes[:, RIGHT] + outcomes[:, BROKEN]
+        layers[:, STACKED.index(STILL_WRONG)] = outcomes[:, STILL_WRONG] + outcomes[:, FIXED]
     return layers
 
 
-def _tops(layers: np.ndarray, bars: Bars, height: int) -> np.ndarray:
-    """Each layer's top in each cell, from 0 to 1. A bar's area tells its rows."""
-    tops = bars.sums(layers, axis=1).cumsum(axis=2) / bars.widths[:, None]
+def _tops(layers: np.ndarray, bins: CellBins, height: int) -> np.ndarray:
+    """Return each layer's top in each cell, from 0 to 1, such that a bar's area tells its rows."""
+    tops = bins.sums(layers).cumsum(axis=1) / bins.widths[:, None]
     tops /= tops.max() or 1
     # The first layer shows at least a pixel if it has any row, and so do the others together.
-    first, total = tops[..., :1], tops[..., -1:]
-    least = (first > 0) / height + ((tops == total) & (total > first)) / height
-    tops = np.maximum(tops, least)
-    return (tops[:, bars.covering] * (bars.covering >= 0)[:, None]).astype(np.float32)
+    first = tops[:, :1]
+    total = tops[:, -1:]
+    least = np.where(first > 0, 1, 0) + np.where((tops == total) & (total > first), 1, 0)
+    tops = np.maximum(tops, least / height)
+    by_cell = tops[bins.covering].astype(np.float32)
+    by_cell[bins.covering < 0] = 0
+    return by_cell
 
 
-def _palette(signed: bool) -> dict[str, np.ndarray]:
-    """The layers' premultiplied colours."""
-    colours = theme.CHANGES if signed else (theme.RED, theme.VIOLET, theme.GREY, theme.TEAL)
-    palette = np.zeros((LAYERS, 4), np.float32)
-    palette[: len(colours)] = [(*theme.rgb(colour), 1) for colour in colours]
-    palette[3] *= 0.8  # the rows to which nothing happens stand back
-    return {"lower": palette[:4], "upper": palette[4:]}
+def _layer_colours(palette: tuple[str, ...], signed: bool) -> tuple[tuple, tuple]:
+    """Return the premultiplied colours of the lower four layers and of the upper four."""
+    layers = np.zeros((LAYERS, 4))
+    for layer in range(LAYERS if signed else len(STACKED)):
+        colour = palette[layer % len(palette)] if signed else palette[STACKED[layer]]
+        layers[layer] = (*theme.rgb(colour), 1)
+        if colour == theme.TEAL:
+            layers[layer] *= DIMMED
+    return tuple(layers[:4].ravel().tolist()), tuple(layers[4:].ravel().tolist())

@@ -1,94 +1,244 @@
-"""The scatter's rows: single points when few are in view, a density when many are."""
+"""Draws the scatter's rows: as single points when few are in view, and else as a density."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from vispy import gloo
 
-from permgl.playback import crowding
-from permgl.playback.points import Points, Snapshot
-from permgl.playback.recent import Recent
-from permgl.playback.view import View
-from permgl.scene import glyphs
+from permgl.analysis.collectors.outcomes import BROKEN
+from permgl.playback import cells
+from permgl.playback.cache import LruCache
+from permgl.playback.cloud import MOST_CLASSES
+from permgl.playback.picture import Picture
+from permgl.playback.points import Moment, Points, View
+from permgl.playback.row_predictions import UNCHANGED
 from permgl.scene.counting import Counter
-from permgl.scene.density import Density
-from permgl.scene.layout import Layout
-from permgl.scene.panel import enter
-from permgl.scene.picture import Picture
+from permgl.scene.layout import Layout, confine
+from permgl.scene.visuals import REPLACE, PointsVisual, QuadVisual
 
 # Between these numbers of rows in view, single points fade into the density. Even a software
 # renderer draws that many in time, so single points are never a sample.
-MOST_SINGLE, FEWEST_DENSE = 50_000, 75_000
+MOST_SINGLE = 50_000
+FEWEST_DENSE = 75_000
+
+SHAPED = 6.0  # the least size of a point, in units, at which its shape can be made out
+LARGEST = 60  # pixels; some drivers draw no larger point
+RARE = 0.02  # broken or changed rows up to this share are drawn again on top, not left buried
+
+FLOOR = 0.45  # the opacity of a cell with one row
+GRAIN = 0.8  # how far a cell's colour goes from the mean of its rows to that of one of them
 FLOOD = 1.5  # a shuffle that makes a view this much more crowded rescales its brightness
+QUICK_PROBE = 4096  # rows that suffice to see that a view is far too crowded for single points
 
 
 @dataclass(frozen=True)
 class Drawn:
-    """How the scatter was last drawn."""
+    """Facts about the last drawing, which the key and the frame budget need."""
 
-    share: float = 1.0  # of the rows in view
+    share: float = 1.0  # the fraction of the rows in view that were counted
     size: float = 0.0  # of single points, in units; 0 if there are none
     peak: float = 0.0  # the rows in a cell at full opacity; 0 if there is no density
-    moving: bool = False  # whether the rows or the camera were in motion
+    moving: bool = False  # whether rows were counted afresh because they or the camera move
     boundary: bool = False  # whether a demo's dashed line crosses the view
     rates: bool = False  # whether cells are labelled with their rates
 
 
-class Scatter:
-    """Draws any points, and does no work twice for a picture that stands still."""
+def point_size(count: float) -> float:
+    """Return a point's size in units when `count` are in view: 11 for 100, 2.8 for 20,000."""
+    return min(13.0, 37 * max(count, 1) ** -0.26)
+
+
+def _is_moving(points: Points, picture: Picture) -> bool:
+    """Tell whether the points or the camera are in motion, so that the frame budget applies."""
+    return picture.camera_moving or (picture.frame.sliding and points.moves)
+
+
+class Glyphs:
+    """Draws rows one by one: as dots or, where they are large enough, with a rim and a shape."""
+
+    def __init__(self) -> None:
+        styles = ("dot", "shape")
+        self._all = {style: PointsVisual(style) for style in styles}
+        self._on_top = {style: PointsVisual(style) for style in styles}
+        self._rare = LruCache(1)
+
+    def paint(
+        self,
+        points: Points,
+        picture: Picture,
+        view: View,
+        size: float,
+        scale: float,
+        opacity: float = 1,
+    ) -> None:
+        """Draw points of `size` units, where a unit is `scale` pixels."""
+        style = "dot"
+        pixels = size * scale
+        if size >= SHAPED:
+            style = "shape"
+            pixels *= 1.3  # an outline fills less of its square than a dot does
+        uniforms = {
+            "view": view,
+            "blend": picture.frame.blend,
+            "opacity": opacity,
+            "size": min(LARGEST, max(1.0, pixels)),
+        }
+        self._all[style].paint(points, picture.palette, **uniforms)
+        if picture.frame.scored:
+            rare = self._rare.get(points, lambda: _rare(points))
+            self._on_top[style].paint(rare, picture.palette, **uniforms)
+
+
+def _rare(points: Points) -> Points:
+    """Return the broken or changed points if they are few, and otherwise no points."""
+    if points.signed:
+        rows = np.flatnonzero(points.state != UNCHANGED)
+    else:
+        rows = np.flatnonzero(points.state & 3 == BROKEN)
+    if len(rows) > RARE * len(points):
+        rows = rows[:0]
+    return points.take(rows)
+
+
+class Density:
+    """Draws many rows by counting them into a texture, colouring its cells and enlarging it."""
 
     def __init__(self, counter: Counter) -> None:
         self._counter = counter
-        self._glyphs, self._density = glyphs.Glyphs(), Density(counter)
+        self._colourers = LruCache(MOST_CLASSES)
+        self._enlarger = QuadVisual("image")
+        self._counts = gloo.Texture2D((1, 1, 4), internalformat="rgba32f")
+        self._cells = gloo.FrameBuffer(gloo.Texture2D((1, 1, 4)))
+        self.forget()
+
+    def forget(self) -> None:
+        """Let go of the last points."""
+        self._counted: tuple = ()
+        self._coloured: tuple = ()
+
+    def update(
+        self,
+        moment: Moment,
+        shape: tuple[int, int],
+        palette: tuple[str, ...],
+        scored: bool,
+        peak: float,
+    ) -> None:
+        """Count and colour the cells off screen, as far as they have changed.
+
+        `scored` says that the palette shows a trial's outcomes. A cell with `peak` rows is opaque.
+        """
+        if self._counted != (moment, shape):
+            self._counted = (moment, shape)
+            self._coloured = ()
+            self._counter.count_into(self._counts, moment, shape)
+        if self._coloured == (palette, scored, peak):
+            return
+        self._coloured = (palette, scored, peak)
+        if self._cells.shape != shape:
+            self._cells.color_buffer.resize((*shape, 4))
+        points = moment.points
+        colourer = self._colourers.get(
+            points.classes, lambda: QuadVisual("density", REPLACE, CLASSES=points.classes)
+        )
+        colourer.set_palette(palette)
+        confine(0, 0, shape[1], shape[0])
+        with self._cells:
+            colourer.paint(
+                counts=self._counts,
+                cells=shape[::-1],
+                weight=len(points) / moment.rows,
+                peak=peak,
+                floor=FLOOR,
+                grain=0.0 if points.signed else GRAIN,  # steps of change do mix well
+                lone=float(scored and not points.signed),
+            )
+
+    def paint(self, opacity: float) -> None:
+        """Fill the viewport with the cells that `update` made."""
+        self._enlarger.paint(image=self._cells.color_buffer, opacity=opacity)
+
+
+class Scatter:
+    """Draws any number of points, and repeats no work for a picture that stands still."""
+
+    def __init__(self, counter: Counter) -> None:
+        self._counter = counter
+        self._glyphs = Glyphs()
+        self._density = Density(counter)
         self.forget()
 
     def forget(self) -> None:
         """Let go of the last replay's arrays."""
-        self._singles, self._crowdings = Recent(1), Recent(1)
+        self._singles = LruCache(1)
+        self._crowdings = LruCache(1)
         self._density.forget()
 
     def paint(self, points: Points, picture: Picture, view: View, layout: Layout) -> Drawn:
-        """Of the picture, only its frame and its limit matter."""
-        frame, every = picture.frame, Snapshot.of(points, picture.frame.blend, view)
-        moving = picture.camera_moving or (frame.sliding and points.moves)
-        singles = self._singles.get(every, lambda: self._few_in_view(every))
+        """Draw the points as the picture's frame has them, and return how they were drawn."""
+        moment = Moment.of(points, picture.frame.blend, view)
+        singles = self._singles.get(moment, lambda: self._few_in_view(moment))
         in_view = FEWEST_DENSE if singles is None else len(singles)
-        fading = float(np.interp(in_view, (MOST_SINGLE, FEWEST_DENSE), (0, 1)))
-        dense = fading if len(points) >= FEWEST_DENSE else 0.0  # no table opens half faded
-        share, size, peak = 1.0, 0.0, 0.0
+        dense = 0.0  # the density's opacity; a table too small to reach 1 never fades
+        if len(points) >= FEWEST_DENSE:
+            dense = max(0.0, (in_view - MOST_SINGLE) / (FEWEST_DENSE - MOST_SINGLE))
+
+        share = 1.0
+        peak = 0.0
         if dense:
-            at_home, before, after = self._crowding(every)
-            if moving and picture.limit:  # a thinner sample of the view would look dimmer
-                share = min(1.0, picture.limit / max(at_home, 1))
-            shape = (layout.scatter.height // layout.cell, layout.scatter.width // layout.cell)
-            peak = max(3.0, (before + frame.blend * (after - before)) / (shape[0] * shape[1]))
-            counted = every._replace(rows=round(share * len(points)))
-            self._density.update(counted, shape, frame.tint, peak)
-        enter(layout.scatter, layout.whole)
+            share, peak = self._update_density(moment, picture, layout)
+        layout.enter(layout.scatter)
         if dense:
             self._density.paint(dense)
+        size = 0.0
         if singles is not None:
-            size = glyphs.size_for(in_view)
-            self._glyphs.paint(singles, view, frame, size, layout.scale, 1 - dense)
-        return Drawn(share, size, peak if dense >= 0.5 else 0.0, moving)
+            size = point_size(in_view)
+            self._glyphs.paint(singles, picture, view, size, layout.scale, 1 - dense)
+        if dense < 0.5:
+            peak = 0.0
+        return Drawn(share, size, peak, moving=peak > 0 and _is_moving(points, picture))
 
-    def _few_in_view(self, snapshot: Snapshot) -> Points | None:
-        """The points in view, unless there are too many to draw singly."""
-        many = 2 * FEWEST_DENSE  # the margin is for the estimate's error
-        if snapshot.rows > many and crowding.in_view(snapshot) > many:
+    def _update_density(
+        self, moment: Moment, picture: Picture, layout: Layout
+    ) -> tuple[float, float]:
+        """Redo the density. Returns the share of rows counted, and the rows of an opaque cell."""
+        at_home, before, after = self._crowding(moment)
+        share = 1.0
+        if picture.limit and _is_moving(moment.points, picture):
+            share = min(1.0, picture.limit / max(at_home, 1))
+        shape = (layout.scatter.height // layout.cell, layout.scatter.width // layout.cell)
+        thickest = before + picture.frame.blend * (after - before)
+        peak = max(3.0, thickest / (shape[0] * shape[1]))
+        counted = moment._replace(rows=round(share * moment.rows))
+        self._density.update(counted, shape, picture.palette, picture.frame.scored, peak)
+        return share, peak
+
+    def _few_in_view(self, moment: Moment) -> Points | None:
+        """Return the points in view, or None if there are too many to draw singly."""
+        many = 2 * FEWEST_DENSE  # the margin is for the estimates' error
+        if moment.rows > many:
+            if cells.estimate_in_view(moment, QUICK_PROBE) > max(many, moment.rows / 10):
+                return None
+            if cells.estimate_in_view(moment) > many:
+                return None
+        rows = self._counter.find(moment)
+        if len(rows) >= FEWEST_DENSE:
             return None
-        rows = self._counter.find(snapshot)
-        return snapshot.points.only(rows) if len(rows) < FEWEST_DENSE else None
+        return moment.points.only(rows)
 
-    def _crowding(self, snapshot: Snapshot) -> tuple[float, float, float]:
-        """The rows in view at baseline, and `crowding.thickest` at the start and the end.
+    def _crowding(self, moment: Moment) -> tuple[float, float, float]:
+        """Return the rows in view at baseline, and `cells.thickest` at the slide's start and end.
 
-        The baseline's sets the brightness throughout, unless the shuffle floods the view.
+        The baseline's crowding sets the brightness throughout, unless the shuffle floods the view.
         """
-        home, landed = (Snapshot.of(snapshot.points, blend, snapshot.view) for blend in (0, 1))
+        home = Moment.of(moment.points, 0, moment.view)
+        landed = Moment.of(moment.points, 1, moment.view)
 
         def estimate() -> tuple[float, float, float]:
-            rows, thickest = crowding.in_view(home), crowding.thickest(home)
-            floods = crowding.in_view(landed) > FLOOD * rows
-            return rows, thickest, crowding.thickest(landed) if floods else thickest
+            rows = cells.estimate_in_view(home)
+            before = cells.thickest(home)
+            if cells.estimate_in_view(landed) > FLOOD * rows:
+                return rows, before, cells.thickest(landed)
+            return rows, before, before
 
         return self._crowdings.get(home, estimate)

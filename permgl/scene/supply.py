@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from permgl.playback import binning
+from permgl.playback import cells
+from permgl.playback.cache import BackgroundCache, LruCache
 from permgl.playback.cloud import Cloud
-from permgl.playback.curve import Curve
+from permgl.playback.mean_prediction import EffectLine
+from permgl.playback.picture import Picture, default_axes
 from permgl.playback.points import Points
-from permgl.playback.recent import Ahead, Recent
 from permgl.playback.timeline import Frame
 from permgl.scene.counting import Counter
-from permgl.scene.picture import Picture, default_axes
 from permgl.support.limits import require_memory
 from permgl.support.progress import Progress
 
@@ -22,15 +22,15 @@ BYTES_PER_ROW = 40  # three axes in two orders, and the places and states of thr
 
 
 class Plotted(NamedTuple):
-    """Every shown row, on the scatter's two columns and with the rail's one on both axes."""
+    """Every shown row on the scatter and on the rail, and the prediction view's curve."""
 
     scatter: Points
-    rail: Points
-    curve: Curve | None  # of the prediction view
+    rail: Points  # with the rail's column on both axes
+    effect: EffectLine | None
 
 
 class Supply:
-    """A large table's points are gathered on another thread, then uploaded a part each frame."""
+    """Gathers a large table's points on another thread, and uploads a part of them each frame."""
 
     def __init__(self, counter: Counter) -> None:
         self._counter = counter
@@ -38,76 +38,82 @@ class Supply:
 
     def forget(self) -> None:
         """Let go of the last replay's arrays."""
-        self._shown, self._ahead, self._effects = Recent(1), Ahead(2), Ahead(1)
+        self._shown = LruCache(1)
+        self._ahead = BackgroundCache(2)
+        self._effects = BackgroundCache(1)
         self._next: Future[Plotted] | None = None  # the points to upload
 
     def points(self, picture: Picture) -> Plotted:
-        """The picture's points, however long they take."""
-        return self._shown.get(_key(picture), lambda: self._start(picture).result())
+        """Return the picture's points, waiting for them if need be."""
+        return self._shown.get(picture.points_key, lambda: self._start(picture).result())
 
     def ready(self, picture: Picture) -> bool:
-        """Whether the picture can be drawn with no wait. If not, its points are begun."""
-        if _quick(picture) or _key(picture) in self._shown:
+        """Tell whether the picture can be drawn with no wait. If not, start on its points."""
+        if _is_quick(picture) or picture.points_key in self._shown:
             return True
         self._next = self._start(picture)
         return self._next.done() and not self.uploading
 
     @property
     def uploading(self) -> bool:
-        """Whether points wait for `look_ahead`, and so for another drawing."""
+        """Whether gathered points still wait to be uploaded, which takes further drawings."""
         return not self._counter.holds(self._gathered())
 
     def look_ahead(self, picture: Picture) -> None:
-        """Work towards the next picture's points. Call this at the end of each drawing."""
+        """Work towards the next trial's points. Call this at the end of each drawing."""
         frame = picture.frame
         self._counter.upload_some(self._gathered())
+        if not frame.upcoming:
+            return
         idle = self._next is None or (self._next.done() and not self.uploading)
         # Gathering would compete with counting for the processor, so it begins at rest.
-        if idle and frame.upcoming and not frame.sliding and not _quick(picture):
+        if idle and not frame.sliding and not _is_quick(picture):
             self._next = self._start(replace(picture, frame=Frame(frame.upcoming)))
         # An effect takes longer than a quick trial, so it is made during the slow one before.
-        if frame.trial and frame.followed and frame.upcoming:
-            key = frame.trial.feature, picture.look.prediction
-            self._effects.start(key, partial(_next_effect, picture.cloud, *key))
+        if frame.trial and frame.followed:
+            key = (frame.trial.feature, picture.look.prediction)
+            self._effects.start(key, partial(_prepare_next_effect, picture.cloud, *key))
 
     def _start(self, picture: Picture) -> Future[Plotted]:
-        return self._ahead.start(_key(picture), lambda: _plotted(picture))
+        return self._ahead.start(picture.points_key, partial(_gather, picture))
 
     def _gathered(self) -> list[np.ndarray]:
+        """Return the arrays of the next points, or none while they are still being made."""
         if self._next is None or not self._next.done() or self._next.cancelled():
             return []
-        return [array for points in self._next.result()[:2] for array in points.arrays]
+        plotted = self._next.result()
+        return [*plotted.scatter.arrays, *plotted.rail.arrays]
 
 
 def warm_up(cloud: Cloud, progress: Progress) -> None:
-    """Make what the first frames of a replay would otherwise wait for."""
+    """Make the arrays and load the kernels that a replay's first frames would wait for."""
     require_memory(BYTES_PER_ROW * cloud.size, f"Drawing {cloud.size:,} rows")
     for step, column in enumerate(default_axes(cloud)):
         progress("Placing the points", step / 3)
         cloud.places(column)
-    cloud.states(None)
+    cloud.outcomes(None)
     _ = cloud.replay.across
-    binning.warm_up(cloud.size)
+    cells.warm_up(cloud.size)
 
 
-def _next_effect(cloud: Cloud, feature: int, plotted: bool) -> None:
-    """Work out the effect of the next feature, if it is to be plotted or may order some lanes."""
+def _prepare_next_effect(cloud: Cloud, feature: int, plotted: bool) -> None:
+    """Compute the effect of the feature after this one, if it is `plotted` or may order lanes."""
     replay = cloud.replay
-    for later in replay.order[replay.order.index(feature) + 1 :][:1]:
-        if plotted or replay.is_category(replay.trace.columns[later][0]):
-            replay.result.effect_of(later)
+    position = replay.order.index(feature) + 1
+    if position == len(replay.order):
+        return
+    later = replay.order[position]
+    if plotted or replay.is_category(replay.trace.columns[later][0]):
+        replay.result.effect_of(later)
 
 
-def _quick(picture: Picture) -> bool:
-    """Whether a frame can wait for its points. A curve takes longer."""
-    return picture.cloud.size <= binning.FEW and not picture.look.prediction
+def _is_quick(picture: Picture) -> bool:
+    """Tell whether a picture's points take so little time that a frame can wait for them."""
+    return picture.cloud.size <= cells.FEW and not picture.look.prediction
 
 
-def _key(picture: Picture) -> tuple:
-    return picture.columns, picture.rail, picture.frame.trial, picture.change
-
-
-def _plotted(picture: Picture) -> Plotted:
-    columns, rail, trial, change = _key(picture)
-    points = partial(picture.shown.points, trial=trial, change=change)
-    return Plotted(points(columns), points((rail, rail)), picture.cloud.curve(columns))
+def _gather(picture: Picture) -> Plotted:
+    scatter = picture.points(picture.columns)
+    rail = picture.points((picture.rail, picture.rail))
+    picture.shown.counts(picture.frame.trial)  # the key will ask for these
+    return Plotted(scatter, rail, picture.cloud.effect_line(picture.columns))

@@ -1,4 +1,8 @@
-"""The VisPy visuals. Each draws into the current viewport; their GLSL is in `shaders/`."""
+"""The VisPy visuals: points, lines, bands and full-viewport shaders.
+
+Each draws into the current viewport, and uploads only what changed since its last drawing. Their
+GLSL is in `shaders/`.
+"""
 
 import re
 from collections.abc import Sequence
@@ -7,106 +11,119 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 import numpy as np
+from vispy import gloo
 from vispy.visuals import Visual
 
-from permgl.playback.cloud import MOST_CLASSES
-from permgl.playback.outputs import UNCHANGED
 from permgl.playback.points import Points
 from permgl.support import theme
 
 # Blending leaves the picture's own opacity alone, or the desktop would show through.
 OVER = ("src_alpha", "one_minus_src_alpha", "one", "one_minus_src_alpha")
-PREMULTIPLIED = ("one", "one_minus_src_alpha")
-REPLACE = ("one", "zero")
+PREMULTIPLIED = ("one", "one_minus_src_alpha", "one", "one_minus_src_alpha")
+REPLACE = ()
 
+STATES = 20  # the length of the shaders' u_colors
 
-STATES = 4 * MOST_CLASSES  # the length of the shaders' u_colors
+# The six corners of a line's two triangles: at which end each lies, and on which side.
+_ENDS = np.array([0, 0, 1, 1, 0, 1])
+_SIDES = np.array([-1, 1, -1, -1, 1, 1])
 
-
-@cache
-def state_colours(classes: int, signed: bool = False) -> np.ndarray:
-    """(STATES, RGB): the colour of each state of some `Points`."""
-    if signed:
-        return np.resize([theme.rgb(colour) for colour in theme.CHANGES], (STATES, 3))
-    shades = theme.CLASS_SHADES if classes > 1 else [theme.OUTCOMES[:2]] * MOST_CLASSES
-    return np.array([theme.rgb(c) for pair in shades for c in (*pair, *theme.OUTCOMES[2:])])
+_rgb = cache(theme.rgb)
 
 
 @cache
 def source(name: str) -> str:
-    """A file of `shaders/`, with those that it names in `#include` lines put in."""
+    """Return a file of `shaders/`, with each `#include` line replaced by the file it names."""
     text = files("permgl_shaders").joinpath(name).read_text(encoding="utf-8")
     return re.sub(r'#include "(.+)"', lambda match: source(match[1]), text)
 
 
-class _Shaded(Visual):
+class ShaderVisual(Visual):
+    """A visual made of two named shaders. `constants` become `#define`s of the fragment one."""
+
     def __init__(
         self, vertex: str, fragment: str, mode: str, blending: tuple[str, ...], **constants: int
     ) -> None:
+        self._blending = blending
+        self._uniforms: dict[str, Any] = {}
+        self._palette: tuple[str, ...] = ()
         version, rest = source(f"{fragment}.frag").split("\n", 1)
         defines = [f"#define {name} {value}" for name, value in constants.items()]
         super().__init__(source(f"{vertex}.vert"), "\n".join([version, *defines, rest]))
         self._draw_mode = mode
-        self.set_gl_state(depth_test=False, blend=True, blend_func=blending)
 
     def set(self, **uniforms: Any) -> None:
+        """Set uniforms, each named without its "u_" prefix, to numbers, tuples or textures."""
         for name, value in uniforms.items():
-            self.shared_program[f"u_{name}"] = value
+            if self._uniforms.get(name) != value:
+                self._uniforms[name] = value
+                self.shared_program[f"u_{name}"] = value
+
+    def set_palette(self, palette: tuple[str, ...]) -> None:
+        """Set `u_colors`, the colour of each state. A short palette is repeated."""
+        if palette == self._palette:
+            return
+        self._palette = palette
+        # Given a whole array for a second time, VisPy would set only its first element.
+        for state in range(STATES):
+            self.set(**{f"colors[{state}]": _rgb(palette[state % len(palette)])})
+
+    def _set_attributes(self, **attributes: np.ndarray) -> None:
+        for name, values in attributes.items():
+            self.shared_program[f"a_{name}"] = values.astype(np.float32, copy=False)
+
+    def _configure_gl_state(self) -> None:
+        """Queue the blending directly. VisPy's general way takes as long as the drawing."""
+        queue = gloo.get_current_canvas().context.glir
+        if self._blending:
+            queue.command("FUNC", "glEnable", "blend")
+            queue.command("FUNC", "glBlendFuncSeparate", *self._blending)
+        else:
+            queue.command("FUNC", "glDisable", "blend")
 
     def _prepare_transforms(self, view: Visual) -> None:
-        """The shaders take the camera's rectangle as a uniform instead."""
+        """Do nothing, since the shaders take the camera's rectangle as a uniform."""
 
 
-class PointsVisual(_Shaded):
-    """Rows on their way between two places, as "dot" or "shape" points.
+class PointsVisual(ShaderVisual):
+    """Rows on their way between two places, drawn in the style "dot" or "shape"."""
 
-    Their colours tell their states, unless all are to have one `colour`.
-    """
-
-    def __init__(self, style: str, colour: str | None = None) -> None:
+    def __init__(self, style: str) -> None:
         super().__init__("points", style, "points", OVER)
         self._uploaded: Points | None = None
-        self._colours: np.ndarray | None = None
-        self._plain = None if colour is None else np.tile(theme.rgb(colour), (STATES, 1))
         if style == "shape":
-            self.set(rim=theme.rgb(theme.PANEL))
+            self.set(rim=_rgb(theme.PANEL))
 
-    def paint(self, points: Points, **uniforms: Any) -> None:
-        """Draw the points, which are uploaded only if they are not those of the last call."""
+    def paint(self, points: Points, palette: tuple[str, ...], **uniforms: Any) -> None:
+        """Draw the points, each in the palette's colour for its state."""
         if not len(points):
             return
         if points is not self._uploaded:
             self._uploaded = points
-            names = ("a_from_x", "a_from_y", "a_to_x", "a_to_y", "a_state")
-            for name, values in zip(names, points.arrays, strict=True):
-                self.shared_program[name] = values.astype(np.float32, copy=False)
-        colours = (
-            state_colours(points.classes, points.signed) if self._plain is None else self._plain
-        )
-        if colours is not self._colours:
-            self._colours = colours
-            # One by one: given a whole array for a second time, VisPy sets only its first.
-            self.set(**{f"colors[{index}]": colour for index, colour in enumerate(colours)})
-        self.set(unchanged=UNCHANGED if points.signed else -1, **uniforms)
+            names = ("from_x", "from_y", "to_x", "to_y", "state")
+            self._set_attributes(**dict(zip(names, points.arrays, strict=True)))
+        self.set_palette(palette)
+        self.set(shaped=float(not points.signed), **uniforms)
         self.draw()
 
 
-class QuadVisual(_Shaded):
-    """A fragment shader run over the whole viewport."""
+class QuadVisual(ShaderVisual):
+    """A fragment shader that runs over the whole viewport."""
 
     def __init__(
         self, fragment: str, blending: tuple[str, ...] = PREMULTIPLIED, **constants: int
     ) -> None:
         super().__init__("quad", fragment, "triangle_strip", blending, **constants)
-        self.shared_program["a_corner"] = np.array([(0, 0), (1, 0), (0, 1), (1, 1)], np.float32)
+        self._set_attributes(corner=np.array([(0, 0), (1, 0), (0, 1), (1, 1)]))
 
     def paint(self, **uniforms: Any) -> None:
+        """Set some uniforms, and fill the viewport."""
         self.set(**uniforms)
         self.draw()
 
 
 class Segment(NamedTuple):
-    """A line between two pixels, counted from the viewport's bottom left."""
+    """A straight line between two pixels, which are counted from the viewport's bottom left."""
 
     x1: float
     y1: float
@@ -117,14 +134,15 @@ class Segment(NamedTuple):
     opacity: float = 1.0
 
 
-class LinesVisual(_Shaded):
-    """Smooth straight lines."""
+class LinesVisual(ShaderVisual):
+    """Straight lines with smooth edges."""
 
     def __init__(self) -> None:
         super().__init__("lines", "lines", "triangles", OVER)
         self._segments: Sequence[Segment] = ()
 
     def paint(self, segments: Sequence[Segment], viewport: tuple[int, int]) -> None:
+        """Draw the segments in order, into a viewport of the given width and height."""
         if not segments:
             return
         if segments != self._segments:
@@ -134,48 +152,41 @@ class LinesVisual(_Shaded):
         self.draw()
 
     def _upload(self, segments: Sequence[Segment]) -> None:
+        """Turn each segment into two triangles, half a pixel wider on each side than the line."""
         numbers = np.array([segment[:5] for segment in segments])[:, None]
-        start, along, half = (
-            numbers[..., :2],
-            numbers[..., 2:4] - numbers[..., :2],
-            numbers[..., 4:] / 2,
+        start = numbers[..., :2]
+        along = numbers[..., 2:4] - start
+        half_width = numbers[..., 4:] / 2
+        length = np.linalg.norm(along, axis=2, keepdims=True) + 1e-9
+        normal = along[..., ::-1] * (-1, 1) / length
+        offset = _SIDES[:, None] * (half_width + 0.5)
+        colours = [(*_rgb(segment.colour), segment.opacity) for segment in segments]
+        self._set_attributes(
+            pixel=(start + _ENDS[:, None] * along + offset * normal).reshape(-1, 2),
+            edge=np.dstack(np.broadcast_arrays(offset, half_width)).reshape(-1, 2),
+            color=np.repeat(colours, 6, axis=0),
         )
-        normal = along[..., ::-1] * (-1, 1) / (np.linalg.norm(along, axis=2, keepdims=True) + 1e-9)
-        # The six corners of two triangles: how far along the line, and on which side.
-        far, side = np.array([(0, 0, 1, 1, 0, 1), (-1, 1, -1, -1, 1, 1)])[..., None]
-        offset = side * (half + 0.5)
-        colours = [(*theme.rgb(segment.colour), segment.opacity) for segment in segments]
-        attributes = {
-            "a_pixel": (start + far * along + offset * normal).reshape(-1, 2),
-            "a_edge": np.dstack(np.broadcast_arrays(offset, half)).reshape(-1, 2),
-            "a_color": np.repeat(colours, 6, axis=0),
-        }
-        for name, values in attributes.items():
-            self.shared_program[name] = values.astype(np.float32)
 
 
-class BandVisual(_Shaded):
-    """A see-through area between two lines."""
+class BandVisual(ShaderVisual):
+    """A see-through area between a lower and an upper line."""
 
     def __init__(self, colour: str, opacity: float) -> None:
         super().__init__("lines", "lines", "triangles", OVER)
-        self._colour = (*theme.rgb(colour), opacity)
+        self._colour = (*_rgb(colour), opacity)
 
     def upload(self, steps: np.ndarray) -> None:
-        """`steps` is (steps, 2 ends, 3): the pixel across, and those of the bottom and the top."""
-        far, side = np.array([(0, 0, 1, 1, 0, 1), (-1, 1, -1, -1, 1, 1)])
-        across, bottom, top = np.moveaxis(steps[:, far], -1, 0)
-        half = (top - bottom) / 2
-        offset = side * (half + 0.5)
-        attributes = {
-            "a_pixel": np.dstack([across, bottom + half + offset]).reshape(-1, 2),
-            "a_edge": np.dstack([offset, half]).reshape(-1, 2),
-            "a_color": np.tile(self._colour, (offset.size, 1)),
-        }
-        for name, values in attributes.items():
-            self.shared_program[name] = values.astype(np.float32)
+        """Set the band's outline from (steps, 2 ends, 3) pixels: across, bottom and top."""
+        across, bottom, top = np.moveaxis(steps[:, _ENDS], -1, 0)
+        half_height = (top - bottom) / 2
+        offset = _SIDES * (half_height + 0.5)
+        self._set_attributes(
+            pixel=np.dstack([across, bottom + half_height + offset]).reshape(-1, 2),
+            edge=np.dstack([offset, half_height]).reshape(-1, 2),
+            color=np.tile(self._colour, (offset.size, 1)),
+        )
 
     def paint(self, viewport: tuple[int, int]) -> None:
-        """Draw what was last uploaded."""
+        """Draw the band that was last uploaded."""
         self.set(viewport=viewport)
         self.draw()

@@ -28,9 +28,11 @@ CLASS_SHADES = (
     ("#5cc0f5", "#ff6fa5"),
 )
 
-# Evenly spaced colours for the square root of a share of broken rows. Going round the hues avoids
-# the grey that lies on the straight line from teal to red.
+# Evenly spaced hues from teal to red.
 RAMP = (TEAL, "#8fdc78", "#e9b63f", "#f2663c", RED)
+
+# The background for the lowest mean prediction and for the highest: dark forms of blue and orange.
+SURFACE = ("#16305a", "#5c4520")
 
 # A prediction's change in seven steps, from a large fall to a large rise.
 CHANGES = ("#8fd0ff", "#3d93f5", "#4a6ea8", "#5d6470", "#a87c48", "#f08c22", "#ffd36b")

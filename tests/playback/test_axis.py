@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from permgl.playback import axis as axes
-from permgl.playback.bars import Bars
+from permgl.playback.cells import CellBins
 from permgl.tables import Column
 from permgl.tables.levels import natural_order
 
@@ -177,7 +177,7 @@ def test_mere_names_have_no_order():
 
 def test_a_lane_is_one_bar_that_counts_all_its_rows():
     axis = project(pd.Series([*"abc", None]))
-    bars = Bars.of(axis, (-0.03, 1.03), 500, 6)
+    bars = CellBins.of(axis, (-0.03, 1.03), 500, 6)
     cells = ((axis.lanes + 0.03) / 1.06 * 500).astype(int)
     owners = bars.starts.searchsorted(cells, "right") - 1
     assert owners.T.tolist() == [np.flatnonzero(bars.is_lane).tolist()] * 2

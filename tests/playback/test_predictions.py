@@ -12,13 +12,13 @@ import permgl
 from permgl.engine import keeper
 from permgl.loading import load
 from permgl.options import Options
-from permgl.playback import card, words
+from permgl.playback import words
 from permgl.playback.cloud import Cloud
-from permgl.playback.outputs import UNCHANGED
 from permgl.playback.picking import Selection
+from permgl.playback.points import View
 from permgl.playback.replay import Dummies, Output, Replay, Trial
+from permgl.playback.row_predictions import UNCHANGED
 from permgl.playback.timeline import Frame
-from permgl.playback.view import View
 from permgl.result import evaluation_of
 from permgl.sources import Given
 
@@ -35,7 +35,7 @@ def cloud_of(model, X, y=None, positive=None, **options):
 
 
 def shuffled(cloud, trial):
-    rows, table = cloud.trace.rows[: cloud.outputs.size], cloud.replay.problem.table.X
+    rows, table = cloud.trace.rows[: cloud.predictions.size], cloud.replay.problem.table.X
     given, columns = table[rows], cloud.trace.columns[trial.feature]
     given[:, columns] = table[cloud.trace.sources(trial, slice(len(rows)))][:, columns]
     return table[rows], given
@@ -59,7 +59,7 @@ def test_each_row_has_the_models_own_predictions(monkeypatch, name, options, bud
     monkeypatch.setattr(keeper, "_plotted_bytes", lambda *_: budget)
     model, y, answers = MODELS[name]
     cloud = cloud_of(model.fit(X, y), X, y, **options)
-    outputs = cloud.outputs
+    outputs = cloud.predictions
     assert outputs.size == cloud.predicted.size
     assert 30 < outputs.size < 70 if budget == 1 else outputs.size == cloud.size
     for trial, rows in zip((None, TRIAL), shuffled(cloud, TRIAL), strict=True):
@@ -73,9 +73,9 @@ def test_the_positive_class_is_the_one_plotted_also_from_a_stored_result():
     model = LogisticRegression().fit(X, TWO)
     result = permgl.explain(model, X, TWO, positive="no", repeats=3)
     cloud = Cloud(Replay.of_result(evaluation_of(result)))
-    assert cloud.name(Output(0)) == "probability of 'no'"
+    assert cloud.name(Output(0)) == "predicted probability that y = no"
     expected = model.predict_proba(shuffled(cloud, TRIAL)[1])[:, 0]
-    np.testing.assert_allclose(cloud.outputs.values(0, TRIAL, ALL), expected, atol=1e-5)
+    np.testing.assert_allclose(cloud.predictions.values(0, TRIAL, ALL), expected, atol=1e-5)
 
 
 def test_keeping_predictions_asks_the_model_for_nothing_more():
@@ -97,7 +97,7 @@ def test_a_rows_colour_is_the_step_that_its_change_lies_in():
     model = Ridge().fit(X, AMOUNT)
     cloud = cloud_of(model, X, AMOUNT)
     before, after = map(model.predict, shuffled(cloud, TRIAL))
-    edges = np.array(cloud.outputs.edges(0))
+    edges = np.array(cloud.predictions.edges(0))
     steps = cloud.points((0, 1), TRIAL, change=0).state
     np.testing.assert_array_equal(steps, np.digitize(after - before, [*-edges[::-1], *edges]))
     assert len(set(steps)) == 7 and set(cloud.points((0, 1), None, change=0).state) == {UNCHANGED}
@@ -131,7 +131,7 @@ def test_the_curve_runs_through_the_shuffled_points(mixed, name):
     assert isinstance(columns[0], Dummies) == (name == "colour")
     trials = [mixed.points(columns, Trial(feature, repeat)) for repeat in range(3)]
     x, y = (np.concatenate([points.arrays[i] for points in trials]) for i in (2, 3))
-    pieces = mixed.curve(columns).pieces
+    pieces = mixed.effect_line(columns).pieces
     assert len(pieces) == {"skewed": 2, "day": 1}.get(name, 3)
     for across, middle, low, high in pieces:
         near = (x >= across[0]) & (x <= across[-1])
@@ -147,15 +147,19 @@ def test_names_are_ordered_by_effect_in_the_recorder_too(mixed):
         assert cloud.axis(2).note == "ordered by effect"
 
 
-def test_without_a_target_nothing_is_called_right_or_wrong(mixed):
+def test_without_a_target_nothing_is_called_right_or_wrong(mixed, picture_of):
     replay, frame = mixed.replay, Frame(TRIAL, 1)
-    said = [*words.outcomes(replay), words.rule(replay), *card.lines(mixed, 0, (0, 1), frame)]
-    said += [words.explanation(mixed, f, (0, 1), False) for f in (frame, Frame(TRIAL, 0.5))]
+    said = [words.rule(replay)]
+    for picture in (picture_of(replay, frame=each) for each in (frame, Frame(TRIAL, 0.5))):
+        said += [words.explanation(picture), *words.row_card(picture, 0)]
+        said += words.outcome_names(picture)
     assert not any(
         word in " ".join(said) for word in ("right", "wrong", "broken", "target", "true")
     )
-    moved = abs(mixed.outputs.values(0, TRIAL, ALL) - mixed.outputs.values(0, None, ALL)).mean()
-    assert words.scores(replay, frame) == [f"mean change in prediction {moved:.2f}"]
+    moved = abs(
+        mixed.predictions.values(0, TRIAL, ALL) - mixed.predictions.values(0, None, ALL)
+    ).mean()
+    assert words.score(replay, frame) == f"mean change in prediction {moved:.2f}"
 
 
 @pytest.mark.parametrize(
@@ -164,10 +168,12 @@ def test_without_a_target_nothing_is_called_right_or_wrong(mixed):
 )
 def test_a_missing_curve_is_explained(options, reason):
     cloud = cloud_of(Ridge().fit(X, AMOUNT), X, AMOUNT, **options)
-    assert cloud.curve((0, Output(0))) is None and reason in words.curve(cloud, (0, Output(0)))
+    assert cloud.effect_line((0, Output(0))) is None and reason in words.effect_line(
+        cloud, (0, Output(0))
+    )
 
 
-def test_the_card_tells_what_a_row_turned_into():
+def test_the_card_tells_what_a_row_turned_into(picture_of):
     model = LogisticRegression().fit(X, THREE)
     cloud = cloud_of(model, X, THREE)
     before, after = shuffled(cloud, TRIAL)
@@ -175,27 +181,27 @@ def test_the_card_tells_what_a_row_turned_into():
     pair = np.array([before[row], after[row]])
     first, then = model.predict(pair)
     shares = model.predict_proba(pair)[:, "abc".index(first)]
-    lines = card.lines(cloud, row, (0, 1), Frame(TRIAL, 1))
+    lines = words.row_card(picture_of(cloud.replay, frame=Frame(TRIAL, 1)), row)
     assert f"predicted label: {first} → {then}" in lines
-    assert f"probability of '{first}': {shares[0]:.3g} → {shares[1]:.3g}" in lines
+    assert f"predicted probability that y = {first}: {shares[0]:.3g} → {shares[1]:.3g}" in lines
 
 
-def test_a_selection_by_prediction_leaves_out_rows_that_have_none(monkeypatch):
+def test_a_selection_by_prediction_leaves_out_rows_that_have_none(monkeypatch, picture_of):
     monkeypatch.setattr(keeper, "BUDGET_BYTES", 1)
     monkeypatch.setattr(keeper, "_plotted_bytes", lambda *_: 1)
     cloud = cloud_of(Ridge().fit(X, AMOUNT), X, AMOUNT)
     chosen = Selection((0, Output(0)), View(-1, 2, -1, 2)).rows(cloud)
-    kept = cloud.outputs.size
+    kept = cloud.predictions.size
     assert kept < 100 and chosen.tolist() == [True] * kept + [False] * (600 - kept)
-    assert "its predictions were not kept" in card.lines(cloud, 100, (0, 1), Frame(TRIAL))
+    assert "its predictions were not kept" in words.row_card(picture_of(cloud.replay), 100)
 
 
 def test_each_presets_lesson_can_be_seen(demo_study):
     leak, rare = demo_study(preset="leak"), demo_study(20_000, preset="imbalanced")
     assert leak.column_name(leak.columns[0]) == "id"
-    assert [line.split()[0] for line in words.scores(rare, Frame(TRIAL, 1))] == ["ROC", "accuracy"]
-    assert words.boundary(rare, (0, 1)) == "permgl's cut, x₃ = 0 slice"
+    assert words.score(rare, Frame(TRIAL, 1)).startswith("ROC AUC")
+    assert words.boundary(rare, (0, 1)) == "rows are flagged beyond this line (at x₃ = 0)"
     own = replace(
         rare, trace=replace(rare.trace, outcomes=rare.trace.outcomes._replace(margin=0.0))
     )
-    assert words.boundary(own, (0, 1)).startswith("model's boundary")
+    assert words.boundary(own, (0, 1)).startswith("the model's decision boundary")

@@ -1,12 +1,12 @@
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
 import pytest
 
 from permgl.playback import timeline, words
-from permgl.playback.cloud import Cloud
-from permgl.playback.player import Player
 from permgl.playback.replay import Trial
+from permgl.playback.timeline import Player
 
 
 def frames(line, count=3000):
@@ -46,6 +46,20 @@ def test_a_crowded_clip_plays_its_leading_trials_at_a_watchable_pace():
     assert [trial.feature for trial in played] == list(range(len(played)))
 
 
+@pytest.mark.parametrize("seconds", [10, 15, 22, 30, None])
+def test_a_clip_of_ten_seconds_shuffles_three_features(seconds):
+    played = landings(timeline.clip(range(3), 10, 0, seconds))
+    assert {trial.feature for trial in played} == {0, 1, 2}
+
+
+def test_the_demo_asks_its_question_first_and_answers_it_last(demo_study, picture_of):
+    line = timeline.whole_test((0, 1, 2), 3, top=0)
+    first, last = (picture_of(demo_study(), frame=line.at(time)) for time in (0, 1e9))
+    assert words.headline(first).endswith("?")
+    assert "x₁" not in words.explanation(first) + first.chart.fitted(first.frame, 400, 700).footer
+    assert "x₁" in words.headline(last) and words.explanation(last) == demo_study().lesson
+
+
 def test_stepping_stops_at_each_landing():
     player = Player(timeline.whole_test((0, 1), 2, top=0))
     for done in (1, 2, 3):
@@ -64,7 +78,9 @@ def seconds_of(line, key):
 
 def test_a_features_first_shuffle_is_slow_and_followed_and_its_repeats_speed_up():
     line = timeline.whole_test((0, 1), 6, top=0)
-    slides = seconds_of(line, lambda f: f.sliding and not f.scored and (f.trial, f.followed))
+    slides = seconds_of(
+        line, lambda f: f.sliding and not (f.scored or f.concluded) and (f.trial, f.followed)
+    )
     for feature in range(2):
         own = [(key[1], time) for key, time in slides if key and key[0].feature == feature]
         followed, times = zip(*own, strict=True)
@@ -74,25 +90,25 @@ def test_a_features_first_shuffle_is_slow_and_followed_and_its_repeats_speed_up(
 
 @pytest.mark.parametrize("repeats", [1, 2, 10])
 @pytest.mark.parametrize("filmed", [False, True])
-def test_every_caption_stays_long_enough_to_read(demo_study, repeats, filmed):
+def test_every_caption_stays_long_enough_to_read(demo_study, picture_of, repeats, filmed):
     study = demo_study(200, repeats)
     line = timeline.whole_test(study.order, repeats, 0)
     line = timeline.clip(study.order, repeats, 0, None) if filmed else line
 
+    picture = picture_of(study)
+
     def sentence(frame):
-        return words.explanation(Cloud(study), frame, (0, 1), False).removesuffix(
-            ". Its other trials fill in."
-        )
+        return words.explanation(replace(picture, frame=frame))
 
     times = [time for _, time in seconds_of(line, sentence)]
     times = times if filmed else times[1:-1]  # a window rests on its first and last frames
     assert min(times) > 2 and min(times[:2]) > 3
 
 
-def test_a_paused_repeat_tells_its_own_result(demo_study):
+def test_a_paused_repeat_tells_its_own_result(demo_study, picture_of):
     player = Player(timeline.whole_test((0, 1, 2), 3, top=0))
     player.play()
     player.advance(player.timeline.stops[2])
-    assert "broken" not in words.explanation(Cloud(demo_study()), player.frame, (0, 1), False)
+    assert "broke" not in words.explanation(picture_of(demo_study(), frame=player.frame))
     player.seek(player.time)
-    assert "broken" in words.explanation(Cloud(demo_study()), player.frame, (0, 1), False)
+    assert "broke" in words.explanation(picture_of(demo_study(), frame=player.frame))

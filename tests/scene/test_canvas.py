@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +9,15 @@ from vispy import gloo
 
 from permgl.loading import load
 from permgl.options import Options
-from permgl.playback.recent import Ahead
+from permgl.playback import words
+from permgl.playback.cache import BackgroundCache
+from permgl.playback.picking import Subset
+from permgl.playback.picture import Look
+from permgl.playback.points import HOME, View
 from permgl.playback.replay import Replay, Trial
 from permgl.playback.timeline import Frame
-from permgl.playback.view import HOME, View
-from permgl.scene import axes, legend, marks, overlay
+from permgl.scene import axes, captions, legend, marks
+from permgl.scene.raster import rasterise
 from permgl.scene.scatter import Scatter
 from permgl.sources import Given
 from permgl.support import theme
@@ -89,7 +94,7 @@ def test_the_boundary_is_where_the_model_changes_its_mind(screen, demo_study, pi
         places = panel.place_at(panel.box.x + dash.x1, panel.box.y + panel.box.height - dash.y1)
         values = [picture.cloud.axis(column).value(place) for column, place in enumerate(places)]
         assert weights[:2] @ values + intercept == pytest.approx(0, abs=1e-6)
-    assert "x₃ = 0 slice" in legend.footer(picture, screen.scene.drawn, 800)
+    assert "(at x₃ = 0)" in legend.footer(picture, screen.scene.drawn, 800)
 
 
 @pytest.mark.parametrize(("zoom", "label"), [(0, "sample of 50%"), (-0.42, "")])
@@ -97,9 +102,9 @@ def test_only_a_crowded_view_is_sampled_and_it_says_so(screen, demo_study, pictu
     picture = picture_of(demo_study(1_000_000, 1), frame=LANDED, limit=500_000)
     views = (padded(HOME, zoom), HOME)
     still = panels(screen, picture, views)[0]
-    assert overlay.sampling(picture, screen.scene.drawn) == ""
+    assert words.sampling(picture, screen.scene.drawn.share) == ""
     moving = panels(screen, replace(picture, camera_moving=True), views)[0]
-    assert overlay.sampling(picture, screen.scene.drawn) == label
+    assert words.sampling(picture, screen.scene.drawn.share) == label
     assert moving[..., :3].mean() == pytest.approx(still[..., :3].mean(), rel=0.05)
 
 
@@ -109,9 +114,12 @@ def test_motion_and_rest_look_alike(screen, demo_study, picture_of, rows, zoom):
     picture, view = picture_of(demo_study(rows, 1)), padded(HOME, zoom)
     views = (view, View(*view[:2], *HOME[2:]))
     for feature in (0, 2):
-        for rest, blend in ((Frame(), 1e-7), (Frame(Trial(feature, 0), 1), 1 - 1e-7)):
+        trial = Trial(feature, 0)
+        leaving = Frame(trial, 1e-7)
+        returning = Frame(trial, 1 - 1e-7, returning=True)
+        for rest, frame in ((Frame(), leaving), (Frame(trial, 1), returning)):
             still = panels(screen, replace(picture, frame=rest), views)
-            moving = replace(picture, frame=Frame(Trial(feature, 0), blend), camera_moving=True)
+            moving = replace(picture, frame=frame, camera_moving=True)
             for one, other in zip(still, panels(screen, moving, views), strict=True):
                 assert (abs(one.astype(int) - other).max(axis=2) > 8).mean() < 0.003
             assert screen.scene.drawn.share == 1
@@ -128,7 +136,7 @@ def test_the_rails_histogram_slides_too(screen, demo_study, picture_of, near):
 
 @pytest.mark.parametrize("rows", [2000, 300_000])
 def test_the_boundary_parts_two_shades(screen, demo_study, picture_of, rows):
-    picture = picture_of(demo_study(rows))
+    picture = picture_of(demo_study(rows), look=Look(detailed=True))
     image = panels(screen, picture)[0].astype(int)
     below, above = image[len(image) // 2 :, : image.shape[1] // 2], image[::-1, ::-1]
     above = above[len(image) // 2 :, : image.shape[1] // 2]
@@ -152,19 +160,20 @@ def test_followed_rows_leave_trails_where_they_move(
 def test_the_shades_follow_a_change_of_study(screen, demo_study, picture_of, rows):
     replay = demo_study(rows)
     unlabelled = replace(replay, problem=replace(replay.problem, task="regression"))
+    choices = {"frame": LANDED, "look": Look(detailed=True)}
     first, other, again = (
-        panels(screen, picture_of(shown, frame=LANDED))[0] for shown in (replay, unlabelled, replay)
+        panels(screen, picture_of(shown, **choices))[0] for shown in (replay, unlabelled, replay)
     )
     assert np.array_equal(first, again)
     screen.scene.scatter = Scatter(screen.scene.counter)  # one that has drawn no classes
-    assert np.array_equal(other, panels(screen, picture_of(unlabelled, frame=LANDED))[0])
+    assert np.array_equal(other, panels(screen, picture_of(unlabelled, **choices))[0])
     assert not np.array_equal(first, other)
 
 
 def test_the_next_trial_is_gathered_while_the_points_rest(screen, demo_study, picture_of):
     picture, supply = picture_of(demo_study(300_000)), screen.scene.supply
     screen.draw(replace(picture, frame=replace(LANDED, upcoming=Trial(1, 0))), SIZE)
-    Ahead._thread.submit(int).result()  # all that was queued has run
+    BackgroundCache._thread.submit(int).result()  # all that was queued has run
     assert supply.ready(replace(picture, frame=Frame(Trial(1, 0), 0.1)))
 
 
@@ -192,7 +201,7 @@ def test_a_shuffle_that_floods_an_empty_view_is_drawn_as_a_density(screen, demo_
 def test_a_table_cut_to_the_budget_says_how_many_rows_it_shows(screen, demo_study, picture_of):
     replay = demo_study()
     picture = picture_of(replace(replay, result=replace(replay.result, rows=5_000_000)))
-    assert overlay.sampling(picture, screen.scene.drawn) == "showing 2,000 of 5,000,000 rows"
+    assert words.sampling(picture, screen.scene.drawn.share) == "showing 2,000 of 5,000,000 rows"
 
 
 def test_any_other_column_takes_the_rail_and_regression_states_its_misses(screen, picture_of, near):
@@ -205,3 +214,58 @@ def test_any_other_column_takes_the_rail_and_regression_states_its_misses(screen
     assert near(panels(screen, picture)[1], theme.TEAL).any()
     assert replay.trace.outcomes.rule.startswith("error above")
     assert replay.trace.outcomes.rule in legend.footer(picture, screen.scene.drawn, 900)
+
+
+@pytest.mark.parametrize(
+    "frame", [Frame(), Frame(LANDED.trial, 0.99), LANDED, Frame(LANDED.trial, 0.3, returning=True)]
+)
+@pytest.mark.parametrize("detailed", [False, True])
+def test_the_key_counts_the_points_of_each_colour(demo_study, picture_of, frame, detailed):
+    picture = picture_of(demo_study(), frame=frame, look=Look(detailed=detailed))
+    some = Subset("", np.arange(700)).alone(picture.cloud)
+    for shown in (picture, replace(picture, cloud=some)):
+        colours = np.array(shown.outcome_colours)[shown.points((0, 1)).state & 3]
+        listed = {shown.outcome_colours[outcome]: n for outcome, _, n in words.tally(shown)}
+        assert listed == Counter(colours.tolist())
+    assert len(listed) == 2 + frame.scored + (frame.scored and detailed)
+
+
+def test_by_default_no_colour_competes_with_teal_and_red(screen, demo_study, picture_of, near):
+    picture = picture_of(demo_study(), frame=LANDED)
+    others = [theme.VIOLET, *theme.CLASS_SHADES[0][:1], theme.CLASS_SHADES[1][1]]
+    plain = panels(screen, picture)[0]
+    detailed = panels(screen, replace(picture, look=Look(detailed=True)))[0]
+    assert all(
+        near(plain, colour, 3).sum() < 5 < near(detailed, colour, 3).sum() for colour in others
+    )
+
+
+def test_the_budget_limits_the_rails_count_too(screen, demo_study, picture_of):
+    picture = picture_of(demo_study(1_000_000, 1), frame=Frame(Trial(2, 0), 0.5))
+    whole = panels(screen, picture)[1]
+    sampled = panels(screen, replace(picture, limit=250_000))[1]
+    assert screen.scene.drawn.moving and screen.scene.drawn.share == pytest.approx(0.25)
+    assert (abs(whole.astype(int) - sampled).max(axis=2) > 8).mean() < 0.01
+
+
+def test_text_grows_with_a_docked_canvas_and_never_shrinks(screen):
+    screen.scene.standalone = False
+    scales = []
+    for size in ((680, 690), (1200, 1080)):
+        screen.target(size)
+        scales.append(screen.scene.arrange().scale)
+    assert scales == [1, 1.5]
+
+
+def test_a_hebrew_name_leaves_the_values_beside_it_in_order(qapp):
+    def rightmost(text):
+        image = rasterise(captions.card([text], size=20), 1)
+        pixels = np.frombuffer(image.constBits().asstring(image.sizeInBytes()), np.uint8)
+        bright = pixels.reshape(image.height(), -1, 4)[..., 0] > 150
+        end = np.flatnonzero(bright.any(axis=0))[-1]
+        return bright[:, end - 30 : end].sum()
+
+    assert rightmost("גיל הלקוח: 1111 → 8888") == pytest.approx(
+        rightmost("a: 1111 → 8888"), rel=0.2
+    )
+    assert rightmost("גיל הלקוח: 1111 → 8888") > 1.4 * rightmost("גיל הלקוח: 8888 → 1111")

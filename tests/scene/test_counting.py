@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 from vispy import gloo
 
-from permgl.playback import binning
-from permgl.playback.points import Points, Snapshot
+from permgl.playback import cells
+from permgl.playback.points import HOME, Moment, Points, View
 from permgl.playback.replay import Trial
 from permgl.playback.timeline import Frame
-from permgl.playback.view import HOME, View
 from permgl.scene import counting, gl43
 from permgl.scene.counting import Counter
 
@@ -42,7 +41,7 @@ def random_points(classes, rows=ROWS):
 
 def by_numpy(function, monkeypatch, *arguments):
     with monkeypatch.context() as patch:
-        patch.setattr(binning, "FEW", np.inf)
+        patch.setattr(cells, "FEW", np.inf)
         return function(*arguments)
 
 
@@ -57,15 +56,15 @@ def by_numpy(function, monkeypatch, *arguments):
     ],
 )
 def test_all_three_agree_cell_by_cell(counter, monkeypatch, classes, blend, view, shape, first):
-    snapshot = Snapshot.of(random_points(classes), blend, view)._replace(rows=first)
-    expected = by_numpy(binning.count, monkeypatch, snapshot, shape)
+    moment = Moment.of(random_points(classes), blend, view)._replace(rows=first)
+    expected = by_numpy(cells.count, monkeypatch, moment, shape)
     assert expected.shape == (classes, *shape, 4) and expected.sum() > 20
-    assert np.array_equal(binning.count(snapshot, shape), expected)
+    assert np.array_equal(cells.count(moment, shape), expected)
     for _ in range(2):  # the second count starts from zero too
-        assert np.array_equal(counter.count(snapshot, shape), expected)
-    rows = by_numpy(binning.find, monkeypatch, snapshot)
-    assert np.array_equal(binning.find(snapshot), rows)
-    assert np.array_equal(counter.find(snapshot), rows)
+        assert np.array_equal(counter.count(moment, shape), expected)
+    rows = by_numpy(cells.find, monkeypatch, moment)
+    assert np.array_equal(cells.find(moment), rows)
+    assert np.array_equal(counter.find(moment), rows)
     assert counter.card is not None
 
 
@@ -75,19 +74,19 @@ def test_the_counts_are_those_of_a_histogram_on_several_threads():
     inside = (x < view.right) & (y < view.top)  # numpy's last bins hold their upper edges
     columns = [values[inside] for values in (points.state >> 2, y, x, points.state & 3)]
     expected, _ = np.histogramdd(columns, (2, 32, 64, 4), ((0, 2), view[2:], view[:2], (0, 4)))
-    snapshot = Snapshot.of(points, 0.5, view)
-    assert np.array_equal(binning.count(snapshot, (32, 64)), expected)
-    assert np.array_equal(binning.find(snapshot), np.flatnonzero(inside & view.holds(x, y)))
+    moment = Moment.of(points, 0.5, view)
+    assert np.array_equal(cells.count(moment, (32, 64)), expected)
+    assert np.array_equal(cells.find(moment), np.flatnonzero(inside & view.holds(x, y)))
 
 
 def test_the_texture_gets_the_counts_whatever_its_size_was(counter):
-    snapshot = Snapshot.of(random_points(2), 0.4, HOME)
+    moment = Moment.of(random_points(2), 0.4, HOME)
     texture = gloo.Texture2D((1, 1, 4), internalformat="rgba32f")
     for shape in ((40, 75), (600, 700), (31, 9)):
-        counter.count_into(texture, snapshot, shape)
+        counter.count_into(texture, moment, shape)
         with gloo.FrameBuffer(texture):
             counts = gloo.read_pixels((0, 0, shape[1], 2 * shape[0]), out_type="float")[::-1]
-        assert np.array_equal(counts.reshape(2, *shape, 4), binning.count(snapshot, shape))
+        assert np.array_equal(counts.reshape(2, *shape, 4), cells.count(moment, shape))
     assert counter.card is not None
 
 
@@ -106,7 +105,7 @@ def test_the_scene_has_the_same_pixels_either_way(screen, counter, demo_study, p
 
 
 def test_uploads_are_spread_over_calls_and_freed_with_their_arrays(counter, monkeypatch):
-    counter.count(Snapshot.of(random_points(1), 0, HOME), (1, 1))
+    counter.count(Moment.of(random_points(1), 0, HOME), (1, 1))
     arrays, calls = [np.zeros(ROWS, np.float32), np.zeros(ROWS, np.uint8)], 0
     while not counter.holds(arrays):
         counter.card.upload(arrays, counting.PART)
@@ -135,33 +134,33 @@ def test_the_kernel_takes_over_from_a_card_that_fails(counter, monkeypatch, capl
             return text.replace("void main()", skipping) if name == f"{fault}.comp" else text
 
         monkeypatch.setattr(gl43, "source", faulty)
-    snapshot = Snapshot.of(random_points(2), 0.4, HOME)
+    moment = Moment.of(random_points(2), 0.4, HOME)
     for _ in range(2):
-        assert np.array_equal(counter.count(snapshot, (9, 9)), binning.count(snapshot, (9, 9)))
+        assert np.array_equal(counter.count(moment, (9, 9)), cells.count(moment, (9, 9)))
     assert counter.card is None and caplog.text.count("so the processor does") == 1
 
 
 @pytest.mark.parametrize("slower", ["card", "kernel"])
 def test_the_quicker_way_is_chosen(counter, monkeypatch, caplog, slower):
     def seconds(count, sample):
-        return 2.0 if (count is binning.count) == (slower == "kernel") else 1.0
+        return 2.0 if (count is cells.count) == (slower == "kernel") else 1.0
 
     monkeypatch.delenv("PERMGL_COUNTING")
     monkeypatch.setattr(counting, "shader_obstacle", lambda *driver: "")
     monkeypatch.setattr(counting, "_seconds", seconds)
     fresh = Counter(counter._context)
-    assert fresh.count(Snapshot.of(random_points(1), 0, HOME), (1, 1)).any()
+    assert fresh.count(Moment.of(random_points(1), 0, HOME), (1, 1)).any()
     assert (fresh.card is None) == (slower == "card") and not caplog.text
     assert fresh.choice.startswith("the numba kernel" if slower == "card" else "the compute shader")
 
 
 def test_counts_too_large_for_the_driver_go_to_the_kernel(counter, monkeypatch):
-    snapshot = Snapshot.of(random_points(5), 0.4, HOME)
-    counter.count(snapshot, (1, 1))
+    moment = Moment.of(random_points(5), 0.4, HOME)
+    counter.count(moment, (1, 1))
     assert counter.card.largest_buffer >= 16 << 20
     counter.card.largest_buffer = 16 << 20
     monkeypatch.setattr(counter.card, "count", None)
-    assert np.array_equal(counter.count(snapshot, (500, 500)), binning.count(snapshot, (500, 500)))
+    assert np.array_equal(counter.count(moment, (500, 500)), cells.count(moment, (500, 500)))
     assert counter.card is not None
 
 

@@ -8,13 +8,14 @@ from sklearn.tree import DecisionTreeClassifier
 from permgl.engine import keeper
 from permgl.loading import load
 from permgl.options import Options
-from permgl.playback.axis import project
-from permgl.playback.look import Look
+from permgl.playback import words
+from permgl.playback.axis import project, project_names
 from permgl.playback.picking import Subset
+from permgl.playback.picture import Look
+from permgl.playback.points import HOME
 from permgl.playback.replay import Output, Replay, Trial
 from permgl.playback.timeline import Frame
-from permgl.playback.view import HOME
-from permgl.scene import axes, overlay, rates
+from permgl.scene import axes, captions, rates
 from permgl.sources import Demo, Given
 from permgl.support import theme
 from permgl.tables import Column
@@ -42,7 +43,7 @@ def test_a_point_lands_at_its_new_value_and_its_new_prediction(
     shares = 1 / (1 + np.exp(-given @ weights - intercept))
     x, y = panel.pixel_at(cloud.axis(1).locate(given[:, 1]), cloud.axis(Output(0)).locate(shares))
     assert near(image, theme.PANEL, 0)[len(image) - 1 - y.astype(int), x.astype(int)].sum() < 3
-    x, y = panel.pixel_at(*cloud.curve(picture.columns).pieces[0][:2, 1:-1])
+    x, y = panel.pixel_at(*cloud.effect_line(picture.columns).pieces[0][:2, 1:-1])
     assert near(image, theme.TEXT)[len(image) - 1 - y.astype(int), x.astype(int)].all()
 
 
@@ -57,14 +58,16 @@ def test_falls_are_blue_and_rises_orange(screen, demo_study, picture_of, near, r
     assert all(near(rail, theme.CHANGES[step], 2).any() for step in (0, 1, 2, 4, 5, 6))
     for image in panels(screen, replace(picture, frame=Frame(LANDED.trial, 0.5))):
         assert np.ptp(image[..., :3].astype(int), axis=2).max() < 40  # nothing has changed yet
-    assert "change in probability of class 1" in overlay.header(picture, 800)
+    assert "change in predicted probability that label = 1" in captions.header(picture, 800)
 
 
 @pytest.mark.parametrize("look", [Look(True), Look(True, True)])
 def test_motion_and_rest_look_alike(screen, demo_study, picture_of, look):
     picture = picture_of(demo_study(300_000), frame=LANDED, look=look)
     still = panels(screen, picture)[0].astype(int)
-    moving = panels(screen, replace(picture, frame=Frame(LANDED.trial, 1 - 1e-7)))[0]
+    moving = panels(screen, replace(picture, frame=Frame(LANDED.trial, 1 - 1e-7, returning=True)))[
+        0
+    ]
     assert (abs(still - moving).max(axis=2) > 8).mean() < 0.003 and screen.scene.drawn.peak
 
 
@@ -72,25 +75,25 @@ def test_a_sample_of_predictions_says_so(screen, picture_of, monkeypatch):
     monkeypatch.setattr(keeper, "BUDGET_BYTES", 1000)
     monkeypatch.setattr(keeper, "_plotted_bytes", lambda *_: 12_000)
     picture = picture_of(Replay.of(load(Demo(rows=5000)), Options(repeats=1)), pinned=4999)
-    assert overlay.sampling(picture, screen.scene.drawn) == ""
+    assert words.sampling(picture, 1) == ""
     picture = replace(picture, frame=replace(LANDED, followed=True), look=Look(prediction=True))
     screen.draw(picture, SIZE)
     kept = len(screen.scene.supply.points(picture).scatter)
     assert kept == pytest.approx(1000, rel=0.1)
     remark = "showing {} of 5,000 rows, whose predictions were kept"
-    assert overlay.sampling(picture, screen.scene.drawn) == remark.format(f"{kept:,}")
+    assert words.sampling(picture, 1) == remark.format(f"{kept:,}")
     unkept = Subset("", picture.cloud.trace.rows[-2:]).alone(picture.cloud)
     picture = replace(picture, cloud=unkept, pinned=1, look=Look(True, True))
     screen.draw(picture, SIZE)
-    assert overlay.sampling(picture, screen.scene.drawn) == remark.format(0)
+    assert words.sampling(picture, 1) == remark.format(0)
 
 
 def test_some_rows_keep_the_scales_of_all(demo_study, picture_of):
     cloud = picture_of(demo_study(100)).cloud
-    sure = cloud.trace.rows[cloud.outputs.values(0, None, slice(None)) > 0.9]
-    some = Subset("", sure).alone(cloud).outputs
-    assert some.size == len(sure) and some.axis(0) is cloud.outputs.axis(0)
-    assert some.edges(0) is cloud.outputs.edges(0)
+    sure = cloud.trace.rows[cloud.predictions.values(0, None, slice(None)) > 0.9]
+    some = Subset("", sure).alone(cloud).predictions
+    assert some.size == len(sure) and some.axis(0) is cloud.predictions.axis(0)
+    assert some.edges(0) is cloud.predictions.edges(0)
 
 
 def test_a_minimised_window_has_no_size_to_divide_by(screen, demo_study, picture_of, monkeypatch):
@@ -125,22 +128,37 @@ def test_two_categories_show_each_cells_rate(screen, categories, picture_of, fra
     picture = picture_of(categories, axes=(0, 1, 2), frame=frame)
     screen.draw(picture, SIZE)
     scene, trace, table = screen.scene, categories.trace, categories.problem.table.X
-    found = rates.cells(scene.counter, scene.supply.points(picture).scatter, picture, HOME, SIZE)
+    found = rates.find(scene.counter, scene.supply.points(picture).scatter, picture, HOME, SIZE)
     marked = picture.cloud.outcomes(frame.trial) == (1 if frame.trial else 3)
     u = table.u.to_numpy()[trace.sources(frame.trial, slice(None))]
     expected = pd.Series(marked).groupby([table.v.to_numpy()[trace.rows], u]).mean()
     assert scene.drawn.rates and [rate for *_, rate in found] == pytest.approx(expected.tolist())
 
 
-@pytest.mark.parametrize("count", [3, 12, 35, 60])
-@pytest.mark.parametrize(
-    "pattern", ["{:02}", "a rather long name, number {} of many that are alike"]
-)
-def test_every_lane_has_a_label_of_its_own(count, pattern):
-    axis = project(Column.of(pd.Series([pattern.format(index) for index in range(count)])))
-    across = axes.lettering_across(axis, HOME[:2], 700, axes.extra_depth(axis, 700))
-    upright = axes.lettering_upright(axis, HOME[2:], 330, axes.label_width(axis) - 9)
-    assert all(len({words for _, words in each.ticks}) == count for each in (across, upright))
+def lane_labels(axis):
+    lines = 2 if axes.extra_depth(axis, 600) else 1
+    across = axes.labels_across(axis, HOME[:2], 600, lines)
+    upright = axes.labels_upright(axis, HOME[2:], 300, axes.label_width(axis) - 9)
+    return [[label.words for label in labels] for labels in (across, upright)]
+
+
+@pytest.mark.parametrize("count", [3, 12, 13, 60])
+@pytest.mark.parametrize("pattern", ["{:02}", "a rather long name, number {} of many alike"])
+def test_the_largest_levels_have_labels_of_their_own_and_the_rest_share_one(count, pattern):
+    names = tuple(pattern.format(index) for index in range(count))
+    codes = np.repeat(np.arange(count), np.arange(count) + 1)
+    axis = project_names(Column("category", codes, names), None)
+    assert axis.levels == (names if count <= 12 else (*names[-11:], f"{count - 11} others"))
+    assert all(len(set(labels)) == min(count, 12) for labels in lane_labels(axis))
+    assert len(np.unique(axis.places)) == min(count, 12)
+
+
+def test_many_ordered_levels_keep_their_lanes_and_some_are_labelled():
+    quarters = [f"{year}Q{quarter}" for year in range(2000, 2020) for quarter in range(1, 5)]
+    axis = project(Column.of(pd.Series(quarters)))
+    assert len(axis.lanes) == 80
+    for labels in lane_labels(axis):
+        assert 5 < len(labels) < 20 and set(labels) < set(quarters)
 
 
 def test_labels_of_several_outputs_keep_the_columns_and_say_why(screen, picture_of):
@@ -150,4 +168,4 @@ def test_labels_of_several_outputs_keep_the_columns_and_say_why(screen, picture_
     picture = picture_of(replay, frame=LANDED, look=Look(True, True), pinned=0)
     screen.draw(picture, SIZE)
     assert picture.columns == picture.axes[:2]
-    assert "cannot be plotted" in overlay.sampling(picture, screen.scene.drawn)
+    assert "cannot be plotted" in words.sampling(picture, 1)

@@ -12,8 +12,8 @@ from permgl.frontends.qt.tabs import Tabs
 from permgl.frontends.qt.transport import Scores, Transport
 from permgl.frontends.qt.widgets import column
 from permgl.frontends.session import same_table
+from permgl.playback.picture import Picture
 from permgl.report import charting
-from permgl.scene.picture import Picture
 from permgl.sources import Demo, Source
 
 WIDTH = 440

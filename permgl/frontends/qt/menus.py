@@ -97,7 +97,7 @@ class Menus:
         self.prediction.setChecked(look.prediction)
         self.change.setChecked(look.change)
         self.next_output.setEnabled(
-            look.reads_predictions and bool(run and run.cloud.outputs.count > 1)
+            look.reads_predictions and bool(run and run.cloud.predictions.count > 1)
         )
 
     def open_table(self, paths: Sequence[Path] = ()) -> None:

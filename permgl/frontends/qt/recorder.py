@@ -12,9 +12,9 @@ from permgl.frontends.qt.form import Background, Form
 from permgl.frontends.qt.widgets import Choice, button, complain, label, row
 from permgl.frontends.recording.record import Clip, film
 from permgl.playback import timeline
+from permgl.playback.picture import Picture
+from permgl.playback.points import View
 from permgl.playback.replay import Replay
-from permgl.playback.view import View
-from permgl.scene.picture import Picture
 from permgl.support.errors import printable
 
 SIZES = ((854, 480), (1280, 720), (1920, 1080), (3840, 2160))

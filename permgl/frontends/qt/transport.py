@@ -11,9 +11,9 @@ from permgl.frontends.qt import style
 from permgl.frontends.qt.widgets import Choice, Slider, button, column, label, row
 from permgl.frontends.session import Session
 from permgl.playback import words
+from permgl.playback.picture import Picture
 from permgl.playback.replay import Replay, Trial
 from permgl.report.chart.svg import elide
-from permgl.scene.picture import Picture
 from permgl.support import theme
 from permgl.support.text.numbers import short
 

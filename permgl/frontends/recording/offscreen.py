@@ -7,9 +7,9 @@ from vispy import app, gloo
 
 from permgl.frontends.platform.probe import egl_application
 from permgl.frontends.platform.system import has_native_desktop
-from permgl.playback.view import HOME, View
+from permgl.playback.picture import Picture
+from permgl.playback.points import HOME, View
 from permgl.scene.canvas import Scene
-from permgl.scene.picture import Picture
 from permgl.scene.raster import prepare_fonts
 
 

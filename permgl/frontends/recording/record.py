@@ -1,4 +1,4 @@
-"""Recording a clip or a picture.
+"""Records a clip or a picture.
 
 The drawing happens in a process of its own. That keeps its GL context and its windowless Qt
 application apart from any window, before or after, and lets a cancel take effect at once.
@@ -19,9 +19,9 @@ from permgl.clip import ClipOptions
 from permgl.engine.run import result_of
 from permgl.frontends.platform import system
 from permgl.options import Options
-from permgl.playback.look import Look
+from permgl.playback.picture import Look
+from permgl.playback.points import HOME, View
 from permgl.playback.replay import Replay
-from permgl.playback.view import HOME, View
 from permgl.sources import Source
 from permgl.support import writing
 from permgl.support.errors import PermglError, printable
@@ -29,13 +29,17 @@ from permgl.support.progress import Progress, silent
 
 SUFFIXES = (".mp4", ".gif", ".png")
 MOST_GIF_FPS = 50  # browsers slow a faster GIF down to a crawl
-LOOKS = {"columns": Look(), "prediction": Look(True), "change": Look(True, True)}
+LOOKS = {
+    "columns": Look(),
+    "prediction": Look(prediction=True),
+    "change": Look(prediction=True, change=True),
+}
 MARK = b"permgl\t"  # starts a line of progress; drivers print to stdout too
 
 
 @dataclass(frozen=True)
 class Clip(ClipOptions):
-    """How a replay is filmed."""
+    """The options of a recording, together with the axes, cameras and look of a window."""
 
     axes: tuple[int, int, int] | None = None
     views: tuple[View, ...] = (HOME, HOME)  # of the scatter and the rail
@@ -50,7 +54,7 @@ def record(
     progress: Progress = silent,
     **clip: Any,
 ) -> Path:
-    """Record a source. `clip` holds fields of `Clip`."""
+    """Run a source and record it to `path`, which is returned. `clip` holds fields of `Clip`."""
 
     def replay(watched: Progress) -> Replay:
         return Replay.of_result(result_of(source, options, watched, playback=True))
@@ -64,7 +68,10 @@ def film(
     clip: Clip,
     progress: Progress,
 ) -> Path:
-    """Record the replay that `replay` makes; the recorder starts up meanwhile."""
+    """Record what the function `replay` returns to `path`, and return that path.
+
+    The recording process starts up while that function runs.
+    """
     target = writing.checked(path, SUFFIXES)
     if target.suffix.lower() == ".gif" and clip.fps > MOST_GIF_FPS:
         raise PermglError(f"A GIF plays at most {MOST_GIF_FPS} frames a second, not {clip.fps}.")
@@ -102,7 +109,9 @@ def film(
 
 
 def _failure(complaints: IO[bytes]) -> PermglError:
+    """Return the error for a recording process that ended early, given its error output."""
     system.require("record")  # names the cure, if this machine lacks something
     complaints.seek(0)
     lines = complaints.read().decode(errors="replace").strip().splitlines()
-    return PermglError(f"Recording failed: {printable(lines[-1]) if lines else 'it was killed'}")
+    cause = printable(lines[-1]) if lines else "it was killed"
+    return PermglError(f"Recording failed: {cause}")

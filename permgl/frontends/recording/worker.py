@@ -1,4 +1,4 @@
-"""The recording process: reads a replay and a clip from stdin, and writes the file it is named."""
+"""The recording process: it reads a replay and a clip from stdin, and writes them to a file."""
 
 import pickle
 import signal
@@ -15,49 +15,55 @@ from permgl.frontends.recording.record import LOOKS, MARK, Clip
 from permgl.playback import timeline
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
+from permgl.playback.picture import Picture, default_axes
 from permgl.playback.replay import Replay
-from permgl.scene.picture import Picture, default_axes
 from permgl.support.progress import Progress
 
 PALETTE_FRAMES = 12
 
 
 class Film:
-    """A clip's frames, as a pure function of their number."""
+    """The frames of a clip. Each depends only on its number, not on those drawn before."""
 
     def __init__(self, offscreen: Offscreen, replay: Replay, clip: Clip) -> None:
         cloud = Cloud(replay)
-        self._offscreen, self._clip = offscreen, clip
+        self._offscreen = offscreen
+        self._clip = clip
         axes = clip.axes or default_axes(cloud)
         self._still = Picture(cloud, GrowingChart(replay), axes, look=clip.look or LOOKS[clip.plot])
-        repeats, top = replay.result.repeats, replay.ranking[0]
-        self._timeline = timeline.clip(replay.order, repeats, top, clip.seconds)
+        repeats = replay.result.repeats
+        self._timeline = timeline.clip(replay.order, repeats, replay.ranking[0], clip.seconds)
         self.length = max(2, round(self._timeline.duration * clip.fps))
 
     def picture(self, number: int) -> Picture:
-        last = number == self.length - 1  # always the result, however few frames there are
+        """Return a frame's picture. The last is always the result, however few there are."""
+        last = number == self.length - 1
         time = self._timeline.duration if last else number / self._clip.fps
         return replace(self._still, frame=self._timeline.at(time))
 
     def draw(self, number: int) -> np.ndarray:
+        """Draw a frame, and return it as uint8 (height, width, RGBA)."""
         picture = self.picture(number)
         return self._offscreen.draw(picture, self._clip.size, picture.own_views(self._clip.views))
 
     def frames(self, progress: Progress) -> Iterator[np.ndarray]:
-        """Every frame in turn. One that is like the last is the very same array."""
-        shown, pixels = None, np.empty(0)
+        """Yield every frame in turn. One that is like the last is the very same array."""
+        shown = None
+        pixels = np.empty(0)
         for number in range(self.length):
-            if (picture := self.picture(number)) != shown:
-                shown, pixels = picture, self.draw(number)
+            picture = self.picture(number)
+            if picture != shown:
+                shown = picture
+                pixels = self.draw(number)
             yield pixels
             progress("Recording", (number + 1) / self.length)
 
 
 def write(path: Path, offscreen: Offscreen, replay: Replay, clip: Clip, progress: Progress) -> None:
+    """Draw a replay, and write it in the format that the path's suffix names."""
     if path.suffix == ".mp4":  # H.264 for browsers needs even sides
-        clip = replace(
-            clip, size=(clip.size[0] + clip.size[0] % 2, clip.size[1] + clip.size[1] % 2)
-        )
+        width, height = clip.size
+        clip = replace(clip, size=(width + width % 2, height + height % 2))
     film = Film(offscreen, replay, clip)
     if path.suffix == ".png":
         video.write_png(path, film.draw(film.length - 1))
@@ -75,6 +81,7 @@ def _report(stage: str, done: float) -> None:
 
 
 def main() -> None:
+    """Record to the path on the command line, and delete that file on any failure."""
     path = Path(sys.argv[1])
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):
         signal.signal(getattr(signal, name), signal.default_int_handler)

@@ -8,6 +8,7 @@ from html import escape
 
 from permgl.support import theme
 from permgl.support.errors import printable
+from permgl.support.text.phrases import isolated
 
 FONTS = f"{theme.FONT}, Arial, sans-serif"
 
@@ -40,7 +41,7 @@ def text(
 ) -> str:
     """One line of text whose baseline is at `y`."""
     weight = "bold" if bold else "normal"
-    safe = escape(printable(words), quote=False)
+    safe = escape(isolated(printable(words)), quote=False)
     return element(
         "text", safe, x=x, y=y, font_size=size, fill=colour, text_anchor=anchor, font_weight=weight
     )

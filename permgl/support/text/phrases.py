@@ -1,6 +1,7 @@
 """Functions that write users' names and values as parts of sentences."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 
 from permgl.support.errors import PermglError, printable
@@ -8,6 +9,21 @@ from permgl.support.text.matching import fold_name, match_names
 
 _MOST_LISTED = 6
 _LONGEST_QUOTE = 60  # characters
+
+_RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff"
+_RIGHT_TO_LEFT_WORD = rf"(?<!\w)\w*[{_RIGHT_TO_LEFT}][\w{_RIGHT_TO_LEFT}]*"
+_RIGHT_TO_LEFT_NAME = re.compile(rf"{_RIGHT_TO_LEFT_WORD}(?:[ ./'\"…-]{_RIGHT_TO_LEFT_WORD})*")
+
+
+def isolated(text: str) -> str:
+    """Return text for display, with Unicode isolates around each right-to-left name in it.
+
+    Without them, a Hebrew or Arabic name pulls the numbers and arrows beside it into its own
+    direction, so that "3647 → 3823" reads backwards. Apply this after `printable`.
+    """
+    if text.isascii():
+        return text
+    return _RIGHT_TO_LEFT_NAME.sub("\u2068\\g<0>\u2069", text)
 
 
 def quoted(value: object) -> str:

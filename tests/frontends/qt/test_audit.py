@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from permgl.frontends import run_request
 from permgl.options import Options, declaration
 from permgl.playback.picking import Selection
-from permgl.playback.view import View
+from permgl.playback.points import View
 from permgl.sources import Files, Given
 from permgl.support.limits import MAX_REPEATS
 

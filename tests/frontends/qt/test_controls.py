@@ -10,9 +10,9 @@ from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import QApplication
 from sklearn.linear_model import LinearRegression
 
-from permgl.playback.recent import Ahead
+from permgl.playback.cache import BackgroundCache
+from permgl.playback.points import HOME
 from permgl.playback.replay import Trial
-from permgl.playback.view import HOME
 from permgl.sources import Demo, Given
 from permgl.support import theme
 
@@ -266,7 +266,7 @@ def test_a_slow_machine_samples_in_motion_and_counts_every_row_at_rest(drive, qt
 
 def test_playback_waits_for_a_late_trial_while_the_window_goes_on(drive, qtbot):
     app, late = drive(Demo(rows=400_000)), threading.Event()
-    Ahead._thread.submit(late.wait, 30)
+    BackgroundCache._thread.submit(late.wait, 30)
     app.transport.features[1].click()
     qtbot.wait(300)  # at this speed, the whole preview twice over
     waited = app.frame

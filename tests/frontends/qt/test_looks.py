@@ -3,10 +3,10 @@ from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtTest import QTest
 from sklearn.linear_model import LogisticRegression
 
-from permgl.playback.look import Look
 from permgl.playback.picking import Selection
+from permgl.playback.picture import Look
+from permgl.playback.points import HOME, View
 from permgl.playback.replay import Output
-from permgl.playback.view import HOME, View
 from permgl.sources import Demo, Given
 from permgl.support import theme
 
@@ -41,7 +41,7 @@ def test_a_drag_in_the_prediction_view_selects_on_the_axes_shown(app):
     app.settle()
     cloud = app.scene.picture.cloud
     assert app.scene.picture.columns == (1, Output(0))
-    high = cloud.outputs.values(0, None, slice(None)) > 0.5
+    high = cloud.predictions.values(0, None, slice(None)) > 0.5
     assert np.mean(app.session.selection.rows(cloud) == high) > 0.98
     chosen = cloud.trace.rows[app.session.selection.rows(cloud)]
     press(app, "P")  # the rectangle's axes go, and its rows stay
@@ -66,7 +66,7 @@ def test_shift_p_steps_through_the_classes(drive):
     for key in ("P", "Shift+P", "Shift+P"):
         press(app, key)
         seen.add(app.scene.picture.cloud.name(app.scene.picture.columns[1]))
-    assert seen == {f"probability of class {label}" for label in range(3)}
+    assert seen == {f"predicted probability that y = {label}" for label in range(3)}
     press(app, "P", "P")
     app.session.outline(Selection((1, Output(1)), HOME))
     assert app.session.picture().output == 1  # the card tells the class that is plotted

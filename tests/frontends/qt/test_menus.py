@@ -17,7 +17,7 @@ from permgl.frontends.qt import studies
 from permgl.frontends.qt.open_dialog import NO_TARGET, OpenDialog
 from permgl.frontends.qt.recorder import RecordDialog
 from permgl.playback import timeline
-from permgl.playback.view import View
+from permgl.playback.points import View
 from permgl.result import evaluation_of
 from permgl.sources import Demo, Files
 from permgl.support.theme import TEAL

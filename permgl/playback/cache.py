@@ -1,4 +1,4 @@
-"""A small cache for costly values."""
+"""Small caches for costly values, which any thread may use."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-class Recent:
-    """Keeps the values last asked for. Any thread may ask."""
+class LruCache:
+    """A cache that keeps the `size` values that were last asked for."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -21,6 +21,7 @@ class Recent:
         return key in self._values
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Return the value for `key`, calling `make` for it if it is not cached."""
         with self._lock:
             if key in self._values:
                 self._values.move_to_end(key)
@@ -29,21 +30,22 @@ class Recent:
         with self._lock:
             self._values[key] = made
             if len(self._values) > self._size:
-                self._dropped(self._values.popitem(last=False)[1])
+                _, oldest = self._values.popitem(last=False)
+                self._evicted(oldest)
         return made
 
-    def _dropped(self, value: Any) -> None:
-        pass
+    def _evicted(self, value: Any) -> None:
+        """Do nothing. A subclass can clean up here after a value has left the cache."""
 
 
-class Ahead(Recent):
-    """Makes its values on a background thread. Work that is no longer wanted never starts."""
+class BackgroundCache(LruCache):
+    """A cache whose values are made on a background thread. Evicted work never starts."""
 
     _thread = ThreadPoolExecutor(1, thread_name_prefix="permgl-ahead")
 
     def start(self, key: Hashable, make: Callable[[], T]) -> Future[T]:
-        """The value to come; `make` is queued unless it already was."""
+        """Return the future value for `key`, queueing `make` unless it already was."""
         return self.get(key, lambda: self._thread.submit(make))
 
-    def _dropped(self, value: Any) -> None:
+    def _evicted(self, value: Any) -> None:
         value.cancel()

@@ -1,0 +1,186 @@
+"""Places the model's mean prediction on the scatter: a line for one column, a shading for two."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from permgl.analysis.curves import Effect
+from permgl.playback import cells
+from permgl.playback.axis import FILLED, Axis
+from permgl.playback.points import Moment, Points, View
+from permgl.support.text.numbers import short
+
+LONE_BAR = 0.02  # the width, in places, of the bar for a value that has no lane
+
+AREA = View(-0.1, 1.1, -0.1, 1.1)  # the places that a shading covers
+SIDE = 160  # its texels across and up
+NEARBY = 0.025  # how far, in places, a row keeps the shading around it visible
+FAINTEST = 0.15  # the least opacity at which a piece of the contour is drawn
+FADING_ROWS = 50_000  # the first rows, which decide where the shading fades
+
+
+@dataclass(frozen=True, eq=False)
+class EffectLine:
+    """A feature's effect in places: one line along the scale, and a level bar across each lane."""
+
+    pieces: list[np.ndarray]  # each (4, points): across, the curve, the band's low and high edges
+
+    @classmethod
+    def of(cls, effect: Effect, output: int, across: Axis, up: Axis) -> "EffectLine | None":
+        """Return one output's effect on two axes, or None if none of its values has a place."""
+        places, along, merging = _knots(across, effect.values, effect.rows)
+        middle = merging @ effect.prediction[:, output]
+        margin = merging @ np.nan_to_num(effect.margin[:, output])
+        heights = [up.locate(values) for values in (middle, middle - margin, middle + margin)]
+        points = np.array([places, *heights])
+        pieces = []
+        if np.count_nonzero(along) > 1:
+            pieces.append(points[:, along])
+        else:
+            along[:] = False
+        for index in np.flatnonzero(~along):
+            is_missing = places[index] < across.missing
+            width = FILLED * across.missing if is_missing else across.spread
+            bar = points[:, [index, index]]
+            bar[0] += np.array([-0.5, 0.5]) * (width or LONE_BAR)
+            pieces.append(bar)
+        return cls(pieces) if pieces else None
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """The mean prediction over a grid of two of the table's columns, for O outputs."""
+
+    columns: tuple[int, int]
+    values: tuple[tuple[Any, ...], tuple[Any, ...]]  # A and B values, listed as an `Effect`'s are
+    prediction: np.ndarray  # (A, B, O)
+    rows: np.ndarray  # (A, B): how many real rows have about those values
+
+
+@dataclass(frozen=True, eq=False)
+class Shading:
+    """A surface as the scatter draws it: a texture of `AREA`, a contour, and the key's words."""
+
+    texels: np.ndarray  # uint8 (SIDE, SIDE, 4), bottom row first; see shaders/surface.frag
+    contour: np.ndarray  # (pieces, 5): the places x1, y1, x2 and y2, and the opacity
+    name: str  # of the prediction
+    low: str  # the predictions that the two ends of the colours stand for
+    high: str
+    cut: str  # the prediction along the contour
+
+    @classmethod
+    def of(
+        cls,
+        surface: Surface,
+        columns: tuple[Any, ...],
+        axes: tuple[Axis, Axis],
+        real: Points,
+        output: int,
+        name: str,
+        is_share: bool,
+    ) -> "Shading":
+        """Resample one output of a surface for a scatter of its two `columns`, in either order.
+
+        The shading fades where none of the `real` rows lie. If the output `is_share`, as a
+        probability is, it gets a contour at one half.
+        """
+        grid = surface.prediction[..., output]
+        rows = surface.rows
+        values = surface.values
+        if tuple(columns) != surface.columns:
+            grid = grid.T
+            rows = rows.T
+            values = values[::-1]
+        across = _resampling(axes[0], values[0], rows.sum(axis=1))
+        up = _resampling(axes[1], values[1], rows.sum(axis=0))
+        field = up @ np.nan_to_num(grid).T @ across.T
+        known = np.outer(up.any(axis=1), across.any(axis=1))
+        strength = _nearness(real) * known
+
+        seen = field[strength > 0.5] if (strength > 0.5).any() else field
+        low = float(seen.min())
+        high = float(seen.max())
+        texels = np.zeros((SIDE, SIDE, 4), np.uint8)
+        texels[..., 0] = np.round(255 * np.interp(field, (low, high), (0, 1)))
+        texels[..., 1] = np.round(255 * strength)
+        if not is_share:
+            like = max(abs(low), abs(high))
+            return cls(texels, np.empty((0, 5)), name, short(low, like), short(high, like), "")
+        decimals = 1 if high - low < 0.1 else 0
+        ends = (f"{low:.{decimals}%}", f"{high:.{decimals}%}")
+        contour = _contour(np.where(known, field, np.nan) - 0.5, strength)
+        return cls(texels, contour, name, *ends, "50%")
+
+
+def _knots(
+    axis: Axis, values: tuple[Any, ...], rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the distinct places of some values in rising order, and whether each is on the scale.
+
+    The third result is a matrix of (places, values) that averages the values which share a
+    place, as the small levels of a category do, in proportion to their `rows`.
+    """
+    places, along = axis.locate_labels(values)
+    distinct = np.unique(places[~np.isnan(places)])
+    belongs = distinct[:, None] == places
+    weights = belongs * np.maximum(rows, 1e-9)
+    return distinct, (belongs & along).any(axis=1), weights / weights.sum(axis=1, keepdims=True)
+
+
+def _resampling(axis: Axis, values: tuple[Any, ...], rows: np.ndarray) -> np.ndarray:
+    """Return a matrix of (SIDE, values) that spreads predictions at some values along an axis.
+
+    It interpolates along a scale, and is level across each lane. A lane with no value gets zeros.
+    """
+    places, along, merging = _knots(axis, values, rows)
+    centres = AREA.left + (np.arange(SIDE) + 0.5) * AREA.width / SIDE
+    lanes = axis.lanes.mean(axis=1)
+    if axis.spread and len(lanes):  # every texel counts as the middle of the nearest lane
+        centres = lanes[abs(centres[:, None] - lanes).argmin(axis=1)]
+    elif axis.missing:
+        centres[centres < axis.missing] = axis.missing / 2
+
+    weights = np.zeros((SIDE, len(places)))
+    on_scale = centres >= axis.missing if axis.missing else np.ones(SIDE, bool)
+    for knot in range(len(places)):
+        if along[knot]:
+            peak = (np.arange(len(places)) == knot)[along]
+            weights[on_scale, knot] = np.interp(centres[on_scale], places[along], peak)
+        else:
+            weights[:, knot] = abs(centres - places[knot]) < 1e-5
+    return weights @ merging
+
+
+def _nearness(real: Points) -> np.ndarray:
+    """Return (SIDE, SIDE) values that go from 0 far from any real row to 1 among several."""
+    from scipy.ndimage import gaussian_filter
+
+    moment = Moment(real, 0.0, AREA, min(len(real), FADING_ROWS))
+    counts = cells.count(moment, (SIDE, SIDE)).sum(axis=(0, 3)).astype(float)
+    sigma = NEARBY * SIDE / AREA.width
+    rows_nearby = gaussian_filter(counts, sigma, mode="constant") * 2 * np.pi * sigma**2
+    return 1 - np.exp(-rows_nearby / 1.5)
+
+
+def _contour(field: np.ndarray, strength: np.ndarray) -> np.ndarray:
+    """Return the line along which a field of (SIDE, SIDE) is 0, in pieces as `Shading` has them.
+
+    This is marching squares: a piece joins the crossings on the edges of one square of texels.
+    """
+    corners = [(0, 0), (0, 1), (1, 1), (1, 0)]  # up and across, going round a square
+    shifted = [field[up : SIDE - 1 + up, across : SIDE - 1 + across] for up, across in corners]
+    start = np.stack(shifted, axis=-1)
+    end = np.roll(start, -1, axis=-1)
+    visible = (strength[:-1, :-1] > FAINTEST) & ~np.isnan(start).any(axis=-1)
+    crossed = ((start < 0) != (end < 0)) & visible[..., None]
+    up, across, edge = np.nonzero(crossed)  # two or four for each square, one after the other
+
+    share = start[crossed] / (start[crossed] - end[crossed])
+    first = np.array(corners)[edge]
+    second = np.array(corners)[(edge + 1) % 4]
+    offsets = first + share[:, None] * (second - first)
+    x = AREA.left + (across + offsets[:, 1] + 0.5) * AREA.width / SIDE
+    y = AREA.bottom + (up + offsets[:, 0] + 0.5) * AREA.height / SIDE
+    opacity = strength[up, across][::2]
+    return np.column_stack([x[::2], y[::2], x[1::2], y[1::2], opacity])

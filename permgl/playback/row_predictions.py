@@ -1,0 +1,185 @@
+"""Reads the shown rows' predictions before and after each trial, and gives them an axis."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from permgl.analysis.scale import curve_classes
+from permgl.models.responses import CLASS_INDEX, PREDICT, PROBA
+from permgl.playback.axis import Axis, project
+from permgl.playback.cache import LruCache, T
+from permgl.playback.points import ALL, Selector
+from permgl.playback.replay import Replay, Trial
+from permgl.support.text.numbers import cell
+from permgl.tables import Column
+
+UNCHANGED = 3  # the middle one of the seven steps from a large fall to a large rise
+PROBE = 4096  # the first rows, from which scales and defaults are chosen
+LEADING = 5  # the features whose first shuffles those choices look at
+LABEL_LANE = 0.2  # the width over which the rows with one predicted label are scattered
+
+
+class RowPredictions:
+    """The predictions of the first `size` shown rows, as `count` numbered outputs.
+
+    An output is an amount, or a class's probability. For a classifier with no probabilities, it
+    is 1 where the model gives that class and otherwise 0.
+    """
+
+    def __init__(self, replay: Replay, original: "RowPredictions | None" = None) -> None:
+        """Pass the run's `original` predictions to keep their scales for a subset or a metric."""
+        self._replay = replay
+        self._stored = replay.trace.predictions
+        self._positions = replay.trace.predicted_at
+        self._original: RowPredictions | None = None
+        if original is not None:
+            self._original = original._original or original
+        self._choices = LruCache(256)
+        self._baseline = LruCache(1)
+
+        self.size = len(self._positions)
+        self.labels_only = replay.classes is not None and PROBA not in self._stored.methods
+        self.count = 0  # stays so for the labels of several outputs, which cannot be plotted
+        amounts = self._stored.baseline.get(PREDICT)
+        if replay.classes is not None:
+            self._codes = curve_classes(replay.classes, replay.problem.positive)
+            self.count = len(self._codes)
+        elif amounts is not None and amounts.dtype.kind in "biuf":
+            self.count = amounts[0].size
+
+    def axis(self, output: int) -> Axis:
+        """Return an axis that spans an output at baseline and in the leading features' shuffles."""
+        return self._chosen_once(RowPredictions._axis, output)
+
+    def edges(self, output: int) -> tuple[float, ...]:
+        """Return three rising sizes of change, such as 0.03, 0.1 and 0.3, for all features."""
+        return self._chosen_once(RowPredictions._edges, output)
+
+    def most_moved(self, feature: int) -> int:
+        """Return the output that a feature's first shuffle moves most, for its own spread."""
+        return self._chosen_once(RowPredictions._most_moved, feature)
+
+    def subject(self, output: int) -> str:
+        """Return the name of the class or of the target that an output concerns."""
+        classes = self._replay.classes
+        if classes is not None:
+            return cell(classes.tolist()[self._codes[output]])
+        return self._replay.problem.target if self.count == 1 else f"output {output}"
+
+    def name(self, output: int) -> str:
+        """Return what an output is, such as "predicted probability that deny = yes"."""
+        problem = self._replay.problem
+        subject = self.subject(output)
+        if self.labels_only:
+            return "predicted label"
+        if self._replay.classes is not None and problem.labelled:
+            return f"predicted probability that {problem.target} = {subject}"
+        if self._replay.classes is not None:
+            return f"predicted probability of class {subject}"
+        if problem.labelled or self.count > 1:
+            return f"predicted {subject}"
+        return "prediction"
+
+    def values(self, output: int, trial: Trial | None, rows: Selector) -> np.ndarray:
+        """Return an output as float32 for some shown rows, in a trial or (None) at baseline."""
+        if self.labels_only:
+            return (self._label_codes(trial, rows) == self._codes[output]).astype(np.float32)
+        return self._read(output, trial, self._positions[rows])
+
+    def label(self, trial: Trial | None, row: int) -> str | None:
+        """Return the class predicted for a shown row, or None if one probability tells it all."""
+        classes = self._replay.classes
+        if classes is None or (self.count == 1 and not self.labels_only):
+            return None
+        code = int(self._label_codes(trial, np.array([row]))[0])
+        return cell(classes[code]) if code < len(classes) else "another label"
+
+    def steps(self, output: int, trial: Trial | None, rows: Selector) -> np.ndarray:
+        """Return each row's change in a trial as a uint8 step from 0 to 6, divided by `edges`."""
+        if isinstance(rows, slice):  # all rows are asked for, a chunk at a time
+            before = self._baseline.get(output, lambda: self.values(output, None, ALL))[rows]
+        else:
+            before = self.values(output, None, rows)
+        with np.errstate(invalid="ignore"):
+            change = self.values(output, trial, rows) - before
+        steps = np.full(len(change), UNCHANGED, np.uint8)
+        for edge in self.edges(output):
+            steps += change > edge
+            steps -= change < -edge
+        return steps
+
+    def _chosen_once(self, choose: Callable[["RowPredictions", int], T], index: int) -> T:
+        """Return `choose` for the run's original predictions, computing it only the first time."""
+        original = self._original or self
+        return original._choices.get((choose, index), lambda: choose(original, index))
+
+    def _label_codes(self, trial: Trial | None, rows: Selector) -> np.ndarray:
+        """Return the position among the classes of each label predicted for some shown rows."""
+        return self._stored.in_trial(trial, self._positions[rows], {PREDICT})[CLASS_INDEX][0]
+
+    def _read(self, output: int, trial: Trial | None, positions: Selector) -> np.ndarray:
+        """Return one output as float32, for some positions among the study's predictions."""
+        if self._replay.classes is None:
+            amounts = self._stored.in_trial(trial, positions, {PREDICT})[PREDICT][0]
+            values = amounts.reshape(len(amounts), self.count)[:, output]
+        else:
+            probabilities = self._stored.in_trial(trial, positions, {PROBA})[PROBA][0]
+            values = probabilities[:, self._codes[output]]
+        with np.errstate(over="ignore"):
+            return values.astype(np.float32)
+
+    def _probe(self, output: int, features: tuple[int, ...]) -> np.ndarray:
+        """Return the first rows' values at baseline, and then in each feature's first shuffle."""
+        trials = _baseline_and_first_shuffles(features)
+        return np.array([self.values(output, trial, slice(PROBE)) for trial in trials], float)
+
+    def _most_moved(self, feature: int) -> int:
+        def movement(output: int) -> float:
+            before, after = np.nan_to_num(self._probe(output, (feature,)), posinf=0, neginf=0)
+            unit = before.std() if self._replay.classes is None else 1
+            return float(abs(after - before).mean() / (unit or 1))
+
+        return max(range(self.count), key=movement) if self.count > 1 else 0
+
+    def _edges(self, output: int) -> tuple[float, ...]:
+        if self.labels_only:
+            return (0.5, 0.5, 0.5)
+        probed = self._probe(output, self._replay.ranking[:LEADING])
+        sizes = np.nan_to_num(abs(probed[1:] - probed[0]), posinf=0)
+        large = np.quantile(sizes, 0.9, axis=1).max() or sizes.max() or 1
+        # The edges are three numbers of the series 1, 3, 10, 30, of which the last is near `large`.
+        top = math.floor(2 * math.log10(large))
+        edges = []
+        for index in range(top - 2, top + 1):
+            digit = 3 if index % 2 else 1
+            edges.append(float(f"{digit}e{index // 2}"))
+        return tuple(edges)
+
+    def _axis(self, output: int) -> Axis:
+        if self.labels_only:
+            return self._label_axis(output)
+        leading = self._replay.ranking[:LEADING]
+        extremes = []
+        for trial in _baseline_and_first_shuffles(leading):
+            values = self._read(output, trial, ALL)
+            extremes += [np.fmin.reduce(values), np.fmax.reduce(values)]
+        sample = np.append(self._probe(output, leading), extremes)
+        return project(Column("number", sample), linear=self._replay.classes is not None)
+
+    def _label_axis(self, output: int) -> Axis:
+        """Return a lane for the class and one for the rest, with shares marked between them."""
+        classes = self._replay.classes
+        assert classes is not None
+        own = self._codes[output]
+        other = cell(classes[1 - own]) if len(classes) == 2 else "any other"
+        margin = LABEL_LANE / 2 / (1 - LABEL_LANE)
+        levels = (other, cell(classes[own]))
+        axis = Axis(np.empty(0), -margin, 1 + margin, spread=LABEL_LANE, levels=levels)
+        places = axis.locate([0.25, 0.5, 0.75]).tolist()
+        return replace(axis, extras=tuple(zip(places, ("25%", "50%", "75%"), strict=True)))
+
+
+def _baseline_and_first_shuffles(features: tuple[int, ...]) -> list[Trial | None]:
+    return [None, *(Trial(feature, 0) for feature in features)]
