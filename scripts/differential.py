@@ -98,7 +98,9 @@ def compare(seed: int) -> tuple[str, str]:
         random_state=0,
         **options,
     )
-    gap = max(np.abs(found - expected).max() for found in (result.drops, bunch.importances))
+    gap = np.abs(bunch.importances - expected).max()
+    if case.weight is None:  # `explain` draws donors by their weight, and scikit-learn does not
+        gap = max(gap, np.abs(result.drops - expected).max())
     # The metrics themselves are summed in another order, and by scikit-learn perhaps in float32.
     # RBF distances are put on a grid of about 1e-12, so that equal rows tie.
     allowed = max(case.summing, 1e-9 * ("rbf" in result.evaluator)) * max(

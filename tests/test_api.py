@@ -33,7 +33,7 @@ def case():
 
 def test_numbers_equal_scikit_learns_whatever_the_order_of_the_columns(case):
     model, X, y = case
-    weights = np.linspace(1, 2, len(y))
+    weights = np.full(len(y), 2.0)  # unequal ones would choose the donors too
     result = permgl.explain(
         model, X[["c", "a", "b"]].assign(extra=1), y, repeats=4, seed=3, sample_weight=weights
     )

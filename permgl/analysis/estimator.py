@@ -5,9 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from permgl.analysis.intervals import Clipped, Spread, Sums, clipped_mean, spread_of
+from permgl.analysis.intervals import (
+    Clipped,
+    Spread,
+    Sums,
+    clipped_mean,
+    is_heavy_tailed,
+    spread_of,
+)
 from permgl.metrics.base import Metric, RowMetric
-from permgl.models.responses import Responses
+from permgl.models.responses import PREDICT, Responses
 from permgl.study.sampling import Design
 from permgl.support.errors import PermglError, printable
 
@@ -75,6 +82,31 @@ class Estimator:
         """Return the score of the unshuffled rows, as a mean over the folds if there are any."""
         return float(self._checked(self.baseline_scores).mean())
 
+    def keeps_own_unit(self) -> bool:
+        """Decide whether intervals take the divisor of R², or of a ratio, as it is on these rows.
+
+        With a heavy-tailed target, that divisor on new data rests on outliers that most samples
+        lack, so no interval can allow for it.
+        """
+        divisor = self._divisor()
+        if divisor is None or self.metric.truth.classes is not None:
+            return False
+        return is_heavy_tailed(divisor)
+
+    def least_reach(self) -> float:
+        """Return about how much one changed label moves the importance, or 0 for other metrics.
+
+        A sample may hold none of the few rows whose label a feature can change. Its interval must
+        then still reach that far.
+        """
+        metric = self.metric
+        if self._losses is None or not isinstance(metric, RowMetric):
+            return 0.0
+        if not metric.bounded or metric.method != PREDICT:
+            return 0.0
+        step = max(1.0, float(self._losses.max()) - float(self._losses.min()))
+        return step / len(self._losses) / (metric.scale * (self.loss or 1))
+
     def use_ratios(self, constant: float) -> bool:
         """Give loss ratios from now on, and return True, if the baseline has a loss to divide by.
 
@@ -120,7 +152,7 @@ class Estimator:
         unit = metric.scale * (self.loss or 1)
         zero = self._in_unit(spread_of(sums, metric.bounded), unit)
         size = zero
-        divisor = metric.scale_rows if self.loss is None else self._losses
+        divisor = self._divisor()
         if divisor is not None:
             if metric.weight is not None:
                 divisor = divisor * metric.weight
@@ -128,6 +160,12 @@ class Estimator:
             size = self._in_unit(size, unit)
         clipped = self._clipped(done, sums) if zero.has_outliers else None
         return Estimate(drops, size, zero, clipped)
+
+    def _divisor(self) -> np.ndarray | None:
+        """Return the rows' values by whose mean the importances are divided, or None."""
+        if not isinstance(self.metric, RowMetric):
+            return None
+        return self.metric.scale_rows if self.loss is None else self._losses
 
     def _in_unit(self, spread: Spread, unit: float) -> Spread:
         """Convert the spread of a mean change in loss to that of the importance."""

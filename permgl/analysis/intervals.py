@@ -22,6 +22,7 @@ _MANY_ROWS = 100  # that share the variance; then no tail is heavy enough to mat
 _LEAST_VARIANCE = 0.25  # of the doubly counted one; subtracting the squares must not leave less
 _MOST_SKEW = 0.3  # beyond which Hall's correction overshoots
 _FEWEST_TAIL_ROWS = 10
+_TAIL_REACH = 2  # how fast an interval lengthens as the tail index rises above 0.5
 _MOST_KURTOSIS = 5  # of a target without outliers; the normal distribution has 3
 _CLIPPED_SHARE = 0.1  # of the changes, which the robust test cuts down to the size of the next
 
@@ -136,7 +137,7 @@ class Spread(NamedTuple):
 
     def _tail_factor(self, share: float) -> float:
         """Return how much further the interval reaches on a side with this share of the tail."""
-        heaviness = 5 * max(0.0, self.tail - 0.5) * min(1.0, 20 / self.effective)
+        heaviness = _TAIL_REACH * max(0.0, self.tail - 0.5) * min(1.0, 20 / self.effective)
         return 1 + heaviness * min(1.0, 3 * share)
 
 
@@ -185,7 +186,7 @@ def _influences(sums: Sums, expected: np.ndarray | None) -> np.ndarray:
     elif sums.weight is not None:
         received = mean * sums.weight
     if design.rows is None:
-        both = sums.trials * (received + mean)
+        both = sums.trials * (received + mean * design.donations)
         return np.subtract(sums.received + sums.given, both, dtype=np.float64)
     as_recipient = np.subtract(sums.received, sums.trials * received, dtype=np.float64)
     if not design.counts_donors:

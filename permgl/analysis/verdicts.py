@@ -12,8 +12,7 @@ import numpy as np
 
 from permgl.analysis.estimator import ROUNDING, Estimate, Estimator
 from permgl.analysis.importances import HARMS, HELPS, UNCLEAR, UNUSED
-from permgl.analysis.intervals import Spread, adjusted_p_values, is_heavy_tailed, shuffle_p_value
-from permgl.metrics.base import RowMetric
+from permgl.analysis.intervals import Spread, adjusted_p_values, shuffle_p_value
 from permgl.study.sampling import Allowance
 
 FALSE_DISCOVERY_RATE = 0.05
@@ -61,7 +60,8 @@ def judge(
     if estimates[0].zero is None:  # a scorer may read more of the model than its predictions
         used = used | ~is_zero
     negligible = _negligible(estimator, means)
-    own_unit = _keeps_own_unit(estimator)
+    least_reach = estimator.least_reach()
+    own_unit = estimator.keeps_own_unit()
 
     count = len(estimates)
     p_values = np.full(count, np.nan)
@@ -81,6 +81,8 @@ def judge(
         if withheld[index] or estimate.size is None or estimate.zero is None:
             continue
         reach[index] = _reach(estimate.size, allowance)
+        if used[index]:
+            reach[index] = np.hypot(reach[index], least_reach)
         below, above = _reach(estimate.zero, allowance) if own_unit else reach[index]
         interval[index] = mean - below, mean + above
         if doubt or is_zero[index] or not used[index]:
@@ -94,18 +96,6 @@ def judge(
     interval[harms] = np.minimum(interval[harms], 0)
     verdicts = np.select([helps, harms, used], [HELPS, HARMS, UNCLEAR], UNUSED)
     return Verdicts(interval + null, reach, tuple(withheld), verdicts, p_values, tuple(doubts))
-
-
-def _keeps_own_unit(estimator: Estimator) -> bool:
-    """Decide whether the intervals of R² or its like take these rows' variance as their unit.
-
-    The variance of a heavy-tailed target on new data rests on outliers that most samples lack, so
-    no interval can allow for it.
-    """
-    metric = estimator.metric
-    if estimator.loss is not None or not isinstance(metric, RowMetric) or metric.scale_rows is None:
-        return False
-    return is_heavy_tailed(metric.scale_rows)
 
 
 def _negligible(estimator: Estimator, means: np.ndarray) -> float:

@@ -148,7 +148,7 @@ class _Run:
         self.scoring = Scoring(
             problem,
             truth,
-            Design(table.rows, None, problem.units, self.job.compiled),
+            Design(table.rows, None, problem.units, self.job.compiled, problem.weight),
             options.repeats,
             options.metric,
             [fold.rows for fold in problem.folds],

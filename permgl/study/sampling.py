@@ -1,6 +1,7 @@
 """Which rows a study keeps, and what its intervals must know about how the rows came to be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +19,12 @@ class Design:
     rows: np.ndarray | None = None  # the recipients' positions; None is all rows, in order
     units: np.ndarray | None = None  # (size,): codes from 0 up, equal for dependent rows
     compiled: bool = False
+    weight: np.ndarray | None = None  # (size,): rows donate in proportion to it; None is equally
 
     def within(self, some: np.ndarray) -> "Design":
         """Return the design for the recipients at some positions."""
         rows = some if self.rows is None else self.rows[some]
-        return Design(self.size, rows, self.units, self.compiled)
+        return replace(self, rows=rows)
 
     @property
     def recipient_units(self) -> np.ndarray | None:
@@ -30,6 +32,11 @@ class Design:
         if self.units is None or self.rows is None:
             return self.units
         return self.units[self.rows]
+
+    @cached_property
+    def donations(self) -> np.ndarray | float:
+        """Return how often each row is expected to donate in a trial in which all rows receive."""
+        return 1.0 if self.weight is None else self.weight / self.weight.mean()
 
     @property
     def counts_donors(self) -> bool:

@@ -156,7 +156,7 @@ class Study(Summary):
         """Return what intervals must know about the recipients and the table's units."""
         size = self.rows.table.rows
         recipients = self.recipients if len(self.recipients) < size else None
-        return Design(size, recipients, self.rows.units, self.truth.compiled)
+        return Design(size, recipients, self.rows.units, self.truth.compiled, self.rows.weight)
 
     @cached_property
     def representative(self) -> np.ndarray | None:

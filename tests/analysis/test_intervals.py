@@ -74,3 +74,43 @@ def test_only_the_standard_error_shrinks_with_more_repeats(explain, numeric):
     np.testing.assert_array_equal(many.drops[:, :20], few.drops)
     assert np.isnan(one.sem).all() and (many.sem < few.sem / 3).all()
     np.testing.assert_allclose(np.diff(many.interval), np.diff(few.interval), rtol=0.2)
+
+
+@pytest.mark.parametrize("conditional", [False, True])
+def test_weights_equal_copies_of_the_rows(explain, conditional):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 2))
+    X[:, 0] = X[:, 0] + X[:, 1] > 0
+    y = X[:, 0] + 0.5 * X[:, 1] + 0.3 * rng.normal(size=4000)
+    weight = np.where(X[:, 0], 1, 9)
+    copies = np.repeat(np.arange(4000), weight)
+    results = [
+        explain(lambda Z: Z @ [1, 0.5], rows, target, conditional=conditional, **options)
+        for rows, target, options in ((X, y, {"sample_weight": weight}), (X[copies], y[copies], {}))
+    ]
+    assert results[0].mean[0] == pytest.approx(
+        results[1].mean[0], rel=0.15 if conditional else 0.03
+    )
+
+
+def test_a_row_without_weight_never_donates(explain):
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    X[::3, 1] = 1e6
+    weight = np.resize([0.0, 1.0, 2.5], 300)
+    result = explain(lambda Z: Z[:, 0] + (Z[:, 1] > 100), X, X[:, 0], sample_weight=weight)
+    assert not result.drops[1].any()
+
+
+def test_a_used_column_that_changes_no_label_has_an_interval_of_one_row(explain):
+    X = np.random.default_rng(0).choice([-1.0, 1.0], (200, 2))
+    model = LogisticRegression().fit(X, X[:, 0] > 0)
+    result = explain(model, X, X[:, 0] > 0, metric=("accuracy",))
+    assert result.interval[1] == pytest.approx([-1 / 200, 1 / 200])
+
+
+def test_r2_of_a_skewed_target_has_the_interval_of_squared_error(explain):
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(500, 2))
+    y = X @ WEIGHTS + rng.normal(size=500)
+    result = explain(Ridge().fit(X, y), X, y, metric=("r2", "neg_mean_squared_error"))
+    np.testing.assert_allclose(result.interval * y.var(), result["neg_mean_squared_error"].interval)

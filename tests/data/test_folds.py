@@ -33,6 +33,7 @@ from permgl import PermglError, loading
 from permgl.data.dependence import dependence_of
 from permgl.data.remarks import Remarks
 from permgl.data.splits import hold_out, k_folds
+from permgl.engine.permutations.donors import draw_by_weight
 from permgl.engine.permutations.plain import Permutations, stream
 from permgl.engine.run import run
 from permgl.options import Options
@@ -62,6 +63,10 @@ def by_hand(model, y, splits, scoring="r2", weight=None, keyword="sample_weight"
             errors = np.square(model.predict(X) - y) / variance
             return 1 - np.average(errors, axis=0, weights=sample_weight).mean()
 
+    if weight is not None:  # rows then donate by their weight
+        permutations = np.argsort(judged)[donors]
+        draw_by_weight(permutations, weight[judged], 3)
+        donors = judged[permutations]
     found = np.empty((len(splits), 3, 2))
     for fold, (train, test) in enumerate(splits):
         weights = {} if weight is None else {keyword: weight[train]}

@@ -42,8 +42,12 @@ _MIN_CELL = 3
 class Matcher:
     """Finds similar rows in one table. Threads may share it."""
 
-    def __init__(self, table: Table, repeats: int, seed: int) -> None:
+    def __init__(
+        self, table: Table, repeats: int, seed: int, weight: np.ndarray | None = None
+    ) -> None:
+        """Prepare for so many `repeats`. Given a `weight`, rows donate in proportion to it."""
         self._table = table
+        self._weight = weight
         self._repeats = repeats
         self._seed = seed
         count = min(table.rows, MAX_FIT_ROWS)
@@ -54,9 +58,9 @@ class Matcher:
     def donors(self, columns: Sequence[int]) -> tuple[np.ndarray, float] | None:
         """Return donors for `columns` and their bias, or None if other columns cannot predict them.
 
-        The donors are int32 permutations of shape (repeats, rows). The bias is the variance by
-        which a row and its donor differ in what the other columns say, as a share of the variance
-        that those columns leave open.
+        The donors are int32 (repeats, rows), and without weights permutations. The bias is the
+        variance by which a row and its donor differ in what the other columns say, as a share of
+        the variance that those columns leave open.
         """
         others = self._first_predictors(columns)
         if not others or self._table.rows < MIN_ROWS:
@@ -82,7 +86,11 @@ class Matcher:
                 plain = _encode(first, chunk) if fit.trees else X
                 guesses[chunk] = fit.correct(plain, ridge.predict(X))
         guesses[fitted] = y - fit.residuals
-        donors = _donors_within(_cells(guesses, rng), self._repeats, rng)
+        cells = _cells(guesses, rng)
+        if self._weight is None:
+            donors = _donors_within(cells, self._repeats, rng)
+        else:
+            donors = _weighted_donors_within(cells, self._weight, self._repeats, rng)
 
         apart = _power(guesses[donors[0, fitted]] - guesses[fitted]) / 2
         missed = sum(each.explains(fit.residuals) for each in predictors.values())
@@ -398,4 +406,27 @@ def _donors_within(cells: np.ndarray, repeats: int, rng: np.random.Generator) ->
     for trial in donors:
         steps = rng.integers(1, np.maximum(sizes, 2)).astype(np.int32)
         trial[:] = rings.take(home + steps.take(cells), mode="clip")
+    return donors
+
+
+def _weighted_donors_within(
+    cells: np.ndarray, weight: np.ndarray, repeats: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Return donors as `_donors_within` does, but drawn from a cell's other rows by their weight.
+
+    Each row takes up as much of its cell's ring as its weight, and draws a point on the rest of it.
+    """
+    order = rng.permutation(len(cells))
+    order = order[np.argsort(cells[order], kind="stable")]
+    cell = cells[order]
+    ends = np.cumsum(weight[order])
+    totals = np.bincount(cells, weight)
+    first = cell.searchsorted(cell, "left")
+    last = cell.searchsorted(cell, "right") - 1
+    others = totals[cell] - weight[order]
+    donors = np.empty((repeats, len(cells)), np.int32)
+    for trial in donors:
+        points = ends + others * rng.random(len(totals))[cell]
+        points -= totals[cell] * (points >= ends[last])
+        trial[order] = order[ends.searchsorted(points, "right").clip(first, last)]
     return donors

@@ -13,10 +13,15 @@ from permgl.support.parallel.threads import spans
 from permgl.support.progress import Progress
 
 _CONDITIONAL_DONORS = 1 << 25  # held at a time, as each feature has its own
+_GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples spread evenly over the unit interval
 
 
 class Donors:
-    """The donors of a run. They come from all rows, under cross-validation too."""
+    """The donors of a run. They come from all rows, under cross-validation too.
+
+    Weights describe the population, so a row donates in proportion to its weight, as its copies
+    would.
+    """
 
     def __init__(
         self, problem: Problem, job: Job, rng: np.random.RandomState, seed: int, progress: Progress
@@ -30,6 +35,11 @@ class Donors:
         plain = Permutations(rng, job.rows, job.repeats, job.workers.count, progress, job.compiled)
         self.plain = plain.donors
         self.wait = plain.wait
+        self._weight = problem.weight
+        if self._weight is not None and self._weight.min() == self._weight.max():
+            self._weight = None
+        if self._weight is not None:
+            draw_by_weight(plain.wait(), self._weight, seed)
 
     def waves(
         self, features: Sequence[Feature], conditional: bool
@@ -38,7 +48,7 @@ class Donors:
         if not conditional:
             yield 0, [Swap(feature.columns, self.plain) for feature in features]
             return
-        matcher = Matcher(self._problem.table, self._job.repeats, self._seed)
+        matcher = Matcher(self._problem.table, self._job.repeats, self._seed, self._weight)
         for span in spans(len(features), _CONDITIONAL_DONORS // self.plain.size):
             columns = [feature.columns for feature in features[span]]
             matches = self._job.workers.map(matcher.donors, columns)
@@ -48,3 +58,22 @@ class Donors:
                 wave.append(Swap(features[index].columns, donors))
                 self._progress("Finding similar rows", (index + 1) / len(features))
             yield span.start, wave
+
+
+def draw_by_weight(permutations: np.ndarray, weight: np.ndarray, seed: int) -> None:
+    """Turn permutations, (repeats, rows), in place into donors drawn in proportion to `weight`.
+
+    This is systematic resampling: in each trial a row donates as often as its share of the weight
+    asks, rounded up or down.
+    """
+    rows = len(weight)
+    ends = np.cumsum(weight)
+    ends /= ends[-1]
+    ends *= rows
+    offset = np.random.default_rng([seed, 4]).random()
+    for donors in permutations:
+        offset = (offset + _GOLDEN_RATIO) % 1
+        # Place p of the sample goes to the first row whose end lies beyond it.
+        passed = np.bincount((ends + offset).astype(np.intp), minlength=rows)[:rows]
+        sample = np.cumsum(passed, dtype=np.int32)
+        donors[:] = sample.take(donors, mode="clip")
