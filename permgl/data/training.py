@@ -80,7 +80,8 @@ def _with_usable_offset(problem: Problem, model: Adapter) -> Problem:
         )
     if not problem.labelled:
         raise PermglError("An offset counts only in a score. Give the target, or leave it out.")
-    if not _can_take_offset(problem, model):
+    link = model.link
+    if link is None or not _can_take_offset(problem, model):
         raise PermglError(
             f"permgl does not know how {model.name} would take an offset. That works for boosters "
             "and generalised linear models with an identity, log or logit link. For another model, "
@@ -90,13 +91,13 @@ def _with_usable_offset(problem: Problem, model: Adapter) -> Problem:
         "identity": "Each row's offset is added to its prediction",
         "log": "Each row's prediction is multiplied by the exponential of its offset",
         "logit": "Each row's offset is added to its log odds",
-    }[model.link]
+    }[link]
     return replace(problem, notes=(*problem.notes, f"{note}. The offset is never shuffled."))
 
 
 def _can_take_offset(problem: Problem, model: Adapter) -> bool:
-    """Decide whether the model's responses are amounts or probabilities with a known link."""
-    if model.link is None or problem.structured is not None:
+    """Decide whether the model's responses are amounts, or probabilities of two classes."""
+    if problem.structured is not None:
         return False
     if problem.task == "regression":
         return True
