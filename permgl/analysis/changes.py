@@ -1,4 +1,4 @@
-"""A feature's loss changes row by row, from a study, for questions that combine two sets."""
+"""Computes from a study how each row's loss changes, for regions and paired comparisons."""
 
 from typing import NamedTuple
 
@@ -11,25 +11,30 @@ from permgl.study.study import Study
 
 
 class Changes(NamedTuple):
-    """In the units of the importance, which is the mean of `values`."""
+    """Each row's change in loss in each trial of one feature, in the units of its importance."""
 
-    values: np.ndarray  # (K, m)
-    expected: np.ndarray  # (m,): as in `spread_of`
+    values: np.ndarray  # (K, m); their mean is the importance
+    expected: np.ndarray  # (m,): the change at which a row has no influence on that mean
 
     def minus(self, other: "Changes") -> "Changes":
+        """Return the row-by-row difference from other changes of the same rows and donors."""
         return Changes(self.values - other.values, self.expected - other.expected)
 
     def spread(self, design: Design, donors: np.ndarray, bounded: bool = True) -> Spread:
+        """Estimate the sampling distribution of the mean change, given the (K, m) donors."""
         sums = Sums(design, np.zeros(len(self.expected)), None, len(donors))
         sums.add(self.values, donors)
         return spread_of(sums, bounded, self.expected)
 
 
 class RowChanges:
-    """One metric on one study."""
+    """Gives the `Changes` of any feature of one study, under one metric."""
 
     def __init__(self, study: Study, metric: RowMetric, ratio: bool = False) -> None:
-        self._study, self._metric, self._methods = study, metric, {str(metric.method)}
+        """Score the unshuffled rows. With `ratio`, changes are relative to their mean loss."""
+        self._study = study
+        self._metric = metric
+        self._methods = {str(metric.method)}
         baseline = study.before(self._methods)
         metric.anchor(baseline)
         self._before = metric.evaluate(baseline)[1][0]
@@ -40,6 +45,7 @@ class RowChanges:
         self._shares = shares / shares.mean()
 
     def of(self, feature: int) -> Changes:
+        """Return the changes under the shuffles of the feature at a position."""
         losses = self._metric.evaluate(self._study.after(feature, self._methods))[1]
         values = np.subtract(losses, self._before, dtype=np.float64)
         values *= self._weight / self._unit

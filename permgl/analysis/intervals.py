@@ -180,15 +180,14 @@ def _influences(sums: Sums, expected: np.ndarray | None) -> np.ndarray:
     """Return how far each row's changes, as recipient and as donor, exceed the expected ones."""
     design = sums.design
     mean = sums.mean
-    received: np.ndarray | float = mean
-    if expected is not None:
-        received = expected
-    elif sums.weight is not None:
-        received = mean * sums.weight
+    if expected is None and sums.weight is not None:
+        expected = mean * sums.weight
+    received = sums.trials * (mean if expected is None else expected)
     if design.rows is None:
-        both = sums.trials * (received + mean * design.donations)
-        return np.subtract(sums.received + sums.given, both, dtype=np.float64)
-    as_recipient = np.subtract(sums.received, sums.trials * received, dtype=np.float64)
+        influence = np.add(sums.received, sums.given, dtype=np.float64)
+        influence -= received + (sums.trials * mean) * design.donations
+        return influence
+    as_recipient = np.subtract(sums.received, received, dtype=np.float64)
     if not design.counts_donors:
         return as_recipient
     influence = sums.given - mean * np.asarray(sums.donations)
@@ -198,14 +197,17 @@ def _influences(sums: Sums, expected: np.ndarray | None) -> np.ndarray:
 
 def _with_tail(spread: Spread, influence: np.ndarray) -> Spread:
     """Fill in a spread's `tail` and `upward` from the influences farthest from the median."""
-    away = influence - np.median(influence[:: 1 + len(influence) // 4096])
+    some = influence[:: 1 + len(influence) // 4096]
+    middle = len(some) // 2
+    away = influence - np.partition(some, middle)[middle]
     away = away[away != 0]
     count = int(min(len(away) / 5, 2 * len(away) ** 0.5))
     if count < _FEWEST_TAIL_ROWS:
         return spread
     farthest = away[np.argpartition(np.abs(away), -count - 1)[-count - 1 :]]
-    tail = np.log(np.abs(farthest[1:] / farthest[0])).mean()
-    return spread._replace(tail=float(tail), upward=float(np.mean(farthest > 0)))
+    tail = np.log(np.abs(farthest[1:] / farthest[0])).sum() / count
+    upward = np.count_nonzero(farthest > 0) / len(farthest)
+    return spread._replace(tail=float(tail), upward=upward)
 
 
 def is_heavy_tailed(squares: np.ndarray) -> bool:

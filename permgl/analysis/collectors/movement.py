@@ -64,18 +64,24 @@ class MovedPredictions(Collector):
         wanted = max(_MEASURED_PREDICTIONS // self._changes.size, int(_MEASURED_SHARE * rows))
         wanted = max(wanted, _FEWEST_MEASURED_ROWS)
         self._sample = None
+        weight = np.ones(min(rows, wanted)) if truth.weight is None else truth.weight
         if wanted < rows:
             self._sample = np.sort(np.random.default_rng(0).choice(rows, wanted, replace=False))
+        if wanted < len(weight):
+            weight = weight[self._sample]
+        self._shares = weight / (weight.sum() or 1)  # of the measured rows
 
     def start(self, baseline: Responses) -> None:
         self._before = self._read(baseline)
         self._sample_before = of_rows(self._before, self._sample)
         self._sample_predictions = self._predictions(self._sample_before)
         self._tolerance = 0.0
+        self._rounding = 0.0  # no rounding error of a measured row is larger
         finest = self._sample_before[self._finest]
         if finest.dtype.kind == "f":
             self._tolerance = max(_ROUNDING, _ROUNDING_STEPS * float(np.finfo(finest.dtype).eps))
             self._typical = float(np.abs(finest).mean())
+            self._rounding = self._tolerance * (self._typical + float(np.abs(finest).max()))
 
     def add(self, part: None, batch: Batch) -> None:
         responses = self._read(batch.responses)
@@ -83,14 +89,9 @@ class MovedPredictions(Collector):
         distances = self._distances(self._predictions(sample), self._sample_predictions)
         changes = self._changes[batch.feature, batch.trials]
         moved = self._moved[batch.feature, batch.trials]
-        weight = self._truth.weight
-        if weight is not None and self._sample is not None:
-            weight = weight[self._sample]
-        doubtful = np.ones(len(changes), bool)
-        if weight is None or weight.any():
-            changes[:] = np.average(distances, axis=1, weights=weight)
-            beyond_rounding = distances > self._tolerance * self._largest_prediction()
-            doubtful = np.count_nonzero(beyond_rounding, axis=1) < _FEWEST_MOVED_ROWS
+        changes[:] = np.einsum("ij,j->i", distances, self._shares)
+        moved_rows = np.count_nonzero(distances > self._rounding, axis=1)
+        doubtful = (moved_rows < _FEWEST_MOVED_ROWS) | (changes == 0)
         moved[:] = ~doubtful
         if doubtful.any():
             doubted = responses
@@ -101,12 +102,6 @@ class MovedPredictions(Collector):
     def movement(self) -> Movement:
         """Return every feature's movement, once all trials have passed."""
         return Movement(self._changes.mean(axis=1), self._moved.any(axis=1))
-
-    def _largest_prediction(self) -> float:
-        """Return the size of prediction that rounding errors are relative to."""
-        if self._truth.classes is not None or not self._tolerance:
-            return 1.0
-        return self._typical + float(np.abs(self._sample_predictions).max())
 
     def _on_all_rows(self, responses: Responses) -> tuple[np.ndarray, np.ndarray]:
         """Return for each of some trials the mean change over all rows, and whether any changed."""
