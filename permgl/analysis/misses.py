@@ -11,6 +11,7 @@ from permgl.metrics.ranking import second_class_scores
 from permgl.metrics.regression import errors
 from permgl.models.responses import PREDICT, PROBA, Responses
 from permgl.support.text.numbers import short
+from permgl.support.text.phrases import quoted
 
 _SAMPLED_ROWS = 1 << 18  # enough to place a threshold
 _USUAL_ERRORS = 0.9  # the share of baseline errors that the regression threshold lets pass
@@ -98,7 +99,9 @@ def _wrong_side(
         cuts = [_cut(each[fair], share) for each in scores] if drawn is None else [drawn]
         return np.asarray((scores > np.array(cuts)[:, None]) != second)
 
-    rule = f"on the wrong side when the {100 * share:.2g}% highest scores are flagged"
+    rare = quoted(truth.labels.tolist()[1 if share < 0.5 else 0])
+    percent = 100 * min(share, 1 - share)
+    rule = f"a missed {rare} or a false alarm, with the {percent:.2g}% likeliest rows flagged"
     if drawn is None:
         return Misses(rule, missed)
     return Misses(rule, missed, float(logit(drawn)) if method == PROBA else drawn)

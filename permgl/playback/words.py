@@ -68,6 +68,8 @@ def explanation(picture: Picture) -> str:
     name = _name(replay, frame.trial.feature)
     if frame.quick:
         return f"The same again, with other shuffles of {name}. Its bar is the mean of the trials."
+    if frame.scored and picture.change is not None:
+        return f"With {name} shuffled, blue rows are predicted lower and orange rows higher."
     if frame.concluded and replay.lesson:
         return replay.lesson
     if frame.concluded:
@@ -87,11 +89,14 @@ def outcome_names(picture: Picture) -> tuple[str, str, str, str]:
     problem = picture.cloud.replay.problem
     if not problem.labelled:
         return "unmoved", "moved by the shuffle", "unmoved", "unmoved"
-    right, wrong = ("right", "wrong") if problem.task == "classification" else ("close", "far off")
-    if not picture.frame.scored:
-        return f"predicted {right}", "broken by the shuffle", "", f"predicted {wrong}"
-    fixed = "fixed by luck" if picture.look.detailed else f"predicted {right}"
-    return f"predicted {right}", "broken by the shuffle", fixed, f"still {wrong}"
+    if problem.task == "classification":
+        right = "predicted right"
+        wrong = "still wrong" if picture.frame.scored else "predicted wrong"
+    else:
+        right = "predicted closely"
+        wrong = "still far off" if picture.frame.scored else "far off"
+    fixed = "fixed by luck" if picture.look.detailed else right
+    return right, "broken by the shuffle", fixed, wrong
 
 
 def tally(picture: Picture) -> list[tuple[int, str, int]]:
@@ -116,7 +121,11 @@ def rule(replay: Replay) -> str:
     text = replay.trace.outcomes.rule
     if not text:
         return ""
-    return f"counted as {'wrong' if replay.problem.labelled else 'moved'}: {text}"
+    if not replay.problem.labelled:
+        return f"counted as moved: {text}"
+    if replay.problem.task == "classification":
+        return f"counted as wrong: {text}"
+    return f"counted as far off: {text}"
 
 
 def rate(picture: Picture) -> str:

@@ -69,7 +69,7 @@ def test_colours_show_the_damage_where_no_label_changes(explain, metric):
     model = LogisticRegression(C=0.001).fit(X, y)
     assert not model.predict(X).any()
     _, trace = explain(model, X, y, metric=metric, traced=True)
-    assert "wrong side" in trace.outcomes.rule
+    assert "or a false alarm" in trace.outcomes.rule
     assert (trace.outcomes.counts[0, :, BROKEN] > 1.5 * trace.outcomes.counts[0, :, FIXED]).all()
 
 
