@@ -239,8 +239,10 @@ class _Store:
                 out[:] = trials
                 return
             for trial, place in zip(trials, out, strict=True):
-                # Unlike `take`, indexing does not first copy all of an array that has gaps.
-                place[:] = trial[self.selection]
+                if trial.flags.c_contiguous and trial.dtype == place.dtype:
+                    trial.take(self.selection, axis=0, out=place, mode="clip")
+                else:  # `take` is quicker, but would first copy all of an array that has gaps
+                    place[:] = trial[self.selection]
 
 
 def played_bytes(rows: int, features: int, repeats: int, own_donors: bool) -> float:

@@ -22,7 +22,16 @@ def of_rows(responses: Responses, rows: np.ndarray | slice | None) -> Responses:
         return responses
     if isinstance(rows, slice):
         return {key: values[:, rows] for key, values in responses.items()}
-    return {key: values.take(rows, axis=1, mode="clip") for key, values in responses.items()}
+    return {key: _take_rows(values, rows) for key, values in responses.items()}
+
+
+def _take_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return `values[:, rows]`, without the copy that `take` makes of an array with gaps."""
+    if values.ndim == 3 and not values.flags.c_contiguous:
+        # Shortcuts store each class's scores by themselves, so those have no gaps.
+        by_class = [values[..., j].take(rows, axis=1, mode="clip") for j in range(values.shape[2])]
+        return np.stack(by_class, axis=-1)
+    return values.take(rows, axis=1, mode="clip")
 
 
 def joined(parts: list[Responses], axis: int = 0) -> Responses:
