@@ -17,7 +17,6 @@ from permgl.models import Adapter
 from permgl.options import Options
 from permgl.sources import Demo
 from permgl.support.errors import PermglError
-from permgl.support.parallel import executor as cluster
 from permgl.support.progress import Cancelled
 from permgl.tables import Table
 
@@ -247,8 +246,7 @@ def test_a_bad_option_is_refused_by_name(bad):
         Options(**bad)
 
 
-def test_an_interrupted_run_leaves_no_thread_and_no_limit_behind(monkeypatch):
-    monkeypatch.setattr(cluster, "_LEAST_SECONDS", 0)
+def test_an_interrupted_run_leaves_no_thread_and_no_limit_behind():
     X = np.random.default_rng(0).normal(size=(20_000, 4))
     problem = Problem(
         model=Adapter.of(GaussianNB().fit(X, X[:, 0] > 0)),
