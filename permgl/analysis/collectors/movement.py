@@ -10,10 +10,10 @@ from permgl.models import links
 from permgl.models.responses import DECISION, PREDICT, PROBA, Responses, of_rows
 from permgl.study.study import Study
 
-_MEASURED_PREDICTIONS = 1 << 19  # up to here, every row's change is measured
-_MEASURED_SHARE = 1 / 32  # of the rows of a larger run
-_FEWEST_MEASURED_ROWS = 500
-_FEWEST_MOVED_ROWS = 20  # of a sample in one trial; with fewer, all rows are looked at
+_MEASURED_PREDICTIONS = 1 << 19  # up to here, every change in every trial is measured
+_MEASURED_SHARE = 1 / 32  # of the rows of a larger run, at least
+_FEWEST_MEASURED_ROWS = 1000
+_FEWEST_MOVED_ROWS = 100  # of those measured in one trial; with fewer, all rows are looked at
 _ROUNDING = 1e-12  # relative, in double precision
 _ROUNDING_STEPS = 4  # of the last digit, in lower precision
 
@@ -34,8 +34,9 @@ class MovedPredictions(Collector):
     """Measures the mean absolute change of the predictions in each trial.
 
     For a classifier that is the probability that moves between classes, or without probabilities
-    the share of labels that change. A large run measures a random sample of its rows. Where hardly
-    any of those move it reads all rows, so that no feature is wrongly called unused.
+    the share of labels that change. A large run measures a random sample of its rows in each
+    feature's first trial. Where hardly any of those move it reads all rows in all trials, so that
+    no feature is wrongly called unused.
     """
 
     def __init__(
@@ -61,7 +62,11 @@ class MovedPredictions(Collector):
         self._moved = np.zeros(shape, bool)
 
         rows = len(truth.y)
-        wanted = max(_MEASURED_PREDICTIONS // self._changes.size, int(_MEASURED_SHARE * rows))
+        self._is_large = rows * self._changes.size > _MEASURED_PREDICTIONS
+        # Whether many rows moved in a feature's first trial, and whether none did.
+        self._many_moved = np.zeros(shape[0], bool)
+        self._none_moved = np.zeros(shape[0], bool)
+        wanted = max(_MEASURED_PREDICTIONS // shape[0], int(_MEASURED_SHARE * rows))
         wanted = max(wanted, _FEWEST_MEASURED_ROWS)
         self._sample = None
         weight = np.ones(min(rows, wanted)) if truth.weight is None else truth.weight
@@ -84,24 +89,47 @@ class MovedPredictions(Collector):
             self._rounding = self._tolerance * (self._typical + float(np.abs(finest).max()))
 
     def add(self, part: None, batch: Batch) -> None:
+        feature = batch.feature
+        if self._is_large and self._many_moved[feature]:
+            return
         responses = self._read(batch.responses)
-        sample = of_rows(responses, self._sample)
-        distances = self._distances(self._predictions(sample), self._sample_predictions)
-        changes = self._changes[batch.feature, batch.trials]
-        moved = self._moved[batch.feature, batch.trials]
-        changes[:] = np.einsum("ij,j->i", distances, self._shares)
-        moved_rows = np.count_nonzero(distances > self._rounding, axis=1)
-        doubtful = (moved_rows < _FEWEST_MOVED_ROWS) | (changes == 0)
-        moved[:] = ~doubtful
-        if doubtful.any():
-            doubted = responses
-            if not doubtful.all():
-                doubted = {key: values[doubtful] for key, values in responses.items()}
-            changes[doubtful], moved[doubtful] = self._on_all_rows(doubted)
+        remaining = batch.trials
+        if self._is_large and remaining.start == 0:
+            first = {key: values[:1] for key, values in responses.items()}
+            self._many_moved[feature] = self._measure(feature, slice(0, 1), first)
+            self._none_moved[feature] = not self._moved[feature, 0]
+            if self._many_moved[feature] or remaining.stop == 1:
+                return
+            remaining = slice(1, remaining.stop)
+            responses = {key: values[1:] for key, values in responses.items()}
+        if self._none_moved[feature]:
+            place = feature, remaining
+            self._changes[place], self._moved[place] = self._on_all_rows(responses)
+        else:
+            self._measure(feature, remaining, responses)
 
     def movement(self) -> Movement:
         """Return every feature's movement, once all trials have passed."""
-        return Movement(self._changes.mean(axis=1), self._moved.any(axis=1))
+        # Later trials that a thread measured early are ignored, so that timing changes nothing.
+        sensitivity = np.where(self._many_moved, self._changes[:, 0], self._changes.mean(axis=1))
+        return Movement(sensitivity, self._moved.any(axis=1))
+
+    def _measure(self, feature: int, trials: slice, responses: Responses) -> bool:
+        """Record the mean change in some trials, and return whether many rows moved in each."""
+        sample = of_rows(responses, self._sample)
+        distances = self._distances(self._predictions(sample), self._sample_predictions)
+        changes = self._changes[feature, trials]
+        moved = self._moved[feature, trials]
+        changes[:] = np.einsum("ij,j->i", distances, self._shares)
+        moved_rows = np.count_nonzero(distances > self._rounding, axis=1)
+        moved[:] = (moved_rows >= _FEWEST_MOVED_ROWS) & (changes > 0)
+        if moved.all():
+            return True
+        doubtful = ~moved
+        if moved.any():
+            responses = {key: values[doubtful] for key, values in responses.items()}
+        changes[doubtful], moved[doubtful] = self._on_all_rows(responses)
+        return False
 
     def _on_all_rows(self, responses: Responses) -> tuple[np.ndarray, np.ndarray]:
         """Return for each of some trials the mean change over all rows, and whether any changed."""
