@@ -1,98 +1,142 @@
-"""Long work off the GUI thread. Only the newest request matters."""
+"""Runs long work off the GUI thread, where only the newest request matters."""
 
 import logging
-import math
-from collections.abc import Callable
-from concurrent.futures import Future
-from threading import Lock, Thread
-from time import monotonic
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from threading import Lock, Thread, get_ident
 from typing import Any
 
 from permgl.support.errors import PermglError
-from permgl.support.progress import Cancelled, Progress
+from permgl.support.progress import Cancelled, Progress, Stopwatch
 
-_SETTLING = 1.0  # seconds of progress, from which its pace is trusted
+Work = Callable[[Progress], Any]
+Steps = Callable[[Progress], Iterable[Any]]  # work that yields better and better results
+
+
+class _Job:
+    """The progress of one piece of work, and what it has produced that nobody has taken yet."""
+
+    def __init__(self) -> None:
+        self.stopwatch = Stopwatch()
+        self.results: deque[Any] = deque()
+        self.failure: PermglError | None = None
+        self.ended = False
 
 
 class Jobs:
     """Runs one job at a time. A new one cancels the last and starts as soon as that has stopped."""
 
     def __init__(self) -> None:
-        self.stage, self.done = "", 0.0
-        self._wanted: Future | None = None
-        self._turn = Lock()
-        self._first: tuple[float, float] | None = None  # when the stage first got on, and how far
-        self._last = 0.0  # when it last did
+        self._wanted: _Job | None = None
+        self._running = Lock()
 
     @property
     def busy(self) -> bool:
-        """True until the answer has been taken."""
+        """Whether the newest job still runs, or has a result or a failure to be taken."""
         return self._wanted is not None
 
     @property
-    def seconds_left(self) -> float | None:
-        """Of the present stage, once that has run long enough to tell."""
-        first, done = self._first, self.done
-        if not self.busy or first is None or self._last - first[0] < _SETTLING or done <= first[1]:
-            return None
-        whole = (1 - done) * (self._last - first[0]) / (done - first[1])
-        return max(0.0, whole - (monotonic() - self._last))
+    def progress(self) -> Stopwatch:
+        """The newest job's stage, the share of it that is done, and the time left."""
+        return Stopwatch() if self._wanted is None else self._wanted.stopwatch
 
     @property
     def status(self) -> str:
-        """Such as "Scoring shuffles… 40%, about 20 s left"."""
-        share, left = f" {self.done:.0%}" if self.done else "", self.seconds_left
-        return f"{self.stage}…{share}{f', about {_duration(left)} left' if left else ''}"
+        """A line on the newest job, such as "Scoring shuffles… 40%, about 20 s left"."""
+        return str(self.progress)
 
-    def submit(self, work: Callable[[Progress], Any]) -> None:
-        future: Future = Future()
-        self._wanted = future
-        self.stage, self.done, self._first = "Starting", 0.0, None
+    def submit(self, work: Work) -> None:
+        """Start work that returns one result."""
+        self.submit_steps(lambda progress: [work(progress)])
+
+    def submit_steps(self, steps: Steps) -> None:
+        """Start work that yields several results, such as a rough one and then an exact one."""
+        self._wanted = _Job()
         # A daemon, so that a model stuck in one long prediction cannot keep the program open.
-        Thread(target=self._run, args=(work, future), name="permgl-job", daemon=True).start()
+        Thread(target=self._run, args=(steps, self._wanted), name="permgl-job", daemon=True).start()
 
     def cancel(self) -> None:
+        """Drop the newest job, which stops at its next report of progress."""
         self._wanted = None
 
     def wait(self, seconds: float) -> None:
-        """Give a cancelled job time to clean up."""
-        if self._turn.acquire(timeout=seconds):
-            self._turn.release()
+        """Give a cancelled job up to so many seconds to clean up."""
+        if self._running.acquire(timeout=seconds):
+            self._running.release()
 
     def take(self) -> Any:
-        """The newest job's answer, once; None while it runs. A failure is a PermglError."""
-        if self._wanted is None or not self._wanted.done():
+        """Return the newest job's next result, or None if there is none yet.
+
+        If the job has failed, this raises a `PermglError` once its earlier results are taken.
+        """
+        job = self._wanted
+        if job is None:
             return None
-        future, self._wanted = self._wanted, None
-        return future.result()
+        ended = job.ended  # read first, as the job may add its last result at any moment
+        if job.results:
+            result = job.results.popleft()
+            if ended and not job.results and job.failure is None:
+                self._wanted = None
+            return result
+        if ended:
+            self._wanted = None
+            if job.failure is not None:
+                raise job.failure
+        return None
 
-    def _run(self, work: Callable[[Progress], Any], future: Future) -> None:
+    def _run(self, steps: Steps, job: _Job) -> None:
         def progress(stage: str, done: float) -> None:
-            if self._wanted is not future:
+            if self._wanted is not job:
                 raise Cancelled
-            if stage != self.stage or done < self.done:
-                self._first = None
-            if done and (done > self.done or self._first is None):
-                self._last = monotonic()
-                self._first = self._first or (self._last, done)
-            self.stage, self.done = stage, done
+            job.stopwatch.update(stage, done)
 
-        with self._turn:
+        with self._running:
             try:
                 progress("Starting", 0.0)
-                future.set_result(work(progress))
+                for result in steps(progress):
+                    job.results.append(result)
+                    if self._wanted is not job:
+                        break
             except Cancelled:
                 pass
             except PermglError as error:
-                future.set_exception(error)
+                job.failure = error
             except BaseException as error:  # the window must outlive even a model's sys.exit
-                if self._wanted is future:  # else it may only have met the program's end
+                if self._wanted is job:  # otherwise it may only have met the program's end
                     logging.getLogger("permgl").exception("A background job failed")
-                future.set_exception(PermglError(f"{type(error).__name__}: {error}"))
+                job.failure = PermglError(f"{type(error).__name__}: {error}")
+            job.ended = True
 
 
-def _duration(seconds: float) -> str:
-    """Rounded, so that it holds still long enough to be read."""
-    if seconds < 90:
-        return f"{math.ceil(seconds) if seconds < 10 else 5 * round(seconds / 5)} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+class ModelLock:
+    """Keeps two jobs from calling a model at once, since a user's model may not be thread-safe.
+
+    A job lets any waiting one go first whenever it reports progress, so a short question need not
+    wait for the end of a long run.
+    """
+
+    def __init__(self) -> None:
+        self._calling = Lock()
+        self._next = Lock()  # held by a job while it waits, which makes the jobs take turns
+
+    @contextmanager
+    def held(self, progress: Progress) -> Iterator[Progress]:
+        """Hold the lock for a block of work, and yield the callback that the work must use."""
+        holder = get_ident()
+
+        def taking_turns(stage: str, done: float) -> None:
+            progress(stage, done)
+            if get_ident() == holder:
+                self._calling.release()
+                self._acquire()
+
+        self._acquire()
+        try:
+            yield taking_turns
+        finally:
+            self._calling.release()
+
+    def _acquire(self) -> None:
+        with self._next:
+            self._calling.acquire()

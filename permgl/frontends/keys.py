@@ -107,6 +107,12 @@ BINDINGS = (
     Binding("C G R", "conditional, groups, ratio: on or off", ("C", "G", "R"), _toggle),
     Binding("S", "dragging selects rows (or hold Shift)", ("S",), _selecting),
     Binding("Esc", "clear the selection and the pin", ("Escape",), lambda live, _: live.dismiss()),
+    Binding(
+        "X",
+        "stop or resume the run on all rows",
+        ("X",),
+        lambda live, _: live.session.stop_or_resume(),
+    ),
     Binding("Home", "reset the view", ("Home",), lambda live, _: live.scene.reset_view()),
     Binding("F", "full screen", ("F",), lambda live, _: live.window.toggle_full_screen()),
     Binding("?", "this list", ("?",), lambda live, _: live.toggle_keys()),

@@ -13,7 +13,6 @@ from permgl.frontends.pointer import Pointer
 from permgl.frontends.session import Session
 from permgl.playback.picture import Picture
 from permgl.playback.points import HOME
-from permgl.playback.timeline import Frame
 from permgl.scene.canvas import Scene
 
 # In seconds.
@@ -99,10 +98,7 @@ class Live:
     def dismiss(self) -> None:
         """Clear the list of keys, the error, the pinned row and the selection."""
         self.scene.keys = ()
-        self.session.error = ""
-        self.session.pinned = None
-        self.session.selecting = False
-        self.session.select(None)
+        self.session.dismiss()
 
     def tick(self) -> float | None:
         """Let time pass, and ask for a drawing if the picture has changed.
@@ -185,7 +181,9 @@ class Live:
         session = self.session
         if session.jobs.busy and session.play_when_ready:
             return f"{session.jobs.status}, then playing"
-        if session.jobs.busy:
+        if session.refining and self.scene.standalone:
+            return f"All rows: {session.jobs.status}. X stops, and keeps the sample."
+        if session.jobs.busy and not session.refining:
             return session.jobs.status
         if self._waiting and perf_counter() - self._wait_began > PATIENCE:
             return "Placing the points…"
@@ -193,8 +191,7 @@ class Live:
             return "Drag a rectangle on the scatter or the rail"
         if not self.scene.standalone:
             return "" if session.run else "Open a table with File ▸ Open, or drop one here"
-        picture = session.picture()
-        if session.error or picture is None or picture.frame != Frame() or session.playing:
+        if session.error or session.run is None or session.frame.trial or session.playing:
             return session.error
         settings = f"K = {session.options.repeats}"
         if session.demo and session.generated:

@@ -90,7 +90,7 @@ class Pointer:
                 self._session.preview(chart.first + index)
         elif self._scene.panel_at(at):
             found = self._find(picture, at)
-            self._session.pinned = found[0] if found and found[0] != picture.pinned else None
+            self._session.pin(found[0] if found and found[0] != picture.pinned else None)
 
     def _find(self, picture: Picture, at: tuple[float, float]) -> tuple[int, bool] | None:
         """Return the row nearest to a mouse position and whether it is on the rail, or None."""

@@ -1,143 +1,219 @@
-"""What a window shows and all that a user can do to it, free of any toolkit or clock."""
+"""What a window shows and all that a user can do to it, free of any toolkit or clock.
 
-from collections.abc import Callable
+Input moves the playhead or asks for a new run, which replaces frozen values whole. A widget names
+the attributes that it shows to `observe`, and is called when one of them has changed.
+"""
+
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from permgl.analysis.importances import Early
 from permgl.data.remarks import Cure
-from permgl.frontends.changes import changed_request, refusal
 from permgl.frontends.jobs import Jobs
-from permgl.frontends.run_request import RESCORING, Run, changed, compute
+from permgl.frontends.playhead import Playhead
+from permgl.frontends.runs import Request, Run, differing, is_loading, refusal, runs_for, same_table
 from permgl.options import Options
-from permgl.playback import timeline
-from permgl.playback.answers import AT_ONCE, Answer, answer
 from permgl.playback.cloud import Cloud
-from permgl.playback.growth import GrowingChart
+from permgl.playback.growth import AT_ONCE, GrowingChart, ScoredRows, score_rows
 from permgl.playback.picking import Selection, Subset
 from permgl.playback.picture import Look, Picture, default_axes
-from permgl.playback.replay import Trial
-from permgl.playback.timeline import Player
+from permgl.playback.timeline import Frame
 from permgl.presets import PRESETS
-from permgl.sources import Demo, Files, Source
+from permgl.sources import Demo, Saved, Source
 from permgl.support.errors import PermglError
 from permgl.support.progress import Progress
 
 
-class Session:
-    """Input moves a player or asks for a new run, which replaces the frozen values whole."""
+@dataclass(frozen=True, eq=False)
+class Rule(Subset):
+    """Rows that can be found again in another run of their table, such as those of a region."""
+
+    find: Callable[[Cloud], np.ndarray]  # gives their positions in the table of a cloud's study
+
+
+class Observed:
+    """An object that tells its observers which of its public attributes were given new values."""
+
+    def __init__(self) -> None:
+        self._changed: set[str] = set()
+        self._observers: list[tuple[set[str], Callable[[], Any]]] = []
+        self._wake: Callable[[], Any] | None = None
+
+    def observe(self, callback: Callable[[], Any], *names: str) -> None:
+        """Call `callback` now, and at each later `notify` if one of the attributes has changed."""
+        assert all(hasattr(self, name) for name in names)
+        self._observers.append((set(names), callback))
+        callback()
+
+    def wake_with(self, wake: Callable[[], Any]) -> None:
+        """Have `wake` called at once on any change, so that a sleeping window can `notify` soon."""
+        self._wake = wake
+
+    def forget_observers(self) -> None:
+        """Call nobody from now on."""
+        self._observers = []
+        self._wake = None
+
+    def notify(self) -> None:
+        """Call each observer of the attributes that have changed since the last time, once."""
+        changed = self._changed
+        self._changed = set()
+        for names, callback in self._observers:
+            if not names.isdisjoint(changed):
+                callback()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_change = not name.startswith("_") and getattr(self, name, value) != value
+        super().__setattr__(name, value)
+        if is_change:
+            self._changed.add(name)
+            if self._wake is not None:
+                self._wake()
+
+
+class Session(Observed):
+    """The state of one window: its run, its playhead, and the user's choices."""
 
     def __init__(self, source: Source, options: Options) -> None:
-        self.source, self.options = source, options  # as last asked for; `run` may lag behind
-        self.jobs = Jobs()
-        self.finished: dict[str, Early] = {}  # the features that the run under way has done
+        super().__init__()
+        self.asked = Request(source, options)  # the latest request; `run` may lag behind it
+        self.jobs = Jobs()  # computes runs
+        self.status = ""  # the progress of the run under way, or "" if there is none
+        self.error = ""  # why the last request failed
         self.run: Run | None = None
         self.chart: GrowingChart | None = None
-        self.player: Player | None = None
-        self.error = ""  # why the last request failed
-        self.speed = 1.0
+        self.other: Saved | None = None  # a second study, to compare the run with
         self.axes = (0, 0, 0)
         self.look = Look()
-        self.pinned: int | None = None
+
+        self.speed = 1.0
+        self.frame = Frame()
+        self.playing = False
+        self.position = 0.0  # in the whole test, from 0 to 1
+        self.play_when_ready = False
+
+        self.feature: int | None = None  # the one being looked into
+        self.row: int | None = None  # the one being looked into, as a position in the user's table
+        self.pinned: int | None = None  # that row among the shown ones, if it is shown
         self.selection: Selection | Subset | None = None
         self.selecting = False  # whether a plain drag selects rather than pans
-        self.play_when_ready = False
+
         # Is asked before a run is replaced. If it says no, it may repeat the request later.
         self.may_discard: Callable[[Callable[[], Any]], bool] = lambda again: True
-        self._preview: Player | None = None
-        self._at_home = False  # shows the original places, whatever the playhead says
-        self._refining = Jobs()  # completes the first answer to a selection
+        self._playhead: Playhead | None = None
+        self._scoring = Jobs()  # completes the first scores of a selection
         self._subset: Cloud | None = None  # shown in place of the run's own
+
+    # What is on show
+
+    @property
+    def source(self) -> Source:
+        """The source that was last asked for."""
+        return self.asked.source
+
+    @property
+    def options(self) -> Options:
+        """The options that were last asked for."""
+        return self.asked.options
 
     @property
     def demo(self) -> Demo | None:
+        """The source if it is a built-in example, or else None."""
         return self.source if isinstance(self.source, Demo) else None
 
     @property
     def generated(self) -> bool:
-        """Whether the rows and the noise can be chosen."""
+        """Whether the source is a demo whose number of rows and noise can be chosen."""
         return self.demo is not None and PRESETS[self.demo.preset].generated
 
     @property
     def left_out(self) -> tuple[str, ...]:
-        """The file's columns that the user keeps from the model."""
-        return tuple(self.source.ignore) if isinstance(self.source, Files) else ()
+        """The columns that the user keeps from the model."""
+        return tuple(getattr(self.source, "ignore", ()))
 
     @property
-    def playing(self) -> bool:
-        player = self._preview or self.player
-        return player is not None and player.playing
+    def loading(self) -> bool:
+        """Whether the run on show is about to give way to one of another table."""
+        return self.run is not None and is_loading(self.run, self.source)
+
+    @property
+    def refining(self) -> bool:
+        """Whether a sample is on show while the same request is run on all rows."""
+        run = self.run
+        if run is None or not (run.provisional and self.jobs.busy):
+            return False
+        return run.has_trials_for(self.asked)
+
+    @property
+    def running(self) -> bool:
+        """Whether the whole test is playing, or will as soon as it is computed."""
+        return self.play_when_ready or (self._playhead is not None and self._playhead.running)
+
+    @property
+    def previewing(self) -> bool:
+        """Whether one feature's shuffle is shown in place of the whole test."""
+        return self._playhead is not None and self._playhead.previewed is not None
 
     @property
     def busy(self) -> bool:
-        """Whether `advance` has an answer to wait for."""
-        return self.jobs.busy or self._refining.busy
-
-    @property
-    def feature(self) -> int | None:
-        """The one being looked into: the one previewed, or else the most important."""
-        if self._previewed:
-            return self._previewed.feature
-        return self.run.cloud.replay.ranking[0] if self.run else None
-
-    @property
-    def _previewed(self) -> Trial | None:
-        return self._preview.timeline.at(float("inf")).trial if self._preview else None
+        """Whether `advance` has any work in the background to wait for."""
+        return self.jobs.busy or self._scoring.busy
 
     def refusal(self, *names: str) -> str:
-        """Why the options of these names cannot be changed; empty if they can."""
-        return next(filter(None, (refusal(self.run, self.source, name) for name in names)), "")
+        """Return why the options of these names cannot be changed, or "" if they can."""
+        for name in names:
+            reason = refusal(self.run, self.source, name)
+            if reason:
+                return reason
+        return ""
 
     def picture(self) -> Picture | None:
-        player = self._preview or self.player
-        if self.run is None or self.chart is None or player is None:
+        """Return what the scene is to draw, or None before the first run."""
+        if self.run is None or self.chart is None:
             return None
-        frame = timeline.Frame(done=player.frame.done) if self._at_home else player.frame
         return Picture(
             self._subset or self.run.cloud,
             self.chart,
             self.axes,
-            frame,
-            previewing=self._preview is not None,
+            self.frame,
+            previewing=self.previewing,
             pinned=self.pinned,
             selection=self.selection if isinstance(self.selection, Selection) else None,
             look=self.look,
         )
 
     def advance(self, seconds: float) -> None:
-        """Let time pass, and take a finished run."""
-        if player := self._preview or self.player:
-            player.advance(seconds * self.speed)
+        """Let time pass, take what the background has finished, and notify the observers."""
+        playhead = self._playhead
+        if playhead is not None and playhead.playing:
+            was_running = playhead.running
+            playhead.advance(seconds * self.speed)
+            if was_running and playhead.finished and self.demo is None:
+                playhead.show_real_rows()
         try:
-            if run := self.jobs.take():
+            run = self.jobs.take()
+            if run is not None and run is not self.run:
                 self._adopt(run)
-            if refined := self._refining.take():
-                self._show(*refined)
+            scored = self._scoring.take()
+            if scored is not None:
+                self._show_rows(*scored)
         except PermglError as error:
-            self.error, self.play_when_ready = str(error), False
-            if self.run is not None:
-                self.source, self.options = self.run.source, self.run.options
-                self.select(None)
+            self.error = str(error)
+            self.stop()
+            self.select(None)
+        self.status = self.jobs.status if self.jobs.busy else ""
+        self._read_playhead()
+        self.notify()
+
+    # Asking for runs
 
     def request(self, source: Source | None = None, options: Options | None = None) -> None:
         """Start a run with a new source, new options or neither. The old view stays meanwhile."""
-        source, options, run = source or self.source, options or self.options, self.run
-        replaces = run and (source is not run.source or changed(options, run.options) - RESCORING)
-        if replaces and not self.may_discard(partial(self.request, source, options)):
-            return
-        self.source, self.options, self.error = source, options, ""
-        self.finished = finished = {}
-        work = partial(compute, self.source, self.options, self.run)
-        self.jobs.submit(partial(work, finished=lambda early: finished.update({early.name: early})))
-
-    def stop(self) -> None:
-        """Give up all work in the background."""
-        self.jobs.cancel()
-        self._refining.cancel()
+        self._ask(Request(source or self.source, options or self.options, lock=self.asked.lock))
 
     def open(self, source: Source) -> None:
         """Turn to another table, dropping the options that concern the last one."""
@@ -145,27 +221,45 @@ class Session:
         kept = Options(repeats=options.repeats, seed=options.seed, n_jobs=options.n_jobs)
         self.request(source, kept)
 
+    def stop(self) -> None:
+        """Give up all work in the background, and keep what is on show, even if it is a sample."""
+        self.jobs.cancel()
+        self._scoring.cancel()
+        self.status = ""
+        self.play_when_ready = False
+        if self.run is not None:
+            self.asked = replace(self.run.request, whole=not self.run.provisional)
+
+    def stop_or_resume(self) -> None:
+        """Stop the run on all rows behind a sample, or start it again."""
+        if self.jobs.busy and self.run is not None:
+            self.stop()
+        elif self.run is not None and self.run.provisional:
+            self.request()
+
     def set_options(self, **changes: Any) -> None:
         """Change options of the test, or of the user's own table."""
-        if why := self.refusal(*changes):
-            self.error = why
+        reason = self.refusal(*changes)
+        if reason:
+            self.error = reason
             return
-        source, options = changed_request(self.source, self.options, changes)
-        if source is not self.source or changed(options, self.options):
-            self._answer_first(source, options)
-            self.request(source, options)
+        request = self.asked.changed(changes)
+        if request.source is not self.source or differing(request.options, self.options):
+            self._rescore_roughly(request)
+            self._ask(request)
 
     def toggle(self, name: str) -> None:
-        """Switch conditional shuffles, automatic groups or ratios on or off."""
-        off, on = (None, "auto") if name == "groups" else (False, True)
-        self.set_options(**{name: off if getattr(self.options, name) else on})
+        """Switch "conditional", "groups" or "ratio" on or off."""
+        is_on = bool(getattr(self.options, name))
+        if name == "groups":
+            self.set_options(groups=None if is_on else "auto")
+        else:
+            self.set_options(**{name: not is_on})
 
     def leave_out(self, *columns: str) -> None:
-        """Fit the default model again, without some more columns."""
-        self.set_options(ignore=(*self.left_out, *columns))
-
-    def put_back(self, column: str) -> None:
-        self.set_options(ignore=tuple(name for name in self.left_out if name != column))
+        """Fit the model again without exactly these columns, and test that fit."""
+        if set(columns) != set(self.left_out):
+            self.set_options(ignore=columns)
 
     def apply(self, cure: Cure) -> None:
         """Do what a warning proposes. Columns that were left out stay out."""
@@ -174,172 +268,288 @@ class Session:
             changes["ignore"] = (*self.left_out, *changes["ignore"])
         self.set_options(**changes)
 
-    def set_chart(self, **changes: Any) -> None:
-        """Change how the chart is drawn: its `filter`, or whether it has the `trials`."""
-        self.chart = self.chart and replace(self.chart, **changes)
-
     def set_demo(self, **changes: Any) -> None:
-        if self.demo is not None and (demo := replace(self.demo, **changes)) != self.demo:
-            (self.request if demo.preset == self.demo.preset else self.open)(demo)
+        """Change the demo's preset, rows, noise or sample. Any other source is left alone."""
+        if self.demo is None:
+            return
+        demo = replace(self.demo, **changes)
+        if demo.preset != self.demo.preset:
+            self.open(demo)
+        elif demo != self.demo:
+            self.request(demo)
 
     def new_dataset(self) -> None:
+        """Draw new rows for the demo."""
         if self.demo is not None:
             self.set_demo(sample=self.demo.sample + 1)
 
+    # Playing
+
     def run_or_pause(self) -> None:
-        if self.player is not None and self.player.playing:
-            self.player.seek(self.player.time)
-        elif self.jobs.busy:
+        """Play or pause the whole test. While it is being computed, play it once it is ready."""
+        playhead = self._playhead
+        if playhead is not None and playhead.running:
+            playhead.pause()
+        elif self.jobs.busy and not self.refining:
             self.play_when_ready = not self.play_when_ready
-        elif player := self._test():
+        elif playhead is not None:
             self.select(None)
-            player.play()
+            playhead.play()
+        self._read_playhead()
 
     def step(self, forward: bool) -> None:
-        if player := self._test():
-            player.step_forward() if forward else player.step_back()
+        """Go to the next or the previous trial."""
+        if self._playhead is not None:
+            self._playhead.step(forward)
+            self._read_playhead()
 
-    def seek(self, share: float) -> None:
-        if player := self._test():
-            player.seek(share * player.timeline.duration)
+    def seek(self, position: float) -> None:
+        """Jump to a position in the test, from 0 to 1. A user's table ends on its real rows."""
+        if position == 1 and self.demo is None:
+            self.show_real_rows()
+        elif self._playhead is not None:
+            self._playhead.seek(position)
+            self._read_playhead()
+
+    def show_real_rows(self) -> None:
+        """Show the rows as the table has them, beside the finished chart."""
+        if self._playhead is not None:
+            self._playhead.show_real_rows()
+            self._read_playhead()
 
     def preview(self, rank: int) -> None:
-        """Play one shuffle of the feature at a place in the chart; asked again, the next one."""
-        if self.run is None or self.player is None or rank >= len(self.run.cloud.replay.order):
+        """Look into the feature at a place in the chart, and play one of its shuffles."""
+        if self.run is None or self._playhead is None or rank >= len(self.run.replay.order):
             return
-        replay, last = self.run.cloud.replay, self._previewed
-        repeat = last.repeat + 1 if last and last.feature == replay.order[rank] else 0
-        self.player.seek(self.player.time)
-        trial = Trial(replay.order[rank], repeat % replay.result.repeats)
-        self._preview = Player(timeline.preview(trial, self.player.frame.done))
-        self._at_home = False
-        self._preview.play()
+        self.feature = self.run.replay.order[rank]
+        self._playhead.preview(self.feature)
+        self._read_playhead()
 
-    def outline(self, selection: Selection) -> None:
-        """Show a rectangle being dragged. It selects by original values, so those are shown."""
-        self.seek(1)
-        if isinstance(self.selection, Subset):
-            self.select(None)
-        self.selection, self._at_home = selection, True
+    # Choosing what is drawn
 
-    def select(self, selection: Selection | Subset | None) -> None:
-        """Chart the importances in some rows: at once from a sample, and soon from all."""
-        self.selection = selection
-        self._refining.cancel()
-        if self.run is None or selection is None:
-            self._show(None, None)
-            return
-        cloud, result = self.run.cloud, self.run.cloud.replay.result
-        ask = partial(answer, result, selection.positions(cloud), selection.name)
-        first, subset = ask(AT_ONCE), isinstance(selection, Subset)
-
-        def refined(progress: Progress) -> tuple[Answer, Cloud | None]:
-            alone = selection.alone(cloud) if isinstance(selection, Subset) else None
-            progress("Scoring the selection", 0.0)
-            return ask() if first.rough else first, alone
-
-        self._show(first, self._subset if subset else None)
-        if first.rough or subset:
-            self._refining.submit(refined)
-
-    def pin(self, position: int | None) -> None:
-        """Follow the row at a position in the study's table if it is shown, or else none."""
-        if self.run is not None:
-            self.select(None)
-            found = np.flatnonzero(self.run.cloud.trace.rows == position)
-            self.pinned = int(found[0]) if len(found) else None
-
-    def set_axis(self, place: int, column: int) -> None:
-        """Put a column across, up or on the rail; if it has another axis, the two swap."""
-        axes = [self.axes[place] if other == column else other for other in self.axes]
-        axes[place] = column
-        self.axes = (axes[0], axes[1], axes[2])
-        self._drop_rectangle()
+    def set_chart(self, **changes: Any) -> None:
+        """Change how the chart is drawn: its `filter`, or whether it has the `trials`."""
+        if self.chart is not None:
+            self.chart = replace(self.chart, **changes)
 
     def set_look(self, **changes: Any) -> None:
         """Change what the scatter plots, or what its colours tell."""
-        before, self.look = self.picture(), replace(self.look, **changes)
+        before = self.picture()
+        self.look = replace(self.look, **changes)
         if before is None or before.selection is None:
             return
         on_scatter = len(before.selection.columns) == 2
         if on_scatter and replace(before, look=self.look).columns != before.columns:
-            self._drop_rectangle()
+            self._keep_rows_of_rectangle()
 
-    def _drop_rectangle(self) -> None:
-        """A rectangle means nothing on other axes. Its rows stay selected, and are shown alone."""
-        if self.run is not None and isinstance(selection := self.selection, Selection):
-            self.select(Subset(selection.name, selection.positions(self.run.cloud)))
+    def set_axis(self, place: int, column: int) -> None:
+        """Put a column across (0), up (1) or on the rail (2). If it has an axis, the two swap."""
+        axes = [self.axes[place] if other == column else other for other in self.axes]
+        axes[place] = column
+        self.axes = (axes[0], axes[1], axes[2])
+        self._keep_rows_of_rectangle()
 
-    def _show(self, found: Answer | None, subset: Cloud | None) -> None:
-        if subset is not self._subset:
-            self._subset, self.pinned = subset, None
-        if self.chart is not None and self.chart.answer is not found:
-            self.set_chart(answer=found)
-
-    def _answer_first(self, source: Source, options: Options) -> None:
-        """Chart another metric from a sample, while all of a large study is scored."""
-        run, selection = self.run, self.selection
-        if not (run and self.player and self.player.finished and source is run.source):
+    def show_pair(self, first: int, second: int) -> None:
+        """Put two features across and up, and show the real rows there."""
+        if self.run is None:
             return
-        result = run.cloud.replay.result
-        large = result.study.with_rows("Another metric").swaps.size > AT_ONCE
-        if large and not changed(options, run.options) - RESCORING:
-            self._refining.cancel()
-            rows, name = (
-                (selection.positions(run.cloud), selection.name) if selection else (None, "")
-            )
-            with suppress(PermglError):  # the job tries with more rows, and then with the model
-                metric = next(iter(options.metric), None)
-                self.set_chart(answer=answer(result, rows, name, AT_ONCE, metric, options.ratio))
+        for place, feature in enumerate((first, second)):
+            self.set_axis(place, self.run.cloud.trace.columns[feature][0])
+        self.set_look(prediction=False)
+        self.show_real_rows()
 
-    def _test(self) -> Player | None:
-        """Return from a preview or a selection to the whole test."""
-        self._preview, self._at_home = None, False
-        return self.player
+    # Choosing rows
+
+    def outline(self, selection: Selection) -> None:
+        """Show a rectangle being dragged. It selects by the real values, so those are shown."""
+        self.show_real_rows()
+        if isinstance(self.selection, Subset):
+            self.select(None)
+        self.selection = selection
+
+    def select(self, selection: Selection | Subset | None) -> None:
+        """Chart the importances in some rows: at once from a sample, and soon from all of them."""
+        self.selection = selection
+        self._scoring.cancel()
+        if self.run is None or selection is None:
+            self._show_rows(None, None)
+            return
+        cloud = self.run.cloud
+        score = partial(score_rows, self.run.result, selection.positions(cloud), selection.name)
+        first = score(AT_ONCE)
+
+        def steps(progress: Progress) -> Iterator[tuple[ScoredRows, Cloud | None]]:
+            alone = None
+            if isinstance(selection, Subset):
+                alone = selection.alone(cloud)
+                yield first, alone
+            if first.rough:
+                yield score(), alone
+
+        self._show_rows(first, self._subset if isinstance(selection, Subset) else None)
+        if first.rough or isinstance(selection, Subset):
+            self._scoring.submit_steps(steps)
+
+    def pin(self, shown: int | None) -> None:
+        """Look into one of the shown rows, and follow it through the trials. None lets it go."""
+        self.pinned = shown
+        if self.run is None or shown is None:
+            self.row = None
+            return
+        cloud = self._subset or self.run.cloud
+        self.row = int(cloud.replay.problem.ids(cloud.trace.rows[[shown]])[0])
+
+    def look_into_row(self, row: int | None) -> None:
+        """Look into the row at a position in the user's table, and pin it if it is shown."""
+        self.row = row
+        self.pinned = None
+        if self.run is None or row is None:
+            return
+        cloud = self._subset or self.run.cloud
+        found = np.flatnonzero(cloud.replay.problem.ids(cloud.trace.rows) == row)
+        if len(found):
+            self.pinned = int(found[0])
+
+    def dismiss(self) -> None:
+        """Clear the error, the pinned row and the selection, and end a user's table's preview."""
+        self.error = ""
+        self.selecting = False
+        self.pin(None)
+        self.select(None)
+        if self.demo is None:
+            self.show_real_rows()
+
+    def _ask(self, request: Request) -> None:
+        """Start on a request, unless the user first wants to save the run that it would replace."""
+        run = self.run
+        replaces = run is not None and not run.has_trials_for(request)
+        if replaces and not self.may_discard(partial(self._ask, request)):
+            return
+        self.asked = request
+        self.error = ""
+        self.jobs.submit_steps(partial(runs_for, request, run))
+        self.status = self.jobs.status
+
+    def _read_playhead(self) -> None:
+        """Copy the playhead's state into the attributes that can be observed."""
+        if self._playhead is not None:
+            self.frame = self._playhead.frame
+            self.playing = self._playhead.playing
+            self.position = self._playhead.position
+
+    def _keep_rows_of_rectangle(self) -> None:
+        """Replace a rectangle, which means nothing on other axes, by the rows that it holds."""
+        rectangle = self.selection
+        if self.run is None or not isinstance(rectangle, Selection):
+            return
+        cloud = self.run.cloud
+
+        def find(later: Cloud) -> np.ndarray:
+            moved = _selection_in(later, rectangle, cloud)
+            return np.arange(0) if moved is None else moved.positions(later)
+
+        self.select(Rule(rectangle.name, rectangle.positions(cloud), find))
+
+    def _show_rows(self, scored: ScoredRows | None, subset: Cloud | None) -> None:
+        """Chart some rows' importances and draw only a subset. None stands for all rows."""
+        if subset is not self._subset:
+            self._subset = subset
+            self.look_into_row(self.row)
+        if self.chart is not None and self.chart.scored is not scored:
+            self.set_chart(scored=scored)
+
+    def _rescore_roughly(self, request: Request) -> None:
+        """Chart another metric from a sample, for as long as all of a large study is rescored."""
+        run = self.run
+        if run is None or self._playhead is None or not self._playhead.finished:
+            return
+        size = run.result.study.with_rows("Another metric").swaps.size
+        if size <= AT_ONCE or not run.has_trials_for(request):
+            return
+        self._scoring.cancel()
+        rows = None
+        name = ""
+        if self.selection is not None:
+            rows = self.selection.positions(run.cloud)
+            name = self.selection.name
+        options = request.options
+        metric = next(iter(options.metric), None)
+        with suppress(PermglError):  # the job tries with more rows, and then with the model
+            scored = score_rows(run.result, rows, name, AT_ONCE, metric, options.ratio)
+            self.set_chart(scored=scored)
 
     def _adopt(self, run: Run) -> None:
-        old, before, replay = self.run, self.picture(), run.cloud.replay
-        finished = self.player is not None and self.player.finished
-        resume = self.play_when_ready or (self.player is not None and self.player.playing)
-        at_home, selection = self._at_home, self.selection
-        self.run, self.chart = run, GrowingChart(replay)
-        self.player = Player(
-            timeline.whole_test(replay.order, replay.result.repeats, replay.ranking[0])
-        )
-        self.axes, self.pinned, self.selection = default_axes(run.cloud), None, None
-        self._preview, self._at_home, self.play_when_ready = None, False, False
+        """Show a new run, and keep as much of the user's view as still means the same."""
+        old = self.run
+        before = self.picture()
+        old_playhead = self._playhead
+        selection = self.selection
+        row = self.row
+        feature = self.feature
+        resume = self.running
+
+        self.run = run
+        self.chart = GrowingChart(run.replay)
+        self.axes = default_axes(run.cloud)
+        self.feature = run.replay.ranking[0]
+        self.play_when_ready = False
+        self._playhead = Playhead(run.replay)
+        self.pin(None)
         self.select(None)
-        if not isinstance(run.source, Demo) and not resume:
-            self.seek(1)  # a user's own table opens on the answer
+        if not isinstance(run.source, Demo):
+            self._playhead.show_real_rows()
 
-        if old and before and same_table(old.source, run.source):
-            self.chart = before.chart.followed_by(replay, before.frame)
-            self.set_chart(trials=before.chart.trials, filter=before.chart.filter)
-            same_columns = old.cloud.replay.problem.table.names == replay.problem.table.names
-            if same_columns and before.axes != default_axes(before.cloud):
-                self.axes = before.axes
-            # A changed setting shows its effect at once; a new dataset is for running afresh.
-            if finished and getattr(old.source, "sample", 0) == getattr(run.source, "sample", 0):
-                self.seek(1)
-            if old.source is run.source and not resume:
-                self.select(selection)
-                self._at_home = at_home
-                self._preview_again(before)
-        if resume:
-            self.player.play()
+        if old and before and old_playhead and same_table(old.source, run.source):
+            self._keep_view(old, before, feature)
+            self._keep_moment(old, old_playhead)
+            if old.source is run.source:
+                self.select(_selection_in(run.cloud, selection, old.cloud))
+                self.look_into_row(row)
+        if resume and not self._playhead.running:
+            self.select(None)
+            self._playhead.play()
 
-    def _preview_again(self, before: Picture) -> None:
-        """Preview whichever feature now shuffles the column that was on show."""
-        if self.run and before.previewing and before.frame.trial:
-            replay = self.run.cloud.replay
-            column = before.cloud.trace.columns[before.frame.trial.feature][0]
-            self.preview([column in replay.trace.columns[f] for f in replay.order].index(True))
+    def _keep_view(self, old: Run, before: Picture, feature: int | None) -> None:
+        """Carry the chart's settings, the axes and the chosen feature over from an `old` run."""
+        run = self.run
+        assert run is not None
+        refined = old.provisional and old.has_trials_for(run.request)
+        if not run.provisional and not old.provisional:
+            self.chart = before.chart.followed_by(run.replay, before.frame)
+        self.set_chart(trials=before.chart.trials, filter=before.chart.filter)
+        same_columns = old.replay.problem.table.names == run.replay.problem.table.names
+        if same_columns and (refined or before.axes != default_axes(old.cloud)):
+            self.axes = before.axes
+        if feature is not None and old.result.features[feature] in run.result.features:
+            self.feature = run.result.features.index(old.result.features[feature])
+
+    def _keep_moment(self, old: Run, playhead: Playhead) -> None:
+        """Move the new playhead to where the one of an `old` run of the same table was."""
+        run = self.run
+        assert run is not None and self._playhead is not None
+        if old.has_trials_for(run.request) and old.result.members == run.result.members:
+            self._playhead.follow(playhead)
+            return
+        # A changed setting shows its effect at once, whereas a new dataset is for running afresh.
+        same_rows = getattr(old.source, "sample", 0) == getattr(run.source, "sample", 0)
+        if playhead.finished and same_rows:
+            self.seek(1)
+        previewed = playhead.previewed
+        if previewed is not None and old.source is run.source:
+            self.feature = run.replay.feature_of(old.cloud.trace.columns[previewed.feature][0])
+            if self.feature is not None:
+                self._playhead.preview(self.feature)
 
 
-def same_table(one: Source, other: Source) -> bool:
-    """Whether two sources differ only in their options."""
-    if one is other:
-        return True
-    if isinstance(one, Files) and isinstance(other, Files):
-        return (one.table, one.target) == (other.table, other.target)
-    return isinstance(one, Demo) and isinstance(other, Demo) and one.preset == other.preset
+def _selection_in(
+    cloud: Cloud, selection: Selection | Subset | None, old: Cloud
+) -> Selection | Subset | None:
+    """Return what selects the same values in a cloud as `selection` did in an `old` one."""
+    if selection is None:
+        return None
+    if isinstance(selection, Selection):
+        area = cloud.view_like(old, selection.area, selection.columns)
+        return None if area is None else replace(selection, area=area)
+    if isinstance(selection, Rule):
+        return replace(selection, members=selection.find(cloud))
+    return None

@@ -3,25 +3,91 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
+
+import numpy as np
 
 from permgl.analysis.curves import Effect
-from permgl.analysis.evaluation import Evaluation
-from permgl.playback.answers import Answer, row_count
+from permgl.analysis.evaluation import Evaluation, evaluate
+from permgl.metrics import registry
 from permgl.playback.replay import Replay
 from permgl.playback.timeline import Frame
 from permgl.report import charting
 from permgl.report.chart import draw
 from permgl.report.chart.bars import Bar, Chart
+from permgl.study.query import Query
+from permgl.support.errors import PermglError
+from permgl.support.text.phrases import counted
+
+AT_ONCE = 1 << 19  # predictions that rough importances come from, so that no frame waits long
+
+_NO_ROWS = "The selection holds no row that can be scored, so this is for all rows."
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredRows:
+    """Importances that the chart shows in place of the run's own: of some rows, or rough ones."""
+
+    result: Evaluation | None  # None where there was no row to score
+    rows: int  # that were asked about; the result may come from a sample of them
+    where: str = ""  # which rows, as the start of a heading; empty for all
+    rough: bool = False  # whether more of the kept rows could be used
+    remark: str = ""  # why the result is not what was asked for
+
+
+def score_rows(
+    result: Evaluation,
+    rows: np.ndarray | None,
+    where: str = "",
+    most: int | None = None,
+    metric: Any = None,
+    ratio: bool | None = None,
+) -> ScoredRows:
+    """Return the importances among the rows at some positions in a study's table, or among all.
+
+    They come from at `most` so many predictions. The metric and `ratio` default to the result's.
+    """
+    study = result.study.with_rows("A selection")
+    if metric is None:
+        metric = result.scorer
+    if ratio is None:
+        ratio = result.ratio
+    query = Query((metric,), ratio, rows=rows, most=most)
+    if rows is None:
+        found = evaluate(study, query)
+        return ScoredRows(found, table_rows(result), rough=found.rows < len(study.recipients))
+    try:
+        found = evaluate(study, query)
+    except PermglError:  # none of them was kept, or none has any weight
+        return ScoredRows(None, len(rows), where, remark=_NO_ROWS)
+    label = result.metric_label if metric is result.scorer else registry.label_of(str(metric))
+    remark = "" if found.metric_label == label else f"These rows have no {label} of their own."
+    kept = int(np.count_nonzero(np.isin(study.recipients, rows, kind="table")))
+    return ScoredRows(found, len(rows), where, found.rows < kept, remark)
+
+
+def table_rows(result: Evaluation) -> int:
+    """Return how many rows there were to be scored, before `max_rows` drew any sample."""
+    if result.origin is None:
+        return result.study.scored
+    return result.origin.shape[0]
+
+
+def rows_in_words(used: int, asked: int) -> str:
+    """Say how many rows some figures come from, and whether those are a sample of more."""
+    if used < asked:
+        return f"a random sample of {used:,} of {asked:,} rows"
+    return counted(asked, "row")
 
 
 @dataclass(frozen=True, eq=False)
 class GrowingChart:
-    """A replay's chart, perhaps beside an earlier result, or with an `answer` in its place."""
+    """A replay's chart, perhaps marked with an earlier result, or of other `scored` rows."""
 
     replay: Replay
     previous: Mapping[str, float] = field(default_factory=dict)  # means, by feature
     previous_baseline: float | None = None
-    answer: Answer | None = None
+    scored: ScoredRows | None = None
     trials: bool | None = None  # whether they are drawn; by default only for a demo
     filter: str = ""  # text that a feature's name must hold for it to be listed
 
@@ -70,15 +136,15 @@ class GrowingChart:
 
     @cached_property
     def _shown(self) -> Evaluation:
-        """The result whose bars are drawn: the answer's, or else the replay's own."""
-        if self.answer and self.answer.result:
-            return self.answer.result
+        """The result whose bars are drawn: that of the `scored` rows, or else the replay's own."""
+        if self.scored and self.scored.result:
+            return self.scored.result
         return self.replay.result
 
     @cached_property
     def _selected(self) -> bool:
         """Whether the bars are those of some selected rows."""
-        return bool(self.answer and self.answer.result and self.answer.where)
+        return bool(self.scored and self.scored.result and self.scored.where)
 
     @cached_property
     def _effects(self) -> Mapping[int, Effect]:
@@ -103,15 +169,17 @@ class GrowingChart:
         """The chart's heading, axis and key, which stay the same throughout the test."""
         result = self.replay.result
         shown = self._shown
-        answer = self.answer
-        scored = result.study.scored
+        scored = self.scored
         listed = [self.replay.order[rank] for rank in self.ranks]
-        asked = answer.rows if answer and answer.result else scored
+        asked = scored.rows if scored and scored.result else table_rows(result)
+        rows = rows_in_words(shown.rows, asked)
+        if self._selected and result.study.scored < table_rows(result):
+            rows += f" within {rows_in_words(result.study.scored, table_rows(result))}"
         chart = charting.chart(
             shown,
             self.shows_trials,
             self._effects.values(),
-            row_count(shown.rows, asked),
+            rows,
             self.previous_baseline if shown is result else None,
             listed,
         )
@@ -123,15 +191,15 @@ class GrowingChart:
         if self._marks:
             meaning = "all rows" if self._selected else "previous result"
             chart = replace(chart, key=(*chart.key, ("mark", meaning)))
-        if answer and self._selected:
+        if scored and self._selected:
             kind = "conditional " if shown.conditional else ""
-            chart = replace(chart, title=f"{answer.where}: {kind}{shown.measure}")
+            chart = replace(chart, title=f"{scored.where}: {kind}{shown.measure}")
         return replace(chart, key=chart.key if names else (), footer=self._footer())
 
     def _footer(self) -> str:
         if not self.ranks:
             return "No feature has that in its name."
-        return self.answer.remark if self.answer else ""
+        return self.scored.remark if self.scored else ""
 
     def _bar(self, rank: int, frame: Frame) -> Bar:
         """Return the bar at a place in playing order, grown as far as it is at `frame`."""

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from permgl.frontends.jobs import Jobs
+from permgl.frontends.jobs import Jobs, ModelLock
 from permgl.support.errors import PermglError
 
 
@@ -23,16 +23,53 @@ def test_only_the_newest_of_many_requests_runs():
     for number in range(1, 20):
         jobs.submit(lambda progress, number=number: ran.append(number) or number)
     release.set()
-    assert (answer(jobs), ran, jobs.busy) == (19, [19], False)
+    assert (answer(jobs), ran) == (19, [19])
+    jobs.wait(5)
+    assert jobs.take() is None and not jobs.busy
+
+
+def test_a_job_gives_its_results_in_turn_and_then_its_failure():
+    def steps(progress):
+        yield from ("rough", "better")
+        raise PermglError("no more")
+
+    jobs = Jobs()
+    jobs.submit_steps(steps)
+    assert [answer(jobs), answer(jobs)] == ["rough", "better"]
+    with pytest.raises(PermglError, match="no more"):
+        answer(jobs)
+
+
+def test_a_short_job_gets_the_model_while_a_long_one_reports_progress():
+    lock, long, short, events = ModelLock(), Jobs(), Jobs(), []
+
+    def long_work(progress):
+        with lock.held(progress) as taking_turns:
+            while "short" not in events:
+                events.append("enter")
+                time.sleep(0.002)
+                events.append("leave")
+                taking_turns("Scoring", 0.0)
+        return True
+
+    def short_work(progress):
+        with lock.held(progress):
+            return events.append("short") or True
+
+    long.submit(long_work)
+    while not events:
+        time.sleep(0.002)
+    short.submit(short_work)
+    assert answer(short) and answer(long) and events[events.index("short") - 1] == "leave"
 
 
 def test_a_job_adds_no_environment_variable_under_the_drivers_feet():
     code = """
 import os
 from permgl.sources import Demo
-from permgl.frontends.run_request import Options, compute
+from permgl.frontends.runs import Options, Request, runs_for
 before = set(os.environ)
-compute(Demo(rows=100), Options(), None, lambda *_: None)
+list(runs_for(Request(Demo(rows=100), Options()), None, lambda *_: None))
 print(set(os.environ) - before)
 """
     clean = {name: value for name, value in os.environ.items() if not name.startswith("KMP_")}
@@ -70,7 +107,7 @@ atexit.register(lambda: ending.set() or jobs.wait(5))
 
 def test_the_time_left_follows_the_pace_of_the_stage(monkeypatch):
     jobs, now, told = Jobs(), [0.0], []
-    monkeypatch.setattr("permgl.frontends.jobs.monotonic", lambda: now[0])
+    monkeypatch.setattr("permgl.support.progress.monotonic", lambda: now[0])
 
     def work(progress):
         for now[0], stage, done in ((50, "Scoring", 0.1), (60, "Scoring", 0.3), (61, "Next", 0.1)):

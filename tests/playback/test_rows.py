@@ -5,9 +5,8 @@ import pytest
 
 from permgl.analysis.collectors.outcomes import BROKEN, RIGHT
 from permgl.playback import cells, words
-from permgl.playback.answers import answer
 from permgl.playback.cloud import Cloud
-from permgl.playback.growth import GrowingChart
+from permgl.playback.growth import GrowingChart, score_rows
 from permgl.playback.picking import Selection, Subset, nearest, rows_to_follow
 from permgl.playback.points import Moment, View
 from permgl.playback.replay import Trial
@@ -90,8 +89,8 @@ def test_the_nearest_point_is_found_only_within_reach():
 
 def test_a_selections_bars_are_the_drop_in_its_rows(cloud):
     rows = Selection((0, 1), WINDOW).rows(cloud)
-    found = answer(cloud.replay.result, cloud.trace.rows[rows], "Here")
-    chart = GrowingChart(cloud.replay, answer=found).at(Frame(done=9), 0, 3)
+    found = score_rows(cloud.replay.result, cloud.trace.rows[rows], "Here")
+    chart = GrowingChart(cloud.replay, scored=found).at(Frame(done=9), 0, 3)
     for feature, bar in enumerate(chart.bars):
         outcomes = np.array([cloud.outcomes(Trial(feature, k))[rows] for k in range(3)])
         assert bar.mean == pytest.approx(np.mean(outcomes == 1) - np.mean(outcomes == 2), 1e-4)

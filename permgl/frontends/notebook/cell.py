@@ -44,11 +44,11 @@ def show(source: Source, options: Options) -> Any:
         return None
     from permgl.frontends.notebook.view import Inline
 
-    session = _finished_session(source, options)
+    session = _session_with_a_run(source, options)
     view = Inline(session)
     _replace_earlier(view)
     # A page takes the richest form that it can show, so one without widgets gets the chart.
-    display(_chart(session.run.cloud.replay.result, _NOT_RUNNING) | view.widget.forms(), raw=True)
+    display(_chart(session.run.result, _NOT_RUNNING) | view.widget.forms(), raw=True)
     return view
 
 
@@ -90,20 +90,24 @@ def _obstacle() -> str:
     return ""
 
 
-def _finished_session(source: Source, options: Options) -> Any:
-    """The cell lasts as long as the run, so that an error ends it and it can be interrupted."""
+def _session_with_a_run(source: Source, options: Options) -> Any:
+    """Return a session once it has its first run, which may be of a sample.
+
+    The cell lasts that long, so that an error ends it and it can be interrupted.
+    """
     from permgl.frontends.session import Session
 
     session = Session(source, options)
     session.request()
     try:
         with meter() as progress:
-            while session.jobs.busy:
+            while session.run is None and session.jobs.busy:
                 time.sleep(0.02)
-                progress(session.jobs.stage, session.jobs.done)
+                progress(session.jobs.progress.stage, session.jobs.progress.done)
                 session.advance(0)
-    finally:
-        session.jobs.cancel()
+    except BaseException:
+        session.stop()
+        raise
     if session.run is None:
         raise PermglError(session.error)
     return session

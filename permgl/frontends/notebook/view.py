@@ -60,7 +60,9 @@ class Inline:
         self.widget = Widget(self._draw, self._handle)
         self.scene.update = lambda node=None: self.widget.request_draw()
         self.live = Live(self, self.scene, session)
-        self._open, self._ratio = True, 1.0
+        self.live.how_to_start = "Click here, then Space runs the test"
+        self._open = True
+        self._ratio = 1.0  # pixels to each of the page's
         self._size: tuple[int, int] | None = None  # in pixels, once the page has told it
         self._next: asyncio.Handle | None = None
         self.wake()

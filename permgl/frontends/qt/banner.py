@@ -1,52 +1,56 @@
-"""The warnings above the scene: one at a time, the most serious first, with its cures."""
+"""The strips that ask for attention: the run's warnings, and the notice that it is a sample."""
 
-from collections.abc import Callable
 from functools import partial
 
-from PyQt6.QtWidgets import QFrame, QPushButton
+from PyQt6.QtWidgets import QFrame, QProgressBar
 
 from permgl.data.remarks import Cure, Remark, in_plain_words, most_serious_first
 from permgl.frontends.qt import style
 from permgl.frontends.qt.controls import allow
-from permgl.frontends.qt.widgets import button, label, row
+from permgl.frontends.qt.widgets import button, column, label, row
 from permgl.frontends.session import Session
 from permgl.report.chart.svg import elide
 from permgl.support.errors import printable
 
 MOST_CURES = 2
 
+_CURE_WIDTH = 190
+
 
 class Banner(QFrame):
-    """A warning that is dismissed stays under Notes."""
+    """Shows one warning at a time, the most serious first, with a button for each of its cures."""
 
-    def __init__(self, session: Session, wake: Callable[[], None]) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
         self.setObjectName("banner")
         self._session = session
-        self._all: tuple[str, ...] = ()
-        self._waiting: list[str] = []  # the one on show is the first
+        self._warnings: tuple[str, ...] = ()
+        self._waiting: list[str] = []  # the first is on show
         self._dismissed: set[str] = set()
         self.text = label(role="warning", wrap=True)
-        self.cures = [
-            button("", partial(self._cure, index), role="cure") for index in range(MOST_CURES)
-        ]
+        self.cures = []
+        for index in range(MOST_CURES):
+            self.cures.append(button("", partial(self._cure, index), role="cure"))
         self.next = button("", self._next, "Show the next warning", "flat")
         self.dismiss = button("", self._dismiss, "Dismiss; it stays under Notes", "flat")
         self.dismiss.setIcon(style.icon("close"))
         layout = row(self.text, *self.cures, self.next, self.dismiss, stretch=0, spacing=8)
         layout.setContentsMargins(0, 2, 8, 2)
         self.setLayout(layout)
-        for control in self.findChildren(QPushButton):
-            control.clicked.connect(wake)
-        self.hide()
+        session.observe(self._read_warnings, "run", "asked")
 
-    def refresh(self) -> None:
+    def _read_warnings(self) -> None:
         run = self._session.run
-        warnings = run.cloud.replay.result.warnings if run else ()
-        if warnings != self._all:
-            self._all, self._dismissed = warnings, self._dismissed.intersection(warnings)
-            self._waiting = [w for w in most_serious_first(warnings) if w not in self._dismissed]
-        self.setVisible(bool(self._waiting))
+        warnings = () if run is None else run.result.warnings
+        if warnings != self._warnings:
+            self._warnings = warnings
+            self._dismissed.intersection_update(warnings)
+            ordered = most_serious_first(warnings)
+            self._waiting = [each for each in ordered if each not in self._dismissed]
+        self._show_first()
+
+    def _show_first(self) -> None:
+        self.setHidden(not self._waiting)
         if not self._waiting:
             return
         self.text.setText(printable(in_plain_words(self._waiting[0])))
@@ -56,7 +60,7 @@ class Banner(QFrame):
         for index, control in enumerate(self.cures):
             control.setVisible(index < len(cures))
         for control, cure in zip(self.cures, cures, strict=False):
-            control.setText(elide(printable(cure.label), 190).replace("&", "&&"))
+            control.setText(elide(printable(cure.label), _CURE_WIDTH).replace("&", "&&"))
             allow(control, self._session, list(cure.changes), "")
 
     def _cures(self) -> tuple[Cure, ...]:
@@ -68,6 +72,42 @@ class Banner(QFrame):
 
     def _next(self) -> None:
         self._waiting.append(self._waiting.pop(0))
+        self._show_first()
 
     def _dismiss(self) -> None:
         self._dismissed.add(self._waiting.pop(0))
+        self._show_first()
+
+
+class SampleNotice(QFrame):
+    """Says that the figures come from a sample, and how far the run on all rows has got."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.setObjectName("notice")
+        self._session = session
+        self.text = label(role="name", wrap=True)
+        self.status = label(role="muted")
+        self.bar = QProgressBar()
+        self.bar.setTextVisible(False)
+        self.action = button("", session.stop_or_resume, "X does the same")
+        words = column(self.text, row(self.status, self.bar, stretch=1), spacing=1)
+        layout = row(words, self.action, stretch=0, spacing=12)
+        layout.setContentsMargins(12, 6, 8, 6)
+        self.setLayout(layout)
+        session.observe(self._show_progress, "run", "status")
+
+    def _show_progress(self) -> None:
+        session = self._session
+        run = session.run
+        self.setHidden(run is None or not run.provisional)
+        if run is None or not run.provisional:
+            return
+        self.text.setText(f"These figures are from {run.sample_in_words}.")
+        busy = session.jobs.busy
+        self.status.setText(session.status if busy else "The run on all rows was stopped.")
+        if session.refining:
+            self.status.setText(f"All rows: {session.status}")
+        self.bar.setVisible(busy)
+        self.bar.setValue(round(100 * session.jobs.progress.done))
+        self.action.setText("Stop" if busy else "Run on All Rows")

@@ -1,120 +1,98 @@
-"""The dock that holds the controls and the chart."""
+"""The dock beside the scene: the controls, the chart of importances, and the pages under it."""
 
-from functools import partial
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QResizeEvent
+from PyQt6.QtWidgets import QDockWidget, QSplitter, QStackedWidget, QWidget
 
-from PyQt6.QtCore import QSize, Qt
-from PyQt6.QtWidgets import QAbstractButton, QComboBox, QDockWidget, QScrollArea, QSlider, QWidget
-
-from permgl.frontends.live import Live
-from permgl.frontends.qt.chart_tools import ChartTools
-from permgl.frontends.qt.chart_view import ChartView
-from permgl.frontends.qt.tabs import Tabs
-from permgl.frontends.qt.transport import Scores, Transport
+from permgl.frontends.qt.banner import SampleNotice
+from permgl.frontends.qt.charts import ImportanceChart
+from permgl.frontends.qt.controls import ChartTools, Transport, shows_demo
+from permgl.frontends.qt.pages import Pages
 from permgl.frontends.qt.widgets import column
-from permgl.frontends.session import same_table
-from permgl.playback.picture import Picture
-from permgl.report import charting
-from permgl.sources import Demo, Source
+from permgl.frontends.runs import same_table
+from permgl.frontends.session import Session
+from permgl.sources import Source
 
-WIDTH = 440
-ROOMY = 14  # features, whose bars leave room for an open page
-
-
-class _Scroller(QScrollArea):
-    def sizeHint(self) -> QSize:
-        return QSize(WIDTH, 680)
+NARROWEST = 380
+CHART_SHARE = 0.46  # the most of the height that a user's bars take, until the divider is dragged
 
 
 class Dock(QDockWidget):
-    """A demo leads with the means to teach the method, and a user's table with the answer."""
+    """The dock. A demo leads with the means to teach, and a user's table with its results."""
 
-    def __init__(self, live: Live) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__("Permutation test")
-        self._live, self._session = live, live.session
+        self._session = session
         self._source: Source | None = None  # of the run on show
-        self._listed: tuple = ()  # what the chart's list was made from
-        self.setFeatures(
-            QDockWidget.DockWidgetFeature.DockWidgetMovable
-            | QDockWidget.DockWidgetFeature.DockWidgetFloatable
-        )
-        self.setAllowedAreas(
-            Qt.DockWidgetArea.LeftDockWidgetArea | Qt.DockWidgetArea.RightDockWidgetArea
-        )
-        self.scores = Scores()
-        self.transport = Transport(live.session)
-        self.tools = ChartTools(live.session)
-        self.chart = ChartView("Importance chart", self._preview)
-        self.chart.setMinimumHeight(180)
-        self.tabs = Tabs(live.session, live.window.wake)
+        self._dragged = False  # whether the user has placed the divider
+        features = QDockWidget.DockWidgetFeature
+        self.setFeatures(features.DockWidgetMovable | features.DockWidgetFloatable)
+        areas = Qt.DockWidgetArea
+        self.setAllowedAreas(areas.LeftDockWidgetArea | areas.RightDockWidgetArea)
 
+        self.notice = SampleNotice(session)
+        self.transport = Transport(session)
+        self.tools = ChartTools(session)
+        self.chart = ImportanceChart(session)
+        self.chart.setMinimumHeight(120)
+        self.pages = Pages(session)
+        self.chart.chosen.connect(self.pages.turn_to_feature)
+        self._charts = QStackedWidget()
+        self._charts.addWidget(self.chart)
+        self._charts.addWidget(self.pages.comparison.bars)
+        self.pages.opened.connect(self._choose_chart)
+        self._divided = QSplitter(Qt.Orientation.Vertical)
+        self._divided.setChildrenCollapsible(False)
+        self._divided.addWidget(self._charts)
+        self._divided.addWidget(self.pages)
+        self._divided.splitterMoved.connect(self._note_drag)
+
+        layout = column(self.notice, self.transport, self.tools, self._divided, stretch=3)
+        layout.setContentsMargins(4, 8, 10, 8)
         inner = QWidget()
         inner.setObjectName("inner")
-        parts = self.scores, self.transport, self.tools, self.chart, self.tabs
-        layout = column(*parts, stretch=3)
-        layout.setContentsMargins(6, 8, 10, 6)
         inner.setLayout(layout)
-        scroller = _Scroller()
-        scroller.setWidgetResizable(True)
-        scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        scroller.setMinimumWidth(380)
-        scroller.setWidget(inner)
-        self.setWidget(scroller)
+        inner.setMinimumWidth(NARROWEST)
+        self.setWidget(inner)
         # Docked, it needs no title. Afloat, it has the desktop's own, to be dragged by.
         self._no_title = QWidget(self)
         self.setTitleBarWidget(self._no_title)
-        self.topLevelChanged.connect(self._floated)
+        self.topLevelChanged.connect(self._show_title)
+        session.observe(self._follow_table, "run", "asked")
 
-        # Every control acts on the session, and the next tick shows what came of it.
-        for control in inner.findChildren(QAbstractButton):
-            control.clicked.connect(live.window.wake)
-        for slider in inner.findChildren(QSlider):
-            slider.valueChanged.connect(live.window.wake)
-        for choice in inner.findChildren(QComboBox):
-            choice.activated.connect(live.window.wake)
-        self.tools.filter.textEdited.connect(live.window.wake)
+    def divide(self) -> None:
+        """Share the height between the chart and the pages, unless the user has done so."""
+        if self._dragged:
+            return
+        height = self._divided.height()
+        if shows_demo(self._session):
+            top = height - self.pages.height_for_setup()
+        else:
+            top = min(self.chart.natural_height(), round(CHART_SHARE * height))
+        self._divided.setSizes([top, height - top])
 
-    def refresh(self) -> None:
-        session, picture = self._session, self._live.scene.picture
-        if session.run is not None and session.run.source is not self._source:
-            self._arrange(session.run.source, len(session.run.cloud.replay.order))
-        teaching = isinstance(self._source or session.source, Demo)
-        self.scores.setVisible(teaching)
-        self.transport.refresh(picture, teaching)
-        self.tools.refresh()
-        self.tabs.refresh()
-        if picture is not None and teaching:
-            self.scores.present(picture)
-        if session.demo is None and session.finished and session.jobs.seconds_left is not None:
-            self._listed = ()
-            done = list(session.finished.values())
-            self.chart.present_whole(charting.so_far(done, session.jobs.status))
-        elif picture is not None:
-            self._present(picture)
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        super().resizeEvent(event)
+        self.divide()
 
-    def _arrange(self, source: Source, features: int) -> None:
-        """Open the page that suits a new table."""
+    def _follow_table(self) -> None:
+        """Disable the old table's controls while another loads, and arrange for a new one."""
+        session = self._session
+        for part in (self.transport, self._divided):
+            part.setEnabled(not session.loading)
+        source = session.source if session.run is None else session.run.source
         if self._source is None or not same_table(self._source, source):
-            own = "Where" if features <= ROOMY else None
-            self.tabs.open("Setup" if isinstance(source, Demo) else own)
+            self._dragged = False
+            self.pages.open("Setup" if shows_demo(session) else "Feature")
         self._source = source
+        self.divide()
 
-    def _present(self, picture: Picture) -> None:
-        # The scene's picture may wait for a large table's points, which the chart need not.
-        frame, chart = picture.frame, self._session.chart
-        chart = chart if chart and chart.replay is picture.chart.replay else picture.chart
-        if self._listed != (listed := (chart.replay, chart.filter)):
-            self._listed = listed
-            self.chart.rewind()
-        feature = frame.trial and frame.trial.feature
-        rank = None if feature is None else chart.replay.order.index(feature)
-        active = chart.ranks.index(rank) if rank in chart.ranks else None
-        self.chart.present((chart, frame.done, feature), partial(chart.at, frame), active)
+    def _choose_chart(self, page: str) -> None:
+        """Put the comparison's bars in the chart's place for as long as its page is open."""
+        self._charts.setCurrentIndex(int(page == "Compare"))
 
-    def _preview(self, index: int) -> None:
-        if self._listed and self._session.chart:
-            self._session.preview(self._session.chart.ranks[index])
-            self._live.window.wake()
+    def _note_drag(self) -> None:
+        self._dragged = True
 
-    def _floated(self, afloat: bool) -> None:
+    def _show_title(self, afloat: bool) -> None:
         self.setTitleBarWidget(None if afloat else self._no_title)

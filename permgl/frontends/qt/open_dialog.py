@@ -8,8 +8,7 @@ from typing import Any
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QFormLayout, QGridLayout, QLayout, QLineEdit, QWidget
 
-from permgl.frontends.qt.files import ask_to_open
-from permgl.frontends.qt.form import Background, Form
+from permgl.frontends.qt.dialogs import Background, Form, ask_to_open
 from permgl.frontends.qt.widgets import Choice, button, label, row
 from permgl.options import declared, name_list
 from permgl.sources import Files

@@ -1,4 +1,4 @@
-"""Recording from the window, in the background."""
+"""Records a video from the window, in the background."""
 
 from functools import partial
 from pathlib import Path
@@ -7,9 +7,8 @@ from PyQt6.QtWidgets import QMainWindow, QProgressBar, QSpinBox, QStatusBar, QWi
 
 from permgl.clip import SECONDS
 from permgl.frontends.jobs import Jobs
-from permgl.frontends.qt.files import ask_to_save
-from permgl.frontends.qt.form import Background, Form
-from permgl.frontends.qt.widgets import Choice, button, complain, label, row
+from permgl.frontends.qt.dialogs import Background, Form, ask_to_save, complain
+from permgl.frontends.qt.widgets import Choice, button, label, row
 from permgl.frontends.recording.record import Clip, film
 from permgl.playback import timeline
 from permgl.playback.picture import Picture
@@ -21,14 +20,15 @@ SIZES = ((854, 480), (1280, 720), (1920, 1080), (3840, 2160))
 
 
 class Recorder(QWidget):
-    """The status bar's account of a recording."""
+    """Runs a recording, and shows its progress and a Cancel button in the status bar."""
 
     def __init__(self, window: QMainWindow) -> None:
         super().__init__()
         self._status = QStatusBar()
         window.setStatusBar(self._status)
         self._background = Background(self, self._saved, self._failed, self._going)
-        self.text, self.bar = label(), QProgressBar()
+        self.text = label()
+        self.bar = QProgressBar()
         self.bar.setTextVisible(False)
         self.cancel = button("Cancel", self._dismiss)
         layout = row(self.text, self.bar, QWidget(), self.cancel, stretch=2, spacing=12)
@@ -40,9 +40,11 @@ class Recorder(QWidget):
 
     @property
     def busy(self) -> bool:
+        """Whether a recording is under way."""
         return self._background.jobs.busy
 
     def start(self, replay: Replay, clip: Clip, path: Path) -> None:
+        """Start to film a replay into a file."""
         self._background.submit(partial(film, path, lambda _: replay, clip))
         self._say(f"Recording {printable(path.name)}", "Cancel")
         self.bar.setValue(0)
@@ -63,7 +65,7 @@ class Recorder(QWidget):
         self._status.show()
 
     def _going(self, jobs: Jobs) -> None:
-        self.bar.setValue(round(100 * jobs.done))
+        self.bar.setValue(round(100 * jobs.progress.done))
 
     def _saved(self, path: Path) -> None:
         self._say(f"Saved {printable(path.name)}", "OK")
@@ -74,6 +76,8 @@ class Recorder(QWidget):
 
 
 class RecordDialog(Form):
+    """Asks for a video's length, size and file, and films the present axes and camera."""
+
     def __init__(
         self, parent: QWidget, recorder: Recorder, picture: Picture, views: tuple[View, ...]
     ) -> None:
@@ -96,11 +100,6 @@ class RecordDialog(Form):
             seconds = None if self.seconds.value() == round(usual) else self.seconds.value()
             own = picture.own_views(views)
             clip = Clip(seconds, size=size, axes=picture.axes, views=own, look=picture.look)
-            ask_to_save(
-                parent,
-                "permgl",
-                (".mp4", ".gif"),
-                partial(recorder.start, replay, clip),
-            )
+            ask_to_save(parent, "permgl", (".mp4", ".gif"), partial(recorder.start, replay, clip))
 
         self.accepted.connect(ask)

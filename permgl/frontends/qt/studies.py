@@ -1,65 +1,65 @@
-"""Opening and saving studies in the window, and keeping a slow run from being lost."""
+"""Opens and saves studies in the window, lists recent files, and guards a slow run from loss."""
 
+import json
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
-from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QListWidget, QListWidgetItem, QProgressDialog, QWidget
+from PyQt6.QtCore import QSettings
+from PyQt6.QtWidgets import QMenu, QProgressDialog, QWidget
 
 from permgl.analysis.evaluation import Evaluation
 from permgl.frontends import export
-from permgl.frontends.live import Live
-from permgl.frontends.qt.files import ask_to_open, ask_to_save
-from permgl.frontends.qt.form import Background, Form
-from permgl.frontends.qt.recent import RecentFiles
-from permgl.frontends.qt.widgets import button, complain, label, row
+from permgl.frontends.qt.dialogs import Background, Form, ask_to_open, ask_to_save, complain
+from permgl.frontends.qt.widgets import Checklist, button, label, row
+from permgl.frontends.runs import Run
+from permgl.frontends.session import Session
 from permgl.result import options_of
-from permgl.sources import STUDY_SUFFIX, Demo, Files, Saved
+from permgl.sources import STUDY_SUFFIX, Demo, Files, Saved, Source
 from permgl.store import study_file
-from permgl.support import theme
 from permgl.support.errors import printable
+from permgl.support.progress import rough_duration
 
 SLOW = 10.0  # seconds; a run that took longer is not discarded without asking
+MOST_RECENT = 8
 
-_ROW = 24  # pixels
-_TICKS = f"""
-QListWidget::item {{ height: {_ROW}px; padding-left: 4px; }}
-QListWidget::indicator {{ width: 12px; height: 12px; border: 1px solid {theme.MUTED}; }}
-QListWidget::indicator:checked {{ background: {theme.ACCENT}; border-color: {theme.ACCENT}; }}
-"""
+_RECENT_KEY = "recent"
+
+
+def user_settings() -> QSettings:
+    """Return the store of what the window remembers from one start to the next."""
+    return QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "permgl", "permgl")
 
 
 class Studies:
-    """The File menu's entries for studies and reports. Files are read and written on a thread."""
+    """The File menu's actions on studies and reports. Files are read and written on a thread."""
 
     def __init__(
-        self, window: QWidget, live: Live, open_paths: Callable[[Sequence[Path]], None]
+        self, window: QWidget, session: Session, open_paths: Callable[[Sequence[Path]], None]
     ) -> None:
-        self._window, self._live, self._session = window, live, live.session
+        self._window = window
+        self._session = session
         self.recent = RecentFiles(window, open_paths)
-        self.background = Background(window, lambda finish: finish(), self._failed)
+        self.background = Background(window, lambda finish: finish(), self._fail)
         self._waiting: QProgressDialog | None = None
-        self._source: Any = None  # the last that was put among the recent files
+        self._source: Source | None = None  # the last that was put among the recent files
         self._settled: WeakSet[Evaluation] = WeakSet()  # saved, or given up by the user
-        self._session.may_discard = self.may_discard
-
-    def refresh(self) -> None:
-        """Note the files of a run that has just arrived."""
-        if (run := self._session.run) is None or run.source is self._source:
-            return
-        self._source = source = run.source
-        if isinstance(source, Files):
-            self.recent.remember(source.table, *filter(None, [source.model]))
-        elif isinstance(source, Saved) and source.path:
-            self.recent.remember(source.path)
+        session.may_discard = self.may_discard
+        session.observe(self._remember_files, "run")
 
     def ask_to_open(self) -> None:
+        """Let the user choose a study to show."""
         ask_to_open(self._window, "study file", [STUDY_SUFFIX], lambda name: self.open(Path(name)))
 
+    def ask_to_compare(self) -> None:
+        """Let the user choose a study to set beside the one on show."""
+        ask_to_open(self._window, "study file", [STUDY_SUFFIX], self.compare)
+
     def open(self, path: Path) -> None:
+        """Read a study, and show it in place of the present run."""
+
         def read() -> Evaluation:
             result = study_file.load(path)
             result.study.with_rows("Playback")
@@ -70,52 +70,63 @@ class Studies:
 
         self._work(f"Opening {path.name}", read, show)
 
+    def compare(self, name: str | Path) -> None:
+        """Read a study, and set it beside the one on show."""
+        path = Path(name)
+
+        def show(result: Evaluation) -> None:
+            self._session.other = Saved(result, path)
+
+        self._work(f"Opening {path.name}", partial(study_file.load, path), show)
+
     def save(self, then: Callable[[], Any] = lambda: None) -> None:
-        """Say what the file will hold, ask for its name, and write it. `then` follows success."""
-        assert self._session.run is not None
-        result = self._session.run.scored
-        dialog = SaveDialog(self._window, result)
+        """Say what the file will hold, ask for its name, write it, and on success call `then`."""
+        run = self._session.run
+        assert run is not None
+        dialog = SaveDialog(self._window, run)
 
         def write(keep: list[str], path: Path) -> None:
             def saved(_: None) -> None:
-                self._settled.add(result)
+                self._settled.add(run.scored)
                 self.recent.remember(path)
                 then()
 
-            self._work(f"Saving {path.name}", partial(study_file.save, result, path, keep), saved)
+            work = partial(study_file.save, run.scored, path, keep)
+            self._work(f"Saving {path.name}", work, saved)
 
-        dialog.accepted.connect(
-            lambda: ask_to_save(self._window, "study", (STUDY_SUFFIX,), partial(write, dialog.keep))
-        )
+        def ask_for_name() -> None:
+            chosen = partial(write, dialog.columns.ticked)
+            ask_to_save(self._window, run.file_name("study"), (STUDY_SUFFIX,), chosen)
+
+        dialog.accepted.connect(ask_for_name)
         dialog.open()
 
     def report(self, column: str | None) -> None:
         """Write the report of the result on show, with the segments of a column if one is given."""
-        assert self._session.run is not None
-        replay = self._session.run.cloud.replay
-        by = replay.result.query.by
-        if column is not None and column in replay.problem.column_names:
+        run = self._session.run
+        assert run is not None
+        by = run.result.query.by
+        if column is not None and column not in by:
             by = (*by, column)
 
         def write(path: Path) -> None:
-            export.save_report(replay.result.ask(by=by), path)
+            export.save_report(run.result.ask(by=by), path)
 
         def chosen(path: Path) -> None:
             self._work(f"Writing {path.name}", partial(write, path), lambda _: None)
 
-        ask_to_save(self._window, "report", export.REPORT_SUFFIXES[:1], chosen)
+        ask_to_save(self._window, run.file_name("report"), export.REPORT_SUFFIXES[:1], chosen)
 
     def may_discard(self, again: Callable[[], Any]) -> bool:
-        """Whether the run may go now. If not, the user is asked, and `again` follows a yes."""
+        """Decide whether the run may go now. If not, ask the user, and call `again` on a yes."""
         run = self._session.run
-        if not run or run.seconds < SLOW or isinstance(run.source, Demo):
+        if run is None or run.seconds < SLOW or run.provisional or isinstance(run.source, Demo):
             return True
         if run.scored in self._settled:
             return True
 
         def discard() -> None:
             self._settled.add(run.scored)
-            self._live.window.wake()
             again()
 
         if not any(each.isVisible() for each in self._window.findChildren(DiscardDialog)):
@@ -124,19 +135,31 @@ class Studies:
             dialog.open()
         return False
 
-    def _work(self, words: str, work: Callable[[], Any], done: Callable[[Any], Any]) -> None:
-        """The window waits meanwhile, so that it cannot close on a half-written file."""
+    def _remember_files(self) -> None:
+        run = self._session.run
+        if run is None or run.source is self._source:
+            return
+        source = run.source
+        self._source = source
+        if isinstance(source, Files) and source.model is not None:
+            self.recent.remember(source.table, source.model)
+        elif isinstance(source, Files):
+            self.recent.remember(source.table)
+        elif isinstance(source, Saved) and source.path is not None:
+            self.recent.remember(source.path)
 
-        def finish(answer: Any) -> None:
+    def _work(self, words: str, work: Callable[[], Any], done: Callable[[Any], Any]) -> None:
+        """Do `work` on a thread behind a modal notice, and then pass its result to `done`."""
+
+        def finish(result: Any) -> None:
             self._stop_waiting()
-            self._live.window.wake()
-            done(answer)
+            done(result)
 
         self._stop_waiting()
-        self._waiting = waiting = QProgressDialog("", None, 0, 0, self._window)
-        waiting.setWindowTitle("permgl")
-        waiting.setLabel(label(f"{printable(words)}…"))
-        waiting.open()
+        self._waiting = QProgressDialog("", None, 0, 0, self._window)
+        self._waiting.setWindowTitle("permgl")
+        self._waiting.setLabel(label(f"{printable(words)}…"))
+        self._waiting.open()
         self.background.submit(lambda progress: partial(finish, work()))
 
     def _stop_waiting(self) -> None:
@@ -145,49 +168,74 @@ class Studies:
             self._waiting.deleteLater()
             self._waiting = None
 
-    def _failed(self, message: str) -> None:
+    def _fail(self, message: str) -> None:
         self._stop_waiting()
         complain(self._window, message)
+
+
+class RecentFiles(QMenu):
+    """The menu of recent files. Each entry is a study, or a table with its model if it had one."""
+
+    def __init__(self, parent: QWidget, use: Callable[[Sequence[Path]], None]) -> None:
+        super().__init__("Open R&ecent", parent)
+        self._use = use
+        self._settings = user_settings()
+        self.aboutToShow.connect(self._fill)
+        self._fill()
+
+    def remember(self, *paths: Path) -> None:
+        """Put the entry for some files at the top."""
+        entry = json.dumps([str(Path(path).expanduser().absolute()) for path in paths])
+        entries = list(dict.fromkeys([entry, *self._entries()]))
+        self._settings.setValue(_RECENT_KEY, entries[:MOST_RECENT])
+
+    def _entries(self) -> list[str]:
+        return list(self._settings.value(_RECENT_KEY, [], list))
+
+    def _fill(self) -> None:
+        self.clear()
+        for entry in self._entries():
+            paths = list(map(Path, json.loads(entry)))
+            if paths[0].is_file():
+                names = " with ".join(path.name for path in paths)
+                text = printable(f"{names} – {paths[0].parent}").replace("&", "&&")
+                self.addAction(text, partial(self._use, paths))
+        if self.isEmpty():
+            self.addSection("No recent files")
+        else:
+            self.addSeparator()
+            self.addAction("&Clear the List", lambda: self._settings.remove(_RECENT_KEY))
 
 
 class SaveDialog(Form):
     """Says that a study holds the table's rows, and offers the columns that it would leave out."""
 
-    def __init__(self, parent: QWidget, result: Evaluation) -> None:
+    def __init__(self, parent: QWidget, run: Run) -> None:
         super().__init__(parent, "Save the study")
-        self.setFixedWidth(460)
-        study = result.study.with_rows("A study")
+        self.setMinimumWidth(460)
+        result = run.scored
         used = study_file.columns_used(result)
-        self._spare = [name for name in study.rows.aside if name not in used]
+        spare = [name for name in result.study.with_rows("A study").rows.aside if name not in used]
         self.form.addRow(label("A study opens again without the model or the table.", wrap=True))
-        self.warning = label(study_file.contents(result), "warning", wrap=True)
+        contents = study_file.contents(result)
+        if run.provisional:
+            contents = f"This study is of {run.sample_in_words}, and will say so. {contents}"
+        self.warning = label(contents, "warning", wrap=True)
         self.form.addRow(self.warning)
-        self.columns = QListWidget()
-        self.columns.setSelectionMode(QListWidget.SelectionMode.NoSelection)
-        self.columns.setStyleSheet(_TICKS)
-        for name in self._spare:
-            QListWidgetItem(printable(name), self.columns).setCheckState(Qt.CheckState.Unchecked)
-        if self._spare:
-            self.columns.setFixedHeight(_ROW * min(7, len(self._spare)) + 8)
+        self.columns = Checklist(spare)
+        if spare:
+            self.columns.setFixedHeight(24 * min(7, len(spare)) + 8)
             self.form.addRow(label("Also keep these, to split the rows by them later:", "muted"))
             self.form.addRow(self.columns)
         self.finish("Save…")
 
-    @property
-    def keep(self) -> list[str]:
-        """The columns that are ticked."""
-        items = map(self.columns.item, range(len(self._spare)))
-        pairs = zip(self._spare, items, strict=True)
-        return [name for name, item in pairs if item and item.checkState() == Qt.CheckState.Checked]
-
 
 class DiscardDialog(Form):
-    """Accepting it means to save first."""
+    """Asks what to do with a slow run that is not saved. Accepting it means to save first."""
 
     def __init__(self, parent: QWidget, seconds: float, discard: Callable[[], None]) -> None:
         super().__init__(parent, "Save this run?")
-        took = f"{seconds:.0f} seconds" if seconds < 120 else f"{seconds / 60:.0f} minutes"
-        self.form.addRow(label(f"This run took {took}, and has not been saved."))
+        self.form.addRow(label(f"This run took {rough_duration(seconds)}, and has not been saved."))
         self.discard = button("Discard", self.reject)
         self.discard.clicked.connect(lambda: discard())
         self.ok = button("Save…", self.accept, role="main")

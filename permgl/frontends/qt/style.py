@@ -1,17 +1,24 @@
-"""The widgets' look: one style sheet, and icons drawn from the theme."""
+"""The widgets' look: one style sheet that grows with the window, and icons in its colours."""
+
+import re
 
 from PyQt6.QtGui import QColor, QIcon, QPalette, QPixmap
+from PyQt6.QtWidgets import QWidget
 
 from permgl.report.chart import svg
 from permgl.scene.raster import rasterise
 from permgl.support import theme
 
+FONT_SIZE = 12  # in pixels, in a window of the reference size or less
+REFERENCE_SIZE = (1280, 720)
+
 SHEET = """
-* { font-family: "@FONT"; font-size: 12px; color: @TEXT; }
+* { font-family: "@FONT"; font-size: @FONT_SIZEpx; color: @TEXT; }
 QMainWindow, QDialog, QMenuBar, QStatusBar, #inner { background: @BACKGROUND; }
-QMainWindow::separator { background: @BACKGROUND; width: 4px; }
-QMainWindow::separator:hover { background: @LINE; }
-QScrollArea, QStatusBar::item { border: none; }
+QMainWindow::separator { background: @BACKGROUND; width: 6px; }
+QSplitter::handle { background: @BACKGROUND; height: 4px; }
+QMainWindow::separator:hover, QSplitter::handle:hover { background: @LINE; }
+QScrollArea, QStatusBar::item { border: none; background: transparent; }
 QDialogButtonBox { dialogbuttonbox-buttons-have-icons: 0; }
 *:disabled { color: @FAINT; }
 QToolTip { background: @RAISED; border: 1px solid @LINE; padding: 4px; }
@@ -24,11 +31,14 @@ QMenuBar::item:selected, QMenu::item:selected { background: @LINE; border-radius
 QMenu::separator { height: 1px; background: @LINE; margin: 4px; }
 
 QLabel[role="muted"] { color: @MUTED; }
-QLabel[role="figure"] { font-size: 20px; font-weight: bold; }
+QLabel[role="heading"] { font-size: 13px; font-weight: bold; }
+QLabel[role="value"] { min-width: 76px; }
 QLabel[role="warning"] { color: @HIGHLIGHT; background: #2a2414; padding: 6px 16px; }
 QLabel[role="name"] { font-weight: bold; }
 #banner { background: #2a2414; }
-#card { background: @PANEL; border-radius: 8px; }
+#card, #cards { background: @PANEL; border-radius: 8px; }
+#notice { border: 1px solid @HIGHLIGHT; border-radius: 8px; }
+#notice QLabel[role="name"] { color: @HIGHLIGHT; }
 
 QPushButton, QComboBox, QLineEdit, QSpinBox {
     background: @RAISED; border: 1px solid @LINE; border-radius: 5px; padding: 3px 9px;
@@ -45,7 +55,6 @@ QPushButton[role="main"]:hover, QPushButton[role="main"]:focus { border-color: @
 QPushButton[role="main"]:disabled { background: @RAISED; border-color: @LINE; color: @FAINT; }
 QPushButton[role="feature"] { padding: 3px 2px; }
 QPushButton[role="flat"] { background: transparent; border: none; padding: 0 4px; }
-QPushButton[role="replay"] { min-width: 66px; }
 QPushButton[role="cure"]:enabled, QPushButton[role="selection"] {
     background: transparent; border-color: @HIGHLIGHT; color: @HIGHLIGHT;
 }
@@ -67,6 +76,9 @@ QHeaderView { background: @PANEL; border: none; }
 QTableCornerButton::section, QHeaderView::section {
     background: @RAISED; border: none; padding: 4px 8px; font-weight: bold;
 }
+QListWidget::item { height: 22px; padding-left: 4px; }
+QListWidget::indicator { width: 12px; height: 12px; border: 1px solid @MUTED; }
+QListWidget::indicator:checked { background: @ACCENT; border-color: @ACCENT; }
 #card QPlainTextEdit { background: transparent; border: none; padding: 4px; color: @MUTED; }
 
 QSlider { min-height: 18px; }
@@ -103,16 +115,32 @@ _ICONS: dict[str, list[list[tuple[float, float]]]] = {
 }
 
 
-def sheet() -> str:
-    text = SHEET
-    for name, value in vars(theme).items():
-        if name.isupper() and isinstance(value, str):
-            text = text.replace(f"@{name}", value)
-    return text
+def sheet(scale: float) -> str:
+    """Return the style sheet in the theme's colours, with every size multiplied by `scale`."""
+    text = SHEET.replace("@FONT_SIZE", str(FONT_SIZE))
+    text = re.sub(r"@([A-Z]+)", lambda name: getattr(theme, name[1]), text)
+    return re.sub(r"(\d+)px", lambda size: f"{round(int(size[1]) * scale)}px", text)
+
+
+def scale_for(width: int, height: int, teaching: bool) -> float:
+    """Return how much larger than usual the text is in a window of some size.
+
+    A demo's text grows in step with the window, for a lecture hall. On a user's table it grows
+    half as fast, so that a large window also shows more.
+    """
+    growth = max(1.0, min(width / REFERENCE_SIZE[0], height / REFERENCE_SIZE[1]))
+    if not teaching:
+        growth = (1 + growth) / 2
+    return round(FONT_SIZE * growth) / FONT_SIZE
+
+
+def scale_of(widget: QWidget) -> float:
+    """Return how much larger than usual a widget's text is."""
+    return max(FONT_SIZE, widget.font().pixelSize()) / FONT_SIZE
 
 
 def palette() -> QPalette:
-    """For whatever the sheet does not reach, such as the inside of a file dialog."""
+    """Return the colours for whatever the sheet does not reach, such as a file dialog."""
     colours = QPalette(QColor(theme.RAISED), QColor(theme.BACKGROUND))
     colours.setColor(QPalette.ColorRole.Base, QColor(theme.PANEL))
     colours.setColor(QPalette.ColorRole.Highlight, QColor(theme.ACCENT))
@@ -121,19 +149,21 @@ def palette() -> QPalette:
 
 
 def icon(name: str, colour: str = theme.TEXT) -> QIcon:
+    """Return one of the icons of playback, or the cross that closes."""
     return _drawn([svg.polygon(corners, colour) for corners in _ICONS[name]])
 
 
 def logo() -> QIcon:
+    """Return the window's icon: four points, of which one is red."""
     dots = (
         (4.5, 5, theme.TEAL),
         (11.5, 5, theme.TEAL),
         (4.5, 11, theme.TEAL),
         (11.5, 11, theme.RED),
     )
-    return _drawn(
-        [svg.rect(0, 0, 16, 16, theme.PANEL, rx=3), *(svg.circle(x, y, 2.4, c) for x, y, c in dots)]
-    )
+    parts = [svg.rect(0, 0, 16, 16, theme.PANEL, rx=3)]
+    parts += [svg.circle(x, y, 2.4, colour) for x, y, colour in dots]
+    return _drawn(parts)
 
 
 def _drawn(parts: list[str]) -> QIcon:

@@ -9,11 +9,11 @@ from PyQt6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QWheel
 from PyQt6.QtWidgets import (
     QBoxLayout,
     QComboBox,
-    QFormLayout,
     QHBoxLayout,
     QLabel,
     QLayout,
-    QMessageBox,
+    QListWidget,
+    QListWidgetItem,
     QPushButton,
     QSlider,
     QStyle,
@@ -22,9 +22,13 @@ from PyQt6.QtWidgets import (
 )
 
 from permgl.support import theme
+from permgl.support.errors import printable
+
+_HANDLE_WIDTH = 12  # of a slider, in pixels
 
 
 def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
+    """Return a label that never reads its text as HTML. The style sheet knows the `role`."""
     made = QLabel()
     made.setTextFormat(Qt.TextFormat.PlainText)
     made.setProperty("role", role)
@@ -34,6 +38,7 @@ def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
 
 
 def button(text: str, action: Callable[[], Any], tip: str = "", role: str = "") -> QPushButton:
+    """Return a button that calls `action`, and that leaves the keys to the window when clicked."""
     made = QPushButton(text)
     made.setProperty("role", role)
     made.setToolTip(tip)
@@ -45,56 +50,31 @@ def button(text: str, action: Callable[[], Any], tip: str = "", role: str = "") 
 
 
 def row(*items: QWidget | QLayout, stretch: int = -1, spacing: int = 6) -> QBoxLayout:
-    """Side by side; the item at `stretch` takes the spare room."""
+    """Return a layout of items side by side, where the one at `stretch` takes the spare room."""
     return _filled(QHBoxLayout(), items, stretch, spacing)
 
 
 def column(*items: QWidget | QLayout, stretch: int = -1, spacing: int = 6) -> QBoxLayout:
+    """Return a layout of items from the top down, where the one at `stretch` takes spare room."""
     return _filled(QVBoxLayout(), items, stretch, spacing)
+
+
+def holding(layout: QLayout) -> QWidget:
+    """Return a plain widget with a layout, so that all its items can be hidden together."""
+    widget = QWidget()
+    widget.setLayout(layout)
+    return widget
 
 
 def _filled(layout: QBoxLayout, items: Sequence[Any], stretch: int, spacing: int) -> QBoxLayout:
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(spacing)
     for index, item in enumerate(items):
-        add: Any = layout.addLayout if isinstance(item, QLayout) else layout.addWidget
-        add(item, int(index == stretch))
+        if isinstance(item, QLayout):
+            layout.addLayout(item, int(index == stretch))
+        else:
+            layout.addWidget(item, int(index == stretch))
     return layout
-
-
-def complain(parent: QWidget, message: str) -> None:
-    """Show an error without stopping the window behind it."""
-    box = QMessageBox(QMessageBox.Icon.Warning, "permgl", "", parent=parent)
-    box.setTextFormat(Qt.TextFormat.PlainText)
-    box.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    box.setText(message)
-    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    box.open()
-
-
-def _pass_on(event: QWheelEvent | None) -> None:
-    """The wheel scrolls the dock; a control that slid under the cursor must not start a run."""
-    if event:
-        event.ignore()
-
-
-class Page(QWidget):
-    """Rows of controls, each behind its name."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._form = QFormLayout(self)
-        self._form.setContentsMargins(12, 8, 12, 8)
-        self._form.setVerticalSpacing(4)
-        self._form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-
-    def add(self, name: str, content: QLayout) -> QLayout:
-        self._form.addRow(label(name, "muted"), content)
-        return content
-
-    def show_row(self, content: QLayout, shown: bool) -> None:
-        if self._form.isRowVisible(content) != shown:
-            self._form.setRowVisible(content, shown)
 
 
 class Choice(QComboBox):
@@ -111,28 +91,38 @@ class Choice(QComboBox):
         self.activated.connect(chosen)
 
     def offer(self, names: Sequence[str]) -> None:
+        """Replace the entries, unless they are these already."""
         if names != self._names:
             self._names = names
             self.clear()
             self.addItems(names)
-            longest = self.fontMetrics().horizontalAdvance(max(names, key=len, default=""))
-            self.view().setMinimumWidth(min(420, longest + 36))  # type: ignore[union-attr]
+
+    def showPopup(self) -> None:
+        longest = self.fontMetrics().horizontalAdvance(max(self._names, key=len, default=""))
+        self.view().setMinimumWidth(min(600, longest + 36))  # type: ignore[union-attr]
+        super().showPopup()
 
     def wheelEvent(self, event: QWheelEvent | None) -> None:
-        _pass_on(event)
+        """Leave the wheel to the page, so that scrolling past this list starts no run."""
+        if event:
+            event.ignore()
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
-        """A style sheet can take its arrow only from a file, so draw it."""
+        """Paint the list and its arrow, which a style sheet could take only from a file."""
         super().paintEvent(event)
         painter = QPainter(self)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setPen(QPen(QColor(theme.MUTED), 1.5))
-        x, y = self.width() - 12, self.height() / 2
-        painter.drawPolyline([QPointF(x - 4, y - 2), QPointF(x, y + 2), QPointF(x + 4, y - 2)])
+        size = self.font().pixelSize() / 3
+        x = self.width() - 3 * size
+        y = self.height() / 2
+        left = QPointF(x - size, y - size / 2)
+        right = QPointF(x + size, y - size / 2)
+        painter.drawPolyline([left, QPointF(x, y + size / 2), right])
 
 
 class Slider(QSlider):
-    """Slides over `values`, and jumps to where it is clicked."""
+    """A slider over some ascending `values`, which jumps to where it is clicked."""
 
     def __init__(self, name: str, values: Sequence[Any], chosen: Callable[[Any], Any]) -> None:
         super().__init__(Qt.Orientation.Horizontal)
@@ -143,18 +133,52 @@ class Slider(QSlider):
         self.valueChanged.connect(lambda index: chosen(values[index]))
 
     def point_at(self, value: float) -> None:
-        """Show the nearest value, without reporting it back."""
+        """Move to the nearest value, without reporting it as chosen."""
         if not self.isSliderDown():
             with QSignalBlocker(self):
                 self.setValue(min(bisect_left(self.values, value), self.maximum()))
 
     def wheelEvent(self, event: QWheelEvent | None) -> None:
-        _pass_on(event)
+        """Leave the wheel to the page, so that scrolling past this slider starts no run."""
+        if event:
+            event.ignore()
 
     def mousePressEvent(self, event: QMouseEvent | None) -> None:
         if event and event.button() == Qt.MouseButton.LeftButton:
-            along = round(event.position().x()) - 6  # the handle is 12 wide
-            self.setValue(
-                QStyle.sliderValueFromPosition(0, self.maximum(), along, self.width() - 12)
-            )
+            along = round(event.position().x()) - _HANDLE_WIDTH // 2
+            length = self.width() - _HANDLE_WIDTH
+            self.setValue(QStyle.sliderValueFromPosition(0, self.maximum(), along, length))
         super().mousePressEvent(event)
+
+
+class Checklist(QListWidget):
+    """A list of names, each of which can be ticked."""
+
+    def __init__(self, names: Sequence[str] = ()) -> None:
+        super().__init__()
+        self._names: Sequence[str] = ()
+        self.setSelectionMode(QListWidget.SelectionMode.NoSelection)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.offer(names)
+
+    def offer(self, names: Sequence[str], ticked: Sequence[str] = ()) -> None:
+        """Replace the names, and tick some of them."""
+        self._names = names
+        wanted = set(ticked)
+        with QSignalBlocker(self):
+            self.clear()
+            for name in names:
+                state = Qt.CheckState.Checked if name in wanted else Qt.CheckState.Unchecked
+                QListWidgetItem(printable(name), self).setCheckState(state)
+
+    @property
+    def ticked(self) -> list[str]:
+        """The names that are ticked, in the list's order."""
+        ticked = []
+        for index, name in enumerate(self._names):
+            item = self.item(index)
+            if item is not None and item.checkState() == Qt.CheckState.Checked:
+                ticked.append(name)
+        return ticked

@@ -19,8 +19,8 @@ class Driver:
         self.qtbot = qtbot
         self.window = window = MainWindow(Session(source, Options(**options)))
         self.session, self.scene, self.dock = window.session, window.scene, window.dock
-        self.transport, self.tabs = self.dock.transport, self.dock.tabs
-        self.tools, self.setup, self.where = self.dock.tools, self.tabs.setup, self.tabs.where
+        self.transport, self.pages = self.dock.transport, self.dock.pages
+        self.tools, self.setup = self.dock.tools, self.pages.setup
         self.session.speed = 16.0
         window.resize(1280, 720)
         with qtbot.waitExposed(window):
@@ -42,16 +42,22 @@ class Driver:
     def settle(self):
         """Wait until the window has gone to sleep."""
         self.qtbot.wait(10)
-        timers = self.window._timer, self.where.background, self.window.menus.studies.background
-        self.qtbot.waitUntil(lambda: not any(t.isActive() for t in timers), timeout=60_000)
+        self.qtbot.waitUntil(lambda: self.window.idle, timeout=60_000)
 
     def open(self, page):
-        self.tabs.open(page)
-        self.window.wake()
-        self.settle()
+        self.click(self.pages.tabs[page])
+
+    def card(self, title):
+        """The drawing of the open page's card that has these words in its title."""
+        page = self.pages._pages[self.pages.current]
+        (found,) = (each for each in page.cards.drawings if title in each.card.title)
+        return found
+
+    def titles(self):
+        return [card.title for card in self.pages._pages[self.pages.current].cards.cards]
 
     def click_bar(self, view, index):
-        area = view.viewport()
+        area = view.viewport() if view is self.dock.chart else view
         where = draw.geometry(view.chart, area.width(), area.height())
         at = QPoint(150, round(where.top + (index + 0.5) * where.row))
         QTest.mouseClick(area, Qt.MouseButton.LeftButton, pos=at)

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from PyQt6.QtCore import Qt
+from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtTest import QTest
 from sklearn.linear_model import LogisticRegression
 
-from permgl.frontends import run_request
+from permgl.frontends import runs
 from permgl.options import Options, declaration
 from permgl.playback.picking import Selection
 from permgl.playback.points import View
@@ -42,22 +42,27 @@ def facts(chart):
     return chart.facts.replace("\N{NO-BREAK SPACE}", " ")
 
 
-def test_it_opens_on_the_answer_with_replay_one_key_away(drive, loans):
+def test_it_opens_on_the_real_rows_with_replay_one_key_away(drive, loans):
     app = drive(loans)
-    assert app.frame.concluded and all(bar.finished for bar in app.chart.bars)
+    assert app.frame.trial is None and all(bar.finished for bar in app.chart.bars)
     assert app.chart.bars[0].trend.words == "rises" and not app.chart.trials
     app.window.menus.trials.trigger()
     app.settle()
-    assert app.chart.trials and app.transport.run.text() == "Replay"
+    assert app.chart.trials and not app.transport.isVisible()
     app.window.live.press("Space")
     assert app.session.playing and app.session.picture().frame.done == 0
+    app.qtbot.waitUntil(app.transport.isVisible)
+    app.click(app.transport.end)
+    assert app.frame.trial is None and not app.transport.isVisible()
 
 
 def test_the_metric_and_the_ratio_change_without_the_model(drive, loans):
     app = drive(loans)
     first, calls = app.result, loans.model.calls
     app.choose(app.tools.metrics, "mean absolute error")
-    app.click(app.tools.ratio)
+    assert not app.tools.ratio.isVisible()
+    app.window.menus.ratio.trigger()
+    app.settle()
     wanted = first.rescore("neg_mean_absolute_error", ratio=True)
     assert app.chart.title == "Importance: loss ratio (negative mean absolute error)"
     assert app.chart.bars[0].mean == pytest.approx(wanted.mean.max())
@@ -82,7 +87,9 @@ def test_a_large_study_answers_first_from_a_labelled_sample(drive, loans, monkey
     ):
         ask()
         first = app.session.chart.at(app.frame, 0, 1)
-        assert "a sample of 300 of 900 rows" in facts(first) and "squared error" in first.title
+        assert (
+            "a random sample of 300 of 900 rows" in facts(first) and "squared error" in first.title
+        )
         app.window.wake()
         app.settle()
         assert "· 900 rows" in facts(app.chart) and "squared error" in app.chart.title
@@ -90,20 +97,20 @@ def test_a_large_study_answers_first_from_a_labelled_sample(drive, loans, monkey
 
 def test_clicking_a_region_selects_its_rows(drive, loans):
     app, long = drive(loans), (loans.X.term == "long").to_numpy()
-    app.open("Where")
     app.click_bar(app.dock.chart, app.chart.names.index("rate"))
-    shown, regions = app.where.chart.chart, app.result.regions("rate")
-    assert shown.names == tuple(regions.rule) and shown.names[0] == "term = long"
+    shown, regions = app.card("Where rate").chart, app.result.regions("rate")
+    assert shown.all_names == tuple(regions.rule) and shown.all_names[0] == "term = long"
     assert shown.bars[0].interval == (regions.low[0], regions.high[0])
     assert "mean squared error" in facts(shown)
-    app.click_bar(app.where.chart, 0)
+    app.click_bar(app.card("Where rate"), 0)
     within = app.result.within(long)
     assert app.chart.title == "Where term = long: drop in R²"
     assert f"baseline {within.baseline:.3f}" in facts(app.chart)
     assert sorted(app.scene.picture.cloud.trace.rows) == np.flatnonzero(long).tolist()
     app.choose(app.tools.metrics, "mean absolute error")
-    assert app.chart.title.startswith("Where term = long") and app.where.chart.chart.bars[0].active
-    app.click(app.tools.all_rows)
+    assert app.chart.title.startswith("Where term = long")
+    assert app.card("Where rate").chart.bars[0].active
+    app.click(app.tools.back)
     assert app.chart.title.startswith("Importance") and app.scene.picture.cloud.size == 900
 
 
@@ -111,27 +118,27 @@ def test_a_segment_without_the_metric_names_the_one_that_it_has(drive, loans):
     X, y = loans.X[["rate", "income"]], loans.y > 0
     band = np.where(y & (X.rate > 1), "sure", "open")
     app = drive(Given(LogisticRegression().fit(X, y), X.assign(band=band), y))
-    app.choose(app.where.split, "band")
-    shown = app.where.chart.chart
+    app.open("Segments")
+    app.choose(app.pages.segments.split, "band")
+    shown = app.card("How much").chart
     assert "drop in ROC AUC" in facts(shown) and shown.bars[0].interval
     assert shown.bars[1].instead[0] == "no ROC AUC here" and "Brier" in shown.bars[1].instead[1]
-    app.click_bar(app.where.chart, 1)
+    app.click_bar(app.card("How much"), 1)
     assert app.chart.title == "Where band is sure: drop in negative Brier score"
     assert all(bar.mark is None for bar in app.chart.bars)
 
 
 def test_a_segment_with_no_weight_has_no_bar(drive, loans):
     app = drive(replace(loans, sample_weight=(loans.X.term == "long") * 1.0))
-    app.open("Where")
-    app.choose(app.where.split, "term")
-    assert [bar.instead for bar in app.where.chart.chart.bars] == [(), ("no row to score",)]
+    app.open("Segments")
+    app.choose(app.pages.segments.split, "term")
+    assert [bar.instead for bar in app.card("How much").chart.bars] == [(), ("no row to score",)]
 
 
 def test_clicking_a_worst_row_pins_it(drive, loans):
     app = drive(loans)
-    app.open("Where")
-    app.choose(app.where.split, "its worst rows")
-    app.click_bar(app.where.chart, 0)
+    app.open("Rows")
+    app.click_bar(app.card("hurts most"), 0)
     top = app.result.features[app.result.ranking[0]]
     worst = app.result.worst_rows(1).set_index("feature").row[top]
     assert app.scene.picture.cloud.trace.rows[app.session.pinned] == worst
@@ -173,11 +180,15 @@ def test_the_banner_leads_with_a_leak_and_its_button_refits_without_it(drive, tm
     assert app.result.features == ("size",) and "(was 0.9" in facts(app.chart)
     assert "dunno" in banner.text.text() and not banner.cures[0].isVisible()
     app.click(banner.dismiss)
-    assert not banner.isVisible() and "dunno" in app.tabs.notes.toPlainText()
-    app.open("Setup")
-    app.choose(app.setup.put_back, "tax")
-    assert app.result.features == ("size", "tax") and not app.setup.put_back.isVisible()
-    app.choose(app.setup.leave_out, "size")
+    assert not banner.isVisible() and "dunno" in app.pages.notes.toPlainText()
+    app.open("Columns")
+    page = app.pages.columns
+    assert page.columns.ticked == ["tax"] and not page.leave_out.isEnabled()
+    page.columns.item(0).setCheckState(Qt.CheckState.Unchecked)
+    app.click(page.leave_out)
+    assert app.result.features == ("size", "tax")
+    page.columns.item(1).setCheckState(Qt.CheckState.Checked)
+    app.click(page.leave_out)
     assert app.result.features == ("tax",)
 
 
@@ -185,7 +196,7 @@ def test_a_warning_is_a_string_with_syntax_and_the_window_has_a_button_instead(a
     app.choose(app.setup.preset, "Correlated twin")
     (warning,), banner = pickle.loads(pickle.dumps(app.result)).warnings, app.window.banner
     assert warning == app.result.warnings[0] and "--group auto" in warning and warning.cures
-    assert "auto" not in banner.text.text() + app.tabs.notes.toPlainText()
+    assert "auto" not in banner.text.text() + app.pages.notes.toPlainText()
     app.click(banner.cures[0])
     assert app.result.members[0] == ("x1", "x2") and not banner.isVisible()
 
@@ -193,11 +204,12 @@ def test_a_warning_is_a_string_with_syntax_and_the_window_has_a_button_instead(a
 def test_without_a_model_what_needs_it_is_disabled_with_the_reason(drive, loans, monkeypatch):
     app = drive(loans)
     setup = app.setup
-    assert not setup.leave_out.isEnabled() and "default model" in setup.leave_out.toolTip()
+    leave_out = app.pages.columns.leave_out
+    assert not leave_out.isEnabled() and "default model" in leave_out.toolTip()
     assert declaration(Options, "conditional").summary[:-1] in setup.conditional.toolTip()
     assert setup.repeats.values[-1] == MAX_REPEATS
     app.session.run = replace(app.session.run, problem=None)
-    monkeypatch.delattr(run_request, "run")
+    monkeypatch.delattr(runs, "run")
     app.choose(app.tools.metrics, "mean squared error")
     assert app.result.metric == "neg_mean_squared_error"
     for control in (setup.repeats, setup.conditional, setup.groups):
@@ -206,21 +218,64 @@ def test_without_a_model_what_needs_it_is_disabled_with_the_reason(drive, loans,
     assert "needs the model" in app.session.error and not app.session.busy
 
 
-def test_a_slow_run_shows_its_bars_as_they_come(app, loans, monkeypatch):
-    monkeypatch.setattr("permgl.frontends.jobs._SETTLING", 0.0)
-    go_on = threading.Event()
+def test_a_sample_is_labelled_and_can_be_kept_or_completed(drive, loans, monkeypatch):
+    app, go_on, run = drive(), threading.Event(), runs.run
+    monkeypatch.setattr(runs, "quick_rows", lambda problem, options: 200)
 
-    def model(X):
-        if len(app.session.finished) >= 5:
-            go_on.wait(30)
-        return loans.model(X)
+    def slow_on_all_rows(problem, options, *more, **named):
+        assert options.max_rows or go_on.wait(30)
+        return run(problem, options, *more, **named)
 
-    app.session.request(replace(loans, model=model), Options(evaluator="model", n_jobs=1))
-    app.window.wake()
+    monkeypatch.setattr(runs, "run", slow_on_all_rows)
+    notice = app.dock.notice
     try:
-        app.qtbot.waitUntil(lambda: "5 features done" in facts(app.chart), timeout=30_000)
-        assert app.chart.title == "Importance so far, by R²" and len(app.chart.bars) == 5
+        app.session.open(loans)
+        app.qtbot.waitUntil(notice.isVisible, timeout=30_000)
+        assert "a random sample of 200 of 900 rows" in notice.text.text()
+        assert "a random sample of 200 of 900 rows" in facts(app.chart)
+        app.click(notice.action)
+    finally:
+        go_on.set()
+    assert app.result.rows == 200 and notice.action.text() == "Run on All Rows"
+    app.scene.panels[0].view = View(0.4, 0.7, 0.4, 0.7)
+    left = app.scene.picture.cloud.axis(app.session.axes[0]).value(0.4)
+    app.click(notice.action)
+    assert app.result.rows == 900 and not notice.isVisible()
+    axis = app.scene.picture.cloud.axis(app.session.axes[0])
+    assert axis.value(app.scene.views[0].left) == pytest.approx(left, abs=1e-3)
+
+
+def test_the_old_tables_controls_are_disabled_while_another_loads(app, loans, monkeypatch):
+    go_on, load = threading.Event(), runs.load
+    monkeypatch.setattr(runs, "load", lambda *given: go_on.wait(30) and load(*given))
+    try:
+        app.session.open(loans)
+        app.qtbot.waitUntil(lambda: not app.tools.metrics.isEnabled())
+        assert not app.setup.repeats.isEnabled() and not app.transport.run.isEnabled()
     finally:
         go_on.set()
     app.settle()
-    assert app.chart.title == "Importance: drop in R²"
+    assert app.result.metric == "r2" and app.tools.metrics.isEnabled()
+
+
+def test_the_tabs_keep_their_place(drive, loans):
+    app, places = drive(loans), set()
+    for name in ("Segments", "Rows", "Columns", "Setup", "Notes", "Feature"):
+        app.open(name)
+        places.add(app.pages.tabs["Notes"].mapTo(app.window, QPoint(0, 0)).y())
+    assert len(places) == 1
+
+
+def test_the_dock_grows_with_the_window_and_remembers_a_drag(drive, loans):
+    app = drive(loans)
+    assert app.dock.width() == 640
+    edge = QPoint(app.dock.x() - 3, 300)
+    QTest.mousePress(app.window, Qt.MouseButton.LeftButton, pos=edge)
+    QTest.mouseMove(app.window, edge + QPoint(128, 0))
+    app.qtbot.waitUntil(lambda: app.dock.width() == 512)
+    QTest.mouseRelease(app.window, Qt.MouseButton.LeftButton, pos=edge + QPoint(128, 0))
+    later = drive(loans)
+    assert later.dock.width() == 512
+    later.window.resize(1920, 1080)
+    later.qtbot.waitUntil(lambda: later.dock.width() == 768)
+    assert later.tools.metrics.font().pixelSize() == 15

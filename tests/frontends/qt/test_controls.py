@@ -37,9 +37,6 @@ def test_run_plays_to_the_finished_chart(app, near):
     app.click(app.transport.run)
     assert [bar.shown for bar in app.chart.bars] == list(map(tuple, app.result.drops))
     assert near(app.pixels()[100:], theme.RED).sum() > 1000
-    baseline, drop = app.result.baseline, app.result.drops[0, 0]
-    shown = [figure.text() for figure in app.dock.scores.figures]
-    assert shown == [f"{value:.3f}" for value in (baseline, baseline - drop, drop)]
 
 
 def test_pause_step_scrub_speed_and_skip(app, qtbot):
@@ -163,8 +160,7 @@ def test_hovering_finds_a_row_and_a_click_pins_it_through_the_trials(app, near):
 @pytest.mark.parametrize("on_rail", [False, True])
 def test_a_dragged_rectangle_gets_a_chart_of_its_own(app, on_rail):
     if on_rail:
-        app.open("Where")
-        app.click(app.where.select)
+        app.window.menus.selecting.trigger()
     panel, cloud = app.scene.panels[on_rail], app.scene.picture.cloud
     drag(
         app, middle(panel), QPoint(150, 20), PLAIN if on_rail else Qt.KeyboardModifier.ShiftModifier
@@ -186,15 +182,15 @@ def test_500_columns_scroll_and_the_demos_controls_go(drive):
     hidden = (app.setup.rows, app.setup.noise, app.setup.new_dataset, app.setup.preset)
     assert app.setup.repeats.isVisible() and not any(control.isVisible() for control in hidden)
     assert app.scene.picture.columns == tuple(np.argsort(-app.result.mean)[:2])
-    assert len(app.chart.bars) > 15 and not app.dock.scores.isVisible()
+    assert len(app.chart.bars) > 8 and not app.transport.isVisible()
     app.session.preview(app.result.ranking.tolist().index(42))
     app.window.wake()
     app.settle()
     assert app.scene.picture.rail == 42
     assert "x42" in [bar.name for bar in app.chart.bars if bar.active]
-    offered = [app.tabs.axes[0].itemText(index) for index in range(501)]
+    offered = [app.setup.axes[0].itemText(index) for index in range(501)]
     assert offered == [*(f"x{j}" for j in app.result.ranking), "y"]
-    app.choose(app.tabs.axes[1], "x7")
+    app.choose(app.setup.axes[1], "x7")
     assert app.scene.picture.columns[1] == 7
 
 
@@ -216,7 +212,7 @@ def test_only_finished_bars_leave_marks(app):
 def test_a_single_column_is_plotted_against_the_target(drive):
     X = np.random.default_rng(0).normal(size=(200, 1))
     app = drive(Given(LinearRegression().fit(X, X[:, 0] ** 3), X, X[:, 0] ** 3))
-    assert [choice.currentText() for choice in app.tabs.axes] == ["x0", "y", "x0"]
+    assert [choice.currentText() for choice in app.setup.axes] == ["x0", "y", "x0"]
 
 
 def test_the_scene_fills_its_buffer_after_a_change_of_scale(app, monkeypatch):

@@ -57,7 +57,7 @@ def test_a_dropped_table_and_model_open(app, files):
     app.window.dropEvent(QDropEvent(QPointF(9, 9), Qt.DropAction.CopyAction, data, *plain))
     confirm(app, "sick")
     assert (app.result.features, app.result.rows) == (("<b>&", "noise"), 200)
-    assert app.where.feature.text() == "<b>&" and not app.setup.rows.isVisible()
+    assert "<b>&" in app.titles()[0] and not app.setup.rows.isVisible()
     pick(app, "Open the Demo")
     app.settle()
     assert app.result.rows == 20_000 and app.setup.rows.isVisible()
@@ -152,14 +152,17 @@ def test_the_record_dialog_starts_at_the_recorders_own_length(drive):
 
 
 def test_importance_by_class_and_the_worst_rows_are_saved(app, tmp_path):
-    app.open("Where")
-    for split, name in (("its worst rows", "rows.csv"), ("label", "levels.csv")):
-        app.choose(app.where.split, split)
-        app.click(app.where.save)
-        save_as(app, tmp_path / name)
+    app.open("Rows")
+    app.click(app.pages.rows.save)
+    save_as(app, tmp_path / "rows.csv")
+    app.open("Segments")
+    app.choose(app.pages.segments.split, "label")
+    app.click(app.pages.segments.save)
+    save_as(app, tmp_path / "levels.csv")
+    bars = app.card("How much").chart.bars
     first = pd.read_csv(tmp_path / "levels.csv").query("feature == 'x1'")
-    assert [bar.mean for bar in app.where.chart.chart.bars] == pytest.approx(list(first.importance))
-    assert len(pd.read_csv(tmp_path / "rows.csv").query("feature == 'x1'")) == 20
+    assert [bar.mean for bar in bars] == pytest.approx(list(first.importance))
+    assert len(pd.read_csv(tmp_path / "rows.csv").query("feature == 'x1'")) == 10
 
 
 @pytest.fixture
@@ -205,8 +208,8 @@ def test_a_damaged_study_is_refused_and_the_run_stays(app, tmp_path):
 
 
 def test_the_report_has_the_segments_on_show(audit, tmp_path):
-    audit.open(audit.where)
-    audit.choose(audit.where.split, "ward")
+    audit.open("Segments")
+    audit.choose(audit.pages.segments.split, "ward")
     pick(audit, "Export Report")
     save_as(audit, tmp_path / "a.html")
     audit.settle()

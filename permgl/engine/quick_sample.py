@@ -1,0 +1,96 @@
+"""Chooses a random sample that answers within seconds, where a run on all rows would take long.
+
+A window shows that sample first, and a long `explain` names it. The clock decides only whether
+there is a sample and which round size it has: its numbers are those that `max_rows` gives.
+"""
+
+from time import perf_counter
+
+from permgl.data.problem import Problem
+from permgl.models.responses import PREDICT
+from permgl.options import Options
+from permgl.support.errors import PermglError
+from permgl.support.parallel.threads import evenly
+from permgl.support.progress import Progress, Stopwatch, rough_duration
+
+SIZES = (100, 200, 500, 1000, 2000, 5000, 10_000, 20_000)
+QUICK = 1.5  # seconds that the sample may take; a run of up to twice this needs none
+LONG = 20.0  # seconds of scoring, from which a run says what a sample would save
+
+_LEAST_SAVING = 4  # a sample must have this many times fewer rows than the table
+_CHEAPEST_PREDICTION = 40e-9  # seconds for each row, feature and repeat, with its scoring
+_TREE_SHORTCUT = 30  # about how many times quicker than their own library the kernel runs trees
+_PROBED_ROWS = (16, 128, 1024, 8192)
+_MEASURABLE = 0.04  # seconds of a call, beside which its fixed cost is small
+_SCORING = "Scoring shuffles"
+
+
+def quick_rows(problem: Problem, options: Options) -> int | None:
+    """Return the size of the sample to answer from first, or None if all rows are quick enough."""
+    rows = _scored_rows(problem, options)
+    if rows < _LEAST_SAVING * SIZES[0]:
+        return None
+    trials = len(problem.table.names) * options.repeats
+    seconds_per_row = trials * _seconds_per_prediction(problem, options)
+    if rows * seconds_per_row < 2 * QUICK:
+        return None
+    return _size_within(rows, seconds_per_row)
+
+
+def advising(progress: Progress, problem: Problem, options: Options) -> Progress:
+    """Wrap a run's callback, so that a long run's stage says what `max_rows` would save."""
+    rows = _scored_rows(problem, options)
+    if rows < _LEAST_SAVING * SIZES[0]:
+        return progress
+    stopwatch = Stopwatch()
+    scoring = _SCORING
+
+    def report(stage: str, done: float) -> None:
+        nonlocal scoring
+        stopwatch.update(stage, done)
+        if stage != _SCORING:
+            progress(stage, done)
+            return
+        seconds = stopwatch.seconds_in_all
+        if scoring == _SCORING and seconds is not None and seconds > LONG:
+            size = _size_within(rows, seconds / rows)
+            sooner = rough_duration(seconds * size / rows)
+            scoring = f"{_SCORING} (max_rows={size} or --max-rows {size} would take {sooner})"
+        progress(scoring, done)
+
+    return report
+
+
+def _scored_rows(problem: Problem, options: Options) -> int:
+    """Return how many rows a run scores."""
+    return min(problem.table.rows, options.max_rows or problem.table.rows)
+
+
+def _size_within(rows: int, seconds_per_row: float) -> int:
+    """Return the largest of `SIZES` that is quick and much smaller than the table, or the least."""
+    most = min(QUICK / seconds_per_row, rows / _LEAST_SAVING)
+    return max((size for size in SIZES if size <= most), default=SIZES[0])
+
+
+def _seconds_per_prediction(problem: Problem, options: Options) -> float:
+    """Estimate what one row costs in one trial, by timing the model on more and more rows."""
+    model = problem.model
+    assert model is not None
+    seconds = 0.0
+    for wanted in _PROBED_ROWS:
+        rows = problem.table.take(evenly(problem.table.rows, wanted))
+        try:
+            # The quicker of two calls counts, as the first may load libraries or wake threads.
+            calls = []
+            for _ in range(2):
+                started = perf_counter()
+                model.call(PREDICT, rows.X)
+                calls.append(perf_counter() - started)
+        except PermglError:  # it takes only the whole table, or the run will say what is wrong
+            return 0.0
+        seconds = min(calls) / rows.rows
+        if min(calls) > _MEASURABLE or wanted >= problem.table.rows:
+            break
+    if model.tree_count and options.evaluator == "auto":
+        seconds /= _TREE_SHORTCUT
+    return max(seconds, _CHEAPEST_PREDICTION)

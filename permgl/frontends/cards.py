@@ -1,0 +1,287 @@
+"""What the pages under the chart say, as cards of words, bars and drawings, free of any toolkit.
+
+Each page has a generator here that runs as a job. It yields all of the page's cards again whenever
+it knows more, so that a quick card never waits for a slow one.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from permgl.analysis.comparison import side_by_side
+from permgl.analysis.evaluation import segment_table, worst_row_table
+from permgl.analysis.importances import Columns
+from permgl.analysis.regions import Region
+from permgl.analysis.segments import segments_of
+from permgl.data.problem import Rows
+from permgl.frontends.runs import Run
+from permgl.frontends.session import Rule
+from permgl.playback.cloud import Cloud
+from permgl.playback.growth import AT_ONCE
+from permgl.playback.replay import Replay
+from permgl.report import captions, charting, comparison
+from permgl.report.chart.bars import Bar, Chart
+from permgl.report.chart.comparison import comparison_svg
+from permgl.report.chart.effect import effect_svg
+from permgl.report.text import measure_of
+from permgl.sources import Saved
+from permgl.study.query import Query
+from permgl.support.errors import PermglError, printable
+from permgl.support.progress import Progress
+from permgl.support.text.numbers import cell, short
+from permgl.support.text.phrases import counted, isolated
+from permgl.tables import Column
+
+LISTED_ROWS = 10
+MOST_SEGMENTS = 40  # of more, the largest are listed
+
+_IN_OWN_ORDER = 13  # segments, past which they are listed by size
+
+
+class FeaturePair(NamedTuple):
+    """Two features, by their positions."""
+
+    first: int
+    second: int
+
+
+# What a click on a bar chooses: rows to select, a pair to plot, or a row of the user's table.
+Target = Rule | FeaturePair | int
+
+
+@dataclass(frozen=True, eq=False)
+class Card:
+    """A heading and a few sentences, over a chart of bars, a drawing or neither."""
+
+    title: str
+    text: str = ""
+    chart: Chart | None = None
+    targets: tuple[Target, ...] = ()  # one for each bar, or none
+    drawing: Callable[[float], str] | None = None  # returns SVG of a given width
+    narrow: bool = False  # whether it may stand beside another narrow card
+
+
+Cards = tuple[Card, ...]
+
+
+def about_feature(run: Run, feature: int, progress: Progress) -> Iterator[Cards]:
+    """Yield the cards on one feature: its effect, and its regions."""
+    replay = run.replay
+    effect = _effect(replay, feature)
+    yield (effect,)
+    progress("Looking for regions", 0.0)
+    yield effect, _or_why_not("Where it matters", partial(_regions, replay, feature))
+
+
+def about_segments(run: Run, feature: int, column: str, progress: Progress) -> Iterator[Cards]:
+    """Yield the cards on a column's segments: a feature's importance in each."""
+    replay = run.replay
+    progress("Scoring segments", 0.0)
+    segments = _segments(replay, column)
+    study = replay.result.study.with_rows("Importance by segment").only(feature)
+    query = Query((replay.result.scorer,))
+    if study.swaps.size > AT_ONCE:
+        rough = segment_table(study, replace(query, most=AT_ONCE), column)
+        yield (_importance_by_segment(replay, feature, segments, rough),)
+    table = segment_table(study, query, column)
+    yield (_importance_by_segment(replay, feature, segments, table),)
+
+
+def about_rows(run: Run, feature: int, row: int | None, progress: Progress) -> Iterator[Cards]:
+    """Yield the cards on single rows: those that a feature's shuffles hurt most."""
+    progress("Looking for the worst rows", 0.0)
+    yield (_or_why_not("Rows that shuffles hurt", partial(_hurt_rows, run.replay, feature)),)
+
+
+def about_comparison(run: Run, other: Saved, progress: Progress) -> Iterator[Cards]:
+    """Yield the chart of both studies' bars, and then the findings. The run's comes first."""
+    progress("Comparing", 0.0)
+    first = "this study"
+    if isinstance(run.source, Saved) and run.source.path is not None:
+        first = run.source.path.stem
+    second = "the other" if other.path is None else other.path.stem
+    if second == first:
+        second = f"the other {second}"
+    found = side_by_side({first: run.result, second: other.result})
+    bars = Card("", drawing=lambda width: comparison_svg(found))
+    title = f"{isolated(printable(second))} against {isolated(printable(first))}"
+    yield bars, Card(title, "\n\n".join(comparison.findings(found)))
+
+
+def _or_why_not(title: str, make: Callable[[], Card], narrow: bool = False) -> Card:
+    """Return the card that `make` gives, or one that says why it cannot be had."""
+    try:
+        return make()
+    except PermglError as error:
+        return Card(title, str(error), narrow=narrow)
+
+
+def _name(replay: Replay, feature: int) -> str:
+    return isolated(replay.feature_name(feature))
+
+
+def _chart(bars: Sequence[Bar], facts: Iterable[str] = (), **more: Any) -> Chart:
+    """Return a chart of some bars under a line of facts, on an axis that fits them all."""
+    means = [bar.mean for bar in bars]
+    ends = [end for bar in bars for end in bar.interval or ()]
+    span = charting.span(means, ends)
+    largest = charting.largest(means)
+    return Chart("", charting.fact_line(facts), tuple(bars), span, largest=largest, **more)
+
+
+def _bar(name: str, value: float, low: float, high: float, note: str = "") -> Bar:
+    """Return the bar of one value, which is grey if its interval holds zero."""
+    interval = None if np.isnan(low) else (float(low), float(high))
+    return Bar(name, (float(value),), 1, interval, bool(low <= 0 <= high), note=note)
+
+
+def _importance_bar(name: str, table: Columns, index: int, note: str) -> Bar:
+    """Return the bar for one row of a table of segments or regions."""
+    return _bar(name, table["importance"][index], table["low"][index], table["high"][index], note)
+
+
+# One feature
+
+
+def _effect(replay: Replay, feature: int) -> Card:
+    """Return the card with a feature's effect curve, or with the reason why it has none."""
+    result = replay.result
+    name = _name(replay, feature)
+    title = f"How {name} moves the prediction"
+    effect = result.effect_of(feature)
+    if effect is not None:
+        text = captions.effect_in_words(name, effect)
+        return Card(title, text, drawing=lambda width: effect_svg(effect), narrow=True)
+    reason = "Each of its values is in too few rows to draw a curve."
+    if result.conditional:
+        reason = "Conditional shuffles give no curve, as each row meets only values near its own."
+    elif len(result.members[feature]) > 1:
+        reason = "A group of columns has no one value to draw a curve along."
+    return Card(title, reason, narrow=True)
+
+
+def _regions(replay: Replay, feature: int) -> Card:
+    """Return the card with the rules under which a feature matters much more or less."""
+    title = f"Where {_name(replay, feature)} matters"
+    regions, table = replay.result.regions_of(feature) or ([], {})
+    if not regions:
+        return Card(title, "No short rule was found under which it matters much more or less.")
+    bars = []
+    rules = []
+    for index, region in enumerate(regions):
+        words = replay.on_screen(region.rule)
+        rows = np.flatnonzero(region.mask(replay.problem))
+        note = counted(int(table["rows"][index]), "row")
+        if np.isfinite(table["relative"][index]):
+            note += f" · {table['relative'][index]:z.1f}× overall"
+        bars.append(_importance_bar(words, table, index, note))
+        rules.append(Rule(f"Where {words}", rows, partial(_rows_of_region, region)))
+    facts = (measure_of(replay.result, table["metric"][0]), "click a rule to select its rows")
+    return Card(title, chart=_chart(bars, facts, stacked=True), targets=tuple(rules))
+
+
+def _rows_of_region(region: Region, cloud: Cloud) -> np.ndarray:
+    return np.flatnonzero(region.mask(cloud.replay.problem))
+
+
+# Segments
+
+
+class _Segments(NamedTuple):
+    """The segments of a column that a page lists."""
+
+    column: str  # as it is shown
+    labels: list[Any]
+    rules: tuple[Rule, ...]
+    footer: str  # on those that are left out
+
+
+def _segments(replay: Replay, column: str) -> _Segments:
+    """Return a column's segments in their own order, or if they are many, the largest first."""
+    members, labels = segments_of(column, replay.problem.column(column))
+    order = np.arange(len(members))
+    if len(members) > _IN_OWN_ORDER:
+        order = np.argsort([-len(rows) for rows in members], kind="stable")[:MOST_SEGMENTS]
+    name = isolated(replay.on_screen(column))
+    rules = []
+    for index in order:
+        find = partial(_rows_of_segment, replay.problem, column, labels[index], members[index])
+        level = isolated(printable(cell(labels[index])))
+        rules.append(Rule(f"Where {name} is {level}", members[index], find))
+    rest = len(members) - len(order)
+    footer = f"and {counted(rest, 'smaller segment')}, which the CSV holds" if rest else ""
+    return _Segments(name, labels[order].tolist(), tuple(rules), footer)
+
+
+def _rows_of_segment(
+    old: Rows, column: str, label: Any, members: np.ndarray, cloud: Cloud
+) -> np.ndarray:
+    """Return the rows of a cloud's table that belong in a segment of an `old` table."""
+    values = cloud.replay.problem.column(column)
+    segments, labels = segments_of(column, values)
+    if label in labels.tolist():
+        return segments[labels.tolist().index(label)]
+    before = Column.of(old.column(column))
+    if before.kind == "category":
+        return np.arange(0)
+    # The ranges have been cut elsewhere, so keep the old one's ends. The outermost stay open.
+    low = before.values[members].min()
+    high = before.values[members].max()
+    numbers = Column.of(values).values
+    above = (numbers >= low) | (low == np.nanmin(before.values))
+    below = (numbers <= high) | (high == np.nanmax(before.values))
+    return np.flatnonzero(above & below & ~np.isnan(numbers))
+
+
+def _importance_by_segment(
+    replay: Replay, feature: int, segments: _Segments, table: Columns
+) -> Card:
+    """Return the card with a feature's importance in each segment, from a `segment_table`."""
+    result = replay.result
+    position = {label: index for index, label in enumerate(table["level"])}
+    # One axis holds one metric: the chosen one, unless no segment has it.
+    metrics: Counter[str] = Counter(table["metric"])
+    metric = max(metrics, key=lambda name: (name == result.metric_label, metrics[name]))
+    bars = []
+    for label, rule in zip(segments.labels, segments.rules, strict=True):
+        name = printable(cell(label))
+        note = counted(len(rule.members), "row")
+        index = position.get(label)
+        if index is None or np.isnan(table["importance"][index]):
+            bars.append(Bar(name, (), 0, note=note, instead=("no row to score",)))
+        elif table["metric"][index] != metric:
+            measure = measure_of(result, table["metric"][index])
+            own = f"{short(table['importance'][index])} {measure}"
+            bars.append(Bar(name, (), 0, note=note, instead=(f"no {metric} here", own)))
+        else:
+            bars.append(_importance_bar(name, table, index, note))
+    facts = [measure_of(result, metric), "95% intervals"]
+    if "sampled" in table:
+        facts.append(f"from a sample of {int(np.sum(table['rows'])):,} rows")
+    title = f"How much {_name(replay, feature)} matters, by {segments.column}"
+    return Card(title, chart=_chart(bars, facts, footer=segments.footer), targets=segments.rules)
+
+
+# Single rows
+
+
+def _hurt_rows(replay: Replay, feature: int) -> Card:
+    """Return the card with the rows whose loss a feature's shuffles raise most."""
+    result = replay.result
+    title = f"The rows that shuffling {_name(replay, feature)} hurts most"
+    study = result.study.with_rows("The worst rows").only(feature)
+    table = worst_row_table(study, Query((result.scorer,), worst_rows=LISTED_ROWS))
+    rows = [int(row) for row in table["row"]]
+    if not rows:
+        return Card(title, "It hurts no row.", narrow=True)
+    bars = []
+    for row, importance in zip(rows, table["importance"], strict=True):
+        bars.append(Bar(f"Row {row:,}", (float(importance),), 1))
+    facts = [measure_of(result, table["metric"][0])]
+    if study.sampled:
+        facts.append(f"among a sample of {len(study.recipients):,}")
+    return Card(title, chart=_chart(bars, facts), targets=tuple(rows), narrow=True)

@@ -1,0 +1,129 @@
+"""Which moment of a run a window shows: the whole test, one previewed shuffle, or the real rows."""
+
+from math import inf
+
+from permgl.playback import timeline
+from permgl.playback.replay import Replay, Trial
+from permgl.playback.timeline import Frame, Player
+
+
+class Playhead:
+    """A player of the whole test, which a preview or the real rows may cover for a while."""
+
+    def __init__(self, replay: Replay) -> None:
+        self._replay = replay
+        self._test = Player(
+            timeline.whole_test(replay.order, replay.result.repeats, replay.ranking[0])
+        )
+        self._preview: Player | None = None
+        self._on_real_rows = False
+
+    @property
+    def frame(self) -> Frame:
+        """The moment that is on show."""
+        if self._on_real_rows:
+            return Frame(done=self._test.frame.done)
+        return self._player.frame
+
+    @property
+    def playing(self) -> bool:
+        """Whether the test or a preview moves as time passes."""
+        return self._player.playing
+
+    @property
+    def running(self) -> bool:
+        """Whether the whole test is playing."""
+        return self._test.playing
+
+    @property
+    def finished(self) -> bool:
+        """Whether the whole test is at its end."""
+        return self._test.finished
+
+    @property
+    def position(self) -> float:
+        """How much of the whole test has been played, from 0 to 1."""
+        return self._test.time / self._test.timeline.duration
+
+    @property
+    def previewed(self) -> Trial | None:
+        """The shuffle that is being previewed, if any."""
+        return None if self._preview is None else self._preview.timeline.at(inf).trial
+
+    def advance(self, seconds: float) -> None:
+        """Let time pass."""
+        self._player.advance(seconds)
+
+    def play(self) -> None:
+        """Play the whole test, from the beginning if it has ended."""
+        self._uncover()
+        self._test.play()
+
+    def pause(self) -> None:
+        """Stop the whole test where it is."""
+        self._test.seek(self._test.time)
+
+    def step(self, forward: bool) -> None:
+        """Go to the next or the previous trial of the whole test."""
+        self._uncover()
+        if forward:
+            self._test.step_forward()
+        else:
+            self._test.step_back()
+
+    def seek(self, position: float) -> None:
+        """Jump to a position in the whole test, from 0 to 1, and pause."""
+        self._uncover()
+        self._test.seek(position * self._test.timeline.duration)
+
+    def preview(self, feature: int) -> None:
+        """Play a feature's first shuffle, or its next one if it is being previewed already."""
+        last = self.previewed
+        repeat = 0
+        if last is not None and last.feature == feature:
+            repeat = (last.repeat + 1) % self._replay.result.repeats
+        self._start_preview(Trial(feature, repeat)).play()
+
+    def show_real_rows(self) -> None:
+        """Show the rows as the table has them, beside the finished chart."""
+        self.seek(1)
+        self._on_real_rows = True
+
+    def follow(self, other: "Playhead") -> None:
+        """Go to the moment that `other` shows of the same trials, which may play in another order.
+
+        Both must be of runs with the same features and repeats.
+        """
+        old = other._test
+        time = old.time
+        trial = old.frame.trial
+        if trial is not None and not old.frame.concluded:
+            time = self._landing(trial) - (other._landing(trial) - old.time)
+        self._test.seek(self._test.timeline.duration if old.finished else time)
+        if old.playing:
+            self._test.play()
+        self._on_real_rows = other._on_real_rows
+        if other._preview is not None and other.previewed is not None:
+            preview = self._start_preview(other.previewed)
+            preview.seek(other._preview.time)
+            if other._preview.playing:
+                preview.play()
+
+    @property
+    def _player(self) -> Player:
+        return self._preview or self._test
+
+    def _uncover(self) -> None:
+        self._preview = None
+        self._on_real_rows = False
+
+    def _start_preview(self, trial: Trial) -> Player:
+        self.pause()
+        self._on_real_rows = False
+        self._preview = Player(timeline.preview(trial, self._test.frame.done))
+        return self._preview
+
+    def _landing(self, trial: Trial) -> float:
+        """Return the time in the whole test at which a trial's points are about to return."""
+        rank = self._replay.order.index(trial.feature)
+        return self._test.timeline.stops[1 + rank * self._replay.result.repeats + trial.repeat]

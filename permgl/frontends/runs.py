@@ -1,0 +1,257 @@
+"""A window's request for a run: which options it may change, and the runs that answer it.
+
+Where all rows would take long, a request is answered twice: first from a random sample, exactly as
+`max_rows` would answer it, and then from all rows.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, fields, replace
+from time import monotonic
+from typing import Any
+
+from permgl.analysis.evaluation import Evaluation, evaluate
+from permgl.data.problem import Problem
+from permgl.engine.quick_sample import quick_rows
+from permgl.engine.run import run
+from permgl.frontends.jobs import ModelLock
+from permgl.loading import load
+from permgl.metrics.offers import on_offer
+from permgl.options import Options
+from permgl.playback.cloud import Cloud
+from permgl.playback.growth import rows_in_words, table_rows
+from permgl.playback.replay import Replay
+from permgl.report import charting
+from permgl.scene.supply import warm_up
+from permgl.sources import Demo, Files, Saved, Source
+from permgl.study.query import Query
+from permgl.support.errors import PermglError
+from permgl.support.progress import Progress
+
+RESCORING = frozenset({"metric", "ratio"})  # the options that need no call to the model
+
+_TEST_OPTIONS = frozenset(each.name for each in fields(Options))  # any other is the source's
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """A source of rows and a model, with the options of the test."""
+
+    source: Source
+    options: Options
+    whole: bool = True  # whether all rows are to follow a first answer from a sample
+    lock: ModelLock = field(default_factory=ModelLock)
+
+    def changed(self, changes: Mapping[str, Any]) -> "Request":
+        """Return the request with other values of some options, of the test or of the source.
+
+        The source stays the same object unless one of its own options changes.
+        """
+        options = self.options
+        # An automatic group holds all of a column's relatives and leaves nothing to condition on,
+        # so each of the two replaces the other.
+        if changes.get("conditional") and options.groups == "auto":
+            options = replace(options, groups=None)
+        if changes.get("groups") == "auto":
+            options = replace(options, conditional=False)
+        of_test = {name: changes[name] for name in changes.keys() & _TEST_OPTIONS}
+        of_source = {name: changes[name] for name in changes.keys() - _TEST_OPTIONS}
+        options = replace(options, **of_test)
+        if "ignore" in changes and isinstance(options.groups, Mapping):
+            options = replace(options, groups=_groups_without(options.groups, changes["ignore"]))
+        source = replace(self.source, **of_source) if of_source else self.source
+        return replace(self, source=source, options=options)
+
+    def calling(self, problem: Problem, progress: Progress) -> AbstractContextManager[Progress]:
+        """Return a context in which a job may call the problem's model, and its callback there."""
+        if problem.model is not None and problem.model.is_trusted:
+            return nullcontext(progress)
+        return self.lock.held(progress)
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """What a window shows, and what it keeps in order to answer the next request sooner."""
+
+    request: Request
+    problem: Problem | None  # with all its rows, so that nothing is loaded twice; None if saved
+    cloud: Cloud
+    scored: Evaluation  # as it came from the model, whatever metric is on show
+    metrics: Mapping[str, Any]  # scorers or their names to choose from, by label
+    seconds: float  # how long it took to load and to score
+    provisional: bool = False  # whether it is from a sample, although all rows were asked for
+
+    @property
+    def source(self) -> Source:
+        """The source that was run."""
+        return self.request.source
+
+    @property
+    def replay(self) -> Replay:
+        """The result with its rows, in the order in which they are drawn."""
+        return self.cloud.replay
+
+    @property
+    def result(self) -> Evaluation:
+        """The importances under the metric on show."""
+        return self.cloud.replay.result
+
+    @property
+    def sample_in_words(self) -> str:
+        """A phrase such as "a random sample of 20,000 of 5,000,000 rows"."""
+        return rows_in_words(self.scored.study.scored, table_rows(self.scored))
+
+    def file_name(self, name: str) -> str:
+        """Return the name to suggest for a file of this run, which says if it is a sample's."""
+        return f"{name}-of-a-sample" if self.provisional else name
+
+    def has_trials_for(self, request: Request) -> bool:
+        """Decide whether a request differs from this run's only in the metric or the ratio."""
+        if request.source is not self.source:
+            return False
+        return differing(request.options, self.request.options) <= RESCORING
+
+
+def runs_for(request: Request, last: Run | None, progress: Progress) -> Iterator[Run]:
+    """Yield the runs that answer a request: perhaps a provisional one, and then the whole.
+
+    The `last` run's rows, model and predictions are used again where they serve.
+    """
+    started = monotonic()
+    source = request.source
+    if last is not None and last.source is not source:
+        last = None
+    first = None
+    if last is not None and last.has_trials_for(request):
+        first = _rescored(last, request, progress)
+    if first is None and isinstance(source, Saved):
+        first = _ready_to_show(request, None, source.result, last, started, progress)
+    if first is not None and not first.provisional:
+        yield first
+        return
+
+    problem = last.problem if last and last.problem else load(source, progress)
+    if first is None:
+        sample = _of_a_sample(request, problem, progress)
+        if sample is not None:
+            first = _ready_to_show(request, problem, sample, last, started, progress)
+            first = replace(first, provisional=True)
+    if first is not None:
+        if last is None or first.cloud is not last.cloud:
+            yield first
+        if not request.whole:
+            return
+    with request.calling(problem, progress) as calling:
+        result = run(problem, request.options, calling, playback=True)
+    yield _ready_to_show(request, problem, result, first or last, started, progress)
+
+
+def refusal(run: Run | None, source: Source, name: str) -> str:
+    """Return why an option of the test or of the source cannot be changed, or "" if it can."""
+    if run is not None and is_loading(run, source):
+        return "Another table is being opened."
+    if name in RESCORING:
+        if run is None:
+            return ""
+        if not run.result.labelled:
+            return "There is no target, so there is no score to change."
+        if name == "ratio" and run.result.best is None:
+            return f"A ratio compares losses, and the best {run.result.metric_label} is not known."
+        return ""
+    if run is not None and run.problem is None:
+        return "This needs the model, and the result on show came without it."
+    if name == "ignore" and not (isinstance(source, Files) and source.model is None):
+        return "Only the default model of an opened table can be fitted again without a column."
+    if name not in _TEST_OPTIONS and name not in vars(source):
+        return "This is a choice for a table of your own."
+    return ""
+
+
+def is_loading(run: Run, source: Source) -> bool:
+    """Decide whether a source is another table than the run's. All demos count as one table."""
+    if isinstance(source, Demo) and isinstance(run.source, Demo):
+        return False
+    return not same_table(run.source, source)
+
+
+def same_table(one: Source, other: Source) -> bool:
+    """Decide whether two sources differ only in their options."""
+    if isinstance(one, Files) and isinstance(other, Files):
+        return (one.table, one.target) == (other.table, other.target)
+    if isinstance(one, Demo) and isinstance(other, Demo):
+        return one.preset == other.preset
+    if hasattr(one, "X") and hasattr(other, "X"):
+        return one.X is other.X
+    return one is other
+
+
+def differing(one: Options, other: Options) -> set[str]:
+    """Return the names of the options whose values differ."""
+    return {name for name, value in vars(one).items() if value != vars(other)[name]}
+
+
+def _of_a_sample(request: Request, problem: Problem, progress: Progress) -> Evaluation | None:
+    """Return the result for a random sample, or None if all rows are quick or no sample serves."""
+    with request.calling(problem, progress) as calling:
+        rows = quick_rows(problem, request.options)
+        if rows is None:
+            return None
+        try:
+            return run(problem, replace(request.options, max_rows=rows), calling, playback=True)
+        except PermglError:  # it may lack a rare class; if all rows fail too, they will say why
+            return None
+
+
+def _rescored(last: Run, request: Request, progress: Progress) -> Run | None:
+    """Return the last run under a request's metric and ratio, or None if that needs the model."""
+    options = request.options
+    if not differing(options, last.request.options):
+        return last
+    progress("Scoring the same trials again", 0.0)
+    query = Query(options.metric or last.scored.query.metric, options.ratio)
+    try:
+        result = evaluate(last.scored.study, query)
+    except PermglError:
+        if last.problem is None:
+            raise
+        return None
+    charting.effects(result)
+    return replace(last, request=request, cloud=last.cloud.rescored(Replay.of_result(result)))
+
+
+def _ready_to_show(
+    request: Request,
+    problem: Problem | None,
+    result: Evaluation,
+    last: Run | None,
+    started: float,
+    progress: Progress,
+) -> Run:
+    """Return a result as a run, having worked out all that its first frames would wait for."""
+    seconds = monotonic() - started
+    progress("Finding the effects", 0.0)
+    charting.effects(result)
+    cloud = Cloud(Replay.of_result(result))
+    warm_up(cloud, progress)
+    metrics = last.metrics if last else _metrics_on_offer(result)
+    return Run(request, problem, cloud, result, metrics, seconds)
+
+
+def _metrics_on_offer(result: Evaluation) -> dict[str, Any]:
+    """Return a result's own metrics and the usual ones that its predictions serve, by label."""
+    labels = [each.metric_label for each in (result, *result.others)]
+    metrics = dict(zip(labels, result.query.metric, strict=True))
+    if result.labelled:
+        study = result.study.with_rows("Another metric")
+        metrics |= on_offer(study.truth, study.rows.task == "classification")
+    return metrics
+
+
+def _groups_without(groups: Mapping[str, Any], columns: tuple[str, ...]) -> dict[str, list[str]]:
+    """Return the groups without some columns, and without any group that is then empty."""
+    remaining = {}
+    for name, members in groups.items():
+        kept = [member for member in members if member not in columns]
+        if kept:
+            remaining[name] = kept
+    return remaining
