@@ -16,7 +16,8 @@ from permgl.support.limits import MAX_REPEATS, MAX_ROWS
 
 T = TypeVar("T")
 
-FROM_A_STUDY = ("metric", "ratio", "by", "worst_rows")  # the options that need no model
+# The options that need no new run. A saved study has the last two if it was saved with them.
+FROM_A_STUDY = ("metric", "ratio", "by", "worst_rows", "pairs", "why")
 
 
 @dataclass(frozen=True)
@@ -145,6 +146,16 @@ class Options:
         type=int,
         metavar="N",
     )
+    pairs: bool = option(False, "List the pairs of features that act together.", only_results=True)
+    why: Any = option(
+        (),
+        "Explain the prediction for a row, feature by feature. Rows are counted from 0, without "
+        "the header.",
+        only_results=True,
+        action="append",
+        type=int,
+        metavar="ROW",
+    )
     max_rows: int | None = option(
         None, "Score a random sample of at most this many rows.", type=int, metavar="N"
     )
@@ -167,6 +178,10 @@ class Options:
         require_whole("repeats", self.repeats, *limits_of(self, "repeats"))
         require_whole("seed", self.seed, 0, 2**32 - 1)
         require_whole("worst_rows", self.worst_rows, 0, MAX_ROWS)
+        rows = _several(self.why.tolist() if hasattr(self.why, "tolist") else self.why)
+        for row in rows:
+            require_row("why", row)
+        object.__setattr__(self, "why", tuple(dict.fromkeys(map(int, rows))))
         if self.max_rows is not None:
             require_whole("max_rows", self.max_rows, 2, MAX_ROWS)
         if not _is_whole(self.n_jobs) or self.n_jobs == 0:
@@ -203,6 +218,12 @@ def require_choices(chosen: Any) -> None:
 def require_whole(name: str, value: Any, low: int, high: int) -> None:
     if not (_is_whole(value) and low <= value <= high):
         raise bad_option(name, f"a whole number from {low:,} to {high:,}", value)
+
+
+def require_row(name: str, value: Any) -> None:
+    """Refuse anything but a position among a table's rows."""
+    if not _is_whole(value) or value < 0:
+        raise bad_option(name, "a row's position in the table, counted from 0", value)
 
 
 def bad_option(name: str, wanted: str, value: Any) -> PermglError:

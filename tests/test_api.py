@@ -90,7 +90,7 @@ def test_a_model_that_raises_or_predicts_nan_gets_a_message(case):
 @pytest.mark.parametrize("function", [permgl.show, permgl.record])
 def test_show_and_record_share_the_defaults_of_explain(function):
     shared, own = (inspect.signature(f).parameters for f in (permgl.explain, function))
-    for name in shared.keys() - {"model", "X", "y", "by", "worst_rows"}:
+    for name in shared.keys() - {"model", "X", "y", "by", "worst_rows", "pairs", "why"}:
         assert own[name] == shared[name]
 
 

@@ -1,12 +1,14 @@
 """Answers a query from a study. Python, the command and the windows all come here.
 
 An answer that the study stores is given as it is, since it was worked out from every row. Any other
-is gathered from the kept predictions, by the very collectors that a run uses.
+is gathered from the kept predictions, by the very collectors that a run uses. Pairs, surfaces and
+the explanations of rows need further predictions, which only a study with its model can get.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,17 +20,29 @@ from permgl.analysis.collectors.scores import Scores
 from permgl.analysis.collectors.worst_rows import WorstRows
 from permgl.analysis.curves import Effect
 from permgl.analysis.effects import effect_of
+from permgl.analysis.explanations import Explanation, explanation_of
 from permgl.analysis.importances import UNUSED, Columns, Importances, with_distinct_names
+from permgl.analysis.mistakes import mistakes_of
+from permgl.analysis.pairs import Pairs, pairs_of
 from permgl.analysis.regions import Regions, regions_of
+from permgl.analysis.scale import has_scale
 from permgl.analysis.scoring import Scoring
 from permgl.analysis.segments import segments_of
+from permgl.analysis.surfaces import Surface, surface_of
 from permgl.analysis.verdicts import NO_ROW_LOSS
 from permgl.metrics.identity import identity_of
 from permgl.metrics.scorers import Opaque
+from permgl.study.live_model import LiveModel
 from permgl.study.query import Query, Question, Topic
 from permgl.study.study import Origin, Study, Summary
 from permgl.support.errors import PermglError, printable
+from permgl.support.progress import Progress, silent
 from permgl.support.text.phrases import find_column, listed, quoted
+
+T = TypeVar("T")
+
+_PAIRS = Question(Topic.PAIRS, None)
+_CACHED_MISTAKES = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -99,9 +113,131 @@ class Evaluation(Importances):
         regions = self.regions_of(feature)
         return None if regions is None else regions.columns
 
+    # Questions for the model. Each raises `PermglError` if its answer is not stored, and the model
+    # is gone or has changed. `progress` may cancel one by raising.
+
+    @property
+    def has_model(self) -> bool:
+        """Return whether the study refers to its model, as one from a file does not."""
+        return isinstance(self.study, Study) and self.study.live is not None
+
+    @property
+    def stored_pairs(self) -> Pairs | None:
+        """Return the pairs if they were asked for in the run or were saved. No model is called."""
+        return self.study.answers.get(_PAIRS)
+
+    def pairs(self, progress: Progress = silent) -> Pairs:
+        """Return the pairs of features that interact."""
+        if self.stored_pairs is not None:
+            return self.stored_pairs
+        cure = "with pairs=True (--pairs)"
+        return self._from_model(_PAIRS, "Finding pairs", cure, pairs_of, progress)
+
+    def surface(self, first: int, second: int, progress: Progress = silent) -> Surface:
+        """Return the mean prediction over a grid of two features, given by their positions."""
+        if first == second:
+            raise PermglError("A surface needs two different features. For one, give it only once.")
+        if first > second:
+            return self.surface(second, first, progress).transposed()
+        question = Question(Topic.SURFACE, None, (first, second))
+        if question in self.study.answers:
+            return self.study.answers[question]
+        names = self.features[first], self.features[second]
+        cure = f"and save with surfaces=[{printable(repr(names))}]"
+        what = "The effect of these two features"
+        return self._from_model(question, what, cure, surface_of, (first, second), progress)
+
+    def why(self, row: int, label: Any = None, progress: Progress = silent) -> Explanation:
+        """Explain the prediction for a row of the user's table, for one class or output."""
+        stored = self.study.answers.get(Question(Topic.EXPLANATION, None, row))
+        if stored is not None and (label is None or label == stored.label):
+            return stored
+        cure = f"with why={row} (--why {row})" if label is None else "and ask that result"
+        key = Topic.EXPLANATION, row, repr(label)
+        return self._from_model(key, "Explaining a row", cure, explanation_of, row, label, progress)
+
+    def known_pairs(self, progress: Progress = silent) -> Pairs | None:
+        """Return what `pairs` does, or None where that would raise `PermglError`."""
+        with suppress(PermglError):
+            return self.pairs(progress)
+        return None
+
+    def known_surface(self, first: int, second: int, progress: Progress = silent) -> Surface | None:
+        """Return what `surface` does, or None where that would raise `PermglError`."""
+        with suppress(PermglError):
+            return self.surface(first, second, progress)
+        return None
+
+    def mistakes(self, count: int = 10, progress: Progress = silent) -> Columns:
+        """Return the table of the worst-predicted rows.
+
+        A study that kept only a sample asks its model about every row, if it still has the model.
+        """
+        study = self.study.with_rows("Listing the mistakes")
+        model = study.live if study.sampled else None
+        if model is not None:
+            model.require_unchanged()
+        most = max(count, _CACHED_MISTAKES)
+        key = "mistakes", identity_of(self.scorer), most
+        table, _ = study.cached(
+            key, lambda: (mistakes_of(study, self.scorer, most, model, progress), self.scorer)
+        )
+        return {name: values[:count] for name, values in table.items()}
+
+    def answered(
+        self, progress: Progress = silent, surfaces: Sequence[tuple[int, int]] = ()
+    ) -> "Evaluation":
+        """Return this result with the model's answers to its query stored, and some `surfaces`.
+
+        They then outlast the model. The surfaces of the leading pairs go with the pairs.
+        """
+        answers: dict[Question, Any] = {}
+        for row in self.query.why:
+            answers[Question(Topic.EXPLANATION, None, row)] = self.why(row, None, progress)
+        for first, second in map(sorted, surfaces):
+            surface = self.surface(first, second, progress)
+            answers[Question(Topic.SURFACE, None, surface.features)] = surface
+        if self.query.pairs:
+            self.pairs(progress)
+            answers |= self.pair_answers(progress)
+        if not answers:
+            return self
+        return evaluate(replace(self.study, answers={**self.study.answers, **answers}), self.query)
+
+    def pair_answers(self, progress: Progress = silent) -> dict[Question, Any]:
+        """Return the pairs and the leading ones' surfaces as answers to store, as far as known."""
+        pairs = self.known_pairs(progress)
+        if pairs is None:
+            return {}
+        answers: dict[Question, Any] = {_PAIRS: pairs}
+        for pair in pairs.leading:
+            surface = self.known_surface(pair.first, pair.second, progress)
+            if surface is not None:
+                answers[Question(Topic.SURFACE, None, surface.features)] = surface
+        return answers
+
+    def _from_model(
+        self, key: Any, what: str, cure: str, compute: Callable[..., T], *arguments: Any
+    ) -> T:
+        """Return `compute(study, model, *arguments)`, cached under a key, or refuse with a cure.
+
+        The model is checked even for a cached answer, so that earlier calls change no outcome.
+        """
+        study = self.study
+        if not isinstance(study, Study) or study.live is None:
+            raise PermglError(
+                f"{what} needs the model, which this result does not hold: no file or pickle does. "
+                f"Run again on the model and its table, {cure}."
+            )
+        if not has_scale(study):
+            raise PermglError(f"{what} needs predictions that are numbers, or one label for a row.")
+        model: LiveModel = study.live
+        model.require_unchanged()
+        return study.cached(key, lambda: compute(study, model, *arguments))
+
 
 def evaluate(study: Summary, query: Query) -> Evaluation:
-    """Answer a query from a study, without calling the model.
+    """Answer a query from a study, without calling the model. `Evaluation.answered` does that.
 
     Raises a `PermglError` if the query needs the model, or rows that a summary does not hold.
     """

@@ -134,14 +134,14 @@ def on_link(study: Study, responses: Responses) -> np.ndarray:
         if study.classes is not None and len(values) == 1:
             is_second = curve_classes(study.classes, study.rows.positive)[0]
             return values if is_second else -values
-    elif study.predictions.link == "log" or _is_softmax(study):
+    elif study.predictions.link == "log" or is_softmax(study):
         values = np.log(on_scale(study, responses).clip(np.finfo(np.float32).tiny))
     else:
         from scipy.special import logit
 
         limit = _largest_log_odds(study)
         return logit(on_scale(study, responses).clip(0, 1)).clip(-limit, limit)
-    return values - values.mean(axis=0) if _is_softmax(study) else values
+    return values - values.mean(axis=0) if is_softmax(study) else values
 
 
 def from_link(study: Study, values: np.ndarray) -> np.ndarray:
@@ -151,13 +151,13 @@ def from_link(study: Study, values: np.ndarray) -> np.ndarray:
     if study.predictions.link == "log":
         return np.exp(values)
     if study.predictions.link == "logit":
-        return softmax(values, axis=0) if _is_softmax(study) else expit(values)
+        return softmax(values, axis=0) if is_softmax(study) else expit(values)
     return values
 
 
 def is_saturated(study: Study, values: np.ndarray) -> np.ndarray:
     """Mark the values of `on_link` whose probability was too near 0 or 1 to give its log odds."""
-    if study.predictions.link != "logit" or DECISION in link_methods(study) or _is_softmax(study):
+    if study.predictions.link != "logit" or DECISION in link_methods(study) or is_softmax(study):
         return np.zeros(values.shape, bool)
     return np.abs(values) >= _largest_log_odds(study)
 
@@ -172,13 +172,13 @@ def link_scale_name(study: Study, label: Any = None) -> str:
         return f"decision score for {_event(study, label)}"
     if study.classes is None:
         return "log odds of the prediction"
-    if not _is_softmax(study):
+    if not is_softmax(study):
         return f"log odds that {_event(study, label)}"
     which = "each class" if label is None else _event(study, label)
     return f"log odds of {which} against the average class"
 
 
-def _is_softmax(study: Study) -> bool:
+def is_softmax(study: Study) -> bool:
     """Decide whether the model's scores go through a softmax over more than two classes."""
     return (
         study.predictions.link == "logit" and study.classes is not None and len(study.classes) > 2

@@ -1,6 +1,6 @@
 """A whole permutation test: from a problem and options to a study."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from permgl.analysis.collectors.by_segment import BySegment
 from permgl.analysis.collectors.scores import Scores
 from permgl.analysis.collectors.worst_rows import WorstRows
 from permgl.analysis.evaluation import Evaluation, evaluate
-from permgl.analysis.importances import Early, with_distinct_names
+from permgl.analysis.importances import with_distinct_names
 from permgl.analysis.origin import origin_of
 from permgl.analysis.scoring import Scoring
 from permgl.analysis.segments import segments_of
@@ -26,9 +26,11 @@ from permgl.engine.diagnostics import warnings_for
 from permgl.engine.evaluators.base import Job, Swap
 from permgl.engine.features import dummies_apart, features_of
 from permgl.engine.keeper import BUDGET_BYTES, Keeper, played_bytes, rows_played
+from permgl.engine.later_swaps import RunModel
 from permgl.engine.passes import exactly, start_passes
 from permgl.engine.permutations.donors import Donors
 from permgl.engine.permutations.plain import draw_rows, stream
+from permgl.engine.quick_sample import advising
 from permgl.engine.trials import Trials
 from permgl.loading import load
 from permgl.metrics.base import Truth
@@ -46,9 +48,6 @@ from permgl.support.progress import Progress, silent
 from permgl.support.text.numbers import number
 from permgl.support.text.phrases import find_column
 
-# Is called with each feature's drops under the first metric, as soon as they are known.
-Finished = Callable[[Early], None]
-
 _WORKING_BYTES_PER_ROW = 64
 _BYTES_PER_SCORE = 24  # the baseline's, a trial's, and the model's working copy
 _MOST_PROBES = 3  # shuffles of a whole cluster of related columns
@@ -63,7 +62,7 @@ def result_of(
         return source.result
     problem = load(source, progress)
     playback = playback and problem.structured is None
-    return run(problem, options, progress, playback=playback)
+    return run(problem, options, advising(progress, problem, options), playback=playback)
 
 
 def run(
@@ -72,11 +71,10 @@ def run(
     progress: Progress = silent,
     *,
     playback: bool = False,
-    finished: Finished | None = None,
 ) -> Evaluation:
     """Make a problem's study as `study_of` does, and answer the options' query from it."""
-    study = study_of(problem, options, progress, playback=playback, finished=finished)
-    return evaluate(study, Query.of(options))
+    study = study_of(problem, options, progress, playback=playback)
+    return evaluate(study, Query.of(options)).answered(progress)
 
 
 def study_of(
@@ -85,7 +83,6 @@ def study_of(
     progress: Progress = silent,
     *,
     playback: bool = False,
-    finished: Finished | None = None,
 ) -> Summary:
     """Score every shuffle of every feature, and return the study.
 
@@ -99,7 +96,7 @@ def study_of(
 
     def attempt(shortcuts: bool) -> Summary:
         with Workers(options.n_jobs) as workers:
-            return _Run(problem, options, workers, progress).study(shortcuts, playback, finished)
+            return _Run(problem, options, workers, progress).study(shortcuts, playback)
 
     study = exactly(attempt, options.evaluator == "auto")
     if ordinary is None:
@@ -124,7 +121,8 @@ class _Run:
         self.predictor = Predictor.of(model, problem.table, problem.y, classify, problem.positive)
 
         rng = stream(options.seed)
-        problem = _sampled(_with_positive(problem, self.predictor), options, rng)
+        self.whole = _with_positive(problem, self.predictor)
+        problem, self.drawn = _sampled(self.whole, options, rng)
         self.problem = problem
         table = problem.table
         self.related: Sequence[tuple[int, ...]] = []
@@ -156,7 +154,7 @@ class _Run:
         )
         _require_room_for_scores(self.scoring, options)
 
-    def study(self, shortcuts: bool, playback: bool, finished: Finished | None) -> Summary:
+    def study(self, shortcuts: bool, playback: bool) -> Summary:
         """Run all trials, and return the study with its stored answers and its warnings."""
         options = self.options
         scoring = self.scoring
@@ -169,8 +167,6 @@ class _Run:
             Scores(metric, options.repeats, scoring.design, options.ratio)
             for metric in scoring.metrics
         ]
-        if finished is not None:
-            scores[0].finished = partial(_report_feature, finished, names)
         keeper = None
         if self.problem.structured is None:
             keeper = Keeper(scoring, columns, options.conditional, options.seed, playback)
@@ -183,6 +179,7 @@ class _Run:
         allowances = tuple(Allowance(bias=self.donors.bias.get(j, 0.0)) for j in range(len(names)))
         if keeper is not None:
             study = self._with_rows(study, keeper, allowances, playback)
+            study = self._with_model(study, keeper.sample.rows, shortcuts)
             allowances = widen_allowances(study, self.problem, scores[0].estimates)
             study = replace(study, allowances=allowances)
 
@@ -305,17 +302,23 @@ class _Run:
             return replace(study, rows=self.problem.copy())
         return trimmed
 
+    def _with_model(self, study: Study, kept: np.ndarray, shortcuts: bool) -> Study:
+        """Let a study ask its model about any row. `kept` are its recipients among the scored rows.
+
+        A study that holds only some of the rows refers to the user's own table for the others.
+        """
+        problem = study.problem
+        if problem is None or problem.table.rows < self.whole.table.rows:
+            problem = self.whole
+        if self.drawn is not None:
+            kept = self.drawn[kept]
+        live = RunModel.of(study, problem, kept, self.predictor, self.options.n_jobs, shortcuts)
+        return replace(study, live=live)
+
 
 def _preparing(progress: Progress, done: float = 0.0) -> None:
     """Report that the run is still being prepared, which gives the user a chance to stop it."""
     progress("Preparing", 0.0)
-
-
-def _report_feature(finished: Finished, names: Sequence[str], feature: int, scores: Scores) -> None:
-    """Pass the drops of the feature that has just been scored to a window."""
-    drops = scores.estimates[-1].drops.mean(axis=1)
-    ratio = scores.estimator.loss is not None
-    finished(Early(names[feature], drops, scores.metric.label, ratio))
 
 
 def _with_positive(problem: Problem, predictor: Predictor) -> Problem:
@@ -325,18 +328,25 @@ def _with_positive(problem: Problem, predictor: Predictor) -> Problem:
     return problem
 
 
-def _sampled(problem: Problem, options: Options, rng: np.random.RandomState) -> Problem:
-    """Cut a problem down to `max_rows`, drawing the rows that scikit-learn's `max_samples` does."""
+def _sampled(
+    problem: Problem, options: Options, rng: np.random.RandomState
+) -> tuple[Problem, np.ndarray | None]:
+    """Cut a problem down to `max_rows`, drawing the rows that scikit-learn's `max_samples` does.
+
+    Their positions come second, or None if all rows stay.
+    """
     rows = problem.table.rows
     wanted = options.max_rows
     if wanted is None or wanted >= rows:
-        return problem
+        return problem, None
     kept = draw_rows(rng, rows, wanted)
-    problem = problem.take(np.sort(kept) if problem.folds else kept)
+    if problem.folds:
+        kept = np.sort(kept)
+    problem = problem.take(kept)
     if any(fold.rows.stop - fold.rows.start < 2 for fold in problem.folds):
         raise PermglError(f"{wanted:,} rows leave a fold too few to score. Raise max_rows.")
     note = f"{wanted:,} of {rows:,} rows were drawn to be scored."
-    return replace(problem, notes=(*problem.notes, note))
+    return replace(problem, notes=(*problem.notes, note)), kept
 
 
 def _with_ordinary_score(study: Summary, ordinary: Problem, progress: Progress) -> Summary:

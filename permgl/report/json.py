@@ -8,7 +8,9 @@ import numpy as np
 
 from permgl.analysis.curves import Effect
 from permgl.analysis.evaluation import Evaluation
+from permgl.analysis.explanations import Explanation
 from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS
+from permgl.analysis.pairs import Pairs
 from permgl.store.study_file import JSON_FORMAT
 
 
@@ -34,6 +36,10 @@ def dumps(result: Evaluation) -> str:
     document["effects"] = {result.features[j]: _effect(effect) for j, effect in effects if effect}
     regions = ((j, result.region_table(j)) for j in result.leading[:MOST_REGIONS])
     document["regions"] = {result.features[j]: records(found) for j, found in regions if found}
+    if result.query.pairs:
+        document["pairs"] = _pairs(result.pairs(), result.features)
+    if result.query.why:
+        document["why"] = [_explanation(result.why(row)) for row in result.query.why]
     return strict(document)
 
 
@@ -46,6 +52,32 @@ def _effect(effect: Effect) -> dict[str, Any]:
         name: getattr(effect, name) for name in ("kind", "scale", "direction", "interaction")
     }
     return {**described, "curve": records(effect.columns())}
+
+
+def _pairs(pairs: Pairs, features: tuple[str, ...]) -> dict[str, Any]:
+    """Describe the pairs that interact, and those that were not tried."""
+    return {
+        "scale": pairs.scale,
+        "tried": pairs.tried,
+        "untried": pairs.untried,
+        "untried_limit": pairs.limit,
+        "found": records(pairs.columns(features)),
+    }
+
+
+def _explanation(explanation: Explanation) -> dict[str, Any]:
+    """Describe the explanation of one row."""
+    return {
+        "row": explanation.row,
+        "label": explanation.label,
+        "target": explanation.target,
+        "start": explanation.start,
+        "prediction": explanation.prediction,
+        "scale": explanation.scale,
+        "contributions": records(explanation.columns()),
+        "running": explanation.running,
+        "running_scale": explanation.running_scale,
+    }
 
 
 def _metric(result: Evaluation) -> dict[str, Any]:

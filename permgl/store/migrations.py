@@ -64,6 +64,8 @@ def from_format_1(result: Fields) -> Document:
             "ratio": ratio,
             "by": by,
             "worst_rows": answers["worst_rows"][0]["count"] if answers["worst_rows"] else 0,
+            "pairs": False,
+            "why": [],
         },
         "answers": answers,
         "trials": None if study is None else _trials(study),
@@ -111,7 +113,17 @@ def from_json(report: Fields) -> Document:
             for name, records in regions.items()
         },
     }
-    return from_format_1(fields)
+    document = from_format_1(fields)
+    if "pairs" in report:
+        found = []
+        for pair in report["pairs"]["found"]:
+            found.append(pair | {key: position(pair[key]) for key in ("first", "second")})
+        document["answers"]["pairs"] = [report["pairs"] | {"found": found}]
+        document["query"]["pairs"] = True
+    for explanation in report.get("why", ()):
+        document["answers"]["explanations"].append(_json_explanation(explanation))
+        document["query"]["why"].append(explanation["row"])
+    return document
 
 
 # The types of value that only format 1 has
@@ -296,6 +308,9 @@ def _answers(result: Fields, study: Fields | None) -> Document:
         "outcomes": outcomes,
         "regions": [_regions(*key, found) for key, found in regions.items()],
         "effects": [_effect(feature, effect) for feature, effect in effects.items() if effect],
+        "pairs": [],
+        "surfaces": [],
+        "explanations": [],
     }
 
 
@@ -487,6 +502,20 @@ def _json_table(records: Sequence[Fields], *keys_if_empty: str) -> dict[str, Any
         else:
             table[key] = [record[key] for record in records]
     return table
+
+
+def _json_explanation(described: Fields) -> Document:
+    """Read the explanation of one row."""
+    terms = described["contributions"]
+    same = "row", "label", "target", "start", "prediction", "scale", "running_scale"
+    return {
+        **{key: described[key] for key in same},
+        "features": [term["feature"] for term in terms],
+        "values": [term["value"] for term in terms],
+        "contributions": np.array([term["contribution"] for term in terms], float),
+        "errors": np.array([term["error"] for term in terms], float),
+        "running": np.array(described["running"], float),
+    }
 
 
 def _json_effect(described: Fields) -> Fields:

@@ -14,8 +14,11 @@ import numpy as np
 
 from permgl.analysis.collectors.outcomes import Outcomes
 from permgl.analysis.curves import Effect
+from permgl.analysis.explanations import Explanation
 from permgl.analysis.importances import VERDICTS, Columns, Importances
+from permgl.analysis.pairs import Pair, Pairs
 from permgl.analysis.regions import Condition, Region, Regions
+from permgl.analysis.surfaces import GridSide, Surface
 from permgl.data.problem import Example, Fold, Rows
 from permgl.data.remarks import Cure, Remark
 from permgl.metrics.identity import LostScorer, MadeScorer, storable
@@ -48,6 +51,8 @@ def write(study: Summary, query: Query) -> Document:
             "ratio": bool(query.ratio),
             "by": list(query.by),
             "worst_rows": int(query.worst_rows),
+            "pairs": bool(query.pairs),
+            "why": [int(row) for row in query.why],
         },
         "answers": _write_answers(study.answers),
         "trials": _write_trials(study) if isinstance(study, Study) else None,
@@ -76,11 +81,15 @@ def _read_query(section: Section, metrics: tuple[Any, ...]) -> Query:
     with section:
         positions = section.value("metrics", list)
         section.require(positions and set(positions) <= set(range(len(metrics))), "metrics")
+        why = tuple(section.value("why", list))
+        section.require(all(type(row) is int and row >= 0 for row in why), "why")
         return Query(
             metric=tuple(metrics[position] for position in positions),
             ratio=section.value("ratio", bool),
             by=section.texts("by"),
             worst_rows=section.count("worst_rows", 2**31),
+            pairs=section.value("pairs", bool),
+            why=why,
         )
 
 
@@ -250,6 +259,9 @@ def _write_answers(answers: Mapping[Question, Any]) -> Document:
         "outcomes": [],
         "regions": [],
         "effects": [],
+        "pairs": [],
+        "surfaces": [],
+        "explanations": [],
     }
     for (topic, metric, subject), answer in answers.items():
         if topic is Topic.IMPORTANCES:
@@ -264,6 +276,12 @@ def _write_answers(answers: Mapping[Question, Any]) -> Document:
             lists["outcomes"].append({"metric": metric} | _write_outcomes(answer))
         elif topic is Topic.REGIONS:
             lists["regions"].append({"metric": metric, "feature": subject} | _write_regions(answer))
+        elif topic is Topic.PAIRS:
+            lists["pairs"].append(_write_pairs(answer))
+        elif topic is Topic.SURFACE:
+            lists["surfaces"].append(_write_surface(answer))
+        elif topic is Topic.EXPLANATION:
+            lists["explanations"].append(_write_explanation(answer))
         else:
             lists["effects"].append({"feature": subject} | _write_effect(answer))
     return lists
@@ -299,6 +317,14 @@ def _read_answers(section: Section, study: Summary) -> dict[Question, Any]:
         for entry in section.sections("effects"):
             feature = entry.count("feature", features - 1)
             answers[Question(Topic.EFFECT, None, feature)] = _read_effect(entry)
+        for entry in section.sections("pairs"):
+            answers[Question(Topic.PAIRS, None)] = _read_pairs(entry, features)
+        for entry in section.sections("surfaces"):
+            surface = _read_surface(entry, features)
+            answers[Question(Topic.SURFACE, None, surface.features)] = surface
+        for entry in section.sections("explanations"):
+            explanation = _read_explanation(entry)
+            answers[Question(Topic.EXPLANATION, None, explanation.row)] = explanation
     return answers
 
 
@@ -450,6 +476,115 @@ def _read_effect(section: Section) -> Effect:
         scale=section.value("scale", str),
         interaction=section.number("interaction"),
         direction=section.value("direction", str),
+    )
+
+
+def _write_pairs(pairs: Pairs) -> Document:
+    """Describe the pairs that interact, and how many were tried."""
+    return {
+        "found": [
+            {"first": first, "second": second, "strength": strength, "low": low, "high": high}
+            for first, second, strength, low, high in pairs.found
+        ],
+        "scale": pairs.scale,
+        "tried": pairs.tried,
+        "untried": pairs.untried,
+        "untried_limit": pairs.limit,
+    }
+
+
+def _read_pairs(section: Section, features: int) -> Pairs:
+    """Read the pairs that interact, among so many features."""
+    found = []
+    for entry in section.sections("found"):
+        first = entry.count("first", features - 1)
+        second = entry.count("second", features - 1)
+        numbers = map(entry.number, ("strength", "low", "high"))
+        found.append(Pair(first, second, *numbers))
+    return Pairs(
+        found=tuple(found),
+        scale=section.value("scale", str),
+        tried=section.count("tried", features**2),
+        untried=section.count("untried", features**2),
+        limit=section.number("untried_limit"),
+    )
+
+
+def _write_surface(surface: Surface) -> Document:
+    """Describe the mean prediction over a grid of two features."""
+    return {
+        "sides": [
+            {"feature": feature, "kind": kind, "values": list(values), "numbers": numbers}
+            for feature, (kind, values, numbers) in zip(
+                surface.features, surface.sides, strict=True
+            )
+        ],
+        "prediction": surface.prediction,
+        "rows": surface.rows,
+        "outputs": list(surface.outputs),
+        "scale": surface.scale,
+    }
+
+
+def _read_surface(section: Section, features: int) -> Surface:
+    """Read the mean prediction over a grid of two among so many features."""
+    positions = []
+    sides = []
+    for entry in section.sections("sides"):
+        positions.append(entry.count("feature", features - 1))
+        values = tuple(entry.value("values", list))
+        entry.require(values, "values")
+        numbers = entry.array("numbers", (len(values),), "f")
+        sides.append(GridSide(entry.value("kind", str), values, numbers))
+    section.require(len(sides) == 2 and positions[0] < positions[1], "sides")
+    shape = len(sides[0].values), len(sides[1].values)
+    outputs = tuple(section.value("outputs", list))
+    return Surface(
+        features=(positions[0], positions[1]),
+        sides=(sides[0], sides[1]),
+        prediction=section.array("prediction", (*shape, max(1, len(outputs))), "f"),
+        rows=section.array("rows", shape, "i"),
+        outputs=outputs,
+        scale=section.value("scale", str),
+    )
+
+
+def _write_explanation(explanation: Explanation) -> Document:
+    """Describe the explanation of one row, with that row's values."""
+    return {
+        "row": explanation.row,
+        "label": explanation.label,
+        "target": explanation.target,
+        "features": list(explanation.features),
+        "values": list(explanation.cells),
+        "contributions": explanation.contributions,
+        "errors": explanation.errors,
+        "start": explanation.start,
+        "prediction": explanation.prediction,
+        "scale": explanation.scale,
+        "running": explanation.running,
+        "running_scale": explanation.running_scale,
+    }
+
+
+def _read_explanation(section: Section) -> Explanation:
+    """Read the explanation of one row."""
+    features = section.texts("features")
+    cells = tuple(section.value("values", list))
+    section.require(features and len(cells) == len(features), "values")
+    return Explanation(
+        row=section.count("row", 2**40),
+        label=section.value("label"),
+        target=section.value("target"),
+        features=features,
+        cells=cells,
+        contributions=section.array("contributions", (len(features),), "f"),
+        errors=section.array("errors", (len(features),), "f"),
+        start=section.number("start"),
+        prediction=section.number("prediction"),
+        scale=section.value("scale", str),
+        running=section.array("running", (len(features) + 1,), "f"),
+        running_scale=section.value("running_scale", str),
     )
 
 

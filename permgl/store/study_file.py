@@ -23,6 +23,7 @@ from permgl.study.study import Study, Summary
 from permgl.support import writing
 from permgl.support.errors import PermglError, printable
 from permgl.support.limits import require_memory
+from permgl.support.progress import Progress, silent
 from permgl.support.text.matching import match_names
 from permgl.support.text.phrases import counted, find_column, listed, quoted
 
@@ -31,10 +32,19 @@ JSON_FORMAT = 1  # of `Result.to_json`, which only ever gains keys
 _BYTES_PER_CHARACTER = 8  # about what parsed JSON takes
 
 
-def save(result: Evaluation, path: str | os.PathLike[str], keep: Sequence[str] = ()) -> None:
-    """Write a result with no more of its table than its study needs, and the columns to `keep`."""
+def save(
+    result: Evaluation,
+    path: str | os.PathLike[str],
+    keep: Sequence[str] = (),
+    progress: Progress = silent,
+) -> None:
+    """Write a result with no more of its table than its study needs, and the columns to `keep`.
+
+    If the model is at hand, it is asked for the pairs and surfaces that the report shows.
+    """
     target = writing.checked(path, (STUDY_SUFFIX,))
     study = _with_answers(result, result.ranking[:MOST_EFFECTS], _features_with_regions(result))
+    study = replace(study, answers={**study.answers, **result.pair_answers(progress)})
     if isinstance(study, Study):
         study = _with_used_rows(study, result, keep)
     encode = Encoder()
@@ -74,7 +84,11 @@ def to_document(
     The `effects` and the `regions` of so many leading features go with it.
     """
     study = _with_answers(result, result.ranking[:effects], result.leading[:regions])
-    answers = {key: each for key, each in study.answers.items() if key.topic is not Topic.OUTCOMES}
+    answers = {}
+    for key, answer in study.answers.items():
+        shows_a_row = key.topic is Topic.EXPLANATION and key.subject not in result.query.why
+        if key.topic is not Topic.OUTCOMES and not shows_a_row:
+            answers[key] = answer
     return schema.write(study.summary(answers=answers), result.query)
 
 

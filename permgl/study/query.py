@@ -11,7 +11,7 @@ from permgl.options import Options
 
 @dataclass(frozen=True, eq=False)
 class Query:
-    """The choices that turn a study into a result. None of them needs the model."""
+    """The choices that turn a study into a result. Only `pairs` and `why` need the model."""
 
     metric: tuple[Any, ...] = ()  # scorers or their names; by default, those of the run
     ratio: bool = False
@@ -19,11 +19,20 @@ class Query:
     worst_rows: int = 0
     rows: np.ndarray | None = None  # only these positions in the study's table; None is all
     most: int | None = None  # use only about so many predictions, for a rough answer at once
+    pairs: bool = False  # whether the pairs that interact are part of the result
+    why: tuple[int, ...] = ()  # the rows to explain, as positions in the user's table
 
     @classmethod
     def of(cls, options: Options) -> "Query":
         """Return the query that some options ask."""
-        return cls(options.metric, options.ratio, options.by, options.worst_rows)
+        return cls(
+            metric=options.metric,
+            ratio=options.ratio,
+            by=options.by,
+            worst_rows=options.worst_rows,
+            pairs=options.pairs,
+            why=options.why,
+        )
 
 
 class Topic(Enum):
@@ -35,6 +44,10 @@ class Topic(Enum):
     OUTCOMES = "outcomes"  # which of the played rows are missed in each trial; it has no subject
     REGIONS = "regions"  # the subject is a feature's position
     EFFECT = "effect"  # the subject is a feature's position; it has no metric
+    # These need the model, and have no metric.
+    PAIRS = "pairs"  # it has no subject
+    SURFACE = "surface"  # the subject is two features' positions, ascending
+    EXPLANATION = "explanation"  # the subject is a row's position in the user's table
 
 
 class Question(NamedTuple):

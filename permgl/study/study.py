@@ -16,6 +16,7 @@ from permgl.data.problem import Example, Problem, Rows, take_values
 from permgl.metrics.base import Truth
 from permgl.metrics.identity import identity_of
 from permgl.models.responses import Responses
+from permgl.study.live_model import LiveModel
 from permgl.study.query import Question
 from permgl.study.sampling import Allowance, Design
 from permgl.study.swaps import Predictions, Swaps
@@ -115,6 +116,7 @@ class Study(Summary):
     sample_weight: np.ndarray | None = None  # (m,): as `Sample.weight`
     shown: Shown | None = None
     kept_columns: tuple[str, ...] = ()  # columns set aside that the user chose to save
+    live: LiveModel | None = None  # for the questions that need the model; None from a file
 
     @property
     def problem(self) -> Problem | None:

@@ -6,6 +6,6 @@ registers its class with `Table.of`. `Column` decides what kind of values a colu
 
 from permgl.tables import array, pandas, polars, sparse  # noqa: F401
 from permgl.tables.column import Column
-from permgl.tables.table import Patch, Table
+from permgl.tables.table import Borrowed, Patch, Table
 
-__all__ = ["Column", "Patch", "Table"]
+__all__ = ["Borrowed", "Column", "Patch", "Table"]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from permgl.tables.codes import combined, numbered
-from permgl.tables.table import Patch, Table
+from permgl.tables.table import Borrowed, Patch, Table
 
 
 class SparseTable(Table):
@@ -80,9 +80,24 @@ class SparseTable(Table):
                 kept = wanted[part.col]
                 entries.append((part.data[kept], part.row[kept] + start, part.col[kept]))
             start += len(patch.rows)
+        return self._from_entries(entries, start)
+
+    def mixed(self, rows: np.ndarray, borrowed: Sequence[Borrowed]) -> Any:
+        is_own = np.ones(self.X.shape[1], bool)
+        for each in borrowed:
+            is_own[list(each.columns)] = False
+        own = Borrowed(tuple(np.flatnonzero(is_own)), rows)
+        entries = []
+        for columns, donors in (own, *borrowed):
+            part = self._stored(columns)[donors].tocoo()
+            entries.append((part.data, part.row, np.array(columns, np.int32)[part.col]))
+        return self._from_entries(entries, len(rows))
+
+    def _from_entries(self, entries: list[tuple[np.ndarray, ...]], rows: int) -> Any:
+        """Build an X of this table's format from several triples of values, rows and columns."""
         data, row, column = (np.concatenate(arrays) for arrays in zip(*entries, strict=True))
-        stacked = type(self._by_row)((data, (row, column)), shape=(start, self.X.shape[1]))
-        return stacked.asformat(self.X.format)
+        matrix = type(self._by_row)((data, (row, column)), shape=(rows, self.X.shape[1]))
+        return matrix.asformat(self.X.format)
 
     def _stored(self, columns: Sequence[int]) -> Any:
         """Return some columns as a CSR matrix."""

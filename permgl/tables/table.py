@@ -18,6 +18,13 @@ class Patch(NamedTuple):
     donors: np.ndarray
 
 
+class Borrowed(NamedTuple):
+    """Some columns of a new table, and for each of its rows the old row that gives their values."""
+
+    columns: tuple[int, ...]
+    donors: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """A read-only wrapper of the feature columns, X, in the very form that the model takes."""
@@ -142,13 +149,17 @@ class Table:
                 if column not in sources:
                     sources[column] = rows.copy()
                 sources[column][place] = patch.donors
+        return self.mixed(rows, [Borrowed((column,), each) for column, each in sources.items()])
+
+    def mixed(self, rows: np.ndarray, borrowed: Sequence[Borrowed]) -> Any:
+        """Return some rows as a new X, in which disjoint sets of columns come from other rows."""
         X = self._stacked(rows)
-        for column, source in sources.items():
-            X = self.overwrite(X, [column], source)
+        for columns, donors in borrowed:
+            X = self.overwrite(X, columns, donors)
         return X
 
     def _stacked(self, rows: np.ndarray) -> Any:
-        """Return some rows as a new X, for `assemble` to overwrite."""
+        """Return some rows as a new X, for `mixed` to overwrite."""
         return self.take(rows).X
 
     def _column_codes(self, index: int) -> np.ndarray | None:

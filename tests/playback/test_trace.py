@@ -124,7 +124,7 @@ def test_a_runs_working_arrays_go_without_the_garbage_collector():
     gc.collect()
     gc.disable()
     try:
-        run(problem, Options(), playback=True, finished=lambda early: None)
+        run(problem, Options(), playback=True)
         assert not [each for each in gc.get_objects() if isinstance(each, Scores | Trials)]
     finally:
         gc.enable()

@@ -1,6 +1,6 @@
 """Collects the importances themselves."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -32,7 +32,6 @@ class Scores(Collector):
         self.methods = frozenset({key})
         self.bytes_per_row = 20 if type(metric) is Accuracy else 64
         self.estimates: list[Estimate] = []
-        self.finished: Callable[[int, Scores], None] | None = None  # is called after each feature
 
     def start(self, baseline: Responses) -> None:
         self.estimator = Estimator(self.metric, baseline, self._repeats, self._design)
@@ -52,8 +51,6 @@ class Scores(Collector):
 
     def finish(self, feature: int, part: Progression) -> None:
         self.estimates.append(self.estimator.finish(part))
-        if self.finished is not None:
-            self.finished(feature, self)
 
     def importances(
         self,

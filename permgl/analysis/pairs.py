@@ -1,0 +1,263 @@
+"""Ranks the pairs of features that act together, by asking the model about swaps of both.
+
+A row takes a donor's values in feature i, in feature j, and in both. With f on the link scale,
+
+    strength = E[(f - f_i - f_j + f_ij)²] / 4 / Var(f)
+
+is the pair's total interaction index. The contrast is exactly 0 if the model adds the two features'
+effects, however correlated they are. No pair can be stronger than either feature's interaction with
+all the others together, so that is measured first, and only the features that lead are paired.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from permgl.analysis import scale
+from permgl.analysis.importances import Columns
+from permgl.study.live_model import LiveModel, draw_positions, part_of
+from permgl.study.study import Study
+from permgl.study.swaps import Predictions, Swaps
+from permgl.support.progress import Progress
+from permgl.tables import Borrowed
+
+LEAST_STRENGTH = 1e-4  # a weaker pair counts as additive, since rounding can give as much
+
+_MOST_SCREENED = 48  # features whose interaction with all the others is measured
+_MOST_PAIRED = 16
+_MOST_REMEASURED = 10  # pairs that are measured again, on more rows
+_SCREENING_ROWS = 768
+_ROUGH_ROWS = 256
+_FINAL_ROWS = 2048
+_FEWEST_REPEATS = 4
+_MOST_REPEATS = 16
+_STORED_PREDICTIONS = 1 << 20  # that are read to choose the features to screen
+_VARIANCE_ROWS = 1 << 16
+_MOST_LEADING = 3
+_LEAST_LEADING = 0.01
+_STAGE = "Finding pairs"
+
+
+class Pair(NamedTuple):
+    """Two features' positions, their share of the prediction's variance, and its 95% interval."""
+
+    first: int
+    second: int
+    strength: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """The pairs of features that interact, strongest first, and how many were not tried."""
+
+    found: tuple[Pair, ...]
+    scale: str  # on which the variance is measured, in words that follow "the"
+    tried: int
+    untried: int
+    limit: float  # an estimate of the greatest strength that an untried pair can have
+
+    @property
+    def leading(self) -> tuple[Pair, ...]:
+        """Return the few pairs that are strong enough for a report to show."""
+        return tuple(pair for pair in self.found[:_MOST_LEADING] if pair.strength >= _LEAST_LEADING)
+
+    @property
+    def note(self) -> str:
+        """Return a sentence on the pairs that were not tried, or "" if all were."""
+        if not self.untried:
+            return ""
+        count = f"{self.untried:,} of the {self.tried + self.untried:,} pairs"
+        if self.limit < LEAST_STRENGTH:
+            return f"{count} needed no test, as each has a feature that interacts with no other."
+        return (
+            f"{count} were not tried. Going by their features, none has a strength of over about "
+            f"{100 * min(self.limit, 0.99):.2g}%."
+        )
+
+    def partner(self, feature: int) -> int | None:
+        """Return the position of the feature that one interacts with most, or None."""
+        for pair in self.found:
+            if feature in (pair.first, pair.second):
+                return pair.second if pair.first == feature else pair.first
+        return None
+
+    def partner_share(self, feature: int) -> float:
+        """Return its `partner`'s share of the strengths of all of a feature's pairs, or 0."""
+        strengths = [pair.strength for pair in self.found if feature in (pair.first, pair.second)]
+        return strengths[0] / sum(strengths) if strengths else 0.0
+
+    def columns(self, features: Sequence[str]) -> Columns:
+        """Return the table of `Result.pairs`, given the features' names."""
+        return {
+            "first": np.array([features[pair.first] for pair in self.found], object),
+            "second": np.array([features[pair.second] for pair in self.found], object),
+            "strength": np.array([pair.strength for pair in self.found]),
+            "low": np.array([pair.low for pair in self.found]),
+            "high": np.array([pair.high for pair in self.found]),
+        }
+
+
+def pairs_of(study: Study, model: LiveModel, progress: Progress) -> Pairs:
+    """Find the pairs of a study's features that interact most, on samples of the rows."""
+    count = len(study.features)
+    possible = count * (count - 1) // 2
+    name = scale.link_scale_name(study)
+    search = _Search(study, model)
+    if count < 2 or not search.variance > 0:
+        return Pairs((), name, 0, possible, 0.0)
+
+    bounds = search.total_effects()
+    screened = np.argsort(-bounds, kind="stable")[:_MOST_SCREENED]
+    bounds[screened] = search.interactions(screened, part_of(progress, _STAGE, 0.0, 0.2))
+    ranked = screened[np.argsort(-bounds[screened], kind="stable")][:_MOST_PAIRED]
+    paired = ranked[bounds[ranked] >= LEAST_STRENGTH].tolist()
+    limit = float(np.delete(bounds, paired).max(initial=0))
+
+    candidates = _round_robin(paired)
+    tried = len(candidates)
+    weaker: list[Pair] = []
+    if tried > _MOST_REMEASURED:
+        rough = search.measure(candidates, _ROUGH_ROWS, part_of(progress, _STAGE, 0.2, 0.6))
+        weaker = sorted(rough, key=lambda pair: -pair.strength)[_MOST_REMEASURED:]
+        candidates = [(pair.first, pair.second) for pair in rough if pair not in weaker]
+    found = search.measure(candidates, _FINAL_ROWS, part_of(progress, _STAGE, 0.6, 1.0)) + weaker
+    found = [pair for pair in found if pair.strength >= LEAST_STRENGTH]
+    found.sort(key=lambda pair: -pair.strength)
+    return Pairs(tuple(found), name, tried, possible - tried, limit)
+
+
+def _round_robin(features: list[int]) -> list[tuple[int, int]]:
+    """List all pairs of some features in rounds, within which no feature occurs twice.
+
+    The evaluator for trees answers the swaps of a round in a single pass over the rows.
+    """
+    count = len(features)
+    rounds: list[list[tuple[int, int]]] = [[] for _ in features]
+    for one in range(count):
+        for other in range(one):
+            first, second = sorted((features[one], features[other]))
+            rounds[(one + other) % count].append((first, second))
+    return [pair for pairs in rounds for pair in pairs]
+
+
+class _Search:
+    """Measures contrasts between swaps as shares of the variance of a study's predictions."""
+
+    def __init__(self, study: Study, model: LiveModel) -> None:
+        self._study = study
+        self._model = model
+        self._methods = scale.link_methods(study)
+        self._rng = np.random.default_rng([study.seed, 4])
+
+        most = _VARIANCE_ROWS // max(1, len(scale.outputs_of(study)) // 8)
+        some = slice(None, None, 1 + len(study.recipients) // most)
+        values = scale.on_link(study, study.predictions.in_trial(None, some, self._methods))[:, 0]
+        weight = None if study.truth.weight is None else study.truth.weight[some]
+        centred = values - np.average(values, axis=1, weights=weight, keepdims=True)
+        squares = np.square(centred).sum(axis=0)
+        self.variance = float(np.average(squares, weights=weight))
+        # The square of the variance's relative error, which every strength inherits.
+        self._variance_noise = float(squares.var() / len(squares) / (self.variance**2 or 1))
+
+    def total_effects(self) -> np.ndarray:
+        """Return each feature's share of the variance, alone and with others, in the run."""
+        study = self._study
+        if len(study.features) <= _MOST_SCREENED:
+            return np.full(len(study.features), np.inf)  # all are screened
+        study = study.thinned(_STORED_PREDICTIONS)
+        before = scale.on_link(study, study.before(self._methods))
+        shares = np.empty(len(study.features))
+        for feature in range(len(shares)):
+            changes = scale.on_link(study, study.after(feature, self._methods)) - before
+            shares[feature] = np.square(changes).sum(axis=0).mean() / 2 / self.variance
+        return shares
+
+    def interactions(self, features: np.ndarray, progress: Progress) -> np.ndarray:
+        """Return the strength of each feature's interaction with all other features together.
+
+        Two rows exchange their values of the feature. If it is additive, one row's prediction gains
+        just what the other's loses. Both are put to the first row's model, with its offset.
+        """
+        recipients, donors = self._draw(_SCREENING_ROWS, 1)
+        couples = np.column_stack([recipients, donors[0]])
+        every_column = tuple(range(len(self._model.rows.table.names)))
+        columns = tuple(self._study.swaps.columns[feature] for feature in features)
+        swaps = Swaps(columns, recipients.repeat(2), couples[:, ::-1].reshape(1, 1, -1))
+        borrowed = [Borrowed(every_column, couples.ravel())]
+        predictions = self._model.predict(swaps, self._methods, progress, borrowed)
+        before = self._values(predictions, None)
+        strengths = np.empty(len(features))
+        for swap in range(len(features)):
+            changes = self._values(predictions, swap) - before
+            strengths[swap] = self._shares(changes[..., ::2] + changes[..., 1::2]).mean()
+        return strengths
+
+    def measure(self, pairs: list[tuple[int, int]], rows: int, progress: Progress) -> list[Pair]:
+        """Measure some pairs on about so many rows, each with a few donors."""
+        if not pairs:
+            return []
+        repeats = rows * _FEWEST_REPEATS // min(rows, self._model.rows.table.rows)
+        recipients, donors = self._draw(rows, min(repeats, _MOST_REPEATS))
+        own = self._study.swaps.columns
+        singles = np.unique(pairs).tolist()
+        columns = [own[feature] for feature in singles]
+        columns += [tuple(sorted({*own[first], *own[second]})) for first, second in pairs]
+        swaps = Swaps(tuple(columns), recipients, donors[None])
+        predictions = self._model.predict(swaps, self._methods, progress)
+
+        before = self._values(predictions, None)
+        clusters = self._clusters(recipients, donors)
+        measured = []
+        for swap, (first, second) in enumerate(pairs, len(singles)):
+            contrasts = before + self._values(predictions, swap)
+            contrasts -= self._values(predictions, singles.index(first))
+            contrasts -= self._values(predictions, singles.index(second))
+            measured.append(Pair(first, second, *self._estimate(self._shares(contrasts), clusters)))
+        return measured
+
+    def _draw(self, most: int, repeats: int) -> tuple[np.ndarray, np.ndarray]:
+        """Draw at most so many recipients, (m,), and their donors, (repeats, m)."""
+        rows = self._model.rows
+        count = min(most, rows.table.rows)
+        recipients = draw_positions(rows, count, self._rng)
+        donors = self._rng.permutation(draw_positions(rows, repeats * count, self._rng))
+        return recipients, donors.reshape(repeats, count)
+
+    def _values(self, predictions: Predictions, swap: int | None) -> np.ndarray:
+        """Return one swap's predictions on the link scale, or with None the unchanged rows'.
+
+        They are NaN where a probability is too near 0 or 1 to give its log odds.
+        """
+        responses = predictions.before() if swap is None else predictions.after(swap)
+        values = scale.on_link(self._study, responses)
+        return np.where(scale.is_saturated(self._study, values), np.nan, values)
+
+    def _shares(self, contrasts: np.ndarray) -> np.ndarray:
+        """Turn contrasts, (outputs, K, m), into values, (K, m), whose mean is their strength."""
+        return np.nansum(np.square(contrasts), axis=0) / 4 / self.variance
+
+    def _clusters(self, recipients: np.ndarray, donors: np.ndarray) -> np.ndarray:
+        """Number the row or unit of each trial's recipient and of its donor, as (2, K * m)."""
+        rows = np.array([np.broadcast_to(recipients, donors.shape), donors])
+        units = self._model.rows.units
+        codes = np.unique(rows if units is None else units[rows], return_inverse=True)[1]
+        return codes.reshape(2, -1)
+
+    def _estimate(self, shares: np.ndarray, clusters: np.ndarray) -> tuple[float, float, float]:
+        """Return the mean of some trials' shares, and a 95% interval that is even in its logarithm.
+
+        Trials that have a row in common, as the recipient or the donor, depend on each other.
+        """
+        strength = float(shares.mean())
+        if not strength > 0:
+            return 0.0, 0.0, 0.0
+        influence = (shares.ravel() / strength - 1) / shares.size
+        sums = np.bincount(clusters.ravel(), np.tile(influence, 2))
+        own = np.square(influence).sum()  # each trial is in two of the sums, but counts once
+        noise = max(np.square(sums).sum() - own, own) + self._variance_noise
+        factor = float(np.exp(1.96 * np.sqrt(noise)))
+        return strength, strength / factor, strength * factor

@@ -1,0 +1,198 @@
+"""Works out the mean prediction over a grid of two features' values, by asking the model.
+
+Every point of the grid is a value that some row has, so the model meets only values and levels that
+it knows. A sample of rows is given each combination in turn, and keeps its other columns.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from permgl.analysis import scale
+from permgl.analysis.binning import FEWEST_ROWS
+from permgl.analysis.curves import MISSING, outputs_heading, value_array
+from permgl.analysis.effects import feature_column
+from permgl.analysis.importances import Columns
+from permgl.study.live_model import LiveModel, draw_positions, no_swaps, part_of
+from permgl.study.study import Study
+from permgl.study.swaps import Swaps
+from permgl.support.errors import PermglError
+from permgl.support.progress import Progress
+from permgl.support.text.phrases import quoted
+from permgl.tables import Borrowed, Column
+
+MOST_POINTS = 20  # along a side
+
+_PREDICTIONS = 80_000  # which a small grid spends on more rows
+_PILOT_ROWS = 4096
+_SAMPLED_ROWS = 50_000  # that place the points
+_TAIL = 0.002  # the share of rows that lie beyond each outer point
+_STAGE = "Averaging over two features"
+
+
+class GridSide(NamedTuple):
+    """One feature's points on a surface."""
+
+    kind: str  # as in `Effect`
+    values: tuple[Any, ...]  # as in `Effect`: in order, with `MISSING` last
+    numbers: np.ndarray  # the same points, encoded as `Column.values` encodes the table's column
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """The mean prediction at A values of one feature and B of another, for O outputs or classes."""
+
+    features: tuple[int, int]
+    sides: tuple[GridSide, GridSide]
+    prediction: np.ndarray  # (A, B, O), on the target's scale
+    rows: np.ndarray  # (A, B): how many of the table's rows are nearest to each point
+    outputs: tuple[Any, ...]  # as in `Effect`
+    scale: str  # as in `Effect`
+
+    def transposed(self) -> "Surface":
+        """Return the same surface with its two features in the other order."""
+        prediction = self.prediction.swapaxes(0, 1)
+        features = self.features[::-1]
+        sides = self.sides[::-1]
+        return Surface(features, sides, prediction, self.rows.T, self.outputs, self.scale)
+
+    def columns(self, features: tuple[str, ...]) -> Columns:
+        """Return the table of `Result.effect` for two features, given all the features' names."""
+        outputs, first, second = np.indices(np.moveaxis(self.prediction, 2, 0).shape).reshape(3, -1)
+        measures = {
+            "prediction": self.prediction[first, second, outputs],
+            "rows": self.rows[first, second],
+        }
+        if self.outputs:
+            measures[outputs_heading(self.scale)] = np.array(self.outputs)[outputs]
+        columns: dict[str, Any] = {}
+        for feature, side, points in zip(self.features, self.sides, (first, second), strict=True):
+            name = features[feature]
+            while name in measures or name in columns:
+                name += "_value"
+            columns[name] = value_array(side.kind, side.values)[points]
+        return columns | measures
+
+
+class _Axis(NamedTuple):
+    """A feature's side of the grid, a row that has each point's value, and each row's point."""
+
+    columns: tuple[int, ...]
+    side: GridSide
+    donors: np.ndarray
+    cells: np.ndarray  # -1 for a row of a level that is too rare for a point
+
+
+def surface_of(
+    study: Study, model: LiveModel, features: tuple[int, int], progress: Progress
+) -> Surface:
+    """Return two features' joint partial dependence, or raise `PermglError` if one has no axis."""
+    first, second = (_axis(study, model, feature) for feature in features)
+    shape = len(first.donors), len(second.donors)
+    count = _PREDICTIONS // (shape[0] * shape[1])
+    sample = _typical_rows(study, model, (first, second), count, progress)
+
+    # Each sampled row is a recipient once for each of the first feature's values.
+    recipients = sample.repeat(shape[0])
+    borrowed = [Borrowed(first.columns, np.tile(first.donors, len(sample)))]
+    donors = second.donors.reshape(-1, 1, 1).repeat(len(recipients), axis=2)
+    swaps = Swaps((second.columns,) * shape[1], recipients, donors)
+    methods = scale.scale_methods(study)
+    predictions = model.predict(swaps, methods, part_of(progress, _STAGE, 0.1, 1.0), borrowed)
+    means = []
+    for swap in range(shape[1]):
+        values = scale.on_scale(study, predictions.after(swap))
+        means.append(values.reshape(-1, len(sample), shape[0]).mean(axis=1))
+
+    counted = (first.cells >= 0) & (second.cells >= 0)
+    cells = first.cells[counted] * shape[1] + second.cells[counted]
+    return Surface(
+        features=features,
+        sides=(first.side, second.side),
+        prediction=np.transpose(means, (2, 0, 1)),
+        rows=np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape),
+        outputs=scale.outputs_of(study),
+        scale=scale.scale_name(study),
+    )
+
+
+def _typical_rows(
+    study: Study, model: LiveModel, axes: tuple[_Axis, _Axis], count: int, progress: Progress
+) -> np.ndarray:
+    """Choose at most `count` rows, ascending, whose other columns are typical of the table's.
+
+    Many more rows are predicted at the middle of the grid, and the chosen ones are evenly spaced in
+    the order of those predictions. Their mean is far nearer to the table's than a random sample's.
+    """
+    size = min(_PILOT_ROWS, model.rows.table.rows)
+    pilot = draw_positions(model.rows, size, np.random.default_rng([study.seed, 5]))
+    if size <= count:
+        return pilot
+    borrowed = []
+    for axis in axes:
+        borrowed.append(Borrowed(axis.columns, np.full(size, axis.donors[len(axis.donors) // 2])))
+    stage = part_of(progress, _STAGE, 0.0, 0.1)
+    predictions = model.predict(no_swaps(pilot), scale.scale_methods(study), stage, borrowed)
+    values = scale.on_scale(study, predictions.before())[:, 0]
+    ranked = np.argsort(values[values.var(axis=1).argmax()], kind="stable")
+    middles = ((np.arange(count) + 0.5) * size / count).astype(np.intp)
+    return np.sort(pilot[ranked[middles]])
+
+
+def _axis(study: Study, model: LiveModel, feature: int) -> _Axis:
+    """Choose a feature's points, and find the one that is nearest to each row."""
+    columns = study.swaps.columns[feature]
+    name = quoted(study.features[feature])
+    column = feature_column(model.rows.table, columns)
+    if column is None:
+        raise PermglError(
+            f"{name} is a group of columns, with no one value to put on a grid. Run again without "
+            "the group."
+        )
+    numbers = _points(column)
+    values = column.floats()
+    if column.kind == "category":
+        cells = np.where(np.isin(values, numbers), numbers.searchsorted(values), -1)
+    else:
+        cells = np.searchsorted(numbers[:-1] / 2 + numbers[1:] / 2, values)
+    donors = [(values == number).argmax() for number in numbers]
+    decode = float if column.kind == "duration" else column.value
+    points = list(map(decode, numbers))
+
+    is_missing = np.isnan(values)
+    cells[is_missing | (not points)] = -1
+    if np.count_nonzero(is_missing) >= FEWEST_ROWS:
+        cells[is_missing] = len(points)
+        donors.append(is_missing.argmax())
+        points.append(MISSING)
+        numbers = np.append(numbers, np.nan)
+    if not points:
+        raise PermglError(f"{name} has no grid, as each of its values is in only a few rows.")
+    return _Axis(columns, GridSide(column.kind, tuple(points), numbers), np.array(donors), cells)
+
+
+def _points(column: Column) -> np.ndarray:
+    """Return a column's values for the grid, ascending: its common levels, or a spread of numbers.
+
+    Numbers are spaced half by rank and half by size, which serves both the crowd and a long tail.
+    The outermost few are left out, as each is a single row's value.
+    """
+    values = column.values[:: 1 + len(column.values) // _SAMPLED_ROWS].astype(np.float64)
+    values = np.sort(values[np.isfinite(values)])
+    if column.kind == "category":
+        levels, counts = np.unique(values, return_counts=True)
+        commonest = np.argsort(-counts, kind="stable")[:MOST_POINTS]
+        return levels[np.sort(commonest[counts[commonest] >= FEWEST_ROWS])]
+    tail = max(FEWEST_ROWS - 1, int(_TAIL * len(values)))
+    if len(np.unique(values)) <= MOST_POINTS:
+        tail = FEWEST_ROWS - 1
+    tail = min(tail, len(values) // 4)
+    values = values[tail : len(values) - tail]
+    distinct, first_ranks = np.unique(values, return_index=True)
+    if len(distinct) <= MOST_POINTS:
+        return distinct
+    places = first_ranks / first_ranks[-1] + (distinct - distinct[0]) / np.ptp(distinct)
+    wanted = np.linspace(0, 2, MOST_POINTS)
+    nearest = np.searchsorted((places[:-1] + places[1:]) / 2, wanted)
+    return distinct[np.unique(nearest)]

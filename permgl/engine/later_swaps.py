@@ -1,0 +1,202 @@
+"""Runs further swaps on a finished run's model, through the evaluators that the run itself used.
+
+Pairs, surfaces and the explanation of a row all come here. Each call copies the rows that it needs
+into a small table, with the recipients first, so its cost does not grow with the user's table.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from permgl.analysis import scale
+from permgl.data.problem import Fold, Problem
+from permgl.data.training import offset_of
+from permgl.engine.evaluators.base import Evaluator, Job, Swap
+from permgl.engine.evaluators.checks import agrees
+from permgl.engine.evaluators.choose import choose
+from permgl.engine.evaluators.cross_validated import FoldsEvaluator
+from permgl.engine.evaluators.whole_table import WholeTableEvaluator
+from permgl.engine.passes import exactly
+from permgl.metrics.base import Truth, encode
+from permgl.models.predictor import Predictor
+from permgl.models.responses import CLASS_INDEX, PREDICT, Responses
+from permgl.study.live_model import no_swaps
+from permgl.study.study import Study
+from permgl.study.swaps import Predictions, Swaps
+from permgl.support.errors import PermglError
+from permgl.support.parallel.threads import evenly
+from permgl.support.parallel.workers import Workers
+from permgl.support.progress import Progress, silent
+from permgl.tables import Borrowed, Table
+
+_PROBED_ROWS = 128
+_STAGE = "Asking the model"
+_CHANGED = (
+    "The model no longer gives the predictions that it gave in the run, so it cannot be asked "
+    "again. If it was refitted, or it or X was changed, call explain again. A model that answers "
+    "at random, or by the other rows in a batch, has no pairs or explanations."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class RunModel:
+    """The `LiveModel` of a run: its problem, how to read the model, and some known predictions."""
+
+    rows: Problem
+    predictor: Predictor  # with the offset of every row
+    truth: Truth  # of the study, which numbers the labels
+    n_jobs: int
+    shortcuts: bool
+    probed: np.ndarray  # the positions of a few rows
+    expected: Responses  # what the model said of them in the run
+    probed_methods: set[str]
+
+    @classmethod
+    def of(
+        cls,
+        study: Study,
+        problem: Problem,
+        kept: np.ndarray,
+        predictor: Predictor,
+        n_jobs: int,
+        shortcuts: bool,
+    ) -> "RunModel":
+        """Prepare to ask a study's model. `kept` are its recipients' positions in the `problem`."""
+        # Being only a part of the table, these rows also expose a model that looks at its batch.
+        some = evenly(len(kept), max(1, min(_PROBED_ROWS, len(kept) // 2)))
+        some = some[np.argsort(kept[some], kind="stable")]
+        methods = scale.link_methods(study)
+        expected = study.predictions.in_trial(None, some, methods)
+        predictor = replace(predictor, offset=offset_of(problem))
+        return cls(
+            problem, predictor, study.truth, n_jobs, shortcuts, kept[some], expected, methods
+        )
+
+    def require_unchanged(self) -> None:
+        """Raise `PermglError` unless the model still gives the predictions that it gave the run."""
+        try:
+            found = self.predict(no_swaps(self.probed), self.probed_methods, silent).before()
+        except (PermglError, LookupError, ValueError) as error:
+            raise PermglError(_CHANGED) from error
+        for key, expected in self.expected.items():
+            if not _are_equal(expected[0], found[key][0]):
+                raise PermglError(_CHANGED)
+
+    def predict(
+        self,
+        swaps: Swaps,
+        methods: Collection[str],
+        progress: Progress,
+        borrowed: Sequence[Borrowed] = (),
+    ) -> Predictions:
+        """Return the responses of some methods to the recipients, as they are and in each swap."""
+        progress(_STAGE, 0.0)
+        table, donors = self._small_table(swaps, borrowed)
+        lists = list(donors)  # evaluators save work where swaps share one array of donors
+        own_swaps = []
+        for index, columns in enumerate(swaps.columns):
+            own_swaps.append(Swap(columns, lists[index if len(lists) > 1 else 0]))
+        attempt = partial(self._attempt, table, swaps.recipients, own_swaps, methods, progress)
+        baseline, *answers = exactly(attempt, self.shortcuts)
+        trials = {}
+        for key, values in baseline.items():
+            trials[key] = np.array([answer[key] for answer in answers])
+            baseline[key] = values[0]
+        return Predictions(baseline, trials, self.truth.classes, logistic=False)
+
+    def _small_table(self, swaps: Swaps, borrowed: Sequence[Borrowed]) -> tuple[Table, np.ndarray]:
+        """Return a table of the recipients and then the donors, and the donors' positions in it."""
+        whole = self.rows.table
+        if not swaps.columns:
+            givers = swaps.recipients[:0]
+            donors = swaps.donors
+        else:
+            givers, places = np.unique(swaps.donors, return_inverse=True)
+            donors = (len(swaps.recipients) + places).astype(np.int32).reshape(swaps.donors.shape)
+        rows = np.concatenate([swaps.recipients, givers])
+        if not borrowed:
+            return whole.take(rows), donors
+        padded = [Borrowed(each.columns, np.append(each.donors, givers)) for each in borrowed]
+        return replace(whole, X=whole.mixed(rows, padded)), donors
+
+    def _attempt(
+        self,
+        table: Table,
+        recipients: np.ndarray,
+        swaps: list[Swap],
+        methods: Collection[str],
+        progress: Progress,
+        shortcuts: bool,
+    ) -> list[Responses]:
+        """Return the responses to the unchanged recipients and to each swap, or raise `Inexact`."""
+        predictor = self.predictor
+        if predictor.offset is not None:
+            predictor = replace(predictor, offset=predictor.offset.take(recipients))
+        calls = predictor.calls(methods)
+        with Workers(self.n_jobs) as workers:
+            answers: list[Responses] = []
+
+            def pulse(done: float = 0.0) -> None:
+                progress(_STAGE, len(answers) / (1 + len(swaps)))
+
+            workers.pulse = pulse
+            repeats = len(swaps[0].donors) if swaps else 1
+            job = Job(calls, len(recipients), len(swaps), repeats, workers)
+            # Without any swap, a shortcut has no work to save.
+            evaluator = self._evaluator(table, recipients, job, shortcuts and bool(swaps))
+            for responses in _respond(evaluator, swaps, calls):
+                answers.append(self._compact(predictor.read(responses), methods))
+                pulse()
+            evaluator.check()
+        return answers
+
+    def _evaluator(
+        self, table: Table, recipients: np.ndarray, job: Job, shortcuts: bool
+    ) -> Evaluator:
+        """Return the evaluator for the first rows of a small table, which are the `recipients`."""
+        problem = self.rows
+        assert problem.model is not None
+        make = choose if shortcuts else WholeTableEvaluator
+        job = replace(job, trees=problem.model.tree_count) if shortcuts else job
+        evaluators = []
+        spans = []
+        for fold in problem.folds or [Fold(slice(0, problem.table.rows), problem.model, 0)]:
+            assert fold.model is not None
+            start, stop = recipients.searchsorted([fold.rows.start, fold.rows.stop]).tolist()
+            if start < stop:
+                spans.append(slice(start, stop))
+                evaluators.append(make(fold.model, table, replace(job, fold=spans[-1])))
+        if len(evaluators) == 1:
+            return evaluators[0]
+        return FoldsEvaluator(evaluators, spans, problem.model.classes)
+
+    def _compact(self, responses: Responses, methods: Collection[str]) -> Responses:
+        """Return just the responses of some methods, with labels as positions among the classes."""
+        if self.truth.classes is None:
+            return {PREDICT: responses[PREDICT]}
+        compact = {method: responses[method] for method in methods if method != PREDICT}
+        if PREDICT in methods and CLASS_INDEX in responses:
+            compact[CLASS_INDEX] = responses[CLASS_INDEX]
+        elif PREDICT in methods:
+            labels = responses[PREDICT]
+            compact[CLASS_INDEX] = encode(labels.reshape(labels.shape[:2]), self.truth.labels)
+        return compact
+
+
+def _respond(
+    evaluator: Evaluator, swaps: list[Swap], methods: Sequence[str]
+) -> Iterator[Responses]:
+    """Yield the responses to the unchanged rows, and then those to each swap."""
+    yield dict(evaluator.baseline)
+    if swaps:
+        yield from evaluator.respond(swaps, methods)
+
+
+def _are_equal(expected: np.ndarray, found: np.ndarray) -> bool:
+    """Decide whether two sets of predictions are the same, as far as single precision can tell."""
+    if expected.shape != found.shape or found.dtype.kind != "f":
+        return np.array_equal(expected, found)
+    rounding = 16 * np.finfo(np.float32).eps
+    return agrees(expected, found) or np.allclose(expected, found, rounding, 0)

@@ -1,0 +1,66 @@
+"""The interface through which a study that was made in this process can ask its model again."""
+
+from collections.abc import Collection, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from permgl.data.problem import Rows
+from permgl.study.swaps import Predictions, Swaps
+from permgl.support.progress import Progress
+from permgl.tables import Borrowed
+
+
+class LiveModel(Protocol):
+    """A run's model with all the rows that it could score. No pickle or file holds one.
+
+    `rows` may be many more than its study kept. All positions here are among them.
+    """
+
+    @property
+    def rows(self) -> Rows:
+        """Return every row that the run could score."""
+
+    def require_unchanged(self) -> None:
+        """Raise `PermglError` unless the model still gives the predictions that it gave the run."""
+
+    def predict(
+        self,
+        swaps: Swaps,
+        methods: Collection[str],
+        progress: Progress,
+        borrowed: Sequence[Borrowed] = (),
+    ) -> Predictions:
+        """Return the responses of some methods to the recipients, as they are and in each swap.
+
+        A row may be a recipient several times. Each recipient first takes the `borrowed` values,
+        and keeps its own offset and its own fold's model whatever it takes.
+        """
+
+
+def no_swaps(recipients: np.ndarray) -> Swaps:
+    """Return the `Swaps` that ask only for the predictions of some rows as they are."""
+    return Swaps((), recipients, np.empty((1, 1, len(recipients)), np.int32))
+
+
+def draw_positions(rows: Rows, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw ascending positions of rows, each as often as its weight calls for, give or take two.
+
+    The table is cut into `count` runs of equal weight, and one row is drawn from each.
+    """
+    shares = (np.arange(count) + rng.random(count)) / count
+    if rows.weight is None:
+        positions = (shares * rows.table.rows).astype(np.intp)
+    else:
+        ends = np.cumsum(rows.weight)
+        positions = ends.searchsorted(shares * ends[-1], "right")
+    return positions.clip(max=rows.table.rows - 1)
+
+
+def part_of(progress: Progress, stage: str, start: float, end: float) -> Progress:
+    """Return the callback for one call of the model, which fills a stage from `start` to `end`."""
+
+    def report(_: str, done: float) -> None:
+        progress(stage, start + done * (end - start))
+
+    return report
