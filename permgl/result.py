@@ -91,23 +91,51 @@ class Result:
         return self._evaluation.interval
 
     @property
+    def verdicts(self) -> np.ndarray:
+        """The verdict on each feature: "helps", "harms", "unclear" or "unused", (F,).
+
+        A feature helps if shuffling it worsens the score beyond chance, and harms if that improves
+        it, at a false discovery rate of 5%. It is unused if no prediction changed in any trial.
+
+        >>> import numpy as np, permgl
+        >>> X = np.random.default_rng(0).normal(size=(200, 2))
+        >>> permgl.explain(lambda rows: rows[:, 0], X, X[:, 0]).verdicts.tolist()
+        ['helps', 'unused']
+        """
+        return self._evaluation.verdicts
+
+    @property
+    def p_values(self) -> np.ndarray:
+        """The two-sided p-value of each importance, adjusted for the number of features, (F,)."""
+        return self._evaluation.p_values
+
+    @property
+    def sensitivity(self) -> np.ndarray:
+        """The mean absolute change of the prediction when each feature is shuffled, (F,).
+
+        For a classifier it is the probability that moves between classes, or without probabilities
+        the share of labels that change. On a large table it is measured on a sample of the rows.
+        """
+        return self._evaluation.sensitivity
+
+    @property
     def withheld(self) -> tuple[str, ...]:
         """The reason why a feature has no confidence interval, or "" if it has one, (F,)."""
         return self._evaluation.withheld
 
     @property
     def indistinct(self) -> np.ndarray:
-        """Whether each importance cannot be told from `null`, bool (F,)."""
+        """Whether each feature is unused, or unclear without being `uncertain`, bool (F,)."""
         return self._evaluation.indistinct
 
     @property
     def uncertain(self) -> np.ndarray:
-        """Whether each importance may be large but may also be chance, bool (F,)."""
+        """Whether each importance is large but could not be tested, bool (F,)."""
         return self._evaluation.uncertain
 
     @property
     def matters(self) -> np.ndarray:
-        """Whether each importance is shown to be above `null`, bool (F,)."""
+        """Whether the verdict on each feature is "helps", bool (F,)."""
         return self._evaluation.matters
 
     @property

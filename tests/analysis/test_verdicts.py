@@ -1,6 +1,5 @@
 """What is said about the numbers: verdicts, warnings and the conclusion."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
