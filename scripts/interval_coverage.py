@@ -250,7 +250,7 @@ def noisy_design(base: Callable[[], Design], noise: str) -> Design:
             return design.model.predict_proba(real)[:, 1]
         return getattr(design.model, "predict", design.model)(real)
 
-    return Design(model, partial(with_noise, design.draw, noise), design.rows, {"repeats": 3})
+    return Design(model, partial(with_noise, design.draw, noise), design.rows)
 
 
 def noisy_designs() -> Iterator[tuple[str, Callable[[], Design]]]:
@@ -260,6 +260,7 @@ def noisy_designs() -> Iterator[tuple[str, Callable[[], Design]]]:
     for name, base, noise in (
         ("amounts", normal, "normal"),
         ("amounts", normal, "log-normal"),
+        ("150 rows", partial(Design, linear, amounts, 150), "normal"),
         ("rare class", rare, "sparse"),
         ("CPS1988", partial(real_design, "CPS1988", 500), "sparse"),
         ("ames", partial(real_design, "ames", 500), "log-normal"),

@@ -30,6 +30,7 @@ ONE_REPEAT = "the metric has no loss for each row, and there is only one repeat"
 _OF_LARGEST = 0.1
 _OF_LOSS = 0.01
 _MOST_BIAS = 0.5
+_CLIPPED_TEST_SHARE = 0.25  # of the significance level
 
 
 class Verdicts(NamedTuple):
@@ -139,9 +140,14 @@ def _p_value(estimate: Estimate, mean: float, null: float, allowance: Allowance)
         return shuffle_p_value(estimate.drops.mean(axis=1) - null)
     p_value = _allowed_p_value(mean, estimate.zero, allowance)
     clipped = estimate.clipped
-    if clipped is not None and clipped.mean * mean > 0:
-        return min(p_value, _allowed_p_value(clipped.mean, clipped.spread, allowance))
-    return p_value
+    if clipped is None:
+        return p_value
+    # Two tests are two chances of a false discovery, so they share the level (Bonferroni).
+    p_value /= 1 - _CLIPPED_TEST_SHARE
+    if clipped.mean * mean > 0:
+        robust = _allowed_p_value(clipped.mean, clipped.spread, allowance)
+        p_value = min(p_value, robust / _CLIPPED_TEST_SHARE)
+    return min(p_value, 1.0)
 
 
 def _allowed_p_value(mean: float, spread: Spread, allowance: Allowance) -> float:
