@@ -1,7 +1,7 @@
 """The result of a permutation test, as users meet it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import FrozenInstanceError
+from dataclasses import FrozenInstanceError, replace
 from os import PathLike
 from typing import Any
 
@@ -9,11 +9,12 @@ import numpy as np
 
 from permgl.analysis.evaluation import Evaluation
 from permgl.data.problem import index_digest
-from permgl.options import FROM_A_STUDY, Options, bad_option, require_whole
+from permgl.options import FROM_A_STUDY, Options, bad_option, require_row, require_whole
 from permgl.report import frames, html, json, text
 from permgl.store import migrations, study_file
 from permgl.study.study import Origin, Study
 from permgl.support.errors import PermglError, printable
+from permgl.support.meter import meter
 from permgl.support.text.phrases import find_column, quoted
 
 WORST_ROWS = 10
@@ -347,27 +348,38 @@ class Result:
         assert worst is not None
         return frames.of(worst)
 
-    def effect(self, feature: str | int) -> Any:
-        """Return a feature's partial dependence: the mean prediction at each of its values.
+    def effect(self, feature: str | int, second: str | int | None = None) -> Any:
+        """Return the mean prediction at each value of a feature, or over a grid of two.
+
+        This is the partial dependence. That of two features calls the model, as `pairs` does.
 
         Parameters
         ----------
         feature : str or int
             A feature's name or position.
+        second : str or int, optional
+            Another feature, for a grid of up to 20 × 20 points.
 
         Returns
         -------
-        pandas.DataFrame of shape (points, 5)
+        pandas.DataFrame of shape (points, 5), or (points, 4) for two features
             With `value`, `prediction`, its 95% band `low` and `high`, and the `rows` near that
             value. With many classes or outputs, each has its own points, under `class` or `output`.
+            A grid has a column for each feature, `prediction`, and the real `rows` in each cell.
 
         Examples
         --------
         >>> curve = result.effect("bmi")
         >>> bool(curve.prediction.iloc[-1] > curve.prediction.iloc[0])
         True
+        >>> result.effect("bmi", "sex").columns.tolist()
+        ['bmi', 'sex', 'prediction', 'rows']
         """
         position = self._position(feature)
+        if second is not None:
+            with meter() as progress:
+                surface = self._evaluation.surface(position, self._position(second), progress)
+            return frames.of(surface.columns(self.features))
         effect = self._evaluation.effect_of(position)
         if effect is not None:
             return frames.of(effect.columns())
@@ -406,6 +418,100 @@ class Result:
             self._evaluation.study.with_rows("This feature's regions")
         assert regions is not None
         return frames.of(regions)
+
+    def pairs(self) -> Any:
+        """Return the pairs of features that act together, strongest first.
+
+        This calls the model on a sample of rows. A saved result has the pairs that it was saved
+        with, and a pickle has them only if `explain` was given `pairs=True`.
+
+        Returns
+        -------
+        pandas.DataFrame of shape (pairs, 5)
+            With the features `first` and `second`, their `strength`, and its 95% interval `low`
+            and `high`. The strength is the share of the prediction's variance, on the model's link
+            scale, that needs both. `attrs` holds that `scale`, the numbers of pairs `tried` and
+            `untried`, and a `note` on the latter. The frame is empty for an additive model.
+
+        Examples
+        --------
+        >>> result.pairs().empty
+        True
+        >>> product = permgl.explain(lambda X: X.age * X.bmi + X.bp / 20, X_test)
+        >>> product.pairs()[["first", "second"]].values.tolist()
+        [['age', 'bmi']]
+        """
+        with meter() as progress:
+            pairs = self._evaluation.pairs(progress)
+        frame = frames.of(pairs.columns(self.features))
+        frame.attrs.update(
+            scale=pairs.scale, tried=pairs.tried, untried=pairs.untried, note=pairs.note
+        )
+        return frame
+
+    def why(self, row: int, label: Any = None) -> Any:
+        """Return how much each feature adds to one row's prediction, as Shapley values.
+
+        This calls the model. A saved result has only the rows that were named in `why`.
+
+        Parameters
+        ----------
+        row : int
+            The row's position in the X that was given, counted from 0.
+        label : optional
+            The class to explain, or the position of an output. By default it is the positive class
+            of two, the predicted class of many, or the first output.
+
+        Returns
+        -------
+        pandas.DataFrame of shape (F, 4)
+            With `feature`, the row's `value`, the `contribution` and its standard `error`, largest
+            first. In `attrs`, the mean prediction `start` plus the contributions is `prediction`,
+            on the model's link scale, which `scale` names. Of more than 64 features, those that
+            move this row least share the last term.
+
+        Examples
+        --------
+        >>> terms = result.why(0)
+        >>> total = terms.attrs["start"] + terms.contribution.sum()
+        >>> bool(abs(total - terms.attrs["prediction"]) < 1e-9)
+        True
+        """
+        require_row("row", row)
+        with meter() as progress:
+            explanation = self._evaluation.why(int(row), label, progress)
+        frame = frames.of(explanation.columns())
+        frame.attrs.update(
+            start=explanation.start,
+            prediction=explanation.prediction,
+            scale=explanation.scale,
+            label=explanation.label,
+        )
+        return frame
+
+    def mistakes(self, count: int = 10) -> Any:
+        """Return the rows that the model predicts worst, the worst first.
+
+        Parameters
+        ----------
+        count : int
+            How many rows to list at most.
+
+        Returns
+        -------
+        pandas.DataFrame of shape (at most count, 5)
+            With `row`, which `why` takes, `target`, `prediction`, `loss`, and the `metric` that the
+            loss is. A classifier also gets the `probability` that it gave the true class.
+
+        Examples
+        --------
+        >>> worst = result.mistakes(3)
+        >>> len(result.why(worst.row[0]))
+        10
+        """
+        require_whole("count", count, 1, 2**31)
+        with meter() as progress:
+            return frames.of(self._evaluation.mistakes(count, progress))
 
     def to_frame(self) -> Any:
         """Return the importances as a pandas frame, with a row for each metric and feature.
@@ -448,13 +554,17 @@ class Result:
         """
         return json.dumps(self._evaluation)
 
-    def to_html(self, *, by: str | Sequence[str] = ()) -> str:
-        """Return the report: one page that needs no network or script, and shows no single row.
+    def to_html(self, *, by: str | Sequence[str] = (), why: int | Sequence[int] = ()) -> str:
+        """Return the report: one page that needs no network or script.
+
+        It shows no single row unless that is named in `why`, here or in `explain`.
 
         Parameters
         ----------
         by : str or list of str, optional
             Columns whose segments the report shows, besides any that `explain` was given.
+        why : int or list of int, optional
+            Rows whose explanations, with their values, the report shows.
 
         Examples
         --------
@@ -462,13 +572,24 @@ class Result:
         True
         """
         columns = (*self._evaluation.query.by, *Options(by=by).by)
-        return html.page(self._evaluation.ask(by=columns))
+        with meter() as progress:
+            result = self._explaining(why).ask(by=columns).answered(progress)
+            result.pair_answers(progress)  # the page then finds them in the cache
+        return html.page(result)
 
-    def save(self, path: str | PathLike[str], *, keep: str | Sequence[str] = ()) -> None:
+    def save(
+        self,
+        path: str | PathLike[str],
+        *,
+        keep: str | Sequence[str] = (),
+        why: int | Sequence[int] = (),
+        surfaces: Sequence[tuple[str | int, str | int]] = (),
+    ) -> None:
         """Write a .permgl file, which `permgl.load` opens with neither the model nor its library.
 
         The file holds the table's rows: the target, the model's columns, and any other column that
-        `explain` was given in `by`, that a region names, or that is named in `keep`.
+        `explain` was given in `by`, that a region names, or that is named in `keep`. The model
+        is asked for the pairs and the leading ones' surfaces, so that the file has those too.
 
         Parameters
         ----------
@@ -476,6 +597,10 @@ class Result:
             The file to write or replace. Its name must end in .permgl.
         keep : str or list of str, optional
             More columns of X to save although the model does not take them.
+        why : int or list of int, optional
+            Rows whose explanations to save, besides any that `explain` was given.
+        surfaces : list of pairs of features, optional
+            More pairs for which to save `effect(a, b)`.
 
         Examples
         --------
@@ -483,7 +608,14 @@ class Result:
         >>> permgl.load("audit.permgl").baseline == result.baseline
         True
         """
-        study_file.save(self._evaluation, path, [keep] if isinstance(keep, str) else keep)
+        positions = []
+        for pair in surfaces:
+            if isinstance(pair, str) or not isinstance(pair, Sequence) or len(pair) != 2:
+                raise bad_option("surfaces", 'a list of pairs, such as [("a", "b")]', surfaces)
+            positions.append((self._position(pair[0]), self._position(pair[1])))
+        with meter() as progress:
+            result = self._explaining(why).answered(progress, positions)
+            study_file.save(result, path, [keep] if isinstance(keep, str) else keep, progress)
 
     def __repr__(self) -> str:
         table = text.table(self._evaluation, limit=text.GLANCE)
@@ -508,6 +640,12 @@ class Result:
 
     def __copy__(self) -> "Result":
         return self
+
+    def _explaining(self, rows: int | Sequence[int]) -> Evaluation:
+        """Return the evaluation with more rows to explain in its query."""
+        query = self._evaluation.query
+        why = tuple(dict.fromkeys((*query.why, *Options(why=rows).why)))
+        return replace(self._evaluation, query=replace(query, why=why))
 
     def _position(self, feature: str | int) -> int:
         """Return the position of a feature that is given by its name or its position."""
@@ -557,7 +695,7 @@ def with_options(result: Evaluation, asked: Mapping[str, Any]) -> Evaluation:
             changes = {"by": (), "worst_rows": 0} | changes
     else:
         changes.pop("metric", None)
-    return result.ask(**changes)
+    return result.ask(**changes).answered()
 
 
 def options_of(result: Evaluation) -> Options:

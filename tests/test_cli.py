@@ -307,3 +307,21 @@ def test_folds_of_a_file_keep_the_categories_that_a_fit_picks_by_type(
     X.assign(y=y).to_csv("t.csv", index=False)
     found = json.loads(cli(*AUDIT, "--cv", "3", "--format", "json")[1])["metrics"][0]
     assert found["baseline"] == pytest.approx(permgl.explain(model, X, y, cv=3).baseline)
+
+
+def test_pairs_and_rows_are_printed_and_saved(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 3)), columns=list("abc"))
+    table.assign(y=table.a * np.sign(table.b) + table.c).to_csv("t.csv", index=False)
+    asked = "--pairs", "--why", "7"
+    status, printed, _ = cli("run", "t.csv", "--target", "y", *asked, "--save", "s.permgl")
+    assert status == 0 and "Row 7" in printed and "pairs" in printed
+
+    pairs = pd.read_csv(io.StringIO(cli("run", "s.permgl", "--pairs", "--format", "csv")[1]))
+    assert (pairs["first"][0], pairs.second[0]) == ("a", "b")
+    [row] = json.loads(cli("run", "s.permgl", "--format", "json")[1])["why"]
+    values = {term["feature"]: term["value"] for term in row["contributions"]}
+    assert values == pytest.approx(table.iloc[7].to_dict())
+    status, _, complaint = cli("run", "s.permgl", "--why", "8")
+    assert status == 1 and "--why 8" in complaint
+    assert cli("run", "s.permgl", *asked, "--format", "csv")[0] == 2

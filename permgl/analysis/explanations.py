@@ -31,7 +31,7 @@ from permgl.tables import Borrowed, Column, Table
 
 MOST_TERMS = 64  # of more features, those that move this row least are taken together
 
-_PREDICTIONS = 40_000  # that the walks make
+_PREDICTIONS = 64_000  # that the walks make
 _FEWEST_DONORS = 512
 _MOST_DONORS = 4096
 _DONORS_PER_BIN = 24

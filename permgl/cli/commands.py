@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from permgl.analysis.evaluation import Evaluation
 
 _MOST_LIBRARY_WARNINGS = 5
+_MOST_PRINTED_PAIRS = 10
 
 
 def view(arguments: Namespace) -> int:
@@ -134,7 +135,8 @@ def _writers(arguments: Namespace) -> list[Callable[[Any], None]]:
 def _save(result: Evaluation, path: Path) -> None:
     from permgl.store import study_file
 
-    study_file.save(result, path)
+    with _working() as progress:
+        study_file.save(result, path, progress=progress)
     _say(f"Wrote {printable(path)}. {study_file.contents(result)}")
 
 
@@ -186,6 +188,10 @@ def _print(result: Evaluation, form: str, asked: Options) -> None:
             table = frames.of(result.worst)
         elif asked.by:
             table = frames.of(result.levels[asked.by[0]])
+        elif asked.pairs:
+            table = frames.of(result.pairs().columns(result.features))
+        elif asked.why:
+            table = frames.of(result.why(asked.why[0]).columns())
         else:
             table = frames.importances(result)
         print(frames.csv_text(table), end="")
@@ -195,9 +201,32 @@ def _print(result: Evaluation, form: str, asked: Options) -> None:
             print("", *text.segments(result, name, levels), sep="\n")
         if result.worst is not None:
             print(f"\nWorst rows\n\n{_aligned(frames.of(result.worst))}")
+        _print_model_answers(result)
     print(end="", flush=True)
     for remark in text.remarks(result):
         _say(remark)
+
+
+def _print_model_answers(result: Evaluation) -> None:
+    """Print the pairs and the explanations of rows that the result's query asks for."""
+    from permgl.report import frames
+    from permgl.support.text.numbers import number
+
+    if result.query.pairs:
+        pairs = result.pairs()
+        table = frames.of(pairs.columns(result.features)).head(_MOST_PRINTED_PAIRS)
+        title = f"Strongest pairs (share of the variance of the {pairs.scale})"
+        print("", printable(title), "", _aligned(table), sep="\n")
+        if pairs.note:
+            print(f"\n{pairs.note}")
+    for row in result.query.why:
+        explanation = result.why(row)
+        table = frames.of({**explanation.columns(), "value": explanation.values})
+        title = (
+            f"Row {row:,}: the {explanation.scale} is {number(explanation.prediction)}, against "
+            f"{number(explanation.start)} on average"
+        )
+        print("", printable(title), "", _aligned(table), sep="\n")
 
 
 def _aligned(frame: Any) -> str:

@@ -206,8 +206,11 @@ def _check(arguments: Namespace, parser: ArgumentParser) -> None:
     )
     (_check_study if arguments.saved else _check_table)(arguments, given, parser)
     if getattr(arguments, "format", None) == "csv":
-        if len(arguments.by or ()) + bool(arguments.worst_rows) > 1:
-            parser.error("CSV holds one table, so give one --by or --worst-rows, or use JSON")
+        tables = len(arguments.by or ()) + len(arguments.why or ())
+        if tables + bool(arguments.worst_rows) + bool(arguments.pairs) > 1:
+            parser.error(
+                "CSV holds one table, so give one --by, --worst-rows, --pairs or --why, or use JSON"
+            )
     elif "out" in given and arguments.out.suffix.lower() == ".png":
         for name in given.intersection(("seconds", "fps")):
             parser.error(f"--{name} applies to an animation, not to a .png")
