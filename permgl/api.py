@@ -24,7 +24,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _taking(*kinds: Any, results: bool = False) -> Callable[[F], F]:
-    """Give a function of `**options` the keywords and the help that some dataclasses declare."""
+    """Return a decorator that gives a function of `**options` a signature and help for them.
+
+    The options are those that the dataclasses `kinds` declare. Any that only concern a result are
+    left out unless `results` is true.
+    """
     chosen = [
         (field, option)
         for kind in kinds
@@ -83,8 +87,20 @@ def explain(model: Any, X: Any, y: Any = None, **options: Any) -> Result:
     ------
     PermglError
         A ValueError that names the cause and the cure.
+
+    Examples
+    --------
+    >>> import permgl
+    >>> from sklearn import datasets, linear_model
+    >>> X, y = datasets.load_diabetes(return_X_y=True, as_frame=True)
+    >>> result = permgl.explain(linear_model.Ridge(alpha=0.01), X, y, cv=5)
+    >>> result.mean.shape, result.interval.shape
+    ((10,), (10, 2))
+    >>> str(result.verdicts[result.features.index("bmi")])
+    'helps'
     """
-    source, chosen = pick(Given, options, model=model, X=X, y=y), _options(options, X)
+    source = pick(Given, options, model=model, X=X, y=y)
+    chosen = _options(options, X)
     from permgl.engine.run import result_of
     from permgl.result import Result
 
@@ -116,8 +132,14 @@ def show(
     -------
     The window where an event loop keeps it alive, as in a notebook. Elsewhere the call lasts
     until the window is closed.
+
+    Examples
+    --------
+    >>> permgl.show(preset="twin")  # doctest: +SKIP
+    >>> permgl.show(model, X_test, y_test)  # doctest: +SKIP
     """
-    source, chosen = _source(model, X, y, options), _options(options, X)
+    source = _source(model, X, y, options)
+    chosen = _options(options, X)
     from permgl.frontends import launch
 
     return launch.show(source, chosen, window)
@@ -138,8 +160,16 @@ def record(
     model, X, y
         As in `show`.
     {options}
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> permgl.record("demo.png", rows=500, size=(640, 360))
+    >>> Path("demo.png").exists()
+    True
     """
-    source, chosen = _source(model, X, y, options), _options(options, X)
+    source = _source(model, X, y, options)
+    chosen = _options(options, X)
     clip = vars(pick(ClipOptions, options))
     from permgl.frontends.notebook.cell import show_clip
     from permgl.frontends.recording.record import record as write
@@ -150,6 +180,8 @@ def record(
 
 
 def _source(model: Any, X: Any, y: Any, options: Mapping[str, Any]) -> Source:
+    """Decide whether the arguments of `show` or `record` mean a result, the demo or a model."""
+
     def given(kind: Any) -> dict[str, Any]:
         values = {field.name: options.get(field.name) for field, _ in declared(kind)}
         return {name: value for name, value in values.items() if value is not None}
@@ -163,14 +195,16 @@ def _source(model: Any, X: Any, y: Any, options: Mapping[str, Any]) -> Source:
             asked = given(Demo) | given(Given) | given(Options)
             return Saved(with_options(evaluation_of(result), asked), path)
     if model is None and X is None and y is None:
-        if stray := given(Given):
+        stray = given(Given)
+        if stray:
             raise PermglError(f"The demo takes no {', '.join(stray)}. Give a model, X and y too.")
         return Demo.chosen(**given(Demo))
     if model is None or X is None:
         raise PermglError(
             "Give the model, X and y together, or a result, or none of them for the demo."
         )
-    if stray := given(Demo):
+    stray = given(Demo)
+    if stray:
         raise PermglError(
             f"Only the demo takes {', '.join(stray)}. To score fewer of your rows, use max_rows."
         )
@@ -178,13 +212,15 @@ def _source(model: Any, X: Any, y: Any, options: Mapping[str, Any]) -> Source:
 
 
 def _options(options: Mapping[str, Any], X: Any) -> Options:
-    if isinstance(groups := options.get("groups"), Mapping):
+    """Pick the options of the test out of all keywords, with the columns of groups by name."""
+    groups = options.get("groups")
+    if isinstance(groups, Mapping):
         options = {**options, "groups": {name: _by_name(own, X) for name, own in groups.items()}}
     return pick(Options, options)
 
 
 def _by_name(members: Any, X: Any) -> list[Any]:
-    """Positions in a frame become names here, before its columns are put in the model's order."""
+    """Convert a group's positions in X to names, since its columns will be put in another order."""
     names = list(getattr(X, "columns", ()))
     at = dict(enumerate(names)) if all(isinstance(name, str) for name in names) else {}
     listed = isinstance(members, Iterable) and not isinstance(members, str)

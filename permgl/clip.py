@@ -7,13 +7,16 @@ from numbers import Integral, Real
 from permgl.options import option, require_choices
 from permgl.support.errors import PermglError
 
-SMALLEST, LARGEST_SIDE = (320, 240), 8192
+SMALLEST = (320, 240)
+LARGEST_SIDE = 8192
 SECONDS = (1, 3600)
 MOST_FPS = 120
 
 
 def _size(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"(\d{1,9})[xX×](\d{1,9})", text)):
+    """Parse the value of --size into a width and a height."""
+    match = re.fullmatch(r"(\d{1,9})[xX×](\d{1,9})", text)
+    if match is None:
         raise PermglError(f"expected a size such as 1280x720, not {text!r}")
     return int(match[1]), int(match[2])
 

@@ -73,7 +73,7 @@ class Comparison:
 
         Examples
         --------
-        >>> comparison.to_html().startswith("<!doctype html>")
+        >>> comparison.to_html().startswith("<!DOCTYPE html>")
         True
         """
         return html.comparison_page(self._found)

@@ -10,7 +10,7 @@ MAX_NOISE = 0.5
 
 @dataclass(frozen=True)
 class Preset:
-    """How an example is presented."""
+    """The title, the captions and the default metrics of a built-in example."""
 
     title: str
     lesson: str  # what to notice in its result

@@ -25,15 +25,17 @@ class Result:
 
     `permgl.explain` and `permgl.load` make one. It never changes: each method returns a new frame
     or a new result, worked out from the predictions that the run kept. With several metrics, the
-    attributes describe the first, and `result[name]` gives any other.
+    attributes describe the first, and `result[name]` gives any other. The examples of the methods
+    continue the one below.
 
     Examples
     --------
     >>> import permgl
     >>> from sklearn import datasets, linear_model
     >>> X, y = datasets.load_diabetes(return_X_y=True, as_frame=True)
-    >>> model = linear_model.Ridge(alpha=0.01).fit(X[:300], y[:300])
-    >>> result = permgl.explain(model, X[300:], y[300:])
+    >>> X_train, X_test, y_train, y_test = X[:300], X[300:], y[:300], y[300:]
+    >>> model = linear_model.Ridge(alpha=0.01).fit(X_train, y_train)
+    >>> result = permgl.explain(model, X_test, y_test)
     >>> [result.features[j] for j in result.ranking[:2]]
     ['s5', 'bmi']
     >>> result.drops.shape
@@ -296,7 +298,7 @@ class Result:
         Examples
         --------
         >>> result.within(X_test.sex > 0).rows
-        70
+        68
         """
         study = self._evaluation.study.with_rows("A selection")
         return Result(self._evaluation.ask(rows=_selected_rows(study, selected)))
@@ -317,7 +319,7 @@ class Result:
         Examples
         --------
         >>> result.by("sex").groupby("level").rows.first().tolist()
-        [72, 70]
+        [74, 68]
         """
         if not isinstance(column, str):
             raise bad_option("by", "one column's name", type(column))
@@ -568,7 +570,7 @@ class Result:
 
         Examples
         --------
-        >>> result.to_html(by="sex").startswith("<!doctype html>")
+        >>> result.to_html(by="sex").startswith("<!DOCTYPE html>")
         True
         """
         columns = (*self._evaluation.query.by, *Options(by=by).by)

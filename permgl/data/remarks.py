@@ -5,18 +5,19 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 # How much a warning matters. Any other concerns the input's details, and comes after these.
-MISLEADS, HIDES = 2, 1  # the result may be wrong as a whole; or some importances are too small
+MISLEADS = 2  # the result may be wrong as a whole
+HIDES = 1  # some importances are too small
 
 
 class Cure(NamedTuple):
-    """Options that answer a remark, under a button's label."""
+    """A change of options that answers a warning, and the label of the button that makes it."""
 
     label: str
     changes: Mapping[str, Any]  # by the options' names, such as {"groups": "auto"}
 
 
 class Remark(str):
-    """A sentence that windows and pictures can give in their own way.
+    """A note or a warning whose advice can be shown as text or as buttons.
 
     As a string it is the `fact`, and then `how` to act on it in Python or with the command. A
     window gives the fact, and a button for each of the `cures`.
@@ -28,23 +29,25 @@ class Remark(str):
 
     def __new__(cls, fact: str, how: str = "", *cures: Cure, weight: int = 0) -> "Remark":
         remark = super().__new__(cls, f"{fact} {how}".rstrip())
-        remark.fact, remark.cures, remark.weight = fact, cures, weight
+        remark.fact = fact
+        remark.cures = cures
+        remark.weight = weight
         return remark
 
 
 @dataclass(frozen=True, eq=False)
 class Remarks:
-    """Sentences gathered on the way to a `Problem`."""
+    """The notes and warnings that are gathered while a `Problem` is being built."""
 
     notes: list[str] = field(default_factory=list)  # what was done to the input
     warnings: list[str] = field(default_factory=list)  # reasons to distrust the result
 
 
 def in_plain_words(remark: str) -> str:
-    """A note or a warning without any Python or command syntax."""
+    """Return a note or a warning without its advice in Python or command syntax."""
     return remark.fact if isinstance(remark, Remark) else remark
 
 
 def most_serious_first(warnings: Iterable[str]) -> list[str]:
-    """Equally serious ones keep their order."""
+    """Sort warnings by how much they matter. Equally serious ones keep their order."""
     return sorted(warnings, key=lambda each: -each.weight if isinstance(each, Remark) else 0)

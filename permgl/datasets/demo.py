@@ -22,7 +22,7 @@ _RARE_CUT = 1.6449  # a standard normal exceeds this with probability _RARE_SHAR
 
 
 def demo_problem(demo: Demo, progress: Progress) -> Problem:
-    """A preset's rows, and a model that was trained on others."""
+    """Return a preset's rows, with a model that was trained on other rows."""
     if PRESETS[demo.preset].generated:
         return _generated(demo.preset, demo.rows, demo.noise, demo.sample, progress)
     return _breast_cancer(demo.sample, progress)
@@ -81,12 +81,14 @@ def _breast_cancer(sample: int, progress: Progress) -> Problem:
 def _draw(
     preset: str, rows: int, noise: float, ids: int, rng: np.random.Generator, progress: Progress
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Draw a sample in chunks. A leaked ID has `ids` values for each class to choose from."""
+    """Draw the X and y of a preset. A leaked ID has `ids` values for each class."""
     # With a stream each, a change of noise or size leaves the points already seen in place.
     points, flips = rng.spawn(2)
     weights = _TWIN_WEIGHTS if preset == "twin" else WEIGHTS
-    share, cut = (_RARE_SHARE, _RARE_CUT) if preset == "imbalanced" else (0.5, 0.0)
-    X, y = np.empty((rows, 3)), np.empty(rows, np.int8)
+    share = _RARE_SHARE if preset == "imbalanced" else 0.5
+    cut = _RARE_CUT if preset == "imbalanced" else 0.0
+    X = np.empty((rows, 3))
+    y = np.empty(rows, np.int8)
     for start in range(0, rows, _CHUNK_ROWS):
         progress("Generating rows", start / rows)
         x = points.standard_normal(out=X[start : start + _CHUNK_ROWS])
@@ -103,8 +105,9 @@ def _draw(
 
 
 def _fit(X: np.ndarray, y: np.ndarray) -> LogisticRegression:
-    """Fit on standardised columns, since an ID is huge, then return to the original units."""
-    centre, scale = X.mean(axis=0), X.std(axis=0)
+    """Fit a logistic regression. The columns are standardised meanwhile, since an ID is huge."""
+    centre = X.mean(axis=0)
+    scale = X.std(axis=0)
     model = LogisticRegression(solver="newton-cholesky").fit((X - centre) / scale, y)
     model.coef_ /= scale
     model.intercept_ -= model.coef_ @ centre

@@ -16,6 +16,8 @@ _MOST_SETS = 3  # that a warning names
 
 
 class Feature(NamedTuple):
+    """A bar of the chart: its name, and the positions of the columns that it shuffles."""
+
     name: str
     columns: tuple[int, ...]
 
@@ -23,7 +25,11 @@ class Feature(NamedTuple):
 def features_of(
     names: Sequence[str], groups: Any, related: Sets, dummies: Sets = ()
 ) -> list[Feature]:
-    """The groups and every column outside them, in the order of their first columns."""
+    """Return a feature for each group and for each column outside one, in the columns' order.
+
+    `groups` is the option of that name. If it is "auto", the `related` columns and each set of
+    `dummies` form the groups.
+    """
     if isinstance(groups, Mapping):
         grouped = [_named_group(str(name), members, names) for name, members in groups.items()]
     else:
@@ -42,7 +48,7 @@ def features_of(
 
 
 def dummies_apart(names: Sequence[str], features: Sequence[Feature], dummies: Sets) -> list[str]:
-    """The warning on the dummies of a category that are not shuffled together, if there are any."""
+    """Return a warning if the dummy columns of any category are not shuffled together."""
     groups = [set(feature.columns) for feature in features if len(feature.columns) > 1]
     apart = [each for each in dummies if not any(group.issuperset(each) for group in groups)]
     if not apart:
@@ -57,13 +63,13 @@ def dummies_apart(names: Sequence[str], features: Sequence[Feature], dummies: Se
 
 
 def asking_for_groups(fact: str) -> str:
-    """A warning that automatic groups would answer."""
+    """Return a warning that states a fact and offers automatic groups as its cure."""
     how = 'Shuffle them together with groups="auto" or --group auto.'
     return Remark(fact, how, Cure("Group related", {"groups": "auto"}), weight=HIDES)
 
 
 def _merged(sets: Sets) -> list[tuple[int, ...]]:
-    """Sets that share a column become one."""
+    """Return the sets of columns, with any that share a column merged into one."""
     owner: dict[int, tuple[int, ...]] = {}
     for each in sets:
         whole = tuple(sorted(set(each).union(*{owner.get(column, ()) for column in each})))
@@ -72,6 +78,7 @@ def _merged(sets: Sets) -> list[tuple[int, ...]]:
 
 
 def _named_group(name: str, members: Any, names: Sequence[str]) -> Feature:
+    """Return the feature for a group that the user gave, by its columns' names or positions."""
     columns = set()
     for member in members:
         if str(member) not in names and hasattr(member, "__index__") and 0 <= member < len(names):
@@ -84,6 +91,7 @@ def _named_group(name: str, members: Any, names: Sequence[str]) -> Feature:
 
 
 def _found_group(columns: tuple[int, ...], names: Sequence[str], dummies: bool) -> Feature:
+    """Return the feature for an automatic group, named after its columns or their common stem."""
     members = [names[column] for column in columns]
     stem = re.match(r"(.+)[_=\[]", commonprefix(members)) if dummies else None  # noqa: RUF071
     # Another category may start alike, so the stem must be this one's alone.

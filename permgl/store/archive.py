@@ -22,13 +22,15 @@ MOST_DOCUMENT_BYTES = 1 << 30
 MAPPED_BYTES = 1 << 25  # a larger array is left in the file, and read as it is used
 
 _LOCAL_HEADER = struct.Struct("<26xHH")  # before each part; it ends with two lengths
-_ZIP64_BYTES, _PADDING_FIELD, _ALIGNMENT = 20, 0xD935, 64
+_ZIP64_BYTES = 20
+_PADDING_FIELD = 0xD935
+_ALIGNMENT = 64
 _NPY_HEADER_BYTES = 1 << 14
 _CHECKERS = 2  # threads
 
 
 def write(path: Path, document: Any, arrays: Sequence[np.ndarray]) -> None:
-    """The arrays become arrays/0.npy, arrays/1.npy and so on, each aligned for mapping."""
+    """Write a JSON document and its arrays, as arrays/0.npy and so on, each aligned for mapping."""
     text = json.dumps(document, allow_nan=False)
     if len(text) > MOST_DOCUMENT_BYTES:
         raise PermglError("The table holds over 1 GB of distinct text. Use fewer rows (max_rows).")
@@ -44,7 +46,7 @@ def write(path: Path, document: Any, arrays: Sequence[np.ndarray]) -> None:
 
 
 class Archive:
-    """An open file's parts. Each one's checksum is verified before it is handed out."""
+    """Reads the parts of an open study file, and verifies each one's checksum first."""
 
     def __init__(self, file: IO[bytes]) -> None:
         with zipfile.ZipFile(file) as archive:
@@ -58,19 +60,21 @@ class Archive:
             raise ValueError("its parts claim more bytes than the file has")
 
     def document(self) -> Any:
-        """The parsed JSON."""
-        if (size := self._parts[DOCUMENT].file_size) > MOST_DOCUMENT_BYTES:
+        """Return the parsed JSON document."""
+        size = self._parts[DOCUMENT].file_size
+        if size > MOST_DOCUMENT_BYTES:
             raise ValueError(f"its {DOCUMENT} is over 1 GB")
         require_memory(8 * size, "Opening this study")
         return json.loads(bytes(self._part(DOCUMENT)))
 
     def arrays(self) -> list[np.ndarray]:
-        """Every array, by its number."""
+        """Return every array, in the order of their numbers."""
         sizes = [part.file_size for name, part in self._parts.items() if name.endswith(".npy")]
         require_memory(sum(size for size in sizes if size < MAPPED_BYTES), "Opening this study")
         return list(ordered_map(self._array, range(len(sizes)), _CHECKERS))
 
     def _array(self, number: int) -> np.ndarray:
+        """Return one array: a view of the file if it is large, and otherwise a copy."""
         content = self._part(_name(number))
         header = io.BytesIO(content[:_NPY_HEADER_BYTES])
         first = npy.read_magic(header) == (1, 0)
@@ -82,6 +86,7 @@ class Archive:
         return array if len(content) >= MAPPED_BYTES and array.flags.aligned else array.copy("K")
 
     def _part(self, name: str) -> memoryview:
+        """Return the bytes of one part, or raise ValueError if they fail their checksum."""
         part = self._parts[name]
         lengths = _LOCAL_HEADER.unpack_from(self._bytes, part.header_offset)
         start = part.header_offset + _LOCAL_HEADER.size + sum(lengths)
@@ -92,4 +97,5 @@ class Archive:
 
 
 def _name(number: int) -> str:
+    """Return the name of the part that holds the array with that number."""
     return f"arrays/{number}.npy"
