@@ -1,4 +1,4 @@
-"""From a source to a `Problem`. Importing this is quick; the heavy imports wait for `load`."""
+"""Loads a source as a `Problem`. Importing this is quick; the heavy imports wait for `load`."""
 
 from __future__ import annotations
 

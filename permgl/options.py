@@ -1,4 +1,4 @@
-"""How a permutation test is run, and the one way in which any option is declared.
+"""The options of a permutation test, and the one way in which any option is declared.
 
 A field made by `option` is a keyword of the Python functions, a flag of the command and a line of
 their help. The first sentence of that help is also the window's tooltip. This module
@@ -22,7 +22,7 @@ FROM_A_STUDY = ("metric", "ratio", "by", "worst_rows", "pairs", "why")
 
 @dataclass(frozen=True)
 class Option:
-    """How a field is offered to users."""
+    """The help, the flag and the limits with which a dataclass's field is offered to users."""
 
     help: str
     flag: str | None  # on the command line; None where only Python has the option
@@ -35,7 +35,7 @@ class Option:
 
     @property
     def summary(self) -> str:
-        """The help's first sentence, which names no syntax."""
+        """Return the help's first sentence, which names no syntax."""
         return self.help.split(". ")[0].removesuffix(".") + "."
 
 
@@ -50,36 +50,36 @@ def option(
     limits: tuple[Any, Any] | None = None,
     **argparse: Any,
 ) -> Any:
-    """A dataclass field that users can set. By default its flag is its name."""
+    """Return a dataclass field that users can set. By default its flag is its name."""
     described = Option(help, flag, python, only_results, argparse, gather, limits)
     return field(default=default, metadata={"option": described})
 
 
 def declared(kind: Any) -> list[tuple[Field[Any], Option]]:
-    """The fields of a dataclass that are options."""
+    """Return each field of a dataclass that is an option, with its declaration."""
     return [(each, each.metadata["option"]) for each in fields(kind) if "option" in each.metadata]
 
 
 def declaration(kind: Any, name: str) -> Option:
-    """That of a dataclass's option."""
+    """Return the declaration of a dataclass's option of that name."""
     return next(described for each, described in declared(kind) if each.name == name)
 
 
 def limits_of(kind: Any, name: str) -> tuple[Any, Any]:
-    """The least and the greatest value of a dataclass's option."""
+    """Return the least and the greatest value of a dataclass's option."""
     limits = declaration(kind, name).limits
     assert limits is not None
     return limits
 
 
 def pick(kind: Callable[..., T], values: Mapping[str, Any], **more: Any) -> T:
-    """A dataclass from those of the values that it has a field for."""
+    """Build a dataclass from those of the `values` that it has a field for, and from `more`."""
     names = {each.name for each in fields(kind)}  # type: ignore[arg-type]
     return kind(**{name: values[name] for name in values.keys() & names}, **more)
 
 
 def name_list(text: str) -> list[str]:
-    """Names between commas. One that holds a comma is put in double quotes, as in CSV."""
+    """Split text into names at its commas. A name with a comma is in double quotes, as in CSV."""
     names = [name.strip() for row in csv.reader(text.splitlines()) for name in row if name.strip()]
     if not names:
         raise PermglError("expected at least one name")
@@ -87,7 +87,7 @@ def name_list(text: str) -> list[str]:
 
 
 def _groups(texts: Sequence[str]) -> Any:
-    """From the values of all the --group flags."""
+    """Parse the values of all --group flags into "auto", or a dict of each group's columns."""
     if "auto" in texts:
         if len(texts) > 1:
             raise PermglError("auto cannot be combined with other groups")
@@ -209,13 +209,14 @@ class Options:
 def require_choices(chosen: Any) -> None:
     """Refuse a switch that is not True or False, and a value that is not on offer."""
     for each, described in declared(chosen):
-        value, choices = getattr(chosen, each.name), described.argparse.get("choices")
-        choices = (True, False) if each.default is False else choices
+        value = getattr(chosen, each.name)
+        choices = (True, False) if each.default is False else described.argparse.get("choices")
         if choices and value is not each.default and value not in tuple(choices):
             raise bad_option(each.name, " or ".join(map(repr, choices)), value)
 
 
 def require_whole(name: str, value: Any, low: int, high: int) -> None:
+    """Refuse the value of an option unless it is a whole number from `low` to `high`."""
     if not (_is_whole(value) and low <= value <= high):
         raise bad_option(name, f"a whole number from {low:,} to {high:,}", value)
 
@@ -227,12 +228,19 @@ def require_row(name: str, value: Any) -> None:
 
 
 def bad_option(name: str, wanted: str, value: Any) -> PermglError:
+    """Return the error for an option whose value is not what is `wanted`."""
     return PermglError(f"{name} must be {wanted}, not {printable(repr(value))}.")
 
 
 def _is_whole(value: Any) -> bool:
+    """Return whether a value is an integer, and not True or False."""
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
 def _several(value: Any) -> tuple[Any, ...]:
-    return () if value is None else tuple(value) if isinstance(value, list | tuple) else (value,)
+    """Return an option that may hold no value, one or a list of them as a tuple."""
+    if value is None:
+        return ()
+    if isinstance(value, list | tuple):
+        return tuple(value)
+    return (value,)

@@ -16,7 +16,7 @@ STUDY_SUFFIX = ".permgl"
 
 @dataclass(frozen=True)
 class Demo:
-    """A built-in example."""
+    """The choice of a built-in example, and of its size and noise."""
 
     preset: str = option("basic", "The example.", choices=tuple(PRESETS))
     rows: int = option(
@@ -53,7 +53,7 @@ class Demo:
 
     @classmethod
     def chosen(cls, **choices: Any) -> "Demo":
-        """The demo with a user's own choices, each of which must have an effect."""
+        """Return the demo with a user's own choices, refusing any that would have no effect."""
         demo = cls(**choices)
         if not PRESETS[demo.preset].generated and choices.keys() & {"rows", "noise"}:
             raise PermglError(
@@ -64,7 +64,7 @@ class Demo:
 
 
 def _folds(text: str) -> int | str:
-    """From the value of --cv."""
+    """Parse the value of --cv into a number of folds, or "none"."""
     if text != "none" and not (text.isdecimal() and len(text) < 10):
         raise PermglError(f"expected a number of folds or none, not {text!r}")
     return text if text == "none" else int(text)
@@ -127,7 +127,7 @@ class Own:
 
     @property
     def refits(self) -> bool:
-        """Whether cross-validation was asked for."""
+        """Return whether cross-validation was asked for."""
         return not (self.cv is None or (isinstance(self.cv, str) and self.cv == "none"))
 
 

@@ -37,25 +37,26 @@ def warnings_for(
     columns: Sequence[tuple[int, ...]],
     together: Mapping[tuple[int, ...], np.ndarray],
 ) -> list[str]:
-    """The most serious come first.
+    """Return the warnings that a finished result calls for, the most serious first.
 
     `columns` are those of each feature. `together` has the drops of the first few repeats for each
     cluster of related columns.
     """
     study = result.study
-    has_rows = isinstance(study, Study) and problem.labelled
-    checks_neighbours = problem.seems_independent and problem.labelled
-    ids = _relied_on_ids(result, problem.table, columns)
-    return [
-        *_answers_at_random(problem),
-        *(_no_better_than_constant(result, study.with_rows("This check")) if has_rows else []),
-        *(neighbours_warnings(study) if checks_neighbours and isinstance(study, Study) else []),
-        *(ids or _one_column_is_enough(result) or _target_is_computed(result, problem, columns)),
-        *_hiding(result, problem.table, columns, together),
-    ]
+    warnings = _answers_at_random(problem)
+    if isinstance(study, Study) and problem.labelled:
+        warnings += _no_better_than_constant(result, study)
+        if problem.seems_independent:
+            warnings += neighbours_warnings(study)
+    # One sign of a leak is enough, and the most specific one is given.
+    leaks = _relied_on_ids(result, problem.table, columns)
+    leaks = leaks or _one_column_is_enough(result)
+    leaks = leaks or _target_is_computed(result, problem, columns)
+    return [*warnings, *leaks, *_hiding(result, problem.table, columns, together)]
 
 
 def _answers_at_random(problem: Problem) -> list[str]:
+    """Warn if the model gives different answers when it is asked twice about the same rows."""
     model = problem.model
     if model is None or model.is_trusted:
         return []
@@ -74,21 +75,28 @@ def _answers_at_random(problem: Problem) -> list[str]:
 
 
 def _no_better_than_constant(result: Evaluation, study: Study) -> list[str]:
-    """A good classifier can have a constant's accuracy, so it gets a metric that can tell."""
-    label, score, constant = result.metric_label, result.baseline, result.constant
+    """Warn if the model scores no better than a constant guess.
+
+    A good classifier can have a constant's accuracy, so it is judged by a metric that can tell.
+    """
+    label = result.metric_label
+    score = result.baseline
+    constant = result.constant
     if study.classes is None:
         useless = score <= constant + 1e-12 * abs(constant)
     elif _saved(result) > _CLEAR_LEAD and result.rows >= 100:
         useless = False
     else:
-        truth, baseline = study.truth, study.before()
+        truth = study.truth
+        baseline = study.before()
         names = "roc_auc", "roc_auc_ovr", "balanced_accuracy"
         found = (registry.defined_on(name, truth, baseline) for name in names)
         metric = next((each for each in found if isinstance(each, RowMetric)), None)
         if metric is None:
             return []
         (score,), losses = metric.evaluate(baseline)
-        label, constant = metric.label, metric.chance or 1 / np.count_nonzero(truth.support)
+        label = metric.label
+        constant = metric.chance or 1 / np.count_nonzero(truth.support)
         influence = (losses[0] - (1 - score)) * (1 if metric.weight is None else metric.weight)
         useless = score <= constant + 1.64 * np.linalg.norm(influence) / len(influence)
     if not useless:
@@ -102,12 +110,13 @@ def _no_better_than_constant(result: Evaluation, study: Study) -> list[str]:
 
 
 def _saved(result: Evaluation) -> float:
-    """The share of a constant guess's loss that the model saves; NaN if that is unknown."""
+    """Return the share of a constant guess's loss that the model saves, or NaN if unknown."""
     room = np.nan if result.best is None else result.best - result.constant
     return (result.baseline - result.constant) / room if room > 0 else np.nan
 
 
 def _one_column_is_enough(result: Evaluation) -> list[str]:
+    """Warn of a leak if a single column gives an almost perfect score."""
     top, *others = result.ranking.tolist()
     if not (others and _saved(result) >= 1 - _NEARLY_PERFECT and len(result.members[top]) == 1):
         return []
@@ -157,21 +166,29 @@ def _may_leak(fact: str, *columns: str) -> str:
 def _relied_on_ids(
     result: Evaluation, table: Table, features: Sequence[tuple[int, ...]]
 ) -> list[str]:
-    return [
-        _may_leak(
-            f"'{printable(table.names[column])}' looks like a row number or ID, yet it carries "
-            "importance. It may leak the target or the order of the rows: fit the model without "
-            "it.",
-            table.names[column],
-        )
-        for index in np.flatnonzero(result.matters).tolist()
-        for column in features[index]
-        if not table.is_sparse and _looks_like_id(table, column)
-    ]
+    """Warn of a leak for each important column that looks like a row number or an ID."""
+    if table.is_sparse:
+        return []
+    warnings = []
+    for index in np.flatnonzero(result.matters).tolist():
+        for column in features[index]:
+            if _looks_like_id(table, column):
+                name = table.names[column]
+                fact = (
+                    f"'{printable(name)}' looks like a row number or ID, yet it carries "
+                    "importance. It may leak the target or the order of the rows: fit the model "
+                    "without it."
+                )
+                warnings.append(_may_leak(fact, name))
+    return warnings
 
 
 def _looks_like_id(table: Table, column: int) -> bool:
-    """Distinct whole numbers or texts, that are named like an ID, nearly gapless, or in order."""
+    """Return whether a column seems to be an ID.
+
+    Its values must be distinct texts or whole numbers, and it must be named like an ID, nearly
+    gapless, or in order.
+    """
     if table.rows < _FEWEST_ID_ROWS:
         return False
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", table.names[column]).lower())
@@ -201,7 +218,7 @@ def _hiding(
     features: Sequence[tuple[int, ...]],
     together: Mapping[tuple[int, ...], np.ndarray],
 ) -> list[str]:
-    """Names the clusters that matter clearly more than any of their columns does alone."""
+    """Warn of clusters of related columns that matter much more together than any does alone."""
     joint = {cluster: drops.mean() for cluster, drops in together.items()}
     largest = max([result.mean.max(), *joint.values()]) - result.null
     named = []

@@ -33,7 +33,7 @@ class _FoldModel(NamedTuple):
 
 
 def exactly(attempt: Callable[[bool], T], shortcuts: bool = True) -> T:
-    """Run `attempt(shortcuts)`, and again without shortcuts if the model disowns one."""
+    """Run `attempt(shortcuts)`, and again without shortcuts if one disagrees with the model."""
     try:
         return attempt(shortcuts)
     except Inexact:
@@ -54,32 +54,38 @@ def start_passes(
     Scorers that need the model itself get a pass of their own, so that all else keeps its shortcut.
     """
     assert problem.model is not None
-    offset = offset_of(problem)
-    predictor = replace(predictor, offset=offset)
-    opaque = {
-        c: c.metric for c in collectors if isinstance(c, Scores) and isinstance(c.metric, Opaque)
-    }
-    others = [collector for collector in collectors if collector not in opaque]
+    predictor = replace(predictor, offset=offset_of(problem))
+    opaque: dict[Collector, Opaque] = {}
+    others = []
+    for collector in collectors:
+        if isinstance(collector, Scores) and isinstance(collector.metric, Opaque):
+            opaque[collector] = collector.metric
+        else:
+            others.append(collector)
     parts = _parts(problem, list(opaque.values()))
-    # Alone, and with a model that may have no shortcut, a scorer gains nothing from a stand-in.
-    worth_asking = opaque and shortcuts and (others or problem.model.is_trusted)
-    worth_asking = worth_asking and not predictor.gives and offset is None
-    before = (
-        [StateSnapshot(each.scorer.function) for each in opaque.values()] if worth_asking else []
-    )
-    first = parts[0]
-    evaluators = [_calling(problem, job, first)] if opaque else []
-    types = None
-    if worth_asking:
-        rows = Recipients(problem.table, replace(job, fold=first.fold)).own
-        types = asked_of(first.model, rows, first.scorers, evaluators[0].baseline, before)
+
     passes: list[tuple[Trials, list[Collector]]] = []
-    if opaque and not types:
-        if shortcuts:
-            job.declined.append("The scorer took no shortcut, as it may need the model itself.")
-        evaluators += [_calling(problem, job, part) for part in parts[1:]]
-        trials = Trials(_over_folds(problem, evaluators), Predictor(frozenset()), job, progress)
-        passes.append((trials, list(opaque)))
+    types = None  # of the responses that the scorers ask for, if they ask for nothing else
+    if opaque:
+        # Alone, and with a model that may have no shortcut, a scorer gains nothing from a proxy.
+        gains = bool(others) or problem.model.is_trusted
+        is_plain = not predictor.gives and predictor.offset is None
+        try_proxy = shortcuts and gains and is_plain
+        before = []
+        if try_proxy:
+            before = [StateSnapshot(metric.scorer.function) for metric in opaque.values()]
+        first = parts[0]
+        calling = _calling(problem, job, first)
+        if try_proxy:
+            rows = Recipients(problem.table, replace(job, fold=first.fold)).own
+            types = asked_of(first.model, rows, first.scorers, calling.baseline, before)
+        if not types:
+            if shortcuts:
+                job.declined.append("The scorer took no shortcut, as it may need the model itself.")
+            evaluators = [calling, *(_calling(problem, job, part) for part in parts[1:])]
+            trials = Trials(_over_folds(problem, evaluators), Predictor(frozenset()), job, progress)
+            passes.append((trials, list(opaque)))
+
     if others or types:
         job = replace(job, methods=predictor.calls(methods_of(others).union(types or ())))
         evaluators = []
@@ -111,6 +117,7 @@ def _parts(problem: Problem, metrics: Sequence[Opaque]) -> list[_FoldModel]:
 
 
 def _over_folds(problem: Problem, evaluators: Sequence[Evaluator]) -> Evaluator:
+    """Join the evaluators of the folds into one, or without folds return the only one."""
     assert problem.model is not None
     if not problem.folds:
         return evaluators[0]
@@ -128,6 +135,7 @@ def _calling(problem: Problem, job: Job, part: _FoldModel) -> Evaluator:
 
 
 def _of_rows(scorer: Scorer, rows: slice) -> Scorer:
+    """Return a scorer with the target and the weights of some rows only."""
     return replace(
         scorer, y=scorer.y[rows], weight=None if scorer.weight is None else scorer.weight[rows]
     )
