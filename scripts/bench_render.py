@@ -1,11 +1,13 @@
 """Measures frame times beside VisPy's Markers and datashader, with no window.
 
-python scripts/bench_render.py [markers] [datashader] [all-rows] [hundred-million]
+python scripts/bench_render.py [markers] [datashader] [all-rows] [surface] [hundred-million]
 
 The last is run only when named, and needs about 12 GB of memory.
 """
 
+import statistics
 import sys
+from dataclasses import replace
 
 import numpy as np
 from vispy import gloo, scene
@@ -110,11 +112,26 @@ def all_rows(screen, rows):
     print(f"  counted by {screen.scene.counter.choice}")
 
 
+def surface(screen):
+    """Time frames with and without the mean prediction behind the rows, taking turns."""
+    for rows in (2_000, 20_000, 1_000_000):
+        plain = demo_picture(rows)
+        shaded = replace(plain, surface=plain.cloud.replay.result.surface(0, 1))
+        assert shaded.shading is not None
+        turns = [[moving_ms(screen, each, 20) for each in (plain, shaded)] for _ in range(7)]
+        without, behind = map(statistics.median, zip(*turns, strict=True))
+        print(
+            f"{rows:>10,} rows, all moving: {without:.1f} ms, with a surface {behind:.1f} ms, "
+            f"{behind / without - 1:+.0%}"
+        )
+
+
 if __name__ == "__main__":
     cases = {
         "markers": markers,
         "datashader": datashader,
         "all-rows": lambda screen: all_rows(screen, 10_000_000),
+        "surface": surface,
         "hundred-million": lambda screen: all_rows(screen, 100_000_000),
     }
     offscreen = Offscreen(standalone=False)

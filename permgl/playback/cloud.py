@@ -10,9 +10,10 @@ import numpy as np
 
 from permgl.analysis.collectors.outcomes import RIGHT, STILL_WRONG
 from permgl.analysis.curves import Effect
+from permgl.analysis.surfaces import Surface
 from permgl.playback.axis import Axis, project, project_names
 from permgl.playback.cache import LruCache
-from permgl.playback.mean_prediction import FADING_ROWS, EffectLine, Shading, Surface
+from permgl.playback.mean_prediction import FADING_ROWS, EffectLine, Shading
 from permgl.playback.points import ALL, CHUNK, Points, Selector, View
 from permgl.playback.replay import Dummies, Output, Replay, Trial, Variable
 from permgl.playback.row_predictions import RowPredictions
@@ -87,8 +88,13 @@ class Cloud:
 
         return self._means.get(columns, make)
 
-    def shading(self, surface: Surface, columns: tuple[Variable, Variable], output: int) -> Shading:
-        """Return one output of a surface, placed on the axes of its two columns."""
+    def shading(
+        self, surface: Surface, columns: tuple[Variable, Variable], output: int
+    ) -> Shading | None:
+        """Return one output of a surface on two axes, or None if they are not its features'."""
+        own = tuple(self.replay.across[feature] for feature in surface.features)
+        if columns not in (own, own[::-1]):
+            return None
 
         def make() -> Shading:
             axes = (self.axis(columns[0]), self.axis(columns[1]))
@@ -97,7 +103,8 @@ class Cloud:
             if self.predictions.labels_only:
                 name = f"share labelled {self.predictions.subject(output)}"
             is_share = self.replay.classes is not None
-            return Shading.of(surface, columns, axes, real, output, name, is_share)
+            turned = surface if columns == own else surface.transposed()
+            return Shading.of(turned, axes, real, output, name, is_share)
 
         return self._means.get((surface, columns, output), make)
 

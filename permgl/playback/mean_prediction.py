@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from permgl.analysis.curves import Effect
+from permgl.analysis.surfaces import Surface
 from permgl.playback import cells
 from permgl.playback.axis import FILLED, Axis
 from permgl.playback.points import Moment, Points, View
@@ -15,7 +16,7 @@ LONE_BAR = 0.02  # the width, in places, of the bar for a value that has no lane
 
 AREA = View(-0.1, 1.1, -0.1, 1.1)  # the places that a shading covers
 SIDE = 160  # its texels across and up
-NEARBY = 0.025  # how far, in places, a row keeps the shading around it visible
+NEARBY = 0.045  # how far, in places, a row keeps the shading around it visible
 FAINTEST = 0.15  # the least opacity at which a piece of the contour is drawn
 FADING_ROWS = 50_000  # the first rows, which decide where the shading fades
 
@@ -49,16 +50,6 @@ class EffectLine:
 
 
 @dataclass(frozen=True, eq=False)
-class Surface:
-    """The mean prediction over a grid of two of the table's columns, for O outputs."""
-
-    columns: tuple[int, int]
-    values: tuple[tuple[Any, ...], tuple[Any, ...]]  # A and B values, listed as an `Effect`'s are
-    prediction: np.ndarray  # (A, B, O)
-    rows: np.ndarray  # (A, B): how many real rows have about those values
-
-
-@dataclass(frozen=True, eq=False)
 class Shading:
     """A surface as the scatter draws it: a texture of `AREA`, a contour, and the key's words."""
 
@@ -73,28 +64,20 @@ class Shading:
     def of(
         cls,
         surface: Surface,
-        columns: tuple[Any, ...],
         axes: tuple[Axis, Axis],
         real: Points,
         output: int,
         name: str,
         is_share: bool,
     ) -> "Shading":
-        """Resample one output of a surface for a scatter of its two `columns`, in either order.
+        """Resample one output of a surface for a scatter that has its two features as `axes`.
 
         The shading fades where none of the `real` rows lie. If the output `is_share`, as a
         probability is, it gets a contour at one half.
         """
-        grid = surface.prediction[..., output]
-        rows = surface.rows
-        values = surface.values
-        if tuple(columns) != surface.columns:
-            grid = grid.T
-            rows = rows.T
-            values = values[::-1]
-        across = _resampling(axes[0], values[0], rows.sum(axis=1))
-        up = _resampling(axes[1], values[1], rows.sum(axis=0))
-        field = up @ np.nan_to_num(grid).T @ across.T
+        across = _resampling(axes[0], surface.sides[0].values, surface.rows.sum(axis=1))
+        up = _resampling(axes[1], surface.sides[1].values, surface.rows.sum(axis=0))
+        field = up @ np.nan_to_num(surface.prediction[..., output]).T @ across.T
         known = np.outer(up.any(axis=1), across.any(axis=1))
         strength = _nearness(real) * known
 

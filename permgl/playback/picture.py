@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from permgl.analysis.surfaces import Surface
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
-from permgl.playback.mean_prediction import Shading, Surface
+from permgl.playback.mean_prediction import Shading
 from permgl.playback.picking import Selection
 from permgl.playback.points import ALL, HOME, Points, Selector, View
 from permgl.playback.replay import Dummies, Output, Variable
@@ -101,9 +102,7 @@ class Picture:
     @cached_property
     def shading(self) -> Shading | None:
         """The surface as it lies behind the scatter, or None if it is for other columns."""
-        if self.surface is None or set(self.surface.columns) != set(self.columns):
-            return None
-        if not self.cloud.predictions.count:
+        if self.surface is None or not self.cloud.predictions.count:
             return None
         return self.cloud.shading(self.surface, self.columns, self._output_for(None))
 

@@ -50,20 +50,19 @@ def colour_key(picture: Picture, width: float) -> str:
 def footer(picture: Picture, drawn: Drawn, width: float) -> str:
     """Return the key to whatever else is on the scatter, and the hint on using the mouse."""
     entries = _entries(picture, drawn)
-    parts = []
-    room = width
     if picture.hint:
-        parts.append(svg.text(width, FOOTER - 12, HINT, 11, theme.MUTED, "end"))
-        room -= svg.text_width(HINT, 11) + GAP
+        entries.append(("", svg.text_width(HINT, 11)))  # keeps room for it on the last line
+    widest = max((entry[1] for entry in entries), default=0)
     # A crowded key shrinks until two lines hold it.
     for shrink in (1, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7):
-        key, height = svg.flow(entries, room / shrink, LINE)
-        widest = max((entry[1] for entry in entries), default=0)
-        if height <= 2 * LINE and widest <= room / shrink:
+        room = width / shrink
+        key, height = svg.flow(entries, room, LINE)
+        if height <= 2 * LINE and widest <= room:
             break
+    if picture.hint:
+        key += svg.text(room, height - LINE + 4, HINT, 11, theme.MUTED, "end")
     top = 8 if height > LINE else FOOTER - 16
-    parts.append(svg.moved(0, top, _scaled(key, shrink)))
-    return svg.document(width, FOOTER, parts)
+    return svg.document(width, FOOTER, [svg.moved(0, top, _scaled(key, shrink))])
 
 
 def _entries(picture: Picture, drawn: Drawn) -> list[Entry]:
@@ -74,7 +73,7 @@ def _entries(picture: Picture, drawn: Drawn) -> list[Entry]:
     if isinstance(picture.columns[1], Output):
         entries.append(_effect_key(picture))
     if picture.shading:
-        entries += _shading_key(picture.shading)
+        entries.append(_shading_key(picture.shading))
     if drawn.boundary:
         dashes = svg.line(0, 0, 6, 0, theme.TEXT, 1.5) + svg.line(10, 0, 16, 0, theme.TEXT, 1.5)
         entries.append(svg.keyed(dashes, 16, words.boundary(cloud.replay, picture.columns)))
@@ -95,6 +94,12 @@ def _entries(picture: Picture, drawn: Drawn) -> list[Entry]:
 
 def _scaled(drawing: str, factor: float) -> str:
     return svg.element("g", drawing, transform=f"scale({factor:.3f})")
+
+
+def _joined(entries: list[Entry]) -> Entry:
+    """Return several entries as one, which no line break parts."""
+    width = sum(entry[1] + GAP for entry in entries) - GAP
+    return svg.flow(entries, math.inf, 0)[0], width
 
 
 def _plain(text: str) -> Entry:
@@ -149,18 +154,18 @@ def _effect_key(picture: Picture) -> Entry:
     return svg.keyed(band + svg.line(0, 0, 16, 0, theme.TEXT, 2), 16, text)
 
 
-def _shading_key(shading: Shading) -> list[Entry]:
+def _shading_key(shading: Shading) -> Entry:
     """Return the key to the background's colours, and to its contour if there is one."""
     stops = [(colour, 1.0) for colour in theme.SURFACE]
-    meaning = f"{svg.elide(shading.name, 260, 11)}, averaged over the other columns"
-    entries = [_ramp("surface", stops, shading.low, f"{shading.high} {meaning}")]
+    meaning = f"{svg.elide(shading.name, 260, 11)}, averaged over the other columns:"
+    entries = [_plain(meaning), _ramp("surface", stops, shading.low, shading.high)]
     if len(shading.contour):
         entries.append(svg.keyed(svg.line(0, 0, 16, 0, theme.TEXT, 1.5), 16, shading.cut))
-    return entries
+    return _joined(entries)
 
 
 def _class_key(cloud: Cloud, shaped: bool) -> Entry:
-    """Return each class in its teal and its red, as one entry that no line break parts."""
+    """Return the key to the classes, each in its teal and its red."""
 
     def point(index: int, colour: str) -> str:
         if shaped and index:
@@ -175,5 +180,4 @@ def _class_key(cloud: Cloud, shaped: bool) -> Entry:
         teal, red = theme.CLASS_SHADES[index]
         pair = svg.moved(5, 0, point(index, teal)) + svg.moved(16, 0, point(index, red))
         entries.append(svg.keyed(pair, 21, shortened(label, labels, 80, 11)))
-    width = sum(entry[1] + GAP for entry in entries) - GAP
-    return svg.flow(entries, math.inf, 0)[0], width
+    return _joined(entries)
