@@ -1,4 +1,4 @@
 """Works out what to draw at each moment of a finished run, as plain arrays, values and words.
 
-Nothing here loads a window or a GL library, calls the model or reads a clock.
+Nothing here loads a window or a GL library, or reads a clock.
 """

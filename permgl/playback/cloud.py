@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from permgl.analysis.collectors.outcomes import RIGHT, STILL_WRONG
+from permgl.analysis.collectors.outcomes import STILL_WRONG
 from permgl.analysis.curves import Effect
 from permgl.analysis.surfaces import Surface
 from permgl.playback.axis import Axis, project, project_names
@@ -117,7 +117,7 @@ class Cloud:
         edges = list(view)
         for index, column in enumerate(columns):
             pair = slice(2 * index, 2 * index + 2)
-            span = self.axis(column).span_like(other.axis(column), view[pair])
+            span = self.axis(column).span_like(other.axis(column), tuple(edges[pair]))
             if span is None:
                 return None
             edges[pair] = span
@@ -189,7 +189,7 @@ class Cloud:
             if trial is not None and of_all[trial].sum() == self.size:
                 return of_all[trial].tolist()
             outcomes = self.outcomes(trial)
-            return [np.count_nonzero(outcomes == each) for each in range(RIGHT, STILL_WRONG + 1)]
+            return [int(np.count_nonzero(outcomes == each)) for each in range(4)]
 
         return self._counts.get(trial, count)
 

@@ -1,4 +1,4 @@
-"""`Replay`: a finished run in the form that the scene plays, with nothing that calls the model."""
+"""`Replay`: a finished run in the form that the scene plays."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import numpy as np
 
 from permgl.analysis.effects import feature_column
 from permgl.analysis.evaluation import Evaluation
+from permgl.analysis.surfaces import Surface
 from permgl.data.problem import Problem, Rows
 from permgl.options import Options
 from permgl.playback.trace import Trace
@@ -156,6 +157,17 @@ class Replay:
     def feature_of(self, column: int | Dummies) -> int | None:
         """Return the feature that shuffles a column, or None for the target."""
         return self._features.get(column.columns[0] if isinstance(column, Dummies) else column)
+
+    def surface(self, across: int, up: int, progress: Progress = silent) -> Surface | None:
+        """Return the mean prediction to draw behind two columns, which may call the model.
+
+        Returns None if it cannot be had, and for a demo that draws its model's boundary.
+        """
+        first = self.feature_of(across)
+        second = self.feature_of(up)
+        if first is None or second is None or first == second or self.boundary is not None:
+            return None
+        return self.result.known_surface(first, second, progress)
 
     def values(self, column: int | Dummies) -> Column:
         """Return a column's values for all of the table's rows."""

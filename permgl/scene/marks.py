@@ -222,7 +222,7 @@ class EffectPainter:
         self._lines.paint(self._segments, panel.box.size)
 
     def _upload(self, effect: EffectLine, panel: Panel, scale: float) -> None:
-        pairs = []
+        pairs: list[tuple[np.ndarray, np.ndarray]] = []
         for piece in effect.pieces:
             pixels = np.vstack(panel.pixel_at(piece[0], piece[1:])).T
             pairs += pairwise(pixels)

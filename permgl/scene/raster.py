@@ -1,4 +1,4 @@
-"""SVG text to pixels. All lettering takes this way, since VisPy's own lacks most scripts."""
+"""Turns SVG into pixels with Qt. All text is drawn so, since VisPy's own lacks most scripts."""
 
 import sys
 from functools import cache
@@ -14,7 +14,10 @@ from permgl.support import theme
 
 @cache
 def prepare_fonts() -> QCoreApplication:
-    """Load the typeface that VisPy ships. Fonts need an application; the cache keeps it alive."""
+    """Load the typeface that VisPy ships, and return the Qt application that fonts need.
+
+    The application is made if there is none, and the cache keeps it alive.
+    """
     # Off screen, Qt leaves macOS's one application to glfw. On Windows it would find no fonts.
     platform = [] if sys.platform == "win32" else ["-platform", "offscreen"]
     application = QGuiApplication.instance() or QGuiApplication(["permgl", *platform])
@@ -25,10 +28,11 @@ def prepare_fonts() -> QCoreApplication:
 
 
 def rasterise(svg: str, scale: float) -> QImage:
-    """Premultiplied RGBA, `scale` pixels to each of the drawing's units."""
+    """Return an SVG drawing as a premultiplied RGBA image, with `scale` pixels to each unit."""
     prepare_fonts()
     renderer = QSvgRenderer(svg.replace(FONTS, theme.FONT, 1).encode())  # takes no font list
-    width, height = renderer.viewBoxF().width() * scale, renderer.viewBoxF().height() * scale
+    width = renderer.viewBoxF().width() * scale
+    height = renderer.viewBoxF().height() * scale
     image = QImage(round(width), round(height), QImage.Format.Format_RGBA8888_Premultiplied)
     image.fill(Qt.GlobalColor.transparent)
     painter = QPainter(image)

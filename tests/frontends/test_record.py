@@ -59,6 +59,14 @@ def test_a_4k_picture_of_a_users_model(tmp_path, near):
     assert np.ptp(np.argwhere(near(picture[:110, :1200], theme.TEXT, 2))[:, 0]) > 36  # the title
 
 
+def test_a_picture_of_a_users_model_has_its_mean_prediction_behind_the_rows(tmp_path, near):
+    X = np.random.default_rng(0).uniform(size=(300, 2))
+    y = X[:, 0] + X[:, 1] / 2
+    permgl.record(tmp_path / "a.png", LinearRegression().fit(X, y), X, y)
+    (picture,) = decoded(tmp_path / "a.png")
+    assert all(near(picture, colour, 10).sum() > 2000 for colour in theme.SURFACE)
+
+
 @pytest.mark.parametrize("rows", [2000, 300_000])
 def test_frames_do_not_depend_on_the_order_of_drawing(screen, demo_study, rows):
     clip = Clip(8, 2, (480, 270))

@@ -11,15 +11,17 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
+from permgl.analysis.surfaces import Surface
 from permgl.clip import ClipOptions
 from permgl.engine.run import result_of
 from permgl.frontends.platform import system
 from permgl.options import Options
-from permgl.playback.picture import Look
+from permgl.playback.cloud import Cloud
+from permgl.playback.picture import Look, default_axes
 from permgl.playback.points import HOME, View
 from permgl.playback.replay import Replay
 from permgl.sources import Source
@@ -44,6 +46,12 @@ class Clip(ClipOptions):
     axes: tuple[int, int, int] | None = None
     views: tuple[View, ...] = (HOME, HOME)  # of the scatter and the rail
     look: Look | None = None  # a window's own, in the place of `plot`
+    surface: Surface | None = None  # `film` fills this in, as the recording process has no model
+
+    @property
+    def chosen_look(self) -> Look:
+        """The window's look if there is one, and otherwise the one that `plot` names."""
+        return self.look or LOOKS[self.plot]
 
 
 def record(
@@ -88,10 +96,13 @@ def film(
             progress(stage, done)
 
         try:
-            order = (replay(watched), clip)
+            played = replay(watched)
+            if not clip.chosen_look.prediction:
+                across, up, _ = clip.axes or default_axes(Cloud(played))
+                clip = replace(clip, surface=played.surface(across, up, watched))
             progress("Recording", 0.0)
             with suppress(OSError), child.stdin:  # a broken pipe is EINVAL on Windows
-                pickle.dump(order, child.stdin, protocol=5)
+                pickle.dump((played, clip), child.stdin, protocol=5)
             for line in child.stdout:
                 if line.startswith(MARK):
                     progress("Recording", float(line[len(MARK) :]))

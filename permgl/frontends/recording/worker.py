@@ -11,7 +11,7 @@ import numpy as np
 
 from permgl.frontends.recording import video
 from permgl.frontends.recording.offscreen import Offscreen
-from permgl.frontends.recording.record import LOOKS, MARK, Clip
+from permgl.frontends.recording.record import MARK, Clip
 from permgl.playback import timeline
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
@@ -30,7 +30,8 @@ class Film:
         self._offscreen = offscreen
         self._clip = clip
         axes = clip.axes or default_axes(cloud)
-        self._still = Picture(cloud, GrowingChart(replay), axes, look=clip.look or LOOKS[clip.plot])
+        chart = GrowingChart(replay)
+        self._still = Picture(cloud, chart, axes, look=clip.chosen_look, surface=clip.surface)
         repeats = replay.result.repeats
         self._timeline = timeline.clip(replay.order, repeats, replay.ranking[0], clip.seconds)
         self.length = max(2, round(self._timeline.duration * clip.fps))
