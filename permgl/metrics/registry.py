@@ -13,7 +13,7 @@ from permgl.metrics import change, labels, probabilities, ranking, regression
 from permgl.metrics.base import Metric, RowMetric, Truth
 from permgl.metrics.fold_mean import FoldMean, RowFoldMean, SkillFoldMean
 from permgl.metrics.identity import scorer_arguments, scorer_name
-from permgl.metrics.scorers import Opaque, Replayed, Scorer, blank_estimator
+from permgl.metrics.scorers import Opaque, Proxied, Scorer, blank_estimator
 from permgl.models.responses import PREDICT, PROBA, Responses
 from permgl.support.errors import PermglError, printable
 
@@ -65,7 +65,7 @@ def defined_on(wanted: Any, truth: Truth, baseline: Responses) -> Metric | None:
             one_class = truth.classes is not None and not truth.has_contrast
             if isinstance(metric, Opaque) or (metric.needs_contrast and one_class):
                 return None
-            if isinstance(metric, Replayed) and (truth.y == truth.y[0]).all():
+            if isinstance(metric, Proxied) and (truth.y == truth.y[0]).all():
                 return None  # scikit-learn has conventions for this, such as an R² of 0
             metric.anchor(baseline)
             return metric if np.isfinite(metric.scores(baseline)).all() else None
@@ -201,7 +201,7 @@ def _called(wanted: Any, truth: Truth, model: Any, given: tuple[Any, Any] | None
     if method is None or (method != PREDICT and truth.y.ndim != 1):
         return Opaque(truth, scorer, f"score {id(wanted)}")
     own_kind = truth.classes is None and hasattr(model, "__sklearn_tags__")
-    metric = Replayed(truth, scorer, method, model if own_kind else blank_estimator(truth, method))
+    metric = Proxied(truth, scorer, method, model if own_kind else blank_estimator(truth, method))
     bounded = isinstance(wanted, str) and wanted not in _UNBOUNDED
     metric.best = 0.0 if function._sign < 0 else 1.0 if bounded else None
     return metric

@@ -34,7 +34,7 @@ class Scorer:
             raise ModelError("The metric", error, cure) from error
 
 
-class Replayed(Metric):
+class Proxied(Metric):
     """A metric that shows a `make_scorer` scorer each trial's responses through a proxy model.
 
     Such a scorer needs nothing but the responses, so every shortcut still applies.
