@@ -188,8 +188,11 @@ def effect_line(cloud: Cloud, columns: tuple[Variable, Variable]) -> str:
     return "no curve: each value is in only a few rows"
 
 
-def row_card(picture: Picture, row: int) -> list[str]:
-    """Return the lines about a shown row: its number, outcome, values, predictions and target."""
+def row_card(picture: Picture, row: int, brief: bool = False) -> list[str]:
+    """Return the lines about a shown row: its number, outcome, values, predictions and target.
+
+    A `brief` card has only the outcome and what a shuffle changes.
+    """
     cloud = picture.cloud
     problem = cloud.replay.problem
     trial = picture.frame.trial
@@ -198,12 +201,14 @@ def row_card(picture: Picture, row: int) -> list[str]:
     outcome = cloud.outcomes(picture.frame.scored_trial, np.array([row]))[0]
     lines = [f"Row {own_id:,}: {outcome_names(picture)[outcome]}"]
 
+    if brief and trial is None:
+        return lines
     pair = problem.table.take(both)
     shuffled = cloud.trace.columns[trial.feature] if trial else ()
     on_axes = [
         column
         for column in (*picture.columns, picture.rail)
-        if isinstance(column, int) and column != cloud.replay.target_column
+        if isinstance(column, int) and column != cloud.replay.target_column and not brief
     ]
     changed_first = sorted(shuffled, key=lambda c: len(set(map(str, pair.column(c)))) == 1)
     for column in dict.fromkeys((*on_axes, *changed_first[:MOST_VALUES])):
@@ -212,6 +217,8 @@ def row_card(picture: Picture, row: int) -> list[str]:
         lines.append(f"{cloud.name(column)}: {values}")
 
     lines += _prediction_lines(cloud, row, trial, picture.output)
+    if brief:
+        return lines
     if problem.labelled:
         lines.append(f"true {problem.target}: {cell(problem.y[both[0]])}")
     if trial is not None:

@@ -123,7 +123,8 @@ class Captions:
                 paint_ring("pin", picture.pinned, on_rail=False)
                 paint_ring("pin", picture.pinned, on_rail=True)
             corner = (layout.scatter.x + gap, layout.scatter.y + gap)
-            self._paint("pinned", _row_card(picture, picture.pinned), layout, corner)
+            docked = layout.chart is None  # the dock then lists the row's values
+            self._paint("pinned", _row_card(picture, picture.pinned, docked), layout, corner)
         if picture.hovered is not None and picture.hovered[0] != picture.pinned:
             row, on_rail = picture.hovered
             x, y = paint_ring("hover", row, on_rail)
@@ -182,8 +183,8 @@ def card(lines: Sequence[str], dot: str | None = None, size: float = 12) -> str:
     return svg.document(round(width), round(height), parts)
 
 
-def _row_card(picture: Picture, row: int) -> str:
-    return card(words.row_card(picture, row), picture.colour_of(row))
+def _row_card(picture: Picture, row: int, brief: bool = False) -> str:
+    return card(words.row_card(picture, row, brief), picture.colour_of(row))
 
 
 def _key_list(keys: Sequence[tuple[str, str]]) -> str:

@@ -102,7 +102,7 @@ def arrange(
         height -= chart_height + MARGIN
         chart = box(MARGIN, height, width - 2 * MARGIN, chart_height)
     elif with_chart:
-        chart_width = min(420, 0.33 * width)
+        chart_width = min(460, 0.36 * width)
         width -= chart_width + MARGIN
         chart = box(width, MARGIN, chart_width, height - 2 * MARGIN)
     left = TITLE + labels

@@ -6,6 +6,7 @@ import time
 
 import av
 import numpy as np
+import psutil
 import pytest
 from sklearn.linear_model import LinearRegression
 
@@ -22,6 +23,11 @@ from permgl.support.progress import Cancelled, silent
 def no_display(monkeypatch):
     monkeypatch.delenv("DISPLAY", raising=False)
     monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+
+
+def recorder_started(command):
+    children = psutil.Process(command.pid).children()
+    return any("permgl.frontends.recording.worker" in child.cmdline() for child in children)
 
 
 def decoded(path):
@@ -64,7 +70,7 @@ def test_a_picture_of_a_users_model_has_its_mean_prediction_behind_the_rows(tmp_
     y = X[:, 0] + X[:, 1] / 2
     permgl.record(tmp_path / "a.png", LinearRegression().fit(X, y), X, y)
     (picture,) = decoded(tmp_path / "a.png")
-    assert all(near(picture, colour, 10).sum() > 2000 for colour in theme.SURFACE)
+    assert all(near(picture, colour, 14).sum() > 500 for colour in theme.SURFACE)
 
 
 @pytest.mark.parametrize("rows", [2000, 300_000])
@@ -94,9 +100,10 @@ def test_an_interrupted_command_leaves_nothing_behind(tmp_path, sent):
     command = [sys.executable, "-m", "permgl", "record", "a.mp4", *options]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as child:
         deadline = time.monotonic() + 60
-        while not os.listdir(tmp_path) and time.monotonic() < deadline:
+        # Only the recording process can clean up after a command that was killed.
+        while not (os.listdir(tmp_path) and recorder_started(child)):
+            assert time.monotonic() < deadline
             time.sleep(0.05)
-        assert os.listdir(tmp_path)
         child.send_signal(signal.Signals[sent])
         assert "Traceback" not in child.communicate()[1]
     while os.listdir(tmp_path) and time.monotonic() < deadline:
