@@ -293,3 +293,15 @@ def test_todays_json_keeps_effects_and_regions(result, tmp_path):
     assert "home = rent" in found.to_html()
     with pytest.raises(PermglError, match=r"JSON and .* leave out"):
         permgl.show(found)
+
+
+def test_the_marks_of_an_old_report_become_verdicts():
+    path = FILES.parent / "released" / "ddca3aa" / "result.json"
+    stored = json.loads(path.read_text())["metrics"][0]["features"]
+    result = permgl.load(path)
+    assert np.isnan(result.p_values).all() and np.isnan(result.sensitivity).all()
+    for feature, verdict in zip(stored, result.verdicts, strict=True):
+        if feature["indistinct"] or feature["uncertain"]:
+            assert verdict == "unclear"
+        else:
+            assert verdict == ("helps" if feature["mean"] > result.null else "harms")

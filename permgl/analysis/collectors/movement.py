@@ -112,7 +112,7 @@ class MovedPredictions(Collector):
         """Return every feature's movement, once all trials have passed."""
         # Later trials that a thread measured early are ignored, so that timing changes nothing.
         sensitivity = np.where(self._many_moved, self._changes[:, 0], self._changes.mean(axis=1))
-        return Movement(sensitivity, self._moved.any(axis=1))
+        return Movement(sensitivity, np.asarray(self._moved.any(axis=1)))
 
     def _measure(self, feature: int, trials: slice, responses: Responses) -> bool:
         """Record the mean change in some trials, and return whether many rows moved in each."""
