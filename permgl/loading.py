@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from permgl.sources import Demo, Files, Saved, Source
+from permgl.sources import Demo, Files, Given, Saved, Source
 from permgl.support.errors import PermglError
 from permgl.support.progress import Progress, silent
 
 if TYPE_CHECKING:
+    from permgl.data.fitting import Refittable
     from permgl.data.problem import Problem
 
 
@@ -22,18 +23,38 @@ def load(source: Source, progress: Progress = silent) -> Problem:
         return demo_problem(source, progress)
     from permgl.data.folds import validated
 
-    if source.refits and (not source.target if isinstance(source, Files) else source.y is None):
+    problem = _all_rows(source, progress)
+    if isinstance(source, Files) and source.model is None:
+        from permgl.io.default_problem import default_problem
+
+        return default_problem(problem, source, progress)
+    return validated(problem, source, progress)
+
+
+def load_refittable(source: Files | Given, progress: Progress = silent) -> Refittable:
+    """Read the rows and the model of a source that has a `cv`, and fit nothing yet."""
+    from permgl.data.folds import refittable
+
+    problem = _all_rows(source, progress)
+    if isinstance(source, Files) and source.model is None:
+        from permgl.io.default_problem import default_refittable
+
+        return default_refittable(problem, source)
+    return refittable(problem, source)
+
+
+def _all_rows(source: Files | Given, progress: Progress) -> Problem:
+    """Return the problem of all a source's rows, with the user's model or with none."""
+    has_target = bool(source.target) if isinstance(source, Files) else source.y is not None
+    if source.refits and not has_target:
         raise PermglError("cv refits the model, which takes the true values. Give y or --target.")
     if isinstance(source, Files):
         from permgl.io.problems import file_problem
 
-        problem = file_problem(source, progress)
-        # The default model's problem has its units and folds already.
-        return problem if source.model is None else validated(problem, source, progress)
+        return file_problem(source, progress)
     from permgl.data.align import align
     from permgl.data.problem import index_digest
     from permgl.models.refit import refit_schema
 
     schema = refit_schema(source.model, True) if source.refits else None
-    problem = replace(align(source, schema), index_digest=index_digest(source.X))
-    return validated(problem, source, progress)
+    return replace(align(source, schema), index_digest=index_digest(source.X))

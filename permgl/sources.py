@@ -70,6 +70,17 @@ def _folds(text: str) -> int | str:
     return text if text == "none" else int(text)
 
 
+def _column_names(ignore: Any) -> tuple[str, ...]:
+    """Return the value of `ignore`, which may be one name or several, as a tuple."""
+    if ignore is None:
+        return ()
+    if isinstance(ignore, str):
+        return (ignore,)
+    if not isinstance(ignore, Iterable):
+        raise bad_option("ignore", "a column's name or a list of names", ignore)
+    return tuple(map(str, ignore))
+
+
 @dataclass(frozen=True, eq=False)
 class Own:
     """The choices that concern a user's own table, whether it is in a file or in memory."""
@@ -112,11 +123,20 @@ class Own:
         "logarithm. It is never shuffled. Python also takes an array.",
         metavar="COLUMN",
     )
+    ignore: tuple[str, ...] = option(
+        (),
+        "Columns to leave out. If your own model takes them, give cv too: its copies are then "
+        "fitted without them.",
+        type=name_list,
+        action="extend",
+        metavar="A,B",
+    )
     seed: int = 0  # of any model that is fitted here, and of its split
     n_jobs: int = -1
 
     def __post_init__(self) -> None:
         require_choices(self)
+        object.__setattr__(self, "ignore", _column_names(self.ignore))
         if isinstance(self.cv, Real):
             require_whole("cv", self.cv, 2, MAX_FOLDS)
         elif self.refits and (
@@ -160,9 +180,6 @@ class Files(Own):
         metavar="TYPES",
     )
     weight: str | None = option(None, "The column of each row's weight.", metavar="COLUMN")
-    ignore: tuple[str, ...] = option(
-        (), "Columns to leave out.", type=name_list, action="extend", metavar="A,B"
-    )
     decimal: Literal[".", ","] | None = option(
         None, "The decimal mark, where 1.234 is ambiguous.", choices=(".", ","), metavar="MARK"
     )
@@ -222,6 +239,8 @@ class Given(Own):
             raise bad_option("fit_params", "a dict of the arguments of fit", self.fit_params)
         if self.fit_params and not self.refits:
             raise PermglError("fit_params is used only with cv. Give cv, or leave fit_params out.")
+        if self.ignore and not self.refits:
+            raise PermglError("ignore refits the model without those columns, so give cv too.")
 
 
 @dataclass(frozen=True, eq=False)

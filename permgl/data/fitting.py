@@ -1,16 +1,21 @@
 """Fits faithful copies of a problem's model on some of its rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from permgl.data.dependence import Dependence
 from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
 from permgl.models.refit import Refit, require_faithful
 from permgl.support.errors import PermglError
 from permgl.support.parallel.fits import fit_each
+
+if TYPE_CHECKING:
+    from permgl.models.default import DefaultRefit
+    from permgl.models.padding import Padding
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +27,12 @@ class Fitter:
     the table of its `problem`.
     """
 
-    refit: Refit
+    refit: "Refit | DefaultRefit"
     problem: Problem  # without its model
     units: np.ndarray | None  # (rows,), for a splitter inside the model
     fit_params: Mapping[str, Any]
     per_row: frozenset[str]  # the names of the `fit_params` that have a value for each row
+    padding: "Padding | None" = None  # restores columns that the model needs and the table lacks
 
     @classmethod
     def of(
@@ -65,22 +71,47 @@ class Fitter:
         per_row = frozenset(name for name in fit_params if _length(fit_params[name]) == given_rows)
         return cls(refit, replace(problem, model=None, aside={}), units, fit_params, per_row)
 
+    def keeping(self, columns: Sequence[int]) -> "Fitter":
+        """Return the fitter of copies that take only the columns at these ascending positions.
+
+        Where the model's settings may refer to the others, each copy is a pipeline that puts
+        constants in their place.
+        """
+        from permgl.models.padding import Padding, typical_row
+
+        assert self.padding is None
+        table = self.problem.table
+        if len(columns) == len(table.names):
+            return self
+        narrow = replace(self, problem=replace(self.problem, table=table.select(columns)))
+        has_other_arguments = self.fit_params.keys() != self.per_row
+        if self.refit.takes_any_columns and not has_other_arguments:
+            return narrow
+        return replace(narrow, padding=Padding(typical_row(table), tuple(columns)))
+
     def __call__(self, rows: np.ndarray) -> Any:
         """Return a copy of the model, fitted on the rows at these positions."""
+        from sklearn.pipeline import Pipeline
         from sklearn.utils import _safe_indexing
 
         problem = self.problem
         fit_params = dict(self.fit_params)
         for name in self.per_row:
             fit_params[name] = _safe_indexing(fit_params[name], problem.ids(rows))
-        return self.refit(
-            problem.table.take(rows).X,
+        X = problem.table.take(rows).X
+        if self.padding is not None:
+            X = self.padding.transform(X)
+        model = self.refit(
+            X,
             problem.y[rows],
             _at(problem.weight, rows),
             offset=_at(problem.offset, rows),
             units=_at(self.units, rows),
             fit_params=fit_params,
         )
+        if self.padding is None:
+            return model
+        return Pipeline([("padding", self.padding), ("model", model)])
 
     def fit_each(
         self, tasks: Sequence[np.ndarray], n_jobs: int, progress: Callable[[float], None]
@@ -97,6 +128,29 @@ class Fitter:
             library_code=refit.is_library_code,
             isolate=refit.is_unstoppable(len(self.problem.y)),
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Refittable:
+    """All of a table's rows, before any split, and what it takes to fit a model on some of them."""
+
+    problem: Problem  # its model is the user's own, or None for the default one
+    dependence: Dependence
+    fitter: Fitter
+    remarks: Remarks  # those that are not yet in the problem
+
+    def without(self, columns: Collection[int]) -> "Refittable":
+        """Return the same with the columns at some positions set aside, and out of every fit."""
+        table = self.problem.table
+        kept = [j for j in range(len(table.names)) if j not in columns]
+        if not kept:
+            raise PermglError("Every column is ignored, so none is left to fit on. Ignore fewer.")
+        fitter = self.fitter.keeping(kept)
+        aside = {table.names[j]: table.column(j) for j in columns}
+        problem = replace(
+            self.problem, table=fitter.problem.table, aside={**self.problem.aside, **aside}
+        )
+        return replace(self, problem=problem, fitter=fitter)
 
 
 def fit_copies(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from permgl.data.dependence import Dependence, dependence_of
-from permgl.data.fitting import Fitter, fit_copies
+from permgl.data.fitting import Fitter, Refittable, fit_copies
 from permgl.data.problem import Fold, Problem
 from permgl.data.remarks import Remark, Remarks
 from permgl.data.splits import Split, given_splits, k_folds, trains_on_the_future
@@ -17,25 +17,36 @@ from permgl.data.training import as_trained
 from permgl.models import Adapter
 from permgl.sources import Given, Own
 from permgl.support.progress import Progress
+from permgl.support.text.phrases import find_column, listing
 
 ORDINARY_STAGE = "Fitting on a random split, for comparison"
 
 
 def validated(problem: Problem, source: Own, progress: Progress) -> Problem:
     """Find the dependent rows of a user's problem, and with `cv` refit its model on each fold."""
-    dependence = dependence_of(problem, source)
-    remarks = Remarks()
     if not source.refits:
-        remarks.notes.extend(dependence.notes(split=False))
+        dependence = dependence_of(problem, source)
+        remarks = Remarks(list(dependence.notes(split=False)))
         return as_trained(_with_findings(problem, dependence, slice(None), remarks))
-    fit_params = source.fit_params if isinstance(source, Given) else None
-    fitter = Fitter.of(problem, source.seed, dependence.groups, fit_params, remarks)
+    whole = refittable(problem, source)
+    dependence = whole.dependence
+    remarks = whole.remarks
     splits = splits_by(source.cv, problem, dependence, source.seed, remarks)
     remarks.notes.insert(0, f"A copy of the model was fitted {judged_how(splits, len(problem.y))}.")
+    ignored = ignored_columns(problem, source, remarks)
+    if ignored:
+        # Only a copy that has every column can be checked against the model.
+        checking = partial(progress, "Checking a copy of the model")
+        fit_copies(problem, whole.fitter, [splits[0].train], source.n_jobs, checking)
+    narrow = whole.without(ignored)
+    problem = narrow.problem
 
     def fit(splits: Sequence[Split], stage: str) -> list[Any]:
         trains = [split.train for split in splits]
-        return fit_copies(problem, fitter, trains, source.n_jobs, partial(progress, stage))
+        fitting = partial(progress, stage)
+        if ignored:
+            return narrow.fitter.fit_each(trains, source.n_jobs, fitting)
+        return fit_copies(problem, whole.fitter, trains, source.n_jobs, fitting)
 
     held_out = judged(problem, dependence, splits, fit(splits, "Fitting the folds"), remarks)
     held_out = as_trained(held_out)
@@ -44,6 +55,27 @@ def validated(problem: Problem, source: Own, progress: Progress) -> Problem:
     splits = splits_by(source.cv, problem, Dependence(), source.seed, Remarks())
     ordinary = judged(problem, Dependence(), splits, fit(splits, ORDINARY_STAGE), Remarks())
     return replace(held_out, ordinary=as_trained(ordinary))
+
+
+def refittable(problem: Problem, source: Own) -> Refittable:
+    """Find the dependent rows of a user's problem, and prepare to refit its model."""
+    dependence = dependence_of(problem, source)
+    remarks = Remarks()
+    fit_params = source.fit_params if isinstance(source, Given) else None
+    fitter = Fitter.of(problem, source.seed, dependence.groups, fit_params, remarks)
+    return Refittable(problem, dependence, fitter, remarks)
+
+
+def ignored_columns(problem: Problem, source: Own, remarks: Remarks) -> list[int]:
+    """Return the positions of the model's own columns among those of `ignore`, and note them."""
+    taken = problem.table.names
+    names = [*taken, *problem.aside]
+    found = {find_column(name, names, "to ignore") for name in source.ignore}
+    ignored = sorted(position for position in found if position < len(taken))
+    if ignored:
+        left_out = listing([taken[position] for position in ignored])
+        remarks.notes.append(f"The model was refitted without {left_out}.")
+    return ignored
 
 
 def splits_by(

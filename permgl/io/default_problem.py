@@ -11,8 +11,9 @@ import numpy as np
 from permgl.data import target as labels
 from permgl.data.align import with_weight_and_offset
 from permgl.data.dependence import Dependence, dependence_of
+from permgl.data.fitting import Fitter, Refittable
 from permgl.data.folds import ORDINARY_STAGE, judged, judged_how, splits_by
-from permgl.data.problem import Problem, take_values
+from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
 from permgl.data.splits import Split, hold_out
 from permgl.data.task import guess_task
@@ -21,7 +22,6 @@ from permgl.io.file_table import FileTable, aside_columns
 from permgl.io.missing import warn_of_infinity, without_sentinels
 from permgl.sources import Files
 from permgl.support.limits import require_memory
-from permgl.support.parallel.fits import fit_each
 from permgl.support.progress import Progress
 from permgl.support.text.phrases import quoted
 from permgl.tables import Table
@@ -32,15 +32,28 @@ _FOLDS = 5
 _FEWEST_IN_A_FOLD = 10  # rows, to give a fold a score of its own
 
 
-def default_problem(
-    source: Files, file: FileTable, y: Any, remarks: Remarks, progress: Progress
-) -> Problem:
-    """Fit the default model, and judge it on rows that it has not seen."""
+def unfitted_problem(source: Files, file: FileTable, y: Any, remarks: Remarks) -> Problem:
+    """Return the weighted problem of all the file's rows, if the default model can learn it."""
     from permgl.models import default
 
     problem = whole_problem(source, file, y, remarks)
     problem = with_weight_and_offset(problem, source.weight, None, remarks)
     default.require_learnable(problem.y, problem.task, problem.target)
+    return replace(problem, notes=tuple(remarks.notes), warnings=tuple(remarks.warnings))
+
+
+def default_refittable(problem: Problem, source: Files) -> Refittable:
+    """Find a problem's dependent rows, and prepare to fit the default model on any of them."""
+    dependence = dependence_of(problem, source)
+    remarks = Remarks(["No model was given, so a default one (histogram boosting) was fitted."])
+    problem = _without_key(problem, dependence.key, remarks)
+    return Refittable(problem, dependence, _fitter(problem, source.seed), remarks)
+
+
+def default_problem(problem: Problem, source: Files, progress: Progress) -> Problem:
+    """Fit the default model to an unfitted problem, and judge it on rows that it has not seen."""
+    remarks = Remarks(list(problem.notes), list(problem.warnings))
+    problem = replace(problem, notes=(), warnings=())
     dependence = dependence_of(problem, source)
     fitting = partial(progress, "Fitting the default model")
     held_out = _fit_and_judge(problem, dependence, source, remarks, fitting)
@@ -59,8 +72,6 @@ def _fit_and_judge(
     progress: Callable[[float], None],
 ) -> Problem:
     """Split the rows, fit the default model on each split, and return the held-out rows."""
-    from permgl.models import default
-
     problem = _without_key(problem, dependence.key, remarks)
     splits = _splits(problem, dependence, source, remarks)
     remarks.notes.insert(
@@ -69,14 +80,18 @@ def _fit_and_judge(
         f"{judged_how(splits, len(problem.y))}.",
     )
     _require_room(problem, max(len(split.train) for split in splits))
-
-    def fit(rows: np.ndarray) -> Any:
-        X = problem.table.take(rows).X
-        weight = take_values(problem.weight, rows)
-        return default.fit(X, problem.y[rows], problem.task, source.seed, weight)
-
-    models = fit_each(fit, [split.train for split in splits], source.n_jobs, progress, True, False)
+    trains = [split.train for split in splits]
+    models = _fitter(problem, source.seed).fit_each(trains, source.n_jobs, progress)
     return judged(problem, dependence, splits, models, remarks)
+
+
+def _fitter(problem: Problem, seed: int) -> Fitter:
+    """Return the fitter of the default model on a problem's rows."""
+    from permgl.models.default import DefaultRefit
+
+    return Fitter(
+        DefaultRefit(problem.task, seed), replace(problem, aside={}), None, {}, frozenset()
+    )
 
 
 def whole_problem(source: Files, file: FileTable, y: Any, remarks: Remarks) -> Problem:

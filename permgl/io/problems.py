@@ -11,7 +11,7 @@ from permgl.data.columns import require_distinct
 from permgl.data.problem import Problem
 from permgl.data.remarks import Remarks
 from permgl.io import text_columns
-from permgl.io.default_problem import default_problem
+from permgl.io.default_problem import unfitted_problem
 from permgl.io.file_table import FileTable
 from permgl.io.missing import check_target, without_named
 from permgl.io.model_files import read_model
@@ -28,7 +28,7 @@ from permgl.support.text.phrases import find_column, quoted
 
 
 def file_problem(source: Files, progress: Progress) -> Problem:
-    """Read the table, and either align it with the saved model or fit the default model to it."""
+    """Read the table, and put all its rows in the form that the saved or default model takes."""
     remarks = Remarks()
     model = None
     schema = Schema()
@@ -43,9 +43,9 @@ def file_problem(source: Files, progress: Progress) -> Problem:
     special = _weight_and_offset_columns(source, file)
     file = _with_numbers(file, special)
     if schema.names is None:  # a model with names picks its own columns
-        source = replace(source, ignore=(*source.ignore, *special))
+        source = replace(source, ignore=(*special, *source.ignore))
     if source.model is None:
-        problem = default_problem(source, file, y, remarks, progress)
+        problem = unfitted_problem(source, file, y, remarks)
     else:
         problem = saved_problem(source, file, y, model, schema, remarks)
     return replace(problem, title=f"{problem.title} on {source.table.name}")

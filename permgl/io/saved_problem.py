@@ -89,12 +89,13 @@ def _find_model_columns(
 ) -> dict[int, str]:
     """Map the position of each of the model's columns to its name in the file, in file order."""
     if schema.names is None:
-        names = feature_names(source, file, remarks)
+        names = feature_names(_ignoring_spare_columns(source, file, schema), file, remarks)
         return {j: names[position] for j, position in find_columns(names, schema).items()}
     names = file.frame.columns.tolist()
     found = find_columns(names, schema)
     barred = dict.fromkeys(file.targets, "be the target")
-    barred |= dict.fromkeys(ignored_names(source, file), "be ignored")
+    if not source.refits:
+        barred |= dict.fromkeys(ignored_names(source, file), "be ignored unless --cv refits it")
     chosen = {}
     for j in sorted(found, key=found.__getitem__):
         name = names[found[j]]
@@ -110,6 +111,21 @@ def _find_model_columns(
     if spare:
         remarks.notes.append(f"Set aside, as the model does not take them: {listing(spare)}.")
     return chosen
+
+
+def _ignoring_spare_columns(source: Files, file: FileTable, schema: Schema) -> Files:
+    """Return the source with only those of --ignore that a model without names does not take.
+
+    They are the first ones, as many as the file has too many. Under cv, the copies of the model
+    are fitted without the others.
+    """
+    if not source.refits or schema.count is None:
+        return source
+    for count in range(len(source.ignore)):
+        fewer = replace(source, ignore=source.ignore[:count])
+        if len(feature_names(fewer, file, Remarks())) == schema.count:
+            return fewer
+    return source
 
 
 def _with_model_names(

@@ -5,6 +5,7 @@ Every step is a stock scikit-learn one, so the engine's exact shortcuts apply.
 
 from collections import defaultdict
 from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,27 @@ def require_learnable(y: np.ndarray, task: Task, target: str) -> None:
             f"The target {quoted(target)} has {classes:,} different values in {len(y):,} rows, too "
             "many to be classes. Choose another target, or --task regression for numbers."
         )
+
+
+@dataclass(frozen=True)
+class DefaultRefit:
+    """The recipe for fitting the default model, with the interface of `refit.Refit`."""
+
+    task: Task
+    seed: int
+
+    takes_any_columns = True
+    is_thread_safe = True
+    is_parallel = False
+    is_library_code = False
+
+    def is_unstoppable(self, rows: int) -> bool:
+        """Return False, since the fit returns to Python after each tree."""
+        return False
+
+    def __call__(self, X: Any, y: np.ndarray, weight: np.ndarray | None, **unused: Any) -> Pipeline:
+        """Fit the default model on these rows, and return it."""
+        return fit(X, y, self.task, self.seed, weight)
 
 
 def fit(X: Any, y: np.ndarray, task: Task, seed: int, weight: np.ndarray | None = None) -> Pipeline:

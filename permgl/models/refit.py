@@ -7,6 +7,7 @@ a fitted model, and `Refit` repeats them. It then checks the copies against the 
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,9 @@ _MANY_ROWS_FOR_LIBSVM = 5_000
 _MANY_ROWS_FOR_LIBLINEAR = 200_000
 _NO_CV = "Give an estimator that follows scikit-learn's conventions, or leave cv out."
 _GIVE_FIT_PARAMS = "In Python, give the arguments that its fit had as fit_params. Or leave cv out."
+_NEVER_ABOUT_COLUMNS = ("steps", "class_weight", "hidden_layer_sizes", "alphas", "Cs", "cv")
+_COUNTS_OF_COLUMNS = ("k", "n_components", "n_nonzero_coefs", "n_clusters")
+_WORDS_FOR_COLUMNS = ("feature", "column", "constraint", "monoton", "categor", "filename")
 
 
 class _Part(NamedTuple):
@@ -91,6 +95,16 @@ class Refit:
     def needs_units(self) -> bool:
         """Tell whether the model has a splitter inside that needs groups, and is given none."""
         return "groups" not in self._given and bool(routing.group_splitters(self._template))
+
+    @property
+    def takes_any_columns(self) -> bool:
+        """Tell whether a copy is known to fit a narrower table: no setting refers to a column."""
+        if self._keywords or not self.is_library_code:
+            return False
+        for name, value in self._template.get_params().items():
+            if _may_refer_to_columns(name.rpartition("__")[2], value):
+                return False
+        return True
 
     def is_unstoppable(self, rows: int) -> bool:
         """Tell whether a fit on so many rows may spend long in code that cannot be interrupted."""
@@ -194,6 +208,15 @@ def require_faithful(model: Any, copies: Sequence[Any], table: Table) -> None:
         "folds have too few rows, or scikit-learn's clone loses some of its settings. "
         f"{_GIVE_FIT_PARAMS}"
     )
+
+
+def why_not_refittable(model: Any) -> str:
+    """Return the reason why no copy of a model can be fitted, or "" if one can."""
+    try:
+        Refit(model, 0)
+    except PermglError as error:
+        return str(error)
+    return ""
 
 
 def refit_schema(model: Any, typed: bool) -> Schema:
@@ -315,6 +338,20 @@ def _seed(model: Any, seed: int) -> None:
                 stratified = is_classifier(model) and part.target_type != "continuous"
                 splitter = StratifiedKFold if stratified else KFold
                 part.cv = splitter(part.cv, shuffle=True, random_state=seed)
+
+
+def _may_refer_to_columns(name: str, value: Any) -> bool:
+    """Decide whether an estimator's setting may name, list or count the table's columns."""
+    if value is None or name in _NEVER_ABOUT_COLUMNS or hasattr(value, "get_params"):
+        return False  # an inner estimator's settings are listed by themselves
+    if isinstance(value, bool | float):
+        return False
+    if isinstance(value, Integral):
+        return name in _COUNTS_OF_COLUMNS or any(word in name for word in _WORDS_FOR_COLUMNS)
+    if isinstance(value, str):
+        is_a_choice = value in ("auto", "from_dtype", "sqrt", "log2")
+        return not is_a_choice and any(word in name for word in _WORDS_FOR_COLUMNS)
+    return True
 
 
 def _routing_is_on() -> bool:

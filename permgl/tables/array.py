@@ -40,6 +40,11 @@ class ArrayTable(Table):
             X[:, index] = values
         return replace(self, X=X)
 
+    def repeated_around(self, X: Any, positions: Sequence[int]) -> Any:
+        wide = self.X.repeat(len(X), axis=0)
+        wide[:, list(positions)] = X
+        return wide
+
     def copy(self) -> Any:
         return self.X.copy(order="K")
 

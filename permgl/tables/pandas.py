@@ -72,6 +72,12 @@ class PandasTable(Table):
             X.isetitem(index, values)
         return replace(self, X=X)
 
+    def repeated_around(self, X: Any, positions: Sequence[int]) -> Any:
+        wide = self.X.take(np.zeros(len(X), np.intp)).set_axis(X.index)
+        for position, (_, values) in zip(positions, X.items(), strict=True):
+            wide.isetitem(position, values)
+        return wide.copy()  # which joins the single columns into blocks again
+
     def equals(self, X: Any) -> bool:
         return bool(X.equals(self.X))
 

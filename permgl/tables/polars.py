@@ -42,6 +42,9 @@ class PolarsTable(Table):
             new_columns.append(series_class(self.names[index], cells))
         return replace(self, X=self.X.with_columns(new_columns))
 
+    def repeated_around(self, X: Any, positions: Sequence[int]) -> Any:
+        return self.X[np.zeros(len(X), np.intp)].with_columns(X)
+
     def copy(self) -> Any:
         return self.X.clone()
 

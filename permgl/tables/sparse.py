@@ -55,6 +55,11 @@ class SparseTable(Table):
     def select(self, columns: Sequence[int]) -> Table:
         return Table.of(self._stored(columns), [self.names[j] for j in columns])
 
+    def repeated_around(self, X: Any, positions: Sequence[int]) -> Any:
+        stored = X.tocoo()
+        columns = np.array(positions, np.int32)[stored.col]
+        return self._from_entries([(stored.data, stored.row, columns)], X.shape[0])
+
     def equals(self, X: Any) -> bool:
         ours = self.X.tocoo(copy=False)
         theirs = X.tocoo(copy=False)

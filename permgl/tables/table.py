@@ -124,6 +124,13 @@ class Table:
         """Return the table with new values, given as arrays or Series, in some columns."""
         return self
 
+    def repeated_around(self, X: Any, positions: Sequence[int]) -> Any:
+        """Return a wider X, with its own columns at `positions` and this table's one row elsewhere.
+
+        A sparse X gets zeros there.
+        """
+        raise NotImplementedError
+
     def as_array(self) -> "Table":
         """Convert a frame to a table that wraps a plain array. Other tables stay as they are."""
         return Table.of(self.X.to_numpy(), self.names) if self.is_frame else self
