@@ -24,6 +24,7 @@ from permgl.analysis.explanations import Explanation, explanation_of
 from permgl.analysis.importances import UNUSED, Columns, Importances, with_distinct_names
 from permgl.analysis.mistakes import mistakes_of
 from permgl.analysis.pairs import Pairs, pairs_of
+from permgl.analysis.performance import Performance
 from permgl.analysis.regions import Regions, regions_of
 from permgl.analysis.scale import has_scale
 from permgl.analysis.scoring import Scoring
@@ -112,6 +113,25 @@ class Evaluation(Importances):
         """Return the table of `Result.regions` for a feature, or None as `regions_of` does."""
         regions = self.regions_of(feature)
         return None if regions is None else regions.columns
+
+    def performance(self, by: str | None = None) -> Columns:
+        """Return how well the model does in each segment of a column, or else on all rows.
+
+        The table has the columns of `Result.performance`, and those that `gaps_of` reads.
+        """
+        stored = _stored(self.study, Topic.PERFORMANCE, self.scorer, by)
+        if stored is not None:
+            return stored
+        study = self.study.with_rows("The model's performance")
+        key = Topic.PERFORMANCE, identity_of(self.scorer), by
+        table, _ = study.cached(key, lambda: (_performance(study, self.scorer, by), self.scorer))
+        return table
+
+    def known_performance(self, by: str | None = None) -> Columns | None:
+        """Return what `performance` does, or None where that would raise `PermglError`."""
+        with suppress(PermglError):
+            return self.performance(by)
+        return None
 
     # Questions for the model. Each raises `PermglError` if its answer is not stored, and the model
     # is gone or has changed. `progress` may cancel one by raising.
@@ -447,24 +467,43 @@ def segment_table(summary: Summary, query: Query, name: str) -> Columns:
     if stored is not None:
         return stored
     study = summary.with_rows(f"Importance by {quoted(name)}").thinned(query.most)
+    scoring = Scoring.of(study, query.metric[:1])
+    collector = BySegment(scoring, *_kept_segments(study, name), study.sample_weight)
+    feed(study, [collector])
+    return _marked_if_sampled(collector.columns(study.features, study.allowances), study)
+
+
+def _performance(study: Study, scorer: Any, by: str | None) -> Columns:
+    """Measure the model on a study's kept rows: in each segment of a column, or on all of them."""
+    if by is None:
+        collector = Performance(Scoring.of(study, [scorer], by_fold=True))
+    else:
+        collector = Performance(Scoring.of(study, [scorer]), *_kept_segments(study, by))
+    collector.start(study.before(collector.methods))
+    return _marked_if_sampled(collector.table, study)
+
+
+def column_named(study: Study, name: str, wanted_for: str) -> str:
+    """Return the exact name of one of a study's columns, or refuse with what it is `wanted_for`."""
     names = study.rows.column_names
     if study.origin is not None and name in study.origin.aside and name not in names:
         raise PermglError(
             f"The saved study leaves out {quoted(name)}, which the model does not take. "
             "Run again, and save with that column in keep or in --by."
         )
-    column = names[find_column(name, names, "to split the importance by")]
-    segments, labels = segments_of(name, study.rows.column(column))
+    return names[find_column(name, names, wanted_for)]
 
+
+def _kept_segments(study: Study, name: str) -> tuple[list[np.ndarray], np.ndarray]:
+    """Return a column's segments as positions among the kept rows, and their labels."""
+    column = column_named(study, name, "to split the rows by")
+    segments, labels = segments_of(name, study.rows.column(column))
     position = np.full(study.rows.table.rows, -1, np.int32)
     position[study.recipients] = np.arange(len(study.recipients))
     kept = [position[rows] for rows in segments]
     kept = [rows[rows >= 0] for rows in kept]
     filled = [index for index, rows in enumerate(kept) if len(rows)]
-    scoring = Scoring.of(study, query.metric[:1])
-    collector = BySegment(scoring, [kept[j] for j in filled], labels[filled], study.sample_weight)
-    feed(study, [collector])
-    return _marked_if_sampled(collector.columns(study.features, study.allowances), study)
+    return [kept[index] for index in filled], labels[filled]
 
 
 def worst_row_table(summary: Summary, query: Query) -> Columns:
@@ -483,7 +522,8 @@ def _marked_if_sampled(columns: Columns, study: Study) -> Columns:
     """Add a column `sampled` to a table that comes from a sample of the rows."""
     if not study.sampled:
         return columns
-    return {**columns, "sampled": np.ones(len(columns["feature"]), bool)}
+    rows = len(next(iter(columns.values())))
+    return {**columns, "sampled": np.ones(rows, bool)}
 
 
 def _no_ratio_warning(importances: Importances) -> str:

@@ -176,6 +176,29 @@ def spread_of(sums: Sums, bounded: bool, expected: np.ndarray | None = None) -> 
     return _with_tail(spread, influence / sizes.clip(1))
 
 
+def spread_of_mean(influence: np.ndarray, units: np.ndarray | None, bounded: bool) -> Spread:
+    """Estimate the sampling distribution of a mean over rows, in which no donors take part.
+
+    `influence` is each row's weighted deviation from that mean, and `units` marks dependent rows.
+    """
+    rows = len(influence)
+    sizes = np.ones(1, int)
+    if units is not None:
+        sizes = np.bincount(units)
+        influence = np.bincount(units, influence)[sizes > 0]
+        sizes = sizes[sizes > 0]
+    count = len(influence)
+    unit = float(max(influence.max(), -influence.min()))
+    if not unit > 0 or count < 2:
+        return Spread(0.0, 0.0, 0.0, count)
+    second, third, fourth = power_sums(influence, 1 / unit, False)
+    error = float(unit * np.sqrt(second * count / (count - 1))) / rows
+    spread = Spread(error, third / second**1.5, second**2 / fourth, count)
+    if bounded or spread.effective > _MANY_ROWS:
+        return spread
+    return _with_tail(spread, influence / sizes)
+
+
 def _influences(sums: Sums, expected: np.ndarray | None) -> np.ndarray:
     """Return how far each row's changes, as recipient and as donor, exceed the expected ones."""
     design = sums.design

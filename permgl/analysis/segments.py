@@ -39,7 +39,7 @@ def segments_of(name: str, values: Any) -> tuple[list[np.ndarray], np.ndarray]:
         known_codes, labels = _ranges(column, numbers)
     if len(labels) > MOST_LEVELS:
         raise PermglError(
-            f"'{printable(name)}' has {len(labels):,} levels, and importance can be split by at "
+            f"'{printable(name)}' has {len(labels):,} levels, and the rows can be split by at "
             f"most {MOST_LEVELS:,}. Choose a coarser column."
         )
     codes = np.full(len(column.values), len(labels), np.int16)

@@ -15,6 +15,7 @@ from permgl.analysis.collectors.worst_rows import WorstRows
 from permgl.analysis.evaluation import Evaluation, evaluate
 from permgl.analysis.importances import with_distinct_names
 from permgl.analysis.origin import origin_of
+from permgl.analysis.performance import Performance
 from permgl.analysis.scoring import Scoring
 from permgl.analysis.segments import segments_of
 from permgl.data import structured
@@ -170,9 +171,16 @@ class _Run:
         keeper = None
         if self.problem.structured is None:
             keeper = Keeper(scoring, columns, options.conditional, options.seed, playback)
-        segments = {name: self._by_segment(name) for name in options.by}
+        splits = {name: self._segments(name) for name in options.by}
+        segments = {name: BySegment(scoring, *split) for name, split in splits.items()}
+        performance: dict[str | None, Performance] = {}
+        if keeper is not None:
+            performance[None] = Performance(scoring)
+        for name, split in splits.items():
+            performance[name] = Performance(scoring, *split)
         worst = WorstRows(scoring, options.worst_rows) if options.worst_rows else None
         others = [each for each in (keeper, *segments.values(), worst) if each is not None]
+        others += performance.values()
         evaluator, together = self._collect(scores, others, shortcuts)
 
         study = self._summary(evaluator, shortcuts)
@@ -192,6 +200,8 @@ class _Run:
             answers[Question(Topic.IMPORTANCES, position, options.ratio)] = importances
         for name, by_segment in segments.items():
             answers[Question(Topic.SEGMENTS, 0, name)] = by_segment.columns(names, allowances)
+        for column, measured in performance.items():
+            answers[Question(Topic.PERFORMANCE, 0, column)] = measured.table
         if worst is not None:
             answers[Question(Topic.WORST_ROWS, 0, options.worst_rows)] = worst.columns(names)
         if keeper is not None and keeper.missed is not None:
@@ -241,11 +251,11 @@ class _Run:
         drops = [estimate.drops.mean(axis=1) for estimate in probe.estimates]
         return dict(zip(apart, drops, strict=True))
 
-    def _by_segment(self, name: str) -> BySegment:
-        """Return the collector of the importances within each level of a column."""
+    def _segments(self, name: str) -> tuple[list[np.ndarray], np.ndarray]:
+        """Return the scored rows in each segment of a column, and the segments' labels."""
         names = self.problem.column_names
-        column = self.problem.column(names[find_column(name, names, "to split the importance by")])
-        return BySegment(self.scoring, *segments_of(name, column))
+        column = self.problem.column(names[find_column(name, names, "to split the rows by")])
+        return segments_of(name, column)
 
     def _summary(self, evaluator: str, shortcuts: bool) -> Summary:
         """Return the description of the run, with no answers yet."""

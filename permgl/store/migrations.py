@@ -114,6 +114,11 @@ def from_json(report: Fields) -> Document:
         },
     }
     document = from_format_1(fields)
+    for entry in report.get("performance", ()):
+        table = _json_performance(entry["levels"])
+        document["answers"]["performance"].append(
+            {"metric": 0, "column": entry["column"], "table": table}
+        )
     if "pairs" in report:
         found = []
         for pair in report["pairs"]["found"]:
@@ -304,6 +309,7 @@ def _answers(result: Fields, study: Fields | None) -> Document:
             {"metric": 0, "column": column, "table": dict(table)}
             for column, table in result["levels"].items()
         ],
+        "performance": [],
         "worst_rows": worst,
         "outcomes": outcomes,
         "regions": [_regions(*key, found) for key, found in regions.items()],
@@ -501,6 +507,14 @@ def _json_table(records: Sequence[Fields], *keys_if_empty: str) -> dict[str, Any
             table[key] = _json_numbers(records, key)
         else:
             table[key] = [record[key] for record in records]
+    return table
+
+
+def _json_performance(records: Sequence[Fields]) -> dict[str, Any]:
+    """Turn the records of a performance table into its columns. There may be none."""
+    table = _json_table(records, "level", "rows")
+    for key in table.keys() - {"level", "rows", "metric", "sampled"}:
+        table[key] = _json_numbers(records, key)
     return table
 
 

@@ -255,6 +255,7 @@ def _write_answers(answers: Mapping[Question, Any]) -> Document:
     lists: Document = {
         "importances": [],
         "segments": [],
+        "performance": [],
         "worst_rows": [],
         "outcomes": [],
         "regions": [],
@@ -269,6 +270,9 @@ def _write_answers(answers: Mapping[Question, Any]) -> Document:
             lists["importances"].append(key | _write_importances(answer))
         elif topic is Topic.SEGMENTS:
             lists["segments"].append({"metric": metric, "column": subject, "table": dict(answer)})
+        elif topic is Topic.PERFORMANCE:
+            entry = {"metric": metric, "column": subject, "table": dict(answer)}
+            lists["performance"].append(entry)
         elif topic is Topic.WORST_ROWS:
             count = int(subject)
             lists["worst_rows"].append({"metric": metric, "count": count, "table": dict(answer)})
@@ -305,6 +309,9 @@ def _read_answers(section: Section, study: Summary) -> dict[Question, Any]:
         for entry in section.sections("segments"):
             column = entry.value("column", str)
             answers[question(Topic.SEGMENTS, entry, column)] = _read_table(entry)
+        for entry in section.sections("performance"):
+            by = entry.value("column", str | None)
+            answers[question(Topic.PERFORMANCE, entry, by)] = _read_table(entry)
         for entry in section.sections("worst_rows"):
             count = entry.count("count", 2**31)
             answers[question(Topic.WORST_ROWS, entry, count)] = _read_table(entry)

@@ -157,6 +157,8 @@ def _with_answers(result: Evaluation, effects: Iterable[int], regions: Iterable[
         answers[question] = each
     for column, table in result.levels.items():
         answers[Question(Topic.SEGMENTS, first, column)] = table
+    for by in (None, *result.levels):
+        answers[Question(Topic.PERFORMANCE, first, by)] = result.known_performance(by)
     if result.worst is not None:
         answers[Question(Topic.WORST_ROWS, first, result.query.worst_rows)] = result.worst
     for feature in np.asarray(effects, int).tolist():

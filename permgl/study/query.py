@@ -40,6 +40,7 @@ class Topic(Enum):
 
     IMPORTANCES = "importances"  # the subject is whether ratios were asked for
     SEGMENTS = "segments"  # the subject is a column's name
+    PERFORMANCE = "performance"  # the subject is a column's name, or None for all rows
     WORST_ROWS = "worst rows"  # the subject is how many rows each feature has listed
     OUTCOMES = "outcomes"  # which of the played rows are missed in each trial; it has no subject
     REGIONS = "regions"  # the subject is a feature's position

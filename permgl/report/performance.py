@@ -1,0 +1,192 @@
+"""The model's performance by segment: as findings, as a table for people, and as JSON.
+
+All of these are meant to be shared, so they leave out the levels that have only a few rows.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from permgl.analysis.binning import FEWEST_ROWS
+from permgl.analysis.evaluation import Evaluation
+from permgl.analysis.importances import Columns
+from permgl.analysis.performance import PUBLIC_COLUMNS, RATES, Gap, gaps_of, largest_levels
+from permgl.support.errors import printable
+from permgl.support.text.numbers import apart, cell, number
+from permgl.support.text.phrases import counted
+
+_RATE_NAMES = {
+    "flagged": "flagged",
+    "false_positives": "false positive rate",
+    "false_negatives": "false negative rate",
+}
+
+
+class PerformanceListing(NamedTuple):
+    """A performance table as text, with the fields of the report's other tables."""
+
+    title: str
+    lead: str
+    cells: list[list[str]]  # the header comes first
+    footnotes: list[str]
+
+
+def columns(table: Columns) -> Columns:
+    """Return the documented columns of a performance table, for `Result.performance`."""
+    return {name: table[name] for name in PUBLIC_COLUMNS if name in table}
+
+
+def documents(result: Evaluation) -> list[dict[str, Any]]:
+    """Describe for JSON the performance on all rows, and by each column that splits the result."""
+    described = []
+    for column in (None, *result.levels):
+        table = result.known_performance(column)
+        if table is None:
+            continue
+        levels = []
+        for level in np.flatnonzero(np.asarray(table["rows"]) >= FEWEST_ROWS):
+            levels.append({name: values[level] for name, values in table.items()})
+        gaps = []
+        for measure, higher, lower in gaps_of(table):
+            names = table["level"]
+            gaps.append({"measure": measure, "higher": names[higher], "lower": names[lower]})
+        described.append({"column": column, "levels": levels, "gaps": gaps})
+    return described
+
+
+def findings(result: Evaluation, column: str | None) -> list[str]:
+    """Return a sentence for each measure in which a column's segments differ beyond chance."""
+    table = None if column is None else result.known_performance(column)
+    if column is None or table is None or not len(table["rows"]):
+        return []
+    if result.origin is not None and column == result.origin.target:
+        return []  # predictions and errors differ between true values by their nature
+    sentences = []
+    for gap in gaps_of(table):
+        repeats_flags = np.array_equal(table["mean_prediction"], table.get("flagged", ()))
+        if gap.measure != "mean_prediction" or not repeats_flags:
+            sentences.append(printable(_gap_in_words(result, column, table, gap)))
+    return sentences
+
+
+def _gap_in_words(result: Evaluation, column: str, table: Columns, gap: Gap) -> str:
+    """Return the sentence on one gap. It gives the two figures, and passes no judgement."""
+
+    def both(measure: str) -> tuple[str, str]:
+        values = table[measure][gap.higher], table[measure][gap.lower]
+        if measure in RATES or (measure == "mean_target" and "flagged" in table):
+            return _percent(values[0]), _percent(values[1])
+        return apart(*values)
+
+    here = f"where {column} is {cell(table['level'][gap.higher])}"
+    there = f"where it is {cell(table['level'][gap.lower])}"
+    if gap.measure == "bias":
+        first, second = both("bias")
+        return (
+            f"The mean prediction minus the mean outcome is {first} {here}, against {second} "
+            f"{there}."
+        )
+    subjects = {
+        "mean_prediction": f"The mean {prediction_name(result)}",
+        "flagged": f"The share of rows predicted as {_event(result)}",
+        "false_positives": "The false positive rate",
+        "false_negatives": "The false negative rate",
+        "absolute_error": "The mean absolute error",
+        "score": f"The model's {table['metric'][0]}",
+    }
+    first, second = both(gap.measure)
+    sentence = f"{subjects[gap.measure]} is {first} {here}, against {second} {there}."
+    if gap.measure == "mean_prediction" and result.labelled:
+        first, second = both("mean_target")
+        what = "rates" if "flagged" in table else "means"
+        sentence += f" The actual {what} are {first} and {second}."
+    return sentence
+
+
+def prediction_name(result: Evaluation) -> str:
+    """Return words for the number that the model gives a row, to follow "the mean"."""
+    if result.positive is None:
+        return "prediction"
+    return f"predicted probability that {_event(result)}"
+
+
+def _event(result: Evaluation) -> str:
+    """Return words for a row of the positive class, such as "deny = yes"."""
+    target = "the target" if result.origin is None else result.origin.target
+    return f"{target} = {cell(result.positive)}"
+
+
+def _percent(share: float) -> str:
+    """Write a share as a percentage with one decimal, or with two if it is small."""
+    if np.isnan(share):
+        return "n/a"
+    return f"{share:.2%}" if 0 < share < 0.01 else f"{share:.1%}"
+
+
+def listing(result: Evaluation, column: str) -> PerformanceListing | None:
+    """Return the performance by a column as a table with its words, or None if it is not known."""
+    table = result.known_performance(column)
+    if table is None:
+        return None
+    shown = largest_levels(table, FEWEST_ROWS)
+    if not len(shown):
+        return None
+    written = {column: [cell(table["level"][level]) for level in shown]}
+    figures = {"rows": [f"{table['rows'][level]:,}" for level in shown]}
+    scores = np.asarray(table["score"])[shown]
+    if np.isfinite(scores).any():
+        like = float(np.nanmedian(np.abs(scores)))
+        figures[table["metric"][0]] = [number(score, like, 3) for score in scores]
+        figures["95% interval"] = [_interval(table, level, like) for level in shown]
+    amounts = {
+        "mean_prediction": "mean prediction",
+        "mean_target": "mean outcome",
+        "absolute_error": "mean absolute error",
+    }
+    for measure, name in amounts.items():
+        if measure in table and np.isfinite(table[measure][shown]).any():
+            like = float(np.nanmax(np.abs(table[measure][shown])))
+            figures[name] = [number(value, like, 3) for value in table[measure][shown]]
+    for measure, name in _RATE_NAMES.items():
+        if measure in table:
+            figures[name] = [_percent(share) for share in table[measure][shown]]
+
+    cells = [[*written, *figures], *zip(*written.values(), *figures.values(), strict=True)]
+    lead = "How well the model does in each segment, with nothing shuffled."
+    footnotes = _footnotes(result, table, len(shown))
+    return PerformanceListing(
+        printable(f"Performance by {column}"),
+        lead,
+        [list(map(printable, row)) for row in cells],
+        list(map(printable, footnotes)),
+    )
+
+
+def _interval(table: Columns, level: int, like: float) -> str:
+    """Write the interval of one segment's score."""
+    if np.isnan(table["low"][level]):
+        return "n/a"
+    return f"{number(table['low'][level], like, 3)} to {number(table['high'][level], like, 3)}"
+
+
+def _footnotes(result: Evaluation, table: Columns, shown: int) -> list[str]:
+    """Return what the columns of a table with so many levels mean, and what it leaves out."""
+    footnotes = []
+    if "flagged" in table:
+        footnotes.append(f"A row is flagged if the model predicts {_event(result)}.")
+    if "false_positives" in table:
+        footnotes.append(
+            "The false positive rate is the share of negative rows that are flagged, and the false "
+            "negative rate is the share of positive rows that are not."
+        )
+    if table["metric"][0] == "R²":
+        footnotes.append("R² is also lower in a segment whose outcomes merely vary less.")
+    large = int(np.count_nonzero(np.asarray(table["rows"]) >= FEWEST_ROWS))
+    small = len(table["rows"]) - large
+    if small:
+        footnotes.append(f"Left out: {counted(small, 'level')} with under {FEWEST_ROWS} rows.")
+    if large > shown:
+        footnotes.append(f"These are the {shown} largest of {large:,} levels.")
+    if "sampled" in table:
+        footnotes.append("These figures come from a random sample of the rows.")
+    return footnotes
