@@ -10,7 +10,7 @@ import numpy as np
 from permgl.analysis.evaluation import Evaluation
 from permgl.data.problem import index_digest
 from permgl.options import FROM_A_STUDY, Options, bad_option, require_row, require_whole
-from permgl.report import frames, html, json, text
+from permgl.report import frames, html, json, performance, text
 from permgl.store import migrations, study_file
 from permgl.study.study import Origin, Study
 from permgl.support.errors import PermglError, printable
@@ -324,6 +324,31 @@ class Result:
         if not isinstance(column, str):
             raise bad_option("by", "one column's name", type(column))
         return frames.of(self._evaluation.ask(by=(column,), worst_rows=0).levels[column])
+
+    def performance(self, by: str | None = None) -> Any:
+        """Return how well the model does, with nothing shuffled, in each level of a column.
+
+        Parameters
+        ----------
+        by : str, optional
+            The name of the target or of any column of X. Numbers are cut into ranges, and dates
+            into periods. By default, all rows form one level.
+
+        Returns
+        -------
+        pandas.DataFrame with a row for each level
+            With `level`, `rows`, `score`, its 95% interval `low` and `high`, `mean_prediction`,
+            `mean_target` and `metric`. Two classes add the rates `flagged`, `false_positives` and
+            `false_negatives`. A column `sampled` marks figures from a sample of the rows.
+
+        Examples
+        --------
+        >>> result.performance("sex").rows.tolist()
+        [72, 70]
+        """
+        if by is not None and not isinstance(by, str):
+            raise bad_option("by", "one column's name", type(by))
+        return frames.of(performance.columns(self._evaluation.performance(by)))
 
     def worst_rows(self, count: int | None = None) -> Any:
         """Return the rows whose loss each feature's shuffles raise most.
