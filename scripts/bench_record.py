@@ -1,4 +1,4 @@
-"""Recording beside matplotlib's FuncAnimation in its fast form, one scatter for each colour.
+"""Times recording beside matplotlib's FuncAnimation in its fast form, one scatter per colour.
 
 python scripts/bench_record.py [ROWS ...]
 
@@ -50,6 +50,7 @@ class Writer(AbstractMovieWriter):
 
 
 def with_matplotlib(path, frames, cloud):
+    """Record the scatter and a caption for each of some frames."""
     figure = Figure((SIZE[0] / 100, SIZE[1] / 100), 100, facecolor=theme.BACKGROUND)
     FigureCanvasAgg(figure).draw_idle = lambda: None  # or every frame would be drawn twice
     axes = figure.add_subplot(xlim=HOME[:2], ylim=HOME[2:], facecolor=theme.PANEL)
@@ -64,7 +65,7 @@ def with_matplotlib(path, frames, cloud):
 
     def update(frame):
         places = home + (landed(frame.trial)[0] - home) * np.float32(frame.blend)
-        outcomes = landed(frame.trial if frame.landed else None)[1]
+        outcomes = landed(frame.scored_trial)[1]
         for outcome, scatter in enumerate(scatters):
             scatter.set_offsets(places[outcomes == outcome])
         caption.set_text(str(frame.trial))
@@ -73,7 +74,7 @@ def with_matplotlib(path, frames, cloud):
 
 
 def rate(path, record):
-    """Frames a second, once the file is known to hold lit frames."""
+    """Return the frames a second of `record`, once the file is known to hold lit frames."""
     start = time.perf_counter()
     record()
     seconds = time.perf_counter() - start
@@ -84,7 +85,9 @@ def rate(path, record):
 
 
 def compare(rows, seconds, path):
-    picture, clip = demo_picture(rows, repeats=10), Clip(seconds, FPS, SIZE)
+    """Print both rates for a clip of the demo."""
+    picture = demo_picture(rows, repeats=10)
+    clip = Clip(seconds, FPS, SIZE)
     replay = picture.cloud.replay
     line = timeline.clip(replay.order, replay.result.repeats, replay.ranking[0], seconds)
     frames = [line.at(number / FPS) for number in range(seconds * FPS)]
