@@ -19,7 +19,7 @@ from permgl.tables.table import Borrowed
 _SAMPLED_ROWS = 1000  # among which a column's typical value is found
 
 
-class Padding(BaseEstimator):  # type: ignore[misc]
+class Padding(BaseEstimator):
     """Widens a table of some columns to all that a model takes, by adding constant ones.
 
     `constants` is one row of the wide table, and `positions` are the narrow one's columns in it.
