@@ -27,6 +27,7 @@ MEMORY_SHARE = 0.25  # of the machine's, for what a window plays
 _FEWEST_ROWS = 50
 _PROBED_ROWS = 512
 _WINDOW_BYTES_PER_ROW = 100  # that a window takes apart from the predictions
+_RUN_BYTES_PER_ROW = 64  # that the run takes while it scores
 _MOST_PLOTTED_BYTES = 3 << 29
 
 
@@ -261,10 +262,11 @@ def rows_played(rows: int, features: int, repeats: int, own_donors: bool) -> int
 def _plotted_bytes(rows: int, features: int, repeats: int, own_donors: bool) -> float:
     """Return the memory budget for the predictions that a window plots of so many played rows.
 
-    They get what the rest of the window leaves of 1 GiB, or a fifth of that rest if it is more.
+    They get what the run and the window leave of 1 GiB, or a fifth of the window's if that is more.
     """
-    rest = _WINDOW_BYTES_PER_ROW * rows
-    wanted = max(2**30 - rest, rest / 5)
-    spare = MEMORY_SHARE * total_memory() - played_bytes(rows, features, repeats, own_donors)
+    window = _WINDOW_BYTES_PER_ROW * rows
+    played = played_bytes(rows, features, repeats, own_donors)
+    wanted = max(2**30 - window - played - _RUN_BYTES_PER_ROW * rows, window / 5)
+    spare = MEMORY_SHARE * total_memory() - played
     budget = min(wanted, spare, MEMORY_SHARE * free_memory())
     return float(np.clip(budget, BUDGET_BYTES // 4, _MOST_PLOTTED_BYTES))

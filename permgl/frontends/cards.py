@@ -15,6 +15,7 @@ import numpy as np
 from permgl.analysis.comparison import side_by_side
 from permgl.analysis.evaluation import segment_table, worst_row_table
 from permgl.analysis.importances import Columns
+from permgl.analysis.pairs import LEAST_STRENGTH
 from permgl.analysis.regions import Region
 from permgl.analysis.segments import segments_of
 from permgl.data.problem import Rows
@@ -23,7 +24,7 @@ from permgl.frontends.session import Rule
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import AT_ONCE
 from permgl.playback.replay import Replay
-from permgl.report import captions, charting, comparison
+from permgl.report import captions, charting, comparison, performance
 from permgl.report.chart.bars import Bar, Chart
 from permgl.report.chart.comparison import comparison_svg
 from permgl.report.chart.effect import effect_svg
@@ -39,6 +40,9 @@ from permgl.tables import Column
 LISTED_ROWS = 10
 MOST_SEGMENTS = 40  # of more, the largest are listed
 
+_PARTNERS = "What it acts together with"
+_MISTAKES = "The model's worst mistakes"
+_MOST_PARTNERS = 4
 _IN_OWN_ORDER = 13  # segments, past which they are listed by size
 
 
@@ -55,13 +59,15 @@ Target = Rule | FeaturePair | int
 
 @dataclass(frozen=True, eq=False)
 class Card:
-    """A heading and a few sentences, over a chart of bars, a drawing or neither."""
+    """A heading and a few sentences, perhaps over a chart of bars, a drawing or a table."""
 
     title: str
     text: str = ""
     chart: Chart | None = None
     targets: tuple[Target, ...] = ()  # one for each bar, or none
     drawing: Callable[[float], str] | None = None  # returns SVG of a given width
+    table: Sequence[Sequence[str]] = ()  # rows of cells, of which the first holds the headings
+    footnote: str = ""
     narrow: bool = False  # whether it may stand beside another narrow card
 
 
@@ -69,32 +75,53 @@ Cards = tuple[Card, ...]
 
 
 def about_feature(run: Run, feature: int, progress: Progress) -> Iterator[Cards]:
-    """Yield the cards on one feature: its effect, and its regions."""
+    """Yield the cards on one feature: its effect, its partners and its regions."""
     replay = run.replay
     effect = _effect(replay, feature)
-    yield (effect,)
+    partners = Card(_PARTNERS, "Looking for pairs…", narrow=True)
+    yield effect, partners
     progress("Looking for regions", 0.0)
-    yield effect, _or_why_not("Where it matters", partial(_regions, replay, feature))
+    regions = _or_why_not("Where it matters", partial(_regions, replay, feature))
+    yield effect, partners, regions
+    with run.calling(progress) as calling:
+        partners = _or_why_not(_PARTNERS, partial(_partners, replay, feature, calling), narrow=True)
+    yield effect, partners, regions
 
 
 def about_segments(run: Run, feature: int, column: str, progress: Progress) -> Iterator[Cards]:
-    """Yield the cards on a column's segments: a feature's importance in each."""
+    """Yield the cards on a column's segments: how the model does, and what a feature adds."""
     replay = run.replay
     progress("Scoring segments", 0.0)
     segments = _segments(replay, column)
+    first = _or_why_not("How well the model does", partial(_performance, replay, column))
     study = replay.result.study.with_rows("Importance by segment").only(feature)
     query = Query((replay.result.scorer,))
     if study.swaps.size > AT_ONCE:
         rough = segment_table(study, replace(query, most=AT_ONCE), column)
-        yield (_importance_by_segment(replay, feature, segments, rough),)
+        yield first, _importance_by_segment(replay, feature, segments, rough)
     table = segment_table(study, query, column)
-    yield (_importance_by_segment(replay, feature, segments, table),)
+    yield first, _importance_by_segment(replay, feature, segments, table)
 
 
 def about_rows(run: Run, feature: int, row: int | None, progress: Progress) -> Iterator[Cards]:
-    """Yield the cards on single rows: those that a feature's shuffles hurt most."""
+    """Yield the cards on single rows: why `row` got its prediction, and the rows worth a look.
+
+    Those are the model's worst mistakes, and the rows that a feature's shuffles hurt most.
+    """
+    replay = run.replay
+    shown: Cards = ()
+    if row is not None:
+        title = f"Why row {row:,} got its prediction"
+        yield (Card(title, "Asking the model…"),)
+        with run.calling(progress) as calling:
+            shown = (_or_why_not(title, partial(_why, replay, row, title, calling)),)
+        yield shown
+    if replay.result.labelled:
+        with run.calling(progress) as calling:
+            shown += (_or_why_not(_MISTAKES, partial(_mistakes, replay, calling)),)
+        yield shown
     progress("Looking for the worst rows", 0.0)
-    yield (_or_why_not("Rows that shuffles hurt", partial(_hurt_rows, run.replay, feature)),)
+    yield *shown, _or_why_not("Rows that shuffles hurt", partial(_hurt_rows, replay, feature))
 
 
 def about_comparison(run: Run, other: Saved, progress: Progress) -> Iterator[Cards]:
@@ -162,6 +189,26 @@ def _effect(replay: Replay, feature: int) -> Card:
     elif len(result.members[feature]) > 1:
         reason = "A group of columns has no one value to draw a curve along."
     return Card(title, reason, narrow=True)
+
+
+def _partners(replay: Replay, feature: int, progress: Progress) -> Card:
+    """Return the card with the features that one interacts with, the strongest pair first."""
+    pairs = replay.result.pairs(progress)
+    bars = []
+    targets = []
+    for pair in pairs.found:
+        if feature in (pair.first, pair.second) and len(bars) < _MOST_PARTNERS:
+            partner = pair.second if pair.first == feature else pair.first
+            percents = (100 * pair.strength, 100 * pair.low, 100 * pair.high)
+            bars.append(_bar(replay.feature_name(partner), *percents))
+            targets.append(FeaturePair(feature, partner))
+    if not bars:
+        text = "No feature was found that changes its effect."
+        if pairs.limit >= LEAST_STRENGTH:
+            text += f" {pairs.note}"
+        return Card(_PARTNERS, text, narrow=True)
+    text = "Each pair's share of the prediction's variance, in %. Click one to plot it."
+    return Card(_PARTNERS, text, _chart(bars, stacked=True), tuple(targets), narrow=True)
 
 
 def _regions(replay: Replay, feature: int) -> Card:
@@ -237,6 +284,21 @@ def _rows_of_segment(
     return np.flatnonzero(above & below & ~np.isnan(numbers))
 
 
+def _performance(replay: Replay, column: str) -> Card:
+    """Return the card with the model's score in each segment, under any gaps beyond chance."""
+    title = f"How well the model does, by {isolated(replay.on_screen(column))}"
+    listing = performance.listing(replay.result, column)
+    if listing is None:
+        return Card(title, "No segment has enough rows to tell.")
+    _, _, cells, footnotes = listing
+    sentences = performance.findings(replay.result, column)
+    table = replay.result.performance(column)
+    if "sampled" in table:
+        sentences.insert(0, f"This is from a random sample of {int(table['rows'].sum()):,} rows.")
+    cells[0][0] = ""  # the title names the column
+    return Card(title, " ".join(sentences), table=cells, footnote=" ".join(footnotes))
+
+
 def _importance_by_segment(
     replay: Replay, feature: int, segments: _Segments, table: Columns
 ) -> Card:
@@ -269,6 +331,35 @@ def _importance_by_segment(
 # Single rows
 
 
+def _why(replay: Replay, row: int, title: str, progress: Progress) -> Card:
+    """Return the card with the steps from the mean prediction to one row's."""
+    explanation = replay.result.why(row, None, progress)
+    bars = []
+    for name, value, step in zip(
+        explanation.features, explanation.values, np.diff(explanation.running), strict=True
+    ):
+        bars.append(Bar(f"{name} = {value}", (float(step),), 1))
+    return Card(title, explanation.running_scale, _chart(bars[:LISTED_ROWS]))
+
+
+def _mistakes(replay: Replay, progress: Progress) -> Card:
+    """Return the card with the rows that the model predicts worst."""
+    table = replay.result.mistakes(LISTED_ROWS, progress)
+    rows = [int(row) for row in table["row"]]
+    if not rows:
+        return Card(_MISTAKES, "It predicts every row exactly.")
+    bars = []
+    for index, row in enumerate(rows):
+        target = isolated(printable(cell(table["target"][index])))
+        prediction = isolated(printable(cell(table["prediction"][index])))
+        note = f"was {target}, predicted {prediction}"
+        bars.append(Bar(f"Row {row:,}", (float(table["loss"][index]),), 1, note=note))
+    facts = [f"each row's {table['metric'][0]}", "click a row to see why"]
+    if "sampled" in table:
+        facts.insert(1, "among the sample whose predictions were kept")
+    return Card(_MISTAKES, chart=_chart(bars, facts), targets=tuple(rows))
+
+
 def _hurt_rows(replay: Replay, feature: int) -> Card:
     """Return the card with the rows whose loss a feature's shuffles raise most."""
     result = replay.result
@@ -277,11 +368,11 @@ def _hurt_rows(replay: Replay, feature: int) -> Card:
     table = worst_row_table(study, Query((result.scorer,), worst_rows=LISTED_ROWS))
     rows = [int(row) for row in table["row"]]
     if not rows:
-        return Card(title, "It hurts no row.", narrow=True)
+        return Card(title, "It hurts no row.")
     bars = []
     for row, importance in zip(rows, table["importance"], strict=True):
         bars.append(Bar(f"Row {row:,}", (float(importance),), 1))
     facts = [measure_of(result, table["metric"][0])]
     if study.sampled:
         facts.append(f"among a sample of {len(study.recipients):,}")
-    return Card(title, chart=_chart(bars, facts), targets=tuple(rows), narrow=True)
+    return Card(title, chart=_chart(bars, facts), targets=tuple(rows))

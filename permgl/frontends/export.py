@@ -1,4 +1,4 @@
-"""A result's chart, numbers and report as files."""
+"""Writes a result's chart, numbers and report to files, in the format of their suffixes."""
 
 import os
 from pathlib import Path
@@ -22,12 +22,14 @@ REPORT_SUFFIXES = (".html", ".htm")
 
 
 def save_image(image: "QImage", path: Path) -> None:
+    """Write a picture, leaving any earlier file as it was if that fails."""
     with replacing(path) as temporary:
         if not image.save(str(temporary)):
             raise OSError("the picture could not be saved")
 
 
 def check_chart_path(path: str | os.PathLike[str]) -> Path:
+    """Return the path for a chart, or refuse one that cannot be written on this machine."""
     target = checked(path, (".svg", ".png"))
     if target.suffix.lower() == ".png":
         system.require("svg")
@@ -37,13 +39,14 @@ def check_chart_path(path: str | os.PathLike[str]) -> Path:
 def save_chart(
     result: Evaluation | SideBySide, path: str | os.PathLike[str], light: bool = False
 ) -> None:
-    """`light` gives colours for paper, in place of the window's."""
+    """Write the chart as SVG or PNG, in the window's colours or in `light` ones for paper."""
     target = checked(path, (".svg", ".png"))
     if isinstance(result, SideBySide):
         svg = comparison_svg(result, MOST_BARS)
     else:
         svg = result_svg(result, MOST_BARS, trials=result.study.example is not None)
-    svg = in_light_colours(svg) if light else svg
+    if light:
+        svg = in_light_colours(svg)
     if target.suffix.lower() == ".svg":
         save_text(svg, target)
     else:
@@ -53,6 +56,7 @@ def save_chart(
 
 
 def save_numbers(result: Evaluation, path: str | os.PathLike[str]) -> None:
+    """Write the importances as CSV, or the whole result as JSON."""
     target = checked(path, (".csv", ".json"))
     if target.suffix.lower() == ".csv":
         save_text(frames.csv_text(frames.importances(result)), target)
@@ -61,6 +65,7 @@ def save_numbers(result: Evaluation, path: str | os.PathLike[str]) -> None:
 
 
 def save_report(result: Evaluation | SideBySide, path: str | os.PathLike[str]) -> None:
+    """Write the HTML report of a result or of a comparison."""
     target = checked(path, REPORT_SUFFIXES)
     if isinstance(result, SideBySide):
         save_text(html.comparison_page(result), target)

@@ -69,7 +69,7 @@ class Presenter:
                 if self._open and not self._woken and pause != 0:
                     glfw.wait_events_timeout(pause or INTERRUPTIBLE)
         finally:
-            session.stop()
+            session.close()
             self.scene.close()
 
     def _on_key(self, event: Any) -> None:

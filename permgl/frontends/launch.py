@@ -1,4 +1,4 @@
-"""Opening a window, from a script, a terminal or a notebook."""
+"""Opens a window, from a script, a terminal or a notebook."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +14,7 @@ from permgl.support.errors import PermglError
 
 
 def show(source: Source | Callable[[], Source], options: Options, window: str = "qt") -> Any:
-    """Block until the window closes, unless an event loop is at hand; then return the window.
+    """Open a window, and wait until it closes. If an event loop is at hand, return it at once.
 
     A source that takes time to open can be given as a function, to be called during start-up.
     """
@@ -49,10 +49,11 @@ def show(source: Source | Callable[[], Source], options: Options, window: str = 
 
 
 def _opened(source: Source | Callable[[], Source], options: Options) -> tuple[Source, Options]:
-    """A finished result brings its own options, and is refused if it cannot be played."""
+    """Return the source and its options. A saved result brings its own, and must have its rows."""
     from permgl.result import options_of
 
-    source = source() if callable(source) else source
+    if callable(source):
+        source = source()
     if not isinstance(source, Saved):
         return source, options
     source.result.study.with_rows("Playback")

@@ -67,6 +67,7 @@ class Live:
         self.pointer = Pointer(scene, session)
         self.budget = Budget()
         self.how_to_start = "Space runs the test"
+        self._knows_keys = False  # whether the user has pressed any
         self._ticked: float | None = None  # None while nothing plays
         self._waiting = False  # for the points of the picture that the session wants
         self._wait_began = 0.0
@@ -89,6 +90,7 @@ class Live:
         if key in keys.ACTIONS:
             action, index = keys.ACTIONS[key]
             action(self, index)
+            self._knows_keys = True
             self.window.wake()
 
     def toggle_keys(self) -> None:
@@ -193,10 +195,14 @@ class Live:
             return "" if session.run else "Open a table with File ▸ Open, or drop one here"
         if session.error or session.run is None or session.frame.trial or session.playing:
             return session.error
+        if not self._knows_keys:
+            return f"{self.how_to_start}; ? lists the keys."
+        if session.demo is None:
+            return ""
         settings = f"K = {session.options.repeats}"
-        if session.demo and session.generated:
+        if session.generated:
             settings = f"{session.demo.rows:,} rows, {session.demo.noise:.0%} noise, {settings}"
-        return f"{settings}. {self.how_to_start}; ? lists the keys."
+        return f"{settings}. Space runs the test."
 
     def _wake(self, event: Any) -> None:
         self.window.wake()

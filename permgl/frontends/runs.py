@@ -7,6 +7,7 @@ Where all rows would take long, a request is answered twice: first from a random
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from time import monotonic
 from typing import Any
 
@@ -17,19 +18,22 @@ from permgl.engine.run import run
 from permgl.frontends.jobs import ModelLock
 from permgl.loading import load
 from permgl.metrics.offers import on_offer
+from permgl.models.refit import why_not_refittable
 from permgl.options import Options
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import rows_in_words, table_rows
 from permgl.playback.replay import Replay
 from permgl.report import charting
 from permgl.scene.supply import warm_up
-from permgl.sources import Demo, Files, Saved, Source
+from permgl.sources import Demo, Files, Own, Saved, Source
 from permgl.study.query import Query
 from permgl.support.errors import PermglError
 from permgl.support.progress import Progress
 
 RESCORING = frozenset({"metric", "ratio"})  # the options that need no call to the model
+FOLDS = 5  # on which a user's model is fitted again without some columns
 
+_NO_MODEL = "This needs the model, and the result on show came without it."
 _TEST_OPTIONS = frozenset(each.name for each in fields(Options))  # any other is the source's
 
 
@@ -41,11 +45,13 @@ class Request:
     options: Options
     whole: bool = True  # whether all rows are to follow a first answer from a sample
     lock: ModelLock = field(default_factory=ModelLock)
+    unrefitted: Own | None = None  # the user's source, while copies of its model stand in for it
 
     def changed(self, changes: Mapping[str, Any]) -> "Request":
         """Return the request with other values of some options, of the test or of the source.
 
-        The source stays the same object unless one of its own options changes.
+        The source stays the same object unless one of its own options changes. A user's own model
+        cannot do without a column, so leaving one out asks for copies of it, fitted on folds.
         """
         options = self.options
         # An automatic group holds all of a column's relatives and leaves nothing to condition on,
@@ -59,8 +65,19 @@ class Request:
         options = replace(options, **of_test)
         if "ignore" in changes and isinstance(options.groups, Mapping):
             options = replace(options, groups=_groups_without(options.groups, changes["ignore"]))
-        source = replace(self.source, **of_source) if of_source else self.source
-        return replace(self, source=source, options=options)
+        if not of_source:
+            return replace(self, options=options)
+        source = self.source
+        original = self.unrefitted
+        if "ignore" in changes and isinstance(source, Own):
+            if original is not None and set(changes["ignore"]) == set(original.ignore):
+                of_source["cv"] = original.cv
+                original = None
+            elif getattr(source, "model", None) is not None and not source.refits:
+                of_source["cv"] = FOLDS
+                original = source
+        source = replace(source, **of_source)
+        return replace(self, source=source, options=options, unrefitted=original)
 
     def calling(self, problem: Problem, progress: Progress) -> AbstractContextManager[Progress]:
         """Return a context in which a job may call the problem's model, and its callback there."""
@@ -100,6 +117,23 @@ class Run:
     def sample_in_words(self) -> str:
         """A phrase such as "a random sample of 20,000 of 5,000,000 rows"."""
         return rows_in_words(self.scored.study.scored, table_rows(self.scored))
+
+    @cached_property
+    def why_not_refittable(self) -> str:
+        """The reason why the model cannot be fitted again on fewer columns, or "" if it can."""
+        if self.problem is None or self.problem.model is None:
+            return _NO_MODEL
+        if not self.result.labelled:
+            return "There is no target to fit the model to."
+        if isinstance(self.source, Files) and self.source.model is None:
+            return ""
+        return why_not_refittable(self.problem.model.model)
+
+    def calling(self, progress: Progress) -> AbstractContextManager[Progress]:
+        """Return a context in which a job may call the run's model, and its callback there."""
+        if self.problem is None:
+            return nullcontext(progress)
+        return self.request.calling(self.problem, progress)
 
     def file_name(self, name: str) -> str:
         """Return the name to suggest for a file of this run, which says if it is a sample's."""
@@ -159,9 +193,9 @@ def refusal(run: Run | None, source: Source, name: str) -> str:
             return f"A ratio compares losses, and the best {run.result.metric_label} is not known."
         return ""
     if run is not None and run.problem is None:
-        return "This needs the model, and the result on show came without it."
-    if name == "ignore" and not (isinstance(source, Files) and source.model is None):
-        return "Only the default model of an opened table can be fitted again without a column."
+        return _NO_MODEL
+    if name == "ignore" and run is not None and isinstance(source, Own):
+        return run.why_not_refittable
     if name not in _TEST_OPTIONS and name not in vars(source):
         return "This is a choice for a table of your own."
     return ""

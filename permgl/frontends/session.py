@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from permgl.analysis.surfaces import Surface
 from permgl.data.remarks import Cure
 from permgl.frontends.jobs import Jobs
 from permgl.frontends.playhead import Playhead
@@ -89,6 +90,7 @@ class Session(Observed):
         self.other: Saved | None = None  # a second study, to compare the run with
         self.axes = (0, 0, 0)
         self.look = Look()
+        self.surface: Surface | None = None  # the mean prediction behind the scatter
 
         self.speed = 1.0
         self.frame = Frame()
@@ -107,6 +109,8 @@ class Session(Observed):
         self._playhead: Playhead | None = None
         self._scoring = Jobs()  # completes the first scores of a selection
         self._subset: Cloud | None = None  # shown in place of the run's own
+        self._surfaces = Jobs()
+        self._surface_of: tuple = ()  # the result and the two columns that it was last asked for
 
     # What is on show
 
@@ -161,7 +165,7 @@ class Session(Observed):
     @property
     def busy(self) -> bool:
         """Whether `advance` has any work in the background to wait for."""
-        return self.jobs.busy or self._scoring.busy
+        return self.jobs.busy or self._scoring.busy or self._surfaces.busy
 
     def refusal(self, *names: str) -> str:
         """Return why the options of these names cannot be changed, or "" if they can."""
@@ -184,6 +188,7 @@ class Session(Observed):
             pinned=self.pinned,
             selection=self.selection if isinstance(self.selection, Selection) else None,
             look=self.look,
+            surface=self.surface,
         )
 
     def advance(self, seconds: float) -> None:
@@ -205,6 +210,7 @@ class Session(Observed):
             self.error = str(error)
             self.stop()
             self.select(None)
+        self._follow_axes()
         self.status = self.jobs.status if self.jobs.busy else ""
         self._read_playhead()
         self.notify()
@@ -222,7 +228,7 @@ class Session(Observed):
         self.request(source, kept)
 
     def stop(self) -> None:
-        """Give up all work in the background, and keep what is on show, even if it is a sample."""
+        """Give up the run under way, and keep what is on show, even if it is a sample."""
         self.jobs.cancel()
         self._scoring.cancel()
         self.status = ""
@@ -230,12 +236,18 @@ class Session(Observed):
         if self.run is not None:
             self.asked = replace(self.run.request, whole=not self.run.provisional)
 
+    def close(self) -> None:
+        """Give up all work, and call no observer any more."""
+        self.forget_observers()
+        self.stop()
+        self._surfaces.cancel()
+
     def stop_or_resume(self) -> None:
         """Stop the run on all rows behind a sample, or start it again."""
         if self.jobs.busy and self.run is not None:
             self.stop()
         elif self.run is not None and self.run.provisional:
-            self.request()
+            self._ask(replace(self.asked, whole=True))
 
     def set_options(self, **changes: Any) -> None:
         """Change options of the test, or of the user's own table."""
@@ -244,6 +256,8 @@ class Session(Observed):
             self.error = reason
             return
         request = self.asked.changed(changes)
+        if self.run is not None and not self.run.has_trials_for(request):
+            request = replace(request, whole=True)
         if request.source is not self.source or differing(request.options, self.options):
             self._rescore_roughly(request)
             self._ask(request)
@@ -437,6 +451,24 @@ class Session(Observed):
             self.playing = self._playhead.playing
             self.position = self._playhead.position
 
+    def _follow_axes(self) -> None:
+        """Start on the surface for the scatter's columns if they are new, and take it when done."""
+        run = self.run
+        if run is None:
+            return
+        across, up, _ = self.axes
+
+        def work(progress: Progress) -> Surface | None:
+            with run.calling(progress) as calling:
+                return run.replay.surface(across, up, calling)
+
+        if self._surface_of != (run.scored, across, up):
+            self._surface_of = (run.scored, across, up)
+            self.surface = None
+            self._surfaces.submit(work)
+        with suppress(PermglError):  # the scatter is whole without it
+            self.surface = self._surfaces.take() or self.surface
+
     def _keep_rows_of_rectangle(self) -> None:
         """Replace a rectangle, which means nothing on other axes, by the rows that it holds."""
         rectangle = self.selection
@@ -514,7 +546,9 @@ class Session(Observed):
         run = self.run
         assert run is not None
         refined = old.provisional and old.has_trials_for(run.request)
-        if not run.provisional and not old.provisional:
+        # A sample's bars, or those of a model that was fitted otherwise, are no fair comparison.
+        same_fitting = (old.request.unrefitted is None) == (run.request.unrefitted is None)
+        if same_fitting and not (run.provisional or old.provisional):
             self.chart = before.chart.followed_by(run.replay, before.frame)
         self.set_chart(trials=before.chart.trials, filter=before.chart.filter)
         same_columns = old.replay.problem.table.names == run.replay.problem.table.names

@@ -10,9 +10,13 @@ T = TypeVar("T", int, float)
 
 
 def _round_numbers(low: int, high: int) -> tuple[int, ...]:
-    """The limits, and about five round numbers in each power of ten between them."""
-    numbers = (digit * 10**power for power in range(len(str(high))) for digit in (1, 2, 3, 5, 7))
-    return (low, *(number for number in numbers if low < number < high), high)
+    """Return `low`, `high`, and about five round numbers in each power of ten between them."""
+    numbers = [low]
+    for power in range(len(str(high))):
+        for digit in (1, 2, 3, 5, 7):
+            if low < digit * 10**power < high:
+                numbers.append(digit * 10**power)
+    return (*numbers, high)
 
 
 REPEATS = tuple(sorted({*range(1, 21), *_round_numbers(*limits_of(Options, "repeats"))}))
@@ -27,7 +31,7 @@ NOISE_STRIDES = NOISE[::5]
 
 
 def beside(values: Sequence[T], now: T, up: bool) -> T:
-    """The next value above or below `now`, or `now` where there is none."""
+    """Return the next of `values` above or below `now`, or `now` where there is none."""
     if up:
         return min((value for value in values if value > now), default=now)
     return max((value for value in values if value < now), default=now)

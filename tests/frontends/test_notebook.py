@@ -24,7 +24,7 @@ class Page:
         shown = []
         reply = self.client.execute_interactive(code, output_hook=shown.append, timeout=120)
         assert reply["content"]["status"] == "ok", reply["content"]
-        return [each["content"]["data"] for each in shown if each["msg_type"] == "display_data"]
+        return [each["content"]["data"] for each in shown if "display_data" in each["msg_type"]]
 
     def send(self, **data):
         message = self.client.session.msg("comm_msg", {"comm_id": self.widget, "data": data})
@@ -59,8 +59,8 @@ def page(tmp_path_factory):
 
 
 def test_the_scene_is_live_in_the_cell(page, near):
-    shown = page.run("view = permgl.show(rows=500, repeats=2)")[-1]
-    assert "<svg" in shown["text/html"]  # for a page with no widgets
+    *_, shown, _, stored = page.run("view = permgl.show(rows=500, repeats=2)")
+    assert "svg" in stored["text/html"] and WIDGET not in stored  # for a page that is reopened
     page.widget = shown[WIDGET]["model_id"]
     page.send(method="update", state={"_has_visible_views": True})
     page.event("resize", width=600, height=420, ratio=1.5)

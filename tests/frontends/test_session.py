@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LinearRegression
 
 import permgl
 from permgl.frontends import cards, export, runs
@@ -118,6 +119,20 @@ def test_no_option_changes_while_another_table_loads(loans):
     session.set_options(metric=("roc_auc",))
     assert "Another table" in session.error
     assert settle(session).run.result.metric == "r2"
+
+
+def test_columns_are_left_out_of_a_users_own_model_by_fitting_copies(loans):
+    X = loans.X[["rate", "income", "age"]]
+    fitted = LinearRegression().fit(X, loans.y)
+    session = settle(started(Given(fitted, X, loans.y)))
+    own = session.run.result.drops
+    session.leave_out("age", "rate")
+    result = settle(session).run.result
+    wanted = permgl.explain(LinearRegression(), X[["income"]], loans.y, cv=5, repeats=2)
+    assert result.features == ("income",) and result.baseline == pytest.approx(wanted.baseline)
+    assert not session.chart.previous and len(fitted.coef_) == 3
+    session.leave_out()
+    np.testing.assert_array_equal(settle(session).run.result.drops, own)
 
 
 def test_the_sample_is_that_of_max_rows_and_the_whole_is_that_of_explain(sampled, loans):

@@ -1,11 +1,11 @@
-"""What `show` and `record` put into a notebook's cell. It needs neither GL nor widgets."""
+"""Fills a notebook's cell for `show` and `record`. Importing it needs neither GL nor widgets."""
 
 import sys
 import time
 from html import escape
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from permgl.frontends.platform import system
@@ -14,18 +14,29 @@ from permgl.sources import Source
 from permgl.support.errors import PermglError, printable
 from permgl.support.meter import meter
 
+if TYPE_CHECKING:
+    from permgl.analysis.evaluation import Evaluation
+    from permgl.frontends.session import Session
+
 LARGEST_CLIP = 20 << 20  # bytes; the notebook's own file takes in the whole clip
 
 _NO_WIDGET = "For the live scene in this cell, install the jupyter_rfb package and restart Jupyter."
 _NO_GL = "There is no live scene, as OpenGL does not work here; the command permgl doctor says why."
-_NOT_RUNNING = "The live scene needs a running kernel and a page that can show widgets."
+_NOT_RUNNING = "Run this cell again for the live scene."
+# The widget and the chart are two outputs, as a page would rather show an error for a widget whose
+# kernel is gone than its other forms. Under Jupyter, these rules hide whichever is not wanted.
+_ONE_OF_THE_TWO = """<style>
+.jp-OutputArea-child:has(.permgl-live) + .jp-OutputArea-child:has(.permgl-stored),
+.jp-OutputArea-child:has(> .jupyter-widgets):has(~ .jp-OutputArea-child .permgl-stored)
+{ display: none; }
+</style><span class="permgl-stored"></span>"""
 
 # Each live scene's cell, and the request that ran that cell. Its widget keeps a scene alive.
 _shown: WeakKeyDictionary[Any, tuple[str | None, str]] = WeakKeyDictionary()
 
 
 def in_notebook() -> bool:
-    """Whether this code runs in a Jupyter kernel."""
+    """Decide whether this code runs in a Jupyter kernel."""
     return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
 
 
@@ -35,7 +46,8 @@ def show(source: Source, options: Options) -> Any:
         raise PermglError("This is not a notebook. Choose the 'qt' or the 'glfw' window.")
     from IPython.display import display
 
-    if obstacle := _obstacle():
+    obstacle = _obstacle()
+    if obstacle:
         from permgl.engine.run import result_of
 
         with meter() as progress:
@@ -47,8 +59,17 @@ def show(source: Source, options: Options) -> Any:
     session = _session_with_a_run(source, options)
     view = Inline(session)
     _replace_earlier(view)
-    # A page takes the richest form that it can show, so one without widgets gets the chart.
-    display(_chart(session.run.result, _NOT_RUNNING) | view.widget.forms(), raw=True)
+    view.widget.add_class("permgl-live")
+    display(view.widget.forms(), raw=True)
+    output = display({"text/plain": ""}, raw=True, display_id=True)
+
+    def store_chart() -> None:
+        if session.run is not None:
+            forms = _chart(session.run.result, _NOT_RUNNING)
+            forms["text/html"] += _ONE_OF_THE_TWO
+            output.update(forms, raw=True)
+
+    session.observe(store_chart, "run")
     return view
 
 
@@ -70,9 +91,10 @@ def show_clip(path: Path) -> None:
 
 
 def _replace_earlier(view: Any) -> None:
-    """Running a cell again clears its output, but would leave that scene's rows in memory."""
+    """Close the scenes that an earlier run of this cell made, which would keep their rows."""
     request = sys.modules["IPython"].get_ipython().kernel.get_parent()
-    cell, run = request["metadata"].get("cellId"), request["header"]["msg_id"]
+    cell = request["metadata"].get("cellId")
+    run = request["header"]["msg_id"]
     for earlier, (own_cell, own_run) in list(_shown.items()):
         if cell is not None and own_cell == cell and own_run != run:
             earlier.quit()
@@ -80,7 +102,7 @@ def _replace_earlier(view: Any) -> None:
 
 
 def _obstacle() -> str:
-    """A sentence on why there can be no live scene; empty if there can."""
+    """Return a sentence on why there can be no live scene, or "" if there can."""
     if find_spec("jupyter_rfb") is None:
         return _NO_WIDGET
     try:
@@ -90,7 +112,7 @@ def _obstacle() -> str:
     return ""
 
 
-def _session_with_a_run(source: Source, options: Options) -> Any:
+def _session_with_a_run(source: Source, options: Options) -> "Session":
     """Return a session once it has its first run, which may be of a sample.
 
     The cell lasts that long, so that an error ends it and it can be interrupted.
@@ -113,7 +135,8 @@ def _session_with_a_run(source: Source, options: Options) -> Any:
     return session
 
 
-def _chart(result: Any, sentence: str) -> dict[str, str]:
+def _chart(result: "Evaluation", sentence: str) -> dict[str, str]:
+    """Return a cell's output, by MIME type: the result's chart, and a sentence under it."""
     from permgl.report.charting import result_svg
     from permgl.result import Result
 

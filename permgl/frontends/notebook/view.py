@@ -16,7 +16,8 @@ from permgl.frontends.live import Live
 from permgl.frontends.recording.offscreen import Offscreen
 from permgl.frontends.session import Session
 
-HEIGHT, TALL = "600px", "88vh"
+HEIGHT = "600px"
+TALL = "88vh"
 MOST_PIXELS = 3_000_000  # of a frame, each of which is compressed and sent
 
 _KEY_NAMES = {" ": "Space", **{f"Arrow{side}": side for side in ("Left", "Right", "Up", "Down")}}
@@ -33,11 +34,13 @@ class Widget(RemoteFrameBuffer):
 
     def __init__(self, draw: Callable[[], Any], handle: Callable[[dict[str, Any]], None]) -> None:
         super().__init__(css_width="100%", css_height=HEIGHT)
-        self._draw, self._handle = draw, handle
-        self._thread, self.loop = threading.current_thread(), asyncio.get_running_loop()
+        self._draw = draw
+        self._handle = handle
+        self._thread = threading.current_thread()
+        self.loop = asyncio.get_running_loop()
 
     def forms(self) -> dict[str, Any]:
-        """What a cell's output needs to show the widget."""
+        """Return the cell's output that shows this widget, by MIME type."""
         data = self._repr_mimebundle_()[0]
         return {kind: form for kind, form in data.items() if kind.startswith("application/")}
 
@@ -60,7 +63,7 @@ class Inline:
         self.widget = Widget(self._draw, self._handle)
         self.scene.update = lambda node=None: self.widget.request_draw()
         self.live = Live(self, self.scene, session)
-        self.live.how_to_start = "Click here, then Space runs the test"
+        self.live.how_to_start = "Click here and press Space to run the test"
         self._open = True
         self._ratio = 1.0  # pixels to each of the page's
         self._size: tuple[int, int] | None = None  # in pixels, once the page has told it
@@ -68,25 +71,26 @@ class Inline:
         self.wake()
 
     def wake(self) -> None:
-        """Tick soon."""
+        """Tick as soon as the kernel's event loop is free."""
         self._tick_in(0)
 
     def toggle_full_screen(self) -> None:
-        """A cell cannot fill the screen, but it can fill the page."""
+        """Switch between the usual height and most of the page's, as a cell has no full screen."""
         self.widget.css_height = HEIGHT if self.widget.css_height == TALL else TALL
 
     def quit(self) -> None:
         """Take the scene off the page, and free its rows and its GL context."""
         if self._open:
             self._open = False
-            self.live.session.stop()
+            self.live.session.close()
             self.widget.close()
-            self.live.session.run = self.live.session.chart = None
+            self.live.session.run = None
+            self.live.session.chart = None
             self.scene.present(None)
             self.scene.close()
 
     def _ipython_display_(self) -> None:
-        """`show` has put it on the page already."""
+        """Display nothing, as `show` has put the widget on the page already."""
 
     def _tick_in(self, seconds: float) -> None:
         if self._next is not None:
@@ -94,7 +98,8 @@ class Inline:
         self._next = self.widget.loop.call_later(seconds, self._tick)
 
     def _tick(self) -> None:
-        if self._open and (pause := self.live.tick()) is not None:
+        pause = self.live.tick() if self._open else None
+        if pause is not None:
             self._tick_in(max(pause, 0.01))  # frames go out at the page's pace, not at this one
 
     def _draw(self) -> np.ndarray | None:
@@ -132,12 +137,16 @@ class Inline:
             self.widget.request_draw()
 
     def _key(self, key: str, modifiers: tuple[str, ...]) -> None:
-        if set(modifiers) <= {"Shift"}:  # the others belong to the notebook
-            letter = len(key) == 1 and key.isalpha()
-            shift = "Shift+" * ("Shift" in modifiers)
-            self.live.press(shift + key.upper() if letter else _KEY_NAMES.get(key, key))
+        """Pass a key on under its name in Qt. Any modifier but Shift belongs to the notebook."""
+        if not set(modifiers) <= {"Shift"}:
+            return
+        name = _KEY_NAMES.get(key, key)
+        if len(key) == 1 and key.isalpha():
+            name = f"Shift+{key.upper()}" if modifiers else key.upper()
+        self.live.press(name)
 
     def _place(self, event: dict[str, Any]) -> dict[str, Any]:
+        """Return a mouse event's position and modifiers as VisPy's keyword arguments."""
         scale = self._ratio / self.scene.pixel_scale
         return {
             "pos": (event["x"] * scale, event["y"] * scale),

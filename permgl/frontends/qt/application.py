@@ -1,4 +1,4 @@
-"""The Qt application and its event loop."""
+"""Starts the Qt application, and runs its event loop or leaves that to IPython."""
 
 import signal
 import sys
@@ -17,6 +17,7 @@ _open_windows: set[MainWindow] = set()  # in a notebook nothing else keeps them 
 
 
 def prepare() -> QApplication:
+    """Return the program's Qt application, which is made and set up for OpenGL if there is none."""
     application = QApplication.instance()
     if application is None:
         # Without shared contexts a canvas goes blank when its window is rearranged.
@@ -37,13 +38,14 @@ def prepare() -> QApplication:
 
 
 def show(session: Session) -> MainWindow | None:
-    """In IPython, hand the loop to the shell and return the window; else run it until closed."""
+    """Open the explorer. Return it if another event loop runs, or else wait until it closes."""
     application = prepare()
     window = MainWindow(session)
     _open_windows.add(window)
     window.closed.connect(lambda: _open_windows.discard(window))
     window.show()
-    if shell := "IPython" in sys.modules and sys.modules["IPython"].get_ipython():
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if shell:
         if not str(shell.active_eventloop).startswith("qt"):
             shell.enable_gui("qt")
         return window
@@ -52,7 +54,8 @@ def show(session: Session) -> MainWindow | None:
     # Python would not see a Ctrl-C until Qt returned, so let the signal end the program.
     handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
     # Under Python's own hook, PyQt would abort the user's program on any fault in a slot.
-    hook, sys.excepthook = sys.excepthook, traceback.print_exception
+    hook = sys.excepthook
+    sys.excepthook = traceback.print_exception
     try:
         application.exec()
     finally:

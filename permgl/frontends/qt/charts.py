@@ -34,7 +34,9 @@ from permgl.frontends.session import Session
 from permgl.report.chart import draw
 from permgl.report.chart.bars import Chart
 from permgl.scene.raster import rasterise
+from permgl.support import theme
 from permgl.support.errors import printable
+from permgl.support.text.phrases import isolated
 
 TWO_COLUMNS = 560  # the width, in units, from which two narrow cards stand side by side
 
@@ -255,6 +257,10 @@ class CardList(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         # A bar that came and went would change the width, and so the height that called for it.
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        scroller = QScrollBar()
+        scroller.setEnabled(False)
+        scroller.rangeChanged.connect(lambda low, high: scroller.setEnabled(high > low))
+        self.setVerticalScrollBar(scroller)
         self.present(())
 
     def present(self, cards: Sequence[Card]) -> None:
@@ -293,12 +299,15 @@ class CardList(QScrollArea):
     def _widget_for(self, card: Card) -> QWidget:
         words = column(spacing=1)
         words.setContentsMargins(12, 0, 8, 0)
-        for text, role in ((card.title, "heading"), (card.text, "muted")):
-            if text:
-                line = label(text, role, wrap=True)
-                line.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-                line.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-                words.addWidget(line)
+        table = label(_html_table(card.table, self._side_by_side), wrap=True)
+        table.setTextFormat(Qt.TextFormat.RichText)
+        title = label(card.title, "heading", wrap=True)
+        footnote = label(card.footnote, "muted", wrap=True)
+        for part in (title, label(card.text, "muted", wrap=True), table, footnote):
+            if part.text():
+                part.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+                part.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+                words.addWidget(part)
         layout = column(words, spacing=2)
         if card.chart is not None or card.drawing is not None:
             self.drawings.append(CardDrawing(card, self._chosen))
@@ -310,6 +319,29 @@ class CardList(QScrollArea):
         policy.setHorizontalPolicy(QSizePolicy.Policy.Ignored)
         widget.setSizePolicy(policy)
         return widget
+
+
+def _html_table(rows: Sequence[Sequence[str]], roomy: bool) -> str:
+    """Return rows of cells as a table in Qt's rich text, or "" if there are none.
+
+    The headings may wrap, and so may the other cells unless the table is `roomy`.
+    """
+    if not rows:
+        return ""
+    lines = []
+    for index, cells in enumerate(rows):
+        look = "padding-left:9px;" if roomy else "font-size:10px;"
+        if index == 0:
+            look += f"color:{theme.MUTED}"
+        elif roomy:
+            look += "white-space:nowrap"
+        line = ""
+        for place, cell in enumerate(cells):
+            side = "right" if place else "left"
+            text = escape(isolated(printable(cell)))
+            line += f"<td align={side} valign=bottom style='{look}'>{text}</td>"
+        lines.append(f"<tr bgcolor={theme.RAISED if index % 2 else theme.PANEL}>{line}</tr>")
+    return f"<table width=100% cellspacing=0 cellpadding=2>{''.join(lines)}</table>"
 
 
 def _image_for(widget: QWidget, svg: str) -> QImage:

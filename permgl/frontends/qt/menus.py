@@ -64,9 +64,10 @@ class Menus:
         self._add(menu, "Open the &Demo", partial(self._session.open, Demo()))
         self._need_a_run.append(self._add(menu, "Co&mpare with a Study…", studies.ask_to_compare))
         menu.addSeparator()
-        chart = partial(self._export, export.save_chart, ".svg", ".png")
-        light = partial(self._export, partial(export.save_chart, light=True), ".svg", ".png")
-        numbers = partial(self._export, export.save_numbers, ".csv", ".json")
+        chart = partial(studies.export, export.save_chart, "importance", ".svg", ".png")
+        for_paper = partial(export.save_chart, light=True)
+        light = partial(studies.export, for_paper, "importance", ".svg", ".png")
+        numbers = partial(studies.export, export.save_numbers, "importance", ".csv", ".json")
         self._need_a_run += [
             self._add(menu, "&Save Study…", studies.save, "Ctrl+S"),
             self._add(menu, "Export Re&port…", self._report),
@@ -158,9 +159,3 @@ class Menus:
     def _screenshot(self) -> None:
         image = self._window.grab().toImage()
         ask_to_save(self._window, "permgl", (".png",), partial(export.save_image, image))
-
-    def _export(self, save: Callable[..., None], *suffixes: str) -> None:
-        run = self._session.run
-        if run is not None:
-            name = run.file_name("importance")
-            ask_to_save(self._window, name, suffixes, partial(save, run.result))

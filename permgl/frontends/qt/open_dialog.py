@@ -1,4 +1,4 @@
-"""Choosing a table, its target and perhaps a model. Rarer choices are folded away."""
+"""The dialog that chooses a table, its target and perhaps a model. Rare choices are folded away."""
 
 import re
 from collections.abc import Sequence
@@ -45,7 +45,8 @@ _FOLDED: tuple[dict[str, tuple[str, str | dict[str, Any]]], ...] = (
         "trust": ("Trust", "Types in a skops file"),
     },
 )
-_WIDTH, _LABEL_WIDTH = 580, 60
+_WIDTH = 580
+_LABEL_WIDTH = 60
 _FLAG = re.compile(r"(?<![\w-])--([a-z][a-z-]*)")
 _FLAGS_IN_BRACKETS = re.compile(r" \(--[^)]*\)")
 
@@ -59,12 +60,14 @@ class _Values(Choice):
 
     def set_values(self, entries: list[tuple[str, Any]], default: int = 0) -> None:
         """Offer (text, value) pairs. The chosen entry stays if it is still among them."""
-        chosen, texts = self.currentText(), [printable(text) for text, _ in entries]
+        chosen = self.currentText()
+        texts = [printable(text) for text, _ in entries]
         self._values = [value for _, value in entries]
         self.offer(texts)
         self.setCurrentIndex(texts.index(chosen) if chosen in texts else default)
 
     def value(self) -> Any:
+        """Return the chosen entry's value, or None if there are no entries."""
         return self._values[self.currentIndex()] if self._values else None
 
 
@@ -82,7 +85,8 @@ class OpenDialog(Form):
         self._reader = Background(self, self._offer, self.refuse)
         self.table = _text_field("CSV, Parquet, xlsx, JSON, Feather, Stata or SAS")
         self.model = _text_field("None: fit a default model and judge it on unseen rows")
-        self.sheet, self.target = _Values({}), _Values({})
+        self.sheet = _Values({})
+        self.target = _Values({})
         self.targets = _text_field("Their names, between commas, in the order of the outputs")
         self.caution = label(
             "A joblib, pickle or PyTorch file runs code. Open only those you trust.", "muted"
@@ -129,13 +133,14 @@ class OpenDialog(Form):
             (self.model if is_model else self.table).setText(str(path))
 
     def source(self) -> Files:
-        """What the fields describe. Raises PermglError if one cannot be understood."""
+        """Return the source that the fields describe, or refuse a field that cannot be read."""
         chosen = self._chosen(*(name for part in _FOLDED for name in part))
         target = self.targets.text() if self.target.value() is None else self.target.value()
         model = Path(self.model.text()).expanduser() if self.model.text() else None
         return Files(self._path(), target, model, sheet=self.sheet.value(), **chosen)
 
     def accept(self) -> None:
+        """Close the dialog if every field can be read, and otherwise say which cannot."""
         try:
             self.source()
         except PermglError as error:
@@ -158,9 +163,12 @@ class OpenDialog(Form):
         """Come back with a refusal, and put the cursor in the first field that it names."""
         self.refuse(message)
         self.open()
-        next((each for each in self.fields.values() if each.styleSheet()), self.ok).setFocus()
+        marked = [field for field in self.fields.values() if field.styleSheet()]
+        first = marked[0] if marked else self.ok
+        first.setFocus()
 
     def _folded_fields(self) -> QWidget:
+        """Make the rarer options' fields, add them to `fields`, and return the page of them."""
         page = QWidget()
         grid = QGridLayout(page)
         grid.setContentsMargins(0, 0, 0, 0)
@@ -186,6 +194,7 @@ class OpenDialog(Form):
         self.form.setRowVisible(self.folded, shown)
 
     def _show_rows(self) -> None:
+        """Show only those optional rows of the form that the present choices call for."""
         several = self.target.count() > 0 and self.target.value() is None
         self.form.setRowVisible(self.sheet, self.sheet.count() > 1)
         self.form.setRowVisible(self.targets, several)
@@ -195,7 +204,7 @@ class OpenDialog(Form):
         return Path(self.table.text()).expanduser()
 
     def _chosen(self, *names: str) -> dict[str, Any]:
-        """The values of those of these fields that are filled in, read as the command would."""
+        """Return the values of those named fields that are filled in, read as the command would."""
         chosen = {}
         for field, option in declared(Files):
             widget = self.fields[field.name]
@@ -221,25 +230,29 @@ class OpenDialog(Form):
         self._read_names()
 
     def _table_typed(self) -> None:
+        """Read a folder of Parquet files, once the user has finished typing its path."""
         if self.table.isModified() and self._path().is_dir():
             self.table.setModified(False)
             self._read_names()
 
     def _read_names(self) -> None:
+        """Start to read the table's columns and sheets in the background."""
         from permgl.io.table_files import preview
 
         self.ok.setEnabled(False)
         self.refuse("")
         self._reader.jobs.cancel()
         # A path passes through many folders as it is typed.
-        path, typing = self._path(), self.table.isModified()
+        path = self._path()
+        typing = self.table.isModified()
         if self.table.text() and (path.is_file() or (path.is_dir() and not typing)):
             chosen = {"sheet": self.sheet.value(), **self._chosen("encoding", "no_header")}
             self._reader.submit(lambda _: preview(Files(path, **chosen)))
 
     def _offer(self, found: Any) -> None:
         """Fill the lists from a `Preview`, or empty them."""
-        names, sheets = (found.names, found.sheets) if found else ([], [])
+        names = found.names if found else []
+        sheets = found.sheets if found else []
         columns = [(name, name) for name in names]
         at = sheets.index(found.sheet) if sheets and found.sheet in sheets else 0
         self.sheet.set_values([(name, name) for name in sheets], at)

@@ -32,6 +32,8 @@ from permgl.sources import Demo
 from permgl.support import writing
 from permgl.support.errors import printable
 
+_TRIED_COLUMNS = 20
+
 
 class CardPage(QWidget):
     """A page whose cards a job works out whenever what they depend on has changed.
@@ -165,7 +167,7 @@ class SegmentsPage(CardPage):
         return partial(cards.about_segments, run, self._session.feature, self.column)
 
     def _offer_columns(self) -> None:
-        """List the model's columns by importance, then the target and the columns set aside."""
+        """Offer the model's columns by importance, then the target and the columns set aside."""
         if self._session.run is None:
             return
         replay = self._session.run.replay
@@ -173,7 +175,10 @@ class SegmentsPage(CardPage):
         self._columns = list(dict.fromkeys([*ranked, *replay.problem.column_names]))
         self.split.offer([replay.on_screen(name) for name in self._columns])
         if self.column not in self._columns:
-            self.column = self._columns[0]
+            # Groups of rows are most often those of a category.
+            leading = replay.columns[:_TRIED_COLUMNS]
+            first = next(filter(replay.is_category, leading), leading[0])
+            self.column = replay.problem.table.names[first]
         self.split.setCurrentIndex(self._columns.index(self.column))
 
     def _choose_column(self, index: int) -> None:

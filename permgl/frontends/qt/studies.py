@@ -12,6 +12,7 @@ from PyQt6.QtWidgets import QMenu, QProgressDialog, QWidget
 
 from permgl.analysis.evaluation import Evaluation
 from permgl.frontends import export
+from permgl.frontends.jobs import Work
 from permgl.frontends.qt.dialogs import Background, Form, ask_to_open, ask_to_save, complain
 from permgl.frontends.qt.widgets import Checklist, button, label, row
 from permgl.frontends.runs import Run
@@ -20,7 +21,7 @@ from permgl.result import options_of
 from permgl.sources import STUDY_SUFFIX, Demo, Files, Saved, Source
 from permgl.store import study_file
 from permgl.support.errors import printable
-from permgl.support.progress import rough_duration
+from permgl.support.progress import Progress, rough_duration
 
 SLOW = 10.0  # seconds; a run that took longer is not discarded without asking
 MOST_RECENT = 8
@@ -60,7 +61,7 @@ class Studies:
     def open(self, path: Path) -> None:
         """Read a study, and show it in place of the present run."""
 
-        def read() -> Evaluation:
+        def read(progress: Progress) -> Evaluation:
             result = study_file.load(path)
             result.study.with_rows("Playback")
             return result
@@ -77,13 +78,15 @@ class Studies:
         def show(result: Evaluation) -> None:
             self._session.other = Saved(result, path)
 
-        self._work(f"Opening {path.name}", partial(study_file.load, path), show)
+        self._work(f"Opening {path.name}", lambda progress: study_file.load(path), show)
 
     def save(self, then: Callable[[], Any] = lambda: None) -> None:
         """Say what the file will hold, ask for its name, write it, and on success call `then`."""
         run = self._session.run
         assert run is not None
         dialog = SaveDialog(self._window, run)
+        surface = self._session.surface  # so that the study opens as it looks now
+        surfaces = [] if surface is None else [surface.features]
 
         def write(keep: list[str], path: Path) -> None:
             def saved(_: None) -> None:
@@ -91,8 +94,10 @@ class Studies:
                 self.recent.remember(path)
                 then()
 
-            work = partial(study_file.save, run.scored, path, keep)
-            self._work(f"Saving {path.name}", work, saved)
+            def work(progress: Progress) -> None:
+                study_file.save(run.scored.answered(progress, surfaces), path, keep, progress)
+
+            self._write(run, path, work, saved)
 
         def ask_for_name() -> None:
             chosen = partial(write, dialog.columns.ticked)
@@ -109,13 +114,20 @@ class Studies:
         if column is not None and column not in by:
             by = (*by, column)
 
-        def write(path: Path) -> None:
-            export.save_report(run.result.ask(by=by), path)
+        def save(result: Evaluation, path: Path) -> None:
+            export.save_report(result.ask(by=by), path)
+
+        self.export(save, "report", export.REPORT_SUFFIXES[0])
+
+    def export(self, save: Callable[[Evaluation, Path], None], name: str, *suffixes: str) -> None:
+        """Ask for a file with one of some suffixes, and have `save` write the result on show."""
+        run = self._session.run
+        assert run is not None
 
         def chosen(path: Path) -> None:
-            self._work(f"Writing {path.name}", partial(write, path), lambda _: None)
+            self._write(run, path, lambda progress: save(run.result, path), lambda _: None)
 
-        ask_to_save(self._window, run.file_name("report"), export.REPORT_SUFFIXES[:1], chosen)
+        ask_to_save(self._window, run.file_name(name), suffixes, chosen)
 
     def may_discard(self, again: Callable[[], Any]) -> bool:
         """Decide whether the run may go now. If not, ask the user, and call `again` on a yes."""
@@ -148,7 +160,16 @@ class Studies:
         elif isinstance(source, Saved) and source.path is not None:
             self.recent.remember(source.path)
 
-    def _work(self, words: str, work: Callable[[], Any], done: Callable[[Any], Any]) -> None:
+    def _write(self, run: Run, path: Path, write: Work, done: Callable[[Any], Any]) -> None:
+        """Write a file about a run, which may take calls to its model."""
+
+        def work(progress: Progress) -> None:
+            with run.calling(progress) as calling:
+                write(calling)
+
+        self._work(f"Writing {path.name}", work, done)
+
+    def _work(self, words: str, work: Work, done: Callable[[Any], Any]) -> None:
         """Do `work` on a thread behind a modal notice, and then pass its result to `done`."""
 
         def finish(result: Any) -> None:
@@ -160,7 +181,7 @@ class Studies:
         self._waiting.setWindowTitle("permgl")
         self._waiting.setLabel(label(f"{printable(words)}…"))
         self._waiting.open()
-        self.background.submit(lambda progress: partial(finish, work()))
+        self.background.submit(lambda progress: partial(finish, work(progress)))
 
     def _stop_waiting(self) -> None:
         if self._waiting is not None:

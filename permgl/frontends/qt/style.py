@@ -94,6 +94,7 @@ QScrollBar { background: transparent; }
 QScrollBar:vertical { width: 9px; }
 QScrollBar:horizontal { height: 9px; }
 QScrollBar::handle { background: @LINE; border-radius: 4px; min-height: 24px; min-width: 9px; }
+QScrollBar::handle:disabled { background: transparent; }
 QScrollBar::add-line, QScrollBar::sub-line { width: 0; height: 0; }
 QScrollBar::add-page, QScrollBar::sub-page { background: transparent; }
 """

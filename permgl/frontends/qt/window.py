@@ -178,8 +178,7 @@ class MainWindow(QMainWindow):
             return
         self.scene.native.removeEventFilter(self)
         self.timer.timeout.disconnect()
-        self.session.forget_observers()
-        self.session.stop()
+        self.session.close()
         self.menus.studies.background.jobs.wait(60)  # a file may be half written
         self.menus.recorder.stop()
         for background in self.findChildren(Background):

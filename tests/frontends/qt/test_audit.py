@@ -58,6 +58,7 @@ def test_it_opens_on_the_real_rows_with_replay_one_key_away(drive, loans):
 
 def test_the_metric_and_the_ratio_change_without_the_model(drive, loans):
     app = drive(loans)
+    app.open("Notes")  # the Feature page asks the model for pairs
     first, calls = app.result, loans.model.calls
     app.choose(app.tools.metrics, "mean absolute error")
     assert not app.tools.ratio.isVisible()
@@ -126,6 +127,20 @@ def test_a_segment_without_the_metric_names_the_one_that_it_has(drive, loans):
     app.click_bar(app.card("How much"), 1)
     assert app.chart.title == "Where band is sure: drop in negative Brier score"
     assert all(bar.mark is None for bar in app.chart.bars)
+
+
+def test_the_models_performance_comes_first_among_the_segments(drive, loans):
+    app = drive(loans)
+    app.open("Segments")
+    app.choose(app.pages.segments.split, "term")
+    performance, importance = app.pages.segments.cards.cards
+    levels, scores = app.result.performance("term")[["level", "score"]].to_numpy().T
+    assert (
+        [line[0] for line in performance.table[1:]]
+        == list(levels)
+        == list(importance.chart.all_names)
+    )
+    assert float(performance.table[1][2]) == pytest.approx(scores[0], abs=1e-3)
 
 
 def test_a_segment_with_no_weight_has_no_bar(drive, loans):
@@ -205,7 +220,7 @@ def test_without_a_model_what_needs_it_is_disabled_with_the_reason(drive, loans,
     app = drive(loans)
     setup = app.setup
     leave_out = app.pages.columns.leave_out
-    assert not leave_out.isEnabled() and "default model" in leave_out.toolTip()
+    assert not leave_out.isEnabled() and "fit" in leave_out.toolTip()
     assert declaration(Options, "conditional").summary[:-1] in setup.conditional.toolTip()
     assert setup.repeats.values[-1] == MAX_REPEATS
     app.session.run = replace(app.session.run, problem=None)
@@ -256,6 +271,39 @@ def test_the_old_tables_controls_are_disabled_while_another_loads(app, loans, mo
         go_on.set()
     app.settle()
     assert app.result.metric == "r2" and app.tools.metrics.isEnabled()
+
+
+def test_a_feature_shows_its_effect_partners_and_regions_and_a_pair_is_plotted(drive, loans):
+    app = drive(loans)
+    app.click_bar(app.dock.chart, app.chart.names.index("term"))
+    assert [title.split()[0] for title in app.titles()] == ["How", "What", "Where"]
+    partners = app.card("together with")
+    assert partners.chart.all_names == ("rate",)
+    assert partners.chart.bars[0].mean == pytest.approx(100 * app.result.pairs().strength[0])
+    app.click_bar(partners, 0)
+    picture = app.scene.picture
+    assert [picture.cloud.name(column) for column in picture.columns] == ["term", "rate"]
+    assert picture.frame.trial is None and picture.shading and partners.chart.bars[0].active
+
+
+def test_a_mistake_a_typed_number_and_a_point_each_get_their_explanation(drive, loans):
+    app = drive(loans)
+    app.open("Rows")
+    app.click_bar(app.card("worst mistakes"), 0)
+    worst = app.result.mistakes(1).row[0]
+    assert app.titles()[0] == f"Why row {worst} got its prediction"
+    app.pages.rows.number.clear()
+    QTest.keyClicks(app.pages.rows.number, "12\r")
+    app.settle()
+    assert app.scene.picture.cloud.trace.rows[app.session.pinned] == 12
+    assert app.card("Why row 12").height() > 100
+    QTest.keyClicks(app.pages.rows.number, "34\r")
+    app.settle()
+    assert "1,234" in app.pages.rows.cards.cards[0].text and app.session.pinned is None
+    app.open("Notes")
+    app.session.pin(5)
+    app.settle()
+    assert app.pages.current == "Rows" and f"row {app.session.row} " in app.titles()[0]
 
 
 def test_the_tabs_keep_their_place(drive, loans):

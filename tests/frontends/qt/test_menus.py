@@ -32,6 +32,7 @@ def save_as(app, path):
     dialog = app.dialog(QFileDialog)
     dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
     dialog.accept()
+    app.settle()
 
 
 @pytest.fixture
@@ -214,6 +215,20 @@ def test_the_report_has_the_segments_on_show(audit, tmp_path):
     save_as(audit, tmp_path / "a.html")
     audit.settle()
     assert "By ward" in (tmp_path / "a.html").read_text(encoding="utf-8")
+
+
+def test_a_second_study_opens_beside_the_first(audit, files, tmp_path):
+    X = pd.read_csv(files[0])
+    model = joblib.load(files[1])
+    permgl.explain(model, X.assign(**{"<b>&": -X["<b>&"]}), X.sick).save(tmp_path / "new.permgl")
+    pick(audit, "Compare with")
+    save_as(audit, tmp_path / "new.permgl")
+    page = audit.pages.comparison
+    assert audit.pages.current == "Compare" and not audit.dock.chart.isVisible()
+    assert page.bars.isVisible() and "this study" in page.bars.cards[0].drawing(600)
+    assert "<b>&" in page.cards.cards[0].text
+    audit.click(page.close_button)
+    assert audit.dock.chart.isVisible() and audit.pages.tabs["Compare"].isHidden()
 
 
 def test_a_slow_run_is_not_discarded_unasked(audit, monkeypatch, tmp_path):
