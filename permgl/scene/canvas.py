@@ -23,7 +23,7 @@ from permgl.support import theme
 
 # The sizes at which a unit is one pixel: of a standalone scene, and of one beside the dock.
 REFERENCE_SIZE = (1280, 720)
-DOCKED_SIZE = (800, 720)
+DOCKED_SIZE = (700, 720)
 
 
 class Scene(scene.SceneCanvas):
