@@ -18,19 +18,23 @@ import permgl
 
 
 def ours(case: Case) -> tuple[Any, list[Any]]:
+    """Return permgl's result and every feature's curve."""
     result = permgl.explain(case.model, case.X, case.y)
     return result, [result.effect(name) for name in result.features]
 
 
 def brute(case: Case, feature: int, **grid: Any) -> np.ndarray:
+    """Return one feature's partial dependence from the model's own predictions."""
     return partial_dependence(case.model, case.X, [feature], method="brute", **grid).average[0]
 
 
 def theirs(case: Case) -> list[np.ndarray]:
+    """Return scikit-learn's curve for every feature."""
     return [brute(case, feature, grid_resolution=20) for feature in range(case.X.shape[1])]
 
 
 def main() -> None:
+    """Print the times and the gaps for a classifier and a regressor."""
     for name, case in {"classifier": boosting(), "regressor": boosted_regression()}.items():
         seconds, (result, effects) = warm(partial(ours, case))
         gaps = []

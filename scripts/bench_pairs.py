@@ -26,14 +26,15 @@ import permgl
 
 LEADING = 5
 ROWS = range(5)
-MOST_SECONDS = 3.0  # for a row, after which a peer is given no more work
+XGBOOST_ROWS = 1000  # it treats each row alone, so its time is scaled up from these
+MOST_SECONDS = 1.0  # for a row, after which a peer is given no more work
 
 
 def time_pairs(model: Any, X: np.ndarray, y: np.ndarray) -> tuple[float, float, Any]:
-    """Return the best of three times of `explain` and of the `pairs` after it, and the pairs."""
+    """Return the best of five times of `explain` and of the `pairs` after it, and the pairs."""
     explaining = []
     pairing = []
-    for _ in range(3):
+    for _ in range(5):
         seconds, _, result = timed(partial(permgl.explain, model, X, y), 0)
         explaining.append(seconds)
         seconds, _, found = timed(result.pairs, 0)
@@ -74,9 +75,11 @@ def pairs() -> None:
     explaining, seconds, found = time_pairs(case.model, case.X, case.y)
     ours = list(zip(found["first"], found["second"], strict=True))
     print(f"permgl: {span(seconds)}, after {span(explaining)} for explain. {ours[:LEADING]}")
-    for name, peer in {"Woodelf": by_woodelf, "XGBoost": by_xgboost}.items():
+    peers = {"Woodelf": (by_woodelf, len(case.X)), "XGBoost": (by_xgboost, XGBOOST_ROWS)}
+    for name, (peer, rows) in peers.items():
         peer(case.model, case.X[:50])
-        peer_seconds, _, values = timed(partial(peer, case.model, case.X), 0)
+        peer_seconds, _, values = timed(partial(peer, case.model, case.X[:rows]), 3)
+        peer_seconds *= len(case.X) / rows
         theirs = leading_pairs(values)
         ranks = [ours.index(pair) + 1 if pair in ours else None for pair in theirs]
         print(
@@ -160,7 +163,7 @@ def why() -> None:
                 f"Gap {peer_gaps.mean():.1%}.",
                 flush=True,
             )
-            if peer_gaps.mean() <= gaps.mean() or peer > MOST_SECONDS / 2:
+            if peer_gaps.mean() <= gaps.mean() or peer > MOST_SECONDS:
                 break
 
 

@@ -250,11 +250,11 @@ def _interaction(study: Study, trials: _Trials, curves: _Curves) -> float:
     methods = scale.link_methods(study)
     before = scale.on_link(study, study.before(methods))[:, 0]
     after = scale.on_link(study, study.after(0, methods))
-    is_usable = ~scale.is_saturated(study, after).any(axis=(0, 1))
+    is_usable = np.asarray(~scale.is_saturated(study, after).any(axis=(0, 1)))
     if study.truth.weight is not None:
         is_usable &= study.truth.weight > 0
     codes = trials.codes_by_level()
-    variances = []
+    variances: list[tuple[float, float]] = []
     for fold in study.folds or [slice(0, len(is_usable))]:
         rows = fold.start + np.flatnonzero(is_usable[fold])
         if len(rows):

@@ -33,7 +33,6 @@ from permgl.analysis.surfaces import Surface, surface_of
 from permgl.analysis.verdicts import NO_ROW_LOSS
 from permgl.metrics.identity import identity_of
 from permgl.metrics.scorers import Opaque
-from permgl.study.live_model import LiveModel
 from permgl.study.query import Query, Question, Topic
 from permgl.study.study import Origin, Study, Summary
 from permgl.support.errors import PermglError, printable
@@ -194,9 +193,9 @@ class Evaluation(Importances):
         A study that kept only a sample asks its model about every row, if it still has the model.
         """
         study = self.study.with_rows("Listing the mistakes")
-        model = study.live if study.sampled else None
-        if model is not None:
-            model.require_unchanged()
+        model = None
+        if study.sampled and study.live is not None:
+            model = study.live.checked()
         most = max(count, _CACHED_MISTAKES)
         key = "mistakes", identity_of(self.scorer), most
         table, _ = study.cached(
@@ -251,8 +250,7 @@ class Evaluation(Importances):
             )
         if not has_scale(study):
             raise PermglError(f"{what} needs predictions that are numbers, or one label for a row.")
-        model: LiveModel = study.live
-        model.require_unchanged()
+        model = study.live.checked()
         return study.cached(key, lambda: compute(study, model, *arguments))
 
 

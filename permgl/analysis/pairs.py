@@ -9,8 +9,10 @@ effects, however correlated they are. No pair can be stronger than either featur
 all the others together, so that is measured first, and only the features that lead are paired.
 """
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +22,7 @@ from permgl.analysis.importances import Columns
 from permgl.study.live_model import LiveModel, draw_positions, part_of
 from permgl.study.study import Study
 from permgl.study.swaps import Predictions, Swaps
+from permgl.support.parallel.threads import spans
 from permgl.support.progress import Progress
 from permgl.tables import Borrowed
 
@@ -27,13 +30,16 @@ LEAST_STRENGTH = 1e-4  # a weaker pair counts as additive, since rounding can gi
 
 _MOST_SCREENED = 48  # features whose interaction with all the others is measured
 _MOST_PAIRED = 16
-_MOST_REMEASURED = 10  # pairs that are measured again, on more rows
-_SCREENING_ROWS = 768
-_ROUGH_ROWS = 256
-_FINAL_ROWS = 2048
-_FEWEST_REPEATS = 4
-_MOST_REPEATS = 16
-_STORED_PREDICTIONS = 1 << 20  # that are read to choose the features to screen
+_ALWAYS_PAIRED = 8  # if they interact at all
+_MINOR = 0.02  # of the largest interaction; a further feature with less is not paired
+_MOST_REMEASURED = 8  # pairs that are measured again, on more rows
+_SCREENING_ROWS = 512
+_ROUGH_ROWS = 128
+_FINAL_ROWS = 1024
+_FEWEST_REPEATS = 8
+_MOST_REPEATS = 32
+_STORED_ROWS = 1024  # whose stored trials are read to choose the features to screen
+_STORED_VALUES = 1 << 15  # that are read at a time
 _VARIANCE_ROWS = 1 << 16
 _MOST_LEADING = 3
 _LEAST_LEADING = 0.01
@@ -114,34 +120,45 @@ def pairs_of(study: Study, model: LiveModel, progress: Progress) -> Pairs:
     screened = np.argsort(-bounds, kind="stable")[:_MOST_SCREENED]
     bounds[screened] = search.interactions(screened, part_of(progress, _STAGE, 0.0, 0.2))
     ranked = screened[np.argsort(-bounds[screened], kind="stable")][:_MOST_PAIRED]
-    paired = ranked[bounds[ranked] >= LEAST_STRENGTH].tolist()
+    needed = np.full(len(ranked), LEAST_STRENGTH)
+    needed[_ALWAYS_PAIRED:] = max(LEAST_STRENGTH, _MINOR * bounds[ranked[0]])
+    paired = ranked[bounds[ranked] >= needed].tolist()
     limit = float(np.delete(bounds, paired).max(initial=0))
 
-    candidates = _round_robin(paired)
+    candidates = list(combinations(sorted(paired), 2))
     tried = len(candidates)
     weaker: list[Pair] = []
     if tried > _MOST_REMEASURED:
         rough = search.measure(candidates, _ROUGH_ROWS, part_of(progress, _STAGE, 0.2, 0.6))
-        weaker = sorted(rough, key=lambda pair: -pair.strength)[_MOST_REMEASURED:]
-        candidates = [(pair.first, pair.second) for pair in rough if pair not in weaker]
+        rough.sort(key=lambda pair: -pair.strength)
+        candidates = [(pair.first, pair.second) for pair in rough[:_MOST_REMEASURED]]
+        weaker = rough[_MOST_REMEASURED:]
     found = search.measure(candidates, _FINAL_ROWS, part_of(progress, _STAGE, 0.6, 1.0)) + weaker
     found = [pair for pair in found if pair.strength >= LEAST_STRENGTH]
     found.sort(key=lambda pair: -pair.strength)
     return Pairs(tuple(found), name, tried, possible - tried, limit)
 
 
-def _round_robin(features: list[int]) -> list[tuple[int, int]]:
-    """List all pairs of some features in rounds, within which no feature occurs twice.
+def _in_rounds(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Reorder pairs into a few rounds, within each of which no feature occurs twice.
 
     The evaluator for trees answers the swaps of a round in a single pass over the rows.
     """
-    count = len(features)
-    rounds: list[list[tuple[int, int]]] = [[] for _ in features]
-    for one in range(count):
-        for other in range(one):
-            first, second = sorted((features[one], features[other]))
-            rounds[(one + other) % count].append((first, second))
-    return [pair for pairs in rounds for pair in pairs]
+    ordered = []
+    waiting = pairs
+    while waiting:
+        counts = Counter(feature for pair in waiting for feature in pair)
+        busy: set[int] = set()
+        later = []
+        # The features with the most pairs left decide the number of rounds, so they go first.
+        for pair in sorted(waiting, key=lambda pair: -counts[pair[0]] - counts[pair[1]]):
+            if busy.isdisjoint(pair):
+                busy.update(pair)
+                ordered.append(pair)
+            else:
+                later.append(pair)
+        waiting = later
+    return ordered
 
 
 class _Search:
@@ -168,12 +185,16 @@ class _Search:
         study = self._study
         if len(study.features) <= _MOST_SCREENED:
             return np.full(len(study.features), np.inf)  # all are screened
-        study = study.thinned(_STORED_PREDICTIONS)
-        before = scale.on_link(study, study.before(self._methods))
+        some = slice(None, None, -(-len(study.recipients) // _STORED_ROWS))
+        before = scale.on_link(study, study.predictions.in_trial(None, some, self._methods))
         shares = np.empty(len(study.features))
-        for feature in range(len(shares)):
-            changes = scale.on_link(study, study.after(feature, self._methods)) - before
-            shares[feature] = np.square(changes).sum(axis=0).mean() / 2 / self.variance
+        for features in spans(len(shares), _STORED_VALUES // before.size):
+            # The first trials of these features, arranged as the trials of a single swap.
+            trials = study.predictions.trials
+            trials = {key: values[None, features, 0, some] for key, values in trials.items()}
+            responses = replace(study.predictions, trials=trials).after(0, self._methods)
+            changes = scale.on_link(study, responses) - before
+            shares[features] = np.square(changes).sum(axis=0).mean(axis=1) / 2 / self.variance
         return shares
 
     def interactions(self, features: np.ndarray, progress: Progress) -> np.ndarray:
@@ -200,6 +221,7 @@ class _Search:
         """Measure some pairs on about so many rows, each with a few donors."""
         if not pairs:
             return []
+        pairs = _in_rounds(pairs)
         repeats = rows * _FEWEST_REPEATS // min(rows, self._model.rows.table.rows)
         recipients, donors = self._draw(rows, min(repeats, _MOST_REPEATS))
         own = self._study.swaps.columns
@@ -211,11 +233,10 @@ class _Search:
 
         before = self._values(predictions, None)
         clusters = self._clusters(recipients, donors)
+        alone = {feature: self._values(predictions, swap) for swap, feature in enumerate(singles)}
         measured = []
         for swap, (first, second) in enumerate(pairs, len(singles)):
-            contrasts = before + self._values(predictions, swap)
-            contrasts -= self._values(predictions, singles.index(first))
-            contrasts -= self._values(predictions, singles.index(second))
+            contrasts = before - alone[first] - alone[second] + self._values(predictions, swap)
             measured.append(Pair(first, second, *self._estimate(self._shares(contrasts), clusters)))
         return measured
 

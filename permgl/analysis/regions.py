@@ -317,7 +317,7 @@ class _Search:
 
     def _is_borne_out(self, one: np.ndarray, other: np.ndarray) -> bool:
         """Decide whether the rows that did not choose a split differ much and clearly across it."""
-        influence = np.zeros(len(one))
+        influence: np.ndarray = np.zeros(len(one))
         means = []
         for side, sign in ((one & ~self._choosing, 1), (other & ~self._choosing, -1)):
             weight = self._weight[side].sum()
@@ -350,6 +350,6 @@ def _r_squared(holds: np.ndarray, codes: np.ndarray) -> float:
     """Return the adjusted R² with which the bins in `codes` predict whether a condition holds."""
     counts = np.bincount(codes)
     shares = np.bincount(codes, holds) / np.maximum(counts, 1)
-    freedom = max(1, len(codes) - np.count_nonzero(counts))
+    freedom = max(1, len(codes) - int(np.count_nonzero(counts)))
     within = counts @ (shares * (1 - shares)) / freedom
     return float(1 - within / max(holds.var(), 1e-12))

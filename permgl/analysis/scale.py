@@ -137,10 +137,10 @@ def on_link(study: Study, responses: Responses) -> np.ndarray:
     elif study.predictions.link == "log" or is_softmax(study):
         values = np.log(on_scale(study, responses).clip(np.finfo(np.float32).tiny))
     else:
-        from scipy.special import logit
-
+        probabilities = on_scale(study, responses).clip(0, 1)
         limit = _largest_log_odds(study)
-        return logit(on_scale(study, responses).clip(0, 1)).clip(-limit, limit)
+        with np.errstate(divide="ignore"):
+            return np.log(probabilities / (1 - probabilities)).clip(-limit, limit)
     return values - values.mean(axis=0) if is_softmax(study) else values
 
 

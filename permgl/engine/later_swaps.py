@@ -20,6 +20,7 @@ from permgl.engine.evaluators.cross_validated import FoldsEvaluator
 from permgl.engine.evaluators.whole_table import WholeTableEvaluator
 from permgl.engine.passes import exactly
 from permgl.metrics.base import Truth, encode
+from permgl.models.ensemble import Ensemble
 from permgl.models.predictor import Predictor
 from permgl.models.responses import CLASS_INDEX, PREDICT, Responses
 from permgl.study.live_model import no_swaps
@@ -52,6 +53,7 @@ class RunModel:
     probed: np.ndarray  # the positions of a few rows
     expected: Responses  # what the model said of them in the run
     probed_methods: set[str]
+    read_trees: dict[int, tuple[object, Ensemble]] | None = None  # as in `Job`
 
     @classmethod
     def of(
@@ -74,8 +76,11 @@ class RunModel:
             problem, predictor, study.truth, n_jobs, shortcuts, kept[some], expected, methods
         )
 
-    def require_unchanged(self) -> None:
-        """Raise `PermglError` unless the model still gives the predictions that it gave the run."""
+    def checked(self) -> "RunModel":
+        """Raise `PermglError` unless the model still gives the predictions that it gave the run.
+
+        Returns a copy that reads the model's trees only once, and is meant for a single question.
+        """
         try:
             found = self.predict(no_swaps(self.probed), self.probed_methods, silent).before()
         except (PermglError, LookupError, ValueError) as error:
@@ -83,6 +88,7 @@ class RunModel:
         for key, expected in self.expected.items():
             if not _are_equal(expected[0], found[key][0]):
                 raise PermglError(_CHANGED)
+        return replace(self, read_trees={})
 
     def predict(
         self,
@@ -159,7 +165,8 @@ class RunModel:
         problem = self.rows
         assert problem.model is not None
         make = choose if shortcuts else WholeTableEvaluator
-        job = replace(job, trees=problem.model.tree_count) if shortcuts else job
+        if shortcuts:
+            job = replace(job, trees=problem.model.tree_count, read_trees=self.read_trees)
         evaluators = []
         spans = []
         for fold in problem.folds or [Fold(slice(0, problem.table.rows), problem.model, 0)]:

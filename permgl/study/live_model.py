@@ -21,8 +21,8 @@ class LiveModel(Protocol):
     def rows(self) -> Rows:
         """Return every row that the run could score."""
 
-    def require_unchanged(self) -> None:
-        """Raise `PermglError` unless the model still gives the predictions that it gave the run."""
+    def checked(self) -> "LiveModel":
+        """Return the model for one question, or raise `PermglError` if it has changed."""
 
     def predict(
         self,

@@ -98,7 +98,7 @@ class SparseTable(Table):
             entries.append((part.data, part.row, np.array(columns, np.int32)[part.col]))
         return self._from_entries(entries, len(rows))
 
-    def _from_entries(self, entries: list[tuple[np.ndarray, ...]], rows: int) -> Any:
+    def _from_entries(self, entries: Sequence[tuple[np.ndarray, ...]], rows: int) -> Any:
         """Build an X of this table's format from several triples of values, rows and columns."""
         data, row, column = (np.concatenate(arrays) for arrays in zip(*entries, strict=True))
         matrix = type(self._by_row)((data, (row, column)), shape=(rows, self.X.shape[1]))

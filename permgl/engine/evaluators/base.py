@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from permgl.models.ensemble import Ensemble
 from permgl.models.responses import CLASS_INDEX, PREDICT, Responses
 from permgl.support.parallel.workers import Workers
 from permgl.tables import Table
@@ -49,6 +50,8 @@ class Job:
     trees: int = 0  # about how many the model has
     declined: list[str] = field(default_factory=list)  # why shortcuts were not taken
     fold: slice | None = None  # under cross-validation, the rows that this model answers for
+    # If given, models whose trees were read, by their `id`, for the next job on the same columns.
+    read_trees: dict[int, tuple[object, Ensemble]] | None = None
 
     def recipients(self, table: Table) -> slice:
         """Return the run of rows that the model answers for. Any row may be a donor."""

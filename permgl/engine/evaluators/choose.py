@@ -16,7 +16,15 @@ from permgl.engine.evaluators.whole_table import Recipients, WholeTableEvaluator
 from permgl.engine.evaluators.wrapper import WrapperEvaluator
 from permgl.models import Adapter
 from permgl.models.ensemble import Ensemble
-from permgl.models.structures import Chain, Linear, RbfMachine, SymmetricTrees, Unsupported, Wrapper
+from permgl.models.structures import (
+    Chain,
+    Linear,
+    RbfMachine,
+    Structure,
+    SymmetricTrees,
+    Unsupported,
+    Wrapper,
+)
 from permgl.support.parallel.threads import evenly
 from permgl.tables import Table
 
@@ -73,7 +81,7 @@ def _for_structure(model: Adapter, table: Table, job: Job) -> Evaluator:
         trees = model.tree_count
         if trees and not job.repays(trees):
             raise Unsupported("the job is too small to repay reading the trees")
-    structure = model.structure(table)
+    structure = _structure(model, table, job)
     if isinstance(structure, Linear):
         return LinearEvaluator(structure, model, table, job)
     if isinstance(structure, Ensemble):
@@ -94,6 +102,20 @@ def _for_structure(model: Adapter, table: Table, job: Job) -> Evaluator:
         return WrapperEvaluator(structure, model, table, job, _quickest)
     assert isinstance(structure, Chain)
     return _for_pipeline(structure, table, job)
+
+
+def _structure(model: Adapter, table: Table, job: Job) -> Structure:
+    """Return the model's structure, without reading its trees again if the job has them."""
+    if job.read_trees is None:
+        return model.structure(table)
+    key = id(model.model)
+    if key in job.read_trees:
+        return job.read_trees[key][1]
+    structure = model.structure(table)
+    # Coded columns belong to this table's rows. The model is held so that its id stays its own.
+    if isinstance(structure, Ensemble) and not structure.reading.coded:
+        job.read_trees[key] = model.model, structure
+    return structure
 
 
 def _for_pipeline(chain: Chain, table: Table, job: Job) -> Evaluator:

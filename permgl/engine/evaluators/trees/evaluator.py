@@ -27,6 +27,7 @@ from permgl.tables import Table
 
 FEWEST_WALKED = 8  # features that must fit in one pass for the walk to be quicker than masks
 _CHUNK_SCORES = 1 << 17  # that a thread turns into responses at a time
+_THREAD_SCORES = 1 << 15  # fewer are turned into responses sooner than a thread takes them
 _RAW = "raw scores"
 
 
@@ -116,7 +117,8 @@ class TreeEvaluator(Evaluator):
         self._finisher.settle(swaps, answers)
         ready = (answers.pop(0) for _ in swaps)  # each is freed once it has been used
         if deferred:
-            return self._workers.map(partial(self._complete, deferred), ready, len(swaps))
+            threads = len(swaps) if max(trials) * self._rows >= _THREAD_SCORES else 1
+            return self._workers.map(partial(self._complete, deferred), ready, threads)
         return ready
 
     def _scores(self, plan: Plan, chunk: Chunk) -> np.ndarray:
