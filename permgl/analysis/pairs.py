@@ -76,6 +76,8 @@ class Pairs:
         """Return a sentence on the pairs that were not tried, or "" if all were."""
         if not self.untried:
             return ""
+        if not self.tried and self.limit < LEAST_STRENGTH:
+            return "No feature interacts with the others, so no pair needed a test."
         count = f"{self.untried:,} of the {self.tried + self.untried:,} pairs"
         if self.limit < LEAST_STRENGTH:
             return f"{count} needed no test, as each has a feature that interacts with no other."
