@@ -7,20 +7,25 @@ from permgl.support.errors import PermglError
 from permgl.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from permgl.api import explain, record, show
+    from permgl.api import explain, record, select, show
     from permgl.comparing import Comparison, compare
     from permgl.engine.dropin import permutation_importance
     from permgl.result import Result, load
+    from permgl.selecting import Selection
+    from permgl.selector import PermutationSelector
 
 __all__ = [
     "Comparison",
     "PermglError",
+    "PermutationSelector",
     "Result",
+    "Selection",
     "compare",
     "explain",
     "load",
     "permutation_importance",
     "record",
+    "select",
     "show",
 ]
 
@@ -34,6 +39,9 @@ _HOMES = {
     "load": "permgl.result",
     "compare": "permgl.comparing",
     "Comparison": "permgl.comparing",
+    "select": "permgl.api",
+    "Selection": "permgl.selecting",
+    "PermutationSelector": "permgl.selector",
 }
 
 if not TYPE_CHECKING:  # a type checker would otherwise accept any misspelled name

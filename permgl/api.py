@@ -1,4 +1,4 @@
-"""The Python interface: compute importances, watch them in a window, or record them."""
+"""The Python interface: compute importances, watch or record them, and select columns."""
 
 from __future__ import annotations
 
@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from permgl.clip import ClipOptions
-from permgl.options import Options, declared, pick
+from permgl.options import Options, SelectOptions, bad_option, declared, pick
 from permgl.sources import Demo, Given, Saved, Source
 from permgl.support.errors import PermglError
 from permgl.support.meter import meter
 
 if TYPE_CHECKING:
     from permgl.result import Result
+    from permgl.selecting import Selection
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -41,6 +42,7 @@ def _taking(*kinds: Any, results: bool = False) -> Callable[[F], F]:
         keywords = [
             inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default)
             for field, _ in chosen
+            if field.name not in own.parameters
         ]
         signature = own.replace(parameters=[*list(own.parameters.values())[:-1], *keywords])
 
@@ -52,6 +54,7 @@ def _taking(*kinds: Any, results: bool = False) -> Callable[[F], F]:
         lines = (
             f"{field.name}\n{textwrap.indent(textwrap.fill(o.help, 90), '    ')}"
             for field, o in chosen
+            if field.name not in own.parameters
         )
         checked.__doc__ = (inspect.getdoc(function) or "").replace("{options}", "\n".join(lines))
         checked.__signature__ = signature  # type: ignore[attr-defined]
@@ -106,6 +109,51 @@ def explain(model: Any, X: Any, y: Any = None, **options: Any) -> Result:
 
     with meter() as progress:
         return Result(result_of(source, chosen, progress))
+
+
+@_taking(SelectOptions, Given)
+def select(estimator: Any, X: Any, y: Any, cv: Any = 5, **options: Any) -> Selection:
+    """Find a small set of columns with which a refitted model scores about as well as with all.
+
+    One fold is held out, and gives the scores. On the other folds, copies of the estimator are
+    fitted on fewer and fewer columns. The estimator, X and y stay unchanged.
+
+    Parameters
+    ----------
+    estimator : scikit-learn estimator or pipeline, fitted or not
+        A pipeline may pick columns by name or by position.
+    X : array, pandas or polars frame, or sparse matrix of shape (rows, columns)
+    y : array-like of shape (rows,) or (rows, outputs)
+    cv : int or scikit-learn splitter
+        At least three folds. The last one is held out.
+    {options}
+
+    Returns
+    -------
+    Selection
+        `kept` and `dropped` name the columns. `score` and `full_score` are the held-out scores with
+        the kept columns and with all, and `interval` is that of their difference.
+
+    Examples
+    --------
+    >>> import permgl
+    >>> from sklearn import datasets, linear_model
+    >>> X, y = datasets.load_diabetes(return_X_y=True, as_frame=True)
+    >>> selection = permgl.select(linear_model.Ridge(alpha=0.01), X, y)
+    >>> "bmi" in selection.kept, "age" in selection.dropped
+    (True, True)
+    """
+    if y is None:
+        raise PermglError("Selection refits the model, which takes the true values. Give y.")
+    source = pick(Given, options, model=estimator, X=X, y=y, cv=5 if cv is None else cv)
+    if not source.refits:
+        raise bad_option("cv", "a number of folds or a scikit-learn splitter", cv)
+    chosen = pick(SelectOptions, _with_named_groups(options, X))
+    from permgl.engine.selection import SelectionRun
+    from permgl.selecting import Selection
+
+    with meter() as progress:
+        return Selection(SelectionRun(source, chosen, progress))
 
 
 @_taking(Demo, Options, Given)
@@ -213,10 +261,15 @@ def _source(model: Any, X: Any, y: Any, options: Mapping[str, Any]) -> Source:
 
 def _options(options: Mapping[str, Any], X: Any) -> Options:
     """Pick the options of the test out of all keywords, with the columns of groups by name."""
+    return pick(Options, _with_named_groups(options, X))
+
+
+def _with_named_groups(options: Mapping[str, Any], X: Any) -> Mapping[str, Any]:
+    """Return the keywords with the columns of any groups given by name."""
     groups = options.get("groups")
-    if isinstance(groups, Mapping):
-        options = {**options, "groups": {name: _by_name(own, X) for name, own in groups.items()}}
-    return pick(Options, options)
+    if not isinstance(groups, Mapping):
+        return options
+    return {**options, "groups": {name: _by_name(own, X) for name, own in groups.items()}}
 
 
 def _by_name(members: Any, X: Any) -> list[Any]:

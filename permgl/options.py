@@ -8,7 +8,8 @@ imports nothing heavy, so that `--help` is instant.
 import csv
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
-from numbers import Integral
+from math import inf
+from numbers import Integral, Real
 from typing import Any, Literal, TypeVar
 
 from permgl.support.errors import PermglError, printable
@@ -204,6 +205,59 @@ class Options:
             )
         if not (self.groups is None or isinstance(self.groups, Mapping) or self.groups == "auto"):
             raise bad_option("groups", '"auto" or a dict such as {"size": ["x", "y"]}', self.groups)
+
+
+def _same_as(name: str) -> Any:
+    """Return a dataclass field that is declared as the one of that name in `Options`."""
+    [original] = [each for each in fields(Options) if each.name == name]
+    return field(default=original.default, metadata=original.metadata)
+
+
+@dataclass(frozen=True, eq=False)
+class SelectOptions:
+    """The choices that concern a selection of columns, and not its input."""
+
+    metric: Any = option(
+        None,
+        "The score to keep. Give a scikit-learn scorer's name; Python also takes a scorer "
+        "f(model, X, y). By default R², accuracy, or for two classes ROC AUC.",
+        metavar="NAME",
+    )
+    tolerance: float | None = option(
+        None,
+        "How much of the score may be given up, in the metric's own terms. By default 0.005, or "
+        "for an error, 0.005 times that of a constant guess.",
+        type=float,
+        metavar="T",
+    )
+    losses: bool = option(
+        False, "Refit without each kept column in turn, and give the score that is lost."
+    )
+    groups: Mapping[str, Sequence[str]] | Literal["auto"] | None = _same_as("groups")
+    max_rows: int | None = option(
+        None,
+        "Choose and fit on a random sample of about this many rows. By default all, or 200,000 for "
+        "the default model.",
+        type=int,
+        metavar="N",
+    )
+    seed: int = option(0, "Gives the folds, the shuffles and the fits.", type=int, metavar="S")
+    n_jobs: int = _same_as("n_jobs")
+
+    def __post_init__(self) -> None:
+        if isinstance(self.metric, list | tuple):
+            raise bad_option("metric", "a single scorer or its name", self.metric)
+        pick(Options, vars(self))  # which checks the options that the two have in common
+        require_choices(self)
+        tolerance = self.tolerance
+        if tolerance is not None and not (isinstance(tolerance, Real) and 0 <= tolerance < inf):
+            raise bad_option("tolerance", "a number from 0 up", tolerance)
+
+    @classmethod
+    def of(cls, options: Options) -> "SelectOptions":
+        """Return the options that go with a test's: its first metric, groups, seed and workers."""
+        metric = options.metric[0] if options.metric else None
+        return cls(metric, groups=options.groups, seed=options.seed, n_jobs=options.n_jobs)
 
 
 def require_choices(chosen: Any) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from permgl.clip import ClipOptions
-from permgl.options import FROM_A_STUDY, Options, declared, pick
+from permgl.options import FROM_A_STUDY, Options, SelectOptions, declared, pick
 from permgl.sources import STUDY_SUFFIX, Demo, Files, Saved, Source
 from permgl.support import writing
 from permgl.support.errors import PermglError, printable
@@ -22,6 +22,7 @@ from permgl.support.progress import Progress
 if TYPE_CHECKING:
     from permgl.analysis.comparison import SideBySide
     from permgl.analysis.evaluation import Evaluation
+    from permgl.analysis.selected import Selected
 
 _MOST_LIBRARY_WARNINGS = 5
 _MOST_PRINTED_PAIRS = 10
@@ -47,6 +48,19 @@ def run(arguments: Namespace) -> int:
     source, options = _source(arguments), _options(arguments)
     result = _compute(source, options, arguments.scheduler, playback=arguments.save is not None)
     _deliver(result, writers, partial(_print, result, arguments.format, options))
+    return 0
+
+
+def select(arguments: Namespace) -> int:
+    """Select a table's columns, print the findings and write the files that were asked for."""
+    writers = _writers(arguments)
+    source = pick(Files, _given(arguments))
+    options = pick(SelectOptions, _given(arguments))
+    with _working(arguments.scheduler) as progress:
+        from permgl.engine.selection import selection_of
+
+        selected = selection_of(source, options, progress)
+    _deliver(selected, writers, partial(_print_selection, selected, arguments.format))
     return 0
 
 
@@ -91,7 +105,14 @@ def doctor(arguments: Namespace) -> int:
     return 0 if well else 1
 
 
-COMMANDS = {"view": view, "run": run, "record": record, "compare": compare, "doctor": doctor}
+COMMANDS = {
+    "view": view,
+    "run": run,
+    "select": select,
+    "record": record,
+    "compare": compare,
+    "doctor": doctor,
+}
 
 
 def _given(arguments: Namespace, *names: str) -> dict[str, Any]:
@@ -141,7 +162,9 @@ def _save(result: Evaluation, path: Path) -> None:
 
 
 def _deliver(
-    result: Evaluation | SideBySide, writers: list[Callable[[Any], None]], show: Callable[[], None]
+    result: Evaluation | SideBySide | Selected,
+    writers: list[Callable[[Any], None]],
+    show: Callable[[], None],
 ) -> None:
     """Print and then write. A long run's files are wanted even if an earlier step has failed."""
     with ExitStack() as stack:
@@ -153,25 +176,28 @@ def _deliver(
 def _compute(
     source: Source, options: Options, scheduler: str | None = None, playback: bool = False
 ) -> Evaluation:
-    with ExitStack() as stack:
-        progress = stack.enter_context(_working())
-        if scheduler is not None:
-            from permgl.support.parallel.processes import connected
-
-            stack.enter_context(connected(scheduler))
+    with _working(scheduler) as progress:
         from permgl.engine.run import result_of
 
         return result_of(source, options, progress, playback)
 
 
 @contextmanager
-def _working() -> Iterator[Progress]:
-    """Show progress, keep a talkative model off stdout, and give each of its warnings once."""
+def _working(scheduler: str | None = None) -> Iterator[Progress]:
+    """Show progress, keep a talkative model off stdout, and give each of its warnings once.
+
+    With the address of a `scheduler`, the work may use that Dask cluster.
+    """
     with (
         warnings.catch_warnings(record=True) as caught,
         redirect_stdout(sys.stderr),
         meter(always=True) as progress,
+        ExitStack() as stack,
     ):
+        if scheduler is not None:
+            from permgl.support.parallel.processes import connected
+
+            stack.enter_context(connected(scheduler))
         yield progress
     messages = dict.fromkeys(" ".join(str(warning.message).split()) for warning in caught)
     for message in list(messages)[:_MOST_LIBRARY_WARNINGS]:
@@ -204,6 +230,20 @@ def _print(result: Evaluation, form: str, asked: Options) -> None:
         _print_model_answers(result)
     print(end="", flush=True)
     for remark in text.remarks(result):
+        _say(remark)
+
+
+def _print_selection(selected: Selected, form: str) -> None:
+    """Print a selection as a table, JSON or CSV, and its notes and warnings to stderr."""
+    from permgl.report import frames, selection
+
+    if form == "json":
+        print(selection.dumps(selected), flush=True)
+    elif form == "csv":
+        print(frames.csv_text(frames.of(selection.feature_columns(selected))), end="", flush=True)
+    else:
+        print(selection.text(selected), flush=True)
+    for remark in selection.remarks(selected):
         _say(remark)
 
 

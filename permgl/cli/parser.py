@@ -8,22 +8,27 @@ from typing import Any, NoReturn
 
 from permgl import __version__
 from permgl.clip import ClipOptions
-from permgl.options import FROM_A_STUDY, Options, declared
+from permgl.options import FROM_A_STUDY, Options, SelectOptions, declared
 from permgl.sources import STUDY_SUFFIX, Demo, Files
 from permgl.support.errors import PermglError, printable
 
 _SUMMARIES = {
     "view": "watch the test in a window (the default)",
     "run": "print the importances",
+    "select": "find the columns that can go, by refitting without them",
     "record": "write the animation to a file, with no display",
     "compare": "set saved studies side by side",
     "doctor": "check the display, the GL driver and the system libraries",
 }
+_TABLE_FILES = (
+    "a CSV, JSON, Parquet, Feather, ORC, Excel, Stata or SAS file, or a folder of Parquet files"
+)
 _EXAMPLES = """examples:
   permgl
   permgl run table.csv --target price
   permgl view test.csv --target label --model model.joblib
   permgl run test.csv --target label --model model.joblib --save new.permgl --report audit.html
+  permgl select table.csv --target price
   permgl compare old.permgl new.permgl
   permgl record demo.mp4 --preset twin
 
@@ -54,6 +59,7 @@ def parse(argv: Sequence[str]) -> Namespace:
     }
     _add_view(parsers["view"])
     _add_run(parsers["run"])
+    _add_select(parsers["select"])
     _add_record(parsers["record"])
     _add_compare(parsers["compare"])
 
@@ -71,7 +77,10 @@ def parse(argv: Sequence[str]) -> Namespace:
         parser.error("--light applies to a chart, so give --chart FILE too")
     if command == "compare" and len(arguments.studies) < 2:
         parser.error("compare takes two or more studies")
-    if command not in ("compare", "doctor"):
+    if command == "select":
+        _gather(arguments, parser)
+        _check_select(arguments, parser)
+    elif command not in ("compare", "doctor"):
         _gather(arguments, parser)
         _check(arguments, parser)
     arguments.command, arguments.implied = command, implied
@@ -92,8 +101,22 @@ def _add_run(parser: ArgumentParser) -> None:
         metavar="FILE",
         help=f"also save the study, as {STUDY_SUFFIX}; it holds the table's rows",
     )
-    add("--scheduler", metavar="ADDRESS", help="spread a slow model over this Dask cluster")
+    _add_scheduler(parser)
     _add_input(parser, results=True)
+
+
+def _add_select(parser: ArgumentParser) -> None:
+    parser.add_argument("table", type=Path, metavar="TABLE", help=_TABLE_FILES)
+    _add_output(parser)
+    _add_scheduler(parser)
+    _add_options(parser, "the selection", SelectOptions, False)
+    _add_options(parser, "the table and the model", Files, False)
+
+
+def _add_scheduler(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="spread a slow model over this Dask cluster"
+    )
 
 
 def _add_record(parser: ArgumentParser) -> None:
@@ -127,8 +150,7 @@ def _add_input(parser: ArgumentParser, results: bool = False) -> None:
         nargs="?",
         type=Path,
         metavar="TABLE",
-        help="a CSV, JSON, Parquet, Feather, ORC, Excel, Stata or SAS file, a folder of Parquet "
-        f"files, or a saved study ({STUDY_SUFFIX}); without one, the demo",
+        help=f"{_TABLE_FILES}; or a saved study ({STUDY_SUFFIX}); without one, the demo",
     )
     _add_options(parser, "with a TABLE", Files, results)
     _add_options(parser, "without a TABLE (the demo)", Demo, results)
@@ -214,6 +236,18 @@ def _check(arguments: Namespace, parser: ArgumentParser) -> None:
     elif "out" in given and arguments.out.suffix.lower() == ".png":
         for name in given.intersection(("seconds", "fps")):
             parser.error(f"--{name} applies to an animation, not to a .png")
+
+
+def _check_select(arguments: Namespace, parser: ArgumentParser) -> None:
+    """Refuse a selection that has no table, no target or no folds."""
+    given = {name for name, value in vars(arguments).items() if value is not None}
+    if arguments.table.suffix.lower() == STUDY_SUFFIX:
+        parser.error("select refits a model, so it takes a table and not a saved study")
+    if "target" not in given:
+        parser.error("select needs --target COLUMN, the column of true values")
+    if arguments.cv == "none":
+        parser.error("select needs folds, so give --cv a number from 3 up, or leave it out")
+    _check_table(arguments, given, parser)
 
 
 def _check_table(arguments: Namespace, given: set[str], parser: ArgumentParser) -> None:

@@ -1,14 +1,15 @@
 """Chooses which rows a model is fitted on, and which it is then judged on."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from permgl.data.dependence import Dependence
 from permgl.data.dependence.finding import stretches
-from permgl.data.problem import Problem
+from permgl.data.problem import Problem, take_values
 from permgl.data.remarks import MISLEADS, Remark, Remarks
 from permgl.support.errors import ModelError, PermglError
 from permgl.support.limits import MAX_FOLDS
@@ -100,6 +101,24 @@ def given_splits(
         raise PermglError("cv gives no folds. If it is a generator that was used up, give a list.")
     remarks.warnings.extend(_leak_warnings(splits, dependence))
     return splits
+
+
+def nested_splits(
+    problem: Problem, dependence: Dependence, splits: Sequence[Split], rows: np.ndarray
+) -> list[Split]:
+    """Return what is left of some splits among the ascending `rows`, as positions among those.
+
+    A split that is left with too few rows on either side is passed over.
+    """
+    nested = []
+    for train, test in splits:
+        split = Split.where(np.isin(rows, train), np.isin(rows, test))
+        if len(split.train) and len(split.test) >= 2:
+            nested.append(split)
+    if not nested:
+        return []
+    within = replace(dependence, groups=take_values(dependence.groups, rows))
+    return _with_every_class(nested, problem.take(rows), within, Remarks())
 
 
 def trains_on_the_future(splits: Iterable[Split], dependence: Dependence) -> bool:

@@ -1,0 +1,107 @@
+"""What a selection of columns has found, and how two models are compared on held-out rows."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from permgl.analysis.intervals import spread_of_mean
+from permgl.metrics.base import Metric, RowMetric
+from permgl.models.responses import PREDICT
+
+Interval = tuple[float, float]
+
+NO_INTERVAL = (np.nan, np.nan)
+
+_FEWEST_UNITS = 5  # rows or units, below which no interval is given
+
+
+class Step(NamedTuple):
+    """The held-out score of the model that was fitted on one set of columns."""
+
+    columns: int  # how many
+    score: float
+    interval: Interval  # 95%, of the score
+    difference_interval: Interval  # 95% and paired, of the score less that with all columns
+
+
+class Loss(NamedTuple):
+    """How much of the held-out score is lost by refitting without one of the kept features."""
+
+    value: float
+    interval: Interval  # 95% and paired
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Selected:
+    """A finished selection as plain values. It holds no model and none of the table's rows."""
+
+    title: str
+    features: tuple[str, ...]  # single columns, and groups that stay or go as one
+    members: tuple[tuple[str, ...], ...]  # the columns of each feature
+    importance: tuple[float, ...]  # of each feature, to the model with all columns
+    is_kept: tuple[bool, ...]  # of each feature
+    kept: tuple[str, ...]  # the columns, in the table's order
+    dropped: tuple[str, ...]
+    path: tuple[Step, ...]  # from all columns down
+    metric: str
+    metric_label: str
+    constant: float  # the held-out score of a constant guess
+    tolerance: float
+    choosing_rows: int
+    held_out_rows: int
+    seed: int
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+    losses: dict[str, Loss] | None = None  # by kept feature, once they have been worked out
+
+    @property
+    def full(self) -> Step:
+        """The step with all columns."""
+        return self.path[0]
+
+    @property
+    def chosen(self) -> Step:
+        """The step with the kept columns."""
+        return next(step for step in self.path if step.columns == len(self.kept))
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOutScore:
+    """One model's score on the held-out rows, with each row's loss if the metric has such."""
+
+    metric: Metric
+    score: float
+    row_losses: np.ndarray | None  # (rows,)
+    units: np.ndarray | None  # (rows,)
+
+    def interval(self) -> Interval:
+        """Return the 95% interval of the score."""
+        if self.row_losses is None:
+            return NO_INTERVAL
+        return self._around(self.score, self.row_losses)
+
+    def interval_against(self, other: "HeldOutScore") -> Interval:
+        """Return the paired 95% interval of this score less another model's on the same rows."""
+        if self.row_losses is None or other.row_losses is None:
+            return NO_INTERVAL
+        if other is self:
+            return 0.0, 0.0
+        return self._around(self.score - other.score, self.row_losses - other.row_losses)
+
+    def _around(self, estimate: float, losses: np.ndarray) -> Interval:
+        """Return the 95% interval of an estimate that falls as the mean of `losses` rises."""
+        metric = self.metric
+        assert isinstance(metric, RowMetric)
+        weight = np.ones(len(losses)) if metric.weight is None else metric.weight
+        weighted = losses * weight / metric.scale
+        # Under a skill score such as R², each row also has a share in the divisor.
+        shares = weight if metric.scale_rows is None else weight * metric.scale_rows
+        influence = weighted - weighted.mean() * shares / shares.mean()
+        spread = spread_of_mean(influence, self.units, metric.bounded)
+        if spread.size < _FEWEST_UNITS:
+            return NO_INTERVAL
+        above, below = spread.reach()
+        # A sample may hold none of the few rows on which two models give different labels.
+        least = 3 / len(losses) if metric.bounded and metric.method == PREDICT else 0.0
+        return estimate - max(below, least), estimate + max(above, least)

@@ -1,0 +1,384 @@
+"""A whole selection of columns: from a source and options to what was kept, and at what cost.
+
+The rows are split into folds as for `cv`, and the last fold is held out. The other folds choose the
+columns (see `elimination`). Every set that they try is also fitted on all their rows and scored on
+the held-out fold. The search never reads those scores, and they are the only ones reported.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from permgl.analysis.collectors.scores import Scores
+from permgl.analysis.scoring import Scoring
+from permgl.analysis.selected import NO_INTERVAL, HeldOutScore, Loss, Selected, Step
+from permgl.data.dummies import dummy_sets
+from permgl.data.fitting import Fitter, Refittable, fit_copies
+from permgl.data.folds import ignored_columns, judged, splits_by
+from permgl.data.problem import Problem
+from permgl.data.related import related_groups
+from permgl.data.remarks import MISLEADS, Remark, Remarks
+from permgl.data.splits import Split, nested_splits
+from permgl.data.training import as_trained
+from permgl.engine.elimination import Round, discounted, eliminate, most_rounds
+from permgl.engine.evaluators.base import Job, Swap
+from permgl.engine.features import Feature, features_of
+from permgl.engine.passes import exactly, start_passes
+from permgl.engine.permutations.donors import Donors
+from permgl.engine.permutations.plain import stream
+from permgl.loading import load_refittable
+from permgl.metrics.base import RowMetric, Truth
+from permgl.metrics.constant import constant_score
+from permgl.models.default import MAX_FITTED_ROWS
+from permgl.models.predictor import Predictor
+from permgl.models.responses import PROBA
+from permgl.options import SelectOptions
+from permgl.sources import Files, Given
+from permgl.study.sampling import Design, draw_sample
+from permgl.support.errors import PermglError, printable
+from permgl.support.parallel.workers import Workers
+from permgl.support.progress import Progress, silent
+from permgl.support.text.numbers import number
+from permgl.support.text.phrases import counted, quoted
+from permgl.tables.codes import numbered
+
+FOLDS = 5  # unless the source has a cv of its own
+TOLERANCE = 0.005
+
+_SHUFFLED_ROWS = 8000  # over all repeats, that are enough to rank a feature
+_MOST_REPEATS = 5
+_NEARLY_PERFECT = 0.02  # of a constant guess's loss
+
+
+def selection_of(source: Files | Given, options: SelectOptions, progress: Progress) -> Selected:
+    """Load a source, select its columns, and return the findings."""
+    return SelectionRun(source, options, progress).selected
+
+
+class SelectionRun:
+    """A finished selection, in `selected`, with the rows and the recipe to fit further models."""
+
+    def __init__(
+        self, source: Files | Given, options: SelectOptions, progress: Progress = silent
+    ) -> None:
+        """Load the source and run the whole selection."""
+        source = replace(source, seed=options.seed, n_jobs=options.n_jobs)
+        if not source.refits:
+            source = replace(source, cv=FOLDS)
+        self._options = options
+        self._metric = options.metric  # a default is settled by the first round
+        self._progress = progress
+        self._done = 0.0
+        self._held_out: dict[tuple[int, ...], HeldOutScore] = {}  # by set of features
+
+        whole = load_refittable(source, progress)
+        self._split(whole, source.cv)
+        ignored = ignored_columns(whole.problem, source, whole.remarks)
+        if ignored:  # only a copy that has every column can be checked against the model
+            checking = partial(progress, "Checking a copy of the model")
+            fit_copies(whole.problem, whole.fitter, [self._outer.train], source.n_jobs, checking)
+        self._whole = whole
+        self._is_checked = bool(ignored) or whole.problem.model is None
+        self._table = whole.problem.table
+        self._features = _features_of(whole.problem, options.groups, ignored)
+
+        first = self._first_round()
+        chosen = eliminate(first, self._round, self._tolerance)
+        self._kept = chosen.features
+        self.selected = self._findings(first)
+        if options.losses:
+            self.work_out_losses(progress)
+        self._progress = silent
+
+    def work_out_losses(self, progress: Progress) -> None:
+        """Refit without each kept feature in turn, and add what that loses to `selected`."""
+        kept = self._held_out[self._kept]
+        losses = {}
+        for done, feature in enumerate(self._kept):
+            name = self._features[feature].name
+            others = tuple(each for each in self._kept if each != feature)
+            if not others:
+                losses[name] = Loss(kept.score - self.selected.constant, NO_INTERVAL)
+                continue
+            report = partial(_report_share, progress, done / len(self._kept))
+            fitter = self._whole.fitter.keeping(self._columns_of(others))
+            [model] = fitter.fit_each([self._outer.train], self._options.n_jobs, report)
+            without = self._score_held_out(fitter, model)
+            losses[name] = Loss(kept.score - without.score, kept.interval_against(without))
+        self.selected = replace(self.selected, losses=losses)
+
+    # The rows
+
+    def _split(self, whole: Refittable, cv: Any) -> None:
+        """Hold out the last fold, and restrict the other folds to the rows that remain."""
+        problem = whole.problem
+        seed = self._options.seed
+        *others, (choosing, held_out) = splits_by(
+            cv, problem, whole.dependence, seed, whole.remarks
+        )
+        choosing = np.setdiff1d(choosing, held_out)
+        most = self._options.max_rows
+        if most is None and problem.model is None:
+            most = MAX_FITTED_ROWS
+        if most is not None and most < len(choosing):
+            is_labels = problem.task == "classification" and problem.y.ndim == 1
+            classes = numbered(problem.y[choosing]) if is_labels else None
+            choosing = choosing[_sample_with_every_class(len(choosing), most, seed, classes)]
+            whole.remarks.notes.append(f"The fits use a random sample of {len(choosing):,} rows.")
+        self._outer = Split(choosing, held_out)
+        nested = nested_splits(problem, whole.dependence, others, choosing)
+        if not nested:
+            raise PermglError(
+                "Selection holds out the last fold, and needs others among the remaining rows to "
+                "choose the columns. Give cv at least 3 folds, or more rows."
+            )
+        self._inner = [Split(choosing[train], choosing[test]) for train, test in nested]
+
+    def _judged(self, fitter: Fitter, splits: Sequence[Split], models: Sequence[Any]) -> Problem:
+        """Return the problem of the splits' test rows, in the columns of the models' fitter."""
+        problem = judged(fitter.problem, self._whole.dependence, splits, models, Remarks())
+        return as_trained(problem)
+
+    def _columns_of(self, features: Sequence[int]) -> list[int]:
+        """Return the ascending positions of some features' columns in the table."""
+        return sorted({column for each in features for column in self._features[each].columns})
+
+    # The rounds
+
+    def _first_round(self) -> Round:
+        """Run the round with all features, which also settles the metric and the tolerance."""
+        features = tuple(range(len(self._features)))
+        fitter, models = self._fit(features)
+        problem = self._judged(fitter, self._inner, models[:-1])
+        scoring = _scoring(problem, self._metric)[1]
+        self._metric = scoring.wanted[0]
+        self._notes = [*problem.notes, *self._whole.remarks.notes, *scoring.notes[0]]
+        self._warnings = [*problem.warnings, *self._whole.remarks.warnings]
+        first, scores = self._rank(features, problem, with_importance=True)
+        self._importance = tuple(float(each.drops.mean()) for each in scores.estimates)
+        self._tolerance = self._options.tolerance or 0.0
+        if self._options.tolerance is None:
+            self._tolerance = _default_tolerance(scores)
+        self._held_out[features] = self._score_held_out(fitter, models[-1])
+        return first
+
+    def _round(self, features: tuple[int, ...]) -> Round:
+        """Fit, score and rank a set of features, and keep its held-out score for the report."""
+        fitter, models = self._fit(features)
+        self._held_out[features] = self._score_held_out(fitter, models[-1])
+        return self._rank(features, self._judged(fitter, self._inner, models[:-1]))[0]
+
+    def _fit(self, features: tuple[int, ...]) -> tuple[Fitter, list[Any]]:
+        """Return the fitter for some features, and its models: the inner folds', then the outer."""
+        fitter = self._whole.fitter.keeping(self._columns_of(features))
+        trains = [split.train for split in (*self._inner, self._outer)]
+        start = self._done
+        share = (1 - start) / (most_rounds(len(features)) + 1)
+
+        def report(done: float) -> None:
+            self._done = start + share * done
+            self._pulse()
+
+        if self._is_checked:
+            models = fitter.fit_each(trains, self._options.n_jobs, report)
+        else:
+            models = fit_copies(self._whole.problem, fitter, trains, self._options.n_jobs, report)
+            self._is_checked = True
+        report(1.0)
+        return fitter, models
+
+    def _pulse(self, stage: str = "", done: float = 0.0) -> None:
+        """Report the progress of the whole search, whatever part of it is calling."""
+        self._progress("Selecting columns", self._done)
+
+    def _rank(
+        self, features: tuple[int, ...], problem: Problem, with_importance: bool = False
+    ) -> tuple[Round, Scores]:
+        """Score a cross-validated problem of some features, and shuffle each of them.
+
+        The collector of the user's metric comes second. It has the features' drops only
+        `with_importance`, or where no smoother metric can rank them.
+        """
+        place = {column: j for j, column in enumerate(self._columns_of(features))}
+        own = []
+        for name, columns in (self._features[each] for each in features):
+            own.append(Feature(name, tuple(place[column] for column in columns)))
+        predictor, scoring = _scoring(problem, self._metric, with_smooth=True)
+        rows = problem.table.rows
+        repeats = int(np.clip(_SHUFFLED_ROWS // rows, 1, _MOST_REPEATS))
+        seed = self._options.seed
+        assert problem.model is not None
+        trees = problem.model.tree_count
+
+        def attempt(shortcuts: bool) -> list[Scores]:
+            collectors = [Scores(metric, repeats, None) for metric in scoring.metrics]
+            wanted = collectors if with_importance else collectors[-1:]
+            with Workers(self._options.n_jobs) as workers:
+                job = Job((), rows, len(own), repeats, workers, trees)
+                donors = Donors(problem, job, stream(seed), seed, self._pulse)
+                swaps = [Swap(feature.columns, donors.plain) for feature in own]
+                passes = start_passes(problem, predictor, job, collectors, shortcuts, self._pulse)
+                for trials, served in passes:
+                    shuffling = [each for each in served if each in wanted]
+                    if shuffling:
+                        trials.run(shuffling, swaps, donors.wait)
+                        trials.check()
+            return collectors
+
+        collectors = exactly(attempt)
+        importance = np.array([each.drops.mean() for each in collectors[-1].estimates])
+        strength = discounted(importance, own, problem.table)
+        return Round(features, collectors[0].estimator.baseline, strength), collectors[0]
+
+    def _score_held_out(self, fitter: Fitter, model: Any) -> HeldOutScore:
+        """Score a model, which was fitted on the choosing rows, on the held-out ones."""
+        problem = self._judged(fitter, [self._outer], [model])
+        predictor, scoring = _scoring(problem, self._metric)
+        metric = scoring.metrics[0]
+        if metric.needs_contrast and scoring.truth.classes is not None:
+            _require_two_classes(scoring.truth, metric.label)
+        scores = Scores(metric, 1, None)
+        job = Job((), problem.table.rows, 1, 1)
+        [(trials, _)] = start_passes(problem, predictor, job, [scores], False, silent)
+        row_losses = None
+        if isinstance(metric, RowMetric):
+            row_losses = metric.evaluate(trials.baseline)[1][0].astype(np.float64)
+        return HeldOutScore(metric, scores.estimator.baseline, row_losses, problem.units)
+
+    # The findings
+
+    def _findings(self, first: Round) -> Selected:
+        """Gather the outcome of the search as plain values."""
+        full = self._held_out[first.features]
+        steps = {}
+        # Two sets of groups may have as many columns, and then the chosen one must be shown.
+        for features in (*self._held_out, self._kept):
+            found = self._held_out[features]
+            size = len(self._columns_of(features))
+            steps[size] = Step(size, found.score, found.interval(), found.interval_against(full))
+        names = self._table.names
+        kept = self._columns_of(self._kept)
+        dropped = sorted(set(self._columns_of(first.features)) - set(kept))
+        selected = Selected(
+            title=self._whole.problem.title,
+            features=tuple(feature.name for feature in self._features),
+            members=tuple(tuple(names[j] for j in each.columns) for each in self._features),
+            importance=self._importance,
+            is_kept=tuple(each in self._kept for each in first.features),
+            kept=tuple(names[j] for j in kept),
+            dropped=tuple(names[j] for j in dropped),
+            path=tuple(steps[size] for size in sorted(steps, reverse=True)),
+            metric=full.metric.name,
+            metric_label=full.metric.label,
+            constant=constant_score(full.metric),
+            tolerance=float(self._tolerance),
+            choosing_rows=len(self._outer.train),
+            held_out_rows=len(self._outer.test),
+            seed=int(self._options.seed),
+            notes=tuple(self._notes),
+        )
+        return replace(selected, warnings=(*_doubts(selected, full.metric.best), *self._warnings))
+
+
+def _report_share(progress: Progress, share: float, done: float) -> None:
+    progress("Refitting without each kept column", share)
+
+
+def _features_of(problem: Problem, groups: Any, ignored: Sequence[int]) -> list[Feature]:
+    """Return the columns and groups that stay or go as one, without the `ignored` columns."""
+    table = problem.table
+    related: Sequence[tuple[int, ...]] = ()
+    dummies: Sequence[tuple[int, ...]] = ()
+    if groups == "auto":
+        related = related_groups(table)
+        dummies = dummy_sets(table)
+    features = []
+    for name, columns in features_of(table.names, groups, related, dummies):
+        remaining = tuple(column for column in columns if column not in ignored)
+        if remaining:
+            features.append(Feature(name, remaining))
+    if not features:
+        raise PermglError("Every column is ignored, so none is left to select. Ignore fewer.")
+    return features
+
+
+def _sample_with_every_class(
+    rows: int, wanted: int, seed: int, classes: np.ndarray | None
+) -> np.ndarray:
+    """Return the ascending positions of about `wanted` random rows, and of one of each class."""
+    sample = draw_sample(rows, wanted, seed).rows
+    if classes is None:
+        return sample
+    return np.union1d(sample, np.unique(classes, return_index=True)[1])
+
+
+def _scoring(problem: Problem, metric: Any, with_smooth: bool = False) -> tuple[Predictor, Scoring]:
+    """Return how to read a problem's model, and its scoring under a metric or else the default.
+
+    `with_smooth` adds the Brier score as a last metric, for a classifier that gives probabilities.
+    It ranks weak features far more steadily than a count of mistakes does.
+    """
+    assert problem.model is not None
+    classify = problem.task == "classification"
+    predictor = Predictor.of(problem.model, problem.table, problem.y, classify, problem.positive)
+    classes = predictor.classes
+    positive = problem.positive
+    if positive is None and classes is not None and len(classes) == 2:
+        positive = classes.tolist()[1]
+    truth = Truth(problem.y, problem.weight, classes, positive, predictor.methods)
+    wanted = [] if metric is None else [metric]
+    if with_smooth and classes is not None and PROBA in truth.methods and truth.labels is classes:
+        wanted.append("neg_brier_score")
+    folds = [fold.rows for fold in problem.folds]
+    return predictor, Scoring(problem, truth, Design(problem.table.rows), 1, wanted, folds)
+
+
+def _require_two_classes(truth: Truth, label: str) -> None:
+    if not truth.has_contrast:
+        raise PermglError(
+            f"The held-out fold has rows of only one class, so it has no {printable(label)}. Give "
+            "fewer folds, or another metric such as neg_brier_score."
+        )
+
+
+def _default_tolerance(scores: Scores) -> float:
+    """Return `TOLERANCE` for a score whose best is 1, and else that share of a constant's loss."""
+    best = scores.metric.best
+    if best == 1:
+        return TOLERANCE
+    size = np.nan if best is None else best - constant_score(scores.metric)
+    if not np.isfinite(size):
+        size = scores.estimator.baseline
+    return float(f"{TOLERANCE * abs(size):.1e}")
+
+
+def _doubts(selected: Selected, best: float | None) -> list[str]:
+    """Return the warnings that the held-out scores call for."""
+    chosen = selected.chosen
+    label = printable(selected.metric_label)
+    lowest = np.nan_to_num(chosen.interval[0], nan=chosen.score)
+    if lowest <= selected.constant:
+        fact = (
+            "As far as the held-out rows can tell, the kept columns do no better than a constant "
+            f"guess ({label} {number(chosen.score)} against {number(selected.constant)}), so the "
+            "choice may be chance."
+        )
+        return [Remark(fact, weight=MISLEADS)]
+    if chosen.difference_interval[1] < -selected.tolerance:
+        fact = (
+            f"On the held-out rows the {counted(chosen.columns, 'kept column')} lost clearly more "
+            "than the tolerance, so the rows that chose them flattered them."
+        )
+        return [Remark(fact, "Keep more columns, with a smaller tolerance (--tolerance).")]
+    if best is None or chosen.columns > 1 or not selected.dropped:
+        return []
+    if best - chosen.score < _NEARLY_PERFECT * (best - selected.constant):
+        fact = (
+            f"{quoted(selected.kept[0])} alone predicts the target almost perfectly. Check that it "
+            "is known before the target is, and not derived from it."
+        )
+        return [Remark(fact, "If not, leave it out (--ignore).", weight=MISLEADS)]
+    return []

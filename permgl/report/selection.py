@@ -1,0 +1,202 @@
+"""A selection in words, as a table, as JSON, and as a page."""
+
+import json
+import math
+from typing import Any
+
+from permgl.analysis.selected import NO_INTERVAL, Loss, Selected
+from permgl.report import html
+from permgl.report.chart.selection import selection_svg
+from permgl.report.json import records, strict
+from permgl.report.sections import Listing
+from permgl.report.text import aligned, span
+from permgl.store.study_file import JSON_FORMAT
+from permgl.support.errors import printable
+from permgl.support.text import numbers
+from permgl.support.text.phrases import counted
+
+_BAR = 24  # characters, of the terminal's longest bar
+_NO_LOSS = Loss(math.nan, NO_INTERVAL)
+
+
+def sentence(selected: Selected) -> str:
+    """Return the finding, such as "12 of 57 columns give ROC AUC 0.893, against 0.895 with all"."""
+    label = selected.metric_label
+    sign = 1
+    if label.startswith("negative "):
+        label = label.removeprefix("negative ")
+        sign = -1
+    score, full = numbers.apart(sign * selected.chosen.score, sign * selected.full.score)
+    total = selected.full.columns
+    if not selected.dropped:
+        return f"No column can go: {printable(label)} is {full} with all {total:,}."
+    verb = "gives" if len(selected.kept) == 1 else "give"
+    return (
+        f"{len(selected.kept):,} of {total:,} columns {verb} {printable(label)} {score}, "
+        f"against {full} with all."
+    )
+
+
+def detail(selected: Selected) -> str:
+    """Return the sentences on which rows gave the scores, the interval and the tolerance."""
+    said = [
+        f"The scores come from {counted(selected.held_out_rows, 'held-out row')}. The other "
+        f"{selected.choosing_rows:,} chose the columns, with a tolerance of "
+        f"{numbers.cell(selected.tolerance)}."
+    ]
+    if not selected.dropped:
+        return said[0]
+    low, high = selected.chosen.difference_interval
+    if math.isnan(low):
+        said.append("This metric has no confidence interval on these rows.")
+    else:
+        like = max(abs(low), abs(high))
+        said.append(
+            f"With 95% confidence, dropping the rest changes {printable(selected.metric_label)} by "
+            f"{numbers.short(low, like)} to {numbers.short(high, like)}."
+        )
+    return " ".join(said)
+
+
+def names_to_paste(selected: Selected) -> str:
+    """Return the kept columns as a list that both Python and JSON read."""
+    quoted = [json.dumps(name, ensure_ascii=not name.isprintable()) for name in selected.kept]
+    return f"[{', '.join(quoted)}]"
+
+
+def path_columns(selected: Selected) -> dict[str, list[Any]]:
+    """Return the table of the sets that were tried: their size, score and its 95% interval."""
+    return {
+        "columns": [step.columns for step in selected.path],
+        "score": [step.score for step in selected.path],
+        "low": [step.interval[0] for step in selected.path],
+        "high": [step.interval[1] for step in selected.path],
+    }
+
+
+def feature_columns(selected: Selected) -> dict[str, list[Any]]:
+    """Return the table of the features: the kept ones first, and the most important first."""
+    order = sorted(
+        range(len(selected.features)),
+        key=lambda j: (not selected.is_kept[j], -selected.importance[j]),
+    )
+    names = [selected.features[j] for j in order]
+    table: dict[str, list[Any]] = {
+        "feature": names,
+        "kept": [selected.is_kept[j] for j in order],
+        "importance": [selected.importance[j] for j in order],
+    }
+    if selected.losses is not None:
+        losses = [selected.losses.get(name, _NO_LOSS) for name in names]
+        table["loss"] = [loss.value for loss in losses]
+        table["low"] = [loss.interval[0] for loss in losses]
+        table["high"] = [loss.interval[1] for loss in losses]
+    return table
+
+
+def text(selected: Selected) -> str:
+    """Return what the terminal shows: the finding, the names, the path and the kept features."""
+    lines = [sentence(selected), detail(selected), "", names_to_paste(selected), ""]
+    lines += aligned(_path_cells(selected, with_bars=True), left=(-1,))
+    lines.append("")
+    lines += aligned(_kept_cells(selected))
+    return "\n".join(lines)
+
+
+def remarks(selected: Selected) -> list[str]:
+    """Return the notes and the warnings as lines for a terminal."""
+    lines = [f"Note: {printable(note)}" for note in selected.notes]
+    return lines + [f"Warning: {printable(warning)}" for warning in selected.warnings]
+
+
+def dumps(selected: Selected) -> str:
+    """Return the selection as strict JSON."""
+    interval = selected.chosen.difference_interval
+    features = records(feature_columns(selected))
+    members = dict(zip(selected.features, selected.members, strict=True))
+    for record in features:
+        record["columns"] = members[record["feature"]]
+    document = {
+        "format": JSON_FORMAT,
+        "title": selected.title,
+        "finding": sentence(selected),
+        "kept": selected.kept,
+        "dropped": selected.dropped,
+        "metric": selected.metric,
+        "score": selected.chosen.score,
+        "full_score": selected.full.score,
+        "constant": selected.constant,
+        "interval": None if math.isnan(interval[0]) else interval,
+        "tolerance": selected.tolerance,
+        "choosing_rows": selected.choosing_rows,
+        "held_out_rows": selected.held_out_rows,
+        "seed": selected.seed,
+        "notes": selected.notes,
+        "warnings": selected.warnings,
+        "path": records(path_columns(selected)),
+        "features": features,
+    }
+    return strict(document)
+
+
+def page(selected: Selected) -> str:
+    """Return the report: one page that needs no network and no script."""
+    return html.filled("selection", **_values(selected))
+
+
+def compact(selected: Selected) -> str:
+    """Return the short report that a notebook shows."""
+    return html.filled("selection_in_short", **_values(selected))
+
+
+def _values(selected: Selected) -> dict[str, Any]:
+    """Return what the templates show."""
+    from markupsafe import escape
+
+    return {
+        "selected": selected,
+        "sentence": sentence(selected),
+        "detail": detail(selected),
+        "names": escape(names_to_paste(selected)),  # as markup, so that it is never shortened
+        "chart": selection_svg(selected),
+        "path": Listing("", "", _path_cells(selected)),
+        "kept": Listing("", "", _kept_cells(selected)),
+    }
+
+
+def _path_cells(selected: Selected, with_bars: bool = False) -> list[list[str]]:
+    """Return a header and a row for each set that was tried, perhaps with a bar of its score."""
+    full = selected.full.score
+    scores = [step.score for step in selected.path]
+    like = max(map(abs, scores))
+    reach = max(max(scores) - min(scores), selected.tolerance) or 1.0
+    cells = [["columns", printable(selected.metric_label), "against all (95%)", ""]]
+    for step in selected.path:
+        difference = ""
+        if step is not selected.full:
+            interval = span(*step.difference_interval, like)
+            difference = f"{numbers.number(step.score - full, like)} ({interval})"
+        marks = []
+        if with_bars:
+            marks.append("#" * (_BAR - round((_BAR - 1) * (max(scores) - step.score) / reach)))
+        if step is selected.chosen:
+            marks.append("kept")
+        score = numbers.number(step.score, like)
+        cells.append([f"{step.columns:,}", score, difference, " ".join(marks)])
+    return cells
+
+
+def _kept_cells(selected: Selected) -> list[list[str]]:
+    """Return a header and a row for each kept feature, with its loss if that is known."""
+    like = max(map(abs, selected.importance))
+    cells = [["kept", "importance"]]
+    if selected.losses is not None:
+        cells[0] += ["loss without it", "95% interval"]
+    for record in records(feature_columns(selected)):
+        if not record["kept"]:
+            break
+        row = [printable(record["feature"]), numbers.number(record["importance"], like)]
+        if selected.losses is not None:
+            row += [numbers.number(record["loss"], like), span(record["low"], record["high"], like)]
+        cells.append(row)
+    return cells
