@@ -16,7 +16,7 @@ LONE_BAR = 0.02  # the width, in places, of the bar for a value that has no lane
 
 AREA = View(-0.1, 1.1, -0.1, 1.1)  # the places that a shading covers
 SIDE = 160  # its texels across and up
-NEARBY = 0.045  # how far, in places, a row keeps the shading around it visible
+NEARBY = 0.045  # how far, in places, each of 1,000 rows keeps the shading visible
 FAINTEST = 0.15  # the least opacity at which a piece of the contour is drawn
 FADING_ROWS = 50_000  # the first rows, which decide where the shading fades
 
@@ -140,8 +140,10 @@ def _nearness(real: Points) -> np.ndarray:
     from scipy.ndimage import gaussian_filter
 
     moment = Moment(real, 0.0, AREA, min(len(real), FADING_ROWS))
-    counts = cells.count(moment, (SIDE, SIDE)).sum(axis=(0, 3)).astype(float)
-    sigma = NEARBY * SIDE / AREA.width
+    # Many rows outline their region sharply, and a crowd must not light up empty space beside it.
+    counts = cells.count(moment, (SIDE, SIDE)).sum(axis=(0, 3)).clip(0, 1).astype(float)
+    reach = NEARBY * (1000 / max(1000, moment.rows)) ** 0.15
+    sigma = reach * SIDE / AREA.width
     rows_nearby = gaussian_filter(counts, sigma, mode="constant") * 2 * np.pi * sigma**2
     return 1 - np.exp(-rows_nearby / 1.5)
 

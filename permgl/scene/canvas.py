@@ -198,11 +198,13 @@ class Scene(scene.SceneCanvas):
         along = self._paint_axis("rail", picture, picture.rail, rail, layout)
 
         layout.enter(scatter.box)
+        grid = across + up
         if picture.shading:
             self._paint_shading(picture.shading, scatter.view)
+            grid = [line for line in grid if line.colour == theme.FAINT]  # where a scale ends
         else:
             gloo.clear(color=theme.PANEL, depth=False, stencil=False)
-            self._grids[0].paint(across + up, scatter.box.size)
+        self._grids[0].paint(grid, scatter.box.size)
         layout.enter(rail.box)
         gloo.clear(color=theme.PANEL, depth=False, stencil=False)
         self._grids[1].paint(along, rail.box.size)

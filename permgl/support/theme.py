@@ -32,7 +32,7 @@ CLASS_SHADES = (
 RAMP = (TEAL, "#8fdc78", "#e9b63f", "#f2663c", RED)
 
 # The background for the lowest mean prediction and for the highest: dark forms of blue and orange.
-SURFACE = ("#16305a", "#5c4520")
+SURFACE = ("#152c52", "#4f3b1c")
 
 # A prediction's change in seven steps, from a large fall to a large rise.
 CHANGES = ("#8fd0ff", "#3d93f5", "#4a6ea8", "#5d6470", "#a87c48", "#f08c22", "#ffd36b")

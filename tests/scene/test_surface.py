@@ -98,3 +98,11 @@ def test_each_row_lies_on_its_own_prediction_whatever_the_axes(picture_of, secon
     found, strength = texels_at(picture, picture.cloud.places(0), picture.cloud.places(1))
     assert np.corrcoef(found, model(table)[picture.cloud.trace.rows])[0, 1] > 0.99
     assert np.median(strength) > 0.9 and not len(picture.shading.contour)
+
+
+def test_a_crowd_of_rows_does_not_light_up_the_space_beside_it(picture_of):
+    X = RNG.uniform(size=(30_000, 2))
+    X[:, 0] = np.where(X[:, 0] > 0.5, 0.3, -0.5) + X[:, 0] % 0.5 * 0.4
+    picture = shaded(picture_of, lambda X: X.sum(axis=1), X, X.sum(axis=1), (0, 1, 2))
+    _, strength = texels_at(picture, [0.1, 0.32], [0.5, 0.5])
+    assert strength == pytest.approx([1, 0], abs=0.02)
