@@ -19,17 +19,21 @@ from permgl.analysis.pairs import LEAST_STRENGTH
 from permgl.analysis.regions import Region
 from permgl.analysis.segments import segments_of
 from permgl.data.problem import Rows
+from permgl.data.remarks import in_plain_words
+from permgl.engine.selection import selection_of
 from permgl.frontends.runs import Run
 from permgl.frontends.session import Rule
+from permgl.options import SelectOptions
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import AT_ONCE
 from permgl.playback.replay import Replay
-from permgl.report import captions, charting, comparison, performance
+from permgl.report import captions, charting, comparison, performance, selection
 from permgl.report.chart.bars import Bar, Chart
 from permgl.report.chart.comparison import comparison_svg
 from permgl.report.chart.effect import effect_svg
+from permgl.report.chart.selection import selection_svg
 from permgl.report.text import measure_of
-from permgl.sources import Saved
+from permgl.sources import Files, Given, Saved
 from permgl.study.query import Query
 from permgl.support.errors import PermglError, printable
 from permgl.support.progress import Progress
@@ -72,6 +76,12 @@ class Card:
 
 
 Cards = tuple[Card, ...]
+
+ABOUT_COLUMNS = Card(
+    "Which columns can go?",
+    "A model may rely on a column and yet do as well without it, once it is fitted again. Tick "
+    "some and press Leave Out to try, or let the search tick them for you.",
+)
 
 
 def about_feature(run: Run, feature: int, progress: Progress) -> Iterator[Cards]:
@@ -124,19 +134,34 @@ def about_rows(run: Run, feature: int, row: int | None, progress: Progress) -> I
     yield *shown, _or_why_not("Rows that shuffles hurt", partial(_hurt_rows, replay, feature))
 
 
-def about_comparison(run: Run, other: Saved, progress: Progress) -> Iterator[Cards]:
-    """Yield the chart of both studies' bars, and then the findings. The run's comes first."""
+def about_comparison(run: Run, other: Saved, swapped: bool, progress: Progress) -> Iterator[Cards]:
+    """Yield both sets of bars, and then the findings. The run is first unless `swapped`."""
     progress("Comparing", 0.0)
-    first = "this study"
+    own_name = "this sample" if run.provisional else "this study"
     if isinstance(run.source, Saved) and run.source.path is not None:
-        first = run.source.path.stem
-    second = "the other" if other.path is None else other.path.stem
-    if second == first:
-        second = f"the other {second}"
-    found = side_by_side({first: run.result, second: other.result})
+        own_name = run.source.path.stem
+    other_name = "the other" if other.path is None else other.path.stem
+    if other_name == own_name:
+        other_name = f"the other {other_name}"
+    results = [(own_name, run.result), (other_name, other.result)]
+    if swapped:
+        results.reverse()
+    found = side_by_side(dict(results))
+    first, second = (isolated(printable(name)) for name in found.names)
     bars = Card("", drawing=lambda width: comparison_svg(found))
-    title = f"{isolated(printable(second))} against {isolated(printable(first))}"
-    yield bars, Card(title, "\n\n".join(comparison.findings(found)))
+    yield bars, Card(f"From {first} to {second}", "\n\n".join(comparison.findings(found)))
+
+
+def search_columns(run: Run, progress: Progress) -> tuple[Cards, Sequence[str]]:
+    """Find a small set of columns that scores as well. Return its cards, and the other columns."""
+    assert isinstance(run.source, Files | Given)
+    with run.calling(progress) as calling:
+        selected = selection_of(run.source, SelectOptions.of(run.request.options), calling)
+    warnings = [f"Warning: {in_plain_words(warning)}" for warning in selected.warnings]
+    text = " ".join([selection.detail(selected), *warnings])
+    path = Card(selection.sentence(selected), text, drawing=partial(selection_svg, selected))
+    kept = Card("The columns to keep", selection.names_to_paste(selected))
+    return (path, kept), selected.dropped
 
 
 def _or_why_not(title: str, make: Callable[[], Card], narrow: bool = False) -> Card:
@@ -178,11 +203,11 @@ def _effect(replay: Replay, feature: int) -> Card:
     """Return the card with a feature's effect curve, or with the reason why it has none."""
     result = replay.result
     name = _name(replay, feature)
-    title = f"How {name} moves the prediction"
+    title = f"The effect of {name}"
     effect = result.effect_of(feature)
     if effect is not None:
-        text = captions.effect_in_words(name, effect)
-        return Card(title, text, drawing=lambda width: effect_svg(effect), narrow=True)
+        words = captions.effect_in_words(name, effect)
+        return Card(title, footnote=words, drawing=lambda width: effect_svg(effect), narrow=True)
     reason = "Each of its values is in too few rows to draw a curve."
     if result.conditional:
         reason = "Conditional shuffles give no curve, as each row meets only values near its own."

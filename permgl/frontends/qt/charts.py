@@ -20,6 +20,8 @@ from PyQt6.QtGui import (
 from PyQt6.QtWidgets import (
     QAbstractScrollArea,
     QFrame,
+    QLabel,
+    QLayout,
     QScrollArea,
     QScrollBar,
     QSizePolicy,
@@ -297,21 +299,14 @@ class CardList(QScrollArea):
             self.present(self.cards)
 
     def _widget_for(self, card: Card) -> QWidget:
-        words = column(spacing=1)
-        words.setContentsMargins(12, 0, 8, 0)
         table = label(_html_table(card.table, self._side_by_side), wrap=True)
         table.setTextFormat(Qt.TextFormat.RichText)
         title = label(card.title, "heading", wrap=True)
-        footnote = label(card.footnote, "muted", wrap=True)
-        for part in (title, label(card.text, "muted", wrap=True), table, footnote):
-            if part.text():
-                part.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-                part.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-                words.addWidget(part)
-        layout = column(words, spacing=2)
+        layout = column(_paragraphs(title, label(card.text, "muted", wrap=True), table), spacing=2)
         if card.chart is not None or card.drawing is not None:
             self.drawings.append(CardDrawing(card, self._chosen))
             layout.addWidget(self.drawings[-1])
+        layout.addLayout(_paragraphs(label(card.footnote, "muted", wrap=True)))
         layout.addStretch(1)
         widget = QWidget()
         widget.setLayout(layout)
@@ -319,6 +314,18 @@ class CardList(QScrollArea):
         policy.setHorizontalPolicy(QSizePolicy.Policy.Ignored)
         widget.setSizePolicy(policy)
         return widget
+
+
+def _paragraphs(*labels: QLabel) -> QLayout:
+    """Return a column of those labels that have any text, which can be selected and copied."""
+    layout = column(spacing=1)
+    layout.setContentsMargins(12, 0, 8, 0)
+    for each in labels:
+        if each.text():
+            each.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+            each.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            layout.addWidget(each)
+    return layout
 
 
 def _html_table(rows: Sequence[Sequence[str]], roomy: bool) -> str:

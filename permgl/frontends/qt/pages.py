@@ -1,6 +1,6 @@
 """The pages under the chart, each behind a tab. A page works only while it is on show."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -23,12 +23,12 @@ from permgl.frontends.qt.charts import CardList
 from permgl.frontends.qt.controls import TextField, Toggle, allow, shows_demo, tip_of
 from permgl.frontends.qt.dialogs import Background, ask_to_save
 from permgl.frontends.qt.widgets import Checklist, Choice, Slider, button, column, label, row
-from permgl.frontends.runs import Run
+from permgl.frontends.runs import Run, same_table
 from permgl.frontends.session import Rule, Session
 from permgl.options import Options
 from permgl.presets import PRESETS
 from permgl.report import frames
-from permgl.sources import Demo
+from permgl.sources import Demo, Source
 from permgl.support import writing
 from permgl.support.errors import printable
 
@@ -241,28 +241,54 @@ class RowsPage(CardPage):
 
 
 class ColumnsPage(QWidget):
-    """Fits the model again without the ticked columns."""
+    """Fits the model again without the ticked columns, and searches for columns that can go."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
+        self._source: Source | None = None  # whose columns are listed
         self.columns = Checklist()
         self.columns.setAccessibleName("The columns to leave out")
-        self.leave_out = button("Leave Out", self._leave_out)
         self.columns.itemChanged.connect(self._enable)
-        layout = column(self.columns, self.leave_out, stretch=0)
-        layout.setContentsMargins(12, 8, 8, 8)
+        self.leave_out = button("", self._leave_out)
+        self.search = button("", self._search_or_stop)
+        self.cards = CardList(lambda target: None)
+        self.status = label(role="muted", wrap=True)
+        self.background = Background(self, self._present, self._fail, self._show_progress)
+        self.background.timeout.connect(self._enable)
+
+        ticking = column(
+            label("Tick to leave out", "muted"), self.columns, self.leave_out, stretch=1
+        )
+        searching = row(self.search, self.status, stretch=1, spacing=10)
+        searching.setContentsMargins(12, 0, 8, 0)
+        layout = row(ticking, column(searching, self.cards, stretch=1), spacing=0)
+        layout.setStretch(0, 3)
+        layout.setStretch(1, 5)
+        layout.setContentsMargins(12, 8, 0, 8)
         self.setLayout(layout)
-        session.observe(self._offer_columns, "run")
+        session.observe(self._follow_source, "run")
         session.observe(self._enable, "run", "asked")
 
-    def _offer_columns(self) -> None:
-        session = self._session
-        if session.run is None:
+    def _follow_source(self) -> None:
+        """List a new source's columns. What a search found stays until the table is another."""
+        run = self._session.run
+        if run is None or run.source is self._source:
             return
+        if self._source is None or not same_table(self._source, run.source):
+            self.cards.present((cards.ABOUT_COLUMNS,))
+        self.background.jobs.cancel()
+        self._source = run.source
+        self._tick(())
+
+    def _tick(self, more: Sequence[str]) -> None:
+        """List the columns by importance under those left out, and tick those and some `more`."""
+        session = self._session
+        assert session.run is not None
         replay = session.run.replay
         ranked = [replay.problem.table.names[position] for position in replay.columns]
-        self.columns.offer([*session.left_out, *ranked], session.left_out)
+        names = list(dict.fromkeys([*session.left_out, *ranked]))
+        self.columns.offer(names, [*session.left_out, *more])
 
     def _enable(self) -> None:
         session = self._session
@@ -273,9 +299,32 @@ class ColumnsPage(QWidget):
             self.leave_out.setText("Put All Back")
         if set(ticked) == set(session.left_out) or len(ticked) == self.columns.count():
             self.leave_out.setEnabled(False)
+        allow(self.search, session, ["ignore"], "Find a small set of columns that scores as well")
+        searching = self.background.jobs.busy
+        self.search.setText("Stop" if searching else "Find Columns That Can Go")
+        if not searching:
+            self.status.setText(session.refusal("ignore"))
 
     def _leave_out(self) -> None:
         self._session.leave_out(*self.columns.ticked)
+
+    def _search_or_stop(self) -> None:
+        if self.background.jobs.busy:
+            self.background.jobs.cancel()
+        elif self._session.run is not None:
+            self.background.submit(partial(cards.search_columns, self._session.run))
+        self._enable()
+
+    def _present(self, found: tuple[Cards, Sequence[str]]) -> None:
+        shown, dropped = found
+        self.cards.present(shown)
+        self._tick(dropped)
+
+    def _fail(self, message: str) -> None:
+        self.cards.present((Card("The search failed", message),))
+
+    def _show_progress(self, jobs: Jobs) -> None:
+        self.status.setText(jobs.status)
 
 
 class ComparePage(CardPage):
@@ -286,21 +335,26 @@ class ComparePage(CardPage):
         self.bars = CardList(lambda target: None)
         self.bars.setObjectName("card")
         self.close_button = button("Close the Comparison", self._close)
-        self.add_controls(row(QWidget(), self.close_button, stretch=0))
+        self.swap = button("Swap the Order", self.update_cards, "Findings take the first as given")
+        self.swap.setCheckable(True)
+        self.add_controls(row(QWidget(), self.swap, self.close_button, stretch=0))
         session.observe(self.update_cards, "run", "other")
 
     def subject(self) -> Hashable:
-        return self._session.other
+        return self._session.other, self.swap.isChecked()
 
     def steps(self, run: Run) -> Steps:
         other = self._session.other
         if other is None:
             return lambda progress: [()]
-        return partial(cards.about_comparison, run, other)
+        return partial(cards.about_comparison, run, other, self.swap.isChecked())
 
     def _present(self, shown: Cards) -> None:
         self.bars.present(shown[:1])
         super()._present(shown[1:])
+
+    def _fail(self, message: str) -> None:
+        self._present((Card("", "There are no bars to compare."), Card("", message)))
 
     def _close(self) -> None:
         self._session.other = None

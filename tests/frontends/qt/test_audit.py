@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtTest import QTest
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from permgl.frontends import runs
 from permgl.options import Options, declaration
@@ -276,7 +276,7 @@ def test_the_old_tables_controls_are_disabled_while_another_loads(app, loans, mo
 def test_a_feature_shows_its_effect_partners_and_regions_and_a_pair_is_plotted(drive, loans):
     app = drive(loans)
     app.click_bar(app.dock.chart, app.chart.names.index("term"))
-    assert [title.split()[0] for title in app.titles()] == ["How", "What", "Where"]
+    assert [title.split()[0] for title in app.titles()] == ["The", "What", "Where"]
     partners = app.card("together with")
     assert partners.chart.all_names == ("rate",)
     assert partners.chart.bars[0].mean == pytest.approx(100 * app.result.pairs().strength[0])
@@ -304,6 +304,18 @@ def test_a_mistake_a_typed_number_and_a_point_each_get_their_explanation(drive, 
     app.session.pin(5)
     app.settle()
     assert app.pages.current == "Rows" and f"row {app.session.row} " in app.titles()[0]
+
+
+def test_one_button_finds_the_columns_that_can_go_and_another_leaves_them_out(drive, loans):
+    X = loans.X[["noise_0", "rate", "noise_1", "income"]]
+    app = drive(Given(LinearRegression().fit(X, loans.y), X, loans.y))
+    page = app.pages.columns
+    app.open("Columns")
+    app.click(page.search)
+    assert app.titles()[0].startswith("2 of 4 columns")
+    assert sorted(page.columns.ticked) == ["noise_0", "noise_1"]
+    app.click(page.leave_out)
+    assert app.result.features == ("rate", "income") and app.titles()[0].startswith("2 of 4")
 
 
 def test_the_tabs_keep_their_place(drive, loans):
