@@ -10,7 +10,7 @@ import numpy as np
 from permgl.analysis.evaluation import Evaluation
 from permgl.data.problem import index_digest
 from permgl.options import FROM_A_STUDY, Options, bad_option, require_row, require_whole
-from permgl.report import frames, html, json, performance, text
+from permgl.report import frames, html, json, performance, terminal
 from permgl.store import migrations, study_file
 from permgl.study.study import Origin, Study
 from permgl.support.errors import PermglError, printable
@@ -550,15 +550,20 @@ class Result:
         """
         return frames.importances(self._evaluation)
 
-    def to_text(self) -> str:
-        """Return the table that `permgl run` prints, without the notes and warnings.
+    def to_text(self, *, details: bool = False) -> str:
+        """Return the finding and the table that `permgl run` prints, without notes and warnings.
+
+        Parameters
+        ----------
+        details : bool, default False
+            Whether to list every feature under every metric, with σ, standard errors and p-values.
 
         Examples
         --------
         >>> "bmi" in result.to_text()
         True
         """
-        return text.table(self._evaluation)
+        return terminal.summary(self._evaluation, details)
 
     def to_csv(self) -> str:
         """Return `to_frame` as CSV, in which no name can run as a spreadsheet's formula.
@@ -645,8 +650,8 @@ class Result:
             study_file.save(result, path, [keep] if isinstance(keep, str) else keep, progress)
 
     def __repr__(self) -> str:
-        table = text.table(self._evaluation, limit=text.GLANCE)
-        return "\n".join([table, *text.remarks(self._evaluation)])
+        summary = terminal.summary(self._evaluation)
+        return "\n".join([summary, *terminal.remarks(self._evaluation)])
 
     def _repr_html_(self) -> str:
         """Return the short report that a notebook shows."""

@@ -110,7 +110,8 @@ def test_csv_holds_the_one_table_that_was_asked_for(cli, saved):
 def test_the_options_of_the_test_reach_the_engine(cli):
     options = "--preset twin --rows 900 --max-rows 500 --group pair=x1,x2 --conditional --ratio"
     out = cli("run", *options.split())[1]
-    assert all(text in out for text in ("500 rows", "conditional", "loss ratio", "pair: x1, x2"))
+    for text in ("a random sample of 500 of 900 rows", "conditional", "loss ratio", "pair: x1, x2"):
+        assert text in out
     assert "x1 + x2" in cli("run", "--preset", "twin", "--group", "auto")[1]
 
 

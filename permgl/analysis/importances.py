@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -21,15 +21,6 @@ MOST_REGIONS = 5
 
 # A small table as plain columns, so that holding one does not load pandas.
 Columns = Mapping[str, Any]
-
-
-class Early(NamedTuple):
-    """What is known of one feature before its run has ended."""
-
-    name: str
-    drops: np.ndarray  # (K,)
-    metric_label: str
-    ratio: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -25,6 +25,7 @@ def origin_of(problem: Problem, options: Options) -> Origin:
     metric = [each if isinstance(each, str) else scorer_name(each) for each in options.metric]
     return Origin(
         model=problem.model.name,
+        model_file=problem.model_file,
         table=problem.title.partition(" on ")[2],
         shape=(problem.table.rows, len(problem.table.names)),
         target=problem.target if problem.labelled else "",

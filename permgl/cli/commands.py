@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from permgl.analysis.selected import Selected
 
 _MOST_LIBRARY_WARNINGS = 5
-_MOST_PRINTED_PAIRS = 10
 
 
 def view(arguments: Namespace) -> int:
@@ -47,7 +46,7 @@ def run(arguments: Namespace) -> int:
     writers = _writers(arguments)
     source, options = _source(arguments), _options(arguments)
     result = _compute(source, options, arguments.scheduler, playback=arguments.save is not None)
-    _deliver(result, writers, partial(_print, result, arguments.format, options))
+    _deliver(result, writers, partial(_print, result, arguments.format, options, arguments.details))
     return 0
 
 
@@ -204,8 +203,9 @@ def _working(scheduler: str | None = None) -> Iterator[Progress]:
         _say(f"Warning from a library: {printable(message)}")
 
 
-def _print(result: Evaluation, form: str, asked: Options) -> None:
-    from permgl.report import frames, json, text
+def _print(result: Evaluation, form: str, asked: Options, details: bool = False) -> None:
+    """Print a result as a table, JSON or CSV, and its notes and warnings to stderr."""
+    from permgl.report import frames, json, terminal
 
     if form == "json":
         print(json.dumps(result))
@@ -222,14 +222,9 @@ def _print(result: Evaluation, form: str, asked: Options) -> None:
             table = frames.importances(result)
         print(frames.csv_text(table), end="")
     else:
-        print(text.table(result), *text.regions(result), sep="\n")
-        for name, levels in result.levels.items():
-            print("", *text.segments(result, name, levels), sep="\n")
-        if result.worst is not None:
-            print(f"\nWorst rows\n\n{_aligned(frames.of(result.worst))}")
-        _print_model_answers(result)
+        print(terminal.everything_asked(result, details))
     print(end="", flush=True)
-    for remark in text.remarks(result):
+    for remark in terminal.remarks(result):
         _say(remark)
 
 
@@ -245,35 +240,6 @@ def _print_selection(selected: Selected, form: str) -> None:
         print(selection.text(selected), flush=True)
     for remark in selection.remarks(selected):
         _say(remark)
-
-
-def _print_model_answers(result: Evaluation) -> None:
-    """Print the pairs and the explanations of rows that the result's query asks for."""
-    from permgl.report import frames
-    from permgl.support.text.numbers import number
-
-    if result.query.pairs:
-        pairs = result.pairs()
-        table = frames.of(pairs.columns(result.features)).head(_MOST_PRINTED_PAIRS)
-        title = f"Strongest pairs (share of the variance of the {pairs.scale})"
-        print("", printable(title), "", _aligned(table), sep="\n")
-        if pairs.note:
-            print(f"\n{pairs.note}")
-    for row in result.query.why:
-        explanation = result.why(row)
-        table = frames.of({**explanation.columns(), "value": explanation.values})
-        title = (
-            f"Row {row:,}: the {explanation.scale} is {number(explanation.prediction)}, against "
-            f"{number(explanation.start)} on average"
-        )
-        print("", printable(title), "", _aligned(table), sep="\n")
-
-
-def _aligned(frame: Any) -> str:
-    if frame.empty:
-        return "None."
-    safe = frame.map(lambda cell: printable(cell) if isinstance(cell, str) else cell)
-    return str(safe.to_string(index=False, float_format="{:z.4f}".format))
 
 
 def _say(text: str) -> None:

@@ -96,6 +96,11 @@ def _add_run(parser: ArgumentParser) -> None:
     _add_output(parser)
     add = parser.add_argument
     add(
+        "--details",
+        action="store_true",
+        help="print every feature and metric, with standard errors, p-values and regions",
+    )
+    add(
         "--save",
         type=Path,
         metavar="FILE",

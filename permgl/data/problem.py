@@ -115,6 +115,7 @@ class Problem(Rows):
     offset: np.ndarray | None = None  # float64 (rows,), to be added to the model's raw scores
     metric: tuple[Any, ...] = ()  # the default, where the input calls for one of its own
     title: str = ""  # what is being judged, in a few words
+    model_file: str = ""  # the name of the file that the model was read from
     notes: tuple[str, ...] = ()  # what was done to the input
     warnings: tuple[str, ...] = ()  # reasons to distrust the result
     example: Example | None = None

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 
 from permgl.analysis.comparison import SideBySide
 from permgl.analysis.evaluation import Evaluation
+from permgl.analysis.selected import Selected
 from permgl.frontends.platform import system
-from permgl.report import frames, html, json
+from permgl.report import frames, html, json, selection
 from permgl.report.chart.comparison import comparison_svg
-from permgl.report.chart.light import in_light_colours
+from permgl.report.chart.selection import selection_svg
+from permgl.report.chart.svg import in_light_colours
 from permgl.report.charting import result_svg
 from permgl.support.writing import checked, replacing, save_text
 
@@ -37,14 +39,16 @@ def check_chart_path(path: str | os.PathLike[str]) -> Path:
 
 
 def save_chart(
-    result: Evaluation | SideBySide, path: str | os.PathLike[str], light: bool = False
+    result: Evaluation | SideBySide | Selected, path: str | os.PathLike[str], light: bool = False
 ) -> None:
     """Write the chart as SVG or PNG, in the window's colours or in `light` ones for paper."""
     target = checked(path, (".svg", ".png"))
     if isinstance(result, SideBySide):
         svg = comparison_svg(result, MOST_BARS)
+    elif isinstance(result, Selected):
+        svg = selection_svg(result)
     else:
-        svg = result_svg(result, MOST_BARS, trials=result.study.example is not None)
+        svg = result_svg(result, MOST_BARS, sigma=result.study.example is not None)
     if light:
         svg = in_light_colours(svg)
     if target.suffix.lower() == ".svg":
@@ -64,10 +68,12 @@ def save_numbers(result: Evaluation, path: str | os.PathLike[str]) -> None:
         save_text(json.dumps(result), target)
 
 
-def save_report(result: Evaluation | SideBySide, path: str | os.PathLike[str]) -> None:
-    """Write the HTML report of a result or of a comparison."""
+def save_report(result: Evaluation | SideBySide | Selected, path: str | os.PathLike[str]) -> None:
+    """Write the HTML report of a result, a comparison or a selection."""
     target = checked(path, REPORT_SUFFIXES)
     if isinstance(result, SideBySide):
         save_text(html.comparison_page(result), target)
+    elif isinstance(result, Selected):
+        save_text(selection.page(result), target)
     else:
         save_text(html.page(result), target)

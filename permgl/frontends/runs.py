@@ -21,9 +21,10 @@ from permgl.metrics.offers import on_offer
 from permgl.models.refit import why_not_refittable
 from permgl.options import Options
 from permgl.playback.cloud import Cloud
-from permgl.playback.growth import rows_in_words, table_rows
+from permgl.playback.growth import table_rows
 from permgl.playback.replay import Replay
 from permgl.report import charting
+from permgl.report.text import rows_in_words
 from permgl.scene.supply import warm_up
 from permgl.sources import Demo, Files, Own, Saved, Source
 from permgl.study.query import Query

@@ -48,6 +48,7 @@ def file_problem(source: Files, progress: Progress) -> Problem:
         problem = unfitted_problem(source, file, y, remarks)
     else:
         problem = saved_problem(source, file, y, model, schema, remarks)
+        problem = replace(problem, model_file=Path(source.model).name)
     return replace(problem, title=f"{problem.title} on {source.table.name}")
 
 

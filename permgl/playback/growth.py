@@ -9,15 +9,16 @@ import numpy as np
 
 from permgl.analysis.curves import Effect
 from permgl.analysis.evaluation import Evaluation, evaluate
+from permgl.analysis.importances import UNUSED
 from permgl.metrics import registry
 from permgl.playback.replay import Replay
 from permgl.playback.timeline import Frame
 from permgl.report import charting
 from permgl.report.chart import draw
 from permgl.report.chart.bars import Bar, Chart
+from permgl.report.text import rows_in_words
 from permgl.study.query import Query
 from permgl.support.errors import PermglError
-from permgl.support.text.phrases import counted
 
 AT_ONCE = 1 << 19  # predictions that rough importances come from, so that no frame waits long
 
@@ -73,13 +74,6 @@ def table_rows(result: Evaluation) -> int:
     return result.origin.shape[0]
 
 
-def rows_in_words(used: int, asked: int) -> str:
-    """Say how many rows some figures come from, and whether those are a sample of more."""
-    if used < asked:
-        return f"a random sample of {used:,} of {asked:,} rows"
-    return counted(asked, "row")
-
-
 @dataclass(frozen=True, eq=False)
 class GrowingChart:
     """A replay's chart, perhaps marked with an earlier result, or of other `scored` rows."""
@@ -88,7 +82,7 @@ class GrowingChart:
     previous: Mapping[str, float] = field(default_factory=dict)  # means, by feature
     previous_baseline: float | None = None
     scored: ScoredRows | None = None
-    trials: bool | None = None  # whether they are drawn; by default only for a demo
+    trials: bool | None = None  # whether each is drawn; by default none is
     filter: str = ""  # text that a feature's name must hold for it to be listed
 
     @cached_property
@@ -104,8 +98,8 @@ class GrowingChart:
 
     @property
     def shows_trials(self) -> bool:
-        """Whether the chart draws each trial, as it does by default for a demo."""
-        return bool(self.replay.lesson) if self.trials is None else self.trials
+        """Return whether the chart draws each trial, with ±σ and the standard error."""
+        return bool(self.trials)
 
     def at(self, frame: Frame, first: int, count: int) -> Chart:
         """Return the chart at a frame, with `count` bars from the `first` of those listed."""
@@ -152,8 +146,9 @@ class GrowingChart:
         return {} if self._selected else charting.effects(self.replay.result)
 
     @cached_property
-    def _matters(self) -> list[bool]:
-        return self._shown.matters.tolist()
+    def _tallest(self) -> float:
+        """The range of predictions that fills a sparkline's height."""
+        return charting.tallest_of(self._effects.values())
 
     @cached_property
     def _marks(self) -> Mapping[str, float]:
@@ -182,6 +177,7 @@ class GrowingChart:
             rows,
             self.previous_baseline if shown is result else None,
             listed,
+            sigma=bool(self.replay.lesson),
         )
         names = tuple(map(self.replay.feature_name, listed))
         unlisted = tuple(map(self.replay.feature_name, set(self.replay.order).difference(listed)))
@@ -207,9 +203,9 @@ class GrowingChart:
         feature = self.replay.order[rank]
         # The effects of a long list's minor features are computed only once they come into view.
         effect = None
-        if self._effects and self._matters[feature]:
+        if self._effects and result.verdicts[feature] != UNUSED:
             effect = self.replay.result.effect_of(feature)
-        bar = charting.bar(result, feature, effect)
+        bar = charting.bar(result, feature, effect, self._tallest)
         landed = min(max(frame.done - rank * result.repeats, 0), result.repeats)
         return replace(
             bar,

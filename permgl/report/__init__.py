@@ -1,1 +1,1 @@
-"""Results as text, JSON, HTML and charts: plain values in, text out."""
+"""Presents results as text, JSON, CSV, HTML and charts."""

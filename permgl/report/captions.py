@@ -1,5 +1,6 @@
-"""What a result shows, in sentences that are true of it."""
+"""Says what a result shows, in sentences that need no statistics."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -7,185 +8,427 @@ import numpy as np
 
 from permgl.analysis.curves import FLAT, HIGHEST, MISSING, OTHER, PREDICTION, UNCLEAR, Effect
 from permgl.analysis.evaluation import Evaluation
-from permgl.analysis.importances import Columns
-from permgl.report.text import has_constant
+from permgl.analysis.explanations import Explanation
+from permgl.analysis.importances import HARMS, HELPS, UNUSED, Columns
+from permgl.analysis.pairs import Pairs
+from permgl.report.text import has_constant, largest_size, named_scale, names_of, target_of
+from permgl.study.study import Study
 from permgl.support.errors import printable
 from permgl.support.text.numbers import apart, cell, digits_apart, duration, short
-from permgl.support.text.phrases import listed
 
 _CLOSE = 0.75  # of the leader's importance, from which the runner-up is close behind it
 _NOTABLE_SHARE = 0.2  # of an effect, from which its interaction is worth a sentence
+_NOTABLE_MOVE = 0.2  # of the largest move, from which an unclear feature's is worth a sentence
+_LOSS = "negative "  # how the label of a metric starts if it is a loss with its sign turned
+
+
+# The findings
 
 
 def conclusion(result: Evaluation, name: Callable[[int], str] | None = None) -> str:
-    """One line on the leading feature. `name` spells a feature, given its position."""
+    """Return the headline, which names the most important of the features that help.
+
+    `name` spells a feature, given its position.
+    """
     name = name or (lambda feature: printable(result.features[feature]))
-    (top, *others), sizes = result.ranking.tolist(), result.mean - result.null
-    if sizes[top] <= 0:
-        return "No shuffle hurts this model" if result.labelled else "No shuffle moves this model"
-    if result.uncertain[top]:
-        return f"{name(top)} comes first, but is too uncertain to size"
-    if result.indistinct[top]:
-        return f"{name(top)} comes first, but that could be chance"
-    if others and not _leads(result, top, others[0]):
-        second = name(others[0])
-        if np.isclose(sizes[others[0]], sizes[top], rtol=1e-3, atol=0):
-            return f"{name(top)} and {second} are level"
-        if sizes[others[0]] >= _CLOSE * sizes[top]:
-            return f"{name(top)} comes first, with {second} close behind"
-        return f"{name(top)} comes first, but not clearly ahead of {second}"
+    first, *others = result.ranking.tolist()
+    sizes = result.mean - result.null
+    if not result.used:
+        return "No shuffle moves this model"
+    if not result.leading:
+        if sizes[first] > 0 and result.withheld[first]:
+            return f"{name(first)} comes first, but could not be tested"
+        return "No feature is shown to help this model"
+    if result.leading[0] != first:
+        return f"Of the features shown to help, {name(result.leading[0])} matters most"
+
+    rivals = [other for other in others if not result.doubts[other]]
+    if rivals and not _is_clearly_ahead(result, first, rivals[0]):
+        second = rivals[0]
+        if np.isclose(sizes[second], sizes[first], rtol=1e-3, atol=0):
+            return f"{name(first)} and {name(second)} matter equally"
+        if sizes[second] >= _CLOSE * sizes[first]:
+            return f"{name(first)} comes first, with {name(second)} close behind"
+        return f"{name(first)} comes first, but not clearly ahead of {name(second)}"
     if result.conditional:
-        return f"{name(top)} adds most to what the other columns tell"
-    return f"The model relies most on {name(top)}"
+        return f"{name(first)} adds most to what the other columns tell"
+    return f"The model relies most on {name(first)}"
 
 
-def _leads(result: Evaluation, top: int, second: int) -> bool:
-    """Whether the gap between two features passes what their uncertainties allow together."""
-    mean, (low, high) = result.mean, result.interval.T
-    reaches = np.array([mean[top] - low[top], high[second] - mean[second]])
-    # Without an interval, all that is known is how far the shuffles scatter.
-    scatter = (
-        2.5 * result.std[[top, second]] if result.repeats > 1 else mean[[top, second]] - result.null
+def _is_clearly_ahead(result: Evaluation, first: int, second: int) -> bool:
+    """Decide whether the gap between two importances is more than their uncertainties allow."""
+    mean = result.mean
+    both = [first, second]
+    margins = np.array(
+        [mean[first] - result.interval[first, 0], result.interval[second, 1] - mean[second]]
     )
-    return bool(mean[top] - mean[second] > np.hypot(*np.where(np.isnan(reaches), scatter, reaches)))
+    # Without an interval, all that is known is how far the shuffles scatter.
+    scatter = 2.5 * result.std[both] if result.repeats > 1 else mean[both] - result.null
+    margins = np.where(np.isnan(margins), scatter, margins)
+    return bool(mean[first] - mean[second] > np.hypot(*margins))
 
 
-def findings(result: Evaluation) -> list[str]:
-    """The sentences that follow the `conclusion`: its size, what else matters, and the score."""
-    return [*_size(result), *_census(result), *_score(result)]
+def task_in_words(result: Evaluation) -> str:
+    """Return a sentence on what the model predicts."""
+    if not result.labelled:
+        return "No true values were given, so this shows what moves the model, not if it is right."
+    target = target_of(result) or "the target"
+    if result.positive is not None:
+        return printable(f"The model predicts whether {target} = {cell(result.positive)}.")
+    return printable(f"The model predicts {target}.")
 
 
-def _size(result: Evaluation) -> list[str]:
-    top, label = int(result.ranking[0]), result.metric_label
-    mean, (low, high) = result.mean[top], result.interval[top]
-    if not mean > result.null:
-        return []
-    among = " among similar rows" * result.conditional
-    digits = digits_apart(mean, result.null, mean)
-    if result.ratio:
-        change = f"multiplies the loss in {label} by {short(mean, mean, digits)}"
-    elif result.labelled:
-        before, after = apart(result.baseline, result.baseline - mean)
-        change = f"lowers {label} by {short(mean)}, from {before} to {after}"
-    else:
-        change = f"gives a {label} of {short(mean)}"
-    sentence = f"Shuffling {result.features[top]}{among} {change}."
-    if np.isfinite(low + high):
-        what = "factor" if result.ratio else "drop" if result.labelled else "change"
-        ends = f"{short(low, mean, digits)} to {short(high, mean, digits)}"
-        sentence += f" On new rows like these, expect a {what} of {ends} (95% interval)."
-    return [printable(sentence)]
+def score_in_words(result: Evaluation, brief: bool = False) -> str:
+    """Return a sentence on how well the model predicts, or "" without a target.
 
+    Unless it is `brief`, an R² is followed by the typical error, where the rows are at hand.
+    """
+    if not result.labelled:
+        return ""
+    target = target_of(result) or "the target"
+    score = result.baseline
+    guess = result.constant if has_constant(result) else None
+    errors = _typical_errors(result, score, result.constant)
 
-def _census(result: Evaluation) -> list[str]:
-    """Every feature is counted once."""
-    total, better = len(result.features), ~(result.matters | result.indistinct | result.uncertain)
-    if total == 1:
-        return []
-
-    def names(chosen: np.ndarray) -> str:
-        return listed([result.features[j] for j in result.ranking if chosen[j]])
-
-    count, one = int(result.matters.sum()), result.matters.sum() == 1
-    share = "All" if count == total else f"{count:,} of the"
-    lines = [
-        f"{share} {total:,} features {'matters' if one else 'matter'} beyond chance: "
-        f"{names(result.matters)}."
-        if count
-        else f"None of the {total:,} features is shown to matter beyond chance."
-    ]
-    if count and result.indistinct.any():
-        lines.append(f"The importance of {names(result.indistinct)} could be chance.")
-    if result.uncertain.any():
-        lines.append(
-            f"These rows cannot tell how much the model relies on {names(result.uncertain)}."
+    if result.metric == "r2":
+        words = f"It accounts for {_percent(score)} of the variation in {target}"
+        if score <= 0:
+            words = f"It does no better than always guessing the average {target}"
+        words += f" (R² {short(score)})."
+        if errors and not brief:
+            [error] = _rounded_off(errors[0])
+            words += f" Its typical error is about {error} (root mean squared error)."
+    elif errors:
+        words = f"Its typical error is {short(errors[0])} (root mean squared error)"
+        if guess is not None:
+            words += f", where a constant guess gets {short(errors[1])}"
+        words += "."
+    elif result.metric == "roc_auc" and result.positive is not None:
+        words = (
+            f"Given one row where {target} = {cell(result.positive)} and one where it is not, it "
+            f"rates the first higher {_percent(score)} of the time (ROC AUC {short(score)}; "
+            "guessing gets 0.5)."
         )
-    if better.any():
-        which = "any of " * bool(better.sum() > 1) + names(better)
-        lines.append(f"The model does better on these rows when {which} is shuffled.")
+    elif result.metric == "accuracy":
+        words = f"It gets {_percent(score)} of the rows right (accuracy)"
+        if guess is not None:
+            words += f", where always giving the commonest answer gets {_percent(guess)}"
+        words += "."
+    else:
+        label, sign = _label_and_sign(result)
+        words = f"Its {label} is {short(sign * score)}"
+        if guess is not None:
+            words += f", where a constant guess gets {short(sign * guess)}"
+        words += ". Lower is better." if sign < 0 else ". Higher is better."
+    return printable(words)
+
+
+def size_in_words(result: Evaluation, feature: int) -> str:
+    """Return a sentence or two on what shuffling a feature does to the score, and how surely."""
+    mean = float(result.mean[feature])
+    label, sign = _label_and_sign(result)
+    digits = digits_apart(mean, result.null, mean)
+    amount = short(mean, mean, digits)
+    errors = None
+    if result.ratio:
+        change = f"multiplies the loss in {label} by {amount}"
+    elif result.labelled:
+        before, after = apart(sign * result.baseline, sign * (result.baseline - mean))
+        change = (
+            f"{'raises' if sign < 0 else 'lowers'} {label} from {before} to {after}, by {amount}"
+        )
+        errors = _typical_errors(result, result.baseline, result.baseline - mean)
+    else:
+        change = f"gives a {label} of {amount}"
+    low, high = result.interval[feature]
+    if np.isfinite(low + high):
+        change += f" (95% interval: {short(low, mean, digits)} to {short(high, mean, digits)})"
+    if errors:
+        before, after = _rounded_off(*errors)
+        change = f"raises the typical error from about {before} to {after}. That {change}"
+    among = " among similar rows" if result.conditional else ""
+    return printable(f"Shuffling {result.features[feature]}{among} {change}.")
+
+
+def verdicts_in_words(result: Evaluation) -> list[str]:
+    """Return sentences that sort all the features by their verdicts."""
+    total = len(result.features)
+    ranking = result.ranking
+
+    def those(chosen: np.ndarray) -> list[int]:
+        return ranking[chosen[ranking]].tolist()
+
+    lines = []
+    helping = result.leading
+    if helping and total > 1:
+        share = "All" if len(helping) == total else f"{len(helping):,} of the"
+        verb = "clearly help" if result.labelled else "move"
+        if len(helping) == 1:
+            verb += "s"
+        lines.append(f"{share} {total:,} features {verb} the model: {names_of(result, helping)}.")
+    harmful = those(result.verdicts == HARMS)
+    if harmful:
+        lines.append(f"The model is harmed by {names_of(result, harmful)}: shuffles improve it.")
+    for doubt in dict.fromkeys(filter(None, result.doubts)):
+        names = names_of(result, those(np.array(result.doubts) == doubt))
+        lines.append(f"The model uses {names}. Whether that helps could not be tested, as {doubt}.")
+    unclear = those(result.indistinct & (result.verdicts != UNUSED))
+    if unclear:
+        lines.append(_unclear_in_words(result, unclear))
+    unused = those(result.verdicts == UNUSED)
+    if unused:
+        lines.append(f"Unused: no prediction depends on {names_of(result, unused)}.")
     return lines
 
 
-def _score(result: Evaluation) -> list[str]:
-    if not result.labelled:
-        return ["No true values were given, so this says what moves the model, not if it is right."]
-    score = f"The model's {result.metric_label} on these rows is {short(result.baseline)}"
-    guess = f", where a constant guess gets {short(result.constant, result.baseline)}"
-    return [printable(f"{score}{guess * has_constant(result)}.")]
-
-
-def effect_in_words(name: str, effect: Effect) -> str:
-    """Which way a feature moves the prediction, and how much of that depends on other columns."""
-    if effect.direction in (FLAT, UNCLEAR):
-        course = f"On average, {name} has no clear effect on the {effect.scale}."
-        more = " It moves some rows up and others down."
-    else:
-        course = _course(name, effect)
-        more = f" About {effect.interaction:.0%} of its effect depends on other columns."
-    return printable(course + more if effect.interaction > _NOTABLE_SHARE else course)
-
-
-def _course(name: str, effect: Effect) -> str:
-    output = int(np.ptp(effect.prediction, axis=0).argmax())
-    curve, last = effect.prediction[:, output], effect.ordered - 1
-    subject, reach = f"The average {effect.scale}", float(np.abs(curve).max())
-    if effect.scale != PREDICTION:  # the estimate of a share can stray past its bounds
-        curve = curve.clip(0, 1)
-    if effect.outputs:
-        own = cell(effect.outputs[output])
-        scale = effect.scale.replace("each class", own)
-        scale = f"prediction of output {own}" if effect.scale == PREDICTION else scale
-        subject = f"{name} moves the average {scale} most. That"
-
-    steady = effect.direction in ("rises", "falls")
-    high, low = int(curve.argmax()), int(curve.argmin())
-    # The chart names the category that is most clearly high, which a rare one may pass by chance.
-    named = [HIGHEST + cell(own) for own in effect.values]
-    high = named.index(effect.direction) if effect.direction in named else high
-    one, other = (0, last) if steady else (high, low)
-
-    def amount(point: int) -> str:
-        return short(curve[point], reach, digits_apart(curve[one], curve[other], reach))
-
-    def value(point: int) -> str:
-        own, values = effect.values[point], effect.values
-        if effect.kind == "date" and point <= last and (values[last] - values[0]).days > 30:
-            return str(own.date())
-        if effect.kind == "duration" and point <= last:
-            return duration(own)
-        if effect.kind == "number" and point <= last:
-            both = max(one, other) <= last
-            ends = (values[one], values[other]) if both else (values[0], values[last])
-            return _rough(own, digits_apart(*ends))
-        return {MISSING: "missing", OTHER: "a rare level"}.get(cell(own), cell(own))
-
-    if steady:
-        gap = f" Where {name} is missing, it is {amount(-1)}." * (effect.values[-1] == MISSING)
-        return (
-            f"{subject} {effect.direction} from {amount(0)} to {amount(last)} as {name} goes from "
-            f"{value(0)} to {value(last)}.{gap}"
-        )
-    return (
-        f"{subject} is highest ({amount(high)}) where {name} is {value(high)}, and lowest "
-        f"({amount(low)}) where it is {value(low)}."
+def _unclear_in_words(result: Evaluation, features: list[int]) -> str:
+    """Say that some features are used to no clear benefit, and how far the strongest moves rows."""
+    moves = np.nan_to_num(result.sensitivity)
+    features = sorted(features, key=lambda feature: -moves[feature])
+    words = (
+        f"The model uses {names_of(result, features)}, but these rows do not show whether that "
+        "helps."
     )
+    strongest = features[0]
+    if moves[strongest] > _NOTABLE_MOVE * moves.max():
+        words += (
+            f" Shuffling {result.features[strongest]} moves the {moved_quantity(result)} by "
+            f"{short(moves[strongest])} on average."
+        )
+    return printable(words)
 
 
-def _rough(value: Any, digits: int) -> str:
-    """A point of a curve, which stands for the values around it."""
-    if not isinstance(value, float):
-        return cell(value)
-    words = short(value, None, digits)
-    words = words if abs(value) >= 10_000 else words.replace(",", "")  # years
-    return words.rstrip("0").rstrip(".") if "." in words and "e" not in words else words
+def reason_for_verdict(result: Evaluation, feature: int) -> str:
+    """Return a clause on what the verdict on a feature means."""
+    verdict = result.verdicts[feature]
+    if verdict == UNUSED:
+        return "no shuffle changed any prediction"
+    if verdict == HELPS:
+        return f"shuffling it clearly {'worsens the score' if result.labelled else 'moves rows'}"
+    if verdict == HARMS:
+        return "shuffling it clearly improves the score"
+    if result.doubts[feature]:
+        return f"it could not be tested, as {result.doubts[feature]}"
+    return "the model uses it, but these rows do not show whether that helps"
+
+
+def moved_quantity(result: Evaluation) -> str:
+    """Return words, to follow "the", for what a result's `sensitivity` is a change in."""
+    effect = result.effect_of(int(result.ranking[0]))
+    if effect is not None and effect.scale == PREDICTION:
+        return named_scale(effect.scale, target_of(result))
+    if effect is not None and "probability" in effect.scale and not effect.outputs:
+        return effect.scale
+    return "prediction"
+
+
+def next_steps(result: Evaluation) -> list[str]:
+    """Return what a reader might do about a result, the most pressing first."""
+    steps = []
+    if result.warnings:
+        steps.append("Settle the warnings first, since they can change these findings.")
+    if result.labelled and has_constant(result) and result.baseline <= result.constant:
+        steps.append(
+            "Find out why the model does not beat a constant guess. Until it does, what it relies "
+            "on says little about the outcome."
+        )
+    if result.leading:
+        steps.append(
+            f"Check the data behind {names_of(result, result.leading[:3])}: the model needs it to "
+            "be right, and to be known when the prediction is made."
+        )
+    harmful = [feature for feature in result.used if result.verdicts[feature] == HARMS]
+    if harmful:
+        steps.append(f"Fit the model again without {names_of(result, harmful[::-1])}, and compare.")
+    unclear = np.flatnonzero(result.indistinct | result.uncertain)
+    moves = np.nan_to_num(result.sensitivity)
+    strong = unclear[moves[unclear] > _NOTABLE_MOVE * moves.max()]
+    if len(strong):
+        names = names_of(result, sorted(strong.tolist(), key=lambda feature: -moves[feature]))
+        steps.append(
+            f"Decide whether the model should use {names}. The predictions depend on that, and "
+            "these rows show no clear gain from it."
+        )
+    return steps
+
+
+def _label_and_sign(result: Evaluation) -> tuple[str, int]:
+    """Return the metric's ordinary name, and -1 if that is a loss which the scorer negates."""
+    label = result.metric_label
+    return label.removeprefix(_LOSS), -1 if label.startswith(_LOSS) else 1
+
+
+def _percent(share: float) -> str:
+    """Write a share in percent, with a decimal where it is close to all or to none."""
+    if 0.999 < share < 1:
+        return "over 99.9%"
+    return f"{share:.0%}" if 0.1 <= share <= 0.9 or share == 1 else f"{share:.1%}"
+
+
+def _rounded_off(*amounts: float) -> list[str]:
+    """Write amounts with three significant digits, or with more if they would look alike."""
+    for digits in range(3, 13):
+        rounded = [float(f"{amount:.{digits}g}") for amount in amounts]
+        if len(set(rounded)) == len(set(amounts)):
+            break
+    return [short(amount, max(rounded), digits) for amount in rounded]
+
+
+def _typical_errors(result: Evaluation, *scores: float) -> list[float] | None:
+    """Convert scores to root mean squared errors, or return None if they do not give those."""
+    if result.metric == "neg_mean_squared_error":
+        return [math.sqrt(abs(score)) for score in scores]
+    study = result.study
+    if result.metric != "r2" or not isinstance(study, Study) or study.truth.y.ndim > 1:
+        return None
+    truth = study.truth
+    mean = np.average(truth.y, weights=truth.weight)
+    variance = float(np.average((truth.y - mean) ** 2, weights=truth.weight))
+    if not variance > 0:
+        return None
+    return [math.sqrt(abs(1 - score) * variance) for score in scores]
+
+
+# One feature, one pair and one row
+
+
+def effect_in_words(name: str, effect: Effect, target: str = "", partner: str = "") -> str:
+    """Say which way a feature moves the prediction, and how much that depends on other columns.
+
+    `partner` is the clause of `partner_in_words`, if the pairs are known.
+    """
+    scale = named_scale(effect.scale, target)
+    if effect.direction == FLAT:
+        words = f"On average, {name} does not raise or lower the {scale}."
+    elif effect.direction == UNCLEAR:
+        words = f"{name} moves the {scale}, but in no clear direction."
+    else:
+        words = _Course(name, effect, scale).in_words()
+    if effect.interaction > _NOTABLE_SHARE:
+        words += f" About {effect.interaction:.0%} of its effect depends on other columns"
+        words += f": it {partner}." if partner else "."
+    return printable(words)
+
+
+def partner_in_words(result: Evaluation, pairs: Pairs | None, feature: int) -> str:
+    """Return a clause such as "acts mostly together with age", or "" if no partner is known."""
+    partner = None if pairs is None else pairs.partner(feature)
+    if pairs is None or partner is None:
+        return ""
+    name = printable(result.features[partner])
+    if pairs.partner_share(feature) > 0.5:
+        return f"acts mostly together with {name}"
+    return f"acts together with several, above all {name}"
 
 
 def regions_in_words(name: str, regions: Columns) -> str:
-    """Where a feature matters most and least. `regions` is a table of `Result.regions`."""
-    rules, relative = regions["rule"], regions["relative"]
+    """Say where a feature matters most and least, given its table of `Result.regions`."""
+    rules = regions["rule"]
+    relative = regions["relative"]
     if np.isnan(relative[0]):
         return printable(f"{name} matters most where {rules[0]}, and least where {rules[-1]}.")
     return printable(
         f"{name} matters most where {rules[0]} ({relative[0]:z.1f} times as much as over all "
         f"rows), and least where {rules[-1]} ({relative[-1]:z.1f} times)."
     )
+
+
+def explanation_in_words(explanation: Explanation, target: str = "") -> str:
+    """Say what the model predicts for a row, and which of the row's values does most for that."""
+    start, end = apart(explanation.running[0], explanation.running[-1])
+    scale = named_scale(explanation.running_scale, target)
+    words = f"For row {explanation.row:,} the {scale} is {end}, against {start} for a typical row."
+    if explanation.target is not None:
+        words += f" The true value is {cell(explanation.target)}."
+    largest = explanation.contributions[0]
+    if largest:
+        cause = explanation.features[0]
+        if explanation.values[0]:
+            cause += f" = {explanation.values[0]}"
+        words += f" The largest part is {cause}, which {'raises' if largest > 0 else 'lowers'} it."
+    return printable(words)
+
+
+class _Course:
+    """The two points that describe an effect's curve: its ends, or its highest and its lowest."""
+
+    def __init__(self, name: str, effect: Effect, scale: str) -> None:
+        self._name = name
+        self._effect = effect
+        self._scale = scale
+        self._last = effect.ordered - 1
+        self._output = int(np.ptp(effect.prediction, axis=0).argmax())
+        self._curve = effect.prediction[:, self._output]
+        if effect.scale != PREDICTION:  # the estimate of a share can stray past its bounds
+            self._curve = self._curve.clip(0, 1)
+
+        self._is_steady = effect.direction in ("rises", "falls")
+        # The chart names the level that is most clearly high, which a rare one may pass by chance.
+        named = [HIGHEST + cell(value) for value in effect.values]
+        if self._is_steady:
+            self._points = 0, self._last
+        elif effect.direction in named:
+            self._points = named.index(effect.direction), int(self._curve.argmin())
+        else:
+            self._points = int(self._curve.argmax()), int(self._curve.argmin())
+
+    def in_words(self) -> str:
+        """Return a sentence with the prediction and the feature's value at both points."""
+        name = self._name
+        one, other = self._points
+        if not self._is_steady:
+            return (
+                f"{self._subject()} is highest ({self._amount(one)}) where {name} is "
+                f"{self._value(one)}, and lowest ({self._amount(other)}) where it is "
+                f"{self._value(other)}."
+            )
+        words = (
+            f"{self._subject()} {self._effect.direction} from {self._amount(one)} to "
+            f"{self._amount(other)} as {name} goes from {self._value(one)} to {self._value(other)}."
+        )
+        if self._effect.values[-1] == MISSING:
+            words += f" Where {name} is missing, it is {self._amount(-1)}."
+        return words
+
+    def _subject(self) -> str:
+        """Return the start of the sentence, which names one of several classes or outputs."""
+        effect = self._effect
+        if not effect.outputs:
+            return f"The average {self._scale}"
+        output = cell(effect.outputs[self._output])
+        scale = effect.scale.replace("each class", output)
+        if effect.scale == PREDICTION:
+            scale = f"prediction of output {output}"
+        return f"{self._name} moves the average {scale} most. That"
+
+    def _amount(self, point: int) -> str:
+        """Write the prediction at a point, with enough digits to tell the two points apart."""
+        like = largest_size(self._curve)
+        one, other = self._curve[list(self._points)]
+        return short(self._curve[point], like, digits_apart(one, other, like))
+
+    def _value(self, point: int) -> str:
+        """Write the feature's value at a point."""
+        values = self._effect.values
+        value = values[point]
+        kind = self._effect.kind if point <= self._last else "category"
+        if kind == "date" and (values[self._last] - values[0]).days > 30:
+            return str(value.date())
+        if kind == "duration":
+            return duration(value)
+        if kind == "number":
+            one, other = self._points if max(self._points) <= self._last else (0, self._last)
+            return _rounded(value, digits_apart(values[one], values[other]))
+        return {MISSING: "missing", OTHER: "a rare level"}.get(cell(value), cell(value))
+
+
+def _rounded(value: Any, digits: int) -> str:
+    """Write a feature's value at a point of a curve, which stands for the values around it."""
+    if not isinstance(value, float):
+        return cell(value)
+    words = short(value, None, digits)
+    if abs(value) < 10_000:
+        words = words.replace(",", "")  # it may be a year
+    if "." in words and "e" not in words:
+        words = words.rstrip("0").rstrip(".")
+    return words

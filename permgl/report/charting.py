@@ -1,4 +1,4 @@
-"""From a result to the chart's bars and words."""
+"""Turns a result into the bars, heading and key of its chart."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -8,54 +8,33 @@ from numpy.typing import ArrayLike
 
 from permgl.analysis.curves import FLAT, HIGHEST, PREDICTION, UNCLEAR, Effect
 from permgl.analysis.evaluation import Evaluation
-from permgl.analysis.importances import MOST_EFFECTS, Early
-from permgl.data.remarks import in_plain_words, most_serious_first
+from permgl.analysis.importances import MOST_EFFECTS, UNUSED
+from permgl.report import captions, caveats, text
 from permgl.report.chart import draw
 from permgl.report.chart.bars import INTERVAL, UNCERTAIN, Bar, Chart, Symbol, Trend
-from permgl.report.chart.draw import WIDTH
-from permgl.report.text import has_constant, kind_of
 from permgl.support.text import numbers
 from permgl.support.text.phrases import counted
 
+_LEAST_BESIDE = 440  # in a narrower chart, the names stand above their bars
 
-def bar(result: Evaluation, feature: int, effect: Effect | None = None) -> Bar:
-    """A feature with all its trials landed."""
-    low, high = result.interval[feature].tolist()
-    return Bar(
-        result.features[feature],
-        tuple(result.drops[feature].tolist()),
-        result.repeats,
-        (low, high) if np.isfinite(low + high) else None,
-        bool(result.indistinct[feature]),
-        bool(result.uncertain[feature]),
-        result.withheld[feature] if result.withheld else "",
-        () if result.folds is None else tuple(result.folds[feature].tolist()),
-        _trend(effect) if effect else None,
-        result.members[feature],
+
+def result_svg(
+    result: Evaluation, most: int = text.GLANCE, sigma: bool = False, width: float = draw.WIDTH
+) -> str:
+    """Return the finished chart of at most so many features, as SVG text.
+
+    `sigma` draws ±σ in place of the intervals, as in the demo.
+    """
+    features = text.shortlist(result, most, whole=True)
+    found = effects(result, features.shown)
+    tallest = tallest_of(found.values())
+    finished = replace(
+        chart(result, shown=found.values(), features=features.shown, sigma=sigma),
+        bars=tuple(bar(result, each, found.get(each), tallest) for each in features.shown),
+        footer=" ".join(text.left_out(result, features)),
+        stacked=width < _LEAST_BESIDE,
     )
-
-
-def effects(result: Evaluation) -> dict[int, Effect]:
-    """Those of the features that matter, by position."""
-    found = {feature: result.effect_of(feature) for feature in result.leading[:MOST_EFFECTS]}
-    return {feature: effect for feature, effect in found.items() if effect}
-
-
-def span(*arrays: ArrayLike) -> tuple[float, float]:
-    """The least and the greatest finite value."""
-    values = np.concatenate([np.ravel(array) for array in arrays])
-    values = values[np.isfinite(values)]
-    return (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
-
-
-def largest(means: ArrayLike) -> float:
-    """The greatest finite size."""
-    return max(map(abs, span(means)))
-
-
-def fact_line(facts: Iterable[str]) -> str:
-    """No-break spaces keep each fact on one line."""
-    return " · ".join(fact.replace(" ", "\N{NO-BREAK SPACE}") for fact in facts if fact)
+    return draw.render(finished, width, draw.natural_height(finished, width), tips=True)
 
 
 def chart(
@@ -65,114 +44,171 @@ def chart(
     rows: str = "",
     before: float | None = None,
     features: list[int] | slice = slice(None),
+    sigma: bool = False,
 ) -> Chart:
-    """A result's chart with no bars yet. `shown` are the effects that its bars will have.
+    """Return a result's chart with no bars yet, and an axis for the `features` at some positions.
 
-    `rows` says which rows were scored, and `before` is an earlier result's baseline. The axis
-    is for the `features` at some positions.
+    `shown` are the effects that its bars will have, `rows` says which rows were scored, and
+    `before` is an earlier result's score. `trials` and `sigma` are as in `Chart`.
     """
+    sigma = sigma and result.repeats > 1
+    on_axis = [result.mean]
+    if trials or not sigma:
+        on_axis.append(result.interval)
+    if result.folds is not None:
+        on_axis.append(result.folds)
+    if trials or sigma:
+        on_axis += [result.drops, result.mean - result.std, result.mean + result.std]
+    widest_move = ""
+    if not sigma and np.isfinite(result.sensitivity).all():
+        widest_move = numbers.short(largest(result.sensitivity))
+    key = _key(result, trials, sigma, list(shown))
+    if widest_move:
+        key.append(("words", "moves: the prediction's average change in a shuffle"))
+    return Chart(
+        f"{text.kind_of(result)}: {text.measure(result)}",
+        fact_line(_facts(result, rows, before)),
+        (),
+        span(*(values[features] for values in on_axis)),
+        result.null,
+        largest(result.mean[features]),
+        key=tuple(key),
+        warnings=tuple(caveats.for_sharing(result, result.warnings)),
+        trials=trials,
+        sigma=sigma,
+        verdicts=not sigma,
+        widest_move=widest_move,
+    )
+
+
+def bar(result: Evaluation, feature: int, effect: Effect | None = None, tallest: float = 0) -> Bar:
+    """Return the bar of the feature at a position, with all its trials landed.
+
+    Its sparkline is as tall as it can be if its effect has the range `tallest`.
+    """
+    low, high = result.interval[feature].tolist()
+    verdict = str(result.verdicts[feature])
+    move = ""
+    if verdict != UNUSED and np.isfinite(result.sensitivity[feature]):
+        move = numbers.short(result.sensitivity[feature], largest(result.sensitivity))
+    return Bar(
+        name=result.features[feature],
+        drops=tuple(result.drops[feature].tolist()),
+        landed=result.repeats,
+        interval=(low, high) if np.isfinite(low + high) and verdict != UNUSED else None,
+        indistinct=bool(result.indistinct[feature]),
+        uncertain=bool(result.doubts[feature]),
+        withheld=result.withheld[feature],
+        folds=() if result.folds is None else tuple(result.folds[feature].tolist()),
+        trend=None if effect is None else _trend(effect, tallest),
+        members=result.members[feature],
+        verdict=verdict,
+        reason=captions.reason_for_verdict(result, feature),
+        move=move,
+    )
+
+
+def effects(result: Evaluation, features: Sequence[int] | None = None) -> dict[int, Effect]:
+    """Return the effects of the used ones among some features, by default the leading ones."""
+    if features is None:
+        features = result.used[:MOST_EFFECTS]
+    found = {}
+    for feature in features:
+        effect = None if result.verdicts[feature] == UNUSED else result.effect_of(feature)
+        if effect is not None:
+            found[feature] = effect
+    return found
+
+
+def tallest_of(shown: Iterable[Effect]) -> float:
+    """Return the greatest range of the effects that have sparklines, which all share that scale."""
+    ranges = [0.0]
+    for effect in shown:
+        if effect.ordered > 1:
+            ranges.append(float(np.ptp(effect.prediction[: effect.ordered], axis=0).max()))
+    return max(ranges)
+
+
+def span(*arrays: ArrayLike) -> tuple[float, float]:
+    """Return the least and the greatest finite value in some arrays, or zeros if there is none."""
+    values = np.concatenate([np.ravel(array) for array in arrays])
+    values = values[np.isfinite(values)]
+    if not values.size:
+        return 0.0, 0.0
+    return float(values.min()), float(values.max())
+
+
+def largest(means: ArrayLike) -> float:
+    """Return the greatest absolute value among the finite ones."""
+    return max(map(abs, span(means)))
+
+
+def fact_line(facts: Iterable[str]) -> str:
+    """Join facts with dots, and with no-break spaces within each, so that none is wrapped."""
+    return " · ".join(fact.replace(" ", "\N{NO-BREAK SPACE}") for fact in facts if fact)
+
+
+def _facts(result: Evaluation, rows: str, before: float | None) -> list[str]:
+    """Return the facts under a chart's title: the score, the rows and the shuffles."""
     facts = []
     if result.labelled:
-        now, was = numbers.short(result.baseline), before is not None and numbers.short(before)
-        facts.append(f"baseline {now}" + (f" (was {was})" if was and was != now else ""))
-    if has_constant(result):
+        now = numbers.short(result.baseline)
+        facts.append(f"baseline {now}")
+        if before is not None and numbers.short(before) != now:
+            facts[-1] += f" (was {numbers.short(before)})"
+    if text.has_constant(result):
         like = max(abs(result.baseline), abs(result.constant))
         facts.append(f"constant guess {numbers.short(result.constant, like)}")
     if result.positive is not None:
         facts.append(f"positive class {result.positive}")
-    facts += [rows or f"{result.rows:,} rows", f"K = {result.repeats}", f"seed {result.seed}"]
-    needed = [result.mean, result.interval, *([] if result.folds is None else [result.folds])]
-    if trials:
-        needed += [result.drops, result.mean - result.std, result.mean + result.std]
-    return Chart(
-        f"{kind_of(result)}: {result.measure}",
-        fact_line(facts),
-        (),
-        span(*(values[features] for values in needed)),
-        result.null,
-        largest(result.mean[features]),
-        key=_key(result, trials, list(shown)),
-        warnings=tuple(map(in_plain_words, most_serious_first(result.warnings))),
-        trials=trials,
-    )
+    facts.append(rows or text.rows_in_words(result.rows, text.rows_asked(result)))
+    return [*facts, counted(result.repeats, "shuffle"), f"seed {result.seed}"]
 
 
-def so_far(features: Sequence[Early], status: str) -> Chart:
-    """The features that a run has finished, the largest first. Their intervals come at its end."""
-    bars = [Bar(each.name, tuple(each.drops.tolist()), len(each.drops)) for each in features]
-    bars.sort(key=lambda bar: -bar.mean)
-    _, _, metric, ratio = features[0]
-    heading = f"{'Loss ratio' if ratio else 'Importance'} so far, by {metric}"
-    facts = fact_line([f"{counted(len(bars), 'feature')} done", status])
-    return Chart(heading, facts, tuple(bars), null=float(ratio))
+def _key(
+    result: Evaluation, trials: bool, sigma: bool, shown: list[Effect]
+) -> list[tuple[Symbol, str]]:
+    """Return the symbols that a chart uses, with their meanings."""
+    key: list[tuple[Symbol, str]] = []
+    if trials and result.repeats > 1:
+        key += [("trial", "one shuffle"), ("sigma", "±σ"), ("error", "± standard error")]
+    elif sigma:
+        key.append(("sigma", "±σ, the spread of the shuffles"))
+    if np.isfinite(result.interval).any() and (trials or not sigma):
+        key.append(("interval", INTERVAL))
+    if result.folds is not None:
+        key.append(("fold", f"{result.folds.shape[1]} folds"))
+    if result.uncertain.any():
+        key.append(("uncertain", UNCERTAIN))
+    if sigma or not shown:
+        return key
+    scale = text.named_scale(shown[0].scale, text.target_of(result))
+    key.append(("trend", f"{scale}, from low values to high"))
+    if any(effect.direction.startswith(HIGHEST) for effect in shown):
+        key.append(("highest", "level with the highest prediction"))
+    return key
 
 
-def stretch(whole: Chart, active: int | None, first: int, count: int) -> Chart:
-    """Some of a chart's bars, on an axis that fits them and those before.
-
-    The wild values of a list's smallest segments then squash no bar until they come into view.
-    """
-    seen = whole.bars[: first + count]
-    means = [bar.mean for bar in seen]
-    return replace(
-        whole,
-        bars=tuple(replace(bar, active=at == active) for at, bar in enumerate(seen[first:], first)),
-        span=span(means, [end for bar in seen for end in bar.interval or ()]),
-        largest=largest(means),
-        names=whole.all_names,
-        first=first,
-    )
-
-
-def result_svg(result: Evaluation, most: int = 20, trials: bool = False) -> str:
-    """The finished chart of the `most` most important features.
-
-    `trials` adds a dot for each trial, ±σ and the standard error.
-    """
-    features, rest = result.ranking[:most].tolist(), len(result.features) - most
-    matters = result.matters
-    found = {j: result.effect_of(j) for j in features[:MOST_EFFECTS] if matters[j]}
-    finished = replace(
-        chart(result, trials, filter(None, found.values())),
-        bars=tuple(bar(result, feature, found.get(feature)) for feature in features),
-        footer=f"and {rest:,} more, none of them larger" if rest > 0 else "",
-    )
-    return draw.render(finished, WIDTH, draw.natural_height(finished, WIDTH), tips=True)
-
-
-def _key(result: Evaluation, trials: bool, shown: list[Effect]) -> tuple[tuple[Symbol, str], ...]:
-    spread, bounded = trials and result.repeats > 1, np.isfinite(result.interval).all(axis=1)
-    folds = 0 if result.folds is None else result.folds.shape[1]
-    entries: list[tuple[Symbol, str, object]] = [
-        ("trial", "trial", spread),
-        ("sigma", "±σ", spread),
-        ("error", "± standard error", spread),
-        ("interval", INTERVAL, bounded.any()),
-        ("none", "* no interval", (~bounded & ~result.indistinct & ~result.uncertain).any()),
-        ("fold", f"{folds} folds", folds),
-        ("chance", "could be chance", result.indistinct.any()),
-        ("uncertain", UNCERTAIN, result.uncertain.any()),
-        ("trend", f"effect on the {shown[0].scale}" if shown else "", shown),
-        ("highest", "highest category", any(each.direction.startswith(HIGHEST) for each in shown)),
-    ]
-    return tuple((symbol, words) for symbol, words, needed in entries if needed)
-
-
-def _trend(effect: Effect) -> Trend:
-    words, curve = effect.direction, effect.prediction[: effect.ordered]
+def _trend(effect: Effect, tallest: float) -> Trend:
+    """Return the words and the sparkline that sum up an effect."""
+    words = effect.direction
+    curves = effect.prediction[: effect.ordered]
     if words.startswith(HIGHEST):
         return Trend(words, highest=words.removeprefix(HIGHEST))
-    # A sparkline fills its height, so it would make a shape out of a flat curve's noise.
-    if words in (FLAT, UNCLEAR) or words.endswith("missing") or len(curve) < 2:
+    if words.endswith("missing") or len(curves) < 2:
         return Trend(words)
     if not effect.outputs:
-        return Trend(words, _to_unit(curve[:, 0]))
-    gains = curve[-1] - curve[0]
-    if effect.scale == PREDICTION or gains.max() < 0.5 * np.ptp(curve, axis=0).max():
+        return Trend(words, _heights(curves[:, 0], tallest))
+    gains = curves[-1] - curves[0]
+    is_steady = gains.max() >= 0.5 * np.ptp(curves, axis=0).max()
+    if effect.scale == PREDICTION or words in (FLAT, UNCLEAR) or not is_steady:
         return Trend(words)
     gainer = str(effect.outputs[gains.argmax()])
-    return Trend(f"rises most for {gainer}", _to_unit(curve[:, gains.argmax()]), gainer)
+    return Trend(f"rises most for {gainer}", _heights(curves[:, gains.argmax()], tallest), gainer)
 
 
-def _to_unit(curve: np.ndarray) -> tuple[float, ...]:
-    return tuple(((curve - curve.min()) / (np.ptp(curve) or 1)).tolist())
+def _heights(curve: np.ndarray, tallest: float) -> tuple[float, ...]:
+    """Return a curve centred on 0.5, and scaled so that a range of `tallest` reaches 0 and 1."""
+    middle = (curve.min() + curve.max()) / 2
+    scale = max(tallest, float(np.ptp(curve))) or 1
+    return tuple((0.5 + (curve - middle) / scale).tolist())

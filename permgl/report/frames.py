@@ -1,10 +1,11 @@
-"""A result as pandas frames, and those as CSV in which users' text stays text."""
+"""Converts a result to pandas frames, and frames to CSV in which users' text stays text."""
 
 import re
 from typing import Any
 
 from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.importances import Columns
+from permgl.report.text import rows_asked
 from permgl.support.errors import printable
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
@@ -12,13 +13,17 @@ _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def of(columns: Columns) -> Any:
+    """Return a table of columns as a pandas frame."""
     import pandas as pd
 
     return pd.DataFrame(columns)
 
 
 def importances(result: Evaluation) -> Any:
-    """One row for each metric and feature."""
+    """Return the frame with a row for each metric and feature.
+
+    A result that comes from a sample of the rows gets a last column `sampled`.
+    """
     import pandas as pd
 
     parts = [
@@ -46,11 +51,14 @@ def importances(result: Evaluation) -> Any:
         )
         for each in (result, *result.others)
     ]
-    return pd.concat(parts, ignore_index=True)
+    frame = pd.concat(parts, ignore_index=True)
+    if result.rows < rows_asked(result):
+        frame["sampled"] = True
+    return frame
 
 
 def csv_text(table: Any) -> str:
-    """A pandas frame as CSV in which no text can run as a formula or steer a terminal."""
+    """Return a pandas frame as CSV in which no text can run as a formula or steer a terminal."""
     safe = table.copy()
     for index, dtype in enumerate(table.dtypes):
         if dtype.kind not in "biufmM":
@@ -59,7 +67,9 @@ def csv_text(table: Any) -> str:
 
 
 def _inert(value: Any) -> Any:
+    """Return a cell with an apostrophe in front if a spreadsheet would take it for a formula."""
     if not isinstance(value, str):
         return value
-    runs = _FORMULA.match(value) and not _PLAIN_NUMBER.fullmatch(value)
-    return "'" + printable(value) if runs else printable(value)
+    if _FORMULA.match(value) and not _PLAIN_NUMBER.fullmatch(value):
+        return "'" + printable(value)
+    return printable(value)

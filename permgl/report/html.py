@@ -1,69 +1,93 @@
-"""A result or a comparison as a report's page, and in short for a notebook."""
+"""Fills the templates of a report's page, and of its short form for a notebook."""
 
 import re
-from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from permgl.analysis.binning import FEWEST_ROWS
 from permgl.analysis.comparison import SideBySide
 from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.grid import shuffle_grid
-from permgl.analysis.importances import Columns
-from permgl.report import captions, sections, text
+from permgl.analysis.pairs import Pairs
+from permgl.report import captions, caveats, performance, sections, terminal, text
 from permgl.report import comparison as compared
+from permgl.report.chart import svg
 from permgl.report.chart.comparison import comparison_svg
-from permgl.report.chart.light import in_light_colours
 from permgl.report.text import GLANCE
-from permgl.study.study import Study
-from permgl.support.errors import PermglError, printable
+from permgl.support.errors import printable
+from permgl.support.text.phrases import isolated
 from permgl.version import __version__
 
-MOST_CURVES, CURVES_IN_SHORT, MOST_LISTED = 8, 4, 2000
+MOST_CURVES = 8
+CURVES_IN_SHORT = 4
+MOST_LISTED = 2000
 
-_LONGEST_TEXT = 1000
-_LONG_WORD = re.compile(r"(\S{40})\S{21,}(\S{20})")  # names often differ only at the end
+_LONGEST_TEXT = 2000  # characters of any one value
 _REVERSING = re.compile("[\u202a-\u202e\u2066-\u2069]")  # would turn the rest of a sentence round
+_NO_PARTNERS = (
+    " To name the columns that an effect depends on, permgl needs the model, which was not at hand."
+)
 
 
 def page(result: Evaluation) -> str:
-    """Return the whole report on a result."""
+    """Return the whole report on a result. A model that is at hand is asked for its pairs."""
     grid = shuffle_grid(result)
-    segments = result.levels or _by_class(result)
-    return _filled(
+    pairs = result.known_pairs()
+    segments = []
+    for column, table in sections.segment_tables(result).items():
+        scores = performance.listing(result, column)
+        if scores is not None:
+            segments.append(sections.Listing(*scores))
+        segments.append(sections.segment(result, column, table))
+    return filled(
         "result",
-        **_summary(result, MOST_CURVES),
+        **_findings(result, pairs, MOST_CURVES),
         warnings=sections.remarks(result, result.warnings),
         notes=sections.remarks(result, result.notes),
+        steps=captions.next_steps(result),
+        measure=text.measure(result),
+        moved=captions.moved_quantity(result),
+        charts=sections.at_both_widths(partial(sections.chart, result)),
+        no_partners=_NO_PARTNERS if pairs is None and not result.has_model else "",
         facts=sections.facts(result),
         regions=sections.regions(result),
-        segments=[sections.segment(result, *each) for each in segments.items()],
+        segments=segments,
         grid=grid,
-        shuffle=grid and sections.shuffle(result, grid),
+        shuffle=None if grid is None else sections.shuffle(result, grid),
         worst=sections.worst_rows(result),
         numbers=sections.numbers(result, MOST_LISTED),
     )
 
 
-def _by_class(result: Evaluation) -> Mapping[str, Columns]:
-    """Return a classifier's importances within each class, or nothing if they cannot be had."""
-    study = result.study
-    if not isinstance(study, Study) or study.classes is None or not study.rows.labelled:
-        return {}
-    try:
-        return result.ask(by=(study.rows.target,), worst_rows=0).levels
-    except PermglError:  # too many classes
-        return {}
-
-
 def compact(result: Evaluation) -> str:
-    """The findings, the chart and the first effects, with the numbers folded away."""
-    return _filled(
+    """Return the findings and the chart for a notebook, with the rest folded away."""
+    return filled(
         "result_in_short",
-        **_summary(result, CURVES_IN_SHORT),
-        heading=text.heading(result),
+        **_findings(result, result.stored_pairs, CURVES_IN_SHORT),
+        heading=terminal.heading(result),
+        warnings=caveats.merged(result, result.warnings),
+        notes=caveats.merged(result, result.notes),
+        chart=sections.chart(result),
         numbers=sections.numbers(result, GLANCE),
     )
+
+
+def _findings(result: Evaluation, pairs: Pairs | None, curves: int) -> dict[str, Any]:
+    """Return the values that both the page and its short form show."""
+    gaps = []
+    for column in result.levels:
+        gaps += performance.findings(result, column)
+    return {
+        "result": result,
+        "conclusion": captions.conclusion(result),
+        "introduction": f"{captions.task_in_words(result)} {captions.score_in_words(result)}",
+        "reliance": sections.reliance(result, pairs),
+        "gaps": gaps,
+        "curves": sections.curves(result, curves, pairs),
+        "pairs": None if pairs is None else sections.pair_table(result, pairs),
+        "surfaces": [] if pairs is None else sections.surfaces(result, pairs),
+        "explanations": sections.explanations(result),
+    }
 
 
 def comparison_page(comparison: SideBySide) -> str:
@@ -71,7 +95,7 @@ def comparison_page(comparison: SideBySide) -> str:
     results = dict(zip(comparison.names, comparison.results, strict=True))
     facts = [sections.facts(result) for result in results.values()]
     names = dict.fromkeys(name for each in facts for name in each)
-    return _filled(
+    return filled(
         "comparison",
         **_differences(comparison, MOST_LISTED),
         conclusions={name: captions.conclusion(result) for name, result in results.items()},
@@ -92,17 +116,7 @@ def comparison_page(comparison: SideBySide) -> str:
 def compact_comparison(comparison: SideBySide) -> str:
     """A comparison's findings and chart, with the numbers folded away."""
     warnings = compared.warnings(comparison)
-    return _filled("comparison_in_short", **_differences(comparison, GLANCE), warnings=warnings)
-
-
-def _summary(result: Evaluation, curves: int) -> dict[str, Any]:
-    return {
-        "result": result,
-        "conclusion": captions.conclusion(result),
-        "findings": captions.findings(result),
-        "chart": sections.chart(result),
-        "curves": sections.curves(result, curves),
-    }
+    return filled("comparison_in_short", **_differences(comparison, GLANCE), warnings=warnings)
 
 
 def _differences(comparison: SideBySide, most: int) -> dict[str, Any]:
@@ -117,22 +131,31 @@ def _differences(comparison: SideBySide, most: int) -> dict[str, Any]:
     }
 
 
-def _filled(template: str, **values: Any) -> str:
+def filled(template: str, **values: Any) -> str:
+    """Return the HTML of the template with that name, filled with some values."""
     return str(_environment().get_template(f"{template}.html").render(values))
 
 
 @cache
 def _environment() -> Any:
+    """Return the Jinja environment, which escapes every value but the drawings."""
     import jinja2
     from markupsafe import Markup
 
     def shown(value: Any) -> Any:
-        """Every value on its way into the page, before it is escaped."""
+        """Return a value as text that cannot disturb the page. It is escaped afterwards."""
         if isinstance(value, Markup):
             return value
         words = _REVERSING.sub(lambda found: ascii(found[0])[1:-1], printable(value))
-        words = _LONG_WORD.sub(r"\1…\2", words)
-        return words if len(words) <= _LONGEST_TEXT else f"{words[:_LONGEST_TEXT]}…"
+        if len(words) > _LONGEST_TEXT:
+            words = f"{words[:_LONGEST_TEXT]}…"
+        return isolated(words)
+
+    def drawing(source: str) -> Markup:
+        return Markup(svg.in_light_colours(source))
+
+    def picture(source: str) -> Markup:
+        return Markup(svg.as_image(svg.in_light_colours(source)))
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("permgl.report"),
@@ -142,6 +165,8 @@ def _environment() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["drawing"] = lambda svg: Markup(in_light_colours(svg))  # escaped already
-    environment.globals.update(version=__version__, fewest=FEWEST_ROWS)
+    environment.filters.update(drawing=drawing, picture=picture)
+    environment.globals.update(
+        version=__version__, fewest=FEWEST_ROWS, word_columns=text.WORD_COLUMNS
+    )
     return environment

@@ -1,4 +1,4 @@
-"""A result as strict JSON."""
+"""Writes a result as strict JSON, which withholds what the report withholds."""
 
 import json
 from collections.abc import Mapping
@@ -6,36 +6,39 @@ from typing import Any
 
 import numpy as np
 
+from permgl.analysis.binning import FEWEST_ROWS
 from permgl.analysis.curves import Effect
 from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.explanations import Explanation
-from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS
+from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS, Columns
 from permgl.analysis.pairs import Pairs
+from permgl.report import caveats, performance, text
 from permgl.store.study_file import JSON_FORMAT
 
 
 def dumps(result: Evaluation) -> str:
+    """Return a result's numbers, segments, effects and regions as JSON text."""
     document = {
         "format": JSON_FORMAT,
         "rows": result.rows,
         "repeats": result.repeats,
         "seed": result.seed,
         "title": result.title,
+        "target": text.target_of(result),
         "evaluator": result.evaluator,
         "conditional": result.conditional,
         "positive": result.positive,
-        "notes": result.notes,
-        "warnings": result.warnings,
+        "notes": caveats.for_programs(result, result.notes),
+        "warnings": caveats.for_programs(result, result.warnings),
         "metrics": [_metric(each) for each in (result, *result.others)],
+        "performance": performance.documents(result),
     }
     if result.levels:
-        document["by"] = {name: records(columns) for name, columns in result.levels.items()}
+        document["by"] = {name: _large_levels(table) for name, table in result.levels.items()}
     if result.worst is not None:
         document["worst_rows"] = records(result.worst)
-    effects = ((j, result.effect_of(j)) for j in result.used[:MOST_EFFECTS])
-    document["effects"] = {result.features[j]: _effect(effect) for j, effect in effects if effect}
-    regions = ((j, result.region_table(j)) for j in result.leading[:MOST_REGIONS])
-    document["regions"] = {result.features[j]: records(found) for j, found in regions if found}
+    document["effects"] = _effects(result)
+    document["regions"] = _regions(result)
     if result.query.pairs:
         document["pairs"] = _pairs(result.pairs(), result.features)
     if result.query.why:
@@ -44,14 +47,44 @@ def dumps(result: Evaluation) -> str:
 
 
 def strict(document: Any) -> str:
+    """Return a document as JSON text, with null for each number that is not finite."""
     return json.dumps(_plain(document), indent=2, allow_nan=False)
 
 
+def _large_levels(table: Columns) -> list[dict[str, Any]]:
+    """Return the records of a table of `Result.by`, without the levels of only a few rows."""
+    return [record for record in records(table) if record["rows"] >= FEWEST_ROWS]
+
+
+def _effects(result: Evaluation) -> dict[str, Any]:
+    """Describe the effects of the leading features that are used, by the features' names."""
+    described = {}
+    for feature in result.used[:MOST_EFFECTS]:
+        effect = result.effect_of(feature)
+        if effect is not None:
+            described[result.features[feature]] = _effect(effect)
+    return described
+
+
 def _effect(effect: Effect) -> dict[str, Any]:
-    described = {
-        name: getattr(effect, name) for name in ("kind", "scale", "direction", "interaction")
+    """Describe one feature's effect, with its curve."""
+    return {
+        "kind": effect.kind,
+        "scale": effect.scale,
+        "direction": effect.direction,
+        "interaction": effect.interaction,
+        "curve": records(effect.columns()),
     }
-    return {**described, "curve": records(effect.columns())}
+
+
+def _regions(result: Evaluation) -> dict[str, Any]:
+    """Describe the regions of the leading features that help, by the features' names."""
+    described = {}
+    for feature in result.leading[:MOST_REGIONS]:
+        table = result.region_table(feature)
+        if table:
+            described[result.features[feature]] = records(table)
+    return described
 
 
 def _pairs(pairs: Pairs, features: tuple[str, ...]) -> dict[str, Any]:
@@ -81,6 +114,7 @@ def _explanation(explanation: Explanation) -> dict[str, Any]:
 
 
 def _metric(result: Evaluation) -> dict[str, Any]:
+    """Describe the score and the importances under one metric."""
     columns = {
         "name": result.features,
         "columns": result.members,
@@ -112,11 +146,12 @@ def _metric(result: Evaluation) -> dict[str, Any]:
 
 
 def records(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Convert a table of columns to a list with a dict for each row."""
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _plain(value: Any) -> Any:
-    """JSON's own types, with null for a number that is not finite."""
+    """Convert a value to JSON's own types, with None for a number that is not finite."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
@@ -125,4 +160,6 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if isinstance(value, float):
         return value if np.isfinite(value) else None
-    return value if value is None or isinstance(value, str | int) else str(value)
+    if value is None or isinstance(value, str | int):
+        return value
+    return str(value)

@@ -11,6 +11,7 @@ from permgl.analysis.binning import FEWEST_ROWS
 from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.importances import Columns
 from permgl.analysis.performance import PUBLIC_COLUMNS, RATES, Gap, gaps_of, largest_levels
+from permgl.report.text import named_scale, target_of
 from permgl.support.errors import printable
 from permgl.support.text.numbers import apart, cell, number
 from permgl.support.text.phrases import counted
@@ -59,7 +60,7 @@ def findings(result: Evaluation, column: str | None) -> list[str]:
     table = None if column is None else result.known_performance(column)
     if column is None or table is None or not len(table["rows"]):
         return []
-    if result.origin is not None and column == result.origin.target:
+    if column == target_of(result):
         return []  # predictions and errors differ between true values by their nature
     sentences = []
     for gap in gaps_of(table):
@@ -106,13 +107,13 @@ def _gap_in_words(result: Evaluation, column: str, table: Columns, gap: Gap) -> 
 def prediction_name(result: Evaluation) -> str:
     """Return words for the number that the model gives a row, to follow "the mean"."""
     if result.positive is None:
-        return "prediction"
+        return named_scale("prediction", target_of(result))
     return f"predicted probability that {_event(result)}"
 
 
 def _event(result: Evaluation) -> str:
     """Return words for a row of the positive class, such as "deny = yes"."""
-    target = "the target" if result.origin is None else result.origin.target
+    target = target_of(result) or "the target"
     return f"{target} = {cell(result.positive)}"
 
 

@@ -1,7 +1,8 @@
-"""The parts of a report, as plain values for its templates."""
+"""Builds the parts of a report as plain values, which its templates fill in."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,21 +11,31 @@ from permgl.analysis.binning import FEWEST_ROWS
 from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.grid import Grid
 from permgl.analysis.importances import MOST_REGIONS, Columns
-from permgl.data.remarks import in_plain_words, most_serious_first
-from permgl.report import captions, text
+from permgl.analysis.pairs import Pairs
+from permgl.report import captions, caveats, charting, text
+from permgl.report.chart import draw
 from permgl.report.chart.effect import effect_svg, shared_span
 from permgl.report.chart.shuffle import shuffle_svg
-from permgl.report.charting import result_svg
-from permgl.report.redaction import without_values
+from permgl.report.chart.surface import surface_svg
+from permgl.report.chart.waterfall import waterfall_svg
+from permgl.study.study import Study
+from permgl.support.errors import PermglError
 from permgl.support.text.numbers import apart, cell, number, short
-from permgl.support.text.phrases import counted
+from permgl.support.text.phrases import counted, listed
 
 FEWEST_BARS = 10
-MOST_LEVELS, FEATURES_ACROSS, MOST_WORST_ROWS = 40, 5, 200
+MOST_LEVELS = 40
+FEATURES_ACROSS = 5
+MOST_WORST_ROWS = 200
+MOST_PAIRS = 5
+MOST_LEFT_OUT = 40  # columns that are named
+
+# A drawing for a page or a wide screen, and the same for a phone.
+Drawings = tuple[str, str]
 
 
 class Listing(NamedTuple):
-    """A table with its words."""
+    """A table with its title, the sentence that leads into it, and its footnotes."""
 
     title: str
     lead: str
@@ -33,159 +44,264 @@ class Listing(NamedTuple):
 
 
 class Shaded(NamedTuple):
-    """A cell with an estimate, its interval, and its share of the table's largest."""
+    """A table's cell with an estimate, its interval, and its share of the table's largest."""
 
     value: str
     interval: str
     share: float
 
 
-class CurveSection(NamedTuple):
+class Figure(NamedTuple):
+    """A drawing as SVG text, with its title and its caption."""
+
     name: str
     words: str
     svg: str
+    narrow_svg: str = ""  # the same for a phone, if it is too wide for one
 
 
-def chart(result: Evaluation) -> str:
-    """The window's chart, of the features that matter and a few more, and without the warnings."""
-    most = min(max(len(result.leading) + 3, FEWEST_BARS), text.GLANCE)
-    return result_svg(replace(result, warnings=()), most)
+def at_both_widths(drawing: Callable[..., str]) -> Drawings:
+    """Call a function that takes a `width` for a page, and again for a phone."""
+    return drawing(width=draw.WIDTH), drawing(width=draw.NARROW)
 
 
-def shuffle(result: Evaluation, grid: Grid) -> str:
-    """The picture of a feature's first shuffle, with the scores over all rows."""
-    drop = result.drops[grid.feature, 0]
-    if result.ratio or not result.labelled:
-        what = "loss ratio" if result.ratio else "mean change"
-        return shuffle_svg(grid, ("", f"{what} {short(drop)}"))
-    before, after = apart(result.baseline, result.baseline - drop)
-    return shuffle_svg(grid, (f"{result.metric_label} {before}", f"{result.metric_label} {after}"))
+def chart(result: Evaluation, width: float = draw.WIDTH) -> str:
+    """Return the chart of the features that are worth a bar, without the warnings."""
+    most = max(len(text.shortlist(result, text.GLANCE).shown), FEWEST_BARS)
+    return charting.result_svg(replace(result, warnings=()), most, width=width)
+
+
+def reliance(result: Evaluation, pairs: Pairs | None) -> list[str]:
+    """Return the sentences on what the model relies on: how much, which way, and what else."""
+    lines = []
+    if result.leading:
+        top = result.leading[0]
+        lines.append(captions.size_in_words(result, top))
+        effect = result.effect_of(top)
+        if effect is not None and len(effect.values) > 1:
+            partner = captions.partner_in_words(result, pairs, top)
+            name = result.features[top]
+            lines.append(captions.effect_in_words(name, effect, text.target_of(result), partner))
+    return lines + captions.verdicts_in_words(result)
 
 
 def remarks(result: Evaluation, lines: Sequence[str]) -> list[str]:
-    """Notes or warnings in plain words, without the cells that they quote."""
-    origin = result.origin
-    names = [*result.features, *(name for own in result.members for name in own), *result.levels]
-    names += [origin.target, origin.table, *origin.aside] if origin else []
-    plain = map(in_plain_words, most_serious_first(lines))
-    return [without_values(line, [*names, result.positive]) for line in plain]
+    """Return notes or warnings as a report gives them: merged, and without the cells they quote."""
+    return caveats.for_sharing(result, lines)
 
 
 def facts(result: Evaluation) -> dict[str, str]:
-    """What was tested, and how."""
-    origin, groups = result.origin, sum(len(own) > 1 for own in result.members)
-    shape = " × ".join(map(counted, origin.shape, ("row", "column"))) if origin else ""
-    kind = "among similar rows" if result.conditional else "over all rows"
-    found = {
-        "Model": origin.model if origin else result.title,
-        "Test data": origin and " from ".join(filter(None, (shape, origin.table))),
-        "Target": origin and origin.target,
-        "Positive class": None if result.positive is None else cell(result.positive),
-        "Rows scored": f"{result.rows:,}"
-        + ("" if result.folds is None else f", in {result.folds.shape[1]} folds"),
-        "Features": f"{len(result.features):,}"
-        + f", with {counted(groups, 'group')} of columns" * bool(groups),
-        "Importance": result.measure,
-        "Shuffles": f"{result.repeats:,} of each feature, {kind}, with seed {result.seed}",
-        "Run on": origin and f"{origin.date[:10]} at {origin.date[11:16]} UTC",
-        "Software": origin and ", ".join(" ".join(pair) for pair in origin.versions.items()),
-    }
-    return {name: value for name, value in found.items() if value}
+    """Return the facts on what was tested and how, by their labels."""
+    origin = result.origin
+    found = {"Model": result.title}
+    if origin is not None:
+        rows, columns = origin.shape
+        found["Model"] = origin.model
+        if origin.model_file:
+            found["Model"] += f" from {origin.model_file}"
+        found["Test data"] = f"{counted(rows, 'row')} × {counted(columns, 'column')}"
+        if origin.table:
+            found["Test data"] += f" from {origin.table}"
+        found["Target"] = origin.target
+        found["Not given to the model"] = ", ".join(origin.aside[:MOST_LEFT_OUT])
+        if len(origin.aside) > MOST_LEFT_OUT:
+            found["Not given to the model"] += f" and {len(origin.aside) - MOST_LEFT_OUT:,} more"
+    if result.positive is not None:
+        found["Positive class"] = cell(result.positive)
+
+    found["Rows scored"] = text.rows_in_words(result.rows, text.rows_asked(result))
+    if result.folds is not None:
+        found["Rows scored"] += (
+            f", each by a fit that did not see it ({result.folds.shape[1]} folds)"
+        )
+    found["Features"] = f"{len(result.features):,}"
+    groups = sum(len(members) > 1 for members in result.members)
+    if groups:
+        found["Features"] += f", with {counted(groups, 'group')} of columns"
+    found["Importance"] = text.measure(result)
+    among = "among similar rows" if result.conditional else "over all rows"
+    found["Shuffles"] = f"{result.repeats:,} of each feature, {among}, with seed {result.seed}"
+    if origin is not None:
+        found["Run on"] = f"{origin.date[:10]} at {origin.date[11:16]} UTC"
+        found["Software"] = ", ".join(" ".join(pair) for pair in origin.versions.items())
+    return {label: value for label, value in found.items() if value}
 
 
-def curves(result: Evaluation, most: int) -> list[CurveSection]:
-    """The effects of the leading features, on one scale."""
-    found = ((result.features[j], result.effect_of(j)) for j in result.leading[:most])
-    effects = {name: effect for name, effect in found if effect and len(effect.values) > 1}
-    span = shared_span(list(effects.values())) if effects else None
-    return [
-        CurveSection(name, captions.effect_in_words(name, effect), effect_svg(effect, span))
-        for name, effect in effects.items()
-    ]
+def curves(result: Evaluation, most: int, pairs: Pairs | None) -> list[Figure]:
+    """Return the effects of the most prominent features, drawn on one scale."""
+    found = charting.effects(result, text.shortlist(result, most).shown)
+    effects = {feature: effect for feature, effect in found.items() if len(effect.values) > 1}
+    if not effects:
+        return []
+    span = shared_span(list(effects.values()))
+    target = text.target_of(result)
+    figures = []
+    for feature, effect in effects.items():
+        name = result.features[feature]
+        partner = captions.partner_in_words(result, pairs, feature)
+        words = captions.effect_in_words(name, effect, target, partner)
+        named = replace(effect, scale=text.named_scale(effect.scale, target))
+        figures.append(Figure(name, words, effect_svg(named, span, name=name)))
+    return figures
+
+
+def pair_table(result: Evaluation, pairs: Pairs) -> Listing:
+    """Return the table of the strongest pairs, which has no cells if none is worth showing."""
+    footnotes = [pairs.note] if pairs.note else []
+    title = "Which features act together"
+    if not pairs.leading:
+        lead = "No pair was found that accounts for 1% of the variation in the predictions."
+        return Listing(title, lead, [], footnotes)
+    lead = (
+        "Two features act together if the effect of one depends on the value of the other. Their "
+        "strength is the share of the variation in the "
+        f"{text.named_scale(pairs.scale, text.target_of(result))} that comes from this."
+    )
+    return Listing(title, lead, text.pair_cells(result, pairs, MOST_PAIRS), footnotes)
+
+
+def surfaces(result: Evaluation, pairs: Pairs) -> list[Figure]:
+    """Return the surfaces of the leading pairs, as far as they are stored or can be asked for."""
+    figures = []
+    for pair in pairs.leading:
+        surface = result.known_surface(pair.first, pair.second)
+        if surface is None:
+            continue
+        if not surface.outputs:
+            surface = replace(
+                surface, scale=text.named_scale(surface.scale, text.target_of(result))
+            )
+        names = result.features[pair.first], result.features[pair.second]
+        words = "Averaged over the other columns."
+        if (surface.rows < FEWEST_ROWS).any():
+            words += f" A small cell has under {FEWEST_ROWS} real rows, or none."
+        figures.append(Figure(listed(names), words, surface_svg(surface, names)))
+    return figures
+
+
+def explanations(result: Evaluation) -> list[Figure]:
+    """Return the waterfall of each row that the result's query asks to have explained."""
+    target = text.target_of(result)
+    figures = []
+    for row in result.query.why:
+        explanation = result.why(row)
+        words = captions.explanation_in_words(explanation, target)
+        named = replace(
+            explanation, running_scale=text.named_scale(explanation.running_scale, target)
+        )
+        figures.append(
+            Figure(f"Row {row:,}", words, *at_both_widths(partial(waterfall_svg, named)))
+        )
+    return figures
 
 
 def regions(result: Evaluation) -> list[Listing]:
-    """A table for each leading feature that matters much more in some rows than in others."""
-    found = ((result.features[j], result.region_table(j)) for j in result.leading[:MOST_REGIONS])
-    return [
-        Listing(
-            name,
-            captions.regions_in_words(name, table),
-            text.region_cells(table),
-            [f"Importance here is the {text.measure_of(result, table['metric'][0])}."],
-        )
-        for name, table in found
-        if table and len(table["rule"])
-    ]
+    """Return a table for each leading feature that matters much more in some rows than others."""
+    tables = []
+    for feature in result.leading[:MOST_REGIONS]:
+        table = result.region_table(feature)
+        if table and len(table["rule"]):
+            name = result.features[feature]
+            lead = captions.regions_in_words(name, table)
+            footnote = f"Importance here is the {text.measure_of(result, table['metric'][0])}."
+            tables.append(Listing(name, lead, text.region_cells(table), [footnote]))
+    return tables
+
+
+def segment_tables(result: Evaluation) -> Mapping[str, Columns]:
+    """Return the tables of `Result.by` that were asked for, or else a classifier's by class."""
+    study = result.study
+    has_classes = isinstance(study, Study) and study.classes is not None and study.rows.labelled
+    if result.levels or not isinstance(study, Study) or not has_classes:
+        return result.levels
+    try:
+        return result.ask(by=(study.rows.target,), worst_rows=0).levels
+    except PermglError:  # there are too many classes
+        return {}
 
 
 def segment(result: Evaluation, column: str, table: Columns) -> Listing:
-    """The leading features across, and down the column's levels that are not a handful of rows."""
-    count, features = len(result.features), result.ranking[:FEATURES_ACROSS].tolist()
-    rows, metrics = np.array(table["rows"][::count]), table["metric"][::count]
+    """Return the leading features' importances in those levels of a column that are not tiny."""
+    count = len(result.features)
+    features = result.ranking[:FEATURES_ACROSS].tolist()
+    rows = np.array(table["rows"][::count])
     large = np.flatnonzero(rows >= FEWEST_ROWS)
     shown = np.sort(large[np.argsort(-rows[large], kind="stable")[:MOST_LEVELS]]).tolist()
-    value, low, high = text.segment_arrays(table, count)[:, shown][:, :, features]
-    used = [metrics[level] for level in shown]
-    mixed = len(set(used)) > 1
-    cells: list[list[Any]] = [[column, "rows", *(result.features[j] for j in features)]]
+    values, lows, highs = text.segment_arrays(table, count)[:, shown][:, :, features]
+    metrics = np.array(table["metric"][::count], object)[shown]
+
+    cells: list[list[Any]] = [[column, "rows", *(result.features[each] for each in features)]]
     for place, level in enumerate(shown):
-        alike = value[[metric == used[place] for metric in used]]
-        darkest, like = np.quantile(np.nan_to_num(np.abs(alike)), (0.95, 1)).tolist()
-        cells.append([cell(table["level"][level * count]) + f" ({used[place]})" * mixed])
-        cells[-1].append(f"{rows[level]:,}")
-        cells[-1] += [
-            Shaded(
-                number(own, like, 3),
-                "" if np.isnan(ends[0]) else " to ".join(number(end, like, 3) for end in ends),
-                float(np.clip(np.nan_to_num(own / (darkest or 1)), 0, 1)),
-            )
-            for own, *ends in zip(value[place], low[place], high[place], strict=True)
-        ]
+        label = cell(table["level"][level * count])
+        if len(set(metrics)) > 1:
+            label += f" ({metrics[place]})"
+        comparable = np.nan_to_num(np.abs(values[metrics == metrics[place]]))
+        shade = partial(_shaded, *np.quantile(comparable, (0.95, 1)).tolist())
+        cells.append(
+            [label, f"{rows[level]:,}", *map(shade, values[place], lows[place], highs[place])]
+        )
+
     footnotes = []
-    if small := len(rows) - len(large):
-        footnotes.append(f"Left out: {counted(small, 'level')} with under {FEWEST_ROWS} rows.")
-    if len(large) > len(shown):
+    if len(large) < len(rows):
+        small = counted(len(rows) - len(large), "level")
+        footnotes.append(f"Left out: {small} with under {FEWEST_ROWS} rows.")
+    if len(shown) < len(large):
         footnotes.append(f"These are the {len(shown)} largest of {len(large):,} levels.")
     if "sampled" in table:
         footnotes.append(text.FROM_A_SAMPLE)
-    measure = text.measure_of(result, " or ".join(dict.fromkeys(used or metrics)))
-    intervals = ", with its 95% interval" * bool(np.isfinite(low).any())
-    return Listing(f"By {column}", f"The {measure} within each level{intervals}.", cells, footnotes)
+    labels = dict.fromkeys(metrics if shown else table["metric"])
+    lead = f"The {text.measure_of(result, ' or '.join(labels))} when a feature is shuffled"
+    lead += ", with its 95% interval." if np.isfinite(lows).any() else "."
+    return Listing(f"What it relies on, by {column}", lead, cells, footnotes)
+
+
+def _shaded(darkest: float, like: float, value: float, low: float, high: float) -> Shaded:
+    """Return the cell of a value, which is darkest from `darkest` up and rounded to suit `like`."""
+    if np.isnan(value):
+        return Shaded("", "", 0)
+    interval = "" if np.isnan(low) else text.span(low, high, like, 3)
+    return Shaded(number(value, like, 3), interval, float(np.clip(value / (darkest or 1), 0, 1)))
+
+
+def shuffle(result: Evaluation, grid: Grid) -> Drawings:
+    """Return the picture of a feature's first shuffle, with the scores over all rows."""
+    drop = result.drops[grid.feature, 0]
+    if result.ratio:
+        scores = "", f"loss ratio {short(drop)}"
+    elif result.labelled:
+        before, after = apart(result.baseline, result.baseline - drop)
+        scores = f"{result.metric_label} {before}", f"{result.metric_label} {after}"
+    else:
+        scores = "", f"mean change {short(drop)}"
+    return at_both_widths(partial(shuffle_svg, grid, scores))
 
 
 def worst_rows(result: Evaluation) -> Listing | None:
-    """Only where they were asked for, as they are single rows."""
-    if not (table := result.worst) or not len(table["row"]):
+    """Return the table of the rows that shuffles hurt most, or None unless it was asked for."""
+    table = result.worst
+    if not table or not len(table["row"]):
         return None
-    rank = {result.features[j]: place for place, j in enumerate(result.ranking.tolist())}
+    rank = {result.features[each]: place for place, each in enumerate(result.ranking.tolist())}
     ranks = np.array([rank[feature] for feature in table["feature"]])
     order = np.argsort(ranks, kind="stable").tolist()
-    shown = order[: min(MOST_WORST_ROWS, np.count_nonzero(ranks < FEWEST_BARS) or len(order))]
-    like = float(np.max(table["importance"]))
-    outcomes = table.get("prediction", table["target"])
-    outcome, verb = ("true value", "hurt") if result.labelled else ("prediction", "move")
-    cells = [["feature", "row", outcome, "importance"]] + [
-        [
-            table["feature"][at],
-            f"{table['row'][at]:,}",
-            cell(outcomes[at]),
-            number(table["importance"][at], like),
-        ]
-        for at in shown
-    ]
+    of_leading_features = int(np.count_nonzero(ranks < FEWEST_BARS))
+    shown = order[: min(MOST_WORST_ROWS, of_leading_features or len(order))]
+
     measure = text.measure_of(result, table["metric"][0])
     footnotes = [f"Rows are counted from 0. Importance here is the {measure}, for the one row."]
-    if len(order) > len(shown):
+    if len(shown) < len(order):
         footnotes.append(f"These are {len(shown)} of {len(order):,}, for the leading features.")
-    return Listing(
-        "Worst rows", f"The rows that each feature's shuffles {verb} most.", cells, footnotes
-    )
+    lead = f"The rows that each feature's shuffles {'hurt' if result.labelled else 'move'} most."
+    return Listing("Worst rows", lead, text.worst_row_cells(result, table, shown), footnotes)
 
 
 def numbers(result: Evaluation, most: int) -> list[Listing]:
-    """The table of `to_text` for each metric."""
-    return [
-        Listing(f"As the {each.measure}", text.scores(each), *text.cells_of(each, most))
-        for each in (result, *result.others)
-    ]
+    """Return the table of at most so many features' importances, for each metric."""
+    tables = []
+    for each in (result, *result.others):
+        features = text.shortlist(each, most, whole=True)
+        cells = text.importance_cells(each, features.shown, effects=each is result)
+        footnotes = text.left_out(each, features) + text.group_lines(each, features.shown)
+        title = f"Importance as the {text.measure(each)}"
+        tables.append(Listing(title, text.scores(each), cells, footnotes))
+    return tables

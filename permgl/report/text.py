@@ -1,203 +1,306 @@
-"""A result as a table for people. Users' text stays text."""
+"""Builds a result's tables as cells of text, which the terminal and the report both show."""
 
 import unicodedata
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from permgl.analysis.curves import Effect
+from permgl.analysis.curves import PREDICTION
 from permgl.analysis.evaluation import Evaluation
-from permgl.analysis.importances import MOST_EFFECTS, MOST_REGIONS, Columns
+from permgl.analysis.explanations import Explanation
+from permgl.analysis.importances import MOST_EFFECTS, UNUSED, Columns
+from permgl.analysis.pairs import Pairs
 from permgl.support.errors import printable
 from permgl.support.text.numbers import cell, number
+from permgl.support.text.phrases import counted, listed
 
-GLANCE = 20  # features in a repr or a notebook cell
+GLANCE = 20  # features in a chart, a terminal or a notebook cell
 FROM_A_SAMPLE = "These figures come from a random sample of the rows."
-_LONGEST_WORDS = 40
-_LEVELS_ACROSS = 6
+WORD_COLUMNS = "verdict", "direction", "value"  # the titles of columns that are set to the left
+
+Cells = list[list[str]]  # a table's header, and then its rows
+
+_LONGEST_DIRECTION = 40
 _NO_WIDTH = "Mn", "Me", "Cf"  # marks on a letter, and joiners
-_MARK, _DOUBT = "~", "?"
+_NEGLIGIBLE_IMPORTANCE = 0.01  # of the largest
+_NEGLIGIBLE_MOVE = 0.05  # of the largest
+_ALWAYS_LISTED = 5  # used features, however little they matter
 
 
-def remarks(result: Evaluation) -> list[str]:
-    notes = [f"Note: {printable(note)}" for note in result.notes]
-    return notes + [f"Warning: {printable(warning)}" for warning in result.warnings]
+class Shortlist(NamedTuple):
+    """The positions of the features that get a row each, and of those that share a line."""
+
+    shown: list[int]
+    minor: list[int]
+    unused: list[int]
 
 
-def table(result: Evaluation, limit: int | None = None) -> str:
-    lines = heading(result)
-    for each in (result, *result.others):
-        cells, footnotes = cells_of(each, limit)
-        lines += [
-            "",
-            scores(each),
-            "",
-            *aligned(cells, left=(0, -2) if "effect" in cells[0] else (0,)),
-        ]
-        lines += ["", *footnotes] if footnotes else []
-    return "\n".join(lines)
+def shortlist(result: Evaluation, most: int, whole: bool = False) -> Shortlist:
+    """Choose at most so many features to show, by their importance or by how far they move rows.
+
+    Unused and negligible features are left out, unless `whole` fills the room with them. Each
+    list is in the order of importance.
+    """
+    importance = _shares_of_largest(np.abs(result.mean - result.null))
+    move = _shares_of_largest(result.sensitivity)
+    is_unused = result.verdicts == UNUSED
+    prominence = np.where(is_unused, -1, np.maximum(importance, move))
+    chosen = np.argsort(-prominence, kind="stable")[:most]
+    if not whole:
+        is_notable = (importance >= _NEGLIGIBLE_IMPORTANCE) | (move >= _NEGLIGIBLE_MOVE)
+        is_notable[chosen[:_ALWAYS_LISTED]] = True
+        chosen = chosen[is_notable[chosen] & ~is_unused[chosen]]
+    ranking = result.ranking
+    is_shown = np.isin(ranking, chosen)
+    rest = ranking[~is_shown]
+    return Shortlist(
+        ranking[is_shown].tolist(), rest[~is_unused[rest]].tolist(), rest[is_unused[rest]].tolist()
+    )
 
 
-def heading(result: Evaluation) -> list[str]:
-    facts = [f"{result.rows:,} rows", f"K = {result.repeats}", f"seed {result.seed}"]
-    facts += [] if result.folds is None else [f"{result.folds.shape[1]} folds"]
-    facts += ["conditional shuffles"] if result.conditional else []
-    facts += [] if result.positive is None else [f"positive class {printable(result.positive)}"]
-    line = ", ".join([*facts, f"evaluator: {result.evaluator}"])
-    return [printable(result.title), line] if result.title else [line]
-
-
-def kind_of(result: Evaluation) -> str:
-    return "Conditional importance" if result.conditional else "Importance"
-
-
-def scores(result: Evaluation) -> str:
-    metric = f"Metric: {printable(result.metric_label)}."
-    if not result.labelled:
-        return metric
-    guess = f", constant guess {number(result.constant)}" * has_constant(result)
-    return f"{metric} Baseline {number(result.baseline)}{guess}."
-
-
-def has_constant(result: Evaluation) -> bool:
-    """Whether a constant guess is a yardstick. Within one class it is perfect, and so is none."""
-    return bool(np.isfinite(result.constant) and result.constant != result.best)
-
-
-def cells_of(result: Evaluation, limit: int | None) -> tuple[list[list[str]], list[str]]:
-    """The table's header and rows, and its footnotes."""
-    mean, std, sem = result.mean, result.std, result.sem
-    order, uncertain = result.ranking[:limit], result.uncertain
-    like = float(np.abs(mean).max())
-    cells = [["feature", "loss ratio" if result.ratio else "importance", "std", "sem"]]
-    cells[0] += ["95% interval", ""]
-    effects = {
-        j: result.effect_of(j) for j in result.leading[: min(limit or MOST_EFFECTS, MOST_EFFECTS)]
-    }
-    described = any(effects.values())
-    cells[0] += ["effect", "interaction"] * described
-    for index in order:
-        low, high = result.interval[index]
-        cells.append(
-            [
-                printable(result.features[index]),
-                *(number(values[index], like) for values in (mean, std, sem)),
-                span(low, high, like),
-                _MARK if result.indistinct[index] else _DOUBT if uncertain[index] else "",
-                *(_effect_cells(effects.get(index)) if described else ()),
-            ]
-        )
-    footnotes = []
-    if len(order) < len(mean):
-        footnotes.append(f"… and {len(mean) - len(order):,} more features; see to_frame()")
-    if result.indistinct[order].any():
-        footnotes.append(f"{_MARK} cannot be told from {'one' if result.ratio else 'zero'}")
-    if effect := next(filter(None, effects.values()), None):
-        footnotes.append(printable(f"effect: on the {effect.scale}"))
-        footnotes.append("interaction: the share of the effect that depends on other columns")
-    if uncertain[order].any():
-        footnotes.append(f"{_DOUBT} too uncertain to size: it may be large, or may be chance")
-    for index in order:
-        name, members = result.features[index], result.members[index]
-        if len(members) > 1 and name != " + ".join(members):
-            footnotes.append(printable(f"{name}: {', '.join(members)}"))
-    return cells, footnotes
-
-
-def regions(result: Evaluation) -> list[str]:
-    """Lines on where the leading features matter much more or less; none if they do not."""
+def left_out(result: Evaluation, features: Shortlist) -> list[str]:
+    """Return a line on the used features that a shortlist leaves out, and one on the unused."""
     lines = []
-    for feature in result.leading[:MOST_REGIONS]:
-        if (found := result.region_table(feature)) and len(found["rule"]):
-            measure = measure_of(result, found["metric"][0])
-            title = printable(f"Where {result.features[feature]} matters ({measure})")
-            lines += ["", title, "", *aligned(region_cells(found))]
+    if features.minor:
+        line = f"Also used: {names_of(result, features.minor)}."
+        move = result.sensitivity[features.minor].max()
+        if np.isfinite(move):
+            line = f"{line[:-1]} (moves of up to {number(move, digits=3)})."
+        lines.append(line)
+    if features.unused:
+        lines.append(f"Unused: {names_of(result, features.unused)}.")
     return lines
 
 
-def region_cells(found: Columns) -> list[list[str]]:
-    """A table of `Result.regions` as a header and rows."""
-    like = float(np.abs(found["importance"]).max())
-    return [["rule", "rows", "importance", "95% interval", "against all rows"]] + [
-        [
-            printable(rule),
-            f"{rows:,}",
-            number(importance, like),
-            span(low, high, like),
-            "" if np.isnan(relative) else f"{relative:z.1f}×",
-        ]
-        for rule, rows, importance, low, high, relative, _ in zip(*found.values(), strict=True)
-    ]
+def _shares_of_largest(sizes: np.ndarray) -> np.ndarray:
+    """Return each size over the largest, or 0 where it is not known."""
+    sizes = np.nan_to_num(sizes, posinf=0)
+    return sizes / (sizes.max() or 1)
 
 
-def segments(result: Evaluation, column: str, found: Columns) -> list[str]:
-    """A table of `Result.by` as lines: the features down, and a few levels at a time across."""
-    count, order = len(result.features), result.ranking
-    values, low, high = segment_arrays(found, count)[:, :, order]
-    marks = np.where(np.isnan(low), _DOUBT, np.where((low <= 0) & (high >= 0), _MARK, " "))
-    metrics, like = found["metric"][::count], float(np.abs(np.nan_to_num(values)).max())
-    mixed = len(set(metrics)) > 1
-    heads = zip(found["level"][::count], found["rows"][::count], metrics, strict=True)
-    levels = [
-        [
-            *(printable(text) + "  " for text in (cell(level), f"{rows:,}", *[metric] * mixed)),
-            *(f"{number(value, like)} {mark}" for value, mark in zip(own, signs, strict=True)),
-        ]
-        for (level, rows, metric), own, signs in zip(heads, values, marks, strict=True)
-    ]
-    names = [column, "rows", *["metric"] * mixed, *(result.features[j] for j in order)]
-    measure = measure_of(result, " or ".join(dict.fromkeys(metrics)))
-    lines = [printable(f"Importance by {column} ({measure})")]
-    for start in range(0, len(levels), _LEVELS_ACROSS):
-        across = zip(map(printable, names), *levels[start : start + _LEVELS_ACROSS], strict=True)
-        lines += ["", *aligned(list(across))]
-    meanings = {_MARK: "cannot be told from zero", _DOUBT: "has no interval"}
-    footnotes = [f"{mark} {meaning}" for mark, meaning in meanings.items() if mark in marks]
-    footnotes += [FROM_A_SAMPLE] * ("sampled" in found)
-    return [*lines, "", *footnotes] if footnotes else lines
+# Words for what was measured
 
 
-def segment_arrays(found: Columns, features: int) -> np.ndarray:
-    """(3, levels, features): the importances of `Result.by`, and their intervals' two ends."""
-    absent = np.full(len(found["rows"]), np.nan)  # the first release's results have no intervals
-    columns = [found.get(key, absent) for key in ("importance", "low", "high")]
-    return np.reshape(columns, (3, -1, features))
+def names_of(result: Evaluation, features: Sequence[int]) -> str:
+    """Join the names of the first few features at some positions, for a sentence."""
+    return listed([result.features[feature] for feature in features])
+
+
+def kind_of(result: Evaluation) -> str:
+    """Return the name of a result's kind of importance, for the start of a heading."""
+    return "Conditional importance" if result.conditional else "Importance"
+
+
+def target_of(result: Evaluation) -> str:
+    """Return the target's name, or "" if there was none or it was not recorded."""
+    return result.study.target if result.origin is None else result.origin.target
+
+
+def named_scale(scale: str, target: str) -> str:
+    """Return words for what a model predicts, with the target's name in place of "prediction"."""
+    return f"predicted {target}" if scale == PREDICTION and target else scale
 
 
 def measure_of(result: Evaluation, label: str) -> str:
-    """What an importance within some rows is, under the metric with that label."""
+    """Return words for an importance under the metric with that label, such as "drop in R²"."""
     if label.startswith("negative ") and " or " not in label:
         return f"rise in {label.removeprefix('negative ')}"
-    return f"{'drop in ' * result.labelled}{label}"
+    return f"drop in {label}" if result.labelled else label
 
 
-def span(low: float, high: float, like: float) -> str:
-    """An interval, with the decimals that suit `like`."""
-    return "n/a" if np.isnan(low) else f"{number(low, like)} to {number(high, like)}"
+def measure(result: Evaluation) -> str:
+    """Return words for a result's own importances, such as "rise in log loss"."""
+    if result.ratio:
+        return f"loss ratio ({result.metric_label.removeprefix('negative ')})"
+    return measure_of(result, result.metric_label)
+
+
+def has_constant(result: Evaluation) -> bool:
+    """Decide whether a constant guess is worth comparing with. Within one class it is perfect."""
+    return bool(np.isfinite(result.constant) and result.constant != result.best)
+
+
+def rows_in_words(used: int, asked: int) -> str:
+    """Say how many rows some figures come from, and whether those are a sample of more."""
+    if used < asked:
+        return f"a random sample of {used:,} of {asked:,} rows"
+    return counted(asked, "row")
+
+
+def rows_asked(result: Evaluation) -> int:
+    """Return how many rows a result describes, before `max_rows` or a later question drew any."""
+    origin = result.origin
+    if origin is not None and origin.options.get("max_rows") == result.study.scored:
+        return max(origin.shape[0], result.rows)
+    return result.rows
+
+
+def scores(result: Evaluation) -> str:
+    """Return a line with the metric, the model's score and a constant guess's."""
+    line = f"Metric: {printable(result.metric_label)}."
+    if not result.labelled:
+        return line
+    line += f" Baseline {number(result.baseline)}"
+    if has_constant(result):
+        line += f", constant guess {number(result.constant)}"
+    return f"{line}."
+
+
+def span(low: float, high: float, like: float, digits: int = 4) -> str:
+    """Write an interval with the decimals that suit `like`, or "none" if there is none."""
+    if np.isnan(low):
+        return "none"
+    return f"{number(low, like, digits)} to {number(high, like, digits)}"
+
+
+def largest_size(values: np.ndarray) -> float:
+    """Return the greatest absolute value among the finite ones, or 0."""
+    values = np.asarray(values, float)
+    return float(np.abs(values[np.isfinite(values)]).max(initial=0))
+
+
+# Tables
+
+
+def importance_cells(
+    result: Evaluation, features: Sequence[int], spread: bool = False, effects: bool = True
+) -> Cells:
+    """Return the table of the importances of the features at some positions.
+
+    `spread` adds σ, the standard error and the p-value. `effects` adds how far and which way each
+    feature moves the prediction, where that is known.
+    """
+    mean = result.mean
+    like = largest_size(mean)
+    digits = 4 if spread or result.ratio else 3
+
+    def written(values: np.ndarray, like: float) -> list[str]:
+        return [number(value, like, digits) for value in values[features]]
+
+    columns = {
+        "feature": [printable(result.features[feature]) for feature in features],
+        "loss ratio" if result.ratio else "importance": written(mean, like),
+        "95% interval": [span(*result.interval[feature], like, digits) for feature in features],
+        "verdict": result.verdicts[features].tolist(),
+    }
+    if spread and result.repeats > 1:
+        columns["σ"] = written(result.std, like)
+        columns["standard error"] = written(result.sem, like)
+    if spread and np.isfinite(result.p_values).any():
+        columns["p-value"] = [_p_value(value) for value in result.p_values[features]]
+    if effects and np.isfinite(result.sensitivity).all():
+        columns["moves"] = written(result.sensitivity, largest_size(result.sensitivity))
+    if effects:
+        described = set(result.used[:MOST_EFFECTS]).union(shortlist(result, GLANCE).shown)
+        directions = [_direction(result, each) if each in described else "" for each in features]
+        if any(directions):
+            columns["direction"] = directions
+    return [list(columns), *map(list, zip(*columns.values(), strict=True))]
+
+
+def group_lines(result: Evaluation, features: Sequence[int]) -> list[str]:
+    """Return a line with the columns of each group, among some features, that has its own name."""
+    lines = []
+    for feature in features:
+        name = result.features[feature]
+        members = result.members[feature]
+        if len(members) > 1 and name != " + ".join(members):
+            lines.append(printable(f"{name}: {', '.join(members)}"))
+    return lines
+
+
+def region_cells(regions: Columns) -> Cells:
+    """Return a table of `Result.regions` as cells."""
+    like = largest_size(regions["importance"])
+    has_ratios = bool(np.isfinite(regions["relative"]).any())
+    cells = [["rule", "rows", "importance", "95% interval"]]
+    if has_ratios:
+        cells[0].append("against all rows")
+    for index, rule in enumerate(regions["rule"]):
+        row = [printable(rule), f"{regions['rows'][index]:,}"]
+        row.append(number(regions["importance"][index], like, 3))
+        row.append(span(regions["low"][index], regions["high"][index], like, 3))
+        if has_ratios:
+            row.append(f"{regions['relative'][index]:z.1f}×")
+        cells.append(row)
+    return cells
+
+
+def pair_cells(result: Evaluation, pairs: Pairs, most: int) -> Cells:
+    """Return the table of the strongest pairs, with their strengths in percent."""
+    cells = [["pair", "strength", "95% interval"]]
+    for pair in pairs.found[:most]:
+        names = names_of(result, (pair.first, pair.second))
+        cells.append([names, f"{pair.strength:.2%}", f"{pair.low:z.2%} to {pair.high:.2%}"])
+    return cells
+
+
+def explanation_cells(explanation: Explanation, most: int) -> Cells:
+    """Return the table of a row's largest contributions. A last row sums up any others."""
+    contributions = explanation.contributions
+    like = largest_size(contributions)
+    cells = [["feature", "value", "contribution", "standard error"]]
+    for index, value in enumerate(explanation.values[:most]):
+        row = [printable(explanation.features[index]), printable(value)]
+        row += [number(contributions[index], like, 3), number(explanation.errors[index], like, 3)]
+        cells.append(row)
+    if len(contributions) > most:
+        cells.append(["all other features", "", number(contributions[most:].sum(), like, 3), ""])
+    return cells
+
+
+def worst_row_cells(result: Evaluation, worst: Columns, order: Sequence[int]) -> Cells:
+    """Return the entries at some positions of a table of `Result.worst_rows` as cells."""
+    like = largest_size(worst["importance"])
+    outcomes = worst.get("prediction", worst["target"])
+    cells = [["feature", "row", "true value" if result.labelled else "prediction", "importance"]]
+    for index in order:
+        row = [printable(worst["feature"][index]), f"{worst['row'][index]:,}"]
+        row += [printable(cell(outcomes[index])), number(worst["importance"][index], like)]
+        cells.append(row)
+    return cells
+
+
+def segment_arrays(segments: Columns, features: int) -> np.ndarray:
+    """Return the importances of `Result.by` and their intervals' ends, (3, levels, features)."""
+    absent = np.full(len(segments["rows"]), np.nan)  # the first release's results have no intervals
+    columns = [segments.get(key, absent) for key in ("importance", "low", "high")]
+    return np.reshape(columns, (3, -1, features))
 
 
 def aligned(cells: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
-    """Rows of cells as lines. All columns but those at `left` are set to the right."""
+    """Return rows of cells as lines. All columns but those at `left` are set to the right."""
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     lefts = {place % len(widths) for place in left}
+    lines = []
+    for row in cells:
+        padded = []
+        for place, words in enumerate(row):
+            room = " " * (widths[place] - _width(words))
+            padded.append(words + room if place in lefts else room + words)
+        lines.append("  ".join(padded).rstrip())
+    return lines
 
-    def padded(place: int, text: str) -> str:
-        room = " " * (widths[place] - _width(text))
-        return text + room if place in lefts else room + text
 
-    return ["  ".join(map(padded, range(len(row)), row)).rstrip() for row in cells]
+def _p_value(value: float) -> str:
+    if np.isnan(value):
+        return ""
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def _effect_cells(effect: Effect | None) -> list[str]:
+def _direction(result: Evaluation, feature: int) -> str:
+    """Return a few words on which way a feature moves the prediction, or "" if it has no curve."""
+    effect = result.effect_of(feature)
     if effect is None:
-        return ["", ""]
-    share = "" if np.isnan(effect.interaction) else f"{effect.interaction:.0%}"
+        return ""
     words = effect.direction
-    words = words if len(words) <= _LONGEST_WORDS else f"{words[: _LONGEST_WORDS - 1]}…"
-    return [printable(words), share]
+    if len(words) > _LONGEST_DIRECTION:
+        words = f"{words[: _LONGEST_DIRECTION - 1]}…"
+    return printable(words)
 
 
 def _width(text: str) -> int:
-    """The columns of a terminal that some text takes."""
+    """Return how many columns of a terminal some text takes."""
     spacing = [char for char in text if unicodedata.category(char) not in _NO_WIDTH]
     return len(spacing) + sum(unicodedata.east_asian_width(char) in "WF" for char in spacing)

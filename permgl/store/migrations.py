@@ -54,6 +54,7 @@ def from_format_1(result: Fields) -> Document:
             "positive": result["positive"],
             "evaluator": result["evaluator"],
             "title": result.get("title", ""),
+            "target": result.get("target", ""),
             "notes": [_remark(note) for note in notes],
             "warnings": [_remark(warning) for warning in result["warnings"]],
             "origin": _origin(result.get("origin")),
@@ -99,6 +100,7 @@ def from_json(report: Fields) -> Document:
         **first,
         **{key: report[key] for key in ("seed", "evaluator", "conditional", "positive")},
         "title": report.get("title", ""),
+        "target": report.get("target", ""),
         "notes": report["notes"],
         "warnings": report["warnings"],
         "others": others,
@@ -209,6 +211,7 @@ def _origin(origin: Fields | None) -> Document | None:
         return None
     return {
         "model": origin["model"],
+        "model_file": "",
         "table": origin["table"],
         "rows": origin["shape"][0],
         "columns": origin["shape"][1],

@@ -110,6 +110,7 @@ def _write_run(study: Summary) -> Document:
         "positive": study.positive,
         "evaluator": study.evaluator,
         "title": study.title,
+        "target": study.target,
         "notes": [_write_remark(note) for note in study.notes],
         "warnings": [_write_remark(warning) for warning in study.warnings],
         "origin": None if study.origin is None else _write_origin(study.origin),
@@ -136,6 +137,7 @@ def _read_run(section: Section) -> dict[str, Any]:
             "positive": section.value("positive"),
             "evaluator": section.value("evaluator", str),
             "title": section.value("title", str),
+            "target": section.value("target", str),
             "notes": tuple(map(_read_remark, section.sections("notes"))),
             "warnings": tuple(map(_read_remark, section.sections("warnings"))),
             "origin": None if section.lacks("origin") else _read_origin(section.section("origin")),
@@ -204,6 +206,7 @@ def _write_origin(origin: Origin) -> Document:
     """Describe where the run came from."""
     return {
         "model": origin.model,
+        "model_file": origin.model_file,
         "table": origin.table,
         "rows": origin.shape[0],
         "columns": origin.shape[1],
@@ -220,6 +223,7 @@ def _read_origin(section: Section) -> Origin:
     with section:
         return Origin(
             model=section.value("model", str),
+            model_file=section.value("model_file", str),
             table=section.value("table", str),
             shape=(section.count("rows", _MOST_SCORED), section.count("columns", MAX_COLUMNS)),
             target=section.value("target", str),

@@ -39,6 +39,7 @@ class Origin:
     options: Mapping[str, Any]  # by their names in Python, with a scorer as its name
     versions: Mapping[str, str]  # of Python, permgl and the libraries that did the work
     date: str  # ISO 8601, in UTC
+    model_file: str = ""  # its name; empty for a model in memory
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -57,6 +58,7 @@ class Summary:
     notes: tuple[str, ...] = ()  # those that hold under any metric
     warnings: tuple[str, ...] = ()
     origin: Origin | None = None
+    target: str = ""  # its name, for a summary from JSON, which has no origin
     example: Example | None = None
     answers: Mapping[Question, Any] = field(default_factory=dict)
     # Answers that were worked out later. It saves time, and never changes what is given or saved.

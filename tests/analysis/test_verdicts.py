@@ -15,7 +15,6 @@ from sklearn.model_selection import KFold
 import permgl
 from permgl.analysis.comparison import side_by_side
 from permgl.analysis.intervals import adjusted_p_values
-from permgl.report.captions import conclusion
 from permgl.result import evaluation_of
 
 MSE = "neg_mean_squared_error"
@@ -98,7 +97,7 @@ def test_a_column_that_gives_the_outcome_away_is_pointed_out(rng):
 def test_the_conclusion_claims_no_more_than_was_found(rng, second, options, words):
     X = rng.normal(size=(1000, 2))
     y = (X @ [1, second] + rng.normal(size=1000) / 2 > 0) * 1
-    assert words in conclusion(permgl.explain(LogisticRegression().fit(X, y), X, y, **options))
+    assert words in permgl.explain(LogisticRegression().fit(X, y), X, y, **options).to_text()
 
 
 def test_a_miss_is_as_likely_for_small_amounts_as_for_large(explain, rng):

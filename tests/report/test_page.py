@@ -11,8 +11,7 @@ import permgl
 from permgl.analysis.binning import FEWEST_ROWS
 from permgl.analysis.grid import shuffle_grid
 from permgl.report import captions
-from permgl.report.chart.light import in_light_colours
-from permgl.report.redaction import without_values
+from permgl.report.chart.svg import in_light_colours
 from permgl.result import evaluation_of
 from permgl.support import theme
 from permgl.support.text.numbers import short
@@ -26,12 +25,20 @@ def words(page):
 
 def test_the_findings_come_first_and_are_true(result):
     text, debt = words(result.to_html()), result.effect("debt")
-    assert text.index(captions.conclusion(result)) < text.index("What was tested")
+    assert text.index(captions.conclusion(evaluation_of(result))) < text.index("What was tested")
     top = result.ranking[0]
-    assert f"by {short(result.mean[top])}, from {short(result.baseline)} to" in text
+    assert f"lowers ROC AUC from {short(result.baseline)} to" in text
+    assert f"by {short(result.mean[top])} (95% interval: " in text
+    assert "The model predicts whether y = bad." in text and "What to do next" in text
+    assert "it acts mostly together with home" in text
     assert f"probability that y = bad rises from {short(debt.prediction[0], 0.5)}" in text
     assert "debt matters most where home = rent" in text
-    for part in ("HistGradientBoostingClassifier", "By y", "One shuffle", "How to read"):
+    for part in (
+        "HistGradientBoostingClassifier",
+        "What it relies on, by y",
+        "One shuffle",
+        "How to read",
+    ):
         assert part in text
 
 
@@ -50,8 +57,10 @@ def test_users_text_stays_text_and_nothing_is_fetched(compared):
     shown = permgl.compare(dict.fromkeys(HOSTILE[:2], result)) if compared else result
     for page in (shown.to_html(), shown._repr_html_()):
         elements = list(ElementTree.fromstring(page).iter())
-        assert not {each.tag.rpartition("}")[2] for each in elements} & {"script", "img", "link"}
-        assert not any({"src", "href"} & each.attrib.keys() for each in elements)
+        assert not {each.tag.rpartition("}")[2] for each in elements} & {"script", "link"}
+        assert not any("href" in each.attrib for each in elements)
+        sources = [each.get("src") for each in elements if "src" in each.attrib]
+        assert all(source.startswith("data:image/svg+xml;base64,") for source in sources)
         assert "url(" not in page and "\x1b" not in page
         assert HOSTILE[0] in [each.text for each in elements]
     assert r"{{ 7 * 7 }}\x1b\u202e" in words(shown.to_html())
@@ -84,20 +93,36 @@ def test_the_picture_counts_the_rows_that_playback_shows(demo_study):
     assert shares == pytest.approx([fixed + wrong, broken + wrong], abs=0.01)
 
 
-@pytest.mark.parametrize(
-    ("remark", "kept"),
-    [
-        ("Column 'age' holds 'O'Brien' x' in data row 7.", "Column 'age' holds '…' in data row 7."),
-        (
-            "The model's 'age' never saw, in 2 rows: 'a', 'b'.",
-            "The model's 'age' never saw, in 2 rows: '…'.",
-        ),
-        ("Never saw, in 9 rows: 90210, 1.5 and 2 more.", "Never saw, in 9 rows: … and 2 more."),
-        ("Set aside: 'age'. Its score is 0.5.", "Set aside: 'age'. Its score is 0.5."),
-    ],
-)
-def test_a_remark_loses_the_cells_that_it_quotes(remark, kept):
-    assert without_values(remark, ["age"]) == kept
+def test_performance_comes_before_importance_by_segment(result):
+    text = words(result.to_html(by="home"))
+    assert text.index("Performance by home") < text.index("What it relies on, by home")
+
+
+def test_pairs_are_drawn_and_a_row_is_explained_only_when_asked(result):
+    text = words(result.to_html())
+    assert "Which features act together" in text and "Averaged over the other columns" in text
+    assert "typical row" not in text and "It holds no single row's values" in text
+    asked = words(result.to_html(why=3))
+    assert "For row 3 the predicted probability that y = bad is" in asked
+    assert "It holds single rows' values" in asked
+
+
+def test_amounts_are_in_the_targets_own_unit():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"area": rng.normal(size=400), "noise": rng.normal(size=400)})
+    y = (1e5 * X.area + rng.normal(0, 3e4, 400)).rename("price")
+    error = float(f"{np.sqrt(np.mean((y - 1e5 * X.area) ** 2)):.3g}")
+    for metric in ("r2", "neg_mean_squared_error"):
+        text = words(permgl.explain(lambda X: 1e5 * X.area, X, y, metric=metric).to_html())
+        assert f"raises the typical error from about {error:,.0f} to" in text
+        assert "average predicted price rises" in text and "e+" not in text
+
+
+def test_right_to_left_names_are_isolated():
+    name = "\u05d2\u05d9\u05dc"
+    X = pd.DataFrame({name: np.arange(50.0)})
+    page = permgl.explain(lambda X: X[name], X, X[name]).to_html()
+    assert f"as \u2068{name}\u2069 goes from" in words(page)
 
 
 @pytest.mark.parametrize("shape", [(2, 1), (12, 2), (300, 500)])

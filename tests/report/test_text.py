@@ -1,3 +1,4 @@
+import base64
 import csv
 import dataclasses
 import io
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import permgl
 from permgl.report.frames import csv_text
 from permgl.support.errors import PermglError
 from permgl.support.text.numbers import number
@@ -26,18 +28,36 @@ def result(explain, numeric):
 
 def test_the_table_states_the_run_and_holds_no_control_characters(result):
     text = repr(result)
-    for fact in (
-        "200 rows",
-        "K = 1",
-        "seed 0",
-        "R²",
-        number(result.baseline),
-        "constant guess 0.0",
-    ):
+    for fact in ("200 rows", "1 shuffle of each feature", "seed 0", "drop in R²", "helps"):
         assert fact in text
     assert "\x1b" not in text and r"\x1b[31mred\n" in text
-    assert text.index("<b>&") < text.index("=1+1") < text.index("名前")
-    assert "cannot be told from zero" in text
+    assert text.index("<b>&") < text.index("=1+1") < text.index("Unused: 名前")
+    assert "max error" not in text.partition("Note")[0] and "p-value" not in text
+
+    details = result.to_text(details=True)
+    for fact in (number(result.baseline), "constant guess 0.0", "negative max error", "p-value"):
+        assert fact in details
+
+
+def test_a_wide_table_fits_a_screen_and_keeps_a_column_that_only_moves_predictions():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(300, 60))).add_prefix("c")
+    weights = np.r_[np.linspace(1, 0.3, 40), np.zeros(19), 1.0]
+    y = X @ weights - X.c59  # the model leans on c59 for nothing
+    result = permgl.explain(lambda X: X @ weights, X, y, repeats=2)
+    lines = result.to_text().splitlines()
+    assert len(lines) <= 32 and max(map(len, lines)) <= 100
+    assert result.verdicts[59] != "unused"
+    assert any(line.startswith("c59") and line.endswith("rises") for line in lines)
+    assert "Unused: c40, c41, c42, c43, c44 and 14 more." in lines
+
+
+def test_a_sample_of_the_rows_is_called_one(numeric):
+    X, y = numeric[0], numeric[1]["number"]
+    result = permgl.explain(lambda X: X[:, 0], X, y, max_rows=50)
+    for shown in (result.to_text(), result.to_html()):
+        assert "a random sample of 50 of 200 rows" in shown
+    assert result.to_frame().sampled.all()
 
 
 def test_json_is_strict_and_exact(result):
@@ -63,7 +83,9 @@ def test_the_notebook_view_keeps_names_as_text(result):
     page = ElementTree.fromstring(result._repr_html_())
     assert not list(page.iter("b"))
     assert "<b>&" in [cell.text for cell in page.iter("td")]
-    assert any(element.tag.endswith("svg") for element in page.iter())
+    assert not any(element.tag.endswith("svg") for element in page.iter())  # a sanitiser drops it
+    chart = base64.b64decode(next(page.iter("img")).get("src").partition(",")[2])
+    assert "<b>&" in ElementTree.fromstring(chart).itertext()
 
 
 def test_a_result_is_frozen_and_gives_its_metrics_by_name(result):

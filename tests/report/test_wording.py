@@ -84,13 +84,24 @@ def test_rounding_keeps_a_small_change_of_score():
     small = replace(result, baseline=0.95, drops=drops, interval=interval)
     assert "from 0.9500 to 0.9498" in words(small.to_html())
     ratio = words(replace(small, ratio=True, drops=1 + drops, interval=1 + interval).to_html())
-    assert "by 1.0002. On new rows like these, expect a factor of 1.0001 to 1.0003" in ratio
+    assert "by 1.0002 (95% interval: 1.0001 to 1.0003)" in ratio
     old, new = (
         replace(small, drops=drops + size, reach=np.full(interval.shape, 1e-5))
         for size in (0.5, 0.5002)
     )
     text = words(permgl.compare({"old": old, "new": new}).to_html())
     assert "a matters more in new: 0.5004, against 0.5002" in text and "+0.000200" in text
+
+
+def test_a_column_that_could_not_be_tested_never_makes_the_headline():
+    X = table()
+    result = permgl.explain(lambda X: 3 * X.a + X.b, X, 3 * X.a + X.b)
+    doubts = "it changes slowly", "", ""
+    slow = replace(result, verdicts=np.array(["unclear", "helps", "unused"]), doubts=doubts)
+    assert "Of the features shown to help, b matters most" in slow.to_text()
+    assert "could not be tested, as it changes slowly" in words(slow.to_html())
+    alone = replace(slow, verdicts=np.array(["unclear", "unclear", "unused"]))
+    assert "No feature is shown to help this model" in alone.to_text()
 
 
 def test_worst_rows_name_what_they_hold():
@@ -116,9 +127,9 @@ def test_the_report_says_how_values_were_shuffled():
 
 
 def test_a_constant_guess_is_given_only_where_it_is_a_yardstick(renters, result):
-    assert "constant guess 0.5000" in result.to_text()
+    assert "constant guess 0.5000" in result.to_text(details=True)
     for other in (result.within(renters[2] == "bad"), replace(result, constant=np.nan)):
-        assert "constant guess" not in other.to_text() + other.to_html()
+        assert "constant guess" not in other.to_text(details=True) + other.to_html()
 
 
 def test_the_levels_that_a_caption_names_are_drawn():

@@ -279,7 +279,7 @@ def test_the_released_json_and_pickle_load_whole(read, reopened):
     assert_holds(json.loads(result.to_json()), json.loads(document))
     assert reopened(result).to_json() == result.to_json()
     assert result.metric_label == "R²" and len(result.by("sex")) == 20
-    assert "Worst rows" in result.to_html() and "<svg" in result._repr_html_()
+    assert "Worst rows" in result.to_html() and "image/svg" in result._repr_html_()
     assert not permgl.compare([result, result]).to_frame().difference.any()
 
 

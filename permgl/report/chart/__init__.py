@@ -1,1 +1,1 @@
-"""The importance chart, as a pure function from bars to SVG text."""
+"""Draws every chart as SVG text, with no GUI library."""

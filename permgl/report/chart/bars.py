@@ -1,10 +1,10 @@
-"""What the chart shows."""
+"""The contents of a bar chart, as plain values that `draw` lays out."""
 
 import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-# The symbols that a chart's key can explain.
+# The symbols that a chart's key can explain. "words" is an entry without a symbol.
 Symbol = Literal[
     "trial",
     "sigma",
@@ -16,31 +16,35 @@ Symbol = Literal[
     "mark",
     "trend",
     "highest",
-    "none",
+    "words",
 ]
 
-INTERVAL, UNCERTAIN = "95% on new data", "too uncertain to size"
+INTERVAL = "95% interval"
+UNCERTAIN = "large, but could not be tested"
 
 
 class Trend(NamedTuple):
-    """Which way a feature moves the prediction."""
+    """Which way a feature moves the prediction, as words and perhaps a sparkline."""
 
     words: str  # such as "rises"
-    curve: tuple[float, ...] = ()  # from 0 to 1, at the feature's values from low to high
+    curve: tuple[float, ...] = ()  # heights from 0 to 1, at the feature's values from low to high
     of: str = ""  # the class that the curve is for, where there are more than two
     highest: str = ""  # the category with the highest prediction
 
 
 @dataclass(frozen=True)
 class Bar:
-    """One feature. It is compared and hashed by value, so an unchanged chart is not redrawn."""
+    """One row of a chart, usually a feature.
+
+    It is compared and hashed by value, so that an unchanged chart is not drawn again.
+    """
 
     name: str
     drops: tuple[float, ...]  # every trial's, landed or not, so that the axis holds still
     landed: float  # how many trials are on show; a fraction grows the bar between two
     interval: tuple[float, float] | None = None
-    indistinct: bool = False
-    uncertain: bool = False  # too uncertain to size
+    indistinct: bool = False  # whether it may be zero, which makes the bar grey
+    uncertain: bool = False  # whether it is large but could not be tested, which makes it dashed
     withheld: str = ""  # why there is no interval
     folds: tuple[float, ...] = ()  # the importance in each, under cross-validation
     trend: Trend | None = None
@@ -50,25 +54,31 @@ class Bar:
     # Where a bar does not belong on this axis: words in its place, and more for its details.
     instead: tuple[str, ...] = ()
     active: bool = False
+    verdict: str = ""  # "helps", "harms", "unclear" or "unused"
+    reason: str = ""  # what the verdict means for this feature, as a clause
+    move: str = ""  # how far a shuffle moves the prediction on average, already written
 
     @property
     def shown(self) -> tuple[float, ...]:
-        """The trials that have landed."""
+        """Return the drops of the trials that have landed."""
         return self.drops[: math.ceil(self.landed)]
 
     @property
     def finished(self) -> bool:
+        """Return whether every trial has landed."""
         return self.landed >= len(self.drops)
 
     @property
     def mean(self) -> float:
-        """Of the trials that have landed."""
-        return sum(self.shown) / len(self.shown) if self.shown else math.nan
+        """Return the mean drop of the trials that have landed, or NaN before the first."""
+        if not self.shown:
+            return math.nan
+        return sum(self.shown) / len(self.shown)
 
 
 @dataclass(frozen=True)
 class Chart:
-    """A list of bars, or a stretch of it, and its words."""
+    """A list of bars, or the part of one that is in view, with its heading, axis and key."""
 
     title: str
     facts: str
@@ -84,8 +94,12 @@ class Chart:
     warnings: tuple[str, ...] = ()
     trials: bool = False  # whether each trial, ±σ and the standard error are drawn
     selection: bool = False  # whether the bars are those of selected rows
-    stacked: bool = False  # whether the names are so long that they stand above their bars
+    stacked: bool = False  # whether the names stand above their bars, where they can be long
+    sigma: bool = False  # whether ±σ is drawn and written, in place of the interval
+    verdicts: bool = False  # whether the bars' verdicts have a column
+    widest_move: str = ""  # the longest of the bars' moves; empty if they have no column
 
     @property
     def all_names(self) -> tuple[str, ...]:
+        """Return the names of the whole list, including the bars that are out of view."""
         return self.names or tuple(bar.name for bar in self.bars)

@@ -1,4 +1,4 @@
-"""The one layout of the chart, for the dock, the overlay, files, notebooks and reports."""
+"""Lays out a bar chart as SVG, for the dock, the overlay, files, notebooks and reports alike."""
 
 import math
 from dataclasses import dataclass
@@ -6,85 +6,106 @@ from dataclasses import dataclass
 import numpy as np
 
 from permgl.report.chart import marks, svg
-from permgl.report.chart.bars import Bar, Chart
+from permgl.report.chart.bars import INTERVAL, Bar, Chart
 from permgl.report.chart.names import shortened
 from permgl.support import theme
 from permgl.support.text import numbers
 from permgl.support.text.phrases import listing
 
 WIDTH = 680  # of a chart in a file or a page
-MARGIN, AXIS = 12, 20
+NARROW = 350  # of a chart on a phone
+MARGIN = 12
+AXIS = 20  # the height of the ticks' labels
 ROW = 19  # the lowest that any row can be
+
 _MEASURED_NAMES = 200
+_MOST_WARNINGS = 3
+_LINE = 14  # the height of a line of a stacked name
+_MOST_NAME_LINES = 3
+_VERDICT = 44  # the width of that column
+_GAP = 9  # between columns
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """Where a chart's rows lie."""
+    """Where a chart's rows lie: the top of the first, the height of each, and how many fit."""
 
     top: float
     row: float
-    room: int  # how many bars fit
+    room: int
 
 
 class Scale:
-    """From a value to x. There is always room left of the null line, for negative bars."""
+    """A horizontal axis, which is called with a value and returns its x.
+
+    There is always room left of the null line, for negative bars.
+    """
 
     def __init__(self, span: tuple[float, float], null: float, left: float, right: float) -> None:
-        low, high = min(span[0], null), max(span[1], null)
+        low = min(span[0], null)
+        high = max(span[1], null)
         reach = high - low or 0.1
         self.low = min(low - 0.03 * reach, null - 0.05 * reach)
         self.high = low + 1.03 * reach
-        self.null, self.left, self.right = null, left, max(right, left + 1)
+        self.null = null
+        self.left = left
+        self.right = max(right, left + 1)
 
     def __call__(self, value: float) -> float:
-        share = min(1.0, max(0.0, (value - self.low) / (self.high - self.low)))
-        return self.left + share * (self.right - self.left)
+        share = (value - self.low) / (self.high - self.low)
+        return self.left + min(1.0, max(0.0, share)) * (self.right - self.left)
 
     def grid(self, top: float, bottom: float, lines: bool = True) -> str:
-        """The ticks' labels under `bottom`, and their lines up to `top`."""
-        parts, length = [], self.right - self.left
+        """Draw the ticks' labels under `bottom`, and with `lines` their lines up to `top`."""
+        length = self.right - self.left
         widest = 0.0
         for _ in range(2):  # the labels' width is known only once there are some
             ticks = numbers.ticks(self.low, self.high, length / max(44, widest + 10))
             widest = max((svg.text_width(label, 10.5) for _, label in ticks), default=0)
-        top = top if lines else bottom
+        if not lines:
+            top = bottom
+        parts = []
         for value, label in ticks:
             parts.append(svg.line(self(value), top, self(value), bottom + 3, theme.LINE))
             parts.append(svg.text(self(value), bottom + 14, label, 10.5, theme.MUTED, "middle"))
         null = self(self.null)
-        return "".join(parts) + svg.line(null, top, null, bottom + 3, theme.FAINT)
+        parts.append(svg.line(null, top, null, bottom + 3, theme.FAINT))
+        return "".join(parts)
 
 
 def geometry(chart: Chart, width: float, height: float) -> Geometry:
-    """Rows are as low as they can be, and grow only where all of them fit."""
-    top = heading(chart, width)[1]
+    """Return where a chart's rows lie at some size. They grow taller only if all of them fit."""
+    top = _top(chart, width)
     free = height - top - AXIS - foot(chart, width)[1]
-    lowest, tallest = _row_heights(chart)
+    lowest, tallest = _row_heights(chart, width)
     room = max(1, min(len(chart.all_names), int(free / lowest)))
     return Geometry(top, min(tallest, max(lowest, free / room)), room)
 
 
 def bar_at(chart: Chart, width: float, height: float, y: float) -> int | None:
-    """The index of the bar whose row holds `y`."""
+    """Return the index of the bar whose row holds `y`, or None."""
     where = geometry(chart, width, height)
     index = math.floor((y - where.top) / where.row)
-    return index if 0 <= index < min(where.room, len(chart.bars)) else None
+    if 0 <= index < min(where.room, len(chart.bars)):
+        return index
+    return None
 
 
 def natural_height(chart: Chart, width: float) -> int:
-    """A height at which every bar has comfortable room."""
+    """Return a height at which every bar of a chart has comfortable room."""
     count = len(chart.all_names)
-    rows = count * _row_heights(chart)[0] * (1.1 if count > 6 else 1.5)
-    return math.ceil(heading(chart, width)[1] + rows + AXIS + foot(chart, width)[1])
+    lowest, tallest = _row_heights(chart, width)
+    row = min(tallest, lowest * (1.1 if count > 6 else 1.5))
+    return math.ceil(_top(chart, width) + count * row + AXIS + foot(chart, width)[1])
 
 
 def render(chart: Chart, width: float, height: float, tips: bool = False) -> str:
-    """The chart as SVG text. Bars that do not fit are left out; `geometry` says how many do.
+    """Return a chart as SVG text. Bars that do not fit are left out; `geometry` says how many do.
 
     With `tips`, a browser shows a bar's `details` when the mouse rests on it.
     """
-    where, columns = geometry(chart, width, height), _Columns(chart, width)
+    where = geometry(chart, width, height)
+    columns = _Columns(chart, width)
     bars = chart.bars[: where.room]
     bottom = where.top + len(bars) * where.row
     parts = [svg.rect(0, 0, width, height, theme.PANEL, rx=8), heading(chart, width)[0]]
@@ -94,6 +115,7 @@ def render(chart: Chart, width: float, height: float, tips: bool = False) -> str
             parts.append(svg.rect(5, top, width - 10, where.row, theme.RAISED, rx=4))
     if bars:
         parts.append(columns.scale.grid(where.top, bottom, lines=not chart.stacked))
+        parts.append(svg.moved(0, where.top - 4, columns.titles()))
     for index, bar in enumerate(bars):
         row = columns.row(bar, where.row)
         if tips:
@@ -104,131 +126,231 @@ def render(chart: Chart, width: float, height: float, tips: bool = False) -> str
 
 
 def details(bar: Bar, chart: Chart) -> list[str]:
-    """All that is known of a bar, as lines of text."""
+    """Return all that is known of a bar, as the lines of its tooltip."""
     lines = [f"{bar.name} ({bar.note})" if bar.note else bar.name]
     if bar.instead or not bar.finished:
         return [*lines, *bar.instead]
     like = max(map(abs, (bar.mean, *bar.drops, *(bar.interval or ()))))
 
-    def short(value: float) -> str:
-        return numbers.short(value, like)
+    def between(low: float, high: float) -> str:
+        return f"{numbers.short(low, like)} to {numbers.short(high, like)}"
 
-    lines.append(short(bar.mean))
+    lines.append(numbers.short(bar.mean, like))
     if bar.interval:
-        lines[-1] += f", 95% on new data: {short(bar.interval[0])} to {short(bar.interval[1])}"
-    if bar.uncertain:
-        lines.append("Too uncertain to size: it may be large, or may be chance")
+        lines[-1] += f", {INTERVAL} {between(*bar.interval)}"
+    if bar.verdict:
+        lines += svg.wrap(f"{bar.verdict.capitalize()}: {bar.reason}", 360)
     elif bar.indistinct:
-        lines.append(f"Cannot be told from {chart.null:g}")
+        lines.append(f"Not clearly different from {chart.null:g}")
     if bar.withheld:
         lines.append(f"No interval, as {bar.withheld}")
-    if (count := len(bar.drops)) > 1:
+    if bar.move:
+        lines.append(f"A shuffle moves the prediction by {bar.move} on average")
+    if bar.trend:
+        lines.append(f"Direction: {bar.trend.words}")
+    count = len(bar.drops)
+    if count > 1:
         spread = float(np.std(bar.drops))
-        sigma, error = (
-            numbers.short(value, spread) for value in (spread, spread / (count - 1) ** 0.5)
-        )
-        lines.append(f"{count:,} trials: σ {sigma}, standard error {error}")
+        error = numbers.short(spread / math.sqrt(count - 1), spread)
+        lines.append(f"{count:,} shuffles: σ {numbers.short(spread)}, standard error {error}")
     if bar.folds:
-        lines.append(f"{len(bar.folds)} folds: {short(min(bar.folds))} to {short(max(bar.folds))}")
+        lines.append(f"{len(bar.folds)} folds: {between(min(bar.folds), max(bar.folds))}")
     if len(bar.members) > 1 and bar.name != " + ".join(bar.members):
         lines += svg.wrap(f"Shuffles {listing(bar.members, 20)}", 360, lines=8)
-    if bar.trend:
-        lines.append(f"Effect: {bar.trend.words}")
     if bar.mark is not None:
-        lines.append(f"{dict(chart.key)['mark'].capitalize()}: {short(bar.mark)}")
+        lines.append(f"{dict(chart.key)['mark'].capitalize()}: {numbers.short(bar.mark, like)}")
     return lines
 
 
 def heading(chart: Chart, width: float) -> tuple[str, float]:
-    """The title and the facts, and their height."""
+    """Draw a chart's title and facts, and return that with its height."""
     lines = svg.wrap(chart.title, width - 2 * MARGIN, 14, 2)
-    title = "".join(svg.text(0, 21 + 17 * i, line, 13, bold=True) for i, line in enumerate(lines))
-    facts, bottom = _lines(chart.facts, width, 8 + 17 * len(lines) if lines else 0, theme.MUTED, 3)
-    return svg.moved(MARGIN, 0, title + facts), bottom + 5
+    parts = [svg.text(0, 21 + 17 * index, line, 13, bold=True) for index, line in enumerate(lines)]
+    top = 8 + 17 * len(lines) if lines else 0
+    facts, bottom = _paragraph(chart.facts, width, top, theme.MUTED, 3)
+    return svg.moved(MARGIN, 0, "".join(parts) + facts), bottom + 5
 
 
 def foot(chart: Chart, width: float) -> tuple[str, float]:
-    """The key, the footer and the warnings, and their height."""
+    """Draw a chart's key, footer and first warnings, and return that with its height."""
     key, bottom = marks.key(chart, width - 2 * MARGIN)
-    footer, bottom = _lines(chart.footer, width, bottom + 6 * bool(chart.footer), theme.MUTED, 8)
-    parts = [svg.moved(0, 8, key), footer]
-    for warning in chart.warnings[:3]:
-        lines, bottom = _lines(f"Warning: {warning}", width, bottom + 5, theme.HIGHLIGHT, 4)
+    parts = [svg.moved(0, 8, key)]
+    if chart.footer:
+        footer, bottom = _paragraph(chart.footer, width, bottom + 6, theme.MUTED, 8)
+        parts.append(footer)
+    for warning in chart.warnings[:_MOST_WARNINGS]:
+        lines, bottom = _paragraph(f"Warning: {warning}", width, bottom + 5, theme.HIGHLIGHT, 4)
         parts.append(lines)
-    return "".join(parts), bottom + 6 * bool(bottom)
+    if bottom:
+        bottom += 6
+    return "".join(parts), bottom
 
 
-def name_room(names: tuple[str, ...], width: float) -> float:
-    """The width of the column of names."""
+def name_room(names: tuple[str, ...], width: float, most: float | None = None) -> float:
+    """Return the width of a column of names: what they need, up to `most` or a third of `width`."""
     widest = max(map(svg.text_width, names[:_MEASURED_NAMES]), default=0)
-    return min(0.32 * width, widest + 2)
+    return min(0.32 * width if most is None else most, widest + 2)
 
 
 class _Columns:
-    """A row from left to right: the name, the bar, the value, and the trend or a note."""
+    """The columns of a chart's rows: name, bar, value, verdict, move, and a trend or a note.
+
+    In a stacked chart the name and the trend or note stand on a line above the others.
+    """
 
     def __init__(self, chart: Chart, width: float) -> None:
-        self._chart, self._right = chart, width - MARGIN
-        self._names = 0 if chart.stacked else name_room(chart.all_names, width)
+        self._chart = chart
+        self._width = width
+        self._right = width - MARGIN
         self._largest = chart.largest or max(map(abs, chart.span))
-        self._rivals, self._side = chart.all_names + chart.unlisted, 0.0
-        if "trend" in dict(chart.key):
-            self._side = max(66, 0.3 * width - 66)
-        elif not chart.stacked and any(bar.note for bar in chart.bars):
-            widest = max(svg.text_width(bar.note, 10.5) for bar in chart.bars)
-            self._side = max(66, min(widest, 0.3 * width))
-        self._values = self._right - (self._side + 12 if self._side else 5)
+        self._rivals = chart.all_names + chart.unlisted
+        self._side = _side_width(chart, width)
+
+        # The columns at the right take what they need. Each of these is a column's right edge.
+        edge = self._right
+        if self._side and not chart.stacked:
+            edge -= self._side + _GAP
+        self._moves = edge
+        if chart.widest_move:
+            edge -= max(svg.text_width(chart.widest_move, 11), 34) + _GAP
+        self._verdicts = edge
+        if chart.verdicts:
+            edge -= _VERDICT + _GAP
+        self._values = edge
         value = svg.text_width(numbers.short(-self._largest), 12)
-        left = MARGIN + self._names + 6 * bool(self._names)
-        self.scale = Scale(chart.span, chart.null, left, self._values - value - 6)
+        self._sigma_width = 0.0
+        if chart.sigma:
+            self._sigma_width = svg.text_width(f"± {self._sigma_text(0)}", 12) + 5
+        edge -= value + self._sigma_width + 6
+
+        # The names get what they need of the rest, as long as the bars stay readable.
+        free = edge - MARGIN
+        self._names = 0.0
+        left: float = MARGIN
+        if not chart.stacked:
+            most = max(0.45 * free, free - max(120, 0.28 * width))
+            self._names = name_room(chart.all_names, width, most)
+            left += self._names + 6
+        self.scale = Scale(chart.span, chart.null, left, edge)
+
+    def titles(self) -> str:
+        """Draw the titles of the columns at the right, on y = 0, if there is a column of moves."""
+        chart = self._chart
+        if not chart.widest_move:
+            return ""
+        parts = [svg.text(self._moves, 0, "moves", 10.5, theme.MUTED, "end")]
+        if chart.verdicts:
+            parts.append(svg.text(self._verdicts - _VERDICT, 0, "verdict", 10.5, theme.MUTED))
+        if self._side and not chart.stacked:
+            parts.append(svg.text(self._right - self._side, 0, "direction", 10.5, theme.MUTED))
+        return "".join(parts)
 
     def row(self, bar: Bar, height: float) -> str:
-        """Around y = 0."""
-        chart, scale = self._chart, self.scale
-        quiet = bar.finished and bar.indistinct
-        colour = theme.MUTED if quiet else theme.TEXT
+        """Draw a bar's whole row around y = 0."""
+        chart = self._chart
+        colour = theme.MUTED if bar.finished and bar.indistinct else theme.TEXT
+        if not chart.stacked:
+            name = shortened(bar.name, self._rivals, self._names)
+            label = svg.text(MARGIN + self._names, 4, name, 12, colour, "end")
+            return label + self._body(bar, height) + self._aside(bar)
+
+        room = _stacked_room(chart, self._width)
+        lines = svg.wrap(bar.name, room, 12, _MOST_NAME_LINES + 1) or [""]
+        if len(lines) > _MOST_NAME_LINES:
+            lines = [shortened(bar.name, self._rivals, room)]
+        parts = []
+        for index, line in enumerate(lines):
+            parts.append(svg.text(MARGIN, 4 + _LINE * index, line, 12, colour))
+        top = -_LINE * len(lines) / 2
+        body = svg.moved(0, 1 - top, self._body(bar, 19))
+        return svg.moved(0, top, "".join(parts) + self._aside(bar)) + body
+
+    def _body(self, bar: Bar, height: float) -> str:
+        """Draw the bar, its value, its verdict and its move."""
+        chart = self._chart
         if bar.instead:
-            left = scale(chart.null) + 4
+            left = self.scale(chart.null) + 4
             words = svg.elide(bar.instead[0], self._values - left, 10.5)
-            body = svg.text(left, 4, words, 10.5, theme.MUTED)
-        else:
-            body = marks.of_bar(bar, chart, scale, height - 14 * chart.stacked) + self._value(bar)
-        if bar.trend and bar.finished:
-            body += svg.moved(self._right - self._side, 0, marks.trend(bar.trend, self._side + 6))
-        note = svg.elide(bar.note, self._side, 10.5) if self._side else bar.note
-        note = note and svg.text(self._right, 4, note, 10.5, theme.MUTED, "end")
-        if chart.stacked:
-            room = self._right - MARGIN - svg.text_width(bar.note, 10.5) - 8
-            name = svg.text(MARGIN, 4, shortened(bar.name, self._rivals, room), 12, colour)
-            return svg.moved(0, -7, name + note) + svg.moved(0, 8, body)
-        words = shortened(bar.name, self._rivals, self._names)
-        return svg.text(MARGIN + self._names, 4, words, 12, colour, "end") + body + note
+            return svg.text(left, 4, words, 10.5, theme.MUTED)
+        parts = [marks.of_bar(bar, chart, self.scale, height), self._value(bar)]
+        if bar.finished and chart.verdicts:
+            colour = {"helps": theme.TEXT, "harms": theme.RED}.get(bar.verdict, theme.MUTED)
+            parts.append(svg.text(self._verdicts - _VERDICT, 4, bar.verdict, 11, colour))
+        if bar.finished and bar.move and chart.widest_move:
+            parts.append(svg.text(self._moves, 4, bar.move, 11, theme.MUTED, "end"))
+        return "".join(parts)
+
+    def _aside(self, bar: Bar) -> str:
+        """Draw the bar's trend or its note, at the right edge."""
+        if bar.trend and bar.finished and self._side:
+            return svg.moved(self._right - self._side, 0, marks.trend(bar.trend, self._side + 8))
+        if bar.note:
+            note = svg.elide(bar.note, self._side, 10.5)
+            return svg.text(self._right, 4, note, 10.5, theme.MUTED, "end")
+        return ""
 
     def _value(self, bar: Bar) -> str:
+        """Write the bar's mean, with its σ and the count of landed trials where those are shown."""
         if not bar.shown:
             return ""
-        words, sign = numbers.short(bar.mean, self._largest), ""
+        chart = self._chart
+        words = numbers.short(bar.mean, self._largest)
         sure = bar.finished and not bar.indistinct
-        if sure and not words.strip("0.") and bar.mean:  # rounding must not make it look like zero
-            words = f"{'<' if bar.mean > 0 else '>−'}{words[:-1]}1"
-        if sure:
-            sign = "?" if bar.uncertain else "*" * bool(bar.withheld)
+        if sure and bar.mean and not words.strip("0."):  # rounding must not make it look like zero
+            sign = "<" if bar.mean > 0 else ">−"
+            words = f"{sign}{words[:-1]}1"
         colour = theme.TEXT if sure else theme.MUTED
-        value = svg.text(self._values, 4, words, 11.5, colour, "end", sure and not bar.uncertain)
-        if not bar.finished and self._chart.trials:
+        right = self._values - self._sigma_width
+        parts = [svg.text(right, 4, words, 11.5, colour, "end", sure and not bar.uncertain)]
+        if chart.sigma and len(bar.shown) > 1:
+            sigma = self._sigma_text(float(np.std(bar.shown)))
+            parts.append(svg.text(right + 4, 4, f"± {sigma}", 11.5, colour))
+        if not bar.finished and (chart.trials or chart.sigma):
             count = f"{len(bar.shown)} of {len(bar.drops)}"
-            return value + svg.text(self._values, 15, count, 10, theme.FAINT, "end")
-        return value + (svg.text(self._values + 1, 4, sign, 11, theme.MUTED) if sign else "")
+            parts.append(svg.text(right, 16, count, 10, theme.MUTED, "end"))
+        return "".join(parts)
+
+    def _sigma_text(self, sigma: float) -> str:
+        """Write a σ with one more digit than the means have, as it is much smaller."""
+        return numbers.short(sigma, self._largest, digits=4)
 
 
-def _row_heights(chart: Chart) -> tuple[float, float]:
-    """The lowest and the tallest."""
+def _side_width(chart: Chart, width: float) -> float:
+    """Return the width of the last column, which holds trends or notes, or 0 if there is none."""
+    if "trend" in dict(chart.key):
+        return 96 if chart.stacked else min(150, max(56, 0.3 * width - 86))
+    widest = max((svg.text_width(bar.note, 10.5) for bar in chart.bars), default=0)
+    return min(widest, (0.45 if chart.stacked else 0.3) * width)
+
+
+def _stacked_room(chart: Chart, width: float) -> float:
+    """Return the width that a name has above its bar."""
+    return width - 2 * MARGIN - _side_width(chart, width) - _GAP
+
+
+def _top(chart: Chart, width: float) -> float:
+    """Return the y at which the first row starts, below the heading and the columns' titles."""
+    top = heading(chart, width)[1]
+    return top + 14 if chart.widest_move else top
+
+
+def _row_heights(chart: Chart, width: float) -> tuple[float, float]:
+    """Return the lowest and the tallest that a chart's rows may be."""
     if chart.stacked:
-        return 32, 36
-    return (30, 150) if chart.trials else (ROW, 36)
+        room = _stacked_room(chart, width)
+        names = chart.all_names[:_MEASURED_NAMES]
+        lines = max((len(svg.wrap(name, room, 12, _MOST_NAME_LINES)) for name in names), default=1)
+        lowest = 19 + _LINE * max(1, lines)
+        return lowest, lowest + 4
+    if chart.trials or chart.sigma:
+        return 30, 150
+    return ROW, 36
 
 
-def _lines(words: str, width: float, top: float, colour: str, most: int) -> tuple[str, float]:
-    lines = [line.strip(" ·") for line in svg.wrap(words, width - 2 * MARGIN, 11, most)]
-    parts = (svg.text(0, top + 15 * i + 11, line, 11, colour) for i, line in enumerate(lines))
+def _paragraph(words: str, width: float, top: float, colour: str, most: int) -> tuple[str, float]:
+    """Write small text below `top` on at most so many lines, and return that with its bottom."""
+    lines = svg.wrap(words, width - 2 * MARGIN, 11, most)
+    parts = []
+    for index, line in enumerate(lines):
+        parts.append(svg.text(0, top + 15 * index + 11, line.strip(" ·"), 11, colour))
     return "".join(parts), top + 15 * len(lines)

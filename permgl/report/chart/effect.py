@@ -1,4 +1,4 @@
-"""A feature's effect: a curve along a number or a date, or a dot for each level of a category."""
+"""Draws a feature's effect: a curve along a number or a date, or a dot for each level."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,11 +6,15 @@ import numpy as np
 
 from permgl.analysis.curves import HIGHEST, Effect
 from permgl.report.chart import svg
+from permgl.report.chart.names import shortened
 from permgl.support import theme
 from permgl.support.text import calendar, numbers
 
-WIDTH, HEIGHT, MARGIN = 330, 176, 6
-MOST_CURVES, MOST_LEVELS = 4, 10
+WIDTH = 330
+HEIGHT = 200
+MARGIN = 6
+MOST_CURVES = 4
+MOST_LEVELS = 10
 COLOURS = (
     theme.ACCENT,
     theme.HIGHLIGHT,
@@ -22,16 +26,60 @@ COLOURS = (
     theme.RAMP[1],
 )
 
-Scale = Callable[[float], float]
+_TEXT = 11  # the size of every label
+_TITLE = 18  # the height of an axis's title
+_TICKS = 20  # the height of a horizontal axis's labels
+_MISSING_LANE = 48
+
+Place = Callable[[float], float]  # from a value to x or y
+
+
+def effect_svg(
+    effect: Effect,
+    span: tuple[float, float] | None = None,
+    width: float = WIDTH,
+    height: float = HEIGHT,
+    name: str = "",
+) -> str:
+    """Return the drawing of the effect of the feature called `name`, as SVG text.
+
+    The axis of the predictions covers `span`. A category may need less than `height`, and the key
+    of many classes comes on top of it.
+    """
+    span = span or shared_span([effect])
+    outputs = drawn_outputs(effect)
+    prediction = f"average {effect.scale}"
+    if effect.ordered > 1:
+        body, bottom = _curves(effect, outputs, span, width, height - _TITLE)
+        above = prediction
+        below = name
+    else:
+        body, bottom = _levels(effect, outputs, span, width, height - _TITLE)
+        above = name
+        if len(effect.values) > MOST_LEVELS:
+            above += f" ({MOST_LEVELS} of {len(effect.values)} levels)"
+        below = prediction
+    room = width - 2 * MARGIN
+    body.append(svg.text(MARGIN, 13, svg.elide(above.strip(), room, _TEXT), _TEXT))
+    body.append(
+        svg.text(width / 2, bottom + 11, svg.elide(below, room, _TEXT), _TEXT, anchor="middle")
+    )
+    bottom += _TITLE
+
+    key, key_height = svg.flow(_key_entries(effect, outputs), room, 15)
+    ground = svg.rect(0, 0, width, bottom + key_height, theme.PANEL, rx=8)
+    parts = [ground, *body, svg.moved(MARGIN, bottom + 6, key)]
+    return svg.document(width, bottom + key_height, parts)
 
 
 def drawn_outputs(effect: Effect) -> dict[int, str]:
-    """The classes or outputs that the feature moves most, and their colours.
+    """Return the positions of the classes or outputs that a feature moves most, with colours.
 
     Each has the same colour in every drawing, unless there are too few colours to go round.
     """
+    moved_most = np.argsort(-np.ptp(effect.prediction, axis=0))[:MOST_CURVES]
     drawn: dict[int, str] = {}
-    for output in sorted(np.argsort(-np.ptp(effect.prediction, axis=0))[:MOST_CURVES].tolist()):
+    for output in sorted(moved_most.tolist()):
         start = output % len(COLOURS)
         turned = COLOURS[start:] + COLOURS[:start]
         drawn[output] = next(colour for colour in turned if colour not in drawn.values())
@@ -39,129 +87,145 @@ def drawn_outputs(effect: Effect) -> dict[int, str]:
 
 
 def shared_span(effects: Sequence[Effect]) -> tuple[float, float]:
-    """The predictions that one axis must cover, so that the effects can be compared by eye."""
-    ends = np.concatenate(
-        [
-            (each.prediction + sign * np.nan_to_num(each.margin))[
-                :, list(drawn_outputs(each))
-            ].ravel()
-            for each in effects
-            for sign in (-1, 1)
-        ]
-    )
-    low, high = float(ends.min()), float(ends.max())
+    """Return the least and greatest prediction of an axis that holds all of some effects."""
+    low = np.inf
+    high = -np.inf
+    for effect in effects:
+        outputs = list(drawn_outputs(effect))
+        margin = np.nan_to_num(effect.margin[:, outputs])
+        low = min(low, float((effect.prediction[:, outputs] - margin).min()))
+        high = max(high, float((effect.prediction[:, outputs] + margin).max()))
     room = 0.04 * (high - low) or 0.5
     return low - room, high + room
-
-
-def effect_svg(effect: Effect, span: tuple[float, float] | None = None) -> str:
-    """The drawing, with its predictions on an axis that covers `span`."""
-    span, outputs = span or shared_span([effect]), drawn_outputs(effect)
-    body, height = (_curves if effect.ordered > 1 else _levels)(effect, outputs, span)
-    entries = [
-        svg.keyed(svg.circle(4, 0, 3.5, outputs[at]), 8, svg.elide(numbers.cell(name), 110, 10), 10)
-        for at, name in enumerate(effect.outputs)
-        if at in outputs
-    ]
-    if (more := len(effect.outputs) - len(outputs)) > 0:
-        entries.append(svg.keyed("", -5, f"and {more:,} that move less", 10))
-    key, key_height = svg.flow(entries, WIDTH - 2 * MARGIN, 14)
-    ground = svg.rect(0, 0, WIDTH, height + key_height, theme.PANEL, rx=8)
-    return svg.document(
-        WIDTH, height + key_height, [ground, *body, svg.moved(MARGIN, height + 6, key)]
-    )
-
-
-def _linear(low: float, high: float, start: float, end: float) -> Scale:
-    return lambda value: start + (value - low) / (high - low or 1) * (end - start)
-
-
-def _curves(
-    effect: Effect, outputs: dict[int, str], span: tuple[float, float]
-) -> tuple[list[str], float]:
-    """Predictions go up. Missing values have a lane of their own at the right."""
-    count, dated = effect.ordered, effect.kind == "date"
-    ticks = numbers.ticks(*span, 5)
-    left = MARGIN + max((svg.text_width(label, 10) for _, label in ticks), default=0) + 6
-    right, bottom = WIDTH - MARGIN - 10 - 48 * (len(effect.values) > count), HEIGHT - 22
-    values = np.array(effect.values[:count], "M8[s]" if dated else float).astype(float)
-    x, y = _linear(values[0], values[-1], left + 6, right), _linear(*span, bottom, MARGIN)
-    parts = []
-    for value, label in ticks:
-        parts.append(svg.line(left, y(value), WIDTH - MARGIN, y(value), theme.LINE))
-        parts.append(svg.text(left - 5, y(value) + 3.5, label, 10, theme.MUTED, "end"))
-    parts.append(svg.line(left, bottom, WIDTH - MARGIN, bottom, theme.FAINT))
-    for value, label in ticks_along(values[0], values[-1], right - left, effect.kind, values):
-        parts.append(svg.line(x(value), bottom, x(value), bottom + 4, theme.FAINT))
-        parts.append(_centred(x(value), bottom + 15, label))
-    across, lane = list(map(x, values)), WIDTH - MARGIN - 20
-    if len(effect.values) > count:
-        parts.append(svg.text(lane, bottom + 15, "missing", 10, theme.MUTED, "middle"))
-    for output, colour in outputs.items():
-        middle, margin = effect.prediction[:, output], np.nan_to_num(effect.margin[:, output])
-        low, curve, high = (list(map(y, middle + sign * margin)) for sign in (-1, 0, 1))
-        edges = [list(zip(across, each, strict=False)) for each in (low, curve, high)]
-        parts.append(svg.polygon([*edges[0], *edges[2][::-1]], colour, fill_opacity=0.18))
-        points = " ".join(f"{a:.1f},{b:.1f}" for a, b in edges[1])
-        parts.append(
-            svg.element("polyline", points=points, fill="none", stroke=colour, stroke_width=1.8)
-        )
-        parts += [svg.circle(a, b, 1.9, colour) for a, b in edges[1]]
-        if len(effect.values) > count:
-            parts.append(svg.line(lane, low[-1], lane, high[-1], colour, 1.5))
-            parts.append(svg.circle(lane, curve[-1], 3, colour))
-    return parts, HEIGHT
 
 
 def ticks_along(
     low: float, high: float, length: float, kind: str, values: np.ndarray | None = None
 ) -> list[tuple[float, str]]:
-    """Ticks for a horizontal axis `length` long. Whole `values` get whole ticks."""
+    """Return the ticks of a horizontal axis `length` long. Whole `values` get whole ticks."""
     if kind == "duration":
         return numbers.duration_ticks(low, high, length / 56)
     if kind == "date":
-        return calendar.ticks(low, high, length / (70 if high - low > 30 * 86_400 else 100))
+        label_width = 70 if high - low > 30 * 86_400 else 100
+        return calendar.ticks(low, high, length / label_width)
     whole = values is not None and bool((values == values.round()).all())
-    widest = max((svg.text_width(t, 10) for _, t in numbers.ticks(low, high, 6)), default=0)
-    found = numbers.ticks(low, high, length / max(36, widest + 10), float(whole))
-    years = low > 1000 and high < 2200
-    return [(value, label.replace(",", "") if years else label) for value, label in found]
+    widths = [svg.text_width(label, _TEXT) for _, label in numbers.ticks(low, high, 6)]
+    found = numbers.ticks(low, high, length / max(36, max(widths, default=0) + 10), float(whole))
+    if low > 1000 and high < 2200:  # years
+        return [(value, label.replace(",", "")) for value, label in found]
+    return found
 
 
-def _centred(x: float, y: float, label: str) -> str:
-    """A tick's label, moved in if it would run over an edge."""
-    half = svg.text_width(label, 10) / 2
-    return svg.text(min(max(x, half), WIDTH - half), y, label, 10, theme.MUTED, "middle")
+def linear(low: float, high: float, start: float, end: float) -> Place:
+    """Return the function that maps values from `low` to `high` to places from `start` to `end`."""
+    return lambda value: start + (value - low) / (high - low or 1) * (end - start)
+
+
+def tick_label(x: float, y: float, label: str, width: float) -> str:
+    """Write a tick's label centred on `x`, or moved in if it would leave a drawing of `width`."""
+    half = svg.text_width(label, _TEXT) / 2
+    return svg.text(min(max(x, half), width - half), y, label, _TEXT, theme.MUTED, "middle")
+
+
+def _key_entries(effect: Effect, outputs: dict[int, str]) -> list[tuple[str, float]]:
+    """Return the key's entry for each class or output that is drawn, if there are several."""
+    if not effect.outputs:
+        return []
+    entries = []
+    for output, colour in outputs.items():
+        name = svg.elide(numbers.cell(effect.outputs[output]), 110, _TEXT)
+        entries.append(svg.keyed(svg.circle(4, 0, 3.5, colour), 8, name))
+    more = len(effect.outputs) - len(outputs)
+    if more:
+        entries.append(svg.keyed("", -5, f"and {more:,} that move less"))
+    return entries
+
+
+def _curves(
+    effect: Effect, outputs: dict[int, str], span: tuple[float, float], width: float, height: float
+) -> tuple[list[str], float]:
+    """Draw predictions upwards along the feature's values, and return that with its height.
+
+    Missing values have a lane of their own at the right.
+    """
+    count = effect.ordered
+    has_missing = len(effect.values) > count
+    ticks = numbers.ticks(*span, height / 36)
+    edge = width - MARGIN
+    left = MARGIN + max((svg.text_width(label, _TEXT) for _, label in ticks), default=0) + 6
+    right = edge - 10 - (_MISSING_LANE if has_missing else 0)
+    bottom = height - _TICKS
+    dtype = "M8[s]" if effect.kind == "date" else float
+    values = np.array(effect.values[:count], dtype).astype(float)
+    x = linear(values[0], values[-1], left + 6, right)
+    y = linear(*span, bottom, _TITLE + MARGIN)
+
+    parts = []
+    for value, label in ticks:
+        parts.append(svg.line(left, y(value), edge, y(value), theme.LINE))
+        parts.append(svg.text(left - 5, y(value) + 4, label, _TEXT, theme.MUTED, "end"))
+    parts.append(svg.line(left, bottom, edge, bottom, theme.FAINT))
+    for value, label in ticks_along(values[0], values[-1], right - left, effect.kind, values):
+        parts.append(svg.line(x(value), bottom, x(value), bottom + 4, theme.FAINT))
+        parts.append(tick_label(x(value), bottom + 15, label, width))
+    lane = edge - 18
+    if has_missing:
+        parts.append(tick_label(lane, bottom + 15, "missing", width))
+
+    across = list(map(x, values))
+    for output, colour in outputs.items():
+        middle = effect.prediction[:, output]
+        margin = np.nan_to_num(effect.margin[:, output])
+        low = list(map(y, middle - margin))
+        high = list(map(y, middle + margin))
+        points = list(zip(across, map(y, middle[:count]), strict=True))
+        lower_edge = list(zip(across, low[:count], strict=True))
+        upper_edge = list(zip(across, high[:count], strict=True))
+        parts.append(svg.polygon(lower_edge + upper_edge[::-1], colour, fill_opacity=0.18))
+        parts.append(svg.polyline(points, colour, 1.8))
+        parts += [svg.circle(*point, 1.9, colour) for point in points]
+        if has_missing:
+            parts.append(svg.line(lane, low[-1], lane, high[-1], colour, 1.5))
+            parts.append(svg.circle(lane, y(middle[-1]), 3, colour))
+    return parts, height
 
 
 def _levels(
-    effect: Effect, outputs: dict[int, str], span: tuple[float, float]
+    effect: Effect, outputs: dict[int, str], span: tuple[float, float], width: float, height: float
 ) -> tuple[list[str], float]:
-    """Predictions go across. Of many levels, the commonest and the two extremes are drawn."""
-    priority = effect.rows.astype(float)
-    moved = effect.prediction[:, np.ptp(effect.prediction, axis=0).argmax()]  # as in the caption
-    priority[[moved.argmin(), moved.argmax()]] = np.inf
-    priority[[HIGHEST + numbers.cell(own) == effect.direction for own in effect.values]] = np.inf
-    shown = np.sort(np.argsort(-priority, kind="stable")[:MOST_LEVELS]).tolist()
-    names = [svg.elide(numbers.cell(effect.values[point]), 112, 10.5) for point in shown]
-    more = len(effect.values) - len(shown)
-    left = MARGIN + max(svg.text_width(name, 10.5) for name in names) + 8
-    row = min(30, (HEIGHT - 22 - MARGIN) / len(shown))
-    x, bottom = _linear(*span, left, WIDTH - MARGIN), MARGIN + row * len(shown)
+    """Draw a row for each level, with its predictions across, and return that with its height."""
+    shown = _shown_levels(effect)
+    whole = tuple(numbers.cell(effect.values[point]) for point in shown)
+    names = [shortened(name, whole, 0.45 * width, _TEXT) for name in whole]
+    left = MARGIN + max(svg.text_width(name, _TEXT) for name in names) + 8
+    edge = width - MARGIN
+    row = max(13, min(30, (height - _TICKS - _TITLE) / len(shown)))
+    bottom = _TITLE + row * len(shown)
+    x = linear(*span, left, edge)
+
     parts = []
-    for value, label in ticks_along(*span, WIDTH - MARGIN - left, "number"):
-        parts.append(svg.line(x(value), MARGIN, x(value), bottom + 4, theme.LINE))
-        parts.append(_centred(x(value), bottom + 15, label))
-    parts.append(svg.line(left, bottom, WIDTH - MARGIN, bottom, theme.FAINT))
+    for value, label in ticks_along(*span, edge - left, "number"):
+        parts.append(svg.line(x(value), _TITLE, x(value), bottom + 4, theme.LINE))
+        parts.append(tick_label(x(value), bottom + 15, label, width))
+    parts.append(svg.line(left, bottom, edge, bottom, theme.FAINT))
     for place, (point, name) in enumerate(zip(shown, names, strict=True)):
-        y = MARGIN + (place + 0.5) * row
-        parts.append(svg.text(left - 8, y + 3.5, name, 10.5, anchor="end"))
+        y = _TITLE + (place + 0.5) * row
+        parts.append(svg.text(left - 8, y + 4, name, _TEXT, theme.MUTED, "end"))
         for output, colour in outputs.items():
-            value, margin = effect.prediction[point, output], effect.margin[point, output]
+            value = effect.prediction[point, output]
+            margin = effect.margin[point, output]
             if np.isfinite(margin):
                 parts.append(svg.line(x(value - margin), y, x(value + margin), y, colour, 1.5))
             parts.append(svg.circle(x(value), y, 3.2, colour))
-    if more:
-        words = f"{len(shown)} of {len(effect.values)} levels"
-        parts.append(svg.text(WIDTH - MARGIN, bottom + 29, words, 10, theme.MUTED, "end"))
-    return parts, bottom + 22 + 12 * bool(more)
+    return parts, bottom + _TICKS
+
+
+def _shown_levels(effect: Effect) -> list[int]:
+    """Return the positions of the levels to draw: those that a caption names, and the commonest."""
+    priority = effect.rows.astype(float)
+    moved_most = effect.prediction[:, np.ptp(effect.prediction, axis=0).argmax()]
+    priority[[moved_most.argmin(), moved_most.argmax()]] = np.inf
+    for point, level in enumerate(effect.values):
+        if HIGHEST + numbers.cell(level) == effect.direction:
+            priority[point] = np.inf
+    return sorted(np.argsort(-priority, kind="stable")[:MOST_LEVELS].tolist())

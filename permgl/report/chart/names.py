@@ -1,57 +1,86 @@
-"""Shortening names so that they can still be told apart."""
+"""Shortens names so that they can still be told apart."""
 
 import re
 from functools import lru_cache
 from itertools import groupby
+from typing import NamedTuple
 
 from permgl.report.chart import svg
 
 _WORD = re.compile(r"[A-Z]*[^\W\d_A-Z]+|[A-Z]+|\d+|.", re.DOTALL)
 _LONGEST = 400  # characters of a name that is searched for its differences
+_JOIN = " + "  # between the columns in a group's name
+
+
+class _Piece(NamedTuple):
+    """Characters of a name that are kept or dropped together. Those that sort last go first."""
+
+    is_shared: bool  # whether it is a whole word in which no other name first differs
+    distance: float  # from the nearest place where another name first differs
+    start: int
+    stop: int
 
 
 @lru_cache(512)
 def shortened(name: str, names: tuple[str, ...], room: float, size: float = 12) -> str:
-    """`name` within `room`, keeping the words in which it differs from others of `names`."""
+    """Return `name` within `room`, keeping the words in which it differs from the other `names`."""
     short = svg.elide(name, room, size)
     if short == name or len(name) > _LONGEST:
         return short
-    first, plus, _ = name.partition(" + ")
-    if plus and not any(other.startswith(first + plus) for other in names if other != name):
+    others = [other for other in names if other != name]
+
+    first, join, _ = name.partition(_JOIN)
+    if join and not any(other.startswith(first + _JOIN) for other in others):
         # A group must not pass for a single column.
-        others = tuple(other.partition(" + ")[0] for other in names)
-        return shortened(first, others, room - svg.text_width(" + …", size), size) + " + …"
+        firsts = tuple(other.partition(_JOIN)[0] for other in names)
+        ending = f"{_JOIN}…"
+        return shortened(first, firsts, room - svg.text_width(ending, size), size) + ending
+
     head, _, tail = short.rpartition("…")
-    if not any(o.startswith(head) and o.endswith(tail) for o in names if o != name):
+    if not any(other.startswith(head) and other.endswith(tail) for other in others):
         return short
-    forks = {_fork(name, other) for other in names if other != name}
-    # Other words go whole, the furthest from a fork first. Only then do its own lose letters.
-    pieces: list[tuple[bool, float, range]] = []
-    for word in (range(*match.span()) for match in _WORD.finditer(name)):
-        if forks.isdisjoint(word):
-            pieces.append((True, _distance(word[0], forks), word))
-        else:
-            pieces += [(False, _distance(at, forks), range(at, at + 1)) for at in word]
-    pieces.sort(key=lambda piece: piece[:2])
+    pieces = sorted(_pieces(name, {_first_difference(name, other) for other in others}))
     while True:
-        short = _only(name, {at for piece in pieces for at in piece[2]})
+        short = _with_only(name, pieces)
         if len(pieces) == 1 or svg.text_width(short, size) <= room:
             return short
         pieces.pop()
 
 
-def _fork(name: str, other: str) -> int:
-    """Where a name first differs from another."""
-    return next((at for at, char in enumerate(name) if char != other[at : at + 1]), len(name) - 1)
+def _first_difference(name: str, other: str) -> int:
+    """Return the position at which a name first differs from another, or else its last one."""
+    for position, character in enumerate(name):
+        if character != other[position : position + 1]:
+            return position
+    return len(name) - 1
 
 
-def _distance(at: int, forks: set[int]) -> float:
-    """What follows a fork tells more than what leads up to it."""
-    return min(at - fork if at >= fork else 2.0 * (fork - at) for fork in forks)
+def _pieces(name: str, differences: set[int]) -> list[_Piece]:
+    """Cut a name into words, and those words that hold one of `differences` into letters."""
+    pieces = []
+    for match in _WORD.finditer(name):
+        word = range(*match.span())
+        if differences.isdisjoint(word):
+            pieces.append(_Piece(True, _distance(word.start, differences), word.start, word.stop))
+        else:
+            pieces += [_Piece(False, _distance(at, differences), at, at + 1) for at in word]
+    return pieces
 
 
-def _only(name: str, kept: set[int]) -> str:
-    """Each run of characters that is not kept becomes an ellipsis, with the marks next to it."""
-    runs = groupby(range(len(name)), kept.__contains__)
-    short = "".join("".join(name[at] for at in run) if stays else "…" for stays, run in runs)
+def _distance(position: int, differences: set[int]) -> float:
+    """Return how far a position is from the nearest difference, twice over if it comes before.
+
+    What follows a difference tells more than what leads up to it.
+    """
+    return min(max(position - other, 2.0 * (other - position)) for other in differences)
+
+
+def _with_only(name: str, pieces: list[_Piece]) -> str:
+    """Return a name with an ellipsis for each run of characters outside the `pieces`."""
+    kept: set[int] = set()
+    for piece in pieces:
+        kept.update(range(piece.start, piece.stop))
+    short = ""
+    for stays, run in groupby(range(len(name)), kept.__contains__):
+        short += "".join(name[position] for position in run) if stays else "…"
     return re.sub(r"[_ …]*…[_ …]*", "…", short)

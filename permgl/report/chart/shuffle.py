@@ -1,80 +1,118 @@
-"""A shuffle's grid, before and after: a disc for each cell, coloured by its share of misses."""
+"""Draws the rows before and after one shuffle, as discs coloured by their share of misses."""
 
 import numpy as np
 
 from permgl.analysis.grid import Grid, Side
 from permgl.report.chart import svg
+from permgl.report.chart.draw import WIDTH
 from permgl.report.chart.effect import ticks_along
+from permgl.report.chart.names import shortened
 from permgl.support import theme
 from permgl.support.text import numbers
 
-WIDTH, MARGIN, GAP, TOP, TALL = 680, 8, 18, 28, 236
-# A step of colour starts at each of these shares of misses.
-SHARES = 0.0, 0.1, 0.2, 0.35, 0.5
+_MARGIN = 8
+_GAP = 18  # between the two panels
+_TOP = 28
+_TALL = 236
+_LEAST_SIDE_BY_SIDE = 560  # in a narrower drawing, one panel stands above the other
+_TITLES = "As they are", "After the shuffle"
+_SHARES = 0.0, 0.1, 0.2, 0.35, 0.5  # a step of colour starts at each of these shares of misses
 
 
-def shuffle_svg(grid: Grid, scores: tuple[str, str]) -> str:
-    """Two panels on the same axes, each with its score in words, and a key."""
-    up = _ticks(grid.up, TALL)
-    labels = max((svg.text_width(label, 10) for _, label in up), default=0)
-    left = MARGIN + 20 + labels + 6
-    wide = (WIDTH - MARGIN - left - GAP) / 2
+def shuffle_svg(grid: Grid, scores: tuple[str, str], width: float = WIDTH) -> str:
+    """Return SVG text of two panels on the same axes, each under its score, and a key."""
+    up = _ticks(grid.up, _TALL)
+    left = _MARGIN + 26 + max((svg.text_width(label, 10) for _, label in up), default=0)
+    wide = width - _MARGIN - left
+    side_by_side = width >= _LEAST_SIDE_BY_SIDE
+    if side_by_side:
+        wide = (wide - _GAP) / 2
+
+    name = svg.text(0, 0, svg.elide(grid.up.name, _TALL, 11.5), 11.5, anchor="middle")
+    axis = svg.moved(_MARGIN + 11, _TOP + _TALL / 2, name, -90)
+    for share, label in up:
+        axis += svg.text(left - 5, _TOP + _TALL * (1 - share) + 3.5, label, 10, theme.MUTED, "end")
+    before, bottom = _panel(grid, 0, scores[0], wide)
+    after, _ = _panel(grid, 1, scores[1], wide)
+    parts = [axis, svg.moved(left, 0, before)]
+    if side_by_side:
+        parts.append(svg.moved(left + wide + _GAP, 0, after))
+    else:
+        parts.append(svg.moved(0, bottom, axis + svg.moved(left, 0, after)))
+        bottom *= 2
+
+    key, key_height = _key(width - 2 * _MARGIN)
+    height = bottom + 12 + key_height
+    ground = svg.rect(0, 0, width, height, theme.PANEL, rx=8)
+    return svg.document(width, height, [ground, *parts, svg.moved(_MARGIN, bottom + 16, key)])
+
+
+def _panel(grid: Grid, stage: int, score: str, wide: float) -> tuple[str, float]:
+    """Draw the rows before (`stage` 0) or after (1) the shuffle. Return that with its height."""
     across = _ticks(grid.across, wide)
     longest = max((svg.text_width(label, 10) for _, label in across), default=0)
     slanted = bool(grid.across.levels) and longest > wide / grid.across.cells - 4
-    bottom = TOP + TALL + (0.72 * longest + 16 if slanted else 18)
-    name = svg.elide(grid.up.name, TALL, 11.5)
+    floor = _TOP + _TALL
     parts = [
-        svg.rect(0, 0, WIDTH, bottom + 46, theme.PANEL, rx=8),
-        svg.moved(MARGIN + 11, TOP + TALL / 2, svg.text(0, 0, name, 11.5, anchor="middle"), -90),
-        *(
-            svg.text(left - 5, TOP + TALL * (1 - at) + 3.5, t, 10, theme.MUTED, "end")
-            for at, t in up
-        ),
+        svg.text(0, _TOP - 9, _TITLES[stage], 12, bold=True),
+        svg.text(wide, _TOP - 9, svg.elide(score, wide - 116), 12, anchor="end"),
+        svg.rect(0, _TOP, wide, _TALL, "none", stroke=theme.LINE),
+        *_discs(grid, stage, wide),
     ]
-    for stage, title in enumerate(("As they are", "After the shuffle")):
-        panel = [
-            svg.text(0, TOP - 9, title, 12, bold=True),
-            svg.text(wide, TOP - 9, svg.elide(scores[stage], wide - 116), 12, anchor="end"),
-            svg.rect(0, TOP, wide, TALL, "none", stroke=theme.LINE),
-            *_discs(grid, stage, wide),
-        ]
-        for at, label in across:
-            words = svg.text(0, 0, label, 10, theme.MUTED, "end" if slanted else "middle")
-            panel.append(svg.line(at * wide, TOP + TALL, at * wide, TOP + TALL + 3, theme.FAINT))
-            panel.append(svg.moved(at * wide + 3 * slanted, TOP + TALL + 14, words, -45 * slanted))
-        name = svg.elide(grid.across.name, wide - 70, 11.5) + ", shuffled" * stage
-        panel.append(svg.text(wide / 2, bottom + 12, name, 11.5, anchor="middle"))
-        parts.append(svg.moved(left + stage * (wide + GAP), 0, "".join(panel)))
-    steps = ["under 10%", *(f"{share:.0%}" for share in SHARES[1:-1]), "50% or more"]
-    entries = [svg.keyed("", -5, "Rows missed:")]
-    entries += [
-        svg.keyed(svg.circle(5, 0, 5, c), 10, t) for c, t in zip(theme.RAMP, steps, strict=True)
-    ]
-    entries.append(svg.keyed("", 6, "Larger discs hold more rows"))
-    parts.append(svg.moved(MARGIN, bottom + 35, svg.flow(entries, WIDTH, 14)[0]))
-    return svg.document(WIDTH, bottom + 46, parts)
+    for share, label in across:
+        x = share * wide
+        parts.append(svg.line(x, floor, x, floor + 3, theme.FAINT))
+        if slanted:
+            words = svg.text(0, 0, label, 10, theme.MUTED, "end")
+            parts.append(svg.moved(x + 3, floor + 14, words, -45))
+        else:
+            parts.append(svg.text(x, floor + 14, label, 10, theme.MUTED, "middle"))
+    bottom = floor + (0.72 * longest + 16 if slanted else 18)
+    name = svg.elide(grid.across.name, wide - 70, 11.5)
+    if stage:
+        name += ", shuffled"
+    parts.append(svg.text(wide / 2, bottom + 12, name, 11.5, anchor="middle"))
+    return "".join(parts), bottom + 19
 
 
 def _discs(grid: Grid, stage: int, wide: float) -> list[str]:
-    width, height = wide / grid.across.cells, TALL / grid.up.cells
-    largest, discs = 0.52 * min(width, height, 60), []
+    """Draw a disc for each cell that holds rows, with an area that grows with their number."""
+    width = wide / grid.across.cells
+    height = _TALL / grid.up.cells
+    largest = 0.52 * min(width, height, 60)
     full = np.quantile(grid.rows[grid.rows > 0], 0.9)  # a few crowded cells must not dwarf the rest
+    discs = []
     for row, column in np.argwhere(grid.rows[stage]).tolist():
-        rows, missed = grid.rows[stage, row, column], grid.missed[stage, row, column]
-        colour = theme.RAMP[int(np.searchsorted(SHARES, missed / rows, "right")) - 1]
+        rows = grid.rows[stage, row, column]
+        missed = grid.missed[stage, row, column] / rows
+        colour = theme.RAMP[int(np.searchsorted(_SHARES, missed, "right")) - 1]
         radius = max(1.8, largest * float(np.sqrt(min(1, rows / full))))
-        discs.append(
-            svg.circle((column + 0.5) * width, TOP + TALL - (row + 0.5) * height, radius, colour)
-        )
+        x = (column + 0.5) * width
+        y = _TOP + _TALL - (row + 0.5) * height
+        discs.append(svg.circle(x, y, radius, colour))
     return discs
 
 
+def _key(room: float) -> tuple[str, float]:
+    """Draw the meaning of the discs' colours and sizes, and return that with its height."""
+    steps = ["under 10%", *(f"{share:.0%}" for share in _SHARES[1:-1]), "50% or more"]
+    entries = [svg.keyed("", -5, "Rows missed:")]
+    for colour, step in zip(theme.RAMP, steps, strict=True):
+        entries.append(svg.keyed(svg.circle(5, 0, 5, colour), 10, step))
+    entries.append(svg.keyed("", -5, "Larger discs hold more rows"))
+    return svg.flow(entries, room, 16)
+
+
 def _ticks(side: Side, length: float) -> list[tuple[float, str]]:
-    """Labels, each with its share of the way along."""
+    """Return the labels of a side of the grid, each after its share of the way along."""
+    ticks = []
     if side.levels:
-        names = (svg.elide(numbers.cell(level), 90, 10) for level in side.levels)
-        return [((place + 0.5) / side.cells, name) for place, name in enumerate(names)]
-    found = ticks_along(side.low, side.high, length, side.kind)
-    shares = (((value - side.low) / (side.high - side.low), label) for value, label in found)
-    return [(share, label) for share, label in shares if share < 0.95]  # clear of the next panel
+        levels = tuple(map(numbers.cell, side.levels))
+        for place, level in enumerate(levels):
+            ticks.append(((place + 0.5) / side.cells, shortened(level, levels, 90, 10)))
+        return ticks
+    for value, label in ticks_along(side.low, side.high, length, side.kind):
+        ticks.append(((value - side.low) / (side.high - side.low), label))
+    if len(ticks) > 2 and ticks[-1][0] >= 0.95:  # its label would run into the next panel
+        ticks.pop()
+    return ticks

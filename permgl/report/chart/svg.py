@@ -1,5 +1,7 @@
-"""SVG elements as text, kept to the subset that browsers and QtSvg draw alike."""
+"""Writes SVG elements and fits text, in the subset that browsers and QtSvg draw alike."""
 
+import base64
+import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable
@@ -12,8 +14,13 @@ from permgl.support.text.phrases import isolated
 
 FONTS = f"{theme.FONT}, Arial, sans-serif"
 
+# Users' text has its angle brackets escaped, so it is never inside a tag.
+_TAG = re.compile(r"<[^>]*>")
+_COLOUR = re.compile(r"#[0-9a-f]{6}")
+
 
 def document(width: float, height: float, parts: Iterable[str]) -> str:
+    """Return a whole SVG document of some size that holds the `parts`."""
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}" height="{height:g}" '
         f'viewBox="0 0 {width:g} {height:g}" font-family="{FONTS}">'
@@ -21,13 +28,34 @@ def document(width: float, height: float, parts: Iterable[str]) -> str:
     )
 
 
+def in_light_colours(drawing: str) -> str:
+    """Return a drawing with each of the theme's colours replaced by its entry in `theme.LIGHT`."""
+
+    def light(colour: re.Match[str]) -> str:
+        return theme.LIGHT.get(colour[0], colour[0])
+
+    return _TAG.sub(lambda tag: _COLOUR.sub(light, tag[0]), drawing)
+
+
+def as_image(drawing: str, description: str = "Chart") -> str:
+    """Return an HTML image that holds a drawing.
+
+    A notebook that is not trusted strips SVG elements from its outputs, but keeps such an image.
+    """
+    data = base64.b64encode(drawing.encode()).decode()
+    return f'<img alt="{escape(description)}" src="data:image/svg+xml;base64,{data}" />'
+
+
 def element(tag: str, content: str = "", /, **attributes: float | str) -> str:
-    """Underscores in attributes become hyphens. Only `text` and `tip` may carry users' words."""
-    pairs = " ".join(
-        f'{name.replace("_", "-")}="{value if isinstance(value, str) else round(value, 2)}"'
-        for name, value in attributes.items()
-    )
-    return f"<{tag} {pairs}>{content}</{tag}>"
+    """Return an element whose attributes have hyphens in place of their names' underscores.
+
+    Nothing is escaped here, so users' words must go through `text` or `tip`.
+    """
+    pairs = []
+    for name, value in attributes.items():
+        written = value if isinstance(value, str) else round(value, 2)
+        pairs.append(f'{name.replace("_", "-")}="{written}"')
+    return f"<{tag} {' '.join(pairs)}>{content}</{tag}>"
 
 
 def text(
@@ -39,7 +67,7 @@ def text(
     anchor: str = "start",
     bold: bool = False,
 ) -> str:
-    """One line of text whose baseline is at `y`."""
+    """Draw one line of text whose baseline is at `y`."""
     weight = "bold" if bold else "normal"
     safe = escape(isolated(printable(words)), quote=False)
     return element(
@@ -48,57 +76,71 @@ def text(
 
 
 def rect(x: float, y: float, width: float, height: float, fill: str, **more: float | str) -> str:
+    """Draw a rectangle from its top left corner."""
     return element("rect", x=x, y=y, width=width, height=height, fill=fill, **more)
 
 
 def line(x1: float, y1: float, x2: float, y2: float, colour: str, width: float = 1) -> str:
+    """Draw a straight line between two points."""
     return element("line", x1=x1, y1=y1, x2=x2, y2=y2, stroke=colour, stroke_width=width)
 
 
 def circle(x: float, y: float, radius: float, fill: str, **more: float | str) -> str:
+    """Draw a disc around a point."""
     return element("circle", cx=x, cy=y, r=radius, fill=fill, **more)
 
 
 def polygon(corners: Iterable[tuple[float, float]], fill: str, **more: float | str) -> str:
+    """Draw a filled shape with these corners."""
     points = " ".join(f"{x:.2f},{y:.2f}" for x, y in corners)
     return element("polygon", points=points, fill=fill, **more)
 
 
 def polyline(points: Iterable[tuple[float, float]], colour: str, width: float = 1) -> str:
+    """Draw a line through these points."""
     corners = " ".join(f"{x:.2f},{y:.2f}" for x, y in points)
     stroke = {"stroke": colour, "stroke_linejoin": "round", "stroke_linecap": "round"}
     return element("polyline", points=corners, fill="none", stroke_width=width, **stroke)
 
 
 def tip(x: float, y: float, width: float, height: float, lines: Iterable[str]) -> str:
-    """An unseen area over which a browser shows some lines of text."""
+    """Draw an invisible area over which a browser shows some lines of text."""
     words = escape("\n".join(map(printable, lines)), quote=False)
     box = {"x": x, "y": y, "width": width, "height": height}
     return element("rect", f"<title>{words}</title>", fill="none", pointer_events="all", **box)
 
 
 def moved(x: float, y: float, content: str, turn: float = 0) -> str:
+    """Return a drawing moved to a point, and turned clockwise about it by some degrees."""
     return element("g", content, transform=f"translate({x:.2f} {y:.2f}) rotate({turn})")
 
 
 def _ems(char: str) -> float:
+    """Return about how wide a character is, as a share of the font's size."""
     if unicodedata.east_asian_width(char) in "WF" or char in "mwMW%@…→":
         return 0.95
     if char in " .,:;'|!ijlI()·":
         return 0.27
-    return (
-        0.66 if char.isupper() else 0.4 if char in "frt-₁₂₃" else 0.5 if char in "csvxyz" else 0.59
-    )
+    if char.isupper():
+        return 0.66
+    if char in "frt-₁₂₃":
+        return 0.4
+    if char in "csvxyz":
+        return 0.5
+    return 0.59
 
 
 @lru_cache(1024)
 def text_width(words: str, size: float = 12) -> float:
-    """A slightly generous estimate; measuring needs a font engine, which computing never loads."""
+    """Estimate the width of some text, a little generously.
+
+    To measure it would need a font engine, which a run without a window never loads.
+    """
     return size * sum(map(_ems, printable(words)))
 
 
 def elide(words: str, room: float, size: float = 12) -> str:
-    """Shorten in the middle, since columns' names often differ only at the end."""
+    """Return text within `room`, cut in the middle, since names often differ only at the end."""
     keep = min(len(words), int(room / (0.27 * size)) + 1)
     short = words
     while keep > 1 and text_width(short, size) > room + 0.01:
@@ -109,22 +151,30 @@ def elide(words: str, room: float, size: float = 12) -> str:
 
 def wrap(words: str, room: float, size: float = 12, lines: int = 3) -> list[str]:
     """Break text into at most `lines` lines that fit `room`."""
+    if text_width(words, size) <= room:
+        return textwrap.wrap(words, len(words) + 8)
     per_line = int(len(words) * room / max(1.0, text_width(words, size)))
     return textwrap.wrap(words, max(8, per_line), max_lines=lines, placeholder=" …")
 
 
 def flow(items: Iterable[tuple[str, float]], room: float, pitch: float) -> tuple[str, float]:
-    """Set drawings of known widths like words, wrapping at `room`. Returns them and the height."""
-    parts, x, y = [], 0.0, 0.0
+    """Set drawings of known widths in lines `pitch` apart, and return that with its height."""
+    parts = []
+    x = 0.0
+    y = 0.0
     for drawing, width in items:
         if x and x + width > room:
-            x, y = 0.0, y + pitch
+            x = 0.0
+            y += pitch
         parts.append(moved(x, y, drawing))
         x += width + 12
-    return "".join(parts), y + pitch if parts else 0
+    if not parts:
+        return "", 0
+    return "".join(parts), y + pitch
 
 
 def keyed(symbol: str, width: float, words: str, size: float = 11) -> tuple[str, float]:
-    """A key's entry for `flow`: a symbol, centred on y = 0, and its meaning."""
+    """Return a key's entry for `flow`: a symbol of some width with its meaning, around y = 0."""
     label = text(width + 5, size * 0.36, words, size, theme.MUTED)
-    return symbol + label, width + 5 + text_width(words, size)
+    # A browser that lacks the theme's font may use a wider one.
+    return symbol + label, width + 5 + 1.07 * text_width(words, size)

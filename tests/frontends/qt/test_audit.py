@@ -65,7 +65,7 @@ def test_the_metric_and_the_ratio_change_without_the_model(drive, loans):
     app.window.menus.ratio.trigger()
     app.settle()
     wanted = first.rescore("neg_mean_absolute_error", ratio=True)
-    assert app.chart.title == "Importance: loss ratio (negative mean absolute error)"
+    assert app.chart.title == "Importance: loss ratio (mean absolute error)"
     assert app.chart.bars[0].mean == pytest.approx(wanted.mean.max())
     app.click(app.tools.ratio)
     app.choose(app.tools.metrics, "R²")

@@ -11,6 +11,9 @@ import permgl
 from permgl.analysis.comparison import side_by_side
 from permgl.report import charting
 from permgl.report.chart.comparison import comparison_svg
+from permgl.report.chart.effect import effect_svg
+from permgl.report.chart.surface import surface_svg
+from permgl.report.chart.waterfall import steps_of, waterfall_svg
 from permgl.result import evaluation_of
 from permgl.support import theme
 
@@ -35,17 +38,45 @@ def words(svg, tag="text"):
 
 def test_a_real_table_leads_with_the_interval_and_the_direction(result):
     svg = charting.result_svg(result)
-    assert {"95% on new data", "could be chance", "rises", "falls"} <= set(words(svg))
-    assert "±σ" not in words(svg) and "≈" not in svg
+    assert {"95% interval", "helps", "unclear", "rises", "falls"} <= set(words(svg))
+    assert not any("σ" in each for each in words(svg))
     assert f"standard error {result.sem[0]:.3f}" in words(svg, "title")[0]
-    assert {"±σ", "± standard error"} <= set(words(charting.result_svg(result, trials=True)))
 
 
-def test_only_features_that_matter_have_a_sparkline_and_it_runs_their_way(result):
-    curves = {
-        j: charting.bar(result, j, e).trend.curve for j, e in charting.effects(result).items()
+def test_an_unclear_feature_is_shown_with_its_move(result):
+    bar = charting.bar(result, 2, charting.effects(result)[2])
+    assert bar.verdict == "unclear" and bar.trend.words in ("rises", "falls")
+    assert float(bar.move) == pytest.approx(result.sensitivity[2], abs=0.005)
+
+
+def test_the_demos_chart_gives_sigma_and_no_other_mark(result):
+    svg = charting.result_svg(result, sigma=True)
+    assert f"± {result.std[0]:.3f}" in words(svg)
+    assert "95% interval" not in words(svg) and "<circle" not in svg
+
+
+def test_sparklines_share_one_scale(result):
+    effects = charting.effects(result)
+    tallest = charting.tallest_of(effects.values())
+    curves = [charting.bar(result, j, effects[j], tallest).trend.curve for j in range(3)]
+    rises = [curve[-1] - curve[0] for curve in curves]
+    assert rises == pytest.approx([1, -2 / 3, 0], abs=0.15)
+
+
+@pytest.mark.parametrize("width", [300, 680])
+def test_the_drawings_of_the_models_answers_take_any_width(result, width):
+    explanation = result.why(0)
+    steps = steps_of(explanation, most=2)
+    assert [step.name for step in steps] == [explanation.features[0], "all other features"]
+    assert steps[-1].after == pytest.approx(explanation.prediction)
+    drawings = {
+        "this row": waterfall_svg(explanation, width),
+        "<down>": surface_svg(result.surface(0, 1), result.features[:2], width),
+        "average prediction": effect_svg(result.effect_of(0), width=width, name="up"),
     }
-    assert {j: (curve[0], curve[-1]) for j, curve in curves.items()} == {0: (0, 1), 1: (1, 0)}
+    for label, svg in drawings.items():
+        assert ElementTree.fromstring(svg).get("width") == str(width)
+        assert label in words(svg) and any(each.startswith("up") for each in words(svg))
 
 
 def test_of_many_classes_the_one_that_gains_is_named(rows):
@@ -74,5 +105,5 @@ def test_a_comparison_gives_only_real_differences_and_both_use_the_themes_colour
     svg = comparison_svg(side_by_side({"old": result, "<new>": other}))
     gap = f"{other.mean[0] - result.mean[0]:.2f}".replace("-", "−")
     assert gap in words(svg) and any(each.startswith("<new> (baseline") for each in words(svg))
-    used = set(re.findall(r"#[0-9a-f]{6}", svg + charting.result_svg(result, trials=True)))
+    used = set(re.findall(r"#[0-9a-f]{6}", svg + charting.result_svg(result, sigma=True)))
     assert used <= {value for value in vars(theme).values() if isinstance(value, str)}

@@ -67,7 +67,7 @@ def test_chance_is_grey_and_what_is_too_uncertain_never_reads_as_zero():
     assert find(chance, "rect", fill=theme.FAINT) and "0.000" in words(chance)
     unsized = drawn(replace(tiny, uncertain=True), trials=False)
     assert find(unsized, "rect", stroke_dasharray="3,2") and "0.000" not in words(unsized)
-    assert {"<0.001", "?"} <= set(words(unsized))
+    assert "<0.001" in words(unsized)
 
 
 @pytest.mark.parametrize("room", [80, 130, 200])
@@ -77,6 +77,13 @@ def test_long_names_stay_distinct(room):
     names += tuple(f"{'x' * 60}{digit}{'y' * 40}" for digit in range(3))
     short = [shortened(name, names, room) for name in names]
     assert len(set(short)) == len(names) and max(map(svg.text_width, short)) <= room
+
+
+def test_names_are_whole_where_there_is_room_and_a_long_rule_is_wrapped():
+    name = "total_international_call_minutes_last_year"
+    assert name in words(drawn(replace(BAR, name=name), trials=False))
+    rule = " and ".join([f"{name} > 218"] * 3)
+    assert rule in " ".join(words(drawn(replace(BAR, name=rule), trials=False, stacked=True)))
 
 
 def test_a_long_note_keeps_clear_of_the_value():

@@ -1,0 +1,203 @@
+"""Writes a result as lines for a terminal, where users' text cannot steer the cursor."""
+
+import textwrap
+
+import numpy as np
+
+from permgl.analysis.evaluation import Evaluation
+from permgl.analysis.importances import MOST_REGIONS, Columns
+from permgl.report import captions, caveats, performance, text
+from permgl.support.errors import printable
+from permgl.support.text.numbers import cell, number
+from permgl.support.text.phrases import counted
+
+_WIDTH = 100  # at which sentences are wrapped
+_MOST_FEATURES = 15
+_MOST_PAIRS = 10
+_MOST_CONTRIBUTIONS = 12
+_FEATURES_ACROSS = 3
+
+
+def summary(result: Evaluation, details: bool = False) -> str:
+    """Return the finding and one table of importances, which together fit a screen.
+
+    `details` lists every feature under every metric, with σ, standard errors and p-values.
+    """
+    finding = f"{captions.conclusion(result)}."
+    lines = [*heading(result), "", finding]
+    score = captions.score_in_words(result, brief=True)
+    lines += _wrapped(f"{captions.task_in_words(result)} {score}")
+    if details:
+        everything = result.ranking.tolist()
+        for each in (result, *result.others):
+            cells = text.importance_cells(each, everything, spread=True, effects=each is result)
+            lines += ["", text.scores(each), "", *_table(cells)]
+        return "\n".join([*lines, "", *_legend(result, everything)])
+
+    features = text.shortlist(result, _MOST_FEATURES)
+    if features.shown:
+        lines += ["", *_table(text.importance_cells(result, features.shown))]
+    lines.append("")
+    for line in text.left_out(result, features):
+        lines += _wrapped(line)
+    return "\n".join([*lines, *_legend(result, features.shown)])
+
+
+def everything_asked(result: Evaluation, details: bool = False) -> str:
+    """Return the `summary`, and any segments, worst rows, pairs and rows that were asked for."""
+    parts = [[summary(result, details)]]
+    if details:
+        parts += _regions(result)
+    for column, table in result.levels.items():
+        parts += _performance(result, column)
+        parts.append(_segments(result, column, table, details))
+    if result.worst is not None:
+        parts.append(_worst_rows(result, result.worst))
+    if result.query.pairs:
+        parts.append(_pairs(result, details))
+    for row in result.query.why:
+        parts.append(_explanation(result, row, details))
+    return "\n\n".join("\n".join(lines) for lines in parts)
+
+
+def heading(result: Evaluation) -> list[str]:
+    """Return the result's title, if it has one, and a line on the rows and the shuffles."""
+    facts = [text.rows_in_words(result.rows, text.rows_asked(result))]
+    if result.folds is not None:
+        facts.append(f"{result.folds.shape[1]} folds")
+    shuffle = "conditional shuffle" if result.conditional else "shuffle"
+    facts += [f"{counted(result.repeats, shuffle)} of each feature", f"seed {result.seed}"]
+    line = ", ".join([*facts, f"evaluator: {result.evaluator}"])
+    return [printable(result.title), line] if result.title else [line]
+
+
+def remarks(result: Evaluation) -> list[str]:
+    """Return a line for each kind of note and warning."""
+    lines = [f"Note: {note}" for note in caveats.merged(result, result.notes)]
+    lines += [f"Warning: {warning}" for warning in caveats.merged(result, result.warnings)]
+    return list(map(printable, lines))
+
+
+def _wrapped(words: str) -> list[str]:
+    return textwrap.wrap(words, _WIDTH, break_long_words=False, break_on_hyphens=False)
+
+
+def _table(cells: text.Cells) -> list[str]:
+    """Return a table's lines, with words set to the left and numbers to the right."""
+    words = [place for place, title in enumerate(cells[0]) if title in text.WORD_COLUMNS]
+    return text.aligned(cells, left=(0, *words))
+
+
+def _legend(result: Evaluation, features: list[int]) -> list[str]:
+    """Return the lines under the table of some features, which say what its columns mean."""
+    if not features:
+        return []
+    lines = [f"importance: the {text.measure(result)} when the feature is shuffled"]
+    if np.isfinite(result.sensitivity).all():
+        lines.append(f"moves: how far that moves the {captions.moved_quantity(result)} on average")
+    if (result.indistinct | result.uncertain)[features].any():
+        lines.append("unclear: the model uses it, but these rows do not show whether that helps")
+    return [*map(printable, lines), *text.group_lines(result, features)]
+
+
+def _regions(result: Evaluation) -> list[list[str]]:
+    """Return the lines of a table for each leading feature that matters unevenly."""
+    tables = []
+    for feature in result.leading[:MOST_REGIONS]:
+        found = result.region_table(feature)
+        if found and len(found["rule"]):
+            measure = text.measure_of(result, found["metric"][0])
+            title = printable(f"Where {result.features[feature]} matters ({measure})")
+            tables.append([title, "", *_table(text.region_cells(found))])
+    return tables
+
+
+def _performance(result: Evaluation, column: str) -> list[list[str]]:
+    """Return the lines on how well the model does in each level, as one part or none."""
+    listing = performance.listing(result, column)
+    if listing is None:
+        return []
+    lines = [listing.title, "", *text.aligned(listing.cells)]
+    sentences = performance.findings(result, column) + listing.footnotes
+    if sentences:
+        lines.append("")
+    for sentence in sentences:
+        lines += _wrapped(sentence)
+    return [lines]
+
+
+def _segments(result: Evaluation, column: str, table: Columns, details: bool) -> list[str]:
+    """Return the leading features' importances in each level, or with `details` every feature's."""
+    count = len(result.features)
+    values, lows, highs = text.segment_arrays(table, count)
+    like = text.largest_size(values)
+    metrics = list(table["metric"][::count])
+    first_columns = [
+        [printable(column), *(printable(cell(level)) for level in table["level"][::count])],
+        ["rows", *(f"{rows:,}" for rows in table["rows"][::count])],
+    ]
+    if len(set(metrics)) > 1:
+        first_columns.append(["metric", *map(printable, metrics)])
+
+    def column_of(feature: int) -> list[str]:
+        cells = [printable(result.features[feature])]
+        for level, value in enumerate(values[:, feature]):
+            words = "" if np.isnan(value) else number(value, like, 3)
+            if np.isfinite(lows[level, feature]):
+                words += f" ({text.span(lows[level, feature], highs[level, feature], like, 3)})"
+            cells.append(words)
+        return cells
+
+    measure = text.measure_of(result, " or ".join(dict.fromkeys(metrics)))
+    lines = [printable(f"Importance by {column} ({measure}, with its 95% interval)")]
+    features = result.ranking.tolist()
+    if not details:
+        features = features[:_FEATURES_ACROSS]
+    for start in range(0, len(features), _FEATURES_ACROSS):
+        columns = [*first_columns, *map(column_of, features[start : start + _FEATURES_ACROSS])]
+        lines += ["", *text.aligned(list(zip(*columns, strict=True)))]
+    if len(features) < count:
+        lines += ["", f"--details gives all {count:,} features."]
+    if "sampled" in table:
+        lines += ["", text.FROM_A_SAMPLE]
+    return lines
+
+
+def _worst_rows(result: Evaluation, worst: Columns) -> list[str]:
+    """Return the rows that each feature's shuffles hurt most."""
+    if not len(worst["row"]):
+        return ["Worst rows", "", "None."]
+    title = printable(f"Worst rows ({text.measure_of(result, worst['metric'][0])})")
+    lines = [title, "", *_table(text.worst_row_cells(result, worst, range(len(worst["row"]))))]
+    if "sampled" in worst:
+        lines += ["", text.FROM_A_SAMPLE]
+    return lines
+
+
+def _pairs(result: Evaluation, details: bool) -> list[str]:
+    """Return the strongest pairs of features, or with `details` all that interact."""
+    pairs = result.pairs()
+    scale = text.named_scale(pairs.scale, text.target_of(result))
+    lines = [printable(f"Strongest pairs (share of the variance of the {scale})"), ""]
+    if pairs.found:
+        most = len(pairs.found) if details else _MOST_PAIRS
+        lines += _table(text.pair_cells(result, pairs, most))
+    else:
+        lines.append("None was found: the model adds up its features' separate effects.")
+    if pairs.note:
+        lines += ["", *_wrapped(pairs.note)]
+    return lines
+
+
+def _explanation(result: Evaluation, row: int, details: bool) -> list[str]:
+    """Return the largest contributions to a row's prediction, or with `details` all of them."""
+    explanation = result.why(row)
+    target = text.target_of(result)
+    most = len(explanation.features) if details else _MOST_CONTRIBUTIONS
+    total = (
+        f"The contributions take the {text.named_scale(explanation.scale, target)} from "
+        f"{number(explanation.start)} to {number(explanation.prediction)}."
+    )
+    finding = _wrapped(captions.explanation_in_words(explanation, target))
+    table = _table(text.explanation_cells(explanation, most))
+    return [f"Row {row:,}", "", *finding, "", *table, "", printable(total)]
