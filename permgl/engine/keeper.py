@@ -64,10 +64,8 @@ class Keeper(Collector):
         self._stores: list[_Store] = []
 
     def start(self, baseline: Responses) -> None:
-        if {DECISION, PROBA} <= self.methods and PROBA not in self._asked:
-            self._logistic = self._is_logistic(baseline)
-        if self._logistic:
-            self.methods -= {PROBA}  # which saves the model a call
+        if {DECISION, PROBA} <= self.methods:
+            self._drop_a_score(baseline)
         self.moved = MovedPredictions(self._truth, self._shape, self.methods, self._logistic)
         self.moved.start(baseline)
         compact = self._compact(baseline)
@@ -146,14 +144,23 @@ class Keeper(Collector):
         per_trial = sum(compact[key][0, :1].size * dtype.itemsize for key, dtype in types.items())
         return max(1, per_trial) * self._shape[0] * self._shape[1]
 
-    def _is_logistic(self, baseline: Responses) -> bool:
-        """Return whether the probabilities are the logistic function or softmax of the scores."""
+    def _drop_a_score(self, baseline: Responses) -> None:
+        """Keep only one of a classifier's two scores if it tells the other, which saves a call.
+
+        That is so where the probabilities are the logistic function or softmax of the margins.
+        """
         some = of_rows(baseline, evenly(len(self._truth.y), _PROBED_ROWS))
         derived = logistic(some[DECISION])
         own = some[PROBA]
-        if derived.shape != own.shape:
-            return False
-        return np.allclose(derived, own, rtol=0, atol=8 * np.finfo(own.dtype).eps)
+        rounding = 8 * np.finfo(own.dtype).eps
+        if derived.shape != own.shape or not np.allclose(derived, own, rtol=0, atol=rounding):
+            return
+        if PROBA not in self._asked:
+            self._logistic = True
+            self.methods -= {PROBA}
+        elif DECISION not in self._asked and baseline[PROBA].max() < 1 - 100 * rounding:
+            # Short of rounding to 1, probabilities put the rows in the same order as margins.
+            self.methods -= {DECISION}
 
     def _compact(self, responses: Responses) -> Responses:
         """Return responses in the form in which `Predictions` stores them."""
