@@ -11,6 +11,10 @@ import numpy as np
 # Each round leaves about 1/K of the curve still to find, so few trials need more rounds.
 _ROUNDS_BY_TRIALS = {1: 1, 2: 12, 3: 5, 4: 4}
 _USUAL_ROUNDS = 3
+# With so few values that each bin holds only a handful, the two parts are slower to separate.
+_FEW_VALUES = 2000
+_ROUNDS_FOR_FEW_VALUES = 25
+_LEAST_FREEDOM = 0.1  # the share of the values that a fit must leave over to judge its residuals
 _PRIOR_DRAWS = 20  # shrinks a bin's correction, so that a small bin does not fit its own noise
 
 
@@ -72,10 +76,15 @@ class Backfit:
         return Fitted(height + means, noise, height_variance, self._total(after), unexplained)
 
     def variances(self, before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
-        """Return just the `total` and the `unexplained` variance that `fit` would give."""
+        """Return the variance within a row, and the part that the curve does not explain.
+
+        Both are 0 if the values are so few that the fit could follow almost any predictions.
+        """
+        inflation = self._inflation(after)
+        if inflation > 1 / _LEAST_FREEDOM:
+            return 0.0, 0.0
         _, curve, level = self._alternate(before, after)
-        unexplained = self._mean_square(after - curve - level) * self._inflation(after)
-        return self._total(after), unexplained
+        return self._total(after), self._mean_square(after - curve - level) * inflation
 
     def _alternate(
         self, before: np.ndarray, after: np.ndarray
@@ -86,7 +95,10 @@ class Backfit:
         """
         trials = len(after)
         level = after.mean(axis=0) if trials > 1 else before
-        for _ in range(_ROUNDS_BY_TRIALS.get(trials, _USUAL_ROUNDS)):
+        rounds = _ROUNDS_BY_TRIALS.get(trials, _USUAL_ROUNDS)
+        if 1 < trials <= max(_ROUNDS_BY_TRIALS) and after.size < _FEW_VALUES:
+            rounds = _ROUNDS_FOR_FEW_VALUES
+        for _ in range(rounds):
             rest = after - level
             means = self._means(rest)
             slopes = self._sums(rest * self._offsets) * self._inverse_spread

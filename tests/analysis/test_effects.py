@@ -282,3 +282,10 @@ def test_no_ratio_is_given_to_an_importance_that_may_be_zero():
     result = permgl.explain(lambda X: X.a, X, y)
     assert result.interval[0, 0] < 0 < result.mean[0]
     assert len(result.regions("a")) > 1 and result.regions("a").relative.isna().all()
+
+
+@pytest.mark.parametrize("repeats", [2, 3, 10])
+def test_a_linear_model_shows_no_interaction_in_small_folds(repeats):
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    result = permgl.explain(Ridge(), X, X.sum(axis=1), cv=5, repeats=repeats)
+    assert not (result.interaction > 0.02).any()
