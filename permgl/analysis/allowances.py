@@ -16,16 +16,21 @@ that happen to agree, so the feature is marked as slow.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from permgl.analysis.changes import RowChanges
+from permgl.analysis.collectors.base import feed
+from permgl.analysis.collectors.scores import Scores
 from permgl.analysis.estimator import Estimate
 from permgl.analysis.neighbours import prediction_errors
+from permgl.analysis.scoring import Scoring
 from permgl.data import association
 from permgl.data.problem import Problem
 from permgl.metrics import registry
 from permgl.metrics.base import RowMetric
+from permgl.metrics.scorers import Opaque
 from permgl.models.responses import CLASS_INDEX
 from permgl.study.sampling import Allowance
 from permgl.study.study import Study
@@ -38,26 +43,52 @@ _DRIFTING_SHARE = 0.1  # of the errors' variance, if it lies between blocks of t
 _MOST_WITH_STEADY_ERRORS = 2.0  # the factor on the variance, where the errors do not drift
 
 
-def widen_allowances(
-    study: Study, problem: Problem, estimates: Sequence[Estimate]
-) -> tuple[Allowance, ...]:
-    """Return the study's allowances, widened for the problem's folds and its blocks of time.
-
-    `estimates` are the features' under the first metric.
-    """
-    factors = np.ones(len(estimates))
-    slow = np.zeros(len(estimates), bool)
-    if problem.time_blocks is not None:
-        factors, slow = _time_factors(study, problem, problem.time_blocks)
-    if problem.folds:
-        factors = _with_refits(factors, study, estimates)
+def with_drift(study: Study, problem: Problem) -> tuple[Allowance, ...]:
+    """Return the study's allowances, widened for the problem's blocks of time."""
+    if problem.time_blocks is None:
+        return study.allowances
+    factors, slow = _time_factors(study, problem, problem.time_blocks)
     widened = []
-    for allowance, factor, is_slow in zip(study.allowances, factors, slow, strict=True):
-        widened.append(allowance._replace(variance=float(factor), slow=bool(is_slow)))
+    for allowance, factor, is_slow in zip(study.allowances, factors.tolist(), slow, strict=True):
+        widened.append(allowance._replace(variance=factor, drift=factor, slow=bool(is_slow)))
     return tuple(widened)
 
 
-def _with_refits(factors: np.ndarray, study: Study, estimates: Sequence[Estimate]) -> np.ndarray:
+def with_refits(study: Study, scorer: Any, estimates: Sequence[Estimate]) -> tuple[Allowance, ...]:
+    """Return the study's allowances, widened for what refitting adds under one metric.
+
+    `estimates` are the features' under that metric, from all scored rows.
+    """
+    drift = np.array([allowance.drift for allowance in study.allowances])
+    if not study.rows.folds or np.isnan(drift).any():
+        return study.allowances
+    factors = _refit_factors(drift, study, scorer, estimates).tolist()
+    pairs = zip(study.allowances, factors, strict=True)
+    return tuple(allowance._replace(variance=factor) for allowance, factor in pairs)
+
+
+def allowances_under(study: Study, scorer: Any) -> tuple[Allowance, ...]:
+    """Return the allowances that a run would have had with this metric as its first.
+
+    A study that kept only a sample cannot tell, and gives those of its own first metric.
+    """
+    if not study.rows.folds or study.sampled or study.position_of(scorer) == 0:
+        return study.allowances
+
+    def measure() -> tuple[Allowance, ...]:
+        [metric] = Scoring.of(study, [scorer], by_fold=True).metrics
+        if isinstance(metric, Opaque):
+            return study.allowances
+        scores = Scores(metric, study.swaps.repeats, study.design)
+        feed(study, [scores])
+        return with_refits(study, scorer, scores.estimates)
+
+    return study.cached_under(scorer, "allowances", measure)
+
+
+def _refit_factors(
+    factors: np.ndarray, study: Study, scorer: Any, estimates: Sequence[Estimate]
+) -> np.ndarray:
     """Return the `factors` on the features' variances, raised by what refitting the model adds."""
     folds = study.rows.folds
     overlap = np.mean([(fold.rows.stop - fold.rows.start) / fold.fitted for fold in folds])
@@ -67,16 +98,17 @@ def _with_refits(factors: np.ndarray, study: Study, estimates: Sequence[Estimate
         if estimate.size and estimate.size.error and len(by_fold) > 1:
             observed = by_fold.var(ddof=1) / estimate.size.error**2
             beyond[feature] = max(0.0, observed - 2 * len(by_fold) * factors[feature])
-    return factors * (1 + 3 * _noise_shares(study)) + beyond * (1 / len(folds) + overlap)
+    noise_shares = _noise_shares(study, scorer)
+    return factors * (1 + 3 * noise_shares) + beyond * (1 / len(folds) + overlap)
 
 
-def _noise_shares(study: Study) -> np.ndarray:
+def _noise_shares(study: Study, scorer: Any) -> np.ndarray:
     """Return for each feature the share of its variance that comes from the target's noise."""
     study = study.thinned(_MOST_PREDICTIONS)
     shares = np.zeros(len(study.features))
-    own = registry.build(study.metrics[0], study.truth)
+    own = registry.build(scorer, study.truth)
     other_targets = replace(study.truth, y=study.truth.y[_rows_predicted_alike(study)])
-    swapped = registry.build(study.metrics[0], other_targets)
+    swapped = registry.build(scorer, other_targets)
     if not (isinstance(own, RowMetric) and isinstance(swapped, RowMetric)):
         return shares
     real = RowChanges(study, own)

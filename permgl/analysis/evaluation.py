@@ -8,10 +8,12 @@ the explanations of rows need further predictions, which only a study with its m
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
+from permgl.analysis.allowances import allowances_under, with_refits
 from permgl.analysis.collectors.base import feed
 from permgl.analysis.collectors.by_segment import BySegment
 from permgl.analysis.collectors.movement import Movement, movement_of
@@ -104,9 +106,8 @@ class Evaluation(Importances):
         stored = _stored(study, Topic.REGIONS, self.scorer, feature)
         if stored is not None or not isinstance(study, Study):
             return stored
-        # The cache holds the scorer too, so that no other object can take over its identity.
-        key = Topic.REGIONS, identity_of(self.scorer), feature
-        return study.cached(key, lambda: (regions_of(study, self.scorer, feature), self.scorer))[0]
+        find = partial(regions_of, study, self.scorer, feature)
+        return study.cached_under(self.scorer, (Topic.REGIONS, feature), find)
 
     def region_table(self, feature: int) -> Columns | None:
         """Return the table of `Result.regions` for a feature, or None as `regions_of` does."""
@@ -122,9 +123,8 @@ class Evaluation(Importances):
         if stored is not None:
             return stored
         study = self.study.with_rows("The model's performance")
-        key = Topic.PERFORMANCE, identity_of(self.scorer), by
-        table, _ = study.cached(key, lambda: (_performance(study, self.scorer, by), self.scorer))
-        return table
+        measure = partial(_performance, study, self.scorer, by)
+        return study.cached_under(self.scorer, (Topic.PERFORMANCE, by), measure)
 
     def known_performance(self, by: str | None = None) -> Columns | None:
         """Return what `performance` does, or None where that would raise `PermglError`."""
@@ -197,10 +197,8 @@ class Evaluation(Importances):
         if study.sampled and study.live is not None:
             model = study.live.checked()
         most = max(count, _CACHED_MISTAKES)
-        key = "mistakes", identity_of(self.scorer), most
-        table, _ = study.cached(
-            key, lambda: (mistakes_of(study, self.scorer, most, model, progress), self.scorer)
-        )
+        find = partial(mistakes_of, study, self.scorer, most, model, progress)
+        table = study.cached_under(self.scorer, ("mistakes", most), find)
         return {name: values[:count] for name, values in table.items()}
 
     def answered(
@@ -349,8 +347,11 @@ def _importances(summary: Summary, query: Query) -> list[Importances]:
     if np.isnan(movement.sensitivity).any():
         movement = _movement_within(study, movement, complete=not study.sampled)
     found = []
-    for collector, notes in zip(collectors, scoring.notes, strict=True):
-        found.append(collector.importances(study.allowances, notes, movement))
+    for scorer, collector, notes in zip(query.metric, collectors, scoring.notes, strict=True):
+        allowances = study.allowances
+        if not study.sampled:
+            allowances = with_refits(study, scorer, collector.estimates)
+        found.append(collector.importances(allowances, notes, movement))
     if not study.sampled:
         return found
 
@@ -446,7 +447,7 @@ def _within(study: Study, query: Query) -> Evaluation:
     notes.append("This is of selected rows only.")
     complete = not study.sampled and len(part.recipients) == len(some)
     movement = _movement_within(part, _stored_movement(study), complete)
-    importances = collector.importances(part.allowances, (), movement)
+    importances = collector.importances(allowances_under(study, query.metric[0]), (), movement)
     if not complete:
         importances = _marked_as_sample(importances)
     summary = study.summary(
@@ -468,7 +469,8 @@ def segment_table(summary: Summary, query: Query, name: str) -> Columns:
     scoring = Scoring.of(study, query.metric[:1])
     collector = BySegment(scoring, *_kept_segments(study, name), study.sample_weight)
     feed(study, [collector])
-    return _marked_if_sampled(collector.columns(study.features, study.allowances), study)
+    table = collector.columns(study.features, allowances_under(study, query.metric[0]))
+    return _marked_if_sampled(table, study)
 
 
 def _performance(study: Study, scorer: Any, by: str | None) -> Columns:

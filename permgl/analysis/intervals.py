@@ -155,8 +155,10 @@ def spread_of(sums: Sums, bounded: bool, expected: np.ndarray | None = None) -> 
     units = design.recipient_units
     if units is not None and design.units is not None:
         owners = design.units if design.counts_donors else units
-        influence = np.bincount(owners, influence).astype(float)
-        sizes = np.bincount(units, minlength=len(influence))
+        # A sample lacks some units, and their unused codes must not count as units of no influence.
+        is_present = np.bincount(owners) > 0
+        influence = np.bincount(owners, influence).astype(float)[is_present]
+        sizes = np.bincount(units, minlength=len(is_present))[is_present]
         count = int(np.count_nonzero(sizes))
 
     # In this unit, no fourth power can overflow or vanish.

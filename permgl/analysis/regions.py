@@ -5,11 +5,12 @@ rows, and a split stays only if the other half bears it out. The importance unde
 measured on all of its rows, so that the regions add up to the feature's importance.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from permgl.analysis.allowances import allowances_under
 from permgl.analysis.binning import FEWEST_ROWS, Bins
 from permgl.analysis.changes import RowChanges
 from permgl.analysis.collectors.base import feed
@@ -118,6 +119,7 @@ def regions_of(study: Study, scorer: Any, feature: int) -> Regions:
 
     `relative` is NaN if the importance over all rows may be zero, as a ratio would then be noise.
     """
+    allowance = allowances_under(study, scorer)[feature]
     scorer, metric = Scoring.of(study, [scorer]).row_scorer()
     if metric.scale_rows is not None:  # R² would differ between regions by their variances alone
         scorer, metric = Scoring.of(study, [registry.row_loss(study.truth)]).row_scorer()
@@ -125,7 +127,8 @@ def regions_of(study: Study, scorer: Any, feature: int) -> Regions:
     found = _find(study, feature, changes)
     masks = [region.mask(study.rows)[study.recipients] for region in found]
 
-    importance, low, high = _measure(study.only(feature), scorer, masks)
+    alone = replace(study.only(feature), allowances=(allowance,))
+    importance, low, high = _measure(alone, scorer, masks)
     overall = importance[-1] if found and low[-1] > 0 else np.nan
     shares = np.array([np.average(mask, weights=study.sample_weight) for mask in masks])
     order = np.argsort(-importance[: len(found)], kind="stable")

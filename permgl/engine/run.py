@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from permgl.analysis.allowances import widen_allowances
+from permgl.analysis.allowances import with_drift, with_refits
 from permgl.analysis.collectors.base import Collector
 from permgl.analysis.collectors.by_segment import BySegment
 from permgl.analysis.collectors.scores import Scores
@@ -188,14 +188,18 @@ class _Run:
         if keeper is not None:
             study = self._with_rows(study, keeper, allowances, playback)
             study = self._with_model(study, keeper.sample.rows, shortcuts)
-            allowances = widen_allowances(study, self.problem, scores[0].estimates)
+            study = replace(study, allowances=with_drift(study, self.problem))
+            allowances = with_refits(study, scoring.wanted[0], scores[0].estimates)
             study = replace(study, allowances=allowances)
 
         answers: dict[Question, Any] = {}
         movement = None if keeper is None else keeper.moved.movement()
         per_metric = []
-        for collector, notes in zip(scores, scoring.notes, strict=True):
-            per_metric.append(collector.importances(allowances, notes, movement))
+        for scorer, collector, notes in zip(scoring.wanted, scores, scoring.notes, strict=True):
+            own = allowances
+            if isinstance(study, Study) and collector is not scores[0]:
+                own = with_refits(study, scorer, collector.estimates)
+            per_metric.append(collector.importances(own, notes, movement))
         for position, importances in enumerate(with_distinct_names(per_metric)):
             answers[Question(Topic.IMPORTANCES, position, options.ratio)] = importances
         for name, by_segment in segments.items():

@@ -93,6 +93,7 @@ def from_json(report: Fields) -> Document:
     position = first["features"].index
     effects = report.get("effects", {})
     regions = report.get("regions", {})
+    region_keys = "rule", "rows", "importance", "low", "high", "relative", "metric"
     worst = report.get("worst_rows")
     if worst is not None:
         worst = _json_table(worst, "feature", "row", "target", "metric")
@@ -111,8 +112,7 @@ def from_json(report: Fields) -> Document:
         "worst": worst,
         "kept_effects": {position(name): _json_effect(each) for name, each in effects.items()},
         "kept_regions": {
-            position(name): _json_table(records, "rule", "rows", "importance", "low", "high")
-            for name, records in regions.items()
+            position(name): _json_table(records, *region_keys) for name, records in regions.items()
         },
     }
     document = from_format_1(fields)
@@ -384,7 +384,12 @@ def _trials(study: Fields) -> Document:
         "predictions": _predictions(study["baseline"], study["trials"], study["logistic"]),
         "sample_weight": None,
         "allowances": [
-            {"variance": float(each["variance"]), "bias": float(each["bias"]), "slow": False}
+            {
+                "variance": float(each["variance"]),
+                "bias": float(each["bias"]),
+                "slow": False,
+                "drift": np.nan,
+            }
             for each in study["allowances"]
         ],
         "shown": _shown(study, columns) if plays_others else None,

@@ -617,10 +617,7 @@ def _write_trials(study: Study) -> Document:
         "swaps": _write_swaps(study.swaps),
         "predictions": _write_predictions(study.predictions),
         "sample_weight": study.sample_weight,
-        "allowances": [
-            {"variance": float(each.variance), "bias": float(each.bias), "slow": each.slow}
-            for each in study.allowances
-        ],
+        "allowances": [_write_allowance(each) for each in study.allowances],
         "shown": shown,
     }
 
@@ -640,10 +637,7 @@ def _read_trials(section: Section, run: dict[str, Any]) -> dict[str, Any]:
         sample_weight = None
         if not section.lacks("sample_weight"):
             sample_weight = section.array("sample_weight", (kept,), "f")
-        allowances = []
-        for entry in section.sections("allowances"):
-            slow = entry.value("slow", bool)
-            allowances.append(Allowance(entry.number("variance"), entry.number("bias"), slow))
+        allowances = tuple(map(_read_allowance, section.sections("allowances")))
         section.require(len(allowances) == features, "allowances")
         shown = None
         if not section.lacks("shown"):
@@ -653,10 +647,30 @@ def _read_trials(section: Section, run: dict[str, Any]) -> dict[str, Any]:
         "swaps": swaps,
         "predictions": predictions,
         "sample_weight": sample_weight,
-        "allowances": tuple(allowances),
+        "allowances": allowances,
         "shown": shown,
         "kept_columns": tuple(rows.aside),
     }
+
+
+def _write_allowance(allowance: Allowance) -> Document:
+    """Describe what one feature's intervals must allow for."""
+    return {
+        "variance": float(allowance.variance),
+        "bias": float(allowance.bias),
+        "slow": allowance.slow,
+        "drift": float(allowance.drift),
+    }
+
+
+def _read_allowance(section: Section) -> Allowance:
+    """Read what one feature's intervals must allow for."""
+    return Allowance(
+        variance=section.number("variance"),
+        bias=section.number("bias"),
+        slow=section.value("slow", bool),
+        drift=section.number("drift"),
+    )
 
 
 def _read_shown(section: Section, rows: Rows, kept: Swaps, classes: np.ndarray | None) -> Shown:

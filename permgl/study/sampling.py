@@ -52,6 +52,9 @@ class Allowance(NamedTuple):
     variance: float = 1.0  # the factor by which refits and drift add to the variance
     bias: float = 0.0  # the share by which conditional shuffles may overstate the importance
     slow: bool = False  # whether it changes so slowly that too few stretches of time can judge it
+    # The part of `variance` that comes from drift. The rest, from refits, is that of the run's
+    # first metric. It is NaN in a file of format 1, which did not tell the two apart.
+    drift: float = 1.0
 
 
 class Sample(NamedTuple):

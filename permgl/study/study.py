@@ -76,6 +76,12 @@ class Summary:
             self._cache[key] = compute()
         return self._cache[key]
 
+    def cached_under(self, scorer: Any, key: Any, compute: Callable[[], Any]) -> Any:
+        """Return what `compute` gives, calling it only once for each key and metric."""
+        # The cache holds the scorer too, so that no other object can take over its identity.
+        answer, _ = self.cached((key, identity_of(scorer)), lambda: (compute(), scorer))
+        return answer
+
     def description(self) -> dict[str, Any]:
         """Return the values of a summary's fields by name, leaving out those that a study adds."""
         return {each.name: getattr(self, each.name) for each in fields(Summary) if each.init}
