@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from permgl.data.remarks import Remarks
 from permgl.models.refit import Refit, require_faithful
 from permgl.support.errors import PermglError
 from permgl.support.parallel.fits import fit_each
+from permgl.support.progress import Progress
 
 if TYPE_CHECKING:
     from permgl.models.default import DefaultRefit
@@ -138,6 +140,14 @@ class Refittable:
     dependence: Dependence
     fitter: Fitter
     remarks: Remarks  # those that are not yet in the problem
+
+    def check_a_copy(self, rows: np.ndarray, n_jobs: int, progress: Progress) -> None:
+        """Fit one copy of the user's model on some rows, and refuse it unless it is faithful.
+
+        Copies that lack some columns cannot be compared with the model, so this one has them all.
+        """
+        checking = partial(progress, "Checking a copy of the model")
+        fit_copies(self.problem, self.fitter, [rows], n_jobs, checking)
 
     def without(self, columns: Collection[int]) -> "Refittable":
         """Return the same with the columns at some positions set aside, and out of every fit."""

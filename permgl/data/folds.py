@@ -35,9 +35,7 @@ def validated(problem: Problem, source: Own, progress: Progress) -> Problem:
     remarks.notes.insert(0, f"A copy of the model was fitted {judged_how(splits, len(problem.y))}.")
     ignored = ignored_columns(problem, source, remarks)
     if ignored:
-        # Only a copy that has every column can be checked against the model.
-        checking = partial(progress, "Checking a copy of the model")
-        fit_copies(problem, whole.fitter, [splits[0].train], source.n_jobs, checking)
+        whole.check_a_copy(splits[0].train, source.n_jobs, progress)
     narrow = whole.without(ignored)
     problem = narrow.problem
 

@@ -31,8 +31,13 @@ class Round(NamedTuple):
     """A set of features, with the cross-validated score of the models that were fitted on it."""
 
     features: tuple[int, ...]  # ascending positions among all features
-    score: float
+    fold_scores: np.ndarray  # (folds,)
     strength: np.ndarray  # of each of `features`: its discounted importance
+
+    @property
+    def score(self) -> float:
+        """The mean score over the folds."""
+        return float(self.fold_scores.mean())
 
     def strongest(self, count: int) -> tuple[int, ...]:
         """Return the positions of so many of the strongest features, in ascending order."""
@@ -79,9 +84,20 @@ def _has_fallen(rounds: Sequence[Round], tolerance: float) -> bool:
 
 
 def _smallest_enough(rounds: Sequence[Round], tolerance: float) -> Round:
-    """Return the round with the fewest features among those within `tolerance` of the best."""
-    best = max(each.score for each in rounds)
-    enough = [each for each in rounds if each.score >= best - tolerance]
+    """Return the round with the fewest features among those within `tolerance` of the best.
+
+    The folds that ranked the features flatter a small set. So the standard error of its shortfall
+    counts against it, up to half of the tolerance.
+    """
+    best = max(rounds, key=lambda each: each.score)
+    enough = []
+    for each in rounds:
+        shortfalls = best.fold_scores - each.fold_scores
+        margin = tolerance / 2
+        if len(shortfalls) > 1:
+            margin = min(margin, shortfalls.std(ddof=1) / math.sqrt(len(shortfalls)))
+        if shortfalls.mean() + margin <= tolerance:
+            enough.append(each)
     return min(enough, key=lambda each: len(each.features))
 
 

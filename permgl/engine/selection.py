@@ -77,9 +77,8 @@ class SelectionRun:
         whole = load_refittable(source, progress)
         self._split(whole, source.cv)
         ignored = ignored_columns(whole.problem, source, whole.remarks)
-        if ignored:  # only a copy that has every column can be checked against the model
-            checking = partial(progress, "Checking a copy of the model")
-            fit_copies(whole.problem, whole.fitter, [self._outer.train], source.n_jobs, checking)
+        if ignored:
+            whole.check_a_copy(self._outer.train, source.n_jobs, progress)
         self._whole = whole
         self._is_checked = bool(ignored) or whole.problem.model is None
         self._table = whole.problem.table
@@ -231,7 +230,8 @@ class SelectionRun:
         collectors = exactly(attempt)
         importance = np.array([each.drops.mean() for each in collectors[-1].estimates])
         strength = discounted(importance, own, problem.table)
-        return Round(features, collectors[0].estimator.baseline, strength), collectors[0]
+        fold_scores = collectors[0].estimator.baseline_scores
+        return Round(features, fold_scores, strength), collectors[0]
 
     def _score_held_out(self, fitter: Fitter, model: Any) -> HeldOutScore:
         """Score a model, which was fitted on the choosing rows, on the held-out ones."""

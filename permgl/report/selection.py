@@ -2,13 +2,14 @@
 
 import json
 import math
+from functools import partial
 from typing import Any
 
 from permgl.analysis.selected import NO_INTERVAL, Loss, Selected
 from permgl.report import html
 from permgl.report.chart.selection import selection_svg
 from permgl.report.json import records, strict
-from permgl.report.sections import Listing
+from permgl.report.sections import Listing, at_both_widths
 from permgl.report.text import aligned, span
 from permgl.store.study_file import JSON_FORMAT
 from permgl.support.errors import printable
@@ -158,7 +159,7 @@ def _values(selected: Selected) -> dict[str, Any]:
         "sentence": sentence(selected),
         "detail": detail(selected),
         "names": escape(names_to_paste(selected)),  # as markup, so that it is never shortened
-        "chart": selection_svg(selected),
+        "charts": at_both_widths(partial(selection_svg, selected)),
         "path": Listing("", "", _path_cells(selected)),
         "kept": Listing("", "", _kept_cells(selected)),
     }

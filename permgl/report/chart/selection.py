@@ -5,11 +5,10 @@ from collections.abc import Callable, Sequence
 
 from permgl.analysis.selected import Selected, Step
 from permgl.report.chart import svg
+from permgl.report.chart.draw import WIDTH
 from permgl.support import theme
 from permgl.support.text import numbers
 from permgl.support.text.phrases import counted
-
-WIDTH = 680
 
 _MARGIN = 12
 _TOP = 40
