@@ -243,8 +243,8 @@ class Evaluation(Importances):
         study = self.study
         if not isinstance(study, Study) or study.live is None:
             raise PermglError(
-                f"{what} needs the model, which this result does not hold: no file or pickle does. "
-                f"Run again on the model and its table, {cure}."
+                f"{what} needs the model, which a file, a pickle and the result of within() leave "
+                f"out. Run again on the model and its table, {cure}."
             )
         if not has_scale(study):
             raise PermglError(f"{what} needs predictions that are numbers, or one label for a row.")
@@ -332,7 +332,7 @@ def _importances(summary: Summary, query: Query) -> list[Importances]:
     stored = [_stored(summary, Topic.IMPORTANCES, each, query.ratio) for each in query.metric]
     if all(stored):
         return stored
-    study = summary.with_rows("Another metric").thinned(query.most)
+    study = summary.with_rows("Another metric or measure").thinned(query.most)
     scoring = Scoring.of(study, query.metric, by_fold=True)
     for metric in scoring.metrics:
         if isinstance(metric, Opaque):

@@ -38,14 +38,18 @@ def mistakes_of(
     if model is None:
         ids = study.rows.ids(study.recipients)
         responses = study.before(methods)
+        weight = truth.weight
     else:
         ids = model.rows.ids(np.arange(model.rows.table.rows))
         responses = _all_responses(model, methods, progress)
         truth = replace(truth, y=model.rows.y, weight=None)
+        weight = model.rows.weight
     row_metric = registry.build(scorer, truth)
     assert isinstance(row_metric, RowMetric)
     row_metric.anchor(responses)
     losses = row_metric.losses(responses)[0].astype(np.float64)
+    if weight is not None:
+        losses[weight == 0] = 0  # such a row is no part of the population
 
     worst = _worst(losses, ids, count)
     if truth.classes is None:

@@ -60,7 +60,8 @@ class Keeper(Collector):
             self.methods &= {PREDICT, *self._asked}
         self.sample = Sample(np.arange(0), None)
         self.missed: MissedRows | None = None  # of the shown rows, if there are any
-        self._logistic = False
+        self._logistic = False  # whether probabilities are left out, as the margins give them
+        self._has_log_odds = False  # whether the margins, kept or not, are known to be log odds
         self._stores: list[_Store] = []
 
     def start(self, baseline: Responses) -> None:
@@ -97,6 +98,8 @@ class Keeper(Collector):
         predictions = self._kept.predictions(self._truth.classes, self._logistic)
         problem = self._scoring.rows
         assert isinstance(problem, Problem) and problem.model is not None
+        if self._has_log_odds:
+            return replace(predictions, link="logit")
         return replace(predictions, link=link_of(problem.model, predictions))
 
     def shown(self, shared_donors: np.ndarray) -> Shown | None:
@@ -155,11 +158,12 @@ class Keeper(Collector):
         rounding = 8 * np.finfo(own.dtype).eps
         if derived.shape != own.shape or not np.allclose(derived, own, rtol=0, atol=rounding):
             return
+        self._has_log_odds = True
         if PROBA not in self._asked:
             self._logistic = True
             self.methods -= {PROBA}
-        elif DECISION not in self._asked and baseline[PROBA].max() < 1 - 100 * rounding:
-            # Short of rounding to 1, probabilities put the rows in the same order as margins.
+        elif DECISION not in self._asked and baseline[PROBA].min() > 100 * rounding:
+            # Short of rounding to 0 or 1, probabilities hold all that the margins do.
             self.methods -= {DECISION}
 
     def _compact(self, responses: Responses) -> Responses:

@@ -199,3 +199,13 @@ def test_mistakes_of_a_classifier_are_its_most_confident_errors():
 def test_there_are_no_mistakes_without_a_target():
     with pytest.raises(permgl.PermglError, match="Without a target"):
         permgl.explain(tangled, table(), repeats=1).mistakes()
+
+
+@pytest.mark.parametrize("budget", [1 << 26, 1000])
+def test_a_row_without_weight_is_no_mistake(budget, monkeypatch):
+    monkeypatch.setattr("permgl.engine.keeper.BUDGET_BYTES", budget)
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    y = X[:, 0].copy()
+    y[:2] += [9, 5]
+    result = permgl.explain(lambda X: X[:, 0], X, y, sample_weight=np.arange(200) > 0)
+    assert result.mistakes().row.tolist() == [1]

@@ -152,3 +152,13 @@ def test_a_surface_of_levels_missing_values_and_classes():
     for _, cell in grid.iloc[::23].iterrows():
         expected = model.predict_proba(X.assign(plan=cell.plan, x0=cell.x0)).mean(axis=0)
         assert cell.prediction == pytest.approx(expected[cell["class"]], abs=1e-6)
+
+
+@pytest.mark.parametrize("cuts", [[0], [-1, 1]])
+def test_a_logistic_regression_is_additive_under_log_loss_too(cuts):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 3))
+    y = np.digitize(X.sum(axis=1) + rng.normal(size=400), cuts)
+    result = permgl.explain(LogisticRegression().fit(X, y), X, y, metric="neg_log_loss")
+    assert result.pairs().empty
+    assert result.interaction.max() < 0.01
