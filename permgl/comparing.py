@@ -5,7 +5,7 @@ from typing import Any
 
 from permgl.analysis.comparison import SideBySide, side_by_side
 from permgl.report import comparison as report
-from permgl.report import frames, html
+from permgl.report import comparison_page, frames
 from permgl.report.text import GLANCE
 from permgl.result import Result, evaluation_of
 from permgl.store import study_file
@@ -13,7 +13,7 @@ from permgl.support.errors import PermglError
 
 
 class Comparison:
-    """Some results' importances, and how those of the later ones differ from the first's.
+    """How later results differ from a first one: in score, in their columns and in importance.
 
     `permgl.compare` makes one, and a notebook shows its findings and its chart.
 
@@ -27,8 +27,36 @@ class Comparison:
     def __init__(self, found: SideBySide) -> None:
         self._found = found
 
+    @property
+    def scores(self) -> Any:
+        """A pandas frame with each result's score, and its difference from the first's.
+
+        Its columns are `name`, `score`, `difference`, the 95% interval of that as `low` and `high`,
+        `mean_prediction` and `mean_target`.
+
+        >>> comparison.scores.difference.tolist()
+        [nan, 0.0]
+        """
+        return frames.of(report.score_columns(self._found))
+
+    @property
+    def suspects(self) -> list[str]:
+        """The features most likely behind a clear fall in score, best first. It may be empty.
+
+        With several later results, those of each follow the ones before.
+
+        >>> broken = permgl.explain(model, X_test.assign(bmi=X_test.bmi * 60), y_test)
+        >>> permgl.compare({"before": result, "after": broken}).suspects
+        ['bmi']
+        """
+        return report.suspects(self._found)
+
     def to_frame(self) -> Any:
-        """Return a pandas frame with a row for each result and feature, real differences first.
+        """Return a pandas frame with a row for each result and feature.
+
+        Suspects come first, and then real differences. Besides the importances and their
+        differences it has `shift`, from 0 to 1, and `outside`, the share of rows beyond the first
+        result's range.
 
         Examples
         --------
@@ -38,7 +66,7 @@ class Comparison:
         return frames.of(report.columns(self._found))
 
     def to_text(self) -> str:
-        """Return the table that `permgl compare` prints.
+        """Return the findings and the table that `permgl compare` prints.
 
         Examples
         --------
@@ -58,7 +86,7 @@ class Comparison:
         return frames.csv_text(self.to_frame())
 
     def to_json(self) -> str:
-        """Return the findings and the records of `to_frame` as JSON.
+        """Return the scores, suspects, findings and the records of `to_frame` as JSON.
 
         Examples
         --------
@@ -76,24 +104,29 @@ class Comparison:
         >>> comparison.to_html().startswith("<!DOCTYPE html>")
         True
         """
-        return html.comparison_page(self._found)
+        return comparison_page.page(self._found)
 
     def __repr__(self) -> str:
         return report.table(self._found, GLANCE)
 
     def _repr_html_(self) -> str:
         """Return the short report that a notebook shows."""
-        return html.compact_comparison(self._found)
+        return comparison_page.compact(self._found)
 
     def __getstate__(self) -> dict[str, Any]:
         """Return what a pickle holds: the numbers, but none of the tables' rows and no model."""
-        documents = tuple(map(study_file.to_document, self._found.results))
-        return {**vars(self._found), "results": documents}
+        found = self._found
+        return {
+            "names": found.names,
+            "results": tuple(map(study_file.to_document, found.results)),
+            "differences": found.differences,
+            "contrasts": found.contrasts,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Restore a pickle."""
         results = tuple(map(study_file.from_document, state["results"]))
-        self._found = SideBySide(state["names"], results, state["differences"])
+        self._found = SideBySide(state["names"], results, state["differences"], state["contrasts"])
 
 
 def compare(results: Mapping[str, Result] | Sequence[Result]) -> Comparison:
@@ -101,7 +134,8 @@ def compare(results: Mapping[str, Result] | Sequence[Result]) -> Comparison:
 
     Features are matched by name, and each result is compared with the first, under a metric that
     all of them have. A difference is paired row by row where two results have the same rows and
-    shuffles, which gives it a far narrower interval.
+    shuffles, which gives it a far narrower interval. Where the score fell, the findings say which
+    columns shifted and which of them would explain it.
 
     Parameters
     ----------
@@ -111,7 +145,7 @@ def compare(results: Mapping[str, Result] | Sequence[Result]) -> Comparison:
     Returns
     -------
     Comparison
-        With `to_frame`, `to_text`, `to_csv`, `to_json` and `to_html`. A notebook shows its chart.
+        With `scores`, `suspects`, `to_frame`, `to_text`, `to_csv`, `to_json` and `to_html`.
 
     Examples
     --------

@@ -344,11 +344,34 @@ class Result:
         Examples
         --------
         >>> result.performance("sex").rows.tolist()
-        [72, 70]
+        [74, 68]
         """
         if by is not None and not isinstance(by, str):
             raise bad_option("by", "one column's name", type(by))
         return frames.of(performance.columns(self._evaluation.performance(by)))
+
+    def proxies(self, column: str) -> "Result":
+        """Return how well the model's columns predict another column, and which of them do.
+
+        It audits the default model with that column as its target, and needs no other model. The
+        first of its `notes` says which of the columns that carry it this result's model relies on.
+
+        Parameters
+        ----------
+        column : str
+            A column of X, such as a protected attribute that the model does not take. If the model
+            does take it, its other columns are used.
+
+        Examples
+        --------
+        >>> result.proxies("sex").metric
+        'roc_auc'
+        """
+        from permgl.engine.proxies import proxies_of
+
+        if not isinstance(column, str):
+            raise bad_option("column", "one column's name", type(column))
+        return Result(proxies_of(self._evaluation, column))
 
     def worst_rows(self, count: int | None = None) -> Any:
         """Return the rows whose loss each feature's shuffles raise most.

@@ -1,26 +1,24 @@
-"""The differences between two results' importances, and their intervals."""
+"""Compares later results with a first one: their scores, their columns and their importances."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from permgl.analysis.changes import RowChanges
 from permgl.analysis.evaluation import Evaluation
-from permgl.analysis.intervals import Spread, adjusted_p_values
+from permgl.analysis.intervals import adjusted_p_values
+from permgl.analysis.pairing import PairedStudies
+from permgl.analysis.score_change import ScoreChange, score_change_of
+from permgl.analysis.shifts import Shift, shifts_of
+from permgl.analysis.suspects import Diagnosis, can_diagnose, diagnose
 from permgl.analysis.verdicts import FALSE_DISCOVERY_RATE
-from permgl.metrics import registry
-from permgl.metrics.base import Metric, RowMetric
 from permgl.study.study import Study
 from permgl.support.errors import PermglError
 from permgl.support.text.phrases import quoted
-from permgl.tables import Column
 
 _ROUNDING = 1e-9  # of the largest importance; a smaller difference is the arithmetic's
-_MOST_SORTED_STEPS = 32  # changes of the target from row to row, in a table sorted by class
-_MOST_COLUMNS = 50  # that are read to tell whether two tables hold the same rows
 
 
 class Differences(NamedTuple):
@@ -37,42 +35,152 @@ class Differences(NamedTuple):
         return self.p_values <= FALSE_DISCOVERY_RATE
 
 
+class Contrast(NamedTuple):
+    """How a later result differs from the first, apart from its importances."""
+
+    score: ScoreChange
+    shifts: tuple[Shift, ...] | None  # of each of its features; None unless both hold their rows
+    diagnosis: Diagnosis | None  # None unless the score clearly fell, and the rows can tell why
+    mismatches: tuple[str, ...]  # sentences on ways in which the two do not measure the same thing
+    sampled: bool  # whether the shifts and the diagnosis come from a sample of the rows
+
+    @property
+    def suspects(self) -> list[str]:
+        """Return the features most likely behind a fall in score, best first."""
+        if self.diagnosis is None:
+            return []
+        return [suspect.feature for suspect in self.diagnosis.suspects]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class SideBySide:
-    """Some results under one metric, and how the later ones differ from the first."""
+    """Some results under one metric, and how each of the later ones differs from the first."""
 
     names: tuple[str, ...]
     results: tuple[Evaluation, ...]
     differences: tuple[Differences, ...]  # one fewer
+    contrasts: tuple[Contrast, ...]  # one fewer
 
     @cached_property
     def features(self) -> list[str]:
-        """Those of any result: first the ones that really differ, and then the more important."""
-        keys: dict[str, tuple[float, float]] = {}
-        for result, found in zip(self.results, (None, *self.differences), strict=True):
-            gaps = np.where(found.real, np.abs(found.mean), 0) if found else 0 * result.mean
-            for name, gap, size in zip(result.features, gaps, result.mean, strict=True):
-                known = keys.get(name, (0.0, -np.inf))
-                keys[name] = max(known[0], gap), max(known[1], size)
-        return sorted(keys, key=keys.__getitem__, reverse=True)
+        """Return all results' features: suspects, then real differences, then by importance."""
+        gaps: dict[str, float] = {}
+        sizes: dict[str, float] = {}
+        for result in self.results:
+            for name, size in zip(result.features, result.mean.tolist(), strict=True):
+                sizes[name] = max(size, sizes.get(name, -np.inf))
+        for result, found in zip(self.results[1:], self.differences, strict=True):
+            for index in np.flatnonzero(found.real).tolist():
+                name = result.features[index]
+                gaps[name] = max(abs(found.mean[index]), gaps.get(name, 0.0))
+        ranked = sorted(sizes, key=lambda name: (gaps.get(name, 0.0), sizes[name]), reverse=True)
+        suspects = [name for contrast in self.contrasts for name in contrast.suspects]
+        return list(dict.fromkeys([*suspects, *ranked]))
+
+    def only(self, position: int) -> "SideBySide":
+        """Return the comparison of the first result with just the later one at a position."""
+        return SideBySide(
+            (self.names[0], self.names[position]),
+            (self.results[0], self.results[position]),
+            (self.differences[position - 1],),
+            (self.contrasts[position - 1],),
+        )
+
+    @cached_property
+    def places(self) -> list[dict[str, int]]:
+        """Return, for each result, the position of each of its features by name."""
+        return [_places(result) for result in self.results]
 
 
 def side_by_side(results: Mapping[str, Evaluation]) -> SideBySide:
     """Compare each of some named results with the first, under a metric that all of them have."""
     names = tuple(results)
     chosen = _under_one_metric(list(results.values()))
-    first, *later = chosen
-    for name, result in zip(names[1:], later, strict=True):
-        if _kind(result) != _kind(first):
-            raise PermglError(
-                f"{quoted(names[0])} gives the {_kind(first)} and {quoted(name)} the "
-                f"{_kind(result)}, which cannot be compared. Give both the same options, or use "
-                "Result.rescore."
+    first = chosen[0]
+    for name, result in zip(names[1:], chosen[1:], strict=True):
+        _require_alike((names[0], name), first, result)
+    differences = []
+    contrasts = []
+    for name, result in zip(names[1:], chosen[1:], strict=True):
+        pair = PairedStudies.of(first, result)
+        differences.append(_differences(first, result, pair))
+        contrasts.append(_contrast((names[0], name), first, result, pair))
+    return SideBySide(names, tuple(chosen), _adjusted_together(differences), tuple(contrasts))
+
+
+def _places(result: Evaluation) -> dict[str, int]:
+    """Return the position of each of a result's features by name."""
+    return {name: place for place, name in enumerate(result.features)}
+
+
+def _require_alike(names: Sequence[str], first: Evaluation, later: Evaluation) -> None:
+    """Refuse two results whose importances measure different things, or that share no feature."""
+    if _kind(later) != _kind(first):
+        raise PermglError(
+            f"{quoted(names[0])} gives the {_kind(first)} and {quoted(names[1])} the "
+            f"{_kind(later)}, which cannot be compared. Give both the same options, or use "
+            "Result.rescore."
+        )
+    if set(later.features).isdisjoint(first.features):
+        raise PermglError(f"{quoted(names[1])} and {quoted(names[0])} have no feature in common.")
+
+
+def _contrast(
+    names: Sequence[str], first: Evaluation, later: Evaluation, pair: PairedStudies | None
+) -> Contrast:
+    """Compare two results' scores and columns, and look for the cause if the score clearly fell."""
+    score = score_change_of(first, later, pair)
+    mismatches = _mismatches(names, first, later, pair)
+    one = first.study
+    other = later.study
+    if not (isinstance(one, Study) and isinstance(other, Study)):
+        return Contrast(score, None, None, mismatches, False)
+    shifts = shifts_of(one, other) if pair is None else shifts_of(*pair.studies)
+    diagnosis = None
+    if score.fell and first.positive == later.positive and can_diagnose(one, other):
+        diagnosis = diagnose(first, later, shifts, same_rows=pair is not None)
+    return Contrast(score, shifts, diagnosis, mismatches, one.sampled or other.sampled)
+
+
+def _mismatches(
+    names: Sequence[str], first: Evaluation, later: Evaluation, pair: PairedStudies | None
+) -> tuple[str, ...]:
+    """Return a sentence on each difference in two results' target, positive class and weights."""
+    sentences = []
+    targets = _target(first), _target(later)
+    if all(targets) and targets[0] != targets[1]:
+        sentences.append(
+            f"The targets differ: {quoted(targets[0])} in {names[0]} and "
+            f"{quoted(targets[1])} in {names[1]}. Unless that is only another name, the "
+            "two cannot be compared."
+        )
+    if first.positive != later.positive:
+        sentences.append(
+            f"The positive classes differ: {quoted(first.positive)} in {names[0]} and "
+            f"{quoted(later.positive)} in {names[1]}. Their mean predictions cannot be compared."
+        )
+    if not (isinstance(first.study, Study) and isinstance(later.study, Study)):
+        return tuple(sentences)
+    weighted = [study.rows.weight is not None for study in (first.study, later.study)]
+    if weighted[0] != weighted[1]:
+        sentences.append(
+            f"The rows have weights in {names[weighted.index(True)]} but not in "
+            f"{names[weighted.index(False)]}. That may itself change the score and importances."
+        )
+    elif weighted[0] and pair is not None:
+        ours, theirs = (np.asarray(study.truth.unit_weight) for study in pair.studies)
+        if not np.allclose(ours, theirs):
+            sentences.append(
+                f"The same rows have other weights in {names[1]} than in {names[0]}, which may "
+                "itself change the score and the importances."
             )
-        if set(result.features).isdisjoint(first.features):
-            raise PermglError(f"{quoted(name)} and {quoted(names[0])} have no feature in common.")
-    found = [_differences(first, result) for result in later]
-    return SideBySide(names, tuple(chosen), _adjusted_together(found))
+    return tuple(sentences)
+
+
+def _target(result: Evaluation) -> str:
+    """Return the name of a result's target, or "" if it is not known or was a nameless array."""
+    name = result.study.target if result.origin is None else result.origin.target
+    return "" if name == "y" else name
 
 
 def _adjusted_together(found: list[Differences]) -> tuple[Differences, ...]:
@@ -90,8 +198,10 @@ def _under_one_metric(results: list[Evaluation]) -> list[Evaluation]:
         by_label.append({each.metric_label: each.scorer for each in (result, *result.others)})
     for label in by_label[0]:
         if all(label in scorers for scorers in by_label):
-            pairs = zip(results, by_label, strict=True)
-            return [r.ask(metric=(scorers[label],), by=(), worst_rows=0) for r, scorers in pairs]
+            chosen = []
+            for result, scorers in zip(results, by_label, strict=True):
+                chosen.append(result.ask(metric=(scorers[label],), by=(), worst_rows=0))
+            return chosen
     return results
 
 
@@ -105,7 +215,7 @@ def _kind(result: Evaluation) -> str:
     return words
 
 
-def _differences(first: Evaluation, later: Evaluation) -> Differences:
+def _differences(first: Evaluation, later: Evaluation, pair: PairedStudies | None) -> Differences:
     """Return how each importance of a later result differs from the first's.
 
     It is paired where both studies have the same rows and shuffles, and otherwise independent. The
@@ -116,8 +226,7 @@ def _differences(first: Evaluation, later: Evaluation) -> Differences:
     intervals = np.full((count, 2), np.nan)
     paired = np.zeros(count, bool)
     p_values = np.full(count, np.nan)
-    places = {name: place for place, name in enumerate(first.features)}
-    pair = _Pair.of(first, later)
+    places = _places(first)
     before = first.mean
     after = later.mean
     rounding = _ROUNDING * max(np.abs(before).max(), np.abs(after).max())
@@ -153,83 +262,3 @@ def _independent_p_value(mean: float, below: float, above: float) -> float:
     if error == 0:
         return 1.0
     return float(2 * ndtr(-abs(mean) / error))
-
-
-class _Pair:
-    """Two studies, cut down to the rows whose predictions both have kept."""
-
-    def __init__(
-        self, studies: list[Study], metrics: list[RowMetric], ratio: bool, rows: int
-    ) -> None:
-        self._studies, self._rows = studies, rows
-        self._bounded = metrics[0].bounded
-        self._changes = [RowChanges(s, m, ratio) for s, m in zip(studies, metrics, strict=True)]
-
-    @classmethod
-    def of(cls, first: Evaluation, later: Evaluation) -> "_Pair | None":
-        """Pair the studies of two results, or return None unless they are of the same rows."""
-        one = first.study
-        other = later.study
-        if not (isinstance(one, Study) and isinstance(other, Study)):
-            return None
-        if (first.rows, one.scored, first.repeats) != (later.rows, other.scored, later.repeats):
-            return None
-        ours = one.rows.ids(one.recipients)
-        theirs = other.rows.ids(other.recipients)
-        studies = [one, other]
-        if not np.array_equal(ours, theirs):  # the smaller sample lies within the larger one
-            weight = min(studies, key=lambda study: len(study.recipients)).sample_weight
-            one = one.take(np.flatnonzero(np.isin(ours, theirs)))
-            other = other.take(np.flatnonzero(np.isin(theirs, ours)))
-            if {len(one.recipients), len(other.recipients)} != {min(len(ours), len(theirs))}:
-                return None
-            studies = [replace(study, sample_weight=weight) for study in (one, other)]
-        if not _same_rows(*studies):
-            return None
-        metrics = [_metric(studies[0], first.scorer), _metric(studies[1], later.scorer)]
-        paired = [metric for metric in metrics if isinstance(metric, RowMetric)]
-        return cls(studies, paired, first.ratio, later.rows) if len(paired) == 2 else None
-
-    def spread(self, place: int, index: int) -> Spread | None:
-        """Return the distribution of a feature's difference, or None if its shuffles differ.
-
-        `place` and `index` are its positions in the first study and in the later one.
-        """
-        first, later = self._studies
-        donors = first.swaps.donors_of(place), later.swaps.donors_of(index)
-        if not np.array_equal(first.rows.ids(donors[0]), later.rows.ids(donors[1])):
-            return None
-        changes = self._changes[1].of(index).minus(self._changes[0].of(place))
-        # Rows that depend on each other do so for both results, even if only one run knew of it.
-        side = int(later.rows.units is not None or first.rows.units is None)
-        spread = changes.spread(self._studies[side].design, donors[side], self._bounded)
-        variance = max(first.allowances[place].variance, later.allowances[index].variance)
-        return spread.widened(variance * len(later.recipients) / self._rows)
-
-
-def _metric(study: Study, wanted: Any) -> Metric:
-    """Return the metric of a scorer on a study's kept rows, as a mean over its folds if any."""
-    truth = study.truth
-    by_fold = registry.over_folds(wanted, truth, study.folds) if study.folds else None
-    return by_fold or registry.build(wanted, truth)
-
-
-def _same_rows(one: Study, other: Study) -> bool:
-    """Whether two studies of as many rows hold the same ones, maybe under other columns.
-
-    Their targets tell, unless there are none or the rows are sorted by them. A column must then.
-    """
-    if one.rows.labelled:
-        y = one.truth.y
-        if not np.array_equal(y, other.truth.y):
-            return False
-        steps = np.count_nonzero((y[1:] != y[:-1]).reshape(len(y) - 1, -1).any(axis=1))
-        if steps > min(_MOST_SORTED_STEPS, len(y) // 4):
-            return True
-    shared = set(other.rows.table.names)
-    names = [name for name in one.rows.table.names if name in shared]
-    for name in names[:_MOST_COLUMNS]:
-        values, theirs = (Column.of(study.column(name)).values for study in (one, other))
-        if np.array_equal(values, theirs, equal_nan=True) and len(np.unique(values)) > 1:
-            return True
-    return False

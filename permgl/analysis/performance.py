@@ -39,7 +39,7 @@ class Mean(NamedTuple):
 
     value: float = np.nan
     error: float = np.nan
-    count: float = 0.0  # of independent rows or units of equal weight that are as informative
+    size: float = 0.0  # the number of independent, equally weighted rows that tell as much
 
 
 class Gap(NamedTuple):
@@ -106,7 +106,7 @@ class Performance(Collector):
         for name, mean in means.items():
             record[name] = mean.value
             record[f"{name}_error"] = mean.error
-            record[f"{name}_count"] = mean.count
+            record[f"{name}_count"] = mean.size
         return record
 
 

@@ -46,7 +46,15 @@ def run(arguments: Namespace) -> int:
     writers = _writers(arguments)
     source, options = _source(arguments), _options(arguments)
     result = _compute(source, options, arguments.scheduler, playback=arguments.save is not None)
-    _deliver(result, writers, partial(_print, result, arguments.format, options, arguments.details))
+    show = partial(_print, result, arguments.format, options, arguments.details)
+    if arguments.proxies is not None:
+        from permgl.engine.proxies import noting_proxies, proxies_of
+
+        with _working() as progress:
+            proxies = proxies_of(result, arguments.proxies, progress)
+        show = partial(show, proxies)
+        result = noting_proxies(result, proxies)
+    _deliver(result, writers, show)
     return 0
 
 
@@ -203,14 +211,22 @@ def _working(scheduler: str | None = None) -> Iterator[Progress]:
         _say(f"Warning from a library: {printable(message)}")
 
 
-def _print(result: Evaluation, form: str, asked: Options, details: bool = False) -> None:
-    """Print a result as a table, JSON or CSV, and its notes and warnings to stderr."""
+def _print(
+    result: Evaluation,
+    form: str,
+    asked: Options,
+    details: bool = False,
+    proxies: Evaluation | None = None,
+) -> None:
+    """Print a result and any `proxies` as a table, JSON or CSV, and their remarks to stderr."""
     from permgl.report import frames, json, terminal
 
     if form == "json":
-        print(json.dumps(result))
+        print(json.dumps(result, proxies))
     elif form == "csv":  # one table, though a saved study may hold others
-        if asked.worst_rows and result.worst is not None:
+        if proxies is not None:
+            table = frames.importances(proxies)
+        elif asked.worst_rows and result.worst is not None:
             table = frames.of(result.worst)
         elif asked.by:
             table = frames.of(result.levels[asked.by[0]])
@@ -223,6 +239,8 @@ def _print(result: Evaluation, form: str, asked: Options, details: bool = False)
         print(frames.csv_text(table), end="")
     else:
         print(terminal.everything_asked(result, details))
+        if proxies is not None:
+            print(f"\n{terminal.proxies(proxies)}")
     print(end="", flush=True)
     for remark in terminal.remarks(result):
         _say(remark)

@@ -101,6 +101,11 @@ def _add_run(parser: ArgumentParser) -> None:
         help="print every feature and metric, with standard errors, p-values and regions",
     )
     add(
+        "--proxies",
+        metavar="COLUMN",
+        help="also find the model's columns that predict this one, such as a protected attribute",
+    )
+    add(
         "--save",
         type=Path,
         metavar="FILE",
@@ -234,9 +239,10 @@ def _check(arguments: Namespace, parser: ArgumentParser) -> None:
     (_check_study if arguments.saved else _check_table)(arguments, given, parser)
     if getattr(arguments, "format", None) == "csv":
         tables = len(arguments.by or ()) + len(arguments.why or ())
-        if tables + bool(arguments.worst_rows) + bool(arguments.pairs) > 1:
+        if tables + bool(arguments.worst_rows) + bool(arguments.pairs) + ("proxies" in given) > 1:
             parser.error(
-                "CSV holds one table, so give one --by, --worst-rows, --pairs or --why, or use JSON"
+                "CSV holds one table, so give one --by, --worst-rows, --pairs, --why or --proxies, "
+                "or use JSON"
             )
     elif "out" in given and arguments.out.suffix.lower() == ".png":
         for name in given.intersection(("seconds", "fps")):

@@ -179,8 +179,8 @@ class _Run:
         for name, split in splits.items():
             performance[name] = Performance(scoring, *split)
         worst = WorstRows(scoring, options.worst_rows) if options.worst_rows else None
-        others = [each for each in (keeper, *segments.values(), worst) if each is not None]
-        others += performance.values()
+        wanted = keeper, *segments.values(), *performance.values(), worst
+        others = [each for each in wanted if each is not None]
         evaluator, together = self._collect(scores, others, shortcuts)
 
         study = self._summary(evaluator, shortcuts)

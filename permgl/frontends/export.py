@@ -8,7 +8,7 @@ from permgl.analysis.comparison import SideBySide
 from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.selected import Selected
 from permgl.frontends.platform import system
-from permgl.report import frames, html, json, selection
+from permgl.report import comparison_page, frames, html, json, selection
 from permgl.report.chart.comparison import comparison_svg
 from permgl.report.chart.selection import selection_svg
 from permgl.report.chart.svg import in_light_colours
@@ -72,7 +72,7 @@ def save_report(result: Evaluation | SideBySide | Selected, path: str | os.PathL
     """Write the HTML report of a result, a comparison or a selection."""
     target = checked(path, REPORT_SUFFIXES)
     if isinstance(result, SideBySide):
-        save_text(html.comparison_page(result), target)
+        save_text(comparison_page.page(result), target)
     elif isinstance(result, Selected):
         save_text(selection.page(result), target)
     else:

@@ -1,158 +1,218 @@
-"""A comparison as sentences, as a table and as JSON."""
+"""A comparison as tables, as text for a terminal, and as JSON."""
 
+import textwrap
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
 from permgl.analysis.comparison import SideBySide
-from permgl.report import json
-from permgl.report.text import aligned, kind_of, span
+from permgl.analysis.score_change import overall_of
+from permgl.analysis.shifts import Shift
+from permgl.report import caveats, json, text
+from permgl.report.comparison_findings import findings_by_result
 from permgl.support.errors import printable
-from permgl.support.text.numbers import apart, number
-from permgl.support.text.phrases import listed
+from permgl.support.text.numbers import number
 
-_REAL = "*"
-_MOST_CHANGES = 3
-
-
-def columns(comparison: SideBySide) -> dict[str, Any]:
-    """`Comparison.to_frame`'s table."""
-    rows = []
-    places = [{name: j for j, name in enumerate(each.features)} for each in comparison.results]
-    for feature in comparison.features:
-        sides = zip(
-            comparison.names,
-            comparison.results,
-            places,
-            (None, *comparison.differences),
-            strict=True,
-        )
-        for name, result, place, found in sides:
-            if (j := place.get(feature)) is not None:
-                gap = (found.mean[j], *found.interval[j]) if found else (np.nan,) * 3
-                rows.append(
-                    (name, feature, result.drops[j].mean(), *gap, bool(found and found.paired[j]))
-                )
-    names = "name", "feature", "importance", "difference", "low", "high", "paired"
-    return dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
+_WIDTH = 100  # of a wrapped sentence
 
 
 def findings(comparison: SideBySide) -> list[str]:
-    """For each later result, what differs from the first and how that was judged."""
-    first, lines = comparison.names[0], []
-    sides = zip(comparison.names[1:], comparison.results[1:], comparison.differences, strict=True)
-    for name, result, found in sides:
-        real = {result.features[j] for j in np.flatnonzero(found.real)}
-        differing = [feature for feature in comparison.features if feature in real]
-        shared = ~np.isnan(found.mean)
-        unjudged = shared & np.isnan(found.interval).any(axis=1)
-        if unjudged[shared].all():
-            why = "as no difference between them has an interval"
-            lines.append(printable(f"{name} cannot be judged against {first}, {why}."))
-            continue
-        verdict = (
-            f"differs from {first} in {listed(differing)}"
-            if differing
-            else f"shows no clear difference from {first}"
-        )
-        if unjudged.any():
-            largest = [j for j in np.argsort(-np.abs(found.mean), kind="stable") if unjudged[j]]
-            names = listed([result.features[j] for j in largest])
-            verdict += f", but {names} cannot be judged, for want of an interval"
-        if found.paired[shared].all():
-            how = "paired row by row, as the rows and the shuffles are the same"
-        elif found.paired.any():
-            how = "paired row by row where a feature's shuffles are the same, and else unpaired"
-        else:
-            how = "unpaired, as the two do not both hold the same rows and shuffles"
-        lines.append(printable(f"{name} {verdict}. The differences are {how}."))
-    return lines
+    """Return the sentences on all later results. With several, each says which it is about."""
+    by_result = findings_by_result(comparison)
+    if len(by_result) == 1:
+        return by_result[comparison.names[1]]
+    sentences = []
+    for name, own in by_result.items():
+        sentences += [f"{printable(name)}: {sentence}" for sentence in own]
+    return sentences
 
 
-def changes(comparison: SideBySide) -> list[str]:
-    """For each later result, its largest differences beyond chance, and its features of its own."""
-    (name, *names), (first, *later), lines = comparison.names, comparison.results, []
-    for own, result, found in zip(names, later, comparison.differences, strict=True):
-        real = np.flatnonzero(found.real)
-        for j in real[np.argsort(-np.abs(found.mean[real]))][:_MOST_CHANGES].tolist():
-            now, before = apart(result.mean[j], result.mean[j] - found.mean[j])
-            lines.append(
-                f"{result.features[j]} matters {'more' if found.mean[j] > 0 else 'less'} in {own}: "
-                f"{now}, against {before} in {name}."
-            )
-        for title, one, other in ((own, result, first), (name, first, result)):
-            shared = set(other.features)
-            if alone := [one.features[j] for j in one.ranking if one.features[j] not in shared]:
-                absent = name if one is result else own
-                lines.append(f"{title} has {listed(alone)}, which {absent} lacks.")
-    return list(map(printable, lines))
+def suspects(comparison: SideBySide) -> list[str]:
+    """Return the suspects of all later results, each result's best first."""
+    names = [name for contrast in comparison.contrasts for name in contrast.suspects]
+    return list(dict.fromkeys(names))
+
+
+def score_columns(comparison: SideBySide) -> dict[str, Any]:
+    """Return the table of `Comparison.scores`."""
+    overall = [overall_of(result) for result in comparison.results]
+    changes = [contrast.score for contrast in comparison.contrasts]
+    return {
+        "name": list(comparison.names),
+        "score": [each.score for each in overall],
+        "difference": [np.nan, *(change.difference for change in changes)],
+        "low": [np.nan, *(change.low for change in changes)],
+        "high": [np.nan, *(change.high for change in changes)],
+        "mean_prediction": [each.mean_prediction for each in overall],
+        "mean_target": [each.mean_target for each in overall],
+    }
+
+
+def columns(comparison: SideBySide) -> dict[str, Any]:
+    """Return the table of `Comparison.to_frame`."""
+    means = [result.mean for result in comparison.results]
+    table = defaultdict(list)
+    for feature in comparison.features:
+        for position, name in enumerate(comparison.names):
+            index = comparison.places[position].get(feature)
+            if index is None:
+                continue
+            row = {"name": name, "feature": feature, "importance": means[position][index]}
+            row |= _against_first(comparison, position, index)
+            for key, value in row.items():
+                table[key].append(value)
+    return dict(table)
+
+
+def _against_first(comparison: SideBySide, position: int, index: int) -> dict[str, Any]:
+    """Return how a result's feature differs from the first's. The first itself gets NaN."""
+    if position == 0:
+        unknown = dict.fromkeys(("difference", "low", "high"), np.nan)
+        return unknown | {"paired": False, "p_value": np.nan, "shift": np.nan, "outside": np.nan}
+    found = comparison.differences[position - 1]
+    shift = _shift_of(comparison, position, index)
+    return {
+        "difference": found.mean[index],
+        "low": found.interval[index, 0],
+        "high": found.interval[index, 1],
+        "paired": bool(found.paired[index]),
+        "p_value": found.p_values[index],
+        "shift": shift.size,
+        "outside": shift.outside,
+    }
+
+
+def _shift_of(comparison: SideBySide, position: int, index: int) -> Shift:
+    """Return the shift of a later result's feature, which is empty if it is not known."""
+    shifts = comparison.contrasts[position - 1].shifts
+    return Shift() if shifts is None else shifts[index]
 
 
 def table(comparison: SideBySide, limit: int | None = None) -> str:
+    """Return the findings, and the table of at most `limit` features, as lines of text."""
+    lines = [heading(comparison)]
+    by_result = findings_by_result(comparison)
+    for name, sentences in by_result.items():
+        lines.append("")
+        if len(by_result) > 1:
+            lines.append(printable(f"{name} against {comparison.names[0]}"))
+        for sentence in sentences:
+            lines += textwrap.wrap(
+                sentence,
+                _WIDTH,
+                initial_indent="- ",
+                subsequent_indent="  ",
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
     cells, footnotes = cells_of(comparison, limit)
     footnotes += [f"Warning: {printable(line)}" for line in warnings(comparison)]
-    return "\n".join(
-        [*heading(comparison), *findings(comparison), "", *aligned(cells), "", *footnotes]
-    )
+    return "\n".join([*lines, "", *text.aligned(cells), "", *footnotes])
 
 
 def warnings(comparison: SideBySide) -> list[str]:
-    results = zip(comparison.names, comparison.results, strict=True)
-    return [f"{name}: {line}" for name, result in results for line in result.warnings]
+    """Return every result's warnings, each after the name of its result."""
+    lines = []
+    for name, result in zip(comparison.names, comparison.results, strict=True):
+        lines += [f"{name}: {line}" for line in caveats.merged(result, result.warnings)]
+    return lines
 
 
 def dumps(comparison: SideBySide) -> str:
-    results = zip(comparison.names, comparison.results, strict=True)
+    """Return a comparison's scores, findings, suspects and importances as JSON."""
+    results = []
+    for name, result in zip(comparison.names, comparison.results, strict=True):
+        results.append({"name": name, "rows": result.rows, "baseline": result.baseline})
     first = comparison.results[0]
     return json.strict(
         {
             "format": 1,
             "metric": first.metric,
             "ratio": first.ratio,
-            "results": [{"name": n, "rows": r.rows, "baseline": r.baseline} for n, r in results],
+            "results": results,
+            "scores": json.records(score_columns(comparison)),
+            "suspects": suspects(comparison),
             "findings": findings(comparison),
             "features": json.records(columns(comparison)),
         }
     )
 
 
-def heading(comparison: SideBySide) -> list[str]:
-    results, first = zip(comparison.names, comparison.results, strict=True), comparison.results[0]
-    facts = (
-        f"{n}: {f'baseline {number(r.baseline)} on ' * r.labelled}{r.rows:,} rows"
-        for n, r in results
-    )
-    return [printable(f"{kind_of(first)} as the {first.measure}. {'; '.join(facts)}.")]
+def heading(comparison: SideBySide) -> str:
+    """Return a line on what the importances are, and on each result's rows."""
+    first = comparison.results[0]
+    sizes = []
+    for name, result in zip(comparison.names, comparison.results, strict=True):
+        sizes.append(f"{name}: {text.rows_in_words(result.rows, text.rows_asked(result))}")
+    return printable(f"{text.kind_of(first)} as the {text.measure(first)}. {'; '.join(sizes)}.")
 
 
 def cells_of(comparison: SideBySide, limit: int | None) -> tuple[list[list[str]], list[str]]:
-    """The table's header and rows, and its footnotes."""
-    found, (first, *later) = columns(comparison), comparison.names
-    rows = {(row["name"], row["feature"]): row for row in json.records(found)}
-    like, features = float(np.abs(found["importance"]).max()), comparison.features
-    cells = [
-        [
-            "feature",
-            printable(first),
-            *(h for name in later for h in (printable(name), "difference", "95% interval", "")),
-        ]
-    ]
-    for feature in features[:limit]:
-        line = [printable(feature)]
-        for name in comparison.names:
-            row = rows.get((name, feature))
-            line.append(number(row["importance"], like) if row else "absent")
-            if name != first and row and not np.isnan(row["difference"]):
-                mark = _REAL if row["low"] > 0 or row["high"] < 0 else ""
-                line += [number(row["difference"], like), span(row["low"], row["high"], like), mark]
-            elif name != first:
-                line += [""] * 3
-        cells.append(line)
-    footnotes = [
-        f"{_REAL} differs from {printable(first)} by more than chance, each feature judged alone"
-    ]
-    if len(features) > len(cells) - 1:
-        footnotes.insert(
-            0, f"… and {len(features) - len(cells) + 1:,} more features; see to_frame()"
+    """Return the header and rows of the table of at most `limit` features, and its footnotes."""
+    features = comparison.features[:limit]
+    # One broken column can dwarf all else, and must not round the first result's figures away.
+    like = text.largest_size(comparison.results[0].mean)
+    if not like:
+        like = max(text.largest_size(result.mean) for result in comparison.results)
+    table = [["feature", *map(printable, features)]]
+    for position in range(len(comparison.results)):
+        table += _columns_of(comparison, position, features, like)
+
+    footnotes = []
+    if len(features) < len(comparison.features):
+        rest = len(comparison.features) - len(features)
+        footnotes.append(f"… and {rest:,} more features; see to_frame()")
+    first = printable(comparison.names[0])
+    footnotes.append(f"clear: it differs from {first} beyond chance (false discovery rate 5%)")
+    footnotes.append(_pairing_in_words(comparison))
+    if any(column[0] == "shift" for column in table[2:]):
+        footnotes.append(f"shift: how far its values are from those in {first}, from 0 to 1")
+    return [list(row) for row in zip(*table, strict=True)], footnotes
+
+
+def _columns_of(
+    comparison: SideBySide, position: int, features: list[str], like: float
+) -> list[list[str]]:
+    """Return one result's columns of the table, each with its title first."""
+    means = comparison.results[position].mean
+    indices = [comparison.places[position].get(feature) for feature in features]
+    importances = [printable(comparison.names[position])]
+    importances += ["absent" if index is None else number(means[index], like) for index in indices]
+    if position == 0:
+        return [importances]
+
+    found = comparison.differences[position - 1]
+    real = found.real
+    rows = [["difference", "95% interval", "clear", "shift"]]
+    has_shifts = False
+    for index in indices:
+        if index is None or np.isnan(found.mean[index]):
+            rows.append([""] * 4)
+            continue
+        size = _shift_of(comparison, position, index).size
+        has_shifts |= size > 0
+        low, high = found.interval[index]
+        rows.append(
+            [
+                number(found.mean[index], like),
+                text.span(low, high, like),
+                "yes" if real[index] else "",
+                "" if np.isnan(size) else f"{size:.2f}",
+            ]
         )
-    return cells, footnotes
+    others = [list(column) for column in zip(*rows, strict=True)]
+    if not has_shifts:
+        others.pop()
+    return [importances, *others]
+
+
+def _pairing_in_words(comparison: SideBySide) -> str:
+    """Say whether the differences in importance were measured row by row."""
+    shared = [found.paired[~np.isnan(found.mean)] for found in comparison.differences]
+    paired = np.concatenate(shared)
+    if paired.all():
+        return "The differences are paired row by row, as the rows and the shuffles are the same."
+    if paired.any():
+        return "The differences are paired row by row where rows and shuffles are the same."
+    return "The differences are unpaired, as the results do not hold the same rows and shuffles."

@@ -5,14 +5,11 @@ from functools import cache, partial
 from typing import Any
 
 from permgl.analysis.binning import FEWEST_ROWS
-from permgl.analysis.comparison import SideBySide
 from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.grid import shuffle_grid
 from permgl.analysis.pairs import Pairs
 from permgl.report import captions, caveats, performance, sections, terminal, text
-from permgl.report import comparison as compared
 from permgl.report.chart import svg
-from permgl.report.chart.comparison import comparison_svg
 from permgl.report.text import GLANCE
 from permgl.support.errors import printable
 from permgl.support.text.phrases import isolated
@@ -87,47 +84,6 @@ def _findings(result: Evaluation, pairs: Pairs | None, curves: int) -> dict[str,
         "pairs": None if pairs is None else sections.pair_table(result, pairs),
         "surfaces": [] if pairs is None else sections.surfaces(result, pairs),
         "explanations": sections.explanations(result),
-    }
-
-
-def comparison_page(comparison: SideBySide) -> str:
-    """The whole report of a comparison."""
-    results = dict(zip(comparison.names, comparison.results, strict=True))
-    facts = [sections.facts(result) for result in results.values()]
-    names = dict.fromkeys(name for each in facts for name in each)
-    return filled(
-        "comparison",
-        **_differences(comparison, MOST_LISTED),
-        conclusions={name: captions.conclusion(result) for name, result in results.items()},
-        warnings=[
-            f"{name}: {line}"
-            for name, result in results.items()
-            for line in sections.remarks(result, result.warnings)
-        ],
-        notes=[
-            f"{name}: {line}"
-            for name, result in results.items()
-            for line in sections.remarks(result, result.notes)
-        ],
-        facts={name: [each.get(name, "") for each in facts] for name in names},
-    )
-
-
-def compact_comparison(comparison: SideBySide) -> str:
-    """A comparison's findings and chart, with the numbers folded away."""
-    warnings = compared.warnings(comparison)
-    return filled("comparison_in_short", **_differences(comparison, GLANCE), warnings=warnings)
-
-
-def _differences(comparison: SideBySide, most: int) -> dict[str, Any]:
-    [heading] = compared.heading(comparison)
-    return {
-        "result": comparison.results[0],
-        "names": comparison.names,
-        "heading": heading,
-        "findings": [*compared.findings(comparison), *compared.changes(comparison)],
-        "chart": comparison_svg(comparison, GLANCE),
-        "numbers": sections.Listing("", "", *compared.cells_of(comparison, most)),
     }
 
 

@@ -16,8 +16,16 @@ from permgl.report import caveats, performance, text
 from permgl.store.study_file import JSON_FORMAT
 
 
-def dumps(result: Evaluation) -> str:
-    """Return a result's numbers, segments, effects and regions as JSON text."""
+def dumps(result: Evaluation, proxies: Evaluation | None = None) -> str:
+    """Return a result's numbers, segments, effects and regions as JSON text, with any `proxies`."""
+    document = _document(result)
+    if proxies is not None:
+        document["proxies"] = _document(proxies)
+    return strict(document)
+
+
+def _document(result: Evaluation) -> dict[str, Any]:
+    """Describe one result in plain values."""
     document = {
         "format": JSON_FORMAT,
         "rows": result.rows,
@@ -43,7 +51,7 @@ def dumps(result: Evaluation) -> str:
         document["pairs"] = _pairs(result.pairs(), result.features)
     if result.query.why:
         document["why"] = [_explanation(result.why(row)) for row in result.query.why]
-    return strict(document)
+    return document
 
 
 def strict(document: Any) -> str:

@@ -21,6 +21,10 @@ _RATE_NAMES = {
     "false_positives": "false positive rate",
     "false_negatives": "false negative rate",
 }
+_RATE_MEANINGS = {
+    "false_positives": "how often the model predicts {event} for a row where that is not so",
+    "false_negatives": "how often the model fails to predict {event} for a row where that is so",
+}
 
 
 class PerformanceListing(NamedTuple):
@@ -75,18 +79,15 @@ def _gap_in_words(result: Evaluation, column: str, table: Columns, gap: Gap) -> 
 
     def both(measure: str) -> tuple[str, str]:
         values = table[measure][gap.higher], table[measure][gap.lower]
-        if measure in RATES or (measure == "mean_target" and "flagged" in table):
+        if measure in RATES:
             return _percent(values[0]), _percent(values[1])
         return apart(*values)
 
     here = f"where {column} is {cell(table['level'][gap.higher])}"
     there = f"where it is {cell(table['level'][gap.lower])}"
     if gap.measure == "bias":
-        first, second = both("bias")
-        return (
-            f"The mean prediction minus the mean outcome is {first} {here}, against {second} "
-            f"{there}."
-        )
+        first, second = (_bias_in_words(table["bias"][level]) for level in (gap.higher, gap.lower))
+        return f"On average the model {first} {here}, and {second} {there}."
     subjects = {
         "mean_prediction": f"The mean {prediction_name(result)}",
         "flagged": f"The share of rows predicted as {_event(result)}",
@@ -101,7 +102,15 @@ def _gap_in_words(result: Evaluation, column: str, table: Columns, gap: Gap) -> 
         first, second = both("mean_target")
         what = "rates" if "flagged" in table else "means"
         sentence += f" The actual {what} are {first} and {second}."
+    meaning = _RATE_MEANINGS.get(gap.measure)
+    if meaning:
+        sentence += f" That is {meaning.format(event=_event(result))}."
     return sentence
+
+
+def _bias_in_words(bias: float) -> str:
+    """Return words for a mean prediction minus a mean outcome, such as "over-predicts by 2.50"."""
+    return f"{'over' if bias > 0 else 'under'}-predicts by {number(abs(bias), digits=3)}"
 
 
 def prediction_name(result: Evaluation) -> str:
@@ -120,7 +129,7 @@ def _event(result: Evaluation) -> str:
 def _percent(share: float) -> str:
     """Write a share as a percentage with one decimal, or with two if it is small."""
     if np.isnan(share):
-        return "n/a"
+        return "none"
     return f"{share:.2%}" if 0 < share < 0.01 else f"{share:.1%}"
 
 
@@ -137,7 +146,7 @@ def listing(result: Evaluation, column: str) -> PerformanceListing | None:
     scores = np.asarray(table["score"])[shown]
     if np.isfinite(scores).any():
         like = float(np.nanmedian(np.abs(scores)))
-        figures[table["metric"][0]] = [number(score, like, 3) for score in scores]
+        figures[table["metric"][0]] = [_figure(score, like) for score in scores]
         figures["95% interval"] = [_interval(table, level, like) for level in shown]
     amounts = {
         "mean_prediction": "mean prediction",
@@ -147,7 +156,7 @@ def listing(result: Evaluation, column: str) -> PerformanceListing | None:
     for measure, name in amounts.items():
         if measure in table and np.isfinite(table[measure][shown]).any():
             like = float(np.nanmax(np.abs(table[measure][shown])))
-            figures[name] = [number(value, like, 3) for value in table[measure][shown]]
+            figures[name] = [_figure(value, like) for value in table[measure][shown]]
     for measure, name in _RATE_NAMES.items():
         if measure in table:
             figures[name] = [_percent(share) for share in table[measure][shown]]
@@ -163,10 +172,15 @@ def listing(result: Evaluation, column: str) -> PerformanceListing | None:
     )
 
 
+def _figure(value: float, like: float) -> str:
+    """Write one segment's figure, or "none" where it is not defined."""
+    return "none" if np.isnan(value) else number(value, like, 3)
+
+
 def _interval(table: Columns, level: int, like: float) -> str:
     """Write the interval of one segment's score."""
     if np.isnan(table["low"][level]):
-        return "n/a"
+        return "none"
     return f"{number(table['low'][level], like, 3)} to {number(table['high'][level], like, 3)}"
 
 

@@ -1,6 +1,7 @@
 """Writes a result as lines for a terminal, where users' text cannot steer the cursor."""
 
 import textwrap
+from dataclasses import replace
 
 import numpy as np
 
@@ -58,6 +59,19 @@ def everything_asked(result: Evaluation, details: bool = False) -> str:
     for row in result.query.why:
         parts.append(_explanation(result, row, details))
     return "\n\n".join("\n".join(lines) for lines in parts)
+
+
+def proxies(found: Evaluation) -> str:
+    """Return the finding on a column's proxies, the columns that carry it, and the caveats."""
+    finding, *notes = found.notes
+    lines = [*heading(found), "", *_wrapped(finding)]
+    carriers = found.leading[:_MOST_FEATURES]
+    if carriers:
+        lines += ["", *_table(text.importance_cells(found, carriers)), ""]
+        lines += _legend(found, carriers)
+    for remark in remarks(replace(found, notes=tuple(notes))):
+        lines += _wrapped(remark)
+    return "\n".join(lines)
 
 
 def heading(result: Evaluation) -> list[str]:

@@ -1,8 +1,10 @@
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import permgl
 
@@ -37,8 +39,14 @@ def compared(seed, later):
 
 @pytest.mark.parametrize("paired", [True, False])
 def test_intervals_of_differences_cover(paired):
-    found = [difference(compared(s, s if paired else s + 1000), "b") for s in range(150)]
+    comparisons = [compared(s, s if paired else s + 1000) for s in range(150)]
+    found = [difference(each, "b") for each in comparisons]
     assert 0.9 <= np.mean([each.low < 0.4 < each.high for each in found]) <= 0.985
+
+    scores = pd.DataFrame([each.scores.iloc[1] for each in comparisons])
+    assert ((scores.low < -0.04) & (scores.high > -0.04)).mean() >= 0.9
+    exact = np.sqrt((4 * 0.04 + 2 * 0.04**2 if paired else 2 + 2 * 1.04**2) / 600)
+    assert (scores.high - scores.low).mean() / 2 == pytest.approx(1.96 * exact, rel=0.1)
 
 
 def test_the_output_says_whether_rows_are_paired():
@@ -73,3 +81,47 @@ def test_tables_that_are_sorted_by_class_are_not_taken_for_the_same_rows():
 
     assert not permgl.compare([result(0), result(1)]).to_frame().query("name == '2'").paired.any()
     assert permgl.compare([result(0), result(0)]).to_frame().query("name == '2'").paired.all()
+
+
+def findings(*results):
+    return " ".join(json.loads(permgl.compare(results).to_json())["findings"])
+
+
+def test_a_new_bias_is_sized_and_blamed_on_no_column():
+    X, y = sample(1)
+    first = permgl.explain(old, *sample(0))
+    later = permgl.explain(old, X, y + 2)
+    scores = permgl.compare([first, later]).scores
+    assert scores.mean_target[1] == pytest.approx(y.mean() + 2)
+    assert scores.mean_prediction[1] == pytest.approx(old(X).mean())
+    text = findings(first, later)
+    assert text.startswith("R² fell from") and "under-predicts by 2.0" in text
+    assert "explains about all" in text and "No fault in a column" in text
+
+
+def test_other_targets_classes_and_weights_are_said():
+    X, y = sample(0)
+    price = permgl.explain(old, X, y.rename("price"))
+    assert "The targets differ" in findings(price, permgl.explain(old, X, y.rename("rent")))
+    weighted = [permgl.explain(old, X, y, sample_weight=X[name].abs()) for name in "ab"]
+    assert "have weights in 2 but not in 1" in findings(price, weighted[0])
+    assert "have other weights" in findings(*weighted)
+    assert "weights" not in findings(weighted[0], weighted[0])
+    model = LogisticRegression().fit(X, y > 0)
+    sides = [permgl.explain(model, X, y > 0, positive=each) for each in (True, False)]
+    assert "The positive classes differ" in findings(*sides)
+
+
+def test_files_and_pickles_explain_a_change_as_live_results_do(tmp_path):
+    X, y = sample(1)
+    results = [permgl.explain(old, *sample(0)), permgl.explain(old, X.assign(a=-X.a), y)]
+    live = permgl.compare(results)
+    assert live.suspects == ["a"]
+    for index, result in enumerate(results):
+        result.save(tmp_path / f"{index}.permgl")
+        (tmp_path / f"{index}.json").write_text(result.to_json())
+    saved = permgl.compare([permgl.load(tmp_path / f"{index}.permgl") for index in (0, 1)])
+    assert saved.to_json() == live.to_json() == pickle.loads(pickle.dumps(live)).to_json()
+    bare = permgl.compare([permgl.load(tmp_path / f"{index}.json") for index in (0, 1)])
+    pd.testing.assert_frame_equal(bare.scores, live.scores)
+    assert not bare.suspects and "hold no rows" in bare.to_json()

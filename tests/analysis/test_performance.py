@@ -29,7 +29,7 @@ def test_a_classifiers_figures_equal_scikit_learns(weighted, up_front):
     weight = np.random.default_rng(1).exponential(size=len(y)) if weighted else None
     by = "group" if up_front else ()
     result = permgl.explain(model, X, y, sample_weight=weight, by=by, repeats=2)
-    table = pd.DataFrame(evaluation_of(result).performance("group")).set_index("level")
+    table = result.performance("group").set_index("level")
     for level, found in table.iterrows():
         rows = (X.group == level).to_numpy()
         own = None if weight is None else weight[rows]

@@ -45,14 +45,14 @@ def test_a_difference_with_no_interval_is_not_called_unclear():
         for name in "ab"
     )
     text = permgl.compare({"old": old, "new": new}).to_text()
-    assert "new cannot be judged against old" in text and "no clear difference" not in text
+    assert "so none was tested" in text and "No importance clearly differs" not in text
 
     whole = replace(permgl.explain(lambda X: X.a + X.b, X, X.a + X.b + X.c))
     reach = evaluation_of(whole).reach.copy()
     reach[0] = np.nan
     part = replace(whole, reach=reach, drops=whole.drops * [[9], [1], [1]])
     text = permgl.compare({"old": whole, "new": part}).to_text()
-    assert "no clear difference from old, but a cannot be judged" in text
+    assert "Not tested, as they have no confidence interval: a." in text
 
 
 def test_a_comparison_of_conditional_results_says_so():

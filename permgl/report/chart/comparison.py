@@ -4,88 +4,182 @@ import math
 
 from permgl.analysis.comparison import SideBySide
 from permgl.analysis.evaluation import Evaluation
+from permgl.report import text
 from permgl.report.chart import draw, marks, svg
 from permgl.report.chart.bars import INTERVAL, UNCERTAIN, Bar, Chart, Symbol
 from permgl.report.chart.draw import AXIS, MARGIN, WIDTH
 from permgl.report.chart.names import shortened
-from permgl.report.text import kind_of
 from permgl.support import theme
 from permgl.support.text import numbers
 
-LANE, GAP = 14, 9
+LANE = 14  # the height of one result's bar
+GAP = 9  # between features
 COLOURS = theme.GREY, theme.ACCENT, theme.HIGHLIGHT, theme.TEAL, theme.VIOLET, theme.RED
 
+_MOST_STRETCH = 4  # times the first result's span, that a later result may widen the axis
 
-def comparison_svg(comparison: SideBySide, most: int = 20) -> str:
-    """The `most` leading features. A difference beyond chance is written at the right."""
-    features, results = tuple(comparison.features[:most]), comparison.results
-    places = [{name: j for j, name in enumerate(result.features)} for result in results]
-    lanes = [
-        {name: _bar(result, own[name]) for name in features if name in own}
-        for result, own in zip(results, places, strict=True)
+
+def features_within(comparison: SideBySide, height: float) -> int:
+    """Return how many features have rows that fit in a height, and at least three."""
+    return max(3, int(height // (LANE * len(comparison.results) + GAP)))
+
+
+def comparison_svg(comparison: SideBySide, most: int = 20, width: float = WIDTH) -> str:
+    """Draw the `most` leading features. A difference beyond chance is written at the right."""
+    features = tuple(comparison.features[:most])
+    lanes = []  # for each result, its bars by their features' names
+    for result, places in zip(comparison.results, comparison.places, strict=True):
+        lanes.append({name: _bar(result, places[name]) for name in features if name in places})
+    chart = _chart(comparison, lanes, len(comparison.features) - len(features))
+    heading, legend_top = draw.heading(chart, width)
+    foot, foot_height = draw.foot(chart, width)
+    legend, legend_height = svg.flow(_legend(comparison), width - 100, 16)
+
+    row_height = LANE * len(lanes) + GAP
+    top = legend_top + legend_height + 4
+    bottom = top + row_height * len(features)
+    height = bottom + AXIS + foot_height
+    name_width = draw.name_room(features, width)
+    rows = _Rows(comparison, chart, lanes, MARGIN + name_width + 6, width - MARGIN)
+    parts = [
+        svg.rect(0, 0, width, height, theme.PANEL, rx=8),
+        heading,
+        svg.moved(MARGIN, legend_top + 8, legend),
+        rows.x.grid(top, bottom),
+        svg.text(width - MARGIN, top - 8, "difference", 10.5, theme.MUTED, "end"),
     ]
-    bars = [bar for lane in lanes for bar in lane.values()]
-    values = [value for bar in bars for value in (bar.mean, *(bar.interval or ()))]
-    span = min(values), max(values)
-    facts = "A difference from the first is given where its 95% interval leaves out zero."
-    key: list[tuple[Symbol, str]] = []
-    key += [("interval", INTERVAL)] * any(bar.interval for bar in bars)
-    key += [("uncertain", UNCERTAIN)] * any(bar.uncertain for bar in bars)
-    chart = Chart(
-        f"{kind_of(results[0])}: {results[0].measure}",
-        facts,
-        (),
-        span,
-        results[0].null,
-        key=tuple(key),
-        footer=f"and {rest:,} more" if (rest := len(comparison.features) - most) > 0 else "",
-    )
-    colours = [COLOURS[index % len(COLOURS)] for index in range(len(results))]
-    (heading, top), (foot, foot_height) = draw.heading(chart, WIDTH), draw.foot(chart, WIDTH)
-    legend, legend_height = svg.flow(
-        map(_entry, comparison.names, results, colours), WIDTH - 100, 16
-    )
-    row, first = LANE * len(results) + GAP, top + legend_height + 4
-    bottom, height = first + row * len(features), first + row * len(features) + AXIS + foot_height
-
-    largest, names = max(map(abs, span)), draw.name_room(features, WIDTH)
-    column = max(64, svg.text_width(numbers.short(-largest)) + 14)
-    right = WIDTH - MARGIN
-    x = draw.Scale(span, chart.null, MARGIN + names + 6, right - 2 * column)
-    parts = [svg.rect(0, 0, WIDTH, height, theme.PANEL, rx=8), heading]
-    parts += [svg.moved(MARGIN, top + 8, legend), x.grid(first, bottom)]
-    parts.append(svg.text(right, first - 8, "difference", 10.5, theme.MUTED, "end"))
     for rank, feature in enumerate(features):
-        middle = first + (rank + 0.5) * row
-        parts.append(
-            svg.text(MARGIN + names, middle + 4, shortened(feature, features, names), anchor="end")
-        )
-        for index, found in enumerate((None, *comparison.differences)):
-            bar, lane = lanes[index].get(feature), []
-            if bar:
-                shape = marks.outline if bar.uncertain else marks.block
-                lane.append(shape(x(chart.null), x(bar.mean), LANE - 3, colours[index]))
-            if bar and bar.interval:
-                lane.append(marks.whisker(x(bar.interval[0]), x(bar.interval[1])))
-            value = numbers.short(bar.mean, largest) if bar else "absent"
-            lane.append(svg.text(right - column, 4, value, 11, theme.MUTED, "end"))
-            if bar and found and found.real[j := places[index][feature]]:
-                gap = numbers.short(found.mean[j], largest)
-                gap = gap if gap.strip("0.") else numbers.short(found.mean[j])  # not as zero
-                gap = "+" * bool(found.mean[j] > 0) + gap
-                lane.append(svg.text(right, 4, gap, 11.5, anchor="end", bold=True))
-            y = middle + (index - (len(results) - 1) / 2) * LANE
-            parts.append(svg.moved(0, y, "".join(lane)))
-    return svg.document(WIDTH, height, [*parts, svg.moved(MARGIN, bottom + AXIS, foot)])
+        middle = top + (rank + 0.5) * row_height
+        name = shortened(feature, features, name_width)
+        parts.append(svg.text(MARGIN + name_width, middle + 4, name, anchor="end"))
+        for position in range(len(lanes)):
+            y = middle + (position - (len(lanes) - 1) / 2) * LANE
+            parts.append(svg.moved(0, y, rows.lane(feature, position)))
+    parts.append(svg.moved(MARGIN, bottom + AXIS, foot))
+    return svg.document(width, height, parts)
+
+
+class _Rows:
+    """Draws the results' bars and numbers between two x positions."""
+
+    def __init__(
+        self,
+        comparison: SideBySide,
+        chart: Chart,
+        lanes: list[dict[str, Bar]],
+        left: float,
+        right: float,
+    ) -> None:
+        self._comparison = comparison
+        self._chart = chart
+        self._lanes = lanes
+        self._right = right
+        self._like = max(map(abs, chart.span))
+        largest = max(abs(bar.mean) for lane in lanes for bar in lane.values())
+        self._column = max(48, svg.text_width(self._written(-largest)) + 14)
+        self.x = draw.Scale(chart.span, chart.null, left, right - 2 * self._column)
+
+    def lane(self, feature: str, position: int) -> str:
+        """Draw one result's bar for a feature at y = 0, with its value and its difference."""
+        bar = self._lanes[position].get(feature)
+        value = "absent" if bar is None else self._written(bar.mean)
+        parts = [svg.text(self._right - self._column, 4, value, 11, theme.MUTED, "end")]
+        if bar is None:
+            return parts[0]
+        shape = marks.outline if bar.uncertain else marks.block
+        end = self._place(bar.mean)
+        parts.append(shape(self.x(self._chart.null), end, LANE - 3, _colour(position)))
+        if not self._chart.span[0] <= bar.mean <= self._chart.span[1]:
+            inward = -1 if bar.mean > self._chart.null else 1
+            parts.append(svg.line(end + 8 * inward, -7, end + 12 * inward, 7, theme.PANEL, 3))
+        elif bar.interval:
+            parts.append(marks.whisker(*map(self._place, bar.interval)))
+        difference = self._difference(feature, position)
+        if difference:
+            parts.append(svg.text(self._right, 4, difference, 11.5, anchor="end", bold=True))
+        return "".join(parts)
+
+    def _place(self, value: float) -> float:
+        """Return the x of a value, or that of the axis's end if it lies beyond."""
+        low, high = self._chart.span
+        return self.x(min(max(value, low), high))
+
+    def _written(self, value: float) -> str:
+        """Write a value with the decimals that suit the axis, or fewer if it lies far beyond."""
+        return numbers.short(value, max(self._like, abs(value)))
+
+    def _difference(self, feature: str, position: int) -> str:
+        """Write a later result's difference from the first with its sign, or "" if it is chance."""
+        if position == 0:
+            return ""
+        found = self._comparison.differences[position - 1]
+        index = self._comparison.places[position][feature]
+        if not found.real[index]:
+            return ""
+        difference = float(found.mean[index])
+        written = self._written(difference)
+        if not written.strip("0."):  # it must not be rounded to zero
+            written = numbers.short(difference)
+        return f"+{written}" if difference > 0 else written
+
+
+def _chart(comparison: SideBySide, lanes: list[dict[str, Bar]], left_out: int) -> Chart:
+    """Return the title, the axis's span and the key for some bars."""
+    first = comparison.results[0]
+    bars = [bar for lane in lanes for bar in lane.values()]
+    low, high = _span(bars, first.null)
+    # A broken column's importance can be so vast that no other bar would show beside it.
+    usual_low, usual_high = _span(list(lanes[0].values()), first.null)
+    room = _MOST_STRETCH * (usual_high - usual_low)
+    beyond = {bar.name for bar in bars if abs(bar.mean - first.null) > room}
+    key: list[tuple[Symbol, str]] = []
+    if any(bar.interval for bar in bars):
+        key.append(("interval", INTERVAL))
+    if any(bar.uncertain for bar in bars):
+        key.append(("uncertain", UNCERTAIN))
+    if beyond and set(beyond) <= {name for each in comparison.contrasts for name in each.suspects}:
+        low = max(low, first.null - room / 2)
+        high = min(high, first.null + room / 2)
+        key.append(("words", "a broken bar runs past the axis"))
+    return Chart(
+        title=f"{text.kind_of(first)}: {text.measure(first)}",
+        facts="A difference from the first result is given where it is beyond chance.",
+        bars=(),
+        span=(low, high),
+        null=first.null,
+        key=tuple(key),
+        footer=f"and {left_out:,} more" if left_out else "",
+    )
+
+
+def _span(bars: list[Bar], null: float) -> tuple[float, float]:
+    """Return the least and the greatest value that some bars and their intervals reach."""
+    values = [null]
+    for bar in bars:
+        values += [bar.mean, *(bar.interval or ())]
+    return min(values), max(values)
 
 
 def _bar(result: Evaluation, feature: int) -> Bar:
+    """Return the bar of the feature at a position in a result."""
     low, high = result.interval[feature].tolist()
     interval = None if math.isnan(low) else (low, high)
-    uncertain = bool(result.uncertain[feature])
-    return Bar("", (float(result.mean[feature]),), 1, interval, uncertain=uncertain)
+    mean = float(result.drops[feature].mean())
+    uncertain = bool(result.doubts[feature])
+    return Bar(result.features[feature], (mean,), 1, interval, uncertain=uncertain)
 
 
-def _entry(name: str, result: Evaluation, colour: str) -> tuple[str, float]:
-    score = f" (baseline {numbers.short(result.baseline)})" * result.labelled
-    return svg.keyed(marks.block(0, 12, 9, colour), 12, svg.elide(name, 200, 11) + score)
+def _colour(position: int) -> str:
+    """Return the colour of the result at a position."""
+    return COLOURS[position % len(COLOURS)]
+
+
+def _legend(comparison: SideBySide) -> list[tuple[str, float]]:
+    """Draw each result's colour with its name and score, and return each with its width."""
+    entries = []
+    for position, result in enumerate(comparison.results):
+        words = svg.elide(comparison.names[position], 140, 11)
+        if result.labelled:
+            words += f" (baseline {numbers.short(result.baseline)})"
+        entries.append(svg.keyed(marks.block(0, 12, 9, _colour(position)), 12, words))
+    return entries

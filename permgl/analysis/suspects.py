@@ -1,0 +1,481 @@
+"""Finds the columns whose fault would explain why a model does worse on later rows.
+
+Everything is measured in squared error, of amounts or of class probabilities, because that splits
+into parts. The trials tell a feature's worth: how much the error would rise if the model did
+without it. A broken column loses its worth, or does harm, and may also move the mean prediction
+away from the mean outcome. The two together are its damage.
+
+A harmless shift changes a column's worth too, and may bring rows that were always harder. So the
+first study's rows are reweighted to the column's later distribution, and only what that does not
+foresee counts. The constants were chosen with scripts/bench_suspects.py.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from permgl.analysis import scale
+from permgl.analysis.binning import Bins
+from permgl.analysis.evaluation import Evaluation
+from permgl.analysis.performance import Mean, mean_of
+from permgl.analysis.shifts import Shift, on_one_scale
+from permgl.data.problem import take_values
+from permgl.study.study import Study
+from permgl.tables import Column
+
+_MOST_CANDIDATES = 20  # of the changed features, and as many again of the unchanged ones
+_MOST_TRIAL_ROWS = 1 << 19  # rows times repeats, that are read of each feature
+_BINS = 20
+_CLEAR = 2.0  # standard errors
+_VERY_CLEAR = 2.5
+_SURE = 3.0  # where nothing else speaks against a column, and many columns are tested
+_CLEAR_CORRELATION = 4.0  # standard errors; it is the largest change among many
+_LEAST_SHARE = 0.25  # of the rise in error that a suspect must explain
+_LEAST_DAMAGE = 0.01  # of the first study's error
+_SERIOUS_DAMAGE = 0.25
+_ENOUGH = 0.5  # of the rise; once it is explained, only abnormal columns are added
+_USUAL_VALUE = 0.6  # the share of the first study's rows that a column's usual value has
+_MANY_UNSEEN = 0.12  # the share of unseen values that no other mix of rows is likely to bring
+_LEAST_BIASING_SHIFT = 0.1  # a smaller one moves the mean prediction by little more than chance
+_LEAST_OVERLAP = 0.2  # of the first study's rows, that must be like the later ones to foresee them
+_NARROWER = 0.8  # of its old variance, below which the outcome varies less
+_HARM = 0.3  # of its old worth; a feature whose worth is that far below zero does harm
+_FLAT = 0.1  # of its old variance, below which a feature's contribution is all but constant
+
+
+class Suspect(NamedTuple):
+    """A feature whose fault would explain a fall in score."""
+
+    feature: str
+    share: float  # of the rise in squared error that it explains, from 0 to 1
+    unlinked: bool  # whether it no longer goes with the other columns as it did
+
+
+class Diagnosis(NamedTuple):
+    """What explains a fall in score."""
+
+    suspects: tuple[Suspect, ...] = ()
+    mix: str = ""  # a feature whose shift towards harder rows explains the errors, if one does
+    errors: tuple[float, float] = (np.nan, np.nan)  # root mean squared, first and later
+    errors_grew: bool = True  # False if they are no larger beyond chance
+    varies_less: bool = False  # whether the outcome has a lower variance
+
+
+def can_diagnose(first: Study, later: Study) -> bool:
+    """Decide whether two studies hold what `diagnose` reads, for the same kind of target."""
+    for study in (first, later):
+        if study.conditional or not study.rows.labelled or not scale.has_scale(study):
+            return False
+        if study.classes is None and study.rows.y.dtype.kind not in "biuf":
+            return False
+    return scale.outputs_of(first) == scale.outputs_of(later)
+
+
+def diagnose(
+    first: Evaluation, later: Evaluation, shifts: Sequence[Shift], same_rows: bool
+) -> Diagnosis:
+    """Look for the causes of a fall in score, given the shift of each of the later features."""
+    before = _Errors(first.study.with_rows("A diagnosis"))
+    after = _Errors(later.study.with_rows("A diagnosis"))
+    candidates = [_Candidate(before, after, *each) for each in _chosen(first, later, shifts)]
+    _mark_unlinked(candidates, before, after)
+    _share_out_unforeseen_move(candidates, before, after)
+    for candidate in candidates:
+        candidate.assess(same_rows)
+
+    plain_rise = _minus(after.loss(), before.loss())
+    rise = plain_rise
+    mix = ""
+    mixes = [each for each in candidates if each.may_be_a_mix and not each.is_contradicted]
+    if mixes:
+        # The column that shifted most is the likeliest to have driven the others' shifts.
+        driver = min(mixes, key=lambda each: each.overlap)
+        rise = _minus(after.loss(), before.loss(driver.weights))
+        is_foreseen = rise.value < plain_rise.value / 2 and not _is_clear(rise)
+        if _is_clear(plain_rise) and is_foreseen and driver.overlap >= _LEAST_OVERLAP:
+            mix = driver.name
+
+    surely_risen = rise.value - _CLEAR * rise.error
+    least = max(_LEAST_SHARE * surely_risen, _LEAST_DAMAGE * before.loss().value)
+    if same_rows:
+        least = max(least, _LEAST_SHARE * rise.value)
+        found = [each for each in candidates if each.shift.rewritten > 0]
+    else:
+        found = [each for each in candidates if _is_at_fault(each, candidates, rise)]
+    large = [each for each in found if each.damage.value >= least]
+    if large:  # beside a vast fault, a second one may be serious and yet a small share of the rise
+        serious = _SERIOUS_DAMAGE * before.loss().value
+        abnormal = [each for each in found if each.is_abnormal]
+        large += [each for each in abnormal if serious <= each.damage.value < least]
+    suspects = _best_first(large, rise.value)
+    if not suspects and before.study.classes is not None:
+        suspects = _by_own_metric(first, later, candidates)
+    errors = before.loss().value ** 0.5, after.loss().value ** 0.5
+    errors_grew = _is_clear(plain_rise) or (same_rows and rise.value > 0)
+    varies_less = after.outcome_variance < _NARROWER * before.outcome_variance
+    return Diagnosis(suspects, "" if suspects else mix, errors, errors_grew, varies_less)
+
+
+class _Errors:
+    """A study's errors, and how its trials move the predictions, on the target's scale."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self._methods = scale.scale_methods(study)
+        step = 1 + study.swaps.repeats * len(study.recipients) // _MOST_TRIAL_ROWS
+        self._some = np.arange(0, len(study.recipients), step)
+        self.rows = study.recipients[self._some]
+        truth = study.truth.take(self._some)
+        self.weight = np.ones(len(self.rows)) if truth.weight is None else truth.weight
+        self.units = take_values(study.rows.units, self.rows)
+        baseline = study.predictions.in_trial(None, self._some, self._methods)
+        self.predicted = scale.on_scale(study, baseline)[:, 0]  # (outputs, rows)
+        if study.classes is None:
+            actual = truth.y.reshape(len(self.rows), -1).T
+        else:
+            actual = truth.codes == scale.curve_classes(study.classes, truth.positive)[:, None]
+        self.errors = self.predicted - actual
+        deviations = actual - self.mean(actual)[:, None]
+        self.outcome_variance = float(self.mean(np.square(deviations)).sum())
+        self._places = {name: place for place, name in enumerate(study.rows.table.names)}
+
+    def column(self, name: str) -> Column:
+        """Return one of the model's columns, for all rows of the study's table."""
+        return Column.of(self.study.rows.table.column(self._places[name]))
+
+    def mean(self, values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """Return the mean of each output's values, (outputs, rows), with more `weights` if any."""
+        return np.asarray(np.average(values, axis=1, weights=self._weight(weights)))
+
+    def loss(self, weights: np.ndarray | None = None) -> Mean:
+        """Return the mean squared error. Further `weights` are for each row of the table."""
+        return mean_of(np.square(self.errors).sum(axis=0), self._weight(weights), self.units)
+
+    def bias(self, output: int, weights: np.ndarray | None = None) -> Mean:
+        """Return one output's mean error. Further `weights` are for each row of the table."""
+        return mean_of(self.errors[output], self._weight(weights), self.units)
+
+    def moves(self, feature: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the predictions' changes in a feature's trials, and the donors of those trials.
+
+        They have the shapes (outputs, K, rows) and (K, rows).
+        """
+        study = self.study.only(feature).take(self._some)
+        after = scale.on_scale(study, study.after(0, self._methods))
+        return after - self.predicted[:, None], study.swaps.donors_of(0)
+
+    def worth(self, feature: int, weights: np.ndarray | None = None) -> tuple[Mean, float]:
+        """Return a feature's worth, and the variance of its contribution to the predictions.
+
+        The worth is the rise in squared error, apart from bias, if that contribution were replaced
+        by its mean. Further `weights`, one for each row of the table, apply to donors too.
+        """
+        moves, donors = self.moves(feature)
+        centred = self.errors - self.mean(self.errors, weights)[:, None]
+        variances = np.square(moves).sum(axis=0) / 2
+        gains = variances + 2 * np.einsum("oki,oi->ki", moves, centred)
+        weight = self._weight(weights)
+        if weights is not None:
+            donor_weights = weights[donors] / (weights[donors].mean() or 1)
+            variances *= donor_weights
+            gains *= donor_weights
+        variance = float(np.average(variances.mean(axis=0), weights=weight))
+        return mean_of(gains.mean(axis=0), weight, self.units), variance
+
+    def _weight(self, weights: np.ndarray | None) -> np.ndarray:
+        """Return the rows' own weights, times any further ones for the rows of the table."""
+        return self.weight if weights is None else self.weight * weights[self.rows]
+
+
+class _Candidate:
+    """The evidence on one feature that both studies have."""
+
+    def __init__(
+        self, before: _Errors, after: _Errors, place: int, index: int, shift: Shift
+    ) -> None:
+        """Measure the feature that is at `place` in the first study and at `index` in the later."""
+        self.name = after.study.features[index]
+        self.shift = shift
+        self._before = before
+        self._after = after
+        self.place = place
+        self.index = index
+        self.first = before.column(shift.column)
+        self.later = on_one_scale(self.first, after.column(shift.column))
+        self.worth_before, self.variance_before = before.worth(place)
+        self.worth_after, self.variance_after = after.worth(index)
+        self.unlinked = False
+        self.had_links = False  # whether a wrong join would show in its correlations
+        self.is_abnormal = False  # whether no mix of the first study's rows could give its values
+        self.may_be_a_mix = False  # whether it shifted in a way that such a mix could give
+        self.is_contradicted = False  # whether the outcomes clearly disagree with its values
+        self.damage = Mean()
+
+        self.weights = self._later_over_first()
+        own = self.weights[before.rows]
+        # The effective share of the first study's rows that those weights leave.
+        self.overlap = float(own.mean() ** 2 / np.square(own).mean())
+        # How far its shift moves the mean prediction, as far as the first study can foresee.
+        moves, donors = before.moves(place)
+        surplus = self.weights[donors] / (self.weights[donors].mean() or 1) - 1
+        self.move = before.mean((moves * surplus).mean(axis=1))
+
+    def assess(self, same_rows: bool) -> None:
+        """Work out `damage`, and whether the feature's shift is what another mix of rows gives."""
+        shift = self.shift
+        # Rows that all have the usual value may just be a selection of the usual rows.
+        is_stuck = shift.stuck > 0 and self.overlap < _USUAL_VALUE
+        self.is_abnormal = is_stuck or _unseen_share(shift) >= _MANY_UNSEEN
+        self.may_be_a_mix = shift.is_notable and not (self.is_abnormal or same_rows)
+
+        expected = self.worth_before
+        if self.may_be_a_mix:
+            expected, _ = self._before.worth(self.place, self.weights)
+        lost = _minus(expected, self.worth_after)
+        if not (self.is_abnormal or same_rows) and lost.value < expected.value / 2:
+            # It mostly works as before. The errors of a related column explain so small a loss.
+            lost = Mean(0.0, 0.0)
+        does_harm = self.worth_after.value < -_HARM * max(0.0, self.worth_before.value)
+        self.is_contradicted = does_harm and lost.value > _VERY_CLEAR * lost.error
+
+        from_bias = 0.0
+        if self.may_be_a_mix and self._outcome_stayed_behind():
+            self.is_contradicted = True
+            from_bias = self._error_from_move()
+        elif shift.is_notable and not self.may_be_a_mix:
+            from_bias = self._error_from_move()
+        self.damage = lost._replace(value=lost.value + from_bias)
+
+        if self.may_be_a_mix and self.variance_after < _FLAT * self.variance_before:
+            # It hardly varies any more. Rows that truly have such values had no such errors.
+            excess = _minus(self._after.loss(), self._before.loss(self.weights))
+            if _is_clear(excess):
+                self.is_contradicted = True
+                whole = min(excess.value, self.worth_before.value + self._error_from_move())
+                self.damage = Mean(max(whole, self.damage.value), self.worth_before.error)
+
+    def _error_from_move(self) -> float:
+        """Return the squared error that the later rows would shed without this feature's `move`."""
+        bias = self._after.mean(self._after.errors)
+        return max(0.0, float(np.square(bias).sum() - np.square(bias - self.move).sum()))
+
+    def _outcome_stayed_behind(self) -> bool:
+        """Decide whether the feature's shift moved the mean prediction, but not the mean outcome.
+
+        After a harmless shift both move, and the bias stays what the reweighted first rows show.
+        """
+        if self.shift.size < _LEAST_BIASING_SHIFT:
+            return False
+        output = int(np.abs(self.move).argmax())
+        bias = self._after.bias(output)
+        for weights in (None, self.weights):
+            new_bias = _minus(bias, self._before.bias(output, weights))
+            share = new_bias.value / (self.move[output] or np.nan)
+            if not (0.6 < share < 3 and abs(new_bias.value) > _SURE * new_bias.error):
+                return False
+        return True
+
+    def _later_over_first(self) -> np.ndarray:
+        """Return weights for the first table's rows that give the column its later shares."""
+        if not self.shift.kind:
+            return np.ones(len(self.first.values))
+        bins = Bins.of(self.first, _BINS)
+        codes = bins.codes(self.first.floats())
+        later_codes = bins.codes(self.later.floats()[self._after.rows])
+        first = np.bincount(codes[self._before.rows], self._before.weight, bins.missing + 1)
+        later = np.bincount(later_codes, self._after.weight, bins.missing + 1)
+        ratios = np.divide(later, first, out=np.zeros(len(first)), where=first > 0)
+        if not ratios.any():
+            return np.ones(len(codes))
+        return ratios[codes]
+
+    def scores(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the column as numbers to correlate, in both studies, with NaN where unknown.
+
+        A number gives its rank, and a level the first study's mean prediction for it.
+        """
+        from scipy.stats import rankdata
+
+        first = self.first.floats()[self._before.rows]
+        later = self.later.floats()[self._after.rows]
+        if self.first.kind != "category":
+            return rankdata(first, nan_policy="omit"), rankdata(later, nan_policy="omit")
+        bins = Bins.of(self.first, _BINS)
+        codes = bins.codes(first)
+        sums = np.bincount(codes, self._before.predicted[0], bins.missing + 1)
+        with np.errstate(invalid="ignore"):
+            means = sums / np.bincount(codes, minlength=len(sums))
+        return means[codes], means[bins.codes(later)]
+
+
+def _chosen(
+    first: Evaluation, later: Evaluation, shifts: Sequence[Shift]
+) -> list[tuple[int, int, Shift]]:
+    """Return the features worth a close look, with their positions in both studies and shifts.
+
+    They are the ones that the model relies on most, of those that changed and of all others.
+    """
+    places = {name: place for place, name in enumerate(first.features)}
+    shared = [index for index, name in enumerate(later.features) if name in places]
+    shared = [index for index in shared if not np.isnan(shifts[index].size)]
+    own_places = [places[later.features[index]] for index in shared]
+    reliance = np.fmax(first.sensitivity[own_places], later.sensitivity[shared])
+    changed: list[tuple[int, int, Shift]] = []
+    others: list[tuple[int, int, Shift]] = []
+    for position in np.argsort(-reliance, kind="stable").tolist():
+        shift = shifts[shared[position]]
+        group = changed if shift.is_notable else others
+        if len(group) < _MOST_CANDIDATES:
+            group.append((own_places[position], shared[position], shift))
+    return changed + others
+
+
+def _mark_unlinked(candidates: Sequence[_Candidate], before: _Errors, after: _Errors) -> None:
+    """Mark the candidates whose correlation with some other one has clearly weakened.
+
+    That shows values which are plausible by themselves, but belong to other rows.
+    """
+    if len(candidates) < 2:
+        return
+    first, later = map(_correlations, zip(*(each.scores() for each in candidates), strict=True))
+    counts = np.array([before.loss().size, after.loss().size])
+    limit = _CLEAR_CORRELATION * np.sqrt(np.sum(1 / np.maximum(counts - 3, 1)))
+    weakened = np.abs(first) - np.sign(first) * later
+    for candidate, old, lost in zip(candidates, np.abs(first), weakened, strict=True):
+        candidate.had_links = bool(old.max() > 1.5 * limit)
+        # A column that is merely related to a broken one keeps its other correlations.
+        clearly_lost = lost.max() > limit
+        candidate.unlinked = bool(clearly_lost and lost @ old > 0.2 * (old @ old))
+
+
+def _correlations(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """Return Fisher's z for each pair of columns, with 0 on the diagonal and where undefined."""
+    values = np.ma.masked_invalid(np.array(columns))
+    centred = (values - values.mean(axis=1, keepdims=True)).filled(0)
+    lengths = np.linalg.norm(centred, axis=1, keepdims=True)
+    centred /= np.where(lengths > 0, lengths, 1)
+    correlations = centred @ centred.T
+    np.fill_diagonal(correlations, 0)
+    return np.asarray(np.arctanh(correlations.clip(-0.99, 0.99)))
+
+
+def _share_out_unforeseen_move(
+    candidates: Sequence[_Candidate], before: _Errors, after: _Errors
+) -> None:
+    """Ascribe the rest of the mean prediction's change to the features with unseen values.
+
+    The first study cannot tell what the model makes of those. Each gets a share by how many such
+    values it has, and by how strongly the model responds to it.
+    """
+    unforeseen = after.mean(after.predicted) - before.mean(before.predicted)
+    claims = []
+    for candidate in candidates:
+        shift = candidate.shift
+        if shift.is_notable:
+            unforeseen = unforeseen - candidate.move
+        unseen = _unseen_share(shift)
+        claims.append(unseen * max(candidate.variance_before, candidate.variance_after) ** 0.5)
+    for candidate, claim in zip(candidates, claims, strict=True):
+        if claim > 0:
+            candidate.move = candidate.move + unforeseen * claim / sum(claims)
+
+
+def _unseen_share(shift: Shift) -> float:
+    """Return the share of later rows whose value is newly missing, or outside the old range."""
+    unseen = 0.0
+    if shift.left_range:
+        unseen += shift.outside
+    if shift.went_missing:
+        unseen += shift.missing[1] - shift.missing[0]
+    return unseen
+
+
+def _is_at_fault(candidate: _Candidate, candidates: Sequence[_Candidate], rise: Mean) -> bool:
+    """Decide whether a feature of other rows than the first study's shows signs of a fault.
+
+    The stranger its values are, the less certain its damage needs to be.
+    """
+    damage = candidate.damage
+    if candidate.shift.rewritten == 0:
+        return False
+    if candidate.is_abnormal:
+        return damage.value > damage.error
+    if not _is_clear(damage) or not (_is_clear(rise) or candidate.is_contradicted):
+        return False
+    if candidate.shift.is_notable or candidate.unlinked:
+        return True
+    return _alone_lost_its_worth(candidate, candidates)
+
+
+def _alone_lost_its_worth(candidate: _Candidate, candidates: Sequence[_Candidate]) -> bool:
+    """Decide whether a column that looks unchanged behaves as if it were joined to the wrong rows.
+
+    The model must respond to it as before, but to no avail, while the other features keep their
+    worth. A noisier target would lower them all. A column that is related to others would show.
+    """
+    if candidate.had_links or candidate.worth_after.value > 0:
+        return False
+    if candidate.damage.value < _SURE * candidate.damage.error:
+        return False
+    if not 0.25 < candidate.variance_after / (candidate.variance_before or np.nan) < 4:
+        return False
+    others = [each for each in candidates if each is not candidate]
+    if candidate.is_contradicted and sum(each.worth_after.value for each in others) > 0:
+        return True
+    if not any(_is_clear(each.worth_after) for each in others):
+        return False
+    steady = [each for each in others if not each.shift.is_notable]
+    kept = sum(each.worth_after.value for each in steady)
+    return kept >= 0.5 * sum(each.worth_before.value for each in steady)
+
+
+def _best_first(found: list[_Candidate], rise: float) -> tuple[Suspect, ...]:
+    """Order the features at fault, and leave out those that the earlier ones make needless."""
+
+    def evidence(candidate: _Candidate) -> float:
+        # A broken column also upsets the worth of those that interact with it.
+        if candidate.is_abnormal:
+            return 4 * candidate.damage.value
+        if candidate.is_contradicted:
+            return candidate.damage.value
+        return candidate.damage.value / 2
+
+    suspects = []
+    explained = 0.0
+    for candidate in sorted(found, key=evidence, reverse=True):
+        share = candidate.damage.value / max(rise, candidate.damage.value)
+        is_needed = explained < _ENOUGH and candidate.is_contradicted
+        if not suspects or is_needed or candidate.is_abnormal:
+            suspects.append(Suspect(candidate.name, share, candidate.unlinked))
+            explained += share
+    return tuple(suspects)
+
+
+def _by_own_metric(
+    first: Evaluation, later: Evaluation, candidates: Sequence[_Candidate]
+) -> tuple[Suspect, ...]:
+    """Return the abnormal feature whose lost importance best explains the fall, if one does.
+
+    Squared error can miss what a metric such as ROC AUC shows, above all with a rare class.
+    """
+    drops_before = first.baseline - first.trial_scores.mean(axis=1)
+    drops_after = later.baseline - later.trial_scores.mean(axis=1)
+    suspects = []
+    for candidate in candidates:
+        lost = drops_before[candidate.place] - drops_after[candidate.index]
+        share = float(lost / (first.baseline - later.baseline))
+        if candidate.is_abnormal and share >= _LEAST_SHARE:
+            suspects.append(Suspect(candidate.name, min(share, 1.0), candidate.unlinked))
+    return tuple(sorted(suspects, key=lambda each: -each.share)[:1])
+
+
+def _minus(one: Mean, other: Mean) -> Mean:
+    """Return the difference between the means of two independent samples."""
+    error = float(np.hypot(one.error, other.error))
+    return Mean(one.value - other.value, error, min(one.size, other.size))
+
+
+def _is_clear(mean: Mean) -> bool:
+    """Decide whether a mean is above zero beyond chance."""
+    return mean.value > _CLEAR * mean.error

@@ -1,0 +1,66 @@
+"""A comparison as a report's page, and in short for a notebook."""
+
+from functools import partial
+from typing import Any
+
+from permgl.analysis.comparison import SideBySide
+from permgl.report import captions, html, sections
+from permgl.report import comparison as tables
+from permgl.report.chart.comparison import comparison_svg, features_within
+from permgl.report.comparison_findings import findings_by_result
+from permgl.report.text import GLANCE
+
+# Of the chart's rows. A chart cannot be split, so a taller one would leave a printed page bare.
+_CHART_HEIGHT = 300
+
+
+def page(comparison: SideBySide) -> str:
+    """Return the whole report on a comparison."""
+    facts = []
+    warnings = []
+    notes = []
+    for name, result in zip(comparison.names, comparison.results, strict=True):
+        facts.append({"Finding": captions.conclusion(result), **sections.facts(result)})
+        warnings += [f"{name}: {line}" for line in sections.remarks(result, result.warnings)]
+        notes += [f"{name}: {line}" for line in sections.remarks(result, result.notes)]
+    labels = dict.fromkeys(label for each in facts for label in each)
+    chart = partial(comparison_svg, comparison, features_within(comparison, _CHART_HEIGHT))
+    return html.filled(
+        "comparison",
+        **_findings(comparison),
+        warnings=warnings,
+        notes=notes,
+        facts={label: [each.get(label, "") for each in facts] for label in labels},
+        charts=sections.at_both_widths(chart),
+        numbers=_numbers(comparison),
+    )
+
+
+def compact(comparison: SideBySide) -> str:
+    """Return the findings and the chart for a notebook, with the numbers folded away."""
+    return html.filled(
+        "comparison_in_short",
+        **_findings(comparison),
+        warnings=tables.warnings(comparison),
+        chart=comparison_svg(comparison, GLANCE),
+        numbers=sections.Listing("", "", *tables.cells_of(comparison, GLANCE)),
+    )
+
+
+def _findings(comparison: SideBySide) -> dict[str, Any]:
+    """Return the values that both the page and its short form show."""
+    return {
+        "result": comparison.results[0],
+        "names": comparison.names,
+        "heading": tables.heading(comparison),
+        "findings": findings_by_result(comparison),
+    }
+
+
+def _numbers(comparison: SideBySide) -> list[sections.Listing]:
+    """Return a table for each later result against the first, as one for all would be too wide."""
+    listings = []
+    for position in range(1, len(comparison.results)):
+        cells, footnotes = tables.cells_of(comparison.only(position), html.MOST_LISTED)
+        listings.append(sections.Listing("", "", cells, footnotes))
+    return listings
