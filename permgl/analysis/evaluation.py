@@ -331,7 +331,7 @@ def _importances(summary: Summary, query: Query) -> list[Importances]:
     """Return the importances under each of a query's metrics, all from the same rows."""
     stored = [_stored(summary, Topic.IMPORTANCES, each, query.ratio) for each in query.metric]
     if all(stored):
-        return stored
+        return [_with_sensitivity(each, summary) for each in stored]
     study = summary.with_rows("Another metric or measure").thinned(query.most)
     scoring = Scoring.of(study, query.metric, by_fold=True)
     for metric in scoring.metrics:
@@ -360,6 +360,21 @@ def _importances(summary: Summary, query: Query) -> list[Importances]:
     if all(whole is not None and whole.rows == study.scored for whole in wholes):
         return [_converted(*pair) for pair in zip(wholes, found, strict=True)]
     return [_marked_as_sample(each) for each in found]
+
+
+def _with_sensitivity(importances: Importances, study: Summary) -> Importances:
+    """Add the sensitivities, and the verdict "unused", to importances from a file that lacks them.
+
+    That takes the predictions of all rows. Without those, the importances are returned as they are.
+    """
+    if not np.isnan(importances.sensitivity).any():
+        return importances
+    if not isinstance(study, Study) or study.sampled:
+        return importances
+    movement = study.cached("movement", partial(movement_of, study))
+    is_unused = ~movement.used & importances.indistinct
+    verdicts = np.where(is_unused, UNUSED, importances.verdicts)
+    return replace(importances, sensitivity=movement.sensitivity, verdicts=verdicts)
 
 
 def _stored_movement(study: Summary) -> Movement:

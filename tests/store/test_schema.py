@@ -28,6 +28,7 @@ def test_a_study_of_format_1_opens_whole_and_can_be_saved_again(name, reopened):
         assert list(result.features) == expected["features"]
         assert list(result.metrics) == expected["metrics"]
         assert_allclose(result.drops, expected["drops"])
+        assert np.isfinite(result.sensitivity).all() or evaluation_of(result).study.sampled
         if "folds" in expected:
             assert_allclose(result.folds, expected["folds"])
         if "first_60_rows" in expected:
