@@ -1,6 +1,7 @@
 """The result of a permutation test, as users meet it."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import FrozenInstanceError, replace
 from os import PathLike
 from typing import Any
@@ -43,6 +44,7 @@ class Result:
     """
 
     _evaluation: Evaluation
+    __iter__ = None  # or Python would iterate by asking for result[0], result[1] and so on
 
     def __init__(self, evaluation: Evaluation) -> None:
         vars(self)["_evaluation"] = evaluation
@@ -239,7 +241,7 @@ class Result:
     @property
     def origin(self) -> Origin | None:
         """The model, table, options, versions and date of the run. It is None from JSON."""
-        return self._evaluation.origin
+        return deepcopy(self._evaluation.origin)  # it holds dicts, and is saved with the result
 
     def __getitem__(self, metric: str) -> "Result":
         """Return the result under one metric, which is worked out if it was not asked for.
@@ -694,6 +696,9 @@ class Result:
         vars(self)["_evaluation"] = study_file.from_document(state)
 
     def __copy__(self) -> "Result":
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Result":
         return self
 
     def _explaining(self, rows: int | Sequence[int]) -> Evaluation:

@@ -1,5 +1,6 @@
 """Questions asked after the run are answered from its stored trials."""
 
+import copy
 import pickle
 
 import numpy as np
@@ -187,3 +188,13 @@ def test_a_study_gives_the_answers_of_its_file(monkeypatch, tmp_path, budget):
     evaluation_of(loaded).study.answers.clear()
     pd.testing.assert_frame_equal(result.effect(0), loaded.effect(0))
     pd.testing.assert_frame_equal(result.regions(0), loaded.regions(0))
+
+
+def test_a_result_cannot_be_changed_through_its_origin_and_a_copy_loses_nothing():
+    X = np.random.default_rng(0).normal(size=(50, 2))
+    result = permgl.explain(lambda X: X[:, 0], X, X[:, 0])
+    result.origin.options["seed"] = 7
+    assert result.origin.options["seed"] == 0
+    assert len(copy.deepcopy(result).why(0)) == 2
+    with pytest.raises(TypeError, match="not iterable"):
+        list(result)

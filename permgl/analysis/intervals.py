@@ -126,6 +126,7 @@ class Spread(NamedTuple):
         return max(1.0, min(self.size - 1, 2 / excess))
 
     def _limited_skew(self) -> float:
+        """Return the skew, cut down to the range in which Hall's correction holds."""
         return min(max(self.skew, -_MOST_SKEW), _MOST_SKEW)
 
     def _skewed(self, quantile: float) -> float:
