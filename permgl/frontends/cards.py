@@ -21,6 +21,7 @@ from permgl.analysis.segments import segments_of
 from permgl.data.problem import Rows
 from permgl.data.remarks import in_plain_words
 from permgl.engine.selection import selection_of
+from permgl.frontends import export
 from permgl.frontends.runs import Run
 from permgl.frontends.session import Rule
 from permgl.options import SelectOptions
@@ -32,7 +33,8 @@ from permgl.report.chart.bars import Bar, Chart
 from permgl.report.chart.comparison import comparison_svg
 from permgl.report.chart.effect import effect_svg
 from permgl.report.chart.selection import selection_svg
-from permgl.report.text import measure_of
+from permgl.report.chart.waterfall import waterfall_svg
+from permgl.report.text import measure_of, named_scale, target_of
 from permgl.sources import Files, Given, Saved
 from permgl.study.query import Query
 from permgl.support.errors import PermglError, printable
@@ -47,6 +49,7 @@ MOST_SEGMENTS = 40  # of more, the largest are listed
 _PARTNERS = "What it acts together with"
 _MISTAKES = "The model's worst mistakes"
 _MOST_PARTNERS = 4
+_MOST_STEPS = 7  # of a waterfall, which then fits the page of a small window
 _IN_OWN_ORDER = 13  # segments, past which they are listed by size
 
 
@@ -148,7 +151,7 @@ def about_comparison(run: Run, other: Saved, swapped: bool, progress: Progress) 
         results.reverse()
     found = side_by_side(dict(results))
     first, second = (isolated(printable(name)) for name in found.names)
-    bars = Card("", drawing=lambda width: comparison_svg(found))
+    bars = Card("", drawing=partial(comparison_svg, found, export.MOST_BARS))
     yield bars, Card(f"From {first} to {second}", "\n\n".join(comparison.findings(found)))
 
 
@@ -206,8 +209,15 @@ def _effect(replay: Replay, feature: int) -> Card:
     title = f"The effect of {name}"
     effect = result.effect_of(feature)
     if effect is not None:
-        words = captions.effect_in_words(name, effect)
-        return Card(title, footnote=words, drawing=lambda width: effect_svg(effect), narrow=True)
+        target = target_of(result)
+        named = replace(effect, scale=named_scale(effect.scale, target))
+
+        def drawing(width: float) -> str:
+            height = min(max(0.6 * width, 190), 250)
+            return effect_svg(named, None, width, height, replay.feature_name(feature))
+
+        words = captions.effect_in_words(name, effect, target)
+        return Card(title, footnote=words, drawing=drawing, narrow=True)
     reason = "Each of its values is in too few rows to draw a curve."
     if result.conditional:
         reason = "Conditional shuffles give no curve, as each row meets only values near its own."
@@ -219,7 +229,7 @@ def _effect(replay: Replay, feature: int) -> Card:
 def _partners(replay: Replay, feature: int, progress: Progress) -> Card:
     """Return the card with the features that one interacts with, the strongest pair first."""
     pairs = replay.result.pairs(progress)
-    bars = []
+    bars: list[Bar] = []
     targets = []
     for pair in pairs.found:
         if feature in (pair.first, pair.second) and len(bars) < _MOST_PARTNERS:
@@ -359,12 +369,8 @@ def _importance_by_segment(
 def _why(replay: Replay, row: int, title: str, progress: Progress) -> Card:
     """Return the card with the steps from the mean prediction to one row's."""
     explanation = replay.result.why(row, None, progress)
-    bars = []
-    for name, value, step in zip(
-        explanation.features, explanation.values, np.diff(explanation.running), strict=True
-    ):
-        bars.append(Bar(f"{name} = {value}", (float(step),), 1))
-    return Card(title, explanation.running_scale, _chart(bars[:LISTED_ROWS]))
+    words = captions.explanation_in_words(explanation, target_of(replay.result))
+    return Card(title, words, drawing=partial(waterfall_svg, explanation, most=_MOST_STEPS))
 
 
 def _mistakes(replay: Replay, progress: Progress) -> Card:

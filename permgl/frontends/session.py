@@ -210,6 +210,9 @@ class Session(Observed):
             self.error = str(error)
             self.stop()
             self.select(None)
+        if self.play_when_ready and not self.jobs.busy:  # it was asked for as the job was ending
+            self.play_when_ready = False
+            self.run_or_pause()
         self._follow_axes()
         self.status = self.jobs.status if self.jobs.busy else ""
         self._read_playhead()

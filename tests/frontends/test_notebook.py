@@ -60,7 +60,9 @@ def page(tmp_path_factory):
 
 def test_the_scene_is_live_in_the_cell(page, near):
     *_, shown, _, stored = page.run("view = permgl.show(rows=500, repeats=2)")
-    assert "svg" in stored["text/html"] and WIDGET not in stored  # for a page that is reopened
+    assert (
+        "data:image/svg" in stored["text/html"] and WIDGET not in stored
+    )  # for a page that is reopened
     page.widget = shown[WIDGET]["model_id"]
     page.send(method="update", state={"_has_visible_views": True})
     page.event("resize", width=600, height=420, ratio=1.5)
@@ -85,5 +87,5 @@ def test_a_clip_is_shown_and_a_missing_widget_gets_the_chart(page):
     page.run("import os; os.environ['__EGL_VENDOR_LIBRARY_FILENAMES'] = 'none.json'")
     [no_gl] = page.run("permgl.show(rows=200)")
     [no_widget] = page.run("import sys; sys.modules['jupyter_rfb'] = None; permgl.show(rows=200)")
-    assert "<svg" in no_gl["text/html"] and "OpenGL does not work" in no_gl["text/html"]
-    assert "<svg" in no_widget["text/html"] and "jupyter_rfb" in no_widget["text/html"]
+    assert "data:image/svg" in no_gl["text/html"] and "OpenGL does not work" in no_gl["text/html"]
+    assert "data:image/svg" in no_widget["text/html"] and "jupyter_rfb" in no_widget["text/html"]

@@ -90,6 +90,13 @@ def test_a_demo_waits_for_run_and_a_table_opens_on_its_real_rows(loans):
     assert (session.frame.trial, session.frame.done, session.playing) == (None, 8, False)
 
 
+def test_run_is_not_lost_if_the_job_under_way_brings_no_new_run():
+    session = settle(started(Demo(rows=200)))
+    session.request()
+    session.run_or_pause()
+    assert settle(session).playing and not session.play_when_ready
+
+
 def test_an_observer_is_called_once_and_only_for_its_own_attributes():
     session, calls, wakes = settle(started(Demo(rows=200))), [], []
     session.observe(lambda: calls.append(session.speed), "speed", "selecting")

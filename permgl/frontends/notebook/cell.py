@@ -137,10 +137,11 @@ def _session_with_a_run(source: Source, options: Options) -> "Session":
 
 def _chart(result: "Evaluation", sentence: str) -> dict[str, str]:
     """Return a cell's output, by MIME type: the result's chart, and a sentence under it."""
+    from permgl.report.chart.svg import as_image
     from permgl.report.charting import result_svg
     from permgl.result import Result
 
-    page = f"{result_svg(result)}<p>{escape(sentence)}</p>"
+    page = f"{as_image(result_svg(result))}<p>{escape(sentence)}</p>"
     return {
         "text/html": f'<div class="tex2jax_ignore mathjax_ignore">{page}</div>',
         "text/plain": f"{Result(result)!r}\n{sentence}",

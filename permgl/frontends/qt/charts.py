@@ -110,8 +110,9 @@ class ImportanceChart(QAbstractScrollArea):
         bars = []
         for place, bar in enumerate(chart.bars, first):
             bars.append(replace(bar, active=place == self._active))
-        # The window shows the warnings in a banner.
-        self.chart = replace(chart, bars=tuple(bars), warnings=())
+        # The banner has the warnings, and a bar's tooltip its move. Names and bars get that room.
+        key = tuple(entry for entry in chart.key if not entry[1].startswith("moves:"))
+        self.chart = replace(chart, bars=tuple(bars), key=key, warnings=(), widest_move="")
         self._image = None
         room = draw.geometry(self.chart, width, height).room
         self._scroller.setPageStep(room)

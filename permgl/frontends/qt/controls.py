@@ -91,8 +91,8 @@ class TextField(QLineEdit):
 class Transport(QWidget):
     """Previews, plays and steps the test. On a user's table it appears only during a replay."""
 
-    def __init__(self, session: Session) -> None:
-        super().__init__()
+    def __init__(self, session: Session, parent: QWidget) -> None:
+        super().__init__(parent)  # with none, showing itself would open a window of its own
         self._session = session
         self.features = []
         for rank in range(FEATURE_BUTTONS):

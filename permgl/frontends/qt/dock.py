@@ -31,7 +31,7 @@ class Dock(QDockWidget):
         self.setAllowedAreas(areas.LeftDockWidgetArea | areas.RightDockWidgetArea)
 
         self.notice = SampleNotice(session)
-        self.transport = Transport(session)
+        self.transport = Transport(session, self)
         self.tools = ChartTools(session)
         self.chart = ImportanceChart(session)
         self.chart.setMinimumHeight(120)

@@ -93,7 +93,7 @@ class Menus:
         self.detailed = for_key("Tell True Classes and Fi&xed Rows Apart", "T")
         menu.addSeparator()
         self.ratio = for_key("Give Loss R&atios", "R")
-        self.trials = self._add(menu, "Show &Each Trial and ±σ", self._show_trials, "Ctrl+T")
+        self.trials = self._add(menu, "Show &Each Shuffle", self._show_trials, "Ctrl+T")
         self._add(menu, "F&ilter the Features", self._filter, "Ctrl+F")
         menu.addSeparator()
         for_key("&Reset View", "Home")

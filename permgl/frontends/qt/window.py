@@ -30,7 +30,7 @@ from permgl.scene.canvas import Scene
 from permgl.scene.layout import SMALLEST
 from permgl.support.errors import printable
 
-SIZE = (1440, 860)
+SIZE = (1360, 840)
 # The dock's share of the width until the user drags it, by its key in the settings.
 DOCK_SHARES = {"dock/demo": 0.35, "dock/table": 0.5}
 

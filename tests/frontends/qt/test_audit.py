@@ -296,7 +296,7 @@ def test_a_mistake_a_typed_number_and_a_point_each_get_their_explanation(drive, 
     QTest.keyClicks(app.pages.rows.number, "12\r")
     app.settle()
     assert app.scene.picture.cloud.trace.rows[app.session.pinned] == 12
-    assert app.card("Why row 12").height() > 100
+    assert str(loans.X.term[12]) in app.card("Why row 12").card.drawing(600)
     QTest.keyClicks(app.pages.rows.number, "34\r")
     app.settle()
     assert "1,234" in app.pages.rows.cards.cards[0].text and app.session.pinned is None

@@ -214,7 +214,7 @@ def test_the_report_has_the_segments_on_show(audit, tmp_path):
     pick(audit, "Export Report")
     save_as(audit, tmp_path / "a.html")
     audit.settle()
-    assert "By ward" in (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert "by ward" in (tmp_path / "a.html").read_text(encoding="utf-8")
 
 
 def test_a_second_study_opens_beside_the_first(audit, files, tmp_path):
