@@ -156,8 +156,19 @@ def _writers(arguments: Namespace) -> list[Callable[[Any], None]]:
         writers.append(partial(export.save_chart, path=chart, light=arguments.light))
     if arguments.report is not None:
         report = writing.checked(arguments.report, export.REPORT_SUFFIXES)
-        writers.append(partial(export.save_report, path=report))
+        writers.append(partial(_report, path=report))
     return writers
+
+
+def _report(result: Any, path: Path) -> None:
+    """Write a report, with progress while a model is asked for the pairs that it shows."""
+    from permgl.analysis.evaluation import Evaluation
+    from permgl.frontends import export
+
+    if isinstance(result, Evaluation):
+        with _working() as progress:
+            result.pair_answers(progress)
+    export.save_report(result, path)
 
 
 def _save(result: Evaluation, path: Path) -> None:

@@ -1,7 +1,7 @@
 """Says what a result shows, in sentences that need no statistics."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from permgl.report.text import has_constant, largest_size, named_scale, names_of
 from permgl.study.study import Study
 from permgl.support.errors import printable
 from permgl.support.text.numbers import apart, cell, digits_apart, duration, short
+from permgl.support.text.phrases import listed
 
 _CLOSE = 0.75  # of the leader's importance, from which the runner-up is close behind it
 _NOTABLE_SHARE = 0.2  # of an effect, from which its interaction is worth a sentence
@@ -150,6 +151,18 @@ def size_in_words(result: Evaluation, feature: int) -> str:
     return printable(f"Shuffling {result.features[feature]}{among} {change}.")
 
 
+def order_in_words(result: Evaluation) -> str:
+    """Say which of the features that help could be the most important, or "" if only one helps."""
+    if len(result.leading) < 2:
+        return ""
+    first, *others = result.leading
+    rivals = [other for other in others if not _is_clearly_ahead(result, first, other)]
+    if not rivals:
+        name = printable(result.features[first])
+        return f"{name} is clearly ahead of every other feature that helps."
+    return f"These rows cannot tell which of {names_of(result, [first, *rivals])} matters most."
+
+
 def verdicts_in_words(result: Evaluation) -> list[str]:
     """Return sentences that sort all the features by their verdicts."""
     total = len(result.features)
@@ -177,7 +190,7 @@ def verdicts_in_words(result: Evaluation) -> list[str]:
         lines.append(_unclear_in_words(result, unclear))
     unused = those(result.verdicts == UNUSED)
     if unused:
-        lines.append(f"Unused: no prediction depends on {names_of(result, unused)}.")
+        lines.append(f"Unused, as no shuffle changed a prediction: {names_of(result, unused)}.")
     return lines
 
 
@@ -222,8 +235,11 @@ def moved_quantity(result: Evaluation) -> str:
     return "prediction"
 
 
-def next_steps(result: Evaluation) -> list[str]:
-    """Return what a reader might do about a result, the most pressing first."""
+def next_steps(result: Evaluation, uneven: Sequence[str] = ()) -> list[str]:
+    """Return what a reader might do about a result, the most pressing first.
+
+    `uneven` names the columns between whose levels the model's performance differs.
+    """
     steps = []
     if result.warnings:
         steps.append("Settle the warnings first, since they can change these findings.")
@@ -231,6 +247,11 @@ def next_steps(result: Evaluation) -> list[str]:
         steps.append(
             "Find out why the model does not beat a constant guess. Until it does, what it relies "
             "on says little about the outcome."
+        )
+    if uneven:
+        steps.append(
+            f"Decide whether the gaps by {listed(uneven)} are acceptable for the model's use. This "
+            "report measures them, and does not judge them."
         )
     if result.leading:
         steps.append(
@@ -243,7 +264,9 @@ def next_steps(result: Evaluation) -> list[str]:
     unclear = np.flatnonzero(result.indistinct | result.uncertain)
     moves = np.nan_to_num(result.sensitivity)
     strong = unclear[moves[unclear] > _NOTABLE_MOVE * moves.max()]
-    if len(strong):
+    if len(strong) and not result.leading:
+        steps.append("Test on more rows, since these do not show that any feature helps.")
+    elif len(strong):
         names = names_of(result, sorted(strong.tolist(), key=lambda feature: -moves[feature]))
         steps.append(
             f"Decide whether the model should use {names}. The predictions depend on that, and "
@@ -305,8 +328,8 @@ def effect_in_words(name: str, effect: Effect, target: str = "", partner: str = 
     else:
         words = _Course(name, effect, scale).in_words()
     if effect.interaction > _NOTABLE_SHARE:
-        words += f" About {effect.interaction:.0%} of its effect depends on other columns"
-        words += f": it {partner}." if partner else "."
+        words += f" About {effect.interaction:.0%} of this effect depends on other columns"
+        words += f": {name} {partner}." if partner else "."
     return printable(words)
 
 
@@ -318,7 +341,7 @@ def partner_in_words(result: Evaluation, pairs: Pairs | None, feature: int) -> s
     name = printable(result.features[partner])
     if pairs.partner_share(feature) > 0.5:
         return f"acts mostly together with {name}"
-    return f"acts together with several, above all {name}"
+    return f"acts together with several, above all with {name}"
 
 
 def regions_in_words(name: str, regions: Columns) -> str:

@@ -30,6 +30,7 @@ def page(result: Evaluation) -> str:
     """Return the whole report on a result. A model that is at hand is asked for its pairs."""
     grid = shuffle_grid(result)
     pairs = result.known_pairs()
+    uneven = [column for column, lines in sections.gaps(result).items() if lines]
     segments = []
     for column, table in sections.segment_tables(result).items():
         scores = performance.listing(result, column)
@@ -41,7 +42,7 @@ def page(result: Evaluation) -> str:
         **_findings(result, pairs, MOST_CURVES),
         warnings=sections.remarks(result, result.warnings),
         notes=sections.remarks(result, result.notes),
-        steps=captions.next_steps(result),
+        steps=captions.next_steps(result, uneven),
         measure=text.measure(result),
         moved=captions.moved_quantity(result),
         charts=sections.at_both_widths(partial(sections.chart, result)),
@@ -71,15 +72,12 @@ def compact(result: Evaluation) -> str:
 
 def _findings(result: Evaluation, pairs: Pairs | None, curves: int) -> dict[str, Any]:
     """Return the values that both the page and its short form show."""
-    gaps = []
-    for column in result.levels:
-        gaps += performance.findings(result, column)
     return {
         "result": result,
         "conclusion": captions.conclusion(result),
         "introduction": f"{captions.task_in_words(result)} {captions.score_in_words(result)}",
         "reliance": sections.reliance(result, pairs),
-        "gaps": gaps,
+        "gaps": sections.gaps(result),
         "curves": sections.curves(result, curves, pairs),
         "pairs": None if pairs is None else sections.pair_table(result, pairs),
         "surfaces": [] if pairs is None else sections.surfaces(result, pairs),
@@ -107,6 +105,10 @@ def _environment() -> Any:
             words = f"{words[:_LONGEST_TEXT]}…"
         return isolated(words)
 
+    def breakable(name: str) -> Markup:
+        """Return a name that a narrow column may wrap after its underscores."""
+        return Markup("_<wbr />").join(shown(name).split("_"))
+
     def drawing(source: str) -> Markup:
         return Markup(svg.in_light_colours(source))
 
@@ -121,7 +123,7 @@ def _environment() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(drawing=drawing, picture=picture)
+    environment.filters.update(breakable=breakable, drawing=drawing, picture=picture)
     environment.globals.update(
         version=__version__, fewest=FEWEST_ROWS, word_columns=text.WORD_COLUMNS
     )

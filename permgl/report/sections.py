@@ -12,7 +12,7 @@ from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.grid import Grid
 from permgl.analysis.importances import MOST_REGIONS, Columns
 from permgl.analysis.pairs import Pairs
-from permgl.report import captions, caveats, charting, text
+from permgl.report import captions, caveats, charting, performance, text
 from permgl.report.chart import draw
 from permgl.report.chart.effect import effect_svg, shared_span
 from permgl.report.chart.shuffle import shuffle_svg
@@ -24,7 +24,6 @@ from permgl.support.text.numbers import apart, cell, number, short
 from permgl.support.text.phrases import counted, listed
 
 FEWEST_BARS = 10
-MOST_LEVELS = 40
 FEATURES_ACROSS = 5
 MOST_WORST_ROWS = 200
 MOST_PAIRS = 5
@@ -82,7 +81,20 @@ def reliance(result: Evaluation, pairs: Pairs | None) -> list[str]:
             partner = captions.partner_in_words(result, pairs, top)
             name = result.features[top]
             lines.append(captions.effect_in_words(name, effect, text.target_of(result), partner))
+        order = captions.order_in_words(result)
+        if order:
+            lines.append(order)
     return lines + captions.verdicts_in_words(result)
+
+
+def gaps(result: Evaluation) -> dict[str, list[str]]:
+    """Return the sentences on gaps in performance, for each column by which that was measured."""
+    found = {}
+    for column in result.levels:
+        is_measured = result.known_performance(column) is not None
+        if is_measured and column != text.target_of(result):
+            found[column] = performance.findings(result, column)
+    return found
 
 
 def remarks(result: Evaluation, lines: Sequence[str]) -> list[str]:
@@ -226,7 +238,7 @@ def segment(result: Evaluation, column: str, table: Columns) -> Listing:
     features = result.ranking[:FEATURES_ACROSS].tolist()
     rows = np.array(table["rows"][::count])
     large = np.flatnonzero(rows >= FEWEST_ROWS)
-    shown = np.sort(large[np.argsort(-rows[large], kind="stable")[:MOST_LEVELS]]).tolist()
+    shown = text.listed_levels(rows)
     values, lows, highs = text.segment_arrays(table, count)[:, shown][:, :, features]
     metrics = np.array(table["metric"][::count], object)[shown]
 

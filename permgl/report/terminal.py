@@ -17,6 +17,7 @@ _MOST_FEATURES = 15
 _MOST_PAIRS = 10
 _MOST_CONTRIBUTIONS = 12
 _FEATURES_ACROSS = 3
+_INTERACTION = "interaction: the share of the effect that depends on others, which --pairs names"
 
 
 def summary(result: Evaluation, details: bool = False) -> str:
@@ -33,7 +34,7 @@ def summary(result: Evaluation, details: bool = False) -> str:
         for each in (result, *result.others):
             cells = text.importance_cells(each, everything, spread=True, effects=each is result)
             lines += ["", text.scores(each), "", *_table(cells)]
-        return "\n".join([*lines, "", *_legend(result, everything)])
+        return "\n".join([*lines, "", *_legend(result, everything), _INTERACTION])
 
     features = text.shortlist(result, _MOST_FEATURES)
     if features.shown:
@@ -141,14 +142,16 @@ def _performance(result: Evaluation, column: str) -> list[list[str]]:
 
 
 def _segments(result: Evaluation, column: str, table: Columns, details: bool) -> list[str]:
-    """Return the leading features' importances in each level, or with `details` every feature's."""
+    """Return the leading features' importances in the largest levels, or with `details` all."""
     count = len(result.features)
-    values, lows, highs = text.segment_arrays(table, count)
+    rows = np.array(table["rows"][::count])
+    levels = list(range(len(rows))) if details else text.listed_levels(rows)
+    values, lows, highs = text.segment_arrays(table, count)[:, levels]
     like = text.largest_size(values)
-    metrics = list(table["metric"][::count])
+    metrics = [table["metric"][level * count] for level in levels]
     first_columns = [
-        [printable(column), *(printable(cell(level)) for level in table["level"][::count])],
-        ["rows", *(f"{rows:,}" for rows in table["rows"][::count])],
+        [printable(column), *(printable(cell(table["level"][level * count])) for level in levels)],
+        ["rows", *(f"{rows[level]:,}" for level in levels)],
     ]
     if len(set(metrics)) > 1:
         first_columns.append(["metric", *map(printable, metrics)])
@@ -162,7 +165,7 @@ def _segments(result: Evaluation, column: str, table: Columns, details: bool) ->
             cells.append(words)
         return cells
 
-    measure = text.measure_of(result, " or ".join(dict.fromkeys(metrics)))
+    measure = text.measure_of(result, " or ".join(dict.fromkeys(metrics or table["metric"])))
     lines = [printable(f"Importance by {column} ({measure}, with its 95% interval)")]
     features = result.ranking.tolist()
     if not details:
@@ -170,8 +173,9 @@ def _segments(result: Evaluation, column: str, table: Columns, details: bool) ->
     for start in range(0, len(features), _FEATURES_ACROSS):
         columns = [*first_columns, *map(column_of, features[start : start + _FEATURES_ACROSS])]
         lines += ["", *text.aligned(list(zip(*columns, strict=True)))]
-    if len(features) < count:
-        lines += ["", f"--details gives all {count:,} features."]
+    if len(features) < count or len(levels) < len(rows):
+        everything = f"{counted(count, 'feature')} in all {counted(len(rows), 'level')}"
+        lines += ["", f"--details gives {everything}."]
     if "sampled" in table:
         lines += ["", text.FROM_A_SAMPLE]
     return lines

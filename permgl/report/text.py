@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from permgl.analysis.binning import FEWEST_ROWS
 from permgl.analysis.curves import PREDICTION
 from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.explanations import Explanation
-from permgl.analysis.importances import MOST_EFFECTS, UNUSED, Columns
+from permgl.analysis.importances import HARMS, MOST_EFFECTS, UNUSED, Columns
 from permgl.analysis.pairs import Pairs
 from permgl.support.errors import printable
 from permgl.support.text.numbers import cell, number
@@ -17,14 +18,16 @@ from permgl.support.text.phrases import counted, listed
 
 GLANCE = 20  # features in a chart, a terminal or a notebook cell
 FROM_A_SAMPLE = "These figures come from a random sample of the rows."
-WORD_COLUMNS = "verdict", "direction", "value"  # the titles of columns that are set to the left
+WORD_COLUMNS = "verdict", "direction", "interaction", "value"  # these are set to the left
 
 Cells = list[list[str]]  # a table's header, and then its rows
 
 _LONGEST_DIRECTION = 40
+_MOST_LEVELS = 40
 _NO_WIDTH = "Mn", "Me", "Cf"  # marks on a letter, and joiners
 _NEGLIGIBLE_IMPORTANCE = 0.01  # of the largest
 _NEGLIGIBLE_MOVE = 0.05  # of the largest
+_HARM = 0.1  # a feature that harms is listed like one with this share of the largest importance
 _ALWAYS_LISTED = 5  # used features, however little they matter
 
 
@@ -44,6 +47,7 @@ def shortlist(result: Evaluation, most: int, whole: bool = False) -> Shortlist:
     """
     importance = _shares_of_largest(np.abs(result.mean - result.null))
     move = _shares_of_largest(result.sensitivity)
+    importance = np.maximum(importance, np.where(result.verdicts == HARMS, _HARM, 0))
     is_unused = result.verdicts == UNUSED
     prominence = np.where(is_unused, -1, np.maximum(importance, move))
     chosen = np.argsort(-prominence, kind="stable")[:most]
@@ -168,8 +172,8 @@ def importance_cells(
 ) -> Cells:
     """Return the table of the importances of the features at some positions.
 
-    `spread` adds σ, the standard error and the p-value. `effects` adds how far and which way each
-    feature moves the prediction, where that is known.
+    `spread` adds σ, the standard error, the p-value and the interaction. `effects` adds how far
+    and which way each feature moves the prediction, where that is known.
     """
     mean = result.mean
     like = largest_size(mean)
@@ -181,7 +185,7 @@ def importance_cells(
     columns = {
         "feature": [printable(result.features[feature]) for feature in features],
         "loss ratio" if result.ratio else "importance": written(mean, like),
-        "95% interval": [span(*result.interval[feature], like, digits) for feature in features],
+        "95% interval": [span(low, high, like, digits) for low, high in result.interval[features]],
         "verdict": result.verdicts[features].tolist(),
     }
     if spread and result.repeats > 1:
@@ -196,6 +200,9 @@ def importance_cells(
         directions = [_direction(result, each) if each in described else "" for each in features]
         if any(directions):
             columns["direction"] = directions
+        if spread and any(directions):
+            shares = [_interaction(result, each) if each in described else "" for each in features]
+            columns["interaction"] = shares
     return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
 
@@ -262,6 +269,12 @@ def worst_row_cells(result: Evaluation, worst: Columns, order: Sequence[int]) ->
     return cells
 
 
+def listed_levels(rows: np.ndarray) -> list[int]:
+    """Return the positions of the levels to list, in their own order, given each one's rows."""
+    large = np.flatnonzero(rows >= FEWEST_ROWS)
+    return sorted(large[np.argsort(-rows[large], kind="stable")[:_MOST_LEVELS]].tolist())
+
+
 def segment_arrays(segments: Columns, features: int) -> np.ndarray:
     """Return the importances of `Result.by` and their intervals' ends, (3, levels, features)."""
     absent = np.full(len(segments["rows"]), np.nan)  # the first release's results have no intervals
@@ -298,6 +311,18 @@ def _direction(result: Evaluation, feature: int) -> str:
     if len(words) > _LONGEST_DIRECTION:
         words = f"{words[: _LONGEST_DIRECTION - 1]}…"
     return printable(words)
+
+
+def _interaction(result: Evaluation, feature: int) -> str:
+    """Return the share of a feature's effect that depends on others, with its partner if known."""
+    effect = result.effect_of(feature)
+    if effect is None or np.isnan(effect.interaction):
+        return ""
+    pairs = result.stored_pairs
+    partner = None if pairs is None else pairs.partner(feature)
+    if partner is None:
+        return f"{effect.interaction:.0%}"
+    return f"{effect.interaction:.0%} (most with {printable(result.features[partner])})"
 
 
 def _width(text: str) -> int:

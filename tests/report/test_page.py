@@ -30,7 +30,7 @@ def test_the_findings_come_first_and_are_true(result):
     assert f"lowers ROC AUC from {short(result.baseline)} to" in text
     assert f"by {short(result.mean[top])} (95% interval: " in text
     assert "The model predicts whether y = bad." in text and "What to do next" in text
-    assert "it acts mostly together with home" in text
+    assert "debt acts mostly together with home" in text
     assert f"probability that y = bad rises from {short(debt.prediction[0], 0.5)}" in text
     assert "debt matters most where home = rent" in text
     for part in (
@@ -95,6 +95,7 @@ def test_the_picture_counts_the_rows_that_playback_shows(demo_study):
 
 def test_performance_comes_before_importance_by_segment(result):
     text = words(result.to_html(by="home"))
+    assert "By home, these gaps are larger than chance explains" in text
     assert text.index("Performance by home") < text.index("What it relies on, by home")
 
 

@@ -349,7 +349,7 @@ def _row_heights(chart: Chart, width: float) -> tuple[float, float]:
 
 def _paragraph(words: str, width: float, top: float, colour: str, most: int) -> tuple[str, float]:
     """Write small text below `top` on at most so many lines, and return that with its bottom."""
-    lines = svg.wrap(words, width - 2 * MARGIN, 11, most)
+    lines = svg.wrap(words, 0.95 * (width - 2 * MARGIN), 11, most)  # a browser's font may be wider
     parts = []
     for index, line in enumerate(lines):
         parts.append(svg.text(0, top + 15 * index + 11, line.strip(" ·"), 11, colour))
