@@ -8,7 +8,8 @@ from permgl.cli.parser import parse
 from permgl.support.errors import PermglError
 
 # What a shell reports for a command that the signal had ended.
-_INTERRUPTED, _BROKEN_PIPE = 130, 141
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:

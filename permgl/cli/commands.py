@@ -28,6 +28,7 @@ _MOST_LIBRARY_WARNINGS = 5
 
 
 def view(arguments: Namespace) -> int:
+    """Open the window, or print the results if no command was named and there is no display."""
     from permgl.frontends.platform import system
 
     options = _options(arguments)
@@ -43,8 +44,10 @@ def view(arguments: Namespace) -> int:
 
 
 def run(arguments: Namespace) -> int:
+    """Compute the importances, print them and write the files that were asked for."""
     writers = _writers(arguments)
-    source, options = _source(arguments), _options(arguments)
+    source = _source(arguments)
+    options = _options(arguments)
     result = _compute(source, options, arguments.scheduler, playback=arguments.save is not None)
     show = partial(_print, result, arguments.format, options, arguments.details)
     if arguments.proxies is not None:
@@ -72,7 +75,9 @@ def select(arguments: Namespace) -> int:
 
 
 def record(arguments: Namespace) -> int:
-    source, options = _source(arguments), _options(arguments)
+    """Write the animation, or one picture of it, to a file."""
+    source = _source(arguments)
+    options = _options(arguments)
     from permgl.frontends.recording.record import record as write
 
     clip = _given(arguments, *(field.name for field, _ in declared(ClipOptions)))
@@ -83,11 +88,13 @@ def record(arguments: Namespace) -> int:
 
 
 def compare(arguments: Namespace) -> int:
+    """Compare saved studies, print the findings and write the files that were asked for."""
     from permgl.analysis.comparison import side_by_side
     from permgl.comparing import Comparison
     from permgl.store import study_file
 
-    writers, paths = _writers(arguments), arguments.studies
+    writers = _writers(arguments)
+    paths = arguments.studies
     names = [path.stem for path in paths]
     if len(set(names)) < len(names):
         names = [str(path) for path in paths]
@@ -105,6 +112,7 @@ def compare(arguments: Namespace) -> int:
 
 
 def doctor(arguments: Namespace) -> int:
+    """Print what works on this machine, and return 1 if anything does not."""
     from permgl.frontends.platform.doctor import report
 
     text, well = report()
@@ -123,12 +131,13 @@ COMMANDS = {
 
 
 def _given(arguments: Namespace, *names: str) -> dict[str, Any]:
-    """The options that were given: those named, or all."""
+    """Return the values of the options that the user gave, among those named or among all."""
     values = {name: getattr(arguments, name) for name in names or vars(arguments)}
     return {name: value for name, value in values.items() if value is not None}
 
 
 def _source(arguments: Namespace) -> Source:
+    """Return what the arguments name: the demo, a saved study, or a table with its model."""
     if arguments.table is None:
         return Demo.chosen(**_given(arguments, *(field.name for field, _ in declared(Demo))))
     if arguments.saved:
@@ -141,11 +150,12 @@ def _source(arguments: Namespace) -> Source:
 
 
 def _options(arguments: Namespace) -> Options:
+    """Return the options of the test that the arguments give."""
     return pick(Options, _given(arguments))
 
 
 def _writers(arguments: Namespace) -> list[Callable[[Any], None]]:
-    """What writes each file that was asked for. A bad path is refused now, before any work."""
+    """Return a function to write each file that was asked for, refusing a bad path at once."""
     from permgl.frontends import export
 
     writers: list[Callable[[Any], None]] = []
@@ -172,6 +182,7 @@ def _report(result: Any, path: Path) -> None:
 
 
 def _save(result: Evaluation, path: Path) -> None:
+    """Save a study, and say which of the user's data it holds."""
     from permgl.store import study_file
 
     with _working() as progress:
@@ -194,6 +205,7 @@ def _deliver(
 def _compute(
     source: Source, options: Options, scheduler: str | None = None, playback: bool = False
 ) -> Evaluation:
+    """Load and run a source while showing progress, and return its result."""
     with _working(scheduler) as progress:
         from permgl.engine.run import result_of
 
@@ -272,4 +284,5 @@ def _print_selection(selected: Selected, form: str) -> None:
 
 
 def _say(text: str) -> None:
+    """Print a message to stderr, so that stdout holds only the results."""
     print(text, file=sys.stderr)

@@ -36,6 +36,8 @@ _EXAMPLES = """examples:
 
 
 class _Parser(ArgumentParser):
+    """An argument parser whose errors are one line that points to the help."""
+
     def error(self, message: str) -> NoReturn:
         if message.endswith("expected one argument"):
             message += " (join one that starts with a dash to it, as in --missing=-1e9)"
@@ -43,7 +45,7 @@ class _Parser(ArgumentParser):
 
 
 def parse(argv: Sequence[str]) -> Namespace:
-    """The arguments, with `command` and whether it was `implied`. Exits on a mistake."""
+    """Parse a command line, adding its `command` and whether that was `implied`, or exit."""
     top = _Parser(
         prog="permgl",
         description="See which features a model relies on, by watching it break.",
@@ -88,11 +90,13 @@ def parse(argv: Sequence[str]) -> Namespace:
 
 
 def _add_view(parser: ArgumentParser) -> None:
+    """Add the arguments of `permgl view`."""
     parser.add_argument("--window", choices=("qt", "glfw"), help="glfw is bare, driven by keys")
     _add_input(parser)
 
 
 def _add_run(parser: ArgumentParser) -> None:
+    """Add the arguments of `permgl run`."""
     _add_output(parser)
     add = parser.add_argument
     add(
@@ -116,6 +120,7 @@ def _add_run(parser: ArgumentParser) -> None:
 
 
 def _add_select(parser: ArgumentParser) -> None:
+    """Add the arguments of `permgl select`."""
     parser.add_argument("table", type=Path, metavar="TABLE", help=_TABLE_FILES)
     _add_output(parser)
     _add_scheduler(parser)
@@ -124,18 +129,21 @@ def _add_select(parser: ArgumentParser) -> None:
 
 
 def _add_scheduler(parser: ArgumentParser) -> None:
+    """Add the option that names a Dask cluster."""
     parser.add_argument(
         "--scheduler", metavar="ADDRESS", help="spread a slow model over this Dask cluster"
     )
 
 
 def _add_record(parser: ArgumentParser) -> None:
+    """Add the arguments of `permgl record`."""
     parser.add_argument("out", type=Path, metavar="OUT", help="a .mp4, .gif or .png file")
     _add_options(parser, "the clip", ClipOptions, False)
     _add_input(parser)
 
 
 def _add_compare(parser: ArgumentParser) -> None:
+    """Add the arguments of `permgl compare`."""
     parser.add_argument(
         "studies",
         nargs="+",
@@ -147,6 +155,7 @@ def _add_compare(parser: ArgumentParser) -> None:
 
 
 def _add_output(parser: ArgumentParser) -> None:
+    """Add the options for the printed format, the chart and the report."""
     add = parser.add_argument
     add("--format", choices=("table", "json", "csv"), default="table", help="default: table")
     add("--chart", type=Path, metavar="FILE", help="also save the chart, as .svg or .png")
@@ -155,6 +164,7 @@ def _add_output(parser: ArgumentParser) -> None:
 
 
 def _add_input(parser: ArgumentParser, results: bool = False) -> None:
+    """Add the table and the options of its file, of the demo and of the test."""
     parser.add_argument(
         "table",
         nargs="?",
@@ -168,8 +178,9 @@ def _add_input(parser: ArgumentParser, results: bool = False) -> None:
 
 
 def _add_options(parser: ArgumentParser, title: str, kind: Any, results: bool) -> None:
-    """An option is None unless given, so that its default has one home and a stray is noticed."""
-    group, flags = parser.add_argument_group(title), _flags(kind)
+    """Add a flag for each option that a dataclass declares. It is None unless given."""
+    group = parser.add_argument_group(title)
+    flags = _flags(kind)
     for field, option in declared(kind):
         if (flag := flags.get(field.name)) is None or (option.only_results and not results):
             continue
@@ -186,7 +197,7 @@ def _add_options(parser: ArgumentParser, title: str, kind: Any, results: bool) -
 
 
 def _flags(*kinds: Any) -> dict[str, str]:
-    """From the name of each option that the command has to its flag."""
+    """Return the flag of each of some dataclasses' options, by the option's name."""
     return {
         field.name: "--" + (option.flag or field.name.replace("_", "-"))
         for kind in kinds
@@ -196,7 +207,7 @@ def _flags(*kinds: Any) -> dict[str, str]:
 
 
 def _explaining(parse: Callable[[str], Any]) -> Callable[[str], Any]:
-    """argparse shows the message of its own errors only."""
+    """Wrap a value's parser so that argparse shows the message of its `PermglError`."""
 
     def parsed(text: str) -> Any:
         try:
@@ -218,6 +229,7 @@ def _gather(arguments: Namespace, parser: ArgumentParser) -> None:
 
 
 def _explain_stray(strays: list[str], command: str, parsers: dict[str, _Parser]) -> str:
+    """Return the error for an unknown argument, naming its command or a similar flag."""
     from difflib import get_close_matches
 
     option = strays[0].partition("=")[0]
@@ -262,6 +274,7 @@ def _check_select(arguments: Namespace, parser: ArgumentParser) -> None:
 
 
 def _check_table(arguments: Namespace, given: set[str], parser: ArgumentParser) -> None:
+    """Refuse options of the demo beside a table, and options of a table without one."""
     for name, flag in _flags(Demo if arguments.table else Files).items():
         if name in given and arguments.table:
             hint = " (--max-rows samples a table)" if name == "rows" else ""
@@ -276,6 +289,7 @@ def _check_table(arguments: Namespace, given: set[str], parser: ArgumentParser) 
 
 
 def _check_study(arguments: Namespace, given: set[str], parser: ArgumentParser) -> None:
+    """Refuse options that a saved study cannot answer without its model."""
     for name, flag in {**_flags(Files, Demo, Options), "scheduler": "--scheduler"}.items():
         if name in given and name not in FROM_A_STUDY:
             parser.error(f"{flag} needs a new run, and a saved study holds no model")

@@ -28,14 +28,15 @@ _UNBOUNDED = ("mutual_info_score", "positive_likelihood_ratio")
 def build(
     wanted: Any, truth: Truth, model: Any = None, given: tuple[Any, Any] | None = None
 ) -> Metric:
-    """The quickest exact form of a scorer's name or a callable.
+    """Return the quickest exact metric for a scorer or a scorer's name, on some rows.
 
     Scorers that are really called get the target and the weights as `given`, if they are. They see
     the kind and classes of `model` where `truth` cannot tell them, as with several outputs.
     """
     metric = _batched(_as_name(wanted), truth) or _called(wanted, truth, model, given)
     if isinstance(wanted, str):
-        metric.name, label = wanted, label_of(wanted)
+        metric.name = wanted
+        label = label_of(wanted)
     else:
         metric.name = label = scorer_name(wanted)
     metric.label = getattr(metric, "label", None) or _scorer_label(wanted, label)
@@ -43,20 +44,21 @@ def build(
 
 
 def _scorer_label(scorer: Any, name: str) -> str:
-    """A scorer object is labelled as its named twin is. One made of a loss gives its negative."""
-    if isinstance(twin := _as_name(scorer), str):
+    """Return a scorer's label: that of the named scorer it equals, or else its function's name."""
+    twin = _as_name(scorer)
+    if isinstance(twin, str):
         return label_of(twin)
     name += scorer_arguments(scorer)
     return f"negative {name}" if getattr(scorer, "_sign", 1) < 0 else name
 
 
 def label_of(name: str) -> str:
-    """A scorer's name for people, such as "ROC AUC"."""
+    """Turn a scorer's name into a label for people, such as "ROC AUC"."""
     return " ".join(_WORDS.get(word, word) for word in name.split("_"))
 
 
 def defined_on(wanted: Any, truth: Truth, baseline: Responses) -> Metric | None:
-    """The metric on some rows, or None if it means nothing there or needs the model itself."""
+    """Return a metric on some rows, or None if it is undefined there or needs the model itself."""
     if truth.weight is not None and not truth.weight.any():
         return None
     try:
@@ -74,7 +76,7 @@ def defined_on(wanted: Any, truth: Truth, baseline: Responses) -> Metric | None:
 
 
 def row_loss(truth: Truth) -> str:
-    """The name of a proper metric that is a mean of each row's own loss, on any rows at all."""
+    """Return the name of a metric that is a mean of each row's own loss, and suits any rows."""
     if truth.classes is None:
         numbers = truth.y.dtype.kind in "iuf"
         return "neg_mean_squared_error" if numbers else "accuracy"
@@ -85,7 +87,7 @@ def row_loss(truth: Truth) -> str:
 def over_folds(
     wanted: Any, truth: Truth, folds: Sequence[slice], model: Any = None
 ) -> Metric | None:
-    """The mean of a metric over the folds, or None if some fold's rows cannot be scored alone."""
+    """Return a metric as its mean over the folds, or None if some fold cannot be scored alone."""
     truths = [truth.take(rows) for rows in folds]
     if any(
         len(each.y) < 2 or (each.weight is not None and not each.weight.any()) for each in truths
@@ -106,13 +108,13 @@ def over_folds(
 
 
 def is_for_regression(name: str) -> bool:
-    """Whether a scorer of that name compares amounts."""
+    """Return whether the scorer of that name compares amounts rather than labels."""
     function = getattr(_named_scorers().get(name), "_score_func", None)
     return getattr(function, "__module__", "").endswith("._regression")
 
 
 def _as_name(scorer: Any) -> Any:
-    """The name of a scorer object that is the same as a named one. Anything else is returned."""
+    """Return the name of the scikit-learn scorer that an object equals, or else the object."""
     if not hasattr(scorer, "_score_func"):
         return scorer
     for name, named in _named_scorers().items():
@@ -124,12 +126,14 @@ def _as_name(scorer: Any) -> Any:
 
 @cache
 def _named_scorers() -> dict[str, Any]:
+    """Return all of scikit-learn's scorers by name."""
     from sklearn.metrics import get_scorer, get_scorer_names
 
     return {name: get_scorer(name) for name in get_scorer_names()}
 
 
 def _batched(name: Any, truth: Truth) -> Metric | None:
+    """Return our own form of a metric, which scores many trials at once, or None without one."""
     y = truth.y
     if truth.weight is not None and truth.weight.min() < 0:
         return None  # what a negative weight means is up to each of scikit-learn's metrics
@@ -147,7 +151,7 @@ def _batched(name: Any, truth: Truth) -> Metric | None:
 
 
 def _tweedie(scorer: Any, truth: Truth) -> Metric | None:
-    """What the `score` of a generalised linear model computes."""
+    """Return the D² that a generalised linear model's `score` computes, if the scorer is that."""
     from sklearn.metrics import d2_tweedie_score, make_scorer
 
     if getattr(scorer, "_score_func", None) is not d2_tweedie_score:
@@ -159,7 +163,7 @@ def _tweedie(scorer: Any, truth: Truth) -> Metric | None:
 
 
 def _comparable_labels(truth: Truth) -> bool:
-    """scikit-learn refuses labels that are missing, or of another type than the model's."""
+    """Return whether scikit-learn would score these labels: none missing, of the model's type."""
     assert truth.classes is not None
     if (truth.y.dtype.kind in "biuf") != (truth.classes.dtype.kind in "biuf"):
         return False
@@ -171,7 +175,7 @@ def _comparable_labels(truth: Truth) -> bool:
 
 
 def _compares_labels(function: Any) -> bool:
-    """Whether it is a metric of (y, predictions), as it cannot take a scorer's three arguments."""
+    """Return whether a function takes (y, predictions), and not a scorer's three arguments."""
     try:
         signature(function).bind_partial(None, None, None)
     except TypeError:
@@ -180,6 +184,7 @@ def _compares_labels(function: Any) -> bool:
 
 
 def _called(wanted: Any, truth: Truth, model: Any, given: tuple[Any, Any] | None) -> Metric:
+    """Return a metric that calls the scorer once for each trial, or refuse an unknown one."""
     names = _named_scorers()
     if isinstance(wanted, str) and wanted not in names:
         close = get_close_matches(_SHORT_FOR.get(wanted.lower(), wanted.lower()), names, n=1)
@@ -202,6 +207,10 @@ def _called(wanted: Any, truth: Truth, model: Any, given: tuple[Any, Any] | None
         return Opaque(truth, scorer, f"score {id(wanted)}")
     own_kind = truth.classes is None and hasattr(model, "__sklearn_tags__")
     metric = Proxied(truth, scorer, method, model if own_kind else blank_estimator(truth, method))
-    bounded = isinstance(wanted, str) and wanted not in _UNBOUNDED
-    metric.best = 0.0 if function._sign < 0 else 1.0 if bounded else None
+    if function._sign < 0:
+        metric.best = 0.0
+    elif isinstance(wanted, str) and wanted not in _UNBOUNDED:
+        metric.best = 1.0
+    else:
+        metric.best = None
     return metric
