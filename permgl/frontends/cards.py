@@ -40,7 +40,7 @@ from permgl.study.query import Query
 from permgl.support.errors import PermglError, printable
 from permgl.support.progress import Progress
 from permgl.support.text.numbers import cell, short
-from permgl.support.text.phrases import counted, isolated
+from permgl.support.text.phrases import counted
 from permgl.tables import Column
 
 LISTED_ROWS = 10
@@ -150,7 +150,7 @@ def about_comparison(run: Run, other: Saved, swapped: bool, progress: Progress) 
     if swapped:
         results.reverse()
     found = side_by_side(dict(results))
-    first, second = (isolated(printable(name)) for name in found.names)
+    first, second = map(printable, found.names)
     bars = Card("", drawing=partial(comparison_svg, found, export.MOST_BARS))
     yield bars, Card(f"From {first} to {second}", "\n\n".join(comparison.findings(found)))
 
@@ -173,10 +173,6 @@ def _or_why_not(title: str, make: Callable[[], Card], narrow: bool = False) -> C
         return make()
     except PermglError as error:
         return Card(title, str(error), narrow=narrow)
-
-
-def _name(replay: Replay, feature: int) -> str:
-    return isolated(replay.feature_name(feature))
 
 
 def _chart(bars: Sequence[Bar], facts: Iterable[str] = (), **more: Any) -> Chart:
@@ -205,7 +201,7 @@ def _importance_bar(name: str, table: Columns, index: int, note: str) -> Bar:
 def _effect(replay: Replay, feature: int) -> Card:
     """Return the card with a feature's effect curve, or with the reason why it has none."""
     result = replay.result
-    name = _name(replay, feature)
+    name = replay.feature_name(feature)
     title = f"The effect of {name}"
     effect = result.effect_of(feature)
     if effect is not None:
@@ -214,7 +210,7 @@ def _effect(replay: Replay, feature: int) -> Card:
 
         def drawing(width: float) -> str:
             height = min(max(0.6 * width, 190), 250)
-            return effect_svg(named, None, width, height, replay.feature_name(feature))
+            return effect_svg(named, None, width, height, name)
 
         words = captions.effect_in_words(name, effect, target)
         return Card(title, footnote=words, drawing=drawing, narrow=True)
@@ -248,7 +244,7 @@ def _partners(replay: Replay, feature: int, progress: Progress) -> Card:
 
 def _regions(replay: Replay, feature: int) -> Card:
     """Return the card with the rules under which a feature matters much more or less."""
-    title = f"Where {_name(replay, feature)} matters"
+    title = f"Where {replay.feature_name(feature)} matters"
     regions, table = replay.result.regions_of(feature) or ([], {})
     if not regions:
         return Card(title, "No short rule was found under which it matters much more or less.")
@@ -288,11 +284,11 @@ def _segments(replay: Replay, column: str) -> _Segments:
     order = np.arange(len(members))
     if len(members) > _IN_OWN_ORDER:
         order = np.argsort([-len(rows) for rows in members], kind="stable")[:MOST_SEGMENTS]
-    name = isolated(replay.on_screen(column))
+    name = replay.on_screen(column)
     rules = []
     for index in order:
         find = partial(_rows_of_segment, replay.problem, column, labels[index], members[index])
-        level = isolated(printable(cell(labels[index])))
+        level = printable(cell(labels[index]))
         rules.append(Rule(f"Where {name} is {level}", members[index], find))
     rest = len(members) - len(order)
     footer = f"and {counted(rest, 'smaller segment')}, which the CSV holds" if rest else ""
@@ -320,18 +316,20 @@ def _rows_of_segment(
 
 
 def _performance(replay: Replay, column: str) -> Card:
-    """Return the card with the model's score in each segment, under any gaps beyond chance."""
-    title = f"How well the model does, by {isolated(replay.on_screen(column))}"
+    """Return the card with the model's score in each segment, over any gaps beyond chance."""
+    title = f"How well the model does, by {replay.on_screen(column)}"
     listing = performance.listing(replay.result, column)
     if listing is None:
         return Card(title, "No segment has enough rows to tell.")
     _, _, cells, footnotes = listing
-    sentences = performance.findings(replay.result, column)
+    gaps = " ".join(performance.findings(replay.result, column))
+    footnote = "\n".join(filter(None, [gaps, " ".join(footnotes)]))
     table = replay.result.performance(column)
+    text = ""
     if "sampled" in table:
-        sentences.insert(0, f"This is from a random sample of {int(table['rows'].sum()):,} rows.")
+        text = f"This is from a random sample of {int(table['rows'].sum()):,} rows."
     cells[0][0] = ""  # the title names the column
-    return Card(title, " ".join(sentences), table=cells, footnote=" ".join(footnotes))
+    return Card(title, text, table=cells, footnote=footnote)
 
 
 def _importance_by_segment(
@@ -359,7 +357,7 @@ def _importance_by_segment(
     facts = [measure_of(result, metric), "95% intervals"]
     if "sampled" in table:
         facts.append(f"from a sample of {int(np.sum(table['rows'])):,} rows")
-    title = f"How much {_name(replay, feature)} matters, by {segments.column}"
+    title = f"How much {replay.feature_name(feature)} matters, by {segments.column}"
     return Card(title, chart=_chart(bars, facts, footer=segments.footer), targets=segments.rules)
 
 
@@ -381,8 +379,8 @@ def _mistakes(replay: Replay, progress: Progress) -> Card:
         return Card(_MISTAKES, "It predicts every row exactly.")
     bars = []
     for index, row in enumerate(rows):
-        target = isolated(printable(cell(table["target"][index])))
-        prediction = isolated(printable(cell(table["prediction"][index])))
+        target = printable(cell(table["target"][index]))
+        prediction = printable(cell(table["prediction"][index]))
         note = f"was {target}, predicted {prediction}"
         bars.append(Bar(f"Row {row:,}", (float(table["loss"][index]),), 1, note=note))
     facts = [f"each row's {table['metric'][0]}", "click a row to see why"]
@@ -394,7 +392,7 @@ def _mistakes(replay: Replay, progress: Progress) -> Card:
 def _hurt_rows(replay: Replay, feature: int) -> Card:
     """Return the card with the rows whose loss a feature's shuffles raise most."""
     result = replay.result
-    title = f"The rows that shuffling {_name(replay, feature)} hurts most"
+    title = f"The rows that shuffling {replay.feature_name(feature)} hurts most"
     study = result.study.with_rows("The worst rows").only(feature)
     table = worst_row_table(study, Query((result.scorer,), worst_rows=LISTED_ROWS))
     rows = [int(row) for row in table["row"]]

@@ -11,6 +11,7 @@ from permgl.frontends.qt.widgets import button, column, label, row
 from permgl.frontends.session import Session
 from permgl.report.chart.svg import elide
 from permgl.support.errors import printable
+from permgl.support.text.phrases import isolated
 
 MOST_CURES = 2
 
@@ -53,7 +54,7 @@ class Banner(QFrame):
         self.setHidden(not self._waiting)
         if not self._waiting:
             return
-        self.text.setText(printable(in_plain_words(self._waiting[0])))
+        self.text.setText(isolated(printable(in_plain_words(self._waiting[0]))))
         self.next.setText(f"{len(self._waiting) - 1:,} more")
         self.next.setVisible(len(self._waiting) > 1)
         cures = self._cures()

@@ -302,12 +302,14 @@ class CardList(QScrollArea):
     def _widget_for(self, card: Card) -> QWidget:
         table = label(_html_table(card.table, self._side_by_side), wrap=True)
         table.setTextFormat(Qt.TextFormat.RichText)
-        title = label(card.title, "heading", wrap=True)
-        layout = column(_paragraphs(title, label(card.text, "muted", wrap=True), table), spacing=2)
+        title = label(isolated(card.title), "heading", wrap=True)
+        layout = column(
+            _paragraphs(title, label(isolated(card.text), "muted", wrap=True), table), spacing=2
+        )
         if card.chart is not None or card.drawing is not None:
             self.drawings.append(CardDrawing(card, self._chosen))
             layout.addWidget(self.drawings[-1])
-        layout.addLayout(_paragraphs(label(card.footnote, "muted", wrap=True)))
+        layout.addLayout(_paragraphs(label(isolated(card.footnote), "muted", wrap=True)))
         layout.addStretch(1)
         widget = QWidget()
         widget.setLayout(layout)
@@ -364,6 +366,8 @@ def _show_details(widget: QWidget, event: QHelpEvent, chart: Chart, index: int |
     """Show all that is known of the bar at `index` as a tooltip, or hide it if there is no bar."""
     text = ""
     if index is not None:
-        name, *lines = (escape(printable(line)) for line in draw.details(chart.bars[index], chart))
+        name, *lines = (
+            escape(isolated(printable(line))) for line in draw.details(chart.bars[index], chart)
+        )
         text = "<br>".join([f"<p style='white-space:pre'><b>{name}</b>", *lines])
     QToolTip.showText(event.globalPos(), text, widget)

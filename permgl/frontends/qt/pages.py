@@ -31,6 +31,7 @@ from permgl.report import frames
 from permgl.sources import Demo, Source
 from permgl.support import writing
 from permgl.support.errors import printable
+from permgl.support.text.phrases import isolated
 
 _TRIED_COLUMNS = 20
 
@@ -469,7 +470,7 @@ class NotesPage(QPlainTextEdit):
         lines = [f"Warning: {warning}" for warning in warnings]
         lines += map(in_plain_words, result.notes)
         lines.append(f"Evaluator: {result.evaluator}.")
-        self.setPlainText("\n".join(f"• {printable(line)}" for line in lines))
+        self.setPlainText("\n".join(f"• {isolated(printable(line))}" for line in lines))
 
 
 class Pages(QWidget):

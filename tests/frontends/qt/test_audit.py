@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtTest import QTest
+from PyQt6.QtWidgets import QLabel
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from permgl.frontends import runs
@@ -316,6 +317,15 @@ def test_one_button_finds_the_columns_that_can_go_and_another_leaves_them_out(dr
     assert sorted(page.columns.ticked) == ["noise_0", "noise_1"]
     app.click(page.leave_out)
     assert app.result.features == ("rate", "income") and app.titles()[0].startswith("2 of 4")
+
+
+def test_a_right_to_left_name_is_isolated_once_from_the_words_around_it(drive, loans):
+    X = loans.X[["rate", "income"]].rename(columns={"rate": "ריבית"})
+    app = drive(Given(LinearRegression().fit(X, loans.y), X, loans.y))
+    texts = [each.text() for each in app.pages.feature.cards.widget().findChildren(QLabel)]
+    naming = [text for text in texts if "ריבית" in text]
+    assert len(naming) == 3 and all("\u2068ריבית\u2069" in text for text in naming)
+    assert not any("\\u" in text for text in texts)
 
 
 def test_the_tabs_keep_their_place(drive, loans):
