@@ -197,7 +197,8 @@ class Options:
                     f"by takes a column's name or a list of names as str, not {type(name).__name__}"
                     ". To split by other values, add them to X as a column."
                 )
-        if isinstance(self.groups, list | tuple) or getattr(self.groups, "ndim", 0):
+        dimensions = getattr(self.groups, "ndim", 0)
+        if isinstance(self.groups, list | tuple) or dimensions > 0:
             raise PermglError(
                 'groups names columns to shuffle together: "auto", or a dict such as {"size": '
                 '["x", "y"]}. To say which rows belong together, as groups does in scikit-learn, '

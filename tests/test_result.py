@@ -198,3 +198,15 @@ def test_a_result_cannot_be_changed_through_its_origin_and_a_copy_loses_nothing(
     assert len(copy.deepcopy(result).why(0)) == 2
     with pytest.raises(TypeError, match="not iterable"):
         list(result)
+
+
+def test_a_later_metric_from_a_sample_says_so_in_its_frame_and_heading(monkeypatch):
+    monkeypatch.setattr("permgl.engine.keeper.BUDGET_BYTES", 10_000)
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    result = permgl.explain(lambda X: X[:, 0], X, X.sum(axis=1))
+    later = result["neg_mean_absolute_error"]
+    assert "sampled" not in result.to_frame()
+    assert later.to_frame()["sampled"].all()
+    assert f"a random sample of {later.rows} of 2,000 rows" in later.to_text()
+    part = result.within(X[:, 0] > 0)
+    assert f"\n{part.rows} rows," in part.to_text()

@@ -465,9 +465,12 @@ def _within(study: Study, query: Query) -> Evaluation:
     importances = collector.importances(allowances_under(study, query.metric[0]), (), movement)
     if not complete:
         importances = _marked_as_sample(importances)
+    scored = len(query.rows)
+    if study.rows.table.rows < study.scored:  # it cannot count the selected rows that it left out
+        scored = len(part.recipients)
     summary = study.summary(
         metrics=(metric.name,),
-        scored=len(query.rows),
+        scored=scored,
         notes=(*map(printable, notes), *study.notes),
         warnings=(),
         answers={Question(Topic.IMPORTANCES, 0, query.ratio): importances},

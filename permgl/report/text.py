@@ -137,7 +137,7 @@ def rows_asked(result: Evaluation) -> int:
     origin = result.origin
     if origin is not None and origin.options.get("max_rows") == result.study.scored:
         return max(origin.shape[0], result.rows)
-    return result.rows
+    return max(result.study.scored, result.rows)
 
 
 def scores(result: Evaluation) -> str:
