@@ -21,6 +21,7 @@ _LEAST_SHIFT = 0.05  # a smaller one is not worth naming, however many rows show
 _LEAST_SHARE = 0.02  # of the rows, by which missing or unseen values must have grown
 _CLEAR = 4  # standard errors by which a share must have grown, as there may be many columns
 _CONSTANT = 0.999  # the share of one value in a column that counts as constant
+_SINGLE_ROUNDING = 2e-7  # relative; a value that was stored in single precision is still the same
 _SPIKE = 0.2  # the growth in the share of one value that marks a stuck measurement
 _MANY_VALUES = 20  # distinct ones, from which a column of numbers is a measurement
 
@@ -129,7 +130,7 @@ def _shift(name: str, one: _Sample, other: _Sample) -> Shift:
         return shift._replace(kind="", size=1.0, outside=1.0, p_value=0.0, left_range=True)
 
     if len(before) == len(after):
-        same = (before == after) | (np.isnan(before) & np.isnan(after))
+        same = np.isclose(before, after, rtol=_SINGLE_ROUNDING, atol=0, equal_nan=True)
         shift = shift._replace(rewritten=1 - np.count_nonzero(same) / len(same))
     if first.kind == "category":
         shift = _of_levels(shift, first, later, counts)

@@ -28,12 +28,12 @@ _MOST_CANDIDATES = 20  # of the changed features, and as many again of the uncha
 _MOST_TRIAL_ROWS = 1 << 19  # rows times repeats, that are read of each feature
 _BINS = 20
 _CLEAR = 2.0  # standard errors
-_VERY_CLEAR = 2.5
-_SURE = 3.0  # where nothing else speaks against a column, and many columns are tested
+_VERY_CLEAR = 2.5  # standard errors, that overrule a doubt whether the error rose at all
+_SURE = 3.0  # standard errors, where nothing else speaks against a column
 _CLEAR_CORRELATION = 4.0  # standard errors; it is the largest change among many
 _LEAST_SHARE = 0.25  # of the rise in error that a suspect must explain
 _LEAST_DAMAGE = 0.01  # of the first study's error
-_SERIOUS_DAMAGE = 0.25
+_SERIOUS_DAMAGE = 0.25  # of the same, from which a second abnormal column is named too
 _ENOUGH = 0.5  # of the rise; once it is explained, only abnormal columns are added
 _USUAL_VALUE = 0.6  # the share of the first study's rows that a column's usual value has
 _MANY_UNSEEN = 0.12  # the share of unseen values that no other mix of rows is likely to bring
@@ -85,36 +85,18 @@ def diagnose(
         candidate.assess(same_rows)
 
     plain_rise = _minus(after.loss(), before.loss())
-    rise = plain_rise
-    mix = ""
-    mixes = [each for each in candidates if each.may_be_a_mix and not each.is_contradicted]
-    if mixes:
-        # The column that shifted most is the likeliest to have driven the others' shifts.
-        driver = min(mixes, key=lambda each: each.overlap)
-        rise = _minus(after.loss(), before.loss(driver.weights))
-        is_foreseen = rise.value < plain_rise.value / 2 and not _is_clear(rise)
-        if _is_clear(plain_rise) and is_foreseen and driver.overlap >= _LEAST_OVERLAP:
-            mix = driver.name
-
-    surely_risen = rise.value - _CLEAR * rise.error
-    least = max(_LEAST_SHARE * surely_risen, _LEAST_DAMAGE * before.loss().value)
-    if same_rows:
-        least = max(least, _LEAST_SHARE * rise.value)
-        found = [each for each in candidates if each.shift.rewritten > 0]
-    else:
-        found = [each for each in candidates if _is_at_fault(each, candidates, rise)]
-    large = [each for each in found if each.damage.value >= least]
-    if large:  # beside a vast fault, a second one may be serious and yet a small share of the rise
-        serious = _SERIOUS_DAMAGE * before.loss().value
-        abnormal = [each for each in found if each.is_abnormal]
-        large += [each for each in abnormal if serious <= each.damage.value < least]
-    suspects = _best_first(large, rise.value)
+    rise, mix = _rise_beyond_the_mix(candidates, before, after)
+    at_fault = _at_fault(candidates, rise, before.loss().value, same_rows)
+    suspects = _best_first(at_fault, rise.value)
     if not suspects and before.study.classes is not None:
         suspects = _by_own_metric(first, later, candidates)
-    errors = before.loss().value ** 0.5, after.loss().value ** 0.5
-    errors_grew = _is_clear(plain_rise) or (same_rows and rise.value > 0)
-    varies_less = after.outcome_variance < _NARROWER * before.outcome_variance
-    return Diagnosis(suspects, "" if suspects else mix, errors, errors_grew, varies_less)
+    return Diagnosis(
+        suspects=suspects,
+        mix="" if suspects else mix,
+        errors=(before.loss().value ** 0.5, after.loss().value ** 0.5),
+        errors_grew=_is_clear(plain_rise) or (same_rows and rise.value > 0),
+        varies_less=after.outcome_variance < _NARROWER * before.outcome_variance,
+    )
 
 
 class _Errors:
@@ -205,7 +187,7 @@ class _Candidate:
         self.later = on_one_scale(self.first, after.column(shift.column))
         self.worth_before, self.variance_before = before.worth(place)
         self.worth_after, self.variance_after = after.worth(index)
-        self.unlinked = False
+        self.unlinked = False  # whether its correlations with other columns have clearly weakened
         self.had_links = False  # whether a wrong join would show in its correlations
         self.is_abnormal = False  # whether no mix of the first study's rows could give its values
         self.may_be_a_mix = False  # whether it shifted in a way that such a mix could give
@@ -391,8 +373,48 @@ def _unseen_share(shift: Shift) -> float:
     return unseen
 
 
-def _is_at_fault(candidate: _Candidate, candidates: Sequence[_Candidate], rise: Mean) -> bool:
-    """Decide whether a feature of other rows than the first study's shows signs of a fault.
+def _rise_beyond_the_mix(
+    candidates: Sequence[_Candidate], before: _Errors, after: _Errors
+) -> tuple[Mean, str]:
+    """Return the rise in squared error that another mix of the first rows does not foresee.
+
+    With it comes the name of the feature whose shift foresees the whole rise, or "".
+    """
+    plain_rise = _minus(after.loss(), before.loss())
+    mixes = [each for each in candidates if each.may_be_a_mix and not each.is_contradicted]
+    if not mixes:
+        return plain_rise, ""
+    # The column that shifted most is the likeliest to have driven the others' shifts.
+    driver = min(mixes, key=lambda each: each.overlap)
+    rise = _minus(after.loss(), before.loss(driver.weights))
+    is_foreseen = rise.value < plain_rise.value / 2 and not _is_clear(rise)
+    if _is_clear(plain_rise) and is_foreseen and driver.overlap >= _LEAST_OVERLAP:
+        return rise, driver.name
+    return rise, ""
+
+
+def _at_fault(
+    candidates: Sequence[_Candidate], rise: Mean, first_error: float, same_rows: bool
+) -> list[_Candidate]:
+    """Return the candidates that show signs of a fault, and whose damage is large enough."""
+    if same_rows:
+        least_rise = rise.value
+        found = [each for each in candidates if each.shift.rewritten > 0]
+    else:
+        least_rise = rise.value - _CLEAR * rise.error
+        found = [each for each in candidates if _shows_a_fault(each, candidates, rise)]
+    least = max(_LEAST_DAMAGE * first_error, _LEAST_SHARE * least_rise)
+    large = [each for each in found if each.damage.value >= least]
+    if not large:
+        return []
+    # Beside a vast fault, a second one may be serious and yet a small share of the rise.
+    serious = _SERIOUS_DAMAGE * first_error
+    abnormal = [each for each in found if each.is_abnormal]
+    return large + [each for each in abnormal if serious <= each.damage.value < least]
+
+
+def _shows_a_fault(candidate: _Candidate, candidates: Sequence[_Candidate], rise: Mean) -> bool:
+    """Decide whether a feature shows signs of a fault, where the two studies have different rows.
 
     The stranger its values are, the less certain its damage needs to be.
     """
@@ -414,15 +436,20 @@ def _alone_lost_its_worth(candidate: _Candidate, candidates: Sequence[_Candidate
     The model must respond to it as before, but to no avail, while the other features keep their
     worth. A noisier target would lower them all. A column that is related to others would show.
     """
-    if candidate.had_links or candidate.worth_after.value > 0:
+    if candidate.had_links or not candidate.worth_after.value <= 0 < candidate.worth_before.value:
         return False
     if candidate.damage.value < _SURE * candidate.damage.error:
         return False
     if not 0.25 < candidate.variance_after / (candidate.variance_before or np.nan) < 4:
         return False
     others = [each for each in candidates if each is not candidate]
-    if candidate.is_contradicted and sum(each.worth_after.value for each in others) > 0:
-        return True
+    others_before = sum(each.worth_before.value for each in others)
+    others_after = sum(each.worth_after.value for each in others)
+    if candidate.is_contradicted and others_before > 0:
+        # Under a classifier's link, a column that does much harm drags the others down a little.
+        own_ratio = candidate.worth_after.value / candidate.worth_before.value
+        if others_after / others_before > min(0.0, own_ratio + 1):
+            return True
     if not any(_is_clear(each.worth_after) for each in others):
         return False
     steady = [each for each in others if not each.shift.is_notable]
@@ -441,7 +468,7 @@ def _best_first(found: list[_Candidate], rise: float) -> tuple[Suspect, ...]:
             return candidate.damage.value
         return candidate.damage.value / 2
 
-    suspects = []
+    suspects: list[Suspect] = []
     explained = 0.0
     for candidate in sorted(found, key=evidence, reverse=True):
         share = candidate.damage.value / max(rise, candidate.damage.value)

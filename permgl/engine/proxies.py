@@ -65,6 +65,8 @@ def _problem(study: Study, name: str, progress: Progress) -> Problem:
         remarks.notes.append(
             f"The audited model takes {quoted(name)} itself, so its other columns were used."
         )
+    if rows.weight is not None:
+        remarks.notes.append("Rows are weighted as in the audit.")
     columns = {}
     for place, column in enumerate(rows.table.names):
         if column != name:
@@ -130,7 +132,7 @@ def _summary(audited: Evaluation, found: Evaluation, name: str) -> str:
             f" No single column clearly carries it, but the likeliest are {listed(carriers)}."
         )
 
-    features = {}
+    features: dict[str, int] = {}
     for feature, members in enumerate(audited.members):
         features |= dict.fromkeys(members, feature)
     matters = audited.matters

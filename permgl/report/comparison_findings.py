@@ -93,7 +93,9 @@ class _Findings:
         before = overall_of(self._first)
         after = overall_of(self._later)
         predicted, actual = apart(after.mean_prediction, after.mean_target)
-        old_predicted, old_actual = apart(before.mean_prediction, before.mean_target)
+        like = max(abs(before.mean_prediction), abs(before.mean_target), abs(after.bias))
+        old_predicted = short(before.mean_prediction, like)
+        old_actual = short(before.mean_target, like)
         is_rate = self._later.positive is not None
         sentence = (
             f"In {self._new} the model {'over' if after.bias > 0 else 'under'}-predicts by "
@@ -114,8 +116,8 @@ class _Findings:
         contrast = self._contrast
         if contrast.shifts is None:
             return [
-                "The columns' values were not compared, as JSON and pickles hold no rows. "
-                "Compare .permgl files to see shifts and suspects."
+                "Shifts and suspects were not looked for, as JSON, pickles and selections hold no "
+                "rows. A .permgl file does."
             ]
         notable = [name for name, shift in self._shifts.items() if shift.is_notable]
         suspects = contrast.suspects
@@ -190,13 +192,13 @@ class _Findings:
             )
         else:
             sign = (
-                "its values look normal but no longer tell the outcome, as after a wrong join or "
-                "if the outcome has stopped depending on it"
+                "its values look normal but no longer tell the outcome, as after a wrong join, "
+                "a flipped sign, or a real change in how the outcome depends on it"
             )
         amount = "most" if is_first and suspect.share >= 0.6 else "part"
         subject = "The first suspect" if is_first else "Another suspect"
         return (
-            f"{subject} is {suspect.feature}: the model relies on it, {sign}, and a fault in it "
+            f"{subject} is {suspect.feature}: the model relies on it, and {sign}. A fault in it "
             f"would explain {amount} of the worse score."
         )
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from scipy.stats import ks_2samp
+from sklearn.linear_model import LogisticRegression
 
 import permgl
 from permgl.engine import keeper
@@ -141,3 +142,16 @@ def test_shifts_are_the_usual_distances_and_quote_no_rare_level(first):
     )
     assert frame.outside.room == pytest.approx(103 / 1200)
     assert "'loft'" in findings(comparison) and "secret" not in findings(comparison)
+
+
+def test_a_flipped_sign_that_leaves_a_classifiers_column_looking_the_same():
+    def sample(seed):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame(rng.normal(size=(400, 3)), columns=list("abc"))
+        return X, np.digitize(2 * X.a + X.b + rng.normal(size=400), [-1, 1])
+
+    model = LogisticRegression().fit(*sample(0))
+    X, y = sample(1)
+    before = explain(*sample(0), model)
+    assert permgl.compare([before, explain(X.assign(a=-X.a), y, model)]).suspects == ["a"]
+    assert not permgl.compare([before, explain(X, 2 - y, model)]).suspects

@@ -93,7 +93,8 @@ class _Rows:
             inward = -1 if bar.mean > self._chart.null else 1
             parts.append(svg.line(end + 8 * inward, -7, end + 12 * inward, 7, theme.PANEL, 3))
         elif bar.interval:
-            parts.append(marks.whisker(*map(self._place, bar.interval)))
+            low, high = bar.interval
+            parts.append(marks.whisker(self._place(low), self._place(high)))
         difference = self._difference(feature, position)
         if difference:
             parts.append(svg.text(self._right, 4, difference, 11.5, anchor="end", bold=True))
@@ -137,7 +138,7 @@ def _chart(comparison: SideBySide, lanes: list[dict[str, Bar]], left_out: int) -
         key.append(("interval", INTERVAL))
     if any(bar.uncertain for bar in bars):
         key.append(("uncertain", UNCERTAIN))
-    if beyond and set(beyond) <= {name for each in comparison.contrasts for name in each.suspects}:
+    if beyond and beyond <= {name for each in comparison.contrasts for name in each.suspects}:
         low = max(low, first.null - room / 2)
         high = min(high, first.null + room / 2)
         key.append(("words", "a broken bar runs past the axis"))
