@@ -167,7 +167,7 @@ def compare_onnx_export(case: Case, rng: np.random.Generator) -> str | None:
         predicted, *scores = session.run(None, {"X": X})
     except Exception:  # the converter knows only some models
         return None
-    if not np.allclose(predicted.ravel(), case.model.predict(case.X), rtol=1e-6, atol=1e-3):
+    if not same_predictions(predicted, case.model.predict(case.X)):
         return None  # the export itself is another model
     metric = "r2"
     if classes:
@@ -181,6 +181,13 @@ def compare_onnx_export(case: Case, rng: np.random.Generator) -> str | None:
     source = permgl.explain(case.model, case.X, case.y, metric=metric, repeats=1, n_jobs=1)
     export = permgl.explain(session, X, case.y, metric=metric, repeats=1, n_jobs=1)
     return off_by(np.array(export.baseline), np.array(source.baseline), 0.05)
+
+
+def same_predictions(exported: np.ndarray, own: np.ndarray) -> bool:
+    """Decide whether an export predicts what its source does, to single precision."""
+    if exported.size != own.size:
+        return False
+    return np.allclose(exported.ravel(), own.ravel(), rtol=1e-6, atol=1e-3)
 
 
 def compare_array_scorer(case: Case, rng: np.random.Generator) -> str:
