@@ -200,7 +200,7 @@ def _looks_like_id(table: Table, column: int) -> bool:
     data = table.column(column)
     first_rows = Column.of(data[:_SAMPLED_ROWS])
     if first_rows.kind != "number":
-        return named and first_rows.is_text
+        return named and first_rows.is_free_text
     head = first_rows.floats()
     distinct = len(np.unique(head))
     if not (head == head.round()).all() or distinct < 0.95 * len(head):

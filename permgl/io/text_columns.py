@@ -20,6 +20,7 @@ from permgl.support.errors import PermglError
 from permgl.support.text.dates import is_date, read_dates
 from permgl.support.text.matching import MISSING_WORDS, fold
 from permgl.support.text.phrases import counted, quoted
+from permgl.tables.column import makes_free_text
 
 NO_NUMBER = MISSING_WORDS | {"?", "-", "–", "—", "."}
 # What pandas reads as missing, in these very spellings: "none" and "Na" are words to it.
@@ -28,7 +29,6 @@ PANDAS_BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "
 _MOSTLY = 0.9  # of the filled cells; a column with this many numbers is one of numbers
 _SAMPLED_CELLS = 300
 _FEW_VALUES = 20  # in a column; more distinct numbers than this are amounts
-_ENOUGH_TO_REPEAT = 16  # rows
 _NUMERIC = re.compile(r"\d|true|false", re.IGNORECASE)
 _CODE = re.compile(r"0\d+")
 _THOUSANDS_MARK = {".": ",", ",": "."}  # for each decimal mark
@@ -155,8 +155,8 @@ def is_graded(column: TextColumn) -> bool:
 
 def is_free_text(column: TextColumn) -> bool:
     """Decide whether nearly every row has a text of its own, as with names, IDs and remarks."""
-    filled = np.count_nonzero(column.codes >= 0)
-    return bool(filled >= _ENOUGH_TO_REPEAT and len(column.texts) > _MOSTLY * filled)
+    filled = int(np.count_nonzero(column.codes >= 0))
+    return makes_free_text(len(column.texts), filled)
 
 
 def looks_dated(column: TextColumn) -> bool:

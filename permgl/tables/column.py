@@ -22,7 +22,8 @@ from permgl.tables.levels import natural_order
 Kind = Literal["number", "date", "duration", "category"]
 
 _MOST_SORTED_LEVELS = 10_000  # more are never listed, and sorting them would take long
-_TEXT_SHARE = 0.95  # of rows; with more levels than this, a category is text
+_TEXT_SHARE = 0.9  # of the filled rows; with more levels than this, a category is free text
+_ENOUGH_TO_REPEAT = 16  # filled rows, below which even a plain category may repeat no level
 _DATE_SHARE = 0.9  # of distinct texts; if this many are dates, the rest count as missing
 _YEAR_AND_PERIOD = re.compile(r"[12]\d{3}[-/ .:]?[QMW]?\d\d?")  # such as 2024-01 or 2024Q1
 _SECOND = np.timedelta64(1, "s")
@@ -80,9 +81,10 @@ class Column:
         return bool(self.levels) and self.levels[0] is False and self.levels[-1] is True
 
     @property
-    def is_text(self) -> bool:
-        """Whether nearly every row has a level of its own, as with IDs and free text."""
-        return len(self.levels) > max(2, _TEXT_SHARE * len(self.values))
+    def is_free_text(self) -> bool:
+        """Whether nearly every filled row has a level of its own, as with IDs and remarks."""
+        filled = int(np.count_nonzero(~np.isnan(self.values)))
+        return makes_free_text(len(self.levels), filled)
 
     @property
     def is_time(self) -> bool:
@@ -114,6 +116,11 @@ class Column:
         codes = np.nan_to_num(self.values, nan=len(order)).astype(np.int32)
         levels = tuple(self.levels[position] for position in order)
         return Column("category", ranks[codes], levels, self.ordered)
+
+
+def makes_free_text(distinct: int, filled: int) -> bool:
+    """Decide whether so many distinct texts in so many filled rows are free text, not levels."""
+    return filled >= _ENOUGH_TO_REPEAT and distinct > _TEXT_SHARE * filled
 
 
 def as_series(data: Any) -> Any:

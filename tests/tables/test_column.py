@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
+from permgl.io import text_columns
 from permgl.tables import Column
 
 DAYS = [dt.date(2020, 1, 31), None, dt.date(1999, 12, 13)]
@@ -122,8 +123,17 @@ def test_booleans_text_and_periods_are_told_from_other_levels():
     for flags in (np.array([True, True]), pd.Series([True, None], dtype="boolean")):
         assert Column.of(flags).is_boolean
         assert Column.of(flags).values[0] == 1
-    assert Column.of(pd.Series([f"note {n}" for n in range(50)])).is_text
+    assert Column.of(pd.Series([f"note {n}" for n in range(50)])).is_free_text
     assert Column.of(pd.Series(["2024Q1", "2023Q4"])).is_time
     plain = Column.of(pd.Series(["a", "b"] * 25))
-    assert not (plain.is_boolean or plain.is_text or plain.is_time)
+    assert not (plain.is_boolean or plain.is_free_text or plain.is_time)
     assert Column.of(pd.Series([None, None])).levels == ()
+
+
+@pytest.mark.parametrize(
+    ("distinct", "filled", "is_free"), [(46, 50, True), (45, 50, False), (10, 10, False)]
+)
+def test_a_file_and_a_frame_agree_on_free_text(distinct, filled, is_free):
+    texts = pd.Series([f"note {n % distinct}" for n in range(filled)] + [None] * 30)
+    assert Column.of(texts).is_free_text is is_free
+    assert text_columns.is_free_text(text_columns.TextColumn.of(texts)) is is_free
