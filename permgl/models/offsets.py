@@ -5,12 +5,13 @@ applying the link again, so every evaluator and shortcut works as it does withou
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from permgl.models.links import LinkName, both_classes
-from permgl.models.responses import CLASS_INDEX, DECISION, METHODS, PREDICT, PROBA, Responses
+from permgl.models.responses import CLASS_INDEX, DECISION, PREDICT, PROBA, Responses
+from permgl.models.stand_in import Proxy
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,27 +55,20 @@ class Offset:
         return np.asarray(expit(logit(values.astype(np.float64)) + shift))
 
 
-class WithOffset:
+class WithOffset(Proxy):
     """A proxy for a model, whose predictions include an offset. A user's scorer is given this."""
 
     def __init__(self, model: Any, offset: Offset) -> None:
-        self._model = model
+        super().__init__(model)
         self._offset = offset
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") or name in ("_model", "_offset", "score"):
-            raise AttributeError(name)  # the model's own `score` would leave the offset out
-        value = getattr(self._model, name)
-        if name not in METHODS:
-            return value
+    def score(self, *_: Any, **__: Any) -> NoReturn:
+        """Refuse to score, since the model's own `score` would leave the offset out."""
+        raise ValueError("the model's own score leaves the offset out, so score its predictions")
 
-        def respond(X: Any) -> np.ndarray:
-            return self._respond(name, X)
-
-        respond.__name__ = name
-        return respond
-
-    def _respond(self, method: str, X: Any) -> np.ndarray:
+    def _respond(self, method: str, X: Any, parameters: dict[str, Any]) -> np.ndarray:
+        if parameters:
+            raise ValueError(f"with an offset, {method} takes only X, and no {min(parameters)}")
         if np.shape(X)[0] != len(self._offset.shift):
             raise ValueError("with an offset, a scorer must predict all the rows that it is given")
         gives_labels = method == PREDICT and hasattr(self._model, PROBA)
@@ -83,9 +77,3 @@ class WithOffset:
         if gives_labels:
             return np.asarray(self._model.classes_)[moved[CLASS_INDEX][0]]
         return moved[method][0]
-
-    def __sklearn_tags__(self) -> Any:
-        return self._model.__sklearn_tags__()
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return True
