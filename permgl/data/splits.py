@@ -76,6 +76,10 @@ def k_folds(
     else:
         parts = _deal_units(groups, classes, min(count, _PANEL_GROUPS), seed)
         splits = _panel_folds(parts, dependence.held_out_times, count)
+        remarks.notes.append(
+            f"That makes {len(splits)} folds in place of {count}: each of {parts.max() + 1} groups "
+            "of units is judged one stretch at a time, by a fit that saw neither."
+        )
     return _with_every_class(splits, problem, dependence, remarks)
 
 

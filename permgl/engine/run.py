@@ -375,8 +375,8 @@ def _with_ordinary_score(study: Summary, ordinary: Problem, progress: Progress) 
     scores = Scores(scoring.metrics[0], 1, None)
     start_passes(ordinary, predictor, Job((), table.rows, 1, 1), [scores], False, progress)
     note = Remark(
-        "Which rows belong together is a guess. Under an ordinary random split, "
-        f"{printable(scores.metric.label)} is {number(scores.estimator.baseline)}.",
+        "Which rows belong together is a guess, so the model was also fitted on an ordinary random "
+        f"split. There, {printable(scores.metric.label)} is {number(scores.estimator.baseline)}.",
         "To get that split, give --unit none --time none, or unit=None and time=None.",
         Cure("Split at random", {"unit": "none", "time": "none"}),
     )

@@ -364,6 +364,20 @@ def test_a_panel_with_a_shared_column_holds_out_both_units_and_times():
     assert len(k_folds(problem, dependence_of(*panel(X, store, week)), 5, 0, Remarks())) == 5
 
 
+def test_a_panel_says_why_it_has_more_folds_and_warns_if_only_its_unit_is_named():
+    store, week = np.divmod(np.arange(200), 20)
+    table = X.assign(fuel=np.sin(week), week=week)
+
+    def load(table, **options):
+        return loading.load(Given(Ridge(), table, AMOUNTS, unit=store, cv=5, **options))
+
+    assert any("15 folds in place of 5" in note for note in load(table, time="week").notes)
+    [warning] = load(table).warnings
+    assert "same 'fuel' at each 'week'" in warning
+    assert not load(table, time=None).warnings
+    assert not load(table.drop(columns="fuel")).warnings
+
+
 def panel(table, store, week):
     source = Given(lambda X: X.a, table, AMOUNTS, unit=store, time=week)
     return loading.load(source), source

@@ -33,7 +33,10 @@ def dependence_of(problem: Problem, source: Own) -> Dependence:
         by_time = _named_time(problem, source, dates)
         return _combine(by_unit, by_time, SearchSample.random(problem, dates))
     if _is_named(source.unit):
-        return _named_unit(problem, source)
+        by_unit = _named_unit(problem, source)
+        if _is_off(source.time) or problem.table.rows < _FEWEST_ROWS:
+            return by_unit
+        return _with_doubt_of_time(by_unit, SearchSample.random(problem, dates))
     if _is_named(source.time):
         return _named_time(problem, source, dates)
     if problem.table.rows < _FEWEST_ROWS:
@@ -54,10 +57,27 @@ def _search(sample: SearchSample, for_units: bool, for_time: bool) -> Dependence
             doubt = doubt or found
             continue
         if for_time and times and not found.in_time:
-            codes = np.unique(sample.whole(times[0]), return_inverse=True)[1]
-            found = units.as_panel(found, codes, sample) or found
+            found = _as_panel(found, sample, times[0])
         return replace(found, searched=True)
     return doubt or Dependence(searched=for_units and for_time)
+
+
+def _as_panel(by_unit: Dependence, sample: SearchSample, time: int) -> Dependence:
+    """Add a column's times to a finding of units, if the units last over them."""
+    codes = np.unique(sample.whole(time), return_inverse=True)[1]
+    return units.as_panel(by_unit, codes, sample) or by_unit
+
+
+@np.errstate(all="ignore")
+def _with_doubt_of_time(by_unit: Dependence, sample: SearchSample) -> Dependence:
+    """Add a warning to units that the user named, if they share a feature at each unnamed time."""
+    times = series.time_columns(sample)
+    if not times:
+        return by_unit
+    shared = _as_panel(by_unit, sample, times[0]).shared_columns
+    if not shared:
+        return by_unit
+    return replace(by_unit, doubt=units.may_be_a_panel(sample.names[times[0]], shared))
 
 
 def _findings(
