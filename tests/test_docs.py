@@ -34,7 +34,7 @@ def test_the_worked_audit_finds_what_it_says(tmp_path, monkeypatch, capsys):
     for command in re.findall(r"^permgl (.*)", page, re.M):
         assert main(command.split()) == 0
     printed = capsys.readouterr().out
-    for line in ("Income .* falls", "Records .* highest at yes", "Age .* unclear", "Age .* yes$"):
+    for line in ("Income .* falls", "Records .* highest at yes", "Age .* unclear", "Age .* yes "):
         assert re.search(f"^{line}", printed, re.M)
     income = permgl.load("test.permgl").by("Job").query("feature == 'Income'").set_index("level")
     assert income.low["fixed"] > income.high["partime"]

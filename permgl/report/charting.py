@@ -51,7 +51,6 @@ def chart(
     `shown` are the effects that its bars will have, `rows` says which rows were scored, and
     `before` is an earlier result's score. `trials` and `sigma` are as in `Chart`.
     """
-    sigma = sigma and result.repeats > 1
     on_axis = [result.mean]
     if trials or not sigma:
         on_axis.append(result.interval)
@@ -76,6 +75,7 @@ def chart(
         warnings=tuple(caveats.for_sharing(result, result.warnings)),
         trials=trials,
         sigma=sigma,
+        largest_sigma=largest(result.std),
         verdicts=not sigma,
         widest_move=widest_move,
     )
@@ -172,7 +172,7 @@ def _key(
     key: list[tuple[Symbol, str]] = []
     if trials and result.repeats > 1:
         key += [("trial", "one shuffle"), ("sigma", "±σ"), ("error", "± standard error")]
-    elif sigma:
+    elif sigma and result.repeats > 1:
         key.append(("sigma", "±σ, the spread of the shuffles"))
     if np.isfinite(result.interval).any() and (trials or not sigma):
         key.append(("interval", INTERVAL))

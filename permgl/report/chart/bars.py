@@ -96,6 +96,7 @@ class Chart:
     selection: bool = False  # whether the bars are those of selected rows
     stacked: bool = False  # whether the names stand above their bars, where they can be long
     sigma: bool = False  # whether ±σ is drawn and written, in place of the interval
+    largest_sigma: float = 0.0  # the size that each σ is rounded for
     verdicts: bool = False  # whether the bars' verdicts have a column
     widest_move: str = ""  # the longest of the bars' moves; empty if they have no column
 

@@ -219,8 +219,8 @@ class _Columns:
         self._values = edge
         value = svg.text_width(numbers.short(-self._largest), 12)
         self._sigma_width = 0.0
-        if chart.sigma:
-            self._sigma_width = svg.text_width(f"± {self._sigma_text(0)}", 12) + 5
+        if chart.sigma and chart.largest_sigma:
+            self._sigma_width = svg.text_width(f"± {self._sigma_text(chart.largest_sigma)}", 12) + 5
         edge -= value + self._sigma_width + 6
 
         # The names get what they need of the rest, as long as the bars stay readable.
@@ -311,8 +311,10 @@ class _Columns:
         return "".join(parts)
 
     def _sigma_text(self, sigma: float) -> str:
-        """Write a σ with one more digit than the means have, as it is much smaller."""
-        return numbers.short(sigma, self._largest, digits=4)
+        """Write a σ with the decimals that give the largest two significant digits."""
+        like = self._chart.largest_sigma
+        digits = 3 if 0.01 <= like < 0.1 else 2  # there, `short` counts the leading zero too
+        return numbers.short(sigma, like, digits)
 
 
 def _side_width(chart: Chart, width: float) -> float:

@@ -51,7 +51,7 @@ def test_an_unclear_feature_is_shown_with_its_move(result):
 
 def test_the_demos_chart_gives_sigma_and_no_other_mark(result):
     svg = charting.result_svg(result, sigma=True)
-    assert f"± {result.std[0]:.3f}" in words(svg)
+    assert f"± {result.std.max():#.2g}" in words(svg)
     assert "95% interval" not in words(svg) and "<circle" not in svg
 
 
