@@ -114,7 +114,7 @@ def _shift(name: str, one: _Sample, other: _Sample) -> Shift:
     """Compare one column's values in two samples."""
     first = one.column(name)
     later = on_one_scale(first, other.column(name))
-    if first.is_text:
+    if first.is_free_text:
         return Shift(name, first.kind)
     before = first.floats()
     after = later.floats()

@@ -95,7 +95,7 @@ def _problem(study: Study, name: str, progress: Progress) -> Problem:
 def _usable_rows(study: Study, name: str, remarks: Remarks) -> np.ndarray:
     """Return the positions of the kept rows that have a value in a column, each row only once."""
     column = Column.of(study.rows.column(name))
-    if column.kind in ("date", "duration") or column.is_text:
+    if column.kind in ("date", "duration") or column.is_free_text:
         raise PermglError(
             f"{quoted(name)} holds times or free text. Choose a column of levels or numbers."
         )
