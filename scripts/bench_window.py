@@ -31,7 +31,7 @@ from permgl.frontends.qt import application
 from permgl.frontends.qt.window import MainWindow
 from permgl.frontends.session import Session
 from permgl.options import Options
-from permgl.playback.picking import Selection
+from permgl.playback.picking import Rectangle
 from permgl.playback.points import View
 from permgl.sources import Demo, Files, Given
 
@@ -43,7 +43,7 @@ LEFT = Qt.MouseButton.LeftButton
 PLAIN = Qt.KeyboardModifier.NoModifier
 GIB = 2**30
 
-Gap = namedtuple("Gap", "ms drawn changes_trial")
+Gap = namedtuple("Gap", "ms drawn on_rail changes_trial")
 
 
 def wait(until):
@@ -95,7 +95,9 @@ def watch(window, until=None, nudge=None, frames=0):
     gaps = []
     for (start, picture, drawn), (end, later, _) in pairwise(swaps):
         if picture.frame.sliding or picture.camera_moving:
-            gaps.append(Gap(1000 * (end - start), drawn, picture.frame.trial != later.frame.trial))
+            trial = picture.frame.trial
+            on_rail = picture.cloud.moves(picture.rail, trial)
+            gaps.append(Gap(1000 * (end - start), drawn, on_rail, trial != later.frame.trial))
     return gaps
 
 
@@ -164,8 +166,8 @@ def play_demo(rows):
     session.speed = 2.0
     window.live.press("Space")
     gaps = watch(window)
-    report("sliding on the scatter", [gap for gap in gaps if gap.drawn.moving])
-    report("sliding on the rail", [gap for gap in gaps if not gap.drawn.moving])
+    report("sliding on the scatter", [gap for gap in gaps if not gap.on_rail])
+    report("sliding on the rail", [gap for gap in gaps if gap.on_rail])
     report("a change of trial", [gap for gap in gaps if gap.changes_trial])
     for key, name in (("P", "the prediction view"), ("O", "coloured by change")):
         switch(window, key, name)
@@ -328,7 +330,7 @@ def ask(window):
     first, *others = session.run.metrics
     tell("a metric", [metric(label) for label in (*others, first)])
     areas = View(0.4, 0.6, 0.4, 0.6), View(0, 0.5, 0, 1), View(0, 1, 0, 1)
-    tell("a rectangle", [select(Selection(session.axes[:2], area)) for area in areas])
+    tell("a rectangle", [select(Rectangle(session.axes[:2], area)) for area in areas])
     regions = dock.pages.feature.cards.cards[-1].targets
     dock.pages.open("Segments")
     tell("a column to split by", [split(name) for name in ("state", "x1", "x2", "grade")])

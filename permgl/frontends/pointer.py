@@ -5,7 +5,7 @@ from typing import Any
 
 from permgl.frontends.session import Session
 from permgl.playback.cache import LruCache
-from permgl.playback.picking import Selection, nearest
+from permgl.playback.picking import Rectangle, nearest
 from permgl.playback.picture import Picture
 from permgl.playback.points import View
 from permgl.playback.replay import Variable
@@ -67,7 +67,7 @@ class Pointer:
         x1, y1 = panel.place_at(*self._pixel(self._pressed))
         x2, y2 = panel.place_at(*self._pixel(event.pos))
         area = View(min(x1, x2), max(x1, x2), min(y1, y2), max(y1, y2))
-        self._session.outline(Selection(columns, area))
+        self._session.outline(Rectangle(columns, area))
 
     def release(self, event: Any) -> None:
         """Finish a selection or a click."""

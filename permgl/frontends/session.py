@@ -20,7 +20,7 @@ from permgl.frontends.runs import Request, Run, differing, is_loading, refusal, 
 from permgl.options import Options
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import AT_ONCE, GrowingChart, ScoredRows, score_rows
-from permgl.playback.picking import Selection, Subset
+from permgl.playback.picking import Rectangle, Subset
 from permgl.playback.picture import Look, Picture, default_axes
 from permgl.playback.timeline import Frame
 from permgl.presets import PRESETS
@@ -101,7 +101,7 @@ class Session(Observed):
         self.feature: int | None = None  # the one being looked into
         self.row: int | None = None  # the one being looked into, as a position in the user's table
         self.pinned: int | None = None  # that row among the shown ones, if it is shown
-        self.selection: Selection | Subset | None = None
+        self.selection: Rectangle | Subset | None = None
         self.selecting = False  # whether a plain drag selects rather than pans
 
         # Is asked before a run is replaced. If it says no, it may repeat the request later.
@@ -186,7 +186,7 @@ class Session(Observed):
             self.frame,
             previewing=self.previewing,
             pinned=self.pinned,
-            selection=self.selection if isinstance(self.selection, Selection) else None,
+            selection=self.selection if isinstance(self.selection, Rectangle) else None,
             look=self.look,
             surface=self.surface,
         )
@@ -377,14 +377,14 @@ class Session(Observed):
 
     # Choosing rows
 
-    def outline(self, selection: Selection) -> None:
+    def outline(self, selection: Rectangle) -> None:
         """Show a rectangle being dragged. It selects by the real values, so those are shown."""
         self.show_real_rows()
         if isinstance(self.selection, Subset):
             self.select(None)
         self.selection = selection
 
-    def select(self, selection: Selection | Subset | None) -> None:
+    def select(self, selection: Rectangle | Subset | None) -> None:
         """Chart the importances in some rows: at once from a sample, and soon from all of them."""
         self.selection = selection
         self._scoring.cancel()
@@ -475,7 +475,7 @@ class Session(Observed):
     def _keep_rows_of_rectangle(self) -> None:
         """Replace a rectangle, which means nothing on other axes, by the rows that it holds."""
         rectangle = self.selection
-        if self.run is None or not isinstance(rectangle, Selection):
+        if self.run is None or not isinstance(rectangle, Rectangle):
             return
         cloud = self.run.cloud
 
@@ -579,12 +579,12 @@ class Session(Observed):
 
 
 def _selection_in(
-    cloud: Cloud, selection: Selection | Subset | None, old: Cloud
-) -> Selection | Subset | None:
+    cloud: Cloud, selection: Rectangle | Subset | None, old: Cloud
+) -> Rectangle | Subset | None:
     """Return what selects the same values in a cloud as `selection` did in an `old` one."""
     if selection is None:
         return None
-    if isinstance(selection, Selection):
+    if isinstance(selection, Rectangle):
         area = cloud.view_like(old, selection.area, selection.columns)
         return None if area is None else replace(selection, area=area)
     if isinstance(selection, Rule):

@@ -16,7 +16,7 @@ SHORTEST = 0.02  # the shortest path, in places, that can be seen
 
 
 @dataclass(frozen=True)
-class Selection:
+class Rectangle:
     """A rectangle on the scatter's two columns, or a stretch of the rail's one."""
 
     columns: tuple[Variable, ...]

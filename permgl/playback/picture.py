@@ -9,7 +9,7 @@ from permgl.analysis.surfaces import Surface
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart
 from permgl.playback.mean_prediction import Shading
-from permgl.playback.picking import Selection
+from permgl.playback.picking import Rectangle
 from permgl.playback.points import ALL, HOME, Points, Selector, View
 from permgl.playback.replay import Dummies, Output, Variable
 from permgl.playback.row_predictions import UNCHANGED
@@ -45,7 +45,7 @@ class Picture:
     limit: int | None = None  # the most rows in view that a moving frame counts
     hovered: tuple[int, bool] | None = None  # a shown row, and whether on the rail
     pinned: int | None = None
-    selection: Selection | None = None
+    selection: Rectangle | None = None
     look: Look = field(default_factory=Look)
     surface: Surface | None = None  # is drawn while the scatter has its two columns
     hint: bool = False  # whether to say that the plot can be dragged and zoomed

@@ -1,6 +1,6 @@
 """Counts moving rows into cells, on the graphics card where that is right and faster.
 
-`Card` runs the compute shaders, and `playback.cells` does the same work on the processor.
+`GraphicsCard` runs the compute shaders, and `playback.cells` does the same work on the processor.
 `Counter` chooses between them. It trusts no driver: the card must first give the kernel's very
 counts for a sample, in less time than the kernel takes.
 """
@@ -42,7 +42,7 @@ class Counter:
     """
 
     def __init__(self, context: Any) -> None:
-        self.card: Card | None = None
+        self.card: GraphicsCard | None = None
         # Which way is in use, and why. Choosing needs a current context, so it waits for a count.
         self.choice = ""
         self._context = context
@@ -93,7 +93,7 @@ class Counter:
         if card is not None:
             card.release()
 
-    def _card_for(self, moment: Moment, shape: tuple[int, int]) -> "Card | None":
+    def _card_for(self, moment: Moment, shape: tuple[int, int]) -> "GraphicsCard | None":
         """Return the card if it should do this count, or None for the processor."""
         if moment.rows <= cells.FEW:
             return None
@@ -111,7 +111,7 @@ class Counter:
         if obstacle:
             return f"the numba kernel, as {obstacle}"
 
-        self.card = Card(self._context)
+        self.card = GraphicsCard(self._context)
         sample = _sample()
         self.card.verify(sample)
         by_card = _seconds(self.card.count, sample)
@@ -157,7 +157,7 @@ def shader_obstacle(version: str, renderer: str, wanted: str) -> str:
     return ""
 
 
-class Card:
+class GraphicsCard:
     """Runs the compute shaders, and keeps a copy of each array for as long as the array lives.
 
     Its context must be current. A failure raises RuntimeError.

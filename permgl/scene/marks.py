@@ -11,7 +11,7 @@ from permgl.playback import picking
 from permgl.playback.axis import Axis
 from permgl.playback.cache import LruCache
 from permgl.playback.mean_prediction import EffectLine, Shading
-from permgl.playback.picking import Selection
+from permgl.playback.picking import Rectangle
 from permgl.playback.picture import Picture
 from permgl.playback.points import Points, View
 from permgl.playback.replay import Output
@@ -109,7 +109,7 @@ def contour(panel: Panel, shading: Shading, scale: float) -> list[Segment]:
     return outlined(lines, scale)
 
 
-def selection(panel: Panel, chosen: Selection, scale: float) -> list[Segment]:
+def selection(panel: Panel, chosen: Rectangle, scale: float) -> list[Segment]:
     """Return a selected rectangle's faint filling, which is one wide line, and its edges."""
     left, bottom = panel.pixel_at(chosen.area.left, chosen.area.bottom)
     right, top = panel.pixel_at(chosen.area.right, chosen.area.top)

@@ -14,7 +14,7 @@ import permgl
 from permgl.frontends import cards, export, runs
 from permgl.frontends.session import Session
 from permgl.options import Options
-from permgl.playback.picking import Selection
+from permgl.playback.picking import Rectangle
 from permgl.playback.points import View
 from permgl.playback.replay import Trial
 from permgl.sources import Demo, Given
@@ -156,7 +156,7 @@ def test_the_sample_is_that_of_max_rows_and_the_whole_is_that_of_explain(sampled
 def test_a_sample_says_so_on_screen_and_in_every_file(sampled, tmp_path):
     words = "a random sample of 500 of 3,000 rows"
     assert words in sampled.chart.at(sampled.frame, 0, 1).facts.replace("\xa0", " ")
-    sampled.select(Selection((0, 1), View(0, 0.5, 0, 1)))
+    sampled.select(Rectangle((0, 1), View(0, 0.5, 0, 1)))
     assert words in sampled.chart.at(sampled.frame, 0, 1).facts.replace("\xa0", " ")
     study_file.save(sampled.run.scored, tmp_path / "a.permgl", [])
     assert any("500 of 3,000 rows" in note for note in permgl.load(tmp_path / "a.permgl").notes)
@@ -177,7 +177,7 @@ def test_all_rows_take_over_the_playhead_even_in_another_order(sampled):
 def test_all_rows_take_over_a_rectangle_by_its_values_and_a_pinned_row(sampled):
     column = sampled.axes[0]
     limit = sampled.run.cloud.axis(column).value(0.7)
-    sampled.select(Selection((column,), View(0.7, 50, 0, 1)))
+    sampled.select(Rectangle((column,), View(0.7, 50, 0, 1)))
     sampled.pin(7)
     row = sampled.row
     sampled.finish()

@@ -14,7 +14,7 @@ from permgl.loading import load
 from permgl.options import Options
 from permgl.playback import words
 from permgl.playback.cloud import Cloud
-from permgl.playback.picking import Selection
+from permgl.playback.picking import Rectangle
 from permgl.playback.points import View
 from permgl.playback.replay import Dummies, Output, Replay, Trial
 from permgl.playback.row_predictions import UNCHANGED
@@ -190,7 +190,7 @@ def test_a_selection_by_prediction_leaves_out_rows_that_have_none(monkeypatch, p
     monkeypatch.setattr(keeper, "BUDGET_BYTES", 1)
     monkeypatch.setattr(keeper, "_plotted_bytes", lambda *_: 1)
     cloud = cloud_of(Ridge().fit(X, AMOUNT), X, AMOUNT)
-    chosen = Selection((0, Output(0)), View(-1, 2, -1, 2)).rows(cloud)
+    chosen = Rectangle((0, Output(0)), View(-1, 2, -1, 2)).rows(cloud)
     kept = cloud.predictions.size
     assert kept < 100 and chosen.tolist() == [True] * kept + [False] * (600 - kept)
     assert "its predictions were not kept" in words.row_card(picture_of(cloud.replay), 100)

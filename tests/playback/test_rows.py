@@ -7,7 +7,7 @@ from permgl.analysis.collectors.outcomes import BROKEN, RIGHT
 from permgl.playback import cells, words
 from permgl.playback.cloud import Cloud
 from permgl.playback.growth import GrowingChart, score_rows
-from permgl.playback.picking import Selection, Subset, nearest, rows_to_follow
+from permgl.playback.picking import Rectangle, Subset, nearest, rows_to_follow
 from permgl.playback.points import Moment, View
 from permgl.playback.replay import Trial
 from permgl.playback.timeline import Frame
@@ -88,7 +88,7 @@ def test_the_nearest_point_is_found_only_within_reach():
 
 
 def test_a_selections_bars_are_the_drop_in_its_rows(cloud):
-    rows = Selection((0, 1), WINDOW).rows(cloud)
+    rows = Rectangle((0, 1), WINDOW).rows(cloud)
     found = score_rows(cloud.replay.result, cloud.trace.rows[rows], "Here")
     chart = GrowingChart(cloud.replay, scored=found).at(Frame(done=9), 0, 3)
     for feature, bar in enumerate(chart.bars):

@@ -14,7 +14,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from permgl.frontends import runs
 from permgl.options import Options, declaration
-from permgl.playback.picking import Selection
+from permgl.playback.picking import Rectangle
 from permgl.playback.points import View
 from permgl.sources import Files, Given
 from permgl.support.limits import MAX_REPEATS
@@ -85,7 +85,7 @@ def test_a_large_study_answers_first_from_a_labelled_sample(drive, loans, monkey
     app = drive(loans)
     for ask in (
         lambda: app.session.set_options(metric="neg_mean_squared_error"),
-        lambda: app.session.select(Selection((0, 1), View(-1, 2, -1, 2))),
+        lambda: app.session.select(Rectangle((0, 1), View(-1, 2, -1, 2))),
     ):
         ask()
         first = app.session.chart.at(app.frame, 0, 1)
@@ -162,7 +162,7 @@ def test_clicking_a_worst_row_pins_it(drive, loans):
 
 def test_an_empty_selection_says_so(drive, loans):
     app = drive(loans)
-    app.session.select(Selection((0, 1), View(5, 6, 5, 6)))
+    app.session.select(Rectangle((0, 1), View(5, 6, 5, 6)))
     app.window.wake()
     app.settle()
     assert "no row" in app.chart.footer and app.chart.title.startswith("Importance")

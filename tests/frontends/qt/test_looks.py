@@ -3,7 +3,7 @@ from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtTest import QTest
 from sklearn.linear_model import LogisticRegression
 
-from permgl.playback.picking import Selection
+from permgl.playback.picking import Rectangle
 from permgl.playback.picture import Look
 from permgl.playback.points import HOME, View
 from permgl.playback.replay import Output
@@ -68,7 +68,7 @@ def test_shift_p_steps_through_the_classes(drive):
         seen.add(app.scene.picture.cloud.name(app.scene.picture.columns[1]))
     assert seen == {f"predicted probability that y = {label}" for label in range(3)}
     press(app, "P", "P")
-    app.session.outline(Selection((1, Output(1)), HOME))
+    app.session.outline(Rectangle((1, Output(1)), HOME))
     assert app.session.picture().output == 1  # the card tells the class that is plotted
 
 
