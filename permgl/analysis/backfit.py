@@ -12,6 +12,7 @@ import numpy as np
 _ROUNDS_BY_TRIALS = {1: 1, 2: 12, 3: 5, 4: 4}
 _USUAL_ROUNDS = 3
 # With so few values that each bin holds only a handful, the two parts are slower to separate.
+# Further rounds then make the residuals right, but the curve itself noisier.
 _FEW_VALUES = 2000
 _ROUNDS_FOR_FEW_VALUES = 25
 _LEAST_FREEDOM = 0.1  # the share of the values that a fit must leave over to judge its residuals
@@ -83,22 +84,23 @@ class Backfit:
         inflation = self._inflation(after)
         if inflation > 1 / _LEAST_FREEDOM:
             return 0.0, 0.0
-        _, curve, level = self._alternate(before, after)
+        rounds = None
+        if 1 < len(after) <= max(_ROUNDS_BY_TRIALS) and after.size < _FEW_VALUES:
+            rounds = _ROUNDS_FOR_FEW_VALUES
+        _, curve, level = self._alternate(before, after, rounds)
         return self._total(after), self._mean_square(after - curve - level) * inflation
 
     def _alternate(
-        self, before: np.ndarray, after: np.ndarray
+        self, before: np.ndarray, after: np.ndarray, rounds: int | None = None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the curve's mean in each bin, its value in each trial, and each row's level.
 
-        With a single trial, a row's level is its unshuffled prediction.
+        With a single trial, a row's level is its unshuffled prediction. By default, the number of
+        `rounds` follows from that of the trials.
         """
         trials = len(after)
         level = after.mean(axis=0) if trials > 1 else before
-        rounds = _ROUNDS_BY_TRIALS.get(trials, _USUAL_ROUNDS)
-        if 1 < trials <= max(_ROUNDS_BY_TRIALS) and after.size < _FEW_VALUES:
-            rounds = _ROUNDS_FOR_FEW_VALUES
-        for _ in range(rounds):
+        for _ in range(rounds or _ROUNDS_BY_TRIALS.get(trials, _USUAL_ROUNDS)):
             rest = after - level
             means = self._means(rest)
             slopes = self._sums(rest * self._offsets) * self._inverse_spread
