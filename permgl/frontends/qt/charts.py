@@ -110,9 +110,7 @@ class ImportanceChart(QAbstractScrollArea):
         bars = []
         for place, bar in enumerate(chart.bars, first):
             bars.append(replace(bar, active=place == self._active))
-        # The banner has the warnings, and a bar's tooltip its move. Names and bars get that room.
-        key = tuple(entry for entry in chart.key if not entry[1].startswith("moves:"))
-        self.chart = replace(chart, bars=tuple(bars), key=key, warnings=(), widest_move="")
+        self.chart = replace(chart, bars=tuple(bars), warnings=())  # the banner shows those
         self._image = None
         room = draw.geometry(self.chart, width, height).room
         self._scroller.setPageStep(room)

@@ -32,7 +32,7 @@ from permgl.support.errors import printable
 
 SIZE = (1360, 840)
 # The dock's share of the width until the user drags it, by its key in the settings.
-DOCK_SHARES = {"dock/demo": 0.35, "dock/table": 0.5}
+DOCK_SHARES = {"dock/demo": 0.35, "dock/table": 0.53}
 
 _SCALE_CHANGED = getattr(QEvent.Type, "DevicePixelRatioChange", None)  # from Qt 6.6 on
 

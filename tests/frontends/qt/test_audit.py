@@ -338,12 +338,12 @@ def test_the_tabs_keep_their_place(drive, loans):
 
 def test_the_dock_grows_with_the_window_and_remembers_a_drag(drive, loans):
     app = drive(loans)
-    assert app.dock.width() == 640
+    assert app.dock.width() == 678
     edge = QPoint(app.dock.x() - 3, 300)
     QTest.mousePress(app.window, Qt.MouseButton.LeftButton, pos=edge)
-    QTest.mouseMove(app.window, edge + QPoint(128, 0))
+    QTest.mouseMove(app.window, edge + QPoint(166, 0))
     app.qtbot.waitUntil(lambda: app.dock.width() == 512)
-    QTest.mouseRelease(app.window, Qt.MouseButton.LeftButton, pos=edge + QPoint(128, 0))
+    QTest.mouseRelease(app.window, Qt.MouseButton.LeftButton, pos=edge + QPoint(166, 0))
     later = drive(loans)
     assert later.dock.width() == 512
     later.window.resize(1920, 1080)
