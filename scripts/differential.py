@@ -218,7 +218,11 @@ def main() -> int:
     failures = 0
     with every_shortcut():
         for seed in range(*bounds):
-            evaluator, fault = compare(seed)
+            try:
+                evaluator, fault = compare(seed)
+            except permgl.PermglError as error:
+                evaluator = "refused"
+                fault = str(error)
             counts[evaluator] += 1
             if fault:
                 failures += 1

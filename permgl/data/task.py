@@ -39,6 +39,12 @@ def guess_task(y: np.ndarray, answers: np.ndarray | None, target: str, remarks: 
         # probability or a margin. Margins part the classes at zero.
         scores = answers.max() <= 1 or answers.min() <= 0
         return "classification" if len(values) == 2 and scores else "regression"
+    if answers is not None and y.ndim == 1 and _are_whole_amounts(answers, values):
+        remarks.notes.append(
+            f"The whole numbers of {quoted(target)} were taken for amounts, as the model predicts "
+            "many others."
+        )
+        return "regression"
     if len(values) > 2:
         remarks.notes.append(
             Remark(
@@ -117,3 +123,11 @@ def are_scores(y: np.ndarray, answers: np.ndarray) -> bool:
 def _are_labels(answers: np.ndarray) -> bool:
     """Tell whether answers could be labels: one for each row, and none of them a fraction."""
     return answers.ndim == 1 and (answers.dtype.kind != "f" or (answers == answers.round()).all())
+
+
+def _are_whole_amounts(answers: np.ndarray, values: np.ndarray) -> bool:
+    """Decide whether whole-numbered answers are too varied to be labels for the target's values."""
+    if answers.dtype.kind not in "iuf" or np.isin(values, answers).all():
+        return False
+    # Up to a few distinct answers may be classes that are only spelled differently.
+    return len(values) > 2 and len(np.unique(answers)) > FEW_CLASSES

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from permgl import PermglError
+from permgl import PermglError, explain
 from permgl.data.align import align
 from permgl.sources import Given
 
@@ -117,3 +117,11 @@ def test_the_task_of_a_function_follows_from_what_it_returns(function, y, task):
 def test_a_target_that_does_not_suit_the_model_is_refused(y, options, message):
     with pytest.raises(PermglError, match=message):
         fit_to_model(LinearRegression().fit(X, X[:, 0]), X, y, **options)
+
+
+def test_a_function_that_predicts_many_whole_numbers_for_a_few_is_a_regression():
+    table = np.random.default_rng(0).normal(size=(200, 2))
+    stars = 10 * np.clip(table[:, 0], -3, 3).round()
+    result = explain(lambda table: 2 * (2 * table[:, 0]).round() + 1, table, stars)
+    assert result.metric == "r2"
+    assert any("taken for amounts" in note for note in result.notes)
