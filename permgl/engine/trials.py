@@ -27,7 +27,7 @@ _FEWEST_PIECES = 9  # so that a table of few columns still spreads over the core
 Wait = Callable[[int], object]  # returns once the donors of so many trials are drawn
 
 
-class _Piece(NamedTuple):
+class _TrialPiece(NamedTuple):
     """Some of a feature's repeats, which one thread scores."""
 
     feature: int
@@ -104,7 +104,7 @@ class Trials:
             if piece.trials.stop == repeats:
                 _finish(collectors, piece.feature, totals.pop(piece.feature))
 
-    def _pieces(self, swaps: Sequence[Swap], width: int, first: int) -> list[_Piece]:
+    def _pieces(self, swaps: Sequence[Swap], width: int, first: int) -> list[_TrialPiece]:
         """Cut the swaps into pieces whose responses take a bounded amount of memory."""
         rows = self._job.rows
         repeats = len(swaps[0].donors)
@@ -120,11 +120,11 @@ class Trials:
         pieces = []
         for feature, swap in enumerate(swaps, first):
             for trials, donors in zip(cut, parts_of[id(swap.donors)], strict=True):
-                pieces.append(_Piece(feature, trials, Swap(swap.columns, donors)))
+                pieces.append(_TrialPiece(feature, trials, Swap(swap.columns, donors)))
         return pieces
 
     def _threads(
-        self, collectors: Sequence[Collector], pieces: Sequence[_Piece], width: int
+        self, collectors: Sequence[Collector], pieces: Sequence[_TrialPiece], width: int
     ) -> int:
         """Return how many threads may score pieces at once."""
         held = max(collector.bytes_per_row for collector in collectors)
@@ -136,8 +136,8 @@ class Trials:
         return max(1, _WORKING_BYTES // max(1, held * columns * self._job.rows))
 
     def _tasks(
-        self, pieces: Sequence[_Piece], methods: Sequence[str], wait: Wait
-    ) -> Iterator[tuple[_Piece, Responses | None]]:
+        self, pieces: Sequence[_TrialPiece], methods: Sequence[str], wait: Wait
+    ) -> Iterator[tuple[_TrialPiece, Responses | None]]:
         """Yield each piece with its responses, or with None if its thread is to ask for them."""
         answers: Iterable[Responses | None] = [None] * len(pieces)
         if not self._evaluator.reentrant:
@@ -151,7 +151,7 @@ class Trials:
         collectors: Sequence[Collector],
         methods: Sequence[str],
         width: int,
-        task: tuple[_Piece, Responses | None],
+        task: tuple[_TrialPiece, Responses | None],
     ) -> list[Any]:
         """Show the collectors one piece, a few trials at a time, and return each one's part."""
         piece, answer = task

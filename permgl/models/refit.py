@@ -30,7 +30,7 @@ _COUNTS_OF_COLUMNS = ("k", "n_components", "n_nonzero_coefs", "n_clusters")
 _WORDS_FOR_COLUMNS = ("feature", "column", "constraint", "monoton", "categor", "filename")
 
 
-class _Part(NamedTuple):
+class _FittedPart(NamedTuple):
     """A fitted estimator inside a model, or the model itself."""
 
     path: tuple[str, ...]  # the names of the settings that lead to it
@@ -68,7 +68,7 @@ class Refit:
         shares_state = has_frozen or any(map(_shares_a_generator, parts))
         self.is_thread_safe = adapter.is_trusted and not shares_state
 
-    def _fix_rounds(self, part: _Part) -> None:
+    def _fix_rounds(self, part: _FittedPart) -> None:
         """Make the copies of a booster train as many rounds as the fitted one uses."""
         name = part.adapter.name
         if part.searched:
@@ -283,12 +283,12 @@ def _is_frozen(part: Any, shared: bool) -> bool:
 
 def _fitted_parts(
     model: Any, path: tuple[str, ...] = (), searched: bool = False
-) -> Iterator[_Part]:
+) -> Iterator[_FittedPart]:
     """Yield a fitted model, and the fitted estimators that predict for it at any depth."""
     adapter = Adapter.of(model)
     if not (adapter.is_fitted and hasattr(model, "get_params")):
         return
-    yield _Part(path, adapter, searched)
+    yield _FittedPart(path, adapter, searched)
     searched = searched or type(model).__name__ in SEARCHES
     for name, setting in routing.inner_models(model).items():
         if adapter.steps:

@@ -17,7 +17,7 @@ import numpy as np
 
 from permgl.support.errors import PermglError, printable
 from permgl.support.text.dates import is_date, read_dates
-from permgl.tables.levels import natural_order
+from permgl.tables.level_order import natural_order
 
 Kind = Literal["number", "date", "duration", "category"]
 

@@ -9,7 +9,7 @@ import pytest
 from permgl.playback import axis as axes
 from permgl.playback.cells import CellBins
 from permgl.tables import Column
-from permgl.tables.levels import natural_order
+from permgl.tables.level_order import natural_order
 
 RNG = np.random.default_rng(0)
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from permgl.engine.evaluators.base import Evaluator, Job, Swap
 from permgl.engine.evaluators.finish import Finisher, gather_rows
-from permgl.engine.evaluators.trees.cells import Numbers
+from permgl.engine.evaluators.trees.cell_numbers import Numbers
 from permgl.models import Adapter
 from permgl.models.ensemble import Reading
 from permgl.models.responses import Responses

@@ -18,7 +18,7 @@ from sklearn.linear_model import LinearRegression
 from permgl.engine.dropin import permutation_importance
 from permgl.engine.evaluators import choose
 from permgl.engine.evaluators.base import Job, Swap
-from permgl.engine.evaluators.trees import keys, masks, plans
+from permgl.engine.evaluators.trees import cell_keys, masks, plans
 from permgl.models import Adapter
 from permgl.models.responses import CLASS_INDEX
 from permgl.models.structures import Unsupported
@@ -413,7 +413,7 @@ def test_workers_and_memory_budgets_change_no_bit(monkeypatch):
 
     wanted = run(1)
     np.testing.assert_array_equal(run(3), wanted)
-    monkeypatch.setattr(keys, "KEPT_BYTES", 0)
+    monkeypatch.setattr(cell_keys, "KEPT_BYTES", 0)
     for budget in (150_000, 1):
         monkeypatch.setattr(plans, "PASS_BYTES", budget)
         np.testing.assert_array_equal(run(2), wanted)

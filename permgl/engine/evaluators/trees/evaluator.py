@@ -8,10 +8,10 @@ import numpy as np
 from permgl.engine.evaluators.base import Evaluator, Job, Swap, only
 from permgl.engine.evaluators.finish import Finisher, gather_rows
 from permgl.engine.evaluators.trees import plans
-from permgl.engine.evaluators.trees.cells import Numbers
+from permgl.engine.evaluators.trees.cell_keys import Keys
+from permgl.engine.evaluators.trees.cell_numbers import Numbers
 from permgl.engine.evaluators.trees.forest import Chunk, Plan, flatten
 from permgl.engine.evaluators.trees.kernel import walk
-from permgl.engine.evaluators.trees.keys import Keys
 from permgl.engine.evaluators.trees.masks import (
     MOST_LEAVES,
     Masks,

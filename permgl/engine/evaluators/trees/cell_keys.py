@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from permgl.engine.evaluators.trees.cells import Numbers
+from permgl.engine.evaluators.trees.cell_numbers import Numbers
 from permgl.engine.evaluators.trees.forest import (
     CATEGORIES,
     FIRST_LEVEL,
