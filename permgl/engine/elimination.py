@@ -6,6 +6,10 @@ enough, and tries sizes between that and the next.
 
 An importance is discounted by the share of the feature that a stronger one predicts. So the weaker
 of two twins goes early, and the stronger one stays and takes over its importance.
+
+The folds that rank the features also score the next set, and so flatter it: they drop whatever
+happened to do badly on their own rows. To measure that, each fold compares what was dropped with
+what the other folds alone would have dropped. The gap adds up over the rounds, and is taken off.
 """
 
 import math
@@ -24,6 +28,8 @@ _CLEAR_FALL = 4  # tolerances below the best score, from which no smaller set is
 _MOST_REFINEMENTS = 3
 _CLOSE_ENOUGH = 0.15  # the share of the features, within which sizes are not told apart
 _LEAST_OWN_SHARE = 0.01  # of its importance, that even an exact twin keeps
+_TWIN_SHARE = 0.05  # of a column, up to which what a stronger one leaves unexplained makes a twin
+_LOST_SHARE = 0.5  # of an independent feature's importance, that a refit without it loses
 _MOST_COMPARED = 1000  # leading columns, among which twins are looked for
 
 
@@ -31,28 +37,29 @@ class Round(NamedTuple):
     """A set of features, with the cross-validated score of the models that were fitted on it."""
 
     features: tuple[int, ...]  # ascending positions among all features
-    fold_scores: np.ndarray  # (folds,)
-    strength: np.ndarray  # of each of `features`: its discounted importance
+    measured: float  # the mean score over the folds
+    importance: np.ndarray  # (features, folds), under the metric of that score
+    strength: np.ndarray  # (features, folds): the discounted importance that ranks them
+    own_share: np.ndarray  # (features,): as `own_shares` gives it
+    flattery: float = 0.0  # by how much `measured` is too high, as these folds chose the features
 
     @property
     def score(self) -> float:
-        """The mean score over the folds."""
-        return float(self.fold_scores.mean())
-
-    def strongest(self, count: int) -> tuple[int, ...]:
-        """Return the positions of so many of the strongest features, in ascending order."""
-        order = np.argsort(-self.strength, kind="stable")
-        return tuple(sorted(self.features[place] for place in order[:count]))
+        """The score that is to be expected on new rows."""
+        return self.measured - self.flattery
 
 
-def eliminate(first: Round, run: Callable[[tuple[int, ...]], Round], tolerance: float) -> Round:
+Run = Callable[[tuple[int, ...]], Round]  # fits, scores and ranks a set of features
+
+
+def eliminate(first: Round, run: Run, tolerance: float) -> Round:
     """Return the smallest round found whose score is within `tolerance` of the best round's.
 
-    `first` has all the features, and `run` fits, scores and ranks any others.
+    `first` is the round with all the features.
     """
     rounds = [first]
     while len(rounds[-1].features) > 1 and not _has_fallen(rounds, tolerance):
-        rounds.append(run(rounds[-1].strongest(_next_size(rounds[-1]))))
+        rounds.append(_narrowed(rounds[-1], _next_size(rounds[-1]), run))
     for _ in range(_MOST_REFINEMENTS):
         enough = _smallest_enough(rounds, tolerance)
         size = len(enough.features)
@@ -60,8 +67,12 @@ def eliminate(first: Round, run: Callable[[tuple[int, ...]], Round], tolerance: 
         too_few = max(smaller, default=0)
         if size - too_few <= max(1, _CLOSE_ENOUGH * size):
             break
-        rounds.append(run(enough.strongest((size + too_few) // 2)))
-    return _smallest_enough(rounds, tolerance)
+        rounds.append(_narrowed(enough, (size + too_few) // 2, run))
+    enough = _smallest_enough(rounds, tolerance)
+    lone = _without_twins(enough, run)
+    if lone.score >= max(first.score, enough.score) - tolerance:
+        return lone
+    return enough
 
 
 def most_rounds(features: int) -> int:
@@ -69,10 +80,43 @@ def most_rounds(features: int) -> int:
     return math.ceil(math.log(features, 1 / _KEPT_SHARE)) + 1
 
 
+def _narrowed(last: Round, size: int, run: Run) -> Round:
+    """Run the round with so many of the last one's strongest features."""
+    order = _strongest_first(last.strength.sum(axis=1))
+    features = tuple(sorted(last.features[place] for place in order[:size]))
+    return run(features)._replace(flattery=last.flattery + _flattery(last, size))
+
+
+def _without_twins(last: Round, run: Run) -> Round:
+    """Return the round without the weaker of any twins, which is `last` if it has none."""
+    features = tuple(np.array(last.features)[last.own_share > _TWIN_SHARE].tolist())
+    if features == last.features:
+        return last
+    return run(features)._replace(flattery=last.flattery)
+
+
+def _flattery(last: Round, size: int) -> float:
+    """Estimate how much the folds overrate the `size` features that they chose from a round."""
+    folds = last.strength.shape[1]
+    if folds < 2 or last.importance.shape[1] != folds:
+        return 0.0
+    total = last.strength.sum(axis=1)
+    gaps = []
+    for importance, strength in zip(last.importance.T, last.strength.T, strict=True):
+        dropped_by_all = _strongest_first(total)[size:]
+        dropped_by_others = _strongest_first(total - strength)[size:]
+        gaps.append(importance[dropped_by_others].sum() - importance[dropped_by_all].sum())
+    return max(0.0, _LOST_SHARE * float(np.mean(gaps)))
+
+
+def _strongest_first(strength: np.ndarray) -> np.ndarray:
+    return np.argsort(-strength, kind="stable")
+
+
 def _next_size(last: Round) -> int:
     """Return how many features the next round keeps, which is fewer if many are of no use."""
     size = len(last.features)
-    useful = np.count_nonzero(last.strength > 0)
+    useful = np.count_nonzero(last.strength.sum(axis=1) > 0)
     wanted = np.clip(useful, _LEAST_KEPT_SHARE * size, _KEPT_SHARE * size)
     return max(1, min(size - 1, round(float(wanted))))
 
@@ -84,38 +128,27 @@ def _has_fallen(rounds: Sequence[Round], tolerance: float) -> bool:
 
 
 def _smallest_enough(rounds: Sequence[Round], tolerance: float) -> Round:
-    """Return the round with the fewest features among those within `tolerance` of the best.
-
-    The folds that ranked the features flatter a small set. So the standard error of its shortfall
-    counts against it, up to half of the tolerance.
-    """
-    best = max(rounds, key=lambda each: each.score)
-    enough = []
-    for each in rounds:
-        shortfalls = best.fold_scores - each.fold_scores
-        margin = tolerance / 2
-        if len(shortfalls) > 1:
-            margin = min(margin, shortfalls.std(ddof=1) / math.sqrt(len(shortfalls)))
-        if shortfalls.mean() + margin <= tolerance:
-            enough.append(each)
+    """Return the round with the fewest features among those within `tolerance` of the best."""
+    best = max(each.score for each in rounds)
+    enough = [each for each in rounds if each.score >= best - tolerance]
     return min(enough, key=lambda each: len(each.features))
 
 
-def discounted(importance: np.ndarray, features: Sequence[Feature], table: Table) -> np.ndarray:
-    """Return each importance times the share of its column that no stronger column predicts.
+def own_shares(importance: np.ndarray, features: Sequence[Feature], table: Table) -> np.ndarray:
+    """Return for each feature the share of its column that no more important column predicts.
 
-    A group of columns keeps its whole importance, and so does a column that is of no use.
+    That is 1 for a group of columns, and for a column that is of no use.
     """
-    order = np.argsort(-importance, kind="stable")
+    shares = np.ones(len(features))
+    order = _strongest_first(importance)
     singles = [j for j in order if importance[j] > 0 and len(features[j].columns) == 1]
     singles = singles[:_MOST_COMPARED]
     if len(singles) < 2:
-        return importance
+        return shares
     associations = Associations.of(table.select([features[j].columns[0] for j in singles]))
     places = np.arange(len(associations.columns))
     if len(places) < 2:
-        return importance
+        return shares
     shared = np.tril(associations.between(places, places), -1).max(axis=1)
-    strength = importance.copy()
-    strength[np.array(singles)[associations.columns]] *= np.maximum(1 - shared, _LEAST_OWN_SHARE)
-    return strength
+    shares[np.array(singles)[associations.columns]] = np.maximum(1 - shared, _LEAST_OWN_SHARE)
+    return shares

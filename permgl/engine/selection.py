@@ -23,14 +23,14 @@ from permgl.data.related import related_groups
 from permgl.data.remarks import MISLEADS, Remark, Remarks
 from permgl.data.splits import Split, nested_splits
 from permgl.data.training import as_trained
-from permgl.engine.elimination import Round, discounted, eliminate, most_rounds
+from permgl.engine.elimination import Round, eliminate, most_rounds, own_shares
 from permgl.engine.evaluators.base import Job, Swap
 from permgl.engine.features import Feature, features_of
 from permgl.engine.passes import exactly, start_passes
 from permgl.engine.permutations.donors import Donors
 from permgl.engine.permutations.plain import stream
 from permgl.loading import load_refittable
-from permgl.metrics.base import RowMetric, Truth
+from permgl.metrics.base import Metric, RowMetric, Truth
 from permgl.metrics.constant import constant_score
 from permgl.models.default import MAX_FITTED_ROWS
 from permgl.models.predictor import Predictor
@@ -156,11 +156,10 @@ class SelectionRun:
         self._metric = scoring.wanted[0]
         self._notes = [*problem.notes, *self._whole.remarks.notes, *scoring.notes[0]]
         self._warnings = [*problem.warnings, *self._whole.remarks.warnings]
-        first, scores = self._rank(features, problem, with_importance=True)
-        self._importance = tuple(float(each.drops.mean()) for each in scores.estimates)
+        first = self._rank(features, problem)
         self._tolerance = self._options.tolerance or 0.0
         if self._options.tolerance is None:
-            self._tolerance = _default_tolerance(scores)
+            self._tolerance = _default_tolerance(scoring.metrics[0], first.score)
         self._held_out[features] = self._score_held_out(fitter, models[-1])
         return first
 
@@ -168,7 +167,7 @@ class SelectionRun:
         """Fit, score and rank a set of features, and keep its held-out score for the report."""
         fitter, models = self._fit(features)
         self._held_out[features] = self._score_held_out(fitter, models[-1])
-        return self._rank(features, self._judged(fitter, self._inner, models[:-1]))[0]
+        return self._rank(features, self._judged(fitter, self._inner, models[:-1]))
 
     def _fit(self, features: tuple[int, ...]) -> tuple[Fitter, list[Any]]:
         """Return the fitter for some features, and its models: the inner folds', then the outer."""
@@ -193,14 +192,8 @@ class SelectionRun:
         """Report the progress of the whole search, whatever part of it is calling."""
         self._progress("Selecting columns", self._done)
 
-    def _rank(
-        self, features: tuple[int, ...], problem: Problem, with_importance: bool = False
-    ) -> tuple[Round, Scores]:
-        """Score a cross-validated problem of some features, and shuffle each of them.
-
-        The collector of the user's metric comes second. It has the features' drops only
-        `with_importance`, or where no smoother metric can rank them.
-        """
+    def _rank(self, features: tuple[int, ...], problem: Problem) -> Round:
+        """Score a cross-validated problem of some features, and shuffle each of them."""
         place = {column: j for j, column in enumerate(self._columns_of(features))}
         own = []
         for name, columns in (self._features[each] for each in features):
@@ -214,24 +207,22 @@ class SelectionRun:
 
         def attempt(shortcuts: bool) -> list[Scores]:
             collectors = [Scores(metric, repeats, None) for metric in scoring.metrics]
-            wanted = collectors if with_importance else collectors[-1:]
             with Workers(self._options.n_jobs) as workers:
                 job = Job((), rows, len(own), repeats, workers, trees)
                 donors = Donors(problem, job, stream(seed), seed, self._pulse)
                 swaps = [Swap(feature.columns, donors.plain) for feature in own]
                 passes = start_passes(problem, predictor, job, collectors, shortcuts, self._pulse)
                 for trials, served in passes:
-                    shuffling = [each for each in served if each in wanted]
-                    if shuffling:
-                        trials.run(shuffling, swaps, donors.wait)
-                        trials.check()
+                    trials.run(served, swaps, donors.wait)
+                    trials.check()
             return collectors
 
         collectors = exactly(attempt)
-        importance = np.array([each.drops.mean() for each in collectors[-1].estimates])
-        strength = discounted(importance, own, problem.table)
-        fold_scores = collectors[0].estimator.baseline_scores
-        return Round(features, fold_scores, strength), collectors[0]
+        importance = _by_fold(collectors[0])
+        smooth = _by_fold(collectors[-1])
+        shares = own_shares(smooth.mean(axis=1), own, problem.table)
+        score = collectors[0].estimator.baseline
+        return Round(features, score, importance, smooth * shares[:, None], shares)
 
     def _score_held_out(self, fitter: Fitter, model: Any) -> HeldOutScore:
         """Score a model, which was fitted on the choosing rows, on the held-out ones."""
@@ -266,7 +257,7 @@ class SelectionRun:
             title=self._whole.problem.title,
             features=tuple(feature.name for feature in self._features),
             members=tuple(tuple(names[j] for j in each.columns) for each in self._features),
-            importance=self._importance,
+            importance=tuple(first.importance.mean(axis=1).tolist()),
             is_kept=tuple(each in self._kept for each in first.features),
             kept=tuple(names[j] for j in kept),
             dropped=tuple(names[j] for j in dropped),
@@ -285,6 +276,11 @@ class SelectionRun:
 
 def _report_share(progress: Progress, share: float, done: float) -> None:
     progress("Refitting without each kept column", share)
+
+
+def _by_fold(scores: Scores) -> np.ndarray:
+    """Return each feature's importance in each fold, as (features, folds)."""
+    return np.array([estimate.drops.mean(axis=0) for estimate in scores.estimates])
 
 
 def _features_of(problem: Problem, groups: Any, ignored: Sequence[int]) -> list[Feature]:
@@ -344,14 +340,16 @@ def _require_two_classes(truth: Truth, label: str) -> None:
         )
 
 
-def _default_tolerance(scores: Scores) -> float:
-    """Return `TOLERANCE` for a score whose best is 1, and else that share of a constant's loss."""
-    best = scores.metric.best
-    if best == 1:
+def _default_tolerance(metric: Metric, score: float) -> float:
+    """Return `TOLERANCE` for a metric whose best is 1, and else that share of a constant's loss.
+
+    Where that loss is not known, the `score` with all columns gives the size.
+    """
+    if metric.best == 1:
         return TOLERANCE
-    size = np.nan if best is None else best - constant_score(scores.metric)
+    size = np.nan if metric.best is None else metric.best - constant_score(metric)
     if not np.isfinite(size):
-        size = scores.estimator.baseline
+        size = score
     return float(f"{TOLERANCE * abs(size):.1e}")
 
 
