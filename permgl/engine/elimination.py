@@ -101,8 +101,10 @@ def _flattery(last: Round, size: int) -> float:
     if folds < 2 or last.importance.shape[1] != folds:
         return 0.0
     total = last.strength.sum(axis=1)
+    # A refit replaces a twin, and so loses none of its importance.
+    at_stake = np.where(last.own_share[:, None] > _TWIN_SHARE, last.importance, 0)
     gaps = []
-    for importance, strength in zip(last.importance.T, last.strength.T, strict=True):
+    for importance, strength in zip(at_stake.T, last.strength.T, strict=True):
         dropped_by_all = _strongest_first(total)[size:]
         dropped_by_others = _strongest_first(total - strength)[size:]
         gaps.append(importance[dropped_by_others].sum() - importance[dropped_by_all].sum())

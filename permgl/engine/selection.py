@@ -50,6 +50,7 @@ TOLERANCE = 0.005
 
 _SHUFFLED_ROWS = 8000  # over all repeats, that are enough to rank a feature
 _MOST_REPEATS = 5
+_FAR_BEYOND = 10  # tolerances, from which a possible loss gets a warning
 _NEARLY_PERFECT = 0.02  # of a constant guess's loss
 
 
@@ -371,6 +372,14 @@ def _doubts(selected: Selected, best: float | None) -> list[str]:
             "than the tolerance, so the rows that chose them flattered them."
         )
         return [Remark(fact, "Keep more columns, with a smaller tolerance (--tolerance).")]
+    largest_loss = -chosen.difference_interval[0]
+    if largest_loss > _FAR_BEYOND * selected.tolerance > 0:
+        fact = (
+            f"The held-out rows cannot rule out a loss of {number(largest_loss, digits=2)} in "
+            f"{label}, which is far more than the tolerance. With so few rows the choice is partly "
+            "luck, and another seed may keep other columns."
+        )
+        return [Remark(fact)]
     if best is None or chosen.columns > 1 or not selected.dropped:
         return []
     if best - chosen.score < _NEARLY_PERFECT * (best - selected.constant):

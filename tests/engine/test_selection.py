@@ -89,7 +89,13 @@ def test_on_pure_noise_it_reports_chance():
     assert "no better than a constant" in found.warnings[0]
 
 
-@pytest.mark.parametrize("model", [Ridge(), RandomForestRegressor(10, max_features=0.7)])
+def test_too_few_rows_to_vouch_for_the_choice_get_a_warning():
+    found = permgl.select(Ridge(), X[:100], y[:100] + X.l[100:200].to_numpy(), tolerance=0.001)
+    assert found.interval[0] < -0.01
+    assert "cannot rule out a loss" in found.warnings[0]
+
+
+@pytest.mark.parametrize("model", [Ridge(), RandomForestRegressor(10)])
 def test_of_two_twins_one_stays(model):
     table = X[list("abcde")].assign(twin=X.a + 0.01 * X.l)
     kept = set(permgl.select(model, table, y, cv=3, unit=None).kept)
