@@ -15,7 +15,7 @@ from permgl.tables import Table
 _FEWEST_ROWS = 6  # for three folds of two rows
 
 
-class PermutationSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class PermutationSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
     """A transformer that keeps the columns that an estimator needs, as `permgl.select` finds them.
 
     A frame stays a frame, with its names and types.

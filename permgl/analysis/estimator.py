@@ -63,11 +63,11 @@ class Estimator:
         self._losses: np.ndarray | None = None
         self._first_losses: np.ndarray | None = None
         truth = metric.truth
-        self._clipped_rows = slice(None, None, 1 + len(truth.y) // _MOST_CLIPPED_ROWS)
         metric.anchor(baseline)
         if design and isinstance(metric, RowMetric):
             scores, losses = metric.evaluate(baseline)
             self._losses = losses[0]
+            self._clipped_rows = slice(None, None, 1 + len(truth.y) // _MOST_CLIPPED_ROWS)
             self._first_losses = self._losses_to_clip(metric, baseline, losses)
         else:
             scores = metric.scores(baseline)

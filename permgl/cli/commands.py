@@ -91,6 +91,7 @@ def compare(arguments: Namespace) -> int:
     """Compare saved studies, print the findings and write the files that were asked for."""
     from permgl.analysis.comparison import side_by_side
     from permgl.comparing import Comparison
+    from permgl.report.comparison import warnings as warnings_of
     from permgl.store import study_file
 
     writers = _writers(arguments)
@@ -105,9 +106,9 @@ def compare(arguments: Namespace) -> int:
     shown = Comparison(found)
     text = {"table": shown.to_text, "json": shown.to_json, "csv": shown.to_csv}[arguments.format]
     _deliver(found, writers, lambda: print(text().rstrip("\n"), flush=True))
-    for name, result in zip(names, found.results, strict=True):
-        for warning in result.warnings:
-            _say(printable(f"Warning on {name}: {warning}"))
+    if arguments.format != "table":  # which ends with the warnings itself
+        for line in warnings_of(found):
+            _say(f"Warning: {printable(line)}")
     return 0
 
 

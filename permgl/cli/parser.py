@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from permgl import __version__
 from permgl.clip import ClipOptions
 from permgl.options import FROM_A_STUDY, Options, SelectOptions, declared
 from permgl.sources import STUDY_SUFFIX, Demo, Files
 from permgl.support.errors import PermglError, printable
+from permgl.version import __version__
 
 _SUMMARIES = {
     "view": "watch the test in a window (the default)",

@@ -250,7 +250,8 @@ def explanation_cells(explanation: Explanation, most: int) -> Cells:
     cells = [["feature", "value", "contribution", "standard error"]]
     for index, value in enumerate(explanation.values[:most]):
         row = [printable(explanation.features[index]), printable(value)]
-        row += [number(contributions[index], like, 3), number(explanation.errors[index], like, 3)]
+        row.append(number(contributions[index], like, 3))
+        row.append(number(explanation.errors[index], like, 4))
         cells.append(row)
     if len(contributions) > most:
         cells.append(["all other features", "", number(contributions[most:].sum(), like, 3), ""])
