@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-import permgl
 from permgl.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -34,13 +33,25 @@ def test_the_worked_audit_finds_what_it_says(tmp_path, monkeypatch, capsys):
     for command in re.findall(r"^permgl (.*)", page, re.M):
         assert main(command.split()) == 0
     printed = capsys.readouterr().out
-    for line in ("Income .* falls", "Records .* highest at yes", "Age .* unclear", "Age .* yes "):
+    sentences = " ".join(printed.split())
+    for line in (r"Income .* falls", r"Records .* highest at yes", r"Marital .* unclear"):
         assert re.search(f"^{line}", printed, re.M)
-    income = permgl.load("test.permgl").by("Job").query("feature == 'Income'").set_index("level")
-    assert income.low["fixed"] > income.high["partime"]
+    assert re.search(r"false positive rate is \S+ where Age is up to 27, against", sentences)
+    assert "It is carried by Seniority" in sentences
+    assert "The first suspect is Income" in sentences
+    assert re.search(r"^\d+ of 12 columns give ROC AUC", printed, re.M)
     assert "Importance" in Path("audit.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize(("page", "link"), found(r"\]\((?!http)([^)#]+)"))
-def test_a_link_leads_to_a_file(page, link):
-    assert (page.parent / link).is_file()
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize(("page", "link"), found(r"\]\((?!http)([^)]+)"))
+def test_a_link_leads_to_a_file_and_its_heading(page, link):
+    name, _, anchor = link.partition("#")
+    target = page.parent / (name or page.name)
+    assert target.is_file()
+    if anchor:
+        assert anchor in anchors(target)
