@@ -21,7 +21,8 @@ from permgl.support.text.phrases import listed, quoted
 
 PINBALL = "neg_pinball_loss"  # the metric's name, which the quantiles follow: neg_pinball_loss_0.9
 
-_PROBED_ROWS = 1024
+_ROWS_FOR_TRANSFORM = 256  # that are predicted to see whether the target was transformed
+_ROWS_FOR_EXPOSURE = 1024  # the mean of rare counts needs more
 _FAR_OFF = 1.25  # the ratio of two means, from which an exposure is suspected
 _TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "log": np.log,
@@ -130,7 +131,8 @@ def _mismatch(problem: Problem, model: Adapter) -> Remark | None:
     # Copies that were fitted here learnt this very target.
     if problem.task != "regression" or problem.y.ndim > 1 or problem.folds:
         return None
-    rows = evenly(problem.table.rows, _PROBED_ROWS)
+    count = _ROWS_FOR_EXPOSURE if model.link == "log" else _ROWS_FOR_TRANSFORM
+    rows = evenly(problem.table.rows, count)
     try:
         predicted = model.call(PREDICT, problem.table.take(rows).X)
     except PermglError:

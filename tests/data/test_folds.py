@@ -364,7 +364,7 @@ def test_a_panel_with_a_shared_column_holds_out_both_units_and_times():
     assert len(k_folds(problem, dependence_of(*panel(X, store, week)), 5, 0, Remarks())) == 5
 
 
-def test_a_panel_says_why_it_has_more_folds_and_warns_if_only_its_unit_is_named():
+def test_a_panel_says_why_it_has_more_folds_also_if_only_its_unit_is_named():
     store, week = np.divmod(np.arange(200), 20)
     table = X.assign(fuel=np.sin(week), week=week)
 
@@ -372,10 +372,9 @@ def test_a_panel_says_why_it_has_more_folds_and_warns_if_only_its_unit_is_named(
         return loading.load(Given(Ridge(), table, AMOUNTS, unit=store, cv=5, **options))
 
     assert any("15 folds in place of 5" in note for note in load(table, time="week").notes)
-    [warning] = load(table).warnings
-    assert "same 'fuel' at each 'week'" in warning
-    assert not load(table, time=None).warnings
-    assert not load(table.drop(columns="fuel")).warnings
+    guessed = load(table)
+    assert len(guessed.folds) == 15 and any("--time none" in note for note in guessed.notes)
+    assert len(load(table, time=None).folds) == len(load(table.drop(columns="fuel")).folds) == 5
 
 
 def panel(table, store, week):

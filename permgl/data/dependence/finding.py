@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from permgl.data.remarks import Remark
 from permgl.support.text.phrases import listing
 
 _FEWEST_BLOCKS = 10
@@ -30,7 +31,7 @@ class Dependence:
 
     @property
     def is_guess(self) -> bool:
-        """Whether rows are grouped although the user named no unit and no time."""
+        """Whether rows are grouped by a unit or a time that the user did not name."""
         return self.searched and self.groups is not None
 
     @property
@@ -73,10 +74,11 @@ class Dependence:
         held = f"{self.held_out} are held out and " if split else ""
         notes = [f"{self.found}, so {held}intervals are built from {units}."]
         if split and self.shared_columns:
-            notes.append(
+            fact = (
                 f"All units have the same {listing(self.shared_columns)} at a time, so stretches "
                 "of time are held out too."
             )
+            notes.append(Remark(fact, "To hold out units alone, give --time none or time=None."))
         return tuple(notes)
 
 

@@ -36,7 +36,7 @@ def dependence_of(problem: Problem, source: Own) -> Dependence:
         by_unit = _named_unit(problem, source)
         if _is_off(source.time) or problem.table.rows < _FEWEST_ROWS:
             return by_unit
-        return _with_doubt_of_time(by_unit, SearchSample.random(problem, dates))
+        return _with_found_time(by_unit, SearchSample.random(problem, dates))
     if _is_named(source.time):
         return _named_time(problem, source, dates)
     if problem.table.rows < _FEWEST_ROWS:
@@ -69,15 +69,15 @@ def _as_panel(by_unit: Dependence, sample: SearchSample, time: int) -> Dependenc
 
 
 @np.errstate(all="ignore")
-def _with_doubt_of_time(by_unit: Dependence, sample: SearchSample) -> Dependence:
-    """Add a warning to units that the user named, if they share a feature at each unnamed time."""
+def _with_found_time(by_unit: Dependence, sample: SearchSample) -> Dependence:
+    """Make a panel of units that the user named, if they all share a feature at each time."""
     times = series.time_columns(sample)
     if not times:
         return by_unit
-    shared = _as_panel(by_unit, sample, times[0]).shared_columns
-    if not shared:
+    panel = _as_panel(by_unit, sample, times[0])
+    if not panel.shared_columns:
         return by_unit
-    return replace(by_unit, doubt=units.may_be_a_panel(sample.names[times[0]], shared))
+    return replace(panel, searched=True)
 
 
 def _findings(

@@ -22,7 +22,7 @@ from permgl.data.dependence.sample import (
 )
 from permgl.data.dependence.series import FEWEST_TIMES, concerns_time
 from permgl.data.remarks import MISLEADS, Cure, Remark
-from permgl.support.text.phrases import listing, quoted
+from permgl.support.text.phrases import quoted
 
 _KEY_WORDS = {"id", "uuid", "guid", "key"}
 _PERSON_WORDS = set(
@@ -301,20 +301,6 @@ def _may_be_a_unit(each: Candidate) -> Remark:
         "none or unit=None.",
         Cure("It is a unit", {"unit": finest}),
         Cure("It is a category", {"unit": "none"}),
-        weight=MISLEADS,
-    )
-
-
-def may_be_a_panel(time: str, shared: tuple[str, ...]) -> Remark:
-    """Return the warning that all units have one value of the `shared` features at each `time`."""
-    return Remark(
-        f"All units have the same {listing(shared)} at each {quoted(time)}. Unless time is held "
-        "out too, a model can learn each time's noise from the other units, and such a column may "
-        "look important.",
-        f"Name {quoted(time)} with --time or time=. If it is no time, give --time none or "
-        "time=None.",
-        Cure("It is the time", {"time": time}),
-        Cure("It is not", {"time": "none"}),
         weight=MISLEADS,
     )
 
