@@ -238,9 +238,10 @@ def test_a_sample_is_labelled_and_can_be_kept_or_completed(drive, loans, monkeyp
     app, go_on, run = drive(), threading.Event(), runs.run
     monkeypatch.setattr(runs, "quick_rows", lambda problem, options: 200)
 
-    def slow_on_all_rows(problem, options, *more, **named):
-        assert options.max_rows or go_on.wait(30)
-        return run(problem, options, *more, **named)
+    def slow_on_all_rows(problem, options, progress, **named):
+        while not (options.max_rows or go_on.wait(0.002)):
+            progress("Scoring shuffles", 0.5)
+        return run(problem, options, progress, **named)
 
     monkeypatch.setattr(runs, "run", slow_on_all_rows)
     notice = app.dock.notice
