@@ -98,7 +98,9 @@ def _named_values(problem: Problem, given: Any, option: str) -> tuple[str, Any]:
 
 
 def _without_columns(problem: Problem, options: Iterable[Any], schema: Schema) -> Problem:
-    """Set aside the columns that some options name, unless the model has names to match them by."""
+    """Move columns named by `options` (such as weights) from the features to `problem.aside`,
+    unless the model selects its columns by name.
+    """
     table = problem.table
     names = [option for option in options if isinstance(option, str)]
     if not names or schema.for_columns(table.names).names is not None:

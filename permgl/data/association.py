@@ -23,7 +23,9 @@ MIN_LEVEL_ROWS = 4  # rarer levels are pooled, so that an ID relates to nothing
 
 @dataclass(frozen=True, eq=False)
 class Associations:
-    """A table's varying columns as direction vectors, so that one product compares them all."""
+    """A table's columns as standardised ranks or category encodings, stored so that one matrix
+    product measures the association of every pair.
+    """
 
     columns: np.ndarray  # (p,): positions in the table
     directions: np.ndarray  # float32 (sum of sizes, sampled rows)
@@ -52,7 +54,9 @@ class Associations:
         return cls(columns[kept], directions, sizes[kept], len(rows) * entropy)
 
     def between(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """Return the matrix of squared strengths, 0 to 1, for two lists of places in `columns`."""
+        """Return the squared association, 0 to 1, of each column in `left` with each in `right`.
+        Both index `self.columns`.
+        """
         squares = self._directions_of(left) @ self._directions_of(right).T
         squares *= squares
         if squares.shape == (len(left), len(right)):
@@ -137,7 +141,9 @@ def _rank_directions(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _level_directions(codes: np.ndarray) -> tuple[np.ndarray, float]:
-    """Return a category's orthonormal contrasts, and its share of rows not at its mode."""
+    """Encode category codes as centred, orthonormal vectors, (levels - 1, rows). Also return the
+    share of rows outside the commonest level.
+    """
     levels = min(int(np.sum(np.bincount(codes) >= MIN_LEVEL_ROWS)), MAX_LEVELS)
     pooled = np.minimum(codes, levels)
     counts = np.bincount(pooled)

@@ -45,7 +45,9 @@ class Fitter:
         fit_params: Mapping[str, Any] | None,
         remarks: Remarks,
     ) -> "Fitter":
-        """Prepare to refit the problem's model, refusing if the copies cannot be faithful."""
+        """Return a `Fitter` for the problem's model. Raise `PermglError` if a new fit would lack
+        the groups or the offset (such as log exposure) that it needs.
+        """
         assert problem.model is not None
         fit_params = dict(fit_params or {})
         refit = Refit(problem.model.model, seed, list(fit_params))
@@ -142,7 +144,8 @@ class Refittable:
     remarks: Remarks  # those that are not yet in the problem
 
     def check_a_copy(self, rows: np.ndarray, n_jobs: int, progress: Progress) -> None:
-        """Fit one copy of the user's model on some rows, and refuse it unless it is faithful.
+        """Fit a copy of the user's model on some rows, and raise `PermglError` if it differs from
+        the original, as in its objective.
 
         Copies that lack some columns cannot be compared with the model, so this one has them all.
         """

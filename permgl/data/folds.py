@@ -119,7 +119,9 @@ def judged(
     models: Sequence[Any],
     remarks: Remarks,
 ) -> Problem:
-    """Return the problem of the test rows, fold after fold, each with its own fold's model."""
+    """Return a `Problem` of all folds' test rows in turn, each fold paired with the model fitted
+    without it.
+    """
     folds = []
     start = 0
     for (train, test), model in zip(splits, models, strict=True):
@@ -139,7 +141,9 @@ def judged(
 def _with_findings(
     problem: Problem, dependence: Dependence, rows: np.ndarray | slice, remarks: Remarks
 ) -> Problem:
-    """Add the units, times and remarks to a problem that holds `rows` of the searched table."""
+    """Return the problem with each row's group and time block, and the notes and warnings,
+    attached. `rows` are its positions in the full table.
+    """
     warnings = [*problem.warnings, *remarks.warnings]
     if dependence.doubt:
         warnings.append(dependence.doubt)

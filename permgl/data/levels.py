@@ -226,7 +226,8 @@ def place_levels(
 
 
 def _merits(column: Any, span: tuple[int, int], lists: Sequence[Levels]) -> list[float]:
-    """Score, for each list, how much better a column fits as its levels than as plain numbers.
+    """Return, for each list of training categories, how much better the column's values match it
+    than they match a numeric range.
 
     `span` is the range of the column's values in training.
     """
@@ -252,7 +253,8 @@ def _merits(column: Any, span: tuple[int, int], lists: Sequence[Levels]) -> list
 
 
 def _best_in_order(merits: np.ndarray) -> np.ndarray:
-    """Give each list a column, in rising order, so that the total merit is greatest.
+    """Assign each list of categories to a column, keeping their order and maximising the total of
+    `merits`. Return the columns' positions.
 
     `merits` has the shape (columns, lists). Among equally good columns, the first is taken.
     """
@@ -370,7 +372,9 @@ def _some(rows: np.ndarray) -> np.ndarray:
 
 
 def _count_known(model: Adapter, table: Table, j: int, rows: np.ndarray, texts: np.ndarray) -> int:
-    """Count the rows that get another answer with `texts` in column j than with a made-up level."""
+    """Count the rows whose text in column j the model recognises: their prediction differs from
+    that for a made-up category.
+    """
     import pandas as pd
 
     def answers(values: Any) -> np.ndarray | None:

@@ -126,7 +126,9 @@ def nested_splits(
 
 
 def trains_on_the_future(splits: Iterable[Split], dependence: Dependence) -> bool:
-    """Decide whether a fold that should hold out time is fitted on rows after its judged ones."""
+    """Decide whether any split of time-ordered data has training rows later than all its
+    test rows.
+    """
     times = dependence.held_out_times
     if times is None:
         return False
@@ -190,7 +192,8 @@ def _draw_units(
 
 
 def _panel_folds(parts: np.ndarray, times: np.ndarray, count: int) -> list[Split]:
-    """Judge each part of a panel's units in `count` stretches, fitting on other units and times.
+    """Return splits for panel data: each tests one part of the entities in one of `count` periods,
+    and trains on other entities at other times.
 
     A model could otherwise learn each time's noise from the other units, through a column that
     they share, or each unit's noise from its other times.
@@ -275,7 +278,9 @@ def _leak_warnings(splits: list[Split], dependence: Dependence) -> list[Remark]:
 
 
 def _overlap(splits: list[Split], codes: np.ndarray | None) -> float:
-    """Return the largest share of a fold's judged rows whose code a fitted row has too."""
+    """Return the largest share, over the splits, of test rows whose group code also occurs in the
+    training rows.
+    """
     if codes is None:
         return 0.0
     return max(float(np.isin(codes[test], codes[train]).mean()) for train, test in splits)
@@ -284,7 +289,9 @@ def _overlap(splits: list[Split], codes: np.ndarray | None) -> float:
 def _with_every_class(
     splits: list[Split], problem: Problem, dependence: Dependence, remarks: Remarks
 ) -> list[Split]:
-    """Make every fit meet every class, by moving a judged unit of a lacking class to the fit."""
+    """Return the splits with every class in each training set, moving a group of test rows there
+    where a class is absent.
+    """
     classes = _class_codes(problem)
     groups = _groups(dependence, len(classes))
     mended = []

@@ -97,7 +97,9 @@ def _with_usable_offset(problem: Problem, model: Adapter) -> Problem:
 
 
 def _can_take_offset(problem: Problem, model: Adapter) -> bool:
-    """Decide whether the model's responses are amounts, or probabilities of two classes."""
+    """Decide whether a per-row term, such as log exposure, can be added to the predictions: true
+    for regression and two-class logistic models.
+    """
     if problem.structured is not None:
         return False
     if problem.task == "regression":

@@ -172,7 +172,9 @@ class Adapter:
 
     @property
     def is_bare(self) -> bool:
-        """Tell whether the model only predicts, and does not say if labels or amounts."""
+        """Tell whether the model lacks `fit`, `score`, `classes_` and class-score methods, as a
+        plain function does.
+        """
         signs = "fit", "classes_", "predict_proba", "decision_function", "score"
         return not any(hasattr(self.model, name) for name in signs)
 
@@ -313,11 +315,15 @@ class Adapter:
 
     @property
     def had_offset(self) -> bool:
-        """Tell whether the model shows that it was fitted with an offset that it does not keep."""
+        """Tell whether the model was fitted with a per-row term added to its score, such as log
+        exposure, that it does not store.
+        """
         return self._source.had_offset if self._source else False
 
     def own_offset(self, table: Table) -> np.ndarray | None:
-        """Return the offset, (rows,), that the model reads from the table's columns, or None."""
+        """Return the fixed term, such as log exposure, that the model reads from the table and adds
+        to each row's raw score, (rows,), or None.
+        """
         return self._predict_of.own_offset(table) if self._predict_of else None
 
     def require_no_offset(self) -> None:
@@ -368,7 +374,8 @@ class Adapter:
         return {}
 
     def traits(self) -> dict[str, str]:
-        """Return facts about the fitted model that a faithful refit must share with it.
+        """Return facts about the fitted model, such as its objective, that a refitted copy must
+        match.
 
         They are phrased for messages, such as {"The objective": "poisson"}.
         """
@@ -583,7 +590,9 @@ class Adapter:
     # Its structure, for a shortcut
 
     def structure(self, table: Table) -> Structure:
-        """Return the model in a library-neutral form, or raise `Unsupported` with the reason."""
+        """Return the model's trees, weights or steps in a library-neutral form for fast prediction,
+        or raise `Unsupported` with the reason.
+        """
         what = "a function" if inspect.isroutine(self.model) else type(self.model).__name__
         raise Unsupported(f"permgl cannot see inside {what}")
 

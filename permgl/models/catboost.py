@@ -238,7 +238,9 @@ class CatBoostAdapter(LibraryAdapter):
         )
 
     def _head(self) -> Head:
-        """Return how the sums of leaves become responses."""
+        """Return the functions and class threshold that turn summed leaf values into
+        predictions.
+        """
         if self._has_labels:
             from scipy.special import logit
 

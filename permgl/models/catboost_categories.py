@@ -22,7 +22,9 @@ _MOST_LEVELS = 1 << 16
 
 
 class Categories(NamedTuple):
-    """What a model's categorical features add to its `SymmetricTrees`."""
+    """A CatBoost model's splits on categorical features, rewritten as thresholds on numeric columns
+    that are computed by table lookup.
+    """
 
     codes: dict[int, np.ndarray]  # for each categorical column, the level of each row
     lookups: list[Lookup]
@@ -99,7 +101,9 @@ def _export(model: Any, table: Table, examples: dict[int, np.ndarray]) -> dict[s
 def _parts(
     elements: list[dict[str, Any]], features: dict[str, Any], hashes: dict[int, np.ndarray]
 ) -> tuple[tuple[int, ...], tuple[float | None, ...], list[np.ndarray]]:
-    """Return the columns and thresholds of a CTR's parts, and what each can add to its hash."""
+    """Return the columns, thresholds and possible hash inputs of the features that one CTR
+    (CatBoost's target statistic for categories) combines.
+    """
     columns = []
     thresholds: list[float | None] = []
     parts = []
@@ -134,7 +138,9 @@ def _hash_terms(parts: list[np.ndarray]) -> tuple[np.ndarray, ...]:
 
 
 def _ctr_entries(ctr: dict[str, Any], data: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-    """Return the hashes that a CTR knows and its values, in float32 as CatBoost computes them."""
+    """Return the hashes of the category combinations seen in training, and CatBoost's float32
+    target statistic (CTR) for each, then one for unseen ones.
+    """
     entries = data["hash_map"]  # a hash as text, then its counts, and so on
     stride = data["hash_stride"]
     known = np.array([int(text) for text in entries[::stride]], np.uint64)

@@ -15,7 +15,9 @@ _USED_ONLY_IN_FIT = ("scoring", "cv", "score_func", "refit", "objective", "eval_
 
 
 class LibraryAdapter(Adapter):
-    """Adapts a library's estimator, and trusts it if it trusts all the code among its settings."""
+    """Adapts a library's estimator, which counts as thread-safe and row-independent only if all
+    estimators and functions inside it do.
+    """
 
     @cached_property
     def is_library_code(self) -> bool:

@@ -221,7 +221,7 @@ class LightGBMAdapter(BoosterAdapter):
         return Ensemble(nodes, reading, np.zeros(channels), head, channel)
 
     def _head(self, link: Link, rounds: int, steepness: float) -> Head:
-        """Return how the sums of leaves become responses.
+        """Return the functions and class threshold that turn summed leaf values into predictions.
 
         A random forest divides its sums by `rounds`, except in its raw scores. `steepness` is
         LightGBM's parameter `sigmoid`.

@@ -54,7 +54,9 @@ def probabilities(scores: np.ndarray, exp: Exp = np.exp) -> np.ndarray:
 
 
 def logistic(scores: np.ndarray) -> np.ndarray:
-    """Return probabilities, (trials, rows, classes), for the responses of `decision_function`."""
+    """Turn `decision_function` values into class probabilities, (shuffles, rows, classes), by
+    sigmoid or softmax.
+    """
     if scores.ndim == 2:
         return probabilities(scores[None])
     return probabilities(np.moveaxis(scores, -1, 0))

@@ -26,7 +26,8 @@ class Offset:
         return replace(self, shift=self.shift[rows])
 
     def added_to(self, responses: Responses) -> Responses:
-        """Return the responses that the model would have given if it had been passed the offset.
+        """Return the predictions with each row's fixed term, such as log exposure, added to its raw
+        score.
 
         A classifier's labels are worked out anew, so its responses must include scores.
         """
@@ -44,7 +45,9 @@ class Offset:
         return moved
 
     def _amounts(self, values: np.ndarray) -> np.ndarray:
-        """Return predictions, (trials, rows, ...), moved by the offset on the link's scale."""
+        """Return predictions, (shuffles, rows, ...), with each row's fixed term added on the
+        identity, log or logit scale.
+        """
         from scipy.special import expit, logit
 
         shift = self.shift if values.ndim == 2 else self.shift[:, None]

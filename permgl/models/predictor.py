@@ -110,12 +110,16 @@ class Predictor:
         return tuple(sorted(methods))
 
     def read(self, responses: Responses) -> Responses:
-        """Return the model's responses as a scikit-learn estimator's methods would give them."""
+        """Convert the model's raw outputs to what scikit-learn's prediction methods would return,
+        adding any per-row offset.
+        """
         responses = self._as_estimator(responses)
         return responses if self.offset is None else self.offset.added_to(responses)
 
     def _as_estimator(self, responses: Responses) -> Responses:
-        """Return the responses under their proper methods, and in the order of `classes`."""
+        """Return the model's outputs keyed by the scikit-learn method that they correspond to, with
+        scores in the order of `classes`.
+        """
         if self.orders:
             return self._in_order_of_classes(responses)
         if self.gives is None or PREDICT not in responses:

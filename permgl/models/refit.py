@@ -176,7 +176,7 @@ class Refit:
 
 
 def require_faithful(model: Any, copies: Sequence[Any], table: Table) -> None:
-    """Raise `PermglError` if fitted copies of a model show that they are not the same model.
+    """Raise `PermglError` if refitted copies of a model evidently differ from the original.
 
     They are refused if they differ from it in its adapter's `traits`, or if each of them predicts
     a constant for the rows of `table` and the model itself does not.

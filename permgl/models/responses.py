@@ -17,7 +17,7 @@ CLASS_INDEX = "class_index"
 
 
 def of_rows(responses: Responses, rows: np.ndarray | slice | None) -> Responses:
-    """Return the responses for some of the rows, or for all of them if `rows` is None."""
+    """Return each method's predictions for some rows, or for all if `rows` is None."""
     if rows is None:
         return responses
     if isinstance(rows, slice):
@@ -35,14 +35,16 @@ def _take_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def joined(parts: list[Responses], axis: int = 0) -> Responses:
-    """Concatenate several responses along the trials, or with `axis=1` along the rows."""
+    """Concatenate each method's predictions along the axis of shuffles, or with `axis=1` of
+    rows.
+    """
     if len(parts) == 1:
         return parts[0]
     return {key: np.concatenate([part[key] for part in parts], axis) for key in parts[0]}
 
 
 def with_labels(responses: Responses, classes: np.ndarray | None) -> Responses:
-    """Return the responses with any class positions replaced by labels, under "predict"."""
+    """Return the predictions with any class indices replaced by labels, under "predict"."""
     spelled = dict(responses)
     if CLASS_INDEX in spelled:
         spelled[PREDICT] = np.asarray(classes)[spelled.pop(CLASS_INDEX)]

@@ -99,7 +99,7 @@ class StatsmodelsAdapter(Adapter):
 
     @property
     def _response(self) -> Any:
-        """Return the response's name, a list of names, or None if `remove_data` has lost them."""
+        """Return the target's name, a list of names, or None if `remove_data` has lost them."""
         return getattr(self._inner, "endog_names", None)
 
     @cached_property
@@ -190,7 +190,9 @@ class StatsmodelsAdapter(Adapter):
 
     @cached_property
     def _offset_sources(self) -> dict[str, tuple[str, bool] | None]:
-        """Return the `_source_of` the "exposure" and the "offset", where the fit had them."""
+        """Map "exposure" and "offset", where the fit had them, to (training column, whether it was
+        logged), or to None if no column matches.
+        """
         sources = {}
         for kind in ("exposure", "offset"):
             kept = getattr(self._inner, kind, None)  # of an exposure, the logarithm is kept
@@ -214,7 +216,8 @@ class StatsmodelsAdapter(Adapter):
 
     @cached_property
     def _inflation_columns(self) -> list[str | int | float | None]:
-        """Return where each column of a zero-inflated model's second table comes from.
+        """Return where each regressor of a zero-inflated model's inflation part (`exog_infl`) comes
+        from.
 
         That is a column's name in the formula's table, a position in the design, a constant as a
         float, or None if it cannot be found. For any other model the list is empty.
@@ -290,7 +293,9 @@ class StatsmodelsAdapter(Adapter):
         return arguments
 
     def _inflation_table(self, X: Any, exog: Any) -> np.ndarray:
-        """Return a zero-inflated model's second table for the rows of X, whose design is `exog`."""
+        """Return a zero-inflated model's `exog_infl` matrix for the rows of X, whose design matrix
+        is `exog`.
+        """
         table = np.empty((X.shape[0], len(self._inflation_columns)))
         for j, source in enumerate(self._inflation_columns):
             if isinstance(source, str):

@@ -11,7 +11,7 @@ Link = Callable[[np.ndarray], np.ndarray]
 
 
 class Unsupported(Exception):
-    """Raised where no shortcut is known to be exact for a model.
+    """Raised when a model cannot be evaluated exactly by a method faster than calling it.
 
     The message completes the sentence "It took no shortcut, as …".
     """
@@ -23,7 +23,9 @@ class Structure:
 
 @dataclass(frozen=True, eq=False)
 class Head:
-    """The last stage of a model, which turns its raw scores into each method's responses."""
+    """The functions and class threshold that turn a model's raw scores into the output of
+    `predict`, `predict_proba` or `decision_function`.
+    """
 
     links: Mapping[str, Link] = field(default_factory=dict)
     # A classifier with no link for "predict" picks its largest channel or, with only one, the

@@ -198,7 +198,9 @@ class XGBoostAdapter(BoosterAdapter):
         return json.loads(self.booster.save_raw("json"))["learner"]
 
     def _head(self, objective: str, channels: int) -> Head:
-        """Return how the sums of leaves become responses under an objective."""
+        """Return the functions and class threshold that turn summed leaf values into predictions,
+        for an objective.
+        """
         link = _LINKS[objective]
         if not self.has(PROBA) and objective == "multi:softmax":
             return Head({PREDICT: lambda scores: scores.argmax(axis=0).astype(np.float32)})

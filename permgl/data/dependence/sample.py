@@ -145,7 +145,9 @@ class RankedTarget:
 
 
 def beyond_chance(shared: np.ndarray) -> float:
-    """Return the mean of some pairs' `RankedTarget.shared`, or 0 if chance could explain it."""
+    """Return the mean of `shared`, the target similarities of pairs of rows, or 0 if chance could
+    explain it.
+    """
     if len(shared) < 16:
         return 0.0
     mean = float(shared.mean())

@@ -23,7 +23,9 @@ _FEWEST_ROWS = 30  # in which anything is looked for
 
 
 def dependence_of(problem: Problem, source: Own) -> Dependence:
-    """Return the dependence that `source` names, or if it names none, the one that is found."""
+    """Return how the rows are grouped by entity (such as a customer) or time, from the user's
+    `unit` and `time` options, or else by searching the data.
+    """
     if _is_off(source.unit) and _is_off(source.time):
         return Dependence()
     problem = _with_index(problem, source)
@@ -47,7 +49,9 @@ def dependence_of(problem: Problem, source: Own) -> Dependence:
 
 @np.errstate(all="ignore")  # huge or infinite values just fail every test
 def _search(sample: SearchSample, for_units: bool, for_time: bool) -> Dependence:
-    """Return the surest finding in a sample, or failing that the first warning."""
+    """Search a sample for repeated entities, time order or duplicate rows. Return the surest
+    grouping found, or else the first warning.
+    """
     times = series.time_columns(sample)
     doubt = None
     for found in _findings(sample, times, for_units, for_time):
@@ -63,14 +67,18 @@ def _search(sample: SearchSample, for_units: bool, for_time: bool) -> Dependence
 
 
 def _as_panel(by_unit: Dependence, sample: SearchSample, time: int) -> Dependence:
-    """Add a column's times to a finding of units, if the units last over them."""
+    """Add the times in column `time` to a grouping of rows by entity, if the entities are observed
+    over a long span.
+    """
     codes = np.unique(sample.whole(time), return_inverse=True)[1]
     return units.as_panel(by_unit, codes, sample) or by_unit
 
 
 @np.errstate(all="ignore")
 def _with_found_time(by_unit: Dependence, sample: SearchSample) -> Dependence:
-    """Make a panel of units that the user named, if they all share a feature at each time."""
+    """Add a detected time column to the user's grouping by entity, if some feature is the same for
+    all entities at each time.
+    """
     times = series.time_columns(sample)
     if not times:
         return by_unit
@@ -112,7 +120,9 @@ def _find_stacked_series(
 
 
 def _wider(copies: Dependence | None, unit: Dependence | None) -> Dependence | None:
-    """Choose between duplicates and a unit. Copies look like a unit, so it must join more rows."""
+    """Choose between grouping rows as duplicates or by entity. The entity wins only if it makes
+    clearly fewer groups, since duplicates look like one.
+    """
     if copies is None or copies.groups is None or unit is None or unit.groups is None:
         return copies or unit
     if unit.groups.max() < 0.9 * copies.groups.max():
@@ -152,7 +162,9 @@ def _named_time(problem: Problem, source: Own, dates: str | None) -> Dependence:
 
 
 def _combine(by_unit: Dependence, by_time: Dependence, sample: SearchSample) -> Dependence:
-    """Make a panel of units that last over time, and otherwise order them by their mean times."""
+    """Merge a grouping by entity with one by time: as panel data if entities span many times, else
+    as entities ordered by mean time.
+    """
     assert by_unit.groups is not None and by_time.groups is not None
     both = replace(by_unit, found=f"{by_unit.found} and {by_time.found.removeprefix('Rows ')}")
     panel = units.as_panel(both, by_time.groups, sample)

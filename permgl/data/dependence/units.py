@@ -81,7 +81,9 @@ class Candidate:
 
     @property
     def inflation(self) -> float:
-        """The share by which the variance of a mean grows, roughly, if the groups are units."""
+        """Roughly the fraction by which correlation within these groups raises the variance of the
+        target's mean.
+        """
         return self.shared * len(self._pairs[0]) / self.count
 
     @cached_property
@@ -105,7 +107,9 @@ class Candidate:
 
     @cached_property
     def attributes(self) -> list[int]:
-        """The columns that are constant in each group, and neither rename nor follow its value."""
+        """The positions of other columns that are constant within each group, such as a customer's
+        age, except aliases or smooth functions of the grouping column.
+        """
         sample = self.sample
         found = []
         for at in np.flatnonzero(self.agreement >= _CONSTANT).tolist():
@@ -121,7 +125,9 @@ class Candidate:
 
     @property
     def has_amounts(self) -> bool:
-        """Whether an attribute is a number or a date. Labels only make a hierarchy of levels."""
+        """Whether any column that is constant within each group holds numbers or dates. Labels
+        alone may only be a hierarchy of categories.
+        """
         return any(self.sample.roles[at] != "label" for at in self.attributes)
 
     @cached_property
@@ -171,7 +177,9 @@ def find_keyed_unit(candidates: list[Candidate], times: list[int]) -> Dependence
 
 
 def find_unnamed_unit(candidates: list[Candidate]) -> Dependence | None:
-    """Find a unit by its attributes alone. Where the evidence is weaker, return only a warning."""
+    """Group rows by an entity that has no ID column, recognised by columns that repeat together.
+    Return only a warning if the evidence is weak, or None.
+    """
     doubt = None
     for each in sorted(_sharing_the_target(candidates), key=lambda each: -each.inflation):
         constant = [*each.columns, *each.attributes]
@@ -230,7 +238,9 @@ def _shared_columns(sample: SearchSample, times: np.ndarray, groups: np.ndarray)
 
 
 def _is_named_as_unit(each: Candidate) -> bool:
-    """Decide whether a column's name, with the size and attributes of its groups, tells a unit."""
+    """Decide whether a column is an entity's ID, such as a customer's, from its name and its groups
+    of rows.
+    """
     if _name_is_among(each.name, set()):
         # A bare "id" may also number the rows within each of several groups.
         return each.has_amounts or (each.count >= _MANY_UNITS and each.shared > _LEAST_SHARED)
@@ -271,7 +281,8 @@ def _sharing_the_target(candidates: list[Candidate]) -> list[Candidate]:
 
 
 def _identify_units(sample: SearchSample, columns: list[int]) -> bool:
-    """Decide whether columns that repeat together are enough to tell units from settings.
+    """Decide whether columns whose values repeat together are enough to identify an entity, such as
+    a customer.
 
     Two columns never are, as two settings of a job may well go together. Of three or more, two
     must be numbers or dates.
@@ -281,7 +292,9 @@ def _identify_units(sample: SearchSample, columns: list[int]) -> bool:
 
 
 def _by_attributes(each: Candidate, constant: list[int]) -> Dependence:
-    """Return the units of a candidate, described by its key or by its two finest columns."""
+    """Return the candidate's grouping of rows, named after its column and, unless that is a label,
+    the `constant` column with most distinct values.
+    """
     sample = each.sample
     if len(each.columns) == 1 and sample.roles[constant[0]] == "label":
         return by_unit(each.groups, quoted(each.name), each.name)

@@ -121,7 +121,9 @@ def _is_elementwise(step: Any) -> bool:
 
 
 def _imputed(step: Any, inputs: np.ndarray) -> np.ndarray:
-    """Return the sources of a `SimpleImputer`'s outputs: its columns, then its indicators."""
+    """Return the entry of `inputs` behind each output of a `SimpleImputer`: its columns, then its
+    missing-value indicators.
+    """
     flags = inputs[step.indicator_.features_] if step.add_indicator else inputs[:0]
     # It drops the columns that were empty when it was fitted.
     numbered = np.array([f"x{index}" for index in range(len(inputs))], object)
@@ -132,7 +134,9 @@ def _imputed(step: Any, inputs: np.ndarray) -> np.ndarray:
 
 
 def _chained(pipeline: Any, inputs: np.ndarray) -> np.ndarray | None:
-    """Return the sources of a pipeline's outputs."""
+    """Return the one entry of `inputs` that each of a pipeline's outputs depends on, or None if
+    that cannot be told.
+    """
     for _, step in pipeline.steps:
         outputs = _sources(step, inputs)
         if outputs is None:
@@ -142,7 +146,9 @@ def _chained(pipeline: Any, inputs: np.ndarray) -> np.ndarray | None:
 
 
 def _by_branch(transformer: Any, inputs: np.ndarray) -> np.ndarray | None:
-    """Return the sources of a `ColumnTransformer`'s outputs."""
+    """Return the one entry of `inputs` that each output of a `ColumnTransformer` depends on, or
+    None if that cannot be told.
+    """
     if len(inputs) != transformer.n_features_in_:
         return None
     parts = []
@@ -153,7 +159,7 @@ def _by_branch(transformer: Any, inputs: np.ndarray) -> np.ndarray | None:
 
 
 def _beside(parts: list[Any]) -> np.ndarray | None:
-    """Concatenate the sources of several branches, or return None if any are unknown."""
+    """Concatenate the branches' arrays of input positions, or return None if any is None."""
     if any(part is None for part in parts):
         return None
     return np.concatenate(parts)
@@ -208,14 +214,18 @@ def dropped(transformer: Any, names: tuple[str, ...]) -> set[int]:
 
 
 def _follow_any(step: Any, origins: Origins, schema: Schema, imputed: bool) -> Origins | None:
-    """Do as `follow` for a step of any library, or for None, "drop" or "passthrough"."""
+    """Record in `schema` which values any pipeline step expects, and return the input column that
+    each output holds unchanged, or None.
+    """
     if step is None or isinstance(step, str):
         return None if step == "drop" else origins
     return Adapter.of(step).follow(origins, schema, imputed)
 
 
 def _follow_branches(step: Any, origins: Origins, schema: Schema, imputed: bool) -> Origins:
-    """Do as `follow` for a `ColumnTransformer`, one branch after another."""
+    """Record in `schema` which values each branch of a `ColumnTransformer` expects, and return the
+    input column that each output holds unchanged.
+    """
     outputs: Origins = [None] * max(place.stop for place in step.output_indices_.values())
     selectors = {label: selector for label, _, selector in step.transformers}
     for label, branch, _ in step.transformers_:
@@ -230,7 +240,9 @@ def _follow_branches(step: Any, origins: Origins, schema: Schema, imputed: bool)
 
 
 def _follow_imputer(step: Any, origins: Origins, schema: Schema) -> Origins | None:
-    """Do as `follow` for a `SimpleImputer`, which passes its columns on with the gaps filled."""
+    """Record in `schema` which columns a `SimpleImputer` needs as numbers, and return the input
+    column that each output holds, or None.
+    """
     if step.strategy in ("mean", "median"):
         schema.numbers.update(origin for origin in origins if origin is not None)
     if not is_missing(step.missing_values):

@@ -61,7 +61,9 @@ def _pairwise_weights(model: Any) -> np.ndarray:
 
 
 def _pairwise_head(model: Any) -> Head:
-    """Return how the scores for pairs of classes become an `SVC`'s responses."""
+    """Return the functions that turn an `SVC`'s one-vs-one scores into its labels, decision values
+    and probabilities.
+    """
     from sklearn.utils.multiclass import _ovr_decision_function
 
     count = len(model.classes_)
@@ -79,7 +81,8 @@ def _pairwise_head(model: Any) -> Head:
 
 
 def _probabilities(model: Any, sign: int) -> dict[str, Link]:
-    """Return the link for `predict_proba` by that name, or {} if the model has no such method.
+    """Return {"predict_proba": function from one-vs-one scores to probabilities}, or {} if the
+    model has no such method.
 
     `sign` is -1 for two classes, where scikit-learn negates libsvm's scores.
     """
