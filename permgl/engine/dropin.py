@@ -193,7 +193,7 @@ def _bunches(
     metrics: list[Metric],
     shortcuts: bool,
 ) -> list[Any]:
-    """Run all the trials, and return scikit-learn's result for each metric."""
+    """Score every shuffle, and return for each metric the `Bunch` that scikit-learn would."""
     scores = [_RawScores(metric, job.repeats, None) for metric in metrics]
     shuffles = [Swap((column,), donors.donors) for column in range(job.features)]
     with job.workers:
@@ -251,7 +251,7 @@ def _takes_weights(scorer: Any) -> bool:
 
 
 def _predictor(model: Adapter, table: Table, y: np.ndarray, scorers: Iterable[Any]) -> Predictor:
-    """Work out how to read the model's responses, and with that whether it is a classifier."""
+    """Return a `Predictor`, which reads the model's outputs as a classifier's or a regressor's."""
     if not model.is_bare:
         is_onnx_classifier = not hasattr(model.model, "predict") and model.task == "classification"
         classify = hasattr(model.model, "classes_") or is_onnx_classifier

@@ -81,14 +81,16 @@ def most_rounds(features: int) -> int:
 
 
 def _narrowed(last: Round, size: int, run: Run) -> Round:
-    """Run the round with so many of the last one's strongest features."""
+    """Refit on the `size` most important features of the `last` round, and return the new round."""
     order = _strongest_first(last.strength.sum(axis=1))
     features = tuple(sorted(last.features[place] for place in order[:size]))
     return run(features)._replace(flattery=last.flattery + _flattery(last, size))
 
 
 def _without_twins(last: Round, run: Run) -> Round:
-    """Return the round without the weaker of any twins, which is `last` if it has none."""
+    """Refit without each feature that more important ones predict almost fully, and return the
+    new round. If there is no such feature, return `last`.
+    """
     features = tuple(np.array(last.features)[last.own_share > _TWIN_SHARE].tolist())
     if features == last.features:
         return last

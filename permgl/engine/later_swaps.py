@@ -1,4 +1,4 @@
-"""Runs further swaps on a finished run's model, through the evaluators that the run itself used.
+"""Predicts further shuffles with a finished run's model, by the same means as the run itself.
 
 Pairs, surfaces and the explanation of a row all come here. Each call copies the rows that it needs
 into a small table, with the recipients first, so its cost does not grow with the user's table.
@@ -43,7 +43,9 @@ _CHANGED = (
 
 @dataclass(frozen=True, eq=False)
 class RunModel:
-    """The `LiveModel` of a run: its problem, how to read the model, and some known predictions."""
+    """A finished run's model and data, kept to predict further shuffles. It also holds some of
+    the run's predictions, to detect a model that has changed since.
+    """
 
     rows: Problem
     predictor: Predictor  # with the offset of every row
@@ -65,7 +67,9 @@ class RunModel:
         n_jobs: int,
         shortcuts: bool,
     ) -> "RunModel":
-        """Prepare to ask a study's model. `kept` are its recipients' positions in the `problem`."""
+        """Return a `RunModel` for a finished run. `kept` are the positions in `problem` of the
+        rows whose predictions the `study` stores.
+        """
         # Being only a part of the table, these rows also expose a model that looks at its batch.
         some = evenly(len(kept), max(1, min(_PROBED_ROWS, len(kept) // 2)))
         some = some[np.argsort(kept[some], kind="stable")]
@@ -97,7 +101,9 @@ class RunModel:
         progress: Progress,
         borrowed: Sequence[Borrowed] = (),
     ) -> Predictions:
-        """Return the responses of some methods to the recipients, as they are and in each swap."""
+        """Return what the model's `methods` predict for some rows, unshuffled and in each of
+        `swaps`.
+        """
         progress(_STAGE, 0.0)
         table, donors = self._small_table(swaps, borrowed)
         lists = list(donors)  # evaluators save work where swaps share one array of donors
@@ -113,7 +119,9 @@ class RunModel:
         return Predictions(baseline, trials, self.truth.classes, logistic=False)
 
     def _small_table(self, swaps: Swaps, borrowed: Sequence[Borrowed]) -> tuple[Table, np.ndarray]:
-        """Return a table of the recipients and then the donors, and the donors' positions in it."""
+        """Return a table of the rows to predict followed by the rows that they take values from,
+        and the positions of the latter in it.
+        """
         whole = self.rows.table
         if not swaps.columns:
             givers = swaps.recipients[:0]
@@ -136,7 +144,9 @@ class RunModel:
         progress: Progress,
         shortcuts: bool,
     ) -> list[Responses]:
-        """Return the responses to the unchanged recipients and to each swap, or raise `Inexact`."""
+        """Return the predictions for the rows unshuffled and then for each swap. Raise `Inexact`
+        if a faster way of computing them disagrees with the model.
+        """
         predictor = self.predictor
         if predictor.offset is not None:
             predictor = replace(predictor, offset=predictor.offset.take(recipients))
@@ -161,7 +171,9 @@ class RunModel:
     def _evaluator(
         self, table: Table, recipients: np.ndarray, job: Job, shortcuts: bool
     ) -> Evaluator:
-        """Return the evaluator for the first rows of a small table, which are the `recipients`."""
+        """Return the evaluator that predicts the first rows of `table`. `recipients` are their
+        positions in the whole table, which decide each row's fold.
+        """
         problem = self.rows
         assert problem.model is not None
         make = choose if shortcuts else WholeTableEvaluator
@@ -195,7 +207,7 @@ class RunModel:
 def _respond(
     evaluator: Evaluator, swaps: list[Swap], methods: Sequence[str]
 ) -> Iterator[Responses]:
-    """Yield the responses to the unchanged rows, and then those to each swap."""
+    """Yield the predictions for the unshuffled rows, and then those for each of `swaps`."""
     yield dict(evaluator.baseline)
     if swaps:
         yield from evaluator.respond(swaps, methods)

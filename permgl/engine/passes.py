@@ -49,7 +49,8 @@ def start_passes(
     shortcuts: bool,
     progress: Progress,
 ) -> list[tuple[Trials, list[Collector]]]:
-    """Return the trial loops for some collectors, each with those that it has started.
+    """Return the loops that will predict every shuffle, each paired with the collectors that
+    summarise its predictions. These have already been given the unshuffled predictions.
 
     Scorers that need the model itself get a pass of their own, so that all else keeps its shortcut.
     """
@@ -104,7 +105,7 @@ def start_passes(
 
 
 def _parts(problem: Problem, metrics: Sequence[Opaque]) -> list[_FoldModel]:
-    """Return one part for each fold, or without folds a single one for the whole problem."""
+    """Return each fold's model with its rows and scorers, or without folds the one model."""
     assert problem.model is not None
     if not problem.folds:
         return [_FoldModel(problem.model, None, {each.key: each.scorer for each in metrics})]

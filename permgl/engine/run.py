@@ -1,4 +1,4 @@
-"""A whole permutation test: from a problem and options to a study."""
+"""Runs permutation importance from start to end, and returns the scores and stored predictions."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -106,7 +106,9 @@ def study_of(
 
 
 class _Run:
-    """One attempt at a run. It chooses the rows and features, and has collectors gather trials."""
+    """One attempt at computing permutation importance, which chooses the rows and features and
+    scores their shuffles.
+    """
 
     def __init__(
         self, problem: Problem, options: Options, workers: Workers, progress: Progress
@@ -223,7 +225,9 @@ class _Run:
     def _collect(
         self, scores: list[Scores], others: Sequence[Collector], shortcuts: bool
     ) -> tuple[str, dict[tuple[int, ...], np.ndarray]]:
-        """Run the trials. Returns the evaluator's name, and the drops of related clusters."""
+        """Predict and score every shuffle. Return the name of the evaluator that was used, and
+        the drops in score when each cluster of related columns is shuffled together.
+        """
         passes = start_passes(
             self.problem, self.predictor, self.job, [*scores, *others], shortcuts, self.progress
         )
@@ -291,7 +295,9 @@ class _Run:
     def _with_rows(
         self, summary: Summary, keeper: Keeper, allowances: tuple[Allowance, ...], borrow: bool
     ) -> Study:
-        """Add the rows, swaps and predictions. The rows are copied unless they may be borrowed."""
+        """Return a `Study`: the summary together with the table's rows, the shuffles and the
+        stored predictions. The rows are copied unless `borrow` is set.
+        """
         donors = self.donors.wait(None)
         study = Study(
             **summary.description(),
@@ -317,7 +323,8 @@ class _Run:
         return trimmed
 
     def _with_model(self, study: Study, kept: np.ndarray, shortcuts: bool) -> Study:
-        """Let a study ask its model about any row. `kept` are its recipients among the scored rows.
+        """Attach the model to a study, so that it can predict further shuffles. `kept` are the
+        positions, among the scored rows, of those whose predictions the study stores.
 
         A study that holds only some of the rows refers to the user's own table for the others.
         """

@@ -138,7 +138,9 @@ class SelectionRun:
         self._inner = [Split(choosing[train], choosing[test]) for train, test in nested]
 
     def _judged(self, fitter: Fitter, splits: Sequence[Split], models: Sequence[Any]) -> Problem:
-        """Return the problem of the splits' test rows, in the columns of the models' fitter."""
+        """Return a `Problem` in which each split's test rows are scored by that split's model,
+        using only the columns of `fitter`.
+        """
         problem = judged(fitter.problem, self._whole.dependence, splits, models, Remarks())
         return as_trained(problem)
 

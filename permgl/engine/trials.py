@@ -36,7 +36,9 @@ class _TrialPiece(NamedTuple):
 
 
 class Trials:
-    """Feeds an evaluator's responses to collectors, and reports the progress."""
+    """The loop that gets every shuffle's predictions from an evaluator, passes them to the
+    collectors that summarise them, and reports progress.
+    """
 
     def __init__(
         self, evaluator: Evaluator, predictor: Predictor, job: Job, progress: Progress
@@ -55,7 +57,9 @@ class Trials:
         keep_freed_memory()
 
     def start(self, collectors: Sequence[Collector]) -> None:
-        """Show the collectors the baseline, and free those of its responses that none needs."""
+        """Give the collectors the unshuffled predictions, and free those that none of them
+        needs.
+        """
         for collector in collectors:
             collector.start(self.baseline)
         known = self._evaluator.baseline
@@ -72,7 +76,8 @@ class Trials:
         first: int = 0,
         share: float = 1.0,
     ) -> None:
-        """Show the collectors every trial of some swaps, which are the features from `first` on.
+        """Predict every shuffle in `swaps`, and pass the predictions to the collectors. The
+        swaps belong to the features numbered from `first` on.
 
         `wait(k)` returns once the donors of the first k trials are drawn. `share` is the fraction
         of the progress bar that this call fills.
@@ -105,7 +110,9 @@ class Trials:
                 _finish(collectors, piece.feature, totals.pop(piece.feature))
 
     def _pieces(self, swaps: Sequence[Swap], width: int, first: int) -> list[_TrialPiece]:
-        """Cut the swaps into pieces whose responses take a bounded amount of memory."""
+        """Split each feature's shuffles into batches whose predictions take a bounded amount of
+        memory.
+        """
         rows = self._job.rows
         repeats = len(swaps[0].donors)
         at_once = PIECE_VALUES // (rows * width)
@@ -138,7 +145,9 @@ class Trials:
     def _tasks(
         self, pieces: Sequence[_TrialPiece], methods: Sequence[str], wait: Wait
     ) -> Iterator[tuple[_TrialPiece, Responses | None]]:
-        """Yield each piece with its responses, or with None if its thread is to ask for them."""
+        """Yield each batch of shuffles with its predictions, or None if its thread is to compute
+        them.
+        """
         answers: Iterable[Responses | None] = [None] * len(pieces)
         if not self._evaluator.reentrant:
             answers = self._evaluator.respond([piece.swap for piece in pieces], methods)
@@ -153,7 +162,9 @@ class Trials:
         width: int,
         task: tuple[_TrialPiece, Responses | None],
     ) -> list[Any]:
-        """Show the collectors one piece, a few trials at a time, and return each one's part."""
+        """Pass one batch's predictions to the collectors, a few shuffles at a time, and return
+        each collector's partial result.
+        """
         piece, answer = task
         swap = piece.swap
         cut = spans(len(swap.donors), _SLICE_VALUES // (self._job.rows * width))

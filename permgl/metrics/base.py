@@ -126,7 +126,7 @@ def encode(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 class Metric:
-    """A way to score the model's responses in many trials at once. A larger score is better."""
+    """A way to score a model's predictions for many shuffles at once. A larger score is better."""
 
     name: str  # the scorer's, such as "r2"
     label: str  # the same for people, such as "R²"
@@ -140,7 +140,9 @@ class Metric:
         self.truth = truth
 
     def anchor(self, baseline: Responses) -> None:
-        """Receive the responses to the unshuffled table, before any trial is scored."""
+        """Take note of the predictions for the unshuffled table, before any shuffle is scored.
+        The default does nothing.
+        """
 
     def scores(self, responses: Responses) -> np.ndarray:
         """Return the score of each trial: (trials,), or (trials, folds) under cross-validation."""

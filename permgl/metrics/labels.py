@@ -56,7 +56,8 @@ class Confusion(RowMetric):
         return self._formula(*self._counts(responses))
 
     def evaluate(self, responses: Responses) -> tuple[np.ndarray, np.ndarray]:
-        """Return the trials' scores and each row's pseudo-value.
+        """Return each shuffle's score, and each row's pseudo-value: the overall loss plus the
+        row's influence on it, from which confidence intervals are computed.
 
         A row adds to the true rows of its class, to the predictions of its predicted label and, if
         those agree, to the hits. Its influence is the sum of the formula's slopes in those counts.

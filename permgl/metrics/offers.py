@@ -18,7 +18,9 @@ _MORE_CLASSES = "roc_auc_ovr", *_SCORES, *_LABELS, "f1_macro"
 
 
 def on_offer(truth: Truth, classify: bool) -> dict[str, str]:
-    """The names of the usual scorers that the responses of `truth.methods` can serve, by label."""
+    """Return {label: scorer name} for the standard metrics that suit this target and can be
+    computed from the stored predictions.
+    """
     names: tuple[str, ...]
     if truth.classes is not None:
         names = _TWO_CLASSES if len(truth.classes) == 2 else _MORE_CLASSES

@@ -62,7 +62,9 @@ class RocAuc(_Ranking):
         return scores if scores.ndim == 3 else scores[..., None]
 
     def _loss(self, scores: np.ndarray, out: np.ndarray | None) -> float:
-        """Return 1 − AUC for one trial's scores, and put the rows' pseudo-values in `out`."""
+        """Return 1 − AUC for one shuffle's scores. Fill `out` with that loss plus each row's
+        influence on it (its pseudo-value), for confidence intervals.
+        """
         truth = self.truth
         total = 0.0
         for index, code in enumerate(self._codes):
@@ -111,7 +113,8 @@ class AveragePrecision(_Ranking):
         return second_class_scores(responses, self.method)
 
     def _score(self, best_first: np.ndarray, out: np.ndarray) -> float:
-        """Return one trial's score, and put the rows' pseudo-values in `out`.
+        """Return one shuffle's average precision. Fill `out` with each row's pseudo-value, which
+        measures its influence on the result, for confidence intervals.
 
         A row sways the precision at its own rank and at all later ranks.
         """

@@ -1,1 +1,1 @@
-"""Evaluators, which give a model's responses to shuffled rows. `choose` picks one for a run."""
+"""Evaluators, which compute a model's predictions for shuffled rows. `choose` picks one."""

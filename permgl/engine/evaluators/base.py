@@ -1,4 +1,4 @@
-"""The interface between the trial loop and an evaluator: swaps go in, and responses come out."""
+"""The base class of evaluators, which compute predictions for shuffled columns, and its inputs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +20,8 @@ _STALLING_ROWS = 1 << 21  # on more rows, numpy would hold the GIL so long that 
 
 @dataclass(frozen=True, eq=False)
 class Swap:
-    """Some columns with their donors: in trial k, row i takes `columns` from row `donors[k, i]`.
+    """Several shuffles (trials) of some columns: in shuffle k, row i takes its values in
+    `columns` from row `donors[k, i]`.
 
     The rows are the job's recipients, and the donors are positions in the whole table.
     """
@@ -30,11 +31,11 @@ class Swap:
 
     @classmethod
     def none(cls, rows: slice) -> "Swap":
-        """Return one trial that changes nothing in a run of the table's rows."""
+        """Return a `Swap` of a single shuffle that leaves the given rows unchanged."""
         return cls((), np.arange(rows.start, rows.stop, dtype=np.int32)[None])
 
     def part(self, trials: slice) -> "Swap":
-        """Return the same swap with only some of its trials."""
+        """Return a `Swap` of the same columns with only a slice of the shuffles."""
         return Swap(self.columns, self.donors[trials])
 
 
@@ -54,7 +55,9 @@ class Job:
     read_trees: dict[int, tuple[object, Ensemble]] | None = None
 
     def recipients(self, table: Table) -> slice:
-        """Return the run of rows that the model answers for. Any row may be a donor."""
+        """Return the slice of rows to predict: the fold's, or else all. Shuffled values may come
+        from any row.
+        """
         if self.fold is None:
             return slice(0, table.rows)
         return self.fold
@@ -77,7 +80,9 @@ class Job:
 
 
 class Evaluator:
-    """Gives a model's responses to swaps of one table, for any columns and any donors."""
+    """The base class of objects that compute a model's predictions for one table with some of
+    its columns shuffled.
+    """
 
     name: str
     baseline: Responses  # one trial: the unshuffled table, rounded as trials are
@@ -86,14 +91,20 @@ class Evaluator:
     keeps_ties = False  # whether it promises that scores tie exactly where the model's do
 
     def respond(self, swaps: Sequence[Swap], methods: Sequence[str]) -> Iterator[Responses]:
-        """Yield each swap's responses in order, for some of the job's methods."""
+        """Yield, for each of `swaps` in order, what the model's `methods` return for the
+        shuffled rows.
+        """
         raise NotImplementedError
 
     def check(self) -> None:
-        """Raise `Inexact` if the model disagrees with a response. Call it after the last trial."""
+        """Raise `Inexact` if the model itself disagrees with a prediction that was computed
+        here. Call it after the last shuffle.
+        """
 
     def unchanged(self, trials: int, methods: Sequence[str]) -> Responses:
-        """Return copies of the baseline as the responses to trials that change no prediction."""
+        """Return the unshuffled predictions repeated `trials` times, for shuffles that change
+        nothing.
+        """
         known = only(self.baseline, methods)
         return {key: values.repeat(trials, 0) for key, values in known.items()}
 
@@ -108,7 +119,9 @@ def width_of(responses: Responses, methods: Sequence[str]) -> int:
 
 
 def only(responses: Responses, methods: Sequence[str]) -> Responses:
-    """Return the responses of some methods. For "predict", that includes labels given as codes."""
+    """Return the predictions of the named methods only. For "predict", that includes labels
+    given as class positions.
+    """
     keys = set(methods)
     if PREDICT in keys:
         keys.add(CLASS_INDEX)

@@ -85,7 +85,9 @@ class BatchedEvaluator(Evaluator):
     def _batches(
         self, swaps: Sequence[Swap], size: int, waiting: "deque[_NewRows]"
     ) -> Iterator[list[Patch]]:
-        """Yield the swaps' new rows in batches of `size`, and append each's to `waiting`."""
+        """Yield the shuffled rows that the model must predict, in batches of `size`, and append
+        to `waiting` a record of which rows each swap needs.
+        """
         batch: list[Patch] = []
         room = size
         pending_donors = 0
@@ -140,7 +142,9 @@ def batch_rows(table: Table) -> int:
 
 @dataclass(frozen=True, eq=False)
 class _NewRows:
-    """The rows of a swap that the model must predict, each as a recipient and a donor."""
+    """The shuffled rows that the model must predict, each as a row and the row whose values it
+    takes.
+    """
 
     rows: np.ndarray
     donors: np.ndarray

@@ -31,7 +31,7 @@ class _Claim(NamedTuple):
 
 
 class CheckedEvaluator(Evaluator):
-    """Passes another evaluator's responses on, and keeps some for `check` to ask the model about.
+    """Wraps an evaluator, and keeps a sample of its predictions to compare with the model's own.
 
     A trusted model is asked about some rows of many features. Any other may look at other rows, so
     it is asked about whole trials, of the features that move its answers most.
@@ -81,7 +81,9 @@ class CheckedEvaluator(Evaluator):
                 self._check_whole_trials()
 
     def _check_rows(self) -> None:
-        """Ask the model about the rows of all claims in one batch."""
+        """Predict all the rows kept for checking in one call of the model, and compare the
+        answers.
+        """
         classes = self._model.classes
         claimed = joined([with_labels(claim.answers, classes) for claim in self._claims])
         make_X = partial(self._table.assemble, [claim.patch for claim in self._claims])
@@ -90,7 +92,7 @@ class CheckedEvaluator(Evaluator):
         self._require_equal(claimed, found)
 
     def _check_whole_trials(self) -> None:
-        """Ask the model about each claim's trial as a table of its own."""
+        """Predict each shuffle kept for checking as a whole table, and compare the answers."""
         recipients = Recipients(self._table, self._job)
         for index, claim in enumerate(self._claims):
             claimed = with_labels(claim.answers, self._model.classes)
@@ -107,7 +109,9 @@ class CheckedEvaluator(Evaluator):
                 raise Inexact
 
     def _keep(self, swap: Swap, answer: Responses) -> None:
-        """Make a claim of the swap's first trial, unless enough of higher priority are held."""
+        """Keep some rows of the first shuffle with their predictions for a later check against
+        the model, unless enough of higher priority are kept already.
+        """
         if self._model.is_trusted:
             offset = sum(swap.columns)  # each feature gets other rows
             priority = offset * _GOLDEN_RATIO % 1  # which spreads the features over the table

@@ -9,7 +9,8 @@ from permgl.models.responses import Responses, joined, with_labels
 
 
 class FoldsEvaluator(Evaluator):
-    """Joins the responses of one evaluator for each fold.
+    """Gives cross-validated predictions for shuffled rows, by joining those of each fold's
+    model.
 
     The folds are consecutive runs of rows. Each evaluator holds the whole table and answers for
     its own fold, so a donor may come from any fold.
@@ -43,7 +44,9 @@ class FoldsEvaluator(Evaluator):
 
 
 def _for_rows(swaps: Sequence[Swap], rows: slice) -> list[Swap]:
-    """Return the swaps of a run of recipients. Those that shared their donors still do."""
+    """Return the shuffles cut down to a slice of rows. Those that shared an array still share
+    one.
+    """
     donors: dict[int, np.ndarray] = {}
     for swap in swaps:
         if id(swap.donors) not in donors:

@@ -44,7 +44,8 @@ class Finisher:
         self._classes = np.asarray([] if head.cut is None else model.classes)
 
     def finish(self, scores: np.ndarray, methods: Sequence[str]) -> Responses:
-        """Return the responses for raw scores of the shape (channels, trials, rows).
+        """Turn raw scores, (channels, trials, rows), into what the model's prediction methods
+        return.
 
         A label that lies within rounding of a tie is only marked. `settle` must then decide it.
         """
@@ -55,7 +56,9 @@ class Finisher:
         return responses
 
     def settle(self, swaps: Sequence[Swap], answers: Sequence[Responses]) -> None:
-        """Replace the marked labels among some swaps' answers by the model's own."""
+        """Replace the predicted labels that were marked as too close to a tie by the model's
+        own.
+        """
         if self._head.doubt < 0 or not answers or CLASS_INDEX not in answers[0]:
             return
         mark = len(self._classes)
@@ -131,7 +134,7 @@ def gather_rows(
 
 
 class _Buffer(NamedTuple):
-    """Room for the responses of a few consecutive swaps."""
+    """Preallocated arrays for the predictions of a few consecutive shuffled features."""
 
     place: slice  # among the trials of all swaps
     trials: Sequence[int]  # of each of these swaps
@@ -157,7 +160,7 @@ def _buffers(like: Responses, rows: int, trials: Sequence[int]) -> list[_Buffer]
 
 
 def _by_swap(whole: Responses, trials: Sequence[int]) -> list[Responses]:
-    """Split responses along the trials, into views with the given numbers of trials."""
+    """Split predictions along their first axis, the shuffles, into views of the given lengths."""
     answers = []
     first = 0
     for count in trials:

@@ -34,7 +34,9 @@ class _Terms(NamedTuple):
 
 
 class LinearEvaluator(Evaluator):
-    """Gives a linear model's responses by swapping one term of each row's score."""
+    """Computes a linear model's predictions after a shuffle, by replacing only what the shuffled
+    columns add to each row's score.
+    """
 
     name = "linear"
     reentrant = True
@@ -85,7 +87,9 @@ class LinearEvaluator(Evaluator):
             yield self._answer(swap, terms, methods)
 
     def _answer(self, swap: Swap, terms: _Terms, methods: Sequence[str]) -> Responses:
-        """Return one swap's responses, computed in chunks of rows that fit the cache."""
+        """Return the predictions for one feature's shuffles, in chunks of rows that fit the
+        cache.
+        """
         trials, rows = swap.donors.shape
         channels = len(terms.part)
         chunk_rows = 4 * BLOCK // (trials * channels)
@@ -114,7 +118,9 @@ class LinearEvaluator(Evaluator):
         return float(sums.max())
 
     def _rounded(self, values: np.ndarray) -> np.ndarray:
-        """Round values to the grid, in place, and return them."""
+        """Round values in place to multiples of a fixed step, so that sums are exact, and return
+        them.
+        """
         values += self._rounder
         values -= self._rounder
         return values

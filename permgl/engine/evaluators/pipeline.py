@@ -30,7 +30,9 @@ _DENSE_CELLS = 1 << 26
 
 
 class _StepEvaluator(Evaluator):
-    """The base of evaluators that hand swaps of a step's outputs to an inner evaluator."""
+    """The base of evaluators for pipelines, which turn a shuffle of the first step's input
+    columns into one of its output columns, and pass that to an evaluator of the later steps.
+    """
 
     def __init__(self, inner: Evaluator) -> None:
         self.name = f"pipeline + {inner.name.removeprefix('pipeline + ')}"
@@ -39,7 +41,9 @@ class _StepEvaluator(Evaluator):
         self._inner = inner
 
     def _pass_on(self, swaps: Sequence[Swap], methods: Sequence[str]) -> Iterator[Responses]:
-        """Yield the responses to swaps of the step's outputs, of which some may move none."""
+        """Yield the later steps' predictions for shuffles of the first step's output columns. A
+        shuffle of no columns gets the unshuffled predictions.
+        """
         moving = [swap for swap in swaps if swap.columns]
         answers = self._inner.respond(moving, methods) if moving else iter(())
         for swap in swaps:
@@ -51,7 +55,9 @@ class _StepEvaluator(Evaluator):
 
 
 class ColumnwiseEvaluator(_StepEvaluator):
-    """Turns a swap of a step's inputs into one of its outputs, without calling the step."""
+    """Predicts for a pipeline by shuffling the first step's output columns that come from the
+    shuffled inputs, without calling the step again.
+    """
 
     def __init__(self, inner: Evaluator, lineage: np.ndarray) -> None:
         """Wrap the evaluator of the step's outputs. `lineage` holds the input that each follows."""
@@ -113,7 +119,9 @@ class _Recompute:
     methods: Sequence[str]
 
     def __call__(self, swap: Swap) -> Responses:
-        """Return the outputs that moved under the key `_MOVED`, or else the model's responses."""
+        """Transform the shuffled rows, and return the model's predictions. If the step's output
+        columns were merely shuffled too, return their positions under the key `_MOVED` instead.
+        """
         moved = self._moved(swap)
         if moved is not None:
             return {_MOVED: moved}
@@ -129,7 +137,9 @@ class _Recompute:
         return step.transform(self.recipients.shuffled_copy(columns, donors))
 
     def _moved(self, swap: Swap) -> np.ndarray | None:
-        """Return the outputs that take the donor's value in every trial, if all others stay."""
+        """Return the positions of the step's output columns that are shuffled just as its inputs
+        are, or None if the output changes in any other way.
+        """
         moved = np.zeros(len(self.all_outputs.table.names), bool)
         for trial, donors in enumerate(swap.donors):
             outputs = _StepOutput(self._transform(swap.columns, donors))

@@ -26,7 +26,9 @@ _VECTORS = 32  # at a time; their factors for every row should stay in the cache
 
 
 class RbfEvaluator(Evaluator):
-    """Gives an RBF machine's responses by swapping one factor of each kernel value."""
+    """Computes an RBF kernel model's predictions after a shuffle, by replacing only the shuffled
+    columns' factor in each kernel value.
+    """
 
     name = "rbf"
 
@@ -52,7 +54,9 @@ class RbfEvaluator(Evaluator):
             yield from self._answer(swaps[span], methods)
 
     def _answer(self, swaps: Sequence[Swap], methods: Sequence[str]) -> list[Responses]:
-        """Return the responses to some swaps, of which each thread takes an equal share."""
+        """Return the predictions for some features' shuffles, sharing the work equally among
+        threads.
+        """
         cut = spans(len(swaps), math.ceil(len(swaps) / self._workers.count))
         intercept = self._machine.intercept[:, None, None]
         answers = []

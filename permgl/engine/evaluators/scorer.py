@@ -68,7 +68,9 @@ def asked_of(
 
 
 class ScorerEvaluator(Evaluator):
-    """Calls scorers on another evaluator's responses, and adds their scores to those."""
+    """Scores each shuffle by calling scorers on the predictions that another evaluator computed,
+    and returns the scores with the predictions.
+    """
 
     def __init__(
         self,

@@ -39,7 +39,9 @@ class _Group(NamedTuple):
 
 
 class SymmetricEvaluator(Evaluator):
-    """Gives the responses of symmetric trees, from how far a swap moves each row's sum."""
+    """Computes the predictions of CatBoost's symmetric trees from how much a shuffle changes
+    each row's sum of leaves.
+    """
 
     name = "trees"
 
@@ -79,7 +81,7 @@ class SymmetricEvaluator(Evaluator):
             yield from self._answer(swaps[some], methods)
 
     def _answer(self, swaps: Sequence[Swap], methods: Sequence[str]) -> list[Responses]:
-        """Return the responses to some swaps, from one pass over the rows."""
+        """Return the predictions for some features' shuffles, from one pass over the rows."""
         trials = [len(swap.donors) for swap in swaps]
         single = np.repeat([self._moves_one_column(swap) for swap in swaps], trials)
         alone = [swap for swap in swaps if self._moves_one_column(swap)]
@@ -123,7 +125,9 @@ class SymmetricEvaluator(Evaluator):
         return len(swap.columns) == 1 and swap.columns[0] not in self._readers
 
     def _group(self, swap: Swap) -> _Group:
-        """Find the derived columns and the trees that a swap reaches."""
+        """Return which trees, and which columns that CatBoost derives from categories, depend on
+        the shuffled columns.
+        """
         reached: set[int] = set()
         for column in swap.columns:
             reached.update(self._readers.get(column, ()))

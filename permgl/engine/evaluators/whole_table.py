@@ -118,7 +118,7 @@ def _call_scorers(
 
 
 class Recipients:
-    """The rows that a model answers for, which can make shuffled copies of themselves.
+    """The rows to be predicted, with methods that copy them with some columns shuffled.
 
     `own` is the table of those rows. Their donors may be any rows of the whole table.
     """
@@ -171,7 +171,7 @@ class _RunTrials:
 
 
 def tasks_of(swaps: Sequence[Swap], table: Table, reuse: bool) -> list[list[slice]]:
-    """Cut each swap's trials into the runs that a worker takes at a time.
+    """Split each feature's shuffles into the batches that one worker takes at a time.
 
     With `reuse`, the trials of a run share one copy of the table.
     """

@@ -23,7 +23,9 @@ Choose = Callable[[Adapter, Table, Job], Evaluator]
 
 
 class WrapperEvaluator(Evaluator):
-    """Gives a wrapper's responses by having it combine those of its members' evaluators."""
+    """Computes the predictions of a model that combines others, such as a voting one, by having
+    it combine its members' predictions for the shuffled rows.
+    """
 
     def __init__(
         self, wrapper: Wrapper, model: Adapter, table: Table, job: Job, choose: Choose
@@ -56,7 +58,9 @@ class WrapperEvaluator(Evaluator):
         return self._workers.map(partial(self._answer, methods), tasks, self._threads)
 
     def _answer(self, methods: Sequence[str], task: tuple[Swap, Sequence[Responses]]) -> Responses:
-        """Return one swap's responses. Only rows with a changed answer are combined again."""
+        """Return the predictions for one feature's shuffles, combining the members' predictions
+        again only where one of them has changed.
+        """
         swap, answers = task
         responses = self.unchanged(len(swap.donors), methods)
         places = np.flatnonzero(self._changed(swap, answers))
@@ -79,7 +83,8 @@ class WrapperEvaluator(Evaluator):
         return changed
 
     def _distinct(self, answers: Sequence[Responses], places: np.ndarray) -> tuple[np.ndarray, Any]:
-        """Return one place for each distinct set of votes, and the index that expands them again.
+        """Return one of the positions `places` for each distinct combination of the members'
+        predicted labels, and the index that maps all the positions to those.
 
         Unless all members give only labels, every place counts as distinct.
         """

@@ -1,1 +1,1 @@
-"""Chooses, for every trial, the donor row from which each row takes its values."""
+"""Chooses, for every shuffle, the row from which each row takes its values (its donor)."""

@@ -56,7 +56,9 @@ class Matcher:
         self._encoder = lru_cache(2 * FIRST_PREDICTORS)(encoder)
 
     def donors(self, columns: Sequence[int]) -> tuple[np.ndarray, float] | None:
-        """Return donors for `columns` and their bias, or None if other columns cannot predict them.
+        """Return, for each repeat, a similar row from which each row takes its values in
+        `columns`, and the bias of that matching. Return None if the other columns cannot predict
+        `columns`.
 
         The donors are int32 (repeats, rows), and without weights permutations. The bias is the
         variance by which a row and its donor differ in what the other columns say, as a share of
@@ -118,7 +120,9 @@ class Matcher:
     def _fit_ridge(
         self, y: np.ndarray, columns: Sequence[int], others: Sequence[int]
     ) -> tuple["_Predictors", "_Ridge"]:
-        """Regress y on the `others`, refining while that helps. Also return what it was given."""
+        """Fit a ridge regression of y on the columns `others`, adding terms while that helps.
+        Return its inputs and the regression.
+        """
         predictors: _Predictors = {j: self._encoder(j) for j in others}
         numbers = {j: self._encoder(j) for j in others if not self._encoder(j).levels}
         ridge = _Ridge(_encode(list(predictors.values()), self._fitted), y)
@@ -379,14 +383,18 @@ def _fit_tree(X: np.ndarray, y: np.ndarray, leaf: int) -> Any:
 
 
 def _cells(guesses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Return each row's cell: a leaf of a tree of the guesses on themselves, which cuts at gaps."""
+    """Return a group number for each row, so that rows with similar `guesses` share a group. The
+    groups are the leaves of a tree fitted to predict the guesses from themselves, which cuts at
+    gaps.
+    """
     some = guesses[rng.choice(len(guesses), min(len(guesses), MAX_FIT_ROWS // 4), replace=False)]
     leaf = max(_MIN_CELL, round(len(some) ** (1 / 3) / 2))
     return _fit_tree(some, some, leaf).apply(guesses).astype(np.uint16)  # for numpy's radix sort
 
 
 def _donors_within(cells: np.ndarray, repeats: int, rng: np.random.Generator) -> np.ndarray:
-    """Return a donor from each row's own cell for each repeat, as int32 (repeats, rows).
+    """Return, for each repeat and row, a row of the same group to take values from, as int32
+    (repeats, rows).
 
     A cell's rows are put on a ring in random order, which each trial turns by some steps. A free
     shuffle would leave one row of every cell in place, which in small cells is a bias.
@@ -412,7 +420,7 @@ def _donors_within(cells: np.ndarray, repeats: int, rng: np.random.Generator) ->
 def _weighted_donors_within(
     cells: np.ndarray, weight: np.ndarray, repeats: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Return donors as `_donors_within` does, but drawn from a cell's other rows by their weight.
+    """Return, for each repeat and row, another row of its group, drawn in proportion to weight.
 
     Each row takes up as much of its cell's ring as its weight, and draws a point on the rest of it.
     """

@@ -1,4 +1,4 @@
-"""Supplies the donors of every feature in a run, plain or conditional."""
+"""Supplies every feature's shuffles in a run, among all rows or only among similar ones."""
 
 from collections.abc import Iterator, Sequence
 
@@ -17,7 +17,8 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples spread evenly over the unit in
 
 
 class Donors:
-    """The donors of a run. They come from all rows, under cross-validation too.
+    """Chooses the row from which each row takes its values in each shuffle of a run. Any row may
+    be chosen, under cross-validation too.
 
     Weights describe the population, so a row donates in proportion to its weight, as its copies
     would.
@@ -26,7 +27,9 @@ class Donors:
     def __init__(
         self, problem: Problem, job: Job, rng: np.random.RandomState, seed: int, progress: Progress
     ) -> None:
-        """`rng` is scikit-learn's stream for the `seed`."""
+        """Start drawing the permutations from `rng`, the generator that scikit-learn uses for
+        `seed`.
+        """
         self._problem = problem
         self._job = job
         self._seed = seed

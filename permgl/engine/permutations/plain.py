@@ -62,7 +62,9 @@ class Permutations:
             self._steps = (step.result() for step in ahead)
 
     def wait(self, repeats: int | None = None) -> np.ndarray:
-        """Return the donors, int32 (repeats, rows), once the first `repeats` or all are drawn."""
+        """Wait until the first `repeats` permutations, or all, are drawn, and return the int32
+        array (repeats, rows) that holds them.
+        """
         while self._done < (repeats or len(self.donors)):
             self._done = next(self._steps)
             if self.donors.size > _SHORT:

@@ -87,7 +87,10 @@ def gather(values: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
 def moved_scores(
     rest: np.ndarray, part: np.ndarray, donors: np.ndarray, start: int, out: np.ndarray
 ) -> None:
-    """Fill `out` with each row's `rest` plus its donor's `part`, for the rows from `start` on."""
+    """Fill `out` with a linear model's scores after a shuffle, for the rows from `start` on:
+    each row's `rest` (from unshuffled columns) plus the `part` of the row that it takes values
+    from.
+    """
     channels, trials, rows = out.shape
     for channel in range(channels):
         own = rest[channel, start:]
@@ -123,7 +126,9 @@ def add_changes(
     received: np.ndarray,
     given: np.ndarray,
 ) -> float:
-    """Add each change of loss to the sums of its row and donor. Returns the sum of the squares."""
+    """Add each row's change in loss to its own total, and to the total of the row that it took
+    its value from. Return the sum of the squared changes.
+    """
     squares = _change(before, before, weight, 0)  # zero, in the type of the changes
     for trial in range(len(losses)):
         after = losses[trial]

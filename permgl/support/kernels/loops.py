@@ -89,7 +89,8 @@ def add_changes(
     given: np.ndarray,
     compiled: bool,
 ) -> float:
-    """Add each weighted change of loss to its row's sum in `received` and its donor's in `given`.
+    """Add each row's weighted change in loss to its total in `received`, and to the total in
+    `given` of the row that it took its value from.
 
     `losses` and `donors` are (trials, rows), and `before` holds the rows' baseline losses. Returns
     the sum of the squares of the changes.

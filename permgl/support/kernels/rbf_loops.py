@@ -34,7 +34,10 @@ def exponents(
 
 @entry
 def split(whole: np.ndarray, own: np.ndarray, rest: np.ndarray) -> None:
-    """Set `rest` to `whole - own`, and clip both parts at `-FARTHEST`. All three are flat."""
+    """Split the RBF kernel's exponents `whole` into the shuffled columns' part, `own`, and the
+    other columns' part, which is written to `rest`. Both are clipped at `-FARTHEST`, and all are
+    flat.
+    """
     for i in range(len(whole)):
         rest[i] = max(whole[i] - own[i], -FARTHEST)
         own[i] = max(own[i], -FARTHEST)

@@ -23,7 +23,9 @@ MISSING_KEYS = (LOWEST_KEY, HIGHEST_KEY, MISSING_LEVEL)  # by the kind of slot
 
 
 class Keys:
-    """Gives the keys of any rows or slots of a table, and caches all if they are few enough."""
+    """Converts a table's cells to the integers (keys) that the compiled tree code compares with
+    thresholds, and caches them all if they are few enough. A slot is one column so encoded.
+    """
 
     def __init__(
         self,
@@ -51,13 +53,15 @@ class Keys:
             self._kept = self.of_slots(self._all)
 
     def of_rows(self, chunk: slice) -> np.ndarray:
-        """Return the keys of a run of rows in every slot, as (rows, slots)."""
+        """Return a range of rows as integers to compare with thresholds, (rows, encoded
+        columns).
+        """
         if self._kept is None:
             return self._encode(self._all, chunk)
         return self._kept[chunk]
 
     def of_slots(self, slots: np.ndarray) -> np.ndarray:
-        """Return the keys of every row in some sorted slots, as (rows, slots)."""
+        """Return all rows of some encoded columns (`slots`, sorted) as integers, (rows, slots)."""
         if self._kept is not None:
             return self._kept if len(slots) == len(self._all) else self._kept.take(slots, axis=1)
         keys = np.empty((self._rows, len(slots)), self._dtype)

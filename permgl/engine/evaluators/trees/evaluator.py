@@ -32,7 +32,9 @@ _RAW = "raw scores"
 
 
 class TreeEvaluator(Evaluator):
-    """Gives a tree ensemble's responses, from one visit of a row for many features and trials."""
+    """Computes a tree ensemble's predictions for many features' shuffles in one visit of each
+    row.
+    """
 
     name = "trees"
     keeps_ties = True
@@ -94,7 +96,9 @@ class TreeEvaluator(Evaluator):
         return [method for method in methods if method != PREDICT]
 
     def _answer(self, swaps: list[Swap], methods: Sequence[str]) -> Iterator[Responses]:
-        """Make one pass over the rows, and return an iterator over the swaps' responses."""
+        """Return an iterator over the predictions for some shuffles, made in one pass over the
+        rows.
+        """
         plan, donor_lists = plans.plan_for(swaps, self._forest, self._slots)
         moved = self._keys.of_slots(plan.moved)
         deferred = self._deferred(methods)

@@ -25,7 +25,9 @@ LEFT, RIGHT, SLOT, THRESHOLD = range(4)  # the fields of a split
 
 
 class Slots(NamedTuple):
-    """The rules by which each slot turns a column's cells into keys. Categorical ones come last."""
+    """The rules that turn columns into the integers which tree splits compare. Each slot is one
+    encoding of one column, and categorical slots come last.
+    """
 
     column: np.ndarray  # int64 (slots,): of the table
     kind: np.ndarray  # int64 (slots,)

@@ -73,7 +73,9 @@ def walk(forest: Forest, plan: Plan, scratch: Scratch, chunk: Chunk, scores: np.
 
 @inline
 def _trials(plan: Plan, group: int, trial: int) -> tuple[int, int]:
-    """Return the first of a group's trials that are being walked, and how many they are."""
+    """Return the first index and the count of the shuffles of a feature that are now being
+    computed.
+    """
     first = plan.first_trial[group] + trial
     return first, max(0, min(plan.lanes, plan.first_trial[group + 1] - first))
 
@@ -82,7 +84,9 @@ def _trials(plan: Plan, group: int, trial: int) -> tuple[int, int]:
 def _deal(
     forest: Forest, plan: Plan, scratch: Scratch, chunk: Chunk, start: int, count: int, trial: int
 ) -> None:
-    """Gather the keys that the block's rows are offered, and start every trial's sums."""
+    """Copy into `scratch` the encoded values that a block of rows gets in each shuffle, and
+    reset every shuffle's sum of leaves.
+    """
     places = len(plan.moved)
     for place, slot in enumerate(plan.moved):
         first, lanes = _trials(plan, plan.group_of[slot], trial)
@@ -136,7 +140,9 @@ def _going_right(
     slot: int,
     threshold: int,
 ) -> int:
-    """Return the mask of the row's trials that a split on a shuffled slot sends right."""
+    """Return a bit mask of the shuffles in which a row goes right at a split on a shuffled
+    column.
+    """
     start = (row * len(plan.moved) + plan.place_of[at(slot)]) * plan.lanes
     if sides is not None and slot >= forest.first_categorical:
         mask = 0
@@ -148,7 +154,9 @@ def _going_right(
 
 @step
 def _follow_rows(forest: Forest, plan: Plan, scratch: Scratch, keys: np.ndarray, root: int) -> int:
-    """Take rows down their own paths. Returns how many walkers left on the way, into `forking`."""
+    """Send each unshuffled row down one tree. Wherever some shuffles take the other branch,
+    queue them as one entry in `scratch.forking`, and return the number of entries.
+    """
     splits = forest.splits
     queue = scratch.walking
     departed = scratch.forking
@@ -188,7 +196,9 @@ def _follow_rows(forest: Forest, plan: Plan, scratch: Scratch, keys: np.ndarray,
 def _follow_walkers(
     forest: Forest, plan: Plan, scratch: Scratch, keys: np.ndarray, departed: int
 ) -> int:
-    """Take the walkers in `forking` down to their leaves. Returns how many are in `landed`."""
+    """Follow the shuffles that left their row's unshuffled path down to their leaves. Return how
+    many entries that puts into `scratch.landed`.
+    """
     splits = forest.splits
     walking = scratch.walking
     forking = scratch.forking
@@ -233,7 +243,9 @@ def _follow_walkers(
 
 @step
 def _add_own_leaves(forest: Forest, plan: Plan, scratch: Scratch, rows: int, channel: int) -> None:
-    """Add each row's own leaf to the trials that stayed with it."""
+    """Add the leaf that each unshuffled row reaches to the sums of the shuffles that also reach
+    it.
+    """
     groups = len(plan.first_trial) - 1
     low = scratch.low
     high = scratch.high
@@ -258,7 +270,9 @@ def _add_own_leaves(forest: Forest, plan: Plan, scratch: Scratch, rows: int, cha
 def _add_reached_leaves(
     forest: Forest, plan: Plan, scratch: Scratch, landed: int, channel: int
 ) -> None:
-    """Add the leaf in which each walker landed to its trials."""
+    """Add to the sum of each shuffle that left its row's unshuffled path the leaf that it
+    reached.
+    """
     groups = len(plan.first_trial) - 1
     low = scratch.low
     high = scratch.high
@@ -290,7 +304,9 @@ def _channel(entry_channel: MaybeArray, index: int, of_tree: int) -> int:
 def _add(
     low: np.ndarray, high: np.ndarray, rest: int, cell: int, trials: int, value: float
 ) -> None:
-    """Add `value` to a cell's sums for the trials in a mask. `high` holds `rest` of them."""
+    """Add `value` to one row and feature's sums, for the shuffles whose bits are set in
+    `trials`. `low` holds the sums of the first eight shuffles, and `high` those of `rest` more.
+    """
     add_to_8(low, 8 * cell, trials, value)
     if rest == 2:
         add_to_2(high, 2 * cell, trials >> 8, value)

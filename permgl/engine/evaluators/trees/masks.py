@@ -153,7 +153,8 @@ def _add_tile(
     reached: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Add one tile's leaves to `sums`, (trials, rows). `outside` and `reached` are scratch.
+    """Add the leaves that rows reach in one block of consecutive trees to `sums`, (trials,
+    rows). `outside` and `reached` are working space.
 
     `outside[g]` becomes a row's mask from all slots outside group g. Its last row is all ones, and
     the one before that is the mask of the groups that are done.
