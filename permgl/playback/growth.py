@@ -136,14 +136,14 @@ class GrowingChart:
         return self.replay.result
 
     @cached_property
-    def _selected(self) -> bool:
+    def selected(self) -> bool:
         """Whether the bars are those of some selected rows."""
         return bool(self.scored and self.scored.result and self.scored.where)
 
     @cached_property
     def _effects(self) -> Mapping[int, Effect]:
         """The leading features' effects. They are those of all rows, so a selection has none."""
-        return {} if self._selected else charting.effects(self.replay.result)
+        return {} if self.selected else charting.effects(self.replay.result)
 
     @cached_property
     def _tallest(self) -> float:
@@ -156,7 +156,7 @@ class GrowingChart:
         result = self.replay.result
         if self._shown is result:
             return self.previous
-        same = self._selected and self._shown.measure == result.measure
+        same = self.selected and self._shown.measure == result.measure
         return dict(zip(result.features, result.mean.tolist(), strict=True)) if same else {}
 
     @cached_property
@@ -168,7 +168,7 @@ class GrowingChart:
         listed = [self.replay.order[rank] for rank in self.ranks]
         asked = scored.rows if scored and scored.result else table_rows(result)
         rows = rows_in_words(shown.rows, asked)
-        if self._selected and result.study.scored < table_rows(result):
+        if self.selected and result.study.scored < table_rows(result):
             rows += f" within {rows_in_words(result.study.scored, table_rows(result))}"
         chart = charting.chart(
             shown,
@@ -183,11 +183,11 @@ class GrowingChart:
         unlisted = tuple(map(self.replay.feature_name, set(self.replay.order).difference(listed)))
         marks = [self._marks.get(result.features[feature], shown.null) for feature in listed]
         span = charting.span(chart.span, marks)
-        chart = replace(chart, names=names, unlisted=unlisted, span=span, selection=self._selected)
+        chart = replace(chart, names=names, unlisted=unlisted, span=span, selection=self.selected)
         if self._marks:
-            meaning = "all rows" if self._selected else "previous result"
+            meaning = "all rows" if self.selected else "previous result"
             chart = replace(chart, key=(*chart.key, ("mark", meaning)))
-        if scored and self._selected:
+        if scored and self.selected:
             kind = "conditional " if shown.conditional else ""
             chart = replace(chart, title=f"{scored.where}: {kind}{shown.measure}")
         return replace(chart, key=chart.key if names else (), footer=self._footer())

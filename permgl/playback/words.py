@@ -11,7 +11,7 @@ from permgl.playback.cloud import Cloud
 from permgl.playback.picture import Picture
 from permgl.playback.replay import Output, Replay, Trial, Variable
 from permgl.playback.timeline import Frame
-from permgl.report.captions import conclusion
+from permgl.report.captions import conclusion, task_in_words
 from permgl.support.text.numbers import cell, short
 
 QUESTION = "Which features does the model rely on?"
@@ -31,7 +31,8 @@ def headline(picture: Picture) -> str:
     replay = picture.cloud.replay
     trial = picture.frame.trial
     if picture.frame.concluded or _is_answered(picture):
-        return conclusion(replay.result, partial(_name, replay))
+        answer = conclusion(replay.result, partial(_name, replay))
+        return f"All rows: {answer}" if picture.chart.selected else answer
     if trial is None:
         return QUESTION
     name = _name(replay, trial.feature)
@@ -60,6 +61,8 @@ def explanation(picture: Picture) -> str:
     predicted = isinstance(picture.columns[1], Output)
     if frame.trial is None and predicted:
         return "Each point is a real row. Its height is what the model predicts for it."
+    if _is_answered(picture) and replay.result.labelled:
+        return f"{task_in_words(replay.result)} Each point is a real row, with nothing shuffled."
     if _is_answered(picture):
         return "Each point is a real row, with nothing shuffled."
     if frame.trial is None:

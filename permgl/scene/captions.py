@@ -148,6 +148,8 @@ class Captions:
 def header(picture: Picture, width: float) -> str:
     """Return the SVG above the scatter: a headline, the score, a sentence and the colours' key."""
     score = words.score(picture.cloud.replay, picture.frame)
+    if picture.chart.selected:
+        score += " on all rows"
     room = width - svg.text_width(score, 15) - 16
     headline = words.headline(picture)
     for size in HEADLINE_SIZES:

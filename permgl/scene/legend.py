@@ -74,6 +74,10 @@ def _entries(picture: Picture, drawn: Drawn) -> list[Entry]:
         entries.append(_effect_key(picture))
     if picture.shading:
         entries.append(_shading_key(picture.shading))
+    if picture.frame.followed:
+        stem = svg.line(0, 0, 10, 0, theme.TEXT, 1.5)
+        ring = svg.circle(14, 0, 4, "none", stroke=theme.TEXT, stroke_width=1.5)
+        entries.append(svg.keyed(stem + ring, 19, "an example row, moved from its real value"))
     if drawn.boundary:
         dashes = svg.line(0, 0, 6, 0, theme.TEXT, 1.5) + svg.line(10, 0, 16, 0, theme.TEXT, 1.5)
         entries.append(svg.keyed(dashes, 16, words.boundary(cloud.replay, picture.columns)))

@@ -95,7 +95,7 @@ def test_the_picture_counts_the_rows_that_playback_shows(demo_study):
 
 def test_performance_comes_before_importance_by_segment(result):
     text = words(result.to_html(by="home"))
-    assert "By home, these gaps are larger than chance explains" in text
+    assert "By home, performance differs by more than chance explains" in text
     assert text.index("Performance by home") < text.index("What it relies on, by home")
 
 
