@@ -8,7 +8,10 @@ from permgl.playback.timeline import Frame, Player
 
 
 class Playhead:
-    """A player of the whole test, which a preview or the real rows may cover for a while."""
+    """A window's position in the animation of all shuffles (the "whole test").
+
+    A preview of one shuffle, or the unshuffled rows, may be shown instead for a while.
+    """
 
     def __init__(self, replay: Replay) -> None:
         self._replay = replay
@@ -20,29 +23,31 @@ class Playhead:
 
     @property
     def frame(self) -> Frame:
-        """The moment that is on show."""
+        """The state of the animation that is on show."""
         if self._on_real_rows:
             return Frame(done=self._test.frame.done)
         return self._player.frame
 
     @property
     def playing(self) -> bool:
-        """Whether the test or a preview moves as time passes."""
+        """Whether the shuffle animation, or a preview of one shuffle, is playing rather than
+        paused.
+        """
         return self._player.playing
 
     @property
     def running(self) -> bool:
-        """Whether the whole test is playing."""
+        """Whether the animation of all shuffles is playing. A preview does not count."""
         return self._test.playing
 
     @property
     def finished(self) -> bool:
-        """Whether the whole test is at its end."""
+        """Whether the animation of all shuffles is at its end."""
         return self._test.finished
 
     @property
     def position(self) -> float:
-        """How much of the whole test has been played, from 0 to 1."""
+        """How much of the animation of all shuffles has been played, from 0 to 1."""
         return self._test.time / self._test.timeline.duration
 
     @property
@@ -51,20 +56,20 @@ class Playhead:
         return None if self._preview is None else self._preview.timeline.at(inf).trial
 
     def advance(self, seconds: float) -> None:
-        """Let time pass."""
+        """Move the animation on by `seconds`, if it is playing."""
         self._player.advance(seconds)
 
     def play(self) -> None:
-        """Play the whole test, from the beginning if it has ended."""
+        """Play the animation of all shuffles, from the beginning if it has ended."""
         self._uncover()
         self._test.play()
 
     def pause(self) -> None:
-        """Stop the whole test where it is."""
+        """Pause the animation of all shuffles where it is."""
         self._test.seek(self._test.time)
 
     def step(self, forward: bool) -> None:
-        """Go to the next or the previous trial of the whole test."""
+        """Go to the next or the previous shuffle of the animation."""
         self._uncover()
         if forward:
             self._test.step_forward()
@@ -72,7 +77,7 @@ class Playhead:
             self._test.step_back()
 
     def seek(self, position: float) -> None:
-        """Jump to a position in the whole test, from 0 to 1, and pause."""
+        """Jump to a position in the animation of all shuffles, from 0 to 1, and pause."""
         self._uncover()
         self._test.seek(position * self._test.timeline.duration)
 
@@ -90,7 +95,8 @@ class Playhead:
         self._on_real_rows = True
 
     def follow(self, other: "Playhead") -> None:
-        """Go to the moment that `other` shows of the same trials, which may play in another order.
+        """Go to the same point of the same shuffle as `other`, whose features may be in another
+        order.
 
         Both must be of runs with the same features and repeats.
         """
@@ -124,6 +130,8 @@ class Playhead:
         return self._preview
 
     def _landing(self, trial: Trial) -> float:
-        """Return the time in the whole test at which a trial's points are about to return."""
+        """Return the animation's time, in seconds, at which a shuffle's points start to
+        slide back.
+        """
         rank = self._replay.order.index(trial.feature)
         return self._test.timeline.stops[1 + rank * self._replay.result.repeats + trial.repeat]

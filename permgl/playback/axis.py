@@ -32,7 +32,10 @@ _LOG_MULTIPLES = ((1, 2, 5), (1, 3), (1,))  # of each power of ten, from most ti
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """A column's places, and the mapping between values and places.
+    """A plot axis for one column, which gives each value a coordinate (a "place") from 0 to 1.
+
+    Discrete and missing values get a band (a "lane") each. Far outliers are squeezed into a narrow
+    margin (a "gutter") at either end.
 
     The scale runs from the value `low` at the place `start` to `high` at `end`.
     """
@@ -56,7 +59,10 @@ class Axis:
     note: str = ""  # what a reader could not guess, such as "log scale"
 
     def locate(self, values: Any) -> np.ndarray:
-        """Return the float32 places of numbers. A missing one lies in the middle of its lane."""
+        """Return the float32 coordinates, from 0 to 1, of some numbers on this axis.
+
+        NaN goes to the middle of the band for missing values.
+        """
         exact = self._on_scale(values)
         room = self.gutter
         if self.spread:
@@ -71,7 +77,7 @@ class Axis:
         return exact.astype(np.float32)
 
     def locate_labels(self, values: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
-        """Return the places of an effect's values, and whether each lies along the scale.
+        """Return the axis coordinates of an effect curve's values, and which are numbers or dates.
 
         The values are numbers, dates or levels as the table has them, or `MISSING` or `OTHER`.
         One that this axis has no place for gets NaN.
@@ -94,14 +100,14 @@ class Axis:
         return places, along
 
     def value(self, place: float) -> float:
-        """Return the number at a place on the scale."""
+        """Return the data value at a coordinate of this axis."""
         along = self.low + (place - self.start) / (self.end - self.start) * (self.high - self.low)
         if self.shift is None:
             return along
         return 10.0 ** min(max(along, -300), 300) - self.shift
 
     def span_like(self, other: "Axis", span: tuple[float, ...]) -> tuple[float, float] | None:
-        """Return the places of the values that lie at the two places `span` on an `other` axis.
+        """Convert a range of coordinates on an `other` axis to that of the same values on this one.
 
         Both axes are of one column, but perhaps of different rows. Returns None if the stretch
         has no counterpart here, as when the lanes differ.
@@ -113,7 +119,7 @@ class Axis:
 
     @property
     def breaks(self) -> list[float]:
-        """The ends of the scale beyond which a gutter or the missing lane lies."""
+        """The coordinates at which the regular scale gives way to outliers or missing values."""
         found = []
         if self.reach[0] or self.missing:
             found.append(self.start)
@@ -123,7 +129,9 @@ class Axis:
 
     @property
     def lanes(self) -> np.ndarray:
-        """The low and high places of each lane's rows, as an ascending array of (lanes, 2)."""
+        """The low and high coordinates of each band that holds the rows of one discrete value, of
+        missing values or of outliers, as an ascending array of (bands, 2).
+        """
         count = 0
         if self.spread and self.step:
             count = round((self.high - self.low) / self.step)
@@ -139,7 +147,10 @@ class Axis:
         return np.reshape(edges, (-1, 2))
 
     def ticks(self, left: float, right: float, count: float) -> list[Tick]:
-        """Return about `count` ticks between two places, with those of `extras` first."""
+        """Return about `count` (coordinate, label) ticks from `left` to `right`.
+
+        Those for outliers and missing values come first.
+        """
         first = left
         last = right
         if self.levels or self.start in self.breaks:
@@ -170,7 +181,9 @@ class Axis:
         return numbers.ticks(low, high, count, self.step)
 
     def _on_scale(self, values: Any) -> np.ndarray:
-        """Return the float64 places that numbers would have if the scale had no ends."""
+        """Return the float64 axis coordinates of numbers, without squeezing outliers into 0
+        to 1.
+        """
         # Centring in float64 first keeps values with a huge offset, such as timestamps, apart.
         exact = np.subtract(_logarithm(values, self.shift), self.low, dtype=float)
         with np.errstate(over="ignore"):
@@ -227,7 +240,7 @@ def project(column: Column, linear: bool = False) -> Axis:
 
 
 def project_names(column: Column, effect: Effect | None) -> Axis:
-    """Return the axis of a category whose levels have no order of their own.
+    """Return the plot axis for an unordered categorical column, with a band (lane) per level.
 
     Of many levels, the largest get a lane each and the rest share one. Given the column's
     `effect`, the lanes run from the lowest mean prediction to the highest.
@@ -254,7 +267,10 @@ def project_names(column: Column, effect: Effect | None) -> Axis:
 
 
 def _mean_predictions(levels: list[str], effect: Effect) -> list[float]:
-    """Return the effect at some levels, for its most varied output. Rare ones get the average."""
+    """Return the mean prediction at each of some category levels, read from an effect curve.
+
+    The model output that varies most is used. A level that the curve lacks gets the average.
+    """
     curve = effect.prediction[:, np.ptp(effect.prediction, axis=0).argmax()]
     known = dict(zip(map(level_name, effect.values), curve, strict=True))
     average = np.average(curve, weights=effect.rows)
@@ -262,7 +278,7 @@ def _mean_predictions(levels: list[str], effect: Effect) -> list[float]:
 
 
 def _lanes_axis(codes: np.ndarray, labels: tuple[str, ...]) -> Axis:
-    """Return an axis with one lane for each label, given each row's position among them."""
+    """Return an axis with one band for each label, given each row's index into `labels`."""
     labels = labels or ("",)
     return _fitted(Axis(codes, -0.5, len(labels) - 0.5, kind="category", step=1, levels=labels))
 
@@ -279,7 +295,7 @@ def _lane_step(distinct: np.ndarray, sampled: int, low: float, high: float) -> f
 
 
 def _without_outliers(sample: np.ndarray, extremes: np.ndarray) -> tuple[float, float]:
-    """Return the range of the scale for a sorted sample, leaving out values far from the rest.
+    """Return the lowest and highest value for an axis to span, leaving out far outliers.
 
     One far outlier would squash all other rows into a line.
     """
@@ -314,7 +330,10 @@ def _without_stand_in(values: np.ndarray) -> np.ndarray:
 
 
 def _fitted(draft: Axis) -> Axis:
-    """Finish an axis whose `places` are still values: make room for gutters, and place the rows."""
+    """Return a finished axis from a `draft` that still holds raw values.
+
+    Room is made for outliers and missing values, and each row's value becomes a coordinate.
+    """
     values = draft.places
     missing = np.flatnonzero(np.isnan(values))
     least = float(np.fmin.reduce(values))
@@ -356,7 +375,7 @@ def _fitted(draft: Axis) -> Axis:
 
 
 def _label(axis: Axis, value: float) -> str:
-    """Write the farthest value of a gutter."""
+    """Return the tick label for the most extreme outlier at one end of an axis."""
     if axis.kind == "date":
         return calendar.day(value)
     if axis.kind == "duration":
@@ -378,7 +397,8 @@ def _logarithm(values: Any, shift: float | None) -> Any:
 
 
 def _log_shift(sample: np.ndarray, low: float, high: float) -> float | None:
-    """Return the shift for a sorted sample's log scale, or None if a linear one suits it better.
+    """Return the constant to add to a sorted sample's values before plotting their logarithms, or
+    None if a linear axis suits them better.
 
     A column with many zeros is shifted by a power of ten near its small values, to keep them.
     """

@@ -17,7 +17,9 @@ ROWS_PER_PATCH = 400  # enough for the fullest patch to owe little to luck
 
 
 def count(moment: Moment, shape: tuple[int, int]) -> np.ndarray:
-    """Return the rows in each cell as uint32 (classes, height, width, 4 outcomes).
+    """Count the plotted rows in each cell of a grid of `shape` laid over the visible area.
+
+    Returns uint32 (classes, height, width, 4 outcomes: right, broken, fixed, still wrong).
 
     The grid covers the moment's view, whose bottom is the grid's row 0.
     """
@@ -33,7 +35,7 @@ def count(moment: Moment, shape: tuple[int, int]) -> np.ndarray:
 
 
 def find(moment: Moment) -> np.ndarray:
-    """Return the rows in view, in rising order."""
+    """Return the ascending indices of the rows whose points lie in the visible area."""
     if moment.rows > FEW:
         from permgl.playback import cells_kernel
 
@@ -76,7 +78,7 @@ def _locate(moment: Moment, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndar
 
 
 class CellBins(NamedTuple):
-    """B bins that gather the C equal cells along a stretch of an axis.
+    """A histogram's B bins, each a run of neighbours among the C equal grid cells along an axis.
 
     Each lane is one bin, so that the jitter within it does not look like a distribution.
     """
@@ -89,7 +91,9 @@ class CellBins(NamedTuple):
 
     @classmethod
     def of(cls, axis: Axis, span: tuple[float, ...], cells: int, usual: int) -> "CellBins":
-        """Return a bin for each lane within the places `span`, and elsewhere bins of `usual` cells.
+        """Return histogram bins for the coordinates `span` of an axis, cut into `cells` grid cells.
+
+        Each discrete value's band gets one bin, and other bins are `usual` cells wide.
 
         A lane also counts the gaps beside it, through which rows slide.
         """

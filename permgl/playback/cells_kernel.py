@@ -23,7 +23,10 @@ ROWS_PER_THREAD = 1 << 20  # fewer would not pay for clearing and adding up anot
 
 
 def count(moment: Moment, shape: tuple[int, int]) -> np.ndarray:
-    """Return the rows in each cell as uint32 (classes, height, width, 4 outcomes)."""
+    """Count with numba the plotted rows in each cell of a grid of `shape` over the visible area.
+
+    Returns uint32 (classes, height, width, 4 outcomes: right, broken, fixed, still wrong).
+    """
     sides = (moment.points.classes, *shape, 4)
 
     def work(chunks: Iterator[tuple]) -> np.ndarray:
@@ -40,7 +43,7 @@ def count(moment: Moment, shape: tuple[int, int]) -> np.ndarray:
 
 
 def find(moment: Moment) -> np.ndarray:
-    """Return the rows in view, in rising order."""
+    """Return the ascending indices of the rows whose points lie in the visible area."""
 
     def work(chunks: Iterator[tuple]) -> np.ndarray:
         block = np.empty(BLOCK, np.uint32)

@@ -23,14 +23,15 @@ MOST_CLASSES = 5
 
 
 class Cloud:
-    """A replay's shown rows as points. Any thread may use it.
+    """The scatter plot's data: each drawn row's coordinates and outcome, before and after any
+    shuffle (trial). Any thread may use it.
 
     Arrays of all rows are costly, so all who ask for one get the same. Those of the last few
     columns are cached, and those of a trial live for as long as anybody holds them.
     """
 
     def __init__(self, replay: Replay, size: int | None = None) -> None:
-        """Make the cloud of the first `size` shown rows, or of all."""
+        """Hold the first `size` of the rows that `replay` can draw, or all of them."""
         self.replay = replay
         self.trace = replay.trace
         self.size = replay.shown if size is None else size
@@ -42,7 +43,9 @@ class Cloud:
         self._in_use: WeakValueDictionary[tuple, np.ndarray] = WeakValueDictionary()
 
     def rescored(self, replay: Replay) -> "Cloud":
-        """Return the cloud of another result of the same run, reusing the places already made."""
+        """Return the scatter data for the same run under another metric, reusing
+        its coordinates.
+        """
         cloud = Cloud(replay)
         cloud._axes = self._axes
         cloud.predictions = RowPredictions(replay, self.predictions)
@@ -52,11 +55,11 @@ class Cloud:
 
     @property
     def predicted(self) -> "Cloud":
-        """The cloud of the rows whose predictions were kept. Only it can place an `Output`."""
+        """The scatter data of only those rows whose predictions were stored, and can be plotted."""
         return self if self.predictions.size == self.size else self._predicted_part
 
     def axis(self, column: Variable) -> Axis:
-        """Return the mapping from a column's values to places."""
+        """Return the axis that maps a column's values, or a model output, to plot coordinates."""
         if isinstance(column, Output):
             return self.predictions.axis(column.index)
         return self._axes.get(column, lambda: self._project(column))
@@ -68,14 +71,16 @@ class Cloud:
         return self.replay.short(self.replay.column_name(column))
 
     def effect(self, column: int | Dummies) -> Effect | None:
-        """Return the effect of a column's own values, or None if it has none."""
+        """Return the curve of mean prediction against a column's values, or None if it has none."""
         feature = self.replay.feature_of(column)
         if feature is None or self.replay.across[feature] != column:
             return None
         return self.replay.result.effect_of(feature)
 
     def effect_line(self, columns: tuple[Variable, Variable]) -> EffectLine | None:
-        """Return the effect on the axes of the prediction view, or None for any other axes."""
+        """Return the mean-prediction curve in plot coordinates, if `columns` are a feature and a
+        model output and the feature has such a curve. Otherwise return None.
+        """
         across, up = columns
         if isinstance(across, Output) or not isinstance(up, Output):
             return None
@@ -91,7 +96,10 @@ class Cloud:
     def shading(
         self, surface: Surface, columns: tuple[Variable, Variable], output: int
     ) -> Shading | None:
-        """Return one output of a surface on two axes, or None if they are not its features'."""
+        """Return the scatter's background image of one output's mean prediction over two features.
+
+        Returns None if the plotted `columns` are not the features that `surface` was computed for.
+        """
         own = tuple(self.replay.across[feature] for feature in surface.features)
         if columns not in (own, own[::-1]):
             return None
@@ -109,7 +117,8 @@ class Cloud:
         return self._means.get((surface, columns, output), make)
 
     def view_like(self, other: "Cloud", view: View, columns: tuple[Variable, ...]) -> View | None:
-        """Return the view that holds the same values here as `view` does in an `other` cloud.
+        """Return the camera rectangle that shows the same data values here as `view` does in
+        `other`.
 
         The clouds are of one table, such as a sample and all of it. With one column, only the
         horizontal range is converted. Returns None if no view holds those values.
@@ -124,7 +133,7 @@ class Cloud:
         return View(*edges)
 
     def moves(self, column: Variable, trial: Trial | None) -> bool:
-        """Tell whether a trial moves the rows along a column's axis."""
+        """Tell whether a shuffle (`trial`) moves the points along the axis of `column`."""
         if trial is None:
             return False
         if isinstance(column, Output):
@@ -142,7 +151,7 @@ class Cloud:
         change: int | None = None,
         by_class: bool = False,
     ) -> Points:
-        """Return some rows on two axes, from their own places to those that `trial` gives them.
+        """Return some rows' x and y before and after a shuffle (`trial`), and their colour codes.
 
         Their states tell their outcomes and, if `by_class`, their true classes. With `change`,
         they tell instead how that output changes.
@@ -161,7 +170,9 @@ class Cloud:
     def places(
         self, column: Variable, trial: Trial | None = None, rows: Selector = ALL
     ) -> np.ndarray:
-        """Return some rows' float32 places on an axis, after a trial or (None) at baseline."""
+        """Return some rows' float32 coordinates on an axis, after a shuffle or (None)
+        before any.
+        """
         if not self.moves(column, trial):
             trial = None
         place = partial(self._places, column, self.axis(column), trial)
@@ -170,7 +181,10 @@ class Cloud:
         return self._shared((column, trial), place, rows, np.float32)
 
     def outcomes(self, trial: Trial | None, rows: Selector = ALL) -> np.ndarray:
-        """Return some rows' uint8 outcomes in a trial, as `collectors.outcomes` numbers them."""
+        """Return a uint8 code for what a shuffle did to each of some rows' predictions.
+
+        0 is still right, 1 broken, 2 fixed and 3 still wrong. A `trial` of None is no shuffle.
+        """
         if trial is None:
             return self._baseline if rows is ALL else self._baseline[rows]
 
@@ -182,7 +196,7 @@ class Cloud:
         return self._shared(("outcomes", trial), combine, rows)
 
     def counts(self, trial: Trial | None) -> list[int]:
-        """Return how many of this cloud's rows have each of the four outcomes in a trial."""
+        """Return how many rows a shuffle leaves right, breaks, fixes and leaves wrong."""
 
         def count() -> list[int]:
             of_all = self.trace.outcomes.counts

@@ -44,7 +44,7 @@ def score_rows(
     metric: Any = None,
     ratio: bool | None = None,
 ) -> ScoredRows:
-    """Return the importances among the rows at some positions in a study's table, or among all.
+    """Compute the importances from stored predictions, for some row positions or (None) all rows.
 
     They come from at `most` so many predictions. The metric and `ratio` default to the result's.
     """
@@ -76,7 +76,10 @@ def table_rows(result: Evaluation) -> int:
 
 @dataclass(frozen=True, eq=False)
 class GrowingChart:
-    """A replay's chart, perhaps marked with an earlier result, or of other `scored` rows."""
+    """The importance bar chart, whose bars grow as the animation plays each shuffle.
+
+    It may mark an earlier result's values, or show the importances of other `scored` rows.
+    """
 
     replay: Replay
     previous: Mapping[str, float] = field(default_factory=dict)  # means, by feature
@@ -87,7 +90,7 @@ class GrowingChart:
 
     @cached_property
     def ranks(self) -> list[int]:
-        """The places in playing order of the features that are listed."""
+        """The positions, in playback order, of the features whose names contain the filter text."""
         wanted = self.filter.strip().casefold()
         names = self.replay.result.features
         return [
@@ -98,7 +101,7 @@ class GrowingChart:
 
     @property
     def shows_trials(self) -> bool:
-        """Return whether the chart draws each trial, with ±σ and the standard error."""
+        """Return whether the chart draws each shuffle's result, with ±σ and the standard error."""
         return bool(self.trials)
 
     def at(self, frame: Frame, first: int, count: int) -> Chart:
@@ -107,7 +110,9 @@ class GrowingChart:
         return replace(self._without_bars, bars=bars, first=first)
 
     def followed_by(self, replay: Replay, frame: Frame) -> "GrowingChart":
-        """Return the next replay's chart, marked with the bars that were finished by `frame`."""
+        """Return the chart for a new run, marked with the importances that this one had finished
+        showing by `frame`.
+        """
         result = self.replay.result
         marks = dict(self.previous)
         if result.measure != replay.result.measure:
@@ -130,7 +135,7 @@ class GrowingChart:
 
     @cached_property
     def _shown(self) -> Evaluation:
-        """The result whose bars are drawn: that of the `scored` rows, or else the replay's own."""
+        """The result whose bars are drawn: that of the `scored` rows, or else the whole run's."""
         if self.scored and self.scored.result:
             return self.scored.result
         return self.replay.result
@@ -142,7 +147,9 @@ class GrowingChart:
 
     @cached_property
     def _effects(self) -> Mapping[int, Effect]:
-        """The leading features' effects. They are those of all rows, so a selection has none."""
+        """The top features' mean-prediction curves. They are of all rows, so a selection
+        has none.
+        """
         return {} if self.selected else charting.effects(self.replay.result)
 
     @cached_property

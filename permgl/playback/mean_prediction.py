@@ -23,13 +23,18 @@ FADING_ROWS = 50_000  # the first rows, which decide where the shading fades
 
 @dataclass(frozen=True, eq=False)
 class EffectLine:
-    """A feature's effect in places: one line along the scale, and a level bar across each lane."""
+    """The curve of mean prediction against one feature, with its band, in plot coordinates.
+
+    It is one line over continuous values, and a level bar for each category or missing value.
+    """
 
     pieces: list[np.ndarray]  # each (4, points): across, the curve, the band's low and high edges
 
     @classmethod
     def of(cls, effect: Effect, output: int, across: Axis, up: Axis) -> "EffectLine | None":
-        """Return one output's effect on two axes, or None if none of its values has a place."""
+        """Convert one output's mean-prediction curve to plot coordinates, or None if none of its
+        values lies on the axis `across`.
+        """
         places, along, merging = _knots(across, effect.values, effect.rows)
         middle = merging @ effect.prediction[:, output]
         margin = merging @ np.nan_to_num(effect.margin[:, output])
@@ -51,7 +56,10 @@ class EffectLine:
 
 @dataclass(frozen=True, eq=False)
 class Shading:
-    """A surface as the scatter draws it: a texture of `AREA`, a contour, and the key's words."""
+    """The scatter's background, which shows the mean prediction over the two plotted features.
+
+    It holds a texture that covers `AREA`, a contour line, and the legend's words.
+    """
 
     texels: np.ndarray  # uint8 (SIDE, SIDE, 4), bottom row first; see shaders/surface.frag
     contour: np.ndarray  # (pieces, 5): the places x1, y1, x2 and y2, and the opacity
@@ -70,7 +78,7 @@ class Shading:
         name: str,
         is_share: bool,
     ) -> "Shading":
-        """Resample one output of a surface for a scatter that has its two features as `axes`.
+        """Return the background image for one output of a two-feature grid of mean predictions.
 
         The shading fades where none of the `real` rows lie. If the output `is_share`, as a
         probability is, it gets a contour at one half.
@@ -99,7 +107,8 @@ class Shading:
 def _knots(
     axis: Axis, values: tuple[Any, ...], rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the distinct places of some values in rising order, and whether each is on the scale.
+    """Return some values' distinct axis coordinates (places) in rising order, and whether each
+    belongs to a number or date rather than a category.
 
     The third result is a matrix of (places, values) that averages the values which share a
     place, as the small levels of a category do, in proportion to their `rows`.
@@ -112,7 +121,7 @@ def _knots(
 
 
 def _resampling(axis: Axis, values: tuple[Any, ...], rows: np.ndarray) -> np.ndarray:
-    """Return a matrix of (SIDE, values) that spreads predictions at some values along an axis.
+    """Return a (SIDE, values) matrix that turns predictions at some values into one per texel.
 
     It interpolates along a scale, and is level across each lane. A lane with no value gets zeros.
     """
@@ -149,7 +158,7 @@ def _nearness(real: Points) -> np.ndarray:
 
 
 def _contour(field: np.ndarray, strength: np.ndarray) -> np.ndarray:
-    """Return the line along which a field of (SIDE, SIDE) is 0, in pieces as `Shading` has them.
+    """Return the line on which a (SIDE, SIDE) field is 0, as rows of x1, y1, x2, y2 and opacity.
 
     This is marching squares: a piece joins the crossings on the edges of one square of texels.
     """

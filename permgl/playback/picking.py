@@ -17,7 +17,7 @@ SHORTEST = 0.02  # the shortest path, in places, that can be seen
 
 @dataclass(frozen=True)
 class Rectangle:
-    """A rectangle on the scatter's two columns, or a stretch of the rail's one."""
+    """A mouse selection: a rectangle on the scatter, or a range on the one-column histogram."""
 
     columns: tuple[Variable, ...]
     area: View
@@ -35,23 +35,25 @@ class Rectangle:
         return np.pad(inside, (0, cloud.size - placed.size))
 
     def positions(self, cloud: Cloud) -> np.ndarray:
-        """Return the selected rows' positions in the study's table."""
+        """Return the selected rows' positions in the table that was tested."""
         return cloud.trace.rows.compress(self.rows(cloud))
 
 
 @dataclass(frozen=True, eq=False)
 class Subset:
-    """The rows of a region or a segment."""
+    """A selection of rows by a rule, such as a range of values or one level of a column."""
 
     name: str  # as the start of a heading: "Where term is 60 months"
     members: np.ndarray  # positions in the study's table
 
     def positions(self, cloud: Cloud) -> np.ndarray:
-        """Return the rows' positions in the study's table."""
+        """Return the selected rows' positions in the table that was tested."""
         return self.members
 
     def alone(self, cloud: Cloud) -> Cloud:
-        """Return a cloud of only these rows, or the given cloud if it shows none of them."""
+        """Return the scatter data of only these rows, or `cloud` itself if it draws none
+        of them.
+        """
         is_member = np.zeros(cloud.replay.problem.table.rows, bool)
         is_member[self.members] = True
         shown = np.flatnonzero(is_member[cloud.trace.rows])
@@ -77,7 +79,8 @@ def nearest(x: np.ndarray, y: np.ndarray, reach: View) -> int | None:
 
 
 def rows_to_follow(points: Points, most: int, gap: float) -> np.ndarray:
-    """Return up to `most` rows with long paths, which run side by side at least `gap` apart.
+    """Choose up to `most` rows to draw with trails: ones that a shuffle moves far, on parallel
+    paths at least `gap` apart.
 
     Broken rows get their share of them, rounded up, and the others stay right. So a shuffle that
     breaks little does not look as if it broke much.

@@ -28,13 +28,15 @@ class Look:
 
     @property
     def reads_predictions(self) -> bool:
-        """Whether only the rows whose predictions were kept can be shown."""
+        """Whether these settings position or colour the points by the model's
+        stored predictions.
+        """
         return self.prediction or self.change
 
 
 @dataclass(frozen=True)
 class Picture:
-    """What to draw: the rows, the chart, a moment of the test, and the user's choices."""
+    """Everything that one frame shows: the rows, the chart, the animation's state and settings."""
 
     cloud: Cloud
     chart: GrowingChart
@@ -57,7 +59,9 @@ class Picture:
 
     @cached_property
     def output(self) -> int | None:
-        """The output that places or colours the rows, or None if the look needs none."""
+        """The index of the model output that positions or colours the points, or None if
+        none does.
+        """
         if not (self.look.reads_predictions and self.cloud.predictions.count):
             return None
         if self.look.output is None and self._selected_axes:
@@ -67,7 +71,9 @@ class Picture:
 
     @property
     def change(self) -> int | None:
-        """The output whose change colours the rows, or None if their outcomes do."""
+        """The index of the model output whose change colours the points, or None if they are
+        coloured by being right or wrong.
+        """
         return self.output if self.look.change else None
 
     @property
@@ -77,7 +83,7 @@ class Picture:
 
     @cached_property
     def columns(self) -> tuple[Variable, Variable]:
-        """What the scatter has across and up. In the prediction view, the shuffle decides."""
+        """The scatter's x and y: two columns, or the shuffled feature and a model output."""
         if self.output is None or not self.look.prediction:
             return self.axes[:2]
         across: Variable = self.axes[0]
@@ -89,7 +95,9 @@ class Picture:
 
     @cached_property
     def rail(self) -> int:
-        """The rail's column. A shuffled column that has no axis takes the rail for its turn."""
+        """The column on the histogram below the scatter: the user's choice or, while a column that
+        is on no axis is being shuffled, that one.
+        """
         trial = self.frame.trial
         if trial is None or isinstance(self.columns[0], Dummies):
             return self.axes[2]
@@ -101,7 +109,7 @@ class Picture:
 
     @cached_property
     def shading(self) -> Shading | None:
-        """The surface as it lies behind the scatter, or None if it is for other columns."""
+        """The background image of mean predictions, or None if the plotted columns have none."""
         if self.surface is None or not self.cloud.predictions.count:
             return None
         return self.cloud.shading(self.surface, self.columns, self._output_for(None))
@@ -113,7 +121,7 @@ class Picture:
 
     @cached_property
     def palette(self) -> tuple[str, ...]:
-        """The colour of each state that this picture's points can have."""
+        """The colours of this picture's points, indexed by each point's `state` code."""
         if self.change is not None:
             return theme.CHANGES if self.frame.scored else (theme.CHANGES[UNCHANGED],)
         if not (self.by_class and len(self.cloud.classes) > 1):
@@ -125,11 +133,15 @@ class Picture:
 
     @property
     def points_key(self) -> tuple:
-        """A value that is equal for those pictures of one cloud that have the same points."""
+        """A cache key for the plotted points: their columns, the shuffle and the way
+        of colouring.
+        """
         return self.columns, self.rail, self.frame.trial, self.change, self.by_class
 
     def points(self, columns: tuple[Variable, Variable], rows: Selector = ALL) -> Points:
-        """Return some shown rows on two axes, with the states that `palette` colours."""
+        """Return some rows' x and y before and after the present shuffle, and their
+        colour codes.
+        """
         return self.shown.points(columns, self.frame.trial, rows, self.change, self.by_class)
 
     def colour_of(self, row: int) -> str:
@@ -142,20 +154,28 @@ class Picture:
         ]
 
     def own_views(self, views: tuple[View, ...]) -> tuple[View, ...]:
-        """Return the two cameras' views, with the whole view for a column that has only a turn."""
+        """Return the visible ranges of the scatter and of the histogram below it.
+
+        Each is taken from `views`, but is zoomed out while it shows a column the user did not
+        choose.
+        """
         scatter = views[0] if self.columns[0] == self.axes[0] else HOME
         rail = views[1] if self.rail == self.axes[2] else HOME
         return scatter, rail
 
     def _colours_with(self, teal: str, red: str) -> tuple[str, ...]:
-        """Return the four outcomes' colours. Until a trial is scored, rows look as at baseline."""
+        """Return the colours of right, broken, fixed and still wrong rows.
+
+        Until a shuffle's result is on show, rows keep the colours that they had before it.
+        """
         if not self.frame.scored:
             return teal, teal, theme.GREY, theme.GREY
         fixed = theme.VIOLET if self.look.detailed else teal
         return teal, red, fixed, theme.GREY
 
     def _output_for(self, feature: int | None) -> int:
-        """Return the user's output, or else the one that a feature moves most.
+        """Return the index of the model output to show: the user's choice, or else the one that
+        shuffling `feature` changes most.
 
         With no feature, that is the one plotted across.
         """
@@ -168,7 +188,9 @@ class Picture:
 
     @property
     def _selected_axes(self) -> tuple[Variable, Output] | None:
-        """The axes of a rectangle drawn in the prediction view, which stay between trials."""
+        """The (feature, model output) axes on which the user drew a selection, or None if it is on
+        other axes or a shuffle is on show.
+        """
         if self.selection is None or self.frame.trial is not None:
             return None
         up = self.selection.columns[-1]
@@ -176,7 +198,9 @@ class Picture:
 
 
 def default_axes(cloud: Cloud) -> tuple[int, int, int]:
-    """Return the three leading columns. The target fills in where there are fewer."""
+    """Return the first columns for x, y and the histogram: the top three, or else the
+    target too.
+    """
     ranked = cloud.replay.columns
     across, up, rail = (*ranked, cloud.replay.target_column, *ranked)[:3]
     return across, up, rail

@@ -14,7 +14,7 @@ CHUNK = 1 << 18  # rows whose arrays stay in the processor's cache
 
 
 class View(NamedTuple):
-    """A rectangle, in the places of two axes."""
+    """The visible rectangle of a plot, in coordinates where each axis's data run from 0 to 1."""
 
     left: float
     right: float
@@ -41,7 +41,7 @@ HOME = View(-0.03, 1.03, -0.04, 1.04)  # shows every row
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """Each row's place before and after a shuffle, and the state that picks its colour.
+    """Each row's x and y before and after a shuffle, and the `state` code that picks its colour.
 
     The rows are in random order, so any first rows are a fair sample. Either axis may move, or
     both. One that stands still has the same array at both ends.
@@ -60,7 +60,9 @@ class Points:
 
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
-        """The five arrays, in the order in which the kernel and the shaders take them."""
+        """The x and y before the shuffle, the x and y after it, and the colour codes, in that
+        order.
+        """
         return self.from_x, self.from_y, self.to_x, self.to_y, self.state
 
     @property
@@ -91,7 +93,9 @@ class Points:
 
 
 class Moment(NamedTuple):
-    """The first `rows` of some points, a share `blend` of the way along, seen through a view."""
+    """A snapshot of the animation: the first `rows` points, a share `blend` of the way to their
+    shuffled positions, and the visible rectangle.
+    """
 
     points: Points
     blend: float
@@ -100,11 +104,13 @@ class Moment(NamedTuple):
 
     @classmethod
     def of(cls, points: Points, blend: float, view: View) -> "Moment":
-        """Return the moment of all rows. Points that stand still give equal ones at any blend."""
+        """Return a snapshot of all the points. If they do not move, `blend` is set to 0."""
         return cls(points, blend if points.moves else 0.0, view, len(points))
 
     def grid(self, shape: tuple[int, int]) -> np.ndarray:
-        """Return the view's left and bottom, and the cells to a place across and up, as float32."""
+        """Return float32 [left, bottom, cells per unit of x, cells per unit of y] for a grid of
+        `shape` (height, width) laid over the visible rectangle.
+        """
         height, width = shape
         view = self.view
         return np.array([view.left, view.bottom, width / view.width, height / view.height], "f4")

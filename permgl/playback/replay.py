@@ -32,14 +32,14 @@ class Trial(NamedTuple):
 
 @dataclass(frozen=True)
 class Output:
-    """One of the model's outputs, as `RowPredictions` numbers them."""
+    """The index of a model output to plot: one class's probability, or one predicted amount."""
 
     index: int
 
 
 @dataclass(frozen=True)
 class Dummies:
-    """The one category that a group's dummy columns encode."""
+    """A group of one-hot columns, to be plotted as the single categorical column they encode."""
 
     columns: tuple[int, ...]
     name: str
@@ -58,19 +58,19 @@ class Replay:
 
     @classmethod
     def of(cls, problem: Problem, options: Options, progress: Progress = silent) -> "Replay":
-        """Run a problem and return its replay."""
+        """Compute a problem's permutation importances, and return them ready to be animated."""
         from permgl.engine.run import run
 
         return cls.of_result(run(problem, options, progress, playback=True))
 
     @classmethod
     def of_result(cls, result: Evaluation) -> "Replay":
-        """Return the replay of a finished result, which must have its study's rows."""
+        """Prepare a finished result for animation. It must still hold the rows that were tested."""
         study = result.study.with_rows("Playback")
         return cls(study.rows.without_model(), result, Trace.of(study, result.scorer))
 
     def __getstate__(self) -> dict[str, Any]:
-        """Return what the recorder's process needs, which includes every feature's effect."""
+        """Return the state to pickle for the video process, with every feature's effect curve."""
         document = study_file.to_document(self.result, len(self.result.features), regions=0)
         return {"problem": self.problem, "result": document, "trace": self.trace}
 
@@ -84,7 +84,7 @@ class Replay:
 
     @cached_property
     def scores(self) -> np.ndarray:
-        """The first metric's score in each trial, as an array of (features, repeats)."""
+        """The first metric's score after each shuffle, as an array of (features, repeats)."""
         return self.result.trial_scores
 
     @property
@@ -137,7 +137,8 @@ class Replay:
 
     @cached_property
     def across(self) -> tuple[int | Dummies, ...]:
-        """What the prediction view plots across for each feature.
+        """For each feature, the column to put on the x axis when predictions are plotted against
+        it.
 
         That is the category that a group of dummies encodes, and otherwise its first column.
         """
@@ -159,7 +160,7 @@ class Replay:
         return self._features.get(column.columns[0] if isinstance(column, Dummies) else column)
 
     def surface(self, across: int, up: int, progress: Progress = silent) -> Surface | None:
-        """Return the mean prediction to draw behind two columns, which may call the model.
+        """Return the grid of mean predictions over two columns' values. This may call the model.
 
         Returns None if it cannot be had, and for a demo that draws its model's boundary.
         """

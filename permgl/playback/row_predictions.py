@@ -29,7 +29,9 @@ class RowPredictions:
     """
 
     def __init__(self, replay: Replay, original: "RowPredictions | None" = None) -> None:
-        """Pass the run's `original` predictions to keep their scales for a subset or a metric."""
+        """Read the predictions of `replay`. With `original`, reuse its axes and
+        colour thresholds.
+        """
         self._replay = replay
         self._stored = replay.trace.predictions
         self._positions = replay.trace.predicted_at
@@ -50,15 +52,22 @@ class RowPredictions:
             self.count = amounts[0].size
 
     def axis(self, output: int) -> Axis:
-        """Return an axis that spans an output at baseline and in the leading features' shuffles."""
+        """Return a plot axis wide enough for an output before and after the top
+        features' shuffles.
+        """
         return self._chosen_once(RowPredictions._axis, output)
 
     def edges(self, output: int) -> tuple[float, ...]:
-        """Return three rising sizes of change, such as 0.03, 0.1 and 0.3, for all features."""
+        """Return three rising thresholds, such as 0.03, 0.1 and 0.3, that sort the changes in an
+        output into colour steps. All features share them.
+        """
         return self._chosen_once(RowPredictions._edges, output)
 
     def most_moved(self, feature: int) -> int:
-        """Return the output that a feature's first shuffle moves most, for its own spread."""
+        """Return the index of the model output that a feature's first shuffle changes most.
+
+        Amounts are compared relative to their standard deviations.
+        """
         return self._chosen_once(RowPredictions._most_moved, feature)
 
     def subject(self, output: int) -> str:
@@ -83,7 +92,7 @@ class RowPredictions:
         return "prediction"
 
     def values(self, output: int, trial: Trial | None, rows: Selector) -> np.ndarray:
-        """Return an output as float32 for some shown rows, in a trial or (None) at baseline."""
+        """Return some rows' float32 predictions of one output, after a shuffle or (None) before."""
         if self.labels_only:
             return (self._label_codes(trial, rows) == self._codes[output]).astype(np.float32)
         return self._read(output, trial, self._positions[rows])
@@ -97,7 +106,9 @@ class RowPredictions:
         return cell(classes[code]) if code < len(classes) else "another label"
 
     def steps(self, output: int, trial: Trial | None, rows: Selector) -> np.ndarray:
-        """Return each row's change in a trial as a uint8 step from 0 to 6, divided by `edges`."""
+        """Return how a shuffle changes each row's prediction, as a uint8 from 0 (a large fall)
+        through 3 (little or no change) to 6 (a large rise).
+        """
         if isinstance(rows, slice):  # all rows are asked for, a chunk at a time
             before = self._baseline.get(output, lambda: self.values(output, None, ALL))[rows]
         else:
@@ -131,7 +142,9 @@ class RowPredictions:
             return values.astype(np.float32)
 
     def _probe(self, output: int, features: tuple[int, ...]) -> np.ndarray:
-        """Return the first rows' values at baseline, and then in each feature's first shuffle."""
+        """Return the first rows' predictions unshuffled, and then after each feature's first
+        shuffle.
+        """
         trials = _baseline_and_first_shuffles(features)
         return np.array([self.values(output, trial, slice(PROBE)) for trial in trials], float)
 
@@ -169,7 +182,9 @@ class RowPredictions:
         return project(Column("number", sample), linear=self._replay.classes is not None)
 
     def _label_axis(self, output: int) -> Axis:
-        """Return a lane for the class and one for the rest, with shares marked between them."""
+        """Return an axis for predicted labels, with a band for one class, a band for all others,
+        and percentage ticks between them.
+        """
         classes = self._replay.classes
         assert classes is not None
         own = self._codes[output]

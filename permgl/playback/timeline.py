@@ -14,7 +14,7 @@ from permgl.playback.replay import Trial
 
 
 class Pace(NamedTuple):
-    """The seconds that each part of a trial takes at normal speed."""
+    """The seconds that each phase of one shuffle's animation takes at normal speed."""
 
     wait: float  # before anything moves, to find the followed rows
     out: float  # sliding to the shuffled places
@@ -44,7 +44,7 @@ FASTEST = 1.2  # for further trials it hurries no more than this
 
 @dataclass(frozen=True)
 class Frame:
-    """One moment of the test."""
+    """The animation's state at one instant: which shuffle, and how far points and bars have got."""
 
     trial: Trial | None = None  # the one that the points show
     blend: float = 0.0  # 0 at the original positions, 1 at the shuffled ones
@@ -67,7 +67,8 @@ class Frame:
 
     @property
     def scored(self) -> bool:
-        """Whether the trial's result is on show: from its landing until the points are home.
+        """Whether a shuffle's result is on show, which lasts from when the points reach their
+        shuffled positions until they are back.
 
         The colours, their counts and the score all change at these two moments, so they agree.
         """
@@ -75,12 +76,14 @@ class Frame:
 
     @property
     def scored_trial(self) -> Trial | None:
-        """The trial whose result is on show, or None while that of the baseline is."""
+        """The shuffle whose result is on show, or None while the unshuffled result is."""
         return self.trial if self.scored else None
 
 
 class _Beat(NamedTuple):
-    """A stretch of time, and the blend and the count of trials at which it ends."""
+    """One phase of the animation: its duration, and how far the points have moved (`blend`) and how
+    many shuffles are charted (`done`) at its end.
+    """
 
     seconds: float
     frame: Frame  # all that stays the same meanwhile
@@ -89,7 +92,7 @@ class _Beat(NamedTuple):
 
 
 class Timeline:
-    """A sequence of beats, each lasting `stretch` times its own seconds."""
+    """An animation as a sequence of timed phases, each lasting `stretch` times its own seconds."""
 
     def __init__(self, beats: Sequence[_Beat], stretch: float = 1) -> None:
         self._beats = beats
@@ -122,20 +125,20 @@ class Timeline:
 
 
 def whole_test(order: Sequence[int], repeats: int, top: int) -> Timeline:
-    """Return the timeline of every trial in turn, which ends on a shuffle of the feature `top`."""
+    """Return the animation of every shuffle in turn, ending on one of the feature `top`."""
     closing = _conclusion(QUICK.out, top, len(order) * repeats)
     return Timeline([_Beat(0, Frame(), 0, 0), *_trials(order, repeats, repeats), closing])
 
 
 def preview(trial: Trial, done: float) -> Timeline:
-    """Return the timeline of one shuffle, during which `done` trials stay on the chart."""
+    """Return the animation of one shuffle, while the chart keeps showing `done` shuffles."""
     frame = Frame(trial, followed=trial.repeat == 0)
     pace = SLOW if frame.followed else QUICK
     return Timeline([_Beat(pace.wait, frame, 0, done), _Beat(pace.out, frame, 1, done)])
 
 
 def clip(order: Sequence[int], repeats: int, top: int, seconds: float | None) -> Timeline:
-    """Return the test as a timeline of `seconds`, which ends on a shuffle of the feature `top`.
+    """Return the animation for a video of `seconds`, ending on a shuffle of the feature `top`.
 
     As many leading trials as fit are played, and the rest only appear on the chart.
     """
@@ -161,7 +164,10 @@ def clip(order: Sequence[int], repeats: int, top: int, seconds: float | None) ->
 
 
 def _trials(order: Sequence[int], repeats: int, played: int) -> list[_Beat]:
-    """Return the beats of each feature's first `played` trials. The last takes in the others."""
+    """Return the animation phases of each feature's first `played` shuffles.
+
+    During the last of them, the feature's bar also grows by the repeats that are skipped.
+    """
     shares = [max(QUICKEST, SPEED_UP**index) for index in range(played - 1)]
     slower = max(1.0, READING / (sum(QUICK) * (sum(shares) or 1)))
     later = [Pace(*(seconds * share * slower for seconds in QUICK)) for share in shares]
@@ -209,7 +215,7 @@ class Player:
 
     @property
     def frame(self) -> Frame:
-        """The frame under the playhead. It is never `quick` for someone who pauses or steps."""
+        """The animation's present state. Its `quick` flag is cleared while paused or stepping."""
         frame = self.timeline.at(self.time)
         if self.playing and self._until == self.timeline.duration:
             return frame
@@ -231,13 +237,15 @@ class Player:
         self.time = min(self.time + seconds, self._until)
 
     def step_forward(self) -> None:
-        """Play to the next landing. Asked again on the way, jump there and go on to the next."""
+        """Play until the next shuffle's result is on show. If already stepping, skip to that result
+        and play on to the one after.
+        """
         if self.playing and self._until < self.timeline.duration:
             self.time = self._until
         stops = self.timeline.stops
         self._until = stops[min(bisect_right(stops, self.time), len(stops) - 1)]
 
     def step_back(self) -> None:
-        """Jump to the previous landing, and pause."""
+        """Jump back to the previous shuffle's result, and pause."""
         stops = self.timeline.stops
         self.seek(stops[max(bisect_left(stops, self.time) - 1, 0)])

@@ -16,7 +16,8 @@ _COMPILED_ROWS = 1 << 21  # from which shuffling the rows is worth loading numba
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """Reads the trials for the shown rows, which are in random order so that any prefix is fair.
+    """Looks up, for each drawn row and shuffle, where its value came from and whether it was
+    predicted wrongly. The rows are in random order, so any prefix is a fair sample.
 
     The methods take `shown`: a slice of that order, or positions in it.
     """
@@ -30,7 +31,9 @@ class Trace:
 
     @classmethod
     def of(cls, study: Study, scorer: Any) -> "Trace":
-        """Return the trace of a study, with the outcomes under one metric."""
+        """Return the lookup for a run's stored shuffles, with `scorer` deciding which rows are
+        wrong.
+        """
         swaps, predictions, *order = study.cached("playing order", lambda: _in_random_order(study))
         return cls(swaps, predictions, outcomes_of(study, scorer), *order)
 
@@ -40,14 +43,20 @@ class Trace:
         return self.swaps.columns
 
     def sources(self, trial: tuple[int, int] | None, shown: Any) -> np.ndarray:
-        """Return the table rows whose values some shown rows have in a trial; None is their own."""
+        """Return the table row from which each of some drawn rows takes its value in a shuffle.
+
+        With a `trial` of None, that is the row itself.
+        """
         if trial is None:
             return self.rows[shown]
         feature, repeat = trial
         return self.swaps.donors_of(feature)[repeat].take(self.order[shown])
 
     def missed(self, trial: tuple[int, int] | None, shown: Any) -> np.ndarray:
-        """Return 1 for each of some shown rows that is missed in a trial, and 0 for the rest."""
+        """Return 1 for each of some drawn rows that is predicted wrongly after a shuffle, else 0.
+
+        A `trial` of None is no shuffle.
+        """
         positions = self.order[shown]
         if trial is None:
             return self.outcomes.baseline.take(positions).view(np.uint8)
@@ -63,7 +72,7 @@ class Trace:
 
 
 def _in_random_order(study: Study) -> tuple[Swaps, Predictions, np.ndarray, np.ndarray, np.ndarray]:
-    """Choose the order of the rows that a study plays, with those that have predictions first.
+    """Choose a random order in which to draw a run's rows, those with stored predictions first.
 
     Returns the fields of a `Trace` other than its outcomes.
     """

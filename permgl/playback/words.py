@@ -27,7 +27,7 @@ MOST_VALUES = 4  # of a group's columns, on a row's card
 
 
 def headline(picture: Picture) -> str:
-    """Return the question before the test, what is shuffled during it, and then its answer."""
+    """Return the scatter's title: a question at first, then what is shuffled, then the answer."""
     replay = picture.cloud.replay
     trial = picture.frame.trial
     if picture.frame.concluded or _is_answered(picture):
@@ -42,7 +42,7 @@ def headline(picture: Picture) -> str:
 
 
 def score(replay: Replay, frame: Frame) -> str:
-    """Return the first metric's score and, during a trial, what the shuffle makes of it."""
+    """Return the text of the first metric's score and, during a shuffle, the score after it."""
     result = replay.result
     label = result.metric_label
     if frame.trial is None:
@@ -88,7 +88,9 @@ def explanation(picture: Picture) -> str:
 
 
 def outcome_names(picture: Picture) -> tuple[str, str, str, str]:
-    """Return the names of the four outcomes. With no target, a row is neither right nor wrong."""
+    """Return the legend's names for the rows that a shuffle leaves right, breaks, fixes and leaves
+    wrong. With no target, a row is neither right nor wrong.
+    """
     problem = picture.cloud.replay.problem
     if not problem.labelled:
         return "unmoved", "moved by the shuffle", "unmoved", "unmoved"
@@ -132,7 +134,7 @@ def rule(replay: Replay) -> str:
 
 
 def rate(picture: Picture) -> str:
-    """Return what the percentage in a cell is."""
+    """Return the legend's explanation of the percentages written on a grid of discrete values."""
     names = outcome_names(picture)
     return f"of a cell's rows {names[BROKEN] if picture.frame.landed else names[STILL_WRONG]}"
 
@@ -162,7 +164,7 @@ def sampling(picture: Picture, share: float) -> str:
 
 
 def boundary(replay: Replay, columns: Sequence[Variable]) -> str:
-    """Return what a demo's dashed line is."""
+    """Return the legend's text for the dashed decision boundary of a built-in example."""
     others = [column for column in range(replay.target_column) if column not in columns]
     held = ", ".join(f"{replay.column_name(column)} = 0" for column in others)
     if replay.trace.outcomes.margin:
@@ -171,7 +173,7 @@ def boundary(replay: Replay, columns: Sequence[Variable]) -> str:
 
 
 def effect_line(cloud: Cloud, columns: tuple[Variable, Variable]) -> str:
-    """Return what the prediction view's curve is, or why there is none."""
+    """Return the legend's text for the mean-prediction curve, or why there is no curve."""
     replay = cloud.replay
     across, up = columns
     assert not isinstance(across, Output) and isinstance(up, Output)
@@ -266,7 +268,9 @@ def _name(replay: Replay, feature: int) -> str:
 
 
 def _result(replay: Replay, trial: Trial) -> str:
-    """Return how many of all rows a trial broke, and how that gives the drop in accuracy."""
+    """Return a text on how many rows a shuffle made wrong, and how that gives the drop
+    in accuracy.
+    """
     counts = replay.trace.outcomes.counts[trial].tolist()
     rows = sum(counts)
     broken = counts[BROKEN]
