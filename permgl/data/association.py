@@ -66,7 +66,7 @@ class Associations:
         return squares / np.minimum.outer(self.sizes[left], self.sizes[right])
 
     def _directions_of(self, positions: np.ndarray) -> np.ndarray:
-        """Stack the directions of the columns at these places in `columns`."""
+        """Stack the encoded vectors of some columns, given by their indices in `self.columns`."""
         sizes = self.sizes[positions]
         shift = np.cumsum(self.sizes)[positions] - np.cumsum(sizes)
         return self.directions[np.repeat(shift, sizes) + np.arange(sizes.sum())]

@@ -153,7 +153,7 @@ class Refittable:
         fit_copies(self.problem, self.fitter, [rows], n_jobs, checking)
 
     def without(self, columns: Collection[int]) -> "Refittable":
-        """Return the same with the columns at some positions set aside, and out of every fit."""
+        """Return a copy in which the columns at these positions are left out of every fit."""
         table = self.problem.table
         kept = [j for j in range(len(table.names)) if j not in columns]
         if not kept:

@@ -56,7 +56,9 @@ def validated(problem: Problem, source: Own, progress: Progress) -> Problem:
 
 
 def refittable(problem: Problem, source: Own) -> Refittable:
-    """Find the dependent rows of a user's problem, and prepare to refit its model."""
+    """Return a `Refittable`: the problem, how its rows are grouped by entity or time, and a fitter
+    of copies of its model.
+    """
     dependence = dependence_of(problem, source)
     remarks = Remarks()
     fit_params = source.fit_params if isinstance(source, Given) else None
@@ -65,7 +67,9 @@ def refittable(problem: Problem, source: Own) -> Refittable:
 
 
 def ignored_columns(problem: Problem, source: Own, remarks: Remarks) -> list[int]:
-    """Return the positions of the model's own columns among those of `ignore`, and note them."""
+    """Return the positions of the model's features that `source.ignore` names, and add a note that
+    it is refitted without them.
+    """
     taken = problem.table.names
     names = [*taken, *problem.aside]
     found = {find_column(name, names, "to ignore") for name in source.ignore}

@@ -24,7 +24,7 @@ _PANEL_GROUPS = 3  # of units, each of which is held out with every stretch of t
 
 
 class Split(NamedTuple):
-    """The positions of the rows to fit on, and of those to judge on."""
+    """The positions of the training rows and of the test rows."""
 
     train: np.ndarray
     test: np.ndarray
@@ -167,7 +167,9 @@ def _shuffled_folds(classes: np.ndarray, count: int, seed: int) -> np.ndarray:
 
 
 def _deal_units(groups: np.ndarray, classes: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """Deal the units out in turn, so that folds get like classes and sizes. Return rows' folds."""
+    """Return each row's fold, assigning whole groups in turn so that folds get similar classes and
+    sizes.
+    """
     sizes = np.log2(np.bincount(groups)).astype(int)
     luck = np.random.default_rng(seed).random(len(sizes))
     order = np.lexsort((luck, sizes, _rarest_classes(groups, classes)))
@@ -177,7 +179,9 @@ def _deal_units(groups: np.ndarray, classes: np.ndarray, count: int, seed: int) 
 def _draw_units(
     groups: np.ndarray, classes: np.ndarray, most: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Draw the same share of each class's units to fit on, and return a mask of their rows."""
+    """Return a mask of training rows, drawn at random as whole groups, the same share of each
+    class.
+    """
     strata = _rarest_classes(groups, classes)
     if len(strata) < min(_FEW_UNITS, len(groups)):
         share = 0.5
@@ -256,7 +260,9 @@ def _groups_argument(cv: Any, dependence: Dependence) -> list[np.ndarray]:
 
 
 def _leak_warnings(splits: list[Split], dependence: Dependence) -> list[Remark]:
-    """Warn if the user's splits part a unit, or mix times that should be held out."""
+    """Return a warning if the splits put a group's rows in both training and test sets, or mix
+    times that should be held out.
+    """
     parts_units = not dependence.in_time and _overlap(splits, dependence.groups) > 0
     # Any split of a series cuts through a block or two.
     mixes_times = (
@@ -314,7 +320,7 @@ def _with_every_class(
 
 
 def _report_unjudged(y: np.ndarray, classes: int, dependence: Dependence, remarks: Remarks) -> None:
-    """Warn of the classes in `y`, which no fold judges, or refuse if under two others remain."""
+    """Warn that the classes in `y` are in no test set, or raise if fewer than two others remain."""
     labels = sorted(set(y.tolist()))
     if len(y) > len(labels):
         fact = f"The label {listing(labels)} is in too few {dependence.held_out} to hold any out"

@@ -28,7 +28,9 @@ def nested(y: Any) -> np.ndarray | None:
 
 
 def proper_metric(problem: Problem) -> Any:
-    """Return the default scorer for a structured target, or refuse and say what to give."""
+    """Return the default scorer where the target is no plain label or amount, as in survival or
+    ranking, or raise and say what to give.
+    """
     model = problem.model
     y = problem.y
     assert model is not None
@@ -69,7 +71,9 @@ def require_readable(problem: Problem, metric: Any) -> None:
 
 
 def no_rows(window: bool) -> PermglError:
-    """Return the error for asking about single rows, or for a window, with a structured target."""
+    """Return the error for asking for per-row results or the animation when the target, as in
+    survival or ranking, can only be scored as a whole.
+    """
     what = "Importance by level or by row"
     cure = "Leave out by and worst_rows."
     if window:

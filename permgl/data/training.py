@@ -56,7 +56,7 @@ def as_trained(problem: Problem) -> Problem:
 
 
 def offset_of(problem: Problem) -> Offset | None:
-    """Return what must be added to the raw score of each of the problem's rows, or None."""
+    """Return the fixed term, such as log exposure, to add to each row's raw score, or None."""
     if problem.offset is None:
         return None
     model = problem.model

@@ -310,7 +310,9 @@ class Adapter:
 
     @property
     def default_offset(self) -> float:
-        """Return the number that the model uses in place of an offset when it is given none."""
+        """Return the constant that the model adds to each raw score when no per-row offset, such as
+        log exposure, is given.
+        """
         return self._source.default_offset if self._source else 0.0
 
     @property
@@ -327,7 +329,9 @@ class Adapter:
         return self._predict_of.own_offset(table) if self._predict_of else None
 
     def require_no_offset(self) -> None:
-        """Raise `PermglError` if the predictions are known to be wrong without an offset."""
+        """Raise `PermglError` if the model is known to need a per-row offset, such as log exposure,
+        to predict correctly.
+        """
         if self._predict_of:
             self._predict_of.require_no_offset()
 
@@ -521,7 +525,9 @@ class Adapter:
         return response
 
     def _from_single_column(self, method: str, response: np.ndarray) -> np.ndarray:
-        """Return a response with one value a row in the shape that scikit-learn would give it."""
+        """Reshape a one-column output as scikit-learn would: two columns of binary probabilities,
+        or flat labels.
+        """
         if method == PROBA and (self.classes is None or len(self.classes) == 2):
             return both_classes(response.reshape(-1))
         if method == PREDICT and response.ndim == 2 and self.classes is not None:
@@ -634,7 +640,7 @@ def _as_names(names: Any) -> tuple[str, ...] | None:
 
 
 def _as_array(response: Any) -> np.ndarray:
-    """Copy a response into an array, since it may be a view of X or a buffer that is reused."""
+    """Copy a model's output into an array, since it may be a view of X or a reused buffer."""
     if hasattr(response, "toarray"):
         response = response.toarray()
     array = np.array(response)

@@ -23,7 +23,9 @@ def link_name(link: Any) -> LinkName | None:
 
 
 def identity(scores: np.ndarray) -> np.ndarray:
-    """Return the scores with their channels last, or without that axis if there is only one."""
+    """Return the scores with their first axis (outputs or classes) moved last, or dropped if its
+    length is 1.
+    """
     if len(scores) == 1:
         return scores[0]
     return np.moveaxis(scores, 0, -1)
@@ -71,7 +73,8 @@ def both_classes(second: np.ndarray) -> np.ndarray:
 
 
 def on_rows(function: Callable[[np.ndarray], np.ndarray]) -> Callable[[np.ndarray], np.ndarray]:
-    """Adapt a library's own function of (rows, channels) to the shapes that this module uses.
+    """Wrap a library's function of scores (rows, outputs) so that it takes (outputs, shuffles,
+    rows) and returns (shuffles, rows, ...).
 
     The responses then equal the library's to the last bit.
     """

@@ -16,7 +16,9 @@ from permgl.models.stand_in import Proxy
 
 @dataclass(frozen=True, eq=False)
 class Offset:
-    """What must be added to each row's raw score. It stays with its row in every shuffle."""
+    """A fixed term, such as log exposure, to add to each row's raw score. It stays with its row in
+    every shuffle.
+    """
 
     link: LinkName
     shift: np.ndarray  # float64 (rows,): the offset, less the model's `default_offset`

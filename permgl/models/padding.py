@@ -42,7 +42,9 @@ class Padding(BaseEstimator):
 
 
 class PaddingAdapter(Adapter):
-    """Tells the engine that `Padding` only moves columns, so that the model keeps its shortcut."""
+    """Tells the engine that the `Padding` step only moves columns and adds constants, so the model
+    after it can still be evaluated quickly.
+    """
 
     is_library_code = True
     is_trusted = True

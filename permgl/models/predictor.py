@@ -20,7 +20,7 @@ _CLEAR_AGREEMENT = 0.9  # the share of rows on which scores must bear out a new 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """Turns a model's raw responses into those that a scikit-learn estimator would give.
+    """Turns a model's raw outputs into those that a scikit-learn estimator would give.
 
     A function or a native booster has only `predict`, which may return labels, probabilities or
     margins. Other models may give their scores in another order than that of their classes.
@@ -137,7 +137,7 @@ class Predictor:
         return read
 
     def _in_order_of_classes(self, responses: Responses) -> Responses:
-        """Return the responses with their columns of scores rearranged to follow `classes`."""
+        """Return the model's outputs with their columns of scores reordered to follow `classes`."""
         ordered = dict(responses)
         for method in self.orders.keys() & responses.keys():
             scores = responses[method]

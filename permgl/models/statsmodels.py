@@ -104,7 +104,7 @@ class StatsmodelsAdapter(Adapter):
 
     @cached_property
     def _labels(self) -> np.ndarray | None:
-        """Return a categorical response's levels, in the order of the model's probabilities."""
+        """Return the target's classes, in the order of the model's probabilities, or None."""
         inner = self._inner
         if hasattr(inner, "labels"):  # an ordered model
             return np.array(list(inner.labels))

@@ -38,7 +38,7 @@ class Head:
 
 @dataclass(frozen=True, eq=False)
 class Linear(Structure):
-    """A linear model: a row's score in a channel is intercept + weights · row."""
+    """A linear model: a row's score for each output or class is intercept + weights · row."""
 
     weights: np.ndarray  # float64 (channels, columns)
     intercept: np.ndarray  # float64 (channels,)

@@ -240,7 +240,7 @@ def _forest(learner: dict[str, Any]) -> dict[str, Any]:
 
 
 def _intercept(base_score: Any, channels: int, link: Link) -> np.ndarray:
-    """Return the raw scores, float32 (channels,), that `link` turns into the base score."""
+    """Return the float32 raw score for each output or class that `link` turns into `base_score`."""
     base: np.ndarray = np.full(channels, base_score, np.float32)
     if link not in (C_SIGMOID, C_EXPONENTIAL):
         return base

@@ -31,7 +31,9 @@ class Dependence:
 
     @property
     def is_guess(self) -> bool:
-        """Whether rows are grouped by a unit or a time that the user did not name."""
+        """Whether rows are grouped by an entity (such as a customer) or a time that was detected
+        rather than named by the user.
+        """
         return self.searched and self.groups is not None
 
     @property
@@ -44,7 +46,9 @@ class Dependence:
         return None
 
     def units(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray | None:
-        """Return for some rows the codes of the units or time blocks that count as independent."""
+        """Return each row's group code (its entity or block of time), or None if rows are
+        independent.
+        """
         if self.groups is None:
             return None
         if self.in_time:
@@ -62,7 +66,9 @@ class Dependence:
         return stretches(times, int(np.clip(count, _FEWEST_BLOCKS, _MOST_BLOCKS)))
 
     def notes(self, split: bool) -> tuple[str, ...]:
-        """Return the sentences on what was found and done. `split` says that permgl split rows."""
+        """Return notes for the user on how rows are grouped and what follows for the intervals.
+        `split` says that permgl made the train/test split.
+        """
         if self.groups is None:
             return ()
         if self.in_time:

@@ -91,7 +91,9 @@ def _with_found_time(by_unit: Dependence, sample: SearchSample) -> Dependence:
 def _findings(
     sample: SearchSample, times: list[int], for_units: bool, for_time: bool
 ) -> Iterator[Dependence | None]:
-    """Run one search after another, from the surest kind of finding to the least sure."""
+    """Yield the result of each search for dependent rows, most reliable first: ID columns, time
+    series, duplicates or unnamed entities, and row order.
+    """
     candidates = units.find_candidates(sample, times)
     if for_units:
         yield units.find_keyed_unit(candidates, times)

@@ -67,7 +67,7 @@ def find_series(
 
 
 def by_time(times: np.ndarray, what: str) -> Dependence:
-    """Return the dependence of rows that were observed at `times`, which `what` names."""
+    """Return a `Dependence` that groups and orders rows by `times`, called `what` in notes."""
     return Dependence(
         np.unique(times, return_inverse=True)[1],
         in_time=True,

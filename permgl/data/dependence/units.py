@@ -50,7 +50,9 @@ _CLEARLY_SHARED = 0.2
 
 
 class Candidate:
-    """A possible unit: the rows of a sample, grouped by their values in one or two columns."""
+    """A sample's rows grouped by one or two columns that may identify an entity, such as a
+    customer.
+    """
 
     def __init__(self, sample: SearchSample, *columns: int) -> None:
         self.sample = sample
@@ -76,7 +78,7 @@ class Candidate:
 
     @cached_property
     def shared(self) -> float:
-        """How far the rows of one group share their target, from 0 to 1."""
+        """How similar the targets of rows in one group are, from 0 (as by chance) to 1 (equal)."""
         return beyond_chance(self.sample.target.shared(*self._pairs))
 
     @property
@@ -88,7 +90,8 @@ class Candidate:
 
     @cached_property
     def shared_alone(self) -> float:
-        """How far a group's rows share their target beyond what they share with the next group.
+        """How much more similar targets are within a group than between it and the group with the
+        next value.
 
         This is near 0 where the column is an amount with a smooth effect.
         """
@@ -143,7 +146,9 @@ class Candidate:
         return bool(np.mean(np.bincount(self.groups)[self.groups] > 1) >= _MOSTLY)
 
     def is_once_at_each(self, time: int) -> bool:
-        """Decide whether each group has one row at a time, where by chance many would have more."""
+        """Decide whether each group has about one row at most for each value of column `time`,
+        where chance would give many repeats.
+        """
         values = self.sample.values
         rows = len(self._order)
         counts = np.unique(values[time, self._order], return_counts=True)[1]
@@ -165,7 +170,9 @@ def find_candidates(sample: SearchSample, times: list[int]) -> list[Candidate]:
 
 
 def find_keyed_unit(candidates: list[Candidate], times: list[int]) -> Dependence | None:
-    """Find a unit's key by its name, or by its having one row at each of some `times`."""
+    """Group rows by an ID column, recognised by its name or by having one row for each ID and time.
+    Return None if there is none.
+    """
     units = []
     for each in candidates:
         if each.repeats and (_is_named_as_unit(each) or _is_panel_unit(each, times)):
@@ -198,12 +205,13 @@ def find_unnamed_unit(candidates: list[Candidate]) -> Dependence | None:
 
 
 def by_unit(groups: np.ndarray, what: str, key: str | None = None) -> Dependence:
-    """Return the dependence of rows that share their code in `groups`, which `what` names."""
+    """Return a `Dependence` that groups rows by their code in `groups`, called `what` in notes."""
     return Dependence(groups, found=f"Rows repeat by {what} ({groups.max() + 1:,} units)", key=key)
 
 
 def as_panel(units: Dependence, times: np.ndarray, sample: SearchSample) -> Dependence | None:
-    """Add the rows' times to a finding of units. Return None unless the units last over time.
+    """Add the rows' times to a grouping by entity, making it panel data. Return None unless
+    entities are observed over a long span.
 
     `times` holds codes from 0 up, for every row of the table.
     """
@@ -221,7 +229,7 @@ def as_panel(units: Dependence, times: np.ndarray, sample: SearchSample) -> Depe
 
 
 def _shared_columns(sample: SearchSample, times: np.ndarray, groups: np.ndarray) -> tuple[str, ...]:
-    """Name the features that all units share at a time, and by which a model could know the time.
+    """Name the features that are equal for all entities at each time, and so reveal the time.
 
     The calendar's own columns do not count, as knowing the time is what they are for.
     """
@@ -264,7 +272,9 @@ def _is_panel_unit(each: Candidate, times: list[int]) -> bool:
 
 
 def _sharing_the_target(candidates: list[Candidate]) -> list[Candidate]:
-    """Keep the candidates whose groups share their target, refined by a second column if needed."""
+    """Keep the candidate groupings in which a group's rows have similar targets, refined by a
+    second column if needed.
+    """
     kept = []
     for each in candidates:
         if not each.repeats or (each.count < _MANY_UNITS and not _suggests_unit(each.name)):

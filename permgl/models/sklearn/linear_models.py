@@ -39,7 +39,9 @@ def link_of(model: Any) -> links.LinkName | None:
 
 
 def read_linear(model: Any, table: Table) -> Linear:
-    """Describe a model that has `coef_` and `intercept_`."""
+    """Extract a linear model's weights, intercept and the functions that turn scores into
+    predictions.
+    """
     name = type(model).__name__
     adapter = Adapter.of(model)
     coef = model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
@@ -75,7 +77,7 @@ def read_linear(model: Any, table: Table) -> Linear:
 
 
 def read_naive_bayes(model: Any, table: Table) -> Structure:
-    """Describe a naive Bayes model of counts or flags, whose log likelihoods are linear."""
+    """Rewrite a naive Bayes model of counts or flags as a linear model of log likelihoods."""
     from sklearn.preprocessing import Binarizer
 
     if len(model.classes_) < 2:

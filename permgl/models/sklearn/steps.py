@@ -169,7 +169,9 @@ def _beside(parts: list[Any]) -> np.ndarray | None:
 
 
 def follow(step: Any, origins: Origins, schema: Schema, imputed: bool) -> Origins | None:
-    """Record in `schema` what an estimator expects of its columns, as `Adapter.follow` does."""
+    """Record in `schema` which columns an estimator takes as categories, numbers or text. Return
+    the input column that each output holds unchanged, or None.
+    """
     kind = type(step).__name__
     own = [origin for origin in origins if origin is not None]
     if kind == "ColumnTransformer":

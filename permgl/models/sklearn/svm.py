@@ -15,7 +15,7 @@ _MOST_CLASSES = 12  # each pair of classes is a channel
 
 
 def read_svm(model: Any, table: Table) -> RbfMachine:
-    """Describe `SVC`, `SVR`, `NuSVC` or `NuSVR`."""
+    """Extract the support vectors and weights of an RBF `SVC`, `SVR`, `NuSVC` or `NuSVR`."""
     if model.kernel != "rbf":
         raise Unsupported("its kernel is not RBF")
     if table.is_sparse or model._sparse:
@@ -34,7 +34,7 @@ def read_svm(model: Any, table: Table) -> RbfMachine:
 
 
 def read_kernel_ridge(model: Any, table: Table) -> RbfMachine:
-    """Describe `KernelRidge`."""
+    """Extract the training vectors and weights of a `KernelRidge` with the RBF kernel."""
     vectors = model.X_fit_
     weights = np.atleast_2d(model.dual_coef_.T)
     if model.kernel != "rbf" or table.is_sparse or not isinstance(vectors, np.ndarray):

@@ -39,7 +39,7 @@ def is_plain(tree: Any) -> bool:
 
 
 def read_forest(model: Any, table: Table) -> Ensemble:
-    """Describe a single tree, or a forest that averages several."""
+    """Extract a single tree, or a forest that averages several, as an `Ensemble`."""
     trees = _plain_trees(getattr(model, "estimators_", [model]))
     if hasattr(model, "classes_") and (model.n_outputs_ > 1 or model.n_classes_ < 2):
         raise Unsupported("it is a classifier with several outputs or one class")
@@ -53,7 +53,7 @@ def read_forest(model: Any, table: Table) -> Ensemble:
 
 
 def read_bagging(model: Any, table: Table) -> Ensemble:
-    """Describe bagged trees, each of which may have seen only some of the columns and classes."""
+    """Extract bagged trees as an `Ensemble`. Each may have seen only some columns and classes."""
     trees = _plain_trees(model.estimators_, categories=False)
     values = [tree.tree_.value[:, 0] for tree in trees]
     if hasattr(model, "classes_"):
@@ -68,7 +68,7 @@ def read_bagging(model: Any, table: Table) -> Ensemble:
 
 
 def read_adaboost_classifier(model: Any, table: Table) -> Ensemble:
-    """Describe an `AdaBoostClassifier` of trees.
+    """Extract the trees of an `AdaBoostClassifier` as an `Ensemble`.
 
     Each tree adds its weight to the class that it picks, and takes it from the other classes.
     """
@@ -100,7 +100,7 @@ def read_adaboost_classifier(model: Any, table: Table) -> Ensemble:
 
 
 def read_adaboost_regressor(model: Any, table: Table) -> Ensemble:
-    """Describe an `AdaBoostRegressor` as the weighted median of one channel for each tree."""
+    """Extract an `AdaBoostRegressor` as an `Ensemble` that predicts its trees' weighted median."""
     trees = _plain_trees(model.estimators_, categories=False)
     weights = model.estimator_weights_[: len(trees)]
 
@@ -116,7 +116,7 @@ def read_adaboost_regressor(model: Any, table: Table) -> Ensemble:
 
 
 def read_gradient_boosting(model: Any, table: Table) -> Ensemble:
-    """Describe `GradientBoostingClassifier` or `GradientBoostingRegressor`."""
+    """Extract the trees of a `GradientBoostingClassifier` or regressor as an `Ensemble`."""
     if not (model.init is None or isinstance(model.init, str)):
         raise Unsupported("it starts from an estimator of your own")
     trees = _plain_trees(model.estimators_.ravel(), categories=False)
@@ -126,7 +126,7 @@ def read_gradient_boosting(model: Any, table: Table) -> Ensemble:
 
 
 def read_histogram_boosting(model: Any, table: Table) -> Ensemble:
-    """Describe `HistGradientBoostingClassifier` or `HistGradientBoostingRegressor`."""
+    """Extract the trees of a `HistGradientBoostingClassifier` or regressor as an `Ensemble`."""
     trees = [tree for iteration in model._predictors for tree in iteration]
     # Joining records as bytes spares numpy from comparing their fields for every tree.
     records = np.frombuffer(b"".join(tree.nodes.tobytes() for tree in trees), trees[0].nodes.dtype)

@@ -87,7 +87,7 @@ def read_selector(model: Any, table: Table) -> Chain:
 
 
 def read_bagging(model: Any, table: Table) -> Structure:
-    """Describe a bagging ensemble.
+    """Return a bagging model's members in a library-neutral form, for fast prediction.
 
     Plain trees are read as a forest. Any other member is put behind a step that picks its columns.
     """
