@@ -260,7 +260,9 @@ def _source(model: Any, X: Any, y: Any, options: Mapping[str, Any]) -> Source:
 
 
 def _options(options: Mapping[str, Any], X: Any) -> Options:
-    """Pick the options of the test out of all keywords, with the columns of groups by name."""
+    """Return the `Options` of a run, such as its metric and repeats, picked out of all keywords.
+    Columns of groups are given by name.
+    """
     return pick(Options, _with_named_groups(options, X))
 
 

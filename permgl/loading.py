@@ -44,7 +44,7 @@ def load_refittable(source: Files | Given, progress: Progress = silent) -> Refit
 
 
 def _all_rows(source: Files | Given, progress: Progress) -> Problem:
-    """Return the problem of all a source's rows, with the user's model or with none."""
+    """Load all of a source's rows, unsplit, with their target and any model that the user gave."""
     has_target = bool(source.target) if isinstance(source, Files) else source.y is not None
     if source.refits and not has_target:
         raise PermglError("cv refits the model, which takes the true values. Give y or --target.")

@@ -702,7 +702,7 @@ class Result:
         return self
 
     def _explaining(self, rows: int | Sequence[int]) -> Evaluation:
-        """Return the evaluation with more rows to explain in its query."""
+        """Return a copy of the evaluation that also explains the predictions for `rows`."""
         query = self._evaluation.query
         why = tuple(dict.fromkeys((*query.why, *Options(why=rows).why)))
         return replace(self._evaluation, query=replace(query, why=why))
@@ -774,7 +774,9 @@ def options_of(result: Evaluation) -> Options:
 
 
 def _selected_rows(study: Study, selected: Any) -> np.ndarray:
-    """Convert a mask over the user's rows, or positions among them, to rows of a study's table."""
+    """Convert a mask over the user's rows, or positions among them, to positions among the rows
+    that the run kept.
+    """
     rows = study.rows
     digest = index_digest(selected)
     selected = np.asarray(selected)

@@ -151,7 +151,7 @@ def _source(arguments: Namespace) -> Source:
 
 
 def _options(arguments: Namespace) -> Options:
-    """Return the options of the test that the arguments give."""
+    """Return the `Options` of a run, such as its metric and repeats, from the command line."""
     return pick(Options, _given(arguments))
 
 
@@ -196,7 +196,9 @@ def _deliver(
     writers: list[Callable[[Any], None]],
     show: Callable[[], None],
 ) -> None:
-    """Print and then write. A long run's files are wanted even if an earlier step has failed."""
+    """Call `show` to print a result, then each writer to save it. Every writer runs even if an
+    earlier step fails, so that a long run is not lost.
+    """
     with ExitStack() as stack:
         for write in reversed(writers):
             stack.callback(write, result)

@@ -164,7 +164,7 @@ def _add_output(parser: ArgumentParser) -> None:
 
 
 def _add_input(parser: ArgumentParser, results: bool = False) -> None:
-    """Add the table and the options of its file, of the demo and of the test."""
+    """Add the TABLE argument and the flags for reading it, for the demo and for the shuffles."""
     parser.add_argument(
         "table",
         nargs="?",
@@ -289,7 +289,7 @@ def _check_table(arguments: Namespace, given: set[str], parser: ArgumentParser) 
 
 
 def _check_study(arguments: Namespace, given: set[str], parser: ArgumentParser) -> None:
-    """Refuse options that a saved study cannot answer without its model."""
+    """Refuse options that need a model when the input is a saved .permgl file, which holds none."""
     for name, flag in {**_flags(Files, Demo, Options), "scheduler": "--scheduler"}.items():
         if name in given and name not in FROM_A_STUDY:
             parser.error(f"{flag} needs a new run, and a saved study holds no model")

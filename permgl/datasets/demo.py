@@ -22,7 +22,7 @@ _RARE_CUT = 1.6449  # a standard normal exceeds this with probability _RARE_SHAR
 
 
 def demo_problem(demo: Demo, progress: Progress) -> Problem:
-    """Return a preset's rows, with a model that was trained on other rows."""
+    """Return the chosen demo's features and targets, with a model trained on other rows."""
     if PRESETS[demo.preset].generated:
         return _generated(demo.preset, demo.rows, demo.noise, demo.sample, progress)
     return _breast_cancer(demo.sample, progress)

@@ -96,7 +96,7 @@ def _only_member(path: Path, names: list[str]) -> str:
 
 
 class _CheckedStream(io.RawIOBase):
-    """A stream of unpacked bytes that raises as soon as the whole file is on course not to fit.
+    """A stream of unpacked bytes that raises once the whole file looks too large to load.
 
     The whole is estimated from the bytes so far, and the share of the file that gave them.
     """

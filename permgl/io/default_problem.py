@@ -33,7 +33,9 @@ _FEWEST_IN_A_FOLD = 10  # rows, to give a fold a score of its own
 
 
 def unfitted_problem(source: Files, file: FileTable, y: Any, remarks: Remarks) -> Problem:
-    """Return the weighted problem of all the file's rows, if the default model can learn it."""
+    """Return all the file's features, targets and weights, with no model yet. Refuse a target that
+    the default model cannot learn.
+    """
     from permgl.models import default
 
     problem = whole_problem(source, file, y, remarks)
@@ -43,7 +45,9 @@ def unfitted_problem(source: Files, file: FileTable, y: Any, remarks: Remarks) -
 
 
 def default_refittable(problem: Problem, source: Files) -> Refittable:
-    """Find a problem's dependent rows, and prepare to fit the default model on any of them."""
+    """Return the data with what it takes to fit the default model on any of its rows, and with the
+    groups or time order that a split must respect.
+    """
     dependence = dependence_of(problem, source)
     remarks = Remarks(["No model was given, so a default one (histogram boosting) was fitted."])
     problem = _without_key(problem, dependence.key, remarks)
@@ -86,7 +90,7 @@ def _fit_and_judge(
 
 
 def _fitter(problem: Problem, seed: int) -> Fitter:
-    """Return the fitter of the default model on a problem's rows."""
+    """Return an object that fits new default models on chosen rows of the data."""
     from permgl.models.default import DefaultRefit
 
     return Fitter(
@@ -95,7 +99,9 @@ def _fitter(problem: Problem, seed: int) -> Fitter:
 
 
 def whole_problem(source: Files, file: FileTable, y: Any, remarks: Remarks) -> Problem:
-    """Build a problem of all the file's rows, in the default model's form but with no model yet."""
+    """Return all the file's features and targets in the types that the default model takes, with
+    the task decided but no model yet.
+    """
     X = default_columns(source, file, remarks)
     truth = labels.plain(np.asarray(y))
     X = without_sentinels(X, source, remarks)

@@ -47,7 +47,7 @@ def without_named(table: FileTable, source: Files, remarks: Remarks) -> FileTabl
 
 
 def without_sentinels(X: Any, source: Files, remarks: Remarks) -> Any:
-    """Return the default model's frame with likely sentinels, such as -999, emptied.
+    """Return the default model's frame with likely codes for "missing", such as -999, as NaN.
 
     Trees give an extreme value a branch of its own, as they do a missing one, so a mistake here
     does little harm. Left in, a sentinel would stretch every axis and pass for an outlier.
@@ -67,7 +67,9 @@ def without_sentinels(X: Any, source: Files, remarks: Remarks) -> Any:
 
 
 def note_sentinels(X: Any, source: Files, remarks: Remarks) -> None:
-    """Add a note on likely sentinels, which a saved model keeps as it may have learnt them."""
+    """Add a note on numbers such as -999 that likely mean "missing". A saved model still gets them,
+    as it may have learnt them.
+    """
     for sentinel, names in _sentinels(X, source).items():
         remarks.notes.append(
             Remark(
@@ -78,7 +80,8 @@ def note_sentinels(X: Any, source: Files, remarks: Remarks) -> None:
 
 
 def check_target(y: Any, source: Files, remarks: Remarks) -> None:
-    """Refuse a likely sentinel in a frame of targets, or warn of it if there is a saved model.
+    """Refuse a target that holds a likely code for "missing", such as -999, or only warn of it if
+    there is a saved model.
 
     It would dominate the fit and the score, so permgl does not guess whether it is real.
     """
@@ -119,13 +122,13 @@ def warn_of_infinity(X: Any, remarks: Remarks) -> list[str]:
 
 
 def _mark_missing_cure(source: Files, names: Sequence[str], sentinel: float) -> Cure:
-    """Return the cure that adds a sentinel in these columns to --missing."""
+    """Return a fix to offer the user: read a code such as -999 in these columns as missing."""
     entries = (f"{name}={spelled(sentinel)}" for name in names)
     return Cure("It is missing", {"missing": (*source.missing, *entries)})
 
 
 def _sentinels(frame: Any, source: Files) -> dict[float, list[str]]:
-    """Map each likely sentinel to the names of the columns that hold it."""
+    """Map each number that likely means "missing", such as -999, to the columns that hold it."""
     found = defaultdict(list)
     if _NO_SENTINELS not in source.missing:
         for names, values in _numeric_blocks(frame):

@@ -30,7 +30,9 @@ from permgl.support.text.phrases import listing, quoted
 def saved_problem(
     source: Files, file: FileTable, y: Any, model: Any, schema: Schema, remarks: Remarks
 ) -> Problem:
-    """Convert the file's columns to the form that the model knew, and align them with it."""
+    """Return a saved model with the file's targets and features, which are put in the order and
+    types that the model was fitted on.
+    """
     if source.no_header and schema.names is not None:
         file = _with_model_names(source, file, schema, remarks)
     names = _find_model_columns(source, file, schema, remarks)

@@ -249,7 +249,9 @@ def _merge_spellings(
 
 
 def proven_mark(cells: Iterable[str]) -> str | None:
-    """Return the decimal mark that most cells prove, as 12,5 does and 1,234 does not, or None."""
+    """Return the decimal mark, "." or ",", under which more cells are numbers, or None for a tie.
+    The cell 12,5 counts for the comma, while 1,234 fits both.
+    """
     texts = [" ".join(cell.lower().split()) for cell in cells]
     counts = {}
     for mark, pattern in _NUMBER_PATTERNS.items():

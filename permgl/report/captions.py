@@ -164,7 +164,7 @@ def order_in_words(result: Evaluation) -> str:
 
 
 def verdicts_in_words(result: Evaluation) -> list[str]:
-    """Return sentences that sort all the features by their verdicts."""
+    """Return sentences that say which features help the model, harm it, are unclear or unused."""
     total = len(result.features)
     ranking = result.ranking
 
@@ -195,7 +195,9 @@ def verdicts_in_words(result: Evaluation) -> list[str]:
 
 
 def _unclear_in_words(result: Evaluation, features: list[int]) -> str:
-    """Say that some features are used to no clear benefit, and how far the strongest moves rows."""
+    """Say that the model uses some features to no clear benefit, and how far shuffling the
+    strongest changes the predictions.
+    """
     moves = np.nan_to_num(result.sensitivity)
     features = sorted(features, key=lambda feature: -moves[feature])
     words = (
@@ -226,7 +228,9 @@ def reason_for_verdict(result: Evaluation, feature: int) -> str:
 
 
 def moved_quantity(result: Evaluation) -> str:
-    """Return words, to follow "the", for what a result's `sensitivity` is a change in."""
+    """Return the name of the model's output that shuffles change, such as "prediction", to follow
+    "the" in a sentence.
+    """
     effect = result.effect_of(int(result.ranking[0]))
     if effect is not None and effect.scale == PREDICTION:
         return named_scale(effect.scale, target_of(result))
@@ -345,7 +349,9 @@ def partner_in_words(result: Evaluation, pairs: Pairs | None, feature: int) -> s
 
 
 def regions_in_words(name: str, regions: Columns) -> str:
-    """Say where a feature matters most and least, given its table of `Result.regions`."""
+    """Say in which rows a feature matters most and least, given a table of its importance in
+    subsets of the rows, each defined by a rule.
+    """
     rules = regions["rule"]
     relative = regions["relative"]
     if np.isnan(relative[0]):
@@ -373,7 +379,9 @@ def explanation_in_words(explanation: Explanation, target: str = "") -> str:
 
 
 class _Course:
-    """The two points that describe an effect's curve: its ends, or its highest and its lowest."""
+    """Puts a curve of predictions against a feature's values into words, by two of its points: its
+    ends, or its highest and its lowest.
+    """
 
     def __init__(self, name: str, effect: Effect, scale: str) -> None:
         self._name = name

@@ -39,7 +39,9 @@ def without_values(remark: str, names: Container[str]) -> str:
 
 
 def for_programs(result: Evaluation, remarks: Iterable[str]) -> list[str]:
-    """Return each remark without table cells, but with its advice on options, for JSON."""
+    """Return notes or warnings for JSON: without the table cells they quote, but with their advice
+    on options.
+    """
     if result.origin is None and not isinstance(result.study, Study):
         return list(remarks)  # they were read from JSON, which does not say which words are names
     names = _quoted_names(result)
@@ -51,7 +53,9 @@ def for_programs(result: Evaluation, remarks: Iterable[str]) -> list[str]:
 
 
 def for_sharing(result: Evaluation, remarks: Iterable[str]) -> list[str]:
-    """Return `merged` remarks without table cells or any Python or command syntax."""
+    """Return notes or warnings fit for a shared report: alike ones merged, and without table cells
+    or any Python or command syntax.
+    """
     names = _quoted_names(result)
     facts = []
     for remark in remarks:

@@ -82,7 +82,7 @@ def chart(
 
 
 def bar(result: Evaluation, feature: int, effect: Effect | None = None, tallest: float = 0) -> Bar:
-    """Return the bar of the feature at a position, with all its trials landed.
+    """Return the chart's bar for the feature at a position, with the results of all its shuffles.
 
     Its sparkline is as tall as it can be if its effect has the range `tallest`.
     """
@@ -109,7 +109,9 @@ def bar(result: Evaluation, feature: int, effect: Effect | None = None, tallest:
 
 
 def effects(result: Evaluation, features: Sequence[int] | None = None) -> dict[int, Effect]:
-    """Return the effects of the used ones among some features, by default the leading ones."""
+    """Map each feature's position to its curve of predictions against its values. Unused features
+    are skipped, and the default is the most important ones.
+    """
     if features is None:
         features = result.used[:MOST_EFFECTS]
     found = {}
@@ -121,7 +123,9 @@ def effects(result: Evaluation, features: Sequence[int] | None = None) -> dict[i
 
 
 def tallest_of(shown: Iterable[Effect]) -> float:
-    """Return the greatest range of the effects that have sparklines, which all share that scale."""
+    """Return the greatest range of predictions among some features' curves, which sets the scale
+    that all their sparklines share.
+    """
     ranges = [0.0]
     for effect in shown:
         if effect.ordered > 1:
@@ -190,7 +194,7 @@ def _key(
 
 
 def _trend(effect: Effect, tallest: float) -> Trend:
-    """Return the words and the sparkline that sum up an effect."""
+    """Return the words and the sparkline that show how the prediction changes with a feature."""
     words = effect.direction
     curves = effect.prediction[: effect.ordered]
     if words.startswith(HIGHEST):

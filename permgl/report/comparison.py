@@ -18,7 +18,9 @@ _WIDTH = 100  # of a wrapped sentence
 
 
 def findings(comparison: SideBySide) -> list[str]:
-    """Return the sentences on all later results. With several, each says which it is about."""
+    """Return sentences on how each later result differs from the first. With several, each sentence
+    says which it is about.
+    """
     by_result = findings_by_result(comparison)
     if len(by_result) == 1:
         return by_result[comparison.names[1]]
@@ -29,13 +31,17 @@ def findings(comparison: SideBySide) -> list[str]:
 
 
 def suspects(comparison: SideBySide) -> list[str]:
-    """Return the suspects of all later results, each result's best first."""
+    """Return the names of the features that may explain a later result's fall in score, each
+    result's likeliest first.
+    """
     names = [name for contrast in comparison.contrasts for name in contrast.suspects]
     return list(dict.fromkeys(names))
 
 
 def score_columns(comparison: SideBySide) -> dict[str, Any]:
-    """Return the table of `Comparison.scores`."""
+    """Return the columns of a table with each result's score, its difference from the first with an
+    interval, and its mean prediction and target.
+    """
     overall = [overall_of(result) for result in comparison.results]
     changes = [contrast.score for contrast in comparison.contrasts]
     return {
@@ -50,7 +56,9 @@ def score_columns(comparison: SideBySide) -> dict[str, Any]:
 
 
 def columns(comparison: SideBySide) -> dict[str, Any]:
-    """Return the table of `Comparison.to_frame`."""
+    """Return the columns of a table with a row for each feature in each result: its importance, and
+    how it differs from the first result's.
+    """
     means = [result.mean for result in comparison.results]
     table = defaultdict(list)
     for feature in comparison.features:
@@ -84,7 +92,9 @@ def _against_first(comparison: SideBySide, position: int, index: int) -> dict[st
 
 
 def _shift_of(comparison: SideBySide, position: int, index: int) -> Shift:
-    """Return the shift of a later result's feature, which is empty if it is not known."""
+    """Return how a feature's values changed from the first result to the one at `position`, or an
+    empty `Shift` if that is not known.
+    """
     shifts = comparison.contrasts[position - 1].shifts
     return Shift() if shifts is None else shifts[index]
 

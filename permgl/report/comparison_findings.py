@@ -86,7 +86,9 @@ class _Findings:
         ]
 
     def _bias(self) -> list[str]:
-        """Describe a new bias, and how much of a fall in score it explains."""
+        """Say that the model now over- or under-predicts on average, if it does, and how much of a
+        fall in score that explains.
+        """
         change = self._contrast.score
         if not change.new_bias:
             return []
@@ -143,7 +145,7 @@ class _Findings:
         return bool(compared) and all(shift.rewritten == 0 for shift in compared)
 
     def _causes(self) -> list[str]:
-        """Name the suspects for a fall in score, or say that no column explains it."""
+        """Name the columns that may have caused a fall in score, or say that none explains it."""
         contrast = self._contrast
         diagnosis = contrast.diagnosis
         if diagnosis is None:
@@ -179,7 +181,9 @@ class _Findings:
         return [sentence]
 
     def _suspect(self, suspect: Suspect, is_first: bool) -> str:
-        """Return the sentence on one suspect, with the evidence against it."""
+        """Return a sentence that names a feature as a likely cause of a fall in score, and says
+        why.
+        """
         shift = self._shifts[suspect.feature]
         if shift.is_notable:
             sign = "its values have changed"

@@ -65,7 +65,7 @@ def _large_levels(table: Columns) -> list[dict[str, Any]]:
 
 
 def _effects(result: Evaluation) -> dict[str, Any]:
-    """Describe the effects of the leading features that are used, by the features' names."""
+    """Map each top used feature's name to plain values on how the prediction changes with it."""
     described = {}
     for feature in result.used[:MOST_EFFECTS]:
         effect = result.effect_of(feature)
@@ -86,7 +86,7 @@ def _effect(effect: Effect) -> dict[str, Any]:
 
 
 def _regions(result: Evaluation) -> dict[str, Any]:
-    """Describe the regions of the leading features that help, by the features' names."""
+    """Map each top helpful feature's name to records of its importance in subsets of the rows."""
     described = {}
     for feature in result.leading[:MOST_REGIONS]:
         table = result.region_table(feature)

@@ -60,7 +60,9 @@ def documents(result: Evaluation) -> list[dict[str, Any]]:
 
 
 def findings(result: Evaluation, column: str | None) -> list[str]:
-    """Return a sentence for each measure in which a column's segments differ beyond chance."""
+    """Return a sentence for each measure, such as the score, that differs beyond chance between the
+    rows with different values of `column`.
+    """
     table = None if column is None else result.known_performance(column)
     if column is None or table is None or not len(table["rows"]):
         return []
@@ -134,7 +136,9 @@ def _percent(share: float) -> str:
 
 
 def listing(result: Evaluation, column: str) -> PerformanceListing | None:
-    """Return the performance by a column as a table with its words, or None if it is not known."""
+    """Return a titled table of the model's performance for each value of `column`, or None if that
+    is not known.
+    """
     table = result.known_performance(column)
     if table is None:
         return None

@@ -88,7 +88,9 @@ def reliance(result: Evaluation, pairs: Pairs | None) -> list[str]:
 
 
 def gaps(result: Evaluation) -> dict[str, list[str]]:
-    """Return the sentences on gaps in performance, for each column by which that was measured."""
+    """Map each column by which the rows were grouped to sentences on where the model's performance
+    differs between the groups.
+    """
     found = {}
     for column in result.levels:
         is_measured = result.known_performance(column) is not None
@@ -140,7 +142,9 @@ def facts(result: Evaluation) -> dict[str, str]:
 
 
 def curves(result: Evaluation, most: int, pairs: Pairs | None) -> list[Figure]:
-    """Return the effects of the most prominent features, drawn on one scale."""
+    """Return a figure for each top feature that plots the prediction against its values, all on one
+    scale.
+    """
     found = charting.effects(result, text.shortlist(result, most).shown)
     effects = {feature: effect for feature, effect in found.items() if len(effect.values) > 1}
     if not effects:
@@ -173,7 +177,9 @@ def pair_table(result: Evaluation, pairs: Pairs) -> Listing:
 
 
 def surfaces(result: Evaluation, pairs: Pairs) -> list[Figure]:
-    """Return the surfaces of the leading pairs, as far as they are stored or can be asked for."""
+    """Return a heat map of the prediction over both features of each pair that interacts most,
+    where one is stored or can be computed.
+    """
     figures = []
     for pair in pairs.leading:
         surface = result.known_surface(pair.first, pair.second)
@@ -192,7 +198,9 @@ def surfaces(result: Evaluation, pairs: Pairs) -> list[Figure]:
 
 
 def explanations(result: Evaluation) -> list[Figure]:
-    """Return the waterfall of each row that the result's query asks to have explained."""
+    """Return a waterfall chart of the features' contributions to the prediction, for each row that
+    the user asked to have explained.
+    """
     target = text.target_of(result)
     figures = []
     for row in result.query.why:
@@ -221,7 +229,9 @@ def regions(result: Evaluation) -> list[Listing]:
 
 
 def segment_tables(result: Evaluation) -> Mapping[str, Columns]:
-    """Return the tables of `Result.by` that were asked for, or else a classifier's by class."""
+    """Map each column that the user grouped the rows by to a table of the importances in each
+    group. If there is none, a classifier's rows are grouped by class.
+    """
     study = result.study
     has_classes = isinstance(study, Study) and study.classes is not None and study.rows.labelled
     if result.levels or not isinstance(study, Study) or not has_classes:
@@ -233,7 +243,9 @@ def segment_tables(result: Evaluation) -> Mapping[str, Columns]:
 
 
 def segment(result: Evaluation, column: str, table: Columns) -> Listing:
-    """Return the leading features' importances in those levels of a column that are not tiny."""
+    """Return a table of the top features' importances among the rows with each value of `column`.
+    Values that few rows have are left out.
+    """
     count = len(result.features)
     features = result.ranking[:FEATURES_ACROSS].tolist()
     rows = np.array(table["rows"][::count])
@@ -268,7 +280,9 @@ def segment(result: Evaluation, column: str, table: Columns) -> Listing:
 
 
 def _shaded(darkest: float, like: float, value: float, low: float, high: float) -> Shaded:
-    """Return the cell of a value, which is darkest from `darkest` up and rounded to suit `like`."""
+    """Return a table cell with a value and its interval, shaded more the larger the value is, up to
+    `darkest`. It gets the decimals that suit the number `like`.
+    """
     if np.isnan(value):
         return Shaded("", "", 0)
     interval = "" if np.isnan(low) else text.span(low, high, like, 3)

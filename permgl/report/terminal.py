@@ -63,7 +63,9 @@ def everything_asked(result: Evaluation, details: bool = False) -> str:
 
 
 def proxies(found: Evaluation) -> str:
-    """Return the finding on a column's proxies, the columns that carry it, and the caveats."""
+    """Return the terminal's report on which other columns can predict a given one: the finding,
+    their importances and the caveats.
+    """
     finding, *notes = found.notes
     lines = [*heading(found), "", *_wrapped(finding)]
     carriers = found.leading[:_MOST_FEATURES]
@@ -116,7 +118,7 @@ def _legend(result: Evaluation, features: list[int]) -> list[str]:
 
 
 def _regions(result: Evaluation) -> list[list[str]]:
-    """Return the lines of a table for each leading feature that matters unevenly."""
+    """Return a table's lines for each top feature that matters more in some rows than others."""
     tables = []
     for feature in result.leading[:MOST_REGIONS]:
         found = result.region_table(feature)
@@ -128,7 +130,9 @@ def _regions(result: Evaluation) -> list[list[str]]:
 
 
 def _performance(result: Evaluation, column: str) -> list[list[str]]:
-    """Return the lines on how well the model does in each level, as one part or none."""
+    """Return the lines on how well the model does for each value of `column`, wrapped in a list
+    that is empty if that is not known.
+    """
     listing = performance.listing(result, column)
     if listing is None:
         return []

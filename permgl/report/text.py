@@ -32,7 +32,9 @@ _ALWAYS_LISTED = 5  # used features, however little they matter
 
 
 class Shortlist(NamedTuple):
-    """The positions of the features that get a row each, and of those that share a line."""
+    """The positions of the features that a report lists one by one (`shown`), and of those that it
+    only names (`minor` and `unused`).
+    """
 
     shown: list[int]
     minor: list[int]
@@ -40,7 +42,8 @@ class Shortlist(NamedTuple):
 
 
 def shortlist(result: Evaluation, most: int, whole: bool = False) -> Shortlist:
-    """Choose at most so many features to show, by their importance or by how far they move rows.
+    """Choose at most `most` features to show, by their importance or by how far shuffling them
+    changes the predictions.
 
     Unused and negligible features are left out, unless `whole` fills the room with them. Each
     list is in the order of importance.
@@ -64,7 +67,7 @@ def shortlist(result: Evaluation, most: int, whole: bool = False) -> Shortlist:
 
 
 def left_out(result: Evaluation, features: Shortlist) -> list[str]:
-    """Return a line on the used features that a shortlist leaves out, and one on the unused."""
+    """Return a line that names any minor features, and one that names any unused features."""
     lines = []
     if features.minor:
         line = f"Also used: {names_of(result, features.minor)}."
@@ -133,7 +136,7 @@ def rows_in_words(used: int, asked: int) -> str:
 
 
 def rows_asked(result: Evaluation) -> int:
-    """Return how many rows a result describes, before `max_rows` or a later question drew any."""
+    """Return how many rows a result stands for, before they were sampled down, as by `max_rows`."""
     origin = result.origin
     if origin is not None and origin.options.get("max_rows") == result.study.scored:
         return max(origin.shape[0], result.rows)
@@ -152,7 +155,9 @@ def scores(result: Evaluation) -> str:
 
 
 def span(low: float, high: float, like: float, digits: int = 4) -> str:
-    """Write an interval with the decimals that suit `like`, or "none" if there is none."""
+    """Write an interval as "low to high" with the decimals that suit the number `like`, or return
+    "none" if `low` is NaN.
+    """
     if np.isnan(low):
         return "none"
     return f"{number(low, like, digits)} to {number(high, like, digits)}"
@@ -218,7 +223,9 @@ def group_lines(result: Evaluation, features: Sequence[int]) -> list[str]:
 
 
 def region_cells(regions: Columns) -> Cells:
-    """Return a table of `Result.regions` as cells."""
+    """Return rows of text, under a header, that give a feature's importance in subsets of the rows,
+    each with the rule that defines it.
+    """
     like = largest_size(regions["importance"])
     has_ratios = bool(np.isfinite(regions["relative"]).any())
     cells = [["rule", "rows", "importance", "95% interval"]]
@@ -277,7 +284,9 @@ def listed_levels(rows: np.ndarray) -> list[int]:
 
 
 def segment_arrays(segments: Columns, features: int) -> np.ndarray:
-    """Return the importances of `Result.by` and their intervals' ends, (3, levels, features)."""
+    """Convert a table of importances by group of rows to an array (3, groups, features), which
+    holds the importances and their intervals' low and high ends.
+    """
     absent = np.full(len(segments["rows"]), np.nan)  # the first release's results have no intervals
     columns = [segments.get(key, absent) for key in ("importance", "low", "high")]
     return np.reshape(columns, (3, -1, features))

@@ -10,7 +10,9 @@ _RARE = 0.02  # a share of repeated values below which finding them costs more t
 
 
 def value_codes(values: Any) -> np.ndarray | None:
-    """Return codes from 0 up for an array or a Series, or None if hardly any value repeats."""
+    """Return an integer from 0 up for each value of an array or a Series, the same for equal
+    values. Return None if they cannot be compared, or if hardly any number repeats.
+    """
     if isinstance(values, np.ndarray):
         return _number_codes(values)
     try:

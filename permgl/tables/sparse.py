@@ -40,7 +40,9 @@ class SparseTable(Table):
         return matrix[rows].astype(np.float64)
 
     def value_codes(self, columns: Sequence[int]) -> np.ndarray | None:
-        """Code each row by its one stored entry. A row with several gets a code of its own."""
+        """Return an integer for each row, shared only by rows that are identical in `columns`. A
+        row with several stored entries there gets one of its own.
+        """
         stored = self._stored(columns)
         counts = np.diff(stored.indptr).astype(np.intp)
         codes = np.where(counts > 1, np.arange(len(counts)), 0)

@@ -144,11 +144,15 @@ class Table:
         raise NotImplementedError
 
     def overwrite(self, X: Any, columns: Sequence[int], donors: np.ndarray) -> Any:
-        """Set `columns` of a copy of X to the values of the rows `donors`, in place if possible."""
+        """Set row i of `columns`, in a copy of X, to this table's values in row `donors[i]`. Return
+        the changed X, which is the same object if possible.
+        """
         raise NotImplementedError
 
     def assemble(self, patches: Sequence[Patch]) -> Any:
-        """Stack patches into a new X of the same type. A pandas index counts from 0."""
+        """Return a new X of the same type that stacks blocks of rows, each with some columns taken
+        from other rows. A pandas index counts from 0.
+        """
         rows = np.concatenate([patch.rows for patch in patches], dtype=np.intp)
         sources: dict[int, np.ndarray] = {}
         for patch, place in zip(patches, places(patches), strict=True):
@@ -166,7 +170,7 @@ class Table:
         return X
 
     def _stacked(self, rows: np.ndarray) -> Any:
-        """Return some rows as a new X, for `mixed` to overwrite."""
+        """Return a copy of some rows as a new X, whose columns the caller may overwrite."""
         return self.take(rows).X
 
     def _column_codes(self, index: int) -> np.ndarray | None:
@@ -185,7 +189,7 @@ class Table:
 
 
 def places(patches: Sequence[Patch]) -> list[slice]:
-    """Return the slice of rows that each patch occupies once they are stacked."""
+    """Return the slice of rows that each block of rows (`Patch`) occupies once they are stacked."""
     ends = np.cumsum([len(patch.rows) for patch in patches]).tolist()
     return [slice(end - len(patch.rows), end) for patch, end in zip(patches, ends, strict=True)]
 

@@ -60,17 +60,17 @@ class Bar:
 
     @property
     def shown(self) -> tuple[float, ...]:
-        """Return the drops of the trials that have landed."""
+        """Return the drop in score of each shuffle that the animation has reached."""
         return self.drops[: math.ceil(self.landed)]
 
     @property
     def finished(self) -> bool:
-        """Return whether every trial has landed."""
+        """Return whether the animation has played all of this feature's shuffles."""
         return self.landed >= len(self.drops)
 
     @property
     def mean(self) -> float:
-        """Return the mean drop of the trials that have landed, or NaN before the first."""
+        """Return the mean drop in score of the shuffles played so far, or NaN before the first."""
         if not self.shown:
             return math.nan
         return sum(self.shown) / len(self.shown)

@@ -234,7 +234,9 @@ class _Columns:
         self.scale = Scale(chart.span, chart.null, left, edge)
 
     def titles(self) -> str:
-        """Draw the titles of the columns at the right, on y = 0, if there is a column of moves."""
+        """Draw the titles of the columns at the right, on y = 0. There are none unless the chart
+        shows how far shuffles move the predictions.
+        """
         chart = self._chart
         if not chart.widest_move:
             return ""
@@ -266,7 +268,9 @@ class _Columns:
         return svg.moved(0, top, "".join(parts) + self._aside(bar)) + body
 
     def _body(self, bar: Bar, height: float) -> str:
-        """Draw the bar, its value, its verdict and its move."""
+        """Draw the bar, its value, its verdict such as "helps", and how far shuffles move
+        predictions.
+        """
         chart = self._chart
         if bar.instead:
             left = self.scale(chart.null) + 4
@@ -281,7 +285,9 @@ class _Columns:
         return "".join(parts)
 
     def _aside(self, bar: Bar) -> str:
-        """Draw the bar's trend or its note, at the right edge."""
+        """Draw which way the feature moves the prediction, or else the bar's note, at the right
+        edge.
+        """
         if bar.trend and bar.finished and self._side:
             return svg.moved(self._right - self._side, 0, marks.trend(bar.trend, self._side + 8))
         if bar.note:
@@ -290,7 +296,7 @@ class _Columns:
         return ""
 
     def _value(self, bar: Bar) -> str:
-        """Write the bar's mean, with its σ and the count of landed trials where those are shown."""
+        """Write the bar's mean, with its σ and the count of played shuffles if they are shown."""
         if not bar.shown:
             return ""
         chart = self._chart

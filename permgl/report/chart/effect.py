@@ -41,7 +41,7 @@ def effect_svg(
     height: float = HEIGHT,
     name: str = "",
 ) -> str:
-    """Return the drawing of the effect of the feature called `name`, as SVG text.
+    """Return an SVG plot of the average prediction against the values of the feature `name`.
 
     The axis of the predictions covers `span`. A category may need less than `height`, and the key
     of many classes comes on top of it.
@@ -87,7 +87,7 @@ def drawn_outputs(effect: Effect) -> dict[int, str]:
 
 
 def shared_span(effects: Sequence[Effect]) -> tuple[float, float]:
-    """Return the least and greatest prediction of an axis that holds all of some effects."""
+    """Return the two ends of a prediction axis that holds several features' curves and margins."""
     low = np.inf
     high = -np.inf
     for effect in effects:

@@ -69,7 +69,9 @@ def key(chart: Chart, room: float) -> tuple[str, float]:
 
 
 def trend(found: Trend, room: float) -> str:
-    """Draw a trend from x = 0: its sparkline or symbol, and as many of its words as fit."""
+    """Draw which way a feature moves the prediction, from x = 0: a sparkline or symbol, and as many
+    of its words as fit.
+    """
     if found.of:
         return _sparkline(found.curve, 14, _SPARKLINE_HEIGHT) + _quiet(18, found.of, room)
     if found.curve:
@@ -83,13 +85,13 @@ def trend(found: Trend, room: float) -> str:
 
 
 def block(start: float, end: float, thick: float, colour: str, opacity: float = 0.9) -> str:
-    """Draw a solid bar between two places."""
+    """Draw a solid bar between two x positions."""
     left, right = sorted((start, end))
     return svg.rect(left, -thick / 2, right - left, thick, colour, rx=1.5, fill_opacity=opacity)
 
 
 def outline(start: float, end: float, thick: float, colour: str) -> str:
-    """Draw a dashed bar between two places, for a value that could not be tested."""
+    """Draw a dashed bar between two x positions, for a value that could not be tested."""
     left, right = sorted((start, end))
     box = (left, 0.5 - thick / 2, right - left, thick - 1)
     return svg.rect(*box, colour, fill_opacity=0.15, stroke=colour, stroke_dasharray="3,2")
@@ -122,7 +124,7 @@ def _highest() -> str:
 
 
 def _blocks(bar: Bar, chart: Chart, x: Place, thick: float) -> str:
-    """Draw the bar itself. As trials land, a solid one grows towards a pale one at their mean."""
+    """Draw the bar. While shuffles play, a solid bar grows towards a pale one at their mean."""
     start = x(chart.null)
     end = x(bar.mean)
     colour = _colour(chart)
@@ -139,7 +141,9 @@ def _blocks(bar: Bar, chart: Chart, x: Place, thick: float) -> str:
 
 
 def _trials(bar: Bar, x: Place, thick: float) -> str:
-    """Draw a dot for each landed trial, and below them their ±σ and standard error."""
+    """Draw a dot at the drop in score of each shuffle played so far, and below them their ±σ and
+    standard error.
+    """
     if len(bar.drops) < 2:
         return ""
     shown = np.array(bar.shown)
@@ -163,7 +167,7 @@ def _sigma(left: float, right: float, height: float) -> str:
 
 
 def _interval(left: float, right: float, lane: float, trials: bool) -> str:
-    """Draw a confidence interval on the bar, or in a `lane` of its own if trials lie there."""
+    """Draw a confidence interval on the bar, or at y = `lane` if the bar has a dot per shuffle."""
     if trials:
         return svg.line(left - 0.3, lane, right + 0.3, lane, theme.VIOLET, 2)
     return whisker(left, right)

@@ -69,7 +69,9 @@ def _span(selected: Selected) -> tuple[float, float]:
 
 
 def _point(step: Step, selected: Selected, x: Place, y: Place) -> list[str]:
-    """Draw one step: its interval against all columns, its dot and its tooltip."""
+    """Draw the score of one set of columns that was tried, with a tooltip and the interval of its
+    difference from the score with all columns.
+    """
     is_chosen = step is selected.chosen
     colour = theme.HIGHLIGHT if is_chosen else theme.ACCENT
     across = x(step.columns)

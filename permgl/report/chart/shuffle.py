@@ -20,7 +20,9 @@ _SHARES = 0.0, 0.1, 0.2, 0.35, 0.5  # a step of colour starts at each of these s
 
 
 def shuffle_svg(grid: Grid, scores: tuple[str, str], width: float = WIDTH) -> str:
-    """Return SVG text of two panels on the same axes, each under its score, and a key."""
+    """Return an SVG picture of the rows before and after one shuffle: two panels on the same axes,
+    each under its score, and a key.
+    """
     up = _ticks(grid.up, _TALL)
     left = _MARGIN + 26 + max((svg.text_width(label, 10) for _, label in up), default=0)
     wide = width - _MARGIN - left
@@ -104,7 +106,7 @@ def _key(room: float) -> tuple[str, float]:
 
 
 def _ticks(side: Side, length: float) -> list[tuple[float, str]]:
-    """Return the labels of a side of the grid, each after its share of the way along."""
+    """Return an axis's ticks as pairs of a position from 0 to 1 and a label."""
     ticks = []
     if side.levels:
         levels = tuple(map(numbers.cell, side.levels))

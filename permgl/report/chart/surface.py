@@ -21,7 +21,7 @@ _MOST_EXACT = 8  # numbers along a side; of more, only some inner ones are label
 
 
 def surface_svg(surface: Surface, names: tuple[str, str], width: float = WIDTH) -> str:
-    """Return the drawing of a surface as SVG text, given the names of its two features.
+    """Return an SVG heat map of the prediction over the values of two named features.
 
     Of many classes or outputs, it shows the one that moves most. A value that too few rows have is
     left out, and a cell with too few is drawn small.
@@ -79,14 +79,14 @@ def surface_svg(surface: Surface, names: tuple[str, str], width: float = WIDTH) 
 
 
 def _label_load(side: GridSide) -> int:
-    """Return how many characters a side's levels have together, or 0 for numbers and dates."""
+    """Return the total length of an axis's category labels, or 0 for numbers and dates."""
     if side.kind != "category":
         return 0
     return sum(len(numbers.cell(level)) for level in side.values)
 
 
 def _shown_points(rows: np.ndarray) -> np.ndarray:
-    """Return the positions of a side's points that have enough rows, or all if none has."""
+    """Return the positions of an axis's values that have enough rows, or all if none has."""
     enough = np.flatnonzero(rows >= FEWEST_ROWS)
     return enough if len(enough) else np.arange(len(rows))
 
@@ -120,7 +120,7 @@ def _written(kind: str, value: object) -> str:
 
 
 def _scale(surface: Surface, output: int) -> str:
-    """Return words for what one output of a surface predicts."""
+    """Return words for what a heat map's colours show, for the class or output at that position."""
     if not surface.outputs:
         return surface.scale
     name = numbers.cell(surface.outputs[output])

@@ -26,7 +26,9 @@ class Step(NamedTuple):
 
 
 def steps_of(explanation: Explanation, most: int = MOST_STEPS) -> list[Step]:
-    """Return at most so many steps in the target's own terms. The last may gather all the rest."""
+    """Return at most `most` steps of a waterfall chart, each a feature with the running prediction
+    before and after it, in the target's own terms. The last may gather all the rest.
+    """
     running = explanation.running.tolist()
     columns = explanation.features, explanation.values, running[:-1], running[1:]
     steps = list(map(Step, *columns))

@@ -28,7 +28,9 @@ _BYTE_SECONDS = 8e-9  # the same for each byte of its answer
 
 
 class Executor:
-    """Runs the calls of one model, in the place that this module's rule picks."""
+    """Runs a model's calls in the calling thread, on several threads or in other processes,
+    according to what is safe for the model and worth the cost.
+    """
 
     def __init__(
         self, workers: Workers, thread_safe: bool, parallel: bool, own_code: Sequence[Any] = ()

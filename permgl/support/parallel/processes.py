@@ -27,7 +27,9 @@ class _Unopened(NamedTuple):
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
-    """Return a context in which generic trials and fits run on the Dask cluster at `address`."""
+    """Return a context in which fits, and a model's own predictions on shuffled rows, run on the
+    Dask cluster at `address`.
+    """
     from joblib import parallel_config
 
     try:

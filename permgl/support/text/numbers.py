@@ -52,7 +52,9 @@ def _digits_and_word(value: float, like: float | None, digits: int) -> tuple[str
 
 
 def short(value: float, like: float | None = None, digits: int = 3) -> str:
-    """Write a statistic for a picture or a sentence: a digit shorter, with a true minus sign."""
+    """Write a number for a picture or a sentence, with about `digits` significant digits and a true
+    minus sign.
+    """
     return _with_minus_sign(number(value, like, digits))
 
 
@@ -171,7 +173,9 @@ def at_least_two(choices: Iterable[list[Tick]], count: float) -> list[Tick]:
 
 
 def _round_steps(rough: float) -> Iterator[float]:
-    """Yield the first step of 1, 2 or 5 times a power of ten that reaches `rough`, then finer."""
+    """Yield round distances between ticks (1, 2 or 5 times a power of ten): first the least that
+    reaches `rough`, then ever smaller ones.
+    """
     power = 10.0 ** math.floor(math.log10(rough))
     steps = [power * times for times in (10, 5, 2, 1, 0.5, 0.2, 0.1)]
     first = min(step for step in steps if step >= rough * 0.999)
