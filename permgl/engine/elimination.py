@@ -76,7 +76,9 @@ def eliminate(first: Round, run: Run, tolerance: float) -> Round:
 
 
 def most_rounds(features: int) -> int:
-    """Return about how many rounds the search can take from a set of so many features on."""
+    """Return about how many rounds of refitting the search can take, starting from so many
+    features.
+    """
     return math.ceil(math.log(features, 1 / _KEPT_SHARE)) + 1
 
 
@@ -98,7 +100,9 @@ def _without_twins(last: Round, run: Run) -> Round:
 
 
 def _flattery(last: Round, size: int) -> float:
-    """Estimate how much the folds overrate the `size` features that they chose from a round."""
+    """Estimate how much the cross-validated score of the best `size` features of `last` is too
+    high, because the same folds were used to choose them.
+    """
     folds = last.strength.shape[1]
     if folds < 2 or last.importance.shape[1] != folds:
         return 0.0

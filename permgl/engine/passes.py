@@ -33,7 +33,9 @@ class _FoldModel(NamedTuple):
 
 
 def exactly(attempt: Callable[[bool], T], shortcuts: bool = True) -> T:
-    """Run `attempt(shortcuts)`, and again without shortcuts if one disagrees with the model."""
+    """Return `attempt(shortcuts)`. If a fast evaluator turns out to disagree with the model,
+    return `attempt(False)`, which calls only the model itself.
+    """
     try:
         return attempt(shortcuts)
     except Inexact:
@@ -126,7 +128,9 @@ def _over_folds(problem: Problem, evaluators: Sequence[Evaluator]) -> Evaluator:
 
 
 def _calling(problem: Problem, job: Job, part: _FoldModel) -> Evaluator:
-    """Return an evaluator whose responses are the scores that scorers give the model itself."""
+    """Return an evaluator that calls the scorers with the model on each shuffled table, and
+    gives their scores in place of predictions.
+    """
     model = part.model.model
     offset = offset_of(problem)
     if offset is not None:

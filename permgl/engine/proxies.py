@@ -43,7 +43,9 @@ def proxies_of(audited: Evaluation, name: str, progress: Progress = silent) -> E
 
 
 def noting_proxies(audited: Evaluation, proxies: Evaluation) -> Evaluation:
-    """Return a result whose report and file have the finding on some proxies, and their column."""
+    """Return the `audited` result with the summary of `proxies` as its first note, and with the
+    column that the proxies predict marked to be kept in the saved file.
+    """
     study = audited.study.with_rows("Finding proxies")
     column = proxies.study.with_rows("Finding proxies").rows.target
     notes = (proxies.notes[0], *study.notes)

@@ -73,7 +73,7 @@ def run(
     *,
     playback: bool = False,
 ) -> Evaluation:
-    """Make a problem's study as `study_of` does, and answer the options' query from it."""
+    """Compute a problem's permutation importance, and return the results that `options` ask for."""
     study = study_of(problem, options, progress, playback=playback)
     return evaluate(study, Query.of(options)).answered(progress)
 
@@ -85,7 +85,8 @@ def study_of(
     *,
     playback: bool = False,
 ) -> Summary:
-    """Score every shuffle of every feature, and return the study.
+    """Score every shuffle of every feature, and return the scores and stored predictions (the
+    study).
 
     The study stores the answers to the options' own query, from every row. With `playback` it is
     for a window: it can play every row that fits in memory, and refers to the problem's own table
@@ -241,7 +242,8 @@ class _Run:
         return leading.name, together
 
     def _shuffle_clusters(self, trials: Trials, first: Scores) -> dict[tuple[int, ...], np.ndarray]:
-        """Swap each cluster of related columns as one a few times, and return its drops.
+        """Shuffle each cluster of related columns together a few times, and return {columns:
+        drops in score}.
 
         They show whether the columns of a cluster really hide each other's importance.
         """

@@ -151,7 +151,9 @@ class SelectionRun:
     # The rounds
 
     def _first_round(self) -> Round:
-        """Run the round with all features, which also settles the metric and the tolerance."""
+        """Fit, score and rank all the features, and return that first round of the search. This
+        also fixes the metric and the tolerance.
+        """
         features = tuple(range(len(self._features)))
         fitter, models = self._fit(features)
         problem = self._judged(fitter, self._inner, models[:-1])
@@ -196,7 +198,9 @@ class SelectionRun:
         self._progress("Selecting columns", self._done)
 
     def _rank(self, features: tuple[int, ...], problem: Problem) -> Round:
-        """Score a cross-validated problem of some features, and shuffle each of them."""
+        """Return a `Round` with the cross-validated score of some features and each one's
+        importance.
+        """
         place = {column: j for j, column in enumerate(self._columns_of(features))}
         own = []
         for name, columns in (self._features[each] for each in features):
@@ -315,7 +319,8 @@ def _sample_with_every_class(
 
 
 def _scoring(problem: Problem, metric: Any, with_smooth: bool = False) -> tuple[Predictor, Scoring]:
-    """Return how to read a problem's model, and its scoring under a metric or else the default.
+    """Return a `Predictor` that reads the problem's model, and the `Scoring` for `metric`, or
+    for the default metric if that is None.
 
     `with_smooth` adds the Brier score as a last metric, for a classifier that gives probabilities.
     It ranks weak features far more steadily than a count of mistakes does.
@@ -344,7 +349,8 @@ def _require_two_classes(truth: Truth, label: str) -> None:
 
 
 def _default_tolerance(metric: Metric, score: float) -> float:
-    """Return `TOLERANCE` for a metric whose best is 1, and else that share of a constant's loss.
+    """Return how far the score may fall when columns are dropped: `TOLERANCE` if the metric's
+    best is 1, and else that share of the loss of a constant guess.
 
     Where that loss is not known, the `score` with all columns gives the size.
     """

@@ -83,7 +83,7 @@ class SkillFoldMean(RowMetric):
 
 
 def _copy_traits(source: Metric, target: Metric) -> None:
-    """Describe a metric over folds as the metric that it is made from."""
+    """Copy a metric's name, label, best score and similar attributes from `source` to `target`."""
     target.name = source.name
     target.label = source.label
     target.method = source.method

@@ -78,7 +78,9 @@ class Confusion(RowMetric):
         return scores, losses
 
     def _slopes(self, counts: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """Return the formula's slope in each count, by finite differences: (3, labels, trials)."""
+        """Return the metric's derivative with respect to each label's hits, predictions and true
+        rows, by finite differences, as (3, labels, trials).
+        """
         labels = counts.shape[-1]
         step = _STEP * self.truth.support.sum()
         steps = step * np.eye(3 * labels).reshape(-1, 3, 1, labels).swapaxes(0, 1)

@@ -35,7 +35,8 @@ class Scorer:
 
 
 class Proxied(Metric):
-    """A metric that shows a `make_scorer` scorer each trial's responses through a proxy model.
+    """A metric that scores each shuffle by calling a `make_scorer` scorer on a stand-in model,
+    which returns predictions that are already computed.
 
     Such a scorer needs nothing but the responses, so every shortcut still applies.
     """

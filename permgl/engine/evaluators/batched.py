@@ -154,7 +154,9 @@ class _NewRows:
     places: np.ndarray | None = None
 
     def responses(self, baseline: np.ndarray, answers: np.ndarray) -> np.ndarray:
-        """Return the swap's responses, (trials, rows, ...), from the answers to the new rows."""
+        """Return the predictions for all shuffles, (trials, rows, ...), from the model's
+        `answers` for the changed rows and the `baseline` for the others.
+        """
         answers = answers[: len(self.rows)]
         if self.places is None:
             return answers.reshape(*self.shape, *answers.shape[1:])
@@ -162,7 +164,8 @@ class _NewRows:
 
 
 def _new_rows(codes: np.ndarray | None, donors: np.ndarray, first: int = 0) -> _NewRows:
-    """Find the distinct combinations of a row and a changed value among some trials.
+    """Return the shuffled rows that the model has to predict, leaving out unchanged and repeated
+    ones where finding them is worth the time.
 
     `codes` are the table's `value_codes` in the shuffled columns. `donors` is (trials, recipients),
     and `first` is the first recipient's position in the table.

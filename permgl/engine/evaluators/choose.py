@@ -46,7 +46,9 @@ def choose(model: Adapter, table: Table, job: Job) -> Evaluator:
 
 
 def shortcut(model: Adapter, table: Table, job: Job) -> Evaluator:
-    """Return the evaluator for the model's structure, or raise `Unsupported` with the reason."""
+    """Return the fast evaluator made for this kind of model, such as trees or a linear one, or
+    raise `Unsupported` with the reason.
+    """
     try:
         return _for_structure(model, table, job)
     # Adapters read private attributes, which an unfitted model or another version may lack. Where

@@ -44,9 +44,7 @@ class FoldsEvaluator(Evaluator):
 
 
 def _for_rows(swaps: Sequence[Swap], rows: slice) -> list[Swap]:
-    """Return the shuffles cut down to a slice of rows. Those that shared an array still share
-    one.
-    """
+    """Return the shuffles of a slice of the rows. Those that shared an array still do."""
     donors: dict[int, np.ndarray] = {}
     for swap in swaps:
         if id(swap.donors) not in donors:

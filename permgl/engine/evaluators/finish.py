@@ -19,7 +19,9 @@ _BUFFER_BYTES = 1 << 24
 
 
 class _Doubt(NamedTuple):
-    """Some rows of a swap whose labels the model itself has to decide."""
+    """Shuffled rows whose scores are so close to a tie that the model itself must predict their
+    labels.
+    """
 
     labels: np.ndarray  # (trials, rows): all the swap's labels, where the answers are to go
     trials: np.ndarray  # the trial of each of the patch's rows
@@ -113,7 +115,8 @@ class Finisher:
 def gather_rows(
     parts: Iterable[Responses], chunks: Sequence[slice], trials: Sequence[int]
 ) -> list[Responses]:
-    """Regroup responses by swap, given those of all swaps for each chunk of rows.
+    """Return each swap's predictions for all rows, joined from `parts`, each of which holds all
+    swaps' predictions for one chunk of rows.
 
     `trials` holds the number of each swap's trials, which lie end to end in every part.
     """

@@ -60,7 +60,9 @@ class ColumnwiseEvaluator(_StepEvaluator):
     """
 
     def __init__(self, inner: Evaluator, lineage: np.ndarray) -> None:
-        """Wrap the evaluator of the step's outputs. `lineage` holds the input that each follows."""
+        """Wrap `inner`, the evaluator of the later steps. `lineage` holds, for each output
+        column of the first step, the input column that it is computed from.
+        """
         super().__init__(inner)
         self.reentrant = inner.reentrant
         self._outputs_of: dict[int, list[int]] = defaultdict(list)
@@ -200,7 +202,8 @@ def can_compare(output: Table) -> bool:
 
 
 def learnt_lineage(step: Adapter, table: Table, output: Table) -> np.ndarray | None:
-    """Find by calling a step which input each output follows, or return None if one mixes inputs.
+    """Return, for each output column of a pipeline step, the one input column that it depends
+    on, or None if some output depends on several. This calls the step on shuffled tables.
 
     Each input column gets a permutation of its own, and an output follows the input whose
     permutation it shows, in every row and every time. A constant output gets -1.

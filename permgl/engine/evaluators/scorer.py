@@ -36,7 +36,8 @@ def asked_of(
     baseline: Responses,
     before: Sequence[StateSnapshot],
 ) -> Types | None:
-    """Find which of the model's methods the scorers call, or return None if a proxy will not do.
+    """Return the model's methods that the scorers call, with the types that they return, or None
+    if the scorers need the model itself and not just its predictions.
 
     The scorers have been called once with the model itself, and gave the scores in `baseline`.
     `before` holds their snapshots from before that call. With a proxy they must score the same.

@@ -31,7 +31,9 @@ _CHUNK_VALUES = 1 << 18  # scores that a thread finds at a time
 
 
 class _Group(NamedTuple):
-    """A swap that moves several columns, with what has to be computed anew in its trials."""
+    """The shuffles of several columns together, with the trees and derived columns that they
+    affect.
+    """
 
     swap: Swap
     lookups: np.ndarray
@@ -106,7 +108,9 @@ class SymmetricEvaluator(Evaluator):
         return answers
 
     def _column_changes(self, swaps: Sequence[Swap], rows: slice) -> np.ndarray:
-        """Return how far the sums move in swaps of one column each: (channels, trials, rows)."""
+        """Return the change in each row's sum of leaves, (channels, trials, rows), for shuffles
+        of one column each.
+        """
         columns = []  # of each trial
         offered = []
         for swap in swaps:
@@ -137,7 +141,9 @@ class SymmetricEvaluator(Evaluator):
         return _Group(swap, lookups, trees)
 
     def _group_changes(self, group: _Group, rows: slice) -> np.ndarray:
-        """Return how far the sums move in a swap of several columns, by adding trees anew."""
+        """Return the change in each row's sum of leaves when several columns are shuffled
+        together, by evaluating the affected trees again.
+        """
         bins = self._bins[:, rows].copy()
         before = self._sum(group.trees, bins)
         changes = []
@@ -149,7 +155,9 @@ class SymmetricEvaluator(Evaluator):
         return np.stack(changes, axis=1)
 
     def _derive(self, lookups: np.ndarray, bins: np.ndarray) -> None:
-        """Look up some derived columns anew, in contiguous bins of the shape (columns, rows)."""
+        """Recompute in place some of the columns that CatBoost derives from categories. `bins`
+        holds all columns' binned values, as a contiguous array (columns, rows).
+        """
         if len(lookups):
             kernel.derive(self._lookups, lookups, bins, np.empty(bins.shape[1], np.uint64))
 
@@ -207,7 +215,9 @@ def _binned(trees: SymmetricTrees, borders: list[np.ndarray], table: Table, job:
 
 
 def _lookups(trees: SymmetricTrees, borders: list[np.ndarray]) -> kernel.Lookups:
-    """Return the lookups in the kernel's form, which goes from bins to bins."""
+    """Build the hash tables that map a row's binned values to the bins of the columns that
+    CatBoost derives from categories.
+    """
     # A table is at most a quarter full, so that a search seldom goes past its first place.
     first_place = _starts([4 << len(lookup.keys).bit_length() for lookup in trees.lookups])
     keys = np.full(first_place[-1], kernel.EMPTY)
@@ -235,7 +245,9 @@ def _lookups(trees: SymmetricTrees, borders: list[np.ndarray]) -> kernel.Lookups
 
 
 def _by_bin(terms: np.ndarray, threshold: float | None, borders: np.ndarray) -> np.ndarray:
-    """Return the term that a lookup's part adds for each bin of its column."""
+    """Return, for each bin of one source column, the term that it adds to a derived column's
+    hash key.
+    """
     if threshold is None:
         return terms
     rank = borders.searchsorted(np.float32(threshold))
@@ -258,7 +270,9 @@ def _readers(trees: SymmetricTrees) -> dict[int, list[int]]:
 
 
 def _splits(trees: SymmetricTrees, border: np.ndarray) -> tuple[kernel.Splits, float]:
-    """Return the trees in the kernel's form, and the spacing of the grid for their leaves."""
+    """Return the trees as flat arrays for the compiled loops, and the step to which the leaves'
+    values were rounded so that their sums are exact.
+    """
     leaf_counts = 1 << trees.depths
     first_leaf = np.cumsum(leaf_counts) - leaf_counts
     largest_sum = np.maximum.reduceat(np.abs(trees.leaves).max(axis=0), first_leaf).sum()
@@ -269,7 +283,9 @@ def _splits(trees: SymmetricTrees, border: np.ndarray) -> tuple[kernel.Splits, f
 
 
 def _steps(splits: kernel.Splits, tree_of: np.ndarray, columns: int) -> kernel.Steps:
-    """Sort the splits by column and border, and find the bits of the leaf number around each."""
+    """Return the splits sorted by column and threshold, each with the bits of the leaf number
+    that are set just below and just above its threshold.
+    """
     level = np.arange(len(tree_of)) - splits.first[tree_of]
     # A tree's splits on one column form a run, whose bits are set one by one as the value rises.
     order = np.lexsort((splits.border, splits.column, tree_of))

@@ -42,7 +42,8 @@ class WholeTableEvaluator(Evaluator):
         scored: Any = None,
         derive_labels: bool = False,
     ) -> None:
-        """Prepare to call each of the job's methods, or in their place some scorers of the model.
+        """Prepare to call the job's prediction methods, or else `scorers`, on each shuffled
+        table.
 
         A scorer is handed the object `scored` as its model, and its responses are its scores,
         (trials, 1). With `derive_labels`, labels are read off the model's scores where that is
@@ -151,7 +152,9 @@ class Recipients:
 
 @dataclass(frozen=True, eq=False)
 class _RunTrials:
-    """A picklable function that asks for some responses in each of a swap's trials."""
+    """A picklable function that calls the model, or scorers, on each shuffled table of one
+    feature.
+    """
 
     recipients: Recipients
     ask: Ask

@@ -72,7 +72,10 @@ class WrapperEvaluator(Evaluator):
         return responses
 
     def _changed(self, swap: Swap, answers: Sequence[Responses]) -> np.ndarray:
-        """Tell for each trial and row whether anything that the wrapper reads may have changed."""
+        """Return a mask, (trials, rows), of where a shuffle may change the combined prediction:
+        where a member's prediction has changed, or everywhere if the wrapper also reads the
+        table.
+        """
         changed = np.full(swap.donors.shape, self._wrapper.reads_table)
         for member, answer in zip(self._members, answers, strict=True):
             for key, values in answer.items():
@@ -102,7 +105,9 @@ class WrapperEvaluator(Evaluator):
         places: np.ndarray,
         methods: Sequence[str],
     ) -> Responses:
-        """Return the wrapper's answers at some places among the flattened (trials, rows)."""
+        """Return the predictions that the wrapper makes from its members' `answers`, at some
+        positions in the flattened (trials, rows).
+        """
 
         def at_places(values: np.ndarray) -> np.ndarray:
             return values.reshape(-1, *values.shape[2:]).take(places, axis=0)

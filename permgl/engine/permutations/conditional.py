@@ -230,7 +230,9 @@ class _Encoder:
 
     @property
     def has_few_values(self) -> bool:
-        """Whether it is a category, or a number with so few values that its knots coincide."""
+        """Whether the column is categorical, or has so few distinct numbers that its quantiles
+        coincide.
+        """
         return len(self.knots) < len(_KNOT_SHARES)
 
     @property
@@ -321,7 +323,9 @@ def _encode(encoders: Sequence[_Encoder], rows: np.ndarray | slice) -> np.ndarra
 
 
 class _Ridge:
-    """A ridge regression of a centred y on X, whose residuals have the variance of true ones."""
+    """A ridge regression of a centred y on X. Its residuals are scaled by leverage, so that they
+    do not understate the noise.
+    """
 
     def __init__(self, X: np.ndarray, y: np.ndarray) -> None:
         self.terms = X.shape[1]

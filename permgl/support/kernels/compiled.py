@@ -217,7 +217,8 @@ def _sort_run(keys: np.ndarray, spare: int, scores: np.ndarray, start: int) -> i
 def count_misplaced(
     keys: np.ndarray, spare: int, scores: np.ndarray, highs: int, out: np.ndarray
 ) -> float:
-    """Count the pairs in which a low row outscores a high one, given `pack_ranks` keys, sorted.
+    """Count the pairs in which a row of the low (negative) class outscores one of the high
+    (positive) class, given the sorted keys from `pack_ranks`.
 
     A tie counts as half. Unless `out` is empty, it receives each row's share of such pairs among
     its own. Returns -1 where too many scores differ only in the bits that the keys leave out.

@@ -125,7 +125,8 @@ def misplaced(
     compiled: bool,
     out: np.ndarray | None = None,
 ) -> float:
-    """Return 1 − AUC: the share of pairs of a high and a low row that are ranked wrongly.
+    """Return 1 − AUC: the share of pairs of a positive (`is_high`) and a negative row in which
+    the negative one scores higher.
 
     A tie counts as half. `out` receives, for each row, the same share among that row's own pairs.
     """
@@ -180,7 +181,9 @@ def pseudo_values(
     weight: float,
     compiled: bool,
 ) -> None:
-    """Turn each row's share of misplaced pairs into `weight` times its pseudo-value, in place.
+    """Turn each row's share of wrongly ranked pairs, in place, into `weight` times its
+    pseudo-value: 1 − AUC plus the row's influence on it, from which confidence intervals are
+    computed.
 
     `loss` is the share among all pairs, and `high_share` is the share of the rows that are high.
     """

@@ -29,7 +29,9 @@ def _fill(
     guesses: np.ndarray,
     medians: np.ndarray,
 ) -> None:
-    """Fill `medians` by narrowing a range around each, which needs no sort. `own` is scratch."""
+    """Fill `medians` with the weighted median of each column of `values`, by narrowing a range
+    around it rather than sorting. `own` is working space.
+    """
     for i in range(len(medians)):
         for k in range(len(own)):
             own[at(k)] = values[at(k), at(i)]

@@ -37,7 +37,8 @@ class Steps(NamedTuple):
 
 
 class Lookups(NamedTuple):
-    """The hash tables of all derived columns, whose bins follow from those of their parts.
+    """The hash tables that give the bin of each column that CatBoost derives from categories,
+    given the bins of its source columns (its parts).
 
     Each part's bin gives a term, and the sum of a row's terms is its key. A table's size is a power
     of two. Its empty places hold the bin of unknown keys.
@@ -123,7 +124,8 @@ def changes(
     curve: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fill `out`, (channels, trials, rows), with how far each row's sum moves in each trial.
+    """Fill `out`, (channels, trials, rows), with the change in each row's sum of leaves in each
+    shuffle.
 
     In trial t, the rows get the bins `given[t]` in `columns[t]`. `leaf`, (trees, BLOCK), and
     `curve`, (bins, BLOCK), are scratch.
@@ -166,7 +168,9 @@ def _fill_curve(
     rows: int,
     curve: np.ndarray,
 ) -> None:
-    """Set `curve[b, row]` to the row's sum with bin b in the column, less its sum with bin 0."""
+    """Set `curve[b, row]` to the row's sum of leaves if its value in `column` were in bin b,
+    minus that sum for bin 0.
+    """
     curve[0] = 0
     reached = 0
     for index in range(steps.first[column], steps.first[column + 1]):

@@ -87,7 +87,9 @@ class Keys:
 def encode(
     slots: Slots, chosen: np.ndarray, source: np.ndarray, cells: np.ndarray, keys: np.ndarray
 ) -> None:
-    """Fill `keys` (rows, chosen slots) from `cells`, where slot `chosen[i]` reads `source[i]`."""
+    """Fill `keys`, (rows, len(chosen)), with the integers that tree splits compare. Its column i
+    is column `source[i]` of `cells`, encoded by the rule `chosen[i]` of `slots`.
+    """
     for start in range(0, len(keys), TILE):
         tile = slice(start, start + TILE)
         for place in range(len(chosen)):
@@ -101,7 +103,9 @@ def encode(
 def _encode_slot(
     slots: Slots, kind: int, edges: np.ndarray, cells: np.ndarray, keys: np.ndarray
 ) -> None:
-    """Fill `keys` for some cells of one slot: by rank among the edges, or by a float's bits."""
+    """Fill `keys` with one column's cells as integers: each one's rank among the thresholds or
+    categories in `edges`, or without any the bits of its float32.
+    """
     # A binary search. All rows halve their range in step, as one alone would wait on every load.
     keys[:] = 0
     count = len(edges) + 1

@@ -87,7 +87,8 @@ class TreeEvaluator(Evaluator):
                     yield self.unchanged(len(swap.donors), methods)
 
     def _deferred(self, methods: Sequence[str]) -> list[str]:
-        """Return the methods whose responses are made from raw scores only after the pass.
+        """Return the prediction methods whose outputs are kept as raw scores until all rows are
+        done.
 
         One raw score takes half the room of two probabilities, and serves for the margin too.
         """
@@ -140,6 +141,8 @@ class TreeEvaluator(Evaluator):
         return scores
 
     def _complete(self, deferred: Sequence[str], answer: Responses) -> Responses:
-        """Replace the raw scores among some responses by the deferred responses that they give."""
+        """Return `answer` with its raw scores converted to the outputs of the `deferred`
+        methods.
+        """
         scores = answer.pop(_RAW)[None]
         return self._finisher.finish(scores, deferred) | answer

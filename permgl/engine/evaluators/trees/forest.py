@@ -74,7 +74,9 @@ class Plan(NamedTuple):
 
 
 class Chunk(NamedTuple):
-    """The keys and donors of the rows that a thread works on at a time."""
+    """The rows that a thread works on at a time: their cells as integers, and which rows they
+    take their shuffled values from.
+    """
 
     keys: np.ndarray  # (rows, slots)
     donors: np.ndarray  # int32 (lists, rows)
@@ -161,7 +163,9 @@ def flatten(ensemble: Ensemble, has_gaps: np.ndarray, ranked: bool = False) -> t
 
 
 def _entries(values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
-    """Pack the leaves' values, (leaves, channels), into the three `entry` fields of a `Forest`."""
+    """Return the leaves' values, (leaves, outputs), in sparse form: the nonzero values, where
+    each leaf's start, and their outputs. With a single output, return all values and two Nones.
+    """
     if not np.isfinite(values).all():
         raise Unsupported("it has leaves that are not finite")
     if values.shape[1] == 1:
@@ -189,7 +193,8 @@ def _members(slot_of: np.ndarray) -> list[np.ndarray]:
 
 
 def _rank_thresholds(splits: np.ndarray, thresholds: np.ndarray, edges: list[np.ndarray]) -> None:
-    """Give each split its threshold's rank within its slot, and each slot its sorted thresholds.
+    """Replace each split's threshold by its rank among those on the same encoded column, and
+    store each column's sorted thresholds in `edges`.
 
     A float64 has no 32-bit key of its own, so its key is the number of thresholds that it exceeds.
     """

@@ -73,9 +73,7 @@ def walk(forest: Forest, plan: Plan, scratch: Scratch, chunk: Chunk, scores: np.
 
 @inline
 def _trials(plan: Plan, group: int, trial: int) -> tuple[int, int]:
-    """Return the first index and the count of the shuffles of a feature that are now being
-    computed.
-    """
+    """Return the start and count of a feature's shuffles in the batch that begins at `trial`."""
     first = plan.first_trial[group] + trial
     return first, max(0, min(plan.lanes, plan.first_trial[group + 1] - first))
 
@@ -109,7 +107,7 @@ def _deal(
 def _report(
     plan: Plan, scratch: Scratch, start: int, count: int, trial: int, scores: np.ndarray
 ) -> None:
-    """Copy the block's sums to their places among all trials and rows."""
+    """Copy the sums of leaves for a block of rows and a batch of shuffles into `scores`."""
     for channel in range(len(scores)):
         for group in range(len(plan.first_trial) - 1):
             first, lanes = _trials(plan, group, trial)

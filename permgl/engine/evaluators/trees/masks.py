@@ -39,7 +39,9 @@ _TOGETHER = 5  # trials whose leaves are added side by side, as each sum waits f
 
 
 class Masks(NamedTuple):
-    """A forest as tables of masks. Its trees come in *tiles*: consecutive trees of one channel."""
+    """A tree ensemble as tables of bit masks, which tell the leaves that each value of a column
+    leaves reachable. Trees are stored in *tiles*: consecutive trees that add to one output.
+    """
 
     possible: np.ndarray  # uint32 or uint64 (tiles, keys, trees): the leaves that a key allows
     leaves: np.ndarray  # (tiles, trees, leaves): their values, in the type that the model adds in
@@ -49,14 +51,14 @@ class Masks(NamedTuple):
 
 
 class _Groups(NamedTuple):
-    """The slots of a pass by group. The last "group" holds the slots that are not shuffled."""
+    """The encoded columns, sorted by the feature that shuffles them. Unshuffled ones come last."""
 
     slots: np.ndarray
     first: np.ndarray  # (groups + 2,): where each group starts in `slots`
 
 
 def highest_keys(forest: Forest, slots: Slots) -> np.ndarray:
-    """Return the highest key of each slot, for a forest whose thresholds are ranks."""
+    """Return the largest integer that each encoded column can hold, if thresholds are ranks."""
     highest = np.diff(slots.first_edge)
     highest[forest.first_categorical :] += FIRST_LEVEL - 1
     return highest.astype(np.int32)
@@ -78,7 +80,9 @@ def _mask_type(forest: Forest) -> np.dtype:
 
 
 def masks_of(forest: Forest, slots: Slots) -> Masks:
-    """Build the tables of masks for a forest that `suits_masks`."""
+    """Build the bit masks of the leaves that each value of a column can reach in each tree. The
+    forest must pass `suits_masks`.
+    """
     dtype = _mask_type(forest)
     tiles = []
     for channel in np.unique(forest.channel):

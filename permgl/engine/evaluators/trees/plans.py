@@ -81,7 +81,9 @@ def _groups(swaps: Iterable[Swap], most_trials: int) -> Iterator[list[Swap]]:
 
 
 def plan_for(swaps: list[Swap], forest: Forest, slots: Slots) -> tuple[Plan, list[np.ndarray]]:
-    """Return a pass's plan, and the distinct arrays of donors whose stacked rows it refers to."""
+    """Return the `Plan` for computing some shuffles in one pass over the rows, and the distinct
+    arrays of row permutations that it indexes as if they were stacked.
+    """
     group_of_column: dict[int, int] = {}
     first_trial: list[int] = []
     donor_list: list[int] = []
