@@ -44,7 +44,9 @@ _MOST_WITH_STEADY_ERRORS = 2.0  # the factor on the variance, where the errors d
 
 
 def with_drift(study: Study, problem: Problem) -> tuple[Allowance, ...]:
-    """Return the study's allowances, widened for the problem's blocks of time."""
+    """Return each feature's corrections to its confidence interval, with the variance raised for
+    correlation over time if the rows have a time order.
+    """
     if problem.time_blocks is None:
         return study.allowances
     factors, slow = _time_factors(study, problem, problem.time_blocks)
@@ -55,7 +57,8 @@ def with_drift(study: Study, problem: Problem) -> tuple[Allowance, ...]:
 
 
 def with_refits(study: Study, scorer: Any, estimates: Sequence[Estimate]) -> tuple[Allowance, ...]:
-    """Return the study's allowances, widened for what refitting adds under one metric.
+    """Return each feature's corrections to its confidence interval, with the variance raised for
+    the refitting of the model in cross-validation.
 
     `estimates` are the features' under that metric, from all scored rows.
     """
@@ -68,7 +71,8 @@ def with_refits(study: Study, scorer: Any, estimates: Sequence[Estimate]) -> tup
 
 
 def allowances_under(study: Study, scorer: Any) -> tuple[Allowance, ...]:
-    """Return the allowances that a run would have had with this metric as its first.
+    """Return each feature's corrections to its confidence interval (for refitting, drift and bias),
+    recomputed for the metric `scorer`.
 
     A study that kept only a sample cannot tell, and gives those of its own first metric.
     """
@@ -103,7 +107,7 @@ def _refit_factors(
 
 
 def _noise_shares(study: Study, scorer: Any) -> np.ndarray:
-    """Return for each feature the share of its variance that comes from the target's noise."""
+    """Return the share of each importance's sampling variance that comes from noise in the target."""
     study = study.thinned(_MOST_PREDICTIONS)
     shares = np.zeros(len(study.features))
     own = registry.build(scorer, study.truth)
@@ -142,7 +146,9 @@ def _rows_predicted_alike(study: Study) -> np.ndarray:
 def _time_factors(
     study: Study, problem: Problem, blocks: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return for each feature the factor that time adds to its variance, and whether it is slow."""
+    """Return for each feature the factor by which correlation over time multiplies its importance's
+    variance, and whether it changes too slowly to be tested.
+    """
     count = int(blocks.max()) + 1
     by_column = _block_correlations(problem, blocks)
     correlations = np.array([by_column[list(each)].max() for each in study.swaps.columns])
@@ -203,7 +209,9 @@ def _errors_drift(study: Study, blocks: np.ndarray) -> bool:
 
 
 def _variance_by_blocks(study: Study, blocks: np.ndarray) -> np.ndarray:
-    """Return each feature's variance over blocks of time, as a multiple of that over units."""
+    """Return each importance's variance when rows are clustered by block of time, divided by its
+    variance when they are clustered by group, such as customer.
+    """
     study = study.thinned(_MOST_PREDICTIONS)
     ratios = np.ones(len(study.features))
     metric = registry.build(study.metrics[0], study.truth)

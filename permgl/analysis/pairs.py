@@ -1,4 +1,4 @@
-"""Ranks the pairs of features that act together, by asking the model about swaps of both.
+"""Ranks the pairs of features that interact, by shuffling them apart and together.
 
 A row takes a donor's values in feature i, in feature j, and in both. With f on the link scale,
 
@@ -94,7 +94,9 @@ class Pairs:
         return None
 
     def partner_share(self, feature: int) -> float:
-        """Return its `partner`'s share of the strengths of all of a feature's pairs, or 0."""
+        """Return the share of a feature's summed interaction strength that is in its strongest
+        pair, or 0 if it has none.
+        """
         strengths = [pair.strength for pair in self.found if feature in (pair.first, pair.second)]
         return strengths[0] / sum(strengths) if strengths else 0.0
 
@@ -164,7 +166,9 @@ def _in_rounds(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
 
 
 class _Search:
-    """Measures contrasts between swaps as shares of the variance of a study's predictions."""
+    """Measures how strongly features interact, as shares of the predictions' variance, by comparing
+    the effect of shuffling them together with that of shuffling each alone.
+    """
 
     def __init__(self, study: Study, model: LiveModel) -> None:
         self._study = study
@@ -183,7 +187,9 @@ class _Search:
         self._variance_noise = float(squares.var() / len(squares) / (self.variance**2 or 1))
 
     def total_effects(self) -> np.ndarray:
-        """Return each feature's share of the variance, alone and with others, in the run."""
+        """Return for each feature the share of the predictions' variance that involves it, alone or
+        in interactions, estimated from the run's stored shuffles.
+        """
         study = self._study
         if len(study.features) <= _MOST_SCREENED:
             return np.full(len(study.features), np.inf)  # all are screened
@@ -220,7 +226,9 @@ class _Search:
         return strengths
 
     def measure(self, pairs: list[tuple[int, int]], rows: int, progress: Progress) -> list[Pair]:
-        """Measure some pairs on about so many rows, each with a few donors."""
+        """Return each pair's interaction strength and 95% interval, from shuffling its features
+        apart and together on about `rows` rows.
+        """
         if not pairs:
             return []
         pairs = _in_rounds(pairs)
@@ -243,7 +251,7 @@ class _Search:
         return measured
 
     def _draw(self, most: int, repeats: int) -> tuple[np.ndarray, np.ndarray]:
-        """Draw at most so many recipients, (m,), and their donors, (repeats, m)."""
+        """Draw up to `most` rows to change, (m,), and rows to take values from, (repeats, m)."""
         rows = self._model.rows
         count = min(most, rows.table.rows)
         recipients = draw_positions(rows, count, self._rng)
@@ -251,7 +259,8 @@ class _Search:
         return recipients, donors.reshape(repeats, count)
 
     def _values(self, predictions: Predictions, swap: int | None) -> np.ndarray:
-        """Return one swap's predictions on the link scale, or with None the unchanged rows'.
+        """Return the predictions after one shuffle, or with None before any, on the scale where the
+        model adds up its terms, such as log odds.
 
         They are NaN where a probability is too near 0 or 1 to give its log odds.
         """
@@ -260,18 +269,24 @@ class _Search:
         return np.where(scale.is_saturated(self._study, values), np.nan, values)
 
     def _shares(self, contrasts: np.ndarray) -> np.ndarray:
-        """Turn contrasts, (outputs, K, m), into values, (K, m), whose mean is their strength."""
+        """Return each row's interaction strength in each repeat, (K, m): the square of the part of
+        its prediction's change that is not additive, (outputs, K, m), over four times the
+        predictions' variance.
+        """
         return np.nansum(np.square(contrasts), axis=0) / 4 / self.variance
 
     def _clusters(self, recipients: np.ndarray, donors: np.ndarray) -> np.ndarray:
-        """Number the row or unit of each trial's recipient and of its donor, as (2, K * m)."""
+        """Return for each shuffled prediction the codes of the changed row and of the row that gave
+        the value, (2, K * m). Rows that depend on each other share a code.
+        """
         rows = np.array([np.broadcast_to(recipients, donors.shape), donors])
         units = self._model.rows.units
         codes = np.unique(rows if units is None else units[rows], return_inverse=True)[1]
         return codes.reshape(2, -1)
 
     def _estimate(self, shares: np.ndarray, clusters: np.ndarray) -> tuple[float, float, float]:
-        """Return the mean of some trials' shares, and a 95% interval that is even in its logarithm.
+        """Return the mean of the rows' interaction strengths, and the two ends of a 95% interval
+        that is symmetric on a log scale.
 
         Trials that have a row in common, as the recipient or the donor, depend on each other.
         """

@@ -26,7 +26,9 @@ def has_scale(study: Study) -> bool:
 
 
 def outputs_of(study: Study) -> tuple[Any, ...]:
-    """Return the classes, or the outputs' positions, that `on_scale` gives; () if only one."""
+    """Return the labels of the model's outputs: its classes, or the positions of a regressor's
+    targets. A single target, or two classes, gives ().
+    """
     if study.classes is None:
         outputs = list(range(study.predictions.baseline[PREDICT][0].size))
     else:
@@ -45,14 +47,18 @@ def curve_classes(classes: np.ndarray, positive: Any) -> np.ndarray:
 
 
 def scale_methods(study: Study) -> set[str]:
-    """Return the model's methods whose responses `on_scale` reads."""
+    """Return which model method gives the values to plot, as a set: `predict_proba` for a
+    classifier whose probabilities are stored, otherwise `predict`.
+    """
     if study.classes is not None and PROBA in study.predictions.methods:
         return {PROBA}
     return {PREDICT}
 
 
 def on_scale(study: Study, responses: Responses) -> np.ndarray:
-    """Return amounts, probabilities, or else 1 for a chosen class, as (outputs, trials, rows)."""
+    """Return a model's outputs as numbers to average, (outputs, trials, rows): a regressor's
+    predictions, class probabilities, or else 1 for the predicted class and 0 for the others.
+    """
     if study.classes is None:
         return _outputs_first(responses[PREDICT])
     classes = curve_classes(study.classes, study.rows.positive)
@@ -62,7 +68,9 @@ def on_scale(study: Study, responses: Responses) -> np.ndarray:
 
 
 def scale_name(study: Study, label: Any = None) -> str:
-    """Return words for the values of `on_scale`, or of one class among many, to follow "the"."""
+    """Return a phrase for what is predicted, to follow "the", such as "predicted probability that
+    deny = yes". `label` picks one class among many.
+    """
     if study.classes is None:
         return PREDICTION
     has_probabilities = PROBA in study.predictions.methods
@@ -115,14 +123,17 @@ def _scores_are_log_odds(predictions: Predictions) -> bool:
 
 
 def link_methods(study: Study) -> set[str]:
-    """Return the model's methods whose responses `on_link` reads."""
+    """Return which model method gives the additive scores, such as log odds, as a set:
+    `decision_function` if it is stored and suits, otherwise `predict_proba` or `predict`.
+    """
     if study.predictions.link != "identity" and DECISION in study.predictions.methods:
         return {DECISION}
     return scale_methods(study)
 
 
 def on_link(study: Study, responses: Responses) -> np.ndarray:
-    """Return the predictions on the link scale, as (outputs, trials, rows).
+    """Return the predictions on the scale where the model adds up its terms, such as log odds, as
+    (outputs, trials, rows).
 
     Each of many classes gets the logarithm of its probability, less the mean of that over the
     classes. A softmax is additive in these.
@@ -145,7 +156,9 @@ def on_link(study: Study, responses: Responses) -> np.ndarray:
 
 
 def from_link(study: Study, values: np.ndarray) -> np.ndarray:
-    """Convert values, (outputs, ...), from the link scale to the target's. A margin stays one."""
+    """Convert log odds to probabilities, or logarithms to amounts, (outputs, ...). Other values,
+    including the decision scores of a model without probabilities, stay as they are.
+    """
     from scipy.special import expit, softmax
 
     if study.predictions.link == "log":
@@ -156,14 +169,16 @@ def from_link(study: Study, values: np.ndarray) -> np.ndarray:
 
 
 def is_saturated(study: Study, values: np.ndarray) -> np.ndarray:
-    """Mark the values of `on_link` whose probability was too near 0 or 1 to give its log odds."""
+    """Return a mask of the log odds that were clipped, their probability being too near 0 or 1."""
     if study.predictions.link != "logit" or DECISION in link_methods(study) or is_softmax(study):
         return np.zeros(values.shape, bool)
     return np.abs(values) >= _largest_log_odds(study)
 
 
 def link_scale_name(study: Study, label: Any = None) -> str:
-    """Return words for the values of `on_link`, or of one class among many, to follow "the"."""
+    """Return a phrase for the scale on which the model adds up its terms, to follow "the", such as
+    "log odds that deny = yes". `label` picks one class among many.
+    """
     if study.predictions.link == "identity":
         return scale_name(study, label)
     if study.predictions.link == "log":
@@ -186,6 +201,6 @@ def is_softmax(study: Study) -> bool:
 
 
 def _largest_log_odds(study: Study) -> float:
-    """Return the log odds up to which the model's probabilities have the digits to tell them."""
+    """Return the largest log odds that the stored probabilities' float precision can resolve."""
     [method] = scale_methods(study)
     return float(-np.log(8 * np.finfo(study.predictions.baseline[method].dtype).eps))

@@ -22,7 +22,9 @@ class LiveModel(Protocol):
         """Return every row that the run could score."""
 
     def checked(self) -> "LiveModel":
-        """Return the model for one question, or raise `PermglError` if it has changed."""
+        """Return the model, ready for further predictions, or raise `PermglError` if it has changed
+        since the run.
+        """
 
     def predict(
         self,
@@ -31,7 +33,8 @@ class LiveModel(Protocol):
         progress: Progress,
         borrowed: Sequence[Borrowed] = (),
     ) -> Predictions:
-        """Return the responses of some methods to the recipients, as they are and in each swap.
+        """Return the outputs of some model methods for the rows that `swaps` names (the
+        recipients), both unshuffled and after each of its shuffles.
 
         A row may be a recipient several times. Each recipient first takes the `borrowed` values,
         and keeps its own offset and its own fold's model whatever it takes.
@@ -39,7 +42,7 @@ class LiveModel(Protocol):
 
 
 def no_swaps(recipients: np.ndarray) -> Swaps:
-    """Return the `Swaps` that ask only for the predictions of some rows as they are."""
+    """Return an empty plan of shuffles, which asks only for some rows' unshuffled predictions."""
     return Swaps((), recipients, np.empty((1, 1, len(recipients)), np.int32))
 
 
@@ -58,7 +61,7 @@ def draw_positions(rows: Rows, count: int, rng: np.random.Generator) -> np.ndarr
 
 
 def part_of(progress: Progress, stage: str, start: float, end: float) -> Progress:
-    """Return the callback for one call of the model, which fills a stage from `start` to `end`."""
+    """Return a progress callback that maps 0 to 1 onto the part of a stage from `start` to `end`."""
 
     def report(_: str, done: float) -> None:
         progress(stage, start + done * (end - start))

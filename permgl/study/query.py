@@ -1,4 +1,4 @@
-"""What a study can be asked."""
+"""Defines the options for computing a result from a finished run, and the keys of stored answers."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -11,7 +11,9 @@ from permgl.options import Options
 
 @dataclass(frozen=True, eq=False)
 class Query:
-    """The choices that turn a study into a result. Only `pairs` and `why` need the model."""
+    """The options, such as metric and rows, for computing a result from a run's stored predictions.
+    Only `pairs` and `why` need the model.
+    """
 
     metric: tuple[Any, ...] = ()  # scorers or their names; by default, those of the run
     ratio: bool = False
@@ -24,7 +26,7 @@ class Query:
 
     @classmethod
     def of(cls, options: Options) -> "Query":
-        """Return the query that some options ask."""
+        """Return a `Query` with the matching fields copied from the user's options."""
         return cls(
             metric=options.metric,
             ratio=options.ratio,

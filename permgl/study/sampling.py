@@ -22,32 +22,40 @@ class Design:
     weight: np.ndarray | None = None  # (size,): rows donate in proportion to it; None is equally
 
     def within(self, some: np.ndarray) -> "Design":
-        """Return the design for the recipients at some positions."""
+        """Return a copy in which only the shuffled rows at some positions count."""
         rows = some if self.rows is None else self.rows[some]
         return replace(self, rows=rows)
 
     @property
     def recipient_units(self) -> np.ndarray | None:
-        """Return the unit of each recipient, or None if the rows are independent."""
+        """Return for each shuffled row the code of its group of dependent rows, such as one
+        customer's, or None if the rows are independent.
+        """
         if self.units is None or self.rows is None:
             return self.units
         return self.units[self.rows]
 
     @cached_property
     def donations(self) -> np.ndarray | float:
-        """Return how often each row is expected to donate in a trial in which all rows receive."""
+        """Return how many rows are expected to take their value from each row in one shuffle of the
+        whole table: its weight over the mean weight.
+        """
         return 1.0 if self.weight is None else self.weight / self.weight.mean()
 
     @property
     def counts_donors(self) -> bool:
-        """Return False if the recipients are so few that no row is likely to donate twice."""
+        """Return whether intervals must allow for one row supplying values to several others. They
+        need not if only a small share of a large table gets shuffled values.
+        """
         if self.rows is None or self.size <= _SMALL_TABLE:
             return True
         return len(self.rows) >= _SMALL_SHARE * self.size
 
 
 class Allowance(NamedTuple):
-    """What a feature's interval must allow for, besides the sampling of rows."""
+    """Corrections that widen one feature's confidence interval beyond the sampling of rows: for
+    refitting, drift over time and the bias of conditional shuffles.
+    """
 
     variance: float = 1.0  # the factor by which refits and drift add to the variance
     bias: float = 0.0  # the share by which conditional shuffles may overstate the importance

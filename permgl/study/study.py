@@ -29,7 +29,7 @@ _FEWEST_THINNED_ROWS = 200
 
 @dataclass(frozen=True)
 class Origin:
-    """The facts of a run that a reviewer asks for, and that its numbers do not tell."""
+    """A record of where a run came from: its model, table, options, versions and date."""
 
     model: str  # its kind, such as "LGBMClassifier"
     table: str  # the file's name; empty for a table in memory
@@ -91,7 +91,9 @@ class Summary:
         return Summary(**(self.description() | changes))
 
     def with_rows(self, what: str) -> "Study":
-        """Return this object if it is a whole study, or else refuse: `what` needs the rows."""
+        """Return this object if it holds the rows and their predictions, or else raise a
+        `PermglError` that says that `what` needs them.
+        """
         if isinstance(self, Study):
             return self
         raise PermglError(
@@ -102,7 +104,9 @@ class Summary:
 
 
 class Shown(NamedTuple):
-    """The swaps of more rows than a study keeps whole, for a window to play."""
+    """The shuffles that the window animates, where these cover more rows than those whose
+    predictions were kept in full.
+    """
 
     swaps: Swaps
     predicted: np.ndarray  # ascending positions among its recipients: a simple random sample
@@ -111,7 +115,8 @@ class Shown(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Study(Summary):
-    """A run with its rows, swaps and predictions. Feature j is swap j.
+    """A finished run: its rows, its shuffles (`swaps`, one for each feature, in order) and the
+    model's predictions before and after them.
 
     The swaps are of m recipients: every row that was scored if their predictions fit in memory,
     and otherwise a random sample.
@@ -163,7 +168,9 @@ class Study(Summary):
 
     @cached_property
     def design(self) -> Design:
-        """Return what intervals must know about the recipients and the table's units."""
+        """Return the sampling facts that confidence intervals need: which rows were kept, their
+        weights, and which rows depend on each other.
+        """
         size = self.rows.table.rows
         recipients = self.recipients if len(self.recipients) < size else None
         return Design(size, recipients, self.rows.units, self.truth.compiled, self.rows.weight)
@@ -196,15 +203,17 @@ class Study(Summary):
         return take_values(values, self.recipients)
 
     def before(self, methods: Collection[str] | None = None) -> Responses:
-        """Return the responses to the unchanged rows as one trial, each (1, m, ...)."""
+        """Return {model method: its output for the unshuffled rows}, each (1, m, ...)."""
         return self.predictions.before(methods)
 
     def after(self, swap: int, methods: Collection[str] | None = None) -> Responses:
-        """Return the responses to all trials of one swap, each (K, m, ...)."""
+        """Return {model method: its output in every shuffle of one feature}, each (K, m, ...)."""
         return self.predictions.after(swap, methods)
 
     def take(self, some: np.ndarray) -> "Study":
-        """Return the study of the recipients at some ascending positions, with the same donors."""
+        """Return a copy with the predictions of only the kept rows at some ascending positions.
+        Each row still takes its shuffled values from the same rows as before.
+        """
         return replace(
             self,
             swaps=self.swaps.take(some),
@@ -215,7 +224,7 @@ class Study(Summary):
         )
 
     def only(self, feature: int) -> "Study":
-        """Return the study of one feature."""
+        """Return a copy that holds the shuffles and predictions of just one feature."""
         return replace(
             self,
             features=(self.features[feature],),
@@ -228,13 +237,17 @@ class Study(Summary):
         )
 
     def unweighted(self) -> "Study":
-        """Return the study of the `representative` rows, in which each class has its true share."""
+        """Return a copy cut down to a simple random sample of the rows, undoing any oversampling of
+        rare classes.
+        """
         if self.representative is None:
             return self
         return replace(self.take(self.representative), sample_weight=None)
 
     def thinned(self, most: int | None, some: np.ndarray | None = None) -> "Study":
-        """Return the study of `some` recipients or all, cut down to about `most` predictions."""
+        """Return this run for the rows at positions `some`, or for all, evenly subsampled so that
+        it holds about `most` predictions.
+        """
         if some is None:
             some = np.arange(len(self.recipients))
         if most is not None:
@@ -245,7 +258,7 @@ class Study(Summary):
         return self.take(some)
 
     def trimmed(self) -> "Study":
-        """Return the study without the table's rows that are neither recipients nor donors."""
+        """Return this run without the table's rows that no shuffle changes or takes values from."""
         size = self.rows.table.rows
         all_swaps = [self.swaps] if self.shown is None else [self.swaps, self.shown.swaps]
         if any(len(swaps.recipients) == size for swaps in all_swaps):

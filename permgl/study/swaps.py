@@ -20,7 +20,9 @@ Link = Literal["identity", "log", "logit", "margin"]
 
 @dataclass(frozen=True, eq=False)
 class Swaps:
-    """S swaps of m recipient rows, each repeated K times. Rows are positions in a table."""
+    """A plan of S shuffles, each repeated K times: which columns of m rows (the recipients) are
+    replaced, and from which rows (the donors). Rows are positions in a table.
+    """
 
     columns: tuple[tuple[int, ...], ...]  # (S,): the columns that each swap takes from the donors
     recipients: np.ndarray  # (m,), ascending
@@ -28,24 +30,26 @@ class Swaps:
 
     @property
     def repeats(self) -> int:
-        """Return K, the number of trials of each swap."""
+        """Return K, the number of times that each shuffle is repeated."""
         return int(self.donors.shape[1])
 
     @property
     def size(self) -> int:
-        """Return the number of predictions that all trials of all swaps make."""
+        """Return the number of predictions needed: shuffles times repeats times rows."""
         return len(self.columns) * self.repeats * len(self.recipients)
 
     def donors_of(self, swap: int) -> np.ndarray:
-        """Return the donor of each recipient in each trial of one swap, int32 (K, m)."""
+        """Return the row that each row takes its values from in each repeat of one shuffle, as
+        int32 (K, m).
+        """
         return self.donors[swap if len(self.donors) > 1 else 0]
 
     def take(self, some: np.ndarray) -> "Swaps":
-        """Return the swaps of the recipients at some ascending positions among the m."""
+        """Return the same shuffles for only the rows at some ascending positions among the m."""
         return Swaps(self.columns, self.recipients[some], self.donors.take(some, axis=2))
 
     def only(self, swap: int) -> "Swaps":
-        """Return one of the swaps alone."""
+        """Return a plan that holds only the shuffle at position `swap`."""
         return Swaps((self.columns[swap],), self.recipients, self.donors_of(swap)[None])
 
     def renumbered(self, positions: np.ndarray) -> "Swaps":
@@ -55,7 +59,7 @@ class Swaps:
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """The model's responses for m rows, as they are and in K trials of each of S swaps.
+    """The model's outputs for m rows, unshuffled and in K repeats of each of S shuffles.
 
     They are stored compactly: labels as their positions among the classes, and of two classes'
     probabilities only the second. The methods give them in the form that metrics read.
@@ -69,26 +73,27 @@ class Predictions:
 
     @property
     def methods(self) -> frozenset[str]:
-        """Return the names of the model's methods whose responses can be given."""
+        """Return the names of the model's methods, such as `predict`, whose outputs are held."""
         methods = {PREDICT if key == CLASS_INDEX else key for key in self.trials}
         if self.logistic:
             methods.add(PROBA)
         return frozenset(methods)
 
     def before(self, methods: Collection[str] | None = None) -> Responses:
-        """Return the responses to the unchanged rows as one trial, each (1, m, ...)."""
+        """Return {model method: its output for the unshuffled rows}, each (1, m, ...)."""
         stored = {key: values[None] for key, values in self.baseline.items()}
         return self._expanded(stored, methods)
 
     def after(self, swap: int, methods: Collection[str] | None = None) -> Responses:
-        """Return the responses to all trials of one swap, each (K, m, ...)."""
+        """Return {model method: its output in every repeat of one shuffle}, each (K, m, ...)."""
         stored = {key: values[swap] for key, values in self.trials.items()}
         return self._expanded(stored, methods)
 
     def in_trial(
         self, trial: tuple[int, int] | None, some: np.ndarray | slice, methods: Collection[str]
     ) -> Responses:
-        """Return some rows' responses in one (swap, repeat), each (1, rows, ...).
+        """Return {model method: its output for some rows}, each (1, rows, ...), in the one shuffle
+        that `trial` names as (shuffle, repeat).
 
         A `trial` of None gives those to the unchanged rows.
         """
@@ -105,12 +110,12 @@ class Predictions:
         return replace(self, baseline=baseline, trials=trials)
 
     def only(self, swap: int) -> "Predictions":
-        """Return the predictions under one of the swaps alone."""
+        """Return a copy with the unshuffled predictions and those of just one shuffle."""
         trials = {key: values[swap : swap + 1] for key, values in self.trials.items()}
         return replace(self, trials=trials)
 
     def _keys_for(self, methods: Collection[str]) -> list[str]:
-        """Return the keys of the stored arrays that some methods' responses are made from."""
+        """Return the keys of the stored arrays needed to rebuild some model methods' outputs."""
         keys = set(methods)
         if PREDICT in keys:
             keys.add(CLASS_INDEX)
@@ -119,7 +124,9 @@ class Predictions:
         return [key for key in self.trials if key in keys]
 
     def _expanded(self, stored: Responses, methods: Collection[str] | None) -> Responses:
-        """Turn stored arrays into the full responses of some methods, or of all if None."""
+        """Rebuild {model method: its output} from the compact stored arrays, such as both classes'
+        probabilities from one. `methods` of None means all.
+        """
         if methods is None:
             methods = self.methods
         full = {key: stored[key] for key in self._keys_for(methods)}
