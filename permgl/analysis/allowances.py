@@ -107,7 +107,7 @@ def _refit_factors(
 
 
 def _noise_shares(study: Study, scorer: Any) -> np.ndarray:
-    """Return the share of each importance's sampling variance that comes from noise in the target."""
+    """Return the share of each importance's variance that comes from noise in the target."""
     study = study.thinned(_MOST_PREDICTIONS)
     shares = np.zeros(len(study.features))
     own = registry.build(scorer, study.truth)

@@ -1,4 +1,4 @@
-"""Fits a feature's trials as a level for each row plus one curve of the value that it was given.
+"""Fits shuffled predictions as a constant for each row plus one curve of the shuffled value.
 
 The two parts are fitted in turn, each to what the other leaves, which is known as backfitting. The
 curve is a straight line within each bin of values, so that a bin's width leaves no residual.
@@ -30,7 +30,8 @@ class Fitted(NamedTuple):
 
 
 class Backfit:
-    """The values that m rows were given in K trials, ready to have predictions fitted to them.
+    """Fits the predictions of m rows in K shuffles of a feature as a constant for each row plus one
+    curve of the feature's value.
 
     `weights` holds the total weight of the trials in each bin, and `centres` their mean value.
     """
@@ -43,7 +44,9 @@ class Backfit:
         weight: np.ndarray | None,
         units: np.ndarray | None,
     ) -> None:
-        """Take the donors' bins and values, each (K, m), and the rows' weights and units, (m,)."""
+        """Take the bin and the value that each row got in each shuffle, each (K, m), and the rows'
+        weights and codes of dependent groups, (m,).
+        """
         self._codes = codes
         self._bins = bins
         self._weight = weight
@@ -77,7 +80,8 @@ class Backfit:
         return Fitted(height + means, noise, height_variance, self._total(after), unexplained)
 
     def variances(self, before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
-        """Return the variance within a row, and the part that the curve does not explain.
+        """Return the variance of a row's predictions across shuffles, averaged over rows, and the
+        part of it that the feature's curve does not explain.
 
         Both are 0 if the values are so few that the fit could follow almost any predictions.
         """

@@ -21,14 +21,16 @@ class Changes(NamedTuple):
         return Changes(self.values - other.values, self.expected - other.expected)
 
     def spread(self, design: Design, donors: np.ndarray, bounded: bool = True) -> Spread:
-        """Estimate the sampling distribution of the mean change, given the (K, m) donors."""
+        """Estimate the sampling distribution of the mean change in loss. `donors`, (K, m), are the
+        rows that the shuffled values came from.
+        """
         sums = Sums(design, np.zeros(len(self.expected)), None, len(donors))
         sums.add(self.values, donors)
         return spread_of(sums, bounded, self.expected)
 
 
 class RowChanges:
-    """Gives the `Changes` of any feature of one study, under one metric."""
+    """Computes how each row's loss changes in each shuffle of a feature, for one run and metric."""
 
     def __init__(self, study: Study, metric: RowMetric, ratio: bool = False) -> None:
         """Score the unshuffled rows. With `ratio`, changes are relative to their mean loss."""

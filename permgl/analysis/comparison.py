@@ -22,7 +22,9 @@ _ROUNDING = 1e-9  # of the largest importance; a smaller difference is the arith
 
 
 class Differences(NamedTuple):
-    """Arrays over a later result's features, against those of the same names in the first."""
+    """Each importance in a later result minus that of the same feature in the first, with its
+    uncertainty.
+    """
 
     mean: np.ndarray  # NaN where the first has no such feature
     interval: np.ndarray  # (F, 2); NaN where it cannot be given
@@ -206,7 +208,7 @@ def _under_one_metric(results: list[Evaluation]) -> list[Evaluation]:
 
 
 def _kind(result: Evaluation) -> str:
-    """Return words for all that must agree between results for their importances to be alike."""
+    """Return a description of what a result's importances measure, to check that two compare."""
     words = result.measure
     if result.conditional:
         words = f"conditional {words}"

@@ -101,7 +101,7 @@ def feature_column(table: Table, columns: tuple[int, ...]) -> Column | None:
 
 
 class _Trials:
-    """The values that the m rows of a study of one feature were given, and their bins, (K, m)."""
+    """The values that each of m rows got in K shuffles of one feature, and their bins, (K, m)."""
 
     def __init__(self, study: Study, column: Column) -> None:
         self._study = study
@@ -120,7 +120,9 @@ class _Trials:
         self.given = np.nan_to_num(given, copy=False, neginf=finite.min(), posinf=finite.max())
 
     def backfit(self, rows: np.ndarray | slice, codes: np.ndarray) -> Backfit:
-        """Return the fitter for some of the rows, with each trial in the bin that `codes` gives."""
+        """Return a `Backfit`, which fits an effect curve to some rows' shuffled predictions, with
+        the shuffled values binned as in `codes`.
+        """
         weight = self._study.truth.unit_weight
         units = self._study.design.recipient_units
         return Backfit(
@@ -144,7 +146,9 @@ class _Trials:
 
 
 class _Curves:
-    """The fitted bins of all outputs on the target's scale, and the points that report them."""
+    """One feature's fitted mean prediction in each bin of its values, for every output, from which
+    the points of its partial dependence curve are chosen.
+    """
 
     def __init__(self, study: Study, trials: _Trials) -> None:
         methods = scale.scale_methods(study)
@@ -170,7 +174,9 @@ class _Curves:
         return self._means[:, bins] @ shares, self._noise[:, bins] @ shares**2
 
     def points(self, column: Column, scored: int) -> list[_Point]:
-        """Return the points to report, with the `scored` rows shared out as the donors are."""
+        """Return the points of the partial dependence curve, each with its estimated count among
+        the `scored` rows. Bins with too few rows are left out.
+        """
         bins = self._bins
         rows = self._draws * (scored / self._draws.sum())
         has_enough = np.minimum(rows, self._draws) >= FEWEST_ROWS - 0.5
@@ -204,7 +210,9 @@ class _Curves:
         return float(centre)
 
     def _windows(self, along: np.ndarray) -> list[np.ndarray]:
-        """Choose a bin for each point, and return it with the neighbours that agree with it."""
+        """Return for each point of the curve the bins to average: one of the ordered bins `along`,
+        then its neighbours with a similar mean prediction.
+        """
         last = len(along) - 1
         reach = len(along) // (2 * len(_PLACES))  # the most neighbours on each side
         steepness = self._steepness(along, reach)
@@ -220,7 +228,9 @@ class _Curves:
         return windows
 
     def _window(self, along: np.ndarray, place: int, reach: int) -> np.ndarray:
-        """Return a bin, then pairs of its neighbours while they agree (Lepski's method)."""
+        """Return the bin at index `place` of `along`, followed by up to `reach` neighbours on each
+        side whose mean prediction matches it within noise (Lepski's method).
+        """
         window = along[[place]]
         for step in range(1, reach + 1):
             neighbours = along[[place - step, place + step]]
@@ -241,7 +251,8 @@ class _Curves:
 
 
 def _interaction(study: Study, trials: _Trials, curves: _Curves) -> float:
-    """Return the share of a row's variance on the link scale that one curve leaves unexplained.
+    """Return the share of the prediction changes under a feature's shuffles that is due to
+    interactions: the variance, on the model's additive scale, that one curve cannot explain.
 
     Each fold has a curve of its own, since a difference between their models is no interaction.
     """

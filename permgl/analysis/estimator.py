@@ -38,7 +38,9 @@ class Progression:
 
 
 class Estimate(NamedTuple):
-    """One feature's drops, and their sampling distributions if the rows have losses."""
+    """One feature's drop in score in each shuffle, and the sampling distributions of its importance
+    if the metric gives each row a loss.
+    """
 
     drops: np.ndarray  # (trials, folds): baseline minus score, or the loss ratio
     # Of the importance, in the units of `drops`. If the metric divides by something that is
@@ -50,12 +52,16 @@ class Estimate(NamedTuple):
 
 
 class Estimator:
-    """Compares trials with the baseline. It is not changed by use, so threads may share it."""
+    """Scores shuffled predictions against the unshuffled ones to estimate importances. It is not
+    changed by use, so threads may share it.
+    """
 
     def __init__(
         self, metric: Metric, baseline: Responses, repeats: int = 0, design: Design | None = None
     ) -> None:
-        """Score the `baseline`, which is one trial. Without a `design`, only scores are kept."""
+        """Score the `baseline`, the unshuffled predictions. Without a `design`, which says how the
+        rows were sampled, only scores are kept and no intervals are made.
+        """
         self.metric = metric
         self.loss: float | None = None  # what ratios are relative to
         self._repeats = repeats
@@ -83,7 +89,8 @@ class Estimator:
         return float(self._checked(self.baseline_scores).mean())
 
     def keeps_own_unit(self) -> bool:
-        """Decide whether intervals take the divisor of R², or of a ratio, as it is on these rows.
+        """Decide whether intervals treat the denominator of R², or of a loss ratio, as fixed, which
+        they do if it is heavy-tailed.
 
         With a heavy-tailed target, that divisor on new data rests on outliers that most samples
         lack, so no interval can allow for it.
@@ -124,7 +131,7 @@ class Estimator:
         return self.loss is not None
 
     def add(self, so_far: Progression, responses: Responses, donors: np.ndarray) -> None:
-        """Score some trials of a feature, and add them to its earlier ones.
+        """Score the predictions from more shuffles of a feature, and add them to those `so_far`.
 
         `donors`, (trials, recipients), are positions in the design's table.
         """
@@ -140,7 +147,9 @@ class Estimator:
         so_far.scores.append(scores.reshape(len(scores), -1))
 
     def finish(self, done: Progression) -> Estimate:
-        """Return a feature's estimate from all of its trials."""
+        """Return a feature's drops in score and their uncertainty, once all its shuffles are
+        scored.
+        """
         drops = self.baseline_scores - self._checked(np.concatenate(done.scores))
         if self.loss is not None:
             drops = 1 + drops / self.loss
@@ -175,7 +184,8 @@ class Estimator:
     def _losses_to_clip(
         self, metric: RowMetric, responses: Responses, losses: np.ndarray
     ) -> np.ndarray | None:
-        """Return some rows' own losses in the first of some trials, or None if they have none.
+        """Return a sample of rows' losses in the first shuffle of a batch, for an outlier-resistant
+        mean, or None if the metric has no loss for a single row.
 
         Pseudo-values cannot serve, since all of them move when one prediction does.
         """

@@ -1,4 +1,4 @@
-"""Answers a query from a study. Python, the command and the windows all come here.
+"""Computes results from a run's stored predictions, for Python, the command and the windows.
 
 An answer that the study stores is given as it is, since it was worked out from every row. Any other
 is gathered from the kept predictions, by the very collectors that a run uses. Pairs, surfaces and
@@ -49,7 +49,8 @@ _CACHED_MISTAKES = 100
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Evaluation(Importances):
-    """A study's answer to a query, which reports and windows read and `Result` offers to users.
+    """The importances and other findings computed from one run under one set of options. Reports
+    and windows read it, and `Result` offers it to users.
 
     The importances are those of the query's first metric, and `others` holds the rest.
     """
@@ -87,7 +88,9 @@ class Evaluation(Importances):
         return name
 
     def ask(self, **changes: Any) -> "Evaluation":
-        """Return the same study's answer to this query with some of its fields changed."""
+        """Return the result recomputed from the same run with some options, such as metric,
+        changed.
+        """
         return evaluate(self.study, replace(self.query, **changes))
 
     def effect_of(self, feature: int) -> Effect | None:
@@ -101,7 +104,9 @@ class Evaluation(Importances):
         return study.cached(question, lambda: effect_of(study, feature))
 
     def regions_of(self, feature: int) -> Regions | None:
-        """Return a feature's regions, which may be empty, or None if they cannot be worked out."""
+        """Return the rules on other columns under which a feature matters much more or less. There
+        may be none; None means that they cannot be worked out.
+        """
         study = self.study
         stored = _stored(study, Topic.REGIONS, self.scorer, feature)
         if stored is not None or not isinstance(study, Study):
@@ -110,7 +115,9 @@ class Evaluation(Importances):
         return study.cached_under(self.scorer, (Topic.REGIONS, feature), find)
 
     def region_table(self, feature: int) -> Columns | None:
-        """Return the table of `Result.regions` for a feature, or None as `regions_of` does."""
+        """Return a table of the rules under which a feature matters much more or less, with its
+        importance under each, or None if they cannot be worked out.
+        """
         regions = self.regions_of(feature)
         return None if regions is None else regions.columns
 
@@ -127,7 +134,7 @@ class Evaluation(Importances):
         return study.cached_under(self.scorer, (Topic.PERFORMANCE, by), measure)
 
     def known_performance(self, by: str | None = None) -> Columns | None:
-        """Return what `performance` does, or None where that would raise `PermglError`."""
+        """Return the model's performance by segment of a column, or None if it is unavailable."""
         with suppress(PermglError):
             return self.performance(by)
         return None
@@ -142,7 +149,9 @@ class Evaluation(Importances):
 
     @property
     def stored_pairs(self) -> Pairs | None:
-        """Return the pairs if they were asked for in the run or were saved. No model is called."""
+        """Return the interacting pairs of features if they were asked for in the run or were saved.
+        No model is called.
+        """
         return self.study.answers.get(_PAIRS)
 
     def pairs(self, progress: Progress = silent) -> Pairs:
@@ -176,13 +185,13 @@ class Evaluation(Importances):
         return self._from_model(key, "Explaining a row", cure, explanation_of, row, label, progress)
 
     def known_pairs(self, progress: Progress = silent) -> Pairs | None:
-        """Return what `pairs` does, or None where that would raise `PermglError`."""
+        """Return the pairs of features that interact, or None if they are unavailable."""
         with suppress(PermglError):
             return self.pairs(progress)
         return None
 
     def known_surface(self, first: int, second: int, progress: Progress = silent) -> Surface | None:
-        """Return what `surface` does, or None where that would raise `PermglError`."""
+        """Return the mean prediction over a grid of two features, or None if it is unavailable."""
         with suppress(PermglError):
             return self.surface(first, second, progress)
         return None
@@ -204,7 +213,8 @@ class Evaluation(Importances):
     def answered(
         self, progress: Progress = silent, surfaces: Sequence[tuple[int, int]] = ()
     ) -> "Evaluation":
-        """Return this result with the model's answers to its query stored, and some `surfaces`.
+        """Return this result with the requested findings that need the model computed and stored:
+        row explanations, interacting pairs, and the two-feature prediction grids in `surfaces`.
 
         They then outlast the model. The surfaces of the leading pairs go with the pairs.
         """
@@ -222,7 +232,9 @@ class Evaluation(Importances):
         return evaluate(replace(self.study, answers={**self.study.answers, **answers}), self.query)
 
     def pair_answers(self, progress: Progress = silent) -> dict[Question, Any]:
-        """Return the pairs and the leading ones' surfaces as answers to store, as far as known."""
+        """Return {key: finding} to store for the interacting pairs of features and for the
+        strongest pairs' prediction grids, leaving out what is unavailable.
+        """
         pairs = self.known_pairs(progress)
         if pairs is None:
             return {}
@@ -236,7 +248,8 @@ class Evaluation(Importances):
     def _from_model(
         self, key: Any, what: str, cure: str, compute: Callable[..., T], *arguments: Any
     ) -> T:
-        """Return `compute(study, model, *arguments)`, cached under a key, or refuse with a cure.
+        """Return `compute(study, model, *arguments)`, cached under `key`. Without a model, raise a
+        `PermglError` that says that `what` needs one, and advises `cure`.
 
         The model is checked even for a cached answer, so that earlier calls change no outcome.
         """
@@ -253,7 +266,8 @@ class Evaluation(Importances):
 
 
 def evaluate(study: Summary, query: Query) -> Evaluation:
-    """Answer a query from a study, without calling the model. `Evaluation.answered` does that.
+    """Compute the importances that `query` asks for from a run's stored predictions, without
+    calling the model. `Evaluation.answered` adds what needs the model.
 
     Raises a `PermglError` if the query needs the model, or rows that a summary does not hold.
     """
@@ -269,7 +283,7 @@ def evaluate(study: Summary, query: Query) -> Evaluation:
 
 
 def outcomes_of(study: Study, scorer: Any) -> Outcomes:
-    """Return which of the rows that playback shows are missed in each trial, under a metric.
+    """Return which of the animated rows are predicted wrongly in each shuffle, under a metric.
 
     Those rows are `study.shown`'s, which keep the outcomes of the run, or else the unweighted ones.
     """
@@ -290,7 +304,7 @@ def _stored(study: Summary, topic: Topic, scorer: Any, subject: Any) -> Any:
 
 
 def _assembled(study: Summary, query: Query, per_metric: Sequence[Importances]) -> Evaluation:
-    """Join each metric's importances with the study's description, notes and warnings."""
+    """Build the result from each metric's importances and the run's description and warnings."""
     evaluations = []
     for scorer, importances in zip(query.metric, with_distinct_names(per_metric), strict=True):
         evaluations.append(
@@ -378,7 +392,9 @@ def _with_sensitivity(importances: Importances, study: Summary) -> Importances:
 
 
 def _stored_movement(study: Summary) -> Movement:
-    """Return how the predictions of all rows moved in the run, which no metric changes."""
+    """Return how far shuffling each feature moved the predictions, and whether it did at all, as
+    stored from all rows of the run.
+    """
     for question, answer in study.answers.items():
         if question.topic is Topic.IMPORTANCES:
             return Movement(answer.sensitivity, answer.verdicts != UNUSED)
@@ -386,7 +402,8 @@ def _stored_movement(study: Summary) -> Movement:
 
 
 def _movement_within(part: Study, whole: Movement, complete: bool) -> Movement:
-    """Measure the movement of some rows' predictions, given what is known of all rows.
+    """Return how far shuffling each feature moves the predictions of a subset of rows, and whether
+    the model uses it. `whole` holds the same for all rows.
 
     Unless they are all the rows in question, they cannot show that a feature is unused.
     """
@@ -479,7 +496,7 @@ def _within(study: Study, query: Query) -> Evaluation:
 
 
 def segment_table(summary: Summary, query: Query, name: str) -> Columns:
-    """Return the table of `Result.by` for one column, under the query's first metric."""
+    """Return a table of the importances within each segment of a column, under the first metric."""
     stored = _stored(summary, Topic.SEGMENTS, query.metric[0], name)
     if stored is not None:
         return stored
@@ -525,7 +542,7 @@ def _kept_segments(study: Study, name: str) -> tuple[list[np.ndarray], np.ndarra
 
 
 def worst_row_table(summary: Summary, query: Query) -> Columns:
-    """Return the table of `Result.worst_rows`, under the query's first metric."""
+    """Return a table of the rows that each feature's shuffles hurt most, under the first metric."""
     stored = _stored(summary, Topic.WORST_ROWS, query.metric[0], query.worst_rows)
     if stored is not None:
         return stored

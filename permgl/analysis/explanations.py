@@ -150,7 +150,7 @@ def _position_of(rows: Rows, row: int) -> int:
 def _choose_output(
     study: Study, model: LiveModel, position: int, label: Any, progress: Progress
 ) -> tuple[Study, Any, int]:
-    """Return the class or output to explain, and its place among the values on the link scale.
+    """Return the run to use, the class or output to explain, and its index among the outputs.
 
     Of two classes only the positive one has values, so a study is returned in which it is that.
     """
@@ -177,7 +177,9 @@ def _choose_output(
 
 
 class _Walker:
-    """Walks from donors to one row. Values are on the link scale, with a first axis of outputs.
+    """Estimates one row's Shapley values by starting from other rows and switching their features
+    to this row's values one at a time. Results are on the model's additive scale, such as log odds,
+    with a first axis of outputs.
 
     That axis holds just the output that is explained, unless a softmax needs them all.
     """
@@ -198,7 +200,9 @@ class _Walker:
         self.prediction = np.empty(0)  # the row's own, once `shapley_values` has been called
 
     def terms(self, progress: Progress) -> list[_Term]:
-        """Return a term for each feature, or of very many, for those that move this row most."""
+        """Return the features to compute Shapley values for: all of them or, if there are very
+        many, those that move this row's prediction most.
+        """
         study = self._study
         terms = list(map(_Term, study.features, study.swaps.columns))
         if len(terms) <= MOST_TERMS:
@@ -254,7 +258,9 @@ class _Walker:
     def _steps(
         self, terms: list[_Term], donors: np.ndarray, starts: np.ndarray, progress: Progress
     ) -> np.ndarray:
-        """Return each term's mean step in each donor's two walks, (O, T, donors).
+        """Return how the prediction changes as each feature is switched from a background row's
+        value to the explained row's, as (outputs, terms, donors). The background rows are the
+        `donors`, and each is averaged over a random order of features and its reverse.
 
         `starts` are the predictions for the donors as they are, (O, donors).
         """

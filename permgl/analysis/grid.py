@@ -45,7 +45,8 @@ class Grid:
 
 
 def shuffle_grid(result: Evaluation) -> Grid | None:
-    """Count the leading feature's first shuffle against the next feature, or else the target.
+    """Return a 2-D histogram of the rows in the top feature's first shuffle, against the next
+    feature or else the target.
 
     Returns None if the result has no rows, or if too few rows would share a cell.
     """
@@ -73,7 +74,8 @@ def shuffle_grid(result: Evaluation) -> Grid | None:
 def grid_of(
     study: Study, feature: int, up: str, missed: tuple[np.ndarray, np.ndarray], rule: str
 ) -> Grid | None:
-    """Count a feature's first shuffle against the column `up`, or return None if too few fit.
+    """Return a 2-D histogram of the rows in a feature's first shuffle, against the column `up`, or
+    None if too few rows fit.
 
     `missed` marks the kept rows that the model misses, before the shuffle and after it.
     """

@@ -89,7 +89,9 @@ class Importances:
 
     @property
     def indistinct(self) -> np.ndarray:
-        """Return whether each feature is unused, or unclear without being `uncertain`, (F,)."""
+        """Return a mask, (F,), of the features with no evidence that they matter: unused, or not
+        distinguishable from no effect, except those that are large but untestable.
+        """
         return np.isin(self.verdicts, (UNCLEAR, UNUSED)) & ~self.uncertain
 
     @property

@@ -33,7 +33,7 @@ class Sums:
     def __init__(
         self, design: Design, before: np.ndarray, weight: np.ndarray | None, repeats: int
     ) -> None:
-        """Start empty sums for recipients whose losses without a shuffle are `before`."""
+        """Start empty sums for rows whose losses without a shuffle are `before`."""
         self.design = design
         self.weight = weight
         self._before = before
@@ -48,7 +48,9 @@ class Sums:
         self.trials = 0
 
     def add(self, losses: np.ndarray, donors: np.ndarray) -> None:
-        """Add the losses of some trials, given with their donors, both as (trials, recipients)."""
+        """Add the rows' losses in some shuffles. `donors` are the rows that the shuffled values
+        came from, and both are (shuffles, rows).
+        """
         design = self.design
         if not design.counts_donors:
             donors = np.zeros(donors.shape, np.int32)
@@ -180,7 +182,7 @@ def spread_of(sums: Sums, bounded: bool, expected: np.ndarray | None = None) -> 
 
 
 def spread_of_mean(influence: np.ndarray, units: np.ndarray | None, bounded: bool) -> Spread:
-    """Estimate the sampling distribution of a mean over rows, in which no donors take part.
+    """Estimate the sampling distribution of a plain mean over rows, with no shuffle involved.
 
     `influence` is each row's weighted deviation from that mean, and `units` marks dependent rows.
     """
@@ -203,7 +205,9 @@ def spread_of_mean(influence: np.ndarray, units: np.ndarray | None, bounded: boo
 
 
 def _influences(sums: Sums, expected: np.ndarray | None) -> np.ndarray:
-    """Return how far each row's changes, as recipient and as donor, exceed the expected ones."""
+    """Return each row's influence on the importance: the loss changes from the values that it got
+    and gave to other rows in the shuffles, less their expected sum.
+    """
     design = sums.design
     mean = sums.mean
     if expected is None and sums.weight is not None:
@@ -222,7 +226,9 @@ def _influences(sums: Sums, expected: np.ndarray | None) -> np.ndarray:
 
 
 def _with_tail(spread: Spread, influence: np.ndarray) -> Spread:
-    """Fill in a spread's `tail` and `upward` from the influences farthest from the median."""
+    """Return the distribution with two estimates added from the most extreme rows: how heavy its
+    tail is (Hill's estimator), and the share of those rows on the upper side.
+    """
     some = influence[:: 1 + len(influence) // 4096]
     middle = len(some) // 2
     away = influence - np.partition(some, middle)[middle]

@@ -1,4 +1,4 @@
-"""Decides which rows count as missed in a trial, which is what the colours show."""
+"""Decides which predictions count as wrong ("missed"), which is what the colours show."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Misses:
 
 
 def miss_methods(metric: Metric) -> set[str]:
-    """Return the methods whose responses the rule for a run's first metric may read."""
+    """Return the model methods needed to mark predictions as wrong: `predict` and the metric's."""
     return {PREDICT, metric.method or PREDICT}
 
 
@@ -42,7 +42,7 @@ def miss_rule(
     fixed_cut: bool = False,
     representative: np.ndarray | None = None,
 ) -> Misses:
-    """Decide what counts as a miss: a wrong label, or an unusually large error.
+    """Return the rule that marks a prediction as wrong: a wrong label or an unusually large error.
 
     Where the model hardly ever predicts some class, its scores are cut in place of its labels.
     With `fixed_cut`, that cut is the same in every trial, so that it can be drawn. It is placed
@@ -81,7 +81,8 @@ def _ignores_a_class(truth: Truth, baseline: Responses) -> bool:
 def _wrong_side(
     truth: Truth, method: str, baseline: Responses | None, fair: np.ndarray | slice
 ) -> Misses:
-    """Return the rule that flags the highest scores, as many as the second class has rows.
+    """Return a rule that marks a row as wrong if its score is on the wrong side of a threshold, set
+    so that as many rows lie above it as the second class has.
 
     The cut is placed anew in each trial: a shuffle that only narrows the scores would otherwise
     seem to fix rows. A cut that is drawn must stand still, and is placed once, on the `baseline`.
@@ -118,7 +119,7 @@ def _cut(scores: np.ndarray, share: float) -> float:
 
 
 def _large_errors(truth: Truth, baseline: Responses) -> Misses:
-    """Return the rule that misses unusually large errors.
+    """Return a rule that marks a prediction as wrong if its error is unusually large.
 
     Errors often grow with the target, so each band of it has a threshold of its own.
     """
@@ -139,7 +140,7 @@ def _large_errors(truth: Truth, baseline: Responses) -> Misses:
 
 
 def _large_moves(truth: Truth) -> Misses:
-    """Return the rule that, without a target, misses a prediction that moves noticeably."""
+    """Return a rule for runs without a target, which marks predictions that change noticeably."""
     limits = _NOTICEABLE * _thinned(truth.y).std(axis=0, dtype=float)
     amount = short(float(limits)) if truth.y.ndim == 1 else "a quarter of a standard deviation"
     return Misses(f"prediction moves by over {amount}", _beyond(truth, limits))

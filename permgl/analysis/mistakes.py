@@ -22,7 +22,8 @@ _BATCH_CELLS = 1 << 21  # of the rows that the model is asked about at a time
 def mistakes_of(
     study: Study, scorer: object, count: int, model: LiveModel | None, progress: Progress
 ) -> Columns:
-    """Return the table of `Result.mistakes`: of the study's kept rows, or with a `model` of all.
+    """Return a table of the `count` rows that the model predicts worst: among the stored rows, or
+    among all rows if a `model` is given.
 
     Classifiers are judged by the Brier score if they give probabilities, as wrong labels all tie.
     """
@@ -73,7 +74,7 @@ def mistakes_of(
 
 
 def _all_responses(model: LiveModel, methods: set[str], progress: Progress) -> Responses:
-    """Ask the model about every row, and return its responses as one trial."""
+    """Return {model method: its output for every row, unshuffled}, each (1, rows, ...)."""
     table = model.rows.table
     parts = []
     for span in spans(table.rows, max(256, _BATCH_CELLS // table.row_cells)):

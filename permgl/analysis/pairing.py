@@ -57,7 +57,8 @@ class PairedStudies:
         return cls(studies, first, later) if _same_rows(*studies) else None
 
     def spread(self, place: int, index: int) -> Spread | None:
-        """Return the distribution of a difference in importance, or None if it cannot be paired.
+        """Return the sampling distribution of the difference in a feature's importance between two
+        runs, or None if it cannot be paired by row. `place` and `index` are its positions in each.
 
         `place` and `index` are the feature's positions in the first study and in the later one.
         """
@@ -72,7 +73,7 @@ class PairedStudies:
 
     @cached_property
     def _changes(self) -> list[RowChanges]:
-        """Return what gives the changes in loss of each study."""
+        """Return for each of the two runs the object that computes its rows' changes in loss."""
         assert self.metrics is not None
         sides = zip(self.studies, self.metrics, strict=True)
         return [RowChanges(study, metric, self._ratio) for study, metric in sides]

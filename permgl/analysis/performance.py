@@ -85,7 +85,9 @@ class Performance(Collector):
         self.methods = frozenset()
 
     def add(self, part: None, batch: Batch) -> None:
-        """Ignore the trials."""
+        """Do nothing with a batch of shuffled predictions, since only unshuffled ones
+        are measured.
+        """
 
     def _record(self, rows: np.ndarray | None, baseline: Responses) -> dict[str, float]:
         """Return the table's numbers for the scored rows at some positions, or for all of them."""

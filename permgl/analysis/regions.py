@@ -145,7 +145,8 @@ def regions_of(study: Study, scorer: Any, feature: int) -> Regions:
 
 
 def _measure(study: Study, scorer: Any, masks: list[np.ndarray]) -> np.ndarray:
-    """Return a study's one importance and the ends of its interval, as three rows.
+    """Return one feature's importance and the two ends of its interval within each mask of rows, as
+    an array of three rows.
 
     There is a column for each mask and a last one for all rows, or none without any mask.
     """
@@ -159,7 +160,9 @@ def _measure(study: Study, scorer: Any, masks: list[np.ndarray]) -> np.ndarray:
 
 
 def _find(study: Study, feature: int, changes: np.ndarray) -> list[Region]:
-    """Return regions that share out all rows, or none. `changes` is each row's change of loss."""
+    """Split the rows by rules on other columns into parts where a feature's importance differs, or
+    return [] if there are none. `changes` is each row's change of loss when it is shuffled.
+    """
     table = study.rows.table
     own = study.swaps.columns[feature]
     names = [table.names[j] for j in table.fullest_columns(_MOST_COLUMNS) if j not in own]
@@ -319,7 +322,9 @@ class _Search:
         return Condition(name, limit)
 
     def _is_borne_out(self, one: np.ndarray, other: np.ndarray) -> bool:
-        """Decide whether the rows that did not choose a split differ much and clearly across it."""
+        """Decide whether held-out rows confirm a split, by a large and significant difference in
+        their loss changes between its two sides.
+        """
         influence: np.ndarray = np.zeros(len(one))
         means = []
         for side, sign in ((one & ~self._choosing, 1), (other & ~self._choosing, -1)):

@@ -56,7 +56,9 @@ class ScoreChange(NamedTuple):
 
 
 def overall_of(result: Evaluation) -> Overall:
-    """Return a result's score with its interval's reach, and its mean prediction and target."""
+    """Return a result's score, how far its 95% interval extends on each side, and its mean
+    prediction and target.
+    """
     score = result.baseline if result.labelled else np.nan
     table = result.known_performance()
     if table is None or not len(table["rows"]):
@@ -140,7 +142,8 @@ def _regained(study: Study, result: Evaluation, bias: float) -> float:
 
 
 def _without_bias(study: Study, baseline: Responses, bias: float) -> Responses | None:
-    """Return responses whose mean prediction is lower by `bias`, or None if there are none such.
+    """Return the unshuffled predictions adjusted so that their mean is lower by `bias`, or None if
+    that is impossible.
 
     Probabilities are moved in their log odds, and the predictions of a log link by a factor.
     """

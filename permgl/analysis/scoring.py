@@ -1,4 +1,4 @@
-"""The rows that are scored, their target and their metrics: what all collectors of a pass share."""
+"""Builds the metrics for the scored rows and their target, for all analyses of a run to share."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -63,7 +63,9 @@ class Scoring:
 
     @classmethod
     def of(cls, study: Study, wanted: Sequence[Any], by_fold: bool = False) -> "Scoring":
-        """Return the scoring of a study's kept rows; with `by_fold`, of each fold apart."""
+        """Build the `wanted` metrics for a run's stored rows; with `by_fold`, for each
+        fold apart.
+        """
         return cls(
             study.rows.without_model(),
             study.truth,
@@ -77,12 +79,14 @@ class Scoring:
 
     @property
     def miss_methods(self) -> frozenset[str]:
-        """Return the model's methods whose responses `misses` may read."""
+        """Return the model methods, such as `predict`, needed to mark predictions as wrong."""
         return frozenset(miss_methods(self.metrics[0]))
 
     @property
     def segment_methods(self) -> frozenset[str]:
-        """Return the methods whose responses `within`, `row_metric` and `misses` may read."""
+        """Return the model methods, such as `predict`, needed to score subsets of the rows, to give
+        each row a loss and to mark predictions as wrong.
+        """
         methods = self.metrics[0].method, self.row_metric().method
         return self.miss_methods.union(filter(None, methods))
 
@@ -100,7 +104,7 @@ class Scoring:
         return self._misses
 
     def within(self, rows: np.ndarray, baseline: Responses) -> Metric | None:
-        """Return the first metric on some rows alone, whose responses are in `baseline`.
+        """Return the first metric rebuilt for a subset of rows, given their unshuffled predictions.
 
         Where it is undefined, as ROC AUC is within one class, a loss of each row takes its place.
         Rows that have no weight give None.
@@ -113,11 +117,13 @@ class Scoring:
         return None
 
     def row_metric(self) -> RowMetric:
-        """Return the first metric if each row has a loss of its own under it, else one that has."""
+        """Return a metric that gives each row its own loss: the run's first metric if it does,
+        otherwise a standard loss for this target.
+        """
         return self.row_scorer()[1]
 
     def row_scorer(self) -> tuple[Any, RowMetric]:
-        """Return the scorer, or its name, from which `row_metric` is built, and that metric."""
+        """Return (scorer or its name, metric) for the metric that gives each row its own loss."""
         for scorer in (self.wanted[0], self._row_loss()):
             metric = registry.build(scorer, self.truth)
             if isinstance(metric, RowMetric) and metric.own_losses:

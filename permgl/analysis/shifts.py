@@ -47,17 +47,21 @@ class Shift(NamedTuple):
 
     @property
     def is_abnormal(self) -> bool:
-        """Return whether the values changed in a way that another mix of the old rows cannot."""
+        """Return whether the column left its old range, gained missing values or stuck at one
+        value.
+        """
         return self.left_range or self.went_missing or self.stuck > 0
 
     @property
     def is_notable(self) -> bool:
-        """Return whether the findings list this shift."""
+        """Return whether this change in distribution is worth reporting to the user."""
         return self.moved or self.is_abnormal
 
 
 def shifts_of(first: Study, later: Study) -> tuple[Shift, ...]:
-    """Return the shift of each of the later study's features. It is empty if the first lacks it."""
+    """Return how each feature's distribution in the later run differs from that in the first. The
+    entry is empty for a feature that the first lacks.
+    """
     samples = _Sample(first), _Sample(later)
     shifts = []
     for members in later.members:

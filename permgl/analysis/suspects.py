@@ -63,7 +63,9 @@ class Diagnosis(NamedTuple):
 
 
 def can_diagnose(first: Study, later: Study) -> bool:
-    """Decide whether two studies hold what `diagnose` reads, for the same kind of target."""
+    """Decide whether two runs hold the rows and predictions needed to explain a fall in score, and
+    have the same kind of target.
+    """
     for study in (first, later):
         if study.conditional or not study.rows.labelled or not scale.has_scale(study):
             return False
@@ -100,7 +102,9 @@ def diagnose(
 
 
 class _Errors:
-    """A study's errors, and how its trials move the predictions, on the target's scale."""
+    """One run's prediction errors, and how its shuffles change the predictions, as amounts or
+    probabilities.
+    """
 
     def __init__(self, study: Study) -> None:
         self.study = study
@@ -139,7 +143,8 @@ class _Errors:
         return mean_of(self.errors[output], self._weight(weights), self.units)
 
     def moves(self, feature: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the predictions' changes in a feature's trials, and the donors of those trials.
+        """Return how much each shuffle of a feature changes each prediction, and the rows that the
+        shuffled values were taken from.
 
         They have the shapes (outputs, K, rows) and (K, rows).
         """
@@ -148,7 +153,8 @@ class _Errors:
         return after - self.predicted[:, None], study.swaps.donors_of(0)
 
     def worth(self, feature: int, weights: np.ndarray | None = None) -> tuple[Mean, float]:
-        """Return a feature's worth, and the variance of its contribution to the predictions.
+        """Return how much a feature lowers the squared error (its worth), and the variance of its
+        contribution to the predictions.
 
         The worth is the rise in squared error, apart from bias, if that contribution were replaced
         by its mean. Further `weights`, one for each row of the table, apply to donors too.
@@ -171,7 +177,7 @@ class _Errors:
 
 
 class _Candidate:
-    """The evidence on one feature that both studies have."""
+    """Measurements of one feature in two runs, for judging whether it caused a fall in score."""
 
     def __init__(
         self, before: _Errors, after: _Errors, place: int, index: int, shift: Shift
@@ -204,7 +210,9 @@ class _Candidate:
         self.move = before.mean((moves * surplus).mean(axis=1))
 
     def assess(self, same_rows: bool) -> None:
-        """Work out `damage`, and whether the feature's shift is what another mix of rows gives."""
+        """Set `damage`, the error ascribed to this feature, and flags for whether its change in
+        distribution looks like a data fault or just a different mix of rows.
+        """
         shift = self.shift
         # Rows that all have the usual value may just be a selection of the usual rows.
         is_stuck = shift.stuck > 0 and self.overlap < _USUAL_VALUE
@@ -238,7 +246,9 @@ class _Candidate:
                 self.damage = Mean(max(whole, self.damage.value), self.worth_before.error)
 
     def _error_from_move(self) -> float:
-        """Return the squared error that the later rows would shed without this feature's `move`."""
+        """Return how much of the later squared error is due to the change in mean prediction that
+        this feature caused.
+        """
         bias = self._after.mean(self._after.errors)
         return max(0.0, float(np.square(bias).sum() - np.square(bias - self.move).sum()))
 
@@ -259,7 +269,9 @@ class _Candidate:
         return True
 
     def _later_over_first(self) -> np.ndarray:
-        """Return weights for the first table's rows that give the column its later shares."""
+        """Return weights for the first table's rows that make this column's distribution match the
+        later table's.
+        """
         if not self.shift.kind:
             return np.ones(len(self.first.values))
         bins = Bins.of(self.first, _BINS)
@@ -294,7 +306,8 @@ class _Candidate:
 def _chosen(
     first: Evaluation, later: Evaluation, shifts: Sequence[Shift]
 ) -> list[tuple[int, int, Shift]]:
-    """Return the features worth a close look, with their positions in both studies and shifts.
+    """Return (position in the first run, position in the later, change in distribution) for each
+    feature to examine as a cause of a fall in score.
 
     They are the ones that the model relies on most, of those that changed and of all others.
     """
@@ -345,7 +358,8 @@ def _correlations(columns: Sequence[np.ndarray]) -> np.ndarray:
 def _share_out_unforeseen_move(
     candidates: Sequence[_Candidate], before: _Errors, after: _Errors
 ) -> None:
-    """Ascribe the rest of the mean prediction's change to the features with unseen values.
+    """Divide the unexplained change in mean prediction among the features that have values the
+    first run never saw, adding each share to the feature's `move`.
 
     The first study cannot tell what the model makes of those. Each gets a share by how many such
     values it has, and by how strongly the model responds to it.
@@ -376,7 +390,8 @@ def _unseen_share(shift: Shift) -> float:
 def _rise_beyond_the_mix(
     candidates: Sequence[_Candidate], before: _Errors, after: _Errors
 ) -> tuple[Mean, str]:
-    """Return the rise in squared error that another mix of the first rows does not foresee.
+    """Return the rise in squared error between two runs that remains after reweighting the first
+    run's rows to match the most shifted feature's later distribution.
 
     With it comes the name of the feature whose shift foresees the whole rise, or "".
     """
@@ -458,7 +473,9 @@ def _alone_lost_its_worth(candidate: _Candidate, candidates: Sequence[_Candidate
 
 
 def _best_first(found: list[_Candidate], rise: float) -> tuple[Suspect, ...]:
-    """Order the features at fault, and leave out those that the earlier ones make needless."""
+    """Return the features at fault, likeliest first, without those that add nothing to explaining
+    the `rise` in error.
+    """
 
     def evidence(candidate: _Candidate) -> float:
         # A broken column also upsets the worth of those that interact with it.
@@ -482,7 +499,8 @@ def _best_first(found: list[_Candidate], rise: float) -> tuple[Suspect, ...]:
 def _by_own_metric(
     first: Evaluation, later: Evaluation, candidates: Sequence[_Candidate]
 ) -> tuple[Suspect, ...]:
-    """Return the abnormal feature whose lost importance best explains the fall, if one does.
+    """Return the feature with faulty-looking values whose loss of importance, under the user's
+    metric, best explains the fall in score, as a tuple of at most one.
 
     Squared error can miss what a metric such as ROC AUC shows, above all with a rare class.
     """

@@ -254,7 +254,8 @@ def _importances(fields: Fields, scorer: str | Fields) -> Document:
 
 
 def _verdicts(fields: Fields) -> Document:
-    """Translate format 1's marks into verdicts. It stored no p-values and no sensitivities.
+    """Derive each feature's verdict, such as whether it matters, from format 1's flags. It stored
+    no p-values and no sensitivities.
 
     No feature becomes "unused", since an unchanged loss does not show an unchanged prediction.
     """
@@ -353,7 +354,7 @@ def _regions(metric: int, feature: int, found: Fields) -> Document:
 
 
 def _trials(study: Fields) -> Document:
-    """Convert a study's rows, swaps and predictions."""
+    """Convert format 1's rows, shuffles and predictions to the present schema."""
     problem = study["problem"]
     units = problem["units"]
     columns = [list(each) for each in study["columns"]]
@@ -397,7 +398,7 @@ def _trials(study: Fields) -> Document:
 
 
 def _predictions(baseline: Fields, trials: Fields, logistic: Any) -> Document:
-    """Convert the responses of each method."""
+    """Convert format 1's outputs of each model method, before and after shuffling."""
     responses = [
         {"method": key, "unshuffled": baseline[key], "trials": values}
         for key, values in trials.items()
@@ -407,7 +408,9 @@ def _predictions(baseline: Fields, trials: Fields, logistic: Any) -> Document:
 
 
 def _outcomes(trace: Fields) -> Document:
-    """Convert the misses of a trace, whose rows are in random order, to the table's order."""
+    """Convert format 1's record of which animated rows were predicted wrongly, from its random row
+    order to the table's.
+    """
     order = np.argsort(trace["rows"])
     old_bits = trace["miss"]
     if old_bits.shape[2:] != (-(-len(order) // 8),):
@@ -427,7 +430,9 @@ def _outcomes(trace: Fields) -> Document:
 
 
 def _shown(study: Fields, columns: list[list[int]]) -> Document:
-    """Convert a trace that plays other rows than those whose predictions the study kept whole."""
+    """Convert format 1's animation data, where it covers other rows than those whose predictions
+    were stored in full.
+    """
     trace = study["trace"]
     order = np.argsort(trace["rows"])
     recipients = trace["rows"][order]
@@ -454,7 +459,9 @@ def _shown(study: Fields, columns: list[list[int]]) -> Document:
 
 
 def _as_responses(values: np.ndarray, study: Fields) -> np.ndarray:
-    """Convert a trace's predictions, (..., outputs, rows), to responses, (..., rows, outputs)."""
+    """Convert format 1's animated predictions, (..., outputs, rows), to the layout that model
+    methods return, (..., rows, outputs).
+    """
     if values.shape[-2] > 1:
         return np.moveaxis(values, -2, -1)
     classes = study["classes"]

@@ -178,7 +178,7 @@ def _read_scorer(section: Section) -> Any:
 
 
 def _write_remark(remark: str) -> Document:
-    """Describe a note or a warning, with the cures that a window offers for it."""
+    """Serialize a note or a warning, with the fixes that a window offers for it."""
     if not isinstance(remark, Remark):
         remark = Remark(remark)
     return {
@@ -398,7 +398,7 @@ def _read_table(section: Section) -> Columns:
 
 
 def _write_outcomes(outcomes: Outcomes) -> Document:
-    """Describe which rows are missed in each trial."""
+    """Serialize which rows are predicted wrongly in each shuffle."""
     return {
         "missed_unshuffled": outcomes.baseline,
         "missed_bits": outcomes.trials,
@@ -409,7 +409,7 @@ def _write_outcomes(outcomes: Outcomes) -> Document:
 
 
 def _read_outcomes(section: Section, study: Study) -> Outcomes:
-    """Read which of the rows that a study plays are missed in each trial."""
+    """Read which of the animated rows are predicted wrongly in each shuffle."""
     if study.shown is not None:
         rows = len(study.shown.swaps.recipients)
     elif study.representative is not None:
@@ -603,7 +603,7 @@ def _read_explanation(section: Section) -> Explanation:
 
 
 def _write_trials(study: Study) -> Document:
-    """Return the section with the rows, the swaps and the predictions."""
+    """Serialize a run's rows, its shuffles and the model's predictions."""
     shown = None
     if study.shown is not None:
         shown = {
@@ -623,7 +623,7 @@ def _write_trials(study: Study) -> Document:
 
 
 def _read_trials(section: Section, run: dict[str, Any]) -> dict[str, Any]:
-    """Read the rows, the swaps and the predictions, as further keyword arguments for `Study`."""
+    """Read a run's rows, shuffles and predictions, as further keyword arguments for `Study`."""
     features = len(run["features"])
     with section:
         rows = _read_rows(section.section("rows"), run["positive"])
@@ -654,7 +654,7 @@ def _read_trials(section: Section, run: dict[str, Any]) -> dict[str, Any]:
 
 
 def _write_allowance(allowance: Allowance) -> Document:
-    """Describe what one feature's intervals must allow for."""
+    """Serialize the corrections to one feature's interval for refitting, drift and bias."""
     return {
         "variance": float(allowance.variance),
         "bias": float(allowance.bias),
@@ -664,7 +664,7 @@ def _write_allowance(allowance: Allowance) -> Document:
 
 
 def _read_allowance(section: Section) -> Allowance:
-    """Read what one feature's intervals must allow for."""
+    """Read the corrections to one feature's interval for refitting, drift and bias."""
     return Allowance(
         variance=section.number("variance"),
         bias=section.number("bias"),
@@ -674,7 +674,7 @@ def _read_allowance(section: Section) -> Allowance:
 
 
 def _read_shown(section: Section, rows: Rows, kept: Swaps, classes: np.ndarray | None) -> Shown:
-    """Read what a window plays beyond the rows whose swaps are `kept` whole."""
+    """Read the shuffles and predictions that a window animates beyond the rows `kept` in full."""
     with section:
         features = len(kept.columns)
         swaps = _read_swaps(section.section("swaps"), rows.table, features, kept.repeats)
@@ -753,7 +753,7 @@ def _read_rows(section: Section, positive: Any) -> Rows:
 
 
 def _write_swaps(swaps: Swaps) -> Document:
-    """Describe which rows take which columns from which donors."""
+    """Serialize the shuffles: their columns, the rows changed and the rows that gave the values."""
     return {
         "columns": [[int(column) for column in columns] for columns in swaps.columns],
         "recipients": swaps.recipients,
@@ -762,7 +762,7 @@ def _write_swaps(swaps: Swaps) -> Document:
 
 
 def _read_swaps(section: Section, table: Table, count: int, repeats: int | None) -> Swaps:
-    """Read `count` swaps, all of whose columns and rows must lie within a table."""
+    """Read `count` shuffles, and check that their columns and rows lie within the table."""
     with section:
         columns = tuple(map(tuple, section.value("columns", list)))
         section.require(len(columns) == count and all(columns), "columns")
@@ -775,7 +775,7 @@ def _read_swaps(section: Section, table: Table, count: int, repeats: int | None)
 
 
 def _write_predictions(predictions: Predictions) -> Document:
-    """Describe the model's responses, method by method."""
+    """Serialize each model method's outputs, before and after shuffling."""
     return {
         "logistic": bool(predictions.logistic),
         "link": predictions.link,
@@ -789,7 +789,7 @@ def _write_predictions(predictions: Predictions) -> Document:
 def _read_predictions(
     section: Section, shape: tuple[int, int, int], classes: np.ndarray | None, rows: Rows
 ) -> Predictions:
-    """Read the model's responses, which begin with the `shape` (swaps, repeats, recipients)."""
+    """Read each model method's outputs, whose `shape` begins (shuffles, repeats, rows)."""
     baseline = {}
     trials = {}
     with section:

@@ -61,7 +61,7 @@ def draw_positions(rows: Rows, count: int, rng: np.random.Generator) -> np.ndarr
 
 
 def part_of(progress: Progress, stage: str, start: float, end: float) -> Progress:
-    """Return a progress callback that maps 0 to 1 onto the part of a stage from `start` to `end`."""
+    """Return a progress callback that maps 0 to 1 onto `start` to `end` within a stage."""
 
     def report(_: str, done: float) -> None:
         progress(stage, start + done * (end - start))

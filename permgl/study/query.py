@@ -1,4 +1,4 @@
-"""Defines the options for computing a result from a finished run, and the keys of stored answers."""
+"""Defines the options for computing a result from a run, and the keys of stored answers."""
 
 from dataclasses import dataclass
 from enum import Enum
