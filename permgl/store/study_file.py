@@ -132,7 +132,7 @@ def columns_used(result: Evaluation) -> list[str]:
 
 
 def _features_with_regions(result: Evaluation) -> list[int]:
-    """Return the features whose regions a file stores.
+    """Return the features for which a file stores the rules on where they matter more or less.
 
     A search for regions reads the columns set aside, and would end elsewhere once some are left
     out. So if there are any, the regions of every important feature are found before saving.
@@ -144,7 +144,9 @@ def _features_with_regions(result: Evaluation) -> list[int]:
 
 
 def _with_answers(result: Evaluation, effects: Iterable[int], regions: Iterable[int]) -> Summary:
-    """Return a result's study, storing that result and some features' effects and regions."""
+    """Return a result's run with that result stored in it, together with some features' partial
+    dependence curves (`effects`) and rules on where they matter (`regions`).
+    """
     study = result.study
     for scorer in result.query.metric:
         if study.position_of(scorer) is None:

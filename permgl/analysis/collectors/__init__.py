@@ -1,1 +1,1 @@
-"""Collectors, each of which gathers one kind of answer from the trials as they pass."""
+"""Collectors, each of which computes one result from shuffled predictions, batch by batch."""

@@ -12,7 +12,7 @@ from permgl.support.parallel.workers import worker_count
 
 
 class Batch(NamedTuple):
-    """Some consecutive trials of one feature."""
+    """The model's outputs for some consecutive shuffles (trials) of one feature."""
 
     feature: int
     trials: slice  # among its repeats
@@ -21,7 +21,8 @@ class Batch(NamedTuple):
 
 
 class Collector:
-    """Gathers an answer from every trial, whether trials come from a model or a stored study.
+    """The base class for computing a result from the predictions of every shuffle (trial), batch by
+    batch, whether they come from the model or from a stored run.
 
     A feature's trials may be shared among threads. Each thread gathers its own in a `part`, of any
     type, and the parts are merged in the trials' order.
@@ -31,33 +32,33 @@ class Collector:
     bytes_per_row = 0  # roughly what it holds while it handles a trial
 
     def start(self, baseline: Responses) -> None:
-        """Prepare for the trials, given the responses to the unshuffled rows as one trial."""
+        """Prepare to collect, given each model method's output for the unshuffled rows."""
 
     def new_part(self) -> Any:
-        """Return an empty accumulator for some of one feature's trials."""
+        """Return an empty accumulator for some of one feature's shuffles."""
         return None
 
     def add(self, part: Any, batch: Batch) -> None:
-        """Add a batch of trials to an accumulator.
+        """Add the predictions from a batch of shuffles to the accumulator `part`.
 
         It runs on any thread, so it may change only `part` and the batch's own share of arrays.
         """
         raise NotImplementedError
 
     def merge(self, part: Any, later: Any) -> None:
-        """Add to one accumulator another, which holds the trials that follow."""
+        """Add to the accumulator `part` another, which holds the shuffles that follow."""
 
     def finish(self, feature: int, part: Any) -> None:
-        """Record a feature's answer from all its trials. Features finish in order."""
+        """Record a feature's result from all its shuffles. Features finish in order."""
 
 
 def methods_of(collectors: Sequence[Collector]) -> frozenset[str]:
-    """Return the model's methods whose responses any of the collectors reads."""
+    """Return the model methods, such as `predict`, that any of the collectors needs."""
     return frozenset().union(*(collector.methods for collector in collectors))
 
 
 def feed(study: Study, collectors: Sequence[Collector]) -> None:
-    """Pass a study's stored trials to some collectors, as a run passes the model's."""
+    """Pass a run's stored predictions to some collectors, feature by feature, without the model."""
     methods = methods_of(collectors)
     swaps = study.swaps
     baseline = study.before(methods)

@@ -1,4 +1,4 @@
-"""Collects importances within sets of rows. Donors still come from the whole table."""
+"""Computes importances within sets of rows. Shuffled values still come from the whole table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from permgl.study.sampling import Allowance
 
 @dataclass(eq=False)
 class _Part:
-    """What some of one feature's trials add up to, in each segment."""
+    """Each segment's scores and added wrong predictions, over some shuffles of one feature."""
 
     scores: list[Progression]
     more_misses: np.ndarray

@@ -26,7 +26,9 @@ class Movement(NamedTuple):
 
     @classmethod
     def unknown(cls, features: int) -> "Movement":
-        """Return the movement of so many features whose predictions were not seen."""
+        """Return a placeholder for so many features: a NaN mean change, and each taken
+        to be used.
+        """
         return cls(np.full(features, np.nan), np.ones(features, bool))
 
 
@@ -42,7 +44,7 @@ class MovedPredictions(Collector):
     def __init__(
         self, truth: Truth, shape: tuple[int, int], methods: frozenset[str], logistic: bool = False
     ) -> None:
-        """Prepare for (features, repeats) trials, of which the `methods`' responses can be read.
+        """Prepare for a `shape` of (features, repeats), given the available model `methods`.
 
         `logistic` says that the probabilities follow from the decision scores.
         """
@@ -109,7 +111,9 @@ class MovedPredictions(Collector):
             self._measure(feature, remaining, responses)
 
     def movement(self) -> Movement:
-        """Return every feature's movement, once all trials have passed."""
+        """Return each feature's mean absolute change in prediction, and whether any prediction
+        changed, once all shuffles have been added.
+        """
         # Later trials that a thread measured early are ignored, so that timing changes nothing.
         sensitivity = np.where(self._many_moved, self._changes[:, 0], self._changes.mean(axis=1))
         return Movement(sensitivity, np.asarray(self._moved.any(axis=1)))
@@ -156,7 +160,7 @@ class MovedPredictions(Collector):
         return np.bincount(trials, distances, count) / size, np.bincount(trials, None, count) > 0
 
     def _read(self, responses: Responses) -> Responses:
-        """Return only the responses that are compared, with any labels as their positions."""
+        """Return only the model outputs that are compared, with labels as class indices."""
         read = {key: responses[key] for key in self.methods - {PREDICT}}
         if self._by_labels:
             read[PREDICT] = self._truth.predicted_codes(responses)
@@ -187,7 +191,9 @@ class MovedPredictions(Collector):
 
 
 def movement_of(study: Study) -> Movement:
-    """Measure the movement of the predictions that a study has kept."""
+    """Return how far shuffling each feature changes a run's stored predictions on average, and
+    whether it changes any.
+    """
     shape = len(study.features), study.swaps.repeats
     predictions = study.predictions
     collector = MovedPredictions(study.truth, shape, predictions.methods, predictions.logistic)

@@ -1,4 +1,4 @@
-"""Collects which rows the model misses in each trial, which is what playback colours them by."""
+"""Records which rows are predicted wrongly in each shuffle, for the animation's colours."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ RIGHT, BROKEN, FIXED, STILL_WRONG = range(4)
 
 
 class Outcomes(NamedTuple):
-    """Whether each of m rows is missed, unshuffled and in K trials of each of F features."""
+    """Whether each of m rows is predicted wrongly, unshuffled and in K shuffles of F features."""
 
     baseline: np.ndarray  # bool (m,)
     trials: np.ndarray  # uint8 (F, K, ceil(m / 8)), packed with bitorder="little"
@@ -23,12 +23,12 @@ class Outcomes(NamedTuple):
 
 
 class MissedRows(Collector):
-    """Keeps one bit for each row and trial, which says whether the model missed that row."""
+    """Stores one bit for each row and shuffle: whether the model's prediction was wrong."""
 
     bytes_per_row = 4
 
     def __init__(self, scoring: Scoring, features: int, rows: np.ndarray | None = None) -> None:
-        """Prepare to keep the bits of some of the scored `rows`, or of all."""
+        """Prepare to record right or wrong for some of the scored `rows`, or for all."""
         self._scoring = scoring
         self._rows = slice(None) if rows is None else rows
         count = len(scoring.truth.y) if rows is None else len(rows)
@@ -51,7 +51,9 @@ class MissedRows(Collector):
             self._counts[batch.feature, repeat] = right, broken, fixed, still_wrong
 
     def outcomes(self) -> Outcomes:
-        """Return what was kept, once every trial has passed."""
+        """Return which rows were predicted wrongly before and in each shuffle, with
+        their counts.
+        """
         rule = self._misses
         baseline = self._missed[self._rows]
         return Outcomes(baseline, self._trials, self._counts, rule.rule, rule.margin)

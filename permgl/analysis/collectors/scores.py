@@ -23,7 +23,9 @@ class Scores(Collector):
     def __init__(
         self, metric: Metric, repeats: int, design: Design | None, ratio: bool = False
     ) -> None:
-        """Prepare for so many `repeats` of each feature. Intervals need a `design`."""
+        """Prepare for `repeats` shuffles of each feature. Confidence intervals need a `design`,
+        which says how the rows were sampled.
+        """
         self.metric = metric
         self._repeats = repeats
         self._design = design

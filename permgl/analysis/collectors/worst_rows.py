@@ -46,7 +46,7 @@ class WorstRows(Collector):
         self._copies = self._find_copies()
 
     def new_part(self) -> np.ndarray:
-        """Return zeros, (2, rows), for each row's summed change of loss and of being missed."""
+        """Return zeros, (2, rows), in which to sum each row's change in loss and in being wrong."""
         return np.zeros((2, len(self._before[0])))
 
     def add(self, part: np.ndarray, batch: Batch) -> None:
@@ -70,7 +70,7 @@ class WorstRows(Collector):
         self._found.append((rows, losses[chosen], misses[chosen]))
 
     def columns(self, features: Sequence[str]) -> Columns:
-        """Return the table of `Result.worst_rows`."""
+        """Return a table of the rows whose loss each feature's shuffles raise most."""
         rows, losses, misses = map(np.concatenate, zip(*self._found, strict=True))
         y = self._scoring.truth.y[rows]
         if y.ndim > 1:
