@@ -273,11 +273,11 @@ def rows_played(rows: int, features: int, repeats: int, own_donors: bool) -> int
 def _plotted_bytes(rows: int, features: int, repeats: int, own_donors: bool) -> float:
     """Return the memory budget for the predictions that a window plots of so many played rows.
 
-    They get what the run and the window leave of 1 GiB, or a fifth of the window's if that is more.
+    They get what the run and the window leave of 1 GiB, or at least 5 bytes for each played row.
     """
     window = _WINDOW_BYTES_PER_ROW * rows
     played = played_bytes(rows, features, repeats, own_donors)
-    wanted = max(2**30 - window - played - _RUN_BYTES_PER_ROW * rows, window / 5)
+    wanted = max(2**30 - window - played - _RUN_BYTES_PER_ROW * rows, window / 20)
     spare = MEMORY_SHARE * total_memory() - played
     budget = min(wanted, spare, MEMORY_SHARE * free_memory())
     return float(np.clip(budget, BUDGET_BYTES // 4, _MOST_PLOTTED_BYTES))
