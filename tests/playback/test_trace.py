@@ -130,7 +130,7 @@ def test_a_runs_working_arrays_go_without_the_garbage_collector():
         gc.enable()
 
 
-@pytest.mark.parametrize(("rows", "least", "most"), [(10**6, 800, 1024), (10**7, 100, 200)])
+@pytest.mark.parametrize(("rows", "least", "most"), [(10**6, 800, 1024), (10**7, 40, 60)])
 def test_predictions_do_not_outweigh_a_large_window(monkeypatch, rows, least, most):
     for name in ("total_memory", "free_memory"):
         monkeypatch.setattr(keeper, name, lambda: 64 << 30)
