@@ -88,7 +88,9 @@ ABOUT_COLUMNS = Card(
 
 
 def about_feature(run: Run, feature: int, progress: Progress) -> Iterator[Cards]:
-    """Yield the cards on one feature: its effect, its partners and its regions."""
+    """Yield the info cards on one feature: its effect curve, the features it interacts with, and
+    the subsets of rows in which it matters more or less.
+    """
     replay = run.replay
     effect = _effect(replay, feature)
     partners = Card(_PARTNERS, "Looking for pairs…", narrow=True)
@@ -102,7 +104,9 @@ def about_feature(run: Run, feature: int, progress: Progress) -> Iterator[Cards]
 
 
 def about_segments(run: Run, feature: int, column: str, progress: Progress) -> Iterator[Cards]:
-    """Yield the cards on a column's segments: how the model does, and what a feature adds."""
+    """Yield the info cards on the model's score, and a feature's importance, in each group of rows
+    that a column's values define.
+    """
     replay = run.replay
     progress("Scoring segments", 0.0)
     segments = _segments(replay, column)
@@ -243,7 +247,7 @@ def _partners(replay: Replay, feature: int, progress: Progress) -> Card:
 
 
 def _regions(replay: Replay, feature: int) -> Card:
-    """Return the card with the rules under which a feature matters much more or less."""
+    """Return the card that lists subsets of rows in which a feature matters much more or less."""
     title = f"Where {replay.feature_name(feature)} matters"
     regions, table = replay.result.regions_of(feature) or ([], {})
     if not regions:
@@ -270,7 +274,7 @@ def _rows_of_region(region: Region, cloud: Cloud) -> np.ndarray:
 
 
 class _Segments(NamedTuple):
-    """The segments of a column that a page lists."""
+    """The groups of rows, split by one column's values, that the Segments page lists."""
 
     column: str  # as it is shown
     labels: list[Any]
@@ -298,7 +302,7 @@ def _segments(replay: Replay, column: str) -> _Segments:
 def _rows_of_segment(
     old: Rows, column: str, label: Any, members: np.ndarray, cloud: Cloud
 ) -> np.ndarray:
-    """Return the rows of a cloud's table that belong in a segment of an `old` table."""
+    """Return the rows of a new run's table that belong in a group first found in an `old` table."""
     values = cloud.replay.problem.column(column)
     segments, labels = segments_of(column, values)
     if label in labels.tolist():
@@ -316,7 +320,9 @@ def _rows_of_segment(
 
 
 def _performance(replay: Replay, column: str) -> Card:
-    """Return the card with the model's score in each segment, over any gaps beyond chance."""
+    """Return the card with the model's score in each group of rows that a column defines, and any
+    differences between groups that exceed chance.
+    """
     title = f"How well the model does, by {replay.on_screen(column)}"
     listing = performance.listing(replay.result, column)
     if listing is None:

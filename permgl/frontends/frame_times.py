@@ -43,7 +43,9 @@ def demo_picture(rows: int, repeats: int = 1) -> Picture:
 
 
 def sliding(picture: Picture, step: int, steps: int, trial: Trial = TRIAL) -> Picture:
-    """Return the picture at one of `steps` moments of a trial's slide."""
+    """Return the picture at `step` of `steps` as a shuffle moves the points to their
+    new positions.
+    """
     return replace(picture, frame=Frame(trial, (step + 1) / (steps + 1)))
 
 

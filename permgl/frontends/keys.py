@@ -67,7 +67,7 @@ def _toggle(live: Controls, key: int) -> None:
 
 
 def _prediction(live: Controls, key: int) -> None:
-    """Switch the prediction view on or off (key 0), or go on to the next output (key 1)."""
+    """Switch plotting the prediction on y on or off (key 0), or show the next model output (1)."""
     session = live.session
     picture = session.picture()
     if key == 0:

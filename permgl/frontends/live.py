@@ -36,7 +36,7 @@ class Window(Protocol):
 
 
 class Budget:
-    """Learns how many rows a moving frame can afford. It allows all until frames prove too slow."""
+    """Learns how many rows can be drawn per frame during motion. It allows all until too slow."""
 
     SECONDS = 0.04  # for drawing: 25 frames a second
     FEWEST = 10_000_000  # counting these is a small part of a frame, so fewer would gain little
@@ -163,7 +163,9 @@ class Live:
         return scene.picture if self._waiting else wanted
 
     def _change_cloud(self, wanted: Picture) -> None:
-        """Present a picture of other rows. A moved camera stays on the values that it showed."""
+        """Show a picture of different rows, keeping a panned or zoomed camera on the
+        same values.
+        """
         before = self.scene.picture
         views = self.scene.views
         self.scene.present(wanted)

@@ -31,7 +31,7 @@ class Pointer:
         self._found = LruCache(1)
 
     def hovered(self, picture: Picture) -> tuple[int, bool] | None:
-        """Return the row under the cursor and whether it is on the rail, or None."""
+        """Return the row under the cursor and whether it is on the histogram panel, or None."""
         cursor = self._cursor
         if cursor is None or picture.frame.sliding:
             return None
@@ -93,7 +93,9 @@ class Pointer:
             self._session.pin(found[0] if found and found[0] != picture.pinned else None)
 
     def _find(self, picture: Picture, at: tuple[float, float]) -> tuple[int, bool] | None:
-        """Return the row nearest to a mouse position and whether it is on the rail, or None."""
+        """Return the row nearest to a mouse position and whether on the histogram panel,
+        or None.
+        """
         panel = self._scene.panel_at(at)
         if panel is None:
             return None
@@ -110,7 +112,7 @@ class Pointer:
         return None if index is None else (int(rows[index]), True)
 
     def _around(self, at: tuple[float, float], panel: Panel, view: View) -> View:
-        """Return the places within REACH of a mouse position."""
+        """Return the rectangle of plot coordinates within REACH of a mouse position."""
         x, y = self._pixel(at)
         reach = REACH * self._scene.arrange().scale
         left, top = panel.place_at(x - reach, y - reach, view)

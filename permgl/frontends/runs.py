@@ -40,7 +40,7 @@ _TEST_OPTIONS = frozenset(each.name for each in fields(Options))  # any other is
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """A source of rows and a model, with the options of the test."""
+    """What a window is asked to compute: a source of rows and a model, and the shuffle options."""
 
     source: Source
     options: Options
@@ -49,7 +49,7 @@ class Request:
     unrefitted: Own | None = None  # the user's source, while copies of its model stand in for it
 
     def changed(self, changes: Mapping[str, Any]) -> "Request":
-        """Return the request with other values of some options, of the test or of the source.
+        """Return a copy of the request with `changes` made to its options or its source's fields.
 
         The source stays the same object unless one of its own options changes. A user's own model
         cannot do without a column, so leaving one out asks for copies of it, fitted on folds.
@@ -81,7 +81,9 @@ class Request:
         return replace(self, source=source, options=options, unrefitted=original)
 
     def calling(self, problem: Problem, progress: Progress) -> AbstractContextManager[Progress]:
-        """Return a context in which a job may call the problem's model, and its callback there."""
+        """Return a context manager that locks the problem's model, unless it is safe to share
+        between threads, and yields the progress callback to use meanwhile.
+        """
         if problem.model is not None and problem.model.is_trusted:
             return nullcontext(progress)
         return self.lock.held(progress)
@@ -131,7 +133,9 @@ class Run:
         return why_not_refittable(self.problem.model.model)
 
     def calling(self, progress: Progress) -> AbstractContextManager[Progress]:
-        """Return a context in which a job may call the run's model, and its callback there."""
+        """Return a context manager that locks the run's model, unless it is safe to share between
+        threads, and yields the progress callback to use meanwhile.
+        """
         if self.problem is None:
             return nullcontext(progress)
         return self.request.calling(self.problem, progress)
@@ -141,14 +145,16 @@ class Run:
         return f"{name}-of-a-sample" if self.provisional else name
 
     def has_trials_for(self, request: Request) -> bool:
-        """Decide whether a request differs from this run's only in the metric or the ratio."""
+        """Decide whether this run's shuffles can answer a request, because it differs only in the
+        metric or in asking for ratios.
+        """
         if request.source is not self.source:
             return False
         return differing(request.options, self.request.options) <= RESCORING
 
 
 def runs_for(request: Request, last: Run | None, progress: Progress) -> Iterator[Run]:
-    """Yield the runs that answer a request: perhaps a provisional one, and then the whole.
+    """Yield the results for a request: perhaps a quick one from a sample, then that of all rows.
 
     The `last` run's rows, model and predictions are used again where they serve.
     """
@@ -182,7 +188,7 @@ def runs_for(request: Request, last: Run | None, progress: Progress) -> Iterator
 
 
 def refusal(run: Run | None, source: Source, name: str) -> str:
-    """Return why an option of the test or of the source cannot be changed, or "" if it can."""
+    """Return why the option `name` cannot be changed for this run and source, or "" if it can."""
     if run is not None and is_loading(run, source):
         return "Another table is being opened."
     if name in RESCORING:

@@ -146,7 +146,7 @@ class Session(Observed):
 
     @property
     def refining(self) -> bool:
-        """Whether a sample is on show while the same request is run on all rows."""
+        """Whether a sample's result is on show while the same request is computed on all rows."""
         run = self.run
         if run is None or not (run.provisional and self.jobs.busy):
             return False
@@ -154,12 +154,14 @@ class Session(Observed):
 
     @property
     def running(self) -> bool:
-        """Whether the whole test is playing, or will as soon as it is computed."""
+        """Whether the animation of all shuffles is playing, or will as soon as they
+        are computed.
+        """
         return self.play_when_ready or (self._playhead is not None and self._playhead.running)
 
     @property
     def previewing(self) -> bool:
-        """Whether one feature's shuffle is shown in place of the whole test."""
+        """Whether one feature's shuffle is shown in place of the animation of all shuffles."""
         return self._playhead is not None and self._playhead.previewed is not None
 
     @property
@@ -246,14 +248,16 @@ class Session(Observed):
         self._surfaces.cancel()
 
     def stop_or_resume(self) -> None:
-        """Stop the run on all rows behind a sample, or start it again."""
+        """Stop the computation under way or, if only a sample's result is on show, start on all
+        rows.
+        """
         if self.jobs.busy and self.run is not None:
             self.stop()
         elif self.run is not None and self.run.provisional:
             self._ask(replace(self.asked, whole=True))
 
     def set_options(self, **changes: Any) -> None:
-        """Change options of the test, or of the user's own table."""
+        """Change options of the computation or of how the table is read, and update the result."""
         reason = self.refusal(*changes)
         if reason:
             self.error = reason
@@ -303,7 +307,9 @@ class Session(Observed):
     # Playing
 
     def run_or_pause(self) -> None:
-        """Play or pause the whole test. While it is being computed, play it once it is ready."""
+        """Play or pause the animation of all shuffles. If they are being computed, play
+        when ready.
+        """
         playhead = self._playhead
         if playhead is not None and playhead.running:
             playhead.pause()
@@ -315,13 +321,13 @@ class Session(Observed):
         self._read_playhead()
 
     def step(self, forward: bool) -> None:
-        """Go to the next or the previous trial."""
+        """Go to the next or the previous shuffle of the animation."""
         if self._playhead is not None:
             self._playhead.step(forward)
             self._read_playhead()
 
     def seek(self, position: float) -> None:
-        """Jump to a position in the test, from 0 to 1. A user's table ends on its real rows."""
+        """Jump to a position in the animation, from 0 to 1. A user's table ends unshuffled."""
         if position == 1 and self.demo is None:
             self.show_real_rows()
         elif self._playhead is not None:
@@ -335,7 +341,7 @@ class Session(Observed):
             self._read_playhead()
 
     def preview(self, rank: int) -> None:
-        """Look into the feature at a place in the chart, and play one of its shuffles."""
+        """Choose the feature whose bar is at position `rank`, and play one of its shuffles."""
         if self.run is None or self._playhead is None or rank >= len(self.run.replay.order):
             return
         self.feature = self.run.replay.order[rank]
@@ -345,7 +351,7 @@ class Session(Observed):
     # Choosing what is drawn
 
     def set_chart(self, **changes: Any) -> None:
-        """Change how the chart is drawn: its `filter`, or whether it has the `trials`."""
+        """Change the bar chart's settings: its name `filter`, or whether it draws each shuffle."""
         if self.chart is not None:
             self.chart = replace(self.chart, **changes)
 
@@ -360,14 +366,14 @@ class Session(Observed):
             self._keep_rows_of_rectangle()
 
     def set_axis(self, place: int, column: int) -> None:
-        """Put a column across (0), up (1) or on the rail (2). If it has an axis, the two swap."""
+        """Plot a column on x (0), y (1) or the histogram (2). If it is on another, the two swap."""
         axes = [self.axes[place] if other == column else other for other in self.axes]
         axes[place] = column
         self.axes = (axes[0], axes[1], axes[2])
         self._keep_rows_of_rectangle()
 
     def show_pair(self, first: int, second: int) -> None:
-        """Put two features across and up, and show the real rows there."""
+        """Plot two features on x and y, and show the unshuffled rows."""
         if self.run is None:
             return
         for place, feature in enumerate((first, second)):
@@ -408,7 +414,9 @@ class Session(Observed):
             self._scoring.submit_steps(steps)
 
     def pin(self, shown: int | None) -> None:
-        """Look into one of the shown rows, and follow it through the trials. None lets it go."""
+        """Choose a drawn row to inspect, and keep it marked through the shuffles. None
+        unpins it.
+        """
         self.pinned = shown
         if self.run is None or shown is None:
             self.row = None
@@ -455,7 +463,9 @@ class Session(Observed):
             self.position = self._playhead.position
 
     def _follow_axes(self) -> None:
-        """Start on the surface for the scatter's columns if they are new, and take it when done."""
+        """Start computing the background of mean predictions if the scatter's columns have changed,
+        and store it once it is done.
+        """
         run = self.run
         if run is None:
             return
@@ -494,7 +504,7 @@ class Session(Observed):
             self.set_chart(scored=scored)
 
     def _rescore_roughly(self, request: Request) -> None:
-        """Chart another metric from a sample, for as long as all of a large study is rescored."""
+        """Chart a new metric's importances from a sample, while a large run is rescored in full."""
         run = self.run
         if run is None or self._playhead is None or not self._playhead.finished:
             return

@@ -26,7 +26,7 @@ class Label(NamedTuple):
 def labels(
     axis: Axis, span: tuple[float, ...], length: float, upright: bool = False
 ) -> list[Label]:
-    """Return the labels of a scale, for the places `span` drawn over `length` units."""
+    """Return the tick labels for the axis coordinates `span`, drawn over `length` layout units."""
     spacing = 95 if axis.kind == "date" else 80
     count = length / (48 if upright else spacing)
     for _ in range(8):
@@ -47,7 +47,7 @@ def labels(
 
 
 def labels_across(axis: Axis, span: tuple[float, ...], length: float, lines: int) -> list[Label]:
-    """Return the labels under a panel. Those of lanes take turns on one or two `lines`."""
+    """Return a horizontal axis's tick labels. Category names alternate over one or two `lines`."""
     if not axis.levels:
         return labels(axis, span, length)
     # A few lanes all get a label, if a short one. Of many in order, some stand for the others.
@@ -66,7 +66,7 @@ def labels_upright(axis: Axis, span: tuple[float, ...], length: float, room: flo
 
 
 def extra_depth(axis: Axis, length: float) -> int:
-    """Return the height of a second line of labels if a few lanes' names need one, or else 0."""
+    """Return the height of a second line of tick labels if category names need one, or else 0."""
     if not 0 < len(axis.levels) <= MOST_LANES:
         return 0
     _, pitch = _lanes(axis, HOME[:2], length, 1)
@@ -137,7 +137,9 @@ def _touch(one: Label, other: Label, upright: bool) -> bool:
 def _lanes(
     axis: Axis, span: tuple[float, ...], length: float, least: float
 ) -> tuple[list[Label], float]:
-    """Return labels for lanes about `least` or more units apart, and the least such distance."""
+    """Return tick labels for an axis's categories, spaced about `least` or more layout units apart,
+    and the smallest such spacing.
+    """
     found = sorted(_placed(axis.ticks(span[0], span[1], length / least), span, length))
     gaps = [later.at - label.at for label, later in pairwise(found)]
     return found, min(gaps, default=length)

@@ -76,7 +76,7 @@ class Scene(scene.SceneCanvas):
 
     @property
     def views(self) -> tuple[View, ...]:
-        """What the scatter's and the rail's cameras show."""
+        """The visible rectangles of the scatter and of the histogram below it."""
         return tuple(panel.view for panel in self.panels)
 
     @property
@@ -108,7 +108,7 @@ class Scene(scene.SceneCanvas):
         self._backend._last_time = 0
 
     def on_close(self, event: Any) -> None:
-        """Free the card's memory while the context still exists."""
+        """Free the GPU's memory while the OpenGL context still exists."""
         if self.counter.card is not None:
             self.set_current()
             self.counter.release()
@@ -225,7 +225,9 @@ class Scene(scene.SceneCanvas):
         self._surface.paint(surface=texture, window=window, low=low, high=high, panel=panel)
 
     def _boundary(self, picture: Picture, layout: Layout) -> list[Segment]:
-        """Return the surface's contour or a demo's dashed line, or no segments if there is none."""
+        """Return the line segments of the model's decision boundary on the scatter, if it
+        has one.
+        """
         scatter = self.panels[0]
 
         def make() -> list[Segment]:
@@ -254,7 +256,10 @@ class Scene(scene.SceneCanvas):
         self._trails[index].paint(picture, panel, layout.scale)
 
     def _paint_rates(self, points: Points, picture: Picture, layout: Layout) -> bool:
-        """Draw the cells' rates, and return whether any cell had room for its own."""
+        """Write on each cell of a grid of discrete values its percentage of wrong or broken rows.
+
+        Returns whether any cell had room for its label.
+        """
         view = self.panels[0].view
         size = layout.units(layout.scatter)
 
@@ -270,7 +275,9 @@ class Scene(scene.SceneCanvas):
     def _paint_axis(
         self, name: str, picture: Picture, column: Variable, panel: Panel, layout: Layout
     ) -> list[Segment]:
-        """Draw the labels of the axis "x", "y" or "rail", and return its grid lines."""
+        """Draw the labels of the axis "x", "y" or "rail" (the histogram), and return its grid
+        lines.
+        """
         cloud = picture.cloud
         box = panel.box
         view = panel.view

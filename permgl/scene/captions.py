@@ -70,7 +70,7 @@ class Captions:
         self.forget()
 
     def forget(self) -> None:
-        """Let go of the last replay."""
+        """Drop what was cached for the last run, so that its memory can be freed."""
         self._legends = LruCache(1)
         self._chart = LruCache(1)
 

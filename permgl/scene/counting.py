@@ -36,7 +36,9 @@ SAMPLE_SHAPE = (128, 256)
 
 
 class Counter:
-    """Counts and finds rows with the card if it passed its test, and otherwise with the kernel.
+    """Counts plotted rows per grid cell, and finds the visible ones.
+
+    It uses the GPU if that passed a self-test, and otherwise the CPU.
 
     If the card fails later, as when its memory is full, the kernel takes over for good.
     """
@@ -49,7 +51,10 @@ class Counter:
         self._wanted = wanted_counting()
 
     def count(self, moment: Moment, shape: tuple[int, int]) -> np.ndarray:
-        """Return the rows in each cell as uint32 (classes, height, width, 4 outcomes)."""
+        """Count the plotted rows in each cell of a grid of `shape` laid over the visible area.
+
+        Returns uint32 (classes, height, width, 4 outcomes: right, broken, fixed, still wrong).
+        """
         with self._falling_back():
             card = self._card_for(moment, shape)
             if card:
@@ -57,7 +62,9 @@ class Counter:
         return cells.count(moment, shape)
 
     def count_into(self, texture: gloo.Texture2D, moment: Moment, shape: tuple[int, int]) -> None:
-        """Fill `texture` with the counts as floats, with one class's grid above another's."""
+        """Fill `texture` with the rows per grid cell as floats, one class's grid
+        above another's.
+        """
         sides = (moment.points.classes * shape[0], shape[1], 4)
         if texture.shape != sides:
             texture.resize(sides, internalformat="rgba32f")
@@ -87,14 +94,14 @@ class Counter:
                 self.card.upload(arrays, PART)
 
     def release(self) -> None:
-        """Free the card's memory, and count with the kernel from now on."""
+        """Free the GPU's memory, and count on the CPU from now on."""
         card = self.card
         self.card = None
         if card is not None:
             card.release()
 
     def _card_for(self, moment: Moment, shape: tuple[int, int]) -> "GraphicsCard | None":
-        """Return the card if it should do this count, or None for the processor."""
+        """Return the GPU counter if it should count these points, or None to use the CPU."""
         if moment.rows <= cells.FEW:
             return None
         if not self.choice:
@@ -104,7 +111,7 @@ class Counter:
         return self.card
 
     def _choose(self) -> str:
-        """Set up the card if it suits, and return a phrase that says what counts and why."""
+        """Set up counting on the GPU if it suits, and return a phrase on which is used and why."""
         version = gloo.gl.glGetParameter(gloo.gl.GL_VERSION)
         renderer = gloo.gl.glGetParameter(gloo.gl.GL_RENDERER)
         obstacle = shader_obstacle(version, renderer, self._wanted)
@@ -127,7 +134,7 @@ class Counter:
 
     @contextmanager
     def _falling_back(self) -> Iterator[None]:
-        """Catch a GL error, give up the card, and carry on below the `with` block."""
+        """Catch a GL error, switch to counting on the CPU, and carry on below the `with` block."""
         try:
             yield
         except RuntimeError as error:
@@ -138,7 +145,7 @@ class Counter:
 
 
 def wanted_counting() -> str:
-    """Return the user's choice of "shader" or "kernel", or "" if they left it to permgl."""
+    """Return where the user wants points counted: "shader" (GPU), "kernel" (CPU) or "" (either)."""
     wanted = os.environ.get(SETTING, "")
     if wanted not in ("", "shader", "kernel"):
         raise PermglError(f"Set {SETTING} to 'shader' or 'kernel', not {wanted!r}, or unset it.")
@@ -197,12 +204,19 @@ class GraphicsCard:
                 most -= len(part)
 
     def count(self, moment: Moment, shape: tuple[int, int]) -> np.ndarray:
-        """Return the rows in each cell as uint32 (classes, height, width, 4 outcomes)."""
+        """Count on the GPU the plotted rows in each cell of a grid of `shape` over the visible
+        area.
+
+        Returns uint32 (classes, height, width, 4 outcomes: right, broken, fixed, still wrong).
+        """
         texels = self._count(moment, shape)
         return self._results.read(4 * texels).reshape(-1, *shape, 4)
 
     def count_into(self, texture: gloo.Texture2D, moment: Moment, shape: tuple[int, int]) -> None:
-        """Count into an RGBA32F texture of (classes × height, width), without leaving the card."""
+        """Count the rows per grid cell into an RGBA32F texture of (classes × height, width).
+
+        The counts never leave the GPU.
+        """
         self._context.glir.associate(texture.glir)
         self._context.flush_commands()  # gloo has only queued the texture's making and resizing
         texels = self._count(moment, shape)
@@ -219,7 +233,7 @@ class GraphicsCard:
         return np.sort(self._results.read(1 + total)[1:].view(np.int32))
 
     def verify(self, sample: Moment) -> None:
-        """Raise RuntimeError unless every shader gives the kernel's answer for a sample."""
+        """Raise RuntimeError unless every shader gives the same answer as the CPU for a sample."""
         classes = sample.points.classes
         height, width = SAMPLE_SHAPE
         unwritten = np.full((classes * height, width, 4), -1, np.float32)

@@ -60,7 +60,7 @@ class Layout:
     depths: tuple[int, int]  # the units that the scatter's and the rail's labels have beyond AXIS
 
     def units(self, box: Box) -> tuple[float, float]:
-        """Return a box's width and height in units."""
+        """Return a box's width and height in layout units, which are pixels divided by `scale`."""
         return box.width / self.scale, box.height / self.scale
 
     def enter(self, box: Box) -> None:
@@ -145,7 +145,7 @@ class Camera(scene.PanZoomCamera):
 
 
 class Panel:
-    """A box of the canvas with a camera of its own: the scatter or the rail."""
+    """A plot area with its own camera: the scatter, or the one-column histogram below it."""
 
     def __init__(self, parent: scene.Node, flat: bool) -> None:
         self.box = Box(0, 0, 1, 1)
@@ -155,7 +155,7 @@ class Panel:
 
     @property
     def view(self) -> View:
-        """The places that the camera shows."""
+        """The rectangle of plot coordinates that the camera shows."""
         rect = self.camera.rect
         edges = (rect.left, rect.right, rect.bottom, rect.top)
         # The camera holds a corner and a size. Rounding gives back the very view that was set.
@@ -172,14 +172,14 @@ class Panel:
         self.viewbox.size = (box.width / pixel_scale, box.height / pixel_scale)
 
     def place_at(self, x: float, y: float, view: View | None = None) -> tuple[float, float]:
-        """Return the place under a pixel of the canvas, by default in the camera's view."""
+        """Convert a canvas pixel to plot coordinates, by default in the camera's view."""
         view = view or self.view
         across = (x - self.box.x) / self.box.width
         down = (y - self.box.y) / self.box.height
         return view.left + across * view.width, view.top - down * view.height
 
     def pixel_at(self, x: Any, y: Any, view: View | None = None) -> tuple[Any, Any]:
-        """Return the pixels of a place or of arrays of places, from the panel's bottom left."""
+        """Convert plot coordinates, single or in arrays, to pixels from the panel's bottom left."""
         view = view or self.view
         across = (x - view.left) / view.width
         up = (y - view.bottom) / view.height

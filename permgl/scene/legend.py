@@ -150,7 +150,7 @@ def _change_key(cloud: Cloud, output: int, width: float) -> str:
 
 
 def _effect_key(picture: Picture) -> Entry:
-    """Return the key to the prediction view's curve, or the reason why there is none."""
+    """Return the legend for the mean-prediction curve, or the reason why there is no curve."""
     text = words.effect_line(picture.cloud, picture.columns)
     if picture.cloud.effect_line(picture.columns) is None:
         return _plain(text)

@@ -97,7 +97,9 @@ def boundary(panel: Panel, picture: Picture, scale: float) -> list[Segment]:
 
 
 def contour(panel: Panel, shading: Shading, scale: float) -> list[Segment]:
-    """Return the line along which the mean prediction crosses its cut, faded away from rows."""
+    """Return the line segments where the mean predicted probability is 50%, faded away
+    from rows.
+    """
     x1, y1, x2, y2, opacities = shading.contour.T
     starts = panel.pixel_at(x1, y1)
     ends = panel.pixel_at(x2, y2)
@@ -125,7 +127,9 @@ def selection(panel: Panel, chosen: Rectangle, scale: float) -> list[Segment]:
 
 
 def points_of(picture: Picture, rows: np.ndarray, on_rail: bool) -> Points:
-    """Return some shown rows as they lie on the scatter, or on the rail's strip."""
+    """Return some rows' points on the scatter or, if `on_rail`, on the strip under
+    the histogram.
+    """
     if not on_rail:
         return picture.points(picture.columns, rows)
     return on_strip(picture.shown, picture.points((picture.rail, picture.rail), rows), rows)
@@ -165,11 +169,11 @@ class Trails:
         self.forget()
 
     def forget(self) -> None:
-        """Let go of the last replay's rows."""
+        """Drop the last run's rows, so that their memory can be freed."""
         self._chosen = LruCache(1)
 
     def paint(self, picture: Picture, panel: Panel, scale: float) -> None:
-        """Draw into the panel's viewport, if the trial is a slow one that moves its rows."""
+        """Draw the followed rows and their trails, if a slow shuffle moves them on this panel."""
         frame = picture.frame
         if not frame.followed:
             return
@@ -204,7 +208,7 @@ class Trails:
 
 
 class EffectPainter:
-    """Draws the prediction view's effect curve over its band."""
+    """Draws the curve of mean prediction against a feature, over its uncertainty band."""
 
     def __init__(self) -> None:
         self._band = BandVisual(theme.TEXT, 0.3)

@@ -28,18 +28,23 @@ DIMMED = 0.8  # the opacity of the teal layer, which would otherwise outshine th
 
 
 def strip_view(view: View) -> View:
-    """Return the rail's view with a vertical range in which −½ to ½ falls on the strip."""
+    """Return `view` with a vertical range that puts y from −½ to ½ on the strip of points under the
+    histogram.
+    """
     return View(view.left, view.right, -0.7, -0.7 + 1.4 / STRIP)
 
 
 def on_strip(cloud: Cloud, points: Points, rows: np.ndarray) -> Points:
-    """Return the `points` of some shown rows, each moved to its own height on the strip."""
+    """Return some rows' `points` with a fixed random y each, for the strip under the histogram."""
     jitter = cloud.jitter(0, rows)
     return replace(points, from_y=jitter, to_y=jitter)
 
 
 class Rail:
-    """Draws the rail, counting its histogram afresh while the rows slide."""
+    """Draws the panel under the scatter: one column's stacked histogram, over a strip of points.
+
+    The histogram is counted afresh while a shuffle moves the rows.
+    """
 
     def __init__(self, counter: Counter) -> None:
         self._counter = counter
@@ -50,7 +55,7 @@ class Rail:
         self.forget()
 
     def forget(self) -> None:
-        """Let go of the last replay's arrays."""
+        """Drop the last run's arrays, so that their memory can be freed."""
         self.rows = np.empty(0, int)  # the shown rows that are on the strip
         self.moving = False  # whether its rows slide or its own camera moves
         self._resting_view: View | None = None
@@ -112,7 +117,7 @@ class Rail:
 
 
 def _bars_box(layout: Layout) -> Box:
-    """Return the upper part of the rail, which the histogram fills."""
+    """Return the pixel box of the histogram's bars, which lies above the strip of points."""
     rail = layout.rail
     margin = round(4 * layout.scale)
     height = max(1, round(rail.height * (1 - STRIP)) - margin)
@@ -120,7 +125,8 @@ def _bars_box(layout: Layout) -> Box:
 
 
 def _layers(counts: np.ndarray, signed: bool, scored: bool) -> np.ndarray:
-    """Rearrange counts of (classes, cells, 4) as (cells, LAYERS), from the bottom layer up.
+    """Rearrange row counts of (classes, cells, 4 outcomes) as the stacked histogram's (cells,
+    LAYERS), from the bottom layer up.
 
     Until the trial is `scored`, each row lies in the layer that it has at baseline.
     """
@@ -138,7 +144,9 @@ def _layers(counts: np.ndarray, signed: bool, scored: bool) -> np.ndarray:
 
 
 def _tops(layers: np.ndarray, bins: CellBins, height: int) -> np.ndarray:
-    """Return each layer's top in each cell, from 0 to 1, such that a bar's area tells its rows."""
+    """Return the height, from 0 to 1, at which each layer of the stacked histogram ends in each
+    grid cell. A bar's area is proportional to its number of rows.
+    """
     tops = bins.sums(layers).cumsum(axis=1) / bins.widths[:, None]
     tops /= tops.max() or 1
     # The first layer shows at least a pixel if it has any row, and so do the others together.

@@ -23,7 +23,9 @@ FINE = 3  # units to a side of the small cells that are counted
 
 
 class Rate(NamedTuple):
-    """A cell's middle, in units from the panel's top left, and its share from 0 to 1."""
+    """A label for one pair of discrete x and y values: where it goes, in layout units from the
+    panel's top left, and the share of those rows that are wrong or broken.
+    """
 
     x: float
     y: float
@@ -31,7 +33,9 @@ class Rate(NamedTuple):
 
 
 def wanted(picture: Picture) -> bool:
-    """Tell whether the rows rest in cells, for long enough to read their rates."""
+    """Decide whether to write error percentages on the scatter, which needs discrete values on both
+    axes and points that stand still for long enough to read them.
+    """
     frame = picture.frame
     if picture.change is not None or isinstance(picture.columns[1], Output):
         return False
@@ -47,7 +51,10 @@ def wanted(picture: Picture) -> bool:
 def find(
     counter: Counter, points: Points, picture: Picture, view: View, size: tuple[float, float]
 ) -> list[Rate]:
-    """Return the rates of the cells in a panel of `size` units, or none if they are too small."""
+    """Return the share of wrong or broken rows for each pair of discrete x and y values in view.
+
+    The list is empty if a panel of `size` layout units leaves no room for the labels.
+    """
     width, height = size
     x_axis, y_axis = map(picture.cloud.axis, picture.columns)
     cell_width = x_axis.spread / FILLED / view.width * width
@@ -73,7 +80,7 @@ def find(
 
 
 def drawing(found: list[Rate], size: tuple[float, float]) -> str:
-    """Return the rates as one SVG drawing of the panel's size, or "" if there are none."""
+    """Return the cells' percentage labels as one SVG drawing of `size`, or "" if there are none."""
     if not found:
         return ""
     return svg.document(*size, [svg.moved(x, y, label(share)) for x, y, share in found])
@@ -92,6 +99,6 @@ def label(share: float) -> str:
 
 
 def _whole_lanes(bins: CellBins) -> np.ndarray:
-    """Tell for each bin whether it is a lane that the view's edges do not cut."""
+    """Tell for each bin whether it is one discrete value's band and lies wholly in view."""
     half = len(bins.covering) / 2
     return bins.is_lane & (abs(bins.middles - half) + bins.widths / 2 < half - 1e-6)

@@ -90,7 +90,7 @@ class Glyphs:
 
 
 def _rare(points: Points) -> Points:
-    """Return the broken or changed points if they are few, and otherwise no points."""
+    """Return the points whose predictions a shuffle broke or changed if they are few, else none."""
     if points.signed:
         rows = np.flatnonzero(points.state != UNCHANGED)
     else:
@@ -169,7 +169,7 @@ class Scatter:
         self.forget()
 
     def forget(self) -> None:
-        """Let go of the last replay's arrays."""
+        """Drop the last run's arrays, so that their memory can be freed."""
         self._singles = LruCache(1)
         self._crowdings = LruCache(1)
         self._density.forget()
@@ -201,7 +201,9 @@ class Scatter:
     def _update_density(
         self, moment: Moment, picture: Picture, layout: Layout
     ) -> tuple[float, float]:
-        """Redo the density. Returns the share of rows counted, and the rows of an opaque cell."""
+        """Redraw the density image. Return the share of rows counted, and how many make a cell
+        opaque.
+        """
         at_home, before, after = self._crowding(moment)
         share = 1.0
         if picture.limit and _is_moving(moment.points, picture):
@@ -227,7 +229,8 @@ class Scatter:
         return moment.points.only(rows)
 
     def _crowding(self, moment: Moment) -> tuple[float, float, float]:
-        """Return the rows in view at baseline, and `cells.thickest` at the slide's start and end.
+        """Return the number of rows in view before the shuffle, and how many there would be at the
+        density of the most crowded patch, before and after it.
 
         The baseline's crowding sets the brightness throughout, unless the shuffle floods the view.
         """

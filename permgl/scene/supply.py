@@ -22,7 +22,7 @@ BYTES_PER_ROW = 40  # three axes in two orders, and the places and states of thr
 
 
 class Plotted(NamedTuple):
-    """Every shown row on the scatter and on the rail, and the prediction view's curve."""
+    """The points of the scatter and of the histogram below it, and any mean-prediction curve."""
 
     scatter: Points
     rail: Points  # with the rail's column on both axes
@@ -37,7 +37,7 @@ class Supply:
         self.forget()
 
     def forget(self) -> None:
-        """Let go of the last replay's arrays."""
+        """Drop the last run's arrays, so that their memory can be freed."""
         self._shown = LruCache(1)
         self._ahead = BackgroundCache(2)
         self._effects = BackgroundCache(1)
@@ -60,7 +60,7 @@ class Supply:
         return not self._counter.holds(self._gathered())
 
     def look_ahead(self, picture: Picture) -> None:
-        """Work towards the next trial's points. Call this at the end of each drawing."""
+        """Prepare and upload the next shuffle's points. Call this at the end of each drawing."""
         frame = picture.frame
         self._counter.upload_some(self._gathered())
         if not frame.upcoming:
@@ -97,7 +97,9 @@ def warm_up(cloud: Cloud, progress: Progress) -> None:
 
 
 def _prepare_next_effect(cloud: Cloud, feature: int, plotted: bool) -> None:
-    """Compute the effect of the feature after this one, if it is `plotted` or may order lanes."""
+    """Compute ahead of time the mean-prediction curve of the feature that plays after this one, if
+    curves are `plotted` or it is categorical, as the curve may order its levels.
+    """
     replay = cloud.replay
     position = replay.order.index(feature) + 1
     if position == len(replay.order):

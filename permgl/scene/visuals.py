@@ -86,7 +86,7 @@ class ShaderVisual(Visual):
 
 
 class PointsVisual(ShaderVisual):
-    """Rows on their way between two places, drawn in the style "dot" or "shape"."""
+    """Draws points between their original and shuffled positions, in the style "dot" or "shape"."""
 
     def __init__(self, style: str) -> None:
         super().__init__("points", style, "points", OVER)

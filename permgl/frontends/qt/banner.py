@@ -19,7 +19,7 @@ _CURE_WIDTH = 190
 
 
 class Banner(QFrame):
-    """Shows one warning at a time, the most serious first, with a button for each of its cures."""
+    """Shows one warning at a time, the most serious first, with a button for each proposed fix."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()

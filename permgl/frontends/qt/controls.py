@@ -46,7 +46,7 @@ def shows_demo(session: Session) -> bool:
 
 
 class Toggle(QPushButton):
-    """A button that switches an option of the test on or off."""
+    """A button that switches an option of the importance computation on or off."""
 
     def __init__(self, session: Session, text: str, name: str, key: str) -> None:
         super().__init__(text)
@@ -89,7 +89,10 @@ class TextField(QLineEdit):
 
 
 class Transport(QWidget):
-    """Previews, plays and steps the test. On a user's table it appears only during a replay."""
+    """The controls that preview, play and step the shuffle animation.
+
+    On a user's table they appear only while shuffles are replayed.
+    """
 
     def __init__(self, session: Session, parent: QWidget) -> None:
         super().__init__(parent)  # with none, showing itself would open a window of its own
@@ -169,7 +172,7 @@ class Transport(QWidget):
 
 
 class ChartTools(QWidget):
-    """The metric, the filter, and the way back from a selection or a preview."""
+    """The bar chart's controls: the metric, the name filter, and leaving a selection or preview."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()

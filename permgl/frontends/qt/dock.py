@@ -18,7 +18,10 @@ CHART_SHARE = 0.46  # the most of the height that a user's bars take, until the 
 
 
 class Dock(QDockWidget):
-    """The dock. A demo leads with the means to teach, and a user's table with its results."""
+    """The side panel with the bar chart, its controls and the tabbed pages.
+
+    A demo leads with the teaching controls, and a user's table with its results.
+    """
 
     def __init__(self, session: Session) -> None:
         super().__init__("Permutation test")

@@ -131,7 +131,9 @@ class CardPage(QWidget):
 
 
 class FeaturePage(CardPage):
-    """The chosen feature's effect, its partners and its regions."""
+    """The page on the chosen feature: its effect curve, the features it interacts with, and the
+    subsets of rows in which it matters more or less.
+    """
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -329,7 +331,7 @@ class ColumnsPage(QWidget):
 
 
 class ComparePage(CardPage):
-    """The findings of a comparison with a second study. `bars` holds both sets of bars."""
+    """The page that compares the run with a second, saved one. `bars` holds both sets of bars."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)

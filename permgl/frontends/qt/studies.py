@@ -35,7 +35,7 @@ def user_settings() -> QSettings:
 
 
 class Studies:
-    """The File menu's actions on studies and reports. Files are read and written on a thread."""
+    """The File menu's actions on saved runs (studies) and reports. File work runs on a thread."""
 
     def __init__(
         self, window: QWidget, session: Session, open_paths: Callable[[Sequence[Path]], None]
@@ -51,15 +51,15 @@ class Studies:
         session.observe(self._remember_files, "run")
 
     def ask_to_open(self) -> None:
-        """Let the user choose a study to show."""
+        """Let the user choose a saved run's file to show."""
         ask_to_open(self._window, "study file", [STUDY_SUFFIX], lambda name: self.open(Path(name)))
 
     def ask_to_compare(self) -> None:
-        """Let the user choose a study to set beside the one on show."""
+        """Let the user choose a saved run's file to compare with the run on show."""
         ask_to_open(self._window, "study file", [STUDY_SUFFIX], self.compare)
 
     def open(self, path: Path) -> None:
-        """Read a study, and show it in place of the present run."""
+        """Read a saved run's file, and show it in place of the present run."""
 
         def read(progress: Progress) -> Evaluation:
             result = study_file.load(path)
@@ -72,7 +72,7 @@ class Studies:
         self._work(f"Opening {path.name}", read, show)
 
     def compare(self, name: str | Path) -> None:
-        """Read a study, and set it beside the one on show."""
+        """Read a saved run's file, and compare it with the run on show."""
         path = Path(name)
 
         def show(result: Evaluation) -> None:
@@ -229,7 +229,7 @@ class RecentFiles(QMenu):
 
 
 class SaveDialog(Form):
-    """Says that a study holds the table's rows, and offers the columns that it would leave out."""
+    """Warns that a saved run holds the table's rows, and offers to add columns it would omit."""
 
     def __init__(self, parent: QWidget, run: Run) -> None:
         super().__init__(parent, "Save the study")

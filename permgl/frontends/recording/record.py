@@ -50,7 +50,7 @@ class Clip(ClipOptions):
 
     @property
     def chosen_look(self) -> Look:
-        """The window's look if there is one, and otherwise the one that `plot` names."""
+        """The plot settings to record with: the window's if given, or else those `plot` names."""
         return self.look or LOOKS[self.plot]
 
 
