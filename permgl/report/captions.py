@@ -157,10 +157,10 @@ def order_in_words(result: Evaluation) -> str:
         return ""
     first, *others = result.leading
     rivals = [other for other in others if not _is_clearly_ahead(result, first, other)]
+    name = printable(result.features[first])
     if not rivals:
-        name = printable(result.features[first])
         return f"{name} is clearly ahead of every other feature that helps."
-    return f"These rows cannot tell which of {names_of(result, [first, *rivals])} matters most."
+    return f"The lead of {name} over {names_of(result, rivals)} is small enough to be chance."
 
 
 def verdicts_in_words(result: Evaluation) -> list[str]:
@@ -447,10 +447,24 @@ class _Course:
             return str(value.date())
         if kind == "duration":
             return duration(value)
+        if kind == "number" and _is_between_counts(value, values[: self._last + 1]):
+            return f"about {round(value)}"
         if kind == "number":
             one, other = self._points if max(self._points) <= self._last else (0, self._last)
             return _rounded(value, digits_apart(values[one], values[other]))
         return {MISSING: "missing", OTHER: "a rare level"}.get(cell(value), cell(value))
+
+
+def _is_between_counts(value: float, values: Sequence[float]) -> bool:
+    """Decide whether a curve's point is a fraction that stands for several whole numbers.
+
+    That is taken to be so if three in four of the curve's `values` are whole, and the nearest
+    whole number is not a point of its own.
+    """
+    if not np.isfinite(float(value)):
+        return False
+    whole = [each for each in values if float(each).is_integer()]
+    return len(whole) >= 0.75 * len(values) and round(value) not in whole
 
 
 def _rounded(value: Any, digits: int) -> str:

@@ -79,6 +79,8 @@ def trend(found: Trend, room: float) -> str:
         if SPARKLINE + 6 + svg.text_width(found.words, 10.5) > room:
             return line
         return line + _quiet(SPARKLINE + 6, found.words, room)
+    if found.highest and svg.text_width(found.words, 10.5) + 11 <= room:
+        return _highest() + _quiet(11, found.words, room)
     if found.highest:
         return _highest() + _quiet(11, found.highest, room)
     return _quiet(0, found.words, room)
