@@ -172,7 +172,7 @@ def search_columns(run: Run, progress: Progress) -> tuple[Cards, Sequence[str]]:
 
 
 def _or_why_not(title: str, make: Callable[[], Card], narrow: bool = False) -> Card:
-    """Return the card that `make` gives, or one that says why it cannot be had."""
+    """Return `make()`, or if it raises PermglError, a card headed `title` with the error's text."""
     try:
         return make()
     except PermglError as error:
@@ -180,7 +180,9 @@ def _or_why_not(title: str, make: Callable[[], Card], narrow: bool = False) -> C
 
 
 def _chart(bars: Sequence[Bar], facts: Iterable[str] = (), **more: Any) -> Chart:
-    """Return a chart of some bars under a line of facts, on an axis that fits them all."""
+    """Return a chart of `bars` under a line of `facts`, on an axis that fits all their values and
+    intervals. `more` holds further fields of `Chart`.
+    """
     means = [bar.mean for bar in bars]
     ends = [end for bar in bars for end in bar.interval or ()]
     span = charting.span(means, ends)
@@ -189,13 +191,15 @@ def _chart(bars: Sequence[Bar], facts: Iterable[str] = (), **more: Any) -> Chart
 
 
 def _bar(name: str, value: float, low: float, high: float, note: str = "") -> Bar:
-    """Return the bar of one value, which is grey if its interval holds zero."""
+    """Return a bar of length `value` with the interval `low` to `high`, or with none if `low` is
+    NaN. It is grey if the interval holds zero.
+    """
     interval = None if np.isnan(low) else (float(low), float(high))
     return Bar(name, (float(value),), 1, interval, bool(low <= 0 <= high), note=note)
 
 
 def _importance_bar(name: str, table: Columns, index: int, note: str) -> Bar:
-    """Return the bar for one row of a table of segments or regions."""
+    """Return a bar called `name` from the "importance", "low" and "high" in `table` at `index`."""
     return _bar(name, table["importance"][index], table["low"][index], table["high"][index], note)
 
 
@@ -283,7 +287,9 @@ class _Segments(NamedTuple):
 
 
 def _segments(replay: Replay, column: str) -> _Segments:
-    """Return a column's segments in their own order, or if they are many, the largest first."""
+    """Group the table's rows by their values in `column`, and return each group's label and rows.
+    Many groups are sorted largest first, and cut to `MOST_SEGMENTS`.
+    """
     members, labels = segments_of(column, replay.problem.column(column))
     order = np.arange(len(members))
     if len(members) > _IN_OWN_ORDER:
@@ -302,7 +308,12 @@ def _segments(replay: Replay, column: str) -> _Segments:
 def _rows_of_segment(
     old: Rows, column: str, label: Any, members: np.ndarray, cloud: Cloud
 ) -> np.ndarray:
-    """Return the rows of a new run's table that belong in a group first found in an `old` table."""
+    """Return the positions of the rows in `cloud`'s table whose `column` falls in the group
+    `label`.
+
+    If that table has no such group, a category gives no rows, and a numeric column gives those
+    within the range that the rows `members` spanned in the `old` table.
+    """
     values = cloud.replay.problem.column(column)
     segments, labels = segments_of(column, values)
     if label in labels.tolist():
@@ -371,7 +382,9 @@ def _importance_by_segment(
 
 
 def _why(replay: Replay, row: int, title: str, progress: Progress) -> Card:
-    """Return the card with the steps from the mean prediction to one row's."""
+    """Return a card with a waterfall chart of how the features take the mean prediction to the
+    prediction for `row`.
+    """
     explanation = replay.result.why(row, None, progress)
     words = captions.explanation_in_words(explanation, target_of(replay.result))
     return Card(title, words, drawing=partial(waterfall_svg, explanation, most=_MOST_STEPS))

@@ -67,7 +67,9 @@ def _toggle(live: Controls, key: int) -> None:
 
 
 def _prediction(live: Controls, key: int) -> None:
-    """Switch plotting the prediction on y on or off (key 0), or show the next model output (1)."""
+    """With `key` 0, switch plotting the prediction on y on or off. With 1, go on to the next model
+    output, such as the next class's probability, if one is shown.
+    """
     session = live.session
     picture = session.picture()
     if key == 0:

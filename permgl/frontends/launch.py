@@ -49,7 +49,10 @@ def show(source: Source | Callable[[], Source], options: Options, window: str = 
 
 
 def _opened(source: Source | Callable[[], Source], options: Options) -> tuple[Source, Options]:
-    """Return the source and its options. A saved result brings its own, and must have its rows."""
+    """Return `source`, called first if it is a function, and the options to show it with.
+
+    Those are `options`, except for a saved result, which brings its own and must hold its rows.
+    """
     from permgl.result import options_of
 
     if callable(source):

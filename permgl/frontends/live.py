@@ -46,7 +46,9 @@ class Budget:
         self._times: deque[float] = deque(maxlen=5)
 
     def spent(self, seconds: float, size: int) -> None:
-        """Learn from the time of a moving frame, in a picture that has `size` rows in all."""
+        """Record that a moving frame of a plot of `size` rows took `seconds`. From five frames on,
+        rescale the limit `rows` if their median time is over 15% or so from the target.
+        """
         self._times.append(seconds)
         if len(self._times) < 5:  # the median of a few ignores a slow one
             return
@@ -137,7 +139,11 @@ class Live:
         return changed
 
     def _with_mouse(self, picture: Picture) -> Picture:
-        """Return the picture with the camera's motion, the hovered row and the budget filled in."""
+        """Return a copy of `picture` that says whether the camera moves, and holds either the limit
+        on rows to draw (during motion) or the row under the cursor (at rest).
+
+        The zoom is reset if the plotted columns have changed.
+        """
         names = tuple(map(picture.cloud.replay.column_name, picture.axes))
         if names != self._names:
             self.scene.reset_view()

@@ -112,7 +112,9 @@ class Pointer:
         return None if index is None else (int(rows[index]), True)
 
     def _around(self, at: tuple[float, float], panel: Panel, view: View) -> View:
-        """Return the rectangle of plot coordinates within REACH of a mouse position."""
+        """Return the square that extends `REACH` layout units each way from the mouse position
+        `at`, in the plot coordinates of `panel` when it shows `view`.
+        """
         x, y = self._pixel(at)
         reach = REACH * self._scene.arrange().scale
         left, top = panel.place_at(x - reach, y - reach, view)

@@ -232,7 +232,9 @@ def differing(one: Options, other: Options) -> set[str]:
 
 
 def _of_a_sample(request: Request, problem: Problem, progress: Progress) -> Evaluation | None:
-    """Return the result for a random sample, or None if all rows are quick or no sample serves."""
+    """Compute importances on a random sample of `problem`'s rows, as a quick first result. Return
+    None if all rows would be quick anyway, or if the sample raises PermglError.
+    """
     with request.calling(problem, progress) as calling:
         rows = quick_rows(problem, request.options)
         if rows is None:
@@ -244,7 +246,9 @@ def _of_a_sample(request: Request, problem: Problem, progress: Progress) -> Eval
 
 
 def _rescored(last: Run, request: Request, progress: Progress) -> Run | None:
-    """Return the last run under a request's metric and ratio, or None if that needs the model."""
+    """Return the `last` run with its stored predictions scored again by `request`'s metric and
+    ratio setting, or None if that fails and the model can be run instead.
+    """
     options = request.options
     if not differing(options, last.request.options):
         return last
@@ -268,7 +272,12 @@ def _ready_to_show(
     started: float,
     progress: Progress,
 ) -> Run:
-    """Return a result as a run, having worked out all that its first frames would wait for."""
+    """Wrap `result` in a `Run`, first computing the mean-prediction curves and plot arrays that its
+    first frames need.
+
+    `started` is the `monotonic` time at which the computation began. The list of metrics on offer
+    is taken over from the `last` run, if there is one.
+    """
     seconds = monotonic() - started
     progress("Finding the effects", 0.0)
     charting.effects(result)
@@ -279,7 +288,9 @@ def _ready_to_show(
 
 
 def _metrics_on_offer(result: Evaluation) -> dict[str, Any]:
-    """Return a result's own metrics and the usual ones that its predictions serve, by label."""
+    """Return {label: metric} for `result`'s metrics and, if it has a target, for the standard ones
+    that can be computed from its stored predictions.
+    """
     labels = [each.metric_label for each in (result, *result.others)]
     metrics = dict(zip(labels, result.query.metric, strict=True))
     if result.labelled:

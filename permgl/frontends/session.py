@@ -366,7 +366,9 @@ class Session(Observed):
             self._keep_rows_of_rectangle()
 
     def set_axis(self, place: int, column: int) -> None:
-        """Plot a column on x (0), y (1) or the histogram (2). If it is on another, the two swap."""
+        """Plot `column` on the axis `place`: 0 for x, 1 for y, 2 for the histogram. If it is on
+        another axis already, the two axes exchange columns.
+        """
         axes = [self.axes[place] if other == column else other for other in self.axes]
         axes[place] = column
         self.axes = (axes[0], axes[1], axes[2])
@@ -391,7 +393,9 @@ class Session(Observed):
         self.selection = selection
 
     def select(self, selection: Rectangle | Subset | None) -> None:
-        """Chart the importances in some rows: at once from a sample, and soon from all of them."""
+        """Chart the importances within the rows of `selection`, or within all rows if it is None. A
+        large selection is scored on a sample at once, and in full in the background.
+        """
         self.selection = selection
         self._scoring.cancel()
         if self.run is None or selection is None:
@@ -496,7 +500,9 @@ class Session(Observed):
         self.select(Rule(rectangle.name, rectangle.positions(cloud), find))
 
     def _show_rows(self, scored: ScoredRows | None, subset: Cloud | None) -> None:
-        """Chart some rows' importances and draw only a subset. None stands for all rows."""
+        """Put the importances `scored` on the bar chart, and only the rows of `subset` on the
+        scatter. For either, None goes back to all rows.
+        """
         if subset is not self._subset:
             self._subset = subset
             self.look_into_row(self.row)
@@ -504,7 +510,10 @@ class Session(Observed):
             self.set_chart(scored=scored)
 
     def _rescore_roughly(self, request: Request) -> None:
-        """Chart a new metric's importances from a sample, while a large run is rescored in full."""
+        """Chart the importances under `request`'s metric from a sample of the stored predictions,
+        as a stopgap. Do nothing unless the run is large, its animation has ended and its shuffles
+        can be reused.
+        """
         run = self.run
         if run is None or self._playhead is None or not self._playhead.finished:
             return
@@ -555,7 +564,9 @@ class Session(Observed):
             self._playhead.play()
 
     def _keep_view(self, old: Run, before: Picture, feature: int | None) -> None:
-        """Carry the chart's settings, the axes and the chosen feature over from an `old` run."""
+        """Carry settings over to the new run from the `old` one, whose last picture was `before`:
+        the chart's options, any axes the user chose, and the chosen `feature` (its index in `old`).
+        """
         run = self.run
         assert run is not None
         refined = old.provisional and old.has_trials_for(run.request)
@@ -571,7 +582,9 @@ class Session(Observed):
             self.feature = run.result.features.index(old.result.features[feature])
 
     def _keep_moment(self, old: Run, playhead: Playhead) -> None:
-        """Move the new playhead to where the one of an `old` run of the same table was."""
+        """Move the new run's animation to where `playhead` was in the `old` run of the same table.
+        If the shuffles differ, keep only its being at the end and any feature being previewed.
+        """
         run = self.run
         assert run is not None and self._playhead is not None
         if old.has_trials_for(run.request) and old.result.members == run.result.members:
@@ -591,7 +604,9 @@ class Session(Observed):
 def _selection_in(
     cloud: Cloud, selection: Rectangle | Subset | None, old: Cloud
 ) -> Rectangle | Subset | None:
-    """Return what selects the same values in a cloud as `selection` did in an `old` one."""
+    """Convert a `selection` made on the scatter data `old` to one of the same values in `cloud`, or
+    return None if it has no counterpart there.
+    """
     if selection is None:
         return None
     if isinstance(selection, Rectangle):

@@ -164,7 +164,9 @@ class Axis:
         return extras + list(zip(places, [label for _, label in found], strict=True))
 
     def _round_values(self, low: float, high: float, count: float) -> list[tuple[float, str]]:
-        """Return about `count` labelled values from `low` to `high` that suit this kind of axis."""
+        """Return about `count` (value, label) ticks from `low` to `high`: category levels, or round
+        dates, durations or numbers, according to the axis.
+        """
         if self.levels:
             stride = max(1, math.ceil((high - low) / max(count, 1e-9)))
             codes = range(math.ceil(low / stride) * stride, math.floor(high) + 1, stride)
@@ -284,7 +286,12 @@ def _lanes_axis(codes: np.ndarray, labels: tuple[str, ...]) -> Axis:
 
 
 def _lane_step(distinct: np.ndarray, sampled: int, low: float, high: float) -> float:
-    """Return the distance between values that repeat and come in few steps, and otherwise 0."""
+    """Return the smallest gap between the sorted `distinct` values of `sampled` rows if the column
+    is discrete, and otherwise 0.
+
+    It is discrete if about half of the rows or more are repeats, and `low` to `high` spans at most
+    `FEW_STEPS` such gaps. A single value gets a gap of at least 1.
+    """
     if distinct.size == 1:
         return max(1.0, abs(low) * 1e-9)
     step = float(np.diff(distinct).min())
@@ -295,7 +302,8 @@ def _lane_step(distinct: np.ndarray, sampled: int, low: float, high: float) -> f
 
 
 def _without_outliers(sample: np.ndarray, extremes: np.ndarray) -> tuple[float, float]:
-    """Return the lowest and highest value for an axis to span, leaving out far outliers.
+    """Return `extremes`, a column's minimum and maximum, with either pulled in if it lies far
+    beyond the middle 98% of the sorted `sample`.
 
     One far outlier would squash all other rows into a line.
     """
@@ -313,7 +321,10 @@ def _without_outliers(sample: np.ndarray, extremes: np.ndarray) -> tuple[float, 
 
 
 def _without_stand_in(values: np.ndarray) -> np.ndarray:
-    """Return sorted values without a common one far from all others, such as 9999-12-31."""
+    """Return the sorted `values` without their lowest or highest distinct value, if dropping it
+    shrinks their range over twentyfold, as with a placeholder such as 9999-12-31. Fewer than 50
+    values are left alone.
+    """
     whole_range = values[-1] - values[0]
     if values.size < 50 or not whole_range:
         return values
@@ -375,7 +386,7 @@ def _fitted(draft: Axis) -> Axis:
 
 
 def _label(axis: Axis, value: float) -> str:
-    """Return the tick label for the most extreme outlier at one end of an axis."""
+    """Format `value` as a tick label: a day, a duration or a rounded number, as suits `axis`."""
     if axis.kind == "date":
         return calendar.day(value)
     if axis.kind == "duration":
@@ -389,7 +400,9 @@ def _label(axis: Axis, value: float) -> str:
 
 
 def _logarithm(values: Any, shift: float | None) -> Any:
-    """Return log10(values + shift), with −inf where it has none, or the values if no shift."""
+    """Return log10(values + shift), with −inf where the sum is not positive. If `shift` is None,
+    return `values` unchanged.
+    """
     if shift is None:
         return values
     with np.errstate(divide="ignore"):

@@ -68,7 +68,9 @@ def thickest(moment: Moment) -> float:
 
 
 def _locate(moment: Moment, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the rows in view, and how many cells up and across each of them lies."""
+    """Lay a grid of `shape` (height, width) over `moment`'s visible rectangle. Return the indices
+    of the points inside it, and the grid row and grid column of each.
+    """
     x, y = moment.points.places(moment.blend, slice(moment.rows))
     left, bottom, x_scale, y_scale = moment.grid(shape)
     across = (x - left) * x_scale

@@ -60,9 +60,10 @@ def find(moment: Moment) -> np.ndarray:
 def _on_threads(
     work: Callable[[Iterator[tuple]], T], moment: Moment, shape: tuple[int, int]
 ) -> list[T]:
-    """Run `work` on several threads, and return each one's result.
+    """Call `work(chunks)` on one or more threads, and return the list of their results.
 
-    They take chunks from one iterator, so a busy core holds nobody up.
+    Each chunk holds a kernel's arguments for one range of `moment`'s points on a grid of `shape`.
+    All threads take chunks from one iterator, so a busy core holds nobody up.
     """
     common = (moment.points.arrays, np.float32(moment.blend), moment.grid(shape), shape)
     starts = range(0, moment.rows, CHUNK)
@@ -77,10 +78,13 @@ def _on_threads(
 def _locate(
     arrays: Any, blend: Any, grid: Any, shape: Any, start: int, stop: int, block: np.ndarray
 ) -> None:
-    """Write each row's index in the flattened counts, which begin with BLOCK spare entries.
+    """Write into `block`, for each point from `start` to `stop`, the index of its class, grid cell
+    and outcome in the flattened counts, which begin with BLOCK spare entries.
 
-    A row out of view gets a spare entry, so that counting needs no branch. Each gets its own,
-    since adding to one entry again and again is slow.
+    `arrays` holds x and y before and after a shuffle, and the colour codes. Points lie a share
+    `blend` of the way between. `grid` is (left, bottom, cells per x, cells per y), and `shape` is
+    (height, width). A point out of view gets a spare entry, so that counting needs no branch. Each
+    gets its own, since adding to one entry again and again is slow.
     """
     from_x = arrays[0][start:stop]
     from_y = arrays[1][start:stop]
@@ -106,7 +110,12 @@ def _locate(
 def _count(
     arrays: Any, blend: Any, grid: Any, shape: Any, start: int, stop: int, block: Any, counts: Any
 ) -> None:
-    """Add the rows from `start` to `stop` to the counts, while the next block is being fetched."""
+    """Add 1 to the flat `counts` for each point from `start` to `stop`, at the index of its class,
+    grid cell and outcome.
+
+    `block` is scratch space, and the other arguments place the points as in `_locate`. The next
+    block's data are prefetched meanwhile.
+    """
     from_x, from_y, to_x, to_y, state = arrays
     for first in range(start, stop, BLOCK):
         last = min(first + BLOCK, stop)
@@ -126,7 +135,11 @@ def _count(
 def _find(
     arrays: Any, blend: Any, grid: Any, shape: Any, start: int, stop: int, block: Any, found: Any
 ) -> int:
-    """Write the rows in view from `start` to `stop` into `found`, and return how many there are."""
+    """Write into `found` the indices of the points from `start` to `stop` that lie within the grid,
+    and return how many there are.
+
+    `block` is scratch space, and the other arguments place the points as in `_locate`.
+    """
     total = 0
     for first in range(start, stop, BLOCK):
         last = min(first + BLOCK, stop)

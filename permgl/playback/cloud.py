@@ -151,10 +151,12 @@ class Cloud:
         change: int | None = None,
         by_class: bool = False,
     ) -> Points:
-        """Return some rows' x and y before and after a shuffle (`trial`), and their colour codes.
+        """Return the coordinates of `rows` on the two `columns` before and after the shuffle
+        `trial`, and a colour code for each row.
 
-        Their states tell their outcomes and, if `by_class`, their true classes. With `change`,
-        they tell instead how that output changes.
+        The code tells whether the row is predicted rightly before and after and, if `by_class`, its
+        true class. If `change` is a model output's index, it tells instead how far that output
+        moves.
         """
         starts = [self.places(column, None, rows) for column in columns]
         ends = [self.places(column, trial, rows) for column in columns]
@@ -248,7 +250,10 @@ class Cloud:
         return places
 
     def _states(self, trial: Trial | None, rows: Selector) -> np.ndarray:
-        """Return each row's outcome plus four times the position of its label in `classes`."""
+        """Return a colour code for each of `rows`: four times the index of its true class, plus
+        what the shuffle `trial` did to its prediction (0 still right, 1 broken, 2 fixed, 3 still
+        wrong).
+        """
         labels = self.replay.problem.y[self.trace.rows[rows]]
         states = self.outcomes(trial, rows).copy()
         for index, label in enumerate(self.classes):
@@ -284,7 +289,9 @@ class Cloud:
         rows: Selector,
         dtype: type = np.uint8,
     ) -> np.ndarray:
-        """Return `make(rows)`. For all rows, reuse the array under `key` if anybody holds one."""
+        """Return `make(rows)`. If `rows` is `ALL`, build the array as `dtype` in chunks and cache
+        it under `key` for as long as anybody holds a reference to it.
+        """
         if rows is not ALL:
             return make(rows)
         whole = self._in_use.get(key)
@@ -294,7 +301,9 @@ class Cloud:
         return whole
 
     def _in_chunks(self, make: Callable[[slice], np.ndarray], dtype: type) -> np.ndarray:
-        """Return `make` for all rows, using half of the cores, since a window may be playing."""
+        """Return a `dtype` array with one entry per row, filled by calling `make` on slices of
+        rows. Only half of the cores are used, since a window may be playing.
+        """
         whole: np.ndarray = np.empty(self.size, dtype)
 
         def fill(start: int) -> None:

@@ -44,9 +44,12 @@ def score_rows(
     metric: Any = None,
     ratio: bool | None = None,
 ) -> ScoredRows:
-    """Compute the importances from stored predictions, for some row positions or (None) all rows.
+    """Compute importances from `result`'s stored predictions, within the positions `rows` or (None)
+    all rows.
 
-    They come from at `most` so many predictions. The metric and `ratio` default to the result's.
+    `where` names those rows in the chart's title, and `most` limits the predictions used. `metric`
+    and `ratio` default to the result's. If the given rows cannot be scored, the returned object
+    holds a remark and no result.
     """
     study = result.study.with_rows("A selection")
     if metric is None:
@@ -154,12 +157,14 @@ class GrowingChart:
 
     @cached_property
     def _tallest(self) -> float:
-        """The range of predictions that fills a sparkline's height."""
+        """The range of predictions that fills the height of the small curves beside the bars."""
         return charting.tallest_of(self._effects.values())
 
     @cached_property
     def _marks(self) -> Mapping[str, float]:
-        """The values that the bars are compared with, by feature; none if their units differ."""
+        """{feature name: importance} for the comparison marks on the bars: the previous result's
+        values, or those of all rows while some are selected. Empty if the units differ.
+        """
         result = self.replay.result
         if self._shown is result:
             return self.previous
@@ -168,7 +173,9 @@ class GrowingChart:
 
     @cached_property
     def _without_bars(self) -> Chart:
-        """The chart's heading, axis and key, which stay the same throughout the test."""
+        """The chart with its heading, axis and key but no bars: all that stays fixed during
+        playback.
+        """
         result = self.replay.result
         shown = self._shown
         scored = self.scored
@@ -205,7 +212,9 @@ class GrowingChart:
         return self.scored.remark if self.scored else ""
 
     def _bar(self, rank: int, frame: Frame) -> Bar:
-        """Return the bar at a place in playing order, grown as far as it is at `frame`."""
+        """Return the bar of the feature at position `rank` in playback order, counting only the
+        shuffles played by `frame`. A bar for selected or sampled rows is always complete.
+        """
         result = self._shown
         feature = self.replay.order[rank]
         # The effects of a long list's minor features are computed only once they come into view.

@@ -78,7 +78,8 @@ class Shading:
         name: str,
         is_share: bool,
     ) -> "Shading":
-        """Return the background image for one output of a two-feature grid of mean predictions.
+        """Return the scatter's background image from `surface`, a grid of mean predictions over the
+        two features on `axes`, for the model output with index `output` and legend text `name`.
 
         The shading fades where none of the `real` rows lie. If the output `is_share`, as a
         probability is, it gets a contour at one half.
@@ -121,9 +122,11 @@ def _knots(
 
 
 def _resampling(axis: Axis, values: tuple[Any, ...], rows: np.ndarray) -> np.ndarray:
-    """Return a (SIDE, values) matrix that turns predictions at some values into one per texel.
+    """Return a (SIDE, len(values)) matrix that turns predictions at a column's `values` into one
+    for each background pixel along `axis`.
 
-    It interpolates along a scale, and is level across each lane. A lane with no value gets zeros.
+    It interpolates between numbers, and is constant across a discrete value's band. A band with no
+    value gets zeros. Values that share a coordinate are weighted by their row counts `rows`.
     """
     places, along, merging = _knots(axis, values, rows)
     centres = AREA.left + (np.arange(SIDE) + 0.5) * AREA.width / SIDE
@@ -145,7 +148,9 @@ def _resampling(axis: Axis, values: tuple[Any, ...], rows: np.ndarray) -> np.nda
 
 
 def _nearness(real: Points) -> np.ndarray:
-    """Return (SIDE, SIDE) values that go from 0 far from any real row to 1 among several."""
+    """Return a (SIDE, SIDE) image over the plot area that goes from 0 far from any of the
+    unshuffled points `real` to 1 among several of them.
+    """
     from scipy.ndimage import gaussian_filter
 
     moment = Moment(real, 0.0, AREA, min(len(real), FADING_ROWS))
@@ -158,7 +163,8 @@ def _nearness(real: Points) -> np.ndarray:
 
 
 def _contour(field: np.ndarray, strength: np.ndarray) -> np.ndarray:
-    """Return the line on which a (SIDE, SIDE) field is 0, as rows of x1, y1, x2, y2 and opacity.
+    """Return the line on which the (SIDE, SIDE) `field` is 0, as rows of x1, y1, x2, y2 and
+    opacity. The opacity is read from `strength`, and the faintest pieces are left out.
 
     This is marching squares: a piece joins the crossings on the edges of one square of texels.
     """

@@ -122,7 +122,9 @@ class RowPredictions:
         return steps
 
     def _chosen_once(self, choose: Callable[["RowPredictions", int], T], index: int) -> T:
-        """Return `choose` for the run's original predictions, computing it only the first time."""
+        """Return `choose(original, index)`, cached. `original` is the object that this one was
+        derived from, or else this one, so that both use the same axes and colour thresholds.
+        """
         original = self._original or self
         return original._choices.get((choose, index), lambda: choose(original, index))
 
@@ -131,7 +133,9 @@ class RowPredictions:
         return self._stored.in_trial(trial, self._positions[rows], {PREDICT})[CLASS_INDEX][0]
 
     def _read(self, output: int, trial: Trial | None, positions: Selector) -> np.ndarray:
-        """Return one output as float32, for some positions among the study's predictions."""
+        """Return as float32 the stored predictions of one `output` (an amount or a class's
+        probability) at `positions` in the store, after the shuffle `trial` or (None) before any.
+        """
         if self._replay.classes is None:
             amounts = self._stored.in_trial(trial, positions, {PREDICT})[PREDICT][0]
             values = amounts.reshape(len(amounts), self.count)[:, output]
@@ -142,8 +146,8 @@ class RowPredictions:
             return values.astype(np.float32)
 
     def _probe(self, output: int, features: tuple[int, ...]) -> np.ndarray:
-        """Return the first rows' predictions unshuffled, and then after each feature's first
-        shuffle.
+        """Return the first `PROBE` rows' predictions of `output` as an array of (1 + len(features),
+        rows): unshuffled, and then after the first shuffle of each of `features`.
         """
         trials = _baseline_and_first_shuffles(features)
         return np.array([self.values(output, trial, slice(PROBE)) for trial in trials], float)

@@ -138,9 +138,10 @@ def preview(trial: Trial, done: float) -> Timeline:
 
 
 def clip(order: Sequence[int], repeats: int, top: int, seconds: float | None) -> Timeline:
-    """Return the animation for a video of `seconds`, ending on a shuffle of the feature `top`.
+    """Return the timeline of a video of `seconds` (None picks a length), in which the features in
+    `order` are shuffled `repeats` times each, ending on a shuffle of the feature `top`.
 
-    As many leading trials as fit are played, and the rest only appear on the chart.
+    As many leading shuffles as fit are played, and the rest only appear on the chart.
     """
     length = seconds or LONGEST_DEFAULT
     opening = _Beat(min(OPENING, length / 3), Frame(), 0, 0)
@@ -164,7 +165,8 @@ def clip(order: Sequence[int], repeats: int, top: int, seconds: float | None) ->
 
 
 def _trials(order: Sequence[int], repeats: int, played: int) -> list[_Beat]:
-    """Return the animation phases of each feature's first `played` shuffles.
+    """Return the animation phases for the first `played` of `repeats` shuffles of each feature in
+    `order`.
 
     During the last of them, the feature's bar also grows by the repeats that are skipped.
     """

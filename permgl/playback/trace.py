@@ -72,9 +72,11 @@ class Trace:
 
 
 def _in_random_order(study: Study) -> tuple[Swaps, Predictions, np.ndarray, np.ndarray, np.ndarray]:
-    """Choose a random order in which to draw a run's rows, those with stored predictions first.
+    """Choose a seeded random order in which to draw the rows of the stored run `study`, those with
+    stored predictions first.
 
-    Returns the fields of a `Trace` other than its outcomes.
+    Returns the record of shuffles, the predictions, the order as positions among the shuffled rows,
+    the same as table rows, and the leading rows' positions among the predictions.
     """
     if study.shown is None:
         study = study.unweighted()

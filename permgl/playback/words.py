@@ -232,9 +232,11 @@ def row_card(picture: Picture, row: int, brief: bool = False) -> list[str]:
 
 
 def _prediction_lines(cloud: Cloud, row: int, trial: Trial | None, output: int | None) -> list[str]:
-    """Return a row's predictions before and after a trial.
+    """Return lines of text with the predicted label and value of the drawn `row`, as "before →
+    after" if a shuffle `trial` is given. They may be none, or say that none were kept.
 
-    Of many outputs, they tell the `output` on show, or else that of the class first predicted.
+    The value is of the model output with index `output`, or if that is None, of the class that was
+    likeliest before the shuffle, or else of the first output.
     """
     predictions = cloud.predictions
     if not predictions.count:

@@ -85,7 +85,9 @@ def label_width(axis: Axis) -> float:
 
 
 def title(name: str, note: str, lit: bool, room: float) -> str:
-    """Return an axis's name and its note as SVG, centred on the origin. A `lit` name is yellow."""
+    """Return an axis's `name` and `note` as SVG, centred on the origin. The name is cut so that
+    both fit the width `room`, and is yellow if `lit`.
+    """
     colour = theme.HIGHLIGHT if lit else theme.TEXT
     if not note:
         return svg.text(0, 0, svg.elide(name, room, 14), 13, colour, "middle", bold=True)
@@ -97,7 +99,10 @@ def title(name: str, note: str, lit: bool, room: float) -> str:
 
 
 def across(found: list[Label], heading: str, width: float, inset: float, depth: float) -> str:
-    """Return the SVG strip under a panel of `width`, which starts `inset` units to its left."""
+    """Return an SVG horizontal axis with the tick labels `found` over the title `heading`, for a
+    panel of `width` that starts `inset` units from the left. Every other label is lowered by
+    `depth`.
+    """
     right = inset + width + OVERHANG
     parts = []
     for index, (at, words) in enumerate(sorted(found)):
@@ -111,7 +116,9 @@ def across(found: list[Label], heading: str, width: float, inset: float, depth: 
 
 
 def upright(found: list[Label], heading: str, width: float, height: float) -> str:
-    """Return the SVG strip to the left of the scatter."""
+    """Return an SVG vertical axis of `width` by `height`, with the tick labels `found` and the
+    rotated title `heading`.
+    """
     parts = [svg.moved(TITLE - 4, height / 2, heading, turn=-90)]
     for at, words in found:
         y = height - at
@@ -127,7 +134,9 @@ def _placed(ticks: list[tuple[float, str]], span: tuple[float, ...], length: flo
 
 
 def _touch(one: Label, other: Label, upright: bool) -> bool:
-    """Tell whether two labels would lie too close together."""
+    """Tell whether two tick labels would overlap or nearly so, on a vertical axis if `upright` and
+    otherwise on a horizontal one.
+    """
     if upright:
         return abs(one.at - other.at) < 14
     widths = svg.text_width(one.words, SIZE) + svg.text_width(other.words, SIZE)
@@ -137,8 +146,8 @@ def _touch(one: Label, other: Label, upright: bool) -> bool:
 def _lanes(
     axis: Axis, span: tuple[float, ...], length: float, least: float
 ) -> tuple[list[Label], float]:
-    """Return tick labels for an axis's categories, spaced about `least` or more layout units apart,
-    and the smallest such spacing.
+    """Return tick labels for the categories in the coordinate range `span` of an axis drawn
+    `length` layout units long, about `least` or more apart, and the smallest gap between them.
     """
     found = sorted(_placed(axis.ticks(span[0], span[1], length / least), span, length))
     gaps = [later.at - label.at for label, later in pairwise(found)]

@@ -151,7 +151,9 @@ class Scene(scene.SceneCanvas):
         return layout
 
     def _scale(self, size: tuple[int, int]) -> float:
-        """Return the pixels to a unit, which grow with the canvas so that its text does."""
+        """Return the pixels per layout unit for a canvas of `size` pixels, so that text grows with
+        it.
+        """
         if self.standalone:
             return min(max(size) / REFERENCE_SIZE[0], min(size) / REFERENCE_SIZE[1])
         fitted = min(size[0] / DOCKED_SIZE[0], size[1] / DOCKED_SIZE[1])
@@ -241,7 +243,9 @@ class Scene(scene.SceneCanvas):
     def _paint_marks(
         self, picture: Picture, layout: Layout, boundary: list[Segment], on_rail: bool
     ) -> None:
-        """Draw what lies over a panel's rows: a boundary, the selection, and rows' trails."""
+        """Draw the `boundary` lines, the selected rectangle and the moving rows' trails over the
+        scatter or, if `on_rail`, over the histogram below it.
+        """
         index = int(on_rail)
         panel = self.panels[index]
         columns = (picture.rail,) if on_rail else picture.columns
@@ -275,8 +279,8 @@ class Scene(scene.SceneCanvas):
     def _paint_axis(
         self, name: str, picture: Picture, column: Variable, panel: Panel, layout: Layout
     ) -> list[Segment]:
-        """Draw the labels of the axis "x", "y" or "rail" (the histogram), and return its grid
-        lines.
+        """Draw `column`'s title and tick labels beside `panel`, and return its grid lines undrawn.
+        `name` says which axis it is: "x", "y" or "rail" (the histogram's).
         """
         cloud = picture.cloud
         box = panel.box

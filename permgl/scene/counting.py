@@ -261,7 +261,9 @@ class GraphicsCard:
             program.delete()
 
     def _count(self, moment: Moment, shape: tuple[int, int]) -> int:
-        """Count into the results buffer, and return its length in groups of four outcomes."""
+        """Count `moment`'s points by class, cell of a grid of `shape`, and outcome, into the GPU's
+        results buffer. Return classes × cells, each of which has four counts there.
+        """
         texels = _texels(moment, shape)
         self._clear(texels)
         if 4 * texels <= TALLY_COUNTS:
@@ -272,7 +274,9 @@ class GraphicsCard:
         return texels
 
     def _clear(self, texels: int) -> None:
-        """Make the results buffer large enough, bind it, and zero it."""
+        """Grow the GPU's results buffer to hold `texels` groups of four counts, bind it, and zero
+        them.
+        """
         # VisPy skips glUseProgram for the program that it last used, which is about to change.
         self._context.shared.parser.env.pop("current_program", None)
         if self._results.size < 16 * texels:
@@ -284,7 +288,9 @@ class GraphicsCard:
         gl43.barrier()
 
     def _for_each_row(self, name: str, moment: Moment, shape: tuple[int, int]) -> None:
-        """Run a shader that includes rows.glsl on each part of the moment's rows."""
+        """Upload `moment`'s points, and run the compute shader `name` over them, `PART` at a time,
+        with a grid of `shape` laid over the visible area. The shader must include rows.glsl.
+        """
         self.upload(moment.points.arrays)
         copies = [self._parts(array) for array in moment.points.arrays]
         program = self._programs[name]
@@ -308,7 +314,9 @@ class GraphicsCard:
 
 
 def _retire(key: int, copies: dict[int, list[gl43.Buffer]], unused: list[gl43.Buffer]) -> None:
-    """Mark a dead array's buffers for the next upload to delete, as any thread may call this."""
+    """Move a freed array's GPU buffers from `copies[key]` to `unused`, for the next upload to
+    delete. They cannot be deleted here, as any thread may call this.
+    """
     unused.extend(copies.pop(key))
 
 
@@ -329,7 +337,7 @@ def _sample() -> Moment:
 
 
 def _seconds(count: Callable[[Moment, tuple[int, int]], np.ndarray], sample: Moment) -> float:
-    """Return the time of the quickest of three counts of the sample."""
+    """Return the seconds of the quickest of three calls of `count(sample, SAMPLE_SHAPE)`."""
     times = []
     for _ in range(3):
         start = time.perf_counter()

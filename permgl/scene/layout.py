@@ -81,10 +81,11 @@ def arrange(
     with_chart: bool,
     depths: tuple[int, int] = (0, 0),
 ) -> Layout:
-    """Return the layout of a canvas of `size` pixels.
+    """Return the boxes of the header, scatter, histogram, footer and, if `with_chart`, bar chart on
+    a canvas of `size` pixels, at up to `scale` pixels per layout unit.
 
-    `labels` is the width that the scatter's upright tick labels need. A second line of labels
-    takes its `depths` from its own panel, so that the other panel stays as it is.
+    `labels` is the width of the y axis's tick labels. `depths` are the extra heights for a second
+    line of labels under the scatter and the histogram, each taken from its own panel.
     """
     scale = max(0.05, min(scale, size[0] / SMALLEST[0], size[1] / SMALLEST[1]))
     width = size[0] / scale

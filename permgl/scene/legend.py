@@ -66,7 +66,9 @@ def footer(picture: Picture, drawn: Drawn, width: float) -> str:
 
 
 def _entries(picture: Picture, drawn: Drawn) -> list[Entry]:
-    """Return the footer's entries, one for each mark that is on show."""
+    """Return the legend entries under the scatter: one for each curve, shading, symbol or colour
+    scale in use, and perhaps the rule by which a row counts as wrong.
+    """
     cloud = picture.cloud
     by_outcome = picture.change is None
     entries = []
@@ -112,7 +114,9 @@ def _plain(text: str) -> Entry:
 
 
 def _ramp(name: str, stops: list[tuple[str, float]], low: str, high: str) -> Entry:
-    """Return a bar that runs between two colours and opacities, with words at both ends."""
+    """Return a legend entry with a gradient bar between two (colour, opacity) `stops`, labelled
+    `low` and `high` at its ends. `name` is the gradient's SVG id.
+    """
     gradient = ""
     for offset, (colour, opacity) in enumerate(stops):
         gradient += svg.element("stop", offset=offset, stop_color=colour, stop_opacity=opacity)
@@ -169,7 +173,9 @@ def _shading_key(shading: Shading) -> Entry:
 
 
 def _class_key(cloud: Cloud, shaped: bool) -> Entry:
-    """Return the key to the classes, each in its teal and its red."""
+    """Return a legend entry that shows each class in its colours for right (teal) and wrong (red)
+    predictions, with its own marker shape if `shaped`.
+    """
 
     def point(index: int, colour: str) -> str:
         if shaped and index:

@@ -42,7 +42,10 @@ def outlined(lines: Iterable[Segment], scale: float) -> list[Segment]:
 def grid(
     panel: Panel, axis: Axis, labels: list[Label], scale: float, upright: bool
 ) -> list[Segment]:
-    """Return a faint line at each tick of a scale, and a stronger one where the scale ends."""
+    """Return grid lines across `panel`: a faint one at each of the tick `labels` unless `axis` has
+    categories, and a stronger one where outliers or missing values begin. They are horizontal if
+    the axis is `upright`, and `scale` is the pixels per layout unit.
+    """
     lines = []
     if not axis.levels:
         lines += [(label.at * scale, theme.LINE) for label in labels]
@@ -136,7 +139,9 @@ def points_of(picture: Picture, rows: np.ndarray, on_rail: bool) -> Points:
 
 
 def paths(panel: Panel, points: Points, blend: float, view: View) -> list[tuple[Pixel, Pixel]]:
-    """Return each point's original pixel and its present one, from the panel's bottom left."""
+    """Return for each point its pixel before the shuffle and its pixel a share `blend` of the way
+    to its shuffled position, from the bottom left of `panel` when it shows `view`.
+    """
     home = np.column_stack(panel.pixel_at(*points.places(0), view)).tolist()
     now = np.column_stack(panel.pixel_at(*points.places(blend), view)).tolist()
     return list(zip(home, now, strict=True))
@@ -150,7 +155,9 @@ def path(panel: Panel, picture: Picture, row: int, on_rail: bool) -> tuple[Pixel
 
 
 def trail(home: Pixel, now: Pixel, scale: float, colour: str = theme.HIGHLIGHT) -> list[Segment]:
-    """Return a line along a row's path, with a short bar across its start."""
+    """Return dark-edged segments for a line from the pixel `home` to the pixel `now`, with a short
+    bar across `home`. Their thickness is multiplied by `scale`.
+    """
     x, y = home
     across, up = np.subtract(now, home) * 4 * scale / max(math.dist(home, now), 1e-9)
     line = Segment(x, y, now[0], now[1], 1.5 * scale, colour)

@@ -125,10 +125,11 @@ def _bars_box(layout: Layout) -> Box:
 
 
 def _layers(counts: np.ndarray, signed: bool, scored: bool) -> np.ndarray:
-    """Rearrange row counts of (classes, cells, 4 outcomes) as the stacked histogram's (cells,
+    """Rearrange row `counts` of (classes, cells, 4 outcomes) as the stacked histogram's (cells,
     LAYERS), from the bottom layer up.
 
-    Until the trial is `scored`, each row lies in the layer that it has at baseline.
+    If `signed`, the counts are by size of change in prediction, and each is a layer. Otherwise
+    classes are summed, and unless `scored`, rows count as right or wrong as before the shuffle.
     """
     layers = np.zeros((counts.shape[1], LAYERS))
     if signed:
@@ -144,8 +145,11 @@ def _layers(counts: np.ndarray, signed: bool, scored: bool) -> np.ndarray:
 
 
 def _tops(layers: np.ndarray, bins: CellBins, height: int) -> np.ndarray:
-    """Return the height, from 0 to 1, at which each layer of the stacked histogram ends in each
-    grid cell. A bar's area is proportional to its number of rows.
+    """Sum the (cells, LAYERS) row counts `layers` within `bins`, and return the height, from 0 to
+    1, at which each stacked layer ends in each cell.
+
+    A bar's area is proportional to its rows. `height` is the histogram's in pixels, and serves to
+    keep thin layers a pixel high.
     """
     tops = bins.sums(layers).cumsum(axis=1) / bins.widths[:, None]
     tops /= tops.max() or 1
@@ -160,7 +164,12 @@ def _tops(layers: np.ndarray, bins: CellBins, height: int) -> np.ndarray:
 
 
 def _layer_colours(palette: tuple[str, ...], signed: bool) -> tuple[tuple, tuple]:
-    """Return the premultiplied colours of the lower four layers and of the upper four."""
+    """Return the premultiplied RGBA colours of the histogram's lower four layers and upper four, as
+    two flat tuples.
+
+    They follow `palette`'s order if `signed` (coloured by change in prediction). Otherwise only the
+    lower four are used, for the outcomes in stacking order.
+    """
     layers = np.zeros((LAYERS, 4))
     for layer in range(LAYERS if signed else len(STACKED)):
         colour = palette[layer % len(palette)] if signed else palette[STACKED[layer]]

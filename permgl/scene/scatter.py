@@ -90,7 +90,9 @@ class Glyphs:
 
 
 def _rare(points: Points) -> Points:
-    """Return the points whose predictions a shuffle broke or changed if they are few, else none."""
+    """Return the points that a shuffle turned from right to wrong or, when colouring by change,
+    whose prediction it moved. Return no points if those exceed the share `RARE` of all.
+    """
     if points.signed:
         rows = np.flatnonzero(points.state != UNCHANGED)
     else:
@@ -216,7 +218,9 @@ class Scatter:
         return share, peak
 
     def _few_in_view(self, moment: Moment) -> Points | None:
-        """Return the points in view, or None if there are too many to draw singly."""
+        """Return the points inside `moment`'s visible rectangle, or None if they are, or are
+        estimated to be, `FEWEST_DENSE` or more: too many to draw singly.
+        """
         many = 2 * FEWEST_DENSE  # the margin is for the estimates' error
         if moment.rows > many:
             if cells.estimate_in_view(moment, QUICK_PROBE) > max(many, moment.rows / 10):

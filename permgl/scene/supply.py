@@ -78,7 +78,9 @@ class Supply:
         return self._ahead.start(picture.points_key, partial(_gather, picture))
 
     def _gathered(self) -> list[np.ndarray]:
-        """Return the arrays of the next points, or none while they are still being made."""
+        """Return the coordinate and colour arrays that the background thread has prepared for the
+        next scatter and histogram, or [] if it has none ready.
+        """
         if self._next is None or not self._next.done() or self._next.cancelled():
             return []
         plotted = self._next.result()

@@ -32,7 +32,9 @@ def tip_of(kind: type, name: str, key: str = "") -> str:
 
 
 def allow(control: QWidget, session: Session, names: list[str], tip: str) -> None:
-    """Enable a control that changes some options, or disable it with the reason as its tooltip."""
+    """Enable `control` with the tooltip `tip` if the session's options `names` can be changed.
+    Otherwise disable it, with the reason as its tooltip.
+    """
     reason = session.refusal(*names)
     control.setEnabled(not reason)
     words = reason or tip

@@ -204,7 +204,9 @@ class OpenDialog(Form):
         return Path(self.table.text()).expanduser()
 
     def _chosen(self, *names: str) -> dict[str, Any]:
-        """Return the values of those named fields that are filled in, read as the command would."""
+        """Return {name: value} for the enabled, filled-in fields among `names`. Text is parsed as
+        on the command line, and raises PermglError if it cannot be.
+        """
         chosen = {}
         for field, option in declared(Files):
             widget = self.fields[field.name]
@@ -250,7 +252,9 @@ class OpenDialog(Form):
             self._reader.submit(lambda _: preview(Files(path, **chosen)))
 
     def _offer(self, found: Any) -> None:
-        """Fill the lists from a `Preview`, or empty them."""
+        """Fill the sheet, target, unit and time lists with the names `found` in a table file, and
+        show any error from reading it. With None, drop the names and disable the Open button.
+        """
         names = found.names if found else []
         sheets = found.sheets if found else []
         columns = [(name, name) for name in names]

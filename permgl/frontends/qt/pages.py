@@ -108,7 +108,9 @@ class CardPage(QWidget):
             drawing.highlight(self._is_active)
 
     def _is_active(self, target: Target) -> bool:
-        """Decide whether a bar's rows are selected, its pair is plotted, or its row is chosen."""
+        """Tell whether `target`, the thing that a bar stands for, is in use: a group of rows that
+        is selected, a pair of features that is on x and y, or the row being inspected.
+        """
         session = self._session
         if isinstance(target, Rule):
             return session.selection is not None and session.selection.name == target.name
@@ -117,7 +119,9 @@ class CardPage(QWidget):
         return target == session.row
 
     def _choose(self, target: Target) -> None:
-        """Act on a click on a bar. A second click on a selected or a chosen one undoes it."""
+        """Act on a click on the bar for `target`: select its group of rows, plot its pair of
+        features, or inspect its row. A second click on a group or a row undoes the first.
+        """
         session = self._session
         again = self._is_active(target)
         if isinstance(target, Rule):
@@ -285,7 +289,9 @@ class ColumnsPage(QWidget):
         self._tick(())
 
     def _tick(self, more: Sequence[str]) -> None:
-        """List the columns by importance under those left out, and tick those and some `more`."""
+        """Refill the checklist with the columns left out of the model, then the rest by importance.
+        Tick the left-out ones and those named in `more`.
+        """
         session = self._session
         assert session.run is not None
         replay = session.run.replay

@@ -161,7 +161,9 @@ class Studies:
             self.recent.remember(source.path)
 
     def _write(self, run: Run, path: Path, write: Work, done: Callable[[Any], Any]) -> None:
-        """Write a file about a run, which may take calls to its model."""
+        """Call `write(progress)` on a thread, holding any lock on `run`'s model, and then
+        `done(None)`. `path` only names the file in the waiting notice.
+        """
 
         def work(progress: Progress) -> None:
             with run.calling(progress) as calling:
@@ -170,7 +172,9 @@ class Studies:
         self._work(f"Writing {path.name}", work, done)
 
     def _work(self, words: str, work: Work, done: Callable[[Any], Any]) -> None:
-        """Do `work` on a thread behind a modal notice, and then pass its result to `done`."""
+        """Run `work` on a thread while a modal notice shows `words`, then pass its result to
+        `done`.
+        """
 
         def finish(result: Any) -> None:
             self._stop_waiting()
