@@ -93,7 +93,12 @@ def allowances_under(study: Study, scorer: Any) -> tuple[Allowance, ...]:
 def _refit_factors(
     factors: np.ndarray, study: Study, scorer: Any, estimates: Sequence[Estimate]
 ) -> np.ndarray:
-    """Return the `factors` on the features' variances, raised by what refitting the model adds."""
+    """Return each feature's variance multiplier in `factors`, raised for the refitting of the model
+    in cross-validation.
+
+    The rise comes from noise in the target under the metric `scorer`, and from how much the score
+    drops in `estimates` vary between folds beyond chance.
+    """
     folds = study.rows.folds
     overlap = np.mean([(fold.rows.stop - fold.rows.start) / fold.fitted for fold in folds])
     beyond = np.zeros(len(estimates))
@@ -128,7 +133,10 @@ def _noise_shares(study: Study, scorer: Any) -> np.ndarray:
 
 
 def _rows_predicted_alike(study: Study) -> np.ndarray:
-    """Pair each kept row with the one beside it in the order of the unshuffled predictions."""
+    """Return for each stored row the position of a partner with a similar unshuffled prediction.
+
+    Rows are sorted by prediction and paired off. An odd one out is its own partner.
+    """
     baseline = dict(study.predictions.baseline)
     labels = baseline.pop(CLASS_INDEX, None)
     keys = []

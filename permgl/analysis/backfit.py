@@ -97,10 +97,12 @@ class Backfit:
     def _alternate(
         self, before: np.ndarray, after: np.ndarray, rounds: int | None = None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the curve's mean in each bin, its value in each trial, and each row's level.
+        """Fit the shuffled predictions `after`, (shuffles, rows), as a curve of the feature's value
+        plus a constant for each row, updating the two in turn `rounds` times.
 
-        With a single trial, a row's level is its unshuffled prediction. By default, the number of
-        `rounds` follows from that of the trials.
+        Returns the curve's mean in each bin, its value for each prediction, and the rows'
+        constants. With one shuffle, those are the unshuffled predictions `before`. By default,
+        `rounds` follows from the number of shuffles.
         """
         trials = len(after)
         level = after.mean(axis=0) if trials > 1 else before
@@ -114,14 +116,18 @@ class Backfit:
         return means, curve, level
 
     def _total(self, after: np.ndarray) -> float:
-        """Return the variance of a row's predictions over the trials, on average over the rows."""
+        """Return the variance of each row's predictions across the shuffles in `after`, (shuffles,
+        rows), averaged over the rows, or 0 for a single shuffle.
+        """
         trials = len(after)
         if trials == 1:
             return 0.0
         return self._mean_square(after - after.mean(axis=0)) * trials / (trials - 1)
 
     def _inflation(self, after: np.ndarray) -> float:
-        """Return the factor that corrects squared residuals for the fit's degrees of freedom."""
+        """Return n / (n - fitted parameters), where n counts the shuffled predictions `after`: the
+        factor that corrects squared residuals for the fit's degrees of freedom.
+        """
         trials, rows = after.shape
         fitted = np.count_nonzero(self.weights) + np.count_nonzero(self._inverse_spread)
         if trials > 1:
@@ -131,10 +137,12 @@ class Backfit:
     def _corrected(
         self, means: np.ndarray, curve: np.ndarray, residuals: np.ndarray, level: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the means and residuals, corrected for which rows each bin happened to get.
+        """Return the fitted curve's bin `means` and its `residuals`, corrected for which rows each
+        bin happened to get in the shuffles.
 
-        Some rows follow the curve far more steeply than others. A row's level and its steepness,
-        both judged without the trial itself, serve as control variates within each bin.
+        `curve` is its value for each prediction, (shuffles, rows), and `level` each row's fitted
+        constant. Some rows follow the curve far more steeply than others. A row's constant and its
+        steepness, both judged from its other shuffles, serve as control variates within each bin.
         """
         trials = len(curve)
         centred = curve - curve.mean(axis=0)

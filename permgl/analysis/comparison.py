@@ -130,7 +130,11 @@ def _require_alike(names: Sequence[str], first: Evaluation, later: Evaluation) -
 def _contrast(
     names: Sequence[str], first: Evaluation, later: Evaluation, pair: PairedStudies | None
 ) -> Contrast:
-    """Compare two results' scores and columns, and look for the cause if the score clearly fell."""
+    """Return how the result `later` differs from `first`: in score, in setup, in its columns'
+    distributions if both hold rows and, if the score clearly fell, the likely cause.
+
+    `names` label the two in messages. `pair` matches their rows, or is None if those differ.
+    """
     score = score_change_of(first, later, pair)
     mismatches = _mismatches(names, first, later, pair)
     one = first.study

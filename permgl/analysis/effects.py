@@ -138,7 +138,9 @@ class _Trials:
         return self.is_category and bool((self.codes == self.bins.rare).any())
 
     def codes_by_level(self) -> np.ndarray:
-        """Return the trials' bins, but with a bin of its own for each rare level."""
+        """Return the bin of the value that each row got in each shuffle, (shuffles, rows), giving
+        each rare category a bin of its own instead of the shared one.
+        """
         if not self.has_rare_levels():
             return self.codes
         own_bins = self.bins.missing + 1 + self.given.astype(np.intp)
@@ -242,7 +244,9 @@ class _Curves:
         return window
 
     def _steepness(self, along: np.ndarray, reach: int) -> np.ndarray:
-        """Return for each bin how far the `reach` bins on its two sides differ; inf at the ends."""
+        """Return for each of the ordered bins `along` the absolute difference between the summed
+        mean predictions of the `reach` bins above it and below it, or inf too near either end.
+        """
         sums = np.cumsum(np.pad(self._means[:, along], ((0, 0), (1, 0))), axis=1)
         inner = np.arange(reach, len(along) - reach)
         above = sums[:, inner + reach + 1] - sums[:, inner + 1]
@@ -275,7 +279,9 @@ def _interaction(study: Study, trials: _Trials, curves: _Curves) -> float:
 
 
 def _share(variances: list[tuple[float, float]]) -> float:
-    """Return the unexplained share of some pairs (total, unexplained), or NaN without variance."""
+    """Return the summed unexplained variance over the summed total variance of some pairs (total,
+    unexplained), capped at 1, or NaN if the total is 0.
+    """
     total = sum(total for total, _ in variances)
     unexplained = sum(unexplained for _, unexplained in variances)
     return min(1.0, unexplained / total) if total > 0 else np.nan

@@ -171,13 +171,18 @@ class Estimator:
         return Estimate(drops, size, zero, clipped)
 
     def _divisor(self) -> np.ndarray | None:
-        """Return the rows' values by whose mean the importances are divided, or None."""
+        """Return the per-row values whose mean divides the importances: the unshuffled losses for
+        loss ratios, or else the terms of the metric's denominator, as in R². None if neither
+        applies.
+        """
         if not isinstance(self.metric, RowMetric):
             return None
         return self.metric.scale_rows if self.loss is None else self._losses
 
     def _in_unit(self, spread: Spread, unit: float) -> Spread:
-        """Convert the spread of a mean change in loss to that of the importance."""
+        """Return `spread`, the sampling distribution of a mean change in loss, with its standard
+        error divided by `unit` and its effective number of rows capped.
+        """
         effective = min(spread.effective, self._most_effective)
         return spread._replace(error=spread.error / unit, effective=effective)
 
@@ -196,7 +201,11 @@ class Estimator:
         return losses[0, self._clipped_rows].astype(np.float64)
 
     def _clipped(self, done: Progression, sums: Sums) -> Clipped | None:
-        """Return the robust mean of the loss changes in a feature's first trial, if it has one."""
+        """Return the outlier-clipped mean, with its sampling distribution, of the per-row loss
+        changes in a feature's first shuffle, or None if they are unrecorded or all zero.
+
+        `done` holds that shuffle's losses, and `sums` gives the rows' weights and dependent groups.
+        """
         if done.first_losses is None or self._first_losses is None:
             return None
         changes = done.first_losses - self._first_losses

@@ -299,7 +299,9 @@ def outcomes_of(study: Study, scorer: Any) -> Outcomes:
 
 
 def _stored(study: Summary, topic: Topic, scorer: Any, subject: Any) -> Any:
-    """Return the study's stored answer on a topic under one metric, or None if it has none."""
+    """Return the run's saved finding of the kind `topic` under the metric `scorer`, about a
+    `subject` such as a feature or a column, or None if none is saved.
+    """
     return study.answers.get(Question(topic, study.position_of(scorer), subject))
 
 
@@ -402,10 +404,11 @@ def _stored_movement(study: Summary) -> Movement:
 
 
 def _movement_within(part: Study, whole: Movement, complete: bool) -> Movement:
-    """Return how far shuffling each feature moves the predictions of a subset of rows, and whether
-    the model uses it. `whole` holds the same for all rows.
+    """Return how far shuffling each feature moves the predictions of the subset of rows `part`, and
+    whether the model uses the feature.
 
-    Unless they are all the rows in question, they cannot show that a feature is unused.
+    Unless `part` is `complete`, holding every selected row, it cannot show that a feature is
+    unused. A feature then also counts as used if `whole`, the same for all rows, says so.
     """
     movement = movement_of(part)
     if complete:
@@ -414,7 +417,8 @@ def _movement_within(part: Study, whole: Movement, complete: bool) -> Movement:
 
 
 def _converted(whole: Importances, sample: Importances) -> Importances:
-    """Convert the importances of all rows to the unit of `sample`: ratios or differences.
+    """Return `whole`, the importances from all rows, as loss ratios or score differences to match
+    `sample`, the importances from a sample of the rows.
 
     Only the intervals come from the sample, narrowed to the number of all rows.
     """
@@ -448,7 +452,9 @@ def _marked_as_sample(importances: Importances) -> Importances:
 
 
 def _within(study: Study, query: Query) -> Evaluation:
-    """Answer a query for some of the rows, under its first metric. The answer keeps no rows."""
+    """Return the importances recomputed on only the rows `query.rows`, under the query's first
+    metric, as a result that holds no rows. Raise `PermglError` if they cannot be scored.
+    """
     assert query.rows is not None
     selected = np.zeros(study.rows.table.rows, bool)
     selected[query.rows] = True

@@ -282,7 +282,9 @@ class _Walker:
         return np.take_along_axis(np.diff(path, axis=1), turns[None], axis=1).mean(axis=2)
 
     def _predict(self, borrowed: list[Borrowed], progress: Progress) -> np.ndarray:
-        """Return the predictions, (O, n), for n copies of the row that take some other values."""
+        """Return the predictions, (outputs, n), on the model's additive scale, for n copies of the
+        explained row. Each entry of `borrowed` names columns, and the n rows to copy them from.
+        """
         total = len(borrowed[0].donors)
         values = []
         for span in spans(total, self._batch_rows):
@@ -295,7 +297,9 @@ class _Walker:
 
 
 def _bin_codes(table: Table, term: _Term, bins: int) -> np.ndarray:
-    """Return the bin of each row's value of a term. A group that has no one value has one bin."""
+    """Return each row's bin, of about `bins`, for its value of the feature `term`. All rows get bin
+    0 if `term` stands for several features, or for columns with no single value.
+    """
     column = feature_column(table, term.columns) if term.is_feature else None
     if column is None:
         return np.zeros(table.rows, np.intp)

@@ -139,7 +139,9 @@ class Spread(NamedTuple):
         return float(3 / skew * (np.cbrt(1 + skew * (quantile - skew / 6)) - 1))
 
     def _tail_factor(self, share: float) -> float:
-        """Return how much further the interval reaches on a side with this share of the tail."""
+        """Return the factor, at least 1, by which a heavy tail lengthens one side of the interval,
+        given the `share` of the most extreme rows that lie on that side.
+        """
         heaviness = _TAIL_REACH * max(0.0, self.tail - 0.5) * min(1.0, 20 / self.effective)
         return 1 + heaviness * min(1.0, 3 * share)
 

@@ -42,11 +42,12 @@ def miss_rule(
     fixed_cut: bool = False,
     representative: np.ndarray | None = None,
 ) -> Misses:
-    """Return the rule that marks a prediction as wrong: a wrong label or an unusually large error.
+    """Return the rule that marks a prediction as wrong: a wrong label or an unusually large error,
+    or without a target a change from the unshuffled predictions `baseline`.
 
-    Where the model hardly ever predicts some class, its scores are cut in place of its labels.
-    With `fixed_cut`, that cut is the same in every trial, so that it can be drawn. It is placed
-    on the `representative` rows, if rare classes have more than their share of all.
+    Where the model hardly ever predicts some class, the scores that `metric` reads are thresholded
+    in place of its labels. With `fixed_cut`, the threshold is the same in every shuffle, so that it
+    can be drawn. It is placed on the `representative` rows, if rare classes are oversampled.
     """
     labelled = rows.labelled
     fair = slice(None) if representative is None else representative
@@ -81,11 +82,13 @@ def _ignores_a_class(truth: Truth, baseline: Responses) -> bool:
 def _wrong_side(
     truth: Truth, method: str, baseline: Responses | None, fair: np.ndarray | slice
 ) -> Misses:
-    """Return a rule that marks a row as wrong if its score is on the wrong side of a threshold, set
-    so that as many rows lie above it as the second class has.
+    """Return a rule that marks a row as wrong if its score from the model's `method` is on the
+    wrong side of a threshold, set so that as many of the rows `fair` exceed it as are of the second
+    class.
 
-    The cut is placed anew in each trial: a shuffle that only narrows the scores would otherwise
-    seem to fix rows. A cut that is drawn must stand still, and is placed once, on the `baseline`.
+    The threshold is placed anew in each shuffle: one that only narrows the scores would otherwise
+    seem to fix rows. If the unshuffled predictions `baseline` are given, it is placed once, on
+    them, so that it can be drawn.
     """
     from scipy.special import logit
 

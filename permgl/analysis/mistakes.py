@@ -85,7 +85,9 @@ def _all_responses(model: LiveModel, methods: set[str], progress: Progress) -> R
 
 
 def _worst(losses: np.ndarray, ids: np.ndarray, count: int) -> np.ndarray:
-    """Return the positions of the largest losses above zero, each row of the user's table once."""
+    """Return the positions of up to `count` of the largest `losses` above zero, largest first. Of
+    those that share a row number in `ids`, only the largest is kept.
+    """
     erring = np.flatnonzero(losses > 0)
     ranked = erring[np.argsort(-losses[erring], kind="stable")]
     seen: dict[int, int] = {}

@@ -58,7 +58,7 @@ class PairedStudies:
 
     def spread(self, place: int, index: int) -> Spread | None:
         """Return the sampling distribution of the difference in a feature's importance between two
-        runs, or None if it cannot be paired by row. `place` and `index` are its positions in each.
+        runs, or None if it cannot be paired by row.
 
         `place` and `index` are the feature's positions in the first study and in the later one.
         """
@@ -79,7 +79,9 @@ class PairedStudies:
         return [RowChanges(study, metric, self._ratio) for study, metric in sides]
 
     def _have_same_donors(self, place: int, index: int) -> bool:
-        """Decide whether a feature got the same shuffles in both studies."""
+        """Decide whether the feature at position `place` in the first run, and `index` in the
+        later, took its shuffled values from the same rows in both.
+        """
         first, later = self.studies
         # Plain shuffles share one set of donors, which is compared only once.
         key = min(place, len(first.swaps.donors) - 1), min(index, len(later.swaps.donors) - 1)

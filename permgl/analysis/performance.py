@@ -90,7 +90,10 @@ class Performance(Collector):
         """
 
     def _record(self, rows: np.ndarray | None, baseline: Responses) -> dict[str, float]:
-        """Return the table's numbers for the scored rows at some positions, or for all of them."""
+        """Return {name: number} for the performance of the unshuffled predictions `baseline` on the
+        scored `rows`, or on all if None: the row count, the score with its 95% interval, and the
+        mean prediction, target and errors, each with its standard error and sample size.
+        """
         scoring = self._scoring
         truth = scoring.truth
         units = scoring.design.recipient_units
@@ -243,7 +246,11 @@ def score_with_interval(
 
 
 def _interval(metric: RowMetric, score: float, spread: Spread, count: float) -> tuple[float, float]:
-    """Return the 95% interval of a score. That of a share, such as accuracy, is Wilson's."""
+    """Return the two ends of a score's 95% interval from its sampling distribution `spread`.
+
+    A proportion, such as accuracy, gets Wilson's interval. That uses `count` as the number of rows
+    if the standard error cannot imply one, as at a score of 0 or 1.
+    """
     is_share = metric.bounded and metric.best == 1 and metric.scale_rows is None
     if is_share and metric.name != "matthews_corrcoef":
         if _ROUNDING < score < 1 - _ROUNDING and spread.error > _ROUNDING:

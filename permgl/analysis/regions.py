@@ -178,7 +178,9 @@ def _find(study: Study, feature: int, changes: np.ndarray) -> list[Region]:
 
 
 def _own_columns(study: Study, own: tuple[int, ...]) -> list[Column]:
-    """Return a feature's values for the kept rows: as one column if possible, else one for each."""
+    """Return the stored rows' values of the feature made of the table's columns at positions `own`:
+    as one column if they form a single value, or else each apart, up to `_MOST_COLUMNS`.
+    """
     table = study.rows.table.select(own[:_MOST_COLUMNS]).take(study.recipients)
     positions = tuple(range(len(table.names)))
     whole = feature_column(table, positions)
@@ -207,7 +209,9 @@ def _rule(path: Path, columns: dict[str, Column]) -> str:
 
 
 def _choosing_half(study: Study) -> np.ndarray:
-    """Mark the random half of the kept rows on which rules are chosen. Units stay whole."""
+    """Return a mask of a fixed random half of the stored rows, on which splitting rules are chosen.
+    Rows that depend on each other, such as one customer's, stay in the same half.
+    """
     units = study.design.recipient_units
     if units is None:
         units = np.arange(len(study.recipients))
@@ -251,7 +255,9 @@ class _Search:
         self._own_codes = [Bins.of(column, _BINS).codes(column.values) for column in own]
 
     def leaves(self, inside: np.ndarray, path: Path) -> list[Path]:
-        """Split the rows `inside`, which a `path` leads to, and return the path of each part."""
+        """Recursively split the rows in the mask `inside` by conditions on columns, and return each
+        final part as its sequence of (condition, whether it holds), starting with those in `path`.
+        """
         condition = self._best_condition(inside) if len(path) < _DEPTH else None
         if condition is None:
             return [path]
@@ -273,7 +279,10 @@ class _Search:
         return None
 
     def _best_split(self, name: str, searched: np.ndarray) -> _Split | None:
-        """Return the split of one column that parts the changes of some searched rows best."""
+        """Return the condition on the column `name` that best separates high from low loss changes
+        among the rows `searched`, with its gain, or None if no split with enough rows gains
+        anything.
+        """
         bins = self._bins[name]
         codes = self._codes[name][searched]
         size = bins.missing + 1
@@ -342,7 +351,7 @@ class _Search:
 
 
 def _round_edge(edges: np.ndarray, index: int) -> float:
-    """Return the roundest number that lies within half a bin of one of the edges."""
+    """Return `edges[index]` rounded to as few digits as keep it within half a bin of itself."""
     edge = float(edges[index])
     low = (edges[max(0, index - 1)] + edge) / 2
     high = (edge + edges[index + 1]) / 2

@@ -109,7 +109,9 @@ def score_change_of(
 
 
 def _paired_reach(pair: PairedStudies) -> tuple[float, float]:
-    """Return how far the interval of a paired difference in score reaches below it and above it."""
+    """Return how far the 95% interval of the later run's score minus the first's extends below and
+    above that difference, comparing the two runs row by row.
+    """
     assert pair.metrics is not None
     influences = []
     for study, metric in zip(pair.studies, pair.metrics, strict=True):

@@ -137,7 +137,10 @@ class Scoring:
         return registry.row_loss(self.truth)
 
     def _build(self, scorer: Any, folds: Sequence[slice], notes: list[str]) -> Metric:
-        """Return the metric for one scorer, as a mean over the folds where each has one."""
+        """Return the metric object for a scorer or its name, averaged over the row slices `folds`.
+
+        If it is undefined on some fold, all folds are scored together and `notes` gets a sentence.
+        """
         rows = self.rows
         if not rows.labelled and scorer != change.NAME:
             raise PermglError(

@@ -62,7 +62,8 @@ def _distinct(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _ranges(column: Column, numbers: np.ndarray) -> tuple[np.ndarray, list[Any]]:
-    """Cut numbers into about equally full ranges. Return each one's range, and their labels.
+    """Cut a column's `numbers` into about equally full ranges, and return the index of each
+    number's range and a label for each range.
 
     The labels leave out the least and the greatest number, as each is a single row's value.
     """

@@ -110,7 +110,9 @@ class _Sample:
 
 
 def _severity(shift: Shift) -> tuple[bool, float]:
-    """Return the key by which a group's most shifted column is chosen."""
+    """Return a sort key for a change in a column's distribution: whether it looks like a data
+    fault, then its size, with NaN as 0.
+    """
     return shift.is_abnormal, float(np.nan_to_num(shift.size))
 
 
@@ -146,7 +148,13 @@ def _shift(name: str, one: _Sample, other: _Sample) -> Shift:
 def _of_numbers(
     shift: Shift, column: Column, before: np.ndarray, after: np.ndarray, counts: tuple[int, int]
 ) -> Shift:
-    """Complete the shift of a column of numbers or times, given its known values in order."""
+    """Return `shift` with the measures of how a numeric or time column changed filled in: the
+    Kolmogorov-Smirnov distance and p-value, share outside the old range, medians and variance
+    ratio.
+
+    `before` and `after` are two samples' sorted non-missing values, and `counts` their sizes for
+    the tests.
+    """
     both = np.concatenate([before, after])
     share_before = (1 - shift.missing[0]) / len(before)  # of the rows, for each known value
     share_after = (1 - shift.missing[1]) / len(after)
@@ -173,7 +181,11 @@ def _of_numbers(
 
 
 def _of_levels(shift: Shift, first: Column, later: Column, counts: tuple[int, int]) -> Shift:
-    """Complete the shift of a category. Its rare levels count together, as one."""
+    """Return `shift` with the measures of how a categorical column changed from `first` to `later`
+    filled in, such as the distance, chi-squared p-value and new categories.
+
+    `counts` are the two samples' sizes for the tests. Rare categories count together, as one.
+    """
     from scipy.special import chdtrc
 
     bins = Bins.of(first, 0)
@@ -214,9 +226,11 @@ def _of_levels(shift: Shift, first: Column, later: Column, counts: tuple[int, in
 def _stuck_share(
     kind: str, before: np.ndarray, after: np.ndarray, counts: tuple[int, int]
 ) -> float:
-    """Return the share of one value in a column that became constant or got stuck on it, or 0.
+    """Return the share of the commonest value in `after` if the column has newly become nearly
+    constant or, being continuous, has piled up on that value. Otherwise return 0.
 
-    The known values of both samples are given in order.
+    `before` and `after` are two samples' sorted non-missing values, `counts` their sizes for the
+    test, and `kind` the column's type, such as "category".
     """
     starts = np.flatnonzero(after[1:] != after[:-1]) + 1
     ends = np.concatenate([[0], starts, [len(after)]])
@@ -234,7 +248,9 @@ def _stuck_share(
 
 
 def _has_grown(before: float, after: float, counts: tuple[int, int]) -> bool:
-    """Decide whether a share of the rows is clearly larger in the second of two samples."""
+    """Decide whether the proportion `after` exceeds `before` both beyond chance and by more than
+    `_LEAST_SHARE`, in two samples whose sizes are `counts`.
+    """
     pooled = min(1.0, (before * counts[0] + after * counts[1]) / sum(counts))
     error = (pooled * (1 - pooled) * (1 / counts[0] + 1 / counts[1])) ** 0.5
     return bool(after - before > max(_LEAST_SHARE, _CLEAR * error))

@@ -120,7 +120,8 @@ def surface_of(
 def _typical_rows(
     study: Study, model: LiveModel, axes: tuple[_Axis, _Axis], count: int, progress: Progress
 ) -> np.ndarray:
-    """Choose at most `count` rows, ascending, whose other columns are typical of the table's.
+    """Return the ascending positions of at most `count` rows over which to average predictions on
+    the grid of the two features in `axes`, chosen to be typical of the table.
 
     Many more rows are predicted at the middle of the grid, and the chosen ones are evenly spaced in
     the order of those predictions. Their mean is far nearer to the table's than a random sample's.
@@ -141,7 +142,9 @@ def _typical_rows(
 
 
 def _axis(study: Study, model: LiveModel, feature: int) -> _Axis:
-    """Choose a feature's points, and find the one that is nearest to each row."""
+    """Return a feature's axis for a grid of predictions: its values, a row that holds each, and
+    each row's grid point or -1. Raise `PermglError` for a group of columns or if no value suits.
+    """
     columns = study.swaps.columns[feature]
     name = quoted(study.features[feature])
     column = feature_column(model.rows.table, columns)

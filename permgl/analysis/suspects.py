@@ -172,7 +172,9 @@ class _Errors:
         return mean_of(gains.mean(axis=0), weight, self.units), variance
 
     def _weight(self, weights: np.ndarray | None) -> np.ndarray:
-        """Return the rows' own weights, times any further ones for the rows of the table."""
+        """Return the stored rows' weights, multiplied by their entries in `weights`, if given,
+        which has one for every row of the table.
+        """
         return self.weight if weights is None else self.weight * weights[self.rows]
 
 
@@ -253,9 +255,10 @@ class _Candidate:
         return max(0.0, float(np.square(bias).sum() - np.square(bias - self.move).sum()))
 
     def _outcome_stayed_behind(self) -> bool:
-        """Decide whether the feature's shift moved the mean prediction, but not the mean outcome.
+        """Decide whether the change in this feature's distribution moved the mean prediction but
+        not the mean target, so that the later run has a new bias of about that size.
 
-        After a harmless shift both move, and the bias stays what the reweighted first rows show.
+        After a harmless change both move, and the bias stays what the reweighted first rows show.
         """
         if self.shift.size < _LEAST_BIASING_SHIFT:
             return False
@@ -327,7 +330,8 @@ def _chosen(
 
 
 def _mark_unlinked(candidates: Sequence[_Candidate], before: _Errors, after: _Errors) -> None:
-    """Mark the candidates whose correlation with some other one has clearly weakened.
+    """Set `unlinked` on each candidate feature whose correlations with the others clearly weakened
+    from the run `before` to the run `after`, and `had_links` if it had a clear one.
 
     That shows values which are plausible by themselves, but belong to other rows.
     """
@@ -411,7 +415,11 @@ def _rise_beyond_the_mix(
 def _at_fault(
     candidates: Sequence[_Candidate], rise: Mean, first_error: float, same_rows: bool
 ) -> list[_Candidate]:
-    """Return the candidates that show signs of a fault, and whose damage is large enough."""
+    """Return the candidate features that look broken and account for enough of `rise`, the increase
+    in squared error between two runs, or of `first_error`, the first run's error.
+
+    If the runs have the `same_rows`, any feature whose values were changed looks broken.
+    """
     if same_rows:
         least_rise = rise.value
         found = [each for each in candidates if each.shift.rewritten > 0]
@@ -429,9 +437,10 @@ def _at_fault(
 
 
 def _shows_a_fault(candidate: _Candidate, candidates: Sequence[_Candidate], rise: Mean) -> bool:
-    """Decide whether a feature shows signs of a fault, where the two studies have different rows.
+    """Decide whether the feature `candidate` looks like a cause of `rise`, the increase in squared
+    error between two runs on different rows. `candidates` are all the features examined.
 
-    The stranger its values are, the less certain its damage needs to be.
+    The stranger its values are, the less certain the error ascribed to it needs to be.
     """
     damage = candidate.damage
     if candidate.shift.rewritten == 0:

@@ -100,7 +100,9 @@ def judge(
 
 
 def _negligible(estimator: Estimator, means: np.ndarray) -> float:
-    """Return the size of importance below which a failed test is not worth mentioning."""
+    """Return the importance too small to warn about when it cannot be tested: a share of the
+    largest absolute importance in `means`, or of the unshuffled loss if that gives more.
+    """
     negligible = _OF_LARGEST * float(np.abs(means).max())
     best = estimator.metric.best
     if best is None:
@@ -132,9 +134,10 @@ def _why_untested(estimate: Estimate, allowance: Allowance) -> str:
 
 
 def _p_value(estimate: Estimate, mean: float, null: float, allowance: Allowance) -> float:
-    """Return the p-value of a feature's importance, before any adjustment for their number.
+    """Return the p-value for a feature having no importance, before adjusting for multiple tests.
 
-    `mean` is the importance less `null`.
+    `null` is a useless feature's importance (0, or 1 for ratios), `mean` is this one's less `null`,
+    and `allowance` gives extra variance and bias to allow for.
     """
     if estimate.zero is None:
         return shuffle_p_value(estimate.drops.mean(axis=1) - null)
@@ -158,14 +161,17 @@ def _allowed_p_value(mean: float, spread: Spread, allowance: Allowance) -> float
 
 
 def _reach(spread: Spread, allowance: Allowance) -> tuple[float, float]:
-    """Return how far an interval reaches down and up, allowing for extra variance and for bias."""
+    """Return how far the 95% interval of the sampling distribution `spread` extends below and above
+    the estimate, with `allowance` scaling the variance and lowering the low end for bias.
+    """
     below, above = spread.widened(allowance.variance).reach()
     return below + _bias(spread, allowance), above
 
 
 def _bias(spread: Spread, allowance: Allowance) -> float:
-    """Return how much importance conditional shuffles may give to a column that has none.
+    """Return how much importance a useless column may get from shuffling only among similar rows:
+    `allowance.bias` times the per-row standard deviation implied by `spread`.
 
-    It is a share of the standard deviation of one row's influence, so more rows do not shrink it.
+    Unlike a standard error, it does not shrink with more rows.
     """
     return allowance.bias * spread.error * spread.size**0.5

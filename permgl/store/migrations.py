@@ -142,7 +142,9 @@ def _record(fields: Fields) -> Fields:
 
 
 def _broadcast(array: np.ndarray, shape: list[int]) -> np.ndarray:
-    """Decode an array that repeats along some axes. Donors that features share stay single."""
+    """Return a saved array broadcast to `shape`, or unchanged if `shape` is 3-D and the array
+    already matches its last two axes. Raise ValueError rather than expand beyond `MAX_ROWS` items.
+    """
     if len(shape) == 3 and list(array.shape[1:]) == shape[1:]:
         return array
     if prod(shape) > MAX_ROWS:
@@ -233,7 +235,9 @@ def _example(problem: Fields) -> Document | None:
 
 
 def _importances(fields: Fields, scorer: str | Fields) -> Document:
-    """Convert the numbers under one metric. The first release lacked some of them."""
+    """Return the present file format's section for the importances under the metric `scorer`, from
+    the `fields` of a result in format 1, filling in those that the first release lacked.
+    """
     label = fields["metric_label"]
     if not isinstance(scorer, str) and "function" in scorer and label.endswith(scorer["function"]):
         label += scorer_arguments(MadeScorer(**scorer).build())
@@ -286,7 +290,9 @@ def _verdicts(fields: Fields) -> Document:
 
 
 def _answers(result: Fields, study: Fields | None) -> Document:
-    """Convert the segments, worst rows, effects, regions and outcomes that were stored."""
+    """Return the present file format's section of saved findings, such as importances by segment
+    and effect curves, from a format 1 `result` and its stored run `study`, if any.
+    """
     effects = dict(result.get("kept_effects") or {})
     regions = {}
     for feature, table in (result.get("kept_regions") or {}).items():

@@ -33,11 +33,12 @@ class LiveModel(Protocol):
         progress: Progress,
         borrowed: Sequence[Borrowed] = (),
     ) -> Predictions:
-        """Return the outputs of some model methods for the rows that `swaps` names (the
-        recipients), both unshuffled and after each of its shuffles.
+        """Return the outputs of some model `methods` for the rows that the shuffle plan `swaps`
+        names, both unshuffled and after each of its shuffles.
 
-        A row may be a recipient several times. Each recipient first takes the `borrowed` values,
-        and keeps its own offset and its own fold's model whatever it takes.
+        A row may be named several times. Each first takes the values in `borrowed`, which names
+        columns and the rows to copy them from. Whatever it takes, it keeps its own fold's model and
+        its own fixed term in the score, such as log exposure.
         """
 
 

@@ -119,7 +119,11 @@ class MovedPredictions(Collector):
         return Movement(sensitivity, np.asarray(self._moved.any(axis=1)))
 
     def _measure(self, feature: int, trials: slice, responses: Responses) -> bool:
-        """Record the mean change in some trials, and return whether many rows moved in each."""
+        """Record the mean change in prediction for a feature's shuffles in the slice `trials`,
+        given the model's outputs `responses`, and return whether a sample of rows sufficed for all.
+
+        A shuffle that changes too few of the sampled rows is measured again on all rows.
+        """
         sample = of_rows(responses, self._sample)
         distances = self._distances(self._predictions(sample), self._sample_predictions)
         changes = self._changes[feature, trials]
@@ -136,7 +140,9 @@ class MovedPredictions(Collector):
         return False
 
     def _on_all_rows(self, responses: Responses) -> tuple[np.ndarray, np.ndarray]:
-        """Return for each of some trials the mean change over all rows, and whether any changed."""
+        """Return two arrays with an entry for each shuffle in the model's outputs `responses`: the
+        mean change in prediction over all rows, and whether any changed beyond rounding.
+        """
         after = responses[self._finest]
         before = self._before[self._finest]
         count, size = after.shape[:2]
@@ -169,7 +175,9 @@ class MovedPredictions(Collector):
         return read
 
     def _predictions(self, responses: Responses) -> np.ndarray:
-        """Return what a change is measured on: amounts, labels or probabilities."""
+        """Return the array to compare from {model method: output}: that of `predict` if present, or
+        else class probabilities, of two classes only the second's.
+        """
         if PREDICT in responses:
             return responses[PREDICT]
         values = links.logistic(responses[DECISION]) if self._logistic else responses[PROBA]
