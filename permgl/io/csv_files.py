@@ -121,7 +121,9 @@ def _open_text(source: Files) -> Iterator[io.TextIOWrapper]:
 
 
 def _split(lines: Iterable[str], separator: str, padded: bool = True) -> Iterator[list[str]]:
-    """Split lines into rows of cells. A blank line is a row, as it is to pandas' `skiprows`."""
+    """Split lines into rows of cells, skipping extra spaces before a cell if `padded`. A blank line
+    is a row, as it is to pandas' `skiprows`.
+    """
     if separator == " " and padded:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=padded)
@@ -230,7 +232,10 @@ def _read_csv(source: Files, dialect: _Dialect, **options: Any) -> Any:
 def _read_keeping_text(
     read_csv: Callable[..., Any], width: int, words: set[int], codes: set[int]
 ) -> Any:
-    """Read a frame with `read_csv`, then reread as text any column whose spelling pandas lost."""
+    """Return the frame of `width` columns that `read_csv` reads, rereading as text any column whose
+    spelling pandas lost. `words` and `codes` are the positions of the columns known to hold words,
+    and codes such as 001.
+    """
     # Naming a type slows pandas down, and as a category "001" would become 1.
     types = dict.fromkeys(codes, str) or None
     texts = words | codes
@@ -275,7 +280,9 @@ def _find_repeated_headers(source: Files, dialect: _Dialect, frame: Any) -> list
 
 
 def _has_empty_cells(source: Files, header: Header) -> bool:
-    """Decide whether two spaces in a row enclose an empty cell, or only align the columns."""
+    """Return True if a space-separated file's rows fit its header only when two spaces enclose an
+    empty cell, and False if they fit when runs of spaces count as one. Raise if neither fits.
+    """
     uneven = _first_uneven_row(source, header, padded=True)
     if uneven is None:
         return False
@@ -290,7 +297,9 @@ def _has_empty_cells(source: Files, header: Header) -> bool:
 
 
 def _first_uneven_row(source: Files, header: Header, padded: bool) -> tuple[int, int] | None:
-    """Return the position and width of the first space-separated row that misfits the header."""
+    """Return (position, number of cells) for the first data row of a space-separated file with more
+    or fewer cells than the header, or None. With `padded`, a run of spaces counts as one.
+    """
     with _open_text(source) as file:
         for position, row in enumerate(_split(file, " ", padded)):
             if position >= header.start and any(row) and len(row) != len(header.names):
@@ -345,7 +354,9 @@ def _count_lines(path: Path) -> int:
 
 
 def _require_room(source: Files, width: int, size: int, lines: int) -> None:
-    """Refuse a file whose estimated bytes and lines are far past the limits or the free memory."""
+    """Raise if a file of about `lines` lines, `width` columns and `size` bytes has over twice the
+    rows allowed, or would not fit in the free memory.
+    """
     name = printable(source.table.name)
     if lines > 2 * MAX_ROWS:  # a file near the limit is counted exactly once it is read
         raise PermglError(

@@ -75,7 +75,9 @@ def _fit_and_judge(
     remarks: Remarks,
     progress: Callable[[float], None],
 ) -> Problem:
-    """Split the rows, fit the default model on each split, and return the held-out rows."""
+    """Split the rows, keeping to the groups or time order in `dependence`, and fit the default
+    model on each training part. Return a `Problem` with those models and their held-out rows.
+    """
     problem = _without_key(problem, dependence.key, remarks)
     splits = _splits(problem, dependence, source, remarks)
     remarks.notes.insert(
@@ -154,7 +156,10 @@ def _without_key(problem: Problem, key: str | None, remarks: Remarks) -> Problem
 def _splits(
     problem: Problem, dependence: Dependence, source: Files, remarks: Remarks
 ) -> list[Split]:
-    """Choose the splits to fit and judge on: folds for a small table, and one for a large one."""
+    """Return the train/test splits for the default model: the user's cross-validation if any, else
+    folds for a small table and one hold-out for a large one. They keep to the groups or time order
+    in `dependence`.
+    """
     from permgl.models.default import MAX_FITTED_ROWS
 
     rows = len(problem.y)

@@ -167,7 +167,9 @@ def _plain_value(cell: Any) -> Any:
 
 
 def _column_names(header: Sequence[str], sample: Rows) -> list[str]:
-    """Return one name for each column of the data, even if the header is longer or shorter."""
+    """Return column names from the `header` cells, fitted to the data rows in `sample`: numpy's
+    leading "#" is dropped, and blank or absent names become "Unnamed: j".
+    """
     cells = list(header)
     if cells[:1] == ["#"] and sample and all(len(row) < len(cells) for row in sample):
         del cells[0]  # numpy writes its header as a comment
@@ -238,7 +240,9 @@ def _holds_units(row: Sequence[str], below: Rows) -> bool:
 
 
 def _is_data(top: Sequence[str], rows: Rows, target: str) -> bool:
-    """Decide whether the row `top` is like the rows below it, and unlike a list of names."""
+    """Decide whether the row `top` is data like the `rows` below it, rather than column names. It
+    is not if it holds the name `target`, unless that is a number or recurs below.
+    """
     if holds(top, target) and not _NUMBER.fullmatch(target):
         j = list(map(fold_name, top)).index(fold_name(target))
         if not any(row[j : j + 1] == top[j : j + 1] for row in rows):
@@ -254,7 +258,10 @@ def _is_data(top: Sequence[str], rows: Rows, target: str) -> bool:
 
 
 def _can_be_names(numbers: list[str], beside_words: bool) -> bool:
-    """Decide whether numbers could name columns, as 0, 1, 2, years or wavelengths do."""
+    """Decide whether a row's numeric cells could be column names: they count up by 1, or over eight
+    of them rise or fall steadily, as wavelengths do. A lone number must be 0 or a year, in a row
+    that also has other text (`beside_words`).
+    """
     try:
         steps = np.diff([float(number.replace(",", ".")) for number in numbers])
     except ValueError:

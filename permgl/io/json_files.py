@@ -80,7 +80,9 @@ def _to_frame(data: Any) -> Any:
 
 
 def _likeness_to_rows(mapping: dict[str, Any]) -> tuple[bool, int]:
-    """Rank how much a dict's keys look like rows: first by being numbers, then by their count."""
+    """Return (whether all of a dict's keys are digits, their number), a sort key that is greater
+    the more the keys look like row labels rather than column names.
+    """
     return all(map(str.isdigit, mapping)), len(mapping)
 
 

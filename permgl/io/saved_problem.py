@@ -116,7 +116,8 @@ def _find_model_columns(
 
 
 def _ignoring_spare_columns(source: Files, file: FileTable, schema: Schema) -> Files:
-    """Return the source with only those of --ignore that a model without names does not take.
+    """Return `source` with its --ignore list cut to the columns that a model without column names
+    was not fitted on. It is unchanged unless the model is to be refitted.
 
     They are the first ones, as many as the file has too many. Under cv, the copies of the model
     are fitted without the others.

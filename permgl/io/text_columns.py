@@ -226,7 +226,10 @@ def as_levels(column: TextColumn, remarks: Remarks) -> Any:
 def _merge_spellings(
     column: TextColumn, texts: list[str], keys: list[str], remarks: Remarks
 ) -> list[str]:
-    """Replace each text by the commonest one that has the same key, and note the change."""
+    """Return `texts`, one for each distinct value of `column`, with each replaced by the commonest
+    that has the same entry in `keys`, and add a note to `remarks`. Frequent spellings stay apart if
+    no key is over two letters long.
+    """
     counts = np.bincount(column.codes[column.codes >= 0], minlength=len(texts))
     # Short codes such as the genotypes AA, Aa and aa differ only in case, and on purpose.
     short = max(map(len, keys), default=0) <= 2
@@ -260,7 +263,7 @@ def proven_mark(cells: Iterable[str]) -> str | None:
 
 
 def _leading_mark(counts: dict[str, int]) -> str | None:
-    """Return the decimal mark under which more texts are numbers, or None for a tie."""
+    """Return whichever of "." and "," has the higher count in `counts`, or None for a tie."""
     if counts["."] == counts[","]:
         return None
     return max(counts, key=counts.__getitem__)

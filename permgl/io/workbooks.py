@@ -114,7 +114,9 @@ def _read_grid(book: Any, name: str, path: Path, rows: int | None) -> Grid:
 
 
 def _fill_down(grid: list[list[Any]], start: Cell, merged: Iterable[tuple[Cell, Cell]]) -> None:
-    """Give the value of a merged cell to each row that it spans. The grid begins at `start`."""
+    """Copy, in `grid`, the top left value of each `merged` range of a sheet down that range's first
+    column. `start` is the sheet's (row, column) of `grid[0][0]`.
+    """
     for (top, left), (bottom, _) in merged:
         first = top - start[0]
         last = bottom - start[0]

@@ -57,7 +57,9 @@ def conclusion(result: Evaluation, name: Callable[[int], str] | None = None) -> 
 
 
 def _is_clearly_ahead(result: Evaluation, first: int, second: int) -> bool:
-    """Decide whether the gap between two importances is more than their uncertainties allow."""
+    """Decide whether the importance of the feature at position `first` exceeds that of `second` by
+    more than their two margins of error, added in quadrature.
+    """
     mean = result.mean
     both = [first, second]
     margins = np.array(
@@ -302,7 +304,9 @@ def _rounded_off(*amounts: float) -> list[str]:
 
 
 def _typical_errors(result: Evaluation, *scores: float) -> list[float] | None:
-    """Convert scores to root mean squared errors, or return None if they do not give those."""
+    """Convert R² or negated mean squared error `scores` to root mean squared errors. Return None
+    for other metrics, or for R² unless a single, varying target is at hand.
+    """
     if result.metric == "neg_mean_squared_error":
         return [math.sqrt(abs(score)) for score in scores]
     study = result.study
@@ -338,7 +342,9 @@ def effect_in_words(name: str, effect: Effect, target: str = "", partner: str = 
 
 
 def partner_in_words(result: Evaluation, pairs: Pairs | None, feature: int) -> str:
-    """Return a clause such as "acts mostly together with age", or "" if no partner is known."""
+    """Return a clause such as "acts mostly together with age", naming the feature that interacts
+    most with the one at position `feature`, or "" if `pairs` names none.
+    """
     partner = None if pairs is None else pairs.partner(feature)
     if pairs is None or partner is None:
         return ""
@@ -468,7 +474,9 @@ def _is_between_counts(value: float, values: Sequence[float]) -> bool:
 
 
 def _rounded(value: Any, digits: int) -> str:
-    """Write a feature's value at a point of a curve, which stands for the values around it."""
+    """Write a feature's value for a caption: a float to about `digits` significant digits without
+    trailing zeros, and anything else as a table cell would show it.
+    """
     if not isinstance(value, float):
         return cell(value)
     words = short(value, None, digits)

@@ -153,7 +153,9 @@ def fact_line(facts: Iterable[str]) -> str:
 
 
 def _facts(result: Evaluation, rows: str, before: float | None) -> list[str]:
-    """Return the facts under a chart's title: the score, the rows and the shuffles."""
+    """Return the phrases under a chart's title, such as the score, rows, shuffles and seed. `rows`,
+    unless empty, replaces the phrase on rows; `before` is an earlier score, added if it differs.
+    """
     facts = []
     if result.labelled:
         now = numbers.short(result.baseline)
@@ -172,7 +174,10 @@ def _facts(result: Evaluation, rows: str, before: float | None) -> list[str]:
 def _key(
     result: Evaluation, trials: bool, sigma: bool, shown: list[Effect]
 ) -> list[tuple[Symbol, str]]:
-    """Return the symbols that a chart uses, with their meanings."""
+    """Return a chart's legend as (symbol, meaning) pairs. `trials` says that it has a dot per
+    shuffle, `sigma` that its error bars are standard deviations, and `shown` lists the prediction
+    curves beside its bars.
+    """
     key: list[tuple[Symbol, str]] = []
     if trials and result.repeats > 1:
         key += [("trial", "one shuffle"), ("sigma", "±σ"), ("error", "± standard error")]
@@ -194,7 +199,9 @@ def _key(
 
 
 def _trend(effect: Effect, tallest: float) -> Trend:
-    """Return the words and the sparkline that show how the prediction changes with a feature."""
+    """Return words, and where possible a sparkline, on how the prediction changes with a feature. A
+    range of predictions of `tallest` fills the sparkline's height.
+    """
     words = effect.direction
     curves = effect.prediction[: effect.ordered]
     if words.startswith(HIGHEST):

@@ -74,7 +74,10 @@ def columns(comparison: SideBySide) -> dict[str, Any]:
 
 
 def _against_first(comparison: SideBySide, position: int, index: int) -> dict[str, Any]:
-    """Return how a result's feature differs from the first's. The first itself gets NaN."""
+    """Return a dict on how feature `index` of the result at `position` differs from the first
+    result: the change in importance, its interval and p-value, and how far the feature's values
+    shifted. For the first result itself, the numbers are NaN.
+    """
     if position == 0:
         unknown = dict.fromkeys(("difference", "low", "high"), np.nan)
         return unknown | {"paired": False, "p_value": np.nan, "shift": np.nan, "outside": np.nan}
@@ -184,7 +187,9 @@ def cells_of(comparison: SideBySide, limit: int | None) -> tuple[list[list[str]]
 def _columns_of(
     comparison: SideBySide, position: int, features: list[str], like: float
 ) -> list[list[str]]:
-    """Return one result's columns of the table, each with its title first."""
+    """Return titled columns of text on `features` in the result at `position`: their importances
+    and, for a later result, how they differ from the first. Decimals suit the number `like`.
+    """
     means = comparison.results[position].mean
     indices = [comparison.places[position].get(feature) for feature in features]
     importances = [printable(comparison.names[position])]

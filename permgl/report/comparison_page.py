@@ -48,7 +48,9 @@ def compact(comparison: SideBySide) -> str:
 
 
 def _findings(comparison: SideBySide) -> dict[str, Any]:
-    """Return the values that both the page and its short form show."""
+    """Return the template variables that the full and the notebook report share: the first result,
+    all results' names, the heading, and the sentences on each later result.
+    """
     return {
         "result": comparison.results[0],
         "names": comparison.names,

@@ -27,7 +27,9 @@ _NO_PARTNERS = (
 
 
 def page(result: Evaluation) -> str:
-    """Return the whole report on a result. A model that is at hand is asked for its pairs."""
+    """Return the full HTML report on a result. If the model is still at hand, it may be called to
+    find which pairs of features interact.
+    """
     grid = shuffle_grid(result)
     pairs = result.known_pairs()
     uneven = [column for column, lines in sections.gaps(result).items() if lines]
@@ -71,7 +73,9 @@ def compact(result: Evaluation) -> str:
 
 
 def _findings(result: Evaluation, pairs: Pairs | None, curves: int) -> dict[str, Any]:
-    """Return the values that both the page and its short form show."""
+    """Return the template variables that the full and the notebook report share: sentences, plots
+    of the prediction for at most `curves` features, and any interactions in `pairs`.
+    """
     return {
         "result": result,
         "conclusion": captions.conclusion(result),

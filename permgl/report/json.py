@@ -60,7 +60,9 @@ def strict(document: Any) -> str:
 
 
 def _large_levels(table: Columns) -> list[dict[str, Any]]:
-    """Return the records of a table of `Result.by`, without the levels of only a few rows."""
+    """Convert a table of importances by group of rows to a dict per entry, leaving out the groups
+    with fewer than `FEWEST_ROWS` rows.
+    """
     return [record for record in records(table) if record["rows"] >= FEWEST_ROWS]
 
 
@@ -96,7 +98,9 @@ def _regions(result: Evaluation) -> dict[str, Any]:
 
 
 def _pairs(pairs: Pairs, features: tuple[str, ...]) -> dict[str, Any]:
-    """Describe the pairs that interact, and those that were not tried."""
+    """Return a dict for JSON with a record for each pair of features found to interact, and how
+    much of the search for them was done. `features` gives the names.
+    """
     return {
         "scale": pairs.scale,
         "tried": pairs.tried,

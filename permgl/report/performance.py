@@ -77,7 +77,9 @@ def findings(result: Evaluation, column: str | None) -> list[str]:
 
 
 def _gap_in_words(result: Evaluation, column: str, table: Columns, gap: Gap) -> str:
-    """Return the sentence on one gap. It gives the two figures, and passes no judgement."""
+    """Return text that sets one measure, such as the false positive rate, for two values of
+    `column` side by side, without judgement. `gap` names the measure and the two rows of `table`.
+    """
 
     def both(measure: str) -> tuple[str, str]:
         values = table[measure][gap.higher], table[measure][gap.lower]
@@ -177,19 +179,25 @@ def listing(result: Evaluation, column: str) -> PerformanceListing | None:
 
 
 def _figure(value: float, like: float) -> str:
-    """Write one segment's figure, or "none" where it is not defined."""
+    """Write `value` with the decimals that give the number `like` about three significant digits,
+    or "none" if it is NaN.
+    """
     return "none" if np.isnan(value) else number(value, like, 3)
 
 
 def _interval(table: Columns, level: int, like: float) -> str:
-    """Write the interval of one segment's score."""
+    """Write the confidence interval of the score in row `level` of `table` as "low to high", with
+    the decimals that suit the number `like`, or "none" if it has none.
+    """
     if np.isnan(table["low"][level]):
         return "none"
     return f"{number(table['low'][level], like, 3)} to {number(table['high'][level], like, 3)}"
 
 
 def _footnotes(result: Evaluation, table: Columns, shown: int) -> list[str]:
-    """Return what the columns of a table with so many levels mean, and what it leaves out."""
+    """Return the footnotes of a table of performance by group of rows, of which `shown` groups are
+    listed: what its columns mean, and which groups are left out.
+    """
     footnotes = []
     if "flagged" in table:
         footnotes.append(f"A row is flagged if the model predicts {_event(result)}.")

@@ -71,7 +71,9 @@ def chart(result: Evaluation, width: float = draw.WIDTH) -> str:
 
 
 def reliance(result: Evaluation, pairs: Pairs | None) -> list[str]:
-    """Return the sentences on what the model relies on: how much, which way, and what else."""
+    """Return sentences on how much the top feature matters, which way it moves the prediction and
+    with which other feature in `pairs`, and then on which features help, harm or are unused.
+    """
     lines = []
     if result.leading:
         top = result.leading[0]
@@ -290,7 +292,9 @@ def _shaded(darkest: float, like: float, value: float, low: float, high: float) 
 
 
 def shuffle(result: Evaluation, grid: Grid) -> Drawings:
-    """Return the picture of a feature's first shuffle, with the scores over all rows."""
+    """Return SVG pictures, at page and phone width, of the rows before and after the first shuffle
+    of `grid`'s feature, headed by the scores, or their change, over all rows.
+    """
     drop = result.drops[grid.feature, 0]
     if result.ratio:
         scores = "", f"loss ratio {short(drop)}"
@@ -303,7 +307,9 @@ def shuffle(result: Evaluation, grid: Grid) -> Drawings:
 
 
 def worst_rows(result: Evaluation) -> Listing | None:
-    """Return the table of the rows that shuffles hurt most, or None unless it was asked for."""
+    """Return a table of the rows that each top feature's shuffles hurt most, or without a target
+    move most. Return None if such rows were not asked for, or if none was found.
+    """
     table = result.worst
     if not table or not len(table["row"]):
         return None

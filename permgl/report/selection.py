@@ -151,7 +151,9 @@ def compact(selected: Selected) -> str:
 
 
 def _values(selected: Selected) -> dict[str, Any]:
-    """Return what the templates show."""
+    """Return the template variables of a feature selection report: its sentences, the kept names,
+    the charts, and the tables of the sets tried and the features kept.
+    """
     from markupsafe import escape
 
     return {
@@ -188,7 +190,9 @@ def _path_cells(selected: Selected, with_bars: bool = False) -> list[list[str]]:
 
 
 def _kept_cells(selected: Selected) -> list[list[str]]:
-    """Return a header and a row for each kept feature, with its loss if that is known."""
+    """Return rows of text, under a header, with each kept feature's importance and, if measured,
+    the score lost without it and that loss's 95% interval.
+    """
     like = max(map(abs, selected.importance))
     cells = [["kept", "importance"]]
     if selected.losses is not None:

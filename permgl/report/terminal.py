@@ -146,7 +146,9 @@ def _performance(result: Evaluation, column: str) -> list[list[str]]:
 
 
 def _segments(result: Evaluation, column: str, table: Columns, details: bool) -> list[str]:
-    """Return the leading features' importances in the largest levels, or with `details` all."""
+    """Return terminal lines that tabulate the top features' importances, from `table`, among the
+    rows with each common value of `column`. `details` lists all features and values.
+    """
     count = len(result.features)
     rows = np.array(table["rows"][::count])
     levels = list(range(len(rows))) if details else text.listed_levels(rows)
@@ -186,7 +188,9 @@ def _segments(result: Evaluation, column: str, table: Columns, details: bool) ->
 
 
 def _worst_rows(result: Evaluation, worst: Columns) -> list[str]:
-    """Return the rows that each feature's shuffles hurt most."""
+    """Return a title and the terminal lines of the table `worst`, which lists the rows that each
+    feature's shuffles hurt most, or "None." if it is empty.
+    """
     if not len(worst["row"]):
         return ["Worst rows", "", "None."]
     title = printable(f"Worst rows ({text.measure_of(result, worst['metric'][0])})")

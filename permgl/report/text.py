@@ -278,7 +278,9 @@ def worst_row_cells(result: Evaluation, worst: Columns, order: Sequence[int]) ->
 
 
 def listed_levels(rows: np.ndarray) -> list[int]:
-    """Return the positions of the levels to list, in their own order, given each one's rows."""
+    """Given each group's number of rows, return the sorted positions of the `_MOST_LEVELS` largest
+    groups among those with at least `FEWEST_ROWS`.
+    """
     large = np.flatnonzero(rows >= FEWEST_ROWS)
     return sorted(large[np.argsort(-rows[large], kind="stable")[:_MOST_LEVELS]].tolist())
 
@@ -324,7 +326,9 @@ def _direction(result: Evaluation, feature: int) -> str:
 
 
 def _interaction(result: Evaluation, feature: int) -> str:
-    """Return the share of a feature's effect that depends on others, with its partner if known."""
+    """Write the share of a feature's effect on the prediction that depends on other features, as
+    "30%" or "30% (most with age)", or return "" if it is not known.
+    """
     effect = result.effect_of(feature)
     if effect is None or np.isnan(effect.interaction):
         return ""

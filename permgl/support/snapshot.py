@@ -56,7 +56,9 @@ class StateSnapshot:
         return same_objects and self._contents == now._contents
 
     def _held_by(self, value: Any) -> list[Any]:
-        """Return the objects that a value refers to, if it is of a kind that is followed."""
+        """Return the objects that `value` refers to, including the globals that a function names.
+        Return [] for a large collection, or for an object from a package that is not being watched.
+        """
         if isinstance(value, _COLLECTIONS) and len(value) > _MOST_ITEMS:
             return []
         if isinstance(value, _COLLECTIONS + _WRAPPERS):
@@ -94,7 +96,10 @@ def _names(code: CodeType) -> Iterator[str]:
 
 
 def _content(value: Any) -> Any:
-    """Return the part of an object's state that can change while its references stay the same."""
+    """Return a value to compare later to see whether an object changed in place: a collection's
+    length, a small array's bytes or a random generator's pickle. An iterator or `SystemRandom` gets
+    an object that equals nothing else, and the rest get None.
+    """
     if isinstance(value, _COLLECTIONS):
         return len(value)
     if isinstance(value, np.ndarray) and value.size <= _MOST_ITEMS:

@@ -163,7 +163,10 @@ def _seconds(moments: np.ndarray) -> np.ndarray:
 
 
 def _from_objects(series: Any, dates: str | None) -> Column:
-    """Encode a Series of text, categories or other objects, by looking at its distinct values."""
+    """Return a Series of text, categories or other objects as a `Column` of numbers, dates,
+    durations or categories, judged by its distinct values. `dates` is "dmy", "mdy" or None to infer
+    the order.
+    """
     import pandas as pd
 
     try:
@@ -190,7 +193,9 @@ def _all_are(values: list[Any], kind: Any) -> bool:
 
 
 def _as_quantities(values: list[Any], dates: str | None) -> Column | None:
-    """Encode distinct objects as numbers, dates or durations. Return None if they are not."""
+    """Return a `Column` of distinct objects as numbers, dates or durations, or None if they are
+    none of those. `dates` is the order of dates in text: "dmy", "mdy" or None to infer it.
+    """
     if _all_are(values, Real | Decimal):
         try:
             return Column("number", np.array(values, np.float64))
@@ -213,7 +218,9 @@ def _without_zone(moment: Any) -> Any:
 
 
 def _parse_dates(texts: list[Any], order: str | None) -> Column | None:
-    """Encode distinct texts as dates. Return None if they are ambiguous, or many are not dates."""
+    """Return a `Column` of texts as seconds since 1970, read in `order` ("dmy", "mdy" or None to
+    infer it). Return None if they are ambiguous, or many are not dates.
+    """
     try:
         times = read_dates("", map(str, texts), order)
     except PermglError:
@@ -224,7 +231,10 @@ def _parse_dates(texts: list[Any], order: str | None) -> Column | None:
 
 
 def _as_levels(distinct: Any, levels: list[Any]) -> Column:
-    """Encode distinct values, given as a pandas index and as a list, as a category's levels."""
+    """Return a categorical `Column` with one entry for each distinct value, given both as a pandas
+    index and as a list. Unless there are very many, its categories are sorted, in their natural
+    order if they have one.
+    """
     column = Column("category", np.arange(len(levels)), tuple(levels))
     if not 0 < len(levels) <= _MOST_SORTED_LEVELS:
         return column

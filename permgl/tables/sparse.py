@@ -101,7 +101,9 @@ class SparseTable(Table):
         return self._from_entries(entries, len(rows))
 
     def _from_entries(self, entries: Sequence[tuple[np.ndarray, ...]], rows: int) -> Any:
-        """Build an X of this table's format from several triples of values, rows and columns."""
+        """Return a sparse matrix with `rows` rows and this table's width and format, filled from
+        `entries`, each of which is a triple of arrays: values, row numbers and column numbers.
+        """
         data, row, column = (np.concatenate(arrays) for arrays in zip(*entries, strict=True))
         matrix = type(self._by_row)((data, (row, column)), shape=(rows, self.X.shape[1]))
         return matrix.asformat(self.X.format)

@@ -177,7 +177,9 @@ class Table:
         return value_codes(self.column(index))
 
     def _as_column(self, values: np.ndarray, index: int) -> Any:
-        """Convert one column's array to the form that `column` returns."""
+        """Return `values` as a numpy array if they are numbers or booleans, with float16 widened,
+        and otherwise as a pandas Series named after the column at `index`.
+        """
         if values.dtype.kind in "biuf":
             # Neither pandas nor numba computes with float16, and float32 holds it exactly.
             return values.astype(np.float32) if values.dtype == np.float16 else values

@@ -80,7 +80,9 @@ class _Rows:
         self.x = draw.Scale(chart.span, chart.null, left, right - 2 * self._column)
 
     def lane(self, feature: str, position: int) -> str:
-        """Draw one result's bar for a feature at y = 0, with its value and its difference."""
+        """Return SVG at y = 0 for the importance of `feature` in the result at `position`: its bar,
+        its value (or "absent"), and any clear difference from the first result.
+        """
         bar = self._lanes[position].get(feature)
         value = "absent" if bar is None else self._written(bar.mean)
         parts = [svg.text(self._right - self._column, 4, value, 11, theme.MUTED, "end")]
@@ -110,7 +112,9 @@ class _Rows:
         return numbers.short(value, max(self._like, abs(value)))
 
     def _difference(self, feature: str, position: int) -> str:
-        """Write a later result's difference from the first with its sign, or "" if it is chance."""
+        """Write, with its sign, the importance of `feature` in the result at `position` minus that
+        in the first result. Return "" for the first itself, or if it may be chance.
+        """
         if position == 0:
             return ""
         found = self._comparison.differences[position - 1]
@@ -125,7 +129,9 @@ class _Rows:
 
 
 def _chart(comparison: SideBySide, lanes: list[dict[str, Bar]], left_out: int) -> Chart:
-    """Return the title, the axis's span and the key for some bars."""
+    """Return a `Chart` without bars that holds a comparison's title, axis range and key. `lanes`
+    has each result's bars by feature name, and the footer counts `left_out` more features.
+    """
     first = comparison.results[0]
     bars = [bar for lane in lanes for bar in lane.values()]
     low, high = _span(bars, first.null)
@@ -154,7 +160,9 @@ def _chart(comparison: SideBySide, lanes: list[dict[str, Bar]], left_out: int) -
 
 
 def _span(bars: list[Bar], null: float) -> tuple[float, float]:
-    """Return the least and the greatest value that some bars and their intervals reach."""
+    """Return the least and the greatest of the bars' means, their intervals' ends, and `null`, the
+    importance of a feature that has no effect.
+    """
     values = [null]
     for bar in bars:
         values += [bar.mean, *(bar.interval or ())]

@@ -324,7 +324,9 @@ class _Columns:
 
 
 def _side_width(chart: Chart, width: float) -> float:
-    """Return the width of the last column, which holds trends or notes, or 0 if there is none."""
+    """Return the width of a chart's last column, which shows which way each feature moves the
+    prediction or else the bars' notes, or 0 if there is neither.
+    """
     if "trend" in dict(chart.key):
         return 96 if chart.stacked else min(150, max(56, 0.3 * width - 86))
     widest = max((svg.text_width(bar.note, 10.5) for bar in chart.bars), default=0)
@@ -332,7 +334,9 @@ def _side_width(chart: Chart, width: float) -> float:
 
 
 def _stacked_room(chart: Chart, width: float) -> float:
-    """Return the width that a name has above its bar."""
+    """Return the width left for a feature's name when it is set above its bar: the chart's `width`
+    less the margins and the last column.
+    """
     return width - 2 * MARGIN - _side_width(chart, width) - _GAP
 
 
@@ -356,7 +360,9 @@ def _row_heights(chart: Chart, width: float) -> tuple[float, float]:
 
 
 def _paragraph(words: str, width: float, top: float, colour: str, most: int) -> tuple[str, float]:
-    """Write small text below `top` on at most so many lines, and return that with its bottom."""
+    """Wrap `words` in small type to `width`, on at most `most` lines from y = `top` down. Return
+    the SVG and the y of its bottom.
+    """
     lines = svg.wrap(words, 0.95 * (width - 2 * MARGIN), 11, most)  # a browser's font may be wider
     parts = []
     for index, line in enumerate(lines):

@@ -102,7 +102,9 @@ def shared_span(effects: Sequence[Effect]) -> tuple[float, float]:
 def ticks_along(
     low: float, high: float, length: float, kind: str, values: np.ndarray | None = None
 ) -> list[tuple[float, str]]:
-    """Return the ticks of a horizontal axis `length` long. Whole `values` get whole ticks."""
+    """Return (value, label) ticks from `low` to `high` that fit an axis `length` pixels long.
+    `kind` is "date", "duration" or else numbers, whose ticks are whole if all `values` are.
+    """
     if kind == "duration":
         return numbers.duration_ticks(low, high, length / 56)
     if kind == "date":
@@ -144,7 +146,8 @@ def _key_entries(effect: Effect, outputs: dict[int, str]) -> list[tuple[str, flo
 def _curves(
     effect: Effect, outputs: dict[int, str], span: tuple[float, float], width: float, height: float
 ) -> tuple[list[str], float]:
-    """Draw predictions upwards along the feature's values, and return that with its height.
+    """Plot the average prediction, on a y axis that covers `span`, against a feature's values.
+    `outputs` maps each class or output to draw to its colour. Return SVG parts and the height.
 
     Missing values have a lane of their own at the right.
     """
@@ -193,7 +196,10 @@ def _curves(
 def _levels(
     effect: Effect, outputs: dict[int, str], span: tuple[float, float], width: float, height: float
 ) -> tuple[list[str], float]:
-    """Draw a row for each level, with its predictions across, and return that with its height."""
+    """Plot a row for each shown category of a feature, with a dot at its average prediction on an x
+    axis that covers `span`. `outputs` maps each class or output to draw to its colour. Return SVG
+    parts and the height.
+    """
     shown = _shown_levels(effect)
     whole = tuple(numbers.cell(effect.values[point]) for point in shown)
     names = [shortened(name, whole, 0.45 * width, _TEXT) for name in whole]
@@ -221,7 +227,9 @@ def _levels(
 
 
 def _shown_levels(effect: Effect) -> list[int]:
-    """Return the positions of the levels to draw: those that a caption names, and the commonest."""
+    """Return the sorted positions of at most `MOST_LEVELS` of a feature's categories to draw: those
+    with the highest and the lowest prediction, and then those with the most rows.
+    """
     priority = effect.rows.astype(float)
     moved_most = effect.prediction[:, np.ptp(effect.prediction, axis=0).argmax()]
     priority[[moved_most.argmin(), moved_most.argmax()]] = np.inf

@@ -17,7 +17,9 @@ Place = Callable[[float], float]  # from a value to x
 
 
 def of_bar(bar: Bar, chart: Chart, x: Place, row: float) -> str:
-    """Draw a bar with its error bars and other marks, for a row of that height."""
+    """Return SVG for a feature's bar with its error bars and other marks, in a row `row` pixels
+    high. The function `x` maps an importance to its horizontal position.
+    """
     thick = min(row * 0.58, 20)
     if chart.trials or chart.sigma:
         thick = min(row * 0.38, 14 + row * 0.2)
@@ -126,7 +128,9 @@ def _highest() -> str:
 
 
 def _blocks(bar: Bar, chart: Chart, x: Place, thick: float) -> str:
-    """Draw the bar. While shuffles play, a solid bar grows towards a pale one at their mean."""
+    """Return SVG for a bar `thick` pixels high, whose ends the function `x` places. While the
+    animation plays its shuffles, a solid bar grows towards a pale one at their mean.
+    """
     start = x(chart.null)
     end = x(bar.mean)
     colour = _colour(chart)
@@ -164,12 +168,16 @@ def _trials(bar: Bar, x: Place, thick: float) -> str:
 
 
 def _sigma(left: float, right: float, height: float) -> str:
-    """Draw ±σ as the only error bar, with caps that stand out above and below the bar."""
+    """Return SVG for an error bar of ± one standard deviation, from x = `left` to `right`, with
+    caps `height` tall that stand out above and below the feature's bar.
+    """
     return whisker(left, right, 0, theme.TEXT, 1.5, height)
 
 
 def _interval(left: float, right: float, lane: float, trials: bool) -> str:
-    """Draw a confidence interval on the bar, or at y = `lane` if the bar has a dot per shuffle."""
+    """Return SVG for a confidence interval from x = `left` to `right`: a capped line on the bar, or
+    a plain one at y = `lane` if `trials` says that the bar has a dot per shuffle.
+    """
     if trials:
         return svg.line(left - 0.3, lane, right + 0.3, lane, theme.VIOLET, 2)
     return whisker(left, right)

@@ -13,7 +13,9 @@ _JOIN = " + "  # between the columns in a group's name
 
 
 class _Piece(NamedTuple):
-    """Characters of a name that are kept or dropped together. Those that sort last go first."""
+    """A word or a letter, `name[start:stop]`, that is kept or dropped whole when a name is
+    shortened. Pieces that sort last are dropped first.
+    """
 
     is_shared: bool  # whether it is a whole word in which no other name first differs
     distance: float  # from the nearest place where another name first differs
@@ -56,7 +58,9 @@ def _first_difference(name: str, other: str) -> int:
 
 
 def _pieces(name: str, differences: set[int]) -> list[_Piece]:
-    """Cut a name into words, and those words that hold one of `differences` into letters."""
+    """Cut a name into one piece per word, or one per letter in words that hold any of
+    `differences`, the positions at which other names first differ from it.
+    """
     pieces = []
     for match in _WORD.finditer(name):
         word = range(*match.span())
@@ -68,7 +72,8 @@ def _pieces(name: str, differences: set[int]) -> list[_Piece]:
 
 
 def _distance(position: int, differences: set[int]) -> float:
-    """Return how far a position is from the nearest difference, twice over if it comes before.
+    """Return how many characters `position` is from the nearest of `differences`, the positions at
+    which other names first differ. The distance to a later one counts double.
 
     What follows a difference tells more than what leads up to it.
     """

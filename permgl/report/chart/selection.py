@@ -58,7 +58,9 @@ def selection_svg(selected: Selected, width: float = WIDTH) -> str:
 
 
 def _span(selected: Selected) -> tuple[float, float]:
-    """Return the ends of the score's axis, which hold every interval and the tolerance."""
+    """Return the padded ends of the score axis in a feature selection chart. They enclose each
+    tried set's score and interval, and the score with all columns minus the tolerated loss.
+    """
     full = selected.full.score
     values = [full - selected.tolerance]
     for step in selected.path:
@@ -86,7 +88,9 @@ def _point(step: Step, selected: Selected, x: Place, y: Place) -> list[str]:
 
 
 def _column_labels(steps: Sequence[Step], chosen: Step, x: Place, height: float) -> list[str]:
-    """Write the number of columns under the chosen step, and under the others that have room."""
+    """Return SVG labels at y = `height` with the number of columns in each tried set (`steps`):
+    always for `chosen`, and for others that do not overlap. `x` maps that number to a position.
+    """
     room = svg.text_width(f"{steps[-1].columns:,}", _SIZE) + 6
     taken: list[float] = []
     labels = []

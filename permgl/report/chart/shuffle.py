@@ -50,7 +50,9 @@ def shuffle_svg(grid: Grid, scores: tuple[str, str], width: float = WIDTH) -> st
 
 
 def _panel(grid: Grid, stage: int, score: str, wide: float) -> tuple[str, float]:
-    """Draw the rows before (`stage` 0) or after (1) the shuffle. Return that with its height."""
+    """Plot the table's rows as discs on a grid `wide` pixels across, before (`stage` 0) or after
+    (1) a shuffle, under the text `score`. Return the SVG and its height.
+    """
     across = _ticks(grid.across, wide)
     longest = max((svg.text_width(label, 10) for _, label in across), default=0)
     slanted = bool(grid.across.levels) and longest > wide / grid.across.cells - 4
@@ -78,7 +80,9 @@ def _panel(grid: Grid, stage: int, score: str, wide: float) -> tuple[str, float]
 
 
 def _discs(grid: Grid, stage: int, wide: float) -> list[str]:
-    """Draw a disc for each cell that holds rows, with an area that grows with their number."""
+    """Return an SVG disc for each grid cell that holds rows before (`stage` 0) or after (1) a
+    shuffle, in a panel `wide` pixels across. Area shows their number, and colour the share missed.
+    """
     width = wide / grid.across.cells
     height = _TALL / grid.up.cells
     largest = 0.52 * min(width, height, 60)

@@ -86,13 +86,17 @@ def _label_load(side: GridSide) -> int:
 
 
 def _shown_points(rows: np.ndarray) -> np.ndarray:
-    """Return the positions of an axis's values that have enough rows, or all if none has."""
+    """Given the number of rows at each value of a heat map's axis, return the positions of those
+    with at least `FEWEST_ROWS`, or all positions if none has as many.
+    """
     enough = np.flatnonzero(rows >= FEWEST_ROWS)
     return enough if len(enough) else np.arange(len(rows))
 
 
 def _labels(side: GridSide, points: np.ndarray, room: float, every: int) -> list[str]:
-    """Return a label for each of a side's `points`, which is empty for all but one in `every`."""
+    """Return labels for the values at positions `points` of a heat map's axis, `side`. Categories
+    are all labelled, shortened to the width `room`; otherwise all but one in `every` get "".
+    """
     values = [side.values[point] for point in points]
     if side.kind == "category":
         levels = tuple(map(numbers.cell, values))

@@ -18,7 +18,7 @@ _LONGEST_MIXED_RUN = 64  # places that `_sort_run` may move a key before it give
 
 @inline
 def _prefetch_ahead(values: np.ndarray, index: np.ndarray, i: int) -> None:
-    """Prefetch the value that `index` will point to a little after step i."""
+    """Ask the processor to cache `values[index[i + _AHEAD]]`, stopping at the end of `index`."""
     prefetch(values, wide(index[at(min(i + _AHEAD, len(index) - 1))]))
 
 

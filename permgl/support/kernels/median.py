@@ -30,7 +30,8 @@ def _fill(
     medians: np.ndarray,
 ) -> None:
     """Fill `medians` with the weighted median of each column of `values`, by narrowing a range
-    around it rather than sorting. `own` is working space.
+    around it rather than sorting. `half` is half the total of `weights`, and `own` is working
+    space. `guesses`, reused cyclically and updated, says which entry of a column to try first.
     """
     for i in range(len(medians)):
         for k in range(len(own)):

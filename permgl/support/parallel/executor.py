@@ -83,7 +83,9 @@ class Executor:
 
 
 def _until_slow(call: Call, tasks: Iterator[Any], count: int) -> Generator[Any, None, bool]:
-    """Yield answers until the remaining tasks look slow. Returns False if that never happens."""
+    """Yield `call(task)` for each of about `count` tasks. Stop and return True once the pace shows
+    that the rest are worth sending to other processes; return False if the tasks run out.
+    """
     spent = 0.0
     for done, task in enumerate(tasks, 1):
         started = time.perf_counter()

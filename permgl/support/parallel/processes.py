@@ -134,7 +134,10 @@ def _share(pickled: bytes, backend: Any, stack: ExitStack) -> Any:
 
 
 def _open_and_run(token: str, handle: Any, task: Any) -> Any:
-    """Run one task in a worker, after unpickling the function if `token` names a new one."""
+    """Return a pickled function's answer to `task` in a worker, or `_Unopened` if it cannot be
+    imported. `handle` is the pickle's path, bytes or future, and is loaded only when `token`
+    differs from this thread's last.
+    """
     # Each of a worker's threads gets its own copy, as the model may not be safe to share.
     if getattr(_opened, "token", None) != token:
         if isinstance(handle, Path):

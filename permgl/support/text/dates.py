@@ -88,7 +88,9 @@ def _guess_format(text: str, dayfirst: bool) -> str:
 
 
 def _with_other_formats(times: Any, texts: dict[int, str], dayfirst: bool) -> Any:
-    """Return `times` with some positions filled from `texts`, each parsed in its own format."""
+    """Return a copy of the DatetimeIndex `times`, with each position in `texts` set to that text
+    parsed in its own format, or NaT. `dayfirst` applies unless the year comes first.
+    """
     import pandas as pd
 
     # Unlike nanoseconds, microseconds reach the year 9999.
@@ -102,7 +104,10 @@ def _with_other_formats(times: Any, texts: dict[int, str], dayfirst: bool) -> An
 
 
 def _day_comes_first(name: str, texts: list[str], first: str, order: str | None) -> bool:
-    """Decide whether dates such as 03/04/2024 start with the day. Raise if nothing tells."""
+    """Decide whether the dates in `texts`, such as 03/04/2024, start with the day, by `order`
+    ("dmy" or "mdy") if given. If they are ambiguous or conflict, raise an error on the column
+    `name`. `first` is the date that serves as their example.
+    """
     if order is not None:
         return order == "dmy"
     lines = "\n".join(texts)
@@ -131,7 +136,9 @@ def _day_comes_first(name: str, texts: list[str], first: str, order: str | None)
 
 
 def _ends_like_days(lines: str) -> bool:
-    """Decide whether the last number of dates such as 24-01-31 behaves like a day of the month."""
+    """Decide whether the last numbers of dates such as 24-01-31, one on each of `lines`, look like
+    days: over 12 distinct ones, more than the first numbers have, from 01 up to between 28 and 31.
+    """
     pairs = _SHORT_ENDS.findall(lines)
     starts = {start for start, _ in pairs}
     ends = {end for _, end in pairs}

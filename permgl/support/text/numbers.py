@@ -38,7 +38,9 @@ def number(value: float, like: float | None = None, digits: int = 4) -> str:
 
 
 def _digits_and_word(value: float, like: float | None, digits: int) -> tuple[str, str]:
-    """Return a number's digits, and the word that multiplies them, such as "billion" or ""."""
+    """Return `value` as text and a word that multiplies it, such as ("1.25", "billion"), or "" for
+    the word. Both suit about `digits` significant digits of `like`, or of `value` if that is None.
+    """
     size = abs(value if like is None else like) or 1.0
     if value == 0 and not _SMALLEST_PLAIN <= size < min(_LARGE_WORDS):
         return "0", ""
@@ -70,7 +72,9 @@ def digits_apart(one: float, other: float, like: float | None = None) -> int:
 
 
 def _as_written(value: float, like: float | None, digits: int) -> float:
-    """Round a number as `number` writes it."""
+    """Return the float that a reader sees once `value` is rounded for display, to about `digits`
+    significant digits of `like`, or of itself if that is None.
+    """
     written, word = _digits_and_word(value, like, digits)
     scale = next((scale for scale, name in _LARGE_WORDS.items() if name == word), 1.0)
     return float(written.replace(",", "")) * scale
