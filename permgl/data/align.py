@@ -88,7 +88,9 @@ def with_weight_and_offset(problem: Problem, weight: Any, offset: Any, remarks: 
 
 
 def _named_values(problem: Problem, given: Any, option: str) -> tuple[str, Any]:
-    """Return what to call an option's values in messages, and the values, which may be a column."""
+    """Return (label for messages, per-row values) for the option named `option`, such as
+    "sample_weight". `given` is either those values or the name of the column that holds them.
+    """
     if not isinstance(given, str):
         targets.require_same_order(problem.table.X, given, option)
         return option, given
@@ -136,7 +138,10 @@ def _name_of(y: Any) -> str:
 
 
 def _rows_with_target(problem: Problem, truth: Any, remarks: Remarks) -> Problem:
-    """Return the problem with its target set, and without the rows whose target is missing."""
+    """Return the problem with `truth` as its target, less the rows whose target is missing.
+
+    A target of nested records keeps all its rows.
+    """
     records = structured.nested(truth)
     y = targets.as_target(truth if records is None else records, problem.table.rows)
     targets.require_same_order(problem.table.X, truth, "y")
@@ -160,7 +165,11 @@ def _with_outputs(
     task: Task | None,
     remarks: Remarks,
 ) -> Problem:
-    """Match the target's columns to the model's outputs, or else mark the target as structured."""
+    """Return the problem with its target in a form that can be compared with the model's output.
+
+    One-hot columns become one column of labels. A target that is nested, shaped unlike the output
+    or meant for a special kind of model is kept in `structured`. `truth` is y as the user gave it.
+    """
     y = problem.y
     fits = model.purpose in (None, "outlier detector") and structured.nested(y) is None
     if fits and y.ndim == 2:
@@ -186,7 +195,9 @@ def _with_target(
     positive: Any,
     remarks: Remarks,
 ) -> Problem:
-    """Return the problem with its task settled, and its target spelled as the model spells it."""
+    """Return the problem with its task (`task`, else the model's, else a guess) and positive class
+    set, and y converted to the model's own class labels, or to numbers on its scale.
+    """
     y = problem.y
     target = problem.target
     unknown = model.classes is None and task != "regression"
@@ -229,7 +240,9 @@ def _without_target(
 
 
 def _stated_task(task: Task | None, schema: Schema) -> Task | None:
-    """Return the task that the user or the model states, refusing if the two disagree."""
+    """Return the user's `task` (classification or regression), else the model's in `schema`, else
+    None. Raise if both are given and differ.
+    """
     if task and schema.task and task != schema.task:
         raise PermglError(
             f"The task was set to {task}, but this is a {schema.task} model. Leave the task out."

@@ -65,7 +65,11 @@ def align_columns(
 def _with_known_values(
     table: Table, levels: dict[int, Levels], numbers: set[int], typed: bool, remarks: Remarks
 ) -> Table:
-    """Return the table with categories in the model's levels, and `numbers` as plain numbers."""
+    """Return the table with its category columns converted to the values and type seen in training.
+
+    `levels` maps column positions to those values. Columns at the positions `numbers` become plain
+    numbers if they are numeric categories. `typed` is false for a file that stores no types.
+    """
     mended = {}
     for at in sorted(levels):
         if table.has_categories or not levels[at].categorical:
@@ -120,7 +124,10 @@ def unlisted_columns(table: Table, schema: Schema) -> list[int]:
 
 
 def _warn_of_sentinels(table: Table, typed: bool, remarks: Remarks) -> None:
-    """Warn of columns that hold a number such as -999, which may stand for a missing value."""
+    """Add warnings to `remarks` for columns with a number such as -999 that may mean "missing".
+
+    Unless the table came with column types (`typed`), the advice is to use `--missing`.
+    """
     rows = evenly(table.rows, _SAMPLED_CELLS // len(table.names) + 50)
     columns, values, categorical = sample(table, rows)
     names = defaultdict(list)
@@ -135,7 +142,9 @@ def _warn_of_sentinels(table: Table, typed: bool, remarks: Remarks) -> None:
 
 
 def _in_order(names: Sequence[str], schema: Schema) -> dict[int, int]:
-    """Map the model's columns to the table's by position, or refuse if their numbers differ."""
+    """Return {model's column position: table's column position}, pairing them in order, or raise if
+    the counts differ. The table, whose columns are `names`, may lack all the model's unused ones.
+    """
     count = schema.count
     if schema.unused and count == len(names) + len(schema.unused):
         return {j: at for at, j in enumerate(sorted(set(range(count)) - schema.unused))}
@@ -149,7 +158,10 @@ def _in_order(names: Sequence[str], schema: Schema) -> dict[int, int]:
 
 
 def _arrange(table: Table, found: dict[int, int], schema: Schema, remarks: Remarks) -> Table:
-    """Return the columns that `find_columns` found, in the model's order and under its names."""
+    """Return the table with only the model's columns, in its order and under its names.
+
+    `found` maps the model's column positions to the table's. Changes are noted in `remarks`.
+    """
     wanted = schema.names or ()
     order = list(found.values())
     if order != sorted(order):

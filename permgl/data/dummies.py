@@ -37,7 +37,9 @@ def dummy_sets(table: Table) -> list[tuple[int, ...]]:
 
 
 def _sample_flags(table: Table, rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the columns that hold only 0 and 1 in a sample, and their values (columns, rows)."""
+    """Return the positions of the non-categorical columns that hold only 0 and 1 in up to `rows`
+    random rows, and their values there as booleans, (columns, rows).
+    """
     some = np.random.default_rng(0).choice(table.rows, min(rows, table.rows), replace=False)
     columns, values, categorical = sample(table, np.sort(some))
     binary = ((values == 0) | (values == 1)).all(axis=1) & ~categorical
@@ -45,9 +47,10 @@ def _sample_flags(table: Table, rows: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _exclusive_runs(family: dict[int, np.ndarray], named: bool) -> list[list[int]]:
-    """Cut a family of columns, in order, into runs in which no row has more than one 1.
+    """Split `family`, {column position: its 0/1 values}, into lists of successive columns in which
+    no row has more than one 1, as in a one-hot encoding.
 
-    A column that is all 0 may be a rare level. It is dropped from the ends of a run, unless the
+    A column that is all 0 may be a rare level. It is dropped from the ends of a list, unless the
     columns are `named` with a common prefix.
     """
     runs: list[list[int]] = [[]]

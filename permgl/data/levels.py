@@ -112,7 +112,9 @@ def match_levels(values: list[Any], known: Sequence[Any]) -> np.ndarray:
 
 
 def _needs_no_change(column: Any, known: Sequence[Any], categorical: bool) -> bool:
-    """Tell whether a column holds only known levels, in a type that the model takes."""
+    """Tell whether a column can go to the model as it is: every value is among `known` (a numpy
+    array may also hold NaN), and the model does not need a category type (`categorical`).
+    """
     if categorical:
         return False
     if isinstance(column, np.ndarray):
@@ -125,7 +127,9 @@ def _are_numbers(values: Sequence[Any]) -> bool:
 
 
 def _require_codes(name: str, column: Any, typed: bool) -> None:
-    """Refuse a column of text for a model that takes a category but has not kept its levels."""
+    """Raise unless the column is a numpy array, or has a category type that came with the data
+    (`typed`). This is for a model that reads column `name` as categories but has not kept them.
+    """
     if not (isinstance(column, np.ndarray) or (typed and column.dtype == "category")):
         raise PermglError(
             f"The model takes {quoted(name)} as a category, but its levels cannot be read from "
@@ -161,9 +165,11 @@ def _blanks(values: list[Any], known: Sequence[Any], found: np.ndarray) -> np.nd
 def _level_of_empty(
     name: str, levels: Levels, found: np.ndarray, typed: bool, remarks: Remarks
 ) -> int:
-    """Return the position of the level, such as "NA", that a reader made missing values of, or -1.
+    """Return the position in `levels` of the training category, such as "NA", that the missing
+    values of column `name` stand for, or -1. Add a note to `remarks`, or a warning if in doubt.
 
-    `found` has the positions of the levels that the column does hold.
+    `found` has the positions of the categories that the column does hold. `typed` is false for a
+    file that stores no types, whose empty cells may stand for a blank category.
     """
     known = levels.values or ()
     seen = set(found.tolist())
@@ -306,9 +312,10 @@ def spell_unlisted(model: Adapter, table: Table, columns: Sequence[int], remarks
 def _best_spellings(
     name: str, codes: np.ndarray, given: np.ndarray, count_known: CountKnown, remarks: Remarks
 ) -> np.ndarray:
-    """Return the spelling that the model knows best for each of a column's distinct texts.
+    """Return column `name`'s distinct texts, `given`, respelled as the model best recognises them.
 
-    `given` holds those texts, and `codes` each row's position among them. On a tie they stay.
+    Formats of whole numbers and words for "missing" are tried; on a tie the texts stay. `codes` is
+    each row's position in `given`, and `count_known(rows, texts)` counts the texts recognised.
     """
     blank = np.array([fold(text) in MISSING_WORDS for text in given])
     rows = _some(np.flatnonzero(~blank[codes]))
@@ -345,7 +352,9 @@ def _best_spellings(
 
 
 def _known_filler(rows: np.ndarray, given: str, count_known: CountKnown) -> str | None:
-    """Return the first word for a missing value that the model knows, trying `given` first."""
+    """Return the first word for "missing", trying `given` first, that the model recognises when it
+    is put in `rows`, or None. `count_known(rows, texts)` counts the texts recognised.
+    """
     for filler in (given, *_FILLERS):
         if count_known(rows, np.full(len(rows), filler, object)):
             return filler
@@ -353,7 +362,9 @@ def _known_filler(rows: np.ndarray, given: str, count_known: CountKnown) -> str 
 
 
 def _written(texts: np.ndarray, form: Form | None) -> list[str]:
-    """Return the texts, with those that are whole numbers rewritten in a form."""
+    """Return the texts as a list, with each one that spells a whole number n replaced by `form(n)`.
+    If `form` is None, nothing is replaced.
+    """
     if form is None:
         return list(texts)
     written = []
@@ -367,7 +378,7 @@ def _written(texts: np.ndarray, form: Form | None) -> list[str]:
 
 
 def _some(rows: np.ndarray) -> np.ndarray:
-    """Return as many of the rows as the model is asked about, evenly spread."""
+    """Return at most `_PROBED_ROWS` entries of `rows`, taken at even intervals."""
     return rows[evenly(len(rows), _PROBED_ROWS)] if len(rows) else rows
 
 

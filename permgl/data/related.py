@@ -24,7 +24,9 @@ def related_groups(table: Table) -> list[tuple[int, ...]]:
 
 
 def _groups(table: Table) -> list[tuple[int, ...]]:
-    """Cluster the columns that have a strong partner, a slab of them at a time."""
+    """Return the clusters of strongly associated columns, as sorted tuples of two or more positions
+    in the table. At most `SLAB` columns are clustered at a time.
+    """
     associations = Associations.of(table)
     linked = _linked(associations)
     groups = []
@@ -36,7 +38,9 @@ def _groups(table: Table) -> list[tuple[int, ...]]:
 
 
 def _linked(associations: Associations) -> np.ndarray:
-    """Return the columns that have a strong partner, ordered so that partners lie together."""
+    """Return the indices in `associations.columns` of the columns strongly associated with some
+    other column, ordered so that associated ones lie together.
+    """
     count = len(associations.columns)
     first_partner = np.arange(count)
     linked = np.zeros(count, bool)
@@ -60,7 +64,8 @@ def _linked(associations: Associations) -> np.ndarray:
 def _beyond_chance(
     associations: Associations, a: np.ndarray, b: np.ndarray, squares: np.ndarray
 ) -> np.ndarray:
-    """Decide for each pair of columns whether it shares more information than any would by chance.
+    """Return a mask of the column pairs (`a[i]`, `b[i]`) whose squared association, `squares[i]`,
+    is more than any pair in the table would reach by chance.
 
     The shared information is about half a χ² variable, whose tail is bounded as by Laurent and
     Massart. Scaling it by the columns' own keeps two rare values from linking by coinciding once.
@@ -72,7 +77,9 @@ def _beyond_chance(
 
 
 def _clusters(associations: Associations, members: np.ndarray) -> list[np.ndarray]:
-    """Cluster columns by average linkage, which does not chain distant ones through neighbours."""
+    """Split the column indices `members` into arrays of strongly associated columns, single ones
+    included. It uses average linkage, which does not chain distant columns through neighbours.
+    """
     from scipy.cluster.hierarchy import fcluster, linkage
 
     squares = associations.between(members, members)

@@ -147,12 +147,16 @@ def _require_room_for_folds(count: int, rows: int, dependence: Dependence) -> No
 
 
 def _each_left_out(folds: np.ndarray) -> list[Split]:
-    """Turn each row's fold, numbered from 0, into one split for each fold."""
+    """Return one train/test split per fold, which tests on that fold's rows and trains on the rest.
+    `folds` holds each row's fold, numbered from 0.
+    """
     return [Split.where(folds != k, folds == k) for k in range(folds.max() + 1)]
 
 
 def _shuffled_folds(classes: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """Return each row's fold, as scikit-learn draws it."""
+    """Return each row's fold, 0 to `count` - 1, from a shuffled `StratifiedKFold` on the codes in
+    `classes`. `KFold` is used if they are all 0, or if no class has `count` rows.
+    """
     from sklearn.model_selection import KFold, StratifiedKFold
 
     can_stratify = classes.any() and np.bincount(classes).max() >= count
@@ -167,8 +171,8 @@ def _shuffled_folds(classes: np.ndarray, count: int, seed: int) -> np.ndarray:
 
 
 def _deal_units(groups: np.ndarray, classes: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """Return each row's fold, assigning whole groups in turn so that folds get similar classes and
-    sizes.
+    """Return each row's fold, 0 to `count` - 1, dealing out whole groups so that folds get similar
+    classes and sizes. `groups` and `classes` hold an integer code for each row.
     """
     sizes = np.log2(np.bincount(groups)).astype(int)
     luck = np.random.default_rng(seed).random(len(sizes))
@@ -180,7 +184,10 @@ def _draw_units(
     groups: np.ndarray, classes: np.ndarray, most: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Return a mask of training rows, drawn at random as whole groups, the same share of each
-    class.
+    class. `groups` and `classes` hold an integer code for each row.
+
+    The share is `FITTED_SHARE`, lowered towards `most` rows as long as enough groups remain. With
+    only a few groups it is a half.
     """
     strata = _rarest_classes(groups, classes)
     if len(strata) < min(_FEW_UNITS, len(groups)):
@@ -214,7 +221,9 @@ def _panel_folds(parts: np.ndarray, times: np.ndarray, count: int) -> list[Split
 
 
 def _run_splitter(problem: Problem, dependence: Dependence, cv: Any) -> Iterator[Split]:
-    """Yield the splits of a splitter or a list, as positions among the problem's rows."""
+    """Yield the train/test splits of `cv`, a scikit-learn splitter or a list of pairs, as positions
+    among the problem's rows. A splitter that takes groups gets those of `dependence`.
+    """
     rows = np.arange(problem.table.rows)
     is_splitter = hasattr(cv, "split")
     # Positions that were fixed beforehand also count the rows that have been left out.
@@ -343,7 +352,9 @@ def _require_rows(split: Split) -> None:
 
 
 def _groups(dependence: Dependence, rows: int) -> np.ndarray:
-    """Return the codes of the rows that stay together. Independent rows each have their own."""
+    """Return a group code for each row, equal for rows that a split must keep together:
+    `dependence.groups`, or 0 to `rows` - 1 if there are none.
+    """
     if dependence.groups is None:
         return np.arange(rows)
     return dependence.groups

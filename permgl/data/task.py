@@ -126,7 +126,11 @@ def _are_labels(answers: np.ndarray) -> bool:
 
 
 def _are_whole_amounts(answers: np.ndarray, values: np.ndarray) -> bool:
-    """Decide whether whole-numbered answers are too varied to be labels for the target's values."""
+    """Decide whether a model's whole-number predictions, `answers`, are quantities and not labels.
+
+    They are if they take more than `FEW_CLASSES` values and miss some of the target's distinct
+    `values`, of which there must be more than two.
+    """
     if answers.dtype.kind not in "iuf" or np.isin(values, answers).all():
         return False
     # Up to a few distinct answers may be classes that are only spelled differently.

@@ -69,7 +69,11 @@ def offset_of(problem: Problem) -> Offset | None:
 
 
 def _with_usable_offset(problem: Problem, model: Adapter) -> Problem:
-    """Check that the offset can be added to the model's predictions, and note how it is added."""
+    """Return the problem with a note on how its offset, a fixed per-row term such as log exposure,
+    enters the predictions, or without the offset if the model already reads it from the table.
+
+    Raise if the model reads a different one or cannot take one, or if there is no target.
+    """
     assert problem.offset is not None
     own = model.own_offset(problem.table)
     if own is not None:
@@ -111,7 +115,9 @@ def _can_take_offset(problem: Problem, model: Adapter) -> bool:
 
 
 def _for_quantiles(problem: Problem, quantiles: tuple[float, ...]) -> Problem:
-    """Make the pinball loss the default metric, and repeat the target for each quantile."""
+    """Return the problem set up for a model that predicts `quantiles`: with the pinball loss as its
+    default metric, a note saying so and, if there are several, a column of y for each.
+    """
     y = problem.y
     if len(quantiles) > 1 and y.ndim == 1:
         y = np.repeat(y[:, None], len(quantiles), axis=1)
@@ -123,7 +129,9 @@ def _for_quantiles(problem: Problem, quantiles: tuple[float, ...]) -> Problem:
 
 
 def _mismatch(problem: Problem, model: Adapter) -> Remark | None:
-    """Return a warning if the model seems to have had an offset or a transformed target."""
+    """Return a warning if the model seems to have been fitted on a transform of the target, or with
+    a per-row term (such as log exposure) that its predictions now lack. Otherwise return None.
+    """
     if problem.offset is None and model.had_offset:
         fact = (
             "The model was fitted with an offset (init_score) that it does not keep, so its "
@@ -182,7 +190,11 @@ def _r2(y: np.ndarray, predicted: np.ndarray) -> float:
 def _missing_exposure(
     y: np.ndarray, predicted: np.ndarray, weight: np.ndarray | None, has_offset: bool
 ) -> Remark | None:
-    """Return a warning if a model with a log link is clearly far off the target's mean."""
+    """Return a warning if the weighted means of `predicted` and `y` differ by a large factor and by
+    four standard errors, or else None. For a model with a log link, that hints at an exposure.
+
+    `has_offset` says that a log exposure was already added, so the advice is to check it.
+    """
     if weight is None or not weight.any():
         weight = np.ones(len(y))
     weight = weight / weight.sum()

@@ -473,7 +473,10 @@ class Adapter:
         return set()
 
     def _guess_levels_behind_custom_steps(self, names: tuple[str, ...], schema: Schema) -> None:
-        """Give each input column the levels that a later step knows under that column's name."""
+        """Record in `schema.levels`, as uncertain, the categories that a pipeline's later steps
+        expect in columns named like the inputs, `names`. Columns that already have categories keep
+        them.
+        """
         positions = {name: j for j, name in enumerate(names)}
         for step in self.steps[1:]:
             step_names = step.columns()[0]
@@ -525,8 +528,9 @@ class Adapter:
         return response
 
     def _from_single_column(self, method: str, response: np.ndarray) -> np.ndarray:
-        """Reshape a one-column output as scikit-learn would: two columns of binary probabilities,
-        or flat labels.
+        """Return `response`, the output of the model's `method`, shaped as scikit-learn would:
+        binary probabilities as two columns, and a column of labels as a flat array. Anything else
+        is unchanged.
         """
         if method == PROBA and (self.classes is None or len(self.classes) == 2):
             return both_classes(response.reshape(-1))
@@ -549,7 +553,9 @@ class Adapter:
         return answers
 
     def _labels_from_scores(self, answers: Responses) -> np.ndarray | None:
-        """Return the labels that `predict` would give for these scores, or None if in doubt."""
+        """Return each row's highest-scoring class from `answers`, {method name: output}, or None if
+        it holds no scores or the model's `predict` might choose otherwise.
+        """
         scores = answers.get(PROBA, answers.get(DECISION))
         if scores is None or not self.labels_follow_scores:
             return None

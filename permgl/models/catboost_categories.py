@@ -69,7 +69,9 @@ def read_categories(model: Any, table: Table) -> Categories:
 
 
 def _levels(model: Any, table: Table) -> tuple[dict[int, np.ndarray], dict[int, np.ndarray]]:
-    """Return, for each categorical column, its rows' levels and one row that holds each level."""
+    """Return two dicts keyed by categorical column position: each row's category as a code from 0,
+    and for each code the position of one row that has it. Too many categories raise `Unsupported`.
+    """
     import pandas as pd
 
     codes = {}
@@ -101,8 +103,11 @@ def _export(model: Any, table: Table, examples: dict[int, np.ndarray]) -> dict[s
 def _parts(
     elements: list[dict[str, Any]], features: dict[str, Any], hashes: dict[int, np.ndarray]
 ) -> tuple[tuple[int, ...], tuple[float | None, ...], list[np.ndarray]]:
-    """Return the columns, thresholds and possible hash inputs of the features that one CTR
-    (CatBoost's target statistic for categories) combines.
+    """Return the columns, thresholds (None for categories) and possible hash inputs of `elements`,
+    the features that one CTR (CatBoost's target statistic for categories) combines.
+
+    `features` is the JSON export's description of the columns, and `hashes` holds the hash of each
+    category, by column.
     """
     columns = []
     thresholds: list[float | None] = []
@@ -126,7 +131,8 @@ def _parts(
 
 
 def _hash_terms(parts: list[np.ndarray]) -> tuple[np.ndarray, ...]:
-    """Write CatBoost's hash of some parts as a sum, and return each part's terms.
+    """Return each int64 array in `parts` times its power of CatBoost's multiplier M, as uint64, so
+    that adding one entry from each gives CatBoost's hash of that combination.
 
     For each part in turn, CatBoost sets hash = M * (hash + M * part), modulo 2**64.
     """

@@ -73,7 +73,12 @@ class Predictor:
     def _of_single_output(
         cls, model: Adapter, table: Table, classes: np.ndarray, positive: Any
     ) -> "Predictor":
-        """Work out how to read a classifier that has only `predict`. `classes` are the target's."""
+        """Return a `Predictor` for a classifier that has only `predict`, after calling it on
+        `table` to see whether it gives labels, probabilities or decision values.
+
+        `classes` are the target's. A single score is read as that of class `positive`, unless the
+        model lists its own classes.
+        """
         output = probe(model, table)
         gives = _kind_of_output(output, classes)
         if gives == PREDICT:
@@ -153,7 +158,9 @@ class Predictor:
         return 0.0 if self.gives == DECISION else 0.5
 
     def _scores_and_labels(self, output: np.ndarray) -> Responses:
-        """Return scores from `predict` under their proper method, with the labels they imply."""
+        """Return {"predict_proba" or "decision_function": scores, `CLASS_INDEX`: each row's chosen
+        class position}, from the `output` of a model whose `predict` gives scores.
+        """
         assert self.gives is not None
         if self.gives == DECISION and output.shape[2:] == (2,):
             output = output[..., 1] - output[..., 0]  # neither margin ranks the rows by itself

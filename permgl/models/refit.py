@@ -69,7 +69,9 @@ class Refit:
         self.is_thread_safe = adapter.is_trusted and not shares_state
 
     def _fix_rounds(self, part: _FittedPart) -> None:
-        """Make the copies of a booster train as many rounds as the fitted one uses."""
+        """Set the unfitted copy of `part`, a boosted model that stopped early, to train as many
+        rounds as the fitted one uses, and note it. Raise if it lies inside a hyperparameter search.
+        """
         name = part.adapter.name
         if part.searched:
             raise PermglError(
@@ -284,7 +286,11 @@ def _is_frozen(part: Any, shared: bool) -> bool:
 def _fitted_parts(
     model: Any, path: tuple[str, ...] = (), searched: bool = False
 ) -> Iterator[_FittedPart]:
-    """Yield a fitted model, and the fitted estimators that predict for it at any depth."""
+    """Yield a fitted model, and the fitted estimators that predict for it at any depth.
+
+    Each comes with its `path`, the parameter names that lead to it, and `searched`, whether it lies
+    inside a hyperparameter search.
+    """
     adapter = Adapter.of(model)
     if not (adapter.is_fitted and hasattr(model, "get_params")):
         return
@@ -362,7 +368,9 @@ def _routing_is_on() -> bool:
 
 
 def _shares_a_generator(part: Any) -> bool:
-    """Tell whether a setting draws from libsvm's or liblinear's one generator for the process."""
+    """Tell whether `part`, an estimator or a parameter's value, is from `sklearn.svm` or is
+    "liblinear". Such fits all draw from one random generator for the whole process.
+    """
     if isinstance(part, str):
         return part == "liblinear"
     return type(part).__module__.startswith("sklearn.svm")

@@ -101,7 +101,9 @@ def request(model: Any, name: str) -> bool:
 
 
 def _request_if_unset(part: Any, method: str, name: str, wanted: bool) -> None:
-    """Say whether an estimator's method wants an argument, if it takes it and nobody has said."""
+    """Call `part.set_<method>_request(<name>=wanted)` for scikit-learn's metadata routing, if the
+    estimator's `method` takes the argument `name` and no request for it has been set.
+    """
     if not hasattr(part, f"set_{method}_request"):
         return
     requests = getattr(part._get_metadata_request(), method).requests

@@ -162,7 +162,9 @@ class StatsmodelsAdapter(Adapter):
 
     @cached_property
     def _factors(self) -> dict[str, Any]:
-        """Return the levels of each of the formula's factors, by its code. A number has None."""
+        """Return {expression in the formula, such as "C(city)": its categories, or None if
+        numeric}. It is empty for a model without a formula.
+        """
         if not self._has_formula:
             return {}
         data = self._inner.data
@@ -173,7 +175,9 @@ class StatsmodelsAdapter(Adapter):
 
     @cached_property
     def _regressors(self) -> tuple[str, ...]:
-        """Return the columns that the formula reads, or else the design's, constant included."""
+        """Return the names of the columns that the formula reads or, without a formula, of the
+        columns of the training matrix (`exog`), constant included.
+        """
         inner = self._inner
         if self._has_formula:
             used = {name for code in self._factors for name in self._variables(code)}
@@ -202,9 +206,10 @@ class StatsmodelsAdapter(Adapter):
 
     @cached_property
     def _offsets(self) -> dict[str, tuple[str, bool]]:
-        """Return the column of the "exposure" and the "offset", and whether to take its logarithm.
+        """Return {"exposure" or "offset": (column name, whether to take its logarithm)}, for
+        supplying those arguments of `predict` from the table.
 
-        It is empty unless the columns of all that the fit had are known.
+        It is empty unless a column is known for each of them that the fit had.
         """
         found = {}
         for kind, source in self._offset_sources.items():

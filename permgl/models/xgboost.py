@@ -87,7 +87,9 @@ class XGBoostAdapter(BoosterAdapter):
 
     @property
     def _was_loaded(self) -> bool:
-        """Tell whether a wrapper got its trees from `load_model`, which also sets these two."""
+        """Tell whether XGBoost's scikit-learn estimator got its trees from `load_model`, judging by
+        its `base_score` and `booster` being set, as loading does.
+        """
         model = self.model
         return isinstance(model.base_score, list | float) and model.booster is not None
 
@@ -199,7 +201,9 @@ class XGBoostAdapter(BoosterAdapter):
 
     def _head(self, objective: str, channels: int) -> Head:
         """Return the functions and class threshold that turn summed leaf values into predictions,
-        for an objective.
+        for XGBoost's `objective` with `channels` sums per row.
+
+        Raise `Unsupported` for a classifier that is multi-label or gives no probabilities.
         """
         link = _LINKS[objective]
         if not self.has(PROBA) and objective == "multi:softmax":
@@ -255,7 +259,9 @@ def _intercept(base_score: Any, channels: int, link: Link) -> np.ndarray:
 
 
 def _nodes(trees: list[dict[str, Any]], weights: Any) -> Nodes:
-    """Convert trees from their JSON form, multiplying each tree's leaves by its weight."""
+    """Return the nodes of `trees`, from XGBoost's JSON, as one `Nodes` of flat arrays, with each
+    tree's leaf values multiplied by its entry in `weights`.
+    """
 
     def numbers(name: str, dtype: type = np.intp) -> np.ndarray:
         return np.fromiter(chain.from_iterable(tree[name] for tree in trees), dtype)

@@ -44,7 +44,9 @@ def find_duplicates(sample: SearchSample) -> Dependence | None:
 
 
 def _in_whole_table(problem: Problem, ignored: Sequence[str]) -> Dependence | None:
-    """Group all rows by their target and their features other than `ignored`, if many are equal."""
+    """Return a grouping of the rows that are equal in the target and all features but `ignored`, or
+    None if few rows are copies. A sparse table is compared on all its features.
+    """
     table = problem.table
     columns: Iterable[np.ndarray]
     if table.is_sparse:
@@ -66,10 +68,11 @@ def _in_whole_table(problem: Problem, ignored: Sequence[str]) -> Dependence | No
 def _hashes_if_copied(
     columns: Iterable[np.ndarray], count: int, y: np.ndarray, wanted: float
 ) -> np.ndarray | None:
-    """Return the hashes of rows with `count` columns if `wanted` of them are copies, or else None.
+    """Return a hash of each row's values in the `count` arrays `columns` and in `y`, or None unless
+    at least `wanted` rows repeat another.
 
     The copies must also be far more than chance gives. Chance is how many rows are still equal once
-    their left halves are dealt out at random.
+    the first half of the columns is shuffled against the rest.
     """
     columns = iter(columns)
     left = row_hashes(islice(columns, (count + 1) // 2))
@@ -87,7 +90,9 @@ def _hashes_if_copied(
 
 
 def _half_sums(table: Table) -> np.ndarray:
-    """Return (2, rows) randomly weighted sums, which stand for the halves of a sparse table."""
+    """Return (2, rows): each row's randomly weighted sum over the right half of a sparse table's
+    columns, and over the left half. Equal rows get equal sums.
+    """
     width = len(table.names)
     weights = np.random.default_rng(0).normal(size=(width, 2))
     weights[: width // 2, 0] = 0

@@ -193,7 +193,9 @@ def count_repeats(hashes: np.ndarray) -> int:
 
 
 def _searched(names: Sequence[str]) -> list[int]:
-    """Choose the columns to search: the first, the last, and those named like a key or a date."""
+    """Return the positions of the columns to examine for IDs and times: all of them or, in a wide
+    table, those near either end and those named like a key or a date.
+    """
     if len(names) <= _MOST_COLUMNS:
         return list(range(len(names)))
     first = range(_MOST_COLUMNS - _LAST_COLUMNS)

@@ -49,8 +49,10 @@ def dependence_of(problem: Problem, source: Own) -> Dependence:
 
 @np.errstate(all="ignore")  # huge or infinite values just fail every test
 def _search(sample: SearchSample, for_units: bool, for_time: bool) -> Dependence:
-    """Search a sample for repeated entities, time order or duplicate rows. Return the surest
-    grouping found, or else the first warning.
+    """Return the surest grouping of the sample's rows by entity, time or duplication, else the
+    first warning found, else a result with no groups.
+
+    `for_units` turns on the search for repeated entities and duplicates, `for_time` that for time.
     """
     times = series.time_columns(sample)
     doubt = None
@@ -91,8 +93,11 @@ def _with_found_time(by_unit: Dependence, sample: SearchSample) -> Dependence:
 def _findings(
     sample: SearchSample, times: list[int], for_units: bool, for_time: bool
 ) -> Iterator[Dependence | None]:
-    """Yield the result of each search for dependent rows, most reliable first: ID columns, time
-    series, duplicates or unnamed entities, and row order.
+    """Yield the result, or None, of each search for dependent rows, most reliable first: ID
+    columns, time series, duplicates or unnamed entities, and row order.
+
+    `times` are the time columns' positions. `for_units` turns on the searches for entities and
+    duplicates, and `for_time` those for time order.
     """
     candidates = units.find_candidates(sample, times)
     if for_units:
@@ -113,7 +118,12 @@ def _findings(
 def _find_stacked_series(
     sample: SearchSample, candidates: list[units.Candidate], times: list[int]
 ) -> Dependence | None:
-    """Find a few series that share their times, such as the weather of three cities."""
+    """Return a grouping by time if the table stacks a few series that share their times, such as
+    the weather of three cities, or else None.
+
+    `candidates` are groupings of the rows that may tell the series apart, and `times` the positions
+    of the time columns.
+    """
     for each in candidates:
         for at in times:
             if each.is_once_at_each(at):
@@ -122,8 +132,11 @@ def _find_stacked_series(
 
 
 def _wider(copies: Dependence | None, unit: Dependence | None) -> Dependence | None:
-    """Choose between grouping rows as duplicates or by entity. The entity wins only if it makes
-    clearly fewer groups, since duplicates look like one.
+    """Return `unit`, the grouping of rows by entity, if it has clearly (10%) fewer groups than
+    `copies`, the grouping of duplicate rows, and else `copies`, since duplicates look like
+    entities.
+
+    If either is None or has no groups, return `copies or unit`.
     """
     if copies is None or copies.groups is None or unit is None or unit.groups is None:
         return copies or unit
@@ -180,7 +193,9 @@ def _combine(by_unit: Dependence, by_time: Dependence, sample: SearchSample) -> 
 
 
 def _option_values(problem: Problem, source: Own, option: str) -> tuple[str | None, Any]:
-    """Return the column that the option `unit` or `time` gives: its name, if any, and values."""
+    """Return (column name or None, per-row values) for the user's setting `source.unit` (each row's
+    entity) or `source.time`, as `option` says. The setting is a column's name or an array.
+    """
     given = getattr(source, option)
     if isinstance(given, str):
         names = problem.column_names
@@ -198,7 +213,9 @@ def _option_values(problem: Problem, source: Own, option: str) -> tuple[str | No
 
 
 def _with_index(problem: Problem, source: Own) -> Problem:
-    """Add the levels of a pandas index to the columns, as one may hold the unit or the time."""
+    """Return the problem with the named or time-typed levels of `source.X`'s pandas index added as
+    non-feature columns (`aside`), since one may hold each row's entity or time.
+    """
     if not (isinstance(source, Given) and hasattr(source.X, "iloc")):
         return problem
     index = source.X.index
@@ -217,7 +234,9 @@ def _with_index(problem: Problem, source: Own) -> Problem:
 
 
 def _for_kept_rows(values: Any, problem: Problem) -> Any:
-    """Turn one value for each of the user's rows into a column of the problem's rows."""
+    """Return `values`, one for each row of the user's original table, as a column without the rows
+    that the problem has dropped.
+    """
     if hasattr(values, "to_frame"):
         table = Table.of(values.to_frame())
     else:
@@ -236,5 +255,5 @@ def _is_named(option: Any) -> bool:
 
 
 def _equals(option: Any, word: str) -> bool:
-    """Compare an option with a word. The option may be an array, for which `==` would not do."""
+    """Tell whether `option` is the string `word`. It may be an array, so `==` would not do."""
     return isinstance(option, str) and option == word

@@ -101,7 +101,8 @@ def find_undated_series(sample: SearchSample) -> Dependence | None:
 
 
 def _wanders(run: SearchSample, at: int, order: np.ndarray) -> bool:
-    """Decide whether a column moves up and down in small steps, and further with distance.
+    """Decide whether column `at` of `run`, read in the row order `order`, drifts like a random
+    walk: up and down in small steps, and further with distance.
 
     In a merely sorted table, a column goes one way, or scatters as widely over one row as eight.
     """
@@ -166,7 +167,12 @@ def _is_time_of_observation(sample: SearchSample, at: int, in_order: bool) -> bo
 
 
 def _shared_with_next(sample: SearchSample, at: int, within: int | None) -> float:
-    """Measure how far rows share their target with the next one in time, from 0 to 1."""
+    """Return how much more alike than chance, from 0 to 1, the targets of neighbouring rows are
+    when sorted by column `at`.
+
+    If `within` is the position of a column that tells series apart, each series is sorted by
+    itself, and the likeness of any two of its rows is discounted.
+    """
     luck = np.random.default_rng(0).random(len(sample.rows))
     series = np.zeros(len(sample.rows))
     base = 0.0  # what any two rows of one series share
@@ -180,7 +186,9 @@ def _shared_with_next(sample: SearchSample, at: int, within: int | None) -> floa
 
 
 def _share_in_order(sample: SearchSample, at: int) -> float:
-    """Return the share of a column's steps, down the table, that go in its usual direction."""
+    """Return the share of column `at`'s changes from row to row that go in its commoner direction,
+    up or down, or 1 if it never changes. Missing values are skipped.
+    """
     values = sample.values[at, np.argsort(sample.rows)]
     steps = np.diff(values[values != MISSING])
     rises = np.count_nonzero(steps > 0)

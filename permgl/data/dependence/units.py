@@ -229,7 +229,8 @@ def as_panel(units: Dependence, times: np.ndarray, sample: SearchSample) -> Depe
 
 
 def _shared_columns(sample: SearchSample, times: np.ndarray, groups: np.ndarray) -> tuple[str, ...]:
-    """Name the features that are equal for all entities at each time, and so reveal the time.
+    """Return the names of the features that are equal for all entities at each time, and so reveal
+    the time. `times` and `groups` hold each sampled row's time and entity.
 
     The calendar's own columns do not count, as knowing the time is what they are for.
     """
@@ -246,8 +247,9 @@ def _shared_columns(sample: SearchSample, times: np.ndarray, groups: np.ndarray)
 
 
 def _is_named_as_unit(each: Candidate) -> bool:
-    """Decide whether a column is an entity's ID, such as a customer's, from its name and its groups
-    of rows.
+    """Decide whether the column that `each` groups rows by is an entity's ID, such as a customer's.
+    This goes by its name and, for vaguer names, by how many groups it has and how alike their rows
+    are.
     """
     if _name_is_among(each.name, set()):
         # A bare "id" may also number the rows within each of several groups.
@@ -262,7 +264,9 @@ def _is_named_as_unit(each: Candidate) -> bool:
 
 
 def _is_panel_unit(each: Candidate, times: list[int]) -> bool:
-    """Decide whether a column's groups have one row at each value of one of the `times` columns."""
+    """Decide whether the groups of rows in `each` are entities observed repeatedly: each has one
+    row per value of some time column. `times` are the positions of those columns.
+    """
     if not times or each.sample.is_measured(each.columns[0]):
         return False
     if each.shared <= _LEAST_SHARED:
@@ -302,8 +306,11 @@ def _identify_units(sample: SearchSample, columns: list[int]) -> bool:
 
 
 def _by_attributes(each: Candidate, constant: list[int]) -> Dependence:
-    """Return the candidate's grouping of rows, named after its column and, unless that is a label,
-    the `constant` column with most distinct values.
+    """Return `each.groups` as a grouping of rows by entity, named after the columns that identify
+    it.
+
+    `constant` lists the columns that do not vary within a group, the grouping column first. A lone
+    label column gives the name; otherwise the other one with most distinct values is named too.
     """
     sample = each.sample
     if len(each.columns) == 1 and sample.roles[constant[0]] == "label":
@@ -335,7 +342,7 @@ def _name_is_among(name: str, nouns: set[str]) -> bool:
 
 
 def _suggests_unit(name: str) -> bool:
-    """Decide whether a name could be a unit's, such as "company" or "zone_id"."""
+    """Decide whether a column's name could be that of an entity's ID, as "company" or "zone_id"."""
     if not _KEY_WORDS.isdisjoint(words_of(name)):
         return True
     return _name_is_among(name, _PERSON_WORDS | _AMBIGUOUS_WORDS)

@@ -216,8 +216,11 @@ def dropped(transformer: Any, names: tuple[str, ...]) -> set[int]:
 
 
 def _follow_any(step: Any, origins: Origins, schema: Schema, imputed: bool) -> Origins | None:
-    """Record in `schema` which values any pipeline step expects, and return the input column that
-    each output holds unchanged, or None.
+    """Record in `schema` which values a pipeline step expects, and return for each of its outputs
+    the table column that it holds unchanged (or None). The result is None if it cannot be told.
+
+    `origins` says the same of the step's inputs, and `imputed` whether missing values may have been
+    filled in before it.
     """
     if step is None or isinstance(step, str):
         return None if step == "drop" else origins
@@ -225,8 +228,11 @@ def _follow_any(step: Any, origins: Origins, schema: Schema, imputed: bool) -> O
 
 
 def _follow_branches(step: Any, origins: Origins, schema: Schema, imputed: bool) -> Origins:
-    """Record in `schema` which values each branch of a `ColumnTransformer` expects, and return the
-    input column that each output holds unchanged.
+    """Record in `schema` which values each branch of a `ColumnTransformer` expects, and return for
+    each output the table column that it holds unchanged, or None.
+
+    `origins` says the same of the step's inputs, and `imputed` whether missing values may have been
+    filled in before it.
     """
     outputs: Origins = [None] * max(place.stop for place in step.output_indices_.values())
     selectors = {label: selector for label, _, selector in step.transformers}
@@ -242,8 +248,10 @@ def _follow_branches(step: Any, origins: Origins, schema: Schema, imputed: bool)
 
 
 def _follow_imputer(step: Any, origins: Origins, schema: Schema) -> Origins | None:
-    """Record in `schema` which columns a `SimpleImputer` needs as numbers, and return the input
-    column that each output holds, or None.
+    """Record in `schema` which columns a `SimpleImputer` needs as numbers, and return for each
+    output the table column that it holds (None for indicators), as `origins` does for its inputs.
+
+    The result is None if the imputer replaces some other value than a missing one.
     """
     if step.strategy in ("mean", "median"):
         schema.numbers.update(origin for origin in origins if origin is not None)

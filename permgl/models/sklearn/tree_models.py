@@ -175,7 +175,9 @@ def _plain_trees(trees: Any, categories: bool = True) -> Any:
 
 
 def _nodes(trees: Any, values: np.ndarray) -> Nodes:
-    """Join the nodes of several trees. `values` has a row for each node."""
+    """Return the node arrays of fitted scikit-learn `trees`, concatenated into one `Nodes`.
+    `values` has a row for each node, with what it predicts.
+    """
 
     def joined(name: str) -> np.ndarray:
         return np.concatenate([getattr(tree.tree_, name) for tree in trees])
@@ -217,7 +219,9 @@ def _coded(model: Any, table: Table, encoded: np.ndarray) -> dict[int, np.ndarra
 
 
 def _mean(model: Any, nodes: Nodes, reading: Reading) -> Ensemble:
-    """Return the ensemble that averages the trees in `nodes`."""
+    """Return an `Ensemble` that reproduces `model`'s predictions or probabilities by averaging the
+    trees in `nodes`. `reading` says how the table's values are converted for the trees.
+    """
     trees = len(nodes.sizes)
     divisor = trees
     head = Head({PREDICT: links.identity})
@@ -234,14 +238,20 @@ def _mean(model: Any, nodes: Nodes, reading: Reading) -> Ensemble:
 
 
 def _shares_of_votes(trees: int, second: np.ndarray) -> np.ndarray:
-    """Return both classes' probabilities, given the sum of the trees' votes for the second."""
+    """Return both classes' probabilities, given the number of `trees` and `second`, the sum of
+    their probabilities for the second class.
+    """
     shares = np.concatenate([second, second])
     np.subtract(trees, shares[0], out=shares[0])
     return links.identity(np.divide(shares, trees, out=shares))
 
 
 def _boosted(model: Any, nodes: Nodes, reading: Reading, intercept: np.ndarray) -> Ensemble:
-    """Return the ensemble that adds the trees to `intercept`, and applies the model's link."""
+    """Return an `Ensemble` that reproduces a gradient boosting `model`: `intercept` plus the sum of
+    the trees in `nodes`, through the inverse link. A custom loss raises `Unsupported`.
+
+    `reading` says how the table's values are converted for the trees.
+    """
     if not isinstance(model.loss, str):
         raise Unsupported("it has a loss of your own")
     inverse = model._loss.link.inverse
