@@ -158,7 +158,9 @@ def _target_is_computed(
 
 
 def _may_leak(fact: str, *columns: str) -> str:
-    """Return a warning of a leak, with the cure of leaving these columns out."""
+    """Return the text `fact` as a warning that the target may have leaked, with the suggested fix
+    of leaving out `columns`.
+    """
     cure = Cure(f"Leave out {listed(list(map(quoted, columns)))}", {"ignore": columns})
     return Remark(fact, "", cure, weight=MISLEADS)
 
@@ -218,7 +220,12 @@ def _hiding(
     features: Sequence[tuple[int, ...]],
     together: Mapping[tuple[int, ...], np.ndarray],
 ) -> list[str]:
-    """Warn of clusters of related columns that matter much more together than any does alone."""
+    """Return a list of at most one warning, naming the clusters of related columns that matter much
+    more together than any does alone.
+
+    `features` holds each feature's column positions. `together` maps a cluster's column positions
+    to the drops in score when those are shuffled together.
+    """
     joint = {cluster: drops.mean() for cluster, drops in together.items()}
     largest = max([result.mean.max(), *joint.values()]) - result.null
     named = []

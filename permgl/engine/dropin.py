@@ -193,7 +193,10 @@ def _bunches(
     metrics: list[Metric],
     shortcuts: bool,
 ) -> list[Any]:
-    """Score every shuffle, and return for each metric the `Bunch` that scikit-learn would."""
+    """Shuffle each column by the row permutations in `donors`, and return for each of `metrics` the
+    `Bunch` of importances that scikit-learn would. `shortcuts` allows faster ways of predicting
+    than calling the model.
+    """
     scores = [_RawScores(metric, job.repeats, None) for metric in metrics]
     shuffles = [Swap((column,), donors.donors) for column in range(job.features)]
     with job.workers:

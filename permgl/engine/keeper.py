@@ -32,10 +32,11 @@ _MOST_PLOTTED_BYTES = 3 << 29
 
 
 class Keeper(Collector):
-    """Keeps every trial of all rows if they fit in the budget, and otherwise of a random sample.
+    """Stores the predictions before and after every shuffle, for all rows if they fit in the memory
+    budget and otherwise for a random sample.
 
-    It also measures how far the predictions move, since it reads all of the model's responses.
-    With `playback`, a sample is supplemented by what a window needs to play many more rows.
+    It also measures how far the predictions move, since it reads all of them. With `playback`, a
+    sample is supplemented by what the window needs to animate many more rows.
     """
 
     def __init__(
@@ -46,7 +47,11 @@ class Keeper(Collector):
         seed: int,
         playback: bool,
     ) -> None:
-        """Prepare for one swap of each of the `columns`, which may each have their `own_donors`."""
+        """Prepare to store the shuffles of each feature, whose column positions are in `columns`.
+
+        `own_donors` means that features differ in which rows supply their shuffled values. `seed`
+        draws the sample of rows, and `playback` also stores what the window's animation needs.
+        """
         self._scoring = scoring
         self._truth = truth = scoring.truth
         self._columns = tuple(columns)
@@ -90,11 +95,15 @@ class Keeper(Collector):
             self.missed.add(part, batch)
 
     def swaps(self, shared_donors: np.ndarray) -> Swaps:
-        """Return the kept rows' swaps. `shared_donors`, (K, rows), are those of plain shuffles."""
+        """Return which row each stored row took its values from in each shuffle. `shared_donors`,
+        (repeats, rows), gives those source rows unless each feature has its own.
+        """
         return self._kept.swaps(self._columns, shared_donors)
 
     def predictions(self) -> Predictions:
-        """Return the kept rows' predictions, with the model's link."""
+        """Return the stored rows' predictions before and after each shuffle, labelled with the
+        model's link function, such as "logit".
+        """
         predictions = self._kept.predictions(self._truth.classes, self._logistic)
         problem = self._scoring.rows
         assert isinstance(problem, Problem) and problem.model is not None
@@ -103,7 +112,12 @@ class Keeper(Collector):
         return replace(predictions, link=link_of(problem.model, predictions))
 
     def shown(self, shared_donors: np.ndarray) -> Shown | None:
-        """Return what a window plays, or None if that is just what the study keeps anyway."""
+        """Return the shuffles of the rows that the window animates and the predictions that it
+        plots, or None if no extra rows were stored for it.
+
+        `shared_donors`, (repeats, rows), gives the rows that supply shuffled values, unless each
+        feature has its own.
+        """
         if self.missed is None:
             return None
         swaps = self._played.swaps(self._columns, shared_donors)
@@ -112,7 +126,10 @@ class Keeper(Collector):
         return Shown(swaps, predicted, predictions)
 
     def _start_playback(self, baseline: Responses, compact: Responses) -> None:
-        """Choose the rows that a window plays, and those of them whose predictions it plots."""
+        """Choose and allocate storage for the rows that the window animates, and for the subset
+        whose predictions it plots. `baseline` holds the unshuffled predictions, and `compact` the
+        same in stored form.
+        """
         rows = len(self._truth.y)
         played = self._draw(rows_played(rows, *self._shape, self._own_donors)).rows
         self._played = self._new_store(played, compact, {}, self._own_donors)
@@ -128,7 +145,10 @@ class Keeper(Collector):
         self._plotted = self._new_store(plotted, compact, types, False)
 
     def _draw(self, wanted: int, codes: np.ndarray | None = None) -> Sample:
-        """Return all scored rows if there are at most `wanted`, and otherwise a sample."""
+        """Return all scored rows if there are at most `wanted`, and otherwise a random sample of
+        about that many. Given each row's class in `codes`, the sample has extra rows of rare
+        classes.
+        """
         rows = len(self._truth.y)
         if wanted >= rows:
             return Sample(np.arange(rows, dtype=np.int32), None)
@@ -137,20 +157,29 @@ class Keeper(Collector):
     def _new_store(
         self, rows: np.ndarray, compact: Responses, types: dict[str, np.dtype], own_donors: bool
     ) -> "_Store":
-        """Make room for the trials of some rows, and have later batches copied into it."""
+        """Create, register and return a `_Store` for the predictions of `rows`, so that later
+        shuffles are copied into it.
+
+        `compact` holds the unshuffled predictions, and `types` the dtype of each output to keep.
+        With `own_donors` it also records which rows supplied the shuffled values.
+        """
         store = _Store(rows, self._shape, compact, types, own_donors)
         self._stores.append(store)
         return store
 
     def _bytes_per_row(self, compact: Responses, types: dict[str, np.dtype]) -> int:
-        """Return the memory that one row's responses in all trials take in the given types."""
+        """Return the bytes that one row's predictions take over all features and repeats, for the
+        outputs and dtypes in `types`, shaped as in `compact`.
+        """
         per_trial = sum(compact[key][0, :1].size * dtype.itemsize for key, dtype in types.items())
         return max(1, per_trial) * self._shape[0] * self._shape[1]
 
     def _drop_a_score(self, baseline: Responses) -> None:
-        """Keep only one of a classifier's two scores if it tells the other, which saves a call.
+        """Stop asking for either `predict_proba` or `decision_function` where no metric needs it
+        and it follows from the other, which saves a call.
 
-        That is so where the probabilities are the logistic function or softmax of the margins.
+        That is so where the unshuffled probabilities in `baseline` are the logistic function or
+        softmax of the decision values.
         """
         some = of_rows(baseline, evenly(len(self._truth.y), _PROBED_ROWS))
         derived = logistic(some[DECISION])
@@ -167,7 +196,10 @@ class Keeper(Collector):
             self.methods -= {DECISION}
 
     def _compact(self, responses: Responses) -> Responses:
-        """Return responses in the form in which `Predictions` stores them."""
+        """Return the predictions `responses` in the form for storage: a classifier's labels become
+        class positions, and of two probabilities only the second is kept. Other models keep only
+        `predict`.
+        """
         truth = self._truth
         if truth.classes is None:
             return {PREDICT: responses[PREDICT]}
@@ -178,7 +210,10 @@ class Keeper(Collector):
         return compact
 
     def _stored_type(self, key: str, baseline: np.ndarray) -> np.dtype:
-        """Return a type that can hold whatever the trials give, not only the `baseline`."""
+        """Return the dtype in which to store the model output named `key`. It is that of the
+        unshuffled values, `baseline`, widened where a shuffle may give longer text or fractions, or
+        for class positions the smallest integer that fits.
+        """
         if key == CLASS_INDEX:
             return np.min_scalar_type(len(self._truth.labels))
         if baseline.dtype.kind in "SU":  # a trial's label may be longer
@@ -188,7 +223,9 @@ class Keeper(Collector):
         return baseline.dtype
 
     def _plotted_types(self, compact: Responses) -> dict[str, np.dtype]:
-        """Return the responses that a window plots, each with the small type to store it in."""
+        """Return {output name: dtype} for those predictions in `compact` that the window plots:
+        float32 for amounts and scores, and a small integer for class positions.
+        """
         single = np.dtype(np.float32)
         classes = self._truth.classes
         if classes is None:
@@ -203,7 +240,9 @@ class Keeper(Collector):
 
 
 class _Store:
-    """Arrays that receive some rows' responses in every trial, and their donors if these differ."""
+    """Holds the predictions of chosen `rows` before and after each shuffle and, with `own_donors`,
+    which rows supplied their shuffled values.
+    """
 
     def __init__(
         self,
@@ -226,14 +265,21 @@ class _Store:
         self._donors = np.empty((*shape, len(rows)), np.int32) if own_donors else None
 
     def add(self, batch: Batch, compact: Responses) -> None:
-        """Copy this store's rows out of a batch, whose responses are given in `compact` form."""
+        """Copy this store's rows from `compact`, the predictions for the shuffles in `batch`, and
+        if it records them the rows that supplied the shuffled values.
+        """
         for key, trials in self._trials.items():
             self._copy(compact[key], trials[batch.feature, batch.trials])
         if self._donors is not None:
             self._copy(batch.donors, self._donors[batch.feature, batch.trials])
 
     def swaps(self, columns: tuple[tuple[int, ...], ...], shared_donors: np.ndarray) -> Swaps:
-        """Return the swaps of this store's rows. If those are all rows, no donors are copied."""
+        """Return a `Swaps` that tells which row each stored row took its values from, for the
+        features in `columns`.
+
+        These are the store's own records if it has any, or else its rows' part of `shared_donors`,
+        (repeats, rows), which is not copied if all rows are stored.
+        """
         if self._donors is not None:
             return Swaps(columns, self.rows, self._donors)
         if self.selection is not None:
@@ -241,11 +287,13 @@ class _Store:
         return Swaps(columns, self.rows, shared_donors[None])
 
     def predictions(self, classes: np.ndarray | None, is_logistic: bool) -> Predictions:
-        """Return the stored responses."""
+        """Return the stored predictions before and after each shuffle as a `Predictions`.
+        `is_logistic` says that probabilities are to be derived from the decision values.
+        """
         return Predictions(self._baseline, self._trials, classes, is_logistic)
 
     def _copy(self, trials: np.ndarray, out: np.ndarray) -> None:
-        """Copy this store's rows from each of some trials, (trials, rows, ...)."""
+        """Copy this store's rows from `trials`, an array (shuffles, all rows, ...), into `out`."""
         with np.errstate(over="ignore"):  # what is only plotted may not fit single precision
             if self.selection is None:
                 out[:] = trials
@@ -258,22 +306,28 @@ class _Store:
 
 
 def played_bytes(rows: int, features: int, repeats: int, own_donors: bool) -> float:
-    """Return about how much memory it takes to play so many rows, apart from their predictions."""
+    """Return about how many bytes the window needs to animate the shuffles of `rows` rows, apart
+    from their predictions. With `own_donors`, each feature has its own row permutations.
+    """
     donors = 4 * repeats * (features if own_donors else 1)
     outcomes = features * repeats / 8
     return rows * (9 + donors + outcomes)
 
 
 def rows_played(rows: int, features: int, repeats: int, own_donors: bool) -> int:
-    """Return how many of a table's rows a window can play within this machine's memory."""
+    """Return how many of a table's `rows` the window can animate within this machine's memory. With
+    `own_donors`, each feature has its own row permutations, which takes more.
+    """
     fitting = MEMORY_SHARE * total_memory() / played_bytes(1, features, repeats, own_donors)
     return min(rows, max(_FEWEST_ROWS, int(fitting)))
 
 
 def _plotted_bytes(rows: int, features: int, repeats: int, own_donors: bool) -> float:
-    """Return the memory budget for the predictions that a window plots of so many played rows.
+    """Return the bytes allowed for the predictions that the window plots, when it animates `rows`
+    rows. With `own_donors`, each feature has its own row permutations.
 
-    They get what the run and the window leave of 1 GiB, or at least 5 bytes for each played row.
+    They get what the run and the window leave of 1 GiB, or at least 5 bytes for each animated row,
+    within the machine's spare memory and fixed lower and upper limits.
     """
     window = _WINDOW_BYTES_PER_ROW * rows
     played = played_bytes(rows, features, repeats, own_donors)

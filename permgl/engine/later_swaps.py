@@ -119,8 +119,9 @@ class RunModel:
         return Predictions(baseline, trials, self.truth.classes, logistic=False)
 
     def _small_table(self, swaps: Swaps, borrowed: Sequence[Borrowed]) -> tuple[Table, np.ndarray]:
-        """Return a table of the rows to predict followed by the rows that they take values from,
-        and the positions of the latter in it.
+        """Return a table of the rows that `swaps` shuffles followed by the rows that they take
+        values from, and the positions of the latter in it. `borrowed` names columns in which the
+        former already hold other rows' values.
         """
         whole = self.rows.table
         if not swaps.columns:
@@ -192,7 +193,9 @@ class RunModel:
         return FoldsEvaluator(evaluators, spans, problem.model.classes)
 
     def _compact(self, responses: Responses, methods: Collection[str]) -> Responses:
-        """Return just the responses of some methods, with labels as positions among the classes."""
+        """Return only the outputs of `methods` from the predictions `responses`, with labels as
+        positions among the classes. A model without classes keeps only `predict`.
+        """
         if self.truth.classes is None:
             return {PREDICT: responses[PREDICT]}
         compact = {method: responses[method] for method in methods if method != PREDICT}

@@ -95,7 +95,10 @@ def _problem(study: Study, name: str, progress: Progress) -> Problem:
 
 
 def _usable_rows(study: Study, name: str, remarks: Remarks) -> np.ndarray:
-    """Return the positions of the kept rows that have a value in a column, each row only once."""
+    """Return the positions of the rows stored in `study` that have a value in the column `name`,
+    each row once, and note any sampling or omission in `remarks`. Raise `PermglError` for a column
+    of times or free text.
+    """
     column = Column.of(study.rows.column(name))
     if column.kind in ("date", "duration") or column.is_free_text:
         raise PermglError(

@@ -67,7 +67,9 @@ def _scored_rows(problem: Problem, options: Options) -> int:
 
 
 def _size_within(rows: int, seconds_per_row: float) -> int:
-    """Return the largest of `SIZES` that is quick and much smaller than the table, or the least."""
+    """Return the largest sample size in `SIZES` that takes at most `QUICK` seconds and is at most
+    `rows / _LEAST_SAVING`, or the smallest size if none is.
+    """
     most = min(QUICK / seconds_per_row, rows / _LEAST_SAVING)
     return max((size for size in SIZES if size <= most), default=SIZES[0])
 

@@ -262,13 +262,18 @@ class _Run:
         return dict(zip(apart, drops, strict=True))
 
     def _segments(self, name: str) -> tuple[list[np.ndarray], np.ndarray]:
-        """Return the scored rows in each segment of a column, and the segments' labels."""
+        """Split the scored rows by their value, or range of values, in the column `name`. Return
+        each part's row positions and the parts' labels.
+        """
         names = self.problem.column_names
         column = self.problem.column(names[find_column(name, names, "to split the rows by")])
         return segments_of(name, column)
 
     def _summary(self, evaluator: str, shortcuts: bool) -> Summary:
-        """Return the description of the run, with no answers yet."""
+        """Return a `Summary` of the run's features, metrics, settings and notes, with no results
+        yet. `evaluator` names how the predictions were made, and `shortcuts` says whether fast ways
+        were allowed.
+        """
         problem = self.problem
         options = self.options
         notes = list(problem.notes)
@@ -373,7 +378,9 @@ def _sampled(
 
 
 def _with_ordinary_score(study: Summary, ordinary: Problem, progress: Progress) -> Summary:
-    """Add a note that gives the score under an ordinary split, and the options that choose it."""
+    """Return `study` with a note of the model's score on `ordinary`, the same data split at random
+    rather than by group or time, and of the options that choose that split.
+    """
     assert ordinary.model is not None
     table = ordinary.table
     classify = ordinary.task == "classification"
@@ -393,7 +400,9 @@ def _with_ordinary_score(study: Summary, ordinary: Problem, progress: Progress) 
 
 
 def _require_room(problem: Problem, options: Options, playback: bool) -> None:
-    """Refuse a run whose donors, working arrays and kept predictions cannot fit in memory."""
+    """Raise an error if the run's row permutations, working arrays and stored predictions cannot
+    fit in memory. With `playback`, count the window's animation too.
+    """
     rows = min(problem.table.rows, options.max_rows or problem.table.rows)
     columns = len(problem.table.names)
     repeats = options.repeats

@@ -175,7 +175,9 @@ class SelectionRun:
         return self._rank(features, self._judged(fitter, self._inner, models[:-1]))
 
     def _fit(self, features: tuple[int, ...]) -> tuple[Fitter, list[Any]]:
-        """Return the fitter for some features, and its models: the inner folds', then the outer."""
+        """Fit models on the columns of `features` only. Return the `Fitter` and the models: one for
+        each cross-validation fold, and last one fitted on all rows that are not held out.
+        """
         fitter = self._whole.fitter.keeping(self._columns_of(features))
         trains = [split.train for split in (*self._inner, self._outer)]
         start = self._done
@@ -232,7 +234,9 @@ class SelectionRun:
         return Round(features, score, importance, smooth * shares[:, None], shares)
 
     def _score_held_out(self, fitter: Fitter, model: Any) -> HeldOutScore:
-        """Score a model, which was fitted on the choosing rows, on the held-out ones."""
+        """Return the score of `model`, which reads the columns of `fitter`, on the rows held out
+        from the selection, with each row's loss if the metric has one.
+        """
         problem = self._judged(fitter, [self._outer], [model])
         predictor, scoring = _scoring(problem, self._metric)
         metric = scoring.metrics[0]
@@ -363,7 +367,10 @@ def _default_tolerance(metric: Metric, score: float) -> float:
 
 
 def _doubts(selected: Selected, best: float | None) -> list[str]:
-    """Return the warnings that the held-out scores call for."""
+    """Return at most one warning about the columns kept in `selected`: on held-out rows they do no
+    better than a constant, lose or may lose more than the tolerance, or are one column that nearly
+    reaches `best`, the metric's perfect score.
+    """
     chosen = selected.chosen
     label = printable(selected.metric_label)
     lowest = np.nan_to_num(chosen.interval[0], nan=chosen.score)

@@ -110,8 +110,8 @@ class Trials:
                 _finish(collectors, piece.feature, totals.pop(piece.feature))
 
     def _pieces(self, swaps: Sequence[Swap], width: int, first: int) -> list[_TrialPiece]:
-        """Split each feature's shuffles into batches whose predictions take a bounded amount of
-        memory.
+        """Split each feature's shuffles in `swaps` into batches whose predictions, of `width`
+        values a row, take a bounded amount of memory. The features are numbered from `first` on.
         """
         rows = self._job.rows
         repeats = len(swaps[0].donors)
@@ -133,7 +133,10 @@ class Trials:
     def _threads(
         self, collectors: Sequence[Collector], pieces: Sequence[_TrialPiece], width: int
     ) -> int:
-        """Return how many threads may score pieces at once."""
+        """Return how many threads may score the batches of shuffles, `pieces`, at once: as many as
+        the `collectors`' working memory allows at `width` predicted values a row, or 1 for small
+        batches.
+        """
         held = max(collector.bytes_per_row for collector in collectors)
         handled = max(held, _EVALUATOR_BYTES) if self._evaluator.reentrant else held
         # Threads that run only short numpy calls spend their time passing the GIL around.

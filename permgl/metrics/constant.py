@@ -30,7 +30,9 @@ def constant_score(metric: Metric) -> float:
 
 
 def _guesses(metric: Metric) -> list[Responses]:
-    """Return the constant guesses that may be best, each as the responses of one trial."""
+    """Return the candidates for the best constant prediction under `metric`, such as the mean, the
+    median or the commonest class, each as {output name: array (1, rows, ...)}.
+    """
     truth = metric.truth
     rows = len(truth.y)
 

@@ -121,7 +121,12 @@ RATES: dict[str, Formula] = {
 def _averaged(
     rate: Formula, average: str | int, hits: np.ndarray, predicted: np.ndarray, support: np.ndarray
 ) -> np.ndarray:
-    """Return a rate's "micro", "macro" or "weighted" average, or its value for one label's code."""
+    """Return `rate(hits, predicted, support)`, such as precision, for each shuffle: its "micro",
+    "macro" or "weighted" `average` over the labels, or for an integer its value for that label.
+
+    The arrays, (shuffles, labels), count each label's correct predictions, predictions and true
+    rows.
+    """
     if average == "micro":
         return rate(hits.sum(axis=1), predicted.sum(axis=1), support.sum(axis=1))
     rates = rate(hits, predicted, support)

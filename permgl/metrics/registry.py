@@ -151,7 +151,9 @@ def _batched(name: Any, truth: Truth) -> Metric | None:
 
 
 def _tweedie(scorer: Any, truth: Truth) -> Metric | None:
-    """Return the D² that a generalised linear model's `score` computes, if the scorer is that."""
+    """Return the share of Tweedie deviance explained (D²) on the rows of `truth` as a metric, if
+    `scorer` is `make_scorer(d2_tweedie_score, power=...)` and the target allows it, or else None.
+    """
     from sklearn.metrics import d2_tweedie_score, make_scorer
 
     if getattr(scorer, "_score_func", None) is not d2_tweedie_score:
@@ -184,7 +186,12 @@ def _compares_labels(function: Any) -> bool:
 
 
 def _called(wanted: Any, truth: Truth, model: Any, given: tuple[Any, Any] | None) -> Metric:
-    """Return a metric that calls the scorer once for each trial, or refuse an unknown one."""
+    """Return a metric that calls the scorer `wanted`, or the one of that name, once for each
+    shuffle. Raise `PermglError` for an unknown name or a function of (y, predictions).
+
+    The scorer gets `given`, the user's (target, weights), or else those of `truth`. Where possible
+    it is called on a stand-in for `model` that returns predictions already computed.
+    """
     names = _named_scorers()
     if isinstance(wanted, str) and wanted not in names:
         close = get_close_matches(_SHORT_FOR.get(wanted.lower(), wanted.lower()), names, n=1)

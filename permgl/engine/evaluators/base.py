@@ -64,7 +64,7 @@ class Job:
 
     @property
     def predictions(self) -> int:
-        """Return the number of rows that all trials together hold."""
+        """Return how many rows the run predicts in all: rows times features times repeats."""
         return self.rows * self.features * self.repeats
 
     @property
@@ -74,7 +74,9 @@ class Job:
         return is_large or self.repays(self.trees)
 
     def repays(self, trees: int) -> bool:
-        """Tell whether the job is large enough to repay reading so many trees."""
+        """Tell whether the run makes enough predictions for it to be worth converting a model of
+        `trees` trees for the compiled code.
+        """
         walks = self.predictions * trees
         return self.predictions >= FEWEST_PREDICTIONS and walks >= FEWEST_TREE_WALKS
 

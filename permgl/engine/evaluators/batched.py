@@ -118,7 +118,9 @@ class BatchedEvaluator(Evaluator):
 
 @dataclass(frozen=True, eq=False)
 class _PredictBatch:
-    """A picklable function from a batch's patches to each method's answers, (rows, ...)."""
+    """A picklable function that builds a batch of shuffled rows of `table`, and returns {method:
+    the model's output for them, (rows, ...)} for each of `methods`.
+    """
 
     model: Adapter
     table: Table
@@ -167,8 +169,8 @@ def _new_rows(codes: np.ndarray | None, donors: np.ndarray, first: int = 0) -> _
     """Return the shuffled rows that the model has to predict, leaving out unchanged and repeated
     ones where finding them is worth the time.
 
-    `codes` are the table's `value_codes` in the shuffled columns. `donors` is (trials, recipients),
-    and `first` is the first recipient's position in the table.
+    `codes`, if given, has an integer for each table row, equal where the shuffled columns' values
+    are equal. In shuffle k, row `first + i` takes its values from row `donors[k, i]`.
     """
     trials, count = donors.shape
     own = np.arange(count, dtype=np.int32)

@@ -130,7 +130,10 @@ class CheckedEvaluator(Evaluator):
             self._claims.append(_Claim(priority, patch, answers))
 
     def _movement(self, answer: Responses) -> float:
-        """Return how far the first trial's responses lie from the baseline's, in total."""
+        """Return the summed absolute difference between the first shuffle's predictions in `answer`
+        and the unshuffled ones, or for labels how many differ. Only the first method's output
+        counts.
+        """
         key = next(iter(answer))
         after = answer[key][0]
         before = self.baseline.get(key, answer[key])[0]

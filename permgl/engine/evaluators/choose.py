@@ -78,7 +78,9 @@ def _quickest(model: Adapter, table: Table, job: Job) -> Evaluator:
 
 
 def _for_structure(model: Adapter, table: Table, job: Job) -> Evaluator:
-    """Build the evaluator for the model's structure. Those that load numba are imported late."""
+    """Return the fast evaluator for the kind of `model` (linear, trees, RBF kernel, combination of
+    models or pipeline), or raise `Unsupported`. Those that load numba are imported late.
+    """
     if len(model.steps) < 2:
         trees = model.tree_count
         if trees and not job.repays(trees):
@@ -107,7 +109,9 @@ def _for_structure(model: Adapter, table: Table, job: Job) -> Evaluator:
 
 
 def _structure(model: Adapter, table: Table, job: Job) -> Structure:
-    """Return the model's structure, without reading its trees again if the job has them."""
+    """Return the model's fitted parts, such as its trees or coefficients, in a library-neutral
+    form. Tree ensembles are cached in `job.read_trees` where they do not depend on the table.
+    """
     if job.read_trees is None:
         return model.structure(table)
     key = id(model.model)
@@ -121,7 +125,10 @@ def _structure(model: Adapter, table: Table, job: Job) -> Structure:
 
 
 def _for_pipeline(chain: Chain, table: Table, job: Job) -> Evaluator:
-    """Run a pipeline's first step, and put it in front of the quickest evaluator for the rest."""
+    """Transform `table` by the first step of the pipeline `chain`, and return an evaluator that
+    carries shuffles through that step to the quickest evaluator of the later steps. Raise
+    `Unsupported` if that cannot be done or would save nothing.
+    """
     step: Adapter = chain.first
     step_name = type(step.model).__name__
     lineage = step.lineage(table)

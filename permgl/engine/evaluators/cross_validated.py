@@ -37,14 +37,18 @@ class FoldsEvaluator(Evaluator):
             evaluator.check()
 
     def _join(self, parts: Sequence[Responses]) -> Responses:
-        """Put the folds' responses side by side, in one form if they spell labels differently."""
+        """Concatenate the folds' predictions, `parts`, along the rows. If only some give labels as
+        class positions, turn those into labels first.
+        """
         if any(part.keys() != parts[0].keys() for part in parts):
             parts = [with_labels(part, self._classes) for part in parts]
         return joined(list(parts), axis=1)
 
 
 def _for_rows(swaps: Sequence[Swap], rows: slice) -> list[Swap]:
-    """Return the shuffles of a slice of the rows. Those that shared an array still do."""
+    """Return `swaps` restricted to the slice `rows` of the shuffled rows. Swaps that shared one
+    array of source rows share its slice too.
+    """
     donors: dict[int, np.ndarray] = {}
     for swap in swaps:
         if id(swap.donors) not in donors:

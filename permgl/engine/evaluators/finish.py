@@ -92,7 +92,9 @@ class Finisher:
             start += len(trials)
 
     def _labels(self, scores: np.ndarray) -> np.ndarray:
-        """Return each label's position among the classes, or one past the last if in doubt."""
+        """Return the predicted class's position, (shuffles, rows), from raw `scores`, (outputs,
+        shuffles, rows). Where they are too close to a tie, the position is one past the last class.
+        """
         doubt = self._head.doubt
         count = len(scores)
         if count == 1:
@@ -145,9 +147,10 @@ class _Buffer(NamedTuple):
 
 
 def _buffers(like: Responses, rows: int, trials: Sequence[int]) -> list[_Buffer]:
-    """Allocate room for all swaps' responses, with the types and shapes of those in `like`.
+    """Allocate arrays for all features' predictions of `rows` rows, a few features to a buffer.
+    `trials` holds each feature's number of shuffles, and `like` gives the types and shapes.
 
-    An array for each swap would take many small copies to fill. One for all would be freed late.
+    An array for each feature would take many small copies to fill. One for all would be freed late.
     """
     trial_bytes = rows * sum(values[0, :1].nbytes for values in like.values())
     buffers = []

@@ -87,8 +87,9 @@ class LinearEvaluator(Evaluator):
             yield self._answer(swap, terms, methods)
 
     def _answer(self, swap: Swap, terms: _Terms, methods: Sequence[str]) -> Responses:
-        """Return the predictions for one feature's shuffles, in chunks of rows that fit the
-        cache.
+        """Return the outputs of `methods` for one feature's shuffles, computed in chunks of rows
+        that fit the cache. `terms` splits each row's score into what the shuffled columns add and
+        the rest.
         """
         trials, rows = swap.donors.shape
         channels = len(terms.part)
@@ -113,7 +114,9 @@ class LinearEvaluator(Evaluator):
         return spans(rows, max(64, 4 * BLOCK // columns))
 
     def _largest_sum(self, rows: slice) -> float:
-        """Return a bound on the sum of the absolute terms of any score in some rows."""
+        """Return the largest sum, among `rows`, of each cell's absolute value times its column's
+        largest absolute coefficient. This bounds every partial sum of those rows' scores.
+        """
         sums = abs(self._table.numbers(rows)) @ np.abs(self._weights).max(axis=0)
         return float(sums.max())
 

@@ -173,7 +173,9 @@ class _StepOutput:
     def differing(
         self, other: "_StepOutput", rows: Any = slice(None), columns: Sequence[int] | Any = None
     ) -> np.ndarray:
-        """Tell for each of some columns, or all, whether it differs from the other's `rows`."""
+        """Return a boolean for each of `columns` (all if None), true where this table's column
+        differs from the same column of `other` indexed by `rows`.
+        """
         if columns is None:
             columns = range(len(self.columns))
         same = [_same(self.columns[j], other.columns[j][rows]) for j in columns]

@@ -66,7 +66,9 @@ class RbfEvaluator(Evaluator):
         return answers
 
     def _sums(self, swaps: Sequence[Swap]) -> list[np.ndarray]:
-        """Return each swap's sums over the support vectors, as (channels, trials, rows)."""
+        """Return, for each of `swaps`, the shuffled rows' kernel values times the model's
+        coefficients, summed over the support vectors, as (outputs, shuffles, rows).
+        """
         weights = self._machine.weights
         rows = self._rows
         recipients = rows[self._recipients]

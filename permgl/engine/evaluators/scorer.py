@@ -110,7 +110,9 @@ class ScorerEvaluator(Evaluator):
         self._inner.check()
 
     def _with_scores(self, held: Sequence[tuple[Swap, Responses]]) -> Iterator[Responses]:
-        """Yield each of some swaps' responses, together with the scorers' scores of them."""
+        """For each pair in `held` of some shuffles and their predictions, yield the predictions
+        with each scorer's scores of them added under further keys.
+        """
         cuts = tasks_of([swap for swap, _ in held], self._table, reuse=True)
         tasks = []
         for (swap, answer), cut in zip(held, cuts, strict=True):
@@ -148,7 +150,9 @@ class _ScoreTrials:
         return {key: np.array(values) for key, values in scores.items()}
 
     def _answer(self, responses: Responses, trial: int, method: str) -> np.ndarray:
-        """Return a copy of one trial's response, in the type that the model itself returns."""
+        """Return a copy of the output of `method` in shuffle number `trial` of `responses`, in the
+        dtype that the model itself returns. Raise `Inexact` if that method was not foreseen.
+        """
         if method not in self.types:
             raise Inexact
         dtype = self.types[method]

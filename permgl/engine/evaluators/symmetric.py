@@ -169,14 +169,19 @@ class SymmetricEvaluator(Evaluator):
         return sums
 
     def _finish(self, sums: np.ndarray, methods: Sequence[str]) -> Responses:
-        """Scale and shift sums of leaves in place, and return the responses that they give."""
+        """Apply the model's scale and bias in place to `sums` of leaf values, (outputs, shuffles,
+        rows), and return what the prediction `methods` give for those raw scores.
+        """
         sums *= self._trees.scale
         sums += self._trees.bias[:, None, None]
         return self._finisher.finish(sums, methods)
 
 
 def _borders(trees: SymmetricTrees, columns: int) -> tuple[list[np.ndarray], np.ndarray]:
-    """Return the sorted thresholds of each column, derived ones included, and each split's rank."""
+    """Return the sorted distinct thresholds of each column, and the position of each split's
+    threshold among its column's. The table's `columns` columns come first, then those that CatBoost
+    derives from categories.
+    """
     of_parts: dict[int, list[float]] = {}
     for lookup in trees.lookups:
         for column, threshold in zip(lookup.columns, lookup.thresholds, strict=True):
@@ -193,9 +198,10 @@ def _borders(trees: SymmetricTrees, columns: int) -> tuple[list[np.ndarray], np.
 
 
 def _binned(trees: SymmetricTrees, borders: list[np.ndarray], table: Table, job: Job) -> np.ndarray:
-    """Return the cells' bins, (columns, rows), with room for the derived columns.
+    """Return how many of its column's thresholds, `borders`, each cell exceeds, as uint16 (columns,
+    rows). The columns that CatBoost derives from categories are left at zero.
 
-    The bin of a categorical cell is its level.
+    A categorical cell gets its category's code instead.
     """
     numbers = Numbers(table, Reading(single=True, coded=trees.codes))
     bins = np.zeros((len(borders), table.rows), np.uint16)
@@ -245,8 +251,8 @@ def _lookups(trees: SymmetricTrees, borders: list[np.ndarray]) -> kernel.Lookups
 
 
 def _by_bin(terms: np.ndarray, threshold: float | None, borders: np.ndarray) -> np.ndarray:
-    """Return, for each bin of one source column, the term that it adds to a derived column's
-    hash key.
+    """Return what one column adds to a hash key, for each interval between its sorted `borders`:
+    `terms[1]` above `threshold` and else `terms[0]`. Without a threshold, return `terms` as it is.
     """
     if threshold is None:
         return terms
@@ -261,7 +267,9 @@ def _starts(lengths: list[int]) -> np.ndarray:
 
 
 def _readers(trees: SymmetricTrees) -> dict[int, list[int]]:
-    """Return, for each column that is a part of any lookup, the lookups that read it."""
+    """Return {column: positions in `trees.lookups` of the hash tables whose key includes it}.
+    CatBoost uses those tables to derive further columns from categories.
+    """
     readers: dict[int, list[int]] = {}
     for index, lookup in enumerate(trees.lookups):
         for column in lookup.columns:

@@ -65,7 +65,9 @@ class WholeTableEvaluator(Evaluator):
         self.baseline = self._ask_baseline(keys)
 
     def _ask_baseline(self, keys: Sequence[str]) -> Responses:
-        """Return the responses to the unshuffled table, and note whether a call alters its X."""
+        """Return the outputs of the methods or scorers named in `keys` for the unshuffled table,
+        with a first axis of length 1. If a call modifies its X, stop reusing X between calls.
+        """
         own = self._recipients.own
         handed: list[Any] = []
 
@@ -110,7 +112,9 @@ def _call_scorers(
     keys: Sequence[str],
     make_X: Callable[[], Any],
 ) -> Responses:
-    """Return some scorers' scores of a model. `prepare` turns X into the form that it takes."""
+    """Return {key: array holding `scorers[key](model, X)`} for each of `keys`. Each X comes from a
+    new call of `make_X`, passed through `prepare` if that is given.
+    """
     scores = {}
     for key in keys:
         X = make_X() if prepare is None else prepare(make_X())
@@ -133,7 +137,9 @@ class Recipients:
             self.own = table.take(np.arange(span.start, span.stop))
 
     def shuffled_copy(self, columns: Sequence[int], donors: np.ndarray) -> Any:
-        """Return a new X for one trial."""
+        """Return a copy of the rows to predict, in which row i has its values in `columns` from row
+        `donors[i]` of the table.
+        """
         return self._overwrite(self.own.copy(), columns, donors)
 
     def shuffled_copies(self, swap: Swap) -> Iterator[Any]:

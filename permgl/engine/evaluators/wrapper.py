@@ -86,10 +86,11 @@ class WrapperEvaluator(Evaluator):
         return changed
 
     def _distinct(self, answers: Sequence[Responses], places: np.ndarray) -> tuple[np.ndarray, Any]:
-        """Return one of the positions `places` for each distinct combination of the members'
-        predicted labels, and the index that maps all the positions to those.
+        """Deduplicate `places`, positions in the flattened (shuffles, rows), by the labels that the
+        ensemble's members predict there in `answers`. Return the kept positions and the inverse
+        index.
 
-        Unless all members give only labels, every place counts as distinct.
+        All are kept if any member gives more than labels, or if the ensemble also reads the table.
         """
         only_votes = all(answer.keys() == {CLASS_INDEX} for answer in answers)
         if self._wrapper.reads_table or not only_votes:
@@ -145,7 +146,9 @@ class WrapperEvaluator(Evaluator):
         return logs
 
     def _needed(self, methods: Sequence[str]) -> list[tuple[str, ...]]:
-        """Return, for each member, the methods that it must answer for these of the wrapper."""
+        """Return, for each member of the ensemble, the sorted names of its methods that the
+        ensemble calls to compute its own `methods`.
+        """
         needed: list[set[str]] = [set() for _ in self._wrapper.members]
         for method in methods:
             for own, asked in zip(needed, self._asked[method], strict=True):

@@ -45,7 +45,9 @@ class Matcher:
     def __init__(
         self, table: Table, repeats: int, seed: int, weight: np.ndarray | None = None
     ) -> None:
-        """Prepare for so many `repeats`. Given a `weight`, rows donate in proportion to it."""
+        """Prepare to match the rows of `table` for `repeats` shuffles. Given a `weight` for each
+        row, rows are chosen to supply values in proportion to it.
+        """
         self._table = table
         self._weight = weight
         self._repeats = repeats
@@ -150,9 +152,11 @@ class Matcher:
     def _left_out(
         self, residuals: np.ndarray, shuffled: Sequence[int], predictors: "_Predictors"
     ) -> tuple[list[int], float]:
-        """Find the columns that a regression has not used, on which its residuals still depend.
+        """Find the columns, outside `shuffled` and a regression's `predictors`, that are correlated
+        with its `residuals`.
 
-        Returns those, strongest first, and the share of the residuals' variance that they explain.
+        Returns their positions, strongest first, and the share of the residuals' variance that they
+        explain, or ([], 0.0) if that could be chance.
         """
         used = [*shuffled, *(key for key in predictors if isinstance(key, int))]
         if len(used) == len(self._table.names):
@@ -240,7 +244,9 @@ class _Encoder:
         return len(self.encode(slice(0, 0)))
 
     def encode(self, rows: np.ndarray | slice) -> list[np.ndarray]:
-        """Return the terms of some rows, each of shape (rows,)."""
+        """Return this column's regression inputs for `rows`, each of shape (rows,): its values,
+        plus indicators for categories, or for numbers any missing flag and piecewise-linear terms.
+        """
         values = self.values[rows]
         if self.levels:
             most = MAX_LEVELS if self.detailed else FIRST_LEVELS
@@ -256,7 +262,10 @@ class _Encoder:
         return terms
 
     def explains(self, residuals: np.ndarray) -> float:
-        """Return the share of the residuals' variance that the bins explain, or 0 if by chance."""
+        """Return the share of the variance of a regression's `residuals` that is explained by
+        grouping the rows by this column's category or range of values, or 0 if that could be
+        chance.
+        """
         is_rare = self.bins >= MAX_LEVELS
         if self.detailed and is_rare.any():
             # The levels matter, and the rows whose level has no indicator keep its effect.
@@ -283,7 +292,10 @@ _Predictors = dict[int | tuple[int, int], _Encoder]
 def _telling_products(
     numbers: dict[int, _Encoder], residuals: np.ndarray, fitted: np.ndarray
 ) -> _Predictors:
-    """Return the products of two of the `numbers` on which the residuals depend most clearly."""
+    """Return {pair of columns: encoder of their product} for the few pairs among the numeric
+    columns `numbers` whose product is most clearly correlated with a regression's `residuals` on
+    the rows `fitted`.
+    """
     if len(numbers) < 2:
         return {}
     columns = list(numbers)
@@ -305,7 +317,9 @@ def _telling_products(
 
 
 def _usual_range(ascending: np.ndarray) -> tuple[float, float]:
-    """Return limits that leave out wild values, which would be all that a regression attends to."""
+    """Return the 1st and 99th percentiles of sorted values, each moved outwards by the distance
+    between them, or the extremes if they are equal. Values beyond would dominate a regression.
+    """
     tail = len(ascending) // 100
     low = ascending[tail]
     high = ascending[-1 - tail]
@@ -315,7 +329,9 @@ def _usual_range(ascending: np.ndarray) -> tuple[float, float]:
 
 
 def _encode(encoders: Sequence[_Encoder], rows: np.ndarray | slice) -> np.ndarray:
-    """Return the terms of some columns as a float32 array of shape (rows, terms)."""
+    """Return the regression inputs that the columns' `encoders` make for `rows`, side by side in a
+    float32 array (rows, inputs).
+    """
     terms = []
     for encoder in encoders:
         terms += encoder.encode(rows)

@@ -47,7 +47,10 @@ class Donors:
     def waves(
         self, features: Sequence[Feature], conditional: bool
     ) -> Iterator[tuple[int, list[Swap]]]:
-        """Yield the features' shuffles in lists that fit in memory, each with its first's index."""
+        """Yield (index of the first feature, list of consecutive features' shuffles), in lists that
+        fit in memory. With `conditional`, rows take values from similar rows. Otherwise all
+        features share the same permutations, in one list.
+        """
         if not conditional:
             yield 0, [Swap(feature.columns, self.plain) for feature in features]
             return
@@ -64,9 +67,10 @@ class Donors:
 
 
 def draw_by_weight(permutations: np.ndarray, weight: np.ndarray, seed: int) -> None:
-    """Turn permutations, (repeats, rows), in place into donors drawn in proportion to `weight`.
+    """Overwrite `permutations`, (repeats, rows), with row positions drawn in proportion to
+    `weight`, which say from which row each row takes its shuffled values.
 
-    This is systematic resampling: in each trial a row donates as often as its share of the weight
+    This is systematic resampling: in each repeat a row is drawn as often as its share of the weight
     asks, rounded up or down.
     """
     rows = len(weight)

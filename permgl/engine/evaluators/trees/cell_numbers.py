@@ -74,7 +74,9 @@ class Numbers:
             self._note(values[odd], odd, np.full(len(odd), index))
 
     def _note(self, values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:
-        """Record some missing or huge cells in `has_gaps` and `odd_rows`."""
+        """Record `values`, missing or huge cells found at `rows` and `columns`: flag the columns
+        with NaN in `has_gaps`, and store one example row of each kind in `odd_rows`.
+        """
         missing = np.isnan(values)
         self.has_gaps[columns[missing]] = True
         for kind, found in (("missing", missing), ("huge", ~missing)):

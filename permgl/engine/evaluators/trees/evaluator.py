@@ -64,7 +64,9 @@ class TreeEvaluator(Evaluator):
         (self.baseline,) = self._answer([Swap.none(recipients)], job.methods)
 
     def _is_tall(self, ensemble: Ensemble, job: Job) -> bool:
-        """Tell whether one feature's responses are so large that few features fit in a pass."""
+        """Tell whether the shuffled predictions of `FEWEST_WALKED` features would exceed the memory
+        allowed for one pass over the rows.
+        """
         only_labels = ensemble.head.cut is not None and job.methods == (PREDICT,)
         row_bytes = 1 if only_labels else ensemble.intercept.nbytes
         feature_bytes = self._rows * (job.repeats * row_bytes + 4)

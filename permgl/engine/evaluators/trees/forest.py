@@ -176,7 +176,9 @@ def _entries(values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, np.ndar
 
 
 def _single_keys(thresholds: np.ndarray) -> np.ndarray:
-    """Return the keys of the largest float32 numbers that do not exceed the thresholds."""
+    """Round `thresholds` down to float32, and return their bits as int32s that sort as the floats
+    do.
+    """
     with np.errstate(over="ignore"):
         rounded = thresholds.astype(np.float32)
     bits = rounded.view(np.int32)
@@ -184,7 +186,9 @@ def _single_keys(thresholds: np.ndarray) -> np.ndarray:
 
 
 def _members(slot_of: np.ndarray) -> list[np.ndarray]:
-    """Return, for each distinct slot in an array of them, the positions that hold it."""
+    """Group the positions of the integer array `slot_of` by value, and return one array of
+    positions for each distinct value, in ascending order of value.
+    """
     if not len(slot_of):
         return []
     order = np.argsort(slot_of, kind="stable")

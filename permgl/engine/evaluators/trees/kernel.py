@@ -55,7 +55,9 @@ MaybeArray = np.ndarray | None
 
 @entry
 def walk(forest: Forest, plan: Plan, scratch: Scratch, chunk: Chunk, scores: np.ndarray) -> None:
-    """Fill `scores`, (channels, trials, rows), with the intercept plus each trial's leaves."""
+    """Fill `scores`, (outputs, shuffles, rows), with the intercept plus the values of the leaves
+    that the rows of `chunk` reach in each shuffle of `plan`. `scratch` is working space.
+    """
     blocks = -(-len(chunk.keys) // plan.block)
     for block in range(blocks):
         start = len(chunk.keys) * block // blocks
@@ -73,7 +75,9 @@ def walk(forest: Forest, plan: Plan, scratch: Scratch, chunk: Chunk, scores: np.
 
 @inline
 def _trials(plan: Plan, group: int, trial: int) -> tuple[int, int]:
-    """Return the start and count of a feature's shuffles in the batch that begins at `trial`."""
+    """Return the index among all of the plan's shuffles of shuffle `trial` of feature `group`, and
+    how many of that feature's shuffles from there on fit in one batch, which may be 0.
+    """
     first = plan.first_trial[group] + trial
     return first, max(0, min(plan.lanes, plan.first_trial[group + 1] - first))
 
@@ -120,7 +124,11 @@ def _report(
 
 @inline
 def _own_side(forest: Forest, sides: MaybeArray, key: int, slot: int, threshold: int) -> int:
-    """Return 1 if a split sends this key right and 0 if left, without branching on its kind."""
+    """Return 1 if a split sends a cell, encoded as the integer `key`, right and 0 if left.
+
+    A numeric split tests `key > threshold`. One whose encoded column, `slot`, is categorical reads
+    `sides[threshold + key]`. The code does not branch on which it is.
+    """
     side = wide(key > threshold)
     if sides is not None:
         categorical = -wide(slot >= forest.first_categorical)

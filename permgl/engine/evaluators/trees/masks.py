@@ -65,7 +65,11 @@ def highest_keys(forest: Forest, slots: Slots) -> np.ndarray:
 
 
 def suits_masks(forest: Forest, slots: Slots) -> bool:
-    """Tell whether a forest with ranked thresholds has small enough trees and few enough keys."""
+    """Tell whether the forest can be evaluated with bit masks of reachable leaves: each leaf holds
+    one value, the largest tree's leaf count is within limits, and the masks are small enough.
+
+    Its thresholds must have been replaced by their ranks.
+    """
     if forest.first_entry is not None or not FEWEST_LEAVES <= forest.most_leaves <= MOST_LEAVES:
         return False
     mask_bytes = _mask_type(forest).itemsize
@@ -111,7 +115,12 @@ def _fill_tree(
     possible: np.ndarray,
     leaves: np.ndarray,
 ) -> int:
-    """Fill in one tree's masks and leaves from a node down, and return the next leaf's number."""
+    """Copy the values of the leaves under `node` into `leaves`, from index `first_leaf` on, and
+    return the next free index.
+
+    `possible` has a bit mask of leaves for each value of each encoded column, whose masks start at
+    `first_key`. A value that goes right at a split has the bits of the leaves on the left cleared.
+    """
     if node & 1:
         leaves[first_leaf] = forest.entry_value[node >> 1]
         return first_leaf + 1
@@ -209,7 +218,9 @@ def _intersect(out: np.ndarray, i: int, one: np.ndarray, j: int, other: np.ndarr
 
 @step
 def _add_reached(leaves: np.ndarray, reached: np.ndarray, sums: np.ndarray) -> None:
-    """Add the leftmost leaf of each tree's mask to the sums of up to five trials."""
+    """For each of up to five shuffles k, add to `sums[k]` every tree's value in `leaves[tree]` at
+    the lowest set bit of `reached[k, tree]`, which is the leaf that the row ends in.
+    """
     last = len(sums) - 1
     # Five variables stay in registers, where an array would not.
     first = sums[0]

@@ -36,10 +36,12 @@ class Pass:
 
 
 def passes(swaps: Iterable[Swap], slots: Slots, channels: int, trial_bytes: int) -> Iterator[Pass]:
-    """Sort swaps, in order, into as few passes as fit in memory.
+    """Yield `swaps`, in order, in batches that are each computed in one pass over the rows and are
+    as large as memory allows.
 
-    A column can be in only one group of a pass, so swaps that overlap go in separate passes.
-    `trial_bytes` is the size of one trial's responses.
+    Shuffles of different but overlapping sets of columns go in separate passes. `slots` tells which
+    columns the trees read, `channels` is the number of model outputs, and `trial_bytes` is the size
+    of one shuffle's predictions.
     """
     slot_counts = Counter(slots.column.tolist())
     most_groups = max(1, min(MAX_GROUPS, MAX_SUMS // channels))
@@ -66,7 +68,9 @@ def passes(swaps: Iterable[Swap], slots: Slots, channels: int, trial_bytes: int)
 
 
 def _groups(swaps: Iterable[Swap], most_trials: int) -> Iterator[list[Swap]]:
-    """Yield the runs of consecutive swaps of the same columns, of at most so many trials."""
+    """Yield lists of consecutive `swaps` that shuffle the same columns, starting a new list where
+    one would exceed `most_trials` shuffles in all.
+    """
     group: list[Swap] = []
     trials = 0
     for swap in swaps:
