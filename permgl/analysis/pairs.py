@@ -276,8 +276,8 @@ class _Search:
         return np.nansum(np.square(contrasts), axis=0) / 4 / self.variance
 
     def _clusters(self, recipients: np.ndarray, donors: np.ndarray) -> np.ndarray:
-        """Return for each shuffled prediction the codes of the changed row and of the row that gave
-        the value, (2, K * m). Rows that depend on each other share a code.
+        """Return, for each shuffled prediction, the cluster numbers of the changed row and of the
+        row that gave the value, (2, shuffles * rows). Dependent rows are one cluster.
         """
         rows = np.array([np.broadcast_to(recipients, donors.shape), donors])
         units = self._model.rows.units

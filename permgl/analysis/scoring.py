@@ -123,7 +123,9 @@ class Scoring:
         return self.row_scorer()[1]
 
     def row_scorer(self) -> tuple[Any, RowMetric]:
-        """Return (scorer or its name, metric) for the metric that gives each row its own loss."""
+        """Return the first requested metric if each row has its own loss under it, or else a
+        standard one such as squared error, as a pair (scorer or its name, metric).
+        """
         for scorer in (self.wanted[0], self._row_loss()):
             metric = registry.build(scorer, self.truth)
             if isinstance(metric, RowMetric) and metric.own_losses:

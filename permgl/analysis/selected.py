@@ -62,7 +62,7 @@ class Selected:
 
     @property
     def chosen(self) -> Step:
-        """The step with the kept columns."""
+        """The held-out score and intervals of the model that was fitted on the kept columns."""
         return next(step for step in self.path if step.columns == len(self.kept))
 
 

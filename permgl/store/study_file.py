@@ -38,7 +38,7 @@ def save(
     keep: Sequence[str] = (),
     progress: Progress = silent,
 ) -> None:
-    """Write a result with no more of its table than its study needs, and the columns to `keep`.
+    """Write a .permgl file with only the rows and columns a result uses, and those in `keep`.
 
     If the model is at hand, it is asked for the pairs and surfaces that the report shows.
     """

@@ -90,8 +90,8 @@ class Candidate:
 
     @cached_property
     def shared_alone(self) -> float:
-        """How much more similar targets are within a group than between it and the group with the
-        next value.
+        """How much more alike the targets of two rows are if the rows have the same value in this
+        column than if they have neighbouring values.
 
         This is near 0 where the column is an amount with a smooth effect.
         """

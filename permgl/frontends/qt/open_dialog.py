@@ -160,7 +160,7 @@ class OpenDialog(Form):
         self.form.setRowVisible(self.problem, bool(message))
 
     def reopen(self, message: str) -> None:
-        """Come back with a refusal, and put the cursor in the first field that it names."""
+        """Open the dialog again with an error message, and focus the first field it names."""
         self.refuse(message)
         self.open()
         marked = [field for field in self.fields.values() if field.styleSheet()]

@@ -137,7 +137,10 @@ def _fill_tree(
 
 
 def add_leaves(masks: Masks, plan: Plan, chunk: Chunk, scores: np.ndarray) -> None:
-    """Add the leaves that each row reaches in each trial to `scores`, (channels, trials, rows)."""
+    """Find the leaf of each tree that each shuffled row ends in, and add its value to `scores`.
+
+    `scores` is (channels, trials, rows).
+    """
     count = len(plan.first_trial) - 1
     group_of = np.where(plan.group_of < 0, count, plan.group_of)
     sizes = np.bincount(group_of, minlength=count + 1)
