@@ -1,4 +1,4 @@
-"""A replacement for scikit-learn's `permutation_importance` that runs on this engine."""
+"""A faster replacement for scikit-learn's `permutation_importance`, with the same results."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -148,7 +148,9 @@ def permutation_importance(
 
 
 class _RawScores(Scores):
-    """Collects scores unchecked, since scikit-learn allows NaN, an array, and a dict of scores."""
+    """Collects a scorer's result for the unshuffled table and for every shuffle of every feature,
+    just as it was returned, since scikit-learn allows NaN, an array or a dict as a score.
+    """
 
     estimates: list[Any]
 
@@ -167,7 +169,9 @@ class _RawScores(Scores):
 
 
 def _table_for(model: Adapter, X: Any) -> Table:
-    """Return X as a table, in the form that scikit-learn would hand to the model if it needs it."""
+    """Return X as a `Table`, and raise if it has no rows or columns. A frame becomes an array if
+    the model fails on frames, since scikit-learn would have handed it an array.
+    """
     table = Table.of(model.as_data(X)).shufflable()
     if not (table.rows and table.names):
         raise PermglError(f"X has shape {table.X.shape}. It needs at least one row and column.")
@@ -175,7 +179,9 @@ def _table_for(model: Adapter, X: Any) -> Table:
 
 
 def _scorers_by_name(scoring: Any) -> dict[Any, Any]:
-    """Check `scoring` as scikit-learn does, and return its scorers. A single one is under None."""
+    """Check `scoring` as scikit-learn does, and return it as {name: scorer or scorer's name}. A
+    single scorer, or None, is put under the key None.
+    """
     if not (scoring is None or isinstance(scoring, str)):
         check_scoring(None, scoring)
     if isinstance(scoring, dict):
@@ -207,7 +213,9 @@ def _bunches(
 
 
 def _bunch(baseline: Any, scores: np.ndarray) -> Any:
-    """Return scikit-learn's result for a baseline and the scores, (features, repeats, ...)."""
+    """Return scikit-learn's `Bunch` of importances, from the unshuffled score `baseline` and the
+    shuffled `scores`, (features, repeats, ...). If each score is a dict, return a dict of them.
+    """
     if isinstance(baseline, dict):  # from a callable that gives several scores
         bunches = {}
         for name, value in baseline.items():
@@ -227,7 +235,9 @@ def _plain(y: Any) -> np.ndarray:
 
 
 def _expects_an_array(model: Adapter, table: Table) -> bool:
-    """Decide whether a user's model fails on a frame that scikit-learn would turn into an array."""
+    """Tell whether `table` is a frame that must be turned into an array, as scikit-learn would do,
+    because `model` is the user's own estimator and fails on the frame's first rows.
+    """
     if not table.is_frame or table.has_categories or model.is_bare or model.is_library_code:
         return False
     return answers_of(model, table.take(np.arange(min(5, table.rows)))) is None
@@ -254,7 +264,10 @@ def _takes_weights(scorer: Any) -> bool:
 
 
 def _predictor(model: Adapter, table: Table, y: np.ndarray, scorers: Iterable[Any]) -> Predictor:
-    """Return a `Predictor`, which reads the model's outputs as a classifier's or a regressor's."""
+    """Decide whether `model` is a classifier or a regressor, and return the `Predictor` that reads
+    its outputs accordingly. For a plain function or booster, the names in `scorers` decide, or else
+    the target `y`.
+    """
     if not model.is_bare:
         is_onnx_classifier = not hasattr(model.model, "predict") and model.task == "classification"
         classify = hasattr(model.model, "classes_") or is_onnx_classifier
@@ -272,7 +285,10 @@ def _predictor(model: Adapter, table: Table, y: np.ndarray, scorers: Iterable[An
 
 
 def _own_scoring(model: Adapter, predictor: Predictor) -> Any:
-    """Return the scorer that the model's `score` is known to equal, or else one that calls it."""
+    """Return the scorer to use when the caller gave none: a name such as "r2" if the model's
+    `score` is known to equal it, or else a function that calls `score`. A plain function or booster
+    gets "r2" or "accuracy".
+    """
     if model.is_bare and model.purpose not in (None, "outlier detector"):
         raise PermglError(
             f"{model.name} is a {model.purpose}, which neither R² nor accuracy can judge. "

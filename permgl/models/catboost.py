@@ -1,4 +1,6 @@
-"""The adapter of CatBoost's classifiers, regressors and rankers, and of what `train` returns."""
+"""Lets permgl call, refit, load and read the trees of CatBoost's classifiers, regressors and
+rankers, and of what `catboost.train` returns.
+"""
 
 import importlib
 import re
@@ -40,7 +42,9 @@ _ROUND_SETTINGS = (
 
 
 class CatBoostAdapter(LibraryAdapter):
-    """Adapts CatBoost's models."""
+    """Wraps a CatBoost model in the interface through which permgl calls it, asks about its task
+    and columns, refits it and reads its trees.
+    """
 
     libraries = ("catboost",)
     suffixes = (".cbm", ".json")
@@ -238,8 +242,9 @@ class CatBoostAdapter(LibraryAdapter):
         )
 
     def _head(self) -> Head:
-        """Return the functions and class threshold that turn summed leaf values into
-        predictions.
+        """Return the functions and class threshold that turn this model's sums of leaf values into
+        the output of `predict` or `predict_proba`. Raise `Unsupported` for a loss whose function is
+        not known.
         """
         if self._has_labels:
             from scipy.special import logit

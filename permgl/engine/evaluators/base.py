@@ -20,10 +20,11 @@ _STALLING_ROWS = 1 << 21  # on more rows, numpy would hold the GIL so long that 
 
 @dataclass(frozen=True, eq=False)
 class Swap:
-    """Several shuffles (trials) of some columns: in shuffle k, row i takes its values in
-    `columns` from row `donors[k, i]`.
+    """Several shuffles (trials) of some columns: in shuffle k, row i takes its values in `columns`
+    from row `donors[k, i]`.
 
-    The rows are the job's recipients, and the donors are positions in the whole table.
+    i counts the rows being predicted, which under cross-validation are one fold's. The entries of
+    `donors` are positions in the whole table.
     """
 
     columns: tuple[int, ...]
@@ -35,13 +36,18 @@ class Swap:
         return cls((), np.arange(rows.start, rows.stop, dtype=np.int32)[None])
 
     def part(self, trials: slice) -> "Swap":
-        """Return a `Swap` of the same columns with only a slice of the shuffles."""
+        """Return a `Swap` of the same columns that holds only the shuffles in the slice
+        `trials`.
+        """
         return Swap(self.columns, self.donors[trials])
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """The size and needs of a run. With the model and the table, they decide its evaluator."""
+    """The settings of one permutation-importance run, such as its numbers of rows, features and
+    repeats, the model's methods to call and the threads to use. They decide how the predictions are
+    computed.
+    """
 
     methods: tuple[str, ...]  # all the model's methods whose responses may be asked for
     rows: int
@@ -69,13 +75,15 @@ class Job:
 
     @property
     def compiled(self) -> bool:
-        """Tell whether to use the compiled loops, which give the same scores as numpy."""
+        """Whether the run is large enough to use the numba versions of the inner loops, which give
+        the same scores as the numpy ones but take time to load.
+        """
         is_large = self.predictions >= _COMPILED_VALUES or self.rows > _STALLING_ROWS
         return is_large or self.repays(self.trees)
 
     def repays(self, trees: int) -> bool:
-        """Tell whether the run makes enough predictions for it to be worth converting a model of
-        `trees` trees for the compiled code.
+        """Tell whether the run makes enough predictions for it to be worth copying a model of
+        `trees` decision trees into arrays for the numba code, rather than just calling the model.
         """
         walks = self.predictions * trees
         return self.predictions >= FEWEST_PREDICTIONS and walks >= FEWEST_TREE_WALKS
@@ -93,8 +101,8 @@ class Evaluator:
     keeps_ties = False  # whether it promises that scores tie exactly where the model's do
 
     def respond(self, swaps: Sequence[Swap], methods: Sequence[str]) -> Iterator[Responses]:
-        """Yield, for each of `swaps` in order, what the model's `methods` return for the
-        shuffled rows.
+        """Yield, for each of `swaps` (the shuffles of one feature) in order, {method: the model's
+        output for the shuffled rows, (shuffles, rows, ...)} for `methods` such as "predict_proba".
         """
         raise NotImplementedError
 
@@ -104,25 +112,29 @@ class Evaluator:
         """
 
     def unchanged(self, trials: int, methods: Sequence[str]) -> Responses:
-        """Return the unshuffled predictions repeated `trials` times, for shuffles that change
-        nothing.
+        """Return {method: its predictions for the unshuffled rows, repeated to (trials, rows, ...)}
+        for each of `methods`. This is the answer for shuffles that change nothing.
         """
         known = only(self.baseline, methods)
         return {key: values.repeat(trials, 0) for key, values in known.items()}
 
 
 class Inexact(Exception):
-    """Raised when a shortcut has given another answer than the model itself."""
+    """Raised when predictions computed without calling the model, such as from its trees, turn out
+    to differ from the model's own. The run then starts again and calls the model.
+    """
 
 
 def width_of(responses: Responses, methods: Sequence[str]) -> int:
-    """Return the largest number of values that one of the methods gives for a single row."""
+    """Return the most values that any of `methods` gives for one row, such as the number of classes
+    for "predict_proba". `responses` is {method: array (shuffles, rows, ...)}.
+    """
     return int(max(values[0, :1].size for values in only(responses, methods).values()))
 
 
 def only(responses: Responses, methods: Sequence[str]) -> Responses:
-    """Return the predictions of the named methods only. For "predict", that includes labels
-    given as class positions.
+    """Return the entries of `responses`, {method name: predictions}, for `methods` only. With
+    "predict" comes the entry that gives its labels as positions among the classes, if there is one.
     """
     keys = set(methods)
     if PREDICT in keys:

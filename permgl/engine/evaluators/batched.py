@@ -1,4 +1,5 @@
-"""The evaluator for any model that predicts each row by itself. It stacks trials into batches.
+"""Predicts shuffled rows by calling the model on large batches that mix many shuffles. This suits
+any model whose prediction for a row does not depend on the other rows.
 
 A row that gets its own value back is not predicted again, and a row that gets the same new value in
 several trials is predicted once. For a column of few values, that spares most of the work.
@@ -29,14 +30,18 @@ _WORTH_A_SORT = 0.3  # how often a row is expected to be offered its own value o
 
 
 class BatchedEvaluator(Evaluator):
-    """Calls the model on batches that hold the new rows of many trials."""
+    """Predicts shuffled rows by calling the model on large batches that mix many shuffles, and
+    skips the rows that a shuffle leaves unchanged or that an earlier shuffle already produced.
+    """
 
     name = "generic"
 
     def __init__(
         self, model: Adapter, table: Table, job: Job, baseline: Responses | None = None
     ) -> None:
-        """Prepare to call the model, and predict the baseline unless it is given."""
+        """Prepare to call `model` on shuffled rows of `table`. `baseline` is its output for the
+        unshuffled rows, {method: (1, rows, ...)}, and is predicted here if None.
+        """
         self._model = model
         self._table = table
         self._workers = job.workers
@@ -85,8 +90,9 @@ class BatchedEvaluator(Evaluator):
     def _batches(
         self, swaps: Sequence[Swap], size: int, waiting: "deque[_NewRows]"
     ) -> Iterator[list[Patch]]:
-        """Yield the shuffled rows that the model must predict, in batches of `size`, and append
-        to `waiting` a record of which rows each swap needs.
+        """Yield the shuffled rows that the model must predict for `swaps`, in batches of up to
+        `size` rows. A batch is a list of `Patch`es, each some rows with some columns taken from
+        other rows. For each swap, a record of the rows that it needs is appended to `waiting`.
         """
         batch: list[Patch] = []
         room = size
@@ -133,7 +139,9 @@ class _PredictBatch:
 
 
 def batch_rows(table: Table) -> int:
-    """Return the most rows for a batch: enough to make the cost of a call small, within a bound."""
+    """Return the most rows of `table` to give a model in one call: enough to make the fixed cost of
+    a call small, but few enough to bound memory.
+    """
     fitting = max(BATCH_CELLS // table.row_cells, _FEWEST_ROWS // 4)
     if table.is_frame:
         # Handing over a frame costs as much for each column as thousands of rows do.
@@ -144,8 +152,8 @@ def batch_rows(table: Table) -> int:
 
 @dataclass(frozen=True, eq=False)
 class _NewRows:
-    """The shuffled rows that the model must predict, each as a row and the row whose values it
-    takes.
+    """The distinct changed rows that some shuffles of one feature produce, which are all that the
+    model must predict. Entry i is row `rows[i]` with that feature's value from row `donors[i]`.
     """
 
     rows: np.ndarray
@@ -208,7 +216,10 @@ def _new_rows(codes: np.ndarray | None, donors: np.ndarray, first: int = 0) -> _
 
 
 def new_share(table: Table, repeats: int) -> float:
-    """Estimate from a sample the share of all trials' rows that the model has to predict."""
+    """Estimate the fraction of all shuffled rows, over `repeats` shuffles of each column of
+    `table`, that differ from the original row and from its other shuffles, and so must be
+    predicted. It is low where columns have few distinct values.
+    """
     sample = table.take(evenly(table.rows, _SAMPLED_ROWS))
     shape = (min(repeats, 30), sample.rows)
     donors = np.random.default_rng(0).integers(sample.rows, size=shape, dtype=np.int32)

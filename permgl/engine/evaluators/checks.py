@@ -1,4 +1,6 @@
-"""Checks of shortcuts against the model itself. Every run that takes one makes them."""
+"""Checks that predictions which were computed in a faster way, such as from a model's trees or in
+mixed batches, equal what the model itself predicts. Every such run makes them.
+"""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -23,7 +25,9 @@ _GOLDEN_RATIO = 0.618  # its multiples spread evenly between 0 and 1
 
 
 class _Claim(NamedTuple):
-    """Some shuffled rows of one feature, and what the shortcut answered for them."""
+    """Some rows with one feature shuffled, and the predictions that were computed for them without
+    a plain call of the model, saved to be compared with the model's own.
+    """
 
     priority: float  # the claims with the highest are the ones that are checked
     patch: Patch
@@ -31,10 +35,12 @@ class _Claim(NamedTuple):
 
 
 class CheckedEvaluator(Evaluator):
-    """Wraps an evaluator, and keeps a sample of its predictions to compare with the model's own.
+    """Passes on another evaluator's predictions for shuffled rows, and saves a sample of them so
+    that `check` can compare it with the model's own.
 
-    A trusted model is asked about some rows of many features. Any other may look at other rows, so
-    it is asked about whole trials, of the features that move its answers most.
+    A model that is known to predict each row independently is asked about a few rows of many
+    features. Any other is asked about whole shuffled tables, for the features that move its
+    predictions most.
     """
 
     def __init__(self, inner: Evaluator, model: Adapter, table: Table, job: Job) -> None:
@@ -81,8 +87,8 @@ class CheckedEvaluator(Evaluator):
                 self._check_whole_trials()
 
     def _check_rows(self) -> None:
-        """Predict all the rows kept for checking in one call of the model, and compare the
-        answers.
+        """Have the model predict, in one call, the sample of shuffled rows that was saved during
+        the run. Raise `Inexact` if it disagrees with the predictions that the run used.
         """
         classes = self._model.classes
         claimed = joined([with_labels(claim.answers, classes) for claim in self._claims])
@@ -92,7 +98,9 @@ class CheckedEvaluator(Evaluator):
         self._require_equal(claimed, found)
 
     def _check_whole_trials(self) -> None:
-        """Predict each shuffle kept for checking as a whole table, and compare the answers."""
+        """Have the model predict each whole shuffled table that was saved during the run, one call
+        each. Raise `Inexact` if it disagrees with the predictions that the run used.
+        """
         recipients = Recipients(self._table, self._job)
         for index, claim in enumerate(self._claims):
             claimed = with_labels(claim.answers, self._model.classes)
@@ -109,8 +117,9 @@ class CheckedEvaluator(Evaluator):
                 raise Inexact
 
     def _keep(self, swap: Swap, answer: Responses) -> None:
-        """Keep some rows of the first shuffle with their predictions for a later check against
-        the model, unless enough of higher priority are kept already.
+        """Save some rows of the first shuffle in `swap`, with their predictions from `answer`, for
+        a later comparison with the model's own. Only a few features' rows are saved, so this may
+        replace an earlier feature's or save nothing.
         """
         if self._model.is_trusted:
             offset = sum(swap.columns)  # each feature gets other rows
@@ -143,10 +152,11 @@ class CheckedEvaluator(Evaluator):
 
 
 def agrees(claimed: np.ndarray, found: np.ndarray, same_ties: bool = False) -> bool:
-    """Tell whether the `claimed` answers equal those `found` by the model, within its rounding.
+    """Tell whether the predictions `claimed` equal the model's own, `found`, both (rows, ...).
+    Labels must be equal, and floats may differ by rounding.
 
-    Rounding is judged by how far the answers spread and not by their size, since a score depends
-    on the spread alone. With `same_ties`, the answers must also rank alike.
+    The tolerance is a fraction of the range of `found` and not of its size, since a score depends
+    on the range alone. With `same_ties`, both must also order and tie the rows alike.
     """
     if claimed.shape != found.shape:
         return False
@@ -166,10 +176,11 @@ def agrees(claimed: np.ndarray, found: np.ndarray, same_ties: bool = False) -> b
 
 
 def treats_rows_alone(model: Adapter, table: Table, baseline: Responses) -> bool:
-    """Tell whether the model's answer for a row is independent of the other rows and the index.
+    """Test whether the model's prediction for a row is independent of the other rows in the call
+    and of the frame's index. `baseline` holds its predictions for the whole of `table`.
 
-    Rows with like answers are asked together, in parts of very unequal size. A model that fills,
-    ranks or scales by what else is in the batch cannot give the baseline's answers to those.
+    The rows are predicted again in parts of very unequal size, sorted by prediction. A model that
+    fills, ranks or scales by what else is in the batch then gives other answers.
     """
     method, answers = next(iter(baseline.items()))
     first = answers[0].reshape(table.rows, -1)[:, 0]

@@ -1,4 +1,6 @@
-"""The choice of the quickest evaluator that is known to be exact for a model, table and job."""
+"""Chooses how a model's predictions for shuffled rows are computed: in the quickest way that is
+exact for it, such as from its trees or coefficients, or else by calling it.
+"""
 
 import numpy as np
 
@@ -36,7 +38,10 @@ _ALL_NEW_ROWS = 0.95  # and one above which they spare next to none
 
 
 def choose(model: Adapter, table: Table, job: Job) -> Evaluator:
-    """Return the evaluator for a run. Any that could be wrong is checked against the model."""
+    """Return the quickest evaluator (the object that predicts shuffled rows) for `model` on
+    `table`. If it could differ from plain calls of the model, it is wrapped so that its `check`
+    compares a sample with the model's own predictions.
+    """
     evaluator = _quickest(model, table, job)
     if isinstance(evaluator, WholeTableEvaluator):
         return evaluator
@@ -58,7 +63,10 @@ def shortcut(model: Adapter, table: Table, job: Job) -> Evaluator:
 
 
 def _quickest(model: Adapter, table: Table, job: Job) -> Evaluator:
-    """Return the model's shortcut, or else note why it has none and return a generic evaluator."""
+    """Return the quickest object for predicting shuffled rows of `table`: one that works from the
+    model's trees, coefficients or steps if possible, or else one that calls the model. In that case
+    the reason is appended to `job.declined`.
+    """
     try:
         return shortcut(model, table, job)
     except Unsupported as reason:
@@ -154,7 +162,9 @@ def _for_pipeline(chain: Chain, table: Table, job: Job) -> Evaluator:
 
 
 def _require_room(step: Adapter, table: Table, outputs: int) -> None:
-    """Raise `Unsupported` if the step's output for the whole table would be too large to keep."""
+    """Raise `Unsupported` if the pipeline step `step` would turn the whole of `table` into over 1
+    GiB. `outputs` is the number of its output columns, or 0 if unknown.
+    """
     if 8 * table.rows * max(table.row_cells, outputs) <= MOST_BYTES:
         return
     # Encoded levels may well be stored sparsely, which only a sample can show.

@@ -1,4 +1,4 @@
-"""Cross-validation: each fold's rows are answered by the model that was fitted without them."""
+"""Predicts shuffled rows under cross-validation, each fold's by the model fitted without them."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,11 +9,10 @@ from permgl.models.responses import Responses, joined, with_labels
 
 
 class FoldsEvaluator(Evaluator):
-    """Gives cross-validated predictions for shuffled rows, by joining those of each fold's
-    model.
+    """Gives cross-validated predictions for shuffled rows, by joining those of each fold's model.
 
-    The folds are consecutive runs of rows. Each evaluator holds the whole table and answers for
-    its own fold, so a donor may come from any fold.
+    The folds are consecutive runs of rows. Each fold's evaluator holds the whole table, so a row
+    may take its shuffled value from any fold.
     """
 
     def __init__(

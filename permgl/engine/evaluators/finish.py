@@ -1,4 +1,6 @@
-"""The last steps of every shortcut: from raw scores for chunks of rows to the model's responses."""
+"""Turns the raw scores that were computed from a model's trees or coefficients into what its
+`predict`, `predict_proba` or `decision_function` returns, and joins chunks of rows.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -29,7 +31,10 @@ class _Doubt(NamedTuple):
 
 
 class Finisher:
-    """Turns raw scores into a model's responses, and asks the model about labels close to a tie."""
+    """Turns raw scores, such as sums of tree leaves, into what the model's `predict`,
+    `predict_proba` or `decision_function` returns. Where rounding could decide a label, it asks the
+    model itself.
+    """
 
     def __init__(self, head: Head, model: Adapter, table: Table, job: Job) -> None:
         known = set(head.links)
@@ -46,10 +51,12 @@ class Finisher:
         self._classes = np.asarray([] if head.cut is None else model.classes)
 
     def finish(self, scores: np.ndarray, methods: Sequence[str]) -> Responses:
-        """Turn raw scores, (channels, trials, rows), into what the model's prediction methods
-        return.
+        """Return {method: output, (shuffles, rows, ...)} for `methods`, from raw `scores`,
+        (outputs, shuffles, rows). A classifier's labels come as positions among its classes, under
+        the key `CLASS_INDEX`.
 
-        A label that lies within rounding of a tie is only marked. `settle` must then decide it.
+        A label within rounding of a tie gets the position after the last class, and `settle` must
+        then decide it.
         """
         links = self._head.links
         responses = {method: links[method](scores) for method in methods if method in links}
@@ -58,8 +65,9 @@ class Finisher:
         return responses
 
     def settle(self, swaps: Sequence[Swap], answers: Sequence[Responses]) -> None:
-        """Replace the predicted labels that were marked as too close to a tie by the model's
-        own.
+        """Replace, in place, the labels in `answers` that were marked as too close to a tie, by
+        having the model predict those shuffled rows. `answers[i]` holds the predictions for
+        `swaps[i]`.
         """
         if self._head.doubt < 0 or not answers or CLASS_INDEX not in answers[0]:
             return
@@ -82,7 +90,9 @@ class Finisher:
             self._ask(batch)
 
     def _ask(self, batch: Sequence[_Doubt]) -> None:
-        """Have the model predict some doubtful rows in one call, and store its labels."""
+        """Have the model predict, in one call, the shuffled rows in `batch`, whose scores were too
+        close to a tie. Write the positions of its classes into each item's array of labels.
+        """
         X = self._table.assemble([doubt.patch for doubt in batch])
         predicted = self._model.call(PREDICT, X)
         codes = (predicted.reshape(-1, 1) == self._classes).argmax(axis=1)
@@ -117,10 +127,11 @@ class Finisher:
 def gather_rows(
     parts: Iterable[Responses], chunks: Sequence[slice], trials: Sequence[int]
 ) -> list[Responses]:
-    """Return each swap's predictions for all rows, joined from `parts`, each of which holds all
-    swaps' predictions for one chunk of rows.
+    """Join predictions that were computed a chunk of rows at a time, and return one dict of
+    {method: (shuffles, rows, ...)} for each shuffled feature.
 
-    `trials` holds the number of each swap's trials, which lie end to end in every part.
+    `parts[i]` holds the rows `chunks[i]` for all features' shuffles, stacked along the first axis,
+    and `trials` says how many shuffles each feature has.
     """
     if len(chunks) == 1:
         (whole,) = parts
@@ -166,7 +177,9 @@ def _buffers(like: Responses, rows: int, trials: Sequence[int]) -> list[_Buffer]
 
 
 def _by_swap(whole: Responses, trials: Sequence[int]) -> list[Responses]:
-    """Split predictions along their first axis, the shuffles, into views of the given lengths."""
+    """Split `whole`, {method: predictions (shuffles, rows, ...)}, along the shuffles into
+    consecutive dicts of views, whose numbers of shuffles are given by `trials`.
+    """
     answers = []
     first = 0
     for count in trials:

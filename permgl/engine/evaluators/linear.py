@@ -1,4 +1,5 @@
-"""The shortcut for linear models: a swap moves each score by its own columns' contribution.
+"""Predicts shuffled rows for a linear model without calling it: a shuffle changes each row's score
+only by what the shuffled columns contribute.
 
 Contributions are rounded to one binary grid, on which float64 sums are exact in any order. Equal
 rows therefore tie in every trial, as they do for the model, which ranking metrics depend on.
@@ -26,7 +27,9 @@ _NEIGHBOURS = 8  # columns of an array that share a cache line
 
 
 class _Terms(NamedTuple):
-    """The scores, (channels, rows), as two terms: what some columns add, and the rest."""
+    """A linear model's scores, (outputs, rows), split into two addends: what `columns` contribute,
+    and all the rest.
+    """
 
     columns: tuple[int, ...]
     part: np.ndarray  # for every row of the table
@@ -107,7 +110,9 @@ class LinearEvaluator(Evaluator):
         return answers[0]
 
     def _blocks(self, columns: int) -> list[slice]:
-        """Cut the table's rows into blocks that fit the cache. A sparse table stays whole."""
+        """Return slices that cut the table's rows into blocks which fit the CPU cache when
+        `columns` columns are read. A sparse table is one block.
+        """
         rows = self._table.rows
         if self._table.is_sparse:
             return [slice(0, rows)]
@@ -129,7 +134,9 @@ class LinearEvaluator(Evaluator):
         return values
 
     def _column(self, index: int) -> np.ndarray:
-        """Return one column as float64. Those of a wide array are read eight at a time."""
+        """Return the table's column `index` as float64. In a wide array, its seven neighbours are
+        read with it and cached, since they share cache lines.
+        """
         table = self._table
         if table.dtype is None or table.row_cells < 2 * _NEIGHBOURS or table.rows > 8 * BLOCK:
             return np.asarray(table.column(index), np.float64)
@@ -144,7 +151,9 @@ class LinearEvaluator(Evaluator):
         return values[index - first]
 
     def _contribution(self, columns: tuple[int, ...] | None, workers: int = 1) -> np.ndarray:
-        """Return what some columns, or all for None, add to the scores, as (channels, rows)."""
+        """Return each row's sum of coefficient × value over `columns` (all if None), as (outputs,
+        rows), using `workers` threads. Each product is rounded so that the sums are exact.
+        """
         weights = self._weights if columns is None else self._weights[:, columns]
         if columns is not None and len(columns) == 1:
             return self._rounded(weights * self._column(columns[0]))

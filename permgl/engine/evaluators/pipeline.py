@@ -1,4 +1,5 @@
-"""The evaluators that put a pipeline's first step in front of an evaluator for all that follows it.
+"""Predicts shuffled rows for a pipeline, by carrying each shuffle through its first step so that
+the later steps can use a fast method of their own.
 
 A step's *lineage* says which input each of its outputs follows. Where that is known, the step runs
 once, and a swap moves that input's block of outputs. Any other step is called on the whole table
@@ -80,7 +81,10 @@ class ColumnwiseEvaluator(_StepEvaluator):
 
 
 class RecomputingEvaluator(_StepEvaluator):
-    """Calls a step in every trial, and uses the inner evaluator where outputs have only moved."""
+    """Predicts shuffled rows for a pipeline whose first step is not understood, by calling that
+    step on every shuffled table. Where its output columns turn out to be merely shuffled too, the
+    later steps' fast evaluator does the rest; otherwise those steps are called.
+    """
 
     def __init__(
         self, inner: Evaluator, chain: Chain, table: Table, output: Table, job: Job
@@ -112,7 +116,10 @@ class RecomputingEvaluator(_StepEvaluator):
 
 @dataclass(frozen=True, eq=False)
 class _Recompute:
-    """A picklable function that sends one swap's trials through a step."""
+    """A picklable function that calls a pipeline's first step on each shuffled table of one
+    feature, and returns either the pipeline's predictions or which of the step's output columns
+    were shuffled.
+    """
 
     chain: Chain
     recipients: Recipients
@@ -121,8 +128,9 @@ class _Recompute:
     methods: Sequence[str]
 
     def __call__(self, swap: Swap) -> Responses:
-        """Transform the shuffled rows, and return the model's predictions. If the step's output
-        columns were merely shuffled too, return their positions under the key `_MOVED` instead.
+        """Return the pipeline's predictions, {method: (shuffles, rows, ...)}, for the shuffles in
+        `swap`. If those merely shuffle some output columns of its first step, return {`_MOVED`:
+        their positions} instead.
         """
         moved = self._moved(swap)
         if moved is not None:
@@ -139,8 +147,9 @@ class _Recompute:
         return step.transform(self.recipients.shuffled_copy(columns, donors))
 
     def _moved(self, swap: Swap) -> np.ndarray | None:
-        """Return the positions of the step's output columns that are shuffled just as its inputs
-        are, or None if the output changes in any other way.
+        """Call the pipeline's first step on each shuffle in `swap`, and return the positions of its
+        output columns that are shuffled just as the inputs are. Return None if the output changes
+        in any other way.
         """
         moved = np.zeros(len(self.all_outputs.table.names), bool)
         for trial, donors in enumerate(swap.donors):
@@ -161,13 +170,15 @@ class _Recompute:
 
 
 class _StepOutput:
-    """The table that a step returned, in a form whose columns are quick to compare."""
+    """The table that a pipeline step returned, in a form whose columns are quick to compare."""
 
     def __init__(self, table: Table) -> None:
         self.table = table
 
     def is_like(self, other: "_StepOutput") -> bool:
-        """Tell whether both have the same container, shape, column names and types."""
+        """Tell whether this table and `other` have the same container type, shape, column names and
+        dtypes.
+        """
         return self._form == other._form
 
     def differing(
@@ -183,7 +194,7 @@ class _StepOutput:
 
     @cached_property
     def columns(self) -> Sequence[np.ndarray]:
-        """Return the columns as numpy arrays."""
+        """The table's columns, each as a 1-D numpy array."""
         table = self.table
         if table.dtype is not None:
             return table.X.T
@@ -199,7 +210,9 @@ class _StepOutput:
 
 
 def can_compare(output: Table) -> bool:
-    """Tell whether a step's output is small enough to compare, which makes a sparse one dense."""
+    """Tell whether `output`, the table that a pipeline step returned, can be compared column by
+    column. That makes a sparse table dense, so a huge sparse one cannot.
+    """
     return not output.is_sparse or output.rows * len(output.names) <= _DENSE_CELLS
 
 

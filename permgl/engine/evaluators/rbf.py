@@ -1,9 +1,10 @@
-"""The shortcut for RBF kernel machines, whose kernel is a product with one factor for each column.
+"""Predicts shuffled rows for support vector machines with the RBF kernel without calling them,
+using that the kernel is a product with one factor for each column.
 
-For row i with the donor d, the term of a support vector is `rest[i] * own[d]`, where `own` is the
-kernel on the shuffled columns and `rest` the kernel on the others. That takes two exponentials for
-each feature, and then one dot product for each trial. Distances are summed exactly, so equal rows
-tie in every trial, as they do for the model.
+For row i with values from row d, the term of a support vector is `rest[i] * own[d]`, where `own` is
+the kernel on the shuffled columns and `rest` the kernel on the others. That takes two exponentials
+for each feature, and then one dot product for each shuffle. Distances are summed exactly, so equal
+rows tie in every shuffle, as they do for the model.
 """
 
 import math
@@ -54,8 +55,8 @@ class RbfEvaluator(Evaluator):
             yield from self._answer(swaps[span], methods)
 
     def _answer(self, swaps: Sequence[Swap], methods: Sequence[str]) -> list[Responses]:
-        """Return the predictions for some features' shuffles, sharing the work equally among
-        threads.
+        """Return, for each of `swaps` (the shuffles of one feature), {method: predictions
+        (shuffles, rows, ...)} for `methods`. The swaps are shared equally among the threads.
         """
         cut = spans(len(swaps), math.ceil(len(swaps) / self._workers.count))
         intercept = self._machine.intercept[:, None, None]

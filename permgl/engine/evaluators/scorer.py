@@ -1,4 +1,5 @@
-"""The evaluator that lets a `scorer(model, X, y)` use a shortcut, if it only asks to predict X.
+"""Lets a user's `scorer(model, X, y)` run on predictions that were computed in a faster way,
+provided that all it does with the model is to predict X.
 
 The scorer is handed a proxy for the model. As soon as it does anything else with that, such as
 reading coefficients or asking about other rows, its score is dropped and the real model serves.
@@ -36,11 +37,12 @@ def asked_of(
     baseline: Responses,
     before: Sequence[StateSnapshot],
 ) -> Types | None:
-    """Return the model's methods that the scorers call, with the types that they return, or None
-    if the scorers need the model itself and not just its predictions.
+    """Return {name of each method of the model that `scorers` call: the dtype that it returns}, or
+    None if they need the model itself and not just its predictions for their X.
 
-    The scorers have been called once with the model itself, and gave the scores in `baseline`.
-    `before` holds their snapshots from before that call. With a proxy they must score the same.
+    The scorers have been called once with the real model, and gave the scores in `baseline`.
+    `before` holds snapshots of their state from before that call. Here they are called with a
+    proxy, and must score the same.
     """
     for snapshot in before:
         # A scorer that calls `type(model)` would notice the proxy. One that counts, records or
@@ -127,7 +129,10 @@ class ScorerEvaluator(Evaluator):
 
 @dataclass(frozen=True, eq=False)
 class _ScoreTrials:
-    """A picklable function that calls the scorers on some trials whose responses are known."""
+    """A picklable function that takes one feature's shuffles with their ready predictions, calls
+    the user's scorers on each with a proxy for the model, and returns {scorer's key: scores
+    (shuffles, 1)}.
+    """
 
     model: Any
     classes: np.ndarray | None
@@ -163,9 +168,10 @@ class _ScoreTrials:
 def _score(
     scorer: Scorer, model: Any, table: Table, X: Any, answer: Callable[[str], np.ndarray]
 ) -> Any:
-    """Call a scorer on X, a copy of the table, with a proxy whose predictions come from `answer`.
+    """Return `scorer(proxy, X)`, where X is a copy of `table`, and the proxy stands in for `model`
+    by answering a call such as `predict(X)` with `answer("predict")`.
 
-    Raises `Inexact` if the scorer needs the model itself.
+    Raises `Inexact` if the scorer does anything else with the proxy, such as predicting other rows.
     """
     needs_model = False
 
@@ -216,7 +222,10 @@ class _Proxy:
         return self.__sklearn_tags__()
 
     def _use(self, *_: object) -> Any:
-        """Report a use of the model as a whole. Python looks for operators on the class."""
+        """Handle `len`, `repr`, indexing, iteration or setting an attribute on the stand-in for a
+        model, by looking up the name `_ITSELF`, which tells its owner that the real model is
+        needed.
+        """
         return getattr(self, _ITSELF)
 
     __getitem__ = __iter__ = __len__ = __repr__ = __setattr__ = _use

@@ -1,4 +1,5 @@
-"""The shortcut for CatBoost's symmetric trees, in which all the splits of one level are the same.
+"""Predicts shuffled rows for CatBoost without calling it, using that its trees are symmetric: all
+the splits of one level are the same.
 
 A row's score is a step function of any one column, with a step for each split on that column. The
 height of a step is the difference of two leaves, so the row's whole curve costs two look-ups a

@@ -1,4 +1,5 @@
-"""The evaluator that calls the model once for each trial, on the whole table, as scikit-learn does.
+"""Predicts or scores each shuffle by one call of the model on the whole shuffled table, as
+scikit-learn does.
 
 It suits any model. The other evaluators that call a user's code share its helpers.
 """
@@ -29,7 +30,9 @@ _FEWEST_TASKS = 32  # enough to share out evenly
 
 
 class WholeTableEvaluator(Evaluator):
-    """Calls the model, or scorers of it, on a shuffled copy of the whole table in every trial."""
+    """Calls the model, or the user's scorers, on a copy of the whole table for each shuffle of each
+    feature, as scikit-learn does.
+    """
 
     name = "generic"
 
@@ -42,12 +45,12 @@ class WholeTableEvaluator(Evaluator):
         scored: Any = None,
         derive_labels: bool = False,
     ) -> None:
-        """Prepare to call the job's prediction methods, or else `scorers`, on each shuffled
-        table.
+        """Prepare to call the model's methods in `job.methods` on each shuffled table, or else
+        `scorers`, {key: scorer}, if given.
 
-        A scorer is handed the object `scored` as its model, and its responses are its scores,
-        (trials, 1). With `derive_labels`, labels are read off the model's scores where that is
-        known to equal `predict`.
+        A scorer is handed the object `scored` as its model, and its scores, (shuffles, 1), take the
+        place of predictions. With `derive_labels`, labels are read off the model's probabilities or
+        margins where that is known to equal `predict`.
         """
         self._recipients = Recipients(table, job)
         self._workers = job.workers
@@ -123,9 +126,11 @@ def _call_scorers(
 
 
 class Recipients:
-    """The rows to be predicted, with methods that copy them with some columns shuffled.
+    """The rows to be predicted, which are one fold's or all of the table's, with methods that copy
+    them with some columns shuffled.
 
-    `own` is the table of those rows. Their donors may be any rows of the whole table.
+    `own` is the table of those rows. Their shuffled values may come from any row of the whole
+    table.
     """
 
     def __init__(self, table: Table, job: Job) -> None:
@@ -143,7 +148,9 @@ class Recipients:
         return self._overwrite(self.own.copy(), columns, donors)
 
     def shuffled_copies(self, swap: Swap) -> Iterator[Any]:
-        """Yield X for each trial. It is one copy, in which only the shuffled columns change."""
+        """Yield the rows to predict, as the X that a model takes, once for each shuffle in `swap`.
+        It is the same copy every time, with the shuffled columns overwritten.
+        """
         X = self.own.copy()
         for donors in swap.donors:
             X = self._overwrite(X, swap.columns, donors)
@@ -180,9 +187,11 @@ class _RunTrials:
 
 
 def tasks_of(swaps: Sequence[Swap], table: Table, reuse: bool) -> list[list[slice]]:
-    """Split each feature's shuffles into the batches that one worker takes at a time.
+    """Return, for each of `swaps` (the shuffles of one feature), slices that cut its shuffles into
+    the batches that one worker takes at a time.
 
-    With `reuse`, the trials of a run share one copy of the table.
+    `reuse` says that the shuffles of a batch share one copy of `table`, which makes longer batches
+    pay.
     """
     at_once = BLOCK // table.rows
     if reuse and table.row_cells >= _WIDE:
@@ -193,7 +202,10 @@ def tasks_of(swaps: Sequence[Swap], table: Table, reuse: bool) -> list[list[slic
 
 
 def executor_for(model: Adapter, job: Job, other_code: Sequence[Any] = ()) -> Executor:
-    """Return the executor for calls of a model, together with `other_code` such as scorers."""
+    """Return the `Executor` that runs calls of `model` on threads, in processes or one by one, as
+    is safe for it. `other_code` holds the user's functions that the calls also run, such as
+    scorers.
+    """
     if not model.travels:  # it stays in this process, and gets one call at a time
         return Executor(job.workers, thread_safe=True, parallel=True)
     thread_safe = model.is_trusted and not other_code
@@ -202,7 +214,9 @@ def executor_for(model: Adapter, job: Job, other_code: Sequence[Any] = ()) -> Ex
 
 
 def own_code_of(model: Adapter) -> list[Any]:
-    """Return the functions and estimators in a model that are not a known library's."""
+    """Return the model, and the pipeline steps and members inside it, that are or contain the
+    user's own code rather than only a known library's. The list is empty if there is none.
+    """
     if model.is_library_code:
         return []
     found = [model.model]

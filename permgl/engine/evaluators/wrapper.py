@@ -1,7 +1,8 @@
-"""The shortcut for a model that combines its members' answers, such as a calibrated or voting one.
+"""Predicts shuffled rows for a model that combines other models, such as a calibrated or voting
+one, so that each member can use a fast method of its own.
 
-Each member has an evaluator of its own. Their responses go to the wrapper's own code through
-stand-ins, so they are combined exactly as the wrapper would.
+The members' predictions go to the combining model's own code through stand-in objects, so they are
+combined exactly as it would.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -58,8 +59,9 @@ class WrapperEvaluator(Evaluator):
         return self._workers.map(partial(self._answer, methods), tasks, self._threads)
 
     def _answer(self, methods: Sequence[str], task: tuple[Swap, Sequence[Responses]]) -> Responses:
-        """Return the predictions for one feature's shuffles, combining the members' predictions
-        again only where one of them has changed.
+        """Return the ensemble's output of `methods` for one feature's shuffles. `task` holds those
+        shuffles and each member's predictions for them, which are combined again only where one
+        differs from its unshuffled prediction.
         """
         swap, answers = task
         responses = self.unchanged(len(swap.donors), methods)
@@ -72,9 +74,9 @@ class WrapperEvaluator(Evaluator):
         return responses
 
     def _changed(self, swap: Swap, answers: Sequence[Responses]) -> np.ndarray:
-        """Return a mask, (trials, rows), of where a shuffle may change the combined prediction:
-        where a member's prediction has changed, or everywhere if the wrapper also reads the
-        table.
+        """Return a mask, (shuffles, rows), of where the shuffles in `swap` may change the
+        ensemble's prediction: where a member's prediction in `answers` differs from its unshuffled
+        one, or everywhere if the ensemble also reads the table itself.
         """
         changed = np.full(swap.donors.shape, self._wrapper.reads_table)
         for member, answer in zip(self._members, answers, strict=True):
@@ -106,8 +108,9 @@ class WrapperEvaluator(Evaluator):
         places: np.ndarray,
         methods: Sequence[str],
     ) -> Responses:
-        """Return the predictions that the wrapper makes from its members' `answers`, at some
-        positions in the flattened (trials, rows).
+        """Run the ensemble's own `methods` on its members' ready predictions, `answers`, for the
+        shuffles in `swap`. Return {method: (len(places), ...)}, where `places` are positions in the
+        flattened (shuffles, rows).
         """
 
         def at_places(values: np.ndarray) -> np.ndarray:
@@ -130,7 +133,9 @@ class WrapperEvaluator(Evaluator):
         return self._wrapper.with_members(stand_ins).answers(methods, lambda: X)
 
     def _methods_asked(self, method: str) -> list[set[str]]:
-        """Find which of each member's methods the wrapper calls for one of its own, on one row."""
+        """Return, for each member of the ensemble, the names of its methods that the ensemble calls
+        in order to compute its own `method`. This is found by calling that on one row.
+        """
         row = self._table.take(np.zeros(1, np.intp))
 
         def answer(member: Adapter, log: set[str], asked: str) -> np.ndarray:

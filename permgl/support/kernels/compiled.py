@@ -1,7 +1,9 @@
-"""The compiled twins of the loops in `loops`, and the shuffle. Importing this loads numba.
+"""The numba versions of the numpy loops in the module `loops`, and of numpy's shuffle. Importing
+this loads numba.
 
-Donors and ranks make these loops jump about in arrays as long as the table. Each loop prefetches
-the place that it will need some steps later, so that a row costs little more in a huge table.
+Shuffled and sorted positions make these loops jump about in arrays as long as the table. Each loop
+prefetches the place that it will need some steps later, so that a row costs little more in a huge
+table.
 """
 
 from functools import partial
@@ -41,9 +43,11 @@ def _twist(state: np.ndarray, words: np.ndarray) -> None:
 
 @entry
 def pick_partners(state: np.ndarray, words: np.ndarray, used: int, partners: np.ndarray) -> int:
-    """Draw the position that each position swaps with in a Fisher–Yates shuffle, as numpy does.
+    """Fill `partners` with the position that each position swaps with in a Fisher–Yates shuffle,
+    drawing the same numbers as numpy's `RandomState.shuffle`.
 
-    `used` says how many of the random `words` are already spent. Returns its new value.
+    `state` is the Mersenne Twister's state, `words` its current 624 outputs, and `used` how many of
+    those are spent. Both arrays are updated, and the new `used` is returned.
     """
     top = len(partners) - 1
     while top > 0:
@@ -66,7 +70,9 @@ def pick_partners(state: np.ndarray, words: np.ndarray, used: int, partners: np.
 
 @entry
 def swap_with_partners(order: np.ndarray, partners: np.ndarray) -> None:
-    """Shuffle `order` by swapping each position with its partner, and copy it into `partners`."""
+    """Shuffle `order` in place by swapping each position i, from the last down, with position
+    `partners[i]`. Then `partners` is overwritten with the shuffled order.
+    """
     for place in range(len(order) - 1, 0, -1):
         here = at(place)
         there = np.uint32(partners[here])
@@ -87,9 +93,9 @@ def gather(values: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
 def moved_scores(
     rest: np.ndarray, part: np.ndarray, donors: np.ndarray, start: int, out: np.ndarray
 ) -> None:
-    """Fill `out` with a linear model's scores after a shuffle, for the rows from `start` on:
-    each row's `rest` (from unshuffled columns) plus the `part` of the row that it takes values
-    from.
+    """Fill `out`, (outputs, shuffles, rows), with a linear model's scores for the rows from `start`
+    on: in shuffle k, row i gets `rest[:, i] + part[:, donors[k, i]]`. `part` is what the shuffled
+    columns add to each row's score, and `rest` is all else.
     """
     channels, trials, rows = out.shape
     for channel in range(channels):
@@ -126,8 +132,11 @@ def add_changes(
     received: np.ndarray,
     given: np.ndarray,
 ) -> float:
-    """Add each row's change in loss to its own total, and to the total of the row that it took
-    its value from. Return the sum of the squared changes.
+    """Add each row's change in loss, `(losses - before) * weight`, to its own total in `received`,
+    and to the total in `given` of the row that it took its shuffled value from. Return the sum of
+    the squared changes.
+
+    `losses` and those source rows, `donors`, are (shuffles, rows). `weight` may be None.
     """
     squares = _change(before, before, weight, 0)  # zero, in the type of the changes
     for trial in range(len(losses)):
@@ -168,7 +177,9 @@ def power_sums(values: np.ndarray, unit: float) -> tuple[float, float, float]:
 def rescale(
     values: np.ndarray, is_high: np.ndarray, centre: float, low: float, high: float, offset: float
 ) -> None:
-    """Set each value to `(value - centre) * factor + offset`, where the factor is high or low."""
+    """Set each of `values`, in place, to `(value - centre) * factor + offset`, where the factor is
+    `high` for the rows with `is_high` and `low` for the others.
+    """
     for i in range(len(values)):
         factor = high if is_high[i] else low
         values[i] = (values[i] - centre) * factor + offset
@@ -176,9 +187,10 @@ def rescale(
 
 @entry
 def pack_ranks(bits: np.ndarray, is_high: np.ndarray, spare: int, keys: np.ndarray) -> None:
-    """Fill `keys` with integers that sort like the float64 scores whose `bits` are given.
+    """Fill `keys` with integers that sort like the float64 scores whose `bits` are given, as int64.
 
-    The last `spare` bits of each are replaced by the row's position, and then its class.
+    The last `spare` bits of each are replaced by the row's position and, last, its class `is_high`,
+    so that a plain sort carries both along.
     """
     for i in range(len(bits)):
         size = bits[i] & 0x7FFFFFFFFFFFFFFF
@@ -193,9 +205,11 @@ def _row_of(key: int, spare: int) -> int:
 
 @step
 def _sort_run(keys: np.ndarray, spare: int, scores: np.ndarray, start: int) -> int:
-    """Put the keys from `start` on that share their leading bits into the scores' true order.
+    """Sort in place, by their rows' exact `scores`, the run of `keys` from `start` that are equal
+    but for their last `spare` bits. Those bits hold each key's row, in place of the score's last
+    digits.
 
-    Returns where that run of keys ends, or -1 if sorting it by insertion would take too long.
+    Returns where the run ends, or -1 if sorting it by insertion would take too long.
     """
     leading = keys[start] >> spare
     end = start + 1
@@ -217,11 +231,12 @@ def _sort_run(keys: np.ndarray, spare: int, scores: np.ndarray, start: int) -> i
 def count_misplaced(
     keys: np.ndarray, spare: int, scores: np.ndarray, highs: int, out: np.ndarray
 ) -> float:
-    """Count the pairs in which a row of the low (negative) class outscores one of the high
-    (positive) class, given the sorted keys from `pack_ranks`.
+    """Count the pairs in which a negative row outscores one of the `highs` positive rows, as for
+    ROC AUC. A tie counts as half.
 
-    A tie counts as half. Unless `out` is empty, it receives each row's share of such pairs among
-    its own. Returns -1 where too many scores differ only in the bits that the keys leave out.
+    `keys` are sorted integers that hold a score's leading bits, and in the last `spare` bits its
+    row and class. Unless `out` is empty, it receives each row's share of wrong pairs among its own.
+    Returns -1 where too many `scores` differ only in the bits that the keys leave out.
     """
     count = len(keys)
     lows_above = count - highs

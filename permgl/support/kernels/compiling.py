@@ -1,4 +1,5 @@
-"""The decorators and helpers with which kernels are written. Importing this loads numba.
+"""The decorators and helpers with which the numba functions (kernels) are written. Importing this
+loads numba.
 
 `entry` marks a function that Python calls, `step` one that only other kernels call, and `inline` a
 small one that is to be merged into its caller.
@@ -30,7 +31,8 @@ inline = _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
 
 
 def entry(function: Any, **options: Any) -> Any:
-    """Compile a function that Python calls, release the GIL in it, and cache it on disk.
+    """Decorate `function` to be compiled by numba at its first call from Python, to release the
+    GIL, and to be cached on disk. `options` go to `numba.njit`.
 
     numba would renew its cache only when the function's own file changes. The cache is named after
     the function, so that name gets a checksum of the whole folder, which holds all that it calls.
@@ -50,7 +52,10 @@ def _checksum(folder: Path) -> int:
 
 
 def address(context: Any, builder: Any, array_type: Any, array: Any, start: Any, kind: Any) -> Any:
-    """Emit the LLVM code for a pointer to `array.flat[start]`, as a value of the type `kind`."""
+    """Emit the LLVM code for a pointer to `array.flat[start]`, and return it as a pointer to the
+    LLVM type `kind`. `array_type` is the array's numba type, and `context` and `builder` are those
+    that numba gives an intrinsic.
+    """
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [start]), kind.as_pointer())
 

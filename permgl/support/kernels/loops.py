@@ -1,7 +1,8 @@
-"""The loops that run once per row and trial.
+"""The inner loops that run once for each row of each shuffle, in plain numpy, so that a small job
+never waits for numba.
 
-They are plain numpy, so that a small job never waits for numba. Given `compiled=True`, a loop calls
-its twin in the module `compiled`, which is quicker and gives the same scores to the last bit.
+Given `compiled=True`, a loop calls its numba version in the module `compiled`, which is quicker and
+gives the same scores to the last bit.
 """
 
 from types import ModuleType
@@ -12,14 +13,17 @@ from permgl.support.parallel.threads import spans
 
 
 def twins() -> ModuleType:
-    """Return the module of compiled loops. The first call loads numba."""
+    """Return the module that holds the numba versions of these loops. The first call loads
+    numba.
+    """
     from permgl.support.kernels import compiled
 
     return compiled
 
 
 def keep_freed_memory() -> None:
-    """Stop glibc from handing each trial's arrays back to the system and faulting them in again.
+    """Stop glibc's malloc from handing freed arrays of a few megabytes back to the system, which
+    makes every shuffle fault its memory in again.
 
     It does so until it has seen a larger array freed. This one is never touched, and costs nothing.
     """
@@ -43,10 +47,11 @@ def gather(
 def moved_scores(
     rest: np.ndarray, part: np.ndarray, donors: np.ndarray, rows: slice, compiled: bool
 ) -> np.ndarray:
-    """Return a linear model's scores for some rows in some trials, as (channels, trials, rows).
+    """Return a linear model's scores for the slice `rows` after some shuffles, as (outputs,
+    shuffles, rows): in shuffle k, row i gets `rest[:, i] + part[:, donors[k, i]]`.
 
-    `part`, (channels, all rows), is what the shuffled columns add to the scores, and `rest` is all
-    else. A row keeps its own `rest` and takes its donor's `part`.
+    `part` is what the shuffled columns add to each row's score, and `rest` is all else. `compiled`
+    chooses numba over numpy.
     """
     if compiled:
         moved = np.empty((len(part), len(donors), rows.stop - rows.start))
@@ -161,7 +166,9 @@ def misplaced(
 
 
 def _count_misplaced(scores: np.ndarray, is_high: np.ndarray, highs: int, out: np.ndarray) -> float:
-    """Return the number of misplaced pairs by the compiled loops, or -1 if they cannot tell.
+    """Return the number of pairs in which a negative row outscores one of the `highs` positive
+    (`is_high`) rows, counted by numba, or -1 if too many scores are nearly equal for that. Unless
+    `out` is empty, it receives each row's share of wrong pairs among its own.
 
     Sorting integers that end in each row's position is several times quicker than `argsort`.
     """
@@ -181,11 +188,12 @@ def pseudo_values(
     weight: float,
     compiled: bool,
 ) -> None:
-    """Turn each row's share of wrongly ranked pairs, in place, into `weight` times its
-    pseudo-value: 1 − AUC plus the row's influence on it, from which confidence intervals are
-    computed.
+    """Turn `shares`, each row's share of wrongly ranked positive–negative pairs among its own, in
+    place into `weight` times its pseudo-value: 1 − AUC plus the row's influence on it. Confidence
+    intervals are computed from those.
 
-    `loss` is the share among all pairs, and `high_share` is the share of the rows that are high.
+    `loss` is 1 − AUC, `is_high` marks the positive rows, and `high_share` is their fraction of all
+    rows.
     """
     low_factor = weight / (1 - high_share)
     high_factor = weight / high_share

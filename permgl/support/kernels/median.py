@@ -8,10 +8,12 @@ from permgl.support.kernels.compiling import at, entry
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return the weighted median over the members, (trials, rows), of (members, trials, rows).
+    """Return the weighted median along the first axis of `values`, (members, shuffles, rows), which
+    are an ensemble's members' predictions. `weights` is (members,), and the result (shuffles,
+    rows).
 
     It is the least value that, with all below it, has half of the weight. A row's median seldom
-    moves, so each search starts at the member that had it in the trial before.
+    moves, so each search starts at the member that had it in the shuffle before.
     """
     flat = np.ascontiguousarray(values).reshape(len(values), -1)
     medians = np.empty(flat.shape[1])

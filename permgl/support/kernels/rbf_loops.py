@@ -1,4 +1,5 @@
-"""The loops of the RBF shortcut. Importing this loads numba.
+"""The numba loops that predict shuffled rows for support vector machines with the RBF kernel.
+Importing this loads numba.
 
 `rows` is (rows, columns) and `vectors` is (columns, vectors), both scaled so that the kernel is
 exp(−distance²). Exponents and factors are (rows, vectors).
@@ -17,9 +18,12 @@ FARTHEST = 300.0  # a larger squared distance adds nothing, and would bring slow
 def exponents(
     rows: np.ndarray, vectors: np.ndarray, columns: np.ndarray, rounder: float, out: np.ndarray
 ) -> None:
-    """Fill `out` with minus the squared distance of each row from each vector, in some columns.
+    """Fill `out`, (rows, vectors), with minus the squared distance, over `columns` only, between
+    each of `rows`, (rows, all columns), and each support vector in `vectors`, (all columns,
+    vectors).
 
-    Adding and subtracting `rounder` puts each term on a grid where sums and differences are exact.
+    Adding and subtracting the large number `rounder` rounds each term so that sums and differences
+    are exact.
     """
     for i in range(len(rows)):
         sums = out[i]
@@ -52,9 +56,11 @@ def add_products(
     donors: np.ndarray,
     scores: np.ndarray,
 ) -> None:
-    """Add the terms of some support vectors to `scores`, (channels, trials, rows).
+    """Add some support vectors' weighted RBF kernel values to `scores`, (outputs, shuffles, rows):
+    `scores[channels[c], k, i] += sum(weights[c] * rest[i] * own[donors[k, i]])`.
 
-    A term is the vector's weight, times the row's factor in `rest`, times its donor's in `own`.
+    `own`, (rows, vectors), is the kernel on the shuffled columns, and `rest` the kernel on the
+    others.
     """
     for place in range(len(channels)):
         weight = weights[place]

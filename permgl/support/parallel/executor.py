@@ -35,10 +35,11 @@ class Executor:
     def __init__(
         self, workers: Workers, thread_safe: bool, parallel: bool, own_code: Sequence[Any] = ()
     ) -> None:
-        """Prepare to run calls with a run's workers.
+        """Prepare to run a model's calls on as many threads or processes as `workers` allows.
 
-        `parallel` says that one call already uses every core. `own_code` holds the user's functions
-        and objects that a call runs, whose state is watched.
+        `thread_safe` says that several calls may run at once in one process, and `parallel` that
+        one call already uses every core. `own_code` holds the user's functions and objects that a
+        call runs; if a call changes their state, the calls stay in this process.
         """
         self._workers = workers
         self._count = 1 if thread_safe and parallel else workers.count
@@ -46,7 +47,9 @@ class Executor:
         self._own_code = own_code
 
     def map(self, call: Call, tasks: Iterable[Any], count: int) -> Iterator[Any]:
-        """Yield the answer to each task, in order. `count` is about how many tasks there are."""
+        """Yield `call(task)` for each of `tasks`, in order. `count` is about how many tasks there
+        are, which decides whether sharing them out pays.
+        """
         for answer in self._workers.own(self._map(call, iter(tasks), count)):
             self._workers.pulse()
             yield answer
@@ -66,7 +69,10 @@ class Executor:
             yield from self._here_or_in_processes(call, tasks, count)
 
     def _here_or_in_processes(self, call: Call, tasks: Iterator[Any], count: int) -> Iterator[Any]:
-        """Run the tasks here, and move the rest to processes once that pays and is safe."""
+        """Yield `call(task)` for each of about `count` tasks, in order. They start on this thread,
+        and the rest move to worker processes if they prove slow and a call leaves the state of the
+        user's code unchanged.
+        """
         is_slow = yield from _until_slow(call, tasks, count)
         if not is_slow:
             return

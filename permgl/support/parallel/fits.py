@@ -102,7 +102,7 @@ def _next_of(waiting: deque[int]) -> int | None:
 
 
 class _FitThread(threading.Thread):
-    """A thread that runs some work, and that another thread can stop.
+    """A thread that fits models in the background, and that another thread can interrupt.
 
     It is no daemon, because a program that ends while a fit is in compiled code may crash.
     """
@@ -110,7 +110,9 @@ class _FitThread(threading.Thread):
     def __init__(
         self, work: Callable[[], None], ended: "SimpleQueue[BaseException | None]"
     ) -> None:
-        """When the work ends, its error or else None is put in the queue `ended`."""
+        """Prepare a thread that will call `work`, and then put the exception that it raised, or
+        None, in the queue `ended`.
+        """
         from sklearn import get_config
 
         super().__init__(name="permgl-fit")
@@ -140,7 +142,9 @@ class _FitThread(threading.Thread):
                     self._working = False
 
     def stop(self) -> None:
-        """Ask the fit to stop, or else raise KeyboardInterrupt in it when it next runs Python."""
+        """Stop the work on this thread: set the event `stopping` and, unless the fit watches that
+        itself, raise KeyboardInterrupt in the thread when it next runs Python code.
+        """
         with self._lock:
             self.stopping.set()
             if self._working and not self.stops_itself:

@@ -65,7 +65,9 @@ def chosen_backend() -> Any:
 
 
 def in_joblib_worker(backend: Any) -> bool:
-    """Tell whether this is the backend of threads that joblib sets inside its own workers."""
+    """Tell whether `backend`, the joblib backend in force, is the nested threading one that joblib
+    sets inside its own workers, rather than one that the user chose.
+    """
     return _shares_memory(backend) and bool(backend.nesting_level)
 
 
@@ -121,7 +123,10 @@ def through_joblib(
 
 
 def _share(pickled: bytes, backend: Any, stack: ExitStack) -> Any:
-    """Put a pickle where the workers can fetch it once each, and return a small handle to it."""
+    """Put the bytes `pickled` where the workers of the joblib `backend` can each fetch them once,
+    and return what to send with every task: a Dask future, the path of a temporary file that lasts
+    as long as `stack`, or else the bytes themselves.
+    """
     if hasattr(backend, "client"):
         # Unlike scattered data, a task's result is made again if its worker is lost.
         return backend.client.submit(bytes, pickled, pure=False)

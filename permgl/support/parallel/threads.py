@@ -82,7 +82,9 @@ def native_pools() -> Any:
 
 @lru_cache(maxsize=1)
 def _native_pools(modules_loaded: int) -> Any:
-    """Find the libraries. That is slow, so the answer is cached until something is imported."""
+    """Return threadpoolctl's controller of the loaded BLAS and OpenMP libraries. Finding them is
+    slow, so it is cached until `modules_loaded`, the number of imported modules, changes.
+    """
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
@@ -140,7 +142,9 @@ kept_warning_filters = _SharedSetting(_kept_warning_filters)
 def models_on_threads(
     work: Callable[[T], U], items: Iterable[T], workers: int
 ) -> Generator[U, None, None]:
-    """Run `ordered_map` with BLAS and OpenMP limited to one thread, for work that calls models."""
+    """Yield `work(item)` for each item, in order, as computed on `workers` threads with BLAS and
+    OpenMP limited to one thread each, so that models called by `work` do not overload the cores.
+    """
 
     def alone(item: T) -> U:
         with single_openmp():

@@ -60,7 +60,8 @@ class Workers:
             yield answer
 
     def chunks(self, rows: int, most: int, each: int = 1) -> list[slice]:
-        """Cut the rows into slices of at most `most`, and if possible `each` for every thread.
+        """Return slices that cut `range(rows)` into chunks of at most `most` rows, and if there are
+        enough rows at least `each` chunks for every thread.
 
         Every thread gets equally many, so that all finish together.
         """
@@ -69,7 +70,9 @@ class Workers:
         return spans(rows, min(most, max(_FEWEST_ROWS, size)))
 
     def over_rows(self, work: Callable[[slice], Any], rows: int, most: int) -> None:
-        """Call `work` on the threads, for slices of at most `most` rows that cover all rows."""
+        """Call `work(chunk)` on the threads for slices of at most `most` rows that together cover
+        `range(rows)`, and wait for all to end.
+        """
         for _ in self.map(work, self.chunks(rows, most)):
             pass
 

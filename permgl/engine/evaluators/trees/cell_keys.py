@@ -1,4 +1,6 @@
-"""A table's *keys*: its cells as the integers that kernels compare. This loads numba."""
+"""Encodes a table's cells as integers (keys) that compare with a tree's thresholds as the cells
+would. Importing this loads numba.
+"""
 
 import numpy as np
 
@@ -35,10 +37,12 @@ class Keys:
         workers: Workers,
         highest: np.ndarray | None = None,
     ) -> None:
-        """Prepare to encode a table's cells as int32 keys.
+        """Prepare to encode the table of `rows` rows that `numbers` reads, by the rules in `slots`,
+        as int32s that compare with tree thresholds as the cells would. If they are few enough,
+        encode them all now.
 
-        Given each slot's `highest` key, keys are clipped to the range from 0 to that, and take the
-        smallest unsigned type that holds them.
+        Given each encoded column's `highest` value, they are clipped to the range from 0 to that,
+        and take the smallest unsigned type that holds them.
         """
         self._numbers = numbers
         self._slots = slots
@@ -53,15 +57,17 @@ class Keys:
             self._kept = self.of_slots(self._all)
 
     def of_rows(self, chunk: slice) -> np.ndarray:
-        """Return a range of rows as integers to compare with thresholds, (rows, encoded
-        columns).
+        """Return the table's rows `chunk`, encoded as integers that compare with the trees'
+        thresholds as the cells would, (rows, encoded columns).
         """
         if self._kept is None:
             return self._encode(self._all, chunk)
         return self._kept[chunk]
 
     def of_slots(self, slots: np.ndarray) -> np.ndarray:
-        """Return all rows of some encoded columns (`slots`, sorted) as integers, (rows, slots)."""
+        """Return all rows' cells, encoded as integers for comparing with the trees' thresholds, in
+        the encoded columns at the sorted positions `slots`, as (rows, len(slots)).
+        """
         if self._kept is not None:
             return self._kept if len(slots) == len(self._all) else self._kept.take(slots, axis=1)
         keys = np.empty((self._rows, len(slots)), self._dtype)

@@ -13,7 +13,9 @@ _LARGEST = np.finfo(np.float32).max
 
 
 class Numbers:
-    """Reads blocks of a table as floats, without converting all of it, and finds its gaps."""
+    """Reads blocks of a table as the floats that a tree model sees, without converting all of it at
+    once. `has_gaps` tells for each column whether a value may be missing.
+    """
 
     def __init__(self, table: Table, reading: Reading) -> None:
         self._absent = reading.absent
@@ -42,7 +44,9 @@ class Numbers:
 
     @np.errstate(over="ignore")
     def block(self, rows: slice, columns: np.ndarray) -> np.ndarray:
-        """Return some cells as a new float64 array (rows, columns), rounded as the model rounds."""
+        """Return the table's cells in `rows` and `columns` as a new float64 array, (rows, columns),
+        first rounded to float32 if the model does so.
+        """
         block = np.empty((rows.stop - rows.start, len(columns)), self._dtype)
         if self._sparse is not None:
             stored = self._sparse[rows][:, columns].tocoo()
@@ -57,7 +61,9 @@ class Numbers:
         return block.astype(np.float64, copy=False)
 
     def _survey(self) -> None:
-        """Look through all cells for missing and huge values."""
+        """Look through all the table's cells for NaN and for numbers too large for float32. Flag
+        the columns with NaN in `has_gaps`, and store an example row of each kind in `odd_rows`.
+        """
         if self._sparse is not None:
             stored = self._sparse.tocoo(copy=False)
             odd = np.flatnonzero(_is_odd(stored.data))

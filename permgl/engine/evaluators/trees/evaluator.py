@@ -1,4 +1,6 @@
-"""The evaluator for tree ensembles, which answers many swaps in each pass over the rows."""
+"""Predicts shuffled rows for a tree ensemble from its trees, many features' shuffles in each pass
+over the rows.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -89,18 +91,19 @@ class TreeEvaluator(Evaluator):
                     yield self.unchanged(len(swap.donors), methods)
 
     def _deferred(self, methods: Sequence[str]) -> list[str]:
-        """Return the prediction methods whose outputs are kept as raw scores until all rows are
-        done.
+        """Return those of `methods` whose outputs are best computed late, from stored raw scores,
+        and not chunk by chunk: all but "predict", if a binary classifier is asked for
+        probabilities, and otherwise none.
 
-        One raw score takes half the room of two probabilities, and serves for the margin too.
+        One raw score takes half the memory of two probabilities, and serves for the margin too.
         """
         if PROBA not in methods or len(self._forest.intercept) > 1:
             return []
         return [method for method in methods if method != PREDICT]
 
     def _answer(self, swaps: list[Swap], methods: Sequence[str]) -> Iterator[Responses]:
-        """Return an iterator over the predictions for some shuffles, made in one pass over the
-        rows.
+        """Compute all of `swaps` (each the shuffles of one feature) in one pass over the rows, and
+        return an iterator with {method: predictions (shuffles, rows, ...)} for each.
         """
         plan, donor_lists = plans.plan_for(swaps, self._forest, self._slots)
         moved = self._keys.of_slots(plan.moved)
@@ -129,7 +132,9 @@ class TreeEvaluator(Evaluator):
         return ready
 
     def _scores(self, plan: Plan, chunk: Chunk) -> np.ndarray:
-        """Return the raw scores of a chunk of rows in all trials, as (channels, trials, rows)."""
+        """Return the ensemble's raw scores, before any link function, for the rows of `chunk` in
+        every shuffle that `plan` lists, as (outputs, shuffles, rows).
+        """
         forest = self._forest
         shape = (len(forest.intercept), len(plan.donor_list), len(chunk.keys))
         scores = np.empty(shape, forest.intercept.dtype)
@@ -143,8 +148,8 @@ class TreeEvaluator(Evaluator):
         return scores
 
     def _complete(self, deferred: Sequence[str], answer: Responses) -> Responses:
-        """Return `answer` with its raw scores converted to the outputs of the `deferred`
-        methods.
+        """Remove the raw scores from `answer`, one feature's {method: predictions}, and return it
+        with the outputs of the methods in `deferred`, such as "predict_proba", computed from them.
         """
         scores = answer.pop(_RAW)[None]
         return self._finisher.finish(scores, deferred) | answer

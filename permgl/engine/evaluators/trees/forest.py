@@ -1,4 +1,4 @@
-"""The flat arrays that the kernels read, and how an ensemble becomes them.
+"""Turns a tree ensemble into the flat arrays that the numba code reads.
 
 Cells are turned into int32 *keys* that compare as the cells would. A column has one *slot* of keys
 for each way in which splits read it: missing values going left, going right, or as categories.
@@ -40,10 +40,10 @@ class Slots(NamedTuple):
 
 
 class Forest(NamedTuple):
-    """The splits and leaves of all trees.
+    """The splits and leaves of all of an ensemble's trees, as flat arrays for numba.
 
-    A split is named by twice its position among the splits, and a leaf by twice its position among
-    the leaves, plus one.
+    A node is referred to by one integer: a split by twice its position among the splits, and a leaf
+    by twice its position among the leaves, plus one.
     """
 
     splits: np.ndarray  # int32 (splits * 4,); one on categories has its place in `sides`
@@ -61,7 +61,10 @@ class Forest(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """What one pass over the rows is to compute. A *group* is some columns shuffled together."""
+    """Tells the numba tree code which shuffles to compute in one pass over the rows: which encoded
+    columns (slots) are shuffled together as one feature (a group), and where each shuffle's source
+    rows and outputs are.
+    """
 
     group_of: np.ndarray  # int32 (slots,): -1 where not shuffled
     place_of: np.ndarray  # int32 (slots,): position in `moved`
@@ -84,7 +87,9 @@ class Chunk(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """The arrays in which one thread walks a block of rows."""
+    """The working arrays in which one thread sends a block of rows down the trees, for a batch of
+    up to 16 shuffles (lanes) of every feature (group).
+    """
 
     offered: np.ndarray  # int32 (block, moved, lanes), flat and padded: the donors' keys
     staying: np.ndarray  # uint16 (block, groups), flat: trials still on the row's own path
@@ -99,7 +104,8 @@ class Scratch(NamedTuple):
 
 
 def flatten(ensemble: Ensemble, has_gaps: np.ndarray, ranked: bool = False) -> tuple[Forest, Slots]:
-    """Turn an ensemble into flat arrays, and the rules for its keys.
+    """Return an ensemble's trees as flat arrays with integer thresholds, and the rules that encode
+    the table's cells as integers (keys) to compare with those.
 
     `has_gaps` tells, for each of the table's columns, whether any cell is missing. With `ranked`,
     a key is always the cell's rank among the thresholds, also for a model that reads float32.
@@ -211,9 +217,11 @@ def _rank_thresholds(splits: np.ndarray, thresholds: np.ndarray, edges: list[np.
 def _tabulate_categories(
     splits: np.ndarray, nodes: Nodes, names: np.ndarray, edges: list[np.ndarray]
 ) -> np.ndarray:
-    """Return `Forest.sides`: for each split on categories, a byte for each key, 1 if it goes right.
+    """Return the lookup tables of all categorical splits, end to end after the entries 0 and 1: for
+    each split, a byte for each encoded category, 1 if it goes right.
 
-    Such a split gets the start of its bytes as its threshold, and its slot gets the categories.
+    In `splits`, such a split's threshold becomes the start of its table, and `edges` receives each
+    categorical column's sorted categories. `names` is twice each split node's position in `splits`.
     """
     positions = np.fromiter(nodes.categories, np.intp)
     tables = [np.array([0, 1], np.uint8)]

@@ -1,4 +1,5 @@
-"""The kernel that walks rows down the trees, for all trials at once. Importing this loads numba.
+"""The numba code that sends rows down an ensemble's trees for all shuffles (trials) of many
+features at once. Importing this loads numba.
 
 Each row follows its own path down a tree once. Where a split on a shuffled column sends some of
 the row's trials the other way, those trials leave together as one *walker*, which forks again only
@@ -86,8 +87,9 @@ def _trials(plan: Plan, group: int, trial: int) -> tuple[int, int]:
 def _deal(
     forest: Forest, plan: Plan, scratch: Scratch, chunk: Chunk, start: int, count: int, trial: int
 ) -> None:
-    """Copy into `scratch` the encoded values that a block of rows gets in each shuffle, and
-    reset every shuffle's sum of leaves.
+    """Prepare `scratch` for the `count` rows of `chunk` from `start`, and for each feature's batch
+    of shuffles from number `trial`: copy in the encoded values that those shuffles give the rows,
+    and set every sum of leaves to the intercept.
     """
     places = len(plan.moved)
     for place, slot in enumerate(plan.moved):
@@ -111,7 +113,9 @@ def _deal(
 def _report(
     plan: Plan, scratch: Scratch, start: int, count: int, trial: int, scores: np.ndarray
 ) -> None:
-    """Copy the sums of leaves for a block of rows and a batch of shuffles into `scores`."""
+    """Copy the finished sums of leaves from `scratch` into `scores`, (outputs, shuffles, rows), for
+    the `count` rows from `start` and each feature's batch of shuffles from number `trial`.
+    """
     for channel in range(len(scores)):
         for group in range(len(plan.first_trial) - 1):
             first, lanes = _trials(plan, group, trial)
@@ -146,8 +150,9 @@ def _going_right(
     slot: int,
     threshold: int,
 ) -> int:
-    """Return a bit mask of the shuffles in which a row goes right at a split on a shuffled
-    column.
+    """Return a bit mask of the current shuffles in which row `row` of the block goes right at a
+    split on the shuffled, encoded column `slot`: where its value exceeds `threshold`, or for a
+    categorical column where `sides[threshold + value]` is 1.
     """
     start = (row * len(plan.moved) + plan.place_of[at(slot)]) * plan.lanes
     if sides is not None and slot >= forest.first_categorical:
@@ -160,8 +165,9 @@ def _going_right(
 
 @step
 def _follow_rows(forest: Forest, plan: Plan, scratch: Scratch, keys: np.ndarray, root: int) -> int:
-    """Send each unshuffled row down one tree. Wherever some shuffles take the other branch,
-    queue them as one entry in `scratch.forking`, and return the number of entries.
+    """Send each unshuffled row of `keys` down the tree at `root`, and store its leaf in
+    `scratch.own_leaf`. Wherever some shuffles of a feature take the other branch, queue them as one
+    entry in `scratch.forking`. Return the number of entries.
     """
     splits = forest.splits
     queue = scratch.walking
@@ -202,8 +208,9 @@ def _follow_rows(forest: Forest, plan: Plan, scratch: Scratch, keys: np.ndarray,
 def _follow_walkers(
     forest: Forest, plan: Plan, scratch: Scratch, keys: np.ndarray, departed: int
 ) -> int:
-    """Follow the shuffles that left their row's unshuffled path down to their leaves. Return how
-    many entries that puts into `scratch.landed`.
+    """Follow to their leaves the shuffles that left their row's unshuffled path through a tree,
+    which are the first `departed` entries of `scratch.forking`. Put each leaf reached, with its
+    row, feature and shuffles, into `scratch.landed`, and return how many there are.
     """
     splits = forest.splits
     walking = scratch.walking
@@ -249,8 +256,9 @@ def _follow_walkers(
 
 @step
 def _add_own_leaves(forest: Forest, plan: Plan, scratch: Scratch, rows: int, channel: int) -> None:
-    """Add the leaf that each unshuffled row reaches to the sums of the shuffles that also reach
-    it.
+    """For each of the block's `rows` rows, add the value of the leaf that it reaches unshuffled to
+    the sums in `scratch` of all shuffles that reach the same leaf. `channel` is the tree's first
+    output.
     """
     groups = len(plan.first_trial) - 1
     low = scratch.low
@@ -276,8 +284,9 @@ def _add_own_leaves(forest: Forest, plan: Plan, scratch: Scratch, rows: int, cha
 def _add_reached_leaves(
     forest: Forest, plan: Plan, scratch: Scratch, landed: int, channel: int
 ) -> None:
-    """Add to the sum of each shuffle that left its row's unshuffled path the leaf that it
-    reached.
+    """Add leaf values to the sums in `scratch` of the shuffles that end in another leaf than their
+    unshuffled row, as listed in the first `landed` entries of `scratch.landed`. `channel` is the
+    tree's first output.
     """
     groups = len(plan.first_trial) - 1
     low = scratch.low
@@ -294,7 +303,10 @@ def _add_reached_leaves(
 
 @inline
 def _entries(first_entry: MaybeArray, leaf: int) -> range:
-    """Return the positions of a leaf's values in `Forest.entry_value`."""
+    """Return the range of positions in `Forest.entry_value` that hold the values of the leaf whose
+    node number is `leaf`. `first_entry` says where each leaf's values start, or is None if each has
+    one.
+    """
     first = leaf >> 1
     if first_entry is None:
         return range(first, first + 1)

@@ -1,4 +1,5 @@
-"""The kernel for very tall tables, which finds leaves by bit masks. Importing this loads numba.
+"""The numba code that finds the leaves of shuffled rows by intersecting bit masks, which is quicker
+than walking the trees on very tall tables. Importing this loads numba.
 
 The walk in `kernel` follows each row's own path once for all the features of a pass. On millions of
 rows a pass has room for only one or two features, and the walk would repeat that path for each.
@@ -51,14 +52,18 @@ class Masks(NamedTuple):
 
 
 class _Groups(NamedTuple):
-    """The encoded columns, sorted by the feature that shuffles them. Unshuffled ones come last."""
+    """The positions of the table's encoded columns, sorted by the shuffled feature that each
+    belongs to. Those that are not shuffled form a last group.
+    """
 
     slots: np.ndarray
     first: np.ndarray  # (groups + 2,): where each group starts in `slots`
 
 
 def highest_keys(forest: Forest, slots: Slots) -> np.ndarray:
-    """Return the largest integer that each encoded column can hold, if thresholds are ranks."""
+    """Return, for each encoded column in `slots`, the largest integer that a cell can become, where
+    a number is encoded as its rank among the column's thresholds and a category as its position.
+    """
     highest = np.diff(slots.first_edge)
     highest[forest.first_categorical :] += FIRST_LEVEL - 1
     return highest.astype(np.int32)
@@ -137,7 +142,8 @@ def _fill_tree(
 
 
 def add_leaves(masks: Masks, plan: Plan, chunk: Chunk, scores: np.ndarray) -> None:
-    """Find the leaf of each tree that each shuffled row ends in, and add its value to `scores`.
+    """Add to `scores`, (outputs, shuffles, rows), the value of the leaf that each row of `chunk`
+    reaches in each tree of `masks`, for every shuffle in `plan`.
 
     `scores` is (channels, trials, rows).
     """
@@ -169,11 +175,13 @@ def _add_tile(
     reached: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Add the leaves that rows reach in one block of consecutive trees to `sums`, (trials,
-    rows). `outside` and `reached` are working space.
+    """Add to `sums`, (shuffles, rows), the leaves that the rows of `chunk` reach in a block of
+    trees, for every shuffle in `plan`. `possible[first_key[column] + value]` has, for each tree, a
+    bit mask of the `leaves` that this value of that column can reach.
 
-    `outside[g]` becomes a row's mask from all slots outside group g. Its last row is all ones, and
-    the one before that is the mask of the groups that are done.
+    `outside` and `reached` are working space. `outside[g]` becomes a row's mask from all columns
+    but those of feature g. Its last row is all ones, and the one before is the mask of the features
+    that are done.
     """
     count = len(plan.first_trial) - 1
     done = count

@@ -1,4 +1,6 @@
-"""The sorting of swaps into passes over the rows, and the arrays that describe a pass."""
+"""Sorts the shuffles of a tree ensemble's features into batches that are each computed in one pass
+over the rows, and builds the arrays that describe a batch to the numba code.
+"""
 
 import math
 from collections import Counter
@@ -26,7 +28,9 @@ MAX_SUMS = 1 << 14  # groups × channels, which with MIN_BLOCK bounds a thread's
 
 @dataclass(eq=False)
 class Pass:
-    """Consecutive swaps that are answered in one pass over the rows."""
+    """The shuffles of consecutive features, whose tree predictions are computed together in one
+    pass over the rows.
+    """
 
     swaps: list[Swap] = field(default_factory=list)
     walked: list[Swap] = field(default_factory=list)  # those that move a column with a split
@@ -85,8 +89,9 @@ def _groups(swaps: Iterable[Swap], most_trials: int) -> Iterator[list[Swap]]:
 
 
 def plan_for(swaps: list[Swap], forest: Forest, slots: Slots) -> tuple[Plan, list[np.ndarray]]:
-    """Return the `Plan` for computing some shuffles in one pass over the rows, and the distinct
-    arrays of row permutations that it indexes as if they were stacked.
+    """Return the `Plan` that tells the numba tree code how to compute `swaps` (each the shuffles of
+    one feature) in one pass over the rows. Also return their distinct arrays of source rows, each
+    (shuffles, rows), which the plan indexes as if they were stacked.
     """
     group_of_column: dict[int, int] = {}
     first_trial: list[int] = []
@@ -128,7 +133,9 @@ def plan_for(swaps: list[Swap], forest: Forest, slots: Slots) -> tuple[Plan, lis
 
 
 def scratch_for(plan: Plan, forest: Forest) -> Scratch:
-    """Allocate the arrays in which one thread's walk works during a pass."""
+    """Allocate the working arrays that one thread needs to send blocks of rows down the trees of
+    `forest`, for the shuffles in `plan`.
+    """
     groups = len(plan.first_trial) - 1
     sums = (len(forest.intercept), plan.block, groups)
     # A row's walkers hold distinct trials, and distinct leaves lie below them. A queue is also

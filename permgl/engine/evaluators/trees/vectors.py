@@ -1,4 +1,4 @@
-"""The vector operations of the tree kernels, each on many trials or trees at once.
+"""The SIMD operations of the numba tree code, each on many shuffles or trees at once.
 
 numba would not derive them from plain loops, so they are written in LLVM's portable vector types.
 """
@@ -61,7 +61,9 @@ add_to_8 = _masked_adder(8)
 
 @intrinsic
 def intersect_vector(typing: Any, out: Any, i: Any, one: Any, j: Any, other: Any, k: Any) -> Any:
-    """Set `VECTOR_BYTES` from `out.flat[i]` to those from `one.flat[j]` & `other.flat[k]`."""
+    """Write the bitwise AND of the 64 bytes from `one.flat[j]` and the 64 bytes from
+    `other.flat[k]` to `out`, starting at `out.flat[i]`.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.VectorType(_INT64, VECTOR_BYTES // 8)
