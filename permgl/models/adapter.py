@@ -1,4 +1,6 @@
-"""`Adapter`, the common interface to every model, and the only place where a model is called."""
+"""Defines `Adapter`, the one interface through which permgl inspects and calls a fitted model of
+any library.
+"""
 
 import inspect
 import re
@@ -37,7 +39,8 @@ class NotFinite(PermglError):
 
 
 class Adapter:
-    """Describes and calls one fitted model, or one step of a pipeline.
+    """Wraps one fitted model, or one step of a pipeline, so that permgl can inspect and call it in
+    the same way whatever its library.
 
     This class serves plain functions and any object that follows scikit-learn's conventions. To
     support a library with other conventions, define a subclass that names the library's package in
@@ -114,7 +117,10 @@ class Adapter:
 
     @classmethod
     def supports(cls, model: Any) -> bool:
-        """Decide whether a model comes from one of `libraries`, with no method patched."""
+        """Decide whether this adapter class serves `model`: its class is from a package named in
+        `libraries`, and none of its prediction, `transform` or `score` methods was replaced on the
+        instance.
+        """
         own_attributes = getattr(model, "__dict__", ())
         patched = any(name in own_attributes for name in (*METHODS, "transform", "score"))
         return library_of(model) in cls.libraries and not patched
@@ -123,7 +129,9 @@ class Adapter:
 
     @property
     def name(self) -> str:
-        """Return the name of the function, of the model's class, or of a pipeline's last step."""
+        """Return the model's name for messages: that of the function, of the model's class, or of a
+        pipeline's last step.
+        """
         if self.steps:
             return self.steps[-1].name
         name = getattr(self.model, "__name__", type(self.model).__name__)
@@ -133,7 +141,9 @@ class Adapter:
 
     @cached_property
     def steps(self) -> list["Adapter"]:
-        """Return the steps that a pipeline runs when it predicts, or [] for any other model."""
+        """Return the adapters of the steps that a pipeline runs when it predicts, or [] if the
+        model is no pipeline.
+        """
         if not hasattr(self.model, "named_steps"):
             return []
         steps = []
@@ -146,34 +156,44 @@ class Adapter:
 
     @cached_property
     def _owner(self) -> "Adapter | None":
-        """Return the adapter of the model that a bound method, such as `model.predict`, is from."""
+        """Return the adapter of `estimator` if the user gave one of its bound methods, such as
+        `estimator.predict_proba`, as the model. Otherwise return None.
+        """
         if inspect.ismethod(self.model) and hasattr(self.model.__self__, PREDICT):
             return Adapter.of(self.model.__self__)
         return None
 
     @property
     def _predict_of(self) -> "Adapter | None":
-        """Return the adapter of `model` if this adapter wraps `model.predict`, and else None."""
+        """Return the adapter of `estimator` if the user gave the bound method `estimator.predict`
+        as the model. Otherwise return None.
+        """
         if self._owner and self.model == self._owner.model.predict:
             return self._owner
         return None
 
     @property
     def final(self) -> "Adapter":
-        """Return the model that makes the prediction: a pipeline's last step, or else this one."""
+        """Return the adapter of the estimator that makes the prediction: a pipeline's last step, a
+        search's best estimator, or else `self`.
+        """
         return self.steps[-1].final if self.steps else self
 
     @property
     def _source(self) -> "Adapter | None":
-        """Return the inner model whose predictions this one passes on unchanged, if it has one."""
+        """Return the adapter of the estimator whose predictions the model merely passes on, such as
+        a pipeline's last step or the owner of a bound `predict`. None means that the model makes
+        its own.
+        """
         if self.final is not self:
             return self.final
         return self._predict_of
 
     @property
     def is_bare(self) -> bool:
-        """Tell whether the model lacks `fit`, `score`, `classes_` and class-score methods, as a
-        plain function does.
+        """Tell whether the model is no scikit-learn-style estimator but only maps a table to
+        outputs, as a plain function or a native booster does. It then has no `fit`, `score`,
+        `classes_`, `predict_proba` or `decision_function`.
         """
         signs = "fit", "classes_", "predict_proba", "decision_function", "score"
         return not any(hasattr(self.model, name) for name in signs)
@@ -192,7 +212,9 @@ class Adapter:
 
     @property
     def purpose(self) -> Purpose | None:
-        """Return the kind of a model that neither classifies nor regresses, such as "ranker"."""
+        """Return "ranker", "survival model", "clustering model" or "outlier detector" if the model
+        is one, and None for an ordinary classifier or regressor.
+        """
         if self._owner and self.model.__name__ in (PREDICT, DECISION):
             return self._owner.purpose
         if self.final is not self:
@@ -201,7 +223,9 @@ class Adapter:
 
     @property
     def takes_one_label(self) -> bool:
-        """Tell whether the model is a classifier that takes only one column of labels."""
+        """Tell whether the model is a classifier whose target must be a single column, by its
+        scikit-learn tags: it is neither multi-output nor multi-label.
+        """
         if self._estimator_type != "classifier":
             return False
         return not (self.tags.target_tags.multi_output or self.tags.classifier_tags.multi_label)
@@ -224,7 +248,9 @@ class Adapter:
 
     @property
     def classes(self) -> np.ndarray | None:
-        """Return the labels of a classifier with one output, in the order of its scores."""
+        """Return the class labels of a single-output classifier, in the order of the columns of its
+        `predict_proba`, or None for any other model. An outlier detector has [-1, 1].
+        """
         if self.purpose == "outlier detector":
             return np.array([-1, 1])
         classes = self._listed_classes
@@ -240,14 +266,18 @@ class Adapter:
 
     @property
     def scoring(self) -> Any:
-        """Return the scorer, or its name, that the model's `score` is known to equal, or None."""
+        """Return the scikit-learn scorer, or its name such as "r2", that computes the same as the
+        model's own `score` method. None means that it is not known.
+        """
         from sklearn.base import ClassifierMixin, RegressorMixin
 
         score = getattr(getattr(self.model, "score", None), "__func__", None)
         return {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}.get(score)
 
     def scorable(self, y: Any) -> Any:
-        """Return the target in the form that the model's `fit` and `score` take."""
+        """Return the target `y` in the form that the model's `fit` and `score` take. Most take it
+        as it is, but scikit-survival needs records of (event, time).
+        """
         return y
 
     def on_own_scale(self, y: Any, table: Table, notes: list[str]) -> Any:
@@ -260,7 +290,9 @@ class Adapter:
         return y
 
     def as_data(self, values: Any) -> Any:
-        """Return X, y or the weights, as an array if they came in the library's own container."""
+        """Return `values` (the user's X, y or weights) as a numpy array if they are in the model
+        library's own container, such as a PyTorch tensor, and else unchanged.
+        """
         return values
 
     def require_model(self) -> None:
@@ -283,21 +315,24 @@ class Adapter:
 
     @property
     def is_fitted(self) -> bool:
-        """Tell whether the model is fitted. The answer is True unless it is certainly not."""
+        """Tell whether the model is fitted. Where that cannot be told, as for a function, the
+        answer is True.
+        """
         return self.steps[-1].is_fitted if self.steps else True
 
     # How it was trained
 
     @property
     def quantiles(self) -> tuple[float, ...]:
-        """Return the quantile that each output predicts, or () if this is no quantile model."""
+        """Return the quantile that each output of a quantile regressor predicts, such as (0.9,), or
+        () for any other model.
+        """
         return self._source.quantiles if self._source else ()
 
     @property
     def link(self) -> LinkName | None:
-        """Return the scale on which the model adds up its terms, or None if that is not known.
-
-        It is "identity", "log" or "logit". An offset is added on this scale.
+        """Return the name of the model's link function, the scale on which it adds up its terms:
+        "identity", "log" or "logit". None means another link, or an unknown one.
         """
         if self._source:
             return self._source.link
@@ -305,7 +340,9 @@ class Adapter:
 
     @property
     def uses_softmax(self) -> bool:
-        """Tell whether many classes' probabilities are known to be the softmax of summed terms."""
+        """Tell whether the model is a multi-class one whose probabilities are known to be the
+        softmax of one additive raw score per class.
+        """
         return self._source.uses_softmax if self._source else False
 
     @property
@@ -323,8 +360,9 @@ class Adapter:
         return self._source.had_offset if self._source else False
 
     def own_offset(self, table: Table) -> np.ndarray | None:
-        """Return the fixed term, such as log exposure, that the model reads from the table and adds
-        to each row's raw score, (rows,), or None.
+        """Return the offset, such as log exposure, that the model itself reads from a column of
+        `table` and adds to each row's raw score, (rows,). None means that it reads none; only
+        statsmodels' models do.
         """
         return self._predict_of.own_offset(table) if self._predict_of else None
 
@@ -356,25 +394,30 @@ class Adapter:
 
     @property
     def rounds_used(self) -> int | None:
-        """Return how many rounds a fitted booster predicts with, if its settings do not say that.
+        """Return the number of boosting rounds that a fitted booster predicts with, where early
+        stopping or continued training made it differ from its `n_estimators`. Otherwise, and for
+        other models, return None.
 
         Early stopping and continued training have this effect. Otherwise the answer is None.
         """
         return None
 
     def fix_rounds(self, estimator: Any) -> None:
-        """Set an unfitted copy of the model to train for exactly `rounds_used` rounds."""
+        """Change the settings of `estimator`, an unfitted copy of this booster, so that it trains
+        for as many boosting rounds as the fitted one predicts with, and does not stop early.
+        """
         raise NotImplementedError
 
     def fit_keywords(self) -> dict[str, Any]:
-        """Return the arguments of `fit` that can be read from the fitted model.
-
-        An example is the list of columns that were named as categories.
+        """Return the keyword arguments that the model's `fit` was called with, as far as the fitted
+        model reveals them, such as LightGBM's `categorical_feature`. A refit passes them again.
         """
         return {}
 
     def interrupt_keywords(self) -> dict[str, Any]:
-        """Return the `callbacks` argument with which `fit` can be stopped, if it needs one."""
+        """Return extra keyword arguments for `fit`, {"callbacks": [...]}, that let a long fit in
+        compiled code be cancelled, or {} if the library needs none.
+        """
         return {}
 
     def traits(self) -> dict[str, str]:
@@ -388,7 +431,10 @@ class Adapter:
     # The table that it takes
 
     def schema(self) -> Schema:
-        """Return what the model remembers of its training table, such as names and levels."""
+        """Return what the fitted model reveals of its training table, such as column names, each
+        categorical column's levels, and the classes. Raise `PermglError` if it is unfitted or
+        cannot predict.
+        """
         if self._owner:  # a method takes its owner's table, but may return anything
             return replace(self._owner.schema(), task=None, classes=None, notes=[])
         self.require_model()
@@ -413,7 +459,9 @@ class Adapter:
         return schema
 
     def columns(self) -> tuple[tuple[str, ...] | None, int | None]:
-        """Return the names of the model's columns and their number. Either may be None."""
+        """Return (names, count) of the input columns that the model was fitted on. Either is None
+        if the model does not reveal it.
+        """
         if self.steps:
             return self.steps[0].columns()
         count = getattr(self.model, "n_features_in_", None)
@@ -447,17 +495,21 @@ class Adapter:
         return tags is not None and tags.string and not tags.two_d_array
 
     def prepared(self, X: Any) -> Any:
-        """Return X as the model takes it: its only column if the model takes texts, else X."""
+        """Return the table X in the form that the model takes: a 1-D array of its only column for a
+        model of plain texts, such as a vectoriser, and else X itself.
+        """
         if getattr(X, "shape", ())[1:] == (1,) and self.takes_texts:
             return np.asarray(X, object)[:, 0]
         return X
 
     def follow(self, origins: Origins, schema: Schema, imputed: bool) -> Origins | None:
-        """Record in `schema` what this step expects of the input columns that reach it unchanged.
+        """Record in `schema` what this pipeline step or model expects of the user's columns that
+        reach it unchanged, such as numbers or certain category levels.
 
-        `origins` gives, for each of the step's columns, the input column that it holds. `imputed`
-        says that an earlier step may have filled in missing values. The origins of the step's
-        output columns are returned, or None if it leaves no column unchanged.
+        `origins` holds, for each of the step's inputs, the position of the user's column that it
+        is, or None for a derived one. Such a list is returned for the step's outputs, or None if
+        no column can be traced further. `imputed` says that an earlier step may have filled in
+        missing values.
         """
         if not self.steps:
             return None
@@ -469,13 +521,18 @@ class Adapter:
         return origins
 
     def unused(self, names: tuple[str, ...]) -> set[int]:
-        """Return the positions of the columns that this first step of a pipeline can do without."""
+        """Return the positions, among the input column `names`, of the columns that this first step
+        of a pipeline drops and the user's table may therefore lack.
+        """
         return set()
 
     def _guess_levels_behind_custom_steps(self, names: tuple[str, ...], schema: Schema) -> None:
-        """Record in `schema.levels`, as uncertain, the categories that a pipeline's later steps
-        expect in columns named like the inputs, `names`. Columns that already have categories keep
-        them.
+        """Guess a pipeline's category levels where a user's own step hides which column reaches an
+        encoder.
+
+        A later step's column is taken to be the pipeline's input of the same name, among `names`.
+        Its levels are added to `schema.levels`, marked as uncertain, unless that column has some
+        already.
         """
         positions = {name: j for j, name in enumerate(names)}
         for step in self.steps[1:]:
@@ -490,13 +547,16 @@ class Adapter:
     # Calling it
 
     def has(self, method: str) -> bool:
-        """Tell whether the model offers "predict", "predict_proba" or "decision_function"."""
+        """Tell whether the model offers `method`, which is "predict", "predict_proba" or
+        "decision_function". A plain function offers only "predict".
+        """
         if self.is_bare:
             return method == PREDICT
         return hasattr(self.model, method)
 
     def call(self, method: str, X: Any) -> np.ndarray:
-        """Call one of the model's methods, and return its checked result, of shape (rows, ...).
+        """Call the model's `method`, such as "predict_proba", on the table X, and return the output
+        as an array of shape (rows, ...), checked to be finite and to have one entry per row.
 
         The model is free to alter X. Any failure is raised as a `PermglError`.
         """
@@ -539,9 +599,11 @@ class Adapter:
         return response
 
     def answers(self, methods: Sequence[str], make_X: Callable[[], Any]) -> Responses:
-        """Return the results of several methods by name, calling each on a fresh `make_X()`.
+        """Return {method name: the model's output} for each of `methods`, such as "predict". Each
+        call gets a fresh table from `make_X()`, since a model may alter it.
 
-        The call of `predict` is saved where the labels follow from the scores.
+        `predict` is not called where its labels are known to be the highest of scores already
+        computed.
         """
         answers: Responses = {}
         for method in methods:
@@ -565,7 +627,9 @@ class Adapter:
         return np.asarray(self.classes).take(_highest(scores))
 
     def respond(self, method: str, X: Any) -> Any:
-        """Make the library's own call and return its raw result, which `call` then checks."""
+        """Call the model's `method`, such as "predict", on the table X in the way that its library
+        needs, and return the output unchecked.
+        """
         if self._predict_of and method == PREDICT:
             return self._predict_of.respond(method, X)
         if method == PREDICT and not hasattr(self.model, PREDICT):
@@ -573,7 +637,9 @@ class Adapter:
         return getattr(self.model, method)(X)
 
     def transform(self, X: Any) -> Table:
-        """Run this step of a pipeline on X, and return its output."""
+        """Call this pipeline step's `transform` on X, and return its output as a `Table`. A failure
+        is raised as a `ModelError`.
+        """
         try:
             return Table.of(self.model.transform(self.prepared(X)))
         except Exception as error:
@@ -581,17 +647,21 @@ class Adapter:
 
     @property
     def is_library_code(self) -> bool:
-        """Tell whether predicting runs only the code of libraries that have an adapter."""
+        """Tell whether predicting runs only the code of libraries that permgl knows, such as
+        scikit-learn, and none of the user's own functions or classes.
+        """
         return False
 
     @property
     def is_trusted(self) -> bool:
-        """Tell whether the model is known to treat each row by itself, and to be thread-safe."""
+        """Tell whether the model is known to be thread-safe, and to give a row the same answer
+        whatever other rows come with it.
+        """
         return False
 
     @property
     def has_own_workers(self) -> bool:
-        """Tell whether the model spreads a single call over the cores by itself."""
+        """Tell whether one call of the model already uses several cores, as with `n_jobs=-1`."""
         return False
 
     @property
@@ -614,14 +684,19 @@ class Adapter:
         return 0
 
     def lineage(self, table: Table) -> np.ndarray | None:
-        """Return the one input column that each of a step's outputs depends on, or None."""
+        """Return, for each output column of this preprocessing step, the position of the one column
+        of `table` that it is computed from. None means that an output depends on several columns,
+        or that this is not known.
+        """
         return None
 
     # Its files
 
     @classmethod
     def reads(cls, path: Path, start: bytes) -> bool:
-        """Decide whether a file, whose first bytes are `start`, is in the library's own format."""
+        """Decide whether the file at `path`, whose first bytes are `start`, is a model saved in
+        this library's own format.
+        """
         return False
 
     @classmethod
@@ -657,7 +732,9 @@ def _as_array(response: Any) -> np.ndarray:
 
 
 def _highest(scores: np.ndarray) -> np.ndarray:
-    """Return each row's position of the class with the highest score."""
+    """Return the position of each row's highest-scoring class, (rows,). `scores` is (rows,
+    classes), or (rows,) for a binary margin. For two classes the result is boolean.
+    """
     if scores.ndim == 1:
         return scores > 0
     if scores.shape[1] == 2:
@@ -671,7 +748,8 @@ def _predicts(model: Any) -> bool:
 
 
 def _what_to_give_instead(bundle: Any) -> str:
-    """Return the advice for an object that is no model, such as a dict that holds one.
+    """Return the sentence of an error message that tells the user what to pass in place of
+    `bundle`, an object that cannot predict, such as a dict holding a model and a scaler.
 
     permgl does not take the model out by itself. That would skip whatever else the object holds,
     such as a scaler, and score the model on raw columns.

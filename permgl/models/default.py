@@ -57,7 +57,9 @@ def require_learnable(y: np.ndarray, task: Task, target: str) -> None:
 
 @dataclass(frozen=True)
 class DefaultRefit:
-    """The recipe for fitting the default model, with the interface of `refit.Refit`."""
+    """A callable that fits permgl's default model (column encoding, then histogram boosting) on
+    given rows. Cross-validation uses it in place of a `Refit` when the user gives no model.
+    """
 
     task: Task
     seed: int
@@ -68,7 +70,9 @@ class DefaultRefit:
     is_library_code = False
 
     def is_unstoppable(self, rows: int) -> bool:
-        """Return False, since the fit returns to Python after each tree."""
+        """Tell whether a fit on so many rows could not be interrupted. It always can, since it
+        returns to Python after each tree.
+        """
         return False
 
     def __call__(self, X: Any, y: np.ndarray, weight: np.ndarray | None, **unused: Any) -> Pipeline:
@@ -77,7 +81,10 @@ class DefaultRefit:
 
 
 def fit(X: Any, y: np.ndarray, task: Task, seed: int, weight: np.ndarray | None = None) -> Pipeline:
-    """Fit and return the default model. X is a frame of numbers, categories and times."""
+    """Fit and return the pipeline that permgl uses when no model is given: an encoder for each kind
+    of column, then histogram gradient boosting. X is a frame of numbers, categories and times, and
+    `weight` holds the rows' sample weights.
+    """
     kinds: dict[str, list[str]] = defaultdict(list)
     bins = 255 if X.shape[1] <= _WIDE else 31
     # Histogram boosting fails on a column that happens to have no value among these rows.
@@ -133,7 +140,9 @@ def _as_floats() -> StandardScaler:
 
 
 def _time_encoder(columns: int) -> Pipeline:
-    """Return a step that encodes each time as itself and its place in the day, week and year."""
+    """Return a transformer for `columns` datetime columns, which encodes each as a number and as
+    periodic splines of its time of day, day of the week and season.
+    """
     cycles = []
     for period, count in _CYCLES:
         knots = np.linspace(np.zeros(columns), period, count + 1)

@@ -11,20 +11,24 @@ from permgl.models.structures import Head, Structure
 
 @dataclass(frozen=True, eq=False)
 class Nodes:
-    """The nodes of all the trees, one tree after another. A tree's first node is its root."""
+    """The nodes of all of an ensemble's decision trees as flat arrays, one tree after another. A
+    tree's first node is its root.
+    """
 
-    sizes: np.ndarray  # (trees,)
+    sizes: np.ndarray  # (trees,): how many nodes each has
     left: np.ndarray  # position within the tree; negative in a leaf
     right: np.ndarray
     column: np.ndarray
     threshold: np.ndarray  # a number goes right if it is greater
     missing_right: np.ndarray  # bool
-    value: np.ndarray  # float64 (nodes, width); read in leaves only
+    value: np.ndarray  # (nodes, outputs), in the type that the model sums in; read in leaves only
     # For each split on categories, by its position among all nodes: the categories that go right.
     categories: Mapping[int, np.ndarray] = field(default_factory=dict)
 
     def mirror(self, chosen: np.ndarray) -> "Nodes":
-        """Return the nodes with left and right swapped at the splits where `chosen` is true."""
+        """Return a copy in which the left and right children, and the side that missing values
+        take, are swapped at each node where the boolean array `chosen` is true.
+        """
         return replace(
             self,
             left=np.where(chosen, self.right, self.left),
@@ -38,7 +42,8 @@ class Reading:
     """The rules by which a tree model turns a table's cells into the numbers that it splits on."""
 
     single: bool  # whether it first rounds them to float32
-    coded: Mapping[int, np.ndarray] = field(default_factory=dict)  # columns it reads as codes
+    # For each categorical column, by position: the model's number for each row's level.
+    coded: Mapping[int, np.ndarray] = field(default_factory=dict)
     missing: tuple[float, float] = (np.nan, np.nan)  # a range of numbers that count as missing
     absent: float = 0.0  # what a sparse table's empty cells hold
     lowest_category: float = 0.0  # numbers from here up are truncated to a category
@@ -46,14 +51,15 @@ class Reading:
 
 @dataclass(frozen=True, eq=False)
 class Ensemble(Structure):
-    """A model that adds up the leaves of trees.
+    """A tree model, such as a random forest or gradient boosting, in a library-neutral form.
 
-    A row's score in a channel is (intercept + its leaves, added in order) / divisor.
+    A row's raw score for each output or class (a *channel*) is (intercept + the values of the
+    leaves that it reaches, added in the trees' order) / divisor.
     """
 
     nodes: Nodes
     reading: Reading
-    intercept: np.ndarray  # (channels,), of the type that the model adds in
+    intercept: np.ndarray  # (channels,), in the type that the model sums in
     head: Head
     channel: np.ndarray  # (trees,): the first channel that each tree adds its leaves to
     divisor: float = 1
@@ -65,7 +71,8 @@ def set_bits(words: np.ndarray) -> np.ndarray:
 
 
 def category_codes(column: Any, levels: Any) -> np.ndarray:
-    """Return each row's position among a model's `levels`, or NaN if its value is not there.
+    """Return the position of each value of `column` in the list `levels`, as float32, with NaN for
+    a value that is missing or not listed.
 
     `column` is a pandas Series of category type.
     """

@@ -15,8 +15,9 @@ _USED_ONLY_IN_FIT = ("scoring", "cv", "score_func", "refit", "objective", "eval_
 
 
 class LibraryAdapter(Adapter):
-    """Adapts a library's estimator, which counts as thread-safe and row-independent only if all
-    estimators and functions inside it do.
+    """The base of the adapters for known libraries' scikit-learn-style estimators. Such an
+    estimator counts as thread-safe, and as treating each row by itself, only if all estimators and
+    functions nested in it do.
     """
 
     @cached_property
@@ -53,7 +54,9 @@ class LibraryAdapter(Adapter):
 
     @cached_property
     def parts(self) -> list[Adapter]:
-        """Return the adapters of the estimators and functions that predicting may call."""
+        """Return the adapters of the estimators and functions nested in the model that predicting
+        may call: a pipeline's steps, or else those among its `get_params()`.
+        """
         if self.steps:
             return self.steps
         if not hasattr(self.model, "get_params"):
@@ -64,7 +67,9 @@ class LibraryAdapter(Adapter):
 
 
 class BoosterAdapter(LibraryAdapter):
-    """Adapts a boosting library's native booster, and its scikit-learn wrappers around one."""
+    """The base of the adapters for gradient boosting libraries, which serve both the native
+    `Booster` and its scikit-learn wrappers.
+    """
 
     @property
     def booster(self) -> Any:
@@ -72,7 +77,9 @@ class BoosterAdapter(LibraryAdapter):
         raise NotImplementedError
 
     def objective(self) -> tuple[str, int]:
-        """Return the name of the booster's objective, and how many classes it scores."""
+        """Return the name of the booster's training objective, such as "binary", and its number of
+        classes, which is below 2 unless it is multi-class.
+        """
         raise NotImplementedError
 
     @property
@@ -119,7 +126,11 @@ class BoosterAdapter(LibraryAdapter):
 def booster_traits(
     objective: str, names: Sequence[str], categorical: Collection[int]
 ) -> dict[str, str]:
-    """Return a booster's `Adapter.traits`: its objective, and which columns are categories."""
+    """Return the facts about a fitted booster that a refitted copy must share, phrased for
+    messages: {"The objective": "poisson", "Column 'a'": "a number", ...}.
+
+    `names` are its columns, and `categorical` the positions of those that it treats as categories.
+    """
     traits = {"The objective": objective}
     for j, name in enumerate(names):
         traits[f"Column {quoted(name)}"] = "a category" if j in categorical else "a number"
@@ -127,7 +138,9 @@ def booster_traits(
 
 
 def _code_in(value: Any) -> Iterator[Any]:
-    """Yield the estimators and functions in a setting, searching its lists and dicts too."""
+    """Yield the estimators and functions in `value`, an estimator's parameter, searching nested
+    lists and dicts too.
+    """
     if isinstance(value, dict):
         value = list(value.values())
     if isinstance(value, list | tuple):

@@ -1,4 +1,6 @@
-"""The adapter of LightGBM's boosters and wrappers, which reads trees from a model's text form."""
+"""The adapter of LightGBM's boosters and their scikit-learn wrappers, which reads trees from a
+model's text form.
+"""
 
 import importlib
 import re
@@ -65,7 +67,9 @@ class LightGBMAdapter(BoosterAdapter):
 
     @cached_property
     def _first_round(self) -> str:
-        """Return the model's text form, with only the trees of its first round."""
+        """Return LightGBM's `model_to_string` with only the first boosting round's trees, from
+        which the header and parameters are cheap to read.
+        """
         return str(self.booster.model_to_string(1))
 
     def _field(self, name: str) -> str:
@@ -168,10 +172,11 @@ class LightGBMAdapter(BoosterAdapter):
             schema.note(origins, dict(zip(split, lists, strict=True)))
 
     def _code_spans(self, levels: int) -> tuple[dict[int, tuple[int, int]], list[int]]:
-        """Find the columns whose training values could be the codes of at most `levels` levels.
+        """Find the columns that may have had pandas' category type in training, which LightGBM does
+        not record: those whose training values were whole numbers from 0 to `levels` - 1.
 
-        Returns the least and greatest value of each such column, by position, and the positions of
-        the columns that the trees split as categories.
+        Returns {position of such a column: (least value, greatest value)}, and the positions of the
+        columns that the trees treat as categories.
         """
         spans: dict[int, tuple[int, int]] = {}
         split: list[int] = []
@@ -247,7 +252,9 @@ class LightGBMAdapter(BoosterAdapter):
         return self.is_bare or table.dtype.kind != "O"  # a wrapper turns objects into float64
 
     def _coded(self, table: Table) -> dict[int, np.ndarray]:
-        """Return the model's codes for the values of each column of category type, by position."""
+        """Return {position of a column of category type in `table`: the number that LightGBM gives
+        to each row's level, NaN if missing or unseen}.
+        """
         columns = {j: table.column(j) for j in table.categorical_columns()}
         levels = self.booster.pandas_categorical
         if levels is None or not table.has_categories:
@@ -274,7 +281,8 @@ class LightGBMAdapter(BoosterAdapter):
 
 
 def _nodes(body: str) -> tuple[Nodes, bool]:
-    """Parse the trees of a model's text form, and tell whether zeros count as missing values.
+    """Parse `body`, the trees' part of a LightGBM model's text form. Return their nodes as flat
+    arrays, and whether the model treats zeros as missing values.
 
     Within each tree, the splits come before the leaves.
     """

@@ -1,8 +1,9 @@
-"""Inverse link functions, which turn a model's raw scores into its responses.
+"""Inverse link functions, which turn a model's raw scores into its predictions or probabilities.
 
-Raw scores have the shape (channels, trials, rows), where a channel is one output or one class.
-Responses have the shape (trials, rows, ...). Channels come first because numpy is many times
-quicker along a long axis than along a short last one. Only `c_exp` alters its input.
+Raw scores have the shape (channels, trials, rows), where a channel is one output or class, and a
+trial is one shuffle of the table. Results have the shape (trials, rows, ...). Channels come first
+because numpy is many times quicker along a long axis than along a short last one. Only `c_exp`
+alters its input.
 """
 
 from collections.abc import Callable
@@ -32,18 +33,25 @@ def identity(scores: np.ndarray) -> np.ndarray:
 
 
 def exponential(scores: np.ndarray, exp: Exp = np.exp) -> np.ndarray:
-    """Return the exponential of each score."""
+    """Return the exponential of raw `scores`, (outputs, shuffles, rows), with the outputs' axis
+    moved last, or dropped if there is one output. `exp` is the routine to use.
+    """
     values = scores.copy()
     return identity(exp(values, out=values))
 
 
 def sigmoid(scores: np.ndarray, exp: Exp = np.exp) -> np.ndarray:
-    """Return the logistic function of each score."""
+    """Return the logistic function of raw `scores`, (outputs, shuffles, rows), with the outputs'
+    axis moved last, or dropped if there is one output. `exp` is the routine to use.
+    """
     return identity(_sigmoid(scores, np.empty(scores.shape, scores.dtype), exp))
 
 
 def probabilities(scores: np.ndarray, exp: Exp = np.exp) -> np.ndarray:
-    """Return each class's probability: the sigmoid of one channel, or the softmax of several."""
+    """Turn raw `scores`, (classes, shuffles, rows), into probabilities, (shuffles, rows, classes),
+    by softmax. If the first axis has length 1, it holds the log odds of the second of two classes.
+    `exp` is the routine to use.
+    """
     if len(scores) == 1:
         shares = np.empty((2, *scores.shape[1:]), scores.dtype)
         _sigmoid(scores[0], shares[1], exp)
@@ -73,10 +81,10 @@ def both_classes(second: np.ndarray) -> np.ndarray:
 
 
 def on_rows(function: Callable[[np.ndarray], np.ndarray]) -> Callable[[np.ndarray], np.ndarray]:
-    """Wrap a library's function of scores (rows, outputs) so that it takes (outputs, shuffles,
+    """Wrap a library's `function` of scores, (rows, outputs), so that it takes (outputs, shuffles,
     rows) and returns (shuffles, rows, ...).
 
-    The responses then equal the library's to the last bit.
+    Using the library's own function keeps the results equal to the library's to the last bit.
     """
 
     def link(scores: np.ndarray) -> np.ndarray:

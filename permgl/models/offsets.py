@@ -24,12 +24,12 @@ class Offset:
     shift: np.ndarray  # float64 (rows,): the offset, less the model's `default_offset`
 
     def take(self, rows: np.ndarray | slice) -> "Offset":
-        """Return the offset of some of the rows."""
+        """Return a copy that holds the offsets of only the given `rows`."""
         return replace(self, shift=self.shift[rows])
 
     def added_to(self, responses: Responses) -> Responses:
-        """Return the predictions with each row's fixed term, such as log exposure, added to its raw
-        score.
+        """Return `responses`, {method name: predictions (shuffles, rows, ...)}, as they would be
+        with each row's offset, such as log exposure, added to its raw score.
 
         A classifier's labels are worked out anew, so its responses must include scores.
         """
@@ -61,7 +61,9 @@ class Offset:
 
 
 class WithOffset(Proxy):
-    """A proxy for a model, whose predictions include an offset. A user's scorer is given this."""
+    """A proxy for a model, whose predictions include each row's offset, such as log exposure. A
+    user's scorer is given it in place of the model.
+    """
 
     def __init__(self, model: Any, offset: Offset) -> None:
         super().__init__(model)

@@ -76,7 +76,10 @@ class OnnxAdapter(Adapter):
 
     @cached_property
     def _blank_scores(self) -> Any:
-        """Return a classifier's scores for rows of zeros, or None if it refuses such rows."""
+        """Return an ONNX classifier's class scores for an input of zeros, as an array or a list of
+        {label: score}. They reveal its classes and whether it gives probabilities. None means that
+        the model is no classifier, or refuses that input.
+        """
         if self.is_bare:
             return None
         feed = {}
@@ -89,7 +92,9 @@ class OnnxAdapter(Adapter):
             return None
 
     def _run(self, method: str, feed: dict[str, np.ndarray]) -> Any:
-        """Run the session, and return its first output for "predict", or else its scores."""
+        """Run the ONNX session on `feed`, {input name: array}. Return its first output (labels or
+        predictions) if `method` is "predict", and else its class scores.
+        """
         first, *others = self._session.get_outputs()
         if method == PREDICT:
             return self._session.run([first.name], feed, _quiet())[0]
@@ -144,7 +149,10 @@ class OnnxAdapter(Adapter):
         return answers
 
     def _feed(self, table: Table) -> dict[str, np.ndarray]:
-        """Return the table's columns as the session's inputs, by name and in their types."""
+        """Return {input name: array} for the ONNX session, holding the table's columns cast to each
+        input's type. Raise `ValueError` if their number is wrong, or an integer input would get
+        fractions.
+        """
         names, count = self.columns()
         if names is not None and set(names) <= set(table.names):
             table = table.select([table.names.index(name) for name in names])
@@ -176,7 +184,9 @@ class OnnxAdapter(Adapter):
 
 
 def _session(source: Path | bytes) -> Any:
-    """Open a model's file or bytes as a session that runs on the CPU."""
+    """Open an ONNX model, from its file's path or its bytes, as an `InferenceSession` on the
+    CPU.
+    """
     runtime = importlib.import_module("onnxruntime")
     options = runtime.SessionOptions()
     options.log_severity_level = 3  # some exports would cause a warning in every call
@@ -184,7 +194,7 @@ def _session(source: Path | bytes) -> Any:
 
 
 def _quiet() -> Any:
-    """Return options that keep the runtime from printing an error as well as raising it."""
+    """Return `RunOptions` that keep ONNX Runtime from printing an error as well as raising it."""
     options = importlib.import_module("onnxruntime").RunOptions()
     options.log_severity_level = 4
     return options
@@ -196,7 +206,9 @@ def _size(dimension: Any) -> int:
 
 
 def _width(tensor: Any) -> int:
-    """Return how many columns an input or output has, or 0 if that is left open."""
+    """Return how many columns an ONNX session's input or output `tensor` has, or 0 if its shape
+    leaves that open.
+    """
     if not tensor.shape:
         return 0
     return 1 if len(tensor.shape) == 1 else _size(tensor.shape[1])
@@ -208,7 +220,9 @@ def _dtype(tensor: Any) -> np.dtype:
 
 
 def _as_array(output: Any) -> np.ndarray:
-    """Return an output as an array. A dict for each row becomes a column for each sorted label."""
+    """Return an ONNX session's `output` as an array. A list with a {label: score} for each row
+    becomes (rows, classes), in the sorted labels' order.
+    """
     if not isinstance(output, list):
         return np.asarray(output)
     labels = sorted(output[0])

@@ -20,7 +20,8 @@ _SAMPLED_ROWS = 1000  # among which a column's typical value is found
 
 
 class Padding(BaseEstimator):
-    """Widens a table of some columns to all that a model takes, by adding constant ones.
+    """A pipeline step that widens a table of selected columns to the full width that a model takes,
+    by filling each of the other columns with a constant.
 
     `constants` is one row of the wide table, and `positions` are the narrow one's columns in it.
     """
@@ -34,7 +35,9 @@ class Padding(BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        """Return the wide table for the rows of X."""
+        """Return the full-width table for the rows of X: its columns at `positions`, and a constant
+        in each of the others.
+        """
         return self.constants.repeated_around(X, self.positions)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -60,7 +63,8 @@ class PaddingAdapter(Adapter):
 
 
 def typical_row(table: Table) -> Table:
-    """Return a table of one row, in which each column has a middling one of its own values.
+    """Return a table of one row that holds, for each column, about the median of its values in
+    `table`. For a sparse table it is the first row.
 
     Such a value has the column's type, and is safe wherever the model divides or takes logarithms.
     """

@@ -1,4 +1,6 @@
-"""`Predictor`, which works out what a model's outputs mean, and reads them as a classifier's."""
+"""Defines `Predictor`, which finds out whether a model returns labels, probabilities or margins,
+and converts them to what a scikit-learn classifier would return.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -47,7 +49,9 @@ class Predictor:
         *,
         trust_classes: bool = False,
     ) -> "Predictor":
-        """Work out how to read a model, calling it on some rows of `table` where that is needed.
+        """Return the `Predictor` that converts `model`'s outputs to scikit-learn's conventions,
+        calling the model on some rows of `table` where needed to see what it returns. `y` is the
+        target, and `classify` says whether it holds classes.
 
         `positive` is the class that a function's single score belongs to, by default the later
         one. With `trust_classes`, scores are taken to follow `classes_` without a check, as they
@@ -105,7 +109,10 @@ class Predictor:
         return cls(frozenset(methods), classes, gives, bool(first), logits)
 
     def calls(self, wanted: Iterable[str]) -> tuple[str, ...]:
-        """Return the model's own methods that must be called to answer the wanted ones."""
+        """Return the sorted names of the model's methods to call in order to get the outputs of the
+        `wanted` ones. For example, a function that returns probabilities is called as "predict"
+        when "predict_proba" is wanted.
+        """
         methods = set(wanted)
         if self.gives and methods:
             return (PREDICT,)
@@ -115,15 +122,17 @@ class Predictor:
         return tuple(sorted(methods))
 
     def read(self, responses: Responses) -> Responses:
-        """Convert the model's raw outputs to what scikit-learn's prediction methods would return,
-        adding any per-row offset.
+        """Convert `responses`, {name of the model's method: its output (shuffles, rows, ...)}, to
+        what a scikit-learn estimator's methods would return, adding any per-row offset such as log
+        exposure.
         """
         responses = self._as_estimator(responses)
         return responses if self.offset is None else self.offset.added_to(responses)
 
     def _as_estimator(self, responses: Responses) -> Responses:
-        """Return the model's outputs keyed by the scikit-learn method that they correspond to, with
-        scores in the order of `classes`.
+        """Return the model's outputs, {method name: array (shuffles, rows, ...)}, keyed by the
+        scikit-learn methods that they amount to, with scores in the order of `classes`. A
+        function's probabilities thus move from "predict" to "predict_proba", and gain labels.
         """
         if self.orders:
             return self._in_order_of_classes(responses)
@@ -154,7 +163,9 @@ class Predictor:
 
     @property
     def _cut(self) -> float:
-        """Return the score above which a class is chosen: 0 for margins, 0.5 for probabilities."""
+        """Return the threshold above which a binary score predicts the positive class: 0 for
+        margins, and 0.5 for probabilities.
+        """
         return 0.0 if self.gives == DECISION else 0.5
 
     def _scores_and_labels(self, output: np.ndarray) -> Responses:
@@ -175,7 +186,9 @@ class Predictor:
 
 
 def probe(model: Adapter, table: Table, method: str = PREDICT) -> np.ndarray:
-    """Return what a method gives for some evenly spread rows, with the shape (rows, values)."""
+    """Call `method` of `model` on up to 1,024 evenly spread rows of `table`, or on all of them if
+    that fails, and return its output as (rows, values).
+    """
     try:
         output = model.call(method, table.take(evenly(table.rows, _PROBED_ROWS)).X)
     except PermglError:  # the model may accept nothing but the whole table
@@ -184,9 +197,9 @@ def probe(model: Adapter, table: Table, method: str = PREDICT) -> np.ndarray:
 
 
 def _kind_of_output(output: np.ndarray, classes: np.ndarray) -> str:
-    """Return the method that would give such an output: labels, probabilities or margins.
-
-    `output` has the shape (rows, values).
+    """Guess what a classifier's `output`, (rows, values), holds, given the target's `classes`.
+    Return "predict" for labels, "predict_proba" for probabilities or "decision_function" for
+    margins.
     """
     if output.shape[1] == 1:
         if output.dtype.kind != "f":
@@ -199,9 +212,10 @@ def _kind_of_output(output: np.ndarray, classes: np.ndarray) -> str:
 
 
 def _orders_of_scores(model: Adapter, table: Table, classes: np.ndarray) -> dict[str, np.ndarray]:
-    """Compare a model's scores with its labels, to find which column belongs to which class.
+    """Find out whether a classifier's columns of scores follow the order of `classes`, by comparing
+    them with its predicted labels on some rows of `table`.
 
-    Returns each class's column, for the methods whose columns are not in the order of `classes`.
+    Returns {method name: each class's column} for the methods whose columns are in another order.
     """
     methods = [method for method in (PROBA, DECISION) if model.has(method)]
     if not (methods and model.has(PREDICT)):
@@ -233,10 +247,12 @@ def _orders_of_scores(model: Adapter, table: Table, classes: np.ndarray) -> dict
 
 
 def _are_swapped(lead: np.ndarray, predicted: np.ndarray, names_its_classes: bool) -> bool:
-    """Decide whether two classes' scores are in the wrong order.
+    """Decide whether a binary classifier's two columns of scores are in the opposite order to its
+    classes.
 
-    `lead` is the second score less the first, and `predicted` is 0 or 1. The rows' ranks are
-    compared, because a model may put its threshold anywhere.
+    For each row, `lead` is the second score less the first, and `predicted` the position of the
+    predicted class, 0 or 1. The rows' ranks are compared, because a model may put its threshold
+    anywhere. `names_its_classes` says that the model has `classes_`.
     """
     if predicted.min() == predicted.max():
         # With one label for all rows, only the sign is left to go by. That is too little to
@@ -249,7 +265,10 @@ def _are_swapped(lead: np.ndarray, predicted: np.ndarray, names_its_classes: boo
 
 
 def _order_of_several(scores: np.ndarray, predicted: np.ndarray) -> np.ndarray | None:
-    """Return each class's column of scores if the labels clearly show another order, else None."""
+    """Return which column of a multi-class model's `scores`, (rows, classes), belongs to each
+    class, judging by `predicted`, the position of each row's predicted class. Return None unless
+    that clearly differs from the columns' own order.
+    """
     from scipy.optimize import linear_sum_assignment
 
     count = scores.shape[1]

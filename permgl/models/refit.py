@@ -1,4 +1,5 @@
-"""Fits faithful copies of a user's estimator, and leaves the estimator itself as it is.
+"""Fits copies of a user's estimator for cross-validation, in the way that the user fitted it, and
+leaves the estimator itself as it is.
 
 `get_params` does not describe every fit. Columns may have been named as categories in the call of
 `fit`, and early stopping may have ended it. Each adapter says what it can read of such things from
@@ -31,7 +32,9 @@ _WORDS_FOR_COLUMNS = ("feature", "column", "constraint", "monoton", "categor", "
 
 
 class _FittedPart(NamedTuple):
-    """A fitted estimator inside a model, or the model itself."""
+    """A fitted estimator nested in a pipeline or meta-estimator, or the whole model, with the
+    parameter names that lead to it.
+    """
 
     path: tuple[str, ...]  # the names of the settings that lead to it
     adapter: Adapter
@@ -39,7 +42,8 @@ class _FittedPart(NamedTuple):
 
 
 class Refit:
-    """A recipe for fitting copies of an estimator as the user fitted it.
+    """A callable that fits fresh copies of the user's estimator for cross-validation, in the way
+    that the user fitted it.
 
     Calling it with X and y returns a fitted copy. It holds no fitted model, so it is cheap to send
     to a worker.
@@ -90,17 +94,24 @@ class Refit:
 
     @property
     def offset_keyword(self) -> str:
-        """Return the name of the argument under which the innermost estimator takes an offset."""
+        """Return the name of the argument under which the innermost estimator's `fit` takes a
+        per-row offset, such as XGBoost's "base_margin".
+        """
         return Adapter.of(next(routing.predictors(self._template))).offset_keyword
 
     @property
     def needs_units(self) -> bool:
-        """Tell whether the model has a splitter inside that needs groups, and is given none."""
+        """Tell whether the model holds a splitter that needs `groups`, such as a search with
+        `GroupKFold`, and the user's `fit_params` give none. Each row's unit, such as its customer,
+        must then serve as its group.
+        """
         return "groups" not in self._given and bool(routing.group_splitters(self._template))
 
     @property
     def takes_any_columns(self) -> bool:
-        """Tell whether a copy is known to fit a narrower table: no setting refers to a column."""
+        """Tell whether the estimator is known to fit as well on a table with some columns left out,
+        because none of its parameters names, lists or counts columns.
+        """
         if self._keywords or not self.is_library_code:
             return False
         for name, value in self._template.get_params().items():
@@ -131,7 +142,12 @@ class Refit:
         units: np.ndarray | None = None,
         fit_params: Mapping[str, Any] | None = None,
     ) -> Any:
-        """Fit a new copy on these rows, and return it. `fit_params` are passed as they are."""
+        """Fit a new copy of the estimator on X and y, and return it.
+
+        `weight` and `offset` are the rows' sample weights and offsets, each passed on if the
+        estimator takes it. `units` are the rows' groups, for a splitter inside the model.
+        `fit_params` go to `fit` as they are.
+        """
         from sklearn import config_context
 
         model = _unfitted(self._template)
@@ -156,10 +172,12 @@ class Refit:
     def _arguments(
         self, model: Any, wanted: Mapping[str, Any], fit_params: Mapping[str, Any]
     ) -> tuple[dict[str, Any], bool]:
-        """Return the keyword arguments for a copy's `fit`, and whether they need metadata routing.
+        """Return the keyword arguments for the `fit` of `model`, an unfitted copy, and whether that
+        call needs metadata routing enabled. If so, the requests are set on `model`.
 
-        `wanted` holds arguments for the innermost estimator. Those that are None, that the user
-        has given, or that cannot reach it are left out.
+        `fit_params` are the user's. `wanted` holds further arguments for the innermost estimator,
+        such as "sample_weight". Those that are None, that the user has given, or that cannot reach
+        it are left out.
         """
         wanted = {
             name: value
@@ -178,10 +196,11 @@ class Refit:
 
 
 def require_faithful(model: Any, copies: Sequence[Any], table: Table) -> None:
-    """Raise `PermglError` if refitted copies of a model evidently differ from the original.
+    """Raise `PermglError` if the `copies` that cross-validation fitted are evidently another kind
+    of model than the user's `model`.
 
-    They are refused if they differ from it in its adapter's `traits`, or if each of them predicts
-    a constant for the rows of `table` and the model itself does not.
+    That is so if their task, objective or categorical columns differ from its own, or if each of
+    them predicts a constant for the rows of `table` and the model itself does not.
     """
     original = Adapter.of(model)
     traits = {}
@@ -222,10 +241,12 @@ def why_not_refittable(model: Any) -> str:
 
 
 def refit_schema(model: Any, typed: bool) -> Schema:
-    """Return the schema of the table for a model that is to be fitted again.
+    """Return the description of the columns that a table must have for `model` to be fitted again
+    on it, as with `cv`.
 
-    It has the model's columns if the model was fitted before. Its levels are kept only to help
-    with reading a file, for which `typed` is false.
+    It names the model's columns if the model was fitted before. `typed` says that the table is in
+    memory with its own column types. Otherwise it is a file, and the fitted model's category levels
+    are kept to help with reading it.
     """
     adapter = Adapter.of(model)
     fresh = Adapter.of(_unfitted(model))
@@ -268,9 +289,11 @@ def _unfitted(model: Any) -> Any:
 
 
 def _is_frozen(part: Any, shared: bool) -> bool:
-    """Decide whether a part of a copy keeps what it has learnt from a target through a new fit.
+    """Decide whether `part`, an estimator nested in a cloned model, would keep what it has learnt
+    from a target when the clone is fitted, as a `FrozenEstimator` does. Cross-validation would then
+    leak.
 
-    `shared` says that the copy holds the very same object as the model does.
+    `shared` says that the clone holds the very same object as the original model does.
     """
     if isinstance(part, type) or not (hasattr(part, "fit") or hasattr(part, PREDICT)):
         return False
@@ -310,7 +333,9 @@ def _fitted_parts(
 
 
 def _is_constant(model: Adapter, table: Table) -> bool | None:
-    """Tell whether a model gives the same scores to all rows. None means that it cannot predict."""
+    """Tell whether `model` gives the same output for all of a sample of `table`'s rows. None means
+    that it fails to predict them.
+    """
     for method in filter(model.has, (PROBA, DECISION, PREDICT)):
         try:
             output = probe(model, table, method)
@@ -321,7 +346,9 @@ def _is_constant(model: Adapter, table: Table) -> bool | None:
 
 
 def _seed(model: Any, seed: int) -> None:
-    """Give `seed` to every part of a model that has none, so that a run can be repeated."""
+    """Set every `random_state` in the estimator `model` that is None to `seed`, in place and at any
+    depth, so that its fits can be repeated.
+    """
     from sklearn.base import is_classifier
     from sklearn.model_selection import KFold, StratifiedKFold
     from sklearn.preprocessing import TargetEncoder
@@ -347,7 +374,9 @@ def _seed(model: Any, seed: int) -> None:
 
 
 def _may_refer_to_columns(name: str, value: Any) -> bool:
-    """Decide whether an estimator's setting may name, list or count the table's columns."""
+    """Decide whether an estimator's parameter, with this `name` and `value`, may name, list or
+    count the table's columns, as `categorical_features=[2]` or `n_components=5` do.
+    """
     if value is None or name in _NEVER_ABOUT_COLUMNS or hasattr(value, "get_params"):
         return False  # an inner estimator's settings are listed by themselves
     if isinstance(value, bool | float):

@@ -1,4 +1,6 @@
-"""Responses: a model's predictions in many trials, as evaluators give and metrics read them."""
+"""Defines `Responses`, a model's predictions for many shuffles of a table, as {method name: array
+(shuffles, rows, ...)}, with helpers to slice and join them.
+"""
 
 import numpy as np
 
@@ -17,7 +19,9 @@ CLASS_INDEX = "class_index"
 
 
 def of_rows(responses: Responses, rows: np.ndarray | slice | None) -> Responses:
-    """Return each method's predictions for some rows, or for all if `rows` is None."""
+    """Return `responses`, {method name: predictions (shuffles, rows, ...)}, cut down to the given
+    `rows`. None keeps all.
+    """
     if rows is None:
         return responses
     if isinstance(rows, slice):
@@ -35,8 +39,8 @@ def _take_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def joined(parts: list[Responses], axis: int = 0) -> Responses:
-    """Concatenate each method's predictions along the axis of shuffles, or with `axis=1` of
-    rows.
+    """Concatenate several dicts of {method name: predictions (shuffles, rows, ...)} key by key:
+    along the shuffles, or with `axis=1` along the rows.
     """
     if len(parts) == 1:
         return parts[0]
@@ -44,7 +48,9 @@ def joined(parts: list[Responses], axis: int = 0) -> Responses:
 
 
 def with_labels(responses: Responses, classes: np.ndarray | None) -> Responses:
-    """Return the predictions with any class indices replaced by labels, under "predict"."""
+    """Return a copy of `responses`, {method name: predictions}, in which any predicted positions in
+    `classes` (the key `CLASS_INDEX`) are replaced by the labels themselves, under "predict".
+    """
     spelled = dict(responses)
     if CLASS_INDEX in spelled:
         spelled[PREDICT] = np.asarray(classes)[spelled.pop(CLASS_INDEX)]

@@ -26,12 +26,17 @@ _PASS_WEIGHTS = ("Voting", "Stacking")
 
 
 def all_parts(model: Any) -> list[Any]:
-    """Return the model, and the value of each of its settings at any depth."""
+    """Return a list of the estimator `model` and every value of its `get_params(deep=True)`, which
+    includes nested estimators.
+    """
     return [model, *model.get_params().values()]
 
 
 def inner_models(model: Any) -> dict[str, Any]:
-    """Return the estimators that predict for a pipeline or a wrapper, by their settings' names."""
+    """Return {parameter or step name: estimator} for the estimators that `model` directly wraps to
+    make its predictions, such as a pipeline's last step or a voting model's members. It is empty
+    for a plain estimator.
+    """
     if hasattr(model, "named_steps"):
         return dict(model.steps[-1:])
     settings = model.get_params(deep=False)
@@ -42,7 +47,9 @@ def inner_models(model: Any) -> dict[str, Any]:
 
 
 def predictors(model: Any) -> Iterator[Any]:
-    """Yield the innermost estimators of a model, or the model itself if it wraps none."""
+    """Yield the innermost estimators that make `model`'s predictions, looking through pipelines and
+    wrappers, or `model` itself if it wraps none.
+    """
     inner = inner_models(model)
     if not inner:
         yield model
@@ -51,7 +58,8 @@ def predictors(model: Any) -> Iterator[Any]:
 
 
 def plain_keyword(model: Any, name: str) -> str | None:
-    """Return the keyword of `fit` that takes an argument to the model's innermost estimators.
+    """Return the keyword of `model.fit` that delivers the argument `name` to its innermost
+    estimators, such as "ridge__sample_weight" for a pipeline.
 
     Returns None if it cannot get there without metadata routing.
     """
@@ -77,7 +85,8 @@ def plain_keyword(model: Any, name: str) -> str | None:
 
 
 def request(model: Any, name: str) -> bool:
-    """Set up metadata routing of one argument to the model's innermost estimators.
+    """Set scikit-learn's metadata requests so that the argument `name` of `fit`, such as
+    "sample_weight", is routed to `model`'s innermost estimators.
 
     This changes `model`, and leaves alone the requests that the user has made. Returns whether the
     argument now reaches an estimator.
@@ -112,7 +121,9 @@ def _request_if_unset(part: Any, method: str, name: str, wanted: bool) -> None:
 
 
 def group_splitters(model: Any) -> list[Any]:
-    """Return the parts of a model whose `cv` is a splitter that needs groups."""
+    """Return the estimators in `model`, itself included, whose `cv` parameter is a splitter that
+    needs `groups`, such as `GroupKFold`.
+    """
     found = []
     for part in filter(_is_estimator, all_parts(model)):
         splitter: Any = getattr(part, "cv", None)
@@ -124,7 +135,9 @@ def group_splitters(model: Any) -> list[Any]:
 
 
 class WithGroups:
-    """A splitter that is bound to its groups, so that no wrapper has to pass them on."""
+    """A cross-validation splitter that always calls `splitter` with the stored `groups`, one per
+    row, so that no estimator around it has to pass them on.
+    """
 
     def __init__(self, splitter: Any, groups: np.ndarray) -> None:
         self.splitter = splitter

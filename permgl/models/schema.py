@@ -1,4 +1,6 @@
-"""`Schema`, which holds what a fitted model remembers of its training table's columns."""
+"""Defines `Schema`, which holds what a fitted model reveals of its training table, such as column
+names and category levels.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -57,7 +59,8 @@ class Schema:
     unlisted: set[int] = field(default_factory=set)
     by_type: set[int] = field(default_factory=set)  # that a fit picks out by their category type
     unused: set[int] = field(default_factory=set)  # may be absent from the table
-    unplaced: list[Levels] = field(default_factory=list)  # in column order, of unknown columns
+    # LightGBM's lists of levels, in column order, where it does not say which columns they are of.
+    unplaced: list[Levels] = field(default_factory=list)
     # The columns that those may belong to, in that order, with their least and greatest codes.
     spans: dict[int, tuple[int, int]] = field(default_factory=dict)
     underscored: bool = False  # the model wrote the spaces in its names as underscores
@@ -68,15 +71,21 @@ class Schema:
     forgot_missing: bool = False  # it may have had a number for missing values, which is lost
 
     def for_columns(self, names: Sequence[str]) -> "Schema":
-        """Return the schema, without its names if they are a guess and the table lacks some."""
+        """Return the schema to use with a table whose columns are `names`. That is `self`, unless
+        the model's column names were only a guess and the table lacks some: then it is a copy
+        without the names and their count.
+        """
         if self.names_guessed and self.names and None in match_names(self.names, names):
             return replace(self, names=None, count=None)
         return self
 
     def note(self, origins: Iterable[int | None], levels: dict[int, Levels]) -> None:
-        """Record that a step takes some of its columns as categories, and the others as numbers.
+        """Record that a pipeline step or model takes some of its inputs as categories, and the
+        others as numbers.
 
-        `levels` is keyed by the step's own positions, which `origins` maps to the model's.
+        `levels` maps the positions of its categorical inputs to their levels. `origins` holds, for
+        each input, the position of the user's column that it is, or None for a derived one, which
+        is skipped.
         """
         for place, origin in enumerate(origins):
             if origin is not None and place in levels:

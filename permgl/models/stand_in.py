@@ -1,4 +1,6 @@
-"""Objects that pass for a model, but give other predictions, such as ones already known."""
+"""Proxies that have a model's attributes but return other predictions, such as ones computed
+beforehand, for scorers and meta-estimators that expect a model.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,13 +11,17 @@ from permgl.models.responses import METHODS
 
 
 class Proxy:
-    """An object with the methods and attributes of `model`. A subclass gives its predictions."""
+    """An object that forwards attribute lookups to `model`, except that calls of `predict`,
+    `predict_proba` and `decision_function` go to a subclass's `_respond`.
+    """
 
     def __init__(self, model: Any) -> None:
         self._model = model
 
     def _respond(self, method: str, X: Any, parameters: dict[str, Any]) -> np.ndarray:
-        """Return the answer to a call of one of the model's prediction methods."""
+        """Return what the prediction method named `method` is to give for the table X and the
+        keyword arguments `parameters`.
+        """
         raise NotImplementedError
 
     def __getattr__(self, name: str) -> Any:
@@ -41,10 +47,11 @@ class Proxy:
 
 
 class StandIn(Proxy):
-    """A proxy for `model`, whose predictions are `answer(method)`.
+    """A proxy for `model` whose prediction methods ignore their input, and return `answer(method
+    name)`.
 
-    A scorer, or a wrapper that combines its members' answers, then runs its own code on responses
-    that a shortcut has found.
+    A scorer, or a meta-estimator that combines its members' predictions, can then run its own code
+    on predictions that were computed without the model.
     """
 
     def __init__(self, model: Any, answer: Callable[[str], np.ndarray]) -> None:

@@ -46,7 +46,9 @@ class StatsmodelsAdapter(Adapter):
 
     @property
     def _inner(self) -> Any:
-        """Return what statsmodels calls the model: the data and the likelihood, without the fit."""
+        """Return the statsmodels model object, such as an `OLS`, from which the fitted results
+        came. It holds the training data and the formula.
+        """
         return self.model.model
 
     @property
@@ -99,12 +101,16 @@ class StatsmodelsAdapter(Adapter):
 
     @property
     def _response(self) -> Any:
-        """Return the target's name, a list of names, or None if `remove_data` has lost them."""
+        """Return statsmodels' `endog_names`: the name of the target as the formula writes it, a
+        list of names if it has several columns, or None if `remove_data` has lost them.
+        """
         return getattr(self._inner, "endog_names", None)
 
     @cached_property
     def _labels(self) -> np.ndarray | None:
-        """Return the target's classes, in the order of the model's probabilities, or None."""
+        """Return the target's class labels in the order of the model's predicted probabilities,
+        which need not be sorted, or None if the model names no classes.
+        """
         inner = self._inner
         if hasattr(inner, "labels"):  # an ordered model
             return np.array(list(inner.labels))
@@ -155,7 +161,9 @@ class StatsmodelsAdapter(Adapter):
         return hasattr(self._inner, "formula")
 
     def _variables(self, code: str) -> list[str]:
-        """Return the names of the training table's columns that a piece of the formula reads."""
+        """Return the names of the training table's columns that `code`, a piece of the model's
+        formula, reads. For example, "np.log(income)" gives ["income"].
+        """
         frame = self._inner.data.frame
         names = ("".join(groups) for groups in _VARIABLE.findall(code))
         return [name for name in dict.fromkeys(names) if name in frame]
@@ -194,8 +202,9 @@ class StatsmodelsAdapter(Adapter):
 
     @cached_property
     def _offset_sources(self) -> dict[str, tuple[str, bool] | None]:
-        """Map "exposure" and "offset", where the fit had them, to (training column, whether it was
-        logged), or to None if no column matches.
+        """Return, for each of "exposure" and "offset" that the model was fitted with, (name of the
+        training column that it came from, whether the model stores that column's logarithm), or
+        None if no column matches.
         """
         sources = {}
         for kind in ("exposure", "offset"):
@@ -246,7 +255,9 @@ class StatsmodelsAdapter(Adapter):
 
     @property
     def _constant(self) -> int | None:
-        """Return the position among the regressors of a constant that the table may lack."""
+        """Return the position of the constant column in the training matrix (`exog`), which the
+        user's table may lack. It is None if there is none, or if the model has a formula.
+        """
         return None if self._has_formula else self._inner.data.const_idx
 
     def columns(self) -> tuple[tuple[str, ...] | None, int | None]:
@@ -312,7 +323,8 @@ class StatsmodelsAdapter(Adapter):
         return table
 
     def _frame(self, X: Any) -> Any:
-        """Return the columns that the formula reads, as a pandas frame of plain values.
+        """Return the columns of the frame X that the model's formula reads, as a pandas frame
+        without category types.
 
         patsy refuses a category type with other levels than in training, or in another order.
         """
@@ -402,9 +414,10 @@ def _as_written(labels: list[str]) -> np.ndarray:
 
 
 def _source_of(kept: np.ndarray, data: Any) -> tuple[str, bool] | None:
-    """Find the column of a formula's table that held the values `kept`, or else return None.
+    """Find the column of a formula model's training table that the per-row values `kept`, such as
+    its offset, came from. `data` is the statsmodels model's `data` attribute.
 
-    Returns the column's name, and whether `kept` holds its logarithms.
+    Returns (the column's name, whether `kept` holds its logarithms), or None if no column matches.
     """
     frame = getattr(data, "frame", None)
     if frame is None or not hasattr(frame, "select_dtypes"):

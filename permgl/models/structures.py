@@ -1,4 +1,6 @@
-"""Library-neutral descriptions of models. Each has an evaluator that uses it as a shortcut."""
+"""Library-neutral descriptions of fitted models, such as a linear model's weights. From these, the
+engine computes predictions for shuffled rows faster than the model itself would.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-# From raw scores, (channels, trials, rows), to what one of the model's methods returns.
+# From raw scores, (channels, trials, rows), to what one of the model's methods returns. A channel
+# is one raw score of a row: there is one for each output or class, but only one for two classes.
 Link = Callable[[np.ndarray], np.ndarray]
 
 
@@ -18,7 +21,9 @@ class Unsupported(Exception):
 
 
 class Structure:
-    """The base class of the descriptions of models that `Adapter.structure` returns."""
+    """The base class of the library-neutral descriptions of a fitted model, such as its weights or
+    trees, from which the engine computes predictions without calling it.
+    """
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,14 +48,14 @@ class Linear(Structure):
     weights: np.ndarray  # float64 (channels, columns)
     intercept: np.ndarray  # float64 (channels,)
     head: Head
-    epsilon: float  # of the numbers that the model adds in
+    epsilon: float  # the machine epsilon of the floats in which the model sums
 
 
 @dataclass(frozen=True, eq=False)
 class RbfMachine(Structure):
     """A kernel machine with the RBF kernel.
 
-    A row's score in a channel is intercept + Σ weight · exp(−gamma ‖row − vector‖²).
+    A row's raw score for each output is intercept + Σ weight · exp(−gamma ‖row − vector‖²).
     """
 
     vectors: np.ndarray  # float64 (vectors, columns)
@@ -62,9 +67,11 @@ class RbfMachine(Structure):
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
-    """A derived column, whose value is looked up under a key that several parts of a row add up to.
+    """A numeric feature that CatBoost derives from a combination of columns, such as a target
+    statistic for a pair of categories, stored as a table from integer keys to values.
 
-    A part is the row's level in a categorical column, or else 1 if its number exceeds a threshold.
+    A row's key is a sum with one term for each part of the combination. A part is the row's level
+    in a categorical column, or else whether its number in a column exceeds a threshold.
     """
 
     columns: tuple[int, ...]  # of each part
@@ -79,7 +86,7 @@ class SymmetricTrees(Structure):
     """An ensemble of trees that each use one split for a whole level, as CatBoost's do.
 
     A tree's n-th split sets bit n of the number of the row's leaf, if the row's value as a float32
-    is greater than the threshold. A row's score in a channel is scale · (sum of its leaves) + bias.
+    is greater than the threshold. Each raw score of a row is scale · (its leaves' sum) + bias.
     """
 
     depths: np.ndarray  # (trees,)
@@ -97,7 +104,9 @@ class SymmetricTrees(Structure):
 
 @dataclass(frozen=True, eq=False)
 class Chain(Structure):
-    """A pipeline, split into the adapter of its first step and the adapter of all the rest."""
+    """A pipeline split in two: `first` is the adapter of its first step, and `rest` that of all
+    later steps as one model.
+    """
 
     first: Any
     rest: Any
@@ -105,7 +114,9 @@ class Chain(Structure):
 
 @dataclass(frozen=True, eq=False)
 class Wrapper(Structure):
-    """A model that hands its table to some members as it is, and combines their answers."""
+    """A model that passes its input table unchanged to some fitted member models and combines their
+    predictions, such as a voting, stacking or calibrated one.
+    """
 
     kind: str  # in a word, such as "voting"
     members: Sequence[Any]  # adapters

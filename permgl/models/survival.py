@@ -28,7 +28,8 @@ class ScikitSurvivalAdapter(LibraryAdapter):
                 schema.note([origin], {0: Levels(tuple(known[name]), categorical=True)})
 
     def scorable(self, y: Any) -> Any:
-        """Return the target as records of (event, time).
+        """Return the target `y` as the structured array of (event, time) that scikit-survival
+        takes.
 
         It may come as two plain columns in either order. The event is the one of 0 and 1.
         """

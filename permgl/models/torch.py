@@ -64,7 +64,9 @@ class TorchAdapter(Adapter):
             )
 
     def _fixed_batch_size(self) -> int | None:
-        """Return the only number of rows that an exported program accepts, or else None."""
+        """Return the one number of rows that a `torch.export` program was exported for, or None if
+        the model takes any number.
+        """
         if not hasattr(self.model, "range_constraints"):
             return None
         for node in self.model.graph.nodes:

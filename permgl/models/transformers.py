@@ -1,4 +1,6 @@
-"""The adapters of skrub, category_encoders, feature-engine and imbalanced-learn."""
+"""The adapters through which permgl inspects the preprocessing steps, pipelines and ensembles of
+skrub, category_encoders, feature-engine and imbalanced-learn.
+"""
 
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -60,7 +62,9 @@ class TransformerAdapter(LibraryAdapter):
         return [None if name in changed else inputs.get(name) for name in outputs]
 
     def _levels(self, imputed: bool) -> dict[Any, Levels]:
-        """Return the levels of each column that the step encodes, by the column's name."""
+        """Return {column name: its training levels} for the categorical columns that the step
+        encodes. `imputed` says that an earlier step may have filled in missing values.
+        """
         return {}
 
     def _changed(self) -> Any:

@@ -1,4 +1,5 @@
-"""The adapter of XGBoost's boosters and wrappers, which reads trees from a model's JSON form.
+"""The adapter of XGBoost's boosters and their scikit-learn wrappers, which reads trees from a
+model's JSON form.
 
 XGBoost adds leaves in float32 and in the trees' order. Any more precise sum is another model when
 the target is far from zero, so the ensemble is described in float32 too.
@@ -238,13 +239,18 @@ class XGBoostAdapter(BoosterAdapter):
 
 
 def _forest(learner: dict[str, Any]) -> dict[str, Any]:
-    """Return the part of a model's JSON form that holds its trees."""
+    """Return the dict that holds the trees and category levels in `learner`, an XGBoost model's
+    parsed JSON.
+    """
     booster = learner["gradient_booster"]
     return booster.get("gbtree", booster)["model"]
 
 
 def _intercept(base_score: Any, channels: int, link: Link) -> np.ndarray:
-    """Return the float32 raw score for each output or class that `link` turns into `base_score`."""
+    """Return XGBoost's starting raw scores, float32 (channels,): its `base_score`, which is a mean
+    or a probability, on the scale before the inverse link `link`. `channels` is the number of
+    outputs or classes.
+    """
     base: np.ndarray = np.full(channels, base_score, np.float32)
     if link not in (C_SIGMOID, C_EXPONENTIAL):
         return base
@@ -289,7 +295,9 @@ def _nodes(trees: list[dict[str, Any]], weights: Any) -> Nodes:
 
 
 def _coded(forest: dict[str, Any], table: Table) -> dict[int, np.ndarray]:
-    """Return the model's codes for the values of each column of category type, by position.
+    """Return {position of a column of category type in `table`: the number that XGBoost gives to
+    each row's level, NaN if missing}. `forest` is the part of the model's JSON that holds its
+    trees.
 
     From version 3.1 a model keeps its levels, and renumbers a frame's to match.
     """
@@ -304,7 +312,9 @@ def _coded(forest: dict[str, Any], table: Table) -> dict[int, np.ndarray]:
 
 
 def _levels(forest: dict[str, Any], column: int) -> tuple[Any, ...] | None:
-    """Return a categorical column's levels, or None if the model has not kept them whole."""
+    """Return the training levels of the categorical column at position `column`, or None if XGBoost
+    has not kept them intact. `forest` is the part of the model's JSON that holds its trees.
+    """
     columns = forest.get("cats", {}).get("enc")
     if not columns:
         return None

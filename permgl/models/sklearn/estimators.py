@@ -1,4 +1,6 @@
-"""The adapter of scikit-learn's own estimators. The files beside it read each family's details."""
+"""The adapter through which permgl inspects and calls scikit-learn's own estimators. It leaves the
+details of each family, such as trees, to the other modules of this package.
+"""
 
 from typing import Any, ClassVar
 
@@ -37,7 +39,9 @@ class SklearnAdapter(LibraryAdapter):
 
     @property
     def _delegate(self) -> Adapter | None:
-        """Return the model that predicts for a pipeline, search or frozen estimator, or None."""
+        """Return the adapter of the inner estimator that predicts for the model: a pipeline's last
+        step, a search's best estimator or a `FrozenEstimator`'s content. Any other model has None.
+        """
         if self.steps:
             return self.steps[-1]
         inner = wrappers.delegate(self.model)

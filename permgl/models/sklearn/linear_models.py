@@ -1,4 +1,6 @@
-"""Readers of scikit-learn's models whose scores are linear in the columns."""
+"""Extracts the weights of scikit-learn's models whose raw scores are linear in the columns, so that
+predictions for shuffled rows can be computed without calling the model.
+"""
 
 from collections.abc import Callable
 from copy import copy
@@ -28,7 +30,9 @@ _CLASSIFIERS = _SOFTMAX | _RIDGES | _OTHER_CLASSIFIERS
 
 
 def link_of(model: Any) -> links.LinkName | None:
-    """Return the scale on which a linear or boosted model adds up its terms, or None."""
+    """Return the name of a scikit-learn linear or boosted model's link function: "identity", "log"
+    or "logit". Return None for any other link or model.
+    """
     name = type(model).__name__
     if name in _REGRESSORS:
         return "identity"
@@ -77,7 +81,10 @@ def read_linear(model: Any, table: Table) -> Linear:
 
 
 def read_naive_bayes(model: Any, table: Table) -> Structure:
-    """Rewrite a naive Bayes model of counts or flags as a linear model of log likelihoods."""
+    """Describe a `MultinomialNB`, `ComplementNB` or `BernoulliNB` as a linear model whose scores
+    are the classes' joint log likelihoods. One that binarises its input is described as a
+    `Binarizer` followed by such a model.
+    """
     from sklearn.preprocessing import Binarizer
 
     if len(model.classes_) < 2:
@@ -100,7 +107,9 @@ def read_naive_bayes(model: Any, table: Table) -> Structure:
 
 
 def _each_against_the_rest(scores: np.ndarray) -> np.ndarray:
-    """Return one-vs-rest probabilities: each class's sigmoid, divided by the sum of them all."""
+    """Turn one-vs-rest margins, (classes, shuffles, rows), into probabilities, (shuffles, rows,
+    classes): each class's sigmoid, divided by the sum over the classes.
+    """
     chances = np.moveaxis(links.sigmoid(scores), -1, 0)
     chances[:, ~chances.any(axis=0)] = 1
     return links.identity(np.divide(chances, chances.sum(axis=0), out=chances))

@@ -63,7 +63,10 @@ _FORESTS = ("RandomForest", "ExtraTrees")
 
 
 def lineage(step: Any, table: Table) -> np.ndarray | None:
-    """Return the one column of `table` that each of a step's outputs depends on, or None."""
+    """Return, for each output column of the fitted scikit-learn transformer `step`, the position of
+    the one column of `table` that it is computed from. None means that an output depends on
+    several, or that the step is not known.
+    """
     inputs = np.arange(len(table.names))
     if type(step).__name__ == "ColumnTransformer" and table.is_frame:
         # It selects by name, so the table may have other columns, in any order.
@@ -77,9 +80,11 @@ def lineage(step: Any, table: Table) -> np.ndarray | None:
 
 
 def _sources(step: Any, inputs: np.ndarray) -> np.ndarray | None:
-    """Return, for each of a step's outputs, the one entry of `inputs` that it depends on.
+    """Trace the output columns of the fitted transformer `step` back to the user's columns.
 
-    The answer is None if some output depends on several, or if the step is not known.
+    `inputs` holds the position of the user's column behind each of the step's inputs, and the
+    result holds the same for each output. It is None if some output depends on several columns, or
+    if the step is not known.
     """
     if step is None or isinstance(step, str):
         return inputs[:0] if step == "drop" else inputs
@@ -121,8 +126,9 @@ def _is_elementwise(step: Any) -> bool:
 
 
 def _imputed(step: Any, inputs: np.ndarray) -> np.ndarray:
-    """Return the entry of `inputs` behind each output of a `SimpleImputer`: its columns, then its
-    missing-value indicators.
+    """Return the position of the user's column behind each output of a fitted `SimpleImputer`: the
+    columns that it keeps, then its missing-value indicators. `inputs` holds the same for each of
+    its inputs.
     """
     flags = inputs[step.indicator_.features_] if step.add_indicator else inputs[:0]
     # It drops the columns that were empty when it was fitted.
@@ -134,8 +140,9 @@ def _imputed(step: Any, inputs: np.ndarray) -> np.ndarray:
 
 
 def _chained(pipeline: Any, inputs: np.ndarray) -> np.ndarray | None:
-    """Return the one entry of `inputs` that each of a pipeline's outputs depends on, or None if
-    that cannot be told.
+    """Return the position of the user's column behind each output of a fitted `pipeline` of
+    transformers, or None if some output depends on several or a step is not known. `inputs` holds
+    the same for each of its inputs.
     """
     for _, step in pipeline.steps:
         outputs = _sources(step, inputs)
@@ -146,8 +153,9 @@ def _chained(pipeline: Any, inputs: np.ndarray) -> np.ndarray | None:
 
 
 def _by_branch(transformer: Any, inputs: np.ndarray) -> np.ndarray | None:
-    """Return the one entry of `inputs` that each output of a `ColumnTransformer` depends on, or
-    None if that cannot be told.
+    """Return the position of the user's column behind each output of a fitted `ColumnTransformer`,
+    or None if some output depends on several or a branch is not known. `inputs` holds the same for
+    each of its inputs.
     """
     if len(inputs) != transformer.n_features_in_:
         return None
@@ -159,7 +167,9 @@ def _by_branch(transformer: Any, inputs: np.ndarray) -> np.ndarray | None:
 
 
 def _beside(parts: list[Any]) -> np.ndarray | None:
-    """Concatenate the branches' arrays of input positions, or return None if any is None."""
+    """Concatenate a list of arrays, one for each branch of a `FeatureUnion` or `ColumnTransformer`,
+    or return None if any of them is None.
+    """
     if any(part is None for part in parts):
         return None
     return np.concatenate(parts)
@@ -169,8 +179,13 @@ def _beside(parts: list[Any]) -> np.ndarray | None:
 
 
 def follow(step: Any, origins: Origins, schema: Schema, imputed: bool) -> Origins | None:
-    """Record in `schema` which columns an estimator takes as categories, numbers or text. Return
-    the input column that each output holds unchanged, or None.
+    """Record in `schema` which of the user's columns the fitted scikit-learn estimator `step` takes
+    as categories (with their levels), numbers or text.
+
+    `origins` holds, for each of the step's inputs, the position of the user's column that it is
+    unchanged, or None for a derived one. Such a list is returned for the step's outputs, or None
+    if no column can be traced further. `imputed` says that an earlier step may have filled in
+    missing values.
     """
     kind = type(step).__name__
     own = [origin for origin in origins if origin is not None]
@@ -199,7 +214,8 @@ def follow(step: Any, origins: Origins, schema: Schema, imputed: bool) -> Origin
 
 
 def dropped(transformer: Any, names: tuple[str, ...]) -> set[int]:
-    """Return the positions of the columns that a `ColumnTransformer` does not need.
+    """Return the positions, among the input column `names`, of the columns that a fitted
+    `ColumnTransformer` drops and a table may therefore lack.
 
     It needs all of them unless it picks its columns by name.
     """
@@ -216,11 +232,12 @@ def dropped(transformer: Any, names: tuple[str, ...]) -> set[int]:
 
 
 def _follow_any(step: Any, origins: Origins, schema: Schema, imputed: bool) -> Origins | None:
-    """Record in `schema` which values a pipeline step expects, and return for each of its outputs
-    the table column that it holds unchanged (or None). The result is None if it cannot be told.
+    """Record in `schema` what `step` expects of the user's columns, such as numbers or certain
+    levels. `step` is an estimator of any library, "passthrough", "drop" or None.
 
-    `origins` says the same of the step's inputs, and `imputed` whether missing values may have been
-    filled in before it.
+    `origins` holds, for each of the step's inputs, the position of the user's column that it is
+    unchanged, or None for a derived one. Such a list is returned for its outputs, or None if no
+    column can be traced further. `imputed` says that missing values may have been filled in.
     """
     if step is None or isinstance(step, str):
         return None if step == "drop" else origins
@@ -228,11 +245,12 @@ def _follow_any(step: Any, origins: Origins, schema: Schema, imputed: bool) -> O
 
 
 def _follow_branches(step: Any, origins: Origins, schema: Schema, imputed: bool) -> Origins:
-    """Record in `schema` which values each branch of a `ColumnTransformer` expects, and return for
-    each output the table column that it holds unchanged, or None.
+    """Record in `schema` what each branch of the `ColumnTransformer` `step` expects of the user's
+    columns, such as numbers or certain levels.
 
-    `origins` says the same of the step's inputs, and `imputed` whether missing values may have been
-    filled in before it.
+    `origins` holds, for each of the step's inputs, the position of the user's column that it is
+    unchanged, or None for a derived one. Such a list is returned for its outputs. `imputed` says
+    that missing values may have been filled in.
     """
     outputs: Origins = [None] * max(place.stop for place in step.output_indices_.values())
     selectors = {label: selector for label, _, selector in step.transformers}
@@ -248,10 +266,11 @@ def _follow_branches(step: Any, origins: Origins, schema: Schema, imputed: bool)
 
 
 def _follow_imputer(step: Any, origins: Origins, schema: Schema) -> Origins | None:
-    """Record in `schema` which columns a `SimpleImputer` needs as numbers, and return for each
-    output the table column that it holds (None for indicators), as `origins` does for its inputs.
+    """Record in `schema` which of the user's columns the `SimpleImputer` `step` needs as numbers.
 
-    The result is None if the imputer replaces some other value than a missing one.
+    `origins` holds, for each of the step's inputs, the position of the user's column that it is, or
+    None for a derived one. Such a list is returned for its outputs, or None if the imputer
+    replaces some other value than a missing one.
     """
     if step.strategy in ("mean", "median"):
         schema.numbers.update(origin for origin in origins if origin is not None)

@@ -1,4 +1,6 @@
-"""Readers of scikit-learn's support vector machines and kernel ridge, with the RBF kernel."""
+"""Extracts the vectors and weights of scikit-learn's RBF support vector machines and kernel ridge,
+so that predictions for shuffled rows can be computed without calling the model.
+"""
 
 from functools import partial
 from itertools import combinations
@@ -92,10 +94,12 @@ def _probabilities(model: Any, sign: int) -> dict[str, Link]:
 
 
 def _coupled(slopes: np.ndarray, offsets: np.ndarray, count: int, scores: np.ndarray) -> np.ndarray:
-    """Compute libsvm's probabilities: a sigmoid for each pair of classes, coupled by iteration.
+    """Turn an SVC's one-vs-one `scores`, (pairs of classes, shuffles, rows), into libsvm's
+    probabilities for `count` classes, (shuffles, rows, classes). `slopes` and `offsets` are each
+    pair's Platt scaling.
 
-    This is the second method of Wu, Lin and Weng (2004). It stops well short of convergence, so
-    each row must stop after the very step at which libsvm stops.
+    The pairs are coupled by the second method of Wu, Lin and Weng (2004). It stops well short of
+    convergence, so each row must stop after the very step at which libsvm stops.
     """
     from scipy.special import expit
 

@@ -1,4 +1,6 @@
-"""Readers of scikit-learn's trees, forests, bagging, AdaBoost and gradient boosting."""
+"""Extracts the trees of scikit-learn's forests, bagging, AdaBoost and gradient boosting as an
+`Ensemble`, from which predictions for shuffled rows are computed without calling the model.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -26,7 +28,9 @@ _FIRST_WINS = -1.0  # a head's doubt where the model takes the largest of these 
 
 
 def tree_count(model: Any) -> int:
-    """Return how many trees a model has, or 0 if its members are other models than plain trees."""
+    """Return how many decision trees a fitted scikit-learn tree model has, or 0 if it bags or
+    boosts some other kind of estimator.
+    """
     if hasattr(model, "estimator_") and not is_plain(model.estimator_):
         return 0
     rounds = len(getattr(model, "estimators_", getattr(model, "_predictors", [model])))
@@ -34,7 +38,9 @@ def tree_count(model: Any) -> int:
 
 
 def is_plain(tree: Any) -> bool:
-    """Tell whether a model is one of scikit-learn's own single trees."""
+    """Tell whether `tree` is one of scikit-learn's single decision trees or extra trees, and not a
+    subclass or another model.
+    """
     return library_of(tree) == "sklearn" and type(tree).__name__ in _TREES
 
 
@@ -162,9 +168,8 @@ def read_histogram_boosting(model: Any, table: Table) -> Ensemble:
 
 
 def _plain_trees(trees: Any, categories: bool = True) -> Any:
-    """Return the trees if all are plain ones, and else raise `Unsupported`.
-
-    With `categories=False`, they must not have categorical columns either.
+    """Return the list `trees` unchanged if all are scikit-learn's own single decision trees, and
+    else raise `Unsupported`. With `categories=False`, also raise if any has categorical columns.
     """
     for tree in trees:
         if not is_plain(tree):
@@ -194,7 +199,8 @@ def _nodes(trees: Any, values: np.ndarray) -> Nodes:
 
 
 def _with_categories(nodes: Nodes, trees: Any) -> Nodes:
-    """Return the nodes with the trees' splits on categories added.
+    """Return `nodes`, the flat arrays made from the fitted scikit-learn `trees`, with the trees'
+    splits on categorical columns added.
 
     The trees list the categories that go left, so those splits are mirrored.
     """
@@ -208,9 +214,10 @@ def _with_categories(nodes: Nodes, trees: Any) -> Nodes:
 
 
 def _coded(model: Any, table: Table, encoded: np.ndarray) -> dict[int, np.ndarray]:
-    """Return the model's codes for the values of each categorical column, by position.
+    """Return {position of a categorical column of `table`: the number that the tree `model` gives
+    to each row's level, as float32}.
 
-    `encoded` marks those columns in the output of the model's own preprocessing.
+    `encoded` is a mask of those columns in the output of the model's own preprocessing.
     """
     parts = (table.take(np.arange(rows.start, rows.stop)).X for rows in spans(table.rows))
     codes = [model._preprocess_X(X, reset=False)[:, encoded].astype(np.float32) for X in parts]
@@ -238,8 +245,8 @@ def _mean(model: Any, nodes: Nodes, reading: Reading) -> Ensemble:
 
 
 def _shares_of_votes(trees: int, second: np.ndarray) -> np.ndarray:
-    """Return both classes' probabilities, given the number of `trees` and `second`, the sum of
-    their probabilities for the second class.
+    """Return a binary forest's probabilities, (shuffles, rows, 2). `second`, (1, shuffles, rows),
+    is the sum over its `trees` trees of their probabilities for the second class.
     """
     shares = np.concatenate([second, second])
     np.subtract(trees, shares[0], out=shares[0])

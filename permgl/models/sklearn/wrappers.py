@@ -1,4 +1,5 @@
-"""Readers of scikit-learn's models that are built from other models.
+"""Describes scikit-learn's meta-estimators in terms of their inner models, so that each inner model
+can be evaluated by its own fast method.
 
 These are pipelines, searches, and wrappers that pass their table on and combine the answers.
 """
@@ -39,7 +40,9 @@ _MEMBERS = {
 
 
 def delegate(model: Any) -> Any:
-    """Return the model that makes the predictions of a search or a frozen estimator, or None."""
+    """Return the best estimator of a fitted hyperparameter search, or the estimator inside a
+    `FrozenEstimator`. Return None for any other model.
+    """
     kind = type(model).__name__
     if kind == "FrozenEstimator":
         return model.estimator
@@ -47,7 +50,9 @@ def delegate(model: Any) -> Any:
 
 
 def members(model: Any) -> list[Any]:
-    """Return the fitted models to which a wrapper passes its table unchanged, or [] if none."""
+    """Return the fitted inner estimators to which a meta-estimator, such as a voting or calibrated
+    one, passes its input table unchanged. Return [] for any other model.
+    """
     inner = delegate(model)
     if inner is not None:
         return [inner]
@@ -60,7 +65,9 @@ def members(model: Any) -> list[Any]:
 
 
 def chain_of(steps: Sequence[Adapter], table: Table) -> Structure:
-    """Describe a pipeline, of any library, as its first step and a pipeline of the other steps."""
+    """Split a pipeline, given as the adapters of its `steps`, into a `Chain` of its first step and
+    all the rest. A pipeline of one step gets that step's own description for `table`.
+    """
     from sklearn.pipeline import Pipeline
 
     first, *rest = steps
@@ -73,7 +80,9 @@ def chain_of(steps: Sequence[Adapter], table: Table) -> Structure:
 
 
 def read_wrapper(model: Any, table: Table) -> Wrapper:
-    """Describe a model that passes its table to its members, and combines their answers."""
+    """Describe a meta-estimator that combines its inner models' predictions, such as a voting or
+    calibrated one, by those models and a way to rebuild it around substitutes for them.
+    """
     kind = _MEMBERS[type(model).__name__][0]
     held = [Adapter.of(each) for each in members(model)]
     # A stack may show the table to its last model, and one-vs-one checks the table itself.
@@ -82,7 +91,9 @@ def read_wrapper(model: Any, table: Table) -> Wrapper:
 
 
 def read_selector(model: Any, table: Table) -> Chain:
-    """Describe recursive feature elimination as a choice of columns, then its last model."""
+    """Describe a fitted `RFE` or `RFECV` as a pipeline of two steps: its choice of columns, and the
+    estimator that it fitted on them.
+    """
     return Chain(Adapter.of(model), Adapter.of(model.estimator_))
 
 
@@ -113,7 +124,9 @@ def _adapter_with(model: Any, stand_ins: Sequence[Any]) -> Adapter:
 
 
 def _attribute(model: Any) -> str:
-    """Return the name of the attribute that holds a wrapper's fitted members."""
+    """Return the name of the attribute, such as "estimators_", in which the meta-estimator `model`
+    keeps its fitted inner estimators.
+    """
     name = _MEMBERS.get(type(model).__name__, ("", "estimators_"))[1]
     if name == "estimator_" and not hasattr(model, name):
         return "estimator"  # a fixed threshold around a fitted model makes no copy of it
@@ -121,7 +134,9 @@ def _attribute(model: Any) -> str:
 
 
 def _with_members(model: Any, stand_ins: Sequence[Any]) -> Any:
-    """Return a shallow copy of a wrapper in which `stand_ins` take the place of its members."""
+    """Return a shallow copy of the meta-estimator `model` in which the objects `stand_ins` replace
+    its fitted inner estimators, in order.
+    """
     twin = copy(model)
     name = _attribute(model)
     held = getattr(model, name)
