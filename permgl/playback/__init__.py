@@ -1,4 +1,4 @@
-"""Works out what to draw at each moment of a finished run, as plain arrays, values and words.
+"""Works out what the shuffle animation shows at each moment, as plain arrays, values and text.
 
 Nothing here loads a window or a GL library, or reads a clock.
 """

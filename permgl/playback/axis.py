@@ -1,4 +1,4 @@
-"""Gives every value of a column a place from 0 to 1, whatever the column's type.
+"""Maps every value of a column to a plot coordinate (a *place*) from 0 to 1, whatever its type.
 
 Most of an axis is its *scale*, which is linear or logarithmic. Categories, and numbers with few
 steps, get a *lane* for each value, across which their rows are scattered. Missing values have a
@@ -77,10 +77,11 @@ class Axis:
         return exact.astype(np.float32)
 
     def locate_labels(self, values: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
-        """Return the axis coordinates of an effect curve's values, and which are numbers or dates.
+        """Return the axis coordinates of the x `values` of a mean-prediction curve, and a mask of
+        those that are numbers or dates rather than categories.
 
-        The values are numbers, dates or levels as the table has them, or `MISSING` or `OTHER`.
-        One that this axis has no place for gets NaN.
+        The values are as the table has them, or are the labels `MISSING` or `OTHER`. One that this
+        axis cannot show gets NaN.
         """
         import pandas as pd
 
@@ -100,17 +101,20 @@ class Axis:
         return places, along
 
     def value(self, place: float) -> float:
-        """Return the data value at a coordinate of this axis."""
+        """Return the data value at the coordinate `place`, undoing any log scale. The squeezing of
+        outliers is not undone.
+        """
         along = self.low + (place - self.start) / (self.end - self.start) * (self.high - self.low)
         if self.shift is None:
             return along
         return 10.0 ** min(max(along, -300), 300) - self.shift
 
     def span_like(self, other: "Axis", span: tuple[float, ...]) -> tuple[float, float] | None:
-        """Convert a range of coordinates on an `other` axis to that of the same values on this one.
+        """Convert the coordinate range `span` on an `other` axis to the range of the same data
+        values on this one.
 
-        Both axes are of one column, but perhaps of different rows. Returns None if the stretch
-        has no counterpart here, as when the lanes differ.
+        Both axes are of one column, but perhaps of different rows. Returns None if there is no such
+        range, as when their categories differ.
         """
         if self.levels != other.levels or self.kind != other.kind:
             return None
@@ -195,12 +199,14 @@ class Axis:
 
 
 def level_name(level: Any) -> str:
-    """Return the label of a category's level."""
+    """Return a category's value as text: a string unchanged, and anything else formatted."""
     return level if isinstance(level, str) else numbers.cell(level)
 
 
 def project(column: Column, linear: bool = False) -> Axis:
-    """Return a column's axis. Skewed numbers get a log scale unless it is to be `linear`."""
+    """Return a plot axis for `column`, with each row's coordinate from 0 to 1. Skewed numbers get a
+    log scale unless `linear` is set.
+    """
     if column.kind == "category":
         return _lanes_axis(column.values, tuple(map(level_name, column.levels)))
     finite = column.values
@@ -242,10 +248,10 @@ def project(column: Column, linear: bool = False) -> Axis:
 
 
 def project_names(column: Column, effect: Effect | None) -> Axis:
-    """Return the plot axis for an unordered categorical column, with a band (lane) per level.
+    """Return the plot axis for an unordered categorical column, with a band for each level.
 
-    Of many levels, the largest get a lane each and the rest share one. Given the column's
-    `effect`, the lanes run from the lowest mean prediction to the highest.
+    Of many levels, the most frequent get a band each and the rest share one. Given the column's
+    mean-prediction curve `effect`, the bands run from the lowest prediction to the highest.
     """
     count = len(column.levels)
     codes = np.nan_to_num(column.values, nan=count).astype(np.int32)
@@ -341,7 +347,8 @@ def _without_stand_in(values: np.ndarray) -> np.ndarray:
 
 
 def _fitted(draft: Axis) -> Axis:
-    """Return a finished axis from a `draft` that still holds raw values.
+    """Return a finished axis from a `draft` whose `places` field still holds the column's raw
+    values.
 
     Room is made for outliers and missing values, and each row's value becomes a coordinate.
     """
@@ -430,7 +437,9 @@ def _log_shift(sample: np.ndarray, low: float, high: float) -> float | None:
 
 
 def _log_ticks(low: float, high: float, count: float, shift: float) -> list[tuple[float, str]]:
-    """Return up to about `count` labelled values from `low` to `high`, even on a log scale."""
+    """Return up to about `count` (value, label) ticks from `low` to `high`, roughly evenly spaced
+    on an axis that plots log10(value + `shift`).
+    """
     least = max(low, shift, 1e-300)
     if high < 5 * least:  # so short a stretch is nearly linear
         return numbers.ticks(max(low, 0), high, count)

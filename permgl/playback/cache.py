@@ -35,16 +35,22 @@ class LruCache:
         return made
 
     def _evicted(self, value: Any) -> None:
-        """Do nothing. A subclass can clean up here after a value has left the cache."""
+        """Do nothing. A subclass can override this to clean up a `value` that has left the
+        cache.
+        """
 
 
 class BackgroundCache(LruCache):
-    """A cache whose values are made on a background thread. Evicted work never starts."""
+    """A least-recently-used cache of futures, whose values are computed on one shared background
+    thread. A future that is evicted before its work starts is cancelled.
+    """
 
     _thread = ThreadPoolExecutor(1, thread_name_prefix="permgl-ahead")
 
     def start(self, key: Hashable, make: Callable[[], T]) -> Future[T]:
-        """Return the future value for `key`, queueing `make` unless it already was."""
+        """Return the future cached under `key`, or else queue `make` on the background thread, and
+        cache and return its future.
+        """
         return self.get(key, lambda: self._thread.submit(make))
 
     def _evicted(self, value: Any) -> None:

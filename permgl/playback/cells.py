@@ -1,4 +1,4 @@
-"""Counts moving rows into the cells of a grid on the processor, and gathers cells into bins.
+"""Counts the scatter's points per grid cell on the CPU, and merges cells into a histogram's bins.
 
 A few rows are counted with numpy and many with a numba kernel; `scene.counting` does the same on
 a graphics card. All three round alike, so they agree in every cell.
@@ -17,11 +17,10 @@ ROWS_PER_PATCH = 400  # enough for the fullest patch to owe little to luck
 
 
 def count(moment: Moment, shape: tuple[int, int]) -> np.ndarray:
-    """Count the plotted rows in each cell of a grid of `shape` laid over the visible area.
+    """Count the points of the animation snapshot `moment` in each cell of a grid of `shape`
+    (height, width) laid over the visible area, with row 0 at the bottom.
 
     Returns uint32 (classes, height, width, 4 outcomes: right, broken, fixed, still wrong).
-
-    The grid covers the moment's view, whose bottom is the grid's row 0.
     """
     if moment.rows > FEW:
         from permgl.playback import cells_kernel
@@ -35,7 +34,9 @@ def count(moment: Moment, shape: tuple[int, int]) -> np.ndarray:
 
 
 def find(moment: Moment) -> np.ndarray:
-    """Return the ascending indices of the rows whose points lie in the visible area."""
+    """Return the ascending indices of the points that are visible in the animation snapshot
+    `moment`.
+    """
     if moment.rows > FEW:
         from permgl.playback import cells_kernel
 
@@ -44,7 +45,9 @@ def find(moment: Moment) -> np.ndarray:
 
 
 def warm_up(rows: int) -> None:
-    """Compile or load the kernels that so many rows need now, rather than while a frame waits."""
+    """Compile or load the numba kernels that count plotted points, if a table of `rows` rows is
+    large enough to use them, so that no frame waits for that later.
+    """
     zeros = np.zeros(min(rows, FEW + 1), np.float32)
     moment = Moment.of(Points(zeros, zeros, zeros, zeros, zeros.astype(np.uint8)), 0, HOME)
     count(moment, (1, 1))
@@ -52,7 +55,9 @@ def warm_up(rows: int) -> None:
 
 
 def estimate_in_view(moment: Moment, probe: int = PROBE) -> float:
-    """Estimate how many rows are in view, from the first `probe` of them."""
+    """Estimate how many points are visible in the animation snapshot `moment`, from the first
+    `probe` of them, which are a random sample.
+    """
     first = moment._replace(rows=min(moment.rows, probe))
     if first.rows <= FEW:
         return len(find(first)) * moment.rows / max(1, first.rows)
@@ -60,7 +65,9 @@ def estimate_in_view(moment: Moment, probe: int = PROBE) -> float:
 
 
 def thickest(moment: Moment) -> float:
-    """Estimate how many rows would be in view if all of it were like its most crowded patch."""
+    """Estimate how many of `moment`'s points the visible area would hold if all of it were as
+    crowded as its fullest patch. The density image's brightness is scaled by this.
+    """
     first = moment._replace(rows=min(moment.rows, PROBE))
     side = max(1, round(np.sqrt(estimate_in_view(first) / ROWS_PER_PATCH)))
     fullest = float(count(first, (side, side)).sum(axis=(0, 3)).max())
@@ -82,7 +89,8 @@ def _locate(moment: Moment, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndar
 class CellBins(NamedTuple):
     """A histogram's B bins, each a run of neighbours among the C equal grid cells along an axis.
 
-    Each lane is one bin, so that the jitter within it does not look like a distribution.
+    The band (lane) over which one discrete value's rows are jittered is a single bin, so that the
+    jitter does not look like a distribution.
     """
 
     starts: np.ndarray  # (B,): the first cell that each one counts, ascending from 0
@@ -93,11 +101,11 @@ class CellBins(NamedTuple):
 
     @classmethod
     def of(cls, axis: Axis, span: tuple[float, ...], cells: int, usual: int) -> "CellBins":
-        """Return histogram bins for the coordinates `span` of an axis, cut into `cells` grid cells.
+        """Return histogram bins for the coordinate range `span` of `axis`, which is cut into
+        `cells` equal grid cells.
 
-        Each discrete value's band gets one bin, and other bins are `usual` cells wide.
-
-        A lane also counts the gaps beside it, through which rows slide.
+        Each discrete value's band gets one bin, which also counts the gaps beside it, since moving
+        points pass through them. Other bins are `usual` cells wide.
         """
         lanes = (axis.lanes - span[0]) * cells / (span[1] - span[0])
         lanes = lanes[(lanes[:, 1] > 0) & (lanes[:, 0] < cells) & (lanes[:, 1] - lanes[:, 0] >= 2)]
@@ -125,5 +133,5 @@ class CellBins(NamedTuple):
         return cls(starts, widths, ends.mean(axis=1), is_lane, covering)
 
     def sums(self, counts: np.ndarray, axis: int = 0) -> np.ndarray:
-        """Add up counts by cell along an `axis` of the array, giving counts by bin."""
+        """Sum `counts`, which has an entry per grid cell along `axis`, into an entry per bin."""
         return np.add.reduceat(counts, self.starts, axis)

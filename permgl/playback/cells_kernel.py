@@ -1,4 +1,5 @@
-"""The numba twin of `shaders/count.comp` and `find.comp`. Importing this loads numba.
+"""Counts plotted points per grid cell, and finds the visible ones, with numba. It gives the same
+answers as `shaders/count.comp` and `find.comp`. Importing this loads numba.
 
 Rows are taken a block at a time. One loop, which becomes vector code, works out each row's cell;
 a second adds to the counts. Threads count into grids of their own, which are summed at the end.
@@ -23,7 +24,8 @@ ROWS_PER_THREAD = 1 << 20  # fewer would not pay for clearing and adding up anot
 
 
 def count(moment: Moment, shape: tuple[int, int]) -> np.ndarray:
-    """Count with numba the plotted rows in each cell of a grid of `shape` over the visible area.
+    """Count with numba the points of the animation snapshot `moment` in each cell of a grid of
+    `shape` (height, width) over the visible area.
 
     Returns uint32 (classes, height, width, 4 outcomes: right, broken, fixed, still wrong).
     """
@@ -43,7 +45,9 @@ def count(moment: Moment, shape: tuple[int, int]) -> np.ndarray:
 
 
 def find(moment: Moment) -> np.ndarray:
-    """Return the ascending indices of the rows whose points lie in the visible area."""
+    """Return the ascending indices of the points that are visible in the animation snapshot
+    `moment`.
+    """
 
     def work(chunks: Iterator[tuple]) -> np.ndarray:
         block = np.empty(BLOCK, np.uint32)

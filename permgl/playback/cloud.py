@@ -1,4 +1,6 @@
-"""`Cloud`, which gives the shown rows' places and outcomes in any trial."""
+"""Computes where each row lies on the scatter, and whether it is predicted rightly, before and
+after any shuffle.
+"""
 
 import os
 from collections.abc import Callable
@@ -31,7 +33,9 @@ class Cloud:
     """
 
     def __init__(self, replay: Replay, size: int | None = None) -> None:
-        """Hold the first `size` of the rows that `replay` can draw, or all of them."""
+        """Hold the first `size` of the rows that the finished run `replay` can draw, or all of
+        them.
+        """
         self.replay = replay
         self.trace = replay.trace
         self.size = replay.shown if size is None else size
@@ -43,8 +47,9 @@ class Cloud:
         self._in_use: WeakValueDictionary[tuple, np.ndarray] = WeakValueDictionary()
 
     def rescored(self, replay: Replay) -> "Cloud":
-        """Return the scatter data for the same run under another metric, reusing
-        its coordinates.
+        """Return the scatter data for `replay`, which is the same run under another metric or with
+        only some of its rows. The axes are shared with this object, and so are the coordinates if
+        the rows are the same.
         """
         cloud = Cloud(replay)
         cloud._axes = self._axes
@@ -65,7 +70,7 @@ class Cloud:
         return self._axes.get(column, lambda: self._project(column))
 
     def name(self, column: Variable) -> str:
-        """Return the title of a column's axis."""
+        """Return the axis title for a table's column or a model output, shortened if it is long."""
         if isinstance(column, Output):
             return self.predictions.name(column.index)
         return self.replay.short(self.replay.column_name(column))
@@ -117,11 +122,11 @@ class Cloud:
         return self._means.get((surface, columns, output), make)
 
     def view_like(self, other: "Cloud", view: View, columns: tuple[Variable, ...]) -> View | None:
-        """Return the camera rectangle that shows the same data values here as `view` does in
-        `other`.
+        """Return the camera rectangle that shows the same data values of `columns` in this scatter
+        as `view` does in the scatter `other`, or None if there is none.
 
-        The clouds are of one table, such as a sample and all of it. With one column, only the
-        horizontal range is converted. Returns None if no view holds those values.
+        Both are of one table, such as a sample and all of it. With one column, only the horizontal
+        range is converted.
         """
         edges = list(view)
         for index, column in enumerate(columns):
@@ -172,8 +177,8 @@ class Cloud:
     def places(
         self, column: Variable, trial: Trial | None = None, rows: Selector = ALL
     ) -> np.ndarray:
-        """Return some rows' float32 coordinates on an axis, after a shuffle or (None)
-        before any.
+        """Return the float32 coordinates, from 0 to 1, of the drawn `rows` on the axis of `column`,
+        after the shuffle `trial` or (None) before any. Discrete values are jittered.
         """
         if not self.moves(column, trial):
             trial = None
@@ -183,7 +188,7 @@ class Cloud:
         return self._shared((column, trial), place, rows, np.float32)
 
     def outcomes(self, trial: Trial | None, rows: Selector = ALL) -> np.ndarray:
-        """Return a uint8 code for what a shuffle did to each of some rows' predictions.
+        """Return a uint8 code for what the shuffle `trial` did to the prediction of each of `rows`.
 
         0 is still right, 1 broken, 2 fixed and 3 still wrong. A `trial` of None is no shuffle.
         """
@@ -198,7 +203,9 @@ class Cloud:
         return self._shared(("outcomes", trial), combine, rows)
 
     def counts(self, trial: Trial | None) -> list[int]:
-        """Return how many rows a shuffle leaves right, breaks, fixes and leaves wrong."""
+        """Return four numbers of drawn rows: those that the shuffle `trial` leaves right, makes
+        wrong, makes right and leaves wrong. With None (no shuffle), the middle two are 0.
+        """
 
         def count() -> list[int]:
             of_all = self.trace.outcomes.counts
@@ -211,7 +218,9 @@ class Cloud:
 
     @cached_property
     def classes(self) -> list[Any]:
-        """The true labels, which can have a shade and a shape each; none if there are too many."""
+        """The target's distinct labels, sorted as text, for giving each its own shade and marker.
+        Empty unless the task is single-output classification with at most `MOST_CLASSES` labels.
+        """
         problem = self.replay.problem
         if problem.task != "classification" or problem.y.ndim > 1:
             return []
@@ -223,9 +232,10 @@ class Cloud:
         return [] if len(others) else sorted(labels, key=str)
 
     def jitter(self, stream: int, rows: Selector) -> np.ndarray:
-        """Return a number from −½ to ½ for each row, which depends only on it and the `stream`.
+        """Return a pseudo-random float32 from −½ to ½ for each of `rows`, by hashing its index with
+        the seed `stream`.
 
-        It stays with its row, so a row whose value does not change does not move.
+        A row gets the same number every time, so a row whose value does not change does not move.
         """
         if isinstance(rows, slice):
             rows = np.arange(*rows.indices(self.size))
@@ -275,7 +285,9 @@ class Cloud:
 
     @cached_property
     def _baseline(self) -> np.ndarray:
-        """Each row's outcome with no shuffle: right, or still wrong."""
+        """A uint8 for each drawn row with nothing shuffled: 0 if it is predicted rightly, else
+        3.
+        """
 
         def outcomes(rows: slice) -> np.ndarray:
             return self.trace.missed(None, rows) * np.uint8(STILL_WRONG)

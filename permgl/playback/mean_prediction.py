@@ -32,8 +32,9 @@ class EffectLine:
 
     @classmethod
     def of(cls, effect: Effect, output: int, across: Axis, up: Axis) -> "EffectLine | None":
-        """Convert one output's mean-prediction curve to plot coordinates, or None if none of its
-        values lies on the axis `across`.
+        """Convert the mean-prediction curve `effect`, for the model output with index `output`, to
+        coordinates on the x axis `across` and the y axis `up`. Returns None if none of its values
+        lies on `across`.
         """
         places, along, merging = _knots(across, effect.values, effect.rows)
         middle = merging @ effect.prediction[:, output]
@@ -108,11 +109,12 @@ class Shading:
 def _knots(
     axis: Axis, values: tuple[Any, ...], rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return some values' distinct axis coordinates (places) in rising order, and whether each
-    belongs to a number or date rather than a category.
+    """Locate on `axis` the x `values` of a mean-prediction curve, merging those that share a
+    coordinate, as the rare levels of a category do.
 
-    The third result is a matrix of (places, values) that averages the values which share a
-    place, as the small levels of a category do, in proportion to their `rows`.
+    Returns the distinct coordinates in rising order; whether each is of a number or date rather
+    than a category; and a (coordinates, values) matrix that averages the merged values, weighted by
+    their row counts `rows`.
     """
     places, along = axis.locate_labels(values)
     distinct = np.unique(places[~np.isnan(places)])

@@ -1,4 +1,6 @@
-"""Picks rows: by a rectangle, by a rule, under the cursor, or as examples to follow."""
+"""Picks rows of the scatter: in a dragged rectangle, by a rule, under the cursor, or as the
+examples whose movement a shuffle highlights.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -25,7 +27,9 @@ class Rectangle:
     name = "In the selected rows"
 
     def rows(self, cloud: Cloud) -> np.ndarray:
-        """Tell for each shown row whether its original values lie inside."""
+        """Return a mask over the rows drawn in `cloud`, true for those whose unshuffled point lies
+        inside the selection.
+        """
         placed = cloud.predicted if isinstance(self.columns[-1], Output) else cloud
         x = placed.places(self.columns[0])
         if len(self.columns) == 1:
@@ -35,7 +39,9 @@ class Rectangle:
         return np.pad(inside, (0, cloud.size - placed.size))
 
     def positions(self, cloud: Cloud) -> np.ndarray:
-        """Return the selected rows' positions in the table that was tested."""
+        """Return the table positions of the rows of the scatter `cloud` that lie inside the
+        selection.
+        """
         return cloud.trace.rows.compress(self.rows(cloud))
 
 
@@ -47,12 +53,14 @@ class Subset:
     members: np.ndarray  # positions in the study's table
 
     def positions(self, cloud: Cloud) -> np.ndarray:
-        """Return the selected rows' positions in the table that was tested."""
+        """Return the selected rows' positions in the table. `cloud` is unused, and is taken only
+        because a rectangular selection needs it.
+        """
         return self.members
 
     def alone(self, cloud: Cloud) -> Cloud:
-        """Return the scatter data of only these rows, or `cloud` itself if it draws none
-        of them.
+        """Return a copy of the scatter data `cloud` that draws only the selected rows, or `cloud`
+        itself if it draws none of them.
         """
         is_member = np.zeros(cloud.replay.problem.table.rows, bool)
         is_member[self.members] = True
@@ -63,7 +71,9 @@ class Subset:
 
 
 def nearest(x: np.ndarray, y: np.ndarray, reach: View) -> int | None:
-    """Return the index of the point closest to the middle of `reach`, or None if none is in it."""
+    """Return the index of the point (`x`, `y`) closest to the middle of the rectangle `reach`, or
+    None if no point is inside it.
+    """
     middle_x = (reach.left + reach.right) / 2
     middle_y = (reach.bottom + reach.top) / 2
     best = None
@@ -79,11 +89,11 @@ def nearest(x: np.ndarray, y: np.ndarray, reach: View) -> int | None:
 
 
 def rows_to_follow(points: Points, most: int, gap: float) -> np.ndarray:
-    """Choose up to `most` rows to draw with trails: ones that a shuffle moves far, on parallel
-    paths at least `gap` apart.
+    """Return the indices of up to `most` of `points` to highlight as examples: ones that the
+    shuffle moves far, on paths at least `gap` apart in plot coordinates.
 
-    Broken rows get their share of them, rounded up, and the others stay right. So a shuffle that
-    breaks little does not look as if it broke much.
+    Rows that the shuffle made wrong get their share of the examples, rounded up, and the rest are
+    rows that stay right. So a shuffle that breaks little does not look as if it broke much.
     """
     across = abs(points.to_x - points.from_x)
     up = abs(points.to_y - points.from_y)

@@ -1,4 +1,6 @@
-"""`Picture`: all that one drawing of the scene depends on, apart from the cameras and the size."""
+"""Describes one frame of the shuffle animation: everything that drawing it depends on, apart from
+the cameras and the canvas's size.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,7 +21,9 @@ from permgl.support import theme
 
 @dataclass(frozen=True)
 class Look:
-    """What the scatter plots, and what its colours tell: by default two columns in teal and red."""
+    """The user's display settings for the scatter: what its axes plot and what its colours mean. By
+    default it plots two columns, and colours rows by whether they are predicted rightly.
+    """
 
     prediction: bool = False  # plots the shuffled feature against the model's prediction
     change: bool = False  # colours each row by the signed change in its prediction
@@ -40,7 +44,7 @@ class Picture:
 
     cloud: Cloud
     chart: GrowingChart
-    axes: tuple[int, int, int]  # the columns across, up and, unless a trial needs it, on the rail
+    axes: tuple[int, int, int]  # the user's columns for x, y and the histogram (the rail)
     frame: Frame = field(default_factory=Frame)
     previewing: bool = False
     camera_moving: bool = False
@@ -54,7 +58,9 @@ class Picture:
 
     @property
     def shown(self) -> Cloud:
-        """The rows that are drawn. Predictions may have been kept for only the first of them."""
+        """The scatter data of the rows that are drawn: all rows or, if predictions position or
+        colour the points, only those whose predictions were stored.
+        """
         return self.cloud if self.output is None else self.cloud.predicted
 
     @cached_property
@@ -78,7 +84,7 @@ class Picture:
 
     @property
     def by_class(self) -> bool:
-        """Whether each true class has shades and a shape of its own."""
+        """Whether the points of each true class get their own shade and marker shape."""
         return self.look.detailed and self.change is None
 
     @cached_property
@@ -95,8 +101,8 @@ class Picture:
 
     @cached_property
     def rail(self) -> int:
-        """The column on the histogram below the scatter: the user's choice or, while a column that
-        is on no axis is being shuffled, that one.
+        """The index of the column on the histogram below the scatter: the user's choice or, while a
+        column that is on no axis is being shuffled, that one.
         """
         trial = self.frame.trial
         if trial is None or isinstance(self.columns[0], Dummies):
@@ -116,7 +122,9 @@ class Picture:
 
     @property
     def outcome_colours(self) -> tuple[str, ...]:
-        """The colours of the right, the broken, the fixed and the still wrong rows, as of now."""
+        """The colours, in this frame, of the rows that the shuffle leaves right, makes wrong, makes
+        right and leaves wrong.
+        """
         return self._colours_with(theme.TEAL, theme.RED)
 
     @cached_property
@@ -139,13 +147,13 @@ class Picture:
         return self.columns, self.rail, self.frame.trial, self.change, self.by_class
 
     def points(self, columns: tuple[Variable, Variable], rows: Selector = ALL) -> Points:
-        """Return some rows' x and y before and after the present shuffle, and their
-        colour codes.
+        """Return the coordinates of the drawn `rows` on the x and y `columns`, before and after the
+        present shuffle, with their colour codes.
         """
         return self.shown.points(columns, self.frame.trial, rows, self.change, self.by_class)
 
     def colour_of(self, row: int) -> str:
-        """Return the colour that one of the cloud's rows has now."""
+        """Return the "#rrggbb" colour, in this frame, of the drawn row with index `row`."""
         rows = np.array([row])
         if self.change is None or row >= self.shown.size:
             return self.outcome_colours[self.cloud.outcomes(self.frame.trial, rows)[0]]
@@ -154,17 +162,19 @@ class Picture:
         ]
 
     def own_views(self, views: tuple[View, ...]) -> tuple[View, ...]:
-        """Return the visible ranges of the scatter and of the histogram below it.
+        """Return the rectangles that the scatter and the histogram below it should show in this
+        frame.
 
-        Each is taken from `views`, but is zoomed out while it shows a column the user did not
-        choose.
+        Each is the user's zoom, from `views`, unless that plot now has another column than the user
+        chose. Then it is zoomed out.
         """
         scatter = views[0] if self.columns[0] == self.axes[0] else HOME
         rail = views[1] if self.rail == self.axes[2] else HOME
         return scatter, rail
 
     def _colours_with(self, teal: str, red: str) -> tuple[str, ...]:
-        """Return the colours of right, broken, fixed and still wrong rows.
+        """Return the colours of the rows that the shuffle leaves right, makes wrong, makes right
+        and leaves wrong, given the shades to use for right (`teal`) and for made wrong (`red`).
 
         Until a shuffle's result is on show, rows keep the colours that they had before it.
         """
@@ -177,7 +187,7 @@ class Picture:
         """Return the index of the model output to show: the user's choice, or else the one that
         shuffling `feature` changes most.
 
-        With no feature, that is the one plotted across.
+        If `feature` is None, the feature on the x axis is used.
         """
         replay = self.cloud.replay
         if self.look.output is not None:
@@ -198,8 +208,8 @@ class Picture:
 
 
 def default_axes(cloud: Cloud) -> tuple[int, int, int]:
-    """Return the first columns for x, y and the histogram: the top three, or else the
-    target too.
+    """Return the indices of the columns to plot at first on x, on y and on the histogram: the three
+    most important. A table with fewer uses the target, and then repeats a column.
     """
     ranked = cloud.replay.columns
     across, up, rail = (*ranked, cloud.replay.target_column, *ranked)[:3]

@@ -1,4 +1,4 @@
-"""Rows on their way between two places, and the part of the plane in which they are seen.
+"""Holds the scatter's points before and after a shuffle, and the visible rectangle of a plot.
 
 A *place* is a coordinate along a column's axis: all of the column's values lie from 0 to 1.
 """
@@ -23,12 +23,12 @@ class View(NamedTuple):
 
     @property
     def width(self) -> float:
-        """The distance from left to right."""
+        """The rectangle's width, in plot coordinates."""
         return self.right - self.left
 
     @property
     def height(self) -> float:
-        """The distance from bottom to top."""
+        """The rectangle's height, in plot coordinates."""
         return self.top - self.bottom
 
     def holds(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -71,21 +71,24 @@ class Points:
         return self.from_x is not self.to_x or self.from_y is not self.to_y
 
     def take(self, rows: Selector) -> "Points":
-        """Return some of the points."""
+        """Return the points that `rows`, a slice or an index array, selects."""
         from_x, from_y, to_x, to_y, state = (values[rows] for values in self.arrays)
         return Points(from_x, from_y, to_x, to_y, state, self.classes, self.signed)
 
     def only(self, rows: np.ndarray) -> "Points":
-        """Return the points of distinct `rows`, or this very object if those are all of them.
+        """Return the points at the distinct indices `rows`, or this very object if those are all of
+        them.
 
-        The same object need not be uploaded again.
+        A visual that is given the same object again skips uploading it to the GPU.
         """
         if len(rows) == len(self):
             return self
         return self.take(rows)
 
     def places(self, blend: float, rows: Selector = ALL) -> tuple[np.ndarray, np.ndarray]:
-        """Return the float32 x and y of some rows, a share `blend` of the way along their paths."""
+        """Return the float32 x and y of `rows` when they have moved a fraction `blend` of the way
+        from their original positions to their shuffled ones.
+        """
         x = self.from_x[rows]
         y = self.from_y[rows]
         share = np.float32(blend)
@@ -104,7 +107,10 @@ class Moment(NamedTuple):
 
     @classmethod
     def of(cls, points: Points, blend: float, view: View) -> "Moment":
-        """Return a snapshot of all the points. If they do not move, `blend` is set to 0."""
+        """Return a snapshot of all `points`, a fraction `blend` of the way to their shuffled
+        positions, seen in the rectangle `view`. If they do not move, `blend` is set to 0, so that
+        such snapshots compare equal.
+        """
         return cls(points, blend if points.moves else 0.0, view, len(points))
 
     def grid(self, shape: tuple[int, int]) -> np.ndarray:

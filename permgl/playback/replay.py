@@ -1,4 +1,4 @@
-"""`Replay`: a finished run in the form that the scene plays."""
+"""Wraps a finished permutation-importance run with what a window needs to animate its shuffles."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -50,7 +50,9 @@ Variable = int | Output | Dummies  # what an axis can show; a number is a column
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """A result with its rows and the order in which they are drawn: all that a window shows."""
+    """A finished permutation-importance run, ready to be animated: its result, its table's rows,
+    and the record of each shuffle in the random order in which rows are drawn.
+    """
 
     problem: Rows  # without the model, so that a replay can go to another process
     result: Evaluation
@@ -70,7 +72,9 @@ class Replay:
         return cls(study.rows.without_model(), result, Trace.of(study, result.scorer))
 
     def __getstate__(self) -> dict[str, Any]:
-        """Return the state to pickle for the video process, with every feature's effect curve."""
+        """Return the state to pickle for the process that records a video. The result becomes plain
+        data, which include every feature's mean-prediction curve.
+        """
         document = study_file.to_document(self.result, len(self.result.features), regions=0)
         return {"problem": self.problem, "result": document, "trace": self.trace}
 
@@ -95,7 +99,9 @@ class Replay:
 
     @property
     def screen_names(self) -> Mapping[str, str]:
-        """How a built-in example's columns are written on screen, in the order of the axes."""
+        """A built-in example's column names, each mapped to how it is displayed ("x1" to "x₁"), in
+        the order in which they get an axis. Empty for any other table.
+        """
         example = self.result.study.example
         return {} if example is None else PRESETS[example.preset].screen_names
 
@@ -107,22 +113,26 @@ class Replay:
 
     @property
     def shown(self) -> int:
-        """The number of rows that can be drawn."""
+        """The number of rows that the scatter can draw, which may be a sample of those scored."""
         return len(self.trace.rows)
 
     @cached_property
     def ranking(self) -> tuple[int, ...]:
-        """The features, most important first."""
+        """The features' indices, most important first."""
         return tuple(self.result.ranking.tolist())
 
     @cached_property
     def order(self) -> tuple[int, ...]:
-        """The features in the order of playing and of the chart. A demo's keep their own order."""
+        """The features' indices in the order in which they are animated and charted: most important
+        first or, for a built-in example that names its axes, in the table's order.
+        """
         return tuple(sorted(self.ranking)) if self.screen_names else self.ranking
 
     @cached_property
     def columns(self) -> tuple[int, ...]:
-        """The table's columns, in the order in which they get an axis. A demo names its own."""
+        """The indices of the table's columns, in the order in which they are given an axis: those
+        of the most important feature first, unless a built-in example sets the order.
+        """
         if self.screen_names:
             return tuple(map(self.problem.table.names.index, self.screen_names))
         ranked: list[int] = []
@@ -132,7 +142,9 @@ class Replay:
 
     @property
     def target_column(self) -> int:
-        """The number under which the target can have an axis: one past the table's last column."""
+        """The column index that stands for the target on an axis: one past the table's last
+        column.
+        """
         return len(self.problem.table.names)
 
     @cached_property
@@ -151,18 +163,24 @@ class Replay:
         return tuple(found)
 
     def is_category(self, column: int) -> bool:
-        """Tell whether a column is a category, to judge by its first rows."""
+        """Tell whether the table's column with this index is categorical, judging by its first 100
+        rows.
+        """
         head = self.problem.table.take(np.arange(min(100, self.problem.table.rows)))
         return Column.of(head.column(column)).kind == "category"
 
     def feature_of(self, column: int | Dummies) -> int | None:
-        """Return the feature that shuffles a column, or None for the target."""
+        """Return the index of the feature (a column or a group of them) whose shuffle moves
+        `column`, or None if none does, as for the target.
+        """
         return self._features.get(column.columns[0] if isinstance(column, Dummies) else column)
 
     def surface(self, across: int, up: int, progress: Progress = silent) -> Surface | None:
-        """Return the grid of mean predictions over two columns' values. This may call the model.
+        """Return the grid of the model's mean predictions over the values of the two columns with
+        indices `across` and `up`. This may call the model.
 
-        Returns None if it cannot be had, and for a demo that draws its model's boundary.
+        Returns None if it cannot be computed, and for a built-in example that draws its model's
+        boundary instead.
         """
         first = self.feature_of(across)
         second = self.feature_of(up)
@@ -171,7 +189,9 @@ class Replay:
         return self.result.known_surface(first, second, progress)
 
     def values(self, column: int | Dummies) -> Column:
-        """Return a column's values for all of the table's rows."""
+        """Return the values, for all of the table's rows, of a column, of the target (index
+        `target_column`), or of the category that a group of one-hot columns encodes.
+        """
         if isinstance(column, Dummies):
             encoded = feature_column(self.problem.table, column.columns)
             assert encoded is not None
@@ -183,7 +203,7 @@ class Replay:
         return Column.of(Table.of(targets).column(0))
 
     def column_name(self, column: int | Dummies) -> str:
-        """Return a column's name as it is shown."""
+        """Return the display name of a column, of the target, or of a group of one-hot columns."""
         if isinstance(column, Dummies):
             return column.name
         if column < self.target_column:
@@ -193,11 +213,13 @@ class Replay:
         return self.on_screen(self.problem.target)
 
     def feature_name(self, feature: int) -> str:
-        """Return a feature's name as it is shown."""
+        """Return the display name of the feature with this index."""
         return self.on_screen(self.result.features[feature])
 
     def on_screen(self, name: str) -> str:
-        """Return a name or a rule as it is shown, with a demo's subscripts and no control codes."""
+        """Return text that names columns, made fit to display: control characters are escaped, and
+        a built-in example's "x1" becomes "x₁".
+        """
         for plain, pretty in self.screen_names.items():
             name = name.replace(plain, pretty)
         return printable(name)
@@ -208,7 +230,9 @@ class Replay:
 
     @cached_property
     def _features(self) -> dict[int, int]:
-        """The feature of each column. A column that is also shuffled alone belongs to that one."""
+        """A map from each column's index to that of the feature which shuffles it. A column that is
+        shuffled both in a group and alone maps to the feature that is the column alone.
+        """
         found: dict[int, int] = {}
         for feature, members in enumerate(self.trace.columns):
             for column in members:

@@ -1,4 +1,6 @@
-"""Reads the shown rows' predictions before and after each trial, and gives them an axis."""
+"""Reads each drawn row's stored predictions before and after each shuffle, and chooses the axis and
+the colour thresholds with which to plot them.
+"""
 
 import math
 from collections.abc import Callable
@@ -22,15 +24,16 @@ LABEL_LANE = 0.2  # the width over which the rows with one predicted label are s
 
 
 class RowPredictions:
-    """The predictions of the first `size` shown rows, as `count` numbered outputs.
+    """The model's stored predictions for the first `size` drawn rows, before and after each
+    shuffle, as `count` numbered outputs that can be plotted.
 
-    An output is an amount, or a class's probability. For a classifier with no probabilities, it
-    is 1 where the model gives that class and otherwise 0.
+    An output is a regression's prediction, or a class's probability. For a classifier with no
+    probabilities, it is 1 where the model gives that class and otherwise 0.
     """
 
     def __init__(self, replay: Replay, original: "RowPredictions | None" = None) -> None:
-        """Read the predictions of `replay`. With `original`, reuse its axes and
-        colour thresholds.
+        """Read the predictions that the finished run `replay` stored. `original` is such an object
+        for the same run, whose axes and colour thresholds this one should share.
         """
         self._replay = replay
         self._stored = replay.trace.predictions
@@ -52,14 +55,14 @@ class RowPredictions:
             self.count = amounts[0].size
 
     def axis(self, output: int) -> Axis:
-        """Return a plot axis wide enough for an output before and after the top
-        features' shuffles.
+        """Return a plot axis for the model output with index `output`, wide enough for its values
+        before and after the most important features' shuffles.
         """
         return self._chosen_once(RowPredictions._axis, output)
 
     def edges(self, output: int) -> tuple[float, ...]:
-        """Return three rising thresholds, such as 0.03, 0.1 and 0.3, that sort the changes in an
-        output into colour steps. All features share them.
+        """Return three rising thresholds, such as 0.03, 0.1 and 0.3, on the size of a change in the
+        model output with index `output`. They separate its colours, and all features share them.
         """
         return self._chosen_once(RowPredictions._edges, output)
 
@@ -71,14 +74,18 @@ class RowPredictions:
         return self._chosen_once(RowPredictions._most_moved, feature)
 
     def subject(self, output: int) -> str:
-        """Return the name of the class or of the target that an output concerns."""
+        """Return the name of the class, or of the regression target, that the model output with
+        index `output` predicts.
+        """
         classes = self._replay.classes
         if classes is not None:
             return cell(classes.tolist()[self._codes[output]])
         return self._replay.problem.target if self.count == 1 else f"output {output}"
 
     def name(self, output: int) -> str:
-        """Return what an output is, such as "predicted probability that deny = yes"."""
+        """Return the title of the model output with index `output`, such as "predicted probability
+        that deny = yes".
+        """
         problem = self._replay.problem
         subject = self.subject(output)
         if self.labels_only:
@@ -92,13 +99,18 @@ class RowPredictions:
         return "prediction"
 
     def values(self, output: int, trial: Trial | None, rows: Selector) -> np.ndarray:
-        """Return some rows' float32 predictions of one output, after a shuffle or (None) before."""
+        """Return the drawn `rows`' float32 predictions of the model output with index `output`,
+        after the shuffle `trial` or (None) before any.
+        """
         if self.labels_only:
             return (self._label_codes(trial, rows) == self._codes[output]).astype(np.float32)
         return self._read(output, trial, self._positions[rows])
 
     def label(self, trial: Trial | None, row: int) -> str | None:
-        """Return the class predicted for a shown row, or None if one probability tells it all."""
+        """Return as text the class predicted for the drawn `row`, after the shuffle `trial` or
+        (None) before any. Returns None for regression, and for two classes with probabilities,
+        where one probability says more.
+        """
         classes = self._replay.classes
         if classes is None or (self.count == 1 and not self.labels_only):
             return None
@@ -106,8 +118,9 @@ class RowPredictions:
         return cell(classes[code]) if code < len(classes) else "another label"
 
     def steps(self, output: int, trial: Trial | None, rows: Selector) -> np.ndarray:
-        """Return how a shuffle changes each row's prediction, as a uint8 from 0 (a large fall)
-        through 3 (little or no change) to 6 (a large rise).
+        """Return how the shuffle `trial` changes each of `rows`' predictions of the model output
+        with index `output`, as a uint8 from 0 (a large fall) through 3 (little or no change) to 6
+        (a large rise).
         """
         if isinstance(rows, slice):  # all rows are asked for, a chunk at a time
             before = self._baseline.get(output, lambda: self.values(output, None, ALL))[rows]
@@ -129,7 +142,9 @@ class RowPredictions:
         return original._choices.get((choose, index), lambda: choose(original, index))
 
     def _label_codes(self, trial: Trial | None, rows: Selector) -> np.ndarray:
-        """Return the position among the classes of each label predicted for some shown rows."""
+        """Return the index, among the model's classes, of the label predicted for each of the drawn
+        `rows`, after the shuffle `trial` or (None) before any.
+        """
         return self._stored.in_trial(trial, self._positions[rows], {PREDICT})[CLASS_INDEX][0]
 
     def _read(self, output: int, trial: Trial | None, positions: Selector) -> np.ndarray:
@@ -186,8 +201,9 @@ class RowPredictions:
         return project(Column("number", sample), linear=self._replay.classes is not None)
 
     def _label_axis(self, output: int) -> Axis:
-        """Return an axis for predicted labels, with a band for one class, a band for all others,
-        and percentage ticks between them.
+        """Return the y axis for a classifier with no probabilities: a band for the rows given the
+        class of `output`, a band for all other rows, and percentage ticks between them for the
+        curve of that class's share.
         """
         classes = self._replay.classes
         assert classes is not None

@@ -1,7 +1,7 @@
-"""Lays out the whole test in time, and moves a playhead along it.
+"""Lays out the animation of all shuffles in time, and plays it.
 
-A timeline is a list of beats. Each eases the points and the chart from where the last beat left
-them, so the frame at any time can be worked out without playing up to it.
+A timeline is a list of timed phases ("beats"). Each eases the points and the bar chart from where
+the last one left them, so the frame at any time can be worked out without playing up to it.
 """
 
 from bisect import bisect_left, bisect_right
@@ -62,7 +62,7 @@ class Frame:
 
     @property
     def sliding(self) -> bool:
-        """Whether the points are between their two positions."""
+        """Whether the points are in motion between their original and their shuffled positions."""
         return 0 < self.blend < 1
 
     @property
@@ -106,7 +106,9 @@ class Timeline:
         self.stops.append(self.duration)
 
     def at(self, time: float) -> Frame:
-        """Return the frame after `time` seconds."""
+        """Return the animation's state `time` seconds after its start, with the motion eased in and
+        out.
+        """
         index = min(bisect_left(self._ends, time), len(self._beats) - 1)
         beat = self._beats[index]
         last = self._beats[max(index - 1, 0)]
@@ -125,13 +127,17 @@ class Timeline:
 
 
 def whole_test(order: Sequence[int], repeats: int, top: int) -> Timeline:
-    """Return the animation of every shuffle in turn, ending on one of the feature `top`."""
+    """Return the animation in which each feature of `order` is shuffled `repeats` times in turn. It
+    ends by showing the first shuffle of the feature `top` again.
+    """
     closing = _conclusion(QUICK.out, top, len(order) * repeats)
     return Timeline([_Beat(0, Frame(), 0, 0), *_trials(order, repeats, repeats), closing])
 
 
 def preview(trial: Trial, done: float) -> Timeline:
-    """Return the animation of one shuffle, while the chart keeps showing `done` shuffles."""
+    """Return the animation of the one shuffle `trial`, ending at the shuffled positions. Meanwhile
+    the bar chart stays as it is after `done` shuffles.
+    """
     frame = Frame(trial, followed=trial.repeat == 0)
     pace = SLOW if frame.followed else QUICK
     return Timeline([_Beat(pace.wait, frame, 0, done), _Beat(pace.out, frame, 1, done)])
@@ -198,7 +204,9 @@ def _conclusion(seconds: float, top: int, total: int) -> _Beat:
 
 
 class Player:
-    """A playhead on a timeline. It is told how much time has passed, and reads no clock."""
+    """Plays, pauses and steps through an animation's timeline. It is told how much time has passed,
+    and reads no clock.
+    """
 
     def __init__(self, timeline: Timeline) -> None:
         self.timeline = timeline
@@ -207,17 +215,19 @@ class Player:
 
     @property
     def playing(self) -> bool:
-        """Whether the playhead moves as time passes."""
+        """Whether the animation moves on as time passes, rather than being paused or finished."""
         return self.time < self._until
 
     @property
     def finished(self) -> bool:
-        """Whether the playhead is at the end."""
+        """Whether the animation is at the end of its timeline."""
         return self.time >= self.timeline.duration
 
     @property
     def frame(self) -> Frame:
-        """The animation's present state. Its `quick` flag is cleared while paused or stepping."""
+        """The animation's present state. While paused or stepping, its `quick` flag is cleared, so
+        that even a brief repeat gets captions of its own.
+        """
         frame = self.timeline.at(self.time)
         if self.playing and self._until == self.timeline.duration:
             return frame
@@ -230,12 +240,14 @@ class Player:
         self._until = self.timeline.duration
 
     def seek(self, time: float) -> None:
-        """Jump to a time, and pause."""
+        """Jump to `time` seconds, clipped to the animation's length, and pause."""
         self.time = min(max(time, 0.0), self.timeline.duration)
         self._until = self.time
 
     def advance(self, seconds: float) -> None:
-        """Move the playhead on by `seconds`, if it is playing."""
+        """Move the animation on by `seconds` if it is playing, but not past where it should
+        pause.
+        """
         self.time = min(self.time + seconds, self._until)
 
     def step_forward(self) -> None:

@@ -1,4 +1,4 @@
-"""Writes the scene's captions, the words of its keys, and the card that describes a row."""
+"""Writes the text around the scatter: its captions, its legends' labels, and a row's tooltip."""
 
 import math
 from collections.abc import Sequence
@@ -42,7 +42,9 @@ def headline(picture: Picture) -> str:
 
 
 def score(replay: Replay, frame: Frame) -> str:
-    """Return the text of the first metric's score and, during a shuffle, the score after it."""
+    """Return the model's score as text, such as "accuracy 0.91". During a shuffle, "→" and the
+    score after it follow, or "…" until the points have arrived.
+    """
     result = replay.result
     label = result.metric_label
     if frame.trial is None:
@@ -105,7 +107,9 @@ def outcome_names(picture: Picture) -> tuple[str, str, str, str]:
 
 
 def tally(picture: Picture) -> list[tuple[int, str, int]]:
-    """Return an outcome, its name and its number of drawn rows, for each colour on show."""
+    """Return the entries of the legend of the points' colours in this frame, each as (outcome code,
+    label such as "predicted right", number of drawn rows).
+    """
     frame = picture.frame
     counts = list(picture.shown.counts(frame.scored_trial))
     listed = [RIGHT]
@@ -122,7 +126,9 @@ def tally(picture: Picture) -> list[tuple[int, str, int]]:
 
 
 def rule(replay: Replay) -> str:
-    """Return what makes a row count as wrong or moved, or "" if that is plainly its label."""
+    """Return the legend's note on when a row counts as wrong (or, with no target, as moved), or ""
+    if that is simply when its predicted label is not the true one.
+    """
     text = replay.trace.outcomes.rule
     if not text:
         return ""
@@ -140,9 +146,10 @@ def rate(picture: Picture) -> str:
 
 
 def sampling(picture: Picture, share: float) -> str:
-    """Return a remark on why not every scored row is drawn, or "" if all are.
+    """Return a remark such as "showing 1,000 of 5,000 rows" if the scatter draws only some of the
+    table's rows, and otherwise "".
 
-    `share` is the fraction of the shown rows that the frame budget allowed.
+    `share` is the fraction of the drawable rows that this frame had time to count.
     """
     shown = picture.shown.size
     result = picture.cloud.replay.result
@@ -194,9 +201,10 @@ def effect_line(cloud: Cloud, columns: tuple[Variable, Variable]) -> str:
 
 
 def row_card(picture: Picture, row: int, brief: bool = False) -> list[str]:
-    """Return the lines about a shown row: its number, outcome, values, predictions and target.
+    """Return the lines of the tooltip for the drawn `row`: its number, outcome, values, predictions
+    and target.
 
-    A `brief` card has only the outcome and what a shuffle changes.
+    A `brief` one has only the outcome and what a shuffle changes.
     """
     cloud = picture.cloud
     problem = cloud.replay.problem
@@ -261,7 +269,7 @@ def _prediction_lines(cloud: Cloud, row: int, trial: Trial | None, output: int |
 
 
 def _is_answered(picture: Picture) -> bool:
-    """Tell whether the picture shows the real rows beside a finished chart."""
+    """Tell whether the frame shows the unshuffled rows after every shuffle has been charted."""
     return picture.frame.trial is None and picture.frame.done >= picture.cloud.replay.scores.size
 
 
@@ -270,8 +278,8 @@ def _name(replay: Replay, feature: int) -> str:
 
 
 def _result(replay: Replay, trial: Trial) -> str:
-    """Return a text on how many rows a shuffle made wrong, and how that gives the drop
-    in accuracy.
+    """Return a sentence on how many rows the shuffle `trial` made wrong and how many right. If the
+    metric is accuracy, it also shows how those give the drop in the score.
     """
     counts = replay.trace.outcomes.counts[trial].tolist()
     rows = sum(counts)

@@ -1,1 +1,4 @@
-"""Draws a `Picture` with VisPy. Nothing here opens a window or reads the clock for playback."""
+"""Draws one frame of the shuffle animation with VisPy: a scatter plot, a histogram and their text.
+
+What to draw comes from `permgl.playback`. Nothing here opens a window or times the animation.
+"""

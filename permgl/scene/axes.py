@@ -1,4 +1,4 @@
-"""Chooses the panels' tick labels so that none touches another, and draws the axes as SVG."""
+"""Chooses the plots' tick labels so that none touches another, and draws the axes as SVG."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -17,7 +17,7 @@ OVERHANG = 14  # how far a label may reach beyond the panel's right edge
 
 
 class Label(NamedTuple):
-    """A tick's words, and its distance in units from the axis's low end."""
+    """A tick label: its distance `at` from the axis's low end, in layout units, and its text."""
 
     at: float
     words: str
@@ -26,7 +26,9 @@ class Label(NamedTuple):
 def labels(
     axis: Axis, span: tuple[float, ...], length: float, upright: bool = False
 ) -> list[Label]:
-    """Return the tick labels for the axis coordinates `span`, drawn over `length` layout units."""
+    """Return tick labels that do not overlap for the visible coordinate range `span` of `axis`,
+    which is drawn `length` layout units long, and is vertical if `upright`.
+    """
     spacing = 95 if axis.kind == "date" else 80
     count = length / (48 if upright else spacing)
     for _ in range(8):
@@ -47,7 +49,10 @@ def labels(
 
 
 def labels_across(axis: Axis, span: tuple[float, ...], length: float, lines: int) -> list[Label]:
-    """Return a horizontal axis's tick labels. Category names alternate over one or two `lines`."""
+    """Return the tick labels for the visible coordinate range `span` of a horizontal axis that is
+    `length` layout units long. Category names are shortened to fit when staggered over `lines` (1
+    or 2) lines.
+    """
     if not axis.levels:
         return labels(axis, span, length)
     # A few lanes all get a label, if a short one. Of many in order, some stand for the others.
@@ -58,7 +63,9 @@ def labels_across(axis: Axis, span: tuple[float, ...], length: float, lines: int
 
 
 def labels_upright(axis: Axis, span: tuple[float, ...], length: float, room: float) -> list[Label]:
-    """Return the labels beside the scatter, none wider than `room`."""
+    """Return the tick labels for the visible coordinate range `span` of a vertical axis that is
+    `length` layout units long. Category names are shortened to the width `room`.
+    """
     if not axis.levels:
         return labels(axis, span, length, upright=True)
     least = LINE - 2 if len(axis.levels) <= MOST_LANES else 2 * LINE
@@ -66,7 +73,9 @@ def labels_upright(axis: Axis, span: tuple[float, ...], length: float, room: flo
 
 
 def extra_depth(axis: Axis, length: float) -> int:
-    """Return the height of a second line of tick labels if category names need one, or else 0."""
+    """Return the height of a second line of tick labels if the category names of a horizontal
+    `axis`, `length` layout units long, are too wide for one line. Otherwise return 0.
+    """
     if not 0 < len(axis.levels) <= MOST_LANES:
         return 0
     _, pitch = _lanes(axis, HOME[:2], length, 1)
@@ -76,7 +85,9 @@ def extra_depth(axis: Axis, length: float) -> int:
 
 
 def label_width(axis: Axis) -> float:
-    """Return the room for an upright axis's labels, with some to spare for a zoom's digits."""
+    """Return the width, in layout units, to reserve for a vertical axis's tick labels. A numeric
+    axis gets some to spare, for the extra digits that zooming in brings.
+    """
     if axis.levels:
         widest = _widest(_lanes(axis, HOME[2:], 400, 1)[0]) + 2
     else:
@@ -85,8 +96,8 @@ def label_width(axis: Axis) -> float:
 
 
 def title(name: str, note: str, lit: bool, room: float) -> str:
-    """Return an axis's `name` and `note` as SVG, centred on the origin. The name is cut so that
-    both fit the width `room`, and is yellow if `lit`.
+    """Return an axis title as SVG, centred on the origin: `name` in bold, then a faint `note` such
+    as "log scale". The name is cut so that both fit the width `room`, and is highlighted if `lit`.
     """
     colour = theme.HIGHLIGHT if lit else theme.TEXT
     if not note:
@@ -163,6 +174,6 @@ def _widest_level(axis: Axis) -> float:
 
 
 def _shortened(found: list[Label], room: float) -> list[Label]:
-    """Return the labels cut to `room` units, in such a way that they still differ."""
+    """Return the tick labels `found`, each cut to the width `room` so that they still differ."""
     names = tuple(label.words for label in found)
     return [Label(at, shortened(words, names, room, SIZE)) for at, words in found]

@@ -27,17 +27,20 @@ DOCKED_SIZE = (700, 720)
 
 
 class Scene(scene.SceneCanvas):
-    """A VisPy canvas that draws a `Picture`. A `standalone` one draws the bar chart too."""
+    """The VisPy canvas that draws one frame of the shuffle animation: a scatter plot, a histogram
+    of one column below it, and their captions. A `standalone` one has no Qt dock beside it, and so
+    draws the importance bar chart too.
+    """
 
     def __init__(self, standalone: bool, **canvas: Any) -> None:
         self.standalone = standalone
         self.picture: Picture | None = None
-        self.status = ""  # what is going on, shown on a card
-        self.keys: Sequence[tuple[str, str]] = ()  # the list of keys, while it is on show
+        self.status = ""  # a message on what is going on
+        self.keys: Sequence[tuple[str, str]] = ()  # the keyboard shortcuts, while they are shown
         self.fixed_size: tuple[int, int] | None = None  # of an off-screen buffer
         self.fixed_scale: float | None = None  # pixels to a unit, where text must not shrink
         self.drawn = Drawn()
-        self.panels: tuple[Panel, ...] = ()  # the scatter and the rail, like the pairs below
+        self.panels: tuple[Panel, ...] = ()  # the scatter and the histogram, as in each pair below
         self._grids = (LinesVisual(), LinesVisual())
         self._marks = (LinesVisual(), LinesVisual())
         self._trails = (marks.Trails(on_rail=False), marks.Trails(on_rail=True))
@@ -58,7 +61,11 @@ class Scene(scene.SceneCanvas):
         self.rail = Rail(self.counter)
 
     def present(self, picture: Picture | None) -> None:
-        """Set what the next drawing shows. A panel whose column changes gets its whole view."""
+        """Set the frame that the next drawing shows, or None for an empty canvas.
+
+        Cached arrays are dropped if the rows are of another run, and a plot whose columns change is
+        zoomed out.
+        """
         before = self.picture
         self.picture = picture
         if before is None:
@@ -81,30 +88,36 @@ class Scene(scene.SceneCanvas):
 
     @property
     def pixel_scale(self) -> float:
-        """The physical pixels to a logical one."""
+        """The number of physical pixels per logical pixel, such as 2 on a Retina screen."""
         if not min(*self.size, *self.physical_size):  # a minimised glfw window has no size
             return 1.0
         return super().pixel_scale
 
     def reset_view(self) -> None:
-        """Make both panels show all of their rows."""
+        """Zoom the scatter and the histogram out, so that they show all rows."""
         for panel in self.panels:
             panel.view = HOME
 
     def panel_at(self, position: Sequence[float]) -> Panel | None:
-        """Return the panel under a mouse position, which is in logical pixels."""
+        """Return the plot area (the scatter or the histogram) under a mouse position in logical
+        pixels, or None if it is over neither.
+        """
         for panel in self.panels:
             if panel.box.holds(position[0] * self.pixel_scale, position[1] * self.pixel_scale):
                 return panel
         return None
 
     def visual_at(self, pos: Sequence[float]) -> Any:
-        """Return the view box that gets a mouse event. VisPy's own way draws the scene again."""
+        """Return the VisPy view box that should get a mouse event at `pos`, or None. This overrides
+        VisPy's own picking, which would draw the scene again.
+        """
         panel = self.panel_at(pos)
         return panel.viewbox if panel else None
 
     def on_mouse_move(self, event: Any) -> None:
-        """Keep VisPy from dropping a move within 10 ms of another, even the last of a drag."""
+        """Reset VisPy's rate limit on mouse moves. It drops any move within 10 ms of the one
+        before, even the last of a drag.
+        """
         self._backend._last_time = 0
 
     def on_close(self, event: Any) -> None:
@@ -119,7 +132,7 @@ class Scene(scene.SceneCanvas):
             self.paint()
 
     def paint(self) -> None:
-        """Draw the whole scene, part by part in a fixed order."""
+        """Draw the current frame's plots, captions and notices into the bound framebuffer."""
         layout = self.arrange()
         gloo.clear(color=theme.BACKGROUND, depth=False, stencil=False)
         gloo.set_state(scissor_test=True, depth_test=False)
@@ -136,7 +149,9 @@ class Scene(scene.SceneCanvas):
         self.context.flush_commands()
 
     def arrange(self) -> Layout:
-        """Return the layout for the present size and picture, and move the panels to it."""
+        """Return the pixel boxes of the scene's parts for the canvas's present size and axes, and
+        move the two plot areas into theirs.
+        """
         size = self.fixed_size or (int(self.physical_size[0]), int(self.physical_size[1]))
         scale = self.fixed_scale or self._scale(size)
         picture = self.picture
@@ -160,7 +175,9 @@ class Scene(scene.SceneCanvas):
         return max(self.pixel_scale, fitted)
 
     def _arrange_for(self, picture: Picture, size: tuple[int, int], scale: float) -> Layout:
-        """Return a layout with room for the labels of the picture's axes."""
+        """Return the pixel boxes of the scene's parts on a canvas of `size` pixels, at `scale`
+        pixels per layout unit, leaving room for the tick labels of `picture`'s axes.
+        """
         across, up = map(picture.cloud.axis, picture.columns)
         labels = axes.label_width(up)
         draft = arrange(size, scale, labels, self.standalone)
@@ -193,7 +210,9 @@ class Scene(scene.SceneCanvas):
         )
 
     def _paint_backgrounds(self, picture: Picture, layout: Layout) -> None:
-        """Draw the axes, and then each panel's ground and grid."""
+        """Draw the three axes, and then the background and grid lines of the scatter and of the
+        histogram below it.
+        """
         scatter, rail = self.panels
         across = self._paint_axis("x", picture, picture.columns[0], scatter, layout)
         up = self._paint_axis("y", picture, picture.columns[1], scatter, layout)
@@ -212,7 +231,9 @@ class Scene(scene.SceneCanvas):
         self._grids[1].paint(along, rail.box.size)
 
     def _paint_shading(self, shading: Shading, view: View) -> None:
-        """Fill the viewport with the colours of the model's mean prediction."""
+        """Fill the viewport with the part of the background image `shading` (the model's mean
+        prediction over the two plotted columns) that lies in the visible rectangle `view`.
+        """
         texture = self._cache.get(
             shading, lambda: gloo.Texture2D(shading.texels, interpolation="linear")
         )
@@ -260,7 +281,8 @@ class Scene(scene.SceneCanvas):
         self._trails[index].paint(picture, panel, layout.scale)
 
     def _paint_rates(self, points: Points, picture: Picture, layout: Layout) -> bool:
-        """Write on each cell of a grid of discrete values its percentage of wrong or broken rows.
+        """Write on the scatter, for each pair of discrete x and y values, the percentage of its
+        rows that are predicted wrongly, or that the shuffle made wrong.
 
         Returns whether any cell had room for its label.
         """

@@ -1,4 +1,4 @@
-"""Puts all text on the canvas: the header, the keys, the chart and the cards.
+"""Puts text on the canvas: the header, the legends, the bar chart and the pop-up boxes.
 
 Each piece is written as SVG, rasterised by Qt, and kept in a texture until its text changes.
 """
@@ -25,7 +25,9 @@ HEADLINE_SIZES = (19, 17, 15, 13.5)  # the first that fits is used
 
 
 class Sheets:
-    """Named SVG drawings on the canvas. Each is rasterised and uploaded only when it changes."""
+    """Draws SVG images on the canvas, keeping a texture for each under a name, so that an image is
+    rasterised and uploaded only when it changes.
+    """
 
     def __init__(self) -> None:
         self._quad = QuadVisual("image")
@@ -40,9 +42,10 @@ class Sheets:
         at: tuple[float, ...],
         anchor: tuple[float, float] = (0, 0),
     ) -> None:
-        """Draw an SVG drawing with its `anchor` on the pixel `at`, but never off the canvas.
+        """Draw the SVG text `drawing` with its `anchor` on the pixel `at`, moved if need be to stay
+        on the canvas. Its texture is cached under `name`.
 
-        The anchor is given in shares of the drawing's width and height, from its top left.
+        The anchor is given in fractions of the drawing's width and height, from its top left.
         """
         if name not in self._textures:
             self._textures[name] = gloo.Texture2D((1, 1, 4))
@@ -63,19 +66,25 @@ class Sheets:
 
 
 class Captions:
-    """Draws the text of a picture, and rewrites none of it while the points merely slide."""
+    """Draws the text around and over the plots: header, legends, bar chart and row tooltips. Their
+    SVG is cached, so none is rewritten while the points merely move.
+    """
 
     def __init__(self, sheets: Sheets) -> None:
         self._paint = sheets.paint
         self.forget()
 
     def forget(self) -> None:
-        """Drop what was cached for the last run, so that its memory can be freed."""
+        """Empty the caches of SVG text, which refer to the last run's data and keep it in
+        memory.
+        """
         self._legends = LruCache(1)
         self._chart = LruCache(1)
 
     def legends(self, picture: Picture, drawn: Drawn, layout: Layout) -> None:
-        """Draw the header, the footer, and the label that says when only some rows are shown."""
+        """Draw the header above the scatter, the legend below the plots, and the label that says
+        when only some rows are shown. `drawn` says how the points were rendered in this frame.
+        """
         width = layout.units(layout.header)[0]
 
         def write() -> tuple[str, str, str]:
@@ -94,7 +103,7 @@ class Captions:
             self._paint("sampling", label, layout, corner, (1, 0))
 
     def chart(self, picture: Picture, layout: Layout) -> None:
-        """Draw the bar chart, if the layout has a box for it."""
+        """Draw the importance bar chart as far as it has grown, if `layout` has a box for it."""
         if layout.chart is None:
             return
         size = layout.units(layout.chart)
@@ -107,7 +116,10 @@ class Captions:
         self._paint("chart", drawing, layout, layout.chart)
 
     def rows(self, picture: Picture, panels: Sequence[Panel], layout: Layout) -> None:
-        """Draw a ring and a card for the pinned row, and for the one under the cursor."""
+        """Draw a ring around the point of the row that the user clicked and of the row under the
+        cursor, each with a box of text that describes it. `panels` are the scatter and the
+        histogram.
+        """
 
         def paint_ring(name: str, row: int, on_rail: bool) -> tuple[float, float]:
             panel = panels[1] if on_rail else panels[0]
@@ -133,7 +145,10 @@ class Captions:
     def notices(
         self, status: str, keys: Sequence[tuple[str, str]], alone: bool, layout: Layout
     ) -> None:
-        """Draw the list of keys and the status. The status is centred if it is `alone`."""
+        """Draw the message `status` and the list of (key, meaning) keyboard shortcuts `keys`,
+        unless they are empty. The message goes at the foot of the scatter or, if `alone` (there is
+        no plot), in the middle of the canvas.
+        """
         box = layout.whole if alone else layout.scatter
         x = box.x + box.width / 2
         y = box.y + box.height / 2
@@ -146,7 +161,9 @@ class Captions:
 
 
 def header(picture: Picture, width: float) -> str:
-    """Return the SVG above the scatter: a headline, the score, a sentence and the colours' key."""
+    """Return the SVG above the scatter, `width` layout units wide: a headline, the model's score,
+    an explaining sentence and the legend of the points' colours.
+    """
     score = words.score(picture.cloud.replay, picture.frame)
     if picture.chart.selected:
         score += " on all rows"
@@ -169,7 +186,9 @@ def header(picture: Picture, width: float) -> str:
 
 
 def card(lines: Sequence[str], dot: str | None = None, size: float = 12) -> str:
-    """Return lines of text on a raised card. With a `dot` of colour, the first is a heading."""
+    """Return an SVG image of `lines` of text, in font `size`, on a rounded box that fits them. If
+    `dot` is a colour, the first line is bold and follows a dot of that colour.
+    """
     lines = [svg.elide(line, 520, size) for line in lines]
     width = max(svg.text_width(line, size) for line in lines) + (40 if dot else 20)
     pitch = 1.45 * size
@@ -190,7 +209,9 @@ def _row_card(picture: Picture, row: int, brief: bool = False) -> str:
 
 
 def _key_list(keys: Sequence[tuple[str, str]]) -> str:
-    """Return the card that lists each key beside what it does."""
+    """Return an SVG box that lists the keyboard shortcuts `keys`, which are (key, meaning)
+    pairs.
+    """
     width = 400
     height = 54 + 20 * len(keys)
     parts = [_plate(width, height), svg.text(20, 30, "Keys", 15, bold=True)]
@@ -202,13 +223,13 @@ def _key_list(keys: Sequence[tuple[str, str]]) -> str:
 
 
 def _ring(colour: str) -> str:
-    """Return a white ring around a dot of `colour`."""
+    """Return an SVG image of a white ring around a dot of `colour`, to mark one row's point."""
     outline = svg.circle(11, 11, 8, "none", stroke=theme.BACKGROUND, stroke_width=5)
     inner = svg.circle(11, 11, 8, "none", stroke=theme.TEXT, stroke_width=2)
     return svg.document(22, 22, [outline, inner, svg.circle(11, 11, 3.5, colour)])
 
 
 def _plate(width: float, height: float) -> str:
-    """Return the rounded rectangle behind a card."""
+    """Return an SVG rounded rectangle of `width` by `height`, the background of a text box."""
     inner = (0.5, 0.5, round(width) - 1, round(height) - 1)
     return svg.rect(*inner, theme.RAISED, rx=6, stroke=theme.LINE, fill_opacity=0.96)

@@ -1,8 +1,8 @@
-"""Counts moving rows into cells, on the graphics card where that is right and faster.
+"""Counts the scatter's points per grid cell (a 2D histogram), on the GPU if it is right and faster.
 
-`GraphicsCard` runs the compute shaders, and `playback.cells` does the same work on the processor.
-`Counter` chooses between them. It trusts no driver: the card must first give the kernel's very
-counts for a sample, in less time than the kernel takes.
+`GraphicsCard` runs the compute shaders, and `playback.cells` does the same work on the CPU.
+`Counter` chooses between them. It trusts no driver: the GPU must first give exactly the CPU's
+counts for a sample, and in less time.
 """
 
 import logging
@@ -38,9 +38,8 @@ SAMPLE_SHAPE = (128, 256)
 class Counter:
     """Counts plotted rows per grid cell, and finds the visible ones.
 
-    It uses the GPU if that passed a self-test, and otherwise the CPU.
-
-    If the card fails later, as when its memory is full, the kernel takes over for good.
+    It uses the GPU if that passed a self-test, and otherwise the CPU. If the GPU fails later, as
+    when its memory is full, the CPU takes over for good.
     """
 
     def __init__(self, context: Any) -> None:
@@ -51,7 +50,8 @@ class Counter:
         self._wanted = wanted_counting()
 
     def count(self, moment: Moment, shape: tuple[int, int]) -> np.ndarray:
-        """Count the plotted rows in each cell of a grid of `shape` laid over the visible area.
+        """Count the points of the animation snapshot `moment` in each cell of a grid of `shape`
+        (height, width) laid over the visible area.
 
         Returns uint32 (classes, height, width, 4 outcomes: right, broken, fixed, still wrong).
         """
@@ -62,8 +62,11 @@ class Counter:
         return cells.count(moment, shape)
 
     def count_into(self, texture: gloo.Texture2D, moment: Moment, shape: tuple[int, int]) -> None:
-        """Fill `texture` with the rows per grid cell as floats, one class's grid
-        above another's.
+        """Count the points of the animation snapshot `moment` in each cell of a grid of `shape`
+        (height, width) over the visible area, and store the counts in the RGBA32F `texture`.
+
+        The texture is resized to (classes × height, width), with a channel for each of four
+        outcomes.
         """
         sides = (moment.points.classes * shape[0], shape[1], 4)
         if texture.shape != sides:
@@ -76,7 +79,9 @@ class Counter:
         texture.set_data(cells.count(moment, shape).reshape(sides).astype(np.float32))
 
     def find(self, moment: Moment) -> np.ndarray:
-        """Return the rows in view, in rising order. There must be fewer than MOST_FOUND."""
+        """Return the ascending indices of the points that are visible in the animation snapshot
+        `moment`. There must be fewer than `MOST_FOUND`.
+        """
         with self._falling_back():
             card = self._card_for(moment, (1, 1))
             if card:
@@ -84,11 +89,15 @@ class Counter:
         return cells.find(moment)
 
     def holds(self, arrays: Sequence[np.ndarray]) -> bool:
-        """Tell whether these arrays can be counted with no upload."""
+        """Tell whether these arrays of points need no upload before they are counted, because they
+        are on the GPU already or the CPU does the counting.
+        """
         return self.card is None or self.card.holds(arrays)
 
     def upload_some(self, arrays: Sequence[np.ndarray]) -> None:
-        """Upload as much of these arrays as a frame has time for, and free unused buffers."""
+        """Copy to the GPU up to about `PART` more values of these arrays of points, so that no one
+        frame waits long, and delete the buffers of freed arrays. Does nothing if the CPU counts.
+        """
         with self._falling_back():
             if self.card is not None:
                 self.card.upload(arrays, PART)
@@ -101,7 +110,9 @@ class Counter:
             card.release()
 
     def _card_for(self, moment: Moment, shape: tuple[int, int]) -> "GraphicsCard | None":
-        """Return the GPU counter if it should count these points, or None to use the CPU."""
+        """Return the GPU counter if it should count `moment`'s points on a grid of `shape`, or None
+        to use the CPU. The first call with many points runs the GPU's self-test.
+        """
         if moment.rows <= cells.FEW:
             return None
         if not self.choice:
@@ -111,7 +122,10 @@ class Counter:
         return self.card
 
     def _choose(self) -> str:
-        """Set up counting on the GPU if it suits, and return a phrase on which is used and why."""
+        """Test the GPU's counting, and keep it in `self.card` if it is right and faster than the
+        CPU's. Return a phrase for the user on which of them counts and why. Wrong counts raise
+        RuntimeError.
+        """
         version = gloo.gl.glGetParameter(gloo.gl.GL_VERSION)
         renderer = gloo.gl.glGetParameter(gloo.gl.GL_RENDERER)
         obstacle = shader_obstacle(version, renderer, self._wanted)
@@ -153,7 +167,10 @@ def wanted_counting() -> str:
 
 
 def shader_obstacle(version: str, renderer: str, wanted: str) -> str:
-    """Return why the compute shader is not even tried with this driver, or "" if it should be."""
+    """Return why counting points with a compute shader should not even be tried, or "" if it
+    should. `version` and `renderer` are OpenGL's strings, and `wanted` is the user's setting:
+    "shader", "kernel" (the CPU) or "".
+    """
     if wanted == "kernel":
         return f"{SETTING} asks for it"
     major, minor = map(int, re.findall(r"\d+", version)[:2])
@@ -165,9 +182,10 @@ def shader_obstacle(version: str, renderer: str, wanted: str) -> str:
 
 
 class GraphicsCard:
-    """Runs the compute shaders, and keeps a copy of each array for as long as the array lives.
+    """Counts plotted points per grid cell with OpenGL compute shaders. Each numpy array of points
+    is copied to the GPU once, and the copy lasts as long as the array.
 
-    Its context must be current. A failure raises RuntimeError.
+    Its GL context must be current. A failure raises RuntimeError.
     """
 
     def __init__(self, context: Any) -> None:
@@ -180,7 +198,7 @@ class GraphicsCard:
         self._unused: list[gl43.Buffer] = []
 
     def holds(self, arrays: Iterable[np.ndarray]) -> bool:
-        """Tell whether all of these arrays are uploaded. This alone needs no context."""
+        """Tell whether all of these arrays are wholly on the GPU. This needs no GL context."""
         for array in arrays:
             parts = self._copies.get(id(array), ())
             if PART * len(parts) < len(array):
@@ -188,7 +206,9 @@ class GraphicsCard:
         return True
 
     def upload(self, arrays: Iterable[np.ndarray], most: float = np.inf) -> None:
-        """Upload what is still missing of these arrays, stopping after about `most` values."""
+        """Copy to the GPU the parts of `arrays` that are not there yet, stopping after about `most`
+        values. The buffers of arrays that have been garbage-collected are deleted first.
+        """
         while self._unused:
             self._unused.pop().delete()
         for array in arrays:
@@ -204,8 +224,8 @@ class GraphicsCard:
                 most -= len(part)
 
     def count(self, moment: Moment, shape: tuple[int, int]) -> np.ndarray:
-        """Count on the GPU the plotted rows in each cell of a grid of `shape` over the visible
-        area.
+        """Count on the GPU the points of the animation snapshot `moment` in each cell of a grid of
+        `shape` (height, width) over the visible area.
 
         Returns uint32 (classes, height, width, 4 outcomes: right, broken, fixed, still wrong).
         """
@@ -213,7 +233,8 @@ class GraphicsCard:
         return self._results.read(4 * texels).reshape(-1, *shape, 4)
 
     def count_into(self, texture: gloo.Texture2D, moment: Moment, shape: tuple[int, int]) -> None:
-        """Count the rows per grid cell into an RGBA32F texture of (classes × height, width).
+        """Count the points of the animation snapshot `moment` per cell of a grid of `shape`
+        (height, width), into an RGBA32F `texture` of (classes × height, width).
 
         The counts never leave the GPU.
         """
@@ -225,7 +246,9 @@ class GraphicsCard:
         gl43.barrier()
 
     def find(self, moment: Moment) -> np.ndarray:
-        """Return the rows in view in rising order, up to MOST_FOUND of them."""
+        """Return the ascending indices of the points that are visible in the animation snapshot
+        `moment`, up to `MOST_FOUND` of them.
+        """
         self._clear(1)
         self._programs["find"].set(room=MOST_FOUND)
         self._for_each_row("find", moment, (1, 1))
@@ -233,7 +256,9 @@ class GraphicsCard:
         return np.sort(self._results.read(1 + total)[1:].view(np.int32))
 
     def verify(self, sample: Moment) -> None:
-        """Raise RuntimeError unless every shader gives the same answer as the CPU for a sample."""
+        """Count and find the points `sample` with every compute shader, and raise RuntimeError
+        unless each answer equals the CPU's.
+        """
         classes = sample.points.classes
         height, width = SAMPLE_SHAPE
         unwritten = np.full((classes * height, width, 4), -1, np.float32)
@@ -251,7 +276,9 @@ class GraphicsCard:
             raise RuntimeError("Its counts of a sample were wrong.")
 
     def release(self) -> None:
-        """Free all buffers and programs. Qt shares them among windows, so closing one would not."""
+        """Delete all GPU buffers and shader programs. Qt shares them among windows, so closing one
+        window would not free them.
+        """
         buffers = [self._results, *self._unused]
         for parts in list(self._copies.values()):
             buffers += parts
@@ -305,7 +332,9 @@ class GraphicsCard:
         gl43.barrier()
 
     def _parts(self, array: np.ndarray) -> list[gl43.Buffer]:
-        """Return the list of an array's uploaded parts, which are freed when the array is."""
+        """Return the list of GPU buffers that hold `array`'s values so far, `PART` to each. It is
+        empty for a new array, and the buffers are retired when the array is garbage-collected.
+        """
         key = id(array)
         if key not in self._copies:
             self._copies[key] = []
@@ -321,15 +350,19 @@ def _retire(key: int, copies: dict[int, list[gl43.Buffer]], unused: list[gl43.Bu
 
 
 def _texels(moment: Moment, shape: tuple[int, int]) -> int:
+    """Return the number of grid cells in `shape` times the number of classes among the points."""
     return moment.points.classes * shape[0] * shape[1]
 
 
 def _groups(invocations: int) -> int:
+    """Return the number of work groups of `GROUP` that a shader needs for so many invocations."""
     return -(-invocations // GROUP)
 
 
 def _sample() -> Moment:
-    """Return random rows of two classes in mid-slide, some of which are out of view."""
+    """Return `SAMPLE_ROWS` random points of two classes, caught in mid-motion and some out of view,
+    with which to test the GPU's counting.
+    """
     rng = np.random.default_rng(0)
     start, end = 1.2 * rng.random((2, SAMPLE_ROWS), np.float32)
     states = rng.integers(0, 8, SAMPLE_ROWS, np.uint8)

@@ -46,7 +46,9 @@ def _function(name: str) -> Any:
 
 
 class Buffer:
-    """A block of the card's memory, filled with `data` if given. It must be deleted explicitly."""
+    """An OpenGL buffer object of `size` bytes with the hint `usage`, filled with `data` if given.
+    It must be deleted explicitly.
+    """
 
     def __init__(self, size: int, usage: int, data: np.ndarray | None = None) -> None:
         self.size = size
@@ -56,7 +58,7 @@ class Buffer:
         gl.check_error("making a buffer")
 
     def bind(self, binding: int) -> None:
-        """Make this the buffer that shaders declare with this `binding`."""
+        """Bind the buffer as the shader storage block with the index `binding`."""
         _function("glBindBufferBase")(_STORAGE_BUFFER, binding, self._handle)
 
     def read(self, length: int) -> np.ndarray:
@@ -74,7 +76,7 @@ class Buffer:
         return values
 
     def delete(self) -> None:
-        """Free the memory."""
+        """Delete the OpenGL buffer, freeing its GPU memory."""
         gl.glDeleteBuffer(self._handle)
 
 
@@ -105,12 +107,12 @@ class Program:
             getattr(gl, f"glUniform{len(values)}{kind}")(self._locations[name], *values)
 
     def run(self, groups: int) -> None:
-        """Start the shader on a number of work groups."""
+        """Dispatch the compute shader on `groups` work groups, without waiting for it to finish."""
         gl.glUseProgram(self._handle)
         _function("glDispatchCompute")(groups, 1, 1)
 
     def delete(self) -> None:
-        """Free the program."""
+        """Delete the OpenGL program."""
         gl.glDeleteProgram(self._handle)
 
 
@@ -122,11 +124,15 @@ def largest_storage_block() -> int:
 
 
 def bind_image(texture: int) -> None:
-    """Let shaders write to an RGBA32F texture as their image 0."""
+    """Bind the RGBA32F texture with the OpenGL name `texture` to image unit 0, for shaders to
+    write.
+    """
     _function("glBindImageTexture")(0, texture, 0, 0, 0, _WRITE_ONLY, _RGBA32F)
 
 
 def barrier() -> None:
-    """Make whatever comes next see what the shaders so far have written."""
+    """Issue a full memory barrier, so that later GL commands see what compute shaders have written.
+    Raise RuntimeError if OpenGL has reported an error.
+    """
     _function("glMemoryBarrier")(_ALL_BARRIERS)
     gl.check_error("in a compute shader")

@@ -1,4 +1,5 @@
-"""Decides where the scene's parts lie, and gives the scatter and the rail a camera each.
+"""Decides where the canvas's parts lie, and gives a camera to the scatter and to the histogram
+below it, which the code calls the *rail*.
 
 Three kinds of coordinates are used. *Pixels* are the canvas's physical ones. *Units* are pixels
 divided by the layout's scale; all sizes of text and margins are given in them. *Places* run from
@@ -37,17 +38,19 @@ class Box(NamedTuple):
 
     @property
     def size(self) -> tuple[int, int]:
-        """The width and the height."""
+        """The rectangle's width and height, in pixels."""
         return self.width, self.height
 
     def holds(self, x: float, y: float) -> bool:
-        """Tell whether a pixel lies inside."""
+        """Tell whether the canvas pixel (`x`, `y`) lies inside the rectangle."""
         return 0 <= x - self.x < self.width and 0 <= y - self.y < self.height
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The boxes of all parts of the scene, for one size of the canvas."""
+    """The pixel rectangles of the header, plots, footer and bar chart, for one size of the
+    canvas.
+    """
 
     scale: float  # pixels to a unit
     cell: int  # the side of a density's cell, in pixels
@@ -64,12 +67,12 @@ class Layout:
         return box.width / self.scale, box.height / self.scale
 
     def enter(self, box: Box) -> None:
-        """Confine all further drawing to a box."""
+        """Set OpenGL's viewport and scissor rectangle to `box`, so that drawing stays inside it."""
         confine(box.x, self.whole.height - box.y - box.height, box.width, box.height)
 
 
 def confine(left: int, bottom: int, width: int, height: int) -> None:
-    """Confine all further drawing to a rectangle, counted from the buffer's bottom left."""
+    """Set OpenGL's viewport and scissor to a rectangle of pixels, counted from the bottom left."""
     gloo.set_viewport(left, bottom, width, height)
     gloo.set_scissor(left, bottom, width, height)
 
@@ -132,7 +135,9 @@ class Camera(scene.PanZoomCamera):
         super().__init__()
 
     def zoom(self, factor: Any, center: Any = None) -> None:
-        """Zoom about `center` by one factor or by one for each axis, as far as the limits allow."""
+        """Scale the visible rectangle about `center` by `factor`, a number or an (x, y) pair,
+        keeping its sides between `NARROWEST` and `WIDEST`.
+        """
         across, up = (factor, factor) if isinstance(factor, float | int) else factor
         width, height = self.rect.size
         across = min(max(across, NARROWEST / width), WIDEST / width)
@@ -167,7 +172,9 @@ class Panel:
         self.camera.rect = Rect(view.left, view.bottom, view.width, view.height)
 
     def move(self, box: Box, pixel_scale: float) -> None:
-        """Put the panel in a box. VisPy's mouse events use logical pixels, hence `pixel_scale`."""
+        """Put the plot area in the rectangle `box` of physical pixels. `pixel_scale` is their
+        number per logical pixel, which VisPy's mouse events use.
+        """
         self.box = box
         self.viewbox.pos = (box.x / pixel_scale, box.y / pixel_scale)
         self.viewbox.size = (box.width / pixel_scale, box.height / pixel_scale)

@@ -1,4 +1,4 @@
-"""Draws the keys to the scene's colours and marks, as SVG."""
+"""Draws the legends of the scatter's colours, lines and symbols, as SVG."""
 
 import math
 
@@ -32,7 +32,10 @@ _OUTLINES = (
 
 
 def colour_key(picture: Picture, width: float) -> str:
-    """Return one line, centred on y = 0: each colour with its count, or the steps of change."""
+    """Return the legend of the points' colours as one line of SVG, centred on y = 0 and at most
+    `width` wide: each outcome (right, broken and so on) with its number of rows or, when points are
+    coloured by the change in prediction, that colour scale.
+    """
     if picture.change is not None:
         return _change_key(picture.cloud, picture.change, width)
     parts = []
@@ -48,7 +51,9 @@ def colour_key(picture: Picture, width: float) -> str:
 
 
 def footer(picture: Picture, drawn: Drawn, width: float) -> str:
-    """Return the key to whatever else is on the scatter, and the hint on using the mouse."""
+    """Return the SVG legend under the plots, `width` layout units wide, for the scatter's curves,
+    shading and symbols, with a hint on using the mouse. `drawn` says how the points were rendered.
+    """
     entries = _entries(picture, drawn)
     if picture.hint:
         entries.append(("", svg.text_width(HINT, 11)))  # keeps room for it on the last line
@@ -103,13 +108,13 @@ def _scaled(drawing: str, factor: float) -> str:
 
 
 def _joined(entries: list[Entry]) -> Entry:
-    """Return several entries as one, which no line break parts."""
+    """Join several (SVG, width) legend entries side by side into one, so that they share a line."""
     width = sum(entry[1] + GAP for entry in entries) - GAP
     return svg.flow(entries, math.inf, 0)[0], width
 
 
 def _plain(text: str) -> Entry:
-    """Return an entry of words with no symbol."""
+    """Return an (SVG, width) legend entry that has only `text`, and no symbol."""
     return svg.keyed("", -5, text)
 
 
@@ -128,7 +133,9 @@ def _ramp(name: str, stops: list[tuple[str, float]], low: str, high: str) -> Ent
 
 
 def _change_key(cloud: Cloud, output: int, width: float) -> str:
-    """Return the key to the colours that tell how each row's prediction changed."""
+    """Return an SVG legend, at most `width` wide, of the colours that show how far a shuffle
+    lowered or raised each row's prediction of the model output with index `output`.
+    """
     predictions = cloud.predictions
     if predictions.labels_only:
         subject = svg.elide(predictions.subject(output), 120, 12)
@@ -154,7 +161,9 @@ def _change_key(cloud: Cloud, output: int, width: float) -> str:
 
 
 def _effect_key(picture: Picture) -> Entry:
-    """Return the legend for the mean-prediction curve, or the reason why there is no curve."""
+    """Return the (SVG, width) legend entry for the mean-prediction curve, or one that says why
+    there is no curve.
+    """
     text = words.effect_line(picture.cloud, picture.columns)
     if picture.cloud.effect_line(picture.columns) is None:
         return _plain(text)
@@ -163,7 +172,9 @@ def _effect_key(picture: Picture) -> Entry:
 
 
 def _shading_key(shading: Shading) -> Entry:
-    """Return the key to the background's colours, and to its contour if there is one."""
+    """Return the (SVG, width) legend entry for the scatter's background: the colour scale of the
+    mean prediction, and the line at a probability of 50% if there is one.
+    """
     stops = [(colour, 1.0) for colour in theme.SURFACE]
     meaning = f"{svg.elide(shading.name, 260, 11)}, averaged over the other columns:"
     entries = [_plain(meaning), _ramp("surface", stops, shading.low, shading.high)]

@@ -1,4 +1,6 @@
-"""Makes the lines on the panels: grids, boundaries, the effect curve, selections and trails."""
+"""Draws the lines on the plots: grids, decision boundaries, the mean-prediction curve, the selected
+rectangle, and the trails that show how a few rows move in a shuffle.
+"""
 
 import math
 from collections.abc import Iterable
@@ -30,7 +32,9 @@ DOT = 12
 
 
 def outlined(lines: Iterable[Segment], scale: float) -> list[Segment]:
-    """Return the lines with a dark edge under them, which keeps them visible on light points."""
+    """Return line segments that draw `lines` over wider dark copies, which keep them visible on
+    light points. `scale` is the pixels per layout unit.
+    """
     cores = list(lines)
     edges = [
         Segment(*line[:4], line.width + 2.4 * scale, theme.BACKGROUND, 0.9 * line.opacity)
@@ -64,7 +68,10 @@ def grid(
 
 
 def boundary(panel: Panel, picture: Picture, scale: float) -> list[Segment]:
-    """Return the dashes where a demo's model changes its mind, with other columns held at 0."""
+    """Return the dashed line segments of a built-in example's linear decision boundary on the
+    scatter `panel`, with the unplotted columns held at 0. The list is empty for other models, or if
+    the line is out of view. `scale` is the pixels per layout unit.
+    """
     replay = picture.cloud.replay
     x, y = picture.columns
     if replay.boundary is None or not (isinstance(x, int) and isinstance(y, int)):
@@ -100,8 +107,9 @@ def boundary(panel: Panel, picture: Picture, scale: float) -> list[Segment]:
 
 
 def contour(panel: Panel, shading: Shading, scale: float) -> list[Segment]:
-    """Return the line segments where the mean predicted probability is 50%, faded away
-    from rows.
+    """Return the line segments, in `panel`'s pixels, along which the background `shading` has a
+    mean predicted probability of 50%. They fade where no rows are near. `scale` is the pixels per
+    layout unit.
     """
     x1, y1, x2, y2, opacities = shading.contour.T
     starts = panel.pixel_at(x1, y1)
@@ -115,7 +123,9 @@ def contour(panel: Panel, shading: Shading, scale: float) -> list[Segment]:
 
 
 def selection(panel: Panel, chosen: Rectangle, scale: float) -> list[Segment]:
-    """Return a selected rectangle's faint filling, which is one wide line, and its edges."""
+    """Return line segments that draw the user's selection `chosen` on `panel`: one wide faint line
+    that fills the rectangle, and its four edges. `scale` is the pixels per layout unit.
+    """
     left, bottom = panel.pixel_at(chosen.area.left, chosen.area.bottom)
     right, top = panel.pixel_at(chosen.area.right, chosen.area.top)
     if len(chosen.columns) == 1:
@@ -130,8 +140,8 @@ def selection(panel: Panel, chosen: Rectangle, scale: float) -> list[Segment]:
 
 
 def points_of(picture: Picture, rows: np.ndarray, on_rail: bool) -> Points:
-    """Return some rows' points on the scatter or, if `on_rail`, on the strip under
-    the histogram.
+    """Return the coordinates, before and after the present shuffle, and colour codes of the drawn
+    `rows`: on the scatter or, if `on_rail`, on the strip of points under the histogram.
     """
     if not on_rail:
         return picture.points(picture.columns, rows)
@@ -148,7 +158,9 @@ def paths(panel: Panel, points: Points, blend: float, view: View) -> list[tuple[
 
 
 def path(panel: Panel, picture: Picture, row: int, on_rail: bool) -> tuple[Pixel, Pixel]:
-    """Return one shown row's original pixel and its present one, from the panel's bottom left."""
+    """Return the pixel of the drawn `row` before the shuffle and its pixel in this frame, from the
+    bottom left of `panel`, which is the histogram's if `on_rail` and otherwise the scatter's.
+    """
     view = strip_view(panel.view) if on_rail else panel.view
     points = points_of(picture, np.array([row]), on_rail)
     return paths(panel, points, picture.frame.blend, view)[0]
@@ -166,7 +178,9 @@ def trail(home: Pixel, now: Pixel, scale: float, colour: str = theme.HIGHLIGHT) 
 
 
 class Trails:
-    """Draws the few rows that a slow shuffle follows on one panel, each with a trail."""
+    """Draws a few example rows as ringed dots, each with a line from its original position, during
+    a feature's first shuffle. They are on the histogram's panel if `on_rail`, else on the scatter.
+    """
 
     def __init__(self, on_rail: bool) -> None:
         self._on_rail = on_rail
@@ -176,11 +190,14 @@ class Trails:
         self.forget()
 
     def forget(self) -> None:
-        """Drop the last run's rows, so that their memory can be freed."""
+        """Drop the cached example rows, which belong to the last run."""
         self._chosen = LruCache(1)
 
     def paint(self, picture: Picture, panel: Panel, scale: float) -> None:
-        """Draw the followed rows and their trails, if a slow shuffle moves them on this panel."""
+        """Draw the example rows and the lines from their original positions, if this frame is of a
+        feature's first shuffle and that moves them on `panel`. `scale` is the pixels per layout
+        unit.
+        """
         frame = picture.frame
         if not frame.followed:
             return
@@ -224,7 +241,9 @@ class EffectPainter:
         self._segments: list[Segment] = []
 
     def paint(self, effect: EffectLine, panel: Panel, scale: float) -> None:
-        """Draw into the panel's viewport, uploading only if the curve or the camera changed."""
+        """Draw the mean-prediction curve `effect` and its band into the current viewport, as
+        `panel`'s camera sees them. `scale` is the pixels per layout unit.
+        """
         shown = (effect, panel.view, panel.box, scale)
         if shown != self._shown:
             self._shown = shown

@@ -1,4 +1,6 @@
-"""Draws the rail: a stacked histogram of every row, above a strip of single points."""
+"""Draws the panel under the scatter, which the code calls the *rail*: a stacked histogram of one
+column, above a strip of single points.
+"""
 
 from dataclasses import replace
 
@@ -28,14 +30,16 @@ DIMMED = 0.8  # the opacity of the teal layer, which would otherwise outshine th
 
 
 def strip_view(view: View) -> View:
-    """Return `view` with a vertical range that puts y from −½ to ½ on the strip of points under the
-    histogram.
+    """Return the histogram panel's visible rectangle `view`, with its vertical range changed so
+    that points with y from −½ to ½ fall on the strip below the bars.
     """
     return View(view.left, view.right, -0.7, -0.7 + 1.4 / STRIP)
 
 
 def on_strip(cloud: Cloud, points: Points, rows: np.ndarray) -> Points:
-    """Return some rows' `points` with a fixed random y each, for the strip under the histogram."""
+    """Return `points`, which are those of the drawn `rows`, with each y replaced by a fixed random
+    number from −½ to ½, to scatter them over the strip under the histogram.
+    """
     jitter = cloud.jitter(0, rows)
     return replace(points, from_y=jitter, to_y=jitter)
 
@@ -55,7 +59,7 @@ class Rail:
         self.forget()
 
     def forget(self) -> None:
-        """Drop the last run's arrays, so that their memory can be freed."""
+        """Drop the cached counts and points, which would keep the last run's arrays in memory."""
         self.rows = np.empty(0, int)  # the shown rows that are on the strip
         self.moving = False  # whether its rows slide or its own camera moves
         self._resting_view: View | None = None
@@ -64,10 +68,12 @@ class Rail:
         self._strips = LruCache(1)
 
     def count(self, points: Points, picture: Picture, view: View, layout: Layout) -> float:
-        """Count the histogram if it has changed, and return the share of the rows counted.
+        """Work out the histogram's bars for the visible range `view`, and choose the rows for the
+        strip below them, unless nothing has changed. Return the fraction of the rows that were
+        counted, which is under 1 if `picture.limit` forces a sample.
 
-        `points` have the rail's column on both axes. The counts are read back from the card, so
-        call this before giving the card the rest of the frame's work.
+        `points` have the histogram's column on both axes. The counts are read back from the GPU, so
+        call this before giving it the rest of the frame's work.
         """
         square = View(view.left, view.right, view.left, view.right)
         moment = Moment.of(points, picture.frame.blend, square)
@@ -101,7 +107,9 @@ class Rail:
         return share
 
     def paint(self, points: Points, picture: Picture, view: View, layout: Layout) -> None:
-        """Draw the histogram and the strip that `count` prepared for these points."""
+        """Draw the histogram's bars and the strip of single points below them. Call `count` first,
+        with the same arguments.
+        """
         palette = picture.palette if points.signed else picture.outcome_colours
         lower, upper = self._palettes.get(palette, lambda: _layer_colours(palette, points.signed))
         layout.enter(_bars_box(layout))

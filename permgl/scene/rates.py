@@ -1,6 +1,7 @@
-"""Labels each cell with the share of its rows that is wrong or broken, where both axes have lanes.
+"""Labels each pair of discrete x and y values on the scatter with the percentage of its rows that
+are predicted wrongly, or that a shuffle made wrong.
 
-Points that are jittered within a cell overlap, so their colours alone would not tell that share.
+The jittered points of such a pair overlap, so their colours alone would not tell that share.
 """
 
 from typing import NamedTuple
@@ -51,9 +52,11 @@ def wanted(picture: Picture) -> bool:
 def find(
     counter: Counter, points: Points, picture: Picture, view: View, size: tuple[float, float]
 ) -> list[Rate]:
-    """Return the share of wrong or broken rows for each pair of discrete x and y values in view.
+    """Return a label for each pair of discrete x and y values in the visible rectangle `view`, with
+    the share of its `points` that the shuffle made wrong or, before a shuffle, that are wrong.
 
-    The list is empty if a panel of `size` layout units leaves no room for the labels.
+    Pairs with few rows are left out. The list is empty if a scatter of `size` layout units leaves
+    no room for the labels.
     """
     width, height = size
     x_axis, y_axis = map(picture.cloud.axis, picture.columns)
@@ -80,14 +83,18 @@ def find(
 
 
 def drawing(found: list[Rate], size: tuple[float, float]) -> str:
-    """Return the cells' percentage labels as one SVG drawing of `size`, or "" if there are none."""
+    """Return one SVG image of `size` with each percentage label of `found` at its position, or ""
+    if there are none.
+    """
     if not found:
         return ""
     return svg.document(*size, [svg.moved(x, y, label(share)) for x, y, share in found])
 
 
 def label(share: float) -> str:
-    """Return a percentage on a dark plate as SVG, centred on the origin."""
+    """Return the fraction `share` as SVG text, such as "25%", on a dark box centred on the
+    origin.
+    """
     words = f"{share:.0%}"
     if 0 < share < 0.005:
         words = "<1%"
@@ -99,6 +106,8 @@ def label(share: float) -> str:
 
 
 def _whole_lanes(bins: CellBins) -> np.ndarray:
-    """Tell for each bin whether it is one discrete value's band and lies wholly in view."""
+    """Tell for each of a histogram's `bins` whether it holds the rows of one discrete value and
+    lies wholly in view.
+    """
     half = len(bins.covering) / 2
     return bins.is_lane & (abs(bins.middles - half) + bins.widths / 2 < half - 1e-6)

@@ -1,4 +1,6 @@
-"""Draws the scatter's rows: as single points when few are in view, and else as a density."""
+"""Draws the scatter's rows: as single points when few are in view, and otherwise as a density image
+(a coloured 2D histogram).
+"""
 
 from dataclasses import dataclass
 
@@ -33,7 +35,9 @@ QUICK_PROBE = 4096  # rows that suffice to see that a view is far too crowded fo
 
 @dataclass(frozen=True)
 class Drawn:
-    """Facts about the last drawing, which the key and the frame budget need."""
+    """How the last frame's points were rendered, such as their size and the share of rows counted.
+    The legend reads it, and so does the limit on rows per frame.
+    """
 
     share: float = 1.0  # the fraction of the rows in view that were counted
     size: float = 0.0  # of single points, in units; 0 if there are none
@@ -44,17 +48,21 @@ class Drawn:
 
 
 def point_size(count: float) -> float:
-    """Return a point's size in units when `count` are in view: 11 for 100, 2.8 for 20,000."""
+    """Return the diameter of a scatter point, in layout units, when `count` points are in view: 11
+    for 100, and 2.8 for 20,000.
+    """
     return min(13.0, 37 * max(count, 1) ** -0.26)
 
 
 def _is_moving(points: Points, picture: Picture) -> bool:
-    """Tell whether the points or the camera are in motion, so that the frame budget applies."""
+    """Tell whether the camera is moving, or `points` are on their way to or from their shuffled
+    positions. Only such a frame may be drawn from a sample.
+    """
     return picture.camera_moving or (picture.frame.sliding and points.moves)
 
 
 class Glyphs:
-    """Draws rows one by one: as dots or, where they are large enough, with a rim and a shape."""
+    """Draws each row as a GL point: a plain dot or, if it is large enough, a shape with a rim."""
 
     def __init__(self) -> None:
         styles = ("dot", "shape")
@@ -71,7 +79,10 @@ class Glyphs:
         scale: float,
         opacity: float = 1,
     ) -> None:
-        """Draw points of `size` units, where a unit is `scale` pixels."""
+        """Draw `points` into the current viewport, which shows the rectangle `view`, in the colours
+        and at the stage of the shuffle that `picture` gives. Each is `size` × `scale` pixels
+        across. If the shuffle changed only a few rows, those are drawn again on top.
+        """
         style = "dot"
         pixels = size * scale
         if size >= SHAPED:
@@ -103,7 +114,9 @@ def _rare(points: Points) -> Points:
 
 
 class Density:
-    """Draws many rows by counting them into a texture, colouring its cells and enlarging it."""
+    """Draws many points as an image: it counts them per grid cell, colours each cell by its rows'
+    number and outcomes, and stretches the result over the viewport.
+    """
 
     def __init__(self, counter: Counter) -> None:
         self._counter = counter
@@ -114,7 +127,7 @@ class Density:
         self.forget()
 
     def forget(self) -> None:
-        """Let go of the last points."""
+        """Drop the reference to the last points counted, so that their memory can be freed."""
         self._counted: tuple = ()
         self._coloured: tuple = ()
 
@@ -126,9 +139,11 @@ class Density:
         scored: bool,
         peak: float,
     ) -> None:
-        """Count and colour the cells off screen, as far as they have changed.
+        """Count `moment`'s points on a grid of `shape` (height, width) and colour the cells off
+        screen with `palette`, skipping either step if its inputs have not changed.
 
-        `scored` says that the palette shows a trial's outcomes. A cell with `peak` rows is opaque.
+        `scored` says that the colours show a shuffle's result, so that a lone broken row is brought
+        out. A cell with `peak` rows is fully opaque.
         """
         if self._counted != (moment, shape):
             self._counted = (moment, shape)
@@ -157,12 +172,14 @@ class Density:
             )
 
     def paint(self, opacity: float) -> None:
-        """Fill the viewport with the cells that `update` made."""
+        """Stretch the density image that `update` made over the viewport, at `opacity`."""
         self._enlarger.paint(image=self._cells.color_buffer, opacity=opacity)
 
 
 class Scatter:
-    """Draws any number of points, and repeats no work for a picture that stands still."""
+    """Draws the scatter's rows as single points, as a density image, or as a blend of both,
+    according to how many are in view. It repeats no counting for a frame that has not changed.
+    """
 
     def __init__(self, counter: Counter) -> None:
         self._counter = counter
@@ -171,13 +188,15 @@ class Scatter:
         self.forget()
 
     def forget(self) -> None:
-        """Drop the last run's arrays, so that their memory can be freed."""
+        """Drop the cached points and counts, which would keep the last run's arrays in memory."""
         self._singles = LruCache(1)
         self._crowdings = LruCache(1)
         self._density.forget()
 
     def paint(self, points: Points, picture: Picture, view: View, layout: Layout) -> Drawn:
-        """Draw the points as the picture's frame has them, and return how they were drawn."""
+        """Draw the `points` in the visible rectangle `view` into the scatter's box, as far along
+        their shuffle as `picture` says. Return how they were rendered, for the legend.
+        """
         moment = Moment.of(points, picture.frame.blend, view)
         singles = self._singles.get(moment, lambda: self._few_in_view(moment))
         in_view = FEWEST_DENSE if singles is None else len(singles)
@@ -203,8 +222,8 @@ class Scatter:
     def _update_density(
         self, moment: Moment, picture: Picture, layout: Layout
     ) -> tuple[float, float]:
-        """Redraw the density image. Return the share of rows counted, and how many make a cell
-        opaque.
+        """Bring the off-screen density image of `moment`'s points up to date. Return the fraction
+        of the rows that were counted, and the number of rows at which a cell is fully opaque.
         """
         at_home, before, after = self._crowding(moment)
         share = 1.0
@@ -233,8 +252,9 @@ class Scatter:
         return moment.points.only(rows)
 
     def _crowding(self, moment: Moment) -> tuple[float, float, float]:
-        """Return the number of rows in view before the shuffle, and how many there would be at the
-        density of the most crowded patch, before and after it.
+        """Estimate three numbers for `moment`'s visible rectangle: the rows in it before the
+        shuffle, and the rows that it would hold if all of it were as crowded as its fullest patch,
+        before and after the shuffle.
 
         The baseline's crowding sets the brightness throughout, unless the shuffle floods the view.
         """

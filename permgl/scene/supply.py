@@ -1,4 +1,6 @@
-"""Makes each trial's points ahead of time, so that a change of trial holds up no frame."""
+"""Computes the next shuffle's point coordinates in the background, so that no frame waits for
+them.
+"""
 
 from concurrent.futures import Future
 from dataclasses import replace
@@ -30,25 +32,31 @@ class Plotted(NamedTuple):
 
 
 class Supply:
-    """Gathers a large table's points on another thread, and uploads a part of them each frame."""
+    """Provides the points that each frame plots. For a large table it computes them ahead of time
+    on another thread, and uploads them to the GPU a part at a time.
+    """
 
     def __init__(self, counter: Counter) -> None:
         self._counter = counter
         self.forget()
 
     def forget(self) -> None:
-        """Drop the last run's arrays, so that their memory can be freed."""
+        """Drop all cached and pending points, which would keep the last run's arrays in memory."""
         self._shown = LruCache(1)
         self._ahead = BackgroundCache(2)
         self._effects = BackgroundCache(1)
         self._next: Future[Plotted] | None = None  # the points to upload
 
     def points(self, picture: Picture) -> Plotted:
-        """Return the picture's points, waiting for them if need be."""
+        """Return the points of `picture`'s scatter and histogram, and any mean-prediction curve,
+        waiting for the background thread to compute them if need be.
+        """
         return self._shown.get(picture.points_key, lambda: self._start(picture).result())
 
     def ready(self, picture: Picture) -> bool:
-        """Tell whether the picture can be drawn with no wait. If not, start on its points."""
+        """Tell whether the points that `picture` plots can be had with no noticeable wait. If not,
+        start computing them in the background.
+        """
         if _is_quick(picture) or picture.points_key in self._shown:
             return True
         self._next = self._start(picture)
@@ -56,11 +64,15 @@ class Supply:
 
     @property
     def uploading(self) -> bool:
-        """Whether gathered points still wait to be uploaded, which takes further drawings."""
+        """Whether points computed in the background are not yet wholly on the GPU. Each drawing
+        uploads a part, so the window must keep drawing until this is False.
+        """
         return not self._counter.holds(self._gathered())
 
     def look_ahead(self, picture: Picture) -> None:
-        """Prepare and upload the next shuffle's points. Call this at the end of each drawing."""
+        """Upload a part of the points that are waiting, and start computing those of the shuffle
+        after `picture`'s in the background. Call this at the end of each drawing.
+        """
         frame = picture.frame
         self._counter.upload_some(self._gathered())
         if not frame.upcoming:
@@ -88,7 +100,10 @@ class Supply:
 
 
 def warm_up(cloud: Cloud, progress: Progress) -> None:
-    """Make the arrays and load the kernels that a replay's first frames would wait for."""
+    """Compute the default axes' coordinates and the unshuffled outcomes of the rows in `cloud`, and
+    load the counting kernels, so that the first frames need not wait. Raises an error if the rows
+    would not fit in memory.
+    """
     require_memory(BYTES_PER_ROW * cloud.size, f"Drawing {cloud.size:,} rows")
     for step, column in enumerate(default_axes(cloud)):
         progress("Placing the points", step / 3)
@@ -99,8 +114,8 @@ def warm_up(cloud: Cloud, progress: Progress) -> None:
 
 
 def _prepare_next_effect(cloud: Cloud, feature: int, plotted: bool) -> None:
-    """Compute ahead of time the mean-prediction curve of the feature that plays after this one, if
-    curves are `plotted` or it is categorical, as the curve may order its levels.
+    """Compute and cache the mean-prediction curve of the feature that plays after `feature`, if it
+    will be needed: when curves are `plotted`, or to order the levels of a categorical column.
     """
     replay = cloud.replay
     position = replay.order.index(feature) + 1
@@ -112,7 +127,9 @@ def _prepare_next_effect(cloud: Cloud, feature: int, plotted: bool) -> None:
 
 
 def _is_quick(picture: Picture) -> bool:
-    """Tell whether a picture's points take so little time that a frame can wait for them."""
+    """Tell whether the coordinates that `picture` plots are so quick to compute that a frame can
+    wait for them: the table is small, and no predictions are plotted.
+    """
     return picture.cloud.size <= cells.FEW and not picture.look.prediction
 
 

@@ -33,13 +33,16 @@ _rgb = cache(theme.rgb)
 
 @cache
 def source(name: str) -> str:
-    """Return a file of `shaders/`, with each `#include` line replaced by the file it names."""
+    """Return the GLSL text of the file `name` in `shaders/`, with its `#include` lines expanded."""
     text = files("permgl_shaders").joinpath(name).read_text(encoding="utf-8")
     return re.sub(r'#include "(.+)"', lambda match: source(match[1]), text)
 
 
 class ShaderVisual(Visual):
-    """A visual made of two named shaders. `constants` become `#define`s of the fragment one."""
+    """A VisPy visual that draws GL primitives of `mode` with the shader files named `vertex` and
+    `fragment`, and the blend factors `blending`. `constants` become `#define`s of the fragment
+    shader.
+    """
 
     def __init__(
         self, vertex: str, fragment: str, mode: str, blending: tuple[str, ...], **constants: int
@@ -60,7 +63,9 @@ class ShaderVisual(Visual):
                 self.shared_program[f"u_{name}"] = value
 
     def set_palette(self, palette: tuple[str, ...]) -> None:
-        """Set `u_colors`, the colour of each state. A short palette is repeated."""
+        """Set the shader's array `u_colors`, which a point's colour code indexes, from "#rrggbb"
+        colours. A short `palette` is repeated to fill it.
+        """
         if palette == self._palette:
             return
         self._palette = palette
@@ -73,7 +78,9 @@ class ShaderVisual(Visual):
             self.shared_program[f"a_{name}"] = values.astype(np.float32, copy=False)
 
     def _configure_gl_state(self) -> None:
-        """Queue the blending directly. VisPy's general way takes as long as the drawing."""
+        """Queue the GL commands that set this visual's blending. This overrides VisPy's general
+        way, which takes as long as the drawing.
+        """
         queue = gloo.get_current_canvas().context.glir
         if self._blending:
             queue.command("FUNC", "glEnable", "blend")
@@ -82,7 +89,7 @@ class ShaderVisual(Visual):
             queue.command("FUNC", "glDisable", "blend")
 
     def _prepare_transforms(self, view: Visual) -> None:
-        """Do nothing, since the shaders take the camera's rectangle as a uniform."""
+        """Do nothing. VisPy requires this method, but the shaders take the camera as a uniform."""
 
 
 class PointsVisual(ShaderVisual):
@@ -95,7 +102,9 @@ class PointsVisual(ShaderVisual):
             self.set(rim=_rgb(theme.PANEL))
 
     def paint(self, points: Points, palette: tuple[str, ...], **uniforms: Any) -> None:
-        """Draw the points, each in the palette's colour for its state."""
+        """Draw `points`, each in the colour of `palette` that its `state` code indexes. `uniforms`
+        are those of points.vert and the fragment shader: `view`, `blend`, `size` and `opacity`.
+        """
         if not len(points):
             return
         if points is not self._uploaded:
@@ -108,7 +117,7 @@ class PointsVisual(ShaderVisual):
 
 
 class QuadVisual(ShaderVisual):
-    """A fragment shader that runs over the whole viewport."""
+    """A rectangle that covers the viewport, coloured by the shader `shaders/FRAGMENT.frag`."""
 
     def __init__(
         self, fragment: str, blending: tuple[str, ...] = PREMULTIPLIED, **constants: int
@@ -117,7 +126,7 @@ class QuadVisual(ShaderVisual):
         self._set_attributes(corner=np.array([(0, 0), (1, 0), (0, 1), (1, 1)]))
 
     def paint(self, **uniforms: Any) -> None:
-        """Set some uniforms, and fill the viewport."""
+        """Set the shader's `uniforms`, named without their "u_" prefix, and fill the viewport."""
         self.set(**uniforms)
         self.draw()
 
@@ -135,7 +144,7 @@ class Segment(NamedTuple):
 
 
 class LinesVisual(ShaderVisual):
-    """Straight lines with smooth edges."""
+    """Draws straight line segments of any width and colour, with antialiased edges."""
 
     def __init__(self) -> None:
         super().__init__("lines", "lines", "triangles", OVER)
@@ -169,14 +178,16 @@ class LinesVisual(ShaderVisual):
 
 
 class BandVisual(ShaderVisual):
-    """A see-through area between a lower and an upper line."""
+    """Draws a translucent area between a lower and an upper line, such as a confidence band."""
 
     def __init__(self, colour: str, opacity: float) -> None:
         super().__init__("lines", "lines", "triangles", OVER)
         self._colour = (*_rgb(colour), opacity)
 
     def upload(self, steps: np.ndarray) -> None:
-        """Set the band's outline from (steps, 2 ends, 3) pixels: across, bottom and top."""
+        """Set the band's shape from `steps`, an array of (segments, 2 ends, 3) that holds the x,
+        the lower y and the upper y of each end, in pixels.
+        """
         across, bottom, top = np.moveaxis(steps[:, _ENDS], -1, 0)
         half_height = (top - bottom) / 2
         offset = _SIDES * (half_height + 0.5)
@@ -187,6 +198,6 @@ class BandVisual(ShaderVisual):
         )
 
     def paint(self, viewport: tuple[int, int]) -> None:
-        """Draw the band that was last uploaded."""
+        """Draw the band that was last uploaded, into a `viewport` of this width and height."""
         self.set(viewport=viewport)
         self.draw()
