@@ -1,4 +1,6 @@
-"""What each command does with its arguments."""
+"""Carries out each subcommand of `permgl`, such as `run` or `compare`, from its parsed
+arguments.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +30,9 @@ _MOST_LIBRARY_WARNINGS = 5
 
 
 def view(arguments: Namespace) -> int:
-    """Open the window, or print the results if no command was named and there is no display."""
+    """Carry out `permgl view`: open the window. A bare `permgl` with no display prints the results
+    instead. Return the exit status.
+    """
     from permgl.frontends.platform import system
 
     options = _options(arguments)
@@ -75,7 +79,9 @@ def select(arguments: Namespace) -> int:
 
 
 def record(arguments: Namespace) -> int:
-    """Write the animation, or one picture of it, to a file."""
+    """Carry out `permgl record`: write the animation of the shuffles, or one picture of it, to a
+    file. Return the exit status.
+    """
     source = _source(arguments)
     options = _options(arguments)
     from permgl.frontends.recording.record import record as write
@@ -88,7 +94,9 @@ def record(arguments: Namespace) -> int:
 
 
 def compare(arguments: Namespace) -> int:
-    """Compare saved studies, print the findings and write the files that were asked for."""
+    """Carry out `permgl compare`: load the saved runs, print how they differ, and write any chart
+    or report. Return the exit status.
+    """
     from permgl.analysis.comparison import side_by_side
     from permgl.comparing import Comparison
     from permgl.report.comparison import warnings as warnings_of
@@ -132,13 +140,17 @@ COMMANDS = {
 
 
 def _given(arguments: Namespace, *names: str) -> dict[str, Any]:
-    """Return the values of the options that the user gave, among those named or among all."""
+    """Return {name: value} for the command-line options that are not None, among `names`, or among
+    all options if no name is passed.
+    """
     values = {name: getattr(arguments, name) for name in names or vars(arguments)}
     return {name: value for name, value in values.items() if value is not None}
 
 
 def _source(arguments: Namespace) -> Source:
-    """Return what the arguments name: the demo, a saved study, or a table with its model."""
+    """Return the input that the command line names: the built-in demo, a saved run, or a table file
+    with its model.
+    """
     if arguments.table is None:
         return Demo.chosen(**_given(arguments, *(field.name for field, _ in declared(Demo))))
     if arguments.saved:
@@ -156,7 +168,9 @@ def _options(arguments: Namespace) -> Options:
 
 
 def _writers(arguments: Namespace) -> list[Callable[[Any], None]]:
-    """Return a function to write each file that was asked for, refusing a bad path at once."""
+    """Return a function for each output file on the command line (--save, --chart, --report), which
+    takes the result and writes that file. A bad path raises now, before the long work.
+    """
     from permgl.frontends import export
 
     writers: list[Callable[[Any], None]] = []
@@ -172,7 +186,9 @@ def _writers(arguments: Namespace) -> list[Callable[[Any], None]]:
 
 
 def _report(result: Any, path: Path) -> None:
-    """Write a report, with progress while a model is asked for the pairs that it shows."""
+    """Write the HTML report on `result` to `path`, showing progress while the model is called to
+    find the pairs of features that interact.
+    """
     from permgl.analysis.evaluation import Evaluation
     from permgl.frontends import export
 
@@ -183,7 +199,9 @@ def _report(result: Any, path: Path) -> None:
 
 
 def _save(result: Evaluation, path: Path) -> None:
-    """Save a study, and say which of the user's data it holds."""
+    """Save `result` to `path` as a .permgl file, and say on stderr which of the user's data the
+    file holds.
+    """
     from permgl.store import study_file
 
     with _working() as progress:
@@ -208,7 +226,9 @@ def _deliver(
 def _compute(
     source: Source, options: Options, scheduler: str | None = None, playback: bool = False
 ) -> Evaluation:
-    """Load and run a source while showing progress, and return its result."""
+    """Load `source` and compute its permutation importance while showing progress. `scheduler` is a
+    Dask cluster's address, and `playback` also keeps what a window needs to animate the rows.
+    """
     with _working(scheduler) as progress:
         from permgl.engine.run import result_of
 
@@ -217,7 +237,8 @@ def _compute(
 
 @contextmanager
 def _working(scheduler: str | None = None) -> Iterator[Progress]:
-    """Show progress, keep a talkative model off stdout, and give each of its warnings once.
+    """Yield a progress callback for a long step. Meanwhile, what the model prints goes to stderr,
+    and Python warnings are collected, to be shown once each at the end.
 
     With the address of a `scheduler`, the work may use that Dask cluster.
     """
@@ -244,7 +265,11 @@ def _print(
     details: bool = False,
     proxies: Evaluation | None = None,
 ) -> None:
-    """Print a result and any `proxies` as a table, JSON or CSV, and their remarks to stderr."""
+    """Print `result` in the `form` "table", "json" or "csv", and its notes and warnings to stderr.
+
+    CSV holds one table, which the options `asked` choose. `details` leaves no table shortened, and
+    `proxies` is the result of --proxies.
+    """
     from permgl.report import frames, json, terminal
 
     if form == "json":

@@ -1,4 +1,6 @@
-"""The command line's grammar. It imports nothing heavy, so that `--help` is instant."""
+"""Defines and checks the command line's arguments. It imports nothing heavy, so that `--help` is
+instant.
+"""
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
@@ -45,7 +47,9 @@ class _Parser(ArgumentParser):
 
 
 def parse(argv: Sequence[str]) -> Namespace:
-    """Parse a command line, adding its `command` and whether that was `implied`, or exit."""
+    """Parse a command line, or exit with an error. The result also has `command`, the subcommand's
+    name, and `implied`, which is True if none was typed and "view" was assumed.
+    """
     top = _Parser(
         prog="permgl",
         description="See which features a model relies on, by watching it break.",
@@ -164,7 +168,9 @@ def _add_output(parser: ArgumentParser) -> None:
 
 
 def _add_input(parser: ArgumentParser, results: bool = False) -> None:
-    """Add the TABLE argument and the flags for reading it, for the demo and for the shuffles."""
+    """Add the TABLE argument and the flags for reading it, for the demo and for the shuffles.
+    `results` includes the flags that only `permgl run` takes, such as --by.
+    """
     parser.add_argument(
         "table",
         nargs="?",
@@ -178,7 +184,9 @@ def _add_input(parser: ArgumentParser, results: bool = False) -> None:
 
 
 def _add_options(parser: ArgumentParser, title: str, kind: Any, results: bool) -> None:
-    """Add a flag for each option that a dataclass declares. It is None unless given."""
+    """Add a group of flags headed `title`, one for each field of the options dataclass `kind`, each
+    None unless given. `results` includes those that only `permgl run` takes.
+    """
     group = parser.add_argument_group(title)
     flags = _flags(kind)
     for field, option in declared(kind):
@@ -197,7 +205,9 @@ def _add_options(parser: ArgumentParser, title: str, kind: Any, results: bool) -
 
 
 def _flags(*kinds: Any) -> dict[str, str]:
-    """Return the flag of each of some dataclasses' options, by the option's name."""
+    """Map each field of the options dataclasses `kinds` to its flag, such as "max_rows" to
+    "--max-rows".
+    """
     return {
         field.name: "--" + (option.flag or field.name.replace("_", "-"))
         for kind in kinds
@@ -219,7 +229,9 @@ def _explaining(parse: Callable[[str], Any]) -> Callable[[str], Any]:
 
 
 def _gather(arguments: Namespace, parser: ArgumentParser) -> None:
-    """Turn the lists that argparse has made of repeated flags into the options' values."""
+    """Replace each list that argparse made from a repeated flag, in `arguments`, by the value that
+    the option takes, such as a tuple or a mapping. Exit if the values conflict.
+    """
     for field, option in (*declared(Files), *declared(Options)):
         if isinstance(values := getattr(arguments, field.name, None), list):
             try:
@@ -229,7 +241,9 @@ def _gather(arguments: Namespace, parser: ArgumentParser) -> None:
 
 
 def _explain_stray(strays: list[str], command: str, parsers: dict[str, _Parser]) -> str:
-    """Return the error for an unknown argument, naming its command or a similar flag."""
+    """Return the error message for the unknown arguments `strays`. It names the subcommands that do
+    take the first of them, or else a similar flag of `command`.
+    """
     from difflib import get_close_matches
 
     option = strays[0].partition("=")[0]
@@ -242,7 +256,9 @@ def _explain_stray(strays: list[str], command: str, parsers: dict[str, _Parser])
 
 
 def _check(arguments: Namespace, parser: ArgumentParser) -> None:
-    """Refuse options that would have no effect together."""
+    """Exit with an error if the options do not fit the input or each other. Also set
+    `arguments.saved`, which says whether the input is a saved run.
+    """
     given = {name for name, value in vars(arguments).items() if value is not None}
     suffix = arguments.table.suffix.lower() if arguments.table else ""
     arguments.saved = suffix == STUDY_SUFFIX or (
@@ -262,7 +278,9 @@ def _check(arguments: Namespace, parser: ArgumentParser) -> None:
 
 
 def _check_select(arguments: Namespace, parser: ArgumentParser) -> None:
-    """Refuse a selection that has no table, no target or no folds."""
+    """Exit with an error if `permgl select` was given a saved run in place of a table, no --target,
+    or --cv none.
+    """
     given = {name for name, value in vars(arguments).items() if value is not None}
     if arguments.table.suffix.lower() == STUDY_SUFFIX:
         parser.error("select refits a model, so it takes a table and not a saved study")
@@ -274,7 +292,9 @@ def _check_select(arguments: Namespace, parser: ArgumentParser) -> None:
 
 
 def _check_table(arguments: Namespace, given: set[str], parser: ArgumentParser) -> None:
-    """Refuse options of the demo beside a table, and options of a table without one."""
+    """Exit with an error if the options named in `given` do not fit the input: the demo's options
+    with a table, a table's options without one, or a table with neither target nor model.
+    """
     for name, flag in _flags(Demo if arguments.table else Files).items():
         if name in given and arguments.table:
             hint = " (--max-rows samples a table)" if name == "rows" else ""

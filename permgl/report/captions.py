@@ -27,9 +27,9 @@ _LOSS = "negative "  # how the label of a metric starts if it is a loss with its
 
 
 def conclusion(result: Evaluation, name: Callable[[int], str] | None = None) -> str:
-    """Return the headline, which names the most important of the features that help.
+    """Return a result's headline, such as "The model relies most on age".
 
-    `name` spells a feature, given its position.
+    `name` maps a feature's position to the text that stands for it, by default its own name.
     """
     name = name or (lambda feature: printable(result.features[feature]))
     first, *others = result.ranking.tolist()
@@ -82,9 +82,10 @@ def task_in_words(result: Evaluation) -> str:
 
 
 def score_in_words(result: Evaluation, brief: bool = False) -> str:
-    """Return a sentence on how well the model predicts, or "" without a target.
+    """Return a sentence on how well the model predicts, or "" if no true values were given.
 
-    Unless it is `brief`, an R² is followed by the typical error, where the rows are at hand.
+    Unless `brief` is set, an R² is followed by the root mean squared error, if that can be
+    computed.
     """
     if not result.labelled:
         return ""
@@ -127,7 +128,9 @@ def score_in_words(result: Evaluation, brief: bool = False) -> str:
 
 
 def size_in_words(result: Evaluation, feature: int) -> str:
-    """Return a sentence or two on what shuffling a feature does to the score, and how surely."""
+    """Return a sentence or two on how far shuffling the feature at position `feature` changes the
+    model's score, with the 95% interval of that change.
+    """
     mean = float(result.mean[feature])
     label, sign = _label_and_sign(result)
     digits = digits_apart(mean, result.null, mean)
@@ -154,7 +157,9 @@ def size_in_words(result: Evaluation, feature: int) -> str:
 
 
 def order_in_words(result: Evaluation) -> str:
-    """Say which of the features that help could be the most important, or "" if only one helps."""
+    """Return a sentence on whether the top feature is clearly ahead of the others that help the
+    model, naming any whose gap to it may be chance. Return "" if fewer than two help.
+    """
     if len(result.leading) < 2:
         return ""
     first, *others = result.leading
@@ -242,9 +247,10 @@ def moved_quantity(result: Evaluation) -> str:
 
 
 def next_steps(result: Evaluation, uneven: Sequence[str] = ()) -> list[str]:
-    """Return what a reader might do about a result, the most pressing first.
+    """Return sentences of advice for the report's "What to do next", the most pressing first.
 
-    `uneven` names the columns between whose levels the model's performance differs.
+    `uneven` names the columns, such as sex, between whose groups of rows the model's performance
+    differs.
     """
     steps = []
     if result.warnings:
@@ -282,20 +288,26 @@ def next_steps(result: Evaluation, uneven: Sequence[str] = ()) -> list[str]:
 
 
 def _label_and_sign(result: Evaluation) -> tuple[str, int]:
-    """Return the metric's ordinary name, and -1 if that is a loss which the scorer negates."""
+    """Return the metric's ordinary name, and the sign that turns a score into that metric: ("log
+    loss", -1) for "negative log loss", and ("R²", 1) for "R²".
+    """
     label = result.metric_label
     return label.removeprefix(_LOSS), -1 if label.startswith(_LOSS) else 1
 
 
 def _percent(share: float) -> str:
-    """Write a share in percent, with a decimal where it is close to all or to none."""
+    """Write a share from 0 to 1 as a percentage, with one decimal only if it is under 10% or over
+    90%: 0.5 gives "50%" and 0.987 gives "98.7%".
+    """
     if 0.999 < share < 1:
         return "over 99.9%"
     return f"{share:.0%}" if 0.1 <= share <= 0.9 or share == 1 else f"{share:.1%}"
 
 
 def _rounded_off(*amounts: float) -> list[str]:
-    """Write amounts with three significant digits, or with more if they would look alike."""
+    """Write amounts rounded to three significant digits, so that 29,634 gives "29,600", or to more
+    if different amounts would then look alike.
+    """
     for digits in range(3, 13):
         rounded = [float(f"{amount:.{digits}g}") for amount in amounts]
         if len(set(rounded)) == len(set(amounts)):
@@ -324,9 +336,10 @@ def _typical_errors(result: Evaluation, *scores: float) -> list[float] | None:
 
 
 def effect_in_words(name: str, effect: Effect, target: str = "", partner: str = "") -> str:
-    """Say which way a feature moves the prediction, and how much that depends on other columns.
+    """Return a caption for `effect`, the partial dependence curve of the feature `name`: which way
+    the predicted `target` moves, and how much of that depends on other columns.
 
-    `partner` is the clause of `partner_in_words`, if the pairs are known.
+    `partner` is a clause such as "acts mostly together with age", or "" if none is known.
     """
     scale = named_scale(effect.scale, target)
     if effect.direction == FLAT:
@@ -369,7 +382,9 @@ def regions_in_words(name: str, regions: Columns) -> str:
 
 
 def explanation_in_words(explanation: Explanation, target: str = "") -> str:
-    """Say what the model predicts for a row, and which of the row's values does most for that."""
+    """Return sentences on one row's prediction of `target`: how it compares with a typical row's
+    and with the true value, and which of the row's values contributes most.
+    """
     start, end = apart(explanation.running[0], explanation.running[-1])
     scale = named_scale(explanation.running_scale, target)
     words = f"For row {explanation.row:,} the {scale} is {end}, against {start} for a typical row."
@@ -410,7 +425,9 @@ class _Course:
             self._points = int(self._curve.argmax()), int(self._curve.argmin())
 
     def in_words(self) -> str:
-        """Return a sentence with the prediction and the feature's value at both points."""
+        """Return a sentence on a partial dependence curve, such as "The average prediction rises
+        from 2.1 to 3.4 as age goes from 20 to 60."
+        """
         name = self._name
         one, other = self._points
         if not self._is_steady:
@@ -428,7 +445,9 @@ class _Course:
         return words
 
     def _subject(self) -> str:
-        """Return the start of the sentence, which names one of several classes or outputs."""
+        """Return the words that open the sentence on a partial dependence curve, such as "The
+        average predicted price". Of several classes or outputs, they name the one that moves most.
+        """
         effect = self._effect
         if not effect.outputs:
             return f"The average {self._scale}"
@@ -439,13 +458,17 @@ class _Course:
         return f"{self._name} moves the average {scale} most. That"
 
     def _amount(self, point: int) -> str:
-        """Write the prediction at a point, with enough digits to tell the two points apart."""
+        """Write the average prediction at index `point` of the partial dependence curve, with
+        enough digits to tell apart the two predictions that the caption quotes.
+        """
         like = largest_size(self._curve)
         one, other = self._curve[list(self._points)]
         return short(self._curve[point], like, digits_apart(one, other, like))
 
     def _value(self, point: int) -> str:
-        """Write the feature's value at a point."""
+        """Write the feature's value (a number, date, duration or category) at index `point` of its
+        partial dependence curve, for a caption.
+        """
         values = self._effect.values
         value = values[point]
         kind = self._effect.kind if point <= self._last else "category"

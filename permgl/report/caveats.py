@@ -1,4 +1,6 @@
-"""Prepares a result's notes and warnings for readers: ranked, merged, and without table cells."""
+"""Prepares a result's notes and warnings for display: sorts them by seriousness, merges those that
+are alike, and removes the users' data values that they quote.
+"""
 
 import re
 from collections.abc import Container, Iterable, Sequence
@@ -20,9 +22,10 @@ _ONLY_NAMES = "Set aside", "Matched"  # remarks that start so quote nothing but 
 
 
 def without_values(remark: str, names: Container[str]) -> str:
-    """Return a remark without the table cells that it quotes or lists.
+    """Return the note or warning `remark` with the data values that it quotes or lists removed, so
+    that a shared report does not reveal them.
 
-    A quotation stays if it is among `names`, which are given with their quotes.
+    Quoted text stays if it is among `names`, such as "'age'", which include their quotation marks.
     """
     if remark.startswith(_ONLY_NAMES):
         return remark
@@ -39,8 +42,8 @@ def without_values(remark: str, names: Container[str]) -> str:
 
 
 def for_programs(result: Evaluation, remarks: Iterable[str]) -> list[str]:
-    """Return notes or warnings for JSON: without the table cells they quote, but with their advice
-    on options.
+    """Return the notes or warnings `remarks` as they go into JSON: without the data values that
+    they quote, but with their advice on which options to use.
     """
     if result.origin is None and not isinstance(result.study, Study):
         return list(remarks)  # they were read from JSON, which does not say which words are names
@@ -53,8 +56,8 @@ def for_programs(result: Evaluation, remarks: Iterable[str]) -> list[str]:
 
 
 def for_sharing(result: Evaluation, remarks: Iterable[str]) -> list[str]:
-    """Return notes or warnings fit for a shared report: alike ones merged, and without table cells
-    or any Python or command syntax.
+    """Return the notes or warnings `remarks` as they go into an HTML report: alike ones merged, and
+    without the data values that they quote or their advice on options.
     """
     names = _quoted_names(result)
     facts = []
@@ -64,7 +67,8 @@ def for_sharing(result: Evaluation, remarks: Iterable[str]) -> list[str]:
 
 
 def merged(result: Evaluation, remarks: Iterable[str]) -> list[str]:
-    """Return one line for each set of remarks that say the same of different columns.
+    """Return the notes or warnings `remarks`, with those that say the same of different columns
+    merged into one that names the other columns.
 
     The most serious come first, and among equals those on the more important features.
     """
@@ -77,7 +81,9 @@ def merged(result: Evaluation, remarks: Iterable[str]) -> list[str]:
             columns[quoted(column)] = column
 
     def subject(remark: str) -> str:
-        """Return the quoted name of the one column that a remark is on, or ""."""
+        """Return the quoted name of the column that a note or warning is about, or "" unless it
+        names exactly one of the model's columns.
+        """
         named = {found for found in _QUOTED.findall(in_plain_words(remark)) if found in ranks}
         return named.pop() if len(named) == 1 else ""
 
@@ -100,7 +106,9 @@ def merged(result: Evaluation, remarks: Iterable[str]) -> list[str]:
 
 
 def _with_others(remark: str, columns: Sequence[str]) -> str:
-    """Return a remark with a sentence that names the other columns of which it is true."""
+    """Return the note or warning `remark` with "Likewise for a and b." added, naming the other
+    `columns` of which it is true. It goes before any advice on options.
+    """
     if not columns:
         return str(remark)
     fact = in_plain_words(remark)
@@ -112,7 +120,9 @@ def _weight(remark: str) -> int:
 
 
 def _quoted_names(result: Evaluation) -> set[str]:
-    """Return the names of a result's columns, table and classes, as remarks quote them."""
+    """Return the names of a result's columns, table and classes, each in the quotation marks that
+    notes and warnings put around them.
+    """
     names = [*result.features, *result.levels, result.positive]
     for members in result.members:
         names += members

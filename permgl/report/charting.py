@@ -1,4 +1,4 @@
-"""Turns a result into the bars, heading and key of its chart."""
+"""Builds the contents of the bar chart of importances from a result: bars, heading and legend."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -21,9 +21,10 @@ _LEAST_BESIDE = 440  # in a narrower chart, the names stand above their bars
 def result_svg(
     result: Evaluation, most: int = text.GLANCE, sigma: bool = False, width: float = draw.WIDTH
 ) -> str:
-    """Return the finished chart of at most so many features, as SVG text.
+    """Return a result's bar chart of importances, for at most `most` features, as SVG text.
 
-    `sigma` draws ±σ in place of the intervals, as in the demo.
+    With `sigma`, the error bars are ± one standard deviation of the shuffles, and not 95%
+    intervals.
     """
     features = text.shortlist(result, most, whole=True)
     found = effects(result, features.shown)
@@ -46,10 +47,13 @@ def chart(
     features: list[int] | slice = slice(None),
     sigma: bool = False,
 ) -> Chart:
-    """Return a result's chart with no bars yet, and an axis for the `features` at some positions.
+    """Return a `Chart` with a result's title, legend and an axis that fits the features at the
+    positions `features`, but with no bars yet.
 
-    `shown` are the effects that its bars will have, `rows` says which rows were scored, and
-    `before` is an earlier result's score. `trials` and `sigma` are as in `Chart`.
+    `trials` adds a dot for each shuffle, and `sigma` draws standard deviations as error bars.
+    `shown` are the partial dependence curves that will stand beside the bars. In the subtitle,
+    `rows` replaces the words on which rows were scored, and `before` is an earlier score to compare
+    with.
     """
     on_axis = [result.mean]
     if trials or not sigma:
@@ -82,9 +86,11 @@ def chart(
 
 
 def bar(result: Evaluation, feature: int, effect: Effect | None = None, tallest: float = 0) -> Bar:
-    """Return the chart's bar for the feature at a position, with the results of all its shuffles.
+    """Return the chart's bar for the feature at position `feature`, with the results of all its
+    shuffles.
 
-    Its sparkline is as tall as it can be if its effect has the range `tallest`.
+    `effect` is its partial dependence curve, drawn as a sparkline whose full height stands for a
+    range of predictions of `tallest`.
     """
     low, high = result.interval[feature].tolist()
     verdict = str(result.verdicts[feature])
@@ -148,7 +154,9 @@ def largest(means: ArrayLike) -> float:
 
 
 def fact_line(facts: Iterable[str]) -> str:
-    """Join facts with dots, and with no-break spaces within each, so that none is wrapped."""
+    """Join phrases into a chart's subtitle, such as "500 rows · seed 0", skipping empty ones.
+    No-break spaces keep each phrase on one line.
+    """
     return " · ".join(fact.replace(" ", "\N{NO-BREAK SPACE}") for fact in facts if fact)
 
 
@@ -219,7 +227,9 @@ def _trend(effect: Effect, tallest: float) -> Trend:
 
 
 def _heights(curve: np.ndarray, tallest: float) -> tuple[float, ...]:
-    """Return a curve centred on 0.5, and scaled so that a range of `tallest` reaches 0 and 1."""
+    """Convert predictions to a sparkline's heights from 0 to 1, centred on 0.5 and scaled so that a
+    range of `tallest` fills the whole height.
+    """
     middle = (curve.min() + curve.max()) / 2
     scale = max(tallest, float(np.ptp(curve))) or 1
     return tuple((0.5 + (curve - middle) / scale).tolist())

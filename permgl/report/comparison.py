@@ -1,4 +1,4 @@
-"""A comparison as tables, as text for a terminal, and as JSON."""
+"""Presents a comparison of several results as tables, as text for a terminal, and as JSON."""
 
 import textwrap
 from collections import defaultdict
@@ -18,8 +18,8 @@ _WIDTH = 100  # of a wrapped sentence
 
 
 def findings(comparison: SideBySide) -> list[str]:
-    """Return sentences on how each later result differs from the first. With several, each sentence
-    says which it is about.
+    """Return sentences on how each later result in a comparison differs from the first. If there
+    are several later ones, each sentence starts with its result's name.
     """
     by_result = findings_by_result(comparison)
     if len(by_result) == 1:
@@ -103,7 +103,9 @@ def _shift_of(comparison: SideBySide, position: int, index: int) -> Shift:
 
 
 def table(comparison: SideBySide, limit: int | None = None) -> str:
-    """Return the findings, and the table of at most `limit` features, as lines of text."""
+    """Return a comparison as terminal text: its findings, a table of at most `limit` features'
+    importances in each result, and the warnings.
+    """
     lines = [heading(comparison)]
     by_result = findings_by_result(comparison)
     for name, sentences in by_result.items():
@@ -153,7 +155,9 @@ def dumps(comparison: SideBySide) -> str:
 
 
 def heading(comparison: SideBySide) -> str:
-    """Return a line on what the importances are, and on each result's rows."""
+    """Return the line above a comparison's table, such as "Importance as the drop in R². old: 500
+    rows; new: 800 rows."
+    """
     first = comparison.results[0]
     sizes = []
     for name, result in zip(comparison.names, comparison.results, strict=True):
@@ -162,7 +166,9 @@ def heading(comparison: SideBySide) -> str:
 
 
 def cells_of(comparison: SideBySide, limit: int | None) -> tuple[list[list[str]], list[str]]:
-    """Return the header and rows of the table of at most `limit` features, and its footnotes."""
+    """Return a comparison's table as (rows of text under a header, footnotes). It gives at most
+    `limit` features' importances in each result, and their differences from the first.
+    """
     features = comparison.features[:limit]
     # One broken column can dwarf all else, and must not round the first result's figures away.
     like = text.largest_size(comparison.results[0].mean)
@@ -223,7 +229,9 @@ def _columns_of(
 
 
 def _pairing_in_words(comparison: SideBySide) -> str:
-    """Say whether the differences in importance were measured row by row."""
+    """Return a footnote on whether the differences in importance between results were paired row by
+    row, which needs the same rows and shuffles in both.
+    """
     shared = [found.paired[~np.isnan(found.mean)] for found in comparison.differences]
     paired = np.concatenate(shared)
     if paired.all():

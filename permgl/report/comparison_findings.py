@@ -1,4 +1,4 @@
-"""The findings of a comparison as sentences, in the order in which they explain a change.
+"""Writes the sentences that say how a later result differs from the first in a comparison, and why.
 
 The score comes first, then a new bias, the columns that shifted and the suspects among them. What
 the model relies on differently comes last, since any of the others can cause that.
@@ -23,7 +23,7 @@ _NARROWER = 0.8  # of its old variance, below which a column varies less
 
 
 def findings_by_result(comparison: SideBySide) -> dict[str, list[str]]:
-    """Return the sentences on each later result, by its name."""
+    """Map the name of each result after the first to sentences on how it differs from the first."""
     found = {}
     for position, name in enumerate(comparison.names[1:], 1):
         found[name] = list(map(printable, _Findings(comparison, position).sentences()))
@@ -31,7 +31,9 @@ def findings_by_result(comparison: SideBySide) -> dict[str, list[str]]:
 
 
 class _Findings:
-    """Writes the sentences on how one later result differs from the first."""
+    """Writes the sentences on how the result at `position` in a comparison differs from the
+    first.
+    """
 
     def __init__(self, comparison: SideBySide, position: int) -> None:
         self._old = comparison.names[0]
@@ -45,7 +47,9 @@ class _Findings:
             self._shifts = dict(zip(self._later.features, self._contrast.shifts, strict=True))
 
     def sentences(self) -> list[str]:
-        """Return all the sentences, in reading order."""
+        """Return all sentences on how the later result differs from the first: in score, in bias,
+        in its columns' values, in the likely causes of a worse score, and in importances.
+        """
         return [
             *self._contrast.mismatches,
             *self._score(),
@@ -57,7 +61,9 @@ class _Findings:
         ]
 
     def _score(self) -> list[str]:
-        """Say whether the score changed, by how much, and whether that is beyond chance."""
+        """Return a list with a sentence on how the score changed between the two results, and
+        whether that is beyond chance. It is empty if there were no true values.
+        """
         if not self._first.labelled:
             return []
         change = self._contrast.score
@@ -114,7 +120,9 @@ class _Findings:
         return [sentence]
 
     def _columns(self) -> list[str]:
-        """Name the columns that shifted, left their range, or gained missing values or levels."""
+        """Return sentences on the columns whose values differ between the two results' tables:
+        those that shifted, left their old range, or gained missing values or categories.
+        """
         contrast = self._contrast
         if contrast.shifts is None:
             return [
@@ -140,12 +148,16 @@ class _Findings:
         return sentences
 
     def _has_same_values(self) -> bool:
-        """Decide whether every column that could be compared is the same, row by row."""
+        """Return whether the two results' tables hold the same values, row by row, in every column
+        that could be compared.
+        """
         compared = [shift for shift in self._shifts.values() if not np.isnan(shift.size)]
         return bool(compared) and all(shift.rewritten == 0 for shift in compared)
 
     def _causes(self) -> list[str]:
-        """Name the columns that may have caused a fall in score, or say that none explains it."""
+        """Return sentences that name the columns which may have made the later result's score
+        worse, or say that none explains it. Return [] if no cause was looked for.
+        """
         contrast = self._contrast
         diagnosis = contrast.diagnosis
         if diagnosis is None:
@@ -207,7 +219,9 @@ class _Findings:
         )
 
     def _reliance(self) -> list[str]:
-        """Say which importances differ beyond chance, and which could not be tested."""
+        """Return sentences on which features' importances differ beyond chance between the two
+        results, and which differences could not be tested.
+        """
         found = self._differences
         features = self._later.features
         largest_first = np.argsort(-np.abs(found.mean), kind="stable")
@@ -229,7 +243,9 @@ class _Findings:
         return sentences
 
     def _change_in_words(self, index: int) -> str:
-        """Return the sentence on one importance that differs beyond chance."""
+        """Return a sentence saying that the later result's feature at position `index` matters
+        more, or less, than in the first result, with both importances.
+        """
         name = self._later.features[index]
         now = float(self._later.mean[index])
         difference = float(self._differences.mean[index])
@@ -262,14 +278,18 @@ class _Findings:
 
 
 def _digits(before: Any, after: Any) -> int:
-    """Return how many digits show the gap between two of a column's values, such as two years."""
+    """Return the significant digits with which to write two values of a column: 6 if they are
+    floats within 1% of each other, as two years are, and otherwise 4.
+    """
     if isinstance(before, float) and abs(after - before) < 0.01 * abs(before):
         return 6
     return 4
 
 
 def _shift_in_words(feature: str, shift: Shift) -> str:
-    """Return the sentence on how one feature's values changed. It quotes no single row's value."""
+    """Return a sentence on how the distribution of `feature` changed between two tables, from the
+    measurements in `shift`. It quotes no single row's value.
+    """
     name = feature if feature == shift.column else f"{shift.column} (in {feature})"
     if not shift.kind:
         return f"{name} holds another kind of values than it did, such as text in place of numbers."

@@ -1,4 +1,4 @@
-"""A comparison as a report's page, and in short for a notebook."""
+"""Renders a comparison of results as HTML: the full report, and a short form for notebooks."""
 
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ _CHART_HEIGHT = 300
 
 
 def page(comparison: SideBySide) -> str:
-    """Return the whole report on a comparison."""
+    """Return the full HTML report on a comparison of two or more results."""
     facts = []
     warnings = []
     notes = []
@@ -37,7 +37,9 @@ def page(comparison: SideBySide) -> str:
 
 
 def compact(comparison: SideBySide) -> str:
-    """Return the findings and the chart for a notebook, with the numbers folded away."""
+    """Return the HTML that a notebook shows for a comparison: the findings and the chart, with the
+    table in a collapsed section.
+    """
     return html.filled(
         "comparison_in_short",
         **_findings(comparison),
@@ -60,7 +62,9 @@ def _findings(comparison: SideBySide) -> dict[str, Any]:
 
 
 def _numbers(comparison: SideBySide) -> list[sections.Listing]:
-    """Return a table for each later result against the first, as one for all would be too wide."""
+    """Return one table of importances and their differences for each later result against the
+    first, since a single table of all results would be too wide for a page.
+    """
     listings = []
     for position in range(1, len(comparison.results)):
         cells, footnotes = tables.cells_of(comparison.only(position), html.MOST_LISTED)

@@ -13,14 +13,15 @@ _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def of(columns: Columns) -> Any:
-    """Return a table of columns as a pandas frame."""
+    """Convert a mapping from column names to their values into a pandas DataFrame."""
     import pandas as pd
 
     return pd.DataFrame(columns)
 
 
 def importances(result: Evaluation) -> Any:
-    """Return the frame with a row for each metric and feature.
+    """Return a result's importances, intervals and verdicts as a DataFrame with a row for each
+    metric and feature.
 
     A result that comes from a sample of the rows gets a last column `sampled`.
     """
@@ -67,7 +68,9 @@ def csv_text(table: Any) -> str:
 
 
 def _inert(value: Any) -> Any:
-    """Return a cell with an apostrophe in front if a spreadsheet would take it for a formula."""
+    """Make a value safe for a CSV file: escape a text's control characters, and put an apostrophe
+    in front if a spreadsheet would take it for a formula.
+    """
     if not isinstance(value, str):
         return value
     if _FORMULA.match(value) and not _PLAIN_NUMBER.fullmatch(value):

@@ -1,4 +1,6 @@
-"""Fills the templates of a report's page, and of its short form for a notebook."""
+"""Renders a result as HTML from Jinja templates: the full report, and a short form for
+notebooks.
+"""
 
 import re
 from functools import cache, partial
@@ -60,7 +62,9 @@ def page(result: Evaluation) -> str:
 
 
 def compact(result: Evaluation) -> str:
-    """Return the findings and the chart for a notebook, with the rest folded away."""
+    """Return the HTML that a notebook shows for a result: the findings and the bar chart, with the
+    curves and tables in collapsed sections.
+    """
     return filled(
         "result_in_short",
         **_findings(result, result.stored_pairs, CURVES_IN_SHORT),
@@ -90,18 +94,23 @@ def _findings(result: Evaluation, pairs: Pairs | None, curves: int) -> dict[str,
 
 
 def filled(template: str, **values: Any) -> str:
-    """Return the HTML of the template with that name, filled with some values."""
+    """Render the Jinja template `templates/<template>.html` with `values` as its variables."""
     return str(_environment().get_template(f"{template}.html").render(values))
 
 
 @cache
 def _environment() -> Any:
-    """Return the Jinja environment, which escapes every value but the drawings."""
+    """Return the Jinja environment of the reports, which escapes every value except SVG passed
+    through its `drawing` and `picture` filters.
+    """
     import jinja2
     from markupsafe import Markup
 
     def shown(value: Any) -> Any:
-        """Return a value as text that cannot disturb the page. It is escaped afterwards."""
+        """Prepare a value for a template's output: cut very long text, spell out control
+        characters, and keep right-to-left names from reordering their neighbours. Jinja escapes the
+        HTML afterwards.
+        """
         if isinstance(value, Markup):
             return value
         words = _REVERSING.sub(lambda found: ascii(found[0])[1:-1], printable(value))
@@ -110,7 +119,7 @@ def _environment() -> Any:
         return isolated(words)
 
     def breakable(name: str) -> Markup:
-        """Return a name that a narrow column may wrap after its underscores."""
+        """Return `name` as HTML that may wrap after each underscore, for a narrow table column."""
         return Markup("_<wbr />").join(shown(name).split("_"))
 
     def drawing(source: str) -> Markup:

@@ -1,4 +1,6 @@
-"""Writes a result as strict JSON, which withholds what the report withholds."""
+"""Writes a result as JSON. Like the HTML report, it leaves out groups of only a few rows, and the
+data values that warnings quote.
+"""
 
 import json
 from collections.abc import Mapping
@@ -17,7 +19,9 @@ from permgl.store.study_file import JSON_FORMAT
 
 
 def dumps(result: Evaluation, proxies: Evaluation | None = None) -> str:
-    """Return a result's numbers, segments, effects and regions as JSON text, with any `proxies`."""
+    """Return a result's importances and other findings as JSON text. `proxies`, a second result on
+    which columns predict a protected one, goes under the key of that name.
+    """
     document = _document(result)
     if proxies is not None:
         document["proxies"] = _document(proxies)
@@ -25,7 +29,9 @@ def dumps(result: Evaluation, proxies: Evaluation | None = None) -> str:
 
 
 def _document(result: Evaluation) -> dict[str, Any]:
-    """Describe one result in plain values."""
+    """Return the dict that is written as a result's JSON: its settings, notes, importances under
+    each metric, and further findings.
+    """
     document = {
         "format": JSON_FORMAT,
         "rows": result.rows,
@@ -77,7 +83,9 @@ def _effects(result: Evaluation) -> dict[str, Any]:
 
 
 def _effect(effect: Effect) -> dict[str, Any]:
-    """Describe one feature's effect, with its curve."""
+    """Return a dict for JSON with a feature's partial dependence curve, its direction in words, and
+    the share of its effect that is due to interactions.
+    """
     return {
         "kind": effect.kind,
         "scale": effect.scale,
@@ -111,7 +119,7 @@ def _pairs(pairs: Pairs, features: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _explanation(explanation: Explanation) -> dict[str, Any]:
-    """Describe the explanation of one row."""
+    """Return a dict for JSON with one row's prediction and each feature's contribution to it."""
     return {
         "row": explanation.row,
         "label": explanation.label,
@@ -126,7 +134,9 @@ def _explanation(explanation: Explanation) -> dict[str, Any]:
 
 
 def _metric(result: Evaluation) -> dict[str, Any]:
-    """Describe the score and the importances under one metric."""
+    """Return a dict for JSON with the model's score under one metric, and a record of each
+    feature's importance, interval and verdict.
+    """
     columns = {
         "name": result.features,
         "columns": result.members,

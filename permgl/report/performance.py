@@ -1,6 +1,7 @@
-"""The model's performance by segment: as findings, as a table for people, and as JSON.
+"""Presents how well the model predicts in each group of rows, such as each sex: as sentences, as a
+table and for JSON.
 
-All of these are meant to be shared, so they leave out the levels that have only a few rows.
+All of these are meant to be shared, so they leave out groups that have only a few rows.
 """
 
 from typing import Any, NamedTuple
@@ -28,7 +29,9 @@ _RATE_MEANINGS = {
 
 
 class PerformanceListing(NamedTuple):
-    """A performance table as text, with the fields of the report's other tables."""
+    """A table of the model's performance in each group of rows, as text, with its title, an
+    introductory sentence and footnotes.
+    """
 
     title: str
     lead: str
@@ -37,12 +40,16 @@ class PerformanceListing(NamedTuple):
 
 
 def columns(table: Columns) -> Columns:
-    """Return the documented columns of a performance table, for `Result.performance`."""
+    """Return only those columns of `table`, the model's performance in each group of rows, that
+    `Result.performance` documents.
+    """
     return {name: table[name] for name in PUBLIC_COLUMNS if name in table}
 
 
 def documents(result: Evaluation) -> list[dict[str, Any]]:
-    """Describe for JSON the performance on all rows, and by each column that splits the result."""
+    """Return dicts for JSON on how well the model predicts: one for all rows, and one for each
+    column that the user grouped the rows by, with each group's figures and the gaps beyond chance.
+    """
     described = []
     for column in (None, *result.levels):
         table = result.known_performance(column)
@@ -118,7 +125,9 @@ def _bias_in_words(bias: float) -> str:
 
 
 def prediction_name(result: Evaluation) -> str:
-    """Return words for the number that the model gives a row, to follow "the mean"."""
+    """Return the name of the model's output, such as "predicted price" or "predicted probability
+    that deny = yes".
+    """
     if result.positive is None:
         return named_scale("prediction", target_of(result))
     return f"predicted probability that {_event(result)}"

@@ -1,4 +1,6 @@
-"""Builds the parts of a report as plain values, which its templates fill in."""
+"""Builds the sentences, tables and SVG figures of a result's HTML report, for its Jinja
+templates.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -43,7 +45,9 @@ class Listing(NamedTuple):
 
 
 class Shaded(NamedTuple):
-    """A table's cell with an estimate, its interval, and its share of the table's largest."""
+    """A table cell whose background is darker for larger values. It holds an estimate and its
+    interval as text, and `share`, the darkness from 0 to 1.
+    """
 
     value: str
     interval: str
@@ -60,12 +64,16 @@ class Figure(NamedTuple):
 
 
 def at_both_widths(drawing: Callable[..., str]) -> Drawings:
-    """Call a function that takes a `width` for a page, and again for a phone."""
+    """Return two SVG versions of a chart, for a page and for a phone, by calling `drawing` with
+    each `width`.
+    """
     return drawing(width=draw.WIDTH), drawing(width=draw.NARROW)
 
 
 def chart(result: Evaluation, width: float = draw.WIDTH) -> str:
-    """Return the chart of the features that are worth a bar, without the warnings."""
+    """Return the report's bar chart of importances as SVG. It omits negligible features, and the
+    warnings, which the page gives elsewhere.
+    """
     most = max(len(text.shortlist(result, text.GLANCE).shown), FEWEST_BARS)
     return charting.result_svg(replace(result, warnings=()), most, width=width)
 
@@ -102,12 +110,16 @@ def gaps(result: Evaluation) -> dict[str, list[str]]:
 
 
 def remarks(result: Evaluation, lines: Sequence[str]) -> list[str]:
-    """Return notes or warnings as a report gives them: merged, and without the cells they quote."""
+    """Return the notes or warnings `lines` with alike ones merged, and without the data values that
+    they quote.
+    """
     return caveats.for_sharing(result, lines)
 
 
 def facts(result: Evaluation) -> dict[str, str]:
-    """Return the facts on what was tested and how, by their labels."""
+    """Return the report's table "What was tested", as a mapping from labels such as "Model",
+    "Target" and "Rows scored" to text.
+    """
     origin = result.origin
     found = {"Model": result.title}
     if origin is not None:
@@ -164,7 +176,9 @@ def curves(result: Evaluation, most: int, pairs: Pairs | None) -> list[Figure]:
 
 
 def pair_table(result: Evaluation, pairs: Pairs) -> Listing:
-    """Return the table of the strongest pairs, which has no cells if none is worth showing."""
+    """Return the report's table of the pairs of features that interact most. It has no cells if no
+    pair accounts for 1% of the predictions' variance.
+    """
     footnotes = [pairs.note] if pairs.note else []
     title = "Which features act together"
     if not pairs.leading:
@@ -218,7 +232,9 @@ def explanations(result: Evaluation) -> list[Figure]:
 
 
 def regions(result: Evaluation) -> list[Listing]:
-    """Return a table for each leading feature that matters much more in some rows than others."""
+    """Return a table for each top feature that matters much more in some rows than in others,
+    giving its importance under rules such as "age > 40".
+    """
     tables = []
     for feature in result.leading[:MOST_REGIONS]:
         table = result.region_table(feature)
@@ -328,7 +344,9 @@ def worst_rows(result: Evaluation) -> Listing | None:
 
 
 def numbers(result: Evaluation, most: int) -> list[Listing]:
-    """Return the table of at most so many features' importances, for each metric."""
+    """Return one table for each metric, with the importances, intervals and verdicts of at most
+    `most` features. Footnotes name the rest.
+    """
     tables = []
     for each in (result, *result.others):
         features = text.shortlist(each, most, whole=True)

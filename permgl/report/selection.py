@@ -1,4 +1,4 @@
-"""A selection in words, as a table, as JSON, and as a page."""
+"""Presents the outcome of a feature selection as sentences, tables, JSON and an HTML report."""
 
 import json
 import math
@@ -39,7 +39,9 @@ def sentence(selected: Selected) -> str:
 
 
 def detail(selected: Selected) -> str:
-    """Return the sentences on which rows gave the scores, the interval and the tolerance."""
+    """Return sentences on how a feature selection was made and how sure it is: how many rows chose
+    the columns and how many scored them, and the 95% interval of the change in score.
+    """
     said = [
         f"The scores come from {counted(selected.held_out_rows, 'held-out row')}. The other "
         f"{selected.choosing_rows:,} chose the columns, with a tolerance of "
@@ -60,13 +62,17 @@ def detail(selected: Selected) -> str:
 
 
 def names_to_paste(selected: Selected) -> str:
-    """Return the kept columns as a list that both Python and JSON read."""
+    """Return the names of the selected columns as text such as `["age", "income"]`, which is valid
+    in both Python and JSON.
+    """
     quoted = [json.dumps(name, ensure_ascii=not name.isprintable()) for name in selected.kept]
     return f"[{', '.join(quoted)}]"
 
 
 def path_columns(selected: Selected) -> dict[str, list[Any]]:
-    """Return the table of the sets that were tried: their size, score and its 95% interval."""
+    """Return a table, as lists by column name, with a row for each set of columns that a feature
+    selection tried: its size, its score and that score's 95% interval.
+    """
     return {
         "columns": [step.columns for step in selected.path],
         "score": [step.score for step in selected.path],
@@ -76,7 +82,9 @@ def path_columns(selected: Selected) -> dict[str, list[Any]]:
 
 
 def feature_columns(selected: Selected) -> dict[str, list[Any]]:
-    """Return the table of the features: the kept ones first, and the most important first."""
+    """Return a table, as lists by column name, with a row for each feature: whether the selection
+    kept it, its importance and, if measured, the score lost without it. Kept features come first.
+    """
     order = sorted(
         range(len(selected.features)),
         key=lambda j: (not selected.is_kept[j], -selected.importance[j]),
@@ -96,7 +104,9 @@ def feature_columns(selected: Selected) -> dict[str, list[Any]]:
 
 
 def text(selected: Selected) -> str:
-    """Return what the terminal shows: the finding, the names, the path and the kept features."""
+    """Return a feature selection as terminal text: the finding, the kept columns' names, the score
+    of each set of columns that was tried, and the kept features' importances.
+    """
     lines = [sentence(selected), detail(selected), "", names_to_paste(selected), ""]
     lines += aligned(_path_cells(selected, with_bars=True), left=(-1,))
     lines.append("")
@@ -111,7 +121,7 @@ def remarks(selected: Selected) -> list[str]:
 
 
 def dumps(selected: Selected) -> str:
-    """Return the selection as strict JSON."""
+    """Return a feature selection as JSON text, with null for numbers that are not finite."""
     interval = selected.chosen.difference_interval
     features = records(feature_columns(selected))
     members = dict(zip(selected.features, selected.members, strict=True))
@@ -141,12 +151,14 @@ def dumps(selected: Selected) -> str:
 
 
 def page(selected: Selected) -> str:
-    """Return the report: one page that needs no network and no script."""
+    """Return the HTML report on a feature selection, as one page that needs no network or
+    script.
+    """
     return html.filled("selection", **_values(selected))
 
 
 def compact(selected: Selected) -> str:
-    """Return the short report that a notebook shows."""
+    """Return the short HTML that a notebook shows for a feature selection."""
     return html.filled("selection_in_short", **_values(selected))
 
 
@@ -168,7 +180,9 @@ def _values(selected: Selected) -> dict[str, Any]:
 
 
 def _path_cells(selected: Selected, with_bars: bool = False) -> list[list[str]]:
-    """Return a header and a row for each set that was tried, perhaps with a bar of its score."""
+    """Return a header and a row of text for each set of columns that a feature selection tried: its
+    size, its score, and the difference from using all columns. `with_bars` adds a bar of # signs.
+    """
     full = selected.full.score
     scores = [step.score for step in selected.path]
     like = max(map(abs, scores))

@@ -1,4 +1,4 @@
-"""Writes a result as lines for a terminal, where users' text cannot steer the cursor."""
+"""Formats a result as text for a terminal, with control characters in users' names escaped."""
 
 import textwrap
 from dataclasses import replace
@@ -21,7 +21,8 @@ _INTERACTION = "interaction: the share of the effect that depends on others, whi
 
 
 def summary(result: Evaluation, details: bool = False) -> str:
-    """Return the finding and one table of importances, which together fit a screen.
+    """Return the terminal text on a result: the headline, the model's score and one table of
+    importances, which together fit a screen.
 
     `details` lists every feature under every metric, with σ, standard errors and p-values.
     """
@@ -46,7 +47,10 @@ def summary(result: Evaluation, details: bool = False) -> str:
 
 
 def everything_asked(result: Evaluation, details: bool = False) -> str:
-    """Return the `summary`, and any segments, worst rows, pairs and rows that were asked for."""
+    """Return all that `permgl run` prints: the table of importances, then each extra that the user
+    asked for (scores by group of rows, worst rows, interacting pairs, explained rows). `details`
+    leaves no table shortened.
+    """
     parts = [[summary(result, details)]]
     if details:
         parts += _regions(result)
@@ -78,7 +82,9 @@ def proxies(found: Evaluation) -> str:
 
 
 def heading(result: Evaluation) -> list[str]:
-    """Return the result's title, if it has one, and a line on the rows and the shuffles."""
+    """Return the first lines of a result's text: its title, if it has one, and a line with the
+    numbers of rows, folds and shuffles, the seed and how the predictions were computed.
+    """
     facts = [text.rows_in_words(result.rows, text.rows_asked(result))]
     if result.folds is not None:
         facts.append(f"{result.folds.shape[1]} folds")
@@ -89,7 +95,9 @@ def heading(result: Evaluation) -> list[str]:
 
 
 def remarks(result: Evaluation) -> list[str]:
-    """Return a line for each kind of note and warning."""
+    """Return a result's notes and warnings as lines that start with "Note:" or "Warning:". Those
+    that say the same of different columns are merged.
+    """
     lines = [f"Note: {note}" for note in caveats.merged(result, result.notes)]
     lines += [f"Warning: {warning}" for warning in caveats.merged(result, result.warnings)]
     return list(map(printable, lines))
@@ -100,13 +108,17 @@ def _wrapped(words: str) -> list[str]:
 
 
 def _table(cells: text.Cells) -> list[str]:
-    """Return a table's lines, with words set to the left and numbers to the right."""
+    """Format a header and rows of text as aligned lines, with words to the left of their columns
+    and numbers to the right.
+    """
     words = [place for place, title in enumerate(cells[0]) if title in text.WORD_COLUMNS]
     return text.aligned(cells, left=(0, *words))
 
 
 def _legend(result: Evaluation, features: list[int]) -> list[str]:
-    """Return the lines under the table of some features, which say what its columns mean."""
+    """Return the lines that explain the columns of the table of importances, which lists the
+    features at the positions `features`.
+    """
     if not features:
         return []
     lines = [f"importance: the {text.measure(result)} when the feature is shuffled"]
@@ -118,7 +130,9 @@ def _legend(result: Evaluation, features: list[int]) -> list[str]:
 
 
 def _regions(result: Evaluation) -> list[list[str]]:
-    """Return a table's lines for each top feature that matters more in some rows than others."""
+    """Return, for each top feature that matters more in some rows than in others, the lines of a
+    table of its importance under rules such as "age > 40".
+    """
     tables = []
     for feature in result.leading[:MOST_REGIONS]:
         found = result.region_table(feature)
@@ -201,7 +215,9 @@ def _worst_rows(result: Evaluation, worst: Columns) -> list[str]:
 
 
 def _pairs(result: Evaluation, details: bool) -> list[str]:
-    """Return the strongest pairs of features, or with `details` all that interact."""
+    """Return a title and the terminal lines of a table of the pairs of features that interact most,
+    or with `details` of all that interact.
+    """
     pairs = result.pairs()
     scale = text.named_scale(pairs.scale, text.target_of(result))
     lines = [printable(f"Strongest pairs (share of the variance of the {scale})"), ""]
@@ -216,7 +232,9 @@ def _pairs(result: Evaluation, details: bool) -> list[str]:
 
 
 def _explanation(result: Evaluation, row: int, details: bool) -> list[str]:
-    """Return the largest contributions to a row's prediction, or with `details` all of them."""
+    """Return terminal lines that explain the prediction for row number `row`: a sentence, and a
+    table of the features' largest contributions, or with `details` of all of them.
+    """
     explanation = result.why(row)
     target = text.target_of(result)
     most = len(explanation.features) if details else _MOST_CONTRIBUTIONS

@@ -67,7 +67,9 @@ def shortlist(result: Evaluation, most: int, whole: bool = False) -> Shortlist:
 
 
 def left_out(result: Evaluation, features: Shortlist) -> list[str]:
-    """Return a line that names any minor features, and one that names any unused features."""
+    """Return the lines under a table or chart that name the features it omits: "Also used: …" for
+    `features.minor`, and "Unused: …" for `features.unused`, each only if there are any.
+    """
     lines = []
     if features.minor:
         line = f"Also used: {names_of(result, features.minor)}."
@@ -81,7 +83,7 @@ def left_out(result: Evaluation, features: Shortlist) -> list[str]:
 
 
 def _shares_of_largest(sizes: np.ndarray) -> np.ndarray:
-    """Return each size over the largest, or 0 where it is not known."""
+    """Divide each of `sizes` by the largest, counting NaN and infinity as 0."""
     sizes = np.nan_to_num(sizes, posinf=0)
     return sizes / (sizes.max() or 1)
 
@@ -90,12 +92,16 @@ def _shares_of_largest(sizes: np.ndarray) -> np.ndarray:
 
 
 def names_of(result: Evaluation, features: Sequence[int]) -> str:
-    """Join the names of the first few features at some positions, for a sentence."""
+    """Return the names of the features at the positions `features` as "a, b and c". A long list
+    ends in "and 5 more".
+    """
     return listed([result.features[feature] for feature in features])
 
 
 def kind_of(result: Evaluation) -> str:
-    """Return the name of a result's kind of importance, for the start of a heading."""
+    """Return "Conditional importance" if features were shuffled only among similar rows, and
+    otherwise "Importance".
+    """
     return "Conditional importance" if result.conditional else "Importance"
 
 
@@ -105,38 +111,50 @@ def target_of(result: Evaluation) -> str:
 
 
 def named_scale(scale: str, target: str) -> str:
-    """Return words for what a model predicts, with the target's name in place of "prediction"."""
+    """Return `scale`, the name of a model's output such as "log odds", with a plain "prediction"
+    made specific: "predicted price", if `target` is "price".
+    """
     return f"predicted {target}" if scale == PREDICTION and target else scale
 
 
 def measure_of(result: Evaluation, label: str) -> str:
-    """Return words for an importance under the metric with that label, such as "drop in R²"."""
+    """Return words for what an importance measures under the metric named `label`: "R²" gives "drop
+    in R²", and "negative log loss" gives "rise in log loss".
+    """
     if label.startswith("negative ") and " or " not in label:
         return f"rise in {label.removeprefix('negative ')}"
     return f"drop in {label}" if result.labelled else label
 
 
 def measure(result: Evaluation) -> str:
-    """Return words for a result's own importances, such as "rise in log loss"."""
+    """Return words for what a result's importances measure, such as "drop in R²", "rise in log
+    loss" or "loss ratio (log loss)".
+    """
     if result.ratio:
         return f"loss ratio ({result.metric_label.removeprefix('negative ')})"
     return measure_of(result, result.metric_label)
 
 
 def has_constant(result: Evaluation) -> bool:
-    """Decide whether a constant guess is worth comparing with. Within one class it is perfect."""
+    """Return whether the result has a score for a constant guess that is worth showing: one that is
+    known, and not perfect, as it is when all rows have one class.
+    """
     return bool(np.isfinite(result.constant) and result.constant != result.best)
 
 
 def rows_in_words(used: int, asked: int) -> str:
-    """Say how many rows some figures come from, and whether those are a sample of more."""
+    """Write "500 rows", or "a random sample of 500 of 9,000 rows" if only `used` of the `asked`
+    rows were scored.
+    """
     if used < asked:
         return f"a random sample of {used:,} of {asked:,} rows"
     return counted(asked, "row")
 
 
 def rows_asked(result: Evaluation) -> int:
-    """Return how many rows a result stands for, before they were sampled down, as by `max_rows`."""
+    """Return the number of rows that the user gave to be scored, before any sampling such as by
+    `max_rows`.
+    """
     origin = result.origin
     if origin is not None and origin.options.get("max_rows") == result.study.scored:
         return max(origin.shape[0], result.rows)
@@ -144,7 +162,9 @@ def rows_asked(result: Evaluation) -> int:
 
 
 def scores(result: Evaluation) -> str:
-    """Return a line with the metric, the model's score and a constant guess's."""
+    """Return a line such as "Metric: accuracy. Baseline 0.91, constant guess 0.62.", where the
+    baseline is the model's score with nothing shuffled.
+    """
     line = f"Metric: {printable(result.metric_label)}."
     if not result.labelled:
         return line
@@ -175,10 +195,11 @@ def largest_size(values: np.ndarray) -> float:
 def importance_cells(
     result: Evaluation, features: Sequence[int], spread: bool = False, effects: bool = True
 ) -> Cells:
-    """Return the table of the importances of the features at some positions.
+    """Return a header and a row of text for each feature at the positions `features`, with its
+    importance, 95% interval and verdict.
 
-    `spread` adds σ, the standard error, the p-value and the interaction. `effects` adds how far
-    and which way each feature moves the prediction, where that is known.
+    `spread` adds columns for σ, the standard error, the p-value and the interaction. `effects` adds
+    how far and which way each feature moves the prediction, where that is known.
     """
     mean = result.mean
     like = largest_size(mean)
@@ -212,7 +233,9 @@ def importance_cells(
 
 
 def group_lines(result: Evaluation, features: Sequence[int]) -> list[str]:
-    """Return a line with the columns of each group, among some features, that has its own name."""
+    """Return a line "name: column, column" for each of the features at the positions `features`
+    that is a group of columns whose name does not already list them.
+    """
     lines = []
     for feature in features:
         name = result.features[feature]
@@ -242,7 +265,9 @@ def region_cells(regions: Columns) -> Cells:
 
 
 def pair_cells(result: Evaluation, pairs: Pairs, most: int) -> Cells:
-    """Return the table of the strongest pairs, with their strengths in percent."""
+    """Return a header and rows of text for the `most` pairs of features that interact most
+    strongly, each with its share of the predictions' variance and that share's 95% interval.
+    """
     cells = [["pair", "strength", "95% interval"]]
     for pair in pairs.found[:most]:
         names = names_of(result, (pair.first, pair.second))
@@ -251,7 +276,9 @@ def pair_cells(result: Evaluation, pairs: Pairs, most: int) -> Cells:
 
 
 def explanation_cells(explanation: Explanation, most: int) -> Cells:
-    """Return the table of a row's largest contributions. A last row sums up any others."""
+    """Return a header and rows of text for the `most` features that contribute most to one row's
+    prediction. A last row sums the contributions of any others.
+    """
     contributions = explanation.contributions
     like = largest_size(contributions)
     cells = [["feature", "value", "contribution", "standard error"]]
@@ -266,7 +293,9 @@ def explanation_cells(explanation: Explanation, most: int) -> Cells:
 
 
 def worst_row_cells(result: Evaluation, worst: Columns, order: Sequence[int]) -> Cells:
-    """Return the entries at some positions of a table of `Result.worst_rows` as cells."""
+    """Return a header and rows of text for the entries at the positions `order` of `worst`, a table
+    of the data rows that each feature's shuffles hurt most.
+    """
     like = largest_size(worst["importance"])
     outcomes = worst.get("prediction", worst["target"])
     cells = [["feature", "row", "true value" if result.labelled else "prediction", "importance"]]
@@ -295,7 +324,9 @@ def segment_arrays(segments: Columns, features: int) -> np.ndarray:
 
 
 def aligned(cells: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
-    """Return rows of cells as lines. All columns but those at `left` are set to the right."""
+    """Pad rows of text so that their columns line up in a terminal, and return one line for each
+    row. Columns are right-aligned, except those at the positions `left`.
+    """
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     lefts = {place % len(widths) for place in left}
     lines = []
@@ -315,7 +346,9 @@ def _p_value(value: float) -> str:
 
 
 def _direction(result: Evaluation, feature: int) -> str:
-    """Return a few words on which way a feature moves the prediction, or "" if it has no curve."""
+    """Return a few words, such as "rises", on how the prediction changes with the feature at
+    position `feature`, or "" if that is not known.
+    """
     effect = result.effect_of(feature)
     if effect is None:
         return ""

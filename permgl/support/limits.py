@@ -37,7 +37,7 @@ def require_memory(n_bytes: float, what: str, cure: str = "Use fewer rows or rep
 
 
 def require_room_to_read(n_bytes: float, name: str) -> None:
-    """Refuse a file whose table would take about this many bytes, if they are not free."""
+    """Raise `PermglError` if reading the file `name` needs more memory, `n_bytes`, than is free."""
     require_memory(n_bytes, f"Reading {name}", "Give a file with fewer rows or columns.")
 
 

@@ -17,7 +17,9 @@ _LOG_STEPS = 10  # a log gets at most one line for each such part of a stage
 
 @contextmanager
 def meter(always: bool = False) -> Iterator[Progress]:
-    """Yield a callback that shows progress in a terminal or a notebook, or `always` in a log."""
+    """Yield a progress callback that draws a bar in a terminal or a notebook. If stderr is a file
+    or a pipe, it writes occasional lines if `always` is set, and otherwise nothing.
+    """
     stream = sys.stderr
     in_notebook = type(stream).__module__.startswith("ipykernel")
     if in_notebook:
@@ -39,7 +41,9 @@ def meter(always: bool = False) -> Iterator[Progress]:
 
 
 class _Display:
-    """The latest progress of some work, and two loops that show it until the work is finished."""
+    """Shows the progress of some work on a stream, as a bar or as log lines, from a background
+    thread, until the event `finished` is set.
+    """
 
     def __init__(self, stream: TextIO) -> None:
         self.finished = threading.Event()
@@ -51,7 +55,9 @@ class _Display:
         self._latest = (stage, done)
 
     def write_lines(self) -> None:
-        """Write a line now and then, but only if the work has moved on since the last."""
+        """Until the work ends, write a line such as "Scoring: 40%" every few seconds, but only if
+        it has reached a new stage or a new tenth of one.
+        """
         if self.finished.wait(DELAY):
             return
         written = set()
@@ -65,7 +71,9 @@ class _Display:
                 print(line, file=self._stream, flush=True)
 
     def draw_bars(self) -> None:
-        """Draw a bar for each stage in turn, and erase it when the stage ends."""
+        """Until the work ends, draw a tqdm progress bar for each of its stages, and erase it when
+        the stage ends.
+        """
         if self.finished.wait(DELAY):
             return
         from tqdm import tqdm

@@ -1,4 +1,6 @@
-"""The callback through which long work reports its progress, and the time that it has left."""
+"""Defines the callback through which long work reports its progress, and estimates the time
+left.
+"""
 
 import math
 from collections.abc import Callable
@@ -20,7 +22,9 @@ def silent(stage: str, done: float) -> None:
 
 
 class Stopwatch:
-    """Follows the reports of some work, and estimates how long its present stage will take."""
+    """Estimates how long the current stage of some work will take, from the times at which its
+    progress is reported.
+    """
 
     def __init__(self, stage: str = "Starting") -> None:
         self.stage = stage
@@ -29,7 +33,9 @@ class Stopwatch:
         self._last = 0.0  # when it last did
 
     def update(self, stage: str, done: float) -> None:
-        """Record a report of progress."""
+        """Record that the fraction `done` of the stage named `stage` is complete. A new stage
+        restarts the estimate.
+        """
         if stage != self.stage or done < self.done:
             self._first = None
         if done and self._first is None:
@@ -72,7 +78,9 @@ class Stopwatch:
 
 
 def rough_duration(seconds: float) -> str:
-    """Write a duration so roughly that, as a countdown, it holds still long enough to be read."""
+    """Write a duration coarsely, such as "45 s" or "3 min", so that a countdown holds still long
+    enough to be read.
+    """
     if seconds < 10:
         return f"{math.ceil(seconds)} s"
     if seconds < 90:

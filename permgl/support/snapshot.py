@@ -46,11 +46,15 @@ class StateSnapshot:
                 self._objects += self._held_by(each)
 
     def holds(self, value: object) -> bool:
-        """Tell whether the code can reach this very object."""
+        """Return whether `value` itself, by identity, is among the objects that the recorded
+        function or model can reach.
+        """
         return any(each is value for each in self._objects)
 
     def is_current(self) -> bool:
-        """Tell whether everything that was recorded is still the same."""
+        """Return whether the objects that the recorded function or model can reach, and the global
+        random states, are unchanged since this snapshot was taken.
+        """
         now = StateSnapshot(self._objects[0])
         same_objects = list(map(id, self._objects)) == list(map(id, now._objects))
         return same_objects and self._contents == now._contents

@@ -12,7 +12,9 @@ from permgl.support.errors import PermglError, printable
 
 
 def checked(path: str | os.PathLike[str], suffixes: Sequence[str]) -> Path:
-    """Return a path to write to, or refuse it if it lacks one of the suffixes or is unwritable."""
+    """Return `path` as a `Path` to write to. Raise `PermglError` if it ends in none of `suffixes`,
+    or cannot be written.
+    """
     name = printable(path)
     target = Path(path).expanduser()
     if target.suffix.lower() not in suffixes:

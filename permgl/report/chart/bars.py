@@ -1,4 +1,4 @@
-"""The contents of a bar chart, as plain values that `draw` lays out."""
+"""Defines the data of the bar chart of importances, apart from its layout and its drawing."""
 
 import math
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class Trend(NamedTuple):
 
 @dataclass(frozen=True)
 class Bar:
-    """One row of a chart, usually a feature.
+    """The data of one row of the bar chart of importances, usually one feature's.
 
     It is compared and hashed by value, so that an unchanged chart is not drawn again.
     """
@@ -78,7 +78,9 @@ class Bar:
 
 @dataclass(frozen=True)
 class Chart:
-    """A list of bars, or the part of one that is in view, with its heading, axis and key."""
+    """The data of a bar chart of importances: its bars, or those scrolled into view, with its
+    title, axis range, legend and display options.
+    """
 
     title: str
     facts: str
@@ -102,5 +104,7 @@ class Chart:
 
     @property
     def all_names(self) -> tuple[str, ...]:
-        """Return the names of the whole list, including the bars that are out of view."""
+        """Return the names of all the chart's bars, including those that are scrolled out of
+        view.
+        """
         return self.names or tuple(bar.name for bar in self.bars)

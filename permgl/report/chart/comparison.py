@@ -1,4 +1,6 @@
-"""The chart of a comparison: for each feature, every result's importance and its interval."""
+"""Draws the chart that compares results: for each feature, a bar with an interval for each
+result.
+"""
 
 import math
 
@@ -20,12 +22,16 @@ _MOST_STRETCH = 4  # times the first result's span, that a later result may wide
 
 
 def features_within(comparison: SideBySide, height: float) -> int:
-    """Return how many features have rows that fit in a height, and at least three."""
+    """Return how many features the chart of a comparison can show in `height` pixels, and at least
+    three.
+    """
     return max(3, int(height // (LANE * len(comparison.results) + GAP)))
 
 
 def comparison_svg(comparison: SideBySide, most: int = 20, width: float = WIDTH) -> str:
-    """Draw the `most` leading features. A difference beyond chance is written at the right."""
+    """Return an SVG bar chart of the top `most` features' importances in each compared result. A
+    difference from the first result is written at the right if it is beyond chance.
+    """
     features = tuple(comparison.features[:most])
     lanes = []  # for each result, its bars by their features' names
     for result, places in zip(comparison.results, comparison.places, strict=True):
@@ -60,7 +66,9 @@ def comparison_svg(comparison: SideBySide, most: int = 20, width: float = WIDTH)
 
 
 class _Rows:
-    """Draws the results' bars and numbers between two x positions."""
+    """Draws the bars and numbers of a comparison's chart between x = `left` and `right`. `lanes`
+    holds each result's bars by feature name.
+    """
 
     def __init__(
         self,
@@ -103,12 +111,14 @@ class _Rows:
         return "".join(parts)
 
     def _place(self, value: float) -> float:
-        """Return the x of a value, or that of the axis's end if it lies beyond."""
+        """Return the x of the importance `value`, or of the axis's end if it lies beyond that."""
         low, high = self._chart.span
         return self.x(min(max(value, low), high))
 
     def _written(self, value: float) -> str:
-        """Write a value with the decimals that suit the axis, or fewer if it lies far beyond."""
+        """Write the importance `value` with the decimals that suit the chart's axis, or with fewer
+        if it lies far beyond the axis.
+        """
         return numbers.short(value, max(self._like, abs(value)))
 
     def _difference(self, feature: str, position: int) -> str:
@@ -170,7 +180,9 @@ def _span(bars: list[Bar], null: float) -> tuple[float, float]:
 
 
 def _bar(result: Evaluation, feature: int) -> Bar:
-    """Return the bar of the feature at a position in a result."""
+    """Return the data for drawing the importance and 95% interval of the feature at position
+    `feature` in `result`.
+    """
     low, high = result.interval[feature].tolist()
     interval = None if math.isnan(low) else (low, high)
     mean = float(result.drops[feature].mean())
@@ -179,12 +191,14 @@ def _bar(result: Evaluation, feature: int) -> Bar:
 
 
 def _colour(position: int) -> str:
-    """Return the colour of the result at a position."""
+    """Return the colour of the bars of the result at `position` in a comparison."""
     return COLOURS[position % len(COLOURS)]
 
 
 def _legend(comparison: SideBySide) -> list[tuple[str, float]]:
-    """Draw each result's colour with its name and score, and return each with its width."""
+    """Return the legend of a comparison's chart as (SVG, width) for each result: its colour, its
+    name and its score.
+    """
     entries = []
     for position, result in enumerate(comparison.results):
         words = svg.elide(comparison.names[position], 140, 11)

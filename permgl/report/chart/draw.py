@@ -1,4 +1,4 @@
-"""Lays out a bar chart as SVG, for the dock, the overlay, files, notebooks and reports alike."""
+"""Lays out the bar chart of importances as SVG, for windows, files, notebooks and reports alike."""
 
 import math
 from dataclasses import dataclass
@@ -28,7 +28,9 @@ _GAP = 9  # between columns
 
 @dataclass(frozen=True)
 class Geometry:
-    """Where a chart's rows lie: the top of the first, the height of each, and how many fit."""
+    """The vertical layout of a bar chart's rows, in pixels: the y of the first (`top`), the height
+    of each (`row`), and how many fit (`room`).
+    """
 
     top: float
     row: float
@@ -36,7 +38,7 @@ class Geometry:
 
 
 class Scale:
-    """A horizontal axis, which is called with a value and returns its x.
+    """A chart's horizontal axis. Calling it with a value gives that value's x in pixels.
 
     There is always room left of the null line, for negative bars.
     """
@@ -56,7 +58,9 @@ class Scale:
         return self.left + min(1.0, max(0.0, share)) * (self.right - self.left)
 
     def grid(self, top: float, bottom: float, lines: bool = True) -> str:
-        """Draw the ticks' labels under `bottom`, and with `lines` their lines up to `top`."""
+        """Return SVG for the axis's tick labels below y = `bottom`. With `lines`, a grid line runs
+        from each up to y = `top`.
+        """
         length = self.right - self.left
         widest = 0.0
         for _ in range(2):  # the labels' width is known only once there are some
@@ -74,7 +78,9 @@ class Scale:
 
 
 def geometry(chart: Chart, width: float, height: float) -> Geometry:
-    """Return where a chart's rows lie at some size. They grow taller only if all of them fit."""
+    """Return the top, the height and the number of the rows of a bar chart that is `width` by
+    `height` pixels. Rows are taller than the minimum only if all of them fit.
+    """
     top = _top(chart, width)
     free = height - top - AXIS - foot(chart, width)[1]
     lowest, tallest = _row_heights(chart, width)
@@ -83,7 +89,9 @@ def geometry(chart: Chart, width: float, height: float) -> Geometry:
 
 
 def bar_at(chart: Chart, width: float, height: float, y: float) -> int | None:
-    """Return the index of the bar whose row holds `y`, or None."""
+    """Return the index of the bar at the vertical position `y` in a chart of `width` by `height`
+    pixels, or None if there is none.
+    """
     where = geometry(chart, width, height)
     index = math.floor((y - where.top) / where.row)
     if 0 <= index < min(where.room, len(chart.bars)):
@@ -126,7 +134,9 @@ def render(chart: Chart, width: float, height: float, tips: bool = False) -> str
 
 
 def details(bar: Bar, chart: Chart) -> list[str]:
-    """Return all that is known of a bar, as the lines of its tooltip."""
+    """Return the lines of a bar's tooltip: the feature's name, importance, interval and verdict,
+    and whatever else is known of it.
+    """
     lines = [f"{bar.name} ({bar.note})" if bar.note else bar.name]
     if bar.instead or not bar.finished:
         return [*lines, *bar.instead]
@@ -163,7 +173,9 @@ def details(bar: Bar, chart: Chart) -> list[str]:
 
 
 def heading(chart: Chart, width: float) -> tuple[str, float]:
-    """Draw a chart's title and facts, and return that with its height."""
+    """Return SVG for a chart's title and subtitle, wrapped to `width`, and their height in
+    pixels.
+    """
     lines = svg.wrap(chart.title, width - 2 * MARGIN, 14, 2)
     parts = [svg.text(0, 21 + 17 * index, line, 13, bold=True) for index, line in enumerate(lines)]
     top = 8 + 17 * len(lines) if lines else 0
@@ -172,7 +184,9 @@ def heading(chart: Chart, width: float) -> tuple[str, float]:
 
 
 def foot(chart: Chart, width: float) -> tuple[str, float]:
-    """Draw a chart's key, footer and first warnings, and return that with its height."""
+    """Return SVG for what stands under a chart's axis (legend, footer and first warnings), wrapped
+    to `width`, and its height in pixels.
+    """
     key, bottom = marks.key(chart, width - 2 * MARGIN)
     parts = [svg.moved(0, 8, key)]
     if chart.footer:
@@ -187,13 +201,16 @@ def foot(chart: Chart, width: float) -> tuple[str, float]:
 
 
 def name_room(names: tuple[str, ...], width: float, most: float | None = None) -> float:
-    """Return the width of a column of names: what they need, up to `most` or a third of `width`."""
+    """Return the pixels that a chart `width` wide gives to its column of `names`: what the longest
+    needs, up to `most`, which by default is about a third of `width`.
+    """
     widest = max(map(svg.text_width, names[:_MEASURED_NAMES]), default=0)
     return min(0.32 * width if most is None else most, widest + 2)
 
 
 class _Columns:
-    """The columns of a chart's rows: name, bar, value, verdict, move, and a trend or a note.
+    """Places and draws the parts of each row of a bar chart: the feature's name, bar, value and
+    verdict, how far it moves predictions, and its direction or a note.
 
     In a stacked chart the name and the trend or note stand on a line above the others.
     """
@@ -234,8 +251,8 @@ class _Columns:
         self.scale = Scale(chart.span, chart.null, left, edge)
 
     def titles(self) -> str:
-        """Draw the titles of the columns at the right, on y = 0. There are none unless the chart
-        shows how far shuffles move the predictions.
+        """Return SVG at y = 0 for the column titles "verdict", "moves" and "direction", or "" if
+        the chart does not show how far shuffles move the predictions.
         """
         chart = self._chart
         if not chart.widest_move:
@@ -248,7 +265,9 @@ class _Columns:
         return "".join(parts)
 
     def row(self, bar: Bar, height: float) -> str:
-        """Draw a bar's whole row around y = 0."""
+        """Return SVG for one feature's row of the chart (name, bar and figures), `height` pixels
+        high and centred on y = 0.
+        """
         chart = self._chart
         colour = theme.MUTED if bar.finished and bar.indistinct else theme.TEXT
         if not chart.stacked:
@@ -268,8 +287,8 @@ class _Columns:
         return svg.moved(0, top, "".join(parts) + self._aside(bar)) + body
 
     def _body(self, bar: Bar, height: float) -> str:
-        """Draw the bar, its value, its verdict such as "helps", and how far shuffles move
-        predictions.
+        """Return SVG for the middle of a feature's row, centred on y = 0: its bar, its importance,
+        its verdict such as "helps", and how far shuffles move the predictions.
         """
         chart = self._chart
         if bar.instead:
@@ -296,7 +315,9 @@ class _Columns:
         return ""
 
     def _value(self, bar: Bar) -> str:
-        """Write the bar's mean, with its σ and the count of played shuffles if they are shown."""
+        """Return SVG text for the importance beside a bar. A chart that shows them adds the
+        standard deviation, and how many shuffles the animation has played.
+        """
         if not bar.shown:
             return ""
         chart = self._chart
@@ -317,7 +338,9 @@ class _Columns:
         return "".join(parts)
 
     def _sigma_text(self, sigma: float) -> str:
-        """Write a σ with the decimals that give the largest two significant digits."""
+        """Write the standard deviation `sigma` with as many decimals as give the chart's largest
+        one two significant digits.
+        """
         like = self._chart.largest_sigma
         digits = 3 if 0.01 <= like < 0.1 else 2  # there, `short` counts the leading zero too
         return numbers.short(sigma, like, digits)
@@ -347,7 +370,9 @@ def _top(chart: Chart, width: float) -> float:
 
 
 def _row_heights(chart: Chart, width: float) -> tuple[float, float]:
-    """Return the lowest and the tallest that a chart's rows may be."""
+    """Return the least and the greatest height, in pixels, that a row may have in a bar chart
+    `width` pixels wide.
+    """
     if chart.stacked:
         room = _stacked_room(chart, width)
         names = chart.all_names[:_MEASURED_NAMES]

@@ -1,4 +1,6 @@
-"""Draws a feature's effect: a curve along a number or a date, or a dot for each level."""
+"""Draws a feature's partial dependence as SVG: a curve along numbers or dates, or a dot for each
+category.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -43,8 +45,8 @@ def effect_svg(
 ) -> str:
     """Return an SVG plot of the average prediction against the values of the feature `name`.
 
-    The axis of the predictions covers `span`. A category may need less than `height`, and the key
-    of many classes comes on top of it.
+    `span` gives the two ends of the prediction's axis, so that plots can share it. A plot of few
+    categories is less than `height` tall, and a legend of classes adds to the height.
     """
     span = span or shared_span([effect])
     outputs = drawn_outputs(effect)
@@ -73,7 +75,8 @@ def effect_svg(
 
 
 def drawn_outputs(effect: Effect) -> dict[int, str]:
-    """Return the positions of the classes or outputs that a feature moves most, with colours.
+    """Choose which of a model's classes or outputs to plot for a feature: the few whose predictions
+    it moves most. Return {position: colour}.
 
     Each has the same colour in every drawing, unless there are too few colours to go round.
     """
@@ -87,7 +90,9 @@ def drawn_outputs(effect: Effect) -> dict[int, str]:
 
 
 def shared_span(effects: Sequence[Effect]) -> tuple[float, float]:
-    """Return the two ends of a prediction axis that holds several features' curves and margins."""
+    """Return the two ends of a prediction axis that holds the partial dependence curves `effects`
+    and their confidence bands.
+    """
     low = np.inf
     high = -np.inf
     for effect in effects:
@@ -119,7 +124,9 @@ def ticks_along(
 
 
 def linear(low: float, high: float, start: float, end: float) -> Place:
-    """Return the function that maps values from `low` to `high` to places from `start` to `end`."""
+    """Return a function that maps data values from `low` to `high` linearly onto pixel positions
+    from `start` to `end`.
+    """
     return lambda value: start + (value - low) / (high - low or 1) * (end - start)
 
 
@@ -130,7 +137,9 @@ def tick_label(x: float, y: float, label: str, width: float) -> str:
 
 
 def _key_entries(effect: Effect, outputs: dict[int, str]) -> list[tuple[str, float]]:
-    """Return the key's entry for each class or output that is drawn, if there are several."""
+    """Return a legend entry, as (SVG, width), for each class or output in `outputs`, which maps
+    positions to colours. Return [] for a model with one output.
+    """
     if not effect.outputs:
         return []
     entries = []

@@ -48,7 +48,7 @@ def of_bar(bar: Bar, chart: Chart, x: Place, row: float) -> str:
 
 
 def key(chart: Chart, room: float) -> tuple[str, float]:
-    """Draw a chart's symbols with their meanings, and return that with the height it takes."""
+    """Return SVG for a chart's legend, wrapped to a width of `room` pixels, and its height."""
     sigma = whisker(0, 14, 0, theme.MUTED, 1) if chart.trials else _sigma(0, 14, 10)
     symbols = {
         "trial": (_dot(2, 0), 4),
@@ -89,7 +89,9 @@ def trend(found: Trend, room: float) -> str:
 
 
 def block(start: float, end: float, thick: float, colour: str, opacity: float = 0.9) -> str:
-    """Draw a solid bar between two x positions."""
+    """Return SVG for a solid bar from x = `start` to `end`, `thick` pixels high, centred on y =
+    0.
+    """
     left, right = sorted((start, end))
     return svg.rect(left, -thick / 2, right - left, thick, colour, rx=1.5, fill_opacity=opacity)
 
@@ -109,13 +111,15 @@ def whisker(
     width: float = 1.2,
     cap: float = 5,
 ) -> str:
-    """Draw a horizontal line with a cap of that height at each end."""
+    """Return SVG for an error bar: a line at height `y` from x = `left` to `right`, with a cap
+    `cap` pixels tall at each end.
+    """
     caps = [svg.line(x, y - cap / 2, x, y + cap / 2, colour, width) for x in (left, right)]
     return svg.line(left, y, right, y, colour, width) + "".join(caps)
 
 
 def _quiet(x: float, words: str, right: float) -> str:
-    """Write small grey words from `x`, shortened so that they end by `right`."""
+    """Return SVG for small grey `words` that start at `x`, shortened to end by x = `right`."""
     return svg.text(x, 4, svg.elide(words, right - x, 10.5), 10.5, theme.MUTED)
 
 

@@ -1,4 +1,4 @@
-"""Shortens names so that they can still be told apart."""
+"""Shortens long names for a chart's labels, so that similar ones can still be told apart."""
 
 import re
 from functools import lru_cache
@@ -25,7 +25,9 @@ class _Piece(NamedTuple):
 
 @lru_cache(512)
 def shortened(name: str, names: tuple[str, ...], room: float, size: float = 12) -> str:
-    """Return `name` within `room`, keeping the words in which it differs from the other `names`."""
+    """Shorten `name` with ellipses to fit `room` pixels at font size `size`, keeping the words in
+    which it differs from the other `names`.
+    """
     short = svg.elide(name, room, size)
     if short == name or len(name) > _LONGEST:
         return short
@@ -50,7 +52,9 @@ def shortened(name: str, names: tuple[str, ...], room: float, size: float = 12) 
 
 
 def _first_difference(name: str, other: str) -> int:
-    """Return the position at which a name first differs from another, or else its last one."""
+    """Return the index of the first character of `name` that differs from `other`, or its last
+    index if `other` starts with all of `name`.
+    """
     for position, character in enumerate(name):
         if character != other[position : position + 1]:
             return position
@@ -81,7 +85,9 @@ def _distance(position: int, differences: set[int]) -> float:
 
 
 def _with_only(name: str, pieces: list[_Piece]) -> str:
-    """Return a name with an ellipsis for each run of characters outside the `pieces`."""
+    """Return `name` with only the character ranges in `pieces` kept, and an ellipsis for each
+    gap.
+    """
     kept: set[int] = set()
     for piece in pieces:
         kept.update(range(piece.start, piece.stop))

@@ -1,4 +1,4 @@
-"""The chart of a selection: the held-out score against the number of columns."""
+"""Draws the chart of a feature selection: the held-out score against the number of columns."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -19,7 +19,9 @@ Place = Callable[[float], float]  # from a value to its position in the picture
 
 
 def selection_svg(selected: Selected, width: float = WIDTH) -> str:
-    """Return the chart as SVG. The number of columns is on a logarithmic scale."""
+    """Return an SVG chart of the held-out score of each set of columns that a feature selection
+    tried, against its number of columns on a logarithmic axis.
+    """
     steps = selected.path[::-1]
     full = selected.full.score
     low, high = _span(selected)
@@ -105,7 +107,7 @@ def _column_labels(steps: Sequence[Step], chosen: Step, x: Place, height: float)
 
 
 def _key(selected: Selected) -> list[tuple[str, float]]:
-    """Return the entries of the key."""
+    """Return the legend of the feature selection chart, as (SVG, width) for each entry."""
     band = svg.rect(0, -4, 14, 8, theme.TEAL, fill_opacity=0.2) + svg.line(
         0, -4, 14, -4, theme.TEAL
     )

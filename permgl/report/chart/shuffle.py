@@ -1,4 +1,6 @@
-"""Draws the rows before and after one shuffle, as discs coloured by their share of misses."""
+"""Draws the table's rows before and after one shuffle, as a grid of discs coloured by the share of
+rows that the model predicts wrongly.
+"""
 
 import numpy as np
 
@@ -100,7 +102,9 @@ def _discs(grid: Grid, stage: int, wide: float) -> list[str]:
 
 
 def _key(room: float) -> tuple[str, float]:
-    """Draw the meaning of the discs' colours and sizes, and return that with its height."""
+    """Return SVG for the legend of the discs' colours (share of rows predicted wrongly) and sizes
+    (number of rows), wrapped to `room` pixels, and its height.
+    """
     steps = ["under 10%", *(f"{share:.0%}" for share in _SHARES[1:-1]), "50% or more"]
     entries = [svg.keyed("", -5, "Rows missed:")]
     for colour, step in zip(theme.RAMP, steps, strict=True):
@@ -110,7 +114,9 @@ def _key(room: float) -> tuple[str, float]:
 
 
 def _ticks(side: Side, length: float) -> list[tuple[float, str]]:
-    """Return an axis's ticks as pairs of a position from 0 to 1 and a label."""
+    """Return the ticks of the axis `side`, which is `length` pixels long, as pairs of a position
+    from 0 to 1 and a label.
+    """
     ticks = []
     if side.levels:
         levels = tuple(map(numbers.cell, side.levels))

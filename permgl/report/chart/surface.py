@@ -114,7 +114,9 @@ def _labels(side: GridSide, points: np.ndarray, room: float, every: int) -> list
 
 
 def _written(kind: str, value: object) -> str:
-    """Write a number, a date or a duration for an axis."""
+    """Write `value` as a label on a heat map's axis. `kind` is "number", "date" or "duration" (in
+    seconds).
+    """
     if kind == "date":
         return numbers.cell(value)[:10]
     assert isinstance(value, int | float | np.number | np.bool_)
@@ -134,13 +136,17 @@ def _scale(surface: Surface, output: int) -> str:
 
 
 def _cell(x: float, y: float, width: float, height: float, share: float) -> str:
-    """Draw a cell that is blue at the lowest prediction (`share` 0) and orange at the highest."""
+    """Return SVG for one cell of a heat map, coloured from blue at `share` 0 (the lowest
+    prediction) to orange at 1 (the highest).
+    """
     colour = theme.HIGHLIGHT if share > 0.5 else theme.ACCENT
     return svg.rect(x, y, width, height, colour, fill_opacity=0.08 + 1.84 * abs(share - 0.5))
 
 
 def _key(low: float, high: float) -> str:
-    """Draw the range of colours between the lowest and the highest prediction, around y = 0."""
+    """Return SVG, centred on y = 0, for a heat map's colour bar, labelled with the lowest
+    prediction `low` and the highest `high`.
+    """
     least, greatest = numbers.apart(low, high)
     left = svg.text_width(least, _TEXT) + 5
     parts = [svg.text(0, 4, least, _TEXT, theme.MUTED)]

@@ -29,7 +29,9 @@ def document(width: float, height: float, parts: Iterable[str]) -> str:
 
 
 def in_light_colours(drawing: str) -> str:
-    """Return a drawing with each of the theme's colours replaced by its entry in `theme.LIGHT`."""
+    """Return the SVG text `drawing` with the dark theme's colours replaced by ones for white
+    paper.
+    """
 
     def light(colour: re.Match[str]) -> str:
         return theme.LIGHT.get(colour[0], colour[0])
@@ -38,7 +40,7 @@ def in_light_colours(drawing: str) -> str:
 
 
 def as_image(drawing: str, description: str = "Chart") -> str:
-    """Return an HTML image that holds a drawing.
+    """Return an HTML `<img>` that holds the SVG text `drawing` as a data URL.
 
     A notebook that is not trusted strips SVG elements from its outputs, but keeps such an image.
     """
@@ -47,7 +49,8 @@ def as_image(drawing: str, description: str = "Chart") -> str:
 
 
 def element(tag: str, content: str = "", /, **attributes: float | str) -> str:
-    """Return an element whose attributes have hyphens in place of their names' underscores.
+    """Return the markup of an SVG element `tag` around `content`. Underscores in the names of
+    `attributes` become hyphens, as in `font-size`.
 
     Nothing is escaped here, so users' words must go through `text` or `tip`.
     """
@@ -104,14 +107,16 @@ def polyline(points: Iterable[tuple[float, float]], colour: str, width: float = 
 
 
 def tip(x: float, y: float, width: float, height: float, lines: Iterable[str]) -> str:
-    """Draw an invisible area over which a browser shows some lines of text."""
+    """Return SVG for an invisible rectangle over which a browser shows `lines` as a tooltip."""
     words = escape("\n".join(map(printable, lines)), quote=False)
     box = {"x": x, "y": y, "width": width, "height": height}
     return element("rect", f"<title>{words}</title>", fill="none", pointer_events="all", **box)
 
 
 def moved(x: float, y: float, content: str, turn: float = 0) -> str:
-    """Return a drawing moved to a point, and turned clockwise about it by some degrees."""
+    """Return the SVG `content` in a group that is shifted by (`x`, `y`), and rotated clockwise
+    about that point by `turn` degrees.
+    """
     return element("g", content, transform=f"translate({x:.2f} {y:.2f}) rotate({turn})")
 
 
@@ -132,7 +137,7 @@ def _ems(char: str) -> float:
 
 @lru_cache(1024)
 def text_width(words: str, size: float = 12) -> float:
-    """Estimate the width of some text, a little generously.
+    """Estimate the width in pixels of `words` at font size `size`, erring on the wide side.
 
     To measure it would need a font engine, which a run without a window never loads.
     """
@@ -140,7 +145,9 @@ def text_width(words: str, size: float = 12) -> float:
 
 
 def elide(words: str, room: float, size: float = 12) -> str:
-    """Return text within `room`, cut in the middle, since names often differ only at the end."""
+    """Shorten `words` to fit `room` pixels at font size `size`. The ellipsis goes in the middle,
+    since names often differ only at the end.
+    """
     keep = min(len(words), int(room / (0.27 * size)) + 1)
     short = words
     while keep > 1 and text_width(short, size) > room + 0.01:
@@ -150,7 +157,9 @@ def elide(words: str, room: float, size: float = 12) -> str:
 
 
 def wrap(words: str, room: float, size: float = 12, lines: int = 3) -> list[str]:
-    """Break text into at most `lines` lines that fit `room`."""
+    """Break `words` into at most `lines` lines, each about `room` pixels wide at font size `size`.
+    Text that does not fit ends in an ellipsis.
+    """
     if text_width(words, size) <= room:
         return textwrap.wrap(words, len(words) + 8)
     per_line = int(len(words) * room / max(1.0, text_width(words, size)))
@@ -158,7 +167,9 @@ def wrap(words: str, room: float, size: float = 12, lines: int = 3) -> list[str]
 
 
 def flow(items: Iterable[tuple[str, float]], room: float, pitch: float) -> tuple[str, float]:
-    """Set drawings of known widths in lines `pitch` apart, and return that with its height."""
+    """Lay out `items`, pairs of SVG and its width, from left to right as words in a paragraph
+    `room` pixels wide, with lines `pitch` pixels apart. Return the SVG and its height.
+    """
     parts = []
     x = 0.0
     y = 0.0
@@ -174,7 +185,9 @@ def flow(items: Iterable[tuple[str, float]], room: float, pitch: float) -> tuple
 
 
 def keyed(symbol: str, width: float, words: str, size: float = 11) -> tuple[str, float]:
-    """Return a key's entry for `flow`: a symbol of some width with its meaning, around y = 0."""
+    """Return one entry of a legend as (SVG, total width): the SVG `symbol`, which is `width` pixels
+    wide, followed by the label `words`, centred on y = 0.
+    """
     label = text(width + 5, size * 0.36, words, size, theme.MUTED)
     # A browser that lacks the theme's font may use a wider one.
     return symbol + label, width + 5 + 1.07 * text_width(words, size)

@@ -1,4 +1,4 @@
-"""Draws one row's explanation as steps from a typical row's prediction to the row's own."""
+"""Draws a waterfall chart of how each feature takes a typical row's prediction to one row's own."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,9 @@ _TOP = 6
 
 
 class Step(NamedTuple):
-    """One row of a waterfall: a feature with the row's value, and the totals around its term."""
+    """One bar of a waterfall chart: a feature, its value in the explained row, and the running
+    prediction before and after its contribution is added.
+    """
 
     name: str
     value: str
@@ -38,7 +40,9 @@ def steps_of(explanation: Explanation, most: int = MOST_STEPS) -> list[Step]:
 
 
 def signed(change: float, like: float) -> str:
-    """Write a change with its sign, and with the decimals that suit `like`."""
+    """Write `change` with its sign, as in "+1.25", and with the decimals that give the number
+    `like` three significant digits.
+    """
     words = numbers.short(change, like)
     if change > 0 and words.strip("0."):
         return f"+{words}"
@@ -46,7 +50,9 @@ def signed(change: float, like: float) -> str:
 
 
 def waterfall_svg(explanation: Explanation, width: float = WIDTH, most: int = MOST_STEPS) -> str:
-    """Return the waterfall of a row as SVG text, with the row's values beside their steps."""
+    """Return an SVG waterfall chart of the features' contributions to one row's prediction, with at
+    most `most` bars, each labelled with the row's value.
+    """
     steps = steps_of(explanation, most)
     totals = [steps[0].before, *(step.after for step in steps)]
     start, end = numbers.apart(totals[0], totals[-1])
@@ -87,7 +93,9 @@ def waterfall_svg(explanation: Explanation, width: float = WIDTH, most: int = MO
 
 
 def _labels(steps: list[Step], room: float) -> list[str]:
-    """Write each step as "name = value" within `room`."""
+    """Return the label "feature = value" for each bar of a waterfall chart, shortened to fit `room`
+    pixels.
+    """
     names = tuple(step.name for step in steps)
     labels = []
     for step in steps:

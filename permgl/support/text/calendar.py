@@ -26,12 +26,14 @@ _STEPS = (
 
 
 def day(seconds: float) -> str:
-    """Write the day of a time, such as "2024-01-31"."""
+    """Write the date of a time given in seconds since 1970, such as "2024-01-31"."""
     return str(_counts(np.array(seconds), "D").astype("M8[D]"))
 
 
 def ticks(low: float, high: float, count: float) -> list[Tick]:
-    """Return round times from `low` to `high` with their labels: at most about `count`, or two."""
+    """Return (time, label) ticks at round dates or times for an axis from `low` to `high`, in
+    seconds since 1970. There are at most about `count`, but at least two.
+    """
     rough = (high - low) / max(count, 1)
     choices = []  # from the finest to the first that is coarse enough
     for unit, length, multiples in _STEPS:
@@ -44,7 +46,9 @@ def ticks(low: float, high: float, count: float) -> list[Tick]:
 
 
 def _ticks_every(low: float, high: float, unit: str, multiple: int) -> list[Tick]:
-    """Return a tick at each `multiple` of a numpy unit of time, from `low` to `high`."""
+    """Return (time, label) ticks at every `multiple` of the numpy time `unit`, such as every 3 "M"
+    (months), from `low` to `high` seconds since 1970.
+    """
     first, last = _counts(np.array([low, high]), unit)
     return _labelled(np.arange(first - first % multiple, last + 1, multiple), unit, low, high)
 
@@ -61,20 +65,26 @@ def _year_ticks(low: float, high: float, count: float) -> list[Tick]:
 
 
 def _labelled(counts: np.ndarray, unit: str, low: float, high: float) -> list[Tick]:
-    """Turn counts of a numpy unit since 1970 into ticks, keeping those from `low` to `high`."""
+    """Convert `counts` of the numpy time `unit` since 1970, such as days for "D", to (seconds,
+    label) ticks, keeping those from `low` to `high` seconds.
+    """
     times = _as_seconds(counts, unit).tolist()
     pairs = zip(times, counts.tolist(), strict=True)
     return [(time, _plain_name(unit, count)) for time, count in pairs if low <= time <= high]
 
 
 def _counts(seconds: np.ndarray, unit: str) -> np.ndarray:
-    """Convert times to the number of whole numpy units, such as "D" or "M", since 1970."""
+    """Convert `seconds` since 1970 to whole numbers of the numpy time `unit`, such as days for "D"
+    or months for "M".
+    """
     whole = np.floor(np.clip(seconds, -_FARTHEST, _FARTHEST)).astype(np.int64)
     return whole.astype("M8[s]").astype(f"M8[{unit}]").astype(np.int64)
 
 
 def _as_seconds(counts: np.ndarray, unit: str) -> np.ndarray:
-    """Convert counts of a numpy unit since 1970 to times."""
+    """Convert `counts` of the numpy time `unit` since 1970, such as months for "M", to seconds
+    since 1970.
+    """
     return counts.astype(f"M8[{unit}]").astype("M8[s]").astype(float)
 
 
@@ -94,7 +104,9 @@ class _Period(NamedTuple):
 
 
 def _years(length: int) -> _Period:
-    """Return the period of several years that starts in a round year, as a decade does."""
+    """Return the kind of calendar period that is `length` years long and starts in a multiple of
+    `length`, as a decade does.
+    """
 
     def name(start: int) -> str:
         return f"{1970 + start} to {1970 + start + length - 1}"
@@ -150,7 +162,9 @@ def periods(seconds: np.ndarray, most: int) -> tuple[np.ndarray, list[str]]:
 
 
 def _period_starts(times: np.ndarray, period: _Period, limit: int) -> list[int]:
-    """List the starts, in its unit, of the first `limit` periods that hold any sorted `times`."""
+    """Return the starts of the first `limit` calendar periods of the kind `period` that hold any of
+    `times` (sorted seconds since 1970). They are counts of the period's numpy unit since 1970.
+    """
     starts: list[int] = []
     position = 0
     while position < len(times) and len(starts) < limit:

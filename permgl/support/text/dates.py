@@ -61,7 +61,9 @@ def read_dates(name: str, texts: Iterable[str], order: str | None) -> Any:
 
 
 def same_dates(values: Sequence[Any], known: Sequence[Any]) -> np.ndarray:
-    """Return each value's position among the `known` ones if both are read as dates, or -1."""
+    """For each of `values`, return the position in `known` of the same date, however each is
+    written, or -1 if there is none.
+    """
     import pandas as pd
 
     if not (is_date(str(values[0])) and is_date(str(known[0]))):

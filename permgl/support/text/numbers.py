@@ -61,7 +61,9 @@ def short(value: float, like: float | None = None, digits: int = 3) -> str:
 
 
 def digits_apart(one: float, other: float, like: float | None = None) -> int:
-    """Return the fewest digits, from three, at which rounding keeps the gap between two numbers."""
+    """Return the fewest significant digits, from three up, at which `one` and `other` still differ
+    by about their true gap once rounded. With `like`, digits are counted on that number's size.
+    """
     gap = one - other
     if math.isfinite(gap):
         for digits in range(3, 13):
@@ -88,7 +90,9 @@ def apart(one: float, other: float) -> tuple[str, str]:
 
 
 def cell(value: Any, digits: int = 6) -> str:
-    """Write one of a table's own values, of any type."""
+    """Write a value from the user's table, of any type, as text: a float to `digits` significant
+    digits, a duration in words, and a missing value as "missing".
+    """
     import pandas as pd
 
     if np.ndim(value):
@@ -121,7 +125,9 @@ def duration(seconds: float) -> str:
 
 
 def _time_unit(seconds: float) -> tuple[int, str, str, tuple[int, ...]]:
-    """Return the entry of `_TIME_UNITS` for the largest unit that fits in this many seconds."""
+    """Return the largest of day, hour, minute and second that fits in `seconds`, as (length in
+    seconds, name, symbol, good steps between ticks).
+    """
     return next((unit for unit in _TIME_UNITS if unit[0] <= seconds), _TIME_UNITS[-1])
 
 
@@ -146,7 +152,9 @@ def ticks(low: float, high: float, count: float, step: float = 0) -> list[Tick]:
 
 
 def duration_ticks(low: float, high: float, count: float) -> list[Tick]:
-    """Return ticks as `ticks` does, for seconds, labelled in days, hours, minutes or seconds."""
+    """Return about `count` (seconds, label) ticks for an axis of durations from `low` to `high`
+    seconds, labelled in days, hours, minutes or seconds.
+    """
     if not high > low:
         return []
     rough = (high - low) / max(count, 1)
@@ -165,7 +173,8 @@ def duration_ticks(low: float, high: float, count: float) -> list[Tick]:
 
 
 def at_least_two(choices: Iterable[list[Tick]], count: float) -> list[Tick]:
-    """Return the first of some ever finer lists of ticks that has two, or else the last.
+    """Return the first of `choices`, ever finer lists of an axis's ticks, that has at least two
+    ticks, or else the last.
 
     If a finer list has more than `count` ticks, only its ends are kept, as the rest would overlap.
     """
@@ -194,7 +203,9 @@ def _multiples(low: float, high: float, step: float) -> list[float]:
 
 
 def _tick_label(value: float, step: float, largest: float) -> str:
-    """Write a tick of an axis whose ticks are `step` apart and reach the size `largest`."""
+    """Write the label of the tick at `value`, with just enough digits for ticks that are `step`
+    apart on an axis whose greatest absolute value is `largest`.
+    """
     if value == 0:
         return "0"
     step_power = math.floor(math.log10(step) + 1e-9)
