@@ -1,4 +1,6 @@
-"""The Qt window, the glfw window and recording."""
+"""The front ends that put a result on screen or film it: the Qt window, the glfw window, the
+notebook widget and the video recorder.
+"""
 
 import os
 

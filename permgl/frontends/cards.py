@@ -1,7 +1,8 @@
-"""What the pages under the chart say, as cards of words, bars and drawings, free of any toolkit.
+"""Computes the content of the tabbed pages under the Qt window's bar chart, as cards: blocks of
+text with perhaps a chart, a drawing or a table. It uses no GUI toolkit.
 
-Each page has a generator here that runs as a job. It yields all of the page's cards again whenever
-it knows more, so that a quick card never waits for a slow one.
+Each page has a generator here that runs on a background thread. It yields all of the page's cards
+again whenever it knows more, so that a quick card never waits for a slow one.
 """
 
 from collections import Counter
@@ -54,7 +55,7 @@ _IN_OWN_ORDER = 13  # segments, past which they are listed by size
 
 
 class FeaturePair(NamedTuple):
-    """Two features, by their positions."""
+    """Two features that interact, as indices into the result's list of features."""
 
     first: int
     second: int
@@ -66,7 +67,9 @@ Target = Rule | FeaturePair | int
 
 @dataclass(frozen=True, eq=False)
 class Card:
-    """A heading and a few sentences, perhaps over a chart of bars, a drawing or a table."""
+    """One block of a page in the window's side panel: a heading and a few sentences, perhaps over a
+    bar chart, an SVG drawing or a table.
+    """
 
     title: str
     text: str = ""
@@ -88,8 +91,9 @@ ABOUT_COLUMNS = Card(
 
 
 def about_feature(run: Run, feature: int, progress: Progress) -> Iterator[Cards]:
-    """Yield the info cards on one feature: its effect curve, the features it interacts with, and
-    the subsets of rows in which it matters more or less.
+    """Yield the cards (blocks of text and charts) of the window's Feature page for the feature with
+    index `feature`: its effect curve, the features it interacts with, and the subsets of rows in
+    which it matters more or less. Each tuple is a more complete version of the last.
     """
     replay = run.replay
     effect = _effect(replay, feature)
@@ -104,8 +108,9 @@ def about_feature(run: Run, feature: int, progress: Progress) -> Iterator[Cards]
 
 
 def about_segments(run: Run, feature: int, column: str, progress: Progress) -> Iterator[Cards]:
-    """Yield the info cards on the model's score, and a feature's importance, in each group of rows
-    that a column's values define.
+    """Yield the two cards (blocks of text and charts) of the window's Segments page: the model's
+    score, and the importance of the feature with index `feature`, in each group of rows that the
+    values of `column` define. On a large table, an estimate from a sample comes first.
     """
     replay = run.replay
     progress("Scoring segments", 0.0)
@@ -121,9 +126,12 @@ def about_segments(run: Run, feature: int, column: str, progress: Progress) -> I
 
 
 def about_rows(run: Run, feature: int, row: int | None, progress: Progress) -> Iterator[Cards]:
-    """Yield the cards on single rows: why `row` got its prediction, and the rows worth a look.
+    """Yield the cards (blocks of text and charts) of the window's Rows page, with one more each
+    time.
 
-    Those are the model's worst mistakes, and the rows that a feature's shuffles hurt most.
+    They show why the table's row at position `row` got its prediction (unless it is None), the
+    model's worst mistakes, and the rows whose loss rises most when the feature with index `feature`
+    is shuffled.
     """
     replay = run.replay
     shown: Cards = ()
@@ -142,7 +150,10 @@ def about_rows(run: Run, feature: int, row: int | None, progress: Progress) -> I
 
 
 def about_comparison(run: Run, other: Saved, swapped: bool, progress: Progress) -> Iterator[Cards]:
-    """Yield both sets of bars, and then the findings. The run is first unless `swapped`."""
+    """Yield, once, the two cards of the window's Compare page: a chart of the importances of `run`
+    beside those of the saved result `other`, and sentences on how they differ. `run` is the
+    reference, or `other` if `swapped`.
+    """
     progress("Comparing", 0.0)
     own_name = "this sample" if run.provisional else "this study"
     if isinstance(run.source, Saved) and run.source.path is not None:
@@ -160,7 +171,10 @@ def about_comparison(run: Run, other: Saved, swapped: bool, progress: Progress) 
 
 
 def search_columns(run: Run, progress: Progress) -> tuple[Cards, Sequence[str]]:
-    """Find a small set of columns that scores as well. Return its cards, and the other columns."""
+    """Run feature selection on `run`'s table, to find a small set of columns with which the
+    refitted model scores as well. Return the cards (blocks of text and charts) that report it, and
+    the names of the columns that can be dropped.
+    """
     assert isinstance(run.source, Files | Given)
     with run.calling(progress) as calling:
         selected = selection_of(run.source, SelectOptions.of(run.request.options), calling)
@@ -172,7 +186,10 @@ def search_columns(run: Run, progress: Progress) -> tuple[Cards, Sequence[str]]:
 
 
 def _or_why_not(title: str, make: Callable[[], Card], narrow: bool = False) -> Card:
-    """Return `make()`, or if it raises PermglError, a card headed `title` with the error's text."""
+    """Return the card (a block of text and charts) that `make()` builds. If that raises
+    PermglError, return one that shows the error's text under the heading `title`, and is half-width
+    if `narrow`.
+    """
     try:
         return make()
     except PermglError as error:
@@ -180,8 +197,9 @@ def _or_why_not(title: str, make: Callable[[], Card], narrow: bool = False) -> C
 
 
 def _chart(bars: Sequence[Bar], facts: Iterable[str] = (), **more: Any) -> Chart:
-    """Return a chart of `bars` under a line of `facts`, on an axis that fits all their values and
-    intervals. `more` holds further fields of `Chart`.
+    """Return an untitled bar chart of `bars`, whose axis fits all their values and intervals.
+    `facts` are short phrases that are joined into its subtitle, and `more` holds further fields of
+    `Chart`.
     """
     means = [bar.mean for bar in bars]
     ends = [end for bar in bars for end in bar.interval or ()]
@@ -191,15 +209,18 @@ def _chart(bars: Sequence[Bar], facts: Iterable[str] = (), **more: Any) -> Chart
 
 
 def _bar(name: str, value: float, low: float, high: float, note: str = "") -> Bar:
-    """Return a bar of length `value` with the interval `low` to `high`, or with none if `low` is
-    NaN. It is grey if the interval holds zero.
+    """Return a chart's bar labelled `name`, of length `value`, with the confidence interval `low`
+    to `high` (none if `low` is NaN) and the text `note` beside it. It is grey if the interval holds
+    zero.
     """
     interval = None if np.isnan(low) else (float(low), float(high))
     return Bar(name, (float(value),), 1, interval, bool(low <= 0 <= high), note=note)
 
 
 def _importance_bar(name: str, table: Columns, index: int, note: str) -> Bar:
-    """Return a bar called `name` from the "importance", "low" and "high" in `table` at `index`."""
+    """Return a chart's bar labelled `name`, with its length and interval from row `index` of
+    `table`'s columns "importance", "low" and "high", and the text `note` beside it.
+    """
     return _bar(name, table["importance"][index], table["low"][index], table["high"][index], note)
 
 
@@ -207,7 +228,9 @@ def _importance_bar(name: str, table: Columns, index: int, note: str) -> Bar:
 
 
 def _effect(replay: Replay, feature: int) -> Card:
-    """Return the card with a feature's effect curve, or with the reason why it has none."""
+    """Return the card (a block of the side panel) that plots the mean prediction against the values
+    of the feature with index `feature`, or that says why there is no such curve.
+    """
     result = replay.result
     name = replay.feature_name(feature)
     title = f"The effect of {name}"
@@ -231,7 +254,9 @@ def _effect(replay: Replay, feature: int) -> Card:
 
 
 def _partners(replay: Replay, feature: int, progress: Progress) -> Card:
-    """Return the card with the features that one interacts with, the strongest pair first."""
+    """Return the card (a block of the side panel) with a bar for each of up to four features that
+    interact with the one at index `feature`, strongest first. This may call the model.
+    """
     pairs = replay.result.pairs(progress)
     bars: list[Bar] = []
     targets = []
@@ -251,7 +276,10 @@ def _partners(replay: Replay, feature: int, progress: Progress) -> Card:
 
 
 def _regions(replay: Replay, feature: int) -> Card:
-    """Return the card that lists subsets of rows in which a feature matters much more or less."""
+    """Return the card (a block of the side panel) with a bar for each subset of rows, described by
+    a short rule such as `age > 60`, in which the feature with index `feature` matters much more or
+    less than overall.
+    """
     title = f"Where {replay.feature_name(feature)} matters"
     regions, table = replay.result.regions_of(feature) or ([], {})
     if not regions:
@@ -278,7 +306,9 @@ def _rows_of_region(region: Region, cloud: Cloud) -> np.ndarray:
 
 
 class _Segments(NamedTuple):
-    """The groups of rows, split by one column's values, that the Segments page lists."""
+    """The groups into which one column's values split the rows, as the Segments page lists them:
+    each group's label, and in `rules` a selection of its rows.
+    """
 
     column: str  # as it is shown
     labels: list[Any]
@@ -287,8 +317,9 @@ class _Segments(NamedTuple):
 
 
 def _segments(replay: Replay, column: str) -> _Segments:
-    """Group the table's rows by their values in `column`, and return each group's label and rows.
-    Many groups are sorted largest first, and cut to `MOST_SEGMENTS`.
+    """Group the table's rows by their values in `column` (by ranges, if it is continuous), and
+    return each group's label and rows. Many groups are sorted largest first, and cut to
+    `MOST_SEGMENTS`.
     """
     members, labels = segments_of(column, replay.problem.column(column))
     order = np.arange(len(members))
@@ -308,11 +339,12 @@ def _segments(replay: Replay, column: str) -> _Segments:
 def _rows_of_segment(
     old: Rows, column: str, label: Any, members: np.ndarray, cloud: Cloud
 ) -> np.ndarray:
-    """Return the positions of the rows in `cloud`'s table whose `column` falls in the group
-    `label`.
+    """Find again a group of rows, those whose `column` has the value or range `label`, in the table
+    of the plot data `cloud`, and return their positions.
 
-    If that table has no such group, a category gives no rows, and a numeric column gives those
-    within the range that the rows `members` spanned in the `old` table.
+    The group was first made in the table `old`, where it had the rows `members`. If the new table
+    has no such label, a category gives no rows, and a numeric column gives those in the range that
+    `members` spanned.
     """
     values = cloud.replay.problem.column(column)
     segments, labels = segments_of(column, values)
@@ -331,8 +363,8 @@ def _rows_of_segment(
 
 
 def _performance(replay: Replay, column: str) -> Card:
-    """Return the card with the model's score in each group of rows that a column defines, and any
-    differences between groups that exceed chance.
+    """Return the card (a block of the side panel) with a table of the model's score in each group
+    of rows that `column` defines, over a note on any differences that exceed chance.
     """
     title = f"How well the model does, by {replay.on_screen(column)}"
     listing = performance.listing(replay.result, column)
@@ -352,7 +384,10 @@ def _performance(replay: Replay, column: str) -> Card:
 def _importance_by_segment(
     replay: Replay, feature: int, segments: _Segments, table: Columns
 ) -> Card:
-    """Return the card with a feature's importance in each segment, from a `segment_table`."""
+    """Return the card (a block of the side panel) with a bar for the importance of the feature at
+    index `feature` in each of the groups of rows `segments`. The numbers come from `table`, which
+    has a row for each group that could be scored.
+    """
     result = replay.result
     position = {label: index for index, label in enumerate(table["level"])}
     # One axis holds one metric: the chosen one, unless no segment has it.
@@ -382,8 +417,9 @@ def _importance_by_segment(
 
 
 def _why(replay: Replay, row: int, title: str, progress: Progress) -> Card:
-    """Return a card with a waterfall chart of how the features take the mean prediction to the
-    prediction for `row`.
+    """Return the card (a block of the side panel) headed `title`, with a waterfall chart of how
+    each feature moves the mean prediction to the prediction for the table's row at position `row`.
+    This calls the model.
     """
     explanation = replay.result.why(row, None, progress)
     words = captions.explanation_in_words(explanation, target_of(replay.result))
@@ -391,7 +427,9 @@ def _why(replay: Replay, row: int, title: str, progress: Progress) -> Card:
 
 
 def _mistakes(replay: Replay, progress: Progress) -> Card:
-    """Return the card with the rows that the model predicts worst."""
+    """Return the card (a block of the side panel) with a clickable bar for each of the ten rows on
+    which the model's loss is greatest.
+    """
     table = replay.result.mistakes(LISTED_ROWS, progress)
     rows = [int(row) for row in table["row"]]
     if not rows:
@@ -409,7 +447,9 @@ def _mistakes(replay: Replay, progress: Progress) -> Card:
 
 
 def _hurt_rows(replay: Replay, feature: int) -> Card:
-    """Return the card with the rows whose loss a feature's shuffles raise most."""
+    """Return the card (a block of the side panel) with a clickable bar for each of the ten rows
+    whose loss rises most when the feature with index `feature` is shuffled.
+    """
     result = replay.result
     title = f"The rows that shuffling {replay.feature_name(feature)} hurts most"
     study = result.study.with_rows("The worst rows").only(feature)

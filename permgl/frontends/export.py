@@ -1,4 +1,6 @@
-"""Writes a result's chart, numbers and report to files, in the format of their suffixes."""
+"""Writes a result's chart, numbers or HTML report to a file, in the format that the file's suffix
+names.
+"""
 
 import os
 from pathlib import Path
@@ -24,14 +26,18 @@ REPORT_SUFFIXES = (".html", ".htm")
 
 
 def save_image(image: "QImage", path: Path) -> None:
-    """Write a picture, leaving any earlier file as it was if that fails."""
+    """Write a Qt image to `path`, in the format of its suffix. If that fails, any earlier file
+    there is left as it was.
+    """
     with replacing(path) as temporary:
         if not image.save(str(temporary)):
             raise OSError("the picture could not be saved")
 
 
 def check_chart_path(path: str | os.PathLike[str]) -> Path:
-    """Return the path for a chart, or refuse one that cannot be written on this machine."""
+    """Return `path` as a `Path`. Raise PermglError unless it is a writable .svg or .png file, or if
+    it is a .png and Qt cannot rasterise on this machine.
+    """
     target = checked(path, (".svg", ".png"))
     if target.suffix.lower() == ".png":
         system.require("svg")
@@ -41,7 +47,9 @@ def check_chart_path(path: str | os.PathLike[str]) -> Path:
 def save_chart(
     result: Evaluation | SideBySide | Selected, path: str | os.PathLike[str], light: bool = False
 ) -> None:
-    """Write the chart as SVG or PNG, in the window's colours or in `light` ones for paper."""
+    """Write the main chart of a result, a comparison or a column selection to `path`, as SVG or
+    PNG. It has the window's dark colours, or with `light` those for paper.
+    """
     target = checked(path, (".svg", ".png"))
     if isinstance(result, SideBySide):
         svg = comparison_svg(result, MOST_BARS)
@@ -60,7 +68,9 @@ def save_chart(
 
 
 def save_numbers(result: Evaluation, path: str | os.PathLike[str]) -> None:
-    """Write the importances as CSV, or the whole result as JSON."""
+    """Write the table of importances if `path` ends in .csv, or the whole result if it ends in
+    .json.
+    """
     target = checked(path, (".csv", ".json"))
     if target.suffix.lower() == ".csv":
         save_text(frames.csv_text(frames.importances(result)), target)
@@ -69,7 +79,9 @@ def save_numbers(result: Evaluation, path: str | os.PathLike[str]) -> None:
 
 
 def save_report(result: Evaluation | SideBySide | Selected, path: str | os.PathLike[str]) -> None:
-    """Write the HTML report of a result, a comparison or a selection."""
+    """Write the HTML report of a result, a comparison of results or a column selection to
+    `path`.
+    """
     target = checked(path, REPORT_SUFFIXES)
     if isinstance(result, SideBySide):
         save_text(comparison_page.page(result), target)

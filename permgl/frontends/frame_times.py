@@ -1,4 +1,4 @@
-"""Times the drawing of the demo's moving rows, for `permgl doctor` and the benchmarks.
+"""Measures how long a frame of moving points takes to draw, for `permgl doctor` and the benchmarks.
 
 Run as a program with "qt", "glfw" or "record", it makes the very canvas that the mode uses, draws
 on it, checks that the picture is not blank, and reports the times as the probe reports its steps.
@@ -34,7 +34,9 @@ FEWEST_LIT = 5000  # pixels
 
 
 def demo_picture(rows: int, repeats: int = 1) -> Picture:
-    """Run the demo on a number of rows, and return its picture before any shuffle."""
+    """Compute the importances of the built-in example with `rows` rows and `repeats` shuffles per
+    feature, and return the `Picture` to draw before any shuffle.
+    """
     replay = Replay.of(load(Demo(rows=rows)), Options(repeats=repeats))
     cloud = Cloud(replay)
     if cloud.size < rows:
@@ -43,14 +45,16 @@ def demo_picture(rows: int, repeats: int = 1) -> Picture:
 
 
 def sliding(picture: Picture, step: int, steps: int, trial: Trial = TRIAL) -> Picture:
-    """Return the picture at `step` of `steps` as a shuffle moves the points to their
-    new positions.
+    """Return a copy of `picture` at frame `step` of the `steps` in which the points move to their
+    shuffled positions. `trial` says which shuffle of which feature.
     """
     return replace(picture, frame=Frame(trial, (step + 1) / (steps + 1)))
 
 
 def median_ms(draw: Callable[[int], object], steps: int) -> float:
-    """Return the median time of `draw(step)` in milliseconds, after two calls to warm up."""
+    """Return the median time in milliseconds of `draw(step)` over `step` in `range(steps)`, after
+    two calls to warm up.
+    """
     draw(0)
     draw(0)
     times = []
@@ -62,7 +66,9 @@ def median_ms(draw: Callable[[int], object], steps: int) -> float:
 
 
 def require_lit(pixels: np.ndarray) -> None:
-    """Raise RuntimeError if a frame has too few teal or red pixels. A blank one would be quick."""
+    """Raise RuntimeError if the frame `pixels`, (height, width, RGBA), has too few teal or red
+    pixels to hold a scatter plot. A blank frame would give a falsely quick time.
+    """
     red = pixels[..., 0].astype(int)
     green = pixels[..., 1].astype(int)
     lit = np.count_nonzero(abs(red - green) > 40)
@@ -71,7 +77,8 @@ def require_lit(pixels: np.ndarray) -> None:
 
 
 def moving_ms(scene: Scene, picture: Picture, steps: int, trial: Trial = TRIAL) -> float:
-    """Return the median milliseconds for a whole frame in which every row slides.
+    """Draw `steps` frames of `picture` on the canvas `scene`, in which every point moves towards
+    its place in the shuffle `trial`, and return the median milliseconds per frame.
 
     The scene's context must be current, with the buffer to draw into bound.
     """
@@ -87,7 +94,9 @@ def moving_ms(scene: Scene, picture: Picture, steps: int, trial: Trial = TRIAL) 
 
 
 def _open_window(mode: str) -> Scene:
-    """Show the canvas of the Qt or the glfw window, and make its context current."""
+    """Open a window with the canvas that `mode` ("qt" or "glfw") uses, make its GL context current,
+    and return that canvas.
+    """
     if mode == "qt":
         from permgl.frontends.qt import application
 
@@ -113,7 +122,9 @@ def _report(scene: Scene, pictures: list[Picture]) -> None:
 
 
 def main(mode: str) -> None:
-    """Draw as `mode` does, and print the frame times."""
+    """Draw the built-in example on the canvas that `mode` ("qt", "glfw" or "record") uses, print
+    the frame times for the parent process, and exit.
+    """
     pictures = [demo_picture(rows) for rows in ROWS]
     if mode == "record":
         offscreen = Offscreen()

@@ -1,4 +1,6 @@
-"""The presenter's glfw window: the scene with its chart, driven by keys."""
+"""Opens the plain glfw window for lectures, which draws the scatter plot and the bar chart on one
+canvas and is driven by keys.
+"""
 
 from typing import Any
 
@@ -14,7 +16,9 @@ INTERRUPTIBLE = 0.5  # Python sees a Ctrl-C only once glfw stops waiting
 
 
 class Presenter:
-    """A glfw window that shows a session, and runs its own event loop."""
+    """The glfw window for lectures. It draws the scatter plot and the bar chart of `session` (the
+    window's state), and runs its own event loop.
+    """
 
     def __init__(self, session: Session) -> None:
         self._app = app.Application("glfw")
@@ -34,11 +38,11 @@ class Presenter:
         self.scene.show()
 
     def wake(self) -> None:
-        """Have the loop tick again without waiting for an event."""
+        """Make the event loop update the window again without first waiting for input."""
         self._woken = True
 
     def quit(self) -> None:
-        """End the loop, which closes the window."""
+        """End the event loop, which closes the window."""
         self._open = False
 
     def toggle_full_screen(self) -> None:
@@ -56,7 +60,10 @@ class Presenter:
         glfw.set_window_monitor(self._handle, monitor, 0, 0, *mode.size, mode.refresh_rate)
 
     def run(self) -> None:
-        """Show the window until it is closed. VisPy's own loop would spin while nothing happens."""
+        """Start computing the importances, and run the event loop until the window is closed. Raise
+        PermglError if the first computation fails. VisPy's own loop is not used, as it would spin
+        while idle.
+        """
         session = self.live.session
         session.request()
         try:
@@ -73,7 +80,9 @@ class Presenter:
             self.scene.close()
 
     def _on_key(self, event: Any) -> None:
-        """Pass a key on under the name that Qt would give it."""
+        """Carry out the shortcut for a VisPy key event, after converting the key to the name that
+        Qt gives it, such as "Shift+K".
+        """
         if event.key is None:
             return
         if event.text.isalpha():
@@ -85,7 +94,8 @@ class Presenter:
             self.live.press(event.text or event.key.name)
 
     def _on_mouse(self, event: Any) -> None:
-        """Give a press or a release the position of the last move before it.
+        """Overwrite the position of a mouse press or release event with that of the last mouse move
+        before it.
 
         VisPy gives it the cursor's present position, which after a slow frame is further on.
         """
@@ -100,7 +110,9 @@ class Presenter:
 
 
 def _monitor_at(x: int, y: int) -> Any:
-    """Return the monitor that holds a point, so that full screen stays on the projector."""
+    """Return the glfw monitor that holds the desktop position (`x`, `y`), or else the primary
+    one.
+    """
     for monitor in glfw.get_monitors():
         left, top, width, height = glfw.get_monitor_workarea(monitor)
         if 0 <= x - left < width and 0 <= y - top < height:

@@ -1,4 +1,6 @@
-"""Binds the keys of every window to their actions. Keys are named as Qt's shortcuts are."""
+"""Binds the keyboard shortcuts, which all windows share, to their actions. Keys are named as Qt's
+shortcuts are, such as "Shift+K".
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,22 +13,26 @@ from permgl.presets import PRESETS
 
 
 class Controls(Protocol):
-    """What keys act on: a window's session, its scene and the window itself."""
+    """The object that a keyboard shortcut's action is given. It offers the window's state
+    (`session`), its canvas (`scene`) and the `window` itself.
+    """
 
     session: Session
     scene: Any
     window: Any
 
     def dismiss(self) -> None:
-        """Clear whatever is selected, pinned or listed."""
+        """Hide the list of shortcuts, and clear the selection and the marked row."""
 
     def toggle_keys(self) -> None:
-        """Show or hide the list of keys."""
+        """Show or hide the overlay that lists the keyboard shortcuts."""
 
 
 @dataclass(frozen=True)
 class Binding:
-    """One line of the list of keys, with the keys that it covers and what they do."""
+    """A keyboard shortcut, or a few related ones: the `label` and `meaning` that the help overlay
+    lists, the `keys` by name, and the `action` to call.
+    """
 
     label: str
     meaning: str
@@ -67,8 +73,9 @@ def _toggle(live: Controls, key: int) -> None:
 
 
 def _prediction(live: Controls, key: int) -> None:
-    """With `key` 0, switch plotting the prediction on y on or off. With 1, go on to the next model
-    output, such as the next class's probability, if one is shown.
+    """Handle P (`key` 0), which switches plotting the model's prediction on y on or off, and
+    Shift+P (`key` 1), which moves on to the model's next output, such as the next class's
+    probability.
     """
     session = live.session
     picture = session.picture()

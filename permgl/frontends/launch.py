@@ -1,4 +1,6 @@
-"""Opens a window, from a script, a terminal or a notebook."""
+"""Opens the Qt window, the glfw window or the notebook widget for `permgl.show` and `permgl
+view`.
+"""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,9 +16,11 @@ from permgl.support.errors import PermglError
 
 
 def show(source: Source | Callable[[], Source], options: Options, window: str = "qt") -> Any:
-    """Open a window, and wait until it closes. If an event loop is at hand, return it at once.
+    """Open the `window` ("qt", "glfw" or "notebook") on the table and model of `source`.
 
-    A source that takes time to open can be given as a function, to be called during start-up.
+    In a script, wait until it closes and return None. Where an event loop runs already, as in
+    IPython, return the window or the notebook's view at once. A source that takes time to open can
+    be given as a function, which is called while the libraries load.
     """
     if window not in ("qt", "glfw", "notebook"):
         raise PermglError(f"There is no {window!r} window. Choose 'qt', 'glfw' or 'notebook'.")
@@ -49,9 +53,10 @@ def show(source: Source | Callable[[], Source], options: Options, window: str = 
 
 
 def _opened(source: Source | Callable[[], Source], options: Options) -> tuple[Source, Options]:
-    """Return `source`, called first if it is a function, and the options to show it with.
+    """Return the data source and the importance options that a window should start with.
 
-    Those are `options`, except for a saved result, which brings its own and must hold its rows.
+    `source` is called first if it is a function. A saved result replaces `options` with those it
+    was computed with, and raises PermglError if it no longer holds its rows.
     """
     from permgl.result import options_of
 

@@ -1,4 +1,7 @@
-"""Joins a session to a scene, the clock, the mouse and the keys. Every window is built on this."""
+"""Runs the update loop that the Qt window, the glfw window and the notebook widget share: it
+advances the animation by the clock, passes on mouse and key events, and redraws the canvas when
+something has changed.
+"""
 
 from collections import deque
 from dataclasses import replace
@@ -23,10 +26,14 @@ LONGEST_STEP = 0.25  # of playback, so that after a stall it carries on rather t
 
 
 class Window(Protocol):
-    """What `Live` needs from the window that shows its scene."""
+    """The methods that a Qt, glfw or notebook window must offer to the shared update loop,
+    `Live`.
+    """
 
     def wake(self) -> None:
-        """Call `Live.tick` soon."""
+        """Arrange for the update loop's `Live.tick` to be called soon, even if the window is
+        idle.
+        """
 
     def toggle_full_screen(self) -> None:
         """Enter or leave full screen."""
@@ -36,7 +43,9 @@ class Window(Protocol):
 
 
 class Budget:
-    """Learns how many rows can be drawn per frame during motion. It allows all until too slow."""
+    """Limits how many rows are drawn per frame while points or the camera move, to hold about 25
+    frames a second. `rows` is the limit, or None while drawing all of them is quick enough.
+    """
 
     SECONDS = 0.04  # for drawing: 25 frames a second
     FEWEST = 10_000_000  # counting these is a small part of a frame, so fewer would gain little
@@ -60,7 +69,9 @@ class Budget:
 
 
 class Live:
-    """Keeps a scene up to date with a session as time passes and the user acts."""
+    """The update loop of one window. It keeps the canvas (`scene`) showing the window's state
+    (`session`) as time passes, and turns mouse and key events into changes of that state.
+    """
 
     def __init__(self, window: Window, scene: Scene, session: Session) -> None:
         self.window: Window = window
@@ -88,7 +99,9 @@ class Live:
         events.draw.connect(self._after_draw, position="last")
 
     def press(self, key: str) -> None:
-        """Do what a key is bound to, if anything. Keys are named as Qt's shortcuts are."""
+        """Carry out the action bound to `key`, if any. Keys are named as Qt's shortcuts are, such
+        as "Space" or "Shift+K".
+        """
         if key in keys.ACTIONS:
             action, index = keys.ACTIONS[key]
             action(self, index)
@@ -96,18 +109,22 @@ class Live:
             self.window.wake()
 
     def toggle_keys(self) -> None:
-        """Show or hide the list of keys."""
+        """Show or hide the overlay that lists the keyboard shortcuts."""
         self.scene.keys = () if self.scene.keys else keys.LIST
 
     def dismiss(self) -> None:
-        """Clear the list of keys, the error, the pinned row and the selection."""
+        """Do what Esc does: hide the list of shortcuts, and clear the error message, the marked row
+        and the selection.
+        """
         self.scene.keys = ()
         self.session.dismiss()
 
     def tick(self) -> float | None:
-        """Let time pass, and ask for a drawing if the picture has changed.
+        """Advance the animation by the time since the last call, take in finished background work,
+        and ask for a redraw if anything visible has changed.
 
-        Returns the seconds until the next tick is due, or None if only the user can bring one.
+        Returns the seconds until the next call is due, or None if none is needed before the user
+        acts.
         """
         now = perf_counter()
         session = self.session
@@ -126,7 +143,9 @@ class Live:
         return None
 
     def _refresh(self) -> bool:
-        """Hand the scene the present picture, and return whether it differs from the last."""
+        """Give the canvas what it should draw now, with its status line, and return whether
+        anything visible has changed since the last call.
+        """
         scene = self.scene
         picture = self._drawable(self.session.picture())
         if picture is not None:
@@ -159,7 +178,9 @@ class Live:
         return replace(picture, hovered=self.pointer.hovered(picture), limit=None)
 
     def _drawable(self, wanted: Picture | None) -> Picture | None:
-        """Return the `wanted` picture if its points are ready, and meanwhile the last one."""
+        """Return the picture `wanted` if its points' coordinates are ready. While a background
+        thread is still computing them, return the picture that the canvas shows already.
+        """
         scene = self.scene
         if wanted and not (scene.picture and scene.picture.cloud is wanted.cloud):
             self._change_cloud(wanted)  # a new replay does not wait: the last one's rows are gone
@@ -169,8 +190,9 @@ class Live:
         return scene.picture if self._waiting else wanted
 
     def _change_cloud(self, wanted: Picture) -> None:
-        """Show a picture of different rows, keeping a panned or zoomed camera on the
-        same values.
+        """Give the canvas the picture `wanted`, which has other rows than the last one, such as all
+        rows after a sample. A plot that the user has panned or zoomed keeps its range of data
+        values if it still shows the same columns.
         """
         before = self.scene.picture
         views = self.scene.views
@@ -187,7 +209,9 @@ class Live:
                 panel.view = wanted.cloud.view_like(before.cloud, views[index], columns) or HOME
 
     def _status(self) -> str:
-        """Return the notice for the canvas: what is going on, or what to do next."""
+        """Return the line of text to draw over the canvas: the progress of a computation, an error,
+        or a hint at what to do next. It is "" if there is nothing to say.
+        """
         session = self.session
         if session.jobs.busy and session.play_when_ready:
             return f"{session.jobs.status}, then playing"

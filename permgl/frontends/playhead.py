@@ -1,4 +1,6 @@
-"""Which moment of a run a window shows: the whole test, one previewed shuffle, or the real rows."""
+"""Tracks what a window's animation is showing: a moment in the animation of all shuffles, a preview
+of one shuffle, or the unshuffled rows.
+"""
 
 from math import inf
 
@@ -8,7 +10,7 @@ from permgl.playback.timeline import Frame, Player
 
 
 class Playhead:
-    """A window's position in the animation of all shuffles (the "whole test").
+    """A window's position in the animation that plays every shuffle of every feature in turn.
 
     A preview of one shuffle, or the unshuffled rows, may be shown instead for a while.
     """
@@ -23,7 +25,9 @@ class Playhead:
 
     @property
     def frame(self) -> Frame:
-        """The state of the animation that is on show."""
+        """The state of the animation to draw now: which shuffle is on screen, and how far its
+        points and the bars have got.
+        """
         if self._on_real_rows:
             return Frame(done=self._test.frame.done)
         return self._player.frame
@@ -52,7 +56,9 @@ class Playhead:
 
     @property
     def previewed(self) -> Trial | None:
-        """The shuffle that is being previewed, if any."""
+        """The (feature, repeat) of the single shuffle that the user is previewing, or None if there
+        is no preview.
+        """
         return None if self._preview is None else self._preview.timeline.at(inf).trial
 
     def advance(self, seconds: float) -> None:
@@ -69,7 +75,9 @@ class Playhead:
         self._test.seek(self._test.time)
 
     def step(self, forward: bool) -> None:
-        """Go to the next or the previous shuffle of the animation."""
+        """End any preview, and play on to the next shuffle if `forward`, or else jump back to the
+        previous one.
+        """
         self._uncover()
         if forward:
             self._test.step_forward()
@@ -82,7 +90,9 @@ class Playhead:
         self._test.seek(position * self._test.timeline.duration)
 
     def preview(self, feature: int) -> None:
-        """Play a feature's first shuffle, or its next one if it is being previewed already."""
+        """Pause the main animation, and play a single shuffle of the feature with index `feature`:
+        its first repeat, or the next one if that feature is being previewed already.
+        """
         last = self.previewed
         repeat = 0
         if last is not None and last.feature == feature:
@@ -90,15 +100,18 @@ class Playhead:
         self._start_preview(Trial(feature, repeat)).play()
 
     def show_real_rows(self) -> None:
-        """Show the rows as the table has them, beside the finished chart."""
+        """Jump to the end of the animation, where the bar chart is complete, and show the rows
+        unshuffled.
+        """
         self.seek(1)
         self._on_real_rows = True
 
     def follow(self, other: "Playhead") -> None:
-        """Go to the same point of the same shuffle as `other`, whose features may be in another
-        order.
+        """Take over the state of `other`, the playhead of an earlier result: the same moment of the
+        same shuffle, playing or paused, and any preview.
 
-        Both must be of runs with the same features and repeats.
+        Both results must have the same features and repeats, though they may play the features in
+        different orders.
         """
         old = other._test
         time = old.time
@@ -130,8 +143,8 @@ class Playhead:
         return self._preview
 
     def _landing(self, trial: Trial) -> float:
-        """Return the animation's time, in seconds, at which a shuffle's points start to
-        slide back.
+        """Return the time, in seconds into the animation of all shuffles, at which the points of
+        `trial` (one shuffle of one feature) start to slide back to their real positions.
         """
         rank = self._replay.order.index(trial.feature)
         return self._test.timeline.stops[1 + rank * self._replay.result.repeats + trial.repeat]

@@ -1,4 +1,6 @@
-"""Handles the mouse's hovering, pinning and selecting. The cameras see to panning and zooming."""
+"""Handles the mouse on the canvas: hovering over a point, clicking a point or a bar, and dragging
+to select rows. Panning and zooming are left to the cameras.
+"""
 
 import math
 from typing import Any
@@ -20,7 +22,9 @@ SLIP = 4  # logical pixels that a click may move
 
 
 class Pointer:
-    """Turns a scene's mouse events into changes of a session."""
+    """Turns mouse events on the canvas (`scene`) into changes of the window's state (`session`): a
+    click marks a row or previews a feature's shuffle, and a Shift-drag selects rows.
+    """
 
     def __init__(self, scene: Scene, session: Session) -> None:
         self._scene = scene
@@ -31,7 +35,10 @@ class Pointer:
         self._found = LruCache(1)
 
     def hovered(self, picture: Picture) -> tuple[int, bool] | None:
-        """Return the row under the cursor and whether it is on the histogram panel, or None."""
+        """Return the index, among the rows drawn in `picture`, of the point under the cursor, and
+        whether it is on the histogram below the scatter plot. Return None if no point is near, or
+        while points are moving.
+        """
         cursor = self._cursor
         if cursor is None or picture.frame.sliding:
             return None
@@ -40,11 +47,15 @@ class Pointer:
         return self._found.get(key, lambda: self._find(picture, cursor))
 
     def leave(self) -> None:
-        """Note that the cursor has left the canvas."""
+        """Forget the cursor's position because it has left the canvas, so that no point counts as
+        hovered.
+        """
         self._cursor = None
 
     def press(self, event: Any) -> None:
-        """Begin a click, or a drag that selects."""
+        """Note where a mouse button went down. If it is the left one on a plot, with Shift held or
+        in selection mode, start a selection and keep the drag from panning.
+        """
         self._cursor = None
         self._pressed = (event.pos[0], event.pos[1])
         panel = self._scene.panel_at(event.pos)
@@ -56,7 +67,9 @@ class Pointer:
             event.blocked = True  # keeps the drag from the camera
 
     def move(self, event: Any) -> None:
-        """Follow the cursor, and outline the rectangle that is being dragged."""
+        """Note the cursor's position for hovering and, during a drag that selects rows, update the
+        selection rectangle.
+        """
         self._cursor = None if event.buttons else (event.pos[0], event.pos[1])
         if not self._selecting or math.dist(event.pos[:2], self._pressed) <= SLIP:
             return
@@ -70,7 +83,9 @@ class Pointer:
         self._session.outline(Rectangle(columns, area))
 
     def release(self, event: Any) -> None:
-        """Finish a selection or a click."""
+        """Handle the release of a mouse button: select the rows in the rectangle that was dragged
+        or, if the mouse hardly moved, act on the click.
+        """
         clicked = math.dist(event.pos[:2], self._pressed) <= SLIP
         if self._selecting:
             self._selecting = None
@@ -79,7 +94,9 @@ class Pointer:
             self._click(self._scene.picture, self._pressed)
 
     def _click(self, picture: Picture, at: tuple[float, float]) -> None:
-        """Preview the feature whose bar was clicked, or pin or unpin the row that was."""
+        """Act on a click at the mouse position `at`: on a bar, animate one shuffle of its feature;
+        on a point, mark or unmark its row; on an empty part of a plot, remove the mark.
+        """
         layout = self._scene.arrange()
         x, y = self._pixel(at)
         if layout.chart is not None and layout.chart.holds(x, y):
@@ -93,8 +110,9 @@ class Pointer:
             self._session.pin(found[0] if found and found[0] != picture.pinned else None)
 
     def _find(self, picture: Picture, at: tuple[float, float]) -> tuple[int, bool] | None:
-        """Return the row nearest to a mouse position and whether on the histogram panel,
-        or None.
+        """Return the index, among the rows drawn in `picture`, of the point nearest to the mouse
+        position `at`, and whether it is on the histogram below the scatter plot. Return None if
+        none is within a few pixels.
         """
         panel = self._scene.panel_at(at)
         if panel is None:
@@ -112,8 +130,8 @@ class Pointer:
         return None if index is None else (int(rows[index]), True)
 
     def _around(self, at: tuple[float, float], panel: Panel, view: View) -> View:
-        """Return the square that extends `REACH` layout units each way from the mouse position
-        `at`, in the plot coordinates of `panel` when it shows `view`.
+        """Return the small square around the mouse position `at` in which a point counts as hit, in
+        the plot coordinates that `panel` has when its visible range is `view`.
         """
         x, y = self._pixel(at)
         reach = REACH * self._scene.arrange().scale
@@ -122,5 +140,5 @@ class Pointer:
         return View(left, right, bottom, top)
 
     def _pixel(self, at: Any) -> tuple[float, float]:
-        """Convert a mouse position to physical pixels."""
+        """Convert the mouse position `at` from logical to physical pixels."""
         return at[0] * self._scene.pixel_scale, at[1] * self._scene.pixel_scale

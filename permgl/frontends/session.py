@@ -1,7 +1,9 @@
-"""What a window shows and all that a user can do to it, free of any toolkit or clock.
+"""Holds the state of a window (the result on screen, the animation's position, the selected rows)
+and every action that a user can take on it. It uses no GUI toolkit and reads no clock.
 
-Input moves the playhead or asks for a new run, which replaces frozen values whole. A widget names
-the attributes that it shows to `observe`, and is called when one of them has changed.
+An action either moves the animation or starts a computation in the background, whose finished
+result replaces the last one whole. A widget names the attributes that it shows to `observe`, and is
+called when one of them has changed.
 """
 
 from collections.abc import Callable, Iterator
@@ -31,13 +33,17 @@ from permgl.support.progress import Progress
 
 @dataclass(frozen=True, eq=False)
 class Rule(Subset):
-    """Rows that can be found again in another run of their table, such as those of a region."""
+    """A selection of rows that carries a function to find them again, such as the rows where age >
+    60. So it survives when the result from a sample is replaced by the one from all rows.
+    """
 
     find: Callable[[Cloud], np.ndarray]  # gives their positions in the table of a cloud's study
 
 
 class Observed:
-    """An object that tells its observers which of its public attributes were given new values."""
+    """A base class that notes which public attributes are assigned new values, and on `notify`
+    calls the callbacks that were registered for those attributes.
+    """
 
     def __init__(self) -> None:
         self._changed: set[str] = set()
@@ -45,22 +51,28 @@ class Observed:
         self._wake: Callable[[], Any] | None = None
 
     def observe(self, callback: Callable[[], Any], *names: str) -> None:
-        """Call `callback` now, and at each later `notify` if one of the attributes has changed."""
+        """Call `callback` now, and again at each later `notify` if any of the attributes `names`
+        has changed.
+        """
         assert all(hasattr(self, name) for name in names)
         self._observers.append((set(names), callback))
         callback()
 
     def wake_with(self, wake: Callable[[], Any]) -> None:
-        """Have `wake` called at once on any change, so that a sleeping window can `notify` soon."""
+        """Have `wake` called the moment any public attribute changes, so that an idle window knows
+        to call `notify` soon.
+        """
         self._wake = wake
 
     def forget_observers(self) -> None:
-        """Call nobody from now on."""
+        """Drop every callback that was registered with `observe` or `wake_with`."""
         self._observers = []
         self._wake = None
 
     def notify(self) -> None:
-        """Call each observer of the attributes that have changed since the last time, once."""
+        """Call, once each, the callbacks registered for any attribute that has changed since the
+        last call.
+        """
         changed = self._changed
         self._changed = set()
         for names, callback in self._observers:
@@ -77,7 +89,10 @@ class Observed:
 
 
 class Session(Observed):
-    """The state of one window: its run, its playhead, and the user's choices."""
+    """The state of one window, with a method for each thing that its user can do. It holds the
+    computed importances on screen (`run`), the position in the shuffle animation, the plotted
+    columns and the selected rows. The window calls `advance` regularly, and draws `picture()`.
+    """
 
     def __init__(self, source: Source, options: Options) -> None:
         super().__init__()
@@ -116,37 +131,49 @@ class Session(Observed):
 
     @property
     def source(self) -> Source:
-        """The source that was last asked for."""
+        """The table and model of the latest request. The result on screen may still be an earlier
+        source's.
+        """
         return self.asked.source
 
     @property
     def options(self) -> Options:
-        """The options that were last asked for."""
+        """The importance options (metric, repeats and so on) of the latest request, which may still
+        be computing.
+        """
         return self.asked.options
 
     @property
     def demo(self) -> Demo | None:
-        """The source if it is a built-in example, or else None."""
+        """The requested data source if it is a built-in example, or None if it is the user's own
+        table.
+        """
         return self.source if isinstance(self.source, Demo) else None
 
     @property
     def generated(self) -> bool:
-        """Whether the source is a demo whose number of rows and noise can be chosen."""
+        """Whether the data source is a built-in example with synthetic rows, so that their number
+        and their label noise can be chosen.
+        """
         return self.demo is not None and PRESETS[self.demo.preset].generated
 
     @property
     def left_out(self) -> tuple[str, ...]:
-        """The columns that the user keeps from the model."""
+        """The names of the table's columns that the user has asked to withhold from the model."""
         return tuple(getattr(self.source, "ignore", ()))
 
     @property
     def loading(self) -> bool:
-        """Whether the run on show is about to give way to one of another table."""
+        """Whether a different table is being opened, so that the result on screen is about to be
+        replaced.
+        """
         return self.run is not None and is_loading(self.run, self.source)
 
     @property
     def refining(self) -> bool:
-        """Whether a sample's result is on show while the same request is computed on all rows."""
+        """Whether the importances on screen are from a random sample of rows, while those from all
+        rows are being computed in the background.
+        """
         run = self.run
         if run is None or not (run.provisional and self.jobs.busy):
             return False
@@ -154,23 +181,29 @@ class Session(Observed):
 
     @property
     def running(self) -> bool:
-        """Whether the animation of all shuffles is playing, or will as soon as they
-        are computed.
+        """Whether the animation of all shuffles is playing, or is set to start as soon as the
+        importances are computed.
         """
         return self.play_when_ready or (self._playhead is not None and self._playhead.running)
 
     @property
     def previewing(self) -> bool:
-        """Whether one feature's shuffle is shown in place of the animation of all shuffles."""
+        """Whether the scatter plot shows a single shuffle of one feature that the user picked, in
+        place of the animation that goes through all features.
+        """
         return self._playhead is not None and self._playhead.previewed is not None
 
     @property
     def busy(self) -> bool:
-        """Whether `advance` has any work in the background to wait for."""
+        """Whether a background thread is still computing importances, scoring a selection of rows
+        or shading the scatter plot, so that the window must keep calling `advance`.
+        """
         return self.jobs.busy or self._scoring.busy or self._surfaces.busy
 
     def refusal(self, *names: str) -> str:
-        """Return why the options of these names cannot be changed, or "" if they can."""
+        """Return a sentence on why one of the options `names`, such as "metric", cannot be changed
+        at present, or "" if all of them can.
+        """
         for name in names:
             reason = refusal(self.run, self.source, name)
             if reason:
@@ -178,7 +211,9 @@ class Session(Observed):
         return ""
 
     def picture(self) -> Picture | None:
-        """Return what the scene is to draw, or None before the first run."""
+        """Return all that the canvas needs to draw the present moment (rows, bars, axes, animation
+        frame), or None until the first result has been computed.
+        """
         if self.run is None or self.chart is None:
             return None
         return Picture(
@@ -194,7 +229,9 @@ class Session(Observed):
         )
 
     def advance(self, seconds: float) -> None:
-        """Let time pass, take what the background has finished, and notify the observers."""
+        """Move the animation on by `seconds` of real time, put on screen whatever the background
+        threads have finished, and call the observers of the attributes that changed.
+        """
         playhead = self._playhead
         if playhead is not None and playhead.playing:
             was_running = playhead.running
@@ -223,17 +260,23 @@ class Session(Observed):
     # Asking for runs
 
     def request(self, source: Source | None = None, options: Options | None = None) -> None:
-        """Start a run with a new source, new options or neither. The old view stays meanwhile."""
+        """Start computing importances in the background for a data `source` and `options`, where
+        None keeps the present one. The old result stays on screen meanwhile.
+        """
         self._ask(Request(source or self.source, options or self.options, lock=self.asked.lock))
 
     def open(self, source: Source) -> None:
-        """Turn to another table, dropping the options that concern the last one."""
+        """Start computing importances for another table and model. Of the options, only `repeats`,
+        `seed` and `n_jobs` carry over.
+        """
         options = self.options
         kept = Options(repeats=options.repeats, seed=options.seed, n_jobs=options.n_jobs)
         self.request(source, kept)
 
     def stop(self) -> None:
-        """Give up the run under way, and keep what is on show, even if it is a sample."""
+        """Cancel the computation of importances that is under way. The result on screen stays, even
+        if it is from a sample of rows, and the options go back to that result's.
+        """
         self.jobs.cancel()
         self._scoring.cancel()
         self.status = ""
@@ -242,14 +285,14 @@ class Session(Observed):
             self.asked = replace(self.run.request, whole=not self.run.provisional)
 
     def close(self) -> None:
-        """Give up all work, and call no observer any more."""
+        """Cancel all background work and drop all observers, because the window is closing."""
         self.forget_observers()
         self.stop()
         self._surfaces.cancel()
 
     def stop_or_resume(self) -> None:
-        """Stop the computation under way or, if only a sample's result is on show, start on all
-        rows.
+        """Cancel the computation under way. If there is none and the result on screen is from a
+        sample of rows, start computing it on all rows.
         """
         if self.jobs.busy and self.run is not None:
             self.stop()
@@ -257,7 +300,10 @@ class Session(Observed):
             self._ask(replace(self.asked, whole=True))
 
     def set_options(self, **changes: Any) -> None:
-        """Change options of the computation or of how the table is read, and update the result."""
+        """Apply `changes`, such as `repeats=20` or `ignore=("age",)`, to the importance options or
+        the data source, and recompute in the background. If one of them cannot be changed, put the
+        reason in `error` instead.
+        """
         reason = self.refusal(*changes)
         if reason:
             self.error = reason
@@ -270,7 +316,9 @@ class Session(Observed):
             self._ask(request)
 
     def toggle(self, name: str) -> None:
-        """Switch "conditional", "groups" or "ratio" on or off."""
+        """Switch the importance option `name` ("conditional", "groups" or "ratio") on or off, and
+        recompute.
+        """
         is_on = bool(getattr(self.options, name))
         if name == "groups":
             self.set_options(groups=None if is_on else "auto")
@@ -278,19 +326,25 @@ class Session(Observed):
             self.set_options(**{name: not is_on})
 
     def leave_out(self, *columns: str) -> None:
-        """Fit the model again without exactly these columns, and test that fit."""
+        """Refit the model without `columns`, and compute the new fit's importances. Columns that
+        were left out before and are not named now are put back.
+        """
         if set(columns) != set(self.left_out):
             self.set_options(ignore=columns)
 
     def apply(self, cure: Cure) -> None:
-        """Do what a warning proposes. Columns that were left out stay out."""
+        """Make the changes of options that a warning proposes as its fix (`cure`), and recompute.
+        Any columns that it leaves out are added to those left out already.
+        """
         changes = dict(cure.changes)
         if "ignore" in changes:
             changes["ignore"] = (*self.left_out, *changes["ignore"])
         self.set_options(**changes)
 
     def set_demo(self, **changes: Any) -> None:
-        """Change the demo's preset, rows, noise or sample. Any other source is left alone."""
+        """Change the built-in example's `preset`, `rows`, `noise` or `sample` (the number of its
+        random draw), and recompute. Do nothing on a user's own table.
+        """
         if self.demo is None:
             return
         demo = replace(self.demo, **changes)
@@ -300,15 +354,17 @@ class Session(Observed):
             self.request(demo)
 
     def new_dataset(self) -> None:
-        """Draw new rows for the demo."""
+        """Draw a fresh random set of rows for the built-in example, and recompute. Do nothing on a
+        user's own table.
+        """
         if self.demo is not None:
             self.set_demo(sample=self.demo.sample + 1)
 
     # Playing
 
     def run_or_pause(self) -> None:
-        """Play or pause the animation of all shuffles. If they are being computed, play
-        when ready.
+        """Play or pause the animation of all shuffles. While the importances are still being
+        computed, switch whether it will start by itself once they are ready.
         """
         playhead = self._playhead
         if playhead is not None and playhead.running:
@@ -321,13 +377,17 @@ class Session(Observed):
         self._read_playhead()
 
     def step(self, forward: bool) -> None:
-        """Go to the next or the previous shuffle of the animation."""
+        """Play the animation on to the next shuffle if `forward`, or else jump back to the previous
+        one.
+        """
         if self._playhead is not None:
             self._playhead.step(forward)
             self._read_playhead()
 
     def seek(self, position: float) -> None:
-        """Jump to a position in the animation, from 0 to 1. A user's table ends unshuffled."""
+        """Jump to `position` in the animation of all shuffles, from 0 (start) to 1 (end). On a
+        user's own table, 1 shows the unshuffled rows.
+        """
         if position == 1 and self.demo is None:
             self.show_real_rows()
         elif self._playhead is not None:
@@ -335,13 +395,17 @@ class Session(Observed):
             self._read_playhead()
 
     def show_real_rows(self) -> None:
-        """Show the rows as the table has them, beside the finished chart."""
+        """End the animation, so that the scatter plot shows the unshuffled rows and the bar chart
+        is complete.
+        """
         if self._playhead is not None:
             self._playhead.show_real_rows()
             self._read_playhead()
 
     def preview(self, rank: int) -> None:
-        """Choose the feature whose bar is at position `rank`, and play one of its shuffles."""
+        """Animate one shuffle of the feature whose bar is at position `rank` (0 is the top one),
+        and make that the feature being inspected.
+        """
         if self.run is None or self._playhead is None or rank >= len(self.run.replay.order):
             return
         self.feature = self.run.replay.order[rank]
@@ -351,12 +415,16 @@ class Session(Observed):
     # Choosing what is drawn
 
     def set_chart(self, **changes: Any) -> None:
-        """Change the bar chart's settings: its name `filter`, or whether it draws each shuffle."""
+        """Replace fields of the importance bar chart (a `GrowingChart`), such as `filter`, the text
+        that listed names must contain, or `trials`, whether each shuffle's result is drawn.
+        """
         if self.chart is not None:
             self.chart = replace(self.chart, **changes)
 
     def set_look(self, **changes: Any) -> None:
-        """Change what the scatter plots, or what its colours tell."""
+        """Replace fields of the scatter plot's `Look`, such as `prediction=True` to plot the
+        model's output on y. Rows selected by a rectangle stay selected if the axes change.
+        """
         before = self.picture()
         self.look = replace(self.look, **changes)
         if before is None or before.selection is None:
@@ -375,7 +443,9 @@ class Session(Observed):
         self._keep_rows_of_rectangle()
 
     def show_pair(self, first: int, second: int) -> None:
-        """Plot two features on x and y, and show the unshuffled rows."""
+        """Plot the features with the indices `first` and `second` on the scatter's x and y, and
+        show the unshuffled rows.
+        """
         if self.run is None:
             return
         for place, feature in enumerate((first, second)):
@@ -386,7 +456,9 @@ class Session(Observed):
     # Choosing rows
 
     def outline(self, selection: Rectangle) -> None:
-        """Show a rectangle being dragged. It selects by the real values, so those are shown."""
+        """Show the selection rectangle that the user is still dragging, without scoring its rows
+        yet. The plot turns to the unshuffled rows, since those are what it selects.
+        """
         self.show_real_rows()
         if isinstance(self.selection, Subset):
             self.select(None)
@@ -418,8 +490,9 @@ class Session(Observed):
             self._scoring.submit_steps(steps)
 
     def pin(self, shown: int | None) -> None:
-        """Choose a drawn row to inspect, and keep it marked through the shuffles. None
-        unpins it.
+        """Mark the point with index `shown` among the drawn rows, so that it can be followed
+        through the shuffles, and set `row` to its position in the user's table. None removes the
+        mark.
         """
         self.pinned = shown
         if self.run is None or shown is None:
@@ -429,7 +502,9 @@ class Session(Observed):
         self.row = int(cloud.replay.problem.ids(cloud.trace.rows[[shown]])[0])
 
     def look_into_row(self, row: int | None) -> None:
-        """Look into the row at a position in the user's table, and pin it if it is shown."""
+        """Make the row at position `row` of the user's table the one being inspected, and mark its
+        point if it is among those drawn. None clears both.
+        """
         self.row = row
         self.pinned = None
         if self.run is None or row is None:
@@ -440,7 +515,9 @@ class Session(Observed):
             self.pinned = int(found[0])
 
     def dismiss(self) -> None:
-        """Clear the error, the pinned row and the selection, and end a user's table's preview."""
+        """Do what Esc does: clear the error message, the marked row and the selection. On a user's
+        own table, also go back to the unshuffled rows.
+        """
         self.error = ""
         self.selecting = False
         self.pin(None)
@@ -449,7 +526,9 @@ class Session(Observed):
             self.show_real_rows()
 
     def _ask(self, request: Request) -> None:
-        """Start on a request, unless the user first wants to save the run that it would replace."""
+        """Start computing `request` in the background. If that would discard the shuffles on
+        screen, `may_discard` is asked first, and can put it off so that the user may save them.
+        """
         run = self.run
         replaces = run is not None and not run.has_trials_for(request)
         if replaces and not self.may_discard(partial(self._ask, request)):
@@ -460,15 +539,18 @@ class Session(Observed):
         self.status = self.jobs.status
 
     def _read_playhead(self) -> None:
-        """Copy the playhead's state into the attributes that can be observed."""
+        """Copy the animation's present frame, its position and whether it is playing into the
+        attributes `frame`, `position` and `playing`, which widgets observe.
+        """
         if self._playhead is not None:
             self.frame = self._playhead.frame
             self.playing = self._playhead.playing
             self.position = self._playhead.position
 
     def _follow_axes(self) -> None:
-        """Start computing the background of mean predictions if the scatter's columns have changed,
-        and store it once it is done.
+        """Keep `surface`, the grid of mean predictions that shades the scatter plot, up to date:
+        start computing it in the background if the result or the plotted columns have changed, and
+        store it once it is done.
         """
         run = self.run
         if run is None:
@@ -487,7 +569,9 @@ class Session(Observed):
             self.surface = self._surfaces.take() or self.surface
 
     def _keep_rows_of_rectangle(self) -> None:
-        """Replace a rectangle, which means nothing on other axes, by the rows that it holds."""
+        """If the selection is a dragged rectangle, turn it into a selection of the rows inside it,
+        so that the same rows stay selected when other columns are plotted.
+        """
         rectangle = self.selection
         if self.run is None or not isinstance(rectangle, Rectangle):
             return
@@ -500,8 +584,8 @@ class Session(Observed):
         self.select(Rule(rectangle.name, rectangle.positions(cloud), find))
 
     def _show_rows(self, scored: ScoredRows | None, subset: Cloud | None) -> None:
-        """Put the importances `scored` on the bar chart, and only the rows of `subset` on the
-        scatter. For either, None goes back to all rows.
+        """Put the importances `scored` (those of some rows) on the bar chart, and draw only the
+        rows of `subset` on the scatter plot. For either, None goes back to all rows.
         """
         if subset is not self._subset:
             self._subset = subset
@@ -510,9 +594,9 @@ class Session(Observed):
             self.set_chart(scored=scored)
 
     def _rescore_roughly(self, request: Request) -> None:
-        """Chart the importances under `request`'s metric from a sample of the stored predictions,
-        as a stopgap. Do nothing unless the run is large, its animation has ended and its shuffles
-        can be reused.
+        """Put on the bar chart a quick estimate of the importances under `request`'s metric, from a
+        sample of the stored predictions, until the exact ones arrive. Do nothing if the table is
+        small, the animation has not ended, or `request` needs new shuffles.
         """
         run = self.run
         if run is None or self._playhead is None or not self._playhead.finished:
@@ -533,7 +617,10 @@ class Session(Observed):
             self.set_chart(scored=scored)
 
     def _adopt(self, run: Run) -> None:
-        """Show a new run, and keep as much of the user's view as still means the same."""
+        """Put a newly computed result, `run`, on screen. If it is of the same table as the last
+        one, keep the user's axes, chosen feature, place in the animation and selected rows where
+        they still apply.
+        """
         old = self.run
         before = self.picture()
         old_playhead = self._playhead
@@ -564,8 +651,11 @@ class Session(Observed):
             self._playhead.play()
 
     def _keep_view(self, old: Run, before: Picture, feature: int | None) -> None:
-        """Carry settings over to the new run from the `old` one, whose last picture was `before`:
-        the chart's options, any axes the user chose, and the chosen `feature` (its index in `old`).
+        """Carry the user's choices over from the previous result `old` to the one just put on
+        screen: the bar chart's settings, the plotted columns and the inspected feature.
+
+        `before` is the last picture drawn of `old`, and `feature` is an index into its features.
+        The new bars are marked with the old values if the two are comparable.
         """
         run = self.run
         assert run is not None
@@ -582,8 +672,9 @@ class Session(Observed):
             self.feature = run.result.features.index(old.result.features[feature])
 
     def _keep_moment(self, old: Run, playhead: Playhead) -> None:
-        """Move the new run's animation to where `playhead` was in the `old` run of the same table.
-        If the shuffles differ, keep only its being at the end and any feature being previewed.
+        """Move the new result's animation to where `playhead` stood in that of `old`, the previous
+        result of the same table. If the repeats or features differ, keep only whether it had ended
+        and which feature was being previewed.
         """
         run = self.run
         assert run is not None and self._playhead is not None
@@ -604,8 +695,9 @@ class Session(Observed):
 def _selection_in(
     cloud: Cloud, selection: Rectangle | Subset | None, old: Cloud
 ) -> Rectangle | Subset | None:
-    """Convert a `selection` made on the scatter data `old` to one of the same values in `cloud`, or
-    return None if it has no counterpart there.
+    """Return the selection of rows that covers the same values in the plot data `cloud` as
+    `selection` did in the plot data `old`, such as when all rows replace a sample. Return None if
+    there is no selection, or it cannot be carried over.
     """
     if selection is None:
         return None

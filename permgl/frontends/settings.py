@@ -1,4 +1,6 @@
-"""The values that the windows' sliders and keys step through."""
+"""Lists the values that the windows' sliders and keys step through, for the number of repeats, the
+demo's rows and noise, and the playback speed.
+"""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -10,7 +12,9 @@ T = TypeVar("T", int, float)
 
 
 def _round_numbers(low: int, high: int) -> tuple[int, ...]:
-    """Return `low`, `high`, and about five round numbers in each power of ten between them."""
+    """Return `low`, then each number between `low` and `high` that is 1, 2, 3, 5 or 7 times a power
+    of ten, then `high`.
+    """
     numbers = [low]
     for power in range(len(str(high))):
         for digit in (1, 2, 3, 5, 7):
@@ -31,7 +35,9 @@ NOISE_STRIDES = NOISE[::5]
 
 
 def beside(values: Sequence[T], now: T, up: bool) -> T:
-    """Return the next of `values` above or below `now`, or `now` where there is none."""
+    """Return the nearest of `values` above `now` if `up`, or else below it. Return `now` if there
+    is none.
+    """
     if up:
         return min((value for value in values if value > now), default=now)
     return max((value for value in values if value < now), default=now)

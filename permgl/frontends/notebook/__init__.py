@@ -1,1 +1,1 @@
-"""The scene, charts and clips in a notebook's cell."""
+"""Shows the interactive plot, a still chart or a recorded video in the output of a Jupyter cell."""

@@ -1,4 +1,6 @@
-"""Fills a notebook's cell for `show` and `record`. Importing it needs neither GL nor widgets."""
+"""Displays the output of `permgl.show` and `permgl.record` in a Jupyter cell. Importing it needs
+neither OpenGL nor widgets.
+"""
 
 import sys
 import time
@@ -41,7 +43,10 @@ def in_notebook() -> bool:
 
 
 def show(source: Source, options: Options) -> Any:
-    """Show the live scene and return it; where it cannot be had, show the chart and say why."""
+    """Compute the importances of `source`, display the interactive plot in the running Jupyter
+    cell, and return its `Inline` view. Without jupyter_rfb or OpenGL, display a still bar chart
+    with the reason, and return None.
+    """
     if not in_notebook():
         raise PermglError("This is not a notebook. Choose the 'qt' or the 'glfw' window.")
     from IPython.display import display
@@ -74,7 +79,9 @@ def show(source: Source, options: Options) -> Any:
 
 
 def show_clip(path: Path) -> None:
-    """In a notebook, show a file that was just recorded."""
+    """Embed the video or image at `path` in the running Jupyter cell, or print a note if it is over
+    20 MiB. Do nothing outside a notebook.
+    """
     if not in_notebook():
         return
     from IPython.display import Image, Video, display
@@ -91,7 +98,9 @@ def show_clip(path: Path) -> None:
 
 
 def _replace_earlier(view: Any) -> None:
-    """Close the scenes that an earlier run of this cell made, which would keep their rows."""
+    """Close the interactive plots left from earlier executions of the running Jupyter cell, to free
+    their memory, and register `view` as that cell's new one.
+    """
     request = sys.modules["IPython"].get_ipython().kernel.get_parent()
     cell = request["metadata"].get("cellId")
     run = request["header"]["msg_id"]
@@ -102,7 +111,9 @@ def _replace_earlier(view: Any) -> None:
 
 
 def _obstacle() -> str:
-    """Return a sentence on why there can be no live scene, or "" if there can."""
+    """Return a sentence on why a notebook cannot show the interactive plot (jupyter_rfb or OpenGL
+    is missing), or "" if it can.
+    """
     if find_spec("jupyter_rfb") is None:
         return _NO_WIDGET
     try:
@@ -113,9 +124,11 @@ def _obstacle() -> str:
 
 
 def _session_with_a_run(source: Source, options: Options) -> "Session":
-    """Return a session once it has its first run, which may be of a sample.
+    """Start computing the importances of `source`, and return the window state (`Session`) once its
+    first result, perhaps from a sample of rows, is ready.
 
-    The cell lasts that long, so that an error ends it and it can be interrupted.
+    The cell shows progress and blocks until then, so that an error ends it and it can be
+    interrupted.
     """
     from permgl.frontends.session import Session
 
@@ -136,7 +149,9 @@ def _session_with_a_run(source: Source, options: Options) -> "Session":
 
 
 def _chart(result: "Evaluation", sentence: str) -> dict[str, str]:
-    """Return a cell's output, by MIME type: the result's chart, and a sentence under it."""
+    """Return a Jupyter output, {MIME type: content}, with `result`'s bar chart as a still image and
+    `sentence` under it.
+    """
     from permgl.report.chart.svg import as_image
     from permgl.report.charting import result_svg
     from permgl.result import Result

@@ -1,4 +1,5 @@
-"""The scene in a notebook: drawn off screen in the kernel, and sent to the page by jupyter_rfb.
+"""Runs the interactive plot in a notebook: frames are drawn off screen in the kernel, and
+jupyter_rfb sends them to the browser.
 
 VisPy's own jupyter_rfb back end opens a hidden window, which a server with no display cannot do.
 """
@@ -25,7 +26,8 @@ _MOUSE = {"pointer_down": "press", "pointer_up": "release", "pointer_move": "mov
 
 
 class Widget(RemoteFrameBuffer):
-    """Hands events and requests for frames to the thread that made it, which owns the GL context.
+    """The Jupyter widget that shows the frames that `draw()` returns, and passes the browser's
+    events to `handle`. It calls both on the thread that made it, which owns the GL context.
 
     A kernel may deliver a widget's messages on another thread.
     """
@@ -55,7 +57,9 @@ class Widget(RemoteFrameBuffer):
 
 
 class Inline:
-    """A session's scene as a widget, driven by the mouse and the keys of the glfw window."""
+    """The interactive scatter plot and bar chart in a Jupyter cell, which `permgl.show` returns
+    there. It has the same mouse actions and keys as the glfw window.
+    """
 
     def __init__(self, session: Session) -> None:
         self._offscreen = Offscreen()
@@ -71,15 +75,19 @@ class Inline:
         self.wake()
 
     def wake(self) -> None:
-        """Tick as soon as the kernel's event loop is free."""
+        """Schedule an update of the plot for as soon as the kernel's event loop is free."""
         self._tick_in(0)
 
     def toggle_full_screen(self) -> None:
-        """Switch between the usual height and most of the page's, as a cell has no full screen."""
+        """Switch the widget between its usual height and most of the browser window's, as a cell
+        has no full screen.
+        """
         self.widget.css_height = HEIGHT if self.widget.css_height == TALL else TALL
 
     def quit(self) -> None:
-        """Take the scene off the page, and free its rows and its GL context."""
+        """Remove the widget from the notebook, stop its computations, and free its rows and its GL
+        context.
+        """
         if self._open:
             self._open = False
             self.live.session.close()
@@ -137,7 +145,9 @@ class Inline:
             self.widget.request_draw()
 
     def _key(self, key: str, modifiers: tuple[str, ...]) -> None:
-        """Pass a key on under its name in Qt. Any modifier but Shift belongs to the notebook."""
+        """Carry out the shortcut for a browser's key press, after converting `key` to the name that
+        Qt gives it. Ignore it if `modifiers` has any but Shift, as those belong to the notebook.
+        """
         if not set(modifiers) <= {"Shift"}:
             return
         name = _KEY_NAMES.get(key, key)
@@ -146,7 +156,9 @@ class Inline:
         self.live.press(name)
 
     def _place(self, event: dict[str, Any]) -> dict[str, Any]:
-        """Return a mouse event's position and modifiers as VisPy's keyword arguments."""
+        """Convert a browser mouse event's position and modifier keys to the `pos` and `modifiers`
+        arguments of a VisPy mouse event.
+        """
         scale = self._ratio / self.scene.pixel_scale
         return {
             "pos": (event["x"] * scale, event["y"] * scale),

@@ -1,1 +1,3 @@
-"""Finds out what the machine offers for drawing, and names the cure for what it lacks."""
+"""Checks whether this machine has the libraries, display and OpenGL driver needed to draw, and says
+how to get what it lacks.
+"""

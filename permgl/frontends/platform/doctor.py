@@ -1,4 +1,6 @@
-"""Writes the report of `permgl doctor`: what works here, how fast, and the cure for the rest."""
+"""Writes the report of `permgl doctor`: which windows and exports work on this machine, how fast
+they draw, and how to fix those that do not.
+"""
 
 import platform
 import textwrap
@@ -20,7 +22,8 @@ DRAWING_SECONDS = 180  # the first run on a machine compiles the kernels
 
 
 def report() -> tuple[str, bool]:
-    """Return the report's text, and whether it found no fault.
+    """Try each window and export on this machine, and return the text that `permgl doctor` prints,
+    and whether no fault was found.
 
     Having no display, or lacking an optional package, is no fault.
     """
@@ -62,7 +65,10 @@ def _display() -> str:
 
 
 def _status(mode: str) -> str:
-    """Return what the report says of a mode that works, or raise PermglError with the cure."""
+    """Try `mode` ("qt", "glfw", "record" or "svg"), and return its entry in the doctor's report,
+    such as "ok" with the OpenGL version and frame times. If it fails, raise PermglError saying how
+    to fix it.
+    """
     if mode in system.WINDOWS and not system.has_display():
         cure = system.library_cure(mode)
         if cure:
@@ -75,7 +81,9 @@ def _status(mode: str) -> str:
 
 
 def _frame_times(mode: str) -> list[str]:
-    """Draw the demo in another process as `mode` would, and return its lines about the speed."""
+    """Draw the built-in example in a child process, on the canvas that `mode` ("qt", "glfw" or
+    "record") uses, and return lines of text on its speed. Raise PermglError if it cannot draw.
+    """
     arguments = ["-m", "permgl.frontends.frame_times", mode]
     step, details, complaint = system.run_check(arguments, DRAWING_SECONDS)
     if step != "ready":

@@ -43,7 +43,9 @@ WAYLAND = {"libwayland-egl.so.1": "libwayland-egl1", "libwayland-cursor.so.0": "
 
 
 def missing(mode: str) -> dict[str, str]:
-    """Return the libraries that `mode` needs and that do not load, each with its package."""
+    """Return {shared library: Debian package} for the libraries that `mode` ("qt", "glfw", "record"
+    or "svg") needs and that do not load here.
+    """
     needed = dict(QT)
     if mode == "qt":
         needed |= QT_ON_X11

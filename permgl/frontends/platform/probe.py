@@ -1,4 +1,5 @@
-"""Starts the libraries, the display and the GL driver that one mode needs, to see if they work.
+"""A program that starts Qt, the display and the OpenGL driver for one kind of window or export, to
+see if they work.
 
 It runs in a child process, because Qt and GL drivers fail by aborting. Each step is announced on
 stdout before it is tried, so the last line says where a crash happened. A complete run ends with
@@ -16,14 +17,18 @@ GL_VERSION = 0x1F02
 
 
 def announce(step: str, *details: str) -> None:
-    """Tell the parent process which step comes next, in UTF-8 whatever the locale."""
+    """Print a marked, tab-separated line that tells the parent process which `step` of the check
+    comes next, with any `details`. It is in UTF-8 whatever the locale.
+    """
     line = "\t".join(["permgl", step, *details])
     sys.stdout.buffer.write(f"{line}\n".encode())
     sys.stdout.buffer.flush()
 
 
 def finish(*details: str) -> None:
-    """Announce success, and end the process at once. Tearing a driver down can itself crash."""
+    """Tell the parent process that the check succeeded, with any `details`, and exit at once
+    without cleanup, since tearing a driver down can itself crash.
+    """
     announce("ready", *details)
     os._exit(0)
 
@@ -48,7 +53,9 @@ def egl_application() -> Any:
 
 
 def _finish_with_context(address_of: Callable[[str], Any]) -> None:
-    """Finish with the current context's version and renderer. `address_of` finds GL functions."""
+    """Report success to the parent process, with the current GL context's version and renderer, and
+    exit. `address_of(name)` must return the address of a GL function.
+    """
     convention = getattr(ctypes, "WINFUNCTYPE", ctypes.CFUNCTYPE)
     get_string = convention(ctypes.c_char_p, ctypes.c_uint)(int(address_of("glGetString")))
     finish(get_string(GL_VERSION).decode(), get_string(GL_RENDERER).decode())
@@ -92,7 +99,9 @@ def _try_egl() -> None:
 
 
 def main(backend: str) -> None:
-    """Start Qt, which every mode needs for its text, and then "qt", "glfw", "egl" or "svg"."""
+    """Check that `backend` ("qt", "glfw", "egl" or "svg") starts, printing each step before it is
+    tried, and exit. Qt is always started first, as all text is drawn with it.
+    """
     announce("import")
     from PyQt6 import QtCore, QtGui, QtSvg  # noqa: F401
 

@@ -35,12 +35,15 @@ def display_settings() -> str:
 
 
 def has_display() -> bool:
-    """Tell whether a display is on offer. Only `require` finds out whether it answers."""
+    """Tell whether this machine claims to have a display: it is macOS or Windows, or DISPLAY or
+    WAYLAND_DISPLAY is set. No connection is tried.
+    """
     return has_native_desktop() or bool(display_settings())
 
 
 def require(mode: str) -> str:
-    """Check that "qt", "glfw", "record" or "svg" will work, or raise PermglError with the cure.
+    """Check in a child process that `mode` ("qt", "glfw", "record" or "svg") works on this machine,
+    or raise PermglError saying how to fix it.
 
     Returns the OpenGL version and renderer in words, or "" for "svg", which needs neither.
     """
@@ -65,7 +68,9 @@ def require(mode: str) -> str:
 
 
 def library_cure(mode: str) -> str:
-    """Name the system libraries that `mode` lacks and how to get them; empty if it lacks none."""
+    """Return a message that names the system libraries that `mode` ("qt", "glfw", "record" or
+    "svg") lacks, with the command to install them, or "" if it lacks none.
+    """
     missing = {} if has_native_desktop() else libraries.missing(mode)
     if not missing:
         return ""
@@ -73,9 +78,11 @@ def library_cure(mode: str) -> str:
 
 
 def run_check(arguments: list[str], seconds: float) -> tuple[str, list[str], str]:
-    """Run a Python program that announces its steps as the probe does, for at most `seconds`.
+    """Run Python with `arguments` in a child process for at most `seconds`. The program must print
+    each of its steps with `probe.announce`.
 
-    Returns the last step that it announced, that step's details, and its error message if any.
+    Returns the name of its last step ("ready" on success), the details printed with that step, and
+    a line on why it ended, which matters only on failure.
     """
     # -P keeps the program's neighbours from hiding packages of the same name, such as glfw.
     command = [sys.executable, "-P", *arguments]
@@ -119,7 +126,9 @@ def _text(file: IO[bytes]) -> str:
 
 
 def _last_words(errors: str, status: int) -> str:
-    """Return the line of a failed check's error output that names the cause."""
+    """Return the line of a failed child process's stderr, `errors`, that names the cause, or a
+    sentence with its exit `status` if it printed nothing.
+    """
     lines = errors.strip().splitlines()
     if not lines:
         return f"the check ended with status {status}"
@@ -128,7 +137,9 @@ def _last_words(errors: str, status: int) -> str:
 
 
 def _cure(step: str, mode: str) -> str:
-    """Return the advice for a probe that failed at `step`."""
+    """Return advice for the user when the graphics check of `mode` (such as "qt") failed at `step`:
+    "import", "fonts", "display" or "driver".
+    """
     if step == "driver":
         return f"No OpenGL driver works here. {_driver_cure()}"
     if step == "fonts":

@@ -1,1 +1,1 @@
-"""The explorer window."""
+"""The Qt window, in which a user explores a model's importances."""

@@ -38,7 +38,10 @@ def prepare() -> QApplication:
 
 
 def show(session: Session) -> MainWindow | None:
-    """Open the explorer. Return it if another event loop runs, or else wait until it closes."""
+    """Open the Qt window on `session` (its state). Under IPython or another Qt program, return the
+    window at once. Otherwise run the event loop until it closes and return None, or raise
+    PermglError if no table could be opened.
+    """
     application = prepare()
     window = MainWindow(session)
     _open_windows.add(window)

@@ -1,4 +1,6 @@
-"""The strips that ask for attention: the run's warnings, and the notice that it is a sample."""
+"""The Qt window's two notices: the strip of warnings above the plot, and the box that says the
+figures come from a sample of rows.
+"""
 
 from functools import partial
 
@@ -19,7 +21,9 @@ _CURE_WIDTH = 190
 
 
 class Banner(QFrame):
-    """Shows one warning at a time, the most serious first, with a button for each proposed fix."""
+    """The strip above the plot that shows the result's warnings one at a time, the most serious
+    first, with a button for each proposed fix.
+    """
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -81,7 +85,9 @@ class Banner(QFrame):
 
 
 class SampleNotice(QFrame):
-    """Says that the figures come from a sample, and how far the run on all rows has got."""
+    """The box that is shown while the importances come from a sample of rows. It says so, shows the
+    progress of the computation on all rows, and has a button to stop or restart that.
+    """
 
     def __init__(self, session: Session) -> None:
         super().__init__()

@@ -1,4 +1,5 @@
-"""Widgets that show the report's SVG drawings: the chart of importances, and a page's cards.
+"""Qt widgets that show SVG charts: the bar chart of importances, and the cards (blocks of text and
+charts) on the tabbed pages under it.
 
 Drawings are laid out in units, of which the text is 12 high, so they grow with the widgets' font.
 """
@@ -44,7 +45,9 @@ TWO_COLUMNS = 560  # the width, in units, from which two narrow cards stand side
 
 
 class ImportanceChart(QAbstractScrollArea):
-    """The session's bars. It scrolls by rows, so that the axis and the key stay in sight."""
+    """The Qt window's bar chart of feature importances. Clicking a bar previews that feature's
+    shuffle. It scrolls bar by bar, so that the axis and the legend stay in sight.
+    """
 
     chosen = pyqtSignal()  # the user has clicked a bar, or stepped to one
 
@@ -66,13 +69,17 @@ class ImportanceChart(QAbstractScrollArea):
         session.observe(self._follow_session, "chart", "frame", "feature")
 
     def natural_height(self) -> int:
-        """Return the height in pixels at which all bars have room."""
+        """Return the height in pixels that the chart needs to show its bars without scrolling, or 0
+        before there is a result.
+        """
         if self.chart is None:
             return 0
         return round(draw.natural_height(self.chart, self._size()[0]) * style.scale_of(self))
 
     def _follow_session(self) -> None:
-        """Draw again if any bar has changed, and bring a newly highlighted one into view."""
+        """Redraw the bar chart if its values or its highlighted feature have changed in the
+        window's state, and scroll a newly highlighted bar into view.
+        """
         session = self._session
         chart = session.chart
         if chart is None:
@@ -101,7 +108,9 @@ class ImportanceChart(QAbstractScrollArea):
             self._scroller.setValue(min(active, max(self._scroller.value(), lowest)))
 
     def _lay_out(self) -> None:
-        """Make the chart of the bars that are in view, and ask for it to be painted."""
+        """Rebuild `self.chart` with the bars that the present size and scroll position show, update
+        the scroll bar's range, and ask for a repaint.
+        """
         if self._session.chart is None:
             return
         width, height = self._size()
@@ -172,7 +181,10 @@ class ImportanceChart(QAbstractScrollArea):
 
 
 class CardDrawing(QWidget):
-    """A card's bars or drawing, as high as its width calls for."""
+    """The widget that paints the bar chart or SVG drawing of one `card` (a block of a tabbed page),
+    with a height that follows from its width. A click on a bar calls `chosen` with the rows, row or
+    feature pair that the bar stands for.
+    """
 
     def __init__(self, card: Card, chosen: Callable[[Target], object]) -> None:
         super().__init__()
@@ -188,7 +200,9 @@ class CardDrawing(QWidget):
             self.setCursor(Qt.CursorShape.PointingHandCursor)
 
     def highlight(self, is_active: Callable[[Target], bool]) -> None:
-        """Highlight the bars whose targets are active."""
+        """Highlight each bar for which `is_active(target)` is true, where `target` is the group of
+        rows, the row or the feature pair that the bar stands for.
+        """
         if self.chart is None or not self.card.targets:
             return
         bars = []
@@ -221,7 +235,9 @@ class CardDrawing(QWidget):
         return True
 
     def _image(self, pixels: int) -> QImage:
-        """Return the drawing for a width. A layout asks about several, so a few are kept."""
+        """Return this widget's chart or drawing rasterised at a width of `pixels`. The last few are
+        cached, since a layout tries several widths.
+        """
         scale = style.scale_of(self)
         key = (pixels, scale * self.devicePixelRatioF())
         if key not in self._images:
@@ -245,7 +261,9 @@ class CardDrawing(QWidget):
 
 
 class CardList(QScrollArea):
-    """Cards from the top down. `chosen` is called with the target of a bar that is clicked."""
+    """A scrolling column of cards, each a heading with text and perhaps a chart or a table. A click
+    on a chart's bar calls `chosen` with the rows, row or feature pair that the bar stands for.
+    """
 
     def __init__(self, chosen: Callable[[Target], object]) -> None:
         super().__init__()
@@ -265,7 +283,9 @@ class CardList(QScrollArea):
         self.present(())
 
     def present(self, cards: Sequence[Card]) -> None:
-        """Show other cards. The list stays scrolled where it was, if it starts as before."""
+        """Replace the list's contents with `cards` (blocks of text and charts). The scroll position
+        is kept if the first one has the same title as before.
+        """
         scroller = self.verticalScrollBar()
         assert scroller is not None
         same_start = [card.title for card in cards[:1]] == [card.title for card in self.cards[:1]]
@@ -318,7 +338,9 @@ class CardList(QScrollArea):
 
 
 def _paragraphs(*labels: QLabel) -> QLayout:
-    """Return a column of those labels that have any text, which can be selected and copied."""
+    """Return a vertical layout of those `labels` that have any text, after making their text
+    selectable with the mouse.
+    """
     layout = column(spacing=1)
     layout.setContentsMargins(12, 0, 8, 0)
     for each in labels:
@@ -330,9 +352,10 @@ def _paragraphs(*labels: QLabel) -> QLayout:
 
 
 def _html_table(rows: Sequence[Sequence[str]], roomy: bool) -> str:
-    """Return rows of cells as a table in Qt's rich text, or "" if there are none.
+    """Return `rows` of cells, of which the first holds the headings, as an HTML table for a Qt
+    label, or "" if there are none.
 
-    The headings may wrap, and so may the other cells unless the table is `roomy`.
+    With `roomy`, for a wide panel, only the headings may wrap. Otherwise the text is smaller too.
     """
     if not rows:
         return ""
@@ -353,7 +376,7 @@ def _html_table(rows: Sequence[Sequence[str]], roomy: bool) -> str:
 
 
 def _image_for(widget: QWidget, svg: str) -> QImage:
-    """Rasterise a drawing for a widget's size of text and its screen."""
+    """Rasterise `svg`, scaled to `widget`'s font size and its screen's pixel ratio."""
     ratio = widget.devicePixelRatioF()
     image = rasterise(svg, ratio * style.scale_of(widget))
     image.setDevicePixelRatio(ratio)
@@ -361,7 +384,9 @@ def _image_for(widget: QWidget, svg: str) -> QImage:
 
 
 def _show_details(widget: QWidget, event: QHelpEvent, chart: Chart, index: int | None) -> None:
-    """Show all that is known of the bar at `index` as a tooltip, or hide it if there is no bar."""
+    """Show a tooltip at `event`'s position with the full name and the numbers of `chart`'s bar at
+    `index`, or hide the tooltip if `index` is None.
+    """
     text = ""
     if index is not None:
         name, *lines = (

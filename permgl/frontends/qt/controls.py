@@ -1,4 +1,6 @@
-"""The controls above the chart: those of playback, and those that change what the chart lists."""
+"""The controls above the Qt window's bar chart: the playback buttons, and the choice of metric and
+filter.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -26,7 +28,9 @@ _BUTTON_TEXT_WIDTH = 80
 
 
 def tip_of(kind: type, name: str, key: str = "") -> str:
-    """Return an option's tooltip: its declared summary, and the key that does the same."""
+    """Return the tooltip for the option `name` of the dataclass `kind`: its declared summary,
+    followed by the shortcut `key` in brackets if one is given.
+    """
     summary = declaration(kind, name).summary.removesuffix(".")
     return f"{summary} ({key})" if key else summary
 
@@ -42,13 +46,17 @@ def allow(control: QWidget, session: Session, names: list[str], tip: str) -> Non
 
 
 def shows_demo(session: Session) -> bool:
-    """Decide whether the run on show, or else the one to come, is of a built-in example."""
+    """Tell whether the result on screen, or before there is one the data being loaded, is a
+    built-in example and not a user's table.
+    """
     source = session.source if session.run is None else session.run.source
     return isinstance(source, Demo)
 
 
 class Toggle(QPushButton):
-    """A button that switches an option of the importance computation on or off."""
+    """A checkable button labelled `text` that switches the importance option `name`, such as
+    "conditional", on or off. Its tooltip names the shortcut `key`.
+    """
 
     def __init__(self, session: Session, text: str, name: str, key: str) -> None:
         super().__init__(text)
@@ -70,7 +78,9 @@ class Toggle(QPushButton):
 
 
 class TextField(QLineEdit):
-    """A field that Esc empties. Both Esc and Return hand the keys back to the window."""
+    """A one-line text field that calls `edited(text)` as the user types. Esc empties it, and both
+    Esc and Return give up the focus, so that the window's shortcuts work again.
+    """
 
     def __init__(self, name: str, edited: Callable[[str], object]) -> None:
         super().__init__()
@@ -174,7 +184,9 @@ class Transport(QWidget):
 
 
 class ChartTools(QWidget):
-    """The bar chart's controls: the metric, the name filter, and leaving a selection or preview."""
+    """The row of controls above the bar chart: the choice of metric, the filter on feature names,
+    and a button that clears the selection of rows or ends a preview.
+    """
 
     def __init__(self, session: Session) -> None:
         super().__init__()

@@ -1,4 +1,6 @@
-"""What the dialogs share: a form, messages, choosing files, and work in the background."""
+"""Shared parts of the Qt dialogs: a base form, error boxes, file choosers, and a timer that runs
+work on a background thread.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -27,20 +29,24 @@ class Form(QDialog):
         self.form.setSpacing(9)
 
     def field(self, name: str, content: QWidget | QLayout) -> None:
-        """Add a row with a name on its left."""
+        """Add a row to the form, with the label `name` on the left and `content` on the right."""
         self.form.addRow(label(name, "muted"), row(content))
 
     def finish(self, verb: str) -> None:
-        """Add Cancel and the main button, which says `verb`."""
+        """Add the form's last row: a Cancel button, and the default button `self.ok`, which is
+        labelled `verb` and accepts the dialog.
+        """
         self.ok = button(verb, self.accept, role="main")
         self.ok.setDefault(True)
         self.form.addRow(row(QWidget(), button("Cancel", self.reject), self.ok, stretch=0))
 
 
 class Background(QTimer):
-    """Runs a widget's jobs on another thread, and reports to it on the GUI thread.
+    """Runs one job at a time on another thread, and polls it so that its callbacks are called on
+    the GUI thread.
 
-    `done` is called with each result, `failed` with a message, and `going` while a job runs.
+    `done` is called with each result, `failed` with an error message, and `going` with the `Jobs`
+    object, which has the progress, at each poll while the job runs.
     """
 
     def __init__(
@@ -59,12 +65,16 @@ class Background(QTimer):
         self.destroyed.connect(self.jobs.cancel)
 
     def submit(self, work: Work) -> None:
-        """Start work that returns one result, in place of any earlier job."""
+        """Cancel any earlier job, and start `work(progress)` on another thread. Its return value
+        goes to the `done` callback.
+        """
         self.jobs.submit(work)
         self.start(_POLL_MILLISECONDS)
 
     def submit_steps(self, steps: Steps) -> None:
-        """Start work that yields several results, in place of any earlier job."""
+        """Cancel any earlier job, and start the generator `steps(progress)` on another thread. Each
+        value that it yields goes to the `done` callback.
+        """
         self.jobs.submit_steps(steps)
         self.start(_POLL_MILLISECONDS)
 
@@ -82,7 +92,9 @@ class Background(QTimer):
 
 
 def complain(parent: QWidget, message: str) -> None:
-    """Show an error without stopping the window behind it."""
+    """Show `message` in a warning box over `parent`, and return without waiting for it to be
+    closed.
+    """
     box = QMessageBox(QMessageBox.Icon.Warning, "permgl", "", parent=parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -94,7 +106,9 @@ def complain(parent: QWidget, message: str) -> None:
 def ask_to_open(
     parent: QWidget, what: str, suffixes: Iterable[str], use: Callable[[str], Any]
 ) -> None:
-    """Let the user choose an existing file, and pass its path to `use`."""
+    """Show a dialog for choosing an existing file with one of `suffixes`, and later call
+    `use(path)` with the choice. `what` names the kind of file in the title, such as "table".
+    """
     dialog = _file_dialog(parent, f"Choose a {what}")
     dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
     patterns = " ".join(f"*{suffix}" for suffix in suffixes)
@@ -106,7 +120,9 @@ def ask_to_open(
 def ask_to_save(
     parent: QWidget, name: str, suffixes: Sequence[str], save: Callable[[Path], Any]
 ) -> None:
-    """Let the user name a file to write, suggesting `name`, and pass its path to `save`."""
+    """Show a dialog for naming a file with one of `suffixes`, suggesting `name`, and later call
+    `save(path)` with the choice. A PermglError from that is shown in a message box.
+    """
 
     def chosen(path: str) -> None:
         try:

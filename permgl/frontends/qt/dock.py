@@ -1,4 +1,6 @@
-"""The dock beside the scene: the controls, the chart of importances, and the pages under it."""
+"""The side panel of the Qt window: the playback controls, the bar chart of importances, and the
+tabbed pages under it.
+"""
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QResizeEvent
@@ -64,7 +66,9 @@ class Dock(QDockWidget):
         session.observe(self._follow_table, "run", "asked")
 
     def divide(self) -> None:
-        """Share the height between the chart and the pages, unless the user has done so."""
+        """Place the splitter between the bar chart and the tabbed pages to suit their contents,
+        unless the user has dragged it.
+        """
         if self._dragged:
             return
         height = self._divided.height()
@@ -79,7 +83,9 @@ class Dock(QDockWidget):
         self.divide()
 
     def _follow_table(self) -> None:
-        """Disable the old table's controls while another loads, and arrange for a new one."""
+        """Disable the playback controls, the chart and the pages while another table is loading.
+        When that table is on screen, reset the splitter and open the default page.
+        """
         session = self._session
         for part in (self.transport, self._divided):
             part.setEnabled(not session.loading)
@@ -91,7 +97,9 @@ class Dock(QDockWidget):
         self.divide()
 
     def _choose_chart(self, page: str) -> None:
-        """Put the comparison's bars in the chart's place for as long as its page is open."""
+        """Show the chart of two compared results in place of the usual bar chart if the newly
+        opened `page` is "Compare", and the usual one otherwise.
+        """
         self._charts.setCurrentIndex(int(page == "Compare"))
 
     def _note_drag(self) -> None:

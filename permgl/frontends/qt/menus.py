@@ -1,4 +1,4 @@
-"""The menus, and what their entries do."""
+"""Builds the Qt window's File and View menus, and connects their entries to actions."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -37,7 +37,9 @@ class Menus:
         self._session.observe(self._show_state, "run", "asked", "chart", "look", "selecting")
 
     def open_table(self, paths: Sequence[Path] = ()) -> None:
-        """Open a study at once, or ask how to open a table and perhaps its model."""
+        """Show the Open dialog, filled in with any `paths` of a table and a model. If the first
+        path is a saved result (.permgl), open that directly instead.
+        """
         if paths and paths[0].suffix.lower() == STUDY_SUFFIX:
             self.studies.open(paths[0])
             return
@@ -49,7 +51,9 @@ class Menus:
         dialog.open()
 
     def reopen(self, refusal: str) -> bool:
-        """Bring back the Open dialog if a refusal concerns its table, and return whether it did."""
+        """If a table chosen in the Open dialog was being loaded, show that dialog again with the
+        error message `refusal`. Return whether it was shown.
+        """
         dialog = self._opening
         self._opening = None
         if dialog is not None:
@@ -147,7 +151,9 @@ class Menus:
         field.selectAll()
 
     def _report(self) -> None:
-        """Write the report, with the segments that are on show, if any."""
+        """Export the HTML report. If the Segments page is open, the report also breaks the result
+        down by the column chosen there.
+        """
         pages = self._dock.pages
         self.studies.report(pages.segments.column if pages.current == "Segments" else None)
 

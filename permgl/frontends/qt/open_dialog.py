@@ -1,4 +1,6 @@
-"""The dialog that chooses a table, its target and perhaps a model. Rare choices are folded away."""
+"""The Open dialog, in which the user chooses a table file, its target column and perhaps a model
+file. Rarer options are in a collapsed section.
+"""
 
 import re
 from collections.abc import Sequence
@@ -52,14 +54,18 @@ _FLAGS_IN_BRACKETS = re.compile(r" \(--[^)]*\)")
 
 
 class _Values(Choice):
-    """A drop-down list in which each entry stands for a value."""
+    """A drop-down list made from {text: value}, which shows the texts and returns the chosen one's
+    value.
+    """
 
     def __init__(self, values: dict[str, Any]) -> None:
         super().__init__(lambda _: None)
         self.set_values(list(values.items()))
 
     def set_values(self, entries: list[tuple[str, Any]], default: int = 0) -> None:
-        """Offer (text, value) pairs. The chosen entry stays if it is still among them."""
+        """Replace the list with `entries`, pairs of (text, value). The chosen text stays chosen if
+        it is still there; otherwise the entry at index `default` is.
+        """
         chosen = self.currentText()
         texts = [printable(text) for text, _ in entries]
         self._values = [value for _, value in entries]
@@ -72,7 +78,10 @@ class _Values(Choice):
 
 
 class OpenDialog(Form):
-    """Offers every option of `Files`. It outlives its Open button, so a refusal can reopen it."""
+    """The dialog for choosing a table file, its target, a model file and the options for reading
+    them. `dropped` are paths to fill in. It is not deleted on closing, so that it can be shown
+    again if loading fails.
+    """
 
     def __init__(self, parent: QWidget, dropped: Sequence[Path] = ()) -> None:
         from permgl.io.model_files import MODEL_SUFFIXES
@@ -133,14 +142,18 @@ class OpenDialog(Form):
             (self.model if is_model else self.table).setText(str(path))
 
     def source(self) -> Files:
-        """Return the source that the fields describe, or refuse a field that cannot be read."""
+        """Return the dialog's fields as a `Files` data source. Raise PermglError if a field's text
+        cannot be parsed.
+        """
         chosen = self._chosen(*(name for part in _FOLDED for name in part))
         target = self.targets.text() if self.target.value() is None else self.target.value()
         model = Path(self.model.text()).expanduser() if self.model.text() else None
         return Files(self._path(), target, model, sheet=self.sheet.value(), **chosen)
 
     def accept(self) -> None:
-        """Close the dialog if every field can be read, and otherwise say which cannot."""
+        """Close the dialog if the text of every field can be parsed, and otherwise show the error
+        in it.
+        """
         try:
             self.source()
         except PermglError as error:
@@ -150,7 +163,9 @@ class OpenDialog(Form):
             super().accept()
 
     def refuse(self, message: str) -> None:
-        """Show why the table cannot be opened, and mark the fields whose flags that names."""
+        """Show the error `message` in the dialog, and outline each field whose command-line flag,
+        such as `--target`, it mentions. "" clears both.
+        """
         named = {flag.replace("-", "_") for flag in _FLAG.findall(message)}
         for name, field in self.fields.items():
             field.setStyleSheet(f"border-color: {theme.HIGHLIGHT};" if name in named else "")
@@ -168,7 +183,9 @@ class OpenDialog(Form):
         first.setFocus()
 
     def _folded_fields(self) -> QWidget:
-        """Make the rarer options' fields, add them to `fields`, and return the page of them."""
+        """Build and return the collapsible "More options" widget, and add each of its input fields
+        to `self.fields`.
+        """
         page = QWidget()
         grid = QGridLayout(page)
         grid.setContentsMargins(0, 0, 0, 0)
@@ -194,7 +211,10 @@ class OpenDialog(Form):
         self.form.setRowVisible(self.folded, shown)
 
     def _show_rows(self) -> None:
-        """Show only those optional rows of the form that the present choices call for."""
+        """Show or hide the form's optional rows: the sheet list if there are several sheets, the
+        field for several targets if that is chosen, and the caution about pickles if a model is
+        named.
+        """
         several = self.target.count() > 0 and self.target.value() is None
         self.form.setRowVisible(self.sheet, self.sheet.count() > 1)
         self.form.setRowVisible(self.targets, several)
@@ -232,13 +252,17 @@ class OpenDialog(Form):
         self._read_names()
 
     def _table_typed(self) -> None:
-        """Read a folder of Parquet files, once the user has finished typing its path."""
+        """When the user finishes typing the table's path and it is a folder (of Parquet files),
+        start reading its column names. A file's are read during typing already.
+        """
         if self.table.isModified() and self._path().is_dir():
             self.table.setModified(False)
             self._read_names()
 
     def _read_names(self) -> None:
-        """Start to read the table's columns and sheets in the background."""
+        """Disable the Open button and, if the table's path exists, start reading its column and
+        sheet names in the background.
+        """
         from permgl.io.table_files import preview
 
         self.ok.setEnabled(False)

@@ -1,4 +1,6 @@
-"""The pages under the chart, each behind a tab. A page works only while it is on show."""
+"""The tabbed pages under the bar chart in the Qt window: Feature, Segments, Rows, Columns, Setup,
+Notes and Compare.
+"""
 
 from collections.abc import Hashable, Sequence
 from functools import partial
@@ -37,9 +39,11 @@ _TRIED_COLUMNS = 20
 
 
 class CardPage(QWidget):
-    """A page whose cards a job works out whenever what they depend on has changed.
+    """The base class of a tabbed page that shows cards (blocks of text and charts) computed on a
+    background thread. They are recomputed when their inputs change, but only while the page is
+    visible.
 
-    A subclass gives that job in `steps`, and what it depends on in `subject`.
+    A subclass returns the computation from `steps`, and its inputs from `subject`.
     """
 
     def __init__(self, session: Session) -> None:
@@ -59,20 +63,28 @@ class CardPage(QWidget):
         session.observe(self._highlight, "selection", "row", "axes")
 
     def subject(self) -> Hashable:
-        """Return the choices, apart from the run, that the cards depend on."""
+        """Return the user's choices that this page's content depends on, such as the inspected
+        feature. The content is recomputed when this value changes.
+        """
         return None
 
     def steps(self, run: Run) -> Steps:
-        """Return the job that yields the page's cards."""
+        """Return the function that computes this page's content for the result `run`. It is called
+        on a background thread with a progress callback, and yields ever more complete tuples of
+        cards.
+        """
         raise NotImplementedError
 
     def add_controls(self, controls: QLayout) -> None:
-        """Put a row of controls above the cards."""
+        """Put the layout `controls`, a row of buttons and fields, at the top of the page."""
         controls.setContentsMargins(12, 0, 8, 0)
         self._layout.insertLayout(0, controls)
 
     def update_cards(self) -> None:
-        """Start on new cards if the page is on show and those that it has are out of date."""
+        """Start recomputing the page's content in the background, if the page is visible and the
+        result or the user's choices have changed. Content from an earlier result is cleared at
+        once.
+        """
         run = self._session.run
         if self._run is not None and self._run is not run:
             self._run = None
@@ -152,7 +164,9 @@ class FeaturePage(CardPage):
 
 
 class SegmentsPage(CardPage):
-    """The model's performance, and the chosen feature's importance, in a column's segments."""
+    """The tabbed page that splits the rows into groups by a column of the user's choice, and shows
+    the model's score and the inspected feature's importance in each group.
+    """
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -174,7 +188,10 @@ class SegmentsPage(CardPage):
         return partial(cards.about_segments, run, self._session.feature, self.column)
 
     def _offer_columns(self) -> None:
-        """Offer the model's columns by importance, then the target and the columns set aside."""
+        """Fill the drop-down list of columns to split the rows by: the model's inputs in order of
+        importance, then the table's other columns. If none is chosen yet, choose a leading
+        categorical one.
+        """
         if self._session.run is None:
             return
         replay = self._session.run.replay
@@ -206,7 +223,9 @@ class SegmentsPage(CardPage):
 
 
 class RowsPage(CardPage):
-    """Why one row got its prediction, over lists of rows that are worth a look."""
+    """The tabbed page that explains one row's prediction, and lists the model's worst mistakes and
+    the rows that shuffling the inspected feature hurts most.
+    """
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -248,7 +267,9 @@ class RowsPage(CardPage):
 
 
 class ColumnsPage(QWidget):
-    """Fits the model again without the ticked columns, and searches for columns that can go."""
+    """The tabbed page on which the user ticks columns and refits the model without them, or runs
+    feature selection to have the unneeded ones ticked.
+    """
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -278,7 +299,10 @@ class ColumnsPage(QWidget):
         session.observe(self._enable, "run", "asked")
 
     def _follow_source(self) -> None:
-        """List a new source's columns. What a search found stays until the table is another."""
+        """When a result with another table or other columns comes on screen, refill the checklist
+        of columns and cancel any feature selection under way. The last selection's report is
+        cleared only if the table is another.
+        """
         run = self._session.run
         if run is None or run.source is self._source:
             return
@@ -337,7 +361,9 @@ class ColumnsPage(QWidget):
 
 
 class ComparePage(CardPage):
-    """The page that compares the run with a second, saved one. `bars` holds both sets of bars."""
+    """The tabbed page that says how the importances on screen differ from those of a saved result.
+    Its widget `bars` charts both, and takes the main bar chart's place while the page is open.
+    """
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -370,7 +396,9 @@ class ComparePage(CardPage):
 
 
 class SetupPage(QScrollArea):
-    """The options that make the model run again, and the columns on the scene's axes."""
+    """The tabbed page of settings: the number of repeats, the way of shuffling, the plotted columns
+    and, for a built-in example, its preset, size and noise.
+    """
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -461,7 +489,9 @@ class SetupPage(QScrollArea):
 
 
 class NotesPage(QPlainTextEdit):
-    """Every warning, and what was done to the input."""
+    """The tabbed page that lists, as plain text, the result's warnings and its notes on what was
+    done to the input.
+    """
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -482,7 +512,9 @@ class NotesPage(QPlainTextEdit):
 
 
 class Pages(QWidget):
-    """A row of tabs over the open page. Switching pages moves nothing else."""
+    """The tab bar and the stack of pages (Feature, Segments, Rows and so on) under the bar chart.
+    `opened` is emitted with a page's name when it is shown.
+    """
 
     opened = pyqtSignal(str)
 
@@ -520,7 +552,7 @@ class Pages(QWidget):
         session.observe(self._turn_to_comparison, "other")
 
     def open(self, name: str) -> None:
-        """Show the page of that name."""
+        """Show the page whose tab is called `name`, such as "Feature", and emit `opened`."""
         self.current = name
         self._stack.setCurrentWidget(self._pages[name])
         for each, tab in self.tabs.items():
@@ -528,12 +560,16 @@ class Pages(QWidget):
         self.opened.emit(name)
 
     def turn_to_feature(self) -> None:
-        """Open the page on the chosen feature, unless the open one follows it too."""
+        """Open the Feature page after a bar was clicked. Do nothing on a built-in example, or if
+        the Segments or Rows page is open, as those show the clicked feature too.
+        """
         if self.current not in ("Segments", "Rows") and not shows_demo(self._session):
             self.open("Feature")
 
     def height_for_setup(self) -> int:
-        """Return the height at which all of the Setup page is in sight."""
+        """Return the height in pixels that this widget needs to show the Setup page without
+        scrolling.
+        """
         return self.tabs["Setup"].sizeHint().height() + self.setup.form.sizeHint().height() + 6
 
     def _offer_tabs(self) -> None:

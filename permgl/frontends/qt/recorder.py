@@ -44,13 +44,15 @@ class Recorder(QWidget):
         return self._background.jobs.busy
 
     def start(self, replay: Replay, clip: Clip, path: Path) -> None:
-        """Start to film a replay into a file."""
+        """Start recording the animation of the result `replay` to `path` in the background, with
+        the settings `clip`, and show its progress in the status bar.
+        """
         self._background.submit(partial(film, path, lambda _: replay, clip))
         self._say(f"Recording {printable(path.name)}", "Cancel")
         self.bar.setValue(0)
 
     def stop(self) -> None:
-        """Cancel, and wait until the unfinished file is gone."""
+        """Cancel any recording, and wait up to 10 seconds for its unfinished file to be deleted."""
         self._dismiss()
         self._background.jobs.wait(10)
 
@@ -76,7 +78,9 @@ class Recorder(QWidget):
 
 
 class RecordDialog(Form):
-    """Asks for a video's length, size and file, and films the present axes and camera."""
+    """Asks for a video's length, frame size and file, then has `recorder` record it with the
+    plotted columns and colours of `picture` and the zoom in `views`.
+    """
 
     def __init__(
         self, parent: QWidget, recorder: Recorder, picture: Picture, views: tuple[View, ...]

@@ -1,4 +1,6 @@
-"""Opens and saves studies in the window, lists recent files, and guards a slow run from loss."""
+"""Opens and saves .permgl files (studies) in the Qt window, exports reports, lists recent files,
+and asks before a result that took long to compute is discarded.
+"""
 
 import json
 from collections.abc import Callable, Sequence
@@ -30,12 +32,16 @@ _RECENT_KEY = "recent"
 
 
 def user_settings() -> QSettings:
-    """Return the store of what the window remembers from one start to the next."""
+    """Return the `QSettings` in which the window keeps the recent files and the side panel's width
+    from one start to the next.
+    """
     return QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "permgl", "permgl")
 
 
 class Studies:
-    """The File menu's actions on saved runs (studies) and reports. File work runs on a thread."""
+    """Carries out the File menu's commands that open, save or compare .permgl files (studies) and
+    that export the result. Files are read and written on a background thread.
+    """
 
     def __init__(
         self, window: QWidget, session: Session, open_paths: Callable[[Sequence[Path]], None]
@@ -51,15 +57,19 @@ class Studies:
         session.observe(self._remember_files, "run")
 
     def ask_to_open(self) -> None:
-        """Let the user choose a saved run's file to show."""
+        """Show a file dialog, and open the saved result (.permgl) that the user picks."""
         ask_to_open(self._window, "study file", [STUDY_SUFFIX], lambda name: self.open(Path(name)))
 
     def ask_to_compare(self) -> None:
-        """Let the user choose a saved run's file to compare with the run on show."""
+        """Show a file dialog, and compare the result on screen with the saved one (.permgl) that
+        the user picks.
+        """
         ask_to_open(self._window, "study file", [STUDY_SUFFIX], self.compare)
 
     def open(self, path: Path) -> None:
-        """Read a saved run's file, and show it in place of the present run."""
+        """Read the saved result (.permgl) at `path` in the background, and show it in place of the
+        present one.
+        """
 
         def read(progress: Progress) -> Evaluation:
             result = study_file.load(path)
@@ -72,7 +82,9 @@ class Studies:
         self._work(f"Opening {path.name}", read, show)
 
     def compare(self, name: str | Path) -> None:
-        """Read a saved run's file, and compare it with the run on show."""
+        """Read the saved result (.permgl) at the path `name` in the background, and open the page
+        that compares it with the result on screen.
+        """
         path = Path(name)
 
         def show(result: Evaluation) -> None:
@@ -81,7 +93,9 @@ class Studies:
         self._work(f"Opening {path.name}", lambda progress: study_file.load(path), show)
 
     def save(self, then: Callable[[], Any] = lambda: None) -> None:
-        """Say what the file will hold, ask for its name, write it, and on success call `then`."""
+        """Save the result on screen as a .permgl file: show a dialog on which of the table's data
+        it will hold, ask for a file name, write it in the background, and on success call `then()`.
+        """
         run = self._session.run
         assert run is not None
         dialog = SaveDialog(self._window, run)
@@ -107,7 +121,9 @@ class Studies:
         dialog.open()
 
     def report(self, column: str | None) -> None:
-        """Write the report of the result on show, with the segments of a column if one is given."""
+        """Ask for a file name, and write the HTML report of the result on screen. Unless `column`
+        is None, the report also breaks the result down by that column's values.
+        """
         run = self._session.run
         assert run is not None
         by = run.result.query.by
@@ -120,7 +136,9 @@ class Studies:
         self.export(save, "report", export.REPORT_SUFFIXES[0])
 
     def export(self, save: Callable[[Evaluation, Path], None], name: str, *suffixes: str) -> None:
-        """Ask for a file with one of some suffixes, and have `save` write the result on show."""
+        """Ask for a file name, suggesting `name` and allowing `suffixes`, then call `save(result,
+        path)` in the background with the result on screen.
+        """
         run = self._session.run
         assert run is not None
 
@@ -130,7 +148,10 @@ class Studies:
         ask_to_save(self._window, run.file_name(name), suffixes, chosen)
 
     def may_discard(self, again: Callable[[], Any]) -> bool:
-        """Decide whether the run may go now. If not, ask the user, and call `again` on a yes."""
+        """Return whether the result on screen may be discarded without asking. If it took long to
+        compute and is unsaved, return False and open a dialog, which calls `again()` once the user
+        has saved or given it up.
+        """
         run = self._session.run
         if run is None or run.seconds < SLOW or run.provisional or isinstance(run.source, Demo):
             return True
@@ -161,8 +182,9 @@ class Studies:
             self.recent.remember(source.path)
 
     def _write(self, run: Run, path: Path, write: Work, done: Callable[[Any], Any]) -> None:
-        """Call `write(progress)` on a thread, holding any lock on `run`'s model, and then
-        `done(None)`. `path` only names the file in the waiting notice.
+        """Call `write(progress)` on a background thread, while no other thread may call `run`'s
+        model if that is unsafe, and then `done(None)`. Meanwhile a modal notice names the file
+        `path`.
         """
 
         def work(progress: Progress) -> None:
@@ -199,7 +221,9 @@ class Studies:
 
 
 class RecentFiles(QMenu):
-    """The menu of recent files. Each entry is a study, or a table with its model if it had one."""
+    """The Open Recent menu. An entry is a saved result, or a table with its model file if it had
+    one. Choosing it calls `use` with those paths.
+    """
 
     def __init__(self, parent: QWidget, use: Callable[[Sequence[Path]], None]) -> None:
         super().__init__("Open R&ecent", parent)
@@ -209,7 +233,9 @@ class RecentFiles(QMenu):
         self._fill()
 
     def remember(self, *paths: Path) -> None:
-        """Put the entry for some files at the top."""
+        """Put `paths` (a saved result, or a table and perhaps its model) at the top of the recent
+        files as one entry, and store the list in the user's settings.
+        """
         entry = json.dumps([str(Path(path).expanduser().absolute()) for path in paths])
         entries = list(dict.fromkeys([entry, *self._entries()]))
         self._settings.setValue(_RECENT_KEY, entries[:MOST_RECENT])
@@ -233,7 +259,9 @@ class RecentFiles(QMenu):
 
 
 class SaveDialog(Form):
-    """Warns that a saved run holds the table's rows, and offers to add columns it would omit."""
+    """The dialog shown before a result is saved. It warns that the file will hold the table's rows,
+    and has a checklist, `columns`, of unused columns to store as well.
+    """
 
     def __init__(self, parent: QWidget, run: Run) -> None:
         super().__init__(parent, "Save the study")
@@ -256,7 +284,9 @@ class SaveDialog(Form):
 
 
 class DiscardDialog(Form):
-    """Asks what to do with a slow run that is not saved. Accepting it means to save first."""
+    """Asks whether to save an unsaved result that took `seconds` to compute. Save accepts the
+    dialog, Discard calls `discard()`, and Cancel does neither.
+    """
 
     def __init__(self, parent: QWidget, seconds: float, discard: Callable[[], None]) -> None:
         super().__init__(parent, "Save this run?")

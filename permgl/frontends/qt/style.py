@@ -1,4 +1,4 @@
-"""The widgets' look: one style sheet that grows with the window, and icons in its colours."""
+"""The look of the Qt widgets: a style sheet that scales with the window, a palette and icons."""
 
 import re
 
@@ -124,10 +124,11 @@ def sheet(scale: float) -> str:
 
 
 def scale_for(width: int, height: int, teaching: bool) -> float:
-    """Return how much larger than usual the text is in a window of some size.
+    """Return the factor, at least 1, by which to enlarge the text in a window of `width` × `height`
+    pixels.
 
-    A demo's text grows in step with the window, for a lecture hall. On a user's table it grows
-    half as fast, so that a large window also shows more.
+    With `teaching` (a built-in example) the text grows in step with the window, for a lecture hall.
+    Otherwise it grows half as fast, so that a large window also shows more.
     """
     growth = max(1.0, min(width / REFERENCE_SIZE[0], height / REFERENCE_SIZE[1]))
     if not teaching:
@@ -136,12 +137,14 @@ def scale_for(width: int, height: int, teaching: bool) -> float:
 
 
 def scale_of(widget: QWidget) -> float:
-    """Return how much larger than usual a widget's text is."""
+    """Return the ratio, at least 1, of `widget`'s font size to the usual 12 pixels."""
     return max(FONT_SIZE, widget.font().pixelSize()) / FONT_SIZE
 
 
 def palette() -> QPalette:
-    """Return the colours for whatever the sheet does not reach, such as a file dialog."""
+    """Return the dark `QPalette` for widgets that the style sheet does not cover, such as a file
+    dialog.
+    """
     colours = QPalette(QColor(theme.RAISED), QColor(theme.BACKGROUND))
     colours.setColor(QPalette.ColorRole.Base, QColor(theme.PANEL))
     colours.setColor(QPalette.ColorRole.Highlight, QColor(theme.ACCENT))
@@ -150,7 +153,9 @@ def palette() -> QPalette:
 
 
 def icon(name: str, colour: str = theme.TEXT) -> QIcon:
-    """Return one of the icons of playback, or the cross that closes."""
+    """Return the icon `name` ("play", "pause", "forward", "back", "end" or "close"), drawn in
+    `colour`.
+    """
     return _drawn([svg.polygon(corners, colour) for corners in _ICONS[name]])
 
 

@@ -1,4 +1,6 @@
-"""Small widgets that the dock and the dialogs share. They show users' text as plain text."""
+"""Small widgets and layout helpers that the Qt window's side panel and dialogs share. They never
+interpret users' text as HTML.
+"""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
@@ -28,7 +30,9 @@ _HANDLE_WIDTH = 12  # of a slider, in pixels
 
 
 def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
-    """Return a label that never reads its text as HTML. The style sheet knows the `role`."""
+    """Return a label that shows `text` as plain text, never as HTML. `role`, such as "muted" or
+    "heading", picks its look in the style sheet.
+    """
     made = QLabel()
     made.setTextFormat(Qt.TextFormat.PlainText)
     made.setProperty("role", role)
@@ -38,7 +42,10 @@ def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
 
 
 def button(text: str, action: Callable[[], Any], tip: str = "", role: str = "") -> QPushButton:
-    """Return a button that calls `action`, and that leaves the keys to the window when clicked."""
+    """Return a button that calls `action()`, with the tooltip `tip`. `role` picks its look in the
+    style sheet. A click does not give it the keyboard focus, so the window's shortcuts keep
+    working.
+    """
     made = QPushButton(text)
     made.setProperty("role", role)
     made.setToolTip(tip)
@@ -50,12 +57,16 @@ def button(text: str, action: Callable[[], Any], tip: str = "", role: str = "") 
 
 
 def row(*items: QWidget | QLayout, stretch: int = -1, spacing: int = 6) -> QBoxLayout:
-    """Return a layout of items side by side, where the one at `stretch` takes the spare room."""
+    """Return a horizontal layout of `items`, in which the one at index `stretch` takes the spare
+    width.
+    """
     return _filled(QHBoxLayout(), items, stretch, spacing)
 
 
 def column(*items: QWidget | QLayout, stretch: int = -1, spacing: int = 6) -> QBoxLayout:
-    """Return a layout of items from the top down, where the one at `stretch` takes spare room."""
+    """Return a vertical layout of `items`, in which the one at index `stretch` takes the spare
+    height.
+    """
     return _filled(QVBoxLayout(), items, stretch, spacing)
 
 
@@ -78,7 +89,9 @@ def _filled(layout: QBoxLayout, items: Sequence[Any], stretch: int, spacing: int
 
 
 class Choice(QComboBox):
-    """A drop-down list whose width does not depend on its longest entry."""
+    """A drop-down list of `names`, which calls `chosen(index)` when the user picks one. Its width
+    does not depend on its longest entry.
+    """
 
     def __init__(self, chosen: Callable[[int], Any], names: Sequence[str] = ()) -> None:
         super().__init__()
@@ -91,7 +104,7 @@ class Choice(QComboBox):
         self.activated.connect(chosen)
 
     def offer(self, names: Sequence[str]) -> None:
-        """Replace the entries, unless they are these already."""
+        """Replace the drop-down list's entries with `names`, unless they are the same already."""
         if names != self._names:
             self._names = names
             self.clear()
@@ -103,12 +116,16 @@ class Choice(QComboBox):
         super().showPopup()
 
     def wheelEvent(self, event: QWheelEvent | None) -> None:
-        """Leave the wheel to the page, so that scrolling past this list starts no run."""
+        """Ignore the mouse wheel, so that scrolling the page past this list does not change its
+        value and start a computation.
+        """
         if event:
             event.ignore()
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
-        """Paint the list and its arrow, which a style sheet could take only from a file."""
+        """Paint the combo box, and draw its arrow by hand, since a style sheet could only load one
+        from an image file.
+        """
         super().paintEvent(event)
         painter = QPainter(self)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -122,7 +139,9 @@ class Choice(QComboBox):
 
 
 class Slider(QSlider):
-    """A slider over some ascending `values`, which jumps to where it is clicked."""
+    """A horizontal slider over the ascending `values`, which calls `chosen(value)` when it is moved
+    and jumps to where it is clicked. `name` is for screen readers.
+    """
 
     def __init__(self, name: str, values: Sequence[Any], chosen: Callable[[Any], Any]) -> None:
         super().__init__(Qt.Orientation.Horizontal)
@@ -133,13 +152,17 @@ class Slider(QSlider):
         self.valueChanged.connect(lambda index: chosen(values[index]))
 
     def point_at(self, value: float) -> None:
-        """Move to the nearest value, without reporting it as chosen."""
+        """Move the handle to the first of the slider's values that is at least `value`, without
+        calling the callback. Do nothing while the user is dragging it.
+        """
         if not self.isSliderDown():
             with QSignalBlocker(self):
                 self.setValue(min(bisect_left(self.values, value), self.maximum()))
 
     def wheelEvent(self, event: QWheelEvent | None) -> None:
-        """Leave the wheel to the page, so that scrolling past this slider starts no run."""
+        """Ignore the mouse wheel, so that scrolling the page past this slider does not change its
+        value and start a computation.
+        """
         if event:
             event.ignore()
 
@@ -164,7 +187,7 @@ class Checklist(QListWidget):
         self.offer(names)
 
     def offer(self, names: Sequence[str], ticked: Sequence[str] = ()) -> None:
-        """Replace the names, and tick some of them."""
+        """Replace the list's entries with `names`, and tick those that are in `ticked`."""
         self._names = names
         wanted = set(ticked)
         with QSignalBlocker(self):

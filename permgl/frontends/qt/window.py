@@ -1,4 +1,4 @@
-"""The explorer's main window: the scene, its dock and its menus."""
+"""The main Qt window, which holds the scatter plot, the side panel and the menus."""
 
 from functools import partial
 from pathlib import Path
@@ -38,7 +38,9 @@ _SCALE_CHANGED = getattr(QEvent.Type, "DevicePixelRatioChange", None)  # from Qt
 
 
 class MainWindow(QMainWindow):
-    """The explorer. It sleeps until the session changes, and then ticks until all is still."""
+    """The main Qt window: the scatter plot, the side panel with the bar chart, and the menus, all
+    showing the state in `session`. It uses no CPU while nothing moves or is being computed.
+    """
 
     closed = pyqtSignal()
 
@@ -84,18 +86,22 @@ class MainWindow(QMainWindow):
 
     @property
     def idle(self) -> bool:
-        """Whether nothing moves, and nothing is being worked out for any part of the window."""
+        """Whether no animation is playing and no background job, other than a video recording, is
+        running for any part of the window.
+        """
         timers = [self.timer, *self.findChildren(Background)]
         return not any(
             each.isActive() for each in timers if each.parent() is not self.menus.recorder
         )
 
     def wake(self) -> None:
-        """Tick as soon as the event loop is free."""
+        """Schedule an update of the window for as soon as the event loop is free."""
         self.timer.start(0)
 
     def quit(self) -> None:
-        """Close the window, unless the user first wants to save a slow run."""
+        """Close the window. If its result took long to compute and is not saved, the user is asked
+        first.
+        """
         self.close()
 
     def toggle_full_screen(self) -> None:
@@ -135,7 +141,7 @@ class MainWindow(QMainWindow):
         return "dock/demo" if shows_demo(self.session) else "dock/table"
 
     def _fit_to_size(self) -> None:
-        """Let the text and the dock grow with the window."""
+        """Scale the font size and the side panel's width to the window's present size."""
         scale = style.scale_for(self.width(), self.height(), shows_demo(self.session))
         if scale != self._scale:
             self._scale = scale
@@ -148,7 +154,9 @@ class MainWindow(QMainWindow):
         self._fit_to_size()
 
     def event(self, event: QEvent | None) -> bool:
-        """Remember the dock's share of the width when a drag of its edge ends."""
+        """Handle a Qt event and, when a mouse button is released (as after dragging the side
+        panel's edge), save the panel's share of the window's width in the user's settings.
+        """
         handled = super().event(event)
         released = event is not None and event.type() == QEvent.Type.MouseButtonRelease
         if released and not self.dock.isFloating():

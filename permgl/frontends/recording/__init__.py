@@ -1,1 +1,1 @@
-"""Draws the scene with no window, and encodes the frames as a clip or a picture."""
+"""Draws the shuffle animation with no window, and encodes the frames as an MP4, a GIF or a PNG."""

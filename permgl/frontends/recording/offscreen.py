@@ -1,4 +1,6 @@
-"""Draws the scene with no window: through EGL on Linux, and elsewhere in a hidden glfw one."""
+"""Draws the plot into an off-screen buffer: through EGL on Linux, and elsewhere in a hidden glfw
+window.
+"""
 
 from collections.abc import Sequence
 
@@ -14,7 +16,9 @@ from permgl.scene.raster import prepare_fonts
 
 
 class Offscreen:
-    """A scene with a GL context and a buffer of its own, from which frames are read back."""
+    """A canvas (`scene`) with no visible window, which draws into a framebuffer from which frames
+    are read back. With `standalone`, it draws the bar chart beside the scatter plot.
+    """
 
     def __init__(self, standalone: bool = True) -> None:
         backend = app.Application("glfw") if has_native_desktop() else egl_application()
@@ -26,7 +30,10 @@ class Offscreen:
     def draw(
         self, picture: Picture, size: tuple[int, int], views: Sequence[View] = (HOME, HOME)
     ) -> np.ndarray:
-        """Draw a picture, and return it as uint8 (height, width, RGBA) with the top row first."""
+        """Draw `picture` at `size` (width, height), and return it as uint8 (height, width, RGBA)
+        with the top row first. `views` are the visible ranges of the scatter plot and of the
+        histogram below it.
+        """
         self.scene.present(picture)
         for panel, view in zip(self.scene.panels, views, strict=True):
             panel.view = view
@@ -35,7 +42,9 @@ class Offscreen:
             return buffer.read()
 
     def target(self, size: tuple[int, int]) -> gloo.FrameBuffer:
-        """Make the context current, and return the buffer at a size, for use in a `with` block."""
+        """Make the GL context current, and return the framebuffer resized to `size` (width,
+        height), to be bound in a `with` block.
+        """
         self.scene.set_current()
         self.scene.context.flush_commands()
         if self.scene.fixed_size != size:

@@ -1,4 +1,4 @@
-"""Records a clip or a picture.
+"""Records the shuffle animation as an MP4 or a GIF, or its last frame as a PNG.
 
 The drawing happens in a process of its own. That keeps its GL context and its windowless Qt
 application apart from any window, before or after, and lets a cancel take effect at once.
@@ -41,7 +41,9 @@ MARK = b"permgl\t"  # starts a line of progress; drivers print to stdout too
 
 @dataclass(frozen=True)
 class Clip(ClipOptions):
-    """The options of a recording, together with the axes, cameras and look of a window."""
+    """All the settings of a recording: the user's options (length, size, frame rate) and, when it
+    is started from a window, that window's plotted columns, zoom and colouring.
+    """
 
     axes: tuple[int, int, int] | None = None
     views: tuple[View, ...] = (HOME, HOME)  # of the scatter and the rail
@@ -50,7 +52,9 @@ class Clip(ClipOptions):
 
     @property
     def chosen_look(self) -> Look:
-        """The plot settings to record with: the window's if given, or else those `plot` names."""
+        """What the recorded scatter plot shows and how it is coloured: the window's `look` if one
+        was given, or else the settings that the `plot` option names.
+        """
         return self.look or LOOKS[self.plot]
 
 
@@ -62,7 +66,10 @@ def record(
     progress: Progress = silent,
     **clip: Any,
 ) -> Path:
-    """Run a source and record it to `path`, which is returned. `clip` holds fields of `Clip`."""
+    """Compute the importances of `source`'s table and model, record their animation to `path`
+    (.mp4, .gif or .png), and return that path. `clip` holds fields of `Clip`, such as `seconds` and
+    `fps`.
+    """
 
     def replay(watched: Progress) -> Replay:
         return Replay.of_result(result_of(source, options, watched, playback=True))
@@ -76,9 +83,11 @@ def film(
     clip: Clip,
     progress: Progress,
 ) -> Path:
-    """Record what the function `replay` returns to `path`, and return that path.
+    """Record the animation of a result to `path` (.mp4, .gif or .png) in a child process, with the
+    settings `clip`, and return that path.
 
-    The recording process starts up while that function runs.
+    `replay(progress)` must return the result to animate. The child starts up while that function
+    runs.
     """
     target = writing.checked(path, SUFFIXES)
     if target.suffix.lower() == ".gif" and clip.fps > MOST_GIF_FPS:
@@ -120,7 +129,10 @@ def film(
 
 
 def _failure(complaints: IO[bytes]) -> PermglError:
-    """Return the error for a recording process that ended early, given its error output."""
+    """Return the error to raise for a recording process that ended early, from the last line of its
+    stderr, the file `complaints`. If this machine cannot draw at all, raise the error that says
+    what to install instead.
+    """
     system.require("record")  # names the cure, if this machine lacks something
     complaints.seek(0)
     lines = complaints.read().decode(errors="replace").strip().splitlines()

@@ -18,7 +18,7 @@ WAITING_BYTES = 64 << 20  # of frames that are drawn but not yet encoded
 
 
 def write_png(path: Path, pixels: np.ndarray) -> None:
-    """Write one frame as a PNG file."""
+    """Write the image `pixels`, uint8 (height, width, RGBA), as a PNG file."""
     codec: Any = av.CodecContext.create("png", "w")
     codec.height, codec.width = pixels.shape[:2]
     codec.pix_fmt = "rgb24"
@@ -40,7 +40,9 @@ def write_mp4(path: Path, frames: Iterable[np.ndarray], fps: int, size: tuple[in
 
 
 def h264_stream(container: Any, fps: int, size: tuple[int, int]) -> Any:
-    """Add an H.264 stream with permgl's settings to an open container, and return it."""
+    """Add an H.264 video stream of `size` (width, height) to the open PyAV `container`, and return
+    the stream.
+    """
     stream = container.add_stream("libx264", rate=fps, options=X264)
     stream.width, stream.height = size
     stream.pix_fmt = "yuv420p"
@@ -51,7 +53,9 @@ def h264_stream(container: Any, fps: int, size: tuple[int, int]) -> Any:
 
 
 def palette(samples: Iterable[np.ndarray]) -> av.VideoFrame:
-    """Return the 255 colours that best serve some frames of a clip, as FFmpeg's palette."""
+    """Return the 255 colours that best represent the RGBA frames `samples`, as the palette image
+    that FFmpeg's GIF filter takes.
+    """
     stacked = _frame(np.concatenate([pixels[::2, ::2] for pixels in samples]))
     graph: Any = av.filter.Graph()
     source = _source(graph, stacked.width, stacked.height, "rgba")
@@ -101,9 +105,10 @@ def _encode(
     fps: int,
     convert: Callable[[av.VideoFrame], av.VideoFrame],
 ) -> None:
-    """Convert and encode frames on another thread, while this one draws the next.
+    """Encode the RGBA arrays `frames` into `stream` of the PyAV `container`, on another thread so
+    that the next frame can be drawn meanwhile. `convert` turns each into the stream's pixel format.
 
-    A run of repeats is one task, so drawing goes on while a still stretch is being encoded.
+    Consecutive frames that are the same array object are converted only once.
     """
     numbers = count()
 

@@ -1,4 +1,6 @@
-"""The recording process: it reads a replay and a clip from stdin, and writes them to a file."""
+"""The child process that records a video. It reads a pickled result and the recording's settings
+from stdin, draws the frames, and writes the file named on its command line.
+"""
 
 import pickle
 import signal
@@ -23,7 +25,7 @@ PALETTE_FRAMES = 12
 
 
 class Film:
-    """The frames of a clip. Each depends only on its number, not on those drawn before."""
+    """Draws the frames of a video of the shuffle animation, by frame number and in any order."""
 
     def __init__(self, offscreen: Offscreen, replay: Replay, clip: Clip) -> None:
         cloud = Cloud(replay)
@@ -37,18 +39,22 @@ class Film:
         self.length = max(2, round(self._timeline.duration * clip.fps))
 
     def picture(self, number: int) -> Picture:
-        """Return a frame's picture. The last is always the result, however few there are."""
+        """Return the description of what frame `number` shows. The last frame always shows the
+        final result, however low the frame rate.
+        """
         last = number == self.length - 1
         time = self._timeline.duration if last else number / self._clip.fps
         return replace(self._still, frame=self._timeline.at(time))
 
     def draw(self, number: int) -> np.ndarray:
-        """Draw a frame, and return it as uint8 (height, width, RGBA)."""
+        """Draw frame `number` of the video, and return it as uint8 (height, width, RGBA)."""
         picture = self.picture(number)
         return self._offscreen.draw(picture, self._clip.size, picture.own_views(self._clip.views))
 
     def frames(self, progress: Progress) -> Iterator[np.ndarray]:
-        """Yield every frame in turn. One that is like the last is the very same array."""
+        """Yield each frame of the video as uint8 (height, width, RGBA). Where nothing has moved,
+        the previous array is yielded again without redrawing.
+        """
         shown = None
         pixels = np.empty(0)
         for number in range(self.length):
@@ -61,7 +67,9 @@ class Film:
 
 
 def write(path: Path, offscreen: Offscreen, replay: Replay, clip: Clip, progress: Progress) -> None:
-    """Draw a replay, and write it in the format that the path's suffix names."""
+    """Draw the shuffle animation of the result `replay` with the settings `clip`, and write it to
+    `path` as an MP4 or a GIF. For a .png, write only its last frame.
+    """
     if path.suffix == ".mp4":  # H.264 for browsers needs even sides
         width, height = clip.size
         clip = replace(clip, size=(width + width % 2, height + height % 2))
@@ -82,7 +90,9 @@ def _report(stage: str, done: float) -> None:
 
 
 def main() -> None:
-    """Record to the path on the command line, and delete that file on any failure."""
+    """Read a pickled result and recording settings from stdin, and record to the path on the
+    command line. Delete that file on any failure.
+    """
     path = Path(sys.argv[1])
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):
         signal.signal(getattr(signal, name), signal.default_int_handler)
