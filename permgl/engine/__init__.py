@@ -1,1 +1,3 @@
-"""Permutation importance itself. Nothing here loads a window or GL library."""
+"""Computes permutation importance: draws the shuffles, gets the model's predictions for them, and
+scores those. Nothing here loads a window or an OpenGL library.
+"""

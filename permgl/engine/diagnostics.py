@@ -1,4 +1,6 @@
-"""Reasons to distrust a result that show only once it is computed."""
+"""Finds reasons to distrust computed importances: a random or useless model, a leaked target, or
+correlated columns that hide each other.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -37,10 +39,10 @@ def warnings_for(
     columns: Sequence[tuple[int, ...]],
     together: Mapping[tuple[int, ...], np.ndarray],
 ) -> list[str]:
-    """Return the warnings that a finished result calls for, the most serious first.
+    """Return the warnings that the importances in `result` call for, the most serious first.
 
-    `columns` are those of each feature. `together` has the drops of the first few repeats for each
-    cluster of related columns.
+    `columns` holds each feature's column positions. `together` maps the positions of each cluster
+    of correlated columns to the drops in score when they are shuffled together.
     """
     study = result.study
     warnings = _answers_at_random(problem)
@@ -56,7 +58,9 @@ def warnings_for(
 
 
 def _answers_at_random(problem: Problem) -> list[str]:
-    """Warn if the model gives different answers when it is asked twice about the same rows."""
+    """Return a list with one warning if two calls of the model on the same rows give different
+    predictions, or else an empty list. Models of known libraries are not tested.
+    """
     model = problem.model
     if model is None or model.is_trusted:
         return []
@@ -75,9 +79,11 @@ def _answers_at_random(problem: Problem) -> list[str]:
 
 
 def _no_better_than_constant(result: Evaluation, study: Study) -> list[str]:
-    """Warn if the model scores no better than a constant guess.
+    """Return a list with one warning if the model scores no better than a constant guess, or else
+    an empty list.
 
-    A good classifier can have a constant's accuracy, so it is judged by a metric that can tell.
+    A good classifier can have a constant's accuracy, so it is judged by ROC AUC or balanced
+    accuracy on the predictions stored in `study`.
     """
     label = result.metric_label
     score = result.baseline
@@ -110,13 +116,17 @@ def _no_better_than_constant(result: Evaluation, study: Study) -> list[str]:
 
 
 def _saved(result: Evaluation) -> float:
-    """Return the share of a constant guess's loss that the model saves, or NaN if unknown."""
+    """Return how far the model's score is from a constant guess's (0) towards the metric's best
+    possible score (1), or NaN if that is unknown.
+    """
     room = np.nan if result.best is None else result.best - result.constant
     return (result.baseline - result.constant) / room if room > 0 else np.nan
 
 
 def _one_column_is_enough(result: Evaluation) -> list[str]:
-    """Warn of a leak if a single column gives an almost perfect score."""
+    """Return a list with one warning of a leaked target if the score is almost perfect and only one
+    column matters to it, or else an empty list.
+    """
     top, *others = result.ranking.tolist()
     if not (others and _saved(result) >= 1 - _NEARLY_PERFECT and len(result.members[top]) == 1):
         return []
@@ -135,7 +145,10 @@ def _one_column_is_enough(result: Evaluation) -> list[str]:
 def _target_is_computed(
     result: Evaluation, problem: Problem, features: Sequence[tuple[int, ...]]
 ) -> list[str]:
-    """Warn if a few of the columns that the model relies on give a numeric target by a formula."""
+    """Return a list with one warning of a leak if a simple formula of a few important columns gives
+    the numeric target almost exactly, or else an empty list. `features` holds each feature's column
+    positions.
+    """
     y = problem.y
     if not problem.labelled or problem.task != "regression" or y.ndim != 1:
         return []
@@ -168,7 +181,9 @@ def _may_leak(fact: str, *columns: str) -> str:
 def _relied_on_ids(
     result: Evaluation, table: Table, features: Sequence[tuple[int, ...]]
 ) -> list[str]:
-    """Warn of a leak for each important column that looks like a row number or an ID."""
+    """Return a warning of a leak for each important column of `table` that looks like a row number
+    or an ID. `features` holds each feature's column positions.
+    """
     if table.is_sparse:
         return []
     warnings = []
@@ -186,7 +201,8 @@ def _relied_on_ids(
 
 
 def _looks_like_id(table: Table, column: int) -> bool:
-    """Return whether a column seems to be an ID.
+    """Return whether the column at position `column` seems to be an ID, judged by its first 2,000
+    rows.
 
     Its values must be distinct texts or whole numbers, and it must be named like an ID, nearly
     gapless, or in order.

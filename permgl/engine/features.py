@@ -1,4 +1,6 @@
-"""What is shuffled: single columns, and groups of them."""
+"""Decides which columns are shuffled together as one feature: the user's groups, automatic groups
+of correlated or dummy columns, and each remaining column alone.
+"""
 
 import re
 from collections import Counter
@@ -16,7 +18,9 @@ _MOST_SETS = 3  # that a warning names
 
 
 class Feature(NamedTuple):
-    """A bar of the chart: its name, and the positions of the columns that it shuffles."""
+    """A column, or a group of columns that are shuffled together, which gets one importance: its
+    name and the columns' positions.
+    """
 
     name: str
     columns: tuple[int, ...]
@@ -25,10 +29,12 @@ class Feature(NamedTuple):
 def features_of(
     names: Sequence[str], groups: Any, related: Sets, dummies: Sets = ()
 ) -> list[Feature]:
-    """Return a feature for each group and for each column outside one, in the columns' order.
+    """Return the features to shuffle, in the order of the columns `names`: one for each group, and
+    one for each column outside all groups.
 
-    `groups` is the option of that name. If it is "auto", the `related` columns and each set of
-    `dummies` form the groups.
+    `groups` is {group name: columns}, None, or "auto". With "auto", the groups are the sets of
+    column positions in `related` (correlated columns) and `dummies` (one category's one-hot
+    columns), merged where they overlap.
     """
     if isinstance(groups, Mapping):
         grouped = [_named_group(str(name), members, names) for name, members in groups.items()]
@@ -48,7 +54,10 @@ def features_of(
 
 
 def dummies_apart(names: Sequence[str], features: Sequence[Feature], dummies: Sets) -> list[str]:
-    """Return a warning if the dummy columns of any category are not shuffled together."""
+    """Return a list with one warning if any set in `dummies`, the positions of one category's
+    one-hot columns, is not shuffled together as one of `features`, or else an empty list. `names`
+    are the table's columns.
+    """
     groups = [set(feature.columns) for feature in features if len(feature.columns) > 1]
     apart = [each for each in dummies if not any(group.issuperset(each) for group in groups)]
     if not apart:
@@ -63,13 +72,17 @@ def dummies_apart(names: Sequence[str], features: Sequence[Feature], dummies: Se
 
 
 def asking_for_groups(fact: str) -> str:
-    """Return a warning that states a fact and offers automatic groups as its cure."""
+    """Return the sentence `fact` as a warning whose suggested fix is `groups="auto"`, which
+    shuffles related columns together.
+    """
     how = 'Shuffle them together with groups="auto" or --group auto.'
     return Remark(fact, how, Cure("Group related", {"groups": "auto"}), weight=HIDES)
 
 
 def _merged(sets: Sets) -> list[tuple[int, ...]]:
-    """Return the sets of columns, with any that share a column merged into one."""
+    """Return the `sets` of column positions with any that overlap merged: (0, 1), (1, 2) and (5, 6)
+    give (0, 1, 2) and (5, 6).
+    """
     owner: dict[int, tuple[int, ...]] = {}
     for each in sets:
         whole = tuple(sorted(set(each).union(*{owner.get(column, ()) for column in each})))
@@ -78,7 +91,9 @@ def _merged(sets: Sets) -> list[tuple[int, ...]]:
 
 
 def _named_group(name: str, members: Any, names: Sequence[str]) -> Feature:
-    """Return the feature for a group that the user gave, by its columns' names or positions."""
+    """Return the feature for the user's group `name`, whose `members` are names or positions among
+    the table's columns `names`. Raise `PermglError` for an unknown column or an empty group.
+    """
     columns = set()
     for member in members:
         if str(member) not in names and hasattr(member, "__index__") and 0 <= member < len(names):
@@ -91,7 +106,10 @@ def _named_group(name: str, members: Any, names: Sequence[str]) -> Feature:
 
 
 def _found_group(columns: tuple[int, ...], names: Sequence[str], dummies: bool) -> Feature:
-    """Return the feature for an automatic group, named after its columns or their common stem."""
+    """Return the feature for an automatic group of the positions `columns` among `names`. It is
+    named like "a + b" or "a + 4 related", or, if the columns are `dummies` with a common prefix,
+    "colour (5 dummies)".
+    """
     members = [names[column] for column in columns]
     stem = re.match(r"(.+)[_=\[]", commonprefix(members)) if dummies else None  # noqa: RUF071
     # Another category may start alike, so the stem must be this one's alone.

@@ -1,4 +1,6 @@
-"""Keeps the swaps and the predictions of a run for its study, within a memory budget."""
+"""Stores a run's shuffles and the model's predictions for them, within a memory budget, so that
+other results can be computed and animated later without the model.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -95,8 +97,9 @@ class Keeper(Collector):
             self.missed.add(part, batch)
 
     def swaps(self, shared_donors: np.ndarray) -> Swaps:
-        """Return which row each stored row took its values from in each shuffle. `shared_donors`,
-        (repeats, rows), gives those source rows unless each feature has its own.
+        """Return a `Swaps` that tells, for each row whose predictions are stored, which row
+        supplied its value in each shuffle. `shared_donors`, (repeats, all rows), gives those source
+        rows unless each feature has its own.
         """
         return self._kept.swaps(self._columns, shared_donors)
 
@@ -157,19 +160,20 @@ class Keeper(Collector):
     def _new_store(
         self, rows: np.ndarray, compact: Responses, types: dict[str, np.dtype], own_donors: bool
     ) -> "_Store":
-        """Create, register and return a `_Store` for the predictions of `rows`, so that later
-        shuffles are copied into it.
+        """Return a new `_Store` for the predictions of the row positions `rows`, and register it so
+        that every later shuffle is copied into it.
 
-        `compact` holds the unshuffled predictions, and `types` the dtype of each output to keep.
-        With `own_donors` it also records which rows supplied the shuffled values.
+        `compact` is {output name: unshuffled predictions}, and `types` the dtype of each output to
+        keep. With `own_donors` it also records which rows supplied the shuffled values.
         """
         store = _Store(rows, self._shape, compact, types, own_donors)
         self._stores.append(store)
         return store
 
     def _bytes_per_row(self, compact: Responses, types: dict[str, np.dtype]) -> int:
-        """Return the bytes that one row's predictions take over all features and repeats, for the
-        outputs and dtypes in `types`, shaped as in `compact`.
+        """Return the bytes needed to store one row's predictions for all features and repeats.
+        `types` is {output name: dtype} of those to store, and the arrays in `compact` give their
+        shapes.
         """
         per_trial = sum(compact[key][0, :1].size * dtype.itemsize for key, dtype in types.items())
         return max(1, per_trial) * self._shape[0] * self._shape[1]
@@ -196,9 +200,9 @@ class Keeper(Collector):
             self.methods -= {DECISION}
 
     def _compact(self, responses: Responses) -> Responses:
-        """Return the predictions `responses` in the form for storage: a classifier's labels become
-        class positions, and of two probabilities only the second is kept. Other models keep only
-        `predict`.
+        """Return the model outputs `responses`, {method: array}, in the form for storage: a
+        classifier's labels become positions among its classes, and of two probabilities only the
+        second is kept. Other models keep only `predict`.
         """
         truth = self._truth
         if truth.classes is None:
@@ -265,8 +269,8 @@ class _Store:
         self._donors = np.empty((*shape, len(rows)), np.int32) if own_donors else None
 
     def add(self, batch: Batch, compact: Responses) -> None:
-        """Copy this store's rows from `compact`, the predictions for the shuffles in `batch`, and
-        if it records them the rows that supplied the shuffled values.
+        """Copy the stored rows' predictions for the shuffles in `batch` out of `compact`, {output
+        name: (shuffles, all rows, ...)}. If each feature has its own permutations, copy those too.
         """
         for key, trials in self._trials.items():
             self._copy(compact[key], trials[batch.feature, batch.trials])
@@ -274,11 +278,11 @@ class _Store:
             self._copy(batch.donors, self._donors[batch.feature, batch.trials])
 
     def swaps(self, columns: tuple[tuple[int, ...], ...], shared_donors: np.ndarray) -> Swaps:
-        """Return a `Swaps` that tells which row each stored row took its values from, for the
-        features in `columns`.
+        """Return a `Swaps` that tells which row supplied each stored row's value in each shuffle.
+        `columns` holds each feature's column positions.
 
-        These are the store's own records if it has any, or else its rows' part of `shared_donors`,
-        (repeats, rows), which is not copied if all rows are stored.
+        The source rows are those recorded for each feature, or else are taken from `shared_donors`,
+        (repeats, all rows), which is not copied if all rows are stored.
         """
         if self._donors is not None:
             return Swaps(columns, self.rows, self._donors)
@@ -293,7 +297,9 @@ class _Store:
         return Predictions(self._baseline, self._trials, classes, is_logistic)
 
     def _copy(self, trials: np.ndarray, out: np.ndarray) -> None:
-        """Copy this store's rows from `trials`, an array (shuffles, all rows, ...), into `out`."""
+        """Copy the rows that this object stores from `trials`, an array (shuffles, all rows, ...),
+        into `out`, (shuffles, stored rows, ...).
+        """
         with np.errstate(over="ignore"):  # what is only plotted may not fit single precision
             if self.selection is None:
                 out[:] = trials

@@ -1,7 +1,7 @@
 """Predicts further shuffles with a finished run's model, by the same means as the run itself.
 
-Pairs, surfaces and the explanation of a row all come here. Each call copies the rows that it needs
-into a small table, with the recipients first, so its cost does not grow with the user's table.
+Interactions, two-feature prediction grids and the explanation of a row all come here. Each call
+copies the rows that it needs into a small table, so its cost does not grow with the user's.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -67,8 +67,11 @@ class RunModel:
         n_jobs: int,
         shortcuts: bool,
     ) -> "RunModel":
-        """Return a `RunModel` for a finished run. `kept` are the positions in `problem` of the
-        rows whose predictions the `study` stores.
+        """Return a `RunModel` for the finished run `study`, with some of its unshuffled predictions
+        to check the model against later.
+
+        `kept` are the positions in `problem` of the rows whose predictions the study stores.
+        `shortcuts` allows faster ways of predicting than calling the model, on `n_jobs` threads.
         """
         # Being only a part of the table, these rows also expose a model that looks at its batch.
         some = evenly(len(kept), max(1, min(_PROBED_ROWS, len(kept) // 2)))
@@ -101,8 +104,11 @@ class RunModel:
         progress: Progress,
         borrowed: Sequence[Borrowed] = (),
     ) -> Predictions:
-        """Return what the model's `methods` predict for some rows, unshuffled and in each of
-        `swaps`.
+        """Return what the model's `methods`, such as `predict_proba`, give for the rows that the
+        shuffle plan `swaps` names, unshuffled and after each of its shuffles.
+
+        Before that, each row takes the values in `borrowed`, which names columns and the rows to
+        copy them from.
         """
         progress(_STAGE, 0.0)
         table, donors = self._small_table(swaps, borrowed)
@@ -119,9 +125,10 @@ class RunModel:
         return Predictions(baseline, trials, self.truth.classes, logistic=False)
 
     def _small_table(self, swaps: Swaps, borrowed: Sequence[Borrowed]) -> tuple[Table, np.ndarray]:
-        """Return a table of the rows that `swaps` shuffles followed by the rows that they take
-        values from, and the positions of the latter in it. `borrowed` names columns in which the
-        former already hold other rows' values.
+        """Copy the rows that `swaps` shuffles, followed by the rows that supply their values, into
+        a new table. Return it, and `swaps.donors` renumbered as positions in it.
+
+        `borrowed` names columns in which the shuffled rows first take other rows' values.
         """
         whole = self.rows.table
         if not swaps.columns:
@@ -145,8 +152,11 @@ class RunModel:
         progress: Progress,
         shortcuts: bool,
     ) -> list[Responses]:
-        """Return the predictions for the rows unshuffled and then for each swap. Raise `Inexact`
-        if a faster way of computing them disagrees with the model.
+        """Return a list of {model method: output} for the first rows of `table`: unshuffled, and
+        then for each of `swaps`. `recipients` are those rows' positions in the user's table.
+
+        With `shortcuts`, a faster way than calling the model may be used, and `Inexact` is raised
+        if it disagrees with the model.
         """
         predictor = self.predictor
         if predictor.offset is not None:
@@ -172,8 +182,9 @@ class RunModel:
     def _evaluator(
         self, table: Table, recipients: np.ndarray, job: Job, shortcuts: bool
     ) -> Evaluator:
-        """Return the evaluator that predicts the first rows of `table`. `recipients` are their
-        positions in the whole table, which decide each row's fold.
+        """Return the object that predicts shuffles of the first rows of `table`, by a fast way if
+        `shortcuts` allows one. `recipients` are those rows' ascending positions in the user's
+        table, which decide the cross-validation model for each.
         """
         problem = self.rows
         assert problem.model is not None
@@ -210,14 +221,18 @@ class RunModel:
 def _respond(
     evaluator: Evaluator, swaps: list[Swap], methods: Sequence[str]
 ) -> Iterator[Responses]:
-    """Yield the predictions for the unshuffled rows, and then those for each of `swaps`."""
+    """Yield {model method: output} from `evaluator` for the unshuffled rows, and then for each
+    feature's shuffles in `swaps`.
+    """
     yield dict(evaluator.baseline)
     if swaps:
         yield from evaluator.respond(swaps, methods)
 
 
 def _are_equal(expected: np.ndarray, found: np.ndarray) -> bool:
-    """Decide whether two sets of predictions are the same, as far as single precision can tell."""
+    """Return whether two arrays of predictions have the same shape and values, allowing floats the
+    rounding error of single precision.
+    """
     if expected.shape != found.shape or found.dtype.kind != "f":
         return np.array_equal(expected, found)
     rounding = 16 * np.finfo(np.float32).eps

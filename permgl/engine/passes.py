@@ -1,4 +1,6 @@
-"""Sets up the passes of all shuffles over a problem's model, or over its folds' models."""
+"""Chooses how a run's shuffles are predicted, for one model or for each cross-validation fold's,
+and sets up the loops over them. A scorer that must call the model itself gets a loop of its own.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -25,7 +27,9 @@ T = TypeVar("T")
 
 
 class _FoldModel(NamedTuple):
-    """One model, the rows that it answers for, and the scorers of those rows."""
+    """A fitted model with the slice of rows that it predicts (None is all) and the user's scorers,
+    bound to those rows' targets.
+    """
 
     model: Adapter
     fold: slice | None  # None without cross-validation
@@ -33,8 +37,9 @@ class _FoldModel(NamedTuple):
 
 
 def exactly(attempt: Callable[[bool], T], shortcuts: bool = True) -> T:
-    """Return `attempt(shortcuts)`. If a fast evaluator turns out to disagree with the model,
-    return `attempt(False)`, which calls only the model itself.
+    """Return `attempt(shortcuts)`, whose argument allows faster ways of predicting than calling the
+    model. If one of those turns out to disagree with the model (`Inexact`), return
+    `attempt(False)`.
     """
     try:
         return attempt(shortcuts)
@@ -51,10 +56,11 @@ def start_passes(
     shortcuts: bool,
     progress: Progress,
 ) -> list[tuple[Trials, list[Collector]]]:
-    """Return the loops that will predict every shuffle, each paired with the collectors that
-    summarise its predictions. These have already been given the unshuffled predictions.
+    """Return a list of (loop that will predict every shuffle, those of `collectors` that score or
+    store its predictions). The collectors have already been given the unshuffled predictions.
 
-    Scorers that need the model itself get a pass of their own, so that all else keeps its shortcut.
+    `shortcuts` allows faster ways of predicting than calling the model. There is one loop, or two
+    if a scorer needs the model itself while other collectors can use a faster way.
     """
     assert problem.model is not None
     predictor = replace(predictor, offset=offset_of(problem))
@@ -107,7 +113,9 @@ def start_passes(
 
 
 def _parts(problem: Problem, metrics: Sequence[Opaque]) -> list[_FoldModel]:
-    """Return each fold's model with its rows and scorers, or without folds the one model."""
+    """Return for each cross-validation fold its model, its rows, and the scorers behind `metrics`
+    bound to those rows. Without folds, the list has one entry for all rows.
+    """
     assert problem.model is not None
     if not problem.folds:
         return [_FoldModel(problem.model, None, {each.key: each.scorer for each in metrics})]
@@ -120,7 +128,9 @@ def _parts(problem: Problem, metrics: Sequence[Opaque]) -> list[_FoldModel]:
 
 
 def _over_folds(problem: Problem, evaluators: Sequence[Evaluator]) -> Evaluator:
-    """Join the evaluators of the folds into one, or without folds return the only one."""
+    """Return one evaluator (the object that predicts shuffled rows) for the whole table, given one
+    for each cross-validation fold. Without folds, return the only one.
+    """
     assert problem.model is not None
     if not problem.folds:
         return evaluators[0]
@@ -128,8 +138,8 @@ def _over_folds(problem: Problem, evaluators: Sequence[Evaluator]) -> Evaluator:
 
 
 def _calling(problem: Problem, job: Job, part: _FoldModel) -> Evaluator:
-    """Return an evaluator that calls the scorers with the model on each shuffled table, and
-    gives their scores in place of predictions.
+    """Return an evaluator that builds each shuffled table for the rows of one fold (`part`), calls
+    the user's scorers on it with that fold's model, and gives their scores in place of predictions.
     """
     model = part.model.model
     offset = offset_of(problem)
@@ -140,7 +150,9 @@ def _calling(problem: Problem, job: Job, part: _FoldModel) -> Evaluator:
 
 
 def _of_rows(scorer: Scorer, rows: slice) -> Scorer:
-    """Return a scorer with the target and the weights of some rows only."""
+    """Return a copy of `scorer` whose target and sample weights are cut down to the slice
+    `rows`.
+    """
     return replace(
         scorer, y=scorer.y[rows], weight=None if scorer.weight is None else scorer.weight[rows]
     )

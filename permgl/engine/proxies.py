@@ -30,9 +30,11 @@ _MOST_UNCLEAR = 3  # columns that are named where none is clear
 
 
 def proxies_of(audited: Evaluation, name: str, progress: Progress = silent) -> Evaluation:
-    """Return how well the audited model's columns predict a column, and which of them do.
+    """Fit the default model to predict the column `name` from the audited model's columns, and
+    return that model's permutation importances, which show the proxies for it.
 
-    The first of its notes sums that up, and says which of those the audited model relies on.
+    The first note of the result sums them up, and says which of them matter in `audited`, the
+    original model's result.
     """
     study = audited.study.with_rows("Finding proxies")
     name = column_named(study, name, "to find proxies for")
@@ -43,8 +45,8 @@ def proxies_of(audited: Evaluation, name: str, progress: Progress = silent) -> E
 
 
 def noting_proxies(audited: Evaluation, proxies: Evaluation) -> Evaluation:
-    """Return the `audited` result with the summary of `proxies` as its first note, and with the
-    column that the proxies predict marked to be kept in the saved file.
+    """Return the `audited` result with a first note that sums up `proxies`, the result of
+    `proxies_of`. The column that the proxies predict is marked to be kept in a saved file.
     """
     study = audited.study.with_rows("Finding proxies")
     column = proxies.study.with_rows("Finding proxies").rows.target
@@ -54,7 +56,10 @@ def noting_proxies(audited: Evaluation, proxies: Evaluation) -> Evaluation:
 
 
 def _problem(study: Study, name: str, progress: Progress) -> Problem:
-    """Fit the default model to predict one column from the model's others, on the kept rows."""
+    """Fit the default model to predict the column `name` from the audited model's other columns, on
+    the rows whose predictions `study` stores. Return it with its held-out rows, ready to be
+    audited.
+    """
     import pandas as pd
 
     remarks = Remarks()
@@ -119,7 +124,10 @@ def _usable_rows(study: Study, name: str, remarks: Remarks) -> np.ndarray:
 
 
 def _summary(audited: Evaluation, found: Evaluation, name: str) -> str:
-    """Say how well a column can be predicted, from what, and what the audited model makes of it."""
+    """Return a few sentences on how well the column `name` can be predicted and from which columns,
+    according to the result `found`, and on which of those matter to the original model in
+    `audited`.
+    """
     score = (
         f"{found.metric_label} {short(found.baseline)}, against {short(found.constant, 1)} for a "
         "constant guess"

@@ -1,6 +1,7 @@
-"""Chooses a random sample that answers within seconds, where a run on all rows would take long.
+"""Chooses the size of a random sample of rows whose importances take only seconds, where all rows
+would take long.
 
-A window shows that sample first, and a long `explain` names it. The clock decides only whether
+A window shows that sample first, and a long `explain` suggests it. Timings decide only whether
 there is a sample and which round size it has: its numbers are those that `max_rows` gives.
 """
 
@@ -26,7 +27,9 @@ _SCORING = "Scoring shuffles"
 
 
 def quick_rows(problem: Problem, options: Options) -> int | None:
-    """Return the size of the sample to answer from first, or None if all rows are quick enough."""
+    """Return how many rows to sample so that a first result comes in about 1.5 s, judged by timing
+    the model, or None if all rows are quick enough.
+    """
     rows = _scored_rows(problem, options)
     if rows < _LEAST_SAVING * SIZES[0]:
         return None
@@ -38,7 +41,9 @@ def quick_rows(problem: Problem, options: Options) -> int | None:
 
 
 def advising(progress: Progress, problem: Problem, options: Options) -> Progress:
-    """Wrap a run's callback, so that a long run's stage says what `max_rows` would save."""
+    """Return the `progress` callback wrapped so that, once scoring looks like taking over 20 s, the
+    stage's text suggests a value of `max_rows` and says how long that would take.
+    """
     rows = _scored_rows(problem, options)
     if rows < _LEAST_SAVING * SIZES[0]:
         return progress
@@ -62,20 +67,24 @@ def advising(progress: Progress, problem: Problem, options: Options) -> Progress
 
 
 def _scored_rows(problem: Problem, options: Options) -> int:
-    """Return how many rows a run scores."""
+    """Return how many rows a run scores: all of the table's, or `options.max_rows` if that is
+    fewer.
+    """
     return min(problem.table.rows, options.max_rows or problem.table.rows)
 
 
 def _size_within(rows: int, seconds_per_row: float) -> int:
-    """Return the largest sample size in `SIZES` that takes at most `QUICK` seconds and is at most
-    `rows / _LEAST_SAVING`, or the smallest size if none is.
+    """Return the largest round sample size, from 100 to 20,000, that takes at most 1.5 s at
+    `seconds_per_row` and is at most a quarter of the table's `rows`. Return 100 if none is.
     """
     most = min(QUICK / seconds_per_row, rows / _LEAST_SAVING)
     return max((size for size in SIZES if size <= most), default=SIZES[0])
 
 
 def _seconds_per_prediction(problem: Problem, options: Options) -> float:
-    """Estimate what one row costs in one trial, by timing the model on more and more rows."""
+    """Estimate the seconds needed to predict and score one row in one shuffle, by timing the model
+    on more and more rows. Return 0 if the model fails on a part of the table.
+    """
     model = problem.model
     assert model is not None
     seconds = 0.0

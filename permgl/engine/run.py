@@ -58,7 +58,11 @@ _MANY_PREDICTIONS = 1_000_000  # from which a missed shortcut is worth a note
 def result_of(
     source: Source, options: Options, progress: Progress, playback: bool = False
 ) -> Evaluation:
-    """Load a source, run it and answer the options' query. A saved result is given as it is."""
+    """Load the table and model that `source` describes, compute their permutation importance, and
+    return the results that `options` ask for. A saved result is returned without a new run.
+
+    With `playback`, the result also holds what a window needs to animate the shuffles.
+    """
     if isinstance(source, Saved):
         return source.result
     problem = load(source, progress)
@@ -73,7 +77,12 @@ def run(
     *,
     playback: bool = False,
 ) -> Evaluation:
-    """Compute a problem's permutation importance, and return the results that `options` ask for."""
+    """Compute the permutation importance of a loaded model and table (`problem`), and return the
+    results that `options` ask for.
+
+    `progress(stage, fraction)` is called as the work goes on, and may cancel it by raising. With
+    `playback`, the result also holds what a window needs to animate the shuffles.
+    """
     study = study_of(problem, options, progress, playback=playback)
     return evaluate(study, Query.of(options)).answered(progress)
 
@@ -85,12 +94,12 @@ def study_of(
     *,
     playback: bool = False,
 ) -> Summary:
-    """Score every shuffle of every feature, and return the scores and stored predictions (the
-    study).
+    """Score every shuffle of every feature, and return a `Study`: the importances from all rows,
+    with the rows, shuffles and predictions from which other results can be computed later.
 
-    The study stores the answers to the options' own query, from every row. With `playback` it is
-    for a window: it can play every row that fits in memory, and refers to the problem's own table
-    instead of a copy. A target that only a scorer can read gives a summary with no rows.
+    With `playback` it also holds what a window needs to animate as many rows as fit in memory, and
+    refers to the problem's own table instead of a copy. If only the user's scorer can read the
+    target, a plain `Summary` without rows is returned.
     """
     _require_room(problem, options, playback)
     ordinary = problem.ordinary
@@ -107,8 +116,8 @@ def study_of(
 
 
 class _Run:
-    """One attempt at computing permutation importance, which chooses the rows and features and
-    scores their shuffles.
+    """One attempt at computing permutation importance. Creating it chooses the rows and features,
+    and `study` scores their shuffles. It is made again if a fast way of predicting proves inexact.
     """
 
     def __init__(
@@ -159,7 +168,12 @@ class _Run:
         _require_room_for_scores(self.scoring, options)
 
     def study(self, shortcuts: bool, playback: bool) -> Summary:
-        """Run all trials, and return the study with its stored answers and its warnings."""
+        """Predict and score every shuffle, and return the results with their warnings and the
+        stored predictions.
+
+        `shortcuts` allows fast ways of predicting, such as the compiled tree kernel, in place of
+        calls to the model. `playback` also stores what a window needs to animate the shuffles.
+        """
         options = self.options
         scoring = self.scoring
         names = tuple(feature.name for feature in self.features)
@@ -226,8 +240,11 @@ class _Run:
     def _collect(
         self, scores: list[Scores], others: Sequence[Collector], shortcuts: bool
     ) -> tuple[str, dict[tuple[int, ...], np.ndarray]]:
-        """Predict and score every shuffle. Return the name of the evaluator that was used, and
-        the drops in score when each cluster of related columns is shuffled together.
+        """Predict every shuffle, and pass the predictions to `scores` (one accumulator for each
+        metric) and to the `others`. `shortcuts` allows fast ways of predicting.
+
+        Returns the name of the way that was used, such as "trees", and {column positions: drop in
+        score in each repeat} for each cluster of correlated columns, shuffled together.
         """
         passes = start_passes(
             self.problem, self.predictor, self.job, [*scores, *others], shortcuts, self.progress
@@ -242,10 +259,12 @@ class _Run:
         return leading.name, together
 
     def _shuffle_clusters(self, trials: Trials, first: Scores) -> dict[tuple[int, ...], np.ndarray]:
-        """Shuffle each cluster of related columns together a few times, and return {columns:
-        drops in score}.
+        """Shuffle each cluster of correlated columns together a few times, to see whether its
+        columns hide each other's importance. Return {column positions: drop in score in each
+        repeat}.
 
-        They show whether the columns of a cluster really hide each other's importance.
+        `trials` makes the predictions, and `first` supplies the metric. Clusters that are already
+        shuffled as a group are left out, as are all under conditional shuffles.
         """
         grouped = [set(feature.columns) for feature in self.features if len(feature.columns) > 1]
         grouped += map(set, self.dummies)  # these get a warning of their own
@@ -271,8 +290,8 @@ class _Run:
 
     def _summary(self, evaluator: str, shortcuts: bool) -> Summary:
         """Return a `Summary` of the run's features, metrics, settings and notes, with no results
-        yet. `evaluator` names how the predictions were made, and `shortcuts` says whether fast ways
-        were allowed.
+        yet. `evaluator` names how the predictions were made, and `shortcuts` says whether faster
+        ways than calling the model were allowed.
         """
         problem = self.problem
         options = self.options
@@ -302,8 +321,10 @@ class _Run:
     def _with_rows(
         self, summary: Summary, keeper: Keeper, allowances: tuple[Allowance, ...], borrow: bool
     ) -> Study:
-        """Return a `Study`: the summary together with the table's rows, the shuffles and the
-        stored predictions. The rows are copied unless `borrow` is set.
+        """Return a `Study` that adds to `summary` the table's rows, the shuffles and predictions
+        that `keeper` stored, and each feature's corrections to its interval (`allowances`).
+
+        The rows that it uses are copied, unless `borrow` lets it refer to the user's own table.
         """
         donors = self.donors.wait(None)
         study = Study(
@@ -330,10 +351,12 @@ class _Run:
         return trimmed
 
     def _with_model(self, study: Study, kept: np.ndarray, shortcuts: bool) -> Study:
-        """Attach the model to a study, so that it can predict further shuffles. `kept` are the
-        positions, among the scored rows, of those whose predictions the study stores.
+        """Return a copy of `study` that refers to the model, so that it can predict further
+        shuffles, by fast ways if `shortcuts` allows them.
 
-        A study that holds only some of the rows refers to the user's own table for the others.
+        `kept` are the positions, among the scored rows, of those whose predictions the study
+        stores. If the study holds only some of the rows, the others are read from the user's own
+        table.
         """
         problem = study.problem
         if problem is None or problem.table.rows < self.whole.table.rows:
@@ -345,12 +368,16 @@ class _Run:
 
 
 def _preparing(progress: Progress, done: float = 0.0) -> None:
-    """Report that the run is still being prepared, which gives the user a chance to stop it."""
+    """Tell the `progress` callback that the run is still being prepared, which gives the user a
+    chance to stop it. `done` is ignored.
+    """
     progress("Preparing", 0.0)
 
 
 def _with_positive(problem: Problem, predictor: Predictor) -> Problem:
-    """Make the second of two classes the positive one, unless the user has named one."""
+    """Return `problem` with the second of a binary classifier's classes as the positive class,
+    unless the user has named one. Any other problem is returned unchanged.
+    """
     if problem.positive is None and predictor.classes is not None and len(predictor.classes) == 2:
         return replace(problem, positive=predictor.classes.tolist()[1])
     return problem
@@ -359,9 +386,10 @@ def _with_positive(problem: Problem, predictor: Predictor) -> Problem:
 def _sampled(
     problem: Problem, options: Options, rng: np.random.RandomState
 ) -> tuple[Problem, np.ndarray | None]:
-    """Cut a problem down to `max_rows`, drawing the rows that scikit-learn's `max_samples` does.
+    """Return `problem` cut down to `options.max_rows` random rows, and those rows' positions. If
+    all rows are to be scored, return it unchanged, and None.
 
-    Their positions come second, or None if all rows stay.
+    The rows are those that scikit-learn's `max_samples` draws from the same `rng`.
     """
     rows = problem.table.rows
     wanted = options.max_rows
@@ -400,8 +428,8 @@ def _with_ordinary_score(study: Summary, ordinary: Problem, progress: Progress) 
 
 
 def _require_room(problem: Problem, options: Options, playback: bool) -> None:
-    """Raise an error if the run's row permutations, working arrays and stored predictions cannot
-    fit in memory. With `playback`, count the window's animation too.
+    """Raise `PermglError` if the run's row permutations, working arrays and stored predictions
+    cannot fit in memory. With `playback`, count what a window stores to animate the shuffles too.
     """
     rows = min(problem.table.rows, options.max_rows or problem.table.rows)
     columns = len(problem.table.names)
@@ -419,7 +447,9 @@ def _require_room(problem: Problem, options: Options, playback: bool) -> None:
 
 
 def _require_room_for_scores(scoring: Scoring, options: Options) -> None:
-    """Refuse a run that cannot hold a score for every row and class. Labels alone need none."""
+    """Raise `PermglError` if a multiclass run needs a probability or decision value for every row
+    and class, and those cannot fit in memory.
+    """
     classes = scoring.truth.classes
     if classes is None or len(classes) <= 2:
         return

@@ -1,7 +1,9 @@
-"""The trial loop, which `explain` and the drop-in share.
+"""The loop over all trials (one shuffle of one feature each), which `explain` and the drop-in
+`permutation_importance` share.
 
-It cuts the swaps into pieces, has an evaluator answer them, and shows the answers to collectors
-on several threads. The pieces depend on the job alone, so the number of workers changes no result.
+It cuts the trials into pieces, has an evaluator predict each piece, and passes the predictions to
+collectors, which score or store them on several threads. The pieces depend only on the size of the
+job, so the number of threads changes no result.
 """
 
 import math
@@ -28,7 +30,9 @@ Wait = Callable[[int], object]  # returns once the donors of so many trials are 
 
 
 class _TrialPiece(NamedTuple):
-    """Some of a feature's repeats, which one thread scores."""
+    """Some consecutive shuffles of one feature, which one thread scores: the feature's position,
+    the slice of its repeats, and their columns and source rows.
+    """
 
     feature: int
     trials: slice
@@ -57,8 +61,8 @@ class Trials:
         keep_freed_memory()
 
     def start(self, collectors: Sequence[Collector]) -> None:
-        """Give the collectors the unshuffled predictions, and free those that none of them
-        needs.
+        """Give the unshuffled predictions to `collectors`, the objects that will score or store
+        each shuffle's. Then free the outputs of any model method that none of them reads.
         """
         for collector in collectors:
             collector.start(self.baseline)
@@ -76,11 +80,11 @@ class Trials:
         first: int = 0,
         share: float = 1.0,
     ) -> None:
-        """Predict every shuffle in `swaps`, and pass the predictions to the collectors. The
-        swaps belong to the features numbered from `first` on.
+        """Predict every shuffle in `swaps`, which has an entry for each feature from position
+        `first` on, and pass the predictions to `collectors`, which score or store them.
 
-        `wait(k)` returns once the donors of the first k trials are drawn. `share` is the fraction
-        of the progress bar that this call fills.
+        `wait(k)` returns once the first k row permutations are drawn. `share` is the fraction of
+        the progress bar that this call fills.
         """
         self._begun += self._share
         self._share = share
@@ -148,8 +152,11 @@ class Trials:
     def _tasks(
         self, pieces: Sequence[_TrialPiece], methods: Sequence[str], wait: Wait
     ) -> Iterator[tuple[_TrialPiece, Responses | None]]:
-        """Yield each batch of shuffles with its predictions, or None if its thread is to compute
-        them.
+        """Yield (piece, predictions) for each batch of shuffles in `pieces`, once `wait` says that
+        its row permutations are drawn.
+
+        The predictions are {model method: output} for `methods`, or None if the thread that scores
+        the piece is to compute them itself.
         """
         answers: Iterable[Responses | None] = [None] * len(pieces)
         if not self._evaluator.reentrant:
@@ -165,8 +172,11 @@ class Trials:
         width: int,
         task: tuple[_TrialPiece, Responses | None],
     ) -> list[Any]:
-        """Pass one batch's predictions to the collectors, a few shuffles at a time, and return
-        each collector's partial result.
+        """Pass the predictions for one batch of a feature's shuffles to `collectors`, a few
+        shuffles at a time, and return each collector's partial result.
+
+        `task` is the batch with its predictions, or with None to have the model's `methods`
+        computed here. `width` is the number of values predicted for a row.
         """
         piece, answer = task
         swap = piece.swap
@@ -186,7 +196,9 @@ class Trials:
         return parts
 
     def _pulse(self, done: float = 0.0) -> None:
-        """Report that a share of the present call of `run` is done. The bar never moves back."""
+        """Tell the progress callback that the fraction `done` of the present call of `run` is
+        finished. The bar never moves back.
+        """
         self._done = max(self._done, self._begun + done * self._share)
         self._progress("Scoring shuffles", min(1.0, self._done))
 

@@ -15,7 +15,9 @@ Steps = Callable[[Progress], Iterable[Any]]  # work that yields better and bette
 
 
 class _Job:
-    """The progress of one piece of work, and what it has produced that nobody has taken yet."""
+    """The state that a background thread shares with the GUI thread: its progress, the results not
+    yet taken, any error, and whether it has ended.
+    """
 
     def __init__(self) -> None:
         self.stopwatch = Stopwatch()
@@ -25,7 +27,9 @@ class _Job:
 
 
 class Jobs:
-    """Runs one job at a time. A new one cancels the last and starts as soon as that has stopped."""
+    """Runs functions on a background thread, one at a time, for a window that polls for their
+    results. A new one cancels the last, and starts as soon as that has stopped.
+    """
 
     def __init__(self) -> None:
         self._wanted: _Job | None = None
@@ -33,42 +37,57 @@ class Jobs:
 
     @property
     def busy(self) -> bool:
-        """Whether the newest job still runs, or has a result or a failure to be taken."""
+        """Whether the work submitted last still runs, or has a result or an error that `take` has
+        not yet handed over.
+        """
         return self._wanted is not None
 
     @property
     def progress(self) -> Stopwatch:
-        """The newest job's stage, the share of it that is done, and the time left."""
+        """The progress of the work submitted last: its stage, the fraction that is done, and the
+        time left.
+        """
         return Stopwatch() if self._wanted is None else self._wanted.stopwatch
 
     @property
     def status(self) -> str:
-        """A line on the newest job, such as "Scoring shuffles… 40%, about 20 s left"."""
+        """A line of text on the work submitted last, such as "Scoring shuffles… 40%, about 20 s
+        left".
+        """
         return str(self.progress)
 
     def submit(self, work: Work) -> None:
-        """Start work that returns one result."""
+        """Cancel any earlier work, and call `work(progress)` on a background thread. `take` hands
+        over what it returns.
+        """
         self.submit_steps(lambda progress: [work(progress)])
 
     def submit_steps(self, steps: Steps) -> None:
-        """Start work that yields several results, such as a rough one and then an exact one."""
+        """Cancel any earlier work, and iterate over `steps(progress)` on a background thread.
+        `take` hands over each result that it yields, such as a rough one and then an exact one.
+        """
         self._wanted = _Job()
         # A daemon, so that a model stuck in one long prediction cannot keep the program open.
         Thread(target=self._run, args=(steps, self._wanted), name="permgl-job", daemon=True).start()
 
     def cancel(self) -> None:
-        """Drop the newest job, which stops at its next report of progress."""
+        """Cancel the background work and drop its results. Its thread stops when it next reports
+        progress.
+        """
         self._wanted = None
 
     def wait(self, seconds: float) -> None:
-        """Give a cancelled job up to so many seconds to clean up."""
+        """Block until the background thread has finished, but for at most `seconds`. It lets
+        cancelled work clean up.
+        """
         if self._running.acquire(timeout=seconds):
             self._running.release()
 
     def take(self) -> Any:
-        """Return the newest job's next result, or None if there is none yet.
+        """Remove and return the next result of the work submitted last, or None if there is none
+        yet.
 
-        If the job has failed, this raises a `PermglError` once its earlier results are taken.
+        If the work has failed, this raises a `PermglError` once its earlier results are taken.
         """
         job = self._wanted
         if job is None:
@@ -110,10 +129,11 @@ class Jobs:
 
 
 class ModelLock:
-    """Keeps two jobs from calling a model at once, since a user's model may not be thread-safe.
+    """Keeps two background threads from calling a model at once, since a user's model may not be
+    thread-safe.
 
-    A job lets any waiting one go first whenever it reports progress, so a short question need not
-    wait for the end of a long run.
+    The holder lets any waiting thread go first whenever it reports progress, so a short task need
+    not wait for the end of a long run.
     """
 
     def __init__(self) -> None:
@@ -122,7 +142,9 @@ class ModelLock:
 
     @contextmanager
     def held(self, progress: Progress) -> Iterator[Progress]:
-        """Hold the lock for a block of work, and yield the callback that the work must use."""
+        """Hold the lock for a `with` block, and yield a wrapper of the `progress` callback. Each
+        call of that lets any waiting thread use the model first.
+        """
         holder = get_ident()
 
         def taking_turns(stage: str, done: float) -> None:

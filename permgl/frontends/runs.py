@@ -1,4 +1,4 @@
-"""A window's request for a run: which options it may change, and the runs that answer it.
+"""Computes the results that a window asks for, and says which of its options can be changed.
 
 Where all rows would take long, a request is answered twice: first from a random sample, exactly as
 `max_rows` would answer it, and then from all rows.
@@ -81,8 +81,8 @@ class Request:
         return replace(self, source=source, options=options, unrefitted=original)
 
     def calling(self, problem: Problem, progress: Progress) -> AbstractContextManager[Progress]:
-        """Return a context manager that locks the problem's model, unless it is safe to share
-        between threads, and yields the progress callback to use meanwhile.
+        """Return a context manager that keeps other threads from calling `problem`'s model, unless
+        it is thread-safe. It yields the callback to use in place of `progress` meanwhile.
         """
         if problem.model is not None and problem.model.is_trusted:
             return nullcontext(progress)
@@ -91,7 +91,9 @@ class Request:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """What a window shows, and what it keeps in order to answer the next request sooner."""
+    """A computed result as a window holds it: the request that it answers, the points to draw, and
+    the loaded table and model, which the next request can use again.
+    """
 
     request: Request
     problem: Problem | None  # with all its rows, so that nothing is loaded twice; None if saved
@@ -103,17 +105,19 @@ class Run:
 
     @property
     def source(self) -> Source:
-        """The source that was run."""
+        """The description of the table and model that this result came from, such as their files or
+        a built-in demo.
+        """
         return self.request.source
 
     @property
     def replay(self) -> Replay:
-        """The result with its rows, in the order in which they are drawn."""
+        """The result together with its rows and shuffles, arranged for the animation."""
         return self.cloud.replay
 
     @property
     def result(self) -> Evaluation:
-        """The importances under the metric on show."""
+        """The importances under the metric that the window shows at present."""
         return self.cloud.replay.result
 
     @property
@@ -133,20 +137,22 @@ class Run:
         return why_not_refittable(self.problem.model.model)
 
     def calling(self, progress: Progress) -> AbstractContextManager[Progress]:
-        """Return a context manager that locks the run's model, unless it is safe to share between
-        threads, and yields the progress callback to use meanwhile.
+        """Return a context manager that keeps other threads from calling this result's model,
+        unless it is thread-safe. It yields the callback to use in place of `progress` meanwhile.
         """
         if self.problem is None:
             return nullcontext(progress)
         return self.request.calling(self.problem, progress)
 
     def file_name(self, name: str) -> str:
-        """Return the name to suggest for a file of this run, which says if it is a sample's."""
+        """Return the file name to suggest for an export: `name`, with "-of-a-sample" added if this
+        is only the quick first result from a sample.
+        """
         return f"{name}-of-a-sample" if self.provisional else name
 
     def has_trials_for(self, request: Request) -> bool:
-        """Decide whether this run's shuffles can answer a request, because it differs only in the
-        metric or in asking for ratios.
+        """Return whether `request` can be answered from this result's stored predictions, because
+        it has the same source and differs at most in the metric or in asking for ratios.
         """
         if request.source is not self.source:
             return False
@@ -154,9 +160,11 @@ class Run:
 
 
 def runs_for(request: Request, last: Run | None, progress: Progress) -> Iterator[Run]:
-    """Yield the results for a request: perhaps a quick one from a sample, then that of all rows.
+    """Yield the results for a window's `request`: perhaps a quick one from a sample, then that of
+    all rows.
 
-    The `last` run's rows, model and predictions are used again where they serve.
+    `last` is the result on show, or None. Its table, model and predictions are used again where
+    they serve.
     """
     started = monotonic()
     source = request.source
@@ -188,7 +196,9 @@ def runs_for(request: Request, last: Run | None, progress: Progress) -> Iterator
 
 
 def refusal(run: Run | None, source: Source, name: str) -> str:
-    """Return why the option `name` cannot be changed for this run and source, or "" if it can."""
+    """Return a sentence on why the window cannot change the option `name`, such as "metric", or ""
+    if it can. `run` is the result on show, if any, and `source` the table and model last asked for.
+    """
     if run is not None and is_loading(run, source):
         return "Another table is being opened."
     if name in RESCORING:
@@ -209,14 +219,18 @@ def refusal(run: Run | None, source: Source, name: str) -> str:
 
 
 def is_loading(run: Run, source: Source) -> bool:
-    """Decide whether a source is another table than the run's. All demos count as one table."""
+    """Return whether `source`, the data last asked for, is another table than that of `run`, the
+    result on show. All built-in demos count as one table.
+    """
     if isinstance(source, Demo) and isinstance(run.source, Demo):
         return False
     return not same_table(run.source, source)
 
 
 def same_table(one: Source, other: Source) -> bool:
-    """Decide whether two sources differ only in their options."""
+    """Return whether two descriptions of data name the same table (the same file and target, demo
+    or object), whatever their other options.
+    """
     if isinstance(one, Files) and isinstance(other, Files):
         return (one.table, one.target) == (other.table, other.target)
     if isinstance(one, Demo) and isinstance(other, Demo):
@@ -227,7 +241,7 @@ def same_table(one: Source, other: Source) -> bool:
 
 
 def differing(one: Options, other: Options) -> set[str]:
-    """Return the names of the options whose values differ."""
+    """Return the names of the fields, such as "repeats", in which two sets of options differ."""
     return {name for name, value in vars(one).items() if value != vars(other)[name]}
 
 
@@ -300,7 +314,9 @@ def _metrics_on_offer(result: Evaluation) -> dict[str, Any]:
 
 
 def _groups_without(groups: Mapping[str, Any], columns: tuple[str, ...]) -> dict[str, list[str]]:
-    """Return the groups without some columns, and without any group that is then empty."""
+    """Return `groups`, {group name: column names}, without the named `columns`, and without any
+    group that is then empty.
+    """
     remaining = {}
     for name, members in groups.items():
         kept = [member for member in members if member not in columns]

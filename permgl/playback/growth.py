@@ -1,4 +1,6 @@
-"""Builds the bar chart as it stands at one moment of the test."""
+"""Builds the bar chart of importances as it stands at one moment of the animation, when only some
+shuffles have been played.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -27,7 +29,9 @@ _NO_ROWS = "The selection holds no row that can be scored, so this is for all ro
 
 @dataclass(frozen=True, eq=False)
 class ScoredRows:
-    """Importances that the chart shows in place of the run's own: of some rows, or rough ones."""
+    """Importances that the bar chart shows in place of the run's own: those of a selection of rows,
+    or quick approximate ones from a sample.
+    """
 
     result: Evaluation | None  # None where there was no row to score
     rows: int  # that were asked about; the result may come from a sample of them
@@ -71,7 +75,9 @@ def score_rows(
 
 
 def table_rows(result: Evaluation) -> int:
-    """Return how many rows there were to be scored, before `max_rows` drew any sample."""
+    """Return how many rows the table behind `result` had for scoring, before `max_rows` drew any
+    sample.
+    """
     if result.origin is None:
         return result.study.scored
     return result.origin.shape[0]
@@ -81,7 +87,8 @@ def table_rows(result: Evaluation) -> int:
 class GrowingChart:
     """The importance bar chart, whose bars grow as the animation plays each shuffle.
 
-    It may mark an earlier result's values, or show the importances of other `scored` rows.
+    It may mark an earlier result's values (`previous`), or show the importances of a selection of
+    rows (`scored`).
     """
 
     replay: Replay
@@ -108,13 +115,16 @@ class GrowingChart:
         return bool(self.trials)
 
     def at(self, frame: Frame, first: int, count: int) -> Chart:
-        """Return the chart at a frame, with `count` bars from the `first` of those listed."""
+        """Return the chart as it stands at the animation's moment `frame`, with `count` bars
+        starting at position `first` among the features that pass the name filter.
+        """
         bars = tuple(self._bar(rank, frame) for rank in self.ranks[first : first + count])
         return replace(self._without_bars, bars=bars, first=first)
 
     def followed_by(self, replay: Replay, frame: Frame) -> "GrowingChart":
-        """Return the chart for a new run, marked with the importances that this one had finished
-        showing by `frame`.
+        """Return the chart for `replay`, a new result, with marks at the importances that this
+        chart had finished showing by the moment `frame`. There are none if the two measure
+        different things.
         """
         result = self.replay.result
         marks = dict(self.previous)
@@ -126,7 +136,9 @@ class GrowingChart:
         return GrowingChart(replay, kept, result.baseline if kept else None)
 
     def fitted(self, frame: Frame, width: float, height: float) -> Chart:
-        """Return the chart with as many bars as fit a size, among them the one being played."""
+        """Return the chart at the animation's moment `frame`, with as many bars as fit in `width`
+        by `height` pixels. If not all do, it shows the page with the feature being played.
+        """
         order = self.replay.order
         most = self.at(frame, 0, int(height / draw.ROW))
         if draw.geometry(most, width, height).room >= len(order):
@@ -138,14 +150,18 @@ class GrowingChart:
 
     @cached_property
     def _shown(self) -> Evaluation:
-        """The result whose bars are drawn: that of the `scored` rows, or else the whole run's."""
+        """The result whose bars are drawn: that of a selection or a quick sample of rows if there
+        is one, or else the whole run's.
+        """
         if self.scored and self.scored.result:
             return self.scored.result
         return self.replay.result
 
     @cached_property
     def selected(self) -> bool:
-        """Whether the bars are those of some selected rows."""
+        """Whether the bars show the importances within rows that the user has selected, and not
+        those of all rows.
+        """
         return bool(self.scored and self.scored.result and self.scored.where)
 
     @cached_property

@@ -1,4 +1,6 @@
-"""A study's trials in the order in which its rows are drawn. It reads the study's arrays."""
+"""Looks up a run's stored shuffles and predictions for the animation, with the rows in the random
+order in which they are drawn.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -31,19 +33,21 @@ class Trace:
 
     @classmethod
     def of(cls, study: Study, scorer: Any) -> "Trace":
-        """Return the lookup for a run's stored shuffles, with `scorer` deciding which rows are
-        wrong.
+        """Return the lookup for the shuffles stored in the finished run `study`. The metric
+        `scorer` decides which rows count as predicted wrongly.
         """
         swaps, predictions, *order = study.cached("playing order", lambda: _in_random_order(study))
         return cls(swaps, predictions, outcomes_of(study, scorer), *order)
 
     @property
     def columns(self) -> tuple[tuple[int, ...], ...]:
-        """Return the table's columns that each feature shuffles."""
+        """Return for each feature the positions of the table's columns that it shuffles."""
         return self.swaps.columns
 
     def sources(self, trial: tuple[int, int] | None, shown: Any) -> np.ndarray:
-        """Return the table row from which each of some drawn rows takes its value in a shuffle.
+        """Return the table row from which each of some rows takes its value in the shuffle `trial`,
+        (feature, repeat). With None, that is the row itself. `shown` picks the rows by their place
+        in the drawing order.
 
         With a `trial` of None, that is the row itself.
         """
@@ -53,7 +57,9 @@ class Trace:
         return self.swaps.donors_of(feature)[repeat].take(self.order[shown])
 
     def missed(self, trial: tuple[int, int] | None, shown: Any) -> np.ndarray:
-        """Return 1 for each of some drawn rows that is predicted wrongly after a shuffle, else 0.
+        """Return uint8 1 for each of some rows that is predicted wrongly in the shuffle `trial`,
+        (feature, repeat), and 0 for the others. None is no shuffle. `shown` picks the rows by their
+        place in the drawing order.
 
         A `trial` of None is no shuffle.
         """
@@ -64,7 +70,9 @@ class Trace:
         return (packed >> (positions.astype(np.uint8) & 7)) & 1
 
     def take(self, some: np.ndarray) -> "Trace":
-        """Return a trace that shows only the rows at some ascending positions."""
+        """Return the same lookup for fewer rows. `some` are ascending places in the drawing
+        order.
+        """
         predicted_at = self.predicted_at[some[some < len(self.predicted_at)]]
         return replace(
             self, order=self.order[some], rows=self.rows[some], predicted_at=predicted_at

@@ -1,1 +1,3 @@
-"""Saved studies: their schema, their file, and migrations. Reading one never runs code from it."""
+"""Saves and opens .permgl result files: their schema, their zip container, and migrations from
+older formats. Reading one never runs code from it.
+"""

@@ -1,4 +1,6 @@
-"""The container: an uncompressed zip of one JSON document and the arrays that it refers to."""
+"""Writes and reads the container of a .permgl file: an uncompressed zip of one JSON document and
+the .npy arrays that it refers to.
+"""
 
 import io
 import json
@@ -30,7 +32,9 @@ _CHECKERS = 2  # threads
 
 
 def write(path: Path, document: Any, arrays: Sequence[np.ndarray]) -> None:
-    """Write a JSON document and its arrays, as arrays/0.npy and so on, each aligned for mapping."""
+    """Write a zip file at `path` with `document` as JSON and `arrays` as arrays/0.npy and so on,
+    each aligned so that it can be memory-mapped.
+    """
     text = json.dumps(document, allow_nan=False)
     if len(text) > MOST_DOCUMENT_BYTES:
         raise PermglError("The table holds over 1 GB of distinct text. Use fewer rows (max_rows).")
@@ -46,7 +50,9 @@ def write(path: Path, document: Any, arrays: Sequence[np.ndarray]) -> None:
 
 
 class Archive:
-    """Reads the parts of an open study file, and verifies each one's checksum first."""
+    """Reads the JSON document and the arrays in an open .permgl zip file, and verifies each one's
+    checksum first.
+    """
 
     def __init__(self, file: IO[bytes]) -> None:
         with zipfile.ZipFile(file) as archive:
@@ -60,7 +66,9 @@ class Archive:
             raise ValueError("its parts claim more bytes than the file has")
 
     def document(self) -> Any:
-        """Return the parsed JSON document."""
+        """Return the parsed JSON document, study.json, which describes the saved result and refers
+        to the arrays by number.
+        """
         size = self._parts[DOCUMENT].file_size
         if size > MOST_DOCUMENT_BYTES:
             raise ValueError(f"its {DOCUMENT} is over 1 GB")
@@ -68,13 +76,15 @@ class Archive:
         return json.loads(bytes(self._part(DOCUMENT)))
 
     def arrays(self) -> list[np.ndarray]:
-        """Return every array, in the order of their numbers."""
+        """Return every array in the zip file, in order: arrays/0.npy, arrays/1.npy and so on."""
         sizes = [part.file_size for name, part in self._parts.items() if name.endswith(".npy")]
         require_memory(sum(size for size in sizes if size < MAPPED_BYTES), "Opening this study")
         return list(ordered_map(self._array, range(len(sizes)), _CHECKERS))
 
     def _array(self, number: int) -> np.ndarray:
-        """Return one array: a view of the file if it is large, and otherwise a copy."""
+        """Return the array in arrays/`number`.npy: a memory-mapped view of the file from 32 MiB on,
+        and otherwise a copy.
+        """
         content = self._part(_name(number))
         header = io.BytesIO(content[:_NPY_HEADER_BYTES])
         first = npy.read_magic(header) == (1, 0)
@@ -86,7 +96,9 @@ class Archive:
         return array if len(content) >= MAPPED_BYTES and array.flags.aligned else array.copy("K")
 
     def _part(self, name: str) -> memoryview:
-        """Return the bytes of one part, or raise ValueError if they fail their checksum."""
+        """Return the bytes of the zip member `name`, or raise ValueError if they fail their
+        checksum.
+        """
         part = self._parts[name]
         lengths = _LOCAL_HEADER.unpack_from(self._bytes, part.header_offset)
         start = part.header_offset + _LOCAL_HEADER.size + sum(lengths)
@@ -97,5 +109,5 @@ class Archive:
 
 
 def _name(number: int) -> str:
-    """Return the name of the part that holds the array with that number."""
+    """Return the name in the zip file of the array with that number: 3 gives "arrays/3.npy"."""
     return f"arrays/{number}.npy"

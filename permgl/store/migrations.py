@@ -1,4 +1,5 @@
-"""Turns what earlier releases stored, and any result's JSON, into a document of the present schema.
+"""Converts older .permgl files, old pickles and any result's JSON into the dict that the present
+file format holds (the document).
 
 Format 1 of .permgl files and the pickles of that time hold a result's fields under the names that
 they had then. Those names are spelled out here, and must never follow a change in the code.
@@ -25,7 +26,10 @@ _NUMBER_COLUMNS = {"importance", "more_misses", "low", "high", "relative"}
 
 
 def from_format_1(result: Fields) -> Document:
-    """Return the document for the fields of a result in format 1, with or without its study."""
+    """Convert `result`, the dict of a result's fields as format 1 of .permgl files stored them,
+    into the dict of the present format. It may lack the key "study", which holds the rows and
+    predictions.
+    """
     per_metric = [result, *result["others"]]
     study = result.get("study")
     ratio = any(each["ratio"] for each in per_metric)
@@ -74,9 +78,10 @@ def from_format_1(result: Fields) -> Document:
 
 
 def from_pickle(state: Fields) -> Document:
-    """Return the document for a `Result` that was pickled with the fields of format 1.
+    """Convert `state`, the attributes of a `Result` pickled by an early release, into the dict of
+    the present file format.
 
-    The results under its `others` must be given as such fields too.
+    The results for further metrics, under its key "others", must be dicts of attributes too.
     """
     effects = state.get("kept_effects") or {}
     fields = {
@@ -88,7 +93,9 @@ def from_pickle(state: Fields) -> Document:
 
 
 def from_json(report: Fields) -> Document:
-    """Return the document for the JSON that `Result.to_json` gives, in any release."""
+    """Convert `report`, the parsed JSON that `Result.to_json` gives in any release, into the dict
+    of the present file format, with no rows or predictions.
+    """
     first, *others = (_json_metric(report, metric) for metric in report["metrics"])
     position = first["features"].index
     effects = report.get("effects", {})
@@ -137,7 +144,9 @@ def from_json(report: Fields) -> Document:
 
 
 def _record(fields: Fields) -> Fields:
-    """Decode one of format 1's records as the dict of its fields."""
+    """Return `fields` unchanged. It decodes an object in a format 1 file as the plain dict of its
+    fields, so that the object's old class is not needed.
+    """
     return fields
 
 
@@ -153,7 +162,9 @@ def _broadcast(array: np.ndarray, shape: list[int]) -> np.ndarray:
 
 
 class _OldRemark(str):
-    """A note or a warning of format 1, with the attributes that a pickled one has."""
+    """The text of a note or warning read from a format 1 file. Like a pickled one, it has the
+    attributes `fact`, `weight` (how serious it is) and `cures` (suggested fixes).
+    """
 
     def __new__(cls, fact: str, how: str, weight: int, *cures: Fields) -> "_OldRemark":
         remark = super().__new__(cls, f"{fact} {how}".rstrip())
@@ -178,7 +189,9 @@ FORMAT_1_TYPES: Mapping[str, Callable[..., Any]] = {
 
 
 def _remark(remark: str) -> Document:
-    """Convert a note or a warning, which may be plain text."""
+    """Convert an old note or warning, which may be a plain string, into the present format's dict:
+    the fact, the advice, how serious it is, and the suggested fixes.
+    """
     attributes = getattr(remark, "__dict__", {})
     fact = attributes.get("fact", str(remark))
     return {
@@ -193,7 +206,9 @@ def _remark(remark: str) -> Document:
 
 
 def _scorer(scorer: str | Fields) -> Document:
-    """Convert a scorer's name, a `MadeScorer` or a `LostScorer`."""
+    """Convert a metric as format 1 stored it into the present format's dict. `scorer` is a name,
+    the arguments of a `make_scorer` call, or just the name of the user's own function.
+    """
     if isinstance(scorer, str):
         return {"kind": "named", "name": scorer}
     if "function" not in scorer:
@@ -208,7 +223,9 @@ def _scorer(scorer: str | Fields) -> Document:
 
 
 def _origin(origin: Fields | None) -> Document | None:
-    """Convert where a run came from, which the first release did not record."""
+    """Convert format 1's record of a run's model, table, options, versions and date into the
+    present format's dict. None, from the first release, stays None.
+    """
     if origin is None:
         return None
     return {
@@ -226,7 +243,9 @@ def _origin(origin: Fields | None) -> Document | None:
 
 
 def _example(problem: Fields) -> Document | None:
-    """Recognise a built-in example by its title. Format 1 stored its captions instead."""
+    """Return the present format's entry for the built-in demo that the format 1 `problem` came
+    from, recognised by its title, or None if it is the user's own data.
+    """
     for name, preset in PRESETS.items():
         if problem["lesson"] and problem["title"] == preset.title:
             weights, intercept = problem["boundary"] or (None, 0.0)
@@ -258,8 +277,9 @@ def _importances(fields: Fields, scorer: str | Fields) -> Document:
 
 
 def _verdicts(fields: Fields) -> Document:
-    """Derive each feature's verdict, such as whether it matters, from format 1's flags. It stored
-    no p-values and no sensitivities.
+    """Return each feature's verdict ("helps", "harms" or "unclear") and the entries that go with
+    it, derived from the `fields` of a result in format 1. P-values and sensitivities were not
+    stored, and are NaN.
 
     No feature becomes "unused", since an unchanged loss does not show an unchanged prediction.
     """
@@ -331,7 +351,9 @@ def _answers(result: Fields, study: Fields | None) -> Document:
 
 
 def _effect(feature: int, effect: Fields) -> Document:
-    """Convert one feature's effect curve."""
+    """Convert format 1's curve of the mean prediction against the values of the feature at position
+    `feature` into the present format's dict.
+    """
     return {
         "feature": int(feature),
         "kind": effect["kind"],
@@ -347,7 +369,9 @@ def _effect(feature: int, effect: Fields) -> Document:
 
 
 def _regions(metric: int, feature: int, found: Fields) -> Document:
-    """Convert one feature's regions under one metric."""
+    """Convert `found`, format 1's rules on other columns under which a feature matters much more or
+    less, into the present format's dict. `metric` and `feature` are positions.
+    """
     rules = []
     for region in found["regions"]:
         conditions = []
@@ -360,7 +384,9 @@ def _regions(metric: int, feature: int, found: Fields) -> Document:
 
 
 def _trials(study: Fields) -> Document:
-    """Convert format 1's rows, shuffles and predictions to the present schema."""
+    """Convert the rows, shuffles and predictions in format 1's stored run `study` into the "trials"
+    section of the present format.
+    """
     problem = study["problem"]
     units = problem["units"]
     columns = [list(each) for each in study["columns"]]
@@ -404,7 +430,10 @@ def _trials(study: Fields) -> Document:
 
 
 def _predictions(baseline: Fields, trials: Fields, logistic: Any) -> Document:
-    """Convert format 1's outputs of each model method, before and after shuffling."""
+    """Return the present format's section for a model's outputs, given {method: array} before
+    (`baseline`) and after (`trials`) shuffling. `logistic` says that probabilities follow from the
+    decision values.
+    """
     responses = [
         {"method": key, "unshuffled": baseline[key], "trials": values}
         for key, values in trials.items()
@@ -414,8 +443,8 @@ def _predictions(baseline: Fields, trials: Fields, logistic: Any) -> Document:
 
 
 def _outcomes(trace: Fields) -> Document:
-    """Convert format 1's record of which animated rows were predicted wrongly, from its random row
-    order to the table's.
+    """Convert format 1's record, in `trace`, of which animated rows were predicted wrongly in each
+    shuffle into the present format's dict. The rows go from random order to the table's.
     """
     order = np.argsort(trace["rows"])
     old_bits = trace["miss"]
@@ -436,8 +465,9 @@ def _outcomes(trace: Fields) -> Document:
 
 
 def _shown(study: Fields, columns: list[list[int]]) -> Document:
-    """Convert format 1's animation data, where it covers other rows than those whose predictions
-    were stored in full.
+    """Convert the shuffles and predictions that format 1's stored run `study` kept for the window's
+    animation into the present format's dict, with rows in the table's order. `columns` holds each
+    feature's column positions.
     """
     trace = study["trace"]
     order = np.argsort(trace["rows"])
@@ -481,7 +511,9 @@ def _as_responses(values: np.ndarray, study: Fields) -> np.ndarray:
 
 
 def _json_metric(report: Fields, metric: Fields) -> dict[str, Any]:
-    """Read the numbers under one metric."""
+    """Return one entry of a JSON `report`'s list of metrics, `metric`, as a dict of format 1's
+    result fields: the scores, drops and intervals of all features.
+    """
     features = metric["features"]
     return {
         "rows": report["rows"],
@@ -504,7 +536,9 @@ def _json_metric(report: Fields, metric: Fields) -> dict[str, Any]:
 
 
 def _json_verdicts(features: Sequence[Fields]) -> Document:
-    """Read the verdicts and what goes with them, which the first JSON reports lacked."""
+    """Gather from a JSON report's records of `features` each one's verdict, p-value, sensitivity
+    and reasons for doubt, as {key in the present format: list or array}.
+    """
     return {
         "withheld": [each["withheld"] or "" for each in features],
         "reach": _json_numbers(features, "reach"),
@@ -516,12 +550,16 @@ def _json_verdicts(features: Sequence[Fields]) -> Document:
 
 
 def _json_numbers(records: Sequence[Fields], key: str) -> np.ndarray:
-    """Return one key's values in some records as floats, with NaN for null."""
+    """Return the value under `key` in each of the dicts `records` as a float array, with NaN for
+    null.
+    """
     return np.array([record[key] for record in records], float)
 
 
 def _json_table(records: Sequence[Fields], *keys_if_empty: str) -> dict[str, Any]:
-    """Turn a list of records into a dict of columns."""
+    """Turn a list of dicts, one for each row, into {column name: values}. With no `records`, the
+    columns are `keys_if_empty`.
+    """
     table: dict[str, Any] = {}
     for key in records[0] if records else keys_if_empty:
         if key in _NUMBER_COLUMNS:
@@ -532,7 +570,9 @@ def _json_table(records: Sequence[Fields], *keys_if_empty: str) -> dict[str, Any
 
 
 def _json_performance(records: Sequence[Fields]) -> dict[str, Any]:
-    """Turn the records of a performance table into its columns. There may be none."""
+    """Turn a JSON report's `records` of the model's performance, one for each segment of rows, into
+    {column name: values}. There may be none.
+    """
     table = _json_table(records, "level", "rows")
     for key in table.keys() - {"level", "rows", "metric", "sampled"}:
         table[key] = _json_numbers(records, key)
@@ -540,7 +580,9 @@ def _json_performance(records: Sequence[Fields]) -> dict[str, Any]:
 
 
 def _json_explanation(described: Fields) -> Document:
-    """Read the explanation of one row."""
+    """Convert a JSON report's explanation of one row's prediction, with each feature's
+    contribution, into the present file format's dict.
+    """
     terms = described["contributions"]
     same = "row", "label", "target", "start", "prediction", "scale", "running_scale"
     return {
@@ -554,7 +596,9 @@ def _json_explanation(described: Fields) -> Document:
 
 
 def _json_effect(described: Fields) -> Fields:
-    """Read an effect, whose curve lists the points of one output after those of another."""
+    """Convert a JSON report's curve of the mean prediction against one feature into format 1's
+    fields. The JSON lists all points of one class or output before those of the next.
+    """
     curve = described["curve"]
     named = (point.get("class", point.get("output")) for point in curve)
     outputs = list(dict.fromkeys(output for output in named if output is not None))

@@ -41,7 +41,9 @@ _MOST_SCORED = MAX_ROWS * MAX_FOLDS  # overlapping test folds score a row severa
 
 
 def write(study: Summary, query: Query) -> Document:
-    """Return the document for a study and a query, whose metrics must be among the study's."""
+    """Return the dict that a saved file holds for the finished run `study` and the options `query`
+    of its result. The query's metrics must be among the study's.
+    """
     return {
         "format": FORMAT,
         "written_by": f"permgl {__version__}",
@@ -60,7 +62,9 @@ def write(study: Summary, query: Query) -> Document:
 
 
 def read(document: Document) -> tuple[Summary, Query]:
-    """Return the study and the query in a document of the present format, or raise ValueError."""
+    """Return the finished run and its result's options from `document`, the decoded dict of a saved
+    file in the present format. Raise ValueError if any key, size or position is wrong.
+    """
     with Section(document, "study") as top:
         top.require(top.value("format") == FORMAT, "format")
         top.value("written_by", str)
@@ -77,7 +81,9 @@ def read(document: Document) -> tuple[Summary, Query]:
 
 
 def _read_query(section: Section, metrics: tuple[Any, ...]) -> Query:
-    """Read the query that was saved, whose metrics are positions among the study's."""
+    """Read from a saved file's `section` the options of its result, such as metrics and columns to
+    split by. The file gives the metrics as positions in `metrics`.
+    """
     with section:
         positions = section.value("metrics", list)
         section.require(positions and set(positions) <= set(range(len(metrics))), "metrics")
@@ -97,7 +103,9 @@ def _read_query(section: Section, metrics: tuple[Any, ...]) -> Query:
 
 
 def _write_run(study: Summary) -> Document:
-    """Return the section that says what was run."""
+    """Return the dict that a saved file holds to say what was run: the features, metrics, seed,
+    notes, warnings and origin.
+    """
     return {
         "features": [
             {"name": name, "columns": list(members)}
@@ -119,7 +127,9 @@ def _write_run(study: Summary) -> Document:
 
 
 def _read_run(section: Section) -> dict[str, Any]:
-    """Read the description of the run, as keyword arguments for `Summary`."""
+    """Read a saved file's features, metrics, seed, notes, warnings and origin, and return them as
+    keyword arguments for `Summary`.
+    """
     with section:
         names = []
         members = []
@@ -148,7 +158,9 @@ def _read_run(section: Section) -> dict[str, Any]:
 
 
 def _write_scorer(scorer: Any) -> Document:
-    """Describe a metric: by its name, as a call of `make_scorer`, or as the user's own code."""
+    """Return the dict that a saved file holds for a metric: a scorer's name, the arguments of a
+    `make_scorer` call, or for the user's own code only its name.
+    """
     stored = storable(scorer)
     if isinstance(stored, str):
         return {"kind": "named", "name": stored}
@@ -164,7 +176,9 @@ def _write_scorer(scorer: Any) -> Document:
 
 
 def _read_scorer(section: Section) -> Any:
-    """Read a metric as a scorer's name, a scorer, or a placeholder for the user's own code."""
+    """Read a metric from a saved file. Return a scorer's name, a scorer rebuilt by `make_scorer`,
+    or a placeholder for the user's own code, which is not saved.
+    """
     kind = section.value("kind", str)
     name = section.value("name", str)
     if kind == "named":
@@ -178,7 +192,9 @@ def _read_scorer(section: Section) -> Any:
 
 
 def _write_remark(remark: str) -> Document:
-    """Serialize a note or a warning, with the fixes that a window offers for it."""
+    """Return the dict that a saved file holds for a note or a warning: the fact, the advice, how
+    serious it is, and the fixes that a window offers.
+    """
     if not isinstance(remark, Remark):
         remark = Remark(remark)
     return {
@@ -190,7 +206,9 @@ def _write_remark(remark: str) -> Document:
 
 
 def _read_remark(section: Section) -> str:
-    """Read a note or a warning, as plain text if it is no more than that."""
+    """Read a note or a warning from a saved file: a `Remark` if it has advice, a severity or
+    suggested fixes, and otherwise a plain string.
+    """
     fact = section.value("fact", str)
     how = section.value("how", str)
     weight = section.value("weight", int)
@@ -203,7 +221,9 @@ def _read_remark(section: Section) -> str:
 
 
 def _write_origin(origin: Origin) -> Document:
-    """Describe where the run came from."""
+    """Return the dict that a saved file holds for a run's model, table, options, library versions
+    and date.
+    """
     return {
         "model": origin.model,
         "model_file": origin.model_file,
@@ -219,7 +239,9 @@ def _write_origin(origin: Origin) -> Document:
 
 
 def _read_origin(section: Section) -> Origin:
-    """Read where the run came from."""
+    """Read from a saved file the record of a run's model, table, options, library versions and
+    date.
+    """
     with section:
         return Origin(
             model=section.value("model", str),
@@ -235,13 +257,17 @@ def _read_origin(section: Section) -> Origin:
 
 
 def _write_example(example: Example) -> Document:
-    """Describe which built-in example was run, and its model's boundary if it has one."""
+    """Return the dict that a saved file holds for a built-in demo: its name, and its model's linear
+    decision boundary if it has one.
+    """
     weights, intercept = example.boundary or (None, 0.0)
     return {"preset": example.preset, "weights": weights, "intercept": intercept}
 
 
 def _read_example(section: Section) -> Example:
-    """Read which built-in example was run."""
+    """Read from a saved file which built-in demo was run, and its model's linear decision boundary
+    if it has one.
+    """
     with section:
         preset = section.value("preset", str)
         section.require(preset in PRESETS, "preset")
@@ -255,7 +281,9 @@ def _read_example(section: Section) -> Example:
 
 
 def _write_answers(answers: Mapping[Question, Any]) -> Document:
-    """Return the section with a list of stored answers for each topic."""
+    """Return the dict that a saved file holds for a run's computed results, `answers`: a list for
+    each kind, such as importances, effect curves and interacting pairs.
+    """
     lists: Document = {
         "importances": [],
         "segments": [],
@@ -296,7 +324,9 @@ def _write_answers(answers: Mapping[Question, Any]) -> Document:
 
 
 def _read_answers(section: Section, study: Summary) -> dict[Question, Any]:
-    """Read the stored answers, and check them against the study that they belong to."""
+    """Read a saved file's computed results, such as importances and effect curves, as {key:
+    result}. Their sizes and positions are checked against `study`, the run that they belong to.
+    """
     features = len(study.features)
     answers: dict[Question, Any] = {}
 
@@ -340,7 +370,9 @@ def _read_answers(section: Section, study: Summary) -> dict[Question, Any]:
 
 
 def _write_importances(importances: Importances) -> Document:
-    """Describe the importances under one metric."""
+    """Return the dict that a saved file holds for all features' importances under one metric, with
+    their intervals, verdicts and notes.
+    """
     return {
         "name": importances.metric,
         "label": importances.metric_label,
@@ -363,7 +395,9 @@ def _write_importances(importances: Importances) -> Document:
 
 
 def _read_importances(section: Section, features: int, repeats: int | None) -> Importances:
-    """Read the importances under one metric, of so many features and, if known, repeats."""
+    """Read from a saved file the importances under one metric, and check that they are of
+    `features` features and, unless it is None, `repeats` repeats.
+    """
     drops = section.array("drops", (features, repeats), "f")
     section.require(1 <= drops.shape[1] <= MAX_REPEATS, "drops")
     verdicts = section.texts("verdicts", features)
@@ -390,7 +424,9 @@ def _read_importances(section: Section, features: int, repeats: int | None) -> I
 
 
 def _read_table(section: Section) -> Columns:
-    """Read a small table, whose keys are the documented columns of one of `Result`'s frames."""
+    """Read the entry "table" of a saved file's `section` as {column name: values}, and check that
+    the columns are flat and equally long.
+    """
     table = section.value("table", dict)
     section.require(len({len(column) for column in table.values()}) == 1, "table")
     section.require(all(getattr(column, "ndim", 1) == 1 for column in table.values()), "table")
@@ -398,7 +434,9 @@ def _read_table(section: Section) -> Columns:
 
 
 def _write_outcomes(outcomes: Outcomes) -> Document:
-    """Serialize which rows are predicted wrongly in each shuffle."""
+    """Return the dict that a saved file holds for which animated rows are predicted wrongly, before
+    and in each shuffle.
+    """
     return {
         "missed_unshuffled": outcomes.baseline,
         "missed_bits": outcomes.trials,
@@ -409,7 +447,9 @@ def _write_outcomes(outcomes: Outcomes) -> Document:
 
 
 def _read_outcomes(section: Section, study: Study) -> Outcomes:
-    """Read which of the animated rows are predicted wrongly in each shuffle."""
+    """Read from a saved file which animated rows are predicted wrongly, before and in each shuffle,
+    and check the sizes against `study`.
+    """
     if study.shown is not None:
         rows = len(study.shown.swaps.recipients)
     elif study.representative is not None:
@@ -427,7 +467,9 @@ def _read_outcomes(section: Section, study: Study) -> Outcomes:
 
 
 def _write_regions(regions: Regions) -> Document:
-    """Describe a feature's regions: their table, and the conditions behind each rule."""
+    """Return the dict that a saved file holds for the rules on other columns under which a feature
+    matters much more or less: their table, and each rule's conditions.
+    """
     rules = []
     for region in regions.regions:
         conditions = [
@@ -439,7 +481,9 @@ def _write_regions(regions: Regions) -> Document:
 
 
 def _read_regions(section: Section, study: Summary) -> Regions:
-    """Read a feature's regions. A study with rows must have every column that they name."""
+    """Read from a saved file the rules on other columns under which a feature matters much more or
+    less. If `study` holds rows, it must have every column that they name.
+    """
     regions = []
     for rule in section.sections("rules"):
         conditions = []
@@ -457,7 +501,9 @@ def _read_regions(section: Section, study: Summary) -> Regions:
 
 
 def _write_effect(effect: Effect) -> Document:
-    """Describe a feature's effect curve."""
+    """Return the dict that a saved file holds for the curve of the mean prediction against one
+    feature's values.
+    """
     return {
         "kind": effect.kind,
         "values": list(effect.values),
@@ -472,7 +518,7 @@ def _write_effect(effect: Effect) -> Document:
 
 
 def _read_effect(section: Section) -> Effect:
-    """Read a feature's effect curve."""
+    """Read from a saved file the curve of the mean prediction against one feature's values."""
     values = tuple(section.value("values", list))
     outputs = tuple(section.value("outputs", list))
     section.require(values, "values")
@@ -491,7 +537,9 @@ def _read_effect(section: Section) -> Effect:
 
 
 def _write_pairs(pairs: Pairs) -> Document:
-    """Describe the pairs that interact, and how many were tried."""
+    """Return the dict that a saved file holds for the pairs of features that interact, with their
+    strengths and how many pairs were tried.
+    """
     return {
         "found": [
             {"first": first, "second": second, "strength": strength, "low": low, "high": high}
@@ -505,7 +553,9 @@ def _write_pairs(pairs: Pairs) -> Document:
 
 
 def _read_pairs(section: Section, features: int) -> Pairs:
-    """Read the pairs that interact, among so many features."""
+    """Read from a saved file the pairs of features that interact, and check that their positions
+    are below the count `features`.
+    """
     found = []
     for entry in section.sections("found"):
         first = entry.count("first", features - 1)
@@ -522,7 +572,9 @@ def _read_pairs(section: Section, features: int) -> Pairs:
 
 
 def _write_surface(surface: Surface) -> Document:
-    """Describe the mean prediction over a grid of two features."""
+    """Return the dict that a saved file holds for the mean prediction over a grid of two features'
+    values.
+    """
     return {
         "sides": [
             {"feature": feature, "kind": kind, "values": list(values), "numbers": numbers}
@@ -538,7 +590,9 @@ def _write_surface(surface: Surface) -> Document:
 
 
 def _read_surface(section: Section, features: int) -> Surface:
-    """Read the mean prediction over a grid of two among so many features."""
+    """Read from a saved file the mean prediction over a grid of two features' values, and check
+    that their positions are below the count `features`.
+    """
     positions = []
     sides = []
     for entry in section.sections("sides"):
@@ -561,7 +615,9 @@ def _read_surface(section: Section, features: int) -> Surface:
 
 
 def _write_explanation(explanation: Explanation) -> Document:
-    """Describe the explanation of one row, with that row's values."""
+    """Return the dict that a saved file holds for the explanation of one row's prediction: each
+    feature's value in that row, and its contribution.
+    """
     return {
         "row": explanation.row,
         "label": explanation.label,
@@ -579,7 +635,9 @@ def _write_explanation(explanation: Explanation) -> Document:
 
 
 def _read_explanation(section: Section) -> Explanation:
-    """Read the explanation of one row."""
+    """Read from a saved file the explanation of one row's prediction: each feature's value in that
+    row, and its contribution.
+    """
     features = section.texts("features")
     cells = tuple(section.value("values", list))
     section.require(features and len(cells) == len(features), "values")
@@ -603,7 +661,9 @@ def _read_explanation(section: Section) -> Explanation:
 
 
 def _write_trials(study: Study) -> Document:
-    """Serialize a run's rows, its shuffles and the model's predictions."""
+    """Return the dict that a saved file holds for a run's rows, its shuffles and the model's
+    predictions.
+    """
     shown = None
     if study.shown is not None:
         shown = {
@@ -623,7 +683,9 @@ def _write_trials(study: Study) -> Document:
 
 
 def _read_trials(section: Section, run: dict[str, Any]) -> dict[str, Any]:
-    """Read a run's rows, shuffles and predictions, as further keyword arguments for `Study`."""
+    """Read a saved file's rows, shuffles and predictions, and return them as keyword arguments for
+    `Study`. `run` holds its other arguments, against which sizes are checked.
+    """
     features = len(run["features"])
     with section:
         rows = _read_rows(section.section("rows"), run["positive"])
@@ -654,7 +716,9 @@ def _read_trials(section: Section, run: dict[str, Any]) -> dict[str, Any]:
 
 
 def _write_allowance(allowance: Allowance) -> Document:
-    """Serialize the corrections to one feature's interval for refitting, drift and bias."""
+    """Return the dict that a saved file holds for the corrections to one feature's confidence
+    interval, for refitting, drift over time and bias.
+    """
     return {
         "variance": float(allowance.variance),
         "bias": float(allowance.bias),
@@ -664,7 +728,9 @@ def _write_allowance(allowance: Allowance) -> Document:
 
 
 def _read_allowance(section: Section) -> Allowance:
-    """Read the corrections to one feature's interval for refitting, drift and bias."""
+    """Read from a saved file the corrections to one feature's confidence interval, for refitting,
+    drift over time and bias.
+    """
     return Allowance(
         variance=section.number("variance"),
         bias=section.number("bias"),
@@ -674,7 +740,9 @@ def _read_allowance(section: Section) -> Allowance:
 
 
 def _read_shown(section: Section, rows: Rows, kept: Swaps, classes: np.ndarray | None) -> Shown:
-    """Read the shuffles and predictions that a window animates beyond the rows `kept` in full."""
+    """Read from a saved file the further shuffles and predictions that a window animates. They must
+    fit the table `rows`, and have as many features and repeats as `kept`, the run's main shuffles.
+    """
     with section:
         features = len(kept.columns)
         swaps = _read_swaps(section.section("swaps"), rows.table, features, kept.repeats)
@@ -686,7 +754,9 @@ def _read_shown(section: Section, rows: Rows, kept: Swaps, classes: np.ndarray |
 
 
 def _write_rows(rows: Rows) -> Document:
-    """Describe the table, the target and all else that is known about each row."""
+    """Return the dict that a saved file holds for the table with its target, weights, folds, groups
+    of dependent rows and the columns that the model does not take.
+    """
     return {
         "table": rows.table,
         "target": rows.y,
@@ -707,7 +777,9 @@ def _write_rows(rows: Rows) -> Document:
 
 
 def _read_rows(section: Section, positive: Any) -> Rows:
-    """Read the table, and check that everything about its rows has one value for each."""
+    """Read from a saved file the table with its target, weights, folds and other columns, and check
+    that each has a value for every row. `positive` is the positive class, or None.
+    """
     with section:
         table = section.value("table", Table)
         size = table.rows
@@ -753,7 +825,9 @@ def _read_rows(section: Section, positive: Any) -> Rows:
 
 
 def _write_swaps(swaps: Swaps) -> Document:
-    """Serialize the shuffles: their columns, the rows changed and the rows that gave the values."""
+    """Return the dict that a saved file holds for the shuffles: their columns, the rows changed and
+    the rows that gave the values.
+    """
     return {
         "columns": [[int(column) for column in columns] for columns in swaps.columns],
         "recipients": swaps.recipients,
@@ -762,7 +836,9 @@ def _write_swaps(swaps: Swaps) -> Document:
 
 
 def _read_swaps(section: Section, table: Table, count: int, repeats: int | None) -> Swaps:
-    """Read `count` shuffles, and check that their columns and rows lie within the table."""
+    """Read from a saved file the shuffles of `count` features, each repeated `repeats` times (None
+    allows any number), and check that their columns and rows lie within `table`.
+    """
     with section:
         columns = tuple(map(tuple, section.value("columns", list)))
         section.require(len(columns) == count and all(columns), "columns")
@@ -775,7 +851,9 @@ def _read_swaps(section: Section, table: Table, count: int, repeats: int | None)
 
 
 def _write_predictions(predictions: Predictions) -> Document:
-    """Serialize each model method's outputs, before and after shuffling."""
+    """Return the dict that a saved file holds for each model method's outputs, before and after
+    shuffling.
+    """
     return {
         "logistic": bool(predictions.logistic),
         "link": predictions.link,
@@ -789,7 +867,10 @@ def _write_predictions(predictions: Predictions) -> Document:
 def _read_predictions(
     section: Section, shape: tuple[int, int, int], classes: np.ndarray | None, rows: Rows
 ) -> Predictions:
-    """Read each model method's outputs, whose `shape` begins (shuffles, repeats, rows)."""
+    """Read from a saved file each model method's outputs, before and after shuffling. `shape` is
+    the expected (features, repeats, rows), and predicted class positions are checked against
+    `classes` and `rows`.
+    """
     baseline = {}
     trials = {}
     with section:

@@ -38,9 +38,11 @@ def save(
     keep: Sequence[str] = (),
     progress: Progress = silent,
 ) -> None:
-    """Write a .permgl file with only the rows and columns a result uses, and those in `keep`.
+    """Write `result` to a .permgl file with only the rows and columns that it uses, and the further
+    columns named in `keep`.
 
-    If the model is at hand, it is asked for the pairs and surfaces that the report shows.
+    If the model is at hand, it is asked for the interacting pairs and two-feature prediction grids
+    that the report shows.
     """
     target = writing.checked(path, (STUDY_SUFFIX,))
     study = _with_answers(result, result.ranking[:MOST_EFFECTS], _features_with_regions(result))
@@ -79,9 +81,11 @@ def load(path: str | os.PathLike[str]) -> Evaluation:
 def to_document(
     result: Evaluation, effects: int = MOST_EFFECTS, regions: int = MOST_REGIONS
 ) -> schema.Document:
-    """Return a result as plain values that hold none of the table's rows, as a pickle does.
+    """Return `result` as the dict of plain values that its pickle holds, with none of the table's
+    rows.
 
-    The `effects` and the `regions` of so many leading features go with it.
+    It includes the mean-prediction curves of the `effects` most important features, and for the
+    `regions` most important the rules on where they matter more or less.
     """
     study = _with_answers(result, result.ranking[:effects], result.leading[:regions])
     answers = {}
@@ -93,12 +97,16 @@ def to_document(
 
 
 def from_document(document: schema.Document) -> Evaluation:
-    """Return the result that a document of the present format describes."""
+    """Return the result that `document` describes, the decoded dict of a saved file or a pickle in
+    the present format.
+    """
     return evaluate(*schema.read(document))
 
 
 def contents(result: Evaluation) -> str:
-    """Return a sentence on which of the user's data a file of this result would hold."""
+    """Return a sentence that tells the user which of their data a saved file of `result` would
+    hold, such as the model's columns and the target.
+    """
     study = result.study
     if not isinstance(study, Study):
         return "The file holds the numbers, and none of the table's rows."
@@ -113,9 +121,11 @@ def contents(result: Evaluation) -> str:
 
 
 def columns_used(result: Evaluation) -> list[str]:
-    """Return the columns that a file of this result holds although the model does not take them.
+    """Return the names of the columns that a saved file of `result` holds although the model does
+    not take them.
 
-    They are those that it is split by, that a region names, or that were kept in an earlier save.
+    They are those that the importances are split by, that a rule on where a feature matters names,
+    or that were kept in an earlier save.
     """
     study = _with_answers(result, (), _features_with_regions(result)).with_rows("A study")
     names = study.rows.column_names
@@ -132,10 +142,11 @@ def columns_used(result: Evaluation) -> list[str]:
 
 
 def _features_with_regions(result: Evaluation) -> list[int]:
-    """Return the features for which a file stores the rules on where they matter more or less.
+    """Return the positions of the features for which a saved file stores the rules on where they
+    matter more or less.
 
-    A search for regions reads the columns set aside, and would end elsewhere once some are left
-    out. So if there are any, the regions of every important feature are found before saving.
+    The search for those rules also reads columns that the model does not take, and would end
+    elsewhere once a file leaves some out. So if there are any, every important feature is included.
     """
     study = result.study
     if isinstance(study, Study) and set(study.rows.aside) - set(study.kept_columns):
@@ -144,8 +155,9 @@ def _features_with_regions(result: Evaluation) -> list[int]:
 
 
 def _with_answers(result: Evaluation, effects: Iterable[int], regions: Iterable[int]) -> Summary:
-    """Return a result's run with that result stored in it, together with some features' partial
-    dependence curves (`effects`) and rules on where they matter (`regions`).
+    """Return the run behind `result` with that result's importances and tables stored in it. Also
+    store the mean-prediction curves of the features at positions `effects`, and for those at
+    `regions` the rules on where they matter.
     """
     study = result.study
     for scorer in result.query.metric:
@@ -171,7 +183,9 @@ def _with_answers(result: Evaluation, effects: Iterable[int], regions: Iterable[
 
 
 def _with_used_rows(study: Study, result: Evaluation, keep: Sequence[str]) -> Study:
-    """Return a study with only the rows and columns that its file needs, and those to `keep`."""
+    """Return the run `study` cut down for saving: to the rows that its stored shuffles use, and to
+    the model's columns, those that `result` refers to and those named in `keep`.
+    """
     names = study.rows.column_names
     wanted = set(columns_used(result))
     wanted.update(names[find_column(name, names, "to keep")] for name in keep)
@@ -185,7 +199,9 @@ def _with_used_rows(study: Study, result: Evaluation, keep: Sequence[str]) -> St
 
 
 def _file_document(stream: IO[bytes], name: str) -> schema.Document:
-    """Read the document in a .permgl file, and migrate it to the present format."""
+    """Read an open .permgl file of any format, and return its contents as the decoded dict of the
+    present format. `name` is the file's name, for error messages.
+    """
     parts = archive.Archive(stream)
     encoded = parts.document()
     _require_known_format(encoded, schema.FORMAT, name)
@@ -196,7 +212,9 @@ def _file_document(stream: IO[bytes], name: str) -> schema.Document:
 
 
 def _json_document(stream: IO[bytes], name: str) -> schema.Document:
-    """Read the JSON of a result as a document of the present format."""
+    """Read an open file that `Result.to_json` wrote, and return it as the dict of the present
+    .permgl format. `name` is the file's name, for error messages.
+    """
     require_memory(_BYTES_PER_CHARACTER * os.fstat(stream.fileno()).st_size, f"Reading '{name}'")
     report = json.load(stream)
     _require_known_format(report, JSON_FORMAT, name)
@@ -204,7 +222,9 @@ def _json_document(stream: IO[bytes], name: str) -> schema.Document:
 
 
 def _require_known_format(document: Any, newest: int, name: str) -> None:
-    """Refuse a file that a later version wrote."""
+    """Raise `PermglError`, advising an upgrade, if `document`, read from the file `name`, has a
+    format number above `newest`.
+    """
     if document["format"] > newest:
         raise PermglError(
             f"'{name}' has format {document['format']}, and this version of permgl reads formats "

@@ -18,13 +18,17 @@ from permgl.tables import Table
 
 
 class Encoder:
-    """Turns values into JSON, and gathers their `arrays`."""
+    """A callable that turns labels, columns, tables and the like into values for JSON. Each numpy
+    array is replaced by its index in `arrays`, to be saved separately.
+    """
 
     def __init__(self) -> None:
         self.arrays: list[np.ndarray] = []
 
     def __call__(self, value: Any) -> Any:
-        """Return a value as one that `json.dumps` takes."""
+        """Return `value` in a form that `json.dumps` takes, and append any numpy arrays within it
+        to `self.arrays`.
+        """
         kind = type(value)
         if value is None or kind in (str, int, bool) or (kind is float and isfinite(value)):
             return value
@@ -48,17 +52,23 @@ class Encoder:
 
 
 class Decoder:
-    """Turns an `Encoder`'s JSON back into values, given the arrays that it gathered."""
+    """A callable that turns the JSON from an `Encoder` back into labels, columns, tables and the
+    like, given the numpy arrays that were saved beside it.
+    """
 
     def __init__(
         self, arrays: Sequence[np.ndarray], more: Mapping[str, Callable[..., Any]] | None = None
     ) -> None:
-        """`more` holds functions that join the parts of types which only older formats have."""
+        """Prepare to decode JSON that refers to `arrays` by index. `more` is {type name: function
+        that rebuilds a value from its parts} for types that only older formats have.
+        """
         self._unused = dict(enumerate(arrays))
         self._joiners = {name: kind.join for name, kind in KINDS.items()} | dict(more or {})
 
     def __call__(self, value: Any) -> Any:
-        """Return the value that some parsed JSON stands for."""
+        """Return the original value that the parsed JSON `value` stands for. Raise ValueError for
+        an unknown type, or for an array that is missing or used twice.
+        """
         if type(value) is list:
             return [item if type(item) is str else self(item) for item in value]
         if type(value) is not dict:
@@ -80,7 +90,9 @@ class Decoder:
 
 
 class Kind(NamedTuple):
-    """How values of one type are taken apart and put together again."""
+    """How values of one type are saved: a test for the type, a function that splits a value into
+    plainer parts, and one that joins them again.
+    """
 
     holds: Callable[[Any], bool]  # whether a value is of this type
     split: Callable[[Any], list[Any]]
@@ -88,12 +100,14 @@ class Kind(NamedTuple):
 
 
 def _is(*types: type) -> Callable[[Any], bool]:
-    """Return a test for instances of some types."""
+    """Return a function that tells whether a value is an instance of any of `types`."""
     return lambda value: isinstance(value, types)
 
 
 def _is_pandas(name: str) -> Callable[[Any], bool]:
-    """Return a test for pandas' class of that name, which does not import pandas."""
+    """Return a function that tells whether a value's class is pandas' class `name`, without
+    importing pandas.
+    """
 
     def test(value: Any) -> bool:
         return type(value).__name__ == name and type(value).__module__.startswith("pandas")
@@ -102,14 +116,18 @@ def _is_pandas(name: str) -> Callable[[Any], bool]:
 
 
 def _pandas() -> Any:
-    """Import pandas, which a study of plain arrays never needs, and return it."""
+    """Import pandas and return the module. The import waits until here, since a result on plain
+    arrays never needs it.
+    """
     import pandas as pd
 
     return pd
 
 
 def _iso(kind: Any) -> Kind:
-    """Return the `Kind` that stores a type of date or time as ISO 8601 text."""
+    """Return the functions that save and restore values of `kind`, the class `date`, `time` or
+    `datetime`, as ISO 8601 text.
+    """
     return Kind(_is(kind), lambda value: [value.isoformat()], kind.fromisoformat)
 
 
@@ -119,7 +137,9 @@ def _holds_objects(value: Any) -> bool:
 
 
 def _split_objects(array: np.ndarray) -> list[Any]:
-    """Split an array of objects into its distinct values, and each cell's position among them."""
+    """Split an array of objects, for saving, into [list of its distinct values, integer array of
+    each cell's position in that list].
+    """
     cells = array.ravel().tolist()
     keys = list(map(_exact_key, cells))
     distinct = dict(zip(keys, cells, strict=True))
@@ -139,18 +159,24 @@ def _exact_key(cell: Any) -> Any:
 
 
 def _join_objects(values: list[Any], codes: np.ndarray) -> np.ndarray:
-    """Return the array of objects that `_split_objects` took apart."""
+    """Rebuild a saved array of objects from its distinct `values` and the integer array `codes` of
+    each cell's position among them.
+    """
     return np.fromiter(values, object)[codes]
 
 
 def _split_sparse(table: Table) -> list[Any]:
-    """Split a sparse table into its names and the three arrays of the CSR format."""
+    """Split a sparse table, for saving, into [column names, data, indices, indptr] of the CSR
+    format.
+    """
     matrix = table.X.tocsr()
     return [list(table.names), matrix.data, matrix.indices, matrix.indptr]
 
 
 def _join_sparse(names: list[str], data: Any, indices: Any, starts: Any) -> Table:
-    """Return the sparse table that `_split_sparse` took apart, with its positions checked."""
+    """Rebuild a saved sparse table from its column `names` and CSR arrays (`starts` is indptr).
+    Raise ValueError if an index is out of range.
+    """
     from scipy.sparse import csr_matrix
 
     matrix = csr_matrix((data, indices, starts), shape=(len(starts) - 1, len(names)))
@@ -159,19 +185,26 @@ def _join_sparse(names: list[str], data: Any, indices: Any, starts: Any) -> Tabl
 
 
 def _split_frame(table: Table) -> list[Any]:
-    """Split a frame into its names and columns. Its index, which may name people, is left out."""
+    """Split a table that wraps a data frame, for saving, into [column names, columns]. Its index,
+    which may name people, is left out.
+    """
     return [list(table.names), [table.column(index) for index in range(len(table.names))]]
 
 
 def _join_frame(names: list[str], columns: list[Any]) -> Table:
-    """Return a table over a pandas frame of some columns, which must be equally long."""
+    """Rebuild a saved table as a pandas frame from its column `names` and `columns`. Raise
+    ValueError unless they are equally long.
+    """
     if len({len(column) for column in columns}) != 1:
         raise ValueError("the columns of its table differ in length")
     return Table.of(_pandas().DataFrame(dict(zip(names, columns, strict=True)), copy=False))
 
 
 def _split_column(series: Any) -> list[Any]:
-    """Split a pandas Series into the name of its form and that form's parts, without its index."""
+    """Split a pandas Series, for saving, into a list: a tag for its type ("plain", "categories",
+    "nullable", "zoned" or "coded"), a numpy array, and whatever else rebuilds it. Its index is left
+    out.
+    """
     pd = _pandas()
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
@@ -198,7 +231,9 @@ def _split_column(series: Any) -> list[Any]:
 
 
 def _split_times(times: Any) -> list[Any]:
-    """Split a pandas DatetimeIndex as `_split_column` does, keeping its time zone."""
+    """Split a pandas DatetimeIndex, for saving, into ["zoned", UTC times, zone name or offset], or
+    into ["plain", local times] if it has no zone that another machine would know.
+    """
     zone = times.tz
     if zone is None:
         return ["plain", times.to_numpy()]
@@ -212,7 +247,9 @@ def _split_times(times: Any) -> list[Any]:
 
 
 def _join_column(form: str, values: np.ndarray, *parts: Any) -> Any:
-    """Return the pandas Series that `_split_column` took apart."""
+    """Rebuild a saved pandas Series from the tag for its type (`form`), its numpy array `values`,
+    and that type's other `parts`, such as categories, a missing-value mask or a time zone.
+    """
     pd = _pandas()
     if form == "categories":
         levels, ordered = parts

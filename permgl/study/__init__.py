@@ -1,1 +1,3 @@
-"""What remains of a run (rows, swaps and predictions), and the questions that it can be asked."""
+"""The record of a finished run (its rows, shuffles and predictions), and the options for computing
+results from it.
+"""

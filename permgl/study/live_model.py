@@ -1,4 +1,6 @@
-"""The interface through which a study that was made in this process can ask its model again."""
+"""The interface through which a finished run can get further predictions from its model, while that
+is still in memory.
+"""
 
 from collections.abc import Collection, Sequence
 from typing import Protocol
@@ -12,14 +14,18 @@ from permgl.tables import Borrowed
 
 
 class LiveModel(Protocol):
-    """A run's model with all the rows that it could score. No pickle or file holds one.
+    """A finished run's model, with all the rows that it could score, for predicting further
+    shuffles. No pickle or file holds one.
 
-    `rows` may be many more than its study kept. All positions here are among them.
+    `rows` may be many more than those whose predictions were stored. All positions here are among
+    them.
     """
 
     @property
     def rows(self) -> Rows:
-        """Return every row that the run could score."""
+        """Return the user's whole table with its target and weights, including rows that were not
+        sampled.
+        """
 
     def checked(self) -> "LiveModel":
         """Return the model, ready for further predictions, or raise `PermglError` if it has changed
@@ -43,12 +49,15 @@ class LiveModel(Protocol):
 
 
 def no_swaps(recipients: np.ndarray) -> Swaps:
-    """Return an empty plan of shuffles, which asks only for some rows' unshuffled predictions."""
+    """Return a plan with no shuffles in it, which asks a model only for the unshuffled predictions
+    of the row positions `recipients`.
+    """
     return Swaps((), recipients, np.empty((1, 1, len(recipients)), np.int32))
 
 
 def draw_positions(rows: Rows, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Draw ascending positions of rows, each as often as its weight calls for, give or take two.
+    """Draw `count` ascending positions of `rows` with replacement, each row about as often as its
+    weight calls for, give or take two.
 
     The table is cut into `count` runs of equal weight, and one row is drawn from each.
     """
@@ -62,7 +71,9 @@ def draw_positions(rows: Rows, count: int, rng: np.random.Generator) -> np.ndarr
 
 
 def part_of(progress: Progress, stage: str, start: float, end: float) -> Progress:
-    """Return a progress callback that maps 0 to 1 onto `start` to `end` within a stage."""
+    """Return a progress callback for one part of a task. It passes its fractions from 0 to 1 on to
+    `progress` as fractions from `start` to `end`, always under the label `stage`.
+    """
 
     def report(_: str, done: float) -> None:
         progress(stage, start + done * (end - start))

@@ -38,7 +38,9 @@ class Query:
 
 
 class Topic(Enum):
-    """The kinds of answer that a study can store."""
+    """The kinds of result that a finished run can store, such as importances, effect curves and
+    interacting pairs.
+    """
 
     IMPORTANCES = "importances"  # the subject is whether ratios were asked for
     SEGMENTS = "segments"  # the subject is a column's name
@@ -54,7 +56,9 @@ class Topic(Enum):
 
 
 class Question(NamedTuple):
-    """The key of one stored answer."""
+    """The key under which a finished run stores one result: its kind, its metric, and what it is
+    about, such as a feature or a column.
+    """
 
     topic: Topic
     metric: int | None  # a position among the study's metrics

@@ -1,4 +1,6 @@
-"""Which rows a study keeps, and what its intervals must know about how the rows came to be."""
+"""Draws the sample of rows whose predictions a run stores, and describes the sampling, weights and
+dependence of rows that confidence intervals must allow for.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +15,9 @@ _RARE_CLASS_ROWS = 1000  # a class with fewer rows is kept whole, if the sample 
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Which of a table's rows receive values, and which rows depend on each other."""
+    """What confidence intervals need to know about a table's rows: which of them are shuffled and
+    scored, which depend on each other, and their weights.
+    """
 
     size: int  # the rows of the table, any of which may be a donor
     rows: np.ndarray | None = None  # the recipients' positions; None is all rows, in order
@@ -22,13 +26,15 @@ class Design:
     weight: np.ndarray | None = None  # (size,): rows donate in proportion to it; None is equally
 
     def within(self, some: np.ndarray) -> "Design":
-        """Return a copy in which only the shuffled rows at some positions count."""
+        """Return a copy for a subset of the scored rows. `some` are positions among the rows scored
+        so far, and any row of the table may still supply shuffled values.
+        """
         rows = some if self.rows is None else self.rows[some]
         return replace(self, rows=rows)
 
     @property
     def recipient_units(self) -> np.ndarray | None:
-        """Return for each shuffled row the code of its group of dependent rows, such as one
+        """Return for each scored row the integer code of its group of dependent rows, such as one
         customer's, or None if the rows are independent.
         """
         if self.units is None or self.rows is None:
@@ -38,14 +44,14 @@ class Design:
     @cached_property
     def donations(self) -> np.ndarray | float:
         """Return how many rows are expected to take their value from each row in one shuffle of the
-        whole table: its weight over the mean weight.
+        whole table: its weight over the mean weight, or the number 1 without weights.
         """
         return 1.0 if self.weight is None else self.weight / self.weight.mean()
 
     @property
     def counts_donors(self) -> bool:
-        """Return whether intervals must allow for one row supplying values to several others. They
-        need not if only a small share of a large table gets shuffled values.
+        """Return whether confidence intervals must allow for one row supplying shuffled values to
+        several scored rows. They need not if under 1/32 of a large table is scored.
         """
         if self.rows is None or self.size <= _SMALL_TABLE:
             return True
@@ -66,7 +72,9 @@ class Allowance(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """A random sample of a table's rows."""
+    """A random sample of a table's rows: their ascending positions, and weights that undo any
+    oversampling of rare classes.
+    """
 
     rows: np.ndarray  # ascending positions
     # Below 1 for the rows of a class that got more than its share; None if no class did.
@@ -74,11 +82,11 @@ class Sample(NamedTuple):
 
 
 def draw_sample(rows: int, wanted: int, seed: int, codes: np.ndarray | None = None) -> Sample:
-    """Draw about `wanted` of so many `rows`, with enough rows of every class.
+    """Return a random sample of about `wanted` out of `rows` rows, with enough rows of every class.
 
-    `codes` is each row's class, from 0 up. A class that would get few rows gets more, or all of
-    its own, and their weights restore its share. For one seed, a smaller sample lies within a
-    larger one, which lets two results on the same table be compared row by row.
+    `codes` is each row's class, from 0 up. A class that would get few rows gets more, or all of its
+    own, and their weights restore its share. For one seed, a smaller sample lies within a larger
+    one, which lets two results on the same table be compared row by row.
     """
     priority = np.random.default_rng([seed, 2]).random(rows, np.float32)
     rate = wanted / rows

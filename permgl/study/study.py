@@ -1,8 +1,8 @@
-"""What remains of a run. Every result, picture and file is made from it.
+"""The record of a finished run, from which every result, picture and file is made.
 
-A `Summary` says what was run, and stores the answers that were worked out from every row while the
-model was being asked. A `Study` adds the rows, the swaps and the predictions, from which any other
-question is answered later. JSON and pickles hold only a summary.
+A `Summary` says what was run, and stores the results that were computed from every row during the
+run. A `Study` adds the rows, the shuffles and the predictions, from which other results are
+computed later. JSON and pickles hold only a summary.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -44,7 +44,9 @@ class Origin:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Summary:
-    """A description of a run of F features, and its stored answers. It holds none of the rows."""
+    """A finished run without any of its rows: its F features, metrics, settings and notes, and the
+    results computed so far (`answers`).
+    """
 
     features: tuple[str, ...]
     members: tuple[tuple[str, ...], ...]  # (F,): the names of the columns that each one shuffles
@@ -65,34 +67,44 @@ class Summary:
     _cache: dict[Any, Any] = field(default_factory=dict, init=False)
 
     def position_of(self, scorer: Any) -> int | None:
-        """Return where a scorer, or a scorer's name, is among the run's metrics, or None."""
+        """Return the index of `scorer`, a scorer or its name, among the run's metrics, or None if
+        it is not one of them.
+        """
         identities = [identity_of(each) for each in self.metrics]
         identity = identity_of(scorer)
         return identities.index(identity) if identity in identities else None
 
     def cached(self, key: Any, compute: Callable[[], Any]) -> Any:
-        """Return what `compute` gives, calling it only the first time that a key is asked for."""
+        """Return `compute()`, calling it only the first time that `key` is asked for on this
+        object.
+        """
         if key not in self._cache:
             self._cache[key] = compute()
         return self._cache[key]
 
     def cached_under(self, scorer: Any, key: Any, compute: Callable[[], Any]) -> Any:
-        """Return what `compute` gives, calling it only once for each key and metric."""
+        """Return `compute()`, calling it only the first time that `key` is asked for with the
+        metric `scorer`.
+        """
         # The cache holds the scorer too, so that no other object can take over its identity.
         answer, _ = self.cached((key, identity_of(scorer)), lambda: (compute(), scorer))
         return answer
 
     def description(self) -> dict[str, Any]:
-        """Return the values of a summary's fields by name, leaving out those that a study adds."""
+        """Return {field name: value} for the fields of `Summary`, leaving out the rows and
+        predictions that the subclass `Study` adds.
+        """
         return {each.name: getattr(self, each.name) for each in fields(Summary) if each.init}
 
     def summary(self, **changes: Any) -> "Summary":
-        """Return the description and the answers without any rows, with some fields changed."""
+        """Return a plain `Summary` with this run's settings and stored results but none of its rows
+        or predictions, and with the fields in `changes` replaced.
+        """
         return Summary(**(self.description() | changes))
 
     def with_rows(self, what: str) -> "Study":
-        """Return this object if it holds the rows and their predictions, or else raise a
-        `PermglError` that says that `what` needs them.
+        """Return this object if it holds the rows and their predictions. Otherwise raise a
+        `PermglError` that says that `what`, such as "Finding proxies", needs them.
         """
         if isinstance(self, Study):
             return self
@@ -115,11 +127,11 @@ class Shown(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Study(Summary):
-    """A finished run: its rows, its shuffles (`swaps`, one for each feature, in order) and the
+    """A finished run with its rows, its shuffles (`swaps`, one entry for each feature) and the
     model's predictions before and after them.
 
-    The swaps are of m recipients: every row that was scored if their predictions fit in memory,
-    and otherwise a random sample.
+    Shuffles and predictions are stored for m rows: every scored row if their predictions fit in the
+    memory budget, and otherwise a random sample.
     """
 
     rows: Rows  # its table holds the recipients and their donors, or more
@@ -133,17 +145,21 @@ class Study(Summary):
 
     @property
     def problem(self) -> Problem | None:
-        """Return the rows with their model, or None if the study came from a file."""
+        """Return the run's rows together with their model, or None if the run was read from a file,
+        which holds no model.
+        """
         return self.rows if isinstance(self.rows, Problem) else None
 
     @property
     def recipients(self) -> np.ndarray:
-        """Return the positions in the table of the m rows whose predictions were kept."""
+        """Return the ascending positions in the table of the rows whose predictions are stored."""
         return self.swaps.recipients
 
     @property
     def sampled(self) -> bool:
-        """Return whether the m rows are only a sample of those that were scored."""
+        """Return whether predictions are stored for only a random sample of the rows that were
+        scored.
+        """
         return len(self.recipients) < self.scored
 
     @property
@@ -153,7 +169,9 @@ class Study(Summary):
 
     @cached_property
     def truth(self) -> Truth:
-        """Return the target and the weights of the m rows."""
+        """Return the target, classes and weights of the rows whose predictions are stored. The
+        weights include those that undo any oversampling of rare classes.
+        """
         rows = self.rows
         compiled = self.swaps.size >= _COMPILED_PREDICTIONS
         methods = self.predictions.methods
@@ -168,8 +186,8 @@ class Study(Summary):
 
     @cached_property
     def design(self) -> Design:
-        """Return the sampling facts that confidence intervals need: which rows were kept, their
-        weights, and which rows depend on each other.
+        """Return what confidence intervals need to know about the rows: which have stored
+        predictions, their weights, and which depend on each other.
         """
         size = self.rows.table.rows
         recipients = self.recipients if len(self.recipients) < size else None
@@ -177,7 +195,8 @@ class Study(Summary):
 
     @cached_property
     def representative(self) -> np.ndarray | None:
-        """Return positions among the m rows that form a simple random sample; None if all do.
+        """Return positions, among the rows with stored predictions, that form a simple random
+        sample of the table, or None if all do because no rare class was oversampled.
 
         Pictures and counts read these rows, since they cannot weigh a rare class down.
         """
@@ -188,7 +207,9 @@ class Study(Summary):
 
     @property
     def folds(self) -> list[slice]:
-        """Return the span of each cross-validation fold among the m rows."""
+        """Return for each cross-validation fold the slice that it takes up among the rows with
+        stored predictions. The list is empty without cross-validation.
+        """
         spans = []
         for fold in self.rows.folds:
             start, stop = self.recipients.searchsorted([fold.rows.start, fold.rows.stop]).tolist()
@@ -196,23 +217,30 @@ class Study(Summary):
         return spans
 
     def column(self, name: str) -> Any:
-        """Return a column's values for the m rows, as an array or a pandas Series."""
+        """Return the values of the column `name` in the rows whose predictions are stored, as an
+        array or a pandas Series.
+        """
         values = self.rows.column(name)
         if len(self.recipients) == len(values):
             return values
         return take_values(values, self.recipients)
 
     def before(self, methods: Collection[str] | None = None) -> Responses:
-        """Return {model method: its output for the unshuffled rows}, each (1, m, ...)."""
+        """Return {model method: its stored output for the unshuffled rows}, each (1, rows, ...),
+        for `methods` such as `predict`, or for all if None.
+        """
         return self.predictions.before(methods)
 
     def after(self, swap: int, methods: Collection[str] | None = None) -> Responses:
-        """Return {model method: its output in every shuffle of one feature}, each (K, m, ...)."""
+        """Return {model method: its stored output in every shuffle of the feature at position
+        `swap`}, each (repeats, rows, ...), for `methods` such as `predict`, or for all if None.
+        """
         return self.predictions.after(swap, methods)
 
     def take(self, some: np.ndarray) -> "Study":
-        """Return a copy with the predictions of only the kept rows at some ascending positions.
-        Each row still takes its shuffled values from the same rows as before.
+        """Return a copy with the predictions of fewer rows, and no stored results. `some` are
+        ascending positions among the rows with predictions. The table stays whole, so each row
+        takes its shuffled values from the same rows as before.
         """
         return replace(
             self,
@@ -224,7 +252,9 @@ class Study(Summary):
         )
 
     def only(self, feature: int) -> "Study":
-        """Return a copy that holds the shuffles and predictions of just one feature."""
+        """Return a copy that holds the shuffles and predictions of just the feature at position
+        `feature`, and no stored results.
+        """
         return replace(
             self,
             features=(self.features[feature],),
@@ -237,16 +267,17 @@ class Study(Summary):
         )
 
     def unweighted(self) -> "Study":
-        """Return a copy cut down to a simple random sample of the rows, undoing any oversampling of
-        rare classes.
+        """Return the run with its stored predictions cut down to a simple random sample of the
+        rows, undoing any oversampling of rare classes. Without any, it is returned as it is.
         """
         if self.representative is None:
             return self
         return replace(self.take(self.representative), sample_weight=None)
 
     def thinned(self, most: int | None, some: np.ndarray | None = None) -> "Study":
-        """Return this run for the rows at positions `some`, or for all, evenly subsampled so that
-        it holds about `most` predictions.
+        """Return the run with fewer stored rows: those at positions `some` among them (None is
+        all), evenly subsampled to about `most` predictions over all features and repeats (None is
+        no limit).
         """
         if some is None:
             some = np.arange(len(self.recipients))
@@ -258,7 +289,9 @@ class Study(Summary):
         return self.take(some)
 
     def trimmed(self) -> "Study":
-        """Return this run without the table's rows that no shuffle changes or takes values from."""
+        """Return the run with its table cut down to the rows that a stored shuffle changes or takes
+        values from, and its positions renumbered. If all rows are used, it is returned as it is.
+        """
         size = self.rows.table.rows
         all_swaps = [self.swaps] if self.shown is None else [self.swaps, self.shown.swaps]
         if any(len(swaps.recipients) == size for swaps in all_swaps):

@@ -1,7 +1,7 @@
-"""The swaps of a run, and the model's predictions under them.
+"""Holds a plan of shuffles, and the model's predictions under it.
 
-A swap gives each recipient row the values of some columns from a donor row. Shuffling one feature
-is the commonest swap, but any set of columns with any donors is one.
+A swap gives each of some rows (the recipients) the values of some columns from another row (its
+donor). Shuffling one feature is the commonest swap, but any set of columns with any donors is one.
 """
 
 from collections.abc import Collection
@@ -30,22 +30,26 @@ class Swaps:
 
     @property
     def repeats(self) -> int:
-        """Return K, the number of times that each shuffle is repeated."""
+        """Return the number of times that each set of columns is shuffled."""
         return int(self.donors.shape[1])
 
     @property
     def size(self) -> int:
-        """Return the number of predictions needed: shuffles times repeats times rows."""
+        """Return the number of predictions that the plan needs: sets of columns times repeats times
+        rows.
+        """
         return len(self.columns) * self.repeats * len(self.recipients)
 
     def donors_of(self, swap: int) -> np.ndarray:
-        """Return the row that each row takes its values from in each repeat of one shuffle, as
-        int32 (K, m).
+        """Return the table row from which each row takes its values in each repeat of the shuffle
+        at position `swap`, as int32 (repeats, rows).
         """
         return self.donors[swap if len(self.donors) > 1 else 0]
 
     def take(self, some: np.ndarray) -> "Swaps":
-        """Return the same shuffles for only the rows at some ascending positions among the m."""
+        """Return the same shuffles for fewer rows. `some` are ascending positions among the rows
+        that the plan changes.
+        """
         return Swaps(self.columns, self.recipients[some], self.donors.take(some, axis=2))
 
     def only(self, swap: int) -> "Swaps":
@@ -53,7 +57,9 @@ class Swaps:
         return Swaps((self.columns[swap],), self.recipients, self.donors_of(swap)[None])
 
     def renumbered(self, positions: np.ndarray) -> "Swaps":
-        """Return the same swaps in another table, where row i is now at `positions[i]`."""
+        """Return the same shuffles for a table whose rows have moved, so that row i is now at
+        `positions[i]`.
+        """
         return Swaps(self.columns, positions[self.recipients], positions[self.donors])
 
 
@@ -80,20 +86,25 @@ class Predictions:
         return frozenset(methods)
 
     def before(self, methods: Collection[str] | None = None) -> Responses:
-        """Return {model method: its output for the unshuffled rows}, each (1, m, ...)."""
+        """Return {model method: its output for the unshuffled rows}, each (1, rows, ...), for
+        `methods` such as `predict`, or for all if None.
+        """
         stored = {key: values[None] for key, values in self.baseline.items()}
         return self._expanded(stored, methods)
 
     def after(self, swap: int, methods: Collection[str] | None = None) -> Responses:
-        """Return {model method: its output in every repeat of one shuffle}, each (K, m, ...)."""
+        """Return {model method: its output in every repeat of the shuffle at position `swap`}, each
+        (repeats, rows, ...), for `methods` such as `predict`, or for all if None.
+        """
         stored = {key: values[swap] for key, values in self.trials.items()}
         return self._expanded(stored, methods)
 
     def in_trial(
         self, trial: tuple[int, int] | None, some: np.ndarray | slice, methods: Collection[str]
     ) -> Responses:
-        """Return {model method: its output for some rows}, each (1, rows, ...), in the one shuffle
-        that `trial` names as (shuffle, repeat).
+        """Return {model method: its output}, each (1, rows, ...), for the stored rows at positions
+        `some` in one shuffle. `trial` is (the shuffle's position, the repeat), or None for the
+        unshuffled rows.
 
         A `trial` of None gives those to the unchanged rows.
         """
@@ -104,18 +115,22 @@ class Predictions:
         return self._expanded(stored, methods)
 
     def take(self, some: np.ndarray) -> "Predictions":
-        """Return a copy of the predictions for the rows at some positions among the m."""
+        """Return a copy with only the rows at positions `some` among those stored."""
         baseline = {key: values[some] for key, values in self.baseline.items()}
         trials = {key: values.take(some, axis=2) for key, values in self.trials.items()}
         return replace(self, baseline=baseline, trials=trials)
 
     def only(self, swap: int) -> "Predictions":
-        """Return a copy with the unshuffled predictions and those of just one shuffle."""
+        """Return a copy with the unshuffled predictions and those of just the shuffle at position
+        `swap`.
+        """
         trials = {key: values[swap : swap + 1] for key, values in self.trials.items()}
         return replace(self, trials=trials)
 
     def _keys_for(self, methods: Collection[str]) -> list[str]:
-        """Return the keys of the stored arrays needed to rebuild some model methods' outputs."""
+        """Return the keys of the stored arrays from which the outputs of the model's `methods` can
+        be rebuilt, such as the class positions for `predict`.
+        """
         keys = set(methods)
         if PREDICT in keys:
             keys.add(CLASS_INDEX)

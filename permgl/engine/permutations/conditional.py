@@ -40,7 +40,9 @@ _MIN_CELL = 3
 
 
 class Matcher:
-    """Finds similar rows in one table. Threads may share it."""
+    """Draws conditional shuffles for one table: each row takes a column's value from a row that is
+    similar in the other columns. Threads may share it.
+    """
 
     def __init__(
         self, table: Table, repeats: int, seed: int, weight: np.ndarray | None = None
@@ -58,13 +60,13 @@ class Matcher:
         self._encoder = lru_cache(2 * FIRST_PREDICTORS)(encoder)
 
     def donors(self, columns: Sequence[int]) -> tuple[np.ndarray, float] | None:
-        """Return, for each repeat, a similar row from which each row takes its values in
-        `columns`, and the bias of that matching. Return None if the other columns cannot predict
-        `columns`.
+        """Return (donors, bias) for conditional shuffles of the positions `columns`, or None if the
+        other columns cannot predict them.
 
-        The donors are int32 (repeats, rows), and without weights permutations. The bias is the
-        variance by which a row and its donor differ in what the other columns say, as a share of
-        the variance that those columns leave open.
+        `donors`, int32 (repeats, rows), gives the similar row from which each row takes its values;
+        without weights each repeat is a permutation. `bias` measures how imperfect the matching is:
+        the variance by which matched rows differ in their expected value, divided by the variance
+        that the other columns leave unexplained.
         """
         others = self._first_predictors(columns)
         if not others or self._table.rows < MIN_ROWS:
@@ -106,7 +108,9 @@ class Matcher:
         return donors, (apart + error) / max(_power(fit.residuals) - error, 1e-30)
 
     def _first_predictors(self, columns: Sequence[int]) -> list[int]:
-        """Choose the other columns that are most related to `columns`, or all of a narrow table."""
+        """Return the positions of the 20 other columns that are most associated with `columns`, or
+        of all others if there are no more. A regression of `columns` starts from these.
+        """
         count = len(self._table.names)
         if count - len(columns) <= FIRST_PREDICTORS:
             return [j for j in range(count) if j not in columns]
@@ -122,8 +126,11 @@ class Matcher:
     def _fit_ridge(
         self, y: np.ndarray, columns: Sequence[int], others: Sequence[int]
     ) -> tuple["_Predictors", "_Ridge"]:
-        """Fit a ridge regression of y on the columns `others`, adding terms while that helps.
-        Return its inputs and the regression.
+        """Fit a ridge regression of `y`, the encoded values of the shuffled `columns`, on the
+        columns `others`. Up to three times, add the curves, levels, products and further columns on
+        which its residuals depend.
+
+        Returns {column or pair of columns: its encoder} for the inputs, and the regression.
         """
         predictors: _Predictors = {j: self._encoder(j) for j in others}
         numbers = {j: self._encoder(j) for j in others if not self._encoder(j).levels}
@@ -182,7 +189,9 @@ class Matcher:
 
     @cached_property
     def _directions(self) -> tuple[np.ndarray, np.ndarray]:
-        """The table's columns, and each one's first fitted rows as a centred unit vector."""
+        """The positions of the table's usable columns, and an array (columns, rows) of their values
+        in up to 2,000 of the regression's rows, each column centred and scaled to length 1.
+        """
         columns, values, _ = sample(self._table, self._fitted[:_SCREENED_ROWS])
         known = ~np.isnan(values)
         means = np.nansum(values, axis=1) / np.maximum(known.sum(axis=1), 1)
@@ -193,9 +202,10 @@ class Matcher:
 
 @dataclass(frozen=True, eq=False)
 class _Encoder:
-    """Encodes any rows of one column as a few terms for a regression.
+    """Turns one column into inputs for a regression: a standardised number, or indicators of a
+    category's commonest levels.
 
-    In detail, a number gets the terms of a broken line, and a category more indicators.
+    If it is `detailed`, a number also gets piecewise-linear terms, and a category more indicators.
     """
 
     values: np.ndarray  # float32 (rows,): standardised numbers, or levels from the commonest on
@@ -207,7 +217,9 @@ class _Encoder:
 
     @classmethod
     def of(cls, table: Table, index: int, fitted: np.ndarray) -> "_Encoder":
-        """Prepare one of a table's columns, with its scale taken from the `fitted` rows."""
+        """Return the encoder for column `index` of `table`. A number's outliers are clipped, and
+        its centre, scale and quantiles come from the row positions `fitted`.
+        """
         column = Column.of(table.column(index))
         if column.kind == "category":
             codes = np.nan_to_num(column.floats(), nan=len(column.levels)).astype(np.intp)
@@ -339,8 +351,9 @@ def _encode(encoders: Sequence[_Encoder], rows: np.ndarray | slice) -> np.ndarra
 
 
 class _Ridge:
-    """A ridge regression of a centred y on X. Its residuals are scaled by leverage, so that they
-    do not understate the noise.
+    """A ridge regression of centred targets y, (rows, targets), on X, (rows, inputs), fitted on
+    creation. Its `residuals` are divided by sqrt(1 - leverage), so that they do not understate the
+    noise.
     """
 
     def __init__(self, X: np.ndarray, y: np.ndarray) -> None:
@@ -360,9 +373,11 @@ class _Ridge:
 
 
 class _TreeCorrection:
-    """Two trees of a regression's residuals, one for each half of the rows, kept if they help.
+    """Corrects a ridge regression by fitting a decision tree to its residuals in each half of the
+    rows, and applying it to the other half. The trees are dropped unless they cut the error by 3%.
 
-    `residuals` are what then remains, and `error` is the variance that the trees' own errors add.
+    `residuals` are what then remains, `error` is the variance that the trees' own errors add, and
+    `is_useful` says whether the whole fit predicts y better than chance.
     """
 
     def __init__(self, X: np.ndarray, y: np.ndarray, ridge: _Ridge) -> None:
@@ -385,14 +400,18 @@ class _TreeCorrection:
         self.is_useful = _power(self.residuals) < (1 - chance) * _power(y)
 
     def correct(self, X: np.ndarray, linear: np.ndarray) -> np.ndarray:
-        """Return the regression's predictions for new rows, `linear`, with the correction added."""
+        """Return `linear`, the ridge regression's predictions for new rows with the inputs `X`,
+        plus a tree's estimate of its errors if the trees were kept.
+        """
         if not self.trees:
             return linear
         return linear + self.trees[0].predict(np.hstack([X, linear])).reshape(linear.shape)
 
 
 def _power(values: np.ndarray) -> float:
-    """Return the mean over rows of their sums of squares."""
+    """Return the mean squared length of the rows of `values`, (rows, k). For centred values that is
+    their total variance.
+    """
     return float(np.square(values).sum() / len(values))
 
 
@@ -403,9 +422,9 @@ def _fit_tree(X: np.ndarray, y: np.ndarray, leaf: int) -> Any:
 
 
 def _cells(guesses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Return a group number for each row, so that rows with similar `guesses` share a group. The
-    groups are the leaves of a tree fitted to predict the guesses from themselves, which cuts at
-    gaps.
+    """Return a group number, uint16, for each row of the predictions `guesses`, (rows, k), so that
+    rows with similar predictions share a small group. The groups are the leaves of a tree fitted to
+    predict `guesses` from themselves, which cuts at gaps.
     """
     some = guesses[rng.choice(len(guesses), min(len(guesses), MAX_FIT_ROWS // 4), replace=False)]
     leaf = max(_MIN_CELL, round(len(some) ** (1 / 3) / 2))
@@ -413,11 +432,11 @@ def _cells(guesses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _donors_within(cells: np.ndarray, repeats: int, rng: np.random.Generator) -> np.ndarray:
-    """Return, for each repeat and row, a row of the same group to take values from, as int32
-    (repeats, rows).
+    """Return int32 (repeats, rows): for each repeat a permutation in which every row takes its
+    value from another row of its own group. `cells` holds each row's group number.
 
-    A cell's rows are put on a ring in random order, which each trial turns by some steps. A free
-    shuffle would leave one row of every cell in place, which in small cells is a bias.
+    A group's rows are put on a ring in random order, which each repeat turns by some steps. A free
+    shuffle would leave one row of every group in place, which in small groups is a bias.
     """
     order = rng.permutation(len(cells)).astype(np.int32)
     order = order[np.argsort(cells[order], kind="stable")]
@@ -440,9 +459,11 @@ def _donors_within(cells: np.ndarray, repeats: int, rng: np.random.Generator) ->
 def _weighted_donors_within(
     cells: np.ndarray, weight: np.ndarray, repeats: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Return, for each repeat and row, another row of its group, drawn in proportion to weight.
+    """Return int32 (repeats, rows): for each repeat and row, another row of its group to take a
+    value from, drawn in proportion to `weight`. `cells` holds each row's group number.
 
-    Each row takes up as much of its cell's ring as its weight, and draws a point on the rest of it.
+    Each row takes up as much of its group's ring as its weight, and draws a point on the rest of
+    it.
     """
     order = rng.permutation(len(cells))
     order = order[np.argsort(cells[order], kind="stable")]

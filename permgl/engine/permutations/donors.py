@@ -27,8 +27,8 @@ class Donors:
     def __init__(
         self, problem: Problem, job: Job, rng: np.random.RandomState, seed: int, progress: Progress
     ) -> None:
-        """Start drawing the permutations from `rng`, the generator that scikit-learn uses for
-        `seed`.
+        """Start drawing `job.repeats` permutations of the rows from `rng`, the generator that
+        scikit-learn would use. `seed` serves the draws for weighted rows and conditional shuffles.
         """
         self._problem = problem
         self._job = job

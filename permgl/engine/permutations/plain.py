@@ -26,17 +26,20 @@ def stream(random_state: Any) -> np.random.RandomState:
 
 
 def draw_rows(rng: np.random.RandomState, rows: int, wanted: int) -> np.ndarray:
-    """Return the positions of the `wanted` rows that scikit-learn draws for `max_samples`."""
+    """Return the positions of `wanted` out of `rows` rows, drawn from `rng` without replacement as
+    scikit-learn draws them for `max_samples`.
+    """
     from sklearn.utils.random import sample_without_replacement
 
     return sample_without_replacement(rows, wanted, random_state=rng)
 
 
 class Permutations:
-    """Draws one permutation of the rows for each repeat, into `donors`. This uses up `rng`.
+    """Draws scikit-learn's permutation of the rows for each repeat into `donors`, int32 (repeats,
+    rows). This uses up `rng`.
 
-    A short job is drawn at once on another thread, so that its first trials need not wait for the
-    last. A long one is drawn by `wait`, which reports progress and so can be cancelled.
+    A small array is drawn at once on another thread, so that scoring can begin before it is full. A
+    large one is drawn by `wait`, which reports progress and so can be cancelled.
     """
 
     def __init__(
@@ -73,9 +76,11 @@ class Permutations:
 
 
 def _draw_plain(rng: np.random.RandomState, donors: np.ndarray) -> Iterator[int]:
-    """Fill `donors` one repeat at a time with numpy, and yield how many repeats are done.
+    """Fill each row of `donors`, (repeats, rows), with a permutation drawn from `rng` by numpy, and
+    after each yield how many are done.
 
-    scikit-learn never resets its index vector, and applies it to the column as last shuffled.
+    As in scikit-learn, the index vector is never reset, and is applied to the column as last
+    shuffled.
     """
     shuffle: Any = rng.shuffle
     if donors.size > BLOCK and _modern_agrees():
@@ -89,13 +94,17 @@ def _draw_plain(rng: np.random.RandomState, donors: np.ndarray) -> Iterator[int]
 
 
 def _modern(rng: np.random.RandomState) -> np.random.Generator:
-    """Return the same stream behind numpy's newer interface, whose shuffle releases the GIL."""
+    """Return a `Generator` that draws from the same random stream as `rng`. Its shuffle releases
+    the GIL.
+    """
     return np.random.Generator(rng._bit_generator)
 
 
 @cache
 def _modern_agrees() -> bool:
-    """Check that numpy's newer interface shuffles like the older one, as that is not promised."""
+    """Return whether numpy's `Generator` shuffles exactly as `RandomState` does from the same
+    stream, which numpy does not promise.
+    """
     newer = _modern(np.random.RandomState(0))
     older = np.random.RandomState(0)
     return np.array_equal(newer.permutation(1000), older.permutation(1000))
@@ -104,9 +113,11 @@ def _modern_agrees() -> bool:
 def _draw_compiled(
     kernels: Any, rng: np.random.RandomState, donors: np.ndarray, workers: int
 ) -> Iterator[int]:
-    """Fill `donors` as `_draw_plain` does but with numba, and yield how many repeats are done.
+    """Fill each row of `donors`, (repeats, rows), with the permutation that scikit-learn would draw
+    from `rng`, and after each yield how many are done. It uses the numba functions in `kernels`, on
+    two threads if `workers` exceeds 1.
 
-    Each row of `donors` holds in turn the swaps' partners, the index vector and the donors.
+    Each row holds in turn the Fisher-Yates shuffle's random picks, the index vector and the result.
     """
     state: Any = rng.get_state(legacy=False)["state"]
     twister = np.tile(state["key"], 2)
