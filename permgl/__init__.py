@@ -1,4 +1,6 @@
-"""See which features a model relies on, by watching it break."""
+"""Permutation feature importance for fitted models: `explain` computes it, and `show` animates
+it.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

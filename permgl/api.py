@@ -25,10 +25,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _taking(*kinds: Any, results: bool = False) -> Callable[[F], F]:
-    """Return a decorator that gives a function of `**options` a signature and help for them.
+    """Return a decorator for a public function that ends in `**options`. It adds the option fields
+    of the dataclasses `kinds` to the function's signature and, at "{options}", to its docstring,
+    and makes it refuse other keywords.
 
-    The options are those that the dataclasses `kinds` declare. Any that only concern a result are
-    left out unless `results` is true.
+    Options that only add to a returned `Result`, such as `by`, are left out unless `results` is
+    true.
     """
     chosen = [
         (field, option)
@@ -228,7 +230,10 @@ def record(
 
 
 def _source(model: Any, X: Any, y: Any, options: Mapping[str, Any]) -> Source:
-    """Decide whether the arguments of `show` or `record` mean a result, the demo or a model."""
+    """Return what the arguments of `show` or `record` ask to display: `Saved` if `model` is a
+    result or its path, `Demo` if there is no model, X or y, and else `Given`. Raise if they are
+    incomplete, or if `options` do not suit that choice.
+    """
 
     def given(kind: Any) -> dict[str, Any]:
         values = {field.name: options.get(field.name) for field, _ in declared(kind)}
@@ -260,14 +265,16 @@ def _source(model: Any, X: Any, y: Any, options: Mapping[str, Any]) -> Source:
 
 
 def _options(options: Mapping[str, Any], X: Any) -> Options:
-    """Return the `Options` of a run, such as its metric and repeats, picked out of all keywords.
-    Columns of groups are given by name.
+    """Return the `Options` of a run, such as its metric and repeats, picked out of all the keywords
+    in `options`. Positions of X's columns in `groups` are converted to names.
     """
     return pick(Options, _with_named_groups(options, X))
 
 
 def _with_named_groups(options: Mapping[str, Any], X: Any) -> Mapping[str, Any]:
-    """Return the keywords with the columns of any groups given by name."""
+    """Return the keywords `options` with the column positions in a `groups` dict converted to the
+    names that X has for them, since the columns may later be put in another order.
+    """
     groups = options.get("groups")
     if not isinstance(groups, Mapping):
         return options
@@ -275,7 +282,9 @@ def _with_named_groups(options: Mapping[str, Any], X: Any) -> Mapping[str, Any]:
 
 
 def _by_name(members: Any, X: Any) -> list[Any]:
-    """Convert a group's positions in X to names, since its columns will be put in another order."""
+    """Return one group's `members`, a column or several, as a list in which positions are replaced
+    by X's column names. Positions stay if X has no text names.
+    """
     names = list(getattr(X, "columns", ()))
     at = dict(enumerate(names)) if all(isinstance(name, str) for name in names) else {}
     listed = isinstance(members, Iterable) and not isinstance(members, str)

@@ -1,4 +1,4 @@
-"""The options of a recording."""
+"""The options of a recorded video or picture: its length, frame rate, size and plot."""
 
 import re
 from dataclasses import dataclass
@@ -23,7 +23,9 @@ def _size(text: str) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class ClipOptions:
-    """How long and how large a clip is, and what it plots."""
+    """The length, frame rate and size in pixels of a recorded animation, and which plot it
+    shows.
+    """
 
     seconds: float | None = option(
         None, "The clip's length. By default it suits the trials.", type=float, metavar="S"

@@ -1,4 +1,6 @@
-"""Loads a source as a `Problem`. Importing this is quick; the heavy imports wait for `load`."""
+"""Turns a description of the input (the demo, files, or objects in memory) into checked rows and a
+model. Importing this is quick; the heavy imports wait for the first call.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +17,10 @@ if TYPE_CHECKING:
 
 
 def load(source: Source, progress: Progress = silent) -> Problem:
-    """Read or make the rows and the model, and check them against each other."""
+    """Return the rows and fitted model that `source` describes, checked against each other and
+    ready to be scored. This reads any files, and fits the demo's model, the default model or each
+    fold's copy.
+    """
     assert not isinstance(source, Saved), "a finished result has no model to load"
     if isinstance(source, Demo):
         from permgl.datasets.demo import demo_problem
@@ -32,7 +37,9 @@ def load(source: Source, progress: Progress = silent) -> Problem:
 
 
 def load_refittable(source: Files | Given, progress: Progress = silent) -> Refittable:
-    """Read the rows and the model of a source that has a `cv`, and fit nothing yet."""
+    """Return all the rows of `source`, unsplit, with what it takes to fit copies of its model (or
+    the default model) on any of them. Nothing is fitted yet.
+    """
     from permgl.data.folds import refittable
 
     problem = _all_rows(source, progress)

@@ -36,7 +36,9 @@ class Option:
 
     @property
     def summary(self) -> str:
-        """Return the help's first sentence, which names no syntax."""
+        """The first sentence of the option's help, which mentions no flag or keyword, for a
+        tooltip.
+        """
         return self.help.split(". ")[0].removesuffix(".") + "."
 
 
@@ -51,30 +53,43 @@ def option(
     limits: tuple[Any, Any] | None = None,
     **argparse: Any,
 ) -> Any:
-    """Return a dataclass field that users can set. By default its flag is its name."""
+    """Return a dataclass field with this `default` that users can set, as a keyword in Python and
+    as a flag of the command, both described by `help`.
+
+    `flag` is the flag's name: "" for the field's name, and None for no flag. `python=False` drops
+    the keyword. `only_results` hides the option from calls that return no result, such as `show`.
+    `argparse` goes to `add_argument`, and `gather` converts what that parsed. `limits` are the
+    least and greatest value.
+    """
     described = Option(help, flag, python, only_results, argparse, gather, limits)
     return field(default=default, metadata={"option": described})
 
 
 def declared(kind: Any) -> list[tuple[Field[Any], Option]]:
-    """Return each field of a dataclass that is an option, with its declaration."""
+    """Return (field, `Option`) for each field of the dataclass `kind` that users can set. The
+    `Option` holds its help, flag and limits.
+    """
     return [(each, each.metadata["option"]) for each in fields(kind) if "option" in each.metadata]
 
 
 def declaration(kind: Any, name: str) -> Option:
-    """Return the declaration of a dataclass's option of that name."""
+    """Return the `Option` (help, flag and limits) of the field `name` of the dataclass `kind`."""
     return next(described for each, described in declared(kind) if each.name == name)
 
 
 def limits_of(kind: Any, name: str) -> tuple[Any, Any]:
-    """Return the least and the greatest value of a dataclass's option."""
+    """Return the least and the greatest value allowed for the field `name` of the dataclass
+    `kind`.
+    """
     limits = declaration(kind, name).limits
     assert limits is not None
     return limits
 
 
 def pick(kind: Callable[..., T], values: Mapping[str, Any], **more: Any) -> T:
-    """Build a dataclass from those of the `values` that it has a field for, and from `more`."""
+    """Return an instance of the dataclass `kind`, built from the keywords `more` and from those
+    entries of `values` that it has a field for. Other entries are ignored.
+    """
     names = {each.name for each in fields(kind)}  # type: ignore[arg-type]
     return kind(**{name: values[name] for name in values.keys() & names}, **more)
 
@@ -106,7 +121,9 @@ def _groups(texts: Sequence[str]) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Options:
-    """The choices that concern the test itself, and not its input."""
+    """The user's settings for a permutation test, such as its metric, repeats and groups of
+    columns. What model and table it runs on is not among them.
+    """
 
     metric: Any = option(
         (),
@@ -209,14 +226,18 @@ class Options:
 
 
 def _same_as(name: str) -> Any:
-    """Return a dataclass field that is declared as the one of that name in `Options`."""
+    """Return a dataclass field with the default, help and flag of the field `name` of `Options`, so
+    that another dataclass can offer the same option.
+    """
     [original] = [each for each in fields(Options) if each.name == name]
     return field(default=original.default, metadata=original.metadata)
 
 
 @dataclass(frozen=True, eq=False)
 class SelectOptions:
-    """The choices that concern a selection of columns, and not its input."""
+    """The user's settings for a selection of columns, such as its metric and how much score may be
+    given up. What model and table it runs on is not among them.
+    """
 
     metric: Any = option(
         None,
@@ -256,13 +277,17 @@ class SelectOptions:
 
     @classmethod
     def of(cls, options: Options) -> "SelectOptions":
-        """Return the options that go with a test's: its first metric, groups, seed and workers."""
+        """Return the settings for a selection of columns that take over a permutation test's
+        `options`: its first metric, groups, seed and number of workers.
+        """
         metric = options.metric[0] if options.metric else None
         return cls(metric, groups=options.groups, seed=options.seed, n_jobs=options.n_jobs)
 
 
 def require_choices(chosen: Any) -> None:
-    """Refuse a switch that is not True or False, and a value that is not on offer."""
+    """Raise if a field of `chosen`, a dataclass of options, is a switch that is not True or False,
+    or has a value outside its declared choices.
+    """
     for each, described in declared(chosen):
         value = getattr(chosen, each.name)
         choices = (True, False) if each.default is False else described.argparse.get("choices")
@@ -271,19 +296,23 @@ def require_choices(chosen: Any) -> None:
 
 
 def require_whole(name: str, value: Any, low: int, high: int) -> None:
-    """Refuse the value of an option unless it is a whole number from `low` to `high`."""
+    """Raise unless `value` is a whole number from `low` to `high`. `name` is the option's name in
+    the error.
+    """
     if not (_is_whole(value) and low <= value <= high):
         raise bad_option(name, f"a whole number from {low:,} to {high:,}", value)
 
 
 def require_row(name: str, value: Any) -> None:
-    """Refuse anything but a position among a table's rows."""
+    """Raise unless `value` is a whole number from 0 up, as a row's position is. `name` is the
+    option's name in the error.
+    """
     if not _is_whole(value) or value < 0:
         raise bad_option(name, "a row's position in the table, counted from 0", value)
 
 
 def bad_option(name: str, wanted: str, value: Any) -> PermglError:
-    """Return the error for an option whose value is not what is `wanted`."""
+    """Return the `PermglError` which says that option `name` must be `wanted`, not `value`."""
     return PermglError(f"{name} must be {wanted}, not {printable(repr(value))}.")
 
 

@@ -1,4 +1,6 @@
-"""The built-in examples by name. `permgl.datasets.demo` builds them."""
+"""The names, titles and captions of the built-in demos. `permgl.datasets.demo` builds their
+data.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

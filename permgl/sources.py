@@ -1,4 +1,6 @@
-"""Where a `Problem` comes from, as the user describes it. `permgl.loading` then loads it."""
+"""The four kinds of input that a user can ask about: the demo, files on disk, a model and table in
+memory, or a finished result. These only describe the input; `permgl.loading` loads it.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
@@ -83,7 +85,10 @@ def _column_names(ignore: Any) -> tuple[str, ...]:
 
 @dataclass(frozen=True, eq=False)
 class Own:
-    """The choices that concern a user's own table, whether it is in a file or in memory."""
+    """The options that any input of the user's own takes, whether it is in files (`Files`) or in
+    memory (`Given`): the task, cross-validation, which rows belong together, and columns to leave
+    out.
+    """
 
     _: KW_ONLY
     task: Literal["classification", "regression"] | None = option(
@@ -147,13 +152,17 @@ class Own:
 
     @property
     def refits(self) -> bool:
-        """Return whether cross-validation was asked for."""
+        """Whether the user asked for cross-validation, so that the model is fitted again for each
+        fold: `cv` is neither None nor "none".
+        """
         return not (self.cv is None or (isinstance(self.cv, str) and self.cv == "none"))
 
 
 @dataclass(frozen=True)
 class Files(Own):
-    """A table on disk, with a saved model or else a default one fitted on part of the rows."""
+    """The paths of a table file and of a saved model, with the options for reading them. Without a
+    model, a default one is fitted on part of the rows.
+    """
 
     table: Path
     target: str = option(
@@ -217,7 +226,9 @@ class Files(Own):
 
 @dataclass(frozen=True, eq=False)
 class Given(Own):
-    """A model and its rows, already in memory."""
+    """A model, its features X and true values y as they were passed in Python, with their
+    options.
+    """
 
     model: Any
     X: Any
@@ -245,7 +256,9 @@ class Given(Own):
 
 @dataclass(frozen=True, eq=False)
 class Saved:
-    """A finished `Result`, perhaps from a file. It has no model, so no new trial can be run."""
+    """A finished `Result` to display, with the path of its file if it came from one. It has no
+    model, so nothing new can be predicted.
+    """
 
     result: Any
     path: Path | None = None

@@ -1,4 +1,6 @@
-"""Builds a `Problem` by matching a table and its target to a model, for files and Python alike."""
+"""Matches a table's columns and its target's labels to what a model was fitted on, and returns them
+together as a `Problem`. Tables from files and from Python take this same path.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -26,10 +28,12 @@ from permgl.tables import Table
 def align(
     given: Given, schema: Schema | None = None, typed: bool = True, remarks: Remarks | None = None
 ) -> Problem:
-    """Check X and y against the model, mend what is unambiguous, and return them as a `Problem`.
+    """Return the model, X and y of `given` as a `Problem`, with the columns in the model's order
+    and the labels and categories in its spelling. Raise where the match is ambiguous.
 
-    X is copied only to mend it. `typed` is false where X was read from a file that does not keep
-    types.
+    `schema` describes what the model takes, and is read from it by default. `typed` is false where
+    X comes from a file that stores no types, such as CSV. The result carries the notes and warnings
+    in `remarks`, and any new ones. X is copied only if it has to change.
     """
     model = Adapter.of(given.model)
     remarks = remarks or Remarks()
@@ -69,9 +73,10 @@ def align(
 
 
 def with_weight_and_offset(problem: Problem, weight: Any, offset: Any, remarks: Remarks) -> Problem:
-    """Return the problem with checked weights and offsets.
+    """Return `problem` with its rows' sample weights and offsets (terms added to the model's raw
+    score) set, after checking that they are finite and that no weight is negative.
 
-    Each of the two is None, one number for each row, or the name of a column of the problem.
+    `weight` and `offset` are each None, one number for each row, or a column's name.
     """
     rows = problem.table.rows
     if weight is not None:
@@ -100,8 +105,9 @@ def _named_values(problem: Problem, given: Any, option: str) -> tuple[str, Any]:
 
 
 def _without_columns(problem: Problem, options: Iterable[Any], schema: Schema) -> Problem:
-    """Move columns named by `options` (such as weights) from the features to `problem.aside`,
-    unless the model selects its columns by name.
+    """Return `problem` with the columns that `options` name moved from the features to the
+    non-feature columns, `aside`. `options` are the user's weights and offset, of which only strings
+    count. Nothing moves if the model picks its columns by name.
     """
     table = problem.table
     names = [option for option in options if isinstance(option, str)]
@@ -115,7 +121,9 @@ def _without_columns(problem: Problem, options: Iterable[Any], schema: Schema) -
 
 
 def no_target(rows: int, target: str) -> str:
-    """Return the note that says how many rows were left out for having no target."""
+    """Return the sentence that tells the user that `rows` rows were left out for having no value in
+    the target column, whose name is `target`.
+    """
     return f"Left out {counted(rows, 'row')} with no value for {quoted(target)}."
 
 
@@ -138,7 +146,8 @@ def _name_of(y: Any) -> str:
 
 
 def _rows_with_target(problem: Problem, truth: Any, remarks: Remarks) -> Problem:
-    """Return the problem with `truth` as its target, less the rows whose target is missing.
+    """Return `problem` with the user's true values, `truth`, as its y, and without the rows where
+    those are missing, which is noted in `remarks`.
 
     A target of nested records keeps all its rows.
     """
@@ -165,10 +174,11 @@ def _with_outputs(
     task: Task | None,
     remarks: Remarks,
 ) -> Problem:
-    """Return the problem with its target in a form that can be compared with the model's output.
+    """Return `problem` with its y in a shape that can be compared with the model's predictions.
 
-    One-hot columns become one column of labels. A target that is nested, shaped unlike the output
-    or meant for a special kind of model is kept in `structured`. `truth` is y as the user gave it.
+    One-hot columns become one column of labels. A y that only a scorer can compare, such as
+    survival records or columns that match no outputs, is also stored in `structured`. `truth` is y
+    as the user gave it.
     """
     y = problem.y
     fits = model.purpose in (None, "outlier detector") and structured.nested(y) is None
@@ -195,8 +205,9 @@ def _with_target(
     positive: Any,
     remarks: Remarks,
 ) -> Problem:
-    """Return the problem with its task (`task`, else the model's, else a guess) and positive class
-    set, and y converted to the model's own class labels, or to numbers on its scale.
+    """Return `problem` with its task and positive class set, and its y converted to the model's
+    class labels or to numbers on the model's scale. The task is `task` if given, else the model's,
+    else a guess.
     """
     y = problem.y
     target = problem.target
@@ -226,7 +237,9 @@ def _with_target(
 def _without_target(
     problem: Problem, model: Adapter, task: Task | None, positive: Any, remarks: Remarks
 ) -> Problem:
-    """Return the problem with the model's own predictions in place of a target."""
+    """Return `problem` with the model's predictions for the unshuffled rows as its y, for when the
+    user gave no true values. Add a note on what an importance then means to `remarks`.
+    """
     if problem.table.rows < 2:
         raise PermglError("The table has under two rows, so there is nothing to shuffle.")
     y, task = tasks.own_target(model, problem.table, task)

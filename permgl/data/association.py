@@ -34,7 +34,9 @@ class Associations:
 
     @classmethod
     def of(cls, table: Table) -> "Associations":
-        """Compute the directions from a sample of rows that is the same on every call."""
+        """Encode a table's columns so that their associations can be measured, from a sample of at
+        most 1,000 rows that is the same on every call. Constant columns are left out.
+        """
         count = int(np.clip(PAIR_BUDGET / len(table.names) ** 2, MIN_ROWS, MAX_ROWS))
         rows = np.random.default_rng(0).choice(table.rows, min(count, table.rows), replace=False)
         columns, values, categorical = sample(table, np.sort(rows))
@@ -54,8 +56,9 @@ class Associations:
         return cls(columns[kept], directions, sizes[kept], len(rows) * entropy)
 
     def between(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """Return the squared association, 0 to 1, of each column in `left` with each in `right`.
-        Both index `self.columns`.
+        """Return an array (len(left), len(right)) of squared associations from 0 to 1, such as
+        Spearman's ρ² or Cramér's V². `left` and `right` choose columns by their indices in
+        `self.columns`.
         """
         squares = self._directions_of(left) @ self._directions_of(right).T
         squares *= squares
@@ -66,14 +69,18 @@ class Associations:
         return squares / np.minimum.outer(self.sizes[left], self.sizes[right])
 
     def _directions_of(self, positions: np.ndarray) -> np.ndarray:
-        """Stack the encoded vectors of some columns, given by their indices in `self.columns`."""
+        """Return the unit vectors that encode the columns at `positions` in `self.columns`, stacked
+        as (vectors, sampled rows). A number has one vector, and a category one fewer than its
+        levels.
+        """
         sizes = self.sizes[positions]
         shift = np.cumsum(self.sizes)[positions] - np.cumsum(sizes)
         return self.directions[np.repeat(shift, sizes) + np.arange(sizes.sum())]
 
 
 def as_numbers(data: Any) -> tuple[np.ndarray, bool]:
-    """Encode a column as floats for a regression, and say whether they are a category's codes.
+    """Return (values, is_category) for a 1-D array or Series: the column as float64 for a
+    regression, and whether those floats are level codes and not amounts.
 
     A missing or infinite number is NaN, and booleans count as numbers. Codes count from the
     commonest level, and a category's missing values are a level like any other.
@@ -96,10 +103,11 @@ def _finite(values: Any) -> np.ndarray:
 
 
 def sample(table: Table, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Read some rows of a table as numbers, as `as_numbers` encodes them.
+    """Read the table's rows at the positions `rows` as floats: numbers as they are, dates as
+    seconds and categories as level codes.
 
-    Return the positions of the columns read, their values (columns, rows), and a mask of those
-    that are categories. Of a very wide sparse table, only the fullest columns are read.
+    Return the positions of the columns read, their values (columns, rows), and a mask of those that
+    are categories. Of a very wide sparse table, only the columns with most entries are read.
     """
     sampled = table.take(rows)
     columns = sampled.fullest_columns(MAX_DIRECTIONS)
@@ -115,9 +123,11 @@ def sample(table: Table, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.n
 
 
 def _rank_directions(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rank each row of `values`, (columns, rows), and centre and scale the ranks to length 1.
+    """Return (ranks, shares) for `values`, an array (columns, rows) with NaN where missing.
 
-    Also return each column's share of rows that are neither missing nor its commonest value.
+    `ranks` has the same shape: each column's ranks, centred and scaled to length 1, with 0 where
+    missing. `shares`, (columns,), is the fraction of rows that are neither missing nor the column's
+    commonest value.
     """
     count = values.shape[1]
     order = np.argsort(values, axis=1)
@@ -141,8 +151,8 @@ def _rank_directions(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _level_directions(codes: np.ndarray) -> tuple[np.ndarray, float]:
-    """Encode category codes as centred, orthonormal vectors, (levels - 1, rows). Also return the
-    share of rows outside the commonest level.
+    """Return a category's `codes` (0 for the commonest level) as centred, orthonormal contrasts,
+    (levels - 1, rows), and the share of rows outside the commonest level. Rare levels are pooled.
     """
     levels = min(int(np.sum(np.bincount(codes) >= MIN_LEVEL_ROWS)), MAX_LEVELS)
     pooled = np.minimum(codes, levels)

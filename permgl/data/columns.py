@@ -23,9 +23,11 @@ _SAMPLED_CELLS = 1 << 17
 def align_columns(
     table: Table, schema: Schema, typed: bool, remarks: Remarks
 ) -> tuple[Table, dict[str, Any]]:
-    """Return the table as the model takes it, and the columns that are left over, by name.
+    """Return (table, spare): the table with the columns, order and category values that the model
+    was fitted on, and a dict by name of the columns that the model does not take.
 
-    `typed` is false where the table was read from a file that does not keep types.
+    `schema` describes what the model takes. `typed` is false for a file that stores no types, such
+    as CSV. Changes and doubts are added to `remarks`.
     """
     schema = schema.for_columns(table.names)
     named = table.is_named or (table.is_frame and set(table.names) == set(schema.names or ()))
@@ -85,7 +87,7 @@ def _with_known_values(
 
 
 def require_distinct(names: Sequence[str]) -> None:
-    """Refuse a table without columns, or with two of one name."""
+    """Raise `PermglError` if the column `names` are empty, or if one occurs twice."""
     if not names:
         raise PermglError("The table has no feature columns. Give at least one beside the target.")
     if len(set(names)) < len(names):
@@ -96,7 +98,9 @@ def require_distinct(names: Sequence[str]) -> None:
 
 
 def find_columns(names: Sequence[str], schema: Schema) -> dict[int, int]:
-    """Map each of the model's columns, in its order, to that column's position among `names`."""
+    """Return {position in the model: position in `names`} for the model's input columns, matched by
+    name, or by order if `schema` has no names. Raise if a column that the model uses is absent.
+    """
     if schema.names is None:
         return _in_order(names, schema)
     found = match_names(schema.names, names)
@@ -117,7 +121,9 @@ def find_columns(names: Sequence[str], schema: Schema) -> dict[int, int]:
 
 
 def unlisted_columns(table: Table, schema: Schema) -> list[int]:
-    """Return the positions, in an aligned table, of the categories whose levels are not listed."""
+    """Return the table's positions of the categorical columns whose training levels the model does
+    not reveal, as with CatBoost and ONNX. `schema` describes the model's columns.
+    """
     if not schema.unlisted:
         return []
     return [at for j, at in find_columns(table.names, schema).items() if j in schema.unlisted]

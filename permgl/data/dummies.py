@@ -16,7 +16,10 @@ _FALSE_ALARM = 0.001  # the chance that unrelated flags are taken for dummies
 
 
 def dummy_sets(table: Table) -> list[tuple[int, ...]]:
-    """Return disjoint sets of 0/1 columns in which, beyond chance, no row has more than one 1."""
+    """Return a tuple of column positions for each set of 0/1 columns that looks like one one-hot
+    encoded category: in a sample of rows, no two of them are ever 1 together, and chance would not
+    explain that.
+    """
     columns, flags = _sample_flags(table, _GLANCE)
     if len(columns) < 2:
         return []
@@ -70,7 +73,8 @@ def _exclusive_runs(family: dict[int, np.ndarray], named: bool) -> list[list[int
 
 
 def _surprise(shares: np.ndarray) -> float:
-    """Return minus the log of the chance that independent 0/1 columns look like dummies in a row.
+    """Return minus the log of the chance that, in one row, independent 0/1 columns look like a
+    one-hot encoding. Larger values are stronger evidence that the columns are one.
 
     `shares` are the columns' means. If they sum to 1 a row must have exactly one 1, and otherwise
     at most one.

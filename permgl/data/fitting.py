@@ -1,4 +1,6 @@
-"""Fits faithful copies of a problem's model on some of its rows."""
+"""Fits copies of the user's model on subsets of the rows or columns, with the settings, weights and
+offsets of the original, for cross-validation and column selection.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -22,11 +24,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Fitter:
-    """Fits a copy of a problem's model on any of its rows, as the user fitted the model itself.
+    """A callable that fits a new copy of a model on the rows at any given positions in a table.
 
-    Each copy gets those rows' weights, offsets, units and `fit_params`. A fitter holds no fitted
-    model, and can be sent to a worker. To fit on other values of the same rows and columns, replace
-    the table of its `problem`.
+    Each copy gets those rows' weights, offsets, group codes and `fit_params`. A fitter holds no
+    fitted model, and can be sent to a worker. To fit on other values of the same rows and columns,
+    replace the table of its `problem`.
     """
 
     refit: "Refit | DefaultRefit"
@@ -45,8 +47,11 @@ class Fitter:
         fit_params: Mapping[str, Any] | None,
         remarks: Remarks,
     ) -> "Fitter":
-        """Return a `Fitter` for the problem's model. Raise `PermglError` if a new fit would lack
-        the groups or the offset (such as log exposure) that it needs.
+        """Return a `Fitter` of copies of `problem.model` on the rows of `problem`.
+
+        `units` holds each row's group code, for a model that cross-validates by groups inside its
+        fit, or is None. Notes on how the copies differ go to `remarks`. Raise `PermglError` if a
+        fit would lack the groups or the offset (such as log exposure) that it needs.
         """
         assert problem.model is not None
         fit_params = dict(fit_params or {})
@@ -76,10 +81,11 @@ class Fitter:
         return cls(refit, replace(problem, model=None, aside={}), units, fit_params, per_row)
 
     def keeping(self, columns: Sequence[int]) -> "Fitter":
-        """Return the fitter of copies that take only the columns at these ascending positions.
+        """Return a `Fitter` whose models take only the table's `columns`, given as ascending
+        positions.
 
-        Where the model's settings may refer to the others, each copy is a pipeline that puts
-        constants in their place.
+        Where the model's settings may refer to the other columns, each fitted model is a pipeline
+        that first puts constants in their place.
         """
         from permgl.models.padding import Padding, typical_row
 
@@ -94,7 +100,7 @@ class Fitter:
         return replace(narrow, padding=Padding(typical_row(table), tuple(columns)))
 
     def __call__(self, rows: np.ndarray) -> Any:
-        """Return a copy of the model, fitted on the rows at these positions."""
+        """Return a new copy of the model, fitted on the table's rows at the positions `rows`."""
         from sklearn.pipeline import Pipeline
         from sklearn.utils import _safe_indexing
 
@@ -120,7 +126,9 @@ class Fitter:
     def fit_each(
         self, tasks: Sequence[np.ndarray], n_jobs: int, progress: Callable[[float], None]
     ) -> list[Any]:
-        """Return a fitted copy for each array of rows, using the workers or a Dask cluster."""
+        """Return a fitted copy of the model for each array of row positions in `tasks`, using up to
+        `n_jobs` workers or a Dask cluster. `progress` is called with the fraction done.
+        """
         refit = self.refit
         return fit_each(
             self,
@@ -136,7 +144,9 @@ class Fitter:
 
 @dataclass(frozen=True, eq=False)
 class Refittable:
-    """All of a table's rows, before any split, and what it takes to fit a model on some of them."""
+    """All of a table's rows before any train/test split, with how they are grouped by entity or
+    time, and a `Fitter` that fits copies of the model on any of them.
+    """
 
     problem: Problem  # its model is the user's own, or None for the default one
     dependence: Dependence
@@ -144,16 +154,18 @@ class Refittable:
     remarks: Remarks  # those that are not yet in the problem
 
     def check_a_copy(self, rows: np.ndarray, n_jobs: int, progress: Progress) -> None:
-        """Fit a copy of the user's model on some rows, and raise `PermglError` if it differs from
-        the original, as in its objective.
+        """Fit one copy of the user's model on the rows at the positions `rows`, and raise
+        `PermglError` if it differs from the original in kind, such as in its objective.
 
-        Copies that lack some columns cannot be compared with the model, so this one has them all.
+        The copy takes all columns, since one that lacks some cannot be compared with the original.
         """
         checking = partial(progress, "Checking a copy of the model")
         fit_copies(self.problem, self.fitter, [rows], n_jobs, checking)
 
     def without(self, columns: Collection[int]) -> "Refittable":
-        """Return a copy in which the columns at these positions are left out of every fit."""
+        """Return a copy in which the columns at these positions are left out of every fit. They
+        move from the features to the non-feature columns, `problem.aside`.
+        """
         table = self.problem.table
         kept = [j for j in range(len(table.names)) if j not in columns]
         if not kept:
@@ -173,7 +185,9 @@ def fit_copies(
     n_jobs: int,
     progress: Callable[[float], None],
 ) -> list[Any]:
-    """Return a fitted copy of the problem's model for each array of rows, checked against it."""
+    """Return a copy of `problem.model` fitted on each array of row positions in `tasks`. Raise
+    `PermglError` if the copies differ from the original in kind, such as in their objective.
+    """
     assert problem.model is not None
     copies = fitter.fit_each(tasks, n_jobs, progress)
     require_faithful(problem.model.model, copies, problem.table)

@@ -1,4 +1,6 @@
-"""Turns a problem with all of a table's rows into the one that is scored, with units and folds."""
+"""Prepares a user's rows for scoring: finds rows that belong together (by entity or time) and,
+under cross-validation, splits the rows and fits a copy of the model for each fold.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +25,12 @@ ORDINARY_STAGE = "Fitting on a random split, for comparison"
 
 
 def validated(problem: Problem, source: Own, progress: Progress) -> Problem:
-    """Find the dependent rows of a user's problem, and with `cv` refit its model on each fold."""
+    """Return `problem` ready to be scored, with its rows' groups by entity or time attached.
+
+    If `source.cv` is set, a copy of the model is fitted for each fold, and the result holds the
+    folds' test rows and models. If the groups were only detected, its `ordinary` holds the same
+    under random folds, for comparison.
+    """
     if not source.refits:
         dependence = dependence_of(problem, source)
         remarks = Remarks(list(dependence.notes(split=False)))
@@ -56,8 +63,8 @@ def validated(problem: Problem, source: Own, progress: Progress) -> Problem:
 
 
 def refittable(problem: Problem, source: Own) -> Refittable:
-    """Return a `Refittable`: the problem, how its rows are grouped by entity or time, and a fitter
-    of copies of its model.
+    """Return all the rows of `problem` with what it takes to refit its model on any of them: how
+    they are grouped by entity or time, and a `Fitter`. Nothing is fitted yet.
     """
     dependence = dependence_of(problem, source)
     remarks = Remarks()
@@ -67,8 +74,8 @@ def refittable(problem: Problem, source: Own) -> Refittable:
 
 
 def ignored_columns(problem: Problem, source: Own, remarks: Remarks) -> list[int]:
-    """Return the positions of the model's features that `source.ignore` names, and add a note that
-    it is refitted without them.
+    """Return the sorted positions of the model's features that the user's `source.ignore` names. If
+    there are any, add a note to `remarks` that the model is refitted without them.
     """
     taken = problem.table.names
     names = [*taken, *problem.aside]
@@ -83,7 +90,10 @@ def ignored_columns(problem: Problem, source: Own, remarks: Remarks) -> list[int
 def splits_by(
     cv: Any, problem: Problem, dependence: Dependence, seed: int, remarks: Remarks
 ) -> list[Split]:
-    """Return the splits for a number of folds, or those of a splitter, and note what they do."""
+    """Return the train/test splits for `cv`: a number of folds, a scikit-learn splitter or a list
+    of (train, test). Notes on what is held out, given how `dependence` groups the rows, go to
+    `remarks`.
+    """
     remarks.notes.extend(dependence.notes(split=isinstance(cv, Integral)))
     if isinstance(cv, Integral):
         splits = k_folds(problem, dependence, int(cv), seed, remarks)
@@ -102,7 +112,9 @@ def splits_by(
 
 
 def judged_how(splits: Sequence[Split], rows: int) -> str:
-    """Describe some splits, as the end of a sentence that starts "The model was fitted"."""
+    """Return the end of a sentence that starts "The model was fitted", for train/test `splits` of
+    `rows` rows. An example is "on 750 rows and is judged on the other 250".
+    """
     if len(splits) == 1:
         [(train, test)] = splits
         others = "the other" if len(train) + len(test) == rows else "another"
@@ -123,8 +135,9 @@ def judged(
     models: Sequence[Any],
     remarks: Remarks,
 ) -> Problem:
-    """Return a `Problem` of all folds' test rows in turn, each fold paired with the model fitted
-    without it.
+    """Return a `Problem` of the test rows of all `splits`, one fold after another, in which each
+    fold is predicted by its entry in `models`, the model fitted on its training rows. The rows'
+    groups from `dependence`, and the `remarks`, are attached.
     """
     folds = []
     start = 0
@@ -145,8 +158,9 @@ def judged(
 def _with_findings(
     problem: Problem, dependence: Dependence, rows: np.ndarray | slice, remarks: Remarks
 ) -> Problem:
-    """Return the problem with each row's group and time block, and the notes and warnings,
-    attached. `rows` are its positions in the full table.
+    """Return `problem` with each row's group and block of time from `dependence`, and with the
+    notes and warnings of `remarks` added. `rows` are its rows' positions in the table that
+    `dependence` describes.
     """
     warnings = [*problem.warnings, *remarks.warnings]
     if dependence.doubt:

@@ -59,7 +59,9 @@ def _has_formula(columns: list[np.ndarray], target: np.ndarray) -> bool:
 
 
 def _last_is_linear(values: np.ndarray) -> bool:
-    """Decide whether least squares on the other columns gives the last one almost exactly."""
+    """Decide whether the last column of `values`, (rows, columns), is almost exactly a linear
+    function of the others, by least squares. It takes 30 rows without a missing value.
+    """
     values = values[(np.abs(values) < 1e100).all(axis=1)]  # which leaves out missing values too
     if len(values) < _FEWEST_ROWS:
         return False

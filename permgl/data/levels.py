@@ -43,9 +43,12 @@ CountKnown = Callable[[np.ndarray, np.ndarray], int]
 
 
 def fit_levels(name: str, column: Any, levels: Levels, typed: bool, remarks: Remarks) -> Any:
-    """Return a column in the model's own values, or None if it needs no change.
+    """Return the categorical `column` respelled and typed as the model saw it in training, or None
+    if it can go to the model as it is.
 
-    `typed` is false for a file, where a word such as NA means a missing value unless it is a level.
+    `levels` holds the training values, and `name` is for messages. Unseen values get a warning in
+    `remarks`, and a column with no known value is refused. `typed` is false for a file that stores
+    no types, where a word such as NA is missing unless it is a training value.
     """
     known = levels.values
     if known is None:
@@ -102,7 +105,9 @@ def fit_levels(name: str, column: Any, levels: Levels, typed: bool, remarks: Rem
 
 
 def match_levels(values: list[Any], known: Sequence[Any]) -> np.ndarray:
-    """Return each value's position among the known levels, or -1. Dates match in any spelling."""
+    """Return the position of each of `values` among the training categories `known`, or -1 if it is
+    not there. Differences of case, spaces and type do not count, nor how a date is written.
+    """
     found = match_values(values, known)
     if values and known and (found < 0).all():
         from permgl.support.text.dates import same_dates
@@ -139,7 +144,9 @@ def _require_codes(name: str, column: Any, typed: bool) -> None:
 
 
 def _respelling_note(name: str, changed: Sequence[tuple[Any, Any]]) -> str:
-    """Return the note that a column's values were respelled, given the pairs of old and new."""
+    """Return the sentence that tells the user that values of column `name` were read in the model's
+    spelling. `changed` lists the (old, new) pairs, of which the first is shown.
+    """
     old, new = changed[0]
     more = " and so on" if len(changed) > 1 else ""
     return (
@@ -149,9 +156,10 @@ def _respelling_note(name: str, changed: Sequence[tuple[Any, Any]]) -> str:
 
 
 def _blanks(values: list[Any], known: Sequence[Any], found: np.ndarray) -> np.ndarray:
-    """Mark the values that are words for a missing value, and not levels.
+    """Return a mask of the distinct `values` of a column that are words for "missing", such as NA,
+    and not among the training categories `known`.
 
-    `found` is each value's position among the known levels. "NA" matches the level "Na", but not if
+    `found` is each value's position in `known`, or -1. "NA" counts as the category "Na", but not if
     the column also holds "Na" itself.
     """
     exact = {at for value, at in zip(values, found, strict=True) if at >= 0 and known[at] == value}
@@ -203,10 +211,11 @@ def _level_of_empty(
 def place_levels(
     table: Table, lists: Sequence[Levels], spans: Mapping[int, tuple[int, int]]
 ) -> dict[int, Levels]:
-    """Find the column of each list of levels, and return the lists by their columns' positions.
+    """Return {column position: its training categories} for a model that stores `lists` of
+    categories without saying whose they are, as LightGBM does. Raise if two columns fit one list.
 
-    The lists are in the order of their columns. `spans` has the columns that they may belong to,
-    each with its least and greatest code in training.
+    The lists are in the order of their columns. `spans` maps each column that they may belong to to
+    its least and greatest code in training.
     """
     columns = list(spans)
     categorical = set(table.categorical_columns())
@@ -232,10 +241,11 @@ def place_levels(
 
 
 def _merits(column: Any, span: tuple[int, int], lists: Sequence[Levels]) -> list[float]:
-    """Return, for each list of training categories, how much better the column's values match it
-    than they match a numeric range.
+    """Return a score for each of the `lists` of training categories: the share of the column's rows
+    that are among those categories, less the share that are plain numbers within `span`.
 
-    `span` is the range of the column's values in training.
+    `span` is the least and greatest value that the model saw in this column. A list that is too
+    short for it scores minus infinity.
     """
     import pandas as pd
 
@@ -281,10 +291,11 @@ def _best_in_order(merits: np.ndarray) -> np.ndarray:
 
 
 def spell_unlisted(model: Adapter, table: Table, columns: Sequence[int], remarks: Remarks) -> Table:
-    """Return the table with some columns as text, in the spelling that the model knows best.
+    """Return the table with the categorical `columns` (positions) respelled as the model recognises
+    them, such as 1 as "001", for a model that does not list its training categories.
 
-    A model treats all the levels that it never saw alike. So it knows a level if it answers
-    otherwise for that level than for a made-up one.
+    A model treats all the categories that it never saw alike. So it knows one if it predicts
+    otherwise for it than for a made-up one. Changes and doubts go to `remarks`.
     """
     if not columns or table.is_sparse:
         return table
@@ -383,8 +394,9 @@ def _some(rows: np.ndarray) -> np.ndarray:
 
 
 def _count_known(model: Adapter, table: Table, j: int, rows: np.ndarray, texts: np.ndarray) -> int:
-    """Count the rows whose text in column j the model recognises: their prediction differs from
-    that for a made-up category.
+    """Put `texts` in column `j` of the table's `rows`, and count those that the model recognises as
+    a category: their prediction differs from that for a made-up category. It is 0 if the model
+    raises.
     """
     import pandas as pd
 

@@ -1,4 +1,6 @@
-"""The rows that are scored, with and without the model that is judged on them."""
+"""`Rows`, a table with its target, weights and folds, and `Problem`, which adds the model that is
+scored on them.
+"""
 
 import zlib
 from collections.abc import Mapping
@@ -24,7 +26,9 @@ class Fold(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Rows:
-    """A table with its target, and everything else that is known about each of its rows."""
+    """A table of features with its target, and each row's weight, group, fold, position in the
+    user's table and non-feature columns. It holds no model of its own.
+    """
 
     table: Table  # in the model's column order
     y: np.ndarray  # (rows,) or (rows, outputs); labels are spelled as the model's classes
@@ -50,7 +54,9 @@ class Rows:
         return list(dict.fromkeys(names))
 
     def column(self, name: str) -> Any:
-        """Return the values of one of `column_names`, as an array or a pandas Series."""
+        """Return the values of the feature, non-feature column or target called `name`, as a numpy
+        array if they are plain numbers and else as a pandas Series.
+        """
         if name in self.table.names:
             return self.table.column(self.table.names.index(name))
         if name in self.aside:
@@ -65,7 +71,10 @@ class Rows:
         return rows if self.row_ids is None else self.row_ids[rows]
 
     def take(self, rows: np.ndarray) -> Self:
-        """Return a copy of the rows at some positions. With folds, the positions must ascend."""
+        """Return a copy with only the rows at the positions `rows`, in the table and in every
+        per-row field. Under cross-validation the positions must ascend, so that each fold stays
+        consecutive.
+        """
         folds = []
         for fold in self.folds:
             start, stop = rows.searchsorted([fold.rows.start, fold.rows.stop]).tolist()
@@ -82,7 +91,9 @@ class Rows:
         )
 
     def copy(self) -> Self:
-        """Return the same rows in new memory, so that the user's later edits cannot reach them."""
+        """Return a copy that shares no table, target or weights with the user's objects, so that
+        later edits to those cannot change it.
+        """
         return replace(
             self,
             table=replace(self.table, X=self.table.copy()),
@@ -92,14 +103,18 @@ class Rows:
         )
 
     def without_model(self) -> "Rows":
-        """Return the rows with no reference to any model, so that they can be pickled or saved."""
+        """Return the data as plain `Rows`, without the model or the folds' models, so that it can
+        be pickled or saved.
+        """
         values = {each.name: getattr(self, each.name) for each in fields(Rows)}
         values["folds"] = tuple(fold._replace(model=None) for fold in self.folds)
         return Rows(**values)
 
 
 class Example(NamedTuple):
-    """Which built-in example a problem is. Its captions are in `permgl.presets`."""
+    """The name of the built-in demo that a `Problem` comes from, and its model's decision boundary
+    if that is linear. The demo's captions are in `permgl.presets`.
+    """
 
     preset: str
     boundary: tuple[np.ndarray, float] | None = None  # a linear model's weights and intercept
@@ -107,7 +122,10 @@ class Example(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Problem(Rows):
-    """Rows and a model, checked against each other. This is what the engine scores."""
+    """A table and its target together with the fitted model that is scored on them, already checked
+    against each other, and the notes and warnings from doing so. It is the input of a permutation
+    test.
+    """
 
     model: Adapter | None  # with folds, the first one's; None until a default model is fitted
     # Where only a scorer can hold the target against the predictions: y as it was given.

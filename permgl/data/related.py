@@ -13,7 +13,9 @@ SLAB = 2048  # columns clustered at a time; clustering needs memory in their squ
 
 
 def related_groups(table: Table) -> list[tuple[int, ...]]:
-    """Return disjoint clusters of two or more strongly related columns, in the table's order."""
+    """Return the clusters of strongly associated columns, which can stand in for each other in a
+    model. Each is a sorted tuple of two or more positions in the table, and no column is in two.
+    """
     if len(table.names) < 2:
         return []
     if table.rows < 10_000 or not 8 < len(table.names) < 500:

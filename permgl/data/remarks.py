@@ -1,4 +1,6 @@
-"""What the steps of loading and scoring have to tell the user."""
+"""The notes (what was done to the input) and warnings (reasons to distrust a result) that are shown
+to the user, and the option changes that a window offers as buttons beside them.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -49,5 +51,7 @@ def in_plain_words(remark: str) -> str:
 
 
 def most_serious_first(warnings: Iterable[str]) -> list[str]:
-    """Sort warnings by how much they matter. Equally serious ones keep their order."""
+    """Return the warnings sorted by falling `Remark.weight`, so that those which question the whole
+    result come first. Plain strings count as 0, and ties keep their order.
+    """
     return sorted(warnings, key=lambda each: -each.weight if isinstance(each, Remark) else 0)

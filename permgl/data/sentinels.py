@@ -10,10 +10,11 @@ _MANY_VALUES = 10
 
 
 def find_sentinels(values: np.ndarray) -> dict[int, float]:
-    """Map each column of an array (rows, columns) that seems to have a sentinel to that number.
+    """Return {column position: number} for the columns of `values`, (rows, columns), that seem to
+    use a number as a code for "missing".
 
-    A sentinel is a column's least or greatest value, is written like -999, 9999 or -200, and lies
-    far from all the other values.
+    Such a number is the column's least or greatest value, is written like -999, 9999 or -200, and
+    lies far from all the other values.
     """
     if not values.size:
         return {}
@@ -26,7 +27,7 @@ def find_sentinels(values: np.ndarray) -> dict[int, float]:
 
 
 def spelled(sentinel: float) -> str:
-    """Write a sentinel as a user would type it: -999 and not -999.0."""
+    """Return a number as a user would type it: "-999" for -999.0, and "-999.25" for -999.25."""
     return f"{sentinel:.7g}" if sentinel % 1 else f"{sentinel:.0f}"
 
 

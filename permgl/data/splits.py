@@ -1,4 +1,6 @@
-"""Chooses which rows a model is fitted on, and which it is then judged on."""
+"""Splits a table's rows into training and test sets, once or into folds. A split keeps the shares
+of the classes, and keeps together the rows of one entity (such as a customer) or period.
+"""
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,16 +33,20 @@ class Split(NamedTuple):
 
     @classmethod
     def where(cls, fitted: np.ndarray, judged: np.ndarray) -> "Split":
-        """Make a split from two masks of the rows."""
+        """Return the `Split` whose training rows are those true in the mask `fitted`, and whose
+        test rows are those true in the mask `judged`.
+        """
         return cls(np.flatnonzero(fitted), np.flatnonzero(judged))
 
 
 def hold_out(
     problem: Problem, dependence: Dependence, most: int, seed: int, remarks: Remarks
 ) -> Split:
-    """Return one split that fits on at most about `most` rows, and divides each class alike.
+    """Return one train/test split with at most about `most` training rows, stratified by class.
 
-    Where time is held out, the judged rows are from its last quarter.
+    Rows that `dependence` groups together stay on one side. For a time series, the test rows are
+    from the last quarter of the rows in time. Warnings of a class that is never tested go to
+    `remarks`.
     """
     classes = _class_codes(problem)
     rng = np.random.default_rng(seed)
@@ -63,7 +69,12 @@ def hold_out(
 def k_folds(
     problem: Problem, dependence: Dependence, count: int, seed: int, remarks: Remarks
 ) -> list[Split]:
-    """Return folds that keep units and stretches of time whole, and divide each class alike."""
+    """Return the train/test splits of `count` folds, stratified by class where rows are shuffled.
+
+    Rows that `dependence` groups by entity (such as a customer) stay in one fold, and a time series
+    is cut into consecutive periods. Panel data can give more than `count` folds, which is noted in
+    `remarks`.
+    """
     classes = _class_codes(problem)
     groups = dependence.groups
     _require_room_for_folds(count, len(classes), dependence)
@@ -86,7 +97,11 @@ def k_folds(
 def given_splits(
     problem: Problem, dependence: Dependence, cv: Any, remarks: Remarks
 ) -> list[Split]:
-    """Return the splits of a scikit-learn splitter or of a list of (train, test), as they are."""
+    """Return the train/test splits of `cv`, a scikit-learn splitter or a list of (train, test).
+
+    They are never changed. Raise if one has too few rows or trains without some class, and add a
+    warning to `remarks` if they separate rows that `dependence` groups together.
+    """
     classes = _class_codes(problem)
     splits: list[Split] = []
     for split in _run_splitter(problem, dependence, cv):
@@ -110,9 +125,10 @@ def given_splits(
 def nested_splits(
     problem: Problem, dependence: Dependence, splits: Sequence[Split], rows: np.ndarray
 ) -> list[Split]:
-    """Return what is left of some splits among the ascending `rows`, as positions among those.
+    """Restrict train/test `splits` of the whole table to the ascending positions `rows`, such as an
+    outer training set, and return them as positions within `rows`.
 
-    A split that is left with too few rows on either side is passed over.
+    A split that is left with no training row or under two test rows is dropped.
     """
     nested = []
     for train, test in splits:
@@ -136,6 +152,9 @@ def trains_on_the_future(splits: Iterable[Split], dependence: Dependence) -> boo
 
 
 def _require_room_for_folds(count: int, rows: int, dependence: Dependence) -> None:
+    """Raise unless `count` folds can each have two of the `rows` rows, and at least one of the
+    groups of rows in `dependence`.
+    """
     most = rows // 2
     fact = f"There are {rows:,} rows"
     if dependence.groups is not None and dependence.groups.max() + 1 < most:
@@ -203,11 +222,12 @@ def _draw_units(
 
 
 def _panel_folds(parts: np.ndarray, times: np.ndarray, count: int) -> list[Split]:
-    """Return splits for panel data: each tests one part of the entities in one of `count` periods,
-    and trains on other entities at other times.
+    """Return train/test splits for panel data: each tests one set of entities in one of `count`
+    periods, and trains on the other entities at other times.
 
-    A model could otherwise learn each time's noise from the other units, through a column that
-    they share, or each unit's noise from its other times.
+    `parts` numbers each row's set of entities and `times` its time, both from 0. A model could
+    otherwise learn each time's noise from the other entities, through a column that they share, or
+    each entity's noise from its other times.
     """
     splits = []
     for part in range(parts.max() + 1):
@@ -246,7 +266,9 @@ def _run_splitter(problem: Problem, dependence: Dependence, cv: Any) -> Iterator
 
 
 def _is_chosen(ids: np.ndarray, chosen: Any) -> np.ndarray:
-    """Return which of the user's rows `ids` are in `chosen`, a list of positions or a mask."""
+    """Return a mask that says which of the row positions `ids` are selected by `chosen`, a list of
+    positions or a boolean mask over the user's original table.
+    """
     chosen = np.asarray(chosen)
     if chosen.dtype == bool:
         return chosen[ids]
@@ -254,7 +276,9 @@ def _is_chosen(ids: np.ndarray, chosen: Any) -> np.ndarray:
 
 
 def _groups_argument(cv: Any, dependence: Dependence) -> list[np.ndarray]:
-    """Return a list with the `groups` for a splitter's `split`, empty if it takes none."""
+    """Return the extra positional arguments for `cv.split(X, y, ...)`: a list of the rows' group
+    codes, or an empty list if the splitter takes none. Raise if it needs groups and there are none.
+    """
     routing = getattr(cv, "get_metadata_routing", None)
     groups = dependence.units()
     if routing is None:
@@ -269,8 +293,8 @@ def _groups_argument(cv: Any, dependence: Dependence) -> list[np.ndarray]:
 
 
 def _leak_warnings(splits: list[Split], dependence: Dependence) -> list[Remark]:
-    """Return a warning if the splits put a group's rows in both training and test sets, or mix
-    times that should be held out.
+    """Return a list of one warning if the train/test `splits` put one entity's rows on both sides,
+    or mix the periods of a time series, and else an empty list.
     """
     parts_units = not dependence.in_time and _overlap(splits, dependence.groups) > 0
     # Any split of a series cuts through a block or two.
@@ -293,8 +317,8 @@ def _leak_warnings(splits: list[Split], dependence: Dependence) -> list[Remark]:
 
 
 def _overlap(splits: list[Split], codes: np.ndarray | None) -> float:
-    """Return the largest share, over the splits, of test rows whose group code also occurs in the
-    training rows.
+    """Return the largest share, over the train/test `splits`, of test rows whose group also occurs
+    among the training rows. `codes` holds each row's group; None gives 0.
     """
     if codes is None:
         return 0.0
@@ -304,8 +328,11 @@ def _overlap(splits: list[Split], codes: np.ndarray | None) -> float:
 def _with_every_class(
     splits: list[Split], problem: Problem, dependence: Dependence, remarks: Remarks
 ) -> list[Split]:
-    """Return the splits with every class in each training set, moving a group of test rows there
-    where a class is absent.
+    """Return the train/test `splits`, changed so that every training set holds every class.
+
+    Where one lacks a class, a test row of that class moves to training, with the rest of its group.
+    A class that is then in no test set gets a warning in `remarks`. Raise if a split is left with
+    too few rows.
     """
     classes = _class_codes(problem)
     groups = _groups(dependence, len(classes))
@@ -329,7 +356,9 @@ def _with_every_class(
 
 
 def _report_unjudged(y: np.ndarray, classes: int, dependence: Dependence, remarks: Remarks) -> None:
-    """Warn that the classes in `y` are in no test set, or raise if fewer than two others remain."""
+    """Add a warning to `remarks` that some classes are in no test set. `y` holds the labels of all
+    those classes' rows. Raise instead if under two of the table's `classes` classes remain.
+    """
     labels = sorted(set(y.tolist()))
     if len(y) > len(labels):
         fact = f"The label {listing(labels)} is in too few {dependence.held_out} to hold any out"
@@ -343,6 +372,7 @@ def _report_unjudged(y: np.ndarray, classes: int, dependence: Dependence, remark
 
 
 def _require_rows(split: Split) -> None:
+    """Raise unless a train/test split has a training row and at least two test rows."""
     if len(split.test) < 2 or not len(split.train):
         raise PermglError(
             f"A fold has {counted(len(split.train), 'row')} to fit on and {len(split.test):,} to "
@@ -368,11 +398,16 @@ def _class_codes(problem: Problem) -> np.ndarray:
 
 
 def _lacking_classes(classes: np.ndarray, split: Split) -> np.ndarray:
+    """Return the class codes that no training row of `split` has. `classes` holds every row's
+    class, numbered from 0.
+    """
     return np.flatnonzero(np.bincount(classes[split.train], minlength=classes.max() + 1) == 0)
 
 
 def _rarest_classes(groups: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Return for each group the class, among those of its rows, that is rarest in the table."""
+    """Return a class code for each group of rows: of the classes in that group, the one that is
+    rarest in the table. `groups` and `classes` hold a code from 0 up for each row.
+    """
     by_rarity = np.argsort(np.bincount(classes), kind="stable")
     rarest = np.full(groups.max() + 1, len(by_rarity))
     np.minimum.at(rarest, groups, np.argsort(by_rarity)[classes])

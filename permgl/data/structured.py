@@ -28,8 +28,9 @@ def nested(y: Any) -> np.ndarray | None:
 
 
 def proper_metric(problem: Problem) -> Any:
-    """Return the default scorer where the target is no plain label or amount, as in survival or
-    ranking, or raise and say what to give.
+    """Return the default scorer for a target that ordinary metrics cannot score, as in survival,
+    ranking or clustering: the adjusted Rand index or the model's own `score`. If neither suits,
+    raise an error that says what scorer to give.
     """
     model = problem.model
     y = problem.y
@@ -62,7 +63,9 @@ def proper_metric(problem: Problem) -> Any:
 
 
 def require_readable(problem: Problem, metric: Any) -> None:
-    """Refuse a metric's name where the target is more than one value a row."""
+    """Raise `PermglError` if `metric` is a metric's name and the target has several values or a
+    record for each row, which only a scorer function can read.
+    """
     if isinstance(metric, str) and not _is_plain(problem.y):
         proper_metric(problem)
         raise PermglError(
@@ -71,8 +74,9 @@ def require_readable(problem: Problem, metric: Any) -> None:
 
 
 def no_rows(window: bool) -> PermglError:
-    """Return the error for asking for per-row results or the animation when the target, as in
-    survival or ranking, can only be scored as a whole.
+    """Return the error for a target that has only one score for all rows, as in survival or
+    ranking, when the user asked for the animation (`window` is true) or for results by level or by
+    row.
     """
     what = "Importance by level or by row"
     cure = "Leave out by and worst_rows."
@@ -86,7 +90,9 @@ def no_rows(window: bool) -> PermglError:
 
 
 def score(model: Any, X: Any, y: Any, **weights: Any) -> Any:
-    """Call the model's own `score`. This function serves as a scorer."""
+    """Return `model.score(X, y)`, with y in the form that the model's library wants and any
+    `sample_weight` passed on. This is the scorer for models that can only score themselves.
+    """
     return model.score(X, Adapter.of(model).final.scorable(y), **weights)
 
 

@@ -14,7 +14,10 @@ FIRST_ROWS = 1000  # which usually settle a question about the target, which sav
 
 
 def require_same_order(X: Any, values: Any, name: str) -> None:
-    """Refuse a pandas `values` whose index is that of X in another order."""
+    """Raise if X and `values` (such as y) are pandas objects with the same index in different
+    orders, since it is then unclear how to pair their rows. `name` is what the error calls
+    `values`.
+    """
     if not (hasattr(X, "iloc") and hasattr(values, "iloc")) or X.index.equals(values.index):
         return
     # Either could be right: the index may be a true key, or the leftover of a shuffle.
@@ -41,7 +44,9 @@ def as_target(y: Any, rows: int) -> np.ndarray:
 
 
 def checked_numbers(given: Any, rows: int, name: str) -> np.ndarray:
-    """Return one finite number for each row, as float64. `name` is their name in an error."""
+    """Return `given` as a float64 array of shape (rows,), or raise unless it holds one finite
+    number for each row. `name` is what the error calls it.
+    """
     try:
         numbers = np.asarray(given, np.float64)
     except (TypeError, ValueError):
@@ -60,7 +65,9 @@ def checked_numbers(given: Any, rows: int, name: str) -> np.ndarray:
 
 
 def checked_weight(given: Any, rows: int, name: str = "sample_weight") -> np.ndarray | None:
-    """Return a user's weights as float64 (rows,), or None if there are none."""
+    """Return the sample weights `given` as float64 (rows,), or None for None. Raise unless they are
+    finite and not all zero; `name` is what the error calls them.
+    """
     if given is None:
         return None
     weight = checked_numbers(given, rows, name)
@@ -90,7 +97,9 @@ def plain(y: np.ndarray) -> np.ndarray:
 
 
 def require_variety(y: np.ndarray, target: str) -> None:
-    """Refuse a target on which no prediction can be better than another."""
+    """Raise unless the true values `y` can be scored: at least two rows, not all equal, with no
+    dates and no infinity. `target` is their name in the error.
+    """
     if len(y) < 2:
         raise PermglError(
             f"The table has {'only one row' if len(y) else 'no rows'} with a value for "
@@ -123,7 +132,9 @@ def distinct(y: np.ndarray) -> list[Any]:
 
 
 def as_amounts(y: np.ndarray, target: str) -> np.ndarray:
-    """Return the target of a regression as numbers, or refuse it if it holds anything else."""
+    """Return the true values `y` of a regression as numbers, or raise if they cannot be converted.
+    `target` is their name in the error.
+    """
     if y.dtype.kind in "iuf":
         return y
     try:
@@ -138,7 +149,10 @@ def as_amounts(y: np.ndarray, target: str) -> np.ndarray:
 def as_classes(
     y: np.ndarray, classes: np.ndarray, positive: Any, target: str, remarks: Remarks
 ) -> tuple[np.ndarray, Any]:
-    """Return y and the positive class, both spelled as the model's `classes`."""
+    """Return (y, positive class) with each label replaced by the one of the model's `classes` that
+    it matches, across case, spaces and type. `positive` is the user's choice or None, and `target`
+    names y in messages. Raise if a label matches no class.
+    """
     labels = distinct(y)
     known = classes.tolist()
     found = match_values(labels, known)
@@ -162,7 +176,10 @@ def as_classes(
 
 
 def as_outliers(y: np.ndarray, positive: Any, model: str, target: str) -> tuple[np.ndarray, Any]:
-    """Return y and the positive class in an outlier detector's labels: -1 for outliers, else 1."""
+    """Return (y, positive class) in an outlier detector's labels: -1 for outliers, and else 1.
+    Unless y already has those, `positive` must name the outliers' label. `model` and `target` are
+    names for the error.
+    """
     labels = distinct(y)
     if labels == [-1, 1]:
         return y, -1 if positive is None else positive
@@ -176,7 +193,9 @@ def as_outliers(y: np.ndarray, positive: Any, model: str, target: str) -> tuple[
 
 
 def respell(y: np.ndarray, spellings: dict[Any, Any], dtype: Any, remarks: Remarks) -> np.ndarray:
-    """Return y with each label replaced by its entry in `spellings`, and note any change."""
+    """Return y with each label replaced by its entry in `spellings`, as an array of `dtype`. If any
+    label changes, add a note to `remarks`.
+    """
     changed = [f"{quoted(old)} as {quoted(new)}" for old, new in spellings.items() if old != new]
     if not changed:
         return y.astype(dtype, copy=False) if np.dtype(dtype).kind in "biuf" else y
@@ -186,9 +205,10 @@ def respell(y: np.ndarray, spellings: dict[Any, Any], dtype: Any, remarks: Remar
 
 
 def positive_class(classes: Sequence[Any], chosen: Any) -> Any:
-    """Return the positive one of two classes, or None if there are not two.
+    """Return the one of two `classes` that counts as positive, or None if there are not two.
 
-    Unless one is `chosen`, that is 1, as in scikit-learn, or else the later class.
+    That is the class that the user's label `chosen` matches. If `chosen` is None it is 1, as in
+    scikit-learn, or else the second class. Raise if `chosen` fits no class of two.
     """
     if chosen is None and len(classes) != 2:
         return None
@@ -211,10 +231,11 @@ def one_hot_labels(
     classes: np.ndarray | None,
     remarks: Remarks,
 ) -> np.ndarray | None:
-    """Turn a one-hot target into labels if the model picks a single class, and else return None.
+    """Convert a one-hot `y`, (rows, classes), to labels (rows,). Return None if it is not one-hot,
+    or if the model predicts several labels for a row.
 
-    `names` are those of y's columns, if it has any. `answers` are some of the model's, or None if
-    it is known to give one label a row.
+    The columns are matched to the model's `classes` by their `names`, or else by order. `answers`
+    are some of its predictions, or None if it is known to give one label a row.
     """
     width = y.shape[1]
     if y.dtype.kind not in "biuf" or not (np.isin(y, (0, 1)).all() and (y.sum(axis=1) == 1).all()):
@@ -235,9 +256,8 @@ def one_hot_labels(
 
 
 def _classes_named(names: Sequence[Any], classes: np.ndarray) -> np.ndarray | None:
-    """Return the class that each name ends in, such as "setosa" for "species_setosa".
-
-    Returns None unless each name ends in a class of its own.
+    """Return the one of `classes` that each of the column `names` ends in, such as "setosa" for
+    "species_setosa". Return None unless each name ends in a different class.
     """
     longest_first = sorted(classes.tolist(), key=lambda label: -len(str(label)))
     found = []

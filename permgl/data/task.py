@@ -1,4 +1,6 @@
-"""Infers the task and classes of a model that states neither, such as a function."""
+"""Infers whether a model classifies or regresses, and what its classes are, from the target and
+from its predictions. This serves models that do not say, such as plain functions.
+"""
 
 import numpy as np
 
@@ -17,7 +19,9 @@ FEW_CLASSES = 10  # whole numbers with more values than this are taken for amoun
 
 
 def answers_of(model: Adapter, table: Table) -> np.ndarray | None:
-    """Return some rows' predictions, (rows,) or (rows, values), or None if the model fails."""
+    """Return the model's predictions for a small sample of the table's rows, (sample,) or (sample,
+    outputs), or None if the model raises an error.
+    """
     try:
         answers = probe(model, table)
     except PermglError:
@@ -26,7 +30,10 @@ def answers_of(model: Adapter, table: Table) -> np.ndarray | None:
 
 
 def guess_task(y: np.ndarray, answers: np.ndarray | None, target: str, remarks: Remarks) -> Task:
-    """Guess the task from the target, and from some of the model's answers if there are any."""
+    """Return "classification" or "regression", guessed from the true values `y` and from `answers`,
+    some of the model's predictions or None. A doubtful guess adds a note to `remarks`, which calls
+    y `target`.
+    """
     if y.dtype.kind not in "iuf" or (answers is not None and answers.ndim > y.ndim):
         return "classification"  # by its labels, or by a score for each class
     if len(np.unique(y[:FIRST_ROWS])) > FEW_CLASSES:
@@ -57,7 +64,8 @@ def guess_task(y: np.ndarray, answers: np.ndarray | None, target: str, remarks: 
 
 
 def classes_of(y: np.ndarray, answers: np.ndarray | None) -> np.ndarray:
-    """Return the classes of a model that does not list them, from its answers and the target.
+    """Return the class labels of a model that does not list them, from the true labels `y` and some
+    of its predictions, `answers`. If those are scores or None, the classes are the labels of y.
 
     They are the labels that it predicted, and the target's others. Those others are left out if the
     model also predicted labels that the target lacks, since the two then spell classes differently.
@@ -76,7 +84,9 @@ def classes_of(y: np.ndarray, answers: np.ndarray | None) -> np.ndarray:
 def labels_of_outputs(
     y: np.ndarray, answers: np.ndarray, target: str, remarks: Remarks
 ) -> np.ndarray:
-    """Return y, (rows, outputs), with each column spelled as the model's labels for it."""
+    """Return the true labels `y`, (rows, outputs), with each column spelled as in the same column
+    of `answers`, some of the model's predictions. `target` names y in messages.
+    """
     if y.dtype.kind in "biuf" and answers.dtype.kind in "biuf":
         return y
     columns = [
@@ -88,7 +98,10 @@ def labels_of_outputs(
 
 
 def own_target(model: Adapter, table: Table, task: Task | None) -> tuple[np.ndarray, Task]:
-    """Return the model's own predictions for every row, to stand for a target, and the task."""
+    """Return (y, task) for a run without true values: the model's predictions for every row, which
+    stand in for y, and "classification" if they are labels or else "regression". `task` is the
+    known task or None; a classifier's scores are turned into labels.
+    """
     answers = model.call(PREDICT, table.copy()).reshape(table.rows, -1)
     y = answers[:, 0] if answers.shape[1] == 1 else answers
     count = max(2, answers.shape[1])
@@ -109,19 +122,27 @@ def own_target(model: Adapter, table: Table, task: Task | None) -> tuple[np.ndar
 def note_scored_classes(
     answers: np.ndarray, classes: list[object], positive: object, remarks: Remarks
 ) -> None:
-    """Note which classes a function's scores were taken for, unless they are simply 0, 1, 2…"""
+    """Add a note to `remarks` that says which classes a function's scores, `answers`, were taken to
+    belong to: `positive` for one score a row, and else `classes` in order. There is none in the
+    obvious case of the classes 0, 1, 2…
+    """
     scored = [positive] if answers.ndim == 1 else classes
     if classes != list(range(len(classes))) or scored == [0]:
         remarks.notes.append(f"The model's scores were read as those of {listing(scored)}.")
 
 
 def are_scores(y: np.ndarray, answers: np.ndarray) -> bool:
-    """Decide whether a classifier's answers are scores. Beside text labels, any floats are."""
+    """Decide whether a classifier's predictions, `answers`, are scores such as probabilities, and
+    not labels like `y`. They are if they have fractions or several columns, or are floats while y
+    is text.
+    """
     return (answers.dtype.kind == "f" and y.dtype.kind not in "biuf") or not _are_labels(answers)
 
 
 def _are_labels(answers: np.ndarray) -> bool:
-    """Tell whether answers could be labels: one for each row, and none of them a fraction."""
+    """Decide whether a model's predictions could be class labels: one for each row, and no
+    fractions.
+    """
     return answers.ndim == 1 and (answers.dtype.kind != "f" or (answers == answers.round()).all())
 
 

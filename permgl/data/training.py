@@ -1,4 +1,5 @@
-"""Sets a problem up so that its model is judged as it was trained.
+"""Adapts the scoring to how a model was trained: to quantiles, with an offset, or on a transformed
+target.
 
 A quantile model gets the pinball loss, and an offset is added to the predictions. Warnings name the
 signs that the model had an offset, or a transformed target, that it is now judged without.
@@ -35,7 +36,9 @@ _HOW_TO_OFFSET = "Give it as offset (--offset COLUMN); for an exposure, give its
 
 
 def as_trained(problem: Problem) -> Problem:
-    """Return the problem with the metric, notes and warnings that its model's training calls for.
+    """Return `problem` adapted to how its model was trained. A quantile model gets the pinball loss
+    as its metric, an offset is checked and noted, and a warning is added if the predictions seem to
+    lack an offset or to be on another scale than y.
 
     Under cross-validation this comes after the fits, since it reads a fitted model.
     """
@@ -162,7 +165,9 @@ def _mismatch(problem: Problem, model: Adapter) -> Remark | None:
 
 
 def _transformed_target(y: np.ndarray, predicted: np.ndarray, target: str) -> Remark | None:
-    """Return a warning if predictions that fail on y fit a transform of it, such as its log."""
+    """Return a warning if `predicted` fits the true values `y` badly but fits their logarithm or
+    square root, and else None. `target` is the name of y in the warning.
+    """
     if not _r2(y, predicted) < 0.05:
         return None
     with np.errstate(all="ignore"):

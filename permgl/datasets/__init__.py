@@ -1,1 +1,1 @@
-"""The demo and its presets."""
+"""The data and fitted models of the built-in demos."""

@@ -1,4 +1,6 @@
-"""The data and models of the presets."""
+"""Builds the built-in demos: synthetic two-class data with a logistic regression, and
+scikit-learn's breast cancer data with a random forest.
+"""
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -29,7 +31,9 @@ def demo_problem(demo: Demo, progress: Progress) -> Problem:
 
 
 def _generated(preset: str, rows: int, noise: float, sample: int, progress: Progress) -> Problem:
-    """Draw `rows` rows to judge on, and train a logistic regression on a separate sample."""
+    """Return the synthetic demo named `preset`: `rows` test rows of three features, and a logistic
+    regression trained on other rows. `noise` is the share of flipped labels, and `sample` the seed.
+    """
     require_memory(25 * rows, f"A demo of {rows:,} rows")
     training, shown = np.random.default_rng(sample).spawn(2)
     progress("Training the model", 0.0)
@@ -52,7 +56,9 @@ def _generated(preset: str, rows: int, noise: float, sample: int, progress: Prog
 
 
 def _breast_cancer(sample: int, progress: Progress) -> Problem:
-    """Judge a random forest on a quarter of scikit-learn's breast cancer data."""
+    """Return the demo of a random forest that is trained on three quarters of scikit-learn's breast
+    cancer data and scored on the rest. `sample` changes the seed of the split and the forest.
+    """
     from sklearn.datasets import load_breast_cancer
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.model_selection import train_test_split
@@ -81,7 +87,10 @@ def _breast_cancer(sample: int, progress: Progress) -> Problem:
 def _draw(
     preset: str, rows: int, noise: float, ids: int, rng: np.random.Generator, progress: Progress
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Draw the X and y of a preset. A leaked ID has `ids` values for each class."""
+    """Return random features X, (rows, 3), and 0/1 labels y for the demo named `preset`, with a
+    share `noise` of flipped labels. In the "leak" demo the third column is an ID, from 1 to `ids`
+    for class 0 and from there to twice that for class 1.
+    """
     # With a stream each, a change of noise or size leaves the points already seen in place.
     points, flips = rng.spawn(2)
     weights = _TWIN_WEIGHTS if preset == "twin" else WEIGHTS
@@ -105,7 +114,9 @@ def _draw(
 
 
 def _fit(X: np.ndarray, y: np.ndarray) -> LogisticRegression:
-    """Fit a logistic regression. The columns are standardised meanwhile, since an ID is huge."""
+    """Return a logistic regression of y on X. It is fitted on standardised columns, since an ID is
+    huge, and its coefficients are then converted back to apply to X itself.
+    """
     centre = X.mean(axis=0)
     scale = X.std(axis=0)
     model = LogisticRegression(solver="newton-cholesky").fit((X - centre) / scale, y)

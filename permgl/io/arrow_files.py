@@ -27,12 +27,15 @@ _TEXT_BITS = 32  # a guess at the size of a cell whose type has no fixed width
 
 
 def column_names(source: Files) -> list[str]:
-    """List the table's columns, reading only its schema."""
+    """Return the column names of the Parquet, Feather or ORC table `source.table`, reading only its
+    schema.
+    """
     return list(_column_types(_open(source.table, ())))
 
 
 def read(source: Files, text: Sequence[str] | None) -> FileTable:
-    """Read the table in its own types.
+    """Read the Parquet, Feather or ORC table `source.table` in its stored types. A named pandas
+    index becomes a column.
 
     The text columns named in `text`, or all of them if it is None, may come as categories.
     """
@@ -67,7 +70,7 @@ def read(source: Files, text: Sequence[str] | None) -> FileTable:
 
 
 def _column_types(datasets: list[Any]) -> dict[str, list[Any]]:
-    """Map each column to the distinct types that it has in the datasets.
+    """Return {column name: the distinct Arrow types that it has in the pyarrow `datasets`}.
 
     The column in which pandas saves an unnamed index is left out.
     """
@@ -80,7 +83,9 @@ def _column_types(datasets: list[Any]) -> dict[str, list[Any]]:
 
 
 def _read_joined(path: Path, datasets: list[Any]) -> Any:
-    """Read datasets into one Arrow table, in types that hold the values of all of them."""
+    """Return the rows of all the pyarrow `datasets` as one Arrow table, casting each column to a
+    type that holds its values in all of them. `path` is for the error if there is none.
+    """
     import pyarrow as pa
 
     if len(datasets) == 1:
@@ -103,7 +108,9 @@ def _read_joined(path: Path, datasets: list[Any]) -> Any:
 
 
 def _common_type(path: Path, name: str, types: list[Any]) -> Any:
-    """Return the Arrow type that holds all of `types`, or refuse the column if none does."""
+    """Return the Arrow type that holds all of `types`, which column `name` has in the files of the
+    folder `path`. Raise if none does.
+    """
     import pyarrow as pa
 
     schemas = []
@@ -124,7 +131,9 @@ def _common_type(path: Path, name: str, types: list[Any]) -> Any:
 
 
 def _without_saved_types(table: Any, names: Sequence[str]) -> Any:
-    """Return the table without pandas' record of the types that these columns had in a frame."""
+    """Return an Arrow table without pandas' metadata on which dtypes the columns `names` had when
+    they were saved, so that `to_pandas` goes by their Arrow types.
+    """
     saved = table.schema.pandas_metadata
     if not saved:
         return table
@@ -153,7 +162,9 @@ def _to_frame(table: Any) -> Any:
 
 
 def _open(path: Path, as_categories: Sequence[str]) -> list[Any]:
-    """Open a file or a folder as pyarrow datasets, in the order of their rows."""
+    """Open a file or a folder as a list of pyarrow datasets, in the order of their rows. Parquet's
+    text columns that are named in `as_categories` will be read as categories.
+    """
     import pyarrow as pa
     from pyarrow import dataset
 
@@ -169,7 +180,10 @@ def _open(path: Path, as_categories: Sequence[str]) -> list[Any]:
 
 
 def _open_folder(folder: Path, parquet: Any) -> list[Any]:
-    """Open each run of a folder's Parquet files that share a schema as one dataset."""
+    """Return a pyarrow dataset for each run of consecutive Parquet files below `folder` that share
+    a schema, with the columns that folder names such as year=2024 give. `parquet` is pyarrow's
+    format object, with the options for reading.
+    """
     import pyarrow as pa
     from pyarrow import dataset
 
@@ -201,7 +215,10 @@ def _open_folder(folder: Path, parquet: Any) -> list[Any]:
 
 
 def _partition_fields(folder: Path, files: list[str]) -> list[Any]:
-    """List the columns that folder names such as year=2024 give, as Arrow fields."""
+    """Return an Arrow field for each column that is given by folder names such as year=2024 in the
+    paths `files` below `folder`. Its type is int64 if all its values are whole numbers, and else
+    text.
+    """
     import pyarrow as pa
 
     values = defaultdict(set)
@@ -218,7 +235,9 @@ def _partition_fields(folder: Path, files: list[str]) -> list[Any]:
 
 
 def _parquet_files(folder: Path) -> Iterator[str]:
-    """Yield the files below a folder, skipping the likes of _SUCCESS and .part-0.crc."""
+    """Yield the paths of the Parquet files at any depth below a folder, skipping the likes of
+    _SUCCESS and .part-0.crc. Raise at any other kind of file.
+    """
     for path in folder.iterdir():
         if path.name.startswith((".", "_")) and "=" not in path.name:
             continue

@@ -39,10 +39,12 @@ def inner_name(path: Path) -> str:
 def open_bytes(
     path: Path, require_room: RequireRoom | None = None, short_lines: bool = True
 ) -> Iterator[IO[bytes]]:
-    """Open a file as a stream of its unpacked bytes.
+    """Open a file, which may be compressed or alone in an archive, as a stream of its unpacked
+    bytes.
 
-    With `require_room`, their amount is checked as they are read, and so is the length of each
-    line unless `short_lines` is false.
+    `require_room(bytes, lines)`, if given, is called during the read with estimates for the whole
+    file, and raises if that is too much. A line over the limit then raises too, unless
+    `short_lines` is false.
     """
     with path.open("rb") as file, ExitStack() as stack:
         stream = _unpack(path, file, stack)[0]
@@ -61,7 +63,9 @@ def line_too_long(path: Path) -> PermglError:
 
 
 def _unpack(path: Path, file: IO[bytes], stack: ExitStack) -> tuple[Any, str]:
-    """Return a stream of an open file's unpacked bytes, and the name of the file within."""
+    """Return (stream of unpacked bytes, name of the file within) for the open `file`, whose
+    compression is told by the suffix of its `path`. What is opened here is closed with `stack`.
+    """
     suffix = path.suffix.lower()
     if suffix == ".zip":
         zipped = stack.enter_context(zipfile.ZipFile(file))
@@ -82,7 +86,9 @@ def _unpack(path: Path, file: IO[bytes], stack: ExitStack) -> tuple[Any, str]:
 
 
 def _only_member(path: Path, names: list[str]) -> str:
-    """Return the name of an archive's one file, and refuse an archive with more or none."""
+    """Return the only one of an archive's file `names` that is not hidden. Raise if the archive at
+    `path` has more or none.
+    """
     # macOS adds hidden files such as .DS_Store and __MACOSX/._table.csv.
     names = [name for name in names if not PurePosixPath(name).name.startswith(".")]
     if len(names) != 1:

@@ -53,12 +53,14 @@ class _Dialect:
 
 
 def column_names(source: Files) -> list[str]:
-    """List the table's columns, reading only the top of the file."""
+    """Return the column names of the CSV file `source.table`, reading only its first lines."""
     return _find_dialect(source).header.names
 
 
 def read(source: Files, text: Sequence[str] | None) -> FileTable:
-    """Read the table, with all but plain numbers as text. Columns named in `text` stay text."""
+    """Read the CSV file `source.table`. Columns of plain numbers become numbers, and all others
+    stay text as spelled, such as 001 or 1,200. So do the columns named in `text`.
+    """
     dialect = _find_dialect(source)
     header = dialect.header
     width = len(header.names)
@@ -96,7 +98,9 @@ def read(source: Files, text: Sequence[str] | None) -> FileTable:
 
 
 def _find_dialect(source: Files) -> _Dialect:
-    """Find the separator and the header from the file's first lines."""
+    """Return the separator, padding and header of the CSV file `source.table`, judged from its
+    first lines. Raise if it is empty or binary, or if its header looks like data.
+    """
     lines = _first_lines(source)
     separator, rows = _best_split(lines, source.target)
     header = Header.of(rows, source.target, source.no_header)
@@ -115,7 +119,9 @@ def _find_dialect(source: Files) -> _Dialect:
 
 @contextmanager
 def _open_text(source: Files) -> Iterator[io.TextIOWrapper]:
-    """Open the file unpacked and decoded, with its line ends as they are."""
+    """Open the file `source.table` as text, unpacked and decoded, with its line ends as they
+    are.
+    """
     with open_bytes(source.table) as stream:
         yield io.TextIOWrapper(stream, source.encoding, newline="")
 
@@ -130,7 +136,9 @@ def _split(lines: Iterable[str], separator: str, padded: bool = True) -> Iterato
 
 
 def _first_lines(source: Files) -> list[str]:
-    """Read enough lines to find the header, refusing any that is too long or too wide."""
+    """Return the first lines of the text file `source.table`, up to 100, in which to look for the
+    header. Raise if one has too many characters or columns.
+    """
     lines: list[str] = []
     with _open_text(source) as file:
         while len(lines) < HEAD_ROWS and (line := file.readline(MAX_LINE_BYTES)):
@@ -146,10 +154,11 @@ def _first_lines(source: Files) -> list[str]:
 
 
 def _best_split(lines: Sequence[str], target: str) -> tuple[str, Rows]:
-    """Choose the separator, and return it with the rows that it gives.
+    """Return the separator that suits a file's first `lines` best, and those lines split into cells
+    by it.
 
-    The best one shows the target as a cell of the header. Failing that, it gives the most rows
-    of equal width.
+    The best one shows the target column's name, `target`, as a cell of the header. Failing that, it
+    gives the most rows of equal width.
     """
     best_separator = ""
     best_rows: Rows = []
@@ -176,16 +185,21 @@ def _best_split(lines: Sequence[str], target: str) -> tuple[str, Rows]:
 
 
 def _count_even_rows(rows: Rows) -> int:
-    """Count the rows that have the commonest width above one, or 0 if more have a single cell."""
+    """Count the rows that have the commonest number of cells above one, as a measure of how well a
+    separator fits. It is 0 if more rows have a single cell.
+    """
     widths = Counter(len(row) for row in rows if row)
     even = max((count for width, count in widths.items() if width > 1), default=0)
     return even if even >= widths[1] else 0
 
 
 def _find_text_columns(rows: Rows, width: int, decimal: str | None) -> tuple[set[int], set[int]]:
-    """Return the positions of the columns of words, and of those of codes such as 001.
+    """Return two sets of positions among a CSV file's `width` columns, judged by some `rows` of
+    cells: the columns of words, and those that look like numbers but are not plain, such as 001 or
+    1,200.
 
-    pandas reads words as text by itself, but must be told not to read codes as numbers.
+    `decimal` is the decimal mark, or None if unknown. pandas reads words as text by itself, but
+    must be told to keep the others as text.
     """
     fraction = rf"(?:[{decimal}]\d*)?" if decimal else ""
     plain = re.compile(rf"[-+]?(?:0|[1-9]\d*){fraction}(?:[eE][-+]?\d+)?|(?i:true|false)")
@@ -206,7 +220,9 @@ def _find_text_columns(rows: Rows, width: int, decimal: str | None) -> tuple[set
 
 
 def _read_csv(source: Files, dialect: _Dialect, **options: Any) -> Any:
-    """Call `pandas.read_csv` in this dialect, with the columns numbered from 0."""
+    """Return the file `source.table` as `pandas.read_csv` reads it with the separator of `dialect`
+    and the further `options`. The columns are numbered from 0, and no row is taken for a header.
+    """
     width = len(dialect.header.names)
     separator = dialect.separator
     if separator == " " and dialect.padded:
@@ -260,7 +276,10 @@ def _read_keeping_text(
 
 
 def _find_repeated_headers(source: Files, dialect: _Dialect, frame: Any) -> list[int]:
-    """List the positions in the file of the rows that hold the header again."""
+    """Return the positions, among all rows of the CSV file, of later rows that repeat its header,
+    as where files were joined. `frame` is the file as first read, which mostly shows that there are
+    none.
+    """
     header = dialect.header
     names = {cell.strip() for cell in header.cells}
     named = [j for j, name in enumerate(header.names) if name in names]
@@ -311,7 +330,9 @@ def _first_uneven_row(source: Files, header: Header, padded: bool) -> tuple[int,
 
 
 def _require_quotes_closed(source: Files, dialect: _Dialect, frame: Any) -> None:
-    """Refuse a stray quotation mark, which draws every row up to the next one into one cell."""
+    """Raise if a cell of `frame`, as read from the CSV file, has swallowed whole rows. That is what
+    a stray quotation mark does, up to the next one.
+    """
     gaps = frame.shape[1] - 1
     texts = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind == "O"]
     if not texts or gaps < 2 or dialect.separator == " ":
@@ -332,7 +353,8 @@ def _require_quotes_closed(source: Files, dialect: _Dialect, frame: Any) -> None
 
 
 def _holds_rows(cell: str, column: int, gaps: int, separator: str) -> bool:
-    """Decide whether a cell holds the end of one row, any whole rows, and the start of another.
+    """Decide whether the text of one CSV `cell` is really the end of one row, any whole rows, and
+    the start of another, going by the separators on each of its lines.
 
     `column` is the cell's position in its row, and a whole row has `gaps` separators.
     """
@@ -366,7 +388,9 @@ def _require_room(source: Files, width: int, size: int, lines: int) -> None:
 
 
 def _check_size_and_end(source: Files, dialect: _Dialect) -> None:
-    """Refuse an uncompressed file that is far too long, or whose last line breaks off."""
+    """Raise if the uncompressed CSV file `source.table` has far too many rows to load, or if its
+    last line breaks off with fewer cells than the header.
+    """
     size = source.table.stat().st_size
     width = len(dialect.header.names)
     with source.table.open("rb") as file:

@@ -1,4 +1,6 @@
-"""Converting a file's columns to the numbers, categories and times that the default model takes."""
+"""Converts a file's columns to the numbers, categories and times that the default model takes. That
+is the boosted trees which permgl fits when the user gives no model.
+"""
 
 from collections import defaultdict
 from typing import Any
@@ -15,9 +17,10 @@ from permgl.support.text.phrases import listing
 
 
 def default_columns(source: Files, file: FileTable, remarks: Remarks) -> Any:
-    """Return the frame that the default model gets: numbers, categories and times.
+    """Return a file's features as a pandas frame of numbers, categories and times, for the model
+    that permgl fits when the user gives none.
 
-    Columns that it cannot learn from are left out, with a note.
+    Empty columns, lists and free text are left out, with a note in `remarks`.
     """
     X = file.frame[feature_names(source, file, remarks)].copy(deep=False)
     unusable = defaultdict(list)
@@ -43,7 +46,10 @@ def default_columns(source: Files, file: FileTable, remarks: Remarks) -> Any:
 
 
 def _convert_column(column: Any, source: Files, file: FileTable, remarks: Remarks) -> Any:
-    """Convert a Series to numbers, a category or times. Return None if it is free text."""
+    """Return a file's `column`, a Series of text or another type than plain numbers, as the
+    numbers, category or times that the default model takes. Return None if it is free text.
+    Unreadable cells become missing, with a warning in `remarks`.
+    """
     if text_columns.is_text(column):
         text = TextColumn.of(column)
         if _holds_amounts(column, text):
@@ -65,7 +71,9 @@ def _convert_column(column: Any, source: Files, file: FileTable, remarks: Remark
 
 
 def _holds_amounts(column: Any, text: TextColumn) -> bool:
-    """Decide whether a text column's numbers are amounts, and not codes or grades such as 3+."""
+    """Decide whether a Series of text, `column`, holds quantities such as 1,200 or 12 mm, and not
+    words, codes such as 001 or grades such as 3+. `text` holds its distinct texts.
+    """
     if column.dtype == "category" and not text_columns.is_text(column.cat.categories):
         return False
     if not text.sample or not text_columns.looks_numeric(text, units=True):

@@ -1,4 +1,6 @@
-"""Building a `Problem` from a file's table alone, by fitting the default model to it."""
+"""Fits the default model (histogram boosting) to a file's table when the user gives no model, and
+sets it up to be scored on held-out rows.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -33,8 +35,8 @@ _FEWEST_IN_A_FOLD = 10  # rows, to give a fold a score of its own
 
 
 def unfitted_problem(source: Files, file: FileTable, y: Any, remarks: Remarks) -> Problem:
-    """Return all the file's features, targets and weights, with no model yet. Refuse a target that
-    the default model cannot learn.
+    """Return a `Problem` of all the file's features, its true values `y` and its weights, with no
+    model yet. Raise if the default model (histogram boosting) cannot learn that target.
     """
     from permgl.models import default
 
@@ -45,8 +47,9 @@ def unfitted_problem(source: Files, file: FileTable, y: Any, remarks: Remarks) -
 
 
 def default_refittable(problem: Problem, source: Files) -> Refittable:
-    """Return the data with what it takes to fit the default model on any of its rows, and with the
-    groups or time order that a split must respect.
+    """Return the rows of `problem` with what it takes to fit the default model (histogram boosting)
+    on any of them, and with the groups or time order that a split must respect. Nothing is fitted
+    yet.
     """
     dependence = dependence_of(problem, source)
     remarks = Remarks(["No model was given, so a default one (histogram boosting) was fitted."])
@@ -55,7 +58,12 @@ def default_refittable(problem: Problem, source: Files) -> Refittable:
 
 
 def default_problem(problem: Problem, source: Files, progress: Progress) -> Problem:
-    """Fit the default model to an unfitted problem, and judge it on rows that it has not seen."""
+    """Fit the default model (histogram boosting) to `problem`, which has rows but no model, and
+    return the fitted models with their held-out rows.
+
+    If the split followed groups or a time order that were only detected, the result's `ordinary`
+    holds the same under a random split, for comparison.
+    """
     remarks = Remarks(list(problem.notes), list(problem.warnings))
     problem = replace(problem, notes=(), warnings=())
     dependence = dependence_of(problem, source)
@@ -92,7 +100,9 @@ def _fit_and_judge(
 
 
 def _fitter(problem: Problem, seed: int) -> Fitter:
-    """Return an object that fits new default models on chosen rows of the data."""
+    """Return a callable that fits a new default model (histogram boosting) on the rows of `problem`
+    at any given positions.
+    """
     from permgl.models.default import DefaultRefit
 
     return Fitter(
@@ -101,8 +111,9 @@ def _fitter(problem: Problem, seed: int) -> Fitter:
 
 
 def whole_problem(source: Files, file: FileTable, y: Any, remarks: Remarks) -> Problem:
-    """Return all the file's features and targets in the types that the default model takes, with
-    the task decided but no model yet.
+    """Return a `Problem` of all the file's features and its true values `y`, in the types that the
+    default model (histogram boosting) takes. Its task and positive class are decided, but it has no
+    model yet.
     """
     X = default_columns(source, file, remarks)
     truth = labels.plain(np.asarray(y))
@@ -130,7 +141,9 @@ def whole_problem(source: Files, file: FileTable, y: Any, remarks: Remarks) -> P
 
 
 def _require_room(problem: Problem, rows: int) -> None:
-    """Refuse to fit the default model on this many rows if it would not fit in memory."""
+    """Raise if fitting the default model (histogram boosting) on `rows` rows of `problem` would
+    take more than the free memory.
+    """
     # Boosting keeps a score, a gradient and a curvature for each fitted row and class.
     classes = len(labels.distinct(problem.y)) if problem.task == "classification" else 1
     require_memory(
@@ -141,9 +154,10 @@ def _require_room(problem: Problem, rows: int) -> None:
 
 
 def _without_key(problem: Problem, key: str | None, remarks: Remarks) -> Problem:
-    """Set aside the column `key` that names the units, such as a customer ID.
+    """Return `problem` with the ID column named `key`, such as a customer's number, moved from the
+    features to the non-feature columns, with a note in `remarks`. None changes nothing.
 
-    The model is judged on other units, so it could only overfit to their names.
+    The model is scored on other customers, so it could only overfit to their IDs.
     """
     names = problem.table.names
     if key not in names or len(names) == 1:

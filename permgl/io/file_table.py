@@ -1,4 +1,6 @@
-"""`FileTable`, which every reader returns, and the roles of its columns: target, feature, other."""
+"""`FileTable`, the frame that every reader of table files returns, and functions that sort its
+columns into targets, features and the rest.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -20,7 +22,8 @@ _UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?")  # how pandas names an empty cell
 
 @dataclass(frozen=True, eq=False)
 class FileTable:
-    """A file's table as a pandas frame, with what the reader found out about it.
+    """A file's table as a pandas frame, with the names of its target columns, its decimal mark and
+    the reader's notes for the user.
 
     Text is still text here. `text_columns` turns it into numbers, dates or levels.
     """
@@ -39,7 +42,8 @@ class FileTable:
 
 
 def find_targets(source: Files, names: Sequence[str]) -> tuple[str, ...]:
-    """Return the targets as `names` spells them, and refuse any that is absent.
+    """Return the target columns that `source.target` asks for, spelled as in the file's column
+    `names`. Raise if one is absent.
 
     Readers call this before they read the rows, so that a mistyped name costs no wait.
     """
@@ -56,7 +60,8 @@ def find_targets(source: Files, names: Sequence[str]) -> tuple[str, ...]:
 
 
 def match_targets(names: Sequence[str], target: str) -> dict[str, int | None]:
-    """Map each name in the text of --target to its position among `names`, or to None.
+    """Return {name: its position among the column `names`, or None if absent} for each name in
+    `target`, the text of the --target option.
 
     Commas separate several targets, unless one column's name is the whole text.
     """
@@ -69,7 +74,10 @@ def match_targets(names: Sequence[str], target: str) -> dict[str, int | None]:
 
 
 def feature_names(source: Files, file: FileTable, remarks: Remarks) -> list[str]:
-    """List the columns that are not the target, ignored, empty padding or a saved index."""
+    """Return the names of the file's columns that can be features: all but the targets, those in
+    `source.ignore`, empty ones without a name, and a saved row index, which gets a note in
+    `remarks`.
+    """
     frame = file.frame
     names = frame.columns.tolist()
     left_out = {*file.targets, *ignored_names(source, file)}
@@ -86,14 +94,18 @@ def feature_names(source: Files, file: FileTable, remarks: Remarks) -> list[str]
 
 
 def _is_saved_index(frame: Any, name: str, position: int) -> bool:
-    """Decide whether a column is the row index that pandas or R wrote out with the table."""
+    """Decide whether the column `name`, at `position` in a file's frame, is the row index that
+    pandas or R wrote out with the table.
+    """
     if _UNNAMED.fullmatch(name):
         return position == 0 or name.startswith("Unnamed: 0")
     return name in _INDEX_NAMES and frame[name].dtype.kind == "i" and frame[name].is_unique
 
 
 def ignored_names(source: Files, file: FileTable) -> list[str]:
-    """List the columns of --ignore as the file spells them."""
+    """Return the columns that the user's `source.ignore` names, spelled as in the file. Raise if
+    one is absent or is the target.
+    """
     names = file.frame.columns.tolist()
     ignored = []
     for name in source.ignore:
@@ -105,6 +117,8 @@ def ignored_names(source: Files, file: FileTable) -> list[str]:
 
 
 def aside_columns(file: FileTable, taken: Iterable[str]) -> dict[str, Any]:
-    """Return, by name, the columns that are neither a target nor `taken` by the model."""
+    """Return {name: values} for the file's columns that are neither a target nor among the model's
+    features, whose names are `taken`.
+    """
     table = Table.of(file.frame.drop(columns=[*file.targets, *taken]))
     return {name: table.column(j) for j, name in enumerate(table.names)}

@@ -46,7 +46,10 @@ class Header:
 
     @classmethod
     def of(cls, rows: Rows, target: str, absent: bool) -> "Header":
-        """Find the header in a file's first rows. If it is `absent`, number the columns."""
+        """Find the column names and the first data row in a file's first `rows` of text cells. The
+        target column's name, `target`, helps to tell the header. If `absent`, the file has none,
+        and the columns are called column_1, column_2…
+        """
         rows = rows or [[]]
         if absent:
             start = _first_data_row(rows)
@@ -67,7 +70,9 @@ class Header:
         return cls(_column_names(cells, sample), cells, start, sample, notes)
 
     def is_repeated_in(self, row: Sequence[str], source: Files) -> bool:
-        """Decide whether a later row is the header again, as where files were joined end to end."""
+        """Decide whether a later `row` of cells is the header again, as where files were joined end
+        to end. Raise if it has the same names in another order.
+        """
         own = _stripped(self.cells)
         other = _stripped(row)
         if not own or sorted(own) != sorted(other):
@@ -80,7 +85,9 @@ class Header:
         return True
 
     def require_names(self, source: Files) -> None:
-        """Refuse a header that is really the first row of data."""
+        """Raise if the row that was taken for the header looks like a row of data, and tell the
+        user of --no-header.
+        """
         if _is_data(self.cells, self.sample, source.target):
             raise PermglError(
                 f"{printable(source.table.name)} seems to have no header: its first row, "
@@ -91,7 +98,10 @@ class Header:
 
 
 def header_row(rows: Rows, target: str) -> int:
-    """Return the position of the row of column names, below any title, comments or group names."""
+    """Return the position among a file's first `rows` of the one with the column names, below any
+    title or comments: the first full row, or a nearby one that holds the target column's name,
+    `target`.
+    """
     filled = list(map(_count_filled, rows))
     counts = Counter(count for count in filled if count)
     if not counts:
@@ -115,12 +125,16 @@ def header_row(rows: Rows, target: str) -> int:
 
 
 def holds(row: Sequence[str], name: str) -> bool:
-    """Decide whether a row has a cell with this name, in upper or lower case."""
+    """Decide whether a row of text cells has one that equals the column `name`, ignoring case and
+    the difference between spaces, dots and underscores. An empty name is never found.
+    """
     return bool(name) and (name in row or fold_name(name) in map(fold_name, row))
 
 
 def grid_header(grid: Grid, source: Files) -> Header:
-    """Find the header among rows of Python values, as a sheet or a JSON array holds them."""
+    """Return the column names and first data row of `grid`, the rows of Python values in a
+    spreadsheet or a JSON array of arrays.
+    """
     rows = []
     for row in grid[:HEAD_ROWS]:
         rows.append([str(_plain_value(cell)) for cell in row])
@@ -128,7 +142,10 @@ def grid_header(grid: Grid, source: Files) -> Header:
 
 
 def grid_table(grid: Grid, header: Header, source: Files) -> FileTable:
-    """Build a table from the rows below the header. A column whose cells share a type gets it."""
+    """Return the table in `grid`, the rows of Python values in a spreadsheet or a JSON array of
+    arrays, from below its `header`. Repeated headers are left out, and a column whose cells share a
+    type gets that type.
+    """
     header.require_names(source)
     targets = find_targets(source, header.names)
     names = set(header.cells) - {""}
@@ -158,7 +175,9 @@ def _typed_column(cells: np.ndarray) -> Any:
 
 
 def _plain_value(cell: Any) -> Any:
-    """Undo how a sheet stores values: whole floats become integers, and dates become times."""
+    """Return a spreadsheet's cell with a whole float as an integer and a date as a pandas
+    Timestamp. Other values stay as they are.
+    """
     if isinstance(cell, float) and cell.is_integer():
         return int(cell)
     if type(cell) is date:
@@ -201,7 +220,9 @@ def _has_number(row: Sequence[str]) -> bool:
 
 
 def _stripped(row: Sequence[str]) -> list[str]:
-    """Strip the cells of spaces, quotes and the byte-order mark that a joined file keeps."""
+    """Return a row's cells without surrounding spaces, quotes, or the byte-order mark that is left
+    where files were joined.
+    """
     return [cell.strip('\ufeff \t"') for cell in row]
 
 
@@ -210,7 +231,9 @@ def _is_comment(row: Sequence[str], target: str) -> bool:
 
 
 class _TopCell(NamedTuple):
-    """A filled cell in a row that may be a header, and how it compares with the cells below."""
+    """A filled cell of a row that may be a header: its text, whether that text recurs further down
+    its column, and whether the rest of that column holds numbers.
+    """
 
     text: str
     recurs: bool  # the same text appears below
@@ -218,7 +241,10 @@ class _TopCell(NamedTuple):
 
 
 def _top_cells(top: Sequence[str], rows: Rows) -> list[_TopCell]:
-    """Compare each filled cell of the row `top` with its column in the `rows` below."""
+    """Return, for each filled cell of the possible header row `top`, its text, whether that recurs
+    in its column of the `rows` below, and whether that column holds only numbers. Empty columns are
+    skipped.
+    """
     found = []
     for j, cell in enumerate(top[:_JUDGED_COLUMNS]):
         text = cell.strip()
@@ -230,7 +256,9 @@ def _top_cells(top: Sequence[str], rows: Rows) -> list[_TopCell]:
 
 
 def _holds_units(row: Sequence[str], below: Rows) -> bool:
-    """Decide whether a row holds only words such as kg, above several columns of numbers."""
+    """Decide whether `row`, the one after the header, holds units of measurement such as kg: it has
+    only words, none recurs in the rows `below`, and several stand above columns of numbers.
+    """
     if _has_number(row):
         return False
     cells = _top_cells(row, below)

@@ -18,7 +18,9 @@ _BYTES_PER_BYTE = 10  # of memory, while the values are Python objects
 
 
 def read(source: Files, text: Sequence[str] | None) -> FileTable:
-    """Read a table in any layout that pandas' `to_json` writes, or with a record on each line."""
+    """Read the JSON file `source.table`, in any layout that pandas' `to_json` writes or with a
+    record on each line. `text` is not used, since JSON tells text from numbers itself.
+    """
     data = _parse(source)
     if isinstance(data, dict):
         records = [value for value in data.values() if _is_list_of(value, dict)]
@@ -40,7 +42,9 @@ def read(source: Files, text: Sequence[str] | None) -> FileTable:
 
 
 def _parse(source: Files) -> Any:
-    """Parse the file into Python objects. JSON lines become a list."""
+    """Return the JSON file `source.table` as Python objects. A file with a value on each line gives
+    a list of those values.
+    """
 
     def require_room(size: int, lines: int = 0) -> None:
         require_room_to_read(_BYTES_PER_BYTE * size, printable(source.table.name))
@@ -59,7 +63,9 @@ def _parse(source: Files) -> Any:
 
 
 def _to_frame(data: Any) -> Any:
-    """Convert parsed JSON to a frame. Return None if it does not have the shape of a table."""
+    """Convert parsed JSON to a pandas frame: a list of records, a dict of columns or of rows, or a
+    dict of "columns" and "data". Return None if it has none of those shapes.
+    """
     if _is_list_of(data, dict):
         frame = pd.DataFrame(data)
         nested = any(dict in map(type, frame[name]) for name in frame if frame[name].dtype == "O")

@@ -1,4 +1,6 @@
-"""Handling the values in a file that stand for missing ones: named ones, sentinels, infinity."""
+"""Handles the values in a file that may stand for "missing": those that the user names, likely
+codes such as -999, and infinity.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -22,7 +24,10 @@ _NO_SENTINELS = "none"  # as a value of --missing
 
 
 def without_named(table: FileTable, source: Files, remarks: Remarks) -> FileTable:
-    """Return the table with the values of --missing emptied. Each is VALUE or COLUMN=VALUE."""
+    """Return the file's table with NaN in the cells that hold a value of `source.missing`, each of
+    which is VALUE or COLUMN=VALUE. Add a note to `remarks` for each, or a warning if no cell holds
+    it.
+    """
     frame = table.frame.copy(deep=False)
     names = frame.columns.tolist()
     for entry in source.missing:
@@ -47,7 +52,8 @@ def without_named(table: FileTable, source: Files, remarks: Remarks) -> FileTabl
 
 
 def without_sentinels(X: Any, source: Files, remarks: Remarks) -> Any:
-    """Return the default model's frame with likely codes for "missing", such as -999, as NaN.
+    """Return the frame of features X with likely codes for "missing", such as -999, as NaN, and add
+    a warning to `remarks` for each. This is for the default model only.
 
     Trees give an extreme value a branch of its own, as they do a missing one, so a mistake here
     does little harm. Left in, a sentinel would stretch every axis and pass for an outlier.
@@ -67,8 +73,8 @@ def without_sentinels(X: Any, source: Files, remarks: Remarks) -> Any:
 
 
 def note_sentinels(X: Any, source: Files, remarks: Remarks) -> None:
-    """Add a note on numbers such as -999 that likely mean "missing". A saved model still gets them,
-    as it may have learnt them.
+    """Add a note to `remarks` for each number in the frame X, such as -999, that likely means
+    "missing". X is not changed, as a saved model may have been fitted on those numbers.
     """
     for sentinel, names in _sentinels(X, source).items():
         remarks.notes.append(
@@ -80,8 +86,8 @@ def note_sentinels(X: Any, source: Files, remarks: Remarks) -> None:
 
 
 def check_target(y: Any, source: Files, remarks: Remarks) -> None:
-    """Refuse a target that holds a likely code for "missing", such as -999, or only warn of it if
-    there is a saved model.
+    """Raise if `y`, a frame of target columns, holds a likely code for "missing", such as -999.
+    With a saved model, only add a warning to `remarks`.
 
     It would dominate the fit and the score, so permgl does not guess whether it is real.
     """
@@ -109,7 +115,9 @@ def check_target(y: Any, source: Files, remarks: Remarks) -> None:
 
 
 def warn_of_infinity(X: Any, remarks: Remarks) -> list[str]:
-    """Warn of a frame's columns that hold infinity, and return their names."""
+    """Return the names of the frame's columns that hold infinity, and add a warning to `remarks` if
+    there are any.
+    """
     infinite = np.isinf(X.select_dtypes("floating")).any()
     names: list[str] = infinite.index[infinite.to_numpy(bool)].tolist()
     if names:
@@ -122,13 +130,17 @@ def warn_of_infinity(X: Any, remarks: Remarks) -> list[str]:
 
 
 def _mark_missing_cure(source: Files, names: Sequence[str], sentinel: float) -> Cure:
-    """Return a fix to offer the user: read a code such as -999 in these columns as missing."""
+    """Return the button "It is missing" for a warning, whose change of options reads the number
+    `sentinel`, such as -999, as missing in the columns `names`.
+    """
     entries = (f"{name}={spelled(sentinel)}" for name in names)
     return Cure("It is missing", {"missing": (*source.missing, *entries)})
 
 
 def _sentinels(frame: Any, source: Files) -> dict[float, list[str]]:
-    """Map each number that likely means "missing", such as -999, to the columns that hold it."""
+    """Return {number: names of the frame's columns that hold it} for the numbers, such as -999,
+    that likely mean "missing". It is empty if the user gave --missing none.
+    """
     found = defaultdict(list)
     if _NO_SENTINELS not in source.missing:
         for names, values in _numeric_blocks(frame):
@@ -147,7 +159,9 @@ def _numeric_blocks(frame: Any) -> list[tuple[Sequence[str], np.ndarray]]:
 
 
 def _cells_equal_to(column: Any, value: str, decimal: str | None) -> np.ndarray:
-    """Return a mask of the cells of a Series that equal `value`, as a number, a time or text."""
+    """Return a mask of the cells of a Series that equal the user's text `value`, read as a number,
+    a date or text to suit the column. `decimal` is the file's decimal mark, or None.
+    """
     digits = value.replace("−", "-")
     if decimal == ",":
         digits = digits.replace(",", ".")

@@ -22,7 +22,10 @@ _SAME_VERSIONS = "Install the versions that saved it, or fit and save it again w
 
 
 def read_model(path: Path, trust: Sequence[str], remarks: Remarks) -> Any:
-    """Load a joblib, pickle or skops file, or one in a model library's own format."""
+    """Return the model in a joblib, pickle or skops file, or in a model library's own format.
+    `trust` names the unknown types that a skops file may hold. If another scikit-learn saved it,
+    add a warning to `remarks`.
+    """
     from sklearn.exceptions import InconsistentVersionWarning
 
     name = printable(path.name)
@@ -51,7 +54,9 @@ def read_model(path: Path, trust: Sequence[str], remarks: Remarks) -> Any:
 
 
 def _read(path: Path, trust: Sequence[str]) -> Any:
-    """Load a model with the reader that its suffix or its first bytes call for."""
+    """Return the model in a file, loaded by the reader that its suffix or first bytes call for.
+    `trust` names the unknown types that a skops file may hold.
+    """
     require_file(path)
     suffix = path.suffix.lower()
     if suffix == ".skops":
@@ -77,7 +82,9 @@ def _read(path: Path, trust: Sequence[str]) -> Any:
 
 
 def _read_skops(path: Path, trust: Sequence[str]) -> Any:
-    """Load a skops file, unless it holds types that neither skops nor the user trusts."""
+    """Return the model in a skops file. Raise if it holds a type that skops does not know to be
+    safe, unless `trust` has that type's name or "*".
+    """
     import skops.io
 
     unknown = skops.io.get_untrusted_types(file=path)
@@ -91,7 +98,9 @@ def _read_skops(path: Path, trust: Sequence[str]) -> Any:
 
 
 def _describe_failure(name: str, error: Exception) -> str:
-    """Return a message that gives the likely cause and cure of an error in loading a model."""
+    """Return a message for the user that gives the likely cause of `error`, raised in loading the
+    model file called `name`, and what to do about it.
+    """
     reason = printable(str(error).strip().partition("\n")[0][:200]).rstrip(".")
     if isinstance(error, ModuleNotFoundError) and error.name:
         library = error.name.partition(".")[0]

@@ -1,4 +1,6 @@
-"""The steps from the files that the user names to a `Problem`."""
+"""Reads the table file and any model file that the user names, and joins them into a `Problem`: the
+rows, their target and the model.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +30,10 @@ from permgl.support.text.phrases import find_column, quoted
 
 
 def file_problem(source: Files, progress: Progress) -> Problem:
-    """Read the table, and put all its rows in the form that the saved or default model takes."""
+    """Read the table and any saved model that `source` names, and return all the rows that have a
+    target, unsplit, in the form that the model takes. Without a saved model, the result's `model`
+    is None.
+    """
     remarks = Remarks()
     model = None
     schema = Schema()
@@ -71,7 +76,9 @@ def _weight_and_offset_columns(source: Files, file: FileTable) -> list[str]:
 
 
 def _with_numbers(file: FileTable, names: list[str]) -> FileTable:
-    """Return the file with some columns as numbers, where they hold text such as "1,200"."""
+    """Return the file's table with the columns `names` converted to numbers, where they hold text
+    such as "1,200".
+    """
     converted = {}
     for name in names:
         column = file.frame[name]
@@ -82,9 +89,11 @@ def _with_numbers(file: FileTable, names: list[str]) -> FileTable:
 
 
 def read_rows(source: Files, schema: Schema, remarks: Remarks) -> tuple[FileTable, Any]:
-    """Read the file's rows that have a target, and return them with that target.
+    """Read the table file, and return (table, y) for the rows that have a target value.
 
-    The target is a Series, a frame if there are several, or None if none was named.
+    y is a Series, a frame if there are several targets, or None if none was named. `schema`
+    describes the saved model's columns and classes, and is empty without one. What was left out is
+    noted in `remarks`.
     """
     text = []
     if schema.names:

@@ -30,8 +30,8 @@ from permgl.support.text.phrases import listing, quoted
 def saved_problem(
     source: Files, file: FileTable, y: Any, model: Any, schema: Schema, remarks: Remarks
 ) -> Problem:
-    """Return a saved model with the file's targets and features, which are put in the order and
-    types that the model was fitted on.
+    """Return a `Problem` of the saved `model`, the true values `y` and the file's features, which
+    are put in the order and types that the model was fitted on, as `schema` describes them.
     """
     if source.no_header and schema.names is not None:
         file = _with_model_names(source, file, schema, remarks)
@@ -78,7 +78,9 @@ def saved_problem(
 
 
 def text_positions(schema: Schema) -> list[int]:
-    """List the model's columns that hold text, however much it may look like numbers."""
+    """Return the positions of the model's input columns that it was fitted on as text, so that a
+    file's "001" must stay text in them.
+    """
     positions = [*schema.texts, *schema.unlisted]
     for j, levels in schema.levels.items():
         if levels.certain and any(isinstance(level, str) for level in levels.values or ()):
@@ -89,7 +91,10 @@ def text_positions(schema: Schema) -> list[int]:
 def _find_model_columns(
     source: Files, file: FileTable, schema: Schema, remarks: Remarks
 ) -> dict[int, str]:
-    """Map the position of each of the model's columns to its name in the file, in file order."""
+    """Return {position among the model's inputs: name of that column in the file}, in the file's
+    order. Raise if the model needs a column that is absent, is the target or is ignored. Unused
+    columns are noted in `remarks`.
+    """
     if schema.names is None:
         names = feature_names(_ignoring_spare_columns(source, file, schema), file, remarks)
         return {j: names[position] for j, position in find_columns(names, schema).items()}
@@ -116,11 +121,11 @@ def _find_model_columns(
 
 
 def _ignoring_spare_columns(source: Files, file: FileTable, schema: Schema) -> Files:
-    """Return `source` with its --ignore list cut to the columns that a model without column names
-    was not fitted on. It is unchanged unless the model is to be refitted.
+    """Return `source` with only those names in its `ignore` that a model without column names was
+    not fitted on. They are taken to be the first ones, as many as the file has columns too many.
 
-    They are the first ones, as many as the file has too many. Under cv, the copies of the model
-    are fitted without the others.
+    The other names are features that cross-validation refits the model without. If there is no
+    refit, `source` is returned unchanged.
     """
     if not source.refits or schema.count is None:
         return source
@@ -134,7 +139,9 @@ def _ignoring_spare_columns(source: Files, file: FileTable, schema: Schema) -> F
 def _with_model_names(
     source: Files, file: FileTable, schema: Schema, remarks: Remarks
 ) -> FileTable:
-    """Give the features of a table without a header the model's column names, in order."""
+    """Return the table of a file without a header, with its features renamed in order to the
+    model's column names in `schema`. Add a note on that assumption to `remarks`.
+    """
     assert schema.names is not None
     names = feature_names(source, file, Remarks())
     found = find_columns(names, replace(schema, names=None, count=len(schema.names)))
@@ -146,9 +153,11 @@ def _with_model_names(
 def _convert_text(
     column: Any, j: int, schema: Schema, source: Files, file: FileTable, remarks: Remarks
 ) -> tuple[Any, Any]:
-    """Convert a Series of text to the form in which the model's column `j` most likely had it.
+    """Convert a file's Series of text to the type (text, numbers or times) that the model's input
+    column `j` most likely had in training.
 
-    Return that form and a second one to try if the model refuses it. Only dates have a second.
+    Return that Series, and a second one to try if the model refuses the first. The second is None
+    except for dates, which the model may take as text or as times.
     """
     levels = schema.levels.get(j)
     if j in schema.unlisted or (levels is not None and j in text_positions(schema)):
@@ -181,7 +190,8 @@ def _convert_text(
 
 
 def _require_missing_accepted(problem: Problem, X: Any, infinite: list[str]) -> None:
-    """Refuse missing or infinite values that the model fails on, and name their columns.
+    """Raise an error that names the columns and the first row, if the model fails on the missing or
+    infinite values in the frame of features X.
 
     The model's own error would not say where they are. `infinite` names the columns with infinity.
     """
@@ -207,7 +217,9 @@ def _require_missing_accepted(problem: Problem, X: Any, infinite: list[str]) -> 
 
 
 def _model_fails(problem: Problem, rows: Any) -> bool:
-    """Decide whether the model raises an error when it predicts these rows."""
+    """Decide whether the problem's model raises an error when it predicts the rows at the positions
+    `rows`.
+    """
     assert problem.model is not None
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -14,9 +14,11 @@ _XPORT_ZERO = 2.0**-260  # what pandas makes of a zero in a SAS transport file
 
 
 def read_stata(source: Files, text: Sequence[str] | None) -> FileTable:
-    """Read a Stata file, with value labels in place of a column's codes if each has its own.
+    """Read the Stata file `source.table`. A column's value labels replace its codes if each code
+    has a label of its own.
 
-    A column that is only partly labelled gets its labels if the model knows it as `text`.
+    A column that is only partly labelled gets its labels too if it is named in `text`, the columns
+    that a saved model takes as text.
     """
     # Left to apply the labels itself, pandas refuses the file if any two codes share one.
     with pd.read_stata(source.table, iterator=True, convert_categoricals=False) as reader:
@@ -51,7 +53,9 @@ def read_stata(source: Files, text: Sequence[str] | None) -> FileTable:
 
 
 def read_sas(source: Files, text: Sequence[str] | None) -> FileTable:
-    """Read a SAS data set (.sas7bdat), which states its encoding, or a transport file (.xpt)."""
+    """Read `source.table`, a SAS data set (.sas7bdat) or transport file (.xpt). `text` is not used,
+    since the file stores each column's type.
+    """
     if source.table.suffix.lower() == ".xpt":
         frame = pd.read_sas(source.table, format="xport", encoding=source.encoding)
         return _file_table(source, frame.replace(_XPORT_ZERO, 0.0))
@@ -60,7 +64,9 @@ def read_sas(source: Files, text: Sequence[str] | None) -> FileTable:
 
 
 def _file_table(source: Files, frame: Any, notes: Sequence[str] = ()) -> FileTable:
-    """Wrap a frame, reading empty text as missing, which is what it means in these programs."""
+    """Return a frame from Stata or SAS as a `FileTable` with these `notes`. Empty text becomes
+    missing, which is what it means in those programs.
+    """
     for name, dtype in frame.dtypes.items():
         if dtype.kind == "O":
             frame[name] = frame[name].mask(frame[name] == "")

@@ -93,7 +93,9 @@ _MISNAMED = {
 
 
 class Preview(NamedTuple):
-    """A table's columns and sheets, for a dialog to offer before the table is read."""
+    """A table file's column names and sheets, or the reason why it cannot be read, for a dialog to
+    show before the whole file is loaded.
+    """
 
     names: list[str]  # of the columns; none if there is a refusal
     sheets: list[str]  # of a workbook
@@ -103,7 +105,10 @@ class Preview(NamedTuple):
 
 
 def read_table(source: Files, text: Sequence[str] | None = None) -> FileTable:
-    """Read the table. `text` names the columns that a model knows as text; None with no model."""
+    """Read the table file `source.table` in the format that its suffix shows, or raise a
+    `PermglError` that says why it cannot be read. `text` names the columns that a saved model takes
+    as text, or is None if there is no model.
+    """
     with _reading(source) as form:
         for name in FORMAT_OPTIONS:
             if name not in form.options and getattr(source, name) != getattr(Files, name):
@@ -117,7 +122,9 @@ def read_table(source: Files, text: Sequence[str] | None = None) -> FileTable:
 
 
 def preview(source: Files) -> Preview:
-    """List a table's columns and sheets, reading only its top where the format allows."""
+    """Return the column names and sheets of the file `source.table` for a dialog, reading only its
+    top where the format allows. If it cannot be read, the reason is in the result's `refusal`.
+    """
     sheets: list[str] = []
     sheet = None
     options: tuple[str, ...] = ()
@@ -179,7 +186,9 @@ def require_file(path: Path) -> None:
 
 @contextmanager
 def _reading(source: Files) -> Iterator[FileFormat]:
-    """Yield the file's format, and turn whatever its reader raises into one clear error."""
+    """A context manager that gives the format of the file `source.table`, and turns any error
+    raised while reading it into a `PermglError` that names the file and the likely cause.
+    """
     name = printable(source.table.name)
     form = None
     try:

@@ -1,4 +1,6 @@
-"""Reading a file's target, and finding the rows that are data and have one."""
+"""Converts a file's target column to numbers or class labels, and leaves out rows without a target,
+footers and totals.
+"""
 
 from typing import Any
 
@@ -19,7 +21,8 @@ _TOTALS = frozenset({"total", "totals", "total:", "grand total", "sum", "average
 
 
 def read_targets(file: FileTable, schema: Schema, task: Task | None, remarks: Remarks) -> Any:
-    """Return a frame of the target columns, indexed by each row's position in the file.
+    """Return a frame of the file's target columns as numbers or class labels, indexed by each row's
+    position in the file. The model's `schema` and the user's `task` say which of the two is wanted.
 
     Rows without a target, a footer and rows of totals are left out, each with a note.
     """
@@ -58,7 +61,9 @@ def read_targets(file: FileTable, schema: Schema, task: Task | None, remarks: Re
 
 
 def _count_footer_lines(frame: Any) -> int:
-    """Count the last rows that hold nothing but a remark in the first column, such as a source."""
+    """Count the last rows of a file's frame that are a footer and not data: each holds only a text
+    of its own in the first column, such as "Source: census".
+    """
     if frame.shape[1] < 3:
         return 0
     first = frame.iloc[:, 0]
@@ -76,7 +81,10 @@ def _count_footer_lines(frame: Any) -> int:
 def _read_text_target(
     y: Any, file: FileTable, schema: Schema, task: Task | None, remarks: Remarks
 ) -> Any:
-    """Convert a Series of text to numbers or class labels, as the model or the task needs."""
+    """Convert the target `y`, a file's Series of text, to numbers or to class labels, with NaN
+    where missing. The model's classes and task in `schema`, or else the user's `task` or the text
+    itself, decide which.
+    """
     column = TextColumn.of(y)
     words = column.texts.tolist()
     if schema.classes is not None:
@@ -103,7 +111,9 @@ def _read_text_target(
 
 
 def _find_missing_labels(column: TextColumn, file: FileTable, remarks: Remarks) -> np.ndarray:
-    """Return a mask of the rows whose label means "missing". Words such as NA get a warning."""
+    """Return a mask of the rows of a text target whose class label means "missing": a blank one, or
+    a word such as NA if no cell is empty. Such a word adds a warning to `remarks`.
+    """
     # "None" is a common class. "NA" is one too where the file marks missing labels otherwise.
     missing = {""}
     if (column.codes >= 0).all() and not file.typed:
@@ -120,7 +130,9 @@ def _find_missing_labels(column: TextColumn, file: FileTable, remarks: Remarks) 
 
 
 def _ends_with_totals(first_column: Any, y: Any) -> bool:
-    """Decide whether the last row is labelled as a total, or its target is the sum of the rest."""
+    """Decide whether the last row of the target frame `y` is a row of totals: it has a word such as
+    "Total" in the file's `first_column`, or its target is the sum of all the others.
+    """
     label = first_column[y.index[-1]]
     if fold(label) in _TOTALS and (first_column == label).sum() == 1:
         return True

@@ -52,7 +52,9 @@ _UNIT = re.compile(rf"[-+]?([{_CURRENCIES}] ?)?[-\d.,' ]*\d( ?[%{_CURRENCIES}]| 
 
 @dataclass(frozen=True, eq=False)
 class TextColumn:
-    """A column as its distinct texts and, for each row, which one it holds (-1 for none)."""
+    """A file's column of text, stored as its distinct texts and each row's position among them (-1
+    if missing), so that each text is parsed only once.
+    """
 
     name: str
     index: Any  # each row's position in the file
@@ -62,7 +64,9 @@ class TextColumn:
 
     @classmethod
     def of(cls, column: Any) -> "TextColumn":
-        """Find the distinct texts of a pandas Series whose cells can be compared."""
+        """Return a pandas Series of text as its distinct texts and each row's position among them.
+        Its cells must be hashable.
+        """
         if _holds_timestamps(column):
             # Timestamps hardly repeat, and looking for those that do costs as much as parsing.
             codes = np.arange(len(column))
@@ -76,7 +80,9 @@ class TextColumn:
 
     @cached_property
     def sample(self) -> list[str]:
-        """The texts of some filled rows, from all over the column."""
+        """The texts of about 300 evenly spaced rows, without blanks and words such as NA, by which
+        to judge what the column holds.
+        """
         codes = self.codes[:: max(1, len(self.codes) // _SAMPLED_CELLS)]
         texts = _without_blanks(self.texts.take(codes[codes >= 0]))
         if len(texts) < len(codes) / 10:  # mostly blank, so look at every text
@@ -84,7 +90,9 @@ class TextColumn:
         return list(texts.tolist())
 
     def spread(self, values: Any) -> Any:
-        """Return a Series with a value for each row, given one value for each distinct text."""
+        """Return a Series with a value for each row, given `values` with one for each distinct
+        text. Empty rows get a missing value.
+        """
         rows = pd.Series(values).array.take(self.codes, allow_fill=True)
         return pd.Series(rows, self.index, name=self.name)
 
@@ -93,7 +101,9 @@ class TextColumn:
         return np.append(chosen, False)[self.codes]
 
     def describe_first(self, chosen: np.ndarray) -> str:
-        """Say where the chosen texts first occur: "Column 'age' holds 'old' in data row 7"."""
+        """Return the start of a message on where the distinct texts in the mask `chosen` first
+        occur, such as "Column 'age' holds 'old' in data row 7".
+        """
         rows = np.flatnonzero(self.rows_of(chosen))
         text = self.texts[self.codes[rows[0]]]
         row = self.index[rows[0]] + 1
@@ -132,7 +142,10 @@ def is_nested(column: Any) -> bool:
 
 
 def looks_numeric(column: TextColumn, units: bool) -> bool:
-    """Decide whether most texts are numbers, which may have `units`. Codes such as 001 are not."""
+    """Decide whether a column of text holds numbers, in at least nine of ten sampled cells or apart
+    from a word or two. With `units`, the likes of $12 and 12 mm count too. Codes such as 001 never
+    do.
+    """
     sample = column.sample
     if sample and not any(map(_NUMERIC.search, sample)):
         return False
@@ -171,9 +184,11 @@ def looks_dated(column: TextColumn) -> bool:
 def as_numbers(
     column: TextColumn, decimal: str | None, units: bool, remarks: Remarks | None
 ) -> Any:
-    """Convert a column to a Series of numbers, dropping a shared unit if `units` is true.
+    """Convert a column of text to a Series of numbers. `decimal` is the decimal mark for texts that
+    fit both, such as 1.234. With `units`, a shared unit such as $ or mm is dropped.
 
-    Other text is refused. If `remarks` is given, it gets a warning and becomes missing instead.
+    Text that is no number raises if `remarks` is None. Otherwise it becomes missing, with a warning
+    there.
     """
     written = np.isnan(column.stored)
     numbers, unread = read_numbers(column.name, column.texts.where(written, ""), decimal, units)
@@ -189,7 +204,9 @@ def as_numbers(
 
 
 def as_model_numbers(column: TextColumn, decimal: str | None) -> Any:
-    """Convert a column to numbers for a saved model.
+    """Convert a column of text to a Series of numbers for a saved model, dropping a shared unit,
+    and raise if any text is no number. `decimal` is the mark for texts that fit both, such as
+    1.234.
 
     Percentages are refused, since the model may know 12% as 12 or as 0.12.
     """
@@ -198,7 +215,9 @@ def as_model_numbers(column: TextColumn, decimal: str | None) -> Any:
 
 
 def as_dates(column: TextColumn, order: str | None, remarks: Remarks) -> Any:
-    """Convert a column to a Series of times. Other text gets a warning and becomes missing."""
+    """Convert a column of text to a Series of times. `order` is "dmy", "mdy" or None to infer it.
+    Text that is no date becomes missing, with a warning in `remarks`.
+    """
     times = read_dates(column.name, column.texts.tolist(), order)
     unread = times.isna().copy()
     unread[unread] = [fold(text) not in NO_NUMBER for text in column.texts[unread]]
@@ -209,13 +228,17 @@ def as_dates(column: TextColumn, order: str | None, remarks: Remarks) -> Any:
 
 
 def as_text(column: TextColumn) -> Any:
-    """Return the column as `pandas.read_csv` would, which is how a model most likely knows it."""
+    """Return a column as a Series of stripped strings, with NaN for the words that
+    `pandas.read_csv` reads as missing, which is how a model most likely saw it in training.
+    """
     texts = column.texts.str.strip()
     return column.spread(texts.mask(texts.isin(PANDAS_BLANKS))).astype(object)
 
 
 def as_levels(column: TextColumn, remarks: Remarks) -> Any:
-    """Convert a column to a category in which each level has one spelling, its commonest."""
+    """Convert a column of text to a categorical Series. Texts that differ only in case or spaces
+    become their commonest spelling, with a note in `remarks`.
+    """
     texts = column.texts.str.normalize("NFC").str.strip().tolist()
     keys = list(map(fold, texts))
     if len(set(keys)) < len(keys):
@@ -272,10 +295,12 @@ def _leading_mark(counts: dict[str, int]) -> str | None:
 def read_numbers(
     name: str, texts: Any, decimal: str | None, units: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Parse a Series of texts. Return their numbers, and a mask of those that could not be read.
+    """Parse a Series of `texts` as people write numbers, such as 1,234.5 or (12). Return a float
+    array, and a mask of the texts that are no number.
 
-    A blank text gives NaN and counts as read. `decimal` settles a column that would fit either
-    mark. With `units`, a unit that the numbers share is dropped.
+    A blank or NA gives NaN and is not in the mask. `decimal` is the mark for texts that fit both;
+    if it is None they raise an error that names column `name`. With `units`, a unit that the
+    numbers share is dropped.
     """
     texts = texts.str.normalize("NFKC").str.strip().str.lower()
     blank = texts.isin(NO_NUMBER).to_numpy()

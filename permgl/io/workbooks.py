@@ -33,13 +33,17 @@ def sheet_names(path: Path) -> list[str]:
 
 
 def read_header(source: Files) -> tuple[str, Header]:
-    """Return the name and the header of the sheet that `read` would choose."""
+    """Return (sheet name, header) for the sheet of the workbook `source.table` that would be
+    loaded, reading only the first rows.
+    """
     name, _, header = _choose_sheet(source, HEAD_ROWS)
     return name, header
 
 
 def read(source: Files, text: Sequence[str] | None) -> FileTable:
-    """Read the sheet that was named, or else the first visible one that has the target."""
+    """Read the workbook `source.table`: the sheet `source.sheet`, or else the first visible one
+    that has the target column. `text` is not used, since cells store their types.
+    """
     name, grid, header = _choose_sheet(source, None)
     table = grid_table(grid, header, source)
     others = []
@@ -52,7 +56,9 @@ def read(source: Files, text: Sequence[str] | None) -> FileTable:
 
 
 def _choose_sheet(source: Files, rows: int | None) -> tuple[str, Grid, Header]:
-    """Pick the sheet to read, and return its name, its first `rows` rows or all, and its header."""
+    """Return (name, rows of cells, header) of the workbook's sheet to load, preferring one that has
+    the target column and numbers. Only the first `rows` rows are read, or all if it is None.
+    """
     best: tuple[str, Grid, Header] = ("", [], grid_header([], source))
     best_merit = (False, False, -1)
     with closing(_open(source.table)) as book:
@@ -101,7 +107,10 @@ def _candidates(book: Any, source: Files) -> list[str]:
 
 
 def _read_grid(book: Any, name: str, path: Path, rows: int | None) -> Grid:
-    """Read a sheet's first `rows` rows, or all of them, and drop the empty ones."""
+    """Return the non-empty rows of the sheet `name` as lists of Python values, with merged cells
+    filled down. Only the first `rows` rows are read, or all if it is None. `book` is the workbook
+    opened from `path`.
+    """
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         _require_compact(path, name)
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -127,7 +136,9 @@ def _fill_down(grid: list[list[Any]], start: Cell, merged: Iterable[tuple[Cell, 
 
 
 def _require_compact(path: Path, sheet: str) -> None:
-    """Refuse a sheet with a value far from the rest, as calamine stores every cell in between."""
+    """Raise if a sheet of the .xlsx file `path` would not fit in memory, or has a stray value far
+    from the rest, since the reader stores every empty cell in between.
+    """
     with zipfile.ZipFile(path) as archive:
         member = _member(archive, sheet)
         size = archive.getinfo(member).file_size
@@ -165,7 +176,9 @@ def _member(archive: zipfile.ZipFile, sheet: str) -> str:
 
 
 def _filled_cells(archive: zipfile.ZipFile, member: str) -> Iterator[list[tuple[bytes, bytes]]]:
-    """Yield batches of (column letters, row number), for the cells that hold a value."""
+    """Yield lists of (column letters, row number), both as bytes, for the cells that hold a value
+    in the sheet whose XML file is `member` of the workbook's zip `archive`.
+    """
     with archive.open(member) as file:
         rest = b""
         while block := file.read(1 << 20):

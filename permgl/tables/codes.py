@@ -1,4 +1,6 @@
-"""Integer codes for a column's values, which are equal only where no model can tell them apart."""
+"""Integer codes for a column's values, equal only for values that no model can tell apart. They
+show where a shuffle leaves a row unchanged.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -26,7 +28,9 @@ def value_codes(values: Any) -> np.ndarray | None:
 
 
 def _number_codes(values: np.ndarray) -> np.ndarray | None:
-    """Return codes for numbers by their exact bits, or None if a sample shows few repeats."""
+    """Return an integer from 0 up for each number, the same for equal bits. Return None if a sample
+    shows that hardly any repeat, or if they are wider than 64 bits.
+    """
     if values.itemsize > 8:
         return None
     bits = values.view(f"u{values.itemsize}")  # NaN equals itself, and -0.0 is not 0.0
@@ -38,7 +42,9 @@ def _number_codes(values: np.ndarray) -> np.ndarray | None:
 
 
 def combined(parts: Iterable[np.ndarray | None]) -> np.ndarray | None:
-    """Merge several columns' codes into one code for each row. Return None if any part is None."""
+    """Merge `parts`, each an array of one column's integer codes, into one code for each row that
+    is equal only for rows that are equal in every part. Return None if any part is None.
+    """
     codes = None
     for part in parts:
         if part is None:
@@ -48,7 +54,9 @@ def combined(parts: Iterable[np.ndarray | None]) -> np.ndarray | None:
 
 
 def numbered(values: np.ndarray) -> np.ndarray:
-    """Number the distinct values from 0 in order of appearance, and return each value's number."""
+    """Return an integer for each value, counting the distinct ones from 0 in order of appearance:
+    `[7, 3, 7]` gives `[0, 1, 0]`.
+    """
     import pandas as pd
 
     return pd.factorize(values)[0]

@@ -77,18 +77,22 @@ class Column:
 
     @property
     def is_boolean(self) -> bool:
-        """Whether the levels are False and True, so that `values` also serve as the numbers."""
+        """Whether the column holds only False and True, which `values` encodes as 0 and 1."""
         return bool(self.levels) and self.levels[0] is False and self.levels[-1] is True
 
     @property
     def is_free_text(self) -> bool:
-        """Whether nearly every filled row has a level of its own, as with IDs and remarks."""
+        """Whether the column is text in which nearly every filled row differs, as with IDs and
+        comments, so that it is no usable category.
+        """
         filled = int(np.count_nonzero(~np.isnan(self.values)))
         return makes_free_text(len(self.levels), filled)
 
     @property
     def is_time(self) -> bool:
-        """Whether `values` ascend with time: for dates, and for levels such as "2024Q1"."""
+        """Whether the column holds points in time, so that greater `values` are later: dates, or
+        ordered labels such as "2024Q1".
+        """
         if self.kind != "category":
             return self.kind == "date"
         if not self.ordered:
@@ -97,11 +101,15 @@ class Column:
         return len(set(map(len, names))) == 1 and all(map(_YEAR_AND_PERIOD.fullmatch, names))
 
     def floats(self) -> np.ndarray:
-        """Return `values` as float64. The array may be the table's own, so do not change it."""
+        """Return the column's encoded values (numbers, seconds or level codes) as float64, with NaN
+        where missing. The array may be the table's own, so do not change it.
+        """
         return self.values.astype(np.float64, copy=False)
 
     def value(self, number: float) -> Any:
-        """Decode one of `values` into a float, a datetime, a timedelta or a level."""
+        """Convert `number`, one of the column's encoded `values`, back to what it stands for: a
+        float, a datetime, a timedelta or a category's label.
+        """
         if self.kind == "category":
             return self.levels[int(number)]
         if self.kind == "date":
@@ -111,7 +119,9 @@ class Column:
         return float(number)
 
     def reordered(self, order: Sequence[int] | np.ndarray) -> "Column":
-        """Return the same category with its levels rearranged: `order` lists their positions."""
+        """Return a categorical column with the same row values but its levels in a new order: the
+        new i-th level is the old `levels[order[i]]`.
+        """
         ranks = np.append(np.argsort(order), np.nan)
         codes = np.nan_to_num(self.values, nan=len(order)).astype(np.int32)
         levels = tuple(self.levels[position] for position in order)
@@ -119,7 +129,9 @@ class Column:
 
 
 def makes_free_text(distinct: int, filled: int) -> bool:
-    """Decide whether so many distinct texts in so many filled rows are free text, not levels."""
+    """Decide whether a column with `distinct` different texts in `filled` non-empty rows is free
+    text, such as names or comments, and not a category.
+    """
     return filled >= _ENOUGH_TO_REPEAT and distinct > _TEXT_SHARE * filled
 
 
@@ -139,7 +151,9 @@ def as_series(data: Any) -> Any:
 
 
 def _from_numbers(values: np.ndarray) -> Column:
-    """Wrap a numpy array of numbers or booleans, without a copy for the usual types."""
+    """Return a numpy array of numbers or booleans as a `Column`, without a copy for the usual
+    types. Booleans become a category with the levels False and True.
+    """
     if values.dtype == bool:
         return Column("category", values.view(np.uint8), (False, True), ordered=True)
     # Neither pandas nor numba computes with the shortest and the longest floats.
@@ -151,7 +165,9 @@ def _from_numbers(values: np.ndarray) -> Column:
 
 
 def _from_times(series: Any) -> Column:
-    """Encode a Series that has one of pandas' types for dates or durations."""
+    """Return a pandas Series of dates as a `Column` of seconds since 1970 in local time, or one of
+    durations as a `Column` of seconds.
+    """
     if series.dtype.kind == "m":
         return Column("duration", series.to_numpy() / _SECOND)
     return Column("date", _seconds(series.dt.tz_localize(None).to_numpy()))
@@ -231,9 +247,9 @@ def _parse_dates(texts: list[Any], order: str | None) -> Column | None:
 
 
 def _as_levels(distinct: Any, levels: list[Any]) -> Column:
-    """Return a categorical `Column` with one entry for each distinct value, given both as a pandas
-    index and as a list. Unless there are very many, its categories are sorted, in their natural
-    order if they have one.
+    """Return a categorical `Column` with one row for each distinct value, which are given both as a
+    pandas index, `distinct`, and as a list, `levels`. Unless there are very many, its categories
+    are sorted, in their natural order (as of months) if they have one.
     """
     column = Column("category", np.arange(len(levels)), tuple(levels))
     if not 0 < len(levels) <= _MOST_SORTED_LEVELS:

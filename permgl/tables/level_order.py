@@ -13,7 +13,9 @@ _DAYS = "monday tuesday wednesday thursday friday saturday sunday"
 
 
 def _ranks(names: Sequence[str], shortest: int | None = None) -> dict[str, int]:
-    """Map each name to its position, and also its abbreviations of `shortest` letters or more."""
+    """Return {name: its position in `names`}. With `shortest`, each abbreviation of at least that
+    many letters is a key too, such as "jan" for "january".
+    """
     ranks = {}
     for rank, name in enumerate(names):
         for length in range(shortest or len(name), len(name) + 1):

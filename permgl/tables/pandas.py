@@ -91,7 +91,9 @@ class PandasTable(Table):
 
     @cached_property
     def _series(self) -> list[Any]:
-        """The columns as Series, cached as making one takes as long as shuffling a short one."""
+        """The frame's columns as a list of Series. They are cached, since making one takes as long
+        as shuffling a short one.
+        """
         return [series for _, series in self.X.items()]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -103,7 +105,9 @@ class PandasTable(Table):
 
 
 def _is_at_calendar_end(times: Any) -> bool:
-    """Decide whether a time zone may shift a date, such as 9999-12-31, out of Python's years."""
+    """Decide whether a Series of times with a time zone reaches 0001-01-01 or 9999-12-31, where the
+    zone's shift could leave the years that Python can hold.
+    """
     days = times.array.tz_convert(None).to_numpy().astype("M8[D]")
     return bool(((days <= _FIRST_DAY) | (days >= _LAST_DAY)).any())
 

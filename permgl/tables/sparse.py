@@ -109,7 +109,7 @@ class SparseTable(Table):
         return matrix.asformat(self.X.format)
 
     def _stored(self, columns: Sequence[int]) -> Any:
-        """Return some columns as a CSR matrix."""
+        """Return the table's columns at the positions `columns` as a CSR matrix."""
         return self._by_column[:, list(columns)].tocsr()
 
     @cached_property

@@ -1,4 +1,6 @@
-"""`Table`, the interface that every kind of table implements."""
+"""`Table`, one interface to read, subset and shuffle the columns of a numpy array, a pandas or
+polars frame, or a sparse matrix.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +13,9 @@ from permgl.tables.codes import combined, value_codes
 
 
 class Patch(NamedTuple):
-    """A block of a new table: the old one's `rows`, with `columns` taken from the rows `donors`."""
+    """A recipe for a block of shuffled rows: take a table's `rows`, but give the i-th of them the
+    values of `columns` from row `donors[i]`. All three hold positions.
+    """
 
     columns: tuple[int, ...]
     rows: np.ndarray
@@ -19,7 +23,9 @@ class Patch(NamedTuple):
 
 
 class Borrowed(NamedTuple):
-    """Some columns of a new table, and for each of its rows the old row that gives their values."""
+    """A recipe for some `columns` of a shuffled table: its i-th row takes their values from row
+    `donors[i]` of the original table.
+    """
 
     columns: tuple[int, ...]
     donors: np.ndarray
@@ -27,7 +33,9 @@ class Borrowed(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A read-only wrapper of the feature columns, X, in the very form that the model takes."""
+    """A read-only wrapper of the features X, an array, frame or sparse matrix in the very form that
+    the model takes, with its column `names`. Each kind of X has a subclass.
+    """
 
     X: Any
     names: tuple[str, ...]
@@ -38,7 +46,10 @@ class Table:
 
     @staticmethod
     def of(X: Any, names: Sequence[str] | None = None) -> "Table":
-        """Wrap X without copying it. Columns without names are called x0, x1…"""
+        """Wrap an array, a frame or a sparse matrix in the `Table` subclass for its kind, without a
+        copy. Anything else is converted first. `names` defaults to a frame's labels, or else to x0,
+        x1…
+        """
         for kind in Table.__subclasses__():
             if kind.supports(X):
                 break
@@ -80,11 +91,15 @@ class Table:
 
     @property
     def is_named(self) -> bool:
-        """Whether the columns have names of their own, and not just positions."""
+        """Whether X is a frame with text as column labels, and not an array or a frame with
+        numbered columns.
+        """
         return self.is_frame and any(isinstance(label, str) for label in self.X.columns)
 
     def column(self, index: int) -> Any:
-        """Return one column: a 1-D numpy array if it holds plain numbers, else a pandas Series."""
+        """Return the column at position `index`: a 1-D numpy array if it holds plain numbers or
+        booleans, and else a pandas Series.
+        """
         raise NotImplementedError
 
     def categorical_columns(self) -> list[int]:
@@ -92,16 +107,23 @@ class Table:
         return []
 
     def fullest_columns(self, most: int) -> np.ndarray:
-        """Return all columns' positions, or for a sparse table those of the `most` fullest."""
+        """Return the ascending positions of a sparse table's `most` columns with the most stored
+        entries. A dense table returns all its positions.
+        """
         return np.arange(len(self.names))
 
     def numbers(self, rows: slice, columns: Sequence[int] | None = None) -> Any:
-        """Return part of a numeric table as a float64 array or CSR matrix. It may be a view."""
+        """Return the slice `rows` of a numeric table's `columns` (positions; None for all) as a
+        float64 array, or as a CSR matrix if it is sparse. It may be a view.
+        """
         part = self.X[rows] if columns is None else self.X[rows, list(columns)]
         return np.asarray(part, np.float64)
 
     def value_codes(self, columns: Sequence[int]) -> np.ndarray | None:
-        """Give rows that are identical in `columns` the same code. Return None if few rows are."""
+        """Return an integer for each row, the same only for rows that are identical in the
+        `columns` at these positions. Return None if hardly any rows are, or if the values cannot be
+        compared.
+        """
         return combined(map(self._column_codes, columns))
 
     def shufflable(self) -> "Table":
@@ -109,11 +131,13 @@ class Table:
         return self
 
     def take(self, rows: np.ndarray) -> "Table":
-        """Return a copy of some rows. A pandas frame keeps their index labels."""
+        """Return a new table of the rows at the positions `rows`. A pandas frame keeps their index
+        labels.
+        """
         return replace(self, X=self.X[rows])
 
     def select(self, columns: Sequence[int]) -> "Table":
-        """Return a table of some columns, in the order given."""
+        """Return a table of the columns at the positions `columns`, in that order."""
         return type(self)(self.X[:, list(columns)], tuple(self.names[j] for j in columns))
 
     def renamed(self, names: Sequence[str]) -> "Table":
@@ -121,13 +145,17 @@ class Table:
         return replace(self, names=tuple(names))
 
     def replaced(self, columns: Mapping[int, Any]) -> "Table":
-        """Return the table with new values, given as arrays or Series, in some columns."""
+        """Return a table in which each column whose position is a key of `columns` holds that key's
+        array or Series. A sparse table is returned unchanged.
+        """
         return self
 
     def repeated_around(self, X: Any, positions: Sequence[int]) -> Any:
-        """Return a wider X, with its own columns at `positions` and this table's one row elsewhere.
+        """Widen X, which has only some of this table's columns, to all of them, and return the new
+        X.
 
-        A sparse X gets zeros there.
+        The columns of X go to `positions`. This table must have a single row, whose values fill the
+        other columns of every row; a sparse X gets zeros there.
         """
         raise NotImplementedError
 
@@ -140,18 +168,22 @@ class Table:
         return self.X.copy()
 
     def equals(self, X: Any) -> bool:
-        """Decide whether a copy of X is certainly unchanged, and can still be overwritten."""
+        """Decide whether X, a copy of the table's data that a model has been given, still equals it
+        and is still writable. False may also mean that this cannot be told.
+        """
         raise NotImplementedError
 
     def overwrite(self, X: Any, columns: Sequence[int], donors: np.ndarray) -> Any:
-        """Set row i of `columns`, in a copy of X, to this table's values in row `donors[i]`. Return
-        the changed X, which is the same object if possible.
+        """Shuffle the `columns` (positions) of X, which is a copy of the table's data: row i gets
+        this table's values from row `donors[i]`. Return the changed X, which is the same object if
+        possible.
         """
         raise NotImplementedError
 
     def assemble(self, patches: Sequence[Patch]) -> Any:
-        """Return a new X of the same type that stacks blocks of rows, each with some columns taken
-        from other rows. A pandas index counts from 0.
+        """Return a new X of the table's own type that stacks one block of rows for each of the
+        `patches`. A block is the table's `patch.rows`, with `patch.columns` taken from the rows
+        `patch.donors`. A pandas index counts from 0.
         """
         rows = np.concatenate([patch.rows for patch in patches], dtype=np.intp)
         sources: dict[int, np.ndarray] = {}
@@ -163,14 +195,19 @@ class Table:
         return self.mixed(rows, [Borrowed((column,), each) for column, each in sources.items()])
 
     def mixed(self, rows: np.ndarray, borrowed: Sequence[Borrowed]) -> Any:
-        """Return some rows as a new X, in which disjoint sets of columns come from other rows."""
+        """Return the table's `rows` (positions) as a new X, in which each (columns, donors) pair of
+        `borrowed` replaces those columns with their values in the rows `donors`. No column may be
+        in two pairs.
+        """
         X = self._stacked(rows)
         for columns, donors in borrowed:
             X = self.overwrite(X, columns, donors)
         return X
 
     def _stacked(self, rows: np.ndarray) -> Any:
-        """Return a copy of some rows as a new X, whose columns the caller may overwrite."""
+        """Return the rows at the positions `rows` as a new X, whose columns the caller may
+        overwrite. A pandas index counts from 0.
+        """
         return self.take(rows).X
 
     def _column_codes(self, index: int) -> np.ndarray | None:
@@ -191,7 +228,9 @@ class Table:
 
 
 def places(patches: Sequence[Patch]) -> list[slice]:
-    """Return the slice of rows that each block of rows (`Patch`) occupies once they are stacked."""
+    """Return the slice of rows that each block in `patches` occupies once they are stacked: blocks
+    of 3 and 2 rows give `slice(0, 3)` and `slice(3, 5)`.
+    """
     ends = np.cumsum([len(patch.rows) for patch in patches]).tolist()
     return [slice(end - len(patch.rows), end) for patch, end in zip(patches, ends, strict=True)]
 

@@ -1,4 +1,5 @@
-"""Finds rows that depend on each other: a repeated unit, a time order, or duplicates.
+"""Finds rows that are not independent: repeated rows of one entity (such as a customer), a time
+series, or duplicates.
 
 A finding changes the split and the intervals, so it needs strong evidence. Weaker evidence changes
 nothing and gives a warning that names the option.

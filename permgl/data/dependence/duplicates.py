@@ -22,7 +22,8 @@ _MOST_BY_CHANCE = 0.1  # of the copies
 
 
 def find_duplicates(sample: SearchSample) -> Dependence | None:
-    """Group the rows that are equal in the target and the features, ignoring a row number.
+    """Return a grouping of the table's rows that are equal in the target and in every feature but
+    an ID, or None if such copies are few or due to chance.
 
     The whole table is read only if the sample holds enough copies.
     """
@@ -69,7 +70,7 @@ def _hashes_if_copied(
     columns: Iterable[np.ndarray], count: int, y: np.ndarray, wanted: float
 ) -> np.ndarray | None:
     """Return a hash of each row's values in the `count` arrays `columns` and in `y`, or None unless
-    at least `wanted` rows repeat another.
+    at least `wanted` rows are copies of another.
 
     The copies must also be far more than chance gives. Chance is how many rows are still equal once
     the first half of the columns is shuffled against the rest.

@@ -1,4 +1,6 @@
-"""`Dependence`, which records how a table's rows depend on each other."""
+"""`Dependence`, which records which rows belong to one entity (such as a customer) or time, so that
+splits keep them together and confidence intervals allow for them.
+"""
 
 from dataclasses import dataclass
 
@@ -14,7 +16,9 @@ _ROWS_PER_BLOCK = 100
 
 @dataclass(frozen=True, eq=False)
 class Dependence:
-    """How the rows of a table depend on each other. The defaults describe independent rows."""
+    """Which rows of a table are correlated, because they belong to one entity (such as a customer),
+    are duplicates, or are close in time. The defaults describe independent rows.
+    """
 
     # (rows,): codes from 0 up, equal for rows that must stay on one side of any split.
     groups: np.ndarray | None = None
@@ -38,7 +42,10 @@ class Dependence:
 
     @property
     def held_out_times(self) -> np.ndarray | None:
-        """The rows' times if a split has to hold out stretches of time, and otherwise None."""
+        """Each row's time as a code from 0 up, if a train/test split must hold out whole periods,
+        and otherwise None. That is so for a time series, and for panel data in which a feature
+        reveals the time.
+        """
         if self.in_time:
             return self.groups
         if self.shared_columns:
@@ -46,8 +53,8 @@ class Dependence:
         return None
 
     def units(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray | None:
-        """Return each row's group code (its entity or block of time), or None if rows are
-        independent.
+        """Return the cluster of each of the table's `rows`, for confidence intervals: the code of
+        its entity or, in a time series, of its block of time. Return None if rows are independent.
         """
         if self.groups is None:
             return None
@@ -56,7 +63,9 @@ class Dependence:
         return self.groups[rows]
 
     def time_blocks(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray | None:
-        """Cut some rows into 10 to 30 consecutive blocks of time, or return None without a time."""
+        """Return the block of time of each of the table's `rows`, numbered in order from 0, when
+        those rows are cut into 10 to 30 consecutive blocks. Return None if the rows have no time.
+        """
         times = self.groups if self.in_time else self.panel_times
         if times is None:
             return None
@@ -66,8 +75,9 @@ class Dependence:
         return stretches(times, int(np.clip(count, _FEWEST_BLOCKS, _MOST_BLOCKS)))
 
     def notes(self, split: bool) -> tuple[str, ...]:
-        """Return notes for the user on how rows are grouped and what follows for the intervals.
-        `split` says that permgl made the train/test split.
+        """Return the sentences that tell the user how rows are grouped and what follows for the
+        intervals, or none if rows are independent. With `split`, they also say what permgl's
+        train/test split holds out.
         """
         if self.groups is None:
             return ()
@@ -89,10 +99,11 @@ class Dependence:
 
 
 def stretches(times: np.ndarray, count: int) -> np.ndarray:
-    """Cut time into `count` stretches of about as many rows, and return each row's stretch.
+    """Cut the rows into `count` consecutive periods of about equal size, and return each row's
+    period, numbered from 0.
 
-    `times` holds whole numbers from 0 up. Rows of one time stay together, so there are no more
-    stretches than times.
+    `times` holds each row's time as a whole number from 0 up. Rows of one time stay together, so
+    there are no more periods than times.
     """
     sizes = np.bincount(times)
     present = np.flatnonzero(sizes)

@@ -1,4 +1,5 @@
-"""The rows and columns that are searched for dependence, and the tools for comparing them.
+"""A sample of a table's rows encoded as numbers, and helpers that compare its rows, for the search
+for repeated entities, time series and duplicates.
 
 Searching only a sample keeps the search quick at any size of table.
 """
@@ -27,7 +28,9 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class SearchSample:
-    """Some rows of some columns, encoded as numbers. The model's own columns come first.
+    """Some rows of a table, with the columns that may hold an ID or a time encoded as floats.
+    Repeated entities, time series and duplicates are looked for in it. The model's features come
+    first, and then the non-feature columns.
 
     Attributes
     ----------
@@ -68,14 +71,19 @@ class SearchSample:
 
     @classmethod
     def random(cls, problem: Problem, dates: str | None) -> "SearchSample":
-        """Draw rows in random order: so many that, if every row has one twin, 128 pairs are in."""
+        """Return a sample of the problem's rows in random order, large enough to hold about 128
+        pairs if every row has one duplicate. `dates` is the order of dates in text: "dmy", "mdy" or
+        None.
+        """
         rows = problem.table.rows
         size = min(rows, max(_FEWEST_SAMPLED, int(16 * math.sqrt(rows))))
         return cls(problem, np.random.default_rng(0).choice(rows, size, replace=False), dates)
 
     @cached_property
     def consecutive(self) -> "SearchSample":
-        """A sample of rows that follow each other, from the middle of the table."""
+        """A sample of 2,048 consecutive rows from the middle of the table, or this sample itself if
+        it already holds every row.
+        """
         rows = self.problem.table.rows
         if len(self.rows) == rows:
             return self
@@ -88,11 +96,14 @@ class SearchSample:
 
     @cached_property
     def variety(self) -> np.ndarray:
-        """For each column, how often two rows of a random sample differ in it."""
+        """The share of pairs of random rows that differ in each column, (columns,): 0 for a
+        constant column, and 1 if no value repeats.
+        """
         return (self.values[:, 1:] != self.values[:, :-1]).mean(axis=1)
 
     def agreement(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """Return for each column how far some pairs of rows agree: 1 always, and 0 by chance.
+        """Return for each column how often the sampled rows `one[i]` and `other[i]` are equal in
+        it, scaled so that 1 is always and 0 is as often as by chance.
 
         Columns that hardly vary get 0.
         """
@@ -100,12 +111,16 @@ class SearchSample:
         return np.where(self.variety > 0.1, 1 - differ / np.maximum(self.variety, 0.1), 0)
 
     def is_measured(self, at: int) -> bool:
-        """Decide whether a column holds fractions, which no key, label or count does."""
+        """Decide whether the sample's column at position `at` holds fractions, which no ID, label
+        or count does.
+        """
         some = self.values[at, :64]
         return self.roles[at] == "amount" and bool((some != some.round()).any())
 
     def whole(self, at: int) -> np.ndarray:
-        """Return one of the columns for every row of the table."""
+        """Return the sample's column at position `at` for every row of the table, and not only the
+        sampled ones, as float64 with infinity where missing.
+        """
         return comparable(Column.of(self.problem.column(self.names[at]), self.dates))
 
     def _read(self, at: int, data: Any) -> None:
@@ -118,7 +133,9 @@ class SearchSample:
 
 
 class RankedTarget:
-    """The target of some rows as ranks, which tells how alike two rows' targets are."""
+    """The true values of some rows as ranks, with which to measure how similar the targets of two
+    rows are, for classes and amounts alike.
+    """
 
     def __init__(self, problem: Problem, rows: np.ndarray) -> None:
         y = problem.y[rows].reshape(len(rows), -1)[:, 0]
@@ -135,7 +152,8 @@ class RankedTarget:
         self._distance_by_chance = max(by_chance, 1e-12)
 
     def shared(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """Return how far each pair of rows shares its target: 1 if equal, 0 on average by chance.
+        """Return how similar the targets of the rows `one[i]` and `other[i]` are, for each i: 1 if
+        equal, and 0 on average for random pairs.
 
         The mean over pairs is a rank correlation, or for classes Cohen's kappa.
         """
@@ -145,8 +163,9 @@ class RankedTarget:
 
 
 def beyond_chance(shared: np.ndarray) -> float:
-    """Return the mean of `shared`, the target similarities of pairs of rows, or 0 if chance could
-    explain it.
+    """Return the mean of `shared`, which holds for pairs of rows how similar their targets are (0
+    on average by chance). Return 0 unless there are 16 pairs and it is over 3.5 standard errors
+    above 0.
     """
     if len(shared) < 16:
         return 0.0
@@ -157,7 +176,9 @@ def beyond_chance(shared: np.ndarray) -> float:
 
 
 def comparable(column: Column) -> np.ndarray:
-    """Return a column's values as a new float64 array, with `MISSING` in place of NaN."""
+    """Return a column's values as a new float64 array with infinity in place of NaN, so that
+    missing values equal each other and sort last.
+    """
     return np.fmin(column.floats(), MISSING)
 
 
@@ -167,7 +188,9 @@ def words_of(name: str) -> list[str]:
 
 
 def unit_codes(column: Any) -> np.ndarray:
-    """Number a column's exact values from 0 up. Each missing value gets a number of its own."""
+    """Return an integer from 0 up for each row of an array or Series, the same for equal values.
+    Each missing value gets a code of its own, so that those rows form no group.
+    """
     if isinstance(column, np.ndarray):
         return np.unique(column, return_inverse=True, equal_nan=False)[1]
     codes, distinct = column.factorize()
@@ -177,7 +200,9 @@ def unit_codes(column: Any) -> np.ndarray:
 
 
 def row_hashes(columns: Iterable[np.ndarray]) -> Any:
-    """Return a uint64 for each row, equal for rows that are equal in some float64 columns."""
+    """Return a uint64 hash for each row, equal for rows that are equal in all the `columns`, each
+    of which is a float64 array (rows,).
+    """
     hashes: Any = np.uint64(0)
     for column in columns:
         bits = column.view(np.uint64)

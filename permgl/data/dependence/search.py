@@ -1,4 +1,6 @@
-"""Works out how rows depend on each other, from the options or else by searching the table."""
+"""Works out which rows belong to one entity (such as a customer) and whether they form a time
+series, from the user's `unit` and `time` options or else by searching the table.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -69,7 +71,8 @@ def _search(sample: SearchSample, for_units: bool, for_time: bool) -> Dependence
 
 
 def _as_panel(by_unit: Dependence, sample: SearchSample, time: int) -> Dependence:
-    """Add the times in column `time` to a grouping of rows by entity, if the entities are observed
+    """Return the grouping of rows by entity, `by_unit`, as panel data whose times are in the
+    sample's column at position `time`. It is returned unchanged unless the entities are observed
     over a long span.
     """
     codes = np.unique(sample.whole(time), return_inverse=True)[1]
@@ -78,8 +81,9 @@ def _as_panel(by_unit: Dependence, sample: SearchSample, time: int) -> Dependenc
 
 @np.errstate(all="ignore")
 def _with_found_time(by_unit: Dependence, sample: SearchSample) -> Dependence:
-    """Add a detected time column to the user's grouping by entity, if some feature is the same for
-    all entities at each time.
+    """Return the user's grouping of rows by entity, `by_unit`, with a time column that is detected
+    in `sample` added. It is returned unchanged unless some feature is the same for all entities at
+    each time.
     """
     times = series.time_columns(sample)
     if not times:
@@ -132,9 +136,8 @@ def _find_stacked_series(
 
 
 def _wider(copies: Dependence | None, unit: Dependence | None) -> Dependence | None:
-    """Return `unit`, the grouping of rows by entity, if it has clearly (10%) fewer groups than
-    `copies`, the grouping of duplicate rows, and else `copies`, since duplicates look like
-    entities.
+    """Choose between two groupings of the rows: `copies`, of exact duplicates, and `unit`, by a
+    detected entity. Duplicates look like entities, so `unit` wins only if it has 10% fewer groups.
 
     If either is None or has no groups, return `copies or unit`.
     """
@@ -146,6 +149,9 @@ def _wider(copies: Dependence | None, unit: Dependence | None) -> Dependence | N
 
 
 def _named_unit(problem: Problem, source: Own) -> Dependence:
+    """Return the grouping of rows by the column or array that the user gave as `source.unit`, such
+    as a customer ID. Raise if its values cannot be compared or are all equal.
+    """
     name, column = _option_values(problem, source, "unit")
     what = "the given unit" if name is None else quoted(name)
     try:
@@ -160,6 +166,9 @@ def _named_unit(problem: Problem, source: Own) -> Dependence:
 
 
 def _named_time(problem: Problem, source: Own, dates: str | None) -> Dependence:
+    """Return the rows' order in time by the user's `source.time`: a column's name, an array, or
+    "rows" for the table's order. `dates` is "dmy", "mdy" or None. Raise if it gives no order.
+    """
     if _equals(source.time, ROW_ORDER) and ROW_ORDER not in problem.column_names:
         return series.by_time(np.arange(problem.table.rows), "the table's order")
     name, data = _option_values(problem, source, "time")

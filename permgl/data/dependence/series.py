@@ -1,4 +1,6 @@
-"""Finds a time order, along which neighbouring rows share their target."""
+"""Detects a time series: a column of times, or the order of the rows, along which neighbouring rows
+have similar targets.
+"""
 
 import numpy as np
 
@@ -24,7 +26,10 @@ _MOSTLY_SORTED = 0.9  # of a column's steps, if they go one way
 
 
 def time_columns(sample: SearchSample) -> list[int]:
-    """Return the nearly full columns that hold dates or are named as times, finest first."""
+    """Return the positions of the sample's columns that hold dates or are named as times, those
+    with most distinct values first. Birth dates and columns that are over a tenth empty do not
+    count.
+    """
     found = []
     for at, name in enumerate(sample.names):
         role = sample.roles[at]
@@ -36,7 +41,9 @@ def time_columns(sample: SearchSample) -> list[int]:
 
 
 def concerns_time(sample: SearchSample, at: int) -> bool:
-    """Decide whether a column is a time or a part of one, such as the day of the month."""
+    """Decide, by its type or name, whether the sample's column at position `at` is a time or a part
+    of one, such as the day of the month.
+    """
     words = set(words_of(sample.names[at]))
     return sample.roles[at] == "time" or bool(words & (_TIME_WORDS | _CLOCK_WORDS))
 
@@ -44,10 +51,11 @@ def concerns_time(sample: SearchSample, at: int) -> bool:
 def find_series(
     sample: SearchSample, times: list[int], within: int | None = None
 ) -> Dependence | None:
-    """Order the rows by the first of the `times` columns along which the target drifts.
+    """Return the rows' order in time by the first of the columns `times` (positions in `sample`)
+    along which neighbouring rows have similar targets, or None if there is none.
 
-    If that column may not be the time of observation, return only a warning. `within` is a column
-    that tells apart a few series which share their times.
+    If that column may not be the time of observation, the result holds only a warning. `within` is
+    the position of a column that tells apart a few series which share their times.
     """
     doubt = None
     for at in times:
@@ -67,7 +75,9 @@ def find_series(
 
 
 def by_time(times: np.ndarray, what: str) -> Dependence:
-    """Return a `Dependence` that groups and orders rows by `times`, called `what` in notes."""
+    """Return a `Dependence` for a time series, in which `times` holds each row's time. `what` names
+    those times in the note to the user, such as "'date'".
+    """
     return Dependence(
         np.unique(times, return_inverse=True)[1],
         in_time=True,
@@ -77,7 +87,9 @@ def by_time(times: np.ndarray, what: str) -> Dependence:
 
 
 def find_undated_series(sample: SearchSample) -> Dependence | None:
-    """Return a warning if the target follows the order of the rows and a feature wanders along it.
+    """Return a `Dependence` that holds only a warning if the rows look like a time series without a
+    time column: neighbours have similar targets, and a feature drifts like a random walk. Otherwise
+    return None.
 
     A model that is fitted on a random part of such rows fills in the gaps between them, so its
     errors do not show the dependence.
@@ -119,6 +131,7 @@ def _mean_square_step(values: np.ndarray, lag: int) -> float:
 
 
 def _may_be_a_series() -> Remark:
+    """Return the warning that the rows may be a time series, with the options that settle it."""
     return Remark(
         "Neighbouring rows have much the same target and features, as in a time series. If it is "
         "one, the intervals are too narrow, and a random split flatters the score.",
@@ -130,6 +143,9 @@ def _may_be_a_series() -> Remark:
 
 
 def _may_be_the_time(name: str) -> Remark:
+    """Return the warning that column `name` may be the rows' time, with the options that settle
+    it.
+    """
     return Remark(
         f"Rows that are close in {quoted(name)} have much the same target. If that is when they "
         "were observed, the intervals are too narrow and noise may look important.",
@@ -141,15 +157,17 @@ def _may_be_the_time(name: str) -> Remark:
 
 
 def _names_time(name: str) -> bool:
+    """Decide whether a column's name means a time and nothing else, as "year" and "week_no" do."""
     words = set(words_of(name)) - _FILLERS
     return bool(words) and words <= _TIME_WORDS
 
 
 def _is_time_of_observation(sample: SearchSample, at: int, in_order: bool) -> bool:
-    """Decide whether a column tells when rows were observed, unlike a duration or a car's year.
+    """Decide whether the sample's column at position `at` tells when rows were observed, unlike a
+    duration or a car's year. `in_order` says that the table is mostly sorted by it.
 
-    A date must be mostly `in_order` or plainly named. Anything else must be evenly spaced, and
-    either differ from row to row or never start over, as the day of the month does.
+    A date must be in order or plainly named. Anything else must be evenly spaced, and either differ
+    from row to row or never start over, as the day of the month does.
     """
     name = sample.names[at]
     is_date = sample.roles[at] == "time" or not _DATE_WORDS.isdisjoint(words_of(name))

@@ -90,8 +90,8 @@ class Candidate:
 
     @cached_property
     def shared_alone(self) -> float:
-        """How much more alike the targets of two rows are if the rows have the same value in this
-        column than if they have neighbouring values.
+        """How much more similar the targets of two rows are if they have the same value in the
+        grouping column than if they have neighbouring values.
 
         This is near 0 where the column is an amount with a smooth effect.
         """
@@ -103,7 +103,9 @@ class Candidate:
 
     @cached_property
     def agreement(self) -> np.ndarray:
-        """For each other column, how far the rows of a group agree in it, from 0 to 1."""
+        """For each of the sample's columns, how often two rows of one group are equal in it: 1 is
+        always, and 0 is as often as by chance. The grouping columns themselves get 0.
+        """
         found = self.sample.agreement(*self._pairs)
         found[list(self.columns)] = 0
         return found
@@ -135,19 +137,21 @@ class Candidate:
 
     @cached_property
     def groups(self) -> np.ndarray:
-        """The codes of the groups, for every row of the table."""
+        """Each row's group as a code from 0 up, for the whole table and not only the sample. A row
+        whose ID is missing is a group by itself.
+        """
         if len(self.columns) > 1:
             return unit_codes(row_hashes(map(self.sample.whole, self.columns)))
         return unit_codes(self.sample.problem.column(self.name))
 
     @property
     def holds_most_rows(self) -> bool:
-        """Whether most rows of the table are in a group with others."""
+        """Whether at least 80% of the table's rows share their group with another row."""
         return bool(np.mean(np.bincount(self.groups)[self.groups] > 1) >= _MOSTLY)
 
     def is_once_at_each(self, time: int) -> bool:
-        """Decide whether each group has about one row at most for each value of column `time`,
-        where chance would give many repeats.
+        """Decide whether each group has about one row at most for each value of the sample's column
+        at position `time`, as in panel data, where chance would give many repeats.
         """
         values = self.sample.values
         rows = len(self._order)
@@ -162,7 +166,10 @@ class Candidate:
 
 
 def find_candidates(sample: SearchSample, times: list[int]) -> list[Candidate]:
-    """Group the sample by each column whose values repeat, other than times and parts of dates."""
+    """Return a grouping of the sampled rows for each column whose values repeat, so that it may be
+    an entity's ID. `times` are the positions of the time columns; those and parts of dates are left
+    out.
+    """
     fewest = 2 if times else FEWEST_UNITS  # a few series may share their times
     repeating = (sample.levels >= fewest) & (sample.levels <= len(sample.rows) - _FEWEST_PAIRS)
     columns = np.flatnonzero(repeating).tolist()
@@ -170,8 +177,9 @@ def find_candidates(sample: SearchSample, times: list[int]) -> list[Candidate]:
 
 
 def find_keyed_unit(candidates: list[Candidate], times: list[int]) -> Dependence | None:
-    """Group rows by an ID column, recognised by its name or by having one row for each ID and time.
-    Return None if there is none.
+    """Return the grouping of rows by the one of `candidates` that is most surely an entity's ID
+    column, or None. An ID is recognised by its name, or by having one row for each value of a time
+    column; `times` are those columns' positions.
     """
     units = []
     for each in candidates:
@@ -184,8 +192,9 @@ def find_keyed_unit(candidates: list[Candidate], times: list[int]) -> Dependence
 
 
 def find_unnamed_unit(candidates: list[Candidate]) -> Dependence | None:
-    """Group rows by an entity that has no ID column, recognised by columns that repeat together.
-    Return only a warning if the evidence is weak, or None.
+    """Return a grouping of rows by an entity that has no ID column, recognised among `candidates`
+    by columns that repeat together, such as height and age. If the evidence is weak the result
+    holds only a warning, and with none it is None.
     """
     doubt = None
     for each in sorted(_sharing_the_target(candidates), key=lambda each: -each.inflation):
@@ -205,13 +214,16 @@ def find_unnamed_unit(candidates: list[Candidate]) -> Dependence | None:
 
 
 def by_unit(groups: np.ndarray, what: str, key: str | None = None) -> Dependence:
-    """Return a `Dependence` that groups rows by their code in `groups`, called `what` in notes."""
+    """Return a `Dependence` in which rows with one code in `groups` belong to one entity. `what`
+    names the grouping in the note to the user, and `key` is the name of the ID column, if there is
+    one.
+    """
     return Dependence(groups, found=f"Rows repeat by {what} ({groups.max() + 1:,} units)", key=key)
 
 
 def as_panel(units: Dependence, times: np.ndarray, sample: SearchSample) -> Dependence | None:
-    """Add the rows' times to a grouping by entity, making it panel data. Return None unless
-    entities are observed over a long span.
+    """Return `units`, a grouping of rows by entity, with each row's time added, which makes it
+    panel data. Return None unless the entities are observed over a long span.
 
     `times` holds codes from 0 up, for every row of the table.
     """
@@ -276,8 +288,9 @@ def _is_panel_unit(each: Candidate, times: list[int]) -> bool:
 
 
 def _sharing_the_target(candidates: list[Candidate]) -> list[Candidate]:
-    """Keep the candidate groupings in which a group's rows have similar targets, refined by a
-    second column if needed.
+    """Return those of the `candidates` (groupings of rows by one column) in which a group's rows
+    have similar targets. Where a second column often repeats with the first, the rows are grouped
+    by both.
     """
     kept = []
     for each in candidates:
@@ -295,8 +308,8 @@ def _sharing_the_target(candidates: list[Candidate]) -> list[Candidate]:
 
 
 def _identify_units(sample: SearchSample, columns: list[int]) -> bool:
-    """Decide whether columns whose values repeat together are enough to identify an entity, such as
-    a customer.
+    """Decide whether the sample's `columns` (positions), whose values repeat together, are enough
+    to identify an entity, such as a customer.
 
     Two columns never are, as two settings of a job may well go together. Of three or more, two
     must be numbers or dates.
@@ -320,6 +333,9 @@ def _by_attributes(each: Candidate, constant: list[int]) -> Dependence:
 
 
 def _may_be_a_unit(each: Candidate) -> Remark:
+    """Return the warning that the rows grouped in `each` may belong to one entity, such as a
+    customer, with the options that settle it.
+    """
     sample = each.sample
     names = " and ".join(quoted(sample.names[at]) for at in each.columns)
     finest = sample.names[max(each.columns, key=lambda at: sample.levels[at])]
