@@ -1,4 +1,6 @@
-"""Two or more results side by side, as users meet them."""
+"""The public `compare` function and its `Comparison`, which set two or more importance results side
+by side.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -29,7 +31,8 @@ class Comparison:
 
     @property
     def scores(self) -> Any:
-        """A pandas frame with each result's score, and its difference from the first's.
+        """A pandas frame with each compared result's unshuffled score, and its difference from the
+        first result's.
 
         Its columns are `name`, `score`, `difference`, the 95% interval of that as `low` and `high`,
         `mean_prediction` and `mean_target`.
@@ -41,7 +44,8 @@ class Comparison:
 
     @property
     def suspects(self) -> list[str]:
-        """The features most likely behind a clear fall in score, best first. It may be empty.
+        """The names of the features whose broken data would best explain a significant fall in
+        score from the first result, likeliest first. It may be empty.
 
         With several later results, those of each follow the ones before.
 
@@ -66,7 +70,8 @@ class Comparison:
         return frames.of(report.columns(self._found))
 
     def to_text(self) -> str:
-        """Return the findings and the table that `permgl compare` prints.
+        """Return the comparison as plain text: its findings, and a table of the importances in each
+        result, as `permgl compare` prints them.
 
         Examples
         --------
@@ -97,7 +102,7 @@ class Comparison:
         return report.dumps(self._found)
 
     def to_html(self) -> str:
-        """Return the report: one page that needs no network and no script.
+        """Return the comparison's report as one HTML page that needs no network and no script.
 
         Examples
         --------
@@ -110,7 +115,7 @@ class Comparison:
         return report.table(self._found, GLANCE)
 
     def _repr_html_(self) -> str:
-        """Return the short report that a notebook shows."""
+        """Return the comparison's findings and chart as the HTML that a notebook shows."""
         return comparison_page.compact(self._found)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -124,7 +129,7 @@ class Comparison:
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Restore a pickle."""
+        """Restore the comparison from the `state` that a pickle holds."""
         results = tuple(map(study_file.from_document, state["results"]))
         self._found = SideBySide(state["names"], results, state["differences"], state["contrasts"])
 

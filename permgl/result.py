@@ -1,4 +1,6 @@
-"""The result of a permutation test, as users meet it."""
+"""The public `Result` class, which holds a run's importances and answers further questions about
+the model, and `load`, which reads one from a file.
+"""
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
@@ -22,7 +24,8 @@ WORST_ROWS = 10
 
 
 class Result:
-    """The importances of F features over K repeats, in the order of the model's columns.
+    """The permutation importances of F features over K shuffles each, in the order of the model's
+    columns.
 
     `permgl.explain` and `permgl.load` make one. It never changes: each method returns a new frame
     or a new result, worked out from the predictions that the run kept. With several metrics, the
@@ -82,7 +85,9 @@ class Result:
 
     @property
     def sem(self) -> np.ndarray:
-        """The standard error of `mean` on this very table, (F,). It is NaN with one repeat."""
+        """The standard error of each importance from the randomness of the shuffles alone, (F,). It
+        is NaN with one repeat. `interval` also allows for the sampling of rows.
+        """
         return self._evaluation.sem
 
     @property
@@ -92,7 +97,9 @@ class Result:
 
     @property
     def interval(self) -> np.ndarray:
-        """The 95% confidence interval of each importance, (F, 2). It is NaN where `withheld`."""
+        """The 95% confidence interval of each importance, (F, 2). It is NaN for a feature that has
+        none, and `withheld` then says why.
+        """
         return self._evaluation.interval
 
     @property
@@ -130,17 +137,23 @@ class Result:
 
     @property
     def indistinct(self) -> np.ndarray:
-        """Whether each feature is unused, or unclear without being `uncertain`, bool (F,)."""
+        """Whether there is no evidence that each feature matters, bool (F,): its verdict is
+        "unused", or "unclear" although it could be tested or is small.
+        """
         return self._evaluation.indistinct
 
     @property
     def uncertain(self) -> np.ndarray:
-        """Whether each importance is large but could not be tested, bool (F,)."""
+        """Whether each feature's importance is large but could not be tested for significance, bool
+        (F,). `notes` says why.
+        """
         return self._evaluation.uncertain
 
     @property
     def matters(self) -> np.ndarray:
-        """Whether the verdict on each feature is "helps", bool (F,)."""
+        """Whether shuffling each feature worsens the score significantly, so that its verdict is
+        "helps", bool (F,).
+        """
         return self._evaluation.matters
 
     @property
@@ -150,7 +163,9 @@ class Result:
 
     @property
     def interaction(self) -> np.ndarray:
-        """The share of each feature's effect that depends on other columns, or NaN, (F,)."""
+        """The share, from 0 to 1, of each feature's effect on the predictions that depends on other
+        columns, (F,). It is NaN where that cannot be measured.
+        """
         shares = np.full(len(self.features), np.nan)
         for feature in range(len(shares)):
             effect = self._evaluation.effect_of(feature)
@@ -220,27 +235,33 @@ class Result:
 
     @property
     def evaluator(self) -> str:
-        """The name of the shortcut that computed the predictions, or "generic"."""
+        """The name of the shortcut that computed the shuffled predictions, such as "linear", or
+        "generic" if the model itself was called for each shuffle.
+        """
         return self._evaluation.evaluator
 
     @property
     def title(self) -> str:
-        """A few words on what was judged, such as "Ridge on test.csv"."""
+        """A few words that name the model and the table, such as "Ridge on test.csv"."""
         return self._evaluation.title
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Sentences on what was done to the input."""
+        """Sentences for the user on how the input was treated, such as rows that were left out or
+        why a metric was chosen.
+        """
         return self._evaluation.notes
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """Sentences on reasons to distrust the result."""
+        """Sentences that each give a reason to distrust the result, such as correlated columns."""
         return self._evaluation.warnings
 
     @property
     def origin(self) -> Origin | None:
-        """The model, table, options, versions and date of the run. It is None from JSON."""
+        """A record of the run's model, table, options, library versions and date, or None for a
+        result loaded from JSON.
+        """
         return deepcopy(self._evaluation.origin)  # it holds dicts, and is saved with the result
 
     def __getitem__(self, metric: str) -> "Result":
@@ -289,7 +310,8 @@ class Result:
         )
 
     def within(self, selected: Any) -> "Result":
-        """Return the result among some of the rows. It answers no further questions.
+        """Return the importances among only the `selected` rows, from the same shuffles. The new
+        result holds no rows, so it cannot be split or rescored again.
 
         Parameters
         ----------
@@ -353,7 +375,8 @@ class Result:
         return frames.of(performance.columns(self._evaluation.performance(by)))
 
     def proxies(self, column: str) -> "Result":
-        """Return how well the model's columns predict another column, and which of them do.
+        """Return a result that shows how well the model's columns predict another column, such as a
+        protected attribute, and which of them do.
 
         It audits the default model with that column as its target, and needs no other model. The
         first of its `notes` says which of the columns that carry it this result's model relies on.
@@ -576,7 +599,8 @@ class Result:
         return frames.importances(self._evaluation)
 
     def to_text(self, *, details: bool = False) -> str:
-        """Return the finding and the table that `permgl run` prints, without notes and warnings.
+        """Return a summary in words and the table of importances, as `permgl run` prints them,
+        without notes and warnings.
 
         Parameters
         ----------
@@ -702,7 +726,9 @@ class Result:
         return self
 
     def _explaining(self, rows: int | Sequence[int]) -> Evaluation:
-        """Return a copy of the evaluation that also explains the predictions for `rows`."""
+        """Return the internal result with `rows`, positions in the user's table, added to those
+        whose predictions are to be explained. Nothing is computed yet.
+        """
         query = self._evaluation.query
         why = tuple(dict.fromkeys((*query.why, *Options(why=rows).why)))
         return replace(self._evaluation, query=replace(query, why=why))
@@ -735,12 +761,16 @@ def load(path: str | PathLike[str]) -> Result:
 
 
 def evaluation_of(result: Result) -> Evaluation:
-    """Return the numbers and the study behind a result, for permgl's own front ends."""
+    """Return the internal object that a public `Result` wraps, with its numbers and its run's
+    stored predictions, for permgl's own reports and windows.
+    """
     return result._evaluation
 
 
 def with_options(result: Evaluation, asked: Mapping[str, Any]) -> Evaluation:
-    """Return a finished result as if it had been run with other values of some options."""
+    """Return a finished result recomputed with the options in `asked`, {name: value}, such as
+    another metric. Raise `PermglError` for an option that needs a new run on the model.
+    """
     refused = [name for name in asked if name not in FROM_A_STUDY]
     if refused:
         raise PermglError(
@@ -759,7 +789,9 @@ def with_options(result: Evaluation, asked: Mapping[str, Any]) -> Evaluation:
 
 
 def options_of(result: Evaluation) -> Options:
-    """Return the options that a window's controls show for a finished result."""
+    """Return the options that a finished result was run with (repeats, seed, groups, conditional
+    and ratio), for the window's controls to show.
+    """
     groups = {}
     for feature, members in zip(result.features, result.members, strict=True):
         if len(members) > 1:
@@ -774,8 +806,9 @@ def options_of(result: Evaluation) -> Options:
 
 
 def _selected_rows(study: Study, selected: Any) -> np.ndarray:
-    """Convert a mask over the user's rows, or positions among them, to positions among the rows
-    that the run kept.
+    """Convert `selected`, a mask over the user's rows or positions among them, to positions in the
+    table that the run holds. Raise `PermglError` if it is malformed, or picks only rows that the
+    run lacks.
     """
     rows = study.rows
     digest = index_digest(selected)

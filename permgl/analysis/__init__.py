@@ -1,1 +1,3 @@
-"""Questions that are answered from stored arrays, with no model."""
+"""Turns a run's predictions into findings: importances with their confidence intervals, effect
+curves, interactions, performance by segment and comparisons between runs.
+"""

@@ -1,4 +1,5 @@
-"""Works out what an interval must allow for besides the sampling of rows: refits, and time.
+"""Works out by how much the importances' confidence intervals must be widened when the model is
+refitted in cross-validation, or when the rows are correlated over time.
 
 **Refits.** The folds' models share most of their rows, so they differ far less than models of new
 samples would, and their spread alone says too little. But noise in the target moves an importance
@@ -45,7 +46,8 @@ _MOST_WITH_STEADY_ERRORS = 2.0  # the factor on the variance, where the errors d
 
 def with_drift(study: Study, problem: Problem) -> tuple[Allowance, ...]:
     """Return each feature's corrections to its confidence interval, with the variance raised for
-    correlation over time if the rows have a time order.
+    correlation over time. They are `study.allowances` unchanged if the input rows, `problem`, have
+    no time order.
     """
     if problem.time_blocks is None:
         return study.allowances
@@ -58,9 +60,10 @@ def with_drift(study: Study, problem: Problem) -> tuple[Allowance, ...]:
 
 def with_refits(study: Study, scorer: Any, estimates: Sequence[Estimate]) -> tuple[Allowance, ...]:
     """Return each feature's corrections to its confidence interval, with the variance raised for
-    the refitting of the model in cross-validation.
+    the refitting of the model in cross-validation. Without folds they are `study.allowances`.
 
-    `estimates` are the features' under that metric, from all scored rows.
+    `estimates` holds each feature's score drops and standard error under the metric `scorer`, from
+    all scored rows.
     """
     drift = np.array([allowance.drift for allowance in study.allowances])
     if not study.rows.folds or np.isnan(drift).any():
@@ -74,7 +77,8 @@ def allowances_under(study: Study, scorer: Any) -> tuple[Allowance, ...]:
     """Return each feature's corrections to its confidence interval (for refitting, drift and bias),
     recomputed for the metric `scorer`.
 
-    A study that kept only a sample cannot tell, and gives those of its own first metric.
+    If predictions were stored for only a sample of the rows, the corrections for the run's first
+    metric are returned instead.
     """
     if not study.rows.folds or study.sampled or study.position_of(scorer) == 0:
         return study.allowances
@@ -112,7 +116,12 @@ def _refit_factors(
 
 
 def _noise_shares(study: Study, scorer: Any) -> np.ndarray:
-    """Return the share of each importance's variance that comes from noise in the target."""
+    """Return for each feature the share, from 0 to 1, of its importance's sampling variance under
+    the metric `scorer` that comes from noise in the target.
+
+    It is measured by exchanging targets between rows with almost the same prediction. All shares
+    are 0 if the metric gives the rows no losses.
+    """
     study = study.thinned(_MOST_PREDICTIONS)
     shares = np.zeros(len(study.features))
     own = registry.build(scorer, study.truth)
@@ -154,8 +163,10 @@ def _rows_predicted_alike(study: Study) -> np.ndarray:
 def _time_factors(
     study: Study, problem: Problem, blocks: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return for each feature the factor by which correlation over time multiplies its importance's
-    variance, and whether it changes too slowly to be tested.
+    """Return two arrays with an entry for each feature: the factor by which correlation over time
+    multiplies its importance's variance, and whether it changes too slowly to be tested.
+
+    `blocks` numbers the block of consecutive times that each of the input rows, `problem`, lies in.
     """
     count = int(blocks.max()) + 1
     by_column = _block_correlations(problem, blocks)
@@ -179,7 +190,9 @@ def _time_factors(
 
 
 def _block_correlations(problem: Problem, blocks: np.ndarray) -> np.ndarray:
-    """Return for each column its correlation between rows of neighbouring blocks, from 0 to 1."""
+    """Return each of the table's columns' autocorrelation over time, from 0 to 1: its correlation
+    between rows in neighbouring blocks of time. `blocks` gives each row's block number.
+    """
     table = problem.table
     rows = np.arange(table.rows)
     wanted = max(1000, _MOST_CELLS // len(table.names))
@@ -205,7 +218,9 @@ def _block_correlations(problem: Problem, blocks: np.ndarray) -> np.ndarray:
 
 
 def _errors_drift(study: Study, blocks: np.ndarray) -> bool:
-    """Decide whether the model's errors differ from one block of time to another."""
+    """Decide whether the model's mean error differs notably between blocks of time, whose numbers
+    `blocks` gives for the rows with stored predictions. It is True if the errors are not numbers.
+    """
     errors = prediction_errors(study)
     if errors is None:
         return True
@@ -218,7 +233,7 @@ def _errors_drift(study: Study, blocks: np.ndarray) -> bool:
 
 def _variance_by_blocks(study: Study, blocks: np.ndarray) -> np.ndarray:
     """Return each importance's variance when rows are clustered by block of time, divided by its
-    variance when they are clustered by group, such as customer.
+    variance when they are clustered by group, such as customer. `blocks` gives each row's block.
     """
     study = study.thinned(_MOST_PREDICTIONS)
     ratios = np.ones(len(study.features))

@@ -20,7 +20,9 @@ _PRIOR_DRAWS = 20  # shrinks a bin's correction, so that a small bin does not fi
 
 
 class Fitted(NamedTuple):
-    """One output's curve over the bins, and how much of the predictions it explains."""
+    """A partial dependence curve fitted to one model output: the mean prediction in each bin of a
+    feature's values, its uncertainty, and the variance that the curve leaves unexplained.
+    """
 
     means: np.ndarray  # (bins,): the mean prediction in each bin
     noise: np.ndarray  # (bins,): its variance from the choice of donors
@@ -31,9 +33,10 @@ class Fitted(NamedTuple):
 
 class Backfit:
     """Fits the predictions of m rows in K shuffles of a feature as a constant for each row plus one
-    curve of the feature's value.
+    curve of the feature's value, which estimates the partial dependence.
 
-    `weights` holds the total weight of the trials in each bin, and `centres` their mean value.
+    The feature's values are binned. `weights` holds the total weight of the shuffled values in each
+    bin, and `centres` their mean.
     """
 
     def __init__(
@@ -44,8 +47,11 @@ class Backfit:
         weight: np.ndarray | None,
         units: np.ndarray | None,
     ) -> None:
-        """Take the bin and the value that each row got in each shuffle, each (K, m), and the rows'
-        weights and codes of dependent groups, (m,).
+        """Prepare to fit a curve over `bins` bins of a feature's values. `given` is the value that
+        each of m rows got in each of K shuffles, and `codes` that value's bin, both (K, m).
+
+        `weight` holds the rows' weights and `units` the numbers of their groups of dependent rows,
+        such as customers. Each is (m,) or None.
         """
         self._codes = codes
         self._bins = bins
@@ -60,7 +66,9 @@ class Backfit:
         self._inverse_spread = 1 / np.where(varies, spread, np.inf)
 
     def fit(self, before: np.ndarray, after: np.ndarray) -> Fitted:
-        """Fit one output's predictions in the trials, (K, m), given the unshuffled ones, (m,)."""
+        """Fit the partial dependence curve of one model output to `after`, its predictions for m
+        rows in K shuffles of the feature, (K, m). `before`, (m,), holds the unshuffled predictions.
+        """
         trials, rows = after.shape
         means, curve, level = self._alternate(before, after)
         residuals = after - curve - level
@@ -81,9 +89,11 @@ class Backfit:
 
     def variances(self, before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
         """Return the variance of a row's predictions across shuffles, averaged over rows, and the
-        part of it that the feature's curve does not explain.
+        part of it that the feature's partial dependence curve does not explain.
 
-        Both are 0 if the values are so few that the fit could follow almost any predictions.
+        `before` holds the unshuffled predictions, (rows,), and `after` the shuffled ones,
+        (shuffles, rows). Both results are 0 if these are so few that the fit could follow almost
+        anything.
         """
         inflation = self._inflation(after)
         if inflation > 1 / _LEAST_FREEDOM:
@@ -167,16 +177,20 @@ class Backfit:
         return means - corrections, errors / leave_one_out
 
     def _sums(self, values: np.ndarray) -> np.ndarray:
-        """Return the weighted sum in each bin of values for all trials, (K, m)."""
+        """Sum `values`, (shuffles, rows), times the rows' weights, by the bin of the feature value
+        that each row got in each shuffle. The result is (bins,).
+        """
         if self._weight is not None:
             values = values * self._weight
         return np.bincount(self._codes.ravel(), values.ravel(), self._bins)
 
     def _means(self, values: np.ndarray) -> np.ndarray:
-        """Return the weighted mean in each bin of values for all trials, or 0 for an empty bin."""
+        """Average `values`, (shuffles, rows), with the rows' weights, by the bin of the feature
+        value that each row got in each shuffle. The result is (bins,), with 0 for an empty bin.
+        """
         return self._sums(values) * self._inverse_weights
 
     def _mean_square(self, values: np.ndarray) -> float:
-        """Return the weighted mean of the squares of values for all trials, (K, m)."""
+        """Return the mean square of all `values`, (shuffles, rows), using the rows' weights."""
         squares = np.einsum("ki,ki->i", values, values)
         return float(np.average(squares, weights=self._weight)) / len(values)

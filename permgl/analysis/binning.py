@@ -1,4 +1,4 @@
-"""`Bins`, which groups a column's values so that rows can be counted or averaged within them."""
+"""Cuts a column's values into bins, so that rows can be counted or averaged within them."""
 
 from dataclasses import dataclass
 
@@ -14,14 +14,18 @@ _SAMPLED_ROWS = 50_000
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    """Ordered bins for a column's values. Two more come last: rare levels, and missing values."""
+    """Ordered bins for a column's values, numbered from 0. Two extra bins follow the ordinary ones:
+    one for rare categories, and one for missing values.
+    """
 
     edges: np.ndarray  # the greatest value of each bin, ascending
     single: bool  # whether each holds just that one value
 
     @classmethod
     def of(cls, column: Column, most: int) -> "Bins":
-        """Make about `most` bins of equal size, or one for each value if there are few values."""
+        """Make about `most` equally full bins for a column of numbers, or one for each value if it
+        has few. A categorical column gets one for each common category, whatever `most` is.
+        """
         values = column.values[:: 1 + len(column.values) // _SAMPLED_ROWS].astype(np.float64)
         values = np.sort(values[np.isfinite(values)])
         distinct, counts = np.unique(values, return_counts=True)
@@ -41,16 +45,18 @@ class Bins:
 
     @property
     def rare(self) -> int:
-        """The code of the bin for values that are too rare to have their own."""
+        """The number of the extra bin that is shared by values too rare for a bin of their own."""
         return len(self.edges)
 
     @property
     def missing(self) -> int:
-        """The code of the bin for missing values."""
+        """The number of the extra bin for missing values, which is the last bin."""
         return len(self.edges) + 1
 
     def codes(self, values: np.ndarray) -> np.ndarray:
-        """Return the code of each value's bin."""
+        """Return the number of the bin that each of `values` falls in, in an array of their
+        shape.
+        """
         codes = np.minimum(self.edges.searchsorted(values), max(0, len(self.edges) - 1))
         if self.single:
             codes[np.append(self.edges, np.nan)[codes] != values] = self.rare

@@ -1,4 +1,6 @@
-"""Computes from a study how each row's loss changes, for regions and paired comparisons."""
+"""Computes from a run's stored predictions how each row's loss changes when a feature is
+shuffled.
+"""
 
 from typing import NamedTuple
 
@@ -11,18 +13,25 @@ from permgl.study.study import Study
 
 
 class Changes(NamedTuple):
-    """Each row's change in loss in each trial of one feature, in the units of its importance."""
+    """Each row's change in loss in each shuffle of one feature, weighted and scaled so that their
+    overall mean is the feature's importance.
+    """
 
     values: np.ndarray  # (K, m); their mean is the importance
     expected: np.ndarray  # (m,): the change at which a row has no influence on that mean
 
     def minus(self, other: "Changes") -> "Changes":
-        """Return the row-by-row difference from other changes of the same rows and donors."""
+        """Return these loss changes minus `other`, row by row. Both must come from the same rows
+        and the same shuffles, as when two models are compared.
+        """
         return Changes(self.values - other.values, self.expected - other.expected)
 
     def spread(self, design: Design, donors: np.ndarray, bounded: bool = True) -> Spread:
-        """Estimate the sampling distribution of the mean change in loss. `donors`, (K, m), are the
-        rows that the shuffled values came from.
+        """Estimate the standard error and skew of the mean change in loss, for a confidence
+        interval.
+
+        `design` says how the rows were sampled, and `donors`, (shuffles, rows), which rows the
+        shuffled values came from. Unless the loss is `bounded`, a heavy tail is allowed for.
         """
         sums = Sums(design, np.zeros(len(self.expected)), None, len(donors))
         sums.add(self.values, donors)
@@ -33,7 +42,9 @@ class RowChanges:
     """Computes how each row's loss changes in each shuffle of a feature, for one run and metric."""
 
     def __init__(self, study: Study, metric: RowMetric, ratio: bool = False) -> None:
-        """Score the unshuffled rows. With `ratio`, changes are relative to their mean loss."""
+        """Compute each row's unshuffled loss under `metric` from the run `study`. With `ratio`,
+        later changes in loss are divided by the mean of these.
+        """
         self._study = study
         self._metric = metric
         self._methods = {str(metric.method)}
@@ -47,7 +58,7 @@ class RowChanges:
         self._shares = shares / shares.mean()
 
     def of(self, feature: int) -> Changes:
-        """Return the changes under the shuffles of the feature at a position."""
+        """Return each row's change in loss in each shuffle of the feature with index `feature`."""
         losses = self._metric.evaluate(self._study.after(feature, self._methods))[1]
         values = np.subtract(losses, self._before, dtype=np.float64)
         values *= self._weight / self._unit

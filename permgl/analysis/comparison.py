@@ -1,4 +1,6 @@
-"""Compares later results with a first one: their scores, their columns and their importances."""
+"""Compares permutation importance results with a first one, such as an older model's or last
+month's: their scores, the distributions of their columns, and their importances.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -22,8 +24,8 @@ _ROUNDING = 1e-9  # of the largest importance; a smaller difference is the arith
 
 
 class Differences(NamedTuple):
-    """Each importance in a later result minus that of the same feature in the first, with its
-    uncertainty.
+    """For each of F features, its importance in a later result minus that in the first result of a
+    comparison, with a 95% interval and a p-value.
     """
 
     mean: np.ndarray  # NaN where the first has no such feature
@@ -33,12 +35,16 @@ class Differences(NamedTuple):
 
     @property
     def real(self) -> np.ndarray:
-        """Return whether each difference is beyond chance, at a false discovery rate of 5%."""
+        """Whether each feature's difference in importance between the two results is statistically
+        significant, at a false discovery rate of 5%, as a bool array.
+        """
         return self.p_values <= FALSE_DISCOVERY_RATE
 
 
 class Contrast(NamedTuple):
-    """How a later result differs from the first, apart from its importances."""
+    """How a later result differs from the first one of a comparison in score, in the distributions
+    of its features and in its setup, with the likely cause if the score fell.
+    """
 
     score: ScoreChange
     shifts: tuple[Shift, ...] | None  # of each of its features; None unless both hold their rows
@@ -48,7 +54,9 @@ class Contrast(NamedTuple):
 
     @property
     def suspects(self) -> list[str]:
-        """Return the features most likely behind a fall in score, best first."""
+        """The names of the features whose broken data would best explain the fall in score,
+        likeliest first. It is empty if the score did not fall, or no cause was found.
+        """
         if self.diagnosis is None:
             return []
         return [suspect.feature for suspect in self.diagnosis.suspects]
@@ -56,7 +64,9 @@ class Contrast(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SideBySide:
-    """Some results under one metric, and how each of the later ones differs from the first."""
+    """A finished comparison of two or more named importance results under one metric. It holds
+    them, and how each differs from the first.
+    """
 
     names: tuple[str, ...]
     results: tuple[Evaluation, ...]
@@ -65,7 +75,10 @@ class SideBySide:
 
     @cached_property
     def features(self) -> list[str]:
-        """Return all results' features: suspects, then real differences, then by importance."""
+        """The names of all features in any of the results, in the order for a report: suspected
+        causes of a fall in score, then those whose importance changed significantly, then by
+        importance.
+        """
         gaps: dict[str, float] = {}
         sizes: dict[str, float] = {}
         for result in self.results:
@@ -80,7 +93,9 @@ class SideBySide:
         return list(dict.fromkeys([*suspects, *ranked]))
 
     def only(self, position: int) -> "SideBySide":
-        """Return the comparison of the first result with just the later one at a position."""
+        """Return the comparison cut down to two results: the first, and the one at index
+        `position`, which is 1 or more.
+        """
         return SideBySide(
             (self.names[0], self.names[position]),
             (self.results[0], self.results[position]),
@@ -90,12 +105,16 @@ class SideBySide:
 
     @cached_property
     def places(self) -> list[dict[str, int]]:
-        """Return, for each result, the position of each of its features by name."""
+        """A dict for each of the compared results, from a feature's name to its index in that
+        result.
+        """
         return [_places(result) for result in self.results]
 
 
 def side_by_side(results: Mapping[str, Evaluation]) -> SideBySide:
-    """Compare each of some named results with the first, under a metric that all of them have."""
+    """Compare each result in {name: result} with the first, in score, importances and column
+    distributions, under a metric that all have. Raise `PermglError` if they cannot be compared.
+    """
     names = tuple(results)
     chosen = _under_one_metric(list(results.values()))
     first = chosen[0]
@@ -111,12 +130,14 @@ def side_by_side(results: Mapping[str, Evaluation]) -> SideBySide:
 
 
 def _places(result: Evaluation) -> dict[str, int]:
-    """Return the position of each of a result's features by name."""
+    """Return {feature name: its index} for one result."""
     return {name: place for place, name in enumerate(result.features)}
 
 
 def _require_alike(names: Sequence[str], first: Evaluation, later: Evaluation) -> None:
-    """Refuse two results whose importances measure different things, or that share no feature."""
+    """Raise `PermglError` if two results' importances measure different things, as under different
+    metrics, or if they share no feature. `names` label the two in the message.
+    """
     if _kind(later) != _kind(first):
         raise PermglError(
             f"{quoted(names[0])} gives the {_kind(first)} and {quoted(names[1])} the "
@@ -151,7 +172,11 @@ def _contrast(
 def _mismatches(
     names: Sequence[str], first: Evaluation, later: Evaluation, pair: PairedStudies | None
 ) -> tuple[str, ...]:
-    """Return a sentence on each difference in two results' target, positive class and weights."""
+    """Return a warning sentence for each way in which two results' setups differ: the target's
+    name, the positive class, or the rows' weights.
+
+    `names` label the two results. `pair` matches their rows, or is None if those differ.
+    """
     sentences = []
     targets = _target(first), _target(later)
     if all(targets) and targets[0] != targets[1]:
@@ -184,13 +209,18 @@ def _mismatches(
 
 
 def _target(result: Evaluation) -> str:
-    """Return the name of a result's target, or "" if it is not known or was a nameless array."""
+    """Return the name of the target column that a result was scored against, or "" if it is not
+    known or was a nameless array.
+    """
     name = result.study.target if result.origin is None else result.origin.target
     return "" if name == "y" else name
 
 
 def _adjusted_together(found: list[Differences]) -> tuple[Differences, ...]:
-    """Adjust the p-values of all later results for their total number."""
+    """Return the differences in importance, `found`, with their p-values adjusted
+    (Benjamini-Hochberg) as one family: over all features of all the results compared with the
+    first.
+    """
     adjusted = adjusted_p_values(np.concatenate([each.p_values for each in found]))
     ends = np.cumsum([len(each.p_values) for each in found])
     parts = np.split(adjusted, ends[:-1])
@@ -198,7 +228,9 @@ def _adjusted_together(found: list[Differences]) -> tuple[Differences, ...]:
 
 
 def _under_one_metric(results: list[Evaluation]) -> list[Evaluation]:
-    """Return each result under the first metric that all have, or unchanged if there is none."""
+    """Return each result recomputed under the first metric that all of them were run with, or the
+    results unchanged if they share none.
+    """
     by_label = []
     for result in results:
         by_label.append({each.metric_label: each.scorer for each in (result, *result.others)})
@@ -212,7 +244,9 @@ def _under_one_metric(results: list[Evaluation]) -> list[Evaluation]:
 
 
 def _kind(result: Evaluation) -> str:
-    """Return a description of what a result's importances measure, to check that two compare."""
+    """Return words for what a result's importances measure, such as "conditional drop in R²". Two
+    results can be compared only if these are equal.
+    """
     words = result.measure
     if result.conditional:
         words = f"conditional {words}"
@@ -222,10 +256,11 @@ def _kind(result: Evaluation) -> str:
 
 
 def _differences(first: Evaluation, later: Evaluation, pair: PairedStudies | None) -> Differences:
-    """Return how each importance of a later result differs from the first's.
+    """Return each feature's importance in the result `later` minus that in `first`, with its 95%
+    interval and an unadjusted p-value.
 
-    It is paired where both studies have the same rows and shuffles, and otherwise independent. The
-    p-values are not yet adjusted.
+    `pair` matches the two results' rows, or is None if those differ. A difference is paired row by
+    row where the shuffles match too, and otherwise treats the two as independent samples.
     """
     count = len(later.features)
     means = np.full(count, np.nan)
@@ -258,7 +293,8 @@ def _differences(first: Evaluation, later: Evaluation, pair: PairedStudies | Non
 
 
 def _independent_p_value(mean: float, below: float, above: float) -> float:
-    """Return the p-value of a difference from how far its 95% interval reaches, or NaN.
+    """Return the two-sided normal p-value of the difference `mean`, given the distances from it to
+    the lower and the upper end of its 95% interval, or NaN if those are NaN.
 
     The longer side counts, since a sample's own skew is too noisy to make a test stricter or laxer.
     """

@@ -1,4 +1,7 @@
-"""A feature's effect as plain values. Pickled results name `Effect`, so it stays in this file."""
+"""Holds a feature's partial dependence curve as plain values, and describes its direction in words.
+
+Pickled results refer to `Effect` by this module's name, so it must stay here.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,7 +24,9 @@ _TURN = 0.25  # of a curve's range; a smaller move against its direction is not 
 
 @dataclass(frozen=True, eq=False)
 class Effect:
-    """A feature's partial dependence at P points, for O outputs or classes."""
+    """A feature's partial dependence curve: the mean prediction, with a 95% band, at P of its
+    values, for each of O outputs or classes.
+    """
 
     kind: str  # "number", "date", "duration" (its values are seconds) or "category"
     values: tuple[Any, ...]  # (P,): in order; `OTHER` and `MISSING` come last
@@ -35,13 +40,17 @@ class Effect:
 
     @property
     def ordered(self) -> int:
-        """Return how many of the first points lie along a scale. A category has none."""
+        """The number of the curve's points that lie on a numeric or time axis: all but a last one
+        for missing values, or 0 for a categorical feature.
+        """
         if self.kind == "category":
             return 0
         return _count_along_scale(self.values)
 
     def columns(self) -> dict[str, Any]:
-        """Return the table of `Result.effect`, with the points of one output after another's."""
+        """Return the curve as {column name: array}, with `value`, `prediction`, `low`, `high` and
+        `rows`. Several outputs or classes follow one another, and a further column names them.
+        """
         values = value_array(self.kind, self.values)
         curves = max(1, len(self.outputs))
         columns = {
@@ -57,20 +66,26 @@ class Effect:
 
 
 def value_array(kind: str, values: Sequence[Any]) -> np.ndarray:
-    """Return the values of a curve's points as a table's column. A missing number is NaN."""
+    """Return the feature values at a curve's points as an array. If the feature's `kind` is
+    "number" or "duration" it is numeric, with NaN for the missing-value point, and else of objects.
+    """
     if kind in ("number", "duration"):
         return np.array([np.nan if value == MISSING else value for value in values])
     return np.fromiter(values, object)
 
 
 def outputs_heading(scale: str) -> str:
-    """Return the name of the column that tells a table's outputs or classes apart."""
+    """Return the heading of the table column that tells several curves apart: "output" if `scale`,
+    the description of what is predicted, is a regression's, and otherwise "class".
+    """
     return "output" if scale == PREDICTION else "class"
 
 
 def direction_of(kind: str, values: list[Any], prediction: np.ndarray, errors: np.ndarray) -> str:
-    """Describe a curve in a word or two, naming only moves that are beyond its standard `errors`.
+    """Describe a partial dependence curve in a word or two, such as "rises", "peaks" or "highest at
+    Paris", naming only moves that are beyond its standard `errors`.
 
+    `values` are the feature's values at the points, and `kind` its type, such as "category".
     `prediction` and `errors` have the shape (points, outputs).
     """
     lows = prediction - CLEAR * errors
@@ -101,5 +116,5 @@ def direction_of(kind: str, values: list[Any], prediction: np.ndarray, errors: n
 
 
 def _count_along_scale(values: Sequence[Any]) -> int:
-    """Return how many of a number's or a date's points are not the one for missing values."""
+    """Count the numbers or dates among a curve's `values`, leaving out the label "(missing)"."""
     return sum(not isinstance(value, str) for value in values)

@@ -1,8 +1,10 @@
-"""Works out which way a feature moves the prediction: its partial dependence, from the trials.
+"""Estimates a feature's partial dependence curve from the predictions that were already made when
+it was shuffled.
 
-A trial gives a row a random donor's value, and so samples that row's own curve. The predictions are
-fitted as a level for each row plus one curve for all rows. That curve is the partial dependence.
-What the same fit leaves unexplained on the link scale is the interaction with the other columns.
+A shuffle gives each row another row's value, and so samples that row's own curve. The predictions
+are fitted as a constant for each row plus one curve for all rows, which is the partial dependence.
+What the same fit leaves unexplained on the model's additive scale, such as log odds, is the
+interaction with the other columns.
 """
 
 from typing import Any, NamedTuple
@@ -28,7 +30,9 @@ _MOST_VALUES = 1 << 23
 
 
 class _Point(NamedTuple):
-    """A point of a curve, and the bins that are averaged for it."""
+    """One point of a partial dependence curve: the feature's value, the numbers of the bins whose
+    mean predictions are averaged for it, and how many rows lie nearest to it.
+    """
 
     value: Any
     bins: np.ndarray
@@ -36,7 +40,8 @@ class _Point(NamedTuple):
 
 
 def effect_of(study: Study, feature: int) -> Effect | None:
-    """Return a feature's effect curve, or None if it can have none.
+    """Return the partial dependence curve of the feature with index `feature`, estimated from the
+    run's stored predictions, or None if it can have none.
 
     A group of columns has no single value, free text has no value that several rows share, and
     several text labels for each row have no mean.
@@ -83,7 +88,11 @@ def effect_of(study: Study, feature: int) -> Effect | None:
 
 
 def feature_column(table: Table, columns: tuple[int, ...]) -> Column | None:
-    """Return a feature's values, or None for a group that is not the dummies of one category."""
+    """Return the values of the feature made of the table's columns at the indices `columns`, as one
+    column.
+
+    One-hot columns are joined into a category. Any other group of columns gives None.
+    """
     if len(columns) == 1:
         return Column.of(table.column(columns[0]))
     none_of_them = len(columns)
@@ -101,7 +110,9 @@ def feature_column(table: Table, columns: tuple[int, ...]) -> Column | None:
 
 
 class _Trials:
-    """The values that each of m rows got in K shuffles of one feature, and their bins, (K, m)."""
+    """Holds the value of one feature that each of m rows got in each of K shuffles (`given`), and
+    the number of that value's bin (`codes`). Both are (K, m).
+    """
 
     def __init__(self, study: Study, column: Column) -> None:
         self._study = study
@@ -120,8 +131,9 @@ class _Trials:
         self.given = np.nan_to_num(given, copy=False, neginf=finite.min(), posinf=finite.max())
 
     def backfit(self, rows: np.ndarray | slice, codes: np.ndarray) -> Backfit:
-        """Return a `Backfit`, which fits an effect curve to some rows' shuffled predictions, with
-        the shuffled values binned as in `codes`.
+        """Return an object that fits a partial dependence curve to the shuffled predictions of the
+        rows at positions `rows`. `codes`, (shuffles, all rows), gives the bin of each shuffled
+        value.
         """
         weight = self._study.truth.unit_weight
         units = self._study.design.recipient_units
@@ -134,7 +146,9 @@ class _Trials:
         )
 
     def has_rare_levels(self) -> bool:
-        """Decide whether some levels of a category share the bin for rare ones."""
+        """Decide whether the feature is categorical, and some of its shuffled values are categories
+        too rare for a bin of their own.
+        """
         return self.is_category and bool((self.codes == self.bins.rare).any())
 
     def codes_by_level(self) -> np.ndarray:
@@ -171,13 +185,16 @@ class _Curves:
         self.is_unmoved = bool(largest_move <= _ROUNDING * np.abs(before).max())
 
     def pooled(self, bins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the mean prediction over some bins and its variance, each (outputs,)."""
+        """Return the mean prediction over the feature's values in the bins numbered `bins`, and the
+        sampling variance of that mean, each (outputs,).
+        """
         shares = self._weights[bins] / self._weights[bins].sum()
         return self._means[:, bins] @ shares, self._noise[:, bins] @ shares**2
 
     def points(self, column: Column, scored: int) -> list[_Point]:
-        """Return the points of the partial dependence curve, each with its estimated count among
-        the `scored` rows. Bins with too few rows are left out.
+        """Return the points at which to report the partial dependence curve of the feature
+        `column`, leaving out bins with too few rows. Their row counts are scaled to a total of
+        `scored`.
         """
         bins = self._bins
         rows = self._draws * (scored / self._draws.sum())
@@ -204,7 +221,9 @@ class _Curves:
         return points
 
     def _number_of(self, code: int) -> float:
-        """Return the mean value in a bin, free of rounding if the bin holds only one value."""
+        """Return the mean of the feature's values in the bin numbered `code`, which is exact if the
+        bin holds only one value.
+        """
         edge = self._bins.edges[code]
         centre = self._centres[code]
         if self._bins.single or np.isclose(centre, edge, rtol=_ROUNDING, atol=0):
@@ -212,8 +231,9 @@ class _Curves:
         return float(centre)
 
     def _windows(self, along: np.ndarray) -> list[np.ndarray]:
-        """Return for each point of the curve the bins to average: one of the ordered bins `along`,
-        then its neighbours with a similar mean prediction.
+        """Choose about 25 points for the curve among `along`, the ascending numbers of the usable
+        bins. Return for each an array of the bins to average: its own, then neighbours with a
+        similar mean prediction.
         """
         last = len(along) - 1
         reach = len(along) // (2 * len(_PLACES))  # the most neighbours on each side
@@ -230,8 +250,9 @@ class _Curves:
         return windows
 
     def _window(self, along: np.ndarray, place: int, reach: int) -> np.ndarray:
-        """Return the bin at index `place` of `along`, followed by up to `reach` neighbours on each
-        side whose mean prediction matches it within noise (Lepski's method).
+        """Return the bins to average for one point of the curve: `along[place]`, then up to `reach`
+        neighbours on each side in the ordered bins `along` whose mean prediction matches it within
+        noise (Lepski's method).
         """
         window = along[[place]]
         for step in range(1, reach + 1):
@@ -258,7 +279,8 @@ def _interaction(study: Study, trials: _Trials, curves: _Curves) -> float:
     """Return the share of the prediction changes under a feature's shuffles that is due to
     interactions: the variance, on the model's additive scale, that one curve cannot explain.
 
-    Each fold has a curve of its own, since a difference between their models is no interaction.
+    `study` holds just that feature, `trials` its shuffled values and `curves` its fitted curve.
+    Each fold is fitted apart, since a difference between their models is no interaction.
     """
     if study.predictions.link == "identity" and not study.folds and not trials.has_rare_levels():
         return curves.unexplained_share

@@ -1,4 +1,6 @@
-"""Turns one metric's trials on some rows into each feature's importance and its uncertainty."""
+"""Scores the shuffled predictions under one metric, and so estimates each feature's importance and
+its sampling uncertainty.
+"""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -24,14 +26,18 @@ _MOST_CLIPPED_ROWS = 1 << 13  # that the robust test reads
 
 @dataclass(eq=False)
 class Progression:
-    """The scores and loss changes of one feature's trials so far."""
+    """A running record of one feature's shuffles: the score of each so far, and each row's summed
+    change in loss.
+    """
 
     scores: list[np.ndarray] = field(default_factory=list)  # runs of (trials, folds)
     sums: Sums | None = None
     first_losses: np.ndarray | None = None  # of some rows in the first trial, for the robust test
 
     def extend(self, later: "Progression") -> None:
-        """Append the trials that follow these."""
+        """Add `later`, the scores and loss changes of further shuffles of the same feature, in
+        place.
+        """
         self.scores += later.scores
         if self.sums and later.sums:
             self.sums.extend(later.sums)
@@ -85,15 +91,17 @@ class Estimator:
 
     @property
     def baseline(self) -> float:
-        """Return the score of the unshuffled rows, as a mean over the folds if there are any."""
+        """The score of the unshuffled rows, as a mean over the cross-validation folds if there are
+        any.
+        """
         return float(self._checked(self.baseline_scores).mean())
 
     def keeps_own_unit(self) -> bool:
-        """Decide whether intervals treat the denominator of R², or of a loss ratio, as fixed, which
-        they do if it is heavy-tailed.
+        """Decide whether confidence intervals should treat the denominator of R², or of a loss
+        ratio, as a fixed number and not as an estimate. They should if its terms are heavy-tailed.
 
-        With a heavy-tailed target, that divisor on new data rests on outliers that most samples
-        lack, so no interval can allow for it.
+        That denominator on new data then rests on outliers that most samples lack, so no interval
+        can allow for it.
         """
         divisor = self._divisor()
         if divisor is None or self.metric.truth.classes is not None:
@@ -101,10 +109,11 @@ class Estimator:
         return is_heavy_tailed(divisor)
 
     def least_reach(self) -> float:
-        """Return about how much one changed label moves the importance, or 0 for other metrics.
+        """Return the least half-width of an importance's confidence interval: about how much one
+        changed label moves the importance. It is 0 unless the metric scores predicted labels.
 
-        A sample may hold none of the few rows whose label a feature can change. Its interval must
-        then still reach that far.
+        A sample may hold none of the few rows whose label a feature can change, and its interval
+        must still allow for one.
         """
         metric = self.metric
         if self._losses is None or not isinstance(metric, RowMetric):
@@ -115,9 +124,11 @@ class Estimator:
         return step / len(self._losses) / (metric.scale * (self.loss or 1))
 
     def use_ratios(self, constant: float) -> bool:
-        """Give loss ratios from now on, and return True, if the baseline has a loss to divide by.
+        """Switch from score differences to loss ratios (shuffled over unshuffled loss), and return
+        True. If the unshuffled loss is practically zero, keep differences and return False.
 
-        `constant`, the score of a constant guess, sets the size of a loss that counts as none.
+        `constant`, the score of a constant guess, sets what counts as zero. Raises `PermglError` if
+        the metric has no known best score.
         """
         best = self.metric.best
         if best is None:
@@ -131,9 +142,11 @@ class Estimator:
         return self.loss is not None
 
     def add(self, so_far: Progression, responses: Responses, donors: np.ndarray) -> None:
-        """Score the predictions from more shuffles of a feature, and add them to those `so_far`.
+        """Score `responses`, the model's outputs in more shuffles of a feature, and add the scores
+        and loss changes to the running record `so_far`.
 
-        `donors`, (trials, recipients), are positions in the design's table.
+        `donors`, (shuffles, rows), are the positions of the rows that the shuffled values came
+        from.
         """
         metric = self.metric
         if self._design and self._losses is not None and isinstance(metric, RowMetric):
@@ -147,8 +160,8 @@ class Estimator:
         so_far.scores.append(scores.reshape(len(scores), -1))
 
     def finish(self, done: Progression) -> Estimate:
-        """Return a feature's drops in score and their uncertainty, once all its shuffles are
-        scored.
+        """Return a feature's drop in score in each shuffle, and the uncertainty of their mean, from
+        `done`, the record of all its shuffles' scores and loss changes.
         """
         drops = self.baseline_scores - self._checked(np.concatenate(done.scores))
         if self.loss is not None:
@@ -189,10 +202,11 @@ class Estimator:
     def _losses_to_clip(
         self, metric: RowMetric, responses: Responses, losses: np.ndarray
     ) -> np.ndarray | None:
-        """Return a sample of rows' losses in the first shuffle of a batch, for an outlier-resistant
-        mean, or None if the metric has no loss for a single row.
+        """Return the losses of an even sample of rows in the first shuffle of a batch, for an
+        outlier-resistant test, or None if the metric has no loss for a single row, like ROC AUC.
 
-        Pseudo-values cannot serve, since all of them move when one prediction does.
+        `responses` are the batch's model outputs, and `losses`, (shuffles, rows), what
+        `metric.evaluate` gave for them.
         """
         if not metric.own_losses and metric.bounded:
             return None
@@ -216,7 +230,9 @@ class Estimator:
         return clipped_mean(changes, None if units is None else units[self._clipped_rows])
 
     def _checked(self, scores: np.ndarray) -> np.ndarray:
-        """Return scores as float64, or refuse them unless each trial and fold has a finite one."""
+        """Return `scores` as float64. Raise `PermglError` unless the metric gave one finite number
+        for each shuffle and fold.
+        """
         single = len(self.baseline_scores) == max(1, len(self.metric.folds))
         if not single or scores.dtype.kind not in "biuf" or not np.isfinite(scores).all():
             raise PermglError(

@@ -1,8 +1,10 @@
-"""Computes results from a run's stored predictions, for Python, the command and the windows.
+"""Computes importances and other findings from a finished run, for Python, the command and the
+windows.
 
-An answer that the study stores is given as it is, since it was worked out from every row. Any other
-is gathered from the kept predictions, by the very collectors that a run uses. Pairs, surfaces and
-the explanations of rows need further predictions, which only a study with its model can get.
+A finding that the run stored is given as it is, since it was worked out from every row. Any other
+is computed from the stored predictions, by the same code that a run uses. Interacting pairs,
+two-feature partial dependence and the explanations of rows need further predictions, and so the
+model.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -73,28 +75,34 @@ class Evaluation(Importances):
 
     @property
     def scorer(self) -> Any:
-        """Return the first metric as the query gave it: a scorer or its name."""
+        """The metric that these importances are measured by, as the user gave it: a scikit-learn
+        scorer or its name.
+        """
         return self.query.metric[0]
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        """Return the names of all the metrics."""
+        """The names of all the metrics that were asked for, such as ("roc_auc", "accuracy")."""
         return tuple(each.metric for each in (self, *self.others))
 
     def scorer_named(self, name: Any) -> Any:
-        """Return the scorer behind one of `metrics`. Anything else is returned as it is."""
+        """Return the scorer that was given for the metric called `name`, if this result has such a
+        metric. Any other `name` is returned as it is.
+        """
         if isinstance(name, str) and name in self.metrics:
             return self.query.metric[self.metrics.index(name)]
         return name
 
     def ask(self, **changes: Any) -> "Evaluation":
-        """Return the result recomputed from the same run with some options, such as metric,
-        changed.
+        """Return the result recomputed from the same run with some options changed, as in
+        `ask(ratio=True)`. The keywords are fields of `Query`. The model is not called.
         """
         return evaluate(self.study, replace(self.query, **changes))
 
     def effect_of(self, feature: int) -> Effect | None:
-        """Return the effect curve of the feature at a position, or None if there is none."""
+        """Return the partial dependence curve of the feature with index `feature`, or None if it
+        has none, as for a group of columns or after conditional shuffles.
+        """
         study = self.study
         question = Question(Topic.EFFECT, None, feature)
         if question in study.answers:
@@ -104,8 +112,9 @@ class Evaluation(Importances):
         return study.cached(question, lambda: effect_of(study, feature))
 
     def regions_of(self, feature: int) -> Regions | None:
-        """Return the rules on other columns under which a feature matters much more or less. There
-        may be none; None means that they cannot be worked out.
+        """Return rules on other columns, such as "age > 40", under which the feature with index
+        `feature` matters much more or less. There may be none. None means that the rows needed to
+        find them are gone.
         """
         study = self.study
         stored = _stored(study, Topic.REGIONS, self.scorer, feature)
@@ -122,9 +131,10 @@ class Evaluation(Importances):
         return None if regions is None else regions.columns
 
     def performance(self, by: str | None = None) -> Columns:
-        """Return how well the model does in each segment of a column, or else on all rows.
+        """Return a table of the model's unshuffled score, mean prediction and errors, with their
+        standard errors, for each segment (category or range) of the column `by`, or for all rows.
 
-        The table has the columns of `Result.performance`, and those that `gaps_of` reads.
+        Raises `PermglError` if there is no such column, or the rows are gone.
         """
         stored = _stored(self.study, Topic.PERFORMANCE, self.scorer, by)
         if stored is not None:
@@ -134,7 +144,9 @@ class Evaluation(Importances):
         return study.cached_under(self.scorer, (Topic.PERFORMANCE, by), measure)
 
     def known_performance(self, by: str | None = None) -> Columns | None:
-        """Return the model's performance by segment of a column, or None if it is unavailable."""
+        """Return a table of the model's unshuffled score for each category or range of the column
+        `by`, or for all rows. Return None, and do not raise, if it cannot be worked out.
+        """
         with suppress(PermglError):
             return self.performance(by)
         return None
@@ -144,25 +156,31 @@ class Evaluation(Importances):
 
     @property
     def has_model(self) -> bool:
-        """Return whether the study refers to its model, as one from a file does not."""
+        """Whether the fitted model is still at hand for further predictions. A result loaded from a
+        file has none.
+        """
         return isinstance(self.study, Study) and self.study.live is not None
 
     @property
     def stored_pairs(self) -> Pairs | None:
-        """Return the interacting pairs of features if they were asked for in the run or were saved.
-        No model is called.
+        """The pairs of features that interact, if they were computed with the run or saved, or else
+        None. No model is called.
         """
         return self.study.answers.get(_PAIRS)
 
     def pairs(self, progress: Progress = silent) -> Pairs:
-        """Return the pairs of features that interact."""
+        """Return the pairs of features that interact, strongest first. Unless they are stored this
+        calls the model, and raises `PermglError` if that is gone.
+        """
         if self.stored_pairs is not None:
             return self.stored_pairs
         cure = "with pairs=True (--pairs)"
         return self._from_model(_PAIRS, "Finding pairs", cure, pairs_of, progress)
 
     def surface(self, first: int, second: int, progress: Progress = silent) -> Surface:
-        """Return the mean prediction over a grid of two features, given by their positions."""
+        """Return the joint partial dependence of the features with indices `first` and `second`:
+        the mean prediction over a grid of their values. Unless it is stored this calls the model.
+        """
         if first == second:
             raise PermglError("A surface needs two different features. For one, give it only once.")
         if first > second:
@@ -176,7 +194,10 @@ class Evaluation(Importances):
         return self._from_model(question, what, cure, surface_of, (first, second), progress)
 
     def why(self, row: int, label: Any = None, progress: Progress = silent) -> Explanation:
-        """Explain the prediction for a row of the user's table, for one class or output."""
+        """Return the features' Shapley values for the prediction of the row at position `row` in
+        the user's table. `label` picks a class or an output. Unless they are stored this calls the
+        model.
+        """
         stored = self.study.answers.get(Question(Topic.EXPLANATION, None, row))
         if stored is not None and (label is None or label == stored.label):
             return stored
@@ -185,21 +206,27 @@ class Evaluation(Importances):
         return self._from_model(key, "Explaining a row", cure, explanation_of, row, label, progress)
 
     def known_pairs(self, progress: Progress = silent) -> Pairs | None:
-        """Return the pairs of features that interact, or None if they are unavailable."""
+        """Return the pairs of features that interact, calling the model if need be. Return None,
+        and do not raise, if they cannot be worked out.
+        """
         with suppress(PermglError):
             return self.pairs(progress)
         return None
 
     def known_surface(self, first: int, second: int, progress: Progress = silent) -> Surface | None:
-        """Return the mean prediction over a grid of two features, or None if it is unavailable."""
+        """Return the mean prediction over a grid of the features with indices `first` and `second`.
+        Return None, and do not raise, if it cannot be worked out.
+        """
         with suppress(PermglError):
             return self.surface(first, second, progress)
         return None
 
     def mistakes(self, count: int = 10, progress: Progress = silent) -> Columns:
-        """Return the table of the worst-predicted rows.
+        """Return a table of the `count` rows that the model predicts worst, with their targets,
+        predictions and losses.
 
-        A study that kept only a sample asks its model about every row, if it still has the model.
+        If predictions were stored for only a sample, the model is asked about every row, provided
+        that it is still at hand.
         """
         study = self.study.with_rows("Listing the mistakes")
         model = None
@@ -213,10 +240,11 @@ class Evaluation(Importances):
     def answered(
         self, progress: Progress = silent, surfaces: Sequence[tuple[int, int]] = ()
     ) -> "Evaluation":
-        """Return this result with the requested findings that need the model computed and stored:
-        row explanations, interacting pairs, and the two-feature prediction grids in `surfaces`.
+        """Return this result with the requested findings that need the model computed and stored,
+        so that they can be saved and outlast it.
 
-        They then outlast the model. The surfaces of the leading pairs go with the pairs.
+        Those are the row explanations and interacting pairs that `query` asks for, and the joint
+        partial dependence of each pair of feature indices in `surfaces`.
         """
         answers: dict[Question, Any] = {}
         for row in self.query.why:
@@ -232,8 +260,9 @@ class Evaluation(Importances):
         return evaluate(replace(self.study, answers={**self.study.answers, **answers}), self.query)
 
     def pair_answers(self, progress: Progress = silent) -> dict[Question, Any]:
-        """Return {key: finding} to store for the interacting pairs of features and for the
-        strongest pairs' prediction grids, leaving out what is unavailable.
+        """Compute the interacting pairs of features and the strongest pairs' joint partial
+        dependence, and return them as {key: finding}, ready to store in `study.answers`. What
+        cannot be worked out is left out.
         """
         pairs = self.known_pairs(progress)
         if pairs is None:
@@ -266,10 +295,11 @@ class Evaluation(Importances):
 
 
 def evaluate(study: Summary, query: Query) -> Evaluation:
-    """Compute the importances that `query` asks for from a run's stored predictions, without
-    calling the model. `Evaluation.answered` adds what needs the model.
+    """Compute the importances that the options in `query` ask for from the finished run `study`,
+    without calling the model. `Evaluation.answered` adds what needs the model.
 
-    Raises a `PermglError` if the query needs the model, or rows that a summary does not hold.
+    Raises a `PermglError` if a metric needs the model, or if the run no longer holds the rows
+    needed.
     """
     scorers = {identity_of(each): each for each in query.metric or study.metrics}
     query = replace(query, metric=tuple(scorers.values()))
@@ -283,9 +313,11 @@ def evaluate(study: Summary, query: Query) -> Evaluation:
 
 
 def outcomes_of(study: Study, scorer: Any) -> Outcomes:
-    """Return which of the animated rows are predicted wrongly in each shuffle, under a metric.
+    """Return which of the rows that the window animates are predicted wrongly, unshuffled and in
+    each shuffle, as judged under the metric `scorer`.
 
-    Those rows are `study.shown`'s, which keep the outcomes of the run, or else the unweighted ones.
+    If the window shows more rows than have stored predictions, the run's first metric is used
+    instead.
     """
     if study.shown is not None:
         return study.answers[Question(Topic.OUTCOMES, 0)]
@@ -306,7 +338,9 @@ def _stored(study: Summary, topic: Topic, scorer: Any, subject: Any) -> Any:
 
 
 def _assembled(study: Summary, query: Query, per_metric: Sequence[Importances]) -> Evaluation:
-    """Build the result from each metric's importances and the run's description and warnings."""
+    """Build the result of `query` on the run `study` from `per_metric`, the importances under each
+    of its metrics, adding the notes and warnings for the user.
+    """
     evaluations = []
     for scorer, importances in zip(query.metric, with_distinct_names(per_metric), strict=True):
         evaluations.append(
@@ -344,7 +378,9 @@ def _assembled(study: Summary, query: Query, per_metric: Sequence[Importances]) 
 
 
 def _importances(summary: Summary, query: Query) -> list[Importances]:
-    """Return the importances under each of a query's metrics, all from the same rows."""
+    """Return the importances under each metric in `query`: those that the run `summary` stored if
+    it has them all, or else recomputed from its stored predictions.
+    """
     stored = [_stored(summary, Topic.IMPORTANCES, each, query.ratio) for each in query.metric]
     if all(stored):
         return [_with_sensitivity(each, summary) for each in stored]
@@ -379,9 +415,10 @@ def _importances(summary: Summary, query: Query) -> list[Importances]:
 
 
 def _with_sensitivity(importances: Importances, study: Summary) -> Importances:
-    """Add the sensitivities, and the verdict "unused", to importances from a file that lacks them.
+    """Fill in each feature's mean absolute change in prediction, and the verdict "unused", in
+    `importances` from an old file that lacks them.
 
-    That takes the predictions of all rows. Without those, the importances are returned as they are.
+    That needs `study` to hold the predictions of all rows. Otherwise they are returned as they are.
     """
     if not np.isnan(importances.sensitivity).any():
         return importances
@@ -444,7 +481,9 @@ def _converted(whole: Importances, sample: Importances) -> Importances:
 
 
 def _marked_as_sample(importances: Importances) -> Importances:
-    """Add the note that some importances come from a sample of the rows."""
+    """Return a copy of `importances` with a note for the user that they come from a random sample
+    of the rows.
+    """
     note = (
         f"This is from a random sample of {importances.rows:,} rows, whose predictions were kept."
     )
@@ -502,7 +541,9 @@ def _within(study: Study, query: Query) -> Evaluation:
 
 
 def segment_table(summary: Summary, query: Query, name: str) -> Columns:
-    """Return a table of the importances within each segment of a column, under the first metric."""
+    """Return a table of each feature's importance within each segment (category or range) of the
+    column `name`, from the run `summary`, under the first metric in `query`.
+    """
     stored = _stored(summary, Topic.SEGMENTS, query.metric[0], name)
     if stored is not None:
         return stored
@@ -515,7 +556,10 @@ def segment_table(summary: Summary, query: Query, name: str) -> Columns:
 
 
 def _performance(study: Study, scorer: Any, by: str | None) -> Columns:
-    """Measure the model on a study's kept rows: in each segment of a column, or on all of them."""
+    """Return a table of the model's unshuffled score under `scorer`, mean prediction and errors,
+    from the run's stored predictions: for each category or range of the column `by`, or for all
+    rows.
+    """
     if by is None:
         collector = Performance(Scoring.of(study, [scorer], by_fold=True))
     else:
@@ -525,7 +569,9 @@ def _performance(study: Study, scorer: Any, by: str | None) -> Columns:
 
 
 def column_named(study: Study, name: str, wanted_for: str) -> str:
-    """Return the exact name of one of a study's columns, or refuse with what it is `wanted_for`."""
+    """Return the exact name of the run's column that the user called `name`, or raise
+    `PermglError`. `wanted_for` is a phrase for the message, such as "to split the rows by".
+    """
     names = study.rows.column_names
     if study.origin is not None and name in study.origin.aside and name not in names:
         raise PermglError(
@@ -536,7 +582,9 @@ def column_named(study: Study, name: str, wanted_for: str) -> str:
 
 
 def _kept_segments(study: Study, name: str) -> tuple[list[np.ndarray], np.ndarray]:
-    """Return a column's segments as positions among the kept rows, and their labels."""
+    """Split the rows that have stored predictions by the categories or ranges of the column `name`.
+    Return each non-empty segment's positions among those rows, and the segments' labels.
+    """
     column = column_named(study, name, "to split the rows by")
     segments, labels = segments_of(name, study.rows.column(column))
     position = np.full(study.rows.table.rows, -1, np.int32)
@@ -548,7 +596,9 @@ def _kept_segments(study: Study, name: str) -> tuple[list[np.ndarray], np.ndarra
 
 
 def worst_row_table(summary: Summary, query: Query) -> Columns:
-    """Return a table of the rows that each feature's shuffles hurt most, under the first metric."""
+    """Return a table of the `query.worst_rows` rows whose loss rises most when each feature is
+    shuffled, from the run `summary`, under the first metric in `query`.
+    """
     stored = _stored(summary, Topic.WORST_ROWS, query.metric[0], query.worst_rows)
     if stored is not None:
         return stored
@@ -560,7 +610,9 @@ def worst_row_table(summary: Summary, query: Query) -> Columns:
 
 
 def _marked_if_sampled(columns: Columns, study: Study) -> Columns:
-    """Add a column `sampled` to a table that comes from a sample of the rows."""
+    """Return the table `columns` with an all-True column `sampled` added if the run stored
+    predictions for only a sample of its rows, and otherwise unchanged.
+    """
     if not study.sampled:
         return columns
     rows = len(next(iter(columns.values())))
@@ -568,7 +620,9 @@ def _marked_if_sampled(columns: Columns, study: Study) -> Columns:
 
 
 def _no_ratio_warning(importances: Importances) -> str:
-    """Return the sentence on why differences are given although ratios were asked for."""
+    """Return a warning that says why importances are score differences although the user asked for
+    loss ratios: there is no target, or the model makes no error.
+    """
     if not importances.labelled:
         return "With no target there is no loss to divide by, so there are no ratios."
     return (
@@ -578,7 +632,9 @@ def _no_ratio_warning(importances: Importances) -> str:
 
 
 def _interval_notes(result: Evaluation, name_the_metric: bool) -> list[str]:
-    """Return a sentence for each reason why some features have no interval, or no test."""
+    """Return a sentence for each reason why some features have no confidence interval or could not
+    be tested. With `name_the_metric`, each says under which metric.
+    """
     label = printable(result.metric_label)
     under = f" under {label}" if name_the_metric else ""
     notes = []

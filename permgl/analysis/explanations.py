@@ -1,11 +1,12 @@
 """Explains one row's prediction as a sum of its features' Shapley values, by asking the model.
 
-A walk starts from a donor and takes the row's own values one feature at a time, in a random order,
-until it has become the row. Each step is credited to its feature. Every donor makes one walk and
-its reverse, which together share out any interaction of two features exactly.
+Starting from a background row, features are switched to the explained row's values one at a time,
+in a random order, and each change in prediction is credited to its feature. Every order is also run
+in reverse, which shares out any interaction of two features exactly.
 
-Most of the sampling error would come from which values the donors happen to have. So a feature's
-steps are averaged within bins of the donors' values, and the bins get their shares of the table.
+Most of the sampling error would come from which values the background rows happen to have. So a
+feature's changes are averaged within bins of those values, and each bin is weighted by its share of
+the table.
 """
 
 from dataclasses import dataclass, replace
@@ -46,7 +47,9 @@ _STAGE = "Explaining the row"
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """One row's prediction as a start plus a term for each of F features, the largest first."""
+    """The Shapley values of one row: its prediction as the mean prediction plus a contribution from
+    each of F features, the largest first.
+    """
 
     row: int  # its position in the user's table
     label: Any  # the class or the output that is explained; None if the model has one output
@@ -63,11 +66,13 @@ class Explanation:
 
     @property
     def values(self) -> tuple[str, ...]:
-        """Return the row's values as text."""
+        """The explained row's value of each feature as text, with "missing" for a missing one."""
         return tuple(map(_as_text, self.cells))
 
     def columns(self) -> Columns:
-        """Return the table of `Result.why`."""
+        """Return {column name: array} with a row for each feature: its name, its value in the
+        explained row, its Shapley value (`contribution`) and the standard error of that.
+        """
         return {
             "feature": np.array(self.features, object),
             "value": np.fromiter(self.cells, object),
@@ -77,7 +82,9 @@ class Explanation:
 
 
 class _Term(NamedTuple):
-    """One summand of an explanation: a feature, or all the minor ones together."""
+    """Something that gets a Shapley value, with the indices of its columns: one feature or, if
+    `is_feature` is false, all the minor features of a wide table together.
+    """
 
     name: str
     columns: tuple[int, ...]
@@ -87,7 +94,8 @@ class _Term(NamedTuple):
 def explanation_of(
     study: Study, model: LiveModel, row: int, label: Any, progress: Progress
 ) -> Explanation:
-    """Explain the prediction for the row at a position in the user's table.
+    """Return the features' Shapley values for the prediction of the row at position `row` in the
+    user's table, by calling the model.
 
     `label` names a class or an output. By default it is the positive class of two, the predicted
     class of many, or the first output.
@@ -125,7 +133,9 @@ def explanation_of(
 
 
 def _position_of(rows: Rows, row: int) -> int:
-    """Find a row of the user's table among those that could be scored, or say why it is not."""
+    """Convert `row`, a position in the user's table, to its position among the held-out `rows`.
+    Raise `PermglError` if it is out of range or was not held out.
+    """
     if rows.row_ids is None:
         count = rows.table.rows
         if 0 <= row < count:
@@ -150,9 +160,11 @@ def _position_of(rows: Rows, row: int) -> int:
 def _choose_output(
     study: Study, model: LiveModel, position: int, label: Any, progress: Progress
 ) -> tuple[Study, Any, int]:
-    """Return the run to use, the class or output to explain, and its index among the outputs.
+    """Choose the class or output to explain for the row at `position`: `label` if it is given, or
+    else the positive class of two, the predicted class of many, or the first output.
 
-    Of two classes only the positive one has values, so a study is returned in which it is that.
+    Returns the run, that label (None for a single output), and its index among the outputs. With
+    two classes, the run is a copy in which the chosen class is the positive one.
     """
     known = list(scale.outputs_of(study)) if study.classes is None else study.classes.tolist()
     if label is not None and label not in known:
@@ -178,10 +190,10 @@ def _choose_output(
 
 class _Walker:
     """Estimates one row's Shapley values by starting from other rows and switching their features
-    to this row's values one at a time. Results are on the model's additive scale, such as log odds,
-    with a first axis of outputs.
+    to this row's values one at a time.
 
-    That axis holds just the output that is explained, unless a softmax needs them all.
+    Results are on the model's additive scale, such as log odds. Their first axis holds just the
+    output that is explained, or every class if a softmax needs them all.
     """
 
     def __init__(self, study: Study, model: LiveModel, position: int, output: int) -> None:
@@ -200,8 +212,8 @@ class _Walker:
         self.prediction = np.empty(0)  # the row's own, once `shapley_values` has been called
 
     def terms(self, progress: Progress) -> list[_Term]:
-        """Return the features to compute Shapley values for: all of them or, if there are very
-        many, those that move this row's prediction most.
+        """Return the features to compute Shapley values for. Of more than 64, the 63 that move the
+        explained row's prediction most are returned, and then one entry for all the rest.
         """
         study = self._study
         terms = list(map(_Term, study.features, study.swaps.columns))
@@ -224,7 +236,10 @@ class _Walker:
     def shapley_values(
         self, terms: list[_Term], progress: Progress
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the mean prediction, (O,), and the terms' contributions and errors, (O, T)."""
+        """Estimate the explained row's Shapley values for the features `terms`. Return the table's
+        mean prediction, (outputs,), then the values and their standard errors, each (outputs,
+        terms).
+        """
         population = self._population
         ends = np.append(population, self._position)
         every_column = tuple(range(len(self._model.rows.table.names)))
@@ -258,11 +273,11 @@ class _Walker:
     def _steps(
         self, terms: list[_Term], donors: np.ndarray, starts: np.ndarray, progress: Progress
     ) -> np.ndarray:
-        """Return how the prediction changes as each feature is switched from a background row's
-        value to the explained row's, as (outputs, terms, donors). The background rows are the
-        `donors`, and each is averaged over a random order of features and its reverse.
+        """Return how the prediction changes when each of the features `terms` is switched from a
+        background row's value to the explained row's, as (outputs, terms, background rows).
 
-        `starts` are the predictions for the donors as they are, (O, donors).
+        `donors` are the background rows' positions, and `starts` their predictions, (outputs,
+        rows). Each change is the mean over a random order of features and its reverse.
         """
         count = len(terms)
         in_order = np.tile(np.arange(count), (len(donors), 1))
@@ -309,9 +324,11 @@ def _bin_codes(table: Table, term: _Term, bins: int) -> np.ndarray:
 def _stratified_mean(
     values: np.ndarray, codes: np.ndarray, sizes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean of a sample's values, (O, n), with each bin weighted by its true size.
+    """Return the post-stratified mean of a sample's `values`, (outputs, n), and the variance of
+    that mean, each (outputs,).
 
-    `codes` are the values' bins, and `sizes` the population's. The mean's variance comes second.
+    `codes`, (n,), is each value's stratum, and `sizes` the number of rows in each stratum in the
+    population.
     """
     counts = np.bincount(codes, minlength=len(sizes))
     weights = sizes[codes] / counts[codes]
@@ -323,7 +340,10 @@ def _stratified_mean(
 
 
 def _term_value(row: Table, term: _Term) -> Any:
-    """Return a term's value in a table of one row: a column's own, or a text for several."""
+    """Return the value to show for the feature `term` in the one-row table `row`: its column's
+    value, text such as "a = 1 and b = 2" for a group of columns, or "" for the pooled minor
+    features.
+    """
     if not term.is_feature:
         return ""
     values = [_plain_value(row.column(index)) for index in term.columns]
@@ -337,7 +357,9 @@ def _term_value(row: Table, term: _Term) -> Any:
 
 
 def _plain_value(values: Any) -> Any:
-    """Return the one value of a column as a plain Python object, or None if it is missing."""
+    """Return the only entry of the one-row column `values` as a plain Python object, or None if it
+    is missing.
+    """
     column = Column.of(values)
     number = column.values[0].item()
     if np.isnan(number):
@@ -346,12 +368,14 @@ def _plain_value(values: Any) -> Any:
 
 
 def _as_text(value: Any) -> str:
-    """Write one of a row's values."""
+    """Format a table cell's value for display, with "missing" for None."""
     return "missing" if value is None else cell(value)
 
 
 def _target_of(rows: Rows, position: int, label: Any) -> Any:
-    """Return a row's true value, for the output `label` if it has several, or None without any."""
+    """Return the true target of the row at `position` in `rows`, or None if they have no target. Of
+    several targets, `label` is the index of the one wanted.
+    """
     if not rows.labelled:
         return None
     values = rows.y[position : position + 1]

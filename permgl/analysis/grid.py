@@ -1,4 +1,6 @@
-"""Counts one shuffle in the cells of a coarse grid, for a picture that shows no single row."""
+"""Builds a coarse 2-D histogram of the rows before and after one shuffle, so that a report can
+picture the shuffle without showing any single row.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -21,7 +23,9 @@ _TAIL = 0.01  # the share of rows at each end of a scale that may lie outside th
 
 
 class Side(NamedTuple):
-    """An axis: `cells` equal steps from `low` to `high`, or one cell for each level."""
+    """One axis of a 2-D histogram, for the column `name`: `cells` equal bins from `low` to `high`,
+    or one bin for each of the categories in `levels`.
+    """
 
     name: str
     cells: int
@@ -33,7 +37,10 @@ class Side(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Counts of rows by the shuffled column and another. Cells with too few count as empty."""
+    """A 2-D histogram of the rows, and of the wrongly predicted ones, by a shuffled column
+    (`across`) and another column (`up`), before and after one shuffle. A cell with under 5 rows
+    counts as empty.
+    """
 
     feature: int
     across: Side
@@ -45,8 +52,8 @@ class Grid:
 
 
 def shuffle_grid(result: Evaluation) -> Grid | None:
-    """Return a 2-D histogram of the rows in the top feature's first shuffle, against the next
-    feature or else the target.
+    """Return a 2-D histogram of the rows before and after the first shuffle of the most important
+    feature, against the next most important feature or else the target.
 
     Returns None if the result has no rows, or if too few rows would share a cell.
     """
@@ -74,10 +81,11 @@ def shuffle_grid(result: Evaluation) -> Grid | None:
 def grid_of(
     study: Study, feature: int, up: str, missed: tuple[np.ndarray, np.ndarray], rule: str
 ) -> Grid | None:
-    """Return a 2-D histogram of the rows in a feature's first shuffle, against the column `up`, or
-    None if too few rows fit.
+    """Return a 2-D histogram of the rows before and after a feature's first shuffle, against the
+    column named `up`, or None if too few rows would share a cell.
 
-    `missed` marks the kept rows that the model misses, before the shuffle and after it.
+    `missed` masks the wrongly predicted rows before the shuffle and after it, and `rule` says in
+    words what counts as wrong.
     """
     total = len(study.recipients)
     most = int(np.clip(np.sqrt(total / _ROWS_PER_CELL), _FEWEST_CELLS, _MOST_CELLS))
@@ -101,7 +109,9 @@ def grid_of(
 
 
 def _side(study: Study, name: str, most: int) -> tuple[Side, np.ndarray]:
-    """Return a column's axis, and the cell of each of the table's rows, or -1 if it has none."""
+    """Bin the column `name` for one axis of a histogram, in about `most` bins. Return the axis, and
+    the bin of each of the table's rows, or -1 for a missing, rare or extreme value.
+    """
     column = Column.of(study.rows.column(name))
     values = column.floats()
     known = np.sort(values[np.isfinite(values)])
@@ -129,7 +139,8 @@ def _side(study: Study, name: str, most: int) -> tuple[Side, np.ndarray]:
 
 
 def _round_step(least: float) -> float:
-    """Return the smallest round width of a cell that is at least so wide.
+    """Return the smallest round bin width that is at least `least`: 1, 2, 3, 4 or 5 times a power
+    of ten.
 
     With round steps, the ends are no row's values, and whole numbers fill the cells evenly.
     """

@@ -1,4 +1,6 @@
-"""The importances under one metric, as plain values."""
+"""Holds the features' importances under one metric, with their intervals and verdicts, as plain
+arrays.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +27,9 @@ Columns = Mapping[str, Any]
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Importances:
-    """The importances of F features over K repeats under one metric, in the columns' order."""
+    """The permutation importances of F features over K shuffles under one metric, with their
+    confidence intervals, p-values and verdicts. Features are in the order of the model's columns.
+    """
 
     metric: str  # the scorer's name, such as "r2"
     metric_label: str  # the same for people, such as "R²"
@@ -54,66 +58,76 @@ class Importances:
 
     @property
     def repeats(self) -> int:
-        """Return K, the number of shuffles of each feature."""
+        """The number of shuffles of each feature."""
         return int(self.drops.shape[1])
 
     @property
     def null(self) -> float:
-        """Return the importance of a feature that the model ignores: 1 for ratios, else 0."""
+        """The importance of a feature that the model ignores: 1 for loss ratios, else 0."""
         return float(self.ratio)
 
     @property
     def mean(self) -> np.ndarray:
-        """Return each feature's importance, the mean over its shuffles, (F,)."""
+        """Each feature's importance, which is the mean over its shuffles, (features,)."""
         return self.drops.mean(axis=1)
 
     @property
     def std(self) -> np.ndarray:
-        """Return the standard deviation over the shuffles, (F,), with scikit-learn's ddof of 0."""
+        """The standard deviation of each feature's importance over its shuffles, (features,), with
+        scikit-learn's ddof of 0.
+        """
         return self.drops.std(axis=1)
 
     @property
     def sem(self) -> np.ndarray:
-        """Return the standard error of `mean` on this table, (F,). It is NaN with one repeat."""
+        """The standard error of each feature's importance from the randomness of the shuffles
+        alone, (features,). It is NaN with one shuffle.
+        """
         return self.std / np.sqrt(self.repeats - 1 or np.nan)
 
     @property
     def matters(self) -> np.ndarray:
-        """Return whether each feature's importance is shown to be above `null`, bool (F,)."""
+        """Whether shuffling each feature worsens the score significantly, bool (features,)."""
         return self.verdicts == HELPS
 
     @property
     def uncertain(self) -> np.ndarray:
-        """Return whether each importance is large but could not be tested, bool (F,)."""
+        """Whether each feature's importance is large but could not be tested for significance, bool
+        (features,). `doubts` gives the reasons.
+        """
         return np.array(self.doubts) != ""
 
     @property
     def indistinct(self) -> np.ndarray:
-        """Return a mask, (F,), of the features with no evidence that they matter: unused, or not
-        distinguishable from no effect, except those that are large but untestable.
+        """A mask of the features with no evidence that they matter: unused, or not distinguishable
+        from no effect. Those that are large but could not be tested are not among them.
         """
         return np.isin(self.verdicts, (UNCLEAR, UNUSED)) & ~self.uncertain
 
     @property
     def ranking(self) -> np.ndarray:
-        """Return the features' positions, most important first. Equals keep their order."""
+        """The features' indices, most important first. Ties keep their order."""
         return np.argsort(-self.mean, kind="stable")
 
     @property
     def leading(self) -> list[int]:
-        """Return the positions of the features that matter, most important first."""
+        """The indices of the features whose shuffling worsens the score significantly, most
+        important first.
+        """
         ranking = self.ranking
         return ranking[self.matters[ranking]].tolist()
 
     @property
     def used(self) -> list[int]:
-        """Return the positions of all features but the unused ones, most important first."""
+        """The indices of the features whose shuffling changed any prediction, most important
+        first.
+        """
         ranking = self.ranking
         return ranking[self.verdicts[ranking] != UNUSED].tolist()
 
     @property
     def trial_scores(self) -> np.ndarray:
-        """Return the metric's score in each trial, (F, K)."""
+        """The model's score after each shuffle of each feature, (features, shuffles)."""
         if not self.ratio:
             return self.baseline - self.drops
         best = np.nan if self.best is None else self.best
@@ -121,12 +135,12 @@ class Importances:
 
     @property
     def labelled(self) -> bool:
-        """Return False if no target was given, so that importance is how far predictions move."""
+        """Whether the run had a target. Without one, an importance is how far predictions move."""
         return self.metric != change.NAME
 
     @property
     def measure(self) -> str:
-        """Return words for what an importance is, such as "drop in R²"."""
+        """Words for what these importances measure, such as "drop in R²" or "loss ratio (R²)"."""
         if self.ratio:
             return f"loss ratio ({self.metric_label})"
         if self.labelled:
@@ -135,7 +149,9 @@ class Importances:
 
 
 def with_distinct_names(per_metric: Sequence[Importances]) -> list[Importances]:
-    """Add its position to the name of any metric that is named like an earlier one."""
+    """Return the importances under several metrics, with a number added to any metric's name or
+    label that repeats an earlier one: two called "score" become "score" and "score 2".
+    """
     distinct: list[Importances] = []
     for number, each in enumerate(per_metric, 1):
         if any(each.metric == earlier.metric for earlier in distinct):

@@ -1,8 +1,9 @@
-"""Computes the 95% confidence interval and the p-value of a mean change in loss.
+"""Computes the 95% confidence interval and the p-value of an importance, as a mean change in loss.
 
-An importance is a mean of loss changes, each of which involves two rows: the recipient of a value
-and its donor. A row's influence is the sum of its parts in both roles, and the variance comes from
-the squares of those sums. Each change is then counted twice, so its square is subtracted once.
+Each change involves two rows: the one that receives a shuffled value (the recipient), and the one
+that it came from (the donor). A row's influence is the sum of its parts in both roles, and the
+variance comes from the squares of those sums. Each change is then counted twice, so its square is
+subtracted once.
 
 Loss changes are often skewed, so the interval is too (Hall, 1992). A sample of a heavy tail usually
 lacks its largest values, so the interval reaches further on the side of such a tail. The constants
@@ -28,12 +29,17 @@ _CLIPPED_SHARE = 0.1  # of the changes, which the robust test cuts down to the s
 
 
 class Sums:
-    """One feature's weighted loss changes, summed for each row over the trials so far."""
+    """Running totals of the weighted loss changes in one feature's shuffles, from which its
+    standard error follows: by the row that got each shuffled value (`received`) and by the row that
+    it came from (`given`).
+    """
 
     def __init__(
         self, design: Design, before: np.ndarray, weight: np.ndarray | None, repeats: int
     ) -> None:
-        """Start empty sums for rows whose losses without a shuffle are `before`."""
+        """Start with zero totals, for `repeats` shuffles of rows whose unshuffled losses are
+        `before` and whose weights are `weight`. `design` says how the rows were sampled.
+        """
         self.design = design
         self.weight = weight
         self._before = before
@@ -48,8 +54,9 @@ class Sums:
         self.trials = 0
 
     def add(self, losses: np.ndarray, donors: np.ndarray) -> None:
-        """Add the rows' losses in some shuffles. `donors` are the rows that the shuffled values
-        came from, and both are (shuffles, rows).
+        """Add the changes in the rows' losses in some more shuffles to the totals. `losses` are
+        those after shuffling and `donors` the rows that the values came from, both (shuffles,
+        rows).
         """
         design = self.design
         if not design.counts_donors:
@@ -62,7 +69,9 @@ class Sums:
         self.trials += len(losses)
 
     def extend(self, later: "Sums") -> None:
-        """Add the sums of further trials of the same feature."""
+        """Add `later`, the totals of loss changes from further shuffles of the same feature, in
+        place.
+        """
         self.received += later.received
         self.given += later.given
         self.donations += later.donations
@@ -71,12 +80,16 @@ class Sums:
 
     @cached_property
     def mean(self) -> float:
-        """Return the mean change in loss. It is cached, so read it only after the last trial."""
+        """The mean change in loss over all rows and shuffles. It is cached, so read it only after
+        the last shuffle is added.
+        """
         return float(self.received.sum(dtype=np.float64)) / (len(self.received) * self.trials)
 
 
 class Spread(NamedTuple):
-    """The sampling distribution of a mean change in loss."""
+    """The sampling distribution of an estimated mean, such as an importance: its standard error,
+    skew and tail weight. It gives the 95% interval and the p-value.
+    """
 
     error: float  # the standard error
     skew: float
@@ -87,15 +100,21 @@ class Spread(NamedTuple):
 
     @property
     def has_outliers(self) -> bool:
-        """Return whether a few rows hold so much of the variance that they may hide an effect."""
+        """Whether a few rows account for so much of the estimate's variance that they may hide a
+        real effect from an ordinary test.
+        """
         return self.effective < min(_MANY_ROWS / 2, self.size / 4)
 
     def widened(self, variance: float) -> "Spread":
-        """Return the same distribution with its variance multiplied by a factor."""
+        """Return this sampling distribution with its variance multiplied by the factor
+        `variance`.
+        """
         return self._replace(error=self.error * variance**0.5)
 
     def reach(self) -> tuple[float, float]:
-        """Return how far the 95% interval reaches below the estimate, and how far above it."""
+        """Return the distances from the estimate to the lower and to the upper end of its 95%
+        confidence interval.
+        """
         from scipy.special import stdtrit
 
         if not self.error > 0:
@@ -106,7 +125,8 @@ class Spread(NamedTuple):
         return self.error * below, self.error * above
 
     def p_value(self, mean: float) -> float:
-        """Return the two-sided p-value of an estimate, against a true mean of zero.
+        """Return the two-sided p-value of the estimate `mean`, which has this sampling
+        distribution, against a true value of zero.
 
         Skew may raise it but never lowers it, since a sample's own skew is too noisy for the far
         tails that matter among many features.
@@ -123,12 +143,16 @@ class Spread(NamedTuple):
         return float(2 * stdtr(self._degrees_of_freedom(), -statistic))
 
     def _degrees_of_freedom(self) -> float:
-        """Return the degrees of freedom of the variance, which are fewer if few rows hold it."""
+        """Return the degrees of freedom for Student's t: at most the sample size less 1, and fewer
+        if a few rows account for most of the variance.
+        """
         excess = max(1 / self.effective - 1 / self.size, 1e-12)
         return max(1.0, min(self.size - 1, 2 / excess))
 
     def _limited_skew(self) -> float:
-        """Return the skew, cut down to the range in which Hall's correction holds."""
+        """Return the estimate's skewness, clipped to the range in which Hall's correction of the t
+        statistic holds.
+        """
         return min(max(self.skew, -_MOST_SKEW), _MOST_SKEW)
 
     def _skewed(self, quantile: float) -> float:
@@ -147,10 +171,11 @@ class Spread(NamedTuple):
 
 
 def spread_of(sums: Sums, bounded: bool, expected: np.ndarray | None = None) -> Spread:
-    """Estimate the sampling distribution of `sums.mean`. A `bounded` loss has no heavy tail.
+    """Estimate the sampling distribution (standard error, skew and tail weight) of a feature's mean
+    change in loss, from the totals for each row in `sums`. A `bounded` loss has no heavy tail.
 
-    `expected`, (recipients,), is the change at which a row has no influence. By default that is the
-    mean times its weight, and for a ratio such as R² the mean times its share of the denominator.
+    `expected`, (rows,), is the change at which a row has no influence. By default that is the mean
+    times its weight, and for a ratio such as R² the mean times its share of the denominator.
     """
     design = sums.design
     rows = len(sums.received)
@@ -184,9 +209,11 @@ def spread_of(sums: Sums, bounded: bool, expected: np.ndarray | None = None) -> 
 
 
 def spread_of_mean(influence: np.ndarray, units: np.ndarray | None, bounded: bool) -> Spread:
-    """Estimate the sampling distribution of a plain mean over rows, with no shuffle involved.
+    """Estimate the sampling distribution (standard error, skew and tail weight) of a plain mean
+    over rows, such as a model's score.
 
-    `influence` is each row's weighted deviation from that mean, and `units` marks dependent rows.
+    `influence` is each row's weighted deviation from that mean. Rows that share a number in `units`
+    are dependent. `bounded` values have no heavy tail.
     """
     rows = len(influence)
     sizes = np.ones(1, int)
@@ -207,8 +234,10 @@ def spread_of_mean(influence: np.ndarray, units: np.ndarray | None, bounded: boo
 
 
 def _influences(sums: Sums, expected: np.ndarray | None) -> np.ndarray:
-    """Return each row's influence on the importance: the loss changes from the values that it got
-    and gave to other rows in the shuffles, less their expected sum.
+    """Return each row's influence on a feature's importance: the loss changes in `sums` from the
+    shuffled values that it got and that it gave to other rows, less their expected total.
+
+    `expected` is each row's expected change in one shuffle, or None for the mean times its weight.
     """
     design = sums.design
     mean = sums.mean
@@ -228,8 +257,9 @@ def _influences(sums: Sums, expected: np.ndarray | None) -> np.ndarray:
 
 
 def _with_tail(spread: Spread, influence: np.ndarray) -> Spread:
-    """Return the distribution with two estimates added from the most extreme rows: how heavy its
-    tail is (Hill's estimator), and the share of those rows on the upper side.
+    """Return the sampling distribution `spread` with two estimates added from the most extreme of
+    the rows' `influence` values: how heavy the tail is (Hill's estimator), and the share of them on
+    the upper side.
     """
     some = influence[:: 1 + len(influence) // 4096]
     middle = len(some) // 2
@@ -245,19 +275,25 @@ def _with_tail(spread: Spread, influence: np.ndarray) -> Spread:
 
 
 def is_heavy_tailed(squares: np.ndarray) -> bool:
-    """Decide by the kurtosis whether values have outliers, given their squared deviations."""
+    """Decide whether some values have outliers (a kurtosis above 5), given `squares`, their squared
+    deviations from their mean.
+    """
     return bool(np.square(squares / squares.mean()).mean() > _MOST_KURTOSIS)
 
 
 class Clipped(NamedTuple):
-    """The mean of some loss changes whose largest were cut down, and its distribution."""
+    """The winsorised mean of the rows' loss changes in one shuffle, and its sampling distribution,
+    for a test that outliers cannot swamp.
+    """
 
     mean: float
     spread: Spread
 
 
 def clipped_mean(changes: np.ndarray, units: np.ndarray | None) -> Clipped | None:
-    """Return a robust mean of one trial's loss changes, or None if none differs from zero.
+    """Return the mean of the rows' loss `changes` in one shuffle, with the largest tenth clipped
+    and relative to that limit, or None if all are zero. Rows that share a number in `units` are
+    dependent.
 
     For a column that says nothing about the target, a row's own value and its donor's are
     exchangeable. Each change is then symmetric about zero, and stays so when it is clipped. So this
@@ -278,10 +314,11 @@ def clipped_mean(changes: np.ndarray, units: np.ndarray | None) -> Clipped | Non
 
 
 def shuffle_p_value(drops: np.ndarray) -> float:
-    """Return the p-value of the baseline score among the shuffles' scores, given their drops.
+    """Return the two-sided p-value for a feature having no importance, from `drops` alone: the fall
+    in score in each of at least two shuffles.
 
-    For a useless feature the unshuffled table is just one more shuffle. This test needs no loss for
-    each row, but at least two drops.
+    For a useless feature the unshuffled table is just one more shuffle, so a t test of its score
+    among theirs needs no loss for each row.
     """
     from scipy.special import stdtr
 

@@ -1,4 +1,6 @@
-"""Decides which predictions count as wrong ("missed"), which is what the colours show."""
+"""Decides which predictions count as wrong ("missed"), for classifiers and regressors alike. The
+window colours rows by this, and tables count the extra misses that a shuffle causes.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,7 +24,9 @@ _NOTICEABLE = 0.25  # of the predictions' standard deviation, where there is no 
 
 @dataclass(frozen=True, eq=False)
 class Misses:
-    """A rule for which predictions count as missed, with its thresholds already placed."""
+    """A rule for which predictions count as wrong. `of(model outputs)` returns a mask of them,
+    (shuffles, rows), and `rule` says it in words.
+    """
 
     rule: str  # what counts as a miss; empty for a wrong label
     of: Callable[[Responses], np.ndarray]  # bool (trials, rows)
@@ -30,7 +34,9 @@ class Misses:
 
 
 def miss_methods(metric: Metric) -> set[str]:
-    """Return the model methods needed to mark predictions as wrong: `predict` and the metric's."""
+    """Return the names of the model methods needed to mark predictions as wrong: `predict`, and the
+    one that `metric` scores.
+    """
     return {PREDICT, metric.method or PREDICT}
 
 
@@ -69,7 +75,8 @@ def miss_rule(
 
 
 def _ignores_a_class(truth: Truth, baseline: Responses) -> bool:
-    """Decide whether the model predicts some class under half as often as it occurs.
+    """Decide whether the unshuffled predictions `baseline` name some class under half as often as
+    it occurs in the target `truth`.
 
     With a rare class the model's own cut may flag hardly any row, whatever is shuffled.
     """
@@ -112,7 +119,9 @@ def _wrong_side(
 
 
 def _cut(scores: np.ndarray, share: float) -> float:
-    """Return a cut with a share of the scores above it, midway between two to be safe to round."""
+    """Return a threshold that about the fraction `share` of the `scores` exceed. It lies midway
+    between two scores, so that rounding moves none across it.
+    """
     ordered = np.sort(_thinned(scores))
     usual = ordered[int((1 - share) * (len(ordered) - 1))]
     above = ordered.searchsorted(usual, "right")
@@ -122,7 +131,8 @@ def _cut(scores: np.ndarray, share: float) -> float:
 
 
 def _large_errors(truth: Truth, baseline: Responses) -> Misses:
-    """Return a rule that marks a prediction as wrong if its error is unusually large.
+    """Return a regression rule that marks a prediction as wrong if its absolute error exceeds that
+    of 90% of the unshuffled predictions `baseline` for rows with a similar target.
 
     Errors often grow with the target, so each band of it has a threshold of its own.
     """
@@ -143,22 +153,30 @@ def _large_errors(truth: Truth, baseline: Responses) -> Misses:
 
 
 def _large_moves(truth: Truth) -> Misses:
-    """Return a rule for runs without a target, which marks predictions that change noticeably."""
+    """Return a regression rule for runs without a target, where `truth` holds the unshuffled
+    predictions. It marks a prediction that moves by over a quarter of their standard deviation.
+    """
     limits = _NOTICEABLE * _thinned(truth.y).std(axis=0, dtype=float)
     amount = short(float(limits)) if truth.y.ndim == 1 else "a quarter of a standard deviation"
     return Misses(f"prediction moves by over {amount}", _beyond(truth, limits))
 
 
 def _beyond(truth: Truth, limits: np.ndarray) -> Callable[[Responses], np.ndarray]:
-    """Return a function that marks the rows whose error exceeds their limit in any output."""
+    """Return a function from the model's outputs to a mask, (shuffles, rows), of the rows whose
+    absolute error against `truth` exceeds their entry in `limits` in any output.
+    """
     return lambda responses: _any_output(np.abs(errors(truth, responses)) > limits)
 
 
 def _thinned(values: np.ndarray) -> np.ndarray:
-    """Return evenly spaced rows of an array, enough of them to place a threshold."""
+    """Return at most about 260,000 evenly spaced rows of an array, which is enough to estimate a
+    quantile.
+    """
     return values[:: 1 + len(values) // _SAMPLED_ROWS]
 
 
 def _any_output(wrong: np.ndarray) -> np.ndarray:
-    """Mark each row in each trial, (trials, rows), if any of its outputs is marked."""
+    """Reduce the mask `wrong`, (shuffles, rows, outputs), to (shuffles, rows): True where any
+    output is wrong. A mask with no axis of outputs is returned as it is.
+    """
     return wrong if wrong.ndim == 2 else np.asarray(wrong.any(axis=2))

@@ -22,10 +22,12 @@ _BATCH_CELLS = 1 << 21  # of the rows that the model is asked about at a time
 def mistakes_of(
     study: Study, scorer: object, count: int, model: LiveModel | None, progress: Progress
 ) -> Columns:
-    """Return a table of the `count` rows that the model predicts worst: among the stored rows, or
-    among all rows if a `model` is given.
+    """Return a table of the `count` rows that the model predicts worst: among the rows with stored
+    predictions, or among all rows if a `model` is given.
 
-    Classifiers are judged by the Brier score if they give probabilities, as wrong labels all tie.
+    A regressor is judged by the metric `scorer` if that gives each row a loss, or else by squared
+    error. A classifier is judged by the Brier score if it gives probabilities, as wrong labels all
+    tie.
     """
     if not study.rows.labelled:
         raise PermglError("Without a target no prediction is a mistake. Run again with one.")
@@ -74,7 +76,9 @@ def mistakes_of(
 
 
 def _all_responses(model: LiveModel, methods: set[str], progress: Progress) -> Responses:
-    """Return {model method: its output for every row, unshuffled}, each (1, rows, ...)."""
+    """Call the model on every unshuffled row, in batches, and return {method name: output of shape
+    (1, rows, ...)} for the `methods` named, such as "predict".
+    """
     table = model.rows.table
     parts = []
     for span in spans(table.rows, max(256, _BATCH_CELLS // table.row_cells)):
@@ -99,7 +103,9 @@ def _worst(losses: np.ndarray, ids: np.ndarray, count: int) -> np.ndarray:
 
 
 def _one_per_row(values: np.ndarray) -> np.ndarray:
-    """Return an array as a table's column, with a tuple for each row if it has several outputs."""
+    """Return targets or predictions, (rows,) or (rows, outputs), as a 1-D array for a table's
+    column. Several outputs become one tuple for each row.
+    """
     if values.ndim == 1:
         return values
     if values.shape[1] == 1:

@@ -1,4 +1,5 @@
-"""Checks whether rows that lie close together share the model's errors.
+"""Checks whether adjacent rows of the user's table have correlated prediction errors, which would
+make the confidence intervals too narrow.
 
 Independent rows do not. Rows of one subject, or of neighbouring days, do, whatever their columns
 are called and even if the table names neither the subject nor the day.
@@ -19,7 +20,8 @@ _MOSTLY_SORTED = 0.95  # of the target's steps, if they go one way
 
 
 def prediction_errors(study: Study) -> np.ndarray | None:
-    """Return the true value minus the prediction for each kept row, or None without numbers.
+    """Return the true value minus the unshuffled prediction for each row with stored predictions,
+    or None if there is no target or it cannot be subtracted.
 
     For a classifier, the true value is 1 in the commonest class and 0 in any other. Of several
     outputs, the first is taken.
@@ -43,7 +45,9 @@ def prediction_errors(study: Study) -> np.ndarray | None:
 
 
 def neighbours_warnings(study: Study) -> list[str]:
-    """Warn if rows that follow each other in the user's table share their errors."""
+    """Return a list with one warning if adjacent rows of the user's table have correlated
+    prediction errors, as in a time series, or else an empty list.
+    """
     ids = study.rows.ids(study.recipients)
     order = np.argsort(ids, kind="stable")
     places = np.flatnonzero(np.diff(ids[order]) == 1)[:_MOST_PAIRS]
@@ -70,9 +74,10 @@ def neighbours_warnings(study: Study) -> list[str]:
 
 
 def _is_sorted_by_target(study: Study, pairs: np.ndarray) -> bool:
-    """Decide from some (2, pairs) of neighbours whether the target sets the table's order.
+    """Decide whether the user's table is sorted by its target, from `pairs`, (2, n), the positions
+    of some adjacent rows among those with stored predictions.
 
-    Errors then follow that order too, without being shared.
+    Adjacent errors are then alike even if the rows are independent.
     """
     truth = study.truth
     if truth.classes is not None:
@@ -85,7 +90,9 @@ def _is_sorted_by_target(study: Study, pairs: np.ndarray) -> bool:
 
 
 def _rank_correlation(values: np.ndarray) -> float:
-    """Return the rank correlation within some (2, pairs) of values, or 0 if it may be chance."""
+    """Return the rank correlation between the two rows of `values`, (2, n), or 0 unless it is
+    positive far beyond chance.
+    """
     _, codes, counts = np.unique(values.ravel(), return_inverse=True, return_counts=True)
     ranks = (np.cumsum(counts) - counts / 2)[codes].reshape(values.shape)
     ranks -= ranks.mean()

@@ -1,4 +1,6 @@
-"""Describes where a run came from. Released pickles look for `Origin` in this module."""
+"""Records a run's provenance: its model, table, options, library versions and date. Pickles from
+release 0.1.0 look for `Origin` in this module.
+"""
 
 import datetime
 import platform
@@ -14,7 +16,9 @@ __all__ = ["Origin", "origin_of"]
 
 
 def origin_of(problem: Problem, options: Options) -> Origin:
-    """Return the model, table, options, versions and date of a run that starts now."""
+    """Return the provenance of a run that starts now on the model and rows in `problem`: the
+    model's and the table's names, the options, library versions and the date.
+    """
     assert problem.model is not None
     last_step = (problem.model.steps or [problem.model])[-1]
     versions = {"Python": platform.python_version()}

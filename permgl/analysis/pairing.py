@@ -1,4 +1,6 @@
-"""Pairs two studies of the same rows, so that their differences can be measured row by row."""
+"""Matches up two runs on the same rows, such as two models on one test set, so that differences
+between them can be tested row by row, as in a paired t test.
+"""
 
 from dataclasses import replace
 from functools import cached_property
@@ -18,7 +20,8 @@ _MOST_COLUMNS = 50  # that are read to tell whether two tables hold the same row
 
 
 class PairedStudies:
-    """Two results' studies of the same rows, cut down to those whose predictions both have kept.
+    """Two runs on the same rows, for paired tests of their differences. `studies` holds both, cut
+    down to the rows for which both stored predictions.
 
     `metrics` holds each one's metric, or is None unless both give every row a loss.
     """
@@ -37,7 +40,9 @@ class PairedStudies:
 
     @classmethod
     def of(cls, first: Evaluation, later: Evaluation) -> "PairedStudies | None":
-        """Pair the studies of two results, or return None unless they are of the same rows."""
+        """Match the rows of the runs behind two results, or return None if they scored different
+        rows or no longer hold them.
+        """
         one = first.study
         other = later.study
         if not (isinstance(one, Study) and isinstance(other, Study)):
@@ -57,10 +62,10 @@ class PairedStudies:
         return cls(studies, first, later) if _same_rows(*studies) else None
 
     def spread(self, place: int, index: int) -> Spread | None:
-        """Return the sampling distribution of the difference in a feature's importance between two
-        runs, or None if it cannot be paired by row.
+        """Return the sampling distribution of the difference in a feature's importance between the
+        two runs, or None if they shuffled it differently or the metric gives the rows no losses.
 
-        `place` and `index` are the feature's positions in the first study and in the later one.
+        `place` is the feature's index in the first run, and `index` that in the later one.
         """
         if self.metrics is None or not self._have_same_donors(place, index):
             return None
@@ -73,7 +78,9 @@ class PairedStudies:
 
     @cached_property
     def _changes(self) -> list[RowChanges]:
-        """Return for each of the two runs the object that computes its rows' changes in loss."""
+        """For each of the two runs, the object that computes each row's change in loss when a
+        feature is shuffled.
+        """
         assert self.metrics is not None
         sides = zip(self.studies, self.metrics, strict=True)
         return [RowChanges(study, metric, self._ratio) for study, metric in sides]
@@ -93,7 +100,9 @@ class PairedStudies:
 
 
 def _row_metric(study: Study, result: Evaluation) -> RowMetric | None:
-    """Return a result's metric on a study's kept rows, or None if it gives the rows no losses."""
+    """Build the metric of `result` for the rows that have predictions in `study`, or return None if
+    it is not a mean of per-row values, as the median error is not.
+    """
     metric = None
     if study.folds:
         metric = registry.over_folds(result.scorer, study.truth, study.folds)
@@ -103,9 +112,11 @@ def _row_metric(study: Study, result: Evaluation) -> RowMetric | None:
 
 
 def _same_rows(one: Study, other: Study) -> bool:
-    """Decide whether two studies of as many rows hold the same ones, maybe under other columns.
+    """Decide whether two runs with equally many rows scored the same rows in the same order, even
+    if their columns differ.
 
-    Their targets tell, unless there are none or the rows are sorted by them. A column must then.
+    Equal targets prove it, unless there are none or the rows are sorted by them. Some column that
+    varies must then be equal too.
     """
     if one.rows.labelled:
         y = one.truth.y

@@ -47,7 +47,9 @@ _STAGE = "Finding pairs"
 
 
 class Pair(NamedTuple):
-    """Two features' positions, their share of the prediction's variance, and its 95% interval."""
+    """Two interacting features, by index. `strength` is the share of the predictions' variance that
+    is due to their interaction, and `low` and `high` end its 95% interval.
+    """
 
     first: int
     second: int
@@ -58,7 +60,9 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """The pairs of features that interact, strongest first, and how many were not tried."""
+    """The pairs of features that were found to interact, strongest first, and how many pairs the
+    search measured and skipped.
+    """
 
     found: tuple[Pair, ...]
     scale: str  # on which the variance is measured, in words that follow "the"
@@ -68,12 +72,16 @@ class Pairs:
 
     @property
     def leading(self) -> tuple[Pair, ...]:
-        """Return the few pairs that are strong enough for a report to show."""
+        """The pairs to show in a report: at most the three strongest, each with at least 1% of the
+        predictions' variance.
+        """
         return tuple(pair for pair in self.found[:_MOST_LEADING] if pair.strength >= _LEAST_LEADING)
 
     @property
     def note(self) -> str:
-        """Return a sentence on the pairs that were not tried, or "" if all were."""
+        """A sentence for the user on how many pairs of features were not tested for interaction and
+        how strong they could be, or "" if all were tested.
+        """
         if not self.untried:
             return ""
         if not self.tried and self.limit < LEAST_STRENGTH:
@@ -87,7 +95,9 @@ class Pairs:
         )
 
     def partner(self, feature: int) -> int | None:
-        """Return the position of the feature that one interacts with most, or None."""
+        """Return the index of the feature that interacts most with the one at index `feature`, or
+        None if that is in no pair.
+        """
         for pair in self.found:
             if feature in (pair.first, pair.second):
                 return pair.second if pair.first == feature else pair.first
@@ -101,7 +111,9 @@ class Pairs:
         return strengths[0] / sum(strengths) if strengths else 0.0
 
     def columns(self, features: Sequence[str]) -> Columns:
-        """Return the table of `Result.pairs`, given the features' names."""
+        """Return {column name: array} with a row for each interacting pair: its two names, looked
+        up in `features`, its strength, and the ends of the 95% interval.
+        """
         return {
             "first": np.array([features[pair.first] for pair in self.found], object),
             "second": np.array([features[pair.second] for pair in self.found], object),
@@ -112,11 +124,13 @@ class Pairs:
 
 
 def pairs_of(study: Study, model: LiveModel, progress: Progress) -> Pairs:
-    """Find the pairs of a study's features that interact most, on samples of the rows."""
+    """Find the pairs of the run's features that interact most, by calling `model` on samples of the
+    rows with features shuffled apart and together.
+    """
     count = len(study.features)
     possible = count * (count - 1) // 2
     name = scale.link_scale_name(study)
-    search = _Search(study, model)
+    search = _Interactions(study, model)
     if count < 2 or not search.variance > 0:
         return Pairs((), name, 0, possible, 0.0)
 
@@ -144,9 +158,10 @@ def pairs_of(study: Study, model: LiveModel, progress: Progress) -> Pairs:
 
 
 def _in_rounds(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Reorder pairs into a few rounds, within each of which no feature occurs twice.
+    """Reorder pairs of feature indices into a few consecutive rounds, within each of which no
+    feature occurs twice: (0, 1), (2, 3), then (0, 2), (1, 3).
 
-    The evaluator for trees answers the swaps of a round in a single pass over the rows.
+    The shortcut for tree models predicts all of a round's shuffles in one pass over the rows.
     """
     ordered = []
     waiting = pairs
@@ -165,7 +180,7 @@ def _in_rounds(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
     return ordered
 
 
-class _Search:
+class _Interactions:
     """Measures how strongly features interact, as shares of the predictions' variance, by comparing
     the effect of shuffling them together with that of shuffling each alone.
     """
@@ -206,7 +221,8 @@ class _Search:
         return shares
 
     def interactions(self, features: np.ndarray, progress: Progress) -> np.ndarray:
-        """Return the strength of each feature's interaction with all other features together.
+        """Return for each of the feature indices `features` the strength of its interaction with
+        all other features together, as a share of the predictions' variance.
 
         Two rows exchange their values of the feature. If it is additive, one row's prediction gains
         just what the other's loses. Both are put to the first row's model, with its offset.
@@ -226,8 +242,9 @@ class _Search:
         return strengths
 
     def measure(self, pairs: list[tuple[int, int]], rows: int, progress: Progress) -> list[Pair]:
-        """Return each pair's interaction strength and 95% interval, from shuffling its features
-        apart and together on about `rows` rows.
+        """Return the interaction strength and 95% interval of each of the `pairs` of feature
+        indices, in no fixed order, from shuffling its features apart and together on about `rows`
+        rows.
         """
         if not pairs:
             return []
@@ -251,7 +268,9 @@ class _Search:
         return measured
 
     def _draw(self, most: int, repeats: int) -> tuple[np.ndarray, np.ndarray]:
-        """Draw up to `most` rows to change, (m,), and rows to take values from, (repeats, m)."""
+        """Return random positions of m ≤ `most` rows whose values will be replaced, (m,), and of
+        the rows that supply the new values in each shuffle, (repeats, m).
+        """
         rows = self._model.rows
         count = min(most, rows.table.rows)
         recipients = draw_positions(rows, count, self._rng)
@@ -259,8 +278,8 @@ class _Search:
         return recipients, donors.reshape(repeats, count)
 
     def _values(self, predictions: Predictions, swap: int | None) -> np.ndarray:
-        """Return the predictions after one shuffle, or with None before any, on the scale where the
-        model adds up its terms, such as log odds.
+        """Return the predictions in the shuffles numbered `swap`, or with None the unshuffled ones,
+        as (outputs, shuffles, rows) on the model's additive scale, such as log odds.
 
         They are NaN where a probability is too near 0 or 1 to give its log odds.
         """
@@ -269,15 +288,18 @@ class _Search:
         return np.where(scale.is_saturated(self._study, values), np.nan, values)
 
     def _shares(self, contrasts: np.ndarray) -> np.ndarray:
-        """Return each row's interaction strength in each repeat, (K, m): the square of the part of
-        its prediction's change that is not additive, (outputs, K, m), over four times the
-        predictions' variance.
+        """Return each row's interaction strength in each shuffle, (shuffles, rows). It is the
+        square of `contrasts`, the non-additive part of the change in prediction, (outputs,
+        shuffles, rows), over four times the predictions' variance.
         """
         return np.nansum(np.square(contrasts), axis=0) / 4 / self.variance
 
     def _clusters(self, recipients: np.ndarray, donors: np.ndarray) -> np.ndarray:
-        """Return, for each shuffled prediction, the cluster numbers of the changed row and of the
-        row that gave the value, (2, shuffles * rows). Dependent rows are one cluster.
+        """Return cluster numbers for a cluster-robust variance, (2, shuffles * rows): for each
+        shuffled prediction, that of the changed row and that of the row that gave the value.
+
+        `recipients`, (rows,), and `donors`, (shuffles, rows), are those rows' positions. Dependent
+        rows, such as one customer's, share a number.
         """
         rows = np.array([np.broadcast_to(recipients, donors.shape), donors])
         units = self._model.rows.units
@@ -285,10 +307,11 @@ class _Search:
         return codes.reshape(2, -1)
 
     def _estimate(self, shares: np.ndarray, clusters: np.ndarray) -> tuple[float, float, float]:
-        """Return the mean of the rows' interaction strengths, and the two ends of a 95% interval
-        that is symmetric on a log scale.
+        """Return the mean of the rows' interaction strengths `shares`, (shuffles, rows), and the
+        two ends of a 95% interval that is symmetric on a log scale.
 
-        Trials that have a row in common, as the recipient or the donor, depend on each other.
+        `clusters`, (2, shares.size), numbers the two rows behind each entry. Entries with a number
+        in common are dependent.
         """
         strength = float(shares.mean())
         if not strength > 0:

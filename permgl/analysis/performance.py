@@ -1,8 +1,9 @@
-"""Measures how well the model itself does in each segment of the rows, and finds gaps between them.
+"""Measures how well the model does, with nothing shuffled, in each segment of the rows, such as
+each region or age range, and finds significant gaps between segments.
 
-Only the predictions for the unshuffled rows are read. A performance table has a row for each
-segment. Besides the columns of `Result.performance`, it holds each mean's standard error and the
-number of independent rows behind it, so that gaps can be tested from the table alone.
+A performance table has a row for each segment. Besides the columns of `Result.performance`, it
+holds each mean's standard error and the number of independent rows behind it, so that gaps can be
+tested from the table alone.
 """
 
 from collections.abc import Sequence
@@ -35,7 +36,7 @@ _ROUNDING = 1e-9
 
 
 class Mean(NamedTuple):
-    """An estimate from some rows, with its standard error."""
+    """An estimated mean, with its standard error and the effective number of rows behind it."""
 
     value: float = np.nan
     error: float = np.nan
@@ -43,7 +44,9 @@ class Mean(NamedTuple):
 
 
 class Gap(NamedTuple):
-    """Two segments that differ beyond chance in one measure."""
+    """A significant difference between two segments of the rows, such as two regions, in one
+    measure of the model's performance, such as its false positive rate.
+    """
 
     measure: str  # a column of the performance table
     higher: int  # the segments' positions in that table
@@ -51,7 +54,9 @@ class Gap(NamedTuple):
 
 
 class Performance(Collector):
-    """Measures the model in some segments. It reads the baseline, and none of the trials."""
+    """Measures the model's score, mean prediction and error rates in each segment of the rows, from
+    the unshuffled predictions alone. The result is in `table` once `start` has been called.
+    """
 
     def __init__(
         self,
@@ -59,7 +64,10 @@ class Performance(Collector):
         segments: Sequence[np.ndarray] | None = None,
         labels: np.ndarray | None = None,
     ) -> None:
-        """Prepare for `segments`, each the positions of some scored rows, or else for all rows."""
+        """Prepare to measure the first metric of `scoring` in `segments`, each an array of
+        positions among the scored rows and named by its entry in `labels`. By default, all rows
+        form one segment.
+        """
         self._scoring = scoring
         self._segments = segments
         self._labels = np.array([ALL_ROWS], object) if labels is None else labels
@@ -85,9 +93,7 @@ class Performance(Collector):
         self.methods = frozenset()
 
     def add(self, part: None, batch: Batch) -> None:
-        """Do nothing with a batch of shuffled predictions, since only unshuffled ones
-        are measured.
-        """
+        """Ignore a batch of shuffled predictions, since only unshuffled ones are measured."""
 
     def _record(self, rows: np.ndarray | None, baseline: Responses) -> dict[str, float]:
         """Return {name: number} for the performance of the unshuffled predictions `baseline` on the
@@ -118,9 +124,13 @@ class Performance(Collector):
 def means_of(
     truth: Truth, baseline: Responses, units: np.ndarray | None, labelled: bool
 ) -> dict[str, Mean]:
-    """Return the mean prediction and target of some rows, and those of their errors that apply.
+    """Return {name: mean with its standard error} for the unshuffled predictions `baseline` against
+    the target `truth`: the mean prediction and target, the bias, and either the absolute error or a
+    binary classifier's rates.
 
-    The mean prediction and target are NaN unless there is one amount for a row, or two classes.
+    Rows that share a number in `units` are dependent. Unless the rows are `labelled`, what needs a
+    target is left out. With many classes or outputs, only a NaN mean prediction and target are
+    given.
     """
     weight = truth.weight
     means = {"mean_prediction": Mean(), "mean_target": Mean()}
@@ -146,7 +156,8 @@ def means_of(
 
 
 def amounts_of(truth: Truth, baseline: Responses) -> tuple[np.ndarray, np.ndarray] | None:
-    """Return each row's prediction and target as numbers, or None if a row has no single one.
+    """Return two float arrays, (rows,): the unshuffled predictions in `baseline`, and the targets
+    in `truth`. Return None for many classes, several outputs or text.
 
     With two classes, the target is 1 for the positive class. The prediction is its probability, or
     1 or 0 from a model that gives none.
@@ -167,7 +178,7 @@ def amounts_of(truth: Truth, baseline: Responses) -> tuple[np.ndarray, np.ndarra
 
 
 def _positive_code(truth: Truth) -> int:
-    """Return the position of the positive class among a model's two classes."""
+    """Return the index, 0 or 1, of the positive class among a binary classifier's classes."""
     assert truth.classes is not None
     return int(truth.positive is None or truth.classes[1] == truth.positive)
 
@@ -178,9 +189,10 @@ def mean_of(
     units: np.ndarray | None,
     among: np.ndarray | None = None,
 ) -> Mean:
-    """Return the weighted mean of the rows' values, or of those that the mask `among` marks.
+    """Return the weighted mean of `values`, with its standard error and effective sample size, over
+    all rows or those in the mask `among`. It is NaN if they have no weight.
 
-    Rows that share a code in `units` count as dependent.
+    Rows that share a number in `units`, such as one customer's, count as dependent.
     """
     if among is not None:
         values = values[among]
@@ -202,7 +214,9 @@ def mean_of(
 
 
 def _independent_rows(rows: int, weight: np.ndarray | None, units: np.ndarray | None) -> float:
-    """Return Kish's effective number of some rows, or of their units."""
+    """Return Kish's effective sample size of `rows` rows with these weights. If `units` numbers
+    groups of dependent rows, it counts those groups instead.
+    """
     if units is not None:
         weight = np.bincount(units, weight).astype(np.float64)
     if weight is None:
@@ -211,7 +225,9 @@ def _independent_rows(rows: int, weight: np.ndarray | None, units: np.ndarray | 
 
 
 def score_influences(metric: RowMetric, baseline: Responses) -> tuple[float, np.ndarray]:
-    """Return a metric's score, and each row's influence on it, whose mean is the score's error."""
+    """Return the score of the unshuffled predictions `baseline` under `metric`, and each row's
+    influence on it, (rows,). The standard error of their mean is that of the score.
+    """
     metric.anchor(baseline)
     scores, losses = metric.evaluate(baseline)
     loss = float(metric.mean_loss(losses[0]))
@@ -228,7 +244,11 @@ def score_influences(metric: RowMetric, baseline: Responses) -> tuple[float, np.
 def score_with_interval(
     metric: Metric | None, baseline: Responses, units: np.ndarray | None
 ) -> tuple[Mean, float, float]:
-    """Return a metric's score and the two ends of its 95% interval, each NaN if it is unknown."""
+    """Return the score of the unshuffled predictions `baseline` under `metric`, with its standard
+    error, and the two ends of its 95% interval. What is unknown is NaN, as all is without a metric.
+
+    Rows that share a number in `units` count as dependent.
+    """
     if metric is None:
         return Mean(), np.nan, np.nan
     if not isinstance(metric, RowMetric):
@@ -262,7 +282,9 @@ def _interval(metric: RowMetric, score: float, spread: Spread, count: float) -> 
 
 
 def _wilson_interval(share: float, count: float) -> tuple[float, float]:
-    """Return the 95% interval of a share of so many rows, which has a width even at 0 or 1."""
+    """Return Wilson's 95% interval for a proportion `share` of `count` rows, which has a width even
+    at 0 or 1.
+    """
     pull = 1.959964**2 / count
     centre = (share + pull / 2) / (1 + pull)
     reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
@@ -270,14 +292,18 @@ def _wilson_interval(share: float, count: float) -> tuple[float, float]:
 
 
 def largest_levels(table: Columns, fewest_rows: int) -> np.ndarray:
-    """Return the ascending positions of the `MOST_LEVELS` largest segments with enough rows."""
+    """Return the ascending indices of the 40 largest segments in a `table` of performance by
+    segment, among those whose `rows` column is at least `fewest_rows`.
+    """
     rows = np.asarray(table["rows"])
     enough = np.flatnonzero(rows >= fewest_rows)
     return np.sort(enough[np.argsort(-rows[enough], kind="stable")[:MOST_LEVELS]])
 
 
 def gaps_of(table: Columns) -> list[Gap]:
-    """Return, for each measure, the widest gap between two segments that is beyond chance.
+    """Find significant differences between segments in a `table` of the model's performance by
+    segment. Return the widest one in each measure, such as the score or the false positive rate,
+    that has any.
 
     The tests allow for the number of measures and of pairs, by Bonferroni's rule.
     """

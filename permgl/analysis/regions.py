@@ -1,4 +1,5 @@
-"""Finds where a feature matters much more or less: short rules on the other columns.
+"""Finds the parts of the table (regions) where a feature matters much more or less than overall, as
+short rules on the other columns, such as "age > 40 and city = Paris".
 
 A tree of depth two splits the rows by their mean change of loss. It is grown on one half of the
 rows, and a split stays only if the other half bears it out. The importance under each rule is then
@@ -39,14 +40,16 @@ _DAY = 86_400  # seconds
 
 
 class Condition(NamedTuple):
-    """A test of a column: at most `limit`, or else one of `levels`, or with neither, missing."""
+    """A yes/no test of one column's value: that it is at most `limit`, or else one of the
+    categories in `levels`, or with neither given, that it is missing.
+    """
 
     column: str
     limit: float | None = None
     levels: tuple[Any, ...] = ()
 
     def holds(self, column: Column) -> np.ndarray:
-        """Return for each of a column's values whether it meets the condition."""
+        """Return a mask of the values in `column` that meet this condition."""
         if self.limit is not None:
             return column.values <= np.float64(self.limit)
         if not self.levels:
@@ -55,7 +58,9 @@ class Condition(NamedTuple):
         return np.isin(column.values, codes)
 
     def words(self, column: Column, holds: bool) -> str:
-        """Return the condition in words, or its opposite if `holds` is false."""
+        """Return the condition as text, such as "age ≤ 40", or its opposite if `holds` is false.
+        `column` holds the values of the column that it tests.
+        """
         if self.limit is None and not self.levels:
             return f"{self.column} is missing" if holds else f"{self.column} is known"
         gaps = ""
@@ -69,7 +74,9 @@ class Condition(NamedTuple):
         return f"{self.column} = {' or '.join(map(cell, listed))}{gaps}"
 
     def _limit_words(self, column: Column, limit: float, below: bool) -> str:
-        """Describe one side of a limit, as an equality if only one value lies there."""
+        """Return text such as "age ≤ 40" for the values `below` the threshold `limit`, or "age >
+        40" for the rest. If `column` has only one value on that side, it reads "age = 41".
+        """
         if len(column.values) <= _MOST_INSPECTED_ROWS:
             present = np.unique(column.floats())
             side = present[present <= limit] if below else present[present > limit]
@@ -78,9 +85,10 @@ class Condition(NamedTuple):
         return f"{self.column} {'≤' if below else '>'} {cell(column.value(limit))}"
 
     def _other_levels(self, column: Column) -> tuple[Any, ...] | None:
-        """Return the levels that fail the condition, or None if they should not be listed.
+        """Return the categories of `column` that fail this condition, to word its opposite as "city
+        = Rome or Oslo". Return None if they outnumber those that meet it, or if one is very rare.
 
-        A level with hardly any rows is not named, as that would give their values away.
+        Naming a category with hardly any rows would give their values away.
         """
         others = tuple(level for level in column.levels if level not in self.levels)
         sizes = np.unique(column.values[~self.holds(column)], return_counts=True)[1]
@@ -94,13 +102,15 @@ Path = tuple[tuple[Condition, bool], ...]  # conditions, and whether each holds
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """The rows for which each of some conditions holds, or does not."""
+    """A part of the table that is picked out by one or two conditions on columns. `rule` says it in
+    words, such as "age > 40 and city = Paris".
+    """
 
     rule: str
     conditions: Path
 
     def mask(self, rows: Rows) -> np.ndarray:
-        """Return for each row of a table whether it lies in the region."""
+        """Return a mask of the `rows` that satisfy this region's rule."""
         inside = np.ones(rows.table.rows, bool)
         for condition, holds in self.conditions:
             inside &= condition.holds(Column.of(rows.column(condition.column))) == holds
@@ -108,16 +118,21 @@ class Region:
 
 
 class Regions(NamedTuple):
-    """A feature's regions, the one where it matters most first, and `Result.regions`' table."""
+    """The parts of the table where one feature matters much more or less, highest importance first,
+    and a table of its importance in each.
+    """
 
     regions: list[Region]  # empty if the table came from JSON or a pickle
     columns: Columns
 
 
 def regions_of(study: Study, scorer: Any, feature: int) -> Regions:
-    """Find rules under which a feature matters much more or less, and its importance under each.
+    """Find rules on other columns under which the feature with index `feature` matters much more or
+    less, and measure its importance under each, from the run's stored predictions.
 
-    `relative` is NaN if the importance over all rows may be zero, as a ratio would then be noise.
+    The metric is `scorer` if that is a plain mean of the rows' losses, and otherwise a standard
+    loss. The table's `relative` is NaN if the importance over all rows may be zero, as a ratio
+    would then be noise.
     """
     allowance = allowances_under(study, scorer)[feature]
     scorer, metric = Scoring.of(study, [scorer]).row_scorer()
@@ -145,10 +160,11 @@ def regions_of(study: Study, scorer: Any, feature: int) -> Regions:
 
 
 def _measure(study: Study, scorer: Any, masks: list[np.ndarray]) -> np.ndarray:
-    """Return one feature's importance and the two ends of its interval within each mask of rows, as
-    an array of three rows.
+    """Return the importance of the only feature in `study`, under the metric `scorer`, within each
+    of the row `masks` and lastly in all rows.
 
-    There is a column for each mask and a last one for all rows, or none without any mask.
+    The result, (3, masks + 1), holds the importance and the low and high ends of its interval. It
+    is (3, 0) without any mask.
     """
     if not masks:
         return np.empty((3, 0))
@@ -170,7 +186,7 @@ def _find(study: Study, feature: int, changes: np.ndarray) -> list[Region]:
     if not names or not changes.mean() > 0:
         return []
     columns = {name: Column.of(study.column(name)) for name in names[:_MOST_COLUMNS]}
-    search = _Search(study, columns, _own_columns(study, own), changes)
+    search = _RuleTree(study, columns, _own_columns(study, own), changes)
     paths = search.leaves(np.ones(len(changes), bool), ())
     if len(paths) < 2:
         return []
@@ -190,7 +206,10 @@ def _own_columns(study: Study, own: tuple[int, ...]) -> list[Column]:
 
 
 def _rule(path: Path, columns: dict[str, Column]) -> str:
-    """Put a path's conditions in words. Two on the same column become one where they can."""
+    """Return a region's rule as text, from its `path` of one or two (condition, whether it holds)
+    and the values of the `columns` by name. Two limits on one column are joined, as in "20 < age ≤
+    40".
+    """
     parts = [condition.words(columns[condition.column], holds) for condition, holds in path]
     if len(path) == 1:
         return parts[0]
@@ -221,19 +240,28 @@ def _choosing_half(study: Study) -> np.ndarray:
 
 
 class _Split(NamedTuple):
-    """A candidate condition, and how well it parts the changes of loss."""
+    """A candidate split of the rows by a condition on one column. `gain` is larger the better it
+    separates the rows whose loss a shuffle raises much from the others.
+    """
 
     gain: float
     condition: Condition
 
 
-class _Search:
-    """Grows the tree of rules for one feature."""
+class _RuleTree:
+    """Grows a decision tree of depth two that separates the rows where shuffling one feature raises
+    the loss much from those where it does not. Half of the rows choose each split, and the other
+    half test it.
+    """
 
     def __init__(
         self, study: Study, columns: dict[str, Column], own: list[Column], changes: np.ndarray
     ) -> None:
-        """Prepare to split by `columns`, but by none that only restates the feature's `own`."""
+        """Prepare to split the rows by `columns`, {name: values}, so as to separate `changes`, each
+        row's mean change in loss when the feature is shuffled.
+
+        `own` holds the values of the feature itself. A split that they predict well is not made.
+        """
         self._columns = columns
         self._changes = changes
         self._choosing = _choosing_half(study)
@@ -269,7 +297,10 @@ class _Search:
         return meeting + failing
 
     def _best_condition(self, inside: np.ndarray) -> Condition | None:
-        """Return the best split of the rows `inside` that does not just restate the feature."""
+        """Return the condition on another column that best separates high from low loss changes
+        among the rows in the mask `inside`, or None. One that the shuffled feature itself predicts
+        well is passed over.
+        """
         searched = inside[self._searched]
         splits = [self._best_split(name, searched) for name in self._columns]
         for split in sorted(filter(None, splits), key=lambda split: -split.gain):
@@ -314,7 +345,9 @@ class _Search:
         return best
 
     def _condition(self, name: str, chosen: np.ndarray) -> Condition:
-        """Return the condition that a column's value lies in one of the `chosen` bins."""
+        """Return the condition that the column `name` has a value in the bins numbered `chosen`: a
+        set of categories, an upper limit at the rounded edge of the last bin, or being missing.
+        """
         column = self._columns[name]
         bins = self._bins[name]
         if chosen[0] == bins.missing:
@@ -331,8 +364,8 @@ class _Search:
         return Condition(name, limit)
 
     def _is_borne_out(self, one: np.ndarray, other: np.ndarray) -> bool:
-        """Decide whether held-out rows confirm a split, by a large and significant difference in
-        their loss changes between its two sides.
+        """Decide whether held-out rows confirm a split into the row masks `one` and `other`, by a
+        large and significant difference between their mean loss changes.
         """
         influence: np.ndarray = np.zeros(len(one))
         means = []
@@ -364,7 +397,9 @@ def _round_edge(edges: np.ndarray, index: int) -> float:
 
 
 def _r_squared(holds: np.ndarray, codes: np.ndarray) -> float:
-    """Return the adjusted R² with which the bins in `codes` predict whether a condition holds."""
+    """Return the adjusted R² with which each row's bin number, in `codes`, predicts the boolean
+    `holds`.
+    """
     counts = np.bincount(codes)
     shares = np.bincount(codes, holds) / np.maximum(counts, 1)
     freedom = max(1, len(codes) - int(np.count_nonzero(counts)))

@@ -1,7 +1,7 @@
-"""The two scales on which a model's predictions are read.
+"""Converts a model's outputs to the two scales on which its predictions are analysed.
 
-Curves and surfaces are on the target's scale: amounts, or a class's probability. Interactions and
-contributions are on the link scale, where the model adds up its terms. A logistic regression is
+Partial dependence is on the target's scale: amounts, or a class's probability. Interactions and
+Shapley values are on the link scale, where the model adds up its terms. A logistic regression is
 additive in its log odds, for example, but not in its probabilities.
 """
 
@@ -21,7 +21,9 @@ _COMPARED_ROWS = 512
 
 
 def has_scale(study: Study) -> bool:
-    """Decide whether predictions can be averaged. Several text labels for each row cannot."""
+    """Decide whether a run's predictions can be averaged, as numbers and a single class label can.
+    Several text labels for each row cannot.
+    """
     return study.classes is not None or study.predictions.baseline[PREDICT].dtype.kind in "biuf"
 
 
@@ -37,7 +39,9 @@ def outputs_of(study: Study) -> tuple[Any, ...]:
 
 
 def curve_classes(classes: np.ndarray, positive: Any) -> np.ndarray:
-    """Return the positions of the classes that get a curve: of two, only the positive one."""
+    """Return the indices in `classes` of those that get a partial dependence curve: all of them, or
+    of two only the class `positive`.
+    """
     if len(classes) != 2:
         return np.arange(len(classes))
     return np.array([int(classes[1] == positive)])
@@ -56,8 +60,9 @@ def scale_methods(study: Study) -> set[str]:
 
 
 def on_scale(study: Study, responses: Responses) -> np.ndarray:
-    """Return a model's outputs as numbers to average, (outputs, trials, rows): a regressor's
-    predictions, class probabilities, or else 1 for the predicted class and 0 for the others.
+    """Convert `responses`, {model method: output}, to numbers that can be averaged, (outputs,
+    shuffles, rows): a regressor's predictions, class probabilities, or else 1 for the predicted
+    class and 0 for the others. Two classes give only the positive one.
     """
     if study.classes is None:
         return _outputs_first(responses[PREDICT])
@@ -84,12 +89,16 @@ def scale_name(study: Study, label: Any = None) -> str:
 
 
 def _event(study: Study, label: Any) -> str:
-    """Return words such as "deny = yes", for a class or by default the positive one."""
+    """Return text such as "deny = yes": the target's name and the class `label`, or with None the
+    positive class.
+    """
     return f"{study.rows.target} = {cell(study.rows.positive if label is None else label)}"
 
 
 def _outputs_first(values: np.ndarray) -> np.ndarray:
-    """Rearrange one method's responses, (trials, rows, ...), as float64 (outputs, trials, rows)."""
+    """Rearrange a model method's output, (shuffles, rows, ...), as float64 (outputs, shuffles,
+    rows).
+    """
     values = values.astype(np.float64, copy=False)
     return np.moveaxis(values.reshape(*values.shape[:2], -1), -1, 0)
 
@@ -98,7 +107,10 @@ def _outputs_first(values: np.ndarray) -> np.ndarray:
 
 
 def link_of(model: Adapter, predictions: Predictions) -> Link:
-    """Return the scale on which a model adds up its terms, or "identity" if none is known."""
+    """Return the scale on which `model` adds up its terms, judged from its type and its
+    `predictions`: "log", "logit", "margin" (decision scores without probabilities), or "identity"
+    if none is known.
+    """
     methods = predictions.methods
     if predictions.classes is None:
         amounts = predictions.baseline[PREDICT]
@@ -116,7 +128,9 @@ def link_of(model: Adapter, predictions: Predictions) -> Link:
 
 
 def _scores_are_log_odds(predictions: Predictions) -> bool:
-    """Decide whether the probabilities are the logistic function or the softmax of the scores."""
+    """Decide, from the first rows, whether the stored `predict_proba` is the logistic function or
+    the softmax of the stored `decision_function`.
+    """
     some = predictions.in_trial(None, slice(_COMPARED_ROWS), {DECISION, PROBA})
     derived = logistic(some[DECISION])
     return derived.shape == some[PROBA].shape and np.allclose(derived, some[PROBA], atol=1e-6)
@@ -132,8 +146,8 @@ def link_methods(study: Study) -> set[str]:
 
 
 def on_link(study: Study, responses: Responses) -> np.ndarray:
-    """Return the predictions on the scale where the model adds up its terms, such as log odds, as
-    (outputs, trials, rows).
+    """Convert `responses`, {model method: output}, to the scale where the model adds up its terms,
+    such as log odds, as (outputs, shuffles, rows).
 
     Each of many classes gets the logarithm of its probability, less the mean of that over the
     classes. A softmax is additive in these.
@@ -156,8 +170,9 @@ def on_link(study: Study, responses: Responses) -> np.ndarray:
 
 
 def from_link(study: Study, values: np.ndarray) -> np.ndarray:
-    """Convert log odds to probabilities, or logarithms to amounts, (outputs, ...). Other values,
-    including the decision scores of a model without probabilities, stay as they are.
+    """Convert `values`, (outputs, ...), from the model's additive scale to the target's: log odds
+    to probabilities, or logarithms to amounts. Other values, such as the decision scores of a model
+    without probabilities, stay as they are.
     """
     from scipy.special import expit, softmax
 
@@ -169,7 +184,9 @@ def from_link(study: Study, values: np.ndarray) -> np.ndarray:
 
 
 def is_saturated(study: Study, values: np.ndarray) -> np.ndarray:
-    """Return a mask of the log odds that were clipped, their probability being too near 0 or 1."""
+    """Return a mask of the log odds in `values` that were clipped, because they were computed from
+    a probability too near 0 or 1. It is all False on any other scale.
+    """
     if study.predictions.link != "logit" or DECISION in link_methods(study) or is_softmax(study):
         return np.zeros(values.shape, bool)
     return np.abs(values) >= _largest_log_odds(study)

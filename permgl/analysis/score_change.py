@@ -1,4 +1,6 @@
-"""Measures how a later result's score and bias differ from the first result's."""
+"""Measures how a model's score and its bias (mean prediction minus mean target) differ between two
+results, with confidence intervals.
+"""
 
 from typing import NamedTuple
 
@@ -19,7 +21,9 @@ _CLEAR_BIAS = 2.58  # standard errors, which chance exceeds in 1% of comparisons
 
 
 class Overall(NamedTuple):
-    """A result's figures on all of its rows. Each is NaN if it is not known."""
+    """A result's unshuffled score with its 95% interval, and its mean prediction and target, over
+    all rows. Each is NaN if it is not known.
+    """
 
     score: float
     below: float = np.nan  # how far the score's 95% interval reaches
@@ -30,12 +34,14 @@ class Overall(NamedTuple):
 
     @property
     def bias(self) -> float:
-        """Return the mean prediction minus the mean target."""
+        """The mean prediction minus the mean target."""
         return self.mean_prediction - self.mean_target
 
 
 class ScoreChange(NamedTuple):
-    """A later result's score minus the first's, and whether it has a new bias."""
+    """A later result's unshuffled score minus the first result's, with a 95% interval, and whether
+    the gap between mean prediction and mean target (the bias) has grown.
+    """
 
     difference: float
     low: float  # of the 95% interval; NaN if there is none
@@ -46,12 +52,16 @@ class ScoreChange(NamedTuple):
 
     @property
     def fell(self) -> bool:
-        """Return whether the score is lower beyond chance."""
+        """Whether the later score is significantly lower: the difference's 95% interval is
+        below 0.
+        """
         return self.high < 0
 
     @property
     def rose(self) -> bool:
-        """Return whether the score is higher beyond chance."""
+        """Whether the later score is significantly higher: the difference's 95% interval is above
+        0.
+        """
         return self.low > 0
 
 
@@ -81,7 +91,11 @@ def overall_of(result: Evaluation) -> Overall:
 def score_change_of(
     first: Evaluation, later: Evaluation, pair: PairedStudies | None
 ) -> ScoreChange:
-    """Compare two results' scores and biases, row by row if they are given as a `pair`."""
+    """Return the unshuffled score of `later` minus that of `first`, with a 95% interval, and
+    whether the mean prediction has moved away from the mean target.
+
+    `pair` matches the two results' rows for a paired test, or is None if those differ.
+    """
     before = overall_of(first)
     after = overall_of(later)
     difference = after.score - before.score
@@ -122,7 +136,9 @@ def _paired_reach(pair: PairedStudies) -> tuple[float, float]:
 
 
 def _paired_bias_error(pair: PairedStudies) -> float:
-    """Return the standard error of the change in the mean prediction on the same rows, or NaN."""
+    """Return the standard error of the difference in mean prediction between two runs on the same
+    rows, or NaN for many classes or outputs.
+    """
     first, later = (amounts_of(study.truth, study.before()) for study in pair.studies)
     if first is None or later is None:
         return np.nan
@@ -131,7 +147,9 @@ def _paired_bias_error(pair: PairedStudies) -> float:
 
 
 def _regained(study: Study, result: Evaluation, bias: float) -> float:
-    """Return how much the score would rise if the predictions were rid of a bias, or NaN."""
+    """Return how much the score of `result` would rise if the unshuffled predictions in `study`
+    were adjusted to lower their mean by `bias`, or NaN if that cannot be worked out.
+    """
     metric = Scoring.of(study, [result.scorer], by_fold=True).metrics[0]
     if isinstance(getattr(metric, "parts", [metric])[0], RocAuc | AveragePrecision):
         return 0.0  # moving all predictions alike keeps their order
@@ -144,8 +162,8 @@ def _regained(study: Study, result: Evaluation, bias: float) -> float:
 
 
 def _without_bias(study: Study, baseline: Responses, bias: float) -> Responses | None:
-    """Return the unshuffled predictions adjusted so that their mean is lower by `bias`, or None if
-    that is impossible.
+    """Return the unshuffled predictions `baseline` adjusted so that their mean is lower by `bias`,
+    or None if that is impossible.
 
     Probabilities are moved in their log odds, and the predictions of a log link by a factor.
     """

@@ -1,4 +1,6 @@
-"""Builds the metrics for the scored rows and their target, for all analyses of a run to share."""
+"""Builds the metric objects that score a run's predictions against its target, and chooses default
+metrics.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,7 +23,9 @@ DOMINANT_SHARE = 0.9  # of one class, from which accuracy hardly moves whatever 
 
 
 class Scoring:
-    """Builds the metrics for some rows, alike for a run on a model and for a stored study."""
+    """The metrics for one set of scored rows, with their target, weights and sampling design. It
+    also rebuilds a metric for a subset of those rows, and decides which predictions count as wrong.
+    """
 
     def __init__(
         self,
@@ -35,9 +39,12 @@ class Scoring:
         fixed_cut: bool = False,
         representative: np.ndarray | None = None,
     ) -> None:
-        """Build a metric for each scorer or name in `wanted`, or the default ones without any.
+        """Build a metric on the target `truth` for each scorer or name in `wanted`, or the default
+        ones without any. With `folds`, slices of the rows, each is a mean over the folds.
 
-        `fixed_cut` and `representative` are passed on to `miss_rule`.
+        `rows` is the whole input, `design` says how the scored rows were sampled from it, and
+        `repeats` is the number of shuffles. `fixed_cut` and `representative` are passed on to
+        `miss_rule`.
         """
         if truth.weight is not None and not truth.weight.any():
             raise PermglError(
@@ -63,8 +70,9 @@ class Scoring:
 
     @classmethod
     def of(cls, study: Study, wanted: Sequence[Any], by_fold: bool = False) -> "Scoring":
-        """Build the `wanted` metrics for a run's stored rows; with `by_fold`, for each
-        fold apart.
+        """Build the scorers or names in `wanted` as metrics for the rows that have stored
+        predictions in a finished run. With `by_fold`, each cross-validation fold is scored apart
+        and the scores are averaged.
         """
         return cls(
             study.rows.without_model(),
@@ -79,19 +87,24 @@ class Scoring:
 
     @property
     def miss_methods(self) -> frozenset[str]:
-        """Return the model methods, such as `predict`, needed to mark predictions as wrong."""
+        """The names of the model methods, such as `predict`, needed to mark predictions as
+        wrong.
+        """
         return frozenset(miss_methods(self.metrics[0]))
 
     @property
     def segment_methods(self) -> frozenset[str]:
-        """Return the model methods, such as `predict`, needed to score subsets of the rows, to give
-        each row a loss and to mark predictions as wrong.
+        """The names of the model methods, such as `predict`, needed to score subsets of the rows,
+        to give each row a loss and to mark predictions as wrong.
         """
         methods = self.metrics[0].method, self.row_metric().method
         return self.miss_methods.union(filter(None, methods))
 
     def misses(self, baseline: Responses) -> Misses:
-        """Return the rule for which predictions count as missed under the first metric."""
+        """Return the rule for which predictions count as wrong, such as a wrong label or a large
+        error. Its thresholds are set on the unshuffled predictions `baseline`, at the first call
+        only.
+        """
         if self._misses is None:
             self._misses = miss_rule(
                 self.metrics[0],
@@ -104,10 +117,12 @@ class Scoring:
         return self._misses
 
     def within(self, rows: np.ndarray, baseline: Responses) -> Metric | None:
-        """Return the first metric rebuilt for a subset of rows, given their unshuffled predictions.
+        """Return the run's first metric rebuilt for the scored rows at positions `rows`, whose
+        unshuffled predictions are `baseline`, or None if they cannot be scored, as without any
+        weight.
 
-        Where it is undefined, as ROC AUC is within one class, a loss of each row takes its place.
-        Rows that have no weight give None.
+        Where that metric is undefined, as ROC AUC is within one class, a standard per-row loss
+        takes its place.
         """
         truth = self.truth.take(rows)
         for scorer in (self.wanted[0], self._row_loss()):
@@ -133,7 +148,9 @@ class Scoring:
         raise PermglError("No loss for each row is known for this target. Give numbers or labels.")
 
     def _row_loss(self) -> str:
-        """Return the name of a metric that is a mean of each row's own loss."""
+        """Return the scorer name of a standard per-row loss for this target: squared error for
+        numbers, and the Brier score or accuracy for labels.
+        """
         if self.rows.task == "classification" and self.truth.classes is None:
             return "accuracy"
         return registry.row_loss(self.truth)
@@ -174,7 +191,10 @@ class Scoring:
 
 
 def _default_metrics(rows: Rows, truth: Truth, reasons: list[str]) -> tuple[Any, ...]:
-    """Choose the metrics for a target, and add a sentence to `reasons` if the choice needs one."""
+    """Return the scorers, or their names, to use when the user gave none: R² for numbers, and ROC
+    AUC or accuracy for labels. If imbalanced classes affect the choice, a sentence is appended to
+    `reasons`.
+    """
     if isinstance(rows, Problem) and rows.metric:
         return rows.metric
     if isinstance(rows, Problem) and rows.structured is not None:
@@ -201,7 +221,9 @@ def _default_metrics(rows: Rows, truth: Truth, reasons: list[str]) -> tuple[Any,
 
 
 def _require_positive(scorer: Any, truth: Truth) -> None:
-    """Refuse a scorer object that would take another class for the positive one."""
+    """Raise `PermglError` if the `pos_label` of a scikit-learn scorer object differs from the run's
+    positive class, `truth.positive`.
+    """
     if not hasattr(scorer, "_get_pos_label") or truth.positive_code is None:
         return
     own = scorer._get_pos_label()

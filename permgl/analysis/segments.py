@@ -1,4 +1,6 @@
-"""Splitting rows into segments by a column: its levels, calendar periods, or ranges of numbers."""
+"""Splits rows into segments by one column: its categories, calendar periods, or ranges of
+numbers.
+"""
 
 from typing import Any
 
@@ -18,7 +20,8 @@ _ROWS_PER_PERIOD = 20  # on average; a small table gets longer periods
 
 
 def segments_of(name: str, values: Any) -> tuple[list[np.ndarray], np.ndarray]:
-    """Return the rows of each of a column's segments, and the segments' labels.
+    """Split rows by `values`, those of the column `name`, into categories, calendar periods or
+    about five ranges. Return a list of each segment's row positions, and an array of their labels.
 
     Segments come in the column's own order, and rows with a missing value form the last one.
     """
@@ -51,7 +54,9 @@ def segments_of(name: str, values: Any) -> tuple[list[np.ndarray], np.ndarray]:
 
 
 def _has_few_values(numbers: np.ndarray) -> bool:
-    """Decide whether each distinct number can be a segment. The first rows mostly tell."""
+    """Decide whether `numbers` has at most 12 distinct values. The first rows are tried first, as
+    they mostly tell.
+    """
     return all(len(np.unique(some)) <= _MOST_NUMBERS for some in (numbers[:1000], numbers))
 
 
@@ -80,5 +85,7 @@ def _ranges(column: Column, numbers: np.ndarray) -> tuple[np.ndarray, list[Any]]
 
 
 def _written(column: Column, number: np.number) -> str:
-    """Write one of a column's values. An integer keeps every digit."""
+    """Format `number`, one of the encoded values of `column`, for a range's label: as a number, a
+    date or a duration. An integer keeps every digit.
+    """
     return cell(number if column.kind == "number" else column.value(float(number)))

@@ -1,4 +1,4 @@
-"""Describes how each feature's values differ between the rows of two studies.
+"""Measures how each feature's distribution differs between the rows of two runs (data drift).
 
 The size of a shift is the Kolmogorov-Smirnov distance for numbers and dates, and the total
 variation distance for levels. Both run from 0 to 1, and count missing as one more value.
@@ -27,7 +27,9 @@ _MANY_VALUES = 20  # distinct ones, from which a column of numbers is a measurem
 
 
 class Shift(NamedTuple):
-    """How one feature's values differ in a later study. A group has its most shifted column's."""
+    """How the distribution of one feature's values differs between a first run and a later one. For
+    a group of columns it describes the one that changed most.
+    """
 
     column: str = ""
     kind: str = ""  # of the column, or empty if the two studies disagree on it
@@ -47,20 +49,22 @@ class Shift(NamedTuple):
 
     @property
     def is_abnormal(self) -> bool:
-        """Return whether the column left its old range, gained missing values or stuck at one
-        value.
+        """Whether the column's later values look like a data fault: they left the old range, went
+        missing, or stuck at one value.
         """
         return self.left_range or self.went_missing or self.stuck > 0
 
     @property
     def is_notable(self) -> bool:
-        """Return whether this change in distribution is worth reporting to the user."""
+        """Whether the column's change is worth reporting: its distribution moved significantly and
+        by enough, or its values look like a data fault.
+        """
         return self.moved or self.is_abnormal
 
 
 def shifts_of(first: Study, later: Study) -> tuple[Shift, ...]:
-    """Return how each feature's distribution in the later run differs from that in the first. The
-    entry is empty for a feature that the first lacks.
+    """Return for each feature of the run `later` how its distribution differs from that in the run
+    `first`. A feature that `first` lacks gets an entry of NaNs.
     """
     samples = _Sample(first), _Sample(later)
     shifts = []
@@ -78,7 +82,9 @@ def shifts_of(first: Study, later: Study) -> tuple[Shift, ...]:
 
 
 def on_one_scale(first: Column, later: Column) -> Column:
-    """Return a later column with the first's codes for its levels. New ones get the next."""
+    """Return the categorical column `later` recoded so that each category has the same integer code
+    as in `first`, with new categories after those. Other kinds of column are returned as they are.
+    """
     if later.kind != "category" or first.kind != "category":
         return later
     codes = {level: code for code, level in enumerate(first.levels)}
@@ -88,7 +94,9 @@ def on_one_scale(first: Column, later: Column) -> Column:
 
 
 class _Sample:
-    """A simple random sample of a study's kept rows, from which columns are read."""
+    """Up to 50,000 representative rows of a run, on which to compare a column's distribution with
+    another run's. `count` is how many of them are independent.
+    """
 
     def __init__(self, study: Study) -> None:
         rows = study.recipients
@@ -102,7 +110,7 @@ class _Sample:
         self.count = len(self._rows) if units is None else len(np.unique(units[self._rows]))
 
     def column(self, name: str) -> Column:
-        """Return the values of one of the model's columns in the sample."""
+        """Return the sampled rows' values of the model's column `name`."""
         values = self._table.column(self.places[name])
         if len(self._rows) < len(values):
             values = take_values(values, self._rows)
@@ -117,7 +125,9 @@ def _severity(shift: Shift) -> tuple[bool, float]:
 
 
 def _shift(name: str, one: _Sample, other: _Sample) -> Shift:
-    """Compare one column's values in two samples."""
+    """Return how the distribution of the column `name` differs between the first run's rows, `one`,
+    and the later run's, `other`. The p-value is not yet adjusted for the number of columns.
+    """
     first = one.column(name)
     later = on_one_scale(first, other.column(name))
     if first.is_free_text:
@@ -257,7 +267,9 @@ def _has_grown(before: float, after: float, counts: tuple[int, int]) -> bool:
 
 
 def _distance_p_value(size: float, counts: tuple[int, int]) -> float:
-    """Return the p-value of a Kolmogorov-Smirnov distance between samples of two sizes."""
+    """Return the asymptotic p-value of the Kolmogorov-Smirnov distance `size` between two samples
+    whose sizes are `counts`.
+    """
     from scipy.special import kolmogorov
 
     return float(kolmogorov(size / (1 / counts[0] + 1 / counts[1]) ** 0.5))

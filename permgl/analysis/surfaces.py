@@ -1,4 +1,5 @@
-"""Works out the mean prediction over a grid of two features' values, by asking the model.
+"""Computes the joint partial dependence of two features, the mean prediction over a grid of their
+values, by calling the model.
 
 Every point of the grid is a value that some row has, so the model meets only values and levels that
 it knows. A sample of rows is given each combination in turn, and keeps its other columns.
@@ -32,7 +33,7 @@ _STAGE = "Averaging over two features"
 
 
 class GridSide(NamedTuple):
-    """One feature's points on a surface."""
+    """The values of one feature along its axis of a two-feature partial dependence grid."""
 
     kind: str  # as in `Effect`
     values: tuple[Any, ...]  # as in `Effect`: in order, with `MISSING` last
@@ -41,7 +42,9 @@ class GridSide(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """The mean prediction at A values of one feature and B of another, for O outputs or classes."""
+    """The joint partial dependence of two features: the mean prediction at A values of one and B
+    values of the other, for each of O outputs or classes.
+    """
 
     features: tuple[int, int]
     sides: tuple[GridSide, GridSide]
@@ -51,14 +54,17 @@ class Surface:
     scale: str  # as in `Effect`
 
     def transposed(self) -> "Surface":
-        """Return the same surface with its two features in the other order."""
+        """Return the same grid of mean predictions with its two features in the other order."""
         prediction = self.prediction.swapaxes(0, 1)
         features = self.features[::-1]
         sides = self.sides[::-1]
         return Surface(features, sides, prediction, self.rows.T, self.outputs, self.scale)
 
     def columns(self, features: tuple[str, ...]) -> Columns:
-        """Return the table of `Result.effect` for two features, given all the features' names."""
+        """Return {column name: array} with a row for each grid point and output: the two features'
+        values, the mean prediction and the number of rows nearby. `features` holds all the run's
+        feature names.
+        """
         outputs, first, second = np.indices(np.moveaxis(self.prediction, 2, 0).shape).reshape(3, -1)
         measures = {
             "prediction": self.prediction[first, second, outputs],
@@ -76,7 +82,10 @@ class Surface:
 
 
 class _Axis(NamedTuple):
-    """A feature's side of the grid, a row that has each point's value, and each row's point."""
+    """One feature's axis of a partial dependence grid: the indices of its `columns`, its grid
+    values (`side`), a row that holds each value (`donors`), and each row's nearest grid point
+    (`cells`).
+    """
 
     columns: tuple[int, ...]
     side: GridSide
@@ -87,7 +96,9 @@ class _Axis(NamedTuple):
 def surface_of(
     study: Study, model: LiveModel, features: tuple[int, int], progress: Progress
 ) -> Surface:
-    """Return two features' joint partial dependence, or raise `PermglError` if one has no axis."""
+    """Return the joint partial dependence of the two features with indices `features`, by calling
+    `model`. Raise `PermglError` if one is a group of columns, or has only rare values.
+    """
     first, second = (_axis(study, model, feature) for feature in features)
     shape = len(first.donors), len(second.donors)
     count = _PREDICTIONS // (shape[0] * shape[1])
@@ -176,7 +187,8 @@ def _axis(study: Study, model: LiveModel, feature: int) -> _Axis:
 
 
 def _points(column: Column) -> np.ndarray:
-    """Return a column's values for the grid, ascending: its common levels, or a spread of numbers.
+    """Return up to 20 ascending values of `column` at which to compute partial dependence: the
+    codes of its commonest categories, or numbers that occur in it.
 
     Numbers are spaced half by rank and half by size, which serves both the crowd and a long tail.
     The outermost few are left out, as each is a single row's value.

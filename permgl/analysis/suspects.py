@@ -1,4 +1,5 @@
-"""Finds the columns whose fault would explain why a model does worse on later rows.
+"""Finds the columns whose broken data, such as a changed unit or a wrong join, would explain why a
+model scores worse in a later run than in a first one.
 
 Everything is measured in squared error, of amounts or of class probabilities, because that splits
 into parts. The trials tell a feature's worth: how much the error would rise if the model did
@@ -45,7 +46,9 @@ _FLAT = 0.1  # of its old variance, below which a feature's contribution is all 
 
 
 class Suspect(NamedTuple):
-    """A feature whose fault would explain a fall in score."""
+    """A feature whose broken data, such as a changed unit, would explain why the score fell between
+    two runs.
+    """
 
     feature: str
     share: float  # of the rise in squared error that it explains, from 0 to 1
@@ -53,7 +56,9 @@ class Suspect(NamedTuple):
 
 
 class Diagnosis(NamedTuple):
-    """What explains a fall in score."""
+    """The likely reasons why a model's score fell between two runs: broken features, a shift
+    towards rows that are harder to predict, or a target that varies less.
+    """
 
     suspects: tuple[Suspect, ...] = ()
     mix: str = ""  # a feature whose shift towards harder rows explains the errors, if one does
@@ -77,7 +82,11 @@ def can_diagnose(first: Study, later: Study) -> bool:
 def diagnose(
     first: Evaluation, later: Evaluation, shifts: Sequence[Shift], same_rows: bool
 ) -> Diagnosis:
-    """Look for the causes of a fall in score, given the shift of each of the later features."""
+    """Look for the reasons why the score of the result `later` is below that of `first`.
+
+    `shifts` says how each of the later result's features changed in distribution, and `same_rows`
+    whether both scored the same rows.
+    """
     before = _Errors(first.study.with_rows("A diagnosis"))
     after = _Errors(later.study.with_rows("A diagnosis"))
     candidates = [_Candidate(before, after, *each) for each in _chosen(first, later, shifts)]
@@ -102,8 +111,8 @@ def diagnose(
 
 
 class _Errors:
-    """One run's prediction errors, and how its shuffles change the predictions, as amounts or
-    probabilities.
+    """One run's prediction errors on a sample of its rows, as amounts or probabilities, with
+    methods for its squared error, its bias, and how much each feature lowers that error.
     """
 
     def __init__(self, study: Study) -> None:
@@ -127,24 +136,32 @@ class _Errors:
         self._places = {name: place for place, name in enumerate(study.rows.table.names)}
 
     def column(self, name: str) -> Column:
-        """Return one of the model's columns, for all rows of the study's table."""
+        """Return the values of the model's column `name`, for all rows of the run's table."""
         return Column.of(self.study.rows.table.column(self._places[name]))
 
     def mean(self, values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-        """Return the mean of each output's values, (outputs, rows), with more `weights` if any."""
+        """Average `values`, (outputs, sampled rows), over the rows, using their weights. These are
+        multiplied by `weights`, if given, which has an entry for every row of the table.
+        """
         return np.asarray(np.average(values, axis=1, weights=self._weight(weights)))
 
     def loss(self, weights: np.ndarray | None = None) -> Mean:
-        """Return the mean squared error. Further `weights` are for each row of the table."""
+        """Return the unshuffled predictions' mean squared error, with its standard error.
+        `weights`, if given, reweights the rows, and has an entry for every row of the table.
+        """
         return mean_of(np.square(self.errors).sum(axis=0), self._weight(weights), self.units)
 
     def bias(self, output: int, weights: np.ndarray | None = None) -> Mean:
-        """Return one output's mean error. Further `weights` are for each row of the table."""
+        """Return the mean of prediction minus target in the output with index `output`, with its
+        standard error. `weights`, if given, reweights the rows, and has an entry for every row of
+        the table.
+        """
         return mean_of(self.errors[output], self._weight(weights), self.units)
 
     def moves(self, feature: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return how much each shuffle of a feature changes each prediction, and the rows that the
-        shuffled values were taken from.
+        """Return how much each shuffle of the feature with index `feature` changes each prediction,
+        (outputs, shuffles, rows), and the positions of the rows that the shuffled values came from,
+        (shuffles, rows).
 
         They have the shapes (outputs, K, rows) and (K, rows).
         """
@@ -153,11 +170,12 @@ class _Errors:
         return after - self.predicted[:, None], study.swaps.donors_of(0)
 
     def worth(self, feature: int, weights: np.ndarray | None = None) -> tuple[Mean, float]:
-        """Return how much a feature lowers the squared error (its worth), and the variance of its
-        contribution to the predictions.
+        """Return how much the feature with index `feature` lowers the squared error (its worth),
+        and the variance of its contribution to the predictions.
 
         The worth is the rise in squared error, apart from bias, if that contribution were replaced
-        by its mean. Further `weights`, one for each row of the table, apply to donors too.
+        by its mean. `weights`, one for each row of the table, reweights both the rows and those
+        that give them shuffled values.
         """
         moves, donors = self.moves(feature)
         centred = self.errors - self.mean(self.errors, weights)[:, None]
@@ -184,7 +202,9 @@ class _Candidate:
     def __init__(
         self, before: _Errors, after: _Errors, place: int, index: int, shift: Shift
     ) -> None:
-        """Measure the feature that is at `place` in the first study and at `index` in the later."""
+        """Measure one feature in the first run, `before`, where its index is `place`, and in the
+        later run, `after`, where it is `index`. `shift` says how its distribution changed.
+        """
         self.name = after.study.features[index]
         self.shift = shift
         self._before = before
@@ -212,8 +232,9 @@ class _Candidate:
         self.move = before.mean((moves * surplus).mean(axis=1))
 
     def assess(self, same_rows: bool) -> None:
-        """Set `damage`, the error ascribed to this feature, and flags for whether its change in
-        distribution looks like a data fault or just a different mix of rows.
+        """Set `damage`, the squared error ascribed to this feature, and flags for whether its
+        change in distribution looks like a data fault or just a different mix of rows. `same_rows`
+        says whether both runs scored the same rows.
         """
         shift = self.shift
         # Rows that all have the usual value may just be a selection of the usual rows.
@@ -248,8 +269,8 @@ class _Candidate:
                 self.damage = Mean(max(whole, self.damage.value), self.worth_before.error)
 
     def _error_from_move(self) -> float:
-        """Return how much of the later squared error is due to the change in mean prediction that
-        this feature caused.
+        """Return how much lower the later run's mean squared error would be without the change in
+        mean prediction that this feature's new values caused, or 0 if it would not be.
         """
         bias = self._after.mean(self._after.errors)
         return max(0.0, float(np.square(bias).sum() - np.square(bias - self.move).sum()))
@@ -272,8 +293,8 @@ class _Candidate:
         return True
 
     def _later_over_first(self) -> np.ndarray:
-        """Return weights for the first table's rows that make this column's distribution match the
-        later table's.
+        """Return a weight for each row of the first run's table, such that this feature's weighted
+        distribution matches its distribution in the later run.
         """
         if not self.shift.kind:
             return np.ones(len(self.first.values))
@@ -288,9 +309,10 @@ class _Candidate:
         return ratios[codes]
 
     def scores(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the column as numbers to correlate, in both studies, with NaN where unknown.
+        """Return the feature's values in the first run and in the later one as numbers to correlate
+        with other features, with NaN where unknown.
 
-        A number gives its rank, and a level the first study's mean prediction for it.
+        A number gives its rank, and a category the first run's mean prediction for it.
         """
         from scipy.stats import rankdata
 
@@ -309,10 +331,12 @@ class _Candidate:
 def _chosen(
     first: Evaluation, later: Evaluation, shifts: Sequence[Shift]
 ) -> list[tuple[int, int, Shift]]:
-    """Return (position in the first run, position in the later, change in distribution) for each
-    feature to examine as a cause of a fall in score.
+    """Return (index in the first run, index in the later, change in distribution) for each feature
+    to examine as a cause of a fall in score. `shifts` holds those changes for all the later run's
+    features.
 
-    They are the ones that the model relies on most, of those that changed and of all others.
+    They are the 20 that move the predictions most among those whose distribution changed, and 20
+    among the rest.
     """
     places = {name: place for place, name in enumerate(first.features)}
     shared = [index for index, name in enumerate(later.features) if name in places]
@@ -349,7 +373,9 @@ def _mark_unlinked(candidates: Sequence[_Candidate], before: _Errors, after: _Er
 
 
 def _correlations(columns: Sequence[np.ndarray]) -> np.ndarray:
-    """Return Fisher's z for each pair of columns, with 0 on the diagonal and where undefined."""
+    """Return the square matrix of correlations between `columns`, as Fisher's z, with 0 on the
+    diagonal and where undefined. A NaN counts as its column's mean.
+    """
     values = np.ma.masked_invalid(np.array(columns))
     centred = (values - values.mean(axis=1, keepdims=True)).filled(0)
     lengths = np.linalg.norm(centred, axis=1, keepdims=True)
@@ -362,11 +388,12 @@ def _correlations(columns: Sequence[np.ndarray]) -> np.ndarray:
 def _share_out_unforeseen_move(
     candidates: Sequence[_Candidate], before: _Errors, after: _Errors
 ) -> None:
-    """Divide the unexplained change in mean prediction among the features that have values the
-    first run never saw, adding each share to the feature's `move`.
+    """Divide the unexplained change in mean prediction from the run `before` to the run `after`
+    among the `candidates` that have values which the first run never saw, adding each share to that
+    feature's `move`.
 
-    The first study cannot tell what the model makes of those. Each gets a share by how many such
-    values it has, and by how strongly the model responds to it.
+    The first run cannot tell what the model makes of such values. Each feature gets a share by how
+    many it has, and by how strongly the model responds to it.
     """
     unforeseen = after.mean(after.predicted) - before.mean(before.predicted)
     claims = []
@@ -382,7 +409,9 @@ def _share_out_unforeseen_move(
 
 
 def _unseen_share(shift: Shift) -> float:
-    """Return the share of later rows whose value is newly missing, or outside the old range."""
+    """Return the share of the later run's rows whose value in one column is newly missing, a new
+    category or outside the first run's range, as far as `shift` found those significant.
+    """
     unseen = 0.0
     if shift.left_range:
         unseen += shift.outside
@@ -394,10 +423,11 @@ def _unseen_share(shift: Shift) -> float:
 def _rise_beyond_the_mix(
     candidates: Sequence[_Candidate], before: _Errors, after: _Errors
 ) -> tuple[Mean, str]:
-    """Return the rise in squared error between two runs that remains after reweighting the first
-    run's rows to match the most shifted feature's later distribution.
+    """Return the rise in mean squared error from the run `before` to the run `after` that remains
+    when the first run's rows are reweighted to match the later distribution of the most shifted of
+    the `candidates`.
 
-    With it comes the name of the feature whose shift foresees the whole rise, or "".
+    Second comes that feature's name if the reweighting explains the rise away, or else "".
     """
     plain_rise = _minus(after.loss(), before.loss())
     mixes = [each for each in candidates if each.may_be_a_mix and not each.is_contradicted]
@@ -455,10 +485,12 @@ def _shows_a_fault(candidate: _Candidate, candidates: Sequence[_Candidate], rise
 
 
 def _alone_lost_its_worth(candidate: _Candidate, candidates: Sequence[_Candidate]) -> bool:
-    """Decide whether a column that looks unchanged behaves as if it were joined to the wrong rows.
+    """Decide whether the feature `candidate`, whose distribution looks unchanged, has stopped
+    lowering the error in the later run while the other `candidates` still do, as after a join to
+    the wrong rows.
 
-    The model must respond to it as before, but to no avail, while the other features keep their
-    worth. A noisier target would lower them all. A column that is related to others would show.
+    The model must respond to it as much as before. A noisier target would weaken all features, and
+    a wrong join of a correlated column would show in its correlations.
     """
     if candidate.had_links or not candidate.worth_after.value <= 0 < candidate.worth_before.value:
         return False
@@ -482,8 +514,9 @@ def _alone_lost_its_worth(candidate: _Candidate, candidates: Sequence[_Candidate
 
 
 def _best_first(found: list[_Candidate], rise: float) -> tuple[Suspect, ...]:
-    """Return the features at fault, likeliest first, without those that add nothing to explaining
-    the `rise` in error.
+    """Rank the features `found` to look broken, likeliest cause first, each with the share of the
+    `rise` in squared error that it explains. Those that add nothing to the explanation are left
+    out.
     """
 
     def evidence(candidate: _Candidate) -> float:
@@ -508,8 +541,9 @@ def _best_first(found: list[_Candidate], rise: float) -> tuple[Suspect, ...]:
 def _by_own_metric(
     first: Evaluation, later: Evaluation, candidates: Sequence[_Candidate]
 ) -> tuple[Suspect, ...]:
-    """Return the feature with faulty-looking values whose loss of importance, under the user's
-    metric, best explains the fall in score, as a tuple of at most one.
+    """Return, as a tuple of at most one, the feature among `candidates` with faulty-looking values
+    whose loss of importance under the user's metric best explains the fall in score from `first` to
+    `later`.
 
     Squared error can miss what a metric such as ROC AUC shows, above all with a rare class.
     """
@@ -525,11 +559,13 @@ def _by_own_metric(
 
 
 def _minus(one: Mean, other: Mean) -> Mean:
-    """Return the difference between the means of two independent samples."""
+    """Return the mean `one` minus the mean `other`, with the standard error for independent
+    samples.
+    """
     error = float(np.hypot(one.error, other.error))
     return Mean(one.value - other.value, error, min(one.size, other.size))
 
 
 def _is_clear(mean: Mean) -> bool:
-    """Decide whether a mean is above zero beyond chance."""
+    """Decide whether an estimated mean is more than two standard errors above zero."""
     return mean.value > _CLEAR * mean.error

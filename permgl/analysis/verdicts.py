@@ -34,7 +34,10 @@ _CLIPPED_TEST_SHARE = 0.25  # of the significance level
 
 
 class Verdicts(NamedTuple):
-    """The fields of `Importances` that say how sure each importance is."""
+    """Each feature's confidence interval, adjusted p-value and verdict, such as "helps", with the
+    reasons where it has no interval or test. They become the fields of the same names in
+    `Importances`.
+    """
 
     interval: np.ndarray
     reach: np.ndarray
@@ -50,9 +53,11 @@ def judge(
     allowances: Sequence[Allowance],
     used: np.ndarray,
 ) -> Verdicts:
-    """Test whether each feature's importance differs from zero, and give its interval and verdict.
+    """Test whether each feature's importance differs from zero, and give its 95% interval and its
+    verdict: "helps", "harms", "unclear" or "unused".
 
-    `used`, bool (F,), is False for the features that are known to have changed no prediction.
+    `estimates` are the features' score drops and standard errors from `estimator`, and `allowances`
+    widen their intervals. `used`, bool (features,), is False where shuffling changed no prediction.
     """
     null = float(estimator.loss is not None)
     means = np.array([estimate.drops.mean() for estimate in estimates]) - null
@@ -112,7 +117,9 @@ def _negligible(estimator: Estimator, means: np.ndarray) -> float:
 
 
 def _why_no_interval(estimate: Estimate) -> str:
-    """Return the reason why a feature can have no interval, or "" if it can."""
+    """Return the reason, as a phrase for the user, why a feature's importance can have no
+    confidence interval, or "" if it can.
+    """
     if estimate.zero is None:
         return NO_ROW_LOSS
     if estimate.zero.size < 2:
@@ -121,7 +128,9 @@ def _why_no_interval(estimate: Estimate) -> str:
 
 
 def _why_untested(estimate: Estimate, allowance: Allowance) -> str:
-    """Return the reason why no test of a feature could be trusted, or "" if one can."""
+    """Return the reason, as a phrase for the user, why no significance test of a feature's
+    importance could be trusted, such as slow drift over time, or "" if one can.
+    """
     if allowance.slow:
         return SLOW
     if allowance.bias > _MOST_BIAS:
@@ -154,7 +163,9 @@ def _p_value(estimate: Estimate, mean: float, null: float, allowance: Allowance)
 
 
 def _allowed_p_value(mean: float, spread: Spread, allowance: Allowance) -> float:
-    """Return the p-value of a mean, allowing for extra variance and for an upward bias."""
+    """Return the p-value of the importance `mean`, whose sampling distribution is `spread`, after
+    widening that and subtracting a possible upward bias as `allowance` says.
+    """
     if mean > 0:
         mean = max(0.0, mean - _bias(spread, allowance))
     return spread.widened(allowance.variance).p_value(mean)

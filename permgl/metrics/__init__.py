@@ -1,1 +1,3 @@
-"""Metrics that score many trials at once. `registry` finds a metric by its scorer's name."""
+"""Vectorised forms of scikit-learn's metrics, which score the predictions of many shuffles at once.
+`registry.build` finds one from a scorer or its name.
+"""

@@ -1,4 +1,6 @@
-"""The target that trials are scored against, and the base classes of all metrics."""
+"""Defines the true target values that predictions are scored against, and the base classes of all
+metrics.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,13 +28,14 @@ class Truth:
     compiled: bool = False  # whether the job is large enough for the compiled loops
 
     def take(self, rows: np.ndarray | slice) -> "Truth":
-        """Return the true values and weights of some of the rows."""
+        """Return a copy with the true values and weights of only the rows at positions `rows`."""
         weight = None if self.weight is None else self.weight[rows]
         return replace(self, y=self.y[rows], weight=weight)
 
     @property
     def score_method(self) -> str | None:
-        """Return the name of the method whose output ranks a classifier's rows, or None.
+        """The name of the classifier's method whose output ranks the rows, as for ROC AUC, or None
+        if it has none.
 
         Like scikit-learn, it prefers `decision_function` to `predict_proba`.
         """
@@ -43,12 +46,14 @@ class Truth:
 
     @property
     def has_contrast(self) -> bool:
-        """Tell whether the rows hold at least two classes with a weight above zero."""
+        """Whether the rows hold at least two classes with a weight above zero, as ROC AUC and F1
+        need.
+        """
         return bool(np.count_nonzero(self.support) >= 2)
 
     @cached_property
     def labels(self) -> np.ndarray:
-        """Return the model's classes, followed by any labels that only the target has."""
+        """The model's classes, followed by any labels that occur only in the target."""
         assert self.classes is not None
         unknown = self._class_codes == len(self.classes)
         if not unknown.any():
@@ -57,19 +62,23 @@ class Truth:
 
     @cached_property
     def codes(self) -> np.ndarray:
-        """Return the position in `labels` of each row's true label."""
+        """Each row's true label as an integer: its index in `labels`."""
         if self.labels is self.classes:
             return self._class_codes
         return encode(self.y, self.labels)
 
     @cached_property
     def support(self) -> np.ndarray:
-        """Return the total weight of the rows of each label, or their number without weights."""
+        """The total weight of the rows of each class in `labels`, or their number without
+        weights.
+        """
         return np.bincount(self.codes, self.weight, len(self.labels)).astype(float)
 
     @cached_property
     def positive_code(self) -> int | None:
-        """Return the position of the positive class among two labels, or None if there is none."""
+        """The index, 0 or 1, of the positive class in `labels`, or None unless there are two labels
+        and one is the positive class.
+        """
         if self.positive is None or len(self.labels) != 2:
             return None
         for code in (0, 1):
@@ -79,11 +88,12 @@ class Truth:
 
     @cached_property
     def unit_weight(self) -> np.ndarray | None:
-        """Return the rows' weights scaled to a mean of 1, or None without weights."""
+        """The rows' weights scaled to a mean of 1, or None without weights."""
         return None if self.weight is None else self.weight / self.weight.mean()
 
     def predicted_codes(self, responses: Responses) -> np.ndarray:
-        """Return the position in `labels` of each predicted label, as (trials, rows).
+        """Return each predicted label as its index in `labels`, (shuffles, rows), from `responses`,
+        {model method: output}.
 
         A label that is not among them gets `len(labels)`. The result is cached in `responses`.
         """
@@ -92,7 +102,9 @@ class Truth:
         return responses[CLASS_INDEX]
 
     def predicted(self, responses: Responses) -> np.ndarray:
-        """Return the output of `predict` in each trial, with the shape (trials, *y.shape)."""
+        """Return the output of `predict` in each shuffle, (shuffles, *y.shape), from `responses`,
+        {model method: output}. Raise `PermglError` if its shape does not fit the target's.
+        """
         if PREDICT not in responses:
             return self.labels[responses[CLASS_INDEX]]
         predicted = responses[PREDICT]
@@ -105,6 +117,9 @@ class Truth:
 
     @cached_property
     def _class_codes(self) -> np.ndarray:
+        """Each row's true label as its index in the model's `classes`, or `len(classes)` if it is
+        not among them.
+        """
         assert self.classes is not None
         return encode(self.y, self.classes)
 
@@ -140,12 +155,16 @@ class Metric:
         self.truth = truth
 
     def anchor(self, baseline: Responses) -> None:
-        """Take note of the predictions for the unshuffled table, before any shuffle is scored.
-        The default does nothing.
+        """Take note of `baseline`, the model's outputs for the unshuffled rows, before any shuffle
+        is scored. Only a metric that measures changes from those needs to; the default does
+        nothing.
         """
 
     def scores(self, responses: Responses) -> np.ndarray:
-        """Return the score of each trial: (trials,), or (trials, folds) under cross-validation."""
+        """Return the score of each shuffle in `responses`, {model method: output of shape
+        (shuffles, rows, ...)}. The result is (shuffles,), or (shuffles, folds) under
+        cross-validation.
+        """
         raise NotImplementedError
 
 
@@ -167,12 +186,15 @@ class RowMetric(Metric):
         self.weight = truth.unit_weight
 
     def evaluate(self, responses: Responses) -> tuple[np.ndarray, np.ndarray]:
-        """Return the scores, (trials,), and the rows' losses, (trials, rows) of bool or float64."""
+        """Score `responses`, the model's outputs in some shuffles. Return each shuffle's score,
+        (shuffles,), and each row's loss in it, (shuffles, rows) of bool or float64.
+        """
         losses = self.losses(responses)
         return (self.best or 0) - self.mean_loss(losses) / self.scale, losses
 
     def losses(self, responses: Responses) -> np.ndarray:
-        """Return each row's loss in each trial, as (trials, rows).
+        """Return each row's loss in each shuffle, (shuffles, rows), from `responses`, {model
+        method: output}.
 
         A subclass with `own_losses` has to define nothing else.
         """
@@ -182,9 +204,10 @@ class RowMetric(Metric):
         return self.evaluate(responses)[0]
 
     def measure_from(self, guess: Responses) -> None:
-        """Turn the metric into a skill score, 1 - loss / (the loss of `guess`), such as D².
+        """Turn this metric, in place, into a skill score such as D²: 1 - loss / (the loss of
+        `guess`).
 
-        `guess` holds the responses of one trial.
+        `guess` is {model method: output of shape (1, rows, ...)} for a constant prediction.
         """
         self.scale_rows = self.losses(guess)[0]
         self.scale = float(self.mean_loss(self.scale_rows))
@@ -192,7 +215,9 @@ class RowMetric(Metric):
         self.chance = 0.0
 
     def mean_loss(self, losses: np.ndarray) -> np.ndarray:
-        """Return the weighted mean of the losses along their last axis."""
+        """Return the mean of `losses` along their last axis, which is of rows, using the rows'
+        weights.
+        """
         # No BLAS here: its rounding depends on a trial's place in the batch, and a trial that
         # changes nothing must score exactly the baseline.
         if self.weight is None:

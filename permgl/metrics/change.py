@@ -43,7 +43,9 @@ class PredictionChange(RowMetric):
         return change if change.ndim == 2 else change.mean(axis=2)
 
     def _predictions(self, responses: Responses) -> np.ndarray:
-        """Return what is compared: probabilities or amounts as floats, or else labels."""
+        """Pick the array whose changes are measured from `responses`, {model method: output}: class
+        probabilities, amounts as floats, or else labels.
+        """
         if self.method != PREDICT:
             return responses[PROBA]
         if self.truth.classes is not None:

@@ -1,4 +1,6 @@
-"""The score that a model would get by ignoring the features and always guessing the same."""
+"""Computes the score that a model would get by ignoring the features and always predicting the
+same.
+"""
 
 from itertools import cycle
 from statistics import mode

@@ -9,7 +9,9 @@ from permgl.models.responses import Responses, of_rows
 
 
 class FoldMean(Metric):
-    """Scores each fold with a metric of its own rows. `parts` holds those metrics."""
+    """A metric under cross-validation, which gives a score for each fold. `folds` holds each fold's
+    slice of the rows, and `parts` the metric built on those rows.
+    """
 
     def __init__(self, truth: Truth, parts: Sequence[Metric], folds: Sequence[slice]) -> None:
         self.truth = truth
@@ -29,7 +31,9 @@ class FoldMean(Metric):
 
 
 class RowFoldMean(FoldMean, RowMetric):
-    """A `FoldMean` whose rows have losses, and so an interval. Every fold weighs the same."""
+    """A metric under cross-validation that gives a score for each fold and also a loss for each
+    row, from which confidence intervals follow. Every fold weighs the same.
+    """
 
     parts: Sequence[RowMetric]
 
@@ -56,7 +60,8 @@ class RowFoldMean(FoldMean, RowMetric):
 
 
 class SkillFoldMean(RowMetric):
-    """A skill score such as R², in which every fold's loss is divided by that of all rows.
+    """A skill score such as R² under cross-validation, in which each fold's loss is divided by a
+    constant guess's loss on all rows, and not on that fold alone.
 
     A fold's own variance would be a poor unit: a stretch of a series may hardly vary at all.
     """
@@ -64,7 +69,9 @@ class SkillFoldMean(RowMetric):
     weight: np.ndarray
 
     def __init__(self, whole: RowMetric, folds: Sequence[slice]) -> None:
-        """`whole` is the metric of all folds' rows together."""
+        """Split `whole`, the skill score of all folds' rows together, by `folds`, which are slices
+        of those rows.
+        """
         assert whole.scale_rows is not None
         self.truth = whole.truth
         self.folds = folds
@@ -94,7 +101,9 @@ def _copy_traits(source: Metric, target: Metric) -> None:
 
 
 def _equal_folds(weights: Sequence[np.ndarray | None], folds: Sequence[slice]) -> np.ndarray:
-    """Join the folds' row weights, each of mean 1 or None, so that all folds have the same sum."""
+    """Return a weight for every row such that each of the row slices `folds` has the same total.
+    `weights` holds the weights within each fold, with a mean of 1, or None for equal ones.
+    """
     joined = np.empty(folds[-1].stop)
     for weight, rows in zip(weights, folds, strict=True):
         joined[rows] = 1 if weight is None else weight

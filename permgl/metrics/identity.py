@@ -1,4 +1,6 @@
-"""What makes two scorers the same metric, and how a scorer is saved without its code."""
+"""Decides whether two scikit-learn scorers are the same metric, and describes a scorer so that it
+can be saved without its code.
+"""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -13,7 +15,9 @@ _ENDINGS = "_score", "_error", "_loss", "_deviance", "_corrcoef"  # of scikit-le
 
 @dataclass(frozen=True, eq=False)
 class LostScorer:
-    """Stands for a scorer of the user's own in a saved study. It cannot give new scores."""
+    """A placeholder, by name, for a user's custom scorer in a loaded file, which holds no code.
+    Calling it raises `PermglError`.
+    """
 
     name: str
 
@@ -26,7 +30,9 @@ class LostScorer:
 
 @dataclass(frozen=True)
 class MadeScorer:
-    """The arguments with which `make_scorer` wrapped one of scikit-learn's own metrics."""
+    """The arguments with which `make_scorer` wrapped one of scikit-learn's own metrics, so that the
+    scorer can be saved as plain values and rebuilt.
+    """
 
     function: str
     method: Any
@@ -34,7 +40,9 @@ class MadeScorer:
     keywords: dict[str, Any]
 
     def build(self) -> Any:
-        """Return the scorer, or a `LostScorer` if this scikit-learn lacks the metric."""
+        """Rebuild the scikit-learn scorer from its saved arguments. If the installed version lacks
+        the metric, return a placeholder that raises when called.
+        """
         from sklearn.metrics import make_scorer
 
         function = _sklearn_metric(self.function)
@@ -81,7 +89,9 @@ def identity_of(scorer: Any) -> Hashable:
 
 
 def storable(scorer: Any) -> str | MadeScorer | LostScorer:
-    """Describe a scorer, or a scorer's name, in plain values that a file can hold."""
+    """Return a form of a scorer that can be saved without code: a name as it is, the arguments of a
+    `make_scorer` around one of scikit-learn's metrics, or else a named placeholder.
+    """
     if isinstance(scorer, str | LostScorer):
         return scorer
     name = scorer_name(scorer)

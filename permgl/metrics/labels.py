@@ -78,8 +78,11 @@ class Confusion(RowMetric):
         return scores, losses
 
     def _slopes(self, counts: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """Return the metric's derivative with respect to each label's hits, predictions and true
-        rows, by finite differences, as (3, labels, trials).
+        """Return the metric's derivative with respect to each label's share of correct predictions,
+        of predictions and of true rows, by finite differences, as (3, labels, shuffles).
+
+        `counts` holds those three totals, (3, shuffles, labels), and `scores` the metric's value at
+        them.
         """
         labels = counts.shape[-1]
         step = _STEP * self.truth.support.sum()
@@ -89,9 +92,10 @@ class Confusion(RowMetric):
         return (moved_scores - scores) / _STEP
 
     def _counts(self, responses: Responses) -> np.ndarray:
-        """Return the weights of hits, of predictions and of true rows: (3, trials, labels + 1).
+        """Return each label's total weight of correct predictions, of predictions and of true rows
+        in each shuffle of the model's outputs `responses`, as (3, shuffles, labels + 1).
 
-        The last place on the axis of labels is for predictions of an unknown label.
+        The extra label is for predictions of an unknown one.
         """
         truth = self.truth
         count = len(truth.labels) + 1
@@ -138,10 +142,17 @@ def _averaged(
 
 
 def _balanced_accuracy(hits: np.ndarray, predicted: np.ndarray, support: np.ndarray) -> np.ndarray:
+    """Return the mean recall over the classes that occur, for each shuffle. The arrays, (shuffles,
+    labels), count each label's correct predictions, predictions and true rows.
+    """
     return _share(hits, support).sum(axis=1) / np.count_nonzero(support, axis=1)
 
 
 def _matthews(hits: np.ndarray, predicted: np.ndarray, support: np.ndarray) -> np.ndarray:
+    """Return the Matthews correlation coefficient for each shuffle. The arrays, (shuffles, labels),
+    count each label's correct predictions, predictions and true rows.
+    """
+
     def variance(counts: np.ndarray) -> np.ndarray:
         others = counts.sum(axis=1)[:, None] - counts
         return (counts * others).sum(axis=1)
@@ -153,9 +164,11 @@ def _matthews(hits: np.ndarray, predicted: np.ndarray, support: np.ndarray) -> n
 def _likelihood_ratio(
     positive: int, said: int, hits: np.ndarray, predicted: np.ndarray, support: np.ndarray
 ) -> np.ndarray:
-    """Return how much likelier the label `said` is for a positive row than for a negative one.
+    """Return for each shuffle how much likelier the prediction `said` is for a row of the class
+    `positive` than for another row. Both are label indices, 0 or 1.
 
-    For the negative label a smaller ratio is better, so its sign is flipped.
+    The arrays, (shuffles, labels), count each label's correct predictions, predictions and true
+    rows. For the negative label a smaller ratio is better, so its sign is flipped.
     """
     rightly = hits[:, said] * support[:, 1 - said]
     wrongly = (predicted - hits)[:, said] * support[:, said]
@@ -165,7 +178,9 @@ def _likelihood_ratio(
 
 
 def build(name: str, truth: Truth) -> Metric | None:
-    """Return the metric of labels with this name, or None if there is none for these rows."""
+    """Return the vectorised metric of predicted labels for a scikit-learn scorer's `name`, such as
+    "f1_macro", or None if there is none or it does not suit the target `truth`.
+    """
     if name == "accuracy":
         return Accuracy(truth)
     if name == "balanced_accuracy":

@@ -1,4 +1,4 @@
-"""The metrics that a window offers to switch to."""
+"""Lists the standard metrics that suit a target, for the window's menu of metrics."""
 
 from permgl.metrics import registry
 from permgl.metrics.base import Truth
@@ -18,8 +18,9 @@ _MORE_CLASSES = "roc_auc_ovr", *_SCORES, *_LABELS, "f1_macro"
 
 
 def on_offer(truth: Truth, classify: bool) -> dict[str, str]:
-    """Return {label: scorer name} for the standard metrics that suit this target and can be
-    computed from the stored predictions.
+    """Return {label: scorer name} for the standard metrics that suit the target `truth` and can be
+    computed from stored predictions. `classify` tells a classifier of several outputs, which has no
+    `classes`, from a regressor.
     """
     names: tuple[str, ...]
     if truth.classes is not None:

@@ -15,7 +15,9 @@ class _ProbabilityLoss(RowMetric):
     best = 0.0
 
     def _of_true_class(self, probabilities: np.ndarray) -> np.ndarray:
-        """Return a new array, (trials, rows), of the probability of each row's true class."""
+        """Return a new array, (shuffles, rows), of the probability given to each row's true class
+        in `probabilities`, (shuffles, rows, classes).
+        """
         if probabilities.shape[-1] == 2:
             # scikit-learn reads the second column only, and takes the first to be the rest.
             own = probabilities[..., 1] - (self.truth.codes == 0)
@@ -27,7 +29,9 @@ class _ProbabilityLoss(RowMetric):
         return np.arange(len(self.truth.codes))
 
     def as_skill(self) -> "_ProbabilityLoss":
-        """Turn the metric into D², which compares its loss with that of guessing class shares."""
+        """Turn this metric, in place, into its D² form, and return it. That is 1 minus its loss
+        over the loss of always predicting the classes' shares.
+        """
         support = self.truth.support
         guess = np.broadcast_to(support / support.sum(), (1, len(self.truth.y), len(support)))
         self.measure_from({PROBA: guess})
@@ -61,7 +65,9 @@ class Brier(_ProbabilityLoss):
 
 
 def build(name: str, truth: Truth) -> Metric | None:
-    """Return the metric of probabilities with this name, or None if none suits these rows."""
+    """Return the vectorised metric of probabilities for a scikit-learn scorer's `name`, such as
+    "neg_log_loss", or None if there is none or it does not suit the target `truth`.
+    """
     if truth.labels is not truth.classes:
         return None
     if name == "neg_log_loss":

@@ -8,13 +8,17 @@ from permgl.support.kernels.loops import misplaced, pseudo_values, tied_runs
 
 
 def second_class_scores(responses: Responses, method: str) -> np.ndarray:
-    """Return a binary classifier's scores for its second class, as (trials, rows)."""
+    """Return a binary classifier's scores for its second class, (shuffles, rows), from the output
+    of `method` (`predict_proba` or `decision_function`) in `responses`.
+    """
     scores = responses[method]
     return scores[..., -1] if scores.ndim == 3 else scores
 
 
 class _Ranking(RowMetric):
-    """The base of metrics that rank the rows by the output of one of the model's methods."""
+    """The base of metrics that depend only on how the output of the model's `method`,
+    `predict_proba` or `decision_function`, orders the rows.
+    """
 
     bounded = True
     needs_contrast = True
@@ -36,7 +40,9 @@ class RocAuc(_Ranking):
     chance = 0.5
 
     def __init__(self, truth: Truth, method: str, weighted: bool = False) -> None:
-        """With `weighted`, each class counts in the mean by its share of the rows."""
+        """Prepare to score the output of the model's `method` against `truth`. With `weighted`,
+        each of several classes counts in the mean by its share of the rows.
+        """
         super().__init__(truth, method)
         shares = truth.support / truth.support.sum()
         several = len(shares) > 2
@@ -57,13 +63,15 @@ class RocAuc(_Ranking):
         return 1 - np.array(means), losses
 
     def _by_class(self, responses: Responses) -> np.ndarray:
-        """Return the scores as (trials, rows, columns), also where there is only one column."""
+        """Return the classifier's scores from its outputs `responses` as (shuffles, rows, columns).
+        There is a column for each class, or just one for a binary `decision_function`.
+        """
         scores = responses[self.method]
         return scores if scores.ndim == 3 else scores[..., None]
 
     def _loss(self, scores: np.ndarray, out: np.ndarray | None) -> float:
-        """Return 1 − AUC for one shuffle's scores. Fill `out` with that loss plus each row's
-        influence on it (its pseudo-value), for confidence intervals.
+        """Return 1 − AUC for one shuffle's `scores`, (rows, columns). Unless it is None, fill
+        `out`, (rows,), with that loss plus each row's influence on it, for confidence intervals.
         """
         truth = self.truth
         total = 0.0
@@ -105,7 +113,9 @@ class AveragePrecision(_Ranking):
         return np.array(scores), losses
 
     def _best_first(self, responses: Responses) -> np.ndarray:
-        """Return scores, (trials, rows), that are lowest for the row likeliest to be positive."""
+        """Return sort keys, (shuffles, rows), from the classifier's outputs `responses`: the row
+        likeliest to be positive has the lowest.
+        """
         if self.truth.positive_code == 1:
             return -second_class_scores(responses, self.method)
         if self.method == PROBA:
@@ -113,8 +123,9 @@ class AveragePrecision(_Ranking):
         return second_class_scores(responses, self.method)
 
     def _score(self, best_first: np.ndarray, out: np.ndarray) -> float:
-        """Return one shuffle's average precision. Fill `out` with each row's pseudo-value, which
-        measures its influence on the result, for confidence intervals.
+        """Return one shuffle's average precision, given sort keys `best_first`, (rows,), that are
+        lowest for the likeliest positives. Fill `out` with 1 − that score plus each row's influence
+        on this loss, for confidence intervals.
 
         A row sways the precision at its own rank and at all later ranks.
         """
@@ -140,11 +151,14 @@ class AveragePrecision(_Ranking):
 
 
 def _sums_from_here_on(values: np.ndarray) -> np.ndarray:
+    """Return the reverse cumulative sum: [1, 2, 3] gives [6, 5, 3]."""
     return np.cumsum(values[::-1])[::-1]
 
 
 def build(name: str, truth: Truth) -> Metric | None:
-    """Return the ranking metric with this name, or None if there is none for these rows."""
+    """Return vectorised ROC AUC or average precision for a scikit-learn scorer's `name`, or None if
+    it is neither or does not suit the target `truth`.
+    """
     method = truth.score_method
     if not method or truth.labels is not truth.classes or not truth.has_contrast:
         return None

@@ -1,4 +1,6 @@
-"""From scikit-learn's scorer names and callables to metrics."""
+"""Builds the metric object for a scikit-learn scorer or its name: a vectorised one where that
+exists, and otherwise one that calls the scorer.
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -28,10 +30,11 @@ _UNBOUNDED = ("mutual_info_score", "positive_likelihood_ratio")
 def build(
     wanted: Any, truth: Truth, model: Any = None, given: tuple[Any, Any] | None = None
 ) -> Metric:
-    """Return the quickest exact metric for a scorer or a scorer's name, on some rows.
+    """Return the quickest exact metric for `wanted`, a scorer or its name, against the target
+    `truth`.
 
-    Scorers that are really called get the target and the weights as `given`, if they are. They see
-    the kind and classes of `model` where `truth` cannot tell them, as with several outputs.
+    A scorer with no vectorised form is really called. It then gets `given`, the user's own (target,
+    weights), if any, and sees the type and classes of `model` where `truth` cannot tell them.
     """
     metric = _batched(_as_name(wanted), truth) or _called(wanted, truth, model, given)
     if isinstance(wanted, str):
@@ -44,7 +47,9 @@ def build(
 
 
 def _scorer_label(scorer: Any, name: str) -> str:
-    """Return a scorer's label: that of the named scorer it equals, or else its function's name."""
+    """Return a scorer's label for people: that of the built-in scorer that it equals, or else
+    `name` with its arguments, such as "fbeta_score(beta=2)", after "negative" for a loss.
+    """
     twin = _as_name(scorer)
     if isinstance(twin, str):
         return label_of(twin)
@@ -53,12 +58,15 @@ def _scorer_label(scorer: Any, name: str) -> str:
 
 
 def label_of(name: str) -> str:
-    """Turn a scorer's name into a label for people, such as "ROC AUC"."""
+    """Turn a scorer's name into a label for people: "roc_auc" gives "ROC AUC"."""
     return " ".join(_WORDS.get(word, word) for word in name.split("_"))
 
 
 def defined_on(wanted: Any, truth: Truth, baseline: Responses) -> Metric | None:
-    """Return a metric on some rows, or None if it is undefined there or needs the model itself."""
+    """Return the metric for `wanted`, a scorer or its name, against the target `truth`. Return None
+    if it gives the predictions `baseline` no finite score there, like ROC AUC on one class, or
+    needs the model itself.
+    """
     if truth.weight is not None and not truth.weight.any():
         return None
     try:
@@ -76,7 +84,9 @@ def defined_on(wanted: Any, truth: Truth, baseline: Responses) -> Metric | None:
 
 
 def row_loss(truth: Truth) -> str:
-    """Return the name of a metric that is a mean of each row's own loss, and suits any rows."""
+    """Return the scorer name of a standard per-row loss for the target `truth`: squared error for
+    numbers, the Brier score for a classifier with probabilities, or else accuracy.
+    """
     if truth.classes is None:
         numbers = truth.y.dtype.kind in "iuf"
         return "neg_mean_squared_error" if numbers else "accuracy"
@@ -87,7 +97,10 @@ def row_loss(truth: Truth) -> str:
 def over_folds(
     wanted: Any, truth: Truth, folds: Sequence[slice], model: Any = None
 ) -> Metric | None:
-    """Return a metric as its mean over the folds, or None if some fold cannot be scored alone."""
+    """Return a metric for `wanted`, a scorer or its name, that gives a score for each of the
+    `folds`, which are slices of the rows of `truth`. Return None if some fold cannot be scored
+    alone.
+    """
     truths = [truth.take(rows) for rows in folds]
     if any(
         len(each.y) < 2 or (each.weight is not None and not each.weight.any()) for each in truths
@@ -133,7 +146,9 @@ def _named_scorers() -> dict[str, Any]:
 
 
 def _batched(name: Any, truth: Truth) -> Metric | None:
-    """Return our own form of a metric, which scores many trials at once, or None without one."""
+    """Return the vectorised metric, which scores many shuffles at once, for `name`, a scorer's name
+    or a scorer. Return None if there is none for it on the target `truth`.
+    """
     y = truth.y
     if truth.weight is not None and truth.weight.min() < 0:
         return None  # what a negative weight means is up to each of scikit-learn's metrics
@@ -165,7 +180,9 @@ def _tweedie(scorer: Any, truth: Truth) -> Metric | None:
 
 
 def _comparable_labels(truth: Truth) -> bool:
-    """Return whether scikit-learn would score these labels: none missing, of the model's type."""
+    """Decide whether scikit-learn would accept the true labels in `truth`: none is missing or
+    fractional, and they are numbers only if the model's classes are.
+    """
     assert truth.classes is not None
     if (truth.y.dtype.kind in "biuf") != (truth.classes.dtype.kind in "biuf"):
         return False

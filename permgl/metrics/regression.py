@@ -11,7 +11,9 @@ from permgl.support.errors import PermglError
 
 
 def errors(truth: Truth, responses: Responses) -> np.ndarray:
-    """Return prediction minus target as a new float64 array, (trials, rows, ...)."""
+    """Return prediction minus target as a new float64 array, (shuffles, rows, ...), from the
+    model's outputs `responses`.
+    """
     return np.subtract(truth.predicted(responses), truth.y, dtype=np.float64)
 
 
@@ -37,7 +39,9 @@ class MeanError(RowMetric):
 
 
 class RootMeanSquaredError(MeanError):
-    """The negative root mean squared error. Its pseudo-values come from the delta method."""
+    """The negative root mean squared error. For confidence intervals, each row gets a linearised
+    loss (by the delta method) whose mean is that error.
+    """
 
     own_losses = False
 
@@ -109,7 +113,8 @@ class Deviance(RowMetric):
 
 
 def deviance(truth: Truth, power: float, as_skill: bool = False) -> Metric | None:
-    """Return the deviance of this power as a metric, or None if the target does not allow it.
+    """Return the Tweedie deviance of `power` (1 is Poisson, 2 is gamma) as a metric, or None if the
+    power is outside 1 to 2 or the target `truth` does not allow it.
 
     With `as_skill` the metric is D², which compares the deviance with that of guessing the mean.
     """
@@ -126,9 +131,10 @@ def deviance(truth: Truth, power: float, as_skill: bool = False) -> Metric | Non
 
 
 class OfErrors(Metric):
-    """A metric that summarises the errors by something other than a mean, such as their median.
+    """A metric that summarises the errors by something other than a mean, such as their median, and
+    so has no confidence interval.
 
-    `summary` takes the errors, (trials, rows), and returns the trials' scores.
+    `summary` takes the errors, (shuffles, rows), and returns each shuffle's score.
     """
 
     def __init__(self, truth: Truth, summary: Callable[..., np.ndarray], best: float = 0.0) -> None:
@@ -160,7 +166,9 @@ def _r2(truth: Truth) -> Metric | None:
 
 
 def build(name: str, truth: Truth) -> Metric | None:
-    """Return the regression metric with this name, or None if there is none for these rows."""
+    """Return the vectorised regression metric for a scikit-learn scorer's `name`, such as "r2", or
+    None if there is none or it does not suit the target `truth`.
+    """
     if name == "r2":
         return _r2(truth)
     if name == "neg_mean_squared_error":

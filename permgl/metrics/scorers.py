@@ -1,4 +1,6 @@
-"""Metrics that call a scikit-learn scorer once for each trial, as it has no batched form here."""
+"""Metrics with no vectorised form here, which call a scikit-learn scorer, or the user's own, once
+for each shuffle.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -38,14 +40,16 @@ class Proxied(Metric):
     """A metric that scores each shuffle by calling a `make_scorer` scorer on a stand-in model,
     which returns predictions that are already computed.
 
-    Such a scorer needs nothing but the responses, so every shortcut still applies.
+    Such a scorer needs only the model's outputs, so the quick ways of computing those still apply.
     """
 
     method: str
     needs_contrast = True
 
     def __init__(self, truth: Truth, scorer: Scorer, method: str, like: Any) -> None:
-        """Wrap a scorer that calls `method`. It will see the kind and classes of `like`."""
+        """Wrap `scorer`, which calls the model method named `method`. The stand-in model that it is
+        given imitates the type and classes of the estimator `like`.
+        """
         super().__init__(truth)
         self.method = method
         self._scorer = scorer
@@ -63,9 +67,11 @@ class Proxied(Metric):
 
 
 class Opaque(Metric):
-    """A metric for any other `scorer(model, X, y)`, which has to be called on whole tables.
+    """A metric for an arbitrary `scorer(model, X, y)`, which has to be called with the real model
+    on each shuffled table.
 
-    An evaluator makes those calls, and hands the scores over among its responses.
+    The engine makes those calls and stores the scores among the model's outputs, where this class
+    just looks them up.
     """
 
     method = None
@@ -73,7 +79,9 @@ class Opaque(Metric):
     chance = np.nan
 
     def __init__(self, truth: Truth, scorer: Scorer, key: str) -> None:
-        """Wrap a scorer whose scores, (trials, 1) or (trials, folds), will arrive under `key`."""
+        """Wrap `scorer`, whose scores, (shuffles, 1) or (shuffles, folds), the engine will store
+        under `key` in the dict of the model's outputs.
+        """
         super().__init__(truth)
         self.scorer = scorer
         self.key = key
@@ -83,7 +91,10 @@ class Opaque(Metric):
 
 
 def blank_estimator(truth: Truth, method: str) -> Any:
-    """Return an empty estimator that declares one method, and the classes of `truth` if any."""
+    """Return a dummy scikit-learn estimator that passes a scorer's checks: it has an attribute
+    named `method`, and is a classifier with the classes of `truth` if there are any, or else a
+    regressor.
+    """
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
     kind = RegressorMixin if truth.classes is None else ClassifierMixin

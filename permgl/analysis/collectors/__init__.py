@@ -1,1 +1,3 @@
-"""Collectors, each of which computes one result from shuffled predictions, batch by batch."""
+"""Accumulators (collectors) that each compute one finding, such as the importances or the worst
+rows, from the shuffled predictions as they arrive in batches.
+"""

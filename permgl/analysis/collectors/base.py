@@ -1,4 +1,6 @@
-"""The interface of a collector, and feeding collectors from a stored study."""
+"""Defines the base class of collectors, which compute a finding from shuffled predictions batch by
+batch, and a function that replays a finished run's predictions to them.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -12,7 +14,9 @@ from permgl.support.parallel.workers import worker_count
 
 
 class Batch(NamedTuple):
-    """The model's outputs for some consecutive shuffles (trials) of one feature."""
+    """The model's outputs for some consecutive shuffles (trials) of one feature, with the rows that
+    the shuffled values came from.
+    """
 
     feature: int
     trials: slice  # among its repeats
@@ -32,33 +36,46 @@ class Collector:
     bytes_per_row = 0  # roughly what it holds while it handles a trial
 
     def start(self, baseline: Responses) -> None:
-        """Prepare to collect, given each model method's output for the unshuffled rows."""
+        """Prepare for the shuffles, given `baseline`: {model method: its output for the unshuffled
+        rows}. It is called once, first.
+        """
 
     def new_part(self) -> Any:
-        """Return an empty accumulator for some of one feature's shuffles."""
+        """Return an empty accumulator, of any type, in which one thread gathers results from some
+        of one feature's shuffles. The default is None.
+        """
         return None
 
     def add(self, part: Any, batch: Batch) -> None:
-        """Add the predictions from a batch of shuffles to the accumulator `part`.
+        """Add the predictions from a batch of one feature's shuffles to the accumulator `part`.
 
-        It runs on any thread, so it may change only `part` and the batch's own share of arrays.
+        It runs on any thread, so it may change only `part`, and array entries that belong to this
+        batch alone.
         """
         raise NotImplementedError
 
     def merge(self, part: Any, later: Any) -> None:
-        """Add to the accumulator `part` another, which holds the shuffles that follow."""
+        """Add to the accumulator `part` the accumulator `later`, which holds the following shuffles
+        of the same feature.
+        """
 
     def finish(self, feature: int, part: Any) -> None:
-        """Record a feature's result from all its shuffles. Features finish in order."""
+        """Record the result for the feature with index `feature` from `part`, the accumulator of
+        all its shuffles. Features finish in order.
+        """
 
 
 def methods_of(collectors: Sequence[Collector]) -> frozenset[str]:
-    """Return the model methods, such as `predict`, that any of the collectors needs."""
+    """Return the names of the model methods, such as `predict`, whose outputs any of the
+    `collectors` reads.
+    """
     return frozenset().union(*(collector.methods for collector in collectors))
 
 
 def feed(study: Study, collectors: Sequence[Collector]) -> None:
-    """Pass a run's stored predictions to some collectors, feature by feature, without the model."""
+    """Replay a finished run's stored predictions, feature by feature, to `collectors`, which each
+    accumulate a finding such as the importances. The model is not called.
+    """
     methods = methods_of(collectors)
     swaps = study.swaps
     baseline = study.before(methods)

@@ -1,4 +1,6 @@
-"""Computes importances within sets of rows. Shuffled values still come from the whole table."""
+"""Computes importances within segments of the rows, such as each region's. The shuffled values
+still come from the whole table.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,16 +18,19 @@ from permgl.study.sampling import Allowance
 
 @dataclass(eq=False)
 class _Part:
-    """Each segment's scores and added wrong predictions, over some shuffles of one feature."""
+    """Running totals over some shuffles of one feature, with an entry for each segment of the rows:
+    the scores, and the summed rise in the share of wrong predictions.
+    """
 
     scores: list[Progression]
     more_misses: np.ndarray
 
 
 class BySegment(Collector):
-    """Computes the first metric within each segment of the rows.
+    """Computes each feature's importance within each segment of the rows, such as each region,
+    under the run's first metric.
 
-    Where it means nothing there, such as ROC AUC within one class, a loss of each row serves.
+    Where that is undefined, as ROC AUC is within one class, a standard per-row loss serves.
     """
 
     bytes_per_row = 64
@@ -37,7 +42,11 @@ class BySegment(Collector):
         labels: np.ndarray,
         sample_weight: np.ndarray | None = None,
     ) -> None:
-        """Prepare for `segments`, each the ascending positions of some of the scored rows."""
+        """Prepare to score `segments`, each the ascending positions of some of the rows of
+        `scoring`, and named by its entry in `labels`.
+
+        `sample_weight` undoes any oversampling of rare classes when wrong predictions are counted.
+        """
         self._scoring = scoring
         self._segments = segments
         self._labels = labels
@@ -85,7 +94,11 @@ class BySegment(Collector):
                 scores.finish(feature, own)
 
     def columns(self, features: Sequence[str], allowances: Sequence[Allowance]) -> Columns:
-        """Return the table of `Result.by`, with a row for each segment and feature."""
+        """Return {column name: array} with a row for each segment and feature: the importance, its
+        95% interval, and the rise in the share of wrong predictions.
+
+        `features` are the names, and `allowances` widen each feature's intervals.
+        """
         count = len(features)
         sizes = np.array([len(rows) for rows in self._segments])
         means = np.full((len(sizes), count), np.nan)

@@ -19,21 +19,24 @@ _ROUNDING_STEPS = 4  # of the last digit, in lower precision
 
 
 class Movement(NamedTuple):
-    """How the predictions respond to the shuffles of F features."""
+    """For each of F features, how far shuffling it moves the predictions on average, and whether it
+    moves any.
+    """
 
     sensitivity: np.ndarray  # (F,): their mean absolute change; NaN if it is not known
     used: np.ndarray  # bool (F,): False only if no prediction changed in any trial
 
     @classmethod
     def unknown(cls, features: int) -> "Movement":
-        """Return a placeholder for so many features: a NaN mean change, and each taken
-        to be used.
+        """Return a placeholder for `features` features whose effect on the predictions was not
+        measured: each has a NaN mean change, and counts as used.
         """
         return cls(np.full(features, np.nan), np.ones(features, bool))
 
 
 class MovedPredictions(Collector):
-    """Measures the mean absolute change of the predictions in each trial.
+    """Measures the mean absolute change of the predictions when each feature is shuffled, and finds
+    the features that change none.
 
     For a classifier that is the probability that moves between classes, or without probabilities
     the share of labels that change. A large run measures a random sample of its rows in each
@@ -44,9 +47,10 @@ class MovedPredictions(Collector):
     def __init__(
         self, truth: Truth, shape: tuple[int, int], methods: frozenset[str], logistic: bool = False
     ) -> None:
-        """Prepare for a `shape` of (features, repeats), given the available model `methods`.
+        """Prepare to measure the rows of `truth` in a run whose `shape` is (features, shuffles of
+        each). `methods` names the model's methods that can be called.
 
-        `logistic` says that the probabilities follow from the decision scores.
+        `logistic` says that the probabilities can be computed from `decision_function`.
         """
         self._truth = truth
         self._logistic = logistic
@@ -166,7 +170,9 @@ class MovedPredictions(Collector):
         return np.bincount(trials, distances, count) / size, np.bincount(trials, None, count) > 0
 
     def _read(self, responses: Responses) -> Responses:
-        """Return only the model outputs that are compared, with labels as class indices."""
+        """Cut `responses`, {model method: output}, down to the outputs whose changes are measured,
+        with predicted labels as class indices.
+        """
         read = {key: responses[key] for key in self.methods - {PREDICT}}
         if self._by_labels:
             read[PREDICT] = self._truth.predicted_codes(responses)
@@ -185,7 +191,10 @@ class MovedPredictions(Collector):
         return values[..., 1] if values.shape[2] == 2 else values
 
     def _distances(self, after: np.ndarray, before: np.ndarray) -> np.ndarray:
-        """Return how far each row's prediction has moved in each trial, (trials, rows)."""
+        """Return how far each row's prediction in `after` is from that in `before`, (shuffles,
+        rows): the absolute difference, the probability that moved between classes, or whether the
+        label changed.
+        """
         if self._by_labels or after.dtype.kind not in "iuf":
             distances = after != before
         else:

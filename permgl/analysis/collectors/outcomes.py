@@ -28,7 +28,9 @@ class MissedRows(Collector):
     bytes_per_row = 4
 
     def __init__(self, scoring: Scoring, features: int, rows: np.ndarray | None = None) -> None:
-        """Prepare to record right or wrong for some of the scored `rows`, or for all."""
+        """Allocate a bit for each shuffle of each of `features` features and each of the scored
+        rows at positions `rows`, or all of them. `scoring` decides what counts as wrong.
+        """
         self._scoring = scoring
         self._rows = slice(None) if rows is None else rows
         count = len(scoring.truth.y) if rows is None else len(rows)
@@ -51,8 +53,8 @@ class MissedRows(Collector):
             self._counts[batch.feature, repeat] = right, broken, fixed, still_wrong
 
     def outcomes(self) -> Outcomes:
-        """Return which rows were predicted wrongly before and in each shuffle, with
-        their counts.
+        """Return which rows were predicted wrongly before shuffling and in each shuffle, and how
+        many each shuffle broke and fixed.
         """
         rule = self._misses
         baseline = self._missed[self._rows]

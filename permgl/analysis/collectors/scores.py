@@ -1,4 +1,6 @@
-"""Collects the importances themselves."""
+"""Computes the permutation importances under one metric, from shuffled predictions as they arrive
+in batches.
+"""
 
 from collections.abc import Sequence
 
@@ -18,13 +20,16 @@ from permgl.study.sampling import Allowance, Design
 
 
 class Scores(Collector):
-    """Scores every trial under one metric, and keeps an estimate for each feature."""
+    """Scores every shuffle under one metric, and accumulates each feature's importance and its
+    sampling uncertainty.
+    """
 
     def __init__(
         self, metric: Metric, repeats: int, design: Design | None, ratio: bool = False
     ) -> None:
-        """Prepare for `repeats` shuffles of each feature. Confidence intervals need a `design`,
-        which says how the rows were sampled.
+        """Prepare to score `repeats` shuffles of each feature under `metric`, as loss ratios with
+        `ratio` and else as drops. Confidence intervals need a `design`, which says how the rows
+        were sampled.
         """
         self.metric = metric
         self._repeats = repeats
@@ -60,9 +65,12 @@ class Scores(Collector):
         notes: Sequence[str] = (),
         movement: Movement | None = None,
     ) -> Importances:
-        """Return all features' importances with their intervals, once every trial has passed.
+        """Return all features' importances with their intervals and verdicts, once every shuffle
+        has been added.
 
-        Without a `movement`, the sensitivities are NaN and no feature is called unused.
+        `allowances` widen each feature's interval, and `notes` are sentences on the metric for the
+        user. `movement` says how far each feature moves the predictions; without it, none is called
+        unused.
         """
         assert self._design is not None
         if movement is None:

@@ -1,4 +1,4 @@
-"""Collects the rows that each feature's shuffles hurt most."""
+"""Finds, for each feature, the rows whose loss rises most when it is shuffled."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,14 +20,16 @@ class _Copies(NamedTuple):
 
 
 class WorstRows(Collector):
-    """Finds, for each feature, the rows whose own loss grows most on average over the trials."""
+    """Finds, for each feature, the rows whose loss rises most on average when it is shuffled."""
 
     bytes_per_row = 40
 
     def __init__(
         self, scoring: Scoring, count: int, sample_weight: np.ndarray | None = None
     ) -> None:
-        """Prepare to list `count` rows for each feature."""
+        """Prepare to list `count` of the rows of `scoring` for each feature. `sample_weight` is the
+        part of the rows' weights that only undoes oversampling, and is left out of their losses.
+        """
         self._scoring = scoring
         self._count = count
         self._metric = scoring.row_metric()
@@ -70,7 +72,9 @@ class WorstRows(Collector):
         self._found.append((rows, losses[chosen], misses[chosen]))
 
     def columns(self, features: Sequence[str]) -> Columns:
-        """Return a table of the rows whose loss each feature's shuffles raise most."""
+        """Return {column name: array} that lists, for each of the names in `features`, the rows
+        whose loss its shuffles raise most, with their targets and that rise.
+        """
         rows, losses, misses = map(np.concatenate, zip(*self._found, strict=True))
         y = self._scoring.truth.y[rows]
         if y.ndim > 1:
@@ -94,7 +98,9 @@ class WorstRows(Collector):
         return self._scoring.rows.ids(rows if recipients is None else recipients[rows])
 
     def _find_copies(self) -> _Copies | None:
-        """Find the rows that several test folds hold, or return None if there are none."""
+        """Return which scored rows are the same row of the user's table, where cross-validation's
+        test folds overlap, or None if no row was scored twice.
+        """
         rows = self._scoring.rows
         if not rows.folds or rows.units is None:  # a row's copies always form a unit
             return None
@@ -104,7 +110,9 @@ class WorstRows(Collector):
 
 
 def _largest(values: np.ndarray, count: int) -> np.ndarray:
-    """Return the positions of the largest values above zero. Among equals the earlier is first."""
+    """Return the positions of up to `count` of the largest `values` above zero, largest first.
+    Among equals the earlier is first.
+    """
     positive = np.flatnonzero(values > 0)
     if len(positive) > count:
         least = np.partition(values[positive], -count)[-count]
