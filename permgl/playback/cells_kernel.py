@@ -107,7 +107,10 @@ def _locate(
         inside = (across >= zero) & (across < right) & (up >= zero) & (up < top)
         line = np.uint32((state[i] >> 2) * height + np.int32(up))
         cell = np.uint32(line * width + np.int32(across))
-        block[i] = np.uint32(BLOCK + 4 * cell + (state[i] & 3)) if inside else np.uint32(i)
+        # Were `state` read inside the conditional, the loop would not become vector code on some
+        # processors. Its branches would then make a zoomed view many times slower.
+        index = np.uint32(BLOCK + 4 * cell + (state[i] & 3))
+        block[i] = index if inside else np.uint32(i)
 
 
 @entry
