@@ -65,7 +65,7 @@ def show(source: Source, options: Options) -> Any:
     view = Inline(session)
     _replace_earlier(view)
     view.widget.add_class("permgl-live")
-    display(view.widget.forms(), raw=True)
+    view.widget.show()
     output = display({"text/plain": ""}, raw=True, display_id=True)
 
     def store_chart() -> None:

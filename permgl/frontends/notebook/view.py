@@ -10,6 +10,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from IPython.display import display
+from IPython.utils.capture import capture_output
 from jupyter_rfb import RemoteFrameBuffer
 from vispy.util import keys
 
@@ -20,6 +22,7 @@ from permgl.frontends.session import Session
 HEIGHT = "600px"
 TALL = "88vh"
 MOST_PIXELS = 3_000_000  # of a frame, each of which is compressed and sent
+WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
 
 _KEY_NAMES = {" ": "Space", **{f"Arrow{side}": side for side in ("Left", "Right", "Up", "Down")}}
 _MOUSE = {"pointer_down": "press", "pointer_up": "release", "pointer_move": "move"}
@@ -35,16 +38,21 @@ class Widget(RemoteFrameBuffer):
     _event_compatibility = 2
 
     def __init__(self, draw: Callable[[], Any], handle: Callable[[dict[str, Any]], None]) -> None:
-        super().__init__(css_width="100%", css_height=HEIGHT)
+        with capture_output(stdout=False, stderr=False) as captured:
+            super().__init__(css_width="100%", css_height=HEIGHT)  # displays an area for errors
+            display(self)
+        self._outputs = captured.outputs
         self._draw = draw
         self._handle = handle
         self._thread = threading.current_thread()
         self.loop = asyncio.get_running_loop()
 
-    def forms(self) -> dict[str, Any]:
-        """Return the cell's output that shows this widget, by MIME type."""
-        data = self._repr_mimebundle_()[0]
-        return {kind: form for kind, form in data.items() if kind.startswith("application/")}
+    def show(self) -> None:
+        """Display this widget and its area for errors in the running cell, without their text
+        forms. A page that runs no widgets would print those, such as "RFBOutputContext()".
+        """
+        for output in self._outputs:
+            display({WIDGET_TYPE: output.data[WIDGET_TYPE]}, raw=True)
 
     def handle_event(self, event: dict[str, Any]) -> None:
         self.loop.call_soon_threadsafe(self._handle, event)
