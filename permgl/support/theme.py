@@ -15,6 +15,7 @@ TEAL = "#4fdcc8"
 RED = "#f0384a"
 VIOLET = "#a796ff"
 GREY = "#5d6878"
+MAGENTA = "#f03fd8"  # rows that are predicted wrongly while nothing is shuffled
 
 # The colours of rows that a shuffle leaves right, breaks, fixes and leaves wrong.
 OUTCOMES = (TEAL, RED, VIOLET, GREY)
