@@ -32,6 +32,7 @@ from permgl.support.text.matching import match_names
 from permgl.support.text.phrases import quoted
 
 _SEPARATORS = ",;\t|"
+_NO_MARK = "\x01"  # as pandas' decimal mark, it lets only whole numbers be read as numbers
 _FEWEST_LINES = 8  # are read to find the header, however long they are
 _ENOUGH_CHARACTERS = 100_000
 _BLOCK_BYTES = 1 << 18
@@ -73,11 +74,12 @@ def read(source: Files, text: Sequence[str] | None) -> FileTable:
     if decimal is None and dialect.separator == ",":
         decimal = "."
     # With no mark in evidence, 1.234 may as well be a thousand, so it is kept as text for now.
+    mark = decimal or _NO_MARK
     words, codes = _find_text_columns(rows, width, decimal)
     codes |= {j for j in match_names(text or (), header.names) if j is not None} - words
 
     def parse(dialect: _Dialect, skipped: int | list[int]) -> Any:
-        read_csv = partial(_read_csv, source, dialect, skiprows=skipped, decimal=decimal or ".")
+        read_csv = partial(_read_csv, source, dialect, skiprows=skipped, decimal=mark)
         return _read_keeping_text(read_csv, width, words, codes)
 
     frame = parse(dialect, header.start)
@@ -233,16 +235,23 @@ def _read_csv(source: Files, dialect: _Dialect, **options: Any) -> Any:
         opened = open_bytes(source.table, partial(_require_room, source, width))
     with opened as file, warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         warnings.simplefilter("error", pd.errors.ParserWarning)
-        return pd.read_csv(
-            file,
-            sep=separator,
-            names=range(width),
-            index_col=False,
-            skipinitialspace=dialect.padded,
-            encoding=source.encoding,
-            **_EXACT,
-            **options,
-        )
+        try:
+            return pd.read_csv(
+                file,
+                sep=separator,
+                names=range(width),
+                index_col=False,
+                skipinitialspace=dialect.padded,
+                encoding=source.encoding,
+                **_EXACT,
+                **options,
+            )
+        except pd.errors.ParserWarning:
+            raise PermglError(
+                f"{printable(source.table.name)} has more cells in its first data row than the "
+                f"{width:,} in its header. If a number or a text contains the separator, export "
+                "the table with such values in quotes."
+            ) from None
 
 
 def _read_keeping_text(

@@ -62,9 +62,7 @@ def _convert_column(column: Any, source: Files, file: FileTable, remarks: Remark
             return text_columns.as_levels(text, remarks)
     # The model reads times as counts of their unit, which must therefore be seconds.
     if column.dtype.kind == "M":
-        if column.dt.tz:
-            column = column.dt.tz_convert(None)
-        return column.astype("datetime64[s]")
+        return column.dt.tz_localize(None).astype("datetime64[s]")
     if column.dtype.kind == "m":
         return column.astype("timedelta64[us]")
     return column.astype(np.float64)

@@ -195,10 +195,17 @@ def _column_names(header: Sequence[str], sample: Rows) -> list[str]:
     elif sample and len(sample[0]) > len(cells):
         if not any(_count_filled(row[len(cells) :]) for row in sample):
             cells += [""] * (len(sample[0]) - len(cells))
-        elif all(len(row) == len(cells) + 1 for row in sample[:-1] or sample):
+        elif _has_row_names(sample[:-1] or sample, len(cells)):
             cells.insert(0, "")  # R writes no name above its row names
     # An empty name gets the one that pandas would give it.
     return [cell.strip() or f"Unnamed: {j}" for j, cell in enumerate(cells)]
+
+
+def _has_row_names(rows: Rows, width: int) -> bool:
+    """Decide whether each of the `rows` has a distinct name in front of its `width` cells."""
+    if any(len(row) != width + 1 for row in rows):
+        return False
+    return len({row[0] for row in rows}) == len(rows)
 
 
 def _first_data_row(rows: Rows) -> int:

@@ -13,7 +13,7 @@ import pandas as pd
 from permgl.data.remarks import MISLEADS, Cure, Remark, Remarks
 from permgl.data.sentinels import find_sentinels, spelled
 from permgl.io.file_table import FileTable
-from permgl.io.text_columns import is_nested, is_text, read_numbers
+from permgl.io.text_columns import PANDAS_BLANKS, is_nested, is_text, read_numbers
 from permgl.sources import Files
 from permgl.support.errors import PermglError
 from permgl.support.text.dates import is_iso
@@ -46,8 +46,8 @@ def without_named(table: FileTable, source: Files, remarks: Remarks) -> FileTabl
         if counts:
             cells = counted(sum(counts.values()), "cell")
             remarks.notes.append(f"Read {quoted(value)} as missing in {cells}: {listing(counts)}.")
-        else:
-            remarks.warnings.append(f"{quoted(entry)} was to be missing, but no cell holds it.")
+        elif value not in PANDAS_BLANKS:  # among numbers, those are missing already
+            remarks.warnings.append(f"{quoted(entry)} was given as missing, but no cell holds it.")
     return replace(table, frame=frame)
 
 
@@ -151,11 +151,11 @@ def _sentinels(frame: Any, source: Files) -> dict[float, list[str]]:
 
 def _numeric_blocks(frame: Any) -> list[tuple[Sequence[str], np.ndarray]]:
     """Return a frame's numeric columns as pairs of names and an array (rows, columns)."""
-    numeric = [isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in frame.dtypes]
+    numeric = [dtype.kind in "iuf" for dtype in frame.dtypes]
     names = frame.columns[numeric].tolist()
     if len(frame) < 10_000:  # asking pandas for each column would take longer than one copy
-        return [(names, frame.loc[:, numeric].to_numpy(np.float64))]
-    return [([name], frame[name].to_numpy()[:, None]) for name in names]
+        return [(names, frame.loc[:, numeric].to_numpy(np.float64, na_value=np.nan))]
+    return [([name], np.asarray(frame[name])[:, None]) for name in names]
 
 
 def _cells_equal_to(column: Any, value: str, decimal: str | None) -> np.ndarray:

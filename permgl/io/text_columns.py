@@ -27,6 +27,7 @@ NO_NUMBER = MISSING_WORDS | {"?", "-", "–", "—", "."}
 PANDAS_BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"]
 
 _MOSTLY = 0.9  # of the filled cells; a column with this many numbers is one of numbers
+_SLIPS = 0.05  # as a share of numbers such as 1,234, the most that may show another mark by mistake
 _SAMPLED_CELLS = 300
 _FEW_VALUES = 20  # in a column; more distinct numbers than this are amounts
 _NUMERIC = re.compile(r"\d|true|false", re.IGNORECASE)
@@ -47,7 +48,9 @@ _NUMBER_WORDS = {
     "-infinity": "-inf",
 }
 _CURRENCIES = "$€£¥₹"
-_UNIT = re.compile(rf"[-+]?([{_CURRENCIES}] ?)?[-\d.,' ]*\d( ?[%{_CURRENCIES}]| [^\d\s]{{1,8}})?")
+_UNIT = re.compile(
+    rf"[-+]?([{_CURRENCIES}] ?)?[-\d.,' ]*\d( ?[%{_CURRENCIES}]| [^\d\s]{{1,8}}[23]?)?"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -275,21 +278,36 @@ def _merge_spellings(
 
 
 def proven_mark(cells: Iterable[str]) -> str | None:
-    """Return the decimal mark, "." or ",", under which more cells are numbers, or None for a tie.
-    The cell 12,5 counts for the comma, while 1,234 fits both.
+    """Return the decimal mark, "." or ",", that a file's text `cells` show, or None if they leave
+    it open. The cell 12,5 counts for the comma, while 1,234 fits both.
     """
-    texts = [" ".join(cell.lower().split()) for cell in cells]
-    counts = {}
-    for mark, pattern in _NUMBER_PATTERNS.items():
-        counts[mark] = sum(map(bool, map(re.compile(pattern).fullmatch, texts)))
-    return _leading_mark(counts)
+    texts = pd.Series([" ".join(cell.lower().split()) for cell in cells], dtype=str)
+    return _leading_mark(texts, _numbers_by_mark(texts))
 
 
-def _leading_mark(counts: dict[str, int]) -> str | None:
-    """Return whichever of "." and "," has the higher count in `counts`, or None for a tie."""
-    if counts["."] == counts[","]:
+def _numbers_by_mark(texts: Any) -> dict[str, np.ndarray]:
+    """Return {decimal mark: mask of the `texts` that are numbers with it}, for "." and ","."""
+    return {
+        mark: texts.str.fullmatch(pattern).to_numpy(bool)
+        for mark, pattern in _NUMBER_PATTERNS.items()
+    }
+
+
+def _leading_mark(texts: Any, fits: dict[str, np.ndarray]) -> str | None:
+    """Return the decimal mark, "." or ",", with which more of the `texts` are numbers, or None if
+    that is open. `fits` holds a mask of those numbers for each mark.
+
+    A typing slip such as 1,23 among many like 1,234 leaves it open, or they would all become a
+    thousand times smaller. A number of the same form, such as 0,123, is no slip.
+    """
+    lead = int(fits["."].sum()) - int(fits[","].sum())
+    ends_in_three = texts.str.contains(r"[.,]\d{3}$").to_numpy(bool)
+    telling = ends_in_three & (fits["."] != fits[","])
+    ambiguous = ends_in_three & fits["."] & fits[","]
+    slips = 0 if telling.any() else _SLIPS * ambiguous.sum()
+    if abs(lead) <= slips:
         return None
-    return max(counts, key=counts.__getitem__)
+    return "." if lead > 0 else ","
 
 
 def read_numbers(
@@ -302,6 +320,7 @@ def read_numbers(
     if it is None they raise an error that names column `name`. With `units`, a unit that the
     numbers share is dropped.
     """
+    texts = texts.str.replace("([⁰¹²³⁴-⁹])", r"^\1", regex=True)  # or 10² would become 102
     texts = texts.str.normalize("NFKC").str.strip().str.lower()
     blank = texts.isin(NO_NUMBER).to_numpy()
     texts = texts.str.replace("−", "-").str.replace("’", "'")
@@ -311,12 +330,10 @@ def read_numbers(
     if units:
         texts = _without_unit(texts, first=next(iter(texts[~blank]), ""))
 
-    fits = {}
-    for mark, pattern in _NUMBER_PATTERNS.items():
-        fits[mark] = texts.str.fullmatch(pattern).to_numpy(bool)
-    chosen = _leading_mark({mark: int(fit.sum()) for mark, fit in fits.items()}) or decimal
+    fits = _numbers_by_mark(texts)
+    chosen = _leading_mark(texts, fits) or decimal
     if chosen is None:
-        unclear = texts[fits["."] & texts.str.contains("[.,]").to_numpy(bool)]
+        unclear = texts[fits["."] & fits[","] & texts.str.contains("[.,]").to_numpy(bool)]
         if len(unclear):
             raise PermglError(
                 f"Column {quoted(name)} holds {quoted(unclear.iloc[0])}, where the mark could be "
@@ -338,9 +355,12 @@ def _without_unit(texts: Any, first: str) -> Any:
     match = _UNIT.fullmatch(first)
     if match is None:
         return texts
-    for unit in filter(None, match.groups()):
-        bare = texts.str.replace(unit, "", n=1)
-        # Beside 1.2 million or 5%, a plain number is on another scale, so it is not read.
-        same_scale = (bare != texts) | (bare == "0") | (unit.strip() in _CURRENCIES)
-        texts = bare.where(same_scale, "")
-    return texts
+    currency, unit = match.groups()
+    if currency:
+        texts = texts.str.replace(currency, "", n=1)
+    if not unit:
+        return texts
+    bare = texts.str.removesuffix(unit)
+    # Beside 1.2 million or 5%, a plain number is on another scale, so it is not read.
+    same_scale = (bare != texts) | (bare == "0") | (unit.strip() in _CURRENCIES)
+    return bare.where(same_scale, "")

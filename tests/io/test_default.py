@@ -164,3 +164,9 @@ def test_a_fit_is_cancelled_midway_and_leaves_no_thread(loans, files, monkeypatc
         with pytest.raises(Cancelled):
             loading.load(files(loans, cv=cv), progress)
         assert set(threading.enumerate()) <= threads
+
+
+def test_times_keep_their_own_clock(columns, tmp_path):
+    days = pd.date_range("2024-01-01", periods=2, tz="Asia/Tokyo")
+    pd.DataFrame({"day": days, "status": [0, 1]}).to_parquet(path := tmp_path / "t.parquet")
+    assert columns(path)[0].day.tolist() == [pd.Timestamp("2024-01-01"), pd.Timestamp("2024-01-02")]

@@ -52,6 +52,19 @@ def test_the_default_model_is_never_fitted_to_a_doubtful_target(air, load):
     assert_array_equal(named.mean, clean.mean)
 
 
+@pytest.mark.parametrize("copies", [1, 60])
+def test_a_nullable_target_is_searched_for_sentinels_too(air, columns, tmp_path, copies):
+    table = pd.concat([air] * copies).astype("Float64")
+    table.to_parquet(path := tmp_path / "t.parquet", index=False)
+    with pytest.raises(PermglError, match=f"-200 in {40 * copies:,} rows"):
+        columns(path)
+
+
+def test_naming_a_word_that_is_missing_anyway_gets_no_warning(columns, remarks):
+    X, _ = columns("a,status\n1,0\nNA,1\n3,0\n", missing=("NA",))
+    assert X.a.isna().tolist() == [False, True, False] and not remarks.warnings
+
+
 def test_the_default_model_takes_a_features_sentinel_as_missing(air, load):
     problem = load(air.assign(status=air.a), cv=2)
     assert problem.table.X.c.isna().sum() == 40
@@ -72,7 +85,7 @@ def test_a_named_value_is_missing_however_it_is_written(columns, remarks):
     rows = "a;b;when;status\n-9,0;-9;2024-01-01;0\n1,5;x;9999-12-31;1\n2,5;Unknown;2024-01-02;0\n"
     X, _ = columns(rows, missing=("-9", "unknown", "9999-12-31", "-7"))
     assert X.isna().to_numpy().tolist() == [[1, 1, 0], [0, 0, 1], [0, 1, 0]]
-    assert remarks.warnings == ["'-7' was to be missing, but no cell holds it."]
+    assert remarks.warnings == ["'-7' was given as missing, but no cell holds it."]
 
 
 @pytest.mark.parametrize("value", ["9999-12-31", "9999-12-31 23:59:59"])

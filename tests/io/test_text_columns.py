@@ -29,6 +29,7 @@ def read(columns):
         (["$1,200.50", "-$3", "$4"], [1200.5, -3, 4]),
         (["12%", "7.5%"], [12, 7.5]),
         (["39.1 mm", "40 mm"], [39.1, 40]),
+        (["75 m²", "80 m²"], [75, 80]),
         (["1.5", "?", "n/a", "-", "NA", ""], [1.5, *[np.nan] * 5]),
         (["TRUE", "false", ""], [1, 0, np.nan]),
     ],
@@ -51,6 +52,28 @@ def test_a_mark_that_could_be_either_is_never_guessed(read, cell, mark, sep):
         read([cell, "12"], sep=sep)
     assert read([cell, "12"], sep=sep, decimal=mark).tolist() == [1.234, 12]
     assert read([cell, "12"], sep=sep, decimal=".,".replace(mark, "")).tolist() == [1234, 12]
+
+
+@pytest.mark.parametrize("sep", ";\t")
+def test_a_mark_is_not_guessed_from_far_down_the_file(read, sep):
+    cells = [f"{number:,}".replace(",", ".") for number in range(0, 2000, 5)]
+    with pytest.raises(PermglError, match="'a' holds '1.000'.*--decimal"):
+        read(cells, sep=sep)
+    assert read(cells, sep=sep, decimal=",").tolist() == list(range(0, 2000, 5))
+    assert read([*cells[:200], "0.5"], sep=sep).tolist() == [*range(0, 1000, 5), 0.5]
+
+
+def test_one_slip_does_not_change_a_columns_mark(read, remarks):
+    cells = [f"{number:,}" for number in range(1000, 1040)]
+    assert_array_equal(read([*cells, "1,23"]), [*range(1000, 1040), np.nan])
+    assert "'1,23' in data row 41" in remarks.warnings[0]
+    assert read([*cells, "0,123"], sep=";").tolist()[-2:] == [1.039, 0.123]
+
+
+@pytest.mark.parametrize(("unit", "odd"), [("", "10²"), (" m", "12 m²"), (" m", "12 m2")])
+def test_a_power_never_joins_the_digits(read, unit, odd):
+    cells = [f"{number}{unit}" for number in range(1, 41)]
+    assert_array_equal(read([*cells, odd]), [*range(1, 41), np.nan])
 
 
 def test_a_few_words_among_numbers_are_reported_with_their_row(read, remarks):
@@ -83,7 +106,7 @@ def test_dates_are_read_however_they_are_written(read, form):
 
 def test_times_with_offsets_are_the_same_instants(read):
     times = read(["2024-01-01T05:00:00-05:00", "2024-07-01 06:00:00-04:00", "2024-07-01T10:00:00Z"])
-    assert times.dt.hour.tolist() == [10, 10, 10]
+    assert times.dt.hour.tolist() == [5, 5, 5]
 
 
 def test_a_date_that_could_be_either_is_never_guessed(read):
