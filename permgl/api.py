@@ -91,7 +91,7 @@ def explain(model: Any, X: Any, y: Any = None, **options: Any) -> Result:
     Raises
     ------
     PermglError
-        A ValueError that names the cause and the cure.
+        A ValueError that names the cause and how to fix it.
 
     Examples
     --------
@@ -146,7 +146,7 @@ def select(estimator: Any, X: Any, y: Any, cv: Any = 5, **options: Any) -> Selec
     (True, True)
     """
     if y is None:
-        raise PermglError("Selection refits the model, which takes the true values. Give y.")
+        raise PermglError("Selection refits the model, which needs the true values. Give y.")
     source = pick(Given, options, model=estimator, X=X, y=y, cv=5 if cv is None else cv)
     if not source.refits:
         raise bad_option("cv", "a number of folds or a scikit-learn splitter", cv)
@@ -286,9 +286,12 @@ def _by_name(members: Any, X: Any) -> list[Any]:
     by X's column names. Positions stay if X has no text names.
     """
     names = list(getattr(X, "columns", ()))
-    at = dict(enumerate(names)) if all(isinstance(name, str) for name in names) else {}
-    listed = isinstance(members, Iterable) and not isinstance(members, str)
+    if isinstance(members, str) or not isinstance(members, Iterable):
+        members = [members]
+    if not all(isinstance(name, str) for name in names):
+        return list(members)
+    name_at = dict(enumerate(names))
     return [
-        at.get(int(member), member) if isinstance(member, Integral) else member
-        for member in (members if listed else [members])
+        name_at.get(int(member), member) if isinstance(member, Integral) else member
+        for member in members
     ]

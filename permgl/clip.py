@@ -28,7 +28,10 @@ class ClipOptions:
     """
 
     seconds: float | None = option(
-        None, "The clip's length. By default it suits the trials.", type=float, metavar="S"
+        None,
+        "The clip's length. By default it depends on the number of shuffles.",
+        type=float,
+        metavar="S",
     )
     fps: int = option(30, "Frames a second.", type=int, metavar="N")
     size: tuple[int, int] = option(
@@ -36,7 +39,8 @@ class ClipOptions:
     )
     plot: str = option(
         "columns",
-        "Two columns, each feature against the prediction, or that coloured by its change.",
+        "What is plotted. columns shows two features; prediction shows each feature against the "
+        "prediction; change colours that plot by how far the prediction moves.",
         choices=("columns", "prediction", "change"),
     )
 

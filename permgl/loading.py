@@ -54,7 +54,7 @@ def _all_rows(source: Files | Given, progress: Progress) -> Problem:
     """Load all of a source's rows, unsplit, with their target and any model that the user gave."""
     has_target = bool(source.target) if isinstance(source, Files) else source.y is not None
     if source.refits and not has_target:
-        raise PermglError("cv refits the model, which takes the true values. Give y or --target.")
+        raise PermglError("cv refits the model, which needs the true values. Give y or --target.")
     if isinstance(source, Files):
         from permgl.io.problems import file_problem
 

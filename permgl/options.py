@@ -137,7 +137,10 @@ class Options:
         10, "Shuffles of each feature.", limits=(1, MAX_REPEATS), type=int, metavar="K"
     )
     seed: int = option(
-        0, "Gives the shuffles of scikit-learn's random_state.", type=int, metavar="S"
+        0,
+        "The random seed. It gives the same shuffles as scikit-learn's random_state.",
+        type=int,
+        metavar="S",
     )
     groups: Mapping[str, Sequence[str]] | Literal["auto"] | None = option(
         None,
@@ -148,18 +151,23 @@ class Options:
         metavar="NAME=A,B",
         gather=_groups,
     )
-    conditional: bool = option(False, "Swap values only among rows that are alike otherwise.")
-    ratio: bool = option(False, "Report the loss over the baseline loss, not the difference.")
+    conditional: bool = option(
+        False, "Shuffle only among rows that are similar in the other columns."
+    )
+    ratio: bool = option(
+        False, "Report the shuffled loss divided by the baseline loss, not their difference."
+    )
     by: Any = option(
         (),
-        "Columns, or the target, whose levels get importances of their own from every row.",
+        "Also give the importances within each level of this column or of the target, using every "
+        "row.",
         only_results=True,
         action="append",
         metavar="COLUMN",
     )
     worst_rows: int = option(
         0,
-        "How many of the rows that each feature breaks most are listed.",
+        "For each feature, list this many rows whose loss its shuffle raises most.",
         only_results=True,
         type=int,
         metavar="N",
@@ -179,12 +187,13 @@ class Options:
     )
     evaluator: Literal["auto", "model"] = option(
         "auto",
-        "model takes no shortcut, and calls the model on the whole table once for each trial.",
+        "auto takes an exact shortcut where it can. model takes none, and calls the model on the "
+        "whole table for each shuffle.",
         choices=("auto", "model"),
     )
     n_jobs: int = option(
         -1,
-        "Workers; -1 is every core. No result depends on it.",
+        "The number of workers; -1 uses every core. No result depends on it.",
         flag="jobs",
         type=int,
         metavar="N",
@@ -247,8 +256,8 @@ class SelectOptions:
     )
     tolerance: float | None = option(
         None,
-        "How much of the score may be given up, in the metric's own terms. By default 0.005, or "
-        "for an error, 0.005 times that of a constant guess.",
+        "How much of the score may be given up, in the metric's units. By default 0.005, or for "
+        "an error, 0.005 times that of a constant guess.",
         type=float,
         metavar="T",
     )
@@ -263,7 +272,7 @@ class SelectOptions:
         type=int,
         metavar="N",
     )
-    seed: int = option(0, "Gives the folds, the shuffles and the fits.", type=int, metavar="S")
+    seed: int = option(0, "The random seed of the folds, shuffles and fits.", type=int, metavar="S")
     n_jobs: int = _same_as("n_jobs")
 
     def __post_init__(self) -> None:

@@ -20,7 +20,7 @@ STUDY_SUFFIX = ".permgl"
 class Demo:
     """The choice of a built-in example, and of its size and noise."""
 
-    preset: str = option("basic", "The example.", choices=tuple(PRESETS))
+    preset: str = option("basic", "The built-in example to show.", choices=tuple(PRESETS))
     rows: int = option(
         20_000,
         f"How many rows are drawn, from {MIN_DEMO_ROWS} to {MAX_DEMO_ROWS:,}.",
@@ -93,7 +93,7 @@ class Own:
     _: KW_ONLY
     task: Literal["classification", "regression"] | None = option(
         None,
-        "Needed only where neither the model nor the target settles it.",
+        "The kind of model. Needed only where neither the model nor the target shows it.",
         choices=("classification", "regression"),
     )
     positive: Any = option(
@@ -104,7 +104,7 @@ class Own:
     )
     cv: Any = option(
         None,
-        "Refit the model on this many folds, and judge each row by the fit that left it out. "
+        "Refit the model on this many folds, and predict each row with the fit that left it out. "
         "Python also takes a scikit-learn splitter. The default model does so on a small table, "
         "unless this is none.",
         type=_folds,
@@ -112,8 +112,8 @@ class Own:
     )
     unit: Any = option(
         "auto",
-        "The column that names what has several rows, such as a customer. auto looks for one, and "
-        "for duplicated rows; none does not. Python also takes an array, or None.",
+        "The column that says which rows belong together, such as a customer ID. auto looks for "
+        "one, and for duplicated rows; none does not. Python also takes an array, or None.",
         metavar="COLUMN",
     )
     time: Any = option(
@@ -174,7 +174,7 @@ class Files(Own):
     model: Path | None = option(
         None,
         "A saved model. Loading joblib, PyTorch or pickle runs code, so name only one that you "
-        "trust. Without it, a default model is fitted and judged on unseen rows.",
+        "trust. Without it, a default model is fitted, and scored on held-out rows.",
         type=Path,
         metavar="FILE",
     )
@@ -193,12 +193,12 @@ class Files(Own):
         None, "The decimal mark, where 1.234 is ambiguous.", choices=(".", ","), metavar="MARK"
     )
     dates: Literal["dmy", "mdy"] | None = option(
-        None, "The order, where 01/02/2024 is ambiguous.", choices=("dmy", "mdy")
+        None, "The order of day and month, where 01/02/2024 is ambiguous.", choices=("dmy", "mdy")
     )
     missing: tuple[str, ...] = option(
         (),
         "A value that stands for a missing one, such as -999. COLUMN=VALUE confines it to a "
-        "column, and none says that no number does. Repeat it for several.",
+        "column, and none turns off the search for such numbers. Repeat it for several.",
         action="append",
         metavar="VALUE",
     )

@@ -83,7 +83,9 @@ def with_weight_and_offset(problem: Problem, weight: Any, offset: Any, remarks: 
         name, values = _named_values(problem, weight, "sample_weight")
         checked = targets.checked_weight(values, rows, name)
         if checked is not None and checked.min() < 0:
-            raise PermglError(f"{name} must not be negative, or no interval would hold.")
+            raise PermglError(
+                f"{name} must not be negative, since no confidence interval would then be valid."
+            )
         remarks.notes.append(f"Rows are weighted by {name}.")
         problem = replace(problem, weight=checked)
     if offset is not None:
@@ -217,8 +219,9 @@ def _with_target(
     if task == "regression":
         if answers is not None and answers.dtype.kind not in "biuf":
             raise PermglError(
-                f"{quoted(target)} holds amounts, but the model answers {quoted(answers.flat[0])}. "
-                "Give a model that returns real numbers, or a target of its labels."
+                f"{quoted(target)} holds numbers, but the model predicts "
+                f"{quoted(answers.flat[0])}. Give a model that returns real numbers, or a target "
+                "of its labels."
             )
         y = model.on_own_scale(targets.as_amounts(y, target), problem.table, remarks.notes)
     elif y.ndim > 1 and answers is not None:
@@ -241,12 +244,12 @@ def _without_target(
     user gave no true values. Add a note on what an importance then means to `remarks`.
     """
     if problem.table.rows < 2:
-        raise PermglError("The table has under two rows, so there is nothing to shuffle.")
+        raise PermglError("The table has fewer than two rows, so there is nothing to shuffle.")
     y, task = tasks.own_target(model, problem.table, task)
     classes = model.classes if task == "classification" else None
     remarks.notes.append(
-        "No target was given, so an importance is how far the model's own predictions move, "
-        "rightly or wrongly."
+        "No target was given, so an importance is how far the model's own predictions move, and "
+        "not how much worse they get."
     )
     positive = targets.positive_class(() if classes is None else classes.tolist(), positive)
     return replace(problem, y=y, task=task, positive=positive, target="prediction", labelled=False)

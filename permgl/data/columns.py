@@ -45,7 +45,9 @@ def align_columns(
             remarks.notes.append("X has no column names, so the model's order was assumed.")
             table = table.renamed([schema.names[j] for j in found])  # the model may pick by them
         elif named and len(found) > 1 and (schema.count is not None or not typed):
-            remarks.notes.append("The model knows no column names, so their order was assumed.")
+            remarks.notes.append(
+                "The model stores no column names, so the table's order was assumed."
+            )
 
     position = {j: at for at, j in enumerate(found)}
     levels = {position[j]: own for j, own in schema.levels.items() if j in position}
@@ -57,9 +59,9 @@ def align_columns(
     if schema.forgot_missing:
         _warn_of_sentinels(table, typed, remarks)
     # A model that was fitted on an array warns about a frame at every call, or refuses it.
-    understood = len(schema.numbers) + len(schema.levels) == schema.count
-    categories = any(column.categorical for column in levels.values())
-    if named and schema.names is None and understood and not categories:
+    knows_all_types = len(schema.numbers) + len(schema.levels) == schema.count
+    needs_categories = any(column.categorical for column in levels.values())
+    if named and schema.names is None and knows_all_types and not needs_categories:
         table = table.as_array()
     return table, aside
 

@@ -63,7 +63,7 @@ class Fitter:
             )
         if problem.offset is None and problem.model.is_fitted and problem.model.had_offset:
             raise PermglError(
-                "cv refits the model, which was fitted with an offset that it does not keep. Give "
+                "cv refits the model, which was fitted with an offset that it does not store. Give "
                 "that as offset (--offset COLUMN)."
             )
         if problem.offset is not None and not refit.takes(refit.offset_keyword):
@@ -74,7 +74,7 @@ class Fitter:
         remarks.notes.extend(refit.notes)
         if problem.weight is not None and not refit.takes("sample_weight"):
             remarks.notes.append(
-                "Its fit takes no sample_weight, so the weights count only in scores."
+                "The model's fit takes no sample_weight, so only the scores are weighted."
             )
         given_rows = problem.input_rows or len(problem.y)
         per_row = frozenset(name for name in fit_params if _length(fit_params[name]) == given_rows)

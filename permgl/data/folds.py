@@ -102,8 +102,8 @@ def splits_by(
     if trains_on_the_future(splits, dependence):
         remarks.notes.append(
             Remark(
-                "Some folds train on the future: their models saw later rows than those they are "
-                "judged on, so a forecast may score worse.",
+                "Some folds train on the future: their models were fitted on later rows than they "
+                "are scored on, so a real forecast may score worse.",
                 "To train on the past only, give cv=TimeSeriesSplit() with the rows in time order, "
                 "or --cv none for the default model.",
             )
@@ -113,19 +113,19 @@ def splits_by(
 
 def judged_how(splits: Sequence[Split], rows: int) -> str:
     """Return the end of a sentence that starts "The model was fitted", for train/test `splits` of
-    `rows` rows. An example is "on 750 rows and is judged on the other 250".
+    `rows` rows. An example is "on 750 rows and is scored on the other 250".
     """
     if len(splits) == 1:
         [(train, test)] = splits
         others = "the other" if len(train) + len(test) == rows else "another"
-        return f"on {len(train):,} rows and is judged on {others} {len(test):,}"
+        return f"on {len(train):,} rows and is scored on {others} {len(test):,}"
     counts = np.bincount(np.concatenate([test for _, test in splits]), minlength=rows)
     start = f"for each of {len(splits)} folds, and"
     if (counts == 1).all():
-        return f"{start} each row is judged by the fit that left it out"
+        return f"{start} each row is predicted by the fit that left it out"
     some = "all" if counts.all() else f"{np.count_nonzero(counts):,} of the"
-    again = f", which makes {counts.sum():,} with repeats" if counts.max() > 1 else ""
-    return f"{start} {some} {rows:,} rows are judged by fits that left them out{again}"
+    again = f", which makes {counts.sum():,} predictions" if counts.max() > 1 else ""
+    return f"{start} {some} {rows:,} rows are predicted by fits that left them out{again}"
 
 
 def judged(

@@ -342,8 +342,8 @@ def _best_spellings(
     texts = np.array(_written(given, best), object)
     if len(rows) and not counts[best]:
         remarks.warnings.append(
-            f"The model answers alike for every level of {quoted(name)} and for a made-up one. "
-            "Either it ignores that column, or it knows other levels than "
+            f"The model predicts the same for every level of {quoted(name)} and for a made-up one. "
+            "Either it ignores that column, or it was fitted on other levels than "
             f"{listing(given[~blank], 3)}."
         )
     for level in np.flatnonzero(blank):

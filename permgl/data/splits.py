@@ -88,8 +88,9 @@ def k_folds(
         parts = _deal_units(groups, classes, min(count, _PANEL_GROUPS), seed)
         splits = _panel_folds(parts, dependence.held_out_times, count)
         remarks.notes.append(
-            f"That makes {len(splits)} folds in place of {count}: each of {parts.max() + 1} groups "
-            "of units is judged one stretch at a time, by a fit that saw neither."
+            f"That makes {len(splits)} folds in place of {count}: the units form {parts.max() + 1} "
+            "groups, and each fold tests one group in one period, with a model fitted on the other "
+            "groups in other periods."
         )
     return _with_every_class(splits, problem, dependence, remarks)
 
@@ -367,8 +368,8 @@ def _report_unjudged(y: np.ndarray, classes: int, dependence: Dependence, remark
         fact = f"The label {listing(labels)} has a single row"
         cure = "Give more rows."
     if classes - len(labels) < 2:
-        raise PermglError(f"{fact}, so under two classes are left to judge on. {cure}")
-    remarks.warnings.append(f"{fact}, so it was fitted but not judged. Check its spelling.")
+        raise PermglError(f"{fact}, so fewer than two classes can be scored. {cure}")
+    remarks.warnings.append(f"{fact}, so it was used only for fitting. Check its spelling.")
 
 
 def _require_rows(split: Split) -> None:
@@ -376,8 +377,8 @@ def _require_rows(split: Split) -> None:
     if len(split.test) < 2 or not len(split.train):
         raise PermglError(
             f"A fold has {counted(len(split.train), 'row')} to fit on and {len(split.test):,} to "
-            "judge on. Each fold is scored by itself, which takes several rows: give fewer folds, "
-            "such as cv=5."
+            "test on. Each fold needs rows to fit on, and at least two to test on: give fewer "
+            "folds, such as cv=5."
         )
 
 

@@ -103,7 +103,8 @@ def require_variety(y: np.ndarray, target: str) -> None:
     if len(y) < 2:
         raise PermglError(
             f"The table has {'only one row' if len(y) else 'no rows'} with a value for "
-            f"{quoted(target)}. Shuffling needs at least two, and is only telling with dozens."
+            f"{quoted(target)}. Shuffling needs at least two rows, and a useful result needs "
+            "dozens."
         )
     if y.dtype.kind in "mM":
         raise PermglError(

@@ -49,7 +49,7 @@ def guess_task(y: np.ndarray, answers: np.ndarray | None, target: str, remarks: 
     if answers is not None and y.ndim == 1 and _are_whole_amounts(answers, values):
         remarks.notes.append(
             f"The whole numbers of {quoted(target)} were taken for amounts, as the model predicts "
-            "many others."
+            "many other values."
         )
         return "regression"
     if len(values) > 2:
@@ -57,7 +57,7 @@ def guess_task(y: np.ndarray, answers: np.ndarray | None, target: str, remarks: 
             Remark(
                 f"The {len(values)} whole numbers of {quoted(target)} were taken for classes. "
                 "If they are amounts, set the task to regression.",
-                "The command takes --task.",
+                "The option is --task, or task= in Python.",
             )
         )
     return "classification"

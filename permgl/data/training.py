@@ -87,7 +87,7 @@ def _with_usable_offset(problem: Problem, model: Adapter) -> Problem:
             "from that. Leave the offset out."
         )
     if not problem.labelled:
-        raise PermglError("An offset counts only in a score. Give the target, or leave it out.")
+        raise PermglError("An offset needs a target. Give the target, or leave the offset out.")
     link = model.link
     if link is None or not _can_take_offset(problem, model):
         raise PermglError(
@@ -137,7 +137,7 @@ def _mismatch(problem: Problem, model: Adapter) -> Remark | None:
     """
     if problem.offset is None and model.had_offset:
         fact = (
-            "The model was fitted with an offset (init_score) that it does not keep, so its "
+            "The model was fitted with an offset (init_score) that it does not store, so its "
             "predictions are incomplete."
         )
         return Remark(fact, _HOW_TO_OFFSET, weight=MISLEADS)

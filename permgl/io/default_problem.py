@@ -162,7 +162,7 @@ def _without_key(problem: Problem, key: str | None, remarks: Remarks) -> Problem
     names = problem.table.names
     if key not in names or len(names) == 1:
         return problem
-    remarks.notes.append(f"Set aside, as it names the units: {quoted(key)}.")
+    remarks.notes.append(f"Set aside, as it is the units' ID: {quoted(key)}.")
     table = problem.table.select([j for j, name in enumerate(names) if name != key])
     return replace(problem, table=table, aside={key: problem.column(key), **problem.aside})
 

@@ -100,9 +100,8 @@ def check_target(y: Any, source: Files, remarks: Remarks) -> None:
         )
         if source.model is None:
             raise PermglError(
-                f"{fact} If that stands for a missing value, give {text} as missing "
-                f"(--missing {text}). If it is real, give {_NO_SENTINELS} "
-                f"(--missing {_NO_SENTINELS})."
+                f"{fact} If that stands for a missing value, say so (--missing {text}). If it is "
+                f"real, say that no number means missing (--missing {_NO_SENTINELS})."
             )
         remarks.warnings.append(
             Remark(

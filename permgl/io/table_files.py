@@ -218,5 +218,5 @@ def _reading(source: Files) -> Iterator[FileFormat]:
         reason = str(error).removeprefix("Error tokenizing data. C error: ").strip().rstrip(".")
         raise PermglError(
             f"{name} is damaged, truncated or not in the format of its suffix: "
-            f"{printable(reason[:300])}. Mend it or export it again."
+            f"{printable(reason[:300])}. Fix it or export it again."
         ) from error

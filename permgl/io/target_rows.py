@@ -103,7 +103,7 @@ def _read_text_target(
         if task is None and schema.task is None:
             raise PermglError(
                 f"The target {quoted(column.name)} mixes numbers and text: {listing(words, 12)}. "
-                "If those are all classes, say so (--task classification). If not, mend the "
+                "If those are all classes, say so (--task classification). If not, correct the "
                 "text, or name it as missing (--missing)."
             )
     unlabelled = _find_missing_labels(column, file, remarks)

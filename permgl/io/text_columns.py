@@ -112,7 +112,7 @@ class TextColumn:
         row = self.index[rows[0]] + 1
         words = f"Column {quoted(self.name)} holds {quoted(text)} in data row {row:,}"
         if len(rows) > 1:
-            words += f" and the like in {counted(len(rows) - 1, 'other row')}"
+            words += f" and similar text in {counted(len(rows) - 1, 'other row')}"
         return words
 
 
@@ -199,7 +199,7 @@ def as_numbers(
     if unread.any():
         where = column.describe_first(unread)
         if remarks is None:
-            raise PermglError(f"{where}, where a plain number is needed. Mend or empty such cells.")
+            raise PermglError(f"{where}, where a plain number is needed. Fix or empty such cells.")
         remarks.warnings.append(f"{where}. That is not a number, and was read as missing.")
     values = column.spread(numbers)
     whole = (values == values.round()).all() and values.abs().max() < 2**53

@@ -153,7 +153,7 @@ def test_weights_reach_the_fit(model, keyword):
 
 def test_weights_that_cannot_reach_the_fit_are_noted():
     result = explain(KNeighborsRegressor(), sample_weight=1.0 + UNITS)
-    assert any("only in scores" in note for note in result.notes)
+    assert any("only the scores are weighted" in note for note in result.notes)
 
 
 @pytest.mark.parametrize(
@@ -282,7 +282,7 @@ def test_the_other_options_work_on_folds():
         (Ridge(), {"cv": "five"}, "splitter"),
         (Ridge(), {"cv": 101}, "at most 100"),
         (Ridge(), {"cv": 5, "unit": UNITS % 3}, r"\(3 units\).*at most 3"),
-        (Ridge(), {"cv": selection.LeaveOneOut()}, "scored by itself"),
+        (Ridge(), {"cv": selection.LeaveOneOut()}, "at least two to test on"),
         (Ridge(), {"cv": selection.LeavePOut(2)}, "over 1,000 folds"),
         (Ridge(), {"cv": selection.GroupKFold()}, "unit="),
         (Ridge(), {"cv": selection.StratifiedKFold()}, "Splitting the rows"),

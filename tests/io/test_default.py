@@ -24,7 +24,7 @@ def test_it_is_judged_on_rows_that_it_was_not_fitted_on_and_says_so(loans, load)
     loans["status"] = np.random.default_rng(1).permutation(loans.status)
     problem = load(loans, cv="none")
     assert problem.model.model.score(problem.table.X, problem.y) < 0.7
-    assert f"fitted on {160 - len(problem.y)} rows and is judged on the other" in problem.notes[0]
+    assert f"fitted on {160 - len(problem.y)} rows and is scored on the other" in problem.notes[0]
     assert_array_equal(problem.y, loans.status[problem.row_ids])
     assert_array_equal(problem.table.X.age, loans.age[problem.row_ids])
 
@@ -72,7 +72,7 @@ def test_a_tiny_table_with_a_lone_class_is_fitted(load):
     assert problem.model.model.classes_.tolist() == ["a", "b", "c"]
     assert sorted(problem.y) == [*"aaaaabbbbb"]
     assert "'c' has a single row" in problem.warnings[0]
-    with pytest.raises(PermglError, match="under two classes are left"):
+    with pytest.raises(PermglError, match="fewer than two classes"):
         load(frame.replace("b", "a"))
     with pytest.raises(PermglError, match="at least 8"):
         load(frame[2:8])

@@ -57,7 +57,7 @@ def test_a_mark_that_could_be_either_is_never_guessed(read, cell, mark, sep):
 @pytest.mark.parametrize("sep", ";\t")
 def test_a_mark_is_not_guessed_from_far_down_the_file(read, sep):
     cells = [f"{number:,}".replace(",", ".") for number in range(0, 2000, 5)]
-    with pytest.raises(PermglError, match="'a' holds '1.000'.*--decimal"):
+    with pytest.raises(PermglError, match=r"'a' holds '1\.000'.*--decimal"):
         read(cells, sep=sep)
     assert read(cells, sep=sep, decimal=",").tolist() == list(range(0, 2000, 5))
     assert read([*cells[:200], "0.5"], sep=sep).tolist() == [*range(0, 1000, 5), 0.5]
@@ -79,7 +79,7 @@ def test_a_power_never_joins_the_digits(read, unit, odd):
 def test_a_few_words_among_numbers_are_reported_with_their_row(read, remarks):
     numbers = read([*range(30), *["unknown"] * 10])
     assert_array_equal(numbers, [*range(30), *[np.nan] * 10])
-    assert "'unknown' in data row 31 and the like in 9 other rows" in remarks.warnings[0]
+    assert "'unknown' in data row 31 and similar text in 9 other rows" in remarks.warnings[0]
 
 
 DAYS = pd.Series(pd.to_datetime(["2024-02-01", "2024-01-31", None, "2023-12-05"]))

@@ -214,7 +214,7 @@ def test_a_functions_answers_are_numbers_or_are_refused(X):
     assert (
         permgl.explain(lambda Z: Z.assign(d=True).to_numpy() @ [1, 0, 0, 0], X, X.a).baseline == 1
     )
-    with pytest.raises(PermglError, match="holds amounts, but the model answers"):
+    with pytest.raises(PermglError, match="holds numbers, but the model predicts"):
         permgl.explain(lambda Z: Z.a.astype(str), X, X.a)
     with pytest.raises(PermglError, match="a list that is no array"):
         permgl.explain(lambda Z: [[1] * (1 + (a > 0)) for a in Z.a], X, X.a)
@@ -232,7 +232,7 @@ def test_no_target_on_the_command_line(X, tmp_path, capsys):
     wanted = np.abs(model.coef_) * 2 * X.std() / np.sqrt(np.pi)
     np.testing.assert_allclose(sorted(moved), sorted(wanted), rtol=0.06)
     assert "how far the model's own predictions move" in said
-    with pytest.raises(PermglError, match="takes the true values"):
+    with pytest.raises(PermglError, match="needs the true values"):
         load(Files(tmp_path / "t.csv", "", tmp_path / "m.pkl", cv=3))
 
 
@@ -240,7 +240,7 @@ def test_no_target_with_dates_that_a_function_takes_as_times(from_files, tmp_pat
     frame = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=70)})
     (path := tmp_path / "f.pkl").write_bytes(cloudpickle.dumps(lambda X: X.day.dt.day_of_week))
     assert from_files(path, frame, "").mean[0] > 1
-    with pytest.raises(PermglError, match="under two rows"):
+    with pytest.raises(PermglError, match="fewer than two rows"):
         from_files(path, frame[:0], "")
 
 

@@ -91,8 +91,8 @@ class Dependence:
         notes = [f"{self.found}, so {held}intervals are built from {units}."]
         if split and self.shared_columns:
             fact = (
-                f"All units have the same {listing(self.shared_columns)} at a time, so stretches "
-                "of time are held out too."
+                f"All units have the same {listing(self.shared_columns)} at any one time, so "
+                "stretches of time are held out too."
             )
             notes.append(Remark(fact, "To hold out units alone, give --time none or time=None."))
         return tuple(notes)

@@ -133,11 +133,11 @@ def _mean_square_step(values: np.ndarray, lag: int) -> float:
 def _may_be_a_series() -> Remark:
     """Return the warning that the rows may be a time series, with the options that settle it."""
     return Remark(
-        "Neighbouring rows have much the same target and features, as in a time series. If it is "
-        "one, the intervals are too narrow, and a random split flatters the score.",
+        "Neighbouring rows have similar targets and features, as in a time series. If it is one, "
+        "the intervals are too narrow, and a random split gives too good a score.",
         'Then give --time rows or time="rows". If not, give --time none or time=None.',
         Cure("It is a series", {"time": "rows"}),
-        Cure("It is no series", {"time": "none"}),
+        Cure("It is not a series", {"time": "none"}),
         weight=MISLEADS,
     )
 
@@ -147,8 +147,8 @@ def _may_be_the_time(name: str) -> Remark:
     it.
     """
     return Remark(
-        f"Rows that are close in {quoted(name)} have much the same target. If that is when they "
-        "were observed, the intervals are too narrow and noise may look important.",
+        f"Rows that are close in {quoted(name)} have similar targets. If that is when they were "
+        "observed, the intervals are too narrow and noise may look important.",
         "Then name it with --time or time=. If not, give --time none or time=None.",
         Cure("It is the time", {"time": name}),
         Cure("It is not", {"time": "none"}),

@@ -340,9 +340,9 @@ def _may_be_a_unit(each: Candidate) -> Remark:
     names = " and ".join(quoted(sample.names[at]) for at in each.columns)
     finest = sample.names[max(each.columns, key=lambda at: sample.levels[at])]
     return Remark(
-        f"Rows with the same {names} have much the same target. If they belong to one unit, such "
-        "as a customer, and the model is meant for new units, the intervals are too narrow and "
-        "noise may look important.",
+        f"Rows with the same {names} have similar targets. If they belong to one unit, such as a "
+        "customer, and the model is meant for new units, the intervals are too narrow and noise "
+        "may look important.",
         f"Then name {quoted(finest)} with --unit or unit=. If it is a plain category, give --unit "
         "none or unit=None.",
         Cure("It is a unit", {"unit": finest}),
