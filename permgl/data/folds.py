@@ -117,8 +117,11 @@ def judged_how(splits: Sequence[Split], rows: int) -> str:
     """
     if len(splits) == 1:
         [(train, test)] = splits
-        others = "the other" if len(train) + len(test) == rows else "another"
-        return f"on {len(train):,} rows and is scored on {others} {len(test):,}"
+        tested = f"{len(test):,}"
+        if not np.isin(test, train).any():
+            others = "the other" if len(train) + len(test) == rows else "another"
+            tested = f"{others} {tested}"
+        return f"on {len(train):,} rows and is scored on {tested}"
     counts = np.bincount(np.concatenate([test for _, test in splits]), minlength=rows)
     start = f"for each of {len(splits)} folds, and"
     if (counts == 1).all():

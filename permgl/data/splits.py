@@ -294,9 +294,12 @@ def _groups_argument(cv: Any, dependence: Dependence) -> list[np.ndarray]:
 
 
 def _leak_warnings(splits: list[Split], dependence: Dependence) -> list[Remark]:
-    """Return a list of one warning if the train/test `splits` put one entity's rows on both sides,
-    or mix the periods of a time series, and else an empty list.
+    """Return a list of one warning if the train/test `splits` put a row, or one entity's rows, on
+    both sides, or mix the periods of a time series. Otherwise the list is empty.
     """
+    if any(np.isin(test, train).any() for train, test in splits):
+        fact = "A fold of cv tests on rows that it also trains on, so noise may look important."
+        return [Remark(fact, "Give cv a number of folds.", weight=MISLEADS)]
     parts_units = not dependence.in_time and _overlap(splits, dependence.groups) > 0
     # Any split of a series cuts through a block or two.
     mixes_times = (

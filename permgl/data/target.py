@@ -1,6 +1,7 @@
 """Checks a target and its weights, and spells its labels as the model does."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -91,9 +92,11 @@ def present(y: np.ndarray) -> np.ndarray | None:
 
 def plain(y: np.ndarray) -> np.ndarray:
     """Return y as an array of numbers if it holds numbers as Python objects, and else unchanged."""
-    if y.dtype.kind == "O" and y.size and not isinstance(y.flat[0], str):
-        return np.array(y.tolist())
-    return y
+    if y.dtype.kind != "O" or not y.size or isinstance(y.flat[0], str):
+        return y
+    if all(isinstance(value, Decimal) for value in y.flat):
+        return y.astype(np.float64)
+    return np.array(y.tolist())
 
 
 def require_variety(y: np.ndarray, target: str) -> None:

@@ -177,6 +177,13 @@ def test_a_series_is_found_in_any_row_order_and_cut_into_blocks(rng, spell):
     assert problem.notes[-1].endswith("'date', so intervals are built from blocks of time.")
 
 
+def test_rows_without_a_time_are_put_last_and_counted(rng):
+    table = days(rng)
+    problem = found(table.assign(date=table.date.where(table.index >= 60)), time="date")
+    assert_array_equal(problem.units, (table.index // 60 - 1) % 10)
+    assert "'date' (with 60 rows of unknown time put last), so" in problem.notes[-1]
+
+
 def test_a_short_memory_is_found_in_a_long_series(rng):
     y = lfilter([1], [1, -0.7], rng.normal(size=200_000))
     assert "'t'" in found(pd.DataFrame({"t": range(200_000), "y": y})).notes[-1]

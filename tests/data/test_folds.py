@@ -385,3 +385,11 @@ def panel(table, store, week):
 def given_warning(table, store, week):
     source = Given(Ridge(), table, AMOUNTS, unit=store, time=week, cv=selection.GroupKFold(3))
     return loading.load(source).warnings[0]
+
+
+def test_a_split_that_tests_on_its_training_rows_gets_a_warning():
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    cv = [(np.arange(40), np.arange(20, 40))]
+    result = permgl.explain(Ridge(), X, X[:, 0], cv=cv, repeats=2)
+    assert result.notes[0].endswith("fitted on 40 rows and is scored on 20.")
+    assert any("rows that it also trains on" in warning for warning in result.warnings)

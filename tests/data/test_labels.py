@@ -1,5 +1,7 @@
 """Labels are matched to the model's classes where that is unambiguous."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -125,3 +127,10 @@ def test_a_function_that_predicts_many_whole_numbers_for_a_few_is_a_regression()
     result = explain(lambda table: 2 * (2 * table[:, 0]).round() + 1, table, stars)
     assert result.metric == "r2"
     assert any("taken for amounts" in note for note in result.notes)
+
+
+def test_a_target_of_decimals_holds_amounts():
+    X = np.arange(40.0).reshape(20, 2)
+    y = [Decimal(row) / 4 for row in range(20)]
+    result = explain(lambda X: X[:, 0] / 8, X, y, repeats=2)
+    assert (result.metric, result.baseline) == ("r2", 1)

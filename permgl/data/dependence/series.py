@@ -7,7 +7,7 @@ import numpy as np
 from permgl.data.dependence.finding import Dependence
 from permgl.data.dependence.sample import MISSING, SearchSample, beyond_chance, words_of
 from permgl.data.remarks import MISLEADS, Cure, Remark
-from permgl.support.text.phrases import quoted
+from permgl.support.text.phrases import counted, quoted
 
 _DATE_WORDS = {"date", "datetime", "timestamp"}
 _TIME_WORDS = _DATE_WORDS.union(
@@ -78,12 +78,12 @@ def by_time(times: np.ndarray, what: str) -> Dependence:
     """Return a `Dependence` for a time series, in which `times` holds each row's time. `what` names
     those times in the note to the user, such as "'date'".
     """
-    return Dependence(
-        np.unique(times, return_inverse=True)[1],
-        in_time=True,
-        found=f"Rows form a series in {what}",
-        held_out="long stretches of time",
-    )
+    found = f"Rows form a series in {what}"
+    undated = int(np.count_nonzero(times == MISSING))
+    if undated:
+        found += f" (with {counted(undated, 'row')} of unknown time put last)"
+    codes = np.unique(times, return_inverse=True)[1]
+    return Dependence(codes, in_time=True, found=found, held_out="long stretches of time")
 
 
 def find_undated_series(sample: SearchSample) -> Dependence | None:
