@@ -226,6 +226,7 @@ def project(column: Column, linear: bool = False) -> Axis:
         if np.ptp(extremes) > FEW_STEPS / 4 * step:
             distinct = distinct[(distinct >= low) & (distinct <= high)]
         low, high = distinct[[0, -1]].tolist()
+        step = _common_step(distinct, step)
     elif column.kind == "number" and not linear:
         shift = _log_shift(sample, low, high)
     if shift is not None:
@@ -305,6 +306,23 @@ def _lane_step(distinct: np.ndarray, sampled: int, low: float, high: float) -> f
     if repeated and high - low <= FEW_STEPS * step:
         return step
     return 0.0
+
+
+def _common_step(distinct: np.ndarray, gap: float) -> float:
+    """Return a spacing for evenly spaced bands that puts each of the sorted `distinct` values in
+    the middle of one: 5 for the values 0, 10 and 25.
+
+    `gap` is the least distance between the values. It is returned if it suits, or if nothing does.
+    """
+    offsets = distinct - distinct[0]
+    span = float(offsets[-1])
+    fewest = max(1, math.ceil(0.8 * span / gap))  # months are a little longer than February
+    spacings = [span / count for count in range(fewest, FEW_STEPS + 1)]
+    for step in (gap, *spacings):
+        bands = offsets / step
+        if abs(bands - bands.round()).max() < 0.1:
+            return step
+    return gap
 
 
 def _without_outliers(sample: np.ndarray, extremes: np.ndarray) -> tuple[float, float]:

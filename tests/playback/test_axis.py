@@ -148,6 +148,17 @@ def test_years_have_no_comma_and_amounts_do():
     assert "2,000" in labels(project(RNG.integers(400, 4000, 500)))
 
 
+@pytest.mark.parametrize(
+    "values",
+    [[0, 10, 25, 50], [1, 2, 3.5], [3, 5, 8], pd.date_range("2020-01-01", periods=24, freq="MS")],
+)
+def test_unevenly_spaced_values_each_lie_in_the_middle_of_a_lane(values):
+    axis = project(pd.Series(values).repeat(20))
+    distances = abs(np.unique(axis.places)[:, None] - axis.lanes.mean(axis=1))
+    assert distances.min(axis=1).max() < 0.15 * axis.spread
+    assert len(set(distances.argmin(axis=1))) == len(values)
+
+
 def test_outliers_of_a_count_keep_out_of_its_lanes():
     axis = project(np.append(RNG.integers(0, 4, 999), [300, 900]))
     assert len(axis.lanes) == 5 and labels(axis)["to 900"] == pytest.approx(axis.lanes[-1].mean())
