@@ -12,7 +12,7 @@ layout(std430, binding = 0) buffer Counts { uint counts[]; };
 
 uniform int u_length;  // of the counts in use
 
-shared uint own[4096];
+shared uint own[8192];  // the 32 KiB that every driver must offer
 
 void main() {
     uint size = gl_WorkGroupSize.x;

@@ -29,7 +29,7 @@ PART = 1 << 22  # rows in a buffer: as floats, the 16 MiB that every driver must
 MOST_FOUND = 1 << 20
 GROUP = 256  # invocations in a work group, as the shaders other than tally.comp declare
 TALLY_GROUPS = 128  # work groups that share a part's rows in tally.comp
-TALLY_COUNTS = 4096  # the length of tally.comp's shared array
+TALLY_COUNTS = 8192  # the length of tally.comp's shared array
 
 SAMPLE_ROWS = 1 << 21  # with which the card is tested
 SAMPLE_SHAPE = (128, 256)

@@ -53,6 +53,7 @@ def by_numpy(function, monkeypatch, *arguments):
         (5, 1, View(0.4, 0.7, -2, 0.5), (33, 501), ROWS),
         (3, 0.81, DEEP, (50, 70), ROWS),
         (2, 0.5, HOME, (1, 130), 140_003),
+        (2, 0.5, View(0.2, 0.8, 0, 1), (1, counting.TALLY_COUNTS // 8), ROWS),  # all shared memory
     ],
 )
 def test_all_three_agree_cell_by_cell(counter, monkeypatch, classes, blend, view, shape, first):
