@@ -118,10 +118,11 @@ def _count(
     arrays: Any, blend: Any, grid: Any, shape: Any, start: int, stop: int, block: Any, counts: Any
 ) -> None:
     """Add 1 to the flat `counts` for each point from `start` to `stop`, at the index of its class,
-    grid cell and outcome.
+    grid cell and outcome, while prefetching the next block of points.
 
-    `block` is scratch space, and the other arguments place the points as in `_locate`. The next
-    block's data are prefetched meanwhile.
+    `arrays` holds x and y before and after a shuffle, and the colour codes. Points lie a share
+    `blend` of the way between. `grid` is (left, bottom, cells per x, cells per y), `shape` is
+    (height, width), and `block` is scratch space.
     """
     from_x, from_y, to_x, to_y, state = arrays
     for first in range(start, stop, BLOCK):
@@ -145,7 +146,9 @@ def _find(
     """Write into `found` the indices of the points from `start` to `stop` that lie within the grid,
     and return how many there are.
 
-    `block` is scratch space, and the other arguments place the points as in `_locate`.
+    `arrays` holds x and y before and after a shuffle, and the colour codes. Points lie a share
+    `blend` of the way between. `grid` is (left, bottom, cells per x, cells per y), `shape` is
+    (height, width), and `block` is scratch space.
     """
     total = 0
     for first in range(start, stop, BLOCK):

@@ -32,9 +32,7 @@ class Look:
 
     @property
     def reads_predictions(self) -> bool:
-        """Whether these settings position or colour the points by the model's
-        stored predictions.
-        """
+        """Whether these settings position or colour the points by the model's predictions."""
         return self.prediction or self.change
 
 
@@ -176,8 +174,11 @@ class Picture:
         """Return the colours of the rows that the shuffle leaves right, makes wrong, makes right
         and leaves wrong, given the shades to use for right (`teal`) and for made wrong (`red`).
 
-        Until a shuffle's result is on show, rows keep the colours that they had before it.
+        With nothing shuffled, wrong rows stand out. In a shuffle they are grey, so that the rows
+        which it breaks do, once its result is on show.
         """
+        if self.frame.trial is None:
+            return teal, teal, theme.MAGENTA, theme.MAGENTA
         if not self.frame.scored:
             return teal, teal, theme.GREY, theme.GREY
         fixed = theme.VIOLET if self.look.detailed else teal

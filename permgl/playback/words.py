@@ -13,6 +13,7 @@ from permgl.playback.replay import Output, Replay, Trial, Variable
 from permgl.playback.timeline import Frame
 from permgl.report.captions import conclusion, task_in_words
 from permgl.support.text.numbers import cell, short
+from permgl.support.text.phrases import counted
 
 QUESTION = "Which features does the model rely on?"
 METHOD = (
@@ -32,7 +33,7 @@ def headline(picture: Picture) -> str:
     trial = picture.frame.trial
     if picture.frame.concluded or _is_answered(picture):
         answer = conclusion(replay.result, partial(_name, replay))
-        return f"All rows: {answer}" if picture.chart.selected else answer
+        return f"Overall: {answer}" if picture.chart.selected else answer
     if trial is None:
         return QUESTION
     name = _name(replay, trial.feature)
@@ -87,6 +88,19 @@ def explanation(picture: Picture) -> str:
     if replay.problem.labelled:
         return f"Each row takes its {name} from {donor}. Its other values and its target stay."
     return f"Each row takes its {name} from {donor}. Its other values stay."
+
+
+def axis_title(cloud: Cloud, column: Variable, on_rail: bool) -> tuple[str, str]:
+    """Return the title of `column`'s axis, and a fainter note to follow it, such as "log scale".
+
+    If `on_rail`, the axis is of the histogram under the scatter, and also says what that shows.
+    """
+    name = cloud.name(column)
+    note = cloud.axis(column).note
+    if not on_rail:
+        return name, note
+    dots = "dots are single rows"
+    return f"Histogram of {name}", f"{note} · {dots}" if note else dots
 
 
 def outcome_names(picture: Picture) -> tuple[str, str, str, str]:
@@ -278,21 +292,21 @@ def _name(replay: Replay, feature: int) -> str:
 
 
 def _result(replay: Replay, trial: Trial) -> str:
-    """Return a sentence on how many rows the shuffle `trial` made wrong and how many right. If the
-    metric is accuracy, it also shows how those give the drop in the score.
+    """Return a sentence on how many rows the shuffle `trial` turned from right to wrong, and from
+    wrong to right. If the metric is accuracy, it also shows how those give the drop in the score.
     """
     counts = replay.trace.outcomes.counts[trial].tolist()
     rows = sum(counts)
     broken = counts[BROKEN]
     fixed = counts[FIXED]
     if not replay.problem.labelled:
-        return f"The shuffle moved {broken:,} of all {rows:,} rows."
+        return f"The shuffle moved {broken:,} of the {rows:,} rows tested."
     drop = replay.result.baseline - replay.scores[trial]
     if replay.result.metric == "accuracy" and math.isclose(
         (broken - fixed) / rows, drop, abs_tol=1e-9
     ):
         return (
-            f"The shuffle broke {broken:,} rows and fixed {fixed:,} by luck, so accuracy drops by "
-            f"({broken:,} − {fixed:,}) ÷ {rows:,} = {short(drop)}."
+            f"The shuffle broke {counted(broken, 'row')} and fixed {fixed:,} by luck, "
+            f"so accuracy drops by ({broken:,} − {fixed:,}) ÷ {rows:,} = {short(drop)}."
         )
-    return f"The shuffle broke {broken:,} of all {rows:,} rows, and fixed {fixed:,} by luck."
+    return f"The shuffle broke {broken:,} of the {rows:,} rows tested, and fixed {fixed:,} by luck."

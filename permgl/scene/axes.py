@@ -99,7 +99,7 @@ def title(name: str, note: str, lit: bool, room: float) -> str:
     """Return an axis title as SVG, centred on the origin: `name` in bold, then a faint `note` such
     as "log scale". The name is cut so that both fit the width `room`, and is highlighted if `lit`.
     """
-    colour = theme.HIGHLIGHT if lit else theme.TEXT
+    colour = theme.ACCENT if lit else theme.TEXT
     if not note:
         return svg.text(0, 0, svg.elide(name, room, 14), 13, colour, "middle", bold=True)
     note_width = svg.text_width(note, 11) + 8

@@ -1,4 +1,6 @@
-"""The canvas that every front end shows, and the order in which its parts are drawn."""
+"""Defines the VisPy canvas on which windows and videos show the shuffle animation, and the order in
+which its parts are drawn.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,6 +8,7 @@ from typing import Any
 
 from vispy import gloo, scene
 
+from permgl.playback import words
 from permgl.playback.cache import LruCache
 from permgl.playback.mean_prediction import AREA, Shading
 from permgl.playback.picture import Picture
@@ -314,7 +317,8 @@ class Scene(scene.SceneCanvas):
             axis = cloud.axis(column)
             width, height = layout.units(box)
             inset = box.x / layout.scale
-            title = axes.title(cloud.name(column), axis.note, lit, height if upright else width)
+            heading, note = words.axis_title(cloud, column, on_rail=name == "rail")
+            title = axes.title(heading, note, lit, height if upright else width)
             if upright:
                 labels = axes.labels_upright(axis, view[2:], height, inset - TITLE - 9)
                 drawing = axes.upright(labels, title, inset, height)

@@ -47,22 +47,29 @@ class Sheets:
 
         The anchor is given in fractions of the drawing's width and height, from its top left.
         """
-        if name not in self._textures:
-            self._textures[name] = gloo.Texture2D((1, 1, 4))
-        texture = self._textures[name]
-        if self._drawings.get(name) != (drawing, layout.scale):
-            self._drawings[name] = (drawing, layout.scale)
-            image = rasterise(drawing, layout.scale)
-            if image.isNull():  # too small for a single pixel
-                return
-            data = image.constBits().asstring(image.sizeInBytes())  # type: ignore[union-attr]
-            pixels = np.frombuffer(data, np.uint8).reshape(image.height(), -1, 4)
-            texture.set_data(pixels[::-1].copy())
+        texture = self.texture(name, drawing, layout.scale)
         height, width = texture.shape[:2]
         x = max(0, min(round(at[0] - anchor[0] * width), layout.whole.width - width))
         y = max(0, min(round(at[1] - anchor[1] * height), layout.whole.height - height))
         layout.enter(Box(x, y, width, height))
         self._quad.paint(image=texture, opacity=1)
+
+    def texture(self, name: str, drawing: str, scale: float) -> gloo.Texture2D:
+        """Return the texture cached under `name`, holding the SVG text `drawing` at `scale` pixels
+        per unit. It is rasterised only if either has changed.
+        """
+        if name not in self._textures:
+            self._textures[name] = gloo.Texture2D((1, 1, 4))
+        texture = self._textures[name]
+        if self._drawings.get(name) != (drawing, scale):
+            self._drawings[name] = (drawing, scale)
+            image = rasterise(drawing, scale)
+            pixels = np.zeros((1, 1, 4), np.uint8)
+            if not image.isNull():  # else it is too small for a single pixel
+                data = image.constBits().asstring(image.sizeInBytes())  # type: ignore[union-attr]
+                pixels = np.frombuffer(data, np.uint8).reshape(image.height(), -1, 4)
+            texture.set_data(pixels[::-1].copy())
+        return texture
 
 
 class Captions:
@@ -71,6 +78,7 @@ class Captions:
     """
 
     def __init__(self, sheets: Sheets) -> None:
+        self._sheets = sheets
         self._paint = sheets.paint
         self.forget()
 
@@ -131,12 +139,17 @@ class Captions:
 
         gap = GAP * layout.scale
         if picture.pinned is not None:
-            if picture.pinned < picture.shown.size:  # else its predictions were not kept
-                paint_ring("pin", picture.pinned, on_rail=False)
-                paint_ring("pin", picture.pinned, on_rail=True)
-            corner = (layout.scatter.x + gap, layout.scatter.y + gap)
             docked = layout.chart is None  # the dock then lists the row's values
-            self._paint("pinned", _row_card(picture, picture.pinned, docked), layout, corner)
+            drawing = _row_card(picture, picture.pinned, docked)
+            left = layout.scatter.x + gap
+            top = layout.scatter.y + gap
+            if picture.pinned < picture.shown.size:  # else its predictions were not kept
+                x, y = paint_ring("pin", picture.pinned, on_rail=False)
+                paint_ring("pin", picture.pinned, on_rail=True)
+                height, width = self._sheets.texture("pinned", drawing, layout.scale).shape[:2]
+                if -gap <= x - left < width + gap and -gap <= y - top < height + gap:
+                    top = y + 2 * gap  # the card would hide the row's own point
+            self._paint("pinned", drawing, layout, (left, top))
         if picture.hovered is not None and picture.hovered[0] != picture.pinned:
             row, on_rail = picture.hovered
             x, y = paint_ring("hover", row, on_rail)
@@ -166,7 +179,7 @@ def header(picture: Picture, width: float) -> str:
     """
     score = words.score(picture.cloud.replay, picture.frame)
     if picture.chart.selected:
-        score += " on all rows"
+        score += " overall"
     room = width - svg.text_width(score, 15) - 16
     headline = words.headline(picture)
     for size in HEADLINE_SIZES:
@@ -209,15 +222,13 @@ def _row_card(picture: Picture, row: int, brief: bool = False) -> str:
 
 
 def _key_list(keys: Sequence[tuple[str, str]]) -> str:
-    """Return an SVG box that lists the keyboard shortcuts `keys`, which are (key, meaning)
-    pairs.
-    """
+    """Return an SVG box that lists the keyboard shortcuts `keys`, as (key, meaning) pairs."""
     width = 400
     height = 54 + 20 * len(keys)
     parts = [_plate(width, height), svg.text(20, 30, "Keys", 15, bold=True)]
     for index, (key, meaning) in enumerate(keys):
         baseline = 54 + 20 * index
-        parts.append(svg.text(104, baseline, key, 12.5, theme.HIGHLIGHT, "end", bold=True))
+        parts.append(svg.text(104, baseline, key, 12.5, theme.ACCENT, "end", bold=True))
         parts.append(svg.text(118, baseline, meaning, 12.5))
     return svg.document(width, height, parts)
 

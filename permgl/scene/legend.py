@@ -184,8 +184,8 @@ def _shading_key(shading: Shading) -> Entry:
 
 
 def _class_key(cloud: Cloud, shaped: bool) -> Entry:
-    """Return a legend entry that shows each class in its colours for right (teal) and wrong (red)
-    predictions, with its own marker shape if `shaped`.
+    """Return an (SVG, width) legend entry that shows each true class in its shades for rows
+    predicted rightly (teal) and broken by a shuffle (red), with its own marker shape if `shaped`.
     """
 
     def point(index: int, colour: str) -> str:

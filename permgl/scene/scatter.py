@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from vispy import gloo
 
-from permgl.analysis.collectors.outcomes import BROKEN
+from permgl.analysis.collectors.outcomes import BROKEN, STILL_WRONG
 from permgl.playback import cells
 from permgl.playback.cache import LruCache
 from permgl.playback.cloud import MOST_CLASSES
@@ -25,7 +25,7 @@ FEWEST_DENSE = 75_000
 
 SHAPED = 6.0  # the least size of a point, in units, at which its shape can be made out
 LARGEST = 60  # pixels; some drivers draw no larger point
-RARE = 0.02  # broken or changed rows up to this share are drawn again on top, not left buried
+RARE = 0.02  # wrong, broken or changed rows up to this share are drawn again on top
 
 FLOOR = 0.45  # the opacity of a cell with one row
 GRAIN = 0.8  # how far a cell's colour goes from the mean of its rows to that of one of them
@@ -81,7 +81,8 @@ class Glyphs:
     ) -> None:
         """Draw `points` into the current viewport, which shows the rectangle `view`, in the colours
         and at the stage of the shuffle that `picture` gives. Each is `size` × `scale` pixels
-        across. If the shuffle changed only a few rows, those are drawn again on top.
+        across. If only a few rows are wrong, or were changed by the shuffle, they are drawn again
+        on top.
         """
         style = "dot"
         pixels = size * scale
@@ -95,19 +96,21 @@ class Glyphs:
             "size": min(LARGEST, max(1.0, pixels)),
         }
         self._all[style].paint(points, picture.palette, **uniforms)
-        if picture.frame.scored:
-            rare = self._rare.get(points, lambda: _rare(points))
+        if picture.frame.scored or picture.frame.trial is None:
+            outcome = BROKEN if picture.frame.scored else STILL_WRONG
+            rare = self._rare.get((points, outcome), lambda: _rare(points, outcome))
             self._on_top[style].paint(rare, picture.palette, **uniforms)
 
 
-def _rare(points: Points) -> Points:
-    """Return the points that a shuffle turned from right to wrong or, when colouring by change,
-    whose prediction it moved. Return no points if those exceed the share `RARE` of all.
+def _rare(points: Points, outcome: int) -> Points:
+    """Return the `points` with the code `outcome` (such as broken by the shuffle) or, when
+    colouring by change, those whose prediction moved. Return no points if they exceed the share
+    `RARE` of all.
     """
     if points.signed:
         rows = np.flatnonzero(points.state != UNCHANGED)
     else:
-        rows = np.flatnonzero(points.state & 3 == BROKEN)
+        rows = np.flatnonzero(points.state & 3 == outcome)
     if len(rows) > RARE * len(points):
         rows = rows[:0]
     return points.take(rows)

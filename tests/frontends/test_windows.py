@@ -99,9 +99,9 @@ def test_a_lecture_by_keys_and_mouse(desktop, near, window):
         desktop.do("key", "Home")
         assert np.array_equal(settled(), home)
 
-        plain = count(theme.HIGHLIGHT)
+        plain = count(theme.ACCENT)
         desktop.do("key", "question")
-        until(lambda: count(theme.HIGHLIGHT) > plain + 40)
+        until(lambda: count(theme.ACCENT) > plain + 40)
         desktop.do("key", "Escape", "d", "d")
         until(lambda: settled().sum() < 0.7 * home.sum())
         desktop.do("key", "n")

@@ -52,7 +52,7 @@ def test_a_landed_trial_recolours_both_views(screen, demo_study, picture_of, nea
 
 @pytest.mark.parametrize(("feature", "moving"), [(0, 0), (1, 0), (2, 1)])
 def test_a_feature_slides_only_on_its_own_panel(screen, demo_study, picture_of, feature, moving):
-    picture = picture_of(demo_study())
+    picture = picture_of(demo_study(), frame=Frame(Trial(feature, 0)))
     slid = panels(screen, replace(picture, frame=Frame(Trial(feature, 0), 0.5)))
     same = [np.array_equal(*pair) for pair in zip(panels(screen, picture), slid, strict=True)]
     assert same == [panel != moving for panel in range(2)]
@@ -81,7 +81,7 @@ def test_a_point_is_drawn_at_its_values_on_the_axes(screen, demo_study, picture_
     X = picture.cloud.replay.problem.table.X
     x, y = pixel(0, view[:2], width, X[:, 0]), height - pixel(1, view[2:], height, X[:, 1])
     inside = (x > 2) & (x < width - 2) & (y > 2) & (y < height - 2)
-    lit = near(image, theme.TEAL, 75) | near(image, theme.GREY, 20)
+    lit = near(image, theme.TEAL, 75) | near(image, theme.MAGENTA, 75)
     assert inside.sum() > 60 and lit[y[inside], x[inside]].mean() > 0.9  # a few lie under others
 
 
@@ -117,7 +117,7 @@ def test_motion_and_rest_look_alike(screen, demo_study, picture_of, rows, zoom):
         trial = Trial(feature, 0)
         leaving = Frame(trial, 1e-7)
         returning = Frame(trial, 1 - 1e-7, returning=True)
-        for rest, frame in ((Frame(), leaving), (Frame(trial, 1), returning)):
+        for rest, frame in ((Frame(trial), leaving), (Frame(trial, 1), returning)):
             still = panels(screen, replace(picture, frame=rest), views)
             moving = replace(picture, frame=frame, camera_moving=True)
             for one, other in zip(still, panels(screen, moving, views), strict=True):
@@ -238,6 +238,38 @@ def test_by_default_no_colour_competes_with_teal_and_red(screen, demo_study, pic
     assert all(
         near(plain, colour, 3).sum() < 5 < near(detailed, colour, 3).sum() for colour in others
     )
+
+
+def test_wrong_rows_stand_out_until_a_shuffle_begins(screen, demo_study, picture_of, near):
+    picture = picture_of(demo_study())
+    shuffling = replace(picture, frame=Frame(Trial(0, 0), 0.1))
+    for still, moving in zip(panels(screen, picture), panels(screen, shuffling), strict=True):
+        assert near(still, theme.MAGENTA).sum() > 100 and not near(moving, theme.MAGENTA).any()
+
+
+def test_the_histogram_has_a_title_and_only_a_selection_is_amber(
+    screen, demo_study, picture_of, near
+):
+    picture = picture_of(demo_study(), frame=Frame(Trial(2, 0), 1, followed=True))
+    assert not near(screen.draw(picture, SIZE), theme.HIGHLIGHT).any()
+    assert "Histogram of x₃" in screen.scene._sheets._drawings["rail"][0]
+
+
+def test_a_pinned_rows_card_leaves_its_point_in_sight(screen, demo_study, picture_of, near):
+    picture = picture_of(demo_study(100))
+    x, y = (float(picture.cloud.places(column)[0]) for column in (0, 1))
+    for up in (0.5, 0.9):  # the card's usual place is the top left corner
+        views = (View(x - 0.1, x + 0.9, y - up, y + 1 - up), HOME)
+        image = panels(screen, replace(picture, pinned=0), views)[0]
+        across, down = round(0.1 * image.shape[1]), round((1 - up) * len(image))
+        assert near(image, picture.colour_of(0), 10)[down, across]
+
+
+def test_no_caption_calls_a_sample_all_rows(demo_study, picture_of, monkeypatch):
+    picture = picture_of(demo_study(), frame=replace(LANDED, concluded=True))
+    monkeypatch.setattr(type(picture.chart), "selected", True)
+    header = captions.header(picture, 900)
+    assert "Overall: " in header and " overall" in header and "all rows" not in header.lower()
 
 
 def test_the_budget_limits_the_rails_count_too(screen, demo_study, picture_of):
