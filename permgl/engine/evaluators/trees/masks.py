@@ -26,7 +26,11 @@ import numpy as np
 
 from permgl.engine.evaluators.trees.forest import FIRST_LEVEL, Chunk, Forest, Plan, Slots
 from permgl.engine.evaluators.trees.plans import aligned
-from permgl.engine.evaluators.trees.vectors import VECTOR_BYTES, intersect_vector, lowest_bit
+from permgl.engine.evaluators.trees.vectors import (
+    VECTOR_BYTES,
+    intersect_vector,
+    lowest_common_bits,
+)
 from permgl.support.kernels.compiling import at, entry, inline, prefetch, step, wide
 from permgl.support.parallel.threads import spans
 
@@ -36,6 +40,7 @@ _TILE_BYTES = 512  # of one key's masks for a tile of trees, whose table should 
 _MOST_KEYS = 1 << 14
 _MOST_ROW_BYTES = 400  # of a row's masks for one tree, over all slots; wider rows are walked sooner
 _MOST_BYTES = 1 << 27  # of all masks
+_ROWS_AHEAD = 4  # by which a donor's keys are prefetched
 _TOGETHER = 5  # trials whose leaves are added side by side, as each sum waits for its last addition
 
 
@@ -58,6 +63,19 @@ class _Groups(NamedTuple):
 
     slots: np.ndarray
     first: np.ndarray  # (groups + 2,): where each group starts in `slots`
+
+
+class _Scratch(NamedTuple):
+    """The working arrays in which one thread finds a row's leaves in a block of trees."""
+
+    # These are rows of `Masks.possible`, in the order of `_Groups.slots`.
+    own: np.ndarray  # int64 (slots,): for the row's own values
+    offered: np.ndarray  # int64 (slots,): for the values that a shuffle gives one feature
+    # These are (trees,), with a bit mask of leaves for each.
+    every_leaf: np.ndarray
+    unshuffled: np.ndarray  # what the columns that no feature of the pass shuffles leave possible
+    outside: np.ndarray  # the same for all columns but one feature's
+    reached: np.ndarray  # (_TOGETHER, trees): the leaves' numbers in a few shuffles
 
 
 def highest_keys(forest: Forest, slots: Slots) -> np.ndarray:
@@ -144,23 +162,22 @@ def _fill_tree(
 def add_leaves(masks: Masks, plan: Plan, chunk: Chunk, scores: np.ndarray) -> None:
     """Add to `scores`, (outputs, shuffles, rows), the value of the leaf that each row of `chunk`
     reaches in each tree of `masks`, for every shuffle in `plan`.
-
-    `scores` is (channels, trials, rows).
     """
     count = len(plan.first_trial) - 1
     group_of = np.where(plan.group_of < 0, count, plan.group_of)
     sizes = np.bincount(group_of, minlength=count + 1)
     groups = _Groups(np.argsort(group_of, kind="stable"), np.append(0, np.cumsum(sizes)))
     width = masks.possible.shape[2]
-    outside = aligned((count + 2, width), masks.possible.dtype)
-    outside[:] = np.iinfo(outside.dtype).max
+    every_leaf, unshuffled, outside = aligned((3, width), masks.possible.dtype)
+    every_leaf[:] = np.iinfo(every_leaf.dtype).max
     reached = aligned((_TOGETHER, width), masks.possible.dtype)
-    reached[:] = 1  # a spare trial must still name a leaf
+    reached[:] = 0  # a spare trial must still name a leaf
+    own, offered = np.empty((2, len(groups.slots)), np.int64)
+    scratch = _Scratch(own, offered, every_leaf, unshuffled, outside, reached)
     for tile, channel in enumerate(masks.channel):
         leaves = masks.leaves[tile, : masks.trees[tile]]
         possible = masks.possible[tile]
-        sums = scores[channel]
-        _add_tile(possible, leaves, masks.first_key, plan, groups, chunk, outside, reached, sums)
+        _add_tile(possible, leaves, masks.first_key, plan, groups, chunk, scratch, scores[channel])
 
 
 @entry
@@ -171,66 +188,67 @@ def _add_tile(
     plan: Plan,
     groups: _Groups,
     chunk: Chunk,
-    outside: np.ndarray,
-    reached: np.ndarray,
+    scratch: _Scratch,
     sums: np.ndarray,
 ) -> None:
     """Add to `sums`, (shuffles, rows), the leaves that the rows of `chunk` reach in a block of
     trees, for every shuffle in `plan`. `possible[first_key[column] + value]` has, for each tree, a
     bit mask of the `leaves` that this value of that column can reach.
-
-    `outside` and `reached` are working space. `outside[g]` becomes a row's mask from all columns
-    but those of feature g. Its last row is all ones, and the one before is the mask of the features
-    that are done.
     """
+    own, offered, every_leaf, unshuffled, outside, reached = scratch
     count = len(plan.first_trial) - 1
-    done = count
-    everything = count + 1
+    shuffled = groups.first[count]
     for row in range(len(chunk.keys)):
-        keys = chunk.keys[row]
-        # From the last group back, each gets the masks of the groups after it.
-        for group in range(count - 1, -1, -1):
-            source = everything if group == count - 1 else group + 1
-            _intersect(outside, group, outside, source, outside, source)
-            for slot in groups.slots[groups.first[group + 1] : groups.first[group + 2]]:
-                _intersect(outside, group, outside, group, possible, first_key[slot] + keys[slot])
-        _intersect(outside, done, outside, everything, outside, everything)
+        for index, slot in enumerate(groups.slots):
+            own[index] = first_key[at(slot)] + chunk.keys[at(row), at(slot)]
+        _intersect(unshuffled, every_leaf, possible, own[shuffled:])
         for group in range(count):
-            slots = groups.slots[groups.first[group] : groups.first[group + 1]]
-            _intersect(outside, group, outside, group, outside, done)
-            for slot in slots:
-                _intersect(outside, done, outside, done, possible, first_key[slot] + keys[slot])
+            start = groups.first[group]
+            stop = groups.first[group + 1]
+            _intersect(outside, unshuffled, possible, own[:start])
+            _intersect(outside, outside, possible, own[stop:shuffled])
+            slots = groups.slots[start:stop]
             end = plan.first_trial[group + 1]
             for first in range(plan.first_trial[group], end, _TOGETHER):
                 trials = min(_TOGETHER, end - first)
                 for lane in range(trials):
-                    donors = chunk.donors[plan.donor_list[first + lane]]
-                    offered = chunk.moved[at(donors[at(row)])]
-                    later = wide(donors[at(min(row + 2, len(donors) - 1))])
-                    prefetch(chunk.moved, later * len(offered))
-                    if not len(slots):
-                        _intersect(reached, lane, outside, group, outside, group)
+                    donors = chunk.donors[at(plan.donor_list[at(first + lane)])]
+                    moved = chunk.moved[at(donors[at(row)])]
+                    later = wide(donors[at(min(row + _ROWS_AHEAD, len(donors) - 1))])
+                    prefetch(chunk.moved, later * len(moved))
                     for index, slot in enumerate(slots):
-                        key = first_key[slot] + offered[plan.place_of[slot]]
-                        if index == 0:
-                            _intersect(reached, lane, outside, group, possible, key)
-                        else:
-                            _intersect(reached, lane, reached, lane, possible, key)
+                        offered[index] = first_key[at(slot)] + moved[at(plan.place_of[at(slot)])]
+                    if len(slots) == 1:
+                        inside = possible[at(offered[0])]
+                    else:
+                        inside = reached[lane]
+                        _intersect(inside, every_leaf, possible, offered[: len(slots)])
+                    _find_leaves(reached[lane], outside, inside)
                 _add_reached(leaves, reached, sums[first : first + trials, row])
 
 
 @inline
-def _intersect(out: np.ndarray, i: int, one: np.ndarray, j: int, other: np.ndarray, k: int) -> None:
-    """Set `out[i]` to `one[j] & other[k]`, for contiguous arrays with rows of whole vectors."""
-    width = out.shape[1]
-    for tree in range(0, width, VECTOR_BYTES // out.itemsize):
-        intersect_vector(out, i * width + tree, one, j * width + tree, other, k * width + tree)
+def _intersect(out: np.ndarray, masks: np.ndarray, possible: np.ndarray, keys: np.ndarray) -> None:
+    """Set `out`, a bit mask of leaves for each tree, to the bitwise AND of `masks` and the rows
+    `keys` of `possible`.
+    """
+    for tree in range(0, len(out), VECTOR_BYTES // out.itemsize):
+        intersect_vector(out, masks, possible, keys, tree)
+
+
+@inline
+def _find_leaves(out: np.ndarray, one: np.ndarray, other: np.ndarray) -> None:
+    """Set `out` to the number of the leaf that a row ends in for each tree: the leftmost that both
+    of its bit masks of leaves, `one` and `other`, allow.
+    """
+    for tree in range(0, len(out), VECTOR_BYTES // out.itemsize):
+        lowest_common_bits(out, one, other, tree)
 
 
 @step
 def _add_reached(leaves: np.ndarray, reached: np.ndarray, sums: np.ndarray) -> None:
-    """For each of up to five shuffles k, add to `sums[k]` every tree's value in `leaves[tree]` at
-    the lowest set bit of `reached[k, tree]`, which is the leaf that the row ends in.
+    """For each of up to five shuffles k, add to `sums[k]` the value of the leaf that the row ends
+    in for every tree, `leaves[tree, reached[k, tree]]`.
     """
     last = len(sums) - 1
     # Five variables stay in registers, where an array would not.
@@ -241,11 +259,11 @@ def _add_reached(leaves: np.ndarray, reached: np.ndarray, sums: np.ndarray) -> N
     fifth = sums[min(4, last)]
     for tree in range(len(leaves)):
         values = leaves[at(tree)]
-        first += values[lowest_bit(reached[0, at(tree)])]
-        second += values[lowest_bit(reached[1, at(tree)])]
-        third += values[lowest_bit(reached[2, at(tree)])]
-        fourth += values[lowest_bit(reached[3, at(tree)])]
-        fifth += values[lowest_bit(reached[4, at(tree)])]
+        first += values[reached[0, at(tree)]]
+        second += values[reached[1, at(tree)]]
+        third += values[reached[2, at(tree)]]
+        fourth += values[reached[3, at(tree)]]
+        fifth += values[reached[4, at(tree)]]
     totals = (first, second, third, fourth, fifth)
     for lane in range(len(sums)):
         sums[lane] = totals[lane]
