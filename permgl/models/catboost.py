@@ -4,7 +4,6 @@ rankers, and of what `catboost.train` returns.
 
 import importlib
 import re
-import struct
 import threading
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 
 from permgl.models import links
 from permgl.models.catboost_categories import Categories, read_categories
+from permgl.models.catboost_file import SavedModel
 from permgl.models.library import LibraryAdapter, booster_traits
 from permgl.models.links import LinkName
 from permgl.models.responses import PREDICT, PROBA
@@ -23,7 +23,7 @@ from permgl.tables import Table
 
 _LINKS: dict[str, Link] = {"RawFormulaVal": links.identity, "Exponent": links.exponential}
 _DOUBT = 1e-12  # of a raw score, within which the model itself is asked for the label
-_BYTES_PER_CELL = 200  # of a model, whose export takes about as long as one cell's trials would
+_BYTES_PER_CELL = 1000  # of a model's file, which take as long to read as one cell's shuffles
 # The settings that decide how many trees are kept, and the learning rate, under all their names.
 _ROUND_SETTINGS = (
     "iterations",
@@ -213,17 +213,17 @@ class CatBoostAdapter(LibraryAdapter):
         names, count = self.columns()
         if len(table.names) != count or (table.is_frame and names not in (None, table.names)):
             raise Unsupported("the table has other columns than it was fitted on")
-        saved = model._serialize_model()
+        saved = SavedModel(model._serialize_model())
         categories = Categories({}, [], [], [])
         if categorical:
-            if len(saved) > _BYTES_PER_CELL * table.rows * len(table.names):
+            if len(saved.data) > _BYTES_PER_CELL * table.rows * len(table.names):
                 raise Unsupported("the job is too small to repay reading its categorical features")
-            categories = read_categories(model, table)
+            categories = read_categories(model, saved, table)
         # The model numbers its possible splits: each numeric column's borders, then the rest.
         borders = model.get_borders()
         column = [j for j in numeric for _ in borders[j]] + categories.column
         threshold = [border for j in numeric for border in borders[j]] + categories.threshold
-        splits = _split_numbers(saved)
+        splits = saved.splits()
         treatments = model._get_nan_treatments()
         sizes = model.get_tree_leaf_counts()
         leaves = model.get_leaf_values().reshape(sizes.sum(), -1).T
@@ -285,22 +285,3 @@ class _StopOn:
     def after_iteration(self, info: Any) -> bool:
         """Tell CatBoost whether to go on."""
         return not self._stop.is_set()
-
-
-def _split_numbers(saved: bytes) -> np.ndarray:
-    """Return each split's position among all the columns' borders, from a .cbm file's bytes.
-
-    The file is a FlatBuffer. CatBoost's own exports round the borders, or take longer than all the
-    trials.
-    """
-
-    def number(form: str, at: int) -> int:
-        return int(struct.unpack_from(form, saved, at)[0])
-
-    def second_field(table: int) -> int:
-        at = table + number("<H", table - number("<i", table) + 6)
-        return at + number("<I", at)
-
-    # After a header of 8 bytes: TModelCore.ModelTrees.TreeSplits.
-    vector = second_field(second_field(8 + number("<I", 8)))
-    return np.frombuffer(saved, "<i4", number("<I", vector), vector + 4)

@@ -14,11 +14,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from permgl.models.catboost_file import Combination, Counts, Ctr, SavedModel
 from permgl.models.structures import Lookup, Unsupported
 from permgl.tables import Table
 
 _MULTIPLIER = 0x4906BA494954CB65  # of CatBoost's hash of several parts
 _MOST_LEVELS = 1 << 16
+_BORDERS, _BUCKETS, _COUNTER = 0, 1, 4  # CatBoost's numbers for the kinds of CTR that are read
 
 
 class Categories(NamedTuple):
@@ -33,37 +35,35 @@ class Categories(NamedTuple):
     threshold: list[float]
 
 
-def read_categories(model: Any, table: Table) -> Categories:
-    """Read a model's categorical splits as lookups, for the levels that occur in a table."""
+def read_categories(model: Any, saved: SavedModel, table: Table) -> Categories:
+    """Return the categorical splits of the CatBoost `model`, whose file is `saved`, as thresholds
+    on columns that are looked up from the categories that occur in `table`.
+    """
     codes, examples = _levels(model, table)
-    exported = _export(model, table, examples)
-    features = exported["features_info"]
-    hash_of = {each["value"]: each["hash"] for each in features["cat_features_hash"]}
-    hashes = {}
-    for column, rows in examples.items():
-        levels = np.asarray(table.take(rows).column(column), object)
-        unsigned = np.array([hash_of[str(level)] for level in levels], np.uint32)
-        hashes[column] = unsigned.view(np.int32).astype(np.int64)
+    hashes = _level_hashes(saved, table, examples)
+    categorical = list(codes)
+    numeric = model._get_float_feature_indices()
 
     found = Categories(codes, [], [], [])
     derived = len(table.names)  # the number of the next derived column
-    for feature in features["categorical_features"]:
-        column = feature["flat_feature_index"]
-        for value in feature.get("values", ()):
-            is_level = (hashes[column] == value).astype(np.uint64)
-            keys = np.array([1], np.uint64)
-            values = np.array([1, 0], np.float32)
-            found.lookups.append(Lookup((column,), (None,), (is_level,), keys, values))
-            found.column.append(derived)
-            found.threshold.append(0.5)
-            derived += 1
+    for feature, level in saved.one_hot_splits():
+        column = categorical[feature]
+        is_level = (hashes[column] == level).astype(np.uint64)
+        keys = np.array([1], np.uint64)
+        values = np.array([1, 0], np.float32)
+        found.lookups.append(Lookup((column,), (None,), (is_level,), keys, values))
+        found.column.append(derived)
+        found.threshold.append(0.5)
+        derived += 1
 
-    for ctr in features.get("ctrs", ()):
-        columns, thresholds, parts = _parts(ctr["elements"], features, hashes)
-        keys, values = _ctr_entries(ctr, exported["ctr_data"][ctr["identifier"]])
-        found.lookups.append(Lookup(columns, thresholds, _hash_terms(parts), keys, values))
-        found.column.extend([derived] * len(ctr["borders"]))
-        found.threshold.extend(ctr["borders"])
+    counts = saved.counts()
+    for ctr in saved.ctrs():
+        columns, thresholds, parts = _parts(ctr.combination, categorical, numeric, hashes)
+        known = counts[ctr.combination]
+        values = _ctr_values(ctr, known)
+        found.lookups.append(Lookup(columns, thresholds, _hash_terms(parts), known.hashes, values))
+        found.column.extend([derived] * len(ctr.thresholds))
+        found.threshold.extend(ctr.thresholds.tolist())
         derived += 1
     return found
 
@@ -86,48 +86,59 @@ def _levels(model: Any, table: Table) -> tuple[dict[int, np.ndarray], dict[int, 
     return codes, examples
 
 
-def _export(model: Any, table: Table, examples: dict[int, np.ndarray]) -> dict[str, Any]:
-    """Return the model's JSON export, which also lists the hashes of the examples' levels."""
+def _level_hashes(
+    saved: SavedModel, table: Table, examples: dict[int, np.ndarray]
+) -> dict[int, np.ndarray]:
+    """Return {column: CatBoost's hash of its category in each of the rows `examples[column]`}.
+
+    CatBoost tells those only in a model's JSON export, so a copy without trees is exported.
+    """
     catboost = importlib.import_module("catboost")
     rows = np.unique(np.concatenate(list(examples.values())))
+    sample = table.take(rows)
     with TemporaryDirectory(prefix="permgl-") as folder:
         path = Path(folder, "model.json")
         try:
-            pool = catboost.Pool(table.take(rows).X, cat_features=list(examples))
-            model.save_model(str(path), format="json", pool=pool)
+            copy = catboost.CatBoost().load_model(blob=saved.data)
+            copy.shrink(0)
+            pool = catboost.Pool(sample.X, cat_features=list(examples))
+            copy.save_model(str(path), format="json", pool=pool)
         except catboost.CatBoostError as error:
             raise Unsupported("its categorical features could not be exported") from error
-        return dict(json.loads(path.read_bytes()))
+        listed = json.loads(path.read_bytes())["features_info"]["cat_features_hash"]
+    hash_of = {each["value"]: each["hash"] for each in listed}
+    hashes = {}
+    for column, own_rows in examples.items():
+        levels = np.asarray(sample.column(column), object)[rows.searchsorted(own_rows)]
+        unsigned = np.array([hash_of[str(level)] for level in levels], np.uint32)
+        hashes[column] = unsigned.view(np.int32).astype(np.int64)
+    return hashes
 
 
 def _parts(
-    elements: list[dict[str, Any]], features: dict[str, Any], hashes: dict[int, np.ndarray]
+    combination: Combination,
+    categorical: list[int],
+    numeric: list[int],
+    hashes: dict[int, np.ndarray],
 ) -> tuple[tuple[int, ...], tuple[float | None, ...], list[np.ndarray]]:
-    """Return the columns, thresholds (None for categories) and possible hash inputs of `elements`,
-    the features that one CTR (CatBoost's target statistic for categories) combines.
+    """Return three sequences with an entry for each feature that a CatBoost statistic groups rows
+    by: its column, its threshold (None for a category), and what each of its levels or sides puts
+    into the hash.
 
-    `features` is the JSON export's description of the columns, and `hashes` holds the hash of each
-    category, by column.
+    `categorical` and `numeric` are the table's columns of each kind, and `hashes` holds the hash of
+    each category, by column.
     """
-    columns = []
-    thresholds: list[float | None] = []
-    parts = []
-    for element in elements:
-        if element["combination_element"] == "float_feature":
-            feature = features["float_features"][element["float_feature_index"]]
-            columns.append(feature["flat_feature_index"])
-            thresholds.append(element["border"])
-            parts.append(np.array([0, 1], np.int64))
-            continue
-        feature = features["categorical_features"][element["cat_feature_index"]]
-        columns.append(feature["flat_feature_index"])
-        thresholds.append(None)
-        own = hashes[columns[-1]]
-        if element["combination_element"] == "cat_feature_value":
-            parts.append(own)
-        else:
-            parts.append((own == element["value"]).astype(np.int64))
-    return tuple(columns), tuple(thresholds), parts
+    parts: list[tuple[int, float | None, np.ndarray]] = []
+    for feature in combination.categories:
+        column = categorical[feature]
+        parts.append((column, None, hashes[column]))
+    for feature, threshold in combination.numeric_splits:
+        parts.append((numeric[feature], threshold, np.array([0, 1], np.int64)))
+    for feature, level in combination.one_hot_splits:
+        column = categorical[feature]
+        parts.append((column, None, (hashes[column] == level).astype(np.int64)))
+    columns, thresholds, inputs = zip(*parts, strict=True)
+    return columns, thresholds, list(inputs)
 
 
 def _hash_terms(parts: list[np.ndarray]) -> tuple[np.ndarray, ...]:
@@ -143,30 +154,22 @@ def _hash_terms(parts: list[np.ndarray]) -> tuple[np.ndarray, ...]:
     return tuple(terms)
 
 
-def _ctr_entries(ctr: dict[str, Any], data: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-    """Return the hashes of the category combinations seen in training, and CatBoost's float32
-    target statistic (CTR) for each, then one for unseen ones.
+def _ctr_values(ctr: Ctr, known: Counts) -> np.ndarray:
+    """Return CatBoost's float32 statistic `ctr` for each combination of categories that `known`
+    counts in the training rows, and last for a combination that training never saw.
     """
-    entries = data["hash_map"]  # a hash as text, then its counts, and so on
-    stride = data["hash_stride"]
-    known = np.array([int(text) for text in entries[::stride]], np.uint64)
-    counts = np.array([entries[place::stride] for place in range(1, stride)], np.float32)
-    target = ctr["target_border_idx"]
-    if ctr["ctr_type"] == "Borders":
-        hits = counts[target + 1 :].sum(axis=0)
-        totals = counts.sum(axis=0)
-    elif ctr["ctr_type"] == "Buckets":
-        hits = counts[target]
-        totals = counts.sum(axis=0)
-    elif ctr["ctr_type"] == "Counter":
-        hits = counts[0]
-        totals = np.full(len(known), data["counter_denominator"], np.float32)
+    counts = np.zeros((len(known.counts) + 1, known.counts.shape[1]), np.float32)
+    counts[:-1] = known.counts
+    totals = counts.sum(axis=1)
+    kind = ctr.combination.kind
+    if kind == _BORDERS:
+        hits = counts[:, ctr.target_class + 1 :].sum(axis=1)
+    elif kind == _BUCKETS:
+        hits = counts[:, ctr.target_class]
+    elif kind == _COUNTER:
+        hits = counts[:, 0]
+        totals[:] = known.denominator
     else:
-        raise Unsupported(f"it has categorical statistics of the type {ctr['ctr_type']}")
-
-    # A combination that training never saw has no hits. It is put last.
-    unseen_total = data["counter_denominator"] if ctr["ctr_type"] == "Counter" else 0
-    hits = np.append(hits, np.float32(0))
-    totals = np.append(totals, np.float32(unseen_total))
-    shares = (hits + ctr["prior_numerator"]) / (totals + ctr["prior_denomerator"])
-    return known, (shares + ctr["shift"]) * ctr["scale"]
+        raise Unsupported("it has categorical statistics other than Borders, Buckets and Counter")
+    shares = (hits + ctr.prior_hits) / (totals + ctr.prior_total)
+    return (shares + ctr.shift) * ctr.scale

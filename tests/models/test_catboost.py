@@ -98,7 +98,8 @@ def test_a_pipeline_of_three_classes_keeps_its_shortcut(X, audit, any_size):
         ("RMSE", {"simple_ctr": "Borders:TargetBorderCount=3", "combinations_ctr": "Counter"}),
     ],
 )
-def test_categorical_features_take_the_shortcut(loss, settings, X, rng, any_size):
+@pytest.mark.parametrize("repeats", [2, 9])  # fewer than a category has levels, and as many
+def test_categorical_features_take_the_shortcut(loss, settings, repeats, X, rng, any_size):
     X["shop"] = rng.choice(list("pqrstuvw"), 300)
     X["floor"] = rng.integers(-1, 3, 300)
     X["kind"] = pd.Categorical(rng.choice(["new", "old"], 300))
@@ -110,7 +111,7 @@ def test_categorical_features_take_the_shortcut(loss, settings, X, rng, any_size
     model = kind(cat_features=["shop", "floor", "kind"], **settings).fit(X, y[loss])
     X.loc[::11, "shop"] = "never seen"
     metric = "r2" if loss == "RMSE" else "neg_log_loss"
-    options = {"metric": metric, "repeats": 2, "groups": {"both": ["c", "floor"]}}
+    options = {"metric": metric, "repeats": repeats, "groups": {"both": ["c", "floor"]}}
     found = permgl.explain(model, X, y[loss], **options)
     wanted = permgl.explain(model, X, y[loss], evaluator="model", **options)
     assert found.evaluator == "trees"
@@ -126,6 +127,17 @@ def test_nothing_but_categories_with_many_levels_takes_the_shortcut(form, rng, a
     wanted = permgl.explain(model, form(codes), y, repeats=2, evaluator="model")
     assert found.evaluator == "trees"
     np.testing.assert_allclose(found.drops, wanted.drops, atol=1e-12)
+
+
+@pytest.mark.parametrize("repeats", [2, 5])
+def test_a_category_that_the_model_ignores_has_no_importance(repeats, X, rng, any_size):
+    X["ignored"] = "the same in training"
+    y = X.a + X.b + X.c
+    model = catboost.CatBoostRegressor(cat_features=["ignored"], **QUIET).fit(X, y)
+    X["ignored"] = rng.choice(list("pqrs"), 300)
+    result = permgl.explain(model, X, y, repeats=repeats)
+    assert result.evaluator == "trees"
+    assert not result.drops[-1].any()
 
 
 def test_a_sum_of_models(X, any_size):

@@ -7,9 +7,12 @@ split, and each trial then only reads it off. Leaves are rounded to a grid on wh
 exact, so rows that reach the same leaves tie, as they do for the model.
 
 Splits on categorical features read *derived* columns, which are looked up from several of the
-table's. A swap that moves more than one column, derived ones included, adds their trees anew.
+table's. Such a split is a step wherever one of those changes what is looked up. A curve does not
+pay for a category with more levels than trials, nor for several columns that move together. There
+each trial adds the affected trees anew.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -32,8 +35,8 @@ _CHUNK_VALUES = 1 << 18  # scores that a thread finds at a time
 
 
 class _Group(NamedTuple):
-    """The shuffles of several columns together, with the trees and derived columns that they
-    affect.
+    """The shuffles of one feature that are computed by evaluating trees again, with the numbers of
+    the trees, and of the hash tables for categories, that depend on its columns.
     """
 
     swap: Swap
@@ -59,11 +62,14 @@ class SymmetricEvaluator(Evaluator):
         borders, ranks = _borders(trees, len(table.names))
         self._lookups = _lookups(trees, borders)
         self._first_derived = len(table.names)
-        self._readers = _readers(trees)
         self._donor_bins = _binned(trees, borders, table, job)
         self._bins = self._donor_bins[:, recipients]
         self._splits, grid = _splits(trees, ranks)
-        self._steps = _steps(self._splits, self._tree_of, len(borders))
+        counts = np.array([len(each) for each in borders[: self._first_derived]])
+        self._has_curve = np.ones(len(counts), bool)
+        for column in trees.codes:
+            self._has_curve[column] = counts[column] < job.repeats
+        self._steps = _steps(self._splits, self._lookups, self._tree_of, counts * self._has_curve)
         doubt = trees.head.doubt + grid * len(trees.depths) * abs(trees.scale)
         self._finisher = Finisher(replace(trees.head, doubt=doubt), model, table, job)
         self._sums = np.empty((len(trees.leaves), self._rows))
@@ -84,11 +90,13 @@ class SymmetricEvaluator(Evaluator):
             yield from self._answer(swaps[some], methods)
 
     def _answer(self, swaps: Sequence[Swap], methods: Sequence[str]) -> list[Responses]:
-        """Return the predictions for some features' shuffles, from one pass over the rows."""
+        """Return, for each of `swaps` (the shuffles of one feature), {method: predictions
+        (shuffles, rows, ...)} for `methods`, all computed in one pass over the rows.
+        """
         trials = [len(swap.donors) for swap in swaps]
-        single = np.repeat([self._moves_one_column(swap) for swap in swaps], trials)
-        alone = [swap for swap in swaps if self._moves_one_column(swap)]
-        groups = [self._group(each) for each in swaps if not self._moves_one_column(each)]
+        single = np.repeat([self._is_read_off_curve(swap) for swap in swaps], trials)
+        alone = [swap for swap in swaps if self._is_read_off_curve(swap)]
+        groups = [self._group(each) for each in swaps if not self._is_read_off_curve(each)]
 
         def work(rows: slice) -> Responses:
             if alone and not groups:
@@ -109,8 +117,8 @@ class SymmetricEvaluator(Evaluator):
         return answers
 
     def _column_changes(self, swaps: Sequence[Swap], rows: slice) -> np.ndarray:
-        """Return the change in each row's sum of leaves, (channels, trials, rows), for shuffles
-        of one column each.
+        """Return how much the shuffles in `swaps`, each of one column, change the sum of leaves of
+        each row in the slice `rows`, as (outputs, all their shuffles, rows).
         """
         columns = []  # of each trial
         offered = []
@@ -120,30 +128,38 @@ class SymmetricEvaluator(Evaluator):
             offered.append(self._donor_bins[column].take(swap.donors[:, rows]))
         given = np.vstack(offered)
         bins = self._bins[:, rows].copy()
-        leaf = np.empty((len(self._trees.depths), kernel.BLOCK), np.uint16)
-        curve = np.empty((int(self._splits.border.max(initial=0)) + 2, kernel.BLOCK))
+        scratch = kernel.Scratch(
+            leaf=np.empty((len(self._trees.depths), kernel.BLOCK), np.uint16),
+            previous=np.empty(kernel.BLOCK, np.uint16),
+            own=np.empty(kernel.BLOCK, np.uint16),
+            key=np.empty(kernel.BLOCK, np.uint64),
+            curve=np.empty((self._steps.borders.max() + 1, kernel.BLOCK)),
+        )
         out = np.empty((len(self._sums), *given.shape))
-        kernel.changes(self._splits, self._steps, bins, np.array(columns), given, leaf, curve, out)
+        model = self._splits, self._steps, self._lookups
+        kernel.changes(*model, bins, np.array(columns), given, scratch, out)
         return out
 
-    def _moves_one_column(self, swap: Swap) -> bool:
-        return len(swap.columns) == 1 and swap.columns[0] not in self._readers
+    def _is_read_off_curve(self, swap: Swap) -> bool:
+        """Tell whether `swap` shuffles a single column for which each row's score is worked out at
+        every value, so that the shuffles need only look it up.
+        """
+        return len(swap.columns) == 1 and bool(self._has_curve[swap.columns[0]])
 
     def _group(self, swap: Swap) -> _Group:
-        """Return which trees, and which columns that CatBoost derives from categories, depend on
-        the shuffled columns.
+        """Return `swap` with the trees, and the columns that CatBoost derives from categories,
+        that depend on the columns which it shuffles.
         """
-        reached: set[int] = set()
-        for column in swap.columns:
-            reached.update(self._readers.get(column, ()))
-        lookups = np.array(sorted(reached), np.intp)
-        moved = np.concatenate([swap.columns, self._first_derived + lookups])
-        trees = np.unique(self._tree_of[np.isin(self._splits.column, moved)])
-        return _Group(swap, lookups, trees)
+        is_moved = np.zeros(len(self._bins), bool)
+        is_moved[list(swap.columns)] = True
+        parts = np.flatnonzero(is_moved[self._lookups.column])
+        lookups = np.unique(_run_of(self._lookups.first_part, parts))
+        is_moved[self._first_derived + lookups] = True
+        return _Group(swap, lookups, np.unique(self._tree_of[is_moved[self._splits.column]]))
 
     def _group_changes(self, group: _Group, rows: slice) -> np.ndarray:
-        """Return the change in each row's sum of leaves when several columns are shuffled
-        together, by evaluating the affected trees again.
+        """Return how much each shuffle in `group` changes the sum of leaves of each row in the
+        slice `rows`, as (outputs, shuffles, rows), by evaluating the affected trees again.
         """
         bins = self._bins[:, rows].copy()
         before = self._sum(group.trees, bins)
@@ -156,14 +172,17 @@ class SymmetricEvaluator(Evaluator):
         return np.stack(changes, axis=1)
 
     def _derive(self, lookups: np.ndarray, bins: np.ndarray) -> None:
-        """Recompute in place some of the columns that CatBoost derives from categories. `bins`
-        holds all columns' binned values, as a contiguous array (columns, rows).
+        """Recompute in place the columns that CatBoost derives from categories by the hash tables
+        numbered `lookups`. `bins` holds all columns' binned values, as a contiguous array (columns,
+        rows).
         """
         if len(lookups):
-            kernel.derive(self._lookups, lookups, bins, np.empty(bins.shape[1], np.uint64))
+            kernel.derive(self._lookups, lookups, bins, np.empty(kernel.BLOCK, np.uint64))
 
     def _sum(self, trees: np.ndarray, bins: np.ndarray) -> np.ndarray:
-        """Return the sums of some trees' leaves, (channels, rows), for bins of (columns, rows)."""
+        """Return the sum of each row's leaves in the trees numbered `trees`, as (outputs, rows).
+        `bins` holds the rows' binned values, as (columns, rows).
+        """
         sums = np.zeros((len(self._sums), bins.shape[1]))
         leaf = np.empty(kernel.BLOCK, np.uint16)
         kernel.add_leaves(self._splits, trees, np.ascontiguousarray(bins), leaf, sums)
@@ -181,21 +200,22 @@ class SymmetricEvaluator(Evaluator):
 def _borders(trees: SymmetricTrees, columns: int) -> tuple[list[np.ndarray], np.ndarray]:
     """Return the sorted distinct thresholds of each column, and the position of each split's
     threshold among its column's. The table's `columns` columns come first, then those that CatBoost
-    derives from categories.
+    derives from categories. A categorical column has a threshold between any two levels' codes.
     """
-    of_parts: dict[int, list[float]] = {}
+    thresholds: list[list[float]] = [[] for _ in range(columns + len(trees.lookups))]
+    splits = list(zip(trees.column.tolist(), trees.threshold.tolist(), strict=True))
+    for column, threshold in splits:
+        thresholds[column].append(threshold)
     for lookup in trees.lookups:
-        for column, threshold in zip(lookup.columns, lookup.thresholds, strict=True):
-            if threshold is not None:
-                of_parts.setdefault(column, []).append(threshold)
-    borders = []
-    ranks = np.empty(len(trees.column), np.uint16)
-    for column in range(columns + len(trees.lookups)):
-        own = trees.column == column
-        thresholds = np.append(trees.threshold[own], of_parts.get(column, []))
-        borders.append(np.unique(thresholds.astype(np.float32)))
-        ranks[own] = borders[-1].searchsorted(trees.threshold[own])
-    return borders, ranks
+        for column, part_threshold in zip(lookup.columns, lookup.thresholds, strict=True):
+            if part_threshold is not None:
+                thresholds[column].append(part_threshold)
+    distinct = [sorted(set(own)) for own in thresholds]
+    ranks = [bisect_left(distinct[column], threshold) for column, threshold in splits]
+    borders = [np.array(own, np.float32) for own in distinct]
+    for column, codes in trees.codes.items():
+        borders[column] = np.arange(codes.max(), dtype=np.float32) + 0.5
+    return borders, np.array(ranks, np.uint16)
 
 
 def _binned(trees: SymmetricTrees, borders: list[np.ndarray], table: Table, job: Job) -> np.ndarray:
@@ -263,24 +283,21 @@ def _by_bin(terms: np.ndarray, threshold: float | None, borders: np.ndarray) -> 
 
 
 def _starts(lengths: list[int]) -> np.ndarray:
-    """Return where each of some runs starts when they lie end to end, and where the last ends."""
+    """Return where each of some runs of the given `lengths` starts when they lie end to end, and
+    where the last ends: `[2, 3]` gives `[0, 2, 5]`.
+    """
     return np.cumsum([0, *lengths])
 
 
-def _readers(trees: SymmetricTrees) -> dict[int, list[int]]:
-    """Return {column: positions in `trees.lookups` of the hash tables whose key includes it}.
-    CatBoost uses those tables to derive further columns from categories.
-    """
-    readers: dict[int, list[int]] = {}
-    for index, lookup in enumerate(trees.lookups):
-        for column in lookup.columns:
-            readers.setdefault(column, []).append(index)
-    return readers
+def _run_of(starts: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Return which of some runs, lying end to end from the given `starts`, holds each position."""
+    return starts.searchsorted(positions, "right") - 1
 
 
 def _splits(trees: SymmetricTrees, border: np.ndarray) -> tuple[kernel.Splits, float]:
-    """Return the trees as flat arrays for the compiled loops, and the step to which the leaves'
-    values were rounded so that their sums are exact.
+    """Return the trees as flat arrays for the numba loops, and the step to which the leaves' values
+    were rounded so that their sums are exact. `border` is each split's threshold as a position
+    among its column's.
     """
     leaf_counts = 1 << trees.depths
     first_leaf = np.cumsum(leaf_counts) - leaf_counts
@@ -288,26 +305,86 @@ def _splits(trees: SymmetricTrees, border: np.ndarray) -> tuple[kernel.Splits, f
     grid = float(np.spacing(4 * largest_sum))
     leaves = np.ascontiguousarray(np.rint(trees.leaves / grid) * grid)
     first = np.append(0, np.cumsum(trees.depths))
-    return kernel.Splits(first, trees.column, border, first_leaf, leaves), grid
+    level = np.arange(len(border)) - first[:-1].repeat(trees.depths)
+    bit = (1 << level).astype(np.uint16)
+    return kernel.Splits(first, trees.column, border, bit, first_leaf, leaves), grid
 
 
-def _steps(splits: kernel.Splits, tree_of: np.ndarray, columns: int) -> kernel.Steps:
-    """Return the splits sorted by column and threshold, each with the bits of the leaf number
-    that are set just below and just above its threshold.
+def _steps(
+    splits: kernel.Splits, lookups: kernel.Lookups, tree_of: np.ndarray, borders: np.ndarray
+) -> kernel.Steps:
+    """Return the places where a row's leaf in a tree may change as one column's value rises.
+
+    `tree_of` holds each split's tree, and `borders` the number of thresholds in each of the table's
+    columns, or 0 to leave that column out.
     """
-    level = np.arange(len(tree_of)) - splits.first[tree_of]
-    # A tree's splits on one column form a run, whose bits are set one by one as the value rises.
-    order = np.lexsort((splits.border, splits.column, tree_of))
-    tree = tree_of[order]
-    column = splits.column[order]
-    border = splits.border[order]
-    bit = 1 << level[order]
-    _, starts, run = np.unique(tree * columns + column, return_index=True, return_inverse=True)
-    before = np.cumsum(bit) - bit
-    before -= before[starts][run]
-    after = before + bit
-    kept = ~np.bincount(run, bit).astype(np.intp)[run]
+    columns = len(borders)
+    direct = np.flatnonzero(splits.column < columns)
+    column, border, derived = _derived_steps(splits, lookups, borders)
+    split = np.concatenate([direct, derived])
+    column = np.concatenate([splits.column[direct], column])
+    border = np.concatenate([splits.border[direct], border])
+    order = np.lexsort((splits.column[split], border, column))
+    split = split[order]
+    column = column[order]
+    border = border[order]
+    tree = tree_of[split]
 
-    order = np.lexsort((border, column))
-    first = np.append(0, np.cumsum(np.bincount(column, minlength=columns)))
-    return kernel.Steps(first, border[order], tree[order], kept[order], before[order], after[order])
+    lookup = np.maximum(splits.column[split] - columns, -1)
+    is_derived = lookup >= 0
+    is_first = np.zeros(len(split), bool)
+    is_first[np.unique(split * columns + column, return_index=True)[1]] = True
+    bit = np.where(is_derived, 0, splits.bit[split].astype(np.intp))
+    kept, before = _own_bits(tree * columns + column, bit)
+    changes = np.diff([lookup, border, column], prepend=-1).any(axis=0)
+    return kernel.Steps(
+        first=column.searchsorted(np.arange(columns + 1)),
+        borders=borders,
+        border=border,
+        tree=tree,
+        split=split,
+        lookup=np.where(changes, lookup, -1),
+        is_first=is_first & is_derived,
+        kept=kept,
+        before=before,
+        after=before + bit,
+    )
+
+
+def _derived_steps(
+    splits: kernel.Splits, lookups: kernel.Lookups, borders: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return three arrays of equal length: a column of the table, the position of one of its
+    thresholds, and a split on a column derived from categories whose side may change there.
+
+    Columns whose number of thresholds in `borders` is 0 are left out.
+    """
+    upper = np.flatnonzero(np.diff(lookups.terms)) + 1  # terms that differ from the one before
+    part = _run_of(lookups.first_term, upper)
+    border = upper - lookups.first_term[part] - 1
+    column = lookups.column[part]
+    wanted = (border >= 0) & (borders[column] > 0)
+    derived_column = len(borders) + _run_of(lookups.first_part, part[wanted])
+
+    # Each of those changes is paired with every split on its derived column.
+    by_column = np.argsort(splits.column, kind="stable")
+    first = splits.column[by_column].searchsorted(derived_column, "left")
+    counts = splits.column[by_column].searchsorted(derived_column, "right") - first
+    places = np.arange(counts.sum()) + np.repeat(first - (np.cumsum(counts) - counts), counts)
+    return column[wanted].repeat(counts), border[wanted].repeat(counts), by_column[places]
+
+
+def _own_bits(group: np.ndarray, bit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return two bit masks for each entry: all bits but those that `bit` holds for the entries of
+    its `group`, and the bits of that group's earlier entries.
+
+    A group is one tree's splits on one column, whose bits are set one by one as the value rises.
+    """
+    order = np.argsort(group, kind="stable")
+    _, starts, run = np.unique(group[order], return_index=True, return_inverse=True)
+    ordered = bit[order]
+    earlier = np.cumsum(ordered) - ordered
+    kept, before = np.empty((2, len(bit)), np.intp)
+    kept[order] = ~np.bincount(run, ordered).astype(np.intp)[run]
+    before[order] = earlier - earlier[starts][run]
+    return kept, before
