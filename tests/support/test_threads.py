@@ -4,6 +4,7 @@ import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from sklearn import config_context
 from sklearn.compose import make_column_transformer
@@ -12,7 +13,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from permgl.support.parallel.threads import models_on_threads, native_pools, single_blas
+from permgl.support.parallel.threads import evenly, models_on_threads, native_pools, single_blas
 
 
 @pytest.mark.filterwarnings("ignore:X has feature names")
@@ -61,3 +62,10 @@ def test_folds_that_take_turns_leave_the_callers_openmp_threads(workers):
         folds = [models_on_threads(limits, range(2), workers) for _ in range(2)]
         assert list(zip(*folds, strict=True)) == [({1}, {1})] * 2
         assert limits() == {3}
+
+
+def test_an_even_sample_does_not_fall_into_step_with_a_periodic_table():
+    rows = evenly(120_000, 5000)
+    assert np.array_equal(rows // 24, np.arange(5000))
+    assert np.bincount(rows % 24).min() > 190
+    assert np.array_equal(evenly(7, 10), np.arange(7))

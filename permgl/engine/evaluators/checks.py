@@ -15,13 +15,12 @@ from permgl.engine.evaluators.whole_table import Recipients
 from permgl.models import Adapter
 from permgl.models.responses import Responses, joined, with_labels
 from permgl.support.errors import PermglError
-from permgl.support.parallel.threads import evenly, single_openmp, spans
+from permgl.support.parallel.threads import GOLDEN_RATIO, evenly, single_openmp, spans
 from permgl.tables import Patch, Table
 
 _CHECKED_ROWS = 256  # of a trusted model, over all its checked features
 _CHECKED_FEATURES = 8
 _TRIALS_PER_CHECK = 50  # where whole trials are checked
-_GOLDEN_RATIO = 0.618  # its multiples spread evenly between 0 and 1
 
 
 class _Claim(NamedTuple):
@@ -123,7 +122,7 @@ class CheckedEvaluator(Evaluator):
         """
         if self._model.is_trusted:
             offset = sum(swap.columns)  # each feature gets other rows
-            priority = offset * _GOLDEN_RATIO % 1  # which spreads the features over the table
+            priority = offset * GOLDEN_RATIO % 1  # which spreads the features over the table
         else:
             offset = 0
             priority = self._movement(answer)

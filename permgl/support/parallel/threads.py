@@ -16,6 +16,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 BLOCK = 1 << 16  # values in an array that is to stay in a core's own cache
+GOLDEN_RATIO = 0.6180339887498949  # the fractions of its multiples spread evenly between 0 and 1
 
 
 def thread_pool(workers: int, prepare: Callable[[], object] | None = None) -> ThreadPoolExecutor:
@@ -70,9 +71,14 @@ def spans(count: int, size: int = BLOCK) -> list[slice]:
 
 
 def evenly(count: int, wanted: int) -> np.ndarray:
-    """Return at most `wanted` distinct positions, spread evenly over `range(count)`."""
+    """Return at most `wanted` ascending positions in `range(count)`, one from each of as many equal
+    parts. Their offsets in those vary, so that a table which repeats every few rows, as hourly data
+    do, is sampled fairly.
+    """
     wanted = min(count, wanted)
-    return np.arange(wanted) * count // wanted
+    starts = np.arange(wanted + 1) * count // max(1, wanted)
+    offsets = np.arange(wanted) * GOLDEN_RATIO % 1
+    return starts[:-1] + (offsets * np.diff(starts)).astype(np.intp)
 
 
 def native_pools() -> Any:
