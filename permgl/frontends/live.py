@@ -17,10 +17,12 @@ from permgl.frontends.session import Session
 from permgl.playback.picture import Picture
 from permgl.playback.points import HOME
 from permgl.scene.canvas import Scene
+from permgl.scene.counting import SOFTWARE
 
 # In seconds.
 SETTLE = 0.1  # after the camera's last move, until it counts as still
 POLL = 0.04  # between looks at work in the background
+SPARING = 0.05  # from frame to frame, where drawing takes the processor from a run
 PATIENCE = 0.3  # for which a picture may be late before the scene says so
 LONGEST_STEP = 0.25  # of playback, so that after a stall it carries on rather than jumping
 
@@ -85,6 +87,7 @@ class Live:
         self._waiting = False  # for the points of the picture that the session wants
         self._wait_began = 0.0
         self._draw_began = 0.0
+        self._in_software: bool | None = None  # whether OpenGL uses the CPU; None at first
         self._camera_moved = 0.0
         self._views = self.scene.views
         self._shown: tuple = ()
@@ -136,6 +139,8 @@ class Live:
         picture = self.scene.picture
         if self._waiting:
             return 0.005
+        if session.playing and session.jobs.busy and self._in_software:
+            return max(0.0, now + SPARING - perf_counter())
         if session.playing:
             return 0.0 if picture and picture.frame.sliding else 0.01
         if session.busy or (picture and picture.camera_moving):
@@ -243,6 +248,8 @@ class Live:
         if self._views != self.scene.views:  # a camera asked for this drawing, not a tick
             self._refresh()
             self.window.wake()
+        if self._in_software is None:
+            self._in_software = bool(SOFTWARE.search(gloo.gl.glGetParameter(gloo.gl.GL_RENDERER)))
         self._draw_began = perf_counter()
 
     def _after_draw(self, event: Any) -> None:

@@ -12,7 +12,7 @@ from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import QLabel
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from permgl.frontends import runs
+from permgl.frontends import live, runs
 from permgl.options import Options, declaration
 from permgl.playback.picking import Rectangle
 from permgl.playback.points import View
@@ -232,6 +232,20 @@ def test_without_a_model_what_needs_it_is_disabled_with_the_reason(drive, loans,
         assert not control.isEnabled() and "needs the model" in control.toolTip()
     app.session.set_options(repeats=5)
     assert "needs the model" in app.session.error and not app.session.busy
+
+
+def test_software_drawing_leaves_time_to_a_run_in_the_background(drive, loans, monkeypatch):
+    app = drive(loans)
+    monkeypatch.setattr(live, "SPARING", 100)
+    app.window.live._in_software = True
+    app.window.live.press("Space")
+    assert app.window.live.tick() <= 0.01
+    done = threading.Event()
+    app.session.jobs.submit(lambda progress: done.wait(30) and None)
+    try:
+        assert app.window.live.tick() > 50
+    finally:
+        done.set()
 
 
 def test_a_sample_is_labelled_and_can_be_kept_or_completed(drive, loans, monkeypatch):
