@@ -48,11 +48,12 @@ class Request:
     lock: ModelLock = field(default_factory=ModelLock)
     unrefitted: Own | None = None  # the user's source, while copies of its model stand in for it
 
-    def changed(self, changes: Mapping[str, Any]) -> "Request":
+    def changed(self, changes: Mapping[str, Any], shown: "Run | None") -> "Request":
         """Return a copy of the request with `changes` made to its options or its source's fields.
 
         The source stays the same object unless one of its own options changes. A user's own model
         cannot do without a column, so leaving one out asks for copies of it, fitted on folds.
+        `shown` is the result on show, if any, which names the columns of the groups.
         """
         options = self.options
         # An automatic group holds all of a column's relatives and leaves nothing to condition on,
@@ -65,7 +66,8 @@ class Request:
         of_source = {name: changes[name] for name in changes.keys() - _TEST_OPTIONS}
         options = replace(options, **of_test)
         if "ignore" in changes and isinstance(options.groups, Mapping):
-            options = replace(options, groups=_groups_without(options.groups, changes["ignore"]))
+            groups = _groups_without(options.groups, changes["ignore"], shown)
+            options = replace(options, groups=groups)
         if not of_source:
             return replace(self, options=options)
         source = self.source
@@ -313,13 +315,21 @@ def _metrics_on_offer(result: Evaluation) -> dict[str, Any]:
     return metrics
 
 
-def _groups_without(groups: Mapping[str, Any], columns: tuple[str, ...]) -> dict[str, list[str]]:
-    """Return `groups`, {group name: column names}, without the named `columns`, and without any
+def _groups_without(
+    groups: Mapping[str, Any], columns: tuple[str, ...], shown: Run | None
+) -> dict[str, list[str]]:
+    """Return `groups`, {group name: its columns}, without the named `columns`, and without any
     group that is then empty.
+
+    The user may have given positions, which shift when a column is left out. So each group's
+    columns are named as in `shown`, the result on show, if that has the group.
     """
+    named = {}
+    if shown is not None and shown.request.options.groups is groups:
+        named = dict(zip(shown.scored.features, shown.scored.members, strict=True))
     remaining = {}
     for name, members in groups.items():
-        kept = [member for member in members if member not in columns]
+        kept = [member for member in named.get(str(name), members) if member not in columns]
         if kept:
             remaining[name] = kept
     return remaining

@@ -308,7 +308,7 @@ class Session(Observed):
         if reason:
             self.error = reason
             return
-        request = self.asked.changed(changes)
+        request = self.asked.changed(changes, self.run)
         if self.run is not None and not self.run.has_trials_for(request):
             request = replace(request, whole=True)
         if request.source is not self.source or differing(request.options, self.options):

@@ -142,6 +142,17 @@ def test_columns_are_left_out_of_a_users_own_model_by_fitting_copies(loans):
     np.testing.assert_array_equal(settle(session).run.result.drops, own)
 
 
+@pytest.mark.parametrize(
+    ("left_out", "members"), [("a", (("b", "c"), ("d",))), ("b", (("a",), ("c",), ("d",)))]
+)
+def test_a_group_of_positions_keeps_its_columns_when_one_is_left_out(left_out, members):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 4)), columns=list("abcd"))
+    y = X.sum(axis=1)
+    session = settle(started(Given(LinearRegression().fit(X, y), X, y), groups={"pair": [1, 2]}))
+    session.leave_out(left_out)
+    assert settle(session).run.result.members == members
+
+
 def test_the_sample_is_that_of_max_rows_and_the_whole_is_that_of_explain(sampled, loans):
     given = loans.model, loans.X, loans.y
     assert sampled.refining and sampled.run.provisional
