@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from permgl.analysis.evaluation import Evaluation
+from permgl.analysis.importances import Importances
 from permgl.analysis.neighbours import neighbours_warnings
 from permgl.data.leaks import MOST_COLUMNS, formula_columns
 from permgl.data.problem import Problem
@@ -17,7 +17,7 @@ from permgl.engine.features import asking_for_groups
 from permgl.metrics import registry
 from permgl.metrics.base import RowMetric
 from permgl.models.responses import PREDICT, PROBA
-from permgl.study.study import Study
+from permgl.study.study import Study, Summary
 from permgl.support.errors import PermglError, printable
 from permgl.support.parallel.threads import evenly
 from permgl.support.text.numbers import number
@@ -34,17 +34,18 @@ _CLEAR_LEAD = 0.3  # of a constant guess's loss; a model that saves this much is
 
 
 def warnings_for(
-    result: Evaluation,
+    result: Importances,
+    study: Summary,
     problem: Problem,
     columns: Sequence[tuple[int, ...]],
     together: Mapping[tuple[int, ...], np.ndarray],
 ) -> list[str]:
-    """Return the warnings that the importances in `result` call for, the most serious first.
+    """Return the warnings that `result`, the importances under the first metric of the run `study`,
+    call for, the most serious first.
 
     `columns` holds each feature's column positions. `together` maps the positions of each cluster
     of correlated columns to the drops in score when they are shuffled together.
     """
-    study = result.study
     warnings = _answers_at_random(problem)
     if isinstance(study, Study) and problem.labelled:
         warnings += _no_better_than_constant(result, study)
@@ -52,7 +53,7 @@ def warnings_for(
             warnings += neighbours_warnings(study)
     # One sign of a leak is enough, and the most specific one is given.
     leaks = _relied_on_ids(result, problem.table, columns)
-    leaks = leaks or _one_column_is_enough(result)
+    leaks = leaks or _one_column_is_enough(result, study)
     leaks = leaks or _target_is_computed(result, problem, columns)
     return [*warnings, *leaks, *_hiding(result, problem.table, columns, together)]
 
@@ -78,7 +79,7 @@ def _answers_at_random(problem: Problem) -> list[str]:
     return [Remark(fact, weight=MISLEADS)]
 
 
-def _no_better_than_constant(result: Evaluation, study: Study) -> list[str]:
+def _no_better_than_constant(result: Importances, study: Study) -> list[str]:
     """Return a list with one warning if the model scores no better than a constant guess, or else
     an empty list.
 
@@ -115,7 +116,7 @@ def _no_better_than_constant(result: Evaluation, study: Study) -> list[str]:
     return [Remark(fact, weight=MISLEADS)]
 
 
-def _saved(result: Evaluation) -> float:
+def _saved(result: Importances) -> float:
     """Return how far the model's score is from a constant guess's (0) towards the metric's best
     possible score (1), or NaN if that is unknown.
     """
@@ -123,27 +124,27 @@ def _saved(result: Evaluation) -> float:
     return (result.baseline - result.constant) / room if room > 0 else np.nan
 
 
-def _one_column_is_enough(result: Evaluation) -> list[str]:
+def _one_column_is_enough(result: Importances, study: Summary) -> list[str]:
     """Return a list with one warning of a leaked target if the score is almost perfect and only one
     column matters to it, or else an empty list.
     """
     top, *others = result.ranking.tolist()
-    if not (others and _saved(result) >= 1 - _NEARLY_PERFECT and len(result.members[top]) == 1):
+    if not (others and _saved(result) >= 1 - _NEARLY_PERFECT and len(study.members[top]) == 1):
         return []
     drops = (result.baseline - result.trial_scores).mean(axis=1)
     lead = result.baseline - result.constant
     if drops[top] < 0.5 * lead or drops[others].clip(0).sum() > _NEARLY_PERFECT * lead:
         return []
     fact = (
-        f"'{printable(result.features[top])}' alone gives an almost perfect score. If it is known "
+        f"'{printable(study.features[top])}' alone gives an almost perfect score. If it is known "
         "only after the outcome, or is computed from it, it leaks the target: fit the model "
         "without it."
     )
-    return [_may_leak(fact, result.members[top][0])]
+    return [_may_leak(fact, study.members[top][0])]
 
 
 def _target_is_computed(
-    result: Evaluation, problem: Problem, features: Sequence[tuple[int, ...]]
+    result: Importances, problem: Problem, features: Sequence[tuple[int, ...]]
 ) -> list[str]:
     """Return a list with one warning of a leak if a simple formula of a few important columns gives
     the numeric target almost exactly, or else an empty list. `features` holds each feature's column
@@ -179,7 +180,7 @@ def _may_leak(fact: str, *columns: str) -> str:
 
 
 def _relied_on_ids(
-    result: Evaluation, table: Table, features: Sequence[tuple[int, ...]]
+    result: Importances, table: Table, features: Sequence[tuple[int, ...]]
 ) -> list[str]:
     """Return a warning of a leak for each important column of `table` that looks like a row number
     or an ID. `features` holds each feature's column positions.
@@ -231,7 +232,7 @@ def _looks_like_id(table: Table, column: int) -> bool:
 
 
 def _hiding(
-    result: Evaluation,
+    result: Importances,
     table: Table,
     features: Sequence[tuple[int, ...]],
     together: Mapping[tuple[int, ...], np.ndarray],

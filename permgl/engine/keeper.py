@@ -134,7 +134,8 @@ class Keeper(Collector):
         same in stored form.
         """
         rows = len(self._truth.y)
-        played = self._draw(rows_played(rows, *self._shape, self._own_donors)).rows
+        wanted = rows_played(rows, *self._shape, self._own_donors)
+        played = self._draw(wanted).rows
         self._played = self._new_store(played, compact, {}, self._own_donors)
         self.missed = MissedRows(self._scoring, self._shape[0], self._played.selection)
         self.missed.start(baseline)
@@ -143,7 +144,7 @@ class Keeper(Collector):
         types = self._plotted_types(compact)
         budget = _plotted_bytes(len(played), *self._shape, self._own_donors)
         fitting = max(_FEWEST_ROWS, int(budget / self._bytes_per_row(compact, types)))
-        plotted = played if fitting >= len(played) else self._draw(fitting).rows
+        plotted = played if fitting >= wanted else self._draw(fitting).rows
         # The smaller sample lies within the larger, as both are drawn with one seed.
         self._plotted = self._new_store(plotted, compact, types, False)
 

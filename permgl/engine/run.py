@@ -29,6 +29,7 @@ from permgl.engine.features import dummies_apart, features_of
 from permgl.engine.keeper import BUDGET_BYTES, Keeper, played_bytes, rows_played
 from permgl.engine.later_swaps import RunModel
 from permgl.engine.passes import exactly, start_passes
+from permgl.engine.permutations import conditional
 from permgl.engine.permutations.donors import Donors
 from permgl.engine.permutations.plain import draw_rows, stream
 from permgl.engine.quick_sample import advising
@@ -229,10 +230,9 @@ class _Run:
             answers[Question(Topic.OUTCOMES, 0)] = keeper.missed.outcomes()
         study = replace(study, answers=answers)
 
-        result = evaluate(study, Query(ratio=options.ratio))
         warnings = (
             *self.problem.warnings,
-            *warnings_for(result, self.problem, columns, together),
+            *warnings_for(per_metric[0], study, self.problem, columns, together),
             *dummies_apart(self.problem.table.names, self.features, self.dummies),
         )
         return replace(study, warnings=warnings)
@@ -299,6 +299,11 @@ class _Run:
         if not shortcuts and options.evaluator == "auto":
             notes.append(
                 "A shortcut disagreed with the model, so the model itself ran every trial."
+            )
+        if options.conditional and problem.table.rows < conditional.MIN_ROWS:
+            notes.append(
+                f"Finding similar rows takes at least {conditional.MIN_ROWS} rows, so these are "
+                "plain shuffles, not conditional ones."
             )
         if self.job.predictions >= _MANY_PREDICTIONS:
             notes += dict.fromkeys(self.job.declined)

@@ -24,7 +24,7 @@ from permgl.support.errors import PermglError
 
 AT_ONCE = 1 << 19  # predictions that rough importances come from, so that no frame waits long
 
-_NO_ROWS = "The selection holds no row that can be scored, so this is for all rows."
+_NO_ROWS = "The selection holds no row that can be scored, so these are the overall importances."
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ class GrowingChart:
     previous: Mapping[str, float] = field(default_factory=dict)  # means, by feature
     previous_baseline: float | None = None
     scored: ScoredRows | None = None
-    trials: bool | None = None  # whether each is drawn; by default none is
+    trials: bool = False  # whether each shuffle's result is drawn, with ±σ and the standard error
     filter: str = ""  # text that a feature's name must hold for it to be listed
 
     @cached_property
@@ -108,11 +108,6 @@ class GrowingChart:
             for rank, feature in enumerate(self.replay.order)
             if wanted in names[feature].casefold()
         ]
-
-    @property
-    def shows_trials(self) -> bool:
-        """Return whether the chart draws each shuffle's result, with ±σ and the standard error."""
-        return bool(self.trials)
 
     def at(self, frame: Frame, first: int, count: int) -> Chart:
         """Return the chart as it stands at the animation's moment `frame`, with `count` bars
@@ -202,7 +197,7 @@ class GrowingChart:
             rows += f" within {rows_in_words(result.study.scored, table_rows(result))}"
         chart = charting.chart(
             shown,
-            self.shows_trials,
+            self.trials,
             self._effects.values(),
             rows,
             self.previous_baseline if shown is result else None,
@@ -215,7 +210,7 @@ class GrowingChart:
         span = charting.span(chart.span, marks)
         chart = replace(chart, names=names, unlisted=unlisted, span=span, selection=self.selected)
         if self._marks:
-            meaning = "all rows" if self.selected else "previous result"
+            meaning = "overall" if self.selected else "previous result"
             chart = replace(chart, key=(*chart.key, ("mark", meaning)))
         if scored and self.selected:
             kind = "conditional " if shown.conditional else ""

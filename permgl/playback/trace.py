@@ -48,8 +48,6 @@ class Trace:
         """Return the table row from which each of some rows takes its value in the shuffle `trial`,
         (feature, repeat). With None, that is the row itself. `shown` picks the rows by their place
         in the drawing order.
-
-        With a `trial` of None, that is the row itself.
         """
         if trial is None:
             return self.rows[shown]
@@ -60,8 +58,6 @@ class Trace:
         """Return uint8 1 for each of some rows that is predicted wrongly in the shuffle `trial`,
         (feature, repeat), and 0 for the others. None is no shuffle. `shown` picks the rows by their
         place in the drawing order.
-
-        A `trial` of None is no shuffle.
         """
         positions = self.order[shown]
         if trial is None:

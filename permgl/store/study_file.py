@@ -48,7 +48,7 @@ def save(
     study = _with_answers(result, result.ranking[:MOST_EFFECTS], _features_with_regions(result))
     study = replace(study, answers={**study.answers, **result.pair_answers(progress)})
     if isinstance(study, Study):
-        study = _with_used_rows(study, result, keep)
+        study = _with_used_rows(study, result.scorer, keep)
     encode = Encoder()
     document = encode(schema.write(study, result.query))
     with writing.replacing(target) as temporary:
@@ -127,7 +127,14 @@ def columns_used(result: Evaluation) -> list[str]:
     They are those that the importances are split by, that a rule on where a feature matters names,
     or that were kept in an earlier save.
     """
-    study = _with_answers(result, (), _features_with_regions(result)).with_rows("A study")
+    study = _with_answers(result, (), _features_with_regions(result))
+    return _columns_named(study.with_rows("A study"))
+
+
+def _columns_named(study: Study) -> list[str]:
+    """Return the columns that the model does not take, but that are marked to be kept or that a
+    result stored in `study` refers to: importances by segment, or a rule on where one matters.
+    """
     names = study.rows.column_names
     used = set(study.kept_columns)
     for question, answer in study.answers.items():
@@ -182,19 +189,21 @@ def _with_answers(result: Evaluation, effects: Iterable[int], regions: Iterable[
     return replace(study, answers={key: each for key, each in answers.items() if each is not None})
 
 
-def _with_used_rows(study: Study, result: Evaluation, keep: Sequence[str]) -> Study:
+def _with_used_rows(study: Study, scorer: Any, keep: Sequence[str]) -> Study:
     """Return the run `study` cut down for saving: to the rows that its stored shuffles use, and to
-    the model's columns, those that `result` refers to and those named in `keep`.
+    the model's columns, those that its stored results refer to and those named in `keep`.
+
+    If the result's metric, `scorer`, cannot be saved, which rows it counts as wrong is stored.
     """
     names = study.rows.column_names
-    wanted = set(columns_used(result))
+    wanted = set(_columns_named(study))
     wanted.update(names[find_column(name, names, "to keep")] for name in keep)
     aside = {name: values for name, values in study.rows.aside.items() if name in wanted}
     answers = dict(study.answers)
-    if study.shown is None and isinstance(storable(result.scorer), LostScorer):
+    if study.shown is None and isinstance(storable(scorer), LostScorer):
         # The scorer says what counts as a miss, and it cannot be saved.
-        question = Question(Topic.OUTCOMES, study.position_of(result.scorer))
-        answers[question] = outcomes_of(study, result.scorer)
+        question = Question(Topic.OUTCOMES, study.position_of(scorer))
+        answers[question] = outcomes_of(study, scorer)
     return replace(study, rows=replace(study.rows, aside=aside), answers=answers).trimmed()
 
 

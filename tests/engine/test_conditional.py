@@ -41,6 +41,13 @@ def test_an_independent_column_keeps_its_plain_shuffles(rows):
     assert conditional_donors(Table.of(strobl(rows)), (5,), shuffles, 0) is shuffles
 
 
+@pytest.mark.parametrize("rows", [19, 20])
+def test_a_table_too_small_for_matching_says_that_its_shuffles_are_plain(explain, rows):
+    X = strobl(rows)[:, :2]
+    result = explain(lambda X: X[:, 0], X, X.sum(axis=1), conditional=True)
+    assert any("plain shuffles" in note for note in result.notes) == (rows < 20)
+
+
 def test_a_group_of_every_column_keeps_its_plain_shuffles():
     shuffles = plain(100)
     assert conditional_donors(Table.of(strobl(100)), tuple(range(12)), shuffles, 0) is shuffles

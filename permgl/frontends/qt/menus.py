@@ -127,7 +127,7 @@ class Menus:
         self.detailed.setChecked(look.detailed)
         self.ratio.setChecked(session.options.ratio)
         self.ratio.setEnabled(not session.refusal("ratio"))
-        self.trials.setChecked(session.chart is not None and session.chart.shows_trials)
+        self.trials.setChecked(session.chart is not None and session.chart.trials)
         several = session.run is not None and session.run.cloud.predictions.count > 1
         self.next_output.setEnabled(look.reads_predictions and several)
 
