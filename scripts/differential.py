@@ -29,6 +29,7 @@ from sklearn.metrics import f1_score, get_scorer, make_scorer
 from threadpoolctl import threadpool_limits
 
 import permgl
+from permgl.models import Adapter
 from permgl.models.stand_in import StandIn
 
 
@@ -148,7 +149,7 @@ def compare_onnx_export(case: Case, rng: np.random.Generator) -> str | None:
     """Check that an ONNX export scores as its source does. None means that there is no export.
 
     ONNX computes in single precision, so only the baselines are compared, and loosely. A score that
-    goes to the wrong class is far off.
+    goes to the wrong class is far off. The shortcut for its trees must equal its own plain loop.
     """
     if not find_spec("skl2onnx"):
         return None
@@ -180,7 +181,15 @@ def compare_onnx_export(case: Case, rng: np.random.Generator) -> str | None:
         return None
     source = permgl.explain(case.model, case.X, case.y, metric=metric, repeats=1, n_jobs=1)
     export = permgl.explain(session, X, case.y, metric=metric, repeats=1, n_jobs=1)
-    return off_by(np.array(export.baseline), np.array(source.baseline), 0.05)
+    fault = off_by(np.array(export.baseline), np.array(source.baseline), 0.05)
+    if not Adapter.of(exported).tree_count:
+        return fault
+    options = {"metric": metric, "repeats": case.repeats, "n_jobs": 1}
+    quick = permgl.explain(exported, X, case.y, **options)
+    if any("disagreed" in note for note in quick.notes):
+        return "the run's own check of the export failed"
+    plain = permgl.explain(exported, X, case.y, evaluator="model", **options)
+    return fault or off_by(quick.drops, plain.drops, 0)
 
 
 def same_predictions(exported: np.ndarray, own: np.ndarray) -> bool:

@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from permgl.models.adapter import Adapter
+from permgl.models.ensemble import Ensemble
+from permgl.models.onnx_trees import read_trees, tree_attributes
 from permgl.models.responses import DECISION, PREDICT, PROBA
 from permgl.models.schema import Origins, Schema, Task
+from permgl.models.structures import Unsupported
 from permgl.support.errors import PermglError
 from permgl.support.text.phrases import quoted
 from permgl.tables import Table
@@ -66,9 +69,15 @@ class OnnxAdapter(Adapter):
 
     @property
     def classes(self) -> np.ndarray | None:
-        # They are known only where the scores come as a dict by label.
+        # They are known only where the scores come as a dict by label, or from trees.
         scores = self._blank_scores
-        return np.array(sorted(scores[0])) if isinstance(scores, list) else None
+        if isinstance(scores, list):
+            return np.array(sorted(scores[0]))
+        if scores is None or self._trees is None:
+            return None
+        if "classlabels_int64s" in self._trees:
+            return np.array(self._trees["classlabels_int64s"].ints)
+        return np.array([label.decode() for label in self._trees["classlabels_strings"].strings])
 
     @property
     def scoring(self) -> Any:
@@ -174,6 +183,43 @@ class OnnxAdapter(Adapter):
             start = stop
         return feed
 
+    @cached_property
+    def _trees(self) -> dict[str, Any] | None:
+        """Return the attributes of the model's tree ensemble, as {name: protobuf}, or None if the
+        model computes anything else.
+        """
+        session = self._session
+        try:
+            return tree_attributes(session._model_bytes or Path(session._model_path).read_bytes())
+        except (AttributeError, OSError):  # a session outlives its file
+            return None
+
+    @property
+    def _has_one_thread(self) -> bool:
+        """Tell whether the ONNX session computes each call on a single thread."""
+        return bool(self._session.get_session_options().intra_op_num_threads == 1)
+
+    @property
+    def is_trusted(self) -> bool:
+        return self._has_one_thread and self._trees is not None
+
+    @property
+    def tree_count(self) -> int:
+        return self._trees["nodes_treeids"].ints[-1] + 1 if self._trees else 0
+
+    def structure(self, table: Table) -> Ensemble:
+        if self._trees is None:
+            raise Unsupported("it is not just an ensemble of trees, or onnx is not installed")
+        if not self._has_one_thread:
+            raise Unsupported(
+                "on several threads a session adds its trees in another order. Give the result of "
+                "onnx.load, or a session with intra_op_num_threads=1"
+            )
+        (given,) = self._session.get_inputs()
+        if _dtype(given) != np.float32 or _width(given) not in (0, len(table.names)):
+            raise Unsupported("its input is not the table's columns in single precision")
+        return read_trees(self._trees, self.classes)
+
     @classmethod
     def reads(cls, path: Path, start: bytes) -> bool:
         return path.suffix.lower() in cls.suffixes
@@ -190,6 +236,9 @@ def _session(source: Path | bytes) -> Any:
     runtime = importlib.import_module("onnxruntime")
     options = runtime.SessionOptions()
     options.log_severity_level = 3  # some exports would cause a warning in every call
+    # Several threads would share out the trees, so that the last bits depended on their number.
+    if tree_attributes(source if isinstance(source, bytes) else source.read_bytes()):
+        options.intra_op_num_threads = 1
     return runtime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
 
 

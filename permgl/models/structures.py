@@ -12,6 +12,8 @@ import numpy as np
 # is one raw score of a row: there is one for each output or class, but only one for two classes.
 Link = Callable[[np.ndarray], np.ndarray]
 
+FIRST_WINS = -1.0  # a head's `doubt` where the model takes the largest of these very scores
+
 
 class Unsupported(Exception):
     """Raised when a model cannot be evaluated exactly by a method faster than calling it.
@@ -48,7 +50,7 @@ class Linear(Structure):
     weights: np.ndarray  # float64 (channels, columns)
     intercept: np.ndarray  # float64 (channels,)
     head: Head
-    epsilon: float  # the machine epsilon of the floats in which the model sums
+    epsilon: float = float(np.finfo(float).eps)  # the relative rounding of the model's own sums
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn import ensemble
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
@@ -83,3 +84,45 @@ def test_scores_go_to_the_class_that_the_labels_show(model, options, classes, X,
     assert found.baseline == pytest.approx(wanted.baseline, abs=1e-3)
     bunch = permgl.permutation_importance(onnx, X, y, scoring=metric, n_repeats=1, random_state=0)
     np.testing.assert_allclose(bunch.importances, wanted.drops, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("model", "classes", "zipmap"),
+    [
+        (ensemble.RandomForestRegressor(10), 0, None),
+        (ensemble.RandomForestClassifier(10), 2, True),
+        (ensemble.RandomForestClassifier(10), 3, False),
+        (ensemble.GradientBoostingRegressor(n_estimators=10), 0, None),
+        (ensemble.GradientBoostingClassifier(n_estimators=10), 3, True),
+        (ensemble.HistGradientBoostingClassifier(max_iter=10), 2, False),
+    ],
+)
+def test_trees_take_the_shortcut_to_the_last_bit(model, classes, zipmap, X, rng, any_size):
+    y = X.a + X.b * X.c + rng.normal(size=300)
+    metrics = ["r2"]
+    if classes:
+        y = np.array(["c", "a", "b"])[np.digitize(y, [0, 1][: classes - 1])]
+        metrics = ["accuracy", "neg_log_loss", "roc_auc" if classes == 2 else "roc_auc_ovr"]
+    if "Hist" in type(model).__name__:
+        X = X.mask(X > 1)
+    onnx = converted(model.fit(X, y), options={"zipmap": zipmap} if classes else None)
+    quick = permgl.explain(onnx, X, y, metric=metrics, repeats=2)
+    slow = permgl.explain(onnx, X, y, metric=metrics, repeats=2, evaluator="model")
+    assert quick.evaluator == "trees"
+    for metric in metrics:
+        np.testing.assert_array_equal(quick[metric].drops, slow[metric].drops)
+
+
+@pytest.mark.parametrize(("threads", "evaluator"), [(1, "trees"), (2, "generic")])
+def test_a_session_of_trees_needs_one_thread(threads, evaluator, X, any_size, tmp_path):
+    model = ensemble.RandomForestRegressor(10, random_state=0).fit(X, X.a)
+    path = tmp_path / "m.onnx"
+    path.write_bytes(converted(model).SerializeToString())
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = runtime.InferenceSession(path, options)
+    wanted = permgl.explain(model, X, X.a, repeats=1).drops
+    assert permgl.explain(session, X, X.a, repeats=1).evaluator == evaluator
+    # The session, and not what its file now holds, is the model.
+    path.write_bytes(converted(model.fit(X, X.b)).SerializeToString())
+    np.testing.assert_allclose(permgl.explain(session, X, X.a, repeats=1).drops, wanted, atol=1e-5)

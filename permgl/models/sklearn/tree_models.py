@@ -13,7 +13,7 @@ from permgl.models import links
 from permgl.models.adapter import library_of
 from permgl.models.ensemble import Ensemble, Nodes, Reading, set_bits
 from permgl.models.responses import DECISION, PREDICT, PROBA
-from permgl.models.structures import Head, Unsupported
+from permgl.models.structures import FIRST_WINS, Head, Unsupported
 from permgl.support.parallel.threads import spans
 from permgl.tables import Table
 
@@ -24,7 +24,6 @@ _TREES = (
     "ExtraTreeRegressor",
 )
 _SPLIT_BY_BITSET = 1  # the higher kinds of split send a category by its hash
-_FIRST_WINS = -1.0  # a head's doubt where the model takes the largest of these very scores
 
 
 def tree_count(model: Any) -> int:
@@ -67,10 +66,28 @@ def read_bagging(model: Any, table: Table) -> Ensemble:
         values = [own @ every_class[t.classes_] for own, t in zip(values, trees, strict=True)]
     elif trees[0].n_outputs_ > 1:
         raise Unsupported("it has several outputs")
-    seen = zip(trees, model.estimators_features_, strict=True)
-    column = np.concatenate([own.take(tree.tree_.feature, mode="clip") for tree, own in seen])
-    nodes = replace(_nodes(trees, np.concatenate(values)), column=column)
-    return _mean(model, nodes, Reading(single=True))
+    return _mean(model, _bagged_nodes(model, np.concatenate(values)), Reading(single=True))
+
+
+def read_isolation_forest(model: Any, table: Table) -> Ensemble:
+    """Extract an `IsolationForest` as an `Ensemble` that adds up each row's path lengths."""
+    from sklearn.ensemble._iforest import _average_path_length
+
+    depths = np.concatenate(model._decision_path_lengths)
+    lengths = depths + np.concatenate(model._average_path_length_per_tree) - 1.0
+    nodes = _bagged_nodes(model, lengths[:, None])
+    if model._max_features == model.n_features_in_:  # it then ignores the columns that it drew
+        nodes = _nodes(model.estimators_, lengths[:, None])
+    usual = len(model.estimators_) * _average_path_length([model._max_samples])[0]
+    if not usual:
+        raise Unsupported("its trees were fitted on one row")
+
+    def decision(scores: np.ndarray) -> np.ndarray:
+        return -(2 ** -(scores[0] / usual)) - model.offset_
+
+    head = Head({DECISION: decision, PREDICT: lambda scores: np.where(decision(scores) < 0, -1, 1)})
+    channel = np.zeros(len(nodes.sizes), np.intp)
+    return Ensemble(nodes, Reading(single=True), np.zeros(1), head, channel)
 
 
 def read_adaboost_classifier(model: Any, table: Table) -> Ensemble:
@@ -99,7 +116,7 @@ def read_adaboost_classifier(model: Any, table: Table) -> Ensemble:
         _nodes(trees, values),
         Reading(single=True),
         np.zeros(values.shape[1]),
-        Head({DECISION: links.identity, PROBA: proba}, 0.0, _FIRST_WINS),
+        Head({DECISION: links.identity, PROBA: proba}, 0.0, FIRST_WINS),
         channel=np.zeros(len(trees), np.intp),
         divisor=model.estimator_weights_.sum(),
     )
@@ -198,6 +215,15 @@ def _nodes(trees: Any, values: np.ndarray) -> Nodes:
     )
 
 
+def _bagged_nodes(model: Any, values: np.ndarray) -> Nodes:
+    """Return the nodes of a bagging `model`'s trees as one `Nodes`, whose splits name the table's
+    columns and not those drawn for each tree. `values` has a row for each node.
+    """
+    seen = zip(model.estimators_, model.estimators_features_, strict=True)
+    column = np.concatenate([own.take(tree.tree_.feature, mode="clip") for tree, own in seen])
+    return replace(_nodes(model.estimators_, values), column=column)
+
+
 def _with_categories(nodes: Nodes, trees: Any) -> Nodes:
     """Return `nodes`, the flat arrays made from the fitted scikit-learn `trees`, with the trees'
     splits on categorical columns added.
@@ -233,13 +259,13 @@ def _mean(model: Any, nodes: Nodes, reading: Reading) -> Ensemble:
     divisor = trees
     head = Head({PREDICT: links.identity})
     if hasattr(model, "classes_"):
-        head = Head({PROBA: links.identity}, 0.0, _FIRST_WINS)
+        head = Head({PROBA: links.identity}, 0.0, FIRST_WINS)
         # Votes such as 0, ½ and 1 add up without rounding, so one class's tell both.
         votes = nodes.value[nodes.left < 0] * 2**20
         if model.n_classes_ == 2 and np.array_equal(votes, np.rint(votes)):
             nodes = replace(nodes, value=nodes.value[:, 1:])
             divisor = 1
-            head = Head({PROBA: partial(_shares_of_votes, trees)}, trees / 2, _FIRST_WINS)
+            head = Head({PROBA: partial(_shares_of_votes, trees)}, trees / 2, FIRST_WINS)
     intercept = np.zeros(nodes.value.shape[1])
     return Ensemble(nodes, reading, intercept, head, np.zeros(trees, np.intp), divisor)
 
@@ -286,6 +312,7 @@ READERS: dict[str, Callable[[Any, Table], Any]] = {
     "GradientBoostingRegressor": read_gradient_boosting,
     "HistGradientBoostingClassifier": read_histogram_boosting,
     "HistGradientBoostingRegressor": read_histogram_boosting,
+    "IsolationForest": read_isolation_forest,
     "RandomForestClassifier": read_forest,
     "RandomForestRegressor": read_forest,
 }
