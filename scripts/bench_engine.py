@@ -157,13 +157,13 @@ def tiny_job() -> None:
 def memory() -> None:
     """Print the peak of working memory for a tall and for a wide table."""
     from sklearn.linear_model import Ridge
-    from sklearn.naive_bayes import GaussianNB
+    from sklearn.neighbors import NearestCentroid
 
     for rows, columns in ((1_000_000, 50), (1_400, 7_000)):
         X, y, _ = linear_data(rows, columns)
         jobs = [(Ridge().fit(X[:1000], y[:1000]), None, K)]
         # The generic path holds the same batches however many features are left to do.
-        jobs += [(GaussianNB().fit(X[:1000], y[:1000]), {"a": [0], "b": range(1, columns)}, 2)]
+        jobs += [(NearestCentroid().fit(X[:1000], y[:1000]), {"a": [0], "b": range(1, columns)}, 2)]
         for model, groups, repeats in jobs:
             tracemalloc.start()
             result = permgl.explain(model, X, y, repeats=repeats, groups=groups)

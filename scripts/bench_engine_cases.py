@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.datasets import load_iris, make_classification
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
@@ -18,7 +19,6 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import cohen_kappa_score, make_scorer
 from sklearn.model_selection import train_test_split
-from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -170,12 +170,14 @@ CASES: dict[str, Callable[[], Case]] = {
     "small-neighbours": lambda: iris(KNeighborsClassifier()),
     "generic-neighbours": lambda: fitted(KNeighborsClassifier(), 1, rows=2000),
     "generic-network": lambda: fitted(MLPClassifier(max_iter=20, random_state=0), 1),
-    "generic-bayes": lambda: fitted(GaussianNB(), 1),
+    "generic-quadratic": lambda: fitted(QuadraticDiscriminantAnalysis(), 1),
     "generic-product": lambda: custom(BareProduct(), 10_000, 100),
     "generic-python": lambda: custom(PythonLoop(), 10_000, 10),
     "scorer-kappa": lambda: linear(20_000, 10, 1, scoring=make_scorer(cohen_kappa_score)),
     "scorer-boosting": lambda: boosting(scoring=hit_rate, peer_repeats=3),
-    "scorer-callable": lambda: replace(fitted(GaussianNB(), 1), scoring=hit_rate),
+    "scorer-callable": lambda: replace(
+        fitted(QuadraticDiscriminantAnalysis(), 1), scoring=hit_rate
+    ),
 }
 
 

@@ -84,6 +84,7 @@ def base_model(rng: np.random.Generator, classify: bool) -> Any:
     depth = int(pick(rng, [1, 3, 6]))
     forest = {"n_estimators": trees, "min_samples_leaf": pick(rng, [1, 3]), "random_state": 0}
     boosted = {"n_estimators": trees, "max_depth": depth, "random_state": 0}
+    kernel = "linear" if depth == 1 else "rbf"
     pairs = [
         (ensemble.RandomForestClassifier, ensemble.RandomForestRegressor, forest),
         (ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor, forest),
@@ -109,7 +110,7 @@ def base_model(rng: np.random.Generator, classify: bool) -> Any:
         ),
         (linear_model.LogisticRegression, linear_model.Ridge, {}),
         (linear_model.RidgeClassifier, linear_model.LinearRegression, {}),
-        (svm.SVC, svm.SVR, {"C": pick(rng, [0.3, 10])}),
+        (svm.SVC, svm.SVR, {"C": pick(rng, [0.3, 10]), "kernel": kernel}),
         (KNeighborsClassifier, KNeighborsRegressor, {"algorithm": "kd_tree"}),
         (svm.NuSVC, KernelRidge, {"kernel": "rbf"}),
         (GaussianNB, linear_model.BayesianRidge, {}),

@@ -10,10 +10,11 @@ import numpy as np
 
 from permgl.models import links
 from permgl.models.adapter import Adapter
+from permgl.models.additive import LinearInTerms, Terms
 from permgl.models.links import LinkName, both_classes
 from permgl.models.responses import PREDICT
 from permgl.models.schema import Levels, Origins, Purpose, Schema, Task
-from permgl.models.structures import Head, Linear, Link, Unsupported
+from permgl.models.structures import Chain, Head, Linear, Link, Unsupported
 from permgl.support.errors import PermglError, printable
 from permgl.support.parallel.threads import evenly
 from permgl.support.text.phrases import quoted
@@ -160,6 +161,14 @@ class StatsmodelsAdapter(Adapter):
     def _has_formula(self) -> bool:
         return hasattr(self._inner, "formula")
 
+    @property
+    def _formula(self) -> Any:
+        """Return the parsed right side of the model's formula: patsy's `DesignInfo`, or
+        formulaic's `ModelSpec`.
+        """
+        data = self._inner.data
+        return getattr(data, "model_spec", None) or data.design_info
+
     def _variables(self, code: str) -> list[str]:
         """Return the names of the training table's columns that `code`, a piece of the model's
         formula, reads. For example, "np.log(income)" gives ["income"].
@@ -175,8 +184,7 @@ class StatsmodelsAdapter(Adapter):
         """
         if not self._has_formula:
             return {}
-        data = self._inner.data
-        spec = getattr(data, "model_spec", None) or data.design_info
+        spec = self._formula
         if hasattr(spec, "factor_infos"):  # from patsy, or else from formulaic
             return {factor.code: info.categories for factor, info in spec.factor_infos.items()}
         return {code: state.get("categories") for code, (_, state) in spec.encoder_state.items()}
@@ -378,16 +386,17 @@ class StatsmodelsAdapter(Adapter):
 
     # Its structure, for a shortcut
 
-    def structure(self, table: Table) -> Linear:
+    def structure(self, table: Table) -> Linear | Chain:
         inner = self._inner
         plain = self.name in _LINKS or self.name == "GLM"
         if not plain or self.link is None or self._labels is not None or self._offsets:
             raise Unsupported(f"there is none for such a {self.name}")
-        terms = list(self._regressors)
-        constant = self._constant
+        head = Head({PREDICT: _INVERSES[self.link]})
+        params = np.asarray(self.model.params)
         if self._has_formula:
-            terms = inner.exog_names[: len(self.model.params) - getattr(inner, "k_extra", 0)]
-            constant = terms.index("Intercept") if "Intercept" in terms else None
+            return self._terms_of_formula(table, params, head)
+        terms = self._regressors
+        constant = self._constant
         if self.columns()[0] is not None and table.is_frame:
             positions = {name: j for j, name in enumerate(table.names)}
         else:  # the columns come in order, with or without the constant
@@ -396,15 +405,43 @@ class StatsmodelsAdapter(Adapter):
             positions = {term: j for j, term in enumerate(present)}
         weights = np.zeros((1, len(table.names)))
         intercept = np.zeros(1)
-        for j, (term, weight) in enumerate(zip(terms, np.asarray(self.model.params), strict=False)):
+        for j, (term, weight) in enumerate(zip(terms, params, strict=False)):
             if j == constant:
                 intercept[0] = weight if inner.exog is None else weight * inner.exog[0, j]
-            elif term in positions:
-                weights[0, positions[term]] = weight
             else:
-                raise Unsupported("its formula has other terms than plain columns of numbers")
-        head = Head({PREDICT: _INVERSES[self.link]})
-        return Linear(weights, intercept, head, float(np.finfo(float).eps))
+                weights[0, positions[term]] = weight
+        return Linear(weights, intercept, head)
+
+    def _terms_of_formula(self, table: Table, params: np.ndarray, head: Head) -> Chain:
+        """Describe a formula model as a step that builds the design matrix, followed by a linear
+        model with the coefficients `params` and the inverse link in `head`.
+
+        Raise `Unsupported` if a term reads several of `table`'s columns, or other rows.
+        """
+
+        def design(X: Any) -> np.ndarray:
+            return np.asarray(self.model._transform_predict_exog(self._frame(X))[0], float)
+
+        def respond(method: str, exog: np.ndarray) -> np.ndarray:
+            return self.model.predict(exog, transform=False)
+
+        sources = []
+        for term, place in self._formula.term_slices.items():
+            # patsy calls a factor's expression its code, and formulaic its expr.
+            codes = [getattr(factor, "code", None) or factor.expr for factor in term.factors]
+            read = self._variables(" ".join(codes))
+            is_intercept = codes in ([], ["1"])
+            if len(read) != 1 and not is_intercept:
+                raise Unsupported("a term of its formula is no function of a single column")
+            sources += [table.names.index(read[0]) if read else -1] * (place.stop - place.start)
+        step = Adapter.of(Terms(design, np.array(sources)))
+        rows = evenly(table.rows, _PROBED_ROWS)
+        together = step.transform(table.take(rows).X).X
+        apart = step.transform(table.take(rows[::-2]).X).X
+        if not np.allclose(together[::-2], apart, rtol=1e-12, atol=0):
+            raise Unsupported("a term of its formula depends on other rows")
+        linear = Linear(params[None, : len(sources)], np.zeros(1), head)
+        return Chain(step, LinearInTerms(self.model, linear, respond))
 
 
 def _as_written(labels: list[str]) -> np.ndarray:

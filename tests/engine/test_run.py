@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_friedman1
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import threadpool_info
 
 from permgl.data.problem import Problem
@@ -127,7 +127,7 @@ def test_the_constant_guess_is_the_best_one(explain, numeric):
     expected = [0, -y.var(), -np.abs(y - np.median(y)).mean()]
     assert [result[name].constant for name in result.metrics] == pytest.approx(expected)
     y = numeric[1]["binary"]
-    result = explain(GaussianNB().fit(X, y), X, y, metric=("f1", "neg_log_loss"))
+    result = explain(QuadraticDiscriminantAnalysis().fit(X, y), X, y, metric=("f1", "neg_log_loss"))
     p = y.mean()
     expected = [2 * p / (1 + p), p * np.log(p) + (1 - p) * np.log(1 - p)]
     assert [result[name].constant for name in result.metrics] == pytest.approx(expected)
@@ -198,7 +198,7 @@ def test_max_rows_draws_scikit_learns_rows(explain, numeric):
     )
 
 
-@pytest.mark.parametrize("model", [LogisticRegression(), GaussianNB()])
+@pytest.mark.parametrize("model", [LogisticRegression(), QuadraticDiscriminantAnalysis()])
 def test_progress_rises_and_cancels_wherever_it_raises(numeric, model):
     X, y = numeric[0], numeric[1]["binary"]
     problem, calls = (
@@ -249,7 +249,7 @@ def test_a_bad_option_is_refused_by_name(bad):
 def test_an_interrupted_run_leaves_no_thread_and_no_limit_behind():
     X = np.random.default_rng(0).normal(size=(20_000, 4))
     problem = Problem(
-        model=Adapter.of(GaussianNB().fit(X, X[:, 0] > 0)),
+        model=Adapter.of(QuadraticDiscriminantAnalysis().fit(X, X[:, 0] > 0)),
         table=Table.of(X),
         y=X[:, 0] > 0,
         task="classification",

@@ -6,14 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.special import expit, softmax
 from sklearn.cross_decomposition import PLSRegression
+from sklearn.ensemble import IsolationForest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix, f1_score, log_loss, make_scorer, roc_auc_score
-from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
+from sklearn.naive_bayes import BernoulliNB, ComplementNB, GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC, SVR
 
 import permgl
 
@@ -94,6 +97,11 @@ def test_such_names_are_ignored_if_the_table_lacks_them(X):
         (MultinomialNB(), 2, "roc_auc"),
         (ComplementNB(), 3, "accuracy"),
         (BernoulliNB(), 3, "neg_log_loss"),
+        (GaussianNB(), 2, "roc_auc"),
+        (GaussianNB(), 3, "accuracy"),
+        (GaussianNB(priors=[0.2, 0.3, 0.5]), 3, "neg_log_loss"),
+        (SVC(kernel="linear"), 2, "accuracy"),
+        (SVR(kernel="linear"), 0, "r2"),
     ],
 )
 def test_models_that_are_linear_under_another_name(model, classes, metric, rng):
@@ -105,6 +113,41 @@ def test_models_that_are_linear_under_another_name(model, classes, metric, rng):
     expected = permutation_importance(model, X, y, scoring=metric, n_repeats=2, random_state=0)
     assert result.evaluator.endswith("linear")
     assert_allclose(result.drops, expected.importances, atol=1e-10)
+
+
+@pytest.mark.parametrize("model", [MultinomialNB(), GaussianNB()])
+@pytest.mark.parametrize("metric", ["roc_auc", "neg_log_loss"])
+def test_naive_bayes_is_certain_where_scikit_learn_is(model, metric, rng):
+    y = rng.integers(2, size=600)
+    means = np.where(y[:, None], [60, 30, 40, 20], [30, 60, 30, 30])
+    X = rng.poisson(means)
+    model.fit(X, y)
+    y ^= rng.random(600) < 0.15
+    assert (model.predict_proba(X) == 1).any()
+    assert_as_scikit_learn(model, X, y, scoring=metric)
+
+
+def test_a_linear_svm_on_sparse_rows(rng):
+    X = rng.normal(size=(300, 4)) * (rng.random((300, 4)) < 0.5)
+    y = X[:, 0] + rng.normal(size=300) > 0
+    model = SVC(kernel="linear").fit(sparse.csr_matrix(X), y)
+    result = permgl.explain(model, sparse.csr_matrix(X), y, metric="roc_auc", repeats=2)
+    expected = permutation_importance(model, X, y, scoring="roc_auc", n_repeats=2, random_state=0)
+    assert result.evaluator == "linear"
+    assert_allclose(result.drops, expected.importances, atol=1e-10)
+
+
+@pytest.mark.parametrize("columns", [1.0, 2])
+@pytest.mark.parametrize("metric", ["roc_auc", "accuracy"])
+def test_an_isolation_forest_is_trees(columns, metric, rng, any_size):
+    X = rng.normal(size=(300, 3))
+    y = np.where(np.abs(X[:, 0]) > 1.5, -1, 1)
+    model = IsolationForest(n_estimators=10, max_features=columns, random_state=0).fit(X)
+    quick = permgl.explain(model, X, y, metric=metric, repeats=2)
+    slow = permgl.explain(model, X, y, metric=metric, repeats=2, evaluator="model")
+    assert quick.evaluator == "trees"
+    assert quick.mean[0] > 0.02
+    np.testing.assert_array_equal(quick.drops, slow.drops)
 
 
 def assert_as_scikit_learn(model, X, y, **options):

@@ -153,6 +153,34 @@ def test_linear_models_take_the_shortcut(X, noisy):
     ):
         quick = permgl.explain(model, X, frame[target], repeats=2)
         slow = permgl.explain(model, X, frame[target], repeats=2, evaluator="model")
-        assert quick.evaluator == "linear"
+        assert quick.evaluator.endswith("linear")
         np.testing.assert_allclose(quick.drops, slow.drops, atol=1e-10)
-    assert permgl.explain(smf.ols("y ~ a * b", frame).fit(), X, noisy).evaluator == "generic"
+
+
+@pytest.mark.parametrize("engine", ["patsy", "formulaic"])
+@pytest.mark.parametrize(
+    ("terms", "evaluator"),
+    [
+        ("C(shop) + a + I(a**2) + np.exp(b)", "pipeline + linear"),
+        ("shop + bs(a, df=4) + center(b) + Q('the c') - 1", "pipeline + linear"),
+        ("a * b", "generic"),
+        ("I(a * b)", "generic"),
+        ("a + np.cumsum(b)", "generic"),
+    ],
+)
+def test_a_formula_takes_the_shortcut_if_each_term_reads_one_cell(
+    terms, evaluator, engine, X, noisy, rng, monkeypatch
+):
+    pytest.importorskip(engine)
+    options = getattr(pytest.importorskip("statsmodels.formula"), "options", None)
+    if options is None:
+        pytest.skip("statsmodels is before 0.15")
+    monkeypatch.setattr(options, "formula_engine", engine)
+    X = X.rename(columns={"c": "the c"}).assign(shop=rng.choice(["a", "b", "z"], 300))
+    y = noisy + (X.shop == "z") + X["the c"]
+    model = smf.ols(f"y ~ {terms}", X.assign(y=y)).fit()
+    quick = permgl.explain(model, X, y, repeats=2)
+    slow = permgl.explain(model, X, y, repeats=2, evaluator="model")
+    assert quick.evaluator == evaluator
+    assert not any("disagreed" in note for note in quick.notes)
+    np.testing.assert_allclose(quick.drops, slow.drops, atol=1e-10)

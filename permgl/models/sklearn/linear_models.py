@@ -10,6 +10,7 @@ import numpy as np
 
 from permgl.models import links
 from permgl.models.adapter import Adapter
+from permgl.models.additive import LinearInTerms, Terms
 from permgl.models.responses import DECISION, PREDICT, PROBA
 from permgl.models.structures import Chain, Head, Linear, Link, Structure, Unsupported
 from permgl.tables import Table
@@ -92,9 +93,8 @@ def read_naive_bayes(model: Any, table: Table) -> Structure:
     if getattr(model, "binarize", None) is not None:
         binarizer = Binarizer(threshold=model.binarize).set_output(transform="default")
         binarizer.fit(table.take(np.zeros(1, np.intp)).X)
-        on_flags = copy(model)
+        on_flags = _without_names(model)
         on_flags.binarize = None
-        vars(on_flags).pop("feature_names_in_", None)
         return Chain(Adapter.of(binarizer), Adapter.of(on_flags))
     weights = model.feature_log_prob_
     if type(model).__name__ == "BernoulliNB":
@@ -102,8 +102,62 @@ def read_naive_bayes(model: Any, table: Table) -> Structure:
     if weights.dtype != np.float64 or not np.isfinite(weights).all():
         raise Unsupported("it computes in single precision, or holds some value to be impossible")
     intercept = model._joint_log_likelihood(np.zeros((1, weights.shape[1])))[0]
-    head = Head({PROBA: links.probabilities}, cut=0.0)
-    return Linear(weights, intercept, head, float(np.finfo(float).eps))
+    return Linear(weights, intercept, Head({PROBA: _posteriors}, cut=0.0))
+
+
+def read_gaussian_naive_bayes(model: Any, table: Table) -> Chain:
+    """Describe a `GaussianNB` as a step that appends each column's square, followed by a linear
+    model whose scores are the classes' joint log likelihoods.
+    """
+    if len(model.classes_) < 2:
+        raise Unsupported("it has one class")
+    if model.var_.dtype != np.float64 or not model.class_prior_.all():
+        raise Unsupported("it computes in single precision, or holds some class to be impossible")
+    if (model.var_ <= model.epsilon_).any():  # whose weights would drown the others in rounding
+        raise Unsupported("a column is constant within a class")
+    count = model.n_features_in_
+    centre = model.theta_.mean(axis=0)  # squares around 0 would be large, and nearly cancel
+
+    def with_squares(X: Any) -> np.ndarray:
+        terms = np.tile(np.asarray(X, np.float64), 2)
+        terms[:, count:] -= centre
+        terms[:, count:] **= 2
+        return terms
+
+    def respond(method: str, terms: np.ndarray) -> np.ndarray:
+        return getattr(on_arrays, method)(terms[:, :count])
+
+    on_arrays = _without_names(model)
+    slopes = (model.theta_ - centre) / model.var_  # of the log likelihoods, at the centre
+    intercept = model._joint_log_likelihood(centre[None])[0] - slopes @ centre
+    weights = np.hstack([slopes, -0.5 / model.var_])
+    linear = Linear(weights, intercept, Head({PROBA: _posteriors}, cut=0.0))
+    terms = Terms(with_squares, np.tile(np.arange(count), 2))
+    return Chain(Adapter.of(terms), LinearInTerms(model, linear, respond))
+
+
+def _without_names(model: Any) -> Any:
+    """Return a shallow copy of a fitted estimator that takes arrays without warning that it was
+    fitted on named columns.
+    """
+    twin = copy(model)
+    vars(twin).pop("feature_names_in_", None)
+    return twin
+
+
+def _posteriors(scores: np.ndarray) -> np.ndarray:
+    """Turn joint log likelihoods, (classes, shuffles, rows), into probabilities, (shuffles, rows,
+    classes), rounded as scikit-learn's naive Bayes rounds them.
+
+    Its probabilities reach exactly 1 sooner than a softmax does, and ROC AUC counts those ties.
+    """
+    highest = scores.max(axis=0)
+    is_lower = scores < highest
+    shares = np.exp(scores - highest)
+    # This sums all shares but one of the highest, whose 1 would swallow the small ones.
+    others = (shares * is_lower).sum(axis=0) + (len(scores) - 1 - is_lower.sum(axis=0))
+    np.subtract(scores, highest + np.log1p(others), out=shares)
+    return links.identity(np.exp(shares, out=shares))
 
 
 def _each_against_the_rest(scores: np.ndarray) -> np.ndarray:
@@ -119,4 +173,5 @@ READERS: dict[str, Callable[[Any, Table], Structure]] = {
     **dict.fromkeys(_REGRESSORS | _PARTIAL_LEAST_SQUARES | _GENERALISED, read_linear),
     **dict.fromkeys(_CLASSIFIERS, read_linear),
     **dict.fromkeys(("BernoulliNB", "ComplementNB", "MultinomialNB"), read_naive_bayes),
+    "GaussianNB": read_gaussian_naive_bayes,
 }

@@ -1,5 +1,6 @@
-"""Extracts the vectors and weights of scikit-learn's RBF support vector machines and kernel ridge,
-so that predictions for shuffled rows can be computed without calling the model.
+"""Extracts the weights of scikit-learn's support vector machines with the RBF or linear kernel, and
+of RBF kernel ridge, so that predictions for shuffled rows can be computed without calling the
+model.
 """
 
 from functools import partial
@@ -10,29 +11,51 @@ import numpy as np
 
 from permgl.models import links
 from permgl.models.responses import DECISION, PREDICT, PROBA
-from permgl.models.structures import Head, Link, RbfMachine, Unsupported
+from permgl.models.structures import Head, Linear, Link, RbfMachine, Unsupported
 from permgl.tables import Table
 
 _MOST_CLASSES = 12  # each pair of classes is a channel
+_MOST_CANCELLATION = 1e7  # the ratio of the support vectors' terms to their sum
 
 
-def read_svm(model: Any, table: Table) -> RbfMachine:
-    """Extract the support vectors and weights of an RBF `SVC`, `SVR`, `NuSVC` or `NuSVR`."""
-    if model.kernel != "rbf":
-        raise Unsupported("its kernel is not RBF")
-    if table.is_sparse or model._sparse:
-        raise Unsupported("its rows are sparse")
-    weights = model.dual_coef_
-    head = Head({PREDICT: links.identity})
+def read_svm(model: Any, table: Table) -> Linear | RbfMachine:
+    """Extract the weights of an `SVC`, `SVR`, `NuSVC` or `NuSVR` with the linear kernel, or the
+    support vectors and their weights with the RBF kernel.
+    """
+    if model.kernel not in ("linear", "rbf"):
+        raise Unsupported("its kernel is neither linear nor RBF")
     classes = len(getattr(model, "classes_", ()))
-    if classes > _MOST_CLASSES:
-        raise Unsupported(f"it has over {_MOST_CLASSES} classes")
+    head = Head({PREDICT: links.identity})
     if classes == 2:
         head = Head({DECISION: links.identity, **_probabilities(model, -1)}, cut=0.0)
-    elif classes:
+    if model.kernel == "linear":
+        # On whole numbers a pair's score is often 0 but for rounding, which then decides its vote.
+        if classes > 2:
+            raise Unsupported("it has a linear kernel and over two classes")
+        return _linear(model, head)
+    if table.is_sparse or model._sparse:
+        raise Unsupported("its rows are sparse")
+    if classes > _MOST_CLASSES:
+        raise Unsupported(f"it has over {_MOST_CLASSES} classes")
+    weights = model.dual_coef_
+    if classes > 2:
         weights = _pairwise_weights(model)
         head = _pairwise_head(model)
     return RbfMachine(model.support_vectors_, weights, model.intercept_, model._gamma, head)
+
+
+def _linear(model: Any, head: Head) -> Linear:
+    """Describe a binary or regression SVM with the linear kernel by one weight for each column.
+    `head` turns its score into predictions.
+
+    libsvm sums a term for each support vector instead. Those largely cancel, so it rounds more.
+    """
+    weights = model.coef_.toarray() if model._sparse else model.coef_
+    terms = (abs(model.dual_coef_) @ abs(model.support_vectors_)).sum()
+    remainder = np.abs(weights).sum()
+    if terms >= _MOST_CANCELLATION * remainder:
+        raise Unsupported("its weights are 0 but for rounding")
+    return Linear(weights, model.intercept_, head, np.finfo(float).eps * terms / remainder)
 
 
 def read_kernel_ridge(model: Any, table: Table) -> RbfMachine:

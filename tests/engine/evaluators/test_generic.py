@@ -12,7 +12,6 @@ from sklearn.decomposition import MiniBatchNMF
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import BaggingClassifier
 from sklearn.linear_model import Ridge, SGDClassifier
-from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor, NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
@@ -180,7 +179,7 @@ def test_memory_follows_the_batch_and_not_the_table(explain, monkeypatch):
     monkeypatch.setattr("permgl.engine.keeper.BUDGET_BYTES", 1 << 14)
     monkeypatch.setattr("permgl.engine.trials.keep_freed_memory", lambda: None)
     X = np.random.default_rng(0).normal(size=(50_000, 60))
-    groups, model = {"rest": range(1, 60)}, GaussianNB().fit(X[:50], X[:50, 0] > 0)
+    groups, model = {"rest": range(1, 60)}, NearestCentroid().fit(X[:50], X[:50, 0] > 0)
     tracemalloc.start()
     explain(model, X, X[:, 0] > 0, repeats=2, groups=groups, n_jobs=1, metric="accuracy")
     peak = tracemalloc.get_traced_memory()[1]

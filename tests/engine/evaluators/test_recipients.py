@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
@@ -36,7 +36,9 @@ def catboost():
 
 
 def voting():
-    return VotingClassifier([("line", LogisticRegression()), ("bayes", GaussianNB())])
+    return VotingClassifier(
+        [("line", LogisticRegression()), ("curve", QuadraticDiscriminantAnalysis())]
+    )
 
 
 def with_own_step():
@@ -70,7 +72,7 @@ def check(model, form, pick, name):
         (lambda: HistGradientBoostingClassifier(max_iter=5), "trees"),
         (catboost, "trees"),
         (SVC, "rbf"),
-        (GaussianNB, "generic"),
+        (QuadraticDiscriminantAnalysis, "generic"),
         (Own, "generic"),
         (voting, "linear, generic"),
         (lambda: make_pipeline(StandardScaler(), LogisticRegression()), "pipeline"),
