@@ -4,12 +4,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from permgl.support.parallel.threads import evenly
 from permgl.tables import Column
 
 FEWEST_ROWS = 5  # of a level or a bin, so that none of them gives a single row's value away
 MOST_LEVELS = 60
 
 _SAMPLED_ROWS = 50_000
+
+
+def sorted_sample(column: Column) -> np.ndarray:
+    """Return the finite values among up to 50,000 rows of a column, ascending, as float64."""
+    values = column.values
+    if len(values) > _SAMPLED_ROWS:
+        values = values[evenly(len(values), _SAMPLED_ROWS)]
+    return np.sort(values[np.isfinite(values)]).astype(np.float64, copy=False)
+
+
+def common_levels(codes: np.ndarray, most: int) -> np.ndarray:
+    """Return, ascending, the `most` commonest of a column's category `codes`, leaving out any that
+    occurs in fewer than 5 rows.
+    """
+    distinct, counts = np.unique(codes, return_counts=True)
+    common = np.argsort(-counts, kind="stable")[:most]
+    return distinct[np.sort(common[counts[common] >= FEWEST_ROWS])]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +44,10 @@ class Bins:
         """Make about `most` equally full bins for a column of numbers, or one for each value if it
         has few. A categorical column gets one for each common category, whatever `most` is.
         """
-        values = column.values[:: 1 + len(column.values) // _SAMPLED_ROWS].astype(np.float64)
-        values = np.sort(values[np.isfinite(values)])
-        distinct, counts = np.unique(values, return_counts=True)
+        values = sorted_sample(column)
         if column.kind == "category":
-            common = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
-            common = common[counts[common] >= FEWEST_ROWS]
-            return cls(distinct[np.sort(common)], single=True)
+            return cls(common_levels(values, MOST_LEVELS), single=True)
+        distinct, counts = np.unique(values, return_counts=True)
         count = max(1, len(values) // FEWEST_ROWS)
         if len(distinct) > MOST_LEVELS:
             count = min(count, most)

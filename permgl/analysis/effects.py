@@ -174,6 +174,7 @@ class _Curves:
         fits = list(map(backfit.fit, before, after))
 
         self._bins = trials.bins
+        self._is_whole = np.array_equal(trials.given, np.rint(trials.given))
         self._draws = np.bincount(trials.codes.ravel(), minlength=len(backfit.weights))
         self._weights = backfit.weights
         self._centres = backfit.centres
@@ -221,13 +222,15 @@ class _Curves:
         return points
 
     def _number_of(self, code: int) -> float:
-        """Return the mean of the feature's values in the bin numbered `code`, which is exact if the
-        bin holds only one value.
+        """Return the mean of the feature's values in the bin numbered `code`. It is exact if the
+        bin holds only one value, and is rounded if the feature has only whole numbers.
         """
         edge = self._bins.edges[code]
         centre = self._centres[code]
         if self._bins.single or np.isclose(centre, edge, rtol=_ROUNDING, atol=0):
             return float(edge)
+        if self._is_whole:
+            return float(np.rint(centre))
         return float(centre)
 
     def _windows(self, along: np.ndarray) -> list[np.ndarray]:

@@ -19,6 +19,7 @@ from permgl.metrics.base import Metric, RowMetric
 from permgl.models.responses import PREDICT, Responses
 from permgl.study.sampling import Design
 from permgl.support.errors import PermglError, printable
+from permgl.support.parallel.threads import evenly
 
 ROUNDING = 1e-12  # relative; a smaller loss or importance is a rounding error
 _MOST_CLIPPED_ROWS = 1 << 13  # that the robust test reads
@@ -79,7 +80,7 @@ class Estimator:
         if design and isinstance(metric, RowMetric):
             scores, losses = metric.evaluate(baseline)
             self._losses = losses[0]
-            self._clipped_rows = slice(None, None, 1 + len(truth.y) // _MOST_CLIPPED_ROWS)
+            self._clipped_rows = evenly(len(truth.y), _MOST_CLIPPED_ROWS)
             self._first_losses = self._losses_to_clip(metric, baseline, losses)
         else:
             scores = metric.scores(baseline)

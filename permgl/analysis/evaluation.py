@@ -59,19 +59,51 @@ class Evaluation(Importances):
 
     study: Summary
     query: Query  # with its metrics filled in
-    features: tuple[str, ...]
-    members: tuple[tuple[str, ...], ...]  # the columns that each feature shuffles
-    seed: int
-    evaluator: str
-    positive: Any
-    conditional: bool
-    title: str
-    origin: Origin | None  # JSON leaves it out, so that equal runs give equal text
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     others: tuple["Evaluation", ...] = ()
     levels: Mapping[str, Columns] = field(default_factory=dict)  # for each column of `query.by`
     worst: Columns | None = None
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The name of each feature, which is a column or a group of columns."""
+        return self.study.features
+
+    @property
+    def members(self) -> tuple[tuple[str, ...], ...]:
+        """For each feature, the names of the columns that are shuffled together."""
+        return self.study.members
+
+    @property
+    def seed(self) -> int:
+        """The random seed from which the shuffles were drawn."""
+        return self.study.seed
+
+    @property
+    def evaluator(self) -> str:
+        """The name of the way in which shuffled predictions were computed, such as "linear"."""
+        return self.study.evaluator
+
+    @property
+    def positive(self) -> Any:
+        """The label of a binary classifier's positive class, or None for any other model."""
+        return self.study.positive
+
+    @property
+    def conditional(self) -> bool:
+        """Whether values were shuffled only among rows that are alike in the other columns."""
+        return self.study.conditional
+
+    @property
+    def title(self) -> str:
+        """A few words that name the model and the table, such as "Ridge on test.csv"."""
+        return self.study.title
+
+    @property
+    def origin(self) -> Origin | None:
+        """A record of the run's model, table, options, versions and date, or None from JSON."""
+        return self.study.origin
 
     @property
     def scorer(self) -> Any:
@@ -343,21 +375,8 @@ def _assembled(study: Summary, query: Query, per_metric: Sequence[Importances]) 
     """
     evaluations = []
     for scorer, importances in zip(query.metric, with_distinct_names(per_metric), strict=True):
-        evaluations.append(
-            Evaluation(
-                **vars(importances),
-                study=study,
-                query=Query((scorer,), query.ratio),
-                features=study.features,
-                members=study.members,
-                seed=study.seed,
-                evaluator=study.evaluator,
-                positive=study.positive,
-                conditional=study.conditional,
-                title=study.title,
-                origin=study.origin,
-            )
-        )
+        alone = Query((scorer,), query.ratio)
+        evaluations.append(Evaluation(**vars(importances), study=study, query=alone))
     first, *others = evaluations
     notes = list(study.notes)
     warnings = list(study.warnings)

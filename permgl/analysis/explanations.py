@@ -100,7 +100,7 @@ def explanation_of(
     `label` names a class or an output. By default it is the positive class of two, the predicted
     class of many, or the first output.
     """
-    position = _position_of(model.rows, row)
+    position = position_of_row(model.rows, row)
     study, label, output = _choose_output(study, model, position, label, progress)
     walker = _Walker(study, model, position, output)
     terms = walker.terms(progress)
@@ -132,7 +132,7 @@ def explanation_of(
     )
 
 
-def _position_of(rows: Rows, row: int) -> int:
+def position_of_row(rows: Rows, row: int) -> int:
     """Convert `row`, a position in the user's table, to its position among the held-out `rows`.
     Raise `PermglError` if it is out of range or was not held out.
     """

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from permgl.analysis.binning import FEWEST_ROWS
+from permgl.analysis.binning import FEWEST_ROWS, common_levels, sorted_sample
 from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.scoring import Scoring
 from permgl.study.study import Study
@@ -114,11 +114,10 @@ def _side(study: Study, name: str, most: int) -> tuple[Side, np.ndarray]:
     """
     column = Column.of(study.rows.column(name))
     values = column.floats()
-    known = np.sort(values[np.isfinite(values)])
-    distinct, counts = np.unique(known, return_counts=True)
+    known = sorted_sample(column)
+    distinct = np.unique(known)
     if column.kind == "category" or len(distinct) <= min(most, _MOST_LEVELS):
-        common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
-        shown = distinct[np.sort(common[counts[common] >= FEWEST_ROWS])]
+        shown = common_levels(known, _MOST_LEVELS)
         cells = np.where(np.isin(values, shown), shown.searchsorted(values), -1)
         return Side(name, len(shown), levels=tuple(map(column.value, shown))), cells
 

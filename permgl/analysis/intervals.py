@@ -17,12 +17,14 @@ import numpy as np
 
 from permgl.study.sampling import Design
 from permgl.support.kernels.loops import add_changes, power_sums
+from permgl.support.parallel.threads import evenly
 
 _TALL = 1 << 21  # rows from which their sums are kept in single precision, to save memory
 _MANY_ROWS = 100  # that share the variance; then no tail is heavy enough to matter
 _LEAST_VARIANCE = 0.25  # of the doubly counted one; subtracting the squares must not leave less
 _MOST_SKEW = 0.3  # beyond which Hall's correction overshoots
 _FEWEST_TAIL_ROWS = 10
+_MEDIAN_ROWS = 4096  # that place the median, from which a tail is measured
 _TAIL_REACH = 2  # how fast an interval lengthens as the tail index rises above 0.5
 _MOST_KURTOSIS = 5  # of a target without outliers; the normal distribution has 3
 _CLIPPED_SHARE = 0.1  # of the changes, which the robust test cuts down to the size of the next
@@ -261,7 +263,7 @@ def _with_tail(spread: Spread, influence: np.ndarray) -> Spread:
     the rows' `influence` values: how heavy the tail is (Hill's estimator), and the share of them on
     the upper side.
     """
-    some = influence[:: 1 + len(influence) // 4096]
+    some = influence[evenly(len(influence), _MEDIAN_ROWS)]
     middle = len(some) // 2
     away = influence - np.partition(some, middle)[middle]
     away = away[away != 0]

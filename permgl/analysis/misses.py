@@ -12,6 +12,7 @@ from permgl.metrics.base import Metric, Truth
 from permgl.metrics.ranking import second_class_scores
 from permgl.metrics.regression import errors
 from permgl.models.responses import PREDICT, PROBA, Responses
+from permgl.support.parallel.threads import evenly
 from permgl.support.text.numbers import short
 from permgl.support.text.phrases import quoted
 
@@ -172,7 +173,9 @@ def _thinned(values: np.ndarray) -> np.ndarray:
     """Return at most about 260,000 evenly spaced rows of an array, which is enough to estimate a
     quantile.
     """
-    return values[:: 1 + len(values) // _SAMPLED_ROWS]
+    if len(values) <= _SAMPLED_ROWS:
+        return values
+    return values[evenly(len(values), _SAMPLED_ROWS)]
 
 
 def _any_output(wrong: np.ndarray) -> np.ndarray:

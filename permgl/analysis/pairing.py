@@ -56,7 +56,10 @@ class PairedStudies:
             weight = min(studies, key=lambda study: len(study.recipients)).sample_weight
             one = one.take(np.flatnonzero(np.isin(ours, theirs)))
             other = other.take(np.flatnonzero(np.isin(theirs, ours)))
-            if {len(one.recipients), len(other.recipients)} != {min(len(ours), len(theirs))}:
+            shared = one.rows.ids(one.recipients)
+            if len(shared) != min(len(ours), len(theirs)):
+                return None
+            if not np.array_equal(shared, other.rows.ids(other.recipients)):  # as in other folds
                 return None
             studies = [replace(study, sample_weight=weight) for study in (one, other)]
         return cls(studies, first, later) if _same_rows(*studies) else None

@@ -22,7 +22,7 @@ from permgl.analysis.importances import Columns
 from permgl.study.live_model import LiveModel, draw_positions, part_of
 from permgl.study.study import Study
 from permgl.study.swaps import Predictions, Swaps
-from permgl.support.parallel.threads import spans
+from permgl.support.parallel.threads import evenly, spans
 from permgl.support.progress import Progress
 from permgl.tables import Borrowed
 
@@ -192,7 +192,7 @@ class _Interactions:
         self._rng = np.random.default_rng([study.seed, 4])
 
         most = _VARIANCE_ROWS // max(1, len(scale.outputs_of(study)) // 8)
-        some = slice(None, None, 1 + len(study.recipients) // most)
+        some = evenly(len(study.recipients), most)
         values = scale.on_link(study, study.predictions.in_trial(None, some, self._methods))[:, 0]
         weight = None if study.truth.weight is None else study.truth.weight[some]
         centred = values - np.average(values, axis=1, weights=weight, keepdims=True)
@@ -208,13 +208,14 @@ class _Interactions:
         study = self._study
         if len(study.features) <= _MOST_SCREENED:
             return np.full(len(study.features), np.inf)  # all are screened
-        some = slice(None, None, -(-len(study.recipients) // _STORED_ROWS))
+        some = evenly(len(study.recipients), _STORED_ROWS)
         before = scale.on_link(study, study.predictions.in_trial(None, some, self._methods))
         shares = np.empty(len(study.features))
         for features in spans(len(shares), _STORED_VALUES // before.size):
             # The first trials of these features, arranged as the trials of a single swap.
-            trials = study.predictions.trials
-            trials = {key: values[None, features, 0, some] for key, values in trials.items()}
+            trials = {}
+            for key, values in study.predictions.trials.items():
+                trials[key] = values[None, features, 0].take(some, axis=2)
             responses = replace(study.predictions, trials=trials).after(0, self._methods)
             changes = scale.on_link(study, responses) - before
             shares[features] = np.square(changes).sum(axis=0).mean(axis=1) / 2 / self.variance

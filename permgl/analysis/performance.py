@@ -14,6 +14,7 @@ import numpy as np
 from permgl.analysis.collectors.base import Batch, Collector
 from permgl.analysis.importances import Columns
 from permgl.analysis.intervals import Spread, spread_of_mean
+from permgl.analysis.scale import curve_classes
 from permgl.analysis.scoring import Scoring
 from permgl.metrics import registry
 from permgl.metrics.base import Metric, RowMetric, Truth
@@ -147,7 +148,8 @@ def means_of(
             means["absolute_error"] = mean_of(np.abs(errors(truth, baseline)[0]), weight, units)
         return means
 
-    flagged = truth.predicted_codes(baseline)[0] == _positive_code(truth)
+    [positive] = curve_classes(truth.classes, truth.positive)
+    flagged = truth.predicted_codes(baseline)[0] == positive
     means["flagged"] = mean_of(flagged, weight, units)
     if labelled:
         means["false_positives"] = mean_of(flagged, weight, units, actual == 0)
@@ -169,18 +171,12 @@ def amounts_of(truth: Truth, baseline: Responses) -> tuple[np.ndarray, np.ndarra
         return predicted.astype(np.float64, copy=False), truth.y.astype(np.float64, copy=False)
     if len(truth.classes) != 2:
         return None
-    positive = _positive_code(truth)
+    [positive] = curve_classes(truth.classes, truth.positive)
     if PROBA in baseline:
         predicted = baseline[PROBA][0, :, positive]
     else:
         predicted = truth.predicted_codes(baseline)[0] == positive
     return predicted.astype(np.float64, copy=False), (truth.codes == positive).astype(np.float64)
-
-
-def _positive_code(truth: Truth) -> int:
-    """Return the index, 0 or 1, of the positive class among a binary classifier's classes."""
-    assert truth.classes is not None
-    return int(truth.positive is None or truth.classes[1] == truth.positive)
 
 
 def mean_of(

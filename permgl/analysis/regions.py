@@ -22,6 +22,7 @@ from permgl.analysis.scoring import Scoring
 from permgl.data.problem import Rows
 from permgl.metrics import registry
 from permgl.study.study import Study
+from permgl.support.parallel.threads import evenly
 from permgl.support.text.numbers import cell
 from permgl.tables import Column
 
@@ -269,8 +270,8 @@ class _RuleTree:
         weight = study.truth.unit_weight
         self._weight = np.ones(len(changes)) if weight is None else weight
 
-        step = 1 + self._choosing.sum() * len(columns) // _SEARCHED_CELLS
-        self._searched = np.flatnonzero(self._choosing)[::step]
+        half = np.flatnonzero(self._choosing)
+        self._searched = half[evenly(len(half), _SEARCHED_CELLS // len(columns))]
         self._fewest = max(_FEWEST_SIDE_ROWS, _LEAST_SIDE_SHARE * len(self._searched))
         # A few huge changes must not choose the rules.
         limit = np.quantile(np.abs(changes[self._searched]), 0.995)

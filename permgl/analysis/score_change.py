@@ -15,6 +15,7 @@ from permgl.metrics.ranking import AveragePrecision, RocAuc
 from permgl.models.links import both_classes
 from permgl.models.responses import CLASS_INDEX, PREDICT, PROBA, Responses
 from permgl.study.study import Study
+from permgl.support.errors import PermglError
 
 _ROUNDING = 1e-9  # relative; a smaller difference is the arithmetic's
 _CLEAR_BIAS = 2.58  # standard errors, which chance exceeds in 1% of comparisons
@@ -158,7 +159,10 @@ def _regained(study: Study, result: Evaluation, bias: float) -> float:
     if corrected is None or metric.method not in (PREDICT, PROBA):
         return np.nan
     metric.anchor(baseline)
-    return float(metric.scores(corrected).mean() - metric.scores(baseline).mean())
+    try:
+        return float(metric.scores(corrected).mean() - metric.scores(baseline).mean())
+    except PermglError:  # as when a deviance meets a prediction that is now below zero
+        return np.nan
 
 
 def _without_bias(study: Study, baseline: Responses, bias: float) -> Responses | None:

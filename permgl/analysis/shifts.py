@@ -72,7 +72,8 @@ def shifts_of(first: Study, later: Study) -> tuple[Shift, ...]:
         shared = [name for name in members if all(name in each.places for each in samples)]
         own = [_shift(name, *samples) for name in shared]
         shift = max(own, key=_severity, default=Shift())
-        shifts.append(shift._replace(p_value=shift.p_value * len(own)))
+        p_value = float(np.minimum(shift.p_value * len(own), 1))  # by Bonferroni's rule
+        shifts.append(shift._replace(p_value=p_value))
     p_values = adjusted_p_values(np.array([shift.p_value for shift in shifts]))
     judged = []
     for shift, p_value in zip(shifts, p_values.tolist(), strict=True):
@@ -196,9 +197,12 @@ def _of_levels(shift: Shift, first: Column, later: Column, counts: tuple[int, in
 
     `counts` are the two samples' sizes for the tests. Rare categories count together, as one.
     """
-    from scipy.special import chdtrc
+    from scipy.special import chdtrc, rel_entr
 
-    bins = Bins.of(first, 0)
+    # Both samples choose the common categories. Those that are commonest in just one of them are
+    # partly so by luck, and would seem to have become rarer in the other.
+    both = np.concatenate([first.floats(), later.floats()])
+    bins = Bins.of(Column("category", both, later.levels), 0)
     shares = []
     rows = []
     for column in (first, later):
@@ -207,7 +211,11 @@ def _of_levels(shift: Shift, first: Column, later: Column, counts: tuple[int, in
         rows.append(np.bincount(values[~np.isnan(values)].astype(np.intp), None, len(later.levels)))
     pooled = np.average(shares, axis=0, weights=counts)
     gaps = (shares[1] - shares[0])[pooled > 0]
-    statistic = np.sum(gaps**2 / pooled[pooled > 0]) / (1 / counts[0] + 1 / counts[1])
+    # Pearson's statistic is too large where a small sample has a row or two of a rare category, and
+    # the likelihood ratio where the cells hold only a few rows each. The smaller one is safe.
+    pearson = np.sum(gaps**2 / pooled[pooled > 0]) / (1 / counts[0] + 1 / counts[1])
+    likelihood_ratio = 2 * np.dot(counts, rel_entr(shares, pooled).sum(axis=1))
+    statistic = np.clip(likelihood_ratio, 0, pearson)
 
     new_rows = np.where(rows[0] == 0, rows[1], 0)
     outside = float(new_rows.sum() / len(later.values))

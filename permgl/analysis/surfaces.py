@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from permgl.analysis import scale
-from permgl.analysis.binning import FEWEST_ROWS
+from permgl.analysis.binning import FEWEST_ROWS, common_levels, sorted_sample
 from permgl.analysis.curves import MISSING, outputs_heading, value_array
 from permgl.analysis.effects import feature_column
 from permgl.analysis.importances import Columns
@@ -27,7 +27,6 @@ MOST_POINTS = 20  # along a side
 
 _PREDICTIONS = 80_000  # which a small grid spends on more rows
 _PILOT_ROWS = 4096
-_SAMPLED_ROWS = 50_000  # that place the points
 _TAIL = 0.002  # the share of rows that lie beyond each outer point
 _STAGE = "Averaging over two features"
 
@@ -193,12 +192,9 @@ def _points(column: Column) -> np.ndarray:
     Numbers are spaced half by rank and half by size, which serves both the crowd and a long tail.
     The outermost few are left out, as each is a single row's value.
     """
-    values = column.values[:: 1 + len(column.values) // _SAMPLED_ROWS].astype(np.float64)
-    values = np.sort(values[np.isfinite(values)])
+    values = sorted_sample(column)
     if column.kind == "category":
-        levels, counts = np.unique(values, return_counts=True)
-        commonest = np.argsort(-counts, kind="stable")[:MOST_POINTS]
-        return levels[np.sort(commonest[counts[commonest] >= FEWEST_ROWS])]
+        return common_levels(values, MOST_POINTS)
     tail = max(FEWEST_ROWS - 1, int(_TAIL * len(values)))
     if len(np.unique(values)) <= MOST_POINTS:
         tail = FEWEST_ROWS - 1

@@ -23,6 +23,7 @@ from permgl.analysis.performance import Mean, mean_of
 from permgl.analysis.shifts import Shift, on_one_scale
 from permgl.data.problem import take_values
 from permgl.study.study import Study
+from permgl.support.parallel.threads import evenly
 from permgl.tables import Column
 
 _MOST_CANDIDATES = 20  # of the changed features, and as many again of the unchanged ones
@@ -69,13 +70,15 @@ class Diagnosis(NamedTuple):
 
 def can_diagnose(first: Study, later: Study) -> bool:
     """Decide whether two runs hold the rows and predictions needed to explain a fall in score, and
-    have the same kind of target.
+    have the same kind of predictions.
     """
     for study in (first, later):
         if study.conditional or not study.rows.labelled or not scale.has_scale(study):
             return False
         if study.classes is None and study.rows.y.dtype.kind not in "biuf":
             return False
+    if scale.scale_methods(first) != scale.scale_methods(later):  # probabilities against labels
+        return False
     return scale.outputs_of(first) == scale.outputs_of(later)
 
 
@@ -118,8 +121,7 @@ class _Errors:
     def __init__(self, study: Study) -> None:
         self.study = study
         self._methods = scale.scale_methods(study)
-        step = 1 + study.swaps.repeats * len(study.recipients) // _MOST_TRIAL_ROWS
-        self._some = np.arange(0, len(study.recipients), step)
+        self._some = evenly(len(study.recipients), _MOST_TRIAL_ROWS // study.swaps.repeats)
         self.rows = study.recipients[self._some]
         truth = study.truth.take(self._some)
         self.weight = np.ones(len(self.rows)) if truth.weight is None else truth.weight
@@ -162,8 +164,6 @@ class _Errors:
         """Return how much each shuffle of the feature with index `feature` changes each prediction,
         (outputs, shuffles, rows), and the positions of the rows that the shuffled values came from,
         (shuffles, rows).
-
-        They have the shapes (outputs, K, rows) and (K, rows).
         """
         study = self.study.only(feature).take(self._some)
         after = scale.on_scale(study, study.after(0, self._methods))

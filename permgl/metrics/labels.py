@@ -68,12 +68,13 @@ class Confusion(RowMetric):
         slopes = self._slopes(counts, scores)
         predicted = truth.predicted_codes(responses)
         losses = np.empty(predicted.shape)
+        wrong_cells = 2 * truth.codes.astype(np.intp)
         for trial, said in enumerate(predicted):
             of_hit, of_said, of_class = slopes[..., trial]
             loss = (self.best or 0) - scores[trial]
             # Each class has two cells: one for its wrong rows, and one for its correct rows.
             by_cell = loss - np.column_stack([of_class, of_class + of_hit]).ravel()
-            cells = 2 * truth.codes.astype(np.intp) + (said == truth.codes)
+            cells = wrong_cells + (said == truth.codes)
             np.subtract(by_cell[cells], of_said[said], out=losses[trial])
         return scores, losses
 

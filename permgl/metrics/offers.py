@@ -27,8 +27,9 @@ def on_offer(truth: Truth, classify: bool) -> dict[str, str]:
         names = _TWO_CLASSES if len(truth.classes) == 2 else _MORE_CLASSES
     elif classify:
         names = "accuracy", "f1_macro"
+    elif truth.y.all():
+        names = *_AMOUNTS, "neg_mean_absolute_percentage_error"
     else:
-        relative = ("neg_mean_absolute_percentage_error",) * bool(truth.y.all())
-        names = *_AMOUNTS, *relative
+        names = _AMOUNTS
     built = {name: registry.build(name, truth) for name in names}
     return {metric.label: name for name, metric in built.items() if not isinstance(metric, Opaque)}

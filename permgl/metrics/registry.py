@@ -37,12 +37,8 @@ def build(
     weights), if any, and sees the type and classes of `model` where `truth` cannot tell them.
     """
     metric = _batched(_as_name(wanted), truth) or _called(wanted, truth, model, given)
-    if isinstance(wanted, str):
-        metric.name = wanted
-        label = label_of(wanted)
-    else:
-        metric.name = label = scorer_name(wanted)
-    metric.label = getattr(metric, "label", None) or _scorer_label(wanted, label)
+    metric.name = wanted if isinstance(wanted, str) else scorer_name(wanted)
+    metric.label = getattr(metric, "label", None) or _scorer_label(wanted, metric.name)
     return metric
 
 

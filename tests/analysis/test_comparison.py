@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold
 
 import permgl
 
@@ -125,3 +126,41 @@ def test_files_and_pickles_explain_a_change_as_live_results_do(tmp_path):
     bare = permgl.compare([permgl.load(tmp_path / f"{index}.json") for index in (0, 1)])
     pd.testing.assert_frame_equal(bare.scores, live.scores)
     assert not bare.suspects and "hold no rows" in bare.to_json()
+
+
+def test_rows_in_other_folds_are_not_paired_although_their_targets_line_up():
+    y = np.repeat(np.arange(10), 100)
+    noise = np.random.default_rng(0).normal(size=(len(y), 2))
+    X = pd.DataFrame(noise + y[:, None] * [1, 0.5], columns=["a", "b"])
+    results = []
+    for seed, strength in enumerate((1, 1e-4)):
+        folds = StratifiedKFold(5, shuffle=True, random_state=seed)
+        model = LogisticRegression(C=strength, max_iter=500)
+        results.append(permgl.explain(model, X, y, cv=folds, repeats=2))
+    comparison = permgl.compare(results)
+    assert comparison.scores.high[1] < 0
+    assert comparison.suspects == []
+    assert "has changed in" not in comparison.to_text()
+
+
+def test_a_bias_whose_removal_leaves_the_metrics_domain_is_still_reported():
+    def rate(X):
+        return np.exp(X.a) + X.b.abs()
+
+    X, _ = sample(0)
+    y = np.random.default_rng(1).poisson(rate(X)) + 0.01
+    tables = X, X.assign(b=10 * X.b)
+    results = [permgl.explain(rate, each, y, metric="neg_mean_poisson_deviance") for each in tables]
+    comparison = permgl.compare(results)
+    assert comparison.suspects == ["b"]
+    assert "over-predicts" in comparison.to_text()
+
+
+def test_a_category_with_many_levels_does_not_seem_to_shift():
+    def result(seed):
+        X, y = sample(seed, 1000)
+        X["shop"] = pd.Categorical(np.random.default_rng(seed).integers(200, size=len(X)))
+        return permgl.explain(old, X, y, repeats=1)
+
+    texts = [permgl.compare([result(seed), result(seed + 10)]).to_text() for seed in range(6)]
+    assert sum("shop shifted" in text for text in texts) <= 1

@@ -289,3 +289,10 @@ def test_a_linear_model_shows_no_interaction_in_small_folds(repeats):
     X = np.random.default_rng(0).normal(size=(100, 3))
     result = permgl.explain(Ridge(), X, X.sum(axis=1), cv=5, repeats=repeats)
     assert not (result.interaction > 0.02).any()
+
+
+def test_a_column_of_whole_numbers_has_whole_points():
+    X = pd.DataFrame({"visits": np.random.default_rng(0).geometric(0.02, 2000), "z": 0.0})
+    curve = permgl.explain(lambda X: 2.0 * X.visits, X).effect("visits")
+    assert (curve.value % 1 == 0).all()
+    assert curve.value.is_unique
