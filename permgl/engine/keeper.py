@@ -144,9 +144,13 @@ class Keeper(Collector):
         types = self._plotted_types(compact)
         budget = _plotted_bytes(len(played), *self._shape, self._own_donors)
         fitting = max(_FEWEST_ROWS, int(budget / self._bytes_per_row(compact, types)))
-        plotted = played if fitting >= wanted else self._draw(fitting).rows
-        # The smaller sample lies within the larger, as both are drawn with one seed.
-        self._plotted = self._new_store(plotted, compact, types, False)
+        # A smaller sample lies within a larger one, as all are drawn with one seed.
+        if fitting >= wanted:
+            self._plotted = self._new_store(played, compact, types, False)
+        elif self.sample.weight is None and fitting <= len(self.sample.rows) < len(played):
+            self._plotted = self._kept
+        else:
+            self._plotted = self._new_store(self._draw(fitting).rows, compact, types, False)
 
     def _draw(self, wanted: int, codes: np.ndarray | None = None) -> Sample:
         """Return all scored rows if there are at most `wanted`, and otherwise a random sample of

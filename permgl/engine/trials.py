@@ -186,6 +186,7 @@ class Trials:
             slices = self._evaluator.respond([swap.part(span) for span in cut], methods)
         else:
             slices = [_of_trials(answer, span) for span in cut]
+            answer.clear()  # generators still refer to it while they compute the next ones
         parts = [collector.new_part() for collector in collectors]
         for span, responses in zip(cut, slices, strict=True):
             trials = slice(piece.trials.start + span.start, piece.trials.start + span.stop)

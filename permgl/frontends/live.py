@@ -22,7 +22,7 @@ from permgl.scene.counting import SOFTWARE
 # In seconds.
 SETTLE = 0.1  # after the camera's last move, until it counts as still
 POLL = 0.04  # between looks at work in the background
-SPARING = 0.05  # from frame to frame, where drawing takes the processor from a run
+SPARING = 0.04  # from frame to frame, where drawing takes the processor from a run
 PATIENCE = 0.3  # for which a picture may be late before the scene says so
 LONGEST_STEP = 0.25  # of playback, so that after a stall it carries on rather than jumping
 

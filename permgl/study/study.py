@@ -122,7 +122,7 @@ class Shown(NamedTuple):
 
     swaps: Swaps
     predicted: np.ndarray  # ascending positions among its recipients: a simple random sample
-    predictions: Predictions  # of those rows, in single precision and only what is plotted
+    predictions: Predictions  # of those rows: the study's own, or only what is plotted
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

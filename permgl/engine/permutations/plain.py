@@ -72,6 +72,8 @@ class Permutations:
             self._done = next(self._steps)
             if self.donors.size > _SHORT:
                 self._progress("Shuffling", self._done / len(self.donors))
+        if self._done == len(self.donors):
+            self._steps = iter(())  # which frees the index vector
         return self.donors
 
 
