@@ -62,9 +62,11 @@ def asked_of(
 
     with suppress(Inexact, PermglError, TypeError, ValueError):
         for key, scorer in scorers.items():
-            X = table.copy()
-            score = _score(scorer, model.model, table, X, answer)
-            if not (table.equals(X) and np.array_equal(score, baseline[key][0, 0])):
+            copy = table.copy()
+            X = _read_only(copy)
+            intact = table if X is copy else replace(table, X=X)
+            score = _score(scorer, model.model, intact, X, answer)
+            if not (table.equals(copy) and np.array_equal(score, baseline[key][0, 0])):
                 return None
         return types or None
     return None
@@ -143,16 +145,22 @@ class _ScoreTrials:
     def __call__(self, task: tuple[Swap, Responses]) -> Responses:
         swap, responses = task
         responses = with_labels(responses, self.classes)
-        # The scorers get one copy, and the other shows whether they have changed it.
-        handed = self.recipients.shuffled_copies(swap)
-        kept = self.recipients.shuffled_copies(swap)
         scores: dict[str, list[Any]] = {key: [] for key in self.scorers}
-        for trial, (X, intact) in enumerate(zip(handed, kept, strict=True)):
+        for trial, (X, intact) in enumerate(self._copies(swap)):
             table = replace(self.recipients.own, X=intact)
             answer = partial(self._answer, responses, trial)
             for key, scorer in self.scorers.items():
                 scores[key].append([_score(scorer, self.model, table, X, answer)])
         return {key: np.array(values) for key, values in scores.items()}
+
+    def _copies(self, swap: Swap) -> Iterator[tuple[Any, Any]]:
+        """Yield, for each shuffle in `swap`, the shuffled X to hand to the scorers, and an equal X
+        that they cannot change. An array is made read-only, and serves as both.
+        """
+        handed = map(_read_only, self.recipients.shuffled_copies(swap))
+        if isinstance(self.recipients.own.X, np.ndarray):
+            return ((X, X) for X in handed)
+        return zip(handed, self.recipients.shuffled_copies(swap), strict=True)
 
     def _answer(self, responses: Responses, trial: int, method: str) -> np.ndarray:
         """Return a copy of the output of `method` in shuffle number `trial` of `responses`, in the
@@ -163,6 +171,14 @@ class _ScoreTrials:
         dtype = self.types[method]
         is_text = dtype.kind in "SU"  # whose width depends on the labels that occur
         return np.array(responses[method][trial], None if is_text else dtype, order="C")
+
+
+def _read_only(X: Any) -> Any:
+    """Return a read-only view of a numpy array, or any other kind of table as it is."""
+    if isinstance(X, np.ndarray):
+        X = X.view()
+        X.flags.writeable = False
+    return X
 
 
 def _score(
@@ -190,7 +206,7 @@ def _score(
         def respond(*rows: Any, **parameters: Any) -> np.ndarray:
             plain = len(rows) == 1 and not parameters and type(rows[0]) is type(table.X)
             with suppress(Inexact):
-                if plain and table.equals(rows[0]):
+                if plain and (rows[0] is table.X or table.equals(rows[0])):
                     return answer(name)
             refuse()
 

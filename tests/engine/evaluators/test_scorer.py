@@ -50,6 +50,14 @@ def clips_first(model, X, y):
     return profit(model, X, y)
 
 
+def clips_and_restores(model, X, y):
+    column = X[:, 0].copy()
+    X[:, 0] = column.clip(-1, 1)
+    score = profit(model, X, y)
+    X[:, 0] = column
+    return score
+
+
 def hides_the_refusal(model, X, y):
     try:
         return model.score(X, y)
@@ -75,7 +83,7 @@ def fitted(numeric):
     ("scorer", "evaluator"),
     [
         *[(each, "linear") for each in (profit, wrapped, sorts_in_place)],
-        *[(each, "generic") for each in (penalised, on_some_rows, clips_first)],
+        *[(each, "generic") for each in (penalised, on_some_rows, clips_first, clips_and_restores)],
         *[(each, "generic") for each in (hides_the_refusal, by_exact_type, refits_a_copy)],
     ],
 )
