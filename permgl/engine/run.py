@@ -13,6 +13,7 @@ from permgl.analysis.collectors.by_segment import BySegment
 from permgl.analysis.collectors.scores import Scores
 from permgl.analysis.collectors.worst_rows import WorstRows
 from permgl.analysis.evaluation import Evaluation, evaluate
+from permgl.analysis.explanations import position_of_row
 from permgl.analysis.importances import with_distinct_names
 from permgl.analysis.origin import origin_of
 from permgl.analysis.performance import Performance
@@ -84,6 +85,8 @@ def run(
     `progress(stage, fraction)` is called as the work goes on, and may cancel it by raising. With
     `playback`, the result also holds what a window needs to animate the shuffles.
     """
+    for row in options.why:
+        position_of_row(problem, row)  # a row that cannot be explained is refused before the run
     study = study_of(problem, options, progress, playback=playback)
     return evaluate(study, Query.of(options)).answered(progress)
 

@@ -32,6 +32,13 @@ def test_the_demo_meets_its_closed_form(noise):
     assert not result.warnings
 
 
+def test_a_row_that_cannot_be_explained_is_refused_before_any_shuffle():
+    stages = []
+    with pytest.raises(PermglError, match="no row 500"):
+        run(load(Demo(rows=200)), Options(why=(500,)), lambda stage, done: stages.append(stage))
+    assert not stages
+
+
 def test_a_linear_model_meets_its_closed_form(explain, numeric):
     X, y = numeric[0], numeric[1]["number"]
     model = Ridge(50).fit(X, y)

@@ -53,6 +53,18 @@ def test_playback_reads_the_studys_own_arrays():
     assert result.study.shown is None and trace.swaps.donors.shape == (1, 10, 1000)
 
 
+@pytest.mark.parametrize(("plotted_bytes", "shared"), [(1000, True), (100_000, False)])
+def test_the_studys_own_sample_is_plotted_unless_a_larger_one_fits(
+    monkeypatch, plotted_bytes, shared
+):
+    monkeypatch.setattr(keeper, "BUDGET_BYTES", 50_000)
+    monkeypatch.setattr(keeper, "_plotted_bytes", lambda *_: plotted_bytes)
+    monkeypatch.setattr("permgl.study.sampling._RARE_CLASS_ROWS", 100)
+    study = run(load(Demo(rows=20_000)), Options(repeats=2), playback=True).study
+    assert (study.shown.predictions.trials is study.predictions.trials) == shared
+    assert np.array_equal(study.shown.predicted, study.recipients) == shared
+
+
 def test_a_rare_class_that_was_kept_in_full_is_played_at_its_true_share(monkeypatch):
     monkeypatch.setattr(keeper, "BUDGET_BYTES", 100_000)
     result = run(load(Demo("imbalanced", rows=20_000)), Options(repeats=2))
