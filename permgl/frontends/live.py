@@ -187,11 +187,15 @@ class Live:
         thread is still computing them, return the picture that the canvas shows already.
         """
         scene = self.scene
-        if wanted and not (scene.picture and scene.picture.cloud is wanted.cloud):
-            self._change_cloud(wanted)  # a new replay does not wait: the last one's rows are gone
+        shown = scene.picture
         if not self._waiting:
             self._wait_began = perf_counter()
         self._waiting = wanted is not None and not scene.supply.ready(wanted)
+        if wanted and not (shown and shown.cloud is wanted.cloud):
+            # Only more rows wait, as a click on the old picture must name one of the new rows.
+            grows = shown is not None and shown.cloud.size < wanted.cloud.size
+            if not (grows and self._waiting):
+                self._change_cloud(wanted)
         return scene.picture if self._waiting else wanted
 
     def _change_cloud(self, wanted: Picture) -> None:

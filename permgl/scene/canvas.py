@@ -74,7 +74,8 @@ class Scene(scene.SceneCanvas):
         if before is None:
             return
         if picture is None or picture.cloud is not before.cloud:
-            for part in (self.supply, self.scatter, self.rail, self._captions, *self._trails):
+            self.supply.forget(keep=picture)
+            for part in (self.scatter, self.rail, self._captions, *self._trails):
                 part.forget()
             self._cache = LruCache(24)
         if picture is None:

@@ -38,12 +38,18 @@ class Supply:
 
     def __init__(self, counter: Counter) -> None:
         self._counter = counter
+        self._ahead = BackgroundCache(2)
         self.forget()
 
-    def forget(self) -> None:
-        """Drop all cached and pending points, which would keep the last run's arrays in memory."""
+    def forget(self, keep: Picture | None = None) -> None:
+        """Drop all cached and pending points, which would keep the last run's arrays in memory,
+        except any that were prepared for the picture `keep`.
+        """
+        ahead = BackgroundCache(2)
+        if keep is not None and _key(keep) in self._ahead:
+            ahead.get(_key(keep), partial(self._start, keep))
+        self._ahead = ahead
         self._shown = LruCache(1)
-        self._ahead = BackgroundCache(2)
         self._effects = BackgroundCache(1)
         self._next: Future[Plotted] | None = None  # the points to upload
 
@@ -51,13 +57,13 @@ class Supply:
         """Return the points of `picture`'s scatter and histogram, and any mean-prediction curve,
         waiting for the background thread to compute them if need be.
         """
-        return self._shown.get(picture.points_key, lambda: self._start(picture).result())
+        return self._shown.get(_key(picture), lambda: self._start(picture).result())
 
     def ready(self, picture: Picture) -> bool:
         """Tell whether the points that `picture` plots can be had with no noticeable wait. If not,
         start computing them in the background.
         """
-        if _is_quick(picture) or picture.points_key in self._shown:
+        if _is_quick(picture) or _key(picture) in self._shown:
             return True
         self._next = self._start(picture)
         return self._next.done() and not self.uploading
@@ -87,7 +93,7 @@ class Supply:
             self._effects.start(key, partial(_prepare_next_effect, picture.cloud, *key))
 
     def _start(self, picture: Picture) -> Future[Plotted]:
-        return self._ahead.start(picture.points_key, partial(_gather, picture))
+        return self._ahead.start(_key(picture), partial(_gather, picture))
 
     def _gathered(self) -> list[np.ndarray]:
         """Return the coordinate and colour arrays that the background thread has prepared for the
@@ -124,6 +130,11 @@ def _prepare_next_effect(cloud: Cloud, feature: int, plotted: bool) -> None:
     later = replay.order[position]
     if plotted or replay.is_category(replay.trace.columns[later][0]):
         replay.result.effect_of(later)
+
+
+def _key(picture: Picture) -> tuple:
+    """Return the cache key of the points that `picture` plots, which tells runs apart too."""
+    return picture.cloud, picture.points_key
 
 
 def _is_quick(picture: Picture) -> bool:

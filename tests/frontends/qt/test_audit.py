@@ -16,6 +16,7 @@ from permgl.frontends import live, runs
 from permgl.options import Options, declaration
 from permgl.playback.picking import Rectangle
 from permgl.playback.points import View
+from permgl.scene import supply
 from permgl.sources import Files, Given
 from permgl.support.limits import MAX_REPEATS
 
@@ -246,6 +247,29 @@ def test_software_drawing_leaves_time_to_a_run_in_the_background(drive, loans, m
         assert app.window.live.tick() > 50
     finally:
         done.set()
+
+
+def test_more_rows_replace_the_picture_only_once_their_points_are_ready(drive, monkeypatch):
+    app = drive()
+    before = app.scene.picture.cloud
+    go_on, gather, gathered = threading.Event(), supply._gather, []
+
+    def slowly(picture):
+        gathered.append(picture.cloud)
+        go_on.wait(30)
+        return gather(picture)
+
+    monkeypatch.setattr(supply, "_gather", slowly)
+    try:
+        app.session.set_demo(rows=100_000)
+        app.qtbot.waitUntil(lambda: app.session.run.cloud.size == 100_000, timeout=60_000)
+        app.qtbot.waitUntil(lambda: app.session.run.cloud in gathered)
+        assert app.scene.picture.cloud is before
+    finally:
+        go_on.set()
+    app.settle()
+    assert app.scene.picture.cloud is app.session.run.cloud
+    assert gathered.count(app.session.run.cloud) == 1
 
 
 def test_a_sample_is_labelled_and_can_be_kept_or_completed(drive, loans, monkeypatch):
