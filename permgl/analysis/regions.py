@@ -144,7 +144,7 @@ def regions_of(study: Study, scorer: Any, feature: int) -> Regions:
     masks = [region.mask(study.rows)[study.recipients] for region in found]
 
     alone = replace(study.only(feature), allowances=(allowance,))
-    importance, low, high = _measure(alone, scorer, masks)
+    importance, low, high, unshuffled = _measure(alone, scorer, masks)
     overall = importance[-1] if found and low[-1] > 0 else np.nan
     shares = np.array([np.average(mask, weights=study.sample_weight) for mask in masks])
     order = np.argsort(-importance[: len(found)], kind="stable")
@@ -156,6 +156,7 @@ def regions_of(study: Study, scorer: Any, feature: int) -> Regions:
         "high": high[order],
         "relative": importance[order] / overall,
         "metric": np.full(len(found), metric.label, object),
+        "unshuffled_score": unshuffled[order],
     }
     return Regions([found[index] for index in order], columns)
 
@@ -164,16 +165,16 @@ def _measure(study: Study, scorer: Any, masks: list[np.ndarray]) -> np.ndarray:
     """Return the importance of the only feature in `study`, under the metric `scorer`, within each
     of the row `masks` and lastly in all rows.
 
-    The result, (3, masks + 1), holds the importance and the low and high ends of its interval. It
-    is (3, 0) without any mask.
+    The result, (4, masks + 1), holds the importance, the low and high ends of its interval, and
+    the unshuffled score. It is (4, 0) without any mask.
     """
     if not masks:
-        return np.empty((3, 0))
+        return np.empty((4, 0))
     segments = [*map(np.flatnonzero, masks), np.arange(len(study.recipients))]
     collector = BySegment(Scoring.of(study, [scorer]), segments, np.arange(len(segments)))
     feed(study, [collector])
     table = collector.columns(study.features, study.allowances)
-    return np.array([table["importance"], table["low"], table["high"]])
+    return np.array([table[key] for key in ("importance", "low", "high", "unshuffled_score")])
 
 
 def _find(study: Study, feature: int, changes: np.ndarray) -> list[Region]:

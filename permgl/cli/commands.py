@@ -49,32 +49,33 @@ def view(arguments: Namespace) -> int:
 
 def run(arguments: Namespace) -> int:
     """Compute the importances, print them and write the files that were asked for."""
-    writers = _writers(arguments)
+    _check_outputs(arguments)
     source = _source(arguments)
     options = _options(arguments)
     result = _compute(source, options, arguments.scheduler, playback=arguments.save is not None)
-    show = partial(_print, result, arguments.format, options, arguments.details)
+    proxies = None
+    audited = result
     if arguments.proxies is not None:
         from permgl.engine.proxies import noting_proxies, proxies_of
 
         with _working() as progress:
             proxies = proxies_of(result, arguments.proxies, progress)
-        show = partial(show, proxies)
         result = noting_proxies(result, proxies)
-    _deliver(result, writers, show)
+    show = partial(_print, audited, arguments.format, options, arguments.details, proxies)
+    _deliver(result, arguments, show, proxies)
     return 0
 
 
 def select(arguments: Namespace) -> int:
     """Select a table's columns, print the findings and write the files that were asked for."""
-    writers = _writers(arguments)
+    _check_outputs(arguments)
     source = pick(Files, _given(arguments))
     options = pick(SelectOptions, _given(arguments))
     with _working(arguments.scheduler) as progress:
         from permgl.engine.selection import selection_of
 
         selected = selection_of(source, options, progress)
-    _deliver(selected, writers, partial(_print_selection, selected, arguments.format))
+    _deliver(selected, arguments, partial(_print_selection, selected, arguments.format))
     return 0
 
 
@@ -102,7 +103,7 @@ def compare(arguments: Namespace) -> int:
     from permgl.report.comparison import warnings as warnings_of
     from permgl.store import study_file
 
-    writers = _writers(arguments)
+    _check_outputs(arguments)
     paths = arguments.studies
     names = [path.stem for path in paths]
     if len(set(names)) < len(names):
@@ -112,8 +113,9 @@ def compare(arguments: Namespace) -> int:
     with _working():
         found = side_by_side(dict(zip(names, map(study_file.load, paths), strict=True)))
     shown = Comparison(found)
-    text = {"table": shown.to_text, "json": shown.to_json, "csv": shown.to_csv}[arguments.format]
-    _deliver(found, writers, lambda: print(text().rstrip("\n"), flush=True))
+    table = shown.to_text if arguments.details else partial(repr, shown)
+    text = {"table": table, "json": shown.to_json, "csv": shown.to_csv}[arguments.format]
+    _deliver(found, arguments, lambda: print(text().rstrip("\n"), flush=True))
     if arguments.format != "table":  # which ends with the warnings itself
         for line in warnings_of(found):
             _say(f"Warning: {printable(line)}")
@@ -167,59 +169,69 @@ def _options(arguments: Namespace) -> Options:
     return pick(Options, _given(arguments))
 
 
-def _writers(arguments: Namespace) -> list[Callable[[Any], None]]:
-    """Return a function for each output file on the command line (--save, --chart, --report), which
-    takes the result and writes that file. A bad path raises now, before the long work.
+def _check_outputs(arguments: Namespace) -> None:
+    """Raise `PermglError` if a file given to --save, --chart or --report cannot be written, so that
+    this is known before the long work.
     """
     from permgl.frontends import export
 
-    writers: list[Callable[[Any], None]] = []
-    if (study := getattr(arguments, "save", None)) is not None:
-        writers.append(partial(_save, path=writing.checked(study, (STUDY_SUFFIX,))))
+    if getattr(arguments, "save", None) is not None:
+        writing.checked(arguments.save, (STUDY_SUFFIX,))
     if arguments.chart is not None:
-        chart = export.check_chart_path(arguments.chart)
-        writers.append(partial(export.save_chart, path=chart, light=arguments.light))
+        export.check_chart_path(arguments.chart)
     if arguments.report is not None:
-        report = writing.checked(arguments.report, export.REPORT_SUFFIXES)
-        writers.append(partial(_report, path=report))
-    return writers
+        writing.checked(arguments.report, export.REPORT_SUFFIXES)
 
 
-def _report(result: Any, path: Path) -> None:
-    """Write the HTML report on `result` to `path`, showing progress while the model is called to
-    find the pairs of features that interact.
+def _report(
+    result: Evaluation | SideBySide | Selected, path: Path, proxies: Evaluation | None
+) -> None:
+    """Write the HTML report on `result` and any `proxies` to `path`, showing progress while the
+    model is called to find the pairs of features that interact.
     """
     from permgl.analysis.evaluation import Evaluation
     from permgl.frontends import export
+    from permgl.report import html
 
-    if isinstance(result, Evaluation):
-        with _working() as progress:
-            result.pair_answers(progress)
-    export.save_report(result, path)
+    if not isinstance(result, Evaluation):
+        export.save_report(result, path)
+        return
+    with _working() as progress:
+        result.pair_answers(progress)
+    writing.save_text(html.page(result, proxies), path.expanduser())
 
 
-def _save(result: Evaluation, path: Path) -> None:
+def _save(result: Any, path: Path) -> None:
     """Save `result` to `path` as a .permgl file, and say on stderr which of the user's data the
     file holds.
     """
     from permgl.store import study_file
 
     with _working() as progress:
-        study_file.save(result, path, progress=progress)
+        study_file.save(result, path.expanduser(), progress=progress)
     _say(f"Wrote {printable(path)}. {study_file.contents(result)}")
 
 
 def _deliver(
     result: Evaluation | SideBySide | Selected,
-    writers: list[Callable[[Any], None]],
+    arguments: Namespace,
     show: Callable[[], None],
+    proxies: Evaluation | None = None,
 ) -> None:
-    """Call `show` to print a result, then each writer to save it. Every writer runs even if an
-    earlier step fails, so that a long run is not lost.
+    """Call `show` to print a result, then write the files named by --save, --chart and --report.
+    Each is written even if an earlier step fails, so that a long run is not lost.
+
+    `proxies`, the result of --proxies, goes into the report.
     """
-    with ExitStack() as stack:
-        for write in reversed(writers):
-            stack.callback(write, result)
+    from permgl.frontends import export
+
+    with ExitStack() as stack:  # its callbacks run in reverse
+        if arguments.report is not None:
+            stack.callback(_report, result, arguments.report, proxies)
+        if arguments.chart is not None:
+            stack.callback(export.save_chart, result, arguments.chart, arguments.light)
+        if getattr(arguments, "save", None) is not None:
+            stack.callback(_save, result, arguments.save)
         show()
 
 

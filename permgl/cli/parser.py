@@ -155,6 +155,7 @@ def _add_compare(parser: ArgumentParser) -> None:
         metavar="STUDY",
         help=f"a {STUDY_SUFFIX} file, or a result as .json; each is compared with the first",
     )
+    parser.add_argument("--details", action="store_true", help="print every feature that is used")
     _add_output(parser)
 
 

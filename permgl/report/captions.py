@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,15 @@ from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.explanations import Explanation
 from permgl.analysis.importances import HARMS, HELPS, UNUSED, Columns
 from permgl.analysis.pairs import Pairs
-from permgl.report.text import has_constant, largest_size, named_scale, names_of, target_of
+from permgl.report.text import (
+    has_constant,
+    largest_size,
+    name_and_sign,
+    named_scale,
+    names_of,
+    output_name,
+    target_of,
+)
 from permgl.study.study import Study
 from permgl.support.errors import printable
 from permgl.support.text.numbers import apart, cell, digits_apart, duration, short
@@ -20,7 +29,7 @@ from permgl.support.text.phrases import listed
 _CLOSE = 0.75  # of the leader's importance, from which the runner-up is close behind it
 _NOTABLE_SHARE = 0.2  # of an effect, from which its interaction is worth a sentence
 _NOTABLE_MOVE = 0.2  # of the largest move, from which an unclear feature's is worth a sentence
-_LOSS = "negative "  # how the label of a metric starts if it is a loss with its sign turned
+NO_EVIDENCE = "the model uses it, but these rows do not show whether that helps"
 
 
 # The findings
@@ -119,7 +128,7 @@ def score_in_words(result: Evaluation, brief: bool = False) -> str:
             words += f", where always giving the commonest answer gets {_percent(guess)}"
         words += "."
     else:
-        label, sign = _label_and_sign(result)
+        label, sign = name_and_sign(result.metric_label)
         words = f"Its {label} is {short(sign * score)}"
         if guess is not None:
             words += f", where a constant guess gets {short(sign * guess)}"
@@ -132,7 +141,7 @@ def size_in_words(result: Evaluation, feature: int) -> str:
     model's score, with the 95% interval of that change.
     """
     mean = float(result.mean[feature])
-    label, sign = _label_and_sign(result)
+    label, sign = name_and_sign(result.metric_label)
     digits = digits_apart(mean, result.null, mean)
     amount = short(mean, mean, digits)
     errors = None
@@ -189,10 +198,12 @@ def verdicts_in_words(result: Evaluation) -> list[str]:
     harmful = those(result.verdicts == HARMS)
     if harmful:
         lines.append(f"The model is harmed by {names_of(result, harmful)}: shuffles improve it.")
-    for doubt in dict.fromkeys(filter(None, result.doubts)):
-        names = names_of(result, those(np.array(result.doubts) == doubt))
-        lines.append(f"The model uses {names}. Whether that helps could not be tested, as {doubt}.")
-    unclear = those(result.indistinct & (result.verdicts != UNUSED))
+    explained = unclear_by_reason(result, ranking.tolist())
+    for reason, features in explained.items():
+        lines.append(
+            f"Whether the model is helped by {names_of(result, features)} is unclear: {reason}."
+        )
+    unclear = _without_evidence(result)
     if unclear:
         lines.append(_unclear_in_words(result, unclear))
     unused = those(result.verdicts == UNUSED)
@@ -201,12 +212,54 @@ def verdicts_in_words(result: Evaluation) -> list[str]:
     return lines
 
 
+def unclear_by_reason(result: Evaluation, features: Sequence[int]) -> dict[str, list[int]]:
+    """Group those of the `features` (positions) whose verdict is "unclear" although they may matter
+    by the reason for that, which is a clause. Either no test could be made, or the test is stricter
+    than an interval that leaves out zero.
+    """
+    tested = len(result.used)
+    luck = f"with {tested:,} features tested, that could be luck"
+    if tested == 1:
+        luck = "only by what could be luck"
+    is_unclear = result.indistinct & (result.verdicts != UNUSED)
+    found: dict[str, list[int]] = {}
+    for feature in features:
+        low, high = result.interval[feature]
+        if result.doubts[feature]:
+            reason = f"no test is possible, as {result.doubts[feature]}"
+        elif is_unclear[feature] and (low > result.null or high < result.null):
+            reason = f"the 95% interval leaves out {result.null:g}, but {luck}"
+        else:
+            continue
+        found.setdefault(reason, []).append(feature)
+    return found
+
+
+def reason_lines(result: Evaluation, features: Sequence[int]) -> list[str]:
+    """Return footnotes for a table or chart of the `features` (positions), on why some that seem to
+    matter have the verdict "unclear".
+    """
+    reasons = unclear_by_reason(result, features).items()
+    return [f"Unclear for {names_of(result, some)}: {reason}." for reason, some in reasons]
+
+
+def _without_evidence(result: Evaluation) -> list[int]:
+    """Return the positions of the features that the model uses, but for which the test gives no
+    sign of help or harm. Those whose shuffles move the predictions most come first.
+    """
+    used = result.used
+    explained = set(chain.from_iterable(unclear_by_reason(result, used).values()))
+    is_unclear = result.indistinct
+    features = [feature for feature in used if is_unclear[feature] and feature not in explained]
+    moves = np.nan_to_num(result.sensitivity)
+    return sorted(features, key=lambda feature: -moves[feature])
+
+
 def _unclear_in_words(result: Evaluation, features: list[int]) -> str:
-    """Say that the model uses some features to no clear benefit, and how far shuffling the
-    strongest changes the predictions.
+    """Say that the model uses the `features` (positions) to no clear benefit, and how far shuffling
+    the first of them changes the predictions.
     """
     moves = np.nan_to_num(result.sensitivity)
-    features = sorted(features, key=lambda feature: -moves[feature])
     words = (
         f"The model uses {names_of(result, features)}, but these rows do not show whether that "
         "helps."
@@ -221,7 +274,9 @@ def _unclear_in_words(result: Evaluation, features: list[int]) -> str:
 
 
 def reason_for_verdict(result: Evaluation, feature: int) -> str:
-    """Return a clause on what the verdict on a feature means."""
+    """Return a clause on why the feature at position `feature` has its verdict, such as "shuffling
+    it clearly worsens the score" for "helps".
+    """
     verdict = result.verdicts[feature]
     if verdict == UNUSED:
         return "no shuffle changed any prediction"
@@ -229,9 +284,7 @@ def reason_for_verdict(result: Evaluation, feature: int) -> str:
         return f"shuffling it clearly {'worsens the score' if result.labelled else 'moves rows'}"
     if verdict == HARMS:
         return "shuffling it clearly improves the score"
-    if result.doubts[feature]:
-        return f"it could not be tested, as {result.doubts[feature]}"
-    return "the model uses it, but these rows do not show whether that helps"
+    return next(iter(unclear_by_reason(result, [feature])), NO_EVIDENCE)
 
 
 def moved_quantity(result: Evaluation) -> str:
@@ -243,6 +296,8 @@ def moved_quantity(result: Evaluation) -> str:
         return named_scale(effect.scale, target_of(result))
     if effect is not None and "probability" in effect.scale and not effect.outputs:
         return effect.scale
+    if effect is not None and "probability" in effect.scale:
+        return f"predicted probabilities of {target_of(result) or 'the classes'}"
     return "prediction"
 
 
@@ -273,26 +328,23 @@ def next_steps(result: Evaluation, uneven: Sequence[str] = ()) -> list[str]:
     harmful = [feature for feature in result.used if result.verdicts[feature] == HARMS]
     if harmful:
         steps.append(f"Fit the model again without {names_of(result, harmful[::-1])}, and compare.")
-    unclear = np.flatnonzero(result.indistinct | result.uncertain)
     moves = np.nan_to_num(result.sensitivity)
-    strong = unclear[moves[unclear] > _NOTABLE_MOVE * moves.max()]
-    if len(strong) and not result.leading:
+    least = _NOTABLE_MOVE * moves.max()
+    strong = [feature for feature in _without_evidence(result) if moves[feature] > least]
+    undecided = list(chain.from_iterable(unclear_by_reason(result, result.used).values()))
+    if (strong or undecided) and not result.leading:
         steps.append("Test on more rows, since these do not show that any feature helps.")
-    elif len(strong):
-        names = names_of(result, sorted(strong.tolist(), key=lambda feature: -moves[feature]))
+        return steps
+    undecided = [each for each in undecided if moves[each] > least and not result.doubts[each]]
+    if undecided:
+        steps.append(f"Test on more rows to reach a verdict on {names_of(result, undecided)}.")
+    if strong:
+        names = names_of(result, strong)
         steps.append(
             f"Decide whether the model should use {names}. The predictions depend on that, and "
             "these rows show no clear gain from it."
         )
     return steps
-
-
-def _label_and_sign(result: Evaluation) -> tuple[str, int]:
-    """Return the metric's ordinary name, and the sign that turns a score into that metric: ("log
-    loss", -1) for "negative log loss", and ("R²", 1) for "R²".
-    """
-    label = result.metric_label
-    return label.removeprefix(_LOSS), -1 if label.startswith(_LOSS) else 1
 
 
 def _percent(share: float) -> str:
@@ -374,7 +426,9 @@ def regions_in_words(name: str, regions: Columns) -> str:
     rules = regions["rule"]
     relative = regions["relative"]
     if np.isnan(relative[0]):
-        return printable(f"{name} matters most where {rules[0]}, and least where {rules[-1]}.")
+        most = rules[np.argmax(regions["importance"])]
+        least = rules[np.argmin(regions["importance"])]
+        return printable(f"{name} matters most where {most}, and least where {least}.")
     return printable(
         f"{name} matters most where {rules[0]} ({relative[0]:z.1f} times as much as over all "
         f"rows), and least where {rules[-1]} ({relative[-1]:z.1f} times)."
@@ -451,10 +505,7 @@ class _Course:
         effect = self._effect
         if not effect.outputs:
             return f"The average {self._scale}"
-        output = cell(effect.outputs[self._output])
-        scale = effect.scale.replace("each class", output)
-        if effect.scale == PREDICTION:
-            scale = f"prediction of output {output}"
+        scale = output_name(effect.scale, effect.outputs[self._output])
         return f"{self._name} moves the average {scale} most. That"
 
     def _amount(self, point: int) -> str:
@@ -476,24 +527,10 @@ class _Course:
             return str(value.date())
         if kind == "duration":
             return duration(value)
-        if kind == "number" and _is_between_counts(value, values[: self._last + 1]):
-            return f"about {round(value)}"
         if kind == "number":
             one, other = self._points if max(self._points) <= self._last else (0, self._last)
             return _rounded(value, digits_apart(values[one], values[other]))
         return {MISSING: "missing", OTHER: "a rare level"}.get(cell(value), cell(value))
-
-
-def _is_between_counts(value: float, values: Sequence[float]) -> bool:
-    """Decide whether a curve's point is a fraction that stands for several whole numbers.
-
-    That is taken to be so if three in four of the curve's `values` are whole, and the nearest
-    whole number is not a point of its own.
-    """
-    if not np.isfinite(float(value)):
-        return False
-    whole = [each for each in values if float(each).is_integer()]
-    return len(whole) >= 0.75 * len(values) and round(value) not in whole
 
 
 def _rounded(value: Any, digits: int) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from permgl.analysis.curves import FLAT, HIGHEST, PREDICTION, UNCLEAR, Effect
+from permgl.analysis.curves import HIGHEST, Effect
 from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.importances import MOST_EFFECTS, UNUSED
 from permgl.report import captions, caveats, text
@@ -64,22 +64,25 @@ def chart(
         on_axis += [result.drops, result.mean - result.std, result.mean + result.std]
     widest_move = ""
     if not sigma and np.isfinite(result.sensitivity).all():
-        widest_move = numbers.short(largest(result.sensitivity))
+        widest_move = numbers.short(text.largest_size(result.sensitivity))
     key = _key(result, trials, sigma, list(shown))
     if widest_move:
-        key.append(("words", "moves: the prediction's average change in a shuffle"))
+        key.append(("moves", "moves: the prediction's average change in a shuffle"))
+    if not sigma:
+        drawn = result.ranking[np.isin(result.ranking, np.arange(len(result.features))[features])]
+        key += [("words", line) for line in captions.reason_lines(result, drawn.tolist())]
     return Chart(
         f"{text.kind_of(result)}: {text.measure(result)}",
         fact_line(_facts(result, rows, before)),
         (),
         span(*(values[features] for values in on_axis)),
         result.null,
-        largest(result.mean[features]),
+        text.largest_size(result.mean[features]),
         key=tuple(key),
         warnings=tuple(caveats.for_sharing(result, result.warnings)),
         trials=trials,
         sigma=sigma,
-        largest_sigma=largest(result.std),
+        largest_sigma=text.largest_size(result.std),
         verdicts=not sigma,
         widest_move=widest_move,
     )
@@ -96,7 +99,7 @@ def bar(result: Evaluation, feature: int, effect: Effect | None = None, tallest:
     verdict = str(result.verdicts[feature])
     move = ""
     if verdict != UNUSED and np.isfinite(result.sensitivity[feature]):
-        move = numbers.short(result.sensitivity[feature], largest(result.sensitivity))
+        move = numbers.short(result.sensitivity[feature], text.largest_size(result.sensitivity))
     return Bar(
         name=result.features[feature],
         drops=tuple(result.drops[feature].tolist()),
@@ -150,7 +153,7 @@ def span(*arrays: ArrayLike) -> tuple[float, float]:
 
 def largest(means: ArrayLike) -> float:
     """Return the greatest absolute value among the finite ones."""
-    return max(map(abs, span(means)))
+    return text.largest_size(means)
 
 
 def fact_line(facts: Iterable[str]) -> str:
@@ -165,14 +168,15 @@ def _facts(result: Evaluation, rows: str, before: float | None) -> list[str]:
     unless empty, replaces the phrase on rows; `before` is an earlier score, added if it differs.
     """
     facts = []
+    _, sign = text.name_and_sign(result.metric_label)
     if result.labelled:
-        now = numbers.short(result.baseline)
+        now = numbers.short(sign * result.baseline)
         facts.append(f"baseline {now}")
-        if before is not None and numbers.short(before) != now:
-            facts[-1] += f" (was {numbers.short(before)})"
+        if before is not None and numbers.short(sign * before) != now:
+            facts[-1] += f" (was {numbers.short(sign * before)})"
     if text.has_constant(result):
         like = max(abs(result.baseline), abs(result.constant))
-        facts.append(f"constant guess {numbers.short(result.constant, like)}")
+        facts.append(f"constant guess {numbers.short(sign * result.constant, like)}")
     if result.positive is not None:
         facts.append(f"positive class {result.positive}")
     facts.append(rows or text.rows_in_words(result.rows, text.rows_asked(result)))
@@ -210,20 +214,17 @@ def _trend(effect: Effect, tallest: float) -> Trend:
     """Return words, and where possible a sparkline, on how the prediction changes with a feature. A
     range of predictions of `tallest` fills the sparkline's height.
     """
-    words = effect.direction
+    words = text.direction_of(effect)
     curves = effect.prediction[: effect.ordered]
     if words.startswith(HIGHEST):
         return Trend(words, highest=words.removeprefix(HIGHEST))
-    if words.endswith("missing") or len(curves) < 2:
+    rising = text.rising_class(effect)
+    if rising is not None:
+        heights = _heights(curves[:, rising], tallest)
+        return Trend(words, heights, numbers.cell(effect.outputs[rising]))
+    if effect.outputs or words.endswith("missing") or len(curves) < 2:
         return Trend(words)
-    if not effect.outputs:
-        return Trend(words, _heights(curves[:, 0], tallest))
-    gains = curves[-1] - curves[0]
-    is_steady = gains.max() >= 0.5 * np.ptp(curves, axis=0).max()
-    if effect.scale == PREDICTION or words in (FLAT, UNCLEAR) or not is_steady:
-        return Trend(words)
-    gainer = str(effect.outputs[gains.argmax()])
-    return Trend(f"rises most for {gainer}", _heights(curves[:, gains.argmax()], tallest), gainer)
+    return Trend(words, _heights(curves[:, 0], tallest))
 
 
 def _heights(curve: np.ndarray, tallest: float) -> tuple[float, ...]:

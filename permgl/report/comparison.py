@@ -1,20 +1,20 @@
 """Presents a comparison of several results as tables, as text for a terminal, and as JSON."""
 
-import textwrap
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from permgl.analysis.comparison import SideBySide
+from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.score_change import overall_of
 from permgl.analysis.shifts import Shift
 from permgl.report import caveats, json, text
 from permgl.report.comparison_findings import findings_by_result
 from permgl.support.errors import printable
 from permgl.support.text.numbers import number
-
-_WIDTH = 100  # of a wrapped sentence
+from permgl.support.text.phrases import listed
 
 
 def findings(comparison: SideBySide) -> list[str]:
@@ -113,25 +113,26 @@ def table(comparison: SideBySide, limit: int | None = None) -> str:
         if len(by_result) > 1:
             lines.append(printable(f"{name} against {comparison.names[0]}"))
         for sentence in sentences:
-            lines += textwrap.wrap(
-                sentence,
-                _WIDTH,
-                initial_indent="- ",
-                subsequent_indent="  ",
-                break_long_words=False,
-                break_on_hyphens=False,
-            )
+            lines += text.wrapped(sentence, "- ")
     cells, footnotes = cells_of(comparison, limit)
     footnotes += [f"Warning: {printable(line)}" for line in warnings(comparison)]
     return "\n".join([*lines, "", *text.aligned(cells), "", *footnotes])
 
 
 def warnings(comparison: SideBySide) -> list[str]:
-    """Return every result's warnings, each after the name of its result."""
-    lines = []
+    """Return the compared results' warnings, each after the names of the results that have it."""
+    return attributed(comparison, lambda result: caveats.merged(result, result.warnings))
+
+
+def attributed(comparison: SideBySide, lines_of: Callable[[Evaluation], list[str]]) -> list[str]:
+    """Return each distinct line that `lines_of` gives for a comparison's results, after the names
+    of those that gave it, as in "old and new: Rows are weighted."
+    """
+    owners: dict[str, list[str]] = {}
     for name, result in zip(comparison.names, comparison.results, strict=True):
-        lines += [f"{name}: {line}" for line in caveats.merged(result, result.warnings)]
-    return lines
+        for line in lines_of(result):
+            owners.setdefault(line, []).append(name)
+    return [f"{listed(names)}: {line}" for line, names in owners.items()]
 
 
 def dumps(comparison: SideBySide) -> str:
@@ -169,7 +170,10 @@ def cells_of(comparison: SideBySide, limit: int | None) -> tuple[list[list[str]]
     """Return a comparison's table as (rows of text under a header, footnotes). It gives at most
     `limit` features' importances in each result, and their differences from the first.
     """
-    features = comparison.features[:limit]
+    used = {result.features[index] for result in comparison.results for index in result.used}
+    ranked = [feature for feature in comparison.features if feature in used]
+    unused = [feature for feature in comparison.features if feature not in used]
+    features = ranked[:limit]
     # One broken column can dwarf all else, and must not round the first result's figures away.
     like = text.largest_size(comparison.results[0].mean)
     if not like:
@@ -179,9 +183,10 @@ def cells_of(comparison: SideBySide, limit: int | None) -> tuple[list[list[str]]
         table += _columns_of(comparison, position, features, like)
 
     footnotes = []
-    if len(features) < len(comparison.features):
-        rest = len(comparison.features) - len(features)
-        footnotes.append(f"… and {rest:,} more features; see to_frame()")
+    if len(features) < len(ranked):
+        footnotes.append(f"Also used: {listed(ranked[len(features) :])}.")
+    if unused:
+        footnotes.append(f"Unused: {listed(unused)}.")
     first = printable(comparison.names[0])
     footnotes.append(f"clear: it differs from {first} beyond chance (false discovery rate 5%)")
     footnotes.append(_pairing_in_words(comparison))

@@ -13,6 +13,7 @@ from permgl.analysis.score_change import overall_of
 from permgl.analysis.shifts import Shift
 from permgl.analysis.suspects import Suspect
 from permgl.report.performance import prediction_name
+from permgl.report.text import name_and_sign
 from permgl.support.errors import printable
 from permgl.support.text.numbers import apart, cell, short
 from permgl.support.text.phrases import listed, listing
@@ -67,9 +68,7 @@ class _Findings:
         if not self._first.labelled:
             return []
         change = self._contrast.score
-        label = self._first.metric_label
-        sign = -1 if label.startswith("negative ") else 1  # a loss reads better as itself
-        label = label.removeprefix("negative ")
+        label, sign = name_and_sign(self._first.metric_label)
         label = label[0].upper() + label[1:]
         before, after = apart(sign * self._first.baseline, sign * self._later.baseline)
         if change.difference == 0:

@@ -4,25 +4,22 @@ from functools import partial
 from typing import Any
 
 from permgl.analysis.comparison import SideBySide
-from permgl.report import captions, html, sections
+from permgl.report import captions, caveats, html, sections
 from permgl.report import comparison as tables
 from permgl.report.chart.comparison import comparison_svg, features_within
 from permgl.report.comparison_findings import findings_by_result
-from permgl.report.text import GLANCE
+from permgl.report.text import GLANCE, Listing
 
-# Of the chart's rows. A chart cannot be split, so a taller one would leave a printed page bare.
-_CHART_HEIGHT = 300
+_CHART_HEIGHT = 420  # of the chart's rows, which must fit on the first printed page
 
 
 def page(comparison: SideBySide) -> str:
     """Return the full HTML report on a comparison of two or more results."""
     facts = []
-    warnings = []
-    notes = []
-    for name, result in zip(comparison.names, comparison.results, strict=True):
+    for result in comparison.results:
         facts.append({"Finding": captions.conclusion(result), **sections.facts(result)})
-        warnings += [f"{name}: {line}" for line in sections.remarks(result, result.warnings)]
-        notes += [f"{name}: {line}" for line in sections.remarks(result, result.notes)]
+    warnings = tables.attributed(comparison, lambda each: caveats.for_sharing(each, each.warnings))
+    notes = tables.attributed(comparison, lambda each: caveats.for_sharing(each, each.notes))
     labels = dict.fromkeys(label for each in facts for label in each)
     chart = partial(comparison_svg, comparison, features_within(comparison, _CHART_HEIGHT))
     return html.filled(
@@ -45,7 +42,7 @@ def compact(comparison: SideBySide) -> str:
         **_findings(comparison),
         warnings=tables.warnings(comparison),
         chart=comparison_svg(comparison, GLANCE),
-        numbers=sections.Listing("", "", *tables.cells_of(comparison, GLANCE)),
+        numbers=Listing("", "", *tables.cells_of(comparison, GLANCE)),
     )
 
 
@@ -61,12 +58,12 @@ def _findings(comparison: SideBySide) -> dict[str, Any]:
     }
 
 
-def _numbers(comparison: SideBySide) -> list[sections.Listing]:
+def _numbers(comparison: SideBySide) -> list[Listing]:
     """Return one table of importances and their differences for each later result against the
     first, since a single table of all results would be too wide for a page.
     """
     listings = []
     for position in range(1, len(comparison.results)):
         cells, footnotes = tables.cells_of(comparison.only(position), html.MOST_LISTED)
-        listings.append(sections.Listing("", "", cells, footnotes))
+        listings.append(Listing("", "", cells, footnotes))
     return listings

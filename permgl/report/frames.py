@@ -13,10 +13,12 @@ _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def of(columns: Columns) -> Any:
-    """Convert a mapping from column names to their values into a pandas DataFrame."""
+    """Convert a mapping from column names to their values into a pandas DataFrame, without the
+    column "unshuffled_score", which only reports need.
+    """
     import pandas as pd
 
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns).drop(columns="unshuffled_score", errors="ignore")
 
 
 def importances(result: Evaluation) -> Any:

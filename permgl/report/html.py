@@ -28,24 +28,28 @@ _NO_PARTNERS = (
 )
 
 
-def page(result: Evaluation) -> str:
+def page(result: Evaluation, proxies: Evaluation | None = None) -> str:
     """Return the full HTML report on a result. If the model is still at hand, it may be called to
     find which pairs of features interact.
+
+    `proxies`, a second result on which columns predict a protected one, gets a section of its own.
     """
     grid = shuffle_grid(result)
     pairs = result.known_pairs()
-    uneven = [column for column, lines in sections.gaps(result).items() if lines]
+    findings = _findings(result, pairs, MOST_CURVES)
+    uneven = [column for column, lines in findings["gaps"].items() if lines]
+    notes = [note for note in result.notes if proxies is None or note != proxies.notes[0]]
     segments = []
     for column, table in sections.segment_tables(result).items():
         scores = performance.listing(result, column)
         if scores is not None:
-            segments.append(sections.Listing(*scores))
+            segments.append(scores)
         segments.append(sections.segment(result, column, table))
     return filled(
         "result",
-        **_findings(result, pairs, MOST_CURVES),
-        warnings=sections.remarks(result, result.warnings),
-        notes=sections.remarks(result, result.notes),
+        **findings,
+        warnings=caveats.for_sharing(result, result.warnings),
+        notes=caveats.for_sharing(result, notes),
         steps=captions.next_steps(result, uneven),
         measure=text.measure(result),
         moved=captions.moved_quantity(result),
@@ -54,6 +58,7 @@ def page(result: Evaluation) -> str:
         facts=sections.facts(result),
         regions=sections.regions(result),
         segments=segments,
+        proxies=None if proxies is None else sections.proxies(proxies),
         grid=grid,
         shuffle=None if grid is None else sections.shuffle(result, grid),
         worst=sections.worst_rows(result),
@@ -125,8 +130,8 @@ def _environment() -> Any:
     def drawing(source: str) -> Markup:
         return Markup(svg.in_light_colours(source))
 
-    def picture(source: str) -> Markup:
-        return Markup(svg.as_image(svg.in_light_colours(source)))
+    def picture(source: str, description: str) -> Markup:
+        return Markup(svg.as_image(svg.in_light_colours(source), shown(description)))
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("permgl.report"),

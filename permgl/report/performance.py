@@ -4,7 +4,7 @@ table and for JSON.
 All of these are meant to be shared, so they leave out groups that have only a few rows.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from permgl.analysis.binning import FEWEST_ROWS
 from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.importances import Columns
 from permgl.analysis.performance import PUBLIC_COLUMNS, RATES, Gap, gaps_of, largest_levels
-from permgl.report.text import named_scale, target_of
+from permgl.report import text
+from permgl.report.text import Listing, named_scale, target_of
 from permgl.support.errors import printable
 from permgl.support.text.numbers import apart, cell, number
 from permgl.support.text.phrases import counted
@@ -26,17 +27,6 @@ _RATE_MEANINGS = {
     "false_positives": "how often the model predicts {event} for a row where that is not so",
     "false_negatives": "how often the model fails to predict {event} for a row where that is so",
 }
-
-
-class PerformanceListing(NamedTuple):
-    """A table of the model's performance in each group of rows, as text, with its title, an
-    introductory sentence and footnotes.
-    """
-
-    title: str
-    lead: str
-    cells: list[list[str]]  # the header comes first
-    footnotes: list[str]
 
 
 def columns(table: Columns) -> Columns:
@@ -87,9 +77,11 @@ def _gap_in_words(result: Evaluation, column: str, table: Columns, gap: Gap) -> 
     """Return text that sets one measure, such as the false positive rate, for two values of
     `column` side by side, without judgement. `gap` names the measure and the two rows of `table`.
     """
+    metric, scores = _scores(table)
 
     def both(measure: str) -> tuple[str, str]:
-        values = table[measure][gap.higher], table[measure][gap.lower]
+        figures = scores[:, 0] if measure == "score" else table[measure]
+        values = figures[gap.higher], figures[gap.lower]
         if measure in RATES:
             return _percent(values[0]), _percent(values[1])
         return apart(*values)
@@ -105,7 +97,7 @@ def _gap_in_words(result: Evaluation, column: str, table: Columns, gap: Gap) -> 
         "false_positives": "The false positive rate",
         "false_negatives": "The false negative rate",
         "absolute_error": "The mean absolute error",
-        "score": f"The model's {table['metric'][0]}",
+        "score": f"The model's {metric}",
     }
     first, second = both(gap.measure)
     sentence = f"{subjects[gap.measure]} is {first} {here}, against {second} {there}."
@@ -146,7 +138,7 @@ def _percent(share: float) -> str:
     return f"{share:.2%}" if 0 < share < 0.01 else f"{share:.1%}"
 
 
-def listing(result: Evaluation, column: str) -> PerformanceListing | None:
+def listing(result: Evaluation, column: str) -> Listing | None:
     """Return a titled table of the model's performance for each value of `column`, or None if that
     is not known.
     """
@@ -156,13 +148,14 @@ def listing(result: Evaluation, column: str) -> PerformanceListing | None:
     shown = largest_levels(table, FEWEST_ROWS)
     if not len(shown):
         return None
-    written = {column: [cell(table["level"][level]) for level in shown]}
+    levels = [cell(table["level"][level]) for level in shown]
     figures = {"rows": [f"{table['rows'][level]:,}" for level in shown]}
-    scores = np.asarray(table["score"])[shown]
-    if np.isfinite(scores).any():
-        like = float(np.nanmedian(np.abs(scores)))
-        figures[table["metric"][0]] = [_figure(score, like) for score in scores]
-        figures["95% interval"] = [_interval(table, level, like) for level in shown]
+    metric, scores = _scores(table)
+    scores = scores[shown]
+    if np.isfinite(scores[:, 0]).any():
+        like = float(np.nanmedian(np.abs(scores[:, 0])))
+        figures[metric] = [_figure(score, like) for score in scores[:, 0]]
+        figures["95% interval"] = [text.span(low, high, like, 3) for _, low, high in scores]
     amounts = {
         "mean_prediction": "mean prediction",
         "mean_target": "mean outcome",
@@ -176,10 +169,13 @@ def listing(result: Evaluation, column: str) -> PerformanceListing | None:
         if measure in table:
             figures[name] = [_percent(share) for share in table[measure][shown]]
 
-    cells = [[*written, *figures], *zip(*written.values(), *figures.values(), strict=True)]
-    lead = "How well the model does in each segment, with nothing shuffled."
+    cells = [[column, *figures], *zip(levels, *figures.values(), strict=True)]
+    target = target_of(result) or "the target"
+    lead = f"How well the model predicts {target} in each group, with nothing shuffled."
+    if not result.labelled:
+        lead = "What the model predicts in each group, with nothing shuffled."
     footnotes = _footnotes(result, table, len(shown))
-    return PerformanceListing(
+    return Listing(
         printable(f"Performance by {column}"),
         lead,
         [list(map(printable, row)) for row in cells],
@@ -187,20 +183,24 @@ def listing(result: Evaluation, column: str) -> PerformanceListing | None:
     )
 
 
+def _scores(table: Columns) -> tuple[str, np.ndarray]:
+    """Return a metric's name, and its value and 95% interval in each group of rows, (groups, 3),
+    from a performance `table`. A loss is positive, and a mean squared error becomes its root.
+    """
+    label = table["metric"][0]
+    name, sign = text.name_and_sign(label)
+    scores = sign * np.column_stack([table["score"], table["low"], table["high"]]).astype(float)
+    scores[:, 1:].sort(axis=1)
+    if label == text.SQUARED_ERROR:
+        return f"root {name}", np.sqrt(np.maximum(scores, 0))
+    return name, scores
+
+
 def _figure(value: float, like: float) -> str:
     """Write `value` with the decimals that give the number `like` about three significant digits,
     or "none" if it is NaN.
     """
     return "none" if np.isnan(value) else number(value, like, 3)
-
-
-def _interval(table: Columns, level: int, like: float) -> str:
-    """Write the confidence interval of the score in row `level` of `table` as "low to high", with
-    the decimals that suit the number `like`, or "none" if it has none.
-    """
-    if np.isnan(table["low"][level]):
-        return "none"
-    return f"{number(table['low'][level], like, 3)} to {number(table['high'][level], like, 3)}"
 
 
 def _footnotes(result: Evaluation, table: Columns, shown: int) -> list[str]:
@@ -224,5 +224,5 @@ def _footnotes(result: Evaluation, table: Columns, shown: int) -> list[str]:
     if large > shown:
         footnotes.append(f"These are the {shown} largest of {large:,} levels.")
     if "sampled" in table:
-        footnotes.append("These figures come from a random sample of the rows.")
+        footnotes.append(text.FROM_A_SAMPLE)
     return footnotes

@@ -2,7 +2,7 @@
 templates.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,12 +14,14 @@ from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.grid import Grid
 from permgl.analysis.importances import MOST_REGIONS, Columns
 from permgl.analysis.pairs import Pairs
+from permgl.analysis.performance import largest_levels
 from permgl.report import captions, caveats, charting, performance, text
 from permgl.report.chart import draw
 from permgl.report.chart.effect import effect_svg, shared_span
 from permgl.report.chart.shuffle import shuffle_svg
 from permgl.report.chart.surface import surface_svg
 from permgl.report.chart.waterfall import waterfall_svg
+from permgl.report.text import Listing
 from permgl.study.study import Study
 from permgl.support.errors import PermglError
 from permgl.support.text.numbers import apart, cell, number, short
@@ -33,15 +35,6 @@ MOST_LEFT_OUT = 40  # columns that are named
 
 # A drawing for a page or a wide screen, and the same for a phone.
 Drawings = tuple[str, str]
-
-
-class Listing(NamedTuple):
-    """A table with its title, the sentence that leads into it, and its footnotes."""
-
-    title: str
-    lead: str
-    cells: Sequence[Sequence[Any]]  # the header comes first
-    footnotes: Sequence[str] = ()
 
 
 class Shaded(NamedTuple):
@@ -109,13 +102,6 @@ def gaps(result: Evaluation) -> dict[str, list[str]]:
     return found
 
 
-def remarks(result: Evaluation, lines: Sequence[str]) -> list[str]:
-    """Return the notes or warnings `lines` with alike ones merged, and without the data values that
-    they quote.
-    """
-    return caveats.for_sharing(result, lines)
-
-
 def facts(result: Evaluation) -> dict[str, str]:
     """Return the report's table "What was tested", as a mapping from labels such as "Model",
     "Target" and "Rows scored" to text.
@@ -171,7 +157,8 @@ def curves(result: Evaluation, most: int, pairs: Pairs | None) -> list[Figure]:
         partner = captions.partner_in_words(result, pairs, feature)
         words = captions.effect_in_words(name, effect, target, partner)
         named = replace(effect, scale=text.named_scale(effect.scale, target))
-        figures.append(Figure(name, words, effect_svg(named, span, name=name)))
+        axis = name if effect.ordered > 1 else ""  # levels stand right under the figure's title
+        figures.append(Figure(name, words, effect_svg(named, span, name=axis)))
     return figures
 
 
@@ -239,6 +226,7 @@ def regions(result: Evaluation) -> list[Listing]:
     for feature in result.leading[:MOST_REGIONS]:
         table = result.region_table(feature)
         if table and len(table["rule"]):
+            table = text.in_target_unit(table)
             name = result.features[feature]
             lead = captions.regions_in_words(name, table)
             footnote = f"Importance here is the {text.measure_of(result, table['metric'][0])}."
@@ -264,11 +252,12 @@ def segment(result: Evaluation, column: str, table: Columns) -> Listing:
     """Return a table of the top features' importances among the rows with each value of `column`.
     Values that few rows have are left out.
     """
+    table = text.in_target_unit(table)
     count = len(result.features)
     features = result.ranking[:FEATURES_ACROSS].tolist()
     rows = np.array(table["rows"][::count])
     large = np.flatnonzero(rows >= FEWEST_ROWS)
-    shown = text.listed_levels(rows)
+    shown = largest_levels({"rows": rows}, FEWEST_ROWS).tolist()
     values, lows, highs = text.segment_arrays(table, count)[:, shown][:, :, features]
     metrics = np.array(table["metric"][::count], object)[shown]
 
@@ -307,6 +296,20 @@ def _shaded(darkest: float, like: float, value: float, low: float, high: float) 
     return Shaded(number(value, like, 3), interval, float(np.clip(value / (darkest or 1), 0, 1)))
 
 
+def proxies(found: Evaluation) -> dict[str, Any]:
+    """Return the template variables of the report's section on proxies, from `found`, the result of
+    predicting one column from the model's others: its name, the finding, charts and caveats.
+    """
+    finding, *notes = found.notes
+    return {
+        "column": text.target_of(found),
+        "finding": finding,
+        "measure": text.measure(found),
+        "charts": at_both_widths(partial(chart, found)),
+        "remarks": caveats.for_sharing(found, [*found.warnings, *notes]),
+    }
+
+
 def shuffle(result: Evaluation, grid: Grid) -> Drawings:
     """Return SVG pictures, at page and phone width, of the rows before and after the first shuffle
     of `grid`'s feature, headed by the scores, or their change, over all rows.
@@ -315,8 +318,9 @@ def shuffle(result: Evaluation, grid: Grid) -> Drawings:
     if result.ratio:
         scores = "", f"loss ratio {short(drop)}"
     elif result.labelled:
-        before, after = apart(result.baseline, result.baseline - drop)
-        scores = f"{result.metric_label} {before}", f"{result.metric_label} {after}"
+        metric, sign = text.name_and_sign(result.metric_label)
+        before, after = apart(sign * result.baseline, sign * (result.baseline - drop))
+        scores = f"{metric} {before}", f"{metric} {after}"
     else:
         scores = "", f"mean change {short(drop)}"
     return at_both_widths(partial(shuffle_svg, grid, scores))
@@ -351,7 +355,8 @@ def numbers(result: Evaluation, most: int) -> list[Listing]:
     for each in (result, *result.others):
         features = text.shortlist(each, most, whole=True)
         cells = text.importance_cells(each, features.shown, effects=each is result)
-        footnotes = text.left_out(each, features) + text.group_lines(each, features.shown)
+        footnotes = captions.reason_lines(each, features.shown)
+        footnotes += text.left_out(each, features) + text.group_lines(each, features.shown)
         title = f"Importance as the {text.measure(each)}"
         tables.append(Listing(title, text.scores(each), cells, footnotes))
     return tables

@@ -9,8 +9,8 @@ from permgl.analysis.selected import NO_INTERVAL, Loss, Selected
 from permgl.report import html
 from permgl.report.chart.selection import selection_svg
 from permgl.report.json import records, strict
-from permgl.report.sections import Listing, at_both_widths
-from permgl.report.text import aligned, span
+from permgl.report.sections import at_both_widths
+from permgl.report.text import Listing, aligned, name_and_sign, span
 from permgl.store.study_file import JSON_FORMAT
 from permgl.support.errors import printable
 from permgl.support.text import numbers
@@ -22,11 +22,7 @@ _NO_LOSS = Loss(math.nan, NO_INTERVAL)
 
 def sentence(selected: Selected) -> str:
     """Return the finding, such as "12 of 57 columns give ROC AUC 0.893, against 0.895 with all"."""
-    label = selected.metric_label
-    sign = 1
-    if label.startswith("negative "):
-        label = label.removeprefix("negative ")
-        sign = -1
+    label, sign = name_and_sign(selected.metric_label)
     score, full = numbers.apart(sign * selected.chosen.score, sign * selected.full.score)
     total = selected.full.columns
     if not selected.dropped:
@@ -49,13 +45,14 @@ def detail(selected: Selected) -> str:
     ]
     if not selected.dropped:
         return said[0]
-    low, high = selected.chosen.difference_interval
+    label, sign = name_and_sign(selected.metric_label)
+    low, high = sorted(sign * end for end in selected.chosen.difference_interval)
     if math.isnan(low):
         said.append("This metric has no confidence interval on these rows.")
     else:
         like = max(abs(low), abs(high))
         said.append(
-            f"With 95% confidence, dropping the rest changes {printable(selected.metric_label)} by "
+            f"With 95% confidence, dropping the rest changes {printable(label)} by "
             f"{numbers.short(low, like)} to {numbers.short(high, like)}."
         )
     return " ".join(said)

@@ -1,18 +1,18 @@
 """Formats a result as text for a terminal, with control characters in users' names escaped."""
 
-import textwrap
 from dataclasses import replace
 
 import numpy as np
 
+from permgl.analysis.binning import FEWEST_ROWS
 from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.importances import MOST_REGIONS, Columns
+from permgl.analysis.performance import largest_levels
 from permgl.report import captions, caveats, performance, text
 from permgl.support.errors import printable
 from permgl.support.text.numbers import cell, number
 from permgl.support.text.phrases import counted
 
-_WIDTH = 100  # at which sentences are wrapped
 _MOST_FEATURES = 15
 _MOST_PAIRS = 10
 _MOST_CONTRIBUTIONS = 12
@@ -29,7 +29,7 @@ def summary(result: Evaluation, details: bool = False) -> str:
     finding = f"{captions.conclusion(result)}."
     lines = [*heading(result), "", finding]
     score = captions.score_in_words(result, brief=True)
-    lines += _wrapped(f"{captions.task_in_words(result)} {score}")
+    lines += text.wrapped(f"{captions.task_in_words(result)} {score}")
     if details:
         everything = result.ranking.tolist()
         for each in (result, *result.others):
@@ -42,7 +42,7 @@ def summary(result: Evaluation, details: bool = False) -> str:
         lines += ["", *_table(text.importance_cells(result, features.shown))]
     lines.append("")
     for line in text.left_out(result, features):
-        lines += _wrapped(line)
+        lines += text.wrapped(line)
     return "\n".join([*lines, *_legend(result, features.shown)])
 
 
@@ -71,13 +71,13 @@ def proxies(found: Evaluation) -> str:
     their importances and the caveats.
     """
     finding, *notes = found.notes
-    lines = [*heading(found), "", *_wrapped(finding)]
+    lines = [*heading(found), "", *text.wrapped(finding)]
     carriers = found.leading[:_MOST_FEATURES]
     if carriers:
         lines += ["", *_table(text.importance_cells(found, carriers)), ""]
         lines += _legend(found, carriers)
     for remark in remarks(replace(found, notes=tuple(notes))):
-        lines += _wrapped(remark)
+        lines += text.wrapped(remark)
     return "\n".join(lines)
 
 
@@ -103,10 +103,6 @@ def remarks(result: Evaluation) -> list[str]:
     return list(map(printable, lines))
 
 
-def _wrapped(words: str) -> list[str]:
-    return textwrap.wrap(words, _WIDTH, break_long_words=False, break_on_hyphens=False)
-
-
 def _table(cells: text.Cells) -> list[str]:
     """Format a header and rows of text as aligned lines, with words to the left of their columns
     and numbers to the right.
@@ -125,7 +121,9 @@ def _legend(result: Evaluation, features: list[int]) -> list[str]:
     if np.isfinite(result.sensitivity).all():
         lines.append(f"moves: how far that moves the {captions.moved_quantity(result)} on average")
     if (result.indistinct | result.uncertain)[features].any():
-        lines.append("unclear: the model uses it, but these rows do not show whether that helps")
+        lines.append(f"unclear: {captions.NO_EVIDENCE}")
+    for reason in captions.reason_lines(result, features):
+        lines += text.wrapped(reason)
     return [*map(printable, lines), *text.group_lines(result, features)]
 
 
@@ -137,6 +135,7 @@ def _regions(result: Evaluation) -> list[list[str]]:
     for feature in result.leading[:MOST_REGIONS]:
         found = result.region_table(feature)
         if found and len(found["rule"]):
+            found = text.in_target_unit(found)
             measure = text.measure_of(result, found["metric"][0])
             title = printable(f"Where {result.features[feature]} matters ({measure})")
             tables.append([title, "", *_table(text.region_cells(found))])
@@ -151,11 +150,11 @@ def _performance(result: Evaluation, column: str) -> list[list[str]]:
     if listing is None:
         return []
     lines = [listing.title, "", *text.aligned(listing.cells)]
-    sentences = performance.findings(result, column) + listing.footnotes
+    sentences = [*performance.findings(result, column), *listing.footnotes]
     if sentences:
         lines.append("")
     for sentence in sentences:
-        lines += _wrapped(sentence)
+        lines += text.wrapped(sentence)
     return [lines]
 
 
@@ -163,9 +162,12 @@ def _segments(result: Evaluation, column: str, table: Columns, details: bool) ->
     """Return terminal lines that tabulate the top features' importances, from `table`, among the
     rows with each common value of `column`. `details` lists all features and values.
     """
+    table = text.in_target_unit(table)
     count = len(result.features)
     rows = np.array(table["rows"][::count])
-    levels = list(range(len(rows))) if details else text.listed_levels(rows)
+    levels = (
+        list(range(len(rows))) if details else largest_levels({"rows": rows}, FEWEST_ROWS).tolist()
+    )
     values, lows, highs = text.segment_arrays(table, count)[:, levels]
     like = text.largest_size(values)
     metrics = [table["metric"][level * count] for level in levels]
@@ -194,7 +196,7 @@ def _segments(result: Evaluation, column: str, table: Columns, details: bool) ->
         columns = [*first_columns, *map(column_of, features[start : start + _FEATURES_ACROSS])]
         lines += ["", *text.aligned(list(zip(*columns, strict=True)))]
     if len(features) < count or len(levels) < len(rows):
-        everything = f"{counted(count, 'feature')} in all {counted(len(rows), 'level')}"
+        everything = f"{counted(count, 'feature')} in {counted(len(rows), 'level')}"
         lines += ["", f"--details gives {everything}."]
     if "sampled" in table:
         lines += ["", text.FROM_A_SAMPLE]
@@ -227,7 +229,7 @@ def _pairs(result: Evaluation, details: bool) -> list[str]:
     else:
         lines.append("None was found: the model adds up its features' separate effects.")
     if pairs.note:
-        lines += ["", *_wrapped(pairs.note)]
+        lines += ["", *text.wrapped(pairs.note)]
     return lines
 
 
@@ -242,6 +244,6 @@ def _explanation(result: Evaluation, row: int, details: bool) -> list[str]:
         f"The contributions take the {text.named_scale(explanation.scale, target)} from "
         f"{number(explanation.start)} to {number(explanation.prediction)}."
     )
-    finding = _wrapped(captions.explanation_in_words(explanation, target))
+    finding = text.wrapped(captions.explanation_in_words(explanation, target))
     table = _table(text.explanation_cells(explanation, most))
     return [f"Row {row:,}", "", *finding, "", *table, "", printable(total)]

@@ -1,13 +1,14 @@
 """Builds a result's tables as cells of text, which the terminal and the report both show."""
 
+import textwrap
 import unicodedata
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from permgl.analysis.binning import FEWEST_ROWS
-from permgl.analysis.curves import PREDICTION
+from permgl.analysis.curves import FLAT, PREDICTION, UNCLEAR, Effect
 from permgl.analysis.evaluation import Evaluation
 from permgl.analysis.explanations import Explanation
 from permgl.analysis.importances import HARMS, MOST_EFFECTS, UNUSED, Columns
@@ -16,19 +17,30 @@ from permgl.support.errors import printable
 from permgl.support.text.numbers import cell, number
 from permgl.support.text.phrases import counted, listed
 
+SQUARED_ERROR = "negative mean squared error"  # the labels of two metrics
+TYPICAL_ERROR = "negative root mean squared error"
 GLANCE = 20  # features in a chart, a terminal or a notebook cell
 FROM_A_SAMPLE = "These figures come from a random sample of the rows."
 WORD_COLUMNS = "verdict", "direction", "interaction", "value"  # these are set to the left
 
 Cells = list[list[str]]  # a table's header, and then its rows
 
+_TERMINAL_WIDTH = 100
 _LONGEST_DIRECTION = 40
-_MOST_LEVELS = 40
 _NO_WIDTH = "Mn", "Me", "Cf"  # marks on a letter, and joiners
 _NEGLIGIBLE_IMPORTANCE = 0.01  # of the largest
 _NEGLIGIBLE_MOVE = 0.05  # of the largest
 _HARM = 0.1  # a feature that harms is listed like one with this share of the largest importance
 _ALWAYS_LISTED = 5  # used features, however little they matter
+
+
+class Listing(NamedTuple):
+    """A table with its title, the sentence that leads into it, and its footnotes."""
+
+    title: str
+    lead: str
+    cells: list[list[Any]]  # the header comes first
+    footnotes: Sequence[str] = ()
 
 
 class Shortlist(NamedTuple):
@@ -117,12 +129,53 @@ def named_scale(scale: str, target: str) -> str:
     return f"predicted {target}" if scale == PREDICTION and target else scale
 
 
+def name_and_sign(label: str) -> tuple[str, int]:
+    """Return the ordinary name of the metric `label`, and the sign that turns a score into it:
+    ("log loss", -1) for "negative log loss", and ("R²", 1) for "R²".
+    """
+    name = label.removeprefix("negative ")
+    return name, 1 if name == label else -1
+
+
+def output_name(scale: str, output: Any) -> str:
+    """Return words for one class or `output` of a model that has several, given the name `scale` of
+    them all: "predicted probability of each class" becomes "predicted probability of setosa".
+    """
+    if scale == PREDICTION:
+        return f"prediction of output {cell(output)}"
+    return scale.replace("each class", cell(output))
+
+
+def rising_class(effect: Effect) -> int | None:
+    """Return the position of the class whose probability gains most from a feature's lowest value
+    to its highest. Return None unless `effect` has curves of many classes, and that gain is clear.
+    """
+    curves = effect.prediction[: effect.ordered]
+    if not effect.outputs or effect.scale == PREDICTION or len(curves) < 2:
+        return None
+    gains = curves[-1] - curves[0]
+    if effect.direction in (FLAT, UNCLEAR) or gains.max() < 0.5 * np.ptp(curves, axis=0).max():
+        return None
+    return int(gains.argmax())
+
+
+def direction_of(effect: Effect) -> str:
+    """Return a few words on the shape of a partial dependence curve, such as "falls", or with many
+    classes "rises most for setosa".
+    """
+    rising = rising_class(effect)
+    if rising is None:
+        return effect.direction
+    return f"rises most for {cell(effect.outputs[rising])}"
+
+
 def measure_of(result: Evaluation, label: str) -> str:
     """Return words for what an importance measures under the metric named `label`: "R²" gives "drop
     in R²", and "negative log loss" gives "rise in log loss".
     """
-    if label.startswith("negative ") and " or " not in label:
-        return f"rise in {label.removeprefix('negative ')}"
+    name, sign = name_and_sign(label)
+    if sign < 0 and " or " not in label:
+        return f"rise in {name}"
     return f"drop in {label}" if result.labelled else label
 
 
@@ -131,7 +184,7 @@ def measure(result: Evaluation) -> str:
     loss" or "loss ratio (log loss)".
     """
     if result.ratio:
-        return f"loss ratio ({result.metric_label.removeprefix('negative ')})"
+        return f"loss ratio ({name_and_sign(result.metric_label)[0]})"
     return measure_of(result, result.metric_label)
 
 
@@ -183,10 +236,10 @@ def span(low: float, high: float, like: float, digits: int = 4) -> str:
     return f"{number(low, like, digits)} to {number(high, like, digits)}"
 
 
-def largest_size(values: np.ndarray) -> float:
+def largest_size(values: ArrayLike) -> float:
     """Return the greatest absolute value among the finite ones, or 0."""
-    values = np.asarray(values, float)
-    return float(np.abs(values[np.isfinite(values)]).max(initial=0))
+    sizes = np.abs(np.asarray(values, float))
+    return float(sizes[np.isfinite(sizes)].max(initial=0))
 
 
 # Tables
@@ -306,12 +359,22 @@ def worst_row_cells(result: Evaluation, worst: Columns, order: Sequence[int]) ->
     return cells
 
 
-def listed_levels(rows: np.ndarray) -> list[int]:
-    """Given each group's number of rows, return the sorted positions of the `_MOST_LEVELS` largest
-    groups among those with at least `FEWEST_ROWS`.
+def in_target_unit(table: Columns) -> Columns:
+    """Convert a `table` of importances in subsets of the rows from the rise in mean squared error
+    to the rise in its root, which is in the target's own unit.
+
+    A table under another metric, or without the subsets' unshuffled scores, is returned as it is.
     """
-    large = np.flatnonzero(rows >= FEWEST_ROWS)
-    return sorted(large[np.argsort(-rows[large], kind="stable")[:_MOST_LEVELS]].tolist())
+    if "unshuffled_score" not in table or set(table["metric"]) != {SQUARED_ERROR}:
+        return table
+    squared_error = -np.asarray(table["unshuffled_score"], float)
+    converted = {**table, "metric": np.full(len(squared_error), TYPICAL_ERROR, object)}
+    for key in ("importance", "low", "high"):
+        shuffled = np.maximum(squared_error + np.asarray(table[key], float), 0)
+        converted[key] = np.sqrt(shuffled) - np.sqrt(squared_error)
+    if "relative" in table:  # these ratios are of squares, and would not match the figures
+        converted["relative"] = np.full(len(squared_error), np.nan)
+    return converted
 
 
 def segment_arrays(segments: Columns, features: int) -> np.ndarray:
@@ -321,6 +384,18 @@ def segment_arrays(segments: Columns, features: int) -> np.ndarray:
     absent = np.full(len(segments["rows"]), np.nan)  # the first release's results have no intervals
     columns = [segments.get(key, absent) for key in ("importance", "low", "high")]
     return np.reshape(columns, (3, -1, features))
+
+
+def wrapped(words: str, bullet: str = "") -> list[str]:
+    """Break text at spaces into lines that fit a terminal, hanging from any `bullet`."""
+    return textwrap.wrap(
+        words,
+        _TERMINAL_WIDTH,
+        initial_indent=bullet,
+        subsequent_indent=" " * len(bullet),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def aligned(cells: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
@@ -352,7 +427,7 @@ def _direction(result: Evaluation, feature: int) -> str:
     effect = result.effect_of(feature)
     if effect is None:
         return ""
-    words = effect.direction
+    words = direction_of(effect)
     if len(words) > _LONGEST_DIRECTION:
         words = f"{words[: _LONGEST_DIRECTION - 1]}…"
     return printable(words)

@@ -53,6 +53,7 @@ LIGHT = {
     RED: "#d02438",
     VIOLET: "#6f56d9",
     GREY: "#b4bdc9",
+    MAGENTA: "#b81fa3",
 }
 
 FONT = "Open Sans"

@@ -10,6 +10,7 @@ import pytest
 import permgl
 from permgl.analysis.binning import FEWEST_ROWS
 from permgl.analysis.grid import shuffle_grid
+from permgl.cli import main
 from permgl.report import captions
 from permgl.report.chart.svg import in_light_colours
 from permgl.result import evaluation_of
@@ -95,7 +96,7 @@ def test_the_picture_counts_the_rows_that_playback_shows(demo_study):
 
 def test_performance_comes_before_importance_by_segment(result):
     text = words(result.to_html(by="home"))
-    assert "By home, performance differs by more than chance explains" in text
+    assert "By home, these figures differ by more than chance explains" in text
     assert text.index("Performance by home") < text.index("What it relies on, by home")
 
 
@@ -167,3 +168,17 @@ def test_light_colours_replace_the_themes_but_not_users_text():
     assert colours <= theme.LIGHT.keys()
     drawing = f'<text fill="{theme.TEXT}">fill="{theme.TEXT}"</text>'
     assert in_light_colours(drawing) == drawing.replace(theme.TEXT, theme.LIGHT[theme.TEXT], 1)
+
+
+def test_proxies_get_a_section_with_their_chart(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"group": rng.choice(["a", "b"], 300), "income": rng.normal(size=300)})
+    table["district"] = 2.0 * (table.group == "a") + rng.normal(size=300)
+    table["limit"] = table.income + table.district
+    table.to_csv(tmp_path / "t.csv", index=False)
+    options = "--target limit --ignore group --repeats 2 --proxies group --report"
+    assert main(["run", str(tmp_path / "t.csv"), *options.split(), str(tmp_path / "a.html")]) == 0
+    text = words((tmp_path / "a.html").read_text("utf-8"))
+    assert text.count("It is carried by district.") == 1
+    assert text.index("It is carried by") < text.index("What to do next")
+    assert "Importance: drop in ROC AUC" in text.partition("The columns that predict group")[2]

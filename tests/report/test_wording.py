@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import permgl
 from permgl.analysis.curves import Effect
@@ -14,7 +14,8 @@ from permgl.analysis.grid import grid_of
 from permgl.analysis.importances import Importances
 from permgl.report.captions import effect_in_words
 from permgl.report.chart.effect import effect_svg
-from permgl.report.text import aligned
+from permgl.report.charting import bar
+from permgl.report.text import aligned, in_target_unit
 from permgl.result import evaluation_of
 from permgl.study.query import Query, Question, Topic
 
@@ -99,7 +100,9 @@ def test_a_column_that_could_not_be_tested_never_makes_the_headline():
     doubts = "it changes slowly", "", ""
     slow = replace(result, verdicts=np.array(["unclear", "helps", "unused"]), doubts=doubts)
     assert "Of the features shown to help, b matters most" in slow.to_text()
-    assert "could not be tested, as it changes slowly" in words(slow.to_html())
+    for shown in (slow.to_text(), words(slow.to_html())):
+        assert "Unclear for a: no test is possible, as it changes slowly." in shown
+    assert "Decide whether the model should use a" not in words(slow.to_html())
     alone = replace(slow, verdicts=np.array(["unclear", "unclear", "unused"]))
     assert "No feature is shown to help this model" in alone.to_text()
 
@@ -184,3 +187,76 @@ def test_the_grid_centres_its_cells_on_whole_numbers():
     missed = np.zeros(300, bool)
     side = grid_of(study, 0, "b", (missed, missed), "").across
     assert (side.low, side.high, side.cells) == (0.5, 6.5, 3)
+
+
+def test_an_unclear_feature_whose_interval_leaves_out_zero_says_why():
+    X = table()
+    result = replace(
+        permgl.explain(lambda X: X.a + X.b + X.c, X, X.a + X.b + X.c),
+        verdicts=np.array(["helps", "unclear", "unclear"]),
+        interval=np.array([[0.5, 0.8], [0.02, 0.9], [-0.1, 0.9]]),
+    )
+    reason = "the 95% interval leaves out 0, but with 3 features tested, that could be luck"
+    assert f"Unclear for b: {reason}." in result.to_text()
+    page = words(result.to_html())
+    assert f"helped by b is unclear: {reason}." in page
+    assert "The model uses c, but these rows do not show" in page
+    assert "reach a verdict on b." in page and "should use c." in page
+    reasons = [bar(evaluation_of(result), feature).reason for feature in (1, 2)]
+    assert reasons[0] == reason and "do not show whether that helps" in reasons[1]
+
+
+def test_a_rise_in_squared_error_becomes_a_rise_in_its_root():
+    squared = {
+        "metric": np.array(["negative mean squared error"], object),
+        "unshuffled_score": np.array([-9.0]),
+        "importance": np.array([16.0]),
+        "low": np.array([-10.0]),
+        "high": np.array([27.0]),
+    }
+    found = in_target_unit(squared)
+    assert [found[key][0] for key in ("importance", "low", "high")] == [2, -3, 3]
+    assert found["metric"][0] == "negative root mean squared error"
+
+
+def test_a_loss_is_given_as_itself_and_in_the_targets_unit():
+    X = table().assign(half=np.arange(300) % 2)
+    y = 1e5 * X.a + np.where(X.half, 3e4, 1e3) * np.sign(X.b)
+    result = permgl.explain(lambda X: 1e5 * X.a, X, y, metric="neg_mean_squared_error", by="half")
+    page = words(result.to_html())
+    assert "half rows root mean squared error 95% interval" in page
+    assert "0 150 1,000 " in page and "1 150 30,000 " in page
+    assert "baseline 450,500,000" in page
+    assert "negative" not in page.partition("What was tested")[0]
+
+
+def test_the_table_names_the_class_that_rises_as_the_chart_does():
+    X = table()[["a"]]
+    y = pd.cut(X.a, [-9, -0.5, 0.5, 9], labels=["low", "mid", "top"]).astype(str).rename("grade")
+    text = permgl.explain(LogisticRegression().fit(X, y), X, y).to_text()
+    assert "rises most for top" in text and "moves the predicted probabilities of grade" in text
+
+
+def test_a_comparison_gives_shared_warnings_and_unused_features_once():
+    X = table()
+    result = replace(permgl.explain(lambda X: X.a, X, X.a + X.b), warnings=("It leaks.",))
+    comparison = permgl.compare({"old": result, "new": result})
+    for shown in (comparison.to_text(), words(comparison.to_html())):
+        assert "old and new: It leaks." in shown and "Unused: b and c." in shown
+
+
+def test_regions_and_segments_are_in_the_targets_unit():
+    X = table(2000).assign(big=np.arange(2000) % 2)
+
+    def model(X):
+        return 1e5 * X.a * X.big
+
+    y = model(X) + 1e5 * np.sign(X.b)  # so every row's error is 100,000
+    result = permgl.explain(model, X, y, metric="neg_mean_squared_error", by="big")
+    rise = np.sqrt(1e10 + result.regions("a").importance[0]) - 1e5
+    assert 60_000 < rise < 85_000
+    page = words(result.to_html())
+    for part in page.partition("What it relies on, by big")[2].split("Where a feature matters"):
+        part = part.partition("One shuffle")[0]
+        assert f"1,000 {rise:,.0f} " in part and "rise in root mean squared error" in part
+        assert "billion" not in part

@@ -95,7 +95,7 @@ class BySegment(Collector):
 
     def columns(self, features: Sequence[str], allowances: Sequence[Allowance]) -> Columns:
         """Return {column name: array} with a row for each segment and feature: the importance, its
-        95% interval, and the rise in the share of wrong predictions.
+        95% interval, the rise in the share of wrong predictions, and the unshuffled score.
 
         `features` are the names, and `allowances` widen each feature's intervals.
         """
@@ -103,11 +103,13 @@ class BySegment(Collector):
         sizes = np.array([len(rows) for rows in self._segments])
         means = np.full((len(sizes), count), np.nan)
         intervals = np.full((len(sizes), count, 2), np.nan)
+        unshuffled = np.full(len(sizes), np.nan)
         metrics = np.full(len(sizes), self._scoring.metrics[0].label, object)
         for index, scores in enumerate(self._scores):
             if scores is not None:
                 found = scores.importances(allowances)
                 means[index] = found.mean
+                unshuffled[index] = found.baseline
                 intervals[index] = found.interval
                 metrics[index] = found.metric_label
         return {
@@ -119,4 +121,5 @@ class BySegment(Collector):
             "more_misses": np.array(self._more_misses).T.ravel(),
             "low": intervals[..., 0].ravel(),
             "high": intervals[..., 1].ravel(),
+            "unshuffled_score": unshuffled.repeat(count),
         }

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-# The symbols that a chart's key can explain. "words" is an entry without a symbol.
+# The symbols that a chart's key can explain. "moves" and "words" are entries without a symbol.
 Symbol = Literal[
     "trial",
     "sigma",
@@ -16,6 +16,7 @@ Symbol = Literal[
     "mark",
     "trend",
     "highest",
+    "moves",
     "words",
 ]
 

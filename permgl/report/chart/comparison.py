@@ -203,6 +203,7 @@ def _legend(comparison: SideBySide) -> list[tuple[str, float]]:
     for position, result in enumerate(comparison.results):
         words = svg.elide(comparison.names[position], 140, 11)
         if result.labelled:
-            words += f" (baseline {numbers.short(result.baseline)})"
+            _, sign = text.name_and_sign(result.metric_label)
+            words += f" (baseline {numbers.short(sign * result.baseline)})"
         entries.append(svg.keyed(marks.block(0, 12, 9, _colour(position)), 12, words))
     return entries

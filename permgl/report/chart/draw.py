@@ -1,7 +1,7 @@
 """Lays out the bar chart of importances as SVG, for windows, files, notebooks and reports alike."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,7 @@ _MOST_WARNINGS = 3
 _LINE = 14  # the height of a line of a stacked name
 _MOST_NAME_LINES = 3
 _VERDICT = 44  # the width of that column
+_LEAST_FOR_EFFECTS = 340  # in a narrower chart, moves and directions leave the bars no room
 _GAP = 9  # between columns
 
 
@@ -81,6 +82,7 @@ def geometry(chart: Chart, width: float, height: float) -> Geometry:
     """Return the top, the height and the number of the rows of a bar chart that is `width` by
     `height` pixels. Rows are taller than the minimum only if all of them fit.
     """
+    chart = _fitted(chart, width)
     top = _top(chart, width)
     free = height - top - AXIS - foot(chart, width)[1]
     lowest, tallest = _row_heights(chart, width)
@@ -101,6 +103,7 @@ def bar_at(chart: Chart, width: float, height: float, y: float) -> int | None:
 
 def natural_height(chart: Chart, width: float) -> int:
     """Return a height at which every bar of a chart has comfortable room."""
+    chart = _fitted(chart, width)
     count = len(chart.all_names)
     lowest, tallest = _row_heights(chart, width)
     row = min(tallest, lowest * (1.1 if count > 6 else 1.5))
@@ -112,6 +115,7 @@ def render(chart: Chart, width: float, height: float, tips: bool = False) -> str
 
     With `tips`, a browser shows a bar's `details` when the mouse rests on it.
     """
+    chart = _fitted(chart, width)
     where = geometry(chart, width, height)
     columns = _Columns(chart, width)
     bars = chart.bars[: where.room]
@@ -346,6 +350,17 @@ class _Columns:
         return numbers.short(sigma, like, digits)
 
 
+def _fitted(chart: Chart, width: float) -> Chart:
+    """Return `chart`, without its columns "moves" and "direction" and their legend entries if a
+    `width` in pixels has too little room for them.
+    """
+    if chart.stacked or width >= _LEAST_FOR_EFFECTS:
+        return chart
+    key = tuple(entry for entry in chart.key if entry[0] not in ("moves", "trend", "highest"))
+    bars = tuple(replace(bar, trend=None) for bar in chart.bars)
+    return replace(chart, key=key, bars=bars, widest_move="")
+
+
 def _side_width(chart: Chart, width: float) -> float:
     """Return the width of a chart's last column, which shows which way each feature moves the
     prediction or else the bars' notes, or 0 if there is neither.
@@ -388,7 +403,7 @@ def _paragraph(words: str, width: float, top: float, colour: str, most: int) -> 
     """Wrap `words` in small type to `width`, on at most `most` lines from y = `top` down. Return
     the SVG and the y of its bottom.
     """
-    lines = svg.wrap(words, 0.95 * (width - 2 * MARGIN), 11, most)  # a browser's font may be wider
+    lines = svg.wrap(words, (width - 2 * MARGIN) / svg.WIDER_FONT, 11, most)
     parts = []
     for index, line in enumerate(lines):
         parts.append(svg.text(0, top + 15 * index + 11, line.strip(" ·"), 11, colour))

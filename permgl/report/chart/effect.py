@@ -16,7 +16,7 @@ WIDTH = 330
 HEIGHT = 200
 MARGIN = 6
 MOST_CURVES = 4
-MOST_LEVELS = 10
+MOST_LEVELS = 12  # so that a year's months fit
 COLOURS = (
     theme.ACCENT,
     theme.HIGHLIGHT,

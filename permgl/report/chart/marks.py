@@ -12,6 +12,7 @@ from permgl.support import theme
 MOST_DOTS = 100
 SPARKLINE = 30  # its width
 _SPARKLINE_HEIGHT = 14
+_MOST_KEY_LINES = 4  # of one entry
 
 Place = Callable[[float], float]  # from a value to x
 
@@ -61,12 +62,15 @@ def key(chart: Chart, room: float) -> tuple[str, float]:
         "mark": (_mark(2, 10), 4),
         "trend": (_sparkline((0, 0.1, 0.6, 0.9, 1), 14, 8), 14),
         "highest": (_highest(), 7),
+        "moves": ("", -5),
         "words": ("", -5),
     }
     entries = []
     for name, words in chart.key:
         symbol, width = symbols[name]
-        entries.append(svg.keyed(symbol, width, svg.elide(words, room - 20, 11)))
+        for line in svg.wrap(words, (room - 20) / svg.WIDER_FONT, 11, _MOST_KEY_LINES):
+            entries.append(svg.keyed(symbol, width, line))
+            symbol = ""
     return svg.flow(entries, room, 15)
 
 

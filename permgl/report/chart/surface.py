@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from permgl.analysis.binning import FEWEST_ROWS
-from permgl.analysis.curves import MISSING, PREDICTION
+from permgl.analysis.curves import MISSING
 from permgl.analysis.surfaces import GridSide, Surface
 from permgl.report.chart import svg
 from permgl.report.chart.effect import MARGIN, WIDTH
 from permgl.report.chart.names import shortened
+from permgl.report.text import output_name
 from permgl.support import theme
 from permgl.support.text import numbers
 
@@ -71,7 +72,10 @@ def surface_svg(surface: Surface, names: tuple[str, str], width: float = WIDTH) 
     name = svg.elide(names[0], width - MARGIN - left, _TEXT)
     parts.append(svg.text((left + width) / 2, below + 16, name, _TEXT, anchor="middle"))
 
-    scale = svg.elide(f"Colour: average {_scale(surface, output)}", room, _TEXT)
+    scale = surface.scale
+    if surface.outputs:
+        scale = output_name(scale, surface.outputs[output])
+    scale = svg.elide(f"Colour: average {scale}", room, _TEXT)
     parts.append(svg.text(MARGIN, below + 36, scale, _TEXT, theme.MUTED))
     parts.append(svg.moved(MARGIN, below + 50, _key(low, high)))
     ground = svg.rect(0, 0, width, below + 60, theme.PANEL, rx=8)
@@ -123,16 +127,6 @@ def _written(kind: str, value: object) -> str:
     if kind == "duration":
         return numbers.duration(float(value))
     return numbers.cell(value, digits=4)
-
-
-def _scale(surface: Surface, output: int) -> str:
-    """Return words for what a heat map's colours show, for the class or output at that position."""
-    if not surface.outputs:
-        return surface.scale
-    name = numbers.cell(surface.outputs[output])
-    if surface.scale == PREDICTION:
-        return f"prediction of output {name}"
-    return surface.scale.replace("each class", name)
 
 
 def _cell(x: float, y: float, width: float, height: float, share: float) -> str:

@@ -13,6 +13,7 @@ from permgl.support.errors import printable
 from permgl.support.text.phrases import isolated
 
 FONTS = f"{theme.FONT}, Arial, sans-serif"
+WIDER_FONT = 1.1  # how much wider text may be in a browser that lacks the theme's font
 
 # Users' text has its angle brackets escaped, so it is never inside a tag.
 _TAG = re.compile(r"<[^>]*>")
@@ -189,5 +190,4 @@ def keyed(symbol: str, width: float, words: str, size: float = 11) -> tuple[str,
     wide, followed by the label `words`, centred on y = 0.
     """
     label = text(width + 5, size * 0.36, words, size, theme.MUTED)
-    # A browser that lacks the theme's font may use a wider one.
-    return symbol + label, width + 5 + 1.07 * text_width(words, size)
+    return symbol + label, width + 5 + WIDER_FONT * text_width(words, size)

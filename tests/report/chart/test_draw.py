@@ -133,3 +133,19 @@ def test_teal_and_red_differ_in_lightness():
         )
 
     assert luminance(theme.TEAL) > 2 * luminance(theme.RED)
+
+
+def test_a_narrow_chart_gives_up_the_moves_before_the_names():
+    bar = replace(BAR, name="black", verdict="helps", move="0.012")
+    key = (("moves", "moves: how far"), ("trend", "which way"))
+    chart = Chart("Title", "", (bar,), (0, 0.3), key=key, verdicts=True, widest_move="0.012")
+    narrow, wide = (words(ElementTree.fromstring(draw.render(chart, w, 200))) for w in (300, 500))
+    assert {"black", "helps"} <= set(narrow)
+    assert {"0.012", "moves: how far"} <= set(wide) - set(narrow)
+
+
+def test_a_long_entry_of_the_key_is_wrapped_whole():
+    entry = "predicted probability that deny = yes, from low values to high"
+    chart = Chart("", "", (), key=(("trend", entry),), stacked=True)
+    lines = words(ElementTree.fromstring(draw.render(chart, draw.NARROW, 200)))
+    assert len(lines) == 2 and " ".join(lines) == entry
