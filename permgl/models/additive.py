@@ -1,5 +1,6 @@
-"""Describes a model that adds up a function of each column as a pipeline: a step that computes
-numeric terms from single columns, then a linear model of those terms. Both have a fast evaluator.
+"""Lets the engine treat an additive model, one that sums a function of each column, as a pipeline
+of two parts that it evaluates quickly: a step that computes numeric terms from single columns, and
+a linear model of those terms.
 """
 
 from collections.abc import Callable

@@ -76,7 +76,9 @@ class DefaultRefit:
         return False
 
     def __call__(self, X: Any, y: np.ndarray, weight: np.ndarray | None, **unused: Any) -> Pipeline:
-        """Fit the default model on these rows, and return it."""
+        """Fit and return the default pipeline (column encoding, then histogram boosting) on X and
+        y, with the sample weights `weight`.
+        """
         return fit(X, y, self.task, self.seed, weight)
 
 

@@ -120,7 +120,9 @@ class Refit:
         return True
 
     def is_unstoppable(self, rows: int) -> bool:
-        """Tell whether a fit on so many rows may spend long in code that cannot be interrupted."""
+        """Tell whether fitting the estimator on `rows` rows may spend long in compiled code that
+        cannot be interrupted, as libsvm and liblinear do.
+        """
         parts = list(filter(_shares_a_generator, routing.all_parts(self._template)))
         if any(hasattr(part, "kernel") for part in parts):
             return rows >= _MANY_ROWS_FOR_LIBSVM
