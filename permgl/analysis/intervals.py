@@ -48,8 +48,11 @@ class Sums:
         dtype = np.dtype(float if design.size < _TALL else np.float32)
         if before.dtype == bool and weight is None:
             dtype = np.min_scalar_type(-1 - 2 * repeats)
-        self.received = np.zeros(len(before), dtype)
-        self.given = np.zeros(design.size if design.counts_donors else len(before), dtype)
+        donors = design.size if design.counts_donors else len(before)
+        # malloc returns one large array to the system, where it would hold on to two halves.
+        both = np.zeros(len(before) + donors, dtype)
+        self.received = both[: len(before)]
+        self.given = both[len(before) :]
         # How often each row was a donor. It is counted only if some rows are no recipients.
         self.donations: np.ndarray | int = 0
         self.squares = 0.0
