@@ -2,14 +2,14 @@
 
 Each round refits on a set of features, ranks them by their permutation importance and drops the
 weakest. Once the score has clearly fallen, the search goes back to the smallest set that was good
-enough, and tries sizes between that and the next.
+enough, and tries to drop a few more features of little importance.
+
+A set is good enough if its shortfall from the best score, plus two standard errors over the folds,
+is within the tolerance. With few rows a small set could otherwise pass by luck, all the more as the
+same folds chose its features.
 
 An importance is discounted by the share of the feature that a stronger one predicts. So the weaker
 of two twins goes early, and the stronger one stays and takes over its importance.
-
-The folds that rank the features also score the next set, and so flatter it: they drop whatever
-happened to do badly on their own rows. To measure that, each fold compares what was dropped with
-what the other folds alone would have dropped. The gap adds up over the rounds, and is taken off.
 """
 
 import math
@@ -24,51 +24,51 @@ from permgl.tables import Table
 
 _KEPT_SHARE = 0.6  # of the features, from one round to the next
 _LEAST_KEPT_SHARE = 0.3  # where most features are of no use
-_CLEAR_FALL = 4  # tolerances below the best score, from which no smaller set is tried
+_CLEAR_FALL = 3  # tolerances below the best score, from which no smaller set is tried
 _MOST_REFINEMENTS = 3
-_CLOSE_ENOUGH = 0.15  # the share of the features, within which sizes are not told apart
+_LEAST_GAIN = 0.1  # the share of the features that a refinement must drop to be worth its fits
 _LEAST_OWN_SHARE = 0.01  # of its importance, that even an exact twin keeps
-_TWIN_SHARE = 0.05  # of a column, up to which what a stronger one leaves unexplained makes a twin
-_LOST_SHARE = 0.5  # of an independent feature's importance, that a refit without it loses
+_TWIN_SHARE = 0.05  # a column is a twin if a stronger one predicts all but this share of it
 _MOST_COMPARED = 1000  # leading columns, among which twins are looked for
 
 
 class Round(NamedTuple):
-    """A set of features, with the cross-validated score of the models that were fitted on it."""
+    """One set of features that a selection tried, with the cross-validated scores of the models
+    that were fitted on it, and each feature's importance to those models.
+    """
 
     features: tuple[int, ...]  # ascending positions among all features
-    measured: float  # the mean score over the folds
-    importance: np.ndarray  # (features, folds), under the metric of that score
-    strength: np.ndarray  # (features, folds): the discounted importance that ranks them
+    scores: np.ndarray  # (folds,)
+    importance: np.ndarray  # (features,), under the metric of those scores
+    strength: np.ndarray  # (features,): the discounted importance that ranks them
     own_share: np.ndarray  # (features,): as `own_shares` gives it
-    flattery: float = 0.0  # by how much `measured` is too high, as these folds chose the features
 
     @property
     def score(self) -> float:
-        """The score that is to be expected on new rows."""
-        return self.measured - self.flattery
+        """The mean score over the cross-validation folds."""
+        return float(self.scores.mean())
 
 
 Run = Callable[[tuple[int, ...]], Round]  # fits, scores and ranks a set of features
 
 
 def eliminate(first: Round, run: Run, tolerance: float) -> Round:
-    """Return the smallest round found whose score is within `tolerance` of the best round's.
+    """Drop features round by round, and return the smallest set found whose cross-validated score
+    is within `tolerance` of the best set's.
 
-    `first` is the round with all the features.
+    `first` is the outcome with all the features. `run` refits on the features at the given
+    positions, and returns their scores and importances.
     """
     rounds = [first]
     while len(rounds[-1].features) > 1 and not _has_fallen(rounds, tolerance):
-        rounds.append(_narrowed(rounds[-1], _next_size(rounds[-1]), run))
-    for _ in range(_MOST_REFINEMENTS):
-        enough = _smallest_enough(rounds, tolerance)
-        size = len(enough.features)
-        smaller = [len(each.features) for each in rounds if len(each.features) < size]
-        too_few = max(smaller, default=0)
-        if size - too_few <= max(1, _CLOSE_ENOUGH * size):
-            break
-        rounds.append(_narrowed(enough, (size + too_few) // 2, run))
+        rounds.append(run(_strongest(rounds[-1], _next_size(rounds[-1]))))
     enough = _smallest_enough(rounds, tolerance)
+    for _ in range(_MOST_REFINEMENTS):
+        size = _refined_size(enough, rounds, tolerance)
+        if size > (1 - _LEAST_GAIN) * len(enough.features):
+            break
+        rounds.append(run(_strongest(enough, size)))
+        enough = _smallest_enough(rounds, tolerance)
     lone = _without_twins(enough, run)
     if lone.score >= max(first.score, enough.score) - tolerance:
         return lone
@@ -76,45 +76,18 @@ def eliminate(first: Round, run: Run, tolerance: float) -> Round:
 
 
 def most_rounds(features: int) -> int:
-    """Return about how many rounds of refitting the search can take, starting from so many
-    features.
+    """Return about how many rounds of refitting a selection can take, if it starts with this many
+    `features`.
     """
     return math.ceil(math.log(features, 1 / _KEPT_SHARE)) + 1
 
 
-def _narrowed(last: Round, size: int, run: Run) -> Round:
-    """Refit on the `size` most important features of the `last` round, and return the new round."""
-    order = _strongest_first(last.strength.sum(axis=1))
-    features = tuple(sorted(last.features[place] for place in order[:size]))
-    return run(features)._replace(flattery=last.flattery + _flattery(last, size))
-
-
-def _without_twins(last: Round, run: Run) -> Round:
-    """Refit without each feature that more important ones predict almost fully, and return the
-    new round. If there is no such feature, return `last`.
+def _strongest(last: Round, size: int) -> tuple[int, ...]:
+    """Return the `size` most important features of the set `last`, as ascending positions among all
+    the features.
     """
-    features = tuple(np.array(last.features)[last.own_share > _TWIN_SHARE].tolist())
-    if features == last.features:
-        return last
-    return run(features)._replace(flattery=last.flattery)
-
-
-def _flattery(last: Round, size: int) -> float:
-    """Estimate how much the cross-validated score of the best `size` features of `last` is too
-    high, because the same folds were used to choose them.
-    """
-    folds = last.strength.shape[1]
-    if folds < 2 or last.importance.shape[1] != folds:
-        return 0.0
-    total = last.strength.sum(axis=1)
-    # A refit replaces a twin, and so loses none of its importance.
-    at_stake = np.where(last.own_share[:, None] > _TWIN_SHARE, last.importance, 0)
-    gaps = []
-    for importance, strength in zip(at_stake.T, last.strength.T, strict=True):
-        dropped_by_all = _strongest_first(total)[size:]
-        dropped_by_others = _strongest_first(total - strength)[size:]
-        gaps.append(importance[dropped_by_others].sum() - importance[dropped_by_all].sum())
-    return max(0.0, _LOST_SHARE * float(np.mean(gaps)))
+    order = _strongest_first(last.strength)
+    return tuple(sorted(last.features[place] for place in order[:size]))
 
 
 def _strongest_first(strength: np.ndarray) -> np.ndarray:
@@ -122,30 +95,72 @@ def _strongest_first(strength: np.ndarray) -> np.ndarray:
 
 
 def _next_size(last: Round) -> int:
-    """Return how many features the next round keeps, which is fewer if many are of no use."""
+    """Return how many of the features in `last` to keep for the next refit: 60% of them, or as few
+    as 30% if many have no positive importance.
+    """
     size = len(last.features)
-    useful = np.count_nonzero(last.strength.sum(axis=1) > 0)
+    useful = np.count_nonzero(last.strength > 0)
     wanted = np.clip(useful, _LEAST_KEPT_SHARE * size, _KEPT_SHARE * size)
     return max(1, min(size - 1, round(float(wanted))))
 
 
+def _refined_size(enough: Round, rounds: Sequence[Round], tolerance: float) -> int:
+    """Return how many features to try next, given that the set `enough` scored well enough and the
+    smaller sets in `rounds` did not.
+
+    That is halfway to the next smaller set, unless the features to be dropped would together have
+    an importance above `tolerance`. Then fewer are dropped, or none.
+    """
+    size = len(enough.features)
+    smaller = [len(each.features) for each in rounds if len(each.features) < size]
+    too_few = max(smaller, default=0)
+    halfway = max((size + too_few) // 2, too_few + 1)
+    weakest_first = _strongest_first(enough.strength)[::-1]
+    at_stake = np.maximum(enough.importance * enough.own_share, 0)[weakest_first]
+    negligible = np.count_nonzero(np.cumsum(at_stake) <= tolerance)
+    return max(halfway, size - int(negligible))
+
+
+def _without_twins(last: Round, run: Run) -> Round:
+    """Refit, by calling `run`, without each feature of `last` that a more important one predicts
+    almost fully, and return the outcome. If there is no such feature, return `last`.
+    """
+    features = tuple(np.array(last.features)[last.own_share > _TWIN_SHARE].tolist())
+    if features == last.features:
+        return last
+    return run(features)
+
+
 def _has_fallen(rounds: Sequence[Round], tolerance: float) -> bool:
-    """Decide whether the last score is so far below the best that no smaller set will do."""
+    """Decide whether the latest set of features scored so far below the best one that no smaller
+    set can come within `tolerance` of the best.
+    """
     best = max(each.score for each in rounds)
     return rounds[-1].score < best - _CLEAR_FALL * tolerance
 
 
 def _smallest_enough(rounds: Sequence[Round], tolerance: float) -> Round:
-    """Return the round with the fewest features among those within `tolerance` of the best."""
-    best = max(each.score for each in rounds)
-    enough = [each for each in rounds if each.score >= best - tolerance]
+    """Return the smallest set of features whose cross-validated score is within `tolerance` of the
+    best set's, even if the gap is taken to be two standard errors larger than measured.
+    """
+    best = max(rounds, key=lambda each: each.score)
+    enough = [each for each in rounds if _upper_estimate(best.scores - each.scores) <= tolerance]
     return min(enough, key=lambda each: len(each.features))
 
 
-def own_shares(importance: np.ndarray, features: Sequence[Feature], table: Table) -> np.ndarray:
-    """Return for each feature the share of its column that no more important column predicts.
+def _upper_estimate(gaps: np.ndarray) -> float:
+    """Return the mean of `gaps`, which has one value for each fold, plus two standard errors."""
+    if len(gaps) < 2:
+        return float(gaps.mean())
+    error = gaps.std(ddof=1) / math.sqrt(len(gaps))
+    return float(gaps.mean() + 2 * error)
 
-    That is 1 for a group of columns, and for a column that is of no use.
+
+def own_shares(importance: np.ndarray, features: Sequence[Feature], table: Table) -> np.ndarray:
+    """Return for each feature the share of its column's variation, from 0.01 to 1, that no single
+    column of greater `importance` predicts. A near copy of a more important column gets about 0.01.
+
+    A group of columns gets 1, and so does a column whose importance is not positive.
     """
     shares = np.ones(len(features))
     order = _strongest_first(importance)

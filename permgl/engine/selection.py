@@ -227,11 +227,11 @@ class SelectionRun:
             return collectors
 
         collectors = exactly(attempt)
-        importance = _by_fold(collectors[0])
-        smooth = _by_fold(collectors[-1])
-        shares = own_shares(smooth.mean(axis=1), own, problem.table)
-        score = collectors[0].estimator.baseline
-        return Round(features, score, importance, smooth * shares[:, None], shares)
+        importance = _mean_drops(collectors[0])
+        smooth = _mean_drops(collectors[-1])
+        shares = own_shares(smooth, own, problem.table)
+        scores = collectors[0].estimator.baseline_scores
+        return Round(features, scores, importance, smooth * shares, shares)
 
     def _score_held_out(self, fitter: Fitter, model: Any) -> HeldOutScore:
         """Return the score of `model`, which reads the columns of `fitter`, on the rows held out
@@ -268,7 +268,7 @@ class SelectionRun:
             title=self._whole.problem.title,
             features=tuple(feature.name for feature in self._features),
             members=tuple(tuple(names[j] for j in each.columns) for each in self._features),
-            importance=tuple(first.importance.mean(axis=1).tolist()),
+            importance=tuple(first.importance.tolist()),
             is_kept=tuple(each in self._kept for each in first.features),
             kept=tuple(names[j] for j in kept),
             dropped=tuple(names[j] for j in dropped),
@@ -289,9 +289,11 @@ def _report_share(progress: Progress, share: float, done: float) -> None:
     progress("Refitting without each kept column", share)
 
 
-def _by_fold(scores: Scores) -> np.ndarray:
-    """Return each feature's importance in each fold, as (features, folds)."""
-    return np.array([estimate.drops.mean(axis=0) for estimate in scores.estimates])
+def _mean_drops(scores: Scores) -> np.ndarray:
+    """Return each feature's importance, (features,): its mean fall in score over all shuffles and
+    cross-validation folds.
+    """
+    return np.array([estimate.drops.mean() for estimate in scores.estimates])
 
 
 def _features_of(problem: Problem, groups: Any, ignored: Sequence[int]) -> list[Feature]:
