@@ -1,4 +1,6 @@
-"""A selection of columns, as users meet it."""
+"""Defines `Selection`, the object that `permgl.select` returns: the kept columns, their scores and
+the reports.
+"""
 
 from typing import Any
 
@@ -64,7 +66,8 @@ class Selection:
 
     @property
     def path(self) -> Any:
-        """A pandas frame of each set that was tried: its `columns`, `score`, `low` and `high`.
+        """A pandas frame with a row for each set of columns that was tried: the number of
+        `columns`, the `score`, and its `low` and `high`.
 
         The scores are held-out, and `low` and `high` are the 95% interval of each by itself.
         """
@@ -72,7 +75,9 @@ class Selection:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Sentences on what was done to the input."""
+        """Sentences that say what permgl did to the input, such as sampling rows or holding out
+        whole units.
+        """
         return tuple(map(str, self._selected.notes))
 
     @property

@@ -1,4 +1,6 @@
-"""`permgl.select` as a scikit-learn transformer."""
+"""Defines `PermutationSelector`, a scikit-learn transformer that keeps the columns that
+`permgl.select` chooses.
+"""
 
 from copy import copy
 from typing import Any, Self
@@ -116,7 +118,9 @@ class PermutationSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         return Table.of(X).select(np.flatnonzero(self.support_).tolist()).X
 
     def _checked(self, X: Any, y: Any) -> Any:
-        """Check X and y as scikit-learn does, and record the columns. A frame is left as it is."""
+        """Validate X and y as scikit-learn does, record the number and names of the columns, and
+        return (X, y). A frame is not converted to an array.
+        """
         if _is_frame(X):
             return validate_data(self, X, y, skip_check_array=True)
         return validate_data(

@@ -1,9 +1,9 @@
 """Compares `permgl.select` with probatus' ShapRFECV, BorutaPy and scikit-learn's RFECV.
 
 Each method chooses columns on 70% of a real table, for the same LightGBM model. That model is then
-fitted on the chosen columns and scored on the other 30%, which no method saw. Columns and scores are
-means over several such splits. Every method gets one core, and is timed on the first split, in CPU
-seconds, after a warm-up that loads its compiled code.
+fitted on the chosen columns and scored on the other 30%, which no method saw. Columns and scores
+are means over several such splits. Every method gets one core, and is timed on the first split, in
+CPU seconds, after a warm-up that loads its compiled code.
 
     python scripts/bench_select.py                  # every table, then the medians
     python scripts/bench_select.py cells --log F    # adds one table to the JSON lines in F

@@ -1,4 +1,6 @@
-"""What a selection of columns has found, and how two models are compared on held-out rows."""
+"""Holds the outcome of a feature selection as plain values, and computes confidence intervals for
+the scores of its models on held-out rows.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,8 +18,10 @@ NO_INTERVAL = (np.nan, np.nan)
 _FEWEST_UNITS = 5  # rows or units, below which no interval is given
 
 
-class Step(NamedTuple):
-    """The held-out score of the model that was fitted on one set of columns."""
+class ScoredSet(NamedTuple):
+    """One set of columns that a feature selection tried: its size, and the held-out score of the
+    model that was fitted on it, with 95% intervals.
+    """
 
     columns: int  # how many
     score: float
@@ -34,7 +38,9 @@ class Loss(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Selected:
-    """A finished selection as plain values. It holds no model and none of the table's rows."""
+    """The outcome of a feature selection, as plain values: the kept and dropped columns, their
+    importances, and the held-out scores. It holds no model and none of the table's rows.
+    """
 
     title: str
     features: tuple[str, ...]  # single columns, and groups that stay or go as one
@@ -43,7 +49,7 @@ class Selected:
     is_kept: tuple[bool, ...]  # of each feature
     kept: tuple[str, ...]  # the columns, in the table's order
     dropped: tuple[str, ...]
-    path: tuple[Step, ...]  # from all columns down
+    path: tuple[ScoredSet, ...]  # from all columns down
     metric: str
     metric_label: str
     constant: float  # the held-out score of a constant guess
@@ -56,19 +62,21 @@ class Selected:
     losses: dict[str, Loss] | None = None  # by kept feature, once they have been worked out
 
     @property
-    def full(self) -> Step:
-        """The step with all columns."""
+    def full(self) -> ScoredSet:
+        """The held-out score and its interval for the model that was fitted on all columns."""
         return self.path[0]
 
     @property
-    def chosen(self) -> Step:
+    def chosen(self) -> ScoredSet:
         """The held-out score and intervals of the model that was fitted on the kept columns."""
         return next(step for step in self.path if step.columns == len(self.kept))
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOutScore:
-    """One model's score on the held-out rows, with each row's loss if the metric has such."""
+    """One fitted model's score on held-out rows. It also has each row's loss, from which confidence
+    intervals follow, if the metric is a mean over rows.
+    """
 
     metric: Metric
     score: float
@@ -76,13 +84,17 @@ class HeldOutScore:
     units: np.ndarray | None  # (rows,)
 
     def interval(self) -> Interval:
-        """Return the 95% interval of the score."""
+        """Return the 95% confidence interval of the score, or two NaNs if there are no losses per
+        row or too few rows.
+        """
         if self.row_losses is None:
             return NO_INTERVAL
         return self._around(self.score, self.row_losses)
 
     def interval_against(self, other: "HeldOutScore") -> Interval:
-        """Return the paired 95% interval of this score less another model's on the same rows."""
+        """Return the paired 95% confidence interval of this score minus that of `other`, another
+        model on the same rows. It is two NaNs if there are no losses per row or too few rows.
+        """
         if self.row_losses is None or other.row_losses is None:
             return NO_INTERVAL
         if other is self:
@@ -90,7 +102,10 @@ class HeldOutScore:
         return self._around(self.score - other.score, self.row_losses - other.row_losses)
 
     def _around(self, estimate: float, losses: np.ndarray) -> Interval:
-        """Return the 95% interval of an estimate that falls as the mean of `losses` rises."""
+        """Return the 95% confidence interval of `estimate`, a score or a difference of two scores,
+        from the variation of `losses`: each row's loss, or difference in loss. It is two NaNs with
+        fewer than five independent rows.
+        """
         metric = self.metric
         assert isinstance(metric, RowMetric)
         weight = np.ones(len(losses)) if metric.weight is None else metric.weight

@@ -1,4 +1,5 @@
-"""A whole selection of columns: from a source and options to what was kept, and at what cost.
+"""Runs a feature selection: loads the table, chooses the columns by refitting, and scores the
+choice on held-out rows.
 
 The rows are split into folds as for `cv`, and the last fold is held out. The other folds choose the
 columns (see `elimination`). Every set that they try is also fitted on all their rows and scored on
@@ -14,7 +15,7 @@ import numpy as np
 
 from permgl.analysis.collectors.scores import Scores
 from permgl.analysis.scoring import Scoring
-from permgl.analysis.selected import NO_INTERVAL, HeldOutScore, Loss, Selected, Step
+from permgl.analysis.selected import NO_INTERVAL, HeldOutScore, Loss, ScoredSet, Selected
 from permgl.data.dummies import dummy_sets
 from permgl.data.fitting import Fitter, Refittable, fit_copies
 from permgl.data.folds import ignored_columns, judged, splits_by
@@ -55,17 +56,23 @@ _NEARLY_PERFECT = 0.02  # of a constant guess's loss
 
 
 def selection_of(source: Files | Given, options: SelectOptions, progress: Progress) -> Selected:
-    """Load a source, select its columns, and return the findings."""
+    """Load the table and model that `source` names, select the columns that the model needs, and
+    return the kept columns with their held-out scores.
+    """
     return SelectionRun(source, options, progress).selected
 
 
 class SelectionRun:
-    """A finished selection, in `selected`, with the rows and the recipe to fit further models."""
+    """Runs a feature selection when it is created, and holds the outcome in `selected`. It keeps
+    the table and the model's settings, so that it can later refit without each kept column.
+    """
 
     def __init__(
         self, source: Files | Given, options: SelectOptions, progress: Progress = silent
     ) -> None:
-        """Load the source and run the whole selection."""
+        """Load the table and model that `source` names, search for the columns to keep, and store
+        the outcome in `selected`. `progress` is told how far the search is.
+        """
         source = replace(source, seed=options.seed, n_jobs=options.n_jobs)
         if not source.refits:
             source = replace(source, cv=FOLDS)
@@ -94,7 +101,9 @@ class SelectionRun:
         self._progress = silent
 
     def work_out_losses(self, progress: Progress) -> None:
-        """Refit without each kept feature in turn, and add what that loses to `selected`."""
+        """Refit without each kept feature in turn, and store in `selected.losses` how much held-out
+        score is lost each time.
+        """
         kept = self._held_out[self._kept]
         losses = {}
         for done, feature in enumerate(self._kept):
@@ -113,7 +122,9 @@ class SelectionRun:
     # The rows
 
     def _split(self, whole: Refittable, cv: Any) -> None:
-        """Hold out the last fold, and restrict the other folds to the rows that remain."""
+        """Split the rows of `whole` into folds as `cv` says. The last fold is held out to score the
+        final choice, and the others become the cross-validation folds that choose the columns.
+        """
         problem = whole.problem
         seed = self._options.seed
         *others, (choosing, held_out) = splits_by(
@@ -145,14 +156,17 @@ class SelectionRun:
         return as_trained(problem)
 
     def _columns_of(self, features: Sequence[int]) -> list[int]:
-        """Return the ascending positions of some features' columns in the table."""
+        """Return the ascending table positions of all columns that belong to `features`, which are
+        indices into the list of single columns and column groups.
+        """
         return sorted({column for each in features for column in self._features[each].columns})
 
     # The rounds
 
     def _first_round(self) -> Round:
-        """Fit, score and rank all the features, and return that first round of the search. This
-        also fixes the metric and the tolerance.
+        """Cross-validate the model on all the features, and return its scores and their
+        importances. This also settles the default metric and tolerance, and records the held-out
+        score.
         """
         features = tuple(range(len(self._features)))
         fitter, models = self._fit(features)
@@ -169,7 +183,9 @@ class SelectionRun:
         return first
 
     def _round(self, features: tuple[int, ...]) -> Round:
-        """Fit, score and rank a set of features, and keep its held-out score for the report."""
+        """Cross-validate the model on `features` alone, and return its scores and their
+        importances. The held-out score is recorded for the report, and is not returned.
+        """
         fitter, models = self._fit(features)
         self._held_out[features] = self._score_held_out(fitter, models[-1])
         return self._rank(features, self._judged(fitter, self._inner, models[:-1]))
@@ -196,12 +212,14 @@ class SelectionRun:
         return fitter, models
 
     def _pulse(self, stage: str = "", done: float = 0.0) -> None:
-        """Report the progress of the whole search, whatever part of it is calling."""
+        """Report how far the whole selection is. The arguments are ignored, so this can stand in as
+        the progress callback of any smaller job within it.
+        """
         self._progress("Selecting columns", self._done)
 
     def _rank(self, features: tuple[int, ...], problem: Problem) -> Round:
-        """Return a `Round` with the cross-validated score of some features and each one's
-        importance.
+        """Shuffle each of `features` in the test rows of `problem`, which holds a fitted model for
+        each fold, and return the folds' scores and the features' permutation importances.
         """
         place = {column: j for j, column in enumerate(self._columns_of(features))}
         own = []
@@ -253,14 +271,19 @@ class SelectionRun:
     # The findings
 
     def _findings(self, first: Round) -> Selected:
-        """Gather the outcome of the search as plain values."""
+        """Return the outcome of the finished selection: the kept and dropped columns, the held-out
+        score of each set tried, and any warnings. `first`, the round with all features, gives the
+        importances.
+        """
         full = self._held_out[first.features]
         steps = {}
         # Two sets of groups may have as many columns, and then the chosen one must be shown.
         for features in (*self._held_out, self._kept):
             found = self._held_out[features]
             size = len(self._columns_of(features))
-            steps[size] = Step(size, found.score, found.interval(), found.interval_against(full))
+            steps[size] = ScoredSet(
+                size, found.score, found.interval(), found.interval_against(full)
+            )
         names = self._table.names
         kept = self._columns_of(self._kept)
         dropped = sorted(set(self._columns_of(first.features)) - set(kept))
@@ -297,7 +320,9 @@ def _mean_drops(scores: Scores) -> np.ndarray:
 
 
 def _features_of(problem: Problem, groups: Any, ignored: Sequence[int]) -> list[Feature]:
-    """Return the columns and groups that stay or go as one, without the `ignored` columns."""
+    """Return what the selection can keep or drop: single columns, and the `groups` of columns that
+    go together. Columns at the positions `ignored` are left out.
+    """
     table = problem.table
     related: Sequence[tuple[int, ...]] = ()
     dummies: Sequence[tuple[int, ...]] = ()
@@ -317,7 +342,9 @@ def _features_of(problem: Problem, groups: Any, ignored: Sequence[int]) -> list[
 def _sample_with_every_class(
     rows: int, wanted: int, seed: int, classes: np.ndarray | None
 ) -> np.ndarray:
-    """Return the ascending positions of about `wanted` random rows, and of one of each class."""
+    """Return the ascending positions of `wanted` random rows out of `rows`. If `classes` gives each
+    row's class, the first row of every class is added.
+    """
     sample = draw_sample(rows, wanted, seed).rows
     if classes is None:
         return sample
@@ -355,8 +382,8 @@ def _require_two_classes(truth: Truth, label: str) -> None:
 
 
 def _default_tolerance(metric: Metric, score: float) -> float:
-    """Return how far the score may fall when columns are dropped: `TOLERANCE` if the metric's
-    best is 1, and else that share of the loss of a constant guess.
+    """Return how far the score may fall by default when columns are dropped: 0.005 if the metric's
+    perfect score is 1, and otherwise 0.005 times the error of a constant guess.
 
     Where that loss is not known, the `score` with all columns gives the size.
     """

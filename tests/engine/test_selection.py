@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
@@ -19,6 +20,7 @@ import permgl
 from permgl.engine.selection import selection_of
 from permgl.options import SelectOptions
 from permgl.sources import Given
+from permgl.support.parallel.processes import connected
 from permgl.support.progress import Cancelled
 
 rng = np.random.default_rng(0)
@@ -188,6 +190,45 @@ def test_progress_rises_and_can_stop_the_work():
 def test_the_workers_change_nothing(selection):
     alone = permgl.select(LinearRegression(), X, y, cv=FOLDS, n_jobs=1)
     pd.testing.assert_frame_equal(alone.path, selection.path)
+
+
+def test_a_dask_cluster_changes_nothing(selection):
+    from distributed import LocalCluster
+
+    arguments = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=2, **arguments) as local,
+        connected(local.scheduler_address),
+    ):
+        found = permgl.select(LinearRegression(), X, y, cv=FOLDS)
+    assert found.kept == selection.kept
+    assert found.score == pytest.approx(selection.score, abs=1e-12)
+
+
+def test_a_sparse_matrix_gives_the_same_choice(selection):
+    found = permgl.select(LinearRegression(), csr_matrix(X), y, cv=FOLDS)
+    assert found.kept == ["x0", "x1", "x2"]
+    assert found.score == pytest.approx(selection.score, abs=1e-5)
+
+
+def test_catboost_keeps_its_categorical_columns_apart():
+    from catboost import CatBoostRegressor
+
+    frame = X[list("def")].assign(sign=np.where(X.a > 0, "plus", "minus"), b=X.b)
+    model = CatBoostRegressor(
+        iterations=30, depth=3, cat_features=["sign"], verbose=0, allow_writing_files=False
+    )
+    found = permgl.select(model, frame, 4 * (X.a > 0) + X.b, cv=FOLDS)
+    assert found.kept == ["sign", "b"]
+
+
+def test_an_offset_reaches_the_fits_and_the_scores():
+    from lightgbm import LGBMRegressor
+
+    model = LGBMRegressor(n_estimators=30, num_leaves=8, verbose=-1)
+    found = permgl.select(model, X[list("abde")], 3 * X.a + X.b, offset=3 * X.a.to_numpy())
+    assert found.kept == ["b"]
+    assert found.score > 0.99
 
 
 def test_a_single_column_stays():

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
-from permgl.analysis.selected import Selected, Step
+from permgl.analysis.selected import ScoredSet, Selected
 from permgl.report.chart import svg
 from permgl.report.chart.draw import WIDTH
 from permgl.support import theme
@@ -72,7 +72,7 @@ def _span(selected: Selected) -> tuple[float, float]:
     return min(values) - margin, max(values) + margin
 
 
-def _point(step: Step, selected: Selected, x: Place, y: Place) -> list[str]:
+def _point(step: ScoredSet, selected: Selected, x: Place, y: Place) -> list[str]:
     """Draw the score of one set of columns that was tried, with a tooltip and the interval of its
     difference from the score with all columns.
     """
@@ -89,7 +89,9 @@ def _point(step: Step, selected: Selected, x: Place, y: Place) -> list[str]:
     return parts
 
 
-def _column_labels(steps: Sequence[Step], chosen: Step, x: Place, height: float) -> list[str]:
+def _column_labels(
+    steps: Sequence[ScoredSet], chosen: ScoredSet, x: Place, height: float
+) -> list[str]:
     """Return SVG labels at y = `height` with the number of columns in each tried set (`steps`):
     always for `chosen`, and for others that do not overlap. `x` maps that number to a position.
     """
