@@ -103,7 +103,9 @@ def name_list(text: str) -> list[str]:
 
 
 def _groups(texts: Sequence[str]) -> Any:
-    """Parse the values of all --group flags into "auto", or a dict of each group's columns."""
+    """Parse the values of all --group flags. Return "auto" for that word alone, and otherwise
+    {group's name: its columns} from texts such as "size=height,weight".
+    """
     if "auto" in texts:
         if len(texts) > 1:
             raise PermglError("auto cannot be combined with other groups")
@@ -331,7 +333,9 @@ def _is_whole(value: Any) -> bool:
 
 
 def _several(value: Any) -> tuple[Any, ...]:
-    """Return an option that may hold no value, one or a list of them as a tuple."""
+    """Return an option's `value` as a tuple: empty for None, the items of a list or a tuple, and
+    otherwise the value alone.
+    """
     if value is None:
         return ()
     if isinstance(value, list | tuple):

@@ -55,7 +55,9 @@ class Demo:
 
     @classmethod
     def chosen(cls, **choices: Any) -> "Demo":
-        """Return the demo with a user's own choices, refusing any that would have no effect."""
+        """Return a `Demo` with the fields that the user set, `choices`. Raise if they set `rows` or
+        `noise` for a preset of real data, where those would have no effect.
+        """
         demo = cls(**choices)
         if not PRESETS[demo.preset].generated and choices.keys() & {"rows", "noise"}:
             raise PermglError(

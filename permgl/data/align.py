@@ -107,9 +107,11 @@ def _named_values(problem: Problem, given: Any, option: str) -> tuple[str, Any]:
 
 
 def _without_columns(problem: Problem, options: Iterable[Any], schema: Schema) -> Problem:
-    """Return `problem` with the columns that `options` name moved from the features to the
-    non-feature columns, `aside`. `options` are the user's weights and offset, of which only strings
-    count. Nothing moves if the model picks its columns by name.
+    """Return `problem` with its weight and offset columns moved from the features to the
+    non-feature columns, `aside`.
+
+    `options` holds the user's `sample_weight` and `offset`; those that are strings name such a
+    column. Nothing moves if `schema` shows that the model picks its columns by name.
     """
     table = problem.table
     names = [option for option in options if isinstance(option, str)]
@@ -178,9 +180,10 @@ def _with_outputs(
 ) -> Problem:
     """Return `problem` with its y in a shape that can be compared with the model's predictions.
 
-    One-hot columns become one column of labels. A y that only a scorer can compare, such as
-    survival records or columns that match no outputs, is also stored in `structured`. `truth` is y
-    as the user gave it.
+    One-hot columns become one column of labels, unless `task` is regression. If no ordinary metric
+    can compare y with the predictions, as with survival records, y is also stored in
+    `problem.structured` for a scorer function. `truth` is y as the user gave it, with any column
+    names.
     """
     y = problem.y
     fits = model.purpose in (None, "outlier detector") and structured.nested(y) is None

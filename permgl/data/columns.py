@@ -69,10 +69,12 @@ def align_columns(
 def _with_known_values(
     table: Table, levels: dict[int, Levels], numbers: set[int], typed: bool, remarks: Remarks
 ) -> Table:
-    """Return the table with its category columns converted to the values and type seen in training.
+    """Return the table with its categorical columns spelled and typed as the model saw them in
+    training. `levels` maps each such column's position to its training categories.
 
-    `levels` maps column positions to those values. Columns at the positions `numbers` become plain
-    numbers if they are numeric categories. `typed` is false for a file that stores no types.
+    `numbers` holds the positions of the columns that the model saw as plain numbers; any that now
+    has a category type with numeric levels is converted back. `typed` is false for a file that
+    stores no types, such as CSV. Changes and doubts are added to `remarks`.
     """
     mended = {}
     for at in sorted(levels):
@@ -150,8 +152,11 @@ def _warn_of_sentinels(table: Table, typed: bool, remarks: Remarks) -> None:
 
 
 def _in_order(names: Sequence[str], schema: Schema) -> dict[int, int]:
-    """Return {model's column position: table's column position}, pairing them in order, or raise if
-    the counts differ. The table, whose columns are `names`, may lack all the model's unused ones.
+    """Return {model's column position: table's column position} for a model without column names,
+    by pairing the columns in order. `names` are the table's columns.
+
+    Raise unless the table has as many columns as the model takes, or exactly as many as it really
+    uses (all but `schema.unused`).
     """
     count = schema.count
     if schema.unused and count == len(names) + len(schema.unused):

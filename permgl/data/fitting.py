@@ -84,8 +84,8 @@ class Fitter:
         """Return a `Fitter` whose models take only the table's `columns`, given as ascending
         positions.
 
-        Where the model's settings may refer to the other columns, each fitted model is a pipeline
-        that first puts constants in their place.
+        If the model's settings may refer to the dropped columns, by name or by position, each copy
+        is wrapped in a pipeline that first adds those columns back, filled with a constant.
         """
         from permgl.models.padding import Padding, typical_row
 

@@ -117,8 +117,11 @@ def match_levels(values: list[Any], known: Sequence[Any]) -> np.ndarray:
 
 
 def _needs_no_change(column: Any, known: Sequence[Any], categorical: bool) -> bool:
-    """Tell whether a column can go to the model as it is: every value is among `known` (a numpy
-    array may also hold NaN), and the model does not need a category type (`categorical`).
+    """Tell whether a categorical column can go to the model unconverted, because every value is one
+    of the training categories `known`. NaN is allowed too in a numpy array of numbers.
+
+    The answer is always False if `categorical`, which says that the model needs pandas' category
+    type.
     """
     if categorical:
         return False
@@ -132,8 +135,11 @@ def _are_numbers(values: Sequence[Any]) -> bool:
 
 
 def _require_codes(name: str, column: Any, typed: bool) -> None:
-    """Raise unless the column is a numpy array, or has a category type that came with the data
-    (`typed`). This is for a model that reads column `name` as categories but has not kept them.
+    """Check the `column` called `name`, which the model takes as a category without revealing its
+    levels. Raise unless it holds plain numbers (taken as the level codes) or has a category type
+    that the user gave it.
+
+    `typed` is false for a file that stores no types, where a category type was only inferred.
     """
     if not (isinstance(column, np.ndarray) or (typed and column.dtype == "category")):
         raise PermglError(
@@ -156,11 +162,11 @@ def _respelling_note(name: str, changed: Sequence[tuple[Any, Any]]) -> str:
 
 
 def _blanks(values: list[Any], known: Sequence[Any], found: np.ndarray) -> np.ndarray:
-    """Return a mask of the distinct `values` of a column that are words for "missing", such as NA,
-    and not among the training categories `known`.
+    """Return a mask of those of a column's distinct `values` that should be read as missing: words
+    such as NA that match none of the training categories `known`.
 
-    `found` is each value's position in `known`, or -1. "NA" counts as the category "Na", but not if
-    the column also holds "Na" itself.
+    `found` is each value's position in `known`, ignoring case, or -1. So "NA" matches a category
+    "Na", unless the column also holds the exact spelling "Na", in which case "NA" is missing.
     """
     exact = {at for value, at in zip(values, found, strict=True) if at >= 0 and known[at] == value}
     blank = np.zeros(len(values), bool)
@@ -173,11 +179,12 @@ def _blanks(values: list[Any], known: Sequence[Any], found: np.ndarray) -> np.nd
 def _level_of_empty(
     name: str, levels: Levels, found: np.ndarray, typed: bool, remarks: Remarks
 ) -> int:
-    """Return the position in `levels` of the training category, such as "NA", that the missing
-    values of column `name` stand for, or -1. Add a note to `remarks`, or a warning if in doubt.
+    """Decide whether the missing values of column `name` really are a training category, such as
+    "NA", that was read as missing. Return that category's position in `levels.values`, or -1.
 
-    `found` has the positions of the categories that the column does hold. `typed` is false for a
-    file that stores no types, whose empty cells may stand for a blank category.
+    Only a category that the column never holds qualifies; `found` has the positions of those that
+    it does hold. `typed` is false for a file that stores no types, whose empty cells may stand for
+    a blank category. A match adds a note to `remarks`, and a doubtful one a warning.
     """
     known = levels.values or ()
     seen = set(found.tolist())
@@ -211,11 +218,12 @@ def _level_of_empty(
 def place_levels(
     table: Table, lists: Sequence[Levels], spans: Mapping[int, tuple[int, int]]
 ) -> dict[int, Levels]:
-    """Return {column position: its training categories} for a model that stores `lists` of
-    categories without saying whose they are, as LightGBM does. Raise if two columns fit one list.
+    """Work out which column each of a model's `lists` of training categories belongs to, since
+    LightGBM does not store that. Return {column position: its categories}, or raise if two columns
+    fit one list equally well.
 
-    The lists are in the order of their columns. `spans` maps each column that they may belong to to
-    its least and greatest code in training.
+    The lists are in the order of their columns. `spans` has a key for each candidate column's
+    position, with the least and greatest value that the model saw there in training.
     """
     columns = list(spans)
     categorical = set(table.categorical_columns())
@@ -241,11 +249,12 @@ def place_levels(
 
 
 def _merits(column: Any, span: tuple[int, int], lists: Sequence[Levels]) -> list[float]:
-    """Return a score for each of the `lists` of training categories: the share of the column's rows
-    that are among those categories, less the share that are plain numbers within `span`.
+    """Score how well `column` fits each of a model's `lists` of training categories; higher is
+    better. `span` is the least and greatest value that the model saw in this column.
 
-    `span` is the least and greatest value that the model saw in this column. A list that is too
-    short for it scores minus infinity.
+    A score is the share of rows that hold one of the list's categories, minus a score for the rival
+    reading that the column is plain numbers within `span`. It is minus infinity if the list has too
+    few categories for the greatest value to be one of their codes.
     """
     import pandas as pd
 
@@ -269,10 +278,11 @@ def _merits(column: Any, span: tuple[int, int], lists: Sequence[Levels]) -> list
 
 
 def _best_in_order(merits: np.ndarray) -> np.ndarray:
-    """Assign each list of categories to a column, keeping their order and maximising the total of
-    `merits`. Return the columns' positions.
+    """Match each list of training categories to a different column, and return the index of the
+    column chosen for each list. `merits[column, list]` says how well they fit.
 
-    `merits` has the shape (columns, lists). Among equally good columns, the first is taken.
+    The match has the greatest total merit among those in which later lists get later columns. Ties
+    go to the earlier column.
     """
     totals = np.empty(merits.shape)
     best_before = np.zeros(len(merits))
@@ -323,10 +333,12 @@ def spell_unlisted(model: Adapter, table: Table, columns: Sequence[int], remarks
 def _best_spellings(
     name: str, codes: np.ndarray, given: np.ndarray, count_known: CountKnown, remarks: Remarks
 ) -> np.ndarray:
-    """Return column `name`'s distinct texts, `given`, respelled as the model best recognises them.
+    """Return `given`, the distinct texts of column `name`, in the spelling that the model
+    recognises best, such as "001" for "1". Changes and doubts are added to `remarks`.
 
-    Formats of whole numbers and words for "missing" are tried; on a tie the texts stay. `codes` is
-    each row's position in `given`, and `count_known(rows, texts)` counts the texts recognised.
+    Several formats of whole numbers and words for "missing" are tried, and a tie keeps the given
+    spelling. `codes` is each row's position in `given`. `count_known(rows, texts)` puts `texts` in
+    those rows of the column, and counts how many the model knows from training.
     """
     blank = np.array([fold(text) in MISSING_WORDS for text in given])
     rows = _some(np.flatnonzero(~blank[codes]))
@@ -363,8 +375,11 @@ def _best_spellings(
 
 
 def _known_filler(rows: np.ndarray, given: str, count_known: CountKnown) -> str | None:
-    """Return the first word for "missing", trying `given` first, that the model recognises when it
-    is put in `rows`, or None. `count_known(rows, texts)` counts the texts recognised.
+    """Return the word, such as "NA", by which the model knew a column's missing values in training,
+    or None if it knows none of the usual ones. The table's own word, `given`, is tried first.
+
+    `rows` are positions of rows in which the column is missing. `count_known(rows, texts)` puts
+    `texts` in those rows, and counts how many the model knows.
     """
     for filler in (given, *_FILLERS):
         if count_known(rows, np.full(len(rows), filler, object)):

@@ -64,9 +64,9 @@ class Rows:
         return Table.of(self.y[:, None]).column(0)
 
     def ids(self, rows: np.ndarray) -> np.ndarray:
-        """Convert positions among these rows to positions in the table that the user gave.
-
-        Where test folds overlap, several rows have the same one.
+        """Convert `rows`, positions in this object's table, to positions in the table that the user
+        gave, before any rows were dropped or reordered. A row that is in several test folds occurs
+        here more than once, so the results may repeat.
         """
         return rows if self.row_ids is None else self.row_ids[rows]
 

@@ -67,10 +67,12 @@ def _beyond_chance(
     associations: Associations, a: np.ndarray, b: np.ndarray, squares: np.ndarray
 ) -> np.ndarray:
     """Return a mask of the column pairs (`a[i]`, `b[i]`) whose squared association, `squares[i]`,
-    is more than any pair in the table would reach by chance.
+    is more than any pair in the table would reach by chance. `a` and `b` index
+    `associations.columns`.
 
-    The shared information is about half a χ² variable, whose tail is bounded as by Laurent and
-    Massart. Scaling it by the columns' own keeps two rare values from linking by coinciding once.
+    The test statistic is that square times the information in the less informative column, so that
+    two rare values do not link their columns by coinciding once. It is about half a χ² variable,
+    and is compared with Laurent and Massart's bound on the tail of that.
     """
     shared = squares * np.minimum(associations.information[a], associations.information[b])
     freedom = associations.sizes[a] * associations.sizes[b] - 1

@@ -12,17 +12,20 @@ HIDES = 1  # some importances are too small
 
 
 class Cure(NamedTuple):
-    """A change of options that answers a warning, and the label of the button that makes it."""
+    """A remedy that the window offers as a button beside a warning: the button's `label`, and the
+    `changes` of options that a click applies.
+    """
 
     label: str
     changes: Mapping[str, Any]  # by the options' names, such as {"groups": "auto"}
 
 
 class Remark(str):
-    """A note or a warning whose advice can be shown as text or as buttons.
+    """A note or a warning for the user, as a string that also keeps its parts.
 
-    As a string it is the `fact`, and then `how` to act on it in Python or with the command. A
-    window gives the fact, and a button for each of the `cures`.
+    The string is the `fact` followed by `how`, advice on what to type in Python or on the command
+    line. The window shows only the fact, with a button for each of the `cures` (changes of
+    options). Warnings with a greater `weight` are listed first.
     """
 
     fact: str
@@ -46,7 +49,9 @@ class Remarks:
 
 
 def in_plain_words(remark: str) -> str:
-    """Return a note or a warning without its advice in Python or command syntax."""
+    """Return only the fact that a note or a warning states, without any advice on what to type in
+    Python or on the command line. A plain string is returned unchanged.
+    """
     return remark.fact if isinstance(remark, Remark) else remark
 
 

@@ -203,11 +203,11 @@ def _deal_units(groups: np.ndarray, classes: np.ndarray, count: int, seed: int) 
 def _draw_units(
     groups: np.ndarray, classes: np.ndarray, most: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Return a mask of training rows, drawn at random as whole groups, the same share of each
-    class. `groups` and `classes` hold an integer code for each row.
+    """Return a mask of training rows, made by drawing whole groups of rows at random, about the
+    same share of each class's groups. `groups` and `classes` hold an integer code for each row.
 
-    The share is `FITTED_SHARE`, lowered towards `most` rows as long as enough groups remain. With
-    only a few groups it is a half.
+    The share is `FITTED_SHARE`, or less if that would give over `most` rows and there are groups
+    enough to spare. If there are only a few groups, half of them are drawn.
     """
     strata = _rarest_classes(groups, classes)
     if len(strata) < min(_FEW_UNITS, len(groups)):
@@ -223,12 +223,13 @@ def _draw_units(
 
 
 def _panel_folds(parts: np.ndarray, times: np.ndarray, count: int) -> list[Split]:
-    """Return train/test splits for panel data: each tests one set of entities in one of `count`
-    periods, and trains on the other entities at other times.
+    """Return train/test splits for panel data, in which entities are observed at many times. Each
+    split tests one fold of entities in one of `count` periods, and trains on the other entities at
+    other times.
 
-    `parts` numbers each row's set of entities and `times` its time, both from 0. A model could
-    otherwise learn each time's noise from the other entities, through a column that they share, or
-    each entity's noise from its other times.
+    `parts` holds each row's fold of entities and `times` its time, both numbered from 0. Holding
+    out both keeps a model from learning the noise of a time from other entities, or the noise of an
+    entity from other times.
     """
     splits = []
     for part in range(parts.max() + 1):
@@ -360,8 +361,11 @@ def _with_every_class(
 
 
 def _report_unjudged(y: np.ndarray, classes: int, dependence: Dependence, remarks: Remarks) -> None:
-    """Add a warning to `remarks` that some classes are in no test set. `y` holds the labels of all
-    those classes' rows. Raise instead if under two of the table's `classes` classes remain.
+    """Warn in `remarks` that some classes are too rare to be in any test set, or raise if that
+    leaves fewer than two classes to score.
+
+    `y` holds the label of every row of the rare classes, and `classes` is the number of classes in
+    the whole table. `dependence` tells the message what is held out, such as whole entities.
     """
     labels = sorted(set(y.tolist()))
     if len(y) > len(labels):

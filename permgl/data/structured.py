@@ -74,9 +74,10 @@ def require_readable(problem: Problem, metric: Any) -> None:
 
 
 def no_rows(window: bool) -> PermglError:
-    """Return the error for a target that has only one score for all rows, as in survival or
-    ranking, when the user asked for the animation (`window` is true) or for results by level or by
-    row.
+    """Return the error to raise when the user asks for something that needs each row's own error,
+    but the target can only be scored as a whole, as in survival or ranking.
+
+    `window` is true if they asked for the animation, and false for importances by level or by row.
     """
     what = "Importance by level or by row"
     cure = "Leave out by and worst_rows."

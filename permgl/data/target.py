@@ -180,9 +180,12 @@ def as_classes(
 
 
 def as_outliers(y: np.ndarray, positive: Any, model: str, target: str) -> tuple[np.ndarray, Any]:
-    """Return (y, positive class) in an outlier detector's labels: -1 for outliers, and else 1.
-    Unless y already has those, `positive` must name the outliers' label. `model` and `target` are
-    names for the error.
+    """Convert the true labels `y` to an outlier detector's, -1 for outliers and 1 for other rows,
+    and return (y, positive class).
+
+    If y already holds -1 and 1, it is unchanged, and the positive class is `positive` or else -1.
+    Otherwise y must have two labels and `positive` must name that of the outliers, or this raises.
+    `model` and `target` are the names of the model and of y in the error.
     """
     labels = distinct(y)
     if labels == [-1, 1]:
@@ -209,10 +212,11 @@ def respell(y: np.ndarray, spellings: dict[Any, Any], dtype: Any, remarks: Remar
 
 
 def positive_class(classes: Sequence[Any], chosen: Any) -> Any:
-    """Return the one of two `classes` that counts as positive, or None if there are not two.
+    """Return the class that counts as positive: the one of two `classes` that matches the user's
+    label `chosen`. Raise if none matches, or if there are not exactly two classes.
 
-    That is the class that the user's label `chosen` matches. If `chosen` is None it is 1, as in
-    scikit-learn, or else the second class. Raise if `chosen` fits no class of two.
+    If `chosen` is None, return the class 1 if there is one, as scikit-learn does, and else the
+    second class; or None if there are not two.
     """
     if chosen is None and len(classes) != 2:
         return None

@@ -65,10 +65,12 @@ def guess_task(y: np.ndarray, answers: np.ndarray | None, target: str, remarks: 
 
 def classes_of(y: np.ndarray, answers: np.ndarray | None) -> np.ndarray:
     """Return the class labels of a model that does not list them, from the true labels `y` and some
-    of its predictions, `answers`. If those are scores or None, the classes are the labels of y.
+    of its predictions, `answers`.
 
-    They are the labels that it predicted, and the target's others. Those others are left out if the
-    model also predicted labels that the target lacks, since the two then spell classes differently.
+    If `answers` is None or holds scores, the classes are the labels in y. Otherwise they are the
+    predicted labels together with the other labels in y. But if y and `answers` each have labels
+    that the other lacks, they must spell the classes differently, and only the predicted ones
+    count.
     """
     own = distinct(y)
     if answers is None or are_scores(y, answers):
@@ -122,9 +124,12 @@ def own_target(model: Adapter, table: Table, task: Task | None) -> tuple[np.ndar
 def note_scored_classes(
     answers: np.ndarray, classes: list[object], positive: object, remarks: Remarks
 ) -> None:
-    """Add a note to `remarks` that says which classes a function's scores, `answers`, were taken to
-    belong to: `positive` for one score a row, and else `classes` in order. There is none in the
-    obvious case of the classes 0, 1, 2…
+    """Add a note to `remarks` that says which classes a model's predicted scores, `answers`, are
+    assumed to be for: the class `positive` if there is one score a row, and otherwise `classes` in
+    order.
+
+    No note is added in the obvious case, where the classes are 0, 1, 2… and a single score is that
+    of class 1.
     """
     scored = [positive] if answers.ndim == 1 else classes
     if classes != list(range(len(classes))) or scored == [0]:
@@ -147,10 +152,11 @@ def _are_labels(answers: np.ndarray) -> bool:
 
 
 def _are_whole_amounts(answers: np.ndarray, values: np.ndarray) -> bool:
-    """Decide whether a model's whole-number predictions, `answers`, are quantities and not labels.
+    """Decide whether a model's whole-number predictions, `answers`, are quantities and not class
+    labels. `values` are the target's distinct values.
 
-    They are if they take more than `FEW_CLASSES` values and miss some of the target's distinct
-    `values`, of which there must be more than two.
+    They are quantities if the target has more than two values, some of those are never predicted,
+    and there are more than `FEW_CLASSES` distinct predictions.
     """
     if answers.dtype.kind not in "iuf" or np.isin(values, answers).all():
         return False

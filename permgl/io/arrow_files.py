@@ -37,7 +37,8 @@ def read(source: Files, text: Sequence[str] | None) -> FileTable:
     """Read the Parquet, Feather or ORC table `source.table` in its stored types. A named pandas
     index becomes a column.
 
-    The text columns named in `text`, or all of them if it is None, may come as categories.
+    `text` names the columns that a saved model takes as text, or is None if there is no model.
+    Parquet's text columns are read as pandas categories if they are named there, or if it is None.
     """
     import pyarrow as pa
 
@@ -144,7 +145,9 @@ def _without_saved_types(table: Any, names: Sequence[str]) -> Any:
 
 
 def _to_frame(table: Any) -> Any:
-    """Convert an Arrow table to a frame of the types that pandas and scikit-learn know best."""
+    """Convert an Arrow table to a pandas frame with ordinary types, not Arrow-backed ones. Decimals
+    become floats, and dates become datetime64.
+    """
     import pyarrow as pa
 
     # pandas records Arrow's own types too, but cannot restore all of them.

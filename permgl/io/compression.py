@@ -39,12 +39,12 @@ def inner_name(path: Path) -> str:
 def open_bytes(
     path: Path, require_room: RequireRoom | None = None, short_lines: bool = True
 ) -> Iterator[IO[bytes]]:
-    """Open a file, which may be compressed or alone in an archive, as a stream of its unpacked
-    bytes.
+    """A context manager that opens a file, which may be compressed or alone in an archive, as a
+    stream of its unpacked bytes.
 
     `require_room(bytes, lines)`, if given, is called during the read with estimates for the whole
-    file, and raises if that is too much. A line over the limit then raises too, unless
-    `short_lines` is false.
+    file, and should raise if that is too much to load. If it is given and `short_lines` is true, a
+    line of over `MAX_LINE_BYTES` raises too.
     """
     with path.open("rb") as file, ExitStack() as stack:
         stream = _unpack(path, file, stack)[0]
@@ -102,9 +102,11 @@ def _only_member(path: Path, names: list[str]) -> str:
 
 
 class _CheckedStream(io.RawIOBase):
-    """A stream of unpacked bytes that raises once the whole file looks too large to load.
+    """A stream of a compressed file's unpacked bytes, which raises as soon as the file looks too
+    large to load.
 
-    The whole is estimated from the bytes so far, and the share of the file that gave them.
+    The full size is extrapolated from the bytes unpacked so far, and from how much of the
+    compressed file they took.
     """
 
     def __init__(

@@ -187,8 +187,9 @@ def _best_split(lines: Sequence[str], target: str) -> tuple[str, Rows]:
 
 
 def _count_even_rows(rows: Rows) -> int:
-    """Count the rows that have the commonest number of cells above one, as a measure of how well a
-    separator fits. It is 0 if more rows have a single cell.
+    """Score how well a separator has split a file's lines into `rows`: return the size of the
+    largest set of rows with the same number of cells, two or more. Return 0 if even more rows have
+    a single cell.
     """
     widths = Counter(len(row) for row in rows if row)
     even = max((count for width, count in widths.items() if width > 1), default=0)
@@ -286,8 +287,10 @@ def _read_keeping_text(
 
 def _find_repeated_headers(source: Files, dialect: _Dialect, frame: Any) -> list[int]:
     """Return the positions, among all rows of the CSV file, of later rows that repeat its header,
-    as where files were joined. `frame` is the file as first read, which mostly shows that there are
-    none.
+    as where files were joined end to end.
+
+    `frame` is the file as pandas read it. The file is scanned again only if a header's cell is
+    found there.
     """
     header = dialect.header
     names = {cell.strip() for cell in header.cells}
@@ -308,8 +311,10 @@ def _find_repeated_headers(source: Files, dialect: _Dialect, frame: Any) -> list
 
 
 def _has_empty_cells(source: Files, header: Header) -> bool:
-    """Return True if a space-separated file's rows fit its header only when two spaces enclose an
-    empty cell, and False if they fit when runs of spaces count as one. Raise if neither fits.
+    """Decide whether, in a space-separated file, two spaces in a row enclose an empty cell.
+
+    Return False if every row is as wide as the `header` when a run of spaces counts as one
+    separator. Otherwise return True if that is so when each space counts, and else raise.
     """
     uneven = _first_uneven_row(source, header, padded=True)
     if uneven is None:
@@ -385,8 +390,8 @@ def _count_lines(path: Path) -> int:
 
 
 def _require_room(source: Files, width: int, size: int, lines: int) -> None:
-    """Raise if a file of about `lines` lines, `width` columns and `size` bytes has over twice the
-    rows allowed, or would not fit in the free memory.
+    """Raise if the CSV file `source.table`, of about `lines` lines, `width` columns and `size`
+    bytes, has over twice `MAX_ROWS` rows or would not fit in the free memory.
     """
     name = printable(source.table.name)
     if lines > 2 * MAX_ROWS:  # a file near the limit is counted exactly once it is read

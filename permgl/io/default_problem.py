@@ -58,11 +58,11 @@ def default_refittable(problem: Problem, source: Files) -> Refittable:
 
 
 def default_problem(problem: Problem, source: Files, progress: Progress) -> Problem:
-    """Fit the default model (histogram boosting) to `problem`, which has rows but no model, and
-    return the fitted models with their held-out rows.
+    """Split the rows of `problem`, which has no model yet, and fit the default model (histogram
+    boosting) on each training part. Return a `Problem` of those models and their held-out rows.
 
-    If the split followed groups or a time order that were only detected, the result's `ordinary`
-    holds the same under a random split, for comparison.
+    If the split kept to entities or a time order that permgl detected by itself, the result's
+    `ordinary` field holds a second `Problem` made with a plain random split, for comparison.
     """
     remarks = Remarks(list(problem.notes), list(problem.warnings))
     problem = replace(problem, notes=(), warnings=())

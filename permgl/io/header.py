@@ -202,14 +202,18 @@ def _column_names(header: Sequence[str], sample: Rows) -> list[str]:
 
 
 def _has_row_names(rows: Rows, width: int) -> bool:
-    """Decide whether each of the `rows` has a distinct name in front of its `width` cells."""
+    """Decide whether a file's data `rows` start with row names that have no cell in the header, as
+    R writes them: each row has `width` + 1 cells, and no two have the same first cell.
+    """
     if any(len(row) != width + 1 for row in rows):
         return False
     return len({row[0] for row in rows}) == len(rows)
 
 
 def _first_data_row(rows: Rows) -> int:
-    """Return where the data starts in a file without a header, skipping titles and comments."""
+    """Return the position of the first row of data among the first `rows` of a file without a
+    header, skipping any title and comments.
+    """
     widths = Counter(len(row) for row in rows if row).most_common(1)
     for position, row in enumerate(rows):
         has_values = _count_filled(row) > 1 or _has_number(row)
@@ -275,8 +279,11 @@ def _holds_units(row: Sequence[str], below: Rows) -> bool:
 
 
 def _is_data(top: Sequence[str], rows: Rows, target: str) -> bool:
-    """Decide whether the row `top` is data like the `rows` below it, rather than column names. It
-    is not if it holds the name `target`, unless that is a number or recurs below.
+    """Decide whether `top`, the row that was taken for a file's header, is really data like the
+    `rows` below it.
+
+    A row that holds the target column's name, `target`, is a true header, unless that name is a
+    number or also occurs further down its column.
     """
     if holds(top, target) and not _NUMBER.fullmatch(target):
         j = list(map(fold_name, top)).index(fold_name(target))
@@ -293,9 +300,11 @@ def _is_data(top: Sequence[str], rows: Rows, target: str) -> bool:
 
 
 def _can_be_names(numbers: list[str], beside_words: bool) -> bool:
-    """Decide whether a row's numeric cells could be column names: they count up by 1, or over eight
-    of them rise or fall steadily, as wavelengths do. A lone number must be 0 or a year, in a row
-    that also has other text (`beside_words`).
+    """Decide whether `numbers`, the numeric cells of a possible header row, could be column names.
+
+    They could if they count up by 1, or if there are over eight and they only rise or only fall, as
+    wavelengths do. A single number must be 0 or a year, and the row must also have other text,
+    which `beside_words` says.
     """
     try:
         steps = np.diff([float(number.replace(",", ".")) for number in numbers])

@@ -129,8 +129,9 @@ def warn_of_infinity(X: Any, remarks: Remarks) -> list[str]:
 
 
 def _mark_missing_cure(source: Files, names: Sequence[str], sentinel: float) -> Cure:
-    """Return the button "It is missing" for a warning, whose change of options reads the number
-    `sentinel`, such as -999, as missing in the columns `names`.
+    """Return the remedy that a warning offers as the button "It is missing". It adds to the
+    `missing` option of `source`, so that the number `sentinel`, such as -999, is read as missing in
+    the columns `names`.
     """
     entries = (f"{name}={spelled(sentinel)}" for name in names)
     return Cure("It is missing", {"missing": (*source.missing, *entries)})

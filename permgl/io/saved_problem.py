@@ -121,11 +121,12 @@ def _find_model_columns(
 
 
 def _ignoring_spare_columns(source: Files, file: FileTable, schema: Schema) -> Files:
-    """Return `source` with only those names in its `ignore` that a model without column names was
-    not fitted on. They are taken to be the first ones, as many as the file has columns too many.
+    """Return `source` with its `ignore` list cut down to the file's columns that the saved model
+    was never fitted on.
 
-    The other names are features that cross-validation refits the model without. If there is no
-    refit, `source` is returned unchanged.
+    Under cross-validation, `ignore` may also name features to refit the model without. A model
+    without column names cannot tell the two kinds apart, so if the file has n columns more than it
+    takes, the first n names are kept. Without cross-validation, `source` is returned unchanged.
     """
     if not source.refits or schema.count is None:
         return source

@@ -111,8 +111,10 @@ def _read_text_target(
 
 
 def _find_missing_labels(column: TextColumn, file: FileTable, remarks: Remarks) -> np.ndarray:
-    """Return a mask of the rows of a text target whose class label means "missing": a blank one, or
-    a word such as NA if no cell is empty. Such a word adds a warning to `remarks`.
+    """Return a mask of the rows in which the text target `column` has no class label.
+
+    Blank text is always missing. Words such as NA are too, with a warning in `remarks`, but only in
+    a file that stores no types and has no empty cell in this column.
     """
     # "None" is a common class. "NA" is one too where the file marks missing labels otherwise.
     missing = {""}

@@ -117,7 +117,9 @@ class TextColumn:
 
 
 def _holds_timestamps(column: Any) -> bool:
-    """Decide whether a long Series starts with distinct dates and has no missing value."""
+    """Decide whether a Series of text looks like timestamps that hardly repeat: its first 300 cells
+    are all different dates, and no cell is missing. A shorter Series gives False.
+    """
     top = column[:_SAMPLED_CELLS]
     if len(top) < _SAMPLED_CELLS or not all(is_date(str(text)) for text in top):
         return False
@@ -252,9 +254,12 @@ def as_levels(column: TextColumn, remarks: Remarks) -> Any:
 def _merge_spellings(
     column: TextColumn, texts: list[str], keys: list[str], remarks: Remarks
 ) -> list[str]:
-    """Return `texts`, one for each distinct value of `column`, with each replaced by the commonest
-    that has the same entry in `keys`, and add a note to `remarks`. Frequent spellings stay apart if
-    no key is over two letters long.
+    """Return `texts`, the distinct texts of `column`, with variant spellings such as "yes" and
+    "Yes" replaced by the commonest one, and note any change in `remarks`. Texts are variants if
+    they have the same entry in `keys`.
+
+    In a column of codes of at most two letters, such as the genotypes AA and Aa, only rare variants
+    are replaced.
     """
     counts = np.bincount(column.codes[column.codes >= 0], minlength=len(texts))
     # Short codes such as the genotypes AA, Aa and aa differ only in case, and on purpose.
@@ -294,11 +299,12 @@ def _numbers_by_mark(texts: Any) -> dict[str, np.ndarray]:
 
 
 def _leading_mark(texts: Any, fits: dict[str, np.ndarray]) -> str | None:
-    """Return the decimal mark, "." or ",", with which more of the `texts` are numbers, or None if
-    that is open. `fits` holds a mask of those numbers for each mark.
+    """Return the decimal mark, "." or ",", under which more of the `texts` parse as numbers, or
+    None if they do not settle it. `fits` maps each mark to a mask of the texts that parse.
 
-    A typing slip such as 1,23 among many like 1,234 leaves it open, or they would all become a
-    thousand times smaller. A number of the same form, such as 0,123, is no slip.
+    A few likely typos, such as 1,23 among many texts like 1,234, do not settle it, since a wrong
+    choice would make all the rest a thousand times smaller. One such as 0,123 does, as it has three
+    decimals like the rest.
     """
     lead = int(fits["."].sum()) - int(fits[","].sum())
     ends_in_three = texts.str.contains(r"[.,]\d{3}$").to_numpy(bool)
@@ -351,7 +357,10 @@ def read_numbers(
 
 
 def _without_unit(texts: Any, first: str) -> Any:
-    """Remove from all texts the currency and the unit that the text `first` has, if any."""
+    """Return the Series `texts` without the currency sign and the unit, such as $ or mm, that the
+    example text `first` has. A text that lacks the unit may be on another scale, and becomes ""
+    unless it is 0 or the unit is a currency.
+    """
     match = _UNIT.fullmatch(first)
     if match is None:
         return texts

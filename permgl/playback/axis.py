@@ -34,10 +34,9 @@ _LOG_MULTIPLES = ((1, 2, 5), (1, 3), (1,))  # of each power of ten, from most ti
 class Axis:
     """A plot axis for one column, which gives each value a coordinate (a "place") from 0 to 1.
 
-    Discrete and missing values get a band (a "lane") each. Far outliers are squeezed into a narrow
-    margin (a "gutter") at either end.
-
-    The scale runs from the value `low` at the place `start` to `high` at `end`.
+    The regular scale maps the values `low` to `high` onto the coordinates `start` to `end`. Far
+    outliers are squeezed into a narrow margin (a "gutter") beyond either end of it. Each discrete
+    value gets a band (a "lane") over which its rows are jittered, and so do the missing values.
     """
 
     places: np.ndarray  # float32 (rows,), in the table's order
@@ -187,8 +186,8 @@ class Axis:
         return numbers.ticks(low, high, count, self.step)
 
     def _on_scale(self, values: Any) -> np.ndarray:
-        """Return the float64 axis coordinates of numbers, without squeezing outliers into 0
-        to 1.
+        """Return the float64 coordinates of numbers on the axis's linear or log scale. Outliers are
+        not squeezed into the margins, so they may fall below 0 or above 1.
         """
         # Centring in float64 first keeps values with a huge offset, such as timestamps, apart.
         exact = np.subtract(_logarithm(values, self.shift), self.low, dtype=float)
@@ -293,11 +292,12 @@ def _lanes_axis(codes: np.ndarray, labels: tuple[str, ...]) -> Axis:
 
 
 def _lane_step(distinct: np.ndarray, sampled: int, low: float, high: float) -> float:
-    """Return the smallest gap between the sorted `distinct` values of `sampled` rows if the column
-    is discrete, and otherwise 0.
+    """Return the smallest gap between a numeric column's values if they should be plotted as
+    discrete bands, and 0 if the column is continuous.
 
-    It is discrete if about half of the rows or more are repeats, and `low` to `high` spans at most
-    `FEW_STEPS` such gaps. A single value gets a gap of at least 1.
+    `distinct` holds the sorted distinct values in a sample of `sampled` rows, and `low` to `high`
+    is the range of the axis. The column is discrete if about half of the rows or more are repeats,
+    and that range spans at most `FEW_STEPS` gaps. A constant column gets a gap of at least 1.
     """
     if distinct.size == 1:
         return max(1.0, abs(low) * 1e-9)
@@ -309,10 +309,11 @@ def _lane_step(distinct: np.ndarray, sampled: int, low: float, high: float) -> f
 
 
 def _common_step(distinct: np.ndarray, gap: float) -> float:
-    """Return a spacing for evenly spaced bands that puts each of the sorted `distinct` values in
-    the middle of one: 5 for the values 0, 10 and 25.
+    """Return the spacing of an even grid that passes through each of a discrete column's sorted
+    `distinct` values, or nearly so: 5 for the values 0, 10 and 25.
 
-    `gap` is the least distance between the values. It is returned if it suits, or if nothing does.
+    `gap`, the least distance between the values, is tried first, and is also returned if no spacing
+    fits.
     """
     offsets = distinct - distinct[0]
     span = float(offsets[-1])
@@ -435,10 +436,11 @@ def _logarithm(values: Any, shift: float | None) -> Any:
 
 
 def _log_shift(sample: np.ndarray, low: float, high: float) -> float | None:
-    """Return the constant to add to a sorted sample's values before plotting their logarithms, or
-    None if a linear axis suits them better.
+    """Decide whether a column is skewed enough for a log axis. Return None if it is not, and
+    otherwise the constant c with which to plot log(value + c).
 
-    A column with many zeros is shifted by a power of ten near its small values, to keep them.
+    `sample` holds sorted values of the column, and `low` to `high` is the range that a linear axis
+    would have. c is 0 unless there are many zeros; it is then a power of ten near the small values.
     """
     bottom = sample[len(sample) // 100]
     top = sample[-1 - len(sample) // 100]

@@ -87,7 +87,8 @@ def _locate(moment: Moment, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndar
 
 
 class CellBins(NamedTuple):
-    """A histogram's B bins, each a run of neighbours among the C equal grid cells along an axis.
+    """The bins of a histogram whose axis is cut into C equal grid cells. Each of the B bins joins
+    some consecutive cells.
 
     The band (lane) over which one discrete value's rows are jittered is a single bin, so that the
     jitter does not look like a distribution.

@@ -64,10 +64,12 @@ def find(moment: Moment) -> np.ndarray:
 def _on_threads(
     work: Callable[[Iterator[tuple]], T], moment: Moment, shape: tuple[int, int]
 ) -> list[T]:
-    """Call `work(chunks)` on one or more threads, and return the list of their results.
+    """Share the points of the animation snapshot `moment` among one or more threads, each of which
+    calls `work(chunks)` once. Return the list of those calls' results.
 
-    Each chunk holds a kernel's arguments for one range of `moment`'s points on a grid of `shape`.
-    All threads take chunks from one iterator, so a busy core holds nobody up.
+    `chunks` is one iterator that all threads draw from. It yields (arrays, blend, grid, shape,
+    start, stop), the arguments with which a numba kernel handles one range of points on a grid of
+    `shape` (height, width).
     """
     common = (moment.points.arrays, np.float32(moment.blend), moment.grid(shape), shape)
     starts = range(0, moment.rows, CHUNK)
@@ -82,13 +84,15 @@ def _on_threads(
 def _locate(
     arrays: Any, blend: Any, grid: Any, shape: Any, start: int, stop: int, block: np.ndarray
 ) -> None:
-    """Write into `block`, for each point from `start` to `stop`, the index of its class, grid cell
-    and outcome in the flattened counts, which begin with BLOCK spare entries.
+    """Write into `block`, for each point from `start` to `stop`, the index of the counter that it
+    adds to in the flat array of counts by class, grid cell and outcome.
 
     `arrays` holds x and y before and after a shuffle, and the colour codes. Points lie a share
     `blend` of the way between. `grid` is (left, bottom, cells per x, cells per y), and `shape` is
-    (height, width). A point out of view gets a spare entry, so that counting needs no branch. Each
-    gets its own, since adding to one entry again and again is slow.
+    (height, width).
+
+    The first BLOCK counters are dummies for points out of view, so that counting needs no branch.
+    Each such point gets its own, since adding to one counter again and again is slow.
     """
     from_x = arrays[0][start:stop]
     from_y = arrays[1][start:stop]

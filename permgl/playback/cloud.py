@@ -25,16 +25,16 @@ MOST_CLASSES = 5
 
 
 class Cloud:
-    """The scatter plot's data: each drawn row's coordinates and outcome, before and after any
-    shuffle (trial). Any thread may use it.
+    """The scatter plot's data: each drawn row's coordinates and whether it is predicted rightly,
+    before and after any shuffle. It is safe to use from any thread.
 
-    Arrays of all rows are costly, so all who ask for one get the same. Those of the last few
-    columns are cached, and those of a trial live for as long as anybody holds them.
+    Arrays that cover all rows are costly, so callers share them. The last few columns' arrays are
+    cached, and a shuffle's arrays are kept for as long as a caller refers to them.
     """
 
     def __init__(self, replay: Replay, size: int | None = None) -> None:
-        """Hold the first `size` of the rows that the finished run `replay` can draw, or all of
-        them.
+        """Set up the scatter data of the finished run `replay`, limited to the first `size` of its
+        drawable rows, which are in random order. None takes them all.
         """
         self.replay = replay
         self.trace = replay.trace
@@ -47,9 +47,9 @@ class Cloud:
         self._in_use: WeakValueDictionary[tuple, np.ndarray] = WeakValueDictionary()
 
     def rescored(self, replay: Replay) -> "Cloud":
-        """Return the scatter data for `replay`, which is the same run under another metric or with
-        only some of its rows. The axes are shared with this object, and so are the coordinates if
-        the rows are the same.
+        """Return new scatter data for `replay`, which is this object's run under another metric or
+        with only some of its rows. It reuses this object's axes, and also its coordinates if the
+        rows are the same.
         """
         cloud = Cloud(replay)
         cloud._axes = self._axes
@@ -101,9 +101,10 @@ class Cloud:
     def shading(
         self, surface: Surface, columns: tuple[Variable, Variable], output: int
     ) -> Shading | None:
-        """Return the scatter's background image of one output's mean prediction over two features.
+        """Return the scatter's background image, which shows `surface` (a grid of mean predictions
+        over two features) for the model output with index `output`.
 
-        Returns None if the plotted `columns` are not the features that `surface` was computed for.
+        Return None if the plotted x and y, `columns`, are not those two features.
         """
         own = tuple(self.replay.across[feature] for feature in surface.features)
         if columns not in (own, own[::-1]):
@@ -285,8 +286,8 @@ class Cloud:
 
     @cached_property
     def _baseline(self) -> np.ndarray:
-        """A uint8 for each drawn row with nothing shuffled: 0 if it is predicted rightly, else
-        3.
+        """The outcome code of each drawn row before any shuffle, as uint8: 0 if the row is
+        predicted rightly, and `STILL_WRONG` (3) if not.
         """
 
         def outcomes(rows: slice) -> np.ndarray:
@@ -301,8 +302,10 @@ class Cloud:
         rows: Selector,
         dtype: type = np.uint8,
     ) -> np.ndarray:
-        """Return `make(rows)`. If `rows` is `ALL`, build the array as `dtype` in chunks and cache
-        it under `key` for as long as anybody holds a reference to it.
+        """Return `make(rows)`, an array with one entry for each of the chosen `rows`.
+
+        If all rows are chosen (`ALL`), the array is built in chunks as `dtype`, and later calls
+        with the same `key` get that very array for as long as some caller still refers to it.
         """
         if rows is not ALL:
             return make(rows)

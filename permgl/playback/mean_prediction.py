@@ -57,9 +57,9 @@ class EffectLine:
 
 @dataclass(frozen=True, eq=False)
 class Shading:
-    """The scatter's background, which shows the mean prediction over the two plotted features.
-
-    It holds a texture that covers `AREA`, a contour line, and the legend's words.
+    """The scatter's background image, which shows the model's mean prediction over the two plotted
+    features. It holds the image's pixels, any contour at a probability of 50%, and the legend's
+    labels.
     """
 
     texels: np.ndarray  # uint8 (SIDE, SIDE, 4), bottom row first; see shaders/surface.frag
@@ -80,10 +80,11 @@ class Shading:
         is_share: bool,
     ) -> "Shading":
         """Return the scatter's background image from `surface`, a grid of mean predictions over the
-        two features on `axes`, for the model output with index `output` and legend text `name`.
+        two features whose x and y axes are `axes`.
 
-        The shading fades where none of the `real` rows lie. If the output `is_share`, as a
-        probability is, it gets a contour at one half.
+        It shows the model output with index `output`, which the legend calls `name`, and fades out
+        far from the unshuffled points `real`. `is_share` says that the output is a probability or a
+        share of rows, which gets a contour at 50%.
         """
         across = _resampling(axes[0], surface.sides[0].values, surface.rows.sum(axis=1))
         up = _resampling(axes[1], surface.sides[1].values, surface.rows.sum(axis=0))
@@ -109,12 +110,12 @@ class Shading:
 def _knots(
     axis: Axis, values: tuple[Any, ...], rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Locate on `axis` the x `values` of a mean-prediction curve, merging those that share a
-    coordinate, as the rare levels of a category do.
+    """Place the x `values` of a mean-prediction curve on `axis`, and merge those that land on one
+    coordinate, as the rare levels of a category do. `rows` counts the table's rows at each value.
 
-    Returns the distinct coordinates in rising order; whether each is of a number or date rather
-    than a category; and a (coordinates, values) matrix that averages the merged values, weighted by
-    their row counts `rows`.
+    Return (coordinates, continuous, weights): the K distinct coordinates in rising order; a mask
+    (K,) of those that are numbers or dates and not categories; and a matrix (K, len(values)) that
+    turns predictions at `values` into their row-weighted mean at each coordinate.
     """
     places, along = axis.locate_labels(values)
     distinct = np.unique(places[~np.isnan(places)])
@@ -124,11 +125,12 @@ def _knots(
 
 
 def _resampling(axis: Axis, values: tuple[Any, ...], rows: np.ndarray) -> np.ndarray:
-    """Return a (SIDE, len(values)) matrix that turns predictions at a column's `values` into one
-    for each background pixel along `axis`.
+    """Return a matrix (SIDE, len(values)) that turns predictions at some `values` of a column into
+    a prediction for each of the SIDE pixels of the background image along `axis`.
 
-    It interpolates between numbers, and is constant across a discrete value's band. A band with no
-    value gets zeros. Values that share a coordinate are weighted by their row counts `rows`.
+    It interpolates between numbers, and is constant across a discrete value's band. Pixels that no
+    value covers get zero weights. Values that share a coordinate are averaged, weighted by `rows`,
+    the number of the table's rows at each value.
     """
     places, along, merging = _knots(axis, values, rows)
     centres = AREA.left + (np.arange(SIDE) + 0.5) * AREA.width / SIDE
@@ -165,10 +167,11 @@ def _nearness(real: Points) -> np.ndarray:
 
 
 def _contour(field: np.ndarray, strength: np.ndarray) -> np.ndarray:
-    """Return the line on which the (SIDE, SIDE) `field` is 0, as rows of x1, y1, x2, y2 and
-    opacity. The opacity is read from `strength`, and the faintest pieces are left out.
+    """Trace the zero contour of the image `field`, (SIDE, SIDE), by marching squares. Return an
+    array (segments, 5) of x1, y1, x2, y2 in plot coordinates, and opacity.
 
-    This is marching squares: a piece joins the crossings on the edges of one square of texels.
+    The opacity is read from the image `strength`, and segments that would be too faint to see are
+    left out.
     """
     corners = [(0, 0), (0, 1), (1, 1), (1, 0)]  # up and across, going round a square
     shifted = [field[up : SIDE - 1 + up, across : SIDE - 1 + across] for up, across in corners]

@@ -87,7 +87,9 @@ class Picture:
 
     @cached_property
     def columns(self) -> tuple[Variable, Variable]:
-        """The scatter's x and y: two columns, or the shuffled feature and a model output."""
+        """What the scatter plots on x and y: two of the table's columns or, in the view of
+        predictions, a feature's column (the shuffled feature, if any) and a model output.
+        """
         if self.output is None or not self.look.prediction:
             return self.axes[:2]
         across: Variable = self.axes[0]
@@ -99,8 +101,9 @@ class Picture:
 
     @cached_property
     def rail(self) -> int:
-        """The index of the column on the histogram below the scatter: the user's choice or, while a
-        column that is on no axis is being shuffled, that one.
+        """The index of the column that the histogram below the scatter shows. That is the user's
+        choice, except while a column that no plot shows is being shuffled, which then takes its
+        place.
         """
         trial = self.frame.trial
         if trial is None or isinstance(self.columns[0], Dummies):
@@ -160,22 +163,22 @@ class Picture:
         ]
 
     def own_views(self, views: tuple[View, ...]) -> tuple[View, ...]:
-        """Return the rectangles that the scatter and the histogram below it should show in this
-        frame.
+        """Return the visible rectangles of the scatter and of the histogram for this frame, given
+        the two that the user has zoomed to, `views`.
 
-        Each is the user's zoom, from `views`, unless that plot now has another column than the user
-        chose. Then it is zoomed out.
+        A plot that for now shows another column than the user chose, such as the one being
+        shuffled, is fully zoomed out instead.
         """
         scatter = views[0] if self.columns[0] == self.axes[0] else HOME
         rail = views[1] if self.rail == self.axes[2] else HOME
         return scatter, rail
 
     def _colours_with(self, teal: str, red: str) -> tuple[str, ...]:
-        """Return the colours of the rows that the shuffle leaves right, makes wrong, makes right
-        and leaves wrong, given the shades to use for right (`teal`) and for made wrong (`red`).
+        """Return four colours: for the rows that the shuffle leaves right, makes wrong, makes right
+        and leaves wrong. `teal` is the shade to use for right, and `red` that for made wrong.
 
-        With nothing shuffled, wrong rows stand out. In a shuffle they are grey, so that the rows
-        which it breaks do, once its result is on show.
+        With no shuffle, wrong rows are magenta. During a shuffle, rows that were already wrong are
+        grey, so that the red ones stand out. Red is used only once the shuffle's result is on show.
         """
         if self.frame.trial is None:
             return teal, teal, theme.MAGENTA, theme.MAGENTA
@@ -199,8 +202,9 @@ class Picture:
 
     @property
     def _selected_axes(self) -> tuple[Variable, Output] | None:
-        """The (feature, model output) axes on which the user drew a selection, or None if it is on
-        other axes or a shuffle is on show.
+        """The x and y, (feature's column, model output), of the plot of predictions on which the
+        user selected rows. None if there is no selection, if it was made on another kind of plot,
+        or during a shuffle.
         """
         if self.selection is None or self.frame.trial is not None:
             return None

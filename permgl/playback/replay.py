@@ -50,8 +50,10 @@ Variable = int | Output | Dummies  # what an axis can show; a number is a column
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """A finished permutation-importance run, ready to be animated: its result, its table's rows,
-    and the record of each shuffle in the random order in which rows are drawn.
+    """A finished permutation-importance run, ready to be animated.
+
+    It holds the tested rows (`problem`), the importances (`result`), and a record of what each
+    shuffle did to each row that the scatter can draw (`trace`).
     """
 
     problem: Rows  # without the model, so that a replay can go to another process
@@ -72,8 +74,9 @@ class Replay:
         return cls(study.rows.without_model(), result, Trace.of(study, result.scorer))
 
     def __getstate__(self) -> dict[str, Any]:
-        """Return the state to pickle for the process that records a video. The result becomes plain
-        data, which include every feature's mean-prediction curve.
+        """Return the state to pickle, so that another process can record a video. The result is
+        replaced by a plain dict that includes every feature's mean-prediction curve, since that
+        process has no model with which to compute them.
         """
         document = study_file.to_document(self.result, len(self.result.features), regions=0)
         return {"problem": self.problem, "result": document, "trace": self.trace}
@@ -149,10 +152,11 @@ class Replay:
 
     @cached_property
     def across(self) -> tuple[int | Dummies, ...]:
-        """For each feature, the column to put on the x axis when predictions are plotted against
-        it.
+        """For each feature, the column on the x axis when predictions are plotted against that
+        feature.
 
-        That is the category that a group of dummies encodes, and otherwise its first column.
+        A feature that is a group of one-hot columns gets `Dummies`, the category that they encode.
+        Any other gets the index of its first column.
         """
         found: list[int | Dummies] = []
         for feature, members in enumerate(self.trace.columns):
@@ -225,7 +229,9 @@ class Replay:
         return printable(name)
 
     def short(self, name: str) -> str:
-        """Return a column's or a feature's name cut for a caption, but still unlike every other."""
+        """Return a column's or a feature's `name`, shortened to fit a caption in such a way that it
+        still differs from all the other names.
+        """
         return shortened(name, self._names, LONGEST_NAME)
 
     @cached_property

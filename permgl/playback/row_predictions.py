@@ -24,11 +24,11 @@ LABEL_LANE = 0.2  # the width over which the rows with one predicted label are s
 
 
 class RowPredictions:
-    """The model's stored predictions for the first `size` drawn rows, before and after each
-    shuffle, as `count` numbered outputs that can be plotted.
+    """The predictions that a run stored for the scatter's rows, before and after each shuffle. They
+    cover the first `size` drawn rows, and have `count` outputs that can be plotted.
 
-    An output is a regression's prediction, or a class's probability. For a classifier with no
-    probabilities, it is 1 where the model gives that class and otherwise 0.
+    An output is a regression's prediction or one class's probability. For a classifier with no
+    probabilities, it is 1 where the model predicts that class and otherwise 0.
     """
 
     def __init__(self, replay: Replay, original: "RowPredictions | None" = None) -> None:
@@ -67,9 +67,10 @@ class RowPredictions:
         return self._chosen_once(RowPredictions._edges, output)
 
     def most_moved(self, feature: int) -> int:
-        """Return the index of the model output that a feature's first shuffle changes most.
+        """Return the index of the model output (a class's probability or a regression target) that
+        changes most in the first shuffle of the feature with index `feature`.
 
-        Amounts are compared relative to their standard deviations.
+        Regression targets are compared in units of their standard deviations.
         """
         return self._chosen_once(RowPredictions._most_moved, feature)
 
@@ -135,8 +136,11 @@ class RowPredictions:
         return steps
 
     def _chosen_once(self, choose: Callable[["RowPredictions", int], T], index: int) -> T:
-        """Return `choose(original, index)`, cached. `original` is the object that this one was
-        derived from, or else this one, so that both use the same axes and colour thresholds.
+        """Compute a display choice, such as the axis or the colour thresholds of the output
+        `index`, by calling `choose(predictions, index)`, and cache it.
+
+        If this object was made from an `original` (the same run under another metric or with other
+        rows), that one is passed and holds the cache, so that both are plotted alike.
         """
         original = self._original or self
         return original._choices.get((choose, index), lambda: choose(original, index))
@@ -201,9 +205,11 @@ class RowPredictions:
         return project(Column("number", sample), linear=self._replay.classes is not None)
 
     def _label_axis(self, output: int) -> Axis:
-        """Return the y axis for a classifier with no probabilities: a band for the rows given the
-        class of `output`, a band for all other rows, and percentage ticks between them for the
-        curve of that class's share.
+        """Return the y axis on which to plot the predictions of a classifier with no probabilities.
+
+        Rows predicted as the class with index `output` lie in a band at the top, and all others in
+        a band at the bottom. Ticks at 25%, 50% and 75% between them serve the curve that shows the
+        share of rows predicted as that class.
         """
         classes = self._replay.classes
         assert classes is not None

@@ -92,7 +92,9 @@ class _Beat(NamedTuple):
 
 
 class Timeline:
-    """An animation as a sequence of timed phases, each lasting `stretch` times its own seconds."""
+    """An animation as a sequence of timed phases (`beats`), which gives its state at any time.
+    `stretch` multiplies the duration of every phase, so 2 plays at half speed.
+    """
 
     def __init__(self, beats: Sequence[_Beat], stretch: float = 1) -> None:
         self._beats = beats
@@ -127,8 +129,9 @@ class Timeline:
 
 
 def whole_test(order: Sequence[int], repeats: int, top: int) -> Timeline:
-    """Return the animation in which each feature of `order` is shuffled `repeats` times in turn. It
-    ends by showing the first shuffle of the feature `top` again.
+    """Return the timeline that animates a whole permutation test: each feature in `order` (a list
+    of indices) is shuffled `repeats` times in turn. It ends on the first shuffle of `top`, the most
+    important feature.
     """
     closing = _conclusion(QUICK.out, top, len(order) * repeats)
     return Timeline([_Beat(0, Frame(), 0, 0), *_trials(order, repeats, repeats), closing])
@@ -144,10 +147,12 @@ def preview(trial: Trial, done: float) -> Timeline:
 
 
 def clip(order: Sequence[int], repeats: int, top: int, seconds: float | None) -> Timeline:
-    """Return the timeline of a video of `seconds` (None picks a length), in which the features in
-    `order` are shuffled `repeats` times each, ending on a shuffle of the feature `top`.
+    """Return the timeline of a video of a permutation test that lasts `seconds`, or a suitable time
+    if that is None.
 
-    As many leading shuffles as fit are played, and the rest only appear on the chart.
+    The test shuffles each feature in `order` (a list of indices) `repeats` times. Only the first
+    features and repeats are animated, as many as fit, and the rest just appear on the bar chart.
+    The video ends on a shuffle of `top`, the most important feature.
     """
     length = seconds or LONGEST_DEFAULT
     opening = _Beat(min(OPENING, length / 3), Frame(), 0, 0)
@@ -171,10 +176,11 @@ def clip(order: Sequence[int], repeats: int, top: int, seconds: float | None) ->
 
 
 def _trials(order: Sequence[int], repeats: int, played: int) -> list[_Beat]:
-    """Return the animation phases for the first `played` of `repeats` shuffles of each feature in
-    `order`.
+    """Return the animation's phases for the features in `order` (a list of indices), each of which
+    was shuffled `repeats` times.
 
-    During the last of them, the feature's bar also grows by the repeats that are skipped.
+    Only a feature's first `played` shuffles are animated. During the last of those, its bar in the
+    chart also takes in the remaining ones.
     """
     shares = [max(QUICKEST, SPEED_UP**index) for index in range(played - 1)]
     slower = max(1.0, READING / (sum(QUICK) * (sum(shares) or 1)))
@@ -225,8 +231,9 @@ class Player:
 
     @property
     def frame(self) -> Frame:
-        """The animation's present state. While paused or stepping, its `quick` flag is cleared, so
-        that even a brief repeat gets captions of its own.
+        """The animation's state at the present time. While the player is paused or stepping, the
+        frame is never marked as `quick` (too brief to read), so that every shuffle gets its own
+        captions.
         """
         frame = self.timeline.at(self.time)
         if self.playing and self._until == self.timeline.duration:

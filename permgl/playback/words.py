@@ -28,7 +28,9 @@ MOST_VALUES = 4  # of a group's columns, on a row's card
 
 
 def headline(picture: Picture) -> str:
-    """Return the scatter's title: a question at first, then what is shuffled, then the answer."""
+    """Return the title above the scatter: the opening question before any shuffle, a text such as
+    "Shuffling age, trial 2 of 5" during one, and the overall conclusion after the last.
+    """
     replay = picture.cloud.replay
     trial = picture.frame.trial
     if picture.frame.concluded or _is_answered(picture):
@@ -104,8 +106,9 @@ def axis_title(cloud: Cloud, column: Variable, on_rail: bool) -> tuple[str, str]
 
 
 def outcome_names(picture: Picture) -> tuple[str, str, str, str]:
-    """Return the legend's names for the rows that a shuffle leaves right, breaks, fixes and leaves
-    wrong. With no target, a row is neither right nor wrong.
+    """Return the legend's four labels for the rows that a shuffle leaves right, makes wrong, makes
+    right and leaves wrong. If there are no true values, the labels say only whether the shuffle
+    moved a row's prediction.
     """
     problem = picture.cloud.replay.problem
     if not problem.labelled:
@@ -140,8 +143,10 @@ def tally(picture: Picture) -> list[tuple[int, str, int]]:
 
 
 def rule(replay: Replay) -> str:
-    """Return the legend's note on when a row counts as wrong (or, with no target, as moved), or ""
-    if that is simply when its predicted label is not the true one.
+    """Return the legend's note on the rule by which a row counts as wrongly predicted, which starts
+    like "counted as far off: …". With no true values, it says when a prediction counts as moved.
+
+    Return "" if the rule is simply that the predicted label is not the true one.
     """
     text = replay.trace.outcomes.rule
     if not text:
@@ -161,7 +166,7 @@ def rate(picture: Picture) -> str:
 
 def sampling(picture: Picture, share: float) -> str:
     """Return a remark such as "showing 1,000 of 5,000 rows" if the scatter draws only some of the
-    table's rows, and otherwise "".
+    table's rows, or cannot plot the predictions that were asked for. Otherwise return "".
 
     `share` is the fraction of the drawable rows that this frame had time to count.
     """
@@ -254,11 +259,12 @@ def row_card(picture: Picture, row: int, brief: bool = False) -> list[str]:
 
 
 def _prediction_lines(cloud: Cloud, row: int, trial: Trial | None, output: int | None) -> list[str]:
-    """Return lines of text with the predicted label and value of the drawn `row`, as "before →
-    after" if a shuffle `trial` is given. They may be none, or say that none were kept.
+    """Return the lines of a tooltip that give the predicted label and value of the drawn `row`, as
+    "before → after" if a shuffle `trial` is given.
 
-    The value is of the model output with index `output`, or if that is None, of the class that was
-    likeliest before the shuffle, or else of the first output.
+    The value is that of the model output with index `output`. None means the class that was
+    likeliest before the shuffle, or else the first output. If the row's predictions were not
+    stored, one line says so. The list is empty if the model has no output that can be plotted.
     """
     predictions = cloud.predictions
     if not predictions.count:

@@ -110,9 +110,11 @@ def title(name: str, note: str, lit: bool, room: float) -> str:
 
 
 def across(found: list[Label], heading: str, width: float, inset: float, depth: float) -> str:
-    """Return an SVG horizontal axis with the tick labels `found` over the title `heading`, for a
-    panel of `width` that starts `inset` units from the left. Every other label is lowered by
-    `depth`.
+    """Return a horizontal axis as SVG: the tick labels `found`, and below them the title `heading`,
+    which is SVG already.
+
+    The axis is `width` layout units long, and starts `inset` from the drawing's left edge. Every
+    second label is lowered by `depth`, so that long ones do not collide.
     """
     right = inset + width + OVERHANG
     parts = []
@@ -157,8 +159,11 @@ def _touch(one: Label, other: Label, upright: bool) -> bool:
 def _lanes(
     axis: Axis, span: tuple[float, ...], length: float, least: float
 ) -> tuple[list[Label], float]:
-    """Return tick labels for the categories in the coordinate range `span` of an axis drawn
-    `length` layout units long, about `least` or more apart, and the smallest gap between them.
+    """Return (tick labels, smallest distance between two of them) for the visible coordinate range
+    `span` of a categorical `axis`.
+
+    The axis is drawn `length` layout units long, and labels are skipped so that the rest are about
+    `least` units or more apart.
     """
     found = sorted(_placed(axis.ticks(span[0], span[1], length / least), span, length))
     gaps = [later.at - label.at for label, later in pairwise(found)]

@@ -111,7 +111,9 @@ class Captions:
             self._paint("sampling", label, layout, corner, (1, 0))
 
     def chart(self, picture: Picture, layout: Layout) -> None:
-        """Draw the importance bar chart as far as it has grown, if `layout` has a box for it."""
+        """Draw the bar chart of importances from the shuffles played up to the frame `picture`, if
+        `layout` has a box for a chart.
+        """
         if layout.chart is None:
             return
         size = layout.units(layout.chart)

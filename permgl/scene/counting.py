@@ -95,8 +95,11 @@ class Counter:
         return self.card is None or self.card.holds(arrays)
 
     def upload_some(self, arrays: Sequence[np.ndarray]) -> None:
-        """Copy to the GPU up to about `PART` more values of these arrays of points, so that no one
-        frame waits long, and delete the buffers of freed arrays. Does nothing if the CPU counts.
+        """Copy the next part (about `PART` values) of the points' coordinate and colour `arrays` to
+        the GPU, so that a large upload is spread over several frames.
+
+        The buffers of garbage-collected arrays are deleted too. Nothing happens if the CPU does the
+        counting.
         """
         with self._falling_back():
             if self.card is not None:
@@ -256,8 +259,8 @@ class GraphicsCard:
         return np.sort(self._results.read(1 + total)[1:].view(np.int32))
 
     def verify(self, sample: Moment) -> None:
-        """Count and find the points `sample` with every compute shader, and raise RuntimeError
-        unless each answer equals the CPU's.
+        """Check the GPU against the CPU: run every compute shader on the test points `sample`, and
+        raise RuntimeError if the counts per grid cell or the indices of the visible points differ.
         """
         classes = sample.points.classes
         height, width = SAMPLE_SHAPE
@@ -288,8 +291,11 @@ class GraphicsCard:
             program.delete()
 
     def _count(self, moment: Moment, shape: tuple[int, int]) -> int:
-        """Count `moment`'s points by class, cell of a grid of `shape`, and outcome, into the GPU's
-        results buffer. Return classes × cells, each of which has four counts there.
+        """Count the points of the animation snapshot `moment` on a grid of `shape` (height, width),
+        and leave the counts in the GPU's results buffer.
+
+        The buffer gets four counts (right, broken, fixed, still wrong) for each class in each cell.
+        Return the number of those sets of four, which is classes × height × width.
         """
         texels = _texels(moment, shape)
         self._clear(texels)
@@ -301,8 +307,8 @@ class GraphicsCard:
         return texels
 
     def _clear(self, texels: int) -> None:
-        """Grow the GPU's results buffer to hold `texels` groups of four counts, bind it, and zero
-        them.
+        """Prepare the GPU's results buffer for a new count: enlarge it if it cannot hold `texels` ×
+        4 integers, bind it for the shaders, and set that many to zero.
         """
         # VisPy skips glUseProgram for the program that it last used, which is about to change.
         self._context.shared.parser.env.pop("current_program", None)
@@ -332,8 +338,10 @@ class GraphicsCard:
         gl43.barrier()
 
     def _parts(self, array: np.ndarray) -> list[gl43.Buffer]:
-        """Return the list of GPU buffers that hold `array`'s values so far, `PART` to each. It is
-        empty for a new array, and the buffers are retired when the array is garbage-collected.
+        """Return the list of GPU buffers that hold what has been uploaded of `array`, up to `PART`
+        values in each. The caller appends to this list, which is empty at first.
+
+        The buffers are queued for deletion when `array` is garbage-collected.
         """
         key = id(array)
         if key not in self._copies:
@@ -350,7 +358,9 @@ def _retire(key: int, copies: dict[int, list[gl43.Buffer]], unused: list[gl43.Bu
 
 
 def _texels(moment: Moment, shape: tuple[int, int]) -> int:
-    """Return the number of grid cells in `shape` times the number of classes among the points."""
+    """Return how many texels (texture pixels) the counts of `moment`'s points take: one for each
+    class in each cell of a grid of `shape` (height, width).
+    """
     return moment.points.classes * shape[0] * shape[1]
 
 
@@ -370,7 +380,9 @@ def _sample() -> Moment:
 
 
 def _seconds(count: Callable[[Moment, tuple[int, int]], np.ndarray], sample: Moment) -> float:
-    """Return the seconds of the quickest of three calls of `count(sample, SAMPLE_SHAPE)`."""
+    """Time the point-counting function `count` on the test points `sample`, and return the seconds
+    that the quickest of three calls took.
+    """
     times = []
     for _ in range(3):
         start = time.perf_counter()

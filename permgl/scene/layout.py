@@ -180,14 +180,18 @@ class Panel:
         self.viewbox.size = (box.width / pixel_scale, box.height / pixel_scale)
 
     def place_at(self, x: float, y: float, view: View | None = None) -> tuple[float, float]:
-        """Convert a canvas pixel to plot coordinates, by default in the camera's view."""
+        """Convert the canvas pixel (`x`, `y`), counted from the top left, to plot coordinates.
+        `view` is the rectangle that the panel shows, by default its camera's.
+        """
         view = view or self.view
         across = (x - self.box.x) / self.box.width
         down = (y - self.box.y) / self.box.height
         return view.left + across * view.width, view.top - down * view.height
 
     def pixel_at(self, x: Any, y: Any, view: View | None = None) -> tuple[Any, Any]:
-        """Convert plot coordinates, single or in arrays, to pixels from the panel's bottom left."""
+        """Convert the plot coordinates `x` and `y`, numbers or arrays, to pixels from the panel's
+        bottom left. `view` is the rectangle that the panel shows, by default its camera's.
+        """
         view = view or self.view
         across = (x - view.left) / view.width
         up = (y - view.bottom) / view.height

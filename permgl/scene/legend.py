@@ -184,8 +184,9 @@ def _shading_key(shading: Shading) -> Entry:
 
 
 def _class_key(cloud: Cloud, shaped: bool) -> Entry:
-    """Return an (SVG, width) legend entry that shows each true class in its shades for rows
-    predicted rightly (teal) and broken by a shuffle (red), with its own marker shape if `shaped`.
+    """Return an (SVG, width) legend entry with two sample points for each true class: in the
+    class's shade of teal (predicted rightly), and in its shade of red (made wrong by a shuffle). If
+    `shaped`, each class also has its own marker shape.
     """
 
     def point(index: int, colour: str) -> str:

@@ -68,12 +68,12 @@ class Rail:
         self._strips = LruCache(1)
 
     def count(self, points: Points, picture: Picture, view: View, layout: Layout) -> float:
-        """Work out the histogram's bars for the visible range `view`, and choose the rows for the
-        strip below them, unless nothing has changed. Return the fraction of the rows that were
-        counted, which is under 1 if `picture.limit` forces a sample.
+        """Compute the histogram's bars for the visible range `view`, and choose the rows to draw in
+        the strip below them. Return the fraction of rows that were counted, which is under 1 if
+        motion and `picture.limit` force a sample.
 
-        `points` have the histogram's column on both axes. The counts are read back from the GPU, so
-        call this before giving it the rest of the frame's work.
+        `points` must have the histogram's column as both x and y. Call this early in a frame, since
+        reading counts back from the GPU waits for all the work that it was given before.
         """
         square = View(view.left, view.right, view.left, view.right)
         moment = Moment.of(points, picture.frame.blend, square)
@@ -133,11 +133,12 @@ def _bars_box(layout: Layout) -> Box:
 
 
 def _layers(counts: np.ndarray, signed: bool, scored: bool) -> np.ndarray:
-    """Rearrange row `counts` of (classes, cells, 4 outcomes) as the stacked histogram's (cells,
-    LAYERS), from the bottom layer up.
+    """Convert the histogram's `counts` of rows, (classes, cells, 4 outcomes), to an array (cells,
+    LAYERS) of the rows in each layer of its stacked bars, bottom layer first.
 
-    If `signed`, the counts are by size of change in prediction, and each is a layer. Otherwise
-    classes are summed, and unless `scored`, rows count as right or wrong as before the shuffle.
+    With `signed`, points are coloured by change in prediction, and each size of change is a layer.
+    Otherwise each outcome is a layer, summed over the classes. Until the shuffle's result is on
+    show (`scored`), the only outcomes are right and wrong before the shuffle.
     """
     layers = np.zeros((counts.shape[1], LAYERS))
     if signed:
@@ -153,11 +154,12 @@ def _layers(counts: np.ndarray, signed: bool, scored: bool) -> np.ndarray:
 
 
 def _tops(layers: np.ndarray, bins: CellBins, height: int) -> np.ndarray:
-    """Sum the (cells, LAYERS) row counts `layers` within `bins`, and return the height, from 0 to
-    1, at which each stacked layer ends in each cell.
+    """Return an array (cells, LAYERS) of the heights, from 0 to 1, at which the layers of the
+    stacked histogram end in each grid cell along its axis.
 
-    A bar's area is proportional to its rows. `height` is the histogram's in pixels, and serves to
-    keep thin layers a pixel high.
+    `layers` has the same shape and counts the rows. `bins` joins the cells into bars, whose areas
+    are proportional to their rows. `height` is the histogram's height in pixels, which is used to
+    keep thin layers at least a pixel high.
     """
     tops = bins.sums(layers).cumsum(axis=1) / bins.widths[:, None]
     tops /= tops.max() or 1
@@ -172,11 +174,11 @@ def _tops(layers: np.ndarray, bins: CellBins, height: int) -> np.ndarray:
 
 
 def _layer_colours(palette: tuple[str, ...], signed: bool) -> tuple[tuple, tuple]:
-    """Return the premultiplied RGBA colours of the histogram's lower four layers and upper four, as
-    two flat tuples.
+    """Return the colours of the stacked histogram's eight layers as two tuples of 16 floats:
+    premultiplied RGBA for the lower four layers, and for the upper four.
 
-    They follow `palette`'s order if `signed` (coloured by change in prediction). Otherwise only the
-    lower four are used, for the outcomes in stacking order.
+    With `signed` (points coloured by change in prediction), layer i has `palette[i]`. Otherwise
+    `palette` has a colour for each of the four outcomes, and the upper layers are transparent.
     """
     layers = np.zeros((LAYERS, 4))
     for layer in range(LAYERS if signed else len(STACKED)):

@@ -24,8 +24,9 @@ FINE = 3  # units to a side of the small cells that are counted
 
 
 class Rate(NamedTuple):
-    """A label for one pair of discrete x and y values: where it goes, in layout units from the
-    panel's top left, and the share of those rows that are wrong or broken.
+    """A percentage to write on the scatter for one pair of discrete x and y values. `share` is the
+    fraction of that pair's rows that are predicted wrongly, or that the shuffle made wrong. `x` and
+    `y` place the label, in layout units from the panel's top left.
     """
 
     x: float

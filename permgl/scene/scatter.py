@@ -35,8 +35,9 @@ QUICK_PROBE = 4096  # rows that suffice to see that a view is far too crowded fo
 
 @dataclass(frozen=True)
 class Drawn:
-    """How the last frame's points were rendered, such as their size and the share of rows counted.
-    The legend reads it, and so does the limit on rows per frame.
+    """Facts about how the last frame's scatter was rendered, such as the size of its points and the
+    fraction of rows that were counted. They decide what the legend says, and how many rows the next
+    frame may count.
     """
 
     share: float = 1.0  # the fraction of the rows in view that were counted
@@ -103,9 +104,11 @@ class Glyphs:
 
 
 def _rare(points: Points, outcome: int) -> Points:
-    """Return the `points` with the code `outcome` (such as broken by the shuffle) or, when
-    colouring by change, those whose prediction moved. Return no points if they exceed the share
-    `RARE` of all.
+    """Return the few `points` that deserve to be drawn again on top of the rest, or no points if
+    they would be more than the fraction `RARE` of all.
+
+    They are those with the code `outcome`, such as "made wrong by the shuffle". If the points are
+    coloured by change in prediction, they are those whose prediction changed.
     """
     if points.signed:
         rows = np.flatnonzero(points.state != UNCHANGED)
@@ -142,11 +145,12 @@ class Density:
         scored: bool,
         peak: float,
     ) -> None:
-        """Count `moment`'s points on a grid of `shape` (height, width) and colour the cells off
-        screen with `palette`, skipping either step if its inputs have not changed.
+        """Redraw the off-screen density image: count the points of the animation snapshot `moment`
+        on a grid of `shape` (height, width), and colour the cells with `palette`. Either step is
+        skipped if its inputs have not changed.
 
-        `scored` says that the colours show a shuffle's result, so that a lone broken row is brought
-        out. A cell with `peak` rows is fully opaque.
+        `scored` is true while a shuffle's result is on show; even a single row that it made wrong
+        is then made visible. A cell with `peak` rows is fully opaque.
         """
         if self._counted != (moment, shape):
             self._counted = (moment, shape)
@@ -240,8 +244,8 @@ class Scatter:
         return share, peak
 
     def _few_in_view(self, moment: Moment) -> Points | None:
-        """Return the points inside `moment`'s visible rectangle, or None if they are, or are
-        estimated to be, `FEWEST_DENSE` or more: too many to draw singly.
+        """Return the points that are visible in the animation snapshot `moment`, if they are few
+        enough to draw one by one. Return None if there seem to be `FEWEST_DENSE` or more.
         """
         many = 2 * FEWEST_DENSE  # the margin is for the estimates' error
         if moment.rows > many:
@@ -255,11 +259,12 @@ class Scatter:
         return moment.points.only(rows)
 
     def _crowding(self, moment: Moment) -> tuple[float, float, float]:
-        """Estimate three numbers for `moment`'s visible rectangle: the rows in it before the
-        shuffle, and the rows that it would hold if all of it were as crowded as its fullest patch,
-        before and after the shuffle.
+        """Return estimates of (rows, before, after) for the visible area of the snapshot `moment`,
+        which set the brightness of the density image.
 
-        The baseline's crowding sets the brightness throughout, unless the shuffle floods the view.
+        `rows` is the number of unshuffled points in view. `before` is how many there would be if
+        the whole view were as crowded as its fullest patch. `after` is the same for the shuffled
+        points if the shuffle brings far more of them into view, and otherwise equals `before`.
         """
         home = Moment.of(moment.points, 0, moment.view)
         landed = Moment.of(moment.points, 1, moment.view)

@@ -76,8 +76,9 @@ class Supply:
         return not self._counter.holds(self._gathered())
 
     def look_ahead(self, picture: Picture) -> None:
-        """Upload a part of the points that are waiting, and start computing those of the shuffle
-        after `picture`'s in the background. Call this at the end of each drawing.
+        """Prepare for the shuffle that follows the frame `picture`: start computing its points in
+        the background, and upload to the GPU a part of any that are already computed. Call this at
+        the end of each drawing.
         """
         frame = picture.frame
         self._counter.upload_some(self._gathered())
@@ -133,7 +134,9 @@ def _prepare_next_effect(cloud: Cloud, feature: int, plotted: bool) -> None:
 
 
 def _key(picture: Picture) -> tuple:
-    """Return the cache key of the points that `picture` plots, which tells runs apart too."""
+    """Return a cache key for the points that `picture` plots. It holds the run's scatter data as
+    well as the columns, shuffle and colouring, so that two runs never share a key.
+    """
     return picture.cloud, picture.points_key
 
 

@@ -78,8 +78,8 @@ class ShaderVisual(Visual):
             self.shared_program[f"a_{name}"] = values.astype(np.float32, copy=False)
 
     def _configure_gl_state(self) -> None:
-        """Queue the GL commands that set this visual's blending. This overrides VisPy's general
-        way, which takes as long as the drawing.
+        """Queue the GL commands that set this visual's blending. VisPy's own version of this method
+        handles every kind of GL state, and takes as long as the drawing itself.
         """
         queue = gloo.get_current_canvas().context.glir
         if self._blending:
@@ -102,8 +102,10 @@ class PointsVisual(ShaderVisual):
             self.set(rim=_rgb(theme.PANEL))
 
     def paint(self, points: Points, palette: tuple[str, ...], **uniforms: Any) -> None:
-        """Draw `points`, each in the colour of `palette` that its `state` code indexes. `uniforms`
-        are those of points.vert and the fragment shader: `view`, `blend`, `size` and `opacity`.
+        """Draw `points`, each in the colour of `palette` that its `state` code indexes.
+
+        `uniforms` go to the shaders: the visible rectangle `view`, the fraction `blend` of the way
+        to the shuffled positions, the points' `size` in pixels, and their `opacity`.
         """
         if not len(points):
             return

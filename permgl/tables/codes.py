@@ -28,8 +28,9 @@ def value_codes(values: Any) -> np.ndarray | None:
 
 
 def _number_codes(values: np.ndarray) -> np.ndarray | None:
-    """Return an integer from 0 up for each number, the same for equal bits. Return None if a sample
-    shows that hardly any repeat, or if they are wider than 64 bits.
+    """Return an integer code from 0 up for each number in `values`, the same for numbers that are
+    bit for bit identical. Return None if a sample shows that hardly any repeat, or if their type is
+    wider than 64 bits.
     """
     if values.itemsize > 8:
         return None

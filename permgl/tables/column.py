@@ -209,8 +209,9 @@ def _all_are(values: list[Any], kind: Any) -> bool:
 
 
 def _as_quantities(values: list[Any], dates: str | None) -> Column | None:
-    """Return a `Column` of distinct objects as numbers, dates or durations, or None if they are
-    none of those. `dates` is the order of dates in text: "dmy", "mdy" or None to infer it.
+    """Return a `Column` of the Python objects `values` if they are numbers, dates (also as text) or
+    durations, and otherwise None. `dates` says how to read dates in text: "dmy", "mdy" or None to
+    infer it.
     """
     if _all_are(values, Real | Decimal):
         try:
@@ -247,9 +248,11 @@ def _parse_dates(texts: list[Any], order: str | None) -> Column | None:
 
 
 def _as_levels(distinct: Any, levels: list[Any]) -> Column:
-    """Return a categorical `Column` with one row for each distinct value, which are given both as a
-    pandas index, `distinct`, and as a list, `levels`. Unless there are very many, its categories
-    are sorted, in their natural order (as of months) if they have one.
+    """Return a categorical `Column` with one row for each of a column's distinct values. `distinct`
+    holds those values as a pandas index, and `levels` holds the same as a list.
+
+    Unless there are very many, the categories are sorted, in their natural order if they have one,
+    as months do.
     """
     column = Column("category", np.arange(len(levels)), tuple(levels))
     if not 0 < len(levels) <= _MOST_SORTED_LEVELS:

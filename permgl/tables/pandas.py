@@ -117,7 +117,9 @@ def _is_plain(dtype: Any) -> bool:
 
 
 def _is_awkward_arrow(dtype: Any) -> bool:
-    """Decide whether a dtype is an Arrow type that pandas can hold but hardly compute with."""
+    """Decide whether a pandas dtype is one of the Arrow-backed types that pandas supports poorly:
+    nested types, times, half floats and extension types.
+    """
     kind = getattr(dtype, "pyarrow_dtype", None)
     if kind is None:
         return False

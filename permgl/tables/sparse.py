@@ -40,8 +40,9 @@ class SparseTable(Table):
         return matrix[rows].astype(np.float64)
 
     def value_codes(self, columns: Sequence[int]) -> np.ndarray | None:
-        """Return an integer for each row, shared only by rows that are identical in `columns`. A
-        row with several stored entries there gets one of its own.
+        """Return an integer code for each row, such that rows with the same code are identical in
+        the `columns` at these positions. A row with several stored entries in those columns is not
+        compared, and always gets a unique code.
         """
         stored = self._stored(columns)
         counts = np.diff(stored.indptr).astype(np.intp)

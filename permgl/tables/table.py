@@ -66,7 +66,9 @@ class Table:
 
     @staticmethod
     def supports(X: Any) -> bool:
-        """Decide whether this class can wrap X, without importing any library."""
+        """Decide whether X is of the kind that this subclass wraps, such as a pandas frame. The
+        test must not import that kind's library.
+        """
         raise NotImplementedError
 
     @property
@@ -120,9 +122,9 @@ class Table:
         return np.asarray(part, np.float64)
 
     def value_codes(self, columns: Sequence[int]) -> np.ndarray | None:
-        """Return an integer for each row, the same only for rows that are identical in the
-        `columns` at these positions. Return None if hardly any rows are, or if the values cannot be
-        compared.
+        """Return an integer code for each row, such that rows with the same code are identical in
+        the `columns` at these positions. Return None if hardly any rows are identical, or if the
+        values cannot be compared.
         """
         return combined(map(self._column_codes, columns))
 
@@ -141,7 +143,9 @@ class Table:
         return type(self)(self.X[:, list(columns)], tuple(self.names[j] for j in columns))
 
     def renamed(self, names: Sequence[str]) -> "Table":
-        """Return the table with new column names. An array becomes a frame, which holds them."""
+        """Return the table with the column `names`. A numpy array is converted to a pandas frame,
+        so that the model sees the names too.
+        """
         return replace(self, names=tuple(names))
 
     def replaced(self, columns: Mapping[int, Any]) -> "Table":
@@ -151,11 +155,10 @@ class Table:
         return self
 
     def repeated_around(self, X: Any, positions: Sequence[int]) -> Any:
-        """Widen X, which has only some of this table's columns, to all of them, and return the new
-        X.
+        """Return a copy of X, which has only some of this table's columns, widened to all of them.
 
-        The columns of X go to `positions`. This table must have a single row, whose values fill the
-        other columns of every row; a sparse X gets zeros there.
+        The columns of X go to `positions`. The others are constants, taken from this table, which
+        must have a single row. In a sparse X they are zeros.
         """
         raise NotImplementedError
 

@@ -69,11 +69,11 @@ def _in_whole_table(problem: Problem, ignored: Sequence[str]) -> Dependence | No
 def _hashes_if_copied(
     columns: Iterable[np.ndarray], count: int, y: np.ndarray, wanted: float
 ) -> np.ndarray | None:
-    """Return a hash of each row's values in the `count` arrays `columns` and in `y`, or None unless
-    at least `wanted` rows are copies of another.
+    """Return a hash of each row's features and target `y` if at least `wanted` rows are duplicates
+    of an earlier one, and otherwise None. `columns` yields the features, as `count` arrays.
 
-    The copies must also be far more than chance gives. Chance is how many rows are still equal once
-    the first half of the columns is shuffled against the rest.
+    None is also returned if chance could explain the duplicates. That is judged by shuffling the
+    first half of the columns against the rest, and counting the duplicates again.
     """
     columns = iter(columns)
     left = row_hashes(islice(columns, (count + 1) // 2))
@@ -91,8 +91,9 @@ def _hashes_if_copied(
 
 
 def _half_sums(table: Table) -> np.ndarray:
-    """Return (2, rows): each row's randomly weighted sum over the right half of a sparse table's
-    columns, and over the left half. Equal rows get equal sums.
+    """Reduce each row of a sparse table to two numbers, by which duplicate rows can be found.
+    Return an array (2, rows) of randomly weighted sums over the right half of the columns and over
+    the left half.
     """
     width = len(table.names)
     weights = np.random.default_rng(0).normal(size=(width, 2))

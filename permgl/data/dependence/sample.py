@@ -71,9 +71,11 @@ class SearchSample:
 
     @classmethod
     def random(cls, problem: Problem, dates: str | None) -> "SearchSample":
-        """Return a sample of the problem's rows in random order, large enough to hold about 128
-        pairs if every row has one duplicate. `dates` is the order of dates in text: "dmy", "mdy" or
-        None.
+        """Return a random sample of the problem's rows, in random order. It has at least 16√rows
+        rows, or all of them: enough to catch about 128 pairs if each row of the table has one
+        duplicate.
+
+        `dates` says how to read dates in text: "dmy", "mdy" or None to infer it.
         """
         rows = problem.table.rows
         size = min(rows, max(_FEWEST_SAMPLED, int(16 * math.sqrt(rows))))
@@ -111,8 +113,8 @@ class SearchSample:
         return np.where(self.variety > 0.1, 1 - differ / np.maximum(self.variety, 0.1), 0)
 
     def is_measured(self, at: int) -> bool:
-        """Decide whether the sample's column at position `at` holds fractions, which no ID, label
-        or count does.
+        """Decide whether the sample's column at position `at` holds numbers that are not whole, and
+        so is a measurement and not an ID, a label or a count.
         """
         some = self.values[at, :64]
         return self.roles[at] == "amount" and bool((some != some.round()).any())
@@ -163,9 +165,10 @@ class RankedTarget:
 
 
 def beyond_chance(shared: np.ndarray) -> float:
-    """Return the mean of `shared`, which holds for pairs of rows how similar their targets are (0
-    on average by chance). Return 0 unless there are 16 pairs and it is over 3.5 standard errors
-    above 0.
+    """Return the mean of `shared` if it is significantly above 0, and otherwise 0. `shared` holds,
+    for some pairs of rows, how similar their targets are; chance gives 0 on average.
+
+    Significance takes at least 16 pairs, and a mean of over 3.5 standard errors.
     """
     if len(shared) < 16:
         return 0.0

@@ -51,10 +51,12 @@ def dependence_of(problem: Problem, source: Own) -> Dependence:
 
 @np.errstate(all="ignore")  # huge or infinite values just fail every test
 def _search(sample: SearchSample, for_units: bool, for_time: bool) -> Dependence:
-    """Return the surest grouping of the sample's rows by entity, time or duplication, else the
-    first warning found, else a result with no groups.
+    """Search the sample for rows that are not independent, and return the most reliable finding: a
+    grouping by entity, time or duplication. If there is none, the result has no groups, and holds a
+    warning if there was weak evidence.
 
-    `for_units` turns on the search for repeated entities and duplicates, `for_time` that for time.
+    `for_units` turns on the search for repeated entities and duplicates, and `for_time` the search
+    for a time order.
     """
     times = series.time_columns(sample)
     doubt = None
@@ -81,9 +83,11 @@ def _as_panel(by_unit: Dependence, sample: SearchSample, time: int) -> Dependenc
 
 @np.errstate(all="ignore")
 def _with_found_time(by_unit: Dependence, sample: SearchSample) -> Dependence:
-    """Return the user's grouping of rows by entity, `by_unit`, with a time column that is detected
-    in `sample` added. It is returned unchanged unless some feature is the same for all entities at
-    each time.
+    """Add a time column, if one is detected in `sample`, to the user's grouping of rows by entity,
+    `by_unit`, and return the result as panel data.
+
+    The time matters only if some feature reveals it, by being the same for all entities at each
+    time. Otherwise `by_unit` is returned unchanged.
     """
     times = series.time_columns(sample)
     if not times:
@@ -136,10 +140,11 @@ def _find_stacked_series(
 
 
 def _wider(copies: Dependence | None, unit: Dependence | None) -> Dependence | None:
-    """Choose between two groupings of the rows: `copies`, of exact duplicates, and `unit`, by a
-    detected entity. Duplicates look like entities, so `unit` wins only if it has 10% fewer groups.
+    """Return the better of two groupings of the rows: `copies`, of exact duplicates, and `unit`, by
+    a detected entity. Duplicates can pass for entities, so `unit` wins only if it has over 10%
+    fewer groups.
 
-    If either is None or has no groups, return `copies or unit`.
+    If either is None or holds only a warning, return `copies`, or `unit` if `copies` is None.
     """
     if copies is None or copies.groups is None or unit is None or unit.groups is None:
         return copies or unit
@@ -186,8 +191,10 @@ def _named_time(problem: Problem, source: Own, dates: str | None) -> Dependence:
 
 
 def _combine(by_unit: Dependence, by_time: Dependence, sample: SearchSample) -> Dependence:
-    """Merge a grouping by entity with one by time: as panel data if entities span many times, else
-    as entities ordered by mean time.
+    """Return one `Dependence` for rows that have both an entity (`by_unit`) and a time (`by_time`).
+
+    If the entities are observed over a long span, it describes panel data. Otherwise it treats
+    whole entities as the steps of a time series, in the order of their mean times.
     """
     assert by_unit.groups is not None and by_time.groups is not None
     both = replace(by_unit, found=f"{by_unit.found} and {by_time.found.removeprefix('Rows ')}")

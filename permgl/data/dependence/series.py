@@ -113,10 +113,11 @@ def find_undated_series(sample: SearchSample) -> Dependence | None:
 
 
 def _wanders(run: SearchSample, at: int, order: np.ndarray) -> bool:
-    """Decide whether column `at` of `run`, read in the row order `order`, drifts like a random
-    walk: up and down in small steps, and further with distance.
+    """Decide whether the column at position `at` of the sample `run` drifts like a random walk when
+    its rows are read in `order`.
 
-    In a merely sorted table, a column goes one way, or scatters as widely over one row as eight.
+    It must move both up and down in small steps, and differ far more across eight rows than across
+    one. A column of a merely sorted table fails one of those tests.
     """
     values = run.values[at, order]
     near = _mean_square_step(values, 1)
@@ -163,11 +164,13 @@ def _names_time(name: str) -> bool:
 
 
 def _is_time_of_observation(sample: SearchSample, at: int, in_order: bool) -> bool:
-    """Decide whether the sample's column at position `at` tells when rows were observed, unlike a
-    duration or a car's year. `in_order` says that the table is mostly sorted by it.
+    """Decide whether the sample's column at position `at` tells when each row was observed, and is
+    not some other time such as a duration or a car's model year. `in_order` says that the table is
+    mostly sorted by it.
 
-    A date must be in order or plainly named. Anything else must be evenly spaced, and either differ
-    from row to row or never start over, as the day of the month does.
+    A date qualifies if `in_order`, or if its name means only a time, such as "date". Otherwise the
+    values must be evenly spaced, and either nearly all distinct or fully sorted. That rules out
+    cycles such as the day of the month.
     """
     name = sample.names[at]
     is_date = sample.roles[at] == "time" or not _DATE_WORDS.isdisjoint(words_of(name))
@@ -185,11 +188,12 @@ def _is_time_of_observation(sample: SearchSample, at: int, in_order: bool) -> bo
 
 
 def _shared_with_next(sample: SearchSample, at: int, within: int | None) -> float:
-    """Return how much more alike than chance, from 0 to 1, the targets of neighbouring rows are
-    when sorted by column `at`.
+    """Sort the sample's rows by the column at position `at`, and return how similar the targets of
+    adjacent rows are, from 0 (no more than by chance) to 1 (equal).
 
-    If `within` is the position of a column that tells series apart, each series is sorted by
-    itself, and the likeness of any two of its rows is discounted.
+    `within` is None, or the position of a column that tells several series apart, such as the city.
+    Each series is then sorted separately, and only similarity beyond that of two random rows of one
+    series counts.
     """
     luck = np.random.default_rng(0).random(len(sample.rows))
     series = np.zeros(len(sample.rows))

@@ -90,10 +90,11 @@ class Candidate:
 
     @cached_property
     def shared_alone(self) -> float:
-        """How much more similar the targets of two rows are if they have the same value in the
-        grouping column than if they have neighbouring values.
+        """How much more similar two rows' targets are if the rows have the same value in the
+        grouping column than if they have adjacent values.
 
-        This is near 0 where the column is an amount with a smooth effect.
+        It is high for an ID, whose adjacent values are unrelated. It is near 0 for a quantity such
+        as age, which affects the target smoothly.
         """
         group = np.repeat(np.arange(self.count - 1), self._sizes[:-1])
         places = np.arange(len(group))
@@ -112,8 +113,9 @@ class Candidate:
 
     @cached_property
     def attributes(self) -> list[int]:
-        """The positions of other columns that are constant within each group, such as a customer's
-        age, except aliases or smooth functions of the grouping column.
+        """The positions of the other columns that are constant within each group of rows, as a
+        customer's age is. Columns that merely rename the grouping column, or vary smoothly with it,
+        do not count.
         """
         sample = self.sample
         found = []
@@ -150,8 +152,9 @@ class Candidate:
         return bool(np.mean(np.bincount(self.groups)[self.groups] > 1) >= _MOSTLY)
 
     def is_once_at_each(self, time: int) -> bool:
-        """Decide whether each group has about one row at most for each value of the sample's column
-        at position `time`, as in panel data, where chance would give many repeats.
+        """Decide whether the groups look like entities in panel data: hardly any group has two rows
+        with the same value in the sample's column at position `time`, although chance would give
+        many such repeats.
         """
         values = self.sample.values
         rows = len(self._order)
@@ -259,9 +262,11 @@ def _shared_columns(sample: SearchSample, times: np.ndarray, groups: np.ndarray)
 
 
 def _is_named_as_unit(each: Candidate) -> bool:
-    """Decide whether the column that `each` groups rows by is an entity's ID, such as a customer's.
-    This goes by its name and, for vaguer names, by how many groups it has and how alike their rows
-    are.
+    """Decide whether the column by which the candidate `each` groups rows has the name of an
+    entity's ID, such as "customer_id".
+
+    The name alone is not enough. There must also be many groups or, for some names, other signs:
+    numeric columns that are constant within a group, or similar targets within a group.
     """
     if _name_is_among(each.name, set()):
         # A bare "id" may also number the rows within each of several groups.
@@ -288,9 +293,11 @@ def _is_panel_unit(each: Candidate, times: list[int]) -> bool:
 
 
 def _sharing_the_target(candidates: list[Candidate]) -> list[Candidate]:
-    """Return those of the `candidates` (groupings of rows by one column) in which a group's rows
-    have similar targets. Where a second column often repeats with the first, the rows are grouped
-    by both.
+    """Return those of the `candidates` (groupings of rows by one column) in which the rows of a
+    group have similar targets.
+
+    If rows that are equal in that column are often equal in a second one too, as with height and
+    age, the candidate is replaced by a grouping by both.
     """
     kept = []
     for each in candidates:
@@ -308,22 +315,23 @@ def _sharing_the_target(candidates: list[Candidate]) -> list[Candidate]:
 
 
 def _identify_units(sample: SearchSample, columns: list[int]) -> bool:
-    """Decide whether the sample's `columns` (positions), whose values repeat together, are enough
-    to identify an entity, such as a customer.
+    """Decide whether rows that are equal in all of the sample's `columns` (positions) can be taken
+    for one entity, such as a customer.
 
-    Two columns never are, as two settings of a job may well go together. Of three or more, two
-    must be numbers or dates.
+    That takes at least three columns, of which two hold numbers or dates. Fewer may well repeat
+    together for other reasons, as two settings of a machine do.
     """
     amounts = [at for at in columns if sample.roles[at] != "label"]
     return len(columns) >= 3 and len(amounts) >= 2
 
 
 def _by_attributes(each: Candidate, constant: list[int]) -> Dependence:
-    """Return `each.groups` as a grouping of rows by entity, named after the columns that identify
-    it.
+    """Return a `Dependence` that treats each group of rows in the candidate `each` as one entity,
+    with a note that names the identifying columns.
 
-    `constant` lists the columns that do not vary within a group, the grouping column first. A lone
-    label column gives the name; otherwise the other one with most distinct values is named too.
+    `constant` lists the positions of the columns that do not vary within a group, the grouping
+    column first. If rows are grouped by a single column of labels, the note names only that.
+    Otherwise it also names the other constant column with the most distinct values.
     """
     sample = each.sample
     if len(each.columns) == 1 and sample.roles[constant[0]] == "label":
