@@ -41,6 +41,7 @@ def show(source: Source | Callable[[], Source], options: Options, window: str = 
         if check.exception() and cell.in_notebook():  # such as the display of a login long gone
             return cell.show(*opening.result())
         check.result()
+        system.load_qt()
         if window == "qt":
             from permgl.frontends.qt import application
         session = Session(*opening.result())

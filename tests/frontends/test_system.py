@@ -88,6 +88,10 @@ def test_another_qt_binding_is_named_with_the_cure(monkeypatch, binding):
     monkeypatch.setitem(sys.modules, f"{binding}.QtCore", sys)
     with pytest.raises(PermglError, match=f"already loaded {binding}.*QT_API=pyqt6"):
         system.require("qt")
+    system.load_qt()  # the other windows work beside it, unless its libraries clash
+    monkeypatch.setitem(sys.modules, "PyQt6.QtSvg", None)
+    with pytest.raises(PermglError, match=f"already loaded {binding}"):
+        system.load_qt()
 
 
 @linux

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
@@ -67,6 +68,17 @@ def require(mode: str) -> str:
     return found
 
 
+def load_qt() -> None:
+    """Import PyQt6, which draws the text in every kind of window. Raise PermglError if that fails
+    because another Qt binding, such as PySide6, has loaded a different version of Qt.
+    """
+    try:
+        import_module("PyQt6.QtSvg")
+    except ImportError:
+        _refuse_other_qt_binding()
+        raise
+
+
 def library_cure(mode: str) -> str:
     """Return a message that names the system libraries that `mode` ("qt", "glfw", "record" or
     "svg") lacks, with the command to install them, or "" if it lacks none.
@@ -109,11 +121,13 @@ def run_check(arguments: list[str], seconds: float) -> tuple[str, list[str], str
 
 
 def _refuse_other_qt_binding() -> None:
-    """Raise PermglError if this program has loaded a Qt binding that VisPy will not mix with."""
+    """Raise PermglError, saying what to do, if this program has imported a Qt binding other than
+    PyQt6.
+    """
     for binding in OTHER_QT_BINDINGS:
         if f"{binding}.QtCore" in sys.modules:
             raise PermglError(
-                f"The Qt window needs PyQt6, but this program has already loaded {binding}, "
+                f"permgl draws with PyQt6, but this program has already loaded {binding}, "
                 "perhaps through matplotlib. Restart Python with the environment variable "
                 "QT_API=pyqt6, which makes matplotlib use PyQt6 too. Or save the result, and "
                 "open the file with `permgl view`."

@@ -31,7 +31,8 @@ def prepare() -> QApplication:
         application.setStyle("Fusion")
     if not isinstance(application, QApplication):
         raise PermglError(
-            "The Qt window cannot open after the glfw window in one program. Restart Python."
+            "The Qt window cannot open after the glfw window or a notebook's live scene in one "
+            "program. Restart Python."
         )
     prepare_fonts()
     return application
