@@ -23,7 +23,7 @@ from permgl.data.problem import Rows
 from permgl.data.remarks import in_plain_words
 from permgl.engine.selection import selection_of
 from permgl.frontends import export
-from permgl.frontends.runs import Run
+from permgl.frontends.runs import FOLDS, Run
 from permgl.frontends.session import Rule
 from permgl.options import SelectOptions
 from permgl.playback.cloud import Cloud
@@ -170,6 +170,21 @@ def about_comparison(run: Run, other: Saved, swapped: bool, progress: Progress) 
     yield bars, Card(f"From {first} to {second}", "\n\n".join(comparison.findings(found)))
 
 
+def about_refit(run: Run) -> Cards:
+    """Return a card (a block of the side panel) that says that `run`'s figures come from copies of
+    the user's model, refitted without some columns. Return none if they do not.
+    """
+    original = run.request.unrefitted
+    if original is None:
+        return ()
+    columns = len(set(getattr(run.source, "ignore", ())).difference(original.ignore))
+    text = (
+        f"The figures now come from copies of your model, fitted on {FOLDS} folds of this table. "
+        "That alone can change the score, so do not put the whole change down to the columns."
+    )
+    return (Card(f"Fitted again without {counted(columns, 'column')}", text),)
+
+
 def search_columns(run: Run, progress: Progress) -> tuple[Cards, Sequence[str]]:
     """Run feature selection on `run`'s table, to find a small set of columns with which the
     refitted model scores as well. Return the cards (blocks of text and charts) that report it, and
@@ -179,7 +194,7 @@ def search_columns(run: Run, progress: Progress) -> tuple[Cards, Sequence[str]]:
     with run.calling(progress) as calling:
         selected = selection_of(run.source, SelectOptions.of(run.request.options), calling)
     warnings = [f"Warning: {in_plain_words(warning)}" for warning in selected.warnings]
-    text = " ".join([selection.detail(selected), *warnings])
+    text = "\n".join([selection.detail(selected), *warnings])
     path = Card(selection.sentence(selected), text, drawing=partial(selection_svg, selected))
     kept = Card("The columns to keep", selection.names_to_paste(selected))
     return (path, kept), selected.dropped

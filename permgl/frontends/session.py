@@ -247,8 +247,8 @@ class Session(Observed):
                 self._show_rows(*scored)
         except PermglError as error:
             self.error = str(error)
+            self.selection = None  # scoring it may be what failed
             self.stop()
-            self.select(None)
         if self.play_when_ready and not self.jobs.busy:  # it was asked for as the job was ending
             self.play_when_ready = False
             self.run_or_pause()
@@ -278,17 +278,17 @@ class Session(Observed):
         if it is from a sample of rows, and the options go back to that result's.
         """
         self.jobs.cancel()
-        self._scoring.cancel()
         self.status = ""
         self.play_when_ready = False
         if self.run is not None:
             self.asked = replace(self.run.request, whole=not self.run.provisional)
+        self.select(self.selection)  # the chart may hold an estimate for the cancelled options
 
     def close(self) -> None:
         """Cancel all background work and drop all observers, because the window is closing."""
         self.forget_observers()
-        self.stop()
-        self._surfaces.cancel()
+        for jobs in (self.jobs, self._scoring, self._surfaces):
+            jobs.cancel()
 
     def stop_or_resume(self) -> None:
         """Cancel the computation under way. If there is none and the result on screen is from a
@@ -331,6 +331,13 @@ class Session(Observed):
         """
         if set(columns) != set(self.left_out):
             self.set_options(ignore=columns)
+
+    def put_back(self) -> None:
+        """Undo `leave_out`: go back to the user's own model or, if permgl fits the model, give it
+        every column again.
+        """
+        original = self.asked.unrefitted
+        self.leave_out(*(() if original is None else original.ignore))
 
     def apply(self, cure: Cure) -> None:
         """Make the changes of options that a warning proposes as its fix (`cure`), and recompute.
@@ -625,7 +632,6 @@ class Session(Observed):
         before = self.picture()
         old_playhead = self._playhead
         selection = self.selection
-        row = self.row
         feature = self.feature
         resume = self.running
 
@@ -635,7 +641,9 @@ class Session(Observed):
         self.feature = run.replay.ranking[0]
         self.play_when_ready = False
         self._playhead = Playhead(run.replay)
-        self.pin(None)
+        same_rows = old is not None and old.source is run.source
+        self._subset = None
+        self.look_into_row(self.row if same_rows else None)
         self.select(None)
         if not isinstance(run.source, Demo):
             self._playhead.show_real_rows()
@@ -643,9 +651,8 @@ class Session(Observed):
         if old and before and old_playhead and same_table(old.source, run.source):
             self._keep_view(old, before, feature)
             self._keep_moment(old, old_playhead)
-            if old.source is run.source:
+            if same_rows:
                 self.select(_selection_in(run.cloud, selection, old.cloud))
-                self.look_into_row(row)
         if resume and not self._playhead.running:
             self.select(None)
             self._playhead.play()

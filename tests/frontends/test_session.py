@@ -220,6 +220,25 @@ def test_a_stopped_run_keeps_its_sample_until_it_is_resumed(sampled):
     assert (result.rows, result.metric) == (ROWS, "neg_mean_absolute_error")
 
 
+def test_stopping_completes_a_selection_and_takes_back_an_estimate(sampled, monkeypatch):
+    monkeypatch.setattr("permgl.frontends.session.AT_ONCE", 400)
+    sampled.select(Rectangle((0, 1), View(-1, 2, -1, 2)))
+    sampled.set_options(metric=("neg_mean_absolute_error",))
+    assert sampled.chart.scored.rough and sampled.chart.scored.result.metric != "r2"
+    sampled.stop()
+    shown = settle(sampled).chart.scored.result
+    assert (shown.metric, shown.rows, sampled.options.metric) == ("r2", SAMPLE, ())
+
+
+def test_all_rows_do_not_choose_the_pinned_row_anew(sampled):
+    sampled.pin(7)
+    sampled.advance(0)
+    calls = []
+    sampled.observe(lambda: calls.append(sampled.row), "row")  # the Rows page opens on this
+    sampled.finish()
+    assert len(calls) == 1
+
+
 def test_a_sample_that_cannot_be_scored_is_passed_over(loans, monkeypatch):
     monkeypatch.setattr(runs, "quick_rows", lambda problem, options: 1)
     session = started(loans)

@@ -204,7 +204,7 @@ class ChartTools(QWidget):
         self.setLayout(layout)
         session.observe(self._show_metric, "asked", "run")
         session.observe(self._show_filter, "chart")
-        session.observe(self._show_way_back, "chart", "frame")
+        session.observe(self._show_way_back, "selection", "frame")
 
     def _show_metric(self) -> None:
         session = self._session
@@ -231,7 +231,7 @@ class ChartTools(QWidget):
     def _show_way_back(self) -> None:
         session = self._session
         selected = session.selection is not None
-        self.back.setText("Show All Rows" if selected else "Show the Real Rows")
+        self.back.setText("Clear the Selection" if selected else "Show the Real Rows")
         self.back.setVisible(selected or (session.previewing and not shows_demo(session)))
 
     def _choose_metric(self, index: int) -> None:

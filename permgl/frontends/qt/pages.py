@@ -275,19 +275,20 @@ class ColumnsPage(QWidget):
         super().__init__()
         self._session = session
         self._source: Source | None = None  # whose columns are listed
+        self._found: Cards = ()  # the last search's report, or else what a search is for
         self.columns = Checklist()
         self.columns.setAccessibleName("The columns to leave out")
         self.columns.itemChanged.connect(self._enable)
         self.leave_out = button("", self._leave_out)
+        self.put_back = button("Put All Back", self._put_back, "Untick all, and undo Leave Out")
         self.search = button("", self._search_or_stop)
         self.cards = CardList(lambda target: None)
         self.status = label(role="muted", wrap=True)
         self.background = Background(self, self._present, self._fail, self._show_progress)
         self.background.timeout.connect(self._enable)
 
-        ticking = column(
-            label("Tick to leave out", "muted"), self.columns, self.leave_out, stretch=1
-        )
+        actions = row(self.leave_out, self.put_back)
+        ticking = column(label("Tick to leave out", "muted"), self.columns, actions, stretch=1)
         searching = row(self.search, self.status, stretch=1, spacing=10)
         searching.setContentsMargins(12, 0, 8, 0)
         layout = row(ticking, column(searching, self.cards, stretch=1), spacing=0)
@@ -307,10 +308,10 @@ class ColumnsPage(QWidget):
         if run is None or run.source is self._source:
             return
         if self._source is None or not same_table(self._source, run.source):
-            self.cards.present((cards.ABOUT_COLUMNS,))
+            self._found = (cards.ABOUT_COLUMNS,)
         self.background.jobs.cancel()
         self._source = run.source
-        self._tick(())
+        self._present((self._found, ()))
 
     def _tick(self, more: Sequence[str]) -> None:
         """Refill the checklist with the columns left out of the model, then the rest by importance.
@@ -320,7 +321,7 @@ class ColumnsPage(QWidget):
         assert session.run is not None
         replay = session.run.replay
         ranked = [replay.problem.table.names[position] for position in replay.columns]
-        names = list(dict.fromkeys([*session.left_out, *ranked]))
+        names = list(dict.fromkeys([*getattr(session.run.source, "ignore", ()), *ranked]))
         self.columns.offer(names, [*session.left_out, *more])
 
     def _enable(self) -> None:
@@ -328,10 +329,9 @@ class ColumnsPage(QWidget):
         ticked = self.columns.ticked
         allow(self.leave_out, session, ["ignore"], "Fit the model again without the ticked columns")
         self.leave_out.setText(f"Leave Out {len(ticked):,}" if ticked else "Leave Out")
-        if session.left_out and not ticked:
-            self.leave_out.setText("Put All Back")
-        if set(ticked) == set(session.left_out) or len(ticked) == self.columns.count():
+        if set(ticked) == set(session.left_out) or len(ticked) in (0, self.columns.count()):
             self.leave_out.setEnabled(False)
+        self.put_back.setEnabled(bool(ticked or session.left_out) and not session.refusal("ignore"))
         allow(self.search, session, ["ignore"], "Find a small set of columns that scores as well")
         searching = self.background.jobs.busy
         self.search.setText("Stop" if searching else "Find Columns That Can Go")
@@ -341,6 +341,11 @@ class ColumnsPage(QWidget):
     def _leave_out(self) -> None:
         self._session.leave_out(*self.columns.ticked)
 
+    def _put_back(self) -> None:
+        self._session.put_back()
+        self._tick(())
+        self._enable()
+
     def _search_or_stop(self) -> None:
         if self.background.jobs.busy:
             self.background.jobs.cancel()
@@ -349,8 +354,9 @@ class ColumnsPage(QWidget):
         self._enable()
 
     def _present(self, found: tuple[Cards, Sequence[str]]) -> None:
-        shown, dropped = found
-        self.cards.present(shown)
+        assert self._session.run is not None
+        self._found, dropped = found
+        self.cards.present((*cards.about_refit(self._session.run), *self._found))
         self._tick(dropped)
 
     def _fail(self, message: str) -> None:
@@ -417,7 +423,7 @@ class SetupPage(QScrollArea):
         self.conditional = Toggle(session, "Conditional", "conditional", "C")
         self.groups = Toggle(session, "Group related", "groups", "G")
         self.axes = []
-        for place, name in enumerate(("Across", "Up", "On the rail")):
+        for place, name in enumerate(("Across", "Up", "Histogram")):
             self.axes.append(Choice(partial(self._choose_axis, place)))
             self.axes[-1].setAccessibleName(name)
             self.axes[-1].setToolTip(name)

@@ -196,6 +196,15 @@ class Checklist(QListWidget):
                 state = Qt.CheckState.Checked if name in wanted else Qt.CheckState.Unchecked
                 QListWidgetItem(printable(name), self).setCheckState(state)
 
+    def mousePressEvent(self, event: QMouseEvent | None) -> None:
+        """Tick or untick the name that was clicked. Qt would react only to a click on its box."""
+        item = self.itemAt(event.pos()) if event else None
+        if item is not None:
+            was_ticked = item.checkState() == Qt.CheckState.Checked
+            item.setCheckState(Qt.CheckState.Unchecked if was_ticked else Qt.CheckState.Checked)
+
+    mouseDoubleClickEvent = mousePressEvent
+
     @property
     def ticked(self) -> list[str]:
         """The names that are ticked, in the list's order."""

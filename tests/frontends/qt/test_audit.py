@@ -201,8 +201,7 @@ def test_the_banner_leads_with_a_leak_and_its_button_refits_without_it(drive, tm
     app.open("Columns")
     page = app.pages.columns
     assert page.columns.ticked == ["tax"] and not page.leave_out.isEnabled()
-    page.columns.item(0).setCheckState(Qt.CheckState.Unchecked)
-    app.click(page.leave_out)
+    app.click(page.put_back)
     assert app.result.features == ("size", "tax")
     page.columns.item(1).setCheckState(Qt.CheckState.Checked)
     app.click(page.leave_out)
@@ -351,11 +350,21 @@ def test_one_button_finds_the_columns_that_can_go_and_another_leaves_them_out(dr
     app = drive(Given(LinearRegression().fit(X, loans.y), X, loans.y))
     page = app.pages.columns
     app.open("Columns")
+    middle = page.columns.visualItemRect(page.columns.item(0)).center().y()
+    for across, ticked in ((12, ["rate"]), (12, []), (80, ["rate"])):  # on its box, and its name
+        QTest.mouseClick(
+            page.columns.viewport(), Qt.MouseButton.LeftButton, pos=QPoint(across, middle)
+        )
+        assert page.columns.ticked == ticked
     app.click(page.search)
     assert app.titles()[0].startswith("2 of 4 columns")
     assert sorted(page.columns.ticked) == ["noise_0", "noise_1"]
     app.click(page.leave_out)
-    assert app.result.features == ("rate", "income") and app.titles()[0].startswith("2 of 4")
+    assert app.result.features == ("rate", "income") and app.titles()[1].startswith("2 of 4")
+    assert app.titles()[0] == "Fitted again without 2 columns"
+    app.click(page.put_back)
+    assert len(app.result.features) == 4 and app.titles()[0].startswith("2 of 4")
+    assert app.session.source.cv is None and not page.columns.ticked
 
 
 def test_a_right_to_left_name_is_isolated_once_from_the_words_around_it(drive, loans):
