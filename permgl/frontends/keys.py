@@ -118,7 +118,7 @@ BINDINGS = (
     Binding("Esc", "clear the selection and the pin", ("Escape",), lambda live, _: live.dismiss()),
     Binding(
         "X",
-        "stop or resume the run on all rows",
+        "stop or restart the run on all rows",
         ("X",),
         lambda live, _: live.session.stop_or_resume(),
     ),

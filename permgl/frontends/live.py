@@ -81,7 +81,7 @@ class Live:
         self.session: Session = session
         self.pointer = Pointer(scene, session)
         self.budget = Budget()
-        self.how_to_start = "Space runs the test"
+        self.how_to_press = "Press"  # starts a hint that names a key
         self._knows_keys = False  # whether the user has pressed any
         self._ticked: float | None = None  # None while nothing plays
         self._waiting = False  # for the points of the picture that the session wants
@@ -225,19 +225,21 @@ class Live:
         if session.jobs.busy and session.play_when_ready:
             return f"{session.jobs.status}, then playing"
         if session.refining and self.scene.standalone:
-            return f"All rows: {session.jobs.status}. X stops, and keeps the sample."
+            return f"All rows: {session.jobs.status} ({self.how_to_press.lower()} X to stop)"
         if session.jobs.busy and not session.refining:
             return session.jobs.status
         if self._waiting and perf_counter() - self._wait_began > PATIENCE:
             return "Placing the points…"
         if session.selecting and session.selection is None:
-            return "Drag a rectangle on the scatter or the rail"
+            return "Drag a rectangle on the scatter or the histogram"
         if not self.scene.standalone:
             return "" if session.run else "Open a table with File ▸ Open, or drop one here"
         if session.error or session.run is None or session.frame.trial or session.playing:
             return session.error
+        if session.run.provisional:
+            return f"Stopped at a sample. {self.how_to_press} X to run on all rows."
         if not self._knows_keys:
-            return f"{self.how_to_start}; ? lists the keys."
+            return f"{self.how_to_press} Space to run the test; ? lists the keys."
         if session.demo is None:
             return ""
         settings = f"K = {session.options.repeats}"

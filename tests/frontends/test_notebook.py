@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -78,7 +79,43 @@ def test_the_scene_is_live_in_the_cell(page, near):
     page.event("pointer_move", buttons=[1], x=260)
     page.event("pointer_up", button=1, x=260)
     page.frame()
-    page.run("assert view.scene.views[0].left < zoomed.left; view.quit()")
+    page.run("assert view.scene.views[0].left < zoomed.left")
+    page.run("import gc, weakref; rows = weakref.ref(view.scene.picture.cloud.replay); view.quit()")
+    page.run("gc.collect(); assert rows() is None")
+
+
+HELD_BACK = """
+import threading
+from permgl.frontends import runs
+go_on, run, quick_rows = threading.Event(), runs.run, runs.quick_rows
+def held_back(problem, options, progress, **named):
+    while not (options.max_rows or go_on.wait(0.002)):
+        progress("Scoring shuffles", 0.5)
+    return run(problem, options, progress, **named)
+runs.run, runs.quick_rows = held_back, lambda problem, options: 200
+"""
+
+
+def test_a_sample_is_labelled_and_can_be_kept_until_all_rows_replace_the_stored_chart(page):
+    def scene_says(words):
+        deadline = time.monotonic() + 60
+        while words not in page.run("display(view.scene.status)")[-1]["text/plain"]:
+            assert time.monotonic() < deadline
+
+    page.run(HELD_BACK)
+    *_, shown, _, stored = page.run("view = permgl.show(rows=1000, repeats=2)")
+    assert "a random sample of 200 of 1,000 rows" in stored["text/plain"]
+    scene_says("50% (click here and press X to stop)")
+    page.widget = shown[WIDGET]["model_id"]
+    page.event("key_down", key="x")
+    scene_says("Stopped at a sample")
+    page.run("go_on.set(); runs.run, runs.quick_rows = run, lambda problem, options: None")
+    page.event("key_down", key="x")
+    while (message := page.client.get_iopub_msg(timeout=60))["msg_type"] != "update_display_data":
+        pass
+    whole = message["content"]["data"]["text/plain"]
+    assert "1,000 rows" in whole and "random sample" not in whole
+    page.run("view.quit(); runs.quick_rows = quick_rows")
 
 
 def test_a_clip_is_shown_and_a_missing_widget_gets_the_chart(page):

@@ -26,10 +26,11 @@ _NO_WIDGET = "For the live scene in this cell, install the jupyter_rfb package a
 _NO_GL = "There is no live scene, as OpenGL does not work here; the command permgl doctor says why."
 _NOT_RUNNING = "Run this cell again for the live scene."
 # The widget and the chart are two outputs, as a page would rather show an error for a widget whose
-# kernel is gone than its other forms. Under Jupyter, these rules hide whichever is not wanted.
+# kernel is gone than its other forms. Under Jupyter, these rules hide the chart after a live widget,
+# and a widget's output that holds only text, such as "Loading widget..." or that error.
 _ONE_OF_THE_TWO = """<style>
 .jp-OutputArea-child:has(.permgl-live) + .jp-OutputArea-child:has(.permgl-stored),
-.jp-OutputArea-child:has(> .jupyter-widgets):has(~ .jp-OutputArea-child .permgl-stored)
+.jp-OutputArea-child:has(> .lm-Panel):not(:has(> .lm-Panel > *)):has(~ * .permgl-stored)
 { display: none; }
 </style><span class="permgl-stored"></span>"""
 
@@ -111,8 +112,8 @@ def _replace_earlier(view: Any) -> None:
 
 
 def _obstacle() -> str:
-    """Return a sentence on why a notebook cannot show the interactive plot (jupyter_rfb or OpenGL
-    is missing), or "" if it can.
+    """Return a sentence on why a notebook cannot show the interactive plot (jupyter_rfb, OpenGL or
+    Qt does not load), or "" if it can.
     """
     if find_spec("jupyter_rfb") is None:
         return _NO_WIDGET
@@ -120,6 +121,10 @@ def _obstacle() -> str:
         system.require("record")
     except PermglError:
         return _NO_GL
+    try:
+        system.load_qt()
+    except PermglError as error:
+        return f"There is no live scene, as {error}"
     return ""
 
 
@@ -141,7 +146,7 @@ def _session_with_a_run(source: Source, options: Options) -> "Session":
                 progress(session.jobs.progress.stage, session.jobs.progress.done)
                 session.advance(0)
     except BaseException:
-        session.stop()
+        session.close()
         raise
     if session.run is None:
         raise PermglError(session.error)

@@ -75,7 +75,7 @@ class Inline:
         self.widget = Widget(self._draw, self._handle)
         self.scene.update = lambda node=None: self.widget.request_draw()
         self.live = Live(self, self.scene, session)
-        self.live.how_to_start = "Click here and press Space to run the test"
+        self.live.how_to_press = "Click here and press"  # elsewhere, X would cut the cell
         self._open = True
         self._ratio = 1.0  # pixels to each of the page's
         self._size: tuple[int, int] | None = None  # in pixels, once the page has told it
@@ -100,10 +100,9 @@ class Inline:
             self._open = False
             self.live.session.close()
             self.widget.close()
-            self.live.session.run = None
-            self.live.session.chart = None
-            self.scene.present(None)
+            self.scene.present(None)  # VisPy keeps even a closed canvas
             self.scene.close()
+            del self.live, self.scene, self._offscreen  # the notebook's history keeps this object
 
     def _ipython_display_(self) -> None:
         """Display nothing, as `show` has put the widget on the page already."""
