@@ -1,6 +1,7 @@
 """Fixtures that the tests of several packages use."""
 
 import logging
+import shutil
 from dataclasses import replace
 from functools import cache
 
@@ -298,3 +299,21 @@ def reopened(tmp_path):
         return permgl.load(tmp_path / "a.permgl")
 
     return reopen
+
+
+@pytest.fixture
+def browser():
+    """A page of the system's Chromium, which can reach only this machine."""
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    if program is None:
+        pytest.skip("needs Chromium, which scripts/setup adds on Debian")
+    from playwright.sync_api import sync_playwright
+
+    # Playwright itself switches background networking and updates off.
+    flags = ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program, args=flags)
+        page = chromium.new_page(viewport={"width": 1200, "height": 900})
+        page.set_default_timeout(60_000)
+        yield page
+        chromium.close()

@@ -1,30 +1,16 @@
 """The report's layout, measured in a real browser at the widths of a phone and a desk."""
 
-import json
-import os
-import re
-import shutil
-import subprocess
-from html import escape
-
 import numpy as np
 import pandas as pd
-import pytest
 
 import permgl
 
-BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
 WIDTHS = 390, 1200
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --hide-scrollbars --dump-dom"
-)
 
-# Each frame holds the report. Text in a drawing shrinks with the drawing.
+# Text in a drawing shrinks with the drawing.
 MEASURE = """
-function measure(frame) {
-  const page = frame.contentDocument;
-  const all = (selector) => [...page.querySelectorAll(selector)].filter(
+() => {
+  const all = (selector) => [...document.querySelectorAll(selector)].filter(
     (each) => each.getBoundingClientRect().width > 0);
   const zoom = (svg) => svg.getBoundingClientRect().width / svg.getAttribute("width");
   const size = (text) => text.getAttribute("font-size") * zoom(text.ownerSVGElement);
@@ -34,15 +20,10 @@ function measure(frame) {
     drawings: all("svg").length,
   };
 }
-onload = () => {
-  const found = [...document.querySelectorAll("iframe")].map(measure);
-  document.body.textContent = "measured " + JSON.stringify(found);
-};
 """
 
 
-@pytest.mark.skipif(BROWSER is None, reason="needs Chromium, which scripts/setup adds on Debian")
-def test_the_report_fits_a_phone_and_a_desk_with_readable_charts(tmp_path):
+def test_the_report_fits_a_phone_and_a_desk_with_readable_charts(browser):
     rng = np.random.default_rng(0)
     names = [f"customer_{kind}_balance_over_the_last_twelve_months" for kind in ("mean", "peak")]
     X = pd.DataFrame(rng.normal(size=(600, 2)), columns=names)
@@ -52,16 +33,12 @@ def test_the_report_fits_a_phone_and_a_desk_with_readable_charts(tmp_path):
         return 1e5 * X[names[0]] * (X.region == "north") + 3e4 * X[names[1]]
 
     y = model(X) + rng.normal(0, 1e4, 600)
-    page = permgl.explain(model, X, y, by="region", why=0, repeats=3).to_html()
-    frames = [f'<iframe width="{width}" srcdoc="{escape(page)}"></iframe>' for width in WIDTHS]
-    path = tmp_path / "frames.html"
-    path.write_text(f'<meta charset="utf-8">{"".join(frames)}<script>{MEASURE}</script>', "utf-8")
-
-    command = [BROWSER, *FLAGS.split(), f"--user-data-dir={tmp_path / 'profile'}", path.as_uri()]
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        command.append("--no-sandbox")  # Chromium refuses to start as root otherwise
-    output = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    phone, desk = json.loads(re.search(r"measured (\[.*\])", output)[1])
+    browser.set_content(permgl.explain(model, X, y, by="region", why=0, repeats=3).to_html())
+    layouts = []
+    for width in WIDTHS:
+        browser.set_viewport_size({"width": width, "height": 900})
+        layouts.append(browser.evaluate(MEASURE))
+    phone, desk = layouts
     assert phone["drawings"] == desk["drawings"] >= 6
     for layout in (phone, desk):
         assert layout["overflow"] <= 0 and layout["smallest_text"] >= 9.5
