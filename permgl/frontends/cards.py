@@ -35,7 +35,7 @@ from permgl.report.chart.comparison import comparison_svg
 from permgl.report.chart.effect import effect_svg
 from permgl.report.chart.selection import selection_svg
 from permgl.report.chart.waterfall import waterfall_svg
-from permgl.report.text import measure_of, named_scale, target_of
+from permgl.report.text import in_target_unit, largest_size, measure_of, named_scale, target_of
 from permgl.sources import Files, Given, Saved
 from permgl.study.query import Query
 from permgl.support.errors import PermglError, printable
@@ -219,7 +219,7 @@ def _chart(bars: Sequence[Bar], facts: Iterable[str] = (), **more: Any) -> Chart
     means = [bar.mean for bar in bars]
     ends = [end for bar in bars for end in bar.interval or ()]
     span = charting.span(means, ends)
-    largest = charting.largest(means)
+    largest = largest_size(means)
     return Chart("", charting.fact_line(facts), tuple(bars), span, largest=largest, **more)
 
 
@@ -299,6 +299,7 @@ def _regions(replay: Replay, feature: int) -> Card:
     regions, table = replay.result.regions_of(feature) or ([], {})
     if not regions:
         return Card(title, "No short rule was found under which it matters much more or less.")
+    table = in_target_unit(table)
     bars = []
     rules = []
     for index, region in enumerate(regions):
@@ -404,6 +405,7 @@ def _importance_by_segment(
     has a row for each group that could be scored.
     """
     result = replay.result
+    table = in_target_unit(table)
     position = {label: index for index, label in enumerate(table["level"])}
     # One axis holds one metric: the chosen one, unless no segment has it.
     metrics: Counter[str] = Counter(table["metric"])

@@ -151,11 +151,6 @@ def span(*arrays: ArrayLike) -> tuple[float, float]:
     return float(values.min()), float(values.max())
 
 
-def largest(means: ArrayLike) -> float:
-    """Return the greatest absolute value among the finite ones."""
-    return text.largest_size(means)
-
-
 def fact_line(facts: Iterable[str]) -> str:
     """Join phrases into a chart's subtitle, such as "500 rows · seed 0", skipping empty ones.
     No-break spaces keep each phrase on one line.

@@ -150,6 +150,44 @@ def test_a_mistake_on_the_command_line_ends_in_a_message_and_a_failure(desktop, 
         assert app.returncode == 1 and "no.csv" in message and "Traceback" not in message
 
 
+# The first run on all rows never ends. Each change of the notice or of the rows is printed.
+FROM_A_SAMPLE = """
+import time, permgl
+from permgl.frontends import live, runs
+run, status, attempts, seen = runs.run, live.Live._status, [], set()
+def held_back(problem, options, progress, **named):
+    attempts.append(options)
+    while len(attempts) == 2:
+        progress("Scoring shuffles", 0.5)
+        time.sleep(0.01)
+    return run(problem, options, progress, **named)
+def printed(self):
+    picture, words = self.scene.picture, status(self)
+    zoomed = self.scene.views[0].width < 0.9
+    line = f"{picture and picture.cloud.size} drawn, zoomed {zoomed}: {words}"
+    if line not in seen:
+        seen.add(line)
+        print(ascii(line), flush=True)
+    return words
+runs.run, runs.quick_rows, live.Live._status = held_back, lambda problem, options: 200, printed
+permgl.show(window="glfw", rows=1000, repeats=2)
+"""
+
+
+def test_the_glfw_window_keeps_a_sample_and_then_its_zoom_on_all_rows(desktop, tmp_path):
+    log = tmp_path / "notices.txt"
+    command = (sys.executable, "-c", FROM_A_SAMPLE)
+    with log.open("w") as file, running(*command, env=desktop.env, stdout=file) as app:
+        until(lambda: "50% (press X to stop)" in log.read_text())
+        until(lambda: "permgl" in desktop.do("getactivewindow", "getwindowname"))
+        desktop.do("mousemove", 400, 350, "click", 4, "click", 4, "click", 4, "key", "x")
+        until(lambda: "200 drawn, zoomed True: Stopped at a sample" in log.read_text())
+        desktop.do("key", "x")
+        until(lambda: "1000 drawn, zoomed True: 1,000 rows" in log.read_text())
+        desktop.do("key", "q")
+        assert app.wait(20) == 0
+
+
 def test_a_notebook_stays_alive_through_two_windows(desktop, near):
     from jupyter_client.manager import start_new_kernel
 

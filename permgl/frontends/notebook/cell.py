@@ -26,8 +26,8 @@ _NO_WIDGET = "For the live scene in this cell, install the jupyter_rfb package a
 _NO_GL = "There is no live scene, as OpenGL does not work here; the command permgl doctor says why."
 _NOT_RUNNING = "Run this cell again for the live scene."
 # The widget and the chart are two outputs, as a page would rather show an error for a widget whose
-# kernel is gone than its other forms. Under Jupyter, these rules hide the chart after a live widget,
-# and a widget's output that holds only text, such as "Loading widget..." or that error.
+# kernel is gone than its other forms. Under Jupyter, these rules hide the chart after a live
+# widget, and a widget's output that holds only text, such as "Loading widget..." or that error.
 _ONE_OF_THE_TWO = """<style>
 .jp-OutputArea-child:has(.permgl-live) + .jp-OutputArea-child:has(.permgl-stored),
 .jp-OutputArea-child:has(> .lm-Panel):not(:has(> .lm-Panel > *)):has(~ * .permgl-stored)
