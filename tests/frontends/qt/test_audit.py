@@ -103,8 +103,10 @@ def test_clicking_a_region_selects_its_rows(drive, loans):
     app.click_bar(app.dock.chart, app.chart.names.index("rate"))
     shown, regions = app.card("Where rate").chart, app.result.regions("rate")
     assert shown.all_names == tuple(regions.rule) and shown.all_names[0] == "term = long"
-    assert shown.bars[0].interval == (regions.low[0], regions.high[0])
-    assert "mean squared error" in facts(shown)
+    before = np.mean((loans.y - loans.model(loans.X))[long] ** 2)
+    after = before + np.array([regions.low[0], regions.high[0]])
+    assert shown.bars[0].interval == pytest.approx(np.sqrt(after) - np.sqrt(before))
+    assert "root mean squared error" in facts(shown)
     app.click_bar(app.card("Where rate"), 0)
     within = app.result.within(long)
     assert app.chart.title == "Where term = long: drop in R²"
