@@ -71,7 +71,7 @@ class Comparison:
 
     def to_text(self) -> str:
         """Return the comparison as plain text: its findings, and a table of the importances in each
-        result, as `permgl compare` prints them.
+        result, as `permgl compare --details` prints them.
 
         Examples
         --------

@@ -257,15 +257,20 @@ class _Curves:
         neighbours on each side in the ordered bins `along` whose mean prediction matches it within
         noise (Lepski's method).
         """
-        window = along[[place]]
-        for step in range(1, reach + 1):
-            neighbours = along[[place - step, place + step]]
-            mean, noise = self.pooled(window)
-            their_mean, their_noise = self.pooled(neighbours)
-            if (np.square(their_mean - mean) > _DISAGREE**2 * (noise + their_noise)).any():
-                break
-            window = np.append(window, neighbours)
-        return window
+        steps = np.arange(reach + 1)
+        rings = along[np.array([place - steps, place + steps])]  # (2, reach + 1), by distance
+        weights = self._weights[rings]
+        weights[1, 0] = 0  # the middle bin counts once
+        totals = weights.sum(axis=0)
+        sums = (self._means[:, rings] * weights).sum(axis=1)
+        noises = (self._noise[:, rings] * weights**2).sum(axis=1)
+        # Each pair of neighbours is compared with all the bins that are nearer to the middle.
+        inner = totals.cumsum()[:-1]
+        gaps = sums[:, 1:] / totals[1:] - sums.cumsum(axis=1)[:, :-1] / inner
+        noise = noises[:, 1:] / totals[1:] ** 2 + noises.cumsum(axis=1)[:, :-1] / inner**2
+        disagrees = (np.square(gaps) > _DISAGREE**2 * noise).any(axis=0)
+        pairs = disagrees.argmax() if disagrees.any() else reach
+        return rings[:, : pairs + 1].T.ravel()[1:]
 
     def _steepness(self, along: np.ndarray, reach: int) -> np.ndarray:
         """Return for each of the ordered bins `along` the absolute difference between the summed

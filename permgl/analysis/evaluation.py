@@ -403,6 +403,16 @@ def _importances(summary: Summary, query: Query) -> list[Importances]:
     stored = [_stored(summary, Topic.IMPORTANCES, each, query.ratio) for each in query.metric]
     if all(stored):
         return [_with_sensitivity(each, summary) for each in stored]
+    key = Topic.IMPORTANCES, tuple(map(identity_of, query.metric)), query.ratio, query.most
+    # The cache holds the scorers too, so that no other objects can take over their identities.
+    found, _ = summary.cached(key, lambda: (_rescored(summary, query), query.metric))
+    return found
+
+
+def _rescored(summary: Summary, query: Query) -> list[Importances]:
+    """Compute the importances under each metric in `query` from the stored predictions of the run
+    `summary`. Raise `PermglError` if it holds none, or if a metric needs the model.
+    """
     study = summary.with_rows("Another metric or measure").thinned(query.most)
     scoring = Scoring.of(study, query.metric, by_fold=True)
     for metric in scoring.metrics:

@@ -34,9 +34,7 @@ def mistakes_of(
     truth = study.truth
     if truth.classes is not None:
         scorer = registry.row_loss(truth)
-    scorer, metric = Scoring.of(study, [scorer]).row_scorer()
-    if metric.scale_rows is not None:  # a row's loss under R² is its squared error
-        scorer = registry.row_loss(truth)
+    scorer, metric = Scoring.of(study, [scorer]).row_scorer(unscaled=True)
     methods = {PREDICT, str(metric.method)}
     if model is None:
         ids = study.rows.ids(study.recipients)

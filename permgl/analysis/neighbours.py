@@ -1,8 +1,8 @@
 """Checks whether adjacent rows of the user's table have correlated prediction errors, which would
 make the confidence intervals too narrow.
 
-Independent rows do not. Rows of one subject, or of neighbouring days, do, whatever their columns
-are called and even if the table names neither the subject nor the day.
+Rows of one subject, or of neighbouring days, have such errors even if the table names neither the
+subject nor the day.
 """
 
 import numpy as np

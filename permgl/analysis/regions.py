@@ -7,6 +7,7 @@ measured on all of its rows, so that the regions add up to the feature's importa
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,6 @@ from permgl.analysis.effects import feature_column
 from permgl.analysis.importances import Columns
 from permgl.analysis.scoring import Scoring
 from permgl.data.problem import Rows
-from permgl.metrics import registry
 from permgl.study.study import Study
 from permgl.support.parallel.threads import evenly
 from permgl.support.text.numbers import cell
@@ -136,9 +136,8 @@ def regions_of(study: Study, scorer: Any, feature: int) -> Regions:
     would then be noise.
     """
     allowance = allowances_under(study, scorer)[feature]
-    scorer, metric = Scoring.of(study, [scorer]).row_scorer()
-    if metric.scale_rows is not None:  # R² would differ between regions by their variances alone
-        scorer, metric = Scoring.of(study, [registry.row_loss(study.truth)]).row_scorer()
+    # R² would differ between regions by their variances alone.
+    scorer, metric = Scoring.of(study, [scorer]).row_scorer(unscaled=True)
     changes = RowChanges(study, metric).of(feature).values.mean(axis=0)
     found = _find(study, feature, changes)
     masks = [region.mask(study.rows)[study.recipients] for region in found]
@@ -177,6 +176,21 @@ def _measure(study: Study, scorer: Any, masks: list[np.ndarray]) -> np.ndarray:
     return np.array([table[key] for key in ("importance", "low", "high", "unshuffled_score")])
 
 
+class _Binned(NamedTuple):
+    """A column's values in the rows with stored predictions, its bins, and each row's bin."""
+
+    column: Column
+    bins: Bins
+    codes: np.ndarray
+
+
+def _binned(study: Study, name: str) -> _Binned:
+    """Cut the column `name` into the bins at whose edges a rule may split the run's stored rows."""
+    column = Column.of(study.column(name))
+    bins = Bins.of(column, _BINS)
+    return _Binned(column, bins, bins.codes(column.values).astype(np.min_scalar_type(bins.missing)))
+
+
 def _find(study: Study, feature: int, changes: np.ndarray) -> list[Region]:
     """Split the rows by rules on other columns into parts where a feature's importance differs, or
     return [] if there are none. `changes` is each row's change of loss when it is shuffled.
@@ -187,12 +201,14 @@ def _find(study: Study, feature: int, changes: np.ndarray) -> list[Region]:
     names += study.rows.aside
     if not names or not changes.mean() > 0:
         return []
-    columns = {name: Column.of(study.column(name)) for name in names[:_MOST_COLUMNS]}
-    search = _RuleTree(study, columns, _own_columns(study, own), changes)
-    paths = search.leaves(np.ones(len(changes), bool), ())
+    binned = {}
+    for name in names[:_MOST_COLUMNS]:
+        binned[name] = study.cached(("bins", name), partial(_binned, study, name))
+    tree = _RuleTree(study, binned, _own_columns(study, own), changes)
+    paths = tree.leaves(np.ones(len(changes), bool), ())
     if len(paths) < 2:
         return []
-    return [Region(_rule(path, columns), path) for path in paths]
+    return [Region(_rule(path, binned), path) for path in paths]
 
 
 def _own_columns(study: Study, own: tuple[int, ...]) -> list[Column]:
@@ -207,12 +223,12 @@ def _own_columns(study: Study, own: tuple[int, ...]) -> list[Column]:
     return [Column.of(table.column(position)) for position in positions]
 
 
-def _rule(path: Path, columns: dict[str, Column]) -> str:
+def _rule(path: Path, columns: dict[str, _Binned]) -> str:
     """Return a region's rule as text, from its `path` of one or two (condition, whether it holds)
     and the values of the `columns` by name. Two limits on one column are joined, as in "20 < age ≤
     40".
     """
-    parts = [condition.words(columns[condition.column], holds) for condition, holds in path]
+    parts = [condition.words(columns[condition.column].column, holds) for condition, holds in path]
     if len(path) == 1:
         return parts[0]
     (first, first_holds), (last, last_holds) = path
@@ -222,7 +238,7 @@ def _rule(path: Path, columns: dict[str, Column]) -> str:
         if first.limit is not None and last.limit is not None:
             if first_holds == last_holds:
                 return parts[-1]
-            column = columns[last.column]
+            column = columns[last.column].column
             low = cell(column.value(min(first.limit, last.limit)))
             high = cell(column.value(max(first.limit, last.limit)))
             return f"{low} < {last.column} ≤ {high}"
@@ -257,10 +273,10 @@ class _RuleTree:
     """
 
     def __init__(
-        self, study: Study, columns: dict[str, Column], own: list[Column], changes: np.ndarray
+        self, study: Study, columns: dict[str, _Binned], own: list[Column], changes: np.ndarray
     ) -> None:
-        """Prepare to split the rows by `columns`, {name: values}, so as to separate `changes`, each
-        row's mean change in loss when the feature is shuffled.
+        """Prepare to split the rows by `columns`, {name: binned values}, so as to separate
+        `changes`, each row's mean change in loss when the feature is shuffled.
 
         `own` holds the values of the feature itself. A split that they predict well is not made.
         """
@@ -277,11 +293,6 @@ class _RuleTree:
         # A few huge changes must not choose the rules.
         limit = np.quantile(np.abs(changes[self._searched]), 0.995)
         self._clipped = changes[self._searched].clip(-limit, limit)
-        self._bins = {}
-        self._codes = {}
-        for name, column in columns.items():
-            self._bins[name] = Bins.of(column, _BINS)
-            self._codes[name] = self._bins[name].codes(column.values[self._searched])
         self._own_codes = [Bins.of(column, _BINS).codes(column.values) for column in own]
 
     def leaves(self, inside: np.ndarray, path: Path) -> list[Path]:
@@ -291,7 +302,7 @@ class _RuleTree:
         condition = self._best_condition(inside) if len(path) < _DEPTH else None
         if condition is None:
             return [path]
-        holds = condition.holds(self._columns[condition.column])
+        holds = condition.holds(self._columns[condition.column].column)
         if not self._is_borne_out(inside & holds, inside & ~holds):
             return [path]
         meeting = self.leaves(inside & holds, (*path, (condition, True)))
@@ -304,28 +315,33 @@ class _RuleTree:
         well is passed over.
         """
         searched = inside[self._searched]
-        splits = [self._best_split(name, searched) for name in self._columns]
+        rows = self._searched[searched]
+        changes = self._clipped[searched]
+        weight = self._weight[rows]
+        splits = [self._best_split(name, rows, changes, weight) for name in self._columns]
         for split in sorted(filter(None, splits), key=lambda split: -split.gain):
-            holds = split.condition.holds(self._columns[split.condition.column])[inside]
+            holds = split.condition.holds(self._columns[split.condition.column].column)[inside]
             if all(_r_squared(holds, codes[inside]) <= _RESTATED for codes in self._own_codes):
                 return split.condition
         return None
 
-    def _best_split(self, name: str, searched: np.ndarray) -> _Split | None:
-        """Return the condition on the column `name` that best separates high from low loss changes
-        among the rows `searched`, with its gain, or None if no split with enough rows gains
-        anything.
+    def _best_split(
+        self, name: str, rows: np.ndarray, changes: np.ndarray, row_weights: np.ndarray
+    ) -> _Split | None:
+        """Return the condition on the column `name` that best separates high from low loss
+        `changes` among the rows at positions `rows`, whose weights are `row_weights`, with its
+        gain. Return None if no split with enough rows gains anything.
         """
-        bins = self._bins[name]
-        codes = self._codes[name][searched]
+        column, bins, codes = self._columns[name]
+        codes = codes[rows].astype(np.intp)
         size = bins.missing + 1
         counts = np.bincount(codes, minlength=size)
-        sums = np.bincount(codes, self._clipped[searched], size)
-        weights = np.bincount(codes, self._weight[self._searched][searched], size)
+        sums = np.bincount(codes, changes, size)
+        weights = np.bincount(codes, row_weights, size)
 
         # Each of these lists of bins is cut after each of its entries.
-        orders = [np.array([bins.missing])]
-        if self._columns[name].kind == "category":
+        orders = [np.array([bins.missing])] if counts[bins.missing] else []
+        if column.kind == "category":
             common = np.flatnonzero(counts[: bins.rare] >= _FEWEST_SIDE_ROWS / 3)
             ranked = common[np.argsort(sums[common] / counts[common])]
             orders += [ranked[:_MOST_LISTED], ranked[::-1][:_MOST_LISTED]]
@@ -350,8 +366,7 @@ class _RuleTree:
         """Return the condition that the column `name` has a value in the bins numbered `chosen`: a
         set of categories, an upper limit at the rounded edge of the last bin, or being missing.
         """
-        column = self._columns[name]
-        bins = self._bins[name]
+        column, bins, _ = self._columns[name]
         if chosen[0] == bins.missing:
             return Condition(name)
         if column.kind == "category":

@@ -137,13 +137,18 @@ class Scoring:
         """
         return self.row_scorer()[1]
 
-    def row_scorer(self) -> tuple[Any, RowMetric]:
+    def row_scorer(self, unscaled: bool = False) -> tuple[Any, RowMetric]:
         """Return the first requested metric if each row has its own loss under it, or else a
         standard one such as squared error, as a pair (scorer or its name, metric).
+
+        With `unscaled`, a metric such as R², which divides by a constant guess's loss, is
+        replaced too.
         """
         for scorer in (self.wanted[0], self._row_loss()):
             metric = registry.build(scorer, self.truth)
-            if isinstance(metric, RowMetric) and metric.own_losses:
+            if not (isinstance(metric, RowMetric) and metric.own_losses):
+                continue
+            if metric.scale_rows is None or not unscaled:
                 return scorer, metric
         raise PermglError("No loss for each row is known for this target. Give numbers or labels.")
 

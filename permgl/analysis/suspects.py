@@ -222,12 +222,23 @@ class _Candidate:
         self.is_contradicted = False  # whether the outcomes clearly disagree with its values
         self.damage = Mean()
 
+        # These three are measured only if its distribution changed.
+        self.weights: np.ndarray | None = None  # make the first table's values like the later's
+        self.overlap = 1.0  # the effective share of the first run's rows that those weights leave
+        self.move = np.zeros(len(before.predicted))  # how they change the mean prediction
+        if shift.is_notable:
+            self._reweight()
+
+    def _reweight(self) -> None:
+        """Set `weights`, which make this feature's distribution in the first run match that in the
+        later one, the share of rows that they effectively keep, and how they move the mean
+        prediction.
+        """
+        before = self._before
         self.weights = self._later_over_first()
         own = self.weights[before.rows]
-        # The effective share of the first study's rows that those weights leave.
         self.overlap = float(own.mean() ** 2 / np.square(own).mean())
-        # How far its shift moves the mean prediction, as far as the first study can foresee.
-        moves, donors = before.moves(place)
+        moves, donors = before.moves(self.place)
         surplus = self.weights[donors] / (self.weights[donors].mean() or 1) - 1
         self.move = before.mean((moves * surplus).mean(axis=1))
 
@@ -398,10 +409,8 @@ def _share_out_unforeseen_move(
     unforeseen = after.mean(after.predicted) - before.mean(before.predicted)
     claims = []
     for candidate in candidates:
-        shift = candidate.shift
-        if shift.is_notable:
-            unforeseen = unforeseen - candidate.move
-        unseen = _unseen_share(shift)
+        unforeseen = unforeseen - candidate.move
+        unseen = _unseen_share(candidate.shift)
         claims.append(unseen * max(candidate.variance_before, candidate.variance_after) ** 0.5)
     for candidate, claim in zip(candidates, claims, strict=True):
         if claim > 0:

@@ -296,3 +296,12 @@ def test_a_column_of_whole_numbers_has_whole_points():
     curve = permgl.explain(lambda X: 2.0 * X.visits, X).effect("visits")
     assert (curve.value % 1 == 0).all()
     assert curve.value.is_unique
+
+
+def test_a_large_table_that_repeats_every_few_rows_has_all_its_values_on_the_curves():
+    rows = np.arange(150_000)
+    X = pd.DataFrame({"hour": rows % 24, "shop": pd.Categorical.from_codes(rows % 3, list("abc"))})
+    result = permgl.explain(lambda X: X.hour + 10.0 * (X.shop == "b"), X, repeats=2)
+    assert result.effect("hour").value.tolist() == list(range(24))
+    assert result.effect("shop").prediction.tolist() == pytest.approx([11.5, 21.5, 11.5], abs=0.1)
+    assert result.effect("hour", "shop").shop.unique().tolist() == ["a", "b", "c"]

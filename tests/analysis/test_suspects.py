@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from scipy.stats import ks_2samp
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 
 import permgl
 from permgl.engine import keeper
@@ -155,3 +155,14 @@ def test_a_flipped_sign_that_leaves_a_classifiers_column_looking_the_same():
     before = explain(*sample(0), model)
     assert permgl.compare([before, explain(X.assign(a=-X.a), y, model)]).suspects == ["a"]
     assert not permgl.compare([before, explain(X, 2 - y, model)]).suspects
+
+
+def test_errors_of_labels_are_not_compared_with_errors_of_probabilities():
+    X, _ = stays(0)
+    X = X.select_dtypes("number").dropna(axis=1)
+    y = X.iloc[:, 0] > X.iloc[:, 0].median()
+    soft = LogisticRegression(max_iter=500).fit(X, y)
+    hard = RidgeClassifier().fit(X, y.sample(frac=1, random_state=0))
+    comparison = permgl.compare([permgl.explain(m, X, y, metric="accuracy") for m in (soft, hard)])
+    assert comparison.scores.high[1] < 0
+    assert comparison._found.contrasts[0].diagnosis is None
