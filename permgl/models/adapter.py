@@ -281,9 +281,11 @@ class Adapter:
         return y
 
     def on_own_scale(self, y: Any, table: Table, notes: list[str]) -> Any:
-        """Return a regression target on the scale that the model predicts, such as its logarithm.
+        """Return the regression target `y` on the scale that the model predicts. That is usually y
+        itself, but is its logarithm for a formula such as `np.log(price) ~ area`.
 
-        That is usually y itself. Any change is described in a sentence appended to `notes`.
+        The model may be called on rows of `table` to find out. A sentence about any change is
+        appended to `notes`.
         """
         if self._predict_of:
             return self._predict_of.on_own_scale(y, table, notes)
@@ -394,11 +396,9 @@ class Adapter:
 
     @property
     def rounds_used(self) -> int | None:
-        """Return the number of boosting rounds that a fitted booster predicts with, where early
+        """Return the number of boosting rounds that a fitted booster predicts with, if early
         stopping or continued training made it differ from its `n_estimators`. Otherwise, and for
         other models, return None.
-
-        Early stopping and continued training have this effect. Otherwise the answer is None.
         """
         return None
 
@@ -503,13 +503,13 @@ class Adapter:
         return X
 
     def follow(self, origins: Origins, schema: Schema, imputed: bool) -> Origins | None:
-        """Record in `schema` what this pipeline step or model expects of the user's columns that
-        reach it unchanged, such as numbers or certain category levels.
+        """Record in `schema` what this pipeline step or model expects of the columns of the user's
+        table, such as numbers or certain category levels.
 
-        `origins` holds, for each of the step's inputs, the position of the user's column that it
-        is, or None for a derived one. Such a list is returned for the step's outputs, or None if
-        no column can be traced further. `imputed` says that an earlier step may have filled in
-        missing values.
+        `origins[i]` is the position in the user's table of the step's i-th input, or None if an
+        earlier step computed that input. The result is the same kind of list for the step's
+        outputs, or None if none can be traced. `imputed` says that an earlier step may have filled
+        in missing values.
         """
         if not self.steps:
             return None
@@ -672,8 +672,9 @@ class Adapter:
     # Its structure, for a shortcut
 
     def structure(self, table: Table) -> Structure:
-        """Return the model's trees, weights or steps in a library-neutral form for fast prediction,
-        or raise `Unsupported` with the reason.
+        """Return the model's trees, weights or steps in a library-neutral form, from which shuffled
+        rows of `table` can be predicted without calling it. Raise `Unsupported` if there is no such
+        form.
         """
         what = "a function" if inspect.isroutine(self.model) else type(self.model).__name__
         raise Unsupported(f"permgl cannot see inside {what}")

@@ -36,10 +36,12 @@ class TermsAdapter(Adapter):
 
 
 class LinearInTerms(Adapter):
-    """Presents a model as a linear one, whose input is the matrix of its terms and not the table.
+    """Presents an additive `model` as a linear one, whose input is a matrix of terms computed from
+    the table, such as a formula's design matrix.
 
-    `linear` holds the terms' weights. `respond(method, terms)` returns the library's own answer,
-    such as that of "predict", which decides labels near a tie.
+    `linear` holds the terms' weights. `respond(method, terms)` returns what the model's own
+    `method`, such as "predict", gives for that matrix. It is called where the weights cannot be
+    used, as for a label near a tie.
     """
 
     is_trusted = True

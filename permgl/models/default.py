@@ -41,7 +41,9 @@ _CYCLES = ((_DAY, 4), (7 * _DAY, 7), (365.2425 * _DAY, 4))
 
 
 def require_learnable(y: np.ndarray, task: Task, target: str) -> None:
-    """Raise `PermglError` if the target has too few rows or too many classes to fit a model."""
+    """Raise `PermglError` if the target values `y` have too few rows, or too many classes, to fit
+    permgl's default model. `target` is the column's name, for the message.
+    """
     if len(y) < MIN_ROWS:
         raise PermglError(
             f"The table has {len(y)} rows with a target, and fitting a model takes at least "

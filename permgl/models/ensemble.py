@@ -26,8 +26,8 @@ class Nodes:
     categories: Mapping[int, np.ndarray] = field(default_factory=dict)
 
     def mirror(self, chosen: np.ndarray) -> "Nodes":
-        """Return a copy in which the left and right children, and the side that missing values
-        take, are swapped at each node where the boolean array `chosen` is true.
+        """Return a copy of the trees in which each node marked in the boolean array `chosen`,
+        (nodes,), has its two children swapped. Missing values still reach the same child.
         """
         return replace(
             self,

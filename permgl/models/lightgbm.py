@@ -226,10 +226,10 @@ class LightGBMAdapter(BoosterAdapter):
         return Ensemble(nodes, reading, np.zeros(channels), head, channel)
 
     def _head(self, link: Link, rounds: int, steepness: float) -> Head:
-        """Return the functions and class threshold that turn summed leaf values into predictions.
-
-        A random forest divides its sums by `rounds`, except in its raw scores. `steepness` is
-        LightGBM's parameter `sigmoid`.
+        """Return the functions and class threshold that turn LightGBM's summed leaf values into
+        predictions, by `link(sums / rounds * steepness)`. `link` is the objective's inverse link,
+        and `steepness` LightGBM's parameter `sigmoid`. `rounds` is 1 unless the model is a random
+        forest, which averages its rounds.
         """
 
         def scaled(link: Link) -> Link:

@@ -19,7 +19,9 @@ _LINK_NAMES: dict[str, LinkName] = {"identity": "identity", "log": "log", "logit
 
 
 def link_name(link: Any) -> LinkName | None:
-    """Return the name of a library's link object, such as "log" for a `LogLink`, or None."""
+    """Return "identity", "log" or "logit" for a scikit-learn or statsmodels link function object,
+    such as a `LogLink`, judging by its class name. Return None for any other link.
+    """
     return _LINK_NAMES.get(type(link).__name__.lower().removesuffix("link"))
 
 
@@ -64,8 +66,8 @@ def probabilities(scores: np.ndarray, exp: Exp = np.exp) -> np.ndarray:
 
 
 def logistic(scores: np.ndarray) -> np.ndarray:
-    """Turn `decision_function` values into class probabilities, (shuffles, rows, classes), by
-    sigmoid or softmax.
+    """Turn `decision_function` values into class probabilities, (shuffles, rows, classes): by
+    sigmoid for binary `scores`, (shuffles, rows), and by softmax for (shuffles, rows, classes).
     """
     if scores.ndim == 2:
         return probabilities(scores[None])
@@ -95,9 +97,10 @@ def on_rows(function: Callable[[np.ndarray], np.ndarray]) -> Callable[[np.ndarra
 
 
 def c_exp(values: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """Apply the C library's `exp` to `values` in place, and return `out`, which is that array.
+    """Overwrite `values` with their exponentials, computed by the C library's `exp`. `out` must be
+    the same array, and is returned: it only lets this stand in for `np.exp(values, out=values)`.
 
-    numpy's own differs in the last bit, which can make or break a tie.
+    numpy's `exp` differs in the last bit, which can make or break a tie between predictions.
     """
     from permgl.support.kernels import c_math
 

@@ -47,8 +47,9 @@ class Offset:
         return moved
 
     def _amounts(self, values: np.ndarray) -> np.ndarray:
-        """Return predictions, (shuffles, rows, ...), with each row's fixed term added on the
-        identity, log or logit scale.
+        """Return the predicted means or probabilities `values`, (shuffles, rows, ...), as they
+        would be with each row's offset added to its raw score. Under the log link, for example,
+        that multiplies them by exp(offset).
         """
         from scipy.special import expit, logit
 
@@ -70,7 +71,9 @@ class WithOffset(Proxy):
         self._offset = offset
 
     def score(self, *_: Any, **__: Any) -> NoReturn:
-        """Refuse to score, since the model's own `score` would leave the offset out."""
+        """Always raise `ValueError`, since the wrapped model's own `score` would ignore each row's
+        offset, such as log exposure.
+        """
         raise ValueError("the model's own score leaves the offset out, so score its predictions")
 
     def _respond(self, method: str, X: Any, parameters: dict[str, Any]) -> np.ndarray:

@@ -81,8 +81,10 @@ def read_trees(attributes: dict[str, Any], classes: np.ndarray | None) -> Ensemb
 
 
 def _head(transform: bytes, classes: np.ndarray | None, leaves: np.ndarray) -> Head:
-    """Return the functions and class threshold that turn an ONNX tree ensemble's sums into its
-    outputs. `transform` is its `post_transform`, and `leaves` holds its values, (nodes, outputs).
+    """Return the functions and class threshold that turn an ONNX tree ensemble's summed leaf values
+    into predictions or probabilities, or raise `Unsupported`. `transform` is its `post_transform`
+    attribute, `classes` its labels (None for a regressor), and `leaves` its leaf values, (nodes,
+    outputs).
 
     With two classes, ONNX Runtime takes the sum for a probability unless some leaf is negative.
     """

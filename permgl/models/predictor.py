@@ -151,7 +151,10 @@ class Predictor:
         return read
 
     def _in_order_of_classes(self, responses: Responses) -> Responses:
-        """Return the model's outputs with their columns of scores reordered to follow `classes`."""
+        """Return `responses`, {method name: output (shuffles, rows, ...)}, with each method's
+        columns of scores put in the order of the class labels. A single margin that favours the
+        wrong class is negated.
+        """
         ordered = dict(responses)
         for method in self.orders.keys() & responses.keys():
             scores = responses[method]
@@ -169,8 +172,9 @@ class Predictor:
         return 0.0 if self.gives == DECISION else 0.5
 
     def _scores_and_labels(self, output: np.ndarray) -> Responses:
-        """Return {"predict_proba" or "decision_function": scores, `CLASS_INDEX`: each row's chosen
-        class position}, from the `output` of a model whose `predict` gives scores.
+        """Split `output`, (shuffles, rows, ...), from a classifier whose `predict` gives
+        probabilities or margins, into a dict of two entries: those scores under "predict_proba" or
+        "decision_function", and the position of each row's predicted class under `CLASS_INDEX`.
         """
         assert self.gives is not None
         if self.gives == DECISION and output.shape[2:] == (2,):
@@ -265,9 +269,9 @@ def _are_swapped(lead: np.ndarray, predicted: np.ndarray, names_its_classes: boo
 
 
 def _order_of_several(scores: np.ndarray, predicted: np.ndarray) -> np.ndarray | None:
-    """Return which column of a multi-class model's `scores`, (rows, classes), belongs to each
-    class, judging by `predicted`, the position of each row's predicted class. Return None unless
-    that clearly differs from the columns' own order.
+    """Detect a multi-class model whose columns of `scores`, (rows, classes), are not in the order
+    of its classes, by comparing them with `predicted`, each row's predicted class as a position.
+    Return each class's column, or None if there is no clear sign of another order.
     """
     from scipy.optimize import linear_sum_assignment
 

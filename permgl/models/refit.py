@@ -73,8 +73,9 @@ class Refit:
         self.is_thread_safe = adapter.is_trusted and not shares_state
 
     def _fix_rounds(self, part: _FittedPart) -> None:
-        """Set the unfitted copy of `part`, a boosted model that stopped early, to train as many
-        rounds as the fitted one uses, and note it. Raise if it lies inside a hyperparameter search.
+        """Make refits of an early-stopped booster train for as many rounds as it ended up with, and
+        add a note for the user. `part` is the fitted booster with its path inside the user's model.
+        Raise `PermglError` if it lies inside a hyperparameter search.
         """
         name = part.adapter.name
         if part.searched:
@@ -291,9 +292,9 @@ def _unfitted(model: Any) -> Any:
 
 
 def _is_frozen(part: Any, shared: bool) -> bool:
-    """Decide whether `part`, an estimator nested in a cloned model, would keep what it has learnt
-    from a target when the clone is fitted, as a `FrozenEstimator` does. Cross-validation would then
-    leak.
+    """Tell whether `part`, an estimator nested in a cloned model, would keep its earlier training
+    on a target when the clone is fitted, as a `FrozenEstimator` does. Test rows could then leak
+    into cross-validation.
 
     `shared` says that the clone holds the very same object as the original model does.
     """

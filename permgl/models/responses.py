@@ -30,7 +30,9 @@ def of_rows(responses: Responses, rows: np.ndarray | slice | None) -> Responses:
 
 
 def _take_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Return `values[:, rows]`, without the copy that `take` makes of an array with gaps."""
+    """Return `values[:, rows]` for predictions of shape (shuffles, rows, ...). This avoids the full
+    copy that `np.take` first makes of an array that is not contiguous.
+    """
     if values.ndim == 3 and not values.flags.c_contiguous:
         # Shortcuts store each class's scores by themselves, so those have no gaps.
         by_class = [values[..., j].take(rows, axis=1, mode="clip") for j in range(values.shape[2])]
@@ -48,8 +50,8 @@ def joined(parts: list[Responses], axis: int = 0) -> Responses:
 
 
 def with_labels(responses: Responses, classes: np.ndarray | None) -> Responses:
-    """Return a copy of `responses`, {method name: predictions}, in which any predicted positions in
-    `classes` (the key `CLASS_INDEX`) are replaced by the labels themselves, under "predict".
+    """Return a copy of `responses`, {method name: predictions}, with class labels in place of class
+    numbers: an entry `CLASS_INDEX: positions` becomes `"predict": classes[positions]`.
     """
     spelled = dict(responses)
     if CLASS_INDEX in spelled:

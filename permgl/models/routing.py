@@ -148,7 +148,9 @@ class WithGroups:
         return int(self.splitter.get_n_splits(X, y, self.groups))
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Any:
-        """Yield the rows to fit on and the rows to test on, for each split."""
+        """Yield (training row positions, test row positions) for each split of the wrapped
+        splitter, using the stored groups and ignoring the argument `groups`.
+        """
         if np.shape(X)[0] != len(self.groups):
             raise ValueError(
                 f"{type(self.splitter).__name__} is given other rows than the model as a whole, so "

@@ -31,9 +31,12 @@ class Levels:
 
     @classmethod
     def of(cls, values: Sequence[Any], imputed: bool) -> "Levels":
-        """Return the levels in an encoder's list of categories, which may hold a missing value.
+        """Return the `Levels` of a categorical column, given the categories `values` that a fitted
+        encoder lists for it. A missing value among them is no level, but shows that training had
+        gaps.
 
-        `imputed` says that an earlier step may have filled in missing values.
+        `imputed` says that an earlier step may have filled in such gaps, so that the list cannot
+        rule them out.
         """
         blanks = [value for value in values if is_missing(value)]
         return cls(
@@ -80,12 +83,12 @@ class Schema:
         return self
 
     def note(self, origins: Iterable[int | None], levels: dict[int, Levels]) -> None:
-        """Record that a pipeline step or model takes some of its inputs as categories, and the
-        others as numbers.
+        """Record which columns of the user's table a pipeline step or model takes as categories,
+        and that it takes its other inputs as numbers.
 
-        `levels` maps the positions of its categorical inputs to their levels. `origins` holds, for
-        each input, the position of the user's column that it is, or None for a derived one, which
-        is skipped.
+        `levels` is {position among the step's inputs: training levels} for the categorical ones.
+        `origins[i]` is the position in the user's table of the i-th input, or None if an earlier
+        step computed it, in which case it is skipped.
         """
         for place, origin in enumerate(origins):
             if origin is not None and place in levels:

@@ -238,11 +238,11 @@ class StatsmodelsAdapter(Adapter):
 
     @cached_property
     def _inflation_columns(self) -> list[str | int | float | None]:
-        """Return where each regressor of a zero-inflated model's inflation part (`exog_infl`) comes
-        from.
+        """Return where to find each column of a zero-inflated model's second design matrix,
+        `exog_infl`, or [] for any other model.
 
-        That is a column's name in the formula's table, a position in the design, a constant as a
-        float, or None if it cannot be found. For any other model the list is empty.
+        An entry is a str (the name of a column of the table), an int (a position in the main design
+        matrix), a float (a constant value), or None if the source was not found.
         """
         inner = self._inner
         if not hasattr(inner, "k_inflate") or getattr(inner, "_no_exog_infl", False):
@@ -342,7 +342,9 @@ class StatsmodelsAdapter(Adapter):
         return frame.reindex(range(len(X)))
 
     def _design(self, X: Any) -> np.ndarray:
-        """Return the design matrix of a model without a formula, adding its constant if absent."""
+        """Return the table X as the float matrix that a model fitted without a formula takes
+        (`exog`), inserting the constant column if X lacks it.
+        """
         names = self._regressors
         constant = self._constant
         table = Table.of(X)

@@ -126,9 +126,10 @@ def _is_elementwise(step: Any) -> bool:
 
 
 def _imputed(step: Any, inputs: np.ndarray) -> np.ndarray:
-    """Return the position of the user's column behind each output of a fitted `SimpleImputer`: the
-    columns that it keeps, then its missing-value indicators. `inputs` holds the same for each of
-    its inputs.
+    """Trace the output columns of the fitted `SimpleImputer` `step` back to the user's table.
+    `inputs[i]` is the position of the user's column that its i-th input is computed from. The
+    result gives that position for each output: the columns that it keeps, then its missing-value
+    indicators.
     """
     flags = inputs[step.indicator_.features_] if step.add_indicator else inputs[:0]
     # It drops the columns that were empty when it was fitted.
@@ -140,9 +141,9 @@ def _imputed(step: Any, inputs: np.ndarray) -> np.ndarray:
 
 
 def _chained(pipeline: Any, inputs: np.ndarray) -> np.ndarray | None:
-    """Return the position of the user's column behind each output of a fitted `pipeline` of
-    transformers, or None if some output depends on several or a step is not known. `inputs` holds
-    the same for each of its inputs.
+    """Trace the output columns of a fitted `pipeline` of transformers back to the user's table.
+    `inputs[i]` is the position of the user's column that its i-th input is computed from. The
+    result gives that position for each output, or is None if a step mixes columns or is not known.
     """
     for _, step in pipeline.steps:
         outputs = _sources(step, inputs)
@@ -153,9 +154,10 @@ def _chained(pipeline: Any, inputs: np.ndarray) -> np.ndarray | None:
 
 
 def _by_branch(transformer: Any, inputs: np.ndarray) -> np.ndarray | None:
-    """Return the position of the user's column behind each output of a fitted `ColumnTransformer`,
-    or None if some output depends on several or a branch is not known. `inputs` holds the same for
-    each of its inputs.
+    """Trace the output columns of a fitted `ColumnTransformer` back to the user's table.
+    `inputs[i]` is the position of the user's column that its i-th input is computed from. The
+    result gives that position for each output, or is None if a branch mixes columns or is not
+    known.
     """
     if len(inputs) != transformer.n_features_in_:
         return None
@@ -179,13 +181,12 @@ def _beside(parts: list[Any]) -> np.ndarray | None:
 
 
 def follow(step: Any, origins: Origins, schema: Schema, imputed: bool) -> Origins | None:
-    """Record in `schema` which of the user's columns the fitted scikit-learn estimator `step` takes
-    as categories (with their levels), numbers or text.
+    """Record in `schema` which columns of the user's table the fitted scikit-learn estimator `step`
+    takes as categories (with their levels), numbers or text.
 
-    `origins` holds, for each of the step's inputs, the position of the user's column that it is
-    unchanged, or None for a derived one. Such a list is returned for the step's outputs, or None
-    if no column can be traced further. `imputed` says that an earlier step may have filled in
-    missing values.
+    `origins[i]` is the position in the user's table of the step's i-th input, or None if an earlier
+    step computed that input. The result is the same kind of list for the step's outputs, or None if
+    none can be traced. `imputed` says that an earlier step may have filled in missing values.
     """
     kind = type(step).__name__
     own = [origin for origin in origins if origin is not None]
@@ -215,9 +216,10 @@ def follow(step: Any, origins: Origins, schema: Schema, imputed: bool) -> Origin
 
 def dropped(transformer: Any, names: tuple[str, ...]) -> set[int]:
     """Return the positions, among the input column `names`, of the columns that a fitted
-    `ColumnTransformer` drops and a table may therefore lack.
+    `ColumnTransformer` drops, and that the user's table may therefore lack.
 
-    It needs all of them unless it picks its columns by name.
+    The set is empty unless the transformer picks its columns by name, since a missing column would
+    shift the positions of the others.
     """
     used = set()
     for _, branch, selector in transformer.transformers_:
@@ -232,12 +234,12 @@ def dropped(transformer: Any, names: tuple[str, ...]) -> set[int]:
 
 
 def _follow_any(step: Any, origins: Origins, schema: Schema, imputed: bool) -> Origins | None:
-    """Record in `schema` what `step` expects of the user's columns, such as numbers or certain
-    levels. `step` is an estimator of any library, "passthrough", "drop" or None.
+    """Record in `schema` what `step` expects of the columns of the user's table, such as numbers or
+    certain levels. `step` is an estimator of any library, "passthrough", "drop" or None.
 
-    `origins` holds, for each of the step's inputs, the position of the user's column that it is
-    unchanged, or None for a derived one. Such a list is returned for its outputs, or None if no
-    column can be traced further. `imputed` says that missing values may have been filled in.
+    `origins[i]` is the position in the user's table of the step's i-th input, or None if an earlier
+    step computed that input. The result is the same kind of list for the step's outputs, or None if
+    none can be traced. `imputed` says that missing values may have been filled in.
     """
     if step is None or isinstance(step, str):
         return None if step == "drop" else origins
@@ -245,12 +247,12 @@ def _follow_any(step: Any, origins: Origins, schema: Schema, imputed: bool) -> O
 
 
 def _follow_branches(step: Any, origins: Origins, schema: Schema, imputed: bool) -> Origins:
-    """Record in `schema` what each branch of the `ColumnTransformer` `step` expects of the user's
-    columns, such as numbers or certain levels.
+    """Record in `schema` what each branch of the `ColumnTransformer` `step` expects of the columns
+    of the user's table, such as numbers or certain levels.
 
-    `origins` holds, for each of the step's inputs, the position of the user's column that it is
-    unchanged, or None for a derived one. Such a list is returned for its outputs. `imputed` says
-    that missing values may have been filled in.
+    `origins[i]` is the position in the user's table of the step's i-th input, or None if an earlier
+    step computed that input. The result is the same kind of list for the step's outputs. `imputed`
+    says that missing values may have been filled in.
     """
     outputs: Origins = [None] * max(place.stop for place in step.output_indices_.values())
     selectors = {label: selector for label, _, selector in step.transformers}
@@ -266,11 +268,12 @@ def _follow_branches(step: Any, origins: Origins, schema: Schema, imputed: bool)
 
 
 def _follow_imputer(step: Any, origins: Origins, schema: Schema) -> Origins | None:
-    """Record in `schema` which of the user's columns the `SimpleImputer` `step` needs as numbers.
+    """Record in `schema` which columns of the user's table the `SimpleImputer` `step` needs as
+    numbers.
 
-    `origins` holds, for each of the step's inputs, the position of the user's column that it is, or
-    None for a derived one. Such a list is returned for its outputs, or None if the imputer
-    replaces some other value than a missing one.
+    `origins[i]` is the position in the user's table of the step's i-th input, or None if an earlier
+    step computed that input. The result is the same kind of list for the step's outputs, or None if
+    the imputer replaces some other value than a missing one.
     """
     if step.strategy in ("mean", "median"):
         schema.numbers.update(origin for origin in origins if origin is not None)

@@ -45,10 +45,12 @@ def read_svm(model: Any, table: Table) -> Linear | RbfMachine:
 
 
 def _linear(model: Any, head: Head) -> Linear:
-    """Describe a binary or regression SVM with the linear kernel by one weight for each column.
-    `head` turns its score into predictions.
+    """Return a binary or regression SVM with the linear kernel as a `Linear`, with one weight for
+    each column. `head` holds the functions that turn its score into predictions.
 
-    libsvm sums a term for each support vector instead. Those largely cancel, so it rounds more.
+    libsvm instead sums a term for each support vector. Those terms largely cancel, so the result
+    allows for more rounding, and `Unsupported` is raised if the weights are nothing but rounding
+    error.
     """
     weights = model.coef_.toarray() if model._sparse else model.coef_
     terms = (abs(model.dual_coef_) @ abs(model.support_vectors_)).sum()

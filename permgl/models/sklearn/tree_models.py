@@ -58,7 +58,9 @@ def read_forest(model: Any, table: Table) -> Ensemble:
 
 
 def read_bagging(model: Any, table: Table) -> Ensemble:
-    """Extract bagged trees as an `Ensemble`. Each may have seen only some columns and classes."""
+    """Extract the decision trees of a `BaggingClassifier` or `BaggingRegressor` as an `Ensemble`
+    that averages them. Each tree may have been fitted on only some of the columns and classes.
+    """
     trees = _plain_trees(model.estimators_, categories=False)
     values = [tree.tree_.value[:, 0] for tree in trees]
     if hasattr(model, "classes_"):
@@ -216,8 +218,9 @@ def _nodes(trees: Any, values: np.ndarray) -> Nodes:
 
 
 def _bagged_nodes(model: Any, values: np.ndarray) -> Nodes:
-    """Return the nodes of a bagging `model`'s trees as one `Nodes`, whose splits name the table's
-    columns and not those drawn for each tree. `values` has a row for each node.
+    """Return the trees of a bagging model or isolation forest as flat node arrays. Each tree
+    numbers only the columns that it was fitted on, so its splits are renumbered to the table's
+    columns. `values`, (nodes, outputs), holds what each node predicts.
     """
     seen = zip(model.estimators_, model.estimators_features_, strict=True)
     column = np.concatenate([own.take(tree.tree_.feature, mode="clip") for tree, own in seen])
@@ -240,10 +243,11 @@ def _with_categories(nodes: Nodes, trees: Any) -> Nodes:
 
 
 def _coded(model: Any, table: Table, encoded: np.ndarray) -> dict[int, np.ndarray]:
-    """Return {position of a categorical column of `table`: the number that the tree `model` gives
-    to each row's level, as float32}.
+    """Return {position of a categorical column in `table`: float32 array (rows,) of the codes that
+    the scikit-learn tree `model` gives to its values}.
 
-    `encoded` is a mask of those columns in the output of the model's own preprocessing.
+    The model's preprocessing may reorder the columns. `encoded` is a boolean mask of the
+    categorical ones after that.
     """
     parts = (table.take(np.arange(rows.start, rows.stop)).X for rows in spans(table.rows))
     codes = [model._preprocess_X(X, reset=False)[:, encoded].astype(np.float32) for X in parts]

@@ -98,9 +98,11 @@ def read_selector(model: Any, table: Table) -> Chain:
 
 
 def read_bagging(model: Any, table: Table) -> Structure:
-    """Return a bagging model's members in a library-neutral form, for fast prediction.
+    """Describe a `BaggingClassifier` or `BaggingRegressor` so that shuffled rows can be predicted
+    quickly.
 
-    Plain trees are read as a forest. Any other member is put behind a step that picks its columns.
+    Bagged decision trees become one `Ensemble`. Any other kind becomes a `Wrapper` of pipelines,
+    each of which selects one member's columns and then calls that member.
     """
     from sklearn.compose import make_column_transformer
     from sklearn.pipeline import make_pipeline
