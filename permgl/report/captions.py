@@ -198,12 +198,11 @@ def verdicts_in_words(result: Evaluation) -> list[str]:
     harmful = those(result.verdicts == HARMS)
     if harmful:
         lines.append(f"The model is harmed by {names_of(result, harmful)}: shuffles improve it.")
-    explained = unclear_by_reason(result, ranking.tolist())
-    for reason, features in explained.items():
+    for reason, features in unclear_by_reason(result, _notable(result)).items():
         lines.append(
             f"Whether the model is helped by {names_of(result, features)} is unclear: {reason}."
         )
-    unclear = _without_evidence(result)
+    unclear = _other_unclear(result)
     if unclear:
         lines.append(_unclear_in_words(result, unclear))
     unused = those(result.verdicts == UNUSED)
@@ -243,14 +242,22 @@ def reason_lines(result: Evaluation, features: Sequence[int]) -> list[str]:
     return [f"Unclear for {names_of(result, some)}: {reason}." for reason, some in reasons]
 
 
-def _without_evidence(result: Evaluation) -> list[int]:
-    """Return the positions of the features that the model uses, but for which the test gives no
-    sign of help or harm. Those whose shuffles move the predictions most come first.
+def _notable(result: Evaluation) -> list[int]:
+    """Return the positions of the features that deserve a sentence whatever their verdict: those
+    whose shuffles move the predictions far, or whose importance is large but could not be tested.
     """
-    used = result.used
-    explained = set(chain.from_iterable(unclear_by_reason(result, used).values()))
+    moves = np.nan_to_num(result.sensitivity)
+    is_notable = (moves > _NOTABLE_MOVE * moves.max()) | result.uncertain
+    return [feature for feature in result.used if is_notable[feature]]
+
+
+def _other_unclear(result: Evaluation) -> list[int]:
+    """Return the positions of the features with the verdict "unclear" for which a report's opening
+    gives no particular reason. Those whose shuffles move the predictions most come first.
+    """
+    explained = set(chain.from_iterable(unclear_by_reason(result, _notable(result)).values()))
     is_unclear = result.indistinct
-    features = [feature for feature in used if is_unclear[feature] and feature not in explained]
+    features = [each for each in result.used if is_unclear[each] and each not in explained]
     moves = np.nan_to_num(result.sensitivity)
     return sorted(features, key=lambda feature: -moves[feature])
 
@@ -328,14 +335,13 @@ def next_steps(result: Evaluation, uneven: Sequence[str] = ()) -> list[str]:
     harmful = [feature for feature in result.used if result.verdicts[feature] == HARMS]
     if harmful:
         steps.append(f"Fit the model again without {names_of(result, harmful[::-1])}, and compare.")
-    moves = np.nan_to_num(result.sensitivity)
-    least = _NOTABLE_MOVE * moves.max()
-    strong = [feature for feature in _without_evidence(result) if moves[feature] > least]
-    undecided = list(chain.from_iterable(unclear_by_reason(result, result.used).values()))
+    notable = _notable(result)
+    strong = [feature for feature in _other_unclear(result) if feature in notable]
+    undecided = list(chain.from_iterable(unclear_by_reason(result, notable).values()))
     if (strong or undecided) and not result.leading:
         steps.append("Test on more rows, since these do not show that any feature helps.")
         return steps
-    undecided = [each for each in undecided if moves[each] > least and not result.doubts[each]]
+    undecided = [feature for feature in undecided if not result.doubts[feature]]
     if undecided:
         steps.append(f"Test on more rows to reach a verdict on {names_of(result, undecided)}.")
     if strong:
@@ -485,8 +491,9 @@ class _Course:
         name = self._name
         one, other = self._points
         if not self._is_steady:
+            high = "highest" if self._curve[one] == self._curve.max() else "most clearly high"
             return (
-                f"{self._subject()} is highest ({self._amount(one)}) where {name} is "
+                f"{self._subject()} is {high} ({self._amount(one)}) where {name} is "
                 f"{self._value(one)}, and lowest ({self._amount(other)}) where it is "
                 f"{self._value(other)}."
             )

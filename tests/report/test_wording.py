@@ -146,6 +146,8 @@ def test_the_levels_that_a_caption_names_are_drawn():
     for effect, named in ((many, ("L14", "L13")), (one, ("L12", "L13"))):
         for level in named:
             assert level in effect_in_words("x", effect) and level in effect_svg(effect)
+    assert "is highest (0.600) where x is L14" in effect_in_words("x", many)
+    assert "is most clearly high (0.300) where x is L12" in effect_in_words("x", one)
 
 
 def test_a_table_lines_up_in_any_script_and_marks_what_it_cuts():
