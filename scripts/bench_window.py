@@ -7,8 +7,8 @@
 
 A frame's time runs from one buffer swap to the next, so it holds all that a user waits for. The
 whole test is played, at double speed. Taking two sizes in turn gives a fair ratio on a machine
-whose speed drifts. `opening` uses the table and the LightGBM model of bench_large.py, and plays the
-sample's test for as long as the run on all rows goes on behind it.
+whose speed drifts. `opening` uses the table and the LightGBM model of bench_large.py, once paused
+and once playing the sample's test until all rows are on screen.
 """
 
 import subprocess
@@ -222,13 +222,14 @@ def opening(rows):
 
     with tempfile.TemporaryDirectory() as folder:
         model = model_file(Path(folder), "trees")
-        for count in (SMALL_FILE_ROWS, SMALL_FILE_ROWS, rows):  # the first run fills the caches
+        small = (SMALL_FILE_ROWS, "paused")  # its first run fills the caches
+        for count, state in (small, small, (rows, "paused"), (rows, "playing")):
             table = table_file(Path(folder), count)
-            command = [sys.executable, __file__, "open", table, model, str(time.time())]
+            command = [sys.executable, __file__, "open", table, model, state, str(time.time())]
             subprocess.run(command, check=True)
 
 
-def open_file(table, model, started):
+def open_file(table, model, playing, started):
     """Print the time from `started` to a file's first bars, and to those of all its rows."""
     window = opened(Files(table, "y", Path(model)), Options())
     session = window.session
@@ -239,11 +240,14 @@ def open_file(table, model, started):
         f"{rows:,} rows: first points and bars after {first:.1f} s, of {session.run.result.rows:,}"
     )
     if session.run.provisional:
-        window.live.press("Space")
-        gaps = watch(window, until=lambda: not session.run.provisional)
-        print(f"  all rows take over after {time.time() - started:.1f} s")
-        report("playing meanwhile", gaps)
-        print(f"  {np.mean([gap.ms > 100 for gap in gaps]):.1%} of {len(gaps):,} took over 100 ms")
+        if playing:
+            window.live.press("Space")
+        gaps = watch(window, until=lambda: window.scene.picture.cloud.replay.result.rows == rows)
+        state = "playing" if playing else "paused"
+        print(f"  {state}, all rows take over after {time.time() - started:.1f} s")
+        if playing:
+            report("playing meanwhile", gaps)
+            print(f"  {sum(gap.ms > 100 for gap in gaps)} of {len(gaps):,} took over 100 ms")
         window.live.press("End")
         wait(lambda: window.idle)
         size = session.run.problem.table.X.memory_usage().sum()
@@ -357,8 +361,8 @@ if __name__ == "__main__":
             questions(int(size[0]) if size else 1_000_000)
         case ["opening", *size]:
             opening(int(size[0]) if size else 5_000_000)
-        case ["open", table, model, started]:
-            open_file(table, model, float(started))
+        case ["open", table, model, state, started]:
+            open_file(table, model, state == "playing", float(started))
         case [size]:
             time_scikit_learn(play_demo(int(size)))
         case sizes:  # a process for each size, so that its peak memory is its own
