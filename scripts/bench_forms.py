@@ -138,6 +138,15 @@ def catboost_with_categories() -> Case:
     return loans(model, 8, coded=False)
 
 
+def catboost_with_many_categories() -> Case:
+    from catboost import CatBoostRegressor
+
+    X = table("ames", "Sale_Price", False)[0]
+    categories = list(X.select_dtypes(exclude="number"))
+    model = CatBoostRegressor(300, verbose=0, allow_writing_files=False, cat_features=categories)
+    return case(model, 8, "ames", "Sale_Price", coded=False)
+
+
 FORMS: dict[str, Callable[[], Case]] = {
     "calibrated-sigmoid": lambda: loans(CalibratedClassifierCV(Boosting(), cv=3), 15),
     "calibrated-isotonic": lambda: loans(
@@ -171,6 +180,7 @@ FORMS: dict[str, Callable[[], Case]] = {
     "svr": lambda: rates(scaled(svm.SVR()), 20),
     "catboost": catboost,
     "catboost-categories": catboost_with_categories,
+    "catboost-40-categories": catboost_with_many_categories,
     "logistic-log-loss": lambda: loans(
         scaled(linear_model.LogisticRegression()), 25, scoring="neg_log_loss"
     ),

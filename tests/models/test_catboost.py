@@ -140,6 +140,13 @@ def test_a_category_that_the_model_ignores_has_no_importance(repeats, X, rng, an
     assert not result.drops[-1].any()
 
 
+def test_trees_without_splits_take_the_shortcut(X, rng, any_size):
+    X["shop"] = rng.choice(list("pqrs"), 300)
+    model = catboost.CatBoostRegressor(depth=0, cat_features=["shop"], **QUIET).fit(X, X.a)
+    result = permgl.explain(model, X, X.a)
+    assert result.evaluator == "trees" and not result.drops.any()
+
+
 def test_a_sum_of_models(X, any_size):
     parts = [catboost.CatBoostRegressor(**QUIET).fit(X, X[name]) for name in "ab"]
     result = permgl.explain(catboost.sum_models(parts), X, X.a + X.b)

@@ -304,7 +304,7 @@ def _splits(trees: SymmetricTrees, border: np.ndarray) -> tuple[kernel.Splits, f
     largest_sum = np.maximum.reduceat(np.abs(trees.leaves).max(axis=0), first_leaf).sum()
     grid = float(np.spacing(4 * largest_sum))
     leaves = np.ascontiguousarray(np.rint(trees.leaves / grid) * grid)
-    first = np.append(0, np.cumsum(trees.depths))
+    first = _starts(trees.depths.tolist())
     level = np.arange(len(border)) - first[:-1].repeat(trees.depths)
     bit = (1 << level).astype(np.uint16)
     return kernel.Splits(first, trees.column, border, bit, first_leaf, leaves), grid

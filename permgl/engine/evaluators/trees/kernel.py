@@ -93,7 +93,7 @@ def _deal(
     """
     places = len(plan.moved)
     for place, slot in enumerate(plan.moved):
-        first, lanes = _trials(plan, plan.group_of[slot], trial)
+        first, lanes = _trials(plan, wide(plan.group_of[slot]), trial)
         for lane in range(plan.lanes):
             offered = scratch.offered[place * plan.lanes + lane :: places * plan.lanes]
             if lane < lanes:
@@ -269,15 +269,15 @@ def _add_own_leaves(forest: Forest, plan: Plan, scratch: Scratch, rows: int, cha
             first = (_channel(forest.entry_channel, index, channel) * plan.block + row) * groups
             value = forest.entry_value[at(index)]
             masks = scratch.staying[row * groups :]
-            if rest == 2:
+            if rest == 2:  # without `wide`, numba would compile `_add` anew for each literal
                 for group in range(groups):
-                    _add(low, high, 2, first + group, wide(masks[at(group)]), value)
+                    _add(low, high, wide(2), first + group, wide(masks[at(group)]), value)
             elif rest == 0:
                 for group in range(groups):
-                    _add(low, high, 0, first + group, wide(masks[at(group)]), value)
+                    _add(low, high, wide(0), first + group, wide(masks[at(group)]), value)
             else:
                 for group in range(groups):
-                    _add(low, high, 8, first + group, wide(masks[at(group)]), value)
+                    _add(low, high, wide(8), first + group, wide(masks[at(group)]), value)
 
 
 @step
