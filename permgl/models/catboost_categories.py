@@ -1,4 +1,5 @@
-"""CatBoost's splits on categorical features, as tables from which their values are looked up.
+"""Reads CatBoost's splits on categorical features as thresholds on columns that are looked up in
+tables.
 
 CatBoost splits on a category in two ways. A *one-hot* split tests for one level. A *CTR* is a
 statistic of the training rows that share the row's levels in some categorical features, and its

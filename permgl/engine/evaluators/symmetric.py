@@ -214,7 +214,7 @@ def _borders(trees: SymmetricTrees, columns: int) -> tuple[list[np.ndarray], np.
     ranks = [bisect_left(distinct[column], threshold) for column, threshold in splits]
     borders = [np.array(own, np.float32) for own in distinct]
     for column, codes in trees.codes.items():
-        borders[column] = np.arange(codes.max(), dtype=np.float32) + 0.5
+        borders[column] = np.arange(0.5, codes.max(), dtype=np.float32)
     return borders, np.array(ranks, np.uint16)
 
 
@@ -242,8 +242,8 @@ def _binned(trees: SymmetricTrees, borders: list[np.ndarray], table: Table, job:
 
 
 def _lookups(trees: SymmetricTrees, borders: list[np.ndarray]) -> kernel.Lookups:
-    """Build the hash tables that map a row's binned values to the bins of the columns that
-    CatBoost derives from categories.
+    """Build the hash tables that map a row's binned values to those of the columns that CatBoost
+    derives from categories. `borders` holds each column's sorted thresholds, which define the bins.
     """
     # A table is at most a quarter full, so that a search seldom goes past its first place.
     first_place = _starts([4 << len(lookup.keys).bit_length() for lookup in trees.lookups])

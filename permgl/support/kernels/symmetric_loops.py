@@ -58,8 +58,8 @@ class Scratch(NamedTuple):
 
 
 class Lookups(NamedTuple):
-    """The hash tables that give the bin of each column that CatBoost derives from categories,
-    given the bins of its source columns (its parts).
+    """The hash tables that give the binned value of each column that CatBoost derives from
+    categories, given the binned values of its source columns (its parts).
 
     Each part's bin gives a term, and the sum of a row's terms is its key. A table's size is a power
     of two. Its empty places hold the bin of unknown keys.
