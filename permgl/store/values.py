@@ -260,7 +260,8 @@ def _join_column(form: str, values: np.ndarray, *parts: Any) -> Any:
         return pd.Series(arrays.get(values.dtype.kind, pd.arrays.IntegerArray)(values, *parts))
     if form == "zoned":
         [zone] = parts
-        own = ZoneInfo(zone) if isinstance(zone, str) else datetime.timezone(zone)
+        # ZoneInfo checks the name. Given a name, pandas uses the same zone library as for its own.
+        own = ZoneInfo(zone).key if isinstance(zone, str) else datetime.timezone(zone)
         return pd.Series(values).dt.tz_localize("UTC").dt.tz_convert(own)
     if form == "coded":
         distinct, name = parts
