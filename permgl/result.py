@@ -137,8 +137,8 @@ class Result:
 
     @property
     def indistinct(self) -> np.ndarray:
-        """Whether there is no evidence that each feature matters, bool (F,): its verdict is
-        "unused", or "unclear" although it could be tested or is small.
+        """Whether each feature shows no sign of mattering, bool (F,). That is so if its verdict is
+        "unused" or "unclear", unless its importance is large and could not be tested.
         """
         return self._evaluation.indistinct
 
@@ -378,8 +378,8 @@ class Result:
         """Return a result that shows how well the model's columns predict another column, such as a
         protected attribute, and which of them do.
 
-        It audits the default model with that column as its target, and needs no other model. The
-        first of its `notes` says which of the columns that carry it this result's model relies on.
+        permgl fits its default model with `column` as the target, so your own model is not needed.
+        The first of the new result's `notes` says which of these proxies your model relies on.
 
         Parameters
         ----------
@@ -726,8 +726,8 @@ class Result:
         return self
 
     def _explaining(self, rows: int | Sequence[int]) -> Evaluation:
-        """Return the internal result with `rows`, positions in the user's table, added to those
-        whose predictions are to be explained. Nothing is computed yet.
+        """Return a copy of the wrapped `Evaluation` whose options also ask for the Shapley values
+        of `rows`, which are positions in the user's table. Nothing is computed yet.
         """
         query = self._evaluation.query
         why = tuple(dict.fromkeys((*query.why, *Options(why=rows).why)))
@@ -806,9 +806,11 @@ def options_of(result: Evaluation) -> Options:
 
 
 def _selected_rows(study: Study, selected: Any) -> np.ndarray:
-    """Convert `selected`, a mask over the user's rows or positions among them, to positions in the
-    table that the run holds. Raise `PermglError` if it is malformed, or picks only rows that the
-    run lacks.
+    """Return the positions, in the table that the run `study` holds, of the rows that the user
+    `selected` by a mask or by positions in their own X. The two differ if rows were dropped or
+    sampled.
+
+    Raises `PermglError` if `selected` is malformed, or picks only rows that the run lacks.
     """
     rows = study.rows
     digest = index_digest(selected)

@@ -56,7 +56,7 @@ class Selection:
 
     @property
     def full_score(self) -> float:
-        """The score with all columns, on the same rows."""
+        """The score of the model with all columns, on the held-out rows that also give `score`."""
         return self._selected.full.score
 
     @property
@@ -115,7 +115,8 @@ class Selection:
         return frame if losses else frame[["feature", "kept", "importance"]]
 
     def to_text(self) -> str:
-        """Return what `permgl select` prints.
+        """Return the selection as the text that `permgl select` prints: the kept columns, their
+        score against that with all columns, and a table of the sets that were tried.
 
         Examples
         --------
@@ -125,7 +126,8 @@ class Selection:
         return report.text(self._selected)
 
     def to_json(self) -> str:
-        """Return the finding, the path and the features as JSON.
+        """Return the selection as JSON: the kept and dropped columns, the score of each set of
+        columns that was tried, and each feature's importance.
 
         Examples
         --------

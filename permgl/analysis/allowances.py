@@ -45,9 +45,11 @@ _MOST_WITH_STEADY_ERRORS = 2.0  # the factor on the variance, where the errors d
 
 
 def with_drift(study: Study, problem: Problem) -> tuple[Allowance, ...]:
-    """Return each feature's corrections to its confidence interval, with the variance raised for
-    correlation over time. They are `study.allowances` unchanged if the input rows, `problem`, have
-    no time order.
+    """Return for each feature of the run `study` the corrections that widen its confidence
+    interval, now including a variance multiplier for rows that are correlated over time.
+
+    `problem` holds the input rows. If they have no time order, the run's present corrections are
+    returned unchanged.
     """
     if problem.time_blocks is None:
         return study.allowances
@@ -59,8 +61,9 @@ def with_drift(study: Study, problem: Problem) -> tuple[Allowance, ...]:
 
 
 def with_refits(study: Study, scorer: Any, estimates: Sequence[Estimate]) -> tuple[Allowance, ...]:
-    """Return each feature's corrections to its confidence interval, with the variance raised for
-    the refitting of the model in cross-validation. Without folds they are `study.allowances`.
+    """Return for each feature of the run `study` the corrections that widen its confidence
+    interval, now including the variance from refitting the model in cross-validation. A run without
+    folds keeps its present corrections.
 
     `estimates` holds each feature's score drops and standard error under the metric `scorer`, from
     all scored rows.
@@ -97,11 +100,11 @@ def allowances_under(study: Study, scorer: Any) -> tuple[Allowance, ...]:
 def _refit_factors(
     factors: np.ndarray, study: Study, scorer: Any, estimates: Sequence[Estimate]
 ) -> np.ndarray:
-    """Return each feature's variance multiplier in `factors`, raised for the refitting of the model
-    in cross-validation.
+    """Return for each feature the number by which to multiply its importance's variance under
+    cross-validation. It is `factors`, the multipliers so far, increased to allow for refitting.
 
-    The rise comes from noise in the target under the metric `scorer`, and from how much the score
-    drops in `estimates` vary between folds beyond chance.
+    The increase has two sources: noise in the target under the metric `scorer`, and importances
+    that differ between folds by more than chance. `estimates` holds each fold's importances.
     """
     folds = study.rows.folds
     overlap = np.mean([(fold.rows.stop - fold.rows.start) / fold.fitted for fold in folds])

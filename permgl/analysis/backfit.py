@@ -108,11 +108,12 @@ class Backfit:
         self, before: np.ndarray, after: np.ndarray, rounds: int | None = None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Fit the shuffled predictions `after`, (shuffles, rows), as a curve of the feature's value
-        plus a constant for each row, updating the two in turn `rounds` times.
+        plus a constant for each row. The two are updated in turn, `rounds` times or by default a
+        number that suits the count of shuffles.
 
-        Returns the curve's mean in each bin, its value for each prediction, and the rows'
-        constants. With one shuffle, those are the unshuffled predictions `before`. By default,
-        `rounds` follows from the number of shuffles.
+        Returns the curve's mean in each bin, (bins,), its value at each prediction, (shuffles,
+        rows), and the rows' constants, (rows,). One shuffle cannot give constants, so the
+        unshuffled predictions `before` then serve.
         """
         trials = len(after)
         level = after.mean(axis=0) if trials > 1 else before
@@ -147,12 +148,13 @@ class Backfit:
     def _corrected(
         self, means: np.ndarray, curve: np.ndarray, residuals: np.ndarray, level: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the fitted curve's bin `means` and its `residuals`, corrected for which rows each
-        bin happened to get in the shuffles.
+        """Reduce the noise in a fitted partial dependence curve by control variates, and return its
+        adjusted bin `means`, (bins,), and `residuals`, (shuffles, rows).
 
-        `curve` is its value for each prediction, (shuffles, rows), and `level` each row's fitted
-        constant. Some rows follow the curve far more steeply than others. A row's constant and its
-        steepness, both judged from its other shuffles, serve as control variates within each bin.
+        `curve` is the fitted curve's value at each shuffled prediction, (shuffles, rows), and
+        `level` each row's fitted constant, (rows,). By chance, a bin may get rows with high
+        constants, or rows that respond steeply to the feature. Those two imbalances are regressed
+        out.
         """
         trials = len(curve)
         centred = curve - curve.mean(axis=0)

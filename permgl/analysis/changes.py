@@ -27,11 +27,12 @@ class Changes(NamedTuple):
         return Changes(self.values - other.values, self.expected - other.expected)
 
     def spread(self, design: Design, donors: np.ndarray, bounded: bool = True) -> Spread:
-        """Estimate the standard error and skew of the mean change in loss, for a confidence
-        interval.
+        """Estimate the standard error and skew of a feature's importance, the mean of these changes
+        in loss, for its confidence interval.
 
-        `design` says how the rows were sampled, and `donors`, (shuffles, rows), which rows the
-        shuffled values came from. Unless the loss is `bounded`, a heavy tail is allowed for.
+        `design` says which rows were scored and which depend on each other. `donors`, (shuffles,
+        rows), are the rows that the shuffled values came from. Unless the loss is `bounded`, a
+        heavy tail is allowed for.
         """
         sums = Sums(design, np.zeros(len(self.expected)), None, len(donors))
         sums.add(self.values, donors)

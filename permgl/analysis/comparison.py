@@ -293,10 +293,11 @@ def _differences(first: Evaluation, later: Evaluation, pair: PairedStudies | Non
 
 
 def _independent_p_value(mean: float, below: float, above: float) -> float:
-    """Return the two-sided normal p-value of the difference `mean`, given the distances from it to
-    the lower and the upper end of its 95% interval, or NaN if those are NaN.
+    """Return the two-sided p-value for a true difference of zero, given the estimate `mean` and a
+    95% interval from `mean - below` to `mean + above`. It is NaN without an interval.
 
-    The longer side counts, since a sample's own skew is too noisy to make a test stricter or laxer.
+    The estimate is taken as normal, with the standard error that the interval's longer side
+    implies.
     """
     from scipy.special import ndtr, ndtri
 

@@ -75,8 +75,9 @@ def value_array(kind: str, values: Sequence[Any]) -> np.ndarray:
 
 
 def outputs_heading(scale: str) -> str:
-    """Return the heading of the table column that tells several curves apart: "output" if `scale`,
-    the description of what is predicted, is a regression's, and otherwise "class".
+    """Return "output" for a regressor or "class" for a classifier: the heading of the table column
+    that says which curve a row belongs to. `scale`, the phrase for what the curves show, such as
+    "prediction", tells the two apart.
     """
     return "output" if scale == PREDICTION else "class"
 

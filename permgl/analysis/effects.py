@@ -131,9 +131,11 @@ class _Trials:
         self.given = np.nan_to_num(given, copy=False, neginf=finite.min(), posinf=finite.max())
 
     def backfit(self, rows: np.ndarray | slice, codes: np.ndarray) -> Backfit:
-        """Return an object that fits a partial dependence curve to the shuffled predictions of the
-        rows at positions `rows`. `codes`, (shuffles, all rows), gives the bin of each shuffled
-        value.
+        """Return a `Backfit`, which fits a partial dependence curve to shuffled predictions, set up
+        with the shuffled values and weights of only the rows at positions `rows`.
+
+        `codes`, (shuffles, all rows), is the bin number of the value that each row got in each
+        shuffle.
         """
         weight = self._study.truth.unit_weight
         units = self._study.design.recipient_units
@@ -193,9 +195,11 @@ class _Curves:
         return self._means[:, bins] @ shares, self._noise[:, bins] @ shares**2
 
     def points(self, column: Column, scored: int) -> list[_Point]:
-        """Return the points at which to report the partial dependence curve of the feature
-        `column`, leaving out bins with too few rows. Their row counts are scaled to a total of
-        `scored`.
+        """Return the points of a feature's partial dependence curve, each with its feature value,
+        the bins to average for it, and a count of rows. Bins with too few rows are left out.
+
+        `column` holds the feature's values. `scored` is the number of rows in the whole run, to
+        which the counts from a sample are scaled up.
         """
         bins = self._bins
         rows = self._draws * (scored / self._draws.sum())
@@ -234,9 +238,11 @@ class _Curves:
         return float(centre)
 
     def _windows(self, along: np.ndarray) -> list[np.ndarray]:
-        """Choose about 25 points for the curve among `along`, the ascending numbers of the usable
-        bins. Return for each an array of the bins to average: its own, then neighbours with a
-        similar mean prediction.
+        """Choose about 25 of the bins numbered `along`, which are in the order of the feature's
+        value, as the points of a partial dependence curve.
+
+        Returns for each point an array of the bins to average: the chosen one, and then its
+        neighbours with a similar mean prediction.
         """
         last = len(along) - 1
         reach = len(along) // (2 * len(_PLACES))  # the most neighbours on each side
@@ -253,9 +259,12 @@ class _Curves:
         return windows
 
     def _window(self, along: np.ndarray, place: int, reach: int) -> np.ndarray:
-        """Return the bins to average for one point of the curve: `along[place]`, then up to `reach`
-        neighbours on each side in the ordered bins `along` whose mean prediction matches it within
-        noise (Lepski's method).
+        """Return the numbers of the bins to average for one point of a partial dependence curve.
+        `along` lists the bins in the order of the feature's value, and the point is at
+        `along[place]`.
+
+        That bin comes first. Neighbours follow in pairs, up to `reach` on each side, for as long as
+        their mean prediction agrees with it within noise (Lepski's method).
         """
         steps = np.arange(reach + 1)
         rings = along[np.array([place - steps, place + steps])]  # (2, reach + 1), by distance
@@ -273,8 +282,11 @@ class _Curves:
         return rings[:, : pairs + 1].T.ravel()[1:]
 
     def _steepness(self, along: np.ndarray, reach: int) -> np.ndarray:
-        """Return for each of the ordered bins `along` the absolute difference between the summed
-        mean predictions of the `reach` bins above it and below it, or inf too near either end.
+        """Return how steep the partial dependence curve is at each of the bins numbered `along`,
+        which are in ascending order of the feature's value.
+
+        That is the absolute difference between the summed mean predictions of the next `reach` bins
+        and of the previous `reach`. It is inf where either side has too few bins.
         """
         sums = np.cumsum(np.pad(self._means[:, along], ((0, 0), (1, 0))), axis=1)
         inner = np.arange(reach, len(along) - reach)
@@ -284,11 +296,12 @@ class _Curves:
 
 
 def _interaction(study: Study, trials: _Trials, curves: _Curves) -> float:
-    """Return the share of the prediction changes under a feature's shuffles that is due to
-    interactions: the variance, on the model's additive scale, that one curve cannot explain.
+    """Return the share, from 0 to 1, of a feature's effect on the predictions that depends on other
+    columns, or NaN if it has no effect. That is the variance across shuffles which its partial
+    dependence curve leaves unexplained, on an additive scale such as log odds.
 
-    `study` holds just that feature, `trials` its shuffled values and `curves` its fitted curve.
-    Each fold is fitted apart, since a difference between their models is no interaction.
+    `study` is the run cut down to that feature, `trials` holds its shuffled values, and `curves`
+    its fitted curve. Cross-validation folds are fitted apart, as their models differ.
     """
     if study.predictions.link == "identity" and not study.folds and not trials.has_rare_levels():
         return curves.unexplained_share

@@ -66,8 +66,11 @@ class Estimator:
     def __init__(
         self, metric: Metric, baseline: Responses, repeats: int = 0, design: Design | None = None
     ) -> None:
-        """Score the `baseline`, the unshuffled predictions. Without a `design`, which says how the
-        rows were sampled, only scores are kept and no intervals are made.
+        """Prepare to estimate importances under `metric` from `repeats` shuffles of each feature,
+        and score `baseline`, the model's outputs for the unshuffled rows.
+
+        `design` says which rows are scored and which depend on each other. Without it, there will
+        be no confidence intervals.
         """
         self.metric = metric
         self.loss: float | None = None  # what ratios are relative to
@@ -98,11 +101,12 @@ class Estimator:
         return float(self._checked(self.baseline_scores).mean())
 
     def keeps_own_unit(self) -> bool:
-        """Decide whether confidence intervals should treat the denominator of R², or of a loss
-        ratio, as a fixed number and not as an estimate. They should if its terms are heavy-tailed.
+        """Decide whether confidence intervals should treat the importances' denominator as a fixed
+        number and not as an estimate. The denominator is the target's variance for R², or the
+        unshuffled loss for loss ratios.
 
-        That denominator on new data then rests on outliers that most samples lack, so no interval
-        can allow for it.
+        True only for a regression in which outliers dominate that denominator. Most samples lack
+        the largest outliers, so no interval could cover its true value.
         """
         divisor = self._divisor()
         if divisor is None or self.metric.truth.classes is not None:
@@ -185,17 +189,20 @@ class Estimator:
         return Estimate(drops, size, zero, clipped)
 
     def _divisor(self) -> np.ndarray | None:
-        """Return the per-row values whose mean divides the importances: the unshuffled losses for
-        loss ratios, or else the terms of the metric's denominator, as in R². None if neither
-        applies.
+        """Return the array, (rows,), whose mean is the importances' denominator, or None if they
+        have none. For loss ratios it holds each row's unshuffled loss, and for a score such as R²
+        each row's loss under a constant guess, up to a common factor.
         """
         if not isinstance(self.metric, RowMetric):
             return None
         return self.metric.scale_rows if self.loss is None else self._losses
 
     def _in_unit(self, spread: Spread, unit: float) -> Spread:
-        """Return `spread`, the sampling distribution of a mean change in loss, with its standard
-        error divided by `unit` and its effective number of rows capped.
+        """Convert `spread`, the sampling distribution of a mean change in loss, to that of the
+        importance, which is that change divided by `unit`.
+
+        For a metric that compares classes, such as ROC AUC, the effective sample size is also
+        capped at half the number of rows outside the commonest class.
         """
         effective = min(spread.effective, self._most_effective)
         return spread._replace(error=spread.error / unit, effective=effective)
@@ -216,10 +223,12 @@ class Estimator:
         return losses[0, self._clipped_rows].astype(np.float64)
 
     def _clipped(self, done: Progression, sums: Sums) -> Clipped | None:
-        """Return the outlier-clipped mean, with its sampling distribution, of the per-row loss
-        changes in a feature's first shuffle, or None if they are unrecorded or all zero.
+        """Return the winsorised mean of the rows' changes in loss in a feature's first shuffle,
+        with its sampling distribution, for a test that outliers cannot swamp. Return None if no
+        losses were recorded, or none changed.
 
-        `done` holds that shuffle's losses, and `sums` gives the rows' weights and dependent groups.
+        `done` is the record of the feature's shuffles, with those losses. `sums` supplies the rows'
+        weights, and which rows depend on each other.
         """
         if done.first_losses is None or self._first_losses is None:
             return None

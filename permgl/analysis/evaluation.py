@@ -118,8 +118,9 @@ class Evaluation(Importances):
         return tuple(each.metric for each in (self, *self.others))
 
     def scorer_named(self, name: Any) -> Any:
-        """Return the scorer that was given for the metric called `name`, if this result has such a
-        metric. Any other `name` is returned as it is.
+        """Return the scorer, as the user gave it, behind `name` if that names one of this result's
+        metrics: "fbeta_score" gives the `make_scorer` object. Any other `name` is returned
+        unchanged.
         """
         if isinstance(name, str) and name in self.metrics:
             return self.query.metric[self.metrics.index(name)]
@@ -272,11 +273,12 @@ class Evaluation(Importances):
     def answered(
         self, progress: Progress = silent, surfaces: Sequence[tuple[int, int]] = ()
     ) -> "Evaluation":
-        """Return this result with the requested findings that need the model computed and stored,
-        so that they can be saved and outlast it.
+        """Return this result with the findings that take further calls of the model computed and
+        stored, so that they can be saved to a file and read without the model.
 
-        Those are the row explanations and interacting pairs that `query` asks for, and the joint
-        partial dependence of each pair of feature indices in `surfaces`.
+        Those are the rows' Shapley values and the interacting pairs, where this result's options
+        ask for them, and the joint partial dependence of each pair of feature indices in
+        `surfaces`.
         """
         answers: dict[Question, Any] = {}
         for row in self.query.why:
@@ -292,9 +294,9 @@ class Evaluation(Importances):
         return evaluate(replace(self.study, answers={**self.study.answers, **answers}), self.query)
 
     def pair_answers(self, progress: Progress = silent) -> dict[Question, Any]:
-        """Compute the interacting pairs of features and the strongest pairs' joint partial
-        dependence, and return them as {key: finding}, ready to store in `study.answers`. What
-        cannot be worked out is left out.
+        """Find the pairs of features that interact, and the joint partial dependence of the
+        strongest pairs. Return them as {lookup key: finding}, to be saved with the run. Whatever
+        cannot be computed, as without the model, is left out.
         """
         pairs = self.known_pairs(progress)
         if pairs is None:
@@ -345,11 +347,11 @@ def evaluate(study: Summary, query: Query) -> Evaluation:
 
 
 def outcomes_of(study: Study, scorer: Any) -> Outcomes:
-    """Return which of the rows that the window animates are predicted wrongly, unshuffled and in
-    each shuffle, as judged under the metric `scorer`.
+    """Return which rows the model predicts wrongly, unshuffled and in each shuffle of each feature,
+    to colour the points of the animation. The metric `scorer` decides what counts as wrong.
 
-    If the window shows more rows than have stored predictions, the run's first metric is used
-    instead.
+    If the run animates more rows than it stored predictions for, the answer that it saved under its
+    first metric is returned, whatever `scorer` is.
     """
     if study.shown is not None:
         return study.answers[Question(Topic.OUTCOMES, 0)]
@@ -363,15 +365,17 @@ def outcomes_of(study: Study, scorer: Any) -> Outcomes:
 
 
 def _stored(study: Summary, topic: Topic, scorer: Any, subject: Any) -> Any:
-    """Return the run's saved finding of the kind `topic` under the metric `scorer`, about a
-    `subject` such as a feature or a column, or None if none is saved.
+    """Look up an answer that was saved with the run `study`, and return it or None. The key is its
+    kind, `topic` (such as importances by segment), the metric `scorer`, and a `subject` such as a
+    feature's index or a column's name.
     """
     return study.answers.get(Question(topic, study.position_of(scorer), subject))
 
 
 def _assembled(study: Summary, query: Query, per_metric: Sequence[Importances]) -> Evaluation:
-    """Build the result of `query` on the run `study` from `per_metric`, the importances under each
-    of its metrics, adding the notes and warnings for the user.
+    """Combine `per_metric`, the importances under each metric that the options `query` ask for,
+    into one result of the run `study`, with the notes and warnings for the user. The first metric
+    is the main one.
     """
     evaluations = []
     for scorer, importances in zip(query.metric, with_distinct_names(per_metric), strict=True):
@@ -470,11 +474,12 @@ def _stored_movement(study: Summary) -> Movement:
 
 
 def _movement_within(part: Study, whole: Movement, complete: bool) -> Movement:
-    """Return how far shuffling each feature moves the predictions of the subset of rows `part`, and
-    whether the model uses the feature.
+    """Return for each feature the mean change in prediction when it is shuffled, and whether the
+    model uses it, within `part`: a run cut down to rows that the user selected.
 
-    Unless `part` is `complete`, holding every selected row, it cannot show that a feature is
-    unused. A feature then also counts as used if `whole`, the same for all rows, says so.
+    `complete` is False if `part` holds only a sample of those rows. A sample cannot prove a feature
+    unused, so it then also counts as used if `whole`, the same finding for the entire table, says
+    so.
     """
     movement = movement_of(part)
     if complete:
@@ -483,10 +488,12 @@ def _movement_within(part: Study, whole: Movement, complete: bool) -> Movement:
 
 
 def _converted(whole: Importances, sample: Importances) -> Importances:
-    """Return `whole`, the importances from all rows, as loss ratios or score differences to match
-    `sample`, the importances from a sample of the rows.
+    """Convert the importances `whole`, which come from all rows, from score differences to loss
+    ratios or back, whichever form `sample` has. `sample` holds the same importances from a sample
+    of the rows.
 
-    Only the intervals come from the sample, narrowed to the number of all rows.
+    The confidence intervals take their widths from `sample`, scaled down for the larger number of
+    rows.
     """
     if sample.ratio == whole.ratio or whole.best is None:
         return whole

@@ -297,8 +297,11 @@ class _Walker:
         return np.take_along_axis(np.diff(path, axis=1), turns[None], axis=1).mean(axis=2)
 
     def _predict(self, borrowed: list[Borrowed], progress: Progress) -> np.ndarray:
-        """Return the predictions, (outputs, n), on the model's additive scale, for n copies of the
-        explained row. Each entry of `borrowed` names columns, and the n rows to copy them from.
+        """Predict n altered copies of the row being explained, and return the predictions,
+        (outputs, n), on the model's additive scale, such as log odds.
+
+        Each entry of `borrowed` lists some columns and n row positions. Copy i takes its values in
+        those columns from the i-th of those rows.
         """
         total = len(borrowed[0].donors)
         values = []
@@ -312,8 +315,9 @@ class _Walker:
 
 
 def _bin_codes(table: Table, term: _Term, bins: int) -> np.ndarray:
-    """Return each row's bin, of about `bins`, for its value of the feature `term`. All rows get bin
-    0 if `term` stands for several features, or for columns with no single value.
+    """Cut a feature's values into about `bins` bins, and return the bin number of each row of
+    `table`. `term` gives the feature's columns. If they do not form one value, as a single column
+    or a one-hot set does, every row gets 0.
     """
     column = feature_column(table, term.columns) if term.is_feature else None
     if column is None:

@@ -81,11 +81,12 @@ def shuffle_grid(result: Evaluation) -> Grid | None:
 def grid_of(
     study: Study, feature: int, up: str, missed: tuple[np.ndarray, np.ndarray], rule: str
 ) -> Grid | None:
-    """Return a 2-D histogram of the rows before and after a feature's first shuffle, against the
-    column named `up`, or None if too few rows would share a cell.
+    """Count a run's rows in a 2-D histogram, before and after the first shuffle of the feature with
+    index `feature`. That feature is on the x axis, and the column named `up` on the y axis. Return
+    None if over half of the rows fall outside it or in cells too small to show.
 
-    `missed` masks the wrongly predicted rows before the shuffle and after it, and `rule` says in
-    words what counts as wrong.
+    `missed` holds two masks of the wrongly predicted rows, before and after, which are counted too.
+    `rule` says in words what counts as wrong.
     """
     total = len(study.recipients)
     most = int(np.clip(np.sqrt(total / _ROWS_PER_CELL), _FEWEST_CELLS, _MOST_CELLS))

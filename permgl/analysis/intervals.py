@@ -39,8 +39,9 @@ class Sums:
     def __init__(
         self, design: Design, before: np.ndarray, weight: np.ndarray | None, repeats: int
     ) -> None:
-        """Start with zero totals, for `repeats` shuffles of rows whose unshuffled losses are
-        `before` and whose weights are `weight`. `design` says how the rows were sampled.
+        """Start each row's total change in loss at zero, for a feature that will be shuffled
+        `repeats` times. `before` holds the rows' unshuffled losses, and `weight` their weights or
+        None. `design` says which of the table's rows are scored, and which depend on each other.
         """
         self.design = design
         self.weight = weight
@@ -177,10 +178,12 @@ class Spread(NamedTuple):
 
 def spread_of(sums: Sums, bounded: bool, expected: np.ndarray | None = None) -> Spread:
     """Estimate the sampling distribution (standard error, skew and tail weight) of a feature's mean
-    change in loss, from the totals for each row in `sums`. A `bounded` loss has no heavy tail.
+    change in loss, from `sums`, each row's total change over the shuffles. A `bounded` loss has no
+    heavy tail.
 
-    `expected`, (rows,), is the change at which a row has no influence. By default that is the mean
-    times its weight, and for a ratio such as R² the mean times its share of the denominator.
+    `expected`, (rows,), is each row's expected change in one shuffle, around which the variance is
+    measured. By default it is the mean change times the row's weight. For a ratio such as R²,
+    callers give the mean change times the row's share of the denominator.
     """
     design = sums.design
     rows = len(sums.received)
@@ -239,10 +242,13 @@ def spread_of_mean(influence: np.ndarray, units: np.ndarray | None, bounded: boo
 
 
 def _influences(sums: Sums, expected: np.ndarray | None) -> np.ndarray:
-    """Return each row's influence on a feature's importance: the loss changes in `sums` from the
-    shuffled values that it got and that it gave to other rows, less their expected total.
+    """Return each row's influence on a feature's importance, from which the standard error follows.
+    A row counts twice: when it receives a shuffled value, and when it gives its value to another
+    row. `sums` holds the total change in loss in both roles, and the influence is their sum minus
+    its expectation.
 
-    `expected` is each row's expected change in one shuffle, or None for the mean times its weight.
+    `expected`, (rows,), is each row's expected change in one shuffle. By default it is the mean
+    change times the row's weight.
     """
     design = sums.design
     mean = sums.mean

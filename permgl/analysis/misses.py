@@ -49,12 +49,13 @@ def miss_rule(
     fixed_cut: bool = False,
     representative: np.ndarray | None = None,
 ) -> Misses:
-    """Return the rule that marks a prediction as wrong: a wrong label or an unusually large error,
-    or without a target a change from the unshuffled predictions `baseline`.
+    """Return the rule for which predictions count as wrong: a wrong label, an unusually large error
+    or, if the input `rows` have no target, a change from the unshuffled outputs `baseline`.
 
-    Where the model hardly ever predicts some class, the scores that `metric` reads are thresholded
-    in place of its labels. With `fixed_cut`, the threshold is the same in every shuffle, so that it
-    can be drawn. It is placed on the `representative` rows, if rare classes are oversampled.
+    If a classifier hardly ever predicts some class, and `metric` reads its scores, then a threshold
+    on those scores replaces its labels. `fixed_cut` keeps that threshold the same in every shuffle,
+    so that it can be drawn. `representative` picks the rows on which to set it, where rare classes
+    were oversampled.
     """
     labelled = rows.labelled
     fair = slice(None) if representative is None else representative
@@ -76,10 +77,9 @@ def miss_rule(
 
 
 def _ignores_a_class(truth: Truth, baseline: Responses) -> bool:
-    """Decide whether the unshuffled predictions `baseline` name some class under half as often as
-    it occurs in the target `truth`.
-
-    With a rare class the model's own cut may flag hardly any row, whatever is shuffled.
+    """Decide whether the model predicts some class less than half as often as it truly occurs, as
+    is common with a rare class. `baseline` holds the model's outputs for the unshuffled rows, and
+    `truth` the true labels.
     """
     count = len(truth.labels) + 1
     said = np.bincount(_thinned(truth.predicted_codes(baseline)[0]), minlength=count)
@@ -90,13 +90,13 @@ def _ignores_a_class(truth: Truth, baseline: Responses) -> bool:
 def _wrong_side(
     truth: Truth, method: str, baseline: Responses | None, fair: np.ndarray | slice
 ) -> Misses:
-    """Return a rule that marks a row as wrong if its score from the model's `method` is on the
-    wrong side of a threshold, set so that as many of the rows `fair` exceed it as are of the second
-    class.
+    """Return a rule for which of a binary classifier's predictions count as wrong: those whose
+    score, from the model's `method`, is on the wrong side of a threshold. The threshold flags as
+    many rows as truly are of the second class, among the rows at positions `fair`.
 
-    The threshold is placed anew in each shuffle: one that only narrows the scores would otherwise
-    seem to fix rows. If the unshuffled predictions `baseline` are given, it is placed once, on
-    them, so that it can be drawn.
+    Given the unshuffled outputs `baseline`, the threshold is set once from them, so that it can be
+    drawn. With None it is set anew in each shuffle, since a shuffle that only narrows the scores
+    would otherwise seem to correct rows.
     """
     from scipy.special import logit
 
@@ -154,8 +154,9 @@ def _large_errors(truth: Truth, baseline: Responses) -> Misses:
 
 
 def _large_moves(truth: Truth) -> Misses:
-    """Return a regression rule for runs without a target, where `truth` holds the unshuffled
-    predictions. It marks a prediction that moves by over a quarter of their standard deviation.
+    """Return the rule for which of a regressor's predictions count as wrong when there is no
+    target: those that a shuffle moves by over a quarter of the predictions' standard deviation.
+    `truth.y` holds the unshuffled predictions.
     """
     limits = _NOTICEABLE * _thinned(truth.y).std(axis=0, dtype=float)
     amount = short(float(limits)) if truth.y.ndim == 1 else "a quarter of a standard deviation"

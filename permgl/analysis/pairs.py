@@ -279,8 +279,9 @@ class _Interactions:
         return recipients, donors.reshape(repeats, count)
 
     def _values(self, predictions: Predictions, swap: int | None) -> np.ndarray:
-        """Return the predictions in the shuffles numbered `swap`, or with None the unshuffled ones,
-        as (outputs, shuffles, rows) on the model's additive scale, such as log odds.
+        """Pick from `predictions` those made after shuffling the feature or pair with index `swap`,
+        or with None the unshuffled ones. Return them as (outputs, shuffles, rows), on the model's
+        additive scale, such as log odds.
 
         They are NaN where a probability is too near 0 or 1 to give its log odds.
         """
@@ -289,9 +290,11 @@ class _Interactions:
         return np.where(scale.is_saturated(self._study, values), np.nan, values)
 
     def _shares(self, contrasts: np.ndarray) -> np.ndarray:
-        """Return each row's interaction strength in each shuffle, (shuffles, rows). It is the
-        square of `contrasts`, the non-additive part of the change in prediction, (outputs,
-        shuffles, rows), over four times the predictions' variance.
+        """Return each row's interaction strength in each shuffle, (shuffles, rows): the squares of
+        `contrasts`, summed over the outputs and divided by four times the predictions' variance.
+
+        `contrasts`, (outputs, shuffles, rows), is the change in prediction from shuffling two
+        features together, minus the changes from shuffling each alone.
         """
         return np.nansum(np.square(contrasts), axis=0) / 4 / self.variance
 
@@ -308,11 +311,12 @@ class _Interactions:
         return codes.reshape(2, -1)
 
     def _estimate(self, shares: np.ndarray, clusters: np.ndarray) -> tuple[float, float, float]:
-        """Return the mean of the rows' interaction strengths `shares`, (shuffles, rows), and the
-        two ends of a 95% interval that is symmetric on a log scale.
+        """Return (strength, low, high): the mean of `shares`, each row's interaction strength in
+        each shuffle, (shuffles, rows), and its 95% interval.
 
-        `clusters`, (2, shares.size), numbers the two rows behind each entry. Entries with a number
-        in common are dependent.
+        Each entry involves two rows, one that got a shuffled value and one that gave it.
+        `clusters`, (2, shares.size), holds their cluster numbers, so that entries with a cluster in
+        common count as dependent.
         """
         strength = float(shares.mean())
         if not strength > 0:

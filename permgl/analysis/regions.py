@@ -161,11 +161,11 @@ def regions_of(study: Study, scorer: Any, feature: int) -> Regions:
 
 
 def _measure(study: Study, scorer: Any, masks: list[np.ndarray]) -> np.ndarray:
-    """Return the importance of the only feature in `study`, under the metric `scorer`, within each
-    of the row `masks` and lastly in all rows.
+    """Measure one feature's importance within each of the row `masks`, and then in all rows.
+    `study` is the run cut down to that feature, and `scorer` the metric.
 
-    The result, (4, masks + 1), holds the importance, the low and high ends of its interval, and
-    the unshuffled score. It is (4, 0) without any mask.
+    The result has a column for each mask, a last one for all rows, and four rows: the importance,
+    the low and high ends of its interval, and the unshuffled score. Without masks it has no column.
     """
     if not masks:
         return np.empty((4, 0))
@@ -212,8 +212,9 @@ def _find(study: Study, feature: int, changes: np.ndarray) -> list[Region]:
 
 
 def _own_columns(study: Study, own: tuple[int, ...]) -> list[Column]:
-    """Return the stored rows' values of the feature made of the table's columns at positions `own`:
-    as one column if they form a single value, or else each apart, up to `_MOST_COLUMNS`.
+    """Return the values of one feature, which consists of the table's columns at positions `own`,
+    in the rows that have stored predictions. A single column or a one-hot set gives a list of one,
+    and any other group one entry for each of its first 500 columns.
     """
     table = study.rows.table.select(own[:_MOST_COLUMNS]).take(study.recipients)
     positions = tuple(range(len(table.names)))
@@ -275,10 +276,11 @@ class _RuleTree:
     def __init__(
         self, study: Study, columns: dict[str, _Binned], own: list[Column], changes: np.ndarray
     ) -> None:
-        """Prepare to split the rows by `columns`, {name: binned values}, so as to separate
-        `changes`, each row's mean change in loss when the feature is shuffled.
+        """Prepare to grow a tree that predicts `changes`, each row's mean change in loss when one
+        feature is shuffled, from the other `columns`, {name: binned values}.
 
-        `own` holds the values of the feature itself. A split that they predict well is not made.
+        `own` holds the columns of the shuffled feature. They serve to reject splits that merely
+        restate that feature through a correlated column.
         """
         self._columns = columns
         self._changes = changes
@@ -296,8 +298,9 @@ class _RuleTree:
         self._own_codes = [Bins.of(column, _BINS).codes(column.values) for column in own]
 
     def leaves(self, inside: np.ndarray, path: Path) -> list[Path]:
-        """Recursively split the rows in the mask `inside` by conditions on columns, and return each
-        final part as its sequence of (condition, whether it holds), starting with those in `path`.
+        """Grow the tree below one node, and return the path to each of its leaves. A path is a
+        sequence of (condition, whether it holds) from the root. `inside` is the mask of the node's
+        rows, and `path` leads to the node.
         """
         condition = self._best_condition(inside) if len(path) < _DEPTH else None
         if condition is None:
@@ -310,9 +313,9 @@ class _RuleTree:
         return meeting + failing
 
     def _best_condition(self, inside: np.ndarray) -> Condition | None:
-        """Return the condition on another column that best separates high from low loss changes
-        among the rows in the mask `inside`, or None. One that the shuffled feature itself predicts
-        well is passed over.
+        """Return the yes/no condition on a column that best splits the rows in the mask `inside`
+        into those whose loss a shuffle raises much and little, or None if there is none. Conditions
+        that merely restate the shuffled feature, through a correlated column, are skipped.
         """
         searched = inside[self._searched]
         rows = self._searched[searched]

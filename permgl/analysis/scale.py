@@ -28,8 +28,9 @@ def has_scale(study: Study) -> bool:
 
 
 def outputs_of(study: Study) -> tuple[Any, ...]:
-    """Return the labels of the model's outputs: its classes, or the positions of a regressor's
-    targets. A single target, or two classes, gives ().
+    """Return a label for each of the model's outputs if it has several: the classes of a multiclass
+    model, or 0, 1, ... for a regressor of several targets. A binary classifier or a regressor of
+    one target gives ().
     """
     if study.classes is None:
         outputs = list(range(study.predictions.baseline[PREDICT][0].size))
@@ -137,8 +138,9 @@ def _scores_are_log_odds(predictions: Predictions) -> bool:
 
 
 def link_methods(study: Study) -> set[str]:
-    """Return which model method gives the additive scores, such as log odds, as a set:
-    `decision_function` if it is stored and suits, otherwise `predict_proba` or `predict`.
+    """Return a set of one name: the model method from whose stored output the additive scale, such
+    as log odds, is read. That is `decision_function` if it is stored and the model has a known link
+    function, or else `predict_proba` if stored, or else `predict`.
     """
     if study.predictions.link != "identity" and DECISION in study.predictions.methods:
         return {DECISION}

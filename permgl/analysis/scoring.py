@@ -39,12 +39,14 @@ class Scoring:
         fixed_cut: bool = False,
         representative: np.ndarray | None = None,
     ) -> None:
-        """Build a metric on the target `truth` for each scorer or name in `wanted`, or the default
-        ones without any. With `folds`, slices of the rows, each is a mean over the folds.
+        """Build a metric against the target `truth` for each scorer or name in `wanted`, or the
+        default metrics if it is empty. With `folds`, slices of the rows, each metric scores the
+        folds apart.
 
-        `rows` is the whole input, `design` says how the scored rows were sampled from it, and
-        `repeats` is the number of shuffles. `fixed_cut` and `representative` are passed on to
-        `miss_rule`.
+        `rows` is the whole input, `design` says which of its rows are scored, and `repeats` is the
+        number of shuffles. The last two arguments concern the threshold on a classifier's scores
+        that marks rows as wrong: `fixed_cut` keeps it the same in every shuffle, and
+        `representative` picks the rows on which it is set.
         """
         if truth.weight is not None and not truth.weight.any():
             raise PermglError(
@@ -138,11 +140,12 @@ class Scoring:
         return self.row_scorer()[1]
 
     def row_scorer(self, unscaled: bool = False) -> tuple[Any, RowMetric]:
-        """Return the first requested metric if each row has its own loss under it, or else a
-        standard one such as squared error, as a pair (scorer or its name, metric).
+        """Return (scorer or its name, metric object) for a metric that is a mean of one loss for
+        each row. That is the run's first metric if it qualifies, or else squared error, the Brier
+        score or accuracy, as suits the target.
 
-        With `unscaled`, a metric such as R², which divides by a constant guess's loss, is
-        replaced too.
+        With `unscaled`, a score that is relative to a constant guess's loss, such as R², does not
+        qualify.
         """
         for scorer in (self.wanted[0], self._row_loss()):
             metric = registry.build(scorer, self.truth)

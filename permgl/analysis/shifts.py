@@ -244,11 +244,12 @@ def _of_levels(shift: Shift, first: Column, later: Column, counts: tuple[int, in
 def _stuck_share(
     kind: str, before: np.ndarray, after: np.ndarray, counts: tuple[int, int]
 ) -> float:
-    """Return the share of the commonest value in `after` if the column has newly become nearly
-    constant or, being continuous, has piled up on that value. Otherwise return 0.
+    """Return the share of a column's later values that equal their commonest value, if the column
+    looks newly stuck at it, and otherwise 0. It looks stuck if that share grew significantly, and
+    the column is now all but constant or was a continuous measurement.
 
-    `before` and `after` are two samples' sorted non-missing values, `counts` their sizes for the
-    test, and `kind` the column's type, such as "category".
+    `before` and `after` are the sorted non-missing values of the two samples, `counts` their
+    numbers of independent rows, and `kind` the column's type, such as "category".
     """
     starts = np.flatnonzero(after[1:] != after[:-1]) + 1
     ends = np.concatenate([[0], starts, [len(after)]])
@@ -266,8 +267,8 @@ def _stuck_share(
 
 
 def _has_grown(before: float, after: float, counts: tuple[int, int]) -> bool:
-    """Decide whether the proportion `after` exceeds `before` both beyond chance and by more than
-    `_LEAST_SHARE`, in two samples whose sizes are `counts`.
+    """Decide whether the proportion `after` exceeds the proportion `before` by more than 0.02 and
+    by more than four standard errors. `counts` holds the two samples' sizes.
     """
     pooled = min(1.0, (before * counts[0] + after * counts[1]) / sum(counts))
     error = (pooled * (1 - pooled) * (1 / counts[0] + 1 / counts[1])) ** 0.5

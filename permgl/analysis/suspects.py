@@ -170,12 +170,12 @@ class _Errors:
         return after - self.predicted[:, None], study.swaps.donors_of(0)
 
     def worth(self, feature: int, weights: np.ndarray | None = None) -> tuple[Mean, float]:
-        """Return how much the feature with index `feature` lowers the squared error (its worth),
-        and the variance of its contribution to the predictions.
+        """Return two things about the feature with index `feature`: how much it lowers the model's
+        mean squared error (an estimate with its standard error), and the variance of its
+        contribution to the predictions.
 
-        The worth is the rise in squared error, apart from bias, if that contribution were replaced
-        by its mean. `weights`, one for each row of the table, reweights both the rows and those
-        that give them shuffled values.
+        The first is the rise in error, bias aside, if that contribution were replaced by its mean.
+        `weights`, if given, reweights the rows, and has an entry for every row of the table.
         """
         moves, donors = self.moves(feature)
         centred = self.errors - self.mean(self.errors, weights)[:, None]
@@ -230,9 +230,10 @@ class _Candidate:
             self._reweight()
 
     def _reweight(self) -> None:
-        """Set `weights`, which make this feature's distribution in the first run match that in the
-        later one, the share of rows that they effectively keep, and how they move the mean
-        prediction.
+        """Reweight the first run's rows so that this feature is distributed as in the later run,
+        and store three attributes: the rows' `weights`, the effective sample size as a share of the
+        rows (`overlap`), and the change in mean prediction that the feature's new distribution
+        should cause (`move`).
         """
         before = self._before
         self.weights = self._later_over_first()
@@ -243,9 +244,12 @@ class _Candidate:
         self.move = before.mean((moves * surplus).mean(axis=1))
 
     def assess(self, same_rows: bool) -> None:
-        """Set `damage`, the squared error ascribed to this feature, and flags for whether its
-        change in distribution looks like a data fault or just a different mix of rows. `same_rows`
-        says whether both runs scored the same rows.
+        """Judge whether this feature made the later of two runs worse, and store the findings as
+        attributes. `same_rows` says whether both runs scored the same rows.
+
+        `damage` is the rise in squared error ascribed to it. `is_abnormal` says that its values are
+        stuck or often new, `may_be_a_mix` that its shift could be a harmless change of population,
+        and `is_contradicted` that the model's errors speak against a harmless change.
         """
         shift = self.shift
         # Rows that all have the usual value may just be a selection of the usual rows.
@@ -287,10 +291,9 @@ class _Candidate:
         return max(0.0, float(np.square(bias).sum() - np.square(bias - self.move).sum()))
 
     def _outcome_stayed_behind(self) -> bool:
-        """Decide whether the change in this feature's distribution moved the mean prediction but
-        not the mean target, so that the later run has a new bias of about that size.
-
-        After a harmless change both move, and the bias stays what the reweighted first rows show.
+        """Decide whether this feature's shift between two runs moved the mean prediction while the
+        mean target did not follow, which suggests broken data. A real change of population would
+        move both.
         """
         if self.shift.size < _LEAST_BIASING_SHIFT:
             return False
@@ -342,12 +345,12 @@ class _Candidate:
 def _chosen(
     first: Evaluation, later: Evaluation, shifts: Sequence[Shift]
 ) -> list[tuple[int, int, Shift]]:
-    """Return (index in the first run, index in the later, change in distribution) for each feature
-    to examine as a cause of a fall in score. `shifts` holds those changes for all the later run's
-    features.
+    """Pick the features to examine as causes of a fall in score from the result `first` to `later`.
+    Return each as (index in `first`, index in `later`, its entry of `shifts`), where `shifts`
+    describes the change in distribution of every feature of `later`.
 
-    They are the 20 that move the predictions most among those whose distribution changed, and 20
-    among the rest.
+    Up to 20 features that shifted and 20 that did not are picked, by how much they affect the
+    predictions.
     """
     places = {name: place for place, name in enumerate(first.features)}
     shared = [index for index, name in enumerate(later.features) if name in places]
@@ -365,10 +368,9 @@ def _chosen(
 
 
 def _mark_unlinked(candidates: Sequence[_Candidate], before: _Errors, after: _Errors) -> None:
-    """Set `unlinked` on each candidate feature whose correlations with the others clearly weakened
-    from the run `before` to the run `after`, and `had_links` if it had a clear one.
-
-    That shows values which are plausible by themselves, but belong to other rows.
+    """Flag the features among `candidates` whose values may have been joined to the wrong rows.
+    Each gets `unlinked`, for whether its correlations with the others clearly weakened from the run
+    `before` to the run `after`, and `had_links`, for whether it had any clear correlation to lose.
     """
     if len(candidates) < 2:
         return
@@ -399,12 +401,11 @@ def _correlations(columns: Sequence[np.ndarray]) -> np.ndarray:
 def _share_out_unforeseen_move(
     candidates: Sequence[_Candidate], before: _Errors, after: _Errors
 ) -> None:
-    """Divide the unexplained change in mean prediction from the run `before` to the run `after`
-    among the `candidates` that have values which the first run never saw, adding each share to that
-    feature's `move`.
+    """Blame the unexplained part of the change in mean prediction, from the run `before` to the run
+    `after`, on the features in `candidates` that now have values never seen before.
 
-    The first run cannot tell what the model makes of such values. Each feature gets a share by how
-    many it has, and by how strongly the model responds to it.
+    Each candidate's `move`, the change in mean prediction ascribed to it, is increased in place.
+    Its portion grows with its share of such values, and with its effect on the predictions.
     """
     unforeseen = after.mean(after.predicted) - before.mean(before.predicted)
     claims = []
@@ -432,11 +433,12 @@ def _unseen_share(shift: Shift) -> float:
 def _rise_beyond_the_mix(
     candidates: Sequence[_Candidate], before: _Errors, after: _Errors
 ) -> tuple[Mean, str]:
-    """Return the rise in mean squared error from the run `before` to the run `after` that remains
-    when the first run's rows are reweighted to match the later distribution of the most shifted of
-    the `candidates`.
+    """Return (rise, name). `rise` is the increase in mean squared error from the run `before` to
+    the run `after` that a harmless change of population does not explain.
 
-    Second comes that feature's name if the reweighting explains the rise away, or else "".
+    To find it, the earlier rows are reweighted to match the later distribution of one feature: of
+    the `candidates` whose shift looks harmless, the one that shifted most. `name` is that feature's
+    name if this explains the increase away, and otherwise "".
     """
     plain_rise = _minus(after.loss(), before.loss())
     mixes = [each for each in candidates if each.may_be_a_mix and not each.is_contradicted]
@@ -454,10 +456,12 @@ def _rise_beyond_the_mix(
 def _at_fault(
     candidates: Sequence[_Candidate], rise: Mean, first_error: float, same_rows: bool
 ) -> list[_Candidate]:
-    """Return the candidate features that look broken and account for enough of `rise`, the increase
-    in squared error between two runs, or of `first_error`, the first run's error.
+    """Return those of the features `candidates` that look broken in the later of two runs, and did
+    enough harm to be named. `rise` is the increase in mean squared error between the runs, and
+    `first_error` the first run's mean squared error.
 
-    If the runs have the `same_rows`, any feature whose values were changed looks broken.
+    Enough is about a quarter of `rise`, and at least 1% of `first_error`. If both runs scored the
+    same rows (`same_rows`), any feature whose values changed counts as broken.
     """
     if same_rows:
         least_rise = rise.value
@@ -476,8 +480,9 @@ def _at_fault(
 
 
 def _shows_a_fault(candidate: _Candidate, candidates: Sequence[_Candidate], rise: Mean) -> bool:
-    """Decide whether the feature `candidate` looks like a cause of `rise`, the increase in squared
-    error between two runs on different rows. `candidates` are all the features examined.
+    """Decide whether the feature `candidate` looks broken in the later of two runs on different
+    rows, and so may have caused `rise`, the increase in mean squared error. `candidates` holds all
+    the features being examined, to compare it with.
 
     The stranger its values are, the less certain the error ascribed to it needs to be.
     """
@@ -550,11 +555,11 @@ def _best_first(found: list[_Candidate], rise: float) -> tuple[Suspect, ...]:
 def _by_own_metric(
     first: Evaluation, later: Evaluation, candidates: Sequence[_Candidate]
 ) -> tuple[Suspect, ...]:
-    """Return, as a tuple of at most one, the feature among `candidates` with faulty-looking values
-    whose loss of importance under the user's metric best explains the fall in score from `first` to
-    `later`.
+    """Look for the cause of a fall in score from the result `first` to `later` under the user's
+    metric, as squared error can miss what ROC AUC shows. Return a tuple of one suspect, or ().
 
-    Squared error can miss what a metric such as ROC AUC shows, above all with a rare class.
+    The suspect is the feature among `candidates` that has stuck or unseen values and lost the most
+    importance, if that loss is at least a quarter of the fall.
     """
     drops_before = first.baseline - first.trial_scores.mean(axis=1)
     drops_after = later.baseline - later.trial_scores.mean(axis=1)

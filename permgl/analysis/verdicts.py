@@ -105,8 +105,9 @@ def judge(
 
 
 def _negligible(estimator: Estimator, means: np.ndarray) -> float:
-    """Return the importance too small to warn about when it cannot be tested: a share of the
-    largest absolute importance in `means`, or of the unshuffled loss if that gives more.
+    """Return the size below which an importance that cannot be tested is too small to warn about.
+    It is 10% of the largest absolute importance in `means`, or 1% of the unshuffled loss that
+    `estimator` measured, whichever is larger.
     """
     negligible = _OF_LARGEST * float(np.abs(means).max())
     best = estimator.metric.best
@@ -143,10 +144,11 @@ def _why_untested(estimate: Estimate, allowance: Allowance) -> str:
 
 
 def _p_value(estimate: Estimate, mean: float, null: float, allowance: Allowance) -> float:
-    """Return the p-value for a feature having no importance, before adjusting for multiple tests.
+    """Return the p-value for one feature having no importance, before adjusting for multiple tests.
 
-    `null` is a useless feature's importance (0, or 1 for ratios), `mean` is this one's less `null`,
-    and `allowance` gives extra variance and bias to allow for.
+    `estimate` holds the feature's score drops and their sampling distribution. `null` is a useless
+    feature's importance (0, or 1 for loss ratios), and `mean` is this feature's importance minus
+    `null`. `allowance` gives a variance multiplier and a possible bias to allow for.
     """
     if estimate.zero is None:
         return shuffle_p_value(estimate.drops.mean(axis=1) - null)
@@ -163,8 +165,10 @@ def _p_value(estimate: Estimate, mean: float, null: float, allowance: Allowance)
 
 
 def _allowed_p_value(mean: float, spread: Spread, allowance: Allowance) -> float:
-    """Return the p-value of the importance `mean`, whose sampling distribution is `spread`, after
-    widening that and subtracting a possible upward bias as `allowance` says.
+    """Return the two-sided p-value of the importance `mean` against zero, given its sampling
+    distribution `spread`. Two corrections from `allowance` come first: the variance is multiplied,
+    for refitting and drift, and a positive `mean` is reduced by the possible bias of conditional
+    shuffles.
     """
     if mean > 0:
         mean = max(0.0, mean - _bias(spread, allowance))
@@ -172,16 +176,18 @@ def _allowed_p_value(mean: float, spread: Spread, allowance: Allowance) -> float
 
 
 def _reach(spread: Spread, allowance: Allowance) -> tuple[float, float]:
-    """Return how far the 95% interval of the sampling distribution `spread` extends below and above
-    the estimate, with `allowance` scaling the variance and lowering the low end for bias.
+    """Return (below, above), the distances from an importance to the two ends of its 95% interval,
+    given its sampling distribution `spread`. `allowance` supplies a variance multiplier, and a
+    possible upward bias that is added to `below`.
     """
     below, above = spread.widened(allowance.variance).reach()
     return below + _bias(spread, allowance), above
 
 
 def _bias(spread: Spread, allowance: Allowance) -> float:
-    """Return how much importance a useless column may get from shuffling only among similar rows:
-    `allowance.bias` times the per-row standard deviation implied by `spread`.
+    """Return the importance that a useless column might get under conditional shuffles, which swap
+    values among rows that are only roughly alike. It is `allowance.bias` times the standard
+    deviation over rows, which follows from the standard error in `spread`.
 
     Unlike a standard error, it does not shrink with more rows.
     """

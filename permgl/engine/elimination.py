@@ -53,8 +53,9 @@ Run = Callable[[tuple[int, ...]], Round]  # fits, scores and ranks a set of feat
 
 
 def eliminate(first: Round, run: Run, tolerance: float) -> Round:
-    """Drop features round by round, and return the smallest set found whose cross-validated score
-    is within `tolerance` of the best set's.
+    """Drop the least important features round by round, and return the smallest set found whose
+    cross-validated score is within `tolerance` of the best set's. Near copies of other features are
+    then dropped too, unless that costs more than `tolerance`.
 
     `first` is the outcome with all the features. `run` refits on the features at the given
     positions, and returns their scores and importances.
@@ -83,8 +84,9 @@ def most_rounds(features: int) -> int:
 
 
 def _strongest(last: Round, size: int) -> tuple[int, ...]:
-    """Return the `size` most important features of the set `last`, as ascending positions among all
-    the features.
+    """Return the `size` features of the tried set `last` that rank highest, as ascending positions
+    among all the features. They rank by importance, discounted for what a stronger feature also
+    predicts.
     """
     order = _strongest_first(last.strength)
     return tuple(sorted(last.features[place] for place in order[:size]))
@@ -105,11 +107,11 @@ def _next_size(last: Round) -> int:
 
 
 def _refined_size(enough: Round, rounds: Sequence[Round], tolerance: float) -> int:
-    """Return how many features to try next, given that the set `enough` scored well enough and the
-    smaller sets in `rounds` did not.
+    """Return how many features to keep in the next refit of a feature selection. `enough` is the
+    smallest set so far that scored well enough, and `rounds` holds every set tried.
 
-    That is halfway to the next smaller set, unless the features to be dropped would together have
-    an importance above `tolerance`. Then fewer are dropped, or none.
+    The answer is halfway between the size of `enough` and that of the next smaller set. It is
+    larger if the features to be dropped would have a total importance above `tolerance`.
     """
     size = len(enough.features)
     smaller = [len(each.features) for each in rounds if len(each.features) < size]
@@ -122,8 +124,9 @@ def _refined_size(enough: Round, rounds: Sequence[Round], tolerance: float) -> i
 
 
 def _without_twins(last: Round, run: Run) -> Round:
-    """Refit, by calling `run`, without each feature of `last` that a more important one predicts
-    almost fully, and return the outcome. If there is no such feature, return `last`.
+    """Drop from the feature set `last` each near copy of a more important feature, refit on the
+    rest by calling `run`, and return the new scores and importances. Without any near copy, return
+    `last`.
     """
     features = tuple(np.array(last.features)[last.own_share > _TWIN_SHARE].tolist())
     if features == last.features:
@@ -132,8 +135,8 @@ def _without_twins(last: Round, run: Run) -> Round:
 
 
 def _has_fallen(rounds: Sequence[Round], tolerance: float) -> bool:
-    """Decide whether the latest set of features scored so far below the best one that no smaller
-    set can come within `tolerance` of the best.
+    """Decide whether to stop dropping features, because the last of the tried sets in `rounds`
+    scored more than three times `tolerance` below the best of them.
     """
     best = max(each.score for each in rounds)
     return rounds[-1].score < best - _CLEAR_FALL * tolerance

@@ -149,8 +149,8 @@ class SelectionRun:
         self._inner = [Split(choosing[train], choosing[test]) for train, test in nested]
 
     def _judged(self, fitter: Fitter, splits: Sequence[Split], models: Sequence[Any]) -> Problem:
-        """Return a `Problem` in which each split's test rows are scored by that split's model,
-        using only the columns of `fitter`.
+        """Return the table cut down to the columns of `fitter` and the test rows of `splits`, ready
+        to be scored. Each split's rows are predicted by its entry in `models`.
         """
         problem = judged(fitter.problem, self._whole.dependence, splits, models, Remarks())
         return as_trained(problem)
@@ -352,8 +352,9 @@ def _sample_with_every_class(
 
 
 def _scoring(problem: Problem, metric: Any, with_smooth: bool = False) -> tuple[Predictor, Scoring]:
-    """Return a `Predictor` that reads the problem's model, and the `Scoring` for `metric`, or
-    for the default metric if that is None.
+    """Return two objects for the model and rows in `problem`: one that calls the model's prediction
+    methods, and one that holds the metric objects for `metric`, a scorer or its name, or None for
+    the default.
 
     `with_smooth` adds the Brier score as a last metric, for a classifier that gives probabilities.
     It ranks weak features far more steadily than a count of mistakes does.
@@ -385,7 +386,7 @@ def _default_tolerance(metric: Metric, score: float) -> float:
     """Return how far the score may fall by default when columns are dropped: 0.005 if the metric's
     perfect score is 1, and otherwise 0.005 times the error of a constant guess.
 
-    Where that loss is not known, the `score` with all columns gives the size.
+    If that error is unknown, it is 0.005 times the absolute `score` with all columns.
     """
     if metric.best == 1:
         return TOLERANCE
@@ -396,9 +397,12 @@ def _default_tolerance(metric: Metric, score: float) -> float:
 
 
 def _doubts(selected: Selected, best: float | None) -> list[str]:
-    """Return at most one warning about the columns kept in `selected`: on held-out rows they do no
-    better than a constant, lose or may lose more than the tolerance, or are one column that nearly
-    reaches `best`, the metric's perfect score.
+    """Return a list of at most one warning about the finished feature selection `selected`, judged
+    on its held-out rows.
+
+    It warns if the kept columns do no better than a constant guess, if they may lose much more than
+    the tolerance, or if one column alone nearly reaches `best`, the metric's perfect score, which
+    suggests a leak.
     """
     chosen = selected.chosen
     label = printable(selected.metric_label)

@@ -194,9 +194,8 @@ class RowMetric(Metric):
 
     def losses(self, responses: Responses) -> np.ndarray:
         """Return each row's loss in each shuffle, (shuffles, rows), from `responses`, {model
-        method: output}.
-
-        A subclass with `own_losses` has to define nothing else.
+        method: output}. For a metric that is a plain mean of such losses, this is the only method
+        that a subclass must define.
         """
         raise NotImplementedError
 

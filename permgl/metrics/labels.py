@@ -165,11 +165,12 @@ def _matthews(hits: np.ndarray, predicted: np.ndarray, support: np.ndarray) -> n
 def _likelihood_ratio(
     positive: int, said: int, hits: np.ndarray, predicted: np.ndarray, support: np.ndarray
 ) -> np.ndarray:
-    """Return for each shuffle how much likelier the prediction `said` is for a row of the class
-    `positive` than for another row. Both are label indices, 0 or 1.
+    """Return a binary classifier's likelihood ratio in each shuffle: LR+ if `said` equals
+    `positive`, and otherwise minus LR−, so that larger is better. `positive` is the index, 0 or 1,
+    of the positive class, and `said` that of the predicted label in question.
 
     The arrays, (shuffles, labels), count each label's correct predictions, predictions and true
-    rows. For the negative label a smaller ratio is better, so its sign is flipped.
+    rows.
     """
     rightly = hits[:, said] * support[:, 1 - said]
     wrongly = (predicted - hits)[:, said] * support[:, said]

@@ -18,9 +18,11 @@ _MORE_CLASSES = "roc_auc_ovr", *_SCORES, *_LABELS, "f1_macro"
 
 
 def on_offer(truth: Truth, classify: bool) -> dict[str, str]:
-    """Return {label: scorer name} for the standard metrics that suit the target `truth` and can be
-    computed from stored predictions. `classify` tells a classifier of several outputs, which has no
-    `classes`, from a regressor.
+    """Return {label: scorer name} for the standard metrics that suit the target `truth`, to fill a
+    menu. Only those that can be computed from stored predictions are listed.
+
+    `classify` says whether the model is a classifier, which `truth` does not show if there are
+    several outputs.
     """
     names: tuple[str, ...]
     if truth.classes is not None:

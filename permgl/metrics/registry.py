@@ -30,11 +30,12 @@ _UNBOUNDED = ("mutual_info_score", "positive_likelihood_ratio")
 def build(
     wanted: Any, truth: Truth, model: Any = None, given: tuple[Any, Any] | None = None
 ) -> Metric:
-    """Return the quickest exact metric for `wanted`, a scorer or its name, against the target
-    `truth`.
+    """Return the metric object for `wanted`, a scikit-learn scorer or its name, against the target
+    `truth`. It is vectorised over shuffles where possible, and otherwise calls the scorer for each.
 
-    A scorer with no vectorised form is really called. It then gets `given`, the user's own (target,
-    weights), if any, and sees the type and classes of `model` where `truth` cannot tell them.
+    The other arguments matter only in that second case. `given` is the (target, weights) to pass to
+    the scorer, in the user's own form, and `model` is the estimator whose type the scorer may
+    check.
     """
     metric = _batched(_as_name(wanted), truth) or _called(wanted, truth, model, given)
     metric.name = wanted if isinstance(wanted, str) else scorer_name(wanted)
@@ -199,11 +200,13 @@ def _compares_labels(function: Any) -> bool:
 
 
 def _called(wanted: Any, truth: Truth, model: Any, given: tuple[Any, Any] | None) -> Metric:
-    """Return a metric that calls the scorer `wanted`, or the one of that name, once for each
-    shuffle. Raise `PermglError` for an unknown name or a function of (y, predictions).
+    """Return a metric that calls `wanted`, a scorer or its name, once for each shuffle. Raise
+    `PermglError` if the name is unknown, or if it is a function of (y, predictions) and not a
+    scorer.
 
-    The scorer gets `given`, the user's (target, weights), or else those of `truth`. Where possible
-    it is called on a stand-in for `model` that returns predictions already computed.
+    The scorer gets the (target, weights) in `given`, or with None those of `truth`. A `make_scorer`
+    scorer is usually handed a dummy for `model`, which returns predictions that are already
+    computed.
     """
     names = _named_scorers()
     if isinstance(wanted, str) and wanted not in names:

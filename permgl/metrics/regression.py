@@ -18,9 +18,11 @@ def errors(truth: Truth, responses: Responses) -> np.ndarray:
 
 
 class MeanError(RowMetric):
-    """A metric whose loss is `size(error) / unit`, such as the squared or the absolute error.
+    """A regression metric in which each row's loss is `size(prediction - target) / unit`. `size` is
+    a ufunc such as `np.square` or `np.abs`.
 
-    `unit` may differ between rows, as for the percentage error, or between outputs, as for R².
+    The optional divisor `unit` may differ between rows, as for the percentage error, or between
+    outputs, as for R².
     """
 
     best = 0.0
@@ -102,7 +104,9 @@ class Deviance(RowMetric):
         return 2 * (self._varying(predicted) - self._least)
 
     def _varying(self, predicted: np.ndarray) -> np.ndarray:
-        """Return the terms of half the deviance that depend on the prediction."""
+        """Return half of each row's Tweedie deviance for the predictions `predicted`, in their
+        shape, leaving out the terms that depend on the target alone.
+        """
         y = self._y
         power = self._power
         if power == 1:
