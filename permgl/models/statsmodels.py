@@ -16,7 +16,7 @@ from permgl.models.responses import PREDICT
 from permgl.models.schema import Levels, Origins, Purpose, Schema, Task
 from permgl.models.structures import Chain, Head, Linear, Link, Unsupported
 from permgl.support.errors import PermglError, printable
-from permgl.support.parallel.threads import evenly
+from permgl.support.parallel.threads import evenly, spans
 from permgl.support.text.phrases import quoted
 from permgl.tables import Table
 
@@ -24,6 +24,8 @@ from permgl.tables import Table
 _VARIABLE = re.compile(
     r"""Q\(\s*["'](.+?)["']\s*\)|`(.+?)`|["'].*?["']|(?<![\w.])([^\W\d]\w*)\b(?!\s*\(|\s*=[^=])"""
 )
+# A factor that is just a column, as a number or as categories.
+_PLAIN = re.compile(r"(C\()?(\w+|`[^`]+`|Q\([^()]+\))(?(1)\s*(,.*)?\))")
 _PROBED_ROWS = 1024
 # The models whose prediction is the inverse of a link, applied to design · params. A GLM names its
 # own link.
@@ -287,8 +289,7 @@ class StatsmodelsAdapter(Adapter):
             schema.note(origins, {})
         for code, levels in self._factors.items():
             read = self._variables(code)
-            plain = re.fullmatch(r"(C\()?(\w+|`[^`]+`|Q\([^()]+\))(?(1)\s*(,.*)?\))", code)
-            if read and (plain or code in names):
+            if read and (_PLAIN.fullmatch(code) or code in names):
                 own = {} if levels is None else {0: Levels(tuple(levels), complete=True)}
                 schema.note([origins[names.index(code if code in names else read[0])]], own)
         for kind, (name, _) in self._offsets.items():
@@ -437,13 +438,26 @@ class StatsmodelsAdapter(Adapter):
                 raise Unsupported("a term of its formula is no function of a single column")
             sources += [table.names.index(read[0]) if read else -1] * (place.stop - place.start)
         step = Adapter.of(Terms(design, np.array(sources)))
-        rows = evenly(table.rows, _PROBED_ROWS)
-        together = step.transform(table.take(rows).X).X
-        apart = step.transform(table.take(rows[::-2]).X).X
-        if not np.allclose(together[::-2], apart, rtol=1e-12, atol=0):
+        if not all(map(_PLAIN.fullmatch, self._factors)) and _mixes_rows(step, table):
             raise Unsupported("a term of its formula depends on other rows")
         linear = Linear(params[None, : len(sources)], np.zeros(1), head)
         return Chain(step, LinearInTerms(self.model, linear, respond))
+
+
+def _mixes_rows(step: Adapter, table: Table) -> bool:
+    """Tell whether the transformer `step` gives some row of `table` another output when its
+    neighbours and its position change.
+
+    Every row is tried, since a term such as `x.ffill()` looks at other rows only where x has a gap.
+    """
+    for span in spans(table.rows):
+        rows = np.arange(span.start, span.stop)
+        together = step.transform(table.take(rows).X).X
+        for half in np.array_split(np.random.default_rng(0).permutation(len(rows)), 2):
+            apart = step.transform(table.take(rows[half]).X).X
+            if not np.allclose(apart, together[half], rtol=1e-12, atol=0):
+                return True
+    return False
 
 
 def _as_written(labels: list[str]) -> np.ndarray:

@@ -100,7 +100,6 @@ def test_such_names_are_ignored_if_the_table_lacks_them(X):
         (GaussianNB(), 2, "roc_auc"),
         (GaussianNB(), 3, "accuracy"),
         (GaussianNB(priors=[0.2, 0.3, 0.5]), 3, "neg_log_loss"),
-        (SVC(kernel="linear"), 2, "accuracy"),
         (SVR(kernel="linear"), 0, "r2"),
     ],
 )
@@ -127,12 +126,14 @@ def test_naive_bayes_is_certain_where_scikit_learn_is(model, metric, rng):
     assert_as_scikit_learn(model, X, y, scoring=metric)
 
 
-def test_a_linear_svm_on_sparse_rows(rng):
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("metric", ["roc_auc", "accuracy"])
+def test_a_linear_svm_on_measurements_is_linear(form, metric, rng):
     X = rng.normal(size=(300, 4)) * (rng.random((300, 4)) < 0.5)
     y = X[:, 0] + rng.normal(size=300) > 0
-    model = SVC(kernel="linear").fit(sparse.csr_matrix(X), y)
-    result = permgl.explain(model, sparse.csr_matrix(X), y, metric="roc_auc", repeats=2)
-    expected = permutation_importance(model, X, y, scoring="roc_auc", n_repeats=2, random_state=0)
+    model = SVC(kernel="linear").fit(form(X), y)
+    result = permgl.explain(model, form(X), y, metric=metric, repeats=2)
+    expected = permutation_importance(model, X, y, scoring=metric, n_repeats=2, random_state=0)
     assert result.evaluator == "linear"
     assert_allclose(result.drops, expected.importances, atol=1e-10)
 
@@ -195,3 +196,12 @@ def test_a_pipeline_that_starts_with_a_vectoriser_from_a_file(rng, from_files):
     own = permgl.explain(model, texts, y, metric=lambda model, X, y: model.score(X, y))
     assert own.baseline == 1
     assert own.mean > 0.3
+
+
+def test_a_linear_svm_on_flags_ranks_tied_rows_as_its_own_rounding_does(rng):
+    X = rng.integers(0, 2, (1500, 6)).astype(float)
+    y = X[:, 0] + X[:, 1] + 0.3 * X[:, 2] + rng.normal(0, 0.6, 1500) > 1.1
+    model = SVC(kernel="linear").fit(X, y)
+    quick = permgl.explain(model, X, y, metric="roc_auc", repeats=2)
+    slow = permgl.explain(model, X, y, metric="roc_auc", repeats=2, evaluator="model")
+    np.testing.assert_allclose(quick.drops, slow.drops, atol=1e-12)

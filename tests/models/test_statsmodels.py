@@ -184,3 +184,13 @@ def test_a_formula_takes_the_shortcut_if_each_term_reads_one_cell(
     assert quick.evaluator == evaluator
     assert not any("disagreed" in note for note in quick.notes)
     np.testing.assert_allclose(quick.drops, slow.drops, atol=1e-10)
+
+
+def test_a_term_that_reads_other_rows_only_at_a_rare_gap_takes_no_shortcut(rng):
+    X = pd.DataFrame(rng.normal(size=(5000, 4)), columns=list("abcd"))
+    y = X @ [3, 3, 3, 1] + rng.normal(size=5000)
+    X.loc[2001, "d"] = np.nan
+    model = smf.ols("y ~ a + b + c + I(d.ffill())", X.assign(y=y)).fit()
+    quick = permgl.explain(model, X, y, repeats=2)
+    slow = permgl.explain(model, X, y, repeats=2, evaluator="model")
+    np.testing.assert_allclose(quick.drops, slow.drops, atol=1e-10)

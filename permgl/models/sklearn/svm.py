@@ -57,7 +57,21 @@ def _linear(model: Any, head: Head) -> Linear:
     remainder = np.abs(weights).sum()
     if terms >= _MOST_CANCELLATION * remainder:
         raise Unsupported("its weights are 0 but for rounding")
-    return Linear(weights, model.intercept_, head, np.finfo(float).eps * terms / remainder)
+    epsilon = np.finfo(float).eps
+    # ROC AUC depends on the order of tied rows, which only libsvm's own rounding decides.
+    if head.cut is not None and _has_ties(model.support_vectors_, weights[0], epsilon * terms):
+        raise Unsupported("different rows get scores that are equal but for rounding")
+    return Linear(weights, model.intercept_, head, epsilon * terms / remainder)
+
+
+def _has_ties(vectors: Any, weights: np.ndarray, rounding: float) -> bool:
+    """Tell whether two different rows of the dense or sparse matrix `vectors` have scores,
+    `row · weights`, within `rounding` of each other. That is common with whole numbers.
+    """
+    scores = vectors @ weights
+    order = np.argsort(scores)
+    tied = np.flatnonzero(np.diff(scores[order]) <= rounding)
+    return bool((vectors[order[tied]] != vectors[order[tied + 1]]).sum())
 
 
 def read_kernel_ridge(model: Any, table: Table) -> RbfMachine:
