@@ -48,7 +48,9 @@ def view(arguments: Namespace) -> int:
 
 
 def run(arguments: Namespace) -> int:
-    """Compute the importances, print them and write the files that were asked for."""
+    """Carry out `permgl run`: compute the importances, print them, and write any files named by
+    --save, --chart and --report. Return the exit status.
+    """
     _check_outputs(arguments)
     source = _source(arguments)
     options = _options(arguments)
@@ -67,7 +69,9 @@ def run(arguments: Namespace) -> int:
 
 
 def select(arguments: Namespace) -> int:
-    """Select a table's columns, print the findings and write the files that were asked for."""
+    """Carry out `permgl select`: find a small set of a table's columns that predicts about as well
+    as all of them, print it, and write any files asked for. Return the exit status.
+    """
     _check_outputs(arguments)
     source = pick(Files, _given(arguments))
     options = pick(SelectOptions, _given(arguments))
@@ -123,7 +127,9 @@ def compare(arguments: Namespace) -> int:
 
 
 def doctor(arguments: Namespace) -> int:
-    """Print what works on this machine, and return 1 if anything does not."""
+    """Carry out `permgl doctor`: print which parts of permgl, such as its OpenGL window, work on
+    this machine. Return the exit status: 0 if all is well, and otherwise 1.
+    """
     from permgl.frontends.platform.doctor import report
 
     text, well = report()
@@ -278,9 +284,11 @@ def _print(
     proxies: Evaluation | None = None,
 ) -> None:
     """Print `result` in the `form` "table", "json" or "csv", and its notes and warnings to stderr.
+    `details` leaves no table shortened.
 
-    CSV holds one table, which the options `asked` choose. `details` leaves no table shortened, and
-    `proxies` is the result of --proxies.
+    `proxies` is a second result, from --proxies, on which columns predict a protected one. CSV
+    holds only one table: that result's, or else an extra one that the options `asked` request, such
+    as importances by group of rows, or else the importances.
     """
     from permgl.report import frames, json, terminal
 

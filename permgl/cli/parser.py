@@ -185,8 +185,9 @@ def _add_input(parser: ArgumentParser, results: bool = False) -> None:
 
 
 def _add_options(parser: ArgumentParser, title: str, kind: Any, results: bool) -> None:
-    """Add a group of flags headed `title`, one for each field of the options dataclass `kind`, each
-    None unless given. `results` includes those that only `permgl run` takes.
+    """Add to `parser` a group of flags headed `title`, from the fields of the options dataclass
+    `kind`. Each defaults to None. Flags that only `permgl run` takes are added only if `results` is
+    True.
     """
     group = parser.add_argument_group(title)
     flags = _flags(kind)
@@ -293,8 +294,9 @@ def _check_select(arguments: Namespace, parser: ArgumentParser) -> None:
 
 
 def _check_table(arguments: Namespace, given: set[str], parser: ArgumentParser) -> None:
-    """Exit with an error if the options named in `given` do not fit the input: the demo's options
-    with a table, a table's options without one, or a table with neither target nor model.
+    """Exit with an error if the options named in `given` do not fit the input: options of the
+    built-in demo with a table file, options for a table file without one, or a table file with
+    neither --target nor --model.
     """
     for name, flag in _flags(Demo if arguments.table else Files).items():
         if name in given and arguments.table:
@@ -310,7 +312,9 @@ def _check_table(arguments: Namespace, given: set[str], parser: ArgumentParser) 
 
 
 def _check_study(arguments: Namespace, given: set[str], parser: ArgumentParser) -> None:
-    """Refuse options that need a model when the input is a saved .permgl file, which holds none."""
+    """Exit with an error if any option named in `given` needs a new run of the model. This is for
+    an input that is a saved .permgl file, which holds no model.
+    """
     for name, flag in {**_flags(Files, Demo, Options), "scheduler": "--scheduler"}.items():
         if name in given and name not in FROM_A_STUDY:
             parser.error(f"{flag} needs a new run, and a saved study holds no model")

@@ -212,9 +212,11 @@ def verdicts_in_words(result: Evaluation) -> list[str]:
 
 
 def unclear_by_reason(result: Evaluation, features: Sequence[int]) -> dict[str, list[int]]:
-    """Group those of the `features` (positions) whose verdict is "unclear" although they may matter
-    by the reason for that, which is a clause. Either no test could be made, or the test is stricter
-    than an interval that leaves out zero.
+    """Return {reason: positions} for those of the `features` (positions) whose verdict "unclear"
+    needs explaining.
+
+    A reason is a clause. It says that no test was possible, or that the 95% interval leaves out
+    zero although the test finds that this could be luck.
     """
     tested = len(result.used)
     luck = f"with {tested:,} features tested, that could be luck"
@@ -252,8 +254,9 @@ def _notable(result: Evaluation) -> list[int]:
 
 
 def _other_unclear(result: Evaluation) -> list[int]:
-    """Return the positions of the features with the verdict "unclear" for which a report's opening
-    gives no particular reason. Those whose shuffles move the predictions most come first.
+    """Return the positions of the features whose verdict is "unclear", except the prominent ones
+    that get a sentence with a particular reason, such as that no test was possible. Those whose
+    shuffles move the predictions most come first.
     """
     explained = set(chain.from_iterable(unclear_by_reason(result, _notable(result)).values()))
     is_unclear = result.indistinct
@@ -460,8 +463,9 @@ def explanation_in_words(explanation: Explanation, target: str = "") -> str:
 
 
 class _Course:
-    """Puts a curve of predictions against a feature's values into words, by two of its points: its
-    ends, or its highest and its lowest.
+    """Writes a sentence on `effect`, the partial dependence curve of the feature `name`. It quotes
+    two points: the curve's ends if it rises or falls, or else its high and its low. `scale` names
+    what is predicted, such as "predicted price".
     """
 
     def __init__(self, name: str, effect: Effect, scale: str) -> None:

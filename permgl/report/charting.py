@@ -118,8 +118,9 @@ def bar(result: Evaluation, feature: int, effect: Effect | None = None, tallest:
 
 
 def effects(result: Evaluation, features: Sequence[int] | None = None) -> dict[int, Effect]:
-    """Map each feature's position to its curve of predictions against its values. Unused features
-    are skipped, and the default is the most important ones.
+    """Return {feature's position: partial dependence curve} for the `features` (positions), by
+    default the most important ones. Those that the model does not use, or that have no curve, are
+    left out.
     """
     if features is None:
         features = result.used[:MOST_EFFECTS]

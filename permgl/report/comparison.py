@@ -56,8 +56,8 @@ def score_columns(comparison: SideBySide) -> dict[str, Any]:
 
 
 def columns(comparison: SideBySide) -> dict[str, Any]:
-    """Return the columns of a table with a row for each feature in each result: its importance, and
-    how it differs from the first result's.
+    """Return a comparison as a table (lists by column name) with a row for each feature in each
+    result. It gives the feature's importance, and how that differs from the first result's.
     """
     means = [result.mean for result in comparison.results]
     table = defaultdict(list)
@@ -95,8 +95,8 @@ def _against_first(comparison: SideBySide, position: int, index: int) -> dict[st
 
 
 def _shift_of(comparison: SideBySide, position: int, index: int) -> Shift:
-    """Return how a feature's values changed from the first result to the one at `position`, or an
-    empty `Shift` if that is not known.
+    """Return how the values of feature `index` in the result at `position` differ from its values
+    in the first result, or an empty `Shift` if that is not known.
     """
     shifts = comparison.contrasts[position - 1].shifts
     return Shift() if shifts is None else shifts[index]
@@ -136,7 +136,9 @@ def attributed(comparison: SideBySide, lines_of: Callable[[Evaluation], list[str
 
 
 def dumps(comparison: SideBySide) -> str:
-    """Return a comparison's scores, findings, suspects and importances as JSON."""
+    """Return a comparison of results as JSON text: their scores and importances, sentences on how
+    they differ, and the features that may explain a fall in score.
+    """
     results = []
     for name, result in zip(comparison.names, comparison.results, strict=True):
         results.append({"name": name, "rows": result.rows, "baseline": result.baseline})

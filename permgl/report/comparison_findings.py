@@ -91,8 +91,9 @@ class _Findings:
         ]
 
     def _bias(self) -> list[str]:
-        """Say that the model now over- or under-predicts on average, if it does, and how much of a
-        fall in score that explains.
+        """Return a list with one text on how far the model over- or under-predicts on average in
+        the later result, and how much of the change in score that explains. Return [] unless there
+        is such a bias and it is new.
         """
         change = self._contrast.score
         if not change.new_bias:
@@ -192,8 +193,8 @@ class _Findings:
         return [sentence]
 
     def _suspect(self, suspect: Suspect, is_first: bool) -> str:
-        """Return a sentence that names a feature as a likely cause of a fall in score, and says
-        why.
+        """Return a sentence that names the feature of `suspect` as a likely cause of the later
+        result's worse score, and says why. `is_first` marks the likeliest of such features.
         """
         shift = self._shifts[suspect.feature]
         if shift.is_notable:
@@ -264,7 +265,9 @@ class _Findings:
         return f"{sentence}, so a shuffle changes it less."
 
     def _own_features(self) -> list[str]:
-        """Name the features that only one of the two results has."""
+        """Return a sentence for each of the two compared results that has features which the other
+        lacks, naming them.
+        """
         sentences = []
         sides = [(self._new, self._later), (self._old, self._first)]
         for (name, result), (other_name, other) in (sides, sides[::-1]):

@@ -61,7 +61,9 @@ def importances(result: Evaluation) -> Any:
 
 
 def csv_text(table: Any) -> str:
-    """Return a pandas frame as CSV in which no text can run as a formula or steer a terminal."""
+    """Return the pandas DataFrame `table` as CSV text. Control characters are escaped, and text
+    that a spreadsheet would run as a formula gets an apostrophe in front.
+    """
     safe = table.copy()
     for index, dtype in enumerate(table.dtypes):
         if dtype.kind not in "biufmM":

@@ -66,14 +66,16 @@ def strict(document: Any) -> str:
 
 
 def _large_levels(table: Columns) -> list[dict[str, Any]]:
-    """Convert a table of importances by group of rows to a dict per entry, leaving out the groups
-    with fewer than `FEWEST_ROWS` rows.
+    """Convert `table`, which has a line for each feature's importance in each group of data rows,
+    to a list with a dict per line. Groups of under `FEWEST_ROWS` rows are left out.
     """
     return [record for record in records(table) if record["rows"] >= FEWEST_ROWS]
 
 
 def _effects(result: Evaluation) -> dict[str, Any]:
-    """Map each top used feature's name to plain values on how the prediction changes with it."""
+    """Return a dict for JSON that maps the name of each of the most important features that the
+    model uses to its partial dependence curve, where one is available.
+    """
     described = {}
     for feature in result.used[:MOST_EFFECTS]:
         effect = result.effect_of(feature)
@@ -96,7 +98,9 @@ def _effect(effect: Effect) -> dict[str, Any]:
 
 
 def _regions(result: Evaluation) -> dict[str, Any]:
-    """Map each top helpful feature's name to records of its importance in subsets of the rows."""
+    """Return a dict for JSON on the top features that matter more in some rows than in others. It
+    maps each name to a list of its importances under rules such as "age > 40".
+    """
     described = {}
     for feature in result.leading[:MOST_REGIONS]:
         table = result.region_table(feature)

@@ -57,8 +57,9 @@ def documents(result: Evaluation) -> list[dict[str, Any]]:
 
 
 def findings(result: Evaluation, column: str | None) -> list[str]:
-    """Return a sentence for each measure, such as the score, that differs beyond chance between the
-    rows with different values of `column`.
+    """Return a sentence for each measure of the model's performance, such as its score or false
+    positive rate, that differs beyond chance between rows with different values of `column`. Return
+    [] if `column` is None or the target.
     """
     table = None if column is None else result.known_performance(column)
     if column is None or table is None or not len(table["rows"]):

@@ -142,8 +142,8 @@ def facts(result: Evaluation) -> dict[str, str]:
 
 
 def curves(result: Evaluation, most: int, pairs: Pairs | None) -> list[Figure]:
-    """Return a figure for each top feature that plots the prediction against its values, all on one
-    scale.
+    """Return a captioned partial dependence plot for each of at most `most` top features, all on
+    one scale. With `pairs`, the features found to interact, a caption may name a feature's partner.
     """
     found = charting.effects(result, text.shortlist(result, most).shown)
     effects = {feature: effect for feature, effect in found.items() if len(effect.values) > 1}
@@ -249,8 +249,9 @@ def segment_tables(result: Evaluation) -> Mapping[str, Columns]:
 
 
 def segment(result: Evaluation, column: str, table: Columns) -> Listing:
-    """Return a table of the top features' importances among the rows with each value of `column`.
-    Values that few rows have are left out.
+    """Return the report's table of the top features' importances among the rows with each value of
+    `column`. `table` holds the figures, with a line per value and feature. Values that few rows
+    have are left out.
     """
     table = text.in_target_unit(table)
     count = len(result.features)
@@ -287,8 +288,9 @@ def segment(result: Evaluation, column: str, table: Columns) -> Listing:
 
 
 def _shaded(darkest: float, like: float, value: float, low: float, high: float) -> Shaded:
-    """Return a table cell with a value and its interval, shaded more the larger the value is, up to
-    `darkest`. It gets the decimals that suit the number `like`.
+    """Return a table cell that shows `value` and its interval from `low` to `high`, with the
+    decimals that suit the number `like`. Its shade deepens with `value`, and is full from `darkest`
+    up.
     """
     if np.isnan(value):
         return Shaded("", "", 0)
@@ -311,8 +313,11 @@ def proxies(found: Evaluation) -> dict[str, Any]:
 
 
 def shuffle(result: Evaluation, grid: Grid) -> Drawings:
-    """Return SVG pictures, at page and phone width, of the rows before and after the first shuffle
-    of `grid`'s feature, headed by the scores, or their change, over all rows.
+    """Return SVG pictures, at page and at phone width, of the table's rows before and after the
+    first shuffle of one feature.
+
+    `grid` names the feature and counts the rows in each cell of the picture. The headings give the
+    scores, or their change, over all rows.
     """
     drop = result.drops[grid.feature, 0]
     if result.ratio:

@@ -112,7 +112,9 @@ def text(selected: Selected) -> str:
 
 
 def remarks(selected: Selected) -> list[str]:
-    """Return the notes and the warnings as lines for a terminal."""
+    """Return a feature selection's notes and warnings as lines that start with "Note:" or
+    "Warning:".
+    """
     lines = [f"Note: {printable(note)}" for note in selected.notes]
     return lines + [f"Warning: {printable(warning)}" for warning in selected.warnings]
 

@@ -67,8 +67,8 @@ def everything_asked(result: Evaluation, details: bool = False) -> str:
 
 
 def proxies(found: Evaluation) -> str:
-    """Return the terminal's report on which other columns can predict a given one: the finding,
-    their importances and the caveats.
+    """Return terminal text on which of the model's columns can stand in for a protected one, such
+    as sex. `found` is the result of predicting that column from them.
     """
     finding, *notes = found.notes
     lines = [*heading(found), "", *text.wrapped(finding)]
@@ -143,8 +143,8 @@ def _regions(result: Evaluation) -> list[list[str]]:
 
 
 def _performance(result: Evaluation, column: str) -> list[list[str]]:
-    """Return the lines on how well the model does for each value of `column`, wrapped in a list
-    that is empty if that is not known.
+    """Return `[lines]`, the terminal lines on how well the model predicts among the rows with each
+    value of `column`, or [] if that is not known.
     """
     listing = performance.listing(result, column)
     if listing is None:

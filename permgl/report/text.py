@@ -54,11 +54,11 @@ class Shortlist(NamedTuple):
 
 
 def shortlist(result: Evaluation, most: int, whole: bool = False) -> Shortlist:
-    """Choose at most `most` features to show, by their importance or by how far shuffling them
-    changes the predictions.
+    """Split a result's features into at most `most` to show, the other used ones, and the other
+    unused ones, each as positions in order of importance.
 
-    Unused and negligible features are left out, unless `whole` fills the room with them. Each
-    list is in the order of importance.
+    Features are shown for their importance, or for how far shuffling them changes the predictions.
+    Unused and negligible ones are shown only if `whole` is set.
     """
     importance = _shares_of_largest(np.abs(result.mean - result.null))
     move = _shares_of_largest(result.sensitivity)
@@ -378,8 +378,9 @@ def in_target_unit(table: Columns) -> Columns:
 
 
 def segment_arrays(segments: Columns, features: int) -> np.ndarray:
-    """Convert a table of importances by group of rows to an array (3, groups, features), which
-    holds the importances and their intervals' low and high ends.
+    """Convert `segments`, a table with a line for each group of rows and each of the `features` (a
+    count), to an array (3, groups, features). It holds the importances, their intervals' low ends,
+    and their high ends.
     """
     absent = np.full(len(segments["rows"]), np.nan)  # the first release's results have no intervals
     columns = [segments.get(key, absent) for key in ("importance", "low", "high")]
@@ -387,7 +388,9 @@ def segment_arrays(segments: Columns, features: int) -> np.ndarray:
 
 
 def wrapped(words: str, bullet: str = "") -> list[str]:
-    """Break text at spaces into lines that fit a terminal, hanging from any `bullet`."""
+    """Break `words` at spaces into lines that fit a terminal. The first starts with `bullet`, such
+    as "- ", and the others are indented to match.
+    """
     return textwrap.wrap(
         words,
         _TERMINAL_WIDTH,

@@ -13,7 +13,7 @@ _ALWAYS_FITS = 100_000_000  # bytes; not worth asking the operating system about
 
 
 def require_shape(rows: int, columns: int) -> None:
-    """Refuse a table with more rows or columns than the limits allow."""
+    """Raise `PermglError` if a table's `rows` exceed `MAX_ROWS`, or its `columns` `MAX_COLUMNS`."""
     for count, limit, unit in ((rows, MAX_ROWS, "rows"), (columns, MAX_COLUMNS, "columns")):
         if count > limit:
             raise PermglError(

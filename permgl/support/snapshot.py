@@ -24,7 +24,8 @@ _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
 
 class StateSnapshot:
-    """A record of the objects that some code can reach, and of the global random states.
+    """A record of the objects that a user's function or model can reach, and of the global random
+    states. It tells later whether a call has changed any of them.
 
     It follows references through collections, and through the code and objects of `__main__` and of
     the code's own package. It does not look inside other packages or large arrays.
@@ -61,7 +62,8 @@ class StateSnapshot:
 
     def _held_by(self, value: Any) -> list[Any]:
         """Return the objects that `value` refers to, including the globals that a function names.
-        Return [] for a large collection, or for an object from a package that is not being watched.
+        Return [] for a large collection, and for an object whose package is neither `__main__` nor
+        that of the recorded function or model.
         """
         if isinstance(value, _COLLECTIONS) and len(value) > _MOST_ITEMS:
             return []

@@ -63,6 +63,8 @@ def _beside(path: Path) -> Path:
 
 
 def save_text(text: str, path: Path) -> None:
-    """Write a text file safely, in UTF-8 and with the text's own line ends."""
+    """Write `text` to `path` in UTF-8, with its line ends unchanged. If that fails, any existing
+    file stays as it was.
+    """
     with replacing(path) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="")

@@ -39,9 +39,10 @@ class Geometry:
 
 
 class Scale:
-    """A chart's horizontal axis. Calling it with a value gives that value's x in pixels.
+    """A bar chart's horizontal axis, which shows the importances in `span` from x = `left` to
+    `right`. Calling it with an importance gives its x in pixels.
 
-    There is always room left of the null line, for negative bars.
+    There is always some room to the left of `null`, the importance of a feature that has no effect.
     """
 
     def __init__(self, span: tuple[float, float], null: float, left: float, right: float) -> None:
@@ -79,8 +80,8 @@ class Scale:
 
 
 def geometry(chart: Chart, width: float, height: float) -> Geometry:
-    """Return the top, the height and the number of the rows of a bar chart that is `width` by
-    `height` pixels. Rows are taller than the minimum only if all of them fit.
+    """Return the vertical layout of a bar chart that is `width` by `height` pixels: the y of its
+    first row, the height of each row, and how many rows fit.
     """
     chart = _fitted(chart, width)
     top = _top(chart, width)
@@ -213,10 +214,11 @@ def name_room(names: tuple[str, ...], width: float, most: float | None = None) -
 
 
 class _Columns:
-    """Places and draws the parts of each row of a bar chart: the feature's name, bar, value and
-    verdict, how far it moves predictions, and its direction or a note.
+    """Places and draws the parts of each row of a bar chart: the feature's name, its bar, its
+    importance, its verdict such as "helps", and how far and which way it moves the prediction.
 
-    In a stacked chart the name and the trend or note stand on a line above the others.
+    If `chart.stacked` is set, the name and the direction, or a note in its place, stand on a line
+    above the rest.
     """
 
     def __init__(self, chart: Chart, width: float) -> None:
@@ -308,8 +310,8 @@ class _Columns:
         return "".join(parts)
 
     def _aside(self, bar: Bar) -> str:
-        """Draw which way the feature moves the prediction, or else the bar's note, at the right
-        edge.
+        """Return SVG for the right end of a feature's row: which way the feature moves the
+        prediction, or else the text `bar.note`, or "" if there is neither.
         """
         if bar.trend and bar.finished and self._side:
             return svg.moved(self._right - self._side, 0, marks.trend(bar.trend, self._side + 8))
@@ -319,8 +321,9 @@ class _Columns:
         return ""
 
     def _value(self, bar: Bar) -> str:
-        """Return SVG text for the importance beside a bar. A chart that shows them adds the
-        standard deviation, and how many shuffles the animation has played.
+        """Return SVG text for the importance that is written beside a bar. Depending on the chart's
+        options, it adds ± the standard deviation, and a count of the shuffles animated so far, such
+        as "3 of 10".
         """
         if not bar.shown:
             return ""
@@ -351,8 +354,8 @@ class _Columns:
 
 
 def _fitted(chart: Chart, width: float) -> Chart:
-    """Return `chart`, without its columns "moves" and "direction" and their legend entries if a
-    `width` in pixels has too little room for them.
+    """Return `chart` as it can be drawn `width` pixels wide. If that is too narrow, the copy omits
+    how far and which way each feature moves the prediction, and the legend's entries for those.
     """
     if chart.stacked or width >= _LEAST_FOR_EFFECTS:
         return chart

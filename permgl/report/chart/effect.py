@@ -108,7 +108,8 @@ def ticks_along(
     low: float, high: float, length: float, kind: str, values: np.ndarray | None = None
 ) -> list[tuple[float, str]]:
     """Return (value, label) ticks from `low` to `high` that fit an axis `length` pixels long.
-    `kind` is "date", "duration" or else numbers, whose ticks are whole if all `values` are.
+    `kind` is "date", "duration", or anything else for numbers. If the plotted `values` are all
+    whole numbers, so are the ticks.
     """
     if kind == "duration":
         return numbers.duration_ticks(low, high, length / 56)
@@ -131,7 +132,9 @@ def linear(low: float, high: float, start: float, end: float) -> Place:
 
 
 def tick_label(x: float, y: float, label: str, width: float) -> str:
-    """Write a tick's label centred on `x`, or moved in if it would leave a drawing of `width`."""
+    """Return SVG for an axis tick's `label` at height `y`. It is centred on `x`, unless it must
+    shift to stay inside a drawing `width` pixels wide.
+    """
     half = svg.text_width(label, _TEXT) / 2
     return svg.text(min(max(x, half), width - half), y, label, _TEXT, theme.MUTED, "middle")
 

@@ -75,8 +75,8 @@ def key(chart: Chart, room: float) -> tuple[str, float]:
 
 
 def trend(found: Trend, room: float) -> str:
-    """Draw which way a feature moves the prediction, from x = 0: a sparkline or symbol, and as many
-    of its words as fit.
+    """Return SVG that shows `found`, the way in which a feature moves the prediction: any sparkline
+    or symbol, and words such as "rises" if they fit. It starts at x = 0 and has `room` pixels.
     """
     if found.of:
         return _sparkline(found.curve, 14, _SPARKLINE_HEIGHT) + _quiet(18, found.of, room)
@@ -101,7 +101,9 @@ def block(start: float, end: float, thick: float, colour: str, opacity: float = 
 
 
 def outline(start: float, end: float, thick: float, colour: str) -> str:
-    """Draw a dashed bar between two x positions, for a value that could not be tested."""
+    """Return SVG for a bar with a dashed outline from x = `start` to `end`, `thick` pixels high. It
+    marks an importance that could not be tested for significance.
+    """
     left, right = sorted((start, end))
     box = (left, 0.5 - thick / 2, right - left, thick - 1)
     return svg.rect(*box, colour, fill_opacity=0.15, stroke=colour, stroke_dasharray="3,2")
@@ -136,8 +138,11 @@ def _highest() -> str:
 
 
 def _blocks(bar: Bar, chart: Chart, x: Place, thick: float) -> str:
-    """Return SVG for a bar `thick` pixels high, whose ends the function `x` places. While the
-    animation plays its shuffles, a solid bar grows towards a pale one at their mean.
+    """Return SVG for the rectangle that shows a feature's importance, `thick` pixels high. The
+    function `x` maps an importance to its horizontal position.
+
+    While the shuffles are animated, a solid rectangle grows inside a pale one that ends at their
+    mean so far.
     """
     start = x(chart.null)
     end = x(bar.mean)
@@ -155,8 +160,11 @@ def _blocks(bar: Bar, chart: Chart, x: Place, thick: float) -> str:
 
 
 def _trials(bar: Bar, x: Place, thick: float) -> str:
-    """Draw a dot at the drop in score of each shuffle played so far, and below them their ±σ and
-    standard error.
+    """Return SVG for a dot at each shuffle's drop in score, on a bar `thick` pixels high, and below
+    it marks for their mean ± σ and ± the standard error.
+
+    Only the shuffles that the animation has reached count. The function `x` maps a drop to its
+    horizontal position.
     """
     if len(bar.drops) < 2:
         return ""
@@ -183,8 +191,9 @@ def _sigma(left: float, right: float, height: float) -> str:
 
 
 def _interval(left: float, right: float, lane: float, trials: bool) -> str:
-    """Return SVG for a confidence interval from x = `left` to `right`: a capped line on the bar, or
-    a plain one at y = `lane` if `trials` says that the bar has a dot per shuffle.
+    """Return SVG for a confidence interval from x = `left` to `right`. It is an error bar at y = 0,
+    unless `trials` says that dots for the single shuffles lie there; then it is a plain line at y =
+    `lane`.
     """
     if trials:
         return svg.line(left - 0.3, lane, right + 0.3, lane, theme.VIOLET, 2)

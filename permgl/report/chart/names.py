@@ -62,8 +62,9 @@ def _first_difference(name: str, other: str) -> int:
 
 
 def _pieces(name: str, differences: set[int]) -> list[_Piece]:
-    """Cut a name into one piece per word, or one per letter in words that hold any of
-    `differences`, the positions at which other names first differ from it.
+    """Cut `name` into the pieces that may be dropped to shorten it. Each word is one piece, but a
+    word is cut into letters if it holds any of `differences`, the positions at which other names
+    first differ from `name`.
     """
     pieces = []
     for match in _WORD.finditer(name):
@@ -76,10 +77,11 @@ def _pieces(name: str, differences: set[int]) -> list[_Piece]:
 
 
 def _distance(position: int, differences: set[int]) -> float:
-    """Return how many characters `position` is from the nearest of `differences`, the positions at
-    which other names first differ. The distance to a later one counts double.
+    """Return how far the character at `position` in a name is from the nearest of `differences`,
+    the positions at which other names first differ from it. When the name is shortened, far
+    characters are dropped first.
 
-    What follows a difference tells more than what leads up to it.
+    A character before a difference counts as twice as far, since those after it tell more.
     """
     return min(max(position - other, 2.0 * (other - position)) for other in differences)
 

@@ -73,8 +73,11 @@ def _span(selected: Selected) -> tuple[float, float]:
 
 
 def _point(step: ScoredSet, selected: Selected, x: Place, y: Place) -> list[str]:
-    """Draw the score of one set of columns that was tried, with a tooltip and the interval of its
-    difference from the score with all columns.
+    """Return SVG parts for one point of a feature selection chart: the score of `step`, a set of
+    columns that was tried, with a tooltip and an error bar for its difference from using all
+    columns.
+
+    The functions `x` and `y` map a number of columns and a score to pixels.
     """
     is_chosen = step is selected.chosen
     colour = theme.HIGHLIGHT if is_chosen else theme.ACCENT

@@ -22,8 +22,9 @@ _SHARES = 0.0, 0.1, 0.2, 0.35, 0.5  # a step of colour starts at each of these s
 
 
 def shuffle_svg(grid: Grid, scores: tuple[str, str], width: float = WIDTH) -> str:
-    """Return an SVG picture of the rows before and after one shuffle: two panels on the same axes,
-    each under its score, and a key.
+    """Return an SVG picture of the table's rows, counted in the cells of `grid`, before and after
+    one shuffle of a feature. It has a legend and two panels, headed by the two texts in `scores`,
+    such as "accuracy 0.91".
     """
     up = _ticks(grid.up, _TALL)
     left = _MARGIN + 26 + max((svg.text_width(label, 10) for _, label in up), default=0)
@@ -82,8 +83,11 @@ def _panel(grid: Grid, stage: int, score: str, wide: float) -> tuple[str, float]
 
 
 def _discs(grid: Grid, stage: int, wide: float) -> list[str]:
-    """Return an SVG disc for each grid cell that holds rows before (`stage` 0) or after (1) a
-    shuffle, in a panel `wide` pixels across. Area shows their number, and colour the share missed.
+    """Return SVG discs that plot the table's rows before (`stage` 0) or after (1) a shuffle, in a
+    panel `wide` pixels across.
+
+    Each cell of `grid` that holds rows gets a disc. Its area shows how many, and its colour the
+    share of them that the model predicts wrongly.
     """
     width = wide / grid.across.cells
     height = _TALL / grid.up.cells

@@ -83,7 +83,9 @@ def surface_svg(surface: Surface, names: tuple[str, str], width: float = WIDTH) 
 
 
 def _label_load(side: GridSide) -> int:
-    """Return the total length of an axis's category labels, or 0 for numbers and dates."""
+    """Return the number of characters in all category labels of `side`, one axis of a heat map, or
+    0 if its values are not categories.
+    """
     if side.kind != "category":
         return 0
     return sum(len(numbers.cell(level)) for level in side.values)
@@ -98,8 +100,11 @@ def _shown_points(rows: np.ndarray) -> np.ndarray:
 
 
 def _labels(side: GridSide, points: np.ndarray, room: float, every: int) -> list[str]:
-    """Return labels for the values at positions `points` of a heat map's axis, `side`. Categories
-    are all labelled, shortened to the width `room`; otherwise all but one in `every` get "".
+    """Return a label for each of the values at the positions `points` along `side`, one axis of a
+    heat map.
+
+    Every category gets one, shortened to `room` pixels. Of numbers or dates, only one in `every`
+    does, and the others get "".
     """
     values = [side.values[point] for point in points]
     if side.kind == "category":

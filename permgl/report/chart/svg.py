@@ -71,7 +71,9 @@ def text(
     anchor: str = "start",
     bold: bool = False,
 ) -> str:
-    """Draw one line of text whose baseline is at `y`."""
+    """Return SVG for one line of `words`, safely escaped, with its baseline at `y`. `anchor` says
+    whether its "start", "middle" or "end" is at `x`.
+    """
     weight = "bold" if bold else "normal"
     safe = escape(isolated(printable(words)), quote=False)
     return element(
@@ -80,28 +82,32 @@ def text(
 
 
 def rect(x: float, y: float, width: float, height: float, fill: str, **more: float | str) -> str:
-    """Draw a rectangle from its top left corner."""
+    """Return SVG for a rectangle whose top left corner is (`x`, `y`). `more` gives further SVG
+    attributes.
+    """
     return element("rect", x=x, y=y, width=width, height=height, fill=fill, **more)
 
 
 def line(x1: float, y1: float, x2: float, y2: float, colour: str, width: float = 1) -> str:
-    """Draw a straight line between two points."""
+    """Return SVG for a straight line from (`x1`, `y1`) to (`x2`, `y2`)."""
     return element("line", x1=x1, y1=y1, x2=x2, y2=y2, stroke=colour, stroke_width=width)
 
 
 def circle(x: float, y: float, radius: float, fill: str, **more: float | str) -> str:
-    """Draw a disc around a point."""
+    """Return SVG for a disc centred on (`x`, `y`). `more` gives further SVG attributes."""
     return element("circle", cx=x, cy=y, r=radius, fill=fill, **more)
 
 
 def polygon(corners: Iterable[tuple[float, float]], fill: str, **more: float | str) -> str:
-    """Draw a filled shape with these corners."""
+    """Return SVG for a filled polygon with the (x, y) `corners`. `more` gives further SVG
+    attributes.
+    """
     points = " ".join(f"{x:.2f},{y:.2f}" for x, y in corners)
     return element("polygon", points=points, fill=fill, **more)
 
 
 def polyline(points: Iterable[tuple[float, float]], colour: str, width: float = 1) -> str:
-    """Draw a line through these points."""
+    """Return SVG for a line through the (x, y) `points`."""
     corners = " ".join(f"{x:.2f},{y:.2f}" for x, y in points)
     stroke = {"stroke": colour, "stroke_linejoin": "round", "stroke_linecap": "round"}
     return element("polyline", points=corners, fill="none", stroke_width=width, **stroke)

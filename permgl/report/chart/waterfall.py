@@ -28,8 +28,9 @@ class Step(NamedTuple):
 
 
 def steps_of(explanation: Explanation, most: int = MOST_STEPS) -> list[Step]:
-    """Return at most `most` steps of a waterfall chart, each a feature with the running prediction
-    before and after it, in the target's own terms. The last may gather all the rest.
+    """Return the bars of a waterfall chart of one row's prediction: each a feature with the running
+    prediction before and after its contribution. If there are more than `most`, the last bar stands
+    for "all other features".
     """
     running = explanation.running.tolist()
     columns = explanation.features, explanation.values, running[:-1], running[1:]

@@ -54,7 +54,9 @@ def _ticks_every(low: float, high: float, unit: str, multiple: int) -> list[Tick
 
 
 def _year_ticks(low: float, high: float, count: float) -> list[Tick]:
-    """Return a tick at the start of each of about `count` round years, from `low` to `high`."""
+    """Return (time, label) ticks at the starts of about `count` round years, such as 1990 and 2000,
+    for an axis from `low` to `high` seconds since 1970.
+    """
     first, last = _counts(np.array([low, high]), "Y") + 1970
     for more in (1, 2, 4):  # the first and the last of these years may lie outside
         years = numbers.ticks(first, last + 1, more * max(count, 1), step=1)
@@ -89,13 +91,17 @@ def _as_seconds(counts: np.ndarray, unit: str) -> np.ndarray:
 
 
 def _plain_name(unit: str, count: int) -> str:
-    """Write the time that is `count` numpy units after 1970, to the precision of that unit."""
+    """Write the time that is `count` of the numpy time `unit` after the start of 1970, to that
+    unit's precision: "M" and 13 give "1971-02".
+    """
     moment = np.array(count).astype(f"M8[{unit}]")
     return str(moment.astype("M8[m]") if unit == "h" else moment).replace("T", " ")
 
 
 class _Period(NamedTuple):
-    """A kind of calendar period: `length` numpy units, counted from `origin` units after 1970."""
+    """A kind of calendar period, such as a quarter or a week. Each lasts `length` of the numpy time
+    `unit` (3 of "M" for a quarter), and one starts `origin` such units after 1970.
+    """
 
     unit: str
     length: int
@@ -137,7 +143,8 @@ _PERIODS = (
 
 
 def periods(seconds: np.ndarray, most: int) -> tuple[np.ndarray, list[str]]:
-    """Group times into calendar periods, and return each one's position and the periods' names.
+    """Group times (`seconds` since 1970) into calendar periods. Return the index of each time's
+    period, and the periods' names.
 
     The periods are years, quarters, months, weeks, days or the like: the longest of those that
     give the most groups, up to `most`. Empty periods are left out. No time may be missing.

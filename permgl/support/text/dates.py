@@ -106,9 +106,11 @@ def _with_other_formats(times: Any, texts: dict[int, str], dayfirst: bool) -> An
 
 
 def _day_comes_first(name: str, texts: list[str], first: str, order: str | None) -> bool:
-    """Decide whether the dates in `texts`, such as 03/04/2024, start with the day, by `order`
-    ("dmy" or "mdy") if given. If they are ambiguous or conflict, raise an error on the column
-    `name`. `first` is the date that serves as their example.
+    """Return whether the dates in `texts`, such as 03/04/2024, start with the day and not the
+    month. An `order` of "dmy" or "mdy" settles that; with None, the dates themselves must.
+
+    If they are ambiguous or conflict, raise `PermglError`, which names their column `name` and may
+    quote the date `first` as an example.
     """
     if order is not None:
         return order == "dmy"
@@ -138,8 +140,11 @@ def _day_comes_first(name: str, texts: list[str], first: str, order: str | None)
 
 
 def _ends_like_days(lines: str) -> bool:
-    """Decide whether the last numbers of dates such as 24-01-31, one on each of `lines`, look like
-    days: over 12 distinct ones, more than the first numbers have, from 01 up to between 28 and 31.
+    """Return whether dates such as 24-01-31, one on each of `lines`, seem to end with the day and
+    not with a two-digit year.
+
+    They do if the last numbers could be days, reach at least 28, and take more than 12 distinct
+    values and more than the first numbers do.
     """
     pairs = _SHORT_ENDS.findall(lines)
     starts = {start for start, _ in pairs}

@@ -20,7 +20,8 @@ def fold(value: object) -> str:
 
 
 def fold_name(name: object) -> str:
-    """Normalise a column's name as `fold` does, and treat spaces, dots and underscores alike.
+    """Normalise a column's name for comparison, ignoring case and Unicode form and treating spaces,
+    dots and underscores alike: "Sepal.Length" gives "sepal_length".
 
     R turns spaces into dots, LightGBM turns them into underscores, and numpy adds a leading "# ".
     """
@@ -28,12 +29,14 @@ def fold_name(name: object) -> str:
 
 
 def is_missing(value: object) -> bool:
-    """Decide whether a value is None, NaN or one of pandas' markers."""
+    """Return whether `value` is missing: None, NaN, NaT or `pandas.NA`."""
     return value is None or (not isinstance(value, str) and str(value) in ("nan", "NaT", "<NA>"))
 
 
 def match_names(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
-    """Return each wanted name's position among `names`, or None if it is absent or ambiguous."""
+    """Return the position in `names` of each of the `wanted` column names, or None where it is
+    absent or ambiguous. Without an exact match, "Sepal.Length" matches "sepal length".
+    """
     exact = {name: position for position, name in enumerate(names)}
     found = [exact.get(name) for name in wanted]
     if None in found:
@@ -48,9 +51,11 @@ def match_names(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]
 
 
 def match_values(values: Sequence[Any], known: Sequence[Any]) -> np.ndarray:
-    """Return each distinct value's position among the `known` ones, or -1 if it has no one match.
+    """Return the position in `known` of each of the distinct `values`, or -1 where there is no
+    match or more than one.
 
-    Values match if they are equal, or else spelled alike, or else are the same number.
+    Equal values match. Failing that, so do those that differ only in case or spacing ("Yes" and
+    "yes"), and then those that spell the same number ("1.0" and 1).
     """
     exact = {value: position for position, value in enumerate(known)}
     found = np.array([exact.get(value, -1) for value in values], np.intp)
@@ -69,7 +74,9 @@ def match_values(values: Sequence[Any], known: Sequence[Any]) -> np.ndarray:
 
 
 def as_number(value: object) -> Decimal | None:
-    """Return the finite number that a value spells, with true as 1 and false as 0, or None."""
+    """Convert `value`, which may be text such as "1.50", to a Decimal, with "true" as 1 and "false"
+    as 0. Return None if it is not a finite number.
+    """
     text = fold(value)
     try:
         number = Decimal({"true": "1", "false": "0"}.get(text, text))

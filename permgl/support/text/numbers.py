@@ -38,8 +38,11 @@ def number(value: float, like: float | None = None, digits: int = 4) -> str:
 
 
 def _digits_and_word(value: float, like: float | None, digits: int) -> tuple[str, str]:
-    """Return `value` as text and a word that multiplies it, such as ("1.25", "billion"), or "" for
-    the word. Both suit about `digits` significant digits of `like`, or of `value` if that is None.
+    """Write `value` as (digits, word), such as ("1.25", "billion"), where the word is "" if none is
+    needed.
+
+    The word and the decimals are those that give the number `like` about `digits` significant
+    digits. If `like` is None, `value` itself is used.
     """
     size = abs(value if like is None else like) or 1.0
     if value == 0 and not _SMALLEST_PLAIN <= size < min(_LARGE_WORDS):
@@ -54,15 +57,18 @@ def _digits_and_word(value: float, like: float | None, digits: int) -> tuple[str
 
 
 def short(value: float, like: float | None = None, digits: int = 3) -> str:
-    """Write a number for a picture or a sentence, with about `digits` significant digits and a true
-    minus sign.
+    """Write `value` for a chart or a sentence, with about `digits` significant digits and a
+    typographic minus sign (−). With `like`, it gets the decimals that this other number would.
     """
     return _with_minus_sign(number(value, like, digits))
 
 
 def digits_apart(one: float, other: float, like: float | None = None) -> int:
-    """Return the fewest significant digits, from three up, at which `one` and `other` still differ
-    by about their true gap once rounded. With `like`, digits are counted on that number's size.
+    """Return how many significant digits, at least 3, are needed to write `one` and `other` so that
+    rounding does not hide or distort their difference.
+
+    With `like`, both are taken to be written with the decimals that give that number so many
+    digits.
     """
     gap = one - other
     if math.isfinite(gap):

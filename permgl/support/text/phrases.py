@@ -49,7 +49,9 @@ def counted(count: int, noun: str) -> str:
 
 
 def suggestion(name: str, names: Sequence[str]) -> str:
-    """Return a sentence that suggests the column nearest to `name`, or else lists the columns."""
+    """Return a hint for an error about the unknown column `name`: "Did you mean 'age'?" if one of
+    the table's column `names` is spelled like it, or else a sentence that lists them.
+    """
     folded = {fold_name(other): other for other in names}
     nearest = difflib.get_close_matches(fold_name(name), folded, n=1)
     if nearest:
@@ -68,9 +70,11 @@ def listed(names: Sequence[str]) -> str:
 
 
 def find_column(name: str, names: Sequence[str], wanted_for: str) -> int:
-    """Return a column's position among `names`, in upper or lower case, or raise if it is absent.
+    """Return the position of the column `name` among a table's column `names`, ignoring case if
+    there is no exact match.
 
-    `wanted_for` ends the error's first sentence, as in "to ignore".
+    If it is absent, raise `PermglError` with "The table has no column 'x'" followed by
+    `wanted_for`, a phrase such as "to ignore".
     """
     [position] = match_names([name], names)
     if position is None:
