@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from permgl.tables.table import Table
+from permgl.tables.table import Borrowed, Table
 
 _WITHOUT_VIEWS = {"string_view": "large_string", "binary_view": "large_binary"}
 _FIRST_DAY = np.datetime64("0001-01-01")
@@ -83,11 +83,33 @@ class PandasTable(Table):
 
     def overwrite(self, X: Any, columns: Sequence[int], donors: np.ndarray) -> Any:
         for column in columns:
-            series = self._series[column]
-            values = series.array.take(donors)
-            # Given its type, pandas does not infer another for objects.
-            X.isetitem(column, type(series)(values, X.index, series.dtype, copy=False))
+            X.isetitem(column, self._values_at(column, donors, X.index))
         return X
+
+    def mixed(self, rows: np.ndarray, borrowed: Sequence[Borrowed]) -> Any:
+        import pandas as pd
+
+        sources = {column: each.donors for each in borrowed for column in each.columns}
+        # Overwriting a column takes time in proportion to the frame's width, so for many columns
+        # it is quicker to build the frame anew.
+        if 2 * len(sources) <= len(self.names):
+            return super().mixed(rows, borrowed)
+        index = pd.RangeIndex(len(rows))
+        columns = {}
+        for column in range(len(self.names)):
+            columns[column] = self._values_at(column, sources.get(column, rows), index)
+        X = type(self.X)(columns)
+        X.columns = self.X.columns
+        return X
+
+    def _values_at(self, column: int, rows: np.ndarray, index: Any) -> Any:
+        """Return a Series, labelled by `index`, of the values in the `column` at the `rows`, which
+        are positions. It has the column's own type.
+        """
+        series = self._series[column]
+        values = series.array.take(rows)
+        # Given its type, pandas does not infer another for objects.
+        return type(series)(values, index, series.dtype, copy=False)
 
     @cached_property
     def _series(self) -> list[Any]:

@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse
 
 from permgl.support.errors import PermglError
-from permgl.tables import Patch, Table
+from permgl.tables import Borrowed, Patch, Table
 
 VALUES = np.arange(12.0).reshape(4, 3)
 FORMS = {
@@ -58,3 +58,23 @@ def test_a_column_of_anything_but_numbers_is_a_series_counted_from_zero():
 def test_a_single_column_must_still_be_a_table():
     with pytest.raises(PermglError, match="one column"):
         Table.of([1, 2, 3])
+
+
+@pytest.mark.parametrize("borrowed", [(1,), (0, 1, 2, 3)])
+def test_borrowed_columns_keep_their_types_however_many_they_are(borrowed):
+    frame = pd.DataFrame(
+        {
+            "count": np.array([1, 2, 3], np.int8),
+            "text": pd.Series(["a", None, "c"], dtype=object),
+            "level": pd.Categorical(["u", "v", "u"], ["v", "u", "w"]),
+            7: pd.date_range("2024-01-01", periods=3, tz="Europe/Paris"),
+            "gaps": pd.array([None, 5, 6], "Int64"),
+        }
+    ).set_axis([30, 10, 20])
+    rows = np.array([2, 0])
+    donors = np.array([1, 2])
+    mixed = Table.of(frame).mixed(rows, [Borrowed(borrowed, donors)])
+    assert mixed.columns.equals(frame.columns)
+    for j in range(5):
+        expected = frame.iloc[donors if j in borrowed else rows, j].reset_index(drop=True)
+        pd.testing.assert_series_equal(mixed.iloc[:, j], expected)
