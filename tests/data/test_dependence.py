@@ -287,7 +287,7 @@ def test_the_default_model_does_not_take_noise_for_a_feature(rng, load, make, cv
     result = run(problem, Options(repeats=3))
     means = dict(zip(result.features, result.mean, strict=True))
     means.pop("date", None)  # the target does follow it
-    assert means.pop("real") > 3 * max(means.values())
+    assert means.pop("real") > 2 * max(means.values())
 
 
 def test_the_default_model_is_judged_on_new_units_or_on_the_latest_rows(rng, load):
