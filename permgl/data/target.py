@@ -30,12 +30,16 @@ def require_same_order(X: Any, values: Any, name: str) -> None:
 
 
 def as_target(y: Any, rows: int) -> np.ndarray:
-    """Return y as an array of shape (rows,) or (rows, outputs, ...), checking its length."""
+    """Return y as an array of shape (rows,) or (rows, outputs, ...), checking its length. The
+    masked entries of a numpy masked array become missing values.
+    """
     if y is None or isinstance(y, str):
         raise PermglError(f"y must hold the true value of each row of X, but is {quoted(y)}.")
     if hasattr(y, "factorize") and y.dtype == "str":
         codes, values = y.factorize()  # rows then share each label, which is far quicker to compare
         y = np.append(np.asarray(values, object), np.array([None]))[codes]
+    if np.ma.isMaskedArray(y) and not y.dtype.names and np.ma.is_masked(y):
+        y = np.where(y.mask, np.nan if y.dtype.kind == "f" else np.array(None), y.data)
     target = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
     if not target.ndim or len(target) != rows:
         raise PermglError(

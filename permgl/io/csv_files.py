@@ -24,7 +24,7 @@ from pandas.api.types import infer_dtype
 from permgl.io.compression import is_compressed, line_too_long, open_bytes
 from permgl.io.file_table import FileTable, find_targets
 from permgl.io.header import HEAD_ROWS, REPEATED_HEADER_NOTE, Header, Rows, header_row, holds
-from permgl.io.text_columns import PANDAS_BLANKS, proven_mark
+from permgl.io.text_columns import INEXACT, PANDAS_BLANKS, proven_mark
 from permgl.sources import Files
 from permgl.support.errors import PermglError, printable
 from permgl.support.limits import MAX_LINE_BYTES, MAX_ROWS, require_room_to_read, require_shape
@@ -80,7 +80,8 @@ def read(source: Files, text: Sequence[str] | None) -> FileTable:
 
     def parse(dialect: _Dialect, skipped: int | list[int]) -> Any:
         read_csv = partial(_read_csv, source, dialect, skiprows=skipped, decimal=mark)
-        return _read_keeping_text(read_csv, width, words, codes)
+        frame = _read_keeping_text(read_csv, width, words, codes)
+        return _with_exact_integers(frame, read_csv)
 
     frame = parse(dialect, header.start)
     if dialect.separator == " " and frame[width - 1].hasnans and _has_empty_cells(source, header):
@@ -281,6 +282,20 @@ def _read_keeping_text(
     if lost:
         again = read_csv(usecols=sorted(lost), dtype=str, keep_default_na=False, na_values=[""])
         for j, column in again.items():
+            frame[j] = column
+    return frame
+
+
+def _with_exact_integers(frame: Any, read_csv: Callable[..., Any]) -> Any:
+    """Return `frame` with its columns of very long whole numbers, such as IDs, read again by
+    `read_csv` as nullable integers. An empty cell makes pandas round them to floats.
+    """
+    floats = frame.select_dtypes(float)
+    rounded = floats.columns[(floats.max() >= INEXACT) | (floats.min() <= -INEXACT)]
+    if rounded.empty:
+        return frame
+    for j, column in read_csv(usecols=list(rounded), dtype_backend="numpy_nullable").items():
+        if column.dtype.kind in "iu":
             frame[j] = column
     return frame
 

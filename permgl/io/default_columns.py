@@ -2,6 +2,7 @@
 is the boosted trees which permgl fits when the user gives no model.
 """
 
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -14,6 +15,8 @@ from permgl.io.text_columns import TextColumn
 from permgl.sources import Files
 from permgl.support.errors import PermglError
 from permgl.support.text.phrases import listing
+
+_LONG_ID = re.compile(r"\d{17,}")  # more digits than a float holds
 
 
 def default_columns(source: Files, file: FileTable, remarks: Remarks) -> Any:
@@ -65,15 +68,19 @@ def _convert_column(column: Any, source: Files, file: FileTable, remarks: Remark
         return column.dt.tz_localize(None).astype("datetime64[s]")
     if column.dtype.kind == "m":
         return column.astype("timedelta64[us]")
+    if column.dtype.kind in "iu" and (column.abs() >= text_columns.INEXACT).any():
+        return column  # as floats, neighbouring IDs would merge
     return column.astype(np.float64)
 
 
 def _holds_amounts(column: Any, text: TextColumn) -> bool:
     """Decide whether a Series of text, `column`, holds quantities such as 1,200 or 12 mm, and not
-    words, codes such as 001 or grades such as 3+. `text` holds its distinct texts.
+    words, codes such as 001, very long IDs or grades such as 3+. `text` holds its distinct texts.
     """
     if column.dtype == "category" and not text_columns.is_text(column.cat.categories):
         return False
     if not text.sample or not text_columns.looks_numeric(text, units=True):
+        return False
+    if all(map(_LONG_ID.fullmatch, text.sample)):
         return False
     return not text_columns.is_graded(text)

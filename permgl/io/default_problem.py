@@ -53,7 +53,7 @@ def default_refittable(problem: Problem, source: Files) -> Refittable:
     """
     dependence = dependence_of(problem, source)
     remarks = Remarks(["No model was given, so a default one (histogram boosting) was fitted."])
-    problem = _without_key(problem, dependence.key, remarks)
+    problem = _with_plain_numbers(_without_key(problem, dependence.key, remarks))
     return Refittable(problem, dependence, _fitter(problem, source.seed), remarks)
 
 
@@ -86,7 +86,7 @@ def _fit_and_judge(
     """Split the rows, keeping to the groups or time order in `dependence`, and fit the default
     model on each training part. Return a `Problem` with those models and their held-out rows.
     """
-    problem = _without_key(problem, dependence.key, remarks)
+    problem = _with_plain_numbers(_without_key(problem, dependence.key, remarks))
     splits = _splits(problem, dependence, source, remarks)
     remarks.notes.insert(
         0,
@@ -165,6 +165,17 @@ def _without_key(problem: Problem, key: str | None, remarks: Remarks) -> Problem
     remarks.notes.append(f"Set aside, as it is the units' ID: {quoted(key)}.")
     table = problem.table.select([j for j, name in enumerate(names) if name != key])
     return replace(problem, table=table, aside={key: problem.column(key), **problem.aside})
+
+
+def _with_plain_numbers(problem: Problem) -> Problem:
+    """Return `problem` with its features of a nullable integer type as floats, which the default
+    model needs. They are long IDs, and had to stay exact until the rows were grouped by them.
+    """
+    X = problem.table.X
+    nullable = [name for name, dtype in X.dtypes.items() if str(dtype) in ("Int64", "UInt64")]
+    if not nullable:
+        return problem
+    return replace(problem, table=Table.of(X.astype(dict.fromkeys(nullable, float))))
 
 
 def _splits(

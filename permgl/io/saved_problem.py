@@ -45,6 +45,8 @@ def saved_problem(
             X[name], other = _convert_text(X[name], j, schema, source, file, remarks)
             if other is not None:
                 other_forms[name] = other
+        elif dtype == "Int64" and not file.typed:
+            X[name] = X[name].astype(float)  # as `pandas.read_csv` gave it to the model in training
     infinite = warn_of_infinity(X, remarks)
     if not schema.forgot_missing:  # which gets a warning of its own
         note_sentinels(X, source, remarks)

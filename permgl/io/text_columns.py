@@ -25,6 +25,7 @@ from permgl.tables.column import makes_free_text
 NO_NUMBER = MISSING_WORDS | {"?", "-", "–", "—", "."}
 # What pandas reads as missing, in these very spellings: "none" and "Na" are words to it.
 PANDAS_BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"]
+INEXACT = 2**53  # from here up, a float no longer tells neighbouring whole numbers apart
 
 _MOSTLY = 0.9  # of the filled cells; a column with this many numbers is one of numbers
 _SLIPS = 0.05  # as a share of numbers such as 1,234, the most that may show another mark by mistake
@@ -32,6 +33,7 @@ _SAMPLED_CELLS = 300
 _FEW_VALUES = 20  # in a column; more distinct numbers than this are amounts
 _NUMERIC = re.compile(r"\d|true|false", re.IGNORECASE)
 _CODE = re.compile(r"0\d+")
+_GRADE = r"1?\d[+-]?"
 _THOUSANDS_MARK = {".": ",", ",": "."}  # for each decimal mark
 _NUMBER_PATTERNS = {
     mark: rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
@@ -204,7 +206,7 @@ def as_numbers(
             raise PermglError(f"{where}, where a plain number is needed. Fix or empty such cells.")
         remarks.warnings.append(f"{where}. That is not a number, and was read as missing.")
     values = column.spread(numbers)
-    whole = (values == values.round()).all() and values.abs().max() < 2**53
+    whole = (values == values.round()).all() and values.abs().max() < INEXACT
     return values.astype(np.int64) if whole else values
 
 
@@ -330,7 +332,8 @@ def read_numbers(
     texts = texts.str.normalize("NFKC").str.strip().str.lower()
     blank = texts.isin(NO_NUMBER).to_numpy()
     texts = texts.str.replace("−", "-").str.replace("’", "'")
-    if texts.str.endswith((")", "-")).any():  # how accountants write negative numbers
+    # Accountants write negative numbers as (12) or 12-, but among grades 1- is not -1.
+    if texts.str.endswith((")", "-")).any() and not _are_grades(texts):
         texts = texts.str.replace(r"^\((.+)\)$", r"-\1", regex=True)
         texts = texts.str.replace(r"^(.+)-$", r"-\1", regex=True)
     if units:
@@ -354,6 +357,13 @@ def read_numbers(
     words = texts.isin(_NUMBER_WORDS).to_numpy()
     numbers[words] = texts[words].map(_NUMBER_WORDS).astype(np.float64)
     return numbers, ~(blank | words | fits[chosen])
+
+
+def _are_grades(texts: Any) -> bool:
+    """Decide whether every one of the `texts` that has a digit is a grade such as 2, 1- or 3+: a
+    whole number under 20, perhaps followed by a sign.
+    """
+    return bool(texts[texts.str.contains(r"\d")].str.fullmatch(_GRADE).all())
 
 
 def _without_unit(texts: Any, first: str) -> Any:

@@ -134,3 +134,12 @@ def test_a_target_of_decimals_holds_amounts():
     y = [Decimal(row) / 4 for row in range(20)]
     result = explain(lambda X: X[:, 0] / 8, X, y, repeats=2)
     assert (result.metric, result.baseline) == ("r2", 1)
+
+
+@pytest.mark.parametrize("classes", [(0, 1), (0.0, 1.0), (False, True), ("no", "yes")])
+def test_masked_targets_are_left_out_as_missing_ones_are(classes):
+    y = np.ma.array(halves(*classes), mask=[0, 1, 0, 0, 0, 1])
+    problem = fit_to_model(classifier(*classes), X, y)
+    assert problem.y.tolist() == y.compressed().tolist()
+    assert problem.table.X.ravel().tolist() == [-3, -1, 0, 1]
+    assert "Left out 2 rows with no value for 'y'." in problem.notes

@@ -16,6 +16,7 @@ from permgl.data.splits import hold_out
 from permgl.engine.run import run
 from permgl.models import default
 from permgl.options import Options
+from permgl.sources import Files
 from permgl.support.progress import Cancelled
 from permgl.tables import Table
 
@@ -170,3 +171,15 @@ def test_times_keep_their_own_clock(columns, tmp_path):
     days = pd.date_range("2024-01-01", periods=2, tz="Asia/Tokyo")
     pd.DataFrame({"day": days, "status": [0, 1]}).to_parquet(path := tmp_path / "t.parquet")
     assert columns(path)[0].day.tolist() == [pd.Timestamp("2024-01-01"), pd.Timestamp("2024-01-02")]
+
+
+@pytest.mark.parametrize("first", [2**53, 2**63, 2**70])
+def test_long_ids_beside_an_empty_cell_stay_apart(tmp_path, first):
+    ids = ["", *(first + row // 3 for row in range(90))]
+    lines = [f"{each},{row % 7},{row % 2}\n" for row, each in enumerate(ids)]
+    path = tmp_path / "visits.csv"
+    path.write_text("".join(["customer,x,status\n", *lines]))
+    rows = loading.load_refittable(Files(table=path, target="status", unit="customer"))
+    assert sorted(np.bincount(rows.dependence.groups)) == [1, *[3] * 30]
+    ungrouped = loading.load(Files(table=path, target="status", unit=None, cv=2))
+    assert ungrouped.table.names == ("customer", "x")

@@ -26,6 +26,7 @@ def read(columns):
         (["1,5", "1.234,5"], [1.5, 1234.5]),
         (["1'234.5", "−2", "１２"], [1234.5, -2, 12]),
         (["(27.5)", "3-", "4"], [-27.5, -3, 4]),
+        (["3-", "250"], [-3, 250]),
         (["$1,200.50", "-$3", "$4"], [1200.5, -3, 4]),
         (["12%", "7.5%"], [12, 7.5]),
         (["39.1 mm", "40 mm"], [39.1, 40]),
@@ -177,6 +178,13 @@ def test_a_few_numbers_beside_a_word_are_levels(read, columns):
     with pytest.raises(PermglError, match=r"'3\+'.*--task classification"):
         columns(table)
     assert columns(table, task="classification")[1].tolist() == cells
+
+
+@pytest.mark.parametrize("grades", [["1-", "2+", "2"], ["1-", "1", "2-"], ["10-", "9", "absent"]])
+def test_the_minus_of_a_grade_is_no_sign(read, columns, grades):
+    cells = grades * 10
+    assert read(cells).tolist() == cells
+    assert columns(pd.DataFrame({"a": range(30), "status": cells}))[1].tolist() == cells
 
 
 def test_a_unit_is_dropped_only_if_the_numbers_share_it(read):
