@@ -49,7 +49,7 @@ from permgl.support.limits import require_memory
 from permgl.support.parallel.workers import Workers
 from permgl.support.progress import Progress, silent
 from permgl.support.text.numbers import number
-from permgl.support.text.phrases import find_column
+from permgl.support.text.phrases import find_column, name_and_sign
 
 _WORKING_BYTES_PER_ROW = 64
 _BYTES_PER_SCORE = 24  # the baseline's, a trial's, and the model's working copy
@@ -426,9 +426,10 @@ def _with_ordinary_score(study: Summary, ordinary: Problem, progress: Progress) 
     scoring = Scoring(ordinary, truth, Design(table.rows), 1, study.metrics[:1], folds)
     scores = Scores(scoring.metrics[0], 1, None)
     start_passes(ordinary, predictor, Job((), table.rows, 1, 1), [scores], False, progress)
+    metric, sign = name_and_sign(scores.metric.label)
     note = Remark(
         "Which rows belong together is a guess, so the model was also fitted on an ordinary random "
-        f"split. There, {printable(scores.metric.label)} is {number(scores.estimator.baseline)}.",
+        f"split. There, {printable(metric)} is {number(sign * scores.estimator.baseline)}.",
         "To get that split, give --unit none --time none, or unit=None and time=None.",
         Cure("Split at random", {"unit": "none", "time": "none"}),
     )

@@ -15,7 +15,6 @@ from permgl.analysis.pairs import Pairs
 from permgl.report.text import (
     has_constant,
     largest_size,
-    name_and_sign,
     named_scale,
     names_of,
     output_name,
@@ -24,7 +23,7 @@ from permgl.report.text import (
 from permgl.study.study import Study
 from permgl.support.errors import printable
 from permgl.support.text.numbers import apart, cell, digits_apart, duration, short
-from permgl.support.text.phrases import listed
+from permgl.support.text.phrases import listed, name_and_sign
 
 _CLOSE = 0.75  # of the leader's importance, from which the runner-up is close behind it
 _NOTABLE_SHARE = 0.2  # of an effect, from which its interaction is worth a sentence
@@ -238,10 +237,25 @@ def unclear_by_reason(result: Evaluation, features: Sequence[int]) -> dict[str, 
 
 def reason_lines(result: Evaluation, features: Sequence[int]) -> list[str]:
     """Return footnotes for a table or chart of the `features` (positions), on why some that seem to
-    matter have the verdict "unclear".
+    matter have the verdict "unclear", and why some that help or harm have an interval that stops
+    at zero.
     """
     reasons = unclear_by_reason(result, features).items()
-    return [f"Unclear for {names_of(result, some)}: {reason}." for reason, some in reasons]
+    lines = [f"Unclear for {names_of(result, some)}: {reason}." for reason, some in reasons]
+    stopped = [feature for feature in features if _stops_at_null(result, feature)]
+    if stopped:
+        lines.append(
+            f"The interval stops at {result.null:g} for {names_of(result, stopped)}: a test shows "
+            "the effect's direction, but its size is uncertain."
+        )
+    return lines
+
+
+def _stops_at_null(result: Evaluation, feature: int) -> bool:
+    """Return whether the feature at position `feature` clearly helps or harms although its 95%
+    interval ends exactly at no effect (0, or 1 for a ratio), as when outliers leave its size open.
+    """
+    return result.verdicts[feature] in (HELPS, HARMS) and result.null in result.interval[feature]
 
 
 def _notable(result: Evaluation) -> list[int]:

@@ -13,7 +13,7 @@ from permgl.report import captions, caveats, text
 from permgl.report.chart import draw
 from permgl.report.chart.bars import INTERVAL, UNCERTAIN, Bar, Chart, Symbol, Trend
 from permgl.support.text import numbers
-from permgl.support.text.phrases import counted
+from permgl.support.text.phrases import counted, name_and_sign
 
 _LEAST_BESIDE = 440  # in a narrower chart, the names stand above their bars
 
@@ -164,7 +164,7 @@ def _facts(result: Evaluation, rows: str, before: float | None) -> list[str]:
     unless empty, replaces the phrase on rows; `before` is an earlier score, added if it differs.
     """
     facts = []
-    _, sign = text.name_and_sign(result.metric_label)
+    _, sign = name_and_sign(result.metric_label)
     if result.labelled:
         now = numbers.short(sign * result.baseline)
         facts.append(f"baseline {now}")

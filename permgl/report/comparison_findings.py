@@ -13,10 +13,9 @@ from permgl.analysis.score_change import overall_of
 from permgl.analysis.shifts import Shift
 from permgl.analysis.suspects import Suspect
 from permgl.report.performance import prediction_name
-from permgl.report.text import name_and_sign
 from permgl.support.errors import printable
 from permgl.support.text.numbers import apart, cell, short
-from permgl.support.text.phrases import listed, listing
+from permgl.support.text.phrases import listed, listing, name_and_sign
 
 _MOST_SHIFTS = 4  # that get a sentence of their own
 _MOST_CHANGES = 3

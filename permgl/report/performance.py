@@ -16,7 +16,7 @@ from permgl.report import text
 from permgl.report.text import Listing, named_scale, target_of
 from permgl.support.errors import printable
 from permgl.support.text.numbers import apart, cell, number
-from permgl.support.text.phrases import counted
+from permgl.support.text.phrases import counted, name_and_sign
 
 _RATE_NAMES = {
     "flagged": "flagged",
@@ -189,7 +189,7 @@ def _scores(table: Columns) -> tuple[str, np.ndarray]:
     from a performance `table`. A loss is positive, and a mean squared error becomes its root.
     """
     label = table["metric"][0]
-    name, sign = text.name_and_sign(label)
+    name, sign = name_and_sign(label)
     scores = sign * np.column_stack([table["score"], table["low"], table["high"]]).astype(float)
     scores[:, 1:].sort(axis=1)
     if label == text.SQUARED_ERROR:

@@ -25,7 +25,7 @@ from permgl.report.text import Listing
 from permgl.study.study import Study
 from permgl.support.errors import PermglError
 from permgl.support.text.numbers import apart, cell, number, short
-from permgl.support.text.phrases import counted, listed
+from permgl.support.text.phrases import counted, listed, name_and_sign
 
 FEWEST_BARS = 10
 FEATURES_ACROSS = 5
@@ -323,7 +323,7 @@ def shuffle(result: Evaluation, grid: Grid) -> Drawings:
     if result.ratio:
         scores = "", f"loss ratio {short(drop)}"
     elif result.labelled:
-        metric, sign = text.name_and_sign(result.metric_label)
+        metric, sign = name_and_sign(result.metric_label)
         before, after = apart(sign * result.baseline, sign * (result.baseline - drop))
         scores = f"{metric} {before}", f"{metric} {after}"
     else:

@@ -10,11 +10,11 @@ from permgl.report import html
 from permgl.report.chart.selection import selection_svg
 from permgl.report.json import records, strict
 from permgl.report.sections import at_both_widths
-from permgl.report.text import Listing, aligned, name_and_sign, span
+from permgl.report.text import Listing, aligned, span
 from permgl.store.study_file import JSON_FORMAT
 from permgl.support.errors import printable
 from permgl.support.text import numbers
-from permgl.support.text.phrases import counted
+from permgl.support.text.phrases import counted, name_and_sign
 
 _BAR = 24  # characters, of the terminal's longest bar
 _NO_LOSS = Loss(math.nan, NO_INTERVAL)

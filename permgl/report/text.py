@@ -15,7 +15,7 @@ from permgl.analysis.importances import HARMS, MOST_EFFECTS, UNUSED, Columns
 from permgl.analysis.pairs import Pairs
 from permgl.support.errors import printable
 from permgl.support.text.numbers import cell, number
-from permgl.support.text.phrases import counted, listed
+from permgl.support.text.phrases import counted, listed, name_and_sign
 
 SQUARED_ERROR = "negative mean squared error"  # the labels of two metrics
 TYPICAL_ERROR = "negative root mean squared error"
@@ -127,14 +127,6 @@ def named_scale(scale: str, target: str) -> str:
     made specific: "predicted price", if `target` is "price".
     """
     return f"predicted {target}" if scale == PREDICTION and target else scale
-
-
-def name_and_sign(label: str) -> tuple[str, int]:
-    """Return the ordinary name of the metric `label`, and the sign that turns a score into it:
-    ("log loss", -1) for "negative log loss", and ("R²", 1) for "R²".
-    """
-    name = label.removeprefix("negative ")
-    return name, 1 if name == label else -1
 
 
 def output_name(scale: str, output: Any) -> str:

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import permgl
@@ -18,6 +19,7 @@ from permgl.report.charting import bar
 from permgl.report.text import aligned, in_target_unit
 from permgl.result import evaluation_of
 from permgl.study.query import Query, Question, Topic
+from permgl.support.text.numbers import number
 
 
 def replace(result, **changes):
@@ -189,6 +191,32 @@ def test_the_grid_centres_its_cells_on_whole_numbers():
     missed = np.zeros(300, bool)
     side = grid_of(study, 0, "b", (missed, missed), "").across
     assert (side.low, side.high, side.cells) == (0.5, 6.5, 3)
+
+
+def test_a_clear_verdict_whose_interval_stops_at_zero_says_why():
+    X = table()
+    found = permgl.explain(lambda X: X.a + X.b + X.c, X, X.a + X.b + X.c)
+    assert "interval stops" not in found.to_text() + found.to_html()
+    for verdict, ends in (("helps", [0, 0.9]), ("harms", [-0.9, 0])):
+        result = replace(
+            found,
+            verdicts=np.array(["helps", verdict, "unclear"]),
+            interval=np.array([[0.5, 0.8], ends, [0, 0.9]]),
+        )
+        footnote = "The interval stops at 0 for b: a test shows the effect's direction"
+        assert footnote in result.to_text()
+        assert footnote in words(result.to_html())
+
+
+def test_the_score_on_an_ordinary_split_shows_a_loss_as_a_positive_error():
+    X = table().assign(customer=np.arange(300) // 5)
+    y = X.a + 3 * np.sin(9 * X.customer)
+    model = RandomForestRegressor(5, random_state=0)
+    options = {"metric": "neg_mean_squared_error", "cv": 3, "repeats": 2, "seed": 3}
+    ordinary = permgl.explain(model, X, y, unit=None, time=None, **options)
+    notes = permgl.explain(model, X, y, **options).notes
+    [note] = [note for note in notes if "ordinary" in note]
+    assert f"There, mean squared error is {number(-ordinary.baseline)}." in note
 
 
 def test_an_unclear_feature_whose_interval_leaves_out_zero_says_why():

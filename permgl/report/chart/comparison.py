@@ -13,6 +13,7 @@ from permgl.report.chart.draw import AXIS, MARGIN, WIDTH
 from permgl.report.chart.names import shortened
 from permgl.support import theme
 from permgl.support.text import numbers
+from permgl.support.text.phrases import name_and_sign
 
 LANE = 14  # the height of one result's bar
 GAP = 9  # between features
@@ -203,7 +204,7 @@ def _legend(comparison: SideBySide) -> list[tuple[str, float]]:
     for position, result in enumerate(comparison.results):
         words = svg.elide(comparison.names[position], 140, 11)
         if result.labelled:
-            _, sign = text.name_and_sign(result.metric_label)
+            _, sign = name_and_sign(result.metric_label)
             words += f" (baseline {numbers.short(sign * result.baseline)})"
         entries.append(svg.keyed(marks.block(0, 12, 9, _colour(position)), 12, words))
     return entries

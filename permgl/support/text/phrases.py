@@ -1,4 +1,4 @@
-"""Functions that write users' names and values as parts of sentences."""
+"""Functions that write users' names and values, and metrics' names, as parts of sentences."""
 
 import difflib
 import re
@@ -67,6 +67,14 @@ def listed(names: Sequence[str]) -> str:
     if len(shown) < 2:
         return "".join(shown)
     return f"{', '.join(shown[:-1])} and {shown[-1]}"
+
+
+def name_and_sign(label: str) -> tuple[str, int]:
+    """Return the ordinary name of the metric `label`, and the sign that turns a score into it:
+    ("log loss", -1) for "negative log loss", and ("R²", 1) for "R²".
+    """
+    name = label.removeprefix("negative ")
+    return name, 1 if name == label else -1
 
 
 def find_column(name: str, names: Sequence[str], wanted_for: str) -> int:
