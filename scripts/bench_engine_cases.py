@@ -170,13 +170,13 @@ CASES: dict[str, Callable[[], Case]] = {
     "small-neighbours": lambda: iris(KNeighborsClassifier()),
     "generic-neighbours": lambda: fitted(KNeighborsClassifier(), 1, rows=2000),
     "generic-network": lambda: fitted(MLPClassifier(max_iter=20, random_state=0), 1),
-    "generic-quadratic": lambda: fitted(QuadraticDiscriminantAnalysis(), 1),
+    "generic-quadratic": lambda: fitted(QuadraticDiscriminantAnalysis(reg_param=0.1), 1),
     "generic-product": lambda: custom(BareProduct(), 10_000, 100),
     "generic-python": lambda: custom(PythonLoop(), 10_000, 10),
     "scorer-kappa": lambda: linear(20_000, 10, 1, scoring=make_scorer(cohen_kappa_score)),
     "scorer-boosting": lambda: boosting(scoring=hit_rate, peer_repeats=3),
     "scorer-callable": lambda: replace(
-        fitted(QuadraticDiscriminantAnalysis(), 1), scoring=hit_rate
+        fitted(QuadraticDiscriminantAnalysis(reg_param=0.1), 1), scoring=hit_rate
     ),
 }
 

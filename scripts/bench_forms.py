@@ -141,10 +141,11 @@ def catboost_with_categories() -> Case:
 def catboost_with_many_categories() -> Case:
     from catboost import CatBoostRegressor
 
-    X = table("ames", "Sale_Price", False)[0]
+    X, y, _, _ = table("ames", "Sale_Price", False)
     categories = list(X.select_dtypes(exclude="number"))
     model = CatBoostRegressor(300, verbose=0, allow_writing_files=False, cat_features=categories)
-    return case(model, 8, "ames", "Sale_Price", coded=False)
+    X = X.fillna(dict.fromkeys(categories, "None"))
+    return Case(model.fit(X, y), X[:JUDGED], y[:JUDGED], 8, "r2", peer_repeats=3)
 
 
 FORMS: dict[str, Callable[[], Case]] = {
