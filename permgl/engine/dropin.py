@@ -272,7 +272,8 @@ def _predictor(model: Adapter, table: Table, y: np.ndarray, scorers: Iterable[An
         is_onnx_classifier = not hasattr(model.model, "predict") and model.task == "classification"
         classify = hasattr(model.model, "classes_") or is_onnx_classifier
         return Predictor.of(model, table, y, classify, trust_classes=True)
-    if not (callable(model.model) or hasattr(model.model, "predict")):
+    is_unknown = type(model) is Adapter  # to every library's own adapter
+    if is_unknown and not (callable(model.model) or hasattr(model.model, "predict")):
         raise PermglError("estimator must be a fitted estimator, a booster or a predict function.")
     # Such a model does not say what it is, so the scorers or else the target must.
     names = [name for name in scorers if isinstance(name, str)]

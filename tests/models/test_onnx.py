@@ -29,6 +29,14 @@ def test_a_regressor_for_any_number_of_rows(rows, X):
         np.testing.assert_allclose(found, wanted, atol=1e-5)
 
 
+def test_the_drop_in_takes_a_regressor(X):
+    y = X.a + X.b
+    model = Ridge(50).fit(X, y)
+    wanted = permgl.permutation_importance(model, X, y, random_state=0).importances
+    found = permgl.permutation_importance(converted(model), X, y, random_state=0).importances
+    np.testing.assert_allclose(found, wanted, atol=1e-5)
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize(
     ("model", "options"),
