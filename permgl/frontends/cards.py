@@ -126,12 +126,12 @@ def about_segments(run: Run, feature: int, column: str, progress: Progress) -> I
 
 
 def about_rows(run: Run, feature: int, row: int | None, progress: Progress) -> Iterator[Cards]:
-    """Yield the cards (blocks of text and charts) of the window's Rows page, with one more each
-    time.
+    """Yield the cards (blocks of text and charts) of the window's Rows page for the result `run`,
+    each time as a more complete tuple.
 
-    They show why the table's row at position `row` got its prediction (unless it is None), the
-    model's worst mistakes, and the rows whose loss rises most when the feature with index `feature`
-    is shuffled.
+    They show why the table's row at position `row` got its prediction (unless `row` is None), the
+    model's worst mistakes (if there is a target), and the rows whose loss rises most when the
+    feature with index `feature` is shuffled.
     """
     replay = run.replay
     shown: Cards = ()
@@ -171,8 +171,9 @@ def about_comparison(run: Run, other: Saved, swapped: bool, progress: Progress) 
 
 
 def about_refit(run: Run) -> Cards:
-    """Return a card (a block of the side panel) that says that `run`'s figures come from copies of
-    the user's model, refitted without some columns. Return none if they do not.
+    """Return a tuple of one card (a block of the side panel) that warns that the result `run` comes
+    from copies of the user's model, refitted without some columns. The tuple is empty if the user's
+    model was not refitted.
     """
     original = run.request.unrefitted
     if original is None:
@@ -333,9 +334,9 @@ class _Segments(NamedTuple):
 
 
 def _segments(replay: Replay, column: str) -> _Segments:
-    """Group the table's rows by their values in `column` (by ranges, if it is continuous), and
-    return each group's label and rows. Many groups are sorted largest first, and cut to
-    `MOST_SEGMENTS`.
+    """Group the table of the result `replay` by the values in `column` (by ranges, if it is
+    continuous), and return each group's label and rows. If there are over 13 groups, they are
+    sorted largest first and at most `MOST_SEGMENTS` are returned.
     """
     members, labels = segments_of(column, replay.problem.column(column))
     order = np.arange(len(members))
@@ -355,12 +356,12 @@ def _segments(replay: Replay, column: str) -> _Segments:
 def _rows_of_segment(
     old: Rows, column: str, label: Any, members: np.ndarray, cloud: Cloud
 ) -> np.ndarray:
-    """Find again a group of rows, those whose `column` has the value or range `label`, in the table
-    of the plot data `cloud`, and return their positions.
+    """Return the positions of a selected group of rows in a new table, such as when all rows
+    replace a sample. `cloud` is the scatter plot's data, which holds the new table.
 
-    The group was first made in the table `old`, where it had the rows `members`. If the new table
-    has no such label, a category gives no rows, and a numeric column gives those in the range that
-    `members` spanned.
+    The group is the rows whose `column` has the value or range `label`. In the previous table,
+    `old`, they were at the positions `members`. If the new table has no such group, a categorical
+    column gives no rows, and a numeric one those within the old rows' range of values.
     """
     values = cloud.replay.problem.column(column)
     segments, labels = segments_of(column, values)

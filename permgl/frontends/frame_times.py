@@ -1,7 +1,8 @@
 """Measures how long a frame of moving points takes to draw, for `permgl doctor` and the benchmarks.
 
-Run as a program with "qt", "glfw" or "record", it makes the very canvas that the mode uses, draws
-on it, checks that the picture is not blank, and reports the times as the probe reports its steps.
+Run as a program with the argument "qt", "glfw" or "record", it draws on the same canvas as that
+window or recorder, checks that the picture is not blank, and prints the times for its parent
+process.
 """
 
 import statistics
@@ -45,8 +46,9 @@ def demo_picture(rows: int, repeats: int = 1) -> Picture:
 
 
 def sliding(picture: Picture, step: int, steps: int, trial: Trial = TRIAL) -> Picture:
-    """Return a copy of `picture` at frame `step` of the `steps` in which the points move to their
-    shuffled positions. `trial` says which shuffle of which feature.
+    """Return a copy of `picture` with its points part of the way to their shuffled positions, at
+    frame `step` (from 0) of a movement of `steps` frames. `trial` is the shuffle's (feature,
+    repeat).
     """
     return replace(picture, frame=Frame(trial, (step + 1) / (steps + 1)))
 

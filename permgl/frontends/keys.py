@@ -30,8 +30,9 @@ class Controls(Protocol):
 
 @dataclass(frozen=True)
 class Binding:
-    """A keyboard shortcut, or a few related ones: the `label` and `meaning` that the help overlay
-    lists, the `keys` by name, and the `action` to call.
+    """One line of the keyboard help, with the shortcuts that it describes. The help shows `label`
+    and `meaning`. Pressing one of the `keys`, named like "Shift+K", calls `action` with the
+    window's controls and that key's index.
     """
 
     label: str

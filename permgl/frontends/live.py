@@ -57,8 +57,9 @@ class Budget:
         self._times: deque[float] = deque(maxlen=5)
 
     def spent(self, seconds: float, size: int) -> None:
-        """Record that a moving frame of a plot of `size` rows took `seconds`. From five frames on,
-        rescale the limit `rows` if their median time is over 15% or so from the target.
+        """Record that one frame of animation took `seconds` to draw, on a plot with `size` rows in
+        all. Once five times are recorded, lower or raise `self.rows`, the most rows to draw per
+        frame, if their median is more than about 15% off the target frame time.
         """
         self._times.append(seconds)
         if len(self._times) < 5:  # the median of a few ignores a slow one
@@ -163,10 +164,11 @@ class Live:
         return changed
 
     def _with_mouse(self, picture: Picture) -> Picture:
-        """Return a copy of `picture` that says whether the camera moves, and holds either the limit
-        on rows to draw (during motion) or the row under the cursor (at rest).
+        """Return a copy of `picture`, the description of what to draw, updated from the mouse:
+        whether the user is panning or zooming, and which point is under the cursor.
 
-        The zoom is reset if the plotted columns have changed.
+        While the view or the points move, no point counts as hovered, and the number of rows to
+        draw is capped for speed. The zoom is reset if the plotted columns have changed.
         """
         names = tuple(map(picture.cloud.replay.column_name, picture.axes))
         if names != self._names:

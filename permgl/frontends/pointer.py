@@ -130,8 +130,9 @@ class Pointer:
         return None if index is None else (int(rows[index]), True)
 
     def _around(self, at: tuple[float, float], panel: Panel, view: View) -> View:
-        """Return the small square around the mouse position `at` in which a point counts as hit, in
-        the plot coordinates that `panel` has when its visible range is `view`.
+        """Return the small square around the mouse position `at` within which a point counts as
+        hit. It is in the coordinates of `panel` (the scatter plot or the histogram) when zoomed to
+        `view`, in which each axis's data run from 0 to 1.
         """
         x, y = self._pixel(at)
         reach = REACH * self._scene.arrange().scale

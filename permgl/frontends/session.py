@@ -131,15 +131,15 @@ class Session(Observed):
 
     @property
     def source(self) -> Source:
-        """The table and model of the latest request. The result on screen may still be an earlier
-        source's.
+        """The table and model that the user last asked for importances of. While those are being
+        computed, the result on screen may be of an earlier table.
         """
         return self.asked.source
 
     @property
     def options(self) -> Options:
-        """The importance options (metric, repeats and so on) of the latest request, which may still
-        be computing.
+        """The importance options (metric, repeats and so on) that the user last chose. The result
+        on screen may not reflect them yet.
         """
         return self.asked.options
 
@@ -291,8 +291,9 @@ class Session(Observed):
             jobs.cancel()
 
     def stop_or_resume(self) -> None:
-        """Cancel the computation under way. If there is none and the result on screen is from a
-        sample of rows, start computing it on all rows.
+        """Cancel the computation of importances under way or, if there is none and the result on
+        screen is from a sample of rows, start computing on all rows. Do nothing before the first
+        result is on screen.
         """
         if self.jobs.busy and self.run is not None:
             self.stop()
@@ -333,15 +334,16 @@ class Session(Observed):
             self.set_options(ignore=columns)
 
     def put_back(self) -> None:
-        """Undo `leave_out`: go back to the user's own model or, if permgl fits the model, give it
-        every column again.
+        """Give the model back the columns that the user withheld with `leave_out`, and recompute.
+        If the user supplied a fitted model, that one is used again in place of the refitted copies.
         """
         original = self.asked.unrefitted
         self.leave_out(*(() if original is None else original.ignore))
 
     def apply(self, cure: Cure) -> None:
-        """Make the changes of options that a warning proposes as its fix (`cure`), and recompute.
-        Any columns that it leaves out are added to those left out already.
+        """Apply `cure`, the changes of options that a warning's button offers as a fix, and
+        recompute. Columns that the fix withholds from the model are added to those withheld
+        already.
         """
         changes = dict(cure.changes)
         if "ignore" in changes:
@@ -441,8 +443,8 @@ class Session(Observed):
             self._keep_rows_of_rectangle()
 
     def set_axis(self, place: int, column: int) -> None:
-        """Plot `column` on the axis `place`: 0 for x, 1 for y, 2 for the histogram. If it is on
-        another axis already, the two axes exchange columns.
+        """Plot the table's column with index `column` on the axis `place`: 0 for x, 1 for y, 2 for
+        the histogram. If that column is on another axis already, the two axes exchange columns.
         """
         axes = [self.axes[place] if other == column else other for other in self.axes]
         axes[place] = column
@@ -533,8 +535,9 @@ class Session(Observed):
             self.show_real_rows()
 
     def _ask(self, request: Request) -> None:
-        """Start computing `request` in the background. If that would discard the shuffles on
-        screen, `may_discard` is asked first, and can put it off so that the user may save them.
+        """Start computing, in the background, the importances for `request` (a data source and
+        options). If the result on screen cannot be reused for it, first call `may_discard`, which
+        may postpone the request so that the user can save that result.
         """
         run = self.run
         replaces = run is not None and not run.has_trials_for(request)
@@ -591,8 +594,9 @@ class Session(Observed):
         self.select(Rule(rectangle.name, rectangle.positions(cloud), find))
 
     def _show_rows(self, scored: ScoredRows | None, subset: Cloud | None) -> None:
-        """Put the importances `scored` (those of some rows) on the bar chart, and draw only the
-        rows of `subset` on the scatter plot. For either, None goes back to all rows.
+        """Show a selection of rows: chart `scored`, the importances within those rows, and draw
+        `subset`, the scatter plot's data for those rows alone. None for either puts that chart or
+        plot back to all rows.
         """
         if subset is not self._subset:
             self._subset = subset
@@ -661,8 +665,9 @@ class Session(Observed):
         """Carry the user's choices over from the previous result `old` to the one just put on
         screen: the bar chart's settings, the plotted columns and the inspected feature.
 
-        `before` is the last picture drawn of `old`, and `feature` is an index into its features.
-        The new bars are marked with the old values if the two are comparable.
+        `before` is the last picture drawn of `old`, and `feature` is the index in `old` of the
+        inspected feature, or None. The new bars also mark the old importances, unless either result
+        is a quick one from a sample or only one is of a refitted model.
         """
         run = self.run
         assert run is not None
@@ -679,9 +684,11 @@ class Session(Observed):
             self.feature = run.result.features.index(old.result.features[feature])
 
     def _keep_moment(self, old: Run, playhead: Playhead) -> None:
-        """Move the new result's animation to where `playhead` stood in that of `old`, the previous
-        result of the same table. If the repeats or features differ, keep only whether it had ended
-        and which feature was being previewed.
+        """Move the new result's animation to where that of `old`, the previous result of the same
+        table, had got to. `playhead` holds that old position.
+
+        If the new result needed new shuffles, carry over only whether the animation had ended and
+        which feature was being previewed.
         """
         run = self.run
         assert run is not None and self._playhead is not None

@@ -144,15 +144,18 @@ def from_json(report: Fields) -> Document:
 
 
 def _record(fields: Fields) -> Fields:
-    """Return `fields` unchanged. It decodes an object in a format 1 file as the plain dict of its
-    fields, so that the object's old class is not needed.
+    """Return `fields` unchanged. This is the decoder for objects in a format 1 file, each of which
+    is read as the plain dict of its fields, so that its old class is not needed.
     """
     return fields
 
 
 def _broadcast(array: np.ndarray, shape: list[int]) -> np.ndarray:
-    """Return a saved array broadcast to `shape`, or unchanged if `shape` is 3-D and the array
-    already matches its last two axes. Raise ValueError rather than expand beyond `MAX_ROWS` items.
+    """Decode an array that file format 1 stored without its repeated axes, by broadcasting it to
+    its full `shape`. Raise ValueError if that is over `MAX_ROWS` items.
+
+    An array that already has the last two axes of a 3-D `shape`, such as one set of shuffles shared
+    by all features, is returned unchanged.
     """
     if len(shape) == 3 and list(array.shape[1:]) == shape[1:]:
         return array
@@ -243,8 +246,9 @@ def _origin(origin: Fields | None) -> Document | None:
 
 
 def _example(problem: Fields) -> Document | None:
-    """Return the present format's entry for the built-in demo that the format 1 `problem` came
-    from, recognised by its title, or None if it is the user's own data.
+    """Return the present file format's entry for a built-in demo (its name and linear decision
+    boundary), or None for the user's own data. `problem` is format 1's dict that describes the
+    table and model, by whose title the demo is recognised.
     """
     for name, preset in PRESETS.items():
         if problem["lesson"] and problem["title"] == preset.title:
@@ -277,11 +281,13 @@ def _importances(fields: Fields, scorer: str | Fields) -> Document:
 
 
 def _verdicts(fields: Fields) -> Document:
-    """Return each feature's verdict ("helps", "harms" or "unclear") and the entries that go with
-    it, derived from the `fields` of a result in format 1. P-values and sensitivities were not
-    stored, and are NaN.
+    """Work out each feature's verdict ("helps", "harms" or "unclear"), which file format 1 did not
+    store, from the `fields` of such a result.
 
-    No feature becomes "unused", since an unchanged loss does not show an unchanged prediction.
+    Returns the present format's entries with one item per feature: the verdicts, the reasons for
+    doubt or for having no interval, the distances from the mean to the interval's ends, and
+    p-values and sensitivities that are all NaN. No feature becomes "unused", since an unchanged
+    loss does not show an unchanged prediction.
     """
     features = len(fields["features"])
     withheld = list(fields.get("withheld") or [""] * features)
@@ -369,8 +375,9 @@ def _effect(feature: int, effect: Fields) -> Document:
 
 
 def _regions(metric: int, feature: int, found: Fields) -> Document:
-    """Convert `found`, format 1's rules on other columns under which a feature matters much more or
-    less, into the present format's dict. `metric` and `feature` are positions.
+    """Convert `found`, the subsets of rows (such as `age > 60`) in which a feature matters much
+    more or less, from file format 1 into the present format's dict. `metric` and `feature` are
+    indices into the saved lists of metrics and features.
     """
     rules = []
     for region in found["regions"]:
@@ -443,8 +450,9 @@ def _predictions(baseline: Fields, trials: Fields, logistic: Any) -> Document:
 
 
 def _outcomes(trace: Fields) -> Document:
-    """Convert format 1's record, in `trace`, of which animated rows were predicted wrongly in each
-    shuffle into the present format's dict. The rows go from random order to the table's.
+    """Convert the record of which rows the model predicts wrongly in each shuffle from file format
+    1 into the present format's dict. `trace` is the old file's data for the window's animation. Its
+    rows are in random order, and are sorted here into the table's.
     """
     order = np.argsort(trace["rows"])
     old_bits = trace["miss"]
@@ -465,9 +473,11 @@ def _outcomes(trace: Fields) -> Document:
 
 
 def _shown(study: Fields, columns: list[list[int]]) -> Document:
-    """Convert the shuffles and predictions that format 1's stored run `study` kept for the window's
-    animation into the present format's dict, with rows in the table's order. `columns` holds each
-    feature's column positions.
+    """Convert the shuffles and predictions that the window animates from file format 1 into the
+    present format's dict, with their rows sorted into the table's order.
+
+    `study` is the old file's dict for the permutation run, and `columns` holds each feature's
+    column indices.
     """
     trace = study["trace"]
     order = np.argsort(trace["rows"])
@@ -495,8 +505,11 @@ def _shown(study: Fields, columns: list[list[int]]) -> Document:
 
 
 def _as_responses(values: np.ndarray, study: Fields) -> np.ndarray:
-    """Convert format 1's animated predictions, (..., outputs, rows), to the layout that model
-    methods return, (..., rows, outputs).
+    """Convert predictions that file format 1 stored for the animation, (..., outputs, rows), to
+    (..., rows, outputs), or to (..., rows) if there is one output.
+
+    With two classes, the positive class's probability becomes the second class's. `study`, the old
+    file's dict for the permutation run, says which class is which.
     """
     if values.shape[-2] > 1:
         return np.moveaxis(values, -2, -1)
@@ -511,8 +524,9 @@ def _as_responses(values: np.ndarray, study: Fields) -> np.ndarray:
 
 
 def _json_metric(report: Fields, metric: Fields) -> dict[str, Any]:
-    """Return one entry of a JSON `report`'s list of metrics, `metric`, as a dict of format 1's
-    result fields: the scores, drops and intervals of all features.
+    """Convert the importances under one metric from the JSON of `Result.to_json` into the dict of
+    fields that file format 1 had: the baseline score, and each feature's score drops and interval.
+    `report` is the whole parsed JSON, and `metric` one entry of its list of metrics.
     """
     features = metric["features"]
     return {

@@ -41,8 +41,9 @@ _MOST_SCORED = MAX_ROWS * MAX_FOLDS  # overlapping test folds score a row severa
 
 
 def write(study: Summary, query: Query) -> Document:
-    """Return the dict that a saved file holds for the finished run `study` and the options `query`
-    of its result. The query's metrics must be among the study's.
+    """Return the dict to save for a result, given `study`, the record of its permutation run, and
+    `query`, the options that it was asked for with, such as its metrics and the columns to split
+    by. The query's metrics must be among the study's.
     """
     return {
         "format": FORMAT,
@@ -62,8 +63,11 @@ def write(study: Summary, query: Query) -> Document:
 
 
 def read(document: Document) -> tuple[Summary, Query]:
-    """Return the finished run and its result's options from `document`, the decoded dict of a saved
-    file in the present format. Raise ValueError if any key, size or position is wrong.
+    """Rebuild a saved result from `document`, the decoded dict of a file in the present format.
+    Raise ValueError if any key, size or index is wrong.
+
+    Returns the record of the permutation run (a `Study` if the file holds rows), and the options
+    that the result was asked for with, such as its metrics and the columns to split by.
     """
     with Section(document, "study") as top:
         top.require(top.value("format") == FORMAT, "format")
@@ -81,8 +85,9 @@ def read(document: Document) -> tuple[Summary, Query]:
 
 
 def _read_query(section: Section, metrics: tuple[Any, ...]) -> Query:
-    """Read from a saved file's `section` the options of its result, such as metrics and columns to
-    split by. The file gives the metrics as positions in `metrics`.
+    """Read from a saved file's `section` the options that its result was asked for with, such as
+    metrics and columns to split by. `metrics` are all the saved scorers, which the section refers
+    to by index.
     """
     with section:
         positions = section.value("metrics", list)
@@ -324,8 +329,9 @@ def _write_answers(answers: Mapping[Question, Any]) -> Document:
 
 
 def _read_answers(section: Section, study: Summary) -> dict[Question, Any]:
-    """Read a saved file's computed results, such as importances and effect curves, as {key:
-    result}. Their sizes and positions are checked against `study`, the run that they belong to.
+    """Read a saved file's computed results, such as importances and mean-prediction curves, as a
+    dict keyed by `Question` (kind of result, index of the metric, and the feature or column
+    concerned). Raise ValueError if their sizes or indices do not fit the permutation run `study`.
     """
     features = len(study.features)
     answers: dict[Question, Any] = {}
@@ -395,8 +401,8 @@ def _write_importances(importances: Importances) -> Document:
 
 
 def _read_importances(section: Section, features: int, repeats: int | None) -> Importances:
-    """Read from a saved file the importances under one metric, and check that they are of
-    `features` features and, unless it is None, `repeats` repeats.
+    """Read from a saved file all features' importances under one metric. Raise ValueError unless
+    the score drops have the shape (`features`, `repeats`), where None allows any number of repeats.
     """
     drops = section.array("drops", (features, repeats), "f")
     section.require(1 <= drops.shape[1] <= MAX_REPEATS, "drops")
@@ -434,8 +440,8 @@ def _read_table(section: Section) -> Columns:
 
 
 def _write_outcomes(outcomes: Outcomes) -> Document:
-    """Return the dict that a saved file holds for which animated rows are predicted wrongly, before
-    and in each shuffle.
+    """Return the dict to save for `outcomes`, which says for each row in the window's animation
+    whether the model predicts it wrongly, unshuffled and in each shuffle.
     """
     return {
         "missed_unshuffled": outcomes.baseline,
@@ -447,8 +453,9 @@ def _write_outcomes(outcomes: Outcomes) -> Document:
 
 
 def _read_outcomes(section: Section, study: Study) -> Outcomes:
-    """Read from a saved file which animated rows are predicted wrongly, before and in each shuffle,
-    and check the sizes against `study`.
+    """Read from a saved file whether the model predicts each row in the window's animation wrongly,
+    unshuffled and in each shuffle. Raise ValueError unless the arrays have as many rows, features
+    and repeats as the permutation run `study`.
     """
     if study.shown is not None:
         rows = len(study.shown.swaps.recipients)
@@ -467,8 +474,9 @@ def _read_outcomes(section: Section, study: Study) -> Outcomes:
 
 
 def _write_regions(regions: Regions) -> Document:
-    """Return the dict that a saved file holds for the rules on other columns under which a feature
-    matters much more or less: their table, and each rule's conditions.
+    """Return the dict to save for the subsets of rows, such as `age > 60`, in which one feature
+    matters much more or less: the conditions that define each subset, and a table of the feature's
+    importance in each.
     """
     rules = []
     for region in regions.regions:
@@ -481,8 +489,9 @@ def _write_regions(regions: Regions) -> Document:
 
 
 def _read_regions(section: Section, study: Summary) -> Regions:
-    """Read from a saved file the rules on other columns under which a feature matters much more or
-    less. If `study` holds rows, it must have every column that they name.
+    """Read from a saved file the subsets of rows, such as `age > 60`, in which one feature matters
+    much more or less, with its importance in each. Raise ValueError if the permutation run `study`
+    holds a table that lacks a column named in their conditions.
     """
     regions = []
     for rule in section.sections("rules"):
@@ -684,7 +693,8 @@ def _write_trials(study: Study) -> Document:
 
 def _read_trials(section: Section, run: dict[str, Any]) -> dict[str, Any]:
     """Read a saved file's rows, shuffles and predictions, and return them as keyword arguments for
-    `Study`. `run` holds its other arguments, against which sizes are checked.
+    `Study`, the record of a permutation run. `run` is the dict of its other arguments, from which
+    the number of features and the positive class are taken.
     """
     features = len(run["features"])
     with section:
@@ -716,8 +726,8 @@ def _read_trials(section: Section, run: dict[str, Any]) -> dict[str, Any]:
 
 
 def _write_allowance(allowance: Allowance) -> Document:
-    """Return the dict that a saved file holds for the corrections to one feature's confidence
-    interval, for refitting, drift over time and bias.
+    """Return the dict to save for the corrections that widen one feature's confidence interval, to
+    allow for refitting the model, drift over time and the bias of conditional shuffles.
     """
     return {
         "variance": float(allowance.variance),
@@ -728,8 +738,8 @@ def _write_allowance(allowance: Allowance) -> Document:
 
 
 def _read_allowance(section: Section) -> Allowance:
-    """Read from a saved file the corrections to one feature's confidence interval, for refitting,
-    drift over time and bias.
+    """Read from a saved file the corrections that widen one feature's confidence interval, to allow
+    for refitting the model, drift over time and the bias of conditional shuffles.
     """
     return Allowance(
         variance=section.number("variance"),
@@ -740,8 +750,12 @@ def _read_allowance(section: Section) -> Allowance:
 
 
 def _read_shown(section: Section, rows: Rows, kept: Swaps, classes: np.ndarray | None) -> Shown:
-    """Read from a saved file the further shuffles and predictions that a window animates. They must
-    fit the table `rows`, and have as many features and repeats as `kept`, the run's main shuffles.
+    """Read from a saved file the separate shuffles and predictions that a window animates when it
+    draws more rows than full predictions were stored for.
+
+    `kept` are the shuffles of those stored rows, whose numbers of features and repeats these must
+    match. `rows` is the saved table with its target, and `classes` the model's class labels, if
+    any.
     """
     with section:
         features = len(kept.columns)
@@ -825,8 +839,9 @@ def _read_rows(section: Section, positive: Any) -> Rows:
 
 
 def _write_swaps(swaps: Swaps) -> Document:
-    """Return the dict that a saved file holds for the shuffles: their columns, the rows changed and
-    the rows that gave the values.
+    """Return the dict to save for the shuffles `swaps`: each feature's column indices, the rows
+    whose values are replaced (recipients), and the rows from which they take the new values
+    (donors).
     """
     return {
         "columns": [[int(column) for column in columns] for columns in swaps.columns],
@@ -867,9 +882,12 @@ def _write_predictions(predictions: Predictions) -> Document:
 def _read_predictions(
     section: Section, shape: tuple[int, int, int], classes: np.ndarray | None, rows: Rows
 ) -> Predictions:
-    """Read from a saved file each model method's outputs, before and after shuffling. `shape` is
-    the expected (features, repeats, rows), and predicted class positions are checked against
-    `classes` and `rows`.
+    """Read from a saved file the outputs of the model's methods, such as `predict_proba`, before
+    and after shuffling. Raise ValueError unless the shuffled ones start with `shape`, which is
+    (features, repeats, rows).
+
+    `classes` (the model's labels, if any) and `rows` (the saved table and target) serve only to
+    check that predicted class indices are in range.
     """
     baseline = {}
     trials = {}

@@ -84,8 +84,9 @@ def to_document(
     """Return `result` as the dict of plain values that its pickle holds, with none of the table's
     rows.
 
-    It includes the mean-prediction curves of the `effects` most important features, and for the
-    `regions` most important the rules on where they matter more or less.
+    For at most `effects` of the most important features, it holds the curve of the mean prediction
+    against the feature. For at most `regions`, it holds the subsets of rows, such as `age > 60`, in
+    which the feature matters much more or less.
     """
     study = _with_answers(result, result.ranking[:effects], result.leading[:regions])
     answers = {}
@@ -124,16 +125,19 @@ def columns_used(result: Evaluation) -> list[str]:
     """Return the names of the columns that a saved file of `result` holds although the model does
     not take them.
 
-    They are those that the importances are split by, that a rule on where a feature matters names,
-    or that were kept in an earlier save.
+    They are those by which the importances are split, those that describe a subset of rows (such as
+    `age > 60`) in which a feature matters more or less, and those kept in an earlier save.
     """
     study = _with_answers(result, (), _features_with_regions(result))
     return _columns_named(study.with_rows("A study"))
 
 
 def _columns_named(study: Study) -> list[str]:
-    """Return the columns that the model does not take, but that are marked to be kept or that a
-    result stored in `study` refers to: importances by segment, or a rule on where one matters.
+    """Return the names of the columns that the model does not take but that must be saved with the
+    permutation run `study`.
+
+    They are those in `study.kept_columns`, those by which its stored importances are split, and
+    those in its stored descriptions of subsets of rows, such as `age > 60`.
     """
     names = study.rows.column_names
     used = set(study.kept_columns)
@@ -149,11 +153,12 @@ def _columns_named(study: Study) -> list[str]:
 
 
 def _features_with_regions(result: Evaluation) -> list[int]:
-    """Return the positions of the features for which a saved file stores the rules on where they
-    matter more or less.
+    """Return the indices of the features for which a saved file stores their regions: the subsets
+    of rows, such as `age > 60`, in which a feature matters much more or less.
 
-    The search for those rules also reads columns that the model does not take, and would end
-    elsewhere once a file leaves some out. So if there are any, every important feature is included.
+    Usually these are the few most important. But regions cannot be found again from a file that
+    omits some of the table's columns. Such a file stores them for all features with a positive
+    importance, up to `MOST_EFFECTS`.
     """
     study = result.study
     if isinstance(study, Study) and set(study.rows.aside) - set(study.kept_columns):
@@ -162,9 +167,12 @@ def _features_with_regions(result: Evaluation) -> list[int]:
 
 
 def _with_answers(result: Evaluation, effects: Iterable[int], regions: Iterable[int]) -> Summary:
-    """Return the run behind `result` with that result's importances and tables stored in it. Also
-    store the mean-prediction curves of the features at positions `effects`, and for those at
-    `regions` the rules on where they matter.
+    """Return a copy of `result.study`, the record of the permutation run, whose `answers` also hold
+    `result`'s importances and tables, so that they are saved with it.
+
+    `effects` are the indices of the features whose mean-prediction curves to add. `regions` are
+    those for which to add the subsets of rows, such as `age > 60`, in which the feature matters
+    much more or less.
     """
     study = result.study
     for scorer in result.query.metric:
@@ -190,10 +198,12 @@ def _with_answers(result: Evaluation, effects: Iterable[int], regions: Iterable[
 
 
 def _with_used_rows(study: Study, scorer: Any, keep: Sequence[str]) -> Study:
-    """Return the run `study` cut down for saving: to the rows that its stored shuffles use, and to
-    the model's columns, those that its stored results refer to and those named in `keep`.
+    """Return a copy of the permutation run `study` without the data that a saved file does not
+    need. It keeps the rows that its stored shuffles use, the model's columns, the columns that its
+    stored results refer to, and those named in `keep`.
 
-    If the result's metric, `scorer`, cannot be saved, which rows it counts as wrong is stored.
+    If the metric `scorer` is the user's own code, which cannot be saved, the copy also records
+    which rows that metric counts as wrongly predicted.
     """
     names = study.rows.column_names
     wanted = set(_columns_named(study))

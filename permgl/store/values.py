@@ -192,8 +192,8 @@ def _split_frame(table: Table) -> list[Any]:
 
 
 def _join_frame(names: list[str], columns: list[Any]) -> Table:
-    """Rebuild a saved table as a pandas frame from its column `names` and `columns`. Raise
-    ValueError unless they are equally long.
+    """Rebuild a saved table, backed by a pandas frame, from its column `names` and each column's
+    values (`columns`). Raise ValueError if the columns differ in length.
     """
     if len({len(column) for column in columns}) != 1:
         raise ValueError("the columns of its table differ in length")

@@ -48,8 +48,9 @@ class Widget(RemoteFrameBuffer):
         self.loop = asyncio.get_running_loop()
 
     def show(self) -> None:
-        """Display this widget and its area for errors in the running cell, without their text
-        forms. A page that runs no widgets would print those, such as "RFBOutputContext()".
+        """Display this widget and its area for errors in the running Jupyter cell. Their plain-text
+        fallbacks are left out, since a viewer without widget support would print noise such as
+        "RFBOutputContext()".
         """
         for output in self._outputs:
             display({WIDGET_TYPE: output.data[WIDGET_TYPE]}, raw=True)

@@ -352,10 +352,11 @@ def _paragraphs(*labels: QLabel) -> QLayout:
 
 
 def _html_table(rows: Sequence[Sequence[str]], roomy: bool) -> str:
-    """Return `rows` of cells, of which the first holds the headings, as an HTML table for a Qt
-    label, or "" if there are none.
+    """Return `rows` of text cells as an HTML table for a Qt label, or "" if there are no rows. The
+    first row holds the headings.
 
-    With `roomy`, for a wide panel, only the headings may wrap. Otherwise the text is smaller too.
+    With `roomy`, for a wide panel, the font has its usual size and only the headings may wrap.
+    Without it, the font is smaller and any cell may wrap.
     """
     if not rows:
         return ""

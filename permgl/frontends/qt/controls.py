@@ -101,9 +101,11 @@ class TextField(QLineEdit):
 
 
 class Transport(QWidget):
-    """The controls that preview, play and step the shuffle animation.
+    """The buttons and slider that play, pause and step through the shuffle animation.
 
-    On a user's table they appear only while shuffles are replayed.
+    With a built-in example they are always shown, along with buttons that animate one feature's
+    shuffle. With a user's table they are hidden unless the animation is playing or part way
+    through.
     """
 
     def __init__(self, session: Session, parent: QWidget) -> None:

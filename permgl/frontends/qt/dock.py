@@ -20,9 +20,9 @@ CHART_SHARE = 0.46  # the most of the height that a user's bars take, until the 
 
 
 class Dock(QDockWidget):
-    """The side panel with the bar chart, its controls and the tabbed pages.
-
-    A demo leads with the teaching controls, and a user's table with its results.
+    """The Qt window's side panel, with the playback controls, the bar chart of importances and the
+    tabbed pages under it. It opens on the Setup page for a built-in example, and on the Feature
+    page for a user's table.
     """
 
     def __init__(self, session: Session) -> None:

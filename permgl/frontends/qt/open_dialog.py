@@ -224,8 +224,8 @@ class OpenDialog(Form):
         return Path(self.table.text()).expanduser()
 
     def _chosen(self, *names: str) -> dict[str, Any]:
-        """Return {name: value} for the enabled, filled-in fields among `names`. Text is parsed as
-        on the command line, and raises PermglError if it cannot be.
+        """Return {option name: value} for those of the dialog's fields `names` that are enabled and
+        filled in. Typed text is parsed as on the command line; raise PermglError if that fails.
         """
         chosen = {}
         for field, option in declared(Files):
@@ -276,8 +276,9 @@ class OpenDialog(Form):
             self._reader.submit(lambda _: preview(Files(path, **chosen)))
 
     def _offer(self, found: Any) -> None:
-        """Fill the sheet, target, unit and time lists with the names `found` in a table file, and
-        show any error from reading it. With None, drop the names and disable the Open button.
+        """Fill the drop-down lists for the sheet and for the target, unit and time columns from
+        `found`, a `Preview` of the table file's sheet and column names, and show its reading error
+        if it has one. With None or no columns, the Open button is disabled.
         """
         names = found.names if found else []
         sheets = found.sheets if found else []

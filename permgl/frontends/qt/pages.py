@@ -131,8 +131,9 @@ class CardPage(QWidget):
         return target == session.row
 
     def _choose(self, target: Target) -> None:
-        """Act on a click on the bar for `target`: select its group of rows, plot its pair of
-        features, or inspect its row. A second click on a group or a row undoes the first.
+        """Act on a click on a bar in this page's charts. `target` is what the bar stands for: a
+        group of rows to select, a pair of features to plot, or the position of a row to inspect.
+        Clicking a selected group or inspected row again deselects it.
         """
         session = self._session
         again = self._is_active(target)
@@ -189,8 +190,8 @@ class SegmentsPage(CardPage):
 
     def _offer_columns(self) -> None:
         """Fill the drop-down list of columns to split the rows by: the model's inputs in order of
-        importance, then the table's other columns. If none is chosen yet, choose a leading
-        categorical one.
+        importance, then the table's other columns. If none of them is chosen, choose the first
+        categorical one among the most important few, or else the most important.
         """
         if self._session.run is None:
             return
@@ -300,9 +301,9 @@ class ColumnsPage(QWidget):
         session.observe(self._enable, "run", "asked")
 
     def _follow_source(self) -> None:
-        """When a result with another table or other columns comes on screen, refill the checklist
-        of columns and cancel any feature selection under way. The last selection's report is
-        cleared only if the table is another.
+        """Update this page when the result on screen has a different table or set of columns:
+        refill the checklist of columns, and cancel any feature selection under way. If the table
+        itself is different, also clear the report of the last feature selection.
         """
         run = self._session.run
         if run is None or run.source is self._source:

@@ -182,9 +182,9 @@ class Studies:
             self.recent.remember(source.path)
 
     def _write(self, run: Run, path: Path, write: Work, done: Callable[[Any], Any]) -> None:
-        """Call `write(progress)` on a background thread, while no other thread may call `run`'s
-        model if that is unsafe, and then `done(None)`. Meanwhile a modal notice names the file
-        `path`.
+        """Call `write(progress)` on a background thread, behind a modal notice that names the file
+        `path`, and then call `done(None)`. Since writing may call the model of the result `run`,
+        other threads are locked out of that model meanwhile, unless it is thread-safe.
         """
 
         def work(progress: Progress) -> None:

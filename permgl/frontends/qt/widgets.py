@@ -58,14 +58,14 @@ def button(text: str, action: Callable[[], Any], tip: str = "", role: str = "") 
 
 def row(*items: QWidget | QLayout, stretch: int = -1, spacing: int = 6) -> QBoxLayout:
     """Return a horizontal layout of `items`, in which the one at index `stretch` takes the spare
-    width.
+    width. With -1, none is singled out.
     """
     return _filled(QHBoxLayout(), items, stretch, spacing)
 
 
 def column(*items: QWidget | QLayout, stretch: int = -1, spacing: int = 6) -> QBoxLayout:
     """Return a vertical layout of `items`, in which the one at index `stretch` takes the spare
-    height.
+    height. With -1, none is singled out.
     """
     return _filled(QVBoxLayout(), items, stretch, spacing)
 

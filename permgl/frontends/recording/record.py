@@ -52,8 +52,9 @@ class Clip(ClipOptions):
 
     @property
     def chosen_look(self) -> Look:
-        """What the recorded scatter plot shows and how it is coloured: the window's `look` if one
-        was given, or else the settings that the `plot` option names.
+        """The settings for what the recorded scatter plot shows and how it is coloured: `self.look`
+        if the recording was started from a window, or else the preset that the user's `plot` option
+        names.
         """
         return self.look or LOOKS[self.plot]
 

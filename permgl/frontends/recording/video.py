@@ -27,7 +27,9 @@ def write_png(path: Path, pixels: np.ndarray) -> None:
 
 
 def write_mp4(path: Path, frames: Iterable[np.ndarray], fps: int, size: tuple[int, int]) -> None:
-    """Write frames as an H.264 file that browsers and slides can play."""
+    """Write `frames`, each uint8 (height, width, RGBA), to `path` as an H.264 video that browsers
+    and slides can play. `size` is (width, height).
+    """
     converter: Any = av.video.reformatter.VideoReformatter()
 
     def convert(frame: av.VideoFrame) -> av.VideoFrame:
@@ -72,7 +74,9 @@ def write_gif(
     size: tuple[int, int],
     colours: av.VideoFrame,
 ) -> None:
-    """Write frames as a GIF in which all of them use the palette `colours`."""
+    """Write `frames`, each uint8 (height, width, RGBA), to `path` as a GIF of `size` (width,
+    height). All of them use `colours`, the palette image that `palette` returns.
+    """
     graph: Any = av.filter.Graph()
     pictures = _source(graph, *size, "rgba")
     palettes = _source(graph, 16, 16, colours.format.name)
