@@ -256,21 +256,22 @@ def test_more_rows_replace_the_picture_only_once_their_points_are_ready(drive, m
     go_on, gather, gathered = threading.Event(), supply._gather, []
 
     def slowly(picture):
-        gathered.append(picture.cloud)
+        gathered.append((picture.cloud, picture.frame.trial))
         go_on.wait(30)
         return gather(picture)
 
     monkeypatch.setattr(supply, "_gather", slowly)
+    monkeypatch.setattr(runs, "quick_rows", lambda problem, options: None)
     try:
         app.session.set_demo(rows=100_000)
         app.qtbot.waitUntil(lambda: app.session.run.cloud.size == 100_000, timeout=60_000)
-        app.qtbot.waitUntil(lambda: app.session.run.cloud in gathered)
+        app.qtbot.waitUntil(lambda: (app.session.run.cloud, None) in gathered)
         assert app.scene.picture.cloud is before
     finally:
         go_on.set()
     app.settle()
     assert app.scene.picture.cloud is app.session.run.cloud
-    assert gathered.count(app.session.run.cloud) == 1
+    assert gathered.count((app.session.run.cloud, None)) == 1
 
 
 def test_a_sample_is_labelled_and_can_be_kept_or_completed(drive, loans, monkeypatch):
