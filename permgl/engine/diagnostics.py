@@ -117,8 +117,8 @@ def _no_better_than_constant(result: Importances, study: Study) -> list[str]:
 
 
 def _saved(result: Importances) -> float:
-    """Return how far the model's score is from a constant guess's (0) towards the metric's best
-    possible score (1), or NaN if that is unknown.
+    """Return the model's score rescaled so that a constant guess gets 0 and a perfect model 1, or
+    NaN if the metric has no known best score or a constant already reaches it.
     """
     room = np.nan if result.best is None else result.best - result.constant
     return (result.baseline - result.constant) / room if room > 0 else np.nan

@@ -244,7 +244,9 @@ def _expects_an_array(model: Adapter, table: Table) -> bool:
 
 
 def _rows_wanted(max_samples: Any, rows: int) -> int:
-    """Return how many of `rows` to score, given a number or a share of them."""
+    """Return how many of the table's `rows` to score. `max_samples` is that number if it is an
+    integer, or a share of the rows if it is a float. Raise `PermglError` if it is out of range.
+    """
     if isinstance(max_samples, Integral) and int(max_samples) >= 1:
         if int(max_samples) > rows:
             raise PermglError("max_samples must be <= n_samples")
@@ -258,7 +260,9 @@ def _rows_wanted(max_samples: Any, rows: int) -> int:
 
 
 def _takes_weights(scorer: Any) -> bool:
-    """Tell whether a scorer accepts `sample_weight`. A plain function is taken to."""
+    """Tell whether a scorer, or the scorer of that name, accepts `sample_weight`. A plain function
+    is assumed to accept it.
+    """
     accepts = getattr(get_scorer(scorer), "_accept_sample_weight", None)
     return accepts is None or bool(accepts())
 

@@ -207,7 +207,7 @@ class Keeper(Collector):
     def _compact(self, responses: Responses) -> Responses:
         """Return the model outputs `responses`, {method: array}, in the form for storage: a
         classifier's labels become positions among its classes, and of two probabilities only the
-        second is kept. Other models keep only `predict`.
+        second is kept. For a model without classes, only `predict` is kept.
         """
         truth = self._truth
         if truth.classes is None:
@@ -334,11 +334,11 @@ def rows_played(rows: int, features: int, repeats: int, own_donors: bool) -> int
 
 
 def _plotted_bytes(rows: int, features: int, repeats: int, own_donors: bool) -> float:
-    """Return the bytes allowed for the predictions that the window plots, when it animates `rows`
-    rows. With `own_donors`, each feature has its own row permutations.
+    """Return how many bytes may be spent on storing the predictions that the window plots, when it
+    animates `rows` rows. With `own_donors`, each feature has its own row permutations.
 
-    They get what the run and the window leave of 1 GiB, or at least 5 bytes for each animated row,
-    within the machine's spare memory and fixed lower and upper limits.
+    The budget is 1 GiB less what the run and the window need, with a floor that grows with the
+    rows. It is then limited by the machine's spare memory, and clipped to a fixed range.
     """
     window = _WINDOW_BYTES_PER_ROW * rows
     played = played_bytes(rows, features, repeats, own_donors)

@@ -86,7 +86,8 @@ class RunModel:
     def checked(self) -> "RunModel":
         """Raise `PermglError` unless the model still gives the predictions that it gave the run.
 
-        Returns a copy that reads the model's trees only once, and is meant for a single question.
+        Returns a copy that caches the model's trees between calls of `predict`. Use it for one
+        analysis and then drop it, since it would not notice a later refit.
         """
         try:
             found = self.predict(no_swaps(self.probed), self.probed_methods, silent).before()

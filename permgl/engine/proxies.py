@@ -1,7 +1,7 @@
 """Finds the model's columns that stand in for another column, such as a protected attribute.
 
-This is an ordinary audit of the default model, with that column as its target. It reads only the
-rows that a study keeps, so a saved study gives the same answer as a live one.
+It fits permgl's default model to predict that column, and computes that model's importances. It
+reads only the rows that a finished run stores, so a run opened from a file gives the same answer.
 """
 
 from dataclasses import replace

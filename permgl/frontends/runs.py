@@ -49,11 +49,13 @@ class Request:
     unrefitted: Own | None = None  # the user's source, while copies of its model stand in for it
 
     def changed(self, changes: Mapping[str, Any], shown: "Run | None") -> "Request":
-        """Return a copy of the request with `changes` made to its options or its source's fields.
+        """Return a copy of the request with `changes`, {option name: new value}, made to its
+        shuffle options or to its source of table and model. `shown` is the result on show, if any,
+        from which the names of grouped columns are read.
 
-        The source stays the same object unless one of its own options changes. A user's own model
-        cannot do without a column, so leaving one out asks for copies of it, fitted on folds.
-        `shown` is the result on show, if any, which names the columns of the groups.
+        The source stays the same object unless one of its fields changes. A user's fitted model
+        needs all its columns, so ignoring one switches to cross-validation, which refits copies of
+        it.
         """
         options = self.options
         # An automatic group holds all of a column's relatives and leaves nothing to condition on,

@@ -283,5 +283,5 @@ class _StopOn:
         self._stop = stop
 
     def after_iteration(self, info: Any) -> bool:
-        """Tell CatBoost whether to go on."""
+        """Return whether CatBoost should go on training, which is until the stop event is set."""
         return not self._stop.is_set()

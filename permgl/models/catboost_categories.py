@@ -156,8 +156,9 @@ def _hash_terms(parts: list[np.ndarray]) -> tuple[np.ndarray, ...]:
 
 
 def _ctr_values(ctr: Ctr, known: Counts) -> np.ndarray:
-    """Return CatBoost's float32 statistic `ctr` for each combination of categories that `known`
-    counts in the training rows, and last for a combination that training never saw.
+    """Compute the statistic of categories that `ctr` defines, from the training counts `known`.
+    Return a float32 array with a value for each combination of categories in `known`, and a last
+    one for any combination that training never saw.
     """
     counts = np.zeros((len(known.counts) + 1, known.counts.shape[1]), np.float32)
     counts[:-1] = known.counts

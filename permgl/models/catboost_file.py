@@ -18,8 +18,9 @@ _EMPTY_BUCKET = 2**64 - 1
 
 
 class Combination(NamedTuple):
-    """What one of CatBoost's statistics of the target (a CTR) groups the training rows by, and
-    what it counts. Features are numbered among those of their own kind, categorical or numeric.
+    """Identifies one of a CatBoost model's tables of counts, from which it computes statistics of
+    categories (CTRs): the features and splits by which the training rows are grouped, and what is
+    counted. Categorical and numeric features are each numbered from 0.
     """
 
     categories: tuple[int, ...]  # features whose levels count
@@ -38,8 +39,10 @@ class Counts(NamedTuple):
 
 
 class Ctr(NamedTuple):
-    """A CatBoost feature made from categories: `((hits + prior_hits) / (total + prior_total) +
-    shift) * scale`, over the training rows that share a row's combination of categories.
+    """The definition of a numeric feature that CatBoost makes from categories (a CTR): `((hits +
+    prior_hits) / (total + prior_total) + shift) * scale`. `hits` counts the training rows with a
+    row's categories, usually only those of certain target classes, and `total` the rows that they
+    are a share of.
     """
 
     combination: Combination
@@ -63,7 +66,9 @@ class _Record:
         self._offsets = struct.unpack_from(f"<{fields}H", data, layout + 4)
 
     def number(self, field: int, form: str, default: float = 0) -> Any:
-        """Return a field that is a number of the `struct` format `form`, or else `default`."""
+        """Return the number in the record's field numbered `field`, read with the `struct` format
+        `form`, or `default` if the file leaves that field out.
+        """
         place = self._place(field)
         return _number(self._data, form, place) if place else default
 
@@ -104,8 +109,9 @@ class SavedModel:
         self._trees = _Record(data, 8).record(1)
 
     def splits(self) -> np.ndarray:
-        """Return each split of each tree as its position among all that the model could make:
-        the numeric features' thresholds, then the one-hot levels, then the CTRs' thresholds.
+        """Return an int32 for each level of each tree, in order, that says which split it makes. It
+        indexes the model's list of candidates: the numeric features' thresholds, then the tests for
+        one category, then the thresholds on statistics of categories (CTRs).
         """
         return self._trees.array(1, "<i4")
 

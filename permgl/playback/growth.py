@@ -100,7 +100,9 @@ class GrowingChart:
 
     @cached_property
     def ranks(self) -> list[int]:
-        """The positions, in playback order, of the features whose names contain the filter text."""
+        """The features whose names contain the filter text, each given as its position in the order
+        in which the animation plays the features.
+        """
         wanted = self.filter.strip().casefold()
         names = self.replay.result.features
         return [
@@ -161,8 +163,9 @@ class GrowingChart:
 
     @cached_property
     def _effects(self) -> Mapping[int, Effect]:
-        """The top features' mean-prediction curves. They are of all rows, so a selection
-        has none.
+        """{feature position: curve of the mean prediction against its value} for the top features,
+        drawn beside their bars. It is empty while rows are selected, since the curves describe all
+        rows.
         """
         return {} if self.selected else charting.effects(self.replay.result)
 

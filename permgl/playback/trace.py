@@ -76,11 +76,12 @@ class Trace:
 
 
 def _in_random_order(study: Study) -> tuple[Swaps, Predictions, np.ndarray, np.ndarray, np.ndarray]:
-    """Choose a seeded random order in which to draw the rows of the stored run `study`, those with
-    stored predictions first.
+    """Choose a seeded random order in which to draw the rows that the run `study` animates. Rows
+    with stored predictions come first.
 
-    Returns the record of shuffles, the predictions, the order as positions among the shuffled rows,
-    the same as table rows, and the leading rows' positions among the predictions.
+    Returns (swaps, predictions, order, rows, predicted_at). The first two are the run's stored
+    shuffles and predictions. The i-th row to draw is entry `order[i]` of `swaps.recipients`, row
+    `rows[i]` of the table and, if it has predictions, row `predicted_at[i]` of those.
     """
     if study.shown is None:
         study = study.unweighted()

@@ -39,12 +39,13 @@ class LiveModel(Protocol):
         progress: Progress,
         borrowed: Sequence[Borrowed] = (),
     ) -> Predictions:
-        """Return the outputs of some model `methods` for the rows that the shuffle plan `swaps`
-        names, both unshuffled and after each of its shuffles.
+        """Return the outputs of the model's `methods`, such as `predict_proba`, for the rows that
+        the shuffle plan `swaps` names, both unshuffled and after each of its shuffles. A row may be
+        named several times.
 
-        A row may be named several times. Each first takes the values in `borrowed`, which names
-        columns and the rows to copy them from. Whatever it takes, it keeps its own fold's model and
-        its own fixed term in the score, such as log exposure.
+        `borrowed` lists columns to overwrite beforehand, with the rows to copy them from. A row is
+        always predicted by its own cross-validation fold's model, and with its own offset, such as
+        log exposure.
         """
 
 
@@ -56,10 +57,11 @@ def no_swaps(recipients: np.ndarray) -> Swaps:
 
 
 def draw_positions(rows: Rows, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Draw `count` ascending positions of `rows` with replacement, each row about as often as its
-    weight calls for, give or take two.
+    """Return `count` ascending random positions of the table's `rows`, drawn with replacement in
+    proportion to their weights.
 
-    The table is cut into `count` runs of equal weight, and one row is drawn from each.
+    The total weight is cut into `count` equal parts and one row is drawn from each, so the number
+    of times that a row appears is within two of its expected number.
     """
     shares = (np.arange(count) + rng.random(count)) / count
     if rows.weight is None:

@@ -116,8 +116,8 @@ class Summary:
 
 
 class Shown(NamedTuple):
-    """The shuffles that the window animates, where these cover more rows than those whose
-    predictions were kept in full.
+    """The shuffles and predictions that a run stores for the window's animation. They exist when
+    the window can animate more rows than the sample that is stored for analysis.
     """
 
     swaps: Swaps
@@ -195,8 +195,9 @@ class Study(Summary):
 
     @cached_property
     def representative(self) -> np.ndarray | None:
-        """Return positions, among the rows with stored predictions, that form a simple random
-        sample of the table, or None if all do because no rare class was oversampled.
+        """Return which of the rows with stored predictions form a simple random sample of the
+        table, as positions among them. None means all of them, because no rare class was
+        oversampled.
 
         Pictures and counts read these rows, since they cannot weigh a rare class down.
         """
@@ -275,9 +276,9 @@ class Study(Summary):
         return replace(self.take(self.representative), sample_weight=None)
 
     def thinned(self, most: int | None, some: np.ndarray | None = None) -> "Study":
-        """Return the run with fewer stored rows: those at positions `some` among them (None is
-        all), evenly subsampled to about `most` predictions over all features and repeats (None is
-        no limit).
+        """Return the run cut down to some of its stored rows. `some` gives their positions, or None
+        for all. If they hold more than about `most` predictions, over all features and repeats, an
+        evenly spaced subset is taken. `most=None` sets no limit.
         """
         if some is None:
             some = np.arange(len(self.recipients))

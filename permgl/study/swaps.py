@@ -20,8 +20,8 @@ Link = Literal["identity", "log", "logit", "margin"]
 
 @dataclass(frozen=True, eq=False)
 class Swaps:
-    """A plan of S shuffles, each repeated K times: which columns of m rows (the recipients) are
-    replaced, and from which rows (the donors). Rows are positions in a table.
+    """A plan of shuffles: S sets of columns, each shuffled K times in m rows of a table. In repeat
+    k of set s, row `recipients[i]` takes its values in `columns[s]` from row `donors[s, k, i]`.
     """
 
     columns: tuple[tuple[int, ...], ...]  # (S,): the columns that each swap takes from the donors
@@ -103,10 +103,8 @@ class Predictions:
         self, trial: tuple[int, int] | None, some: np.ndarray | slice, methods: Collection[str]
     ) -> Responses:
         """Return {model method: its output}, each (1, rows, ...), for the stored rows at positions
-        `some` in one shuffle. `trial` is (the shuffle's position, the repeat), or None for the
-        unshuffled rows.
-
-        A `trial` of None gives those to the unchanged rows.
+        `some` in one shuffle. `trial` is (the shuffled feature's position, the repeat), or None for
+        the unshuffled rows.
         """
         stored = {}
         for key in self._keys_for(methods):

@@ -164,8 +164,9 @@ class _NewRows:
     places: np.ndarray | None = None
 
     def responses(self, baseline: np.ndarray, answers: np.ndarray) -> np.ndarray:
-        """Return the predictions for all shuffles, (trials, rows, ...), from the model's
-        `answers` for the changed rows and the `baseline` for the others.
+        """Return the predictions for every row in each of one feature's shuffles, (shuffles, rows,
+        ...). A row that a shuffle changed takes its prediction from `answers`, the model's output
+        for the distinct changed rows. Any other keeps its unshuffled one from `baseline`.
         """
         answers = answers[: len(self.rows)]
         if self.places is None:
@@ -230,6 +231,8 @@ def new_share(table: Table, repeats: int) -> float:
 
 
 def _chance_of_equal(codes: np.ndarray) -> float:
-    """Return the probability that two rows drawn at random have the same code."""
+    """Return the probability that two entries drawn at random, with replacement, from the
+    non-negative integers `codes` are equal.
+    """
     shares = np.bincount(codes) / len(codes)
     return float(np.square(shares).sum())

@@ -1,5 +1,5 @@
 """Checks that predictions which were computed in a faster way, such as from a model's trees or in
-mixed batches, equal what the model itself predicts. Every such run makes them.
+mixed batches, equal what the model itself predicts for a sample of the shuffled rows.
 """
 
 import threading

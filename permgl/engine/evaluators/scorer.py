@@ -114,8 +114,9 @@ class ScorerEvaluator(Evaluator):
         self._inner.check()
 
     def _with_scores(self, held: Sequence[tuple[Swap, Responses]]) -> Iterator[Responses]:
-        """For each pair in `held` of some shuffles and their predictions, yield the predictions
-        with each scorer's scores of them added under further keys.
+        """Call the user's scorers on ready predictions. `held` has a pair (shuffles, {method:
+        predictions}) for each of some features. Yield each dict with {scorer's key: its scores,
+        (shuffles, 1)} added.
         """
         cuts = tasks_of([swap for swap, _ in held], self._table, reuse=True)
         tasks = []
@@ -154,8 +155,9 @@ class _ScoreTrials:
         return {key: np.array(values) for key, values in scores.items()}
 
     def _copies(self, swap: Swap) -> Iterator[tuple[Any, Any]]:
-        """Yield, for each shuffle in `swap`, the shuffled X to hand to the scorers, and an equal X
-        that they cannot change. An array is made read-only, and serves as both.
+        """Yield two equal versions of the shuffled X for each shuffle in `swap`: one to hand to the
+        user's scorers, and a reference by which to tell whether they changed it. For a numpy array,
+        one read-only view serves as both.
         """
         handed = map(_read_only, self.recipients.shuffled_copies(swap))
         if isinstance(self.recipients.own.X, np.ndarray):
@@ -223,7 +225,9 @@ def _score(
 
 
 class _Proxy:
-    """An object whose every attribute, its class included, comes from a function."""
+    """The stand-in for a model that a user's scorer is handed. Looking up any attribute on it, even
+    `__class__`, returns `attribute(name)`, so the function `attribute` sees every use.
+    """
 
     __slots__ = ("_attribute",)
 
@@ -238,9 +242,8 @@ class _Proxy:
         return self.__sklearn_tags__()
 
     def _use(self, *_: object) -> Any:
-        """Handle `len`, `repr`, indexing, iteration or setting an attribute on the stand-in for a
-        model, by looking up the name `_ITSELF`, which tells its owner that the real model is
-        needed.
+        """Report that a scorer needs the real model and not this stand-in, because it called `len`
+        or `repr` on it, indexed it, iterated over it or set an attribute. This raises `Inexact`.
         """
         return getattr(self, _ITSELF)
 

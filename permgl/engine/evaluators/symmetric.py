@@ -35,8 +35,9 @@ _CHUNK_VALUES = 1 << 18  # scores that a thread finds at a time
 
 
 class _Group(NamedTuple):
-    """The shuffles of one feature that are computed by evaluating trees again, with the numbers of
-    the trees, and of the hash tables for categories, that depend on its columns.
+    """The shuffles of one feature whose CatBoost predictions need the trees to be evaluated again.
+    `trees` lists the trees that depend on its columns, and `lookups` the hash tables of category
+    statistics that do.
     """
 
     swap: Swap
@@ -141,14 +142,15 @@ class SymmetricEvaluator(Evaluator):
         return out
 
     def _is_read_off_curve(self, swap: Swap) -> bool:
-        """Tell whether `swap` shuffles a single column for which each row's score is worked out at
-        every value, so that the shuffles need only look it up.
+        """Tell whether the shuffles in `swap` can be predicted by look-up in each row's precomputed
+        scores for all values of a column. That needs a single shuffled column, which is numeric or
+        has few categories.
         """
         return len(swap.columns) == 1 and bool(self._has_curve[swap.columns[0]])
 
     def _group(self, swap: Swap) -> _Group:
-        """Return `swap` with the trees, and the columns that CatBoost derives from categories,
-        that depend on the columns which it shuffles.
+        """Find which trees, and which hash tables of CatBoost's category statistics, depend on the
+        columns that `swap` shuffles, and return their positions together with `swap`.
         """
         is_moved = np.zeros(len(self._bins), bool)
         is_moved[list(swap.columns)] = True
@@ -272,8 +274,11 @@ def _lookups(trees: SymmetricTrees, borders: list[np.ndarray]) -> kernel.Lookups
 
 
 def _by_bin(terms: np.ndarray, threshold: float | None, borders: np.ndarray) -> np.ndarray:
-    """Return what one column adds to a hash key, for each interval between its sorted `borders`:
-    `terms[1]` above `threshold` and else `terms[0]`. Without a threshold, return `terms` as it is.
+    """Return what a column adds to the hash of a CatBoost category statistic, with one entry for
+    each bin of the column (an interval between its sorted thresholds, `borders`).
+
+    A numeric column adds `terms[0]` up to `threshold` and `terms[1]` above it. For a categorical
+    one, `threshold` is None and `terms` already has an entry for each category.
     """
     if threshold is None:
         return terms
@@ -295,9 +300,9 @@ def _run_of(starts: np.ndarray, positions: np.ndarray) -> np.ndarray:
 
 
 def _splits(trees: SymmetricTrees, border: np.ndarray) -> tuple[kernel.Splits, float]:
-    """Return the trees as flat arrays for the numba loops, and the step to which the leaves' values
-    were rounded so that their sums are exact. `border` is each split's threshold as a position
-    among its column's.
+    """Return (the trees as flat arrays for the numba loops, the rounding unit). The leaves' values
+    are rounded to multiples of that unit, so that their sums are exact. `border` gives each split's
+    threshold as its rank among the thresholds on the same column.
     """
     leaf_counts = 1 << trees.depths
     first_leaf = np.cumsum(leaf_counts) - leaf_counts
@@ -354,10 +359,12 @@ def _steps(
 def _derived_steps(
     splits: kernel.Splits, lookups: kernel.Lookups, borders: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return three arrays of equal length: a column of the table, the position of one of its
-    thresholds, and a split on a column derived from categories whose side may change there.
+    """Find where a change in a table column's value can flip a split on one of CatBoost's category
+    statistics or one-hot tests, which are computed from that column.
 
-    Columns whose number of thresholds in `borders` is 0 are left out.
+    Returns three arrays with an entry for each such case: the table column, the rank of the
+    threshold that its value crosses, and the split's position in `splits`. `borders` is each table
+    column's number of thresholds, or 0 to skip that column.
     """
     upper = np.flatnonzero(np.diff(lookups.terms)) + 1  # terms that differ from the one before
     part = _run_of(lookups.first_term, upper)
@@ -375,10 +382,12 @@ def _derived_steps(
 
 
 def _own_bits(group: np.ndarray, bit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return two bit masks for each entry: all bits but those that `bit` holds for the entries of
-    its `group`, and the bits of that group's earlier entries.
+    """Return two integer arrays with a bit mask for each entry of `bit`: the complement of all the
+    bits in the entry's `group`, and the bits of that group's earlier entries. Groups [0, 1, 0] with
+    bits [1, 2, 4] give [~5, ~2, ~5] and [0, 0, 1].
 
-    A group is one tree's splits on one column, whose bits are set one by one as the value rises.
+    An entry is a split, which sets one bit of a leaf's number. A group is one tree's splits on one
+    column, in ascending order of threshold.
     """
     order = np.argsort(group, kind="stable")
     _, starts, run = np.unique(group[order], return_index=True, return_inverse=True)

@@ -88,11 +88,12 @@ class WrapperEvaluator(Evaluator):
         return changed
 
     def _distinct(self, answers: Sequence[Responses], places: np.ndarray) -> tuple[np.ndarray, Any]:
-        """Deduplicate `places`, positions in the flattened (shuffles, rows), by the labels that the
-        ensemble's members predict there in `answers`. Return the kept positions and the inverse
-        index.
+        """Pick one shuffled row for each distinct combination of labels that an ensemble's members
+        predict, so that each combination is voted on once. `answers` holds each member's
+        predictions, and `places` the candidates' positions in the flattened (shuffles, rows).
 
-        All are kept if any member gives more than labels, or if the ensemble also reads the table.
+        Returns the picked positions, and an index into them that gives each candidate's. All are
+        picked if any member gives more than labels, or if the ensemble also reads the table.
         """
         only_votes = all(answer.keys() == {CLASS_INDEX} for answer in answers)
         if self._wrapper.reads_table or not only_votes:

@@ -256,8 +256,10 @@ class _Encoder:
         return len(self.encode(slice(0, 0)))
 
     def encode(self, rows: np.ndarray | slice) -> list[np.ndarray]:
-        """Return this column's regression inputs for `rows`, each of shape (rows,): its values,
-        plus indicators for categories, or for numbers any missing flag and piecewise-linear terms.
+        """Return the inputs that this column gives a regression for `rows`, as a list of arrays
+        (rows,). A category gives its scaled code and indicators of its commonest levels. A number
+        gives its value, perhaps a flag for missing values, and if `detailed` piecewise-linear
+        terms.
         """
         values = self.values[rows]
         if self.levels:
@@ -373,11 +375,12 @@ class _Ridge:
 
 
 class _TreeCorrection:
-    """Corrects a ridge regression by fitting a decision tree to its residuals in each half of the
-    rows, and applying it to the other half. The trees are dropped unless they cut the error by 3%.
+    """Improves a ridge regression of `y` on `X` with decision trees, fitted on creation. One tree
+    is fitted to the residuals in each half of the rows, and corrects the other half. Both are
+    dropped unless they cut the squared error by 3%.
 
-    `residuals` are what then remains, `error` is the variance that the trees' own errors add, and
-    `is_useful` says whether the whole fit predicts y better than chance.
+    `residuals` holds the errors that remain, `error` is the variance that the trees' own noise
+    adds, and `is_useful` says whether the whole fit predicts `y` better than chance.
     """
 
     def __init__(self, X: np.ndarray, y: np.ndarray, ridge: _Ridge) -> None:
@@ -462,8 +465,8 @@ def _weighted_donors_within(
     """Return int32 (repeats, rows): for each repeat and row, another row of its group to take a
     value from, drawn in proportion to `weight`. `cells` holds each row's group number.
 
-    Each row takes up as much of its group's ring as its weight, and draws a point on the rest of
-    it.
+    A group's rows lie on a circle in random order, each on an arc as long as its weight. A row
+    picks a random point outside its own arc, and takes the row that lies there.
     """
     order = rng.permutation(len(cells))
     order = order[np.argsort(cells[order], kind="stable")]

@@ -81,8 +81,8 @@ def _draw_plain(rng: np.random.RandomState, donors: np.ndarray) -> Iterator[int]
     """Fill each row of `donors`, (repeats, rows), with a permutation drawn from `rng` by numpy, and
     after each yield how many are done.
 
-    As in scikit-learn, the index vector is never reset, and is applied to the column as last
-    shuffled.
+    As in scikit-learn, the shuffles accumulate: each repeat shuffles the last one's indices again,
+    and applies them to the last one's result.
     """
     shuffle: Any = rng.shuffle
     if donors.size > BLOCK and _modern_agrees():
@@ -116,10 +116,9 @@ def _draw_compiled(
     kernels: Any, rng: np.random.RandomState, donors: np.ndarray, workers: int
 ) -> Iterator[int]:
     """Fill each row of `donors`, (repeats, rows), with the permutation that scikit-learn would draw
-    from `rng`, and after each yield how many are done. It uses the numba functions in `kernels`, on
-    two threads if `workers` exceeds 1.
-
-    Each row holds in turn the Fisher-Yates shuffle's random picks, the index vector and the result.
+    from `rng`, and after each yield how many are done. It uses the numba functions in the module
+    `kernels`, on two threads if `workers` exceeds 1. Rows that are not done yet serve as working
+    space.
     """
     state: Any = rng.get_state(legacy=False)["state"]
     twister = np.tile(state["key"], 2)

@@ -187,10 +187,11 @@ def rescale(
 
 @entry
 def pack_ranks(bits: np.ndarray, is_high: np.ndarray, spare: int, keys: np.ndarray) -> None:
-    """Fill `keys` with integers that sort like the float64 scores whose `bits` are given, as int64.
+    """Fill `keys` with one int64 for each row, which packs the leading bits of its score, its
+    position and its class, so that sorting the keys sorts the rows by score, near-ties aside.
 
-    The last `spare` bits of each are replaced by the row's position and, last, its class `is_high`,
-    so that a plain sort carries both along.
+    `bits` is the float64 scores viewed as int64. The last `spare` bits of a key hold the position,
+    followed by one bit for `is_high` (a positive row).
     """
     for i in range(len(bits)):
         size = bits[i] & 0x7FFFFFFFFFFFFFFF
@@ -205,11 +206,11 @@ def _row_of(key: int, spare: int) -> int:
 
 @step
 def _sort_run(keys: np.ndarray, spare: int, scores: np.ndarray, start: int) -> int:
-    """Sort in place, by their rows' exact `scores`, the run of `keys` from `start` that are equal
-    but for their last `spare` bits. Those bits hold each key's row, in place of the score's last
-    digits.
+    """Finish sorting one stretch of `keys` in place, by the exact `scores` of their rows. Each key
+    holds a score's leading bits, and in its last `spare` bits the row's position and class. The
+    stretch is the keys from `start` whose leading bits are equal.
 
-    Returns where the run ends, or -1 if sorting it by insertion would take too long.
+    Returns the position after the stretch, or -1 if sorting it by insertion would take too long.
     """
     leading = keys[start] >> spare
     end = start + 1

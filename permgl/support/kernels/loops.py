@@ -22,10 +22,11 @@ def twins() -> ModuleType:
 
 
 def keep_freed_memory() -> None:
-    """Stop glibc's malloc from handing freed arrays of a few megabytes back to the system, which
-    makes every shuffle fault its memory in again.
+    """Make glibc's malloc keep freed arrays of a few megabytes for reuse. Otherwise it returns them
+    to the system, and every shuffle pays for page faults again.
 
-    It does so until it has seen a larger array freed. This one is never touched, and costs nothing.
+    malloc raises its limit to the largest block that it has seen freed, so this allocates and frees
+    30 MiB without touching it.
     """
     np.empty(30 << 20, np.uint8)
 
@@ -94,11 +95,12 @@ def add_changes(
     given: np.ndarray,
     compiled: bool,
 ) -> float:
-    """Add each row's weighted change in loss to its total in `received`, and to the total in
-    `given` of the row that it took its value from.
+    """Add each row's change in loss, `(losses - before) * weight`, to its own total in `received`,
+    and to the total in `given` of the row that it took its shuffled value from. Return the sum of
+    the squared changes.
 
-    `losses` and `donors` are (trials, rows), and `before` holds the rows' baseline losses. Returns
-    the sum of the squares of the changes.
+    `losses` and those source rows, `donors`, are (shuffles, rows), and `before` holds the
+    unshuffled losses. `compiled` chooses numba over numpy.
     """
     if compiled:
         if before.dtype == bool:
@@ -188,12 +190,12 @@ def pseudo_values(
     weight: float,
     compiled: bool,
 ) -> None:
-    """Turn `shares`, each row's share of wrongly ranked positive–negative pairs among its own, in
-    place into `weight` times its pseudo-value: 1 − AUC plus the row's influence on it. Confidence
-    intervals are computed from those.
+    """Overwrite `shares` with each row's pseudo-value of 1 − AUC, times `weight`. A pseudo-value is
+    1 − AUC (`loss`) plus the row's influence on it, and confidence intervals are computed from
+    those.
 
-    `loss` is 1 − AUC, `is_high` marks the positive rows, and `high_share` is their fraction of all
-    rows.
+    On entry, `shares[i]` is the fraction of rows of the other class against which row i is ranked
+    wrongly. `is_high` marks the positive rows, and `high_share` is their fraction of all rows.
     """
     low_factor = weight / (1 - high_share)
     high_factor = weight / high_share

@@ -31,9 +31,12 @@ def _fill(
     guesses: np.ndarray,
     medians: np.ndarray,
 ) -> None:
-    """Fill `medians` with the weighted median of each column of `values`, by narrowing a range
-    around it rather than sorting. `half` is half the total of `weights`, and `own` is working
-    space. `guesses`, reused cyclically and updated, says which entry of a column to try first.
+    """Fill `medians` with the weighted median of each column of `values`, (members, columns),
+    without sorting. `weights` is (members,), `half` is half their total, and `own` is working space
+    for one column.
+
+    The search in column i starts at member `guesses[i % len(guesses)]`, and stores there the member
+    at which it ends.
     """
     for i in range(len(medians)):
         for k in range(len(own)):

@@ -38,9 +38,9 @@ def exponents(
 
 @entry
 def split(whole: np.ndarray, own: np.ndarray, rest: np.ndarray) -> None:
-    """Split the RBF kernel's exponents `whole` into the shuffled columns' part, `own`, and the
-    other columns' part, which is written to `rest`. Both are clipped at `-FARTHEST`, and all are
-    flat.
+    """Set `rest` to `whole - own`, and then raise both `rest` and `own` in place to at least
+    `-FARTHEST`. These flat arrays hold exponents of the RBF kernel: `whole` over all columns, `own`
+    over the shuffled ones, and `rest` over the others.
     """
     for i in range(len(whole)):
         rest[i] = max(whole[i] - own[i], -FARTHEST)

@@ -30,9 +30,9 @@ class Splits(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """The places where a row's leaf in a tree may change as one column's value rises, sorted by
-    column and threshold (border). A step is a split on the column itself, or on a column that
-    CatBoost derives from it.
+    """A list of the thresholds at which a row may move to another leaf of a CatBoost tree as one
+    column's value rises, sorted by column and threshold. Each entry (step) names the split that
+    flips there, which tests the column itself or a category statistic computed from it.
     """
 
     first: np.ndarray  # (columns + 1,)
@@ -48,7 +48,9 @@ class Steps(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """The working arrays in which one thread follows a block of rows along a column's values."""
+    """The working arrays in which one thread computes, for a block of rows, CatBoost's sum of
+    leaves at every value of one column.
+    """
 
     leaf: np.ndarray  # uint16 (trees, BLOCK): each row's leaf number
     previous: np.ndarray  # uint16 (BLOCK,): the same in one tree, before a step
@@ -58,11 +60,13 @@ class Scratch(NamedTuple):
 
 
 class Lookups(NamedTuple):
-    """The hash tables that give the binned value of each column that CatBoost derives from
-    categories, given the binned values of its source columns (its parts).
+    """The hash tables from which a row's category statistics and one-hot tests are looked up, one
+    table for each such column that CatBoost derives. All values are bins: ranks among a column's
+    thresholds.
 
-    Each part's bin gives a term, and the sum of a row's terms is its key. A table's size is a power
-    of two. Its empty places hold the bin of unknown keys.
+    Each source column (part) has a uint64 term for each of its bins, and a row's hash key is the
+    sum of its terms. A table's size is a power of two, and its empty places hold the result for an
+    unknown key.
     """
 
     first_part: np.ndarray  # (lookups + 1,)
@@ -288,9 +292,11 @@ def _update_derived_split(
     start: int,
     scratch: Scratch,
 ) -> None:
-    """Recompute, for the block of rows from `start`, the bit that the split `steps.split[index]`
-    sets in `scratch.leaf`. Its column of `bins`, which CatBoost derives from others, is recomputed
-    first, unless the step before has just done so.
+    """Evaluate again one split on a category statistic, `steps.split[index]`, for the block of rows
+    from `start`, and update its bit in their leaf numbers, `scratch.leaf`.
+
+    The statistic's entries in `bins`, the binned values as (columns, rows), are first looked up
+    again, unless `steps.lookup[index]` is -1 because they are up to date.
     """
     if steps.lookup[index] >= 0:
         _derive_block(lookups, steps.lookup[index], bins, start, scratch.key)

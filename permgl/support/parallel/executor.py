@@ -106,7 +106,9 @@ def _until_slow(call: Call, tasks: Iterator[Any], count: int) -> Generator[Any, 
 
 
 def _array_bytes(answer: Any) -> int:
-    """Return the size of the arrays in an answer that is a dictionary, or else 0."""
+    """Return the total bytes of the numpy arrays among the values of `answer`, a task's result, or
+    0 if that is not a dict.
+    """
     if not isinstance(answer, dict):
         return 0
     return sum(part.nbytes for part in answer.values() if isinstance(part, np.ndarray))

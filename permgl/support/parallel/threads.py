@@ -71,9 +71,9 @@ def spans(count: int, size: int = BLOCK) -> list[slice]:
 
 
 def evenly(count: int, wanted: int) -> np.ndarray:
-    """Return at most `wanted` ascending positions in `range(count)`, one from each of as many equal
-    parts. Their offsets in those vary, so that a table which repeats every few rows, as hourly data
-    do, is sampled fairly.
+    """Return at most `wanted` ascending positions spread evenly over `range(count)`, by cutting it
+    into equal parts and taking one from each. The offset within a part varies, so that a table
+    which repeats every few rows, as hourly data do, is sampled fairly.
     """
     wanted = min(count, wanted)
     starts = np.arange(wanted + 1) * count // max(1, wanted)

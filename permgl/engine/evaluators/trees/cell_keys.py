@@ -109,8 +109,11 @@ def encode(
 def _encode_slot(
     slots: Slots, kind: int, edges: np.ndarray, cells: np.ndarray, keys: np.ndarray
 ) -> None:
-    """Fill `keys` with one column's cells as integers: each one's rank among the thresholds or
-    categories in `edges`, or without any the bits of its float32.
+    """Fill `keys` with one column's `cells`, encoded as the integers that tree splits compare.
+
+    `edges` holds the column's sorted thresholds, or its categories if `kind` says so, and a cell
+    becomes its rank among them. Without edges, it becomes an int32 that sorts as its float32 does.
+    Missing values, as `slots` defines them, and unknown categories get reserved integers.
     """
     # A binary search. All rows halve their range in step, as one alone would wait on every load.
     keys[:] = 0

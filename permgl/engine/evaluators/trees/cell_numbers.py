@@ -91,7 +91,9 @@ class Numbers:
 
 
 def _is_odd(values: np.ndarray) -> np.ndarray:
-    """Tell which values are NaN or too large for float32. For integers the answer is empty."""
+    """Return a boolean mask of the `values` that are NaN or too large for float32. For an array
+    that is not of floats, which has none, the mask has length 0.
+    """
     if values.dtype.kind != "f":
         return np.zeros(0, bool)
     return ~(np.abs(values) <= _LARGEST)

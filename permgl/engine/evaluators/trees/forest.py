@@ -169,8 +169,9 @@ def flatten(ensemble: Ensemble, has_gaps: np.ndarray, ranked: bool = False) -> t
 
 
 def _entries(values: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
-    """Return the leaves' values, (leaves, outputs), in sparse form: the nonzero values, where
-    each leaf's start, and their outputs. With a single output, return all values and two Nones.
+    """Return the leaves' `values`, (leaves, outputs), as the three arrays of a CSR matrix: the
+    nonzero values, the offset of each leaf's first value, and the output of each value. With a
+    single output, return all values and two Nones.
     """
     if not np.isfinite(values).all():
         raise Unsupported("it has leaves that are not finite")
@@ -203,10 +204,12 @@ def _members(slot_of: np.ndarray) -> list[np.ndarray]:
 
 
 def _rank_thresholds(splits: np.ndarray, thresholds: np.ndarray, edges: list[np.ndarray]) -> None:
-    """Replace each split's threshold by its rank among those on the same encoded column, and
-    store each column's sorted thresholds in `edges`.
+    """Write into `splits`, which has a row for each split, the rank of each split's float threshold
+    (`thresholds`) among the distinct ones on its column. Store each column's sorted distinct
+    thresholds in `edges`.
 
-    A float64 has no 32-bit key of its own, so its key is the number of thresholds that it exceeds.
+    The tree code compares int32s, so a float64 cell is given as the number of thresholds that it
+    exceeds.
     """
     for members in _members(splits[:, SLOT]):
         distinct, ranks = np.unique(thresholds[members], return_inverse=True)
@@ -217,11 +220,13 @@ def _rank_thresholds(splits: np.ndarray, thresholds: np.ndarray, edges: list[np.
 def _tabulate_categories(
     splits: np.ndarray, nodes: Nodes, names: np.ndarray, edges: list[np.ndarray]
 ) -> np.ndarray:
-    """Return the lookup tables of all categorical splits, end to end after the entries 0 and 1: for
-    each split, a byte for each encoded category, 1 if it goes right.
+    """Return one uint8 array in which `array[split's threshold + encoded category]` is 1 if a
+    categorical split sends that category right. Its first two entries, 0 and 1, serve numeric
+    splits.
 
-    In `splits`, such a split's threshold becomes the start of its table, and `edges` receives each
-    categorical column's sorted categories. `names` is twice each split node's position in `splits`.
+    Two arguments are changed to match: a categorical split's threshold in `splits` becomes its
+    offset in the array, and `edges` receives each categorical column's sorted categories.
+    `names[node] // 2` is the row of `splits` for a node of `nodes`.
     """
     positions = np.fromiter(nodes.categories, np.intp)
     tables = [np.array([0, 1], np.uint8)]

@@ -76,8 +76,9 @@ def walk(forest: Forest, plan: Plan, scratch: Scratch, chunk: Chunk, scores: np.
 
 @inline
 def _trials(plan: Plan, group: int, trial: int) -> tuple[int, int]:
-    """Return the index among all of the plan's shuffles of shuffle `trial` of feature `group`, and
-    how many of that feature's shuffles from there on fit in one batch, which may be 0.
+    """Return (first, count) for the batch of shuffles of feature number `group` that starts at its
+    repeat `trial`. `first` is that repeat's position among all the shuffles in `plan`, and `count`
+    is the batch's size, or 0 if the feature has no more repeats.
     """
     first = plan.first_trial[group] + trial
     return first, max(0, min(plan.lanes, plan.first_trial[group + 1] - first))
@@ -322,8 +323,9 @@ def _channel(entry_channel: MaybeArray, index: int, of_tree: int) -> int:
 def _add(
     low: np.ndarray, high: np.ndarray, rest: int, cell: int, trials: int, value: float
 ) -> None:
-    """Add `value` to one row and feature's sums, for the shuffles whose bits are set in
-    `trials`. `low` holds the sums of the first eight shuffles, and `high` those of `rest` more.
+    """Add a leaf's `value` to the running sums of one pair of row and feature, numbered `cell`, in
+    each shuffle whose bit is set in `trials`. For every pair, `low` holds the sums of the first
+    eight shuffles, and `high` those of the next `rest` (0, 2 or 8).
     """
     add_to_8(low, 8 * cell, trials, value)
     if rest == 2:

@@ -45,8 +45,9 @@ _TOGETHER = 5  # trials whose leaves are added side by side, as each sum waits f
 
 
 class Masks(NamedTuple):
-    """A tree ensemble as tables of bit masks, which tell the leaves that each value of a column
-    leaves reachable. Trees are stored in *tiles*: consecutive trees that add to one output.
+    """A tree ensemble as tables of bit masks. For each tree and each value of each column, a mask
+    marks the leaves that a row with that value can still reach. The trees are stored in blocks
+    (tiles) of consecutive ones that add to the same output.
     """
 
     possible: np.ndarray  # uint32 or uint64 (tiles, keys, trees): the leaves that a key allows
@@ -229,8 +230,9 @@ def _add_tile(
 
 @inline
 def _intersect(out: np.ndarray, masks: np.ndarray, possible: np.ndarray, keys: np.ndarray) -> None:
-    """Set `out`, a bit mask of leaves for each tree, to the bitwise AND of `masks` and the rows
-    `keys` of `possible`.
+    """Set `out` to `masks & possible[keys[0]] & possible[keys[1]] & ...`. Each of these has a bit
+    mask of leaves for every tree, so this rules out the leaves that the encoded values `keys`
+    cannot reach.
     """
     for tree in range(0, len(out), VECTOR_BYTES // out.itemsize):
         intersect_vector(out, masks, possible, keys, tree)
