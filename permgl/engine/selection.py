@@ -43,7 +43,7 @@ from permgl.support.errors import PermglError, printable
 from permgl.support.parallel.workers import Workers
 from permgl.support.progress import Progress, silent
 from permgl.support.text.numbers import number
-from permgl.support.text.phrases import counted, quoted
+from permgl.support.text.phrases import counted, name_and_sign, quoted
 from permgl.tables.codes import numbered
 
 FOLDS = 5  # unless the source has a cv of its own
@@ -405,27 +405,28 @@ def _doubts(selected: Selected, best: float | None) -> list[str]:
     suggests a leak.
     """
     chosen = selected.chosen
-    label = printable(selected.metric_label)
+    name, sign = name_and_sign(selected.metric_label)
+    label = printable(name)
     lowest = np.nan_to_num(chosen.interval[0], nan=chosen.score)
     if lowest <= selected.constant:
+        scores = f"{number(sign * chosen.score)} against {number(sign * selected.constant)}"
         fact = (
             "As far as the held-out rows can tell, the kept columns do no better than a constant "
-            f"guess ({label} {number(chosen.score)} against {number(selected.constant)}), so the "
-            "choice may be chance."
+            f"guess ({label} {scores}), so the choice may be chance."
         )
         return [Remark(fact, weight=MISLEADS)]
     if chosen.difference_interval[1] < -selected.tolerance:
         fact = (
             f"On the held-out rows the {counted(chosen.columns, 'kept column')} lost clearly more "
-            "than the tolerance, so the rows that chose them flattered them."
+            "than the tolerance. They looked better on the rows that chose them than they are."
         )
         return [Remark(fact, "Keep more columns, with a smaller tolerance (--tolerance).")]
     largest_loss = -chosen.difference_interval[0]
     if largest_loss > _FAR_BEYOND * selected.tolerance > 0:
         fact = (
-            f"The held-out rows cannot rule out a loss of {number(largest_loss, digits=2)} in "
-            f"{label}, which is far more than the tolerance. With so few rows the choice is partly "
-            "luck, and another seed may keep other columns."
+            f"The held-out rows cannot rule out that {label} is worse by "
+            f"{number(largest_loss, digits=2)}, which is far more than the tolerance. With so few "
+            "rows the choice is partly luck, and another seed may keep other columns."
         )
         return [Remark(fact)]
     if best is None or chosen.columns > 1 or not selected.dropped:

@@ -94,7 +94,7 @@ def test_on_pure_noise_it_reports_chance():
 def test_too_few_rows_to_vouch_for_the_choice_get_a_warning():
     found = permgl.select(Ridge(), X[:100], y[:100] + X.l[100:200].to_numpy(), tolerance=0.001)
     assert found.interval[0] < -0.01
-    assert "cannot rule out a loss" in found.warnings[0]
+    assert "cannot rule out that R² is worse by 0.02" in found.warnings[0]
 
 
 @pytest.mark.parametrize("model", [Ridge(), RandomForestRegressor(10)])
@@ -229,6 +229,11 @@ def test_an_offset_reaches_the_fits_and_the_scores():
     found = permgl.select(model, X[list("abde")], 3 * X.a + X.b, offset=3 * X.a.to_numpy())
     assert found.kept == ["b"]
     assert found.score > 0.99
+
+
+def test_a_warning_gives_an_error_as_a_positive_number():
+    found = permgl.select(Ridge(), X[list("def")], y, metric="neg_mean_absolute_error")
+    assert f"(mean absolute error {-found.score:.3f} against " in found.warnings[0]
 
 
 def test_a_single_column_stays():
