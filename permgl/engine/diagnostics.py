@@ -21,7 +21,7 @@ from permgl.study.study import Study, Summary
 from permgl.support.errors import PermglError, printable
 from permgl.support.parallel.threads import evenly
 from permgl.support.text.numbers import number
-from permgl.support.text.phrases import listed, quoted
+from permgl.support.text.phrases import listed, name_and_sign, quoted
 from permgl.tables import Column, Table
 
 _ID_WORDS = {"id", "idx", "index", "key", "row", "rowid", "rowname", "rownames", "unnamed", "uuid"}
@@ -108,10 +108,11 @@ def _no_better_than_constant(result: Importances, study: Study) -> list[str]:
         useless = score <= constant + 1.64 * np.linalg.norm(influence) / len(influence)
     if not useless:
         return []
+    label, sign = name_and_sign(label)
     fact = (
-        f"The model is no better than a constant guess, as far as these rows can tell "
-        f"({printable(label)} {number(score)} against {number(constant)}), so its importances say "
-        "little about the data."
+        "The model is no better than a constant guess, as far as these rows can tell "
+        f"({printable(label)} {number(sign * score)} against {number(sign * constant)}), so its "
+        "importances say little about the data."
     )
     return [Remark(fact, weight=MISLEADS)]
 

@@ -145,6 +145,12 @@ def test_a_model_no_better_than_a_constant_is_flagged(explain, numeric):
     assert "no better than a constant" in explain(DummyClassifier().fit(X, y), X, y).warnings[0]
 
 
+def test_a_useless_models_loss_is_given_without_scikit_learns_negation(explain):
+    X = np.arange(100.0).reshape(50, 2)
+    result = explain(lambda X: np.full(len(X), 2.0), X, np.tile([-1.0, 1.0], 25), metric=MSE)
+    assert "(mean squared error 5" in result.warnings[0] and "against 1" in result.warnings[0]
+
+
 @pytest.mark.parametrize(
     ("name", "values", "flagged"),
     [
