@@ -35,7 +35,8 @@ class Comparison:
         first result's.
 
         Its columns are `name`, `score`, `difference`, the 95% interval of that as `low` and `high`,
-        `mean_prediction` and `mean_target`.
+        `mean_prediction` and `mean_target`. The interval concerns the fitted models. Under
+        cross-validation it leaves out the variation from refitting them.
 
         >>> comparison.scores.difference.tolist()
         [nan, 0.0]

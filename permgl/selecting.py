@@ -61,7 +61,9 @@ class Selection:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """The paired 95% interval of `score - full_score`, or two NaNs if the metric has none."""
+        """The paired 95% interval of `score - full_score`, or two NaNs if the metric has none or
+        the held-out rows are too few.
+        """
         return self._selected.chosen.difference_interval
 
     @property
@@ -88,7 +90,7 @@ class Selection:
     def to_frame(self, losses: bool = True) -> Any:
         """Return a pandas frame of each `feature`, whether it is `kept`, and its `importance`.
 
-        The importance is that to the model with all columns.
+        The importance is measured on the model with all columns, in the folds that chose them.
 
         Parameters
         ----------

@@ -101,10 +101,11 @@ class PermutationSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         selection = select(estimator, X, y, fit_params=parameters, **options)
         self.selection_ = copy(selection)  # which, like a pickle, lets go of the table
         self.support_ = np.isin(Table.of(X).names, selection.kept)
+        self._fitted_on_frame = _is_frame(X)
         return self
 
     def transform(self, X: Any) -> Any:
-        """Return the kept columns of X. A frame stays a frame.
+        """Return the kept columns of X. A frame stays a frame, if `fit` was given one too.
 
         Examples
         --------
@@ -112,7 +113,7 @@ class PermutationSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         True
         """
         check_is_fitted(self)
-        if not (_is_frame(X) and hasattr(self, "feature_names_in_")):
+        if not (_is_frame(X) and self._fitted_on_frame):
             return super().transform(X)
         validate_data(self, X, reset=False, skip_check_array=True)
         return Table.of(X).select(np.flatnonzero(self.support_).tolist()).X

@@ -46,3 +46,9 @@ def test_fit_passes_weights_on():
     selector = PermutationSelector(Ridge(), cv=3)
     selector.fit(X, np.where(counts, X.a, 5 * X.b), sample_weight=counts)
     assert selector.get_feature_names_out().tolist() == ["a"]
+
+
+def test_a_frame_with_numbered_columns_stays_a_frame():
+    numbered = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 4)))
+    selector = PermutationSelector(Ridge()).fit(numbered, numbered[2])
+    pd.testing.assert_frame_equal(selector.transform(numbered), numbered[[2]])

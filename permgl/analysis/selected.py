@@ -3,6 +3,7 @@ the scores of its models on held-out rows.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ Interval = tuple[float, float]
 
 NO_INTERVAL = (np.nan, np.nan)
 
-_FEWEST_UNITS = 5  # rows or units, below which no interval is given
+_FEWEST_ROWS = 5  # independent ones, below which no interval is given
 
 
 class ScoredSet(NamedTuple):
@@ -83,13 +84,28 @@ class HeldOutScore:
     row_losses: np.ndarray | None  # (rows,)
     units: np.ndarray | None  # (rows,)
 
+    @cached_property
+    def has_too_few_rows(self) -> bool:
+        """Whether the score rests on fewer than five independent rows, too few for an interval.
+
+        Dependent rows, such as one customer's, count as one. A metric that compares classes, such
+        as ROC AUC, rests on the rows outside the commonest class.
+        """
+        truth = self.metric.truth
+        units = np.arange(len(truth.y)) if self.units is None else self.units
+        if self.metric.needs_contrast and truth.classes is not None:
+            units = units[truth.codes != np.bincount(truth.codes).argmax()]
+        return len(np.unique(units)) < _FEWEST_ROWS
+
     def interval(self) -> Interval:
         """Return the 95% confidence interval of the score, or two NaNs if there are no losses per
         row or too few rows.
         """
-        if self.row_losses is None:
+        if self.row_losses is None or self.has_too_few_rows:
             return NO_INTERVAL
-        return self._around(self.score, self.row_losses)
+        low, high = self._around(self.score, self.row_losses)
+        best = self.metric.best
+        return low, high if best is None else min(high, best)
 
     def interval_against(self, other: "HeldOutScore") -> Interval:
         """Return the paired 95% confidence interval of this score minus that of `other`, another
@@ -99,12 +115,13 @@ class HeldOutScore:
             return NO_INTERVAL
         if other is self:
             return 0.0, 0.0
+        if self.has_too_few_rows:
+            return NO_INTERVAL
         return self._around(self.score - other.score, self.row_losses - other.row_losses)
 
     def _around(self, estimate: float, losses: np.ndarray) -> Interval:
         """Return the 95% confidence interval of `estimate`, a score or a difference of two scores,
-        from the variation of `losses`: each row's loss, or difference in loss. It is two NaNs with
-        fewer than five independent rows.
+        from the variation of `losses`: each row's loss, or difference in loss.
         """
         metric = self.metric
         assert isinstance(metric, RowMetric)
@@ -114,8 +131,6 @@ class HeldOutScore:
         shares = weight if metric.scale_rows is None else weight * metric.scale_rows
         influence = weighted - weighted.mean() * shares / shares.mean()
         spread = spread_of_mean(influence, self.units, metric.bounded)
-        if spread.size < _FEWEST_UNITS:
-            return NO_INTERVAL
         above, below = spread.reach()
         # A sample may hold none of the few rows on which two models give different labels.
         least = 3 / len(losses) if metric.bounded and metric.method == PREDICT else 0.0

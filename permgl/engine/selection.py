@@ -53,6 +53,12 @@ _SHUFFLED_ROWS = 8000  # over all repeats, that are enough to rank a feature
 _MOST_REPEATS = 5
 _FAR_BEYOND = 10  # tolerances, from which a possible loss gets a warning
 _NEARLY_PERFECT = 0.02  # of a constant guess's loss
+_TOO_FEW_ROWS = Remark(
+    "The held-out scores rest on fewer than five rows, units or rows of the rarer class, so they "
+    "cannot vouch for the choice.",
+    "Give fewer folds, or more rows.",
+    weight=MISLEADS,
+)
 
 
 def selection_of(source: Files | Given, options: SelectOptions, progress: Progress) -> Selected:
@@ -140,7 +146,13 @@ class SelectionRun:
             choosing = choosing[_sample_with_every_class(len(choosing), most, seed, classes)]
             whole.remarks.notes.append(f"The fits use a random sample of {len(choosing):,} rows.")
         self._outer = Split(choosing, held_out)
-        nested = nested_splits(problem, whole.dependence, others, choosing)
+        try:
+            nested = nested_splits(problem, whole.dependence, others, choosing)
+        except PermglError as error:
+            raise PermglError(
+                "Selection holds out the last fold, and the remaining rows are too few to choose "
+                f"the columns. This is true of them alone: {error}"
+            ) from None
         if not nested:
             raise PermglError(
                 "Selection holds out the last fold, and needs others among the remaining rows to "
@@ -176,9 +188,10 @@ class SelectionRun:
         self._notes = [*problem.notes, *self._whole.remarks.notes, *scoring.notes[0]]
         self._warnings = [*problem.warnings, *self._whole.remarks.warnings]
         first = self._rank(features, problem)
-        self._tolerance = self._options.tolerance or 0.0
-        if self._options.tolerance is None:
-            self._tolerance = _default_tolerance(scoring.metrics[0], first.score)
+        tolerance = self._options.tolerance
+        if tolerance is None:
+            tolerance = _default_tolerance(scoring.metrics[0], first.score)
+        self._tolerance = tolerance
         self._held_out[features] = self._score_held_out(fitter, models[-1])
         return first
 
@@ -305,7 +318,10 @@ class SelectionRun:
             seed=int(self._options.seed),
             notes=tuple(self._notes),
         )
-        return replace(selected, warnings=(*_doubts(selected, full.metric.best), *self._warnings))
+        doubts = _doubts(selected, full.metric.best)
+        if full.has_too_few_rows:
+            doubts.insert(0, _TOO_FEW_ROWS)
+        return replace(selected, warnings=(*doubts, *self._warnings))
 
 
 def _report_share(progress: Progress, share: float, done: float) -> None:

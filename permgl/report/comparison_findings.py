@@ -84,9 +84,15 @@ class _Findings:
         if not (change.fell or change.rose):
             return [f"{both}. The difference of {size} may be chance."]
         verb = "rose" if difference > 0 else "fell"
-        return [
+        sentence = (
             f"{label} {verb} from {before} in {self._old} to {after} in {self._new}. The "
-            f"difference of {size} is beyond chance."
+            f"difference of {size} is beyond chance"
+        )
+        if self._first.folds is None and self._later.folds is None:
+            return [f"{sentence}."]
+        return [
+            f"{sentence} for the models fitted in these folds. The interval leaves out the "
+            "variation from refitting, so models fitted on other rows may not differ."
         ]
 
     def _bias(self) -> list[str]:

@@ -24,9 +24,9 @@ def sentence(selected: Selected) -> str:
     """Return the finding, such as "12 of 57 columns give ROC AUC 0.893, against 0.895 with all"."""
     label, sign = name_and_sign(selected.metric_label)
     score, full = numbers.apart(sign * selected.chosen.score, sign * selected.full.score)
-    total = selected.full.columns
     if not selected.dropped:
-        return f"No column can go: {printable(label)} is {full} with all {total:,}."
+        return f"The search found no column to drop: {printable(label)} is {full} with all."
+    total = selected.full.columns
     verb = "gives" if len(selected.kept) == 1 else "give"
     return (
         f"{len(selected.kept):,} of {total:,} columns {verb} {printable(label)} {score}, "
@@ -39,7 +39,7 @@ def detail(selected: Selected) -> str:
     the columns and how many scored them, and the 95% interval of the change in score.
     """
     said = [
-        f"The scores come from {counted(selected.held_out_rows, 'held-out row')}. The other "
+        f"The scores come from {counted(selected.held_out_rows, 'held-out row')}. Another "
         f"{selected.choosing_rows:,} chose the columns, with a tolerance of "
         f"{numbers.cell(selected.tolerance)}."
     ]

@@ -164,3 +164,13 @@ def test_a_category_with_many_levels_does_not_seem_to_shift():
 
     texts = [permgl.compare([result(seed), result(seed + 10)]).to_text() for seed in range(6)]
     assert sum("shop shifted" in text for text in texts) <= 1
+
+
+def test_a_cross_validated_difference_in_score_says_that_it_leaves_out_refits():
+    X, y = sample(0)
+    models = LogisticRegression(), LogisticRegression(C=1e-4)
+    options = {"metric": "neg_log_loss", "repeats": 2}
+    refitted = [permgl.explain(model, X, y > 0, cv=3, **options) for model in models]
+    fitted = [permgl.explain(model.fit(X, y > 0), X, y > 0, **options) for model in models]
+    assert "leaves out the variation from refitting" in permgl.compare(refitted).to_json()
+    assert "is beyond chance." in permgl.compare(fitted).to_json()

@@ -238,7 +238,7 @@ def test_a_warning_gives_an_error_as_a_positive_number():
 
 def test_a_single_column_stays():
     found = permgl.select(Ridge(), X[["a"]], y, losses=True)
-    assert found.to_text().startswith("No column can go")
+    assert found.to_text().startswith("The search found no column to drop")
     assert found.to_frame().loss[0] == pytest.approx(found.score)
     assert "<svg" in found.to_html()
 
@@ -255,3 +255,36 @@ def test_a_single_column_stays():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(permgl.PermglError, match=message):
         permgl.select(Ridge(), X, y, **options)
+
+
+def test_one_held_out_positive_gives_no_interval_and_a_warning():
+    rare = y.rank(ascending=False) <= 5
+    found = permgl.select(LogisticRegression(), X, rare)
+    assert found.dropped and np.isnan(found.interval).all()
+    assert found.path.low.isna().all()
+    assert "fewer than five" in found.warnings[0]
+
+
+def test_two_held_out_units_get_a_warning(selection):
+    found = permgl.select(LinearRegression(), X, y, unit=np.arange(500) // 50)
+    assert "fewer than five" in found.warnings[0]
+    assert selection.warnings == ()
+
+
+def test_no_interval_passes_the_perfect_score():
+    labels = X.a > 0
+    apart = X.assign(a=labels * 10.0)
+    found = permgl.select(LogisticRegression(), apart, labels, metric="accuracy")
+    assert found.path.high.max() == 1 > found.path.low.max()
+
+
+def test_a_class_that_holding_out_leaves_with_one_row_is_explained():
+    with pytest.raises(permgl.PermglError, match=r"remaining rows are too few.*single row"):
+        permgl.select(LogisticRegression(), X, y.rank() <= 2)
+
+
+def test_keeping_every_column_does_not_claim_that_each_is_needed():
+    last_is_useless = X.iloc[:, :-1].sum(axis=1)
+    found = permgl.select(LinearRegression(), X, last_is_useless)
+    assert found.dropped == []  # one column in twelve is not worth a round of fits
+    assert found.to_text().startswith("The search found no column to drop")
