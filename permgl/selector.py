@@ -3,12 +3,13 @@
 """
 
 from copy import copy
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import get_tags
+from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from permgl.api import select
@@ -28,8 +29,8 @@ class PermutationSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         The model whose clones are fitted. It is never changed.
     cv, metric, tolerance, groups, unit, time, losses, max_rows, n_jobs
         As in `permgl.select`.
-    random_state : int
-        The `seed` of `permgl.select`.
+    random_state : int, RandomState or None
+        The `seed` of `permgl.select`, or what draws it.
 
     Attributes
     ----------
@@ -60,7 +61,7 @@ class PermutationSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         time: Any = "auto",
         losses: bool = False,
         max_rows: int | None = None,
-        random_state: int = 0,
+        random_state: int | np.random.RandomState | None = 0,
         n_jobs: int = -1,
     ) -> None:
         self.estimator = estimator
@@ -94,7 +95,10 @@ class PermutationSelector(SelectorMixin, MetaEstimatorMixin, BaseEstimator):
         X, y = self._checked(X, y)
         options = self.get_params(deep=False)
         estimator = clone(options.pop("estimator"))
-        options["seed"] = options.pop("random_state")
+        seed = options.pop("random_state")
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        options["seed"] = seed
         for name in ("sample_weight", "offset", "unit", "time"):
             if name in parameters:
                 options[name] = parameters.pop(name)

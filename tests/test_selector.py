@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import (
@@ -52,3 +53,9 @@ def test_a_frame_with_numbered_columns_stays_a_frame():
     numbered = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 4)))
     selector = PermutationSelector(Ridge()).fit(numbered, numbered[2])
     pd.testing.assert_frame_equal(selector.transform(numbered), numbered[[2]])
+
+
+@pytest.mark.parametrize("random_state", [None, np.random.RandomState(0)])
+def test_random_state_is_as_in_scikit_learn(random_state):
+    selector = PermutationSelector(Ridge(), random_state=random_state).fit(X, y)
+    assert selector.get_feature_names_out().tolist() == ["b", "d"]

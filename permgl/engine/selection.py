@@ -44,6 +44,7 @@ from permgl.support.parallel.workers import Workers
 from permgl.support.progress import Progress, silent
 from permgl.support.text.numbers import number
 from permgl.support.text.phrases import counted, name_and_sign, quoted
+from permgl.tables import Table
 from permgl.tables.codes import numbered
 
 FOLDS = 5  # unless the source has a cv of its own
@@ -96,7 +97,7 @@ class SelectionRun:
         self._whole = whole
         self._is_checked = bool(ignored) or whole.problem.model is None
         self._table = whole.problem.table
-        self._features = _features_of(whole.problem, options.groups, ignored)
+        self._features = _features_of(self._table, self._outer.train, options.groups, ignored)
 
         first = self._first_round()
         chosen = eliminate(first, self._round, self._tolerance)
@@ -335,16 +336,19 @@ def _mean_drops(scores: Scores) -> np.ndarray:
     return np.array([estimate.drops.mean() for estimate in scores.estimates])
 
 
-def _features_of(problem: Problem, groups: Any, ignored: Sequence[int]) -> list[Feature]:
+def _features_of(
+    table: Table, rows: np.ndarray, groups: Any, ignored: Sequence[int]
+) -> list[Feature]:
     """Return what the selection can keep or drop: single columns, and the `groups` of columns that
-    go together. Columns at the positions `ignored` are left out.
+    go together. Columns at the positions `ignored` are left out. If `groups` is "auto", they are
+    found in the table's `rows`, so that held-out rows have no part in them.
     """
-    table = problem.table
     related: Sequence[tuple[int, ...]] = ()
     dummies: Sequence[tuple[int, ...]] = ()
     if groups == "auto":
-        related = related_groups(table)
-        dummies = dummy_sets(table)
+        choosing = table.take(rows)
+        related = related_groups(choosing)
+        dummies = dummy_sets(choosing)
     features = []
     for name, columns in features_of(table.names, groups, related, dummies):
         remaining = tuple(column for column in columns if column not in ignored)
