@@ -62,11 +62,9 @@ def asked_of(
 
     with suppress(Inexact, PermglError, TypeError, ValueError):
         for key, scorer in scorers.items():
-            copy = table.copy()
-            X = _read_only(copy)
-            intact = table if X is copy else replace(table, X=X)
-            score = _score(scorer, model.model, intact, X, answer)
-            if not (table.equals(copy) and np.array_equal(score, baseline[key][0, 0])):
+            X = table.copy()
+            score = _score(scorer, model.model, table, X, answer)
+            if not (table.equals(X) and np.array_equal(score, baseline[key][0, 0])):
                 return None
         return types or None
     return None
@@ -146,23 +144,17 @@ class _ScoreTrials:
     def __call__(self, task: tuple[Swap, Responses]) -> Responses:
         swap, responses = task
         responses = with_labels(responses, self.classes)
+        # The scorers get one copy, and the other shows whether they have changed it. A read-only
+        # array would not do: PyTorch and `ufunc.at` write to it all the same.
+        handed = self.recipients.shuffled_copies(swap)
+        kept = self.recipients.shuffled_copies(swap)
         scores: dict[str, list[Any]] = {key: [] for key in self.scorers}
-        for trial, (X, intact) in enumerate(self._copies(swap)):
+        for trial, (X, intact) in enumerate(zip(handed, kept, strict=True)):
             table = replace(self.recipients.own, X=intact)
             answer = partial(self._answer, responses, trial)
             for key, scorer in self.scorers.items():
                 scores[key].append([_score(scorer, self.model, table, X, answer)])
         return {key: np.array(values) for key, values in scores.items()}
-
-    def _copies(self, swap: Swap) -> Iterator[tuple[Any, Any]]:
-        """Yield two equal versions of the shuffled X for each shuffle in `swap`: one to hand to the
-        user's scorers, and a reference by which to tell whether they changed it. For a numpy array,
-        one read-only view serves as both.
-        """
-        handed = map(_read_only, self.recipients.shuffled_copies(swap))
-        if isinstance(self.recipients.own.X, np.ndarray):
-            return ((X, X) for X in handed)
-        return zip(handed, self.recipients.shuffled_copies(swap), strict=True)
 
     def _answer(self, responses: Responses, trial: int, method: str) -> np.ndarray:
         """Return a copy of the output of `method` in shuffle number `trial` of `responses`, in the
@@ -173,14 +165,6 @@ class _ScoreTrials:
         dtype = self.types[method]
         is_text = dtype.kind in "SU"  # whose width depends on the labels that occur
         return np.array(responses[method][trial], None if is_text else dtype, order="C")
-
-
-def _read_only(X: Any) -> Any:
-    """Return a read-only view of a numpy array, or any other kind of table as it is."""
-    if isinstance(X, np.ndarray):
-        X = X.view()
-        X.flags.writeable = False
-    return X
 
 
 def _score(
@@ -208,7 +192,7 @@ def _score(
         def respond(*rows: Any, **parameters: Any) -> np.ndarray:
             plain = len(rows) == 1 and not parameters and type(rows[0]) is type(table.X)
             with suppress(Inexact):
-                if plain and (rows[0] is table.X or table.equals(rows[0])):
+                if plain and table.equals(rows[0]):
                     return answer(name)
             refuse()
 

@@ -95,6 +95,36 @@ def test_numbers_are_the_plain_loops(explain, equals_sklearn, fitted, scorer, ev
         equals_sklearn(*fitted, scoring=scorer)
 
 
+def caps_by_ufunc(X):
+    np.minimum.at(X[:, 0], np.arange(len(X)), X[:, 1])
+
+
+def caps_after_unlocking(X):
+    X.setflags(write=True)
+    X[:, 0] = X[:, :2].min(axis=1)
+
+
+def caps_if_it_can(X):
+    if X.flags.writeable:
+        X[:, 0] = X[:, :2].min(axis=1)
+
+
+@pytest.mark.parametrize("cap", [caps_by_ufunc, caps_after_unlocking, caps_if_it_can])
+def test_a_scorer_may_repair_only_shuffled_rows_in_place(cap):
+    X = np.sort(np.random.default_rng(0).random((200, 2)))
+    y = X.sum(axis=1) > 1
+    model = LogisticRegression().fit(X, y)
+
+    def scorer(model, X, y):
+        cap(X)
+        return -log_loss(y, model.predict_proba(X))
+
+    options = {"scoring": scorer, "n_repeats": 1, "random_state": 0}
+    found = permgl.permutation_importance(model, X, y, **options)
+    wanted = permutation_importance(model, X, y, **options)
+    np.testing.assert_allclose(found.importances, wanted.importances, 0, 1e-12)
+
+
 @pytest.mark.parametrize("needs", ["coef_", "other rows", "another method"])
 def test_a_scorer_may_need_the_model_in_only_some_trials(explain, fitted, needs):
     first = fitted[1][0, 0]
