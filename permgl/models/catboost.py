@@ -213,7 +213,10 @@ class CatBoostAdapter(LibraryAdapter):
         names, count = self.columns()
         if len(table.names) != count or (table.is_frame and names not in (None, table.names)):
             raise Unsupported("the table has other columns than it was fitted on")
-        saved = SavedModel(model._serialize_model())
+        try:
+            saved = SavedModel(model._serialize_model())
+        except importlib.import_module("catboost").CatBoostError as error:  # as for some sums
+            raise Unsupported("CatBoost cannot save it") from error
         categories = Categories({}, [], [], [])
         if categorical:
             if len(saved.data) > _BYTES_PER_CELL * table.rows * len(table.names):

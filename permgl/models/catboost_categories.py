@@ -111,7 +111,8 @@ def _level_hashes(
     hashes = {}
     for column, own_rows in examples.items():
         levels = np.asarray(sample.column(column), object)[rows.searchsorted(own_rows)]
-        unsigned = np.array([hash_of[str(level)] for level in levels], np.uint32)
+        texts = [level.decode() if isinstance(level, bytes) else str(level) for level in levels]
+        unsigned = np.array([hash_of[text] for text in texts], np.uint32)
         hashes[column] = unsigned.view(np.int32).astype(np.int64)
     return hashes
 

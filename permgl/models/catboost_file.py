@@ -11,10 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from permgl.models.structures import Unsupported
+
 _NUMERIC_SPLIT = np.dtype([("feature", "<i4"), ("threshold", "<f4")])
 _ONE_HOT_SPLIT = np.dtype([("feature", "<i4"), ("level", "<i4")])
 _BUCKET = np.dtype([("hash", "<u8"), ("row", "<u4")])
 _EMPTY_BUCKET = 2**64 - 1
+_VERSION = b"FlabuffersModel_v1"  # as CatBoost spells it
+_UNKNOWN_FORMAT = "it is stored in an unknown version of CatBoost's format"
 
 
 class Combination(NamedTuple):
@@ -63,7 +67,7 @@ class _Record:
         self._start = pointer + _number(data, "<I", pointer)
         layout = self._start - _number(data, "<i", self._start)
         fields = _number(data, "<H", layout) // 2 - 2
-        self._offsets = struct.unpack_from(f"<{fields}H", data, layout + 4)
+        self._offsets = _numbers(data, f"<{fields}H", layout + 4)
 
     def number(self, field: int, form: str, default: float = 0) -> Any:
         """Return the number in the record's field numbered `field`, read with the `struct` format
@@ -105,8 +109,12 @@ class SavedModel:
     """A CatBoost model's splits and category statistics, read from the bytes of its .cbm file."""
 
     def __init__(self, data: bytes) -> None:
+        """Open the file's bytes, `data`, or raise `Unsupported` if their format is unknown."""
+        core = _Record(data, 8)
+        if not data.startswith(b"CBM1") or core.array(0, np.uint8).tobytes() != _VERSION:
+            raise Unsupported(_UNKNOWN_FORMAT)
         self.data = data
-        self._trees = _Record(data, 8).record(1)
+        self._trees = core.record(1)
 
     def splits(self) -> np.ndarray:
         """Return an int32 for each level of each tree, in order, that says which split it makes. It
@@ -180,4 +188,14 @@ def _combination(base: _Record) -> Combination:
 
 
 def _number(data: bytes, form: str, place: int) -> Any:
-    return struct.unpack_from(form, data, place)[0]
+    return _numbers(data, form, place)[0]
+
+
+def _numbers(data: bytes, form: str, place: int) -> tuple[Any, ...]:
+    """Return the numbers of the `struct` format `form` that start at `data[place]`. Raise
+    `Unsupported` if they lie outside `data`.
+    """
+    try:
+        return struct.unpack_from(form, data, place)
+    except struct.error as error:
+        raise Unsupported(_UNKNOWN_FORMAT) from error

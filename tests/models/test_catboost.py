@@ -8,6 +8,9 @@ from sklearn.preprocessing import StandardScaler
 
 import permgl
 from permgl import PermglError
+from permgl.models.catboost_categories import read_categories
+from permgl.models.catboost_file import SavedModel
+from permgl.tables import Table
 
 catboost = pytest.importorskip("catboost")
 QUIET = {"iterations": 20, "verbose": 0, "allow_writing_files": False, "thread_count": 1}
@@ -151,6 +154,45 @@ def test_a_sum_of_models(X, any_size):
     parts = [catboost.CatBoostRegressor(**QUIET).fit(X, X[name]) for name in "ab"]
     result = permgl.explain(catboost.sum_models(parts), X, X.a + X.b)
     assert result.evaluator == "trees" and result.baseline > 0.9
+
+
+def test_a_sum_that_catboost_cannot_save_is_called(X, rng, any_size):
+    X["shop"] = rng.choice(list("pqrs"), 300)
+    y = X.a + 3 * (X.shop > "q")
+    parts = [catboost.CatBoostRegressor(cat_features=["shop"], **QUIET).fit(X, y) for _ in "ab"]
+    model = catboost.to_regressor(catboost.sum_models(parts, ctr_merge_policy="KeepAllTables"))
+    found = permgl.permutation_importance(model, X, y, random_state=0)
+    wanted = permutation_importance(model, X, y, random_state=0)
+    np.testing.assert_allclose(found.importances, wanted.importances, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda data: data.replace(b"Model_v1", b"Model_v2"),
+        lambda data: data[:8] + b"\xff" * 4 + data[12:],
+        lambda data: data[: len(data) // 4],
+    ],
+    ids=["version", "header", "length"],
+)
+def test_a_model_in_an_unknown_format_is_called(change, X, any_size, monkeypatch):
+    y = X.a + X.b
+    model = catboost.CatBoostRegressor(**QUIET).fit(X, y)
+    wanted = permgl.explain(model, X, y)
+    monkeypatch.setattr("permgl.models.catboost.SavedModel", lambda data: SavedModel(change(data)))
+    found = permgl.explain(model, X, y)
+    assert wanted.evaluator == "trees" != found.evaluator
+    np.testing.assert_allclose(found.drops, wanted.drops, atol=1e-12)
+
+
+def test_categories_given_as_bytes_are_hashed_as_their_text(X, rng):
+    codes = rng.integers(4, size=300)
+    X["shop"] = np.array([b"p", "b'p'", b"q", "r"], object)[codes]
+    model = catboost.CatBoostRegressor(cat_features=["shop"], **QUIET).fit(X, codes)
+    saved = SavedModel(model._serialize_model())
+    found = read_categories(model, saved, Table.of(X))
+    wanted = read_categories(model, saved, Table.of(X.replace({b"p": "p", b"q": "q"})))
+    np.testing.assert_array_equal(found.lookups[0].terms, wanted.lookups[0].terms)
 
 
 def test_the_plain_model_is_read_as_log_odds(X):
