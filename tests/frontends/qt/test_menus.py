@@ -192,7 +192,8 @@ def test_a_saved_study_reopens_from_the_recent_files(audit, drive, files, tmp_pa
     study.trigger()
     later.settle()
     assert later.result.to_json() == audit.result.to_json()
-    assert (later.pixels() == audit.pixels()).all()
+    # With the oldest Qt and VisPy, the edges of letters differ a little from window to window.
+    np.testing.assert_allclose(later.pixels(), audit.pixels(), atol=8)
     assert not later.setup.repeats.isEnabled() and "model" in later.setup.repeats.toolTip()
     later.session.set_options(metric=("f1",))
     later.window.wake()
