@@ -24,7 +24,8 @@ WORST_ROWS = 10
 
 
 class Result:
-    """The permutation importances of F features over K shuffles each, in the order of the model's
+    """The permutation importances of some features over repeated shuffles, in the order of the
+    model's
     columns.
 
     `permgl.explain` and `permgl.load` make one. It never changes: each method returns a new frame
@@ -60,51 +61,57 @@ class Result:
 
     @property
     def features(self) -> tuple[str, ...]:
-        """The name of each feature, (F,). A feature is a column, or a group of columns."""
+        """The name of each feature, (features,). A feature is a column, or a group of columns."""
         return self._evaluation.features
 
     @property
     def members(self) -> tuple[tuple[str, ...], ...]:
-        """The names of the columns that each feature shuffles, (F,)."""
+        """The names of the columns that each feature shuffles, (features,)."""
         return self._evaluation.members
 
     @property
     def drops(self) -> np.ndarray:
-        """The baseline minus the score of each shuffle, or with `ratio` the loss ratio, (F, K)."""
+        """The baseline minus the score after each shuffle, of shape (features, repeats). With
+        `ratio` it is the shuffled loss divided by the unshuffled one.
+        """
         return self._evaluation.drops
 
     @property
     def mean(self) -> np.ndarray:
-        """The importance of each feature, which is the mean of its `drops`, (F,)."""
+        """The importance of each feature, which is the mean of its `drops`, (features,)."""
         return self._evaluation.mean
 
     @property
     def std(self) -> np.ndarray:
-        """The standard deviation of each feature's `drops`, with scikit-learn's ddof of 0, (F,)."""
+        """The standard deviation of each feature's `drops`, with scikit-learn's ddof of 0,
+        (features,).
+        """
         return self._evaluation.std
 
     @property
     def sem(self) -> np.ndarray:
-        """The standard error of each importance from the randomness of the shuffles alone, (F,). It
+        """The standard error of each importance from the randomness of the shuffles alone,
+        (features,). It
         is NaN with one repeat. `interval` also allows for the sampling of rows.
         """
         return self._evaluation.sem
 
     @property
     def ranking(self) -> np.ndarray:
-        """The features' positions, most important first, (F,)."""
+        """The features' positions, most important first, (features,)."""
         return self._evaluation.ranking
 
     @property
     def interval(self) -> np.ndarray:
-        """The 95% confidence interval of each importance, (F, 2). It is NaN for a feature that has
+        """The 95% confidence interval of each importance, (features, 2). It is NaN for a
+        feature that has
         none, and `withheld` then says why.
         """
         return self._evaluation.interval
 
     @property
     def verdicts(self) -> np.ndarray:
-        """The verdict on each feature: "helps", "harms", "unclear" or "unused", (F,).
+        """The verdict on each feature: "helps", "harms", "unclear" or "unused", (features,).
 
         A feature helps if shuffling it worsens the score beyond chance, and harms if that improves
         it, at a false discovery rate of 5%. It is unused if no prediction changed in any trial.
@@ -118,12 +125,14 @@ class Result:
 
     @property
     def p_values(self) -> np.ndarray:
-        """The two-sided p-value of each importance, adjusted for the number of features, (F,)."""
+        """The two-sided p-value of each importance, adjusted for the number of features,
+        (features,).
+        """
         return self._evaluation.p_values
 
     @property
     def sensitivity(self) -> np.ndarray:
-        """The mean absolute change of the prediction when each feature is shuffled, (F,).
+        """The mean absolute change of the prediction when each feature is shuffled, (features,).
 
         For a classifier it is the probability that moves between classes, or without probabilities
         the share of labels that change. On a large table it is measured on a sample of the rows.
@@ -132,12 +141,13 @@ class Result:
 
     @property
     def withheld(self) -> tuple[str, ...]:
-        """The reason why a feature has no confidence interval, or "" if it has one, (F,)."""
+        """The reason why a feature has no confidence interval, or "" if it has one, (features,)."""
         return self._evaluation.withheld
 
     @property
     def indistinct(self) -> np.ndarray:
-        """Whether each feature shows no sign of mattering, bool (F,). That is so if its verdict is
+        """Whether each feature shows no sign of mattering, bool (features,). That is so if its
+        verdict is
         "unused" or "unclear", unless its importance is large and could not be tested.
         """
         return self._evaluation.indistinct
@@ -145,14 +155,14 @@ class Result:
     @property
     def uncertain(self) -> np.ndarray:
         """Whether each feature's importance is large but could not be tested for significance, bool
-        (F,). `notes` says why.
+        (features,). `notes` says why.
         """
         return self._evaluation.uncertain
 
     @property
     def matters(self) -> np.ndarray:
         """Whether shuffling each feature worsens the score significantly, so that its verdict is
-        "helps", bool (F,).
+        "helps", bool (features,).
         """
         return self._evaluation.matters
 
@@ -164,7 +174,7 @@ class Result:
     @property
     def interaction(self) -> np.ndarray:
         """The share, from 0 to 1, of each feature's effect on the predictions that depends on other
-        columns, (F,). It is NaN where that cannot be measured.
+        columns, (features,). It is NaN where that cannot be measured.
         """
         shares = np.full(len(self.features), np.nan)
         for feature in range(len(shares)):
@@ -175,7 +185,7 @@ class Result:
 
     @property
     def folds(self) -> np.ndarray | None:
-        """The importance in each cross-validation fold, (F, folds), or None without `cv`."""
+        """The importance in each cross-validation fold, (features, folds), or None without `cv`."""
         return self._evaluation.folds
 
     @property
@@ -210,7 +220,7 @@ class Result:
 
     @property
     def repeats(self) -> int:
-        """The number of shuffles of each feature, K."""
+        """The number of shuffles of each feature."""
         return self._evaluation.repeats
 
     @property
@@ -337,7 +347,7 @@ class Result:
 
         Returns
         -------
-        pandas.DataFrame of shape (levels × F, 8)
+        pandas.DataFrame of shape (levels × features, 8)
             With `level`, `rows`, `feature`, `metric`, `importance`, `more_misses`, `low`, `high`.
 
         Examples
@@ -408,7 +418,7 @@ class Result:
 
         Returns
         -------
-        pandas.DataFrame of shape (at most count × F, 6)
+        pandas.DataFrame of shape (at most count × features, 6)
             With `feature`, `row`, `target`, `metric`, `importance` and `more_misses`.
 
         Examples
@@ -539,7 +549,7 @@ class Result:
 
         Returns
         -------
-        pandas.DataFrame of shape (F, 4)
+        pandas.DataFrame of shape (features, 4)
             With `feature`, the row's `value`, the `contribution` and its standard `error`, largest
             first. In `attrs`, the mean prediction `start` plus the contributions is `prediction`,
             on the model's link scale, which `scale` names. Of more than 64 features, those that

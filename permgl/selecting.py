@@ -46,7 +46,7 @@ class Selection:
 
     @property
     def tolerance(self) -> float:
-        """How much of the cross-validated score the search was allowed to give up."""
+        """How far the cross-validated score was allowed to fall, in the metric's own units."""
         return self._selected.tolerance
 
     @property

@@ -109,8 +109,8 @@ def _outputs_first(values: np.ndarray) -> np.ndarray:
 
 def link_of(model: Adapter, predictions: Predictions) -> Link:
     """Return the scale on which `model` adds up its terms, judged from its type and its
-    `predictions`: "log", "logit", "margin" (decision scores without probabilities), or "identity"
-    if none is known.
+    `predictions`: "log", "logit", "margin" (the decision scores of two classes, without
+    probabilities), or else "identity".
     """
     methods = predictions.methods
     if predictions.classes is None:

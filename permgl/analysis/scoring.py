@@ -120,8 +120,8 @@ class Scoring:
 
     def within(self, rows: np.ndarray, baseline: Responses) -> Metric | None:
         """Return the run's first metric rebuilt for the scored rows at positions `rows`, whose
-        unshuffled predictions are `baseline`, or None if they cannot be scored, as without any
-        weight.
+        unshuffled predictions are `baseline`, or None if they cannot be scored, as when all their
+        weights are zero.
 
         Where that metric is undefined, as ROC AUC is within one class, a standard per-row loss
         takes its place.

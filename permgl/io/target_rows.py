@@ -111,10 +111,11 @@ def _read_text_target(
 
 
 def _find_missing_labels(column: TextColumn, file: FileTable, remarks: Remarks) -> np.ndarray:
-    """Return a mask of the rows in which the text target `column` has no class label.
+    """Return a mask of the rows in which the target `column` holds text that stands for a missing
+    class label. Empty cells are missing already, and are not in the mask.
 
-    Blank text is always missing. Words such as NA are too, with a warning in `remarks`, but only in
-    a file that stores no types and has no empty cell in this column.
+    Text of only spaces always counts. Words such as NA, but not None, count too, with a warning in
+    `remarks`, though only in a file that stores no types and has no empty cell in this column.
     """
     # "None" is a common class. "NA" is one too where the file marks missing labels otherwise.
     missing = {""}

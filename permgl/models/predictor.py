@@ -255,8 +255,9 @@ def _are_swapped(lead: np.ndarray, predicted: np.ndarray, names_its_classes: boo
     classes.
 
     For each row, `lead` is the second score less the first, and `predicted` the position of the
-    predicted class, 0 or 1. The rows' ranks are compared, because a model may put its threshold
-    anywhere. `names_its_classes` says that the model has `classes_`.
+    predicted class, 0 or 1. They are swapped if rows predicted as class 1 have clearly lower leads
+    than the others. If all rows get one class, every lead's sign must contradict it, and a model
+    that has `classes_` (`names_its_classes`) is never overruled.
     """
     if predicted.min() == predicted.max():
         # With one label for all rows, only the sign is left to go by. That is too little to

@@ -1,4 +1,5 @@
-"""`Column`, which decides whether values are numbers, dates, durations, levels or text.
+"""Defines `Column`, which decides whether values are numbers, dates, durations or categories. Any
+other text counts as categories.
 
 The decision goes by the values and not by how they are stored. Decimals are numbers, and a date
 is a date whether it is a numpy time, a Python object or text such as "2024-01-31". Every kind is

@@ -68,9 +68,10 @@ class Scores(Collector):
         """Return all features' importances with their intervals and verdicts, once every shuffle
         has been added.
 
-        `allowances` widen each feature's interval, and `notes` are sentences on the metric for the
-        user. `movement` says how far each feature moves the predictions; without it, none is called
-        unused.
+        A verdict is "helps", "harms", "unclear" or "unused". `allowances` holds what each feature's
+        interval is widened by, such as for dependent rows, and `notes` are sentences on the metric
+        for the user. `movement` says how far each feature moves the predictions; without it, none
+        is called unused.
         """
         assert self._design is not None
         if movement is None:
