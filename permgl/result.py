@@ -25,8 +25,7 @@ WORST_ROWS = 10
 
 class Result:
     """The permutation importances of some features over repeated shuffles, in the order of the
-    model's
-    columns.
+    model's columns.
 
     `permgl.explain` and `permgl.load` make one. It never changes: each method returns a new frame
     or a new result, worked out from the predictions that the run kept. With several metrics, the
@@ -91,8 +90,7 @@ class Result:
     @property
     def sem(self) -> np.ndarray:
         """The standard error of each importance from the randomness of the shuffles alone,
-        (features,). It
-        is NaN with one repeat. `interval` also allows for the sampling of rows.
+        (features,). It is NaN with one repeat. `interval` also allows for the sampling of rows.
         """
         return self._evaluation.sem
 
@@ -103,9 +101,8 @@ class Result:
 
     @property
     def interval(self) -> np.ndarray:
-        """The 95% confidence interval of each importance, (features, 2). It is NaN for a
-        feature that has
-        none, and `withheld` then says why.
+        """The 95% confidence interval of each importance, (features, 2). It is NaN for a feature
+        that has none, and `withheld` then says why.
         """
         return self._evaluation.interval
 
@@ -147,8 +144,7 @@ class Result:
     @property
     def indistinct(self) -> np.ndarray:
         """Whether each feature shows no sign of mattering, bool (features,). That is so if its
-        verdict is
-        "unused" or "unclear", unless its importance is large and could not be tested.
+        verdict is "unused" or "unclear", unless its importance is large and could not be tested.
         """
         return self._evaluation.indistinct
 

@@ -152,7 +152,7 @@ class SelectionRun:
         except PermglError as error:
             raise PermglError(
                 "Selection holds out the last fold, and the remaining rows are too few to choose "
-                f"the columns. This is true of them alone: {error}"
+                f"the columns. Among those rows: {error}"
             ) from None
         if not nested:
             raise PermglError(
