@@ -10,7 +10,7 @@ from permgl.report import html
 from permgl.report.chart.selection import selection_svg
 from permgl.report.json import records, strict
 from permgl.report.sections import at_both_widths
-from permgl.report.text import Listing, aligned, span, wrapped
+from permgl.report.text import Listing, aligned, span
 from permgl.store.study_file import JSON_FORMAT
 from permgl.support.errors import printable
 from permgl.support.text import numbers
@@ -104,7 +104,7 @@ def text(selected: Selected) -> str:
     """Return a feature selection as terminal text: the finding, the kept columns' names, the score
     of each set of columns that was tried, and the kept features' importances.
     """
-    lines = [sentence(selected), *wrapped(detail(selected)), "", names_to_paste(selected), ""]
+    lines = [sentence(selected), detail(selected), "", names_to_paste(selected), ""]
     lines += aligned(_path_cells(selected, with_bars=True), left=(-1,))
     lines.append("")
     lines += aligned(_kept_cells(selected))
