@@ -169,7 +169,10 @@ def pair_table(result: Evaluation, pairs: Pairs) -> Listing:
     footnotes = [pairs.note] if pairs.note else []
     title = "Which features act together"
     if not pairs.leading:
-        lead = "No pair was found that accounts for 1% of the variation in the predictions."
+        lead = (
+            "No single pair was found that accounts for 1% of all the variation in the "
+            "predictions. Weaker pairs can still make up much of one feature's own effect."
+        )
         return Listing(title, lead, [], footnotes)
     lead = (
         "Two features act together if the effect of one depends on the value of the other. Their "
@@ -363,5 +366,12 @@ def numbers(result: Evaluation, most: int) -> list[Listing]:
         footnotes = captions.reason_lines(each, features.shown)
         footnotes += text.left_out(each, features) + text.group_lines(each, features.shown)
         title = f"Importance as the {text.measure(each)}"
-        tables.append(Listing(title, text.scores(each), cells, footnotes))
+        lead = text.scores(each)
+        if each is not result:
+            lead += (
+                " This is a second way to score the same shuffles. A metric that notices smaller "
+                "changes finds more features that help, so verdicts may differ. The findings at "
+                "the top follow the first table."
+            )
+        tables.append(Listing(title, lead, cells, footnotes))
     return tables
