@@ -65,7 +65,10 @@ def plain_keyword(model: Any, name: str) -> str | None:
     """
     from sklearn.utils.validation import has_fit_parameter
 
-    if has_fit_parameter(model, name):
+    kind = type(model).__name__
+    # In scikit-learn 1.6 these wrappers name `sample_weight`, whether or not their members take it.
+    passes_weights = library_of(model) == "sklearn" and kind.startswith(_PASS_WEIGHTS)
+    if has_fit_parameter(model, name) and not passes_weights:
         return name
     inner = inner_models(model)
     keywords = {plain_keyword(each, name) for each in inner.values()}
@@ -74,10 +77,9 @@ def plain_keyword(model: Any, name: str) -> str | None:
     keyword = keywords.pop()
     if hasattr(model, "named_steps"):
         return f"{model.steps[-1][0]}__{keyword}"
-    kind = type(model).__name__
     if library_of(model) != "sklearn":
         passes = has_fit_parameter(model, "params") or has_fit_parameter(model, "fit_params")
-    elif kind.startswith(_PASS_WEIGHTS):
+    elif passes_weights:
         passes = keyword == "sample_weight"
     else:
         passes = kind.startswith(_PASS_ALL) and kind != "RFECV"
