@@ -93,7 +93,7 @@ def test_a_mistake_in_naming_the_input_gets_its_cure(cli, saved, monkeypatch):
     frame = pd.read_csv("t.csv")
     frame.to_json("t.json", orient="records")
     assert "--target" in cli("run", "t.json")[2]
-    assert "--missing=-1e9" in cli(*AUDIT, "--missing", "-1e9")[2]
+    assert "--missing=-1e9" in cli(*AUDIT, "--missing", "-n/a")[2]
     Path("parts").mkdir()
     frame.to_parquet("parts/0.parquet")
     monkeypatch.setattr(system, "has_display", lambda: False)

@@ -94,6 +94,6 @@ def test_unlisted_levels_are_spelled_as_the_model_knew_them(known, given):
 def test_unlisted_levels_that_the_model_never_saw_are_named():
     model, y = Hashing(["north", "south"]), np.linspace(0, 1, 40)
     strange = permgl.explain(model, pd.DataFrame({"shop": ["N", "S"] * 20}), y)
-    assert "knows other levels than 'N', 'S'" in strange.warnings[0]
+    assert "fitted on other levels than 'N', 'S'" in strange.warnings[0]
     gaps = permgl.explain(model, pd.DataFrame({"shop": ["north", None] * 20}), y)
     assert "missing in 20 rows" in gaps.warnings[0]
