@@ -215,7 +215,8 @@ def random_case(seed: int) -> Case:
         metric = "balanced_accuracy"
     weight = rng.exponential(size=rows) if rng.random() < 0.2 and "ovo" not in metric else None
     single = dtype == np.float32 or "XGB" in described
-    summing = 1e-6 if (single and not classes) or (single and metric.startswith("neg_")) else 1e-11
+    sums_floats = not classes or metric.startswith("neg_") or metric == "average_precision"
+    summing = 1e-6 if single and sums_floats else 1e-11
     return Case(
         name,
         model,

@@ -7,6 +7,7 @@ import pytest
 import xgboost
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import Ridge
+from sklearn.metrics import r2_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -45,10 +46,16 @@ def looks_at_other_rows(request):
     return make_pipeline(step, Ridge()).fit(frame, y), frame, y, "r2"
 
 
+def r2_in_float64(model, X, y):
+    """From 1.10, scikit-learn rounds the target to float32 if the predictions are float32."""
+    return r2_score(y, model.predict(X).astype(np.float64))
+
+
 def exact(case, **options):
     model, X, y, metric = case
     result = permgl.explain(model, X, y, metric=metric, repeats=3, **options)
-    expected = permutation_importance(model, X, y, scoring=metric, n_repeats=3, random_state=0)
+    scoring = r2_in_float64 if metric == "r2" else metric
+    expected = permutation_importance(model, X, y, scoring=scoring, n_repeats=3, random_state=0)
     np.testing.assert_allclose(result.drops, expected.importances, 1e-6, 1e-9)
     return result
 
