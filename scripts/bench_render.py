@@ -104,7 +104,7 @@ def datashader(screen):
 
 
 def all_rows(screen, rows):
-    """Time a slide on the scatter and one on the rail."""
+    """Time a slide on the scatter and one on the histogram."""
     picture = demo_picture(rows)
     on_scatter = moving_ms(screen, picture, 40)
     on_rail = moving_ms(screen, picture, 40, ON_RAIL)

@@ -105,7 +105,7 @@ def report(name, gaps):
     """Print the median, the 95th percentile and the worst of some frames' times."""
     median, p95, worst = np.percentile([gap.ms for gap in gaps], (50, 95, 100))
     print(
-        f"  {name:<22} median {median:5.1f} ms, p95 {p95:5.1f}, worst {worst:5.1f}; "
+        f"  {name:<24} median {median:5.1f} ms, p95 {p95:5.1f}, worst {worst:5.1f}; "
         f"drew at least {min(gap.drawn.share for gap in gaps):.0%} of the rows in view"
     )
 
@@ -167,7 +167,7 @@ def play_demo(rows):
     window.live.press("Space")
     gaps = watch(window)
     report("sliding on the scatter", [gap for gap in gaps if not gap.on_rail])
-    report("sliding on the rail", [gap for gap in gaps if gap.on_rail])
+    report("sliding on the histogram", [gap for gap in gaps if gap.on_rail])
     report("a change of trial", [gap for gap in gaps if gap.changes_trial])
     for key, name in (("P", "the prediction view"), ("O", "coloured by change")):
         switch(window, key, name)
