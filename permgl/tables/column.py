@@ -149,6 +149,8 @@ def as_series(data: Any) -> Any:
         return series.infer_objects()
     except UnicodeEncodeError:  # pandas' type for text holds no lone surrogates
         return series.map(printable, na_action="ignore")
+    except OverflowError:  # pandas 2 tries even the largest integers as floats
+        return series
 
 
 def _from_numbers(values: np.ndarray) -> Column:

@@ -10,6 +10,8 @@ from permgl.tables import Column, Table
 
 K = np.arange(90) % 3
 TIMES = np.array(["2020-01-01", "2021-01-01", "9999-12-31T23:59:59"], "M8[s]")
+# pandas 2 keeps text as objects, which can hold a lone surrogate.
+SURROGATE_LEVEL = "caf\udce9" if pd.Series(["a"]).dtype == object else r"caf\udce9"
 
 
 def arrow(values, kind):
@@ -23,7 +25,7 @@ def objects(*values):
 COLUMNS = {
     "text views": (arrow("abc", pa.string_view()), "c"),
     "byte views": (arrow([b"a", b"b", b"c"], pa.binary_view()), b"c"),
-    "lone surrogates": (objects("a", "b", "caf\udce9"), r"caf\udce9"),
+    "lone surrogates": (objects("a", "b", "caf\udce9"), SURROGATE_LEVEL),
     "integers past any float": (objects(1, 2, 10**400), 10**400),
     "a local year of 10000": (
         pd.Series(TIMES[K]).dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
