@@ -1,12 +1,12 @@
-"""Searches for the fewest features whose cross-validated score is close to the best.
+"""Searches for the fewest features whose cross-validated score is close to that of any more.
 
 Each round refits on a set of features, ranks them by their permutation importance and drops the
 weakest. Once the score has clearly fallen, the search goes back to the smallest set that was good
 enough, and tries to drop a few more features of little importance.
 
-A set is good enough if its shortfall from the best score, plus two standard errors over the folds,
-is within the tolerance. With few rows a small set could otherwise pass by luck, all the more as the
-same folds chose its features.
+A set is good enough if its shortfall from each larger set, plus one standard error over the folds,
+is within the tolerance. Having the best score is not enough: with few rows a small set can get that
+by luck, all the more as the same folds chose its features.
 
 An importance is discounted by the share of the feature that a stronger one predicts. So the weaker
 of two twins goes early, and the stronger one stays and takes over its importance.
@@ -54,8 +54,8 @@ Run = Callable[[tuple[int, ...]], Round]  # fits, scores and ranks a set of feat
 
 def eliminate(first: Round, run: Run, tolerance: float) -> Round:
     """Drop the least important features round by round, and return the smallest set found whose
-    cross-validated score is within `tolerance` of the best set's. Near copies of other features are
-    then dropped too, unless that costs more than `tolerance`.
+    cross-validated score is within `tolerance` of every larger set's. Near copies of other features
+    are then dropped too, unless that costs more than `tolerance`.
 
     `first` is the outcome with all the features. `run` refits on the features at the given
     positions, and returns their scores and importances.
@@ -143,20 +143,25 @@ def _has_fallen(rounds: Sequence[Round], tolerance: float) -> bool:
 
 
 def _smallest_enough(rounds: Sequence[Round], tolerance: float) -> Round:
-    """Return the smallest set of features whose cross-validated score is within `tolerance` of the
-    best set's, even if the gap is taken to be two standard errors larger than measured.
+    """Return the smallest set of features in `rounds` whose cross-validated score is within
+    `tolerance` of every larger set's, even if each gap is taken to be one standard error larger
+    than measured. The largest set always qualifies.
     """
-    best = max(rounds, key=lambda each: each.score)
-    enough = [each for each in rounds if _upper_estimate(best.scores - each.scores) <= tolerance]
+    enough = []
+    for candidate in rounds:
+        larger = [each for each in rounds if len(each.features) > len(candidate.features)]
+        gaps = [_upper_estimate(each.scores - candidate.scores) for each in larger]
+        if max(gaps, default=0) <= tolerance:
+            enough.append(candidate)
     return min(enough, key=lambda each: len(each.features))
 
 
 def _upper_estimate(gaps: np.ndarray) -> float:
-    """Return the mean of `gaps`, which has one value for each fold, plus two standard errors."""
+    """Return the mean of `gaps`, which has one value for each fold, plus its standard error."""
     if len(gaps) < 2:
         return float(gaps.mean())
     error = gaps.std(ddof=1) / math.sqrt(len(gaps))
-    return float(gaps.mean() + 2 * error)
+    return float(gaps.mean() + error)
 
 
 def own_shares(importance: np.ndarray, features: Sequence[Feature], table: Table) -> np.ndarray:

@@ -37,6 +37,17 @@ def test_a_smaller_set_must_be_within_the_tolerance_beyond_the_noise_of_the_fold
     assert eliminate(run((0, 1)), run, 0.005).features == kept
 
 
+def test_a_small_set_is_not_kept_for_one_lucky_fold():
+    gains = np.array([[0.5] * 4, [0.02, 0.02, 0.02, -0.07]])
+
+    def run(features):
+        ranks = np.array([2.0, 1.0])[list(features)]
+        return Round(features, gains[list(features)].sum(axis=0), ranks, ranks, ranks)
+
+    assert run((0,)).score > run((0, 1)).score
+    assert eliminate(run((0, 1)), run, 0.005).features == (0, 1)
+
+
 @pytest.mark.parametrize(("lost", "kept"), [(0.001, (0, 2)), (0.1, (0, 1, 2))])
 def test_a_twin_that_outranks_a_needed_feature_goes_unless_it_is_needed_too(lost, kept):
     worth = np.array([0.5, lost, 0.02])
