@@ -191,9 +191,10 @@ def mean_of(
     Rows that share a number in `units`, such as one customer's, count as dependent.
     """
     if among is not None:
-        values = values[among]
-        weight = None if weight is None else weight[among]
-        units = None if units is None else units[among]
+        rows = np.flatnonzero(among)  # positions are several times quicker than an irregular mask
+        values = values[rows]
+        weight = None if weight is None else weight[rows]
+        units = None if units is None else units[rows]
     if not len(values) or (weight is not None and not weight.any()):
         return Mean()
     mean = float(np.average(values, weights=weight))

@@ -9,6 +9,7 @@ from permgl.metrics.base import Truth
 from permgl.models import links
 from permgl.models.responses import DECISION, PREDICT, PROBA, Responses, of_rows
 from permgl.study.study import Study
+from permgl.support.parallel.threads import evenly
 
 _MEASURED_PREDICTIONS = 1 << 19  # up to here, every change in every trial is measured
 _MEASURED_SHARE = 1 / 32  # of the rows of a larger run, at least
@@ -39,7 +40,7 @@ class MovedPredictions(Collector):
     the features that change none.
 
     For a classifier that is the probability that moves between classes, or without probabilities
-    the share of labels that change. A large run measures a random sample of its rows in each
+    the share of labels that change. A large run measures an even sample of its rows in each
     feature's first trial. Where hardly any of those move it reads all rows in all trials, so that
     no feature is wrongly called unused.
     """
@@ -77,7 +78,7 @@ class MovedPredictions(Collector):
         self._sample = None
         weight = np.ones(min(rows, wanted)) if truth.weight is None else truth.weight
         if wanted < rows:
-            self._sample = np.sort(np.random.default_rng(0).choice(rows, wanted, replace=False))
+            self._sample = evenly(rows, wanted)
         if wanted < len(weight):
             weight = weight[self._sample]
         self._shares = weight / (weight.sum() or 1)  # of the measured rows
