@@ -5,8 +5,8 @@ weakest. Once the score has clearly fallen, the search goes back to the smallest
 enough, and tries to drop a few more features of little importance.
 
 A set is good enough if its shortfall from each larger set, plus one standard error over the folds,
-is within the tolerance. Having the best score is not enough: with few rows a small set can get that
-by luck, all the more as the same folds chose its features.
+is within half the tolerance. The other half is a reserve: the same folds chose the set's features
+and score it, so on new rows it loses more than it seems to here.
 
 An importance is discounted by the share of the feature that a stronger one predicts. So the weaker
 of two twins goes early, and the stronger one stays and takes over its importance.
@@ -24,6 +24,7 @@ from permgl.tables import Table
 
 _KEPT_SHARE = 0.6  # of the features, from one round to the next
 _LEAST_KEPT_SHARE = 0.3  # where most features are of no use
+_SPENT_SHARE = 0.5  # of the tolerance, that a set may lose on the folds that chose it
 _CLEAR_FALL = 3  # tolerances below the best score, from which no smaller set is tried
 _MOST_REFINEMENTS = 3
 _LEAST_GAIN = 0.1  # the share of the features that a refinement must drop to be worth its fits
@@ -54,8 +55,8 @@ Run = Callable[[tuple[int, ...]], Round]  # fits, scores and ranks a set of feat
 
 def eliminate(first: Round, run: Run, tolerance: float) -> Round:
     """Drop the least important features round by round, and return the smallest set found whose
-    cross-validated score is within `tolerance` of every larger set's. Near copies of other features
-    are then dropped too, unless that costs more than `tolerance`.
+    cross-validated score is within half of `tolerance` of every larger set's. Near copies of other
+    features are then dropped too, unless that costs more than `tolerance`.
 
     `first` is the outcome with all the features. `run` refits on the features at the given
     positions, and returns their scores and importances.
@@ -143,15 +144,15 @@ def _has_fallen(rounds: Sequence[Round], tolerance: float) -> bool:
 
 
 def _smallest_enough(rounds: Sequence[Round], tolerance: float) -> Round:
-    """Return the smallest set of features in `rounds` whose cross-validated score is within
-    `tolerance` of every larger set's, even if each gap is taken to be one standard error larger
+    """Return the smallest set of features in `rounds` whose cross-validated score is within half
+    of `tolerance` of every larger set's, even if each gap is taken to be one standard error larger
     than measured. The largest set always qualifies.
     """
     enough = []
     for candidate in rounds:
         larger = [each for each in rounds if len(each.features) > len(candidate.features)]
         gaps = [_upper_estimate(each.scores - candidate.scores) for each in larger]
-        if max(gaps, default=0) <= tolerance:
+        if max(gaps, default=0) <= _SPENT_SHARE * tolerance:
             enough.append(candidate)
     return min(enough, key=lambda each: len(each.features))
 

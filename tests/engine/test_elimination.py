@@ -37,6 +37,12 @@ def test_a_smaller_set_must_be_within_the_tolerance_beyond_the_noise_of_the_fold
     assert eliminate(run((0, 1)), run, 0.005).features == kept
 
 
+@pytest.mark.parametrize(("lost", "kept"), [(0.002, (0,)), (0.003, (0, 1))])
+def test_half_the_tolerance_is_left_for_new_rows(lost, kept):
+    run = rounds_of(np.array([[0.5] * 4, [lost] * 4]), [])
+    assert eliminate(run((0, 1)), run, 0.005).features == kept
+
+
 def test_a_small_set_is_not_kept_for_one_lucky_fold():
     gains = np.array([[0.5] * 4, [0.02, 0.02, 0.02, -0.07]])
 
