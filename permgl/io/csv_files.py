@@ -24,12 +24,13 @@ from pandas.api.types import infer_dtype
 from permgl.io.compression import is_compressed, line_too_long, open_bytes
 from permgl.io.file_table import FileTable, find_targets
 from permgl.io.header import HEAD_ROWS, REPEATED_HEADER_NOTE, Header, Rows, header_row, holds
-from permgl.io.text_columns import INEXACT, PANDAS_BLANKS, proven_mark
+from permgl.io.text_columns import PANDAS_BLANKS, proven_mark
 from permgl.sources import Files
 from permgl.support.errors import PermglError, printable
 from permgl.support.limits import MAX_LINE_BYTES, MAX_ROWS, require_room_to_read, require_shape
 from permgl.support.text.matching import match_names
 from permgl.support.text.phrases import quoted
+from permgl.tables.column import INEXACT
 
 _SEPARATORS = ",;\t|"
 _NO_MARK = "\x01"  # as pandas' decimal mark, it lets only whole numbers be read as numbers

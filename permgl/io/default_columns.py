@@ -15,6 +15,7 @@ from permgl.io.text_columns import TextColumn
 from permgl.sources import Files
 from permgl.support.errors import PermglError
 from permgl.support.text.phrases import listing
+from permgl.tables.column import INEXACT
 
 _LONG_ID = re.compile(r"\d{17,}")  # more digits than a float holds
 
@@ -68,7 +69,7 @@ def _convert_column(column: Any, source: Files, file: FileTable, remarks: Remark
         return column.dt.tz_localize(None).astype("datetime64[s]")
     if column.dtype.kind == "m":
         return column.astype("timedelta64[us]")
-    if column.dtype.kind in "iu" and (column.abs() >= text_columns.INEXACT).any():
+    if column.dtype.kind in "iu" and (column.abs() >= INEXACT).any():
         return column  # as floats, neighbouring IDs would merge
     return column.astype(np.float64)
 

@@ -22,6 +22,7 @@ from permgl.support.errors import PermglError, printable
 from permgl.support.text.dates import is_date
 from permgl.support.text.matching import fold_name
 from permgl.support.text.phrases import listing
+from permgl.tables.column import INEXACT
 
 HEAD_ROWS = 100  # in which the header is looked for
 REPEATED_HEADER_NOTE = "Left out the rows that repeat the header."
@@ -169,7 +170,7 @@ def _typed_column(cells: np.ndarray) -> Any:
     """Convert a column of Python values to the most specific type that holds them all."""
     if infer_dtype(cells) in ("floating", "empty"):
         numbers = cells.astype(np.float64)
-        whole = (numbers == numbers.round()).all() and (abs(numbers) < 2**53).all()
+        whole = (numbers == numbers.round()).all() and (abs(numbers) < INEXACT).all()
         return numbers.astype(np.int64) if whole else numbers
     return pd.Series(list(map(_plain_value, cells)), dtype=object).infer_objects()
 

@@ -114,13 +114,13 @@ def _find_missing_labels(column: TextColumn, file: FileTable, remarks: Remarks) 
     """Return a mask of the rows in which the target `column` holds text that stands for a missing
     class label. Empty cells are missing already, and are not in the mask.
 
-    Text of only spaces always counts. Words such as NA, but not None, count too, with a warning in
-    `remarks`, though only in a file that stores no types and has no empty cell in this column.
+    Text of only spaces always counts. NA, "?" and the like, but not None, count too, with a warning
+    in `remarks`, though only in a file that stores no types and has no empty cell in this column.
     """
     # "None" is a common class. "NA" is one too where the file marks missing labels otherwise.
     missing = {""}
     if (column.codes >= 0).all() and not file.typed:
-        missing = set(PANDAS_BLANKS) - {"None"}
+        missing = {"?", *PANDAS_BLANKS} - {"None"}
     blank = np.array([word.strip() in missing for word in column.texts], bool)
     rows = column.rows_of(blank)
     spelled = [word for word in column.texts[blank] if word.strip()]

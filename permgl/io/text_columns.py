@@ -20,12 +20,11 @@ from permgl.support.errors import PermglError
 from permgl.support.text.dates import is_date, read_dates
 from permgl.support.text.matching import MISSING_WORDS, fold
 from permgl.support.text.phrases import counted, quoted
-from permgl.tables.column import makes_free_text
+from permgl.tables.column import INEXACT, makes_free_text
 
 NO_NUMBER = MISSING_WORDS | {"?", "-", "–", "—", "."}
 # What pandas reads as missing, in these very spellings: "none" and "Na" are words to it.
 PANDAS_BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"]
-INEXACT = 2**53  # from here up, a float no longer tells neighbouring whole numbers apart
 
 _MOSTLY = 0.9  # of the filled cells; a column with this many numbers is one of numbers
 _SLIPS = 0.05  # as a share of numbers such as 1,234, the most that may show another mark by mistake

@@ -22,6 +22,8 @@ from permgl.tables.level_order import natural_order
 
 Kind = Literal["number", "date", "duration", "category"]
 
+INEXACT = 2**53  # from here up, a float no longer tells neighbouring whole numbers apart
+
 _MOST_SORTED_LEVELS = 10_000  # more are never listed, and sorting them would take long
 _TEXT_SHARE = 0.9  # of the filled rows; with more levels than this, a category is free text
 _ENOUGH_TO_REPEAT = 16  # filled rows, below which even a plain category may repeat no level

@@ -335,3 +335,17 @@ def test_intervals_cover_with_no_option_given(design):
     script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "dependent_coverage.py"))
     covered = script["coverage"](script["DESIGNS"][design], 150)
     assert 0.9 <= covered.mean() <= 0.98
+
+
+@pytest.mark.parametrize("kind", ["int64", "uint64", "Int64"])
+def test_ids_too_long_for_floats_are_told_apart(rng, kind):
+    table = customers(rng)
+    ids = table.customer_id + 10**17 * (1 + table.customer_id % 9)
+    problem = found(table.assign(customer_id=ids.astype(kind)))
+    assert_same_groups(problem.units, ids)
+
+
+def test_a_time_in_nanoseconds_is_found_although_it_is_as_long_as_such_ids(rng):
+    table = days(rng).sample(frac=1, random_state=0)
+    stamps = table.pop("date").astype("datetime64[ns]").astype("int64")
+    assert "timestamp" in found(table.assign(timestamp=stamps)).notes[-1]

@@ -143,6 +143,11 @@ def test_a_class_called_none_stays_a_class(columns):
     assert columns("a,status\n1,NA\n2,EU\n3,\n")[1].tolist() == ["NA", "EU"]
 
 
+def test_a_question_mark_among_classes_is_missing(columns, remarks):
+    assert columns("a,status\n1,good\n2,?\n3,bad\n")[1].tolist() == ["good", "bad"]
+    assert "In 1 row, 'status' is '?', which was read as missing." in remarks.warnings[0]
+
+
 def test_a_row_of_sums_is_left_out_in_any_language(columns):
     rows = "".join(f"r{n % 3},{n}\n" for n in range(20))
     assert columns(f"a,status\n{rows}Summe,190\n")[1].max() == 19

@@ -14,6 +14,7 @@ import numpy as np
 
 from permgl.data.problem import Problem
 from permgl.tables import Column
+from permgl.tables.column import INEXACT
 
 Role = Literal["amount", "label", "time"]
 
@@ -66,6 +67,7 @@ class SearchSample:
                 self._read(at, self.table.column(j))
         for at, name in enumerate(aside, len(own)):
             self._read(at, problem.aside[name].take(rows))
+        self._rank_long_integers()
         self.sorted = np.sort(self.values, axis=1)
         self.levels = 1 + np.count_nonzero(self.sorted[:, 1:] != self.sorted[:, :-1], axis=1)
 
@@ -132,6 +134,18 @@ class SearchSample:
             self.roles[at] = "time"
         elif column.kind == "category":
             self.roles[at] = "label"
+
+    def _rank_long_integers(self) -> None:
+        """Put ranks in place of the values of each integer column that is too long for floats, so
+        that neighbouring IDs of 18 digits do not become equal.
+        """
+        is_known = self.values != MISSING
+        is_long = is_known & (np.abs(self.values) >= INEXACT)
+        for at in np.flatnonzero(is_long.any(axis=1)):
+            column = self.problem.column(self.names[at])
+            exact = np.asarray(column.take(self.rows[is_known[at]]))
+            if exact.dtype.kind in "iu":
+                self.values[at, is_known[at]] = np.unique(exact, return_inverse=True)[1]
 
 
 class RankedTarget:
