@@ -26,8 +26,8 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parent.parent
 K = 10
-FEWEST_ROUNDS = 5  # for each case and interface
-SECONDS = 2.0
+FEWEST_ROUNDS = 5
+SECONDS = 10.0  # for each case and interface; shorter runs vary by more than MOST_RATIO
 SHORTEST = 0.05  # seconds; a quicker job is not judged
 MOST_RATIO = 1.15
 
