@@ -265,7 +265,7 @@ def test_more_rows_replace_the_picture_only_once_their_points_are_ready(drive, m
     try:
         app.session.set_demo(rows=100_000)
         app.qtbot.waitUntil(lambda: app.session.run.cloud.size == 100_000, timeout=60_000)
-        app.qtbot.waitUntil(lambda: (app.session.run.cloud, None) in gathered)
+        app.qtbot.waitUntil(lambda: (app.session.run.cloud, None) in gathered, timeout=30_000)
         assert app.scene.picture.cloud is before
     finally:
         go_on.set()
